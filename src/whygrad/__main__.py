@@ -1,0 +1,3 @@
+from whygrad.cli.main import main
+
+main()

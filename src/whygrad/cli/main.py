@@ -1,0 +1,36 @@
+"""The `whygrad` command: finds the subcommands, and turns a user's mistake into one message."""
+
+import io
+import sys
+from importlib import import_module
+
+import typer
+
+from whygrad.cli.output import say
+from whygrad.errors import InputError
+
+# Each is a module here with a function `command`.
+COMMANDS: list[str] = []
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+for name in COMMANDS:
+    app.command(name)(import_module(f"whygrad.cli.{name}").command)
+
+
+@app.callback()
+def whygrad() -> None:
+    """From one neuron to a Transformer translator, with every derivative written by hand."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        typer.main.get_command(app)(prog_name="whygrad")
+    except InputError as error:
+        say(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,26 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Corpus = Annotated[
+    list[str],
+    Argument(
+        metavar="CORPUS",
+        help="A file of sentence pairs, two line-aligned files, their common prefix, or a corpus's name.",
+    ),
+]
+From = Annotated[str | None, Option("--from", metavar="LANGUAGE", help="The source language, such as zh.")]
+To = Annotated[str | None, Option("--to", metavar="LANGUAGE", help="The target language, such as en.")]
+Columns = Annotated[
+    str | None, Option(metavar="2,1", help="The source and target columns, by number or by header.")
+]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The files' encoding. [default: detected]")]
+Model = Annotated[Path, Option("--model", "-m", metavar="DIR", help="The model's folder.")]
+Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to save the model in.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the model that is already in the folder.")]
+Seed = Annotated[int, Option(min=0, help="Decides the first weights, the data's order and dropout.")]
+Threads = Annotated[int | None, Option(min=1, help="How many cores to use. [default: all]")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]

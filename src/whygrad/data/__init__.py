@@ -1,0 +1,1 @@
+"""Reading corpora and tables, tokenizers, batching, and the built-in data."""
