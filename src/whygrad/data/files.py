@@ -1,0 +1,80 @@
+"""A file on disk or inside an archive: where its bytes come from, and how many there may be."""
+
+import gzip
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from whygrad.errors import InputError
+
+MOST_BYTES = 2 * 2**30
+
+
+@dataclass
+class File:
+    name: str  # for messages
+    filename: str  # without its folder or ".gz": it tells the format and the language
+    open: Callable[[], IO[bytes] | Any]
+    encoding: str | None = None  # as given, or as found when the text was first opened
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.filename).suffix.lower()
+
+
+def unpack(path: str | Path, encoding: str | None = None) -> list[File]:
+    """The file itself, or what a .gz or .zip holds."""
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    if path.suffix.lower() == ".zip":
+        return [
+            File(f"{path}/{name}", PurePosixPath(name).name, partial(_member, path, name), encoding)
+            for name in zip_members(path, str(path))
+            if not PurePosixPath(name).name.startswith(".")
+        ]
+    if path.suffix.lower() == ".gz":
+        # A gzip file's own record of its size cannot be trusted, so run through it once.
+        with _intact(str(path)), gzip.open(path) as stream:
+            _check_size(stream.seek(MOST_BYTES + 1), str(path))
+        return [File(str(path), path.stem, partial(gzip.open, path), encoding)]
+    return [File(str(path), path.name, partial(path.open, "rb"), encoding)]
+
+
+def one_file(path: str | Path, encoding: str | None = None) -> File:
+    files = unpack(path, encoding)
+    if len(files) != 1:
+        raise InputError(f"{path} holds {len(files)} files; unpack it and name the one to read.")
+    return files[0]
+
+
+def zip_members(source: Path | IO[bytes], name: str) -> list[str]:
+    """The files in a zip archive, once it is known to be whole and within the limit."""
+    with _intact(name), zipfile.ZipFile(source) as archive:
+        _check_size(sum(member.file_size for member in archive.infolist()), name)
+        if damaged := archive.testzip():
+            raise zipfile.BadZipFile(f"{damaged} fails its checksum")
+        return [member.filename for member in archive.infolist() if not member.is_dir()]
+
+
+def _member(path: Path, name: str) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:  # stays open until the member is closed
+        return archive.open(name)
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"{name} unpacks to more than the limit of {MOST_BYTES:,} bytes; use a part of it.")
+
+
+@contextmanager
+def _intact(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"{name} cannot be unpacked ({error}). Fetch or save it again.") from None

@@ -1,0 +1,40 @@
+"""Two files in which line n of one translates line n of the other."""
+
+import re
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from whygrad.data.files import File
+from whygrad.data.formats.grid import Grid
+from whygrad.data.headings import read_heading
+from whygrad.data.rows import Row
+from whygrad.data.text import lines
+from whygrad.errors import InputError
+
+
+def read_aligned(first: File, second: File) -> Grid:
+    header = [side(first), side(second)]
+    return Grid(header if header[0] != header[1] else ["", ""], _rows(first, second))
+
+
+def side(file: File) -> str:
+    """The end of a file's name, if it names a language or a side: train.de, corpus_zh-CN.txt, src.txt."""
+    last = re.sub(r"(?i)\.(txt|tok|bpe)$", "", file.filename).rpartition(".")[2]
+    words = re.split(r"[-_ ]", last)
+    endings = ["-".join(words[-2:])] * bool(re.search(r"[-_]([A-Z]{2}|Han[st])$", last)) + [words[-1]]
+    return next((end for end in endings if (found := read_heading(end)) and found.role != "other"), "")
+
+
+def _rows(first: File, second: File) -> Iterator[Row]:
+    counts, unmatched = [0, 0], False
+    for number, (left, right) in enumerate(zip_longest(lines(first), lines(second)), 1):
+        if left is not None and right is not None:
+            counts = [number, number]
+            yield number, [left, right]
+        elif (left or right or "").strip():  # blank lines at the end of one file shift nothing
+            counts[left is None], unmatched = number, True
+    if unmatched:
+        raise InputError(
+            f"{first.name} has {counts[0]:,} lines and {second.name} has {counts[1]:,}. "
+            "Line-aligned files need one line each for every pair; find where they fall out of step."
+        )
