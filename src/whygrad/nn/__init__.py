@@ -1,0 +1,1 @@
+"""Parameters, layers and models. They chain the operations by hand, forward and then backward."""

@@ -1,0 +1,91 @@
+"""Activation functions. Each returns its output, and a function from ∂loss/∂output to ∂loss/∂input."""
+
+import math
+
+from whygrad.ops.arrays import Array, Backward, erf, namespace
+
+LEAK = 0.01
+
+
+def relu(z: Array) -> tuple[Array, Backward]:
+    """y = max(z, 0), so ∂y/∂z is 1 above zero, and 0 at and below it."""
+    xp = namespace(z)
+    y = xp.where(z <= 0, 0.0, z)
+
+    def backward(dy: Array) -> Array:
+        return xp.where(y > 0, dy, 0.0)
+
+    return y, backward
+
+
+def leaky_relu(z: Array) -> tuple[Array, Backward]:
+    """y = z above zero and 0.01 z elsewhere, so ∂y/∂z is 1 or 0.01."""
+    xp = namespace(z)
+    y = xp.where(z > 0, z, LEAK * z)
+
+    def backward(dy: Array) -> Array:
+        return xp.where(z > 0, dy, LEAK * dy)
+
+    return y, backward
+
+
+def sigmoid(z: Array) -> tuple[Array, Backward]:
+    """y = 1 / (1 + e⁻ᶻ), so ∂y/∂z = y (1 − y)."""
+    xp = namespace(z)
+    small = xp.exp(-xp.abs(z))  # e⁻ᶻ itself would overflow at z = −1000
+    y = xp.where(z >= 0, 1.0, small) / (1 + small)
+
+    def backward(dy: Array) -> Array:
+        return dy * y * (1 - y)
+
+    return y, backward
+
+
+def tanh(z: Array) -> tuple[Array, Backward]:
+    """y = tanh z, so ∂y/∂z = 1 − y²."""
+    y = namespace(z).tanh(z)
+
+    def backward(dy: Array) -> Array:
+        return dy * (1 - y * y)
+
+    return y, backward
+
+
+def gelu(z: Array) -> tuple[Array, Backward]:
+    """y = z Φ(z), with Φ the normal distribution's cumulative curve, so ∂y/∂z = Φ(z) + z Φ′(z)."""
+    below = (1 + erf(z / math.sqrt(2))) / 2
+    y = z * below
+
+    def backward(dy: Array) -> Array:
+        density = namespace(z).exp(-z * z / 2) / math.sqrt(2 * math.pi)
+        return dy * (below + z * density)
+
+    return y, backward
+
+
+def swish(z: Array) -> tuple[Array, Backward]:
+    """y = z σ(z), so ∂y/∂z = σ(z) + y (1 − σ(z))."""
+    gate, _ = sigmoid(z)
+    y = z * gate
+
+    def backward(dy: Array) -> Array:
+        return dy * (gate + y * (1 - gate))
+
+    return y, backward
+
+
+def softmax(z: Array) -> tuple[Array, Backward]:
+    """yᵢ = e^zᵢ / Σⱼ e^zⱼ along the last axis, so dzᵢ = yᵢ (dyᵢ − Σⱼ dyⱼ yⱼ).
+
+    A row that is masked whole, all −∞, gives zeros.
+    """
+    xp = namespace(z)
+    top = xp.max(z, axis=-1, keepdims=True)  # subtracting it changes nothing, and prevents overflow
+    powers = xp.exp(z - xp.where(top == -math.inf, 0.0, top))
+    total = xp.sum(powers, axis=-1, keepdims=True)
+    y = powers / xp.where(total == 0, 1.0, total)
+
+    def backward(dy: Array) -> Array:
+        return y * (dy - xp.sum(dy * y, axis=-1, keepdims=True))
+
+    return y, backward

@@ -1,0 +1,111 @@
+"""Multi-head attention, softmax(Q Kᵀ / √d) V, in the textbook's padded form."""
+
+import math
+from typing import TYPE_CHECKING
+
+from whygrad.ops.arrays import Array, Backward, namespace
+from whygrad.ops.sentences import Sentences
+
+if TYPE_CHECKING:
+    from whygrad.ops import Ops
+
+
+def attend(
+    ops: "Ops", q: Array, k: Array, v: Array, queries: Sentences, keys: Sentences, heads: int, causal: bool
+) -> tuple[Array, Backward]:
+    """Each query takes a weighted mean of its sentence's values; the keys most like it weigh most."""
+    qs, q_backward = ops.at("query_heads").split_heads(q, queries, heads)  # [S, H, L, d]
+    ks, k_backward = ops.at("key_heads").split_heads(k, keys, heads)
+    vs, v_backward = ops.at("value_heads").split_heads(v, keys, heads)
+    scores, scores_backward = ops.at("scores").compare(qs, ks)  # [S, H, L, L]
+    masked, mask_backward = ops.at("masked").mask(scores, visible(queries, keys, causal))
+    weights, softmax_backward = ops.at("weights").softmax(masked)
+    mixed, mix_backward = ops.at("heads").mix(weights, vs)  # [S, H, L, d]
+    y, join_backward = ops.at("joined").join_heads(mixed, queries)  # [T, D]
+
+    def backward(dy: Array) -> tuple[Array, Array, Array]:
+        dweights, dvs = mix_backward(join_backward(dy))
+        dqs, dks = scores_backward(mask_backward(softmax_backward(dweights)))
+        return q_backward(dqs), k_backward(dks), v_backward(dvs)
+
+    return y, backward
+
+
+def compare(q: Array, k: Array) -> tuple[Array, Backward]:
+    """scores = Q Kᵀ / √d: every query's dot product with every key."""
+    scale = 1 / math.sqrt(q.shape[-1])
+    scores = q @ k.mT * scale
+
+    def backward(dscores: Array) -> tuple[Array, Array]:
+        return dscores @ k * scale, dscores.mT @ q * scale
+
+    return scores, backward
+
+
+def mask(scores: Array, allowed: Array) -> tuple[Array, Backward]:
+    """A forbidden score becomes −∞, which softmax turns into exactly 0. It gets no gradient."""
+    xp = namespace(scores)
+    y = xp.where(allowed, scores, -math.inf)
+
+    def backward(dy: Array) -> Array:
+        return xp.where(allowed, dy, 0.0)
+
+    return y, backward
+
+
+def mix(weights: Array, v: Array) -> tuple[Array, Backward]:
+    """y = weights V."""
+    y = weights @ v
+
+    def backward(dy: Array) -> tuple[Array, Array]:
+        return dy @ v.mT, weights.mT @ dy
+
+    return y, backward
+
+
+def split_heads(x: Array, sentences: Sentences, heads: int) -> tuple[Array, Backward]:
+    """[T, D] → [S, H, L, d]: each head takes d of the columns. Numbers only move, so gradients move back."""
+    y = _padded(x, sentences, heads)
+
+    def backward(dy: Array) -> Array:
+        return _packed(dy, sentences)
+
+    return y, backward
+
+
+def join_heads(x: Array, sentences: Sentences) -> tuple[Array, Backward]:
+    """[S, H, L, d] → [T, D]: the heads side by side, without the padding."""
+    y = _packed(x, sentences)
+
+    def backward(dy: Array) -> Array:
+        return _padded(dy, sentences, x.shape[1])
+
+    return y, backward
+
+
+def visible(queries: Sentences, keys: Sentences, causal: bool) -> Array:
+    """[S, 1, L, L]: whether a query may look at a key. It depends on lengths alone, never on activations."""
+    i, j = _columns(queries)[:, None], _columns(keys)[None, :]
+    query_count, key_count = queries.lengths[:, None, None, None], keys.lengths[:, None, None, None]
+    allowed = (i < query_count) & (j < key_count)
+    if causal:  # The queries are the last of the keys: all of them in training, the newest one in a search.
+        allowed = allowed & (j <= i + key_count - query_count)
+    return allowed
+
+
+def _columns(sentences: Sentences) -> Array:
+    return namespace(sentences.rows).arange(sentences.rows.shape[1], device=sentences.rows.device)
+
+
+def _padded(x: Array, sentences: Sentences, heads: int) -> Array:
+    xp = namespace(x)
+    real = _columns(sentences) < sentences.lengths[:, None]  # [S, L]
+    padded = xp.zeros((*real.shape, x.shape[1]), dtype=x.dtype, device=x.device)
+    if x.shape[0]:
+        padded = xp.where(real[:, :, None], x[sentences.rows, :], padded)  # [S, L, D]
+    return xp.permute_dims(xp.reshape(padded, (*real.shape, heads, -1)), (0, 2, 1, 3))
+
+
+def _packed(x: Array, sentences: Sentences) -> Array:
+    by_token = x[sentences.sentence, :, sentences.positions, :]  # [T, H, d]
+    return namespace(x).reshape(by_token, (by_token.shape[0], x.shape[1] * x.shape[3]))

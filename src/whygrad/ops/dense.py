@@ -1,0 +1,37 @@
+"""A layer of neurons as one matrix product."""
+
+from typing import TYPE_CHECKING
+
+from whygrad.ops.arrays import Array, Backward, check_shape, namespace
+
+if TYPE_CHECKING:
+    from whygrad.ops import Ops
+
+
+def linear(x: Array, weight: Array, bias: Array) -> tuple[Array, Backward]:
+    """z = x Wᵀ + b. Each row of W holds one neuron's weights.
+
+    An input feeds every neuron and a weight meets every row, so each gradient is a sum over those paths.
+    """
+    check_shape("inputs", x, (x.shape[0], weight.shape[1]))
+    z = x @ weight.T + bias  # [T, D] @ [D, N] → [T, N]
+
+    def backward(dz: Array, dweight: Array, dbias: Array) -> Array:
+        dweight += dz.T @ x  # [N, D]
+        dbias += namespace(dz).sum(dz, axis=0)  # [N]
+        return dz @ weight  # [T, D]
+
+    return z, backward
+
+
+def dense(ops: "Ops", x: Array, weight: Array, bias: Array, activation: str) -> tuple[Array, Backward]:
+    """y = f(x Wᵀ + b)."""
+    if activation == "linear":
+        return ops.linear(x, weight, bias)
+    z, linear_backward = ops.at("z").linear(x, weight, bias)
+    y, activation_backward = getattr(ops, activation.replace("-", "_"))(z)
+
+    def backward(dy: Array, dweight: Array, dbias: Array) -> Array:
+        return linear_backward(activation_backward(dy), dweight, dbias)
+
+    return y, backward

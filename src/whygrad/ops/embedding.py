@@ -1,0 +1,35 @@
+"""From token ids to vectors that say which token it is, and where it stands."""
+
+import math
+from typing import Any
+
+from whygrad.ops.arrays import Array, Backward, namespace, scatter_add
+
+
+def embed(ids: Array, table: Array) -> tuple[Array, Backward]:
+    """y = √D × the table's row for each id. A row's gradient is the sum over every use of its token."""
+    scale = math.sqrt(table.shape[1])
+    y = table[ids, :] * scale  # [T, D]
+
+    def backward(dy: Array, dtable: Array) -> None:
+        scatter_add(dtable, ids, dy * scale)
+
+    return y, backward
+
+
+def sinusoids(positions: Array, width: int, layout: str, dtype: Any) -> tuple[Array, Backward]:
+    """Pair i of a row holds the sine and the cosine of position / 10000^(2i / D). Nothing here is learned.
+
+    The layout "alternating" puts sines in the even columns and cosines in the odd ones;
+    "halves" puts all the sines first.
+    """
+    xp = namespace(positions)
+    even = xp.arange(0, width, 2, dtype=xp.float64, device=positions.device)
+    angles = positions[:, None] / 10000 ** (even / width)  # [T, D / 2]
+    waves = xp.stack([xp.sin(angles), xp.cos(angles)], axis=2 if layout == "alternating" else 1)
+    y = xp.astype(xp.reshape(waves, (positions.shape[0], width)), dtype)
+
+    def backward(dy: Array) -> None:
+        return None
+
+    return y, backward

@@ -1,0 +1,86 @@
+"""Losses: one number for each row, and then their mean."""
+
+from typing import TYPE_CHECKING
+
+from whygrad.ops.activations import sigmoid
+from whygrad.ops.arrays import Array, Backward, check_shape, namespace
+
+if TYPE_CHECKING:
+    from whygrad.ops import Ops
+
+
+def squared_error(y: Array, targets: Array) -> tuple[Array, Backward]:
+    """loss = Σ (ŷ − y)² over a row's outputs, so ∂loss/∂ŷ = 2 (ŷ − y)."""
+    check_shape("targets", targets, y.shape)
+    error = y - targets  # [T, N]
+    losses = namespace(y).sum(error * error, axis=1)  # [T]
+
+    def backward(dlosses: Array) -> Array:
+        return dlosses[:, None] * 2 * error
+
+    return losses, backward
+
+
+def binary_cross_entropy(z: Array, targets: Array) -> tuple[Array, Backward]:
+    """loss = −Σ [y ln σ(z) + (1 − y) ln(1 − σ(z))], so ∂loss/∂z = σ(z) − y.
+
+    It starts from z rather than σ(z), whose logarithm is −∞ once it has rounded to 0.
+    """
+    check_shape("targets", targets, z.shape)
+    xp = namespace(z)
+    losses = xp.sum(xp.logaddexp(xp.zeros_like(z), z) - targets * z, axis=1)  # [T]
+
+    def backward(dlosses: Array) -> Array:
+        return dlosses[:, None] * (sigmoid(z)[0] - targets)
+
+    return losses, backward
+
+
+def cross_entropy(logits: Array, targets: Array, smoothing: float) -> tuple[Array, Backward]:
+    """loss = −Σ wanted × ln p, with p = softmax(logits), so ∂loss/∂logits = p − wanted.
+
+    `wanted` is 1 for the target's id and 0 for the others, with the share `smoothing` spread over all.
+    """
+    check_shape("target ids", targets, logits.shape[:1])
+    xp = namespace(logits)
+    classes = logits.shape[1]
+    right = xp.arange(classes, device=logits.device) == targets[:, None]  # [T, V]
+    wanted = xp.astype(right, logits.dtype) * (1 - smoothing) + smoothing / classes
+    log_p = log_softmax(logits)
+    losses = -xp.sum(wanted * log_p, axis=1)  # [T]
+
+    def backward(dlosses: Array) -> Array:
+        return dlosses[:, None] * (xp.exp(log_p) - wanted)
+
+    return losses, backward
+
+
+def mean(losses: Array, total: int) -> tuple[Array, Backward]:
+    """loss = Σ losses / total. `total` counts the whole batch, so its shares' losses and gradients add up."""
+    xp = namespace(losses)
+    loss = xp.sum(losses) / total
+
+    def backward(dloss: Array) -> Array:
+        return xp.ones_like(losses) * dloss / total
+
+    return loss, backward
+
+
+def output_loss(
+    ops: "Ops", x: Array, weight: Array, bias: Array, targets: Array, smoothing: float, total: int
+) -> tuple[Array, Backward]:
+    """Give every token of the vocabulary a score, and take the mean cross-entropy against the targets."""
+    logits, linear_backward = ops.at("logits").linear(x, weight, bias)  # [T, V]
+    losses, entropy_backward = ops.at("losses").cross_entropy(logits, targets, smoothing)  # [T]
+    loss, mean_backward = ops.at("loss").mean(losses, total)
+
+    def backward(dloss: Array, dweight: Array, dbias: Array) -> Array:
+        return linear_backward(entropy_backward(mean_backward(dloss)), dweight, dbias)
+
+    return loss, backward
+
+
+def log_softmax(logits: Array) -> Array:
+    xp = namespace(logits)
+    shifted = logits - xp.max(logits, axis=1, keepdims=True)
+    return shifted - xp.log(xp.sum(xp.exp(shifted), axis=1, keepdims=True))

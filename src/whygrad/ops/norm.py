@@ -1,0 +1,28 @@
+"""Layer normalisation."""
+
+from whygrad.ops.arrays import Array, Backward, namespace
+
+EPSILON = 1e-5
+
+
+def layer_norm(x: Array, gain: Array, bias: Array) -> tuple[Array, Backward]:
+    """y = γ x̂ + β, where x̂ = (x − mean) / √(variance + ε) within each row.
+
+    A cell of x reaches x̂ three ways: directly, through the mean and through the variance.
+    Those are the three terms of dx.
+    """
+    xp = namespace(x)
+    centred = x - xp.mean(x, axis=-1, keepdims=True)  # [T, D]
+    spread = xp.sqrt(xp.mean(centred * centred, axis=-1, keepdims=True) + EPSILON)  # [T, 1]
+    normal = centred / spread
+    y = gain * normal + bias
+
+    def backward(dy: Array, dgain: Array, dbias: Array) -> Array:
+        dgain += xp.sum(dy * normal, axis=0)
+        dbias += xp.sum(dy, axis=0)
+        dnormal = dy * gain
+        through_mean = xp.mean(dnormal, axis=-1, keepdims=True)
+        through_variance = normal * xp.mean(dnormal * normal, axis=-1, keepdims=True)
+        return (dnormal - through_mean - through_variance) / spread
+
+    return y, backward

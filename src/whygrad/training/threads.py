@@ -1,0 +1,38 @@
+"""Running one job on each core."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def threads(count: int) -> Iterator[Map]:
+    """Gives a `map` that works on `count` items at a time.
+
+    Kernels and matrix products release Python's lock, so the threads really run together. Meanwhile the
+    matrix library is held to one thread: a whole job on each core beats every core on each small product.
+    """
+    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(count) as pool:
+
+        def each(job: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+            items = list(items)
+            return list(map(job, items) if count == 1 or len(items) == 1 else pool.map(job, items))
+
+        yield each
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
