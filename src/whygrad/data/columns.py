@@ -19,6 +19,8 @@ class Column:
     def __post_init__(self) -> None:
         heading = read_heading(self.title) or Heading()
         self.role, self.language, self.variety = heading.role, heading.language, heading.variety
+        if self.title == "id" and self.mostly(sum(" " in cell for cell in self.cells)):
+            self.role, self.language = None, "id"  # Indonesian
         text = " ".join(self.cells)
         self.script, self.guess = script_of_text(text), guess_language(text)
 
@@ -49,13 +51,17 @@ class Column:
         code, heading = language_code(wanted), read_heading(wanted) or Heading()
         if wanted.casefold() == self.title.casefold():
             return 5
-        if code is None:
-            return 1
+        if code is None:  # a rare language's code cannot be checked; anything else is a slip
+            return 0 if re.fullmatch("[a-z]{2,3}", wanted) and not self.language else -99
         if self.language:
             return -99 if code != self.language else 5 if heading.variety == self.variety else 4
-        if self.script and script_of_language(code) not in (None, self.script):
+        if self.belies(code):
             return -99
         return 3 if code == self.guess else 1 if self.guess else 2
+
+    def belies(self, language: str) -> bool:
+        """Whether the column is written in another script than the language's."""
+        return self.script is not None and script_of_language(language) not in (None, self.script)
 
 
 def describe_columns(header: list[str], sample: list[list[str]]) -> list[Column]:
@@ -75,7 +81,7 @@ def describe_columns(header: list[str], sample: list[list[str]]) -> list[Column]
 def choose_columns(
     columns: list[Column], name: str, source: str | None, target: str | None
 ) -> tuple[Column, Column]:
-    """The pair that best fits --from and --to, then the headings; in the file's order, where nothing tells."""
+    """The pair that best fits --from and --to, then the headings; else in the file's order."""
     filled = [column for column in columns if column.cells or column.role or column.language]
     if len(filled) < 2 <= len(columns):
         filled = columns[:2]
@@ -90,7 +96,7 @@ def choose_columns(
     def merit(pair: tuple[Column, Column]) -> tuple[int, int]:
         first, second = pair
         sides = (first.role == "source") + (second.role == "target")
-        return first.fit(source) + second.fit(target), sides + sum(bool(c.language or c.role) for c in pair)
+        return first.fit(source) + second.fit(target), sides + 2 * sum(bool(c.language) for c in pair)
 
     pairs = list(permutations(candidates[:100], 2))
     best = max(pairs, key=merit)

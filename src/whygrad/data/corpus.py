@@ -1,19 +1,25 @@
-"""Any corpus → clean sentence pairs, with an account of what was left out."""
+"""Any corpus → clean sentence pairs, with an account of what was left out.
+
+`locate` finds the files, `formats` reads them into a grid, `columns` picks two of its columns,
+and `cleaning` finds the pairs to skip.
+"""
 
 import hashlib
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
 from whygrad.data.cleaning import Pair, faults
-from whygrad.data.columns import choose_columns, describe_columns, named_columns
-from whygrad.data.files import File, one_file
-from whygrad.data.formats.aligned import read_aligned
+from whygrad.data.columns import Column, choose_columns, column_names, describe_columns, named_columns
+from whygrad.data.download import CREDITS, download, languages
+from whygrad.data.formats import read_grid
 from whygrad.data.formats.grid import Grid
-from whygrad.data.formats.tables import read_table
 from whygrad.data.languages import language_code
+from whygrad.data.locate import locate
 from whygrad.data.phrasebook import phrasebook
+from whygrad.data.rows import SAMPLE_ROWS, Row
 from whygrad.errors import InputError
 
 
@@ -21,6 +27,7 @@ from whygrad.errors import InputError
 class Corpus:
     name: str
     location: list[str]  # absolute paths or a name: what `read_corpus` can take again
+    paths: list[Path] = field(default_factory=list)  # the files on disk that were read
     pairs: list[Pair] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)  # each pair's line or row
     source_language: str | None = None
@@ -46,37 +53,105 @@ def read_corpus(
     encoding: str | None = None,
     clean: bool = True,
 ) -> Corpus:
-    result = Corpus(" and ".join(corpus), [str(Path(path).resolve()) for path in corpus])
-    files: list[File] = []
-    if list(corpus) == ["phrasebook"]:
-        result.location = ["phrasebook"]
-        grid = Grid(["zh", "en"], enumerate(map(list, phrasebook()), 1))
+    """The pairs in a file, two line-aligned files, their common prefix, or a named corpus.
+
+    With `clean=False` nothing is skipped: there is one pair for each row.
+    """
+    name, paths = " and ".join(corpus), [Path(path).expanduser() for path in corpus]
+    named = name in ("phrasebook", *CREDITS) and not paths[0].is_file()
+    result = Corpus(name, [name] if named else [str(path.absolute()) for path in paths])
+    if named and name in CREDITS:
+        source, target = languages(name, source, target)
+        paths = download(name, source, target)
+        result.notes.append(CREDITS[name])
+    if named and name == "phrasebook":
+        files, grid = [], Grid(["zh", "en"], enumerate(map(list, phrasebook()), 1))
     else:
-        path = Path(corpus[0])
-        paths = [*corpus] if path.is_file() else [str(p) for p in sorted(path.parent.glob(path.name + ".*"))]
-        files = [one_file(path, encoding) for path in paths or corpus]
-        grid = read_aligned(*files) if len(files) == 2 else read_table(files[0], [])
+        files = locate(paths, source, target, encoding)
+        grid = read_grid(files, column_names(columns or ""))
+
     rows = iter(grid.rows)
-    top = list(islice(rows, 1000))
+    top = list(islice(rows, SAMPLE_ROWS))
+    if len(top) < SAMPLE_ROWS and not any(cell.strip() for _, cells in top for cell in cells):
+        raise InputError(f"{name} is empty: it has no pairs.")
     described = describe_columns(grid.header, [cells for _, cells in top])
-    first, second = (
-        named_columns(described, result.name, columns)
-        if columns
-        else choose_columns(described, result.name, source, target)
-    )
-    result.source_language = language_code(source or "") or first.language or first.guess
-    result.target_language = language_code(target or "") or second.language or second.guess
-    for number, cells in chain(top, rows):
-        cells += [""] * (len(grid.header) - len(cells))
-        result.pairs.append((cells[first.index].strip(), cells[second.index].strip()))
-        result.lines.append(number)
-    result.encoding = files[0].encoding if files else None
+    if columns:
+        first, second = named_columns(described, name, columns)
+    else:
+        first, second = choose_columns(described, name, source, target)
+        if not named:
+            result.notes += _remarks(name, first, second, source, target)
+    stated = [language_code(source or "") or first.language, language_code(target or "") or second.language]
+    result.source_language, result.target_language = stated[0] or first.guess, stated[1] or second.guess
+    for column, language in zip((first, second), stated, strict=True):
+        if language and column.belies(language):
+            result.notes.append(f"Check the columns of {name}: this one is not like {language}. {column}")
+
+    misshapen = _gather(result, chain(top, rows), first.index, second.index, len(grid.header))
+    if grid.for_translators and not any(all(pair) for pair in result.pairs):
+        raise InputError(f"{name} is untranslated: all of its {len(result.pairs):,} targets are empty.")
     if clean:
-        found = faults(result.pairs, lambda share: share < 0.25)
-        for place in sorted(found):
-            result.skipped.setdefault(found[place], []).append(result.lines[place])
-        result.pairs = [pair for i, pair in enumerate(result.pairs) if i not in found]
-        result.lines = [line for i, line in enumerate(result.lines) if i not in found]
-    if not result.pairs:
-        raise InputError(f"{result.name} has no pairs.")
+        _clean(result, misshapen, grid.for_translators, one_language=stated[0] == stated[1] is not None)
+    elif misshapen:
+        result.notes.append(
+            f"{name}, line {result.lines[misshapen[0]]}: more cells than the other rows have."
+        )
+
+    result.encoding = ", ".join(dict.fromkeys(file.encoding for file in files if file.encoding)) or None
+    for file in files:
+        result.paths.append(file.path)
+        result.notes += file.notes
+        if file.encoding not in (None, "utf-8", encoding):
+            result.notes.append(f"Read {file.name} as {file.encoding}; if that is wrong, give --encoding.")
     return result
+
+
+def _remarks(name: str, first: Column, second: Column, source: str | None, target: str | None) -> list[str]:
+    """The direction is never changed or taken on trust in silence."""
+    if first.index > second.index and (source or target):
+        return [f"{name} has the languages the other way round, so the source is column {first}"]
+    backwards = second.fit(source) + first.fit(target)
+    if (source or target) and source != target and backwards == first.fit(source) + second.fit(target):
+        return [f"Nothing in {name} tells its languages apart, so the source is taken to be column {first}"]
+    return []
+
+
+def _gather(corpus: Corpus, rows: Iterable[Row], first: int, second: int, width: int) -> list[int]:
+    """Adds a pair for each row. Returns the places of those whose rows spill past the table's width."""
+    misshapen = []
+    for number, cells in rows:
+        if len(cells) < width:
+            cells += [""] * (width - len(cells))
+        elif len(cells) > width and "".join(cells[width:]).strip():
+            misshapen.append(len(corpus.pairs))
+        corpus.pairs.append((_tidy(cells[first]), _tidy(cells[second])))
+        corpus.lines.append(number)
+    while corpus.pairs[-1:] == [("", "")]:
+        del corpus.pairs[-1], corpus.lines[-1]
+    return [place for place in misshapen if place < len(corpus.pairs)]
+
+
+def _tidy(text: str) -> str:
+    """One line, with each accent joined to its letter."""
+    if "\n" in text:
+        text = " ".join(filter(None, map(str.strip, text.split("\n"))))
+    return unicodedata.normalize("NFC", text.replace("\0", "").strip())
+
+
+def _clean(corpus: Corpus, misshapen: list[int], for_translators: bool, one_language: bool) -> None:
+    found = faults(corpus.pairs, (corpus.source_language, corpus.target_language), one_language)
+    found |= dict.fromkeys(misshapen, "extra cells")
+    for place, reason in sorted(found.items()):
+        if reason == "blank" and for_translators and corpus.pairs[place][0]:
+            reason = "untranslated"
+        corpus.skipped.setdefault(reason, []).append(corpus.lines[place])
+    corpus.pairs = [pair for place, pair in enumerate(corpus.pairs) if place not in found]
+    corpus.lines = [line for place, line in enumerate(corpus.lines) if place not in found]
+    if not corpus.pairs:
+        counts = ", ".join(f"{len(lines):,} {reason}" for reason, lines in corpus.skipped.items())
+        copying = " If copying is the task, give --from and --to the same language." * (
+            "untranslated" in counts
+        )
+        raise InputError(
+            f"No pair is left in {corpus.name}: {counts or 'the two columns are empty'}.{copying}"
+        )

@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -17,10 +17,12 @@ MOST_BYTES = 2 * 2**30
 
 @dataclass
 class File:
+    path: Path  # on disk: the file itself, or its archive
     name: str  # for messages
     filename: str  # without its folder or ".gz": it tells the format and the language
-    open: Callable[[], IO[bytes] | Any]
+    open: Callable[[], Any]  # gives a new binary stream each time
     encoding: str | None = None  # as given, or as found when the text was first opened
+    notes: list[str] = field(default_factory=list)  # what its reader has to tell the user
 
     @property
     def suffix(self) -> str:
@@ -34,7 +36,7 @@ def unpack(path: str | Path, encoding: str | None = None) -> list[File]:
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
     if path.suffix.lower() == ".zip":
         return [
-            File(f"{path}/{name}", PurePosixPath(name).name, partial(_member, path, name), encoding)
+            File(path, f"{path}/{name}", PurePosixPath(name).name, partial(_member, path, name), encoding)
             for name in zip_members(path, str(path))
             if not PurePosixPath(name).name.startswith(".")
         ]
@@ -42,8 +44,8 @@ def unpack(path: str | Path, encoding: str | None = None) -> list[File]:
         # A gzip file's own record of its size cannot be trusted, so run through it once.
         with _intact(str(path)), gzip.open(path) as stream:
             _check_size(stream.seek(MOST_BYTES + 1), str(path))
-        return [File(str(path), path.stem, partial(gzip.open, path), encoding)]
-    return [File(str(path), path.name, partial(path.open, "rb"), encoding)]
+        return [File(path, str(path), path.stem, partial(gzip.open, path), encoding)]
+    return [File(path, str(path), path.name, partial(path.open, "rb"), encoding)]
 
 
 def one_file(path: str | Path, encoding: str | None = None) -> File:

@@ -11,28 +11,14 @@ ROLES = {
     "target": "target tgt trg translation translated output answer reference msgstr 译文 譯文 目标语言 "
     "目標語言 目标文本 翻译 翻譯 输出",
     "other": "id key index number note notes comment comments context attribution license licence author "
-    "url date status domain category score split lang language 序号 序號 编号 編號 备注 備註 来源 來源",
+    "url date status domain category score split lang language pinyin phonemes ipa pronunciation "
+    "拼音 序号 序號 编号 編號 备注 備註 来源 來源",
 }
 ROLE_OF = {word: role for role, words in ROLES.items() for word in words.split()}
-FILLER = set(
-    [
-        "text",
-        "texts",
-        "sentence",
-        "sentences",
-        "string",
-        "segment",
-        "phrase",
-        "phrases",
-        "word",
-        "words",
-        "term",
-        "句子",
-        "文本",
-        "内容",
-    ]
-)
+FILLER_WORDS = "text texts sentence sentences string segment phrase phrases word words term 句子 文本 内容"
+FILLER = FILLER_WORDS.split()
 CHINESE_WORDS = "|".join(word for word in [*ROLE_OF, *FILLER] if not word.isascii())
+IDENTIFIER = re.compile(r"[-+#\d.,:/ ]*\d|[\w.:#/-]*(\d|_|\w\.\w)[\w:#/-]*|https?://\S+", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -62,4 +48,4 @@ def read_heading(text: str) -> Heading | None:
 
 def is_identifier(cell: str) -> bool:
     """A number, a date, a key such as "A-12" or "menu.file_open", or an address."""
-    return bool(re.fullmatch(r"(?a)[-+#\d.,:/ ]*\d|[\w.:#/-]*(\d|_|\w\.\w)[\w:#/-]*|https?://\S+", cell))
+    return bool(IDENTIFIER.fullmatch(cell[:100]))

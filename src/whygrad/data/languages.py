@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from functools import cache
+from functools import cache, lru_cache
 
 from babel import Locale
 from babel.core import get_global
@@ -25,6 +25,7 @@ ONE_LANGUAGE = {"CJK": "zh", "HANGUL": "ko", "GREEK": "el", "HEBREW": "he", "THA
 ENGLISH = re.compile(r"\b(the|and|you|your|that|this|with|what|have|are|she|his|it|not|they|from|of)\b")
 
 
+@lru_cache
 def language_code(name: str) -> str | None:
     """zh, zh-CN, zh_cn, cmn, Chinese and 中文 → "zh". None for what names no language."""
     name = unicodedata.normalize("NFKC", name).casefold()
@@ -70,14 +71,15 @@ def _letters(text: str) -> Counter[str]:
 @cache
 def _codes() -> dict[str, str]:
     """Every code and name that the Unicode CLDR has for a language, in lower case."""
-    known = [code for code in Locale("en").languages if code.isalpha()]
-    codes = {}
+    known = [code for code in map(str, Locale("en").languages) if code.isalpha()]
+    codes: dict[str, str] = {}
     for locale in NAMED_IN:
         names = Locale.parse(locale).languages
         codes |= {names[code].casefold(): code for code in known if code in names}
     codes |= {
         name[:-1] + "文": code for name, code in codes.items() if name[-1] in "语語" and name[:-1] != "中"
     }
-    codes |= {alias: code for alias, code in get_global("language_aliases").items() if code in known}
+    aliases = get_global("language_aliases")
+    codes |= {alias: code for alias, code in aliases.items() if len(alias) == 3 and code in known}
     codes |= {name: code for code, names in INFORMAL.items() for name in names.split()}
     return codes | {code: code for code in known}

@@ -124,5 +124,7 @@ def _sheet(file: File) -> Iterator[Row]:
         raise InputError(
             f"{file.name} cannot be read as a workbook ({error}). Save it again as .xlsx, with no password."
         ) from None
+    if sum(book.get_sheet_by_name(name).height > 0 for name in visible) > 1:
+        file.notes.append(f"Of the sheets in {file.name}, only the longest is read: {sheet.name}.")
     for number, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
         yield number, [str(value).removesuffix(".0" if isinstance(value, float) else "") for value in values]

@@ -6,23 +6,23 @@ from itertools import zip_longest
 
 from whygrad.data.files import File
 from whygrad.data.formats.grid import Grid
-from whygrad.data.headings import read_heading
+from whygrad.data.languages import language_code
 from whygrad.data.rows import Row
 from whygrad.data.text import lines
 from whygrad.errors import InputError
 
 
 def read_aligned(first: File, second: File) -> Grid:
-    header = [side(first), side(second)]
+    header = [label(first), label(second)]
     return Grid(header if header[0] != header[1] else ["", ""], _rows(first, second))
 
 
-def side(file: File) -> str:
-    """The end of a file's name, if it names a language or a side: train.de, corpus_zh-CN.txt, src.txt."""
-    last = re.sub(r"(?i)\.(txt|tok|bpe)$", "", file.filename).rpartition(".")[2]
+def label(file: File) -> str:
+    """The end of a file's name, which may tell its language or side: train.de, corpus_zh-CN.txt, src.txt."""
+    last = re.sub(r"(?i)(\.txt|\.tok|\.bpe)+$", "", file.filename).rpartition(".")[2]
     words = re.split(r"[-_ ]", last)
-    endings = ["-".join(words[-2:])] * bool(re.search(r"[-_]([A-Z]{2}|Han[st])$", last)) + [words[-1]]
-    return next((end for end in endings if (found := read_heading(end)) and found.role != "other"), "")
+    regional = re.search(r"(?i:(\b|_)[a-z]{2,3}[-_](cn|tw|hk|us|gb|br|han[st]))$|[a-z][-_][A-Z]{2}$", last)
+    return "-".join(words[-2:]) if regional and language_code(words[-2]) else words[-1]
 
 
 def _rows(first: File, second: File) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 """What every format is read into."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from whygrad.data.rows import Row
 
@@ -10,7 +10,6 @@ from whygrad.data.rows import Row
 class Grid:
     header: list[str]  # a heading for each column; "" where the file gives none
     rows: Iterable[Row]
-    notes: list[str] = field(default_factory=list)
     for_translators: bool = False  # an empty target is work not yet done, and not a gap in the data
 
 

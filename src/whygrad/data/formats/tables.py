@@ -18,8 +18,9 @@ def read_table(file: File, names: list[str]) -> Grid:
     for index, (number, cells) in enumerate(top[:MOST_TITLE_ROWS]):
         if _is_header(cells, top[index + 1 :], names):
             header = [cell.strip() for cell in cells] + [""] * (width - len(cells))
-            notes = [f"The header of {file.name} is on line {number}; what is above it is left out."]
-            return Grid(header, chain(top[index + 1 :], rows), notes if index else [])
+            if any(_filled(cells) for _, cells in top[:index]):
+                file.notes.append(f"The header of {file.name} is in row {number}; what is above is left out.")
+            return Grid(header, chain(top[index + 1 :], rows))
         if _filled(cells) >= commonest(_filled(cells) for _, cells in top if any(cells)) > 1 and not (
             cells[0].strip().endswith((":", "："))
         ):
