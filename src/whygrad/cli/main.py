@@ -10,7 +10,7 @@ from whygrad.cli.output import say
 from whygrad.errors import InputError
 
 # Each is a module here with a function `command`.
-COMMANDS: list[str] = []
+COMMANDS: list[str] = ["corpus"]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 for name in COMMANDS:
