@@ -5,11 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from whygrad.errors import InputError as InputError
+    from whygrad.neuron import Layer as Layer
+    from whygrad.neuron import Network as Network
+    from whygrad.neuron import Neuron as Neuron
+    from whygrad.tabular.predictor import Predictor as Predictor
     from whygrad.translation.translator import Translator as Translator
 
 # The public names. Each is imported on first use, so that importing whygrad costs no NumPy or Numba.
 _HOMES = {
     "InputError": "errors",
+    "Layer": "neuron",
+    "Network": "neuron",
+    "Neuron": "neuron",
+    "Predictor": "tabular.predictor",
     "Translator": "translation.translator",
 }
 __all__ = list(_HOMES)

@@ -1,0 +1,101 @@
+"""A neuron, a layer and a network on plain floats. The rest of whygrad is this page, done with matrices."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from whygrad.errors import InputError
+
+
+def _sigmoid(z: float) -> float:
+    small = math.exp(-abs(z))  # e⁻ᶻ itself would overflow at z = −1000
+    return (1 if z >= 0 else small) / (1 + small)
+
+
+# Each activation f(z), and its slope f′(z).
+ACTIVATIONS: dict[str, tuple[Callable[[float], float], Callable[[float], float]]] = {
+    "relu": (lambda z: 0.0 if z <= 0 else z, lambda z: 1.0 if z > 0 else 0.0),
+    "leaky-relu": (lambda z: z if z > 0 else 0.01 * z, lambda z: 1.0 if z > 0 else 0.01),
+    "sigmoid": (_sigmoid, lambda z: _sigmoid(z) * (1 - _sigmoid(z))),
+    "tanh": (math.tanh, lambda z: 1 - math.tanh(z) ** 2),
+    "linear": (lambda z: z, lambda z: 1.0),
+}
+
+
+class Neuron:
+    """z = Σ wᵢxᵢ + b, and output = f(z). It remembers its last `inputs`, `z` and `output`."""
+
+    def __init__(self, weights: Sequence[float], bias: float, activation: str = "relu") -> None:
+        if activation not in ACTIVATIONS:
+            raise InputError(f"There is no activation {activation!r}. Choose from {', '.join(ACTIVATIONS)}.")
+        self.weights, self.bias, self.activation = list(weights), bias, activation
+        self.inputs: list[float] = []
+        self.z = self.output = 0.0
+
+    @property
+    def haty(self) -> float:
+        """ŷ, the output's name on a blackboard."""
+        return self.output
+
+    def forward(self, inputs: Sequence[float]) -> float:
+        if len(inputs) != len(self.weights):
+            raise InputError(f"A neuron with {len(self.weights)} weights was given {len(inputs)} inputs.")
+        f, _ = ACTIVATIONS[self.activation]
+        self.inputs = list(inputs)
+        self.z = sum(w * x for w, x in zip(self.weights, inputs, strict=True)) + self.bias
+        self.output = f(self.z)
+        return self.output
+
+    def backward(self, output_gradient: float, learning_rate: float) -> list[float]:
+        """Takes ∂loss/∂output, such as 2 (ŷ − y), and never the label y. Learns; returns ∂loss/∂inputs."""
+        if len(self.inputs) != len(self.weights):
+            raise InputError("Call forward before backward: the slopes depend on the inputs.")
+        _, slope = ACTIVATIONS[self.activation]
+        dz = output_gradient * slope(self.z)
+        input_gradients = [dz * w for w in self.weights]  # ∂z/∂xᵢ = wᵢ, before the step changes it
+        for i, x in enumerate(self.inputs):
+            self.weights[i] -= learning_rate * dz * x  # ∂z/∂wᵢ = xᵢ
+        self.bias -= learning_rate * dz  # ∂z/∂b = 1
+        return input_gradients
+
+
+class Layer:
+    """Neurons that all see the same inputs."""
+
+    def __init__(self, neurons: Sequence[Neuron]) -> None:
+        self.neurons = list(neurons)
+        if len(set(map(id, self.neurons))) < len(self.neurons):
+            raise InputError("This layer holds one neuron twice, as [neuron] * 2 does. Make each one anew.")
+
+    def forward(self, inputs: Sequence[float]) -> list[float]:
+        return [neuron.forward(inputs) for neuron in self.neurons]
+
+    def backward(self, output_gradient: Sequence[float], learning_rate: float) -> list[float]:
+        """Every input fed every neuron, so its gradient is the sum of what they all send back."""
+        if len(output_gradient) != len(self.neurons):
+            raise InputError(
+                f"A layer of {len(self.neurons)} neurons was given {len(output_gradient)} gradients."
+            )
+        sent = [n.backward(dy, learning_rate) for n, dy in zip(self.neurons, output_gradient, strict=True)]
+        return [sum(paths) for paths in zip(*sent, strict=True)]
+
+
+class Network:
+    """Layers in a chain: values go forward through it, and gradients come back."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self.layers = list(layers)
+
+    def forward(self, inputs: Sequence[float]) -> list[float]:
+        values = list(inputs)
+        for number, layer in enumerate(self.layers):
+            try:
+                values = layer.forward(values)
+            except InputError as error:
+                raise InputError(f"In layer {number} (counting from 0): {error}") from None
+        return values
+
+    def backward(self, output_gradient: Sequence[float], learning_rate: float) -> list[float]:
+        gradient = list(output_gradient)
+        for layer in reversed(self.layers):
+            gradient = layer.backward(gradient, learning_rate)
+        return gradient
