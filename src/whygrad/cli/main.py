@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from importlib import import_module
 
 import typer
@@ -10,7 +11,7 @@ from whygrad.cli.output import say
 from whygrad.errors import InputError
 
 # Each is a module here with a function `command`.
-COMMANDS: list[str] = ["corpus"]
+COMMANDS: list[str] = ["fit", "predict", "doctor", "train", "translate", "evaluate", "score", "corpus"]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 for name in COMMANDS:
@@ -26,6 +27,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
     try:
         typer.main.get_command(app)(prog_name="whygrad")
     except InputError as error:

@@ -12,6 +12,9 @@ Corpus = Annotated[
         help="A file of sentence pairs, two line-aligned files, their common prefix, or a corpus's name.",
     ),
 ]
+Table = Annotated[
+    str, Argument(metavar="DATA", help="A CSV or Excel file, or: and, or, xor, moons, circles, spiral.")
+]
 From = Annotated[str | None, Option("--from", metavar="LANGUAGE", help="The source language, such as zh.")]
 To = Annotated[str | None, Option("--to", metavar="LANGUAGE", help="The target language, such as en.")]
 Columns = Annotated[
@@ -25,3 +28,15 @@ Seed = Annotated[int, Option(min=0, help="Decides the first weights, the data's 
 Threads = Annotated[int | None, Option(min=1, help="How many cores to use. [default: all]")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 Lang = Annotated[str | None, Option(metavar="en|zh", help="English or Chinese. [default: the system's]")]
+Translator = Annotated[
+    str | None,
+    Option(
+        "--model", "-m", metavar="DIR", help="The translator's folder. [default: the bundled Chinese→English]"
+    ),
+]
+Device = Annotated[str, Option(metavar="cpu|cuda|torch-cpu", help="Where to compute.")]
+Beam = Annotated[int | None, Option(min=1, help="How many candidates to follow; 1 is greedy. [default: 5]")]
+LengthPenalty = Annotated[
+    float | None,
+    Option(min=0, max=10, help="Rank by log-probability / length to this power. [default: the model's]"),
+]

@@ -27,3 +27,8 @@ def _finite(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_finite(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def quoted(path: object) -> str:
+    """A path as it must be typed in a command. Double quotes work in PowerShell, cmd and POSIX shells alike."""
+    return str(path) if re.fullmatch(r"[\w./:+-]+", str(path)) else f'"{path}"'

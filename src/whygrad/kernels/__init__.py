@@ -1,0 +1,1 @@
+"""Faster stand-ins for the reference operations: the same signatures, and the same results."""

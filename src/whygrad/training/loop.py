@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,10 +55,13 @@ class Trainer:
         self._gradients: list[Array] = []  # one for each thread
         self._parts: dict[int, list[list[Part]]] = {}
 
-    def train(self, batches: Iterable[Batch], budget: Budget) -> Iterator[Step]:
+    def train(
+        self, batches: Iterable[Batch], budget: Budget, place: Callable[[Any], Batch] = lambda share: share
+    ) -> Iterator[Step]:
         """Takes a step whenever it is asked, until the budget or the batches end, or the run diverges.
 
         The time that the caller spends between steps counts against the budget.
+        `place` moves a share of a batch to where the parameters are.
         """
         began = time.perf_counter() - self.seconds
         with threads(self.threads) as each:
@@ -67,7 +70,7 @@ class Trainer:
                 (self.seconds,) = self.ranks.agree(before - began)
                 # The middle of the step, so that neither the first nor the last has a rate of zero.
                 rate = self.recipe.rate(budget.progress(self.steps + 0.5, self.seconds))
-                loss = self._step(batch, rate, each)
+                loss = self._step([place(share) for share in self._shares(batch)], batch.size, rate, each)
                 after = time.perf_counter()
                 (self.seconds,) = self.ranks.agree(after - began)
                 progress = budget.progress(self.steps, self.seconds)
@@ -75,17 +78,14 @@ class Trainer:
                 if progress >= 1 or not math.isfinite(loss):
                     return
 
-    def _step(self, batch: Batch, rate: float, each: Map) -> float:
-        shares = self._shares(batch)
+    def _step(self, shares: list[Batch], total: int, rate: float, each: Map) -> float:
         workers = max(1, min(self.threads, len(shares)))
         while len(self._gradients) < workers:
             self._gradients.append(self.xp.zeros_like(self.model.parameters.flat))
             self._parts[len(self._gradients)] = self.optimizer.parts(len(self._gradients))
         gradients, parts = self._gradients[:workers], self._parts[workers]
 
-        losses = each(
-            lambda n: self._backpropagate(shares[n::workers], batch.size, gradients[n]), range(workers)
-        )
+        losses = each(lambda n: self._backpropagate(shares[n::workers], total, gradients[n]), range(workers))
         loss = self.xp.reshape(sum(losses[1:], losses[0]), (1,))
         if workers > 1:
             each(lambda mine: _add_up(gradients, mine), parts)

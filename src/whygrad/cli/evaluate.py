@@ -1,0 +1,44 @@
+"""whygrad evaluate"""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Option
+
+from whygrad.cli import options
+from whygrad.cli.output import print_json, say
+
+
+def command(
+    corpus: options.Corpus,
+    model: options.Translator = None,
+    beam: options.Beam = None,
+    length_penalty: options.LengthPenalty = None,
+    tokenize: Annotated[
+        str | None,
+        Option(metavar="13a|intl|zh|char|none", help="BLEU's word cutter. [default: by the script]"),
+    ] = None,
+    source: options.From = None,
+    target: options.To = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
+    threads: options.Threads = None,
+    device: options.Device = "cpu",
+    json: options.Json = False,
+) -> None:
+    """Translate a corpus's sources, and score the results against its targets: BLEU, chrF and exact matches."""
+    from whygrad.translation.evaluate import evaluate, read_test_corpus
+    from whygrad.translation.translator import BEAM, Translator
+
+    translator = Translator.load(model, device=device, threads=threads)
+    test = read_test_corpus(translator, corpus, source, target, columns, encoding)
+    for note in test.notes:
+        say(note)
+    scores = evaluate(translator, test.pairs, beam or BEAM, length_penalty, tokenize)
+    if json:
+        print_json({**asdict(scores), "pairs": len(test.pairs)})
+    else:
+        print(
+            f"BLEU {scores.bleu:.1f}  chrF {scores.chrf:.1f}  exact {scores.exact:.1%}  on {len(test.pairs):,} pairs"
+        )
+        print(scores.signature)

@@ -1,0 +1,30 @@
+"""whygrad score"""
+
+from whygrad.cli import options
+from whygrad.cli.output import print_json, say
+
+
+def command(
+    corpus: options.Corpus,
+    model: options.Translator = None,
+    source: options.From = None,
+    target: options.To = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
+    threads: options.Threads = None,
+    device: options.Device = "cpu",
+    json: options.Json = False,
+) -> None:
+    """Print the model's log-probability of each pair's target, given its source, a line for each pair."""
+    from whygrad.translation.evaluate import read_test_corpus
+    from whygrad.translation.translator import Translator
+
+    translator = Translator.load(model, device=device, threads=threads)
+    test = read_test_corpus(translator, corpus, source, target, columns, encoding)
+    for note in test.notes:
+        say(note)
+    scores = translator.score(test.pairs)
+    if json:
+        print_json({"scores": scores})
+    else:
+        print("\n".join(f"{score:.6f}" for score in scores))

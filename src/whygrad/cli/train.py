@@ -1,0 +1,105 @@
+"""whygrad train"""
+
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from whygrad.cli import options
+from whygrad.cli.output import print_json, quoted, say
+
+if TYPE_CHECKING:
+    from whygrad.translation.train import Outcome
+
+
+def command(
+    corpus: options.Corpus,
+    output: options.Output,
+    source: options.From = None,
+    target: options.To = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
+    also: Annotated[list[str] | None, Option(metavar="CORPUS", help="Train on this too. Repeatable.")] = None,
+    valid: Annotated[
+        list[str] | None,
+        Option(metavar="CORPUS", help="Validation pairs; twice for two aligned files. [default: held out]"),
+    ] = None,
+    minutes: Annotated[float | None, Option(help="Finish in this time. [default: 10 at most]")] = None,
+    epochs: Annotated[int | None, Option(help="Or pass over the corpus so many times.")] = None,
+    steps: Annotated[int | None, Option(help="Or take so many steps.")] = None,
+    preset: Annotated[str | None, Option(metavar="tiny|small|base|classic", help="[default: tiny]")] = None,
+    width: Annotated[int | None, Option(help="Numbers in a token's vector.")] = None,
+    ffn: Annotated[int | None, Option(help="Neurons in a feed-forward layer.")] = None,
+    layers: Annotated[int | None, Option(help="Layers in the encoder, and in the decoder.")] = None,
+    heads: Annotated[int | None, Option(help="Attention heads. They must divide the width.")] = None,
+    tokens: Annotated[str | None, Option(metavar="subword|word|character", help="What a token is.")] = None,
+    vocab: Annotated[int | None, Option(help="The most tokens in a vocabulary.")] = None,
+    min_count: Annotated[
+        int | None, Option(help="Rarer words become <unk>. [default: 20 for classic]")
+    ] = None,
+    max_length: Annotated[
+        int | None, Option(help="Skip pairs with more tokens a side. [default: 256]")
+    ] = None,
+    fold: Annotated[
+        bool | None,
+        Option(
+            help="Read a traditional Chinese source as simplified. [default: on, from Chinese]",
+            show_default=False,
+        ),
+    ] = None,
+    dropout: Annotated[float | None, Option(help="The share of cells dropped.")] = None,
+    batch_tokens: Annotated[int | None, Option(help="The most target tokens in a step.")] = None,
+    optimizer: Annotated[str | None, Option(metavar="sgd|adam|muon", help="adam is AdamW.")] = None,
+    lr: Annotated[float | None, Option(help="The highest learning rate.")] = None,
+    weight_decay: Annotated[float | None, Option(help="Of matrices, as a multiple of the rate.")] = None,
+    seed: Annotated[int | None, Option(help="Decides first weights, order and dropout. [default: 0]")] = None,
+    init_from: Annotated[
+        str | None, Option(metavar="MODEL", help="Fine-tune: `bundled`, a model folder, or an OPUS-MT model.")
+    ] = None,
+    threads: options.Threads = None,
+    device: options.Device = "cpu",
+    resume: Annotated[bool, Option("--resume", help="Go on from the folder's checkpoint.")] = False,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Train a translator on sentence pairs. Settings that you leave out are chosen to suit the corpus."""
+    flags = locals()
+    from whygrad.cli.progress import Display
+    from whygrad.training.ranks import join_ranks
+    from whygrad.translation.material import Sources
+    from whygrad.translation.settings import Settings
+    from whygrad.translation.train import train_translator
+
+    settings = Settings(**{field.name: flags[field.name] for field in fields(Settings)})
+    sources = Sources(corpus, [[one] for one in also or ()], valid, source, target, columns, encoding)
+    with join_ranks(device) as ranks, Display() as display:
+        outcome = train_translator(
+            sources, output, settings, device=device, threads=threads, resume=resume, overwrite=overwrite,
+            watcher=display, ranks=ranks,
+        )  # fmt: skip
+    if ranks.rank == 0:
+        say(_next_step(outcome, output))
+        if json:
+            print_json({key: value for key, value in asdict(outcome).items() if key != "signal"})
+    if outcome.signal:
+        raise Exit(128 + outcome.signal)
+
+
+def _next_step(outcome: "Outcome", folder: Path) -> str:
+    doctor = f"`whygrad doctor -m {quoted(folder)}` says why"
+    if outcome.ended == "stopped":
+        return f"Stopped and saved at step {outcome.steps:,}. To go on, run the same command with --resume."
+    if outcome.ended == "diverged":
+        return (
+            f"The loss stopped being a finite number at step {outcome.steps:,}, most likely because the learning rate "
+            f"is too high: try a tenth of it with --lr. The last good model is in {folder}; {doctor}."
+        )
+    early = "Stopped early, as validation no longer improved. " if outcome.ended == "no gain" else ""
+    if not outcome.best:
+        return f"{early}Saved in {folder}, but it gives no finite scores; {doctor}."
+    kept = "Kept the model of step {step:,}, with validation BLEU {bleu:.1f} and chrF {chrf:.1f}.".format(
+        **outcome.best
+    )
+    poor = f" That is poor; {doctor}." if outcome.best["chrf"] < 20 else ""
+    return f"{early}{kept}{poor}\nTry it: whygrad translate -m {quoted(folder)} TEXT"

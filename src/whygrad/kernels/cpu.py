@@ -1,0 +1,21 @@
+"""The operations that train and run a translator on a processor. They work in float32."""
+
+from whygrad.kernels import attention, dense, embedding, norm, output, residual, updates
+from whygrad.ops import Ops
+
+
+class CpuKernels(Ops):
+    linear = staticmethod(dense.linear)
+    embed = staticmethod(embedding.embed)
+    sinusoids = staticmethod(embedding.sinusoids)
+    layer_norm = staticmethod(norm.layer_norm)
+
+    dense = dense.dense
+    residual = residual.residual
+    attend = attention.attend
+    output_loss = output.output_loss
+
+    target_scores = staticmethod(output.target_scores)
+    best_tokens = staticmethod(output.best_tokens)
+    blend = staticmethod(updates.blend)
+    adam = staticmethod(updates.adam)

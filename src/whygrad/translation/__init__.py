@@ -1,0 +1,1 @@
+"""Training a translator, searching for translations, and scoring them."""

@@ -1,0 +1,93 @@
+"""The rule that fits the recipe to the corpus and to the time given. docs/training.md states it in words."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from whygrad.data.batches import Tokenized
+from whygrad.nn.architecture import Architecture
+from whygrad.training.recipe import Budget, Recipe
+from whygrad.translation.presets import preset_of
+from whygrad.translation.settings import Settings
+
+MINUTES = 10.0
+# A typical laptop's and a typical GPU's useful arithmetic each second. Only the recipe's choice rests on these.
+FLOPS = {"cpu": 1e11, "cuda": 1e13}
+RATES = {"muon": 0.005, "adam": 0.003, "sgd": 0.5}  # at width 128, with the norm first
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    budget: Budget
+    batch_tokens: int
+    smoothing: float
+    checked_pairs: int  # how many validation pairs are translated at each tenth of the run
+    patience: int | None  # stop after so many validations in a row that bring no gain
+
+
+def make_plan(settings: Settings, shape: Architecture, data: Tokenized, device: str) -> Plan:
+    corpus = int(data.target.lengths[data.usable].sum())  # target tokens
+    seed, by_clock = settings.seed or 0, not (settings.steps or settings.epochs)
+    seconds = 60 * (settings.minutes or MINUTES)
+    if settings.steps:
+        expected = settings.steps * (settings.batch_tokens or min(2048, max(256, corpus // 8)))
+    elif settings.epochs:
+        expected = settings.epochs * corpus
+    else:
+        cost = flops_per_token(shape, data.source.lengths.sum() / data.target.lengths.sum())
+        expected = round(seconds * FLOPS["cuda" if device.startswith("cuda") else "cpu"] / cost)
+        if not settings.minutes:
+            expected = min(expected, max((10 if settings.init_from else 100) * corpus, 50_000))
+
+    fitting = expected // settings.steps if settings.steps else min(round(math.sqrt(expected)), corpus // 8)
+    batch_tokens = settings.batch_tokens or max(256, fitting)
+    if settings.epochs:
+        budget = Budget(sum(len(data.epoch(n, batch_tokens, seed)) for n in range(settings.epochs)))
+    elif settings.steps:
+        budget = Budget(settings.steps)
+    else:  # With no limit given, a small corpus need not take the whole ten minutes.
+        small = not settings.minutes and expected >= (10 if settings.init_from else 100) * corpus
+        budget = Budget(math.ceil(expected / batch_tokens) if small else None, seconds)
+
+    preset = preset_of(settings)
+    optimizer: Any = settings.optimizer or ("adam" if settings.init_from else preset.optimizer)
+    rate = RATES[optimizer] * math.sqrt(128 / shape.width)
+    if (
+        shape.norm == "after" or settings.init_from
+    ):  # The first is touchier; the second has something to lose.
+        rate /= 3 if shape.width <= 128 else 6
+    dropout = round(float(np.clip(0.07 * math.log2(expected / corpus / 3), 0, 0.3)), 2)
+    recipe = Recipe(
+        optimizer,
+        settings.lr or float(f"{rate:.2g}"),
+        warmup=0.05 if optimizer == "muon" else 0.15,
+        cooldown=0.7,
+        weight_decay=_given(settings.weight_decay, 0.0 if optimizer == "sgd" or settings.init_from else 0.1),
+        clip=1.0,
+        average=0.03,
+        dropout=_given(settings.dropout, dropout),
+        betas=(0.9, 0.98),
+        seed=seed,
+    )
+    # Validation may cost a few hundredths of the run.
+    checked_pairs = int(np.clip(expected / 300 / (corpus / len(data.usable)), 20, 1000))
+    return Plan(recipe, budget, batch_tokens, preset.smoothing, checked_pairs, 4 if by_clock else None)
+
+
+def flops_per_token(shape: Architecture, source_share: float = 1.0) -> float:
+    """The matrix products' arithmetic, forward and backward, for one target token and its share of the source."""
+    square, feed_forward = shape.width**2, 2 * shape.width * shape.ffn
+    attention = (4 if shape.output_projection else 3) * square
+    source = shape.encoder_layers * (attention + feed_forward) + shape.decoder_layers * 2 * square
+    target = (
+        shape.decoder_layers * (2 * attention - 2 * square + feed_forward)
+        + shape.target_vocabulary * shape.width
+    )
+    return 6 * (source * source_share + target)
+
+
+def _given(value: float | None, default: float) -> float:
+    return default if value is None else value

@@ -1,0 +1,152 @@
+"""One training run as it goes: validating, keeping the best model, and saving so that it can resume."""
+
+import copy
+import math
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+from warnings import catch_warnings
+
+import numpy as np
+
+from whygrad.kernels.devices import Device
+from whygrad.nn.transformer import Transformer
+from whygrad.ops.arrays import to_numpy
+from whygrad.store import folder as store
+from whygrad.store.files import pack_arrays, write_atomically
+from whygrad.training.loop import Step, Trainer
+from whygrad.translation import storage
+from whygrad.translation.material import Pairs
+from whygrad.translation.metrics import Judge
+from whygrad.translation.plan import Plan
+from whygrad.translation.storage import Parts
+from whygrad.translation.translator import Translator
+
+CHECKPOINT_SECONDS = 240
+CURVE_POINTS = 100
+
+
+class Watcher:
+    """Hears how a run is going. Override what you want to show."""
+
+    def say(self, message: str) -> None: ...
+
+    def stepped(self, step: Step) -> None: ...
+
+    def validated(self, scores: dict[str, Any], samples: Pairs) -> None: ...
+
+
+@dataclass
+class History:
+    """What a run remembers besides the trainer's arrays. It holds no clock time, so equal runs save equal bytes."""
+
+    steps: int = 0
+    loss: float | None = None  # the last step's
+    curve: list[tuple[int, float]] = field(
+        default_factory=list
+    )  # step, and the mean loss since the last point
+    recent: list[float] = field(default_factory=list)  # the losses since the last point
+    progress: float = 0.0
+    validations: list[dict[str, Any]] = field(default_factory=list)  # step, loss, bleu, chrf, exact
+    best_step: int | None = None
+    stale: int = 0  # validations in a row with no gain
+    ended: str | None = None  # "finished", "no gain" or "diverged"
+
+
+class Session:
+    def __init__(
+        self,
+        folder: Path,
+        parts: Parts,
+        plan: Plan,
+        trainer: Trainer,
+        device: Device,
+        validation: Pairs,
+        history: History,
+        watcher: Watcher,
+        replaces: bool,
+    ) -> None:
+        self.folder, self.parts, self.plan, self.trainer = folder, parts, plan, trainer
+        self.device, self.history, self.watcher, self.replaces = device, history, watcher, replaces
+        self.pairs = validation[:: math.ceil(len(validation) / plan.checked_pairs)]
+        self.judge = Judge([target for _, target in self.pairs])
+        self.best = self._snapshot()
+        self.saved_at = time.monotonic()
+
+    def after(self, step: Step, stopping: bool) -> None:
+        history, before = self.history, self.history.progress
+        history.steps, history.progress = step.number, step.progress
+        if not math.isfinite(step.loss):
+            history.loss, history.ended = None, "diverged"
+            self._save_model()
+            return
+        history.loss = step.loss
+        history.recent.append(step.loss)
+        if int(step.progress * CURVE_POINTS) > int(before * CURVE_POINTS):
+            history.curve.append((step.number, round(float(np.mean(history.recent)), 4)))
+            history.recent.clear()
+        self.watcher.stepped(step)
+        # Validation follows the run's progress, so under a limit in steps it falls on the same steps every time.
+        due = int(step.progress * 10) > int(before * 10)
+        if due:
+            self._validate(step.number)
+        if step.progress >= 1:
+            history.ended = "finished"
+        elif history.stale == self.plan.patience:
+            history.ended = "no gain"
+        if due or stopping or time.monotonic() - self.saved_at > CHECKPOINT_SECONDS:
+            self._save()
+
+    def _snapshot(self) -> Transformer:
+        model = Transformer(self.parts.model.shape)
+        model.parameters.bind(to_numpy(self.trainer.result).copy())
+        return model
+
+    def _validate(self, step: int) -> None:
+        """The best model has the highest chrF. The loss would stop a run that is still translating better."""
+        parts, history = self.parts._replace(model=self._snapshot()), self.history
+        translator = Translator(*parts, device=self.device, threads=self.trainer.threads)
+        sources = [source for source, _ in self.pairs]
+        tokens = sum(len(parts.target_tokenizer.encode(target)) for _, target in self.pairs)
+        with np.errstate(all="ignore"), catch_warnings(action="ignore"):
+            loss = -sum(translator.score(self.pairs)) / tokens
+            if not math.isfinite(loss):
+                return
+            translations = translator.translate(sources, beam=1)
+        judged = self.judge(translations)
+        scores = {"loss": loss, "bleu": judged.bleu, "chrf": judged.chrf, "exact": judged.exact}
+        scores = {"step": step, **{name: round(value, 4) for name, value in scores.items()}}
+        earlier = history.validations
+        is_best = all((scores["chrf"], -scores["loss"]) >= (v["chrf"], -v["loss"]) for v in earlier)
+        gained = is_best or all(scores["loss"] < v["loss"] for v in earlier)
+        history.stale = 0 if gained else history.stale + 1
+        history.validations.append(scores)
+        if is_best:
+            self.best, history.best_step = parts.model, step
+        self.watcher.validated(
+            scores, list(zip(sources, translations, strict=True))[:: max(1, len(sources) // 2)][:2]
+        )
+
+    def _save(self) -> None:
+        """The model goes first. If the process dies between the two, resuming redoes the same steps."""
+        if self.history.best_step is None:
+            self.best = self._snapshot()
+        self._save_model()
+        checkpoint = self.folder / store.CHECKPOINT
+        if self.history.ended:
+            checkpoint.unlink(missing_ok=True)
+        else:
+            note = {"history": asdict(self.history), "seconds": self.trainer.seconds}
+            write_atomically(checkpoint, pack_arrays(self.trainer.state(), note))
+        self.saved_at = time.monotonic()
+
+    def _save_model(self) -> None:
+        if self.replaces:  # An older model stays until there is a new one to put in its place.
+            store.clear(self.folder)
+            self.replaces = False
+        history = asdict(self.history)
+        description = copy.deepcopy(self.parts.description)
+        description["training"] |= {key: history[key] for key in ("steps", "loss", "best_step", "ended")}
+        description |= {"validations": history["validations"], "curve": history["curve"]}
+        storage.save(self.folder, self.parts._replace(model=self.best, description=description))

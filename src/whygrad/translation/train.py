@@ -1,0 +1,224 @@
+"""From a corpus to a model folder."""
+
+import math
+import os
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from whygrad.data.batches import Tokenized
+from whygrad.data.tokenizers import SPECIALS, Characters
+from whygrad.errors import InputError
+from whygrad.kernels.devices import Device, open_device
+from whygrad.nn.architecture import Architecture
+from whygrad.nn.pairs import PairBatch
+from whygrad.nn.transformer import Transformer
+from whygrad.store import folder as store
+from whygrad.store.files import read_arrays
+from whygrad.training.loop import Trainer
+from whygrad.training.ranks import Ranks
+from whygrad.training.recipe import Budget, Recipe
+from whygrad.training.signals import stop_requests
+from whygrad.training.threads import core_count
+from whygrad.translation import start, storage
+from whygrad.translation.material import Material, Sources, check_same, read_material
+from whygrad.translation.plan import Plan, make_plan
+from whygrad.translation.presets import preset_of
+from whygrad.translation.search import search
+from whygrad.translation.session import History, Session, Watcher
+from whygrad.translation.settings import Settings
+from whygrad.translation.storage import Parts
+
+
+@dataclass(frozen=True)
+class Outcome:
+    steps: int
+    parameters: int
+    loss: float | None  # the last step's, per token; None if it was not finite
+    ended: str  # "finished", "no gain", "diverged" or "stopped"
+    best: dict[str, Any] | None  # the validation scores of the model that was kept
+    resumed_from: int | None
+    target_tokens: int = 0  # in this call's steps
+    train_seconds: float = 0.0
+    signal: int | None = None  # that stopped it
+
+
+@dataclass
+class Beginning:
+    parts: Parts
+    plan: Plan
+    data: Tokenized
+    history: History
+    state: dict[str, np.ndarray] | None = None  # a checkpoint's arrays
+    seconds: float = 0.0
+
+
+def train_translator(
+    corpus: str | Sequence[str] | Sources,
+    folder: str | os.PathLike[str],
+    settings: Settings | None = None,
+    *,
+    device: str | Device = "cpu",
+    threads: int | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    watcher: Watcher | None = None,
+    ranks: Ranks | None = None,
+) -> Outcome:
+    """Train on a corpus, and leave the best model in `folder`."""
+    began, folder, settings, ranks = time.monotonic(), Path(folder), settings or Settings(), ranks or Ranks()
+    sources = (
+        corpus if isinstance(corpus, Sources) else Sources([corpus] if isinstance(corpus, str) else corpus)
+    )
+    watcher = watcher if watcher and ranks.rank == 0 else Watcher()
+    if resume and overwrite:
+        raise InputError("Give --resume or --overwrite, not both.")
+    preset_of(settings)  # A shape that cannot be is refused before the corpus is read.
+    device = open_device(device) if isinstance(device, str) else device
+    mend = "--resume to go on training it, or --overwrite to replace it"
+    with store.claim(folder, resume or overwrite, mend) if ranks.rank == 0 else nullcontext():
+        material = read_material(sources, watcher.say)
+        stored, checkpoint = ranks.share(_stored_run(folder) if resume and ranks.rank == 0 else (None, None))
+        parts = stored and storage.unpack(stored, folder)
+        if parts:
+            training = parts.description["training"]
+            settings = start.same_settings(settings, training, parts, folder)
+            check_same(material, training["data"], str(folder))
+            if training["ended"] in ("finished", "no gain"):
+                watcher.say(f"The run in {folder} had already ended.")
+                history = History(**{key: training[key] for key in ("steps", "loss", "best_step", "ended")})
+                history.validations = parts.description["validations"]
+                return _outcome(parts, history, history.steps)
+        if parts and checkpoint:
+            beginning = _resumed(parts, checkpoint, material, settings, folder, watcher)
+        else:
+            beginning = _fresh(material, settings, device, watcher, ranks, began)
+        workers = (threads or core_count()) if device.threaded else 1
+        return _run(beginning, material, folder, device, workers, watcher, ranks)
+
+
+def _stored_run(folder: Path) -> tuple[store.Stored | None, Any]:
+    if not (folder / store.DESCRIPTION).exists() and not (folder / store.CHECKPOINT).exists():
+        return None, None
+    stored = store.load(folder, "translator")
+    with store.damage_reported(folder):
+        if stored.description["training"]["ended"] in ("finished", "no gain"):
+            (folder / store.CHECKPOINT).unlink(missing_ok=True)
+        return stored, read_arrays(folder / store.CHECKPOINT) if (
+            folder / store.CHECKPOINT
+        ).exists() else None
+
+
+def _resumed(
+    parts: Parts, checkpoint: Any, material: Material, settings: Settings, folder: Path, watcher: Watcher
+) -> Beginning:
+    state, note = checkpoint
+    with store.damage_reported(folder):
+        plan = TypeAdapter(Plan).validate_python(parts.description["training"]["plan"])
+        history = TypeAdapter(History).validate_python(note["history"])
+    watcher.say(f"Resuming from step {history.steps:,}.")
+    return Beginning(
+        parts, plan, start.tokenize(material, parts, settings, watcher.say), history, state, note["seconds"]
+    )
+
+
+def _fresh(
+    material: Material, settings: Settings, device: Device, watcher: Watcher, ranks: Ranks, began: float
+) -> Beginning:
+    if settings.init_from:
+        parts = start.from_model(material, settings.init_from, watcher.say)
+    else:
+        parts = start.from_nothing(material, settings, watcher.say)
+    data = start.tokenize(material, parts, settings, watcher.say)
+    plan = make_plan(settings, parts.model.shape, data, device.name)
+    _compile(parts.model.shape, device)
+    if seconds := plan.budget.seconds:
+        # The time given covers getting ready and the last validation too, unless that would leave too little.
+        (left,) = ranks.agree(max(0.99 * seconds - 1 - (time.monotonic() - began), seconds / 2))
+        plan = replace(plan, budget=replace(plan.budget, seconds=round(left, 1)))
+    training = {"settings": settings.given(), "plan": asdict(plan), "data": material.record}
+    usage = start.measured_usage(parts.usage, data, fine_tuned=bool(settings.init_from))
+    return Beginning(parts._replace(usage=usage, description={"training": training}), plan, data, History())
+
+
+def _compile(shape: Architecture, device: Device) -> None:
+    """One step and one search on a miniature, so that compiling the kernels takes nothing from the schedule."""
+    tokens = Characters([*SPECIALS, "a"])
+    small = replace(shape, width=2 * shape.width // shape.heads, heads=2, ffn=8, frozen_token=None)
+    model = Transformer(
+        replace(small, source_vocabulary=5, target_vocabulary=5, encoder_layers=1, decoder_layers=1)
+    )
+    model.parameters.initialise(0)
+    model.parameters.bind(device.move(model.parameters.flat))
+    batch = PairBatch.of([tokens.encode("a")], [tokens.encode("a")], tokens.start).moved(device.move)
+    for _ in Trainer(model, Recipe("muon", 0.1, average=1, dropout=0.1), device.ops).train(
+        [batch], Budget(1)
+    ):
+        search(model, device, tokens, [tokens.encode("a")], [2], 1)
+
+
+def _run(
+    beginning: Beginning,
+    material: Material,
+    folder: Path,
+    device: Device,
+    threads: int,
+    watcher: Watcher,
+    ranks: Ranks,
+) -> Outcome:
+    parts, plan, history = beginning.parts, beginning.plan, beginning.history
+    model, resumed_from = parts.model, history.steps if beginning.state else None
+    if resumed_from:
+        _compile(model.shape, device)
+    model.smoothing = plan.smoothing
+    model.parameters.bind(device.move(model.parameters.flat))
+    trainer = Trainer(model, plan.recipe, device.ops, threads, ranks, device.cells // model.shape.width)
+    # Made before the trainer is restored, as the session takes the folder's model for the best so far.
+    session = Session(
+        folder, parts, plan, trainer, device, material.validation, history, watcher, not resumed_from
+    )
+    if beginning.state:
+        with store.damage_reported(folder):
+            trainer.restore(beginning.state, history.steps, beginning.seconds)
+    watcher.say(_summary(model, plan))
+
+    tokens, seconds = 0, 0.0
+    batches = beginning.data.batches(plan.batch_tokens, plan.recipe.seed, skip=history.steps)
+    with stop_requests() as requests:
+        for step in trainer.train(batches, plan.budget, lambda share: share.moved(device.move)):
+            tokens, seconds, stopping = tokens + step.size, seconds + step.seconds, bool(requests)
+            if ranks.rank == 0:
+                session.after(step, stopping)
+            if any(ranks.agree(stopping, bool(history.ended))):
+                break
+    outcome = ranks.share(_outcome(parts, history, resumed_from))
+    signal = requests[0] if requests and outcome.ended == "stopped" else None
+    return replace(outcome, target_tokens=tokens, train_seconds=seconds, signal=signal)
+
+
+def _outcome(parts: Parts, history: History, resumed_from: int | None) -> Outcome:
+    best = next((scores for scores in history.validations if scores["step"] == history.best_step), None)
+    return Outcome(
+        history.steps,
+        parts.model.parameters.size,
+        history.loss,
+        history.ended or "stopped",
+        best,
+        resumed_from,
+    )
+
+
+def _summary(model: Transformer, plan: Plan) -> str:
+    shape, recipe, budget = model.shape, plan.recipe, plan.budget
+    length = f"{budget.steps:,} steps" if budget.steps else f"{math.ceil(budget.seconds or 0):,} seconds"
+    return (
+        f"{model.parameters.size:,} parameters: width {shape.width}, {shape.encoder_layers}+{shape.decoder_layers} "
+        f"layers, {shape.source_vocabulary:,} and {shape.target_vocabulary:,} tokens. Training for {length} with "
+        f"{recipe.optimizer} at {recipe.lr:g}, dropout {recipe.dropout:g}, {plan.batch_tokens:,} tokens a batch."
+    )
