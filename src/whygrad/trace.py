@@ -1,7 +1,19 @@
 """The record of one forward and backward pass: every value, by name, with its gradient."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Cell(NamedTuple):
+    """One number in a named value."""
+
+    name: str
+    at: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        # Attention's values have an axis for the sentence, and the first sentence goes without saying.
+        at = self.at[1:] if len(self.at) == 4 and self.at[0] == 0 else self.at
+        return f"{self.name}[{','.join(map(str, at))}]" if at else self.name
 
 
 @dataclass

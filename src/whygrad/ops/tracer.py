@@ -31,7 +31,7 @@ class Tracer(Ops):
         self, step: str, operation: Callable[..., tuple[Array, Backward]], *arguments: Any
     ) -> tuple[Array, Backward]:
         name = self.name or step
-        operands = [self._operand(name, a) for a in arguments if _is_real(a)]
+        operands = [self._operand(name, a) for a in arguments if is_operand(a)]
         parameters = [o for o in operands if o.operation == "parameter"]
         inputs = [o for o in operands if o.operation != "parameter"]
         y, backward = operation(*arguments)
@@ -63,7 +63,7 @@ class Tracer(Ops):
         return self.trace.add(Record(name, "input", value))
 
 
-def _is_real(argument: Any) -> bool:
+def is_operand(argument: Any) -> bool:
     return isinstance(argument, np.ndarray | np.floating) and argument.dtype.kind == "f"
 
 

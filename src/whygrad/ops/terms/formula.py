@@ -1,0 +1,89 @@
+"""Arithmetic that remembers how it was done, so that what is shown is what was worked out."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from whygrad.trace import Cell, Record
+
+
+@dataclass(slots=True)
+class Formula:
+    """A number, with the operator and the parts that made it.
+
+    With no operator it is a constant, or a `cell` of a trace. "=" gives its one part a `symbol`. The others
+    are + − × / ^ √, and the names of functions. Symbols have scripts as in TeX: w_{2,1}^{(1)}.
+    """
+
+    value: float
+    operator: str = ""
+    parts: tuple["Formula", ...] = ()
+    symbol: str = ""
+    cell: Cell | None = None
+
+    def __add__(self, other: "Formula") -> "Formula":
+        return total([self, other])
+
+    def __sub__(self, other: "Formula") -> "Formula":
+        return Formula(self.value - other.value, "−", (self, other))
+
+    def __neg__(self) -> "Formula":
+        return Formula(-self.value, "−", (self,))
+
+    def __mul__(self, other: "Formula") -> "Formula":
+        return Formula(self.value * other.value, "×", (self, other))
+
+    def __truediv__(self, other: "Formula") -> "Formula":
+        return Formula(self.value / other.value, "/", (self, other))
+
+    def named(self, symbol: str, cell: Cell | None = None) -> "Formula":
+        return Formula(self.value, "=", (self,), symbol, cell)
+
+
+ZERO, ONE, TWO = Formula(0.0), Formula(1.0), Formula(2.0)
+
+
+def constant(symbol: str, value: float) -> Formula:
+    return Formula(float(value), symbol=symbol)
+
+
+def total(terms: Iterable[Formula]) -> Formula:
+    parts = tuple(terms) or (ZERO,)
+    return parts[0] if len(parts) == 1 else Formula(sum(part.value for part in parts), "+", parts)
+
+
+def call(function: str, value: float, *arguments: Formula) -> Formula:
+    return Formula(float(value), function, arguments)
+
+
+def square(x: Formula) -> Formula:
+    return call("^", x.value * x.value, x, TWO)
+
+
+def root(x: Formula) -> Formula:
+    return call("√", math.sqrt(x.value), x)
+
+
+def exp(x: Formula) -> Formula:
+    return call("^", math.exp(x.value), Formula(math.e, "e"), x)
+
+
+class Operand:
+    """A value in a trace, whose cells come out as formulas: `x[0, 3]`."""
+
+    def __init__(self, record: Record, symbol: Callable[[Cell], str]) -> None:
+        self.name, self.array, self.symbol = record.name, np.asarray(record.value), symbol
+        self.shape = self.array.shape
+
+    def __getitem__(self, at: int | tuple[int, ...]) -> Formula:
+        cell = Cell(self.name, at if isinstance(at, tuple) else (at,))
+        return Formula(self.array.item(cell.at), symbol=self.symbol(cell), cell=cell)
+
+
+# The cells of an operation's output that one cell of an operand reaches, each with ∂output/∂operand.
+Slopes = list[tuple[tuple[int, ...], Formula]]
+# An operation, cell by cell: a function that gives the terms of a cell of the output, and then for each
+# operand one that gives a cell's `Slopes`.
+Step = tuple[Callable[..., list], ...]

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+from whygrad.ops import STEPS, Ops
+from whygrad.ops.attention import visible
+from whygrad.ops.residual import Noise
+from whygrad.ops.sentences import Sentences
+from whygrad.ops.terms import paths, terms
+from whygrad.ops.tracer import Tracer
+from whygrad.trace import Cell, Record, Trace
+
+normal = np.random.default_rng(0).normal
+TWO, OTHER_TWO = Sentences.packed([3, 2]), Sentences.packed([2, 4])
+EXTREME = np.array([[-1000.0, -2.0, 0.0, 0.5, 1000.0]])
+MASKED = np.array([[1.0, -np.inf, 2.0], [-np.inf, -np.inf, -np.inf], [900.0, 901.0, -900.0]])
+CASES = [
+    ("linear", normal(size=(3, 4)), normal(size=(2, 4)), normal(size=2)),
+    *((name, EXTREME) for name in ("relu", "leaky_relu", "sigmoid", "tanh", "gelu", "swish")),
+    ("softmax", normal(size=(2, 2, 3, 4))),
+    ("softmax", MASKED),
+    ("embed", np.array([2, 0, 2]), normal(size=(4, 6))),
+    ("sinusoids", np.array([0, 1, 7]), 6, "alternating", np.float64),
+    ("sinusoids", np.array([0, 1, 7]), 6, "halves", np.float64),
+    ("dropout", normal(size=(4, 5)), Noise(0.4, 7, 3)),
+    ("add", normal(size=(2, 3)), normal(size=(2, 3))),
+    ("add", *[normal(size=(2, 3))] * 2),
+    ("layer_norm", normal(size=(3, 5)), normal(size=5), normal(size=5)),
+    ("split_heads", normal(size=(5, 6)), TWO, 2),
+    ("compare", normal(size=(2, 2, 3, 5)), normal(size=(2, 2, 4, 5))),
+    ("mask", normal(size=(2, 2, 3, 4)), visible(TWO, OTHER_TWO, causal=False)),
+    ("mix", normal(size=(2, 2, 3, 4)), normal(size=(2, 2, 4, 5))),
+    ("join_heads", normal(size=(2, 2, 3, 3)), TWO),
+    ("squared_error", normal(size=(3, 2)), normal(size=(3, 2))),
+    ("binary_cross_entropy", EXTREME, np.array([[1.0, 0.0, 0.3, 1.0, 0.0]])),
+    ("cross_entropy", normal(size=(3, 5)), np.array([4, 0, 2]), 0.1),
+    ("cross_entropy", EXTREME, np.array([0]), 0.0),
+    ("mean", normal(size=4), 7),
+]
+PARAMETERS = {"linear": 2, "embed": 1, "layer_norm": 2}
+
+
+def traced(step, arguments):
+    trace = Trace()
+    parameters = arguments[len(arguments) - PARAMETERS.get(step, 0) :]
+    for number, parameter in enumerate(parameters):
+        trace.add(Record(f"parameter{number}", "parameter", parameter))
+    y, backward = getattr(Tracer(trace, Ops()).at("y"), step)(*arguments)
+    backward(normal(size=np.shape(y)), *map(np.zeros_like, parameters))
+    return trace
+
+
+def leaves(formula):
+    return [leaf for part in formula.parts for leaf in leaves(part)] if formula.parts else [formula]
+
+
+def test_every_step_has_a_case():
+    assert {case[0] for case in CASES} == set(STEPS)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
+def test_terms_add_up_to_the_cell_and_name_the_cells_that_they_read(case):
+    trace = traced(case[0], case[1:])
+    for at, value in np.ndenumerate(trace["y"].value):
+        found = terms(trace, Cell("y", at))
+        assert sum(term.value for term in found) == pytest.approx(value, abs=1e-12)
+        for leaf in (leaf for term in found for leaf in leaves(term) if leaf.cell):
+            assert leaf.value == trace[leaf.cell.name].value[leaf.cell.at]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
+def test_paths_add_up_to_the_gradient(case):
+    trace = traced(case[0], case[1:])
+    operands = trace["y"].operands[: 1 if case[0] in ("squared_error", "binary_cross_entropy") else None]
+    for name in operands:
+        for at, gradient in np.ndenumerate(trace[name].gradient):
+            found = paths(trace, Cell(name, at))["y"]
+            assert sum(p.gradient.value * p.slope.value for p in found) == pytest.approx(gradient, abs=1e-12)
