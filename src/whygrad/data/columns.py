@@ -85,9 +85,10 @@ def choose_columns(
     filled = [column for column in columns if column.cells or column.role or column.language]
     if len(filled) < 2 <= len(columns):
         filled = columns[:2]
+    filled = [c for c in filled if not (c.role == "other" and c.cells and all(map(is_identifier, c.cells)))]
     if len(filled) < 2:
         raise InputError(
-            f"{name} has only one column. Put a tab between each sentence and its translation, "
+            f"{name} has only one column of text. Put a tab between each sentence and its translation, "
             "or name a second file with the translations."
         )
     texts = [column for column in filled if column.is_text() or (column.language and not column.cells)]

@@ -132,10 +132,10 @@ def _gather(corpus: Corpus, rows: Iterable[Row], first: int, second: int, width:
 
 
 def _tidy(text: str) -> str:
-    """One line, with each accent joined to its letter."""
+    """One line, with ordinary spaces for no-break ones, and each accent joined to its letter."""
     if "\n" in text:
         text = " ".join(filter(None, map(str.strip, text.split("\n"))))
-    return unicodedata.normalize("NFC", text.replace("\0", "").strip())
+    return unicodedata.normalize("NFC", text.replace("\0", "").replace("\xa0", " ").strip())
 
 
 def _clean(corpus: Corpus, misshapen: list[int], for_translators: bool, one_language: bool) -> None:

@@ -78,5 +78,7 @@ def _check_size(size: int, name: str) -> None:
 def _intact(name: str) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError) as error:
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
         raise InputError(f"{name} cannot be unpacked ({error}). Fetch or save it again.") from None

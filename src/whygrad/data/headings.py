@@ -10,7 +10,7 @@ ROLES = {
     "source": "source src original input question prompt msgid 原文 源语言 源語言 源文本 源文 输入",
     "target": "target tgt trg translation translated output answer reference msgstr 译文 譯文 目标语言 "
     "目標語言 目标文本 翻译 翻譯 输出",
-    "other": "id key index number note notes comment comments context attribution license licence author "
+    "other": "id key index note notes comment comments context attribution license licence author "
     "url date status domain category score split lang language pinyin phonemes ipa pronunciation "
     "拼音 序号 序號 编号 編號 备注 備註 来源 來源",
 }
@@ -30,7 +30,7 @@ class Heading:
 
 def read_heading(text: str) -> Heading | None:
     """None unless every word is of the kind that headings use."""
-    if not 0 < len(text) < 60 or re.search(r"[?!。？！]", text):
+    if not 0 < len(text) < 60 or re.search(r"[?!。？！]|\.$", text):
         return None
     text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", text)).casefold()
     words = re.findall(r"[^\W_]+", re.sub(f"({CHINESE_WORDS})", r" \1 ", text))

@@ -164,9 +164,9 @@ def _existence(draw: random.Random, mood: str) -> Pair:
 def _thing(draw: random.Random, mood: str) -> Pair:
     """那把红色的伞很贵 → that red umbrella is very expensive"""
     which, determiner = draw.choice(_words("这 this, 那 that"))
-    (measure, *name), noun = draw.choice(GOODS)
+    name, noun = draw.choice(GOODS)
     kind, adjective = draw.choice([*KINDS, ("", "")])
-    what, subject = f"{which}{measure}{kind}{''.join(name)}", f"{determiner} {adjective} {noun}"
+    what, subject = f"{which}{name[0]}{kind}{name[1:]}", f"{determiner} {adjective} {noun}"
     if mood == "wh":
         return f"{what}多少钱", f"how much is {subject}"
     how, quality = _degree(draw.choice(QUALITIES), mood)
@@ -194,9 +194,9 @@ def _subject(draw: random.Random, mood: str) -> Pair:
 def _things(draw: random.Random, mood: str) -> Pair:
     """A counted noun in a statement, a bare one after "not" or in a question, or "how many"."""
     entry = draw.choice(FOOD + GOODS)
-    (measure, *characters), noun = entry
+    measure, characters, noun = entry[0][0], entry[0][1:], entry[1]
     kind, adjective = draw.choice([*KINDS, ("", ""), ("", "")]) if entry in GOODS else ("", "")
-    name, noun = kind + "".join(characters), f"{adjective} {noun}".strip()
+    name, noun = kind + characters, f"{adjective} {noun}".strip()
     if mood == "wh":
         return f"几{measure}{name}", f"how many {_with_s(noun)}"
     if mood != "yes":

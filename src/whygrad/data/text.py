@@ -36,7 +36,8 @@ def pieces(file: File, newline: str = "\n") -> Iterator[str]:
         try:
             text = io.TextIOWrapper(stream, file.encoding, newline=newline)
             while piece := text.readline(LONGEST_LINE + 2):
-                yield piece.lstrip("\ufeff")  # on any line: files that were joined have several
+                if piece := piece.lstrip("\ufeff"):  # on any line: files that were joined have several
+                    yield piece
                 number += 1
         except LookupError:
             raise InputError(f"There is no encoding {file.encoding!r}; try utf-8, gbk or big5.") from None

@@ -17,7 +17,7 @@ def read_json(file: File) -> Grid:
 def _values(file: File) -> Iterator[tuple[int, Any]]:
     """Each record with its line, or in an array with its place. Many a .json file holds JSON lines."""
     first = next(filter(str.strip, pieces(file)), "").strip()
-    if first[:1] + first[-1:] == "{}" or (file.suffix != ".json" and first != "["):
+    if first[:1] + first[-1:] == "{}" or not first or (file.suffix != ".json" and first != "["):
         for number, line in enumerate(lines(file), 1):
             if line.strip():
                 yield number, _parse(line, file, number)

@@ -16,7 +16,7 @@ CODES = {"bpt", "ept", "it", "ph", "ut"}  # these hold the original document's m
 
 def elements(file: File, *units: str) -> Iterator[Element]:
     """The root as it opens, then each of the `units` once it is whole. A unit is forgotten after use."""
-    depth = 0
+    depth, too_deep = 0, f"XML may be nested {DEEPEST} deep at most."
     with file.open() as stream:
         try:
             for event, element in etree.iterparse(
@@ -24,9 +24,7 @@ def elements(file: File, *units: str) -> Iterator[Element]:
             ):
                 depth += 1 if event == "start" else -1
                 if depth > DEEPEST:
-                    raise InputError(
-                        f"{file.name}, line {element.sourceline}: XML may be nested {DEEPEST} deep at most."
-                    )
+                    raise InputError(f"{file.name}, line {element.sourceline}: {too_deep}")
                 if event == "start" and depth == 1:
                     _refuse_entities(element, file)
                     yield element
@@ -39,6 +37,8 @@ def elements(file: File, *units: str) -> Iterator[Element]:
         except LookupError:
             raise InputError(f"There is no encoding {file.encoding!r}; try utf-8, gbk or big5.") from None
         except etree.XMLSyntaxError as error:
+            if "Excessive depth" in error.msg:  # the parser reads ahead, and has a limit of its own
+                raise InputError(f"{file.name}, line {error.lineno}: {too_deep}") from None
             raise InputError(
                 f"{file.name} is not well-formed XML: {error.msg}. Export it again, or give --encoding "
                 "if it is not in the encoding that it declares."

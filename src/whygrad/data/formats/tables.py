@@ -46,10 +46,9 @@ def _is_header(cells: list[str], below: list[Row], names: list[str]) -> bool:
         for cell, column in zip(cells, columns, strict=True)
         if cell not in column[:1] and (heading := read_heading(cell))  # a tag on every row is no heading
     }
-    if any(is_identifier(cell) for cell in cells):
-        return False
     # Two headings that differ: "English, 英语" is a pair from a word list.
     if len({(heading.role, heading.language, heading.variety) for heading in headings}) > 1:
         return True
-    full = _filled(cells) >= sum(map(bool, columns)) > 2
+    # Or words all along the row, above a column of ids.
+    full = _filled(cells) >= sum(map(bool, columns)) > 2 and not any(map(is_identifier, cells))
     return full and any(len(column) > 1 and all(map(is_identifier, column)) for column in columns)
