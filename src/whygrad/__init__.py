@@ -4,10 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from whygrad.doctor.gradient import check_gradient as check_gradient
+    from whygrad.doctor.mlp.consult import diagnose as diagnose
     from whygrad.errors import InputError as InputError
     from whygrad.neuron import Layer as Layer
     from whygrad.neuron import Network as Network
     from whygrad.neuron import Neuron as Neuron
+    from whygrad.tabular.fitting import fit as fit
     from whygrad.tabular.predictor import Predictor as Predictor
     from whygrad.translation.translator import Translator as Translator
 
@@ -19,6 +22,9 @@ _HOMES = {
     "Neuron": "neuron",
     "Predictor": "tabular.predictor",
     "Translator": "translation.translator",
+    "check_gradient": "doctor.gradient",
+    "diagnose": "doctor.mlp.consult",
+    "fit": "tabular.fitting",
 }
 __all__ = list(_HOMES)
 

@@ -4,7 +4,8 @@ import hashlib
 import json
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from whygrad.data.rows import read_rows
 from whygrad.data.shapes import BUILT_IN, GATES
-from whygrad.data.table_numbers import is_missing, is_number
+from whygrad.data.table_numbers import is_missing, looks_like_number, number, plain_numbers
 from whygrad.errors import InputError
 
 # A built-in name, a file, or (inputs, targets) with a row of numbers for each example.
@@ -28,6 +29,7 @@ class Table:
     lines: Sequence[int]
     has_header: bool = True
     targets: int = 1  # how many of the last columns are to be predicted, unless another is named
+    notes: tuple[str, ...] = ()  # for the user
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -36,7 +38,7 @@ class Table:
     def is_gate(self) -> bool:
         return self.source in GATES
 
-    @property
+    @cached_property
     def sha256(self) -> str:
         """Of the cells, so that saving the file again in another encoding does not change it."""
         return hashlib.sha256(json.dumps([self.header, self.columns]).encode()).hexdigest()
@@ -47,6 +49,27 @@ class Table:
                 return names.index(same(name))
         shown = ", ".join(self.header[:30]) + ", …" * (len(self.header) > 30)
         raise InputError(f"{self.name} has no column {name!r}. Its columns are: {shown}.")
+
+    def cells(self, name: str) -> list[str]:
+        return self.columns[self.find(name)]
+
+    def numbers(self, name: str) -> np.ndarray:
+        """A column's numbers, with NaN where one is missing."""
+        cells = self.cells(name)
+        values = {cell: number(cell) for cell in set(cells)}
+        numbers = np.array([values[cell] for cell in cells])
+        for row in np.flatnonzero(np.isnan(numbers)):
+            if not is_missing(cells[row]):
+                raise InputError(
+                    f"{self.name}, line {self.lines[row]}: {cells[row][:40]!r} in the column {name!r} is not "
+                    "a number. Write it like 1234.5, or leave the cell empty."
+                )
+        return numbers
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Table":
+        rows = np.asarray(rows).tolist()
+        columns = [[cells[row] for row in rows] for cells in self.columns]
+        return replace(self, columns=columns, lines=[self.lines[row] for row in rows])
 
 
 def key(text: str) -> str:
@@ -73,8 +96,11 @@ def read_table(data: Data | Table, encoding: str | None = None) -> Table:
     header = [name if has_header and name else f"column {n}" for n, name in enumerate(first, 1)]
     if twice := [name for n, name in enumerate(header) if name in header[:n]]:
         raise InputError(f"{data} has two columns named {twice[0]!r}. Rename one.")
-    columns = [list(column) for column in zip(*(cells for _, cells in rows), strict=True)]
-    return Table(str(data), str(Path(data).resolve()), header, columns, [n for n, _ in rows], has_header)
+    columns, guess = plain_numbers([list(column) for column in zip(*(c for _, c in rows), strict=True)])
+    notes = [f"The comma in {guess!r} is taken to mark thousands, not decimals."] if guess else []
+    notes += [] if has_header else ["The first row holds numbers, so it is taken as data, not as a header."]
+    lines, source = [line for line, _ in rows], str(Path(data).resolve())
+    return Table(str(data), source, header, columns, lines, has_header, notes=tuple(notes))
 
 
 def table_of(inputs: Any, targets: Any, source: str | None = None) -> Table:
@@ -86,8 +112,18 @@ def table_of(inputs: Any, targets: Any, source: str | None = None) -> Table:
     if not x.size or not y.size or len(inputs) != len(targets):
         raise InputError("Give rows of equally many numbers as the inputs, and a target for each row.")
     header = [f"x{n + 1}" for n in range(len(x))] + [f"y{n + 1 if len(y) > 1 else ''}" for n in range(len(y))]
-    columns = [[repr(value).removesuffix(".0") for value in column.tolist()] for column in (*x, *y)]
+    columns = [list(map(repr, column.tolist())) for column in (*x, *y)]
     return Table(source or "the data", source, header, columns, range(1, len(inputs) + 1), targets=len(y))
+
+
+def table_of_cells(rows: Any) -> Table:
+    """Rows of numbers or text, with no header."""
+    try:
+        columns = [[str(cell).strip() for cell in column] for column in zip(*rows, strict=True)]
+    except (ValueError, TypeError):
+        raise InputError("Give a list of rows, each a list of equally many values.") from None
+    header = [f"column {n + 1}" for n in range(len(columns))]
+    return Table("the data", None, header, columns, range(1, len(rows) + 1), has_header=False)
 
 
 def _has_header(rows: list[list[str]]) -> bool:
@@ -99,6 +135,6 @@ def _has_header(rows: list[list[str]]) -> bool:
         top
         for top, *cells in zip(first, *rest, strict=True)
         if not is_missing(top)
-        and 2 * sum(map(is_number, cells or [top])) > sum(not is_missing(c) for c in cells)
+        and 2 * sum(map(looks_like_number, cells or [top])) > sum(not is_missing(c) for c in cells)
     ]
-    return not above_numbers or not all(map(is_number, above_numbers))
+    return not above_numbers or not all(map(looks_like_number, above_numbers))

@@ -3,57 +3,67 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
-from contextlib import suppress
-
-import numpy as np
-
-from whygrad.errors import InputError
 
 MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "?", "-", "--", "–", "—", ".", "/"}
 MISSING |= {"<na>", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "\\n", "缺失", "未知", "无"}
-# With a decimal point, then with a decimal comma. The other mark may stand between groups of three digits.
-POINT, COMMA = (
-    re.compile(rf"[-+]?(([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?")
+# By decimal mark. The other mark, a space or an apostrophe may stand between groups of three digits.
+STYLES = {
+    mark: re.compile(
+        rf"[-+]?(([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+|%)?"
+    )
     for mark, group in (".,", ",.")
-)
+}
+SAMPLE_CELLS = 300
 
 
 def is_missing(cell: str) -> bool:
     return cell.casefold() in MISSING
 
 
-def is_number(cell: str) -> bool:
-    return bool(POINT.fullmatch(bare := _bare(cell)) or COMMA.fullmatch(bare))
+def looks_like_number(cell: str) -> bool:
+    return any(style.fullmatch(_bare(cell)) for style in STYLES.values())
 
 
-def read_numbers(cells: Sequence[str], lines: Sequence[int], file: str, column: str) -> np.ndarray:
-    """A column's numbers, with NaN where one is missing."""
-    with suppress(ValueError):
-        if not np.isinf(numbers := np.array(cells, float)).any():
-            return numbers
-    bare = {n: _bare(cell) for n, cell in enumerate(cells) if not is_missing(cell)}
-    # "1,234" fits both ways of writing, so it is read as the column's other cells are.
-    misfits = [[n for n, cell in bare.items() if not style.fullmatch(cell)] for style in (POINT, COMMA)]
-    mark, group = ",." if len(misfits[1]) < len(misfits[0]) else ".,"
-    wrong = min(misfits, key=len)
-    if not any(misfits) and (unsure := [n for n, cell in bare.items() if "," in cell]):
-        if not any(len(cell.lstrip("+-")) <= 3 for cell in bare.values()) and len(bare) < 3:
-            wrong = unsure
-    numbers = np.full(len(cells), math.nan)
-    if not wrong:
-        numbers[list(bare)] = [float(re.sub(f"[{group} ']", "", c).replace(mark, ".")) for c in bare.values()]
-        wrong = np.flatnonzero(np.isinf(numbers)).tolist()
-    if wrong:
-        raise InputError(
-            f"{file}, line {lines[wrong[0]]}: {cells[wrong[0]][:40]!r} in the column {column!r} cannot be read "
-            "as a number. Write it like 1234.5, or leave the cell empty."
-        )
-    return numbers
+def number(cell: str) -> float:
+    """The value of a plain cell; NaN for anything but a finite number."""
+    try:
+        value = float(cell)
+    except ValueError:
+        return math.nan
+    return value if math.isfinite(value) and "_" not in cell else math.nan
+
+
+def plain_numbers(columns: list[list[str]]) -> tuple[list[list[str]], str | None]:
+    """The columns with "1.234,5", "$1,234.50" and the like written as 1234.5; and a cell that was a guess.
+
+    "1,234" fits both decimal marks, so it is read as the rest of its column is, or else of its table.
+    """
+    distinct = [list(dict.fromkeys(cells)) for cells in columns]
+    leanings = [sum(map(_leaning, cells[:SAMPLE_CELLS])) for cells in distinct]
+    plain, guess = [], None
+    for column, cells, own in zip(columns, distinct, leanings, strict=True):
+        leaning = own or sum(leanings)
+        mark = "," if leaning > 0 else "."
+        odd = cells if mark == "," else [cell for cell in cells if math.isnan(number(cell))]
+        rewritten = {cell: _rewrite(cell, mark) for cell in odd if STYLES[mark].fullmatch(_bare(cell))}
+        if not leaning:
+            guess = guess or next((cell for cell in rewritten if "," in cell), None)
+        plain.append([rewritten.get(cell, cell) for cell in column] if rewritten else column)
+    return plain, guess
+
+
+def _leaning(cell: str) -> int:
+    """1 if only a decimal comma makes sense of it, −1 if only a decimal point does, and otherwise 0."""
+    bare = _bare(cell)
+    return bool(STYLES[","].fullmatch(bare)) - bool(STYLES["."].fullmatch(bare))
+
+
+def _rewrite(cell: str, mark: str) -> str:
+    return re.sub(rf"[^-+\de%{mark}]", "", _bare(cell)).replace(mark, ".").replace("%", "e-2")
 
 
 def _bare(cell: str) -> str:
-    """Without a currency or per cent sign, and with an accountant's (5) as −5."""
+    """Without a currency sign, and with an accountant's (5) as −5."""
     cell = unicodedata.normalize("NFKC", cell).lower().replace("−", "-").replace("’", "'")
-    cell = re.sub(r"\s*[$€£¥%元]\s*", "", cell).lstrip("'")
-    return re.sub(r"^\((.*)\)$", r"-\1", cell)
+    cell = re.sub(r" ?[$€£¥元] ?| (?=%)|^'", "", cell)
+    return f"-{cell[1:-1]}" if cell.startswith("(") and cell.endswith(")") else cell

@@ -1,17 +1,20 @@
 """How a table's cells become a network's numbers, and its outputs become answers again."""
 
+import math
+from typing import Literal
+
 import numpy as np
 from pydantic import BaseModel
 
 from whygrad.data.table import Table, key
-from whygrad.data.table_numbers import is_missing, is_number, read_numbers
+from whygrad.data.table_numbers import is_missing, number
 
 
 class Column(BaseModel, frozen=True):
     """A number becomes (number − mean) / scale. Text becomes a 1 for its category among 0s for the others."""
 
     name: str
-    form: str = "number"  # or "one-hot"; or "binary", which is a single 0 or 1 for two categories
+    form: Literal["number", "one-hot", "binary"] = "number"  # binary: a single 0 or 1 for two categories
     categories: tuple[str, ...] = ()  # of a number, only if it is a target that takes two values
     fill: float = 0.0  # stands in for a missing number
     mean: float = 0.0
@@ -31,17 +34,16 @@ class Column(BaseModel, frozen=True):
 
     def encode(self, table: Table) -> np.ndarray:
         """[T, numbers] A category that training never saw becomes all zeros."""
-        cells = table.columns[table.find(self.name)]
         if self.form == "number":
-            numbers = read_numbers(cells, table.lines, table.name, self.name)
+            numbers = table.numbers(self.name)
             return (np.where(np.isnan(numbers), self.fill, numbers)[:, None] - self.mean) / self.scale
-        return np.vstack([self.codes, np.zeros(len(self.names))])[self.places(cells)]
+        return np.vstack([self.codes, np.zeros(len(self.names))])[self.places(table.cells(self.name))]
 
     def places(self, cells: list[str]) -> np.ndarray:
         """Each cell's place among the categories, or −1."""
         known = {category_key(category): n for n, category in enumerate(self.categories)}
         place = {cell: known.get(category_key(cell), -1) for cell in set(cells)}
-        return np.array([place[cell] for cell in cells])
+        return np.array([place[cell] for cell in cells], int)
 
     def nearest(self, outputs: np.ndarray) -> np.ndarray:
         """The place of the category that each row of outputs is closest to, or −1 if they are not finite."""
@@ -54,7 +56,7 @@ def category_key(cell: str) -> str:
     """The same for "Male" and "male", for "1" and "1.0", and for every way of leaving a cell empty."""
     if is_missing(cell) and key(cell) not in ("none", "无", "-"):  # Among words, these are answers.
         return ""
-    return repr(read_numbers([cell], [0], "", "").item()) if is_number(cell) else key(cell)
+    return key(cell) if math.isnan(number(cell)) else repr(number(cell) + 0.0).removesuffix(".0")
 
 
 def encode(columns: tuple[Column, ...], table: Table) -> np.ndarray:

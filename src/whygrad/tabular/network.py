@@ -18,6 +18,8 @@ def to_mlp(model: Network | Layer | Neuron) -> MLP:
             raise InputError(f"In layer {n} (counting from 0), every neuron needs {widths[-1]} weights.")
         if len({neuron.activation for neuron in layer.neurons}) > 1:
             raise InputError(f"In layer {n} (counting from 0), every neuron needs the same activation.")
+        if any(type(neuron).forward is not Neuron.forward for neuron in layer.neurons):
+            raise InputError(f"Layer {n} has a `forward` of your own, which the engine cannot copy.")
         widths.append(len(layer.neurons))
         arrays[f"layer.{n}.weight"] = np.array([neuron.weights for neuron in layer.neurons], float)
         arrays[f"layer.{n}.bias"] = np.array([neuron.bias for neuron in layer.neurons], float)

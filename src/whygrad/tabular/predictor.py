@@ -1,12 +1,12 @@
 """An MLP together with what it knows of its table: the thing that `fit` makes and a model folder holds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from whygrad.data.table import Data, Table, read_table
+from whygrad.data.table import Data, Table, read_table, table_of_cells
 from whygrad.errors import InputError
 from whygrad.neuron import Layer, Network, Neuron
 from whygrad.nn.mlp import MLP, RowBatch
@@ -15,6 +15,8 @@ from whygrad.store import folder as store
 from whygrad.tabular.columns import Column, encode
 from whygrad.tabular.network import to_mlp, to_network
 from whygrad.tabular.settings import Settings
+
+Rows = Data | Table | list[Any] | np.ndarray  # or the inputs alone, a list for each row
 
 
 @dataclass
@@ -42,19 +44,41 @@ class Predictor:
         """The same weights as plain neurons. They take and give numbers as scaled for training."""
         return to_network(self.mlp)
 
-    def outputs(self, data: Data | Table) -> list[list[float]]:
+    def outputs(self, data: Rows) -> list[list[float]]:
         """The last layer's numbers for each row: probabilities, or a number in its column's own units."""
-        y = self.forward(encode(self.inputs, read_table(data)))
+        y = self.forward(encode(self.inputs, self._named(data)))
         return (y * [t.scale for t in self.targets] + [t.mean for t in self.targets]).tolist()
 
-    def predict(self, data: Data | Table) -> list[Any]:
+    def predict(self, data: Rows) -> list[Any]:
         """A class or a number for each row. A class is None where the network's outputs are not finite."""
-        target, table = self.targets[0], read_table(data)
+        target, table = self.targets[0], self._named(data)
         if not target.categories:
             return [row[0] if len(row) == 1 else row for row in self.outputs(table)]
         numbered = all(name.removeprefix("-").isdecimal() for name in target.categories)
         classes = [*(int(name) if numbered else name for name in target.categories), None]
         return [classes[n] for n in target.nearest(self.forward(encode(self.inputs, table)))]
+
+    def surprises(self, data: Data | Table) -> list[str]:
+        """A note for each column that holds a category that training never saw."""
+        table, notes = self._named(data), []
+        for column in self.inputs:
+            cells = table.cells(column.name)
+            if column.form != "number" and len(new := np.flatnonzero(column.places(cells) < 0)):
+                notes.append(
+                    f"Rows whose {column.name!r} is new to the model, and counts as none of its categories: "
+                    f"{len(new):,}, such as {cells[new[0]][:40]!r} on line {table.lines[new[0]]}."
+                )
+        return notes
+
+    def _named(self, data: Rows) -> Table:
+        """A table with no header has the inputs in their order, and nothing else."""
+        names = [column.name for column in self.inputs]
+        table = table_of_cells(data) if isinstance(data, list | np.ndarray) else read_table(data)
+        if table.has_header or set(names) <= set(table.header):
+            return table
+        if len(table.header) != len(names):
+            raise InputError(f"{table.name} has no header. Give it one that names: {', '.join(names)}.")
+        return replace(table, header=names)
 
     def typed(self, cells: list[str], target: list[str] | None = None) -> RowBatch:
         """One row as a person types it, in the columns' order. With no target, the targets are zeros."""

@@ -1,0 +1,56 @@
+"""The demo's first act: XOR fails, is diagnosed, and is mended."""
+
+from pathlib import Path
+
+from whygrad.cli.output import plain
+from whygrad.data.table import read_table
+from whygrad.doctor.findings import command_line
+from whygrad.doctor.mlp.examine import examine
+from whygrad.doctor.mlp.mend import treat
+from whygrad.doctor.mlp.patient import Patient
+from whygrad.render.language import Text, choose_language
+from whygrad.tabular.fitting import Fitting
+from whygrad.tabular.settings import Settings
+from whygrad.tabular.task import prepare
+
+# What a learner tries first.
+FIRST_TRY = Settings(
+    hidden=(2, 3, 2),
+    activation="relu",
+    output_activation="relu",
+    init="constant:0.5",
+    optimizer="sgd",
+    lr=0.01,
+    batch=1,
+    epochs=30_000,
+    shuffle=False,
+)
+
+
+def show_xor(folder: Path, language: str) -> None:
+    """Leaves the two models in `folder`, as "xor" and "xor-mended"."""
+    language, failed, mended = choose_language(language), folder / "xor", folder / "xor-mended"
+
+    def show(heading: Text, *words: object) -> None:
+        print(plain(f"{heading.to(language)}\n$ {command_line(*words)}\n"), flush=True)
+
+    teach = Text(
+        "Teach a small network XOR, with every weight 0.5.",
+        "教一个小网络学异或（XOR），所有权重都从 0.5 开始。",
+    )
+    show(teach, "fit", "xor", *FIRST_TRY.flags(), "-o", failed)
+    task = prepare(read_table("xor"), FIRST_TRY)
+    patient = Patient(Fitting(task, FIRST_TRY).finish(), task)
+    patient.predictor.save(failed)
+    show(
+        Text("Ask the doctor, and let it mend the run.", "请 doctor 诊断，并让它修复。"),
+        "doctor",
+        "-m",
+        failed,
+        "--fix",
+        mended,
+    )
+    print(plain(f"{examine(patient, language, str(folder / 'xor-2'))}\n"), flush=True)
+    treatment = treat(patient, str(folder / "xor-3"))
+    treatment.predictor.save(mended)
+    print(plain(treatment.describe(language)), flush=True)

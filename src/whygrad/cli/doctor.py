@@ -1,0 +1,61 @@
+"""`whygrad doctor`: why a run did not learn, and what mends it."""
+
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from whygrad.cli import options
+from whygrad.cli.output import plain, print_json, say
+from whygrad.errors import InputError
+
+
+def command(
+    model: options.Model,
+    fix: Annotated[
+        Path | None, Option(metavar="DIR", help="Apply remedies until an MLP learns, and save it here.")
+    ] = None,
+    data: Annotated[
+        list[str] | None, Option(metavar="FILE", help="The training data, if it has moved.")
+    ] = None,
+    lang: options.Lang = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Say whether a run learned what its data allows, and if not, why."""
+    from whygrad.render.language import choose_language
+    from whygrad.store import folder
+
+    language, treatment = choose_language(lang), None
+    if folder.describe(model)["kind"] == "translator":
+        from whygrad.doctor.translator import diagnose_translator
+
+        if fix:
+            raise InputError("--fix is for MLPs. For a translator, run the command that the doctor gives.")
+        diagnosis = diagnose_translator(model, data, language)
+    else:
+        from whygrad.doctor.mlp.consult import admit
+        from whygrad.doctor.mlp.examine import examine
+        from whygrad.doctor.mlp.mend import treat
+        from whygrad.tabular.predictor import Predictor
+
+        patient = admit(Predictor.load(model), data[-1] if data else None)
+        diagnosis = examine(patient, language, unused_folder(model))
+        if fix:
+            with folder.claim(fix, overwrite):
+                treatment = treat(patient, unused_folder(fix))
+                folder.clear(fix)
+                treatment.predictor.save(fix)
+    if json:
+        print_json(diagnosis.as_dict() | ({"fix": treatment.as_dict(language)} if treatment else {}))
+    else:
+        print(plain(f"{diagnosis}\n\n{treatment.describe(language)}" if treatment else str(diagnosis)))
+    if treatment:
+        say(f"Saved in {fix}.")
+
+
+def unused_folder(beside: Path) -> str:
+    """For a remedy to save its model in."""
+    names = (beside.resolve().with_name(f"{beside.resolve().name}-{n}") for n in count(2))
+    return str(next(name for name in names if not name.exists()))

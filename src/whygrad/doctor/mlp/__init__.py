@@ -1,0 +1,1 @@
+"""The doctor for MLPs. docs/doctor.md lists the causes."""
