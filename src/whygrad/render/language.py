@@ -34,3 +34,7 @@ def choose_language(wanted: str | None = None) -> Language:
 
 def _is_chinese(name: str) -> bool:
     return name.lower().startswith(("zh", "chinese", "中文"))
+
+
+def words(text: Text | str, language: Language) -> str:
+    return text.to(language) if isinstance(text, Text) else text

@@ -1,0 +1,77 @@
+"""Blocks as plain text."""
+
+import math
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+from whygrad.render import blocks
+from whygrad.render.equations import rows, written
+from whygrad.render.formulas import Plain, number
+from whygrad.render.language import Language, Text, words
+
+BARS, BAR_COUNT = "▁▂▃▄▅▆▇█", 40
+
+
+def text(content: Sequence[blocks.Block], language: Language, depth: int = 0) -> str:
+    parts: list[str] = []
+    for before, block in zip([None, *content], content, strict=False):
+        is_run = isinstance(block, blocks.Values | blocks.Tokens) and type(before) is type(block)
+        parts += ["\n" if is_run else "\n\n", _block(block, language, depth)]
+    return "".join(parts[1:])
+
+
+def _block(block: blocks.Block, language: Language, depth: int) -> str:
+    match block:
+        case blocks.Section(title, content):
+            heading = words(title, language)
+            rule = "═─┄"[min(depth, 2)] * cell_len(heading)
+            return f"{heading}\n{rule}\n{text(content, language, depth + 1)}"
+        case blocks.Paragraph(said):
+            return words(said, language)
+        case blocks.Command(line):
+            return f"  {line}"
+        case blocks.Table(header, body):
+            cells = [
+                [words(cell, language) if isinstance(cell, Text | str) else number(cell) for cell in row]
+                for row in (header, *body)
+            ]
+            return _columns(cells)
+        case blocks.Tokens(label, pieces, ids):
+            pairs = (f"{piece}({id_})" for piece, id_ in zip(pieces, ids, strict=True))
+            return f"  {words(label, language)}: {' '.join(pairs)}"
+        case blocks.Equations():
+            return _equations(block, language)
+        case blocks.Values(name, note, value):
+            return f"  {name:38} {list(value.shape)!s:14} {words(note, language)}".rstrip()
+        case blocks.Curves(_, lines):
+            return _columns([[words(label, language), *_spark(points)] for label, points in lines if points])
+
+
+def _equations(block: blocks.Equations, language: Language) -> str:
+    table = []
+    for row in (row for line in block.lines for row in rows(line)):
+        if isinstance(row.term, Text):
+            symbols, numbers = row.term.to(language), ""
+        else:
+            symbols, numbers = written(row, Plain, block.digits)
+        name = Plain()(row.name) if row.name else ""
+        result = f"= {number(row.value, block.digits)}"
+        table.append([name, symbols and f"{row.sign or ' '} {symbols}", numbers and f"= {numbers}", result])
+    return _columns(table, " ")
+
+
+def _spark(points: Sequence[tuple[float, float]]) -> list[str]:
+    losses = [points[n * (len(points) - 1) // (BAR_COUNT - 1)][1] for n in range(BAR_COUNT)]
+    top = max(filter(math.isfinite, losses), default=0) or 1
+    bars = (BARS[round(max(loss / top, 0) * 7)] if math.isfinite(loss) else "×" for loss in losses)
+    return ["".join(bars), f"{number(points[0][1])} → {number(points[-1][1])}"]
+
+
+def _columns(table: Sequence[Sequence[str]], gap: str = "  ") -> str:
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    padded = (
+        (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True) if width)
+        for row in table
+    )
+    return "\n".join(f"  {gap.join(row)}".rstrip() for row in padded)
