@@ -4,6 +4,7 @@ import io
 import json
 import random
 import re
+from base64 import b64decode, b64encode
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -16,6 +17,9 @@ SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
 # Scripts that are written without spaces: Thai and Lao, Myanmar, Khmer, and Chinese and Japanese.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 UNSPACED += "\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff65\U00020000-\U0003ffff"
+LANGUAGE_TAG = re.compile(
+    r">>[\w-]+<<"
+)  # before a source, tells a multilingual model which language to write
 SAMPLE = 200_000  # sentences are enough to learn subwords from
 
 
@@ -183,6 +187,9 @@ class Subwords(Tokenizer):
     def banned(self) -> list[int]:
         return [UNKNOWN, *super().banned]
 
+    def cut(self, text: str) -> list[str]:
+        return self._processor.encode(text.encode(errors="replace").decode(), out_type=str)
+
     def _ids(self, text: str) -> list[int]:
         return self._processor.encode(text.encode(errors="replace"))
 
@@ -197,7 +204,39 @@ class Subwords(Tokenizer):
         return self._model
 
 
+class MarianSubwords(Tokenizer):
+    """An OPUS-MT model's. SentencePiece cuts the text, but a list of the model's own gives the pieces their ids."""
+
+    kind, suffix = "marian", ".marian.json"
+
+    def __init__(self, model: bytes, pieces: list[str], start: int) -> None:
+        self.cutter, self.pieces, self.start = Subwords(model), pieces, start
+        self._index = {piece: n for n, piece in enumerate(pieces)}
+        self.unknown, self.end = pieces.index("<unk>"), pieces.index("</s>")
+
+    def _cut(self, text: str) -> list[str]:
+        tag = LANGUAGE_TAG.match(text)
+        return [tag[0], *self.cutter.cut(text[tag.end() :])] if tag else self.cutter.cut(text)
+
+    def _ids(self, text: str) -> list[int]:
+        return [self._index.get(piece, self.unknown) for piece in self._cut(text)]
+
+    def unspelled(self, text: str) -> list[str]:
+        return [piece for piece in self._cut(text) if piece not in self._index]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        pieces = (self.pieces[n] for n in ids if n not in (self.unknown, self.end))
+        return "".join(pieces).replace("▁", " ").strip()
+
+    def to_bytes(self) -> bytes:
+        model = b64encode(self.cutter.to_bytes()).decode()
+        return json.dumps({"model": model, "pieces": self.pieces, "start": self.start}).encode()
+
+
 def from_bytes(kind: str, content: bytes) -> Tokenizer:
+    if kind == "marian":
+        stored = json.loads(content)
+        return MarianSubwords(b64decode(stored["model"]), stored["pieces"], stored["start"])
     if kind == "subword":
         return Subwords(content)
     return {"word": Words, "character": Characters}[kind](json.loads(content))

@@ -16,7 +16,7 @@ from whygrad.translation.material import FEW_PAIRS, Material
 from whygrad.translation.presets import learn_tokenizers
 from whygrad.translation.settings import Settings, flag
 from whygrad.translation.storage import Parts, Usage
-from whygrad.translation.translator import open_model
+from whygrad.translation.models import open_model
 
 MAX_LENGTH = 256
 Say = Callable[[str], None]

@@ -5,26 +5,25 @@ import os
 import warnings
 from collections.abc import Sequence
 from itertools import product
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from whygrad.data.tokenizers import Tokenizer
 from whygrad.errors import InputError
-from whygrad.kernels.devices import Device, open_device
+from whygrad.kernels.devices import Device, memory_reported, open_device
 from whygrad.nn.pairs import PairBatch
 from whygrad.nn.run import Run
 from whygrad.nn.transformer import Transformer
 from whygrad.ops.arrays import to_numpy
 from whygrad.training.threads import core_count, threads
-from whygrad.translation import paragraphs, storage
+from whygrad.translation import paragraphs
+from whygrad.translation.models import open_model
 from whygrad.translation.search import Hypothesis, search
-from whygrad.translation.storage import Parts, Usage
+from whygrad.translation.storage import Usage
 
 BEAM, WIDEST_BEAM = 5, 1000
 MOST_SCORED_TOKENS = 4096  # in a sentence; attention's cost grows with the square
-BUNDLED = Path(__file__).parent / "zh-en"
 
 
 class Candidate(NamedTuple):
@@ -33,11 +32,8 @@ class Candidate(NamedTuple):
     score: float  # what candidates are ranked by: the log-probability, with the length penalty
 
 
-def open_model(name: str | os.PathLike[str]) -> Parts:
-    return storage.load(BUNDLED if name == "bundled" else Path(name).expanduser())
-
-
 class Translator:
+    @memory_reported("use a smaller model")
     def __init__(
         self,
         model: Transformer,
@@ -58,8 +54,8 @@ class Translator:
     def load(
         cls, model: str | os.PathLike[str] | None = None, *, device: str = "cpu", threads: int | None = None
     ) -> "Translator":
-        """Open a model folder; by default, the Chinese→English model that comes with whygrad."""
-        return cls(*open_model(model or BUNDLED), device=open_device(device), threads=threads)
+        """Open a model folder or an OPUS-MT model; by default, the Chinese→English one that comes with whygrad."""
+        return cls(*open_model(model), device=open_device(device, threads), threads=threads)
 
     def translate(
         self,
@@ -169,6 +165,7 @@ class Translator:
         )
         return np.bincount(on_host.target.sentence, to_numpy(scores)).tolist()
 
+    @memory_reported("use a smaller --batch or --beam, or shorter sentences")
     def _in_batches(self, job: Any, sizes: list[int], most: int | None = None) -> list[Any]:
         """job(indices) → a result for each. Items of like size go together, so that they finish together,
         and each core takes whole batches."""

@@ -1,0 +1,29 @@
+"""whygrad export"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from whygrad.cli import options
+from whygrad.cli.output import say
+from whygrad.errors import InputError
+
+
+def command(
+    output: options.Output,
+    model: options.Translator = None,
+    form: Annotated[
+        str, Option("--format", metavar="ctranslate2", help="The engine to export for.")
+    ] = "ctranslate2",
+    int8: Annotated[bool, Option("--int8", help="8-bit weights: a quarter of the size, and faster.")] = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Save a translator for CTranslate2, with its tokenizers."""
+    from whygrad.translation.export import export_ctranslate2
+    from whygrad.translation.models import open_model
+
+    if form.lower() != "ctranslate2":
+        raise InputError(f"--format must be ctranslate2, not {form!r}.")
+    export_ctranslate2(open_model(model), output, int8, overwrite)
+    say(f"Saved in {output}. {Path(output, 'README.md')} shows how to use it.")

@@ -1,0 +1,85 @@
+"""Minute models in the layout of OPUS-MT, made by `transformers`."""
+
+import io
+import json
+import random
+import warnings
+from functools import cache
+
+import pytest
+import sentencepiece
+
+from whygrad.data.phrasebook import phrasebook
+
+PAIRS = phrasebook()[:400]
+
+
+@cache
+def _cutter(side):
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=(pair[side] for pair in PAIRS),
+        model_writer=model,
+        vocab_size=300,
+        hard_vocab_limit=False,
+        num_threads=1,
+        minloglevel=2,
+    )
+    cutter = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    return model.getvalue(), [cutter.id_to_piece(n) for n in range(3, len(cutter))]
+
+
+def _vocabulary(path, pieces):
+    """As published: the end token first, the start token last, and the rest in no order that an .spm file has."""
+    pieces = sorted({*pieces, ">>eng<<"})
+    random.Random(0).shuffle(pieces)
+    ids = {piece: n for n, piece in enumerate(["</s>", "<unk>", *pieces, "<pad>"])}
+    path.write_text(json.dumps(ids, sort_keys=True))
+    return len(ids)
+
+
+def save_marian(folder, separate=False, steps=0, **changes):
+    """Saves a model with random weights, or one trained on eight pairs. Returns it and its tokenizer."""
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    torch.set_num_threads(1)
+    folder.mkdir()
+    (source, source_pieces), (target, target_pieces) = _cutter(0), _cutter(1)
+    (folder / "source.spm").write_bytes(source)
+    (folder / "target.spm").write_bytes(target)
+    sources = targets = _vocabulary(
+        folder / "vocab.json", source_pieces + ([] if separate else target_pieces)
+    )
+    if separate:
+        targets = _vocabulary(folder / "target_vocab.json", target_pieces)
+    with warnings.catch_warnings(action="ignore"):
+        tokenizer = transformers.MarianTokenizer(
+            *(str(folder / name) for name in ("source.spm", "target.spm", "vocab.json")),
+            target_vocab_file=str(folder / "target_vocab.json") if separate else None,
+            separate_vocabs=separate,
+            source_lang="zho",
+            target_lang="eng",
+        )
+    tokenizer.save_pretrained(folder)
+
+    shape = {"d_model": 64, "encoder_layers": 1, "decoder_layers": 2, "activation_function": "swish"}
+    shape |= {f"{stack}_{name}": size for stack in ("encoder", "decoder")
+              for name, size in (("ffn_dim", 48), ("attention_heads", 2))}  # fmt: skip
+    shape |= {"vocab_size": sources, "decoder_vocab_size": targets, "scale_embedding": True}
+    shape |= {"pad_token_id": targets - 1, "decoder_start_token_id": targets - 1, "forced_eos_token_id": None}
+    config = transformers.MarianConfig(share_encoder_decoder_embeddings=not separate, **shape | changes)
+    torch.manual_seed(0)
+    model = transformers.MarianMTModel(config).eval()
+    for name, array in [*model.named_parameters(), ("bias", model.final_logits_bias)]:
+        if "embed_positions" not in name:  # Biases and gains too, so that none can be mistaken for another.
+            array.data += torch.randn_like(array) * 0.08
+    sources, translations = map(list, zip(*PAIRS[:8], strict=True))
+    batch = tokenizer(sources, text_target=translations, return_tensors="pt", padding=True)
+    batch["labels"][batch["labels"] == targets - 1] = -100
+    optimizer = torch.optim.Adam(model.parameters(), 0.005)
+    for _ in range(steps):
+        optimizer.zero_grad()
+        model(**batch).loss.backward()
+        optimizer.step()
+    model.model.decoder.embed_tokens.weight.data[targets - 1] = 0
+    model.save_pretrained(folder)
+    return model, tokenizer
