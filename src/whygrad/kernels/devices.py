@@ -1,7 +1,10 @@
 """Where the arrays live, and which operations work on them there."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -19,9 +22,37 @@ class Device:
     cells: int = 1 << 18  # rows × width that one pass may hold
 
 
-def open_device(name: str) -> Device:
+def open_device(name: str, threads: int | None = None) -> Device:
     if name == "cpu":
         from whygrad.kernels.cpu import CpuKernels
 
         return Device(name, CpuKernels())
-    raise InputError(f"There is no device {name!r}. Give --device cpu, cuda or torch-cpu.")
+    if name not in ("cuda", "torch-cpu"):
+        raise InputError(f"There is no device {name!r}. Give --device cpu, cuda or torch-cpu.")
+    if not find_spec("torch"):
+        raise InputError(
+            f"--device {name} needs PyTorch, which is not installed. In whygrad's folder, run "
+            '`pip install ".[torch]"`. Or leave out --device.'
+        )
+    from whygrad.kernels.gpu.device import open_torch
+
+    return open_torch(name, threads)
+
+
+def memory_errors() -> tuple[type[Exception], ...]:
+    """What running out of memory raises, in the array libraries that are loaded."""
+    torch = sys.modules.get("torch")
+    return (MemoryError, torch.OutOfMemoryError) if torch else (MemoryError,)
+
+
+@contextmanager
+def memory_reported(mend: str) -> Iterator[None]:
+    try:
+        yield
+    except memory_errors() as error:
+        if isinstance(error, MemoryError):
+            raise InputError(f"There is too little memory. Close other programs, or {mend}.") from error
+        raise InputError(
+            "The GPU has too little free memory. Close other programs that use it (`nvidia-smi` lists them), "
+            f"use --device cpu, or {mend}."
+        ) from error

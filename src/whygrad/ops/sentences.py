@@ -1,7 +1,7 @@
 """Where the sentences are in a packed batch."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Sentences(NamedTuple):
     sentence: Array  # [T] the sentence that each row belongs to
     positions: Array  # [T] each row's place in its sentence
     first_row: int = 0  # in the whole batch, if this is a share of one
+    on_host: Any = None  # the original of a copy that was moved to a device, which can be read with no wait
 
     @classmethod
     def packed(cls, lengths: Sequence[int] | Array, first_row: int = 0, padded_to: int = 1) -> "Sentences":
@@ -31,4 +32,4 @@ class Sentences(NamedTuple):
     def moved(self, move: Callable[[Array], Array]) -> "Sentences":
         arrays = (self.rows, self.lengths, self.sentence, self.positions)
         rows, lengths, sentence, positions = map(move, arrays)
-        return Sentences(rows, lengths, sentence, positions, self.first_row)
+        return Sentences(rows, lengths, sentence, positions, self.first_row, self)

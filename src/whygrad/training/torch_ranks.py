@@ -1,50 +1,106 @@
 """Processes started by torchrun, talking through torch.distributed: Gloo between CPUs, NCCL between GPUs."""
 
+import os
+import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import timedelta
 from typing import Any
 
 import torch
 from torch import distributed
 
+from whygrad.errors import InputError
 from whygrad.ops.arrays import Array
 from whygrad.training.ranks import Ranks
+
+# Seconds: between heartbeats; without one before a process counts as lost; and then for this one to stop itself.
+BEAT, SILENCE, GRACE = 0.5, 30.0, 10.0
+LOST = (
+    "Another process of this run has stopped, or cannot be reached. If it gave no reason of its own, run the "
+    "command again with --resume, which goes on from the last checkpoint with any number of processes."
+)
+UNJOINED = (
+    "The processes of this run could not reach each other. On each machine, set GLOO_SOCKET_IFNAME to the name "
+    "of the network interface that leads to the others, and let the firewall pass their connections."
+)
 
 
 class TorchRanks(Ranks):
     def __init__(self, device: str) -> None:
-        # Each tensor goes by the back end of the device that it is on.
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if device.startswith("cuda") else "gloo")
+        # Each tensor goes by the back end of the device that it is on. Windows has no NCCL, and Gloo does both.
+        nccl = device == "cuda" and distributed.is_nccl_available()
+        with _reported(UNJOINED):
+            distributed.init_process_group("cpu:gloo,cuda:nccl" if nccl else "gloo")
+            beats = distributed.new_group(backend="gloo", timeout=timedelta(seconds=SILENCE))
         self.rank, self.count = distributed.get_rank(), distributed.get_world_size()
+        self.on_this_machine = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        self._leaving = threading.Event()
+        self._watch = threading.Thread(target=self._listen, args=[beats], daemon=True)
+
+    def begin(self, facts: dict[str, Any]) -> None:
+        everyones: list[Any] = [None] * self.count
+        with _reported(LOST):
+            distributed.all_gather_object(everyones, facts)
+        for name in facts:
+            if odd := [rank for rank, theirs in enumerate(everyones) if theirs[name] != everyones[0][name]]:
+                raise InputError(
+                    f"Process {odd[0]} and process 0 do not have the same {name}. Every machine needs the same "
+                    "command, the same files and the same version of whygrad."
+                )
+        if not self._watch.is_alive():
+            self._watch.start()
 
     def add_up(self, values: Array) -> None:
-        with _loss_reported():
+        with _reported(LOST):
             distributed.all_reduce(
                 torch.as_tensor(values)
             )  # A NumPy array shares its memory with the tensor.
 
     def agree(self, *numbers: float) -> tuple[float, ...]:
         first = torch.tensor(numbers, dtype=torch.float64)
-        with _loss_reported():
+        with _reported(LOST):
             distributed.broadcast(first, src=0)
         return tuple(first.tolist())
 
+    def any(self, wish: bool) -> bool:
+        wishes = torch.tensor([int(wish)])
+        self.add_up(wishes)
+        return bool(wishes)
+
     def share(self, thing: Any) -> Any:
         box = [thing]
-        with _loss_reported():
+        with _reported(LOST):
             distributed.broadcast_object_list(box, src=0, device=torch.device("cpu"))
         return box[0]
 
     def leave(self) -> None:
+        self._leaving.set()
+        if self._watch.is_alive():
+            self._watch.join()
         distributed.destroy_process_group()
+
+    def _listen(self, beats: Any) -> None:
+        """Exchange heartbeats until a process leaves or is lost.
+
+        A process that dies closes its connections, and Gloo raises an error in the others. But a machine that
+        loses its power or its cable closes nothing, and a wait for it cannot be broken off. Nor can that wait be
+        given a short limit, since the first process may be validating. So this thread ends the process.
+        """
+        leaving = torch.zeros(1)
+        with suppress(RuntimeError):
+            while not leaving:
+                leaving += self._leaving.wait(BEAT)
+                distributed.all_reduce(leaving, group=beats)
+        if not self._leaving.wait(GRACE):
+            print(f"Error: {LOST}", file=sys.stderr, flush=True)
+            os._exit(2)
 
 
 @contextmanager
-def _loss_reported() -> Iterator[None]:
+def _reported(message: str) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        raise ConnectionError(
-            "Another process of this run has stopped, or cannot be reached. To go on from the last checkpoint, "
-            "with any number of processes, run the command again with --resume."
-        ) from error
+        raise ConnectionError(message) from error
