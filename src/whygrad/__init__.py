@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from whygrad.doctor.gradient import check_gradient as check_gradient
     from whygrad.doctor.mlp.consult import diagnose as diagnose
     from whygrad.errors import InputError as InputError
+    from whygrad.explanation.api import explain as explain
     from whygrad.neuron import Layer as Layer
     from whygrad.neuron import Network as Network
     from whygrad.neuron import Neuron as Neuron
@@ -24,6 +25,7 @@ _HOMES = {
     "Translator": "translation.translator",
     "check_gradient": "doctor.gradient",
     "diagnose": "doctor.mlp.consult",
+    "explain": "explanation.api",
     "fit": "tabular.fitting",
 }
 __all__ = list(_HOMES)

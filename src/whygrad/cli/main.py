@@ -11,11 +11,23 @@ from whygrad.cli.output import say
 from whygrad.errors import InputError
 
 # Each is a module here with a function `command`.
-COMMANDS: list[str] = ["fit", "predict", "explain", "doctor", "train", "translate", "evaluate", "score", "export", "corpus"]
+COMMANDS: list[str] = [
+    "fit",
+    "predict",
+    "explain",
+    "doctor",
+    "train",
+    "translate",
+    "evaluate",
+    "score",
+    "export",
+    "corpus",
+]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 for name in COMMANDS:
-    app.command(name)(import_module(f"whygrad.cli.{name}").command)
+    module = import_module(f"whygrad.cli.{name}")
+    app.command(name, context_settings=getattr(module, "CONTEXT", None))(module.command)
 
 
 @app.callback()

@@ -27,6 +27,7 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace the model that i
 Seed = Annotated[int, Option(min=0, help="Decides the first weights, the data's order and dropout.")]
 Threads = Annotated[int | None, Option(min=1, help="How many cores to use. [default: all]")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+Html = Annotated[Path | None, Option(metavar="FILE", help="Write the report as one self-contained web page.")]
 Lang = Annotated[str | None, Option(metavar="en|zh", help="English or Chinese. [default: the system's]")]
 Translator = Annotated[
     str | None,

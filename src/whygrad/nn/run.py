@@ -59,10 +59,19 @@ class Model(Protocol):
 
 def trace(model: Model, batch: Batch, ops: Ops | None = None, dropout: float = 0.0) -> Trace:
     """Run a batch forward and backward with the reference operations, keeping every value and gradient."""
+    records, backward = trace_forward(model, batch, ops, dropout)
+    backward(1.0)
+    return records
+
+
+def trace_forward(
+    model: Model, batch: Batch, ops: Ops | None = None, dropout: float = 0.0, **inputs: Array
+) -> tuple[Trace, Backward]:
+    """The values alone, until `backward(1.0)` fills in the gradients. `inputs` names the batch's arrays."""
     records = Trace()
     for parameter in model.parameters:
         records.add(Record(parameter.name, "parameter", parameter.value))
+    for name, array in inputs.items():
+        records.add(Record(name, "input", array))
     run = Run(Tracer(records, ops or Ops()), np.zeros_like(model.parameters.flat), batch.size, dropout)
-    _, backward = model.loss(batch, run)
-    backward(1.0)
-    return records
+    return records, model.loss(batch, run)[1]

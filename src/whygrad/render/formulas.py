@@ -53,7 +53,7 @@ class Plain:
             case "−", (a,):
                 return self.row(self.word("−", "mo"), self(a, PRODUCT)), SIGNED
             case "×", (a, b):
-                return self.row(self(a, SIGNED), self.sign("×"), self(b, PRODUCT)), PRODUCT
+                return self.row(self.leading(a), self.sign("×"), self(b, PRODUCT)), PRODUCT
             case "/", (a, b):
                 return self.fraction(a, b), PRODUCT
             case "^", (a, b):
@@ -65,11 +65,16 @@ class Plain:
         arguments = self.word(", ", "mo").join(map(self, formula.parts))
         return self.row(self.word(formula.operator, "mi"), self.bracket(arguments)), WHOLE
 
+    def leading(self, factor: Formula) -> str:
+        """A product may follow a sign, so a negative number needs its brackets even at the front."""
+        return self(factor, PRODUCT if self.digits else SIGNED)
+
     def symbol(self, symbol: str) -> str:
         return "/".join(self.scripted(*scripts(half)) for half in symbol.split("/"))
 
     def scripted(self, base: str, below: str, above: str) -> str:
-        return base + above.translate(RAISED) + (f"[{below}]" if "," in below else below.translate(LOWERED))
+        is_index = "," in below and not above
+        return base + above.translate(RAISED) + (f"[{below}]" if is_index else below.translate(LOWERED))
 
     def atom(self, text: str, formula: Formula) -> str:
         return text
@@ -87,7 +92,7 @@ class Plain:
         return self.row(self.word("(", "mo"), text, self.word(")", "mo"))
 
     def fraction(self, a: Formula, b: Formula) -> str:
-        return f"{self(a, SIGNED)} / {self(b, POWER)}"
+        return f"{self.leading(a)} / {self(b, POWER)}"
 
     def power(self, a: Formula, b: Formula) -> str:
         is_square = b.value == 2 and not b.symbol and not b.parts

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from textwrap import indent
 
 from rich.cells import cell_len
 
@@ -11,12 +12,14 @@ from whygrad.render.formulas import Plain, number
 from whygrad.render.language import Language, Text, words
 
 BARS, BAR_COUNT = "▁▂▃▄▅▆▇█", 40
+GRID_COLUMNS = 8
 
 
 def text(content: Sequence[blocks.Block], language: Language, depth: int = 0) -> str:
     parts: list[str] = []
     for before, block in zip([None, *content], content, strict=False):
         is_run = isinstance(block, blocks.Values | blocks.Tokens) and type(before) is type(block)
+        is_run = is_run and getattr(before, "folded", True)
         parts += ["\n" if is_run else "\n\n", _block(block, language, depth)]
     return "".join(parts[1:])
 
@@ -43,7 +46,8 @@ def _block(block: blocks.Block, language: Language, depth: int) -> str:
         case blocks.Equations():
             return _equations(block, language)
         case blocks.Values(name, note, value):
-            return f"  {name:38} {list(value.shape)!s:14} {words(note, language)}".rstrip()
+            line = f"  {name:40} {list(value.shape)!s:14} {words(note, language)}".rstrip()
+            return line if block.folded else f"{line}\n\n{_grid(block, language)}"
         case blocks.Curves(_, lines):
             return _columns([[words(label, language), *_spark(points)] for label, points in lines if points])
 
@@ -59,6 +63,18 @@ def _equations(block: blocks.Equations, language: Language) -> str:
         result = f"= {number(row.value, block.digits)}"
         table.append([name, symbols and f"{row.sign or ' '} {symbols}", numbers and f"= {numbers}", result])
     return _columns(table, " ")
+
+
+def _grid(block: blocks.Values, language: Language) -> str:
+    """The first columns of the first head. A dot is padding."""
+    array = block.value[0] if block.value.ndim == 3 else block.value.reshape(len(block.rows), -1)
+    most = 2 * GRID_COLUMNS if block.columns else GRID_COLUMNS
+    more = ["…"] * (array.shape[1] > most)
+    corner = Text("head 0", "头 0").to(language) * (block.value.ndim == 3)
+    table = [[corner, *(block.columns or [str(n) for n in range(array.shape[1])])[:most], *more]]
+    for label, row in zip(block.rows, array[:, :most].tolist(), strict=True):
+        table.append([label, *("·" if math.isnan(x) else number(round(x, 3), 3) for x in row), *more])
+    return indent(_columns(table), "    ")
 
 
 def _spark(points: Sequence[tuple[float, float]]) -> list[str]:

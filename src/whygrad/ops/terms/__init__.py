@@ -25,6 +25,13 @@ def subscripted(letter: str, cell: Cell) -> str:
     return f"{letter}_{{{','.join(map(str, cell.at[-2:]))}}}" if cell.at else letter
 
 
+def letter_of(record: Record) -> str:
+    """The letter that formulas have for an operation's output, or for a parameter."""
+    if record.operation in _STEPS:
+        return next(iter(inspect.signature(_STEPS[record.operation]).parameters))
+    return {"weight": "w", "bias": "b", "gain": "γ", "table": "E"}.get(record.name.rpartition(".")[2], "x")
+
+
 class Path(NamedTuple):
     """One way for a cell x to reach the loss: through the cell y of an operation that reads it."""
 

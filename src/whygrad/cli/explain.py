@@ -1,0 +1,58 @@
+"""`whygrad explain`: the arithmetic behind one row or one sentence."""
+
+import re
+from typing import Annotated
+
+from typer import Argument, Option
+
+from whygrad.cli import options
+from whygrad.cli.output import plain, print_json, say
+from whygrad.errors import InputError
+
+CONTEXT = {"ignore_unknown_options": True}  # so that a row may start with a minus sign
+
+
+def command(
+    words: Annotated[
+        list[str], Argument(metavar="INPUT", help="A sentence; or for a neuron or an MLP, a row such as 1,0.")
+    ],
+    model: Annotated[
+        str | None,
+        Option(
+            "--model", "-m", metavar="DIR", help="The model's folder. [default: the bundled Chinese→English]"
+        ),
+    ] = None,
+    target: Annotated[
+        str | None,
+        Option(metavar="ANSWER", help="The right answer or translation, to see the gradients too."),
+    ] = None,
+    cell: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME[I,J]", help="Work out this cell; or with no indices, show the stage. Repeatable."
+        ),
+    ] = None,
+    lr: Annotated[float | None, Option(help="The rate of an MLP's update. [default: as trained]")] = None,
+    max_length: Annotated[
+        int | None,
+        Option(help="Draw sentences padded to this length. [default: for classic, as trained or 10]"),
+    ] = None,
+    html: options.Html = None,
+    lang: options.Lang = None,
+    json: options.Json = False,
+) -> None:
+    """Show the arithmetic, forward and backward, for one row or one sentence."""
+    from whygrad.explanation.api import explain
+
+    if mistyped := [word for word in words if re.match("--[a-z]", word)]:
+        raise InputError(f"There is no option {mistyped[0]}. See `whygrad explain --help`.")
+    explanation = explain(
+        model, " ".join(words), target, cells=cell or (), lr=lr, max_length=max_length, lang=lang
+    )
+    if html:
+        explanation.save(html)
+        say(f"Wrote {html}. Open it in a browser.")
+    if json:
+        print_json(explanation.as_dict())
+    elif not html:
+        print(plain(str(explanation)))

@@ -1,0 +1,1 @@
+"""Worked arithmetic, read from a trace."""
