@@ -1,6 +1,6 @@
 """The operations that train and run a translator on a processor. They work in float32."""
 
-from whygrad.kernels import attention, dense, embedding, norm, output, residual, updates
+from whygrad.kernels import attention, dense, embedding, muon, norm, output, residual, updates
 from whygrad.ops import Ops
 
 
@@ -19,3 +19,4 @@ class CpuKernels(Ops):
     best_tokens = staticmethod(output.best_tokens)
     blend = staticmethod(updates.blend)
     adam = staticmethod(updates.adam)
+    muon = staticmethod(muon.muon)

@@ -3,6 +3,10 @@
 from whygrad.ops.arrays import Array, namespace
 
 ADAM_EPSILON = 1e-8
+MUON_SIZE = 0.2  # the root mean square of a typical step of AdamW, so that one rate suits both
+# Each is the odd quintic that strays least from 1 over what the one before leaves. Together they take every
+# singular value between 0.008 and 1 to between 0.65 and 1.35: three rounds, where five are usual.
+NEWTON_SCHULZ = [(8.0966, -23.248, 16.8506), (3.7141, -2.7236, 0.5201), (2.8264, -2.0753, 0.4498)]
 
 
 def blend(average: Array, new: Array, share: float) -> None:
@@ -32,13 +36,7 @@ def muon(value: Array, velocity: Array, gradient: Array, rate: float, decay: flo
     """Muon, on a stack of matrices: Nesterov momentum, with every direction of the step made equally long."""
     blend(velocity, gradient, 1 - momentum)
     direction = orthogonalise(gradient + momentum * (velocity - gradient))
-    size = (
-        0.2 * max(value.shape[1:]) ** 0.5
-    )  # as long as a typical step of AdamW, so that one rate suits both
-    value -= rate * (size * direction + decay * value)
-
-
-NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5
+    value -= rate * (MUON_SIZE * max(value.shape[1:]) ** 0.5 * direction + decay * value)
 
 
 def orthogonalise(x: Array) -> Array:
@@ -50,7 +48,11 @@ def orthogonalise(x: Array) -> Array:
         return orthogonalise(x.mT).mT
     xp = namespace(x)
     x = x / (xp.sqrt(xp.sum(x * x, axis=(1, 2), keepdims=True)) + 1e-12)
-    for a, b, c in NEWTON_SCHULZ:
-        gram = x @ x.mT
+    gram = x @ x.mT
+    # No singular value exceeds (Σ s⁴)^¼, and that bound is much tighter than the length of x.
+    bound = xp.sum(gram * gram, axis=(1, 2), keepdims=True) ** 0.25 + 1e-6
+    x, gram = x / bound, gram / bound**2
+    for n, (a, b, c) in enumerate(NEWTON_SCHULZ):
+        gram = x @ x.mT if n else gram
         x = a * x + (b * gram + c * (gram @ gram)) @ x
     return x

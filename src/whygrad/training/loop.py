@@ -1,19 +1,21 @@
 """The training loop: forward, backward, update."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from whygrad.kernels.devices import memory_errors
+from whygrad.kernels.heap import keep_freed_memory
 from whygrad.nn.run import Batch, Model, Run
 from whygrad.ops import Ops
 from whygrad.ops.arrays import Array, check_shape, namespace, to_numpy
 from whygrad.training.optimizers import Optimizer, Part
 from whygrad.training.ranks import Ranks
 from whygrad.training.recipe import Budget, Recipe
+from whygrad.training.stopwatch import Stopwatch
 from whygrad.training.threads import Map, threads
 
 # With fewer rows than this, a thread's matrix products are too small to pay for its copy of the gradient.
@@ -32,7 +34,8 @@ class Step:
 
 class Trainer:
     """Trains any model that has `parameters` and `loss`. A batch is shared out over processes and then over
-    threads; a share bigger than `most_rows` is done in several passes, to bound the memory."""
+    threads; a share bigger than `most_rows` is done in several passes, to bound the memory. If it runs
+    out all the same, `most_rows` is halved."""
 
     def __init__(
         self,
@@ -63,29 +66,43 @@ class Trainer:
         The time that the caller spends between steps counts against the budget.
         `place` moves a share of a batch to where the parameters are.
         """
-        began = time.perf_counter() - self.seconds
+        keep_freed_memory()
+        stopwatch = Stopwatch(self.seconds)
         with threads(self.threads) as each:
             for batch in batches if budget.progress(self.steps, self.seconds) < 1 else ():
-                before = time.perf_counter()
-                (self.seconds,) = self.ranks.agree(before - began)
+                before = stopwatch.read()
+                (self.seconds,) = self.ranks.agree(before)
                 # The middle of the step, so that neither the first nor the last has a rate of zero.
                 rate = self.recipe.rate(budget.progress(self.steps + 0.5, self.seconds))
-                loss = self._step([place(share) for share in self._shares(batch)], batch.size, rate, each)
-                after = time.perf_counter()
-                (self.seconds,) = self.ranks.agree(after - began)
+                loss = self._step(self._losses(batch, place, each), rate, each)
+                after = stopwatch.read()
+                (self.seconds,) = self.ranks.agree(after)
                 progress = budget.progress(self.steps, self.seconds)
                 yield Step(self.steps, loss, batch.size, rate, progress, after - before)
                 if progress >= 1 or not math.isfinite(loss):
                     return
 
-    def _step(self, shares: list[Batch], total: int, rate: float, each: Map) -> float:
+    def _losses(self, batch: Batch, place: Callable[[Any], Batch], each: Map) -> list[Array]:
+        """Each thread's part of the loss. It leaves its part of the gradient in its own buffer."""
+        shares = [place(share) for share in self._shares(batch)]
         workers = max(1, min(self.threads, len(shares)))
         while len(self._gradients) < workers:
             self._gradients.append(self.xp.zeros_like(self.model.parameters.flat))
             self._parts[len(self._gradients)] = self.optimizer.parts(len(self._gradients))
-        gradients, parts = self._gradients[:workers], self._parts[workers]
+        try:
+            return each(
+                lambda n: self._backpropagate(shares[n::workers], batch.size, self._gradients[n]),
+                range(workers),
+            )
+        except memory_errors():
+            self.most_rows = min(self.most_rows, max(share.size for share in shares)) // 2
+            if not self.most_rows:
+                raise
+        return self._losses(batch, place, each)
 
-        losses = each(lambda n: self._backpropagate(shares[n::workers], total, gradients[n]), range(workers))
+    def _step(self, losses: list[Array], rate: float, each: Map) -> float:
+        workers = len(losses)
+        gradients, parts = self._gradients[:workers], self._parts[workers]
         loss = self.xp.reshape(sum(losses[1:], losses[0]), (1,))
         if workers > 1:
             each(lambda mine: _add_up(gradients, mine), parts)
