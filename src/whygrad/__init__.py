@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from whygrad.doctor.mlp.consult import diagnose as diagnose
     from whygrad.errors import InputError as InputError
     from whygrad.explanation.api import explain as explain
+    from whygrad.explanation.api import learning_curve as learning_curve
     from whygrad.neuron import Layer as Layer
     from whygrad.neuron import Network as Network
     from whygrad.neuron import Neuron as Neuron
@@ -27,6 +28,7 @@ _HOMES = {
     "diagnose": "doctor.mlp.consult",
     "explain": "explanation.api",
     "fit": "tabular.fitting",
+    "learning_curve": "explanation.api",
 }
 __all__ = list(_HOMES)
 

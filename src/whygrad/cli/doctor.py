@@ -1,5 +1,6 @@
 """`whygrad doctor`: why a run did not learn, and what mends it."""
 
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -8,17 +9,17 @@ from typer import Option
 
 from whygrad.cli import options
 from whygrad.cli.output import plain, print_json, say
-from whygrad.errors import InputError
 
 
 def command(
     model: options.Model,
     fix: Annotated[
-        Path | None, Option(metavar="DIR", help="Apply remedies until an MLP learns, and save it here.")
+        Path | None, Option(metavar="DIR", help="Apply remedies until the run learns, and save it here.")
     ] = None,
     data: Annotated[
         list[str] | None, Option(metavar="FILE", help="The training data, if it has moved.")
     ] = None,
+    html: options.Html = None,
     lang: options.Lang = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
@@ -27,13 +28,13 @@ def command(
     from whygrad.render.language import choose_language
     from whygrad.store import folder
 
-    language, treatment = choose_language(lang), None
+    language = choose_language(lang)
     if folder.describe(model)["kind"] == "translator":
-        from whygrad.doctor.translator import diagnose_translator
+        from whygrad.cli.progress import Display
+        from whygrad.doctor.translator.consult import consult
 
-        if fix:
-            raise InputError("--fix is for MLPs. For a translator, run the command that the doctor gives.")
-        diagnosis = diagnose_translator(model, data, language)
+        with Display() as display:
+            diagnosis = consult(model, data, language, unused_folder(model), fix, overwrite, display)
     else:
         from whygrad.doctor.mlp.consult import admit
         from whygrad.doctor.mlp.examine import examine
@@ -45,13 +46,16 @@ def command(
         if fix:
             with folder.claim(fix, overwrite):
                 treatment = treat(patient, unused_folder(fix))
-                folder.clear(fix)
                 treatment.predictor.save(fix)
+            diagnosis = replace(diagnosis, treatment=treatment)
     if json:
-        print_json(diagnosis.as_dict() | ({"fix": treatment.as_dict(language)} if treatment else {}))
+        print_json(diagnosis.as_dict())
     else:
-        print(plain(f"{diagnosis}\n\n{treatment.describe(language)}" if treatment else str(diagnosis)))
-    if treatment:
+        print(plain(str(diagnosis)))
+    if html:
+        diagnosis.save(html)
+        say(f"Wrote {html}. Open it in a browser.")
+    if fix:
         say(f"Saved in {fix}.")
 
 

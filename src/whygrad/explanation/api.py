@@ -7,18 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 from whygrad.errors import InputError
 from whygrad.explanation.base import Explanation
+from whygrad.explanation.learning import predictor_curves, translator_curves
 from whygrad.explanation.row import RowExplanation
 from whygrad.neuron import Layer, Network, Neuron
-from whygrad.render.language import choose_language
+from whygrad.render.language import Text, choose_language
+from whygrad.render.report import Report
 from whygrad.store import folder
 from whygrad.tabular.predictor import Predictor
 
 if TYPE_CHECKING:
     from whygrad.translation.translator import Translator
 
+    Model = Neuron | Layer | Network | Predictor | Translator | str | os.PathLike[str] | None
+
 
 def explain(
-    model: "Neuron | Layer | Network | Predictor | Translator | str | os.PathLike[str] | None",
+    model: "Model",
     input: str | Sequence[Any],
     target: str | float | Sequence[Any] | None = None,
     *,
@@ -33,10 +37,7 @@ def explain(
     `save` it as a web page, or let Jupyter show it.
     """
     language, cells = choose_language(lang), [cells] if isinstance(cells, str) else cells
-    if isinstance(model, Neuron | Layer | Network):
-        model = Predictor.from_network(model)
-    elif isinstance(model, str | os.PathLike) and _holds_mlp(Path(model).expanduser()):
-        model = Predictor.load(Path(model).expanduser())
+    model = open_any(model)
     if isinstance(model, Predictor):
         if max_length is not None:
             raise InputError("--max-length pads a sentence, and this model is not a translator.")
@@ -44,15 +45,31 @@ def explain(
 
     # Only now, so that a neuron does not wait for a translator's libraries.
     from whygrad.explanation.sentence import SentenceExplanation
-    from whygrad.translation.translator import Translator
 
     if lr is not None:
         raise InputError("--lr is for the update of a neuron or an MLP, and this model is a translator.")
     if not isinstance(input, str) or not isinstance(target, str | None):
         raise InputError("A translator explains one sentence: give it, and any target, as text.")
-    translator = model if isinstance(model, Translator) else Translator.load(model)
-    return SentenceExplanation(translator, input, target, max_length, cells, language)
+    return SentenceExplanation(model, input, target, max_length, cells, language)
 
 
-def _holds_mlp(path: Path) -> bool:
-    return (path / folder.DESCRIPTION).exists() and folder.describe(path)["kind"] == "mlp"
+def learning_curve(model: "Model", *, lang: str | None = None) -> Report:
+    """How the loss fell in training. Print it, `save` it as a web page, or let Jupyter draw it."""
+    model = open_any(model)
+    curves = predictor_curves(model) if isinstance(model, Predictor) else translator_curves(model.description)
+    if not any(points for _, points in curves.lines):
+        raise InputError("This model has no learning curve: only `fit` and `train` record one.")
+    return Report(Text("Learning curve", "学习曲线"), [curves], choose_language(lang))
+
+
+def open_any(model: "Model") -> "Predictor | Translator":
+    if isinstance(model, Neuron | Layer | Network):
+        return Predictor.from_network(model)
+    if not isinstance(model, str | os.PathLike | None):
+        return model
+    path = Path(model or "bundled").expanduser()
+    if (path / folder.DESCRIPTION).exists() and folder.describe(path)["kind"] == "mlp":
+        return Predictor.load(path)
+    from whygrad.translation.translator import Translator
+
+    return Translator.load(model)

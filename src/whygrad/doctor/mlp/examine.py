@@ -9,6 +9,7 @@ from whygrad.doctor.findings import Diagnosis, Finding, command_line
 from whygrad.doctor.mlp import data_causes, network_causes, rate_causes
 from whygrad.doctor.mlp.patient import Patient
 from whygrad.doctor.mlp.suspicion import Suspicion
+from whygrad.explanation.learning import predictor_curves
 from whygrad.render.language import Language, Text
 
 Cause = Callable[[Patient], Suspicion | None]
@@ -32,7 +33,9 @@ CAUSES: list[Cause] = [
 def examine(patient: Patient, language: Language, folder: str) -> Diagnosis:
     """The remedies' commands save their model in `folder`."""
     found = [] if patient.healthy else [finding for finding, _ in findings(patient, folder)]
-    return Diagnosis(patient.healthy, _verdict(patient), found, language)
+    return Diagnosis(
+        patient.healthy, _verdict(patient), found, language, [predictor_curves(patient.predictor)]
+    )
 
 
 def findings(patient: Patient, folder: str) -> Iterator[tuple[Finding, Patient | None]]:

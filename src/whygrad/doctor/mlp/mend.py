@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from whygrad.doctor.findings import Treatment
 from whygrad.doctor.mlp.examine import findings, remedy_for
 from whygrad.doctor.mlp.patient import Patient
-from whygrad.render.language import Language, Text
 from whygrad.tabular.predictor import Predictor
 from whygrad.tabular.settings import Settings
 
@@ -16,32 +16,11 @@ SURE = 0.1  # A mended truth table's outputs are all this close to their targets
 
 
 @dataclass(frozen=True)
-class Treatment:
+class Mended(Treatment):
     predictor: Predictor
-    healthy: bool
-    steps: list[tuple[str, dict[str, Any], Text]]  # each cause, the changes made for it, and how it then did
-    command: str  # that trains this predictor
-
-    def as_dict(self, language: Language) -> dict[str, Any]:
-        steps = [{"cause": a, "changes": b, "result": c.to(language)} for a, b, c in self.steps]
-        return {"healthy": self.healthy, "steps": steps, "command": self.command}
-
-    def describe(self, language: Language) -> str:
-        lines = []
-        for cause, changes, state in self.steps:
-            changed = ", ".join(
-                f"{name.replace('_', '-')} {_shown(value)}" for name, value in changes.items()
-            )
-            lines.append(f"{cause} → {changed}: {state.to(language)}")
-        end = Text("It has learned. The same in one command:", "已经学会。等价的一条命令：")
-        if not self.healthy:
-            end = Text(
-                "No change of settings mends it. The best that was found:", "改设置无法修复。找到的最好结果："
-            )
-        return "\n".join([*lines, end.to(language), f"   {self.command}"])
 
 
-def treat(patient: Patient, folder: str) -> Treatment:
+def treat(patient: Patient, folder: str) -> Mended:
     history, steps = [patient], []
 
     def apply(cause: str, changes: dict[str, Any], after: Patient | None = None) -> None:
@@ -65,8 +44,8 @@ def treat(patient: Patient, folder: str) -> Treatment:
     while _is_unsure(history[-1]) and len(steps) < MOST_REMEDIES + 3:
         apply("too-slow", {"epochs": 4 * history[-1].used.epochs})
     best = max(range(len(history)), key=lambda n: _merit(history[n]))
-    return Treatment(
-        history[best].predictor, history[best].healthy, steps[:best], remedy_for(history[best], {}, folder)
+    return Mended(
+        history[best].healthy, steps[:best], remedy_for(history[best], {}, folder), history[best].predictor
     )
 
 
@@ -84,9 +63,3 @@ def _is_unsure(patient: Patient) -> bool:
 def _merit(patient: Patient) -> tuple[bool, bool, float]:
     score = patient.holdout_score if patient.task.holdout.size else patient.score
     return not _can_improve(patient), not _is_unsure(patient), np.nan_to_num(score, nan=-np.inf)
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, tuple):
-        return ",".join(map(str, value)) or "none"
-    return {"None": "default", "True": "on"}.get(str(value), str(value))
