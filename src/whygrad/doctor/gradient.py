@@ -35,7 +35,8 @@ def check_gradient(subject: Any, *arguments: Any, language: str | None = None) -
     elif hasattr(subject, "parameters"):
         checks = list(_check_model(subject, *arguments))
     else:
-        values = [np.array(a, float) if isinstance(a, list) else a for a in arguments]
+        plain = all(isinstance(a, int | float) for a in arguments)  # Beside an array, a number is a setting.
+        values = [np.array(a, float) if plain or isinstance(a, list) else a for a in arguments]
         if not any(isinstance(value, np.ndarray) and value.dtype.kind == "f" for value in values):
             raise InputError("There is nothing to nudge. Give the operation's inputs as arrays of floats.")
         checks = [(getattr(subject, "__name__", "the operation"), check_operation(subject, *values))]

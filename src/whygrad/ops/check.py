@@ -40,13 +40,21 @@ def check_array(name: str, array: np.ndarray, gradient: Any, loss: Callable[[], 
 
 def check_operation(operation: Callable[..., tuple[Array, Backward]], *arguments: Any) -> Mismatch | None:
     """Checks, in float64, an operation that keeps the convention in `whygrad.ops`."""
+    found = _check(operation, arguments, spread=0.5)
+    # If the fault shows with dy = 1 too, report it so: those numbers can be worked out by hand.
+    return found and (_check(operation, arguments, spread=0) or found)
+
+
+def _check(
+    operation: Callable[..., tuple[Array, Backward]], arguments: tuple, spread: float
+) -> Mismatch | None:
     values = [np.array(a, float) if _is_real(a) else a for a in arguments]
     labels = [*inspect.signature(operation).parameters, *(f"argument {n}" for n in range(len(values)))]
     reals = [(name, value) for name, value in zip(labels, values, strict=False) if _is_real(value)]
     y, backward = operation(*values)
     # Random weights make one loss of all the outputs. A masked score of −∞ has no slope.
     finite = np.isfinite(y)
-    dy = np.random.default_rng(0).uniform(0.5, 1.5, np.shape(y)) * finite
+    dy = np.random.default_rng(0).uniform(1 - spread, 1 + spread, np.shape(y)) * finite
 
     def loss() -> float:
         return float((np.where(finite, operation(*values)[0], 0) * dy).sum())
