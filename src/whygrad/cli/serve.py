@@ -1,0 +1,51 @@
+"""`whygrad serve`: the workbench in a browser, and LibreTranslate's API."""
+
+import socket
+import sys
+import warnings
+import webbrowser
+from pathlib import Path
+from threading import Thread
+from typing import Annotated
+
+from typer import Option
+
+from whygrad.cli.output import say
+from whygrad.errors import InputError
+
+
+def command(
+    model: Annotated[
+        Path | None,
+        Option("--model", "-m", metavar="DIR", help="A translator or an MLP. [default: the bundled translator]"),
+    ] = None,
+    data: Annotated[str | None, Option(metavar="FILE", help="An MLP's table, if it has moved.")] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    host: Annotated[str, Option(help="0.0.0.0 opens it to the network, with no password.")] = "127.0.0.1",
+    allow: Annotated[
+        list[str] | None, Option(metavar="ORIGIN", help="Another site or name that may reach it. Repeatable.")
+    ] = None,
+    browser: Annotated[bool, Option(help="Open a browser, when run from a terminal.")] = True,
+) -> None:
+    """Open the workbench, where any number can be clicked. Also serves LibreTranslate's API."""
+    import uvicorn
+    from threadpoolctl import threadpool_limits
+
+    from whygrad.web.app import create_app
+
+    app = create_app(model and model.expanduser(), data, host, allow or ())
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        reason = str(error.strerror).partition(" (")[0]
+        raise InputError(f"Cannot listen on {host}, port {port}: {reason}. Give another --port or --host.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply's body waits 40 ms for its head
+    name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
+    say(f"The workbench is at {address} (Ctrl-C stops it).")
+    if browser and sys.stdout.isatty():
+        Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    # Python remembers every warning that it shows, and these quote users' sentences.
+    warnings.filterwarnings("ignore", category=UserWarning)
+    with threadpool_limits(1, "blas"):  # Requests have a thread each.
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])

@@ -1,0 +1,39 @@
+"""The workbench's files. They are read once, at the start, so no request ever names a path on disk."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+
+VIEWS = ("neuron", "playground", "transformer")
+TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+def routes(home: str) -> APIRouter:
+    """`home` is the view that the bare address leads to."""
+    router, folder = APIRouter(), Path(__file__).with_name("static")
+    assets = {p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.suffix in TYPES}
+    assets["report.css"] = files("whygrad.render").joinpath("report.css").read_bytes()
+
+    @router.get("/")
+    async def start(request: Request) -> Response:
+        return RedirectResponse(f"{home}{'&' if '?' in home else '?'}{request.url.query}".rstrip("?&"))
+
+    @router.get("/static/{name:path}")
+    async def asset(name: str) -> Response:
+        if name not in assets:
+            raise HTTPException(404)
+        return Response(assets[name], headers=HEADERS, media_type=TYPES[Path(name).suffix])
+
+    async def view() -> Response:
+        return await asset("index.html")
+
+    for name in VIEWS:
+        router.add_api_route(f"/{name}", view)
+    return router

@@ -1,0 +1,81 @@
+"""One network in the Playground: trained a frame at a time, within the limits of a shared server."""
+
+from itertools import pairwise
+from threading import Lock
+from typing import Any
+
+from whygrad.data.table import Table
+from whygrad.doctor.mlp.patient import Patient
+from whygrad.explanation.api import explain
+from whygrad.explanation.base import Explanation
+from whygrad.render.language import Language
+from whygrad.tabular.defaults import complete
+from whygrad.tabular.fitting import Fitting
+from whygrad.tabular.predictor import Predictor
+from whygrad.tabular.settings import Settings
+from whygrad.tabular.task import Task, prepare
+from whygrad.web.replies import Refusal
+
+MOST_LAYERS, MOST_WIDTH, MOST_PARAMETERS = 8, 512, 100_000
+MOST_EPOCHS, MOST_STEPS = 1_000_000, 10_000_000
+FRAME_WORK = 10_000_000  # rows × parameters in a frame, unless one epoch is more
+FRAMES = 100  # in a run, about
+
+
+class Run:
+    """Hold `lock` while using it. One with no `fitting` is a saved model, whose training is over."""
+
+    def __init__(self, task: Task, predictor: Predictor, fitting: Fitting | None = None) -> None:
+        self.task, self.predictor, self.fitting, self.lock = task, predictor, fitting, Lock()
+
+    @classmethod
+    def start(cls, table: Table, settings: Settings) -> "Run":
+        task = prepare(table, settings)
+        _check_limits(task, complete(settings, task))
+        fitting = Fitting(task, settings)
+        return cls(task, fitting.snapshot(), fitting)
+
+    @property
+    def done(self) -> bool:
+        return not self.fitting or self.fitting.done
+
+    def advance(self, pace: str) -> None:
+        """One epoch, a frame's worth, or as many as fit in a moment. Frames start short: that is when most moves."""
+        if fitting := self.fitting:
+            affordable = FRAME_WORK // (self.task.training.size * (self.predictor.mlp.parameters.size + 100))
+            frame = min(affordable, fitting.epoch // 8, fitting.used.epochs // FRAMES)
+            fitting.advance(max(1, {"epoch": 1, "frame": frame, "end": 10 * affordable}[pace]))
+            fitting.snapshot()
+
+    def progress(self) -> dict[str, Any]:
+        return {"done": self.done, "result": self.predictor.result, "curve": self.predictor.curve}
+
+    def patient(self) -> Patient:
+        if not self.done:
+            raise Refusal("The doctor waits until the run has ended.", "训练结束之后才能诊断。")
+        return Patient(self.predictor, self.task)
+
+    def explained(self, row: int, lang: Language) -> Explanation:
+        """One of the training rows, through the network as it is now."""
+        task = self.task
+        place = task.table.lines.index(task.lines[row % len(task.lines)])
+        inputs, targets = ([task.table.cells(c.name)[place] for c in side] for side in (task.inputs, task.targets))
+        return explain(self.predictor, inputs, targets, lang=lang)
+
+
+def _check_limits(task: Task, used: Any) -> None:
+    widths = [task.training.inputs.shape[1], *used.hidden, task.training.targets.shape[1]]
+    parameters = sum((inputs + 1) * neurons for inputs, neurons in pairwise(widths))
+    steps = used.epochs * -(-task.training.size // used.batch)
+    for count, most, en, zh in [
+        (len(used.hidden), MOST_LAYERS, "hidden layers", "个隐藏层"),
+        (max(widths[1:]), MOST_WIDTH, "neurons in a layer", "个神经元（每层）"),
+        (parameters, MOST_PARAMETERS, "parameters", "个参数"),
+        (used.epochs, MOST_EPOCHS, "epochs", "轮"),
+        (steps, MOST_STEPS, "steps", "步"),
+    ]:
+        if count > most:
+            raise Refusal(
+                f"The Playground takes at most {most:,} {en}, and this is {count:,}. Use whygrad fit for more.",
+                f"游乐场最多允许 {most:,} {zh}，而这里是 {count:,}。更大的请用 whygrad fit。",
+            )
