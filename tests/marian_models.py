@@ -76,10 +76,11 @@ def save_marian(folder, separate=False, steps=0, **changes):
     batch = tokenizer(sources, text_target=translations, return_tensors="pt", padding=True)
     batch["labels"][batch["labels"] == targets - 1] = -100
     optimizer = torch.optim.Adam(model.parameters(), 0.005)
+    start = model.model.decoder.embed_tokens.weight.data[targets - 1].zero_()
     for _ in range(steps):
         optimizer.zero_grad()
         model(**batch).loss.backward()
         optimizer.step()
-    model.model.decoder.embed_tokens.weight.data[targets - 1] = 0
+        start.zero_()
     model.save_pretrained(folder)
     return model, tokenizer

@@ -34,11 +34,12 @@ def command(
     test = read_test_corpus(translator, corpus, source, target, columns, encoding)
     for note in test.notes:
         say(note)
-    scores = evaluate(translator, test.pairs, beam or BEAM, length_penalty, tokenize)
+    pairs = [pair for pair in test.pairs if any(pair)]  # An empty row is no pair.
+    scores = evaluate(translator, pairs, beam or BEAM, length_penalty, tokenize)
     if json:
-        print_json({**asdict(scores), "pairs": len(test.pairs)})
+        print_json({**asdict(scores), "pairs": len(pairs)})
     else:
         print(
-            f"BLEU {scores.bleu:.1f}  chrF {scores.chrf:.1f}  exact {scores.exact:.1%}  on {len(test.pairs):,} pairs"
+            f"BLEU {scores.bleu:.1f}  chrF {scores.chrf:.1f}  exact {scores.exact:.1%}  on {len(pairs):,} pairs"
         )
         print(scores.signature)

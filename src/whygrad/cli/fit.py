@@ -75,7 +75,6 @@ def command(
         fitting = Fitting(task, settings)
         _train(fitting)
         predictor = fitting.snapshot()
-        folder.clear(output)
         predictor.save(output)
     patient = Patient(predictor, task)
     if json:

@@ -79,25 +79,25 @@ def command(
             watcher=display, ranks=ranks,
         )  # fmt: skip
     if ranks.rank == 0:
-        say(_next_step(outcome, output))
+        say(_next_step(outcome, output, overwrite))
         if json:
             print_json({key: value for key, value in asdict(outcome).items() if key != "signal"})
     if outcome.signal:
         raise Exit(128 + outcome.signal)
 
 
-def _next_step(outcome: "Outcome", folder: Path) -> str:
+def _next_step(outcome: "Outcome", folder: Path, overwrite: bool) -> str:
     doctor = f"`whygrad doctor -m {quoted(folder)}` says why"
     if outcome.ended == "stopped":
-        return f"Stopped and saved at step {outcome.steps:,}. To go on, run the same command with --resume."
+        flag = "--resume in place of --overwrite" if overwrite else "--resume"
+        return f"Stopped and saved at step {outcome.steps:,}. To go on, run the same command with {flag}."
     if outcome.ended == "diverged":
         return (
             f"The loss stopped being a finite number at step {outcome.steps:,}, most likely because the learning rate "
-            f"is too high: try a tenth of it with --lr. The last good model is in {folder}; {doctor}."
+            f"is too high: try a tenth of it with --lr, and --overwrite. The last good model is in {folder}; {doctor}."
         )
     early = "Stopped early, as validation no longer improved. " if outcome.ended == "no gain" else ""
-    if not outcome.best:
-        return f"{early}Saved in {folder}, but it gives no finite scores; {doctor}."
+    assert outcome.best  # A run that ends well has been validated.
     kept = "Kept the model of step {step:,}, with validation BLEU {bleu:.1f} and chrF {chrf:.1f}.".format(
         **outcome.best
     )

@@ -120,6 +120,19 @@ def named_columns(columns: list[Column], name: str, wanted: str) -> tuple[Column
     return chosen[0], chosen[1]
 
 
+def borrowed_columns(
+    columns: list[Column], wanted: str, source: str | None, target: str | None
+) -> tuple[Column, Column] | None:
+    """What --columns, given for another corpus, names in this one; None if this one is laid out otherwise."""
+    try:
+        first, second = named_columns(columns, "", wanted)
+    except InputError:
+        return None
+    is_text = (first.is_text() and second.is_text()) or sum(column.is_text() for column in columns) < 2
+    fit, swapped = first.fit(source) + second.fit(target), second.fit(source) + first.fit(target)
+    return (first, second) if is_text and fit >= max(0, swapped) else None
+
+
 def column_names(wanted: str) -> list[str]:
     return [word.strip() for word in re.split("[,，]", wanted)]
 

@@ -12,7 +12,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from whygrad.data.cleaning import Pair, faults
-from whygrad.data.columns import Column, choose_columns, column_names, describe_columns, named_columns
+from whygrad.data.columns import Column, borrowed_columns, choose_columns, column_names, describe_columns, named_columns
 from whygrad.data.download import CREDITS, download, languages
 from whygrad.data.formats import read_grid
 from whygrad.data.formats.grid import Grid
@@ -52,17 +52,19 @@ def read_corpus(
     columns: str | None = None,
     encoding: str | None = None,
     clean: bool = True,
+    further: bool = False,
 ) -> Corpus:
     """The pairs in a file, two line-aligned files, their common prefix, or a named corpus.
 
-    With `clean=False` nothing is skipped: there is one pair for each row.
+    With `clean=False` nothing is skipped: there is one pair for each row. `further` says that `columns`
+    were chosen for another corpus, and so hold here only if they suit this one.
     """
     name, paths = " and ".join(corpus), [Path(path).expanduser() for path in corpus]
     named = name in ("phrasebook", *CREDITS) and not paths[0].is_file()
     result = Corpus(name, [name] if named else [str(path.absolute()) for path in paths])
     if named and name in CREDITS:
         source, target = languages(name, source, target)
-        paths = download(name, source, target)
+        paths, encoding = download(name, source, target), "utf-8"
         result.notes.append(CREDITS[name])
     if named and name == "phrasebook":
         files, grid = [], Grid(["zh", "en"], enumerate(map(list, phrasebook()), 1))
@@ -75,7 +77,9 @@ def read_corpus(
     if len(top) < SAMPLE_ROWS and not any(cell.strip() for _, cells in top for cell in cells):
         raise InputError(f"{name} is empty: it has no pairs.")
     described = describe_columns(grid.header, [cells for _, cells in top])
-    if columns:
+    if columns and further and (borrowed := borrowed_columns(described, columns, source, target)):
+        first, second = borrowed
+    elif columns and not further:
         first, second = named_columns(described, name, columns)
     else:
         first, second = choose_columns(described, name, source, target)

@@ -21,7 +21,8 @@ def locate(paths: Sequence[Path], source: str | None, target: str | None, encodi
     if len(paths) != 1:
         raise InputError(
             f"A corpus is one file, or two plain files with a sentence a line, and not {_list(paths)}. "
-            "To train on several corpora, put --also before each further one."
+            "To train on several corpora, put --also before each further one. After --also or --valid, "
+            "name two line-aligned files by their common prefix."
         )
     (path,) = paths
     if path.is_file():

@@ -1,12 +1,21 @@
 """Holding pairs out for validation, so that no sentence is on both sides."""
 
 import random
-import re
 from collections import Counter
 
 from whygrad.data.cleaning import Pair
+from whygrad.data.folding import fold
 
-NOT_A_LETTER = re.compile(r"[\W_]+")
+
+class _Letters(dict[int, str | None]):
+    """For `str.translate`: a letter or digit in lower case and simplified, and nothing for anything else."""
+
+    def __missing__(self, code: int) -> str | None:
+        self[code] = fold(chr(code)).casefold() if chr(code).isalnum() else None
+        return self[code]
+
+
+LETTERS = _Letters()
 
 
 def split_pairs(pairs: list[Pair], count: int, seed: int) -> tuple[list[Pair], list[Pair]]:
@@ -39,8 +48,8 @@ def overlap(training: list[Pair], validation: list[Pair]) -> int:
 
 
 def _key(text: str) -> str:
-    """What a sentence's variants have in common: its letters and digits, in lower case."""
-    return NOT_A_LETTER.sub("", text).casefold() or text
+    """What a sentence's variants have in common."""
+    return text.translate(LETTERS) or text
 
 
 def _groups(pairs: list[Pair]) -> list[int]:

@@ -6,14 +6,16 @@ import random
 import re
 from base64 import b64decode, b64encode
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache
 
 from whygrad.data.folding import fold
 from whygrad.errors import InputError
 
 PAD, UNKNOWN, START, END = range(4)
 SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
+BYTES = len(SPECIALS)  # the first of a subword vocabulary's 256 byte tokens
+SPACE = "▁"  # as SentencePiece writes it
 # Scripts that are written without spaces: Thai and Lao, Myanmar, Khmer, and Chinese and Japanese.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 UNSPACED += "\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff65\U00020000-\U0003ffff"
@@ -122,7 +124,7 @@ class Words(Listed):
     def cut(cls, text: str) -> list[str]:
         pieces = []
         for match in cls._TOKEN.finditer(text):
-            before, after = text[: match.start()][-1:], text[match.end() :][:1]
+            before, after = text[max(0, match.start() - 1) : match.start()], text[match.end() : match.end() + 1]
             left, right = (cls.JOIN if match[1] and side.strip() else "" for side in (before, after))
             pieces.append(left + match[0] + right)
         return pieces
@@ -191,14 +193,40 @@ class Subwords(Tokenizer):
         return self._processor.encode(text.encode(errors="replace").decode(), out_type=str)
 
     def _ids(self, text: str) -> list[int]:
-        return self._processor.encode(text.encode(errors="replace"))
+        # No piece spans a space, and most words come again and again.
+        if self._leading_space and all(words := text.split(" ")):
+            return [token for word in words for token in self._remembered(word)]
+        return self._spell(text)
+
+    def _spell(self, text: str) -> list[int]:
+        if SPACE not in text:
+            return self._processor.encode(text.encode(errors="replace"))
+        # SentencePiece would take the mark for a space. NUL, which is never a piece, keeps its place.
+        hidden = iter(re.findall(f"[\0{SPACE}]", text))
+        ids = []
+        for token in self._spell(text.replace(SPACE, "\0")):
+            ids += [BYTES + byte for byte in next(hidden).encode()] if token == BYTES else [token]
+        return ids
+
+    @cached_property
+    def _remembered(self) -> Callable[[str], list[int]]:
+        return lru_cache(2**17)(self._spell)
+
+    @cached_property
+    def _leading_space(self) -> bool:
+        return self.cut(".")[0].startswith(SPACE)
 
     def unspelled(self, text: str) -> list[str]:
         return [c for c in text if c != " " and self._processor.piece_to_id(c) == UNKNOWN]
 
     def decode(self, ids: Sequence[int]) -> str:
-        # Bytes that make no whole character come back as U+FFFD.
-        return self._processor.decode(list(ids)).replace("\ufffd", "")
+        """Bytes that make no whole character are dropped."""
+        spelled = b"".join(
+            bytes([n - BYTES]) if n < BYTES + 256 else self.pieces[n].replace(SPACE, " ").encode()
+            for n in ids
+            if n >= BYTES
+        )
+        return spelled.decode(errors="ignore").removeprefix(" " * self._leading_space)
 
     def to_bytes(self) -> bytes:
         return self._model

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +13,26 @@ import safetensors.numpy
 PARTIAL = ".partial"
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """After a crash or a full disk, `path` holds its old content or the new one, never a mixture."""
-    partial = path.with_name(path.name + PARTIAL)
+def write_atomically(
+    folder: Path, contents: Mapping[str, bytes], make_way: Callable[[], None] = lambda: None
+) -> None:
+    """Every file reaches the disk under another name first, so a full disk changes nothing and a crash leaves
+    no file half written. Only then is `make_way` called, and the files take their places, in order."""
+    partials = {name: folder / (name + PARTIAL) for name in contents}
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        for name, partial in partials.items():
+            with partial.open("wb") as file:
+                file.write(contents[name])
+                file.flush()
+                os.fsync(file.fileno())
+        make_way()
+        for name, partial in partials.items():
+            partial.replace(folder / name)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
+        raise OSError(error.errno, error.strerror, str(folder / name)) from error
     finally:
-        partial.unlink(missing_ok=True)
+        for partial in partials.values():
+            partial.unlink(missing_ok=True)
 
 
 def pack_arrays(arrays: Mapping[str, np.ndarray], note: Any = None) -> bytes:

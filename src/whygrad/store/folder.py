@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from whygrad.errors import InputError
-from whygrad.store.files import pack_arrays, read_arrays, write_atomically
+from whygrad.store.files import PARTIAL, pack_arrays, read_arrays, write_atomically
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS, CHECKPOINT, LOCK = "model.json", "model.safetensors", "checkpoint.safetensors", ".lock"
@@ -26,14 +26,20 @@ class Stored:
     files: Mapping[str, bytes] = field(default_factory=dict)  # such as tokenizers, by file name
 
 
-def save(folder: Path, model: Stored) -> None:
-    """The description goes last: a folder that has one has everything that it names."""
+def save(folder: Path, model: Stored, same_run: bool = False) -> None:
+    """Another run's model is removed first, but only once the disk has taken all of this one.
+
+    The description goes last: a folder that has one has everything that it names.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in {WEIGHTS: pack_arrays(model.weights), **model.files}.items():
-        write_atomically(folder / name, content)
     files = {name: hashlib.sha256(content).hexdigest() for name, content in model.files.items()}
     description = {"format": FORMAT, "kind": model.kind, **model.description, "files": files}
-    write_atomically(folder / DESCRIPTION, json.dumps(description, ensure_ascii=False, indent=1).encode())
+    contents = {
+        WEIGHTS: pack_arrays(model.weights),
+        **model.files,
+        DESCRIPTION: json.dumps(description, ensure_ascii=False, indent=1).encode(),
+    }
+    write_atomically(folder, contents, lambda: None if same_run else _clear(folder))
 
 
 def describe(folder: Path) -> dict[str, Any]:
@@ -95,10 +101,12 @@ def damage_reported(folder: Path) -> Iterator[None]:
 
 
 def holds_model(folder: Path) -> bool:
-    return any((folder / name).exists() for name in (DESCRIPTION, WEIGHTS, CHECKPOINT))
+    """Weights whose description was still on its way are what a first save left when it was killed."""
+    parts = [DESCRIPTION, CHECKPOINT] + [WEIGHTS] * (not (folder / (DESCRIPTION + PARTIAL)).exists())
+    return any((folder / name).exists() for name in parts)
 
 
-def clear(folder: Path) -> None:
+def _clear(folder: Path) -> None:
     """Remove the model's own files, and nothing else that the folder holds."""
     names = [CHECKPOINT, DESCRIPTION, WEIGHTS]
     with suppress(InputError, KeyError, TypeError):

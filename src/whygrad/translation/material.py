@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from whygrad.data.corpus import Corpus, read_corpus
+from whygrad.data.languages import language_code
 from whygrad.data.split import overlap, split_pairs
 from whygrad.errors import InputError
 
@@ -36,22 +37,28 @@ class Material:
 
 
 def read_material(sources: Sources, say: Callable[[str], None]) -> Material:
-    def read(location: Sequence[str], source: str | None, target: str | None, columns: str | None) -> Corpus:
+    def read(location: Sequence[str], source: str | None, target: str | None, further: bool) -> Corpus:
         corpus = read_corpus(
-            location, source=source, target=target, columns=columns, encoding=sources.encoding
-        )
+            location, source=source, target=target, columns=sources.columns, encoding=sources.encoding,
+            further=further,
+        )  # fmt: skip
         skipped = ", ".join(f"{len(lines):,} {reason}" for reason, lines in corpus.skipped.items())
-        say(f"{corpus.name}: {len(corpus.pairs):,} pairs." + (f" Skipped: {skipped}." if skipped else ""))
-        for note in corpus.notes:
+        example = "  →  ".join(text[:40] + "…" * (len(text) > 40) for text in corpus.pairs[0])
+        say(f"{corpus.name}: {len(corpus.pairs):,} pairs, such as {example}")
+        for note in [f"Skipped: {skipped}."] * bool(skipped) + corpus.notes:
             say(note)
         return corpus
 
-    main = read(sources.corpus, sources.source, sources.target, sources.columns)
+    main = read(sources.corpus, sources.source, sources.target, further=False)
     # Further corpora are read in the first one's direction, whichever way round their columns are.
     languages = main.source_language, main.target_language
-    others = [read(location, *languages, sources.columns) for location in sources.also]
-    pairs = list(dict.fromkeys(pair for c in (main, *others) for pair in c.pairs)) if others else main.pairs
-    valid = read(sources.valid, *languages, sources.columns) if sources.valid else None
+    source, target = _wanted(sources.source, languages[0]), _wanted(sources.target, languages[1])
+    valid = read(sources.valid, source, target, further=True) if sources.valid else None
+    others = [read(location, source, target, further=True) for location in sources.also]
+    pairs = main.pairs
+    if others:
+        pairs = list(dict.fromkeys(pair for corpus in (main, *others) for pair in corpus.pairs))
+        say(f"Together: {len(pairs):,} different pairs.")
 
     if valid:
         training, validation = pairs, valid.pairs
@@ -76,11 +83,22 @@ def read_material(sources: Sources, say: Callable[[str], None]) -> Material:
     return Material(training, validation, *languages, record)
 
 
+def _wanted(flag: str | None, found: str | None) -> str | None:
+    """The flag says more when it tells zh-TW from zh-CN, or names a language that no list has."""
+    return flag if language_code(flag or "") else found or flag
+
+
 def check_same(material: Material, record: dict[str, Any], where: str) -> None:
     for key, what in (("sha256", "training"), ("valid_sha256", "validation")):
         if material.record[key] != record[key]:
-            was = record["corpus" if key == "sha256" else "valid"] or ["a part of the training data"]
             raise InputError(
-                f"The {what} data has changed since the run in {where} began, with {' and '.join(was)}. "
+                f"The {what} data has changed since the run in {where} began, with {_as_typed(record)}. "
                 "Give the same data to resume, or start a new run with --init-from or --overwrite."
             )
+
+
+def _as_typed(record: dict[str, Any]) -> str:
+    flags = {"--from": "source", "--to": "target", "--columns": "columns", "--encoding": "encoding"}
+    words = [*record["corpus"], *(f"{flag} {record[key]}" for flag, key in flags.items() if record[key])]
+    words += [f"--also {' '.join(location)}" for location in record["also"]]
+    return " ".join(words + ([f"--valid {path}" for path in record["valid"] or ()] or ["and no --valid"]))

@@ -10,11 +10,11 @@ from warnings import catch_warnings
 
 import numpy as np
 
+from whygrad.errors import InputError
 from whygrad.kernels.devices import Device
 from whygrad.nn.transformer import Transformer
 from whygrad.ops.arrays import to_numpy
-from whygrad.store import folder as store
-from whygrad.store.files import pack_arrays, write_atomically
+from whygrad.store import checkpoint
 from whygrad.training.loop import Step, Trainer
 from whygrad.translation import storage
 from whygrad.translation.material import Pairs
@@ -43,9 +43,7 @@ class History:
 
     steps: int = 0
     loss: float | None = None  # the last step's
-    curve: list[tuple[int, float]] = field(
-        default_factory=list
-    )  # step, and the mean loss since the last point
+    curve: list[tuple[int, float]] = field(default_factory=list)  # step, mean loss since the last point
     recent: list[float] = field(default_factory=list)  # the losses since the last point
     progress: float = 0.0
     validations: list[dict[str, Any]] = field(default_factory=list)  # step, loss, bleu, chrf, exact
@@ -65,46 +63,52 @@ class Session:
         validation: Pairs,
         history: History,
         watcher: Watcher,
-        replaces: bool,
     ) -> None:
         self.folder, self.parts, self.plan, self.trainer = folder, parts, plan, trainer
-        self.device, self.history, self.watcher, self.replaces = device, history, watcher, replaces
+        self.device, self.history, self.watcher = device, history, watcher
         self.pairs = validation[:: math.ceil(len(validation) / plan.checked_pairs)]
         self.judge = Judge([target for _, target in self.pairs])
         self.best = self._snapshot()
-        self.saved_at = time.monotonic()
+        self.saved_step, self.saved_at = history.steps, time.monotonic()
 
     def after(self, step: Step, stopping: bool) -> None:
         history, before = self.history, self.history.progress
         history.steps, history.progress = step.number, step.progress
-        if not math.isfinite(step.loss):
+        # Validation follows the run's progress, so under a limit in steps it falls on the same steps every time.
+        due = int(step.progress * 10) > int(before * 10)
+        samples = self._validate(step.number) if due and math.isfinite(step.loss) else None
+        if not math.isfinite(step.loss) or (due and not samples):
             history.loss, history.ended = None, "diverged"
-            self._save_model()
+            self._save()
             return
         history.loss = step.loss
         history.recent.append(step.loss)
         if int(step.progress * CURVE_POINTS) > int(before * CURVE_POINTS):
             history.curve.append((step.number, round(float(np.mean(history.recent)), 4)))
             history.recent.clear()
-        self.watcher.stepped(step)
-        # Validation follows the run's progress, so under a limit in steps it falls on the same steps every time.
-        due = int(step.progress * 10) > int(before * 10)
-        if due:
-            self._validate(step.number)
         if step.progress >= 1:
             history.ended = "finished"
         elif history.stale == self.plan.patience:
             history.ended = "no gain"
         if due or stopping or time.monotonic() - self.saved_at > CHECKPOINT_SECONDS:
+            if history.best_step is None:
+                self.best = self._snapshot()
             self._save()
+        # After saving, because the Ctrl-C that stops a run may also have closed the pipe that it reports to.
+        self.watcher.stepped(step)
+        if samples:
+            self.watcher.validated(history.validations[-1], samples)
 
     def _snapshot(self) -> Transformer:
         model = Transformer(self.parts.model.shape)
         model.parameters.bind(to_numpy(self.trainer.result).copy())
         return model
 
-    def _validate(self, step: int) -> None:
-        """The best model has the highest chrF. The loss would stop a run that is still translating better."""
+    def _validate(self, step: int) -> Pairs | None:
+        """Two sample translations, or None if the model's loss is not finite.
+
+        The best model has the highest chrF. The loss would stop a run that is still translating better.
+        """
         parts, history = self.parts._replace(model=self._snapshot()), self.history
         translator = Translator(*parts, device=self.device, threads=self.trainer.threads)
         sources = [source for source, _ in self.pairs]
@@ -112,7 +116,7 @@ class Session:
         with np.errstate(all="ignore"), catch_warnings(action="ignore"):
             loss = -sum(translator.score(self.pairs)) / tokens
             if not math.isfinite(loss):
-                return
+                return None
             translations = translator.translate(sources, beam=1)
         judged = self.judge(translations)
         scores = {"loss": loss, "bleu": judged.bleu, "chrf": judged.chrf, "exact": judged.exact}
@@ -124,29 +128,26 @@ class Session:
         history.validations.append(scores)
         if is_best:
             self.best, history.best_step = parts.model, step
-        self.watcher.validated(
-            scores, list(zip(sources, translations, strict=True))[:: max(1, len(sources) // 2)][:2]
-        )
+        return list(zip(sources, translations, strict=True))[:: max(1, len(sources) // 2)][:2]
 
     def _save(self) -> None:
         """The model goes first. If the process dies between the two, resuming redoes the same steps."""
-        if self.history.best_step is None:
-            self.best = self._snapshot()
-        self._save_model()
-        checkpoint = self.folder / store.CHECKPOINT
-        if self.history.ended:
-            checkpoint.unlink(missing_ok=True)
-        else:
-            note = {"history": asdict(self.history), "seconds": self.trainer.seconds}
-            write_atomically(checkpoint, pack_arrays(self.trainer.state(), note))
-        self.saved_at = time.monotonic()
-
-    def _save_model(self) -> None:
-        if self.replaces:  # An older model stays until there is a new one to put in its place.
-            store.clear(self.folder)
-            self.replaces = False
         history = asdict(self.history)
         description = copy.deepcopy(self.parts.description)
         description["training"] |= {key: history[key] for key in ("steps", "loss", "best_step", "ended")}
         description |= {"validations": history["validations"], "curve": history["curve"]}
-        storage.save(self.folder, self.parts._replace(model=self.best, description=description))
+        parts = self.parts._replace(model=self.best, description=description)
+        try:
+            storage.save(self.folder, parts, same_run=self.saved_step > 0)
+            if not self.history.ended:
+                note = {"history": history, "seconds": self.trainer.seconds}
+                checkpoint.save(self.folder, self.trainer.state(), note)
+            elif self.history.ended != "diverged":
+                checkpoint.remove(self.folder)
+        except OSError as error:
+            mend = f"go on from the checkpoint of step {self.saved_step:,} with --resume"
+            raise InputError(
+                f"Could not save {error.filename}: {error.strerror}. "
+                f"Mend that, then {mend if self.saved_step else 'train again'}."
+            ) from error
+        self.saved_step, self.saved_at = self.history.steps, time.monotonic()

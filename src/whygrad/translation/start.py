@@ -13,10 +13,10 @@ from whygrad.data.folding import fold
 from whygrad.errors import InputError
 from whygrad.nn.transformer import Transformer
 from whygrad.translation.material import FEW_PAIRS, Material
+from whygrad.translation.models import open_model
 from whygrad.translation.presets import learn_tokenizers
 from whygrad.translation.settings import Settings, flag
 from whygrad.translation.storage import Parts, Usage
-from whygrad.translation.models import open_model
 
 MAX_LENGTH = 256
 Say = Callable[[str], None]

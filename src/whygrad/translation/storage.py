@@ -36,7 +36,7 @@ class Parts(NamedTuple):
     description: dict[str, Any]  # how it was trained
 
 
-def save(path: Path, parts: Parts) -> None:
+def save(path: Path, parts: Parts, same_run: bool = False) -> None:
     sides = {"source": parts.source_tokenizer, "target": parts.target_tokenizer}
     description = {
         "architecture": asdict(parts.model.shape),
@@ -47,7 +47,8 @@ def save(path: Path, parts: Parts) -> None:
         **parts.description,
     }
     files = {side + tokenizer.suffix: tokenizer.to_bytes() for side, tokenizer in sides.items()}
-    folder.save(path, folder.Stored("translator", description, parts.model.parameters.arrays(), files))
+    stored = folder.Stored("translator", description, parts.model.parameters.arrays(), files)
+    folder.save(path, stored, same_run)
 
 
 def load(path: Path) -> Parts:

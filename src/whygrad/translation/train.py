@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -15,12 +16,12 @@ from pydantic import TypeAdapter
 from whygrad.data.batches import Tokenized
 from whygrad.data.tokenizers import SPECIALS, Characters
 from whygrad.errors import InputError
-from whygrad.kernels.devices import Device, open_device
+from whygrad.kernels.devices import Device, memory_reported, open_device
 from whygrad.nn.architecture import Architecture
 from whygrad.nn.pairs import PairBatch
 from whygrad.nn.transformer import Transformer
+from whygrad.store import checkpoint
 from whygrad.store import folder as store
-from whygrad.store.files import read_arrays
 from whygrad.training.loop import Trainer
 from whygrad.training.ranks import Ranks
 from whygrad.training.recipe import Budget, Recipe
@@ -59,6 +60,7 @@ class Beginning:
     seconds: float = 0.0
 
 
+@memory_reported("choose a smaller --preset, --vocab or --max-length")
 def train_translator(
     corpus: str | Sequence[str] | Sources,
     folder: str | os.PathLike[str],
@@ -80,45 +82,45 @@ def train_translator(
     if resume and overwrite:
         raise InputError("Give --resume or --overwrite, not both.")
     preset_of(settings)  # A shape that cannot be is refused before the corpus is read.
-    device = open_device(device) if isinstance(device, str) else device
+    threads = threads or max(1, core_count() // ranks.on_this_machine)
+    device = open_device(device, threads) if isinstance(device, str) else device
     mend = "--resume to go on training it, or --overwrite to replace it"
     with store.claim(folder, resume or overwrite, mend) if ranks.rank == 0 else nullcontext():
-        material = read_material(sources, watcher.say)
-        stored, checkpoint = ranks.share(_stored_run(folder) if resume and ranks.rank == 0 else (None, None))
-        parts = stored and storage.unpack(stored, folder)
-        if parts:
+        stored, saved = ranks.share(_stored_run(folder) if resume and ranks.rank == 0 else (None, None))
+        if parts := stored and storage.unpack(stored, folder):
             training = parts.description["training"]
             settings = start.same_settings(settings, training, parts, folder)
+        material = read_material(sources, watcher.say)
+        if parts:
             check_same(material, training["data"], str(folder))
             if training["ended"] in ("finished", "no gain"):
                 watcher.say(f"The run in {folder} had already ended.")
                 history = History(**{key: training[key] for key in ("steps", "loss", "best_step", "ended")})
                 history.validations = parts.description["validations"]
                 return _outcome(parts, history, history.steps)
-        if parts and checkpoint:
-            beginning = _resumed(parts, checkpoint, material, settings, folder, watcher)
+        if parts and saved:
+            beginning = _resumed(parts, saved, material, settings, folder, watcher)
         else:
             beginning = _fresh(material, settings, device, watcher, ranks, began)
-        workers = (threads or core_count()) if device.threaded else 1
-        return _run(beginning, material, folder, device, workers, watcher, ranks)
+        return _run(beginning, material, folder, device, threads if device.threaded else 1, watcher, ranks)
 
 
 def _stored_run(folder: Path) -> tuple[store.Stored | None, Any]:
-    if not (folder / store.DESCRIPTION).exists() and not (folder / store.CHECKPOINT).exists():
+    if not store.holds_model(folder):
         return None, None
     stored = store.load(folder, "translator")
+    if "training" not in stored.description:
+        raise InputError(f"The model in {folder} has no run to resume. Train it further with --init-from.")
     with store.damage_reported(folder):
         if stored.description["training"]["ended"] in ("finished", "no gain"):
-            (folder / store.CHECKPOINT).unlink(missing_ok=True)
-        return stored, read_arrays(folder / store.CHECKPOINT) if (
-            folder / store.CHECKPOINT
-        ).exists() else None
+            checkpoint.remove(folder)
+    return stored, checkpoint.load(folder)
 
 
 def _resumed(
-    parts: Parts, checkpoint: Any, material: Material, settings: Settings, folder: Path, watcher: Watcher
+    parts: Parts, saved: Any, material: Material, settings: Settings, folder: Path, watcher: Watcher
 ) -> Beginning:
-    state, note = checkpoint
+    state, note = saved
     with store.damage_reported(folder):
         plan = TypeAdapter(Plan).validate_python(parts.description["training"]["plan"])
         history = TypeAdapter(History).validate_python(note["history"])
@@ -176,13 +178,13 @@ def _run(
     model, resumed_from = parts.model, history.steps if beginning.state else None
     if resumed_from:
         _compile(model.shape, device)
+    corpus = [crc32(side.ids.data) for side in (beginning.data.source, beginning.data.target)]
+    ranks.begin({"corpus": corpus, "settings": plan, "model": crc32(model.parameters.flat)})
     model.smoothing = plan.smoothing
     model.parameters.bind(device.move(model.parameters.flat))
     trainer = Trainer(model, plan.recipe, device.ops, threads, ranks, device.cells // model.shape.width)
     # Made before the trainer is restored, as the session takes the folder's model for the best so far.
-    session = Session(
-        folder, parts, plan, trainer, device, material.validation, history, watcher, not resumed_from
-    )
+    session = Session(folder, parts, plan, trainer, device, material.validation, history, watcher)
     if beginning.state:
         with store.damage_reported(folder):
             trainer.restore(beginning.state, history.steps, beginning.seconds)
@@ -192,10 +194,10 @@ def _run(
     batches = beginning.data.batches(plan.batch_tokens, plan.recipe.seed, skip=history.steps)
     with stop_requests() as requests:
         for step in trainer.train(batches, plan.budget, lambda share: share.moved(device.move)):
-            tokens, seconds, stopping = tokens + step.size, seconds + step.seconds, bool(requests)
+            tokens, seconds, stopping = tokens + step.size, seconds + step.seconds, ranks.any(bool(requests))
             if ranks.rank == 0:
                 session.after(step, stopping)
-            if any(ranks.agree(stopping, bool(history.ended))):
+            if stopping or ranks.any(bool(history.ended)):
                 break
     outcome = ranks.share(_outcome(parts, history, resumed_from))
     signal = requests[0] if requests and outcome.ended == "stopped" else None

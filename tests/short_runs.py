@@ -1,0 +1,80 @@
+"""A training run that takes a fraction of a second, and ways to interrupt it."""
+
+import os
+import signal
+import threading
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from corpus_files import tsv
+
+from whygrad.data.phrasebook import phrasebook
+from whygrad.translation.session import Watcher
+from whygrad.translation.settings import Settings
+from whygrad.translation.train import train_translator
+
+SETTINGS = Settings(width=16, heads=2, ffn=16, layers=1, dropout=0.2, batch_tokens=100, steps=20)
+
+
+def write_corpus(path):
+    """A few batches' worth, so that a run crosses several epochs."""
+    path.write_bytes(tsv([pair for pair in phrasebook() if len(pair[1]) < 16][:30]).encode())
+    return str(path)
+
+
+def train(corpus, folder, *, watcher=None, resume=False, overwrite=False, device="cpu", **changes):
+    settings = replace(SETTINGS, **changes)
+    return train_translator(
+        corpus, folder, settings, threads=1, device=device, watcher=watcher, resume=resume, overwrite=overwrite
+    )
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+class At(Watcher):
+    """Does something once a step has been taken, and keeps every step."""
+
+    def __init__(self, number=None, action=None):
+        self.number, self.action, self.steps = number, action, []
+
+    def stepped(self, step):
+        self.steps.append(step)
+        if step.number == self.number:
+            self.action()
+
+
+def stop_at(number, how=signal.SIGINT):
+    """The signal comes during step `number`."""
+    return At(number - 1, lambda: signal.raise_signal(how))
+
+
+def train_until_killed(corpus, folder, device, in_a_save, moment):
+    """Kills this process at the `moment`th disk operation of its saves, or `moment` ms after its first step."""
+
+    def kill():
+        os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))  # On Windows, that cannot be caught.
+
+    def fatal(operation):
+        def wrapped(*arguments):
+            if next(operations) == moment:
+                kill()
+            return operation(*arguments)
+
+        return wrapped
+
+    class Fuse(Watcher):
+        timer = threading.Timer(moment / 1000, kill)
+
+        def stepped(self, step):
+            if not in_a_save and self.timer.ident is None:
+                self.timer.start()
+            if step.number >= last:  # However fast the machine, some of the run is left.
+                kill()
+
+    operations, last = count(), 199
+    if in_a_save:
+        os.fsync, Path.replace = fatal(os.fsync), fatal(Path.replace)
+    train(corpus, folder, watcher=Fuse(), resume=True, device=device, steps=last + 1)

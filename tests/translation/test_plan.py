@@ -1,0 +1,64 @@
+"""With no flags, the recipe suits the corpus. These tests hold the direction of each rule, and not its constants."""
+
+import copy
+
+import numpy as np
+import pytest
+
+from whygrad.data.batches import Tokenized
+from whygrad.data.phrasebook import phrasebook
+from whygrad.translation.plan import make_plan
+from whygrad.translation.presets import learn_tokenizers, preset_of
+from whygrad.translation.settings import Settings
+
+
+@pytest.fixture(scope="module")
+def plan():
+    pairs = phrasebook(300)
+    source, target, shape = learn_tokenizers(pairs, Settings(), folds=False)
+    few = Tokenized(pairs, source, target)
+
+    def plan(count, **flags):
+        data = copy.deepcopy(few)  # A plan depends only on the sentences' lengths.
+        for side in data.source, data.target:
+            side.lengths = np.resize(side.lengths, count)
+        data.usable = np.arange(count)
+        return make_plan(Settings(**flags), shape, data, "cpu"), data
+
+    return plan
+
+
+def test_a_small_corpus_gets_more_dropout_smaller_batches_and_a_warm_up_that_ends(plan):
+    (few, _), (many, _) = plan(300), plan(300_000)
+    assert few.recipe.dropout > many.recipe.dropout
+    assert few.batch_tokens < many.batch_tokens
+    assert 1 < few.recipe.warmup * few.budget.steps < few.budget.steps / 2
+    assert 0 < many.recipe.warmup < 0.5
+    assert max(few.budget.seconds, many.budget.seconds) <= 600
+
+
+def test_more_text_gets_more_subwords():
+    few, more = (learn_tokenizers(phrasebook(count), Settings(), False)[1] for count in (30, 1000))
+    assert len(few) < len(more)
+
+
+def test_flags_win_over_the_rule_even_when_they_are_zero(plan):
+    made, _ = plan(300, steps=7, dropout=0.0, weight_decay=0.0, lr=0.123, optimizer="sgd", batch_tokens=99)
+    recipe = made.recipe
+    assert (recipe.dropout, recipe.weight_decay, recipe.lr, recipe.optimizer) == (0, 0, 0.123, "sgd")
+    assert (made.budget.steps, made.budget.seconds, made.patience, made.batch_tokens) == (7, None, None, 99)
+
+
+def test_two_epochs_show_every_pair_twice_within_the_limit_on_tokens(plan):
+    made, data = plan(300, epochs=2, batch_tokens=100)
+    batches = [chosen for number in range(2) for chosen in data.epoch(number, 100, seed=0)]
+    assert made.budget.steps == len(batches)
+    assert np.bincount(np.concatenate(batches)).tolist() == [2] * 300
+    assert max(data.batch(chosen).size for chosen in batches) <= 100
+
+
+def test_base_is_the_papers_model():
+    preset = preset_of(Settings(preset="base"))
+    shape = preset.shape
+    assert (shape.width, shape.ffn, shape.heads, shape.norm, preset.smoothing) == (512, 2048, 8, "after", 0.1)
+    assert shape.encoder_layers == shape.decoder_layers == 6
