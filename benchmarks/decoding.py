@@ -41,7 +41,9 @@ class Peer:
         self.limits = {"max_batch_size": batch, "max_decoding_length": cap}
 
     def translate(self, texts: list[str], beam: int) -> list[str]:
-        results = self.engine.translate_batch(self.source.encode(texts, out_type=str), beam_size=beam, **self.limits)
+        results = self.engine.translate_batch(
+            self.source.encode(texts, out_type=str), beam_size=beam, **self.limits
+        )
         return [text.strip() for text in self.target.decode([result.hypotheses[0] for result in results])]
 
 
@@ -64,7 +66,10 @@ def measure(corpus: list[str], model: str | None = None, rounds: int = 5) -> dic
         for name, beam in (("greedy", 1), ("beam 5", 5)):
             translations = ours.translate(texts, beam)
             peer = min(peers, key=lambda peer: _seconds(partial(peer.translate, texts, beam)))
-            times = [[_seconds(partial(side.translate, texts, beam)) for side in (ours, peer)] for _ in range(rounds)]
+            times = [
+                [_seconds(partial(side.translate, texts, beam)) for side in (ours, peer)]
+                for _ in range(rounds)
+            ]
             tokens = sum(len(ours.target_tokenizer.encode(text)) for text in translations)
             results[name] = {
                 "ratios": [theirs / mine for mine, theirs in times],
@@ -76,7 +81,9 @@ def measure(corpus: list[str], model: str | None = None, rounds: int = 5) -> dic
         same = [a == b for a, b in zip(ours.translate(texts, 1), exact.translate(texts, 1), strict=True)]
         results["agreement"] = {
             "same_greedy": statistics.mean(same),
-            "int8_bleu": {beam: [judge(side.translate(texts, beam)).bleu for side in (exact, small)] for beam in (1, 5)},
+            "int8_bleu": {
+                beam: [judge(side.translate(texts, beam)).bleu for side in (exact, small)] for beam in (1, 5)
+            },
         }
     command = [sys.executable, "-m", "whygrad", "translate", "-m", model or "bundled", texts[0]]
     run = partial(subprocess.run, command, check=True, capture_output=True)
@@ -85,7 +92,9 @@ def measure(corpus: list[str], model: str | None = None, rounds: int = 5) -> dic
 
 
 def report(results: dict[str, Any]) -> list[str]:
-    lines = [f"Decoding {results['sentences']:,} sentences; ours, then CTranslate2 {ctranslate2.__version__}, float32"]
+    lines = [
+        f"Decoding {results['sentences']:,} sentences; ours, then CTranslate2 {ctranslate2.__version__}, float32"
+    ]
     for name in ("greedy", "beam 5"):
         figures = results[name]
         lines.append(
@@ -94,7 +103,9 @@ def report(results: dict[str, Any]) -> list[str]:
             + "BLEU {:.1f} and {:.1f}; ".format(*figures["bleu"])
             + f"its best settings: {figures['peer']}"
         )
-    lines.append(f"  the export gives the same greedy translation for {results['agreement']['same_greedy']:.1%}")
+    lines.append(
+        f"  the export gives the same greedy translation for {results['agreement']['same_greedy']:.1%}"
+    )
     for beam, (exact, small) in results["agreement"]["int8_bleu"].items():
         lines.append(f"  beam {beam}: BLEU {exact:.2f} in float32, {small:.2f} in int8")
     return [*lines, f"  one sentence, whole process: {_spread(results['one sentence'])} s"]

@@ -1,0 +1,141 @@
+"""whygrad against its peers: python benchmarks/speed.py multi30k --from de --to en
+
+The sides take turns, round after round. A ratio is the median over the rounds, with the least and the greatest.
+"""
+
+import argparse
+import math
+import pickle
+import platform
+import statistics
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import llvmlite.binding as llvm
+from sides import Job, Side, limit, ours, pytorch
+
+from whygrad.data.batches import Tokenized
+from whygrad.data.corpus import read_corpus
+from whygrad.data.tokenizers import Subwords
+from whygrad.nn.architecture import Architecture
+from whygrad.training.threads import core_count
+from whygrad.translation.presets import PRESETS
+
+SHAPES = {
+    "reference": Architecture(width=128, ffn=512, heads=4, encoder_layers=3, decoder_layers=3),
+    **{name: PRESETS[name].shape for name in ("tiny", "small", "base")},
+}
+VOCABULARY = 4000
+PARTS = ("training", "growth", "decoding")
+Contestants = dict[str, Callable[[], Iterator[int]]]
+
+
+def race(
+    contestants: Contestants, rounds: int, seconds: float
+) -> tuple[dict[str, list[float]], dict[str, int]]:
+    """Each one's tokens a second in each round, and its peak memory in bytes."""
+    with ExitStack() as stack:
+        sides = {}
+        for name, steps in contestants.items():
+            sides[name] = Side(steps, seconds)
+            stack.callback(sides[name].close)
+        turns = [{name: side.tokens_per_second() for name, side in sides.items()} for _ in range(rounds)]
+    return {name: [turn[name] for turn in turns] for name in sides}, {
+        n: s.peak_bytes for n, s in sides.items()
+    }
+
+
+def training(job: Job, compiled: bool, rounds: int, seconds: float) -> None:
+    on_cpu, features = job.device != "cuda", llvm.get_host_cpu_features()
+    # Without instructions for it, bfloat16 is emulated, and many times slower.
+    has_bfloat16 = not on_cpu or any(features.get(name) for name in ("avx512bf16", "amx-bf16", "bf16"))
+    peers: Contestants = {
+        "PyTorch" + ", bfloat16" * half + ", compiled" * compiling: partial(pytorch, job, half, compiling)
+        for half in (False, True)[: 1 + has_bfloat16]
+        for compiling in (False, True)[: 1 + compiled]
+    }
+    contestants = {"whygrad": partial(ours, job), "whygrad, Muon": partial(ours, job, "muon"), **peers}
+    speeds, memory = race(contestants | ({"limit": partial(limit, job)} if on_cpu else {}), rounds, seconds)
+    for name, figures in speeds.items():
+        print(f"  {name:<28}{statistics.median(figures):>10,.0f} tokens/s{memory[name] / 1e6:>8,.0f} MB")
+    best = max(peers, key=lambda name: statistics.median(speeds[name]))
+    print(f"  speed against {best}: {ratio(speeds['whygrad'], speeds[best])}")
+    if on_cpu:
+        print(f"  share of the limit: {ratio(speeds['whygrad'], speeds['limit'])}")
+        print(f"  memory against PyTorch's least: {memory['whygrad'] / min(map(memory.get, peers)):.2f}")
+
+
+def growth(job: Job, longer: Path, rounds: int, seconds: float) -> None:
+    wide = dict.fromkeys(("source_vocabulary", "target_vocabulary"), 10 * VOCABULARY)
+    jobs = {
+        "as it is": job,
+        "ten times the sentence length": replace(job, data=longer),
+        "ten times the vocabulary": replace(job, shape=replace(job.shape, **wide)),
+        "ten times the batch": replace(job, batch_tokens=10 * job.batch_tokens),
+        f"one core instead of {job.threads}": replace(job, threads=1),
+    }
+    speeds, memory = race({name: partial(ours, changed) for name, changed in jobs.items()}, rounds, seconds)
+    for name in jobs:
+        print(f"  {name:<32}{ratio(speeds['as it is'], speeds[name])}{memory[name] / 1e6:>8,.0f} MB")
+
+
+def ratio(these: list[float], those: list[float]) -> str:
+    figures = [this / that for this, that in zip(these, those, strict=True)]
+    return f"{statistics.median(figures):.2f} ({min(figures):.2f}–{max(figures):.2f})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", nargs="+", help="to train on")
+    parser.add_argument("--from", dest="source")
+    parser.add_argument("--to", dest="target")
+    parser.add_argument(
+        "--decode", nargs="+", metavar="CORPUS", help="pairs to translate; else decoding is left out"
+    )
+    parser.add_argument("-m", "--model", help="that translates them [default: the bundled one]")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument(
+        "--no-compile", action="store_true", help="torch.compile takes minutes for each shape"
+    )
+    parser.add_argument("--device", default="cpu", choices=("cpu", "cuda"))
+    parser.add_argument("--batch-tokens", type=int, default=2048)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=2, help="of each turn")
+    given = parser.parse_args()
+
+    pairs = read_corpus(given.corpus, source=given.source, target=given.target).pairs[:30_000]
+    tokenizer = Subwords.learn([text for pair in pairs for text in pair], VOCABULARY)
+    sizes = dict.fromkeys(("source_vocabulary", "target_vocabulary"), len(tokenizer))
+    print(f"{platform.system()}, {llvm.get_host_cpu_name()}, {core_count()} cores; on {given.device}")
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def stored(joined: int) -> Path:
+            groups = (pairs[joined * n : joined * (n + 1)] for n in range(math.floor(len(pairs) / joined)))
+            texts = [tuple(map(" ".join, zip(*group, strict=True))) for group in groups]
+            path = Path(scratch, str(joined))
+            path.write_bytes(pickle.dumps(Tokenized(texts, tokenizer, tokenizer)))
+            return path
+
+        job = Job(
+            stored(1), replace(SHAPES["reference"], **sizes), core_count(), given.batch_tokens, given.device
+        )
+        for name in given.shapes if "training" in given.parts else ():
+            print(f"Training {name}", flush=True)
+            shaped = replace(job, shape=replace(SHAPES[name], **sizes))
+            training(shaped, not given.no_compile, given.rounds, given.seconds)
+        if "growth" in given.parts and given.device == "cpu":
+            print("The time for a token of the reference shape, with", flush=True)
+            growth(job, stored(10), given.rounds, given.seconds)
+    if "decoding" in given.parts and given.decode:
+        import decoding
+
+        print("\n".join(decoding.report(decoding.measure(given.decode, given.model, given.rounds))))
+
+
+if __name__ == "__main__":
+    main()
