@@ -19,7 +19,7 @@ SETTINGS = Settings(width=16, heads=2, ffn=16, layers=1, dropout=0.2, batch_toke
 
 def write_corpus(path):
     """A few batches' worth, so that a run crosses several epochs."""
-    path.write_bytes(tsv([pair for pair in phrasebook() if len(pair[1]) < 16][:30]).encode())
+    path.write_bytes(tsv(sorted(phrasebook(1000), key=lambda pair: len(pair[1]))[:30]).encode())
     return str(path)
 
 
