@@ -30,7 +30,7 @@ class Job:
 # Each of these takes a step whenever it is asked, and yields the number of target tokens in it.
 
 
-def ours(job: Job, optimizer: str = "adam") -> Iterator[int]:
+def ours(job: Job, optimizer: str = "adam", float32: bool = False) -> Iterator[int]:
     from whygrad.kernels.devices import open_device
     from whygrad.nn.transformer import Transformer
     from whygrad.training.loop import Trainer
@@ -41,7 +41,7 @@ def ours(job: Job, optimizer: str = "adam") -> Iterator[int]:
     model.parameters.bind(device.move(model.parameters.flat))
     recipe = Recipe(optimizer, 1e-4, weight_decay=0.1, clip=1.0, dropout=0.1, betas=(0.9, 0.98))
     threads = job.threads if device.threaded else 1
-    trainer = Trainer(model, recipe, device.ops, threads, most_rows=device.cells // job.shape.width)
+    trainer = Trainer(model, recipe, device.training_ops(float32), threads, most_rows=device.cells // job.shape.width)
     batches = job.corpus().batches(job.batch_tokens, seed=0)
     for step in trainer.train(batches, Budget(), lambda share: share.moved(device.move)):
         yield step.size

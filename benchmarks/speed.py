@@ -59,13 +59,17 @@ def training(job: Job, compiled: bool, rounds: int, seconds: float) -> None:
         for compiling in (False, True)[: 1 + compiled]
     }
     contestants = {"whygrad": partial(ours, job), "whygrad, Muon": partial(ours, job, "muon"), **peers}
-    speeds, memory = race(contestants | ({"limit": partial(limit, job)} if on_cpu else {}), rounds, seconds)
+    if on_cpu:
+        contestants |= {"whygrad, float32": partial(ours, job, float32=True), "limit": partial(limit, job)}
+    speeds, memory = race(contestants, rounds, seconds)
     for name, figures in speeds.items():
         print(f"  {name:<28}{statistics.median(figures):>10,.0f} tokens/s{memory[name] / 1e6:>8,.0f} MB")
     best = max(peers, key=lambda name: statistics.median(speeds[name]))
     print(f"  speed against {best}: {ratio(speeds['whygrad'], speeds[best])}")
     if on_cpu:
-        print(f"  share of the limit: {ratio(speeds['whygrad'], speeds['limit'])}")
+        print(f"  the same in float32 alone: {ratio(speeds['whygrad, float32'], speeds[best])}")
+        for name in ("whygrad", "whygrad, float32"):
+            print(f"  {name}, as a share of the float32 limit: {ratio(speeds[name], speeds['limit'])}")
         print(f"  memory against PyTorch's least: {memory['whygrad'] / min(map(memory.get, peers)):.2f}")
 
 

@@ -1,7 +1,4 @@
-"""The matrix product of SciPy's BLAS, called from inside a kernel.
-
-Unlike `@`, it can add into its result, which saves a pass over memory for every bias and every gradient.
-"""
+"""The matrix product of SciPy's BLAS, called from inside a kernel. Unlike `@`, it can add into its result."""
 
 from typing import Any
 
@@ -16,18 +13,24 @@ from whygrad.kernels.compile import intrinsic, kernel
 # Known by name and not by address, so that cached machine code stays valid in the next process.
 binding.add_symbol("whygrad_sgemm", get_cython_function_address("scipy.linalg.cython_blas", "sgemm"))
 
-AS_IS, TRANSPOSED = np.uint8(ord("N")), np.uint8(ord("T"))
-
 
 @kernel
-def product(c: np.ndarray, keep: float, a: np.ndarray, a_form: Any, b: np.ndarray, b_form: Any) -> None:
-    """c = keep × c + a @ b, where a and b are each taken AS_IS or TRANSPOSED."""
+def product(c: Any, start: Any, floor: Any, a: Any, a_turned: bool, b: Any, b_turned: bool) -> None:
+    """See products.py."""
     rows, columns = np.int32(c.shape[0]), np.int32(c.shape[1])
-    inner = np.int32(a.shape[1] if a_form == AS_IS else a.shape[0])
-    a_step, b_step = np.int32(a.shape[1]), np.int32(b.shape[1])
+    if len(start) == 1:
+        for t in range(rows):
+            for n in range(columns):
+                c[t, n] = start[0, n]
+    inner, a_step, b_step = np.int32(a.shape[0 if a_turned else 1]), np.int32(a.shape[1]), np.int32(b.shape[1])
+    a_form, b_form = np.uint8(ord("T") if a_turned else ord("N")), np.uint8(ord("T") if b_turned else ord("N"))
     # BLAS stores columns where NumPy stores rows, so it is asked for cᵀ = bᵀ @ aᵀ.
-    one, kept = np.float32(1), np.float32(keep)
+    one, kept = np.float32(1), np.float32(len(start) > 0)
     _sgemm((b_form, a_form, columns, rows, inner, one, b, b_step, a, a_step, kept, c, columns))
+    if floor > -np.inf:
+        for t in range(rows):
+            for n in range(columns):
+                c[t, n] = floor if c[t, n] < floor else c[t, n]
 
 
 @intrinsic

@@ -1,11 +1,16 @@
-"""The operations that train and run a translator on a processor. They work in float32."""
+"""The operations that train and run a translator on a processor."""
 
 from whygrad.kernels import attention, dense, embedding, muon, norm, output, residual, updates
 from whygrad.ops import Ops
 
 
 class CpuKernels(Ops):
-    linear = staticmethod(dense.linear)
+    """They work in float32. With `bfloat16`, the factors of training's matrix products are rounded to that."""
+
+    def __init__(self, bfloat16: bool = False) -> None:
+        self.bfloat16 = bfloat16
+
+    linear = dense.linear  # type: ignore[assignment]
     embed = staticmethod(embedding.embed)
     sinusoids = staticmethod(embedding.sinusoids)
     layer_norm = staticmethod(norm.layer_norm)
@@ -19,4 +24,4 @@ class CpuKernels(Ops):
     best_tokens = staticmethod(output.best_tokens)
     blend = staticmethod(updates.blend)
     adam = staticmethod(updates.adam)
-    muon = staticmethod(muon.muon)
+    muon = muon.muon  # type: ignore[assignment]

@@ -20,13 +20,18 @@ class Device:
     move: Callable[[np.ndarray], Array] = np.asarray
     threaded: bool = True  # a share of the work for each core; otherwise the library spreads each operation
     cells: int = 1 << 18  # rows × width that one pass may hold
+    rough_ops: Ops | None = None  # faster, and exact enough for training, but not for translating
+
+    def training_ops(self, float32: bool = False) -> Ops:
+        return self.ops if float32 else self.rough_ops or self.ops
 
 
 def open_device(name: str, threads: int | None = None) -> Device:
     if name == "cpu":
+        from whygrad.kernels import tiles
         from whygrad.kernels.cpu import CpuKernels
 
-        return Device(name, CpuKernels())
+        return Device(name, CpuKernels(), rough_ops=CpuKernels(bfloat16=True) if tiles.are_faster() else None)
     if name not in ("cuda", "torch-cpu"):
         raise InputError(f"There is no device {name!r}. Give --device cpu, cuda or torch-cpu.")
     if not find_spec("torch"):

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from numba import float32
 
-from whygrad.kernels.blas import AS_IS, TRANSPOSED, product
 from whygrad.kernels.compile import kernel
+from whygrad.kernels.products import AS_IS, NO_FLOOR, TRANSPOSED, Rough, product, rough_for
+from whygrad.ops import Ops
 from whygrad.ops.arrays import Array
 from whygrad.ops.updates import MUON_SIZE, NEWTON_SCHULZ
 
 
-def muon(value: Array, velocity: Array, gradient: Array, rate: float, decay: float, momentum: float) -> None:
+def muon(ops: Ops, value: Array, velocity: Array, gradient: Array, rate: float, decay: float, momentum: float) -> None:
     shape, side = value.shape[1:], min(value.shape[1:])
     (x, y), (gram, factor) = np.empty((2, *shape), np.float32), np.empty((2, side, side), np.float32)
     # The Gram matrix is taken along the shorter side.
@@ -20,7 +21,7 @@ def muon(value: Array, velocity: Array, gradient: Array, rate: float, decay: flo
     for n in range(len(value)):
         _nesterov(x.reshape(-1), velocity[n].reshape(-1), gradient[n].reshape(-1), np.float32(momentum))
         for round_, coefficients in enumerate(NEWTON_SCHULZ):
-            _round(y, x, gram, factor, *forms, *coefficients, round_ == 0)
+            _round(rough_for(ops, value), y, x, gram, factor, *forms, *coefficients, round_ == 0)
             x, y = y, x
         _move(value[n].reshape(-1), x.reshape(-1), kept, stride)
 
@@ -42,12 +43,12 @@ def _nesterov(x: Array, velocity: Array, gradient: Array, momentum: Any) -> None
 
 @kernel
 def _round(
-    y: Array, x: Array, gram: Array, factor: Array, left: Any, right: Any,
+    rough: Rough, y: Array, x: Array, gram: Array, factor: Array, left: Any, right: Any,
     a: float, b: float, c: float, first: bool,
 ) -> None:  # fmt: skip
     """y = (a I + b G + c G²) x. The first round divides x by its bound, through the coefficients."""
-    product(gram, 0.0, x, left, x, right)
-    product(factor, 0.0, gram, AS_IS, gram, AS_IS)
+    product(rough, gram, y[:0], NO_FLOOR, x, left, x, right)
+    product(rough, factor, y[:0], NO_FLOOR, gram, AS_IS, gram, AS_IS)
     bound = 1.0
     if first:
         fourth_powers = 0.0
@@ -60,7 +61,7 @@ def _round(
             factor[i, j] = once * gram[i, j] + twice * factor[i, j]
         factor[i, i] += a / bound
     before, after = (factor, x) if left == AS_IS else (x, factor)
-    product(y, 0.0, before, AS_IS, after, AS_IS)
+    product(rough, y, y[:0], NO_FLOOR, before, AS_IS, after, AS_IS)
 
 
 @kernel

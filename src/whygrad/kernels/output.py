@@ -8,6 +8,7 @@ from numba import float32
 from whygrad.kernels import dense
 from whygrad.kernels.compile import helper, kernel
 from whygrad.kernels.exp import exp, largest
+from whygrad.kernels.products import AS_IS, NO_FLOOR, TRANSPOSED, Rough, product, rough_for
 from whygrad.ops import Ops
 from whygrad.ops.arrays import Array, Backward
 
@@ -19,10 +20,10 @@ def output_loss(
 ) -> tuple[Array, Backward]:
     """The gradients are worked out at once, while each block of logits is at hand."""
     dx, own_dweight, own_dbias = np.empty_like(x), np.zeros_like(weight), np.zeros_like(bias)
-    loss = 0.0
-    for rows, logits in _blocks(x, weight, bias):
+    loss, rough = 0.0, rough_for(ops, weight)
+    for rows, logits in _blocks(x, weight, bias, rough):
         loss += _to_gradients(logits, targets[rows], np.float32(smoothing), np.float32(1 / total))
-        dense.add_gradients(dx[rows], own_dweight, own_dbias, logits, x[rows], weight)
+        dense.add_gradients(rough, dx[rows], own_dweight, own_dbias, logits, x[rows], weight)
 
     def backward(dloss: float, dweight: Array, dbias: Array) -> Array:
         dweight += own_dweight if dloss == 1 else dloss * own_dweight
@@ -46,13 +47,13 @@ def best_tokens(x: Array, weight: Array, bias: Array, banned: Array, count: int)
     return ids, scores
 
 
-def _blocks(x: Array, weight: Array, bias: Array) -> Any:
+def _blocks(x: Array, weight: Array, bias: Array, rough: Rough = None) -> Any:
     size = -(-len(x) // -(-len(x) // BLOCK))  # equal blocks of at most BLOCK rows
     buffer = np.empty((size, len(weight)), np.float32)
     for start in range(0, len(x), size):
         rows = slice(start, start + size)
         logits = buffer[: len(x[rows])]
-        dense.forward(logits, x[rows], weight, bias, False)
+        product(rough, logits, bias[None], NO_FLOOR, x[rows], AS_IS, weight, TRANSPOSED)
         yield rows, logits
 
 

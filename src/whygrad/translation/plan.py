@@ -26,6 +26,7 @@ class Plan:
     smoothing: float
     checked_pairs: int  # how many validation pairs are translated at each tenth of the run
     patience: int | None  # stop after so many validations in a row that bring no gain
+    float32: bool = False
 
 
 def make_plan(settings: Settings, shape: Architecture, data: Tokenized, device: str) -> Plan:
@@ -74,7 +75,7 @@ def make_plan(settings: Settings, shape: Architecture, data: Tokenized, device: 
     )
     # Validation may cost a few hundredths of the run.
     checked_pairs = int(np.clip(expected / 300 / (corpus / len(data.usable)), 20, 1000))
-    return Plan(recipe, budget, batch_tokens, preset.smoothing, checked_pairs, 4 if by_clock else None)
+    return Plan(recipe, budget, batch_tokens, preset.smoothing, checked_pairs, 4 if by_clock else None, bool(settings.float32))
 
 
 def flops_per_token(shape: Architecture, source_share: float = 1.0) -> float:

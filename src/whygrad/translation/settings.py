@@ -39,6 +39,7 @@ class Settings:
     steps: int | None = None
     seed: int | None = None
     init_from: str | None = None
+    float32: bool | None = None
 
     def __post_init__(self) -> None:
         for name, value in self.given().items():

@@ -24,7 +24,7 @@ from whygrad.store import checkpoint
 from whygrad.store import folder as store
 from whygrad.training.loop import Trainer
 from whygrad.training.ranks import Ranks
-from whygrad.training.recipe import Budget, Recipe
+from whygrad.training.recipe import Budget
 from whygrad.training.signals import stop_requests
 from whygrad.training.threads import core_count
 from whygrad.translation import start, storage
@@ -139,7 +139,7 @@ def _fresh(
         parts = start.from_nothing(material, settings, watcher.say)
     data = start.tokenize(material, parts, settings, watcher.say)
     plan = make_plan(settings, parts.model.shape, data, device.name)
-    _compile(parts.model.shape, device)
+    _compile(parts.model.shape, device, plan)
     if seconds := plan.budget.seconds:
         # The time given covers getting ready and the last validation too, unless that would leave too little.
         (left,) = ranks.agree(max(0.99 * seconds - 1 - (time.monotonic() - began), seconds / 2))
@@ -149,19 +149,15 @@ def _fresh(
     return Beginning(parts._replace(usage=usage, description={"training": training}), plan, data, History())
 
 
-def _compile(shape: Architecture, device: Device) -> None:
+def _compile(shape: Architecture, device: Device, plan: Plan) -> None:
     """One step and one search on a miniature, so that compiling the kernels takes nothing from the schedule."""
     tokens = Characters([*SPECIALS, "a"])
-    small = replace(shape, width=2 * shape.width // shape.heads, heads=2, ffn=8, frozen_token=None)
-    model = Transformer(
-        replace(small, source_vocabulary=5, target_vocabulary=5, encoder_layers=1, decoder_layers=1)
-    )
+    sizes: dict[str, Any] = {"source_vocabulary": 64, "target_vocabulary": 64, "ffn": 64, "frozen_token": None}
+    model = Transformer(replace(shape, encoder_layers=1, decoder_layers=1, **sizes))
     model.parameters.initialise(0)
     model.parameters.bind(device.move(model.parameters.flat))
     batch = PairBatch.of([tokens.encode("a")], [tokens.encode("a")], tokens.start).moved(device.move)
-    for _ in Trainer(model, Recipe("muon", 0.1, average=1, dropout=0.1), device.ops).train(
-        [batch], Budget(1)
-    ):
+    for _ in Trainer(model, plan.recipe, device.training_ops(plan.float32)).train([batch], Budget(1)):
         search(model, device, tokens, [tokens.encode("a")], [2], 1)
 
 
@@ -177,12 +173,12 @@ def _run(
     parts, plan, history = beginning.parts, beginning.plan, beginning.history
     model, resumed_from = parts.model, history.steps if beginning.state else None
     if resumed_from:
-        _compile(model.shape, device)
+        _compile(model.shape, device, plan)
     corpus = [crc32(side.ids.data) for side in (beginning.data.source, beginning.data.target)]
     ranks.begin({"corpus": corpus, "settings": plan, "model": crc32(model.parameters.flat)})
     model.smoothing = plan.smoothing
     model.parameters.bind(device.move(model.parameters.flat))
-    trainer = Trainer(model, plan.recipe, device.ops, threads, ranks, device.cells // model.shape.width)
+    trainer = Trainer(model, plan.recipe, device.training_ops(plan.float32), threads, ranks, device.cells // model.shape.width)
     # Made before the trainer is restored, as the session takes the folder's model for the best so far.
     session = Session(folder, parts, plan, trainer, device, material.validation, history, watcher)
     if beginning.state:
