@@ -13,8 +13,8 @@ from whygrad.translation.presets import preset_of
 from whygrad.translation.settings import Settings
 
 MINUTES = 10.0
-# A typical laptop's and a typical GPU's useful arithmetic each second. Only the recipe's choice rests on these.
-FLOPS = {"cpu": 1e11, "cuda": 1e13}
+# Useful arithmetic each second: a typical laptop's, one with bfloat16, and a GPU's. They only guide the recipe.
+FLOPS = {"cpu": 1e11, "bfloat16": 1.7e11, "cuda": 1e13}
 RATES = {"muon": 0.005, "adam": 0.003, "sgd": 0.5}  # at width 128, with the norm first
 
 
@@ -39,7 +39,7 @@ def make_plan(settings: Settings, shape: Architecture, data: Tokenized, device: 
         expected = settings.epochs * corpus
     else:
         cost = flops_per_token(shape, data.source.lengths.sum() / data.target.lengths.sum())
-        expected = round(seconds * FLOPS["cuda" if device.startswith("cuda") else "cpu"] / cost)
+        expected = round(seconds * FLOPS.get(device, FLOPS["cpu"]) / cost)
         if not settings.minutes:
             expected = min(expected, max((10 if settings.init_from else 100) * corpus, 50_000))
 

@@ -138,7 +138,8 @@ def _fresh(
     else:
         parts = start.from_nothing(material, settings, watcher.say)
     data = start.tokenize(material, parts, settings, watcher.say)
-    plan = make_plan(settings, parts.model.shape, data, device.name)
+    rough = device.rough_ops and not settings.float32
+    plan = make_plan(settings, parts.model.shape, data, "bfloat16" if rough else device.name)
     _compile(parts.model.shape, device, plan)
     if seconds := plan.budget.seconds:
         # The time given covers getting ready and the last validation too, unless that would leave too little.
