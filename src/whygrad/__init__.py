@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from whygrad.doctor.gradient import check_gradient as check_gradient
-    from whygrad.doctor.mlp.consult import diagnose as diagnose
+    from whygrad.doctor.api import diagnose as diagnose
     from whygrad.errors import InputError as InputError
     from whygrad.explanation.api import explain as explain
     from whygrad.explanation.api import learning_curve as learning_curve
@@ -25,7 +25,7 @@ _HOMES = {
     "Predictor": "tabular.predictor",
     "Translator": "translation.translator",
     "check_gradient": "doctor.gradient",
-    "diagnose": "doctor.mlp.consult",
+    "diagnose": "doctor.api",
     "explain": "explanation.api",
     "fit": "tabular.fitting",
     "learning_curve": "explanation.api",

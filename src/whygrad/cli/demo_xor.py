@@ -8,7 +8,7 @@ from whygrad.doctor.findings import command_line
 from whygrad.doctor.mlp.examine import examine
 from whygrad.doctor.mlp.mend import treat
 from whygrad.doctor.mlp.patient import Patient
-from whygrad.render.language import Text, choose_language
+from whygrad.render.language import Language, Text
 from whygrad.tabular.fitting import Fitting
 from whygrad.tabular.settings import Settings
 from whygrad.tabular.task import prepare
@@ -27,9 +27,9 @@ FIRST_TRY = Settings(
 )
 
 
-def show_xor(folder: Path, language: str) -> None:
-    """Leaves the two models in `folder`, as "xor" and "xor-mended"."""
-    language, failed, mended = choose_language(language), folder / "xor", folder / "xor-mended"
+def show_xor(folder: Path, shown: Path, language: Language) -> None:
+    """Leaves the two models in `folder`, as "xor" and "xor-mended". The commands call it `shown`."""
+    failed, mended = shown / "xor", shown / "xor-mended"
 
     def show(heading: Text, *words: object) -> None:
         print(plain(f"{heading.to(language)}\n$ {command_line(*words)}\n"), flush=True)
@@ -41,7 +41,7 @@ def show_xor(folder: Path, language: str) -> None:
     show(teach, "fit", "xor", *FIRST_TRY.flags(), "-o", failed)
     task = prepare(read_table("xor"), FIRST_TRY)
     patient = Patient(Fitting(task, FIRST_TRY).finish(), task)
-    patient.predictor.save(failed)
+    patient.predictor.save(folder / failed.name)
     show(
         Text("Ask the doctor, and let it mend the run.", "请 doctor 诊断，并让它修复。"),
         "doctor",
@@ -50,7 +50,7 @@ def show_xor(folder: Path, language: str) -> None:
         "--fix",
         mended,
     )
-    print(plain(f"{examine(patient, language, str(folder / 'xor-2'))}\n"), flush=True)
-    treatment = treat(patient, str(folder / "xor-3"))
-    treatment.predictor.save(mended)
+    print(plain(f"{examine(patient, language, str(shown / 'xor-2'))}\n"), flush=True)
+    treatment = treat(patient, str(shown / "xor-3"))
+    treatment.predictor.save(folder / mended.name)
     print(plain(treatment.describe(language)), flush=True)

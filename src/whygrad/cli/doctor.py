@@ -1,5 +1,6 @@
 """`whygrad doctor`: why a run did not learn, and what mends it."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -33,8 +34,8 @@ def command(
         from whygrad.cli.progress import Display
         from whygrad.doctor.translator.consult import consult
 
-        with Display() as display:
-            diagnosis = consult(model, data, language, unused_folder(model), fix, overwrite, display)
+        with folder.claim(fix, overwrite) if fix else nullcontext(), Display() as display:
+            diagnosis = consult(model, data, language, unused_folder(model), fix, display)
     else:
         from whygrad.doctor.mlp.consult import admit
         from whygrad.doctor.mlp.examine import examine

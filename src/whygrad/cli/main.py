@@ -12,6 +12,7 @@ from whygrad.errors import InputError
 
 # Each is a module here with a function `command`.
 COMMANDS: list[str] = [
+    "demo",
     "fit",
     "predict",
     "explain",
@@ -22,6 +23,7 @@ COMMANDS: list[str] = [
     "score",
     "export",
     "corpus",
+    "serve",
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)

@@ -17,7 +17,8 @@ LONG_RUN = 3600  # seconds
 class Display(Watcher):
     """A progress bar in a terminal; in a log, a plain line now and then."""
 
-    def __init__(self) -> None:
+    def __init__(self, samples: bool = True) -> None:
+        self.shows_samples = samples
         self.console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
         columns = BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
         self.bar = Progress(*columns, console=self.console, transient=True, refresh_per_second=2)
@@ -63,7 +64,7 @@ class Display(Watcher):
         self.say(
             "Step {step:,}: validation loss {loss:.3f}, BLEU {bleu:.1f}, chrF {chrf:.1f}".format(**scores)
         )
-        for source, translation in samples:
+        for source, translation in samples if self.shows_samples else ():
             self.say(f"    {source[:100]}  →  {translation[:100]}")
 
 

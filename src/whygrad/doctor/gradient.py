@@ -21,7 +21,7 @@ Checks = Iterator[tuple[str, Mismatch | None]]  # each place, and what is wrong 
 RATE = 0.5  # large, so that it shows if `backward` reads weights that it has already changed
 
 
-def check_gradient(subject: Any, *arguments: Any, language: str | None = None) -> Diagnosis:
+def check_gradient(subject: Any, *arguments: Any, lang: str | None = None) -> Diagnosis:
     """Compare a hand-written `backward` with nudges, leaving the subject as it was. It may be:
 
     - a `Neuron`, `Layer` or `Network`, with one or more lists of inputs;
@@ -43,9 +43,9 @@ def check_gradient(subject: Any, *arguments: Any, language: str | None = None) -
     for place, mismatch in checks:
         if mismatch:
             verdict = Text(f"The backward pass is wrong in {place}.", f"{place} 的反向传播有误。")
-            return Diagnosis(False, verdict, [_finding(place, mismatch)], choose_language(language))
+            return Diagnosis(False, verdict, [_finding(place, mismatch)], choose_language(lang))
     verdict = Text("Every derivative checked agrees with a nudge.", "检查过的导数都与微调的结果一致。")
-    return Diagnosis(True, verdict, [], choose_language(language))
+    return Diagnosis(True, verdict, [], choose_language(lang))
 
 
 def _finding(place: str, mismatch: Mismatch) -> Finding:

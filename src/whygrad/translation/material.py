@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from whygrad.data.corpus import Corpus, read_corpus
@@ -25,6 +25,17 @@ class Sources:
     target: str | None = None
     columns: str | None = None
     encoding: str | None = None
+
+    @classmethod
+    def recorded(cls, record: dict[str, Any]) -> "Sources":
+        return cls(**{field.name: record[field.name] for field in fields(cls)})
+
+    def flags(self) -> list[str]:
+        """The words of a command that names these pairs."""
+        named = [("--from", self.source), ("--to", self.target), ("--columns", self.columns)]
+        named += [("--encoding", self.encoding), *(("--valid", path) for path in self.valid or ())]
+        named += [("--also", path) for location in self.also for path in location]
+        return [*self.corpus, *(word for flag, value in named if value for word in (flag, value))]
 
 
 @dataclass
@@ -98,7 +109,4 @@ def check_same(material: Material, record: dict[str, Any], where: str) -> None:
 
 
 def _as_typed(record: dict[str, Any]) -> str:
-    flags = {"--from": "source", "--to": "target", "--columns": "columns", "--encoding": "encoding"}
-    words = [*record["corpus"], *(f"{flag} {record[key]}" for flag, key in flags.items() if record[key])]
-    words += [f"--also {' '.join(location)}" for location in record["also"]]
-    return " ".join(words + ([f"--valid {path}" for path in record["valid"] or ()] or ["and no --valid"]))
+    return " ".join(Sources.recorded(record).flags()) + " and no --valid" * (not record["valid"])

@@ -55,15 +55,10 @@ def make_plan(settings: Settings, shape: Architecture, data: Tokenized, device: 
 
     preset = preset_of(settings)
     optimizer: Any = settings.optimizer or ("adam" if settings.init_from else preset.optimizer)
-    rate = RATES[optimizer] * math.sqrt(128 / shape.width)
-    if (
-        shape.norm == "after" or settings.init_from
-    ):  # The first is touchier; the second has something to lose.
-        rate /= 3 if shape.width <= 128 else 6
     dropout = round(float(np.clip(0.07 * math.log2(expected / corpus / 3), 0, 0.3)), 2)
     recipe = Recipe(
         optimizer,
-        settings.lr or float(f"{rate:.2g}"),
+        settings.lr or usual_rate(optimizer, shape, bool(settings.init_from)),
         warmup=0.05 if optimizer == "muon" else 0.15,
         cooldown=0.7,
         weight_decay=_given(settings.weight_decay, 0.0 if optimizer == "sgd" or settings.init_from else 0.1),
@@ -76,6 +71,13 @@ def make_plan(settings: Settings, shape: Architecture, data: Tokenized, device: 
     # Validation may cost a few hundredths of the run.
     checked_pairs = int(np.clip(expected / 300 / (corpus / len(data.usable)), 20, 1000))
     return Plan(recipe, budget, batch_tokens, preset.smoothing, checked_pairs, 4 if by_clock else None, bool(settings.float32))
+
+
+def usual_rate(optimizer: str, shape: Architecture, fine_tuning: bool) -> float:
+    rate = RATES[optimizer] * math.sqrt(128 / shape.width)
+    if shape.norm == "after" or fine_tuning:  # The first is touchier; the second has something to lose.
+        rate /= 3 if shape.width <= 128 else 6
+    return float(f"{rate:.2g}")
 
 
 def flops_per_token(shape: Architecture, source_share: float = 1.0) -> float:

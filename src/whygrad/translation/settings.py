@@ -66,6 +66,13 @@ class Settings:
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
+    def flags(self) -> list[str]:
+        """The words of a command that chooses these settings."""
+        words = []
+        for name, value in self.given().items():
+            words += [flag(name if value else f"no_{name}")] if isinstance(value, bool) else [flag(name), str(value)]
+        return words
+
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")

@@ -11,7 +11,7 @@ from whygrad.doctor.mlp.examine import examine
 from whygrad.doctor.mlp.patient import Patient
 from whygrad.errors import InputError
 from whygrad.neuron import Layer, Network, Neuron
-from whygrad.render.language import choose_language
+from whygrad.render.language import Language
 from whygrad.tabular.predictor import Predictor
 from whygrad.tabular.settings import Settings
 from whygrad.tabular.task import prepare
@@ -22,27 +22,17 @@ BY_HAND = Settings(
 )
 
 
-def diagnose(
-    model: Predictor | Network | Layer | Neuron,
-    data: Data | None = None,
-    *,
-    lr: float = 0.01,
-    epochs: int = 10_000,
-    language: str | None = None,
+def diagnose_network(
+    model: Predictor | Network | Layer | Neuron, data: Data | None, lr: float, epochs: int, language: Language
 ) -> Diagnosis:
-    """Whether a model learned what its data allows, and if not, why.
-
-    What `fit` made knows its data, unless that was given as rows. A network that you trained yourself needs
-    its data, and the `lr` and `epochs` that you used, with which remedies are tried from new random weights.
-    """
     if not isinstance(model, Predictor):
         if data is None:
             raise InputError('Give the data too: a name such as "xor", a file, or (inputs, targets).')
         rows = prepare(read_table(data), BY_HAND).training.inputs[:8].tolist()
-        if not (gradients := check_gradient(model, *rows, language=language)).healthy:
+        if not (gradients := check_gradient(model, *rows, lang=language)).healthy:
             return gradients
         model = Predictor.from_network(model)
-    return examine(admit(model, data, lr, epochs), choose_language(language), "mended")
+    return examine(admit(model, data, lr, epochs), language, "mended")
 
 
 def admit(predictor: Predictor, data: Data | None, lr: float = 0.01, epochs: int = 10_000) -> Patient:

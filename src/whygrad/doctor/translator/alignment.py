@@ -16,6 +16,8 @@ from whygrad.doctor.translator.likeness import vectors
 
 BLOCK, LEAST_LINES = 128, 40
 OFFSETS = sorted(range(-12, 13), key=abs)
+CHANCE = 0.06  # the agreement that a line must average, to count as having a translation at all
+SWITCH = 3.0  # the agreement that a change of offset must gain
 
 
 class Stretch(NamedTuple):
@@ -26,7 +28,7 @@ class Stretch(NamedTuple):
 def stretches(pairs: Sequence[tuple[str, str]]) -> list[Stretch]:
     if len(pairs) < LEAST_LINES:
         return [Stretch(range(len(pairs)), 0)]
-    states = _best_path(_gains(_agreement(pairs)))
+    states = _best_path(_agreement(pairs))
     found, start = [], 0
     for state, run in groupby(states):
         found.append(Stretch(range(start, start := start + len(list(run))), [*OFFSETS, None][state]))
@@ -67,9 +69,17 @@ def _table(texts: sparse.csr_array) -> np.ndarray:
     return table / (np.linalg.norm(table, axis=1, keepdims=True) + 1e-3)
 
 
-def _gains(agreement: np.ndarray) -> np.ndarray:
-    return agreement
-
-
-def _best_path(gains: np.ndarray) -> list[int]:
-    return []
+def _best_path(agreement: np.ndarray) -> list[int]:
+    """An offset for each line, or the state after the last offset, that gathers the most agreement (Viterbi)."""
+    gains = np.column_stack([agreement, np.full(len(agreement), CHANCE)])
+    totals = np.where(np.arange(gains.shape[1]) == 0, 0.0, -SWITCH)
+    stayed, leaders = np.empty(gains.shape, bool), np.empty(len(gains), int)
+    for line, gain in enumerate(gains):
+        leaders[line] = totals.argmax()
+        switching = totals[leaders[line]] - SWITCH
+        stayed[line] = totals >= switching
+        totals = np.maximum(totals, switching) + gain
+    states = [int(totals.argmax())]
+    for line in range(len(gains) - 1, 0, -1):
+        states.append(states[-1] if stayed[line, states[-1]] else int(leaders[line]))
+    return states[::-1]
