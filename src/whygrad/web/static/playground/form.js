@@ -1,0 +1,52 @@
+// The settings. One that is left empty shows, in grey, what whygrad chose.
+import { field, h, select, t } from "../dom.js";
+import { ask } from "../server.js";
+
+const DATA = [
+  ["and", t("AND", "与 AND")], ["or", t("OR", "或 OR")], ["xor", t("XOR", "异或 XOR")],
+  ["moons", t("moons", "月牙")], ["circles", t("circles", "圆环")], ["spiral", t("spiral", "螺旋")]];
+const ACTIVATIONS = ["relu", "leaky-relu", "sigmoid", "tanh", "linear"];
+
+export function form({ data, settings, started, change, startOver }) {
+  const used = started?.used ?? {};
+  const text = (name, label, title) => field(label, h("input", {
+    name, title, value: settings[name], placeholder: name === "holdout" && used[name] ? +(+used[name]).toFixed(2) : used[name],
+    autocomplete: "off", onchange: ({ target }) => change({ [name]: target.value.trim() }),
+  }));
+  const choice = (name, label, values) => field(label, select(name,
+    [["", settings[name] || !used[name] ? t("auto", "自动") : `(${used[name]})`], ...values.map((value) => [value, value])],
+    settings[name] ?? "", (value) => change({ [name]: value })));
+  const tick = (name, label) => h("label", { class: "tick" }, h("input", {
+    type: "checkbox", name, checked: settings[name] !== "false",
+    onchange: ({ target }) => change({ [name]: target.checked ? "" : "false" }),
+  }), label);
+
+  async function upload({ target: { files: [file] } }) {
+    const table = file && (await ask("playground/tables", file, { name: file.name }));
+    if (table) startOver(table.data);
+  }
+
+  const isOwn = !DATA.some(([name]) => name === data);
+  const tables = isOwn ? [...DATA, [data, started?.table.name ?? t("your table", "你的表格")]] : DATA;
+  return [
+    h("div", { class: "fields" },
+      field(t("Data", "数据"), select("data", tables, data, (chosen) => change({ target: "" }, chosen))),
+      h("label", { class: "upload" }, t("Your table…", "你的表格…"), h("input", { type: "file", name: "table", onchange: upload })),
+      isOwn && started && choice("target", t("Predict", "预测哪一列"), started.table.header)),
+    started?.table.notes.map((note) => h("p", { class: "aside" }, note)),
+    h("h3", {}, t("Network", "网络")),
+    h("div", { class: "fields" },
+      text("hidden", t("Hidden layers", "隐藏层"), "2,3,2 | none"),
+      text("init", t("First weights", "初始权重"), "he | xavier | uniform:0.5 | normal:0.1 | constant:0.5"),
+      choice("activation", t("Activation", "激活函数"), ACTIVATIONS),
+      choice("output_activation", t("At the output", "输出层激活"), [...ACTIVATIONS, "softmax"])),
+    h("h3", {}, t("Training", "训练")),
+    h("div", { class: "fields" },
+      choice("loss", t("Loss", "损失函数"), ["squared", "cross-entropy"]),
+      choice("optimizer", t("Optimiser", "优化器"), ["sgd", "adam"]),
+      text("lr", t("Learning rate", "学习率")), text("batch", t("Rows a step", "每步行数")),
+      text("epochs", t("Epochs", "轮数")), text("seed", t("Seed", "随机种子")),
+      text("holdout", t("Held out", "留出比例")),
+      h("div", {}, tick("shuffle", t("Shuffle", "打乱")), tick("scale", t("Scale", "标准化")))),
+  ];
+}
