@@ -50,7 +50,11 @@ def report(cases: list[dict], folder: Path, seeds: range) -> None:
     for case in cases:
         outcomes = [outcome(case, folder, seed) for seed in seeds]
         total.update(kind for kind, _ in outcomes)
-        if odd := [(seed, *o) for seed, o in zip(seeds, outcomes, strict=True) if "," not in o[0] or o[0][-1].isupper()]:
+        if odd := [
+            (seed, *o)
+            for seed, o in zip(seeds, outcomes, strict=True)
+            if "," not in o[0] or o[0][-1].isupper()
+        ]:
             print(f"{case['name']} {case['causes']}: {odd}", flush=True)
     print(f"{len(cases)} cases × {len(seeds)} seeds: {dict(sorted(total.items()))}")
 

@@ -147,7 +147,16 @@ overfit                      | noisy       | 64,64 relu sigmoid he adam 0.01 20 
 -                            | wave        | 16 tanh linear xavier adam 0.03 10 200 | --holdout 0.2
 -                            | saddle      | 32 relu linear he sgd 0.03 10 100 | --holdout 0.3
 """
-FLAGS = ("--hidden", "--activation", "--output-activation", "--init", "--optimizer", "--lr", "--batch", "--epochs")
+FLAGS = (
+    "--hidden",
+    "--activation",
+    "--output-activation",
+    "--init",
+    "--optimizer",
+    "--lr",
+    "--batch",
+    "--epochs",
+)
 
 
 def cases() -> list[dict]:

@@ -25,7 +25,9 @@ def compare(path: str, target: str) -> None:
         score = whygrad.fit(path, target=target, seed=seed).result["holdout_score"]
         runs.setdefault("whygrad", []).append((score, time.perf_counter() - began))
         task = prepare(read_table(path), Settings(target=target, seed=seed))
-        training, holdout = ((r.inputs, task.targets[0].nearest(r.targets)) for r in (task.training, task.holdout))
+        training, holdout = (
+            (r.inputs, task.targets[0].nearest(r.targets)) for r in (task.training, task.holdout)
+        )
         for name, epochs in ("scikit-learn", 200), ("scikit-learn, to convergence", 2000):
             began = time.perf_counter()
             score = MLPClassifier(max_iter=epochs, random_state=seed).fit(*training).score(*holdout)

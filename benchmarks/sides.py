@@ -41,7 +41,9 @@ def ours(job: Job, optimizer: str = "adam", float32: bool = False) -> Iterator[i
     model.parameters.bind(device.move(model.parameters.flat))
     recipe = Recipe(optimizer, 1e-4, weight_decay=0.1, clip=1.0, dropout=0.1, betas=(0.9, 0.98))
     threads = job.threads if device.threaded else 1
-    trainer = Trainer(model, recipe, device.training_ops(float32), threads, most_rows=device.cells // job.shape.width)
+    trainer = Trainer(
+        model, recipe, device.training_ops(float32), threads, most_rows=device.cells // job.shape.width
+    )
     batches = job.corpus().batches(job.batch_tokens, seed=0)
     for step in trainer.train(batches, Budget(), lambda share: share.moved(device.move)):
         yield step.size

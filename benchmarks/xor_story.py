@@ -50,10 +50,14 @@ def report(name: str, seeds: int) -> None:
     mended = sum(solves(treatment.predictor) for treatment in treatments.values())
     steps = [len(treatment.steps) for treatment in treatments.values()]
     once = sum(solved[(seed + 1) % seeds] for seed in failed)
-    as_often = sum(any(solved[(s + n + 1) % seeds] for n in range(len(t.steps))) for s, t in treatments.items())
+    as_often = sum(
+        any(solved[(s + n + 1) % seeds] for n in range(len(t.steps))) for s, t in treatments.items()
+    )
     fell_back = sum(any(step[0] == "defaults" for step in t.steps) for t in treatments.values())
     mean = np.mean(steps or [0])
-    print(f"| {name} | {len(failed)} | {mended} | {mean:.1f} | {fell_back} | {once} | {as_often} |", flush=True)
+    print(
+        f"| {name} | {len(failed)} | {mended} | {mean:.1f} | {fell_back} | {once} | {as_often} |", flush=True
+    )
 
 
 if __name__ == "__main__":

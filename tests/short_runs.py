@@ -26,7 +26,14 @@ def write_corpus(path):
 def train(corpus, folder, *, watcher=None, resume=False, overwrite=False, device="cpu", **changes):
     settings = replace(SETTINGS, **changes)
     return train_translator(
-        corpus, folder, settings, threads=1, device=device, watcher=watcher, resume=resume, overwrite=overwrite
+        corpus,
+        folder,
+        settings,
+        threads=1,
+        device=device,
+        watcher=watcher,
+        resume=resume,
+        overwrite=overwrite,
     )
 
 

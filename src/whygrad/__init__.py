@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from whygrad.doctor.gradient import check_gradient as check_gradient
     from whygrad.doctor.api import diagnose as diagnose
+    from whygrad.doctor.gradient import check_gradient as check_gradient
     from whygrad.errors import InputError as InputError
     from whygrad.explanation.api import explain as explain
     from whygrad.explanation.api import learning_curve as learning_curve

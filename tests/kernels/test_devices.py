@@ -77,7 +77,9 @@ def cramped(torch, rows):
     return device
 
 
-def test_a_batch_that_does_not_fit_is_done_in_passes_and_the_model_opens_on_the_cpu(torch, corpus, tmp_path, pairs):
+def test_a_batch_that_does_not_fit_is_done_in_passes_and_the_model_opens_on_the_cpu(
+    torch, corpus, tmp_path, pairs
+):
     settings, valid = Settings(**SMALL), pairs[:2]
     tight = cramped(torch, 100)
     losses = [

@@ -18,12 +18,12 @@ def plan():
     source, target, shape = learn_tokenizers(pairs, Settings(), folds=False)
     few = Tokenized(pairs, source, target)
 
-    def plan(count, **flags):
+    def plan(count, speed=10_000, **flags):
         data = copy.deepcopy(few)  # A plan depends only on the sentences' lengths.
         for side in data.source, data.target:
             side.lengths = np.resize(side.lengths, count)
         data.usable = np.arange(count)
-        return make_plan(Settings(**flags), shape, data, "cpu"), data
+        return make_plan(Settings(**flags), shape, data, lambda: speed), data
 
     return plan
 
@@ -35,6 +35,13 @@ def test_a_small_corpus_gets_more_dropout_smaller_batches_and_a_warm_up_that_end
     assert 1 < few.recipe.warmup * few.budget.steps < few.budget.steps / 2
     assert 0 < many.recipe.warmup < 0.5
     assert max(few.budget.seconds, many.budget.seconds) <= 600
+
+
+def test_a_slow_machine_sees_the_corpus_less_often_and_so_gets_less_dropout(plan):
+    (slow, _), (fast, _) = (plan(50_000, speed, minutes=10) for speed in (3_000, 30_000))
+    assert slow.recipe.dropout < fast.recipe.dropout
+    assert slow.batch_tokens < fast.batch_tokens
+    assert plan(300, 3_000, steps=50)[0] == plan(300, 30_000, steps=50)[0]
 
 
 def test_more_text_gets_more_subwords():

@@ -187,11 +187,15 @@ def test_patience_carries_on_over_a_stop(corpus, tmp_path, clock):
     train(corpus, tmp_path / "parts", watcher=Ticking(clock, 3, stop=7), **still)
     parts = train(corpus, tmp_path / "parts", watcher=Ticking(clock, 3), resume=True, **still)
     assert whole.ended == parts.ended == "no gain"
-    assert [len(Translator.load(tmp_path / name).description["validations"]) for name in ("whole", "parts")] == [5, 5]
+    assert [
+        len(Translator.load(tmp_path / name).description["validations"]) for name in ("whole", "parts")
+    ] == [5, 5]
 
 
 @pytest.mark.parametrize(("seconds", "steps", "most_lost"), [(0, 20, 2), (100, 60, 3)])
-def test_checkpoints_come_each_tenth_and_within_five_minutes(corpus, tmp_path, clock, seconds, steps, most_lost):
+def test_checkpoints_come_each_tenth_and_within_five_minutes(
+    corpus, tmp_path, clock, seconds, steps, most_lost
+):
     class Looking(Ticking):
         def stepped(self, step):
             super().stepped(step)
@@ -215,7 +219,9 @@ def test_a_diverging_run_keeps_its_last_good_checkpoint_and_model(corpus, tmp_pa
 
 @pytest.mark.parametrize("steps", [1, 100])
 def test_divergence_names_the_likely_cause(whygrad, corpus, tmp_path, steps):
-    code, output, said = whygrad("train", corpus, "-o", tmp_path, *FLAGS, "--lr", 1e30, "--steps", steps, "--json")
+    code, output, said = whygrad(
+        "train", corpus, "-o", tmp_path, *FLAGS, "--lr", 1e30, "--steps", steps, "--json"
+    )
     assert (code, json.loads(output)["loss"]) == (0, None)
     assert "learning rate is too high" in said
     assert np.isfinite(Translator.load(tmp_path).score([("你好。", "Hello.")])).all()
@@ -248,7 +254,9 @@ def test_a_full_disk_leaves_the_last_checkpoint(corpus, stopped, seven_steps, un
     assert contents(stopped) == unbroken
 
 
-def test_overwriting_keeps_the_old_model_until_the_new_one_is_on_disk(corpus, stopped, seven_steps, fill_disk):
+def test_overwriting_keeps_the_old_model_until_the_new_one_is_on_disk(
+    corpus, stopped, seven_steps, fill_disk
+):
     fill_disk(3)
     with pytest.raises(InputError, match="No space left"):
         train(corpus, stopped, overwrite=True, tokens="character")

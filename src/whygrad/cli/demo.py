@@ -12,7 +12,8 @@ from whygrad.cli import options
 
 def command(
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="DIR", help="Keep the models here. [default: keep none]")
+        Path | None,
+        Option("--output", "-o", metavar="DIR", help="Keep the models here. [default: keep none]"),
     ] = None,
     lang: options.Lang = None,
     overwrite: options.Overwrite = False,

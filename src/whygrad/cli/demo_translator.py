@@ -47,13 +47,17 @@ def show_translator(folder: Path, is_kept: bool, language: Language) -> None:
     right = sum(translation == target for (_, target), translation in zip(pairs, translations, strict=True))
     share = f"{right / len(pairs):.1%}"
     show(
-        f"{right} of {len(pairs)} unseen sentences are exactly right ({share}). It knows nothing beyond the phrasebook.",
+        f"{right} of {len(pairs)} unseen sentences are exactly right ({share}). "
+        "It knows nothing beyond the phrasebook.",
         f"{len(pairs)} 个没见过的句子中，{right} 个完全正确（{share}）。除了这本短语手册，它什么都不会。",
     )
     show("Next:", "接下来：")
     steps = [
         (f"translate -m {quoted(folder)} {pairs[0][0]}", Text("this model", "刚训练的模型")),
-        ("translate 我该回家了。", Text("the bundled model, trained on real sentences", "自带的模型，用真实的句子训练")),
+        (
+            "translate 我该回家了。",
+            Text("the bundled model, trained on real sentences", "自带的模型，用真实的句子训练"),
+        ),
         ("serve", Text("click any number, in a browser", "在浏览器里点击任何一个数")),
         ("train pairs.tsv -o my-model", Text("your own sentence pairs", "用你自己的句对训练")),
     ]

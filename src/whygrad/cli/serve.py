@@ -17,7 +17,9 @@ from whygrad.errors import InputError
 def command(
     model: Annotated[
         Path | None,
-        Option("--model", "-m", metavar="DIR", help="A translator or an MLP. [default: the bundled translator]"),
+        Option(
+            "--model", "-m", metavar="DIR", help="A translator or an MLP. [default: the bundled translator]"
+        ),
     ] = None,
     data: Annotated[str | None, Option(metavar="FILE", help="An MLP's table, if it has moved.")] = None,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
@@ -35,11 +37,17 @@ def command(
 
     app = create_app(model and model.expanduser(), data, host, allow or ())
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         reason = str(error.strerror).partition(" (")[0]
-        raise InputError(f"Cannot listen on {host}, port {port}: {reason}. Give another --port or --host.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply's body waits 40 ms for its head
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {reason}. Give another --port or --host."
+        ) from None
+    listener.setsockopt(
+        socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
+    )  # or each reply's body waits 40 ms for its head
     name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
     say(f"The workbench is at {address} (Ctrl-C stops it).")

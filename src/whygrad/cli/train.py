@@ -58,7 +58,8 @@ def command(
         str | None, Option(metavar="MODEL", help="Fine-tune: `bundled`, a model folder, or an OPUS-MT model.")
     ] = None,
     float32: Annotated[
-        bool | None, Option("--float32", help="Never round to bfloat16, even where this processor gains by it.")
+        bool | None,
+        Option("--float32", help="Never round to bfloat16, even where this processor gains by it."),
     ] = None,
     threads: options.Threads = None,
     device: options.Device = "cpu",

@@ -12,7 +12,14 @@ from itertools import chain, islice
 from pathlib import Path
 
 from whygrad.data.cleaning import Pair, faults
-from whygrad.data.columns import Column, borrowed_columns, choose_columns, column_names, describe_columns, named_columns
+from whygrad.data.columns import (
+    Column,
+    borrowed_columns,
+    choose_columns,
+    column_names,
+    describe_columns,
+    named_columns,
+)
 from whygrad.data.download import CREDITS, download, languages
 from whygrad.data.formats import read_grid
 from whygrad.data.formats.grid import Grid

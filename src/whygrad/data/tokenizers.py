@@ -124,7 +124,10 @@ class Words(Listed):
     def cut(cls, text: str) -> list[str]:
         pieces = []
         for match in cls._TOKEN.finditer(text):
-            before, after = text[max(0, match.start() - 1) : match.start()], text[match.end() : match.end() + 1]
+            before, after = (
+                text[max(0, match.start() - 1) : match.start()],
+                text[match.end() : match.end() + 1],
+            )
             left, right = (cls.JOIN if match[1] and side.strip() else "" for side in (before, after))
             pieces.append(left + match[0] + right)
         return pieces

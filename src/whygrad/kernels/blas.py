@@ -22,8 +22,15 @@ def product(c: Any, start: Any, floor: Any, a: Any, a_turned: bool, b: Any, b_tu
         for t in range(rows):
             for n in range(columns):
                 c[t, n] = start[0, n]
-    inner, a_step, b_step = np.int32(a.shape[0 if a_turned else 1]), np.int32(a.shape[1]), np.int32(b.shape[1])
-    a_form, b_form = np.uint8(ord("T") if a_turned else ord("N")), np.uint8(ord("T") if b_turned else ord("N"))
+    inner, a_step, b_step = (
+        np.int32(a.shape[0 if a_turned else 1]),
+        np.int32(a.shape[1]),
+        np.int32(b.shape[1]),
+    )
+    a_form, b_form = (
+        np.uint8(ord("T") if a_turned else ord("N")),
+        np.uint8(ord("T") if b_turned else ord("N")),
+    )
     # BLAS stores columns where NumPy stores rows, so it is asked for cᵀ = bᵀ @ aᵀ.
     one, kept = np.float32(1), np.float32(len(start) > 0)
     _sgemm((b_form, a_form, columns, rows, inner, one, b, b_step, a, a_step, kept, c, columns))

@@ -35,7 +35,9 @@ def dense(ops: Ops, x: Array, weight: Array, bias: Array, activation: str) -> tu
 
 
 @kernel
-def add_gradients(rough: Rough, dx: Array, dweight: Array, dbias: Array, dz: Array, x: Array, weight: Array) -> None:
+def add_gradients(
+    rough: Rough, dx: Array, dweight: Array, dbias: Array, dz: Array, x: Array, weight: Array
+) -> None:
     for t in range(dz.shape[0]):
         for n in range(dz.shape[1]):
             dbias[n] += dz[t, n]

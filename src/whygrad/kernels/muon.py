@@ -12,7 +12,9 @@ from whygrad.ops.arrays import Array
 from whygrad.ops.updates import MUON_SIZE, NEWTON_SCHULZ
 
 
-def muon(ops: Ops, value: Array, velocity: Array, gradient: Array, rate: float, decay: float, momentum: float) -> None:
+def muon(
+    ops: Ops, value: Array, velocity: Array, gradient: Array, rate: float, decay: float, momentum: float
+) -> None:
     shape, side = value.shape[1:], min(value.shape[1:])
     (x, y), (gram, factor) = np.empty((2, *shape), np.float32), np.empty((2, side, side), np.float32)
     # The Gram matrix is taken along the shorter side.

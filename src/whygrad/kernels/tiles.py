@@ -185,7 +185,9 @@ def _add_products(b: Any, total: Any, these: Any, those: Any) -> Any:
 
 
 @intrinsic
-def put(typing: Any, c: Any, row: Any, column: Any, block: Any, i: Any, start: Any, j: Any, floor: Any) -> Any:
+def put(
+    typing: Any, c: Any, row: Any, column: Any, block: Any, i: Any, start: Any, j: Any, floor: Any
+) -> Any:
     """c[row] = max(floor, start[j] + block[i]), in the 32 columns from `column` on."""
 
     @_emits(c, types.intp, types.intp, block, types.intp, start, types.intp, types.float32)

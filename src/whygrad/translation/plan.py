@@ -1,6 +1,7 @@
 """The rule that fits the recipe to the corpus and to the time given. docs/training.md states it in words."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,6 @@ from whygrad.translation.presets import preset_of
 from whygrad.translation.settings import Settings
 
 MINUTES = 10.0
-# Useful arithmetic each second: a typical laptop's, one with bfloat16, and a GPU's. They only guide the recipe.
-FLOPS = {"cpu": 1e11, "bfloat16": 1.7e11, "cuda": 1e13}
 RATES = {"muon": 0.005, "adam": 0.003, "sgd": 0.5}  # at width 128, with the norm first
 
 
@@ -29,7 +28,8 @@ class Plan:
     float32: bool = False
 
 
-def make_plan(settings: Settings, shape: Architecture, data: Tokenized, device: str) -> Plan:
+def make_plan(settings: Settings, shape: Architecture, data: Tokenized, speed: Callable[[], float]) -> Plan:
+    """`speed` measures target tokens a second. A run of so many steps or epochs does not depend on it."""
     corpus = int(data.target.lengths[data.usable].sum())  # target tokens
     seed, by_clock = settings.seed or 0, not (settings.steps or settings.epochs)
     seconds = 60 * (settings.minutes or MINUTES)
@@ -38,8 +38,7 @@ def make_plan(settings: Settings, shape: Architecture, data: Tokenized, device: 
     elif settings.epochs:
         expected = settings.epochs * corpus
     else:
-        cost = flops_per_token(shape, data.source.lengths.sum() / data.target.lengths.sum())
-        expected = round(seconds * FLOPS.get(device, FLOPS["cpu"]) / cost)
+        expected = max(1, round(seconds * speed()))
         if not settings.minutes:
             expected = min(expected, max((10 if settings.init_from else 100) * corpus, 50_000))
 
@@ -70,7 +69,15 @@ def make_plan(settings: Settings, shape: Architecture, data: Tokenized, device: 
     )
     # Validation may cost a few hundredths of the run.
     checked_pairs = int(np.clip(expected / 300 / (corpus / len(data.usable)), 20, 1000))
-    return Plan(recipe, budget, batch_tokens, preset.smoothing, checked_pairs, 4 if by_clock else None, bool(settings.float32))
+    return Plan(
+        recipe,
+        budget,
+        batch_tokens,
+        preset.smoothing,
+        checked_pairs,
+        4 if by_clock else None,
+        bool(settings.float32),
+    )
 
 
 def usual_rate(optimizer: str, shape: Architecture, fine_tuning: bool) -> float:
@@ -80,8 +87,8 @@ def usual_rate(optimizer: str, shape: Architecture, fine_tuning: bool) -> float:
     return float(f"{rate:.2g}")
 
 
-def flops_per_token(shape: Architecture, source_share: float = 1.0) -> float:
-    """The matrix products' arithmetic, forward and backward, for one target token and its share of the source."""
+def flops_per_token(shape: Architecture) -> float:
+    """The matrix products' arithmetic, forward and backward, for one target token and one source token."""
     square, feed_forward = shape.width**2, 2 * shape.width * shape.ffn
     attention = (4 if shape.output_projection else 3) * square
     source = shape.encoder_layers * (attention + feed_forward) + shape.decoder_layers * 2 * square
@@ -89,7 +96,7 @@ def flops_per_token(shape: Architecture, source_share: float = 1.0) -> float:
         shape.decoder_layers * (2 * attention - 2 * square + feed_forward)
         + shape.target_vocabulary * shape.width
     )
-    return 6 * (source * source_share + target)
+    return 6 * (source + target)
 
 
 def _given(value: float | None, default: float) -> float:

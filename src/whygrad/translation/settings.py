@@ -70,7 +70,11 @@ class Settings:
         """The words of a command that chooses these settings."""
         words = []
         for name, value in self.given().items():
-            words += [flag(name if value else f"no_{name}")] if isinstance(value, bool) else [flag(name), str(value)]
+            words += (
+                [flag(name if value else f"no_{name}")]
+                if isinstance(value, bool)
+                else [flag(name), str(value)]
+            )
         return words
 
 

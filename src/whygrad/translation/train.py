@@ -6,6 +6,8 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -24,12 +26,12 @@ from whygrad.store import checkpoint
 from whygrad.store import folder as store
 from whygrad.training.loop import Trainer
 from whygrad.training.ranks import Ranks
-from whygrad.training.recipe import Budget
+from whygrad.training.recipe import Budget, Recipe
 from whygrad.training.signals import stop_requests
 from whygrad.training.threads import core_count
 from whygrad.translation import start, storage
 from whygrad.translation.material import Material, Sources, check_same, read_material
-from whygrad.translation.plan import Plan, make_plan
+from whygrad.translation.plan import MINUTES, Plan, make_plan
 from whygrad.translation.presets import preset_of
 from whygrad.translation.search import search
 from whygrad.translation.session import History, Session, Watcher
@@ -84,6 +86,7 @@ def train_translator(
     preset_of(settings)  # A shape that cannot be is refused before the corpus is read.
     threads = threads or max(1, core_count() // ranks.on_this_machine)
     device = open_device(device, threads) if isinstance(device, str) else device
+    threads = threads if device.threaded else 1
     mend = "--resume to go on training it, or --overwrite to replace it"
     with store.claim(folder, resume or overwrite, mend) if ranks.rank == 0 else nullcontext():
         stored, saved = ranks.share(_stored_run(folder) if resume and ranks.rank == 0 else (None, None))
@@ -101,8 +104,8 @@ def train_translator(
         if parts and saved:
             beginning = _resumed(parts, saved, material, settings, folder, watcher)
         else:
-            beginning = _fresh(material, settings, device, watcher, ranks, began)
-        return _run(beginning, material, folder, device, threads if device.threaded else 1, watcher, ranks)
+            beginning = _fresh(material, settings, device, threads, watcher, ranks, began)
+        return _run(beginning, material, folder, device, threads, watcher, ranks)
 
 
 def _stored_run(folder: Path) -> tuple[store.Stored | None, Any]:
@@ -131,15 +134,21 @@ def _resumed(
 
 
 def _fresh(
-    material: Material, settings: Settings, device: Device, watcher: Watcher, ranks: Ranks, began: float
+    material: Material,
+    settings: Settings,
+    device: Device,
+    threads: int,
+    watcher: Watcher,
+    ranks: Ranks,
+    began: float,
 ) -> Beginning:
     if settings.init_from:
         parts = start.from_model(material, settings.init_from, watcher.say)
     else:
         parts = start.from_nothing(material, settings, watcher.say)
     data = start.tokenize(material, parts, settings, watcher.say)
-    rough = device.rough_ops and not settings.float32
-    plan = make_plan(settings, parts.model.shape, data, "bfloat16" if rough else device.name)
+    speed = partial(_speed, parts.model, data, settings, device, threads, ranks)
+    plan = make_plan(settings, parts.model.shape, data, speed)
     _compile(parts.model.shape, device, plan)
     if seconds := plan.budget.seconds:
         # The time given covers getting ready and the last validation too, unless that would leave too little.
@@ -150,10 +159,33 @@ def _fresh(
     return Beginning(parts._replace(usage=usage, description={"training": training}), plan, data, History())
 
 
+def _speed(
+    model: Transformer, data: Tokenized, settings: Settings, device: Device, threads: int, ranks: Ranks
+) -> float:
+    """Target tokens a second, in a rehearsal that takes about a three-hundredth of the time and learns nothing."""
+    stand_in = Transformer(model.shape)
+    stand_in.parameters.bind(device.move(model.parameters.flat.copy()))
+    ops, most_rows = device.training_ops(bool(settings.float32)), device.cells // model.shape.width
+    trainer = Trainer(stand_in, Recipe("sgd", 0.0), ops, threads, most_rows=most_rows)
+    batches = data.batches(min(most_rows * threads, settings.batch_tokens or most_rows // 2), seed=0)
+    steps = trainer.train(batches, Budget(), lambda share: share.moved(device.move))
+    tokens, seconds = 0, 0.0
+    for step in islice(steps, 1, None):  # The first step compiles the kernels.
+        tokens, seconds = tokens + step.size, seconds + step.seconds
+        if seconds > min(2, (settings.minutes or MINUTES) / 5):
+            break
+    return ranks.agree(ranks.count * tokens / (seconds or 1))[0]
+
+
 def _compile(shape: Architecture, device: Device, plan: Plan) -> None:
     """One step and one search on a miniature, so that compiling the kernels takes nothing from the schedule."""
     tokens = Characters([*SPECIALS, "a"])
-    sizes: dict[str, Any] = {"source_vocabulary": 64, "target_vocabulary": 64, "ffn": 64, "frozen_token": None}
+    sizes: dict[str, Any] = {
+        "source_vocabulary": 64,
+        "target_vocabulary": 64,
+        "ffn": 64,
+        "frozen_token": None,
+    }
     model = Transformer(replace(shape, encoder_layers=1, decoder_layers=1, **sizes))
     model.parameters.initialise(0)
     model.parameters.bind(device.move(model.parameters.flat))
@@ -179,7 +211,14 @@ def _run(
     ranks.begin({"corpus": corpus, "settings": plan, "model": crc32(model.parameters.flat)})
     model.smoothing = plan.smoothing
     model.parameters.bind(device.move(model.parameters.flat))
-    trainer = Trainer(model, plan.recipe, device.training_ops(plan.float32), threads, ranks, device.cells // model.shape.width)
+    trainer = Trainer(
+        model,
+        plan.recipe,
+        device.training_ops(plan.float32),
+        threads,
+        ranks,
+        device.cells // model.shape.width,
+    )
     # Made before the trainer is restored, as the session takes the folder's model for the best so far.
     session = Session(folder, parts, plan, trainer, device, material.validation, history, watcher)
     if beginning.state:

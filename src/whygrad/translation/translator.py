@@ -11,7 +11,7 @@ import numpy as np
 
 from whygrad.data.tokenizers import Tokenizer
 from whygrad.errors import InputError
-from whygrad.kernels.devices import Device, memory_reported, open_device
+from whygrad.kernels.devices import Device, memory_errors, memory_reported, open_device
 from whygrad.nn.pairs import PairBatch
 from whygrad.nn.run import Run
 from whygrad.nn.transformer import Transformer
@@ -180,10 +180,20 @@ class Translator:
                 filled = 0
             batches[-1].append(n)
             filled += sizes[n]
+
+        def in_halves_if_need_be(chosen: list[int]) -> list[Any]:
+            try:
+                return job(chosen)
+            except memory_errors():
+                if len(chosen) == 1:
+                    raise
+            middle = len(chosen) // 2
+            return in_halves_if_need_be(chosen[:middle]) + in_halves_if_need_be(chosen[middle:])
+
         with threads(self.threads) as each:
             results = {
                 n: r
-                for chosen, rs in zip(batches, each(job, batches), strict=True)
+                for chosen, rs in zip(batches, each(in_halves_if_need_be, batches), strict=True)
                 for n, r in zip(chosen, rs, strict=True)
             }
         return [results[n] for n in range(len(sizes))]

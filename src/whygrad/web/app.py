@@ -25,7 +25,11 @@ def create_app(
     """An MLP opens in the Playground, and leaves the translating to the bundled model."""
     allowed = [_origin(text) for text in allowed]
     if model and folder.describe(model)["kind"] == "mlp":
-        saved, translator, home = admit(Predictor.load(model), data), Translator.load(), "/playground?data=model"
+        saved, translator, home = (
+            admit(Predictor.load(model), data),
+            Translator.load(),
+            "/playground?data=model",
+        )
     else:
         saved, translator, home = None, Translator.load(model), "/transformer" if model else "/neuron"
 
@@ -44,7 +48,9 @@ def create_app(
 
 def _origin(text: str) -> str:
     if not (match := re.fullmatch(r"([a-z-]+://[\w.:\[\]-]+)/?", text.strip().lower())):
-        raise InputError(f"--allow takes an origin, such as https://example.org or http://lab:8000; not {text!r}.")
+        raise InputError(
+            f"--allow takes an origin, such as https://example.org or http://lab:8000; not {text!r}."
+        )
     return match[1]
 
 

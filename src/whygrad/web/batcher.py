@@ -45,7 +45,10 @@ class Batcher:
             await self._serve(orders)
 
     async def _serve(self, orders: list[Order]) -> None:
-        texts, count = [text for order in orders for text in order.texts], max(order.count for order in orders)
+        texts, count = (
+            [text for order in orders for text in order.texts],
+            max(order.count for order in orders),
+        )
         try:
             found = iter(await asyncio.to_thread(self.translator.n_best, texts, count))
         except Exception as fault:

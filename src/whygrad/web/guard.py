@@ -31,7 +31,9 @@ class Guard:
             return await self.app(scope, receive, send)
         body = await _body(receive)
         if reason := self._stranger(Headers(scope=scope)):
-            return await error(f"{reason} Start whygrad serve with --allow to let it in.", 403)(scope, receive, send)
+            return await error(f"{reason} Start whygrad serve with --allow to let it in.", 403)(
+                scope, receive, send
+            )
         if body is None:
             return await error(f"A request may be {MOST_BYTES:,} bytes at most.", 413)(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": body}]

@@ -70,7 +70,9 @@ class Languages:
         if guess := guess_language(text):
             return {"confidence": 90.0, "language": guess}
         script = script_of_text(text)
-        fitting = [code for code in (self.source, self.target) if script and script_of_language(code) == script]
+        fitting = [
+            code for code in (self.source, self.target) if script and script_of_language(code) == script
+        ]
         return {"confidence": [0.0, 60.0, 30.0][len(fitting)], "language": [*fitting, self.source][0]}
 
 
@@ -106,7 +108,9 @@ def routes(translator: Translator) -> APIRouter:
         """A text that is found to be in the target language already stays as it is."""
         detects = asked.source == "auto" and languages.source != languages.target
         stays = [detects and languages.detect(text)["language"] == languages.target for text in texts]
-        found = await batcher.translate(["" if stay else t for t, stay in zip(texts, stays, strict=True)], count)
+        found = await batcher.translate(
+            ["" if stay else t for t, stay in zip(texts, stays, strict=True)], count
+        )
         return [[text] if stay else each for text, stay, each in zip(texts, stays, found, strict=True)]
 
     return router

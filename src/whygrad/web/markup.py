@@ -30,4 +30,6 @@ class Markup:
         if self.is_document:
             return html.tostring(self.root.getroottree(), encoding="unicode")
         body = self.root.body
-        return escape(body.text or "", False) + "".join(html.tostring(part, encoding="unicode") for part in body)
+        return escape(body.text or "", False) + "".join(
+            html.tostring(part, encoding="unicode") for part in body
+        )

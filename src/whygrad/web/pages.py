@@ -18,7 +18,9 @@ HEADERS = {
 def routes(home: str) -> APIRouter:
     """`home` is the view that the bare address leads to."""
     router, folder = APIRouter(), Path(__file__).with_name("static")
-    assets = {p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.suffix in TYPES}
+    assets = {
+        p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.suffix in TYPES
+    }
     assets["report.css"] = files("whygrad.render").joinpath("report.css").read_bytes()
 
     @router.get("/")

@@ -62,7 +62,9 @@ def routes(saved: Patient | None) -> APIRouter:
         if saved and setup.data == "model":
             run = Run.start(saved.task.table, settings) if given else Run(saved.task, saved.predictor)
         else:
-            run = Run.start(read_table(setup.data) if setup.data in BUILT_IN else tables[setup.data], settings)
+            run = Run.start(
+                read_table(setup.data) if setup.data in BUILT_IN else tables[setup.data], settings
+            )
         runs[key := secrets.token_hex(8)] = run
         table, predictor = run.task.table, run.predictor
         return reply(

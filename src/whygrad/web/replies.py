@@ -38,7 +38,9 @@ def worked(working: Working) -> dict[str, Any]:
 
 def reply(content: Any, status: int = 200) -> Response:
     """JSON, with null for a number that is not finite. An array goes as its bytes, in base 64."""
-    return Response(to_json(content, inf_nan_mode="null", fallback=_packed), status, media_type="application/json")
+    return Response(
+        to_json(content, inf_nan_mode="null", fallback=_packed), status, media_type="application/json"
+    )
 
 
 def error(message: str, status: int = 400) -> Response:

@@ -59,7 +59,9 @@ class Run:
         """One of the training rows, through the network as it is now."""
         task = self.task
         place = task.table.lines.index(task.lines[row % len(task.lines)])
-        inputs, targets = ([task.table.cells(c.name)[place] for c in side] for side in (task.inputs, task.targets))
+        inputs, targets = (
+            [task.table.cells(c.name)[place] for c in side] for side in (task.inputs, task.targets)
+        )
         return explain(self.predictor, inputs, targets, lang=lang)
 
 

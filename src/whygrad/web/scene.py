@@ -21,7 +21,9 @@ class Scene:
         self.axes = [min(axis, inputs.shape[1] - 1) for axis in (across, up)]
         self.rows = np.sort(np.random.default_rng(0).permutation(len(inputs))[:PROBED_ROWS])
         self.low, self.high = inputs[:, self.axes].min(axis=0), inputs[:, self.axes].max(axis=0)
-        margin = (0.3 if task.table.is_gate else 0.08) * np.where(self.high > self.low, self.high - self.low, 1)
+        margin = (0.3 if task.table.is_gate else 0.08) * np.where(
+            self.high > self.low, self.high - self.low, 1
+        )
         self.start, self.span = self.low - margin, self.high - self.low + 2 * margin
         shares = (np.arange(GRID) + 0.5) / GRID
         self.grid = np.tile(inputs.mean(axis=0), (GRID * GRID, 1))
@@ -36,7 +38,9 @@ class Scene:
         batch = task.training.take(rows)
         places = (batch.inputs[:, self.axes] - self.start) / self.span
         classes = target.nearest(batch.targets).tolist() if target.categories else [0] * len(rows)
-        points = zip(rows.tolist(), places.tolist(), classes, self._shades(batch.targets).tolist(), strict=True)
+        points = zip(
+            rows.tolist(), places.tolist(), classes, self._shades(batch.targets).tolist(), strict=True
+        )
         axes = []
         for axis, low, high in zip(self.axes, self.low, self.high, strict=True):
             name, column = columns[axis]
@@ -49,13 +53,18 @@ class Scene:
             "isOneHot": target.form == "one-hot",
             "axes": axes,
             "margins": ((self.low - self.start) / self.span).tolist(),
-            "points": [{"row": r, "line": task.lines[r], "at": at, "class": c, "shade": s} for r, at, c, s in points],
+            "points": [
+                {"row": r, "line": task.lines[r], "at": at, "class": c, "shade": s} for r, at, c, s in points
+            ],
         }
 
     @np.errstate(all="ignore")
     def frame(self, mlp: MLP) -> dict[str, Any]:
         """A shade is a byte: 1 to 255 from the most negative to the most positive, and 0 for not a number."""
-        on_grid, on_rows = layer_outputs(mlp, self.grid), layer_outputs(mlp, self.task.training.inputs[self.rows])
+        on_grid, on_rows = (
+            layer_outputs(mlp, self.grid),
+            layer_outputs(mlp, self.task.training.inputs[self.rows]),
+        )
         layers = [{"width": mlp.widths[0], "maps": _maps(self.grid - self.grid.mean(axis=0))}]
         for n, layer in enumerate(mlp.layers):
             is_last = n == len(mlp.layers) - 1
@@ -82,7 +91,9 @@ class Scene:
         answers = (outputs[:, 0] * self.target.scale + self.target.mean).tolist()
         return [
             {"inputs": inputs, "target": wanted, "output": output}
-            for inputs, (wanted,), output in zip(rows.inputs.tolist(), rows.targets.tolist(), answers, strict=True)
+            for inputs, (wanted,), output in zip(
+                rows.inputs.tolist(), rows.targets.tolist(), answers, strict=True
+            )
         ]
 
     def _signed(self, outputs: np.ndarray) -> np.ndarray:

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
+from whygrad.explanation.learning import translator_curves
 from whygrad.explanation.notes import CLASSIC_REMARKS, part_title
 from whygrad.explanation.sentence import MOST_TOKENS, SentenceExplanation
-from whygrad.render.blocks import Curves
 from whygrad.render.curves import svg
-from whygrad.render.language import Language, Text
+from whygrad.render.language import Language
 from whygrad.render.page import Page
 from whygrad.translation.search import search
 from whygrad.translation.translator import BEAM, Translator
@@ -39,7 +39,7 @@ def routes(translator: Translator) -> APIRouter:
 
     @router.post("/model")
     def model(lang: Language = "en") -> Response:
-        curves = _curves(translator.description)
+        curves = translator_curves(translator.description)
         return reply(
             {
                 "language": translator.usage.source_language,
@@ -80,13 +80,6 @@ def routes(translator: Translator) -> APIRouter:
         return reply({"steps": _steps(translator, explanation.sentence), "html": html})
 
     return router
-
-
-def _curves(description: dict[str, Any]) -> Curves:
-    training = [(step, loss) for step, loss in description.get("curve", []) if loss is not None]
-    held_out = [(v["step"], v["loss"]) for v in description.get("validations", []) if v["loss"] is not None]
-    lines = [(Text("training loss", "训练损失"), training), (Text("validation loss", "验证损失"), held_out)]
-    return Curves(Text("steps", "步数"), lines)
 
 
 def _steps(translator: Translator, sentence: str) -> list[list[dict[str, Any]]]:

@@ -44,11 +44,15 @@ def test_dropout_drops_the_same_cells_even_where_the_counter_wraps_round(noise):
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize("lengths", [[1], [8, 8], [7, 7, 7], [1] * 20, [3, 40, 1, 1, 16, 15, 9, 2]])
 def test_sentences_that_share_a_tile_do_not_see_each_other(lengths, causal):
-    batch = PairBatch.of([[3] * n for n in (lengths if causal else lengths[::-1])], [[3] * n for n in lengths], 1)
+    batch = PairBatch.of(
+        [[3] * n for n in (lengths if causal else lengths[::-1])], [[3] * n for n in lengths], 1
+    )
     q, k, v, dy = np.random.default_rng(0).normal(0, 2, (4, batch.size, 12)).astype(np.float32)
     y, backward = Ops().attend(q, k, v, batch.target, batch.source, 3, causal)
     device = torch_device("cpu", torch.float32)
     moved = batch.moved(device.move)
-    ours, our_backward = device.ops.attend(*map(device.move, (q, k, v)), moved.target, moved.source, 3, causal)
+    ours, our_backward = device.ops.attend(
+        *map(device.move, (q, k, v)), moved.target, moved.source, 3, causal
+    )
     for found, expected in zip((ours, *our_backward(device.move(dy))), (y, *backward(dy)), strict=True):
         np.testing.assert_allclose(found.numpy(), expected, atol=1e-4)

@@ -25,7 +25,11 @@ def calls_of_a_step(place, optimizer="adam", batch=None, most_rows=1000):
     recipe = Recipe(optimizer, 0.01, weight_decay=0.1, clip=1.0, average=0.1, dropout=0.1)
     trainer = Trainer(model_on(device, SHAPE), recipe, device.ops, most_rows=most_rows)
     with Calls() as calls:
-        list(trainer.train([batch or random_batch(SHAPE, 0)], Budget(1), lambda share: share.moved(device.move)))
+        list(
+            trainer.train(
+                [batch or random_batch(SHAPE, 0)], Budget(1), lambda share: share.moved(device.move)
+            )
+        )
     assert {array.dtype for array in (trainer.result, *trainer.optimizer.state.values())} == {torch.float32}
     return calls.log
 

@@ -150,7 +150,8 @@ def merged_rows(patient: Patient) -> Suspicion | None:
         return groups, yardstick.relative_errors(probes.group_means(groups, targets), targets)
 
     _, unavoidable = merging(inputs / np.maximum(inputs.std(axis=0), 1e-300))
-    for n, outputs in enumerate(patient.layers):
+    for n in range(len(patient.layers)):
+        outputs = patient.layers[n]
         groups, errors = merging(outputs[some])
         if errors.mean() - unavoidable.mean() > max(0.01, patient.excess(patient.outputs) / 2):
             break

@@ -40,7 +40,8 @@ def future_leak(patient: Patient) -> Suspicion | None:
     why = Text(
         "In training, the decoder could see the token that it had to predict, so it learned to copy. When "
         "translating there is nothing to copy. Train with the lower-triangular mask that whygrad's own attention has.",
-        "训练时解码器能看到它要预测的词元，于是学会了照抄；真正翻译时却无处可抄。请用 whygrad 自带的、有下三角掩码的注意力训练。",
+        "训练时解码器能看到它要预测的词元，于是学会了照抄；真正翻译时却无处可抄。"
+        "请用 whygrad 自带的、有下三角掩码的注意力训练。",
     )
     return Suspicion(evidence, why)
 
@@ -67,15 +68,22 @@ def misaligned_corpus(patient: Patient) -> Suspicion | None:
     why = Text(
         "A line is missing from one side, or one side was sorted or shuffled alone. A source then says nothing about "
         "the target beside it. Mend the file; --fix trains on the pairs that can be matched up again.",
-        "某一侧少了一行，或者只有一侧被排序、打乱过，于是源句与旁边的目标句毫无关系。请修正文件；--fix 会用能重新对齐的句对训练。",
+        "某一侧少了一行，或者只有一侧被排序、打乱过，于是源句与旁边的目标句毫无关系。"
+        "请修正文件；--fix 会用能重新对齐的句对训练。",
     )
     pairs = realigned(rows, patient.stretches)
-    return Suspicion(evidence, why, {}, pairs) if len(pairs) > 0.2 * len(rows) else Suspicion(evidence, why, None)
+    return (
+        Suspicion(evidence, why, {}, pairs)
+        if len(pairs) > 0.2 * len(rows)
+        else Suspicion(evidence, why, None)
+    )
 
 
 def unknown_words(patient: Patient) -> Suspicion | None:
     shares = []
-    for side, tokenizer in enumerate((patient.translator.source_tokenizer, patient.translator.target_tokenizer)):
+    for side, tokenizer in enumerate(
+        (patient.translator.source_tokenizer, patient.translator.target_tokenizer)
+    ):
         ids = [token for pair in patient.seen + patient.unseen for token in tokenizer.encode(pair[side])[:-1]]
         shares.append(ids.count(tokenizer.unknown) / max(1, len(ids)))
     if max(shares) < (0.08 if patient.falls_short else 0.2):
@@ -89,7 +97,9 @@ def unknown_words(patient: Patient) -> Suspicion | None:
         "Subwords can spell any word.",
         "词表之外的词都变成同一个词元，模型既读不懂，也写不出。子词可以拼出任何词。",
     )
-    return Suspicion(evidence, why, {"tokens": "subword", "vocab": None, "min_count": None, "init_from": None})
+    return Suspicion(
+        evidence, why, {"tokens": "subword", "vocab": None, "min_count": None, "init_from": None}
+    )
 
 
 def lr_too_high(patient: Patient) -> Suspicion | None:
@@ -121,7 +131,8 @@ def overfit(patient: Patient) -> Suspicion | None:
     evidence = Text(
         f"It has {en}. The training loss ended at {patient.losses[-1]:.2f}; the validation loss at "
         f"{held_out[-1]:.2f}, after a low of {min(held_out):.2f}.",
-        f"{zh}。训练损失最后是 {patient.losses[-1]:.2f}；验证损失最后是 {held_out[-1]:.2f}，最低时是 {min(held_out):.2f}。",
+        f"{zh}。训练损失最后是 {patient.losses[-1]:.2f}；"
+        f"验证损失最后是 {held_out[-1]:.2f}，最低时是 {min(held_out):.2f}。",
     )
     count = len(patient.material.training)
     few = count < FEW_PAIRS and not patient.settings.init_from
@@ -133,7 +144,9 @@ def overfit(patient: Patient) -> Suspicion | None:
     )
     usage = patient.translator.usage
     if few and (usage.source_language, usage.target_language) == ("zh", "en"):
-        shape = dict.fromkeys(("preset", "width", "ffn", "layers", "heads", "tokens", "vocab", "min_count", "fold"))
+        shape = dict.fromkeys(
+            ("preset", "width", "ffn", "layers", "heads", "tokens", "vocab", "min_count", "fold")
+        )
         open_ones = dict.fromkeys(("optimizer", "lr", "dropout", "weight_decay"))
         return Suspicion(evidence, why, {**shape, **open_ones, "init_from": "bundled"})
     return Suspicion(evidence, why, {"dropout": 0.3} if patient.recipe["dropout"] < 0.25 else None)
@@ -142,9 +155,16 @@ def overfit(patient: Patient) -> Suspicion | None:
 def source_ignored(patient: Patient) -> Suspicion | None:
     """It has learned the target language, and it does as well with any source as with the right one."""
     sources, targets = zip(*patient.unseen, strict=True)
-    right, wrong = patient.loss(patient.unseen), patient.loss(list(zip(sources[1:], targets, strict=False)) or patient.unseen)
+    right, wrong = (
+        patient.loss(patient.unseen),
+        patient.loss(list(zip(sources[1:], targets, strict=False)) or patient.unseen),
+    )
     losses = patient.losses
-    if patient.diverged or len(losses) < 2 or not (losses[-1] < 0.7 * losses[0] and wrong < 1.03 * right + 0.02):
+    if (
+        patient.diverged
+        or len(losses) < 2
+        or not (losses[-1] < 0.7 * losses[0] and wrong < 1.03 * right + 0.02)
+    ):
         return None
     evidence = Text(
         f"The validation loss is {right:.2f} with each pair's own source, and {wrong:.2f} with another pair's.",
@@ -153,7 +173,8 @@ def source_ignored(patient: Patient) -> Suspicion | None:
     why = Text(
         "It writes the target language without reading the source. Either the source column says nothing about "
         "the target (check it with `whygrad corpus`), or attention has not yet found the source, which it learns last.",
-        "它不看源句，只顾写目标语言。要么源句那一列与目标句无关（用 `whygrad corpus` 查看），要么注意力还没学会去看源句，这是它最后才学会的。",
+        "它不看源句，只顾写目标语言。要么源句那一列与目标句无关（用 `whygrad corpus` 查看），"
+        "要么注意力还没学会去看源句，这是它最后才学会的。",
     )
     return Suspicion(evidence, why, None if len(set(sources)) < 0.1 * len(sources) else _longer(patient))
 
@@ -170,7 +191,9 @@ def too_slow(patient: Patient) -> Suspicion | None:
         "It has not gone far enough: it cannot yet translate even its training pairs. Take longer steps, or more.",
         "它走得还不够远，连训练句对都还译不好。请加大步子，或者多走几步。",
     )
-    return Suspicion(evidence, why, {"lr": patient.usual_rate} if rate < patient.usual_rate / 3 else _longer(patient))
+    return Suspicion(
+        evidence, why, {"lr": patient.usual_rate} if rate < patient.usual_rate / 3 else _longer(patient)
+    )
 
 
 def _longer(patient: Patient) -> dict[str, Any]:
@@ -183,7 +206,9 @@ def _course(patient: Patient) -> Text:
     losses = patient.losses or [0.0]
     first, top, last = losses[0], max(losses), losses[-1]
     en, zh = (f", by way of {top:.2f}", f"，中途高达 {top:.2f}") if top > first + 0.5 else ("", "")
-    return Text(f"the loss went from {first:.2f} to {last:.2f}{en}", f"损失从 {first:.2f} 变到 {last:.2f}{zh}")
+    return Text(
+        f"the loss went from {first:.2f} to {last:.2f}{en}", f"损失从 {first:.2f} 变到 {last:.2f}{zh}"
+    )
 
 
 def suspicions(patient: Patient) -> dict[str, Suspicion]:

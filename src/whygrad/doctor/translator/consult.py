@@ -27,7 +27,12 @@ MOST_REMEDIES = 4
 
 
 def consult(
-    model: Path, data: Sequence[str] | None, language: Language, spare: str, fix: Path | None, watcher: Watcher
+    model: Path,
+    data: Sequence[str] | None,
+    language: Language,
+    spare: str,
+    fix: Path | None,
+    watcher: Watcher,
 ) -> Diagnosis:
     """Remedies name the folder `spare`. With `fix`, they are applied, and the best model is saved there."""
     patient = admit(Translator.load(model), data)
@@ -41,11 +46,15 @@ def admit(translator: Translator, data: Sequence[str] | None = None) -> Patient:
     record = translator.description["training"]["data"]
     sources = replace(Sources.recorded(record), corpus=data or record["corpus"])
     if data and not all(Path(path).parent.exists() for path in sources.valid or ()):
-        sources = replace(sources, valid=[str(Path(data[0]).with_name(Path(p).name)) for p in record["valid"]])
+        sources = replace(
+            sources, valid=[str(Path(data[0]).with_name(Path(p).name)) for p in record["valid"]]
+        )
     try:
         material = read_material(sources, lambda message: None)
     except (InputError, OSError) as error:
-        raise InputError(f"The model's corpus cannot be read. If it has moved, give it with --data. {error}") from None
+        raise InputError(
+            f"The model's corpus cannot be read. If it has moved, give it with --data. {error}"
+        ) from None
     if material.record["sha256"] != record["sha256"]:
         raise InputError(
             f"{' and '.join(sources.corpus)} is not the corpus that this model was trained on, or has changed since. "
@@ -68,9 +77,12 @@ def examine(patient: Patient, language: Language, model: str, spare: str, trial:
     verdict = Text(
         f"This run has {'learned what its data allows' if healthy else 'failed'}: {en}. Copying the translation "
         f"of the most similar training sentence scores {patient.yardstick:.0f}.",
-        f"这次训练{'已学到数据所允许的程度' if healthy else '失败了'}：{zh}。照抄最相似的训练句的译文可得 {patient.yardstick:.0f}。",
+        f"这次训练{'已学到数据所允许的程度' if healthy else '失败了'}：{zh}。"
+        f"照抄最相似的训练句的译文可得 {patient.yardstick:.0f}。",
     )
-    return Diagnosis(healthy, verdict, findings, language, [translator_curves(patient.translator.description)])
+    return Diagnosis(
+        healthy, verdict, findings, language, [translator_curves(patient.translator.description)]
+    )
 
 
 def treat(patient: Patient, folder: Path, spare: str, watcher: Watcher) -> Treatment:
@@ -86,7 +98,9 @@ def treat(patient: Patient, folder: Path, spare: str, watcher: Watcher) -> Treat
     healthy = not suspicions(history[-1]) and not history[-1].falls_short
     best = len(steps) if healthy else max(range(len(history)), key=lambda n: history[n].chrf)
     t = history[best].translator
-    storage.save(folder, storage.Parts(t.model, t.source_tokenizer, t.target_tokenizer, t.usage, t.description))
+    storage.save(
+        folder, storage.Parts(t.model, t.source_tokenizer, t.target_tokenizer, t.usage, t.description)
+    )
     checkpoint.remove(folder)
     return Treatment(healthy, steps[:best], _command(history[best], {}, spare))
 
@@ -99,7 +113,9 @@ def _retrained(patient: Patient, suspicion: Suspicion, keep: Path, watcher: Watc
         languages = {"source": material.source_language, "target": material.target_language}
         sources = replace(sources, corpus=[str(path)], columns=None, encoding=None, **languages)  # type: ignore[arg-type]
     with TemporaryDirectory() as scratch:
-        outcome = train_translator(sources, scratch, replace(patient.settings, **suspicion.changes or {}), watcher=watcher)
+        outcome = train_translator(
+            sources, scratch, replace(patient.settings, **suspicion.changes or {}), watcher=watcher
+        )
         if outcome.ended == "stopped":
             raise KeyboardInterrupt
         return admit(Translator.load(scratch))
@@ -110,11 +126,17 @@ def _tried(patient: Patient, finding: Finding, suspicion: Suspicion) -> Finding:
     planned = (patient.run["plan"]["budget"]["steps"] or 0) if not settings.minutes else 0
     tokens = (settings.steps or planned) * patient.run["plan"]["batch_tokens"]
     shape = Translator.load(settings.init_from).model.shape if finding.changes.get("init_from") else None
-    if suspicion.changes is None or not 0 < tokens * flops_per_token(shape or patient.translator.model.shape) <= CHEAP:
+    if (
+        suspicion.changes is None
+        or not 0 < tokens * flops_per_token(shape or patient.translator.model.shape) <= CHEAP
+    ):
         return finding
     with TemporaryDirectory() as scratch:
         after = _retrained(patient, suspicion, Path(scratch), Watcher())
-        confirmed, (en, zh) = finding.cause not in suspicions(after) or after.chrf > patient.chrf + 10, after.state
+        confirmed, (en, zh) = (
+            finding.cause not in suspicions(after) or after.chrf > patient.chrf + 10,
+            after.state,
+        )
     said = ("Confirmed", "已证实") if confirmed else ("Not confirmed", "未证实")
     trial = Text(f"{said[0]}. With that one change: {en}.", f"{said[1]}。只改这一处之后：{zh}。")
     return replace(finding, confirmed=confirmed, trial=trial)
@@ -125,4 +147,6 @@ def _stated(changes: dict[str, Any], patient: Patient) -> dict[str, Any]:
 
 
 def _command(patient: Patient, changes: dict[str, Any], folder: str) -> str:
-    return command_line("train", *patient.sources.flags(), *replace(patient.settings, **changes).flags(), "-o", folder)
+    return command_line(
+        "train", *patient.sources.flags(), *replace(patient.settings, **changes).flags(), "-o", folder
+    )

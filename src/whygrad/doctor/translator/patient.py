@@ -85,7 +85,9 @@ class Patient:
     def state(self) -> Text:
         if self.diverged:
             step = self.run["steps"]
-            return Text(f"its loss stopped being finite at step {step:,}", f"损失在第 {step:,} 步不再是有限的数")
+            return Text(
+                f"its loss stopped being finite at step {step:,}", f"损失在第 {step:,} 步不再是有限的数"
+            )
         return Text(
             f"chrF {self.seen_chrf:.0f} on training pairs and {self.chrf:.0f} on validation pairs",
             f"训练句对上 chrF 为 {self.seen_chrf:.0f}，验证句对上为 {self.chrf:.0f}",

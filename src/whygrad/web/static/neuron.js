@@ -103,15 +103,15 @@ export function show(main) {
   drawControls();
   fill(main,
     card("settings", null, controls),
+    card("", null,
+      h("div", { class: "bar" }, switcher(steps, state.step, (step) => change({ step })),
+        h("button", { class: "primary", onclick: takeStep }, t("Take the step", "走这一步"))),
+      picture, formulas),
     h("div", { class: "stack" },
-      card("", null,
-        h("div", { class: "bar" }, switcher(steps, state.step, (step) => change({ step })),
-          h("button", { class: "primary", onclick: takeStep }, t("Take the step", "走这一步"))),
-        picture, formulas),
-      card("", t("Where a number comes from", "这个数从哪里来"), details.element)),
-    card("slope", t("The loss along one weight", "损失随一个权重的变化"),
-      h("div", { class: "bar" }, switcher(parameters, state.along, (along) => change({ along })),
-        h("span", { class: "key tangent" }, t("tangent", "切线")), h("span", { class: "key secant" }, t("secant", "割线"))),
-      curve, slider("h", 0.001, 1.5, 0.001), secant));
+      card("slope", t("The loss along one weight", "损失随一个权重的变化"),
+        h("div", { class: "bar" }, switcher(parameters, state.along, (along) => change({ along })),
+          h("span", { class: "key tangent" }, t("tangent", "切线")), h("span", { class: "key secant" }, t("secant", "割线"))),
+        curve, slider("h", 0.001, 1.5, 0.001), secant),
+      card("", t("Where a number comes from", "这个数从哪里来"), details.element)));
   redraw();
 }

@@ -1,7 +1,7 @@
 // Axes for a curve.
 import { number, s } from "./dom.js";
 
-const LEFT = 52, RIGHT = 404, TOP = 12;
+const LEFT = 52, RIGHT = 390, TOP = 12;
 
 function ticks(low, high) {
   const unit = 10 ** Math.floor(Math.log10((high - low) / 4));
