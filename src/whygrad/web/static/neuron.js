@@ -82,7 +82,7 @@ function diagram({ nodes, updated }) {
         s("text", { y: -7, class: "symbol" }, SYMBOLS[name]), s("text", { y: 17 }, number(value))),
       under != null && s("text", { y: ["z", "loss"].includes(name) ? -38 : 49, class: "under", ...pressable(() => open(cell, true)) }, said));
   });
-  const labels = [[117, 32, "×"], [117, 197, "×"], [252, 106, "Σ"], [400, 90, state.activation.replace("leaky-", "l-")]];
+  const labels = [[117, 32, "×"], [117, 197, "×"], [252, 106, "Σ"], [400, 90, { "leaky-relu": "leaky", sigmoid: "σ" }[state.activation] ?? state.activation]];
   return s("svg", { class: `graph ${state.step}`, viewBox: "-20 0 710 266", role: "group" }, wires,
     labels.map(([x, y, text]) => s("text", { x, y, class: "operation" }, text)), boxes);
 }

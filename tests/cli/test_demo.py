@@ -1,0 +1,30 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+from xor_story import solves
+
+from whygrad import Predictor, Translator
+from whygrad.cli import demo_translator
+from whygrad.data.phrasebook import phrasebook
+
+
+def test_the_demo_mends_xor_and_reports_its_translators_true_score(whygrad, monkeypatch, tmp_path):
+    monkeypatch.setattr(demo_translator, "SETTINGS", replace(demo_translator.SETTINGS, steps=5))
+    monkeypatch.setattr(demo_translator, "TESTED", 10)
+    code, output, _ = whygrad("demo", "-o", tmp_path, "--lang", "en")
+    assert code == 0
+    assert [solves(Predictor.load(tmp_path / name)) for name in ("xor", "xor-mended")] == [False, True]
+    assert all(words in output for words in ("identical-neurons", "synthetic", "0 of 10 unseen sentences"))
+    assert Translator.load(tmp_path / "translator").usage.source_language == "zh"
+
+
+def test_the_unseen_sentences_are_not_in_the_corpus():
+    unseen = dict(demo_translator.unseen_pairs(demo_translator.TESTED))
+    assert len(unseen) == demo_translator.TESTED
+    assert not unseen.keys() & dict(phrasebook()).keys()
+
+
+def test_help_and_the_plain_classes_load_no_heavy_library():
+    code = "import sys, whygrad.cli.main; from whygrad import Neuron; print({'numpy', 'numba', 'torch'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
