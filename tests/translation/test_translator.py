@@ -32,7 +32,7 @@ def test_a_wide_enough_beam_is_exhaustive_search_and_its_scores_are_the_forced_o
     translator = Translator(miniature("tiny", np.float32), tokens, tokens, Usage())
     texts = ["".join(letters) for length in (1, 2) for letters in product("abcdefghi", repeat=length)]
     forced = dict(zip(texts, translator.score([("cab", text) for text in texts]), strict=True))
-    (found,) = search(translator.model, translator.device, tokens, [tokens.encode("cab")], [3], 1000)
+    (found,) = search(translator.model, translator.device, tokens, [tokens.encode("cab")], [3], 2000)
     ended = [h for h in found if h.ids[-1] == tokens.end and tokens.unknown not in h.ids]
     assert {tokens.decode(h.ids): h.log_probability for h in ended} == pytest.approx(forced, abs=1e-4)
 
