@@ -13,7 +13,7 @@ from whygrad.translation.settings import Settings
 from whygrad.translation.train import train_translator
 from whygrad.translation.translator import Translator
 
-SETTINGS = Settings(width=64, layers=2, steps=700, batch_tokens=700, lr=0.01)
+SETTINGS = Settings(width=64, ffn=128, layers=2, steps=500, batch_tokens=500, lr=0.01)
 TESTED, SHOWN = 500, 6
 
 

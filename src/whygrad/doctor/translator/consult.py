@@ -22,7 +22,7 @@ from whygrad.translation.session import Watcher
 from whygrad.translation.train import train_translator
 from whygrad.translation.translator import Translator
 
-CHEAP = 2e12  # operations, up to which a remedy is tried unasked: about twenty seconds
+CHEAP = 1e12  # operations, up to which a remedy is tried unasked: about twenty seconds
 MOST_REMEDIES = 4
 
 
