@@ -54,7 +54,7 @@ def pytorch(job: Job, bfloat16: bool = False, compiled: bool = False) -> Iterato
     from torch_peer import bucketed, stepper
 
     torch.set_num_threads(job.threads)
-    step = stepper(job.shape, job.device, bfloat16, compiled)
+    step = stepper(job.shape, job.device.removeprefix("torch-"), bfloat16, compiled)
     for batch in bucketed(job.corpus(), job.batch_tokens):
         float(step(batch))  # Both sides read the loss at each step.
         yield len(batch[-1])

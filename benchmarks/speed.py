@@ -92,7 +92,7 @@ def ratio(these: list[float], those: list[float]) -> str:
     return f"{statistics.median(figures):.2f} ({min(figures):.2f}–{max(figures):.2f})"
 
 
-def main() -> None:
+def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", nargs="+", help="to train on")
     parser.add_argument("--from", dest="source")
@@ -106,12 +106,14 @@ def main() -> None:
     parser.add_argument(
         "--no-compile", action="store_true", help="torch.compile takes minutes for each shape"
     )
-    parser.add_argument("--device", default="cpu", choices=("cpu", "cuda"))
+    parser.add_argument("--device", default="cpu", choices=("cpu", "cuda", "torch-cpu"))
     parser.add_argument("--batch-tokens", type=int, default=2048)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=2, help="of each turn")
-    given = parser.parse_args()
+    return parser
 
+
+def main(given: argparse.Namespace) -> None:
     pairs = read_corpus(given.corpus, source=given.source, target=given.target).pairs[:30_000]
     tokenizer = Subwords.learn([text for pair in pairs for text in pair], VOCABULARY)
     sizes = dict.fromkeys(("source_vocabulary", "target_vocabulary"), len(tokenizer))
@@ -142,4 +144,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(parser().parse_args())

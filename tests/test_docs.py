@@ -45,6 +45,8 @@ def test_a_lesson_runs_and_its_exercise_is_graded(whygrad, monkeypatch, tmp_path
 
 def test_every_link_leads_to_a_file():
     pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("src/**/*.md")]
-    links = [(page, to) for page in pages for to in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))]
+    links = [
+        (page, to) for page in pages for to in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    ]
     assert links
     assert [(page.name, to) for page, to in links if not (page.parent / to).exists()] == []

@@ -11,7 +11,9 @@ _ENDING = re.compile(
     rf"[。！？；।؟]+[”’」』）)]*\s*|[!?]+(?=[{UNSPACED}])|(?P<word>[\w.]{{0,12}}?)[.!?…]+[{_CLOSERS}]*\s+"
 )
 # Before a full stop, these are more often an initial, an ordinal or an abbreviation than the end of a sentence.
-_SHORT = re.compile(r"\w|\d{1,2}|[^\W\d]+(\.\w+)+|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Nr|No|Fig|Mme|Hr|Fr|vs|ca|bzw|etc")
+_SHORT = re.compile(
+    r"\w|\d{1,2}|[^\W\d]+(\.\w+)+|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Nr|No|Fig|Mme|Hr|Fr|vs|ca|bzw|etc"
+)
 _WEAKER = [re.compile(r"[，、：]\s*|[,;:.!?]\s+"), re.compile(r"\s+"), re.compile(r".")]
 _NO_SPACE_AFTER = re.compile(f"[{UNSPACED}][”’]?$")
 

@@ -1,0 +1,20 @@
+"""Make a trained model the one that comes with whygrad: python tools/bundle.py FOLDER
+
+Its weights are rounded to float16, which halves the file, and its data's paths are cut to their file names.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from whygrad.store import folder
+from whygrad.translation.models import BUNDLED
+
+if __name__ == "__main__":
+    stored = folder.load(Path(sys.argv[1]), "translator")
+    stored.weights = {name: array.astype(np.float16) for name, array in stored.weights.items()}
+    data = stored.description["training"]["data"]
+    for key in ("corpus", "valid"):
+        data[key] = data[key] and [Path(path).name for path in data[key]]
+    folder.save(BUNDLED, stored)
