@@ -125,6 +125,7 @@ def muon(weight, velocity, rate, recipe):
     velocity.mul_(recipe.momentum).add_(weight.grad)
     u, s, vh = torch.linalg.svd(weight.grad + recipe.momentum * velocity, full_matrices=False)
     s = s / s.norm()
+    s = s / (s.norm(4) + 1e-6)
     for a, b, c in NEWTON_SCHULZ:
         s = a * s + b * s**3 + c * s**5
     weight.mul_(1 - rate * recipe.weight_decay)

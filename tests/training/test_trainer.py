@@ -7,7 +7,6 @@ from miniatures import miniature, random_batch
 
 from whygrad.kernels.cpu import CpuKernels
 from whygrad.ops import Ops
-from whygrad.training import loop
 from whygrad.training.loop import LEAST_SHARE, Trainer
 from whygrad.training.recipe import Budget, Recipe
 
@@ -70,7 +69,7 @@ def test_an_average_over_the_whole_run_is_the_mean_of_every_steps_weights():
 
 
 def test_under_a_time_limit_the_rate_rises_and_falls_within_that_time(monkeypatch):
-    monkeypatch.setattr(loop.time, "perf_counter", itertools.count().__next__)  # a second at each look
+    monkeypatch.setattr("time.perf_counter", itertools.count().__next__)  # a second at each look
     trainer = Trainer(miniature("tiny"), Recipe("sgd", 0.1, warmup=0.2, cooldown=0.5))
     steps = list(trainer.train(itertools.repeat(random_batch(0)), Budget(seconds=40)))
     assert 40 <= trainer.seconds < 45

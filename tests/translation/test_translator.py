@@ -14,7 +14,10 @@ from miniatures import miniature
 from whygrad import Translator
 from whygrad.data.phrasebook import phrasebook
 from whygrad.data.tokenizers import SPECIALS, Characters
+from whygrad.kernels.devices import Device
+from whygrad.ops import Ops
 from whygrad.translation.metrics import Judge
+from whygrad.translation.models import open_model
 from whygrad.translation.paragraphs import split
 from whygrad.translation.search import search
 from whygrad.translation.storage import Usage
@@ -43,6 +46,11 @@ def test_batches_and_order_change_nothing(translator, beam):
     for batch in (7, 64):
         order = random.Random(batch).sample(SOURCES, len(SOURCES))
         assert translator.translate(order, beam, batch=batch) == [expected[text] for text in order]
+
+
+def test_the_reference_operations_search_as_the_kernels_do(translator, phrasebook_model):
+    plain = Translator(*open_model(phrasebook_model), device=Device("cpu", Ops()))
+    assert plain.translate(SOURCES[:8]) == translator.translate(SOURCES[:8])
 
 
 def test_the_best_does_not_depend_on_how_many_are_asked_for(translator):

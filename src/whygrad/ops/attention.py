@@ -107,5 +107,7 @@ def _padded(x: Array, sentences: Sentences, heads: int) -> Array:
 
 
 def _packed(x: Array, sentences: Sentences) -> Array:
-    by_token = x[sentences.sentence, :, sentences.positions, :]  # [T, H, d]
+    # In a search, a sentence's only row is its newest token, so columns count from the first row's position.
+    first = sentences.positions[sentences.rows[sentences.sentence, 0]]
+    by_token = x[sentences.sentence, :, sentences.positions - first, :]  # [T, H, d]
     return namespace(x).reshape(by_token, (by_token.shape[0], x.shape[1] * x.shape[3]))

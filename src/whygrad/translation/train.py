@@ -162,13 +162,13 @@ def _fresh(
 def _speed(
     model: Transformer, data: Tokenized, settings: Settings, device: Device, threads: int, ranks: Ranks
 ) -> float:
-    """Target tokens a second, in a rehearsal that takes about a three-hundredth of the time and learns nothing."""
+    """Target tokens a second, in a rehearsal of two seconds or so, which learns nothing."""
     stand_in = Transformer(model.shape)
     stand_in.parameters.bind(device.move(model.parameters.flat.copy()))
     ops, most_rows = device.training_ops(bool(settings.float32)), device.cells // model.shape.width
     trainer = Trainer(stand_in, Recipe("sgd", 0.0), ops, threads, most_rows=most_rows)
     batches = data.batches(min(most_rows * threads, settings.batch_tokens or most_rows // 2), seed=0)
-    steps = trainer.train(batches, Budget(), lambda share: share.moved(device.move))
+    steps = trainer.train(batches, Budget(20), lambda share: share.moved(device.move))
     tokens, seconds = 0, 0.0
     for step in islice(steps, 1, None):  # The first step compiles the kernels.
         tokens, seconds = tokens + step.size, seconds + step.seconds
