@@ -26,5 +26,6 @@ def test_the_unseen_sentences_are_not_in_the_corpus():
 
 
 def test_help_and_the_plain_classes_load_no_heavy_library():
-    code = "import sys, whygrad.cli.main; from whygrad import Neuron; print({'numpy', 'numba', 'torch'} & set(sys.modules))"
+    code = "import sys, whygrad.cli.main; from whygrad import Neuron\n"
+    code += "print({'numpy', 'numba', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -58,7 +58,7 @@ class Table:
         cells = self.cells(name)
         values = {cell: number(cell) for cell in set(cells)}
         numbers = np.array([values[cell] for cell in cells])
-        for row in np.flatnonzero(np.isnan(numbers)):
+        for row in np.flatnonzero(np.isnan(numbers)).tolist():
             if not is_missing(cells[row]):
                 raise InputError(
                     f"{self.name}, line {self.lines[row]}: {cells[row][:40]!r} in the column {name!r} is not "

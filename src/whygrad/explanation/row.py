@@ -119,7 +119,7 @@ class RowExplanation(Explanation):
             [self._plain(Cell("inputs", (0, n))), name, cell, self.batch.inputs.item(n)]
             for n, (name, cell) in enumerate(given)
         ]
-        header = [
+        header: list[Text | str] = [
             "",
             Text("column", "列"),
             Text("as given", "原始值"),

@@ -182,7 +182,7 @@ class SentenceExplanation(Explanation):
         return {title.en: Section(title, blocks, title not in opened) for title, blocks in parts.items()}
 
     def _choices(self) -> list[Block]:
-        header = [
+        header: list[Text | str] = [
             "",
             Text("after", "读到"),
             Text("comes", "接下来"),

@@ -10,7 +10,7 @@ class CpuKernels(Ops):
     def __init__(self, bfloat16: bool = False) -> None:
         self.bfloat16 = bfloat16
 
-    linear = dense.linear  # type: ignore[assignment]
+    linear = dense.linear
     embed = staticmethod(embedding.embed)
     sinusoids = staticmethod(embedding.sinusoids)
     layer_norm = staticmethod(norm.layer_norm)
@@ -24,4 +24,4 @@ class CpuKernels(Ops):
     best_tokens = staticmethod(output.best_tokens)
     blend = staticmethod(updates.blend)
     adam = staticmethod(updates.adam)
-    muon = muon.muon  # type: ignore[assignment]
+    muon = muon.muon

@@ -18,12 +18,12 @@ def muon(
     shape, side = value.shape[1:], min(value.shape[1:])
     (x, y), (gram, factor) = np.empty((2, *shape), np.float32), np.empty((2, side, side), np.float32)
     # The Gram matrix is taken along the shorter side.
-    forms = (AS_IS, TRANSPOSED) if shape[0] == side else (TRANSPOSED, AS_IS)
+    left, right = (AS_IS, TRANSPOSED) if shape[0] == side else (TRANSPOSED, AS_IS)
     kept, stride = np.float32(1 - rate * decay), np.float32(rate * MUON_SIZE * max(shape) ** 0.5)
     for n in range(len(value)):
         _nesterov(x.reshape(-1), velocity[n].reshape(-1), gradient[n].reshape(-1), np.float32(momentum))
-        for round_, coefficients in enumerate(NEWTON_SCHULZ):
-            _round(rough_for(ops, value), y, x, gram, factor, *forms, *coefficients, round_ == 0)
+        for round_, (a, b, c) in enumerate(NEWTON_SCHULZ):
+            _round(rough_for(ops, value), y, x, gram, factor, left, right, a, b, c, round_ == 0)
             x, y = y, x
         _move(value[n].reshape(-1), x.reshape(-1), kept, stride)
 

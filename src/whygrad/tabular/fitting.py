@@ -38,10 +38,11 @@ class Fitting:
 
     def __init__(self, task: Task, given: Settings) -> None:
         self.task, self.epoch, self.diverged = task, 0, False
-        self.used: Any = complete(given, task)
+        used: Any = complete(given, task)
         if given.epochs is None and given.lr is None and task.training.size >= TINY:
-            self.used = self.used.changed(epochs=_epochs_before_overfitting(task, given, self.used.epochs))
-        used, rows = self.used, task.training
+            used = used.changed(epochs=_epochs_before_overfitting(task, given, used.epochs))
+        self.used: Any = used
+        rows = task.training
         mlp = first_network(task, used)
         self.predictor = Predictor(mlp, task.inputs, task.targets, given, used)
         self.steps_per_epoch = math.ceil(rows.size / used.batch)

@@ -123,7 +123,9 @@ class Session:
         scores = {"step": step, **{name: round(value, 4) for name, value in scores.items()}}
         earlier = history.validations
         is_best = all((scores["chrf"], -scores["loss"]) >= (v["chrf"], -v["loss"]) for v in earlier)
-        gained = is_best or all(scores["loss"] < v["loss"] for v in earlier)
+        gained = all(scores["chrf"] > v["chrf"] for v in earlier) or all(
+            scores["loss"] < v["loss"] for v in earlier
+        )
         history.stale = 0 if gained else history.stale + 1
         history.validations.append(scores)
         if is_best:

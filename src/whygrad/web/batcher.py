@@ -14,7 +14,7 @@ BATCH_CHARACTERS = 10_000  # after which a batch takes no more requests
 
 class Order(NamedTuple):
     texts: list[str]
-    count: int  # of candidates for each
+    candidates: int  # for each
     answer: asyncio.Future[list[list[str]]]
 
 
@@ -47,7 +47,7 @@ class Batcher:
     async def _serve(self, orders: list[Order]) -> None:
         texts, count = (
             [text for order in orders for text in order.texts],
-            max(order.count for order in orders),
+            max(order.candidates for order in orders),
         )
         try:
             found = iter(await asyncio.to_thread(self.translator.n_best, texts, count))
@@ -58,4 +58,6 @@ class Batcher:
                 await self._serve([order])
         else:
             for order in orders:
-                order.answer.set_result([[c.text for c in next(found)[: order.count]] for _ in order.texts])
+                order.answer.set_result(
+                    [[c.text for c in next(found)[: order.candidates]] for _ in order.texts]
+                )

@@ -1,5 +1,7 @@
 """Causes that lie in the data, or in how it meets the network."""
 
+from typing import Any
+
 import numpy as np
 
 from whygrad.doctor.mlp import probes, yardstick
@@ -89,7 +91,7 @@ def overfit(patient: Patient) -> Suspicion | None:
         return None
     task, used, size = patient.task, patient.used, patient.mlp.parameters.size
     seen, unseen = patient.scored(patient.score), patient.scored(patient.holdout_score)
-    remedies = [{"holdout": 0.2}] if used.holdout > 0.4 else []
+    remedies: list[dict[str, Any]] = [{"holdout": 0.2}] if used.holdout > 0.4 else []
     remedies += [{"init": None}] if used.init not in ("he", "xavier") else []
     remedies += [
         {"epochs": max(1, used.epochs // 10)},

@@ -49,7 +49,7 @@ def findings(patient: Patient, folder: str) -> Iterator[tuple[Finding, Patient |
             continue
         changes, confirmed, after = _try(patient, cause, suspicion)
         name, remedy = cause.__name__.replace("_", "-"), remedy_for(patient, changes, folder)
-        trial = after and _trial(after, bool(confirmed))
+        trial = _trial(after, bool(confirmed)) if after else None
         finding = Finding(name, suspicion.evidence, suspicion.explanation, remedy, changes, confirmed, trial)
         if confirmed is not False or suspicion.decisive:
             explained = True

@@ -20,9 +20,9 @@ class Suspicion:
 
 def future_leak(patient: Patient) -> Suspicion | None:
     """A model that was trained with the mask does worse without it; one that was not does better."""
-    own = patient.translator.device.ops
+    own: Any = patient.translator.device.ops
     peeking, unmasked = copy.copy(own), copy.copy(patient.translator)
-    peeking.attend = lambda *arguments: own.attend(*arguments[:-1], False)  # type: ignore[method-assign]
+    peeking.attend = lambda *arguments: own.attend(*arguments[:-1], False)
     unmasked.device = replace(unmasked.device, ops=peeking)
     masked_loss, open_loss = patient.loss(patient.seen), patient.loss(patient.seen, unmasked)
     if open_loss == masked_loss and patient.falls_short and patient.run["steps"] > 1:

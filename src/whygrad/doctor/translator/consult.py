@@ -86,7 +86,8 @@ def examine(patient: Patient, language: Language, model: str, spare: str, trial:
 
 
 def treat(patient: Patient, folder: Path, spare: str, watcher: Watcher) -> Treatment:
-    history, steps = [patient], []
+    history = [patient]
+    steps: list[tuple[str, dict[str, Any], Text]] = []
     while len(steps) < MOST_REMEDIES:
         remedies = ((cause, s) for cause, s in suspicions(history[-1]).items() if s.changes is not None)
         cause, suspicion = next(remedies, ("", None))
