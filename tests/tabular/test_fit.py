@@ -72,6 +72,8 @@ HABITS = {
     "a title and empty rows": lambda: (
         "Survey, 2026\n\n" + text().replace("small\n", "small\n,,,\n", 2)
     ).encode(),
+    "a note under it": lambda: (text() + "Source: our survey\n").encode(),
+    "spellings that vary": lambda: text().replace("green", "Green.", 1).replace("blue", "BLUE", 1).encode(),
     "NA and spaces": lambda: text(", ").replace(", ,", ", NA,").encode(),
 }
 

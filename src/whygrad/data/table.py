@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.data.rows import read_rows
+from whygrad.data.rows import Row, read_rows
 from whygrad.data.shapes import BUILT_IN, GATES
 from whygrad.data.table_numbers import is_missing, looks_like_number, number, plain_numbers
 from whygrad.errors import InputError
@@ -91,6 +91,8 @@ def read_table(data: Data | Table, encoding: str | None = None) -> Table:
     first = rows[0][1]
     if has_header:  # Files that were joined repeat it.
         rows = [(line, cells) for line, cells in rows if cells != first]
+    footer = _footer(rows)
+    rows = rows[: len(rows) - len(footer)]
     if not rows:
         raise InputError(f"{data} has a header and no rows.")
     header = [name if has_header and name else f"column {n}" for n, name in enumerate(first, 1)]
@@ -99,6 +101,7 @@ def read_table(data: Data | Table, encoding: str | None = None) -> Table:
     columns, guess = plain_numbers([list(column) for column in zip(*(c for _, c in rows), strict=True)])
     notes = [f"The comma in {guess!r} is taken to mark thousands, not decimals."] if guess else []
     notes += [] if has_header else ["The first row holds numbers, so it is taken as data, not as a header."]
+    notes += [f"Line {line} is taken as a note under the table: {cells[0][:40]!r}." for line, cells in footer]
     lines, source = [line for line, _ in rows], str(Path(data).resolve())
     return Table(str(data), source, header, columns, lines, has_header, notes=tuple(notes))
 
@@ -124,6 +127,15 @@ def table_of_cells(rows: Any) -> Table:
         raise InputError("Give a list of rows, each a list of equally many values.") from None
     header = [f"column {n + 1}" for n in range(len(columns))]
     return Table("the data", None, header, columns, range(1, len(rows) + 1), has_header=False)
+
+
+def _footer(rows: list[Row]) -> list[Row]:
+    """The last rows that hold nothing but words in the first column, which no fuller row has there."""
+    full = [n for n, (_, cells) in enumerate(rows) if any(cells[1:])]
+    if not full or len(rows[0][1]) < 3:
+        return []
+    tail, known = rows[full[-1] + 1 :], {rows[n][1][0] for n in full}
+    return [] if any(cells[0] in known or looks_like_number(cells[0]) for _, cells in tail) else tail
 
 
 def _has_header(rows: list[list[str]]) -> bool:

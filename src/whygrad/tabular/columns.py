@@ -53,10 +53,11 @@ class Column(BaseModel, frozen=True):
 
 
 def category_key(cell: str) -> str:
-    """The same for "Male" and "male", for "1" and "1.0", and for every way of leaving a cell empty."""
+    """The same for "Male" and "male.", for "1" and "1.0", and for every way of leaving a cell empty."""
     if is_missing(cell) and key(cell) not in ("none", "无", "-"):  # Among words, these are answers.
         return ""
-    return key(cell) if math.isnan(number(cell)) else repr(number(cell) + 0.0).removesuffix(".0")
+    word = key(cell).rstrip(".。") or key(cell)
+    return word if math.isnan(number(cell)) else repr(number(cell) + 0.0).removesuffix(".0")
 
 
 def encode(columns: tuple[Column, ...], table: Table) -> np.ndarray:
