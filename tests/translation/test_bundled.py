@@ -32,7 +32,9 @@ def test_it_stays_above_its_floor():
     assert evaluate(Translator.load(), PAIRS).bleu > 40
 
 
-def test_both_scripts_give_one_translation(whygrad):
+def test_both_scripts_give_one_translation(whygrad, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bundled").mkdir()  # With no -m, a folder of that name is not meant.
     code, output, _ = whygrad("translate", "我该回家了。", "我該回家了。")
     simplified, traditional = output.splitlines()
     assert (code, traditional) == (0, simplified)

@@ -67,8 +67,8 @@ def open_any(model: "Model") -> "Predictor | Translator":
         return Predictor.from_network(model)
     if not isinstance(model, str | os.PathLike | None):
         return model
-    path = Path(model or "bundled").expanduser()
-    if (path / folder.DESCRIPTION).exists() and folder.describe(path)["kind"] == "mlp":
+    path = Path(model or "").expanduser()
+    if model and (path / folder.DESCRIPTION).exists() and folder.describe(path)["kind"] == "mlp":
         return Predictor.load(path)
     from whygrad.translation.translator import Translator
 

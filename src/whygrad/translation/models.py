@@ -13,7 +13,7 @@ BUNDLED = Path(__file__).parent / "zh-en"
 
 
 def open_model(name: str | os.PathLike[str] | None = None) -> Parts:
-    name = os.fspath(name or "bundled")
+    name = os.fspath(name or BUNDLED)
     folder = BUNDLED if name == "bundled" and not Path(name).is_dir() else Path(name).expanduser()
     if not is_foreign(name):
         return storage.load(folder)
