@@ -21,6 +21,7 @@ import sentencepiece
 
 from whygrad import Translator
 from whygrad.training.threads import core_count
+from whygrad.translation import paragraphs
 from whygrad.translation.evaluate import read_test_corpus
 from whygrad.translation.export import export_ctranslate2
 from whygrad.translation.metrics import Judge
@@ -32,7 +33,8 @@ BATCHES = (32, 64, 128, 256)  # sentences
 class Peer:
     """An exported folder, used as its README says."""
 
-    def __init__(self, folder: Path, workers: int, threads: int, batch: int, cap: int) -> None:
+    def __init__(self, folder: Path, workers: int, threads: int, batch: int, cap: int, fits: Any) -> None:
+        self.fits = fits
         self.settings = f"{workers} workers of {threads} threads, batches of {batch}"
         self.engine = ctranslate2.Translator(str(folder), inter_threads=workers, intra_threads=threads)
         self.source, self.target = (
@@ -41,10 +43,12 @@ class Peer:
         self.limits = {"max_batch_size": batch, "max_decoding_length": cap}
 
     def translate(self, texts: list[str], beam: int) -> list[str]:
-        results = self.engine.translate_batch(
-            self.source.encode(texts, out_type=str), beam_size=beam, **self.limits
-        )
-        return [text.strip() for text in self.target.decode([result.hypotheses[0] for result in results])]
+        """It is given the same sentences as ours: a text of several is split, and joined again."""
+        lines = [paragraphs.split(text, self.fits) for text in texts]
+        pieces = self.source.encode([sentence for line in lines for sentence in line], out_type=str)
+        results = self.engine.translate_batch(pieces, beam_size=beam, **self.limits)
+        found = iter(self.target.decode([result.hypotheses[0] for result in results]))
+        return [paragraphs.join(next(found).strip() for _ in line) for line in lines]
 
 
 def measure(corpus: list[str], model: str | None = None, rounds: int = 5) -> dict[str, Any]:
@@ -62,10 +66,13 @@ def measure(corpus: list[str], model: str | None = None, rounds: int = 5) -> dic
         export_ctranslate2(open_model(model), float32)
         export_ctranslate2(open_model(model), int8, int8=True)
         splits = {(cores, 1), (1, cores), (max(1, cores // 2), min(2, cores))}
-        peers = [Peer(float32, *split, batch, cap) for split, batch in product(splits, BATCHES)]
         for name, beam in (("greedy", 1), ("beam 5", 5)):
             translations = ours.translate(texts, beam)
-            peer = min(peers, key=lambda peer: _seconds(partial(peer.translate, texts, beam)))
+            # Made one at a time, so that no loser's threads are left to disturb the race.
+            peers = (Peer(float32, *split, size, cap, ours._fits) for split, size in product(splits, BATCHES))
+            peer = min(
+                peers, key=lambda p: min(_seconds(partial(p.translate, texts, beam)) for _ in range(2))
+            )
             times = [
                 [_seconds(partial(side.translate, texts, beam)) for side in (ours, peer)]
                 for _ in range(rounds)
@@ -77,7 +84,7 @@ def measure(corpus: list[str], model: str | None = None, rounds: int = 5) -> dic
                 "bleu": [judge(translations).bleu, judge(peer.translate(texts, beam)).bleu],
                 "peer": peer.settings,
             }
-        exact, small = (Peer(folder, cores, 1, 64, cap) for folder in (float32, int8))
+        exact, small = (Peer(folder, cores, 1, 64, cap, ours._fits) for folder in (float32, int8))
         same = [a == b for a, b in zip(ours.translate(texts, 1), exact.translate(texts, 1), strict=True)]
         results["agreement"] = {
             "same_greedy": statistics.mean(same),
