@@ -87,6 +87,16 @@ def test_a_clicked_attention_cell_adds_up_to_the_engines_value(page, server, phr
     expect(working).to_have_attribute("data-cell", "encoder.0.attention.weights[1,1,1]")
 
 
+def test_the_arithmetic_stays_in_sight_under_tall_heat_maps(page, server):
+    page.set_viewport_size({"width": 900, "height": 700})
+    page.goto(
+        f"{server}/transformer?{urlencode({'text': '我喜欢猫' * 8, 'cell': 'encoder.0.attention.scores[0,0,0]'})}"
+    )
+    expect(page.locator(".own canvas").first).to_be_in_viewport()
+    expect(page.locator(".own canvas").last).not_to_be_in_viewport()
+    expect(page.locator(".working")).to_be_in_viewport()
+
+
 def test_the_right_translation_gives_gradients_on_the_same_pages(page, server, phrasebook_model):
     page.goto(f"{server}/transformer?{urlencode({'text': SENTENCE, 'cell': 'source.embedding[0,3]'})}")
     expect(page.locator(".own canvas")).to_be_visible()

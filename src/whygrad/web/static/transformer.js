@@ -16,7 +16,7 @@ const parts = h("nav", { class: "parts card", "aria-label": t("Parts of the mode
 const chips = h("div", { class: "switcher chips" }), title = h("h2");
 const direction = switcher([["false", t("Values", "数值")], ["true", t("Gradients", "梯度")]], String(backward), turn);
 const details = working((cell, isGradient) => ask("transformer/cell", { ...sentence, cell, backward: isGradient }), "", drawn);
-const cellView = h("div", {}, own, details.element, operands);
+const cellView = h("div", { class: "cell-view" }, own, details.element, operands);
 const stageOf = (cell) => cell.split("[")[0];
 
 function turn(wanted) {

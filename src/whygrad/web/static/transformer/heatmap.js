@@ -14,7 +14,7 @@ export function heatmap(figure, open) {
   const sizes = numbers.filter(Number.isFinite).map(Math.abs).sort();
   const darkest = sizes[Math.floor(0.995 * (sizes.length - 1))] || sizes.at(-1) || 1; // Outliers would bleach the rest.
   const isSquare = columnLabels.length > 0 || columns.length === 1;
-  const side = cursor && rows.length <= 12 ? 24 : rows.length <= 24 ? 18 : 14;
+  const side = cursor && rows.length <= 12 ? 20 : rows.length <= 24 ? 18 : 14;
   const readout = h("output"), box = h("div", { class: "cursor" });
 
   function picture(head) {

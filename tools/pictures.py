@@ -1,0 +1,34 @@
+"""Take the manual's pictures of the workbench again: python tools/pictures.py"""
+
+import shutil
+import sys
+from pathlib import Path
+from urllib.parse import urlencode
+
+from playwright.sync_api import sync_playwright
+
+ROOT = Path(__file__).parent.parent
+sys.path.append(str(ROOT / "benchmarks"))
+from served import served  # noqa: E402
+
+CELL = "decoder.2.cross_attention.scores[1,1,0]"
+SENTENCE = urlencode({"text": "我妹妹每天早上喝两杯茶。", "cell": CELL})
+# The view, its language and address, the buttons to press, and what shows that it is ready.
+PICTURES = [
+    ("neuron", "en", "", ["2 Backward"], ".slope .result"),
+    ("neuron", "zh", "", ["2 反向"], ".slope .result"),
+    ("playground", "en", "data=and", ["All weights 0.5", "To the end"], ".finding h3"),
+    ("transformer", "en", SENTENCE, [], ".working .term"),
+    ("transformer", "zh", SENTENCE, [], ".working .term"),
+]
+
+with served() as (address, _), sync_playwright() as playwright:
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    for view, language, query, buttons, ready in PICTURES:
+        page = browser.new_page(viewport={"width": 1366, "height": 860})
+        page.goto(f"{address}/{view}?lang={language}&{query}")
+        for name in buttons:
+            page.get_by_role("button", name=name).click()
+        page.wait_for_selector(ready)
+        page.wait_for_timeout(1000)
+        page.screenshot(path=ROOT / "docs" / "pictures" / f"{view}-{language}.png")
