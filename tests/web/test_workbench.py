@@ -80,20 +80,21 @@ def test_a_clicked_attention_cell_adds_up_to_the_engines_value(page, server, phr
     assert len(terms) > 3
     assert math.fsum(terms) == pytest.approx(trace["encoder.0.attention.heads"].value[0, 1, 1, 2], abs=2e-3)
 
-    working.locator('[data-cell*=".weights"][tabindex="0"]').first.press("Enter")
-    expect(working).to_have_attribute("data-cell", "encoder.0.attention.weights[1,1,0]")
-    for key in ("ArrowRight", "Enter"):
+    operand = working.locator('[data-cell*=".weights"][tabindex="0"]').first
+    cell = operand.get_attribute("data-cell")
+    operand.press("Enter")
+    expect(working).to_have_attribute("data-cell", cell)
+    for key in ("ArrowDown", "Enter"):
         page.locator(".own canvas").nth(1).press(key)
-    expect(working).to_have_attribute("data-cell", "encoder.0.attention.weights[1,1,1]")
+    expect(working).to_have_attribute("data-cell", cell.replace("[1,1,", "[1,2,"))
 
 
 def test_the_arithmetic_stays_in_sight_under_tall_heat_maps(page, server):
     page.set_viewport_size({"width": 900, "height": 700})
-    page.goto(
-        f"{server}/transformer?{urlencode({'text': '我喜欢猫' * 8, 'cell': 'encoder.0.attention.scores[0,0,0]'})}"
-    )
+    query = urlencode({"text": SENTENCE * 4, "cell": "encoder.0.attention.scores[0,0,0]"})
+    page.goto(f"{server}/transformer?{query}")
     expect(page.locator(".own canvas").first).to_be_in_viewport()
-    expect(page.locator(".own canvas").last).not_to_be_in_viewport()
+    expect(page.locator(".own output")).not_to_be_in_viewport()
     expect(page.locator(".working")).to_be_in_viewport()
 
 
