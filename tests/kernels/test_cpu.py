@@ -195,16 +195,16 @@ def test_the_best_tokens_agree_and_none_is_banned(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("rule", ["blend", "adam", "muon"])
+@pytest.mark.parametrize("rule", ["adam", "muon"])
 def test_five_updates_agree(rule, seed):
     draw = Draw(seed)
     shape = (draw.size(3), draw.size(70), draw.size(70)) if rule == "muon" else (draw.size(5000),)
-    moments = {"blend": 0, "muon": 1, "adam": 2}[rule]
+    moments = {"muon": 1, "adam": 2}[rule]
     state = [draw.floats(*shape, scale=0.1), *(np.zeros(shape, np.float32) for _ in range(moments))]
     wanted = widened(state)
     for step in range(1, 6):
         gradient = draw.floats(*shape, scale=0.01) * (draw.floats(*shape) < 1)  # some are exactly 0
-        settings = {"blend": [0.3], "muon": [0.01, 0.1, 0.95], "adam": [0.01, 0.1, (0.9, 0.98), step]}[rule]
+        settings = {"muon": [0.01, 0.1, 0.95], "adam": [0.01, 0.1, (0.9, 0.98), step]}[rule]
         getattr(Ops(), rule)(*wanted, gradient.astype(np.float64), *settings)
         getattr(CpuKernels(), rule)(*state, gradient, *settings)
     for got, reference in zip(state, wanted, strict=True):

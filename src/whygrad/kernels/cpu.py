@@ -22,6 +22,5 @@ class CpuKernels(Ops):
 
     target_scores = staticmethod(output.target_scores)
     best_tokens = staticmethod(output.best_tokens)
-    blend = staticmethod(updates.blend)
     adam = staticmethod(updates.adam)
     muon = muon.muon

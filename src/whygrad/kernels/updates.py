@@ -1,4 +1,4 @@
-"""The optimisers' passes over the flat buffers."""
+"""AdamW in one pass over the flat buffers."""
 
 from typing import Any
 
@@ -8,12 +8,6 @@ from numba import float32
 from whygrad.kernels.compile import kernel
 from whygrad.ops.arrays import Array
 from whygrad.ops.updates import ADAM_EPSILON
-
-
-@kernel
-def blend(average: Array, new: Array, share: float) -> None:
-    for i in range(len(average)):
-        average[i] += float32(share) * (new[i] - average[i])
 
 
 @kernel
