@@ -86,17 +86,18 @@ def examine(patient: Patient, language: Language, model: str, spare: str, trial:
 
 
 def treat(patient: Patient, folder: Path, spare: str, watcher: Watcher) -> Treatment:
-    history = [patient]
+    history, found = [patient], suspicions(patient)
     steps: list[tuple[str, dict[str, Any], Text]] = []
     while len(steps) < MOST_REMEDIES:
-        remedies = ((cause, s) for cause, s in suspicions(history[-1]).items() if s.changes is not None)
+        remedies = ((cause, s) for cause, s in found.items() if s.changes is not None)
         cause, suspicion = next(remedies, ("", None))
-        if not suspicion or ("misaligned-corpus" in suspicions(history[-1]) and not suspicion.pairs):
+        if not suspicion or ("misaligned-corpus" in found and not suspicion.pairs):
             break
         watcher.say(f"{cause}: training again.")
         history.append(_retrained(history[-1], suspicion, folder, watcher))
         steps.append((cause, _stated(suspicion.changes or {}, history[-2]), history[-1].state))
-    healthy = not suspicions(history[-1]) and not history[-1].falls_short
+        found = suspicions(history[-1])
+    healthy = not found and not history[-1].falls_short
     best = len(steps) if healthy else max(range(len(history)), key=lambda n: history[n].chrf)
     t = history[best].translator
     storage.save(
