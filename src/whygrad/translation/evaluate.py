@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from whygrad.data.corpus import Corpus, read_corpus
 from whygrad.translation.metrics import Judge, Scores
 from whygrad.translation.translator import BEAM, Translator
@@ -21,6 +23,12 @@ def read_test_corpus(
     return read_corpus(
         location, source=source, target=target, columns=columns, encoding=encoding, clean=False
     )
+
+
+@np.errstate(all="ignore")  # A model that has diverged shows in the result.
+def loss_per_token(translator: Translator, pairs: Sequence[tuple[str, str]]) -> float:
+    tokens = sum(len(translator.target_tokenizer.encode(target)) for _, target in pairs)
+    return -sum(translator.score(pairs)) / tokens
 
 
 def evaluate(

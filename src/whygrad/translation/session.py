@@ -17,6 +17,7 @@ from whygrad.ops.arrays import to_numpy
 from whygrad.store import checkpoint
 from whygrad.training.loop import Step, Trainer
 from whygrad.translation import storage
+from whygrad.translation.evaluate import loss_per_token
 from whygrad.translation.material import Pairs
 from whygrad.translation.metrics import Judge
 from whygrad.translation.plan import Plan
@@ -112,9 +113,8 @@ class Session:
         parts, history = self.parts._replace(model=self._snapshot()), self.history
         translator = Translator(*parts, device=self.device, threads=self.trainer.threads)
         sources = [source for source, _ in self.pairs]
-        tokens = sum(len(parts.target_tokenizer.encode(target)) for _, target in self.pairs)
         with np.errstate(all="ignore"), catch_warnings(action="ignore"):
-            loss = -sum(translator.score(self.pairs)) / tokens
+            loss = loss_per_token(translator, self.pairs)
             if not math.isfinite(loss):
                 return None
             translations = translator.translate(sources, beam=1)

@@ -7,6 +7,7 @@ from typing import Any
 from whygrad.doctor.translator.alignment import realigned
 from whygrad.doctor.translator.patient import Patient
 from whygrad.render.language import Text
+from whygrad.translation.evaluate import loss_per_token
 from whygrad.translation.material import FEW_PAIRS, Pairs
 
 
@@ -24,7 +25,7 @@ def future_leak(patient: Patient) -> Suspicion | None:
     peeking, unmasked = copy.copy(own), copy.copy(patient.translator)
     peeking.attend = lambda *arguments: own.attend(*arguments[:-1], False)
     unmasked.device = replace(unmasked.device, ops=peeking)
-    masked_loss, open_loss = patient.loss(patient.seen), patient.loss(patient.seen, unmasked)
+    masked_loss, open_loss = (loss_per_token(t, patient.seen) for t in (patient.translator, unmasked))
     if open_loss == masked_loss and patient.falls_short and patient.run["steps"] > 1:
         evidence = Text(
             f"The loss is {open_loss:.2f} with the decoder's mask and without it, so the mask does nothing.",
@@ -155,10 +156,8 @@ def overfit(patient: Patient) -> Suspicion | None:
 def source_ignored(patient: Patient) -> Suspicion | None:
     """It has learned the target language, and it does as well with any source as with the right one."""
     sources, targets = zip(*patient.unseen, strict=True)
-    right, wrong = (
-        patient.loss(patient.unseen),
-        patient.loss(list(zip(sources[1:], targets, strict=False)) or patient.unseen),
-    )
+    swapped = list(zip(sources[1:], targets, strict=False)) or patient.unseen
+    right, wrong = (loss_per_token(patient.translator, pairs) for pairs in (patient.unseen, swapped))
     losses = patient.losses
     if (
         patient.diverged

@@ -12,6 +12,7 @@ from whygrad.data.corpus import read_corpus
 from whygrad.doctor.translator import alignment
 from whygrad.doctor.translator.likeness import look_up
 from whygrad.render.language import Text
+from whygrad.translation.evaluate import evaluate, loss_per_token
 from whygrad.translation.material import Material, Pairs, Sources
 from whygrad.translation.metrics import Judge
 from whygrad.translation.plan import usual_rate
@@ -36,18 +37,11 @@ class Patient:
         shape, fine_tuned = self.translator.model.shape, bool(self.settings.init_from)
         self.usual_rate = usual_rate(self.recipe["optimizer"], shape, fine_tuned)
 
-    def loss(self, pairs: Pairs, translator: Translator | None = None) -> float:
-        """For each token."""
-        tokens = sum(len(self.translator.target_tokenizer.encode(target)) for _, target in pairs)
-        with np.errstate(all="ignore"):
-            return -sum((translator or self.translator).score(pairs)) / tokens
-
     def _chrf(self, pairs: Pairs) -> float:
-        if not math.isfinite(self.loss(pairs)):
+        if not math.isfinite(loss_per_token(self.translator, pairs)):
             return 0.0
         with catch_warnings(action="ignore"):
-            translations = self.translator.translate([source for source, _ in pairs], beam=1)
-        return Judge([target for _, target in pairs])(translations).chrf
+            return evaluate(self.translator, pairs, beam=1).chrf
 
     @cached_property
     def seen_chrf(self) -> float:
