@@ -2,10 +2,12 @@
 
 import ctypes
 import platform
+from functools import cache
 
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
 
 
+@cache
 def keep_freed_memory() -> None:
     """The GNU C library hands a step's arrays back to the system, and then takes a page fault for each 4 KB
     of the next step's. This tells it not to, for the rest of the process. Elsewhere it does nothing."""

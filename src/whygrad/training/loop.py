@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from whygrad.kernels.devices import memory_errors
-from whygrad.kernels.heap import keep_freed_memory
 from whygrad.nn.run import Batch, Model, Run
 from whygrad.ops import Ops
 from whygrad.ops.arrays import Array, check_shape, namespace, to_numpy
@@ -66,7 +65,6 @@ class Trainer:
         The time that the caller spends between steps counts against the budget.
         `place` moves a share of a batch to where the parameters are.
         """
-        keep_freed_memory()
         stopwatch = Stopwatch(self.seconds)
         with threads(self.threads) as each:
             for batch in batches if budget.progress(self.steps, self.seconds) < 1 else ():

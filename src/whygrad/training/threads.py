@@ -9,6 +9,8 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from whygrad.kernels.heap import keep_freed_memory
+
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 
 
@@ -24,6 +26,7 @@ def threads(count: int) -> Iterator[Map]:
     Kernels and matrix products release Python's lock, so the threads really run together. Meanwhile the
     matrix library is held to one thread: a whole job on each core beats every core on each small product.
     """
+    keep_freed_memory()
     with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(count) as pool:
 
         def each(job: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:

@@ -12,7 +12,6 @@ import numpy as np
 from whygrad.data.tokenizers import Tokenizer
 from whygrad.errors import InputError
 from whygrad.kernels.devices import Device, memory_errors, memory_reported, open_device
-from whygrad.kernels.heap import keep_freed_memory
 from whygrad.nn.pairs import PairBatch
 from whygrad.nn.run import Run
 from whygrad.nn.transformer import Transformer
@@ -170,7 +169,6 @@ class Translator:
     def _in_batches(self, job: Any, sizes: list[int], most: int | None = None) -> list[Any]:
         """job(indices) → a result for each. Items of like size go together, so that they finish together,
         and each core takes whole batches."""
-        keep_freed_memory()
         room = max(2 * self.device.cells // self.model.shape.width, 1024)  # No backward pass needs room.
         rounds = math.ceil(sum(sizes) / room / self.threads)
         room = max(math.ceil(sum(sizes) / max(1, rounds * self.threads)), 64)
