@@ -1,6 +1,7 @@
 """With no flags, the recipe suits the corpus. These tests hold the direction of each rule, and not its constants."""
 
 import copy
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -42,6 +43,26 @@ def test_a_slow_machine_sees_the_corpus_less_often_and_so_gets_less_dropout(plan
     assert slow.recipe.dropout < fast.recipe.dropout
     assert slow.batch_tokens < fast.batch_tokens
     assert plan(300, 3_000, steps=50)[0] == plan(300, 30_000, steps=50)[0]
+
+
+def test_a_longer_run_decays_its_weights_less_in_each_step_and_fine_tuning_not_at_all(plan):
+    short, long = (plan(300, steps=steps)[0].recipe.weight_decay for steps in (1_000, 20_000))
+    assert short > long > plan(300, steps=1_000, init_from="bundled")[0].recipe.weight_decay == 0
+
+
+def test_pieces_are_split_only_over_many_epochs_and_never_without_dropout(plan):
+    assert plan(300, steps=1000)[0].sampling > 0
+    assert plan(300, steps=10)[0].sampling == plan(300, steps=1000, dropout=0.0)[0].sampling == 0
+
+
+def test_sampled_epochs_are_run_in_full():
+    pairs = phrasebook(100)
+    source, target, shape = learn_tokenizers(pairs, Settings(), folds=False)
+    data = Tokenized(pairs, source, target)
+    made = make_plan(Settings(epochs=60), shape, data, lambda: 1)
+    batches = islice(data.batches(made.batch_tokens, 0, sampling=made.sampling), made.budget.steps)
+    assert made.sampling > 0
+    assert sum(len(batch.target.lengths) for batch in batches) == 60 * 100
 
 
 def test_more_text_gets_more_subwords():

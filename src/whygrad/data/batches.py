@@ -1,5 +1,6 @@
 """A tokenized corpus, and the order in which training reads it."""
 
+import copy
 from array import array
 from collections.abc import Iterable, Iterator
 from itertools import count
@@ -9,6 +10,8 @@ import numpy as np
 from whygrad.data.tokenizers import Tokenizer
 from whygrad.nn.pairs import PairBatch
 from whygrad.ops.sentences import Sentences
+
+SPLIT_AGAIN = 0.3  # the chance that the half of a split piece is split in its turn
 
 
 class Side:
@@ -20,6 +23,26 @@ class Side:
             ids.extend(tokenizer.encode(text))
             ends.append(len(ids))
         self.ids, self.starts, self.lengths = np.asarray(ids), np.asarray(ends)[:-1], np.diff(ends)
+        self.halves = np.zeros((len(tokenizer), 2), np.int32)  # zeros where a piece has none
+        for piece, halves in tokenizer.halves().items():
+            self.halves[piece] = halves
+
+    def sampled(self, chance: float, most: float, draw: np.random.Generator) -> "Side":
+        """The same sentences with some pieces split, in those that this cannot take past `most` tokens.
+
+        A model that sees both `▁playing` and `▁play` `ing` learns what the parts of a rare word mean.
+        """
+        side, eligible = copy.copy(self), np.ones(len(self.ids), bool)
+        for share in chance, SPLIT_AGAIN, SPLIT_AGAIN:
+            split = eligible & (side.halves[side.ids, 0] > 0) & (draw.random(len(side.ids)) < share)
+            added = np.add.reduceat(split, side.starts, dtype=np.int64)
+            fits = side.lengths + added <= most
+            split &= np.repeat(fits, side.lengths)
+            ids, eligible = np.repeat(side.ids, 1 + split), np.repeat(split, 1 + split)
+            ids[eligible] = side.halves[side.ids[split]].ravel()
+            side.ids, side.lengths = ids, side.lengths + added * fits
+            side.starts = np.cumsum(side.lengths) - side.lengths
+        return side
 
     def take(self, chosen: np.ndarray) -> tuple[np.ndarray, Sentences]:
         sentences = Sentences.packed(self.lengths[chosen])
@@ -39,9 +62,9 @@ class Tokenized:
         """Pairs with a side of more than `max_length` tokens are left out of `usable`."""
         self.source = Side((text for text, _ in pairs), source)
         self.target = Side((text for _, text in pairs), target)
-        self.start = target.start
+        self.start, self.max_length = target.start, max_length or np.inf
         longest = np.maximum(self.source.lengths, self.target.lengths)
-        self.usable = np.flatnonzero(longest <= (max_length or np.inf))
+        self.usable = np.flatnonzero(longest <= self.max_length)
 
     def batch(self, chosen: np.ndarray) -> PairBatch:
         return PairBatch.packed(*self.source.take(chosen), *self.target.take(chosen), self.start)
@@ -59,9 +82,19 @@ class Tokenized:
         """A plain shuffle. With no padding to save, there is no reason to put equal lengths together."""
         return self.cut(np.random.default_rng([seed, number]).permutation(self.usable), tokens)
 
-    def batches(self, tokens: int, seed: int, skip: int = 0) -> Iterator[PairBatch]:
-        """Epoch after epoch. The order depends on the seed alone, so a resumed run only has to skip ahead."""
+    def epochs(
+        self, tokens: int, seed: int, sampling: float = 0.0
+    ) -> Iterator[tuple["Tokenized", list[np.ndarray]]]:
+        """For each epoch, the corpus with that share of its merged pieces split afresh, and its batches' pairs."""
         for number in count():
-            epoch = self.epoch(number, tokens, seed)
-            yield from map(self.batch, epoch[skip:])
+            data, draw = copy.copy(self), np.random.default_rng([seed, number, 1])
+            if sampling:
+                data.source = self.source.sampled(sampling, self.max_length, draw)
+                data.target = self.target.sampled(sampling, min(tokens, self.max_length), draw)
+            yield data, data.epoch(number, tokens, seed)
+
+    def batches(self, tokens: int, seed: int, skip: int = 0, sampling: float = 0.0) -> Iterator[PairBatch]:
+        """Epoch after epoch. They depend on the seed alone, so a resumed run only has to skip ahead."""
+        for data, epoch in self.epochs(tokens, seed, sampling):
+            yield from map(data.batch, epoch[skip:])
             skip = max(0, skip - len(epoch))

@@ -54,6 +54,10 @@ class Tokenizer:
             if piece == "<pad>" or n == self.start or breaks.match(piece)
         ]
 
+    def halves(self) -> dict[int, tuple[int, int]]:
+        """For each merged piece, two shorter ones that spell it."""
+        return {}
+
     def unspelled(self, text: str) -> list[str]:
         """The words or characters of the text that have no token of their own."""
         raise NotImplementedError
@@ -191,6 +195,17 @@ class Subwords(Tokenizer):
     @cached_property
     def banned(self) -> list[int]:
         return [UNKNOWN, *super().banned]
+
+    def halves(self) -> dict[int, tuple[int, int]]:
+        index = {piece: n for n, piece in enumerate(self.pieces) if n >= BYTES + 256}
+        halves = {}
+        for piece, n in index.items():
+            cuts = ((piece[:k], piece[k:]) for k in range(1, len(piece)))
+            if ways := [cut for cut in cuts if cut[0] in index and cut[1] in index]:
+                # Pieces are numbered as they were merged, so the halves that were ready first made this one.
+                left, right = min(ways, key=lambda cut: max(index[half] * (len(half) > 1) for half in cut))
+                halves[n] = index[left], index[right]
+        return halves
 
     def cut(self, text: str) -> list[str]:
         return self._processor.encode(text.encode(errors="replace").decode(), out_type=str)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ class Plan:
     checked_pairs: int  # how many validation pairs are translated at each tenth of the run
     patience: int | None  # stop after so many validations in a row that bring no gain
     float32: bool = False
+    sampling: float = 0.0  # the share of merged pieces that each epoch splits
 
 
 def make_plan(settings: Settings, shape: Architecture, data: Tokenized, speed: Callable[[], float]) -> Plan:
@@ -44,8 +46,13 @@ def make_plan(settings: Settings, shape: Architecture, data: Tokenized, speed: C
 
     fitting = expected // settings.steps if settings.steps else min(round(math.sqrt(expected)), corpus // 8)
     batch_tokens = settings.batch_tokens or max(256, fitting)
+    dropout = round(float(np.clip(0.07 * math.log2(expected / corpus / 3), 0, 0.3)), 2)
+    # Splitting pieces pays only over many epochs. A list of single words is read letter by letter as it is.
+    sampling = round(float(np.clip(min(dropout, _given(settings.dropout, dropout)) - 0.15, 0, 0.1)), 2)
+    sampling = sampling if data.source.halves.any() else 0.0
     if settings.epochs:
-        budget = Budget(sum(len(data.epoch(n, batch_tokens, seed)) for n in range(settings.epochs)))
+        epochs = islice(data.epochs(batch_tokens, seed, sampling), settings.epochs)
+        budget = Budget(sum(len(epoch) for _, epoch in epochs))
     elif settings.steps:
         budget = Budget(settings.steps)
     else:  # With no limit given, a small corpus need not take the whole ten minutes.
@@ -54,13 +61,15 @@ def make_plan(settings: Settings, shape: Architecture, data: Tokenized, speed: C
 
     preset = preset_of(settings)
     optimizer: Any = settings.optimizer or ("adam" if settings.init_from else preset.optimizer)
-    dropout = round(float(np.clip(0.07 * math.log2(expected / corpus / 3), 0, 0.3)), 2)
+    # Decay compounds, so a longer run needs less of it in each step.
+    by_steps = round(float(np.clip(20 / math.sqrt(expected / batch_tokens), 0.1, 0.5)), 2)
+    decay = {"muon": by_steps, "adam": 0.1, "sgd": 0.0}[optimizer]
     recipe = Recipe(
         optimizer,
         settings.lr or usual_rate(optimizer, shape, bool(settings.init_from)),
         warmup=0.05 if optimizer == "muon" else 0.15,
         cooldown=0.7,
-        weight_decay=_given(settings.weight_decay, 0.0 if optimizer == "sgd" or settings.init_from else 0.1),
+        weight_decay=_given(settings.weight_decay, 0.0 if settings.init_from else decay),
         clip=1.0,
         average=0.03,
         dropout=_given(settings.dropout, dropout),
@@ -77,6 +86,7 @@ def make_plan(settings: Settings, shape: Architecture, data: Tokenized, speed: C
         checked_pairs,
         4 if by_clock else None,
         bool(settings.float32),
+        sampling,
     )
 
 

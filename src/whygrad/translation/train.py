@@ -227,7 +227,7 @@ def _run(
     watcher.say(_summary(model, plan))
 
     tokens, seconds = 0, 0.0
-    batches = beginning.data.batches(plan.batch_tokens, plan.recipe.seed, skip=history.steps)
+    batches = beginning.data.batches(plan.batch_tokens, plan.recipe.seed, history.steps, plan.sampling)
     with stop_requests() as requests:
         for step in trainer.train(batches, plan.budget, lambda share: share.moved(device.move)):
             tokens, seconds, stopping = tokens + step.size, seconds + step.seconds, ranks.any(bool(requests))
