@@ -13,8 +13,10 @@ from miniatures import miniature
 
 from whygrad import Translator
 from whygrad.data.phrasebook import phrasebook
-from whygrad.data.tokenizers import SPECIALS, Characters
+from whygrad.data.tokenizers import SPECIALS, Characters, Subwords
 from whygrad.kernels.devices import Device
+from whygrad.nn.architecture import Architecture
+from whygrad.nn.transformer import Transformer
 from whygrad.ops import Ops
 from whygrad.translation.metrics import Judge
 from whygrad.translation.models import open_model
@@ -38,6 +40,18 @@ def test_a_wide_enough_beam_is_exhaustive_search_and_its_scores_are_the_forced_o
     (found,) = search(translator.model, translator.device, tokens, [tokens.encode("cab")], [3], 2000)
     ended = [h for h in found if h.ids[-1] == tokens.end and tokens.unknown not in h.ids]
     assert {tokens.decode(h.ids): h.log_probability for h in ended} == pytest.approx(forced, abs=1e-4)
+
+
+def test_the_beam_holds_no_text_twice_however_its_pieces_are_cut():
+    tokens = Subwords.learn(["abab", "aab", "abb", "baba"] * 5, 275)
+    model = Transformer(
+        Architecture(width=16, ffn=16, source_vocabulary=len(tokens), target_vocabulary=len(tokens))
+    )
+    model.parameters.initialise(0)
+    model.output_bias.value[len(SPECIALS) : len(SPECIALS) + 256] = -50  # no bytes
+    for found in search(model, Device("cpu", Ops()), tokens, [tokens.encode("ab")] * 2, [3, 3], 300):
+        spelled = {"".join(map(tokens.piece, h.ids)) for h in found}
+        assert len(spelled) == len(found) == 300
 
 
 @pytest.mark.parametrize("beam", [1, 4])

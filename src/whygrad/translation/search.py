@@ -40,6 +40,31 @@ class SearchRun(Run):
         return self.cache[name]
 
 
+class Spellings:
+    """Subwords can spell one text in several ways, which would fill the beam with copies. Only the first
+    hypothesis to reach a text goes on, or of several in one step, the likeliest."""
+
+    def __init__(self, tokens: Tokenizer, sentences: int) -> None:
+        self.pieces = np.array(tokens.pieces, object)
+        self.texts = np.array([f"{n}:" for n in range(sentences)], object)  # one for each live hypothesis
+        self.reached: set[str] = set()
+
+    def without_copies(self, totals: np.ndarray, choices: np.ndarray) -> np.ndarray:
+        rising = np.argsort(totals, axis=None)
+        longer = (self.texts[:, None] + self.pieces[choices]).ravel()
+        likeliest = dict(zip(longer[rising].tolist(), rising.tolist(), strict=True))
+        for text in self.reached.intersection(likeliest):
+            del likeliest[text]
+        kept = np.zeros(totals.shape, bool)
+        kept.flat[list(likeliest.values())] = True
+        return np.where(kept, totals, -np.inf)
+
+    def extend(self, parent: np.ndarray, chosen: np.ndarray, done: np.ndarray) -> None:
+        texts = self.texts[parent] + self.pieces[chosen]
+        self.reached.update(texts.tolist())
+        self.texts = texts[~done]
+
+
 def search(
     model: Transformer,
     device: Device,
@@ -62,6 +87,7 @@ def search(
     banned = move(np.array([*tokens.banned, tokens.end]))
     ended: list[list[Hypothesis]] = [[] for _ in sources]
     free, cap = np.full(len(sources), beam), np.asarray(caps)
+    spellings = Spellings(tokens, len(sources)) if beam > 1 and tokens.kind == "subword" else None
 
     # One entry for each live hypothesis, grouped by sentence.
     sentence, score = np.arange(len(sources)), np.zeros(len(sources))
@@ -82,10 +108,14 @@ def search(
         choices, log_probabilities = map(to_numpy, best)
 
         totals = score[:, None] + log_probabilities
+        if spellings:
+            totals = spellings.without_copies(totals, choices)
         parent, choice = _likeliest(totals, sentence, free)
         sentence, score, past = sentence[parent], totals[parent, choice], past[parent]
         ids = np.column_stack([ids[parent], choices[parent, choice]])
         done = (ids[:, -1] == tokens.end) | (step + 1 >= cap[sentence])
+        if spellings:
+            spellings.extend(parent, ids[:, -1], done)
         for owner, path, total in zip(
             *(a[done].tolist() for a in (sentence, ids[:, 1:], score)), strict=True
         ):
