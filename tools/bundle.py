@@ -1,6 +1,6 @@
 """Make a trained model the one that comes with whygrad: python tools/bundle.py FOLDER
 
-Its weights are rounded to float16, which halves the file, and its data's paths are cut to their file names.
+Its weights are rounded to float16, which halves the file, and the paths that it records are cut to their last names.
 """
 
 import sys
@@ -17,4 +17,7 @@ if __name__ == "__main__":
     data = stored.description["training"]["data"]
     for key in ("corpus", "valid"):
         data[key] = data[key] and [Path(path).name for path in data[key]]
+    settings = stored.description["training"]["settings"]
+    if settings.get("init_from"):
+        settings["init_from"] = Path(settings["init_from"]).name
     folder.save(BUNDLED, stored)

@@ -29,7 +29,7 @@ PAIRS = [
 
 
 def test_it_stays_above_its_floor():
-    assert evaluate(Translator.load(), PAIRS).bleu > 70
+    assert evaluate(Translator.load(), PAIRS).bleu > 75
 
 
 def test_both_scripts_give_one_translation(whygrad, monkeypatch, tmp_path):
