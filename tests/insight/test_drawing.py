@@ -62,7 +62,7 @@ def test_a_translator_accounts_for_every_parameter():
     page = drawn(translator)
     counts = [int(count.replace(",", "")) for count in page.xpath(".//tr/td[last()]/text()")]
     assert sum(counts) == translator.model.parameters.flat.size
-    assert all(words in page.text_content() for words in ("zh → en", "BLEU", "feed-forward"))
+    assert all(words in page.text_content() for words in ("zh ⇄ en", "BLEU", "feed-forward"))
 
 
 def test_a_neuron_loads_no_numpy_until_it_is_drawn():

@@ -33,7 +33,7 @@ def test_it_names_the_first_token_that_parts_and_the_input_behind_it(bundled, ba
     found = ball.as_dict()
     assert (found["answer"], found["fault"]) == (*bundled.translate([BALL]), "model")
     assert (found["choice"]["name"], found["choice"]["wanted"]["name"], found["choice"]["after"]) == (
-        "Book",
+        "shake",
         "Hold",
         "",
     )
@@ -43,18 +43,23 @@ def test_it_names_the_first_token_that_parts_and_the_input_behind_it(bundled, ba
         bundled.source_tokenizer.encode(BALL.replace(first["name"], "")),
     )
     whole, without = (
-        math.exp(steps[0]) for steps in bundled.forced(ids, [bundled.target_tokenizer.encode("Book")] * 2)
+        math.exp(steps[0]) for steps in bundled.forced(ids, [bundled.target_tokenizer.encode("shake")] * 2)
     )
     assert (found["choice"]["probability"], first["without"]) == pytest.approx((whole, without), rel=1e-3)
     assert without < whole / 2
 
 
+def columns_of(translator, site, head):
+    model = translator.model
+    return np.split(model.parameters[f"{site}.output.weight"].value, model.shape.heads, axis=1)[head]
+
+
 def test_switching_a_head_off_is_zeroing_its_columns_of_the_output_weights(bundled, ball):
     part, maimed = ball.as_dict()["parts"][0], copy.deepcopy(bundled)
     site, head = re.match(r"(.*)\.weights\[(\d+)", part["cell"]).groups()
-    maimed.model.parameters[f"{site}.output.weight"].value[:, 32 * int(head) : 32 * int(head) + 32] = 0
+    columns_of(maimed, site, int(head))[:] = 0
     (steps,) = maimed.forced(
-        [bundled.source_tokenizer.encode(BALL)], [bundled.target_tokenizer.encode("Book")]
+        [bundled.source_tokenizer.encode(BALL)], [bundled.target_tokenizer.encode("shake")]
     )
     assert part["without"] == pytest.approx(math.exp(steps[0]), rel=1e-3)
 
@@ -63,7 +68,7 @@ def test_a_heads_rating_is_the_slope_of_the_choice_as_the_head_is_turned_down(bu
     case, dimmed = SentenceCase(bundled, BALL, None), copy.deepcopy(bundled)
     strongest = max(case.gradients()[1], key=lambda push: push.estimate)
     site, head = strongest.key
-    dimmed.model.parameters[f"{site}.output.weight"].value[:, 32 * head : 32 * head + 32] *= 0.99
+    columns_of(dimmed, site, head)[:] *= 0.99
     before, after = (one.forced([case.reads], [case.written])[0][case.place] for one in (bundled, dimmed))
     assert strongest.estimate == pytest.approx((before - after) / 0.01, rel=0.05)
 
@@ -91,9 +96,9 @@ def test_it_fits_a_screen_in_either_language_and_says_what_it_lacks(whygrad):
 def test_a_search_that_misses_the_models_favourite_is_blamed(bundled, monkeypatch):
     monkeypatch.setattr("whygrad.tasks.translation.why.BEAM", 1)
     sources = [source for source, _ in phrasebook(60, seed=1)]
-    pairs = zip(sources, bundled.translate(sources, 1), bundled.translate(sources, 5), strict=True)
-    source, _, better = next(one for one in pairs if one[1] != one[2])
-    assert SentenceCase(bundled, source, better).search()[0] == "search"
+    pairs = zip(sources, bundled.n_best(sources, 1, 1), bundled.n_best(sources, 1, 5), strict=True)
+    source, _, (better,) = max(pairs, key=lambda one: one[2][0].score - one[1][0].score)
+    assert SentenceCase(bundled, source, better.text).search()[0] == "search"
 
 
 @pytest.mark.parametrize(

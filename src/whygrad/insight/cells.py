@@ -70,6 +70,8 @@ def read_cell(text: str, trace: Trace, shape_of: Callable[[str], tuple[int, ...]
         )
     name, at = match[1], tuple(int(n) for n in (match[2] or "").split(",") if n)
     name = name if name in trace else next((n for n in trace if _plain(n).lower() == name.lower()), name)
+    if name not in trace and name == "source.table" and "target.table" in trace:  # The two sides share it.
+        name = "target.table"
     if name not in trace:
         close = difflib.get_close_matches(name[:80], trace, 3, 0.4)
         guess = f"Did you mean {' or '.join(close)}?" if close else "Leave out --cell to see the names."

@@ -6,7 +6,7 @@ from fastapi.testclient import TestClient
 from sacrebleu import corpus_chrf
 from short_runs import contents, stop_at, train, write_corpus
 
-from whygrad import InputError, Translator
+from whygrad import InputError, Translator, explain
 from whygrad.tasks.translation.corpora.phrasebook import phrasebook, unseen_pairs
 from whygrad.tasks.translation.mono import BackTranslation
 from whygrad.tasks.translation.settings import Settings
@@ -33,6 +33,13 @@ def test_one_model_learns_both_directions_and_takes_the_corpus_own_by_default(mo
     assert corpus_chrf(Translator.load(model).translate(CHINESE), [ENGLISH]).score > 50
     for named in {"source": "en"}, {"target": "zh"}, {"source": "English", "target": "zh-CN"}:
         assert corpus_chrf(Translator.load(model, **named).translate(ENGLISH), [CHINESE]).score > 35
+
+
+def test_what_the_directions_share_is_kept_once_and_found_from_either(model):
+    assert not (model / "reverse.seen.bin").exists()
+    assert Translator.load(model, target="zh").usage.seen == (model / "seen.bin").read_bytes()
+    seen = explain(model, CHINESE[0])
+    assert seen.work("source.table[9,3]").value == seen.work("target.table[9,3]").value
 
 
 def test_chinese_is_written_in_one_script(model):
@@ -120,3 +127,14 @@ def test_plain_text_is_learned_as_targets_and_its_run_resumes_to_the_same_bytes(
 def test_plain_text_of_the_wrong_kind_is_refused(save, tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         train(write_corpus(tmp_path / "pairs.tsv"), tmp_path / "model", mono=save("plain.txt", text))
+
+
+def test_going_on_with_its_own_pairs_counts_no_word_twice_and_rehearses_a_direction_left_out(model, tmp_path):
+    for both_ways in True, False:
+        settings, output = (
+            Settings(init_from=str(model), steps=2, both_ways=both_ways),
+            tmp_path / str(both_ways),
+        )
+        train_translator(str(model.parent / "pairs.tsv"), output, settings, threads=1)
+        assert json.loads((output / "model.json").read_bytes())["training"]["plan"]["rehearses"] != both_ways
+        assert (output / "lexicon.json").read_bytes() == (model / "lexicon.json").read_bytes()

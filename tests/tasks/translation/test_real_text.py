@@ -37,13 +37,13 @@ def weak(phrasebook_model):
 @pytest.mark.parametrize(
     ("source", "pattern"),
     [
-        ("总共是6990元。", r"The total is 6990\b\D*"),
+        ("总共是6990元。", r"[A-Z]\D+ 6990 (yuan|dollars)\."),
         ("航班将于2025年3月14日起飞。", r"The flight \D+ March 14, 2025\."),
         ("我有３本书。", r"I have (3|three) books\."),
         ("这个城市有3万人。", r"\D+ 30,000 people\D*"),
         ("1. 打开门。", r"1\. Open the door\."),
         ("你好，%(name)s！", r"(Hello|Hi), %\(name\)s[!.]"),
-        ("我在用iPhone看YouTube。", r"I.* iPhone .* YouTube.*"),
+        ("我在用iPhone看YouTube。", r"I.* (iPhone .* YouTube|YouTube with iPhone).*"),
         ("我很高兴😊 明天见。", r"I.* (happy|glad)\.? 😊 See you tomorrow\."),
         ("<p>我喜欢<b>这本</b>书。</p>", r"<p>I like <b>this</b> book\.</p>"),
         ("我**昨天**见到了他。", r"I \w+ him \*\*yesterday\*\*\."),

@@ -133,6 +133,8 @@ def from_model(dataset: Dataset, settings: Settings, own: Own, say: Say) -> tupl
         trained = _with_tag(trained, dataset, name, say)
     _report_unspelled(trained, dataset, say, "")
     taught = lessons_for(trained, dataset, settings)
+    if is_own_corpus(trained, dataset):  # Its words have been counted.
+        return trained, taught
 
     def with_words(usage: Usage, lessons: Lessons | None) -> Usage:
         return (
@@ -142,6 +144,12 @@ def from_model(dataset: Dataset, settings: Settings, own: Own, say: Say) -> tupl
         )
 
     return _changed(trained, with_words, taught), taught
+
+
+def is_own_corpus(trained: TranslationModel, dataset: Dataset) -> bool:
+    return bool(
+        trained.description.get("training", {}).get("data", {}).get("sha256") == dataset.record["sha256"]
+    )
 
 
 def _ways(

@@ -18,6 +18,7 @@ from whygrad.text import imported, tokenizers
 from whygrad.text.tokenizers import Tokenizer
 
 FILES = {"lexicon": "lexicon.json", "seen": "seen.bin"}  # the parts of a `Usage` that are stored apart
+REVERSE = "reverse."  # before their names, for the other direction
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ def pack(trained: TranslationModel) -> folder.Stored:
     files = {side + tokenizer.suffix: tokenizer.to_bytes() for side, tokenizer in sides.items()}
     for prefix, usage in _ways(description["usage"]):
         files |= {prefix + name: content for part, name in FILES.items() if (content := usage.pop(part))}
+    if files.get(REVERSE + FILES["seen"]) == trained.usage.seen:
+        del files[REVERSE + FILES["seen"]]
     needs = description.pop("needs", ())
     return folder.Stored("translator", description, trained.model.parameters.arrays(), files, needs)
 
@@ -101,6 +104,7 @@ def unpack(stored: folder.Stored, path: Path, own: Own, is_trusted: bool = False
         usage = copy.deepcopy(description.pop("usage"))
         for prefix, way in _ways(usage):
             way |= {part: stored.files.get(prefix + name, b"") for part, name in FILES.items()}
+            way["seen"] = way["seen"] or usage["seen"]
         return TranslationModel(model, source, target, build(Usage, usage), description)
 
 
@@ -120,7 +124,7 @@ def _as_it_is(kind: type, fields: dict[str, Any]) -> Any:
 
 def _ways(usage: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     """Each direction, with what the names of its files start with."""
-    return [(prefix, way) for prefix, way in (("", usage), ("reverse.", usage.get("reverse"))) if way]
+    return [(prefix, way) for prefix, way in (("", usage), (REVERSE, usage.get("reverse"))) if way]
 
 
 def _tokenizer(entry: dict[str, Any], stored: folder.Stored) -> Tokenizer:

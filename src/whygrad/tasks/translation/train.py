@@ -180,10 +180,12 @@ def _new_run(
 
 
 def _has_something_to_lose(trained: TranslationModel, dataset: Dataset, settings: Settings) -> bool:
-    """Not if it goes on with the pairs that it knows, or is being taught other languages."""
-    known = trained.description.get("training", {}).get("data", {}).get("sha256")
-    if not settings.init_from or settings.forget or known == dataset.record["sha256"]:
+    """Not if these pairs are all that it knows, or it is being taught other languages."""
+    if not settings.init_from or settings.forget:
         return False
+    if first_model.is_own_corpus(trained, dataset):
+        has_idle_direction = bool(trained.usage.reverse) and not settings.turns
+        return has_idle_direction or bool(trained.description["training"]["plan"].get("rehearses"))
     return translates(trained, dataset.source_language, dataset.target_language)
 
 

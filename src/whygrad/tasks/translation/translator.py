@@ -116,7 +116,7 @@ class Translator(Decoder):
         target: str | None = None,
         int8: bool = False,
     ) -> "Translator":
-        """Open a model folder or a published model; by default, the Chinese→English one that comes with whygrad.
+        """Open a model folder or a published model; by default, the Chinese ⇄ English one that comes with whygrad.
 
         `source` and `target` choose among its languages, if it has several; "zh-Hant" gives traditional characters.
         A `memory` of approved translations and a `glossary` of terms are each a corpus, a list of pairs or a dict.
