@@ -1,7 +1,10 @@
 import json
 
+import numpy as np
 import pytest
 from corpus_files import tsv
+
+from whygrad import Translator, train
 
 TERMS = [
     ("疫苗", "vaccine"), ("病毒", "virus"), ("口罩", "face mask"), ("隔离", "quarantine"), ("症状", "symptom"),
@@ -30,3 +33,12 @@ def test_a_glossary_is_learned_without_losing_everyday_sentences_unless_asked(tu
     figures, said = tuned("careless", "--forget", "--lr", 0.003)
     assert figures["general"]["after"]["chrf"] < figures["general"]["before"]["chrf"] - 10
     assert "forgotten" in said
+
+
+def test_a_model_that_loses_general_text_is_kept_only_part_of_the_way(monkeypatch):
+    flags = {"init_from": "bundled", "steps": 1, "lr": 0.03, "progress": False}
+    old, kept = Translator.load().model.parameters.flat, train(TERMS, **flags).model.parameters.flat
+    monkeypatch.setattr("whygrad.tasks.translation.adapting.BEARABLE_LOSS", 100)
+    whole = train(TERMS, **flags).model.parameters.flat
+    assert np.abs(whole - old).max() > 0.001
+    np.testing.assert_allclose(kept - old, 0.6 * (whole - old), atol=1e-5)

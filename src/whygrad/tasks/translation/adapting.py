@@ -1,5 +1,6 @@
-"""What fine-tuning has done: the scores before and after, on the new pairs and on general text."""
+"""What fine-tuning has done to the scores on the new pairs and on general text, and how much of it to keep."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from whygrad.tasks.translation.translator import Translator
 EVERYDAY = Path(__file__).with_name("everyday.tsv")  # Chinese and English, written by a language model
 ENOUGH = 20  # held-out pairs, to tell anything by
 CLEAR_LOSS, CLEAR_DRIFT = 4, 65  # of chrF: against references, and against the model's own earlier answers
+BEARABLE_LOSS, SHARES = 2, (1.0, 0.8, 0.6)  # of chrF; and of the way from the old weights to the new
 
 
 @dataclass
@@ -50,6 +52,14 @@ class Adapting:
             self.general = Exam.of(old, Rehearsal(old, None).texts(len(rows), np.random.default_rng(0)), None)
         else:
             self.general = Exam.of(old, texts[source], texts.get(target) if source != target else None)
+
+    def safe_share(self, moved_by: Callable[[float], Translator]) -> float:
+        """The largest that general text can bear, or else the least. With no references, a change may be no loss."""
+        for share in SHARES[:-1]:
+            marks = self.general.references and self.general.marks(moved_by(share))
+            if not marks or marks["after"]["chrf"] >= marks["before"]["chrf"] - BEARABLE_LOSS:
+                return share
+        return SHARES[-1]
 
     def report(self, new: Translator) -> tuple[dict[str, Any], list[str]]:
         """The figures, and what to say of them."""

@@ -12,6 +12,7 @@ from whygrad.backends.devices import Device
 from whygrad.core.arrays import to_numpy
 from whygrad.files import folder as store
 from whygrad.tasks.translation import storage
+from whygrad.tasks.translation.adapting import Adapting
 from whygrad.tasks.translation.batches import Tokenized
 from whygrad.tasks.translation.dataset import Dataset
 from whygrad.tasks.translation.defaults import Hyperparameters
@@ -46,9 +47,10 @@ class TranslationTask(TrainerTask):
         team: Team,
         mono: list[str],
         first: np.ndarray | None,
+        adapting: Adapting | None,
     ) -> None:
         """`mono` is text to translate backwards, and `first` are the weights that a fine-tuned model started from."""
-        self.first = first
+        self.first, self.adapting, self.share = first, adapting, 1.0
         self.trained, self.plan, self.data, self.device = trained, plan, data, device
         self.patience = plan.patience
         self.worst_loss = 2 * math.log(len(trained.target_tokenizer))  # twice a guess's
@@ -88,7 +90,9 @@ class TranslationTask(TrainerTask):
 
     def validate(self) -> Validation | None:
         """A model that has both directions is judged by its first."""
-        trained = self._snapshot()
+        if self.adapting and self.plan.rehearses:
+            self.share = self.adapting.safe_share(lambda share: self._translator(self._snapshot(share)))
+        trained = self._snapshot(self.share)
         translator = self._translator(
             trained._replace(usage=replace(trained.usage, calibration=Usage().calibration))
         )
@@ -116,7 +120,7 @@ class TranslationTask(TrainerTask):
         )
 
     def keep(self) -> None:
-        self.best = self._snapshot()
+        self.best = self._snapshot(self.share)
 
     def packed(self) -> store.Stored:
         return storage.pack(self.best)
@@ -134,5 +138,9 @@ class TranslationTask(TrainerTask):
     def _translator(self, trained: TranslationModel) -> Translator:
         return Translator(*trained, device=self.device, threads=self.trainer.team.threads)
 
-    def _snapshot(self) -> TranslationModel:
-        return self.trained.with_weights(to_numpy(self.trainer.result).copy())
+    def _snapshot(self, share: float) -> TranslationModel:
+        """With that share of what fine-tuning has changed."""
+        weights = to_numpy(self.trainer.result).copy()
+        if share < 1 and self.first is not None:
+            weights += (1 - share) * (self.first - weights)
+        return self.trained.with_weights(weights)

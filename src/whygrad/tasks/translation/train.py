@@ -98,7 +98,7 @@ def train_translator(
             trained.description["training"]["plan"] = asdict(plan)
         workplace.begin([data.source.ids, data.target.ids], plan, trained.model.parameters)
         team = workplace.team(trained.model.shape.width)
-        task = TranslationTask(trained, plan, data, dataset, device, team, mono, first)
+        task = TranslationTask(trained, plan, data, dataset, device, team, mono, first, adapting)
         watcher.say(_summary(trained.model, plan))
         outcome = run(task, output, watcher)
         if adapting and outcome.ended in OVER:
