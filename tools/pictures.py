@@ -19,7 +19,7 @@ sys.path.append(str(ROOT / "benchmarks"))
 from served import served  # noqa: E402
 
 OPS, WRITER = ROOT / "examples" / "convolution.py", "openai-community/gpt2"
-SENTENCE = {"text": "我妹妹每天早上喝两杯茶。"}
+SENTENCE = {"text": "我妹妹每天早上喝一杯茶。"}
 CELL = SENTENCE | {"cell": "decoder.2.cross_attention.scores[1,1,0]"}
 GRADIENT = SENTENCE | {"cell": "decoder.2.feed_forward.output[4,7]", "backward": "true"}
 PROMPT = {"prompt": "The Eiffel Tower stands in the city of", "temperature": 0.8, "top_k": 6}
