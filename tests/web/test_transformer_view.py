@@ -111,7 +111,7 @@ def test_a_gradient_is_followed_from_the_loss_to_a_weight_and_back(user, bundled
 
 def test_a_shared_cell_is_in_view_in_focus_and_named_by_its_tokens(user, bundled):
     text = "我妹妹每天早上喝两杯茶。"
-    user.visit(at(bundled, text=text, cell="decoder.2.cross_attention.masked[3,9,2]"))
+    user.visit(at(bundled, text=text, cell="decoder.2.cross_attention.masked[3,7,4]"))
     expect(user(".own .cursor")).to_be_in_viewport(ratio=1)
     expect(user(".own .picture img").nth(3)).to_be_focused()
     expect(user(".working h3")).to_have_text("head 3 · row “▁every” · column “喝”")
@@ -120,7 +120,7 @@ def test_a_shared_cell_is_in_view_in_focus_and_named_by_its_tokens(user, bundled
         assert user.page.evaluate("Boolean(document.activeElement.closest('.own, .working'))")
         user.key("Tab")
     user.key("Enter")
-    is_open(user, "decoder.2.cross_attention.scores[3,9,2]")
+    is_open(user, "decoder.2.cross_attention.scores[3,7,4]")
 
     user.visit(at(bundled, text=text, cell="encoder.2.feed_forward.sum[1,5]", backward="true"))
     edge = "e => e.getBoundingClientRect().right <= e.closest('.equations').getBoundingClientRect().right"
