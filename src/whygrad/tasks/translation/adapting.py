@@ -55,9 +55,11 @@ class Adapting:
 
     def safe_share(self, moved_by: Callable[[float], Translator]) -> float:
         """The largest that general text can bear, or else the least. With no references, a change may be no loss."""
+        if not self.general.references:
+            return 1.0
         for share in SHARES[:-1]:
-            marks = self.general.references and self.general.marks(moved_by(share))
-            if not marks or marks["after"]["chrf"] >= marks["before"]["chrf"] - BEARABLE_LOSS:
+            marks = self.general.marks(moved_by(share))
+            if marks["after"]["chrf"] >= marks["before"]["chrf"] - BEARABLE_LOSS:
                 return share
         return SHARES[-1]
 

@@ -69,9 +69,8 @@ class Measurements(RunFacts):
         )
         words = (reader.decode([n]).strip() for n in range(min(len(reader), 3000)))
         words = (w for w in words if w.isalpha() and len(w) >= (2 if re.match(f"[{UNSPACED}]", w) else 4))
-        if (
-            lexicon := self.translator.pipeline.lexicon
-        ):  # A shared vocabulary has the other language's words too.
+        # A shared vocabulary has the other language's words too.
+        if lexicon := self.translator.pipeline.lexicon:
             words = (word for word in words if word.casefold() in lexicon)
         chosen = list(islice((word for word in dict.fromkeys(words) if word.casefold() not in taught), WORDS))
         with catch_warnings(action="ignore"):
