@@ -64,8 +64,8 @@ def training(job: Job, given: argparse.Namespace) -> None:
     ours_too: Contestants = {"whygrad": partial(ours, job), "whygrad, Muon": partial(ours, job, "muon")}
     if job.device == "cpu":
         ours_too["limit"] = partial(limit, job, has_bfloat16)
+        ours_too["whygrad, float32"] = partial(ours, job, float32=True)
         if has_bfloat16:
-            ours_too["whygrad, float32"] = partial(ours, job, float32=True)
             ours_too["limit, float32"] = partial(limit, job, False)
     peers = {name: partial(pytorch, job, **how) for name, how in ways.items()}
     speeds, memory = race(ours_too | peers, given.rounds, given.seconds)

@@ -6,6 +6,8 @@ from miniatures import loss_and_gradients
 
 from whygrad.backends import open_device
 from whygrad.backends.cpu import CpuKernels
+from whygrad.backends.cpu.processor import gains_by_bfloat16
+from whygrad.backends.cpu.tiles import BFLOAT16
 from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
 from whygrad.core.tracer import Tracer, trace
@@ -34,11 +36,9 @@ def test_every_parameters_gradient_is_its_slope(name):
 
 @every_shape
 @pytest.mark.parametrize("lengths", [(5, 9, 1), (80, 70)])
-@pytest.mark.parametrize(
-    "ops, error", [(CpuKernels(), 1e-5), (CpuKernels(bfloat16=True), 0.02)], ids=["32", "16"]
-)
+@pytest.mark.parametrize("ops, error", [(CpuKernels(), 1e-5), (CpuKernels(BFLOAT16), 0.02)], ids=["32", "16"])
 def test_the_kernels_give_the_references_gradient_in_any_number_of_shares(name, lengths, ops, error):
-    if ops.bfloat16 and not open_device().rough_ops:
+    if ops.form is BFLOAT16 and not gains_by_bfloat16():
         pytest.skip("this processor does not train in bfloat16")
     batch, fast = batch_of(*lengths), miniature(name, np.float32)
     _, wanted = loss_and_gradients(miniature(name), batch, Ops(), 0.2)

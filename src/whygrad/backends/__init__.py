@@ -37,13 +37,14 @@ def _plain_device(name: str, threads: int | None, int8: bool) -> Device:
     if name == "reference":
         return Device(name, Ops())
     if name == "cpu":
-        from whygrad.backends.cpu import CpuKernels, processor
+        from whygrad.backends.cpu import CpuKernels, processor, tiles
 
-        return Device(
-            name,
-            CpuKernels(int8=int8),
-            rough_ops=CpuKernels(bfloat16=True) if processor.gains_by_bfloat16() else None,
-        )
+        exact_ops = CpuKernels(int8=int8)
+        if processor.gains_by_bfloat16():
+            return Device(name, exact_ops, rough_ops=CpuKernels(tiles.BFLOAT16))
+        if processor.GAINS_BY_INT16:
+            return Device(name, exact_ops, rough_ops=CpuKernels(tiles.INT16))
+        return Device(name, exact_ops)
     if name not in ("cuda", "torch-cpu"):
         raise InputError(f"There is no device {name!r}. Give --device reference, cpu, cuda or torch-cpu.")
     if not find_spec("torch"):

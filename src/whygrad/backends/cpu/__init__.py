@@ -17,6 +17,7 @@ from whygrad.backends.cpu import (
 )
 from whygrad.backends.cpu.packed import Packed, packed_from
 from whygrad.backends.cpu.recording import replaying
+from whygrad.backends.cpu.tiles import FLOAT32, Form
 from whygrad.backends.devices import FUSED_CHAINS
 from whygrad.core.arrays import Array
 from whygrad.core.parameters import Parameters
@@ -26,7 +27,7 @@ LARGE = 20_000_000  # parameters
 
 
 class CpuKernels(Ops):
-    """They work in float32. With `bfloat16`, the factors of training's matrix products are rounded to that.
+    """They work in float32. The factors of training's matrix products are rounded to `form`.
     With `int8`, which is not for training, those of all dense layers are."""
 
     fuses = FUSED_CHAINS | {
@@ -35,8 +36,9 @@ class CpuKernels(Ops):
         "attend_in_groups": ("repeat_heads", "attend", *FUSED_CHAINS["attend"]),
     }
 
-    def __init__(self, bfloat16: bool = False, int8: bool = False) -> None:
-        self.bfloat16, self.terms = bfloat16, int(int8)
+    def __init__(self, form: Form = FLOAT32, int8: bool = False) -> None:
+        self.form = form
+        self.terms = int(int8)
         self.packs: dict[int, Packed] | None = {} if int8 else None  # by the identity of their weights
 
     def prepare(self, parameters: Parameters) -> None:

@@ -26,7 +26,9 @@ def attend(
 ) -> tuple[Array, Backward]:
     """It is `attend_in_groups` too: k and v may have fewer heads than q."""
     if causal and len(q) >= LONG * len(queries.lengths):
-        return long_attention.attend(BFLOAT16 if ops.bfloat16 else FLOAT32, q, k, v, queries, keys, heads)
+        # A head's sums are too short to repay int16's scaling.
+        form = BFLOAT16 if ops.form is BFLOAT16 else FLOAT32
+        return long_attention.attend(form, q, k, v, queries, keys, heads)
     if len(q) > len(queries.lengths):
         return short_attention.attend(q, k, v, queries, keys, heads, causal)
     y = np.empty_like(q)

@@ -13,7 +13,7 @@ from whygrad.backends.cpu.compile import helper, kernel
 from whygrad.backends.cpu.exp import largest_size
 from whygrad.backends.cpu.products import COLUMNS, aligned, laid, pack
 from whygrad.backends.cpu.shared import floats_at
-from whygrad.backends.cpu.tiles import FLOAT32, INT8, INT16, SIDE, WIDE, ZERO
+from whygrad.backends.cpu.tiles import FLOAT32, INT8, INT8_TWICE, SIDE, WIDE, ZERO
 from whygrad.backends.cpu.vectors import use_widest
 from whygrad.core.arrays import Array
 
@@ -56,7 +56,7 @@ def _fill(panels: Array, cells: Array) -> None:
     spare = np.empty(SPARE, np.float32)
     for n in range(len(panels)):
         to, last = np.int64(panels[n, 3:].ctypes.data), min(len(cells), WIDE * (n + 1))
-        pack(FLOAT32, to, WIDE, laid(cells), WIDE * n, last, 0, cells.shape[1], False, aligned(spare))
+        pack(FLOAT32, to, WIDE, laid(cells), WIDE * n, last, 0, cells.shape[1], False, aligned(spare), 0)
     spare[0] = 0  # It must live until here.
 
 
@@ -94,7 +94,7 @@ def through_panel(
     elif terms == 1:
         tiles.multiply(INT8, COLUMNS, rows, depth, to, (head, 0), floor, a, b, whole)
     else:
-        tiles.multiply(INT16, COLUMNS, rows, depth, to, (head, 0), floor, a, b, whole)
+        tiles.multiply(INT8_TWICE, COLUMNS, rows, depth, to, (head, 0), floor, a, b, whole)
     if width < WIDE:
         tiles.copy(here, to, rows, width, rows, width)
 

@@ -14,6 +14,8 @@ HAS_VNNI = ("avx512vnni" if HAS_AVX512 else "avxvnni") in FEATURES  # sums of pr
 HAS_BFLOAT16 = "avx512bf16" in FEATURES
 HAS_AMX = "amx-bf16" in FEATURES and sys.platform == "linux"  # whole 16 × 16 tiles at once
 LANES = 16 if HAS_AVX512 else 8 if HAS_AVX2 else 4  # float32 in a register
+# Zen 3 multiplies int16 on two pipes and adds on two more. No other processor has been measured.
+GAINS_BY_INT16 = HAS_AVX2 and NAME == "znver3"
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The matrix product that the kernels share, in float32 or with its factors rounded to bfloat16.
+"""The matrix product that the kernels share, in float32 or with its factors rounded to bfloat16 or int16.
 
 Training does not notice that rounding, and a processor with instructions for it is several times as fast.
 This file cuts a product into pieces that suit the caches, and tiles.py does the arithmetic.
@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.backends.cpu import tiles
+from whygrad.backends.cpu import int16, tiles
 from whygrad.backends.cpu.compile import helper, kernel
 from whygrad.backends.cpu.processor import HAS_AMX, HAS_AVX2
-from whygrad.backends.cpu.tiles import BFLOAT16, FLOAT32, SIDE, WIDE, Form
+from whygrad.backends.cpu.tiles import FLOAT32, SIDE, WIDE, Form
 from whygrad.backends.cpu.vectors import fetch, lanes, use_widest
 
 if not HAS_AVX2:  # Our loops are tuned for x86. Elsewhere, and above all on a Mac, the system's are faster.
@@ -30,7 +30,7 @@ AMX_SHAPES = np.array([1] + [0] * 15 + [64, 0] * 8 + [0] * 16 + [SIDE] * 8 + [0]
 
 def form_for(ops: Any, matrix: np.ndarray) -> Form:
     """A narrow matrix does not repay the rounding."""
-    return BFLOAT16 if ops.bfloat16 and min(matrix.shape[-2:]) > 32 else FLOAT32
+    return ops.form if min(matrix.shape[-2:]) > 32 else FLOAT32
 
 
 @kernel
@@ -60,7 +60,7 @@ def symmetric_product(form: Form, c: Any, a: Any, a_turned: Any, b: Any, b_turne
     for i in range(0, side, SIDE):
         for j in range(0, i, SIDE):
             below, above = address + 4 * (i * side + j), address + 4 * (j * side + i)
-            tiles.pack(FLOAT32, below, 4 * side, above, 4 * side, 0, True)
+            tiles.pack(FLOAT32, below, 4 * side, above, 4 * side, 0, True, 0, False)
 
 
 @kernel
@@ -96,7 +96,9 @@ def _by_tiles(
     A long sum is done in stretches."""
     _, rows, columns = c
     length, deep = a[1] if a_turned else a[2], SIDE * tiles.numbers_in_cell(form)
-    by_amx, is_exact = HAS_AMX and deep > SIDE, deep == SIDE
+    is_exact = deep == SIDE
+    is_int16 = tiles.is_int16(form)
+    by_amx = HAS_AMX and not is_exact and not is_int16
     wide, high = (32, 32) if by_amx else (WIDE, 6)
     stretch = deep * evenly(-(-length // deep), DEEPEST)
     block = wide * evenly(-(-columns // wide), MOST_TILES * SIDE * deep // (stretch * wide))
@@ -104,6 +106,12 @@ def _by_tiles(
     zeros, spare, left = aligned(room), aligned(room) + 1024, aligned(room) + 8192
     right = left + 64 * STRIP * DEEPEST
     tiles.copy((zeros, 0), (zeros, 0), 0, 0, 1, 64)
+    scaling = np.zeros((4, max(rows, columns) + WIDE if is_int16 else 0), np.float32)
+    if is_int16:
+        int16.fit_scales(scaling[0], scaling[1], a, a_turned)
+        int16.fit_scales(scaling[2], scaling[3], b, not b_turned)
+    a_gains, a_scales = laid(scaling)[0], laid(scaling[1:])[0]
+    b_gains, b_scales = laid(scaling[2:])[0], laid(scaling[3:])[0]
     if HAS_AMX and by_amx:
         tiles.configure_amx(AMX_SHAPES.ctypes.data)
     for step in range(0, max(1, length), stretch):
@@ -114,17 +122,17 @@ def _by_tiles(
         base_step = 4 * columns * (base[1] > 1)
         for first in range(0, columns, block):
             last = min(columns, first + block)
-            pack(form, right, wide, b, first, last, step, count, not b_turned, spare)
+            pack(form, right, wide, b, first, last, step, count, not b_turned, spare, b_gains)
             for top in range(0, rows, STRIP):
                 bottom = min(rows, top + STRIP)
                 # One panel, in which rows lie side by side, needs no transposing.
                 if a_turned and not by_amx:
-                    pack(form, left, STRIP, a, top, bottom, step, count, True, spare)
+                    pack(form, left, STRIP, a, top, bottom, step, count, True, spare, a_gains)
                     strip = left, 4, 4 * STRIP
                 elif is_exact:
                     strip = a[0] + 4 * (top * length + step), 4 * length, 4
                 else:
-                    pack(form, left, 0, a, top, bottom, step, count, a_turned, spare)
+                    pack(form, left, 0, a, top, bottom, step, count, a_turned, spare, a_gains)
                     strip = left, 4 * padded, 4
                 for row in range(top, bottom, high):
                     ours, height = (
@@ -152,10 +160,13 @@ def _by_tiles(
                                 fetch(ahead + 4 * columns * i + 124)
                             tiles.multiply_by_amx(depth, to, begin, least, ours, theirs)
                         else:
-                            tiles.multiply(form, COLUMNS, height, depth, to, begin, least, ours, theirs, ())
+                            scales = a_scales + 4 * row, b_scales + 4 * column, zeros
+                            tiles.multiply(
+                                form, COLUMNS, height, depth, to, begin, least, ours, theirs, scales
+                            )
                         if is_edge:
                             tiles.copy(here, to, height, width, height, width)
-    room[0] = 0  # It must live until here.
+    room[0] = scaling.size  # Both must live until here.
 
 
 @helper
@@ -176,9 +187,11 @@ def pack(
     count: int,
     down: bool,
     spare: int,
+    gains: int,
 ) -> None:
     """From `first` to `last` of its columns if the sum runs `down` the matrix, or else of its rows; and `count`
-    numbers of the sum, from `step` on. They become panels so `wide`, or with 0, plain rows of cells."""
+    numbers of the sum, from `step` on. They become panels so `wide`, or with 0, plain rows of cells.
+    For int16, `gains` is the address of what each of those columns or rows is multiplied by."""
     address, rows, columns = matrix
     deep = SIDE * tiles.numbers_in_cell(form)
     along, across = -(-count // deep), -(-(last - first) // SIDE)
@@ -201,4 +214,6 @@ def pack(
             else:
                 place = to + 1024 * along * m + 64 * n
             far = SIDE * source[1] if down else 64
-            tiles.pack(form, place, 4 * wide or 64 * along, source[0], source[1], far, down != (wide > 0))
+            to_step = 4 * wide or 64 * along
+            own_gains = gains + 4 * (first + m * SIDE)
+            tiles.pack(form, place, to_step, source[0], source[1], far, down != (wide > 0), own_gains, down)

@@ -202,7 +202,9 @@ def _dense(step: Any, part: int, rows: int, room: int) -> None:
             )
         return
     tiles.copy((panel, 0), (step.b + 4 * first, 0), 1, last - first, 1, WIDE)
-    pack(FLOAT32, panel + 12 * WIDE, WIDE, (step.a, step.width, inputs), first, last, 0, inputs, False, room)
+    pack(
+        FLOAT32, panel + 12 * WIDE, WIDE, (step.a, step.width, inputs), first, last, 0, inputs, False, room, 0
+    )
     panels = panel - part * packed.panel_size(inputs, 0)
     packed.through_panel(step.y, step.width, step.x, inputs, 0, rows, panels, part, 0, step.factor, room)
 

@@ -97,7 +97,7 @@ def _forward(
     zeros = turned + 64 * (q.shape[1] + SIDE), 0
     for n in range(len(blocks)):
         query, count, key, seen = blocks[n, 0], blocks[n, 1], blocks[n, 2], blocks[n, 3]
-        pack(FLOAT32, turned, SIDE, qs, query, query + count, 0, q.shape[1], False, spare)
+        pack(FLOAT32, turned, SIDE, qs, query, query + count, 0, q.shape[1], False, spare, 0)
         for h in range(q.shape[1] // d):
             p, shared = _at(ws, line, 0), h // group * d
             _ask_for(ks, key + seen, SIDE, shared, d)
@@ -161,7 +161,7 @@ def _backward(
     for n in range(len(blocks)):
         query, count, key, seen = blocks[n, 0], blocks[n, 1], blocks[n, 2], blocks[n, 3]
         cleared = _clear(dks, dvs, cleared, key + seen)
-        pack(FLOAT32, turned, SIDE, dys, query, query + count, 0, q.shape[1], False, spare)
+        pack(FLOAT32, turned, SIDE, dys, query, query + count, 0, q.shape[1], False, spare, 0)
         for h in range(q.shape[1] // d):
             shared, mean = h // group * d, zero(QUERIES)
             for matrix in ks, vs, dks, dvs:

@@ -1,9 +1,9 @@
 """The innermost loops of every matrix product, as LLVM code. They are given plain addresses, and steps in bytes.
 
-A factor is made of cells of four bytes: one float32, two bfloat16 (the upper half of a float32 each), or four int8.
-For each form there is an instruction that multiplies the numbers of one cell by those of another, and adds all the
-products to a sum. So one loop serves them all: it spreads a cell of `a` over a register, and multiplies that by a
-line of `b`. Only AMX, which does this for 16 lines at once, has a loop of its own.
+A factor is made of cells of four bytes: one float32, two bfloat16 (the upper half of a float32 each), two int16,
+or four int8. For each form there is an instruction that multiplies the numbers of one cell by those of another, and
+adds all the products to a sum. So one loop serves them all: it spreads a cell of `a` over a register, and multiplies
+that by a line of `b`. Only AMX, which does this for 16 lines at once, has a loop of its own.
 """
 
 from collections.abc import Callable
@@ -18,9 +18,14 @@ from whygrad.backends.cpu.compile import intrinsic, kernel
 from whygrad.backends.cpu.processor import HAS_AVX2, HAS_AVX512, HAS_BFLOAT16, HAS_VNNI, LANES
 from whygrad.backends.cpu.shared import floats_at
 
-# A form is told by its type, so that each is compiled apart. INT16 is two rows of int8 for each row of `a`: the
-# second holds what rounding the first has lost.
-FLOAT32, BFLOAT16, INT8, INT16 = np.float32(0), np.uint16(0), np.int8(0), np.int16(0)
+# A form is told by its type, so that each is compiled apart.
+FLOAT32 = np.float32(0)
+BFLOAT16 = np.uint16(0)
+INT16 = np.int16(0)
+INT8 = np.int8(0)
+INT8_TWICE = np.uint8(
+    0
+)  # Each row of `a` is two rows of int8: the second holds what rounding the first has lost.
 Form = Any
 SIDE = 16  # cells in a tile's line, which is also a line of the cache; and lines in a tile
 WIDE = 64 if HAS_AVX512 else 16  # columns of `b` whose sums, for six rows, fill the registers
@@ -29,6 +34,7 @@ AHEAD = 2048  # bytes of `b` that are asked for before they are needed
 
 BYTE, SHORT, INT, LONG, FLOAT = *map(ir.IntType, (8, 16, 32, 64)), ir.FloatType()
 LINE = ir.VectorType(INT, SIDE)
+FLOATS = ir.VectorType(FLOAT, SIDE)
 binding.initialize_native_asmparser()
 
 
@@ -95,8 +101,13 @@ def _emits(*kinds: Any) -> Callable[..., Any]:
 
 @intrinsic
 def numbers_in_cell(typing: Any, form: Any) -> Any:
-    count = {types.float32: 1, types.uint16: 2}.get(form, 4)
+    count = {types.float32: 1, types.uint16: 2, types.int16: 2}.get(form, 4)
     return types.intp(form), lambda *_: LONG(count)
+
+
+@intrinsic
+def is_int16(typing: Any, form: Any) -> Any:
+    return types.boolean(form), lambda *_: ir.IntType(1)(form == types.int16)
 
 
 @kernel
@@ -112,17 +123,33 @@ def copy(to: Any, source: Any, rows: int, columns: int, height: int, width: int)
 
 
 @intrinsic
-def pack(typing: Any, form: Any, to: Any, to_step: Any, source: Any, step: Any, far: Any, turn: Any) -> Any:
-    """Fills a tile from 16 lines of float32. In bfloat16, each shares its cell with the one `far` bytes on.
-    If `turn`, the tile is transposed."""
+def pack(
+    typing: Any, form: Any, to: Any, to_step: Any, source: Any, step: Any, far: Any, turn: Any, gains: Any,
+    by_lane: Any,
+) -> Any:  # fmt: skip
+    """Fill a tile from 16 lines of float32, and transpose it if `turn` says so.
 
-    @_emits(form, *[types.intp] * 5, types.boolean)
-    def write(
-        code: _Code, _: Any, to: Any, to_step: Any, source: Any, step: Any, far: Any, turn: Any
-    ) -> None:
+    In a form of 16 bits, each number shares its cell with the one `far` bytes on. For int16 it is first multiplied
+    by one of the 16 floats at `gains`: that of its lane if `by_lane`, and else that of its line.
+    """
+
+    @_emits(form, *[types.intp] * 5, types.boolean, types.intp, types.boolean)
+    def write(code: _Code, _: Any, *arguments: Any) -> None:
+        to, to_step, source, step, far, turn, gains, by_lane = arguments
+
+        def in_int16(i: int, half: int) -> Any:
+            of_line = code.spread(code.read(FLOAT, gains, 4, i), SIDE)
+            gain = code.select(by_lane, code.read(FLOATS, gains), of_line)
+            numbers = code.read(FLOATS, source, step, i, far, half)
+            # Beside 1.5 × 2²³ a float32 has no bits left for a fraction, so its lowest bits are the rounded number.
+            rounded = code.named(f"llvm.fmuladd.v{SIDE}f32", FLOATS, numbers, gain, FLOATS(1.5 * 2**23))
+            return code.bitcast(rounded, LINE)
+
         def line(i: int) -> Any:
             if form == types.float32:
                 return code.read(LINE, source, step, i)
+            if form == types.int16:
+                return code.or_(code.and_(in_int16(i, 0), LINE(0xFFFF)), code.shl(in_int16(i, 1), LINE(16)))
             # Adding half of the last place that is kept, and then cutting off, rounds to the nearest.
             low, high = (code.add(code.read(LINE, source, step, i, far, n), LINE(0x8000)) for n in (0, 1))
             return code.or_(code.lshr(low, LINE(16)), code.and_(high, LINE(-0x10000)))
@@ -150,12 +177,14 @@ def multiply(typing: Any, form: Any, columns: Any, rows: Any, depth: Any, c: Any
     c, start and b are each an address and the step from row to row. `a` has a third, from cell to cell. For whole
     numbers, `scales` has the addresses of each row's scale, each column's, and each column's first sum.
     """
-    is_whole, terms = form in (types.int8, types.int16), 1 + (form == types.int16)
+    is_int8 = form in (types.int8, types.uint8)
+    is_whole = is_int8 or form == types.int16
+    terms = 2 if form == types.uint8 else 1
     lanes = len(columns) if form == types.float32 else LANES
     floats = ir.VectorType(FLOAT, lanes)
     kind, parts = ir.VectorType(INT, lanes) if is_whole else floats, range(0, 4 * len(columns), 4 * lanes)
     # For sums; the rest hold factors.
-    registers = 24 if LANES != 8 else 8 if is_whole and not HAS_VNNI else 12
+    registers = 24 if LANES != 8 else 8 if is_int8 and not HAS_VNNI else 12
     most = max(1, min(6, registers // -(-len(columns) // LANES)) // terms)  # rows at a time
 
     @_emits(form, columns, types.intp, types.intp, c, start, types.float32, a, b, scales)
@@ -221,6 +250,20 @@ def _add_bfloat16(code: _Code, total: Any, these: Any, those: Any) -> Any:
     return total
 
 
+def _add_int16(code: _Code, total: Any, these: Any, those: Any) -> Any:
+    if LANES == 8:
+        # vpmaddwd does twice the multiplications of a float32 instruction. Left to itself, LLVM would do all of
+        # them before the first addition, and run out of registers.
+        kind = ir.FunctionType(ir.LiteralStructType([total.type] * 2), [total.type] * 3)
+        text = "vpmaddwd $4, $3, $1; vpaddd $1, $0, $0"
+        results = code.asm(kind, text, "=x,=x,0,x,x", [total, these, those], side_effect=False)
+        return code.extract_value(results, 0)
+    for shift in 0, 16:  # The same, so that any processor can test the rest.
+        factors = (code.ashr(code.shl(cells, total.type(shift)), total.type(16)) for cells in (these, those))
+        total = code.add(total, code.mul(*factors))
+    return total
+
+
 def _add_int8(code: _Code, total: Any, these: Any, those: Any) -> Any:
     """All three ways give exactly the same sums."""
     if HAS_VNNI:  # total += the four products of an unsigned and a signed byte
@@ -246,8 +289,12 @@ def _add_int8(code: _Code, total: Any, these: Any, those: Any) -> Any:
 
 
 _ADD_PRODUCTS = {
-    types.float32: _add_float32, types.uint16: _add_bfloat16, types.int8: _add_int8, types.int16: _add_int8,
-}  # fmt: skip
+    types.float32: _add_float32,
+    types.uint16: _add_bfloat16,
+    types.int16: _add_int16,
+    types.int8: _add_int8,
+    types.uint8: _add_int8,
+}
 
 
 @intrinsic
