@@ -46,8 +46,8 @@ def overlap(training: list[Pair], validation: list[Pair]) -> int:
     """How many validation pairs have a source or a target that training has too."""
     leaked: set[int] = set()
     for side in (0, 1):
-        keys = [_key(pair[side]) for pair in validation]
-        shared = set(keys).intersection(_key(pair[side]) for pair in training)
+        keys = [sentence_key(pair[side]) for pair in validation]
+        shared = set(keys).intersection(sentence_key(pair[side]) for pair in training)
         leaked.update(i for i, key in enumerate(keys) if key in shared)
     return len(leaked)
 
@@ -68,12 +68,12 @@ def was_seen(texts: Iterable[str], seen: bytes) -> np.ndarray:
 
 
 def _hashes(texts: Iterable[str]) -> np.ndarray:
-    keys = (_key(text).encode(errors="replace") for text in texts)
+    keys = (sentence_key(text).encode(errors="replace") for text in texts)
     return np.fromiter(map(crc32, keys), "<u4")
 
 
-def _key(text: str) -> str:
-    """What a sentence's variants have in common."""
+def sentence_key(text: str) -> str:
+    """Reduce a sentence to what its variants have in common: its letters and digits, in one case and script."""
     return text.translate(LETTERS) or text
 
 
@@ -89,6 +89,6 @@ def _groups(pairs: list[Pair]) -> list[int]:
     for side in (0, 1):
         first: dict[str, int] = {}
         for i, pair in enumerate(pairs):
-            if (earlier := first.setdefault(_key(pair[side]), i)) != i:
+            if (earlier := first.setdefault(sentence_key(pair[side]), i)) != i:
                 parent[root(i)] = root(earlier)
     return [root(i) for i in range(len(pairs))]

@@ -1,0 +1,142 @@
+"""This module turns the raw pairs of any source into clean pairs of sentences, and drops those that are unfit."""
+
+from collections.abc import Iterable, Iterator
+from itertools import cycle
+from typing import NamedTuple
+
+import regex
+
+from whygrad.tasks.translation.realtext.marks import SLOTS
+from whygrad.text import paragraphs
+from whygrad.text.folding import fold
+from whygrad.text.spelling import narrowed
+
+
+class Pair(NamedTuple):
+    chinese: str
+    english: str
+
+
+MAX_ENGLISH_WORDS = 60
+# A sentence has about 1.7 Chinese characters for each English word. These bounds leave room for either style.
+MIN_LENGTH_RATIO = 0.85
+MAX_LENGTH_RATIO = 3.2
+
+HAN = regex.compile(r"\p{Han}")
+LATIN_WORD = regex.compile(r"⟦\w+⟧|[\p{Latin}\d][\p{Latin}\d'.,]*")
+_CHINESE = r"\p{Han}，。、；：！？（）《》“”‘’"
+_SPACE_BESIDE_CHINESE = regex.compile(f"(?<=[{_CHINESE}]) +| +(?=[{_CHINESE}])")
+_NARROW_MARK_AFTER_HAN = regex.compile(r"(?<=\p{Han}) ?(?:[,;:!?]|\.$(?<!\.\.))")
+_WIDE_MARKS = str.maketrans(",;:!?.", "，；：！？。")
+_CHINESE_QUOTES = str.maketrans("「」『』‧・", "“”‘’··")
+_STRAIGHT_QUOTES = str.maketrans("“”‘’", "\"\"''")
+
+# A model that never meets these words cannot write them where the source has none.
+_OFFENSIVE_ENGLISH = regex.compile(
+    r"(?i)fuck|shit|bitch|\b(?:cunt|nigg(?:er|a)|negro|fag(?:got)?|whore|slut|bastard|ass(?:hole)?|arse|dick(?:head)?"
+    r"|cock|pussy|piss|goddam|retard|wank|twat|chink|jap|crap|dumbass|jackass|darkie|injun|boob|tit|blowjob)"
+    r"(?:e?s|ed|ing|n|ned)?\b"
+)
+_OFFENSIVE_CHINESE = regex.compile(
+    "他妈的|你妈的|^妈的|他娘的|特么|操你|我操|卧槽|我靠|肏|屌|屄|傻逼|傻B|牛逼|装逼|婊|贱人|贱货|王八蛋|狗娘|狗日|"
+    "狗屎|杂种|黑鬼|支那|鸡巴|屁眼|荡妇|淫妇"
+)
+
+# reST's roles, literals and links, and Markdown's code. What they hold is copied, and never translated.
+_CODE = regex.compile(r"``.+?``|(?::[\w.+-]+)+:`[^`]+`|`[^`]+`_{0,2}|https?://[!-'*-~]+(?<![.,;:])|⟦[^⟧]+⟧")
+_LINK_WITH_TEXT = regex.compile(r"(?::[\w.+-]+)*:?`([^`<]+?) ?<[^`>]+>`_{0,2}")
+_PROSE_ROLE = regex.compile(r":(?:term|dfn|abbr|guilabel|menuselection):`([^`]+)`")
+_EMPHASIS = regex.compile(r"(?<![*\w--\p{Han}])\*{1,2}([^*\s][^*]*?)\*{1,2}(?!\*)", regex.V1)
+
+
+def clean(pairs: Iterable[Pair], has_markup: bool = False) -> Iterator[Pair]:
+    """Yield the sentences of these pairs that are fit to learn from."""
+    for number, pair in enumerate(pairs):
+        if has_markup:
+            pair = _without_markup(pair)
+        for sentence in _split_sentences(pair):
+            if has_markup:
+                sentence = _with_slots(sentence, number)
+            sentence = normalise(sentence)
+            if _is_usable(sentence):
+                yield sentence
+
+
+def normalise(pair: Pair) -> Pair:
+    """Write both sides in one style: simplified characters, each language's own punctuation, no needless space."""
+    chinese = " ".join(narrowed(fold(pair.chinese)).split())
+    chinese = chinese.translate(_CHINESE_QUOTES)
+    chinese = regex.sub(r'"([^"]*)"', r"“\1”", chinese)
+    chinese = regex.sub(r"\(([^()]*\p{Han}[^()]*)\)", r"（\1）", chinese)
+    chinese = _NARROW_MARK_AFTER_HAN.sub(lambda mark: mark[0].translate(_WIDE_MARKS), chinese)
+    chinese = _SPACE_BESIDE_CHINESE.sub("", chinese)
+    english = " ".join(pair.english.translate(_STRAIGHT_QUOTES).split())
+    return Pair(chinese, english)
+
+
+def is_offensive(pair: Pair) -> bool:
+    return bool(_OFFENSIVE_ENGLISH.search(pair.english) or _OFFENSIVE_CHINESE.search(pair.chinese))
+
+
+def _without_markup(pair: Pair) -> Pair:
+    """Put each piece of code that both sides share between ⟦ and ⟧, and reduce other markup to its words."""
+    shared = set(_CODE.findall(pair.chinese)) & set(_CODE.findall(pair.english))
+    shared |= set(_EMPHASIS.findall(pair.chinese)) & set(_EMPHASIS.findall(pair.english))
+    names = {code: f"⟦Code{number}⟧" for number, code in enumerate(sorted(shared))}
+
+    def plain(text: str) -> str:
+        text = _CODE.sub(lambda code: names.get(code[0], code[0]), text)
+        text = _LINK_WITH_TEXT.sub(r"\1", text)
+        text = _PROSE_ROLE.sub(r"\1", text)
+        text = _EMPHASIS.sub(lambda stressed: names.get(stressed[1], stressed[1]), text)
+        return text.replace("\\ ", "").replace("::", ":")
+
+    return Pair(plain(pair.chinese), plain(pair.english))
+
+
+def _with_slots(pair: Pair, turn: int) -> Pair:
+    """Give each piece of code one of the model's slots. They take turns, so that each is learned as well."""
+    slots = SLOTS["name"]
+    first = turn % len(slots)
+    codes = dict.fromkeys(regex.findall(r"⟦Code\d+⟧", pair.english))
+    slot_of = dict(zip(codes, cycle(slots[first:] + slots[:first])))
+
+    def fill(text: str) -> str:
+        return regex.sub(r"⟦Code\d+⟧", lambda code: slot_of.get(code[0], code[0]), text)
+
+    return Pair(fill(pair.chinese), fill(pair.english))
+
+
+def _split_sentences(pair: Pair) -> list[Pair]:
+    """Split a paragraph if both sides have as many sentences, and their lengths agree."""
+    chinese = _sentences(pair.chinese.replace("；", "\0"))
+    english = _sentences(pair.english)
+    if len(chinese) != len(english):
+        return [pair]
+    sentences = [Pair(one.replace("\0", "；"), other) for one, other in zip(chinese, english, strict=True)]
+    return sentences if all(map(_have_like_lengths, sentences)) else [pair]
+
+
+def _sentences(text: str) -> list[str]:
+    return paragraphs.split(text, fits=lambda _: True)
+
+
+def _have_like_lengths(pair: Pair) -> bool:
+    words = len(LATIN_WORD.findall(pair.english.replace("-", " ")))
+    characters = len(HAN.findall(pair.chinese)) + 1.7 * len(LATIN_WORD.findall(pair.chinese))
+    slack = 2  # A short label may be of any proportion.
+    return MIN_LENGTH_RATIO * words - slack <= characters <= MAX_LENGTH_RATIO * words + slack
+
+
+def _is_usable(pair: Pair) -> bool:
+    chinese, english = pair
+    if not HAN.search(chinese) or HAN.search(english) or not regex.search("[A-Za-z]{2}", english):
+        return False
+    if len(english.split()) > MAX_ENGLISH_WORDS or not _have_like_lengths(pair):
+        return False
+    if "`" in chinese + english or "⟦Code" in chinese + english:
+        return False
+    if sorted(regex.findall(r"⟦\w+⟧", chinese)) != sorted(regex.findall(r"⟦\w+⟧", english)):
+        return False
+    is_half_translated = len(regex.findall(r"\b[a-z]+ (?=[a-z])", chinese)) >= 3
+    return not is_half_translated and not is_offensive(pair)

@@ -1,0 +1,201 @@
+"""Clean and mix the bundled model's training data.
+
+    python tools/zh_en/mix.py DATA DEBIAN OUTPUT
+
+The model's card says what DATA and DEBIAN hold, and how the files in OUTPUT are trained on.
+"""
+
+import gzip
+import random
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from multiprocessing import Pool
+from pathlib import Path
+from typing import NamedTuple
+
+import interfaces
+import regex
+from cleaning import Pair, clean, normalise
+from dictionary import Dictionary
+
+from whygrad.tasks.translation.corpora.corpus import read_corpus
+from whygrad.tasks.translation.corpora.split import sentence_key
+
+
+class Source(NamedTuple):
+    """A weight says how often an epoch meets each of the source's pairs, in the main run and in the final one."""
+
+    weight: float
+    final_weight: float
+    has_markup: bool = False
+    is_from_taiwan: bool = False
+    is_loose: bool = False  # Some of its pairs match only in part, so the dictionary checks each.
+
+
+SOURCES = {
+    "tatoeba": Source(2, 1),
+    "open-dictionary-examples": Source(1.4, 0.3),
+    "open-dictionary-definitions": Source(0.7, 0.04),
+    "taiwan-md": Source(0.8, 0.08, is_from_taiwan=True, is_loose=True),
+    "cataclysm": Source(0.8, 0.06, is_loose=True),
+    "gutenberg-google": Source(0.7, 0.05),
+    "mlqe-pe-wikipedia": Source(1.5, 0.4, is_loose=True),
+    "un": Source(1.2, 0.2),
+    "woz-human": Source(0.5, 0.15),
+    "xc-translate": Source(1, 0.1, is_from_taiwan=True),
+    "plurality": Source(1.2, 0.2, is_from_taiwan=True, is_loose=True),
+    "xquad": Source(2, 1),
+    "ud-pud": Source(2, 1),
+    "african-storybook": Source(2, 1),
+    "taiwan-laws": Source(0.2, 0.005, is_from_taiwan=True, is_loose=True),
+    "python-docs": Source(0.6, 0.08, has_markup=True),
+    "django-docs": Source(0.5, 0.06, has_markup=True),
+    "libreoffice-help": Source(0.8, 0.1),
+    "d2l": Source(1, 0.15, has_markup=True, is_loose=True),
+    "hf-course": Source(1, 0.3, has_markup=True, is_loose=True),
+    "opensource-guide": Source(1, 0.4, is_loose=True),
+    "libreoffice-interface": Source(1, 0.2, has_markup=True),
+    "firefox-interface": Source(1, 0.6, has_markup=True),
+    "cc-cedict": Source(2, 0.15),
+}
+WITH_A_TEST_PART = ("python-docs", "libreoffice-help")
+MIN_TEST_WORDS = 4  # A shorter label stands in many sources, and so would test nothing new.
+
+# Taiwan's words that have no other meaning on the mainland. OpenCC's table also changes some that have.
+MAINLAND_WORDS = {
+    "网际网路": "互联网", "网路": "网络", "软体": "软件", "硬体": "硬件", "资讯": "信息", "数位": "数字",
+    "程式码": "代码", "伺服器": "服务器", "资料库": "数据库", "晶片": "芯片", "记忆体": "内存", "萤幕": "屏幕",
+    "人工智慧": "人工智能", "演算法": "算法", "智慧型手机": "智能手机", "计程车": "出租车", "公尺": "米",
+    "公分": "厘米", "透过": "通过", "品质": "质量", "专案": "项目", "计画": "计划", "义大利": "意大利",
+    "纽西兰": "新西兰", "澳洲": "澳大利亚", "南韩": "韩国", "雪梨": "悉尼", "志工": "志愿者", "乙太坊": "以太坊",
+}  # fmt: skip
+_TAIWAN_WORD = regex.compile("|".join(MAINLAND_WORDS))
+
+
+def read_pairs(path: Path) -> list[Pair]:
+    opener = gzip.open if path.suffix == ".gz" else open
+    with opener(path, "rt", encoding="utf-8", newline="\n") as lines:
+        rows = (line.rstrip("\n").split("\t") for line in lines)
+        return [Pair(*row) for row in rows if len(row) == 2]
+
+
+def write_pairs(path: Path, pairs: Iterable[Pair]) -> None:
+    path.write_text("".join(f"{chinese}\t{english}\n" for chinese, english in pairs), encoding="utf-8")
+
+
+def read_flores(data: Path, part: str) -> list[Pair]:
+    chinese = (data / f"flores/{part}.zh").read_text(encoding="utf-8").splitlines()
+    english = (data / f"flores/{part}.en").read_text(encoding="utf-8").splitlines()
+    return [Pair(*pair) for pair in zip(chinese, english, strict=True)]
+
+
+def read_source(name: str, data: Path, debian: Path) -> Iterable[Pair]:
+    if name == "tatoeba":
+        return read_pairs(data / "tatoeba-zh-en/train.tsv")
+    if name == "libreoffice-interface":
+        return interfaces.libreoffice(debian)
+    if name == "firefox-interface":
+        return interfaces.firefox(debian)
+    return read_pairs(data / f"zh-en/{name}.tsv.gz")
+
+
+def clean_source(name: str, data: Path, debian: Path) -> list[Pair]:
+    source = SOURCES[name]
+    pairs = read_source(name, data, debian)
+    if name in WITH_A_TEST_PART:
+        pairs = (pair for pair in pairs if not is_held_out(pair))
+    pairs = clean(pairs, source.has_markup)
+    if source.is_from_taiwan:
+        pairs = map(in_mainland_words, pairs)
+    return list(dict.fromkeys(pairs))
+
+
+def in_mainland_words(pair: Pair) -> Pair:
+    chinese = _TAIWAN_WORD.sub(lambda word: MAINLAND_WORDS[word[0]], pair.chinese)
+    return Pair(chinese, pair.english)
+
+
+def is_held_out(pair: Pair) -> bool:
+    return len(pair.english.split()) >= MIN_TEST_WORDS and zlib.crc32(pair.english.encode()) % 20 == 0
+
+
+def test_sentences(data: Path, documentation: list[Pair]) -> set[str]:
+    """Collect the keys of both sides of every validation and test set, whole and split into sentences."""
+    tests = read_flores(data, "dev") + read_flores(data, "devtest") + documentation
+    for path in "tatoeba-zh-en/valid.tsv", "tatoeba-zh-en/test.tsv", "acceptance/tatoeba-zh-en.tsv":
+        tests += read_pairs(data / path)
+    tico = read_corpus([str(data / "formats/tico19-en-zh.tmx.zip")], source="zh", target="en")
+    tests += [Pair(*pair) for pair in tico.pairs]
+    forms = chain(map(normalise, tests), clean(tests), clean(documentation, has_markup=True))
+    return {key_of(side) for pair in forms for side in pair}
+
+
+def key_of(text: str) -> str:
+    """Which slot stands for a piece of code makes no difference to a sentence."""
+    return sentence_key(regex.sub(r"⟦\w+⟧", "", text))
+
+
+def weighted(pairs: list[Pair], weight: float, draw: random.Random) -> Iterator[Pair]:
+    """Yield each pair `weight` times on average.
+
+    `whygrad train` drops a pair that it has met before. So further copies are joined two at a time, which also
+    teaches the model longer inputs.
+    """
+    yield from draw.sample(pairs, round(min(1, weight) * len(pairs)))
+    copies = draw.sample(pairs, round(max(0, weight - 1) * len(pairs)))
+    for first, second in zip(copies[::2], copies[1::2], strict=False):
+        if first.english[-1] in '.?!"':
+            yield Pair(first.chinese + second.chinese, f"{first.english} {second.english}")
+        else:
+            yield Pair(f"{first.chinese}、{second.chinese}", f"{first.english}, {second.english}")
+
+
+def mixed(sources: dict[str, list[Pair]], weights: dict[str, float], seed: int) -> list[Pair]:
+    draw = random.Random(seed)
+    pairs = [pair for name in sources for pair in weighted(sources[name], weights[name], draw)]
+    draw.shuffle(pairs)
+    return pairs
+
+
+def read_sources(data: Path, debian: Path, tests: set[str]) -> dict[str, list[Pair]]:
+    """Read and clean every source, without the pairs that share a side with a test."""
+    names = [name for name in SOURCES if name != "cc-cedict"]
+    with Pool() as pool:
+        cleaned = pool.starmap(clean_source, [(name, data, debian) for name in names], chunksize=1)
+    sources = dict(zip(names, cleaned, strict=True))
+
+    dictionary = Dictionary(data / "zh-en/cc-cedict.txt.gz")
+    for name in names:
+        if SOURCES[name].is_loose:
+            sources[name] = list(filter(dictionary.confirms, sources[name]))
+    sources["cc-cedict"] = dictionary.pairs(chain(*sources.values()))
+    return {
+        name: [pair for pair in pairs if tests.isdisjoint(map(key_of, pair))]
+        for name, pairs in sources.items()
+    }
+
+
+def main(data: Path, debian: Path, output: Path) -> None:
+    documentation = [
+        pair for name in WITH_A_TEST_PART for pair in read_source(name, data, debian) if is_held_out(pair)
+    ]
+    sources = read_sources(data, debian, test_sentences(data, documentation))
+    (output / "sources").mkdir(parents=True, exist_ok=True)
+    for name, pairs in sources.items():
+        write_pairs(output / f"sources/{name}.tsv", pairs)
+        words = sum(len(pair.english.split()) for pair in pairs)
+        print(f"{name:30}{len(pairs):10,} pairs{words:12,} words")
+
+    weights = {name: source.weight for name, source in SOURCES.items()}
+    final_weights = {name: source.final_weight for name, source in SOURCES.items()}
+    write_pairs(output / "main.tsv", mixed(sources, weights, seed=0))
+    write_pairs(output / "final.tsv", mixed(sources, final_weights, seed=1))
+    validation = read_flores(data, "dev")[::3] + read_pairs(data / "tatoeba-zh-en/valid.tsv")[::3]
+    write_pairs(output / "valid.tsv", map(normalise, validation))
+    write_pairs(output / "documentation-test.tsv", documentation)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
