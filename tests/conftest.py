@@ -4,6 +4,32 @@ import warnings
 from pathlib import Path
 
 import pytest
+from stand_in_hub import running_hub
+
+from whygrad.tasks.translation import models
+
+SHIPPED_MODEL = models.BUNDLED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fixed_model():
+    """The tools are tested on a model that is never trained again. It takes the bundled model's place."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(models, "BUNDLED", Path(__file__).parent / "store" / "format-3" / "bundled")
+        yield models.BUNDLED
+
+
+@pytest.fixture
+def shipped_model(monkeypatch):
+    """For a test of the bundled model itself."""
+    monkeypatch.setattr(models, "BUNDLED", SHIPPED_MODEL)
+    return SHIPPED_MODEL
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    with running_hub(monkeypatch, tmp_path / "hub cache") as hub:
+        yield hub
 
 
 @pytest.fixture

@@ -15,10 +15,10 @@ PAIRS = phrasebook()[:400]
 
 
 @cache
-def _cutter(side, exact):
+def _cutter(corpus, side, exact):
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=(pair[side] for pair in PAIRS),
+        sentence_iterator=(pair[side] for pair in corpus),
         model_writer=model,
         vocab_size=300 + 256 * exact,
         hard_vocab_limit=False,
@@ -40,15 +40,27 @@ def _vocabulary(path, pieces, tags):
     return len(ids)
 
 
-def save_marian(folder, separate=False, steps=0, tags=("eng",), exact=False, pairs=PAIRS[:8], **changes):
+def save_marian(
+    folder,
+    separate=False,
+    steps=0,
+    tags=("eng",),
+    exact=False,
+    pairs=PAIRS[:8],
+    corpus=PAIRS,
+    languages=None,
+    **changes,
+):
     """Saves a model with random weights, or one trained on a few pairs. Returns it and its tokenizer.
 
-    An `exact` one normalises nothing, and spells rare characters in bytes.
+    An `exact` one normalises nothing, and spells rare characters in bytes. The tokenizers are learned from `corpus`.
     """
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     torch.set_num_threads(1)
     folder.mkdir()
-    (source, source_pieces), (target, target_pieces) = _cutter(0, exact), _cutter(1, exact)
+    source, source_pieces = _cutter(tuple(corpus), 0, exact)
+    target, target_pieces = _cutter(tuple(corpus), 1, exact)
+    source_language, target_language = languages or ("zho", "eng" if len(tags) == 1 else "mul")
     (folder / "source.spm").write_bytes(source)
     (folder / "target.spm").write_bytes(target)
     sources = targets = _vocabulary(
@@ -61,8 +73,8 @@ def save_marian(folder, separate=False, steps=0, tags=("eng",), exact=False, pai
             *(str(folder / name) for name in ("source.spm", "target.spm", "vocab.json")),
             target_vocab_file=str(folder / "target_vocab.json") if separate else None,
             separate_vocabs=separate,
-            source_lang="zho",
-            target_lang="eng" if len(tags) == 1 else "mul",
+            source_lang=source_language,
+            target_lang=target_language,
         )
     tokenizer.save_pretrained(folder)
 
@@ -89,3 +101,18 @@ def save_marian(folder, separate=False, steps=0, tags=("eng",), exact=False, pai
         start.zero_()
     model.save_pretrained(folder)
     return model, tokenizer
+
+
+def save_pickled(folder, weights, zipped=True, shards=1):
+    """Replaces the folder's weights with these, in PyTorch's own format."""
+    import torch
+
+    for old in "model.safetensors", "pytorch_model.bin":
+        (folder / old).unlink(missing_ok=True)
+    files = [f"pytorch_model-{n}.bin" for n in range(shards)] if shards > 1 else ["pytorch_model.bin"]
+    places = {name: files[n % shards] for n, name in enumerate(weights)}
+    for file in files:
+        part = {name: array for name, array in weights.items() if places[name] == file}
+        torch.save(part, folder / file, _use_new_zipfile_serialization=zipped)
+    if shards > 1:
+        (folder / "pytorch_model.bin.index.json").write_text(json.dumps({"weight_map": places}))

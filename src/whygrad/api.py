@@ -13,9 +13,10 @@ import numpy as np
 from whygrad.backends import open_device, require_host
 from whygrad.backends.own import Own, Source
 from whygrad.core.language import Language, Text, choose_language
+from whygrad.core.notices import say
 from whygrad.core.parameters import Parameters
 from whygrad.core.tracer import trace
-from whygrad.errors import InputError, in_python
+from whygrad.errors import InputError, Note, in_python
 from whygrad.files import folder as store
 from whygrad.insight import doctor
 from whygrad.insight.check import check, is_plain
@@ -97,7 +98,8 @@ def explain(
 
     from whygrad.tasks.translation.explanation import SentenceExplanation
 
-    return SentenceExplanation(model, input, target, max_length, cells, language)
+    translator, sentence = _at_last_leg(model, input)
+    return SentenceExplanation(translator, sentence, target, max_length, cells, language)
 
 
 @in_python
@@ -138,7 +140,8 @@ def why(
     else:
         from whygrad.tasks.translation.why import SentenceCase
 
-        case = SentenceCase(opened, input, target, token)
+        opened, sentence = _at_last_leg(opened, input)
+        case = SentenceCase(opened, sentence, target, token)
     named = os.fspath(model) if isinstance(model, str | os.PathLike) else "MODEL"
     naming = [*getattr(opened, "naming", ["-m", named] * (model is not None)), *Own.of(ops).flags()]
     with store.claim(folder, overwrite, flag="--fix") if folder else nullcontext():
@@ -251,6 +254,22 @@ def consult(
     treatment, best = doctor.treat(patient, spare, watcher.say)
     best.save(fix)
     return replace(diagnosis, treatment=treatment)
+
+
+def _at_last_leg(translator: "Translator", text: str) -> tuple["Translator", str]:
+    """Of two models that go through English, the second is explained, on the English that the first gives it."""
+    if not translator.into_pivot:
+        return translator, text
+    (english,) = translator.into_pivot.translate([text])
+    first = translator.into_pivot.description["published"]
+    say(
+        Note(
+            f"This pair goes through English. {first} gives “{english}”, and what follows is about the second model. "
+            f"To ask about the first, give -m {first}.",
+            f"这一对语言要经英语中转。{first} 给出“{english}”，下面讲的是第二个模型。要问第一个模型，请用 -m {first}。",
+        )
+    )
+    return translator.last_leg(), english
 
 
 def _kind(opened: Any) -> str:

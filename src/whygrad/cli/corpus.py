@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from whygrad.cli import options
-from whygrad.cli.output import print_json, say
+from whygrad.cli.output import print_json
+from whygrad.core.notices import say
 from whygrad.errors import plain
 
 LINES_SHOWN, FILES_SHOWN = 10, 5

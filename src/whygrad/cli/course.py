@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from whygrad.cli import options
-from whygrad.cli.output import print_json, quoted, say
+from whygrad.cli.output import print_json, quoted
+from whygrad.core.notices import say
 
 
 def command(

@@ -8,7 +8,8 @@ from typing import Annotated
 from typer import Option
 
 from whygrad.cli import options
-from whygrad.cli.output import print_json, say
+from whygrad.cli.output import print_json
+from whygrad.core.notices import say
 from whygrad.errors import Note, plain
 
 

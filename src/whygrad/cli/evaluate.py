@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from whygrad.cli import options
-from whygrad.cli.output import print_json, say
+from whygrad.cli.output import print_json
+from whygrad.core.notices import say
 
 
 def command(
@@ -42,8 +43,17 @@ def command(
     from whygrad.tasks.translation.evaluate import evaluate, read_test_corpus, with_references
     from whygrad.tasks.translation.translator import BEAM, Translator
 
-    translator = Translator.load(model, device=device, threads=threads, ops=ops, protect=protect, int8=int8)
-    translator = translator.towards(source, target, strict=False)
+    translator = Translator.load(
+        model,
+        device=device,
+        threads=threads,
+        ops=ops,
+        protect=protect,
+        source=source,
+        target=target,
+        int8=int8,
+        strict=False,
+    )
     test = read_test_corpus(translator, corpus, source, target, columns, encoding, sheet)
     pairs = with_references(test)
     for note in test.notes:

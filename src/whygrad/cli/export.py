@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from whygrad.cli import options
-from whygrad.cli.output import say
+from whygrad.core.notices import say
 from whygrad.errors import InputError
 
 
@@ -24,11 +24,10 @@ def command(
 ) -> None:
     """Save a translator for CTranslate2, with its tokenizers."""
     from whygrad.backends.own import Own
-    from whygrad.tasks.translation.directions import directed
     from whygrad.tasks.translation.export import export_ctranslate2
-    from whygrad.tasks.translation.models import open_model
+    from whygrad.tasks.translation.models import open_single
 
     if form.lower() != "ctranslate2":
         raise InputError(f"--format must be ctranslate2, not {form!r}.")
-    export_ctranslate2(directed(open_model(model, Own.of(ops)), source, target), output, int8, overwrite)
+    export_ctranslate2(open_single(model, Own.of(ops), source, target), output, int8, overwrite)
     say(f"Saved in {output}. {Path(output, 'README.md')} shows how to use it.")

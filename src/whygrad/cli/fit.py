@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from whygrad.cli import options
-from whygrad.cli.output import finish, naming, next_step, print_json, say
+from whygrad.cli.output import finish, naming, next_step, print_json
+from whygrad.core.notices import say
 
 
 def _option(metavar: str, text: str, default: str) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from whygrad.cli.output import say, speak
+from whygrad.core.notices import say, speak
 from whygrad.errors import InputError, Note
 
 # Each is a module here with a function `command`.

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from whygrad.cli.output import speak
+from whygrad.core.notices import speak
 
 Corpus = Annotated[
     list[str],
@@ -45,7 +45,11 @@ Lang = Annotated[
 Translator = Annotated[
     str | None,
     Option(
-        "--model", "-m", metavar="DIR", help="The translator's folder. [default: the bundled Chinese→English]"
+        "--model",
+        "-m",
+        metavar="MODEL",
+        help="A folder, a hub name, or opus-mt for the published model of --from and --to. "
+        "[default: the bundled Chinese ⇄ English; for other languages, opus-mt]",
     ),
 ]
 Device = Annotated[
@@ -69,7 +73,7 @@ AnyModel = Annotated[
         "--model",
         "-m",
         metavar="MODEL",
-        help="A folder or a hub name. [default: the bundled Chinese→English]",
+        help="A folder, a hub name, or opus-mt with --from and --to. [default: the bundled Chinese ⇄ English]",
     ),
 ]
 Beam = Annotated[int | None, Option(min=1, help="How many candidates to follow; 1 is greedy. [default: 5]")]

@@ -1,36 +1,14 @@
-"""Results go to standard output; progress, warnings and errors go to standard error."""
+"""This module prints results to standard output, and words what several commands say at their end."""
 
 import json
 import math
-import os
 import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from whygrad.core.language import Language, choose_language
-from whygrad.errors import in_chinese, plain
-
 if TYPE_CHECKING:
     from whygrad.training.run import Outcome
-
-
-_language: Language = "en"
-
-
-def speak(lang: str | None) -> str | None:
-    """A command that takes --lang has its messages in that language too."""
-    global _language
-    _language = choose_language(lang)
-    return lang
-
-
-def say(message: str) -> None:
-    """If whoever was reading has stopped, as `head` does, the work goes on."""
-    try:
-        print(plain(in_chinese(message) if _language == "zh" else message), file=sys.stderr, flush=True)
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def print_json(result: dict[str, Any]) -> None:

@@ -1,7 +1,8 @@
 """`whygrad predict`: a fitted MLP's answer for each row."""
 
 from whygrad.cli import options
-from whygrad.cli.output import print_json, say
+from whygrad.cli.output import print_json
+from whygrad.core.notices import say
 from whygrad.errors import plain
 
 

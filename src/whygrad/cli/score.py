@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from whygrad.cli import options
-from whygrad.cli.output import print_json, say
+from whygrad.cli.output import print_json
+from whygrad.core.notices import say
 
 
 def command(
@@ -33,8 +34,8 @@ def command(
     from whygrad.tasks.translation.evaluate import read_test_corpus
     from whygrad.tasks.translation.translator import Translator
 
-    translator = Translator.load(model, device=device, threads=threads, ops=ops).towards(
-        source, target, strict=False
+    translator = Translator.load(
+        model, device=device, threads=threads, ops=ops, source=source, target=target, strict=False
     )
     test = read_test_corpus(translator, corpus, source, target, columns, encoding, sheet)
     for note in test.notes:

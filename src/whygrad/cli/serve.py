@@ -11,7 +11,7 @@ from typing import Annotated
 from typer import Option
 
 from whygrad.cli import options
-from whygrad.cli.output import say
+from whygrad.core.notices import say
 from whygrad.errors import InputError
 
 GRACE = 2  # seconds that open requests get after Ctrl-C; a stalled one would never end

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from whygrad.cli import options
-from whygrad.cli.output import finish, naming, next_step, print_json, say
+from whygrad.cli.output import finish, naming, next_step, print_json
+from whygrad.core.notices import say
 
 if TYPE_CHECKING:
     from whygrad.training.run import Outcome
@@ -69,14 +70,14 @@ def command(
     seed: Annotated[int | None, Option(help="Decides first weights, order and dropout. [default: 0]")] = None,
     init_from: Annotated[
         str | None,
-        Option(metavar="MODEL", help="Fine-tune: `bundled`, a model folder, or a published model."),
+        Option(metavar="MODEL", help="Fine-tune: `bundled`, `opus-mt`, a model folder, or a hub name."),
     ] = None,
     forget: Annotated[
         bool | None, Option("--forget", help="With --init-from, do nothing to keep what the model knew.")
     ] = None,
     float32: Annotated[
         bool | None,
-        Option("--float32", help="Never round to bfloat16, even where this processor gains by it."),
+        Option("--float32", help="Train exactly: no rounding to 16 bits, and no sampled softmax."),
     ] = None,
     activation: Annotated[
         str | None,

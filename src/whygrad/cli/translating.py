@@ -2,8 +2,7 @@
 
 import gc
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
@@ -11,7 +10,8 @@ from os.path import isfile as is_file
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from whygrad.cli.output import print_json, quoted, say
+from whygrad.cli.output import print_json, quoted
+from whygrad.core.notices import say
 from whygrad.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def translate(
 ) -> None:  # fmt: skip
     gc.set_threshold(100_000)  # Starting up makes many objects, and no garbage.
     from whygrad.backends import open_device
+    from whygrad.cli.summary import Summary, stronger_model
     from whygrad.core.language import choose_language
     from whygrad.tasks.translation import files
     from whygrad.tasks.translation.storage import recorded_files
@@ -52,7 +53,8 @@ def translate(
         model, device="reference" if is_lazy else device, threads=threads, ops=ops, memory=memory, glossary=glossary,
         protect=protect, source=source, target=target, int8=int8,
     )  # fmt: skip
-    translator.faster = open_device if is_lazy else None
+    for leg in translator.legs:
+        leg.faster = open_device if is_lazy else None
     inputs = [None if text else input_file or "/dev/stdin", ops]
     inputs += [*translator.approved_files, *recorded_files(translator.description)]
     if review:
@@ -85,7 +87,7 @@ def translate(
         else files.translated_lines(chunks, assess)
     )
     kept: list[Translation] = []
-    summary = _Summary()
+    summary = Summary()
     with _opened(output_file, inputs) as output:
         for content, translations in parts:
             if output_file or not json:
@@ -100,30 +102,7 @@ def translate(
             {"translations": [{"text": t.text, "confidence": t.confidence, "flags": t.flags} for t in kept]}
         )
     elif summary.count:
-        say(summary.line(review))
-
-
-class _Summary:
-    def __init__(self) -> None:
-        self.count, self.flagged, self.confidence, self.kinds = 0, 0, 0.0, Counter[str]()
-        self.flags: list[str] = []  # of the last one
-
-    def add(self, translations: Iterable["Translation"]) -> None:
-        for one in translations:
-            if one.source.strip():
-                self.count, self.flagged = self.count + 1, self.flagged + bool(one.flags)
-                self.confidence, self.flags = self.confidence + one.confidence, [*one.flags]
-                self.kinds.update({flag.kind.en for flag in one.flags})
-
-    def line(self, review: Path | None) -> str:
-        if self.count == 1:
-            return "; ".join([f"Confidence {self.confidence:.2f}", *self.flags[:5]]) + "."
-        kinds = ", ".join(f"{number:,} {kind}" for kind, number in self.kinds.most_common())
-        line = f"{self.count:,} translations, mean confidence {self.confidence / self.count:.2f}; "
-        line += f"{self.flagged:,} flagged ({kinds})." if self.flagged else "none flagged."
-        return line + (
-            f" {review} lists them, worst first." if review else " --review FILE lists them." * bool(kinds)
-        )
+        say(summary.line(review, stronger_model(translator) if summary.is_weak else None))
 
 
 def _standard_input(encoding: str | None) -> Iterator[str]:

@@ -8,7 +8,8 @@ from typer import Argument, Option
 from whygrad.cli import options
 from whygrad.cli.explain import CONTEXT as CONTEXT
 from whygrad.cli.explain import for_languages, joined
-from whygrad.cli.output import print_json, say
+from whygrad.cli.output import print_json
+from whygrad.core.notices import say
 from whygrad.errors import Note, plain
 
 

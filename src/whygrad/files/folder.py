@@ -14,7 +14,7 @@ from whygrad.errors import InputError
 from whygrad.files.arrays import pack_arrays, read_arrays
 from whygrad.files.writing import DESCRIPTION, PARTIAL, remove, write_atomically
 
-FORMAT = 3
+FORMAT = 4
 WEIGHTS, CHECKPOINT, LOCK = "model.safetensors", "checkpoint.safetensors", ".lock"
 COMMANDS = {"translator": "`whygrad translate`", "mlp": "`whygrad predict`", "language": "`whygrad generate`"}
 

@@ -1,156 +1,139 @@
-"""A published model's files: from a folder, the Hugging Face hub, or the mirror that HF_ENDPOINT names."""
+"""This module fetches single files from the Hugging Face hub, or from the mirror that HF_ENDPOINT names.
 
-import json
-import os
-import pickle
+Each is downloaded once, into the hub's usual cache. The client library is slow to import, so that waits until it is
+needed.
+"""
+
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import safetensors
+from whygrad.core.notices import say
+from whygrad.errors import InputError, Note
 
-from whygrad.errors import InputError
-from whygrad.files.writing import DESCRIPTION
-
-WEIGHTS, INDEX, PICKLED = "model.safetensors", "model.safetensors.index.json", "pytorch_model.bin"
-INSTALL = 'pip install "whygrad[hub]"'
+CONFIG = "config.json"  # Every model has it, so it is asked for first.
+# The hub answers 401 for a model that it lacks, and some mirrors answer 403 for anything that they lack.
+NO_MODEL_STATUSES = (401, 403, 404)
+NO_FILE_STATUSES = (403, 404)
 
 
-def is_foreign(name: str | os.PathLike[str]) -> bool:
-    """Whether this is a folder in Hugging Face's layout, or a name on its hub."""
-    folder = Path(name).expanduser()
-    if folder.exists():
-        return (folder / "config.json").exists() and not (folder / DESCRIPTION).exists()
-    # A slip in runs/zh-en is not worth asking the hub about, when there is a folder named runs.
-    return (
-        bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", folder.as_posix(), re.ASCII)) and not folder.parent.exists()
+class NoSuchModelError(InputError):
+    """The hub has no model of that name, or the user has asked to stay offline and the cache has none."""
+
+
+class DownloadError(InputError):
+    """The hub did not say whether it has the file."""
+
+
+def find_cached(name: str, file: str) -> Path | None:
+    from huggingface_hub import errors, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(name, file)
+    except errors.HFValidationError:
+        return None
+    return Path(cached) if isinstance(cached, str) else None
+
+
+def fetch(name: str, file: str) -> Path | None:
+    """Give the file's place in the cache, or None if the model has no such file. Any other failure is an error."""
+    from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
+
+    if cached := find_cached(name, file):
+        return cached
+    if constants.HF_HUB_OFFLINE:
+        if file == CONFIG:
+            raise NoSuchModelError(
+                f"There is no model folder {name}, and the cache has no such model. To download it, unset "
+                "HF_HUB_OFFLINE.",
+                f"没有 {name} 这个模型文件夹，缓存里也没有这个模型。要下载它，请取消 HF_HUB_OFFLINE。",
+            )
+        return None
+    try:
+        is_known_to_be_missing = try_to_load_from_cache(name, file) is not None
+        if is_known_to_be_missing and file != CONFIG:
+            return None
+        return Path(hf_hub_download(name, file))
+    except (
+        Exception
+    ) as error:  # Its kinds are those of whichever HTTP library this version of the client uses.
+        status = _status_of(error)
+        if isinstance(error, errors.GatedRepoError):
+            raise _gated(name) from error
+        if file == CONFIG and (status in NO_MODEL_STATUSES or isinstance(error, errors.HFValidationError)):
+            raise _no_such_model(name) from error
+        if status in NO_FILE_STATUSES:
+            return None
+        raise _download_failed(name, file, status) from error
+
+
+def fetch_announced(name: str, file: str) -> Path | None:
+    """Do as `fetch` does, but first say how large the download is, and under what licence."""
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
+
+    if find_cached(name, file) or constants.HF_HUB_OFFLINE:
+        return fetch(name, file)
+    try:
+        size = get_hf_file_metadata(hf_hub_url(name, file)).size or 0
+    except Exception:  # `fetch` meets the same answer, and knows what it means.
+        return fetch(name, file)
+    page = f"{constants.ENDPOINT}/{name}"
+    licence = _read_licence(name)
+    say(
+        Note(
+            f"Downloading {file} ({size / 1e6:,.0f} MB) from {page}, once, into {constants.HF_HUB_CACHE}. "
+            f"Licence: {licence or 'none is stated there; see that page'}.",
+            f"正在从 {page} 下载 {file}（{size / 1e6:,.0f} MB），只需下载一次，保存在 {constants.HF_HUB_CACHE}。"
+            f"许可证：{licence or '未注明，请查看该页面'}。",
+        )
+    )
+    return fetch(name, file)
+
+
+def _read_licence(name: str) -> str | None:
+    """Read it from the heading of the model's card."""
+    card = fetch(name, "README.md")
+    text = card.read_text("utf-8", "replace") if card else ""
+    stated = re.search(r"(?m)^license:[\s-]*[\"']?([\w.+-]{1,60})", text)
+    return stated[1] if stated else None
+
+
+def _status_of(error: Exception) -> int | None:
+    response = getattr(error, "response", None)
+    if response is None:
+        response = getattr(error.__cause__, "response", None)
+    return getattr(response, "status_code", None)
+
+
+def _endpoint() -> str:
+    from huggingface_hub import constants
+
+    return constants.ENDPOINT
+
+
+def _gated(name: str) -> InputError:
+    page = f"{_endpoint()}/{name}"
+    return InputError(
+        f"{name} is gated. Accept its terms at {page}, and then log in with `hf auth login`, or set HF_TOKEN.",
+        f"{name} 需要授权才能下载。请先在 {page} 接受它的条款，再用 `hf auth login` 登录，或者设置 HF_TOKEN。",
     )
 
 
-class Published:
-    """Each file is fetched when it is first asked for. Only data is ever read, and never code."""
-
-    def __init__(self, name: str | os.PathLike[str]) -> None:
-        folder = Path(name).expanduser()
-        self.folder = folder if folder.is_dir() else None
-        self.name = os.fspath(name) if self.folder else folder.as_posix()
-
-    def find(self, file: str) -> Path | None:
-        """None if the model has no such file."""
-        if not self.folder:
-            return _fetch(self.name, file)
-        return self.folder / file if (self.folder / file).exists() else None
-
-    def find_optional(self, file: str) -> Path | None:
-        """Some mirrors refuse a missing file, in the place of saying that it is missing."""
-        with suppress(InputError):
-            return self.find(file)
-        return None
-
-    def read(self, file: str) -> bytes:
-        if not (path := self.find(file)):
-            raise InputError(f"{self.name} has no {file}, which a model of its kind needs.")
-        return path.read_bytes()
-
-    def settings(self, file: str) -> dict[str, Any]:
-        """Those in a JSON file that the model need not have."""
-        return json.loads(path.read_bytes()) if (path := self.find_optional(file)) else {}
-
-    def weights(self) -> Iterator[tuple[str, np.ndarray]]:
-        """One at a time, so that no more than one is in memory twice."""
-        if path := self.find(WEIGHTS):
-            yield from self._tensors(path)
-        elif index := self.settings(INDEX):
-            for shard in sorted({Path(file).name for file in index["weight_map"].values()}):
-                if not (path := self.find(shard)):
-                    raise ValueError(f"{shard} is missing")
-                yield from self._tensors(path)
-        elif path := self.find(PICKLED):
-            yield from self._unpickled(path)
-        else:
-            raise InputError(f"{self.name} has no weights: neither {WEIGHTS} nor {PICKLED}.")
-
-    @contextmanager
-    def damage_reported(self, kind: str) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except (
-            ValueError, LookupError, TypeError, AttributeError, RuntimeError, safetensors.SafetensorError,
-        ) as error:  # fmt: skip
-            cause = (
-                f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).splitlines()[:3])
-            )
-            raise InputError(
-                f"{self.name} is not a whole {kind}: {cause.split(' [type=')[0].rstrip('.')}. Download it again."
-            ) from error
-
-    def _tensors(self, path: Path) -> Iterator[tuple[str, np.ndarray]]:
-        with safetensors.safe_open(path, "numpy") as file:
-            for key in file.keys():  # noqa: SIM118 (it is no dictionary)
-                dtype = file.get_slice(key).get_dtype()
-                if dtype in ("BOOL", "U8") and key.endswith(".attn.bias"):  # GPT-2 stores its mask.
-                    continue
-                if dtype not in ("F64", "F32", "F16", "BF16"):
-                    raise InputError(
-                        f"{self.name} has quantised weights ({dtype}). Give the model that they were made from."
-                    )
-                if dtype == "BF16":
-                    # It teaches NumPy that type.
-                    require("ml_dtypes", f"{self.name} has its weights in bfloat16")
-                yield key, file.get_tensor(key)
-
-    def _unpickled(self, path: Path) -> Iterator[tuple[str, np.ndarray]]:
-        try:
-            import torch
-        except ImportError:
-            raise InputError(
-                f'{self.name} has its weights in PyTorch\'s own format. To read them: pip install "whygrad[torch]"'
-            ) from None
-        try:
-            # This runs no code from the file.
-            tensors = torch.load(path, map_location="cpu", weights_only=True)
-        except (pickle.UnpicklingError, EOFError, OSError, RuntimeError) as error:
-            raise ValueError(f"{PICKLED} is cut short, or holds more than weights") from error
-        return ((key, tensor.float().numpy()) for key, tensor in tensors.items())
+def _no_such_model(name: str) -> InputError:
+    return NoSuchModelError(
+        f"There is no model folder {name}, and nothing could be downloaded from {_endpoint()}: it has no public "
+        "model of that name. Check the name. If the model is private, log in with `hf auth login`.",
+        f"没有 {name} 这个模型文件夹，{_endpoint()} 上也没有同名的公开模型。请检查名字。"
+        "如果是私有模型，请用 `hf auth login` 登录。",
+    )
 
 
-def require(library: str, why: str) -> Any:
-    """One of those in the extra named hub."""
-    try:
-        return import_module(library)
-    except ImportError:
-        raise InputError(f"{why}, which needs {library}: {INSTALL}") from None
-
-
-def _fetch(name: str, file: str) -> Path | None:
-    """Downloads it once, into the hub's usual cache. None if the model has no such file."""
-    try:
-        from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
-    except ImportError:
-        raise InputError(
-            f"There is no model folder {name}. To download a model of that name: {INSTALL}"
-        ) from None
-    try:
-        if (cached := try_to_load_from_cache(name, file)) is not None:
-            return Path(cached) if isinstance(cached, str) else None
-        return Path(hf_hub_download(name, file))
-    except Exception as error:
-        # Its kinds are those of whichever HTTP library this version of the client uses.
-        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-        status = getattr(response, "status_code", None)
-        if status == 404 and file != "config.json":
-            return None
-        cause = f"it answered {status}" if status else "it cannot be reached, or the connection broke"
-        if status == 404 or isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
-            cause = "it has no public model of that name"
-        raise InputError(
-            f"There is no model folder {name}, and {file} could not be downloaded from {constants.ENDPOINT}: {cause}."
-            f"\nCheck the name, or set HF_ENDPOINT to a mirror, or save the files of {constants.ENDPOINT}/{name} "
-            "in a folder and give that."
-        ) from error
+def _download_failed(name: str, file: str, status: int | None) -> InputError:
+    cause = Note("it cannot be reached, or the connection broke", "连接不上，或者连接中断了")
+    if status:
+        cause = Note(f"it answered {status}", f"它的回答是 {status}")
+    return DownloadError(
+        f"{file} of {name} could not be downloaded from {_endpoint()}: {cause}.\nTry again, or set HF_ENDPOINT to a "
+        "mirror, or save the model's files in a folder and give that. HF_HUB_OFFLINE=1 uses the cache alone.",
+        f"无法从 {_endpoint()} 下载 {name} 的 {file}：{cause.zh}。\n请重试，或者把 HF_ENDPOINT 设为镜像，"
+        "或者把模型的文件存进一个文件夹再给出它。设置 HF_HUB_OFFLINE=1 则只用缓存。",
+    )

@@ -10,6 +10,7 @@ import numpy as np
 
 from whygrad.core.arrays import Array
 from whygrad.core.sentences import Sentences
+from whygrad.layers.sampled_softmax import Candidates
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class PairBatch:
     input_ids: Array  # [T] what the decoder is shown: the start token, then the target
     target_ids: Array  # [T] what it should answer: the target, then the end token
     target: Sentences
+    candidates: Candidates | None = None  # for sampled softmax; with none, every token is scored
 
     @classmethod
     def of(
@@ -72,11 +74,18 @@ class PairBatch:
             self.input_ids[target_rows],
             self.target_ids[target_rows],
             target,
+            self.candidates,
         )
 
     def moved(self, move: Callable[[Array], Array]) -> "PairBatch":
-        source, target = self.source.moved(move), self.target.moved(move)
-        return PairBatch(move(self.source_ids), source, move(self.input_ids), move(self.target_ids), target)
+        return PairBatch(
+            move(self.source_ids),
+            self.source.moved(move),
+            move(self.input_ids),
+            move(self.target_ids),
+            self.target.moved(move),
+            self.candidates and self.candidates.moved(move),
+        )
 
 
 def _part(sentences: Sentences, first: int, last: int) -> tuple[slice, Sentences]:

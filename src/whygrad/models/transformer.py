@@ -14,6 +14,7 @@ from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
 from whygrad.layers.architecture import Architecture
 from whygrad.layers.basic import Embedding, unchanged
+from whygrad.layers.sampled_softmax import sampled_output_loss
 from whygrad.layers.sublayers import CrossAttention, SelfAttention, feed_forward_for, norm_for
 from whygrad.models.pairs import PairBatch
 
@@ -160,9 +161,11 @@ class Transformer:
         decoded, decode_backward = self.decode(
             batch.input_ids, memory, batch.target, batch.target, batch.source, run
         )
-        loss, loss_backward = run.ops.output_loss(
-            decoded, weight.value, bias.value, batch.target_ids, self.smoothing, run.total
-        )
+        scored = decoded, weight.value, bias.value, batch.target_ids, self.smoothing, run.total
+        if batch.candidates is None:
+            loss, loss_backward = run.ops.output_loss(*scored)
+        else:
+            loss, loss_backward = sampled_output_loss(run.ops, *scored, batch.candidates)
 
         def backward(dloss: float) -> None:
             encode_backward(decode_backward(loss_backward(dloss, run.gradient(weight), run.gradient(bias))))

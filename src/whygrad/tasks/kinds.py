@@ -8,7 +8,7 @@ from typing import Any
 
 from whygrad.errors import InputError
 from whygrad.files import folder as store
-from whygrad.files.hub import Published, is_foreign
+from whygrad.files.published import Published, is_published
 from whygrad.tasks.language.settings import PRESETS
 from whygrad.training.settings import flag
 
@@ -33,7 +33,7 @@ def kind_of(model: Any) -> str:
     """ "language", "translator" or "mlp". What cannot be told is left for the translator to refuse."""
     if not model or not isinstance(model, str | os.PathLike):
         return "translator"
-    if not is_foreign(model):
+    if not is_published(model):
         folder = Path(model).expanduser()
         return store.describe(folder)["kind"] if (folder / store.DESCRIPTION).exists() else "translator"
     content = Published(model).read("config.json")

@@ -9,7 +9,7 @@ import numpy as np
 
 from whygrad.core.arrays import Array, namespace
 from whygrad.core.operation import Operations
-from whygrad.core.parameters import Parameters
+from whygrad.core.parameters import Parameter, Parameters
 from whygrad.training.ranks import Ranks
 from whygrad.training.recipe import Recipe
 
@@ -93,16 +93,21 @@ class Optimizer:
 
     def _groups(self) -> Iterator[tuple[Part, int]]:
         """Each run of parameters that share a rule, and the size of the pieces that it may be cut into."""
-        muon = self.recipe.optimizer == "muon"
-        ordered = self.parameters.in_buffer_order()
-        for (shape, is_matrix), run in groupby(
-            ordered, lambda p: (p.shape if muon and p.hidden else (), len(p.shape) > 1)
-        ):
+        for (shape, decay), run in groupby(self.parameters.in_buffer_order(), self._treatment):
             members = list(run)
             span = slice(members[0].start, members[-1].start + members[-1].size)
-            rule = "adam" if muon and not shape else self.recipe.optimizer
-            decay = self.recipe.weight_decay if is_matrix else 0.0
+            rule = "adam" if self.recipe.optimizer == "muon" and not shape else self.recipe.optimizer
             yield Part(span, rule, decay, shape), members[0].size if shape else 1
+
+    def _treatment(self, parameter: Parameter) -> tuple[tuple[int, ...], float]:
+        """Give the parameter's shape if Muon updates it, and its weight decay."""
+        recipe = self.recipe
+        shape = parameter.shape if recipe.optimizer == "muon" and parameter.hidden else ()
+        if len(parameter.shape) < 2:
+            return shape, 0.0
+        if not parameter.hidden and recipe.table_decay is not None:
+            return shape, recipe.table_decay
+        return shape, recipe.weight_decay
 
     def _update(self, part: Part, gradients: Array, rate: float, step: int) -> None:
         value, gradient = self.parameters.flat[part.span], gradients[part.span]

@@ -23,6 +23,9 @@ class Recipe:
     momentum: float = 0.95  # Muon's
     seed: int = 0
     fade: float = 0.0  # the share of the dropout that goes as the rate falls
+    table_decay: float | None = (
+        None  # the weight decay of embedding tables, if it is not that of other matrices
+    )
 
     def rate(self, progress: float) -> float:
         """The learning rate when this share of the run is done."""

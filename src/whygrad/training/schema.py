@@ -30,6 +30,7 @@ class Recipe(Checked):
     momentum: Share
     seed: Annotated[int, Field(ge=0)]
     fade: Share = 0.0
+    table_decay: Amount | None = None
 
 
 class Budget(Checked):

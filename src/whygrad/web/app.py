@@ -84,8 +84,10 @@ def create_app(
     )
     served = copy.copy(translator)
     if int8:
-        served.device = open_device(device, ops=own, int8=True)
-        served.device.place(served.model.parameters)
+        served.into_pivot = copy.copy(served.into_pivot)
+        for leg in served.legs:
+            leg.device = open_device(device, ops=own, int8=True)
+            leg.device.place(leg.model.parameters)
         if isinstance(other, LanguageModel):
             other = LanguageModel(
                 other.model, other.vocabulary, other.description, open_device(device, ops=own, int8=True)
@@ -104,7 +106,7 @@ def create_app(
         **_named("learning", learning, "start frame"),
         **_named(
             "transformer",
-            TransformerView(translator, learning.translator, None if other else data),
+            TransformerView(translator.last_leg(), learning.translator, None if other else data),
             "trace cell tokens beam why",
         ),
     }

@@ -19,8 +19,9 @@ class Languages:
     """Where a model does not know one of its languages, any code stands for it."""
 
     def __init__(self, translator: Translator) -> None:
-        self.known = translator.usage.source_language, translator.usage.target_language
-        self.tags = translator.source_tokenizer.tags
+        self.known = translator.languages
+        # The second of two models has been given its tag, and the first would not know it.
+        self.tags = () if translator.into_pivot else translator.source_tokenizer.tags
         self.source, self.target = self.known[0] or "source", self.known[1] or "target"
         self.targets = languages_of(self.tags)
         if not self.tags or (self.known[1] and not tag_for(self.target, self.tags)):

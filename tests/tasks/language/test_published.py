@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from language_models import PROMPTS, gradient_errors, story, their_model, write_tokenizer
+from marian_models import save_pickled
 from miniatures import HEAD_WIDTH
 
 import whygrad as package
@@ -67,6 +68,45 @@ def test_shards_in_bfloat16_and_the_older_tokenizer_files_open(llama, tmp_path):
     assert ours.prompt_ids("the 猫<|endoftext|>") == wanted.prompt_ids("the 猫<|endoftext|>")
     for name, array in wanted.model.parameters.arrays().items():
         np.testing.assert_allclose(ours.model.parameters[name].value, array, rtol=2**-8)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama"])
+@pytest.mark.parametrize("differs", [False, True])
+def test_an_output_layer_that_the_config_calls_tied_is_kept_if_it_differs(tmp_path, family, differs):
+    tied = their_model(tmp_path, family, tie_word_embeddings=True)
+    weights = tied.state_dict()
+    if differs:
+        weights["lm_head.weight"] = weights["lm_head.weight"].flip(0)
+    save_pickled(tmp_path, weights)
+    ours, theirs = LanguageModel.load(tmp_path), type(tied).from_pretrained(tmp_path).eval()
+    assert ours.model.shape.tied_output != differs
+    np.testing.assert_allclose(
+        ours.logits("the cat"), their_logits(theirs, ours.prompt_ids("the cat")), atol=1e-4
+    )
+
+
+def test_a_chat_template_gives_the_text_that_transformers_does(copy):
+    import transformers
+
+    template = (
+        "{{ bos_token }}{% if tools is not none %}TOOLS{% endif %}{% if documents is not none %}PAGES{% endif %}\n"
+        "{% for m in messages %}\n  {% generation %}{{ m | tojson }}{% endgeneration %}\n"
+        "{{ m | tojson(indent=1) }}{% endfor %}"
+    )
+    about = {"chat_template": template, "tokenizer_class": "PreTrainedTokenizerFast"}
+    (copy / "tokenizer_config.json").write_text(json.dumps(about))
+    (copy / "special_tokens_map.json").write_text(json.dumps({"bos_token": {"content": "<|endoftext|>"}}))
+    asked = [{"role": "user", "content": "<猫> & 'rat'"}]
+    theirs = transformers.AutoTokenizer.from_pretrained(copy).apply_chat_template(asked, tokenize=False)
+    assert theirs.startswith('<|endoftext|>{"role": "user", "content": "<猫>')
+    assert LanguageModel.load(copy).vocabulary.chat(asked) == theirs
+
+
+def test_end_tokens_that_fail_to_download_are_an_error(hub, llama):
+    hub.models["someone/llama"] = llama[0]
+    hub.broken["generation_config.json"] = 400
+    with pytest.raises(InputError, match=r"generation_config\.json of someone/llama could not be downloaded"):
+        LanguageModel.load("someone/llama")
 
 
 def test_fine_tuning_keeps_the_tokenizer_and_the_template(whygrad, llama, tmp_path, save):

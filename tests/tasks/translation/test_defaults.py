@@ -55,9 +55,17 @@ def test_pieces_are_split_only_over_many_epochs_and_never_without_dropout(plan):
     assert plan(300, steps=10)[0].sampling == plan(300, steps=1000, dropout=0.0)[0].sampling == 0
 
 
-def test_only_few_pairs_are_joined_and_have_their_dropout_faded(plan):
+def test_only_few_pairs_are_joined_and_they_have_their_dropout_faded_most(plan):
     (few, _), (many, _) = (plan(count, 10**5, minutes=10) for count in (3_000, 30_000))
-    assert few.joining > many.joining == many.recipe.fade == 0 < few.recipe.fade
+    assert few.joining > many.joining == 0
+    assert few.recipe.dropout_at(1) < many.recipe.dropout_at(1)
+
+
+def test_a_long_run_ends_with_the_dropout_of_a_short_one_unless_the_dropout_is_given(plan):
+    short, long = (plan(50_000, speed, minutes=10)[0].recipe for speed in (15_000, 10**5))
+    assert short.dropout_at(0) == short.dropout_at(1) < long.dropout_at(0.2)
+    assert long.dropout_at(1) == pytest.approx(short.dropout_at(1), abs=0.04)
+    assert plan(50_000, 10**5, minutes=10, dropout=0.3)[0].recipe.dropout_at(1) == 0.3
 
 
 def test_sampled_epochs_are_run_in_full():

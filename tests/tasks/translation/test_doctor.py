@@ -9,6 +9,8 @@ from corpus_files import tsv
 from whygrad import diagnose, train
 from whygrad.backends.cpu import CpuKernels
 from whygrad.backends.devices import Device
+from whygrad.backends.own import Own
+from whygrad.tasks.translation import models
 from whygrad.tasks.translation.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation.settings import Settings
 from whygrad.tasks.translation.train import train_translator
@@ -93,6 +95,23 @@ def test_a_translator_that_has_forgotten_its_language_is_not_healthy(monkeypatch
         diagnosis = diagnose(tuned, terms)
         assert ("forgotten" in [finding.cause for finding in diagnosis.findings]) == forgets
         assert "validation pairs" not in diagnosis.verdict.en
+
+
+@pytest.mark.parametrize("has_record", [True, False], ids=["format 4", "format 3"])
+def test_a_model_is_not_compared_with_another_that_has_taken_its_origins_name(
+    monkeypatch, phrasebook_model, fixed_model, has_record
+):
+    tuned = train(
+        [("微信", "WeChat"), ("余额", "balance")], init_from="bundled", steps=1, forget=True, progress=False
+    )
+    if not has_record:
+        del tuned.description["training"]["origin"]
+    assert models.open_origin(tuned.trained, Own()).description == models.open_model(fixed_model).description
+    monkeypatch.setattr(models, "BUNDLED", phrasebook_model)
+    assert models.open_origin(tuned.trained, Own()) is None
+    diagnosis = diagnose(tuned, [("微信", "WeChat"), ("余额", "balance")])
+    assert "forgotten" not in [finding.cause for finding in diagnosis.findings]
+    assert all(finding.confirmed is None for finding in diagnosis.findings)
 
 
 def test_the_bundled_model_opens_and_the_verdict_says_what_was_examined(whygrad):

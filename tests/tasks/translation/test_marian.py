@@ -1,17 +1,12 @@
-import hashlib
 import json
-import os
 import re
 import shutil
-import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
-from marian_models import PAIRS, save_marian
+from marian_models import PAIRS, save_marian, save_pickled
 
 from whygrad import InputError, Translator
 from whygrad.core.tracer import trace
@@ -65,17 +60,48 @@ def test_logits_agree_in_the_other_layouts(tmp_path, changes):
     assert_same_logits(tmp_path / "model", *save_marian(tmp_path / "model", **changes))
 
 
-def test_weights_may_be_float16_in_pytorchs_own_file(tmp_path, monkeypatch):
+@pytest.mark.parametrize("zipped", [True, False])
+def test_weights_may_be_float16_in_pytorchs_own_file(tmp_path, monkeypatch, zipped):
     folder = tmp_path / "model"
     theirs, tokenizer = save_marian(folder)
-    (folder / "model.safetensors").unlink()
-    weights = {name: array for name, array in theirs.state_dict().items() if "embed_positions" not in name}
-    torch.save({name: array.half() for name, array in weights.items()}, folder / "pytorch_model.bin")
-    theirs.load_state_dict({name: array.half() for name, array in weights.items()}, strict=False)
+    weights = {name: array.half() for name, array in theirs.state_dict().items()}
+    save_pickled(folder, weights, zipped)
+    theirs.load_state_dict({k: v for k, v in weights.items() if "embed_positions" not in k}, strict=False)
     assert_same_logits(folder, theirs, tokenizer)
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match=r"whygrad\[torch\]"):
-        open_model(folder)
+    assert open_model(folder).model.shape.tied_output
+
+
+def test_an_output_table_that_differs_is_kept_except_in_the_series_that_has_bad_ones(published, copy):
+    _, tied, tokenizer = published
+    weights = tied.state_dict()
+    save_pickled(copy, weights | {"lm_head.weight": weights["lm_head.weight"].flip(0)})
+    theirs = type(tied).from_pretrained(copy).eval()
+    assert not torch.equal(theirs.lm_head.weight, tied.lm_head.weight)
+    assert_same_logits(copy, theirs, tokenizer)
+
+    config = json.loads((copy / "config.json").read_bytes())
+    (copy / "config.json").write_text(
+        json.dumps(config | {"_name_or_path": "Helsinki-NLP/opus-mt-tc-big-zh-en"})
+    )
+    assert_same_logits(copy, tied, tokenizer)
+
+
+def test_a_weight_that_has_no_place_is_refused(published, copy):
+    save_pickled(
+        copy, published[1].state_dict() | {"model.encoder.layernorm_embedding.weight": torch.ones(64)}
+    )
+    with pytest.raises(InputError, match=r"no place for model\.encoder\.layernorm_embedding"):
+        open_model(copy)
+
+
+def test_a_model_too_large_for_the_memory_is_refused_before_its_weights_are_read(copy):
+    config = json.loads((copy / "config.json").read_bytes())
+    sizes = {"d_model": 2**16, "encoder_layers": 100}
+    (copy / "config.json").write_text(json.dumps(config | sizes))
+    (copy / "model.safetensors").unlink()
+    with pytest.raises(InputError, match="too large for the memory"):
+        open_model(copy)
 
 
 def test_weights_may_be_bfloat16(tmp_path):
@@ -228,65 +254,3 @@ def test_a_damaged_or_other_model_is_refused_with_the_cause(copy, file, content,
     (copy / file).unlink() if content is None else (copy / file).write_bytes(content)
     with pytest.raises(InputError, match=message):
         open_model(copy)
-
-
-class Hub(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.server.asked.append(self.path)
-        repository, _, name = self.path.partition("/resolve/main/")
-        file = self.server.folder / name
-        found = repository == "/someone/opus-mt-zh-en" and file.exists()
-        body = file.read_bytes() if found else b""
-        self.send_response(200 if found else 404)
-        if repository == "/someone/opus-mt-zh-en":
-            self.send_header("X-Repo-Commit", "1" * 40)
-            self.send_header(
-                *(("ETag", hashlib.sha1(body).hexdigest()) if found else ("X-Error-Code", "EntryNotFound"))
-            )
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body if self.command == "GET" else b"")
-
-    do_GET = do_HEAD
-
-    def log_message(self, *_):
-        pass
-
-
-def test_a_hub_name_is_downloaded_once_from_the_mirror(copy, tmp_path):
-    pytest.importorskip("huggingface_hub")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
-        hub.folder, hub.asked = copy, []
-        threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
-        settings = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path / "cache")}
-        settings |= {"HF_HUB_DISABLE_TELEMETRY": "1", "no_proxy": "127.0.0.1"}
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
-        # The client reads its settings when it is imported, so this takes a process of its own.
-        program = """
-import json
-from whygrad import InputError
-from whygrad.tasks.translation.models import open_model
-sums = [float(open_model("someone/opus-mt-zh-en").model.parameters.flat.sum()) for _ in range(2)]
-try:
-    open_model("someone/else")
-except InputError as error:
-    print(json.dumps([sums, str(error)]))
-"""
-        done = subprocess.run(
-            [sys.executable, "-c", program], env=inherited | settings, cwd=tmp_path, capture_output=True
-        )
-        hub.shutdown()
-    sums, message = json.loads(done.stdout or pytest.fail(done.stderr.decode()))
-    assert sums == [float(open_model(copy).model.parameters.flat.sum())] * 2
-    assert hub.asked.count("/someone/opus-mt-zh-en/resolve/main/model.safetensors") == 2  # one HEAD, one GET
-    assert f"{settings['HF_ENDPOINT']}: it has no public model of that name" in message
-
-
-def test_without_the_hubs_client_the_message_names_the_extra(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(InputError, match=r"no model folder someone/model.*whygrad\[hub\]"):
-        open_model("someone/model")
-    (tmp_path / "someone").mkdir()
-    with pytest.raises(InputError, match="Give the folder that `train`"):
-        open_model("someone/model")

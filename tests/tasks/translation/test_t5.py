@@ -1,11 +1,13 @@
 """Random T5s in Hugging Face's layout, against `transformers`; and with CI set, the real one from the hub."""
 
 import io
+import json
 import os
 
 import numpy as np
 import pytest
 import sentencepiece
+from marian_models import save_pickled
 from miniatures import HEAD_WIDTH, logits
 
 from whygrad import InputError, Translator, explain, train
@@ -90,6 +92,37 @@ def test_the_target_language_chooses_the_prompt_and_a_tuned_model_keeps_it(tmp_p
     assert tuned.source_tokenizer.encode(ENGLISH[0]) == reader.encode(ENGLISH[0])
     assert sum(tuned.score(pairs)) > 0.9 * sum(start.score(pairs))
     assert str(explain(tuned, "I am.", "He is.")).count("how far apart") >= 2
+
+
+def test_a_tokenizer_that_transformers_saved_alone_cuts_as_it_does(tmp_path):
+    their_model(tmp_path)
+    cutter = transformers.T5Tokenizer.from_pretrained(tmp_path, extra_ids=4)
+    (tmp_path / "spiece.model").unlink()
+    cutter.backend_tokenizer.save(str(tmp_path / "tokenizer.json"))
+    writer = Translator.load(tmp_path).target_tokenizer
+    for text in *ENGLISH[:5], "  Ｗide   and ﬁne ☃":
+        assert writer.encode(text) == cutter(text).input_ids
+
+
+def test_a_model_with_no_prompts_refuses_a_target_language(tmp_path):
+    their_model(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_bytes())
+    (tmp_path / "config.json").write_text(json.dumps(config | {"task_specific_params": None}))
+    assert len(Translator.load(tmp_path).source_tokenizer) == 70
+    with pytest.raises(InputError, match="names no prompt"):
+        Translator.load(tmp_path, target="fr")
+
+
+def test_an_output_layer_that_differs_is_kept_though_the_config_calls_it_tied(tmp_path):
+    weights = their_model(tmp_path).state_dict()
+    save_pickled(tmp_path, weights | {"lm_head.weight": weights["lm_head.weight"].flip(0)})
+    theirs, ours = (
+        transformers.T5ForConditionalGeneration.from_pretrained(tmp_path).eval(),
+        Translator.load(tmp_path),
+    )
+    batch, answer = both_answers(ours, theirs, *ENGLISH[:2])
+    assert not ours.model.shape.tied_output
+    np.testing.assert_allclose(logits(ours.model, batch, Ops()), answer.logits[0].detach(), atol=1e-3)
 
 
 @pytest.mark.skipif(not os.environ.get("CI"), reason="it downloads a model, so it runs only with CI=1")

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from whygrad.backends.own import Own
 from whygrad.core.arrays import check_shape
 from whygrad.errors import InputError
 from whygrad.files import folder
-from whygrad.files.hub import Published, is_foreign, require
+from whygrad.files.published import Published, is_published
 from whygrad.models.gpt import GPT, Shape, parameter_count
 from whygrad.tasks.language import storage
 from whygrad.tasks.language.storage import Sizes, TextModel
@@ -42,17 +42,11 @@ PARTS = {
     "mlp.gate_proj": "feed_forward.gate", "mlp.up_proj": "feed_forward.hidden", "mlp.down_proj": "feed_forward.output",
 }  # fmt: skip
 _NAME = re.compile(r"(?:transformer\.|model\.)?(?:(?:h|layers)\.(\d+)\.)?(.+)\.(\w+)")
-# Masks and angles, which are stored with the weights.
-_UNLEARNED = (
-    ".attn.bias",
-    ".attn.masked_bias",
-    ".inv_freq",
-)
 
 
 def open_model(name: str | os.PathLike[str], own: Own, copies: float = 1.2) -> TextModel:
     """From a model folder, a folder in Hugging Face's layout, or its hub. The memory must hold so many `copies`."""
-    if is_foreign(name):
+    if is_published(name):
         return read_published(Published(name), copies)
     path = Path(name).expanduser()
     if str(name) == "bundled" and not path.is_dir():
@@ -69,25 +63,47 @@ def read_published(files: Published, copies: float) -> TextModel:
         shape = _shape(files.name, config)
         require_memory(files.name, parameter_count(shape), copies)
         tokens = _vocabulary(files, config, shape.vocabulary)
-        model = GPT(shape)
-        model.parameters.bind(np.empty(model.parameters.size, np.float32))
-        missing = {parameter.name: parameter for parameter in model.parameters}
-        for theirs, array in files.weights():
-            for ours, part in renamed(theirs, array):
-                if parameter := missing.pop(ours, None):
-                    check_shape(theirs, part, parameter.shape)
-                    _copy(parameter.value, part)
-                elif ours != "output.weight":  # A tied table may be stored twice.
-                    raise ValueError(f"config.json has no place for {theirs}")
-        if missing:
-            raise ValueError(f"it has no weights for {next(iter(missing))}")
-    return TextModel(model, tokens, {"published": files.name})
+        model = _load_weights(files, shape)
+    return TextModel(model, tokens, files.record)
+
+
+def _load_weights(files: Published, shape: Shape) -> GPT:
+    model = _empty_model(shape)
+    missing = {parameter.name: parameter for parameter in model.parameters}
+    head = None  # A file may hold the output layer although its config says that this is the embedding table.
+    for theirs, array in files.weights():
+        for ours, part in renamed(theirs, array):
+            if parameter := missing.pop(ours, None):
+                check_shape(theirs, part, parameter.shape)
+                _copy(parameter.value, part)
+            elif ours == "output.weight":
+                check_shape(theirs, part, (shape.vocabulary, shape.width))
+                head = part
+            else:
+                raise ValueError(f"config.json has no place for {theirs}")
+    table = model.parameters["text.table"].value
+    if head is not None and "text.table" in missing:
+        _copy(table, head)
+        del missing["text.table"]
+    if missing:
+        raise ValueError(f"it has no weights for {next(iter(missing))}")
+    if head is None or np.array_equal(table, head):
+        return model
+    untied = _empty_model(replace(shape, tied_output=False))
+    for parameter in untied.parameters:
+        is_head = parameter.name == "output.weight"
+        _copy(parameter.value, head if is_head else model.parameters[parameter.name].value)
+    return untied
+
+
+def _empty_model(shape: Shape) -> GPT:
+    model = GPT(shape)
+    model.parameters.bind(np.empty(model.parameters.size, np.float32))
+    return model
 
 
 def renamed(theirs: str, array: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """transformer.h.0.mlp.c_fc.weight → layer.0.feed_forward.hidden.weight"""
-    if theirs.endswith(_UNLEARNED):
-        return
     if not (match := _NAME.fullmatch(theirs)) or match[2] not in PARTS:
         raise InputError(f"This model has a part that we do not implement: {theirs}.")
     layer, part, role = match.groups()
@@ -173,36 +189,46 @@ def _shape(name: str, config: dict[str, Any]) -> Shape:
 
 
 def _vocabulary(files: Published, config: dict[str, Any], size: int) -> Imported:
-    library, about = (
-        require("tokenizers", f"{files.name} has a published tokenizer"),
-        files.settings("tokenizer_config.json"),
-    )
-    special = {
-        key: one["content"] if isinstance(one, dict) else one
-        for key, one in about.items()
-        if key.endswith("_token")
-    }
-    special = {key: token for key, token in special.items() if isinstance(token, str)}
-    if files.find("tokenizer.json") or not files.find("merges.txt"):
-        tokenizer = files.read("tokenizer.json").decode()
-    else:  # GPT-2's first layout
-        merges = [
-            tuple(line.split(" "))
-            for line in files.read("merges.txt").decode().splitlines()
-            if line[:8] != "#version"
-        ]
-        older = library.ByteLevelBPETokenizer(json.loads(files.read("vocab.json")), merges)
-        older.add_special_tokens(
-            [t for t in ("<|endoftext|>", *special.values()) if older.token_to_id(t) is not None]
-        )
-        tokenizer = older.to_str()
+    about = files.settings("tokenizer_config.json")
+    template = _chat_template(files, config, about)
+    # Older models name their special tokens in a file of its own. Only a template needs those.
+    if template and "added_tokens_decoder" not in about:
+        about |= files.settings("special_tokens_map.json")
+    special = _special_tokens(about)
+    stops = files.settings("generation_config.json").get("eos_token_id", config.get("eos_token_id"))
+    stop_ids = [] if stops is None else np.ravel(stops).tolist()
+    return Imported(_tokenizer_json(files, special), size, stop_ids, template, special)
+
+
+def _chat_template(files: Published, config: dict[str, Any], about: dict[str, Any]) -> str:
     template = about.get("chat_template") or ""
     if isinstance(template, list):
         template = {one["name"]: one["template"] for one in template}.get("default", "")
     # Asking the hub for a file that it lacks costs a moment at every start, and GPT-2 itself has no such file.
-    if (files.folder or (not template and config["model_type"] == "llama")) and (
-        path := files.find_optional("chat_template.jinja")
-    ):
-        template = path.read_text("utf-8")
-    stops = files.settings("generation_config.json").get("eos_token_id", config.get("eos_token_id"))
-    return Imported(tokenizer, size, [] if stops is None else np.ravel(stops).tolist(), template, special)
+    may_have_file = files.folder or (not template and config["model_type"] == "llama")
+    if may_have_file and (path := files.find("chat_template.jinja")):
+        return path.read_text("utf-8")
+    return template
+
+
+def _special_tokens(about: dict[str, Any]) -> dict[str, str]:
+    special = {}
+    for key, token in about.items():
+        text = token.get("content") if isinstance(token, dict) else token
+        if key.endswith("_token") and isinstance(text, str):
+            special[key] = text
+    return special
+
+
+def _tokenizer_json(files: Published, special: dict[str, str]) -> str:
+    """Read the tokenizer's description, or make one from the two files of GPT-2's first layout."""
+    if files.find("tokenizer.json") or not files.find("merges.txt"):
+        return files.read("tokenizer.json").decode()
+    from tokenizers import ByteLevelBPETokenizer
+
+    lines = files.read("merges.txt").decode().splitlines()
+    merges = [tuple(line.split(" ")) for line in lines if not line.startswith("#version")]
+    tokenizer = ByteLevelBPETokenizer(json.loads(files.read("vocab.json")), merges)
+    named = ("<|endoftext|>", *special.values())
+    tokenizer.add_special_tokens([token for token in named if tokenizer.token_to_id(token) is not None])
+    return tokenizer.to_str()

@@ -189,6 +189,8 @@ def _new_run(
     ending = 1 + is_large * trained.model.parameters.size / LAST_SAVE
     plan = replace(plan, budget=workplace.left_of(plan.budget, ending))
     training = {"settings": settings.given(), "plan": asdict(plan), "data": dataset.record}
+    if "revision" in trained.description:
+        training["origin"] = {key: trained.description[key] for key in ("published", "revision")}
     return (
         trained._replace(description={"training": training, "needs": trained.description.get("needs", [])}),
         plan,

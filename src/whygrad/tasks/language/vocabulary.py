@@ -5,14 +5,11 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from whygrad.errors import InputError
-from whygrad.files.hub import require
 from whygrad.text import tokenizers
 from whygrad.text.tokenizers import SPACE, SPECIALS, Characters, Subwords, Tokenizer
 
@@ -127,7 +124,8 @@ class Imported(Vocabulary):
         self, tokenizer: str, size: int, stops: list[int], template: str, special: dict[str, str]
     ) -> None:
         """`size` is the model's, which may have rows to spare. `special` tokens are those that a template names."""
-        library = require("tokenizers", "This model has a published tokenizer")
+        import tokenizers as library
+
         try:
             self.cutter = library.Tokenizer.from_str(tokenizer)
         except Exception as error:  # The library has no class of its own.
@@ -158,19 +156,12 @@ class Imported(Vocabulary):
         return json.dumps(stored | {"tokenizer": self.source}).encode()
 
     def chat(self, messages: Messages) -> str:
-        """The template is a stranger's text, so Jinja fills it in within its sandbox."""
         if not self.template:
             return super().chat(messages)
-        sandbox = require(
-            "jinja2.sandbox", "A chat template is written in Jinja"
-        ).ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
-        helpers = {"raise_exception": _refuse, "strftime_now": datetime.now().strftime}
+        from whygrad.tasks.language.chat_template import render_chat
+
         try:
-            return sandbox.from_string(self.template).render(
-                self.special | helpers, messages=messages, add_generation_prompt=True
-            )
+            return render_chat(self.template, messages, self.special)
         except Exception as error:  # A template can raise anything.
             raise InputError(f"This model's chat template failed: {error}. Leave out --chat.") from error
 
@@ -198,7 +189,3 @@ def from_bytes(kind: str, content: bytes) -> Vocabulary:
         if kind == Imported.kind
         else Learned(tokenizers.from_bytes(kind, content))
     )
-
-
-def _refuse(message: Any) -> None:
-    raise ValueError(message)

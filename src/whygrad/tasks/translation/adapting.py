@@ -14,6 +14,7 @@ from whygrad.tasks.translation.rehearsal import Rehearsal
 from whygrad.tasks.translation.translator import Translator
 
 EVERYDAY = Path(__file__).with_name("everyday.tsv")  # Chinese and English, written by a language model
+EVERYDAY_LANGUAGES = ("zh", "en")
 ENOUGH = 20  # held-out pairs, to tell anything by
 CLEAR_LOSS, CLEAR_DRIFT = 4, 65  # of chrF: against references, and against the model's own earlier answers
 BEARABLE_LOSS, SHARES = 2, (1.0, 0.8, 0.6)  # of chrF; and of the way from the old weights to the new
@@ -44,21 +45,24 @@ class Adapting:
         self.is_held_out = dataset.is_validated
         self.new = Exam.of(old, [source for source, _ in pairs], [target for _, target in pairs])
         rows = [line.split("\t") for line in EVERYDAY.read_text("utf-8").splitlines()]
-        rows = rows[:: 1 + (len(rows) - 1) // most]
-        texts: dict[Any, list[str]] = {code: [row[n] for row in rows] for n, code in enumerate(("zh", "en"))}
-        source, target = old.usage.source_language, old.usage.target_language
-        self.is_made_up = source not in texts or old.usage.carries == ()
+        source = old.usage.source_language
+        self.is_made_up = source not in EVERYDAY_LANGUAGES or old.usage.carries == ()
+        # The sentences that choose the weights would flatter them, so others are reported.
+        self.choosing: Exam | None = None
         if self.is_made_up:
-            self.general = Exam.of(old, Rehearsal(old, None).texts(len(rows), np.random.default_rng(0)), None)
+            texts = Rehearsal(old, None).texts(min(most, len(rows) // 2), np.random.default_rng(0))
+            self.general = Exam.of(old, texts, None)
         else:
-            self.general = Exam.of(old, texts[source], texts.get(target) if source != target else None)
+            self.general = _everyday_exam(old, rows[::2][:most])
+        if self.general.references:
+            self.choosing = _everyday_exam(old, rows[1::2])
 
     def safe_share(self, moved_by: Callable[[float], Translator]) -> float:
         """The largest that general text can bear, or else the least. With no references, a change may be no loss."""
-        if not self.general.references:
+        if not self.choosing:
             return 1.0
         for share in SHARES[:-1]:
-            marks = self.general.marks(moved_by(share))
+            marks = self.choosing.marks(moved_by(share))
             if marks["after"]["chrf"] >= marks["before"]["chrf"] - BEARABLE_LOSS:
                 return share
         return SHARES[-1]
@@ -85,6 +89,15 @@ class Adapting:
                 "It has forgotten some of what it knew. To keep more, lower --lr, or add general pairs with --also."
             )
         return {"new": own, "general": general, "can_tell": self.can_tell}, said
+
+
+def _everyday_exam(old: Translator, rows: list[list[str]]) -> Exam:
+    """It has references if the model writes the other of the two languages."""
+    columns: dict[str | None, list[str]] = {
+        language: [row[n] for row in rows] for n, language in enumerate(EVERYDAY_LANGUAGES)
+    }
+    source, target = old.languages
+    return Exam.of(old, columns[source], columns.get(target) if source != target else None)
 
 
 def _answers(translator: Translator, sources: list[str]) -> list[str]:

@@ -3,12 +3,14 @@
 import copy
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from whygrad.core.sentences import Sentences
+from whygrad.layers.sampled_softmax import draw_candidates
 from whygrad.models.pairs import PairBatch
 from whygrad.text.tokenizers import Tokenizer
 
@@ -104,6 +106,11 @@ class Tokenized:
             setattr(data, places, np.append(getattr(self, places), getattr(other, places) + shift))
         return data
 
+    def target_frequencies(self) -> np.ndarray:
+        """Give each token's share of all the target tokens."""
+        counts = np.bincount(self.target.ids, minlength=len(self.target.halves))
+        return counts / counts.sum()
+
     def batch(self, chosen: np.ndarray) -> PairBatch:
         """Joined pairs teach a model to go on to the end of a source that is longer than any that it has seen."""
         joined, openers = None, self.openers[chosen]
@@ -160,3 +167,15 @@ class Tokenized:
         for data, epoch in self.epochs(tokens, seed, **variety):
             yield from map(data.batch, epoch[skip:])
             skip = max(0, skip - len(epoch))
+
+    def with_candidates(
+        self, batches: Iterator[PairBatch], negatives: int, seed: int, first_step: int = 0
+    ) -> Iterator[PairBatch]:
+        """Add each step's candidates for sampled softmax, which depend on the seed and the step alone."""
+        if not negatives:
+            yield from batches
+            return
+        frequencies = self.target_frequencies()
+        for step, batch in enumerate(batches, first_step):
+            draw = np.random.default_rng([seed, step, 2])
+            yield replace(batch, candidates=draw_candidates(batch.target_ids, frequencies, negatives, draw))

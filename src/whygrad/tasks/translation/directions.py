@@ -27,6 +27,12 @@ def directed(
         return trained
     ways = [trained, turned(trained)] if trained.usage.reverse else [trained]
     best = max(ways, key=lambda way: _fit(way, source, target))
+    if strict and target and _is_untaught_t5(trained):
+        raise InputError(
+            f"This T5 names no prompt for translating, so it cannot take --to {target}. Leave the flag out, and start "
+            "the text with the prompt that it was taught.",
+            f"这个 T5 没有给出用于翻译的提示词，所以不能用 --to {target}。请去掉它，并在文本开头写上模型学过的提示词。",
+        )
     if _fit(best, source, target) < 0:
         if not strict:
             return trained
@@ -55,6 +61,11 @@ def translates(trained: TranslationModel, source: str | None, target: str | None
 def targets_of(trained: TranslationModel) -> list[str]:
     own, marks = trained.usage.target_language, trained.source_tokenizer.tags
     return tags.languages_of(marks) + ([own] if own and not tags.tag_for(own, marks) else [])
+
+
+def _is_untaught_t5(trained: TranslationModel) -> bool:
+    reader = trained.source_tokenizer
+    return reader.kind == "t5" and not reader.tags and "training" not in trained.description
 
 
 def _fit(trained: TranslationModel, source: str | None, target: str | None) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def read_test_corpus(
 ) -> Corpus:
     """Every row, unfiltered, in the model's own direction unless another is asked for."""
     if not (source or target or columns):
-        source, target = translator.usage.source_language, translator.usage.target_language
+        source, target = translator.languages
     return read_corpus(
         location, source=source, target=target, columns=columns, encoding=encoding, sheet=sheet, clean=False
     )
@@ -65,7 +65,8 @@ def evaluate(
         [source for source, _ in pairs],
     )
     translations = translator.translate(sources, beam, length_penalty=length_penalty)
-    finder = finder_of(translator.usage, translator.source_tokenizer)
+    reader = translator.legs[0]
+    finder = replace(finder_of(reader.usage, reader.source_tokenizer), target=translator.languages[1])
     came = [one for pair in zip(sources, translations, strict=True) for one in came_through(*pair, finder)]
     shared = seen_among(list(pairs), translator.usage.seen) if translator.usage.seen else None
     return Evaluation(**asdict(judge(translations)), protected=len(came), carried=sum(came), overlap=shared)

@@ -14,9 +14,9 @@ from whygrad.tasks.translation.batches import Tokenized
 from whygrad.tasks.translation.corpora.columns import direction
 from whygrad.tasks.translation.corpora.split import fingerprints
 from whygrad.tasks.translation.dataset import FEW_PAIRS, Dataset, Pairs
-from whygrad.tasks.translation.defaults import SMALL
+from whygrad.tasks.translation.defaults import SMALL_CORPUS_PAIRS
 from whygrad.tasks.translation.directions import directed, turned
-from whygrad.tasks.translation.models import open_model
+from whygrad.tasks.translation.models import means_opus_mt, open_model, open_single
 from whygrad.tasks.translation.presets import learn_tokenizers, preset_of
 from whygrad.tasks.translation.realtext.lexicon import Lexicon
 from whygrad.tasks.translation.realtext.marks import SLOTS
@@ -66,7 +66,10 @@ def from_nothing(dataset: Dataset, settings: Settings, own: Own, say: Say) -> tu
                 usage, slots=lessons.roles if has_room else (), lexicon=lessons.lexicon.to_bytes()
             )
         usages.append(
-            replace(usage, consensus=bool(lessons) and len(way.training) < SMALL and not settings.mono)
+            replace(
+                usage,
+                consensus=bool(lessons) and len(way.training) < SMALL_CORPUS_PAIRS and not settings.mono,
+            )
         )
         taught.append(lessons)
     slots = [slot for role in SLOTS if any(role in usage.slots for usage in usages) for slot in SLOTS[role]]
@@ -115,10 +118,12 @@ def _as_learned(way: Dataset, is_folded: object) -> Pairs:
 def from_model(dataset: Dataset, settings: Settings, own: Own, say: Say) -> tuple[TranslationModel, Taught]:
     """It takes the direction of the pairs, if it has that."""
     name, wanted = str(settings.init_from), (dataset.source_language, dataset.target_language)
-    trained = open_model(name, own)
+    target = direction(dataset.record["target"], wanted[1])
+    is_chosen_by_languages = means_opus_mt(name, *wanted)
+    trained = open_single(name, own, wanted[0], target) if is_chosen_by_languages else open_model(name, own)
     known = trained.usage.source_language, trained.usage.target_language
     if trained.usage.reverse:
-        trained = directed(trained, wanted[0], direction(dataset.record["target"], wanted[1]), strict=False)
+        trained = directed(trained, wanted[0], target, strict=False)
     elif settings.turns:
         raise InputError(
             f"{name} translates one way only, and {'--mono' if settings.mono else '--both-ways'} needs both. "

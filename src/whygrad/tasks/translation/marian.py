@@ -2,14 +2,16 @@
 
 import json
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
+from whygrad.backends.devices import require_memory
 from whygrad.errors import InputError
-from whygrad.files.hub import Published
+from whygrad.files.published import Published
 from whygrad.layers.architecture import Architecture
 from whygrad.models.transformer import Transformer
 from whygrad.tasks.translation.storage import TranslationModel, Usage
@@ -17,6 +19,13 @@ from whygrad.text.imported import MarianSubwords
 from whygrad.text.languages import language_code
 
 ACTIVATIONS: dict[str, Any] = {"relu": "relu", "gelu": "gelu", "swish": "swish", "silu": "swish"}
+SHARED = "model.shared.weight"
+ENCODER = "model.encoder.embed_tokens.weight"
+DECODER = "model.decoder.embed_tokens.weight"
+OUTPUT = "lm_head.weight"
+# Some models of these series were published with a wrong output table, which makes them write nonsense:
+# https://github.com/huggingface/transformers/issues/26216. They were trained with the shared table there.
+BAD_OUTPUT_TABLES = re.compile("opus-mt-tc-|opus-tatoeba-")
 # Our name for each part of a layer, and theirs.
 LAYER_PARTS = {
     "feed_forward.hidden": "fc1",
@@ -52,22 +61,29 @@ class Config:
 
 
 def read_marian(files: Published) -> TranslationModel:
+    """Whatever can be refused is refused before the weights are fetched."""
     with files.damage_reported("OPUS-MT model"):
-        config = _config(files.name, json.loads(files.read("config.json")))
-        about = json.loads(path.read_bytes()) if (path := files.find("tokenizer_config.json")) else {}
-        lists = "vocab.json", "target_vocab.json" if about.get("separate_vocabs") else "vocab.json"
-        source, target = (
-            MarianSubwords(
-                files.read(f"{side}.spm"),
-                _pieces(json.loads(files.read(file))),
-                config.decoder_start_token_id,
-            )
-            for side, file in zip(("source", "target"), lists, strict=True)
-        )
-        model = _transformer(config, dict(files.weights()), len(source), len(target))
-    return TranslationModel(
-        model, source, target, Usage(_language(about, "source"), _language(about, "target")), {}
-    )
+        stored = json.loads(files.read("config.json"))
+        config = _config(files.name, stored)
+        about = files.settings("tokenizer_config.json")
+        target_list = "target_vocab.json" if about.get("separate_vocabs") else "vocab.json"
+        source = _tokenizer(files, "source.spm", "vocab.json", config)
+        target = _tokenizer(files, "target.spm", target_list, config)
+        shape = _shape(config, len(source), len(target))
+        require_memory(files.name, Transformer(shape).parameters.size, 2)
+
+        theirs = dict(files.weights())
+        names = f"{files.name} {stored.get('_name_or_path')}"
+        if config.tie_word_embeddings and BAD_OUTPUT_TABLES.search(names) and SHARED in theirs:
+            theirs.pop(OUTPUT, None)
+        model = _transformer(shape, config, theirs)
+    usage = Usage(_language(about, "source"), _language(about, "target"))
+    return TranslationModel(model, source, target, usage, files.record)
+
+
+def _tokenizer(files: Published, model_file: str, list_file: str, config: Config) -> MarianSubwords:
+    pieces = _pieces(json.loads(files.read(list_file)))
+    return MarianSubwords(files.read(model_file), pieces, config.decoder_start_token_id)
 
 
 def _config(name: str, stored: dict[str, Any]) -> Config:
@@ -102,40 +118,66 @@ def _language(about: dict[str, Any], side: str) -> str | None:
     return None if code == "mul" else code
 
 
-def _transformer(config: Config, theirs: dict[str, np.ndarray], sources: int, targets: int) -> Transformer:
-    def table(*names: str) -> np.ndarray:
-        """A table that has several uses is saved under any one of their names."""
-        return theirs[next((name for name in names if name in theirs), names[0])].astype(np.float32)
+def _shape(config: Config, sources: int, targets: int) -> Architecture:
+    return Architecture(
+        source_vocabulary=sources,
+        target_vocabulary=targets,
+        width=config.d_model,
+        ffn=config.encoder_ffn_dim,
+        heads=config.encoder_attention_heads,
+        encoder_layers=config.encoder_layers,
+        decoder_layers=config.decoder_layers,
+        norm="after",
+        activation=ACTIVATIONS[config.activation_function],
+        sinusoids="halves",
+        shared_embedding=config.tie_word_embeddings and config.share_encoder_decoder_embeddings,
+        tied_output=config.tie_word_embeddings and config.scale_embedding,
+        frozen_token=config.decoder_start_token_id,
+    )
 
-    encoder, decoder, output = (
-        "model.encoder.embed_tokens.weight",
-        "model.decoder.embed_tokens.weight",
-        "lm_head.weight",
+
+def _transformer(shape: Architecture, config: Config, theirs: dict[str, np.ndarray]) -> Transformer:
+    """Tables that the config calls one are kept apart if the file holds different numbers for them."""
+    source_table, target_table, output_table = _take_tables(shape, config, theirs)
+    shape = replace(
+        shape,
+        shared_embedding=shape.shared_embedding and np.array_equal(source_table, target_table),
+        tied_output=shape.tied_output and np.array_equal(output_table, target_table),
     )
-    tied, shared = (
-        config.tie_word_embeddings,
-        config.tie_word_embeddings and config.share_encoder_decoder_embeddings,
-    )
-    aliases = ["model.shared.weight", *([encoder] if shared else []), *([output] if tied else [])]
-    # We always multiply a token's vector by √width. For a model that does not, we divide the table first.
-    scale = 1 if config.scale_embedding else math.sqrt(config.d_model)
-    model = Transformer(
-        Architecture(
-            sources, targets, config.d_model, config.encoder_ffn_dim, config.encoder_attention_heads,
-            config.encoder_layers, config.decoder_layers, "after", ACTIVATIONS[config.activation_function], "halves",
-            shared_embedding=shared, tied_output=tied and config.scale_embedding,
-            frozen_token=config.decoder_start_token_id,
-        )
-    )  # fmt: skip
-    special = {
-        "source.table": lambda: table(encoder, *aliases) / scale,
-        "target.table": lambda: table(decoder, *aliases) / scale,
-        "output.weight": lambda: table(output, decoder, *aliases),
-        "output.bias": lambda: theirs.get("final_logits_bias", np.zeros(targets)).ravel(),
+    if not config.scale_embedding:  # We always multiply a token's vector by √width, so that is undone first.
+        source_table = source_table.astype(np.float32) / math.sqrt(shape.width)
+        target_table = target_table.astype(np.float32) / math.sqrt(shape.width)
+    ours = {
+        "source.table": source_table,
+        "target.table": target_table,
+        "output.weight": output_table,
+        "output.bias": theirs.pop("final_logits_bias", np.zeros(shape.target_vocabulary)).ravel(),
     }
+    model = Transformer(shape)
     names = [parameter.name for parameter in model.parameters]
-    model.parameters.load({n: special[n]() if n in special else theirs[_their_name(n)] for n in names})
+    model.parameters.load(
+        {name: ours[name] if name in ours else theirs.pop(_their_name(name)) for name in names}
+    )
+    if theirs:
+        raise ValueError(f"config.json has no place for {next(iter(theirs))}")
     return model
+
+
+def _take_tables(
+    shape: Architecture, config: Config, theirs: dict[str, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Take out the source's, the target's and the output's table. One that has several uses may be saved once."""
+    tables = {name: theirs.pop(name) for name in (SHARED, ENCODER, DECODER, OUTPUT) if name in theirs}
+    aliases = [SHARED]
+    if shape.shared_embedding:
+        aliases.append(ENCODER)
+    if config.tie_word_embeddings:
+        aliases.append(OUTPUT)
+
+    def first_of(*names: str) -> np.ndarray:
+        return tables[next((name for name in names if name in tables), names[0])]
+
+    return first_of(ENCODER, *aliases), first_of(DECODER, *aliases), first_of(OUTPUT, DECODER, *aliases)
 
 
 def _their_name(ours: str) -> str:

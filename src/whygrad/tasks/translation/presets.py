@@ -6,11 +6,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import regex
+
 from whygrad.layers.architecture import Architecture
+from whygrad.tasks.translation import sizing
+from whygrad.tasks.translation.realtext.lexicon import cut
 from whygrad.tasks.translation.realtext.survey import is_word_list
 from whygrad.tasks.translation.settings import Settings
 from whygrad.text.folding import fold
 from whygrad.text.tokenizers import SAMPLE, START_BACK, Characters, Subwords, Tokenizer, Words
+
+MAX_MERGED_PIECES = 32_000
 
 
 @dataclass(frozen=True)
@@ -47,10 +53,14 @@ PRESETS = {
 }
 
 
-def preset_of(settings: Settings) -> Preset:
-    """The preset, with the user's changes."""
+def preset_of(settings: Settings, pairs: Sequence[tuple[str, str]] = ()) -> Preset:
+    """Give the preset with the user's changes. If they name none, a large corpus of `pairs` decides the shape."""
     preset = PRESETS[settings.preset or "tiny"]
-    shape, width = preset.shape, settings.width or preset.shape.width
+    shape = preset.shape
+    is_free = not (settings.preset or settings.width or settings.heads)
+    if is_free and sizing.is_large(pairs):
+        shape = sizing.suited_shape(settings, pairs)
+    width = settings.width or shape.width
     shape = replace(
         shape,
         width=width,
@@ -78,9 +88,12 @@ def learn_tokenizers(
     folds_target: bool = False,
 ) -> tuple[Tokenizer, Tokenizer, Architecture]:
     """A model for both directions has one vocabulary, with a start token for each."""
-    preset, silent = preset_of(settings), [START_BACK] * settings.turns
-    if preset.tokens == "subword":
-        pairs = pairs[:: math.ceil(len(pairs) / SAMPLE)]
+    preset = preset_of(settings, pairs)
+    silent = [START_BACK] if settings.turns else []
+    stride = math.ceil(len(pairs) / SAMPLE) if preset.tokens == "subword" else 1
+    # The run reads so many times the text of the sample that the subwords are learned from.
+    samples_read = stride * sizing.share_read(settings, pairs) if sizing.is_large(pairs) else 1
+    pairs = pairs[::stride]
     sources, targets = (
         [fold(s) if folds else s for s, _ in pairs],
         [fold(t) if folds_target else t for _, t in pairs],
@@ -88,7 +101,9 @@ def learn_tokenizers(
 
     def learn(texts: list[str]) -> Tokenizer:
         if preset.tokens == "subword":
-            size = settings.vocab or _subword_count(texts) + len(slots)
+            size = settings.vocab or _subword_count(texts, samples_read) + len(slots)
+            if shared and (folds or folds_target):
+                texts = [_with_chinese_words_apart(text) for text in texts]
             return Subwords.learn(texts, size, whole=slots, silent=silent)
         kind = Words if preset.tokens == "word" else Characters
         return kind(
@@ -106,11 +121,22 @@ def learn_tokenizers(
     return source, target, replace(preset.shape, shared_embedding=shared, **sizes)  # type: ignore[arg-type]
 
 
-def _subword_count(texts: list[str]) -> int:
-    """The bytes, the characters, and more merged pieces the more text there is to learn them from."""
+def _with_chinese_words_apart(text: str) -> str:
+    """Keep SentencePiece from learning pieces that span two Chinese words, or that join a space to one.
+
+    A vocabulary that is shared with a spaced language starts every text with a space. Without this, a Chinese word
+    would be cut one way at the start of a sentence and another way within it. So each word gets a space, which
+    ends a piece, and then a tab, which is of another script and so never joins it.
+    """
+    return regex.sub(r"\p{Han}+", lambda run: "".join(f" \t{word}" for word in cut(run[0])), text)
+
+
+def _subword_count(texts: list[str], samples_read: float) -> int:
+    """Count the bytes, the characters, and more merged pieces the more text the run will learn them from."""
     text = "".join(texts)
-    # Single words are mapped letter by letter, as in spelling to sound. Merged pieces would hide the letters.
-    merged = 0 if is_word_list(texts) else round(2.5 * math.sqrt(len(text)))
+    merged = min(MAX_MERGED_PIECES, round(2.5 * math.sqrt(samples_read * len(text))))
+    if is_word_list(texts):  # Single words are mapped letter by letter, which merged pieces would hide.
+        merged = 0
     return Subwords.LEAST - 1 + len(set(text) - {" "}) + merged
 
 

@@ -50,6 +50,7 @@ class Plan(schema.Plan):
     splits_targets: bool = True
     made_tokens: Step = 0
     rehearses: bool = False
+    negatives: Step = 0
 
 
 class Data(Checked):
@@ -68,9 +69,14 @@ class Data(Checked):
     valid_sha256: str | None
 
 
+class Origin(Checked):
+    sha256: str
+
+
 class Training(schema.Training):
     plan: Plan
     data: Data
+    origin: Origin | None = None
 
 
 class Scores(schema.Scores):

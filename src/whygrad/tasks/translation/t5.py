@@ -7,7 +7,8 @@ multiplied by that. And it scales its output where we scale the embeddings, so i
 import json
 import math
 import re
-from dataclasses import dataclass, field
+from base64 import b64decode
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from pydantic import TypeAdapter
 
 from whygrad.backends.devices import require_memory
 from whygrad.errors import InputError
-from whygrad.files.hub import Published
+from whygrad.files.published import Published
 from whygrad.layers.architecture import Architecture
 from whygrad.models.transformer import Transformer
 from whygrad.ops.distances import FARTHEST
@@ -24,6 +25,13 @@ from whygrad.text.imported import T5Subwords
 
 ACTIVATIONS = {"relu": "relu", "gated-gelu": "gelu_tanh", "gelu": "gelu", "gated-silu": "swish"}
 ATTENTION = {"query": "q", "key": "k", "value": "v", "output": "o"}
+TABLES = (
+    "shared.weight",
+    "encoder.embed_tokens.weight",
+    "decoder.embed_tokens.weight",
+)  # names for one table
+HEAD = "lm_head.weight"
+UNUSED = "decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"  # The first T5s hold it.
 
 
 @dataclass
@@ -50,8 +58,8 @@ class Config:
 def read_t5(files: Published) -> TranslationModel:
     with files.damage_reported("T5 model"):
         config = TypeAdapter(Config).validate_python(json.loads(files.read("config.json")))
-        model = Transformer(_shape(files.name, config))
-        require_memory(files.name, model.parameters.size, 2)
+        shape = _shape(files.name, config)
+        require_memory(files.name, Transformer(shape).parameters.size, 2)
         tasks = {
             found.groups(): task["prefix"]
             for name, task in (config.task_specific_params or {}).items()
@@ -59,16 +67,53 @@ def read_t5(files: Published) -> TranslationModel:
         }
         source, target = next(iter(tasks), (None, None))
         prompts = {f">>{to}<<": prefix for (origin, to), prefix in tasks.items() if origin == source}
-        pieces, size, start = files.read("spiece.model"), config.vocab_size, config.decoder_start_token_id
-        reader, writer = (
-            T5Subwords(pieces, size, start, prompts, next(iter(prompts), "")),
-            T5Subwords(pieces, size, start),
-        )
-        theirs = dict(files.weights())
-        model.parameters.load(
-            {p.name: _weights(p.name, model.shape, config, theirs) for p in model.parameters}
-        )
-    return TranslationModel(model, reader, writer, Usage(source, target), {})
+        pieces = _sentencepiece_model(files)
+        start = config.decoder_start_token_id
+        reader = T5Subwords(pieces, config.vocab_size, start, prompts, next(iter(prompts), ""))
+        writer = T5Subwords(pieces, config.vocab_size, start)
+        model = _transformer(shape, config, dict(files.weights()))
+    return TranslationModel(model, reader, writer, Usage(source, target), files.record)
+
+
+def _sentencepiece_model(files: Published) -> bytes:
+    """`transformers` 5 saves only tokenizer.json, which holds the same pieces, scores and normalisation."""
+    if files.find("spiece.model") or not files.find("tokenizer.json"):
+        return files.read("spiece.model")
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
+
+    description = json.loads(files.read("tokenizer.json"))
+    if description["model"]["type"] != "Unigram":
+        raise ValueError("its tokenizer is not SentencePiece's")
+    model = ModelProto()
+    kinds = ModelProto.SentencePiece
+    special = {"<pad>": kinds.CONTROL, "</s>": kinds.CONTROL, "<unk>": kinds.UNKNOWN}
+    for piece, score in description["model"]["vocab"]:
+        if not piece.startswith("<extra_id_"):
+            model.pieces.add(piece=piece, score=score, type=special.get(piece, kinds.NORMAL))
+    normaliser = description.get("normalizer") or {}
+    for step in normaliser.get("normalizers", [normaliser]):
+        if step.get("precompiled_charsmap"):
+            model.normalizer_spec.precompiled_charsmap = b64decode(step["precompiled_charsmap"])
+    return model.SerializeToString()
+
+
+def _transformer(shape: Architecture, config: Config, theirs: dict[str, np.ndarray]) -> Transformer:
+    """An output layer that the config calls tied is kept apart if the file holds different numbers for it."""
+    table = theirs[next((name for name in TABLES if name in theirs), TABLES[0])]
+    head = theirs.get(HEAD, table)
+    is_output_scaled = shape.tied_output or config.scale_decoder_outputs
+    model = Transformer(replace(shape, tied_output=shape.tied_output and np.array_equal(head, table)))
+    root = math.sqrt(shape.width)
+    ours = {"target.table": table.astype(np.float32) / root}
+    if not model.shape.tied_output:
+        ours["output.weight"] = head.astype(np.float32) / (root if is_output_scaled else 1)
+    for name in [parameter.name for parameter in model.parameters if parameter.name not in ours]:
+        scale = math.sqrt(shape.width_of_head) if name.endswith(".query.weight") else 1
+        ours[name] = theirs.pop(_their_name(name, shape.gated) + ".weight").astype(np.float32) * scale
+    if unknown := sorted(theirs.keys() - {*TABLES, HEAD, UNUSED}):
+        raise ValueError(f"config.json has no place for {unknown[0]}")
+    model.parameters.load(ours)
+    return model
 
 
 def _shape(name: str, config: Config) -> Architecture:
@@ -86,19 +131,6 @@ def _shape(name: str, config: Config) -> Architecture:
         head_width=config.d_kv, gated=config.feed_forward_proj.startswith("gated"),
         distances=config.relative_attention_num_buckets,
     )  # fmt: skip
-
-
-def _weights(ours: str, shape: Architecture, config: Config, theirs: dict[str, np.ndarray]) -> np.ndarray:
-    table = next(
-        (n for n in ("shared.weight", "encoder.embed_tokens.weight") if n in theirs), "shared.weight"
-    )
-    if ours == "target.table":
-        return theirs[table].astype(np.float32) / math.sqrt(shape.width)
-    if ours == "output.weight":
-        output = theirs["lm_head.weight" if "lm_head.weight" in theirs else table].astype(np.float32)
-        return output / math.sqrt(shape.width) if config.scale_decoder_outputs else output
-    scale = math.sqrt(shape.width_of_head) if ours.endswith(".query.weight") else 1
-    return theirs[_their_name(ours, shape.gated) + ".weight"].astype(np.float32) * scale
 
 
 def _their_name(ours: str, gated: bool) -> str:

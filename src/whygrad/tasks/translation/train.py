@@ -14,18 +14,19 @@ from pydantic import TypeAdapter
 
 from whygrad.backends.devices import Device, memory_reported
 from whygrad.backends.own import Own, Source, check_activation, norm_parameters
-from whygrad.errors import InputError
+from whygrad.errors import InputError, Note
 from whygrad.files import folder as store
 from whygrad.insight.findings import command_line
 from whygrad.layers.architecture import Architecture
 from whygrad.models.pairs import PairBatch
 from whygrad.models.transformer import Transformer
-from whygrad.tasks.translation import first_model, storage
+from whygrad.tasks.translation import first_model, sizing, storage
 from whygrad.tasks.translation.adapting import Adapting
 from whygrad.tasks.translation.batches import Tokenized
 from whygrad.tasks.translation.dataset import Dataset, Sources, as_recorded, read_dataset
-from whygrad.tasks.translation.defaults import Hyperparameters, choose_hyperparameters
+from whygrad.tasks.translation.defaults import Hyperparameters, choose_hyperparameters, choose_negatives
 from whygrad.tasks.translation.directions import translates
+from whygrad.tasks.translation.models import origin_record
 from whygrad.tasks.translation.mono import read_mono
 from whygrad.tasks.translation.presets import preset_of
 from whygrad.tasks.translation.settings import Settings
@@ -170,10 +171,28 @@ def _new_run(
     trained, taught = begin(dataset, settings, device.own, watcher.say)
     ways = first_model.tokenize(dataset, trained, taught, settings, watcher.say)
     data, rehearses = reduce(Tokenized.plus, ways), _has_something_to_lose(trained, dataset, settings)
-    speed = partial(workplace.speed, trained.model, data.batches, settings)
+    if sizing.is_large(dataset.training) and not (settings.init_from or settings.preset == "classic"):
+        from whygrad.tasks.translation import word_vectors  # SciPy takes a while to load.
+
+        watcher.say(
+            Note(
+                "Counting which words occur together, for the first embeddings.",
+                "正在统计哪些词一起出现，用来初始化词嵌入。",
+            )
+        )
+        word_vectors.initialise_embeddings(trained.model, ways[0], settings.seed or 0)
+        word_vectors.initialise_output_bias(trained.model, data)
+    negatives = choose_negatives(settings, trained.model.shape, data)
+
+    def batches(tokens: int, seed: int) -> Iterator[PairBatch]:
+        return data.with_candidates(data.batches(tokens, seed), negatives, seed)
+
+    speed = partial(workplace.speed, trained.model, batches, settings)
     plan = choose_hyperparameters(settings, trained.model.shape, data, speed, rehearses)
     _compile(trained.model.shape, device, plan)
     training = {"settings": settings.given(), "plan": {}, "data": dataset.record}
+    if settings.init_from:
+        training["origin"] = origin_record(trained)
     description = {"training": training, "needs": trained.description.get("needs", [])}
     trained = first_model.measured(trained, dataset, ways, fine_tuned=bool(settings.init_from))
     return trained._replace(description=description), plan, data

@@ -17,7 +17,8 @@ from whygrad.errors import InputError, in_python
 from whygrad.files.writing import check_writable, replacing
 from whygrad.tasks.translation.decoding import Decoder
 from whygrad.tasks.translation.directions import directed
-from whygrad.tasks.translation.models import open_model
+from whygrad.tasks.translation.models import open_route
+from whygrad.tasks.translation.realtext import pivoting
 from whygrad.tasks.translation.realtext.approved import Glossary, Memory, read_pairs
 from whygrad.tasks.translation.realtext.pipeline import Pipeline, Result, Search
 from whygrad.tasks.translation.storage import TranslationModel, recorded_files
@@ -45,6 +46,19 @@ class Translator(Decoder):
     protects, memory, glossary = True, Memory(), Glossary()
     approved_files: Sequence[Path] = ()  # of its memory and its glossary
     naming: Sequence[str] = ("-m", "MODEL")  # the flags with which a command opens it
+    # A pair that has no model of its own goes through English. This translates into that, and our model out of it.
+    into_pivot: "Translator | None" = None
+
+    @property
+    def languages(self) -> tuple[str | None, str | None]:
+        """Give the language that it reads and the one that it writes."""
+        reader = self.into_pivot or self
+        return reader.usage.source_language, self.usage.target_language
+
+    @property
+    def legs(self) -> list["Translator"]:
+        """List the translators that a text goes through, in order."""
+        return [self.into_pivot, self] if self.into_pivot else [self]
 
     @cached_property
     def pipeline(self) -> Pipeline:
@@ -92,7 +106,7 @@ class Translator(Decoder):
 
     @property
     def _title(self) -> Text:
-        source, target = self.usage.source_language, self.usage.target_language
+        source, target = self.languages
         languages = (
             f" {source or '?'} {'⇄' if self.usage.reverse else '→'} {target or '?'}"
             if source or target
@@ -115,28 +129,51 @@ class Translator(Decoder):
         source: str | None = None,
         target: str | None = None,
         int8: bool = False,
+        strict: bool = True,
     ) -> "Translator":
         """Open a model folder or a published model; by default, the Chinese ⇄ English one that comes with whygrad.
 
         `source` and `target` choose among its languages, if it has several; "zh-Hant" gives traditional characters.
+        One that lacks them is refused, if `strict`. The model "opus-mt" is the published one for those languages,
+        and so is the default for any that the bundled model lacks.
         A `memory` of approved translations and a `glossary` of terms are each a corpus, a list of pairs or a dict.
         With `protect=False`, the model sees numbers, placeholders and the like as they are.
         `int8` rounds the dense layers to 8 bits, which is faster.
         """
         own = Own.of(ops)
-        trained = directed(open_model(model, own), source, target)
-        translator = cls(*trained, device=open_device(device, threads, own, int8), threads=threads)
-        translator.protects = protect
+        previous = None
+        for trained in open_route(model, own, source, target, strict):
+            translator = cls(*trained, device=open_device(device, threads, own, int8), threads=threads)
+            translator.protects = protect
+            translator.into_pivot = previous
+            previous = translator
         flags = {"-m": model and os.fspath(model), "--from": source, "--to": target}
         translator.naming = [word for flag, value in flags.items() if value for word in (flag, value)]
-        if memory is not None:
-            pairs, translator.approved_files = read_pairs(memory, translator.usage, "--memory")
-            translator.memory = Memory(pairs)
-        if glossary is not None:
-            pairs, files = read_pairs(glossary, translator.usage, "--glossary")
-            translator.glossary = Glossary(pairs, translator.usage)
-            translator.approved_files = [*translator.approved_files, *files]
+        translator._take_approved(memory, glossary)
         return translator
+
+    def _take_approved(self, memory: Any, glossary: Any) -> None:
+        first = self.legs[0]
+        if memory is not None:
+            pairs, self.approved_files = read_pairs(memory, self.languages, "--memory")
+            first.memory = Memory(pairs)
+            if self.into_pivot:
+                self.memory = Memory(pivoting.kept_as_they_are(pairs))
+        if glossary is not None:
+            pairs, files = read_pairs(glossary, self.languages, "--glossary")
+            self.approved_files = [*self.approved_files, *files]
+            first.glossary = Glossary(pairs, first.usage)
+            if self.into_pivot:
+                self.glossary = Glossary(pivoting.kept_as_they_are(pairs))
+
+    def last_leg(self) -> "Translator":
+        """Give the translator of our own model alone. Only the numbers of one model can be shown."""
+        if not self.into_pivot:
+            return self
+        alone = copy.copy(self)
+        alone.into_pivot = None
+        alone.naming = ["-m", self.description["published"], "--to", str(self.usage.target_language)]
+        return alone
 
     def towards(self, source: str | None, target: str | None, strict: bool = True) -> "Translator":
         """The same weights, for these languages. A memory and a glossary stay with their own direction."""
@@ -179,8 +216,12 @@ class Translator(Decoder):
     ) -> list[Translation]:
         """As `translate`, but each result has its `.text`, a `.confidence` from 0 to 1, and a list of `.flags`."""
         given = _texts(texts, or_passages=True)
+        if self.into_pivot:
+            halfway = self.into_pivot.assess(given, beam, length_penalty=length_penalty, batch=batch)
+            given = list(map(pivoting.as_next_input, given, halfway))
         results = self._results(given, 1, beam, length_penalty, batch)
-        return [self.pipeline.assessed(one, best) for one, (best,) in zip(given, results, strict=True)]
+        found = [self.pipeline.assessed(one, best) for one, (best,) in zip(given, results, strict=True)]
+        return list(map(pivoting.join_assessments, halfway, found)) if self.into_pivot else found
 
     @in_python
     def n_best(
@@ -202,10 +243,10 @@ class Translator(Decoder):
                 sum((h.score for h in found), 0.0),
             )
 
-        return [
-            list(map(candidate, own))
-            for own in self._results(_texts(texts), count, beam, length_penalty, batch)
-        ]
+        texts = _texts(texts)
+        if self.into_pivot:
+            texts = self.into_pivot.translate(texts, beam, length_penalty=length_penalty, batch=batch)
+        return [list(map(candidate, own)) for own in self._results(texts, count, beam, length_penalty, batch)]
 
     @in_python
     def translate_file(
@@ -233,6 +274,11 @@ class Translator(Decoder):
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """ln P(target | source) for each pair, the end token included."""
+        if self.into_pivot:
+            raise InputError(
+                "This pair goes through English, with two models, and a score is of one. Name one of them with -m.",
+                "这一对语言要经英语中转，用到两个模型，而打分只能针对一个。请用 -m 指定其中一个。",
+            )
         pairs = _pairs(pairs)
         sources = [self.source_tokenizer.encode(source.strip()) for source, _ in pairs]
         targets = [self.target_tokenizer.encode(target.strip()) for _, target in pairs]

@@ -10,17 +10,16 @@ from warnings import catch_warnings
 import numpy as np
 
 from whygrad.core.language import Text
-from whygrad.errors import InputError
 from whygrad.insight.run_causes import RunFacts
 from whygrad.tasks.translation.dataset import Dataset, Pairs, Sources
 from whygrad.tasks.translation.defaults import usual_rate
-from whygrad.tasks.translation.directions import directed
 from whygrad.tasks.translation.doctor import alignment
 from whygrad.tasks.translation.doctor.likeness import look_up
 from whygrad.tasks.translation.evaluate import evaluate, loss_per_token
 from whygrad.tasks.translation.metrics import Judge
-from whygrad.tasks.translation.models import open_model
+from whygrad.tasks.translation.models import open_origin
 from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.storage import TranslationModel
 from whygrad.tasks.translation.translator import Translator
 from whygrad.text.tokenizers import UNSPACED
 
@@ -60,6 +59,11 @@ class Measurements(RunFacts):
         return self.diverged or self.chrf < min(self.yardstick, 90)
 
     @cached_property
+    def origin(self) -> TranslationModel | None:
+        """Open the model that it was fine-tuned from, if that is still to be had."""
+        return open_origin(self.translator.trained, self.own)
+
+    @cached_property
     def answers_to_words(self) -> tuple[list[str], list[str], list[str] | None]:
         """A fine-tuned model's old data is not at hand, but its vocabulary is. These are common words that the new
         pairs lack; what it makes of them; and what the model that it started from did, if that is still there."""
@@ -74,13 +78,9 @@ class Measurements(RunFacts):
             words = (word for word in words if word.casefold() in lexicon)
         chosen = list(islice((word for word in dict.fromkeys(words) if word.casefold() not in taught), WORDS))
         with catch_warnings(action="ignore"):
-            try:
-                usage = self.translator.usage
-                first = open_model(self.settings.init_from, self.own)
-                first = directed(first, usage.source_language, usage.target_language, strict=False)
-                before = Translator(*first, device=self.translator.device).translate(chosen, beam=1)
-            except InputError:
-                before = None
+            before = None
+            if self.origin:
+                before = Translator(*self.origin, device=self.translator.device).translate(chosen, beam=1)
             return chosen, self.translator.translate(chosen, beam=1), before
 
     @cached_property

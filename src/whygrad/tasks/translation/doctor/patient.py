@@ -79,6 +79,8 @@ class TranslatorPatient(Measurements, Patient):
         return sample_of(self.translator)
 
     def is_cheap(self, remedy: Remedy) -> bool:
+        if self.settings.init_from and not self.origin:
+            return False  # A trial would start from other weights, and so say nothing of the remedy.
         shape = (
             open_model(remedy["init_from"]).model.shape
             if remedy.get("init_from")

@@ -91,14 +91,18 @@ class Glossary:
 
 
 def read_pairs(
-    given: Any, usage: Usage, flag: str, say: Callable[[str], None] = warnings.warn
+    given: Any,
+    languages: tuple[str | None, str | None],
+    flag: str,
+    say: Callable[[str], None] = warnings.warn,
 ) -> tuple[list[tuple[str, str]], list[Path]]:
     """The pairs of a corpus, a list or a dict, in the model's direction; and the files that they came from."""
     from whygrad.tasks.translation.corpora.corpus import read_corpus
     from whygrad.tasks.translation.dataset import sources_of
 
     sources = sources_of(given)
-    languages = (None, None) if sources.pairs else (usage.source_language, usage.target_language)
+    if sources.pairs:
+        languages = None, None
     corpus = read_corpus(
         sources.corpus,
         source=languages[0],

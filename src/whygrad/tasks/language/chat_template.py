@@ -1,0 +1,52 @@
+"""This module fills in a published model's chat template, to give the text that `transformers` would.
+
+The template is a stranger's program, so Jinja runs it within its sandbox.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from jinja2 import nodes
+from jinja2.ext import Extension, loopcontrols
+from jinja2.parser import Parser
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+
+class _GenerationTag(Extension):
+    """{% generation %} … {% endgeneration %} marks the assistant's part. It adds nothing to the text."""
+
+    tags = {"generation"}  # noqa: RUF012 (Jinja declares it so.)
+
+    def parse(self, parser: Parser) -> nodes.Node:
+        next(parser.stream)
+        return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True))
+
+
+def render_chat(
+    template: str, messages: Sequence[Mapping[str, str]], special_tokens: Mapping[str, str]
+) -> str:
+    """Give the conversation so far, followed by whatever opens the assistant's turn."""
+    sandbox = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols]
+    )
+    sandbox.filters["tojson"] = _to_json
+    return sandbox.from_string(template).render(
+        special_tokens,
+        messages=messages,
+        tools=None,
+        documents=None,
+        add_generation_prompt=True,
+        raise_exception=_refuse,
+        strftime_now=datetime.now().strftime,
+    )
+
+
+def _to_json(value: Any, ensure_ascii: bool = False, **layout: Any) -> str:
+    """Jinja's own filter would escape the text for a web page, and sort the keys."""
+    return json.dumps(value, ensure_ascii=ensure_ascii, **layout)
+
+
+def _refuse(message: str) -> None:
+    raise ValueError(message)
