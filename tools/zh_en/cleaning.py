@@ -9,7 +9,7 @@ import regex
 from whygrad.tasks.translation.realtext.marks import SLOTS
 from whygrad.text import paragraphs
 from whygrad.text.folding import fold
-from whygrad.text.spelling import narrowed
+from whygrad.text.spelling import narrowed, with_straight_quotes
 
 
 class Pair(NamedTuple):
@@ -29,7 +29,6 @@ _SPACE_BESIDE_CHINESE = regex.compile(f"(?<=[{_CHINESE}]) +| +(?=[{_CHINESE}])")
 _NARROW_MARK_AFTER_HAN = regex.compile(r"(?<=\p{Han}) ?(?:[,;:!?]|\.$(?<!\.\.))")
 _WIDE_MARKS = str.maketrans(",;:!?.", "，；：！？。")
 _CHINESE_QUOTES = str.maketrans("「」『』‧・", "“”‘’··")
-_STRAIGHT_QUOTES = str.maketrans("“”‘’", "\"\"''")
 
 # A model that never meets these words cannot write them where the source has none.
 _OFFENSIVE_ENGLISH = regex.compile(
@@ -70,7 +69,7 @@ def normalise(pair: Pair) -> Pair:
     chinese = regex.sub(r"\(([^()]*\p{Han}[^()]*)\)", r"（\1）", chinese)
     chinese = _NARROW_MARK_AFTER_HAN.sub(lambda mark: mark[0].translate(_WIDE_MARKS), chinese)
     chinese = _SPACE_BESIDE_CHINESE.sub("", chinese)
-    english = " ".join(pair.english.translate(_STRAIGHT_QUOTES).split())
+    english = " ".join(with_straight_quotes(pair.english).split())
     return Pair(chinese, english)
 
 

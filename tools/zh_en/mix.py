@@ -6,6 +6,7 @@ The model's card says what DATA and DEBIAN hold, and how the files in OUTPUT are
 """
 
 import gzip
+import math
 import random
 import sys
 import zlib
@@ -25,40 +26,39 @@ from whygrad.tasks.translation.corpora.split import sentence_key
 
 
 class Source(NamedTuple):
-    """A weight says how often an epoch meets each of the source's pairs, in the main run and in the final one."""
+    """A weight says how often an epoch meets each of the source's pairs."""
 
     weight: float
-    final_weight: float
     has_markup: bool = False
     is_from_taiwan: bool = False
     is_loose: bool = False  # Some of its pairs match only in part, so the dictionary checks each.
 
 
 SOURCES = {
-    "tatoeba": Source(2, 1),
-    "open-dictionary-examples": Source(1.4, 0.3),
-    "open-dictionary-definitions": Source(0.7, 0.04),
-    "taiwan-md": Source(0.8, 0.08, is_from_taiwan=True, is_loose=True),
-    "cataclysm": Source(0.8, 0.06, is_loose=True),
-    "gutenberg-google": Source(0.7, 0.05),
-    "mlqe-pe-wikipedia": Source(1.5, 0.4, is_loose=True),
-    "un": Source(1.2, 0.2),
-    "woz-human": Source(0.5, 0.15),
-    "xc-translate": Source(1, 0.1, is_from_taiwan=True),
-    "plurality": Source(1.2, 0.2, is_from_taiwan=True, is_loose=True),
-    "xquad": Source(2, 1),
-    "ud-pud": Source(2, 1),
-    "african-storybook": Source(2, 1),
-    "taiwan-laws": Source(0.2, 0.005, is_from_taiwan=True, is_loose=True),
-    "python-docs": Source(0.6, 0.08, has_markup=True),
-    "django-docs": Source(0.5, 0.06, has_markup=True),
-    "libreoffice-help": Source(0.8, 0.1),
-    "d2l": Source(1, 0.15, has_markup=True, is_loose=True),
-    "hf-course": Source(1, 0.3, has_markup=True, is_loose=True),
-    "opensource-guide": Source(1, 0.4, is_loose=True),
-    "libreoffice-interface": Source(1, 0.2, has_markup=True),
-    "firefox-interface": Source(1, 0.6, has_markup=True),
-    "cc-cedict": Source(2, 0.15),
+    "tatoeba": Source(4),
+    "open-dictionary-examples": Source(2),
+    "open-dictionary-definitions": Source(1),
+    "taiwan-md": Source(1, is_from_taiwan=True, is_loose=True),
+    "cataclysm": Source(1, is_loose=True),
+    "gutenberg-google": Source(1),
+    "mlqe-pe-wikipedia": Source(2, is_loose=True),
+    "un": Source(1.5),
+    "woz-human": Source(1),
+    "xc-translate": Source(1, is_from_taiwan=True),
+    "plurality": Source(2, is_from_taiwan=True, is_loose=True),
+    "xquad": Source(3),
+    "ud-pud": Source(3),
+    "african-storybook": Source(3),
+    "taiwan-laws": Source(0.3, is_from_taiwan=True, is_loose=True),
+    "python-docs": Source(0.8, has_markup=True),
+    "django-docs": Source(0.6, has_markup=True),
+    "libreoffice-help": Source(1),
+    "d2l": Source(1, has_markup=True, is_loose=True),
+    "hf-course": Source(1, has_markup=True, is_loose=True),
+    "opensource-guide": Source(2, is_loose=True),
+    "libreoffice-interface": Source(1, has_markup=True),
+    "firefox-interface": Source(2, has_markup=True),
+    "cc-cedict": Source(2.5),
 }
 WITH_A_TEST_PART = ("python-docs", "libreoffice-help")
 MIN_TEST_WORDS = 4  # A shorter label stands in many sources, and so would test nothing new.
@@ -144,17 +144,21 @@ def weighted(pairs: list[Pair], weight: float, draw: random.Random) -> Iterator[
     teaches the model longer inputs.
     """
     yield from draw.sample(pairs, round(min(1, weight) * len(pairs)))
-    copies = draw.sample(pairs, round(max(0, weight - 1) * len(pairs)))
-    for first, second in zip(copies[::2], copies[1::2], strict=False):
-        if first.english[-1] in '.?!"':
-            yield Pair(first.chinese + second.chinese, f"{first.english} {second.english}")
-        else:
-            yield Pair(f"{first.chinese}、{second.chinese}", f"{first.english}, {second.english}")
+    for done in range(1, math.ceil(weight)):
+        copies = draw.sample(pairs, round(min(1, weight - done) * len(pairs)))
+        yield from map(joined, copies[::2], copies[1::2])
 
 
-def mixed(sources: dict[str, list[Pair]], weights: dict[str, float], seed: int) -> list[Pair]:
-    draw = random.Random(seed)
-    pairs = [pair for name in sources for pair in weighted(sources[name], weights[name], draw)]
+def joined(first: Pair, second: Pair) -> Pair:
+    """Put two sentences one after the other, and two labels or words into a list."""
+    if first.english[-1] in '.?!"':
+        return Pair(first.chinese + second.chinese, f"{first.english} {second.english}")
+    return Pair(f"{first.chinese}、{second.chinese}", f"{first.english}, {second.english}")
+
+
+def mixed(sources: dict[str, list[Pair]]) -> list[Pair]:
+    draw = random.Random(0)
+    pairs = [pair for name in sources for pair in weighted(sources[name], SOURCES[name].weight, draw)]
     draw.shuffle(pairs)
     return pairs
 
@@ -188,10 +192,7 @@ def main(data: Path, debian: Path, output: Path) -> None:
         words = sum(len(pair.english.split()) for pair in pairs)
         print(f"{name:30}{len(pairs):10,} pairs{words:12,} words")
 
-    weights = {name: source.weight for name, source in SOURCES.items()}
-    final_weights = {name: source.final_weight for name, source in SOURCES.items()}
-    write_pairs(output / "main.tsv", mixed(sources, weights, seed=0))
-    write_pairs(output / "final.tsv", mixed(sources, final_weights, seed=1))
+    write_pairs(output / "train.tsv", mixed(sources))
     validation = read_flores(data, "dev")[::3] + read_pairs(data / "tatoeba-zh-en/valid.tsv")[::3]
     write_pairs(output / "valid.tsv", map(normalise, validation))
     write_pairs(output / "documentation-test.tsv", documentation)

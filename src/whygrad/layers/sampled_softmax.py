@@ -1,6 +1,6 @@
 """Sampled softmax trains a large vocabulary at the cost of a small one (Jean et al. 2015).
 
-A step scores only some candidates: the batch's own target tokens, and others that are drawn at random. A token that
+A step scores only some candidates: the batch's own tokens, and others that are drawn at random. A token that
 is a candidate with probability q has ln q taken from its logit, and so stands in for the 1 / q like it that are absent.
 """
 
@@ -22,14 +22,14 @@ class Candidates(NamedTuple):
 
 
 def draw_candidates(
-    target_ids: np.ndarray, frequencies: np.ndarray, negatives: int, draw: np.random.Generator
+    batch_ids: np.ndarray, frequencies: np.ndarray, negatives: int, draw: np.random.Generator
 ) -> Candidates:
-    """Take a batch's target tokens and about `negatives` others. `frequencies` are the tokens' shares of the corpus."""
+    """Take a batch's tokens and about `negatives` others. `frequencies` are the tokens' shares of all batches."""
     chance_of_draw = min(1.0, negatives / len(frequencies))
     is_candidate = draw.random(len(frequencies)) < chance_of_draw
-    is_candidate[target_ids] = True
+    is_candidate[batch_ids] = True
     ids = np.flatnonzero(is_candidate)
-    chance_of_no_use = np.exp(-len(target_ids) * frequencies[ids])
+    chance_of_no_use = np.exp(-len(batch_ids) * frequencies[ids])
     chances = 1 - (1 - chance_of_draw) * chance_of_no_use
     return Candidates(ids, np.log(chances).astype(np.float32))
 

@@ -33,7 +33,7 @@ _PATTERNS = {
     "address": rf"{_START}(?:[a-zA-Z]{{2,10}}://|www\.|mailto:)(?:{_IN_ADDRESS}|\({_IN_ADDRESS}*+\))+(?<![.,;:!?'*])"
     rf"|(?<![{_ASCII}.+-])[{_ASCII}.+-]++@[{_ASCII}-]+(?:\.[{_ASCII}-]+)+",
     "placeholder": rf"(?:{PLACEHOLDER})(?:[._/][a-z]{_W}*)*",
-    "code": r"``[^`\n]{1,500}``|`[^`\n]{1,500}`"
+    "code": r"``[^`\n]{1,500}``|(?:(?::[a-z]{1,20}){1,2}:)?`[^`\n]{1,500}`(?:(?<=>`)__?)?"  # with reST's role
     rf"|{_START}(?:(?:Ctrl|Alt|Shift|Cmd|Strg|Win|Meta|Option)(?:\+{_W}+)+"  # keys
     rf"|(?<![-/.])(?:(?:~|\.\.?)?(?:/[{_ASCII}.*-]++)+/?|[A-Z]:(?:\\[{_ASCII}.$-]*+)+)(?<!\.)"  # paths
     rf"|(?<!-)(?:--[a-zA-Z][{_ASCII}-]*+(?:=[{_ASCII},/-]+)?|(?<![^ (\['])-[a-zA-Z])"  # flags
@@ -169,7 +169,8 @@ class Finder:
             rf"(?P<count>{_COUNT}{numerals.scale_pattern(self.source)}?)"
             rf"(?:[:/-]{_COUNT})*(?:%(?![%(]|[sd]{_END})|[‰℃℉]|°[CF]?|\s?(?!\$)\p{{Sc}}(?! ?\d))?"
             rf"|(?P<count>{_HAN_NUMBER})",
-            "foreign": rf"(?:{foreign}|ー)++(?:['’&](?:{foreign})++)*[+#]*",
+            "foreign": rf"(?<!\*)\*{foreign}(?:{foreign}|[\d_])*+\*(?!\*)"  # as manuals stress an argument's name
+            rf"|(?:{foreign}|ー)++(?:['’&](?:{foreign})++)*[+#]*",
         }
         order = "address", "placeholder", "code", "date", "symbol", "number", "foreign"
         return regex.compile(

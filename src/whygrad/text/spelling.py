@@ -1,4 +1,4 @@
-"""Spellings that change no meaning: full-width letters, capitals, and the mark of an accelerator key."""
+"""Spellings that change no meaning: full-width letters, quotation marks, capitals, and the mark of an accelerator key."""
 
 import unicodedata
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from whygrad.text.tokenizers import UNSPACED, Tokenizer
 _WIDE = regex.compile(
     r"[０-９Ａ-Ｚａ-ｚ％＄＠＿\uff66-\uff9f]+|(?<=[０-９\d])[．：](?=\d)|(?<=[０-９])，(?=[０-９]{3}(?!\d))"
 )
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _IN_CAPITALS = regex.compile(r"(?<![\p{L}\d_])\p{Lu}[\p{Lu}'’]*+(?![\p{L}\d_])")
 _SHOUTED = regex.compile(r"\p{Lu}{4}")
 _AFTER = regex.compile(r" ?[(（][_&~][A-Za-z\d][)）](?=[.…:：]*$)")
@@ -20,6 +21,11 @@ _WITHIN = regex.compile(r"(?<![^\s(\"'“„-])(\p{L}*)([_&])(\p{L}++)(?![\d_;=/
 def narrowed(text: str) -> str:
     """３ → 3. Chinese punctuation stays as it is."""
     return text if text.isascii() else _WIDE.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
+
+
+def with_straight_quotes(text: str) -> str:
+    """Write apostrophes and quotation marks as a keyboard does: isn’t → isn't."""
+    return text.translate(_STRAIGHT_QUOTES)
 
 
 def calmed(sentence: str, tokens: Tokenizer) -> str:

@@ -57,6 +57,10 @@ class Side:
             side.starts = np.cumsum(side.lengths) - side.lengths
         return side
 
+    def count_tokens(self) -> np.ndarray:
+        """Count the uses of each token of the vocabulary."""
+        return np.bincount(self.ids, minlength=len(self.halves))
+
     def plus(self, other: "Side") -> "Side":
         side = copy.copy(self)
         side.ids, side.lengths = np.append(self.ids, other.ids), np.append(self.lengths, other.lengths)
@@ -105,11 +109,6 @@ class Tokenized:
         for places in "usable", "versions", "_originals":
             setattr(data, places, np.append(getattr(self, places), getattr(other, places) + shift))
         return data
-
-    def target_frequencies(self) -> np.ndarray:
-        """Give each token's share of all the target tokens."""
-        counts = np.bincount(self.target.ids, minlength=len(self.target.halves))
-        return counts / counts.sum()
 
     def batch(self, chosen: np.ndarray) -> PairBatch:
         """Joined pairs teach a model to go on to the end of a source that is longer than any that it has seen."""
@@ -169,13 +168,21 @@ class Tokenized:
             skip = max(0, skip - len(epoch))
 
     def with_candidates(
-        self, batches: Iterator[PairBatch], negatives: int, seed: int, first_step: int = 0
+        self, batches: Iterator[PairBatch], negatives: int, is_shared: bool, seed: int, first_step: int = 0
     ) -> Iterator[PairBatch]:
-        """Add each step's candidates for sampled softmax, which depend on the seed and the step alone."""
+        """Add each step's candidates for sampled softmax, which depend on the seed and the step alone.
+
+        In a vocabulary that `is_shared`, a word's likeliest rival is the very word that it translates. So the sources'
+        tokens are candidates too, or the model would not learn to stop copying them.
+        """
         if not negatives:
             yield from batches
             return
-        frequencies = self.target_frequencies()
+        counts = self.target.count_tokens()
+        if is_shared:
+            counts += self.source.count_tokens()
+        frequencies = counts / counts.sum()
         for step, batch in enumerate(batches, first_step):
+            ids = np.append(batch.target_ids, batch.source_ids) if is_shared else batch.target_ids
             draw = np.random.default_rng([seed, step, 2])
-            yield replace(batch, candidates=draw_candidates(batch.target_ids, frequencies, negatives, draw))
+            yield replace(batch, candidates=draw_candidates(ids, frequencies, negatives, draw))

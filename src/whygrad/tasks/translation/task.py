@@ -86,7 +86,8 @@ class TranslationTask(TrainerTask):
         batches = self.data.batches(plan.batch_tokens, plan.recipe.seed, trainer.steps, **plan.variety)
         for supply in self.supplies:
             batches = supply.added_to(batches, lambda: plan.budget.progress(trainer.steps, trainer.seconds))
-        batches = self.data.with_candidates(batches, plan.negatives, plan.recipe.seed, trainer.steps)
+        is_shared = self.trained.model.shape.shared_embedding
+        batches = self.data.with_candidates(batches, plan.negatives, is_shared, plan.recipe.seed, trainer.steps)
         return trainer.train(batches, plan.budget)
 
     def validate(self) -> Validation | None:

@@ -44,7 +44,8 @@ def initialise_embeddings(model: Transformer, data: Tokenized, seed: int) -> Non
 
 def initialise_output_bias(model: Transformer, data: Tokenized) -> None:
     """Let the untrained model predict each token as often as the targets have it."""
-    model.output_bias.value[:] = np.log(data.target_frequencies() + 1e-7)
+    counts = data.target.count_tokens()
+    model.output_bias.value[:] = np.log(counts / counts.sum() + 1e-7)
 
 
 def _count(

@@ -25,7 +25,7 @@ from whygrad.text import tags
 from whygrad.text.folding import in_script
 from whygrad.text.passages import Code, Flag, Passage, Translation, text_of
 from whygrad.text.protected import Finder, Found, Item
-from whygrad.text.spelling import calmed
+from whygrad.text.spelling import calmed, with_straight_quotes
 
 GIVEN = Hypothesis([], 0.0, 0.0)  # of a translation that the model had no part in
 
@@ -75,8 +75,7 @@ class Pipeline:
         self.finder: Finder = finder if protect else replace(finder, kinds=())
         self._has_names = has_names(self.finder) and bool(decoder.usage.slots)
         self.carrier = Carrier(decoder, self.finder)
-        calm = partial(calmed, tokens=decoder.source_tokenizer) if self.finder.kinds else str
-        self.cutter = Cutter(self.finder, self._items, decoder.fits, calm, self._is_word)
+        self.cutter = Cutter(self.finder, self._items, decoder.fits, self._respelled, self._is_word)
 
     @cached_property
     def lexicon(self) -> Lexicon:
@@ -164,6 +163,19 @@ class Pipeline:
     def _items(self, text: str) -> Found:
         found = self.glossary.among(text, self.finder.items)
         return with_names(text, found, self.lexicon, self.finder.source) if self._has_names else found
+
+    def _respelled(self, sentence: str) -> str:
+        """Spell the sentence as the model knows it best."""
+        if not self.finder.kinds:
+            return sentence
+        if not sentence.isascii() and self._knows_straight_quotes_better:
+            sentence = with_straight_quotes(sentence)
+        return calmed(sentence, self.decoder.source_tokenizer)
+
+    @cached_property
+    def _knows_straight_quotes_better(self) -> bool:
+        """The commonest word that has an apostrophe shows how an English corpus was typed."""
+        return self.finder.source == "en" and self.lexicon["don't"].pairs > self.lexicon["don’t"].pairs
 
     def _is_word(self, word: str) -> bool:
         return (
