@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,8 +13,11 @@ import psutil
 
 
 @contextmanager
-def served(*flags: object) -> Iterator[tuple[str, psutil.Process]]:
-    command = [sys.executable, "-m", "whygrad", "serve", "--port", "0", *map(str, flags)]
+def served(
+    *flags: object, program: Sequence[str] = ("-m", "whygrad")
+) -> Iterator[tuple[str, psutil.Process]]:
+    """Yield the server's address and its process. `program` is what Python runs as the `whygrad` command."""
+    command = [sys.executable, *program, "serve", "--port", "0", *map(str, flags)]
     with tempfile.TemporaryDirectory() as scratch, (log := Path(scratch, "log")).open("wb") as file:
         process = psutil.Popen(command, stdout=file, stderr=subprocess.STDOUT)
         try:

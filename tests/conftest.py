@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 
 import pytest
+from fixed_model import FIXED_MODEL
 from stand_in_hub import running_hub
 
 from whygrad.tasks.translation import models
@@ -13,9 +14,8 @@ SHIPPED_MODEL = models.BUNDLED
 
 @pytest.fixture(scope="session", autouse=True)
 def fixed_model():
-    """The tools are tested on a model that is never trained again. It takes the bundled model's place."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(models, "BUNDLED", Path(__file__).parent / "store" / "format-3" / "bundled")
+        patch.setattr(models, "BUNDLED", FIXED_MODEL)
         yield models.BUNDLED
 
 

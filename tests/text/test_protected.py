@@ -22,12 +22,20 @@ ZH, EN = Finder(KINDS, ["HAN"], "zh", "en"), Finder(KINDS, ["LATIN"], "en", "de"
         "C:\\Users\\me", "setup.py", "`rm -rf x`", "--no-color", "Ctrl+Shift+S",
         "user_id", "getName()", "v1.2.3", "10.0.0.1", "MP3",
         "$19.99", "15%", "-40°C", "8:30", "2025-03-14", "007", "👩‍👩‍👧",
+        ":func:`os.path.join`", ":py:meth:`~Model.save`", "`PEP 8 <https://peps.python.org/pep-0008/>`_",
         "🇨🇳", "Иван", "&nbsp;", "<code>git add</code>",
     ],
 )  # fmt: skip
 def test_each_thing_is_found_whole_with_or_without_spaces_round_it(thing):
     assert [item.text for *_, item in ZH.items(f"请看{thing}吧。")] == [thing]
     assert [item.text for *_, item in EN.items(f"Please see {thing}, and go.")] == [thing]
+
+
+def test_an_arguments_name_in_chinese_text_keeps_its_asterisks():
+    assert [item.text for *_, item in ZH.items("如果省略*max_size*，就不限制*key*的个数。")] == [
+        "*max_size*",
+        "*key*",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import fixed_model
 import pytest
 from served import served
 from tables import birds
@@ -34,11 +35,11 @@ def server(phrasebook_model):
 
 @pytest.fixture(scope="session")
 def bundled(tmp_path_factory):
-    """A server with the bundled translator, beside a table's model: its address, and that model."""
+    """A server with the fixed translator as its bundled one, beside a table's model: its address, and that model."""
     folder = tmp_path_factory.mktemp("birds")
     (folder / "birds.csv").write_text(birds(), "utf-8")
     model = whygrad.fit(folder / "birds.csv", folder / "model", hidden="6", epochs=30)
-    with served("-m", folder / "model") as (address, _):
+    with served("-m", folder / "model", program=[fixed_model.__file__]) as (address, _):
         yield address, model
 
 

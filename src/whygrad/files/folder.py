@@ -12,6 +12,7 @@ import numpy as np
 
 from whygrad.errors import InputError
 from whygrad.files.arrays import pack_arrays, read_arrays
+from whygrad.files.quantized import dequantize
 from whygrad.files.writing import DESCRIPTION, PARTIAL, remove, write_atomically
 
 FORMAT = 4
@@ -92,7 +93,8 @@ def load(folder: Path, kind: str) -> Stored:
         for name, content in files.items():
             if hashlib.sha256(content).hexdigest() != description["files"][name]:
                 raise ValueError(f"{name} does not match its checksum")
-        weights, _ = read_arrays(folder / WEIGHTS)
+        arrays, _ = read_arrays(folder / WEIGHTS)
+        weights = dequantize(arrays)
         needs = [str(name) for name in description["needs"]] if description["format"] > 1 else []
     own = {
         key: value for key, value in description.items() if key not in ("format", "kind", "needs", "files")

@@ -164,14 +164,17 @@ class Finder:
     @cached_property
     def _pattern(self) -> regex.Pattern[str]:
         foreign = rf"(?![{self._own}])\p{{L}}\p{{M}}*"
-        patterns = _PATTERNS | {
-            "number": r"(?:(?<![\p{LC}\d.%)年月日点時时-])[-−+](?=\d))?(?:\p{Sc} ?)?"
-            rf"(?P<count>{_COUNT}{numerals.scale_pattern(self.source)}?)"
-            rf"(?:[:/-]{_COUNT})*(?:%(?![%(]|[sd]{_END})|[‰℃℉]|°[CF]?|\s?(?!\$)\p{{Sc}}(?! ?\d))?"
-            rf"|(?P<count>{_HAN_NUMBER})",
-            "foreign": rf"(?<!\*)\*{foreign}(?:{foreign}|[\d_])*+\*(?!\*)"  # as manuals stress an argument's name
-            rf"|(?:{foreign}|ー)++(?:['’&](?:{foreign})++)*[+#]*",
-        }
+        patterns = (
+            _PATTERNS
+            | {
+                "number": r"(?:(?<![\p{LC}\d.%)年月日点時时-])[-−+](?=\d))?(?:\p{Sc} ?)?"
+                rf"(?P<count>{_COUNT}{numerals.scale_pattern(self.source)}?)"
+                rf"(?:[:/-]{_COUNT})*(?:%(?![%(]|[sd]{_END})|[‰℃℉]|°[CF]?|\s?(?!\$)\p{{Sc}}(?! ?\d))?"
+                rf"|(?P<count>{_HAN_NUMBER})",
+                "foreign": rf"(?<!\*)\*{foreign}(?:{foreign}|[\d_])*+\*(?!\*)"  # as manuals stress an argument's name
+                rf"|(?:{foreign}|ー)++(?:['’&](?:{foreign})++)*[+#]*",
+            }
+        )
         order = "address", "placeholder", "code", "date", "symbol", "number", "foreign"
         return regex.compile(
             "|".join(f"(?P<{kind}>{patterns[kind]})" for kind in order if kind in self.kinds)

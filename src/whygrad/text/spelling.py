@@ -1,4 +1,4 @@
-"""Spellings that change no meaning: full-width letters, quotation marks, capitals, and the mark of an accelerator key."""
+"""These spellings change no meaning: full-width letters, curly quotes, capitals, and an accelerator key's mark."""
 
 import unicodedata
 from collections.abc import Callable

@@ -134,6 +134,12 @@ def test_a_flag_gives_its_reason(bundled, source, flag):
     assert (sound.flags, doubtful.confidence < sound.confidence) == ([], True)
 
 
+def test_curly_apostrophes_are_read_as_the_straight_ones_that_the_model_knows():
+    into_chinese = Translator.load(target="zh")
+    curly, straight = into_chinese.assess(["I don’t think she’s home.", "I don't think she's home."])
+    assert (curly.text, curly.confidence) == (straight.text, straight.confidence)
+
+
 def test_calibration_finds_the_scale_and_offset_that_made_the_scores():
     logits = np.random.default_rng(0).normal(size=4000)
     confidences, scores = 1 / (1 + np.exp(-logits)), 1 / (1 + np.exp(-(1.7 * logits - 0.6)))

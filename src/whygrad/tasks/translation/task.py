@@ -87,7 +87,9 @@ class TranslationTask(TrainerTask):
         for supply in self.supplies:
             batches = supply.added_to(batches, lambda: plan.budget.progress(trainer.steps, trainer.seconds))
         is_shared = self.trained.model.shape.shared_embedding
-        batches = self.data.with_candidates(batches, plan.negatives, is_shared, plan.recipe.seed, trainer.steps)
+        batches = self.data.with_candidates(
+            batches, plan.negatives, is_shared, plan.recipe.seed, trainer.steps
+        )
         return trainer.train(batches, plan.budget)
 
     def validate(self) -> Validation | None:

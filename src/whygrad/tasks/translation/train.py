@@ -185,7 +185,9 @@ def _new_run(
     negatives = choose_negatives(settings, trained.model.shape, data)
 
     def batches(tokens: int, seed: int) -> Iterator[PairBatch]:
-        return data.with_candidates(data.batches(tokens, seed), negatives, trained.model.shape.shared_embedding, seed)
+        return data.with_candidates(
+            data.batches(tokens, seed), negatives, trained.model.shape.shared_embedding, seed
+        )
 
     speed = partial(workplace.speed, trained.model, batches, settings)
     plan = choose_hyperparameters(settings, trained.model.shape, data, speed, rehearses)
