@@ -1,7 +1,10 @@
-"""How kernels are compiled."""
+"""This module says how Numba compiles the kernels, and when their cached machine code is out of date."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from numba import extending, njit, types
@@ -9,6 +12,7 @@ from numba import extending, njit, types
 # Sums may be reordered, which is what lets a loop use vector instructions. NaN and ∞ keep their meaning,
 # so that a run that diverges still shows it.
 _MATHS = {"reassoc", "contract", "arcp", "nsz"}
+_READ_BY_KERNELS = ("backends/cpu", "core", "ops")
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -19,11 +23,25 @@ def kernel(function: Callable[..., Any]) -> Any:
     compiled.get_call_template = lambda given, named: typed([*map(types.unliteral, given)], named)
     with suppress(RuntimeError):
         compiled.enable_caching()
+        compiled._cache._cache_file._source_stamp = _sources_hash()
     return compiled
 
 
-# A helper becomes part of each kernel that calls it. Numba's cache notices a change only in the kernel's own
-# file, so delete __pycache__ after changing a helper in another one.
+@cache
+def _sources_hash() -> str:
+    """Hash all the source that a kernel may read a constant or a helper from.
+
+    Numba itself would check only the kernel's own file, and so keep machine code that holds an old constant.
+    """
+    package = Path(__file__).parents[2]
+    digest = hashlib.sha256()
+    for folder in _READ_BY_KERNELS:
+        for path in sorted((package / folder).glob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+# A helper becomes part of each kernel that calls it.
 helper = njit(inline="always", fastmath=_MATHS, error_model="numpy")
 # An intrinsic writes LLVM code directly. It is called without its first argument, which type checkers cannot know.
 intrinsic: Any = extending.intrinsic
