@@ -4,6 +4,7 @@ import shlex
 import doctor_cases
 import numpy as np
 import pytest
+from corpus_files import workbook
 from doctor_accuracy import outcome
 from xor_story import BY_HAND, STORY, solves
 
@@ -50,6 +51,17 @@ def test_a_remedy_can_be_pasted_and_removes_its_cause(whygrad, tmp_path):
     _, *words = (word.strip('"') for word in shlex.split(first["remedy"].replace("\\", "/")))
     assert whygrad(*words)[0] == 0
     assert "identical-neurons" not in [finding.cause for finding in diagnose(words[-1]).findings]
+
+
+def test_going_back_to_the_defaults_keeps_how_the_table_is_read(whygrad, save, tmp_path):
+    gate = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]]
+    book = save("two.xlsx", workbook(gate=gate, longer=[[n, 2 * n] for n in range(30)]))
+    reading = {"sheet": "gate", "header": False, "decimal": "."}
+    fit(book, tmp_path / "stuck", hidden=2, lr=0, epochs=1, init="constant:0", optimizer="sgd", **reading)
+    result = whygrad("doctor", "-m", tmp_path / "stuck", "--fix", tmp_path / "mended", "--json")[1]
+    command = json.loads(result)["fix"]["command"]
+    assert "--sheet gate --no-header --decimal ." in command
+    assert "--optimizer" not in command  # So the remedy was to drop the user's other choices.
 
 
 def test_a_table_that_has_moved_is_asked_for(whygrad, tmp_path):

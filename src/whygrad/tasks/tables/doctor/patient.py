@@ -21,7 +21,7 @@ from whygrad.tasks.tables.doctor.measurements import Measurements
 from whygrad.tasks.tables.doctor.suspects import suspects
 from whygrad.tasks.tables.fitting import Fitting
 from whygrad.tasks.tables.predictor import Predictor
-from whygrad.tasks.tables.settings import Settings
+from whygrad.tasks.tables.settings import Format, Settings
 from whygrad.tasks.tables.shapes import BUILT_IN
 from whygrad.tasks.tables.table import Data
 from whygrad.tasks.tables.trainers import ACTIVATIONS
@@ -140,7 +140,7 @@ class TablePatient(Measurements, Patient):
         if self.underfits and min(self.used.hidden, default=ROOMY) < ROOMY and self.has_settled:
             return "too-narrow", {"hidden": tuple(max(ROOMY, width) for width in self.used.hidden)}
         if self.underfits or self.overfits or self._is_too_sure:
-            kept = {"target", "holdout", "seed", "encoding", "model_class"}
+            kept = {"target", "holdout", "seed", "model_class", *Format.model_fields}
             return "defaults", {
                 name: getattr(Settings(), name) for name in self.settings.given() if name not in kept
             }
