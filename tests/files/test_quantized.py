@@ -5,7 +5,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from whygrad.files.quantized import dequantize, quantize
 
-CELLS = st.integers(-(10**6), 10**6).map(lambda millionths: millionths / 10**6)
+CELLS = st.integers(-(10**6), 10**6).map(lambda steps: steps / 2**20)
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)

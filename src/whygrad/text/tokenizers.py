@@ -176,6 +176,10 @@ class Subwords(Tokenizer):
         self.pieces = self._processor.id_to_piece(list(range(len(self._processor))))
         self._bytes = self._processor.piece_to_id("<0x00>")  # the first of the 256 byte tokens
 
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out the cache of words, which cannot be pickled."""
+        return {name: value for name, value in vars(self).items() if name != "_remembered"}
+
     @classmethod
     def learn(
         cls,

@@ -189,12 +189,7 @@ def test_the_doctor_examines_a_model_that_has_no_text(llama):
 def test_a_real_model_agrees_with_transformers(name):
     """benchmarks/published_parity.py does the same with more prompts and longer texts."""
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
-    try:
-        ours = LanguageModel.load(name)
-    except InputError as error:
-        if "cannot be reached" in str(error):
-            pytest.skip("the hub cannot be reached")
-        raise
+    ours = LanguageModel.load(name)
     cutter = transformers.AutoTokenizer.from_pretrained(name)
     theirs = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
     assert [ours.prompt_ids(prompt) for prompt in PROMPTS] == cutter(PROMPTS).input_ids

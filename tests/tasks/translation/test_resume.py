@@ -120,6 +120,10 @@ def test_resuming_does_not_replace_weights_that_are_not_a_run(corpus, tmp_path):
     assert contents(tmp_path) == {"model.safetensors": b"someone's"}
 
 
+def test_the_kind_of_token_that_a_run_chose_may_be_given_on_resuming(corpus, stopped):
+    assert train(corpus, stopped, resume=True, tokens="subword").resumed_from == 7
+
+
 @pytest.mark.parametrize(
     "change", [{"lr": 0.5}, {"width": 32}, {"seed": 1}, {"steps": 40}, {"batch_tokens": 50}, {"vocab": 300}]
 )

@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import pickle
 import random
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from miniatures import miniature
 
 from whygrad import InputError, Translator
+from whygrad.backends import open_device
 from whygrad.backends.devices import Device
 from whygrad.layers.architecture import Architecture
 from whygrad.models.transformer import Transformer
@@ -166,6 +168,21 @@ def test_evaluate_and_score_take_every_pair(whygrad, translator, phrasebook_mode
     scores = [float(line) for line in whygrad("score", path, "-m", phrasebook_model)[1].split()]
     assert scores == pytest.approx(translator.score(pairs), abs=1e-4)
     assert -math.inf < scores[0] < min(scores[4:])
+
+
+def test_a_translator_that_has_worked_can_be_pickled(translator):
+    expected = translator.translate(SOURCES)
+    assert pickle.loads(pickle.dumps(translator)).translate(SOURCES) == expected
+
+
+def test_a_job_that_proves_long_goes_over_to_the_kernels_with_the_same_answers(translator, phrasebook_model):
+    lazy = Translator.load(phrasebook_model, device="reference")
+    lazy.faster = open_device
+    first = lazy.translate(SOURCES[:2])
+    assert lazy.device.name == "reference"
+    rest = lazy.translate(SOURCES[2:])
+    assert lazy.device.name == "cpu"
+    assert first + rest == translator.translate(SOURCES)
 
 
 def test_a_pipe_is_utf_8_under_any_locale(translator, phrasebook_model):

@@ -159,6 +159,7 @@ def _same_settings(given: Settings, trained: TranslationModel, output: Output) -
     chosen = {**asdict(shape), **plan["recipe"], "preset": "tiny"}
     chosen["batch_tokens"] = plan["batch_tokens"] + plan.get("made_tokens", 0)
     chosen |= {"layers": shape.encoder_layers, "norm": shape.norm_operation}
+    chosen["tokens"] = trained.source_tokenizer.kind
     mend = "start a new run from this model with --init-from"
     return given.resumed(Settings(**output.training["settings"]), chosen, output.place, mend)
 
