@@ -1,12 +1,16 @@
-"""All that docs/architecture.md calls public, as it was released. `interface-1.json` is never made anew.
+"""All that docs/architecture.md calls public, as it was released. No `interface-N.json` is ever made anew.
+
+N is the format of the model folders of that release.
 
 A later release may add commands, flags, keys, names and optional arguments, and may take none away.
 """
 
 import inspect
 import json
+import pkgutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 
@@ -15,7 +19,17 @@ from whygrad.cli.main import command_line
 from whygrad.web.app import create_app
 
 HERE = Path(__file__).parent
-RELEASED = json.loads((HERE / "interface-1.json").read_bytes())
+RELEASES = {path.stem: json.loads(path.read_bytes()) for path in sorted(HERE.glob("interface-*.json"))}
+
+
+def each_pinned(section):
+    """Run a test on each entry of this section, of each release."""
+    entries = {
+        f"{release} {name}": (name, then)
+        for release, pinned in RELEASES.items()
+        for name, then in pinned[section].items()
+    }
+    return pytest.mark.parametrize(("name", "then"), entries.values(), ids=entries)
 
 
 def flags_of(command):
@@ -49,18 +63,20 @@ def keys_of(value, path=""):
 
 
 def named(path):
-    thing = package
-    for name in path.split("."):
-        thing = getattr(thing, name)
-    return thing
+    return pkgutil.resolve_name(f"whygrad.{path}")
 
 
 @pytest.fixture(scope="module")
 def results():
+    return make_results()
+
+
+def make_results():
     neuron, stored = package.Neuron([0.5, 0.5], 0.5), HERE / "format-1"
     row, sentence = package.explain(neuron, [1, 1], 1), package.explain(stored / "subword", "他很忙。", "He")
     translator = package.Translator.load(stored / "subword")
     diagnosis = package.diagnose(package.fit("xor", hidden=(), epochs=50))
+    writer = package.LanguageModel.load(HERE / "format-3" / "llama")
     return {
         "Neuron": neuron,
         "Layer": package.Layer([neuron]),
@@ -75,12 +91,18 @@ def results():
         "learning_curve": package.learning_curve(stored / "mlp"),
         "diagnose": diagnosis,
         "finding": diagnosis.findings[0],
+        "assess": translator.assess(["他"])[0],
+        "why": package.why(translator, "他很忙。"),
+        "LanguageModel": writer,
+        "evaluate a text": writer.evaluate("the cat"),
+        "explain a prompt": package.explain(writer, "the"),
+        "check_gradient": package.check_gradient(lambda x: (2 * x, lambda dy: 2 * dy), np.ones(2)),
     }
 
 
-@pytest.mark.parametrize("name", RELEASED["commands"])
-def test_a_command_keeps_its_flags(name):
-    now, then = flags_of(command_line().commands[name]), RELEASED["commands"][name]
+@each_pinned("commands")
+def test_a_command_keeps_its_flags(name, then):
+    now = flags_of(command_line().commands[name])
     for flag, facts in then.items():
         assert now[flag]["required"] <= facts["required"], flag
         assert now[flag]["repeats"] >= facts["repeats"], flag
@@ -89,18 +111,18 @@ def test_a_command_keeps_its_flags(name):
     assert not [flag for flag in now.keys() - then.keys() if now[flag]["required"]]
 
 
-@pytest.mark.parametrize("line", RELEASED["json"])
-def test_a_command_keeps_its_json_keys(whygrad, tmp_path, line):
-    places = {"STORED": HERE / "format-1", "NEW": tmp_path}
+@each_pinned("json")
+def test_a_command_keeps_its_json_keys(whygrad, tmp_path, name, then):
+    places = {"STORED": HERE / "format-1", "THIRD": HERE / "format-3", "NEW": tmp_path}
     package.fit("xor", hidden=2, init="constant:0.5").save(tmp_path / "stuck")
-    code, result, message = whygrad(*(word.format(**places) for word in line.split()), "--json")
+    code, result, message = whygrad(*(word.format(**places) for word in name.split()), "--json")
     assert code == 0, message
-    assert not set(RELEASED["json"][line]) - keys_of(json.loads(result))
+    assert not set(then) - keys_of(json.loads(result))
 
 
-@pytest.mark.parametrize("name", RELEASED["calls"])
-def test_a_function_keeps_its_arguments(name):
-    now, then = arguments_of(named(name)), RELEASED["calls"][name]
+@each_pinned("calls")
+def test_a_function_keeps_its_arguments(name, then):
+    now = arguments_of(named(name))
     in_order = [argument for argument in then if argument[1] == "POSITIONAL_OR_KEYWORD"]
     assert [argument[:2] for argument in now[: len(in_order)]] == [argument[:2] for argument in in_order]
     defaults = {name: default for name, _, default in now}
@@ -108,17 +130,17 @@ def test_a_function_keeps_its_arguments(name):
     assert {name for name, default in defaults.items() if default == "required"} <= {a[0] for a in then}
 
 
-@pytest.mark.parametrize("name", RELEASED["attributes"])
-def test_a_result_keeps_its_attributes(results, name):
-    assert [one for one in RELEASED["attributes"][name] if not hasattr(results[name], one)] == []
+@each_pinned("attributes")
+def test_a_result_keeps_its_attributes(results, name, then):
+    assert [one for one in then if not hasattr(results[name], one)] == []
 
 
 def test_fit_keeps_its_settings():
-    assert package.fit("xor", **RELEASED["fit settings"]).result["epochs"] == 3
+    assert package.fit("xor", **RELEASES["interface-1"]["fit settings"]).result["epochs"] == 3
     assert issubclass(package.InputError, ValueError)
 
 
-@pytest.mark.parametrize("route", RELEASED["routes"], ids=lambda route: route["call"])
+@pytest.mark.parametrize("route", RELEASES["interface-1"]["routes"], ids=lambda route: route["call"])
 def test_a_route_keeps_its_keys(route):
     client = TestClient(create_app(HERE / "format-1" / "subword"), base_url="http://127.0.0.1")
     answer = client.request(*route["call"].split(), json=route["body"])
