@@ -1,4 +1,5 @@
 import io
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -10,6 +11,27 @@ from stand_in_hub import running_hub
 from whygrad.tasks.translation import models
 
 SHIPPED_MODEL = models.BUNDLED
+# No installation can give a machine these, so they alone excuse a test in CI.
+EXPECTED_SKIPS = ("this processor", "the real corpora")
+
+
+def fail_if_skipped_unexpectedly(report):
+    if os.environ.get("CI") and sys.platform == "linux" and report.skipped:
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if not reason.startswith(EXPECTED_SKIPS):
+            report.outcome = "failed"
+            report.longrepr = f"This must run in CI, but was skipped: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped_unexpectedly((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped_unexpectedly((yield))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -107,8 +107,7 @@ def test_gpt2_writes_the_same_on_the_learners_operations(whygrad, folder):
         "20",
     ]
     code, ours, said = whygrad(*asked, "--json")
-    if code and "download" in said:
-        pytest.skip("GPT-2 cannot be downloaded")
+    assert code == 0, said
     theirs = json.loads(whygrad(*asked, "--json", "--ops", "my_ops.py", "--device", "reference")[1])
     assert (theirs["text"], theirs["tokens"]) == (json.loads(ours)["text"], 20)
     Path("my_ops.py").write_text(solve().replace("q @ k.mT * scale", "q @ k.mT"), "utf-8")
