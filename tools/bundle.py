@@ -1,23 +1,44 @@
 """Make a trained model the one that comes with whygrad: python tools/bundle.py FOLDER
 
-Its weights are rounded to float16, which halves the file, and the paths that it records are cut to their last names.
+Its matrices are stored as int8, so that the package stays under 25 MB. The paths that it records are cut to their last
+names.
 """
 
 import sys
 from pathlib import Path
 
-import numpy as np
-
 from whygrad.files import folder
+from whygrad.files.quantized import quantize
 from whygrad.tasks.translation.models import BUNDLED
+from whygrad.tasks.translation.realtext.lexicon import Lexicon
+
+
+def shrink(stored: folder.Stored) -> None:
+    weights = dict(stored.weights)
+    for name, array in stored.weights.items():
+        if array.ndim == 2:
+            weights |= quantize(name, array)
+    stored.weights = weights
+
+
+def sort_lexicons(stored: folder.Stored) -> None:
+    """A lexicon opens sooner if its words are in order already."""
+    names = [name for name in stored.files if name.endswith("lexicon.json")]
+    stored.files = {
+        **stored.files,
+        **{name: Lexicon.from_bytes(stored.files[name]).to_bytes() for name in names},
+    }
+
+
+def hide_paths(stored: folder.Stored) -> None:
+    data = stored.description["training"]["data"]
+    for key in "corpus", "valid":
+        data[key] = [Path(path).name for path in data[key]]
+
 
 if __name__ == "__main__":
     stored = folder.load(Path(sys.argv[1]), "translator")
-    stored.weights = {name: array.astype(np.float16) for name, array in stored.weights.items()}
-    data = stored.description["training"]["data"]
-    for key in ("corpus", "valid"):
-        data[key] = data[key] and [Path(path).name for path in data[key]]
-    settings = stored.description["training"]["settings"]
-    if settings.get("init_from"):
-        settings["init_from"] = Path(settings["init_from"]).name
+    shrink(stored)
+    sort_lexicons(stored)
+    hide_paths(stored)
     folder.save(BUNDLED, stored)

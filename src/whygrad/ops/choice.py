@@ -20,5 +20,12 @@ def best_tokens(
     xp = namespace(x)
     log_p = _log_softmax(ops.linear(x, weight, bias)[0])
     log_p[:, banned] = -math.inf
-    ids = xp.argsort(-log_p, axis=1, stable=True)[:, :count]
-    return ids, log_p[xp.arange(x.shape[0], device=x.device)[:, None], ids]
+    rows = xp.arange(x.shape[0], device=x.device)
+    ids = []
+    best = []
+    for _ in range(count):  # A few passes cost less than sorting the whole vocabulary.
+        likeliest = xp.argmax(log_p, axis=1)
+        ids.append(likeliest)
+        best.append(log_p[rows, likeliest])
+        log_p[rows, likeliest] = -math.inf
+    return xp.stack(ids, axis=1), xp.stack(best, axis=1)

@@ -2,9 +2,10 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,16 +29,58 @@ class Entry(NamedTuple):
 UNSEEN = Entry(0, {})
 
 
-class Lexicon(dict[str, Entry]):
+class Lexicon(Mapping[str, Entry]):
+    """This maps a word to its entry, or to UNSEEN. It is stored as JSON: {"word":[pairs,{"translation":0.9}],…}
+
+    Parsing a large one whole takes longer than translating a sentence. So its entries stay text, in sorted order, and
+    each is found by bisection and parsed when it is first asked for. No word holds a sign that JSON would escape.
+    """
+
+    def __init__(self, records: Iterable[bytes] = ()) -> None:
+        """A record is one word's part of the JSON, without its last two brackets."""
+        self._records = sorted(records)
+        self._parsed: dict[str, Entry] = {}
+
+    @classmethod
+    def of(cls, entries: Mapping[str, Entry]) -> "Lexicon":
+        return cls.from_bytes(json.dumps(entries, ensure_ascii=False, separators=(",", ":")).encode())
+
     @classmethod
     def from_bytes(cls, content: bytes) -> "Lexicon":
-        return cls({word: Entry(*entry) for word, entry in json.loads(content or "{}").items()})
+        inside = content[1:-1].removesuffix(b"}]")
+        return cls(inside.split(b"}],") if inside else ())
 
     def to_bytes(self) -> bytes:
-        return json.dumps(self, ensure_ascii=False, separators=(",", ":")).encode() if self else b""
+        return b"{" + b"}],".join(self._records) + b"}]}" if self else b""
 
-    def __missing__(self, word: str) -> Entry:
-        return UNSEEN
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __iter__(self) -> Iterator[str]:
+        return (record.split(b'"', 2)[1].decode() for record in self._records)
+
+    def __contains__(self, word: object) -> bool:
+        return self._record(str(word)) is not None
+
+    def __getitem__(self, word: str) -> Entry:
+        if word not in self._parsed:
+            record = self._record(word)
+            if record is None:
+                return UNSEEN
+            self._parsed[word] = Entry(*json.loads(b"{" + record + b"}]}")[word])
+        return self._parsed[word]
+
+    def _record(self, word: str) -> bytes | None:
+        key = f'"{word}":'.encode(errors="replace")
+        place = bisect_left(self._records, key)
+        is_there = place < len(self._records) and self._records[place].startswith(key)
+        return self._records[place] if is_there else None
+
+    @cached_property
+    def most_pairs(self) -> int:
+        """Count the pairs that hold the commonest word."""
+        counts = re.findall(rb":\[(\d+)", b"".join(self._records))
+        return max(map(int, set(counts)), default=0)
 
     def words(self, text: str) -> Iterator[str]:
         """Chinese is cut into the longest words that were seen, which needs no dictionary to be loaded."""
@@ -58,7 +101,7 @@ class Lexicon(dict[str, Entry]):
             word: Entry(self[word].pairs + pairs, translations | self[word].translations)
             for word, (pairs, translations) in newer.items()
         }
-        return Lexicon(self | merged)
+        return Lexicon.of({**self, **merged})
 
 
 def cut(text: str) -> list[str]:

@@ -63,7 +63,9 @@ class Lessons:
         counts += lexicon.counted(
             lexicon.cut(source) for place, (source, _) in enumerate(self._pairs) if place not in self._places
         )
-        self.lexicon = Lexicon({word: Entry(count, likely.get(word, {})) for word, count in counts.items()})
+        self.lexicon = Lexicon.of(
+            {word: Entry(count, likely.get(word, {})) for word, count in counts.items()}
+        )
         for word, _ in counts.most_common(COMMONEST):
             self._twins.pop(word, None)
         self._sides = _Side(sources, finder.source), _Side(targets, finder.target)
