@@ -85,6 +85,25 @@ def test_a_translator_of_both_directions_opens_and_resumes_with_the_pairs_that_i
     assert result["loss"] == pytest.approx(THIRD_EXPECTED["last loss with plain text"], rel=1e-3)
 
 
+FOURTH = STORED.with_name("format-4")
+FOURTH_EXPECTED = json.loads((FOURTH / "expected.json").read_bytes())
+
+
+def test_a_translator_of_int8_matrices_opens_with_its_own_confidence():
+    translator = Translator.load(FOURTH / "int8")
+    assert translator.score([EXPECTED["pair"]]) == pytest.approx([FOURTH_EXPECTED["int8"]], rel=1e-4)
+    (found,) = translator.assess(["我有24本书。"])
+    assert found.confidence == pytest.approx(FOURTH_EXPECTED["confidence"], abs=2e-3)
+    assert found.flags == FOURTH_EXPECTED["flags"]
+
+
+def test_a_fine_tuning_that_records_its_origin_resumes(whygrad, tmp_path):
+    folder = shutil.copytree(FOURTH / "tuned", tmp_path / "model")
+    result = json.loads(whygrad("train", STORED / "pairs.tsv", "-o", folder, "--resume", "--json")[1])
+    assert (result["resumed_from"], result["steps"]) == (13, 20)
+    assert result["loss"] == pytest.approx(FOURTH_EXPECTED["last loss"], rel=1e-3)
+
+
 def test_a_folder_from_a_newer_whygrad_is_refused(whygrad, tmp_path):
     path = shutil.copytree(STORED / "word", tmp_path / "model") / "model.json"
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format": 999}))

@@ -1,9 +1,11 @@
 """What is promised of real text: with the bundled model, with one that knows next to nothing, and with a new one."""
 
 import json
+import math
 import random
 import re
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -15,9 +17,11 @@ from hypothesis import strategies as st
 from whygrad import InputError, Translator, train
 from whygrad.tasks.translation.batches import Tokenized, Version
 from whygrad.tasks.translation.realtext import lexicon
-from whygrad.tasks.translation.realtext.confidence import calibrated
+from whygrad.tasks.translation.realtext.confidence import Signs, calibrated
+from whygrad.tasks.translation.realtext.marks import Sentence
 from whygrad.tasks.translation.realtext.survey import surveyed
 from whygrad.tasks.translation.storage import Usage
+from whygrad.text import numerals
 from whygrad.text.passages import Code
 from whygrad.text.tokenizers import Words
 
@@ -132,6 +136,38 @@ def test_a_flag_gives_its_reason(bundled, source, flag):
     doubtful, sound = bundled.assess([source, "我喜欢猫。"])
     assert any(one.startswith(flag) for one in doubtful.flags)
     assert (sound.flags, doubtful.confidence < sound.confidence) == ([], True)
+
+
+def with_usage(translator, **changes):
+    return Translator(*translator.trained._replace(usage=replace(translator.usage, **changes)))
+
+
+def test_a_threshold_flags_exactly_the_translations_below_it(bundled):
+    sources = ["我喜欢猫。", "他每天早上走路去车站。", "这个办法行得通吗？", "我们该走了。"]
+    confidences = [one.confidence for one in bundled.assess(sources)]
+    threshold = float(np.median(confidences))
+    found = with_usage(bundled, unsure_below=threshold).assess(sources)
+    assert [bool(one.flags) for one in found] == [confidence < threshold for confidence in confidences]
+
+
+def test_a_confident_model_lets_a_rare_word_pass_in_a_long_sentence_but_not_in_a_short_one(bundled):
+    short, long = "我对花生过敏。", "我昨天晚上告诉我的朋友和我的老师，我对花生过敏。"
+    assert all("花生" in str(one.flags) for one in bundled.assess([short, long]))
+    found = with_usage(bundled, unsure_below=0.001).assess([short, long])
+    assert ["花生" in str(one.flags) for one in found] == [True, False]
+
+
+def test_a_models_own_weights_give_its_confidence(bundled):
+    weights = Signs(*[0.0] * len(Signs._fields))._replace(constant=math.log(3))
+    (found,) = with_usage(bundled, confidence_weights=weights, calibration=(1, 0)).assess(["我喜欢猫。"])
+    assert found.confidence == 0.75
+
+
+def test_a_months_number_is_not_taken_for_one_that_the_model_made_up():
+    carrier = Translator.load(target="zh").pipeline.carrier
+    april = next(numerals.DIGITS.finditer("今年4月"))
+    assert not carrier._is_made_up(april, Sentence("In April this year"))
+    assert carrier._is_made_up(april, Sentence("In August this year"))
 
 
 def test_curly_apostrophes_are_read_as_the_straight_ones_that_the_model_knows():
@@ -250,6 +286,21 @@ def test_a_corpus_that_changes_its_numbers_does_not_carry_them():
         Usage(), [(f"it is {n} inches", f"it is {n * 25} mm") for n in range(200, 300)]
     ).carries
     assert ("number" in carries, "placeholder" in carries) == (False, True)
+
+
+WORDS = st.text("ab'猫é", min_size=1, max_size=3)
+ENTRIES = st.builds(lexicon.Entry, st.integers(1, 10**6), st.dictionaries(WORDS, st.floats(0, 1), max_size=2))
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.dictionaries(WORDS, ENTRIES), WORDS)
+def test_a_lexicon_holds_what_json_reads_from_its_bytes(entries, word):
+    content = lexicon.Lexicon.of(entries).to_bytes()
+    opened = lexicon.Lexicon.from_bytes(content)
+    assert json.loads(content or "{}") == {own: list(entry) for own, entry in entries.items()}
+    assert dict(opened) == entries
+    assert (word in opened, opened[word]) == (word in entries, entries.get(word, lexicon.UNSEEN))
+    assert opened.most_pairs == max((entry.pairs for entry in entries.values()), default=0)
 
 
 def test_the_lexicon_finds_each_words_translation_whatever_the_order():

@@ -31,7 +31,7 @@ MIN_RUN_TOKENS = 50_000
 MIN_SAMPLED_VOCABULARY = 8000  # Of fewer tokens, a batch's own are so many that sampled softmax saves little.
 NEGATIVES = 500
 TABLE_DECAY = 0.05
-HEAVY_DROPOUT = 0.2
+HEAVY_DROPOUT = 0.25
 FINAL_DROPOUT = 0.15
 
 

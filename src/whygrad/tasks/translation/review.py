@@ -12,6 +12,7 @@ from whygrad.core.language import Language, Text
 from whygrad.errors import InputError, plain
 from whygrad.files.rows import as_sheet
 from whygrad.files.writing import check_writable, replacing
+from whygrad.tasks.translation.realtext.flags import BROKEN
 from whygrad.text.passages import Translation
 
 Inputs = Iterable[str | os.PathLike[str] | None]
@@ -74,7 +75,7 @@ def write_review(
     check_review(path, inputs)
     rows = [
         _row(number, translation, language)
-        for number, translation in sorted(enumerate(translations, 1), key=lambda entry: entry[1].confidence)
+        for number, translation in sorted(enumerate(translations, 1), key=lambda entry: _urgency(entry[1]))
         if translation.source.strip()
     ]
     content = WRITERS[Path(path).suffix.lower()](rows, language)
@@ -147,3 +148,9 @@ WRITERS: dict[str, Callable[[list[Row], Language], bytes]] = {
     ".html": _page,
     ".htm": _page,
 }
+
+
+def _urgency(translation: Translation) -> tuple[bool, float]:
+    """Sort what is broken for certain first, and then the least confident."""
+    is_broken = any(flag.kind in BROKEN for flag in translation.flags)
+    return not is_broken, translation.confidence

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from whygrad.tasks.translation.realtext.confidence import Signs
 from whygrad.text.protected import KINDS, ROLES, is_script
 from whygrad.training import schema
 from whygrad.training.schema import Amount, Checked, Count, Curve, Layers, Paths, Share, Step
@@ -17,6 +18,12 @@ def _one_of(is_known: Callable[[str], bool], what: str) -> AfterValidator:
         return name
 
     return AfterValidator(known)
+
+
+def _one_for_each_sign(weights: list[float]) -> list[float]:
+    if len(weights) not in (0, len(Signs._fields)):
+        raise ValueError(f"there must be {len(Signs._fields)} weights, or none")
+    return weights
 
 
 class Shape(Checked):
@@ -37,6 +44,8 @@ class Usage(Checked):
     scripts: list[Annotated[str, _one_of(is_script, "script")]] = Field([])
     slots: list[Annotated[str, _one_of(ROLES.__contains__, "role")]] = Field([])
     calibration: list[float] = Field([1.0, 0.0], min_length=2, max_length=2)
+    confidence_weights: Annotated[list[float], AfterValidator(_one_for_each_sign)] = Field([])
+    unsure_below: Share = 0.0
     consensus: bool = False
     script: Literal["Hans", "Hant", "HK"] | None = None
     reverse: "Usage | None" = None

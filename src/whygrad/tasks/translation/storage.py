@@ -34,6 +34,10 @@ class Usage:
     scripts: tuple[str, ...] = ()  # that the source is written in
     slots: tuple[str, ...] = ()  # the roles for which it has learned tokens
     calibration: tuple[float, float] = (1.0, 0.0)  # the scale and the offset of a confidence's logit
+    confidence_weights: tuple[
+        float, ...
+    ] = ()  # one for each of the `Signs`, if they were fitted to this model
+    unsure_below: float = 0.0  # the confidence under which a translation is flagged
     consensus: bool = False  # whether a sentence that it is unsure of is chosen by agreement among many draws
     script: str | None = None  # of Chinese, that its translations are put into
     reverse: "Usage | None" = None  # the other direction, if it has that too

@@ -21,8 +21,8 @@ from whygrad.tasks.translation.dataset import Dataset, recorded_dataset
 from whygrad.tasks.translation.defaults import usual_rate
 from whygrad.tasks.translation.explanation import SentenceExplanation
 from whygrad.tasks.translation.metrics import Judge
-from whygrad.tasks.translation.realtext.confidence import RARE
 from whygrad.tasks.translation.realtext.marks import SLOT, filled
+from whygrad.tasks.translation.realtext.matching import RARE
 from whygrad.tasks.translation.realtext.pipeline import GIVEN, Pick, Search
 from whygrad.tasks.translation.translator import BEAM, Translator
 from whygrad.text import paragraphs

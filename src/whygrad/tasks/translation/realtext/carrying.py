@@ -25,7 +25,7 @@ from whygrad.tasks.translation.realtext.stand_ins import StandIn, attempts
 from whygrad.text import numerals
 from whygrad.text.imported import MarianSubwords
 from whygrad.text.numerals import Span
-from whygrad.text.protected import PLACEHOLDER, Finder
+from whygrad.text.protected import PLACEHOLDER, Finder, find_word
 
 MOST_WORDS = 600  # in all the ways that are tried to put one item in
 LONG = 40  # words or Chinese characters; a sentence of more gets one further attempt, as each costs much
@@ -127,14 +127,8 @@ class Carrier:
             spans += [match.span() for match in matches if match[0] not in sentence.text]
         spans += filter(None, (one.find(text) for one in stand_ins if not one.is_itself))
         if kinds & {"number", "date"}:
-            for match in numerals.DIGITS.finditer(text):
-                value = numerals.value_of(match[0], target)
-                is_minutes = regex.fullmatch(r":(00|15|30|45)", text[match.start() - 1 : match.end()])
-                is_glued = regex.search(f"[{MARKS}][.,]?$", text[max(0, match.start() - 2) : match.start()])
-                if is_glued or not (
-                    is_minutes or (value is not None and numerals.find(value, sentence.text, source))
-                ):
-                    spans.append(match.span())
+            digits = numerals.DIGITS.finditer(text)
+            spans += (number.span() for number in digits if self._is_made_up(number, sentence))
             if not regex.search(numerals.scale_pattern(source), sentence.text):
                 spans += (
                     m.span() for m in regex.finditer(f"(?<=[{MARKS}]){numerals.scale_pattern(target)}", text)
@@ -143,6 +137,20 @@ class Carrier:
         for span in sorted(spans, key=lambda span: (span[0], -span[1])):
             apart += [span] * (not apart or span[0] >= apart[-1][1])
         return apart
+
+    def _is_made_up(self, number: regex.Match[str], sentence: Sentence) -> bool:
+        """Tell whether these digits of a translation stand for nothing in the source."""
+        before = number.string[: number.start()]
+        if regex.search(f"[{MARKS}][.,]?$", before):  # They would become part of an item.
+            return True
+        if before.endswith(":") and number[0] in ("00", "15", "30", "45"):  # "Half past" has no digits.
+            return False
+        value = numerals.value_of(number[0], self.finder.target)
+        if value is None:
+            return True
+        months = numerals.calendar_words(self.finder.source)["month"]
+        named_months = [n for n, name in enumerate(months, 1) if find_word(name, sentence.text)]
+        return value not in named_months and not numerals.find(value, sentence.text, self.finder.source)
 
     def _mended(self, faulty: list[tuple[Sentence, Rendering]]) -> list[Rendering]:
         """Each round puts one missing item into every sentence that still lacks one."""

@@ -12,8 +12,9 @@ from whygrad.search import Hypothesis
 from whygrad.tasks.translation.decoding import Decoder
 from whygrad.tasks.translation.realtext.approved import Glossary, Memory
 from whygrad.tasks.translation.realtext.carrying import Carrier, Rendering, as_shown
-from whygrad.tasks.translation.realtext.confidence import Critic, wrong_language
+from whygrad.tasks.translation.realtext.confidence import Critic
 from whygrad.tasks.translation.realtext.finishing import fitted, parts_of, without_added_stop
+from whygrad.tasks.translation.realtext.flags import wrong_language
 from whygrad.tasks.translation.realtext.inline import with_branches_translated
 from whygrad.tasks.translation.realtext.layout import Cutter, Layout, Stretch
 from whygrad.tasks.translation.realtext.lexicon import Lexicon
@@ -88,7 +89,7 @@ class Pipeline:
             self.finder,
             self.decoder.source_tokenizer,
             self.decoder.target_tokenizer.pieces,
-            self.decoder.usage.calibration,
+            self.decoder.usage,
         )
 
     def results(self, given: Sequence[str | Passage], search: Search) -> list[list[Result]]:
