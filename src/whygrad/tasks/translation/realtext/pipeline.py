@@ -15,6 +15,7 @@ from whygrad.tasks.translation.realtext.carrying import Carrier, Rendering, as_s
 from whygrad.tasks.translation.realtext.confidence import Critic
 from whygrad.tasks.translation.realtext.finishing import fitted, parts_of, without_added_stop
 from whygrad.tasks.translation.realtext.flags import wrong_language
+from whygrad.tasks.translation.realtext.glosses import has_glosses, with_glosses
 from whygrad.tasks.translation.realtext.inline import with_branches_translated
 from whygrad.tasks.translation.realtext.layout import Cutter, Layout, Stretch
 from whygrad.tasks.translation.realtext.lexicon import Lexicon
@@ -75,6 +76,7 @@ class Pipeline:
         finder = finder_of(decoder.usage, decoder.source_tokenizer)
         self.finder: Finder = finder if protect else replace(finder, kinds=())
         self._has_names = has_names(self.finder) and bool(decoder.usage.slots)
+        self._has_glosses = has_glosses(self.finder)
         self.carrier = Carrier(decoder, self.finder)
         self.cutter = Cutter(self.finder, self._items, decoder.fits, self._respelled, self._is_word)
 
@@ -163,6 +165,8 @@ class Pipeline:
 
     def _items(self, text: str) -> Found:
         found = self.glossary.among(text, self.finder.items)
+        if self._has_glosses:
+            return with_glosses(text, found)
         return with_names(text, found, self.lexicon, self.finder.source) if self._has_names else found
 
     def _respelled(self, sentence: str) -> str:
