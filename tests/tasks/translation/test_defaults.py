@@ -19,12 +19,12 @@ def plan():
     source, target, shape = learn_tokenizers(pairs, Settings(), folds=False)
     few = Tokenized(pairs, source, target)
 
-    def plan(count, speed=10_000, **flags):
+    def plan(count, speed=10_000, rehearses=False, **flags):
         data = copy.deepcopy(few)  # A plan depends only on the sentences' lengths.
         for side in data.source, data.target:
             side.lengths = np.resize(side.lengths, count)
         data.usable = np.arange(count)
-        return choose_hyperparameters(Settings(**flags), shape, data, lambda: speed), data
+        return choose_hyperparameters(Settings(**flags), shape, data, lambda: speed, rehearses), data
 
     return plan
 
@@ -48,6 +48,13 @@ def test_a_slow_machine_sees_the_corpus_less_often_and_so_gets_less_dropout(plan
 def test_a_longer_run_decays_its_weights_less_in_each_step_and_fine_tuning_not_at_all(plan):
     short, long = (plan(300, steps=steps)[0].recipe.weight_decay for steps in (1_000, 20_000))
     assert short > long > plan(300, steps=1_000, init_from="bundled")[0].recipe.weight_decay == 0
+
+
+def test_a_handful_of_pairs_is_learned_gently_and_with_much_rehearsal(plan):
+    few, more = (plan(count, rehearses=True, init_from="bundled")[0] for count in (10, 300))
+    assert few.recipe.lr < more.recipe.lr
+    assert few.made_tokens / few.batch_tokens > more.made_tokens / more.batch_tokens
+    assert few.recipe.dropout == 0 < more.recipe.dropout
 
 
 def test_pieces_are_split_only_over_many_epochs_and_never_without_dropout(plan):

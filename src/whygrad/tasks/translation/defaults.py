@@ -26,6 +26,11 @@ BACK_TRANSLATED_SHARE = 0.6
 REHEARSED_SHARE = 0.5
 COST_OF_MAKING = 1.6  # A token that the model makes itself costs so many of the corpus.
 KEEPING_RATE = 0.0006  # Above this rate of AdamW's, rehearsal cannot keep up.
+# A handful of pairs is meant to be learned by heart, which takes so little change that the rest can be kept.
+HANDFUL_PAIRS = 50
+HANDFUL_REHEARSED_SHARE = 0.85
+HANDFUL_STEPS = 150
+HANDFUL_RATE_DIVISOR = 3
 MIN_BATCH_TOKENS = 256
 MIN_RUN_TOKENS = 50_000
 MIN_SAMPLED_VOCABULARY = 8000  # Of fewer tokens, a batch's own are so many that sampled softmax saves little.
@@ -95,6 +100,7 @@ class _Rule:
         self.seconds = 60 * (settings.minutes or MINUTES)
         self.corpus_tokens = int(data.target.lengths[data.usable].sum())
         self.enough_tokens = (10 if settings.init_from else 100) * self.corpus_tokens
+        self.is_handful = rehearses and _count_pairs(settings, data) < HANDFUL_PAIRS and not settings.mono
         self.made_share = self._made_share()
         self.given_batch = settings.batch_tokens and math.ceil(settings.batch_tokens * (1 - self.made_share))
         self.run_tokens = self._run_tokens(speed)
@@ -128,6 +134,8 @@ class _Rule:
     def _made_share(self) -> float:
         if self.settings.mono:
             return BACK_TRANSLATED_SHARE
+        if self.is_handful:
+            return HANDFUL_REHEARSED_SHARE * min(1, 256 / self.shape.width)
         if self.rehearses:  # A wide model has room for both old and new, and its translations are dear.
             return REHEARSED_SHARE * min(1, 192 / self.shape.width)
         return 0.0
@@ -150,9 +158,13 @@ class _Rule:
         affordable = max(1, round(self.seconds * speed() * own_share / cost))
         if settings.minutes:
             return affordable
+        if self.is_handful:
+            return min(affordable, HANDFUL_STEPS * min(self.corpus_tokens, MIN_BATCH_TOKENS))
         return min(affordable, max(self.enough_tokens, MIN_RUN_TOKENS))
 
     def _batch_tokens(self) -> int:
+        if self.is_handful:
+            return min(self.corpus_tokens, MIN_BATCH_TOKENS)
         if self.settings.steps:
             return max(MIN_BATCH_TOKENS, self.run_tokens // self.settings.steps)
         return max(MIN_BATCH_TOKENS, min(round(math.sqrt(self.run_tokens)), self.corpus_tokens // 8))
@@ -160,7 +172,7 @@ class _Rule:
     def _dropout(self) -> float:
         if self.settings.dropout is not None:
             return self.settings.dropout
-        return self._dropout_for_epochs()
+        return 0.0 if self.is_handful else self._dropout_for_epochs()
 
     def _dropout_for_epochs(self) -> float:
         epochs = self.run_tokens / self.corpus_tokens
@@ -198,6 +210,8 @@ class _Rule:
 
     def _checked_pairs(self) -> int:
         """Validation may cost a few hundredths of the run."""
+        if self.is_handful:
+            return HANDFUL_PAIRS
         tokens_per_pair = self.corpus_tokens / len(self.data.usable)
         return int(np.clip(self.run_tokens / 300 / tokens_per_pair, 20, 1000))
 
@@ -227,7 +241,11 @@ class _Rule:
 
     def _rate(self, optimizer: str) -> float:
         rate = usual_rate(optimizer, self.shape, bool(self.settings.init_from))
-        return min(rate, KEEPING_RATE) if self.rehearses and optimizer == "adam" else rate
+        if self.rehearses and optimizer == "adam":
+            rate = min(rate, KEEPING_RATE)
+        if self.is_handful:
+            rate = float(f"{rate / HANDFUL_RATE_DIVISOR:.2g}")
+        return rate
 
     def _weight_decay(self, optimizer: str) -> float:
         if self.settings.weight_decay is not None:
