@@ -1,7 +1,7 @@
 """Real text through a translator. docs/real-text.md has the figures.
 
 python benchmarks/real_text.py items MODEL          500 generated Chinese sentences, and a glossary of 50 terms
-python benchmarks/real_text.py confidence MODEL CORPUS
+python benchmarks/real_text.py confidence MODEL CORPUS [TARGET_LANGUAGE]
 python benchmarks/real_text.py catalogue MODEL FILE.po    emptied, filled, scored and checked by msgfmt
 python benchmarks/real_text.py speed OTHER_SRC LINES      the bundled model, against the source of another release
 """
@@ -117,9 +117,10 @@ def spelled_out(written: str) -> str:
     return RbnfEngine.for_language("en").format_number(int(written)).text if written.isdigit() else "$^"
 
 
-def confidence(model: str, corpus: str) -> None:
-    translator = Translator.load(model)
+def confidence(model: str, corpus: str, target: str | None = None) -> None:
+    translator = Translator.load(model, target=target)
     sources, references = zip(*with_references(read_test_corpus(translator, [corpus])), strict=True)
+    references = translator.comparable(references)
     found, chrf = translator.assess(sources), CHRF()
     scores = np.array(
         [chrf.sentence_score(t.text, [r]).score for t, r in zip(found, references, strict=True)]
@@ -131,10 +132,12 @@ def confidence(model: str, corpus: str) -> None:
     )
     for fifth in np.array_split(np.argsort(sure), 5):
         print(f"  confidence {sure[fifth].mean():.0f}, chrF {scores[fifth].mean():.0f}")
+    flagged = scores[[bool(one.flags) for one in found]]
+    print(f"  any flag: {len(flagged)} of {len(scores)}, chrF {flagged.mean():.1f}")
     kinds = [{flag.kind.en for flag in one.flags} or {"no flag"} for one in found]
     for kind in sorted(set().union(*kinds)):
         chosen = scores[[kind in own for own in kinds]]
-        print(f"  {kind}: {len(chosen)} of {len(scores)}, chrF {chosen.mean():.0f}")
+        print(f"  {kind}: {len(chosen)} of {len(scores)}, chrF {chosen.mean():.1f}")
 
 
 def catalogue(model: str, path: str) -> None:
