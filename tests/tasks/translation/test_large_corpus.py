@@ -1,6 +1,7 @@
 """What a large corpus gets: a shape and a vocabulary to suit it, counted embeddings, and sampled softmax."""
 
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from whygrad.ops import Ops
 from whygrad.tasks.translation import defaults, sizing
 from whygrad.tasks.translation.batches import Tokenized
 from whygrad.tasks.translation.corpora.phrasebook import phrasebook
+from whygrad.tasks.translation.evaluate import Judge
 from whygrad.tasks.translation.models import open_model
 from whygrad.tasks.translation.presets import PRESETS, learn_tokenizers, preset_of
 from whygrad.tasks.translation.settings import Settings
@@ -122,3 +124,16 @@ def test_such_a_run_learns_and_resumes_to_the_same_bytes(monkeypatch, save, tmp_
     train(corpus, tmp_path / "parts", watcher=stop_at(7))
     train(corpus, tmp_path / "parts", resume=True)
     assert contents(tmp_path / "parts") == contents(tmp_path / "whole")
+
+
+def test_such_a_run_keeps_the_lowest_loss_however_its_chrf_wavers(monkeypatch, save, tmp_path):
+    falling = count(50, -1)
+    judge = Judge.__call__
+    monkeypatch.setattr(Judge, "__call__", lambda *given: replace(judge(*given), chrf=next(falling)))
+    corpus = save("pairs.tsv", tsv(phrasebook(300)))
+    small = train(corpus, tmp_path / "small").history
+    assert small.best == small.validations[0]
+
+    monkeypatch.setattr(sizing, "LARGE_CORPUS_PAIRS", 100)
+    large = train(corpus, tmp_path / "large").history
+    assert large.best == min(large.validations, key=lambda scores: scores["loss"]) != large.validations[0]

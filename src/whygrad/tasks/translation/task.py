@@ -11,7 +11,7 @@ import numpy as np
 from whygrad.backends.devices import Device
 from whygrad.core.arrays import to_numpy
 from whygrad.files import folder as store
-from whygrad.tasks.translation import storage
+from whygrad.tasks.translation import sizing, storage
 from whygrad.tasks.translation.adapting import Adapting
 from whygrad.tasks.translation.batches import Tokenized
 from whygrad.tasks.translation.dataset import Dataset
@@ -53,6 +53,9 @@ class TranslationTask(TrainerTask):
         self.first, self.adapting, self.share = first, adapting, 1.0
         self.trained, self.plan, self.data, self.device = trained, plan, data, device
         self.patience = plan.patience
+        if sizing.is_large(dataset.training):
+            # Late in such a run, chrF wavers by more than it gains, while the loss still falls steadily.
+            self.score = "loss"
         self.worst_loss = 2 * math.log(len(trained.target_tokenizer))  # twice a guess's
         validation, self.is_held_out = dataset.validation, dataset.is_validated
         self.pairs = validation[:: math.ceil(len(validation) / plan.checked_pairs)]
