@@ -1,7 +1,8 @@
-"""Make a trained model the one that comes with whygrad: python tools/bundle.py FOLDER
+"""Make a trained model the one that comes with whygrad: python tools/bundle.py FOLDER [EARLIER]
 
 Its matrices are stored as int8, so that the package stays under 25 MB. The paths that it records are cut to their last
-names.
+names. If it was tuned from the model in EARLIER on the same pairs, it gets that one's lexicons, since its own count
+those pairs twice.
 """
 
 import sys
@@ -21,6 +22,11 @@ def shrink(stored: folder.Stored) -> None:
     stored.weights = weights
 
 
+def take_lexicons(stored: folder.Stored, earlier: folder.Stored) -> None:
+    """The two models have the same tokenizers, so only the lexicons and the record of seen pairs change."""
+    stored.files = earlier.files
+
+
 def sort_lexicons(stored: folder.Stored) -> None:
     """A lexicon opens sooner if its words are in order already."""
     names = [name for name in stored.files if name.endswith("lexicon.json")]
@@ -38,6 +44,8 @@ def hide_paths(stored: folder.Stored) -> None:
 
 if __name__ == "__main__":
     stored = folder.load(Path(sys.argv[1]), "translator")
+    if len(sys.argv) > 2:
+        take_lexicons(stored, folder.load(Path(sys.argv[2]), "translator"))
     shrink(stored)
     sort_lexicons(stored)
     hide_paths(stored)

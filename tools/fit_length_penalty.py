@@ -1,13 +1,13 @@
 """Choose a model's length penalty: python tools/fit_length_penalty.py FOLDER CORPUS...
 
-Each of the model's directions gets the penalty that has the best mean BLEU on the corpora, and the folder is written
-again. None of the corpora may be a test set.
+Each of the model's directions gets the penalty that has the best BLEU on the corpora, and the folder is written again.
+The mean is geometric, so that a hard corpus counts as much as an easy one. None of the corpora may be a test set.
 """
 
 import sys
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
+from statistics import geometric_mean
 
 from whygrad import Translator
 from whygrad.tasks.translation import storage
@@ -23,7 +23,7 @@ def fit_usage(translator: Translator, corpora: list[str]) -> Usage:
     for penalty in PENALTIES:
         scores = [evaluate(translator, pairs, length_penalty=penalty).bleu for pairs in exams]
         print(translator.languages, penalty, *(f"{score:.1f}" for score in scores))
-        mean_bleu[penalty] = fmean(scores)
+        mean_bleu[penalty] = geometric_mean(scores)
     return replace(translator.usage, length_penalty=max(mean_bleu, key=mean_bleu.__getitem__))
 
 

@@ -60,6 +60,29 @@ SOURCES = {
     "firefox-interface": Source(2, has_markup=True),
     "cc-cedict": Source(2.5),
 }
+# The last run leans towards general prose, which is the model's weakest kind of text. These replace the weights above.
+FINAL_WEIGHTS = {
+    "tatoeba": 2,
+    "open-dictionary-examples": 1,
+    "open-dictionary-definitions": 0.4,
+    "taiwan-md": 0.8,
+    "cataclysm": 0.3,
+    "mlqe-pe-wikipedia": 3,
+    "un": 2,
+    "woz-human": 0.2,
+    "xc-translate": 0.5,
+    "xquad": 4,
+    "ud-pud": 5,
+    "taiwan-laws": 0.03,
+    "python-docs": 0.2,
+    "django-docs": 0.1,
+    "libreoffice-help": 0.25,
+    "d2l": 0.4,
+    "hf-course": 0.4,
+    "libreoffice-interface": 0.3,
+    "firefox-interface": 1,
+    "cc-cedict": 1,
+}
 WITH_A_TEST_PART = ("python-docs", "libreoffice-help")
 MIN_TEST_WORDS = 4  # A shorter label stands in many sources, and so would test nothing new.
 
@@ -156,9 +179,9 @@ def joined(first: Pair, second: Pair) -> Pair:
     return Pair(f"{first.chinese}、{second.chinese}", f"{first.english}, {second.english}")
 
 
-def mixed(sources: dict[str, list[Pair]]) -> list[Pair]:
+def mixed(sources: dict[str, list[Pair]], weights: dict[str, float]) -> list[Pair]:
     draw = random.Random(0)
-    pairs = [pair for name in sources for pair in weighted(sources[name], SOURCES[name].weight, draw)]
+    pairs = [pair for name in sources for pair in weighted(sources[name], weights[name], draw)]
     draw.shuffle(pairs)
     return pairs
 
@@ -192,7 +215,9 @@ def main(data: Path, debian: Path, output: Path) -> None:
         words = sum(len(pair.english.split()) for pair in pairs)
         print(f"{name:30}{len(pairs):10,} pairs{words:12,} words")
 
-    write_pairs(output / "train.tsv", mixed(sources))
+    weights = {name: source.weight for name, source in SOURCES.items()}
+    write_pairs(output / "train.tsv", mixed(sources, weights))
+    write_pairs(output / "final.tsv", mixed(sources, weights | FINAL_WEIGHTS))
     validation = read_flores(data, "dev")[::3] + read_pairs(data / "tatoeba-zh-en/valid.tsv")[::3]
     write_pairs(output / "valid.tsv", map(normalise, validation))
     write_pairs(output / "documentation-test.tsv", documentation)
