@@ -12,6 +12,9 @@ _WIDE = regex.compile(
     r"[０-９Ａ-Ｚａ-ｚ％＄＠＿\uff66-\uff9f]+|(?<=[０-９\d])[．：](?=\d)|(?<=[０-９])，(?=[０-９]{3}(?!\d))"
 )
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_CURLY_QUOTES = str.maketrans("「」『』", "“”‘’")
+_LABEL = regex.compile(r"\p{L}+(?: \p{L}+){0,3}(?::|…|\.\.\.)?")
+_CAPITALISED = regex.compile(r"\b\p{Lu}\p{Ll}+\b")
 _IN_CAPITALS = regex.compile(r"(?<![\p{L}\d_])\p{Lu}[\p{Lu}'’]*+(?![\p{L}\d_])")
 _SHOUTED = regex.compile(r"\p{Lu}{4}")
 _AFTER = regex.compile(r" ?[(（][_&~][A-Za-z\d][)）](?=[.…:：]*$)")
@@ -26,6 +29,25 @@ def narrowed(text: str) -> str:
 def with_straight_quotes(text: str) -> str:
     """Write apostrophes and quotation marks as a keyboard does: isn’t → isn't."""
     return text.translate(_STRAIGHT_QUOTES)
+
+
+def with_curly_quotes(text: str) -> str:
+    """Write corner brackets as the quotation marks of simplified Chinese: 「好」 → “好”."""
+    return text.translate(_CURLY_QUOTES)
+
+
+def truecased_label(text: str, tokens: Tokenizer) -> str:
+    """Lower each word of a short label that is one token in small letters, and several with its capital.
+
+    The model would take such a word for a name: Draft is cut into D and raft.
+    """
+
+    def truecase(word: regex.Match[str]) -> str:
+        lowered = word[0].lower()
+        is_common_word = len(tokens.cut(lowered)) == 1 < len(tokens.cut(word[0]))
+        return lowered if is_common_word else word[0]
+
+    return _CAPITALISED.sub(truecase, text) if _LABEL.fullmatch(text) else text
 
 
 def calmed(sentence: str, tokens: Tokenizer) -> str:

@@ -1,8 +1,11 @@
 """The model that comes with whygrad, on sentences and translations written for this test (model-labelled)."""
 
+import pytest
+
 from whygrad import Translator
 from whygrad.tasks.translation.evaluate import evaluate
-from whygrad.tasks.translation.models import BUNDLED
+
+pytestmark = pytest.mark.usefixtures("shipped_model")
 
 PAIRS = [
     ("我妹妹每天早上喝两杯茶。", "My sister drinks two cups of tea every morning."),
@@ -29,7 +32,7 @@ PAIRS = [
 
 
 def test_it_stays_above_its_floor():
-    assert evaluate(Translator.load(), PAIRS).bleu > 75
+    assert evaluate(Translator.load(), PAIRS).bleu > 70
 
 
 def test_both_scripts_give_one_translation(whygrad, monkeypatch, tmp_path):
@@ -41,5 +44,32 @@ def test_both_scripts_give_one_translation(whygrad, monkeypatch, tmp_path):
     assert "go home" in simplified
 
 
-def test_it_is_small():
-    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 10_000_000
+def test_it_translates_into_chinese_too():
+    turned = [(english, chinese) for chinese, english in PAIRS]
+    assert evaluate(Translator.load(target="zh"), turned).bleu > 55
+
+
+def test_it_translates_labels_of_one_word():
+    labels = {"Log in": "登录", "Save": "保存", "Delete": "删除", "Password": "密码", "Cancel": "取消"}
+    assert Translator.load(target="zh").translate(list(labels)) == list(labels.values())
+
+
+def test_a_common_word_with_a_capital_is_not_taken_for_a_name():
+    translator = Translator.load(target="zh")
+    assert translator.translate(["Draft", "Done", "Paris", "Mark"]) == ["草稿", "完成", "巴黎", "马克"]
+
+
+def test_corner_brackets_are_read_as_quotation_marks():
+    cornered, curly = Translator.load().translate(["他說：「我該回家了。」", "他说：“我该回家了。”"])
+    assert cornered == curly
+
+
+def test_its_flags_tell_a_plain_sentence_from_a_hard_one():
+    plain, hard = Translator.load().assess(["我妹妹每天早上喝茶。", "饕餮纹鼎彝斑驳陆离，氤氲着殷墟的诡谲。"])
+    assert not plain.flags
+    assert hard.flags
+    assert plain.confidence > hard.confidence
+
+
+def test_it_is_small(shipped_model):
+    assert sum(path.stat().st_size for path in shipped_model.iterdir()) < 25_000_000

@@ -27,9 +27,10 @@ from whygrad.text import tags
 from whygrad.text.folding import in_script
 from whygrad.text.passages import Code, Flag, Passage, Translation, text_of
 from whygrad.text.protected import Finder, Found, Item
-from whygrad.text.spelling import calmed, with_straight_quotes
+from whygrad.text.spelling import calmed, truecased_label, with_curly_quotes, with_straight_quotes
 
 GIVEN = Hypothesis([], 0.0, 0.0)  # of a translation that the model had no part in
+CASELESS_LANGUAGES = ("zh", "ja", "ko")
 
 
 class Search(NamedTuple):
@@ -175,7 +176,13 @@ class Pipeline:
             return sentence
         if not sentence.isascii() and self._knows_straight_quotes_better:
             sentence = with_straight_quotes(sentence)
-        return calmed(sentence, self.decoder.source_tokenizer)
+        tokens = self.decoder.source_tokenizer
+        if self.finder.source == "zh" and tokens.unspelled("「"):
+            sentence = with_curly_quotes(sentence)
+        sentence = calmed(sentence, tokens)
+        if self.finder.target in CASELESS_LANGUAGES:  # Elsewhere the translation would lose its capital.
+            sentence = truecased_label(sentence, tokens)
+        return sentence
 
     @cached_property
     def _knows_straight_quotes_better(self) -> bool:
