@@ -29,7 +29,7 @@ CLAIMS = {
         ["wrong-backward"],
         "(rows @ rows.T - np.eye(8)).argmax(axis=1).tolist() == [1, 0, 3, 2, 5, 4, 7, 6]",
     ),
-    "08": (["wrong-backward"], "round((weights @ v)[2, 0], 1) == 14.1 and heads[:, -3, 2].min() > 0.2"),
+    "08": (["wrong-backward"], "round((weights @ v)[2, 0], 1) == 14.1 and heads[:, -3, 3].min() > 0.5"),
     "09": (
         [],
         "model.translate([source]) == [target] and [source, target] not in pairs and 1 not in seen.source.ids "
