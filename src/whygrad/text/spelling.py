@@ -44,7 +44,7 @@ def truecased_label(text: str, tokens: Tokenizer) -> str:
 
     def truecase(word: regex.Match[str]) -> str:
         lowered = word[0].lower()
-        is_common_word = len(tokens.cut(lowered)) == 1 < len(tokens.cut(word[0]))
+        is_common_word = len(tokens.encode(lowered)) == 2 < len(tokens.encode(word[0]))  # with the end token
         return lowered if is_common_word else word[0]
 
     return _CAPITALISED.sub(truecase, text) if _LABEL.fullmatch(text) else text

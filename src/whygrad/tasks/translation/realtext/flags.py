@@ -83,6 +83,7 @@ def of_loops(source: str, rendering: Rendering, finder: Finder) -> Iterator[Flag
 
 def _repeats(text: str) -> bool:
     """Tell whether the text has one or two words three times in a row, or three to five words twice."""
+    text = text.replace("...", "…")
     words = text.split() if " " in text else [text[a:b] for a, b in words_of(text)]
     return len(set(words)) + 2 <= len(words) and any(
         words[n : n + size] * (times - 1) == words[n + size : n + size * times]

@@ -6,20 +6,21 @@ A word that needs them, and needs little else, belongs inside. Attention would b
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 import regex
 
 from whygrad.tasks.translation.realtext.carrying import Carrier, Rendering
 from whygrad.tasks.translation.realtext.layout import Codes, Stretch
-from whygrad.tasks.translation.realtext.lexicon import Lexicon, is_in
+from whygrad.tasks.translation.realtext.lexicon import Lexicon, cut, is_in
 from whygrad.tasks.translation.realtext.marks import MARK, filled, words_of
 from whygrad.text.passages import Code
 
 SURE = 50.0  # the evidence of a mark, which is known to be inside or outside
 KNOWN = 3.0  # and of a translation that the lexicon has, in nats
 DOUBT = 0.5  # what a word must bring, to be taken in
+_CHINESE = regex.compile(r"\p{Han}+")
 
 
 @dataclass
@@ -45,7 +46,7 @@ def placed(jobs: Sequence[tuple[Stretch, Rendering]], carrier: Carrier, lexicon:
     trees = [_tree(stretch) for stretch, _ in jobs]
     tokens, asked, sources, targets = carrier.decoder.target_tokenizer, [], [], []
     for (stretch, rendering), tree in zip(jobs, trees, strict=True):
-        sentence, text, words = stretch.sentence, rendering.text, words_of(rendering.text)
+        sentence, text, words = stretch.sentence, rendering.text, _whole_words(rendering.text)
         expected = [one.expected for one in rendering.stand_ins]
         ids, word_of = tokens.encode(filled(text, expected)), None
         for node in tree.pairs():
@@ -70,11 +71,27 @@ def placed(jobs: Sequence[tuple[Stretch, Rendering]], carrier: Carrier, lexicon:
         whole, alone, without = (
             np.bincount(word_of, next(scores)[:-1], len(node.evidence)) for _ in range(3)
         )
-        node.evidence += np.minimum(whole - without, 8) - 0.5 * np.clip(whole - alone, 0, 8) - DOUBT
+        evidence = np.minimum(whole - without, 8) - 0.5 * np.clip(whole - alone, 0, 8) - DOUBT
+        node.evidence += evidence[_where_tokens_end(word_of, len(evidence))]
     return [
-        list(_arranged(tree, stretch.sentence.text, rendering.text, 0, len(words_of(rendering.text))))
+        list(_arranged(tree, stretch.sentence.text, rendering.text, 0, len(_whole_words(rendering.text))))
         for (stretch, rendering), tree in zip(jobs, trees, strict=True)
     ]
+
+
+def _whole_words(text: str) -> list[tuple[int, int]]:
+    """Give the spans of the text's words, with Chinese in words too, so that no tag stands inside one."""
+    spans = [(start, stop) for start, stop in words_of(text) if not _CHINESE.match(text, start)]
+    for run in _CHINESE.finditer(text):
+        lengths = map(len, cut(run[0]))
+        spans += pairwise(accumulate(lengths, initial=run.start()))
+    return sorted(spans)
+
+
+def _where_tokens_end(word_of: np.ndarray, word_count: int) -> np.ndarray:
+    """For each word, give the word in which its last token ends. That is a later one if the token spans several."""
+    following = np.searchsorted(word_of, np.arange(word_count))
+    return word_of[np.minimum(following, len(word_of) - 1)]
 
 
 def _tree(stretch: Stretch) -> _Node:
@@ -115,7 +132,7 @@ def _known(word: str, inside: str, outside: str, lexicon: Lexicon) -> float:
 
 def _arranged(node: _Node, source: str, text: str, low: int, high: int) -> Iterator[tuple[int, Code]]:
     """The node's children, among the translation's words from `low` up to `high`."""
-    words = words_of(text)
+    words = _whole_words(text)
     is_word = np.array([_has_words(text[a:b]) for a, b in words], bool)
     free, runs = np.zeros(len(words), bool), {}
     free[low:high] = True
