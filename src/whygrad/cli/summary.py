@@ -8,6 +8,7 @@ from whygrad.core.language import Text
 from whygrad.errors import Note
 from whygrad.tasks.translation import opus_mt
 from whygrad.tasks.translation.models import is_bundled
+from whygrad.tasks.translation.realtext.flags import WRONG_LANGUAGE
 from whygrad.tasks.translation.translator import Translator
 from whygrad.text.passages import Flag, Translation
 
@@ -36,16 +37,21 @@ class Summary:
     def is_weak(self) -> bool:
         return self.flagged >= WEAK_SHARE * self.count
 
-    def line(self, review: Path | None, stronger_command: str | None) -> Note:
+    def line(self, review: Path | None, translator: Translator) -> Note:
         parts = [self._of_one()] if self.count == 1 else [self._of_many(), *self._about_review(review)]
-        if stronger_command:
-            parts.append(
-                Text(
-                    f"For a stronger model, a download of about 300 MB: {stronger_command}",
-                    f"更强的模型需要下载约 300 MB：{stronger_command}",
-                )
-            )
+        parts += self._advice(translator)
         return Note(" ".join(part.en for part in parts), "".join(part.zh for part in parts))
+
+    def _advice(self, translator: Translator) -> list[Text]:
+        reverse = translator.usage.reverse
+        if reverse and reverse.target_language and 2 * self.kinds[WRONG_LANGUAGE] > self.count:
+            flag = f"--to {reverse.target_language}"
+            return [Text(f"To translate the other way, give {flag}.", f"要反方向翻译，请加上 {flag}。")]
+        command = stronger_model(translator) if self.is_weak else None
+        if command:
+            english = f"For a stronger model, a download of about 300 MB: {command}"
+            return [Text(english, f"更强的模型需要下载约 300 MB：{command}")]
+        return []
 
     def _of_one(self) -> Text:
         flags = self.last_flags[:MAX_FLAGS_SHOWN]

@@ -28,7 +28,7 @@ def translate(
 ) -> None:  # fmt: skip
     gc.set_threshold(100_000)  # Starting up makes many objects, and no garbage.
     from whygrad.backends import open_device
-    from whygrad.cli.summary import Summary, stronger_model
+    from whygrad.cli.summary import Summary
     from whygrad.core.language import choose_language
     from whygrad.tasks.translation import files
     from whygrad.tasks.translation.storage import recorded_files
@@ -49,10 +49,15 @@ def translate(
             say(f"{name} is taken as text. To translate that file, give --input {quoted(name)}.")
     # NumPy alone is done with a short job before Numba has started.
     is_lazy = device == "cpu" and not (int8 or ops)
-    translator = Translator.load(
-        model, device="reference" if is_lazy else device, threads=threads, ops=ops, memory=memory, glossary=glossary,
-        protect=protect, source=source, target=target, int8=int8,
+    load = partial(
+        Translator.load, model, device="reference" if is_lazy else device, threads=threads, ops=ops, memory=memory,
+        glossary=glossary, protect=protect, int8=int8,
     )  # fmt: skip
+    translator = load(source=source, target=target)
+    if input_file and not (source or target):
+        declared = files.other_target_asked_for(input_file, translator.usage, encoding)
+        if declared:
+            translator = load(target=declared)
     for leg in translator.legs:
         leg.faster = open_device if is_lazy else None
     inputs = [None if text else input_file or "/dev/stdin", ops]
@@ -102,7 +107,7 @@ def translate(
             {"translations": [{"text": t.text, "confidence": t.confidence, "flags": t.flags} for t in kept]}
         )
     elif summary.count:
-        say(summary.line(review, stronger_model(translator) if summary.is_weak else None))
+        say(summary.line(review, translator))
 
 
 def _standard_input(encoding: str | None) -> Iterator[str]:

@@ -64,6 +64,33 @@ def test_corner_brackets_are_read_as_quotation_marks():
     assert cornered == curly
 
 
+def test_tags_go_round_whole_chinese_words():
+    texts = ["Click <b>Save</b> to keep your changes.", "Read the <a>installation guide</a> first."]
+    saving, reading = Translator.load(target="zh").translate(texts)
+    assert "<b>保存</b>" in saving
+    assert "<a>安装指南</a>" in reading
+
+
+def test_three_dots_are_no_loop():
+    (label,) = Translator.load(target="zh").assess(["Save as..."])
+    assert label.text.endswith("...")
+    assert not [flag for flag in label.flags if flag.startswith("loop")]
+
+
+@pytest.mark.parametrize(("language", "wanted"), [("zh_Hans", "删除"), ("zh_TW", "刪除")])
+def test_a_catalogue_goes_into_the_language_that_it_declares(whygrad, save, language, wanted):
+    header = f'msgid ""\nmsgstr "Language: {language}\\nContent-Type: text/plain; charset=UTF-8\\n"\n\n'
+    catalogue = save("admin.po", header + 'msgid "Delete"\nmsgstr ""\n')
+    assert f'msgstr "{wanted}"' in whygrad("translate", "--input", catalogue)[1]
+    assert 'msgstr "Delete"' in whygrad("translate", "--input", catalogue, "--to", "en")[1]
+
+
+def test_english_without_a_direction_is_told_the_flag(whygrad):
+    said = whygrad("translate", "I should go home now.")[2]
+    assert "give --to zh" in said
+    assert "opus-mt" not in said
+
+
 def test_its_flags_tell_a_plain_sentence_from_a_hard_one():
     plain, hard = Translator.load().assess(["我妹妹每天早上喝茶。", "饕餮纹鼎彝斑驳陆离，氤氲着殷墟的诡谲。"])
     assert not plain.flags
