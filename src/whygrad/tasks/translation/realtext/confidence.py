@@ -7,10 +7,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
 
+from whygrad.tasks.translation.confidence_signs import Signs
 from whygrad.tasks.translation.realtext import flags
 from whygrad.tasks.translation.realtext.carrying import Rendering
 from whygrad.tasks.translation.realtext.lexicon import Lexicon
@@ -25,21 +25,6 @@ from whygrad.text.tokenizers import Tokenizer
 
 TELLING_SHARE = 0.2  # So large a share of suspect words counts even against a confident translation.
 SHORTEST = 6  # The fit has seen few sources of fewer characters, and so tells none of them apart.
-
-
-class Signs(NamedTuple):
-    """A confidence is worked out from these. The defaults are usual values, for a model that has no lexicon."""
-
-    probability: float  # This is the mean over its tokens but the first, where several may be equally right.
-    sure_letters: float  # This is the mean square of the same, by letter.
-    word_length: float
-    log_length: float  # This is of the source, in characters.
-    log_length_ratio: float
-    protected: float  # This is the share of the source's characters that are carried through.
-    rendered: float = 0.4  # This and the next are a `Match`'s sums, for each of the source's words.
-    renderable: float = 0.55
-    accounted: float = 0.6  # This is the share of its letters that are in usual translations.
-    constant: float = 1.0
 
 
 # A model with no weights of its own gets these, from the validation pairs of Tatoeba and of German program messages.
