@@ -8,7 +8,6 @@ from whygrad.core.language import Text
 from whygrad.errors import Note
 from whygrad.tasks.translation import opus_mt
 from whygrad.tasks.translation.models import is_bundled
-from whygrad.tasks.translation.realtext.flags import WRONG_LANGUAGE
 from whygrad.tasks.translation.translator import Translator
 from whygrad.text.passages import Flag, Translation
 
@@ -20,6 +19,7 @@ class Summary:
     def __init__(self) -> None:
         self.count = 0
         self.flagged = 0
+        self.untranslated = 0  # Text in another script is returned as it is, with no confidence at all.
         self.total_confidence = 0.0
         self.kinds = Counter[Text]()
         self.last_flags: list[Flag] = []
@@ -29,6 +29,7 @@ class Summary:
             if translation.source.strip():
                 self.count += 1
                 self.flagged += bool(translation.flags)
+                self.untranslated += translation.confidence == 0
                 self.total_confidence += translation.confidence
                 self.kinds.update({flag.kind for flag in translation.flags})
                 self.last_flags = translation.flags
@@ -44,7 +45,7 @@ class Summary:
 
     def _advice(self, translator: Translator) -> list[Text]:
         reverse = translator.usage.reverse
-        if reverse and reverse.target_language and 2 * self.kinds[WRONG_LANGUAGE] > self.count:
+        if reverse and reverse.target_language and 2 * self.untranslated > self.count:
             flag = f"--to {reverse.target_language}"
             return [Text(f"To translate the other way, give {flag}.", f"要反方向翻译，请加上 {flag}。")]
         command = stronger_model(translator) if self.is_weak else None
