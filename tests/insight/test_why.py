@@ -139,7 +139,7 @@ def planted(tmp_path_factory):
         pairs[n][1] = pairs[n - 25][1]
     (folder / "pairs.tsv").write_text("".join(f"{s}\t{t}\n" for s, t in pairs), "utf-8")
     shape = {"width": 64, "heads": 2, "ffn": 128, "layers": 1, "steps": 500, "batch_tokens": 400, "lr": 0.01}
-    model = whygrad.train(folder / "pairs.tsv", folder / "model", threads=1, progress=False, **shape)
+    model = whygrad.train(folder / "pairs.tsv", folder / "model", threads=1, seed=1, progress=False, **shape)
     sources = [source for source, target in pairs if "soup" in target and "茶" in source]
     source, wrong = next(
         (s, t) for s, t in zip(sources, model.translate(sources), strict=True) if "soup" in t
