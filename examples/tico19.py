@@ -25,7 +25,7 @@ with (FOLDER / "all.tsv").open("rb") as file:
 for name, is_test in (("train.tsv", False), ("test.tsv", True)):
     (FOLDER / name).write_bytes(b"".join(line for n, line in enumerate(lines) if (n % 250 < 25) == is_test))
 
-whygrad("train", FOLDER / "train.tsv", "--init-from", "bundled", "--epochs", 15, "-o", FOLDER / "model")
+whygrad("train", FOLDER / "train.tsv", "--init-from", "bundled", "--epochs", 5, "-o", FOLDER / "model")
 for model in ("bundled", FOLDER / "model"):
     for test in (FOLDER / "test.tsv", everyday):
         whygrad("evaluate", test, "-m", model)
