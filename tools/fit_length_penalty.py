@@ -1,7 +1,7 @@
 """Choose a model's length penalty: python tools/fit_length_penalty.py FOLDER CORPUS...
 
-Each of the model's directions gets the penalty that has the best BLEU on the corpora, and the folder is written again.
-The mean is geometric, so that a hard corpus counts as much as an easy one. None of the corpora may be a test set.
+Each of the model's directions gets the penalty that has the best mean BLEU on the corpora, and the folder is written
+again. The mean is geometric, so that a hard corpus counts as much as an easy one. None of them may be a test set.
 """
 
 import sys

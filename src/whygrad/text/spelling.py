@@ -42,9 +42,12 @@ def truecased_label(text: str, tokens: Tokenizer) -> str:
     The model would take such a word for a name: Draft is cut into D and raft.
     """
 
+    def count_tokens(word: str) -> int:
+        return len(tokens.encode(word)) - 1  # The end token does not count.
+
     def truecase(word: regex.Match[str]) -> str:
         lowered = word[0].lower()
-        is_common_word = len(tokens.encode(lowered)) == 2 < len(tokens.encode(word[0]))  # with the end token
+        is_common_word = count_tokens(lowered) == 1 and count_tokens(word[0]) > 1
         return lowered if is_common_word else word[0]
 
     return _CAPITALISED.sub(truecase, text) if _LABEL.fullmatch(text) else text

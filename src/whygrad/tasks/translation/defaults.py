@@ -159,12 +159,15 @@ class _Rule:
         if settings.minutes:
             return affordable
         if self.is_handful:
-            return min(affordable, HANDFUL_STEPS * min(self.corpus_tokens, MIN_BATCH_TOKENS))
+            return min(affordable, HANDFUL_STEPS * self._handful_batch_tokens())
         return min(affordable, max(self.enough_tokens, MIN_RUN_TOKENS))
+
+    def _handful_batch_tokens(self) -> int:
+        return min(self.corpus_tokens, MIN_BATCH_TOKENS)
 
     def _batch_tokens(self) -> int:
         if self.is_handful:
-            return min(self.corpus_tokens, MIN_BATCH_TOKENS)
+            return self._handful_batch_tokens()
         if self.settings.steps:
             return max(MIN_BATCH_TOKENS, self.run_tokens // self.settings.steps)
         return max(MIN_BATCH_TOKENS, min(round(math.sqrt(self.run_tokens)), self.corpus_tokens // 8))

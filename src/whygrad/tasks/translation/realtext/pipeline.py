@@ -177,12 +177,16 @@ class Pipeline:
         if not sentence.isascii() and self._knows_straight_quotes_better:
             sentence = with_straight_quotes(sentence)
         tokens = self.decoder.source_tokenizer
-        if self.finder.source == "zh" and tokens.unspelled("「"):
+        if self._lacks_corner_brackets:
             sentence = with_curly_quotes(sentence)
         sentence = calmed(sentence, tokens)
         if self.finder.target in CASELESS_LANGUAGES:  # Elsewhere the translation would lose its capital.
             sentence = truecased_label(sentence, tokens)
         return sentence
+
+    @cached_property
+    def _lacks_corner_brackets(self) -> bool:
+        return self.finder.source == "zh" and bool(self.decoder.source_tokenizer.unspelled("「"))
 
     @cached_property
     def _knows_straight_quotes_better(self) -> bool:

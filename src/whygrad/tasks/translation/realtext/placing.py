@@ -44,9 +44,11 @@ class _Node:
 def placed(jobs: Sequence[tuple[Stretch, Rendering]], carrier: Carrier, lexicon: Lexicon) -> list[Codes]:
     """For each translation, its stretch's codes with their offsets in it."""
     trees = [_tree(stretch) for stretch, _ in jobs]
+    word_spans = [_whole_words(rendering.text) for _, rendering in jobs]
     tokens, asked, sources, targets = carrier.decoder.target_tokenizer, [], [], []
-    for (stretch, rendering), tree in zip(jobs, trees, strict=True):
-        sentence, text, words = stretch.sentence, rendering.text, _whole_words(rendering.text)
+    for (stretch, rendering), tree, words in zip(jobs, trees, word_spans, strict=True):
+        sentence = stretch.sentence
+        text = rendering.text
         expected = [one.expected for one in rendering.stand_ins]
         ids, word_of = tokens.encode(filled(text, expected)), None
         for node in tree.pairs():
@@ -74,8 +76,8 @@ def placed(jobs: Sequence[tuple[Stretch, Rendering]], carrier: Carrier, lexicon:
         evidence = np.minimum(whole - without, 8) - 0.5 * np.clip(whole - alone, 0, 8) - DOUBT
         node.evidence += evidence[_where_tokens_end(word_of, len(evidence))]
     return [
-        list(_arranged(tree, stretch.sentence.text, rendering.text, 0, len(_whole_words(rendering.text))))
-        for (stretch, rendering), tree in zip(jobs, trees, strict=True)
+        list(_arranged(tree, stretch.sentence.text, rendering.text, words, 0, len(words)))
+        for (stretch, rendering), tree, words in zip(jobs, trees, word_spans, strict=True)
     ]
 
 
@@ -130,9 +132,10 @@ def _known(word: str, inside: str, outside: str, lexicon: Lexicon) -> float:
     return KNOWN * (is_from(inside) - is_from(outside))
 
 
-def _arranged(node: _Node, source: str, text: str, low: int, high: int) -> Iterator[tuple[int, Code]]:
+def _arranged(
+    node: _Node, source: str, text: str, words: list[tuple[int, int]], low: int, high: int
+) -> Iterator[tuple[int, Code]]:
     """The node's children, among the translation's words from `low` up to `high`."""
-    words = _whole_words(text)
     is_word = np.array([_has_words(text[a:b]) for a, b in words], bool)
     free, runs = np.zeros(len(words), bool), {}
     free[low:high] = True
@@ -183,7 +186,7 @@ def _arranged(node: _Node, source: str, text: str, low: int, high: int) -> Itera
         if child.first:
             yield start, child.first
         if child.last:
-            inner = _arranged(child, source, text, first, last)
+            inner = _arranged(child, source, text, words, first, last)
             yield from ((offset if last > first else start, code) for offset, code in inner)
             yield words[last - 1][1] if last > first else start, child.last
 
