@@ -16,7 +16,7 @@ from typing import Any
 import httpx2
 from served import served
 
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
+from whygrad.data.corpora.phrasebook import phrasebook
 
 PUPILS, READINGS = 30, 10
 PAIRS = phrasebook(3000, seed=5)

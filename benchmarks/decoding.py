@@ -22,11 +22,11 @@ import sentencepiece
 from speed import ratio
 
 from whygrad import Translator
+from whygrad.localize import paragraphs
 from whygrad.tasks.translation.evaluate import read_test_corpus
 from whygrad.tasks.translation.export import export_ctranslate2
 from whygrad.tasks.translation.metrics import Judge
 from whygrad.tasks.translation.models import open_model
-from whygrad.text import paragraphs
 from whygrad.training.threads import core_count
 
 BATCHES = (32, 64, 128, 256)  # sentences

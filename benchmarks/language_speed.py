@@ -14,7 +14,7 @@ import numpy as np
 from sides import products, vendor_check_lifted, ways_to_run_pytorch
 from speed import Contestants, race, ratio
 
-from whygrad.backends.own import Own
+from whygrad.backends.user_ops import Own
 from whygrad.models.gpt import GPT, Shape
 from whygrad.tasks.language.defaults import choose_shape
 from whygrad.tasks.language.model import ROWS, LanguageModel
@@ -34,9 +34,9 @@ def train(
 ) -> Iterator[int]:
     from whygrad.backends import open_device
     from whygrad.tasks.language.batches import windows
+    from whygrad.training.data_parallel import Team
     from whygrad.training.recipe import Budget, Recipe
     from whygrad.training.step import Trainer
-    from whygrad.training.team import Team
 
     model, ids = GPT(shape), np.random.default_rng(0).integers(shape.vocabulary, size=10**6)
     model.parameters.initialise(0)

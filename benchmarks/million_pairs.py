@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from whygrad.tasks.translation.corpora.corpus import read_corpus
+from whygrad.data.corpora.corpus import read_corpus
 
 
 def write_corpus(path: Path, pairs: list[tuple[str, str]], count: int) -> None:

@@ -12,9 +12,9 @@ from sklearn.neural_network import MLPClassifier
 from xor_story import solves
 
 import whygrad
+from whygrad.data.tables.table import read_table
 from whygrad.tasks.tables.dataset import prepare
 from whygrad.tasks.tables.settings import Settings
-from whygrad.tasks.tables.table import read_table
 
 
 def compare(path: str, target: str) -> None:

@@ -12,9 +12,9 @@ from whygrad.layers.architecture import Architecture
 from whygrad.models.pairs import PairBatch
 from whygrad.models.transformer import Transformer
 from whygrad.ops import Ops
+from whygrad.training.data_parallel import Team
 from whygrad.training.recipe import Budget, Recipe
 from whygrad.training.step import Trainer
-from whygrad.training.team import Team
 
 REFERENCE = Device("reference", Ops(), lambda x: x.astype(np.float64) if x.dtype.kind == "f" else x)
 

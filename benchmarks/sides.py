@@ -43,9 +43,9 @@ class Job:
 def ours(job: Job, optimizer: str = "adam", float32: bool = False) -> Iterator[int]:
     from whygrad.backends import open_device
     from whygrad.models.transformer import Transformer
+    from whygrad.training.data_parallel import Team
     from whygrad.training.recipe import Budget, Recipe
     from whygrad.training.step import Trainer
-    from whygrad.training.team import Team
 
     device, model = open_device(job.device, job.threads), Transformer(job.shape, smoothing=0.1)
     model.parameters.initialise(0)

@@ -20,9 +20,9 @@ from unittest.mock import patch
 import llvmlite.binding as llvm
 from sides import AVX2, Job, Side, limit, ours, products, pytorch, vendor_check_lifted, ways_to_run_pytorch
 
+from whygrad.data.corpora.corpus import read_corpus
 from whygrad.layers.architecture import Architecture
 from whygrad.tasks.translation.batches import Tokenized
-from whygrad.tasks.translation.corpora.corpus import read_corpus
 from whygrad.tasks.translation.presets import PRESETS
 from whygrad.text.tokenizers import Subwords
 from whygrad.training.threads import core_count

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import whygrad
+from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.insight import run_causes
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation.metrics import Judge
 
 TESTS = Path(__file__).parents[1] / "tests"

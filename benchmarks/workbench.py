@@ -19,7 +19,7 @@ from playwright.sync_api import Page, sync_playwright
 from served import served
 
 import whygrad
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
+from whygrad.data.corpora.phrasebook import phrasebook
 
 SENTENCE = "如果明天不下雨，我和{}个朋友想早上去公园散步，然后一起回家吃午饭。"
 TARGET = "If it doesn't rain tomorrow, my friends and I want to walk in the park in the morning."

@@ -9,7 +9,7 @@ from functools import cache
 import pytest
 import sentencepiece
 
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
+from whygrad.data.corpora.phrasebook import phrasebook
 
 PAIRS = phrasebook()[:400]
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from corpus_files import tsv
 
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
+from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation.settings import Settings
 from whygrad.tasks.translation.train import train_translator
-from whygrad.training.watching import Watcher
+from whygrad.training.progress import Watcher
 
 SETTINGS = Settings(width=16, heads=2, ffn=16, layers=1, dropout=0.2, batch_tokens=100, steps=20)
 

@@ -6,8 +6,8 @@ import re
 from lxml import html
 from markdown_it import MarkdownIt
 
-from whygrad.tasks.translation.documents import open_document
-from whygrad.text.passages import Code
+from whygrad.localize.documents import open_document
+from whygrad.localize.passages import Code
 
 NASTY = [
     "<", ">", "&", "&amp;", "*", "**", "_", '"', "'", "|", "-->", "\\", "`", "[", "]", "(x)", "!", "#", "1.", "-", "~~",

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from whygrad.files import folder
 from whygrad.files.quantized import quantize
+from whygrad.localize.lexicon import Lexicon
 from whygrad.tasks.translation.models import BUNDLED
-from whygrad.tasks.translation.realtext.lexicon import Lexicon
 
 
 def shrink(stored: folder.Stored) -> None:

@@ -13,10 +13,10 @@ import numpy as np
 from sacrebleu.metrics import CHRF
 
 from whygrad import Translator
+from whygrad.localize.pipeline import GIVEN, Search
+from whygrad.localize.quality_estimation import USUAL_WEIGHTS, fit_logistic
 from whygrad.tasks.translation import storage
 from whygrad.tasks.translation.evaluate import read_test_corpus, with_references
-from whygrad.tasks.translation.realtext.confidence import USUAL_WEIGHTS, fit_logistic
-from whygrad.tasks.translation.realtext.pipeline import GIVEN, Search
 from whygrad.tasks.translation.storage import Usage
 from whygrad.tasks.translation.translator import BEAM
 

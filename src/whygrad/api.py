@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from whygrad.backends import open_device, require_host
-from whygrad.backends.own import Own, Source
+from whygrad.backends.user_ops import Own, Source
 from whygrad.core.language import Language, Text, choose_language
 from whygrad.core.notices import say
 from whygrad.core.parameters import Parameters
 from whygrad.core.tracer import trace
+from whygrad.data.tables.table import read_table
 from whygrad.errors import InputError, Note, in_python
 from whygrad.files import folder as store
 from whygrad.insight import doctor
@@ -34,9 +35,8 @@ from whygrad.tasks.tables.doctor.patient import BY_HAND, admit
 from whygrad.tasks.tables.explanation import RowExplanation
 from whygrad.tasks.tables.network import is_torch
 from whygrad.tasks.tables.predictor import Predictor
-from whygrad.tasks.tables.table import read_table
 from whygrad.tasks.tables.why import RowCase
-from whygrad.training.watching import Watcher
+from whygrad.training.progress import Watcher
 
 if TYPE_CHECKING:
     from typing_extensions import TypeIs

@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from whygrad.backends.own import Source
+from whygrad.backends.user_ops import Source
+from whygrad.data.tables.table import table_of
 from whygrad.errors import InputError
 from whygrad.tasks.tables.fit import fit
-from whygrad.tasks.tables.table import table_of
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from whygrad.backends import open_device
+from whygrad.data.corpora.corpus import read_corpus
 from whygrad.errors import InputError
-from whygrad.tasks.translation.corpora.corpus import read_corpus
 from whygrad.tasks.translation.models import open_model
 from whygrad.tasks.translation.settings import Settings
 from whygrad.tasks.translation.train import train_translator

@@ -16,10 +16,10 @@ from miniatures import loss_and_gradients, miniature, random_batch
 import whygrad as package
 from whygrad.backends import open_device
 from whygrad.backends.cpu import CpuKernels
-from whygrad.backends.own import Own
+from whygrad.backends.user_ops import Own
+from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.insight.own_code import check_own_code
 from whygrad.ops import BUILT_IN, WITH_BACKWARD, Ops
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MISH = '''

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from whygrad import InputError, Translator
 from whygrad.backends import open_device
 from whygrad.backends.cpu import packed, replay
-from whygrad.search import sample
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
+from whygrad.data.corpora.phrasebook import phrasebook
+from whygrad.decoding.search import sample
 from whygrad.tasks.translation.decoding import Decoder
 from whygrad.tasks.translation.storage import Usage
 from whygrad.text.tokenizers import SPECIALS, Characters

@@ -6,7 +6,8 @@ from xor_story import solves
 
 from whygrad import Predictor, Translator
 from whygrad.cli import demo_translator
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook, unseen_pairs
+from whygrad.data.corpora.phrasebook import phrasebook
+from whygrad.tasks.translation.corpora.phrasebook import unseen_pairs
 
 
 def test_the_demo_mends_xor_and_reports_its_translators_true_score(whygrad, monkeypatch, tmp_path):

@@ -6,8 +6,8 @@ import pytest
 from miniatures import HEAD_WIDTH
 
 from whygrad import Translator
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
-from whygrad.training import watching
+from whygrad.data.corpora.phrasebook import phrasebook
+from whygrad.training import progress as watching
 from whygrad.training.step import Step
 
 SMALL = "--width", 2 * HEAD_WIDTH, "--heads", 2, "--layers", 1, "--threads", 1

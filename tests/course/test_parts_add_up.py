@@ -12,15 +12,15 @@ from corpus_files import tsv
 from solved_course import solve
 
 import whygrad as package
-from whygrad.backends.own import Own
+from whygrad.backends.user_ops import Own
 from whygrad.course import data
 from whygrad.course.notebooks import LESSONS
 from whygrad.course.operations import MILESTONES, OPERATIONS
+from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.insight.own_code import check_own_code
 from whygrad.layers import Architecture
 from whygrad.models.pairs import PairBatch
 from whygrad.models.transformer import Transformer
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
 
 SOURCE = Path(package.__file__).parent
 TINY = {"width": 16, "layers": 1, "steps": 2, "dropout": 0.1, "tokens": "character", "progress": False}

@@ -8,11 +8,11 @@ from corpus_files import PAIRS, tsv, workbook, zipped
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from whygrad.data.corpora.corpus import read_corpus
 from whygrad.errors import InputError
 from whygrad.files import archives as files
 from whygrad.files import text
 from whygrad.files.text import read_lines
-from whygrad.tasks.translation.corpora.corpus import read_corpus
 
 LINES = st.lists(st.text("a 中😀\t\r\f\x85\u2028").map(lambda line: line.rstrip("\r")), max_size=8)
 

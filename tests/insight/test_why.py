@@ -12,8 +12,8 @@ import pytest
 
 import whygrad
 from whygrad import InputError, LanguageModel, Translator
+from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.insight.why.tokens import words_in
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation.why import SentenceCase
 
 BALL, RIGHT = "用双手握住球。", "Hold the ball in both hands."

@@ -11,8 +11,8 @@ from whygrad.backends.cpu.tiles import BFLOAT16
 from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
 from whygrad.core.tracer import Tracer, trace
+from whygrad.decoding.search import Sampling, sample
 from whygrad.ops import Ops
-from whygrad.search import Sampling, sample
 
 every_shape = pytest.mark.parametrize("name", SHAPES)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from whygrad import LanguageModel, Predictor, Translator, fit
+from whygrad.localize.lexicon import Lexicon
 from whygrad.tasks.translation.evaluate import evaluate
-from whygrad.tasks.translation.realtext.lexicon import Lexicon
 
 STORED = Path(__file__).with_name("format-1")
 EXPECTED = json.loads((STORED / "expected.json").read_bytes())  # what they gave when they were stored

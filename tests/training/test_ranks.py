@@ -10,7 +10,7 @@ import pytest
 from language_models import FLAGS, story
 from short_runs import SETTINGS, stop_at, train, write_corpus
 
-from whygrad.training.team import join_ranks
+from whygrad.training.data_parallel import join_ranks
 
 pytest.importorskip("torch")
 

@@ -7,9 +7,9 @@ from miniatures import miniature, random_batch
 
 from whygrad.backends.cpu import CpuKernels
 from whygrad.ops import Ops
+from whygrad.training.data_parallel import LEAST_SHARE, Team
 from whygrad.training.recipe import Budget, Recipe
 from whygrad.training.step import Trainer
-from whygrad.training.team import LEAST_SHARE, Team
 
 BIG = [random_batch(seed, count=LEAST_SHARE, longest=6) for seed in range(3)]  # enough for three threads
 

@@ -13,7 +13,7 @@ from fastapi.testclient import TestClient
 from libretranslatepy import LibreTranslateAPI
 
 from whygrad import Translator
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
+from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.web.app import create_app
 from whygrad.web.languages import Languages
 

@@ -14,10 +14,10 @@ from tables import diary
 import whygrad
 from whygrad.errors import InputError, Note
 from whygrad.insight.explanation import Explanation
-from whygrad.web import visitors
+from whygrad.web import sessions as visitors
 from whygrad.web.app import create_app
 from whygrad.web.overview import overview
-from whygrad.web.visitors import Kind, Shelves
+from whygrad.web.sessions import Kind, Shelves
 
 ASKED = {"text": "我喜欢猫。", "target": "I like cats."}
 THINGS = Kind(3, Note("gone"))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import regex
 
-from whygrad.tasks.translation.realtext.marks import SLOTS
-from whygrad.text import paragraphs
+from whygrad.localize import paragraphs
+from whygrad.localize.marks import SLOTS
 from whygrad.text.folding import fold
 from whygrad.text.spelling import narrowed, with_straight_quotes
 

@@ -21,8 +21,8 @@ import regex
 from cleaning import Pair, clean, normalise
 from dictionary import Dictionary
 
-from whygrad.tasks.translation.corpora.corpus import read_corpus
-from whygrad.tasks.translation.corpora.split import sentence_key
+from whygrad.data.corpora.corpus import read_corpus
+from whygrad.data.corpora.split import sentence_key
 
 
 class Source(NamedTuple):

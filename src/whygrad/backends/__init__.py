@@ -4,7 +4,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from whygrad.backends.devices import Device
-from whygrad.backends.own import Own, Source
+from whygrad.backends.user_ops import Own, Source
 from whygrad.errors import InputError
 from whygrad.ops import Ops
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from whygrad.backends.own import Own
+from whygrad.backends.user_ops import Own
 from whygrad.core.arrays import Array, to_numpy
 from whygrad.core.operation import Operations
 from whygrad.core.parameters import Parameters

@@ -24,8 +24,8 @@ def command(
     json: options.Json = False,
 ) -> None:
     """Show what training would see in a corpus, and what it would skip."""
-    from whygrad.tasks.translation.corpora.corpus import read_corpus
-    from whygrad.tasks.translation.corpora.summary import summarise, write_pairs
+    from whygrad.data.corpora.corpus import read_corpus
+    from whygrad.data.corpora.summary import summarise, write_pairs
 
     found = read_corpus(corpus, source=source, target=target, columns=columns, encoding=encoding, sheet=sheet)
     for note in found.notes:

@@ -21,7 +21,7 @@ def command(
     device: options.HostDevice = "cpu",
 ) -> None:
     """Watch XOR fail and be mended, and then train a small translator, in a minute or two."""
-    from whygrad.backends.own import Own
+    from whygrad.backends.user_ops import Own
     from whygrad.cli.demo_translator import show_translator
     from whygrad.cli.demo_xor import show_xor
     from whygrad.core.language import choose_language

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from typer import Exit
 
-from whygrad.backends.own import Own
+from whygrad.backends.user_ops import Own
 from whygrad.cli.output import quoted
 from whygrad.core.language import Language, Text
 from whygrad.errors import plain
@@ -13,7 +13,7 @@ from whygrad.tasks.translation.corpora.phrasebook import unseen_pairs
 from whygrad.tasks.translation.settings import Settings
 from whygrad.tasks.translation.train import train_translator
 from whygrad.tasks.translation.translator import Translator
-from whygrad.training.watching import Display
+from whygrad.training.progress import Display
 
 SETTINGS = Settings(width=64, ffn=128, layers=2, steps=500, batch_tokens=500, lr=0.01)
 TESTED, SHOWN = 500, 6

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from whygrad.backends.own import Own
+from whygrad.backends.user_ops import Own
 from whygrad.core.language import Language, Text
+from whygrad.data.tables.table import read_table
 from whygrad.errors import plain
 from whygrad.insight.doctor import examine, treat
 from whygrad.insight.findings import command_line
@@ -11,7 +12,6 @@ from whygrad.tasks.tables.dataset import prepare
 from whygrad.tasks.tables.doctor.patient import TablePatient
 from whygrad.tasks.tables.fitting import Fitting
 from whygrad.tasks.tables.settings import Settings
-from whygrad.tasks.tables.table import read_table
 
 # What a learner tries first.
 FIRST_TRY = Settings(

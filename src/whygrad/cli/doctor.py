@@ -34,7 +34,7 @@ def command(
     from whygrad.core.language import choose_language
     from whygrad.files import folder
     from whygrad.insight.render.report import check_page
-    from whygrad.training.watching import Display
+    from whygrad.training.progress import Display
 
     if html:
         check_page(html)

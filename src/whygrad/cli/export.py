@@ -23,7 +23,7 @@ def command(
     ops: options.OpsFile = None,
 ) -> None:
     """Save a translator for CTranslate2, with its tokenizers."""
-    from whygrad.backends.own import Own
+    from whygrad.backends.user_ops import Own
     from whygrad.tasks.translation.export import export_ctranslate2
     from whygrad.tasks.translation.models import open_single
 

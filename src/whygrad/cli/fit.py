@@ -57,11 +57,11 @@ def command(
 ) -> None:
     """Train an MLP, or a model of your own, on a gate, a shape, or a CSV or Excel table."""
     flags: dict[str, Any] = locals() | {"shuffle": not no_shuffle, "scale": not no_scale}
-    from whygrad.backends.own import Own
+    from whygrad.backends.user_ops import Own
     from whygrad.tasks.tables.doctor.measurements import Measurements
     from whygrad.tasks.tables.fit import fit_into
     from whygrad.tasks.tables.settings import Settings
-    from whygrad.training.watching import Display
+    from whygrad.training.progress import Display
 
     settings = Settings(**{name: flags[name] for name in Settings.model_fields})
     with Display(steps="epoch", rows="rows") as display:

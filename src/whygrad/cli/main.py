@@ -77,7 +77,7 @@ def main() -> None:
         say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
         sys.exit(2)
     except Exception as error:
-        from whygrad.backends.own import blame
+        from whygrad.backends.user_ops import blame
 
         if not (mistake := blame(error)):
             raise

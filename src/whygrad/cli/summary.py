@@ -6,10 +6,10 @@ from pathlib import Path
 
 from whygrad.core.language import Text
 from whygrad.errors import Note
-from whygrad.tasks.translation import opus_mt
+from whygrad.localize.passages import Flag, Translation
+from whygrad.pretrained import opus_mt
 from whygrad.tasks.translation.models import is_bundled
 from whygrad.tasks.translation.translator import Translator
-from whygrad.text.passages import Flag, Translation
 
 WEAK_SHARE = 0.25  # With so many of its translations flagged, a model is not up to the text.
 MAX_FLAGS_SHOWN = 5

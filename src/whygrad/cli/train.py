@@ -115,8 +115,8 @@ def command(
     """
     flags = locals()
     from whygrad.tasks.kinds import trains_language_model
-    from whygrad.training.team import join_ranks
-    from whygrad.training.watching import Display
+    from whygrad.training.data_parallel import join_ranks
+    from whygrad.training.progress import Display
 
     is_language = trains_language_model(flags, output, resume)
     start = _language_model(flags) if is_language else _translator(flags)

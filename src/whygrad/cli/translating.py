@@ -15,7 +15,7 @@ from whygrad.core.notices import say
 from whygrad.errors import InputError
 
 if TYPE_CHECKING:
-    from whygrad.text.passages import Translation
+    from whygrad.localize.passages import Translation
 
 
 def translate(
@@ -30,7 +30,7 @@ def translate(
     from whygrad.backends import open_device
     from whygrad.cli.summary import Summary
     from whygrad.core.language import choose_language
-    from whygrad.tasks.translation import files
+    from whygrad.localize import files
     from whygrad.tasks.translation.storage import recorded_files
     from whygrad.tasks.translation.translator import BEAM, Translator
 
@@ -39,7 +39,7 @@ def translate(
         raise InputError("Give text or --input, not both.")
     if input_file:
         from whygrad.files.text import read_lines
-        from whygrad.tasks.translation.documents import is_document
+        from whygrad.localize.documents import is_document
     if n_best and (json or review or (input_file and is_document(input_file))):
         raise InputError(
             "--n-best lists candidates for lines, so it goes with no document, --json or --review."
@@ -63,7 +63,7 @@ def translate(
     inputs = [None if text else input_file or "/dev/stdin", ops]
     inputs += [*translator.approved_files, *recorded_files(translator.description)]
     if review:
-        from whygrad.tasks.translation.review import check_review, write_review
+        from whygrad.localize.review import check_review, write_review
 
         check_review(review, [*inputs, output_file])
     if typing := not text and not input_file and sys.stdin.isatty():

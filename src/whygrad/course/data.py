@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
+from whygrad.data.corpora.phrasebook import phrasebook
 
 SIDE = 8
 # Each digit is one stroke of a pen, through points on a grid that is 5 wide and 7 high: column, then row.

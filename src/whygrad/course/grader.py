@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from whygrad.backends.own import is_unwritten
+from whygrad.backends.user_ops import is_unwritten
 from whygrad.core.language import Text
 from whygrad.core.operation import Operation, argument_names, every_gradient, is_operand, takes
 from whygrad.core.parameters import Parameters

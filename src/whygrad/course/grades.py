@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from whygrad.backends.own import NEWER, replaces, run_file
+from whygrad.backends.user_ops import NEWER, replaces, run_file
 from whygrad.core.language import Language, Text
 from whygrad.core.operation import Operation, defined_in
 from whygrad.course.grader import Grade, grade, grade_by_nudges

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from whygrad.backends.own import Own, replaces
+from whygrad.backends.user_ops import Own, replaces
 from whygrad.core.arrays import to_numpy
 from whygrad.core.language import Text
 from whygrad.core.operation import place_of

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from whygrad.backends.devices import Device
-from whygrad.backends.own import Own
+from whygrad.backends.user_ops import Own
 from whygrad.core.language import Language, Text
 from whygrad.core.run import Batch, Model, Run
 from whygrad.insight.check import judge

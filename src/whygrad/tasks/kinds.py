@@ -8,7 +8,7 @@ from typing import Any
 
 from whygrad.errors import InputError
 from whygrad.files import folder as store
-from whygrad.files.published import Published, is_published
+from whygrad.pretrained.files import Published, is_published
 from whygrad.tasks.language.settings import PRESETS
 from whygrad.training.settings import flag
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from whygrad.backends.own import Own, Source
+from whygrad.backends.user_ops import Own, Source
 from whygrad.errors import in_python, with_arguments
 from whygrad.tasks.kinds import trains_language_model
+from whygrad.training.progress import PythonDisplay, Watcher
 from whygrad.training.run import Outcome, trouble_with
-from whygrad.training.watching import PythonDisplay, Watcher
 
 
 @in_python

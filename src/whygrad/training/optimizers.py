@@ -10,7 +10,7 @@ import numpy as np
 from whygrad.core.arrays import Array, namespace
 from whygrad.core.operation import Operations
 from whygrad.core.parameters import Parameter, Parameters
-from whygrad.training.ranks import Ranks
+from whygrad.training.process_group import Ranks
 from whygrad.training.recipe import Recipe
 
 PIECE = 1 << 17  # numbers

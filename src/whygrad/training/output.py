@@ -13,7 +13,7 @@ from whygrad.files import folder as store
 from whygrad.files.arrays import pack_arrays, read_arrays
 from whygrad.files.folder import CHECKPOINT, Stored
 from whygrad.files.writing import PARTIAL, patiently, remove, write_atomically
-from whygrad.training.ranks import Ranks
+from whygrad.training.process_group import Ranks
 
 ASIDE = "unproven"  # within a folder that holds another run's model, until this run's is fit to replace it
 OVER = ("finished", "no gain")

@@ -15,12 +15,12 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from whygrad.backends.devices import Device
-from whygrad.backends.own import used_in
+from whygrad.backends.user_ops import used_in
 from whygrad.core.parameters import Parameters
 from whygrad.files.folder import Stored, damage_reported
 from whygrad.training.output import OVER, Output
+from whygrad.training.progress import Samples, Watcher
 from whygrad.training.step import Step, Trainer
-from whygrad.training.watching import Samples, Watcher
 
 ASIDE = 0.06  # A run by the clock skips validations while they and the saves have taken more than this share.
 CURVE_POINTS = 100

@@ -10,9 +10,9 @@ import numpy as np
 from whygrad.core.arrays import Array, check_shape, namespace, to_numpy
 from whygrad.core.operation import Operations
 from whygrad.core.run import Batch, Model, Run
+from whygrad.training.data_parallel import Team
 from whygrad.training.optimizers import Optimizer
 from whygrad.training.recipe import Budget, Recipe, Stopwatch
-from whygrad.training.team import Team
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from torch import distributed
 
 from whygrad.core.arrays import Array
 from whygrad.errors import InputError
-from whygrad.training.ranks import Ranks
+from whygrad.training.process_group import Ranks
 
 # Seconds: between heartbeats; without one before a process counts as lost; and then for this one to stop itself.
 BEAT, SILENCE, GRACE = 0.5, 30.0, 10.0

@@ -17,7 +17,7 @@ from starlette.exceptions import HTTPException
 
 from whygrad.api import open_any
 from whygrad.backends import open_device, require_host
-from whygrad.backends.own import Own, Source, activations, blame
+from whygrad.backends.user_ops import Own, Source, activations, blame
 from whygrad.errors import InputError, Note
 from whygrad.models.mlp import MLP
 from whygrad.tasks.kinds import kind_of
@@ -33,8 +33,8 @@ from whygrad.web.learning import Learning
 from whygrad.web.playground import Playground
 from whygrad.web.replies import FIELDS, error, language_of, reply
 from whygrad.web.rows import RowView
+from whygrad.web.sessions import Shelves, Visitor
 from whygrad.web.transformer import TransformerView
-from whygrad.web.visitors import Shelves, Visitor
 
 View = Callable[..., dict[str, Any]]
 # Slow work waits its turn in a queue of its own. So a click is not held up by thirty diagnoses, and the memory that

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from fastapi import HTTPException
 
+from whygrad.localize.passages import Passage, text_of
 from whygrad.tasks.translation.translator import Translator
-from whygrad.text.passages import Passage, text_of
 
 MOST_WAITING = 500  # requests
 BATCH_CHARACTERS = 10_000  # after which a batch takes no more requests

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from whygrad.core.language import Language, Text
 from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
+from whygrad.decoding.search import Sampling
 from whygrad.errors import InputError
 from whygrad.insight.cells import Working
 from whygrad.insight.explanation import Explanation
@@ -20,7 +21,6 @@ from whygrad.insight.render.curves import svg
 from whygrad.insight.render.page import Page
 from whygrad.ops.activations import softmax
 from whygrad.ops.terms.formula import Formula, Many, constant, exp, total
-from whygrad.search import Sampling
 from whygrad.tasks.language.explanation import MOST_TOKENS, TextExplanation
 from whygrad.tasks.language.model import LanguageModel
 from whygrad.tasks.language.why import TextCase

@@ -12,13 +12,14 @@ from pydantic import Field
 
 from whygrad.backends import open_device
 from whygrad.backends.devices import Device
-from whygrad.backends.own import Own, norm_parameters
+from whygrad.backends.user_ops import Own, norm_parameters
 from whygrad.core.language import Language
+from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.insight.findings import command_line
 from whygrad.insight.render.heatmaps import window
 from whygrad.models.transformer import Transformer
 from whygrad.tasks.translation.batches import Tokenized
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook, unseen_pairs
+from whygrad.tasks.translation.corpora.phrasebook import unseen_pairs
 from whygrad.tasks.translation.defaults import choose_hyperparameters
 from whygrad.tasks.translation.explanation import SentenceExplanation
 from whygrad.tasks.translation.presets import learn_tokenizers, preset_of
@@ -28,7 +29,7 @@ from whygrad.tasks.translation.translator import Translator
 from whygrad.text.tokenizers import Tokenizer, Words
 from whygrad.training.step import Trainer
 from whygrad.web.runs import FOLDER, GONE, Chosen, Frame, check_limits
-from whygrad.web.visitors import Kind, Shelves, Visitor
+from whygrad.web.sessions import Kind, Shelves, Visitor
 
 FIRST = Settings(width=64, heads=2, layers=2, steps=300, batch_tokens=400, tokens="word", seed=0)
 CHOICES = ("layers", "heads", "width", "optimizer", "lr", "steps", "seed")

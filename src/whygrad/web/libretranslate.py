@@ -15,17 +15,17 @@ from pydantic import BaseModel, StringConstraints, ValidationError, model_valida
 from starlette.datastructures import UploadFile
 
 from whygrad.errors import InputError
-from whygrad.tasks.translation.documents import FORMATS, open_document
-from whygrad.tasks.translation.documents.document import Document
-from whygrad.tasks.translation.documents.pieces import merged
+from whygrad.localize.documents import FORMATS, open_document
+from whygrad.localize.documents.document import Document
+from whygrad.localize.documents.pieces import merged
+from whygrad.localize.passages import Passage
 from whygrad.tasks.translation.translator import BEAM, Translator
 from whygrad.text.languages import language_code
-from whygrad.text.passages import Passage
 from whygrad.text.tags import TAG
+from whygrad.web.directions import Ways
 from whygrad.web.downloads import Downloads
 from whygrad.web.languages import OWN_CODES
 from whygrad.web.replies import reply
-from whygrad.web.ways import Ways
 
 MOST_CHARACTERS, MOST_TEXTS = 10_000, 500  # in one request
 MOST_IN_FILE, MOST_FILES = 500_000, 8  # characters to translate; files in hand at once

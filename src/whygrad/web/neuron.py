@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from whygrad.api import explain
-from whygrad.backends.own import Own, check_activation
+from whygrad.backends.user_ops import Own, check_activation
 from whygrad.core.language import Language, Text
 from whygrad.core.run import Run
 from whygrad.core.trace import Cell

@@ -6,8 +6,10 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from whygrad.backends.own import Own
+from whygrad.backends.user_ops import Own
 from whygrad.core.language import Language, Text
+from whygrad.data.tables.built_in import BUILT_IN
+from whygrad.data.tables.table import Table, read_table
 from whygrad.errors import InputError, Note
 from whygrad.insight.cells import Working
 from whygrad.insight.doctor import examine, treat
@@ -16,14 +18,12 @@ from whygrad.insight.render.blocks import Block
 from whygrad.models.mlp import MLP
 from whygrad.tasks.tables.doctor.patient import TablePatient
 from whygrad.tasks.tables.settings import Settings
-from whygrad.tasks.tables.shapes import BUILT_IN
-from whygrad.tasks.tables.table import Table, read_table
 from whygrad.web.replies import FIELDS, for_page
 from whygrad.web.rows import Row, traced_row
 from whygrad.web.runs import FOLDER, GONE, Chosen, Frame, Named, Run
+from whygrad.web.sessions import Kind, Shelves, Visitor
 from whygrad.web.stages import Clicked, worked
 from whygrad.web.uploads import Upload
-from whygrad.web.visitors import Kind, Shelves, Visitor
 
 Index = Annotated[int, Field(ge=0)]
 SETTINGS = Settings.model_fields.keys() - {"model_class"}  # Only an MLP can be drawn as neurons.

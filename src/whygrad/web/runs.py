@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from whygrad.backends.own import Own
+from whygrad.backends.user_ops import Own
+from whygrad.data.tables.table import Table
 from whygrad.errors import InputError, Note
 from whygrad.tasks.tables.dataset import Dataset, prepare
 from whygrad.tasks.tables.defaults import complete
@@ -15,9 +16,8 @@ from whygrad.tasks.tables.doctor.patient import LOOP_STEP, TablePatient
 from whygrad.tasks.tables.fitting import Fitting
 from whygrad.tasks.tables.predictor import Predictor
 from whygrad.tasks.tables.settings import Settings
-from whygrad.tasks.tables.table import Table
 from whygrad.tasks.tables.trainers import Shortcut
-from whygrad.web.scene import Scene
+from whygrad.web.decision_plot import Scene
 
 MOST_LAYERS, MOST_WIDTH, MOST_PARAMETERS = 8, 512, 100_000
 MOST_EPOCHS, MOST_STEPS = 1_000_000, 10_000_000

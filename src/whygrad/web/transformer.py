@@ -10,26 +10,26 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from whygrad.core.language import Language, Text
+from whygrad.decoding.search import Hypothesis
 from whygrad.errors import InputError
 from whygrad.insight.cells import Working
 from whygrad.insight.render.blocks import Block, Equations, Paragraph
 from whygrad.insight.render.curves import svg
 from whygrad.insight.render.page import Page
 from whygrad.insight.why.tokens import words_in
+from whygrad.localize import paragraphs
+from whygrad.localize.marks import filled
+from whygrad.localize.passages import text_of
+from whygrad.localize.pipeline import GIVEN, Pick, Search
 from whygrad.ops.terms.formula import call, constant, total
-from whygrad.search import Hypothesis
 from whygrad.tasks.translation.explanation import CLASSIC_REMARKS, MOST_TOKENS, SentenceExplanation
-from whygrad.tasks.translation.realtext.marks import filled
-from whygrad.tasks.translation.realtext.pipeline import GIVEN, Pick, Search
 from whygrad.tasks.translation.translator import BEAM, Translator
 from whygrad.tasks.translation.why import SentenceCase
-from whygrad.text import paragraphs
-from whygrad.text.passages import text_of
 from whygrad.web.overview import overview
 from whygrad.web.reasons import Reasons
+from whygrad.web.sessions import Visitor
 from whygrad.web.stages import Clicked, number_at, opened
 from whygrad.web.traces import Traced, Traces
-from whygrad.web.visitors import Visitor
 
 MOST_CHARACTERS = 1000
 UNAIDED = Text(

@@ -9,14 +9,14 @@ from language_models import PRESET_WITH, batch_of, miniature
 from miniatures import SHAPES, VOCABULARY
 from parity import REFERENCE, model_on, random_batch
 
-from whygrad.backends.own import Own, used_in
+from whygrad.backends.user_ops import Own, used_in
 from whygrad.core.arrays import to_numpy
 from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
 from whygrad.ops import BUILT_IN, WITH_BACKWARD
+from whygrad.training.data_parallel import Team
 from whygrad.training.recipe import Recipe
 from whygrad.training.step import Trainer
-from whygrad.training.team import Team
 
 torch = pytest.importorskip("torch")
 from torch.utils._pytree import tree_leaves  # noqa: E402

@@ -10,9 +10,9 @@ from parity import model_on, random_batch
 
 from whygrad.core.run import Run
 from whygrad.models.pairs import PairBatch
+from whygrad.training.data_parallel import Team
 from whygrad.training.recipe import Budget, Recipe
 from whygrad.training.step import Trainer
-from whygrad.training.team import Team
 
 torch = pytest.importorskip("torch")
 from calls import Calls  # noqa: E402

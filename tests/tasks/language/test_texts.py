@@ -8,8 +8,8 @@ from language_models import story, write_tokenizer
 
 from whygrad import InputError
 from whygrad.tasks.language import texts, vocabulary
+from whygrad.tasks.language.baselines import counting_losses
 from whygrad.tasks.language.batches import windows
-from whygrad.tasks.language.counting import counting_losses
 from whygrad.tasks.language.texts import Sources, read_dataset, read_text
 from whygrad.tasks.language.vocabulary import Imported, Learned
 

@@ -11,7 +11,7 @@ from short_runs import contents, stop_at
 
 import whygrad as package
 from whygrad import InputError, LanguageModel
-from whygrad.backends.own import Own
+from whygrad.backends.user_ops import Own
 from whygrad.tasks.language import defaults
 from whygrad.tasks.language.settings import Settings
 from whygrad.tasks.language.train import train_language_model

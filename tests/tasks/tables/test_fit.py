@@ -6,11 +6,11 @@ import pytest
 from xor_story import solves
 
 from whygrad import fit
+from whygrad.data.tables.table import read_table
 from whygrad.tasks.tables import trainers
 from whygrad.tasks.tables.dataset import prepare
 from whygrad.tasks.tables.fitting import Fitting
 from whygrad.tasks.tables.settings import Settings
-from whygrad.tasks.tables.table import read_table
 
 HEADER = ["size", "颜色", "weight", "kind"]
 

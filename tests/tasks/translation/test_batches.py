@@ -3,8 +3,8 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation.batches import Tokenized
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
 from whygrad.text.tokenizers import Subwords, Words
 
 PAIRS = phrasebook(200)

@@ -7,8 +7,9 @@ from sacrebleu import corpus_chrf
 from short_runs import contents, stop_at, train, write_corpus
 
 from whygrad import InputError, Translator, explain
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook, unseen_pairs
-from whygrad.tasks.translation.mono import BackTranslation
+from whygrad.data.corpora.phrasebook import phrasebook
+from whygrad.tasks.translation.back_translation import BackTranslation
+from whygrad.tasks.translation.corpora.phrasebook import unseen_pairs
 from whygrad.tasks.translation.settings import Settings
 from whygrad.tasks.translation.train import train_translator
 from whygrad.text.folding import fold, in_script

@@ -6,8 +6,8 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation.batches import Tokenized
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation.defaults import choose_hyperparameters
 from whygrad.tasks.translation.presets import learn_tokenizers, preset_of
 from whygrad.tasks.translation.settings import Settings

@@ -9,9 +9,9 @@ from corpus_files import tsv
 from whygrad import diagnose, train
 from whygrad.backends.cpu import CpuKernels
 from whygrad.backends.devices import Device
-from whygrad.backends.own import Own
+from whygrad.backends.user_ops import Own
+from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation import models
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation.settings import Settings
 from whygrad.tasks.translation.train import train_translator
 

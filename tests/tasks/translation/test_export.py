@@ -7,10 +7,10 @@ import pytest
 from marian_models import save_marian
 
 from whygrad import Translator
+from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.layers.architecture import Architecture
 from whygrad.models.transformer import Transformer
 from whygrad.tasks.translation import storage
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation.export import export_ctranslate2
 from whygrad.tasks.translation.metrics import Judge
 from whygrad.tasks.translation.models import open_model

@@ -13,12 +13,12 @@ from short_runs import contents, stop_at, train
 
 from whygrad.backends import open_device
 from whygrad.core.run import Run
+from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.layers.sampled_softmax import Candidates, draw_candidates
 from whygrad.models.transformer import Transformer
 from whygrad.ops import Ops
 from whygrad.tasks.translation import defaults, sizing
 from whygrad.tasks.translation.batches import Tokenized
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation.evaluate import Judge
 from whygrad.tasks.translation.models import open_model
 from whygrad.tasks.translation.presets import PRESETS, learn_tokenizers, preset_of

@@ -8,7 +8,7 @@ import pytest
 from short_runs import SETTINGS, contents, write_corpus
 
 import whygrad
-from whygrad.tasks.translation.corpora.corpus import read_corpus
+from whygrad.data.corpora.corpus import read_corpus
 from whygrad.training.step import Trainer
 
 SMALL = SETTINGS.given() | {"threads": 1}

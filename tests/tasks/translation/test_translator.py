@@ -15,14 +15,14 @@ from miniatures import miniature
 from whygrad import InputError, Translator
 from whygrad.backends import open_device
 from whygrad.backends.devices import Device
+from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.layers.architecture import Architecture
+from whygrad.localize.paragraphs import split
 from whygrad.models.transformer import Transformer
 from whygrad.ops import Ops
-from whygrad.tasks.translation.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation.metrics import Judge
 from whygrad.tasks.translation.models import open_model
 from whygrad.tasks.translation.storage import Usage
-from whygrad.text.paragraphs import split
 from whygrad.text.tokenizers import SPECIALS, Characters, Subwords
 
 SOURCES = [source for source, _ in phrasebook(40, seed=2)]

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from whygrad.data.rows import as_sheet
 from whygrad.errors import InputError
-from whygrad.files.rows import as_sheet
 from whygrad.files.writing import replacing
 from whygrad.insight.why.case import Case, Examples, Outcome
+from whygrad.training.data_parallel import Team
 from whygrad.training.recipe import Budget, Recipe
 from whygrad.training.step import Trainer
-from whygrad.training.team import Team
 from whygrad.training.threads import core_count
 
 LIST = "dropped.csv"

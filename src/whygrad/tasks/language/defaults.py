@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.backends.own import Own, check_activation, norm_parameters
+from whygrad.backends.user_ops import Own, check_activation, norm_parameters
 from whygrad.errors import InputError
 from whygrad.models.gpt import Shape, parameter_count
 from whygrad.tasks.language.settings import Settings

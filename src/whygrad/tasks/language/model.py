@@ -13,19 +13,19 @@ from pydantic import Field
 
 from whygrad.backends import open_device
 from whygrad.backends.devices import Device, memory_reported
-from whygrad.backends.own import Own, Source
+from whygrad.backends.user_ops import Own, Source
 from whygrad.core.arrays import to_numpy
 from whygrad.core.language import Text
 from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
+from whygrad.decoding.search import Sampling, sample
 from whygrad.errors import InputError, in_python
 from whygrad.insight import drawing
 from whygrad.insight.render.blocks import Block, Curves, Paragraph
 from whygrad.models.gpt import GPT
 from whygrad.models.windows import WindowBatch
-from whygrad.search import Sampling, sample
+from whygrad.pretrained.families.gpt import open_model
 from whygrad.tasks.language.defaults import LARGE
-from whygrad.tasks.language.published import open_model
 from whygrad.tasks.language.storage import check_own
 from whygrad.tasks.language.vocabulary import Messages, Vocabulary
 from whygrad.training.settings import BaseSettings, Count

@@ -23,7 +23,7 @@ from whygrad.tasks.language.causes import Measurements
 from whygrad.tasks.language.model import LanguageModel
 from whygrad.tasks.language.texts import recorded_dataset
 from whygrad.tasks.language.train import train_language_model
-from whygrad.training.watching import Watcher
+from whygrad.training.progress import Watcher
 
 
 @dataclass

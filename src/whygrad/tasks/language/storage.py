@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter
 
-from whygrad.backends.own import NEWER, Own, check_known, check_replaces
+from whygrad.backends.user_ops import NEWER, Own, check_known, check_replaces
 from whygrad.errors import InputError
 from whygrad.files import folder
 from whygrad.models.gpt import GPT, Shape

@@ -10,28 +10,28 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from whygrad.backends.devices import Device, memory_reported, require_memory
-from whygrad.backends.own import Own, Source
+from whygrad.backends.user_ops import Own, Source
 from whygrad.core.arrays import to_numpy
 from whygrad.errors import InputError
 from whygrad.files import folder as store
 from whygrad.models.gpt import GPT, Shape, parameter_count
 from whygrad.models.windows import WindowBatch
+from whygrad.pretrained.families.gpt import open_model
 from whygrad.tasks.language import defaults, storage
 from whygrad.tasks.language.batches import windows
 from whygrad.tasks.language.defaults import Hyperparameters
 from whygrad.tasks.language.model import ROWS, LanguageModel, Writing
-from whygrad.tasks.language.published import open_model
 from whygrad.tasks.language.settings import Settings
 from whygrad.tasks.language.storage import TextModel
 from whygrad.tasks.language.texts import Dataset, Sources, read_dataset
 from whygrad.tasks.language.vocabulary import Learned
+from whygrad.training.context import Workplace, announced
 from whygrad.training.output import Output
-from whygrad.training.ranks import Ranks
+from whygrad.training.process_group import Ranks
+from whygrad.training.progress import Watcher
 from whygrad.training.recipe import Budget
 from whygrad.training.run import Outcome, TrainerTask, Validation, already_over, run
 from whygrad.training.step import Step, Trainer
-from whygrad.training.watching import Watcher
-from whygrad.training.workplace import Workplace, announced
 
 LITTLE_TEXT = 50_000  # characters
 # Of the weights, in training: themselves, the best so far, two moments, gradients, and a checkpoint on its way out.

@@ -158,7 +158,7 @@ class Imported(Vocabulary):
     def chat(self, messages: Messages) -> str:
         if not self.template:
             return super().chat(messages)
-        from whygrad.tasks.language.chat_template import render_chat
+        from whygrad.pretrained.chat_template import render_chat
 
         try:
             return render_chat(self.template, messages, self.special)

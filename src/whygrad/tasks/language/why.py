@@ -14,13 +14,13 @@ from whygrad.files import folder as store
 from whygrad.insight.why.case import Outcome
 from whygrad.insight.why.texts import TextExamples, word_at
 from whygrad.insight.why.tokens import TokenCase, Word, words_in
+from whygrad.localize import paragraphs
 from whygrad.models.windows import WindowBatch
 from whygrad.tasks.language import storage
 from whygrad.tasks.language.defaults import usual_rate
 from whygrad.tasks.language.explanation import MOST_TOKENS, TextExplanation
 from whygrad.tasks.language.model import LanguageModel, Writing
 from whygrad.tasks.language.texts import Dataset, Sources, recorded_dataset, texts_in
-from whygrad.text import paragraphs
 
 TOKENS, CHARACTERS = 8, 24  # of an answer
 LONGEST_PASSAGE, MOST_JUDGED = 200, 4000  # characters; tokens

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
-from whygrad.tasks.tables.numbers import MARKS, is_code, is_missing, number, plain
-from whygrad.tasks.tables.table import Table, key
-from whygrad.tasks.tables.values import LabelType
+from whygrad.data.tables.numbers import MARKS, is_code, is_missing, number, plain
+from whygrad.data.tables.table import Table, key
+from whygrad.data.tables.values import LabelType
 
 
 class Column(BaseModel, frozen=True):

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from whygrad.data.tables.numbers import is_missing
+from whygrad.data.tables.table import Table
 from whygrad.errors import InputError, Note, one_note
 from whygrad.models.mlp import RowBatch
-from whygrad.tasks.tables.columns import Column, category_key, encode
-from whygrad.tasks.tables.numbers import is_missing
-from whygrad.tasks.tables.settings import Settings
-from whygrad.tasks.tables.survey import (
+from whygrad.tasks.tables.column_types import (
     holds_numbers,
     merged_spellings,
     standardised,
@@ -20,7 +19,8 @@ from whygrad.tasks.tables.survey import (
     survey_target,
     why_useless,
 )
-from whygrad.tasks.tables.table import Table
+from whygrad.tasks.tables.columns import Column, category_key, encode
+from whygrad.tasks.tables.settings import Settings
 
 TINY = 30  # With fewer rows, as in a truth table, none can be spared and every one has to be learned.
 

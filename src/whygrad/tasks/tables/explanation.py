@@ -12,6 +12,7 @@ from whygrad.core.language import Language, Text
 from whygrad.core.run import Run
 from whygrad.core.trace import Cell
 from whygrad.core.tracer import Tracer
+from whygrad.data.tables.built_in import GATES, gate
 from whygrad.errors import InputError
 from whygrad.insight.cells import Working
 from whygrad.insight.explanation import Explanation
@@ -22,7 +23,6 @@ from whygrad.ops.terms import letter_of
 from whygrad.ops.terms.formula import ONE, TWO, Formula, constant, total
 from whygrad.tasks.tables.columns import image_side, unscaled
 from whygrad.tasks.tables.predictor import Predictor
-from whygrad.tasks.tables.shapes import GATES, gate
 
 DIGITS, RATE, NUDGE = 6, 0.1, 1e-6
 MOST_INPUTS = 12  # that are listed, of many

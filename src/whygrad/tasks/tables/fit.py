@@ -4,18 +4,18 @@ import os
 from pathlib import Path
 from typing import Any
 
-from whygrad.backends.own import Own, Source
+from whygrad.backends.user_ops import Own, Source
+from whygrad.data.tables.reading import Reader
+from whygrad.data.tables.table import Data, read_table
 from whygrad.errors import in_python
 from whygrad.tasks.tables.dataset import Dataset, prepare
 from whygrad.tasks.tables.fitting import Fitting
 from whygrad.tasks.tables.predictor import Predictor, warn
-from whygrad.tasks.tables.reading import Reader
 from whygrad.tasks.tables.settings import Settings
-from whygrad.tasks.tables.table import Data, read_table
 from whygrad.training.output import OVER, Output
-from whygrad.training.ranks import Ranks
+from whygrad.training.process_group import Ranks
+from whygrad.training.progress import Watcher
 from whygrad.training.run import SUMMARY, History, Outcome, run
-from whygrad.training.watching import Watcher
 
 
 @in_python

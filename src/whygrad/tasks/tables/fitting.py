@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from whygrad.backends import require_host
-from whygrad.backends.own import Own, check_activation, used_in
+from whygrad.backends.user_ops import Own, check_activation, used_in
 from whygrad.core.operation import Operations
 from whygrad.core.run import Run
 from whygrad.errors import InputError
@@ -21,9 +21,9 @@ from whygrad.tasks.tables.defaults import LEAST_EPOCHS, complete, recipe_for
 from whygrad.tasks.tables.predictor import Predictor
 from whygrad.tasks.tables.settings import Settings, read_init
 from whygrad.tasks.tables.trainers import Loop, Shortcut
+from whygrad.training.data_parallel import Team
 from whygrad.training.run import History, Task
 from whygrad.training.step import Step, Trainer
-from whygrad.training.team import Team
 
 MOST_PARAMETERS = 50_000_000
 CURVE_POINTS = 200

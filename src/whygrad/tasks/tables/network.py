@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whygrad.core.run import Run
+from whygrad.data.tables.table import Table
 from whygrad.errors import InputError
 from whygrad.models.mlp import MLP, RowModel
 from whygrad.neuron import ACTIVATIONS, Layer, Network, Neuron
 from whygrad.ops import Ops
 from whygrad.tasks.tables.dataset import Dataset, explained, prepare
 from whygrad.tasks.tables.settings import Settings
-from whygrad.tasks.tables.table import Table
 
 OURS = ("linear", "relu", "leaky-relu", "sigmoid", "tanh", "gelu", "swish", "softmax")
 PROBES = np.array([-200, -9, -3, -1.5, -0.7, -0.1, 0, 0.1, 0.7, 1.5, 3, 9, 200])  # e²ᶻ must not overflow

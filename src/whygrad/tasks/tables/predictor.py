@@ -12,23 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.backends.own import Own, Source, check_known
+from whygrad.backends.user_ops import Own, Source, check_known
 from whygrad.core.language import Text
 from whygrad.core.operation import Operations
 from whygrad.core.run import Run
-from whygrad.errors import InputError, in_python, with_arguments
-from whygrad.files import folder as store
-from whygrad.insight import drawing
-from whygrad.insight.render.blocks import Block, Curves, Paragraph
-from whygrad.models.mlp import MLP, OwnModel, RowBatch, RowModel
-from whygrad.neuron import Network
-from whygrad.ops import Ops
-from whygrad.tasks.tables import values
-from whygrad.tasks.tables.columns import Column, encode
-from whygrad.tasks.tables.network import from_logits, is_torch, to_mlp, to_network
-from whygrad.tasks.tables.reading import Reader, Reading
-from whygrad.tasks.tables.settings import Format, Settings
-from whygrad.tasks.tables.table import (
+from whygrad.data.tables import values
+from whygrad.data.tables.reading import Reader, Reading
+from whygrad.data.tables.table import (
     Data,
     Table,
     input_names,
@@ -38,6 +28,16 @@ from whygrad.tasks.tables.table import (
     table_of_pairs,
     target_names,
 )
+from whygrad.errors import InputError, in_python, with_arguments
+from whygrad.files import folder as store
+from whygrad.insight import drawing
+from whygrad.insight.render.blocks import Block, Curves, Paragraph
+from whygrad.models.mlp import MLP, OwnModel, RowBatch, RowModel
+from whygrad.neuron import Network
+from whygrad.ops import Ops
+from whygrad.tasks.tables.columns import Column, encode
+from whygrad.tasks.tables.network import from_logits, is_torch, to_mlp, to_network
+from whygrad.tasks.tables.settings import Format, Settings
 
 Rows = Data  # or the inputs alone, a list for each row
 MOST_NAMED = 12

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.backends.own import Own
+from whygrad.backends.user_ops import Own
 from whygrad.models.mlp import MLP, RowBatch, RowModel
 from whygrad.training.recipe import Budget
 from whygrad.training.step import Trainer

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from whygrad.data.corpora.columns import direction
+from whygrad.data.corpora.corpus import Corpus, read_corpus
+from whygrad.data.corpora.split import overlap, split_pairs
 from whygrad.errors import InputError
-from whygrad.tasks.translation.corpora.columns import direction
-from whygrad.tasks.translation.corpora.corpus import Corpus, read_corpus
-from whygrad.tasks.translation.corpora.split import overlap, split_pairs
 from whygrad.tasks.translation.storage import Usage
 
 Pairs = list[tuple[str, str]]

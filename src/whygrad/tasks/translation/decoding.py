@@ -13,11 +13,11 @@ from whygrad.backends import open_device
 from whygrad.backends.devices import Device, memory_errors, memory_reported
 from whygrad.core.arrays import to_numpy
 from whygrad.core.run import Run
+from whygrad.decoding.search import Hypothesis, search
 from whygrad.errors import InputError
 from whygrad.models.pairs import PairBatch
 from whygrad.models.transformer import Transformer
-from whygrad.search import Hypothesis, search
-from whygrad.tasks.translation.consensus import DRAWS, UNSURE, by_agreement
+from whygrad.tasks.translation.mbr import DRAWS, UNSURE, by_agreement
 from whygrad.tasks.translation.storage import Usage
 from whygrad.text.tokenizers import Tokenizer
 from whygrad.training.threads import core_count, threads

@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from whygrad.tasks.translation.corpora.corpus import Corpus, read_corpus
-from whygrad.tasks.translation.corpora.split import seen_among
+from whygrad.data.corpora.corpus import Corpus, read_corpus
+from whygrad.data.corpora.split import seen_among
+from whygrad.localize.protected import Finder, find_word
+from whygrad.localize.survey import finder_of
 from whygrad.tasks.translation.metrics import Judge, Scores
-from whygrad.tasks.translation.realtext.survey import finder_of
 from whygrad.tasks.translation.translator import BEAM, Translator
-from whygrad.text.protected import Finder, find_word
 from whygrad.text.spelling import narrowed, without_accelerator
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from whygrad.core.language import Language, Text
 from whygrad.core.trace import Trace
 from whygrad.core.tracer import Tracer
+from whygrad.decoding.search import Hypothesis
 from whygrad.errors import InputError, Note
 from whygrad.insight.next_token import TokenExplanation
 from whygrad.insight.render.blocks import Block, Paragraph, Section, Table, Tokens
 from whygrad.models.pairs import PairBatch
 from whygrad.models.transformer import SOURCE_WORDS, TARGET_WORDS
 from whygrad.ops import Ops
-from whygrad.search import Hypothesis
 from whygrad.tasks.translation.translator import BEAM, Candidate, Translator
 from whygrad.text.tokenizers import Tokenizer
 

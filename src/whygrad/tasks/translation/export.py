@@ -19,7 +19,7 @@ from whygrad.ops.norm import EPSILON
 from whygrad.tasks.translation.export_readme import readme
 from whygrad.tasks.translation.storage import TranslationModel
 from whygrad.text.folding import folded_characters
-from whygrad.text.imported import MarianSubwords
+from whygrad.text.published_tokenizers import MarianSubwords
 from whygrad.text.tokenizers import Subwords, Tokenizer
 
 POSITIONS = 2048  # in the table that CTranslate2 is given; it takes sources of up to 1,024 tokens

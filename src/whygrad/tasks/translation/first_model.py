@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.backends.own import Own, norm_parameters
+from whygrad.backends.user_ops import Own, norm_parameters
+from whygrad.data.corpora.columns import direction
+from whygrad.data.corpora.split import fingerprints
 from whygrad.errors import InputError
+from whygrad.localize.lexicon import Lexicon
+from whygrad.localize.marks import SLOTS
+from whygrad.localize.survey import finder_of, surveyed
+from whygrad.localize.teaching import Lessons
 from whygrad.models.transformer import Transformer
 from whygrad.tasks.translation.batches import Tokenized
-from whygrad.tasks.translation.corpora.columns import direction
-from whygrad.tasks.translation.corpora.split import fingerprints
 from whygrad.tasks.translation.dataset import FEW_PAIRS, Dataset, Pairs
 from whygrad.tasks.translation.defaults import SMALL_CORPUS_PAIRS
 from whygrad.tasks.translation.directions import directed, turned
 from whygrad.tasks.translation.models import means_opus_mt, open_model, open_single
 from whygrad.tasks.translation.presets import learn_tokenizers, preset_of
-from whygrad.tasks.translation.realtext.lexicon import Lexicon
-from whygrad.tasks.translation.realtext.marks import SLOTS
-from whygrad.tasks.translation.realtext.survey import finder_of, surveyed
-from whygrad.tasks.translation.realtext.teaching import Lessons
 from whygrad.tasks.translation.settings import Settings
 from whygrad.tasks.translation.storage import TranslationModel, Usage
 from whygrad.text import tags

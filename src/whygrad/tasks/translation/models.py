@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from whygrad.backends.own import Own
+from whygrad.backends.user_ops import Own
 from whygrad.errors import InputError
 from whygrad.files.folder import describe
-from whygrad.files.published import Published, is_published
-from whygrad.tasks.translation import opus_mt, storage
+from whygrad.pretrained import opus_mt
+from whygrad.pretrained.files import Published, is_published
+from whygrad.tasks.translation import storage
 from whygrad.tasks.translation.directions import directed
 from whygrad.tasks.translation.storage import TranslationModel
 from whygrad.text.languages import language_code
@@ -27,8 +28,8 @@ def open_model(name: Name = None, own: Own | None = None) -> TranslationModel:
     folder = BUNDLED if _is_alias(name, "bundled") else Path(name).expanduser()
     if not is_published(name):
         return storage.load(folder, own or Own(), is_trusted=folder == BUNDLED)
-    from whygrad.tasks.translation.marian import read_marian
-    from whygrad.tasks.translation.t5 import read_t5
+    from whygrad.pretrained.families.marian import read_marian
+    from whygrad.pretrained.families.t5 import read_t5
 
     files = Published(name)
     with files.damage_reported("model"):

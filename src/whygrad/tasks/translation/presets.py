@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 import regex
 
 from whygrad.layers.architecture import Architecture
+from whygrad.localize.lexicon import cut
+from whygrad.localize.survey import is_word_list
 from whygrad.tasks.translation import sizing
-from whygrad.tasks.translation.realtext.lexicon import cut
-from whygrad.tasks.translation.realtext.survey import is_word_list
 from whygrad.tasks.translation.settings import Settings
 from whygrad.text.folding import fold
 from whygrad.text.tokenizers import SAMPLE, START_BACK, Characters, Subwords, Tokenizer, Words

@@ -6,10 +6,10 @@ directions first turns those words into sentences, by translating them there and
 
 import numpy as np
 
+from whygrad.localize import paragraphs
+from whygrad.localize.lexicon import Lexicon
 from whygrad.tasks.translation.decoding import Decoder
-from whygrad.tasks.translation.made import Made, Maker, translated
-from whygrad.tasks.translation.realtext.lexicon import Lexicon
-from whygrad.text import paragraphs
+from whygrad.tasks.translation.synthetic_pairs import Made, Maker, translated
 from whygrad.text.tokenizers import SPACE, Tokenizer
 
 SHORTEST, LONGEST = 2, 12  # words

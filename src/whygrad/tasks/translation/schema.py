@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from whygrad.tasks.translation.confidence_signs import Signs
-from whygrad.text.protected import KINDS, ROLES, is_script
+from whygrad.localize.confidence_signs import Signs
+from whygrad.localize.protected import KINDS, ROLES, is_script
 from whygrad.training import schema
 from whygrad.training.schema import Amount, Checked, Count, Curve, Layers, Paths, Share, Step
 

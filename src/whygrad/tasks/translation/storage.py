@@ -9,12 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from whygrad.backends.own import Own, check_known
+from whygrad.backends.user_ops import Own, check_known
 from whygrad.core.arrays import Array
 from whygrad.files import folder
 from whygrad.layers.architecture import Architecture
 from whygrad.models.transformer import Transformer
-from whygrad.text import imported, tokenizers
+from whygrad.text import published_tokenizers
+from whygrad.text import tokenizers
 from whygrad.text.tokenizers import Tokenizer
 
 FILES = {"lexicon": "lexicon.json", "seen": "seen.bin"}  # the parts of a `Usage` that are stored apart

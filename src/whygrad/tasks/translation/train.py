@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from whygrad.backends.devices import Device, memory_reported
-from whygrad.backends.own import Own, Source, check_activation, norm_parameters
+from whygrad.backends.user_ops import Own, Source, check_activation, norm_parameters
 from whygrad.errors import InputError, Note
 from whygrad.files import folder as store
 from whygrad.insight.findings import command_line
@@ -21,26 +21,26 @@ from whygrad.layers.architecture import Architecture
 from whygrad.models.pairs import PairBatch
 from whygrad.models.transformer import Transformer
 from whygrad.tasks.translation import first_model, sizing, storage
-from whygrad.tasks.translation.adapting import Adapting
+from whygrad.tasks.translation.back_translation import read_mono
 from whygrad.tasks.translation.batches import Tokenized
 from whygrad.tasks.translation.dataset import Dataset, Sources, as_recorded, read_dataset
 from whygrad.tasks.translation.defaults import Hyperparameters, choose_hyperparameters, choose_negatives
 from whygrad.tasks.translation.directions import translates
+from whygrad.tasks.translation.fine_tuning_report import Adapting
+from whygrad.tasks.translation.job import FIRST, TranslationTask
 from whygrad.tasks.translation.models import origin_record
-from whygrad.tasks.translation.mono import read_mono
 from whygrad.tasks.translation.presets import preset_of
 from whygrad.tasks.translation.settings import Settings
 from whygrad.tasks.translation.storage import TranslationModel, Usage
-from whygrad.tasks.translation.task import FIRST, TranslationTask
 from whygrad.tasks.translation.translator import Translator
 from whygrad.text.tokenizers import SPECIALS, Characters
+from whygrad.training.context import Workplace, announced
 from whygrad.training.output import OVER, Output
-from whygrad.training.ranks import Ranks
+from whygrad.training.process_group import Ranks
+from whygrad.training.progress import Watcher
 from whygrad.training.recipe import Budget
 from whygrad.training.run import Outcome, already_over, run
 from whygrad.training.step import Trainer
-from whygrad.training.watching import Watcher
-from whygrad.training.workplace import Workplace, announced
 
 PLAIN_TEXT = ("", ".txt", ".text", ".md", ".rst", ".tex", ".py", ".log", ".gz", ".zip")
 

@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import proxy
 
 from whygrad.backends import open_device
-from whygrad.backends.own import Own, Source
+from whygrad.backends.user_ops import Own, Source
 from whygrad.core.language import Text
 from whygrad.errors import InputError, in_python
 from whygrad.files.writing import check_writable, replacing
+from whygrad.localize import pivoting
+from whygrad.localize.approved import Glossary, Memory, read_pairs
+from whygrad.localize.passages import Code, Passage, Translation, text_of
+from whygrad.localize.pipeline import Pipeline, Result, Search
 from whygrad.tasks.translation.decoding import Decoder
 from whygrad.tasks.translation.directions import directed
 from whygrad.tasks.translation.models import open_route
-from whygrad.tasks.translation.realtext import pivoting
-from whygrad.tasks.translation.realtext.approved import Glossary, Memory, read_pairs
-from whygrad.tasks.translation.realtext.pipeline import Pipeline, Result, Search
 from whygrad.tasks.translation.storage import TranslationModel, recorded_files
 from whygrad.text.folding import in_script
-from whygrad.text.passages import Code, Passage, Translation, text_of
 
 if TYPE_CHECKING:
     from whygrad.insight.render.blocks import Curves
@@ -258,7 +258,7 @@ class Translator(Decoder):
         encoding: str | None = None,
     ) -> bytes:
         """The translation of a document, in its format, or of any other file, line by line. `output` gets it too."""
-        from whygrad.tasks.translation.files import translated
+        from whygrad.localize.files import translated
 
         inputs = [path, *self.approved_files, *recorded_files(self.description)]
         if output is not None:

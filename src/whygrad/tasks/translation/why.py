@@ -15,17 +15,17 @@ from whygrad.errors import InputError
 from whygrad.insight.why.case import Outcome, Push
 from whygrad.insight.why.texts import TextExamples
 from whygrad.insight.why.tokens import TokenCase, words_in
+from whygrad.localize import paragraphs
+from whygrad.localize.marks import SLOT, filled
+from whygrad.localize.matching import RARE
+from whygrad.localize.pipeline import GIVEN, Pick, Search
 from whygrad.models.pairs import PairBatch
 from whygrad.tasks.translation import storage
 from whygrad.tasks.translation.dataset import Dataset, recorded_dataset
 from whygrad.tasks.translation.defaults import usual_rate
 from whygrad.tasks.translation.explanation import SentenceExplanation
 from whygrad.tasks.translation.metrics import Judge
-from whygrad.tasks.translation.realtext.marks import SLOT, filled
-from whygrad.tasks.translation.realtext.matching import RARE
-from whygrad.tasks.translation.realtext.pipeline import GIVEN, Pick, Search
 from whygrad.tasks.translation.translator import BEAM, Translator
-from whygrad.text import paragraphs
 from whygrad.text.folding import fold
 
 LONGEST, WIDE_BEAM = 1000, 25  # characters; candidates

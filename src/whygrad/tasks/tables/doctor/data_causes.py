@@ -6,7 +6,8 @@ import numpy as np
 
 from whygrad.core.language import Text
 from whygrad.insight.doctor import Suspicion
-from whygrad.tasks.tables.doctor import probes, yardstick
+from whygrad.tasks.tables.doctor import baseline
+from whygrad.tasks.tables.doctor import probes
 from whygrad.tasks.tables.doctor.measurements import Measurements
 
 
@@ -39,7 +40,7 @@ def output_range(patient: Measurements) -> Suspicion | None:
     activation, targets = patient.mlp.activations[-1], patient.rows.targets
     low, high = probes.RANGES.get(activation, (-np.inf, np.inf))
     reachable = np.clip(targets, low, high)
-    if yardstick.relative_errors(reachable, targets).mean() < 0.1:
+    if baseline.relative_errors(reachable, targets).mean() < 0.1:
         return None
     share, span = (reachable != targets).mean(), f"{targets.min():.3g} … {targets.max():.3g}"
     linear = {"output_activation": "linear", "loss": "squared"}

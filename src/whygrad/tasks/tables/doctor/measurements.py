@@ -11,7 +11,8 @@ from whygrad.core.language import Text
 from whygrad.core.run import Run
 from whygrad.models.mlp import RowBatch, RowModel
 from whygrad.tasks.tables.dataset import Dataset
-from whygrad.tasks.tables.doctor import probes, yardstick
+from whygrad.tasks.tables.doctor import baseline
+from whygrad.tasks.tables.doctor import probes
 from whygrad.tasks.tables.fitting import first_network, loss_of
 from whygrad.tasks.tables.predictor import Predictor
 
@@ -37,7 +38,7 @@ class Measurements:
         self.layers = probes.layer_outputs(self.mlp, self.rows.inputs, self.ops)
         self.outputs = self.layers[-1]
         with np.errstate(all="ignore"):
-            self.errors = yardstick.relative_errors(self.outputs, self.rows.targets)
+            self.errors = baseline.relative_errors(self.outputs, self.rows.targets)
         self.diverged = not self.errors.mean() < 1e12
 
     @cached_property
@@ -53,19 +54,19 @@ class Measurements:
     def best(self) -> np.ndarray:
         key = (self.dataset.targets, self.dataset.holdout.size)
         if key not in self.yardsticks:
-            self.yardsticks[key] = yardstick.attainable(self.dataset, self.rows, self.device)
+            self.yardsticks[key] = baseline.attainable(self.dataset, self.rows, self.device)
         return self.yardsticks[key]
 
     def excess(self, outputs: np.ndarray) -> float:
         """The share of the targets' variance that these outputs miss and the attainable ones do not."""
-        errors, least = (yardstick.relative_errors(o, self.rows.targets).mean() for o in (outputs, self.best))
+        errors, least = (baseline.relative_errors(o, self.rows.targets).mean() for o in (outputs, self.best))
         return float(min(errors, 1.0) - least) if math.isfinite(errors) else 1.0
 
     @cached_property
     def underfits(self) -> bool:
-        if self.errors.mean() < 0.05 and not yardstick.is_truth_table(self.rows):
+        if self.errors.mean() < 0.05 and not baseline.is_truth_table(self.rows):
             return False  # No yardstick could be far enough ahead, so none is trained.
-        return yardstick.falls_short(self.dataset, self.rows, self.outputs, self.best)
+        return baseline.falls_short(self.dataset, self.rows, self.outputs, self.best)
 
     @cached_property
     def overfits(self) -> bool:
@@ -81,7 +82,7 @@ class Measurements:
                 ((outputs - holdout.targets) ** 2).sum(axis=1) / variance - self.errors.mean(),
                 0.3,
             )
-        return holdout.size > 8 and yardstick.clearly_over(misses, margin)
+        return holdout.size > 8 and baseline.clearly_over(misses, margin)
 
     @cached_property
     def twins(self) -> np.ndarray:

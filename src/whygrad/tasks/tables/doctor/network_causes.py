@@ -6,7 +6,8 @@ import numpy as np
 
 from whygrad.core.language import Text
 from whygrad.insight.doctor import Suspicion
-from whygrad.tasks.tables.doctor import probes, yardstick
+from whygrad.tasks.tables.doctor import baseline
+from whygrad.tasks.tables.doctor import probes
 from whygrad.tasks.tables.doctor.measurements import Measurements
 from whygrad.tasks.tables.settings import Settings
 
@@ -156,7 +157,7 @@ def merged_rows(patient: Measurements) -> Suspicion | None:
 
     def merging(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         groups = probes.close_rows(values, 0.05)
-        return groups, yardstick.relative_errors(probes.group_means(groups, targets), targets)
+        return groups, baseline.relative_errors(probes.group_means(groups, targets), targets)
 
     _, unavoidable = merging(inputs / np.maximum(inputs.std(axis=0), 1e-300))
     for n in range(len(patient.layers)):
@@ -190,7 +191,7 @@ def merged_rows(patient: Measurements) -> Suspicion | None:
 
 
 def _linear(patient: Measurements) -> np.ndarray:
-    return yardstick.answers(
+    return baseline.answers(
         patient.dataset, patient.rows, patient.rows.inputs, Settings(hidden=(), lr=0.02), patient.device
     )
 
@@ -198,7 +199,7 @@ def _linear(patient: Measurements) -> np.ndarray:
 def _needs_a_bend(patient: Measurements) -> bool:
     """Whether even a well-trained single layer fails on this data."""
     dataset, rows = patient.dataset, patient.rows
-    if not yardstick.falls_short(dataset, rows, _linear(patient), patient.best):
+    if not baseline.falls_short(dataset, rows, _linear(patient), patient.best):
         return False
     target = dataset.targets[0]
     return not target.categories or not probes.is_separable(rows.inputs, target.nearest(rows.targets))

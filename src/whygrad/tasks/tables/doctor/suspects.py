@@ -7,7 +7,7 @@ import numpy as np
 from whygrad.insight.render.formulas import number
 from whygrad.models.mlp import RowBatch
 from whygrad.tasks.tables.dataset import TINY, Dataset
-from whygrad.tasks.tables.doctor.yardstick import attainable, is_truth_table
+from whygrad.tasks.tables.doctor.baseline import attainable, is_truth_table
 
 MOST_ROWS = 20_000
 FAR = 0.7  # of the way to another class

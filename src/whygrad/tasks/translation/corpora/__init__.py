@@ -1,1 +1,1 @@
-"""Reading sentence pairs, from any file or by name."""
+"""This package holds the sentence pairs on which the course, the demo and the workbench test a translator."""

@@ -11,6 +11,9 @@ import numpy as np
 
 from whygrad.core.language import Language, Text
 from whygrad.core.run import Batch, Model
+from whygrad.data.corpora.corpus import Corpus
+from whygrad.data.corpora.download import CREDITS
+from whygrad.data.corpora.summary import write_pairs
 from whygrad.errors import InputError
 from whygrad.insight.doctor import MOST_EXAMPLES, Cause, Patient, Remedy, Suspicion
 from whygrad.insight.findings import Diagnosis, command_line
@@ -18,9 +21,6 @@ from whygrad.insight.render.blocks import Block
 from whygrad.insight.run_causes import examine_numbers, is_cheap, verdict_on
 from whygrad.models.pairs import PairBatch
 from whygrad.tasks.translation import storage
-from whygrad.tasks.translation.corpora.corpus import Corpus
-from whygrad.tasks.translation.corpora.download import CREDITS
-from whygrad.tasks.translation.corpora.summary import write_pairs
 from whygrad.tasks.translation.dataset import Sources, or_read_otherwise, read_dataset, recorded_dataset
 from whygrad.tasks.translation.defaults import flops_per_token
 from whygrad.tasks.translation.doctor import causes
@@ -30,7 +30,7 @@ from whygrad.tasks.translation.doctor.suspects import suspects
 from whygrad.tasks.translation.models import open_model
 from whygrad.tasks.translation.train import train_translator
 from whygrad.tasks.translation.translator import Translator
-from whygrad.training.watching import Watcher
+from whygrad.training.progress import Watcher
 
 CLEAR_GAIN, LEAST_TO_JUDGE = 5, 20  # of chrF
 

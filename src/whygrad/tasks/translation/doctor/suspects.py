@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from whygrad.tasks.translation.realtext.lexicon import is_in
+from whygrad.localize.lexicon import is_in
 from whygrad.tasks.translation.translator import Translator
 from whygrad.text.folding import fold
 

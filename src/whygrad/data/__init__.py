@@ -1,0 +1,1 @@
+"""This package reads users' tables and parallel corpora. It knows nothing of models or training."""

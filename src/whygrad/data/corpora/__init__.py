@@ -1,0 +1,1 @@
+"""Reading sentence pairs, from any file or by name."""

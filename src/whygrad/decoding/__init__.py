@@ -1,0 +1,1 @@
+"""This package turns a model's next-token scores into text, by beam search or by sampling."""

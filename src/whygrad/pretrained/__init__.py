@@ -1,0 +1,1 @@
+"""This package loads models that were published in Hugging Face's layout."""

@@ -1,0 +1,1 @@
+"""Each file here describes one family of published models."""

@@ -1,0 +1,118 @@
+"""This module finds the OPUS-MT models that Helsinki-NLP has published for a pair of languages.
+
+The hub is asked for each name that such a model could have, so no list of models has to be kept up to date.
+"""
+
+from typing import NamedTuple
+
+from whygrad.errors import InputError
+from whygrad.pretrained import hub
+from whygrad.text.languages import language_code
+
+NAME = "opus-mt"  # what a user gives to -m
+PIVOT = "en"
+# The first series is the smallest and quickest. The others came later, and have pairs that it lacks.
+SERIES = ("opus-mt", "opus-mt-tc-big", "opus-mt-tc-base", "opus-tatoeba")
+# Some languages are paired with English only in a model of their family, which has its ISO 639-5 code.
+FAMILIES = {
+    "roa": "ca es fr gl it oc pt ro",
+    "gmq": "da fo is nb nn no sv",
+    "zlw": "cs pl",
+    "zls": "bg bs hr mk sl sr",
+    "zle": "be ru uk",
+    "bat": "lt lv",
+    "grk": "el",
+    "cel": "br cy ga gd",
+    "sem": "am ar he mt ti",
+    "trk": "az kk ky tr tt uz",
+    "dra": "kn ml ta te",
+    "inc": "bn gu hi mr ne pa si ur",
+    "iir": "fa ps tg",
+}
+
+
+class Leg(NamedTuple):
+    """One model on the way from a source language to a target."""
+
+    model: str
+    source: str
+    target: str
+
+
+def find_route(source: str | None, target: str | None) -> list[Leg]:
+    """Find the pair's own model, or else the two that go through English. With no target, that is English."""
+    source, target = _codes(source, target or PIVOT)
+    try:
+        direct = _find_leg(source, target)
+    except hub.DownloadError:
+        if cached := _through_english(source, target, cached_only=True):
+            return cached
+        raise
+    route = [direct] if direct else _through_english(source, target, cached_only=False)
+    if not route:
+        raise InputError(
+            f"No OPUS-MT model from {source} to {target} could be found, directly or through English. If HF_ENDPOINT "
+            "or HF_HUB_OFFLINE is set, the hub itself may have one. Or name a model with -m.",
+            f"找不到从 {source} 到 {target} 的 OPUS-MT 模型，经英语中转也不行。"
+            "如果设置了 HF_ENDPOINT 或 HF_HUB_OFFLINE，官方站点上也许有。也可以用 -m 指定一个模型。",
+        )
+    return route
+
+
+def _codes(source: str | None, target: str) -> tuple[str, str]:
+    if not source:
+        raise InputError(
+            "To choose a published model, name both languages, as in --from de --to en.",
+            "要选择已发布的模型，请把两种语言都写明，例如 --from de --to en。",
+        )
+    source_code = _code(source, "--from")
+    target_code = _code(target, "--to")
+    if source_code == target_code:
+        raise InputError(
+            f"The source and the target are both {source_code}. Name two languages, with --from and --to.",
+            f"源语言和目标语言都是 {source_code}。请用 --from 和 --to 给出两种不同的语言。",
+        )
+    return source_code, target_code
+
+
+def _code(language: str, flag: str) -> str:
+    if not (code := language_code(language)):
+        raise InputError(
+            f"{flag} cannot be {language!r}, which names no language. Give a code such as de, or a name.",
+            f"{flag} 不能是 {language!r}，它不是一种语言。请给出 de 这样的代码，或者语言的名称。",
+        )
+    return code
+
+
+def _through_english(source: str, target: str, cached_only: bool) -> list[Leg]:
+    if PIVOT in (source, target):
+        return []
+    first = _find_leg(source, PIVOT, cached_only)
+    second = first and _find_leg(PIVOT, target, cached_only)
+    return [first, second] if first and second else []
+
+
+def _find_leg(source: str, target: str, cached_only: bool = False) -> Leg | None:
+    """Take a model that has been downloaded before, so that the hub is asked only once for a pair."""
+    names = _possible_names(source, target)
+    found = next((name for name in names if hub.find_cached(name, hub.CONFIG)), None)
+    if not found and not cached_only:
+        found = next(filter(_is_on_hub, names), None)
+    return Leg(found, source, target) if found else None
+
+
+def _possible_names(source: str, target: str) -> list[str]:
+    names = [f"{series}-{source}-{target}" for series in SERIES]
+    for family, members in FAMILIES.items():
+        if target == PIVOT and source in members.split():
+            names.append(f"opus-mt-{family}-{PIVOT}")
+        if source == PIVOT and target in members.split():
+            names.append(f"opus-mt-{PIVOT}-{family}")
+    return [f"Helsinki-NLP/{name}" for name in names]
+
+
+def _is_on_hub(name: str) -> bool:
+    try:
+        return bool(hub.fetch(name, hub.CONFIG))
+    except hub.NoSuchModelError:
+        return False
