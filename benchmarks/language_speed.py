@@ -14,7 +14,7 @@ import numpy as np
 from sides import products, vendor_check_lifted, ways_to_run_pytorch
 from speed import Contestants, race, ratio
 
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.models.gpt import GPT, Shape
 from whygrad.tasks.language.defaults import choose_shape
 from whygrad.tasks.language.model import ROWS, LanguageModel
@@ -23,7 +23,7 @@ from whygrad.training.threads import core_count, threads
 
 # The shape, the window, the tokens in a batch, and the dropout.
 JOBS = {
-    "default": (choose_shape(Settings(preset="llama"), Own(), 69, 10**6), 256, 4096, 0.1),
+    "default": (choose_shape(Settings(preset="llama"), UserOps(), 69, 10**6), 256, 4096, 0.1),
     "gpt2": (Shape(50257, 1024, 768, 3072, 12, 12), 256, 1024, 0.0),
 }
 PROMPT, WRITTEN = "Once upon a time, in a small village by the sea,", 40

@@ -27,12 +27,16 @@ class Attention(nn.Module):
     def __init__(self, shape: Architecture, cross: bool = False) -> None:
         super().__init__()
         self.heads = shape.heads
-        self.own = nn.Linear(shape.width, (1 if cross else 3) * shape.width)
+        self.user_ops = nn.Linear(shape.width, (1 if cross else 3) * shape.width)
         self.other = nn.Linear(shape.width, 2 * shape.width) if cross else None
         self.output = nn.Linear(shape.width, shape.width)
 
     def forward(self, x: Tensor, mask: Tensor | None = None, memory: Tensor | None = None) -> Tensor:
-        parts = (self.own(x), *self.other(memory).chunk(2, -1)) if self.other else self.own(x).chunk(3, -1)
+        parts = (
+            (self.user_ops(x), *self.other(memory).chunk(2, -1))
+            if self.other
+            else self.user_ops(x).chunk(3, -1)
+        )
         q, k, v = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
         mixed = functional.scaled_dot_product_attention(q, k, v, attn_mask=mask, is_causal=mask is None)
         return self.output(mixed.transpose(1, 2).flatten(2))

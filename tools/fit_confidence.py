@@ -17,7 +17,7 @@ from whygrad.localize.pipeline import GIVEN, Search
 from whygrad.localize.quality_estimation import USUAL_WEIGHTS, fit_logistic
 from whygrad.tasks.translation import storage
 from whygrad.tasks.translation.evaluate import read_test_corpus, with_references
-from whygrad.tasks.translation.storage import Usage
+from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.tasks.translation.translator import BEAM
 
 TRUSTED_SHARE = 0.45
@@ -45,7 +45,7 @@ def measure(translator: Translator, corpus: str, every: int = 1) -> tuple[np.nda
     return np.array(signs), np.array(scores)
 
 
-def fit_usage(translator: Translator, hard: str, easy: str) -> Usage:
+def fit_usage(translator: Translator, hard: str, easy: str) -> TranslatorConfig:
     hard_signs, hard_scores = measure(translator, hard)
     easy_signs, easy_scores = measure(translator, easy, EVERY_EASY)
     signs = np.concatenate([hard_signs, easy_signs])

@@ -12,12 +12,12 @@ from statistics import geometric_mean
 from whygrad import Translator
 from whygrad.tasks.translation import storage
 from whygrad.tasks.translation.evaluate import evaluate, read_test_corpus, with_references
-from whygrad.tasks.translation.storage import Usage
+from whygrad.tasks.translation.storage import TranslatorConfig
 
 PENALTIES = (0.2, 0.6, 1.0, 1.5)
 
 
-def fit_usage(translator: Translator, corpora: list[str]) -> Usage:
+def fit_usage(translator: Translator, corpora: list[str]) -> TranslatorConfig:
     exams = [with_references(read_test_corpus(translator, [corpus])) for corpus in corpora]
     mean_bleu = {}
     for penalty in PENALTIES:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from whygrad.backends import open_device, require_host
-from whygrad.backends.user_ops import Own, Source
+from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.core.language import Language, Text, choose_language
 from whygrad.core.notices import say
 from whygrad.core.parameters import Parameters
@@ -55,7 +55,7 @@ def explain(
     lr: float | None = None,
     max_length: int | None = None,
     lang: str | None = None,
-    ops: Source | Own = None,
+    ops: OpsSource | UserOps = None,
     device: str = "cpu",
 ) -> Explanation:
     """Follow one row, sentence or text through a model; and with its `target`, follow the gradient back.
@@ -67,7 +67,7 @@ def explain(
     require_host(device, "Explanations are made")
     if is_bare(model):
         title = Text(f"A batch through {type(model).__name__}", f"一批数据经过 {type(model).__name__}")
-        return Explanation(title, trace(model, input, Own.of(ops).within(Ops())), cells, language)
+        return Explanation(title, trace(model, input, UserOps.of(ops).within(Ops())), cells, language)
     model = open_any(model, ops, device)
     if isinstance(model, Predictor):
         if max_length is not None:
@@ -113,7 +113,7 @@ def why(
     fix: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     lang: str | None = None,
-    ops: Source | Own = None,
+    ops: OpsSource | UserOps = None,
     device: str = "cpu",
 ) -> Why:
     """Where an answer went wrong, and which inputs, parts of the model and training examples made it so.
@@ -143,7 +143,7 @@ def why(
         opened, sentence = _at_last_leg(opened, input)
         case = SentenceCase(opened, sentence, target, token)
     named = os.fspath(model) if isinstance(model, str | os.PathLike) else "MODEL"
-    naming = [*getattr(opened, "naming", ["-m", named] * (model is not None)), *Own.of(ops).flags()]
+    naming = [*getattr(opened, "naming", ["-m", named] * (model is not None)), *UserOps.of(ops).flags()]
     with store.claim(folder, overwrite, flag="--fix") if folder else nullcontext():
         if folder:
             store.check_kind(folder, _kind(opened))
@@ -151,7 +151,7 @@ def why(
 
 
 @in_python
-def learning_curve(model: Any, *, lang: str | None = None, ops: Source = None) -> Report:
+def learning_curve(model: Any, *, lang: str | None = None, ops: OpsSource = None) -> Report:
     """How the loss fell in training. Print it, `save` it as a web page, or let Jupyter draw it."""
     curves = open_any(model, ops, "reference").curves()
     if not any(points for _, points in curves.lines):
@@ -184,7 +184,7 @@ def diagnose(
     lr: float = 0.01,
     epochs: int = 10_000,
     lang: str | None = None,
-    ops: Source = None,
+    ops: OpsSource = None,
     device: str = "cpu",
 ) -> Diagnosis:
     """Whether a model learned what its data allows, and if not, why.
@@ -196,7 +196,7 @@ def diagnose(
     if is_bare(model):
         if data is None:
             raise InputError("Give a batch too, to check this model's derivatives on.")
-        found = check_gradient(model, data, Own.of(ops).within(Ops()), lang=language)
+        found = check_gradient(model, data, UserOps.of(ops).within(Ops()), lang=language)
         en, zh = found.verdict
         more = Text(
             " Only derivatives can be examined in a model that you trained yourself. For the rest, use `fit`.",
@@ -218,7 +218,7 @@ def consult(
     data: Any,
     language: Language,
     spare: str,
-    ops: Source | Own,
+    ops: OpsSource | UserOps,
     device: str,
     fix: Path | None = None,
     watcher: Watcher | None = None,
@@ -287,27 +287,27 @@ def _refuse_fix(fix: Path | None) -> None:
 
 
 def open_any(
-    model: Any, ops: Source | Own = None, device: str = "cpu"
+    model: Any, ops: OpsSource | UserOps = None, device: str = "cpu"
 ) -> "Predictor | Translator | LanguageModel":
     """From a folder or a name, from a network that was built elsewhere, or as it is."""
-    own = Own.of(ops)
+    user_ops = UserOps.of(ops)
     if isinstance(model, Predictor):
-        return replace(model, own=model.own + own) if ops else model
+        return replace(model, user_ops=model.user_ops + user_ops) if ops else model
     if model is None or isinstance(model, str | os.PathLike):
         if model and (kind := kind_of(model)) != "translator":
             if kind == "mlp":
-                return Predictor.load(Path(model).expanduser(), ops=own)
+                return Predictor.load(Path(model).expanduser(), ops=user_ops)
             from whygrad.tasks.language.model import LanguageModel
 
-            return LanguageModel.load(model, device=device, ops=own)
+            return LanguageModel.load(model, device=device, ops=user_ops)
         from whygrad.tasks.translation.translator import Translator
 
-        return Translator.load(model, device=device, ops=own)
+        return Translator.load(model, device=device, ops=user_ops)
     if not hasattr(model, "source_tokenizer") and not is_language_model(model):
-        return replace(Predictor.from_network(model), own=own)
+        return replace(Predictor.from_network(model), user_ops=user_ops)
     if ops:
         model = copy.copy(model)
-        model.device = open_device(model.device.name.partition(":")[0], ops=model.device.own + own)
+        model.device = open_device(model.device.name.partition(":")[0], ops=model.device.user_ops + user_ops)
     return model
 
 

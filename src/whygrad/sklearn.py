@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from whygrad.backends.user_ops import Source
+from whygrad.backends.user_ops import OpsSource
 from whygrad.data.tables.table import table_of
 from whygrad.errors import InputError
 from whygrad.tasks.tables.fit import fit
@@ -44,7 +44,7 @@ class _MLP(BaseEstimator):
         scale: bool = True,
         seed: int = 0,
         model_class: str | type | None = None,
-        ops: Source = None,
+        ops: OpsSource = None,
         device: str = "cpu",
         threads: int = 1,
     ) -> None:

@@ -16,7 +16,7 @@ from miniatures import loss_and_gradients, miniature, random_batch
 import whygrad as package
 from whygrad.backends import open_device
 from whygrad.backends.cpu import CpuKernels
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.insight.own_code import check_own_code
 from whygrad.ops import BUILT_IN, WITH_BACKWARD, Ops
@@ -186,7 +186,7 @@ def test_any_operation_of_a_transformer_can_be_replaced_among_the_kernels(name):
     assert calls
     assert loss == pytest.approx(wanted_loss, rel=1e-5)
     np.testing.assert_allclose(gradients, wanted, atol=1e-5)
-    examined = check_own_code(model, batch, Own.of(copy_of(name, [])))
+    examined = check_own_code(model, batch, UserOps.of(copy_of(name, [])))
     assert (examined.fault, examined.differences, examined.checked) == (None, {}, [name])
 
 
@@ -220,7 +220,9 @@ def test_the_textbooks_softmax_is_never_handed_a_row_that_is_masked_whole():
         return y, lambda dy: y * (dy - (dy * y).sum(axis=-1, keepdims=True))
 
     model, batch = miniature("tiny"), random_batch(0)
-    theirs, ours = (loss_and_gradients(model, batch, Own.of(ops).within(Ops()))[1] for ops in (softmax, None))
+    theirs, ours = (
+        loss_and_gradients(model, batch, UserOps.of(ops).within(Ops()))[1] for ops in (softmax, None)
+    )
     np.testing.assert_allclose(theirs, ours, atol=1e-12)
 
 

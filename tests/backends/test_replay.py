@@ -13,7 +13,7 @@ from whygrad.backends.cpu import packed, replay
 from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.decoding.search import sample
 from whygrad.tasks.translation.decoding import Decoder
-from whygrad.tasks.translation.storage import Usage
+from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.text.tokenizers import SPECIALS, Characters
 
 
@@ -77,7 +77,14 @@ def test_writing_gives_the_references_scores_and_leaves_no_thread_spinning(
 def test_a_search_gives_each_token_the_references_probability(replayed, name, int8, limit):
     tokens = Characters([*SPECIALS, *"abcdefghijklm"][: miniatures.VOCABULARY])
     fast, reference = (
-        Decoder(miniatures.miniature(name, np.float32), tokens, tokens, Usage(), device=device, threads=1)
+        Decoder(
+            miniatures.miniature(name, np.float32),
+            tokens,
+            tokens,
+            TranslatorConfig(),
+            device=device,
+            threads=1,
+        )
         for device in (open_device("cpu", int8=int8), open_device("reference"))
     )
     sources = miniatures.random_pairs(0, count=40)[0]  # With the beam, more rows than are replayed at once.

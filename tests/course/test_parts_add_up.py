@@ -12,7 +12,7 @@ from corpus_files import tsv
 from solved_course import solve
 
 import whygrad as package
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.course import data
 from whygrad.course.notebooks import LESSONS
 from whygrad.course.operations import MILESTONES, OPERATIONS
@@ -90,8 +90,8 @@ def test_the_doctor_takes_any_random_mask_for_a_right_dropout(folder):
     model.parameters.initialise(0)
     for scale, differs in (" / (1 - noise.rate)", False), (" * 1.0", True):
         Path("my_ops.py").write_text(solve().replace(" / (1 - noise.rate)", scale), "utf-8")
-        own = Own.of({"dropout": Own.of("my_ops.py").operations["dropout"]})
-        assert ("dropout" in check_own_code(model, batch, own).differences) == differs
+        user_ops = UserOps.of({"dropout": UserOps.of("my_ops.py").operations["dropout"]})
+        assert ("dropout" in check_own_code(model, batch, user_ops).differences) == differs
 
 
 @pytest.mark.skipif(not os.environ.get("CI"), reason="downloads GPT-2; set CI=1")

@@ -13,7 +13,7 @@ from babel.numbers import format_currency, format_decimal
 from corpus_files import quoted, workbook
 
 from whygrad import InputError, Predictor, diagnose, fit
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.data.tables.reading import Reader
 from whygrad.data.tables.table import read_table
 from whygrad.tasks.tables.dataset import prepare
@@ -171,7 +171,7 @@ def test_a_sheet_is_named_chosen_and_remembered(whygrad, save, tmp_path):
 
 
 def test_an_upload_offers_its_sheets_and_says_its_guesses():
-    playground = Playground(Shelves(), None, Own(), "cpu")
+    playground = Playground(Shelves(), None, UserOps(), "cpu")
     data = playground.upload("shops.xlsx", BOOK, "")["data"]
     chosen = Setup(data=data, settings={"sheet": "Shops"})
     offered = playground.columns(chosen)

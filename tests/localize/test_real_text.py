@@ -21,7 +21,7 @@ from whygrad.localize.passages import Code
 from whygrad.localize.quality_estimation import Signs, calibrated
 from whygrad.localize.survey import surveyed
 from whygrad.tasks.translation.batches import Tokenized, Version
-from whygrad.tasks.translation.storage import Usage
+from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.text.tokenizers import Words
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model found no end")
@@ -277,12 +277,12 @@ def test_evaluate_counts_overlap_and_items(whygrad, phrasebook_model, save):
     ],
 )
 def test_a_corpus_that_is_no_prose_is_left_alone(pairs):
-    assert surveyed(Usage(), pairs).carries == ()
+    assert surveyed(TranslatorConfig(), pairs).carries == ()
 
 
 def test_a_corpus_that_changes_its_numbers_does_not_carry_them():
     carries = surveyed(
-        Usage(), [(f"it is {n} inches", f"it is {n * 25} mm") for n in range(200, 300)]
+        TranslatorConfig(), [(f"it is {n} inches", f"it is {n * 25} mm") for n in range(200, 300)]
     ).carries
     assert ("number" in carries, "placeholder" in carries) == (False, True)
 
@@ -345,7 +345,7 @@ def taught(tmp_path_factory):
 
 def test_a_new_model_learns_slots_and_carries_what_it_never_saw(taught):
     assert {"name", "number"} <= set(taught.usage.slots)
-    assert taught.usage.calibration != Usage().calibration
+    assert taught.usage.calibration != TranslatorConfig().calibration
     found = taught.assess(
         ["Open page %(title)s", "Print page 1,234,567", "_Delete page https://example.com/a"]
     )

@@ -4,28 +4,28 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from whygrad.backends.devices import Device
-from whygrad.backends.user_ops import Own, Source
+from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.errors import InputError
 from whygrad.ops import Ops
 
 
 def open_device(
-    name: str = "cpu", threads: int | None = None, ops: Source | Own = None, int8: bool = False
+    name: str = "cpu", threads: int | None = None, ops: OpsSource | UserOps = None, int8: bool = False
 ) -> Device:
     """`ops` are the user's own, which take the place of any of ours."""
     if int8 and name != "cpu":
         raise InputError(f"--int8 is for --device cpu, and not {name}. Leave one of them out.")
-    own, device = Own.of(ops), _plain_device(name, threads, int8)
+    user_ops, device = UserOps.of(ops), _plain_device(name, threads, int8)
     if int8 and (
         replaced := sorted(
-            own.operations.keys() & {"linear", "dense", "relu", "best_tokens", "target_scores"}
+            user_ops.operations.keys() & {"linear", "dense", "relu", "best_tokens", "target_scores"}
         )
     ):
         raise InputError(
             f"--int8 has its own dense layers, which would not call your {replaced[0]}. Leave it out."
         )
-    rough_ops = device.rough_ops and own.within(device.rough_ops)
-    return replace(device, ops=own.within(device.ops), rough_ops=rough_ops, own=own)
+    rough_ops = device.rough_ops and user_ops.within(device.rough_ops)
+    return replace(device, ops=user_ops.within(device.ops), rough_ops=rough_ops, user_ops=user_ops)
 
 
 def require_host(name: str, what: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.core.arrays import Array, to_numpy
 from whygrad.core.operation import Operations
 from whygrad.core.parameters import Parameters
@@ -32,7 +32,7 @@ class Device:
     threaded: bool = True  # a share of the work for each core; otherwise the library spreads each operation
     cells: int = 1 << 18  # rows × width that one pass may hold
     rough_ops: Operations | None = None  # faster, and exact enough for training, but not for translating
-    own: Own = field(default_factory=Own)  # the user's operations, which are among `ops`
+    user_ops: UserOps = field(default_factory=UserOps)  # the user's operations, which are among `ops`
 
     def training_ops(self, float32: bool = False) -> Operations:
         return self.ops if float32 else self.rough_ops or self.ops

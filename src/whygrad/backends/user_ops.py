@@ -34,7 +34,7 @@ from whygrad.errors import InputError
 from whygrad.ops import BUILT_IN, WITH_BACKWARD, Ops
 
 # A file, a module, a function or class, several of those, or functions by the names that they are to have.
-Source = str | os.PathLike[str] | ModuleType | Operation | Iterable[Any] | Mapping[str, Any] | None
+OpsSource = str | os.PathLike[str] | ModuleType | Operation | Iterable[Any] | Mapping[str, Any] | None
 # Users' files may have had these names before we did. With other arguments than ours, they replace nothing.
 NEWER = (
     "rms_norm",
@@ -53,15 +53,15 @@ MODULE = "whygrad_ops"  # the name under which a user's file runs
 
 
 @dataclass(frozen=True)
-class Own:
+class UserOps:
     operations: dict[str, Operation] = field(default_factory=dict)
     classes: dict[str, type] = field(default_factory=dict)
     file: str | None = None
 
     @classmethod
-    def of(cls, source: "Source | Own") -> "Own":
-        if isinstance(source, Own) or source is None:
-            return source or Own()
+    def of(cls, source: "Source | Own") -> "UserOps":
+        if isinstance(source, UserOps) or source is None:
+            return source or UserOps()
         if isinstance(source, str | os.PathLike):
             return replace(cls.of(run_file(Path(source).expanduser())), file=os.fspath(source))
         if isinstance(source, ModuleType):
@@ -77,7 +77,7 @@ class Own:
         elif isinstance(source, Mapping) and all(map(callable, source.values())):
             named = dict(source)
         elif isinstance(source, list | tuple | set):
-            return sum(map(cls.of, source), Own())
+            return sum(map(cls.of, source), UserOps())
         else:
             raise InputError("Give `ops` a Python file, a module, a function, or a list of them.")
         classes = {name: thing for name, thing in named.items() if inspect.isclass(thing)}
@@ -86,16 +86,18 @@ class Own:
             _check_signature(name, operation)
         return cls(operations, classes)
 
-    def __add__(self, other: "Own") -> "Own":
-        return Own(self.operations | other.operations, self.classes | other.classes, self.file or other.file)
+    def __add__(self, other: "UserOps") -> "UserOps":
+        return UserOps(
+            self.operations | other.operations, self.classes | other.classes, self.file or other.file
+        )
 
-    def naming(self, settings: Mapping[str, Any], *keys: str) -> tuple["Own", dict[str, Any]]:
+    def naming(self, settings: Mapping[str, Any], *keys: str) -> tuple["UserOps", dict[str, Any]]:
         """From Python, these settings may be the function or class itself. It joins us, and leaves its name."""
         things = {key: settings[key] for key in keys if callable(settings.get(key))}
-        own = self + Own.of([thing for thing in things.values() if thing not in BUILT_IN.values()])
-        return own, {**settings, **{key: name_of(thing) for key, thing in things.items()}}
+        user_ops = self + UserOps.of([thing for thing in things.values() if thing not in BUILT_IN.values()])
+        return user_ops, {**settings, **{key: name_of(thing) for key, thing in things.items()}}
 
-    def without(self, names: Iterable[str]) -> "Own":
+    def without(self, names: Iterable[str]) -> "UserOps":
         return replace(self, operations={n: f for n, f in self.operations.items() if n not in set(names)})
 
     def flags(self) -> list[str]:
@@ -145,39 +147,39 @@ def used_in(*sets: Operations) -> list[str]:
     return sorted({name for ops in sets for name in getattr(ops, "used", ())})
 
 
-def activations(own: Own) -> list[str]:
+def activations(user_ops: UserOps) -> list[str]:
     """Every operation of one argument can be an activation."""
-    names = [name for name, f in (WITH_BACKWARD | own.operations).items() if takes(f, 1)]
+    names = [name for name, f in (WITH_BACKWARD | user_ops.operations).items() if takes(f, 1)]
     return [*(name.lower().replace("_", "-") for name in names), "linear"]
 
 
-def check_known(names: Iterable[str], own: Own) -> None:
+def check_known(names: Iterable[str], user_ops: UserOps) -> None:
     """Of the operations that a stored model calls by name."""
-    known = {name.lower() for name in WITH_BACKWARD | own.operations}
+    known = {name.lower() for name in WITH_BACKWARD | user_ops.operations}
     if odd := [name for name in names if str(name).replace("-", "_") not in known]:
         raise ValueError(f"it names an unknown operation, {odd[0]!r}")
 
 
-def check_activation(name: str, own: Own, flag: str) -> None:
-    if name not in activations(own):
-        elsewhere = "" if own.operations else ", or name a file of your own with --ops"
+def check_activation(name: str, user_ops: UserOps, flag: str) -> None:
+    if name not in activations(user_ops):
+        elsewhere = "" if user_ops.operations else ", or name a file of your own with --ops"
         raise InputError(
             f"{flag} cannot be {name!r}. Choose from {', '.join(activations(own))}{elsewhere}.",
             f"{flag} 不能是 {name!r}。可选的有：{'、'.join(activations(own))}。",
         )
     if name != "linear":
-        _check_keeps_shape(name.replace("-", "_"), own)
+        _check_keeps_shape(name.replace("-", "_"), user_ops)
 
 
-def norm_parameters(name: str, own: Own) -> int:
+def norm_parameters(name: str, user_ops: UserOps) -> int:
     """How many parameters a norm takes after its input."""
-    norms = {n.lower(): f for n, f in ({n: BUILT_IN[n] for n in NORMS} | own.operations).items()}
+    norms = {n.lower(): f for n, f in ({n: BUILT_IN[n] for n in NORMS} | user_ops.operations).items()}
     if name not in norms or not 0 <= (count := len(argument_names(norms[name], required=True)) - 1) <= 2:
         raise InputError(
             f"--norm cannot be {name!r}. Give {' or '.join(NORMS)}, or an operation from --ops that takes "
             "(x, gain, bias), (x, gain) or (x)."
         )
-    _check_keeps_shape(name, own, *np.ones((count, 4)))
+    _check_keeps_shape(name, user_ops, *np.ones((count, 4)))
     return count
 
 
@@ -244,8 +246,8 @@ def check_replaces(name: str, operation: Operation, optional: int = 0) -> None:
         )
 
 
-def _check_keeps_shape(name: str, own: Own, *parameters: np.ndarray) -> None:
-    operation, x = getattr(own.within(Ops()), name), np.linspace(0.1, 1, 12).reshape(3, 4)
+def _check_keeps_shape(name: str, user_ops: UserOps, *parameters: np.ndarray) -> None:
+    operation, x = getattr(user_ops.within(Ops()), name), np.linspace(0.1, 1, 12).reshape(3, 4)
     if (shape := operation(x, *parameters)[0].shape) != x.shape:
         raise InputError(
             f"{place_of(operation)}: {name} must keep its input's shape, but [3, 4] became {list(shape)}.",
@@ -253,7 +255,7 @@ def _check_keeps_shape(name: str, own: Own, *parameters: np.ndarray) -> None:
         )
 
 
-def _method(name: str, operation: Operation, own: Own) -> Operation:
+def _method(name: str, operation: Operation, user_ops: UserOps) -> Operation:
     """The operation as a back end's method. Whatever NumPy code makes is put in the form that kernels need,
     and a wrong shape is refused, since a kernel would read past its end."""
     has_links, is_checked = is_chain(operation), not replaces(name, operation)
@@ -261,11 +263,11 @@ def _method(name: str, operation: Operation, own: Own) -> Operation:
     @wraps(operation)
     def method(ops: Operations, *given: Any) -> Any:
         nonlocal is_checked
-        if own.operations.get(name) is operation:
+        if user_ops.operations.get(name) is operation:
             ops.used.add(name)
         arguments = [ops.to_host(argument) for argument in given]
         is_moved = any(a is not b for a, b in zip(arguments, given, strict=True))
-        links = [own.within(Ops()) if is_moved and has_links else ops] * has_links
+        links = [user_ops.within(Ops()) if is_moved and has_links else ops] * has_links
         made = operation(*links, *arguments)
         if is_moved and has_links:
             ops.used.update(used_in(*links))

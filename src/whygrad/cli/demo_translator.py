@@ -4,7 +4,7 @@ from pathlib import Path
 
 from typer import Exit
 
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.cli.output import quoted
 from whygrad.core.language import Language, Text
 from whygrad.errors import plain
@@ -19,7 +19,7 @@ SETTINGS = Settings(width=64, ffn=128, layers=2, steps=500, batch_tokens=500, lr
 TESTED, SHOWN = 500, 6
 
 
-def show_translator(folder: Path, is_kept: bool, language: Language, own: Own, device: str) -> None:
+def show_translator(folder: Path, is_kept: bool, language: Language, user_ops: UserOps, device: str) -> None:
     def show(en: str, zh: str) -> None:
         print(plain(f"\n{Text(en, zh).to(language)}"), flush=True)
 
@@ -32,13 +32,15 @@ def show_translator(folder: Path, is_kept: bool, language: Language, own: Own, d
     print(plain(f"$ {command_line('train', 'phrasebook', *SETTINGS.flags(), '-o', shown)}\n"), flush=True)
     with Display(samples=False) as display:
         outcome = train_translator(
-            "phrasebook", folder, SETTINGS, device=device, ops=own, overwrite=True, watcher=display
+            "phrasebook", folder, SETTINGS, device=device, ops=user_ops, overwrite=True, watcher=display
         )
     if outcome.signal:
         raise Exit(128 + outcome.signal)
 
     pairs = unseen_pairs(TESTED)
-    translations = Translator.load(folder, device=device, ops=own).translate([source for source, _ in pairs])
+    translations = Translator.load(folder, device=device, ops=user_ops).translate(
+        [source for source, _ in pairs]
+    )
     show("Sentences that it never saw:", "它从没见过的句子：")
     for (source, target), translation in zip(pairs[:SHOWN], translations, strict=False):
         print(f"  {source}\n    {translation}" + f"  ✗ {target}" * (translation != target))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.core.language import Language, Text
 from whygrad.data.tables.table import read_table
 from whygrad.errors import plain
@@ -27,7 +27,7 @@ FIRST_TRY = Settings(
 )
 
 
-def show_xor(folder: Path, shown: Path, language: Language, own: Own, device: str) -> None:
+def show_xor(folder: Path, shown: Path, language: Language, user_ops: UserOps, device: str) -> None:
     """Leaves the two models in `folder`, as "xor" and "xor-mended". The commands call it `shown`."""
     failed, mended = shown / "xor", shown / "xor-mended"
 
@@ -40,7 +40,7 @@ def show_xor(folder: Path, shown: Path, language: Language, own: Own, device: st
     )
     show(teach, "fit", "xor", *FIRST_TRY.flags(), "-o", failed)
     dataset = prepare(read_table("xor"), FIRST_TRY)
-    patient = TablePatient(Fitting(dataset, FIRST_TRY, own, device).finish(), dataset, device=device)
+    patient = TablePatient(Fitting(dataset, FIRST_TRY, user_ops, device).finish(), dataset, device=device)
     patient.save(folder / failed.name)
     show(
         Text("Ask the doctor, and let it mend the run.", "请 doctor 诊断，并让它修复。"),

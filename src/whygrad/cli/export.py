@@ -23,11 +23,11 @@ def command(
     ops: options.OpsFile = None,
 ) -> None:
     """Save a translator for CTranslate2, with its tokenizers."""
-    from whygrad.backends.user_ops import Own
+    from whygrad.backends.user_ops import UserOps
     from whygrad.tasks.translation.export import export_ctranslate2
     from whygrad.tasks.translation.models import open_single
 
     if form.lower() != "ctranslate2":
         raise InputError(f"--format must be ctranslate2, not {form!r}.")
-    export_ctranslate2(open_single(model, Own.of(ops), source, target), output, int8, overwrite)
+    export_ctranslate2(open_single(model, UserOps.of(ops), source, target), output, int8, overwrite)
     say(f"Saved in {output}. {Path(output, 'README.md')} shows how to use it.")

@@ -57,7 +57,7 @@ def command(
 ) -> None:
     """Train an MLP, or a model of your own, on a gate, a shape, or a CSV or Excel table."""
     flags: dict[str, Any] = locals() | {"shuffle": not no_shuffle, "scale": not no_scale}
-    from whygrad.backends.user_ops import Own
+    from whygrad.backends.user_ops import UserOps
     from whygrad.tasks.tables.doctor.measurements import Measurements
     from whygrad.tasks.tables.fit import fit_into
     from whygrad.tasks.tables.settings import Settings
@@ -66,7 +66,7 @@ def command(
     settings = Settings(**{name: flags[name] for name in Settings.model_fields})
     with Display(steps="epoch", rows="rows") as display:
         outcome, predictor, dataset = fit_into(
-            output, data, settings, Own.of(ops), device, threads, resume, overwrite, display
+            output, data, settings, UserOps.of(ops), device, threads, resume, overwrite, display
         )
     measured, result = Measurements(predictor, dataset, device=device), predictor.result
     if json:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.core.language import Language, Text
 from whygrad.core.run import Batch, Model
 from whygrad.errors import Note
@@ -47,7 +47,7 @@ class Patient(ABC):
     """A trained model with its data. Each task has its own kind."""
 
     settings: Any  # as the user gave them
-    own: Own
+    user_ops: UserOps
     most_trials = 100  # findings that are tried unasked
     most_remedies = 8
 
@@ -123,8 +123,10 @@ class Patient(ABC):
     def of_settings(self, remedy: Remedy) -> dict[str, Any]:
         return {name: value for name, value in remedy.items() if name in type(self.settings).model_fields}
 
-    def changed(self, remedy: Remedy) -> tuple[Any, Own]:
-        return self.settings.changed(**self.of_settings(remedy)), self.own.without(remedy.get("without", ()))
+    def changed(self, remedy: Remedy) -> tuple[Any, UserOps]:
+        return self.settings.changed(**self.of_settings(remedy)), self.user_ops.without(
+            remedy.get("without", ())
+        )
 
     def is_change(self, remedy: Remedy) -> bool:
         return remedy != self.of_settings(remedy) or self.changed(remedy)[0] != self.settings
@@ -132,7 +134,9 @@ class Patient(ABC):
     @cached_property
     def own_code(self) -> OwnCode:
         return (
-            check_own_code(*self.sample(), self.own) if self.own.operations or self.own.classes else OwnCode()
+            check_own_code(*self.sample(), self.user_ops)
+            if self.user_ops.operations or self.user_ops.classes
+            else OwnCode()
         )
 
 
@@ -214,7 +218,7 @@ def treat(
 
 
 def _next_remedy(history: list[Patient], folder: str) -> tuple[str, Remedy] | None:
-    patient, seen = history[-1], [(past.settings, past.own) for past in history]
+    patient, seen = history[-1], [(past.settings, past.user_ops) for past in history]
 
     def is_new(remedy: Remedy) -> bool:
         return patient.changed(remedy) not in seen or remedy != patient.of_settings(remedy)

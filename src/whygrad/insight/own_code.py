@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from whygrad.backends.user_ops import Own, replaces
+from whygrad.backends.user_ops import UserOps, replaces
 from whygrad.core.arrays import to_numpy
 from whygrad.core.language import Text
 from whygrad.core.operation import place_of
@@ -35,9 +35,9 @@ class OwnCode:
 
 
 @np.errstate(all="ignore")
-def check_own_code(trained: Model, batch: Batch, own: Own) -> OwnCode:
+def check_own_code(trained: Model, batch: Batch, user_ops: UserOps) -> OwnCode:
     """At new weights, and then at the trained ones: those may be dead, or so wild that they have no slope."""
-    ops, found, new = own.within(Ops()), OwnCode(), copy.deepcopy(trained)
+    ops, found, new = user_ops.within(Ops()), OwnCode(), copy.deepcopy(trained)
     new.parameters.initialise(0, np.float64)
     new.parameters.flat += np.random.default_rng(0).normal(0, 0.02, new.parameters.size)
     is_tame = np.abs(to_numpy(trained.parameters.flat)).max() < 1e3
@@ -48,8 +48,8 @@ def check_own_code(trained: Model, batch: Batch, own: Own) -> OwnCode:
                 return OwnCode((Text(f"your {where}", f"你的 {where}"), checked.mismatch, call.name))
             found.checked += [call.name] * (call.name not in found.checked)
             if (
-                call.name in own.operations
-                and replaces(call.name, own.operations[call.name])
+                call.name in user_ops.operations
+                and replaces(call.name, user_ops.operations[call.name])
                 and (difference := _difference(call))
             ):
                 found.differences.setdefault(call.name, difference)

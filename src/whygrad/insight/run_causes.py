@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from whygrad.backends.devices import Device
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.core.language import Language, Text
 from whygrad.core.run import Batch, Model, Run
 from whygrad.insight.check import judge
@@ -102,9 +102,9 @@ def _course(patient: RunFacts) -> Text:
 
 def without_mask(device: Device) -> Device:
     """On which every token sees its whole sentence."""
-    own, peeking = device.ops, copy.copy(device.ops)
+    user_ops, peeking = device.ops, copy.copy(device.ops)
     for name in "attend", "attend_in_groups":
-        vars(peeking)[name] = lambda *arguments, name=name: getattr(own, name)(*arguments[:-1], False)
+        vars(peeking)[name] = lambda *arguments, name=name: getattr(user_ops, name)(*arguments[:-1], False)
     return replace(device, ops=peeking)
 
 
@@ -112,7 +112,7 @@ def is_cheap(patient: Any, remedy: Remedy, flops_per_token: float, device: Devic
     """Whether a remedy is tried unasked."""
     settings, plan = patient.changed(remedy)[0], patient.run["plan"]
     steps = settings.steps or (0 if settings.minutes else plan["budget"]["steps"] or 0)
-    slowness = 5 if device.own.operations or device.name == "reference" else 1
+    slowness = 5 if device.user_ops.operations or device.name == "reference" else 1
     return (
         0
         < steps * plan["batch_tokens"] * flops_per_token * slowness
@@ -130,14 +130,14 @@ def verdict_on(healthy: bool, state: Text, more: Text, failure: Text | None = No
 
 
 def examine_numbers(
-    model: Model, batch: Batch, own: Own, language: Language, more: Text, data: Text
+    model: Model, batch: Batch, user_ops: UserOps, language: Language, more: Text, data: Text
 ) -> Diagnosis:
     """A published model comes without its `data`. Only its numbers, and a user's operations, can be examined."""
-    code = check_own_code(model, batch, own) if own.operations else OwnCode()
+    code = check_own_code(model, batch, user_ops) if user_ops.operations else OwnCode()
     if code.fault:
         return judge(iter([(code.fault[0], Checked(code.fault[1]))]), language)
     with np.errstate(all="ignore"):
-        if not np.isfinite(model.loss(batch, Run(own.within(Ops())))[0]):
+        if not np.isfinite(model.loss(batch, Run(user_ops.within(Ops())))[0]):
             return Diagnosis(
                 False,
                 Text("This model's numbers are not finite.", "这个模型的数值不是有限的数。"),

@@ -9,7 +9,7 @@ from typing import Any
 
 from whygrad.errors import InputError
 from whygrad.localize.protected import Found, Item, is_edge
-from whygrad.tasks.translation.storage import Usage
+from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.text.folding import fold
 from whygrad.text.spelling import narrowed
 
@@ -34,7 +34,7 @@ class Memory:
 
 
 class Glossary:
-    def __init__(self, pairs: Iterable[tuple[str, str]] = (), usage: Usage | None = None) -> None:
+    def __init__(self, pairs: Iterable[tuple[str, str]] = (), usage: TranslatorConfig | None = None) -> None:
         """Of several translations of one term, the first wins."""
         self._terms: dict[str, dict[str, str]] = {}  # in lower case and simplified → as written → translation
         self._lengths: dict[str, set[int]] = {}  # of those that start with each character

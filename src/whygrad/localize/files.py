@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from whygrad.localize.passages import Passage, Translation
-from whygrad.tasks.translation.storage import Usage
+from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.text.languages import language_code
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ CHUNK_LINES, CHUNK_CHARACTERS = 4000, 400_000
 
 
 def translated(
-    path: Path, assess: Assess, usage: Usage, encoding: str | None, say: Callable[[str], None]
+    path: Path, assess: Assess, usage: TranslatorConfig, encoding: str | None, say: Callable[[str], None]
 ) -> Iterator[Part]:
     from whygrad.files.text import read_lines
     from whygrad.localize.documents import is_document
@@ -39,7 +39,7 @@ def translated(
         say(note)
 
 
-def other_target_asked_for(path: Path, usage: Usage, encoding: str | None) -> str | None:
+def other_target_asked_for(path: Path, usage: TranslatorConfig, encoding: str | None) -> str | None:
     """Give the target language that a document declares, if that is the one of the model's other direction."""
     from whygrad.localize.documents import is_document
 

@@ -18,7 +18,7 @@ from whygrad.localize.matching import Match, match_words
 from whygrad.localize.passages import Flag
 from whygrad.localize.placeholders import Rendering
 from whygrad.localize.protected import Finder
-from whygrad.tasks.translation.storage import Usage
+from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.text.folding import fold
 from whygrad.text.languages import guess_language
 from whygrad.text.tokenizers import Tokenizer
@@ -37,7 +37,7 @@ class Critic:
     finder: Finder
     tokens: Tokenizer
     target_pieces: Sequence[str]
-    usage: Usage
+    usage: TranslatorConfig
 
     def __call__(self, sentence: Sentence, rendering: Rendering) -> tuple[float, list[Flag]]:
         """Give the translation's confidence and its flags."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from whygrad.localize.protected import KINDS, Finder, find_word, is_script
-from whygrad.tasks.translation.storage import Usage
+from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.text.languages import guess_language, script_of_language, script_of_text
 from whygrad.text.published_tokenizers import MarianSubwords
 from whygrad.text.tokenizers import SPACE, UNSPACED, Tokenizer
@@ -15,13 +15,13 @@ SAMPLE = 3000
 _WORDY = re.compile(rf"[^\W\d_]{{2}}|[{UNSPACED}\uac00-\ud7af]")
 
 
-def finder_of(usage: Usage, tokens: Tokenizer | None = None) -> Finder:
+def finder_of(usage: TranslatorConfig, tokens: Tokenizer | None = None) -> Finder:
     if usage.carries is None and tokens:
         usage = _guessed(usage, tokens)
     return Finder(usage.carries or (), usage.scripts, usage.source_language, usage.target_language)
 
 
-def surveyed(usage: Usage, pairs: Sequence[tuple[str, str]]) -> Usage:
+def surveyed(usage: TranslatorConfig, pairs: Sequence[tuple[str, str]]) -> TranslatorConfig:
     """A kind is protected unless this corpus's targets change it, as one that spells numbers out does."""
     pairs = pairs[:: 1 + len(pairs) // SAMPLE]
     sources = [source for source, _ in pairs]
@@ -44,7 +44,7 @@ def is_word_list(texts: Sequence[str]) -> bool:
     return sum(not re.search(f"[ {UNSPACED}]", text) for text in texts) > 0.9 * len(texts)
 
 
-def _guessed(usage: Usage, tokens: Tokenizer) -> Usage:
+def _guessed(usage: TranslatorConfig, tokens: Tokenizer) -> TranslatorConfig:
     """A model of letters, digits or sounds has next to no words among its tokens."""
     pieces = (tokens.cutter if isinstance(tokens, MarianSubwords) else tokens).pieces
     words = [piece.strip(SPACE) for piece in pieces if not piece.startswith("<") and _WORDY.search(piece)]
@@ -53,7 +53,7 @@ def _guessed(usage: Usage, tokens: Tokenizer) -> Usage:
     return _for_prose(usage, words[:: 1 + len(words) // 200])
 
 
-def _for_prose(usage: Usage, texts: Sequence[str]) -> Usage:
+def _for_prose(usage: TranslatorConfig, texts: Sequence[str]) -> TranslatorConfig:
     """A script is the source's own if its language is known for it, or if many of the texts are mainly in it."""
     language = (usage.source_language or "").partition("-")[0]
     counts = Counter(filter(None, map(script_of_text, texts)))

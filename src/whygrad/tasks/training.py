@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from whygrad.backends.user_ops import Own, Source
+from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.errors import in_python, with_arguments
 from whygrad.tasks.kinds import trains_language_model
 from whygrad.training.progress import PythonDisplay, Watcher
@@ -28,7 +28,7 @@ def train(
     columns: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
-    ops: Source = None,
+    ops: OpsSource = None,
     device: str = "cpu",
     threads: int | None = None,
     resume: bool = False,
@@ -42,7 +42,7 @@ def train(
     "llama", or `init_from` such a model, a text or its files give a `LanguageModel`. The settings are the flags of
     `whygrad train`. An `activation` or a `norm` may be a function.
     """
-    own, settings = Own.of(ops).naming(settings, "activation", "norm")
+    user_ops, settings = UserOps.of(ops).naming(settings, "activation", "norm")
     reading = {"source": source, "target": target, "columns": columns, "sheet": sheet}
     start: Callable[..., Outcome]
     load: Callable[..., Any]
@@ -70,7 +70,7 @@ def train(
             place,
             device=device,
             threads=threads,
-            ops=own,
+            ops=user_ops,
             resume=resume,
             overwrite=overwrite,
             watcher=watcher,
@@ -78,4 +78,4 @@ def train(
         outcome.pass_signal_on()
         if trouble := trouble_with(outcome, place):
             warnings.warn(with_arguments(trouble), stacklevel=3)
-        return load(outcome.folder, device=device, threads=threads, ops=own)
+        return load(outcome.folder, device=device, threads=threads, ops=user_ops)

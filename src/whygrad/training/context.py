@@ -12,7 +12,7 @@ import numpy as np
 
 from whygrad.backends import open_device
 from whygrad.backends.devices import Device
-from whygrad.backends.user_ops import Own, Source
+from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.core.parameters import Parameters
 from whygrad.core.run import Batch
 from whygrad.training.data_parallel import Team
@@ -37,7 +37,7 @@ class Workplace:
         cls,
         device: str | Device,
         threads: int | None,
-        ops: Source | Own,
+        ops: OpsSource | UserOps,
         watcher: Watcher | None,
         ranks: Ranks | None,
     ) -> "Workplace":
@@ -83,7 +83,7 @@ class Workplace:
         """Every process must have the same data, plan, first weights and operations."""
         facts = {"corpus": [crc32(array.data) for array in ids], "settings": plan}
         self.ranks.begin(
-            facts | {"model": crc32(parameters.flat), "operations": [*self.device.own.operations]}
+            facts | {"model": crc32(parameters.flat), "operations": [*self.device.user_ops.operations]}
         )
 
 

@@ -17,7 +17,7 @@ from starlette.exceptions import HTTPException
 
 from whygrad.api import open_any
 from whygrad.backends import open_device, require_host
-from whygrad.backends.user_ops import Own, Source, activations, blame
+from whygrad.backends.user_ops import OpsSource, UserOps, activations, blame
 from whygrad.errors import InputError, Note
 from whygrad.models.mlp import MLP
 from whygrad.tasks.kinds import kind_of
@@ -57,7 +57,7 @@ def create_app(
     data: str | None = None,
     host: str = "127.0.0.1",
     allowed: Sequence[str] = (),
-    ops: Source = None,
+    ops: OpsSource = None,
     device: str = "cpu",
     memory: Any = None,
     glossary: Any = None,
@@ -71,12 +71,12 @@ def create_app(
     language model's writing: the numbers that are explained are never rounded.
     """
     require_host(device, "The workbench runs")
-    allowed, own, shelves = [_origin(text) for text in allowed], Own.of(ops), Shelves()
-    other = None if kind_of(model) == "translator" else open_any(model, own, device)
+    allowed, user_ops, shelves = [_origin(text) for text in allowed], UserOps.of(ops), Shelves()
+    other = None if kind_of(model) == "translator" else open_any(model, user_ops, device)
     translator = Translator.load(
         None if other else model,
         device=device,
-        ops=own,
+        ops=user_ops,
         memory=memory,
         glossary=glossary,
         source=source,
@@ -86,22 +86,22 @@ def create_app(
     if int8:
         served.into_pivot = copy.copy(served.into_pivot)
         for leg in served.legs:
-            leg.device = open_device(device, ops=own, int8=True)
+            leg.device = open_device(device, ops=user_ops, int8=True)
             leg.device.place(leg.model.parameters)
         if isinstance(other, LanguageModel):
             other = LanguageModel(
-                other.model, other.vocabulary, other.description, open_device(device, ops=own, int8=True)
+                other.model, other.vocabulary, other.description, open_device(device, ops=user_ops, int8=True)
             )
     saved = admit(other, data, device=device) if isinstance(other, Predictor) else None
-    playground, learning = Playground(shelves, saved, own, device), Learning(shelves, own, device)
-    names = activations(own)
+    playground, learning = Playground(shelves, saved, user_ops, device), Learning(shelves, user_ops, device)
+    names = activations(user_ops)
     # A softmax mixes a whole layer, so it is for the output alone.
     offer: dict[str, Any] = {"activations": [name for name in names if name != "softmax"], "outputs": names}
     offer["language"], home = translator.usage.source_language, "/transformer" if model else "/neuron"
     views: dict[str, View] = {
         "offer": lambda: offer,
-        "neuron/step": partial(neuron.step, own),
-        "neuron/cell": partial(neuron.cell, own),
+        "neuron/step": partial(neuron.step, user_ops),
+        "neuron/cell": partial(neuron.cell, user_ops),
         **_named("playground", playground, "columns start frame row cell diagnosis treatment"),
         **_named("learning", learning, "start frame"),
         **_named(

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from whygrad.backends import open_device
 from whygrad.backends.devices import Device
-from whygrad.backends.user_ops import Own, norm_parameters
+from whygrad.backends.user_ops import UserOps, norm_parameters
 from whygrad.core.language import Language
 from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.insight.findings import command_line
@@ -24,7 +24,7 @@ from whygrad.tasks.translation.defaults import choose_hyperparameters
 from whygrad.tasks.translation.explanation import SentenceExplanation
 from whygrad.tasks.translation.presets import learn_tokenizers, preset_of
 from whygrad.tasks.translation.settings import Settings
-from whygrad.tasks.translation.storage import Usage
+from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.tasks.translation.translator import Translator
 from whygrad.text.tokenizers import Tokenizer, Words
 from whygrad.training.step import Trainer
@@ -52,7 +52,9 @@ class Lesson:
         self.reader, self.writer, data, _ = _corpus()
         sizes = {"source_vocabulary": len(self.reader), "target_vocabulary": len(self.writer)}
         shape = replace(preset_of(settings).shape, shared_embedding=False, **sizes)  # type: ignore[arg-type]
-        model = Transformer(replace(shape, norm_parameters=norm_parameters(shape.norm_operation, device.own)))
+        model = Transformer(
+            replace(shape, norm_parameters=norm_parameters(shape.norm_operation, device.user_ops))
+        )
         self.plan = plan = choose_hyperparameters(settings, shape, data, lambda: 0.0)
         model.parameters.initialise(plan.recipe.seed)
         model.smoothing, self.shape = plan.smoothing, model.shape
@@ -93,14 +95,17 @@ class Lesson:
     def _snapshot(self) -> Translator:
         model = Transformer(self.shape)
         model.parameters.bind(self.trainer.result.copy())
-        usage, description = Usage("zh", "en", length_ratio=1.0, carries=()), {"step": self.trainer.steps}
+        usage, description = (
+            TranslatorConfig("zh", "en", length_ratio=1.0, carries=()),
+            {"step": self.trainer.steps},
+        )
         return Translator(model, self.reader, self.writer, usage, description, self.device, threads=1)
 
 
 class Learning:
-    def __init__(self, shelves: Shelves, own: Own, device: str) -> None:
-        self.shelves, self.device = shelves, open_device(device, ops=own)
-        self.flags = [*own.flags(), *["--device", device] * (device != "cpu")]
+    def __init__(self, shelves: Shelves, user_ops: UserOps, device: str) -> None:
+        self.shelves, self.device = shelves, open_device(device, ops=user_ops)
+        self.flags = [*user_ops.flags(), *["--device", device] * (device != "cpu")]
 
     def start(self, chosen: Chosen, visitor: Visitor = "") -> dict[str, Any]:
         settings = FIRST.changed(
@@ -133,7 +138,7 @@ class Learning:
         pairs = [*_corpus()[3], *[(asked.text.strip(), None)] * bool(asked.text.strip())]
         sources = [lesson.reader.encode(source) for source, _ in pairs]
         found = translator.hypotheses(sources, [translator.usage.cap(len(ids)) for ids in sources], 1)
-        written = [own[0].ids if own else [lesson.writer.end] for own in found]
+        written = [user_ops[0].ids if user_ops else [lesson.writer.end] for user_ops in found]
         examples = [
             {"source": source, "wanted": wanted, "text": lesson.writer.decode(ids).strip()}
             for (source, wanted), ids in zip(pairs, written, strict=True)

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from whygrad.api import explain
-from whygrad.backends.user_ops import Own, check_activation
+from whygrad.backends.user_ops import UserOps, check_activation
 from whygrad.core.language import Language, Text
 from whygrad.core.run import Run
 from whygrad.core.trace import Cell
@@ -40,10 +40,12 @@ class Sliders(BaseModel):
     along: Literal["w1", "w2", "b"]
     h: Annotated[float, Field(ge=1e-9, le=10)]
 
-    def neuron(self, own: Own) -> Predictor:
-        check_activation(self.activation, own, "--activation")
+    def neuron(self, user_ops: UserOps) -> Predictor:
+        check_activation(self.activation, user_ops, "--activation")
         mlp = MLP((2, 1), [self.activation])
-        neuron = Predictor(mlp, (Column(name="x1"), Column(name="x2")), (Column(name="y"),), own=own)
+        neuron = Predictor(
+            mlp, (Column(name="x1"), Column(name="x2")), (Column(name="y"),), user_ops=user_ops
+        )
         inputs, weights = np.array([[self.x1, self.x2]]), np.array([[self.w1, self.w2]])
         # By hand, 0.1 + 0.2 − 0.3 is 0, which decides a ReLU's slope. So a bias that cancels the products but for
         # rounding is made to cancel them exactly, and likewise a target that the output meets.
@@ -72,8 +74,8 @@ class NeuronCell(Sliders, Clicked):
     pass
 
 
-def step(own: Own, sliders: Sliders, lang: Language = "en") -> dict[str, Any]:
-    neuron = sliders.neuron(own)
+def step(user_ops: UserOps, sliders: Sliders, lang: Language = "en") -> dict[str, Any]:
+    neuron = sliders.neuron(user_ops)
     explanation, page = sliders.explained(neuron, lang), Page(lang)
     trace, sections = explanation.trace, explanation.sections()
     z = "layer.0.z" if "layer.0.z" in trace else "layer.0"  # With no activation, z is the output.
@@ -98,8 +100,8 @@ def step(own: Own, sliders: Sliders, lang: Language = "en") -> dict[str, Any]:
     return {"nodes": nodes, "updated": updated, "html": page.html(shown), "slope": slope}
 
 
-def cell(own: Own, asked: NeuronCell, lang: Language = "en") -> dict[str, Any]:
-    explanation = asked.explained(asked.neuron(own), lang)
+def cell(user_ops: UserOps, asked: NeuronCell, lang: Language = "en") -> dict[str, Any]:
+    explanation = asked.explained(asked.neuron(user_ops), lang)
     if "layer.0.z" not in explanation.trace:
         asked.cell = asked.cell.replace(".z[", "[")
     return worked(explanation, asked)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.core.language import Language, Text
 from whygrad.data.tables.built_in import BUILT_IN
 from whygrad.data.tables.table import Table, read_table
@@ -56,8 +56,8 @@ class RunCell(RunRow, Clicked):
 
 
 class Playground:
-    def __init__(self, shelves: Shelves, saved: TablePatient | None, own: Own, device: str) -> None:
-        self.shelves, self.saved, self.own, self.device = shelves, saved, own, device
+    def __init__(self, shelves: Shelves, saved: TablePatient | None, user_ops: UserOps, device: str) -> None:
+        self.shelves, self.saved, self.user_ops, self.device = shelves, saved, user_ops, device
 
     def upload(self, name: str, content: bytes, visitor: str) -> dict[str, Any]:
         upload = Upload(name, content)
@@ -84,11 +84,11 @@ class Playground:
         ):
             run = Run(saved.dataset, saved.predictor, self.device)
         else:
-            run = Run.start(self._table(setup.data, settings, visitor), settings, self.own, self.device)
+            run = Run.start(self._table(setup.data, settings, visitor), settings, self.user_ops, self.device)
         self.shelves.add(visitor, RUNS, key := secrets.token_hex(8), run, run.size)
         table, predictor = run.dataset.table, run.predictor
         device = [] if self.device == "cpu" else ["--device", self.device]
-        flags = [*predictor.settings.flags(), *self.own.flags(), *device]
+        flags = [*predictor.settings.flags(), *self.user_ops.flags(), *device]
         reading = table.reading.model_dump(include={"sheet", "header", "encoding"})
         return {
             "run": key,

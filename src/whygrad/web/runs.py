@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.data.tables.table import Table
 from whygrad.errors import InputError, Note
 from whygrad.tasks.tables.dataset import Dataset, prepare
@@ -52,10 +52,10 @@ class Run:
         self._scene: tuple[Any, Scene] | None = None
 
     @classmethod
-    def start(cls, table: Table, settings: Settings, own: Own, device: str) -> "Run":
+    def start(cls, table: Table, settings: Settings, user_ops: UserOps, device: str) -> "Run":
         dataset = prepare(table, settings)
         _check_size(dataset, complete(settings, dataset))
-        fitting = Fitting(dataset, settings, own, device)
+        fitting = Fitting(dataset, settings, user_ops, device)
         return cls(dataset, fitting.snapshot(), device, fitting)
 
     @property
@@ -73,7 +73,7 @@ class Run:
         if fitting := self.fitting:
             mlp = self.predictor.mlp
             work = self.dataset.training.size * (mlp.parameters.size + 100)
-            if self.device != "cpu" or not Shortcut.suits(mlp, fitting.used.batch, self.predictor.own):
+            if self.device != "cpu" or not Shortcut.suits(mlp, fitting.used.batch, self.predictor.user_ops):
                 work += LOOP_STEP * fitting.steps_per_epoch
             affordable = FRAME_WORK // work
             frame = min(affordable, fitting.epoch // 8, fitting.used.epochs // FRAMES)

@@ -9,7 +9,7 @@ from language_models import PRESET_WITH, batch_of, miniature
 from miniatures import SHAPES, VOCABULARY
 from parity import REFERENCE, model_on, random_batch
 
-from whygrad.backends.user_ops import Own, used_in
+from whygrad.backends.user_ops import UserOps, used_in
 from whygrad.core.arrays import to_numpy
 from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
@@ -100,7 +100,7 @@ def test_a_right_copy_gives_the_references_losses_and_a_wrong_one_does_not(name,
     work, settings = (language_results, [PRESET_WITH[name]]) if name in PRESET_WITH else (results, settings)
 
     def gap(operation):
-        ops = Own.of({name: operation}).within(device.ops)
+        ops = UserOps.of({name: operation}).within(device.ops)
         found = work(device, ops, *settings)
         assert used_in(ops) == [name]
         return np.abs(found / expected(work, *settings) - 1).max()

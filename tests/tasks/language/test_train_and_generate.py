@@ -11,7 +11,7 @@ from short_runs import contents, stop_at
 
 import whygrad as package
 from whygrad import InputError, LanguageModel
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.tasks.language import defaults
 from whygrad.tasks.language.settings import Settings
 from whygrad.tasks.language.train import train_language_model
@@ -144,7 +144,7 @@ def test_a_users_function_that_only_shares_a_new_name_is_refused_only_where_ours
 
 def test_the_defaults_grow_with_the_text_and_the_time():
     def width(tokens, minutes):
-        return defaults.choose_shape(Settings(preset="llama", minutes=minutes), Own(), 70, tokens).width
+        return defaults.choose_shape(Settings(preset="llama", minutes=minutes), UserOps(), 70, tokens).width
 
     assert width(10**4, 10) < width(10**6, 10) == 128 < width(10**7, 60)
     assert width(10**6, 0.5) < 128

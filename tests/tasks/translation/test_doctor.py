@@ -9,7 +9,7 @@ from corpus_files import tsv
 from whygrad import diagnose, train
 from whygrad.backends.cpu import CpuKernels
 from whygrad.backends.devices import Device
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation import models
 from whygrad.tasks.translation.settings import Settings
@@ -106,9 +106,11 @@ def test_a_model_is_not_compared_with_another_that_has_taken_its_origins_name(
     )
     if not has_record:
         del tuned.description["training"]["origin"]
-    assert models.open_origin(tuned.trained, Own()).description == models.open_model(fixed_model).description
+    assert (
+        models.open_origin(tuned.trained, UserOps()).description == models.open_model(fixed_model).description
+    )
     monkeypatch.setattr(models, "BUNDLED", phrasebook_model)
-    assert models.open_origin(tuned.trained, Own()) is None
+    assert models.open_origin(tuned.trained, UserOps()) is None
     diagnosis = diagnose(tuned, [("微信", "WeChat"), ("余额", "balance")])
     assert "forgotten" not in [finding.cause for finding in diagnosis.findings]
     assert all(finding.confirmed is None for finding in diagnosis.findings)

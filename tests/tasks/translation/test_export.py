@@ -46,7 +46,7 @@ def random_parts(shape, kind=Characters):
     )
     model.parameters.initialise(0)
     model.parameters.flat += np.random.default_rng(0).normal(0, 0.1, model.parameters.size)
-    return storage.TranslationModel(model, source, target, storage.Usage(), {})
+    return storage.TranslationModel(model, source, target, storage.TranslatorConfig(), {})
 
 
 def assert_same_scores(parts, names):

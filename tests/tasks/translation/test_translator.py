@@ -22,7 +22,7 @@ from whygrad.models.transformer import Transformer
 from whygrad.ops import Ops
 from whygrad.tasks.translation.metrics import Judge
 from whygrad.tasks.translation.models import open_model
-from whygrad.tasks.translation.storage import Usage
+from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.text.tokenizers import SPECIALS, Characters, Subwords
 
 SOURCES = [source for source, _ in phrasebook(40, seed=2)]
@@ -35,7 +35,7 @@ def translator(phrasebook_model):
 
 def test_a_wide_enough_beam_is_exhaustive_search_and_its_scores_are_the_forced_ones():
     tokens = Characters([*SPECIALS, *"abcdefghi"])
-    translator = Translator(miniature("tiny", np.float32), tokens, tokens, Usage())
+    translator = Translator(miniature("tiny", np.float32), tokens, tokens, TranslatorConfig())
     texts = ["".join(letters) for length in (1, 2) for letters in product("abcdefghi", repeat=length)]
     forced = dict(zip(texts, translator.score([("cab", text) for text in texts]), strict=True))
     (found,) = translator.hypotheses([tokens.encode("cab")], [3], 2000)
@@ -50,9 +50,9 @@ def test_the_beam_holds_no_text_twice_however_its_pieces_are_cut():
     )
     model.parameters.initialise(0)
     model.output_bias.value[len(SPECIALS) : len(SPECIALS) + 256] = -50  # no bytes
-    for found in Translator(model, tokens, tokens, Usage(), device=Device("cpu", Ops())).hypotheses(
-        [tokens.encode("ab")] * 2, [3, 3], 300
-    ):
+    for found in Translator(
+        model, tokens, tokens, TranslatorConfig(), device=Device("cpu", Ops())
+    ).hypotheses([tokens.encode("ab")] * 2, [3, 3], 300):
         spelled = {"".join(map(tokens.piece, h.ids)) for h in found}
         assert len(spelled) == len(found) == 300
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from whygrad.backends.devices import require_memory
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.core.arrays import check_shape
 from whygrad.errors import InputError
 from whygrad.files import folder
@@ -44,7 +44,7 @@ PARTS = {
 _NAME = re.compile(r"(?:transformer\.|model\.)?(?:(?:h|layers)\.(\d+)\.)?(.+)\.(\w+)")
 
 
-def open_model(name: str | os.PathLike[str], own: Own, copies: float = 1.2) -> TextModel:
+def open_model(name: str | os.PathLike[str], user_ops: UserOps, copies: float = 1.2) -> TextModel:
     """From a model folder, a folder in Hugging Face's layout, or its hub. The memory must hold so many `copies`."""
     if is_published(name):
         return read_published(Published(name), copies)
@@ -53,7 +53,7 @@ def open_model(name: str | os.PathLike[str], own: Own, copies: float = 1.2) -> T
         raise InputError(
             "The bundled model is a translator. Name a language model, such as distilbert/distilgpt2."
         )
-    return storage.unpack(folder.load(path, storage.KIND), path, own)
+    return storage.unpack(folder.load(path, storage.KIND), path, user_ops)
 
 
 def read_published(files: Published, copies: float) -> TextModel:
@@ -110,14 +110,14 @@ def renamed(theirs: str, array: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     names = PARTS[part].split()
     # GPT-2 stores a dense layer with a column for each neuron.
     for name, rows in zip(names, np.split(array.T if ".c_" in part else array, len(names)), strict=True):
-        own = (
+        user_ops = (
             ""
             if name.startswith("text.")
             else ".gain"
             if name.endswith("norm") and role == "weight"
             else f".{role}"
         )
-        yield f"layer.{layer}." * bool(layer) + name + own, rows
+        yield f"layer.{layer}." * bool(layer) + name + user_ops, rows
 
 
 def _copy(into: np.ndarray, array: np.ndarray) -> None:

@@ -14,7 +14,7 @@ from whygrad.errors import InputError
 from whygrad.layers.architecture import Architecture
 from whygrad.models.transformer import Transformer
 from whygrad.pretrained.files import Published
-from whygrad.tasks.translation.storage import TranslationModel, Usage
+from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
 from whygrad.text.languages import language_code
 from whygrad.text.published_tokenizers import MarianSubwords
 
@@ -77,7 +77,7 @@ def read_marian(files: Published) -> TranslationModel:
         if config.tie_word_embeddings and BAD_OUTPUT_TABLES.search(names) and SHARED in theirs:
             theirs.pop(OUTPUT, None)
         model = _transformer(shape, config, theirs)
-    usage = Usage(_language(about, "source"), _language(about, "target"))
+    usage = TranslatorConfig(_language(about, "source"), _language(about, "target"))
     return TranslationModel(model, source, target, usage, files.record)
 
 

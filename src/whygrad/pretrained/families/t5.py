@@ -20,7 +20,7 @@ from whygrad.layers.architecture import Architecture
 from whygrad.models.transformer import Transformer
 from whygrad.ops.distances import FARTHEST
 from whygrad.pretrained.files import Published
-from whygrad.tasks.translation.storage import TranslationModel, Usage
+from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
 from whygrad.text.published_tokenizers import T5Subwords
 
 ACTIVATIONS = {"relu": "relu", "gated-gelu": "gelu_tanh", "gelu": "gelu", "gated-silu": "swish"}
@@ -72,7 +72,7 @@ def read_t5(files: Published) -> TranslationModel:
         reader = T5Subwords(pieces, config.vocab_size, start, prompts, next(iter(prompts), ""))
         writer = T5Subwords(pieces, config.vocab_size, start)
         model = _transformer(shape, config, dict(files.weights()))
-    return TranslationModel(model, reader, writer, Usage(source, target), files.record)
+    return TranslationModel(model, reader, writer, TranslatorConfig(source, target), files.record)
 
 
 def _sentencepiece_model(files: Published) -> bytes:

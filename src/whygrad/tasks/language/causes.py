@@ -30,7 +30,7 @@ class Measurements(RunFacts):
 
     def __post_init__(self) -> None:
         self.read_run(self.model.description, Settings, self.model.model.shape, usual_rate)
-        self.own, self.window = self.model.device.own, self.run["plan"]["window"]
+        self.user_ops, self.window = self.model.device.user_ops, self.run["plan"]["window"]
         self.ids, held_out = map(self.model.vocabulary.encode_long, self.dataset[:2])
         most = 1000 if self.model.model.parameters.size > LARGE else 2 * MOST_HELD_OUT
         self.seen, self.unseen = (spread(ids, most, self.window) for ids in (self.ids, held_out))
@@ -77,13 +77,13 @@ def sight_of_future(model: LanguageModel) -> float:
 
 def future_leak(patient: Measurements) -> Suspicion | None:
     """Either the mask does not work now, or it did not in training, and then the model does better without it."""
-    model, own, remedy = patient.model, list(patient.own.operations), dict[str, Any](again=True)
+    model, user_ops, remedy = patient.model, list(patient.user_ops.operations), dict[str, Any](again=True)
     peeking = LanguageModel(
         model.model, model.vocabulary, device=without_mask(model.device), threads=model.threads
     )
     if (moved := sight_of_future(model)) > 1e-4:
         evidence = leak_evidence(moved)
-        remedy = {"without": [name for name in own if name in ATTENTION] or own}
+        remedy = {"without": [name for name in user_ops if name in ATTENTION] or user_ops}
     elif (open_loss := peeking.loss(patient.seen, patient.window)) < 0.9 * patient.seen_loss - 0.05:
         evidence = Text(
             f"The loss is {patient.seen_loss:.2f}, but {open_loss:.2f} if each token may see those after it.",

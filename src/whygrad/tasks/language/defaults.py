@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.backends.user_ops import Own, check_activation, norm_parameters
+from whygrad.backends.user_ops import UserOps, check_activation, norm_parameters
 from whygrad.errors import InputError
 from whygrad.models.gpt import Shape, parameter_count
 from whygrad.tasks.language.settings import Settings
@@ -54,7 +54,9 @@ def kind_of_tokens(settings: Settings, text: str) -> str:
     return settings.tokens or ("subword" if len(text) >= SUBWORDS_FROM else "character")
 
 
-def choose_shape(settings: Settings, own: Own, vocabulary: int, tokens: int, laptops: float = 1.0) -> Shape:
+def choose_shape(
+    settings: Settings, user_ops: UserOps, vocabulary: int, tokens: int, laptops: float = 1.0
+) -> Shape:
     """The run is worth about so many `laptops`. The clock is not read, so equal flags give equal shapes."""
     # Ten minutes suit a million parameters, and four times as long, twice as many. A small text suits fewer.
     suited = min(1e6 * math.sqrt(laptops * (settings.minutes or MINUTES) / MINUTES), 2 * tokens)
@@ -66,7 +68,7 @@ def choose_shape(settings: Settings, own: Own, vocabulary: int, tokens: int, lap
     groups = max(n for n in range(1, max(2, heads)) if heads % n == 0) if preset.key_heads else None
     gated = preset.gated if settings.gated is None else settings.gated
     activation, norm = settings.activation or preset.activation, settings.norm or preset.norm_operation
-    check_activation(activation.replace("_", "-"), own, "--activation")
+    check_activation(activation.replace("_", "-"), user_ops, "--activation")
     return replace(
         preset,
         vocabulary=vocabulary,
@@ -78,7 +80,7 @@ def choose_shape(settings: Settings, own: Own, vocabulary: int, tokens: int, lap
         key_heads=settings.kv_heads or groups,
         rotary_base=PRESETS["llama"].rotary_base if is_rotary else None,
         norm_operation=norm,
-        norm_parameters=norm_parameters(norm, own),
+        norm_parameters=norm_parameters(norm, user_ops),
         activation=activation,
         gated=gated,
         tied_output=settings.preset == "gpt" or vocabulary > TIED_FROM,

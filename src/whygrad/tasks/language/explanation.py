@@ -93,7 +93,7 @@ class TextExplanation(TokenExplanation):
         pass_ = _Continuation(
             model.model, np.array(ids), (prompt + after)[1:], np.isin(rows, self._counted).astype(np.float32)
         )
-        tracer = Tracer(model.model.parameters, model.device.own.within(Ops()), frugal=True)
+        tracer = Tracer(model.model.parameters, model.device.user_ops.within(Ops()), frugal=True)
         tracer.given("losses.counts", pass_.counts, COUNTS, (TEXT,))
         tracer.forward(pass_, pass_)()
         trace, self._logits, self._pieces, self._target_ids = (

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from whygrad.backends import open_device
 from whygrad.backends.devices import Device, memory_reported
-from whygrad.backends.user_ops import Own, Source
+from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.core.arrays import to_numpy
 from whygrad.core.language import Text
 from whygrad.core.run import Run
@@ -67,7 +67,7 @@ class LanguageModel:
         self.model, self.vocabulary, self.description = model, vocabulary, description or {}
         self.device = device or open_device("cpu")
         self.threads = (threads or core_count()) if self.device.threaded else 1
-        check_own(model.shape, self.device.own)
+        check_own(model.shape, self.device.user_ops)
         self.device.place(model.parameters)
 
     @classmethod
@@ -79,12 +79,12 @@ class LanguageModel:
         *,
         device: str = "cpu",
         threads: int | None = None,
-        ops: Source | Own = None,
+        ops: OpsSource | UserOps = None,
         int8: bool = False,
     ) -> "LanguageModel":
         """Open a model folder, or a published model of GPT-2's or Llama's family, by its folder or its hub name."""
         place = open_device(device, threads, ops, int8)
-        return cls(*open_model(model, place.own), device=place, threads=threads)
+        return cls(*open_model(model, place.user_ops), device=place, threads=threads)
 
     @in_python
     def generate(

@@ -67,12 +67,12 @@ class LanguagePatient(Measurements, Patient):
         return is_cheap(self, remedy, 6 * self.model.model.parameters.size, self.model.device)
 
     def retrained(self, remedy: Remedy) -> "LanguagePatient":
-        (settings, own), device = self.changed(remedy), self.model.device.name
+        (settings, user_ops), device = self.changed(remedy), self.model.device.name
         with TemporaryDirectory() as scratch:
             train_language_model(
-                self.sources, scratch, settings, device=device, ops=own, watcher=self.watcher
+                self.sources, scratch, settings, device=device, ops=user_ops, watcher=self.watcher
             ).pass_signal_on()
-            return replace(self, model=LanguageModel.load(scratch, device=device, ops=own))
+            return replace(self, model=LanguageModel.load(scratch, device=device, ops=user_ops))
 
     def judge(self, cause: Cause, suspicion: Suspicion, after: "LanguagePatient") -> tuple[bool, float]:
         """A cause can vanish from a run that is as bad as ever. But a leak and <unk> had flattered the loss."""
@@ -81,10 +81,12 @@ class LanguagePatient(Measurements, Patient):
         return is_gone and is_better, after.merit[-1]
 
     def command(self, remedy: Remedy, folder: str) -> str:
-        settings, own = self.changed(remedy)
+        settings, user_ops = self.changed(remedy)
         if self.sources.text is not None:
             return f"whygrad.train({', '.join(['text', repr(folder), *settings.arguments()])})"
-        return command_line("train", *self.sources.flags(), *settings.flags(), *own.flags(), "-o", folder)
+        return command_line(
+            "train", *self.sources.flags(), *settings.flags(), *user_ops.flags(), "-o", folder
+        )
 
     def save(self, folder: Path) -> None:
         model = self.model
@@ -120,4 +122,4 @@ def examine_without_data(model: LanguageModel, language: Language) -> Diagnosis:
             False, Text("This model sees the future.", "这个模型看得到后文。"), [finding], language
         )
     masked = Text(" No token sees those after it.", "没有哪个词元看得到它后面的词元。")
-    return examine_numbers(*sample_of(model), model.device.own, language, masked, Text("a text", "文本"))
+    return examine_numbers(*sample_of(model), model.device.user_ops, language, masked, Text("a text", "文本"))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter
 
-from whygrad.backends.user_ops import NEWER, Own, check_known, check_replaces
+from whygrad.backends.user_ops import NEWER, UserOps, check_known, check_replaces
 from whygrad.errors import InputError
 from whygrad.files import folder
 from whygrad.models.gpt import GPT, Shape
@@ -82,8 +82,8 @@ def pack(trained: TextModel) -> folder.Stored:
     )
 
 
-def unpack(stored: folder.Stored, path: Path, own: Own) -> TextModel:
-    own.require(stored.needs, path)
+def unpack(stored: folder.Stored, path: Path, user_ops: UserOps) -> TextModel:
+    user_ops.require(stored.needs, path)
     description: dict[str, Any] = stored.description | ({"needs": stored.needs} if stored.needs else {})
     with folder.damage_reported(path):
         (TrainedDescription if "training" in description else Description).model_validate(description)
@@ -92,7 +92,7 @@ def unpack(stored: folder.Stored, path: Path, own: Own) -> TextModel:
         except InputError as error:
             raise ValueError("its shape cannot be") from error
         model.parameters.load(stored.weights)
-        check_known([model.shape.activation, model.shape.norm_operation], own)
+        check_known([model.shape.activation, model.shape.norm_operation], user_ops)
         entry = description.pop("tokenizer")
         tokens = vocabulary.from_bytes(entry["kind"], stored.files[entry["file"]])
         if len(tokens) != model.shape.vocabulary:
@@ -100,9 +100,9 @@ def unpack(stored: folder.Stored, path: Path, own: Own) -> TextModel:
     return TextModel(model, tokens, description)
 
 
-def check_own(shape: Shape, own: Own) -> None:
+def check_own(shape: Shape, user_ops: UserOps) -> None:
     """A user's function that has the name of an operation which this model calls must take its arguments."""
-    for name, operation in own.operations.items():
+    for name, operation in user_ops.operations.items():
         if name != shape.norm_operation and name in NEWER:
             check_replaces(name, operation)
         elif name == shape.norm_operation and shape.norm_epsilon != EPSILON:

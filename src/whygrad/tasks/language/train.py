@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from whygrad.backends.devices import Device, memory_reported, require_memory
-from whygrad.backends.user_ops import Own, Source
+from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.core.arrays import to_numpy
 from whygrad.errors import InputError
 from whygrad.files import folder as store
@@ -98,7 +98,7 @@ def train_language_model(
     *,
     device: str | Device = "cpu",
     threads: int | None = None,
-    ops: Source | Own = None,
+    ops: OpsSource | UserOps = None,
     resume: bool = False,
     overwrite: bool = False,
     watcher: Watcher | None = None,
@@ -106,12 +106,12 @@ def train_language_model(
 ) -> Outcome:
     """Train on a text, and leave the best model in `folder`."""
     workplace = Workplace.of(device, threads, ops, watcher, ranks)
-    own, watcher = workplace.device.own, workplace.watcher
+    user_ops, watcher = workplace.device.user_ops, workplace.watcher
     # A shape that cannot be is refused before the text is read.
-    defaults.choose_shape(settings, own, 1, 10**6)
+    defaults.choose_shape(settings, user_ops, 1, 10**6)
 
     with Output.claimed(Path(folder), storage.KIND, resume, overwrite, workplace.ranks) as output:
-        if trained := output.stored and storage.unpack(output.stored, output.place, own):
+        if trained := output.stored and storage.unpack(output.stored, output.place, user_ops):
             settings = _same_settings(settings, trained.model.shape, trained.vocabulary.kind, output)
         dataset = read_dataset(text if isinstance(text, Sources) else Sources.of(text), watcher.say)
         if trained:
@@ -173,7 +173,7 @@ def _new_run(
 ) -> tuple[TextModel, Hyperparameters, np.ndarray]:
     trained, ids = _first_model(dataset.training, settings, workplace)
     shape = trained.model.shape
-    storage.check_own(shape, workplace.device.own)
+    storage.check_own(shape, workplace.device.user_ops)
     if unknown := int((ids == trained.vocabulary.unknown).sum()):
         workplace.watcher.say(f"{unknown:,} of the text's characters have no token, and become <unk>.")
     window = defaults.choose_window(settings, shape, len(ids))
@@ -202,7 +202,7 @@ def _first_model(text: str, settings: Settings, workplace: Workplace) -> tuple[T
     """With the text in its tokens."""
     device = workplace.device
     if settings.init_from:
-        trained = open_model(settings.init_from, device.own, COPIES)
+        trained = open_model(settings.init_from, device.user_ops, COPIES)
         return trained, trained.vocabulary.encode_long(text)
     if len(text) < LITTLE_TEXT:
         workplace.watcher.say(
@@ -211,7 +211,7 @@ def _first_model(text: str, settings: Settings, workplace: Workplace) -> tuple[T
         )
     tokens = Learned.of(text, defaults.kind_of_tokens(settings, text), settings.vocab)
     ids, laptops = tokens.encode_long(text), GPU_WORTH * workplace.ranks.count if "cuda" in device.name else 1
-    shape = defaults.choose_shape(settings, device.own, len(tokens), len(ids), laptops)
+    shape = defaults.choose_shape(settings, device.user_ops, len(tokens), len(ids), laptops)
     require_memory("That model", parameter_count(shape), COPIES)
     model = GPT(shape)
     model.parameters.initialise(settings.seed or 0)

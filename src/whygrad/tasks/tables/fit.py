@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from whygrad.backends.user_ops import Own, Source
+from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.data.tables.reading import Reader
 from whygrad.data.tables.table import Data, read_table
 from whygrad.errors import in_python
@@ -23,7 +23,7 @@ def fit(
     data: Data,
     folder: str | os.PathLike[str] | None = None,
     *,
-    ops: Source = None,
+    ops: OpsSource = None,
     device: str = "cpu",
     threads: int = 1,
     resume: bool = False,
@@ -36,14 +36,14 @@ def fit(
     activation may be a function. With a `folder`, the run is saved there as it goes, and can be resumed.
     What was guessed or left out in reading the data is given as warnings, and kept as the result's `notes`.
     """
-    own, settings = Own.of(ops).naming(settings, "activation", "output_activation", "model_class")
+    user_ops, settings = UserOps.of(ops).naming(settings, "activation", "output_activation", "model_class")
     given = Settings(**settings)
     if folder is None:
         dataset = prepare(read_table(data, Reader(given)), given)
         warn(dataset.notes)
-        return Fitting(dataset, given, own, device, threads).finish()
+        return Fitting(dataset, given, user_ops, device, threads).finish()
     outcome, predictor, dataset = fit_into(
-        Path(folder), data, given, own, device, threads, resume, overwrite, Watcher()
+        Path(folder), data, given, user_ops, device, threads, resume, overwrite, Watcher()
     )
     warn(dataset.notes)
     outcome.pass_signal_on()
@@ -54,7 +54,7 @@ def fit_into(
     folder: Path,
     data: Data,
     given: Settings,
-    own: Own,
+    user_ops: UserOps,
     device: str,
     threads: int,
     resume: bool,
@@ -62,7 +62,7 @@ def fit_into(
     watcher: Watcher,
 ) -> tuple[Outcome, Predictor, Dataset]:
     with Output.claimed(folder, "mlp", resume, overwrite, Ranks()) as output:
-        if began := output.stored and Predictor.unpack(output.stored, output.place, own):
+        if began := output.stored and Predictor.unpack(output.stored, output.place, user_ops):
             given = given.resumed(
                 began.settings, began.recipe.model_dump(), folder, "add --overwrite to start anew"
             )
@@ -74,5 +74,5 @@ def fit_into(
             watcher.say(f"The run in {folder} had already ended.")
             history = History(**{key: output.training[key] for key in SUMMARY})
             return Outcome(history, began.mlp.parameters.size, history.steps, output.place), began, dataset
-        fitting = Fitting(dataset, given, own, device, threads)
+        fitting = Fitting(dataset, given, user_ops, device, threads)
         return run(fitting, output, watcher), fitting.predictor, dataset

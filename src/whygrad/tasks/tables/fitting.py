@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from whygrad.backends import require_host
-from whygrad.backends.user_ops import Own, check_activation, used_in
+from whygrad.backends.user_ops import UserOps, check_activation, used_in
 from whygrad.core.operation import Operations
 from whygrad.core.run import Run
 from whygrad.errors import InputError
@@ -38,21 +38,28 @@ class Fitting(Task):
     checkpoint_seconds = 5.0
 
     def __init__(
-        self, dataset: Dataset, given: Settings, own: Own | None = None, device: str = "cpu", threads: int = 1
+        self,
+        dataset: Dataset,
+        given: Settings,
+        user_ops: UserOps | None = None,
+        device: str = "cpu",
+        threads: int = 1,
     ) -> None:
         require_host(device, "A table is fitted")
-        self.dataset, self.epoch, self.diverged, own = dataset, 0, False, own or Own()
+        self.dataset, self.epoch, self.diverged, user_ops = dataset, 0, False, user_ops or UserOps()
         used: Any = complete(given, dataset)
-        model, rows = first_network(dataset, used, own), dataset.training
+        model, rows = first_network(dataset, used, user_ops), dataset.training
         if given.epochs is None and given.lr is None and rows.size >= TINY:
-            used = used.changed(epochs=_epochs_before_overfitting(dataset, given, used.epochs, own, device))
+            used = used.changed(
+                epochs=_epochs_before_overfitting(dataset, given, used.epochs, user_ops, device)
+            )
         self.used: Any = used
         self.parameters = model.parameters
-        self.predictor = Predictor(model, dataset.inputs, dataset.targets, given, used, own=own)
+        self.predictor = Predictor(model, dataset.inputs, dataset.targets, given, used, user_ops=user_ops)
         self.steps_per_epoch = math.ceil(rows.size / used.batch)
         team = Team(threads, least_share=LEAST_SHARE)
         self.trainer = Trainer(model, recipe_for(given, used.lr, rows.size), self.predictor.ops, team)
-        way = Shortcut if device == "cpu" and Shortcut.suits(model, used.batch, own) else Loop
+        way = Shortcut if device == "cpu" and Shortcut.suits(model, used.batch, user_ops) else Loop
         self._train = way(self.trainer, rows, used.batch, used.epochs * self.steps_per_epoch)
         self._random = np.random.default_rng([used.seed, 2])
         self._losses: list[np.ndarray] = []  # the mean of each epoch's steps
@@ -142,14 +149,14 @@ def scores_of(predictor: Predictor, dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def first_network(dataset: Dataset, used: Any, own: Own) -> RowModel:
+def first_network(dataset: Dataset, used: Any, user_ops: UserOps) -> RowModel:
     """The network that a run with these complete settings starts from."""
     widths = (dataset.training.inputs.shape[1], *used.hidden, dataset.training.targets.shape[1])
     activations = (*[used.activation] * len(used.hidden), used.output_activation)
-    check_activation(used.activation, own, "--activation")
-    check_activation(used.output_activation, own, "--output-activation")
+    check_activation(used.activation, user_ops, "--activation")
+    check_activation(used.output_activation, user_ops, "--output-activation")
     mlp: RowModel = (
-        OwnModel(own.model_class(used.model_class), widths, activations, used.loss)
+        OwnModel(user_ops.model_class(used.model_class), widths, activations, used.loss)
         if used.model_class
         else MLP(widths, activations, used.loss, *read_init(used.init))
     )
@@ -178,10 +185,12 @@ def set_aside(dataset: Dataset, share: float, seed: int) -> Dataset:
     return replace(dataset, training=rows.take(kept), holdout=rows.take(held))
 
 
-def _epochs_before_overfitting(dataset: Dataset, given: Settings, most: int, own: Own, device: str) -> int:
+def _epochs_before_overfitting(
+    dataset: Dataset, given: Settings, most: int, user_ops: UserOps, device: str
+) -> int:
     """A rehearsal on some of the training rows, watching the squared error on the others."""
     part = set_aside(dataset, 0.25, given.seed)
-    rehearsal = Fitting(part, given.changed(epochs=most), own, device)
+    rehearsal = Fitting(part, given.changed(epochs=most), user_ops, device)
     noticeable = 0.003 * part.training.targets.var(axis=0).mean()
     best, least = 1, math.inf
     while not rehearsal.done and rehearsal.epoch < 2 * best + PATIENCE / rehearsal.steps_per_epoch:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.backends.user_ops import Own, Source, check_known
+from whygrad.backends.user_ops import OpsSource, UserOps, check_known
 from whygrad.core.language import Text
 from whygrad.core.operation import Operations
 from whygrad.core.run import Run
@@ -54,12 +54,12 @@ class Predictor:
     data: dict[str, Any] = field(default_factory=dict)
     result: dict[str, Any] = field(default_factory=dict)  # "rows", "loss", "score", "holdout_score", …
     curve: list[tuple[int, float]] = field(default_factory=list)  # (epoch, loss)
-    own: Own = field(default_factory=Own)  # the user's operations and classes that it runs with
+    user_ops: UserOps = field(default_factory=UserOps)  # the user's operations and classes that it runs with
     needs: list[str] = field(default_factory=list)  # the names of those that it was trained with
 
     @cached_property
     def ops(self) -> Operations:
-        return self.own.within(Ops())
+        return self.user_ops.within(Ops())
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "ops"}
@@ -128,7 +128,7 @@ class Predictor:
 
     def to_network(self) -> Network:
         """The same weights as plain neurons. They take and give numbers as scaled for training."""
-        return to_network(self.mlp, list(self.own.operations))
+        return to_network(self.mlp, list(self.user_ops.operations))
 
     @property
     def classes(self) -> list[Any]:
@@ -318,17 +318,17 @@ class Predictor:
 
     @classmethod
     @in_python
-    def load(cls, folder: str | Path, *, ops: Source | Own = None) -> "Predictor":
-        return cls.unpack(store.load(Path(folder), "mlp"), Path(folder), Own.of(ops))
+    def load(cls, folder: str | Path, *, ops: OpsSource | UserOps = None) -> "Predictor":
+        return cls.unpack(store.load(Path(folder), "mlp"), Path(folder), UserOps.of(ops))
 
     @classmethod
-    def unpack(cls, stored: store.Stored, folder: Path, own: Own) -> "Predictor":
-        own.require(stored.needs, folder)
+    def unpack(cls, stored: store.Stored, folder: Path, user_ops: UserOps) -> "Predictor":
+        user_ops.require(stored.needs, folder)
         saved = stored.description
         with store.damage_reported(folder):
             settings, recipe = Settings(**saved["settings"]), Settings(**saved["recipe"])
             name, network = recipe.model_class, saved["network"]
-        mlp: RowModel | None = OwnModel(own.model_class(name), **network) if name else None
+        mlp: RowModel | None = OwnModel(user_ops.model_class(name), **network) if name else None
         shapes = {key: array.shape for key, array in stored.weights.items()}
         if mlp and (odd := shapes.items() ^ {(p.name, p.shape) for p in mlp.parameters}):
             raise InputError(
@@ -339,7 +339,7 @@ class Predictor:
             mlp.parameters.load(stored.weights, np.float64)
             inputs, targets = (tuple(Column(**c) for c in saved[side]) for side in ("inputs", "targets"))
             Reading(**saved["data"].get("reading", {}))
-            check_known(set(mlp.activations) - {"linear"}, own)
+            check_known(set(mlp.activations) - {"linear"}, user_ops)
             for columns, width in ((inputs, mlp.widths[0]), (targets, mlp.widths[-1])):
                 if sum(len(column.names) for column in columns) != width:
                     raise ValueError("its columns do not match its weights")
@@ -353,7 +353,7 @@ class Predictor:
                 saved["data"] and {**saved["data"], "sha256": saved["data"]["sha256"]},
                 dict(saved["result"]),
                 curve,
-                own,
+                user_ops,
                 [*stored.needs],
             )
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.models.mlp import MLP, RowBatch, RowModel
 from whygrad.training.recipe import Budget
 from whygrad.training.step import Trainer
@@ -43,12 +43,12 @@ class Shortcut(Loop):
         self.layers = np.array(layers, np.uint64)
 
     @staticmethod
-    def suits(model: RowModel, batch: int, own: Own) -> bool:
+    def suits(model: RowModel, batch: int, user_ops: UserOps) -> bool:
         """Not if it would do the work of an operation that the user has replaced."""
         if not isinstance(model, MLP) or batch * model.parameters.size > BIG_STEP:
             return False
         fused = {*FUSED, *(name.replace("-", "_") for name in model.activations)}
-        return set(model.activations) <= set(ACTIVATIONS) and fused.isdisjoint(own.operations)
+        return set(model.activations) <= set(ACTIVATIONS) and fused.isdisjoint(user_ops.operations)
 
     def __call__(self, orders: np.ndarray) -> np.ndarray:
         from whygrad.backends.cpu.mlp import train  # Importing Numba takes longer than a short run.

@@ -12,7 +12,7 @@ from whygrad.data.corpora.columns import direction
 from whygrad.data.corpora.corpus import Corpus, read_corpus
 from whygrad.data.corpora.split import overlap, split_pairs
 from whygrad.errors import InputError
-from whygrad.tasks.translation.storage import Usage
+from whygrad.tasks.translation.storage import TranslatorConfig
 
 Pairs = list[tuple[str, str]]
 FEW_PAIRS = 5000
@@ -77,7 +77,7 @@ class Dataset:
         languages = {"source_language": self.target_language, "target_language": self.source_language}
         return replace(self, training=training, validation=validation, **languages)  # type: ignore[arg-type]
 
-    def towards(self, usage: Usage) -> "Dataset":
+    def towards(self, usage: TranslatorConfig) -> "Dataset":
         """Turned, if that is the direction of a model that has both."""
         ours, theirs = (
             (self.source_language, self.target_language),

@@ -18,7 +18,7 @@ from whygrad.errors import InputError
 from whygrad.models.pairs import PairBatch
 from whygrad.models.transformer import Transformer
 from whygrad.tasks.translation.mbr import DRAWS, UNSURE, by_agreement
-from whygrad.tasks.translation.storage import Usage
+from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.text.tokenizers import Tokenizer
 from whygrad.training.threads import core_count, threads
 
@@ -39,7 +39,7 @@ class Decoder:
         model: Transformer,
         source_tokenizer: Tokenizer,
         target_tokenizer: Tokenizer,
-        usage: Usage,
+        usage: TranslatorConfig,
         description: dict[str, Any] | None = None,
         device: Device | None = None,
         threads: int | None = None,

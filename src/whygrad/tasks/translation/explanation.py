@@ -79,7 +79,7 @@ class SentenceExplanation(TokenExplanation):
         length = max_length or self._usual_length()
         batch = PairBatch.of([self._source_ids], [self._target_ids], writer.start, length)
         is_frugal = bool(written) and translator.model.shape.frozen_token is None
-        tracer = Tracer(translator.model.parameters, translator.device.own.within(Ops()), is_frugal)
+        tracer = Tracer(translator.model.parameters, translator.device.user_ops.within(Ops()), is_frugal)
         trace, backward = tracer.trace, tracer.forward(translator.model, batch)
         self._logits, self._pieces = _logits(trace), writer.pieces
         if target is None and not written:

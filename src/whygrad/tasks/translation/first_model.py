@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.backends.user_ops import Own, norm_parameters
+from whygrad.backends.user_ops import UserOps, norm_parameters
 from whygrad.data.corpora.columns import direction
 from whygrad.data.corpora.split import fingerprints
 from whygrad.errors import InputError
@@ -23,7 +23,7 @@ from whygrad.tasks.translation.directions import directed, turned
 from whygrad.tasks.translation.models import means_opus_mt, open_model, open_single
 from whygrad.tasks.translation.presets import learn_tokenizers, preset_of
 from whygrad.tasks.translation.settings import Settings
-from whygrad.tasks.translation.storage import TranslationModel, Usage
+from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
 from whygrad.text import tags
 from whygrad.text.folding import fold, script_named, scripts_among
 
@@ -32,7 +32,9 @@ Say = Callable[[str], None]
 Taught = list[Lessons | None]  # for each direction that is trained
 
 
-def from_nothing(dataset: Dataset, settings: Settings, own: Own, say: Say) -> tuple[TranslationModel, Taught]:
+def from_nothing(
+    dataset: Dataset, settings: Settings, user_ops: UserOps, say: Say
+) -> tuple[TranslationModel, Taught]:
     if len(dataset.training) < FEW_PAIRS:
         say(
             f"So few pairs ({len(dataset.training):,}) cannot teach a language: expect it to learn little beyond "
@@ -59,7 +61,9 @@ def from_nothing(dataset: Dataset, settings: Settings, own: Own, say: Say) -> tu
     )
     usages, taught = [], []
     for way, script, is_folded in zip(ways, scripts, sides, strict=False):
-        usage = surveyed(Usage(way.source_language, way.target_language, script=script), way.training)
+        usage = surveyed(
+            TranslatorConfig(way.source_language, way.target_language, script=script), way.training
+        )
         lessons = Lessons(_as_learned(way, script), finder_of(usage), is_folded) if usage.carries else None
         if lessons:
             usage = replace(
@@ -74,7 +78,7 @@ def from_nothing(dataset: Dataset, settings: Settings, own: Own, say: Say) -> tu
         taught.append(lessons)
     slots = [slot for role in SLOTS if any(role in usage.slots for usage in usages) for slot in SLOTS[role]]
     source, target, shape = learn_tokenizers(dataset.training, settings, sides[0], slots, sides[1])
-    model = Transformer(replace(shape, norm_parameters=norm_parameters(shape.norm_operation, own)))
+    model = Transformer(replace(shape, norm_parameters=norm_parameters(shape.norm_operation, user_ops)))
     model.parameters.initialise(settings.seed or 0)
     trained = TranslationModel(
         model, source, target, replace(usages[0], reverse=usages[1] if settings.turns else None), {}
@@ -115,12 +119,18 @@ def _as_learned(way: Dataset, is_folded: object) -> Pairs:
     return [(source, fold(target)) for source, target in way.training] if is_folded else way.training
 
 
-def from_model(dataset: Dataset, settings: Settings, own: Own, say: Say) -> tuple[TranslationModel, Taught]:
+def from_model(
+    dataset: Dataset, settings: Settings, user_ops: UserOps, say: Say
+) -> tuple[TranslationModel, Taught]:
     """It takes the direction of the pairs, if it has that."""
     name, wanted = str(settings.init_from), (dataset.source_language, dataset.target_language)
     target = direction(dataset.record["target"], wanted[1])
     is_chosen_by_languages = means_opus_mt(name, *wanted)
-    trained = open_single(name, own, wanted[0], target) if is_chosen_by_languages else open_model(name, own)
+    trained = (
+        open_single(name, user_ops, wanted[0], target)
+        if is_chosen_by_languages
+        else open_model(name, user_ops)
+    )
     known = trained.usage.source_language, trained.usage.target_language
     if trained.usage.reverse:
         trained = directed(trained, wanted[0], target, strict=False)
@@ -141,7 +151,7 @@ def from_model(dataset: Dataset, settings: Settings, own: Own, say: Say) -> tupl
     if is_own_corpus(trained, dataset):  # Its words have been counted.
         return trained, taught
 
-    def with_words(usage: Usage, lessons: Lessons | None) -> Usage:
+    def with_words(usage: TranslatorConfig, lessons: Lessons | None) -> TranslatorConfig:
         return (
             replace(usage, lexicon=Lexicon.from_bytes(usage.lexicon).plus(lessons.lexicon).to_bytes())
             if lessons
@@ -164,7 +174,7 @@ def _ways(
 
 
 def _changed(
-    trained: TranslationModel, change: Callable[[Usage, Any], Usage], by: Sequence[Any]
+    trained: TranslationModel, change: Callable[[TranslatorConfig, Any], TranslatorConfig], by: Sequence[Any]
 ) -> TranslationModel:
     """`by` has something for each direction that is being trained."""
     usage = change(trained.usage, by[0])
@@ -247,7 +257,7 @@ def measured(
     """With the lengths that it is about to see, and its sentences' fingerprints."""
     seen = fingerprints(dataset.training, trained.usage.seen)
 
-    def with_lengths(usage: Usage, data: Tokenized) -> Usage:
+    def with_lengths(usage: TranslatorConfig, data: Tokenized) -> TranslatorConfig:
         sources, targets = data.source.lengths[data.usable], data.target.lengths[data.usable]
         longest = max(32, int(1.25 * np.quantile(sources, 0.999)))
         ratio = round(max(2.0, float(np.quantile(targets / sources, 0.995))), 2)

@@ -22,7 +22,7 @@ from whygrad.tasks.translation.evaluate import loss_per_token
 from whygrad.tasks.translation.fine_tuning_report import Adapting
 from whygrad.tasks.translation.metrics import Judge
 from whygrad.tasks.translation.rehearsal import Rehearsal
-from whygrad.tasks.translation.storage import TranslationModel, Usage
+from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
 from whygrad.tasks.translation.synthetic_pairs import Maker, Supply
 from whygrad.tasks.translation.translator import Translator
 from whygrad.text.folding import in_script
@@ -101,7 +101,7 @@ class TranslationTask(TrainerTask):
             self.share = self.adapting.safe_share(lambda share: self._translator(self._snapshot(share)))
         trained = self._snapshot(self.share)
         translator = self._translator(
-            trained._replace(usage=replace(trained.usage, calibration=Usage().calibration))
+            trained._replace(usage=replace(trained.usage, calibration=TranslatorConfig().calibration))
         )
         sources = [source for source, _ in self.pairs]
         with np.errstate(all="ignore"), catch_warnings(action="ignore"):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from whygrad.backends.user_ops import Own
+from whygrad.backends.user_ops import UserOps
 from whygrad.errors import InputError
 from whygrad.files.folder import describe
 from whygrad.pretrained import opus_mt
@@ -22,12 +22,12 @@ BUNDLED_LANGUAGES = ("zh", "en")
 Name = str | os.PathLike[str] | None
 
 
-def open_model(name: Name = None, own: Own | None = None) -> TranslationModel:
+def open_model(name: Name = None, user_ops: UserOps | None = None) -> TranslationModel:
     """Open one model, in its own direction."""
     name = os.fspath(name or BUNDLED)
     folder = BUNDLED if _is_alias(name, "bundled") else Path(name).expanduser()
     if not is_published(name):
-        return storage.load(folder, own or Own(), is_trusted=folder == BUNDLED)
+        return storage.load(folder, user_ops or UserOps(), is_trusted=folder == BUNDLED)
     from whygrad.pretrained.families.marian import read_marian
     from whygrad.pretrained.families.t5 import read_t5
 
@@ -38,21 +38,21 @@ def open_model(name: Name = None, own: Own | None = None) -> TranslationModel:
 
 
 def open_route(
-    name: Name, own: Own | None, source: str | None, target: str | None, strict: bool = True
+    name: Name, user_ops: UserOps | None, source: str | None, target: str | None, strict: bool = True
 ) -> list[TranslationModel]:
     """Open the model for these languages, or the two that go through English.
 
     Unless `strict`, a named model that lacks the languages stays as it is.
     """
     if not means_opus_mt(name, source, target):
-        return [directed(open_model(name, own), source, target, strict)]
+        return [directed(open_model(name, user_ops), source, target, strict)]
     *earlier, last = opus_mt.find_route(source, target)
     # The user's own word for the target may name a script or a region too.
     return [*(_open_leg(leg, leg.target) for leg in earlier), _open_leg(last, target or last.target)]
 
 
 def open_single(
-    name: Name, own: Own | None, source: str | None, target: str | None, strict: bool = True
+    name: Name, user_ops: UserOps | None, source: str | None, target: str | None, strict: bool = True
 ) -> TranslationModel:
     """Do as `open_route` does, for a job that needs one model. Two are refused before they are downloaded."""
     if means_opus_mt(name, source, target) and len(route := opus_mt.find_route(source, target)) > 1:
@@ -63,7 +63,7 @@ def open_single(
             f"OPUS-MT 从 {first.source} 到 {second.target} 要经英语中转，用到两个模型，而这里只能用一个。"
             f"请指定 {first.model} 或 {second.model}，以及它自己的语言。",
         )
-    (trained,) = open_route(name, own, source, target, strict)
+    (trained,) = open_route(name, user_ops, source, target, strict)
     return trained
 
 
@@ -87,7 +87,7 @@ def origin_record(trained: TranslationModel) -> dict[str, str]:
     return published | {"sha256": hashlib.sha256(trained.model.parameters.flat.data).hexdigest()}
 
 
-def open_origin(tuned: TranslationModel, own: Own) -> TranslationModel | None:
+def open_origin(tuned: TranslationModel, user_ops: UserOps) -> TranslationModel | None:
     """Open the model that this one was fine-tuned from, unless that is gone, or another has taken its name."""
     training = tuned.description["training"]
     name = training["settings"].get("init_from")
@@ -95,7 +95,7 @@ def open_origin(tuned: TranslationModel, own: Own) -> TranslationModel | None:
         return None
     try:
         origin = open_single(
-            name, own, tuned.usage.source_language, tuned.usage.target_language, strict=False
+            name, user_ops, tuned.usage.source_language, tuned.usage.target_language, strict=False
         )
     except InputError:
         return None

@@ -9,12 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from whygrad.backends.user_ops import Own, check_known
+from whygrad.backends.user_ops import UserOps, check_known
 from whygrad.core.arrays import Array
 from whygrad.files import folder
 from whygrad.layers.architecture import Architecture
 from whygrad.models.transformer import Transformer
-from whygrad.text import published_tokenizers
 from whygrad.text import tokenizers
 from whygrad.text.tokenizers import Tokenizer
 
@@ -23,7 +22,7 @@ REVERSE = "reverse."  # before their names, for the other direction
 
 
 @dataclass(frozen=True)
-class Usage:
+class TranslatorConfig:
     """What translating needs to know about the text that a model learned from."""
 
     source_language: str | None = None
@@ -41,7 +40,7 @@ class Usage:
     unsure_below: float = 0.0  # the confidence under which a translation is flagged
     consensus: bool = False  # whether a sentence that it is unsure of is chosen by agreement among many draws
     script: str | None = None  # of Chinese, that its translations are put into
-    reverse: "Usage | None" = None  # the other direction, if it has that too
+    reverse: "TranslatorConfig | None" = None  # the other direction, if it has that too
     lexicon: bytes = field(default=b"", repr=False)  # its words, with their counts and translations
     seen: bytes = field(default=b"", repr=False)  # a fingerprint of each sentence
 
@@ -55,7 +54,7 @@ class TranslationModel(NamedTuple):
     model: Transformer
     source_tokenizer: Tokenizer
     target_tokenizer: Tokenizer
-    usage: Usage
+    usage: TranslatorConfig
     description: dict[str, Any]  # how it was trained, and under "needs", with which operations of a user's
 
     def with_weights(self, flat: Array) -> "TranslationModel":
@@ -89,19 +88,21 @@ def save(path: Path, trained: TranslationModel) -> None:
     folder.save(path, pack(trained))
 
 
-def load(path: Path, own: Own, is_trusted: bool = False) -> TranslationModel:
-    return unpack(folder.load(path, "translator"), path, own, is_trusted)
+def load(path: Path, user_ops: UserOps, is_trusted: bool = False) -> TranslationModel:
+    return unpack(folder.load(path, "translator"), path, user_ops, is_trusted)
 
 
-def unpack(stored: folder.Stored, path: Path, own: Own, is_trusted: bool = False) -> TranslationModel:
+def unpack(
+    stored: folder.Stored, path: Path, user_ops: UserOps, is_trusted: bool = False
+) -> TranslationModel:
     """Checking a description takes longer than translating a sentence, so the bundled model's is left to the tests."""
-    own.require(stored.needs, path)
+    user_ops.require(stored.needs, path)
     description: dict[str, Any] = stored.description | ({"needs": stored.needs} if stored.needs else {})
     with folder.damage_reported(path):
         build = _as_it_is if is_trusted else _checker(stored.description)
         model = Transformer(build(Architecture, description.pop("architecture")))
         model.parameters.load(stored.weights)
-        check_known([model.shape.activation, model.shape.norm_operation], own)
+        check_known([model.shape.activation, model.shape.norm_operation], user_ops)
         entries = description.pop("tokenizers")
         source, target = (_tokenizer(entries[side], stored) for side in ("source", "target"))
         if (len(source), len(target)) != (model.shape.source_vocabulary, model.shape.target_vocabulary):
@@ -110,7 +111,7 @@ def unpack(stored: folder.Stored, path: Path, own: Own, is_trusted: bool = False
         for prefix, way in _ways(usage):
             way |= {part: stored.files.get(prefix + name, b"") for part, name in FILES.items()}
             way["seen"] = way["seen"] or usage["seen"]
-        return TranslationModel(model, source, target, build(Usage, usage), description)
+        return TranslationModel(model, source, target, build(TranslatorConfig, usage), description)
 
 
 def _checker(description: dict[str, Any]) -> Callable[[type, dict[str, Any]], Any]:

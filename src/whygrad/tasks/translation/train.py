@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from whygrad.backends.devices import Device, memory_reported
-from whygrad.backends.user_ops import Own, Source, check_activation, norm_parameters
+from whygrad.backends.user_ops import OpsSource, UserOps, check_activation, norm_parameters
 from whygrad.errors import InputError, Note
 from whygrad.files import folder as store
 from whygrad.insight.findings import command_line
@@ -31,7 +31,7 @@ from whygrad.tasks.translation.job import FIRST, TranslationTask
 from whygrad.tasks.translation.models import origin_record
 from whygrad.tasks.translation.presets import preset_of
 from whygrad.tasks.translation.settings import Settings
-from whygrad.tasks.translation.storage import TranslationModel, Usage
+from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
 from whygrad.tasks.translation.translator import Translator
 from whygrad.text.tokenizers import SPECIALS, Characters
 from whygrad.training.context import Workplace, announced
@@ -53,7 +53,7 @@ def train_translator(
     *,
     device: str | Device = "cpu",
     threads: int | None = None,
-    ops: Source | Own = None,
+    ops: OpsSource | UserOps = None,
     resume: bool = False,
     overwrite: bool = False,
     watcher: Watcher | None = None,
@@ -66,11 +66,11 @@ def train_translator(
         corpus if isinstance(corpus, Sources) else Sources([corpus] if isinstance(corpus, str) else corpus)
     )
     shape = preset_of(settings).shape  # A shape that cannot be is refused before the corpus is read.
-    check_activation(shape.activation.replace("_", "-"), device.own, "--activation")
-    norm_parameters(shape.norm_operation, device.own)
+    check_activation(shape.activation.replace("_", "-"), device.user_ops, "--activation")
+    norm_parameters(shape.norm_operation, device.user_ops)
 
     with Output.claimed(Path(folder), "translator", resume, overwrite, ranks) as output:
-        if trained := output.stored and storage.unpack(output.stored, output.place, device.own):
+        if trained := output.stored and storage.unpack(output.stored, output.place, device.user_ops):
             settings = _same_settings(settings, trained, output)
         with _text_suspected(sources.corpus):
             dataset = read_dataset(sources, watcher.say)
@@ -169,7 +169,7 @@ def _new_run(
 ) -> tuple[TranslationModel, Hyperparameters, Tokenized]:
     device, watcher = workplace.device, workplace.watcher
     begin = first_model.from_model if settings.init_from else first_model.from_nothing
-    trained, taught = begin(dataset, settings, device.own, watcher.say)
+    trained, taught = begin(dataset, settings, device.user_ops, watcher.say)
     ways = first_model.tokenize(dataset, trained, taught, settings, watcher.say)
     data, rehearses = reduce(Tokenized.plus, ways), _has_something_to_lose(trained, dataset, settings)
     if sizing.is_large(dataset.training) and not (settings.init_from or settings.preset == "classic"):
@@ -225,7 +225,9 @@ def _compile(shape: Architecture, device: Device, plan: Hyperparameters) -> None
     device.place(model.parameters)
     batch = PairBatch.of([tokens.encode("a")], [tokens.encode("a")], tokens.start).moved(device.move)
     for _ in Trainer(model, plan.recipe, device.training_ops(plan.float32)).train([batch], Budget(1)):
-        Translator(model, tokens, tokens, Usage(), device=device).hypotheses([tokens.encode("a")], [2], 1)
+        Translator(model, tokens, tokens, TranslatorConfig(), device=device).hypotheses(
+            [tokens.encode("a")], [2], 1
+        )
 
 
 def _summary(model: Transformer, plan: Hyperparameters) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import proxy
 
 from whygrad.backends import open_device
-from whygrad.backends.user_ops import Own, Source
+from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.core.language import Text
 from whygrad.errors import InputError, in_python
 from whygrad.files.writing import check_writable, replacing
@@ -122,7 +122,7 @@ class Translator(Decoder):
         *,
         device: str = "cpu",
         threads: int | None = None,
-        ops: Source | Own = None,
+        ops: OpsSource | UserOps = None,
         memory: Any = None,
         glossary: Any = None,
         protect: bool = True,
@@ -140,10 +140,10 @@ class Translator(Decoder):
         With `protect=False`, the model sees numbers, placeholders and the like as they are.
         `int8` rounds the dense layers to 8 bits, which is faster.
         """
-        own = Own.of(ops)
+        user_ops = UserOps.of(ops)
         previous = None
-        for trained in open_route(model, own, source, target, strict):
-            translator = cls(*trained, device=open_device(device, threads, own, int8), threads=threads)
+        for trained in open_route(model, user_ops, source, target, strict):
+            translator = cls(*trained, device=open_device(device, threads, user_ops, int8), threads=threads)
             translator.protects = protect
             translator.into_pivot = previous
             previous = translator
@@ -246,7 +246,10 @@ class Translator(Decoder):
         texts = _texts(texts)
         if self.into_pivot:
             texts = self.into_pivot.translate(texts, beam, length_penalty=length_penalty, batch=batch)
-        return [list(map(candidate, own)) for own in self._results(texts, count, beam, length_penalty, batch)]
+        return [
+            list(map(candidate, user_ops))
+            for user_ops in self._results(texts, count, beam, length_penalty, batch)
+        ]
 
     @in_python
     def translate_file(

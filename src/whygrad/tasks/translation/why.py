@@ -62,11 +62,11 @@ class SentenceCase(TokenCase):
             )
         pick, right = self._sentence([p for p in result.picks if p.rendering.hypothesis is not GIVEN])
         right = right and pick.with_stand_ins(right, translator.usage.target_language)
-        self.shown, self.own = pick.as_read, filled(pick.rendering.text, pick.stand_ins_written)
+        self.shown, self.user_ops = pick.as_read, filled(pick.rendering.text, pick.stand_ins_written)
         reader, writer = translator.source_tokenizer, translator.target_tokenizer
         self.reads, self.written, self.decode = (
             reader.encode(self.shown),
-            writer.encode(self.own),
+            writer.encode(self.user_ops),
             writer.decode,
         )
         self.right = writer.encode(right) if right else None
@@ -111,14 +111,14 @@ class SentenceCase(TokenCase):
         def score(ids: list[int]) -> float:
             return float(self.log_probabilities(ids).sum()) / len(ids) ** translator.usage.length_penalty
 
-        own = score(self.written)
+        user_ops = score(self.written)
         if self.right and self.choice.wanted:
-            scores = f"{score(self.right):.2f}", f"{own:.2f}"
+            scores = f"{score(self.right):.2f}", f"{user_ops:.2f}"
             en, zh = (
                 "the right answer scores {} and its own {}".format(*scores),
                 "正确答案得分 {}，它自己的得分 {}".format(*scores),
             )
-            if score(self.right) > own:
+            if score(self.right) > user_ops:
                 return "search", Text(
                     f"The search is at fault: {en}. Try a wider --beam.",
                     f"错在搜索：{zh}。请加大 --beam 试试。",
@@ -129,7 +129,7 @@ class SentenceCase(TokenCase):
         if self.right:
             return None
         best = translator.hypotheses([self.reads], [translator.usage.cap(len(self.reads))], WIDE_BEAM)[0][0]
-        if (text := self.decode(best.ids).strip()) != self.own and best.score > own + 0.01:
+        if (text := self.decode(best.ids).strip()) != self.user_ops and best.score > user_ops + 0.01:
             return "search", Text(
                 f"The search missed one that the model likes better, which --beam {WIDE_BEAM} finds: “{text}”",
                 f"搜索漏掉了模型更喜欢的答案，--beam {WIDE_BEAM} 能找到：“{text}”",
@@ -164,10 +164,10 @@ class SentenceCase(TokenCase):
         return PairExamples(self, dataset.towards(self.translator.usage), is_same)
 
     def explanation(self, language: Language) -> SentenceExplanation:
-        return SentenceExplanation(self.translator, self.shown, self.own, None, (), language)
+        return SentenceExplanation(self.translator, self.shown, self.user_ops, None, (), language)
 
     def words(self) -> list[str]:
-        return [self.shown, "--target", self.own]
+        return [self.shown, "--target", self.user_ops]
 
 
 class PairExamples(TextExamples):

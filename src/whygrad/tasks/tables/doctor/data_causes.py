@@ -6,8 +6,7 @@ import numpy as np
 
 from whygrad.core.language import Text
 from whygrad.insight.doctor import Suspicion
-from whygrad.tasks.tables.doctor import baseline
-from whygrad.tasks.tables.doctor import probes
+from whygrad.tasks.tables.doctor import baseline, probes
 from whygrad.tasks.tables.doctor.measurements import Measurements
 
 

@@ -11,8 +11,7 @@ from whygrad.core.language import Text
 from whygrad.core.run import Run
 from whygrad.models.mlp import RowBatch, RowModel
 from whygrad.tasks.tables.dataset import Dataset
-from whygrad.tasks.tables.doctor import baseline
-from whygrad.tasks.tables.doctor import probes
+from whygrad.tasks.tables.doctor import baseline, probes
 from whygrad.tasks.tables.fitting import first_network, loss_of
 from whygrad.tasks.tables.predictor import Predictor
 
@@ -29,7 +28,11 @@ class Measurements:
 
     def __post_init__(self) -> None:
         self.mlp: Any = self.predictor.mlp
-        self.settings, self.own, self.ops = self.predictor.settings, self.predictor.own, self.predictor.ops
+        self.settings, self.user_ops, self.ops = (
+            self.predictor.settings,
+            self.predictor.user_ops,
+            self.predictor.ops,
+        )
         self.used: Any = self.predictor.recipe
         size = self.dataset.training.size
         sample = np.sort(np.random.default_rng(0).permutation(size)[:MOST_ROWS])
@@ -45,7 +48,7 @@ class Measurements:
     def first(self) -> Any:
         """The network before training. A learner's own has no known past, and stands for itself."""
         return (
-            first_network(self.dataset, self.used, self.own)
+            first_network(self.dataset, self.used, self.user_ops)
             if self.predictor.data or self.diverged
             else self.mlp
         )

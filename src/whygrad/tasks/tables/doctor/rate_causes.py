@@ -25,7 +25,7 @@ def training_loop(patient: Measurements) -> Suspicion | None:
     if dataset.training.size * used.epochs * (patient.mlp.parameters.size + 200) * len(starts) > 3e9:
         return None
     runs = (
-        Fitting(dataset, patient.settings.changed(**start), patient.own, patient.device).finish()
+        Fitting(dataset, patient.settings.changed(**start), patient.user_ops, patient.device).finish()
         for start in starts
     )
     learned = sum(

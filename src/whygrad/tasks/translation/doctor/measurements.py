@@ -36,7 +36,7 @@ class Measurements(RunFacts):
     def __post_init__(self) -> None:
         self.read_run(self.translator.description, Settings, self.translator.model.shape, usual_rate)
         self.seen, self.unseen = _sample(self.dataset.training), _sample(self.dataset.validation)
-        self.own = self.translator.device.own
+        self.user_ops = self.translator.device.user_ops
 
     @cached_property
     def seen_chrf(self) -> float:
@@ -61,7 +61,7 @@ class Measurements(RunFacts):
     @cached_property
     def origin(self) -> TranslationModel | None:
         """Open the model that it was fine-tuned from, if that is still to be had."""
-        return open_origin(self.translator.trained, self.own)
+        return open_origin(self.translator.trained, self.user_ops)
 
     @cached_property
     def answers_to_words(self) -> tuple[list[str], list[str], list[str] | None]:

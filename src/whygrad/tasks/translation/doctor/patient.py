@@ -89,7 +89,11 @@ class TranslatorPatient(Measurements, Patient):
         return is_cheap(self, remedy, flops_per_token(shape), self.translator.device)
 
     def retrained(self, remedy: Remedy) -> "TranslatorPatient":
-        (settings, own), sources, device = self.changed(remedy), self.sources, self.translator.device.name
+        (settings, user_ops), sources, device = (
+            self.changed(remedy),
+            self.sources,
+            self.translator.device.name,
+        )
         if remedy.get("realigned"):
             pairs, dataset = realigned(self.rows, self.stretches), self.dataset
             sources = replace(sources, corpus=[], pairs=pairs, columns=None, encoding=None)
@@ -99,9 +103,9 @@ class TranslatorPatient(Measurements, Patient):
                 sources = replace(sources, corpus=[str(path)], pairs=None)
         with TemporaryDirectory() as scratch:
             train_translator(
-                sources, scratch, settings, device=device, ops=own, watcher=self.watcher
+                sources, scratch, settings, device=device, ops=user_ops, watcher=self.watcher
             ).pass_signal_on()
-            translator = Translator.load(scratch, device=device, ops=own)
+            translator = Translator.load(scratch, device=device, ops=user_ops)
         dataset = read_dataset(sources, lambda message: None) if remedy.get("realigned") else self.dataset
         return replace(self, translator=translator, sources=sources, dataset=dataset)
 
@@ -114,12 +118,14 @@ class TranslatorPatient(Measurements, Patient):
         return (is_gone and is_better) or gain > 2 * CLEAR_GAIN, gain
 
     def command(self, remedy: Remedy, folder: str) -> str:
-        settings, own = self.changed(remedy)
+        settings, user_ops = self.changed(remedy)
         if remedy.get("realigned"):
-            return command_line("doctor", "-m", self.name, *own.flags(), "--fix", folder)
+            return command_line("doctor", "-m", self.name, *user_ops.flags(), "--fix", folder)
         if self.sources.pairs:
             return f"whygrad.train({', '.join(['pairs', repr(folder), *settings.arguments()])})"
-        return command_line("train", *self.sources.flags(), *settings.flags(), *own.flags(), "-o", folder)
+        return command_line(
+            "train", *self.sources.flags(), *settings.flags(), *user_ops.flags(), "-o", folder
+        )
 
     def save(self, folder: Path) -> None:
         storage.save(folder, self.translator.trained)
@@ -174,6 +180,6 @@ def examine_without_data(translator: Translator, language: Language) -> Diagnosi
             f" Its run recorded a validation chrF of {best:.0f}.", f"它训练时记录的验证 chrF 是 {best:.0f}。"
         )
     found = examine_numbers(
-        *sample_of(translator), translator.device.own, language, more, Text("pairs", "句对")
+        *sample_of(translator), translator.device.user_ops, language, more, Text("pairs", "句对")
     )
     return replace(found, exhibits=[translator.curves()]) if found.healthy and best is not None else found
