@@ -23,6 +23,7 @@ from whygrad.cli.main import main
 STORE = Path(__file__).resolve().parents[1] / "tests" / "store"
 MAX_TEXT_BYTES = 20_000
 CLOCK_TIME = re.compile(r'[\d,.]+ ?(?:[a-z]+/s|\w+ a second|seconds?)|\d+:\d\d(?::\d\d)?|seconds": [\d.e-]+')
+PROGRESS_LINE = re.compile(r"^.* left\n", re.MULTILINE)  # The clock decides how many there are.
 SMALL = "--width 32 --heads 2 --layers 1 --ffn 64"
 
 INPUTS = {
@@ -144,6 +145,7 @@ def record_group(lines: list[str]) -> str:
         before = read_files()
         records.append(f"\n$ whygrad {line}\n")
         printed = run_command(line).replace(str(Path.cwd()), "WORKSPACE")
+        printed = PROGRESS_LINE.sub("", printed)
         records.append(CLOCK_TIME.sub("TIME", printed))
         for path, content in read_files().items():
             if before.get(path) != content:

@@ -13,7 +13,6 @@ import numpy as np
 from whygrad.backends import open_device, require_host
 from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.core.language import Language, Text, choose_language
-from whygrad.core.notices import say
 from whygrad.core.parameters import Parameters
 from whygrad.core.tracer import trace
 from whygrad.data.tables.table import read_table
@@ -27,6 +26,7 @@ from whygrad.insight.render.report import Report
 from whygrad.insight.why.case import Case
 from whygrad.insight.why.report import Why, investigate
 from whygrad.models.mlp import MLP, RowBatch
+from whygrad.notices import say
 from whygrad.ops import Ops
 from whygrad.tasks.kinds import kind_of
 from whygrad.tasks.tables.blackboard import Blackboard

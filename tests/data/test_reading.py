@@ -14,10 +14,11 @@ from corpus_files import quoted, workbook
 
 from whygrad import InputError, Predictor, diagnose, fit
 from whygrad.backends.user_ops import UserOps
+from whygrad.data.tables.format import Format
 from whygrad.data.tables.reading import Reader
 from whygrad.data.tables.table import read_table
 from whygrad.tasks.tables.dataset import prepare
-from whygrad.tasks.tables.settings import Format, Settings
+from whygrad.tasks.tables.settings import Settings
 from whygrad.web.playground import Playground, Setup
 from whygrad.web.sessions import Shelves
 

@@ -59,7 +59,7 @@ class UserOps:
     file: str | None = None
 
     @classmethod
-    def of(cls, source: "Source | Own") -> "UserOps":
+    def of(cls, source: "OpsSource | UserOps") -> "UserOps":
         if isinstance(source, UserOps) or source is None:
             return source or UserOps()
         if isinstance(source, str | os.PathLike):
@@ -164,8 +164,8 @@ def check_activation(name: str, user_ops: UserOps, flag: str) -> None:
     if name not in activations(user_ops):
         elsewhere = "" if user_ops.operations else ", or name a file of your own with --ops"
         raise InputError(
-            f"{flag} cannot be {name!r}. Choose from {', '.join(activations(own))}{elsewhere}.",
-            f"{flag} 不能是 {name!r}。可选的有：{'、'.join(activations(own))}。",
+            f"{flag} cannot be {name!r}. Choose from {', '.join(activations(user_ops))}{elsewhere}.",
+            f"{flag} 不能是 {name!r}。可选的有：{'、'.join(activations(user_ops))}。",
         )
     if name != "linear":
         _check_keeps_shape(name.replace("-", "_"), user_ops)

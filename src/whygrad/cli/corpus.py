@@ -7,8 +7,8 @@ from typer import Option
 
 from whygrad.cli import options
 from whygrad.cli.output import print_json
-from whygrad.core.notices import say
 from whygrad.errors import plain
+from whygrad.notices import say
 
 LINES_SHOWN, FILES_SHOWN = 10, 5
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from whygrad.cli import options
 from whygrad.cli.output import print_json, quoted
-from whygrad.core.notices import say
+from whygrad.notices import say
 
 
 def command(

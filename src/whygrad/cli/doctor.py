@@ -9,8 +9,8 @@ from typer import Option
 
 from whygrad.cli import options
 from whygrad.cli.output import print_json
-from whygrad.core.notices import say
 from whygrad.errors import Note, plain
+from whygrad.notices import say
 
 
 def command(

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from whygrad.cli import options
 from whygrad.cli.output import print_json
-from whygrad.core.notices import say
 from whygrad.errors import InputError, Note, plain
+from whygrad.notices import say
 
 CONTEXT = {"ignore_unknown_options": True}  # so that a row may start with a minus sign
 

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from whygrad.cli import options
-from whygrad.core.notices import say
 from whygrad.errors import InputError
+from whygrad.notices import say
 
 
 def command(

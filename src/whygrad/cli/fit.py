@@ -6,7 +6,7 @@ from typer import Option
 
 from whygrad.cli import options
 from whygrad.cli.output import finish, naming, next_step, print_json
-from whygrad.core.notices import say
+from whygrad.notices import say
 
 
 def _option(metavar: str, text: str, default: str) -> Any:

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from whygrad.core.notices import say, speak
 from whygrad.errors import InputError, Note
+from whygrad.notices import say, speak
 
 # Each is a module here with a function `command`.
 COMMANDS: list[str] = [

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from whygrad.core.notices import speak
+from whygrad.notices import speak
 
 Corpus = Annotated[
     list[str],

@@ -2,8 +2,8 @@
 
 from whygrad.cli import options
 from whygrad.cli.output import print_json
-from whygrad.core.notices import say
 from whygrad.errors import plain
+from whygrad.notices import say
 
 
 def command(
@@ -19,8 +19,8 @@ def command(
 ) -> None:
     """Print a fitted MLP's prediction for each row of a table."""
     from whygrad.backends import require_host
+    from whygrad.data.tables.format import Format
     from whygrad.tasks.tables.predictor import Predictor
-    from whygrad.tasks.tables.settings import Format
 
     require_host(device, "A table's model runs")
     predictor = Predictor.load(model, ops=ops)

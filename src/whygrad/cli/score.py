@@ -6,7 +6,7 @@ from typer import Option
 
 from whygrad.cli import options
 from whygrad.cli.output import print_json
-from whygrad.core.notices import say
+from whygrad.notices import say
 
 
 def command(

@@ -11,8 +11,8 @@ from typing import Annotated
 from typer import Option
 
 from whygrad.cli import options
-from whygrad.core.notices import say
 from whygrad.errors import InputError
+from whygrad.notices import say
 
 GRACE = 2  # seconds that open requests get after Ctrl-C; a stalled one would never end
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from whygrad.core.language import Text
 from whygrad.errors import Note
 from whygrad.localize.passages import Flag, Translation
+from whygrad.messages import Message
 from whygrad.pretrained import opus_mt
 from whygrad.tasks.translation.models import is_bundled
 from whygrad.tasks.translation.translator import Translator
@@ -38,7 +39,7 @@ class Summary:
     def is_weak(self) -> bool:
         return self.flagged >= WEAK_SHARE * self.count
 
-    def line(self, review: Path | None, translator: Translator) -> Note:
+    def line(self, review: Path | None, translator: Translator) -> Message:
         parts = [self._of_one()] if self.count == 1 else [self._of_many(), *self._about_review(review)]
         parts += self._advice(translator)
         return Note(" ".join(part.en for part in parts), "".join(part.zh for part in parts))

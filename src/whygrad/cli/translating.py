@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from whygrad.cli.output import print_json, quoted
-from whygrad.core.notices import say
 from whygrad.errors import InputError
+from whygrad.notices import say
 
 if TYPE_CHECKING:
     from whygrad.localize.passages import Translation

@@ -9,8 +9,8 @@ from whygrad.cli import options
 from whygrad.cli.explain import CONTEXT as CONTEXT
 from whygrad.cli.explain import for_languages, joined
 from whygrad.cli.output import print_json
-from whygrad.core.notices import say
 from whygrad.errors import Note, plain
+from whygrad.notices import say
 
 
 def command(

@@ -10,6 +10,7 @@ from itertools import chain, islice
 from whygrad.data.rows import SAMPLE_ROWS, Row, all_rows, commonest
 from whygrad.errors import Note
 from whygrad.files.archives import File
+from whygrad.messages import Message
 
 MOST_TITLE_ROWS = 20
 Start = tuple[int, bool]  # the place of the first row that is no title, and whether it is a header
@@ -56,7 +57,7 @@ def usual_cells(rows: list[Row]) -> int:
     return commonest(count for _, cells in rows if (count := filled(cells)) > 1) or 1
 
 
-def left_out(what: Note, lines: list[int]) -> list[str]:
+def left_out(what: Message, lines: list[int]) -> list[str]:
     """A note, if there are any such lines."""
     if not lines:
         return []

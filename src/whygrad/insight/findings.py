@@ -12,7 +12,7 @@ from whygrad.core.language import Language, Text
 from whygrad.insight.render import terminal
 from whygrad.insight.render.blocks import Block, Command, Paragraph, Section, Table
 from whygrad.insight.render.report import Report
-from whygrad.training.settings import typed
+from whygrad.settings import typed
 
 # A cause's name is the same in every language. A Chinese heading has this before it.
 CAUSES_IN_CHINESE = {

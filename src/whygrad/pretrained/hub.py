@@ -7,8 +7,8 @@ needed.
 import re
 from pathlib import Path
 
-from whygrad.core.notices import say
 from whygrad.errors import InputError, Note
+from whygrad.notices import say
 
 CONFIG = "config.json"  # Every model has it, so it is asked for first.
 # The hub answers 401 for a model that it lacks, and some mirrors answer 403 for anything that they lack.

@@ -9,8 +9,8 @@ from typing import Any
 from whygrad.errors import InputError
 from whygrad.files import folder as store
 from whygrad.pretrained.files import Published, is_published
+from whygrad.settings import flag
 from whygrad.tasks.language.settings import PRESETS
-from whygrad.training.settings import flag
 
 LANGUAGE_ONLY = ("context", "kv_heads", "positions", "gated")
 PAIRS_ONLY: tuple[str, ...] = (

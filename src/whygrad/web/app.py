@@ -20,12 +20,12 @@ from whygrad.backends import open_device, require_host
 from whygrad.backends.user_ops import OpsSource, UserOps, activations, blame
 from whygrad.errors import InputError, Note
 from whygrad.models.mlp import MLP
+from whygrad.settings import reason_for
 from whygrad.tasks.kinds import kind_of
 from whygrad.tasks.language.model import LanguageModel
 from whygrad.tasks.tables.doctor.patient import admit
 from whygrad.tasks.tables.predictor import Predictor
 from whygrad.tasks.translation.translator import Translator
-from whygrad.training.settings import reason_for
 from whygrad.web import libretranslate, neuron, pages
 from whygrad.web.guard import Guard
 from whygrad.web.language import LanguageView

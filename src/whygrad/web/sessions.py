@@ -9,6 +9,7 @@ import psutil
 from fastapi import Query
 
 from whygrad.errors import InputError, Note
+from whygrad.messages import Message
 
 Visitor = Annotated[str, Query(max_length=40)]  # a name that a browser's tab makes up for itself
 KEPT_HOURS = 4  # after the last use
@@ -22,7 +23,7 @@ FULL = Note(
 
 class Kind(NamedTuple):
     most: int  # for each visitor
-    gone: Note
+    gone: Message
 
 
 @dataclass

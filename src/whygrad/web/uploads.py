@@ -8,12 +8,12 @@ from functools import lru_cache
 from pathlib import PureWindowsPath
 
 from whygrad.data.rows import WORKBOOKS, sheet_names
+from whygrad.data.tables.format import Format
 from whygrad.data.tables.layout import Unsure
 from whygrad.data.tables.reading import Reader
 from whygrad.data.tables.table import Table, read_table
 from whygrad.errors import InputError
 from whygrad.files.archives import in_memory
-from whygrad.tasks.tables.settings import Format
 
 SUFFIXES = [".csv", ".tsv", ".txt", *sorted(WORKBOOKS)]
 MOST_ROWS, MOST_COLUMNS, MOST_UNPACKED = 20_000, 200, 50_000_000

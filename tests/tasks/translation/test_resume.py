@@ -17,8 +17,8 @@ from whygrad.backends.devices import Device
 from whygrad.files.arrays import read_arrays
 from whygrad.files.folder import CHECKPOINT
 from whygrad.ops import Ops
+from whygrad.settings import flag
 from whygrad.training.progress import Display
-from whygrad.training.settings import flag
 from whygrad.training.step import Trainer
 
 FLAGS = [word for name, value in SETTINGS.given().items() for word in (flag(name), value)] + ["--threads", 1]

@@ -7,11 +7,12 @@ from pydantic import BaseModel
 
 from whygrad.data.grid import header_and_rows, left_out
 from whygrad.data.rows import Row, commonest
+from whygrad.data.tables.format import Format
 from whygrad.data.tables.layout import Top, Unsure, notes_under, starts_with_units, totals
 from whygrad.data.tables.numbers import Mark, doubtful, is_word, leaning, plain
 from whygrad.errors import InputError, Note
 from whygrad.files.archives import File
-from whygrad.tasks.tables.settings import Format
+from whygrad.messages import Message
 
 
 class Reading(BaseModel, frozen=True):
@@ -100,7 +101,7 @@ class Reader:
         is_alike = separator == self.like.separator or None in (separator, self.like.separator)
         customary = "," if separator == ";" else "."
         decimals: dict[str, Mark] = {}
-        said: dict[str, Note] = {}
+        said: dict[str, Message] = {}
         for heading, name, column, own in zip(header, names, columns, shown, strict=True):
             before = stored.get(name) if not differs and (is_alike or stored.get(name) == customary) else None
             mark = own or self.given.decimal or before or overall

@@ -25,10 +25,10 @@ from whygrad.insight.render.blocks import Block, Curves, Paragraph
 from whygrad.models.gpt import GPT
 from whygrad.models.windows import WindowBatch
 from whygrad.pretrained.families.gpt import open_model
+from whygrad.settings import BaseSettings, Count
 from whygrad.tasks.language.defaults import LARGE
 from whygrad.tasks.language.storage import check_own
 from whygrad.tasks.language.vocabulary import Messages, Vocabulary
-from whygrad.training.settings import BaseSettings, Count
 from whygrad.training.threads import blas_threads, core_count, threads
 
 MAX_TOKENS, TEMPERATURE = 200, 0.8

@@ -4,7 +4,8 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from whygrad.training.settings import Count, TransformerSettings
+from whygrad.settings import Count
+from whygrad.training.settings import TransformerSettings
 
 PRESETS = ("gpt", "llama")
 

@@ -9,6 +9,7 @@ import numpy as np
 from whygrad.data.tables.numbers import is_code, is_infinite, is_missing, number
 from whygrad.data.tables.table import Table, key
 from whygrad.errors import InputError, Note
+from whygrad.messages import Message
 from whygrad.tasks.tables.columns import Column, category_key
 from whygrad.tasks.tables.settings import Settings
 
@@ -25,7 +26,7 @@ def survey_input(table: Table, training: Table, name: str, scale: bool) -> Colum
     return Column(name=name, form="one-hot", categories=_categories(training.cells(name), MOST_CATEGORIES))
 
 
-def why_useless(table: Table, name: str) -> Note | None:
+def why_useless(table: Table, name: str) -> Message | None:
     """A column that only names the rows lets a network memorise them, or read a sorted table's answers."""
     cells = [cell for cell in table.cells(name) if not is_missing(cell)]
     if not cells:

@@ -17,6 +17,7 @@ from whygrad.core.language import Text
 from whygrad.core.operation import Operations
 from whygrad.core.run import Run
 from whygrad.data.tables import values
+from whygrad.data.tables.format import Format
 from whygrad.data.tables.reading import Reader, Reading
 from whygrad.data.tables.table import (
     Data,
@@ -37,7 +38,7 @@ from whygrad.neuron import Network
 from whygrad.ops import Ops
 from whygrad.tasks.tables.columns import Column, encode
 from whygrad.tasks.tables.network import from_logits, is_torch, to_mlp, to_network
-from whygrad.tasks.tables.settings import Format, Settings
+from whygrad.tasks.tables.settings import Settings
 
 Rows = Data  # or the inputs alone, a list for each row
 MOST_NAMED = 12

@@ -8,22 +8,9 @@ from pydantic import Field, field_validator
 
 from whygrad.core import initialisers
 from whygrad.core.initialisers import Initialiser
+from whygrad.data.tables.format import Format
 from whygrad.errors import InputError
-from whygrad.training.settings import BaseSettings, Count
-
-
-class Format(BaseSettings, frozen=True):
-    """What a user may say of how a table is written. Whatever is left as None is guessed."""
-
-    encoding: str | None = None
-    sheet: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
-    header: bool | None = None
-    decimal: Literal[".", ","] | None = None
-
-    @field_validator("decimal", mode="before")
-    @classmethod
-    def _by_name(cls, value: Any) -> Any:
-        return {"point": ".", "comma": ","}.get(value, value) if isinstance(value, str) else value
+from whygrad.settings import Count
 
 
 class Settings(Format, frozen=True, protected_namespaces=()):

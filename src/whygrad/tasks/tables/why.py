@@ -55,7 +55,7 @@ class RowCase(Case):
             wanted = options[self.column.nearest(self.row.targets)[0]] if is_wrong else None
         made = options[0 if self.is_amount else self.place]
         rivals = sorted((one for one in options if one not in (made, wanted)), key=lambda one: -one.level)[:3]
-        self.user_ops = RowBatch(self.row.inputs, self.column.codes[[self.place]] if categories else y)
+        self.asked_row = RowBatch(self.row.inputs, self.column.codes[[self.place]] if categories else y)
         self._explained = self.explanation("en")
         self.choice = Choice(made, rivals, wanted, f"{self._explained.output.name}[0,{self.output}]")
 
@@ -114,9 +114,9 @@ class RowCase(Case):
     def contrast(self) -> tuple[RowBatch, RowBatch | None]:
         """An amount's loss is flat at its own answer. With no target, the question is what took it from the mean."""
         if self.choice.wanted:
-            return self.user_ops, self.row
-        return self.user_ops, None if self.column.categories else replace(
-            self.user_ops, targets=0 * self.user_ops.targets
+            return self.asked_row, self.row
+        return self.asked_row, None if self.column.categories else replace(
+            self.asked_row, targets=0 * self.asked_row.targets
         )
 
     def examples(self, data: Any) -> "RowExamples":
@@ -222,7 +222,7 @@ class RowExamples(Examples):
         y, others = predictor.forward(case.row.inputs), []
         (answer,) = case.answer_of(y)
         if not case.column.categories:
-            was, now = (np.abs(made - case.row.targets).max() for made in (case.user_ops.targets, y))
+            was, now = (np.abs(made - case.row.targets).max() for made in (case.asked_row.targets, y))
             is_mended = bool(now < was / 2) if case.choice.wanted else answer != case.answer
         else:
             is_mended = answer == case.choice.wanted.name if case.choice.wanted else answer != case.answer

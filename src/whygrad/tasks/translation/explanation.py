@@ -13,6 +13,7 @@ from whygrad.decoding.search import Hypothesis
 from whygrad.errors import InputError, Note
 from whygrad.insight.next_token import TokenExplanation
 from whygrad.insight.render.blocks import Block, Paragraph, Section, Table, Tokens
+from whygrad.messages import Message
 from whygrad.models.pairs import PairBatch
 from whygrad.models.transformer import SOURCE_WORDS, TARGET_WORDS
 from whygrad.ops import Ops
@@ -241,7 +242,7 @@ def _logits(trace: Trace) -> np.ndarray:
     return x @ weight.T + bias
 
 
-def _ids(tokenizer: Tokenizer, text: str, what: Note, max_length: int | None) -> list[int]:
+def _ids(tokenizer: Tokenizer, text: str, what: Message, max_length: int | None) -> list[int]:
     ids = tokenizer.encode(text.strip()[: 100 * MOST_TOKENS])
     if len(ids) < 2:
         raise InputError(f"The {what} is empty.", f"{what.zh}是空的。")

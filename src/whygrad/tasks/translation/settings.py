@@ -2,7 +2,8 @@
 
 from typing import ClassVar, Literal
 
-from whygrad.training.settings import Count, TransformerSettings
+from whygrad.settings import Count
+from whygrad.training.settings import TransformerSettings
 
 OF_THE_MODEL = (*TransformerSettings.of_the_model, "min_count", "fold")
 

@@ -14,7 +14,7 @@ from whygrad.core.arrays import Array
 from whygrad.files import folder
 from whygrad.layers.architecture import Architecture
 from whygrad.models.transformer import Transformer
-from whygrad.text import tokenizers
+from whygrad.text import published_tokenizers, tokenizers
 from whygrad.text.tokenizers import Tokenizer
 
 FILES = {"lexicon": "lexicon.json", "seen": "seen.bin"}  # the parts of a `Usage` that are stored apart
@@ -134,7 +134,7 @@ def _ways(usage: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _tokenizer(entry: dict[str, Any], stored: folder.Stored) -> Tokenizer:
-    kinds = imported if entry["kind"] in ("marian", "t5") else tokenizers
+    kinds = published_tokenizers if entry["kind"] in ("marian", "t5") else tokenizers
     tokenizer = kinds.from_bytes(entry["kind"], stored.files[entry["file"]])
     tokenizer.folds, tokenizer.start = entry["folds"], entry.get("start", tokenizer.start)
     if tokenizer.start not in range(len(tokenizer)):

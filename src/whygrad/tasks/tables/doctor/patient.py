@@ -10,6 +10,7 @@ import numpy as np
 from whygrad.core.language import Text
 from whygrad.core.run import Batch, Model
 from whygrad.data.tables.built_in import BUILT_IN
+from whygrad.data.tables.format import Format
 from whygrad.data.tables.table import Data
 from whygrad.errors import InputError, Note
 from whygrad.insight.doctor import Cause, Patient, Remedy, Suspicion
@@ -23,7 +24,7 @@ from whygrad.tasks.tables.doctor.measurements import Measurements
 from whygrad.tasks.tables.doctor.suspects import suspects
 from whygrad.tasks.tables.fitting import Fitting
 from whygrad.tasks.tables.predictor import Predictor
-from whygrad.tasks.tables.settings import Format, Settings
+from whygrad.tasks.tables.settings import Settings
 from whygrad.tasks.tables.trainers import ACTIVATIONS
 
 CHEAP = 3e9  # rows × epochs × parameters, up to which a remedy is tried: a few seconds

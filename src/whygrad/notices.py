@@ -1,0 +1,64 @@
+"""This module chooses the user's language, and tells them what is going on.
+
+It writes to standard error, so that results stay apart.
+"""
+
+import locale
+import os
+import sys
+
+from whygrad.errors import InputError, plain
+from whygrad.messages import Language, Message, render
+
+LOCALE_VARIABLES = ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
+# Windows calls its locale "Chinese (Simplified)_China", or the same in Chinese.
+CHINESE_LOCALES = ("zh", "chinese", "\u4e2d\u6587")
+
+_language: Language = "en"
+
+
+def choose_language(wanted: str | None = None) -> Language:
+    """Return the language asked for, or else the system's. A system in any other language gets English."""
+    name = (wanted or _system_locale()).lower()
+    if name.startswith(CHINESE_LOCALES):
+        return "zh"
+    if wanted and not name.startswith("en"):
+        raise InputError(
+            Message(
+                "{--lang} must be en or zh, not {wanted!r}.",
+                wanted=wanted,
+                zh="{--lang} 只能是 en 或 zh，不能是 {wanted!r}。",
+            )
+        )
+    return "en"
+
+
+def _system_locale() -> str:
+    for variable in LOCALE_VARIABLES:
+        if os.environ.get(variable):
+            return os.environ[variable]
+    return locale.setlocale(locale.LC_CTYPE)
+
+
+def set_language(wanted: str | None) -> None:
+    """Give every later notice in this language, or with None in the system's. Only the command calls this."""
+    global _language
+    _language = choose_language(wanted)
+
+
+def localized(message: str) -> str:
+    """Word a message in the language that the command was given. In a Python program, that is English."""
+    return render(message, _language)
+
+
+def say(message: str) -> None:
+    """Print a notice. If whoever was reading has stopped, as `head` does, the work goes on."""
+    try:
+        print(plain(localized(message)), file=sys.stderr, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+def speak(lang: str | None) -> str | None:  # BRIDGE
+    set_language(lang)
+    return lang
