@@ -34,9 +34,15 @@ class Tokenizer:
     folds = False  # traditional Chinese into simplified, before anything else
     tags: Sequence[str] = ()  # of the languages that its model writes, if there are several
     usual_tag = ""  # for a text that has none
+    is_published = False  # True of a tokenizer that came with a published model
 
     def __len__(self) -> int:
         return len(self.pieces)
+
+    @property
+    def input_pieces(self) -> list[str]:
+        """The pieces that this tokenizer can cut a source text into."""
+        return self.pieces
 
     def encode(self, text: str) -> list[int]:
         """The text's ids, and then the end token."""
