@@ -15,6 +15,7 @@ class MarianSubwords(Tokenizer):
     """An OPUS-MT model's. SentencePiece cuts the text, but a list of the model's own gives the pieces their ids."""
 
     kind, suffix = "marian", ".marian.json"
+    is_published = True
     _BYTE = re.compile(rb"<0x([0-9A-F]{2})>")
 
     def __init__(self, model: bytes, pieces: list[str], start: int, usual_tag: str = "") -> None:
@@ -23,6 +24,10 @@ class MarianSubwords(Tokenizer):
         self.tags = tags if len(tags) > 1 else ()
         self._index = {piece: n for n, piece in enumerate(pieces)}
         self.unknown, self.end = pieces.index("<unk>"), pieces.index("</s>")
+
+    @property
+    def input_pieces(self) -> list[str]:
+        return self.cutter.pieces
 
     def _cut(self, text: str) -> list[str]:
         if self.usual_tag and not TAG.match(text):

@@ -14,10 +14,12 @@ from whygrad.errors import InputError
 from whygrad.layers.architecture import Architecture
 from whygrad.models.transformer import Transformer
 from whygrad.pretrained.files import Published
+from whygrad.pretrained.traits import Traits
 from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
 from whygrad.text.languages import language_code
 from whygrad.text.published_tokenizers import MarianSubwords
 
+TRAITS = Traits()
 ACTIVATIONS: dict[str, Any] = {"relu": "relu", "gelu": "gelu", "swish": "swish", "silu": "swish"}
 SHARED = "model.shared.weight"
 ENCODER = "model.encoder.embed_tokens.weight"

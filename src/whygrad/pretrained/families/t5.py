@@ -17,12 +17,22 @@ from pydantic import TypeAdapter
 from whygrad.backends.devices import require_memory
 from whygrad.errors import InputError
 from whygrad.layers.architecture import Architecture
+from whygrad.messages import Message
 from whygrad.models.transformer import Transformer
 from whygrad.ops.distances import FARTHEST
 from whygrad.pretrained.files import Published
+from whygrad.pretrained.traits import Traits
 from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
 from whygrad.text.published_tokenizers import T5Subwords
 
+TRAITS = Traits(
+    uses_label_smoothing=False,
+    learning_rate_factor=3,  # T5's weights are several times as large as ours.
+    export_refusal=Message(
+        "A T5 cannot be exported. CTranslate2's own converter takes the published one.",
+        zh="T5 模型无法导出。已发布的原模型可以用 CTranslate2 自带的转换器转换。",
+    ),
+)
 ACTIVATIONS = {"relu": "relu", "gated-gelu": "gelu_tanh", "gelu": "gelu", "gated-silu": "swish"}
 ATTENTION = {"query": "q", "key": "k", "value": "v", "output": "o"}
 TABLES = (
