@@ -1,0 +1,281 @@
+"""This module does beam search for a batch of inputs. With a beam of 1, that is greedy decoding.
+
+Each input has `beam` places. At every step the likeliest continuations fill the free places, and a hypothesis that
+ends keeps its place for good, so the work shrinks as the search goes on.
+
+The same loop can draw random samples for a batch, which MBR decoding and back-translation need. Samples that agree
+so far travel as one hypothesis with a count, so many samples cost little more than a few.
+
+The model is known only as a `DecodingStep`. Earlier tokens' keys and values are kept in a KV cache.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from whygrad.backends.devices import Device
+from whygrad.core.arrays import Array, to_numpy
+from whygrad.core.run import Run, scramble
+from whygrad.core.sentences import Sentences
+from whygrad.decoding.kv_cache import KVCache
+from whygrad.text.tokenizers import Tokenizer
+
+# A sampled token is one of so many of the likeliest. Unless it is the very likeliest, it has at least this probability.
+SAMPLING_TOP_K = 10
+MIN_SAMPLED_PROBABILITY = 0.02
+
+# One step of a model, for all live hypotheses. It takes their newest ids, the positions of those, the cache rows that
+# each attends to, the input that each belongs to, and the KV cache. It returns the hidden states, and the weight and
+# bias of the output layer that turns those into logits.
+DecodingStep = Callable[[Array, Sentences, Sentences, np.ndarray, Run], tuple[Array, Array, Array]]
+
+
+class Hypothesis(NamedTuple):
+    """A hypothesis is one output of a search, as token ids."""
+
+    ids: list[int]  # The last is the end token, unless the length limit came first.
+    log_probability: float
+    score: float  # Hypotheses are ranked by this.
+    steps: Sequence[float] = ()  # each token's log-probability, where that is known
+
+    @classmethod
+    def scored(
+        cls, ids: list[int], log_probability: float, length_penalty: float, steps: Sequence[float] = ()
+    ) -> "Hypothesis":
+        """Make a hypothesis whose score is its log-probability, normalised for its length.
+
+        Every further token lowers the probability, so without the length penalty the shortest would win.
+        """
+        score = log_probability / len(ids) ** length_penalty
+        return cls(ids, log_probability, score, steps)
+
+
+class _Live(NamedTuple):
+    """These arrays describe the H hypotheses that have not ended, grouped by input, after L steps."""
+
+    owners: np.ndarray  # [H] the input that each belongs to
+    totals: np.ndarray  # [H] the log-probability so far
+    ids: np.ndarray  # [H, 1 + L] the start token, and those chosen
+    steps: np.ndarray  # [H, L] each chosen token's log-probability
+    cache_rows: np.ndarray  # [H, L] the rows of the KV cache that are its past
+    samples: np.ndarray  # [H] how many samples it stands for; in beam search, 1
+    random_bits: np.ndarray  # [H] 32 bits, which decide where its samples go next
+
+    def select(self, index: np.ndarray) -> "_Live":
+        return _Live(*[array[index] for array in self])
+
+
+def beam_search(
+    step: DecodingStep,
+    device: Device,
+    tokenizer: Tokenizer,
+    max_lengths: Sequence[int],
+    beam: int,
+    length_penalty: float,
+    seeds: Sequence[int] | None = None,
+) -> list[list[Hypothesis]]:
+    """Return up to `beam` hypotheses for each input: the best first, and any that did not end last.
+
+    `max_lengths` gives each input's limit in tokens. With a seed for each input, the hypotheses are `beam` random
+    samples, and not the likeliest.
+    """
+    search = _Search(step, device, tokenizer, max_lengths, beam, seeds)
+    finished: list[list[Hypothesis]] = [[] for _ in max_lengths]
+    while len(search.live.owners):
+        search.extend()
+        _collect(search.take_finished(), length_penalty, finished)
+
+    def rank(hypothesis: Hypothesis) -> tuple[bool, float]:
+        is_cut_off = hypothesis.ids[-1] != tokenizer.end
+        return is_cut_off, -hypothesis.score
+
+    return [sorted(hypotheses, key=rank) for hypotheses in finished]
+
+
+def _collect(ended: _Live, length_penalty: float, finished: list[list[Hypothesis]]) -> None:
+    """Add each hypothesis that has ended to its input's list, once for each sample that it stands for."""
+    columns = (ended.owners, ended.ids[:, 1:], ended.totals, ended.steps, ended.samples)
+    for owner, ids, total, steps, samples in zip(*[column.tolist() for column in columns], strict=True):
+        finished[owner] += [Hypothesis.scored(ids, total, length_penalty, steps)] * samples
+
+
+class _Search:
+    """This is the state of one search: the live hypotheses, their KV cache, and each input's free places."""
+
+    def __init__(
+        self,
+        step: DecodingStep,
+        device: Device,
+        tokenizer: Tokenizer,
+        max_lengths: Sequence[int],
+        beam: int,
+        seeds: Sequence[int] | None,
+    ) -> None:
+        input_count = len(max_lengths)
+        self.step = device.ops.many_streams(step, max(max_lengths, default=0))
+        self.device = device
+        self.cache = KVCache(device.ops)
+        self.end_token = tokenizer.end
+        self.max_lengths = np.asarray(max_lengths)
+        self.free_places = np.full(input_count, beam)
+        self.is_sampling = bool(seeds)
+        self.top_k = min(SAMPLING_TOP_K if seeds else beam, len(tokenizer))
+        # The end token is banned at the first step too, so that no output is empty.
+        self.banned_at_first = device.move(np.array([*tokenizer.banned, tokenizer.end]))
+        self.duplicates: _DuplicateFilter | None = None
+        if beam > 1 and tokenizer.kind == "subword" and not seeds:
+            self.duplicates = _DuplicateFilter(tokenizer, input_count)
+        self.live = _Live(
+            owners=np.arange(input_count),
+            totals=np.zeros(input_count),
+            ids=np.full((input_count, 1), tokenizer.start),
+            steps=np.zeros((input_count, 0), np.float32),
+            cache_rows=np.zeros((input_count, 0), np.int64),
+            samples=np.full(input_count, beam if seeds else 1),
+            random_bits=scramble(np.array(seeds or [0] * input_count, np.int64)),
+        )
+
+    def extend(self) -> None:
+        """Replace the live hypotheses with their chosen continuations, each one token longer."""
+        live = self.live
+        new_rows = self.cache.used + np.arange(len(live.owners))
+        cache_rows = np.column_stack([live.cache_rows, new_rows])
+        tokens, log_probabilities = self._predict(cache_rows)  # both [H, top_k]
+        totals = live.totals[:, None] + log_probabilities
+        if self.duplicates:
+            totals = self.duplicates.rule_out(totals, tokens)
+
+        if self.is_sampling:
+            parents, columns, samples = _share_out_samples(log_probabilities, live.samples, live.random_bits)
+            random_bits = scramble(live.random_bits[parents] + tokens[parents, columns] + 1)
+        else:
+            parents, columns = _choose_likeliest(totals, live.owners, self.free_places)
+            samples = live.samples[parents]
+            random_bits = live.random_bits[parents]
+
+        chosen = tokens[parents, columns]
+        if self.duplicates:
+            self.duplicates.extend(parents, chosen)
+        self.live = _Live(
+            owners=live.owners[parents],
+            totals=totals[parents, columns],
+            ids=np.column_stack([live.ids[parents], chosen]),
+            steps=np.column_stack([live.steps[parents], log_probabilities[parents, columns]]),
+            cache_rows=cache_rows[parents],
+            samples=samples,
+            random_bits=random_bits,
+        )
+
+    def take_finished(self) -> _Live:
+        """Remove and return the hypotheses that have just ended, or reached their length limit."""
+        live = self.live
+        length = live.steps.shape[1]
+        is_finished = (live.ids[:, -1] == self.end_token) | (length >= self.max_lengths[live.owners])
+        is_live = ~is_finished
+        finished = live.select(is_finished)
+        np.subtract.at(self.free_places, finished.owners, 1)
+        self.live = live.select(is_live)
+        if self.duplicates:
+            self.duplicates.keep(is_live)
+        return finished
+
+    def _predict(self, cache_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Run the model for one step. Return each hypothesis's likeliest next tokens and their log-probabilities."""
+        move = self.device.move
+        count, length = cache_rows.shape
+        indices = np.arange(count)
+        # To the model, each hypothesis is a sentence of one new token, which attends to all its rows in the cache.
+        new = Sentences(
+            rows=indices[:, None],
+            lengths=np.full(count, 1),
+            sentence=indices,
+            positions=np.full(count, length - 1),
+        )
+        past = new._replace(rows=cache_rows, lengths=np.full(count, length))
+        newest_ids = move(self.live.ids[:, -1])
+        hidden, weight, bias = self.step(
+            newest_ids, new.moved(move), past.moved(move), self.live.owners, self.cache
+        )
+        self.cache.used += count
+        banned = self.banned_at_first if length == 1 else self.banned_at_first[:-1]
+        tokens, log_probabilities = self.device.ops.best_tokens(hidden, weight, bias, banned, self.top_k)
+        return to_numpy(tokens), to_numpy(log_probabilities)
+
+
+def _choose_likeliest(
+    totals: np.ndarray, owners: np.ndarray, free_places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows and columns of the best cells of `totals`: for each input, as many as it has free places."""
+    width = totals.shape[1]
+    if width == 1:  # Greedy decoding has nothing to rank.
+        return np.divmod(np.flatnonzero(totals > -np.inf), 1)
+    cell_owners = np.repeat(owners, width)
+    cell_totals = totals.ravel()
+    order = np.lexsort((-cell_totals, cell_owners))  # by input, and within each the best first
+    ranks = np.arange(len(order)) - np.searchsorted(cell_owners, cell_owners)
+    is_chosen = (ranks < free_places[cell_owners]) & (cell_totals[order] > -np.inf)
+    return np.divmod(order[is_chosen], width)
+
+
+def _share_out_samples(
+    log_probabilities: np.ndarray, samples: np.ndarray, random_bits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Share each row's samples among its columns. Return the rows and columns that get any, and how many.
+
+    This is systematic sampling: the samples stand evenly spaced along the cumulative probability, from one random
+    offset. So each column gets its expected number, rounded up or down.
+    """
+    probabilities = np.nan_to_num(np.exp(log_probabilities.astype(np.float64)))
+    runners_up = probabilities[:, 1:]
+    runners_up[runners_up < MIN_SAMPLED_PROBABILITY] = 0
+    cumulative = np.cumsum(probabilities, axis=1)
+    cumulative /= np.maximum(cumulative[:, -1:], 1e-300)  # A broken model may give nothing any probability.
+    offsets = random_bits / 2**32  # from 0 to 1
+    counts = np.diff(np.floor(cumulative * samples[:, None] + offsets[:, None]), prepend=0)
+    rows, columns = np.nonzero(counts)
+    return rows, columns, counts[rows, columns].astype(np.int64)
+
+
+class _DuplicateFilter:
+    """This keeps a beam from filling with one text that is cut into subwords in several ways.
+
+    Only the first hypothesis to reach a text goes on, or of several in one step, the likeliest. Texts are compared by
+    a rolling hash, which depends on their characters and not on where the tokens end.
+    """
+
+    def __init__(self, tokenizer: Tokenizer, input_count: int) -> None:
+        # Appending token t turns a text's hash h into h * factors[t] + terms[t].
+        self.factors, self.terms = tokenizer.hashes
+        # Each live hypothesis has a hash. They start apart, so that different inputs never collide.
+        self.hashes = scramble(np.arange(1, input_count + 1)).astype(np.uint64)
+        # These are the hashes of all texts so far, sorted. The largest possible one keeps every lookup in range.
+        self.reached = np.array([2**64 - 1], np.uint64)
+
+    def rule_out(self, totals: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        """Return a copy of `totals`, with minus infinity for each continuation that would be a duplicate."""
+        hashes = (self.hashes[:, None] * self.factors[tokens] + self.terms[tokens]).ravel()
+        cells = np.argsort(hashes)
+        hashes = hashes[cells]
+        totals = totals.copy()
+        cell_totals = totals.reshape(-1)  # a view
+
+        was_reached = self.reached[np.searchsorted(self.reached, hashes)] == hashes
+        cell_totals[cells[was_reached]] = -np.inf
+
+        # Equal hashes are neighbours now. The likelier of two goes on to meet the next.
+        for place in np.flatnonzero(hashes[1:] == hashes[:-1]).tolist():
+            rivals = cells[place : place + 2].tolist()
+            winner, loser = sorted(rivals, key=lambda cell: (-cell_totals[cell], cell))
+            cell_totals[loser] = -np.inf
+            cells[place + 1] = winner
+        return totals
+
+    def extend(self, parents: np.ndarray, tokens: np.ndarray) -> None:
+        """Append the chosen tokens to their parents' texts, and note that those texts have been reached."""
+        self.hashes = self.hashes[parents] * self.factors[tokens] + self.terms[tokens]
+        # A stable sort only has to merge the two sorted halves.
+        self.reached = np.sort(np.append(self.reached, np.sort(self.hashes)), kind="stable")
+
+    def keep(self, is_live: np.ndarray) -> None:
+        self.hashes = self.hashes[is_live]

@@ -1,0 +1,45 @@
+"""This module holds the KV cache, which spares attention from working out earlier tokens' keys and values again.
+
+A model does not know that it is decoding. Its attention layers hand each new key and value to their `Run`, and attend
+to whatever rows come back. A plain `Run` gives the same rows back, and a `KVCache` gives all the rows so far.
+"""
+
+from dataclasses import dataclass, field
+
+from whygrad.core.arrays import Array, namespace
+from whygrad.core.run import Run
+
+# When the final size is unknown, a buffer starts with room for this many steps, and doubles after that.
+INITIAL_STEPS = 16
+
+
+@dataclass
+class KVCache(Run):
+    """A KV cache is a `Run` that keeps the keys and values of every token decoded so far.
+
+    Rows are only ever appended. Each hypothesis knows which rows are its own past, so reordering a beam copies
+    nothing. The decoding loop advances `used` after each step, once every layer has written its rows.
+    """
+
+    used: int = 0  # how many rows of each buffer are filled
+    room: int = 0  # how many rows will be needed, or 0 if that is not known
+    buffers: dict[str, Array] = field(default_factory=dict)  # one for each layer's keys, one for its values
+
+    def remember(self, name: str, rows: Array) -> Array:
+        """Append one step's keys or values to the buffer of that name, and return the whole buffer."""
+        end = self.used + rows.shape[0]
+        buffer = self.buffers.get(name, rows[:0])
+        if end > buffer.shape[0]:
+            buffer = self._grow(buffer, rows)
+            self.buffers[name] = buffer
+        buffer[self.used : end] = rows
+        return buffer
+
+    def _grow(self, buffer: Array, rows: Array) -> Array:
+        """Return a copy of the buffer that has room for these rows too."""
+        row_count, width = rows.shape
+        needed = self.used + row_count
+        capacity = self.room if needed <= self.room else max(2 * needed, INITIAL_STEPS * row_count)
+        larger = namespace(rows).empty((capacity, width), dtype=rows.dtype, device=rows.device)
+        larger[: self.used] = buffer[: self.used]
+        return larger
