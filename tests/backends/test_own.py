@@ -186,7 +186,7 @@ def test_any_operation_of_a_transformer_can_be_replaced_among_the_kernels(name):
     assert calls
     assert loss == pytest.approx(wanted_loss, rel=1e-5)
     np.testing.assert_allclose(gradients, wanted, atol=1e-5)
-    examined = check_own_code(model, batch, UserOps.of(copy_of(name, [])))
+    examined = check_own_code(model, batch, UserOps.load(copy_of(name, [])))
     assert (examined.fault, examined.differences, examined.checked) == (None, {}, [name])
 
 
@@ -221,7 +221,7 @@ def test_the_textbooks_softmax_is_never_handed_a_row_that_is_masked_whole():
 
     model, batch = miniature("tiny"), random_batch(0)
     theirs, ours = (
-        loss_and_gradients(model, batch, UserOps.of(ops).within(Ops()))[1] for ops in (softmax, None)
+        loss_and_gradients(model, batch, UserOps.load(ops).put_over(Ops()))[1] for ops in (softmax, None)
     )
     np.testing.assert_allclose(theirs, ours, atol=1e-12)
 

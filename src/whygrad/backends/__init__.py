@@ -1,56 +1,130 @@
-"""Where the arithmetic is done: by the reference operations, or by kernels that stand in for them."""
+"""This package decides what does the arithmetic: the reference operations in `whygrad.ops`, or faster kernels.
+
+A back end is one such set of operations. `open_device` turns the name that `--device` gives into a `Device` that holds
+one. Numba and PyTorch are slow to import, so each is imported only when a device needs it.
+"""
 
 from dataclasses import replace
 from importlib.util import find_spec
+from typing import Literal
 
 from whygrad.backends.devices import Device
 from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.errors import InputError
+from whygrad.messages import Message, Option
 from whygrad.ops import Ops
+
+NUMPY_DEVICES = ("cpu", "reference")
+TORCH_DEVICES = ("cuda", "torch-cpu")
+# The int8 kernels do the work of these operations themselves, so a user's version would never be called.
+FUSED_BY_INT8 = {"linear", "dense", "relu", "best_tokens", "target_scores"}
+
+# The kinds of work that need NumPy's arrays, and so cannot be done on one of PyTorch's devices.
+CpuOnlyWork = Literal["explain", "doctor", "fit", "predict", "serve"]
 
 
 def open_device(
     name: str = "cpu", threads: int | None = None, ops: OpsSource | UserOps = None, int8: bool = False
 ) -> Device:
-    """`ops` are the user's own, which take the place of any of ours."""
+    """Open the named device, with the user's operations `ops` in the place of any built-in ones of the same names."""
     if int8 and name != "cpu":
-        raise InputError(f"--int8 is for --device cpu, and not {name}. Leave one of them out.")
-    user_ops, device = UserOps.of(ops), _plain_device(name, threads, int8)
-    if int8 and (
-        replaced := sorted(
-            user_ops.operations.keys() & {"linear", "dense", "relu", "best_tokens", "target_scores"}
-        )
-    ):
         raise InputError(
-            f"--int8 has its own dense layers, which would not call your {replaced[0]}. Leave it out."
+            Message(
+                "{--int8} is for {--device cpu}, and not {name}. Leave one of them out.",
+                name=name,
+                zh="{--int8} 只能与 {--device cpu} 一起使用，不能用于 {name}。请去掉其中一个。",
+            )
         )
-    rough_ops = device.rough_ops and user_ops.within(device.rough_ops)
-    return replace(device, ops=user_ops.within(device.ops), rough_ops=rough_ops, user_ops=user_ops)
+    user_ops = UserOps.load(ops)
+    device = _open_built_in_device(name, threads, int8)
+    if int8:
+        _check_int8_allows(user_ops)
+
+    rough_ops = None if device.rough_ops is None else user_ops.put_over(device.rough_ops)
+    return replace(device, ops=user_ops.put_over(device.ops), rough_ops=rough_ops, user_ops=user_ops)
 
 
-def require_host(name: str, what: str) -> None:
-    if name not in ("cpu", "reference"):
-        raise InputError(f"{what} on the processor: --device must be cpu or reference, not {name!r}.")
+def require_cpu(device: str, work: CpuOnlyWork) -> None:
+    """Refuse any device but "cpu" and "reference", with a message that names the work."""
+    if device in NUMPY_DEVICES:
+        return
+    reasons = {
+        "explain": Message("Explanations are made on the processor", zh="解释只能在 CPU 上生成"),
+        "doctor": Message("The doctor works on the processor", zh="诊断只能在 CPU 上进行"),
+        "fit": Message("A table is fitted on the processor", zh="表格模型只能在 CPU 上训练"),
+        "predict": Message("A table's model runs on the processor", zh="表格模型只能在 CPU 上运行"),
+        "serve": Message("The workbench runs on the processor", zh="工作台只能在 CPU 上运行"),
+    }
+    raise InputError(
+        Message(
+            "{reason}: {--device} must be cpu or reference, not {device!r}.",
+            reason=reasons[work],
+            device=device,
+            zh="{reason}：{--device} 必须是 cpu 或 reference，不能是 {device!r}。",
+        )
+    )
 
 
-def _plain_device(name: str, threads: int | None, int8: bool) -> Device:
+def require_host(name: str, what: str) -> None:  # BRIDGE
+    works: dict[str, CpuOnlyWork] = {
+        "Explanations are made": "explain",
+        "The doctor works": "doctor",
+        "A table is fitted": "fit",
+        "A table's model runs": "predict",
+        "The workbench runs": "serve",
+    }
+    require_cpu(name, works[what])
+
+
+def _check_int8_allows(user_ops: UserOps) -> None:
+    skipped = sorted(FUSED_BY_INT8.intersection(user_ops.operations))
+    if skipped:
+        raise InputError(
+            Message(
+                "{--int8} has its own dense layers, which would not call your {name}. Leave it out.",
+                name=skipped[0],
+                zh="{--int8} 使用自己的全连接层，不会调用你的 {name}。请去掉这个选项。",
+            )
+        )
+
+
+def _open_built_in_device(name: str, threads: int | None, int8: bool) -> Device:
     if name == "reference":
         return Device(name, Ops())
     if name == "cpu":
-        from whygrad.backends.cpu import CpuKernels, processor, tiles
+        return _open_cpu(int8)
+    if name in TORCH_DEVICES:
+        return _open_torch(name, threads)
+    raise InputError(
+        Message(
+            "There is no device {name!r}. Give {--device} reference, cpu, cuda or torch-cpu.",
+            name=name,
+            zh="没有 {name!r} 这个设备。{--device} 可以是 reference、cpu、cuda 或 torch-cpu。",
+        )
+    )
 
-        exact_ops = CpuKernels(int8=int8)
-        if processor.gains_by_bfloat16():
-            return Device(name, exact_ops, rough_ops=CpuKernels(tiles.BFLOAT16))
-        if processor.GAINS_BY_INT16:
-            return Device(name, exact_ops, rough_ops=CpuKernels(tiles.INT16))
-        return Device(name, exact_ops)
-    if name not in ("cuda", "torch-cpu"):
-        raise InputError(f"There is no device {name!r}. Give --device reference, cpu, cuda or torch-cpu.")
+
+def _open_cpu(int8: bool) -> Device:
+    """Open the Numba kernels. Training gets 16-bit matrix products, if those are faster on this processor."""
+    from whygrad.backends.cpu import CpuKernels, processor, tiles
+
+    ops = CpuKernels(int8=int8)
+    if processor.gains_by_bfloat16():
+        return Device("cpu", ops, rough_ops=CpuKernels(tiles.BFLOAT16))
+    if processor.GAINS_BY_INT16:
+        return Device("cpu", ops, rough_ops=CpuKernels(tiles.INT16))
+    return Device("cpu", ops)
+
+
+def _open_torch(name: str, threads: int | None) -> Device:
     if not find_spec("torch"):
         raise InputError(
-            f"--device {name} needs PyTorch, which is not installed. In whygrad's folder, run "
-            '`pip install ".[torch]"`. Or leave out --device.'
+            Message(
+                "{option} needs PyTorch, which is not installed. In whygrad's folder, run "
+                '`pip install ".[torch]"`. Or leave out {--device}.',
+                option=Option("--device", name),
+                zh='{option} 需要 PyTorch，但它尚未安装。请在 whygrad 的目录中运行 `pip install ".[torch]"`，或者去掉 {--device}。',
+            )
         )
     from whygrad.backends.gpu.device import open_torch
 

@@ -1,4 +1,7 @@
-"""Where the arrays live, and which operations work on them there."""
+"""This module defines `Device`, which says where arrays live and which operations work on them there.
+
+It also turns a shortage of memory, on the host or on a GPU, into a message that says what to do about it.
+"""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -13,8 +16,10 @@ from whygrad.core.arrays import Array, to_numpy
 from whygrad.core.operation import Operations
 from whygrad.core.parameters import Parameters
 from whygrad.errors import InputError
+from whygrad.messages import Message
 
-# The chains that every fast back end does in one go, each with the operations that it thereby skips.
+# Every fast back end has a fused kernel for each of these chains. The kernel does the work of the listed operations
+# without calling them.
 FUSED_CHAINS = {
     "residual": ("dropout", "add"),
     "attend": ("split_heads", "compare", "mask", "softmax", "mix", "join_heads"),
@@ -23,58 +28,116 @@ FUSED_CHAINS = {
     "best_tokens": ("linear",),
 }
 
+# A wide model's weights take so long to fetch from memory that a pass of few rows would not repay it. So a model
+# that is wider than this gets as many rows as one of this width, up to the limit below.
+WIDE_MODEL_WIDTH = 256
+MAX_ROWS_FOR_WIDE_MODEL = 1024
+
+BYTES_PER_PARAMETER = 4  # float32
+BYTES_PER_GB = 1e9
+CONTAINER_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")  # in bytes, or "max" for no limit
+
 
 @dataclass(frozen=True)
 class Device:
+    """A device is a back end's operations, together with the way to get arrays to them."""
+
     name: str
     ops: Operations
-    move: Callable[[np.ndarray], Array] = np.asarray
-    threaded: bool = True  # a share of the work for each core; otherwise the library spreads each operation
-    cells: int = 1 << 18  # rows × width that one pass may hold
-    rough_ops: Operations | None = None  # faster, and exact enough for training, but not for translating
-    user_ops: UserOps = field(default_factory=UserOps)  # the user's operations, which are among `ops`
+    move: Callable[[np.ndarray], Array] = np.asarray  # brings a NumPy array to this device
+    # Whether we split a batch among threads. If not, the array library spreads each operation over the hardware.
+    threaded: bool = True
+    cells: int = 1 << 18  # the most rows × width that one forward and backward pass should hold
+    # Mixed-precision operations, if the device has any. They are exact enough for training, but not for translating.
+    rough_ops: Operations | None = None
+    user_ops: UserOps = field(default_factory=UserOps)  # which have already been put over the two sets above
 
     def training_ops(self, float32: bool = False) -> Operations:
-        return self.ops if float32 else self.rough_ops or self.ops
+        """Return the operations to train with: the mixed-precision ones, unless `float32` rules them out."""
+        if float32 or self.rough_ops is None:
+            return self.ops
+        return self.rough_ops
 
-    def rows(self, width: int) -> int:
-        """That one pass may hold. A wide model's weights take so long to fetch that fewer would not repay it."""
-        return max(self.cells // width, min(self.cells // 256, 1 << 10))
+    def max_rows_per_pass(self, width: int) -> int:
+        """Return how many rows (tokens) one pass through a model of this width should hold."""
+        rows_for_wide_model = min(self.cells // WIDE_MODEL_WIDTH, MAX_ROWS_FOR_WIDE_MODEL)
+        return max(self.cells // width, rows_for_wide_model)
+
+    rows = max_rows_per_pass  # BRIDGE
 
     def place(self, parameters: Parameters) -> None:
-        """Move a model's weights here."""
+        """Move a model's weights to this device."""
         parameters.bind(self.move(to_numpy(parameters.flat)))
         self.ops.prepare(parameters)
 
 
 def require_memory(name: str, parameters: int, copies: float) -> None:
-    """A system may promise more memory than it has, and end the process later. So it is asked first."""
-    import psutil
+    """Refuse the model `name` unless that many copies of its parameters fit in the free memory.
 
-    free, needed = psutil.virtual_memory().available + psutil.swap_memory().free, 4 * parameters * copies
-    with suppress(OSError, ValueError):  # A container may have less than its machine.
-        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    if needed > free:
+    An operating system may grant more memory than it has and end the process later, so a MemoryError may never come.
+    """
+    needed_bytes = BYTES_PER_PARAMETER * parameters * copies
+    free_bytes = _count_free_bytes()
+    if needed_bytes > free_bytes:
         raise InputError(
-            f"{name} is too large for the memory: its {parameters:,} parameters need about {needed / 1e9:,.1f} GB for "
-            f"this, and {free / 1e9:.1f} GB are free. Choose a smaller model, or close other programs."
+            Message(
+                "{name} is too large for the memory: its {parameters:,} parameters need about {needed:,.1f} GB for "
+                "this, and {free:.1f} GB are free. Choose a smaller model, or close other programs.",
+                name=name,
+                parameters=parameters,
+                needed=needed_bytes / BYTES_PER_GB,
+                free=free_bytes / BYTES_PER_GB,
+                zh="内存装不下 {name}：它有 {parameters:,} 个参数，这项工作约需 {needed:,.1f} GB，而可用内存只有 {free:.1f} GB。请换一个小一些的模型，或关闭其他程序。",
+            )
         )
 
 
-def memory_errors() -> tuple[type[Exception], ...]:
-    """What running out of memory raises, in the array libraries that are loaded."""
+def _count_free_bytes() -> int:
+    """Return the free memory and swap space, or the container's limit if that is less."""
+    import psutil
+
+    free_bytes = psutil.virtual_memory().available + psutil.swap_memory().free
+    with suppress(OSError, ValueError):
+        free_bytes = min(free_bytes, int(CONTAINER_MEMORY_LIMIT.read_text()))
+    return free_bytes
+
+
+def out_of_memory_errors() -> tuple[type[Exception], ...]:
+    """Return the exceptions that mean "out of memory" in the array libraries that have been imported."""
     torch = sys.modules.get("torch")
-    return (MemoryError, torch.OutOfMemoryError) if torch else (MemoryError,)
+    if torch is None:
+        return (MemoryError,)
+    return (MemoryError, torch.OutOfMemoryError)
 
 
 @contextmanager
-def memory_reported(mend: str) -> Iterator[None]:
+def report_out_of_memory(advice: str) -> Iterator[None]:
+    """Turn running out of memory into an `InputError`. This works as a decorator too.
+
+    `advice` is a message that says how to need less, and ends the last sentence: "use a smaller model".
+    """
     try:
         yield
-    except memory_errors() as error:
+    except out_of_memory_errors() as error:
         if isinstance(error, MemoryError):
-            raise InputError(f"There is too little memory. Close other programs, or {mend}.") from error
-        raise InputError(
-            "The GPU has too little free memory. Close other programs that use it (`nvidia-smi` lists them), "
-            f"use --device cpu, or {mend}."
-        ) from error
+            message = Message(
+                "There is too little memory. Close other programs, or {advice}.",
+                advice=_advice(advice),  # BRIDGE
+                zh="内存不足。请关闭其他程序，或者{advice}。",
+            )
+        else:
+            message = Message(
+                "The GPU has too little free memory. Close other programs that use it (`nvidia-smi` lists them), "
+                "use {--device cpu}, or {advice}.",
+                advice=_advice(advice),  # BRIDGE
+                zh="GPU 的可用显存不足。请关闭其他占用它的程序（`nvidia-smi` 可以列出），改用 {--device cpu}，或者{advice}。",
+            )
+        raise InputError(message) from error
+
+
+def _advice(advice: str) -> Message:  # BRIDGE
+    return advice if isinstance(advice, Message) else Message(advice, advice)
+
+
+memory_errors = out_of_memory_errors  # BRIDGE
+memory_reported = report_out_of_memory  # BRIDGE

@@ -1,0 +1,175 @@
+"""This module lets an operation that is written in NumPy be called among a back end's kernels.
+
+A kernel needs contiguous arrays of its own float type, perhaps on a GPU, and would read past the end of an array of
+the wrong shape. So arguments are brought to the host, and results are checked, converted and sent back.
+
+An operation's operands are its arguments that have gradients: its inputs, and then its parameters. A chain is an
+operation that calls others through its first argument, `ops` (see `whygrad.core.operation`).
+"""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+import numpy as np
+
+from whygrad.backends.user_ops.signatures import can_replace
+from whygrad.core.arrays import Array, Backward
+from whygrad.core.operation import Operation, Operations, adding, as_tuple, is_chain, is_operand, place_of
+from whygrad.errors import InputError
+from whygrad.messages import LIST_COMMA, Message, join
+from whygrad.ops import BUILT_IN, WITH_BACKWARD, Ops
+
+# The last input of these losses is the targets, which are real numbers and yet get no gradient.
+LOSSES_WITH_REAL_TARGETS = ("squared_error", "binary_cross_entropy")
+
+
+class Adapter:
+    """This calls one NumPy operation on behalf of a back end.
+
+    `make_host_ops` returns the reference operations with the user's over them, for a chain to call once its arguments
+    have left the GPU. If `used` is given, the operation's name is added to it when the operation is called.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        operation: Operation,
+        make_host_ops: Callable[[], Operations],
+        used: set[str] | None = None,
+    ) -> None:
+        self.name = name
+        self.operation = operation
+        self.make_host_ops = make_host_ops
+        self.used = used
+        self.is_chain = is_chain(operation)
+        self.has_backward = name in WITH_BACKWARD or name not in BUILT_IN
+        # A replacement's output is compared with the built-in operation's for its shape, on the first call only.
+        self.needs_shape_check = can_replace(name, operation)
+
+    def as_method(self) -> Operation:
+        """Return `call` as a function with the operation's own name, docstring and source, which a trace reads."""
+
+        @wraps(self.operation)
+        def method(ops: Operations, *arguments: Any) -> Any:
+            return self.call(ops, arguments)
+
+        return method
+
+    def call(self, ops: Operations, arguments: Sequence[Any]) -> Any:
+        """Run the operation on the host, and return its result in the form that the back end `ops` works with."""
+        if self.used is not None:
+            self.used.add(self.name)
+        host_arguments = [ops.to_host(argument) for argument in arguments]
+
+        if self.is_chain:
+            were_moved = any(
+                moved is not given for moved, given in zip(host_arguments, arguments, strict=True)
+            )
+            inner_ops = self.make_host_ops() if were_moved else ops
+            result = self.operation(inner_ops, *host_arguments)
+        else:
+            result = self.operation(*host_arguments)
+
+        if self.has_backward:
+            self._check_result(result, host_arguments)
+            output, backward = result
+            return self._convert_with_backward(ops, output, backward, host_arguments)
+        if result is None:  # An update, such as `adam`, changes its arguments in place.
+            _copy_changes_back(ops, arguments, host_arguments)
+            return None
+        if isinstance(result, tuple):
+            return tuple(ops.from_host(array) for array in result)
+        return ops.from_host(result)
+
+    def _check_result(self, result: Any, host_arguments: Sequence[Any]) -> None:
+        """Refuse anything but an output of the right shape and a backward function."""
+        if not (isinstance(result, tuple) and len(result) == 2 and callable(result[1])):
+            raise InputError(
+                Message(
+                    "{place}: {name} must return its output and a backward function. If it is only a "
+                    "helper, start its name with _.",
+                    place=place_of(self.operation),
+                    name=self.name,
+                    zh="{place}：{name} 必须返回输出和一个 backward 函数。如果它只是辅助函数，名字请以 _ 开头。",
+                )
+            )
+        if not self.needs_shape_check:
+            return
+        shape = np.shape(result[0])
+        expected_output, _ = getattr(Ops(), self.name)(*host_arguments)
+        if shape != np.shape(expected_output):
+            raise InputError(
+                Message(
+                    "{place}: {name} gave the shape {shape}, and not {expected}.",
+                    place=place_of(self.operation),
+                    name=self.name,
+                    shape=list(shape),
+                    expected=list(np.shape(expected_output)),
+                    zh="{place}：{name} 输出的形状是 {shape}，而应当是 {expected}。",
+                )
+            )
+        self.needs_shape_check = False
+
+    def _convert_with_backward(
+        self, ops: Operations, output: Any, backward: Backward, host_arguments: Sequence[Any]
+    ) -> tuple[Array, Backward]:
+        """Return the output as the back end's array, and a backward function that takes and gives such arrays."""
+        operands = [argument for argument in host_arguments if is_operand(argument)]
+        dtype = _find_dtype(operands, host_arguments)
+
+        def to_backend(array: Any) -> Array:
+            return ops.from_host(np.asarray(array, dtype, order="C"))
+
+        def converted_backward(dy: Array, *dparameters: Array) -> Any:
+            inputs = operands[: len(operands) - len(dparameters)]
+            if self.name in LOSSES_WITH_REAL_TARGETS:
+                inputs = inputs[:-1]
+
+            # dy may be on its way down another path too, so the operation gets a copy that it is free to change.
+            host_dy = np.array(ops.to_host(dy), dtype)
+            host_dparameters = [np.zeros(tuple(dparameter.shape), dtype) for dparameter in dparameters]
+            host_dinputs = as_tuple(adding(backward)(host_dy, *host_dparameters))[: len(inputs)]
+            self._check_gradients(backward, host_dinputs, inputs)
+
+            for dparameter, host_dparameter in zip(dparameters, host_dparameters, strict=True):
+                dparameter += to_backend(host_dparameter)
+            dinputs = tuple(to_backend(dx) for dx in host_dinputs)
+            if not dinputs:
+                return None
+            return dinputs[0] if len(dinputs) == 1 else dinputs
+
+        return to_backend(output), converted_backward
+
+    def _check_gradients(self, backward: Backward, dinputs: Sequence[Any], inputs: Sequence[Array]) -> None:
+        """Refuse what `backward` returned, unless it is one gradient for each input, of that input's shape."""
+        shapes = [None if dx is None else np.shape(dx) for dx in dinputs]
+        if shapes == [x.shape for x in inputs]:
+            return
+        raise InputError(
+            Message(
+                "{place}: the backward of {name} must return a gradient for each input, of that "
+                "input's shape: {shapes}.",
+                place=place_of(backward),
+                name=self.name,
+                shapes=join([list(x.shape) for x in inputs], LIST_COMMA),
+                zh="{place}：{name} 的 backward 必须为每个输入返回一个梯度，形状与该输入相同：{shapes}。",
+            )
+        )
+
+
+def _find_dtype(operands: Sequence[Array], arguments: Sequence[Any]) -> np.dtype | None:
+    """Return the run's float type. An operation with no operand, such as `sinusoids`, is told it in an argument."""
+    if operands:
+        return operands[0].dtype
+    for argument in arguments:
+        if isinstance(argument, np.dtype):
+            return argument
+    return None
+
+
+def _copy_changes_back(ops: Operations, arguments: Sequence[Any], host_arguments: Sequence[Any]) -> None:
+    """Overwrite each array that was copied to the host with its copy, which the operation may have changed."""
+    for argument, host_argument in zip(arguments, host_arguments, strict=True):
+        if is_operand(host_argument) and host_argument is not argument:
+            argument[...] = ops.from_host(host_argument)

@@ -1,0 +1,51 @@
+"""This module puts a user's operations over a back end.
+
+A fused kernel does the work of several operations without calling them, so it would skip the user's version of any of
+those. Such a kernel gives way to the reference chain in `whygrad.ops`, which does call them. All other kernels stay.
+"""
+
+import copy
+from collections.abc import Mapping
+from functools import partial
+
+from whygrad.backends.user_ops.adapter import Adapter
+from whygrad.core.operation import Operation, Operations
+from whygrad.ops import BUILT_IN, Ops
+
+
+def overlay_operations(backend: Operations, operations: Mapping[str, Operation]) -> Operations:
+    """Return a copy of the back end that calls the user's operations, and keeps the names of those called in `used`."""
+    return _overlay(backend, operations, used=set())
+
+
+def list_called_user_ops(*backends: Operations) -> list[str]:
+    """Return the sorted names of the user's operations that any of these back ends has called so far."""
+    names: set[str] = set()
+    for backend in backends:
+        names.update(getattr(backend, "used", ()))
+    return sorted(names)
+
+
+def _overlay(backend: Operations, operations: Mapping[str, Operation], used: set[str]) -> Operations:
+    """Do the work of `overlay_operations`, with the names of the called operations going into `used`."""
+    make_host_ops = partial(_overlay, Ops(), operations, used)
+
+    adapters = {}
+    for kernel, fused in backend.fuses.items():
+        if any(name in operations for name in fused):
+            adapters[kernel] = Adapter(kernel, BUILT_IN[kernel], make_host_ops)
+    for name, operation in operations.items():
+        adapters[name] = Adapter(name, operation, make_host_ops, used)
+        adapters[name.lower()] = adapters[name]  # A setting such as the activation is read in lower case.
+
+    overlaid = _with_methods(backend, adapters)
+    vars(overlaid)["used"] = used
+    return overlaid
+
+
+def _with_methods(backend: Operations, adapters: Mapping[str, Adapter]) -> Operations:
+    """Return a copy of the back end that has the adapters as methods, as will any copy of that copy."""
+    methods = {name: adapter.as_method() for name, adapter in adapters.items()}
+    overlaid = copy.copy(backend)
+    overlaid.__class__ = type(type(backend).__name__, (type(backend),), methods)
+    return overlaid

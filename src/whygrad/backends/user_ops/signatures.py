@@ -1,0 +1,76 @@
+"""This module checks the name and the arguments of a user's operation.
+
+An operation that has a built-in one's name replaces it, so it must accept the same arguments. A chain is an operation
+that calls others through its first argument, `ops` (see `whygrad.core.operation`).
+"""
+
+from whygrad.core.operation import Operation, Operations, argument_names, is_chain, place_of, takes
+from whygrad.errors import InputError
+from whygrad.messages import Message
+from whygrad.ops import BUILT_IN
+
+# These operations were added after the first release, so a user's file may already use their names for something
+# else. A function with such a name and other arguments is accepted as a new operation.
+UNRESERVED_NAMES = (
+    "rms_norm",
+    "rotate",
+    "look_up",
+    "gelu_tanh",
+    "multiply",
+    "gated",
+    "repeat_heads",
+    "attend_in_groups",
+    "attend_by_distance",
+    "add_by_distance",
+)
+# An operation becomes an attribute of a back end, where it must not hide these, or any method of `Operations`.
+BACKEND_ATTRIBUTES = ("used", "packed_form", "is_ours")
+
+
+def check_signature(name: str, operation: Operation) -> None:
+    """Refuse an operation whose name is forbidden, or that cannot stand in for the built-in one of its name."""
+    if hasattr(Operations, name) or name in BACKEND_ATTRIBUTES:
+        raise InputError(
+            Message(
+                "{place}: an operation cannot be named {name}. Start its name with _.",
+                place=place_of(operation),
+                name=name,
+                zh="{place}：运算不能命名为 {name}。请让它的名字以 _ 开头。",
+            )
+        )
+    if name in BUILT_IN and name not in UNRESERVED_NAMES:
+        check_can_replace(name, operation)
+
+
+def can_replace(name: str, operation: Operation, optional: int = 0) -> bool:
+    """Return whether `operation` accepts the arguments of the built-in operation `name`.
+
+    `optional` is how many of the built-in one's optional arguments will be passed as well.
+    """
+    if name not in BUILT_IN:
+        return False
+    built_in = BUILT_IN[name]
+    argument_count = len(argument_names(built_in, required=True)) + optional
+    # Either may be a chain while the other is not, and only a chain is passed `ops`.
+    if is_chain(built_in):
+        argument_count -= 1
+    if is_chain(operation):
+        argument_count += 1
+    return takes(operation, argument_count)
+
+
+def check_can_replace(name: str, operation: Operation, optional: int = 0) -> None:
+    """Raise an error that lists the right arguments, unless `can_replace` holds."""
+    if can_replace(name, operation, optional):
+        return
+    arguments = argument_names(BUILT_IN[name], required=not optional)
+    raise InputError(
+        Message(
+            "{place}: {name} replaces whygrad's, so it must take ({arguments}). "
+            "To add an operation instead, give it another name.",
+            place=place_of(operation),
+            name=name,
+            arguments=", ".join(arguments),
+            zh="{place}：{name} 会替换 whygrad 自带的同名运算，所以参数必须是 ({arguments})。如果想新增一个运算，请换个名字。",
+        )
+    )

@@ -1,0 +1,34 @@
+"""This module turns an exception from a user's `--ops` file into one message that names the file and the line.
+
+It relies on `loading`, which runs every such file under the module name `USER_MODULE_NAME`.
+"""
+
+import traceback
+
+from whygrad.errors import InputError
+from whygrad.messages import Message
+
+USER_MODULE_NAME = "whygrad_ops"
+
+
+def blame_user_file(error: BaseException) -> InputError | None:
+    """Return an error that points at the traceback's last line in the user's file, or None if it has no such line."""
+    user_frames = [
+        (frame, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == USER_MODULE_NAME
+    ]
+    if not user_frames:
+        return None
+    frame, line = user_frames[-1]
+    return InputError(
+        Message(
+            "{path}, line {line}, in {function}: {error_type}: {error}",
+            path=frame.f_code.co_filename,
+            line=line,
+            function=frame.f_code.co_qualname,
+            error_type=type(error).__name__,
+            error=error.message if isinstance(error, InputError) else str(error),
+            zh="{path} 第 {line} 行，{function} 中：{error_type}: {error}",
+        )
+    )
