@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from whygrad.api import diagnose as diagnose
     from whygrad.api import explain as explain
     from whygrad.api import learning_curve as learning_curve
+    from whygrad.api import train as train
     from whygrad.api import why as why
     from whygrad.errors import InputError as InputError
     from whygrad.neuron import Layer as Layer
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from whygrad.tasks.language.model import LanguageModel as LanguageModel
     from whygrad.tasks.tables.fit import fit as fit
     from whygrad.tasks.tables.predictor import Predictor as Predictor
-    from whygrad.tasks.training import train as train
     from whygrad.tasks.translation.translator import Translator as Translator
 
 # The public names. Each is imported on first use, so that importing whygrad costs no NumPy or Numba.
@@ -33,7 +33,7 @@ _HOMES = {
     "explain": "api",
     "fit": "tasks.tables.fit",
     "learning_curve": "api",
-    "train": "tasks.training",
+    "train": "api",
     "why": "api",
 }
 __all__ = list(_HOMES)

@@ -1,48 +1,93 @@
-"""One way in, for any kind of model. A task is imported only when it is needed, so a neuron waits for no translator."""
+"""This module holds the public functions that work on any kind of model.
 
-import copy
+Each asks the registry in `tasks/registry.py` for the model's task, and lets the task do what is particular to it. A
+`model` may be a loaded model, a folder, a published name, or None for the bundled translator.
+"""
+
 import os
-from collections.abc import Sequence
-from contextlib import nullcontext
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
-from whygrad.backends import open_device, require_host
+from whygrad.backends import require_host
 from whygrad.backends.user_ops import OpsSource, UserOps
-from whygrad.core.language import Language, Text, choose_language
 from whygrad.core.parameters import Parameters
 from whygrad.core.tracer import trace
 from whygrad.data.tables.table import read_table
-from whygrad.errors import InputError, Note, in_python
+from whygrad.errors import InputError, in_python
 from whygrad.files import folder as store
 from whygrad.insight import doctor
 from whygrad.insight.check import check, is_plain
 from whygrad.insight.explanation import Explanation
 from whygrad.insight.findings import Diagnosis
 from whygrad.insight.render.report import Report
-from whygrad.insight.why.case import Case
 from whygrad.insight.why.report import Why, investigate
-from whygrad.models.mlp import MLP, RowBatch
-from whygrad.notices import say
+from whygrad.messages import SENTENCE_SPACE, Language, Message, for_python, join
+from whygrad.models.mlp import RowBatch
+from whygrad.notices import choose_language
 from whygrad.ops import Ops
-from whygrad.tasks.kinds import kind_of
-from whygrad.tasks.tables.blackboard import Blackboard
+from whygrad.tasks.registry import open_model, task_to_train
+from whygrad.tasks.sequence.task import DataRequest, RunRequest
 from whygrad.tasks.tables.dataset import prepare
-from whygrad.tasks.tables.doctor.patient import BY_HAND, admit
-from whygrad.tasks.tables.explanation import RowExplanation
+from whygrad.tasks.tables.doctor.patient import BY_HAND
 from whygrad.tasks.tables.network import is_torch
 from whygrad.tasks.tables.predictor import Predictor
-from whygrad.tasks.tables.why import RowCase
-from whygrad.training.progress import Watcher
+from whygrad.tasks.task import DoctorRequest, ExplainRequest, Task
+from whygrad.training.progress import PythonDisplay, Watcher
+from whygrad.training.run import trouble_with
 
-if TYPE_CHECKING:
-    from typing_extensions import TypeIs
+# The doctor tries its remedies on a network that was trained by hand with these, unless it is told otherwise.
+BY_HAND_LR = 0.01
+BY_HAND_EPOCHS = 10_000
+GRADIENT_CHECK_ROWS = 8
 
-    from whygrad.tasks.language.model import LanguageModel
-    from whygrad.tasks.translation.translator import Translator
+
+@in_python
+def train(
+    corpus: Any,
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    valid: Any = None,
+    also: Any = (),
+    source: str | None = None,
+    target: str | None = None,
+    columns: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    ops: OpsSource = None,
+    device: str = "cpu",
+    threads: int | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    progress: bool = True,
+    **settings: Any,
+) -> Any:
+    """Train a model, and return it. With no `folder`, nothing is kept on disk.
+
+    A corpus or a list of pairs gives a `Translator`: `train(pairs, "zh-en", minutes=5)`. With the preset "gpt" or
+    "llama", or `init_from` such a model, a text or its files give a `LanguageModel`. The settings are the flags of
+    `whygrad train`. An `activation` or a `norm` may be a function.
+    """
+    user_ops, settings = UserOps.of(ops).naming(settings, "activation", "norm")
+    data = DataRequest(corpus, valid, also, source, target, columns, encoding, sheet)
+    task = task_to_train(settings | vars(data), folder, resume)
+    with ExitStack() as stack:
+        place = Path(folder or stack.enter_context(TemporaryDirectory())).expanduser()
+        watcher = stack.enter_context(PythonDisplay() if progress else Watcher())
+        outcome = task.train(
+            data, place, settings, RunRequest(device, threads, user_ops, resume, overwrite, watcher)
+        )
+        outcome.pass_signal_on()
+        trouble = trouble_with(outcome, place)
+        if trouble:
+            warnings.warn(for_python(trouble), stacklevel=3)
+        return task.load(outcome.folder, user_ops, device, threads)
 
 
 @in_python
@@ -63,43 +108,15 @@ def explain(
     `model` may be a folder, or None for the bundled translator. It is left unchanged. Print the result,
     `save` it as a web page, or let Jupyter show it. One with `parameters` and a `loss` takes its own batch.
     """
-    language, cells = choose_language(lang), [cells] if isinstance(cells, str) else cells
+    language = choose_language(lang)
+    if isinstance(cells, str):
+        cells = [cells]
     require_host(device, "Explanations are made")
-    if is_bare(model):
-        title = Text(f"A batch through {type(model).__name__}", f"一批数据经过 {type(model).__name__}")
+    if _is_bare(model):
+        title = Message("A batch through {name}", name=type(model).__name__, zh="一批数据经过 {name}")
         return Explanation(title, trace(model, input, UserOps.of(ops).within(Ops())), cells, language)
-    model = open_any(model, ops, device)
-    if isinstance(model, Predictor):
-        if max_length is not None:
-            raise InputError(
-                "--max-length pads a sentence, and this model is not a translator.",
-                "--max-length 用来补齐句子，而这个模型不是翻译模型。",
-            )
-        kind = Blackboard if isinstance(model.mlp, MLP) else RowExplanation
-        return kind(model, input, target, lr, cells, language)
-
-    name, unit = ("language model", "text") if is_language_model(model) else ("translator", "sentence")
-    if lr is not None:
-        raise InputError(
-            f"--lr is for the update of a neuron or an MLP, and this model is a {name}.",
-            "--lr 用于神经元或多层感知机的参数更新，而这个模型两者都不是。",
-        )
-    if not isinstance(input, str) or not isinstance(target, str | None):
-        raise InputError(f"A {name} explains one {unit}: give it, and any target, as text.")
-    if is_language_model(model):
-        from whygrad.tasks.language.explanation import TextExplanation
-
-        if max_length is not None:
-            raise InputError(
-                "--max-length pads a sentence, and this model is not a translator.",
-                "--max-length 用来补齐句子，而这个模型不是翻译模型。",
-            )
-        return TextExplanation(model, input, target, cells, language)
-
-    from whygrad.tasks.translation.explanation import SentenceExplanation
-
-    translator, sentence = _at_last_leg(model, input)
-    return SentenceExplanation(translator, sentence, target, max_length, cells, language)
+    task, loaded = open_model(model, ops, device)
+    return task.explain(loaded, ExplainRequest(input, target, cells, lr, max_length, language))
 
 
 @in_python
@@ -116,64 +133,60 @@ def why(
     ops: OpsSource | UserOps = None,
     device: str = "cpu",
 ) -> Why:
-    """Where an answer went wrong, and which inputs, parts of the model and training examples made it so.
+    """Say where an answer went wrong, and which inputs, parts of the model and training examples made it so.
 
     `target` is the right answer. `token` asks about that token of the answer, counted from 0. `data` says where the
     training data is, if it has moved. With `fix`, a copy unlearns the error and is saved in that folder.
     """
-    language, folder = choose_language(lang), Path(fix).expanduser() if fix else None
+    language = choose_language(lang)
+    fix_folder = Path(fix).expanduser() if fix else None
     require_host(device, "Explanations are made")
-    opened = open_any(model, ops, device)
-    case: Case
-    if isinstance(opened, Predictor):
-        if token is not None:
-            raise InputError("--token is for a translator or a language model, and this model has no tokens.")
-        case = RowCase(opened, input, target)
-    elif not isinstance(input, str) or not isinstance(target, str | None):
-        raise InputError("Give the input, and any target, as text.")
-    elif not isinstance(opened.model.parameters.flat, np.ndarray):
-        raise InputError('Explanations are made on the CPU. Load the model with device="cpu".')
-    elif is_language_model(opened):
-        from whygrad.tasks.language.why import TextCase
-
-        case = TextCase(opened, input, target, token)
-    else:
-        from whygrad.tasks.translation.why import SentenceCase
-
-        opened, sentence = _at_last_leg(opened, input)
-        case = SentenceCase(opened, sentence, target, token)
-    named = os.fspath(model) if isinstance(model, str | os.PathLike) else "MODEL"
-    naming = [*getattr(opened, "naming", ["-m", named] * (model is not None)), *UserOps.of(ops).flags()]
-    with store.claim(folder, overwrite, flag="--fix") if folder else nullcontext():
-        if folder:
-            store.check_kind(folder, _kind(opened))
-        return investigate(case, data, folder, language, naming)
+    task, loaded = open_model(model, ops, device)
+    case = task.make_case(loaded, input, target, token)
+    flags = [*task.flags_to_open(loaded, _name_of(model)), *UserOps.of(ops).flags()]
+    with claim_fix_folder(fix_folder, overwrite):
+        _check_fix_folder(fix_folder, task)
+        return investigate(case, data, fix_folder, language, flags)
 
 
 @in_python
 def learning_curve(model: Any, *, lang: str | None = None, ops: OpsSource = None) -> Report:
-    """How the loss fell in training. Print it, `save` it as a web page, or let Jupyter draw it."""
-    curves = open_any(model, ops, "reference").curves()
+    """Show how the loss fell in training. Print the result, `save` it as a web page, or let Jupyter draw it."""
+    _, loaded = open_model(model, ops, "reference")
+    curves = loaded.curves()
     if not any(points for _, points in curves.lines):
-        raise InputError("This model has no learning curve: only `fit` and `train` record one.")
-    return Report(Text("Learning curve", "学习曲线"), [curves], choose_language(lang))
+        raise InputError(
+            Message(
+                "This model has no learning curve: only `fit` and `train` record one.",
+                zh="这个模型没有学习曲线：只有 `fit` 和 `train` 会记录它。",
+            )
+        )
+    return Report(Message("Learning curve", zh="学习曲线"), [curves], choose_language(lang))
 
 
 def check_gradient(subject: Any, *arguments: Any, lang: str | None = None) -> Diagnosis:
-    """Compare a hand-written `backward` with nudges, leaving the subject as it was. It may be:
+    """Compare a hand-written `backward` with finite differences, leaving the subject as it was. It may be:
 
     - a `Neuron`, `Layer` or `Network`, or your own class of that shape, with one or more lists of inputs;
     - a `torch.nn.Sequential`, with the same. It has no `backward` of its own, so its copy in whygrad is checked;
     - an operation, with its arguments;
     - a model, with a batch, and the `Ops` to run it with if they are your own.
     """
+    language = choose_language(lang)
     if is_torch(subject) and arguments:
         predictor = Predictor.from_network(subject)
-        rows = np.vstack(
-            [predictor.typed(list(map(str, np.ravel(row).tolist()))).inputs for row in arguments]
-        )
-        subject, arguments = predictor.mlp, (RowBatch(rows, np.ones((len(rows), predictor.mlp.widths[-1]))),)
-    return check(subject, arguments, choose_language(lang))
+        return check(predictor.mlp, (_batch_of_rows(predictor, arguments),), language)
+    return check(subject, arguments, language)
+
+
+def _batch_of_rows(predictor: Predictor, rows: Sequence[Any]) -> RowBatch:
+    """Make a batch of these rows of inputs. Any targets serve for a gradient check, so they are ones."""
+    inputs = []
+    for row in rows:
+        cells = [str(cell) for cell in np.ravel(row).tolist()]
+        inputs.append(predictor.typed(cells).inputs)
+    stacked = np.vstack(inputs)
+    return RowBatch(stacked, np.ones((len(stacked), predictor.mlp.widths[-1])))
 
 
 @in_python
@@ -181,140 +194,120 @@ def diagnose(
     model: Any,
     data: Any = None,
     *,
-    lr: float = 0.01,
-    epochs: int = 10_000,
+    lr: float = BY_HAND_LR,
+    epochs: int = BY_HAND_EPOCHS,
     lang: str | None = None,
     ops: OpsSource = None,
     device: str = "cpu",
 ) -> Diagnosis:
-    """Whether a model learned what its data allows, and if not, why.
+    """Say whether a model learned what its data allows, and if not, why.
 
     What `fit` or `train` made knows its data, unless that has moved or was given as rows. A network that you
     trained yourself needs its data, and the `lr` and `epochs` with which remedies are to be tried.
     """
     language = choose_language(lang)
-    if is_bare(model):
-        if data is None:
-            raise InputError("Give a batch too, to check this model's derivatives on.")
-        found = check_gradient(model, data, UserOps.of(ops).within(Ops()), lang=language)
-        en, zh = found.verdict
-        more = Text(
-            " Only derivatives can be examined in a model that you trained yourself. For the rest, use `fit`.",
-            "自己训练的模型只能检查导数。想做其余的检查，请用 `fit` 训练它。",
-        )
-        return replace(found, verdict=Text(en + more.en, zh + more.zh)) if found.healthy else found
+    if _is_bare(model):
+        return _diagnose_bare(model, data, ops, language)
     if is_torch(model):
         model = Predictor.from_network(model, data)
     if is_plain(model) and data is not None:
+        # A learner's own class has its own `backward`, and a fault in that would explain any other.
         data = read_table(data)
-        rows = prepare(data, BY_HAND).training.inputs[:8].tolist()
-        if not (gradients := check_gradient(model, *rows, lang=language)).healthy:
-            return gradients
-    return consult(model, data, language, "mended", ops, device, lr=lr, epochs=epochs)
+        rows = prepare(data, BY_HAND).training.inputs[:GRADIENT_CHECK_ROWS].tolist()
+        gradient_check = check_gradient(model, *rows, lang=language)
+        if not gradient_check.healthy:
+            return gradient_check
+    return consult_doctor(model, data, language, "mended", ops, device, lr=lr, epochs=epochs)
 
 
-def consult(
+def _diagnose_bare(model: Any, batch: Any, ops: OpsSource, language: Language) -> Diagnosis:
+    """Check the derivatives of a model that no task has made. Nothing else is known of it."""
+    if batch is None:
+        raise InputError(
+            Message(
+                "Give a batch too, to check this model's derivatives on.",
+                zh="请再给出一批数据，用来检查这个模型的导数。",
+            )
+        )
+    diagnosis = check_gradient(model, batch, UserOps.of(ops).within(Ops()), lang=language)
+    if not diagnosis.healthy:
+        return diagnosis
+    limit = Message(
+        "Only derivatives can be examined in a model that you trained yourself. For the rest, use `fit`.",
+        zh="自己训练的模型只能检查导数。想做其余的检查，请用 `fit` 训练它。",
+    )
+    return replace(diagnosis, verdict=join([diagnosis.verdict, limit], SENTENCE_SPACE))
+
+
+def consult_doctor(
     model: Any,
     data: Any,
     language: Language,
-    spare: str,
+    spare_folder: str,
     ops: OpsSource | UserOps,
     device: str,
+    *,
     fix: Path | None = None,
     watcher: Watcher | None = None,
-    **by_hand: Any,
+    lr: float = BY_HAND_LR,
+    epochs: int = BY_HAND_EPOCHS,
 ) -> Diagnosis:
-    """Remedies name the folder `spare`. With `fix`, they are applied, and the best model is saved there."""
-    opened, watcher = open_any(model, ops, device), watcher or Watcher()
-    if isinstance(opened, Predictor):
-        require_host(device, "A table is fitted")
-        patient: doctor.Patient = admit(opened, data, device=device, **by_hand)
-        watcher = Watcher()  # Its runs take a moment each.
-    elif is_language_model(opened):
-        from whygrad.tasks.language import patient as writers
+    """Diagnose a model, for `diagnose` and for `whygrad doctor`.
 
-        if "training" not in opened.description:
-            _refuse_fix(fix)
-            return writers.examine_without_data(opened, language)
-        patient = writers.admit(opened, data, watcher if fix else Watcher())
-    else:
-        from whygrad.tasks.translation.doctor import patient as translators
-        from whygrad.tasks.translation.models import is_bundled
-
-        if "training" not in opened.description or (data is None and is_bundled(opened.description)):
-            _refuse_fix(fix)
-            return translators.examine_without_data(opened, language)
-        name = "MODEL" if opened is model else str(model)
-        patient = translators.admit(opened, data, name=name, keep=fix, watcher=watcher if fix else Watcher())
-    if fix:
-        store.check_kind(fix, _kind(opened))
-    diagnosis = doctor.examine(patient, language, spare)
+    The remedies' commands save into `spare_folder`. With `fix`, the remedies are applied while `watcher` shows their
+    progress, and the best model is saved there.
+    """
+    task, loaded = open_model(model, ops, device)
+    if not fix or not watcher or not task.trains_slowly:
+        watcher = Watcher()
+    request = DoctorRequest(data, _name_of(model) or "MODEL", device, fix, watcher, lr, epochs)
+    patient = task.admit_patient(loaded, request)
+    if patient is None:
+        _refuse_fix_without_data(fix)
+        return task.diagnose_without_data(loaded, language)
+    _check_fix_folder(fix, task)
+    diagnosis = doctor.examine(patient, language, spare_folder)
     if not fix:
         return diagnosis
-    treatment, best = doctor.treat(patient, spare, watcher.say)
+    treatment, best = doctor.treat(patient, spare_folder, watcher.say)
     best.save(fix)
     return replace(diagnosis, treatment=treatment)
 
 
-def _at_last_leg(translator: "Translator", text: str) -> tuple["Translator", str]:
-    """Of two models that go through English, the second is explained, on the English that the first gives it."""
-    if not translator.into_pivot:
-        return translator, text
-    (english,) = translator.into_pivot.translate([text])
-    first = translator.into_pivot.description["published"]
-    say(
-        Note(
-            f"This pair goes through English. {first} gives “{english}”, and what follows is about the second model. "
-            f"To ask about the first, give -m {first}.",
-            f"这一对语言要经英语中转。{first} 给出“{english}”，下面讲的是第二个模型。要问第一个模型，请用 -m {first}。",
-        )
-    )
-    return translator.last_leg(), english
+@contextmanager
+def claim_fix_folder(folder: Path | None, overwrite: bool) -> Iterator[None]:
+    """Hold the folder that `fix` names, if it names one, so that no other run writes to it meanwhile."""
+    if folder is None:
+        yield
+        return
+    with store.claim(folder, overwrite, flag="--fix"):
+        yield
 
 
-def _kind(opened: Any) -> str:
-    return (
-        "mlp" if isinstance(opened, Predictor) else "language" if is_language_model(opened) else "translator"
-    )
+def _check_fix_folder(folder: Path | None, task: Task) -> None:
+    """Refuse, before any work, to replace a model of another task."""
+    if folder:
+        store.check_kind(folder, task.kind)
 
 
-def _refuse_fix(fix: Path | None) -> None:
+def _refuse_fix_without_data(fix: Path | None) -> None:
     if fix:
         raise InputError(
-            "This model's training data is not at hand, so it cannot be trained again with --fix.",
-            "这个模型的训练数据不在手边，所以不能用 --fix 重新训练。",
+            Message(
+                "This model's training data is not at hand, so it cannot be trained again with {--fix}.",
+                zh="这个模型的训练数据不在手边，所以不能用 {--fix} 重新训练。",
+            )
         )
 
 
-def open_any(
-    model: Any, ops: OpsSource | UserOps = None, device: str = "cpu"
-) -> "Predictor | Translator | LanguageModel":
-    """From a folder or a name, from a network that was built elsewhere, or as it is."""
-    user_ops = UserOps.of(ops)
-    if isinstance(model, Predictor):
-        return replace(model, user_ops=model.user_ops + user_ops) if ops else model
-    if model is None or isinstance(model, str | os.PathLike):
-        if model and (kind := kind_of(model)) != "translator":
-            if kind == "mlp":
-                return Predictor.load(Path(model).expanduser(), ops=user_ops)
-            from whygrad.tasks.language.model import LanguageModel
-
-            return LanguageModel.load(model, device=device, ops=user_ops)
-        from whygrad.tasks.translation.translator import Translator
-
-        return Translator.load(model, device=device, ops=user_ops)
-    if not hasattr(model, "source_tokenizer") and not is_language_model(model):
-        return replace(Predictor.from_network(model), user_ops=user_ops)
-    if ops:
-        model = copy.copy(model)
-        model.device = open_device(model.device.name.partition(":")[0], ops=model.device.user_ops + user_ops)
-    return model
+def _name_of(model: object) -> str | None:
+    return os.fspath(model) if isinstance(model, str | os.PathLike) else None
 
 
-def is_language_model(model: Any) -> "TypeIs[LanguageModel]":
-    return hasattr(model, "vocabulary") and hasattr(model, "prompt_ids")
-
-
-def is_bare(model: Any) -> bool:
-    """Whether it is a model that no task has made: just `parameters` and a `loss`."""
+def _is_bare(model: object) -> bool:
+    """Tell whether this is a model that no task has made: an object with just `parameters` and a `loss`."""
     return isinstance(getattr(model, "parameters", None), Parameters) and hasattr(model, "loss")
+
+
+def open_any(model: Any, ops: OpsSource | UserOps = None, device: str = "cpu") -> Any:  # BRIDGE
+    return open_model(model, ops, device)[1]

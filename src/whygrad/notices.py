@@ -46,6 +46,10 @@ def set_language(wanted: str | None) -> None:
     _language = choose_language(wanted)
 
 
+def current_language() -> Language:
+    return _language
+
+
 def localized(message: str) -> str:
     """Word a message in the language that the command was given. In a Python program, that is English."""
     return render(message, _language)
@@ -57,8 +61,3 @@ def say(message: str) -> None:
         print(plain(localized(message)), file=sys.stderr, flush=True)
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
-
-
-def speak(lang: str | None) -> str | None:  # BRIDGE
-    set_language(lang)
-    return lang

@@ -1,101 +1,186 @@
-"""What a user may decide about a run of any task. Each is the flag, and the Python argument, of the same name."""
+"""This module holds the base class of every group of settings, such as those of `train` or `fit`.
+
+A setting is declared once, as a field of a subclass. Pydantic checks its type and bounds, its `FlagSpec` gives it a
+flag and help, Python takes it as a keyword argument of the same name, and a model folder stores what `given` returns.
+"""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
-from whygrad.errors import InputError, Note
-from whygrad.messages import Message
+from whygrad.errors import InputError
+from whygrad.messages import LIST_COMMA, Message, Option, in_context, join, plural
 
 Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
 Size = Annotated[int, Field(ge=1, le=100_000)]
-# pydantic's faults, by their type.
-REASONS = {
-    "float_parsing": "这里要填一个数，写法如 0.5",
-    "finite_number": "这里要填一个有限的数",
-    "int_parsing": "这里要填整数",
-    "bool_parsing": "这里要填 true 或 false",
-    "greater_than": "它必须大于 {gt}",
-    "greater_than_equal": "它不能小于 {ge}",
-    "less_than": "它必须小于 {lt}",
-    "less_than_equal": "它不能大于 {le}",
-    "literal_error": "它只能是 {expected}",
-    "string_too_long": "它最多只能有 {max_length} 个字符",
-    "too_long": "它最多只能有 {max_length} 项",
-}
 
 
 class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """Whatever is left as None is chosen to suit the data."""
+    """Settings that a user gave. Any that is left as None is chosen later, to suit the data."""
 
     def __init__(self, **values: Any) -> None:
         try:
             super().__init__(**values)
         except ValidationError as error:
-            fault = error.errors()[0]
-            name, reason = str(next(iter(fault["loc"]), "")), reason_for(fault)
-            if fault["type"] == "extra_forbidden":
-                names = ", ".join(type(self).model_fields)
-                reason = Note(
-                    f"There is no setting {name!r}. The settings are: {names}",
-                    f"没有 {name!r} 这项设置。可用的有：{names}",
-                )
-            elif name:
-                given = values.get(name)
-                reason = Note(
-                    f"{flag(name)} cannot be {given!r}. {reason}",
-                    f"{flag(name)} 不能是 {given!r}。{reason.zh}",
-                )
-            raise InputError(f"{reason}.", f"{reason.zh}。") from None
+            raise InputError(self._word_refusal(error.errors()[0], values)) from None
+
+    @classmethod
+    def _word_refusal(cls, fault: Mapping[str, Any], values: Mapping[str, Any]) -> Message:
+        """Turn one of pydantic's faults into a message that names the setting."""
+        reason = describe_fault(fault)
+        if not fault["loc"]:  # The fault lies in a combination of settings.
+            return in_context("sentence", "{reason}.", reason=reason, zh="{reason}。")
+        name = str(fault["loc"][0])
+        if fault["type"] == "extra_forbidden":
+            return Message(
+                "There is no setting {name!r}. The settings are: {names}.",
+                name=name,
+                names=join(cls.model_fields, LIST_COMMA),
+                zh="没有 {name!r} 这项设置。可用的有：{names}。",
+            )
+        return Message(
+            "{option} cannot be {value!r}. {reason}.",
+            option=Option.named(name),
+            value=values.get(name),
+            reason=reason,
+            zh="{option} 不能是 {value!r}。{reason}。",
+        )
 
     def changed(self, **changes: Any) -> Self:
+        """Return a copy with these changes, which are checked as any value is."""
         return type(self)(**self.model_dump() | changes)
 
     def given(self) -> dict[str, Any]:
+        """Return the settings that differ from their defaults."""
         return self.model_dump(exclude_defaults=True)
 
     def flags(self) -> list[str]:
-        """The words of a command that chooses these settings."""
+        """Return the words of a command that gives these settings."""
         words = []
         for name, value in self.given().items():
-            words += (
-                [flag(name if value else f"no_{name}")]
-                if isinstance(value, bool)
-                else [flag(name), typed(value)]
-            )
+            if value is True:
+                words.append(flag_for(name))
+            elif value is False:
+                words.append(flag_for(f"no_{name}"))
+            else:
+                words += [flag_for(name), as_typed(value)]
         return words
 
     def arguments(self) -> list[str]:
-        """The same for a call in Python."""
+        """Return the arguments of a Python call that gives these settings."""
         return [f"{name}={value!r}" for name, value in self.given().items()]
 
-    def resumed(self, began: Self, chosen: dict[str, Any], folder: object, mend: str) -> Self:
-        """On resuming, a flag may be left out, but not changed. `chosen` is what the run took for those left out."""
-        chosen = chosen | began.given()
+    def resumed(self, began: Self, chosen: dict[str, Any], folder: object, advice: str) -> Self:
+        """Return the settings that a run `began` with, unless these contradict them.
+
+        On resuming, a flag may be left out, but not changed. `chosen` holds the values that the run chose for the
+        settings that were left out at its start. `advice` ends the refusal, after "Leave the flag out, or".
+        """
+        in_use = chosen | began.given()
         for name, value in self.given().items():
-            if value != chosen.get(name):
-                was = f"{flag(name)} {typed(chosen[name])}" if name in chosen else f"no {flag(name)}"
-                raise InputError(
-                    f"The run in {folder} began with {was}, so it cannot resume with {flag(name)} {typed(value)}. "
-                    f"Leave the flag out, or {mend}."
+            if value == in_use.get(name):
+                continue
+            before: Option | Message
+            if name in in_use:
+                before = Option.named(name, as_typed(in_use[name]))
+            else:
+                before = Message("no {option}", option=Option.named(name), zh="不加 {option}")
+            raise InputError(
+                Message(
+                    "The run in {folder} began with {before}, so it cannot resume with {now}. "
+                    "Leave the flag out, or {advice}.",
+                    folder=folder,
+                    before=before,
+                    now=Option.named(name, as_typed(value)),
+                    advice=advice,
+                    zh="{folder} 里的训练开始时的设置是“{before}”，继续训练时不能改成 {now}。请去掉这个选项，或者{advice}。",
                 )
+            )
         return began
 
 
-def reason_for(fault: Mapping[str, Any]) -> Message:
-    """Why pydantic refused a value."""
-    limits = fault.get("ctx", {})
-    if isinstance(own := limits.get("error"), InputError):
-        return own.for_command
-    zh = REASONS.get(fault["type"], "这个值不能用").format(**limits).replace(" or ", " 或 ")
-    return Note(fault["msg"].removeprefix("Value error, "), zh)
+def describe_fault(fault: Mapping[str, Any]) -> Message:
+    """Say why pydantic refused a value, without a full stop. The English is pydantic's own wording."""
+    context = fault.get("ctx", {})
+    if isinstance(context.get("error"), InputError):  # One of our own validators raised it.
+        return context["error"].message
+    match fault["type"]:
+        case "float_parsing":
+            return Message(
+                "Input should be a valid number, unable to parse string as a number",
+                zh="这里要填一个数，写法如 0.5",
+            )
+        case "finite_number":
+            return Message("Input should be a finite number", zh="这里要填一个有限的数")
+        case "int_parsing":
+            return Message(
+                "Input should be a valid integer, unable to parse string as an integer", zh="这里要填整数"
+            )
+        case "bool_parsing":
+            return Message(
+                "Input should be a valid boolean, unable to interpret input", zh="这里要填 true 或 false"
+            )
+        case "greater_than":
+            return Message(
+                "Input should be greater than {bound}", bound=_whole(context["gt"]), zh="它必须大于 {bound}"
+            )
+        case "greater_than_equal":
+            return Message(
+                "Input should be greater than or equal to {bound}",
+                bound=_whole(context["ge"]),
+                zh="它不能小于 {bound}",
+            )
+        case "less_than":
+            return Message(
+                "Input should be less than {bound}", bound=_whole(context["lt"]), zh="它必须小于 {bound}"
+            )
+        case "less_than_equal":
+            return Message(
+                "Input should be less than or equal to {bound}",
+                bound=_whole(context["le"]),
+                zh="它不能大于 {bound}",
+            )
+        case "literal_error" if " or " in context["expected"]:
+            others, _, last = context["expected"].rpartition(" or ")
+            return Message(
+                "Input should be {others} or {last}",
+                others=others,
+                last=last,
+                zh="它只能是 {others} 或 {last}",
+            )
+        case "string_too_long":
+            return plural(
+                "String should have at most {count} character",
+                "String should have at most {count} characters",
+                count=context["max_length"],
+                zh="它最多只能有 {count} 个字符",
+            )
+        case "too_long":
+            return in_context("too many items", "{reason}", reason=fault["msg"], zh="项数太多（{reason}）")
+    reason = fault["msg"].removeprefix("Value error, ")
+    return in_context("unusable value", "{reason}", reason=reason, zh="这个值不能用（{reason}）")
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def _whole(number: float) -> float:
+    """Drop the ".0" of a whole number, as pydantic's messages do."""
+    return int(number) if number == int(number) else number
 
 
-def typed(value: Any) -> str:
-    """A setting as it is typed after its flag."""
-    return ",".join(map(str, value)) or "none" if isinstance(value, tuple) else str(value)
+def flag_for(name: str) -> str:
+    """Return a setting's flag: `batch_tokens` has --batch-tokens."""
+    return Option.named(name).flag
+
+
+def as_typed(value: object) -> str:
+    """Return a setting's value as it is typed after its flag."""
+    if value == ():
+        return "none"
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
+    return str(value)
+
+
+reason_for = describe_fault  # BRIDGE
+flag = flag_for  # BRIDGE
+typed = as_typed  # BRIDGE

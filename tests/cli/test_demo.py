@@ -12,7 +12,7 @@ from whygrad.tasks.translation.corpora.phrasebook import unseen_pairs
 
 def test_the_demo_mends_xor_and_reports_its_translators_true_score(whygrad, monkeypatch, tmp_path):
     monkeypatch.setattr(demo_translator, "SETTINGS", demo_translator.SETTINGS.changed(layers=1, steps=200))
-    monkeypatch.setattr(demo_translator, "TESTED", 100)
+    monkeypatch.setattr(demo_translator, "PAIRS_TESTED", 100)
     code, output, _ = whygrad("demo", "-o", tmp_path, "--lang", "en")
     assert code == 0
     assert [solves(Predictor.load(tmp_path / name)) for name in ("xor", "xor-mended")] == [False, True]
@@ -26,8 +26,8 @@ def test_the_demo_mends_xor_and_reports_its_translators_true_score(whygrad, monk
 
 
 def test_the_unseen_sentences_are_not_in_the_corpus():
-    unseen = dict(unseen_pairs(demo_translator.TESTED))
-    assert len(unseen) == demo_translator.TESTED
+    unseen = dict(unseen_pairs(demo_translator.PAIRS_TESTED))
+    assert len(unseen) == demo_translator.PAIRS_TESTED
     assert not unseen.keys() & dict(phrasebook()).keys()
 
 

@@ -15,11 +15,14 @@ import pytest
 from fastapi.testclient import TestClient
 
 import whygrad as package
-from whygrad.cli.main import command_line
+from whygrad.cli.main import COMMANDS
+from whygrad.cli.parser import build_command_line
 from whygrad.web.app import create_app
 
 HERE = Path(__file__).parent
 RELEASES = {path.stem: json.loads(path.read_bytes()) for path in sorted(HERE.glob("interface-*.json"))}
+# The releases' parser gave None for these, and the command then applied these defaults.
+APPLIED_AFTER_PARSING = {("generate", "--max-tokens"): 200, ("generate", "--temperature"): 0.8}
 
 
 def each_pinned(section):
@@ -102,12 +105,13 @@ def make_results():
 
 @each_pinned("commands")
 def test_a_command_keeps_its_flags(name, then):
-    now = flags_of(command_line().commands[name])
+    now = flags_of(build_command_line(COMMANDS, [name]).commands[name])
     for flag, facts in then.items():
         assert now[flag]["required"] <= facts["required"], flag
         assert now[flag]["repeats"] >= facts["repeats"], flag
         assert now[flag]["takes a value"] == facts["takes a value"], flag
-        assert facts["required"] or now[flag]["default"] == facts["default"], flag
+        default = APPLIED_AFTER_PARSING.get((name, flag), facts["default"])
+        assert facts["required"] or now[flag]["default"] == default, flag
     assert not [flag for flag in now.keys() - then.keys() if now[flag]["required"]]
 
 

@@ -1,32 +1,39 @@
-"""`whygrad check`: grade a file of operations."""
+"""`whygrad check` grades a learner's file of operations, with the course's grader."""
 
 import sys
 from contextlib import redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit
-
 from whygrad.cli import options
-from whygrad.cli.output import print_json
-from whygrad.errors import plain
+from whygrad.cli.output import print_report
+from whygrad.flag_spec import PositionalSpec
+from whygrad.messages import Message
+from whygrad.notices import current_language
 
 
-def command(
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
     file: Annotated[
-        Path, Argument(metavar="FILE.py", help="Your operations, such as the course's my_ops.py.")
-    ],
-    lang: options.Lang = None,
-    json: options.Json = False,
-) -> None:
-    """Grade a file of operations: values, derivatives and edge cases. Exits with 1 if one is wrong."""
-    from whygrad.core.language import choose_language
+        Path,
+        PositionalSpec(
+            Message(
+                "Your operations, such as the course's my_ops.py.", zh="你写的运算，如课程里的 my_ops.py。"
+            ),
+            metavar="FILE.py",
+        ),
+    ]
+    json: options.Json = False
+
+
+def run(arguments: Arguments) -> None:
     from whygrad.course.grades import grade_file
 
-    with redirect_stdout(sys.stderr):  # The file may print.
-        grades = grade_file(file.expanduser(), choose_language(lang))
-    if json:
-        print_json(grades.as_dict())
-    else:
-        print(plain(str(grades)))
-    raise Exit(int(bool(grades.named("wrong"))))
+    with redirect_stdout(sys.stderr):  # The learner's file may print.
+        grades = grade_file(arguments.file.expanduser(), current_language())
+    print_report(grades, arguments.json)
+    if grades.named("wrong"):
+        sys.exit(1)

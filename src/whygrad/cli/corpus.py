@@ -1,72 +1,158 @@
-"""`whygrad corpus`: what training would see."""
+"""`whygrad corpus` reads a parallel corpus as training would, and reports what it found and what it skipped."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
-
 from whygrad.cli import options
-from whygrad.cli.output import print_json
-from whygrad.errors import plain
+from whygrad.cli.output import print_json, print_message
+from whygrad.flag_spec import FlagSpec
+from whygrad.messages import CLAUSE_COMMA, Message, in_context, join, plural
 from whygrad.notices import say
 
-LINES_SHOWN, FILES_SHOWN = 10, 5
+MAX_LINES_SHOWN = 10
+MAX_FILES_SHOWN = 5
 
 
-def command(
-    corpus: options.Corpus,
-    source: options.From = None,
-    target: options.To = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    write: Annotated[Path | None, Option(metavar="FILE.tsv", help="Save the clean pairs.")] = None,
-    json: options.Json = False,
-) -> None:
-    """Show what training would see in a corpus, and what it would skip."""
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
+    corpus: options.Corpus
+    source: options.From = None
+    target: options.To = None
+    columns: options.Columns = None
+    encoding: options.Encoding = None
+    sheet: options.Sheet = None
+    write: Annotated[
+        Path | None,
+        FlagSpec(Message("Save the clean pairs.", zh="把清洗后的句对保存到这个文件。"), metavar="FILE.tsv"),
+    ] = None
+    json: options.Json = False
+
+
+def run(arguments: Arguments) -> None:
     from whygrad.data.corpora.corpus import read_corpus
     from whygrad.data.corpora.summary import summarise, write_pairs
 
-    found = read_corpus(corpus, source=source, target=target, columns=columns, encoding=encoding, sheet=sheet)
-    for note in found.notes:
+    corpus = read_corpus(
+        arguments.corpus,
+        source=arguments.source,
+        target=arguments.target,
+        columns=arguments.columns,
+        encoding=arguments.encoding,
+        sheet=arguments.sheet,
+    )
+    for note in corpus.notes:
         say(note)
-    if write:
-        write_pairs(found, write)
-        say(f"Wrote {len(found.pairs):,} pairs to {write}.")
-    summary = summarise(found)
-    if json:
+    if arguments.write:
+        write_pairs(corpus, arguments.write)
+        say(
+            Message(
+                "Wrote {count:,} pairs to {path}.",
+                count=len(corpus.pairs),
+                path=arguments.write,
+                zh="已把 {count:,} 个句对写入 {path}。",
+            )
+        )
+    summary = summarise(corpus)
+    if arguments.json:
         print_json(summary)
     else:
-        print(plain("\n".join(_report(summary))))
+        lines = [*_overview(summary), *_skipped_pairs(summary), *_sample(summary)]
+        print_message(join(lines, "\n"))
 
 
-def _report(summary: dict[str, Any]) -> list[str]:
+def _overview(summary: dict[str, Any]) -> list[Message]:
+    """Return the report's lines on the corpus's size, languages, encoding and lengths."""
+    pairs = summary["pairs"]
     files = len(summary.get("files", ()))
-    report = [
-        f"Pairs      {summary['pairs']:,}" + (f", from {files:,} files" if files > 1 else ""),
-        f"Languages  {summary['source_language'] or 'unknown'} → {summary['target_language'] or 'unknown'}",
-        f"Encoding   {summary['encoding'] or 'not a text file'}",
+    if files > 1:
+        size = Message(
+            "Pairs      {pairs:,}, from {files:,} files",
+            pairs=pairs,
+            files=files,
+            zh="句对  {pairs:,}，来自 {files:,} 个文件",
+        )
+    else:
+        size = Message("Pairs      {pairs:,}", pairs=pairs, zh="句对  {pairs:,}")
+    unknown = in_context("language", "unknown", zh="未知")
+    languages = Message(
+        "Languages  {source} → {target}",
+        source=summary["source_language"] or unknown,
+        target=summary["target_language"] or unknown,
+        zh="语言  {source} → {target}",
+    )
+    encoding = summary["encoding"] or Message("not a text file", zh="不是文本文件")
+    return [
+        size,
+        languages,
+        Message("Encoding   {encoding}", encoding=encoding, zh="编码  {encoding}"),
+        Message("Source     {lengths}", lengths=_lengths(summary["lengths"]["source"]), zh="原文  {lengths}"),
+        Message("Target     {lengths}", lengths=_lengths(summary["lengths"]["target"]), zh="译文  {lengths}"),
     ]
-    for side, lengths in summary["lengths"].items():
-        report.append(f"{side.title():11}" + "{min} to {max} characters, median {median}".format(**lengths))
-    report.append(f"Skipped    {sum(summary['skipped'].values()):,}")
+
+
+def _lengths(lengths: dict[str, int]) -> Message:
+    return Message(
+        "{least} to {most} characters, median {median}",
+        least=lengths["min"],
+        most=lengths["max"],
+        median=lengths["median"],
+        zh="{least} 到 {most} 个字符，中位数 {median}",
+    )
+
+
+def _skipped_pairs(summary: dict[str, Any]) -> list[str]:
+    """Return the report's lines on each reason for skipping pairs, with where those pairs are."""
+    report: list[str] = [
+        Message("Skipped    {count:,}", count=sum(summary["skipped"].values()), zh="跳过  {count:,}")
+    ]
     for reason, lines in summary["skipped_lines"].items():
-        if not files:
-            report.append(f"  {reason}: {len(lines):,} ({_lines(lines)})")
-            continue
-        by_file: dict[str, list[int]] = {}
-        for file, line in zip(summary["skipped_files"][reason], lines, strict=True):
-            by_file.setdefault(file, []).append(line)
-        report.append(f"  {reason}: {len(lines):,}")
-        report += [f"    {file}, {_lines(by_file[file])}" for file in list(by_file)[:FILES_SHOWN]]
-        report += ["    …"] * (len(by_file) > FILES_SHOWN)
-    report.append("Sample")
-    for pair in summary["sample"]:
-        place = f"{pair['file']}:{pair['line']}" if files else pair["line"]
-        report.append(f"  {place}: {pair['source']}  →  {pair['target']}")
+        heading = Message(
+            "  {reason}: {count:,}", reason=reason, count=len(lines), zh="  {reason}：{count:,}"
+        )
+        if summary.get("files"):
+            report.append(heading)
+            report += _places_by_file(summary["skipped_files"][reason], lines)
+        else:
+            report.append(
+                Message(
+                    "{heading} ({lines})",
+                    heading=heading,
+                    lines=_line_numbers(lines),
+                    zh="{heading}（{lines}）",
+                )
+            )
     return report
 
 
-def _lines(lines: list[int]) -> str:
-    shown = ", ".join(map(str, lines[:LINES_SHOWN])) + ", …" * (len(lines) > LINES_SHOWN)
-    return f"line{'s' * (len(lines) > 1)} {shown}"
+def _places_by_file(files: list[str], lines: list[int]) -> list[str]:
+    """Return a line of the report for each of the first few files, with the skipped lines that it holds."""
+    lines_by_file: dict[str, list[int]] = {}
+    for file, line in zip(files, lines, strict=True):
+        lines_by_file.setdefault(file, []).append(line)
+    report: list[str] = []
+    for file in list(lines_by_file)[:MAX_FILES_SHOWN]:
+        report.append(join([f"    {file}", _line_numbers(lines_by_file[file])], CLAUSE_COMMA))
+    if len(lines_by_file) > MAX_FILES_SHOWN:
+        report.append("    …")
+    return report
+
+
+def _line_numbers(lines: list[int]) -> Message:
+    shown = [str(line) for line in lines[:MAX_LINES_SHOWN]]
+    if len(lines) > MAX_LINES_SHOWN:
+        shown.append("…")
+    return plural(
+        "line {numbers}", "lines {numbers}", count=len(lines), numbers=", ".join(shown), zh="第 {numbers} 行"
+    )
+
+
+def _sample(summary: dict[str, Any]) -> list[str]:
+    """Return the report's lines that show a few of the pairs."""
+    report: list[str] = [in_context("corpus report", "Sample", zh="示例")]
+    for pair in summary["sample"]:
+        place = f"{pair['file']}:{pair['line']}" if summary.get("files") else pair["line"]
+        report.append(f"  {place}: {pair['source']}  →  {pair['target']}")
+    return report

@@ -1,44 +1,68 @@
-"""`whygrad course`: write the course into a folder."""
+"""`whygrad course` writes the course's notebooks into a folder, and says how to open them."""
 
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 from whygrad.cli import options
 from whygrad.cli.output import print_json, quoted
-from whygrad.notices import say
+from whygrad.flag_spec import FlagSpec, PositionalSpec
+from whygrad.messages import Message
+from whygrad.notices import current_language, say
 
 
-def command(
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
     folder: Annotated[
-        Path, Argument(metavar="DIR", help="Where to put it. No file that is there is changed.")
-    ],
-    lang: options.Lang = None,
-    answers: Annotated[bool, Option(help="Fold each exercise's answer away under it.")] = True,
-    json: options.Json = False,
-) -> None:
-    """Write the course as Jupyter notebooks, with their data and my_ops.py, the operations that you will write."""
-    from whygrad.core.language import Text, choose_language
+        Path,
+        PositionalSpec(
+            Message(
+                "Where to put it. No file that is there is changed.",
+                zh="放在哪个文件夹。里面已有的文件不会被改动。",
+            ),
+            metavar="DIR",
+        ),
+    ]
+    answers: Annotated[
+        bool,
+        FlagSpec(
+            Message("Fold each exercise's answer away under it.", zh="把每道练习的答案折叠在题目下面。")
+        ),
+    ] = True
+    json: options.Json = False
+
+
+def run(arguments: Arguments) -> None:
     from whygrad.course.notebooks import START, write_course
 
-    language, folder = choose_language(lang), folder.expanduser()
-    written, kept = write_course(folder, language, answers)
-    if json:
+    folder = arguments.folder.expanduser()
+    written, kept = write_course(folder, current_language(), arguments.answers)
+    if arguments.json:
         print_json({"folder": str(folder), "written": written, "kept": kept})
     say(
-        Text(f"Files written in {folder}: {len(written)}.", f"已在 {folder} 写入 {len(written)} 个文件。").to(
-            language
+        Message(
+            "Files written in {folder}: {count}.",
+            folder=folder,
+            count=len(written),
+            zh="已在 {folder} 写入 {count} 个文件。",
         )
     )
     if kept:
-        said = Text(
-            f"Already there, and left as they are: {len(kept)}. For a fresh copy of one, rename it and run this again.",
-            f"有 {len(kept)} 个文件已经存在，保持原样。想重新得到其中某一个，先把它改名，再运行一次这条命令。",
+        say(
+            Message(
+                "Already there, and left as they are: {count}. For a fresh copy of one, rename it and run this again.",
+                count=len(kept),
+                zh="有 {count} 个文件已经存在，保持原样。想重新得到其中某一个，先把它改名，再运行一次这条命令。",
+            )
         )
-        say(said.to(language))
-    say(Text("To begin:", "开始学习：").to(language))
+    _say_how_to_begin(folder / START)
+
+
+def _say_how_to_begin(first_notebook: Path) -> None:
+    commands = [f"  python -m jupyterlab {quoted(first_notebook)}"]
     if not find_spec("jupyterlab"):
-        say("  python -m pip install jupyterlab")
-    say(f"  python -m jupyterlab {quoted(folder / START)}")
+        commands.insert(0, "  python -m pip install jupyterlab")
+    say(Message("To begin:\n{commands}", commands="\n".join(commands), zh="开始学习：\n{commands}"))

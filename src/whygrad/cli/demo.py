@@ -1,37 +1,45 @@
-"""`whygrad demo`: XOR fails and is mended; then a translator is trained. It needs no network and no file."""
+"""`whygrad demo` shows XOR fail and be mended, and then trains a translator. It needs no network and no file."""
 
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
-from typer import Option
-
 from whygrad.cli import options
+from whygrad.flag_spec import FlagSpec
+from whygrad.messages import Message
 
 
-def command(
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="DIR", help="Keep the models here. [default: keep none]"),
-    ] = None,
-    lang: options.Lang = None,
-    overwrite: options.Overwrite = False,
-    ops: options.OpsFile = None,
-    device: options.HostDevice = "cpu",
-) -> None:
-    """Watch XOR fail and be mended, and then train a small translator, in a minute or two."""
+        FlagSpec(
+            Message("Keep the models here. [default: keep none]", zh="把模型保存在这里。[默认：不保存]"),
+            metavar="DIR",
+            names=("--output", "-o"),
+        ),
+    ] = None
+    overwrite: options.Overwrite = False
+    ops: options.OpsFile = None
+    device: options.HostDevice = "cpu"
+
+
+def run(arguments: Arguments) -> None:
     from whygrad.backends.user_ops import UserOps
     from whygrad.cli.demo_translator import show_translator
     from whygrad.cli.demo_xor import show_xor
-    from whygrad.core.language import choose_language
-    from whygrad.files import folder
+    from whygrad.files.folder import claim
 
-    language, user_ops = choose_language(lang), UserOps.of(ops)
+    user_ops = UserOps.of(arguments.ops)
     with ExitStack() as stack:
-        place = output or Path(stack.enter_context(TemporaryDirectory()))
-        for name in ("translator", "xor", "xor-mended"):  # so that a refusal comes before any work
-            with folder.claim(place / name, overwrite):
+        folder = arguments.output or Path(stack.enter_context(TemporaryDirectory()))
+        for name in ("translator", "xor", "xor-mended"):
+            # Claiming each folder now means that a refusal comes before any work.
+            with claim(folder / name, arguments.overwrite):
                 pass
-        show_xor(place, output or Path("demo"), language, user_ops, device)
-        show_translator(place / "translator", bool(output), language, user_ops, device)
+        show_xor(folder, arguments.output or Path("demo"), user_ops, arguments.device)
+        show_translator(folder / "translator", bool(arguments.output), user_ops, arguments.device)

@@ -1,65 +1,91 @@
-"""The demo's second act: a Transformer learns a phrasebook, and translates sentences that it never saw."""
+"""This module is the second half of `whygrad demo`: a Transformer learns a synthetic phrasebook, and is tested."""
 
 from pathlib import Path
 
-from typer import Exit
-
 from whygrad.backends.user_ops import UserOps
-from whygrad.cli.output import quoted
-from whygrad.core.language import Language, Text
-from whygrad.errors import plain
+from whygrad.cli.output import exit_if_failed, print_message, quoted
 from whygrad.insight.findings import command_line
+from whygrad.messages import Message, in_context, join
 from whygrad.tasks.translation.corpora.phrasebook import unseen_pairs
-from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.train import train_translator
 from whygrad.tasks.translation.translator import Translator
 from whygrad.training.progress import Display
 
-SETTINGS = Settings(width=64, ffn=128, layers=2, steps=500, batch_tokens=500, lr=0.01)
-TESTED, SHOWN = 500, 6
+SETTINGS = TranslationSettings(width=64, ffn=128, layers=2, steps=500, batch_tokens=500, lr=0.01)
+PAIRS_TESTED = 500
+PAIRS_SHOWN = 6
+SAMPLE_SENTENCE = "我该回家了。"  # "I should go home."
 
 
-def show_translator(folder: Path, is_kept: bool, language: Language, user_ops: UserOps, device: str) -> None:
-    def show(en: str, zh: str) -> None:
-        print(plain(f"\n{Text(en, zh).to(language)}"), flush=True)
-
-    show(
-        "Now the same hand-written derivatives train a Chinese→English Transformer. Its corpus is synthetic:\n"
-        "a small grammar generated it, so it is far easier than real language.",
-        "现在，用同样手写的导数训练一个中译英的 Transformer。语料是合成的：它由一套小语法生成，比真实的语言容易得多。",
+def show_translator(folder: Path, is_kept: bool, user_ops: UserOps, device: str) -> None:
+    """Train a translator in `folder`, test it, and suggest what to try next. `is_kept` says if the folder stays."""
+    _print_paragraph(
+        Message(
+            "Now the same hand-written derivatives train a Chinese→English Transformer. Its corpus is synthetic:\n"
+            "a small grammar generated it, so it is far easier than real language.",
+            zh="现在，用同样手写的导数训练一个中译英的 Transformer。语料是合成的：它由一套小语法生成，比真实的语言容易得多。",
+        )
     )
-    shown = folder if is_kept else Path("demo", folder.name)
-    print(plain(f"$ {command_line('train', 'phrasebook', *SETTINGS.flags(), '-o', shown)}\n"), flush=True)
+    shown_folder = folder if is_kept else Path("demo", folder.name)
+    command = command_line("train", "phrasebook", *SETTINGS.flags(), "-o", shown_folder)
+    print_message(f"$ {command}\n")
     with Display(samples=False) as display:
         outcome = train_translator(
             "phrasebook", folder, SETTINGS, device=device, ops=user_ops, overwrite=True, watcher=display
         )
     if outcome.signal:
-        raise Exit(128 + outcome.signal)
+        exit_if_failed(outcome, folder)
 
-    pairs = unseen_pairs(TESTED)
-    translations = Translator.load(folder, device=device, ops=user_ops).translate(
-        [source for source, _ in pairs]
+    pairs = unseen_pairs(PAIRS_TESTED)
+    _show_test(Translator.load(folder, device=device, ops=user_ops), pairs)
+    _show_next_steps(folder if is_kept else None, pairs[0][0])
+
+
+def _show_test(translator: Translator, pairs: list[tuple[str, str]]) -> None:
+    """Print a few translations, with the right one beside any that is wrong, and the share that is exactly right."""
+    sources = [source for source, _ in pairs]
+    references = [reference for _, reference in pairs]
+    translations = translator.translate(sources)
+    _print_paragraph(Message("Sentences that it never saw:", zh="它从没见过的句子："))
+    for source, reference, translation in zip(sources[:PAIRS_SHOWN], references, translations, strict=False):
+        correction = "" if translation == reference else f"  ✗ {reference}"
+        print_message(f"  {source}\n    {translation}{correction}")
+    right = sum(
+        translation == reference for translation, reference in zip(translations, references, strict=True)
     )
-    show("Sentences that it never saw:", "它从没见过的句子：")
-    for (source, target), translation in zip(pairs[:SHOWN], translations, strict=False):
-        print(f"  {source}\n    {translation}" + f"  ✗ {target}" * (translation != target))
-    right = sum(translation == target for (_, target), translation in zip(pairs, translations, strict=True))
-    share = f"{right / len(pairs):.1%}"
-    show(
-        f"{right} of {len(pairs)} unseen sentences are exactly right ({share}). "
-        "It knows nothing beyond the phrasebook.",
-        f"{len(pairs)} 个没见过的句子中，{right} 个完全正确（{share}）。除了这本短语手册，它什么都不会。",
+    _print_paragraph(
+        Message(
+            "{right} of {total} unseen sentences are exactly right ({share:.1%}). "
+            "It knows nothing beyond the phrasebook.",
+            right=right,
+            total=len(pairs),
+            share=right / len(pairs),
+            zh="{total} 个没见过的句子中，{right} 个完全正确（{share:.1%}）。除了这本短语手册，它什么都不会。",
+        )
     )
-    show("Next:", "接下来：")
-    steps = [
-        (f"translate -m {quoted(folder)} {pairs[0][0]}", Text("this model", "刚训练的模型")),
-        (
-            "translate 我该回家了。",
-            Text("the bundled model, trained on real sentences", "自带的模型，用真实的句子训练"),
-        ),
-        ("serve", Text("click any number, in a browser", "在浏览器里点击任何一个数")),
-        ("train pairs.tsv -o my-model", Text("your own sentence pairs", "用你自己的句对训练")),
-    ]
-    for words, what in steps[not is_kept :]:
-        print(plain(f"  whygrad {words}   # {what.to(language)}"))
+
+
+def _show_next_steps(kept_folder: Path | None, sentence: str) -> None:
+    """Print some commands to try, each with a comment."""
+    _print_paragraph(in_context("demo", "Next:", zh="接下来："))
+    if kept_folder:
+        _suggest(
+            f"translate -m {quoted(kept_folder)} {sentence}",
+            in_context("demo", "this model", zh="刚训练的模型"),
+        )
+    _suggest(
+        f"translate {SAMPLE_SENTENCE}",
+        Message("the bundled model, trained on real sentences", zh="自带的模型，用真实的句子训练"),
+    )
+    _suggest("serve", Message("click any number, in a browser", zh="在浏览器里点击任何一个数"))
+    _suggest("train pairs.tsv -o my-model", Message("your own sentence pairs", zh="用你自己的句对训练"))
+
+
+def _suggest(command: str, comment: Message) -> None:
+    print_message(join([f"  whygrad {command}", comment], "   # "))
+
+
+def _print_paragraph(message: Message) -> None:
+    print()
+    print_message(message)

@@ -1,20 +1,21 @@
-"""The demo's first act: XOR fails, is diagnosed, and is mended."""
+"""This module is the first half of `whygrad demo`: a network fails to learn XOR, is diagnosed, and is mended."""
 
 from pathlib import Path
 
 from whygrad.backends.user_ops import UserOps
-from whygrad.core.language import Language, Text
+from whygrad.cli.output import print_message
 from whygrad.data.tables.table import read_table
-from whygrad.errors import plain
 from whygrad.insight.doctor import examine, treat
 from whygrad.insight.findings import command_line
+from whygrad.messages import Message, join
+from whygrad.notices import current_language
 from whygrad.tasks.tables.dataset import prepare
 from whygrad.tasks.tables.doctor.patient import TablePatient
 from whygrad.tasks.tables.fitting import Fitting
-from whygrad.tasks.tables.settings import Settings
+from whygrad.tasks.tables.settings import TableSettings
 
-# What a learner tries first.
-FIRST_TRY = Settings(
+# A learner tries this first. With equal weights, the neurons of a layer can never come to differ.
+FIRST_TRY = TableSettings(
     hidden=(2, 3, 2),
     activation="relu",
     output_activation="relu",
@@ -27,30 +28,34 @@ FIRST_TRY = Settings(
 )
 
 
-def show_xor(folder: Path, shown: Path, language: Language, user_ops: UserOps, device: str) -> None:
-    """Leaves the two models in `folder`, as "xor" and "xor-mended". The commands call it `shown`."""
-    failed, mended = shown / "xor", shown / "xor-mended"
+def show_xor(folder: Path, shown_folder: Path, user_ops: UserOps, device: str) -> None:
+    """Leave the failed model and the mended one in `folder`. The printed commands call it `shown_folder`."""
+    language = current_language()
+    failed = shown_folder / "xor"
+    mended = shown_folder / "xor-mended"
 
-    def show(heading: Text, *words: object) -> None:
-        print(plain(f"{heading.to(language)}\n$ {command_line(*words)}\n"), flush=True)
-
-    teach = Text(
-        "Teach a small network XOR, with every weight 0.5.",
-        "教一个小网络学异或（XOR），所有权重都从 0.5 开始。",
+    _show_command(
+        Message(
+            "Teach a small network XOR, with every weight 0.5.",
+            zh="教一个小网络学异或（XOR），所有权重都从 0.5 开始。",
+        ),
+        command_line("fit", "xor", *FIRST_TRY.flags(), "-o", failed),
     )
-    show(teach, "fit", "xor", *FIRST_TRY.flags(), "-o", failed)
     dataset = prepare(read_table("xor"), FIRST_TRY)
-    patient = TablePatient(Fitting(dataset, FIRST_TRY, user_ops, device).finish(), dataset, device=device)
+    predictor = Fitting(dataset, FIRST_TRY, user_ops, device).finish()
+    patient = TablePatient(predictor, dataset, device=device)
     patient.save(folder / failed.name)
-    show(
-        Text("Ask the doctor, and let it mend the run.", "请 doctor 诊断，并让它修复。"),
-        "doctor",
-        "-m",
-        failed,
-        "--fix",
-        mended,
+
+    _show_command(
+        Message("Ask the doctor, and let it mend the run.", zh="请 doctor 诊断，并让它修复。"),
+        command_line("doctor", "-m", failed, "--fix", mended),
     )
-    print(plain(f"{examine(patient, language, str(shown / 'xor-2'))}\n"), flush=True)
-    treatment, best = treat(patient, str(shown / "xor-3"))
+    diagnosis = examine(patient, language, str(shown_folder / "xor-2"))
+    print_message(f"{diagnosis}\n")
+    treatment, best = treat(patient, str(shown_folder / "xor-3"))
     best.save(folder / mended.name)
-    print(plain(treatment.describe(language)), flush=True)
+    print_message(treatment.describe(language))
+
+
+def _show_command(purpose: Message, command: str) -> None:
+    print_message(join([purpose, f"$ {command}\n"], "\n"))

@@ -1,60 +1,79 @@
-"""`whygrad doctor`: why a run did not learn, and what mends it."""
+"""`whygrad doctor` says why a run did not learn, and with --fix trains it again with the remedies."""
 
-from contextlib import nullcontext
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from whygrad.cli import options
-from whygrad.cli.output import print_json
-from whygrad.errors import Note, plain
-from whygrad.notices import say
+from whygrad.cli.output import print_report, save_page, say_saved
+from whygrad.flag_spec import FlagSpec
+from whygrad.messages import Message
+from whygrad.notices import current_language
 
 
-def command(
-    model: Annotated[str, Option("--model", "-m", metavar="DIR", help="A folder, a hub name, or `bundled`.")],
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
+    model: Annotated[
+        str,
+        FlagSpec(
+            Message(
+                "A folder, a hub name, or `bundled`.", zh="模型文件夹、Hugging Face 上的名字，或 `bundled`。"
+            ),
+            metavar="DIR",
+            names=("--model", "-m"),
+        ),
+    ]
     fix: Annotated[
-        Path | None, Option(metavar="DIR", help="Apply remedies until the run learns, and save it here.")
-    ] = None,
-    data: Annotated[
-        list[str] | None, Option(metavar="FILE", help="The training data, if it has moved.")
-    ] = None,
-    html: options.Html = None,
-    lang: options.Lang = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
-    ops: options.OpsFile = None,
-    device: options.HostDevice = "cpu",
-) -> None:
-    """Say whether a run learned what its data allows, and if not, why."""
-    from whygrad.api import consult
+        Path | None,
+        FlagSpec(
+            Message(
+                "Apply remedies until the run learns, and save it here.",
+                zh="逐一采用修复办法，直到训练成功，并把模型保存在这里。",
+            ),
+            metavar="DIR",
+        ),
+    ] = None
+    data: options.MovedData = None
+    html: options.Html = None
+    overwrite: options.Overwrite = False
+    json: options.Json = False
+    ops: options.OpsFile = None
+    device: options.HostDevice = "cpu"
+
+
+def run(arguments: Arguments) -> None:
+    from whygrad.api import claim_fix_folder, consult_doctor
     from whygrad.backends import require_host
-    from whygrad.core.language import choose_language
-    from whygrad.files import folder
     from whygrad.insight.render.report import check_page
     from whygrad.training.progress import Display
 
-    if html:
-        check_page(html)
-    require_host(device, "The doctor works")
-    language, spare = choose_language(lang), unused_folder(Path(model), fix and fix.resolve())
-    where = data[0] if data and len(data) == 1 else data or None
-    with folder.claim(fix, overwrite, flag="--fix") if fix else nullcontext(), Display() as display:
-        diagnosis = consult(model, where, language, spare, ops, device, fix, display)
-    if json:
-        print_json(diagnosis.as_dict())
-    else:
-        print(plain(str(diagnosis)))
-    if html:
-        diagnosis.save(html)
-        say(Note(f"Wrote {html}. Open it in a browser.", f"已写入 {html}。请用浏览器打开。"))
-    if fix:
-        say(Note(f"Saved in {fix}.", f"已保存到 {fix}。"))
+    if arguments.html:
+        check_page(arguments.html)
+    require_host(arguments.device, "The doctor works")
+    with claim_fix_folder(arguments.fix, arguments.overwrite), Display() as display:
+        diagnosis = consult_doctor(
+            arguments.model,
+            options.one_or_several(arguments.data),
+            current_language(),
+            _find_spare_folder(Path(arguments.model), arguments.fix),
+            arguments.ops,
+            arguments.device,
+            fix=arguments.fix,
+            watcher=display,
+        )
+    print_report(diagnosis, arguments.json)
+    if arguments.html:
+        save_page(diagnosis, arguments.html)
+    if arguments.fix:
+        say_saved(arguments.fix)
 
 
-def unused_folder(beside: Path, taken: Path | None) -> str:
-    """For a remedy to save its model in."""
-    names = (beside.resolve().with_name(f"{beside.resolve().name}-{n}") for n in count(2))
-    return str(next(name for name in names if not name.exists() and name != taken))
+def _find_spare_folder(model: Path, fix: Path | None) -> str:
+    """Return an unused name beside the model's folder, such as "model-2", for a remedy's command to save into."""
+    model = model.resolve()
+    taken = fix.resolve() if fix else None
+    candidates = (model.with_name(f"{model.name}-{number}") for number in count(2))
+    return str(next(folder for folder in candidates if not folder.exists() and folder != taken))

@@ -1,92 +1,84 @@
-"""whygrad evaluate"""
+"""`whygrad evaluate` scores a model on test data. The model's task decides which scores those are."""
 
-from dataclasses import asdict
-from typing import Annotated, Any
-
-from typer import Option
+from dataclasses import dataclass
+from typing import Annotated
 
 from whygrad.cli import options
-from whygrad.cli.output import print_json
+from whygrad.cli.output import print_json, print_message
+from whygrad.flag_spec import FlagSpec
+from whygrad.messages import Message
 from whygrad.notices import say
 
 
-def command(
-    corpus: options.Corpus,
-    model: options.AnyModel = None,
-    beam: options.Beam = None,
-    length_penalty: options.LengthPenalty = None,
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
+    corpus: options.Corpus
+    model: options.AnyModel = None
+    beam: options.Beam = None
+    length_penalty: options.LengthPenalty = None
     tokenize: Annotated[
         str | None,
-        Option(metavar="13a|intl|zh|char|none", help="BLEU's word cutter. [default: by the script]"),
-    ] = None,
-    source: options.From = None,
-    target: options.To = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    protect: options.Protect = True,
+        FlagSpec(
+            Message(
+                "BLEU's word cutter. [default: by the script]",
+                zh="计算 BLEU 时的分词方法。[默认：视文字而定]",
+            ),
+            metavar="13a|intl|zh|char|none",
+        ),
+    ] = None
+    source: options.From = None
+    target: options.To = None
+    columns: options.Columns = None
+    encoding: options.Encoding = None
+    sheet: options.Sheet = None
+    protect: options.Protect = True
     context: Annotated[
-        int | None, Option(help="For a language model: the tokens in a window. [default: its context]")
-    ] = None,
-    int8: options.Int8 = False,
-    threads: options.Threads = None,
-    device: options.Device = "cpu",
-    ops: options.OpsFile = None,
-    json: options.Json = False,
-) -> None:
-    """Score a translator on sentence pairs (BLEU, chrF, exact matches), or a language model on a text (loss)."""
-    flags = locals()
-    from whygrad.tasks.kinds import is_scored_on_text
-
-    if is_scored_on_text(model, flags):
-        return _language_model(flags)
-    from whygrad.tasks.translation.evaluate import evaluate, read_test_corpus, with_references
-    from whygrad.tasks.translation.translator import BEAM, Translator
-
-    translator = Translator.load(
-        model,
-        device=device,
-        threads=threads,
-        ops=ops,
-        protect=protect,
-        source=source,
-        target=target,
-        int8=int8,
-        strict=False,
-    )
-    test = read_test_corpus(translator, corpus, source, target, columns, encoding, sheet)
-    pairs = with_references(test)
-    for note in test.notes:
-        say(note)
-    scores = evaluate(translator, pairs, beam or BEAM, length_penalty, tokenize)
-    if json:
-        print_json({**asdict(scores), "pairs": len(pairs)})
-    else:
-        print(
-            f"BLEU {scores.bleu:.1f}  chrF {scores.chrf:.1f}  exact {scores.exact:.1%}  on {len(pairs):,} pairs"
-        )
-        print(scores.signature)
-        if scores.protected:
-            say(
-                f"{scores.carried:,} of {scores.protected:,} numbers, placeholders and the like came through."
+        int | None,
+        FlagSpec(
+            Message(
+                "For a language model: the tokens in a window. [default: its context]",
+                zh="用于语言模型：每个窗口的词元数。[默认：它的上下文长度]",
             )
-        if scores.overlap is None:
-            say("This model keeps no record of its sentences, so their overlap with these is not known.")
-        else:
-            flattered = ", so these scores flatter the model" * (scores.overlap > len(pairs) / 20)
-            say(f"Overlap with the training data: {scores.overlap:,} of the {len(pairs):,} pairs{flattered}.")
+        ),
+    ] = None
+    int8: options.Int8 = False
+    threads: options.Threads = None
+    device: options.Device = "cpu"
+    ops: options.OpsFile = None
+    json: options.Json = False
 
 
-def _language_model(flags: dict[str, Any]) -> None:
-    from whygrad.tasks.language.model import LanguageModel
-    from whygrad.tasks.language.texts import read_text
+def run(arguments: Arguments) -> None:
+    from whygrad.backends.user_ops import UserOps
+    from whygrad.tasks.registry import task_to_evaluate
+    from whygrad.tasks.sequence.task import DataRequest, EvaluateRequest
 
-    text = read_text(flags["corpus"], flags["encoding"], say)
-    model = LanguageModel.load(
-        flags["model"], **{name: flags[name] for name in ("device", "threads", "ops", "int8")}
+    task = task_to_evaluate(arguments.model, vars(arguments))
+    data = DataRequest(
+        arguments.corpus,
+        source=arguments.source,
+        target=arguments.target,
+        columns=arguments.columns,
+        encoding=arguments.encoding,
+        sheet=arguments.sheet,
     )
-    scores = model.evaluate(text, flags["context"])
-    if flags["json"]:
-        print_json(scores._asdict())
-    else:
-        print(f"loss {scores.loss:.4f}  perplexity {scores.perplexity:,.2f}  on {scores.tokens:,} tokens")
+    request = EvaluateRequest(
+        device=arguments.device,
+        threads=arguments.threads,
+        ops=UserOps.of(arguments.ops),
+        int8=arguments.int8,
+        protect=arguments.protect,
+        beam=arguments.beam,
+        length_penalty=arguments.length_penalty,
+        tokenize=arguments.tokenize,
+        context=arguments.context,
+    )
+    evaluation = task.evaluate(arguments.model, data, request)
+    if arguments.json:
+        print_json(evaluation.figures)
+        return
+    print_message(evaluation.summary)
+    for remark in evaluation.remarks:
+        say(remark)

@@ -1,97 +1,127 @@
-"""`whygrad explain`: the arithmetic behind one row or one sentence."""
+"""`whygrad explain` shows the arithmetic behind one row, sentence or text."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
-
-from typer import Argument, Option
+from typing import Annotated
 
 from whygrad.cli import options
-from whygrad.cli.output import print_json
-from whygrad.errors import InputError, Note, plain
-from whygrad.notices import say
+from whygrad.cli.output import print_report, save_page
+from whygrad.errors import InputError
+from whygrad.flag_spec import FlagSpec, PositionalSpec
+from whygrad.messages import Message
+from whygrad.notices import current_language
 
-CONTEXT = {"ignore_unknown_options": True}  # so that a row may start with a minus sign
+ACCEPTS_MINUS_SIGNS = True  # A row such as -1,0 is not an option.
 
 
-def command(
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
     words: Annotated[
         list[str],
-        Argument(metavar="INPUT", help="A sentence or a text; or for a neuron or an MLP, a row such as 1,0."),
-    ],
-    model: options.AnyModel = None,
+        PositionalSpec(
+            Message(
+                "A sentence or a text; or for a neuron or an MLP, a row such as 1,0.",
+                zh="一个句子或一段文本；神经元或多层感知机则用一行数据，如 1,0。",
+            ),
+            metavar="INPUT",
+        ),
+    ]
+    model: options.AnyModel = None
     target: Annotated[
         str | None,
-        Option(
-            metavar="ANSWER", help="The right answer, translation or continuation, to see the gradients too."
+        FlagSpec(
+            Message(
+                "The right answer, translation or continuation, to see the gradients too.",
+                zh="正确的答案、译文或续写。给出它，就能同时看到梯度。",
+            ),
+            metavar="ANSWER",
         ),
-    ] = None,
+    ] = None
     cell: Annotated[
         list[str] | None,
-        Option(
-            metavar="NAME[I,J]", help="Work out this cell; or with no indices, show the stage. Repeatable."
+        FlagSpec(
+            Message(
+                "Work out this cell; or with no indices, show the stage. Repeatable.",
+                zh="写出这个格子的计算过程；不带下标则显示整个阶段。可以重复给出。",
+            ),
+            metavar="NAME[I,J]",
         ),
-    ] = None,
-    lr: Annotated[float | None, Option(help="The rate of an MLP's update. [default: as trained]")] = None,
+    ] = None
+    lr: Annotated[
+        float | None,
+        FlagSpec(
+            Message(
+                "The rate of an MLP's update. [default: as trained]",
+                zh="多层感知机更新参数时的学习率。[默认：与训练时相同]",
+            )
+        ),
+    ] = None
     max_length: Annotated[
         int | None,
-        Option(help="Draw sentences padded to this length. [default: for classic, as trained or 10]"),
-    ] = None,
-    source: options.From = None,
-    to: options.To = None,
-    html: options.Html = None,
-    lang: options.Lang = None,
-    json: options.Json = False,
-    ops: options.OpsFile = None,
-    device: options.HostDevice = "cpu",
-) -> None:
-    """Show the arithmetic, forward and backward, for one row, sentence or text."""
+        FlagSpec(
+            Message(
+                "Draw sentences padded to this length. [default: for classic, as trained or 10]",
+                zh="把句子填充到这个长度再画图。[默认：classic 与训练时相同，或为 10]",
+            )
+        ),
+    ] = None
+    source: options.From = None
+    to: options.To = None
+    html: options.Html = None
+    json: options.Json = False
+    ops: options.OpsFile = None
+    device: options.HostDevice = "cpu"
+
+
+def run(arguments: Arguments) -> None:
     from whygrad.api import explain
     from whygrad.insight.render.report import check_page
 
-    if html:
-        check_page(html)
+    if arguments.html:
+        check_page(arguments.html)
     explanation = explain(
-        for_languages(model, source, to, ops, device),
-        joined(words, "explain"),
-        target,
-        cells=cell or (),
-        lr=lr,
-        max_length=max_length,
-        lang=lang,
-        ops=ops,
-        device=device,
+        choose_direction(arguments.model, arguments.source, arguments.to, arguments.ops, arguments.device),
+        join_input(arguments.words, "explain"),
+        arguments.target,
+        cells=arguments.cell or (),
+        lr=arguments.lr,
+        max_length=arguments.max_length,
+        lang=current_language(),
+        ops=arguments.ops,
+        device=arguments.device,
     )
-    if html:
-        explanation.save(html)
-        say(Note(f"Wrote {html}. Open it in a browser.", f"已写入 {html}。请用浏览器打开。"))
-    if json:
-        print_json(explanation.as_dict())
-    elif not html:
-        print(plain(str(explanation)))
+    if arguments.html:
+        save_page(explanation, arguments.html)
+    # An explanation is long, so it is not printed too if it went into a page.
+    if arguments.json or not arguments.html:
+        print_report(explanation, arguments.json)
 
 
-def for_languages(
+def choose_direction(
     model: str | None, source: str | None, target: str | None, ops: Path | None, device: str
-) -> Any:
-    """The model's name as it is, or the translator that it names, turned as the flags ask."""
+) -> object:
+    """Return the model's name as it is; or if languages were given, the model, loaded to translate between them."""
     if not (source or target):
         return model
-    from whygrad.tasks.kinds import kind_of
-    from whygrad.tasks.translation.translator import Translator
+    from whygrad.backends.user_ops import UserOps
+    from whygrad.tasks.registry import task_of
 
-    if kind_of(model) != "translator":
-        raise InputError(
-            "--from and --to are for a translator. Leave them out.", "--from 和 --to 只用于翻译模型。请去掉。"
-        )
-    return Translator.load(model, device=device, ops=ops, source=source, target=target)
+    return task_of(model).load_for_languages(model, UserOps.of(ops), device, source, target)
 
 
-def joined(words: list[str], command: str) -> str:
-    """They may start with a minus sign, so a mistyped option comes here too."""
-    if mistyped := [word for word in words if re.match("--[a-z]", word)]:
-        raise InputError(
-            f"There is no option {mistyped[0]}. See `whygrad {command} --help`.",
-            f"没有 {mistyped[0]} 这个选项。请看 `whygrad {command} --help`。",
-        )
+def join_input(words: list[str], command: str) -> str:
+    """Join the positional arguments into one input. They may start with a minus, so a mistyped flag lands here."""
+    for word in words:
+        if re.match("--[a-z]", word):
+            raise InputError(
+                Message(
+                    "There is no option {word}. See `whygrad {command} --help`.",
+                    word=word,
+                    command=command,
+                    zh="没有 {word} 这个选项。请看 `whygrad {command} --help`。",
+                )
+            )
     return " ".join(words)

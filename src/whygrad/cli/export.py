@@ -1,33 +1,61 @@
-"""whygrad export"""
+"""`whygrad export` saves a translator in the format of another inference engine."""
 
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Annotated
-
-from typer import Option
 
 from whygrad.cli import options
 from whygrad.errors import InputError
+from whygrad.flag_spec import FlagSpec
+from whygrad.messages import Message
 from whygrad.notices import say
 
 
-def command(
-    output: options.Output,
-    model: options.Translator = None,
-    source: options.From = None,
-    target: options.To = None,
-    form: Annotated[
-        str, Option("--format", metavar="ctranslate2", help="The engine to export for.")
-    ] = "ctranslate2",
-    int8: Annotated[bool, Option("--int8", help="8-bit weights: a quarter of the size, and faster.")] = False,
-    overwrite: options.Overwrite = False,
-    ops: options.OpsFile = None,
-) -> None:
-    """Save a translator for CTranslate2, with its tokenizers."""
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
+    output: options.Output
+    model: options.Translator = None
+    source: options.From = None
+    target: options.To = None
+    format: Annotated[
+        str,
+        FlagSpec(Message("The engine to export for.", zh="导出给哪个推理引擎使用。"), metavar="ctranslate2"),
+    ] = "ctranslate2"
+    int8: Annotated[
+        bool,
+        FlagSpec(
+            Message(
+                "8-bit weights: a quarter of the size, and faster.",
+                zh="使用 8 位权重：体积只有四分之一，速度也更快。",
+            ),
+            names=("--int8",),
+        ),
+    ] = False
+    overwrite: options.Overwrite = False
+    ops: options.OpsFile = None
+
+
+def run(arguments: Arguments) -> None:
     from whygrad.backends.user_ops import UserOps
     from whygrad.tasks.translation.export import export_ctranslate2
     from whygrad.tasks.translation.models import open_single
 
-    if form.lower() != "ctranslate2":
-        raise InputError(f"--format must be ctranslate2, not {form!r}.")
-    export_ctranslate2(open_single(model, UserOps.of(ops), source, target), output, int8, overwrite)
-    say(f"Saved in {output}. {Path(output, 'README.md')} shows how to use it.")
+    if arguments.format.lower() != "ctranslate2":
+        raise InputError(
+            Message(
+                "{--format} must be ctranslate2, not {given!r}.",
+                given=arguments.format,
+                zh="{--format} 只能是 ctranslate2，不能是 {given!r}。",
+            )
+        )
+    trained = open_single(arguments.model, UserOps.of(arguments.ops), arguments.source, arguments.target)
+    export_ctranslate2(trained, arguments.output, arguments.int8, arguments.overwrite)
+    say(
+        Message(
+            "Saved in {folder}. {readme} shows how to use it.",
+            folder=arguments.output,
+            readme=arguments.output / "README.md",
+            zh="已保存到 {folder}。用法见 {readme}。",
+        )
+    )

@@ -1,84 +1,93 @@
-"""`whygrad fit`: train an MLP on a gate or a table."""
+"""`whygrad fit` trains an MLP, or a user's own model, on a logic gate or a table."""
 
-from typing import Annotated, Any
-
-from typer import Option
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 from whygrad.cli import options
-from whygrad.cli.output import finish, naming, next_step, print_json
+from whygrad.cli.output import exit_if_failed, model_flags, print_json, print_message, say_saved, word_trouble
+from whygrad.flag_spec import FlagsOf, FlagSpec
+from whygrad.messages import Message
 from whygrad.notices import say
+from whygrad.tasks.tables.settings import TableSettings
+
+if TYPE_CHECKING:
+    from whygrad.tasks.tables.predictor import Predictor
 
 
-def _option(metavar: str, text: str, default: str) -> Any:
-    return Option(metavar=metavar, help=f"{text} [default: {default}]")
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
 
-
-def command(
-    data: options.Table,
-    output: options.Output,
-    target: Annotated[str | None, _option("COLUMN", "The column to predict.", "the last")] = None,
-    hidden: Annotated[
-        str | None, _option("2,3,2|none", "Each hidden layer's neurons.", "64,32; gates 8")
-    ] = None,
-    activation: Annotated[
-        str | None,
-        _option(
-            "NAME",
-            "relu, leaky-relu, sigmoid, tanh, gelu, swish, linear, or one from --ops.",
-            "relu; gates tanh",
+    data: options.Table
+    output: options.Output
+    settings: Annotated[dict[str, Any], FlagsOf(TableSettings)]
+    overwrite: options.Overwrite = False
+    json: options.Json = False
+    ops: options.OpsFile = None
+    device: options.HostDevice = "cpu"
+    threads: Annotated[
+        int,
+        FlagSpec(
+            Message("How many cores to share each batch among.", zh="把每个小批量分给多少个处理器核心。"),
+            min=1,
         ),
-    ] = None,
-    output_activation: Annotated[
-        str | None, _option("NAME", "The same, or softmax.", "by the target")
-    ] = None,
-    loss: Annotated[str | None, _option("NAME", "squared or cross-entropy.", "by the target")] = None,
-    init: Annotated[
-        str | None, _option("NAME", "he, xavier, uniform:A, normal:S or constant:C.", "by the activation")
-    ] = None,
-    optimizer: Annotated[str, Option(metavar="sgd|adam", help="How to step.")] = "adam",
-    lr: Annotated[float | None, _option("RATE", "A constant learning rate.", "one that falls")] = None,
-    batch: Annotated[int | None, _option("ROWS", "The rows in each step.", "32 to 256")] = None,
-    epochs: Annotated[int | None, _option("N", "Passes over the rows.", "until it would overfit")] = None,
-    no_shuffle: Annotated[bool, Option("--no-shuffle", help="Take the rows in their order.")] = False,
-    no_scale: Annotated[bool, Option("--no-scale", help="Do not standardise numbers.")] = False,
-    holdout: Annotated[float | None, _option("SHARE", "Rows kept aside for scoring.", "0.2")] = None,
-    seed: options.Seed = 0,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
-    ops: options.OpsFile = None,
-    model_class: Annotated[str | None, _option("NAME", "Your own model, a class in --ops.", "an MLP")] = None,
-    device: options.HostDevice = "cpu",
-    threads: Annotated[int, Option(min=1, help="How many cores to share each batch among.")] = 1,
-    resume: options.Resume = False,
-) -> None:
-    """Train an MLP, or a model of your own, on a gate, a shape, or a CSV or Excel table."""
-    flags: dict[str, Any] = locals() | {"shuffle": not no_shuffle, "scale": not no_scale}
+    ] = 1
+    resume: options.Resume = False
+
+
+def run(arguments: Arguments) -> None:
     from whygrad.backends.user_ops import UserOps
     from whygrad.tasks.tables.doctor.measurements import Measurements
     from whygrad.tasks.tables.fit import fit_into
-    from whygrad.tasks.tables.settings import Settings
     from whygrad.training.progress import Display
 
-    settings = Settings(**{name: flags[name] for name in Settings.model_fields})
+    settings = TableSettings(**arguments.settings)
     with Display(steps="epoch", rows="rows") as display:
         outcome, predictor, dataset = fit_into(
-            output, data, settings, UserOps.of(ops), device, threads, resume, overwrite, display
+            arguments.output,
+            arguments.data,
+            settings,
+            UserOps.of(arguments.ops),
+            arguments.device,
+            arguments.threads,
+            arguments.resume,
+            arguments.overwrite,
+            display,
         )
-    measured, result = Measurements(predictor, dataset, device=device), predictor.result
-    if json:
-        print_json(result)
+    measurements = Measurements(predictor, dataset, device=arguments.device)
+    if arguments.json:
+        print_json(predictor.result)
     else:
-        shape = predictor.recipe.model_class or f"A {'-'.join(map(str, predictor.mlp.widths))} network"
-        print(f"{shape}, {result['epochs']:,} epochs on {dataset.training.size:,} rows.")
-        print(f"Loss {result['loss']:.4g}; {measured.state.en}.")
-    if outcome.folder == output:
-        say(f"Saved in {output}.")
-    if trouble := next_step(outcome, output, overwrite, ops):
+        print_message(_word_result(predictor, dataset.training.size, measurements.state))
+    if outcome.folder == arguments.output:
+        say_saved(arguments.output)
+    trouble = word_trouble(outcome, arguments.output, arguments.overwrite, arguments.ops)
+    if trouble:
         say(trouble)
-    elif not measured.healthy:
-        say(f"This run has gone badly. To see why: whygrad doctor {naming(output, ops)}")
-    finish(outcome, output)
+    elif not measurements.healthy:
+        flags = model_flags(arguments.output, arguments.ops)
+        say(
+            Message(
+                "This run has gone badly. To see why: whygrad doctor {flags}",
+                flags=flags,
+                zh="这次训练效果不好。查看原因：whygrad doctor {flags}",
+            )
+        )
+    exit_if_failed(outcome, arguments.output)
+
+
+def _word_result(predictor: "Predictor", training_rows: int, scores: Message) -> Message:
+    """Say what was trained, for how long, and how well it does."""
+    model = predictor.recipe.model_class
+    if not model:
+        widths = "-".join(map(str, predictor.mlp.widths))
+        model = Message("A {widths} network", widths=widths, zh="{widths} 的网络")
+    return Message(
+        "{model}, {epochs:,} epochs on {rows:,} rows.\nLoss {loss:.4g}; {scores}.",
+        model=model,
+        epochs=predictor.result["epochs"],
+        rows=training_rows,
+        loss=predictor.result["loss"],
+        scores=scores,
+        zh="{model}，在 {rows:,} 行数据上训练了 {epochs:,} 轮。\n损失 {loss:.4g}；{scores}。",
+    )

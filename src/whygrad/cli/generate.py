@@ -1,66 +1,80 @@
-"""whygrad generate"""
+"""`whygrad generate` continues a text with a language model, and prints each piece as it is sampled."""
 
 import re
-import sys
 import time
-from collections.abc import Iterator
-from typing import Annotated
-
-from typer import Argument, Option
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 from whygrad.cli import options
 from whygrad.cli.output import print_json
 from whygrad.errors import plain
+from whygrad.flag_spec import FlagsOf, FlagSpec, PositionalSpec
+from whygrad.messages import Message
+from whygrad.tasks.language.settings import GenerationSettings
+
+if TYPE_CHECKING:
+    from whygrad.tasks.language.model import LanguageModel
 
 
-def command(
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
     words: Annotated[
-        list[str], Argument(metavar="PROMPT", help="The text to go on from; with --chat, a question.")
-    ],
+        list[str],
+        PositionalSpec(
+            Message(
+                "The text to go on from; with {--chat}, a question.",
+                zh="要续写的文本；加上 {--chat} 时是一个问题。",
+            ),
+            metavar="PROMPT",
+        ),
+    ]
     model: Annotated[
         str,
-        Option(
-            "--model", "-m", metavar="MODEL", help="A folder, or a hub name such as openai-community/gpt2."
+        FlagSpec(
+            Message(
+                "A folder, or a hub name such as openai-community/gpt2.",
+                zh="模型文件夹，或 Hugging Face 上的名字，如 openai-community/gpt2。",
+            ),
+            metavar="MODEL",
+            names=("--model", "-m"),
         ),
-    ],
-    max_tokens: Annotated[int | None, Option(help="Stop after so many new tokens. [default: 200]")] = None,
-    temperature: Annotated[
-        float | None, Option(help="Higher is more daring; 0 always takes the likeliest token. [default: 0.8]")
-    ] = None,
-    top_k: Annotated[int | None, Option(help="Draw from only so many of the likeliest tokens.")] = None,
-    top_p: Annotated[
-        float | None, Option(help="Draw from the fewest that hold this share of probability.")
-    ] = None,
-    seed: Annotated[
-        int | None, Option(help="The same seed gives the same text. [default: a new one]")
-    ] = None,
-    chat: Annotated[bool, Option("--chat", help="Put the prompt in the model's own chat template.")] = False,
-    int8: options.Int8 = False,
-    threads: options.Threads = None,
-    device: options.Device = "cpu",
-    ops: options.OpsFile = None,
-    json: options.Json = False,
-) -> None:
-    """Continue a text with a language model. Only the new text is printed, as it comes."""
-    flags = locals()
-    from whygrad.tasks.language.model import LanguageModel, Writing
+    ]
+    settings: Annotated[dict[str, Any], FlagsOf(GenerationSettings)]
+    int8: options.Int8 = False
+    threads: options.Threads = None
+    device: options.Device = "cpu"
+    ops: options.OpsFile = None
+    json: options.Json = False
 
-    writing = Writing(**{name: flags[name] for name in Writing.model_fields if flags[name] is not None})
-    writer = LanguageModel.load(model, device=device, threads=threads, ops=ops, int8=int8)
-    prompt, written = writer.prompt_ids(re.sub("\r\n?", "\n", " ".join(words)), chat), []
 
-    def counted() -> Iterator[int]:
-        for token in writer.following(prompt, writing):
-            written.append(token)
-            yield token
+def run(arguments: Arguments) -> None:
+    from whygrad.tasks.language.model import LanguageModel
 
-    pieces = writer.vocabulary.spelled(prompt, counted())
-    if json:
-        writer.warm_up()
-        began, text = time.perf_counter(), "".join(pieces)
-        print_json({"text": text, "tokens": len(written), "seconds": time.perf_counter() - began})
+    settings = GenerationSettings(**arguments.settings)
+    model = LanguageModel.load(
+        arguments.model,
+        device=arguments.device,
+        threads=arguments.threads,
+        ops=arguments.ops,
+        int8=arguments.int8,
+    )
+    prompt = re.sub("\r\n?", "\n", " ".join(arguments.words))
+    prompt_ids = model.prompt_ids(prompt, settings.chat)
+    if arguments.json:
+        _print_timed(model, prompt_ids, settings)
         return
-    for piece in pieces:
-        sys.stdout.write(plain(piece))
-        sys.stdout.flush()
+    new_ids = model.following(prompt_ids, settings)  # type: ignore[arg-type]  # BRIDGE
+    for piece in model.vocabulary.spelled(prompt_ids, new_ids):
+        print(plain(piece), end="", flush=True)
     print()
+
+
+def _print_timed(model: "LanguageModel", prompt_ids: list[int], settings: GenerationSettings) -> None:
+    """Print the whole text as JSON, with the time that it took once the kernels were ready."""
+    model.warm_up()
+    began = time.perf_counter()
+    new_ids = list(model.following(prompt_ids, settings))  # type: ignore[arg-type]  # BRIDGE
+    text = "".join(model.vocabulary.spelled(prompt_ids, new_ids))
+    print_json({"text": text, "tokens": len(new_ids), "seconds": time.perf_counter() - began})

@@ -1,85 +1,166 @@
-"""The `whygrad` command: finds the subcommands, and turns a user's mistake into one message."""
+"""This module starts the `whygrad` command: it runs one subcommand, and turns a user's mistake into one message."""
 
 import atexit
 import gc
 import io
 import sys
 import warnings
-from collections.abc import Sequence
-from importlib import import_module
-from typing import Any
+from contextlib import suppress
 
-from whygrad.errors import InputError, Note
-from whygrad.notices import say, speak
+from whygrad.errors import InputError
+from whygrad.messages import Message
+from whygrad.notices import say, set_language
 
-# Each is a module here with a function `command`.
-COMMANDS: list[str] = [
-    "demo",
-    "course",
-    "check",
-    "fit",
-    "predict",
-    "explain",
-    "why",
-    "doctor",
-    "train",
-    "translate",
-    "generate",
-    "evaluate",
-    "score",
-    "export",
-    "corpus",
-    "serve",
-]
+EXIT_MISTAKE = 2
+EXIT_INTERRUPTED = 130  # what a shell reports for Ctrl-C
 
-
-def command_line(names: Sequence[str] = COMMANDS) -> Any:
-    import typer
-
-    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-    for name in names:
-        module = import_module(f"whygrad.cli.{name}")
-        app.command(name, context_settings=getattr(module, "CONTEXT", None))(module.command)
-
-    @app.callback()
-    def whygrad() -> None:
-        """From one neuron to a translator and GPT, with every derivative written by hand."""
-
-    return typer.main.get_command(app)
-
-
-def _run(words: list[str]) -> None:
-    name, *rest = words or [""]
-    if name == "translate" and rest and not any(word.startswith("-") for word in rest):
-        from whygrad.cli.translating import translate
-
-        speak(None)
-        translate(rest)
-        sys.exit(0)
-    command_line([name] if name in COMMANDS else COMMANDS)(prog_name="whygrad")
+# Each subcommand is the module of that name in this package.
+COMMANDS = {
+    "demo": Message(
+        "Watch XOR fail and be mended, and then train a small translator, in a minute or two.",
+        zh="用一两分钟，看异或（XOR）训练失败又被修好，再训练一个小翻译模型。",
+    ),
+    "course": Message(
+        "Write the course as Jupyter notebooks, with their data and my_ops.py, the operations that you will write.",
+        zh="生成课程的 Jupyter 笔记本、所需的数据，以及留给你编写运算的 my_ops.py。",
+    ),
+    "check": Message(
+        "Grade a file of operations: values, derivatives and edge cases. Exits with 1 if one is wrong.",
+        zh="批改一个运算文件：检查取值、导数和边界情况。有错时退出码为 1。",
+    ),
+    "fit": Message(
+        "Train an MLP, or a model of your own, on a gate, a shape, or a CSV or Excel table.",
+        zh="在逻辑门、平面图形或 CSV、Excel 表格上，训练多层感知机或你自己的模型。",
+    ),
+    "predict": Message(
+        "Print a fitted MLP's prediction for each row of a table.",
+        zh="用训练好的多层感知机预测表格的每一行。",
+    ),
+    "explain": Message(
+        "Show the arithmetic, forward and backward, for one row, sentence or text.",
+        zh="就一行数据、一个句子或一段文本，展示前向传播和反向传播的计算过程。",
+    ),
+    "why": Message(
+        "Say where an answer went wrong, and which inputs, parts of the model and training examples made it so.",
+        zh="指出答案错在哪里，以及是哪些输入、模型部件和训练样本造成的。",
+    ),
+    "doctor": Message(
+        "Say whether a run learned what its data allows, and if not, why.",
+        zh="诊断一次训练：数据里能学的是否都学到了；如果没有，原因是什么。",
+    ),
+    "train": Message(
+        "Train a translator on sentence pairs, or with {--preset gpt} or llama, a language model on a text.\n\n"
+        "Settings that you leave out are chosen to suit the data.",
+        zh="用句对训练翻译模型；加上 {--preset gpt} 或 llama，则用文本训练语言模型。\n\n没有给出的设置会根据数据自动选择。",
+    ),
+    "translate": Message(
+        "Translate sentences, paragraphs or a document, with its numbers, placeholders and markup intact.",
+        zh="翻译句子、段落或整份文档，其中的数字、占位符和标记保持不变。",
+    ),
+    "generate": Message(
+        "Continue a text with a language model. Only the new text is printed, as it comes.",
+        zh="用语言模型续写文本。只输出新写的部分，边写边输出。",
+    ),
+    "evaluate": Message(
+        "Score a translator on sentence pairs (BLEU, chrF, exact matches), or a language model on a text (loss).",
+        zh="在句对上评估翻译模型（BLEU、chrF、完全一致率），或在文本上评估语言模型（损失）。",
+    ),
+    "score": Message(
+        "Print the model's log-probability of each pair's target, given its source, a line for each pair.",
+        zh="对每个句对输出一行：给定原文时，模型赋予译文的对数概率。",
+    ),
+    "export": Message(
+        "Save a translator for CTranslate2, with its tokenizers.",
+        zh="把翻译模型连同分词器导出为 CTranslate2 格式。",
+    ),
+    "corpus": Message(
+        "Show what training would see in a corpus, and what it would skip.",
+        zh="查看训练时会从语料里读到什么、跳过什么。",
+    ),
+    "serve": Message(
+        "Open the workbench, where any number can be clicked. Also serves LibreTranslate's API.",
+        zh="打开工作台，在那里任何一个数都可以点开看。同时提供 LibreTranslate 的 API。",
+    ),
+}
 
 
 def main() -> None:
+    """Run the command that `sys.argv` holds, and exit."""
+    _prepare_process()
+    try:
+        exit_code = _run(sys.argv[1:])
+    except KeyboardInterrupt:
+        exit_code = EXIT_INTERRUPTED
+    except Exception as error:
+        mistake = _describe_mistake(error)
+        if mistake is None:
+            raise
+        say(Message("Error: {mistake}", mistake=mistake, zh="错误：{mistake}"))
+        exit_code = EXIT_MISTAKE
+    sys.exit(exit_code)
+
+
+def _prepare_process() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+    warnings.showwarning = _show_warning
     atexit.register(gc.freeze)  # Or else Python spends a third of a second on tidying up after Numba.
-    speak("en")
-    try:
-        _run(sys.argv[1:])
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except InputError as error:
-        say(Note(f"Error: {error.for_command}", f"错误：{error.zh}"))
-        sys.exit(2)
-    except OSError as error:
-        say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
-        sys.exit(2)
-    except Exception as error:
-        from whygrad.backends.user_ops import blame
 
-        if not (mistake := blame(error)):
-            raise
-        say(Note(f"Error: {mistake}", f"错误：{mistake.zh}"))
-        sys.exit(2)
+
+def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
+    """Print a warning without the line of our source that raised it."""
+    if isinstance(message, Warning) and len(message.args) == 1:
+        message = message.args[0]  # This may be a Message, which `str` would turn into its English.
+    say(Message("Warning: {warning}", warning=message, zh="警告：{warning}"))
+
+
+def _run(words: list[str]) -> int:
+    """Run the subcommand that the words name, and return the exit code."""
+    _set_language_before_parsing(words)
+    if _is_plain_translation(words):
+        # Typer takes longer to import than a sentence takes to translate.
+        from whygrad.cli import translate
+
+        translate.run(translate.Arguments(text=words[1:]))
+        return 0
+    from whygrad.cli.parser import parse_and_run
+
+    return parse_and_run(COMMANDS, words)
+
+
+def _set_language_before_parsing(words: list[str]) -> None:
+    """Obey --lang before the parser reads it, as the help and the parser's own errors need it too."""
+    set_language(None)
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        if word == "--":
+            return
+        name, _, value = word.partition("=")
+        if name == "--lang":
+            with suppress(InputError):  # The parser will report a bad value.
+                set_language(value or following)
+
+
+def _is_plain_translation(words: list[str]) -> bool:
+    """Tell whether the command is `whygrad translate TEXT`, with no flag."""
+    return len(words) > 1 and words[0] == "translate" and not any(word.startswith("-") for word in words)
+
+
+def _describe_mistake(error: Exception) -> str | None:
+    """Return what to tell the user of an error that they can mend, or None if the fault is whygrad's."""
+    if isinstance(error, InputError):
+        return error.message
+    if isinstance(error, OSError):
+        return _describe_system_error(error)
+    from whygrad.backends.user_ops import blame
+
+    mistake = blame(error)
+    return mistake.message if mistake else None
+
+
+def _describe_system_error(error: OSError) -> str:
+    if not error.filename:
+        return str(error)
+    return Message(
+        "{path}: {reason}.", path=error.filename, reason=error.strerror, zh="无法访问 {path}：{reason}。"
+    )

@@ -5,47 +5,122 @@ import math
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
+
+from whygrad.errors import plain
+from whygrad.messages import SENTENCE_SPACE, Message, join
+from whygrad.notices import localized, say
 
 if TYPE_CHECKING:
     from whygrad.training.run import Outcome
 
+EXIT_BY_SIGNAL = 128  # A shell reports a program that a signal ended as this plus the signal's number.
+
+
+class Printable(Protocol):
+    """A result that a person reads as its `str`, and a program as a dict."""
+
+    def as_dict(self) -> dict[str, Any]: ...
+
+
+class Saveable(Protocol):
+    """A result that can be saved as a web page."""
+
+    def save(self, path: Path) -> None: ...
+
 
 def print_json(result: dict[str, Any]) -> None:
-    print(json.dumps(_finite(result), ensure_ascii=False))
+    print(json.dumps(_replace_non_finite(result), ensure_ascii=False))
 
 
-def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity; they become null."""
+def _replace_non_finite(value: Any) -> Any:
+    """Put None in the place of each NaN or infinity, which JSON does not have."""
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: _replace_non_finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return [_replace_non_finite(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
+
+
+def print_message(message: str) -> None:
+    """Print a result in the user's language, with any control characters of the user's text made visible."""
+    print(plain(localized(message)), flush=True)
+
+
+def print_report(report: Printable, as_json: bool) -> None:
+    if as_json:
+        print_json(report.as_dict())
+    else:
+        print_message(str(report))
+
+
+def save_page(report: Saveable, path: Path) -> None:
+    report.save(path)
+    say(Message("Wrote {path}. Open it in a browser.", path=path, zh="已写入 {path}。请用浏览器打开。"))
+
+
+def say_saved(folder: Path) -> None:
+    say(Message("Saved in {folder}.", folder=folder, zh="已保存到 {folder}。"))
 
 
 def quoted(path: object) -> str:
-    """A path as it must be typed in a command. Double quotes work in PowerShell, cmd and POSIX shells alike."""
-    return str(path) if re.fullmatch(r"[\w./:+-]+", str(path)) else f'"{path}"'
+    """Return a path as it must be typed in a command. Double quotes work in PowerShell, cmd and POSIX shells alike."""
+    if re.fullmatch(r"[\w./:+-]+", str(path)):
+        return str(path)
+    return f'"{path}"'
 
 
-def naming(folder: Path, ops: Path | None) -> str:
-    """The flags with which another command opens this model."""
-    return f"-m {quoted(folder)}" + (f" --ops {quoted(ops)}" if ops else "")
+def model_flags(folder: Path, ops: Path | None) -> str:
+    """Return the flags with which another command opens this model."""
+    flags = f"-m {quoted(folder)}"
+    if ops:
+        flags += f" --ops {quoted(ops)}"
+    return flags
 
 
-def next_step(outcome: "Outcome", folder: Path, overwrite: bool, ops: Path | None) -> str:
-    """What to say of a run that was stopped, or that has failed. Nothing for any other."""
+def word_trouble(outcome: "Outcome", folder: Path, overwrite: bool, ops: Path | None) -> Message | None:
+    """Say what to do after a run that was stopped or that has failed. Return None for any other run."""
     from whygrad.training.run import trouble_with
 
     if outcome.ended == "stopped":
-        flag = "--resume in place of --overwrite" if overwrite else "--resume"
-        return f"Stopped and saved at step {outcome.steps:,}. To go on, run the same command with {flag}."
+        return _word_how_to_resume(outcome.steps, overwrite)
     trouble = trouble_with(outcome, folder)
-    trouble += " One of your own operations may be the cause too." * bool(ops and outcome.ended == "diverged")
-    return trouble and f"{trouble} To see why: whygrad doctor {naming(outcome.folder, ops)}"
+    if not trouble:
+        return None
+    sentences = [trouble]
+    if ops and outcome.ended == "diverged":
+        sentences.append(
+            Message(
+                "One of your own operations may be the cause too.", zh="原因也可能出在你自己写的某个运算上。"
+            )
+        )
+    flags = model_flags(outcome.folder, ops)
+    sentences.append(
+        Message("To see why: whygrad doctor {flags}", flags=flags, zh="查看原因：whygrad doctor {flags}")
+    )
+    return join(sentences, SENTENCE_SPACE)
 
 
-def finish(outcome: "Outcome", folder: Path) -> None:
-    if outcome.signal or outcome.folder != folder:
-        sys.exit(128 + outcome.signal if outcome.signal else 1)
+def _word_how_to_resume(step: int, overwrite: bool) -> Message:
+    if overwrite:
+        return Message(
+            "Stopped and saved at step {step:,}. To go on, run the same command with {--resume} in place of "
+            "{--overwrite}.",
+            step=step,
+            zh="已在第 {step:,} 步停止并保存。要继续训练，请把 {--overwrite} 换成 {--resume}，再运行同一条命令。",
+        )
+    return Message(
+        "Stopped and saved at step {step:,}. To go on, run the same command with {--resume}.",
+        step=step,
+        zh="已在第 {step:,} 步停止并保存。要继续训练，请加上 {--resume}，再运行同一条命令。",
+    )
+
+
+def exit_if_failed(outcome: "Outcome", folder: Path) -> None:
+    """Exit with an error if a signal stopped the run, or if its model was too bad to replace the folder's."""
+    if outcome.signal:
+        sys.exit(EXIT_BY_SIGNAL + outcome.signal)
+    if outcome.folder != folder:
+        sys.exit(1)

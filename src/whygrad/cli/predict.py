@@ -1,38 +1,50 @@
-"""`whygrad predict`: a fitted MLP's answer for each row."""
+"""`whygrad predict` prints a fitted model's answer for each row of a table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
 
 from whygrad.cli import options
 from whygrad.cli.output import print_json
+from whygrad.data.tables.format import TableFormat
 from whygrad.errors import plain
+from whygrad.flag_spec import FlagsOf, FlagSpec
+from whygrad.messages import Message
 from whygrad.notices import say
 
 
-def command(
-    data: options.Table,
-    model: options.Model,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    json: options.Json = False,
-    ops: options.OpsFile = None,
-    device: options.HostDevice = "cpu",
-) -> None:
-    """Print a fitted MLP's prediction for each row of a table."""
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
+    data: options.Table
+    model: Annotated[
+        Path,
+        FlagSpec(Message("The model's folder.", zh="模型文件夹。"), metavar="DIR", names=("--model", "-m")),
+    ]
+    table_format: Annotated[dict[str, Any], FlagsOf(TableFormat)]
+    json: options.Json = False
+    ops: options.OpsFile = None
+    device: options.HostDevice = "cpu"
+
+
+def run(arguments: Arguments) -> None:
     from whygrad.backends import require_host
-    from whygrad.data.tables.format import Format
     from whygrad.tasks.tables.predictor import Predictor
 
-    require_host(device, "A table's model runs")
-    predictor = Predictor.load(model, ops=ops)
-    table = predictor.read(
-        data, Format().changed(encoding=encoding, sheet=sheet, header=header, decimal=decimal)
-    )
+    require_host(arguments.device, "A table's model runs")
+    predictor = Predictor.load(arguments.model, ops=arguments.ops)
+    table = predictor.read(arguments.data, TableFormat(**arguments.table_format))
     for note in table.notes:
         say(note)
     predictions = predictor.predict(table)
     for note in predictor.surprises(table):
         say(note)
-    if json:
+    if arguments.json:
         print_json({"outputs": predictor.outputs(table), "predictions": predictions})
     else:
-        print(plain("\n".join(f"{p:.10g}" if isinstance(p, float) else str(p) for p in predictions)))
+        print(plain("\n".join(map(_format_prediction, predictions))))
+
+
+def _format_prediction(prediction: object) -> str:
+    return f"{prediction:.10g}" if isinstance(prediction, float) else str(prediction)

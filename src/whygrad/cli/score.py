@@ -1,47 +1,72 @@
-"""whygrad score"""
+"""`whygrad score` prints a translator's log-probability of each given translation (forced decoding)."""
 
+from dataclasses import dataclass
 from typing import Annotated
-
-from typer import Option
 
 from whygrad.cli import options
 from whygrad.cli.output import print_json
+from whygrad.flag_spec import FlagSpec
+from whygrad.messages import Message
 from whygrad.notices import say
 
 
-def command(
-    corpus: options.Corpus,
-    model: options.Translator = None,
-    source: options.From = None,
-    target: options.To = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
+    corpus: options.Corpus
+    model: options.Translator = None
+    source: options.From = None
+    target: options.To = None
+    columns: options.Columns = None
+    encoding: options.Encoding = None
+    sheet: options.Sheet = None
     sortable: Annotated[
         bool,
-        Option(
-            "--sortable",
-            help="Print how much likelier the source makes each target token. Bad pairs are lowest.",
+        FlagSpec(
+            Message(
+                "Print how much likelier the source makes each target token. Bad pairs are lowest.",
+                zh="改为输出原文使每个译文词元的概率提高了多少。质量差的句对得分最低。",
+            ),
+            names=("--sortable",),
         ),
-    ] = False,
-    threads: options.Threads = None,
-    device: options.Device = "cpu",
-    ops: options.OpsFile = None,
-    json: options.Json = False,
-) -> None:
-    """Print the model's log-probability of each pair's target, given its source, a line for each pair."""
+    ] = False
+    threads: options.Threads = None
+    device: options.Device = "cpu"
+    ops: options.OpsFile = None
+    json: options.Json = False
+
+
+def run(arguments: Arguments) -> None:
     from whygrad.tasks.translation.doctor.suspects import agreement
     from whygrad.tasks.translation.evaluate import read_test_corpus
     from whygrad.tasks.translation.translator import Translator
 
     translator = Translator.load(
-        model, device=device, threads=threads, ops=ops, source=source, target=target, strict=False
+        arguments.model,
+        device=arguments.device,
+        threads=arguments.threads,
+        ops=arguments.ops,
+        source=arguments.source,
+        target=arguments.target,
+        strict=False,
     )
-    test = read_test_corpus(translator, corpus, source, target, columns, encoding, sheet)
-    for note in test.notes:
+    corpus = read_test_corpus(
+        translator,
+        arguments.corpus,
+        arguments.source,
+        arguments.target,
+        arguments.columns,
+        arguments.encoding,
+        arguments.sheet,
+    )
+    for note in corpus.notes:
         say(note)
-    scores = agreement(translator, test.pairs).tolist() if sortable else translator.score(test.pairs)
-    if json:
+    if arguments.sortable:
+        scores = agreement(translator, corpus.pairs).tolist()
+    else:
+        scores = translator.score(corpus.pairs)
+    if arguments.json:
         print_json({"scores": scores})
     else:
         print("\n".join(f"{score:.6f}" for score in scores))

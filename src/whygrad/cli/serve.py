@@ -1,68 +1,143 @@
-"""`whygrad serve`: the workbench in a browser, and LibreTranslate's API."""
+"""`whygrad serve` runs the workbench and LibreTranslate's API, which `web/app.py` defines, under Uvicorn."""
 
 import logging
 import socket
 import sys
 import warnings
 import webbrowser
+from dataclasses import dataclass
 from threading import Thread
-from typing import Annotated
-
-from typer import Option
+from typing import TYPE_CHECKING, Annotated
 
 from whygrad.cli import options
 from whygrad.errors import InputError
+from whygrad.flag_spec import FlagSpec
+from whygrad.messages import Message
 from whygrad.notices import say
 
-GRACE = 2  # seconds that open requests get after Ctrl-C; a stalled one would never end
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+GRACE_SECONDS = 2  # Open requests get so long after Ctrl-C, as a stalled one would never end.
+# A browser cannot open "any address", so it is sent to this machine's own.
+LOOPBACK_OF_ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def command(
-    model: options.AnyModel = None,
-    data: Annotated[str | None, Option(metavar="FILE", help="Its training data, if that has moved.")] = None,
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
-    host: Annotated[str, Option(help="0.0.0.0 opens it to the network, with no password.")] = "127.0.0.1",
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
+    model: options.AnyModel = None
+    data: Annotated[
+        str | None,
+        FlagSpec(
+            Message("Its training data, if that has moved.", zh="模型的训练数据；如果它挪了位置，就要给出。"),
+            metavar="FILE",
+        ),
+    ] = None
+    port: Annotated[
+        int,
+        FlagSpec(Message("0 takes any free port.", zh="端口。0 表示任选一个空闲端口。"), min=0, max=65535),
+    ] = 8000
+    host: Annotated[
+        str,
+        FlagSpec(
+            Message(
+                "0.0.0.0 opens it to the network, with no password.",
+                zh="监听的地址。0.0.0.0 会向整个网络开放，而且没有密码。",
+            )
+        ),
+    ] = "127.0.0.1"
     allow: Annotated[
-        list[str] | None, Option(metavar="ORIGIN", help="Another site or name that may reach it. Repeatable.")
-    ] = None,
-    browser: Annotated[bool, Option(help="Open a browser, when run from a terminal.")] = True,
-    source: options.From = None,
-    target: options.To = None,
-    int8: options.Int8 = False,
-    memory: options.Memory = None,
-    glossary: options.Glossary = None,
-    ops: options.OpsFile = None,
-    device: options.HostDevice = "cpu",
-) -> None:
-    """Open the workbench, where any number can be clicked. Also serves LibreTranslate's API."""
-    import uvicorn
-    from threadpoolctl import threadpool_limits
+        list[str] | None,
+        FlagSpec(
+            Message(
+                "Another site or name that may reach it. Repeatable.",
+                zh="允许访问它的其他网站或主机名。可以重复给出。",
+            ),
+            metavar="ORIGIN",
+        ),
+    ] = None
+    browser: Annotated[
+        bool,
+        FlagSpec(Message("Open a browser, when run from a terminal.", zh="在终端里运行时，自动打开浏览器。")),
+    ] = True
+    source: options.From = None
+    target: options.To = None
+    int8: options.Int8 = False
+    memory: options.Memory = None
+    glossary: options.Glossary = None
+    ops: options.OpsFile = None
+    device: options.HostDevice = "cpu"
 
+
+def run(arguments: Arguments) -> None:
     from whygrad.web.app import create_app
 
-    app = create_app(model, data, host, allow or (), ops, device, memory, glossary, source, target, int8)
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+    app = create_app(
+        arguments.model,
+        arguments.data,
+        arguments.host,
+        arguments.allow or (),
+        arguments.ops,
+        arguments.device,
+        arguments.memory,
+        arguments.glossary,
+        arguments.source,
+        arguments.target,
+        arguments.int8,
+    )
+    listener = _listen(arguments.host, arguments.port)
+    address = _address_for_browser(arguments.host, listener.getsockname()[1])
+    say(
+        Message(
+            "The workbench is at {address} (Ctrl-C stops it).",
+            address=address,
+            zh="工作台的地址是 {address} （按 Ctrl-C 停止）。",
         )
+    )
+    if arguments.browser and sys.stdout.isatty():
+        Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    _serve_until_stopped(app, listener)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Open the server's socket now, so that a port in use gets a plain message and port 0 gets its number."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        reason = str(error.strerror).partition(" (")[0]
         raise InputError(
-            f"Cannot listen on {host}, port {port}: {reason}. Give another --port or --host."
+            Message(
+                "Cannot listen on {host}, port {port}: {reason}. Give another {--port} or {--host}.",
+                host=host,
+                port=port,
+                reason=str(error.strerror).partition(" (")[0],
+                zh="无法监听 {host} 的 {port} 端口：{reason}。请换一个 {--port} 或 {--host}。",
+            )
         ) from None
     # Without this, each reply's body waits 40 ms for its head.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
-    say(f"The workbench is at {address} (Ctrl-C stops it).")
-    if browser and sys.stdout.isatty():
-        Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    return listener
+
+
+def _address_for_browser(host: str, port: int) -> str:
+    host = LOOPBACK_OF_ANY_ADDRESS.get(host, host)
+    if ":" in host:  # In a URL, an IPv6 address stands in brackets.
+        host = f"[{host}]"
+    return f"http://{host}:{port}"
+
+
+def _serve_until_stopped(app: "FastAPI", listener: socket.socket) -> None:
+    """Answer requests until Ctrl-C."""
+    import uvicorn
+    from threadpoolctl import threadpool_limits
+
     # Python remembers every warning that it shows, and these quote users' sentences.
     warnings.filterwarnings("ignore", category=UserWarning)
-    server = uvicorn.Server(
-        uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=GRACE)
-    )
-    # Each request that is cut off then would print a traceback.
+    config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=GRACE_SECONDS)
+    server = uvicorn.Server(config)
+    # Each request that is cut off by Ctrl-C would print a traceback.
     logging.getLogger("uvicorn.error").addFilter(lambda _: not server.should_exit)
     with threadpool_limits(1, "blas"):  # Requests have a thread each.
         server.run([listener])

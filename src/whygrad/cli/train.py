@@ -1,166 +1,143 @@
-"""whygrad train"""
+"""`whygrad train` trains a translator or a language model. The registry picks the task from the flags.
 
-from collections.abc import Callable
-from functools import partial
+The flags that decide what is learned are the fields of the tasks' settings classes, and are not repeated here.
+"""
+
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
-
+from whygrad.backends.user_ops import UserOps
 from whygrad.cli import options
-from whygrad.cli.output import finish, naming, next_step, print_json
+from whygrad.cli.output import exit_if_failed, model_flags, print_json, word_trouble
+from whygrad.flag_spec import FlagsOf, FlagSpec
+from whygrad.messages import SENTENCE_SPACE, Message, join
 from whygrad.notices import say
+from whygrad.tasks.registry import SEQUENCE_TASKS, task_to_train
+from whygrad.tasks.sequence.task import DataRequest, RunRequest, SequenceTask
+from whygrad.training.settings import SequenceSettings
 
 if TYPE_CHECKING:
     from whygrad.training.run import Outcome
 
+TASK_SETTINGS = [task.settings_class for task in SEQUENCE_TASKS]
 
-def command(
-    corpus: options.Corpus,
-    output: options.Output,
-    source: options.From = None,
-    target: options.To = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    also: Annotated[list[str] | None, Option(metavar="CORPUS", help="Train on this too. Repeatable.")] = None,
+
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
+    corpus: options.Corpus
+    output: options.Output
+    source: options.From = None
+    target: options.To = None
+    columns: options.Columns = None
+    encoding: options.Encoding = None
+    sheet: options.Sheet = None
+    also: Annotated[
+        list[str] | None,
+        FlagSpec(
+            Message("Train on this too. Repeatable.", zh="同时用这份语料训练。可以重复给出。"),
+            metavar="CORPUS",
+        ),
+    ] = None
     valid: Annotated[
         list[str] | None,
-        Option(metavar="CORPUS", help="Validation data. Repeat it for several files. [default: held out]"),
-    ] = None,
-    both_ways: Annotated[
-        bool | None, Option("--both-ways", help="Train one model for the two directions.")
-    ] = None,
-    mono: Annotated[
-        str | None, Option(metavar="FILE", help="Learn from this plain text in the target language too.")
-    ] = None,
-    minutes: Annotated[float | None, Option(help="Finish in this time. [default: 10 at most]")] = None,
-    epochs: Annotated[int | None, Option(help="Or pass over the corpus so many times.")] = None,
-    steps: Annotated[int | None, Option(help="Or take so many steps.")] = None,
-    preset: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="A translator: tiny, small, base, classic. A language model: gpt, llama. [default: tiny]",
+        FlagSpec(
+            Message(
+                "Validation data. Repeat it for several files. [default: held out]",
+                zh="验证数据。有多个文件时重复给出。[默认：从训练数据中留出]",
+            ),
+            metavar="CORPUS",
         ),
-    ] = None,
-    width: Annotated[int | None, Option(help="Numbers in a token's vector.")] = None,
-    ffn: Annotated[int | None, Option(help="Neurons in a feed-forward layer.")] = None,
-    layers: Annotated[int | None, Option(help="Layers in the encoder, and in the decoder.")] = None,
-    heads: Annotated[int | None, Option(help="Attention heads. They must divide the width.")] = None,
-    tokens: Annotated[str | None, Option(metavar="subword|word|character", help="What a token is.")] = None,
-    vocab: Annotated[int | None, Option(help="The most tokens in a vocabulary.")] = None,
-    min_count: Annotated[
-        int | None, Option(help="Rarer words become <unk>. [default: 20 for classic]")
-    ] = None,
-    max_length: Annotated[
-        int | None, Option(help="Skip pairs with more tokens a side. [default: 256]")
-    ] = None,
-    fold: Annotated[
-        bool | None,
-        Option(
-            help="Learn traditional Chinese as simplified. [default: on]",
-            show_default=False,
-        ),
-    ] = None,
-    dropout: Annotated[float | None, Option(help="The share of cells dropped.")] = None,
-    batch_tokens: Annotated[int | None, Option(help="The most target tokens in a step.")] = None,
-    optimizer: Annotated[str | None, Option(metavar="sgd|adam|muon", help="adam is AdamW.")] = None,
-    lr: Annotated[float | None, Option(help="The highest learning rate.")] = None,
-    weight_decay: Annotated[float | None, Option(help="Of matrices, as a multiple of the rate.")] = None,
-    seed: Annotated[int | None, Option(help="Decides first weights, order and dropout. [default: 0]")] = None,
-    init_from: Annotated[
-        str | None,
-        Option(metavar="MODEL", help="Fine-tune: `bundled`, `opus-mt`, a model folder, or a hub name."),
-    ] = None,
-    forget: Annotated[
-        bool | None, Option("--forget", help="With --init-from, do nothing to keep what the model knew.")
-    ] = None,
-    float32: Annotated[
-        bool | None,
-        Option("--float32", help="Train exactly: no rounding to 16 bits, and no sampled softmax."),
-    ] = None,
-    activation: Annotated[
-        str | None,
-        Option(
-            metavar="NAME", help="Of the feed-forward layers: ours, or from --ops. [default: the preset's]"
-        ),
-    ] = None,
-    norm: Annotated[
-        str | None,
-        Option(metavar="NAME", help="layer_norm, rms_norm, or from --ops. [default: the preset's]"),
-    ] = None,
-    context: Annotated[
-        int | None, Option(help="Tokens that a language model reads at once. [default: 256]")
-    ] = None,
-    kv_heads: Annotated[
-        int | None, Option(help="Its heads of keys and values, if fewer than --heads.")
-    ] = None,
-    positions: Annotated[
-        str | None, Option(metavar="learned|rotary", help="How it knows their order.")
-    ] = None,
-    gated: Annotated[
-        bool | None,
-        Option(help="Whether its feed-forward layers have a gate, as in SwiGLU.", show_default=False),
-    ] = None,
-    ops: options.OpsFile = None,
-    threads: options.Threads = None,
-    device: options.Device = "cpu",
-    resume: options.Resume = False,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
-) -> None:
-    """Train a translator on sentence pairs, or with --preset gpt or llama, a language model on a text.
+    ] = None
+    settings: Annotated[dict[str, Any], FlagsOf(SequenceSettings, *TASK_SETTINGS)]
+    ops: options.OpsFile = None
+    threads: options.Threads = None
+    device: options.Device = "cpu"
+    resume: options.Resume = False
+    overwrite: options.Overwrite = False
+    json: options.Json = False
 
-    Settings that you leave out are chosen to suit the data.
-    """
-    flags = locals()
-    from whygrad.tasks.kinds import trains_language_model
+
+def run(arguments: Arguments) -> None:
     from whygrad.training.data_parallel import join_ranks
     from whygrad.training.progress import Display
 
-    is_language = trains_language_model(flags, output, resume)
-    start = _language_model(flags) if is_language else _translator(flags)
-    with join_ranks(device) as ranks, Display() as display:
-        outcome = start(
-            output, device=device, threads=threads, resume=resume, overwrite=overwrite, ops=ops, watcher=display,
-            ranks=ranks,
-        )  # fmt: skip
-    if ranks.rank == 0:
-        say(next_step(outcome, output, overwrite, ops) or _kept(outcome, naming(output, ops), is_language))
-        if json:
-            facts = ("steps", "parameters", "loss", "ended", "best", "resumed_from", "adaptation")
-            speed = {"target_tokens": outcome.rows, "train_seconds": outcome.seconds}
-            print_json({name: getattr(outcome, name) for name in facts} | speed)
-    finish(outcome, output)
-
-
-def _language_model(flags: dict[str, Any]) -> Callable[..., "Outcome"]:
-    from whygrad.tasks.language.settings import Settings
-    from whygrad.tasks.language.texts import Sources
-    from whygrad.tasks.language.train import train_language_model
-
-    settings = Settings(**{name: flags[name] for name in Settings.model_fields})
-    sources = Sources(flags["corpus"], flags["valid"] or (), flags["encoding"])
-    return partial(train_language_model, sources, settings=settings)
-
-
-def _translator(flags: dict[str, Any]) -> Callable[..., "Outcome"]:
-    from whygrad.tasks.translation.dataset import Sources
-    from whygrad.tasks.translation.settings import Settings
-    from whygrad.tasks.translation.train import train_translator
-
-    settings = Settings(**{name: flags[name] for name in Settings.model_fields})
-    how = {name: flags[name] for name in ("valid", "source", "target", "columns", "encoding", "sheet")}
-    sources = Sources(flags["corpus"], [[one] for one in flags["also"] or ()], **how)
-    return partial(train_translator, sources, settings=settings)
-
-
-def _kept(outcome: "Outcome", model: str, is_language: bool) -> str:
-    early = "Stopped early, as validation no longer improved. " if outcome.ended == "no gain" else ""
-    assert outcome.best  # A run that ends well has been validated.
-    scores = "loss {loss:.3f}" if is_language else "BLEU {bleu:.1f} and chrF {chrf:.1f}"
-    kept = (
-        f"Kept the model of step {outcome.best['step']:,}, with validation {scores.format(**outcome.best)}."
+    data = DataRequest(
+        corpus=arguments.corpus,
+        valid=arguments.valid,
+        also=arguments.also or (),
+        source=arguments.source,
+        target=arguments.target,
+        columns=arguments.columns,
+        encoding=arguments.encoding,
+        sheet=arguments.sheet,
     )
-    poor = f" That is poor; `whygrad doctor {model}` says why." * (outcome.best.get("chrf", 100) < 20)
-    return f"{early}{kept}{poor}\nTry it: whygrad {'generate' if is_language else 'translate'} {model} TEXT"
+    task = task_to_train(arguments.settings | vars(data), arguments.output, arguments.resume)
+    user_ops = UserOps.of(arguments.ops)
+    with join_ranks(arguments.device) as ranks, Display() as display:
+        request = RunRequest(
+            arguments.device,
+            arguments.threads,
+            user_ops,
+            arguments.resume,
+            arguments.overwrite,
+            display,
+            ranks,
+        )
+        outcome = task.train(data, arguments.output, arguments.settings, request)
+    if ranks.rank == 0:  # Under torchrun, only the first process reports.
+        trouble = word_trouble(outcome, arguments.output, arguments.overwrite, arguments.ops)
+        say(trouble or _word_success(outcome, task, model_flags(arguments.output, arguments.ops)))
+        if arguments.json:
+            print_json(_figures(outcome))
+    exit_if_failed(outcome, arguments.output)
+
+
+def _word_success(outcome: "Outcome", task: SequenceTask, flags: str) -> Message:
+    """Say which step's model was kept, how good it is, and how to try it."""
+    assert outcome.best  # A run that ends well has been validated.
+    sentences = []
+    if outcome.ended == "no gain":
+        sentences.append(
+            Message(
+                "Stopped early, as validation no longer improved.", zh="验证集上不再有提升，所以提前停止了。"
+            )
+        )
+    sentences.append(
+        Message(
+            "Kept the model of step {step:,}, with validation {scores}.",
+            step=outcome.best["step"],
+            scores=task.describe_validation(outcome.best),
+            zh="保留了第 {step:,} 步的模型，它在验证集上的成绩是：{scores}。",
+        )
+    )
+    if task.is_poor(outcome.best):
+        sentences.append(
+            Message(
+                "That is poor; `whygrad doctor {flags}` says why.",
+                flags=flags,
+                zh="效果不佳；`whygrad doctor {flags}` 能说明原因。",
+            )
+        )
+    return Message(
+        "{result}\nTry it: whygrad {command} {flags} TEXT",
+        result=join(sentences, SENTENCE_SPACE),
+        command=task.command,
+        flags=flags,
+        zh="{result}\n试一试：whygrad {command} {flags} 文本",
+    )
+
+
+def _figures(outcome: "Outcome") -> dict[str, Any]:
+    return {
+        "steps": outcome.steps,
+        "parameters": outcome.parameters,
+        "loss": outcome.loss,
+        "ended": outcome.ended,
+        "best": outcome.best,
+        "resumed_from": outcome.resumed_from,
+        "adaptation": outcome.adaptation,
+        "target_tokens": outcome.rows,
+        "train_seconds": outcome.seconds,
+    }

@@ -1,54 +1,296 @@
-"""whygrad translate"""
+"""`whygrad translate` translates its arguments, a file, or standard input.
 
+It has the tightest start-up budget of all commands, so it imports each part of the library only when it is needed.
+"""
+
+import gc
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated
-
-from typer import Argument, Option
+from typing import IO, TYPE_CHECKING, Annotated
 
 from whygrad.cli import options
+from whygrad.cli.output import (
+    print_json,
+    quoted,
+)
+from whygrad.errors import InputError
+from whygrad.flag_spec import FlagSpec, PositionalSpec
+from whygrad.messages import Message
+from whygrad.notices import current_language, say
+
+if TYPE_CHECKING:
+    from whygrad.localize.passages import Translation
+    from whygrad.tasks.translation.translator import Translator
+
+Inputs = list[str | Path | None]
 
 
-def command(
-    text: Annotated[list[str] | None, Argument(help="[default: a line out for each line of input]")] = None,
-    model: options.Translator = None,
-    source: options.From = None,
-    target: options.To = None,
-    beam: options.Beam = None,
-    n_best: Annotated[
-        int | None, Option(min=1, help="Print so many candidates: line, score, log-probability and text.")
-    ] = None,
-    length_penalty: options.LengthPenalty = None,
-    batch: Annotated[int | None, Option(min=1, help="The most sentences in a batch.")] = None,
-    input_file: Annotated[
-        Path | None,
-        Option(
-            "--input",
-            metavar="FILE",
-            help="A PO, XLIFF, SRT, WebVTT, Markdown or HTML document; or else lines.",
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
+    text: Annotated[
+        list[str] | None,
+        PositionalSpec(
+            Message(
+                "[default: a line out for each line of input]", zh="[默认：从标准输入每读一行，就输出一行]"
+            )
         ),
-    ] = None,
-    output_file: Annotated[
-        Path | None, Option("--output", metavar="FILE", help="Write the result here.")
-    ] = None,
-    memory: options.Memory = None,
-    glossary: options.Glossary = None,
+    ] = None
+    model: options.Translator = None
+    source: options.From = None
+    target: options.To = None
+    beam: options.Beam = None
+    n_best: Annotated[
+        int | None,
+        FlagSpec(
+            Message(
+                "Print so many candidates: line, score, log-probability and text.",
+                zh="输出这么多个候选译文：行号、得分、对数概率和译文。",
+            ),
+            min=1,
+        ),
+    ] = None
+    length_penalty: options.LengthPenalty = None
+    batch: Annotated[
+        int | None, FlagSpec(Message("The most sentences in a batch.", zh="每批最多多少个句子。"), min=1)
+    ] = None
+    input: Annotated[
+        Path | None,
+        FlagSpec(
+            Message(
+                "A PO, XLIFF, SRT, WebVTT, Markdown or HTML document; or else lines.",
+                zh="PO、XLIFF、SRT、WebVTT、Markdown 或 HTML 文档；其他文件按行翻译。",
+            ),
+            metavar="FILE",
+        ),
+    ] = None
+    output: Annotated[
+        Path | None, FlagSpec(Message("Write the result here.", zh="把结果写到这个文件。"), metavar="FILE")
+    ] = None
+    memory: options.Memory = None
+    glossary: options.Glossary = None
     review: Annotated[
         Path | None,
-        Option(
-            metavar="FILE", help="List what to distrust, worst first, in a .xlsx, .csv, .tsv or .html file."
+        FlagSpec(
+            Message(
+                "List what to distrust, worst first, in a .xlsx, .csv, .tsv or .html file.",
+                zh="把需要审校的译文写入 .xlsx、.csv、.tsv 或 .html 文件，最可疑的排在最前。",
+            ),
+            metavar="FILE",
         ),
-    ] = None,
-    protect: options.Protect = True,
-    encoding: options.Encoding = None,
-    int8: options.Int8 = False,
-    threads: options.Threads = None,
-    device: options.Device = "cpu",
-    ops: options.OpsFile = None,
-    lang: options.Lang = None,
-    json: options.Json = False,
-) -> None:
-    """Translate sentences, paragraphs or a document, with its numbers, placeholders and markup intact."""
-    flags = locals()
-    from whygrad.cli.translating import translate
+    ] = None
+    protect: options.Protect = True
+    encoding: options.Encoding = None
+    int8: options.Int8 = False
+    threads: options.Threads = None
+    device: options.Device = "cpu"
+    ops: options.OpsFile = None
+    json: options.Json = False
 
-    translate(**flags)
+
+def run(arguments: Arguments) -> None:
+    gc.set_threshold(100_000)  # Starting up makes many objects, and no garbage.
+    _check_arguments(arguments)
+    translator = _load_translator(arguments)
+    inputs = _files_read(arguments, translator)
+    if arguments.review:
+        from whygrad.localize.review import check_review
+
+        check_review(arguments.review, [*inputs, arguments.output])
+    if _is_interactive(arguments):
+        say(
+            Message(
+                "Type a sentence and press Enter. Ctrl-C ends.",
+                zh="输入一个句子，然后按回车。按 Ctrl-C 结束。",
+            )
+        )
+    if arguments.n_best:
+        _write_candidates(arguments, arguments.n_best, translator, inputs)
+    else:
+        _write_translations(arguments, translator, inputs)
+
+
+def _check_arguments(arguments: Arguments) -> None:
+    """Refuse flags that do not go together, and point out a file's name that was given as text."""
+    if arguments.text and arguments.input:
+        raise InputError(Message("Give text or {--input}, not both.", zh="文本和 {--input} 只能给出一个。"))
+    if arguments.n_best and (arguments.json or arguments.review or _reads_document(arguments)):
+        raise InputError(
+            Message(
+                "{--n-best} lists candidates for lines, so it goes with no document, {--json} or {--review}.",
+                zh="{--n-best} 是逐行列出候选译文的，所以不能用于文档，也不能与 {--json} 或 {--review} 合用。",
+            )
+        )
+    for text in arguments.text or ():
+        if "." in text[1:] and os.path.isfile(text):  # noqa: PTH113 (Path raises an error for a long text)
+            say(
+                Message(
+                    "{text} is taken as text. To translate that file, give {--input} {path}.",
+                    text=text,
+                    path=quoted(text),
+                    zh="{text} 被当作要翻译的文本。要翻译这个文件，请用 {--input} {path}。",
+                )
+            )
+
+
+def _reads_document(arguments: Arguments) -> bool:
+    from whygrad.localize.documents import is_document
+
+    return arguments.input is not None and is_document(arguments.input)
+
+
+def _is_interactive(arguments: Arguments) -> bool:
+    return not arguments.text and not arguments.input and sys.stdin.isatty()
+
+
+def _load_translator(arguments: Arguments) -> "Translator":
+    """Open the model in the direction that the flags ask for, or else the one that the input file declares."""
+    from whygrad.backends import open_device
+    from whygrad.localize.files import other_target_asked_for
+    from whygrad.tasks.translation.translator import Translator
+
+    # NumPy is done with a short job before Numba has started, so the kernels take over only in a long one.
+    starts_on_numpy = arguments.device == "cpu" and not (arguments.int8 or arguments.ops)
+    load = partial(
+        Translator.load,
+        arguments.model,
+        device="reference" if starts_on_numpy else arguments.device,
+        threads=arguments.threads,
+        ops=arguments.ops,
+        memory=arguments.memory,
+        glossary=arguments.glossary,
+        protect=arguments.protect,
+        int8=arguments.int8,
+    )
+    translator = load(source=arguments.source, target=arguments.target)
+    if arguments.input and not (arguments.source or arguments.target):
+        declared_target = other_target_asked_for(arguments.input, translator.usage, arguments.encoding)
+        if declared_target:
+            translator = load(target=declared_target)
+    if starts_on_numpy:
+        for leg in translator.legs:
+            leg.faster = open_device
+    return translator
+
+
+def _files_read(arguments: Arguments, translator: "Translator") -> Inputs:
+    """List the files that this job or the model's training has read, none of which may be written over."""
+    from whygrad.tasks.translation.storage import recorded_files
+
+    inputs: Inputs = [arguments.ops, *translator.approved_files, *recorded_files(translator.description)]
+    if not arguments.text:
+        inputs.append(arguments.input or "/dev/stdin")  # Standard input may be redirected from a file.
+    return inputs
+
+
+def _read_chunks(arguments: Arguments) -> Iterator[list[str]]:
+    """Return the lines to translate, in chunks. A line that is typed is answered at once."""
+    from whygrad.localize import files
+
+    lines: Iterable[str]
+    if arguments.text:
+        lines = arguments.text
+    elif arguments.input:
+        from whygrad.files.text import read_lines
+
+        lines = read_lines(arguments.input, arguments.encoding, say)
+    else:
+        lines = _read_standard_input(arguments.encoding)
+    return files.chunks(lines, 1 if _is_interactive(arguments) else files.CHUNK_LINES)
+
+
+def _read_standard_input(encoding: str | None) -> Iterator[str]:
+    try:
+        sys.stdin.reconfigure(encoding=encoding or "utf-8-sig", errors="strict", newline="\n")  # type: ignore[union-attr]
+        for line in sys.stdin:
+            yield line.rstrip("\r\n")
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            Message(
+                "Standard input is not {encoding} text. Name its encoding with {--encoding}, or use {--input} FILE.",
+                encoding=encoding or "UTF-8",
+                zh="标准输入不是 {encoding} 编码的文本。请用 {--encoding} 指明编码，或者改用 {--input} 文件。",
+            )
+        ) from error
+
+
+def _write_candidates(arguments: Arguments, n_best: int, translator: "Translator", inputs: Inputs) -> None:
+    """Write the n-best list: for each candidate, its line's number, its score, its log-probability and its text."""
+    from whygrad.tasks.translation.translator import BEAM
+
+    beam = arguments.beam or max(BEAM, n_best)
+    chunks = _read_chunks(arguments)
+    line_number = 0
+    with _open_output(arguments.output, inputs) as output:
+        for chunk in chunks:
+            n_best_lists = translator.n_best(
+                chunk, n_best, beam, length_penalty=arguments.length_penalty, batch=arguments.batch
+            )
+            for candidates in n_best_lists:
+                line_number += 1
+                for text, log_probability, score in candidates:
+                    row = f"{line_number}\t{score:.4f}\t{log_probability:.4f}\t{text}\n"
+                    output.write(row.encode(errors="replace"))
+            output.flush()
+
+
+def _write_translations(arguments: Arguments, translator: "Translator", inputs: Inputs) -> None:
+    """Write the translations as they come, and then the review file and the JSON or the summary."""
+    from whygrad.cli.confidence_summary import ConfidenceSummary
+
+    parts = _translate_in_parts(arguments, translator)
+    summary = ConfidenceSummary()
+    kept: list[Translation] = []  # A long input is not held in memory unless it is needed at the end.
+    with _open_output(arguments.output, inputs) as output:
+        for content, translations in parts:
+            if arguments.output or not arguments.json:
+                output.write(content)
+                output.flush()
+            if arguments.json or arguments.review:
+                kept += translations
+            summary.add(translations)
+    if arguments.review:
+        from whygrad.localize.review import write_review
+
+        write_review(arguments.review, kept, inputs, current_language())
+    if arguments.json:
+        print_json({"translations": [_as_json(translation) for translation in kept]})
+    elif summary.count:
+        say(summary.word(arguments.review, translator))
+
+
+def _translate_in_parts(
+    arguments: Arguments, translator: "Translator"
+) -> Iterator[tuple[bytes, "list[Translation]"]]:
+    """Return the output a part at a time: its bytes, and the translations that they hold."""
+    from whygrad.localize import files
+    from whygrad.tasks.translation.translator import BEAM
+
+    assess = partial(
+        translator.assess,
+        beam=arguments.beam or BEAM,
+        length_penalty=arguments.length_penalty,
+        batch=arguments.batch,
+    )
+    if arguments.input:
+        return files.translated(arguments.input, assess, translator.usage, arguments.encoding, say)
+    return files.translated_lines(_read_chunks(arguments), assess)
+
+
+def _as_json(translation: "Translation") -> dict[str, object]:
+    return {"text": translation.text, "confidence": translation.confidence, "flags": translation.flags}
+
+
+def _open_output(path: Path | None, inputs: Inputs) -> AbstractContextManager[IO[bytes]]:
+    """Open standard output or the file. An older file is replaced only once every line has been translated."""
+    if path is None:
+        return nullcontext(sys.stdout.buffer)
+    from whygrad.files.writing import replacing
+
+    return replacing(path, inputs)

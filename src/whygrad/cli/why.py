@@ -1,68 +1,88 @@
-"""`whygrad why`: why a model gave an answer, what taught it so, and whether the remedy works."""
+"""`whygrad why` says why a model gave an answer, what taught it so, and whether the remedy works."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 from whygrad.cli import options
-from whygrad.cli.explain import CONTEXT as CONTEXT
-from whygrad.cli.explain import for_languages, joined
-from whygrad.cli.output import print_json
-from whygrad.errors import Note, plain
-from whygrad.notices import say
+from whygrad.cli.explain import choose_direction, join_input
+from whygrad.cli.output import print_report, save_page, say_saved
+from whygrad.flag_spec import FlagSpec, PositionalSpec
+from whygrad.messages import Message
+from whygrad.notices import current_language
+
+ACCEPTS_MINUS_SIGNS = True  # A row such as -1,0 is not an option.
 
 
-def command(
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The command's flags."""
+
     words: Annotated[
         list[str],
-        Argument(metavar="INPUT", help="A sentence or a prompt; or for a table's model, a row such as 1,0."),
-    ],
-    model: options.AnyModel = None,
-    target: Annotated[str | None, Option(metavar="ANSWER", help="The right answer.")] = None,
+        PositionalSpec(
+            Message(
+                "A sentence or a prompt; or for a table's model, a row such as 1,0.",
+                zh="一个句子或一段提示词；表格模型则用一行数据，如 1,0。",
+            ),
+            metavar="INPUT",
+        ),
+    ]
+    model: options.AnyModel = None
+    target: Annotated[
+        str | None, FlagSpec(Message("The right answer.", zh="正确的答案。"), metavar="ANSWER")
+    ] = None
     token: Annotated[
-        int | None, Option(metavar="N", min=0, help="Ask about this token of the answer, counted from 0.")
-    ] = None,
-    data: Annotated[
-        list[str] | None, Option(metavar="FILE", help="The training data, if it has moved.")
-    ] = None,
+        int | None,
+        FlagSpec(
+            Message(
+                "Ask about this token of the answer, counted from 0.",
+                zh="针对答案里的第几个词元提问，从 0 数起。",
+            ),
+            metavar="N",
+            min=0,
+        ),
+    ] = None
+    data: options.MovedData = None
     fix: Annotated[
-        Path | None, Option(metavar="DIR", help="Unteach the error, measure that, and save the model here.")
-    ] = None,
-    source: options.From = None,
-    to: options.To = None,
-    html: options.Html = None,
-    lang: options.Lang = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
-    ops: options.OpsFile = None,
-    device: options.HostDevice = "cpu",
-) -> None:
-    """Say where an answer went wrong, and which inputs, parts of the model and training examples made it so."""
+        Path | None,
+        FlagSpec(
+            Message(
+                "Unteach the error, measure that, and save the model here.",
+                zh="让模型改掉这个错误，检验效果，并把模型保存在这里。",
+            ),
+            metavar="DIR",
+        ),
+    ] = None
+    source: options.From = None
+    to: options.To = None
+    html: options.Html = None
+    overwrite: options.Overwrite = False
+    json: options.Json = False
+    ops: options.OpsFile = None
+    device: options.HostDevice = "cpu"
+
+
+def run(arguments: Arguments) -> None:
     from whygrad.api import why
     from whygrad.insight.render.report import check_page
 
-    if html:
-        check_page(html)
-    where = data[0] if data and len(data) == 1 else data or None
-    found = why(
-        for_languages(model, source, to, ops, device),
-        joined(words, "why"),
-        target,
-        token=token,
-        data=where,
-        fix=fix,
-        overwrite=overwrite,
-        lang=lang,
-        ops=ops,
-        device=device,
+    if arguments.html:
+        check_page(arguments.html)
+    report = why(
+        choose_direction(arguments.model, arguments.source, arguments.to, arguments.ops, arguments.device),
+        join_input(arguments.words, "why"),
+        arguments.target,
+        token=arguments.token,
+        data=options.one_or_several(arguments.data),
+        fix=arguments.fix,
+        overwrite=arguments.overwrite,
+        lang=current_language(),
+        ops=arguments.ops,
+        device=arguments.device,
     )
-    if json:
-        print_json(found.as_dict())
-    else:
-        print(plain(str(found)))
-    if html:
-        found.save(html)
-        say(Note(f"Wrote {html}. Open it in a browser.", f"已写入 {html}。请用浏览器打开。"))
-    if fix:
-        say(f"Saved in {fix}.")
+    print_report(report, arguments.json)
+    if arguments.html:
+        save_page(report, arguments.html)
+    if arguments.fix:
+        say_saved(arguments.fix)

@@ -1,60 +1,199 @@
-"""What a user may decide about a run of any task. Each is the flag, and the Python argument, of the same name."""
+"""This module declares the settings of `whygrad train` that translators and language models share.
+
+Each field is a flag of the command and an argument of `whygrad.train`. A task's own `settings.py` adds the rest.
+"""
 
 import os
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from whygrad.settings import BaseSettings, Count, Size, flag
+from whygrad.errors import InputError
+from whygrad.flag_spec import FlagSpec
+from whygrad.messages import Message, Option
+from whygrad.settings import BaseSettings, Count, Size
 
-MINUTES = 10.0  # the longest that a Transformer is trained for, unless the user says
+DEFAULT_MINUTES = 10.0  # the longest that a run takes, unless the user gives it a length
+# This marks a setting that describes the model itself, so that fine-tuning cannot change it.
+FIXED_BY_MODEL = "fixed by the model"
+
+LayerCount = Annotated[int, Field(ge=1, le=1000)]
+VocabularySize = Annotated[int, Field(ge=1, le=1_000_000)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+Minutes = Annotated[float, Field(gt=0, le=1_000_000)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-class TransformerSettings(BaseSettings, frozen=True):
-    """The flags of `whygrad train` that all its tasks have."""
+class SequenceSettings(BaseSettings, frozen=True):
+    """The settings that every sequence task has."""
 
-    # These describe the model itself, so a run that starts from another model cannot change them.
-    of_the_model: ClassVar[tuple[str, ...]] = (
-        "preset", "width", "ffn", "layers", "heads", "tokens", "vocab", "activation", "norm",
-    )  # fmt: skip
+    preset: Annotated[
+        str | None,
+        FlagSpec(
+            Message(
+                "A translator: tiny, small, base, classic. A language model: gpt, llama. [default: tiny]",
+                zh="翻译模型：tiny、small、base、classic。语言模型：gpt、llama。[默认：tiny]",
+            ),
+            metavar="NAME",
+        ),
+        FIXED_BY_MODEL,
+    ] = None
+    width: Annotated[
+        Size | None,
+        FlagSpec(Message("Numbers in a token's vector.", zh="每个词元向量的维数。")),
+        FIXED_BY_MODEL,
+    ] = None
+    ffn: Annotated[
+        Size | None,
+        FlagSpec(Message("Neurons in a feed-forward layer.", zh="前馈层的神经元个数。")),
+        FIXED_BY_MODEL,
+    ] = None
+    layers: Annotated[
+        LayerCount | None,
+        FlagSpec(Message("Layers in the encoder, and in the decoder.", zh="编码器和解码器各自的层数。")),
+        FIXED_BY_MODEL,
+    ] = None
+    heads: Annotated[
+        Count | None,
+        FlagSpec(Message("Attention heads. They must divide the width.", zh="注意力头数，必须能整除宽度。")),
+        FIXED_BY_MODEL,
+    ] = None
+    tokens: Annotated[
+        Literal["subword", "word", "character"] | None,
+        FlagSpec(
+            Message("What a token is.", zh="词元的单位：子词、词或字符。"), metavar="subword|word|character"
+        ),
+        FIXED_BY_MODEL,
+    ] = None
+    vocab: Annotated[
+        VocabularySize | None,
+        FlagSpec(Message("The most tokens in a vocabulary.", zh="词表大小的上限。")),
+        FIXED_BY_MODEL,
+    ] = None
+    dropout: Annotated[
+        Share | None, FlagSpec(Message("The share of cells dropped.", zh="暂退法（dropout）的丢弃概率。"))
+    ] = None
+    batch_tokens: Annotated[
+        Count | None,
+        FlagSpec(Message("The most target tokens in a step.", zh="每一步最多用多少个目标词元。")),
+    ] = None
+    optimizer: Annotated[
+        Literal["sgd", "adam", "muon"] | None,
+        FlagSpec(Message("adam is AdamW.", zh="优化器。adam 指 AdamW。"), metavar="sgd|adam|muon"),
+    ] = None
+    lr: Annotated[Positive | None, FlagSpec(Message("The highest learning rate.", zh="学习率的峰值。"))] = (
+        None
+    )
+    weight_decay: Annotated[
+        NotNegative | None,
+        FlagSpec(Message("Of matrices, as a multiple of the rate.", zh="矩阵的权重衰减，以学习率的倍数计。")),
+    ] = None
+    minutes: Annotated[
+        Minutes | None,
+        FlagSpec(
+            Message("Finish in this time. [default: 10 at most]", zh="在这么多分钟内训练完。[默认：至多 10]")
+        ),
+    ] = None
+    epochs: Annotated[
+        Size | None, FlagSpec(Message("Or pass over the corpus so many times.", zh="或者按轮数训练。"))
+    ] = None
+    steps: Annotated[Count | None, FlagSpec(Message("Or take so many steps.", zh="或者按步数训练。"))] = None
+    seed: Annotated[
+        Seed | None,
+        FlagSpec(
+            Message(
+                "Decides first weights, order and dropout. [default: 0]",
+                zh="随机种子，决定初始权重、数据顺序和暂退。[默认：0]",
+            )
+        ),
+    ] = None
+    init_from: Annotated[
+        str | None,
+        FlagSpec(
+            Message(
+                "Fine-tune: `bundled`, `opus-mt`, a model folder, or a hub name.",
+                zh="微调这个模型：`bundled`、`opus-mt`、模型文件夹或 Hugging Face 上的名字。",
+            ),
+            metavar="MODEL",
+        ),
+    ] = None
+    float32: Annotated[
+        bool | None,
+        FlagSpec(
+            Message(
+                "Train exactly: no rounding to 16 bits, and no sampled softmax.",
+                zh="精确训练：不舍入到 16 位，也不用采样 softmax。",
+            ),
+            names=("--float32",),
+        ),
+    ] = None
+    activation: Annotated[
+        str | None,
+        FlagSpec(
+            Message(
+                "Of the feed-forward layers: ours, or from {--ops}. [default: the preset's]",
+                zh="前馈层的激活函数：内置的，或来自 {--ops}。[默认：随预设]",
+            ),
+            metavar="NAME",
+        ),
+        FIXED_BY_MODEL,
+    ] = None
+    norm: Annotated[
+        str | None,
+        FlagSpec(
+            Message(
+                "layer_norm, rms_norm, or from {--ops}. [default: the preset's]",
+                zh="规范化：layer_norm、rms_norm，或来自 {--ops}。[默认：随预设]",
+            ),
+            metavar="NAME",
+        ),
+        FIXED_BY_MODEL,
+    ] = None
 
-    preset: str | None = None
-    width: Size | None = None
-    ffn: Size | None = None
-    layers: Annotated[int, Field(ge=1, le=1000)] | None = None
-    heads: Count | None = None
-    tokens: Literal["subword", "word", "character"] | None = None
-    vocab: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
-    dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
-    batch_tokens: Count | None = None
-    optimizer: Literal["sgd", "adam", "muon"] | None = None
-    lr: Annotated[float, Field(gt=0)] | None = None
-    weight_decay: Annotated[float, Field(ge=0)] | None = None
-    minutes: Annotated[float, Field(gt=0, le=1_000_000)] | None = None
-    epochs: Annotated[int, Field(ge=1, le=100_000)] | None = None
-    steps: Count | None = None
-    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
-    init_from: str | None = None
-    float32: bool | None = None
-    activation: str | None = None
-    norm: str | None = None
+    @classmethod
+    def fixed_by_model(cls) -> list[str]:
+        """List the settings that describe the model itself."""
+        return [name for name, field in cls.model_fields.items() if FIXED_BY_MODEL in field.metadata]
 
     @field_validator("activation", "norm", mode="before")
     @classmethod
-    def _any_spelling(cls, value: Any) -> Any:
+    def _accept_any_spelling(cls, value: Any) -> Any:
         return value.lower().replace("-", "_") if isinstance(value, str) else value
 
     @field_validator("init_from", "mono", mode="before", check_fields=False)
     @classmethod
-    def _any_path(cls, value: Any) -> Any:
+    def _accept_path_objects(cls, value: Any) -> Any:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
     @model_validator(mode="after")
-    def _agree(self) -> Self:
-        if sum(limit is not None for limit in (self.minutes, self.epochs, self.steps)) > 1:
-            raise ValueError("Give only one of --minutes, --epochs and --steps")
-        if self.init_from and (fixed := [name for name in self.of_the_model if name in self.given()]):
-            raise ValueError(
-                f"--init-from keeps that model's shape and tokenizers, so leave out {flag(fixed[0])}"
+    def _check_one_length(self) -> Self:
+        lengths = [length for length in (self.minutes, self.epochs, self.steps) if length is not None]
+        if len(lengths) > 1:
+            raise InputError(
+                Message(
+                    "Give only one of {--minutes}, {--epochs} and {--steps}",
+                    zh="{--minutes}、{--epochs} 和 {--steps} 只能给出一个",
+                )
             )
         return self
+
+    @model_validator(mode="after")
+    def _check_fine_tuning_keeps_the_model(self) -> Self:
+        if not self.init_from:
+            return self
+        for name in self.given():
+            if name in self.fixed_by_model():
+                raise InputError(
+                    Message(
+                        "{--init-from} keeps that model's shape and tokenizers, so leave out {option}",
+                        option=Option.named(name),
+                        zh="{--init-from} 会沿用原模型的结构和分词器，所以请去掉 {option}",
+                    )
+                )
+        return self
+
+
+TransformerSettings = SequenceSettings  # BRIDGE
+MINUTES = DEFAULT_MINUTES  # BRIDGE

@@ -1,28 +1,115 @@
-"""What a user may decide about a language model's training."""
+"""This module declares the settings of `whygrad generate`, and those of `train` that only a language model has."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
-from whygrad.settings import Count
-from whygrad.training.settings import TransformerSettings
+from whygrad.flag_spec import FlagSpec
+from whygrad.messages import Message
+from whygrad.settings import BaseSettings, Count
+from whygrad.training.settings import FIXED_BY_MODEL, SequenceSettings
 
-PRESETS = ("gpt", "llama")
+Preset = Literal["gpt", "llama"]
+TokenLimit = Annotated[int, Field(ge=0, le=1_000_000_000)]
+Probability = Annotated[float, Field(gt=0, le=1)]
+ContextLength = Annotated[int, Field(ge=2, le=131_072)]
+
+DEFAULT_MAX_TOKENS = 200
+DEFAULT_TEMPERATURE = 0.8
 
 
-class Settings(TransformerSettings, frozen=True):
-    """The flags of `whygrad train --preset gpt` and `--preset llama`."""
+class LanguageSettings(SequenceSettings, frozen=True):
+    """The settings for training a language model."""
 
-    of_the_model: ClassVar[tuple[str, ...]] = (
-        *TransformerSettings.of_the_model,
-        "kv_heads",
-        "positions",
-        "gated",
-    )
+    preset: Annotated[Preset | None, FIXED_BY_MODEL] = None
+    tokens: Annotated[Literal["subword", "character"] | None, FIXED_BY_MODEL] = None
+    context: Annotated[
+        ContextLength | None,
+        FlagSpec(
+            Message(
+                "Tokens that a language model reads at once. [default: 256]",
+                zh="语言模型一次读入的词元数。[默认：256]",
+            )
+        ),
+    ] = None
+    kv_heads: Annotated[
+        Count | None,
+        FlagSpec(
+            Message(
+                "Its heads of keys and values, if fewer than {--heads}: grouped-query attention.",
+                zh="键和值的头数，可以少于 {--heads}，即分组查询注意力。",
+            )
+        ),
+        FIXED_BY_MODEL,
+    ] = None
+    positions: Annotated[
+        Literal["learned", "rotary"] | None,
+        FlagSpec(
+            Message(
+                "How it knows their order: learned positions, or RoPE.",
+                zh="位置编码：可学习的，或旋转位置编码（RoPE）。",
+            ),
+            metavar="learned|rotary",
+        ),
+        FIXED_BY_MODEL,
+    ] = None
+    gated: Annotated[
+        bool | None,
+        FlagSpec(
+            Message(
+                "Whether its feed-forward layers have a gate, as in SwiGLU.",
+                zh="前馈层是否带门控（如 SwiGLU）。",
+            )
+        ),
+        FIXED_BY_MODEL,
+    ] = None
 
-    preset: Literal["gpt", "llama"] | None = None
-    tokens: Literal["subword", "character"] | None = None
-    context: Annotated[int, Field(ge=2, le=131_072)] | None = None
-    kv_heads: Count | None = None
-    positions: Literal["learned", "rotary"] | None = None
-    gated: bool | None = None
+
+class GenerationSettings(BaseSettings, frozen=True):
+    """The settings for sampling text from a language model."""
+
+    max_tokens: Annotated[
+        TokenLimit, FlagSpec(Message("Stop after so many new tokens.", zh="最多生成这么多个新词元。"))
+    ] = DEFAULT_MAX_TOKENS
+    temperature: Annotated[
+        NonNegativeFloat,
+        FlagSpec(
+            Message(
+                "Higher is more daring; 0 always takes the likeliest token.",
+                zh="温度：越高越大胆；为 0 时总是取最可能的词元。",
+            )
+        ),
+    ] = DEFAULT_TEMPERATURE
+    top_k: Annotated[
+        Count | None,
+        FlagSpec(
+            Message("Draw from only so many of the likeliest tokens.", zh="只从最可能的这么多个词元中抽样。")
+        ),
+    ] = None
+    top_p: Annotated[
+        Probability | None,
+        FlagSpec(
+            Message(
+                "Draw from the fewest that hold this share of probability.",
+                zh="核采样：只从累计概率达到这个值的最少的词元中抽样。",
+            )
+        ),
+    ] = None
+    seed: Annotated[
+        NonNegativeInt | None,
+        FlagSpec(
+            Message(
+                "The same seed gives the same text. [default: a new one]",
+                zh="随机种子：种子相同，生成的文本就相同。[默认：每次不同]",
+            )
+        ),
+    ] = None
+    chat: Annotated[
+        bool,
+        FlagSpec(
+            Message("Put the prompt in the model's own chat template.", zh="把提示词套进模型自己的对话模板。")
+        ),
+    ] = False
+
+
+Settings = LanguageSettings  # BRIDGE

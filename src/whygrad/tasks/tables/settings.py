@@ -1,69 +1,190 @@
-"""What a user may choose about a fit. Whatever is left as None is chosen to suit the data."""
+"""This module declares the settings of `whygrad fit`. Each is a flag of the command and an argument of `fit`."""
 
 import math
 from numbers import Integral
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, field_validator
 
 from whygrad.core import initialisers
 from whygrad.core.initialisers import Initialiser
-from whygrad.data.tables.format import Format
+from whygrad.data.tables.format import Name, TableFormat
 from whygrad.errors import InputError
+from whygrad.flag_spec import FlagSpec
+from whygrad.messages import Message
 from whygrad.settings import Count
 
+Share = Annotated[float, Field(ge=0, lt=1)]
+MAX_INITIAL_WEIGHT = 1e100
 
-class Settings(Format, frozen=True, protected_namespaces=()):
-    """The flags of `whygrad fit`."""
 
-    target: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
-    hidden: tuple[Count, ...] | None = None
-    activation: str | None = None
-    output_activation: str | None = None
-    loss: Literal["squared", "cross-entropy"] | None = None
-    init: str | None = None
-    optimizer: Literal["sgd", "adam"] = "adam"
-    lr: Annotated[float, Field(ge=0)] | None = None
-    batch: Count | None = None
-    epochs: Annotated[int, Field(ge=0)] | None = None
-    shuffle: bool = True
-    scale: bool = True
-    holdout: Annotated[float, Field(ge=0, lt=1)] | None = None
-    seed: Annotated[int, Field(ge=0)] = 0
-    model_class: str | None = None  # a user's own, in the place of the hidden layers
+class TableSettings(TableFormat, frozen=True, protected_namespaces=()):
+    """The settings for fitting a model to a table. Whatever is left as None is chosen to suit the data."""
+
+    target: Annotated[
+        Name | None,
+        FlagSpec(
+            Message("The column to predict. [default: the last]", zh="要预测的列。[默认：最后一列]"),
+            metavar="COLUMN",
+        ),
+    ] = None
+    hidden: Annotated[
+        tuple[Count, ...] | None,
+        FlagSpec(
+            Message(
+                "Each hidden layer's neurons. [default: 64,32; gates 8]",
+                zh="各隐藏层的神经元个数。[默认：64,32；逻辑门为 8]",
+            ),
+            metavar="2,3,2|none",
+        ),
+    ] = None
+    activation: Annotated[
+        str | None,
+        FlagSpec(
+            Message(
+                "relu, leaky-relu, sigmoid, tanh, gelu, swish, linear, or one from {--ops}. [default: relu; gates tanh]",
+                zh="激活函数：relu、leaky-relu、sigmoid、tanh、gelu、swish、linear，或来自 {--ops}。[默认：relu；逻辑门为 tanh]",
+            ),
+            metavar="NAME",
+        ),
+    ] = None
+    output_activation: Annotated[
+        str | None,
+        FlagSpec(
+            Message(
+                "The same, or softmax. [default: by the target]",
+                zh="输出层的激活函数：同上，或 softmax。[默认：视目标列而定]",
+            ),
+            metavar="NAME",
+        ),
+    ] = None
+    loss: Annotated[
+        Literal["squared", "cross-entropy"] | None,
+        FlagSpec(
+            Message(
+                "squared or cross-entropy. [default: by the target]",
+                zh="损失函数：squared 或 cross-entropy。[默认：视目标列而定]",
+            ),
+            metavar="NAME",
+        ),
+    ] = None
+    init: Annotated[
+        str | None,
+        FlagSpec(
+            Message(
+                "he, xavier, uniform:A, normal:S or constant:C. [default: by the activation]",
+                zh="初始化方法：he、xavier、uniform:A、normal:S 或 constant:C。[默认：视激活函数而定]",
+            ),
+            metavar="NAME",
+        ),
+    ] = None
+    optimizer: Annotated[
+        Literal["sgd", "adam"], FlagSpec(Message("How to step.", zh="优化器。"), metavar="sgd|adam")
+    ] = "adam"
+    lr: Annotated[
+        NonNegativeFloat | None,
+        FlagSpec(
+            Message(
+                "A constant learning rate. [default: one that falls]", zh="固定的学习率。[默认：逐渐衰减]"
+            ),
+            metavar="RATE",
+        ),
+    ] = None
+    batch: Annotated[
+        Count | None,
+        FlagSpec(
+            Message("The rows in each step. [default: 32 to 256]", zh="批量大小。[默认：32 到 256]"),
+            metavar="ROWS",
+        ),
+    ] = None
+    epochs: Annotated[
+        NonNegativeInt | None,
+        FlagSpec(
+            Message(
+                "Passes over the rows. [default: until it would overfit]",
+                zh="训练轮数。[默认：到将要过拟合为止]",
+            ),
+            metavar="N",
+        ),
+    ] = None
+    shuffle: Annotated[bool, FlagSpec(Message("Take the rows in their order.", zh="不打乱各行的顺序。"))] = (
+        True
+    )
+    scale: Annotated[bool, FlagSpec(Message("Do not standardise numbers.", zh="不对数值做标准化。"))] = True
+    holdout: Annotated[
+        Share | None,
+        FlagSpec(
+            Message(
+                "Rows kept aside for scoring. [default: 0.2]", zh="留出来做评估的行所占的比例。[默认：0.2]"
+            ),
+            metavar="SHARE",
+        ),
+    ] = None
+    seed: Annotated[
+        NonNegativeInt,
+        FlagSpec(
+            Message(
+                "Decides the first weights, the data's order and dropout.",
+                zh="随机种子，决定初始权重、数据顺序和暂退。",
+            )
+        ),
+    ] = 0
+    model_class: Annotated[
+        str | None,
+        FlagSpec(
+            Message(
+                "Your own model, a class in {--ops}. [default: an MLP]",
+                zh="你自己的模型，即 {--ops} 文件里的一个类。[默认：多层感知机]",
+            ),
+            metavar="NAME",
+        ),
+    ] = None
 
     @field_validator("hidden", mode="before")
     @classmethod
-    def _widths(cls, value: Any) -> Any:
-        if isinstance(value, str):
-            return () if value.strip().lower() == "none" else value.replace("，", ",").split(",")
-        return (value,) if isinstance(value, Integral) else value
+    def _read_widths(cls, value: Any) -> Any:
+        """Accept "none", "2,3,2" with either kind of comma, or a single number."""
+        if isinstance(value, Integral):
+            return (value,)
+        if not isinstance(value, str):
+            return value
+        if value.strip().lower() == "none":
+            return ()
+        return value.replace("，", ",").split(",")
 
     @field_validator("activation", "output_activation", "loss", "init", "optimizer", mode="before")
     @classmethod
-    def _any_spelling(cls, value: Any) -> Any:
+    def _accept_any_spelling(cls, value: Any) -> Any:
         return value.lower().replace("_", "-") if isinstance(value, str) else value
 
     @field_validator("init")
     @classmethod
-    def _known(cls, value: str | None) -> str | None:
+    def _check_init(cls, value: str | None) -> str | None:
         if value is not None:
             read_init(value)
         return value
 
 
 def read_init(text: str) -> tuple[Initialiser, Initialiser]:
-    """The initialisers of the weights and of the biases."""
-    name, _, size = text.partition(":")
+    """Return the initialisers of the weights and of the biases that a value of `init` names."""
     if text in ("he", "xavier"):
-        return getattr(initialisers, name), initialisers.zeros
+        return getattr(initialisers, text), initialisers.zeros
+    name, _, size = text.partition(":")
     try:
         number = float(size)
     except ValueError:
         number = math.nan
-    if not (abs(number) < 1e100 and (name == "constant" or (name in ("uniform", "normal") and number >= 0))):
+    is_spread = name in ("uniform", "normal") and 0 <= number < MAX_INITIAL_WEIGHT
+    is_constant = name == "constant" and abs(number) < MAX_INITIAL_WEIGHT
+    if not (is_spread or is_constant):
         raise InputError(
-            "Give he, xavier, or one such as uniform:0.5, normal:0.1 or constant:0.5",
-            "请填 he、xavier，或者 uniform:0.5、normal:0.1、constant:0.5 这样的写法",
+            Message(
+                "Give he, xavier, or one such as uniform:0.5, normal:0.1 or constant:0.5",
+                zh="请填 he、xavier，或者 uniform:0.5、normal:0.1、constant:0.5 这样的写法",
+            )
         )
-    return (getattr(initialisers, name)(number),) * 2
+    initialiser = getattr(initialisers, name)(number)
+    return initialiser, initialiser
+
+
+Settings = TableSettings  # BRIDGE

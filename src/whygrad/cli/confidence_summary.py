@@ -1,0 +1,125 @@
+"""This module words the one line with which `whygrad translate` says how far its translations can be trusted.
+
+Each translation comes with a confidence from 0 to 1, and with flags, which are reasons to check it.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from whygrad.localize.passages import Flag, Translation
+from whygrad.messages import CLAUSE_COMMA, SEMICOLON, SENTENCE_SPACE, Message, Option, in_context, join
+from whygrad.pretrained import opus_mt
+from whygrad.tasks.translation.models import is_bundled
+from whygrad.tasks.translation.translator import Translator
+
+WEAK_SHARE = 0.25  # With so many of its translations flagged, a model is not up to the text.
+MAX_FLAGS_SHOWN = 5
+
+
+class ConfidenceSummary:
+    """Running totals over the translations, so that they need not be kept."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.flagged = 0
+        self.untranslated = 0
+        self.total_confidence = 0.0
+        self.flag_kinds = Counter[Message]()
+        self.last_flags: list[Flag] = []
+
+    def add(self, translations: Iterable[Translation]) -> None:
+        """Count these translations, other than those of empty lines."""
+        for translation in translations:
+            if not translation.source.strip():
+                continue
+            self.count += 1
+            self.total_confidence += translation.confidence
+            if translation.flags:
+                self.flagged += 1
+            if (
+                translation.confidence == 0
+            ):  # Text in another script is returned as it is, with no confidence.
+                self.untranslated += 1
+            self.flag_kinds.update({flag.kind for flag in translation.flags})
+            self.last_flags = translation.flags
+
+    def word(self, review: Path | None, translator: Translator) -> Message:
+        """Return the whole line: the figures, where the flags are listed, and any advice."""
+        sentences: list[Message | None]
+        if self.count == 1:
+            sentences = [self._word_single(), self._word_advice(translator)]
+        else:
+            sentences = [self._word_totals(), self._word_review(review), self._word_advice(translator)]
+        return join(filter(None, sentences), SENTENCE_SPACE)
+
+    def _word_single(self) -> Message:
+        parts = [
+            Message(
+                "Confidence {confidence:.2f}", confidence=self.total_confidence, zh="置信度 {confidence:.2f}"
+            )
+        ]
+        for flag in self.last_flags[:MAX_FLAGS_SHOWN]:
+            parts.append(
+                Message("{kind}: {evidence}", kind=flag.kind, evidence=flag.evidence, zh="{kind}：{evidence}")
+            )
+        return in_context("sentence", "{reason}.", reason=join(parts, SEMICOLON), zh="{reason}。")
+
+    def _word_totals(self) -> Message:
+        """Say how many translations there are, their mean confidence, and how many have each kind of flag."""
+        mean = self.total_confidence / self.count
+        if not self.flagged:
+            return Message(
+                "{count:,} translations, mean confidence {mean:.2f}; none flagged.",
+                count=self.count,
+                mean=mean,
+                zh="共 {count:,} 条译文，平均置信度 {mean:.2f}；没有发现疑点。",
+            )
+        kinds = [
+            in_context("flags", "{count:,} {kind}", count=count, kind=kind, zh="{kind} {count:,} 条")
+            for kind, count in self.flag_kinds.most_common()
+        ]
+        return Message(
+            "{count:,} translations, mean confidence {mean:.2f}; {flagged:,} flagged ({kinds}).",
+            count=self.count,
+            mean=mean,
+            flagged=self.flagged,
+            kinds=join(kinds, CLAUSE_COMMA),
+            zh="共 {count:,} 条译文，平均置信度 {mean:.2f}；{flagged:,} 条有疑点（{kinds}）。",
+        )
+
+    def _word_review(self, review: Path | None) -> Message | None:
+        if review:
+            return Message(
+                "{path} lists them, worst first.", path=review, zh="{path} 列出了它们，最可疑的排在最前。"
+            )
+        if self.flagged:
+            return Message("{--review} FILE lists them.", zh="用 {--review} FILE 可以把它们列出来。")
+        return None
+
+    def _word_advice(self, translator: Translator) -> Message | None:
+        """Suggest the other direction if most text was in the wrong script, or a stronger model if ours is weak."""
+        reverse = translator.usage.reverse
+        if reverse and reverse.target_language and self.untranslated > self.count / 2:
+            option = Option("--to", reverse.target_language)
+            return Message(
+                "To translate the other way, give {option}.",
+                option=option,
+                zh="要反方向翻译，请加上 {option}。",
+            )
+        # Any other model than the bundled one is the user's own choice.
+        if self.flagged >= WEAK_SHARE * self.count and is_bundled(translator.description):
+            return Message(
+                "For a stronger model, a download of about 300 MB: {command}",
+                command=_opus_mt_command(translator),
+                zh="更强的模型需要下载约 300 MB：{command}",
+            )
+        return None
+
+
+def _opus_mt_command(translator: Translator) -> str:
+    """Return the command that translates between the same languages with OPUS-MT."""
+    source, target = translator.languages
+    if translator.usage.script not in (None, "Hans"):
+        target = f"zh-{translator.usage.script}"
+    return f"whygrad translate -m {opus_mt.NAME} --from {source} --to {target}"

@@ -1,0 +1,176 @@
+"""This module builds the command line with Typer, from each subcommand's `Arguments`.
+
+A field's annotation (see `flag_spec.py`) says whether it is a flag, a positional argument, or a whole class of
+settings. Typer reads a function's signature, so the fields are given to it as one. Every subcommand also gets --lang.
+"""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from importlib import import_module
+from types import ModuleType, NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+import typer
+
+from whygrad.errors import InputError
+from whygrad.flag_spec import FlagsOf, FlagSpec, PositionalSpec
+from whygrad.messages import LIST_COMMA, Message, Option, in_context, join
+from whygrad.notices import localized, set_language
+
+SUMMARY = Message(
+    "From one neuron to a translator and GPT, with every derivative written by hand.",
+    zh="从一个神经元到翻译模型和 GPT，每个导数都是手写的。",
+)
+LANG_FLAG = FlagSpec(
+    Message("English or Chinese. [default: the system's]", zh="使用英文还是中文。[默认：跟随系统]"),
+    metavar="en|zh",
+)
+# The base class of the parser's own errors. Typer does not export it.
+UsageError: Any = typer.BadParameter.__base__
+
+
+def parse_and_run(commands: Mapping[str, Message], words: list[str]) -> int:
+    """Run the subcommand that the words name, and return the exit code."""
+    # Only the subcommand that is asked for is imported. The list of them all needs only their summaries.
+    app = build_command_line(commands, loaded=[word for word in words if word in commands][:1])
+    try:
+        return app(words or ["--help"], prog_name="whygrad", standalone_mode=False) or 0
+    except typer.Abort:
+        raise KeyboardInterrupt from None
+    except UsageError as error:
+        raise InputError(_describe_usage_error(error)) from None
+
+
+def build_command_line(commands: Mapping[str, Message], loaded: list[str]) -> Any:
+    """Return the command with all these subcommands. Only the `loaded` ones have their flags, and can be run."""
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.callback(help=localized(SUMMARY))(_do_nothing)
+    for name, summary in commands.items():
+        if name not in loaded:
+            app.command(name, help=localized(summary))(_do_nothing)
+            continue
+        module = import_module(f"whygrad.cli.{name}")
+        context = {"ignore_unknown_options": getattr(module, "ACCEPTS_MINUS_SIGNS", False)}
+        app.command(name, help=localized(summary), context_settings=context)(_make_callback(module))
+    return typer.main.get_command(app)
+
+
+def _do_nothing(lang: Annotated[str | None, typer.Option(hidden=True)] = None) -> None:
+    """Stand in for a subcommand that is only listed. `whygrad --help --lang zh` is accepted."""
+
+
+def _make_callback(module: ModuleType) -> Callable[..., None]:
+    """Return the function that Typer calls with the flags' values, and that calls the module's `run`."""
+    parameters = []
+    settings_field = None
+    setting_names = []
+    for field in dataclasses.fields(module.Arguments):
+        value_type, spec = get_args(field.type)
+        if isinstance(spec, FlagsOf):
+            settings_field = field.name
+            setting_parameters = list(_setting_parameters(spec))
+            setting_names = [parameter.name for parameter in setting_parameters]
+            parameters += setting_parameters
+        else:
+            default = inspect.Parameter.empty if field.default is dataclasses.MISSING else field.default
+            parameters.append(_parameter(field.name, value_type, spec, default))
+    parameters.append(_parameter("lang", str | None, LANG_FLAG, None))
+
+    def callback(lang: str | None, **values: Any) -> None:
+        set_language(lang)
+        if settings_field:
+            values[settings_field] = _collect_settings({name: values.pop(name) for name in setting_names})
+        module.run(module.Arguments(**values))
+
+    vars(callback)["__signature__"] = inspect.Signature(parameters)
+    callback.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return callback
+
+
+def _parameter(
+    name: str, value_type: Any, spec: FlagSpec | PositionalSpec, default: Any
+) -> inspect.Parameter:
+    """Describe one flag or positional argument as Typer expects to find it in a signature."""
+    help_text = localized(spec.help)
+    if isinstance(spec, PositionalSpec):
+        declared = typer.Argument(metavar=spec.metavar, help=help_text)
+    else:
+        declared = typer.Option(*spec.names, metavar=spec.metavar, help=help_text, min=spec.min, max=spec.max)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[value_type, declared]
+    )
+
+
+def _setting_parameters(flags: FlagsOf) -> Iterator[inspect.Parameter]:
+    """Yield a flag for each setting of these classes. The first class that declares a setting gives its help."""
+    fields: dict[str, Any] = {}
+    for settings_class in flags.settings_classes:
+        for name, field in settings_class.model_fields.items():
+            fields.setdefault(name, field)
+    for name, field in fields.items():
+        (spec,) = [item for item in field.metadata if isinstance(item, FlagSpec)]
+        if isinstance(field.default, bool):
+            # One switch is enough: --chat if the setting is off by default, and --no-shuffle if it is on.
+            switch = f"no_{name}" if field.default else name
+            yield _parameter(
+                switch, bool, dataclasses.replace(spec, names=(Option.named(switch).flag,)), False
+            )
+        else:
+            yield _parameter(name, _type_on_command_line(field.annotation), spec, field.default)
+
+
+def _type_on_command_line(annotation: Any) -> type:
+    """Return the type that a setting's flag is parsed as. Any but a number or a switch is left for pydantic to read."""
+    if get_origin(annotation) in (Union, UnionType):
+        (annotation,) = [option for option in get_args(annotation) if option is not NoneType]
+    if get_origin(annotation) is Annotated:
+        annotation = get_args(annotation)[0]
+    return annotation if annotation in (int, float, bool) else str
+
+
+def _collect_settings(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn the values of the settings' flags into the settings' keyword arguments."""
+    settings = {}
+    for name, value in values.items():
+        if name.startswith("no_"):
+            settings[name.removeprefix("no_")] = not value
+        elif value is not None:
+            settings[name] = value
+    return settings
+
+
+def _describe_usage_error(error: Any) -> Message:
+    """Word one of the parser's errors, which come only in English, as one of our messages."""
+    return Message(
+        "{fault} See `{command} --help`.",
+        fault=_describe_fault(error),
+        command=error.ctx.command_path if error.ctx else "whygrad",
+        zh="{fault}用法见 `{command} --help`。",
+    )
+
+
+def _describe_fault(error: Any) -> Message:
+    """Say what is wrong with the command line, in a sentence."""
+    if getattr(error, "possibilities", None):
+        return Message(
+            "No such option: {name}. Did you mean {similar}?",
+            name=error.option_name,
+            similar=join(sorted(error.possibilities), LIST_COMMA),
+            zh="没有 {name} 这个选项。是不是想写 {similar}？",
+        )
+    if hasattr(error, "possibilities"):
+        return Message("No such option: {name}.", name=error.option_name, zh="没有 {name} 这个选项。")
+    if isinstance(error, typer.BadParameter) and error.param:
+        name = error.param.metavar if error.param.param_type_name == "argument" else error.param.opts[0]
+        if not error.message:
+            return Message("Missing {name}.", name=name, zh="缺少 {name}。")
+        return Message(
+            "Invalid value for {name}: {reason}.",
+            name=name,
+            reason=error.message.rstrip("."),
+            zh="{name} 的值不能用（{reason}）。",
+        )
+    return in_context(
+        "command line", "{reason}", reason=error.format_message(), zh="命令写得不对（{reason}）。"
+    )

@@ -1,0 +1,101 @@
+"""This module is the registry's entry for language models, which continue a text."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+from whygrad.backends.user_ops import UserOps
+from whygrad.messages import Language, Message, in_context
+from whygrad.notices import say
+from whygrad.tasks.language.settings import LanguageSettings, Preset
+from whygrad.tasks.sequence.task import DataRequest, EvaluateRequest, Evaluation, RunRequest, SequenceTask
+from whygrad.tasks.task import DoctorRequest, ExplainRequest
+
+if TYPE_CHECKING:
+    from whygrad.insight.doctor import Patient
+    from whygrad.insight.explanation import Explanation
+    from whygrad.insight.findings import Diagnosis
+    from whygrad.insight.why.case import Case
+    from whygrad.tasks.language.model import LanguageModel
+    from whygrad.training.run import Outcome
+
+
+class LanguageTask(SequenceTask):
+    """The task of predicting a text's next token."""
+
+    kind = "language"
+    view = "language"
+    model_class = "whygrad.tasks.language.model.LanguageModel"
+    settings_class = LanguageSettings
+    presets = get_args(Preset)
+    command = "generate"
+    noun = in_context("kind of model", "language model", zh="语言模型")
+    input_noun = in_context("kind of input", "text", zh="文本")
+
+    def advise(self, command: str) -> Message:
+        if command == "train":
+            return Message(
+                "Add {--preset llama} or {--preset gpt}.", zh="请加上 {--preset llama} 或 {--preset gpt}。"
+            )
+        return Message("Name one with -m.", zh="请用 -m 指定一个语言模型。")
+
+    def load(self, name: Any, user_ops: UserOps, device: str, threads: int | None = None) -> "LanguageModel":
+        from whygrad.tasks.language.model import LanguageModel
+
+        return LanguageModel.load(name, device=device, threads=threads, ops=user_ops)
+
+    def train(
+        self, data: DataRequest, folder: Path, settings: Mapping[str, Any], request: RunRequest
+    ) -> "Outcome":
+        from whygrad.tasks.language.texts import Sources
+        from whygrad.tasks.language.train import train_language_model
+
+        sources = Sources.of(data.corpus, data.valid, data.encoding)
+        return train_language_model(sources, folder, LanguageSettings(**settings), **vars(request))
+
+    def describe_validation(self, scores: Mapping[str, Any]) -> Message:
+        return Message("loss {loss:.3f}", loss=scores["loss"], zh="损失 {loss:.3f}")
+
+    def evaluate(self, name: str | None, data: DataRequest, request: EvaluateRequest) -> Evaluation:
+        from whygrad.tasks.language.model import LanguageModel
+        from whygrad.tasks.language.texts import read_text
+
+        assert name  # With no name, the model is the bundled translator.
+        text = read_text(data.corpus, data.encoding, say)
+        model = LanguageModel.load(
+            name, device=request.device, threads=request.threads, ops=request.ops, int8=request.int8
+        )
+        scores = model.evaluate(text, request.context)
+        summary = Message(
+            "loss {loss:.4f}  perplexity {perplexity:,.2f}  on {tokens:,} tokens",
+            loss=scores.loss,
+            perplexity=scores.perplexity,
+            tokens=scores.tokens,
+            zh="损失 {loss:.4f}  困惑度 {perplexity:,.2f}  共 {tokens:,} 个词元",
+        )
+        return Evaluation(scores._asdict(), summary)
+
+    def explain(self, model: "LanguageModel", request: ExplainRequest) -> "Explanation":
+        from whygrad.tasks.language.explanation import TextExplanation
+
+        self.check_explain_request(request)
+        request.refuse_max_length()
+        return TextExplanation(model, request.input, request.target, request.cells, request.language)
+
+    def make_case(self, model: "LanguageModel", input: Any, target: Any, token: int | None) -> "Case":
+        from whygrad.tasks.language.why import TextCase
+
+        self.check_why_request(model, input, target)
+        return TextCase(model, input, target, token)
+
+    def admit_patient(self, model: "LanguageModel", request: DoctorRequest) -> "Patient | None":
+        from whygrad.tasks.language.patient import admit
+
+        if "training" not in model.description:
+            return None
+        return admit(model, request.data, request.watcher)
+
+    def diagnose_without_data(self, model: "LanguageModel", language: Language) -> "Diagnosis":
+        from whygrad.tasks.language.patient import examine_without_data
+
+        return examine_without_data(model, language)

@@ -1,0 +1,69 @@
+"""This module is the registry's entry for tables: an MLP, a learner's own network, or a user's model of a table."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from whygrad.backends import require_host
+from whygrad.backends.user_ops import UserOps
+from whygrad.errors import InputError
+from whygrad.messages import Message
+from whygrad.models.mlp import MLP
+from whygrad.tasks.task import DoctorRequest, ExplainRequest, Task
+
+if TYPE_CHECKING:
+    from whygrad.insight.doctor import Patient
+    from whygrad.insight.explanation import Explanation
+    from whygrad.insight.why.case import Case
+    from whygrad.tasks.tables.predictor import Predictor
+
+
+class TableTask(Task):
+    """The task of predicting one column of a table from the others."""
+
+    kind = "mlp"
+    view = "table"
+    model_class = "whygrad.tasks.tables.predictor.Predictor"
+
+    def load(self, name: Any, user_ops: UserOps, device: str, threads: int | None = None) -> "Predictor":
+        from whygrad.tasks.tables.predictor import Predictor
+
+        return Predictor.load(Path(name).expanduser(), ops=user_ops)
+
+    def adopt_network(self, network: object, user_ops: UserOps) -> "Predictor":
+        """Wrap a network that was built elsewhere: a `Neuron`, a class of that shape, or PyTorch's `Sequential`."""
+        from whygrad.tasks.tables.predictor import Predictor
+
+        return replace(Predictor.from_network(network), user_ops=user_ops)
+
+    def add_user_ops(self, model: "Predictor", user_ops: UserOps) -> "Predictor":
+        return replace(model, user_ops=model.user_ops + user_ops)
+
+    def explain(self, model: "Predictor", request: ExplainRequest) -> "Explanation":
+        from whygrad.tasks.tables.blackboard import Blackboard
+        from whygrad.tasks.tables.explanation import RowExplanation
+
+        request.refuse_max_length()
+        # Only our own MLP can be written out in a textbook's symbols.
+        explanation_class = Blackboard if isinstance(model.mlp, MLP) else RowExplanation
+        return explanation_class(
+            model, request.input, request.target, request.lr, request.cells, request.language
+        )
+
+    def make_case(self, model: "Predictor", input: Any, target: Any, token: int | None) -> "Case":
+        from whygrad.tasks.tables.why import RowCase
+
+        if token is not None:
+            raise InputError(
+                Message(
+                    "{--token} is for a translator or a language model, and this model has no tokens.",
+                    zh="{--token} 只用于翻译模型和语言模型，而这个模型没有词元。",
+                )
+            )
+        return RowCase(model, input, target)
+
+    def admit_patient(self, model: "Predictor", request: DoctorRequest) -> "Patient":
+        from whygrad.tasks.tables.doctor.patient import admit
+
+        require_host(request.device, "A table is fitted")
+        return admit(model, request.data, device=request.device, lr=request.lr, epochs=request.epochs)

@@ -1,0 +1,114 @@
+"""This module says what a task must offer, so that the commands and the workbench can treat all models alike.
+
+A task is a kind of model with the data that it learns from: tables, translation or language modelling. Each has a
+subclass of `Task` in its package's `task.py`, and `registry.py` lists them. A subclass imports the rest of its package
+inside its methods, so that explaining a neuron never waits for the translator's libraries.
+"""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from whygrad.errors import InputError
+from whygrad.messages import Language, Message
+
+if TYPE_CHECKING:
+    from whygrad.backends.user_ops import UserOps
+    from whygrad.insight.doctor import Patient
+    from whygrad.insight.explanation import Explanation
+    from whygrad.insight.findings import Diagnosis
+    from whygrad.insight.why.case import Case
+    from whygrad.training.progress import Watcher
+
+
+@dataclass(frozen=True)
+class ExplainRequest:
+    """The arguments of `explain`. The input and the target are a row and its answer, or two texts."""
+
+    input: Any
+    target: Any
+    cells: Sequence[str]
+    lr: float | None
+    max_length: int | None
+    language: Language
+
+    def refuse_max_length(self) -> None:
+        """Raise an error if `max_length` was given. A task calls this if it has no sentences to pad."""
+        if self.max_length is not None:
+            raise InputError(
+                Message(
+                    "{--max-length} pads a sentence, and this model is not a translator.",
+                    zh="{--max-length} 用来填充句子，而这个模型不是翻译模型。",
+                )
+            )
+
+
+@dataclass(frozen=True)
+class DoctorRequest:
+    """What the doctor is given besides the model."""
+
+    data: Any  # the training data, or None if the model's own record says where it is
+    model_name: str  # how the commands in remedies name the model
+    device: str
+    fix: Path | None  # where to save a model that has been trained again, if the user wants one
+    watcher: "Watcher"  # shows that training
+    # A network that was trained by hand has no record of these, and remedies are tried with them.
+    lr: float
+    epochs: int
+
+
+class Task(ABC):
+    """One kind of model: how to load it, explain it, ask it why, diagnose it and view it."""
+
+    kind: str  # as a model folder records it
+    view: str  # the workbench's view of such a model
+    model_class: str  # the full name of the class that `load` returns
+    trains_slowly = False  # whether a run takes long enough for its progress to be shown
+
+    def owns(self, model: object) -> bool:
+        """Tell whether a loaded model is this task's. If its class was never imported, it cannot be."""
+        module_name, _, class_name = self.model_class.rpartition(".")
+        module = sys.modules.get(module_name)
+        return module is not None and isinstance(model, getattr(module, class_name))
+
+    @abstractmethod
+    def load(self, name: Any, user_ops: "UserOps", device: str, threads: int | None = None) -> Any:
+        """Open a model by its folder or its published name."""
+
+    def load_for_languages(
+        self, name: Any, user_ops: "UserOps", device: str, source: str | None, target: str | None
+    ) -> Any:
+        """Open a model to translate between these languages."""
+        raise InputError(
+            Message(
+                "{--from} and {--to} are for a translator. Leave them out.",
+                zh="{--from} 和 {--to} 只用于翻译模型。请去掉。",
+            )
+        )
+
+    @abstractmethod
+    def add_user_ops(self, model: Any, user_ops: "UserOps") -> Any:
+        """Return a copy of a loaded model that runs with these operations too."""
+
+    @abstractmethod
+    def explain(self, model: Any, request: ExplainRequest) -> "Explanation":
+        """Follow one input through the model."""
+
+    @abstractmethod
+    def make_case(self, model: Any, input: Any, target: Any, token: int | None) -> "Case":
+        """Return the model's answer to one input, in the form that `why` investigates."""
+
+    def flags_to_open(self, model: Any, name: str | None) -> list[str]:
+        """Return the flags with which a command opens this model, which was asked for by `name`."""
+        return ["-m", name or "MODEL"]
+
+    @abstractmethod
+    def admit_patient(self, model: Any, request: DoctorRequest) -> "Patient | None":
+        """Return the model with its training data, for the doctor; or None if that data is not at hand."""
+
+    def diagnose_without_data(self, model: Any, language: Language) -> "Diagnosis":
+        """Check what can be checked of a model for which `admit_patient` returned None."""
+        raise NotImplementedError

@@ -1,0 +1,193 @@
+"""This module is the registry's entry for translators: the bundled one, a user's own, and published ones."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+from whygrad.backends.user_ops import UserOps
+from whygrad.messages import Language, Message, in_context
+from whygrad.notices import say
+from whygrad.tasks.sequence.task import DataRequest, EvaluateRequest, Evaluation, RunRequest, SequenceTask
+from whygrad.tasks.task import DoctorRequest, ExplainRequest
+from whygrad.tasks.translation.settings import Preset, TranslationSettings
+
+if TYPE_CHECKING:
+    from whygrad.insight.doctor import Patient
+    from whygrad.insight.explanation import Explanation
+    from whygrad.insight.findings import Diagnosis
+    from whygrad.insight.why.case import Case
+    from whygrad.tasks.translation.evaluate import Evaluation as Result
+    from whygrad.tasks.translation.translator import Translator
+    from whygrad.training.run import Outcome
+
+POOR_CHRF = 20  # Under this validation score, `train` points to the doctor.
+FLATTERING_OVERLAP = 1 / 20  # If more of the test pairs than this were trained on, `evaluate` warns of it.
+
+
+class TranslationTask(SequenceTask):
+    """The task of translating sentences from one language into another."""
+
+    kind = "translator"
+    view = "transformer"
+    model_class = "whygrad.tasks.translation.translator.Translator"
+    settings_class = TranslationSettings
+    presets = get_args(Preset)
+    own_options = ("source", "target", "columns", "sheet", "also", "beam", "length_penalty", "tokenize")
+    command = "translate"
+    noun = in_context("kind of model", "translator", zh="翻译模型")
+    input_noun = in_context("kind of input", "sentence", zh="句子")
+
+    def load(self, name: Any, user_ops: UserOps, device: str, threads: int | None = None) -> "Translator":
+        from whygrad.tasks.translation.translator import Translator
+
+        return Translator.load(name, device=device, threads=threads, ops=user_ops)
+
+    def load_for_languages(
+        self, name: Any, user_ops: UserOps, device: str, source: str | None, target: str | None
+    ) -> "Translator":
+        from whygrad.tasks.translation.translator import Translator
+
+        return Translator.load(name, device=device, ops=user_ops, source=source, target=target)
+
+    def train(
+        self, data: DataRequest, folder: Path, settings: Mapping[str, Any], request: RunRequest
+    ) -> "Outcome":
+        from whygrad.tasks.translation.dataset import sources_of
+        from whygrad.tasks.translation.train import train_translator
+
+        sources = sources_of(**vars(data))
+        return train_translator(sources, folder, TranslationSettings(**settings), **vars(request))
+
+    def describe_validation(self, scores: Mapping[str, Any]) -> Message:
+        return Message(
+            "BLEU {bleu:.1f} and chrF {chrf:.1f}",
+            bleu=scores["bleu"],
+            chrf=scores["chrf"],
+            zh="BLEU {bleu:.1f}、chrF {chrf:.1f}",
+        )
+
+    def is_poor(self, scores: Mapping[str, Any]) -> bool:
+        return scores["chrf"] < POOR_CHRF
+
+    def evaluate(self, name: str | None, data: DataRequest, request: EvaluateRequest) -> Evaluation:
+        from whygrad.tasks.translation.evaluate import evaluate, read_test_corpus, with_references
+        from whygrad.tasks.translation.translator import BEAM, Translator
+
+        translator = Translator.load(
+            name,
+            device=request.device,
+            threads=request.threads,
+            ops=request.ops,
+            protect=request.protect,
+            source=data.source,
+            target=data.target,
+            int8=request.int8,
+            strict=False,
+        )
+        corpus = read_test_corpus(
+            translator, data.corpus, data.source, data.target, data.columns, data.encoding, data.sheet
+        )
+        pairs = with_references(corpus)
+        for note in corpus.notes:
+            say(note)
+        scores = evaluate(translator, pairs, request.beam or BEAM, request.length_penalty, request.tokenize)
+        return _word_evaluation(scores, len(pairs))
+
+    def explain(self, model: "Translator", request: ExplainRequest) -> "Explanation":
+        from whygrad.tasks.translation.explanation import SentenceExplanation
+
+        self.check_explain_request(request)
+        translator, sentence = _go_to_last_leg(model, request.input)
+        return SentenceExplanation(
+            translator, sentence, request.target, request.max_length, request.cells, request.language
+        )
+
+    def make_case(self, model: "Translator", input: Any, target: Any, token: int | None) -> "Case":
+        from whygrad.tasks.translation.why import SentenceCase
+
+        self.check_why_request(model, input, target)
+        translator, sentence = _go_to_last_leg(model, input)
+        return SentenceCase(translator, sentence, target, token)
+
+    def flags_to_open(self, model: "Translator", name: str | None) -> list[str]:
+        return list(model.last_leg().naming)
+
+    def admit_patient(self, model: "Translator", request: DoctorRequest) -> "Patient | None":
+        from whygrad.tasks.translation.doctor.patient import admit
+        from whygrad.tasks.translation.models import is_bundled
+
+        if "training" not in model.description:
+            return None
+        if request.data is None and is_bundled(model.description):
+            return None
+        return admit(model, request.data, name=request.model_name, keep=request.fix, watcher=request.watcher)
+
+    def diagnose_without_data(self, model: "Translator", language: Language) -> "Diagnosis":
+        from whygrad.tasks.translation.doctor.patient import examine_without_data
+
+        return examine_without_data(model, language)
+
+
+def _go_to_last_leg(translator: "Translator", text: str) -> tuple["Translator", str]:
+    """Return the one model to explain, and its input. Of two that pivot through English, that is the second."""
+    if not translator.into_pivot:
+        return translator, text
+    (english,) = translator.into_pivot.translate([text])
+    say(
+        Message(
+            "This pair goes through English. {first} gives “{english}”, and what follows is about the second model. "
+            "To ask about the first, give -m {first}.",
+            first=translator.into_pivot.description["published"],
+            english=english,
+            zh="这一对语言要经英语中转。{first} 给出“{english}”，下面讲的是第二个模型。要问第一个模型，请用 -m {first}。",
+        )
+    )
+    return translator.last_leg(), english
+
+
+def _word_evaluation(scores: "Result", pairs: int) -> Evaluation:
+    """Word the scores on so many test pairs, with remarks on how far they can be trusted."""
+    summary = Message(
+        "BLEU {bleu:.1f}  chrF {chrf:.1f}  exact {exact:.1%}  on {pairs:,} pairs\n{signature}",
+        bleu=scores.bleu,
+        chrf=scores.chrf,
+        exact=scores.exact,
+        pairs=pairs,
+        signature=scores.signature,
+        zh="BLEU {bleu:.1f}  chrF {chrf:.1f}  完全一致 {exact:.1%}  共 {pairs:,} 个句对\n{signature}",
+    )
+    remarks = []
+    if scores.protected:
+        remarks.append(
+            Message(
+                "{carried:,} of {protected:,} numbers, placeholders and the like came through.",
+                carried=scores.carried,
+                protected=scores.protected,
+                zh="数字、占位符等共 {protected:,} 处，其中 {carried:,} 处保留了下来。",
+            )
+        )
+    remarks.append(_word_overlap(scores.overlap, pairs))
+    return Evaluation({**asdict(scores), "pairs": pairs}, summary, remarks)
+
+
+def _word_overlap(overlap: int | None, pairs: int) -> Message:
+    """Say how many of the test pairs the model was trained on."""
+    if overlap is None:
+        return Message(
+            "This model keeps no record of its sentences, so their overlap with these is not known.",
+            zh="这个模型没有记录训练时用过的句子，所以不知道它们与测试集重合多少。",
+        )
+    if overlap > FLATTERING_OVERLAP * pairs:
+        return Message(
+            "Overlap with the training data: {overlap:,} of the {pairs:,} pairs, so these scores flatter the model.",
+            overlap=overlap,
+            pairs=pairs,
+            zh="{pairs:,} 个句对中有 {overlap:,} 个与训练数据重合，所以这些分数偏高。",
+        )
+    return Message(
+        "Overlap with the training data: {overlap:,} of the {pairs:,} pairs.",
+        overlap=overlap,
+        pairs=pairs,
+        zh="{pairs:,} 个句对中有 {overlap:,} 个与训练数据重合。",
+    )
