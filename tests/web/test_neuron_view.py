@@ -113,3 +113,17 @@ def test_each_view_fits_a_phone_in_chinese(local, bundled, view, ready):
     assert local.page.evaluate("document.documentElement.scrollWidth") <= 360
     prose = " ".join(local("main :is(p, h2, h3, label):not(:has(select))").all_text_contents())
     assert not re.findall(r"[A-Za-z]+ [a-z]+ [a-z]+", prose)
+
+
+def test_only_a_chinese_page_fetches_translations_and_it_never_shows_english(user, workbench):
+    requests = []
+    user.page.on("request", lambda request: requests.append(request.url))
+    user.visit(f"{workbench}/neuron")
+    assert not [address for address in requests if "zh.json" in address]
+    user.fail("zh.json")
+    user.press("中文")
+    expect(user(".alert")).to_contain_text("The server does not answer")
+    expect(user("header")).to_contain_text("Neuron")
+
+    user.page.goto(f"{workbench}/neuron?lang=zh")
+    assert "神经元" in user.page.wait_for_selector("header").text_content()

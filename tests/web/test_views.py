@@ -17,10 +17,12 @@ from whygrad.insight.explanation import Explanation
 from whygrad.web import sessions as visitors
 from whygrad.web.app import create_app
 from whygrad.web.overview import overview
+from whygrad.web.pages import STATIC_FOLDER, script_messages
 from whygrad.web.sessions import Kind, Shelves
 
 ASKED = {"text": "我喜欢猫。", "target": "I like cats."}
 THINGS = Kind(3, Note("gone"))
+OWN_SCRIPTS = sorted(path for path in STATIC_FOLDER.rglob("*.js") if path.parent.name != "preact")
 
 
 @pytest.fixture(scope="module")
@@ -153,3 +155,16 @@ def test_a_lesson_learns_the_same_however_it_is_paced(ask):
         assert frame["curve"] == ended["curve"][: frame["step"]]
     assert frame == ended
     assert ended["loss"] < 0.9 * ended["curve"][0][1]
+
+
+@pytest.mark.parametrize("path", OWN_SCRIPTS, ids=lambda path: path.name)
+def test_each_message_of_a_script_is_extracted_and_sent_in_chinese(ask, path):
+    """Babel misses a call that stands inside another, or in a template string."""
+    code = re.sub(r"(?m)^\s*//.*", "", path.read_text("utf-8"))
+    messages = list(script_messages(path.read_bytes()))
+    assert len(messages) == len(re.findall(r"(?<!function )\b(?:t|tContext)\(", code))
+    sent = ask.client.get("/static/zh.json").json()
+    for message in messages:
+        chinese = sent["\x04".join(filter(None, [message.context, message.english]))]
+        assert chinese != message.english
+        assert set(re.findall(r"\{\w+\}", chinese)) <= set(re.findall(r"\{\w+\}", message.english))

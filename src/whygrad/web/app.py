@@ -119,7 +119,7 @@ def create_app(
         offer, home = offer | writer.offer(), "/language"
 
     app = FastAPI(openapi_url=None)  # FastAPI's own documentation pages load scripts from the network.
-    app.include_router(pages.routes(home))
+    app.include_router(pages.page_routes(home))
     app.include_router(libretranslate.routes(served))
     queues = {name: ThreadPoolExecutor(count) for name, count in THREADS.items()}
     for path, view in views.items():
@@ -172,7 +172,7 @@ async def _as_error(request: Request, fault: Exception) -> Response:
         case InputError():
             return error(fault.for_command, 400, lang)
         case HTTPException(status_code=404) if "text/html" in request.headers.get("accept", ""):
-            return pages.page(404)
+            return pages.page_response(404)
         case HTTPException():
             return error(fault.detail, fault.status_code)
         case RequestValidationError():

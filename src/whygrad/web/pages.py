@@ -1,51 +1,106 @@
-"""The workbench's files. They are read once, at the start, so no request ever names a path on disk."""
+"""This module serves the workbench's files: one HTML page for every view, its scripts, and their translations.
 
+The files are read once, at the start, so no request ever names a path on disk. The scripts take their Chinese from the
+same gettext catalogue as Python, and only a page in Chinese asks for it.
+"""
+
+import io
+import json
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from whygrad.insight import render
+from whygrad.messages import Message, Template
 
-VIEWS = ("neuron", "playground", "transformer", "learning", "language", "model")
-TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+STATIC_FOLDER = Path(__file__).with_name("static")
+VIEW_NAMES = ("neuron", "playground", "transformer", "learning", "language", "model")
+MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+NEEDS_JAVASCRIPT = Message("The workbench needs JavaScript.", zh="工作台需要 JavaScript。")
+
+# These tell Babel which functions of static/i18n.js take a message, and in which argument. "c" marks a context.
+SCRIPT_KEYWORDS: dict[str, Any] = {"t": (1,), "tContext": ((1, "c"), 2)}
+# gettext puts this character between a context and its message, to make one key of them.
+CONTEXT_SEPARATOR = "\x04"
+
+
+def page_routes(home: str) -> APIRouter:
+    """Return the routes of the pages and their files. `home` is the address that "/" leads to."""
+    router = APIRouter()
+    files = _read_files()
+
+    @router.get("/")
+    async def redirect_home(request: Request) -> Response:
+        if not request.url.query:
+            return RedirectResponse(home)
+        separator = "&" if "?" in home else "?"
+        return RedirectResponse(home + separator + request.url.query)
+
+    # This one is not async, so FastAPI runs it in a thread, and the first call holds up no other request.
+    @router.get("/static/zh.json")
+    def send_translations() -> Response:
+        return Response(_chinese_for_scripts(), headers=HEADERS, media_type="application/json")
+
+    @router.get("/static/{name:path}")
+    async def send_file(name: str) -> Response:
+        if name not in files:
+            raise HTTPException(404)
+        return Response(files[name], headers=HEADERS, media_type=MEDIA_TYPES[Path(name).suffix])
+
+    async def send_page() -> Response:
+        return page_response()
+
+    for name in VIEW_NAMES:
+        router.add_api_route(f"/{name}", send_page)
+    return router
+
+
+def page_response(status: int = 200) -> Response:
+    """Return the one HTML page. Its script draws the view that the address names, or says that there is none."""
+    return Response(_read_files()["index.html"], status, HEADERS, MEDIA_TYPES[".html"])
+
+
+def script_messages(script: bytes) -> Iterator[Template]:
+    """Yield the message of each call of `t` or `tContext` in a script."""
+    from babel.messages.extract import extract  # here, so that only a page in Chinese waits for it
+
+    calls = extract("javascript", io.BytesIO(script), SCRIPT_KEYWORDS, options={"jsx": False})
+    for _line, english, _comments, context in calls:
+        yield Template(str(english), context=context)
 
 
 @cache
-def _assets() -> dict[str, bytes]:
-    folder = Path(__file__).with_name("static")
-    own = {p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.suffix in TYPES}
-    return own | {name: render.asset(name).encode() for name in ("report.css", "report.js")}
+def _read_files() -> dict[str, bytes]:
+    """Return the content of each file, by its path under /static."""
+    files = {}
+    for path in STATIC_FOLDER.rglob("*"):
+        if path.suffix in MEDIA_TYPES:
+            files[path.relative_to(STATIC_FOLDER).as_posix()] = path.read_bytes()
+    for name in ("report.css", "report.js"):  # which saved reports use too
+        files[name] = render.asset(name).encode()
+    # With no script to choose the language, this notice is given in both.
+    notice = f"{NEEDS_JAVASCRIPT.to('en')} {NEEDS_JAVASCRIPT.to('zh')}"
+    files["index.html"] = files["index.html"].replace(b"{noscript}", notice.encode())
+    return files
 
 
-def page(status: int = 200) -> Response:
-    """It draws whichever view its address names, or says that there is none."""
-    return Response(_assets()["index.html"], status, HEADERS, TYPES[".html"])
-
-
-def routes(home: str) -> APIRouter:
-    """`home` is the view that the bare address leads to."""
-    router, assets = APIRouter(), _assets()
-
-    @router.get("/")
-    async def start(request: Request) -> Response:
-        return RedirectResponse(f"{home}{'&' if '?' in home else '?'}{request.url.query}".rstrip("?&"))
-
-    @router.get("/static/{name:path}")
-    async def asset(name: str) -> Response:
-        if name not in assets:
-            raise HTTPException(404)
-        return Response(assets[name], headers=HEADERS, media_type=TYPES[Path(name).suffix])
-
-    async def view() -> Response:
-        return page()
-
-    for name in VIEWS:
-        router.add_api_route(f"/{name}", view)
-    return router
+@cache
+def _chinese_for_scripts() -> str:
+    """Return, as JSON, the Chinese of the messages that the workbench's own scripts use."""
+    translations = {}
+    for name, content in _read_files().items():
+        if not name.endswith(".js") or name.startswith("preact/"):
+            continue
+        for message in script_messages(content):
+            prefix = message.context + CONTEXT_SEPARATOR if message.context else ""
+            translations[prefix + message.english] = message.to("zh", count=None)
+    return json.dumps(translations, ensure_ascii=False)

@@ -1,32 +1,83 @@
-// Blue below zero and orange above it, as in the reports. Classes have Okabe and Ito's colours, and a shape each.
+// This module turns numbers into colours, and paints them on canvases. A colour is [red, green, blue].
+//
+// The server sends a signed number as a *shade*: a byte from 1 (for −1) to 255 (for
+// +1), or 0 for not a number.
 import { h } from "./dom.js";
+import { decodeBytes } from "./server.js";
 
-const STOPS = [[8, 69, 148], [107, 174, 214], [250, 250, 250], [253, 174, 97], [166, 54, 3]];
-export const CLASSES = [[0, 114, 178], [230, 159, 0], [0, 158, 115], [204, 121, 167], [86, 180, 233], [213, 94, 0], [240, 228, 66], [70, 70, 70]];
+// The diverging scale is blue below zero and orange above it, as in the reports.
+const DIVERGING_STOPS = [
+  [8, 69, 148],
+  [107, 174, 214],
+  [250, 250, 250],
+  [253, 174, 97],
+  [166, 54, 3],
+];
+export const ZERO_COLOUR = DIVERGING_STOPS[2];
 
-export const mixed = (from, to, share) => from.map((channel, n) => channel + (to[n] - channel) * share);
-export const css = (colour) => `rgb(${colour.map(Math.round)})`;
+// These are Okabe and Ito's colours, which people with colour blindness can tell apart.
+const CLASS_COLOURS = [
+  [0, 114, 178],
+  [230, 159, 0],
+  [0, 158, 115],
+  [204, 121, 167],
+  [86, 180, 233],
+  [213, 94, 0],
+  [240, 228, 66],
+  [70, 70, 70],
+];
 
-// From −1 to 1.
-export function signed(value) {
-  const place = 2 * (value + 1), below = Math.min(3, Math.floor(place));
-  return mixed(STOPS[below], STOPS[below + 1], place - below);
+export function classColour(index) {
+  return CLASS_COLOURS[index % CLASS_COLOURS.length];
 }
 
-// The server's bytes are 1 to 255, and 0 for not a number, which has no colour.
-export const unshaded = (shade) => (shade - 128) / 127;
-export const palette = (strength) => Array.from({ length: 256 }, (_, shade) => shade && signed(strength * unshaded(shade)));
+// Return the colour that lies a share of the way from one colour to another.
+export function mixColours(from, to, share) {
+  return from.map((channel, index) => channel + (to[index] - channel) * share);
+}
 
-// A square picture. It is painted again only if it is of something else.
-export const canvas = (side, of, colourAt, more) => h("canvas", {
-  ...more,
-  ref(element) {
-    if (!element || element.of === of) return;
+export function cssColour(colour) {
+  return `rgb(${colour.map(Math.round)})`;
+}
+
+// Return the colour of a value from −1 to 1.
+export function divergingColour(value) {
+  const position = 2 * (value + 1); // from 0 to 4, among the five stops
+  const below = Math.min(3, Math.floor(position));
+  return mixColours(DIVERGING_STOPS[below], DIVERGING_STOPS[below + 1], position - below);
+}
+
+export function shadeToValue(shade) {
+  return (shade - 128) / 127;
+}
+
+// Return each shade's colour. A `strength` below 1 makes them paler. Shade 0 has none.
+export function makePalette(strength) {
+  return Array.from({ length: 256 }, (_, shade) =>
+    shade === 0 ? null : divergingColour(strength * shadeToValue(shade)),
+  );
+}
+
+// Make a square canvas, with `colourAt(index)` for each pixel, row by row. A pixel with no colour is clear.
+// It is painted again only when `content`, which stands for what it shows, is another value.
+export function pixelCanvas(side, content, colourAt, attributes) {
+  function paint(canvas) {
+    if (!canvas || canvas.paintedContent === content) return;
     const image = new ImageData(side, side);
-    for (let n = 0; n < side * side; n++) {
-      const colour = colourAt(n);
-      if (colour) image.data.set([colour[0], colour[1], colour[2], 255], 4 * n);
+    for (let index = 0; index < side * side; index++) {
+      const colour = colourAt(index);
+      if (colour) image.data.set([colour[0], colour[1], colour[2], 255], 4 * index);
     }
-    Object.assign(element, { of, width: side, height: side }).getContext("2d").putImageData(image, 0, 0);
-  },
-});
+    canvas.paintedContent = content;
+    canvas.width = side;
+    canvas.height = side;
+    canvas.getContext("2d").putImageData(image, 0, 0);
+  }
+  return h("canvas", { ...attributes, ref: paint });
+}
+
+// Show a row of a table that is an image. Its bytes are amounts of ink, so 255 is black.
+export function greyImage(side, base64) {
+  const ink = decodeBytes(base64);
+  return pixelCanvas(side, base64, (index) => Array(3).fill(255 - ink[index]), { class: "image" });
+}

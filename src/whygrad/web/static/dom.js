@@ -1,110 +1,163 @@
-// The parts that pages are made of. A string child is always a text node, so users' text stays text.
-import { Component, h } from "./preact/preact.js";
-import { set, type, typed } from "./state.js";
+// This module has the small elements that the pages are made of.
+//
+// Each function returns Preact's description of an element, made by h(tag, attributes, ...children). A child
+// that is a string always becomes a text node, so users' text stays text. A child that is false or null is
+// left out, so `condition && element` is an element that is only there sometimes.
+import { tContext } from "./i18n.js";
+import { parseNumber } from "./numbers.js";
+import { h } from "./preact/preact.js";
+import { fieldText, setDraft, setState } from "./state.js";
 
 export { h };
 
-export const card = (kind, title, ...children) =>
-  h("section", { class: `card ${kind}` }, title && h("h2", null, title), ...children);
-
-export const field = (label, control) => h("label", { class: "field" }, h("span", null, label), control);
-
-export const button = (label, onClick, more) => h("button", { type: "button", onClick, ...more }, label);
-
-export const aside = (...children) => h("p", { class: "aside" }, ...children);
-
-// What is typed here is a draft until the next action.
-export const input = (name, { otherwise, tag = "input", ...more } = {}) =>
-  h(tag, { name, value: typed(name, otherwise), autocomplete: "off", onInput: ({ target }) => type(name, target.value), ...more });
-
-// `options` is a list of [value, label].
-export const select = (name, options, chosen, choose = (value) => set({ [name]: value })) =>
-  h("select", { name, value: String(chosen), onChange: ({ target }) => choose(target.value) },
-    options.map(([value, label]) => h("option", { value: String(value) }, label)));
-
-export const switcher = (options, chosen, choose) => h("div", { class: "switcher", role: "group" },
-  options.map(([value, label]) => button(label, () => choose(value), { "aria-pressed": value === chosen })));
-
-// A slider with a box beside it. Both act at once.
-export function slider(name, label, value, { min, max, step = 0.01, isValid = true }) {
-  const shared = { name, "aria-label": label, onInput: ({ target }) => set({ [name]: target.value }, { replace: true }) };
-  return h("div", { class: "slider" }, h("span", null, label),
-    h("input", { ...shared, type: "range", min, max, step, value: asNumber(value) || 0 }),
-    h("input", { ...shared, type: "text", value, autocomplete: "off", "aria-invalid": !isValid }));
+export function card(className, title, ...children) {
+  return h("section", { class: `card ${className}` }, title && h("h2", null, title), ...children);
 }
 
-export const table = (header, rows) => h("div", { class: "table", tabindex: 0 }, h("table", null,
-  h("tr", null, header.map((name) => h("th", null, name))), rows.map((row) => h("tr", null, row.map((cell) => h("td", null, cell))))));
+// Make a paragraph of faint, secondary text.
+export function aside(...children) {
+  return h("p", { class: "aside" }, ...children);
+}
 
-// A line breaks between a command's words, and not after a flag's dashes.
-export const command = (line = "", more) => h("pre", more, line.split(/(?<= )/).map((word) => h("span", null, word)));
+// Make a box whose content is dimmed while it is out of date.
+export function dimmedIf(isStale, ...children) {
+  return h("div", { "aria-busy": isStale }, ...children);
+}
 
-// Figures in a row, each under its name.
-export const figures = (...pairs) =>
-  h("span", { class: "progress" }, pairs.map((pair) => pair && h("span", null, h("small", null, pair[0]), pair[1])));
+// Put a label over a control.
+export function field(label, control) {
+  return h("label", { class: "field" }, h("span", null, label), control);
+}
 
-// The server's sentences have names in backticks.
-export const prose = (text, named = (name) => h("code", null, name)) =>
-  text.split("`").map((part, n) => (n % 2 ? named(part) : part));
+export function button(label, onClick, attributes) {
+  return h("button", { type: "button", onClick, ...attributes }, label);
+}
 
-const isPress = (event) => event.key === "Enter" || event.key === " ";
+// Make a button that looks like a link in the text.
+export function linkButton(label, onClick) {
+  return button(label, onClick, { class: "link" });
+}
 
-// What makes a part of a drawing act as a button.
-export const pressable = (action) => ({
-  tabindex: 0,
-  role: "button",
-  onClick: action,
-  onKeyDown: (event) => isPress(event) && (event.preventDefault(), action(event)),
-});
-
-// HTML from insight/render, which has escaped every word in it. `open(cell, isGradient)` hears of a number that is
-// pressed, `unfold(line, terms)` of a sum's hidden terms, and `shown(element, hadFocus)` of new content.
-export class Rendered extends Component {
-  getSnapshotBeforeUpdate = () => this.base.contains(document.activeElement);
-  componentDidMount = () => this.#ready(false);
-  componentDidUpdate = (before, _, hadFocus) => before.html !== this.props.html && this.#ready(hadFocus);
-
-  #ready(hadFocus) {
-    // An operand stands twice in its row, as a symbol and as a number. One stop for the Tab key is enough.
-    for (const row of this.props.open ? this.base.querySelectorAll(".equations tr") : []) {
-      const links = [...row.querySelectorAll("[data-cell], [data-terms]")];
-      const stops = new Set(new Map(links.map((link) => [JSON.stringify({ ...link.dataset }), link])).values());
-      for (const link of links) {
-        link.setAttribute("role", "button");
-        link.setAttribute("tabindex", stops.has(link) ? 0 : -1);
-      }
-    }
-    if (hadFocus) this.base.focus({ preventScroll: true });
-    this.props.shown?.(this.base, hadFocus);
+// Make the form in which the user gives the example that a view is to follow.
+export function exampleForm(onSubmit, ...fields) {
+  function submit(event) {
+    event.preventDefault();
+    onSubmit();
   }
+  const submitButton = button(tContext("button", "Follow it"), null, { type: "submit", class: "primary" });
+  return h("form", { onSubmit: submit }, ...fields, submitButton);
+}
 
-  render({ html, kind, open, unfold }) {
-    function press(event) {
-      const link = event.target.closest("[role=button]")?.dataset;
-      if (!link || (event.type === "keydown" && !isPress(event))) return;
-      event.preventDefault();
-      if (link.terms) unfold?.(link.line, link.terms);
-      else open(link.cell, "gradient" in link);
-    }
-    return h("div", {
-      class: kind, tabindex: -1, dangerouslySetInnerHTML: { __html: html },
-      onClick: press, onKeyDown: press, oncell: ({ detail }) => open?.(...detail),
-    });
+// Make a box for the state's value of that name. What is typed there is a draft until the next action.
+export function input(name, { fallback, tag = "input", ...attributes } = {}) {
+  return h(tag, {
+    name,
+    value: fieldText(name, fallback),
+    autocomplete: "off",
+    onInput: ({ target }) => setDraft(name, target.value),
+    ...attributes,
+  });
+}
+
+export function checkbox(name, label, checked, onToggle) {
+  const onChange = ({ target }) => onToggle(target.checked);
+  return h("label", { class: "tick" }, h("input", { type: "checkbox", name, checked, onChange }), label);
+}
+
+// Make a drop-down list. `options` is a list of [value, label].
+export function select(name, options, chosen, onChoose = (value) => setState({ [name]: value })) {
+  const items = options.map(([value, label]) => h("option", { value: String(value) }, label));
+  const onChange = ({ target }) => onChoose(target.value);
+  return h("select", { name, value: String(chosen), onChange }, items);
+}
+
+// Make options that are labelled with their own values.
+export function plainOptions(values) {
+  return values.map((value) => [value, value]);
+}
+
+// Make a row of buttons of which one is pressed. `options` is a list of [value, label].
+export function switcher(options, chosen, onChoose) {
+  const buttons = options.map(([value, label]) =>
+    button(label, () => onChoose(value), { "aria-pressed": value === chosen }),
+  );
+  return h("div", { class: "switcher", role: "group" }, buttons);
+}
+
+// Make a slider with a box beside it. Both change the state at once, and make no draft.
+export function slider(name, label, text, { min, max, step = 0.01, isValid = true }) {
+  const shared = {
+    name,
+    "aria-label": label,
+    onInput: ({ target }) => setState({ [name]: target.value }, { replace: true }),
+  };
+  return h(
+    "div",
+    { class: "slider" },
+    h("span", null, label),
+    h("input", { ...shared, type: "range", min, max, step, value: parseNumber(text) || 0 }),
+    h("input", { ...shared, type: "text", value: text, autocomplete: "off", "aria-invalid": !isValid }),
+  );
+}
+
+export function table(header, rows) {
+  function tableRow(tag, contents) {
+    const cells = contents.map((content) => h(tag, null, content));
+    return h("tr", null, cells);
   }
+  const body = rows.map((row) => tableRow("td", row));
+  return h("div", { class: "table", tabindex: 0 }, h("table", null, tableRow("th", header), body));
 }
 
-// NaN for what is not a number. A Chinese keyboard's full-width digits and stop are.
-export function asNumber(text) {
-  const plain = text.normalize("NFKC").replace("−", "-").replace("。", ".").trim();
-  return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(plain) ? +plain : NaN;
+// Show a shell command. Each word is a span, so that a line never breaks after a flag's dashes.
+export function commandLine(command = "", attributes) {
+  const wordsWithSpaces = command.split(/(?<= )/);
+  const spans = wordsWithSpaces.map((word) => h("span", null, word));
+  return h("pre", attributes, spans);
 }
 
-export function number(value, digits = 3) {
-  if (value == null || Number.isNaN(value)) return "—";
-  const rounded = +value.toPrecision(digits), size = Math.abs(rounded);
-  const text = size && (size < 1e-4 || size >= 1e7) ? rounded.toExponential() : String(rounded);
-  return text.replace("Infinity", "∞").replaceAll("-", "−");
+// Show a run's metrics in a row, each value under its name. `metrics` is a list of [name, value].
+export function metricsRow(metrics) {
+  const items = metrics.map(([name, value]) => h("span", null, h("small", null, name), value));
+  return h("span", { class: "progress" }, items);
 }
 
-export const percent = (share) => (share == null ? "—" : share > 0 && share < 1e-4 ? "<0.01%" : `${number(100 * share, share < 0.01 ? 2 : 3)}%`);
-export const count = (n) => n.toLocaleString("en");
+// Make a horizontal bar that is filled to one probability, with an upright line at another.
+export function probabilityBar(filled, marked) {
+  return h(
+    "div",
+    { class: "track" },
+    h("i", { style: { width: `${100 * filled}%` } }),
+    h("u", { style: { left: `${100 * marked}%` } }),
+  );
+}
+
+export function code(text) {
+  return h("code", null, text);
+}
+
+// Show one of the server's sentences, in which names stand between backticks.
+export function prose(text, drawName = code) {
+  return text.split("`").map((part, index) => (index % 2 === 1 ? drawName(part) : part));
+}
+
+// Tell whether a key is one that presses a button.
+export function isPressKey(event) {
+  return event.key === "Enter" || event.key === " ";
+}
+
+// Return the attributes that make a part of a drawing act as a button.
+export function pressable(onPress) {
+  function onKeyDown(event) {
+    if (!isPressKey(event)) return;
+    event.preventDefault();
+    onPress(event);
+  }
+  return { tabindex: 0, role: "button", onClick: onPress, onKeyDown };
+}
+
+// Return an SVG path for an S-shaped wire that leaves one point and meets the other horizontally.
+export function wirePath([fromX, fromY], [toX, toY]) {
+  const middleX = (fromX + toX) / 2;
+  return `M${fromX} ${fromY}C${middleX} ${fromY} ${middleX} ${toY} ${toX} ${toY}`;
+}

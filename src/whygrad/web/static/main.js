@@ -1,55 +1,113 @@
-// The frame around the views. Every number that they show comes from the server's engine.
+// This is the workbench's entry point. It draws the frame of every page: the header, the view that the
+// address names, and the error messages. Every number that a view shows comes from the server.
 import { aside, button, card, h } from "./dom.js";
+import { loadTranslations, t, tContext } from "./i18n.js";
 import { languageView } from "./language.js";
 import { learningView } from "./learning.js";
 import { modelView } from "./model.js";
 import { neuronView } from "./neuron.js";
 import { playgroundView } from "./playground.js";
 import { render } from "./preact/preact.js";
-import { offer, takeMessages } from "./server.js";
-import { addressOf, go, redraw, set, switchLanguage, t, view } from "./state.js";
+import { noAnswerError, offer, showError, takeErrorMessages } from "./server.js";
+import { addressOf, lang, navigate, redraw, setLanguage, setState, startDrawing, view } from "./state.js";
 import { transformerView } from "./transformer.js";
 
-const views = () => ({
-  neuron: { title: t("Neuron", "神经元"), draw: neuronView },
-  playground: { title: t("Playground", "实验台"), draw: playgroundView },
-  transformer: { title: "Transformer", draw: transformerView },
-  learning: { title: t("Watch it learn", "看它学习"), draw: learningView },
-  language: { title: t("Language model", "语言模型"), draw: languageView, lack: !offer.answer?.hasLanguageModel && t(
-    "This view shows a language model. Start whygrad serve with -m and its folder or name, such as openai-community/gpt2.",
-    "这里显示语言模型。启动 whygrad serve 时，请用 -m 指定它的文件夹或名称，例如 openai-community/gpt2。") },
-  model: { title: t("Your model", "你的模型"), draw: modelView, lack: !offer.answer?.table && t(
-    "This view shows a model that was fitted to a table. Start whygrad serve with -m and its folder.",
-    "这里显示用表格训练的模型。启动 whygrad serve 时，请用 -m 指定它的文件夹。") },
-});
+// Each language has its name for itself, which is never translated, and its tag for the `lang` attribute.
+const LANGUAGES = {
+  en: { name: "English", tag: "en" },
+  zh: { name: "中文", tag: "zh-Hans" },
+};
 
-function link(name, title) {
+// Return the views by their names in the address. One that this server cannot show says `whyMissing`.
+function listViews() {
+  const views = {
+    neuron: { title: tContext("view", "Neuron"), draw: neuronView },
+    playground: { title: tContext("view", "Playground"), draw: playgroundView },
+    transformer: { title: "Transformer", draw: transformerView },
+    learning: { title: tContext("view", "Watch it learn"), draw: learningView },
+    language: { title: tContext("view", "Language model"), draw: languageView },
+    model: { title: tContext("view", "Your model"), draw: modelView },
+  };
+  if (!offer.answer?.hasLanguageModel) {
+    views.language.whyMissing = t(
+      "This view shows a language model. Start whygrad serve with -m and its folder or name, " +
+        "such as openai-community/gpt2.",
+    );
+  }
+  if (!offer.answer?.table) {
+    views.model.whyMissing = t(
+      "This view shows a model that was fitted to a table. Start whygrad serve with -m and its folder.",
+    );
+  }
+  return views;
+}
+
+function unknownView() {
+  return {
+    title: t("No such page"),
+    whyMissing: t("There is no page at this address. Choose a view above."),
+  };
+}
+
+function viewLink(name, title) {
   function onClick(event) {
+    // With one of these keys, the browser opens the link in a new tab or window.
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    set({}, { replace: true });
-    go(name);
+    setState({}, { replace: true }); // The view that is left keeps what was typed in it.
+    navigate(name);
   }
   return h("a", { href: addressOf(name), "aria-current": name === view ? "page" : null, onClick }, title);
 }
 
-function page() {
-  const isReady = offer.ask(), all = views();
-  const { title, draw, lack } = Object.hasOwn(all, view) ? all[view] : {
-    title: t("No such page", "没有这个页面"),
-    lack: t("There is no page at this address. Choose a view above.", "这个地址没有页面。请在上方选择一个视图。"),
-  };
-  const content = isReady && (lack ? card("example", null, aside(lack)) : draw()), messages = takeMessages();
-  document.documentElement.lang = t("en", "zh-Hans");
-  document.title = `${title} · whygrad`;
-  render([
-    h("header", null, h("h1", null, "whygrad"),
-      h("nav", null, Object.entries(all).map(([name, one]) => !one.lack && link(name, one.title))),
-      button(t("中文", "English"), switchLanguage, { lang: t("zh-Hans", "en") })),
-    h("main", { class: `${view.replace(/\W/g, "")}-view`, key: view }, content),
-    h("div", { class: "alert", role: "alert" }, messages.map((message) => h("p", { class: "bad" }, message))),
-  ], document.querySelector("#workbench"));
+function languageButton() {
+  const other = lang === "zh" ? "en" : "zh";
+  async function switchLanguage() {
+    try {
+      await loadTranslations(other);
+      setLanguage(other);
+    } catch {
+      showError(noAnswerError());
+    }
+  }
+  return button(LANGUAGES[other].name, switchLanguage, { lang: LANGUAGES[other].tag });
 }
 
-addEventListener("resize", () => redraw());
-redraw(page);
+function header(views) {
+  const links = Object.entries(views).map(
+    ([name, { title, whyMissing }]) => !whyMissing && viewLink(name, title),
+  );
+  return h("header", null, h("h1", null, "whygrad"), h("nav", null, links), languageButton());
+}
+
+function viewContent({ draw, whyMissing }) {
+  if (!offer.answer) return null;
+  if (whyMissing) return card("example", null, aside(whyMissing));
+  return draw();
+}
+
+function errorMessages() {
+  const paragraphs = takeErrorMessages().map((message) => h("p", { class: "bad" }, message));
+  return h("div", { class: "alert", role: "alert" }, paragraphs);
+}
+
+function drawPage() {
+  offer.ask();
+  const views = listViews();
+  const current = Object.hasOwn(views, view) ? views[view] : unknownView();
+  const className = `${view.replace(/\W/g, "")}-view`;
+  const main = h("main", { class: className, key: view }, viewContent(current));
+  document.documentElement.lang = LANGUAGES[lang].tag;
+  document.title = `${current.title} · whygrad`;
+  // The messages come last, because drawing the view is what collects them.
+  render([header(views), main, errorMessages()], document.querySelector("#workbench"));
+}
+
+// Nothing is drawn until the translations are here, so a Chinese page never shows English first.
+try {
+  await loadTranslations(lang);
+} catch {
+  showError(noAnswerError());
+}
+addEventListener("resize", redraw);
+startDrawing(drawPage);

@@ -1,18 +1,25 @@
-// One row of a table through the model that is served, which may be of the user's own class.
-import { button, card, count, h } from "./dom.js";
-import { rowField, rowShown } from "./row.js";
-import { Stages } from "./stages.js";
-import { set, state, t } from "./state.js";
-import { open } from "./working.js";
+// This is the view "Your model". It follows one row of a table through the model that is served, which may be
+// of the user's own class.
+import { card, dimmedIf, exampleForm } from "./dom.js";
+import { tContext } from "./i18n.js";
+import { formatCount } from "./numbers.js";
+import { rowField, rowResult } from "./row.js";
+import { StageExplorer } from "./stages.js";
+import { commitDrafts, state } from "./state.js";
+import { openCell } from "./working.js";
 
-const stages = new Stages("table");
+const explorer = new StageExplorer("table");
+
+function describeModel({ name, rows }) {
+  const size = tContext("size of a table", "{count} rows", { count: formatCount(rows) });
+  return `${name} · ${size}`;
+}
 
 export function modelView() {
-  const traced = stages.ask({ row: state.row || 1 });
+  const trace = explorer.ask({ row: state.row || 1 });
+  const result = trace && dimmedIf(!explorer.trace.isFresh, rowResult(trace, openCell));
   return [
-    card("example", null,
-      h("form", { onSubmit: (event) => (event.preventDefault(), set()) }, rowField(), button(t("Follow it", "跟踪"), null, { type: "submit", class: "primary" })),
-      traced && h("div", { "aria-busy": !stages.traced.isFresh }, rowShown(traced, open))),
-    traced && stages.draw({ about: `${traced.name} · ${t(`${count(traced.rows)} rows`, `${count(traced.rows)} 行`)}` }),
+    card("example", null, exampleForm(commitDrafts, rowField()), result),
+    trace && explorer.draw({ description: describeModel(trace) }),
   ];
 }

@@ -1,85 +1,178 @@
-// A small network learns while you watch. The settings are `whygrad fit`'s flags, and live in the address.
-import { aside, button, card, command, count, figures, h, number, percent, table } from "./dom.js";
-import { clinic } from "./playground/clinic.js";
-import { diagram } from "./playground/diagram.js";
-import { form, setup, story } from "./playground/form.js";
-import { plane } from "./playground/plane.js";
+// This is the Playground view, in which a small network learns a table while you watch. Its settings are the
+// flags of `whygrad fit`, and live in the address. The larger pieces of the page are in playground/.
+import { aside, button, card, commandLine, dimmedIf, h, linkButton, metricsRow, table } from "./dom.js";
+import { t, tContext } from "./i18n.js";
+import { formatCount, formatNumber, formatPercent } from "./numbers.js";
+import { decisionPlot } from "./playground/decision_plot.js";
+import { doctorPanel } from "./playground/doctor.js";
+import { readSetup, settingsForm } from "./playground/form.js";
+import { networkDiagram } from "./playground/network.js";
+import { xorPresets } from "./playground/presets.js";
 import { plot } from "./plot.js";
-import { rowField, rowShown } from "./row.js";
-import { Question } from "./server.js";
-import { go, set, state, t } from "./state.js";
+import { rowField, rowResult } from "./row.js";
+import { Query } from "./server.js";
+import { navigate, setState, state } from "./state.js";
 import { Training } from "./training.js";
-import { Working, intoView, open } from "./working.js";
+import { Working, openCell, scrollToWorking } from "./working.js";
 
-const training = new Training("playground", setup, () => ({ across: state.across, up: state.up }));
-const picked = new Question("playground/row"), working = new Working("playground/cell");
+const training = new Training("playground", readSetup, readPlotAxes);
+const rowQuery = new Query("playground/row");
+const working = new Working("playground/cell");
 
-function look(cell, backward) {
-  training.wish(null);
-  open(cell, backward);
+// Return the inputs that the user has chosen for the decision plot's two axes, if any.
+function readPlotAxes() {
+  return { across: state.across, up: state.up };
 }
 
-function pick(row) {
-  training.wish(null);
-  set({ row });
+function chosenRow() {
+  return state.row || 1;
 }
 
-function tell(settings) {
-  go("playground", { data: "xor", ...settings });
+// A row's numbers are only asked for while the network stands still.
+function isAtRest() {
+  return training.isFresh && !training.isRunning;
+}
+
+function pauseAndOpen(cell, isGradient) {
+  training.pause();
+  openCell(cell, isGradient);
+}
+
+function pauseAndPick(row) {
+  training.pause();
+  setState({ row });
+}
+
+function runPreset(settings) {
+  navigate("playground", { data: "xor", ...settings });
   training.reset();
-  training.wish("frame");
+  training.play("frame");
 }
 
-// To a saved model's settings, only "auto" says that whygrad is to choose again.
-function remedy(changes) {
-  set(Object.fromEntries(Object.entries(changes).map(([name, value]) => [name, value || (setup().data === "model" ? "auto" : null)])));
-  training.wish("frame");
+// Change the settings as the doctor suggests, and train. An empty value leaves the choice to whygrad.
+function applyRemedy(changes) {
+  // A saved model would keep its own value for a setting that is removed, so there "auto" has to be said.
+  const automatic = readSetup().data === "model" ? "auto" : null;
+  const entries = Object.entries(changes).map(([name, value]) => [name, value || automatic]);
+  setState(Object.fromEntries(entries));
+  training.play("frame");
 }
 
-function progress({ epochs, loss, metric, score, holdout_rows: held, holdout_score: heldScore }) {
-  const shown = metric === "accuracy" ? percent : number;
-  return figures([t("epoch", "轮数"), count(epochs)], [t("loss", "损失"), number(loss)],
-    [metric === "accuracy" ? t("accuracy", "准确率") : metric, shown(score)], held > 0 && [t("held out", "留出集"), shown(heldScore)]);
+// A saved model opens as it was saved, until it is reset.
+function resetRun() {
+  training.reset({ untrained: readSetup().data === "model" ? true : null });
 }
 
+function presetBar() {
+  const buttons = xorPresets().map(([label, settings]) => button(label, () => runPreset(settings)));
+  return h("div", { class: "story bar" }, h("b", null, t("Why XOR fails")), buttons);
+}
+
+function runMetrics(result) {
+  const isAccuracy = result.metric === "accuracy";
+  const formatScore = isAccuracy ? formatPercent : formatNumber;
+  const metrics = [
+    [tContext("metric", "epoch"), formatCount(result.epochs)],
+    [tContext("metric", "loss"), formatNumber(result.loss)],
+    [isAccuracy ? tContext("metric", "accuracy") : result.metric, formatScore(result.score)],
+  ];
+  if (result.holdout_rows > 0) {
+    metrics.push([tContext("metric", "held out"), formatScore(result.holdout_score)]);
+  }
+  return metricsRow(metrics);
+}
+
+function runCard() {
+  const { frame } = training;
+  const buttons = training.drawButtons(tContext("button", "One epoch"), resetRun);
+  return card(
+    "run",
+    null,
+    h("div", { class: "bar" }, buttons, frame && runMetrics(frame.result)),
+    frame && dimmedIf(!training.isFresh, networkDiagram(frame, pauseAndOpen)),
+  );
+}
+
+function workingCard() {
+  const isOpen = state.cell && working.answer;
+  const title = t("Where a number comes from, for row {row}", { row: chosenRow() });
+  const hint = aside(t("Click a neuron, a wire or a row's loss."));
+  return card(
+    "inside",
+    null,
+    h("div", { class: "bar" }, h("h2", null, title), isOpen && working.drawDirectionSwitch()),
+    dimmedIf(!isAtRest(), isOpen ? working.draw(scrollToWorking) : hint),
+  );
+}
+
+function commandCard() {
+  const command = commandLine(training.start.answer?.command, { "aria-busy": !training.isFresh });
+  return card("", t("The same run, as a command"), command);
+}
+
+// Show a logic gate's truth table, with the network's output for each row. Other tables have no `answers`.
 function truthTable({ layout, answers }) {
-  const output = (value, n) => button(value == null ? "—" : value.toFixed(3), () => {
-    training.wish(null);
-    set({ row: n + 1, cell: layout.output, backward: null });
-  }, { class: "link" });
-  return answers.length > 0 && h("div", { class: "answers" }, table([layout.inputs.join(", "), t("wanted", "期望"), t("output", "输出")],
-    answers.map((row, n) => [row.inputs.join(", "), row.target, output(row.output, n)])));
+  if (answers.length === 0) return null;
+  function outputButton(output, row) {
+    function open() {
+      training.pause();
+      setState({ row, cell: layout.output, backward: null });
+    }
+    return linkButton(output == null ? "—" : output.toFixed(3), open);
+  }
+  const header = [
+    layout.inputs.join(", "),
+    tContext("truth table", "wanted"),
+    tContext("truth table", "output"),
+  ];
+  const rows = answers.map(({ inputs, target, output }, index) => [
+    inputs.join(", "),
+    target,
+    outputButton(output, index + 1),
+  ]);
+  return h("div", { class: "answers" }, table(header, rows));
+}
+
+function lossCard(frame) {
+  const curve = plot({
+    points: frame.curve,
+    xLabel: tContext("metric", "epochs"),
+    yLabel: tContext("metric", "loss"),
+    height: 170,
+  });
+  // Once a row has been picked, this card moves down, so that the row stands right under its point.
+  return card(state.row ? "curve later" : "curve", tContext("card", "Loss"), curve);
+}
+
+function resultCards(frame) {
+  const row = rowQuery.answer && rowResult(rowQuery.answer, pauseAndOpen);
+  return [
+    card("", t("What it answers"), decisionPlot(frame, Number(chosenRow()), pauseAndPick), truthTable(frame)),
+    lossCard(frame),
+    card("row", null, rowField(), dimmedIf(!isAtRest(), row)),
+  ];
 }
 
 export function playgroundView() {
-  training.go();
-  const { frame, started } = training, isBehind = !training.isFresh, row = state.row || 1;
-  if (!isBehind && !training.isGoing) {
-    const example = { run: frame.run, epoch: frame.result.epochs, row };
-    picked.ask(example);
-    if (state.cell && picked.isFresh) working.ask(example);
+  training.update();
+  const { frame } = training;
+  if (isAtRest()) {
+    // The server ignores the epoch. It is there so that the row is asked for again after more training.
+    const example = { run: frame.run, epoch: frame.result.epochs, row: chosenRow() };
+    rowQuery.ask(example);
+    if (state.cell && rowQuery.isFresh) working.ask(example);
   }
-  const isStale = isBehind || training.isGoing, isOpen = state.cell && working.answer;
   return [
-    h("div", { class: "story bar" }, h("b", null, t("Why XOR fails", "异或为什么学不会")),
-      story().map(([label, settings]) => button(label, () => tell(settings)))),
-    card("settings", null, form(started)),
-    h("div", { class: "stack" },
-      card("run", null,
-        h("div", { class: "bar" },
-          training.buttons(t("One epoch", "走一轮"), () => training.reset({ untrained: setup().data === "model" || null })),
-          frame && progress(frame.result)),
-        frame && h("div", { "aria-busy": isBehind }, diagram(frame, look))),
-      card("inside", null,
-        h("div", { class: "bar" }, h("h2", null, t(`Where a number comes from, for row ${row}`, `这个数从哪里来（第 ${row} 行）`)), isOpen && working.direction()),
-        h("div", { "aria-busy": isStale }, isOpen ? working.draw(intoView)
-          : aside(t("Click a neuron, a wire or a row's loss.", "点击一个神经元、一条连线或某一行的损失。")))),
-      card("doctor", t("The doctor", "诊断"), clinic(training, remedy)),
-      card("", t("The same run, as a command", "等价的命令"), command(started.answer?.command, { "aria-busy": isBehind }))),
-    h("div", { class: "stack", "aria-busy": isBehind }, frame && [
-      card("", t("What it answers", "它的回答"), plane(frame, +row, pick), truthTable(frame)),
-      // A row that has been picked stands right under its point.
-      card(state.row ? "curve later" : "curve", t("Loss", "损失"), plot({ points: frame.curve, across: t("epochs", "轮数"), up: t("loss", "损失"), height: 170 })),
-      card("row", null, rowField(), h("div", { "aria-busy": isStale }, picked.answer && rowShown(picked.answer, look)))]),
+    presetBar(),
+    card("settings", null, settingsForm(training.start)),
+    h(
+      "div",
+      { class: "stack" },
+      runCard(),
+      workingCard(),
+      card("doctor", tContext("card", "The doctor"), doctorPanel(training, applyRemedy)),
+      commandCard(),
+    ),
+    h("div", { class: "stack", "aria-busy": !training.isFresh }, frame && resultCards(frame)),
   ];
 }

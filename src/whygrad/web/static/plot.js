@@ -1,30 +1,81 @@
-// Axes for a curve.
-import { h, number } from "./dom.js";
+// This module draws a curve on a pair of axes, as SVG.
+import { h } from "./dom.js";
+import { clamp, formatNumber } from "./numbers.js";
 
-const LEFT = 52, RIGHT = 390, TOP = 12;
+// These are in the drawing's own units. The last four are the edges of the area between the axes.
+const WIDTH = 420;
+const LEFT = 52;
+const RIGHT = 390;
+const TOP = 12;
+const BOTTOM_MARGIN = 38;
 
-function ticks(low, high) {
+// A point that is far off the plot is drawn no further away than this.
+const MAX_COORDINATE = 1e6;
+
+// Return round values between two ends, with at most five steps across the range.
+function chooseTicks(low, high) {
   const unit = 10 ** Math.floor(Math.log10((high - low) / 4));
-  const step = unit * [1, 2, 5, 10, 20].find((n) => unit * n * 5 >= high - low), first = Math.ceil(low / step);
-  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, n) => (first + n) * step);
+  const step = unit * [1, 2, 5, 10, 20].find((multiple) => unit * multiple * 5 >= high - low);
+  const first = Math.ceil(low / step);
+  const last = Math.floor(high / step);
+  return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
 }
 
-// The y axis starts at zero, and the x axis goes at least as far as `reach`.
-// `draw` is given the means to place points, and returns the marks.
-export function plot({ points, across, up, height = 260, reach = 1 }, draw = () => []) {
-  const finite = points.filter(([, y]) => y != null && y < 1e300), bottom = height - 38;
-  const low = Math.min(0, ...finite.map(([x]) => x)), high = Math.max(reach, ...finite.map(([x]) => x));
-  const top = 1.05 * (Math.max(0, ...finite.map(([, y]) => y)) || 1) + 1e-9;
-  const x = (value) => LEFT + ((RIGHT - LEFT) * (value - low)) / (high - low);
-  const y = (value) => Math.max(-1e6, Math.min(1e6, bottom - ((bottom - TOP) * value) / top));
-  const line = (through, kind) => h("polyline", { class: kind, points: through.map(([a, b]) => `${x(a)},${y(b)}`).join(" ") });
-  const window = `${LEFT} 0 ${420 - LEFT} ${bottom + 7}`;
-  return h("svg", { class: "plot", viewBox: `0 0 420 ${height}`, role: "img", "aria-label": `${up} / ${across}` },
-    ticks(0, top).map((value) => [
-      h("path", { d: `M${LEFT} ${y(value)}H${RIGHT}` }),
-      h("text", { x: LEFT - 6, y: y(value) + 4, "text-anchor": "end" }, number(value))]),
-    ticks(low, high).map((value) => h("text", { x: x(value), y: bottom + 18, "text-anchor": "middle" }, number(value))),
-    h("text", { x: RIGHT, y: bottom + 34, "text-anchor": "end" }, across),
-    h("svg", { x: LEFT, width: 420 - LEFT, height: bottom + 7, viewBox: window }, // It clips what leaves the axes.
-      line(finite, "curve"), draw({ x, y, line, low, high })));
+// A pair of axes turns values into places in the drawing. Both axes include zero.
+class Axes {
+  constructor(points, height, xReach) {
+    const xs = points.map(([x]) => x);
+    const ys = points.map(([, y]) => y);
+    this.xLow = Math.min(0, ...xs);
+    this.xHigh = Math.max(xReach, ...xs);
+    this.yHigh = 1.05 * (Math.max(0, ...ys) || 1) + 1e-9;
+    this.bottom = height - BOTTOM_MARGIN;
+  }
+
+  x(value) {
+    return LEFT + ((RIGHT - LEFT) * (value - this.xLow)) / (this.xHigh - this.xLow);
+  }
+
+  y(value) {
+    const y = this.bottom - ((this.bottom - TOP) * value) / this.yHigh;
+    return clamp(y, -MAX_COORDINATE, MAX_COORDINATE);
+  }
+
+  line(points, className) {
+    const places = points.map(([x, y]) => `${this.x(x)},${this.y(y)}`);
+    return h("polyline", { class: className, points: places.join(" ") });
+  }
+}
+
+function gridLine(axes, value) {
+  return [
+    h("path", { d: `M${LEFT} ${axes.y(value)}H${RIGHT}` }),
+    h("text", { x: LEFT - 6, y: axes.y(value) + 4, "text-anchor": "end" }, formatNumber(value)),
+  ];
+}
+
+function xTick(axes, value) {
+  return h("text", { x: axes.x(value), y: axes.bottom + 18, "text-anchor": "middle" }, formatNumber(value));
+}
+
+// An inner <svg> clips whatever leaves the axes.
+function clipped(axes, ...marks) {
+  const width = WIDTH - LEFT;
+  const height = axes.bottom + 7;
+  return h("svg", { x: LEFT, width, height, viewBox: `${LEFT} 0 ${width} ${height}` }, ...marks);
+}
+
+// Plot a list of [x, y]. The x axis goes at least as far as `xReach`.
+// `drawMarks(axes)` returns whatever else is to be drawn over the curve.
+export function plot({ points, xLabel, yLabel, height = 260, xReach = 1 }, drawMarks = () => []) {
+  const finitePoints = points.filter(([, y]) => y != null && y < 1e300);
+  const axes = new Axes(finitePoints, height, xReach);
+  return h(
+    "svg",
+    { class: "plot", viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": `${yLabel} / ${xLabel}` },
+    chooseTicks(0, axes.yHigh).map((value) => gridLine(axes, value)),
+    chooseTicks(axes.xLow, axes.xHigh).map((value) => xTick(axes, value)),
+    h("text", { x: RIGHT, y: axes.bottom + 34, "text-anchor": "end" }, xLabel),
+    clipped(axes, axes.line(finitePoints, "curve"), drawMarks(axes)),
+  );
 }

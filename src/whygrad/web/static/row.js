@@ -1,19 +1,52 @@
-// One row of a table as it was given, and what a model answers to it.
-import { button, field, h, input, number } from "./dom.js";
-import { picture } from "./playground/plane.js";
-import { set, t } from "./state.js";
+// This module shows one row of a table as it was given, and what a model answers to it. The Playground and
+// the view "Your model" both use it.
+import { greyImage } from "./colours.js";
+import { field, h, input, linkButton } from "./dom.js";
+import { t, tContext } from "./i18n.js";
+import { formatNumber } from "./numbers.js";
+import { commitDrafts } from "./state.js";
 
-export const rowField = () => field(t("Row of the table", "表格的第几行"),
-  input("row", { otherwise: "1", inputmode: "numeric", class: "short", onChange: () => set() }));
+export function rowField() {
+  const box = input("row", { fallback: "1", inputmode: "numeric", class: "short", onChange: commitDrafts });
+  return field(tContext("field", "Row of the table"), box);
+}
 
-export function rowShown({ target, answer, output, wanted, wasLearned, loss, inputs, image }, open) {
-  const said = [answer].flat().map((one) => (typeof one === "string" || Number.isInteger(one) ? one : number(one, 6))).join(", ");
-  return h("div", { class: "result-line" },
-    image && picture(image.side, image.shades),
-    button(h("b", null, `${target} = ${said}`), () => open(output, false), { class: "link" }),
-    h("span", { class: "aside" }, wanted == null ? t("the table gives no answer", "表格里没有答案") : [
-      t(`the table says ${wanted} · `, `表格里是 ${wanted} · `),
-      button(t(`loss ${number(loss)}`, `损失 ${number(loss)}`), () => open("loss"), { class: "link" }), " · ",
-      wasLearned ? t("a training row", "训练用的行") : t("a held-out row", "留出的行")]),
-    !image && h("dl", null, inputs.map(([name, cell]) => h("div", null, h("dt", null, name), h("dd", null, cell)))));
+// Format a prediction, which is a class's name or a number, or a list of them if there are several targets.
+function formatPrediction(prediction) {
+  function formatValue(value) {
+    const isExact = typeof value === "string" || Number.isInteger(value);
+    return isExact ? value : formatNumber(value, 6);
+  }
+  return [prediction].flat().map(formatValue).join(", ");
+}
+
+// Say what the table has as the row's answer, what the loss is, and whether the model was trained on the row.
+function comparison({ wanted, loss, wasLearned }, onOpen) {
+  if (wanted == null) return t("the table gives no answer");
+  return [
+    t("the table says {wanted}", { wanted }),
+    " · ",
+    linkButton(tContext("of a row", "loss {loss}", { loss: formatNumber(loss) }), () => onOpen("loss")),
+    " · ",
+    wasLearned ? t("a training row") : t("a held-out row"),
+  ];
+}
+
+function inputList(inputs) {
+  const items = inputs.map(([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value)));
+  return h("dl", null, items);
+}
+
+// Show the server's answer about a row. `onOpen(cell, isGradient)` hears of a number that is pressed.
+export function rowResult(row, onOpen) {
+  const { image } = row;
+  const prediction = h("b", null, `${row.target} = ${formatPrediction(row.answer)}`);
+  return h(
+    "div",
+    { class: "result-line" },
+    image && greyImage(image.side, image.shades),
+    linkButton(prediction, () => onOpen(row.output, false)),
+    h("span", { class: "aside" }, comparison(row, onOpen)),
+    !image && inputList(row.inputs),
+  );
 }

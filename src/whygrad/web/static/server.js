@@ -1,81 +1,133 @@
-// Asking the engine.
-import { actions, keep, lang, recall, redraw, t } from "./state.js";
+// This module asks the server for what the views show, and collects the errors that the user should see.
+import { t } from "./i18n.js";
+import { actionCount, lang, loadFromSession, redraw, saveToSession } from "./state.js";
 
 // The server's limits hold for each visitor, and a visitor is a tab.
-const visitor = recall("visitor") ?? keep("visitor", crypto.getRandomValues(new BigUint64Array(1))[0].toString(36));
-let notice = null, faults = [];
+const visitor = loadFromSession("visitor") ?? makeVisitorName();
 
-// The answer. What it throws has a `message` for the user, and may name a `field`.
+let notice = null; // the last error that was given to `showError`, with the action that it followed
+let queryErrors = []; // of the queries that were asked while the page was drawn
+
+function makeVisitorName() {
+  const [randomNumber] = crypto.getRandomValues(new BigUint64Array(1));
+  const name = randomNumber.toString(36);
+  saveToSession("visitor", name);
+  return name;
+}
+
+export function noAnswerError() {
+  return new Error(t("The server does not answer. Is whygrad serve still running?"));
+}
+
+// Send an object or a file to a route under /api, and return the answer.
+// An error that this throws has a `message` for the user, and may name the `field` that it is about.
 export async function post(path, body = {}, query = {}) {
   const isFile = body instanceof File;
-  let response, answer;
+  const parameters = new URLSearchParams({ ...query, lang, visitor });
+  let response;
+  let answer;
   try {
-    response = await fetch(`/api/${path}?${new URLSearchParams({ ...query, lang, visitor })}`, {
+    response = await fetch(`/api/${path}?${parameters}`, {
       method: "POST",
       headers: isFile ? {} : { "Content-Type": "application/json" },
       body: isFile ? body : JSON.stringify(body),
     });
     answer = await response.json();
   } catch {
-    throw new Error(t("The server does not answer. Is whygrad serve still running?", "服务器没有响应。whygrad serve 还在运行吗？"));
+    throw noAnswerError();
   }
-  if (!response.ok) throw Object.assign(new Error(answer.error), { field: answer.field });
+  if (!response.ok) {
+    const error = new Error(answer.error);
+    error.field = answer.field;
+    throw error;
+  }
   return answer;
 }
 
-// A message that stays until the user's next action.
-export function notify({ message }) {
-  notice = { message, actions };
+// Show an error's message until the user's next action.
+export function showError({ message }) {
+  notice = { message, actionCount };
   redraw();
 }
 
-// The messages for the page that has just been drawn.
-export function takeMessages() {
-  const all = [...faults, notice?.actions === actions && notice].filter(Boolean);
-  faults = [];
-  return [...new Set(all.map(({ message }) => message))];
+// Return the messages for the page that has just been drawn, and start a new list for the next.
+export function takeErrorMessages() {
+  const messages = queryErrors.map((error) => error.message);
+  queryErrors = [];
+  if (notice?.actionCount === actionCount) messages.push(notice.message);
+  return [...new Set(messages)];
 }
 
-// Something that a view needs to know. It calls `ask` whenever it is drawn, and gets the last good answer.
-// One request is out at a time, and an answer to what is no longer asked is dropped, unless the question `follows` a
-// slider. A failure stands until the user's next action, which asks again.
-export class Question {
-  answer = null; // and what it is the answer to:
-  asked = null;
-  fault = null;
-  #wanted; #answered; #failed; #isOut = false;
+// A query is something that a view needs from the server. The view calls `ask` whenever it is drawn, and gets
+// the last good answer. The page is drawn again when a new one comes.
+//
+// One request is in flight at a time. An error stands until the user's next action, which asks again.
+export class Query {
+  answer = null;
+  request = null; // the body that `answer` answers
+  error = null;
 
-  constructor(path, { follows = false, isWorded = true, onFault } = {}) {
-    Object.assign(this, { path, follows, isWorded, onFault });
+  // A key is a request's body and language, as one string.
+  #wantedKey;
+  #answeredKey;
+  #failure = null; // the key that failed, and the action that it followed
+  #isInFlight = false;
+
+  // An answer to what is no longer asked is dropped, unless the query `followsSlider`: then it is better than
+  // none. If the answer `hasProse`, it is asked for again when the language changes.
+  constructor(path, { followsSlider = false, hasProse = true } = {}) {
+    this.path = path;
+    this.followsSlider = followsSlider;
+    this.hasProse = hasProse;
   }
 
-  get isFresh() { return this.answer != null && this.#answered === this.#wanted; }
+  // Whether `answer` is the answer to what was asked last.
+  get isFresh() {
+    return this.answer != null && this.#answeredKey === this.#wantedKey;
+  }
 
   ask(body = {}) {
-    this.#wanted = JSON.stringify([body, this.isWorded && lang]);
-    if (this.isFresh) this.fault = null;
-    else if (!this.#isOut && this.#failed !== `${actions} ${this.#wanted}`) this.#send(body, this.#wanted);
-    if (this.fault) faults.push(this.fault);
+    const key = JSON.stringify([body, this.hasProse ? lang : null]);
+    this.#wantedKey = key;
+    const hasJustFailed = this.#failure?.key === key && this.#failure.actionCount === actionCount;
+    if (this.isFresh) {
+      this.error = null;
+    } else if (!this.#isInFlight && !hasJustFailed) {
+      this.#send(body, key);
+    }
+    if (this.error) queryErrors.push(this.error);
     return this.answer;
   }
 
+  // A subclass may override this, to hear of the error and the body of a request that has failed.
+  onError() {}
+
   async #send(body, key) {
-    this.#isOut = true;
+    this.#isInFlight = true;
     try {
       const answer = await post(this.path, body);
-      if (key === this.#wanted || this.follows) [this.answer, this.asked, this.#answered, this.fault] = [answer, body, key, null];
-    } catch (fault) {
-      if (key === this.#wanted) {
-        [this.fault, this.#failed] = [fault, `${actions} ${key}`];
-        this.onFault?.(fault, body);
+      if (key === this.#wantedKey || this.followsSlider) {
+        this.answer = answer;
+        this.request = body;
+        this.error = null;
+        this.#answeredKey = key;
+      }
+    } catch (error) {
+      if (key === this.#wantedKey) {
+        this.error = error;
+        this.#failure = { key, actionCount };
+        this.onError(error, body);
       }
     }
-    this.#isOut = false;
+    this.#isInFlight = false;
     redraw();
   }
 }
 
-// The activations to choose from, which include the user's own, and the kinds of model that are served.
-export const offer = new Question("offer", { isWorded: false });
+// What this server offers: the kinds of model that it serves, and the activations, the user's own included.
+export const offer = new Query("offer", { hasProse: false });
 
-export const bytes = (packed) => Uint8Array.from(atob(packed), (c) => c.charCodeAt(0));
+// Decode an array of bytes, which the server sends in base 64.
+export function decodeBytes(base64) {
+  return Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+}

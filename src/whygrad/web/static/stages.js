@@ -1,98 +1,219 @@
-// One example through any model, stage by stage, forward and backward. The server says what the parts are.
-import { Rendered, aside, button, card, count, h, prose } from "./dom.js";
+// This module follows one example through any model, stage by stage, forward and backward.
+//
+// A *stage* is one named array of the model's trace, and a *part* is a run of stages, such as one layer's
+// self-attention. The server says what they are. The state's `cell` says what is open: a cell, a stage's
+// name, one of the view's extra pages (as "page.NAME"), or nothing, which shows the whole map.
+import { aside, button, card, dimmedIf, h, prose } from "./dom.js";
+import { t, tContext } from "./i18n.js";
+import { clamp, formatCount } from "./numbers.js";
+import { Rendered } from "./rendered.js";
 import { placeCursor } from "./report.js";
-import { Question } from "./server.js";
-import { map } from "./stages/map.js";
-import { redraw, set, state, t } from "./state.js";
-import { Working, open } from "./working.js";
+import { Query } from "./server.js";
+import { modelMap } from "./stages/map.js";
+import { commitDrafts, redraw, state } from "./state.js";
+import { Working, openCell, stageOf } from "./working.js";
 
-const stageOf = (cell) => cell.split("[")[0];
-const membersOf = ({ stages, parameters }) => [...stages, ...parameters];
-const holds = (name) => (part) => membersOf(part).some((member) => member.name === name);
+function membersOf(part) {
+  return [...part.stages, ...part.parameters];
+}
 
-export class Stages {
-  #title; #opened; #sought = null; #isShared = Boolean(state.cell);
+// The explorer asks for a trace and for the open cell's working, and draws the card that shows them.
+export class StageExplorer {
+  #partTitle; // of the part that was open when the card was last drawn
+  #lastShownCell;
+  #searchText = null; // what is being typed in "Go to a cell"
+  #cameByLink = Boolean(state.cell);
 
   constructor(path) {
-    [this.traced, this.working] = [new Question(`${path}/trace`), new Working(`${path}/cell`)];
+    this.trace = new Query(`${path}/trace`);
+    this.working = new Working(`${path}/cell`);
   }
 
-  // What the model made of the example; or of the last one, until that is known.
-  ask(example, more) {
-    this.traced.ask(example);
-    if (this.traced.isFresh && !state.cell?.startsWith("page.")) this.working.ask({ ...example, ...more });
-    return this.traced.answer;
+  // Return the example's trace; or the last example's, until that is known.
+  // `cellOptions` go only with the request for the working.
+  ask(example, cellOptions) {
+    this.trace.ask(example);
+    const isPageOpen = state.cell?.startsWith("page.");
+    if (this.trace.isFresh && !isPageOpen) this.working.ask({ ...example, ...cellOptions });
+    return this.trace.answer;
   }
 
-  // `pages` stand beside the stages, each with a `title` and a `draw`. One that `isHidden` has no button.
-  draw({ about, pages = {} }) {
-    const { traced: { answer: traced }, working } = this, { parts, curves } = traced;
-    if (curves) pages = { ...pages, curve: { title: t("Learning curve", "学习曲线"), draw: () => h(Rendered, { html: curves }) } };
-    const page = Object.entries(pages).find(([name]) => state.cell === `page.${name}`)?.[1];
-    const shown = page ? null : working.answer, name = shown && stageOf(shown.cell);
-    // A parameter may belong to several parts, and then we stay in this one.
-    const part = [parts.find(({ title }) => title === this.#title), ...parts].filter(Boolean).find(holds(name));
-    const all = parts.flatMap(({ stages }) => stages.map((stage) => stage.name)), isWhole = !state.cell;
-    const move = (by) => () => {
-      const from = [state.cell, name, part?.start].map((one) => all.indexOf(stageOf(one ?? ""))).find((n) => n >= 0) ?? 0;
-      open(all[Math.max(0, Math.min(all.length - 1, from + by))]);
-    };
-    const turn = (backward) => open(isWhole || page ? null : working.cell, backward);
-    this.#title = part?.title;
+  // `pages` are the view's extra pages by name, each with a `title` and a `draw`.
+  // One that `isHidden` has no button.
+  draw({ description, pages = {} }) {
+    const trace = this.trace.answer;
+    const allPages = { ...pages };
+    if (trace.curves) {
+      const draw = () => h(Rendered, { html: trace.curves });
+      allPages.curve = { title: tContext("page", "Learning curve"), draw };
+    }
+    const pageName = Object.keys(allPages).find((name) => state.cell === `page.${name}`);
+    const page = allPages[pageName];
+    const working = page ? null : this.working.answer;
+    const part = working ? this.#findPart(stageOf(working.cell)) : null;
+    this.#partTitle = part?.title;
 
-    return card("stage-view", null,
-      h("div", { class: "bar tools" },
-        button(t("Whole map", "全图"), () => open(null), { "aria-pressed": isWhole }),
-        Object.entries(pages).map(([key, one]) => !one.isHidden && button(one.title, () => open(`page.${key}`), { "aria-pressed": one === page })),
-        h("small", { class: "aside" }, t(`${count(traced.parameters)} parameters`, `${count(traced.parameters)} 个参数`), ` · ${about}`),
-        traced.hasGradients && working.direction(turn)),
-      h("div", { "aria-busy": !this.traced.isFresh },
-        map(traced, { isWhole, here: isWhole ? null : part, backward: Boolean(working.answer?.backward), token: !isWhole && shown?.token, open })),
-      page ? h("div", { class: "page", "aria-busy": !this.traced.isFresh }, h("h2", null, page.title), page.draw()) : shown && [
-        h("div", { class: "bar place" },
-          button("←", move(-1), { "aria-label": t("Previous stage", "上一步") }), button("→", move(1), { "aria-label": t("Next stage", "下一步") }),
-          h("h2", null, part?.title ?? name), this.#seeker(shown.cell)),
-        h("div", { class: "switcher chips" }, part && membersOf(part).map((member) => button(member.label, () => open(member.name), {
-          key: member.name, class: part.parameters.includes(member) ? "parameter" : "", title: member.name, "aria-pressed": member.name === name,
-        }))),
-        this.#cellView(shown)]);
+    return card(
+      "stage-view",
+      null,
+      this.#toolbar(description, allPages, page),
+      dimmedIf(!this.trace.isFresh, this.#map(part, working)),
+      page ? this.#extraPage(page) : working && this.#stagePanel(part, working),
+    );
   }
 
-  #seeker(cell) {
-    const seek = (text) => {
-      this.#sought = text;
-      redraw();
-    };
-    return h("input", {
-      name: "cell", value: this.#sought ?? cell, autocomplete: "off", spellcheck: false, "aria-label": t("Go to a cell", "跳到某个格子"),
-      onInput: ({ target }) => seek(target.value), onBlur: () => seek(null),
-      onKeyDown: ({ key, target }) => key === "Enter" && open(target.value.trim().replace(/^∂L\/∂/, "") || null),
+  // Return the part that has a stage or parameter.
+  // Several may share a parameter, and then the open one stays.
+  #findPart(name) {
+    const owners = this.trace.answer.parts.filter((part) =>
+      membersOf(part).some((member) => member.name === name),
+    );
+    return owners.find((part) => part.title === this.#partTitle) ?? owners[0];
+  }
+
+  #toolbar(description, pages, openPage) {
+    const trace = this.trace.answer;
+    const isWholeMap = !state.cell;
+    const pageButtons = Object.entries(pages).map(([name, page]) => {
+      if (page.isHidden) return null;
+      return button(page.title, () => openCell(`page.${name}`), { "aria-pressed": page === openPage });
+    });
+    const size = tContext("size of a model", "{count} parameters", { count: formatCount(trace.parameters) });
+    const switchDirection = (isGradient) =>
+      openCell(isWholeMap || openPage ? null : this.working.cell, isGradient);
+    return h(
+      "div",
+      { class: "bar tools" },
+      button(tContext("button", "Whole map"), () => openCell(null), { "aria-pressed": isWholeMap }),
+      pageButtons,
+      h("small", { class: "aside" }, `${size} · ${description}`),
+      trace.hasGradients && this.working.drawDirectionSwitch(switchDirection),
+    );
+  }
+
+  #map(part, working) {
+    const isWhole = !state.cell;
+    return modelMap(this.trace.answer, {
+      isWhole,
+      isBackward: Boolean(this.working.answer?.backward),
+      openPart: isWhole ? null : part,
+      openToken: isWhole ? null : working?.token,
     });
   }
 
-  #cellView({ caption, remarks, own, operands }) {
-    // A cell that is opened comes into view. One that came in a link, or by the keyboard, takes the focus too.
-    const shown = (element, hadFocus) => {
-      element.querySelectorAll("figure").forEach(placeCursor);
-      const cursor = element.querySelector(".cursor") ?? element, image = element.querySelector('img[tabindex="0"]') ?? element;
-      if (this.#isShared && state.cell) element.closest(".stage-view").scrollIntoView();
-      if (state.cell && state.cell !== this.#opened) cursor.scrollIntoView({ block: "nearest", inline: "nearest" });
-      if (hadFocus || (this.#isShared && state.cell)) image.focus({ preventScroll: true });
-      [this.#isShared, this.#opened] = [false, state.cell];
+  #extraPage(page) {
+    const attributes = { class: "page", "aria-busy": !this.trace.isFresh };
+    return h("div", attributes, h("h2", null, page.title), page.draw());
+  }
+
+  #stagePanel(part, working) {
+    const stage = stageOf(working.cell);
+    const moveBy = (offset) => () => this.#openNeighbour(offset, stage, part);
+    return [
+      h(
+        "div",
+        { class: "bar place" },
+        button("←", moveBy(-1), { "aria-label": t("Previous stage") }),
+        button("→", moveBy(1), { "aria-label": t("Next stage") }),
+        h("h2", null, part?.title ?? stage),
+        this.#searchBox(working.cell),
+      ),
+      h("div", { class: "switcher chips" }, part && memberChips(part, stage)),
+      this.#cellView(working),
+    ];
+  }
+
+  // Open the stage before or after the open one.
+  // From a parameter, count from the stage that its part opens at.
+  #openNeighbour(offset, shownStage, part) {
+    const names = this.trace.answer.parts.flatMap(({ stages }) => stages.map((stage) => stage.name));
+    const origins = [stageOf(state.cell ?? ""), shownStage, part?.start];
+    const position = origins.map((name) => names.indexOf(name)).find((index) => index >= 0) ?? 0;
+    openCell(names[clamp(position + offset, 0, names.length - 1)]);
+  }
+
+  #searchBox(cell) {
+    const setSearchText = (text) => {
+      this.#searchText = text;
+      redraw();
     };
-    const { working } = this, isBehind = !(this.traced.isFresh && working.isFresh);
-    return h("div", { class: "cell-view", "aria-busy": isBehind },
-      h("div", { class: "own" }, h("p", { class: "caption-of-stage" }, prose(caption)), remarks.map((remark) => h("p", { class: "good" }, prose(remark))),
-        h(Rendered, { html: own, open, shown })),
-      working.draw(),
-      h("div", { class: "operands" }, operands && [
-        h("h3", null, t("The cells that it is linked to", "与它相连的格子")), h(Rendered, { html: operands, open: working.follow })]));
+    function openOnEnter({ key, target }) {
+      if (key !== "Enter") return;
+      const wanted = target.value.trim().replace(/^∂L\/∂/, "");
+      openCell(wanted || null);
+    }
+    return h("input", {
+      name: "cell",
+      value: this.#searchText ?? cell,
+      autocomplete: "off",
+      spellcheck: false,
+      "aria-label": t("Go to a cell"),
+      onInput: ({ target }) => setSearchText(target.value),
+      onBlur: () => setSearchText(null),
+      onKeyDown: openOnEnter,
+    });
+  }
+
+  // Draw the stage's heat map, the cell's working, and the heat maps of the cells that it is linked to.
+  #cellView({ caption, remarks, own: stageHtml, operands: operandsHtml }) {
+    const isStale = !(this.trace.isFresh && this.working.isFresh);
+    const onShown = (element, hadFocus) => this.#revealCell(element, hadFocus);
+    const stage = h(
+      "div",
+      { class: "own" },
+      h("p", { class: "caption-of-stage" }, prose(caption)),
+      remarks.map((remark) => h("p", { class: "good" }, prose(remark))),
+      h(Rendered, { html: stageHtml, onOpen: openCell, onShown }),
+    );
+    const operands = operandsHtml && [
+      h("h3", null, t("The cells that it is linked to")),
+      h(Rendered, { html: operandsHtml, onOpen: this.working.follow }),
+    ];
+    return h(
+      "div",
+      { class: "cell-view", "aria-busy": isStale },
+      stage,
+      this.working.draw(),
+      h("div", { class: "operands" }, operands),
+    );
+  }
+
+  // Bring a newly opened cell into view. One that came in a link, or by the keyboard, takes the focus too.
+  #revealCell(element, hadFocus) {
+    element.querySelectorAll("figure").forEach(placeCursor);
+    const isFromLink = this.#cameByLink && state.cell;
+    if (isFromLink) element.closest(".stage-view").scrollIntoView();
+    if (state.cell && state.cell !== this.#lastShownCell) {
+      const cursor = element.querySelector(".cursor") ?? element;
+      cursor.scrollIntoView({ block: "nearest", inline: "nearest" });
+    }
+    if (hadFocus || isFromLink) {
+      const image = element.querySelector('img[tabindex="0"]') ?? element;
+      image.focus({ preventScroll: true });
+    }
+    this.#cameByLink = false;
+    this.#lastShownCell = state.cell;
   }
 }
 
-// A page that the server draws.
-export function served(question, example, more = () => null) {
-  question.ask(example);
-  return question.answer ? h("div", { "aria-busy": !question.isFresh }, more(question.answer), question.answer.html && h(Rendered, { html: question.answer.html }))
-    : question.fault ? button(t("Try again", "再试一次"), () => set()) : aside(t("Working it out…", "正在计算……"));
+// Draw a small button for each of a part's stages and parameters.
+function memberChips(part, openName) {
+  return membersOf(part).map((member) =>
+    button(member.label, () => openCell(member.name), {
+      key: member.name,
+      class: part.parameters.includes(member) ? "parameter" : "",
+      title: member.name,
+      "aria-pressed": member.name === openName,
+    }),
+  );
+}
+
+// Draw an extra page from the answer to a query: what `drawAnswer` makes of it, and any HTML that it holds.
+export function queriedPage(query, example, drawAnswer = () => null) {
+  const answer = query.ask(example);
+  if (answer) {
+    return dimmedIf(!query.isFresh, drawAnswer(answer), answer.html && h(Rendered, { html: answer.html }));
+  }
+  if (query.error) return button(tContext("button", "Try again"), commitDrafts);
+  return aside(t("Working it out…"));
 }

@@ -1,88 +1,165 @@
-// A view's one state: what its address holds, and what has been typed since. The page is drawn from that and from the
-// server's answers. No answer is ever written into a field.
-const ADDRESS_MILLISECONDS = 120; // between two changes of the address; browsers refuse a slider's flood of them
+// This module holds the state of the view that is on screen, and keeps the browser's address in step with it.
+//
+// The *state* is the query of the address, as an object of strings. A *draft* is text that has been typed
+// into a field since. An *action* is anything that the user does to change the state, and it takes the drafts
+// in. The page is drawn from these and from the server's answers, and no answer is ever written into a field.
+
+// The least time between two changes of the address. Browsers refuse the flood of them that a slider makes.
+const ADDRESS_INTERVAL_MILLISECONDS = 120;
 
 export let view = location.pathname.slice(1);
 export let state = Object.fromEntries(new URLSearchParams(location.search));
 export let lang = (state.lang ?? navigator.language).startsWith("zh") ? "zh" : "en";
-export let trail = history.state?.trail ?? []; // the cells that were followed on the way to this one
-export let actions = 0; // of the user's, so far
-let drafts = {}, drawing = null, isDue = false, timer = null, written = 0;
-delete state.lang;
+// The cells that were followed on the way to the open one, each as [name, isGradient].
+export let trail = history.state?.trail ?? [];
+export let actionCount = 0;
 
-export const t = (en, zh) => (lang === "zh" ? zh : en);
+let drafts = {};
+let drawPage = null;
+let isRedrawQueued = false;
+let addressTimer = null;
+let addressWrittenAt = 0;
 
-// What this tab remembers. A browser may forbid that, and then it lasts until the page is loaded again.
-const memory = {};
-export function recall(name) {
-  try { return memory[name] ?? JSON.parse(sessionStorage.getItem(name)); } catch { return null; }
-}
-export function keep(name, value) {
-  try { sessionStorage.setItem(name, JSON.stringify((memory[name] = value))); } catch { /* `memory` has it. */ }
-  return value;
-}
+// A browser may forbid session storage. This copy then lasts until the page is loaded again.
+const sessionCopy = {};
 
-export function redraw(page = drawing) {
-  drawing = page;
-  if (isDue) return;
-  isDue = true;
-  queueMicrotask(() => {
-    isDue = false;
-    drawing?.();
-  });
+// Return what this tab has saved under a name, or null.
+export function loadFromSession(name) {
+  try {
+    return sessionCopy[name] ?? JSON.parse(sessionStorage.getItem(name));
+  } catch {
+    return null;
+  }
 }
 
-export function addressOf(name, given = recall(`view ${name}`)) {
-  return `/${name}?${new URLSearchParams(Object.entries({ ...given, lang }).filter(([, value]) => value !== ""))}`;
+export function saveToSession(name, value) {
+  sessionCopy[name] = value;
+  try {
+    sessionStorage.setItem(name, JSON.stringify(value));
+  } catch {
+    // The copy has it.
+  }
 }
 
-function write(method = "replaceState") {
-  clearTimeout(timer);
-  [timer, written] = [null, performance.now()];
-  history[method]({ state, trail }, "", addressOf(view, state));
-}
-
-// Go to a view in a given state, or in the one in which it was left. `replace` makes no step for Back.
-export function go(name, given = recall(`view ${name}`), { replace = false, way = [] } = {}) {
-  const next = Object.fromEntries(Object.entries(given ?? {}).filter(([, v]) => v != null).map(([k, v]) => [k, String(v)]));
-  const isStep = !replace && addressOf(name, next) !== addressOf(view, state);
-  if (isStep && timer) write();
-  if (name !== view) scrollTo(0, 0);
-  [view, state, trail, drafts] = [name, keep(`view ${name}`, next), way, {}];
-  if (isStep) write("pushState");
-  else if (performance.now() - written > ADDRESS_MILLISECONDS) write();
-  else timer ??= setTimeout(write, ADDRESS_MILLISECONDS);
-  actions++;
+// Draw the page with this function, now and after every change.
+export function startDrawing(draw) {
+  drawPage = draw;
   redraw();
 }
 
-// Every action starts from what is on screen, typed text included. A change to null takes a value away.
-export const set = (changes = {}, options = {}) =>
-  go(view, { ...state, ...drafts, ...changes }, { way: "cell" in changes ? [] : trail, ...options });
-
-// Takes back an action that has failed. It is no action itself, so what is being typed stays a draft.
-export function undo(changes) {
-  const typing = drafts;
-  go(view, { ...state, ...changes }, { replace: true });
-  [drafts, actions] = [typing, actions - 1];
+// Draw the page again, once, however many changes the current event makes.
+export function redraw() {
+  if (isRedrawQueued) return;
+  isRedrawQueued = true;
+  queueMicrotask(() => {
+    isRedrawQueued = false;
+    drawPage?.();
+  });
 }
 
-export const typed = (name, otherwise = "") => drafts[name] ?? state[name] ?? otherwise;
+// Return the state in which a view was left.
+function lastStateOf(name) {
+  return loadFromSession(`view ${name}`);
+}
 
-export function type(name, text) {
+export function addressOf(name, viewState = lastStateOf(name)) {
+  const entries = Object.entries({ ...viewState, lang }).filter(([, value]) => value !== "");
+  return `/${name}?${new URLSearchParams(entries)}`;
+}
+
+function writeAddress(method = "replaceState") {
+  clearTimeout(addressTimer);
+  addressTimer = null;
+  addressWrittenAt = performance.now();
+  history[method]({ state, trail }, "", addressOf(view, state));
+}
+
+function writeAddressThrottled() {
+  if (performance.now() - addressWrittenAt > ADDRESS_INTERVAL_MILLISECONDS) {
+    writeAddress();
+  } else {
+    addressTimer ??= setTimeout(writeAddress, ADDRESS_INTERVAL_MILLISECONDS);
+  }
+}
+
+// Turn values into a state: strings only, and without the values that are null or undefined.
+function toState(values) {
+  const entries = Object.entries(values ?? {}).filter(([, value]) => value != null);
+  return Object.fromEntries(entries.map(([name, value]) => [name, String(value)]));
+}
+
+// Go to a view, in the given state or in the one in which it was left. With `replace`, Back does not return.
+export function navigate(name, values = lastStateOf(name), { replace = false, newTrail = [] } = {}) {
+  const nextState = toState(values);
+  const addsHistory = !replace && addressOf(name, nextState) !== addressOf(view, state);
+  // Back must lead to the latest state, even if its address is still waiting to be written.
+  if (addsHistory && addressTimer) writeAddress();
+  if (name !== view) scrollTo(0, 0);
+
+  view = name;
+  state = nextState;
+  trail = newTrail;
+  drafts = {};
+  saveToSession(`view ${name}`, state);
+
+  if (addsHistory) {
+    writeAddress("pushState");
+  } else {
+    writeAddressThrottled();
+  }
+  actionCount++;
+  redraw();
+}
+
+// Take an action: change the state, starting from what is on screen, drafts included. Null removes a value.
+export function setState(changes = {}, options = {}) {
+  const newTrail = "cell" in changes ? [] : trail;
+  navigate(view, { ...state, ...drafts, ...changes }, { newTrail, ...options });
+}
+
+// Take the drafts into the state, and change nothing else. As an action, this also retries what has failed.
+export function commitDrafts() {
+  setState();
+}
+
+// Take back an action that has failed. This is no action itself, so what is being typed stays a draft.
+export function revertState(changes) {
+  const keptDrafts = drafts;
+  navigate(view, { ...state, ...changes }, { replace: true });
+  drafts = keptDrafts;
+  actionCount--;
+}
+
+// Return the text that a field shows.
+export function fieldText(name, fallback = "") {
+  return drafts[name] ?? state[name] ?? fallback;
+}
+
+export function setDraft(name, text) {
   drafts[name] = text;
   redraw();
 }
 
-export function switchLanguage() {
-  lang = t("zh", "en");
-  set({}, { replace: true });
+// Return those of the named values that the state has and that are not blank.
+export function filledFields(names) {
+  const entries = names.map((name) => [name, state[name]?.trim()]);
+  return Object.fromEntries(entries.filter(([, value]) => value));
 }
 
-addEventListener("popstate", ({ state: kept }) => {
-  clearTimeout(timer);
-  [timer, view] = [null, location.pathname.slice(1)];
-  go(view, kept?.state ?? state, { replace: true, way: kept?.trail });
-});
-keep(`view ${view}`, state);
-write();
+export function setLanguage(language) {
+  lang = language;
+  setState({}, { replace: true });
+}
+
+function restoreFromHistory({ state: entry }) {
+  clearTimeout(addressTimer);
+  addressTimer = null;
+  view = location.pathname.slice(1);
+  navigate(view, entry?.state ?? state, { replace: true, newTrail: entry?.trail });
+}
+
+// The language is in every address, but belongs to no one view.
+delete state.lang;
+saveToSession(`view ${view}`, state);
+writeAddress();
+addEventListener("popstate", restoreFromHistory);

@@ -1,77 +1,162 @@
-// A run on the server, which goes on a frame at a time for as long as the user wishes. A change of its settings makes
-// a new one, which waits at its beginning.
+// This module drives a training run on the server, for the Playground and for "Watch it learn".
+//
+// The run only moves when the page asks for a *frame*: some more training, and a picture of the result. The
+// *pace* says how much: "still" for none, "step" for one step or epoch, "frame" for as much as suits an
+// animation, and "end" for as much as fits in a moment. A change of the settings starts a new run, which
+// waits at its beginning.
 import { button, h } from "./dom.js";
-import { Question, notify, post } from "./server.js";
-import { actions, redraw, set, t } from "./state.js";
+import { tContext } from "./i18n.js";
+import { Query, post, showError } from "./server.js";
+import { actionCount, commitDrafts, redraw, setState } from "./state.js";
 
-const FRAME_MILLISECONDS = 25;
+const MIN_FRAME_MILLISECONDS = 25;
+const NO_PLAN = { setupKey: null, pace: null, steps: 0 };
+
+function sleep(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}
 
 export class Training {
-  frames = []; // of the run that is on screen: the last, or all if it `remembers`
-  #wish = {}; #resets = 0; #isOut = false; #failed; #looked;
+  frames = []; // of the run that is on screen: the last one, or all if it `keepsHistory`
 
-  // `setup()` gives the run's settings, and `look()` what a frame is to show of it.
-  constructor(path, setup, look, { remembers = false } = {}) {
-    Object.assign(this, { path, setup, look, remembers, started: new Question(`${path}/start`, { isWorded: false }) });
+  // The plan is what the user has asked of the run with that setup: a pace to keep up, or some single steps.
+  #plan = NO_PLAN;
+  #resets = 0;
+  #isInFlight = false;
+  #failedAction; // the count of actions when a frame last failed
+  #shownDisplayKey;
+
+  // `readSetup()` returns the run's settings, and `readDisplay()` what a frame is to show of it.
+  constructor(path, readSetup, readDisplay, { keepsHistory = false } = {}) {
+    this.path = path;
+    this.readSetup = readSetup;
+    this.readDisplay = readDisplay;
+    this.keepsHistory = keepsHistory;
+    this.start = new Query(`${path}/start`, { hasProse: false });
   }
 
-  get frame() { return this.frames.at(-1); }
-  get isFresh() { return this.started.isFresh && this.frame?.run === this.started.answer.run; }
-  get isDone() { return this.isFresh && this.frame.done; }
-  get isGoing() { return Boolean(this.#wish.pace || this.#wish.steps); }
-  get #setup() { return { ...this.setup(), resets: this.#resets }; }
-
-  // The view calls this whenever it is drawn.
-  go() {
-    this.started.ask(this.#setup);
-    if (this.#wish.setup !== JSON.stringify(this.#setup) || this.isDone) this.#wish = {};
-    if (this.#isOut || !this.started.isFresh || this.#failed === actions) return;
-    const isNew = !this.isFresh || this.#looked !== JSON.stringify(this.look());
-    if (isNew || this.isGoing) this.#advance(isNew ? "still" : this.#wish.pace ?? "step");
+  get frame() {
+    return this.frames.at(-1);
   }
 
-  // "frame" and "end" go on until they are stopped with null; each "step" is taken once.
-  wish(pace) {
-    set();
-    const setup = JSON.stringify(this.#setup), steps = this.#wish.setup === setup ? this.#wish.steps ?? 0 : 0;
-    this.#wish = pace === "step" ? { setup, steps: steps + 1 } : { setup, pace };
+  // Whether the frame on screen is of the run that the settings describe.
+  get isFresh() {
+    return this.start.isFresh && this.frame?.run === this.start.answer.run;
   }
 
+  get isDone() {
+    return this.isFresh && this.frame.done;
+  }
+
+  get isRunning() {
+    return Boolean(this.#plan.pace || this.#plan.steps);
+  }
+
+  // The count of resets makes the same settings another request, and so another run.
+  get #setup() {
+    return { ...this.readSetup(), resets: this.#resets };
+  }
+
+  // Start the run, or fetch its next frame, if either is due. The view calls this whenever it is drawn.
+  update() {
+    this.start.ask(this.#setup);
+    if (this.#plan.setupKey !== JSON.stringify(this.#setup) || this.isDone) this.#plan = NO_PLAN;
+    if (this.#isInFlight || !this.start.isFresh || this.#failedAction === actionCount) return;
+    if (!this.isFresh || this.#shownDisplayKey !== JSON.stringify(this.readDisplay())) {
+      this.#fetchFrame("still");
+    } else if (this.isRunning) {
+      this.#fetchFrame(this.#plan.pace ?? "step");
+    }
+  }
+
+  // Keep training at a pace, "frame" or "end", until the run is paused or done.
+  play(pace) {
+    commitDrafts();
+    this.#plan = { setupKey: JSON.stringify(this.#setup), pace, steps: 0 };
+  }
+
+  pause() {
+    this.play(null);
+  }
+
+  // Take one more step, after any that are still waiting.
+  queueStep() {
+    commitDrafts();
+    const setupKey = JSON.stringify(this.#setup);
+    const waiting = this.#plan.setupKey === setupKey ? this.#plan.steps : 0;
+    this.#plan = { setupKey, pace: null, steps: waiting + 1 };
+  }
+
+  // Start a new run, after making these changes to the state.
   reset(changes) {
     this.#resets++;
-    set(changes);
+    setState(changes);
   }
 
-  async #advance(pace) {
-    const { run } = this.started.answer, look = this.look(), began = performance.now();
-    if (pace === "step") this.#wish.steps--;
-    this.#isOut = true;
+  async #fetchFrame(pace) {
+    const { run } = this.start.answer;
+    const display = this.readDisplay();
+    const beganAt = performance.now();
+    if (pace === "step") this.#plan.steps--;
+    this.#isInFlight = true;
     try {
-      const frame = await post(`${this.path}/frame`, { run, pace, ...look }), isSame = this.frame?.run === run;
-      const earlier = isSame && this.remembers ? this.frames.slice(0, pace === "still" ? -1 : undefined) : [];
-      [this.frames, this.#looked] = [[...earlier, { ...(isSame && this.frame), ...frame, run }], JSON.stringify(look)];
+      const frame = await post(`${this.path}/frame`, { run, pace, ...display });
+      this.#addFrame({ ...frame, run }, pace);
+      this.#shownDisplayKey = JSON.stringify(display);
       redraw();
-      await new Promise((resolve) => setTimeout(resolve, FRAME_MILLISECONDS - (performance.now() - began)));
-    } catch (fault) {
-      [this.#wish, this.#failed] = [{}, actions];
-      notify(fault);
+      await sleep(MIN_FRAME_MILLISECONDS - (performance.now() - beganAt));
+    } catch (error) {
+      this.#plan = NO_PLAN;
+      this.#failedAction = actionCount;
+      showError(error);
     }
-    this.#isOut = false;
+    this.#isInFlight = false;
     redraw();
   }
 
-  buttons(stepName, reset = () => this.reset()) {
-    const isPlaying = this.#wish.pace && !this.started.fault;
-    const play = () => {
-      set();
-      this.started.ask(this.#setup); // What has been typed may make this another run.
+  #addFrame(frame, pace) {
+    if (this.frame?.run !== frame.run) {
+      this.frames = [frame];
+      return;
+    }
+    // The server leaves out of a frame what has not changed since the last one.
+    const wholeFrame = { ...this.frame, ...frame };
+    if (!this.keepsHistory) {
+      this.frames = [wholeFrame];
+    } else if (pace === "still") {
+      this.frames = [...this.frames.slice(0, -1), wholeFrame];
+    } else {
+      this.frames = [...this.frames, wholeFrame];
+    }
+  }
+
+  // Draw the buttons that control the run.
+  drawButtons(stepLabel, reset = () => this.reset()) {
+    const ifDone = { "aria-disabled": this.isDone };
+    return h(
+      "span",
+      { class: "bar" },
+      this.#playButton(reset),
+      button(stepLabel, () => this.queueStep(), ifDone),
+      button(tContext("button", "To the end"), () => this.play("end"), ifDone),
+      button(tContext("button", "Reset"), reset),
+    );
+  }
+
+  #playButton(reset) {
+    const isPlaying = this.#plan.pace && !this.start.error;
+    const toggle = () => {
+      commitDrafts();
+      this.start.ask(this.#setup); // What has been typed may make this another run.
       if (this.isDone) reset();
-      this.wish(isPlaying ? null : "frame");
+      this.play(isPlaying ? null : "frame");
     };
-    return h("span", { class: "bar" },
-      button(this.isDone ? t("Train again", "再练一次") : isPlaying ? t("Pause", "暂停") : t("Train", "训练"), play, { class: "primary play" }),
-      button(stepName, () => this.wish("step"), { "aria-disabled": this.isDone }),
-      button(t("To the end", "直接跑完"), () => this.wish("end"), { "aria-disabled": this.isDone }),
-      button(t("Reset", "重置"), reset));
+    let label = tContext("button", "Train");
+    if (this.isDone) {
+      label = tContext("button", "Train again");
+    } else if (isPlaying) {
+      label = tContext("button", "Pause");
+    }
+    return button(label, toggle, { class: "primary play" });
   }
 }

@@ -1,84 +1,184 @@
-// A text through a translator, a sentence at a time, from its tokens to the beam's choices.
-import { aside, button, card, count, field, h, input, number, percent, switcher, table } from "./dom.js";
-import { Question, offer } from "./server.js";
-import { Stages, served } from "./stages.js";
+// This is the Transformer view. It follows a text through a translator, a sentence at a time, from its tokens
+// to the choices of beam search.
+//
+// The decoder reads one of three translations: the model's own, the right one that the user typed, or a
+// *candidate* from the beam. The model is the one that is served, or that of a `run` in "Watch it learn".
+import { aside, button, card, dimmedIf, exampleForm, field, h, input, linkButton, switcher } from "./dom.js";
+import { t, tContext } from "./i18n.js";
+import { formatCount, formatNumber } from "./numbers.js";
+import { Query, offer } from "./server.js";
+import { StageExplorer, queriedPage } from "./stages.js";
 import { whyPage } from "./stages/why.js";
-import { set, state, t } from "./state.js";
-import { open } from "./working.js";
+import { setState, state } from "./state.js";
+import { beamPage } from "./transformer/beam.js";
+import { openCell } from "./working.js";
 
-const EXAMPLES = { zh: "我该回家了。", en: "A man is riding a bike.", de: "Ein Mann fährt Fahrrad.", fr: "Il fait beau." };
-const ACROSS = 118, DOWN = 54, WIDTH = 92, HEIGHT = 42; // of the beam's boxes
+const SAMPLE_SENTENCES = {
+  zh: "我该回家了。",
+  en: "A man is riding a bike.",
+  de: "Ein Mann fährt Fahrrad.",
+  fr: "Il fait beau.",
+};
 
-const stages = new Stages("transformer");
-const [tokens, choices, why] = ["tokens", "beam", "why"].map((name) => new Question(`transformer/${name}`));
+const explorer = new StageExplorer("transformer");
+const tokensQuery = new Query("transformer/tokens");
+const beamQuery = new Query("transformer/beam");
+const whyQuery = new Query("transformer/why");
 
-// A candidate of the beam is known by its ids, which mean nothing for another text. So it notes whose they are.
-const owner = () => `${state.text ?? ""}|${state.target ?? ""}|${state.sentence ?? 0}`.split("").reduce((sum, c) => (sum * 31 + c.charCodeAt(0)) % 1e6, 0);
-const candidate = () => (state.candidate?.startsWith(`${owner()}:`) ? state.candidate.split(":")[1].split(",") : []);
-const follow = (ids, cell, backward) => set({ candidate: ids && `${owner()}:${ids}`, cell, backward: backward || null });
-
-// The beam search as a tree: a column for each step, and a line from each hypothesis to the one that it extends.
-function beam({ steps, ends, rows }) {
-  const opening = (ids) => () => follow(ids, `probabilities[${ids.length - 1},${ids.at(-1)}]`);
-  const marks = steps.map((held, step) => held.map(({ ids, wins }, place) => {
-    const parent = steps[step - 1]?.findIndex((other) => String(other.ids) === String(ids.slice(0, -1))) ?? -1;
-    const [x, y, fromY] = [step * ACROSS, place * DOWN + HEIGHT / 2, parent * DOWN + HEIGHT / 2], fromX = x - ACROSS + WIDTH, middle = (fromX + x) / 2;
-    return parent >= 0 && h("path", { class: wins ? "wins" : "", d: `M${fromX} ${fromY}C${middle} ${fromY} ${middle} ${y} ${x} ${y}` });
-  }));
-  const boxes = steps.map((held, step) => held.map(({ ids, piece, text, total, wins }, place) =>
-    button([h("span", null, piece), h("small", null, number(total))], opening(ids), {
-      class: wins ? "wins" : "", title: text, style: { left: `${step * ACROSS}px`, top: `${place * DOWN}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` },
-    })));
-  const [width, height] = [steps.length * ACROSS, Math.max(0, ...steps.map((held) => held.length)) * DOWN];
-  const chance = (row) => ([id, piece, p]) => button(`${piece} ${percent(p)}`, () => open(`probabilities[${row},${id}]`, false), { class: "link" });
-  return [
-    h("p", null, t(
-      "At each step the beam keeps the likeliest beginnings, each with its ln(probability) so far. The bold path wins. Click any of them for its arithmetic.",
-      "束搜索每一步保留最可能的几个开头，数字是到这一步为止的 ln(概率)。加粗的路径最终胜出。点击任何一个，查看它的算式。")),
-    h("div", { class: "beam" }, h("svg", { width, height }, marks), boxes),
-    table([t("translation", "译文"), t("ln(probability)", "ln(概率)"), t("score, by length", "按长度折算的得分")],
-      ends.map(({ ids, text, total, score }) => [text, ...[total, score].map((n) => button(number(n, 4), opening(ids), { class: "link" }))])),
-    h("p", null, t("Softmax turns each row of logits into probabilities for the next token:", "softmax 把 logits 的每一行变成下一个词元的概率：")),
-    h("div", { class: "choices" }, table([t("after", "读到"), t("comes", "接下来"), t("likeliest", "最可能的词元")],
-      rows.map(({ after, comes, likeliest }, row) => [after, chance(row)(comes), likeliest.map(chance(row))])))];
+function sampleSentence() {
+  // A model that is being trained in the workbench always reads Chinese.
+  const language = state.run ? "zh" : offer.answer.language;
+  return SAMPLE_SENTENCES[language] ?? "Hello.";
 }
 
-function result({ words, sentences, sentence, note, loss, whose }) {
-  const word = ({ text, token, sentence: of }) => (token == null ? text : button(text, () => set({ sentence: of || null, token, candidate: null, cell: "page.why" }), {
-    class: "word", title: t("Why this word?", "为什么是这个词？"), "aria-current": state.cell === "page.why" && +state.token === token && sentence === of,
-  }));
-  return h("div", { "aria-busy": !stages.traced.isFresh },
-    h("div", { class: "result-line" }, h("b", null, words.map(word)),
-      h("span", { class: "aside" }, button([{
-        own: t("loss on its own translation: ", "在它自己的译文上的损失："), yours: t("loss on your translation: ", "在你的译文上的损失："),
-        candidate: t("loss on the candidate: ", "在这个候选上的损失："),
-      }[whose], number(loss)], () => open("loss"), { class: "link" }), t(" · Click a word to ask why.", " · 点击一个词，问问为什么。"))),
-    sentences.length > 1 && h("div", { class: "sentences" }, switcher(sentences.map((text, n) => [n, text]), sentence, (n) => set({ sentence: n || null, token: null }))),
-    note && aside(note, " ", whose === "candidate" && button(t("Back to the translation", "回到译文"), () => set({ candidate: null }), { class: "link" })));
+// A candidate's token ids mean nothing for another text.
+// So the state holds them as "HASH:IDS", with this hash.
+function hashOfExample() {
+  const example = `${state.text ?? ""}|${state.target ?? ""}|${state.sentence ?? 0}`;
+  let hash = 0;
+  for (let index = 0; index < example.length; index++) {
+    hash = (hash * 31 + example.charCodeAt(index)) % 1e6;
+  }
+  return hash;
+}
+
+function candidateIds() {
+  if (!state.candidate?.startsWith(`${hashOfExample()}:`)) return [];
+  const [, ids] = state.candidate.split(":");
+  return ids.split(",");
+}
+
+// Open a cell in the trace of the candidate with these ids; or, with null, in the trace of no candidate.
+function openInCandidate(ids, cell, isGradient) {
+  const candidate = ids ? `${hashOfExample()}:${ids}` : null;
+  setState({ candidate, cell, backward: isGradient || null });
+}
+
+// Follow a hypothesis of the beam, and open the probability of its last token.
+function openHypothesis(ids) {
+  openInCandidate(ids, `probabilities[${ids.length - 1},${ids.at(-1)}]`, false);
+}
+
+// Show a stretch of the translation. If it is a word that the model wrote, a click asks why.
+function wordButton({ text, token, sentence }, openSentence) {
+  if (token == null) return text;
+  const askWhy = () => setState({ sentence: sentence || null, token, candidate: null, cell: "page.why" });
+  const isAsked = state.cell === "page.why" && Number(state.token) === token && sentence === openSentence;
+  return button(text, askWhy, { class: "word", title: t("Why this word?"), "aria-current": isAsked });
+}
+
+// `whose` says which translation the decoder has read.
+function lossButton({ loss, whose }) {
+  const labels = {
+    own: t("loss on its own translation: "),
+    yours: t("loss on your translation: "),
+    candidate: t("loss on the candidate: "),
+  };
+  return linkButton([labels[whose], formatNumber(loss)], () => openCell("loss"));
+}
+
+function sentenceSwitcher({ sentences, sentence }) {
+  const options = sentences.map((text, index) => [index, text]);
+  const onChoose = (index) => setState({ sentence: index || null, token: null });
+  return h("div", { class: "sentences" }, switcher(options, sentence, onChoose));
+}
+
+function noteParagraph({ note, whose }) {
+  const backButton = linkButton(t("Back to the translation"), () => setState({ candidate: null }));
+  return aside(note, " ", whose === "candidate" && backButton);
+}
+
+function translationResult(trace) {
+  const words = trace.words.map((word) => wordButton(word, trace.sentence));
+  return dimmedIf(
+    !explorer.trace.isFresh,
+    h(
+      "div",
+      { class: "result-line" },
+      h("b", null, words),
+      h("span", { class: "aside" }, lossButton(trace), " · ", t("Click a word to ask why.")),
+    ),
+    trace.sentences.length > 1 && sentenceSwitcher(trace),
+    trace.note && noteParagraph(trace),
+  );
+}
+
+function trainingBanner(trace) {
+  const step = formatCount(trace?.step ?? (Number(state.step) || 0));
+  const leaveRun = () => setState({ run: null, step: null, candidate: null });
+  return h(
+    "p",
+    { class: "good" },
+    t("This is the model that you are training, at step {step}. ", { step }),
+    linkButton(t("Go back to the served one"), leaveRun),
+  );
+}
+
+function exampleCard(trace) {
+  // The page about one word makes no sense for a new text.
+  const submit = () => setState(state.cell === "page.why" ? { cell: null } : {});
+  return card(
+    "example",
+    null,
+    state.run && trainingBanner(trace),
+    exampleForm(
+      submit,
+      field(tContext("field", "Sentence"), input("text", { fallback: sampleSentence() })),
+      field(t("The right translation, for gradients"), input("target")),
+    ),
+    trace && translationResult(trace),
+  );
+}
+
+// The report is about the tokens that the model wrote.
+// If the trace is of others, its cells open in a candidate.
+function whyReport(report, trace) {
+  const isOtherTrace = state.target || String(report.written) !== String(trace.own);
+  const ids = isOtherTrace ? report.written : null;
+  return whyPage(report, (cell, isGradient) => openInCandidate(ids, cell, isGradient));
+}
+
+function extraPages(trace, sentence, example) {
+  return {
+    tokens: {
+      title: tContext("page", "Tokens"),
+      draw: () => queriedPage(tokensQuery, example),
+    },
+    beam: {
+      title: t("The beam's choices"),
+      draw: () => queriedPage(beamQuery, example, (search) => beamPage(search, openHypothesis)),
+    },
+    why: {
+      title: t("Why this word"),
+      isHidden: true,
+      draw: () =>
+        queriedPage(whyQuery, { ...sentence, token: state.token }, (report) => whyReport(report, trace)),
+    },
+  };
+}
+
+function describeModel({ width, heads, encoder_layers: encoders, decoder_layers: decoders }) {
+  return t("width {width} · {heads} heads · {encoders}+{decoders} layers", {
+    width,
+    heads,
+    encoders,
+    decoders,
+  });
 }
 
 export function transformerView() {
-  const otherwise = EXAMPLES[state.run ? "zh" : offer.answer.language] ?? "Hello.";
-  const sentence = { text: state.text ?? otherwise, sentence: state.sentence, run: state.run, step: state.step };
-  const example = { ...sentence, target: state.target, candidate: candidate() }, traced = stages.ask(example);
-  const { width, heads, encoder_layers: encoders, decoder_layers: decoders } = traced?.shape ?? {}, step = count(traced?.step ?? (+state.step || 0));
+  // The server ignores the step. It is there so that the trace is asked for again after more training.
+  const sentence = {
+    text: state.text ?? sampleSentence(),
+    sentence: state.sentence,
+    run: state.run,
+    step: state.step,
+  };
+  const example = { ...sentence, target: state.target, candidate: candidateIds() };
+  const trace = explorer.ask(example);
   return [
-    card("example", null,
-      state.run && h("p", { class: "good" }, t(`This is the model that you are training, at step ${step}. `, `这是你正在训练的模型，已训练 ${step} 步。`),
-        button(t("Go back to the served one", "换回原来的模型"), () => set({ run: null, step: null, candidate: null }), { class: "link" })),
-      h("form", { onSubmit: (event) => (event.preventDefault(), set(state.cell === "page.why" ? { cell: null } : {})) },
-        field(t("Sentence", "句子"), input("text", { otherwise })),
-        field(t("The right translation, for gradients", "正确译文（用来看梯度）"), input("target")),
-        button(t("Follow it", "跟踪"), null, { type: "submit", class: "primary" })),
-      traced && result(traced)),
-    traced && stages.draw({
-      about: t(`width ${width} · ${heads} heads · ${encoders}+${decoders} layers`, `宽度 ${width} · ${heads} 个头 · ${encoders}+${decoders} 层`),
-      pages: {
-        tokens: { title: t("Tokens", "词元"), draw: () => served(tokens, example) },
-        beam: { title: t("The beam's choices", "束搜索的选择"), draw: () => served(choices, example, beam) },
-        why: { title: t("Why this word", "为什么是这个词"), isHidden: true, draw: () => served(why, { ...sentence, token: state.token }, (answer) =>
-          whyPage(answer, (cell, backward) => follow(state.target || String(answer.written) !== String(traced.own) ? answer.written : null, cell, backward))) },
-      },
-    }),
+    exampleCard(trace),
+    trace &&
+      explorer.draw({ description: describeModel(trace.shape), pages: extraPages(trace, sentence, example) }),
   ];
 }

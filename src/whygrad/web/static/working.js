@@ -1,65 +1,133 @@
-// The arithmetic behind one number. Each operand in it leads on to its own, and Back leads back.
-import { Rendered, button, h, switcher } from "./dom.js";
-import { Question, notify } from "./server.js";
-import { set, state, t, trail, undo } from "./state.js";
+// This module shows a *working*: the arithmetic behind one number, or behind its gradient.
+//
+// The number is a *cell* of a trace, such as "layer.0.z[0,1]", and the state names it. Each operand in a
+// working leads on to its own working, and the browser's Back leads back.
+import { button, h, switcher } from "./dom.js";
+import { t, tContext } from "./i18n.js";
+import { Rendered } from "./rendered.js";
+import { Query, showError } from "./server.js";
+import { revertState, setState, state, trail } from "./state.js";
 
-const CRUMBS = 6;
-const place = (cell, backward) => ({ cell, backward: backward || null, line: null, terms: null });
+const MAX_TRAIL_LENGTH = 100;
+const MAX_BREADCRUMBS = 6;
+// These parts of a request say what to show. All its other parts say of which example.
+const CELL_FIELDS = ["cell", "backward", "line", "terms"];
 
-export const open = (cell, backward = state.backward === "true") => set(place(cell, backward));
+// Return the name of the array that a cell is in: "layer.0.z" for "layer.0.z[0,1]".
+export function stageOf(cell) {
+  return cell.split("[")[0];
+}
 
-// The cell that the address names, of whatever example the view has.
-export class Working extends Question {
-  #drawn;
+// Return the changes to the state that open a cell. `line` and `terms` would name a sum that is unfolded.
+function cellState(cell, isGradient) {
+  return { cell, backward: isGradient || null, line: null, terms: null };
+}
 
-  constructor(path, options) {
-    super(path, options);
-    // If a move within one example fails, the address goes back to what is on screen.
-    this.onFault = (fault, { cell, backward, line, terms, ...example }) => {
-      if (!this.asked || Object.keys(example).some((key) => JSON.stringify(example[key]) !== JSON.stringify(this.asked[key]))) return;
-      undo({ ...place(this.asked.cell || null, this.asked.backward), line: this.asked.line, terms: this.asked.terms });
-      notify(fault);
-    };
-  }
+export function openCell(cell, isGradient = state.backward === "true") {
+  setState(cellState(cell, isGradient));
+}
+
+function isSameExample(request, other) {
+  const exampleFields = Object.keys(request).filter((name) => !CELL_FIELDS.includes(name));
+  return exampleFields.every((name) => JSON.stringify(request[name]) === JSON.stringify(other[name]));
+}
+
+// This query asks for the working of the cell that the state names, and draws it.
+export class Working extends Query {
+  #shownKey;
 
   ask(example) {
-    return super.ask({ ...example, cell: state.cell ?? "", backward: state.backward === "true", line: state.line, terms: state.terms });
+    return super.ask({
+      ...example,
+      cell: state.cell ?? "",
+      backward: state.backward === "true",
+      line: state.line,
+      terms: state.terms,
+    });
   }
 
-  // The address may hold only a stage's name, for which the server has chosen a cell.
-  get cell() { return this.answer && this.asked.cell === (state.cell ?? "") ? this.answer.cell : state.cell; }
-
-  follow = (cell, backward) => set(place(cell, backward), { way: [...trail, [this.answer.cell, this.answer.backward]].slice(-100) });
-
-  // It shows what is on screen, and not what has been asked for.
-  direction(turn = (backward) => open(this.cell, backward)) {
-    return switcher([[false, t("Values", "数值")], [true, t("Gradients", "梯度")]], Boolean(this.answer?.backward), turn);
+  // If a move within one example fails, the address goes back to what is on screen.
+  onError(error, failedRequest) {
+    if (!this.request || !isSameExample(failedRequest, this.request)) return;
+    const { cell, backward, line, terms } = this.request;
+    revertState({ ...cellState(cell || null, backward), line, terms });
+    showError(error);
   }
 
-  draw(shown) {
-    const { cell, backward, value, where, ways, html } = this.answer;
-    const crumbs = trail.map(([name, isGradient], n) =>
-      button(isGradient ? `∂L/∂${name}` : name, () => set(place(name, isGradient), { way: trail.slice(0, n) })));
-    const way = (name, label) => ways[name].length > 0 && h("nav", { class: `way ${name}` }, label,
-      ways[name].map((next) => button(next.split("[")[0], () => this.follow(next, true), { title: next })));
-    // Another cell is read from its top.
-    const ready = (element, hadFocus) => {
-      if (this.#drawn !== `${cell} ${backward}`) element.parentElement.scrollTop = 0;
-      this.#drawn = `${cell} ${backward}`;
-      shown?.(element, hadFocus);
+  // The cell that is open. The state may hold only a stage's name, for which the server has chosen a cell.
+  get cell() {
+    const isAnswered = this.answer && this.request.cell === (state.cell ?? "");
+    return isAnswered ? this.answer.cell : state.cell;
+  }
+
+  // Open a cell that this working links to, and add this one to the trail.
+  follow = (cell, isGradient) => {
+    const newTrail = [...trail, [this.answer.cell, this.answer.backward]].slice(-MAX_TRAIL_LENGTH);
+    setState(cellState(cell, isGradient), { newTrail });
+  };
+
+  // Draw the switch between values and gradients. It shows what is on screen, not what has been asked for.
+  drawDirectionSwitch(onSwitch = (isGradient) => openCell(this.cell, isGradient)) {
+    const options = [
+      [false, tContext("button", "Values")],
+      [true, tContext("button", "Gradients")],
+    ];
+    return switcher(options, Boolean(this.answer?.backward), onSwitch);
+  }
+
+  // `onShown(element, hadFocus)` hears of each new working, once it is on the page.
+  draw(onShown) {
+    const { cell, backward, value, where, html } = this.answer;
+    const scrollToTop = (element, hadFocus) => {
+      const key = `${cell} ${backward}`;
+      if (key !== this.#shownKey) element.parentElement.scrollTop = 0;
+      this.#shownKey = key;
+      onShown?.(element, hadFocus);
     };
-    return h("div", { class: "working", "data-cell": cell, "data-backward": String(backward), "data-value": value, "aria-busy": !this.isFresh },
-      crumbs.length > 0 && h("nav", { class: "trail", "aria-label": t("The way here", "来路") }, crumbs.slice(-CRUMBS)),
+    const onUnfold = (line, terms) => setState({ line, terms }, { replace: true });
+    const attributes = {
+      class: "working",
+      "data-cell": cell,
+      "data-backward": String(backward),
+      "data-value": value,
+      "aria-busy": !this.isFresh,
+    };
+    return h(
+      "div",
+      attributes,
+      breadcrumbs(),
       where && h("h3", null, where),
-      way("from", t("Towards the loss:", "朝损失：")), way("to", t("Towards the weights:", "朝权重：")),
-      h(Rendered, { html, shown: ready, open: this.follow, unfold: (line, terms) => set({ line, terms }, { replace: true }) }));
+      this.#gradientLinks("from", t("Towards the loss:")),
+      this.#gradientLinks("to", t("Towards the weights:")),
+      h(Rendered, { html, onShown: scrollToTop, onOpen: this.follow, onUnfold }),
+    );
+  }
+
+  // Draw a button for each stage that the gradient comes "from", or goes on "to".
+  #gradientLinks(direction, label) {
+    const cells = this.answer.ways[direction];
+    if (cells.length === 0) return null;
+    const buttons = cells.map((cell) =>
+      button(stageOf(cell), () => this.follow(cell, true), { title: cell }),
+    );
+    return h("nav", { class: `way ${direction}` }, label, buttons);
   }
 }
 
-// For a working that stands below the fold: it comes into view when the user opens another cell.
-let lastShown = null;
-export function intoView(element) {
-  const now = `${state.cell} ${state.backward}`;
-  if (now !== lastShown) element.closest(".card").scrollIntoView({ block: "nearest" });
-  lastShown = now;
+function breadcrumbs() {
+  if (trail.length === 0) return null;
+  const buttons = trail.map(([cell, isGradient], index) => {
+    const goBack = () => setState(cellState(cell, isGradient), { newTrail: trail.slice(0, index) });
+    return button(isGradient ? `∂L/∂${cell}` : cell, goBack);
+  });
+  return h("nav", { class: "trail", "aria-label": t("The way here") }, buttons.slice(-MAX_BREADCRUMBS));
+}
+
+let lastScrolledKey = null;
+
+// Bring a working that stands low on the page into view, whenever the user has opened another cell.
+export function scrollToWorking(element) {
+  const key = `${state.cell} ${state.backward}`;
+  if (key !== lastScrolledKey) element.closest(".card").scrollIntoView({ block: "nearest" });
+  lastScrolledKey = key;
 }

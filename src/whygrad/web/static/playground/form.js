@@ -1,105 +1,246 @@
-// The settings. One that is left empty shows, in grey, what whygrad chose.
-import { aside, button, field, h, input, prose, select } from "../dom.js";
-import { Question, notify, offer, post } from "../server.js";
-import { go, keep, recall, set, state, t } from "../state.js";
+// This module draws the Playground's settings. A field that is left empty shows, in grey, what whygrad chose.
+//
+// The setting `data` is a built-in table's name, "model" for the table of the saved model that is served, or
+// the key of an upload, which starts with "table-".
+import { aside, button, checkbox, field, h, input, plainOptions, prose, select } from "../dom.js";
+import { t, tContext } from "../i18n.js";
+import { Query, offer, post, showError } from "../server.js";
+import {
+  commitDrafts,
+  filledFields,
+  lang,
+  loadFromSession,
+  navigate,
+  saveToSession,
+  setState,
+  state,
+} from "../state.js";
 
-const READING = ["sheet", "header", "decimal", "encoding"];
-const SETTINGS = [...READING, "target", "hidden", "init", "activation", "output_activation", "loss", "optimizer", "lr", "batch", "epochs", "seed", "holdout", "shuffle", "scale"];
-const BY_HAND = {
-  hidden: "2,3,2", activation: "relu", output_activation: "relu", loss: "squared", init: "uniform:0.5",
-  optimizer: "sgd", lr: "0.01", batch: "1", epochs: "30000", shuffle: "false",
-};
-const SIGMOID = { ...BY_HAND, output_activation: "sigmoid" };
-
-const builtIn = () => [
-  ["and", t("AND", "与 AND")], ["or", t("OR", "或 OR")], ["xor", t("XOR", "异或 XOR")],
-  ["moons", t("moons", "月牙")], ["circles", t("circles", "圆环")], ["spiral", t("spiral", "螺旋")]];
-
-// What a learner tries on XOR, one thing after another.
-export const story = () => [
-  [t("One neuron", "单个神经元"), { ...BY_HAND, hidden: "none", init: "constant:0.5" }],
-  [t("All weights 0.5", "权重全是 0.5"), { ...BY_HAND, init: "constant:0.5" }],
-  [t("Dead ReLUs", "ReLU 死了"), { ...BY_HAND, seed: "0" }],
-  [t("Rows merge", "几行被并成一行"), { ...BY_HAND, seed: "10" }],
-  [t("Sigmoid output", "输出改用 sigmoid"), { ...SIGMOID, seed: "3" }],
-  [t("Leaky ReLU", "改用 leaky ReLU"), { ...SIGMOID, activation: "leaky-relu", seed: "3" }],
-  [t("Too narrow", "网络太窄"), { hidden: "2,3,2", seed: "5" }],
-  [t("What works", "行得通的做法"), {}],
+const READING_SETTINGS = ["sheet", "header", "decimal", "encoding"];
+const NETWORK_SETTINGS = ["hidden", "init", "activation", "output_activation"];
+const TRAINING_SETTINGS = [
+  "loss",
+  "optimizer",
+  "lr",
+  "batch",
+  "epochs",
+  "seed",
+  "holdout",
+  "shuffle",
+  "scale",
 ];
-
-const given = (names) => Object.fromEntries(names.map((name) => [name, state[name]?.trim()]).filter(([, value]) => value));
-const nothing = (names) => Object.fromEntries(names.map((name) => [name, null]));
-
-export const setup = () => ({
-  data: state.data ?? (offer.answer.table?.isDrawn ? "model" : "moons"), settings: given(SETTINGS), untrained: "untrained" in state,
-});
+const SETTINGS = [...READING_SETTINGS, "target", ...NETWORK_SETTINGS, ...TRAINING_SETTINGS];
+// These values of the state mean nothing for another table.
+const TABLE_STATE = [...READING_SETTINGS, "target", "row", "across", "up", "untrained"];
 
 // A table's columns are known even if no run can start on it.
-const columns = new Question("playground/columns", { isWorded: false });
+const columnsQuery = new Query("playground/columns", { hasProse: false });
 
-async function upload({ target }) {
+// Return what the server needs to start a run.
+export function readSetup() {
+  const defaultData = offer.answer.table?.isDrawn ? "model" : "moons";
+  return {
+    data: state.data ?? defaultData,
+    settings: filledFields(SETTINGS),
+    untrained: "untrained" in state,
+  };
+}
+
+// Return each built-in table as [name, label].
+function builtInTables() {
+  return [
+    ["and", tContext("built-in table", "AND")],
+    ["or", tContext("built-in table", "OR")],
+    ["xor", tContext("built-in table", "XOR")],
+    ["moons", tContext("built-in table", "moons")],
+    ["circles", tContext("built-in table", "circles")],
+    ["spiral", tContext("built-in table", "spiral")],
+  ];
+}
+
+// Return a query's answer if it is about this table, and otherwise an empty object.
+function answerAbout(query, data) {
+  return query.request?.data === data ? query.answer : {};
+}
+
+function chooseTable(data) {
+  if (data === "model") {
+    navigate("playground", { data });
+  } else {
+    const cleared = Object.fromEntries(TABLE_STATE.map((name) => [name, null]));
+    setState({ data, ...cleared });
+  }
+}
+
+async function uploadTable({ target }) {
   const [file] = target.files;
+  if (!file) return;
   try {
     const { data, name } = await post("playground/tables", file, { name: file.name });
-    keep("tables", { ...recall("tables"), [data]: name });
-    go("playground", { data });
-  } catch (fault) {
-    notify(fault);
+    saveToSession("tables", { ...loadFromSession("tables"), [data]: name });
+    navigate("playground", { data });
+  } catch (error) {
+    showError(error);
   }
   target.value = ""; // so that the same file can be chosen again
 }
 
-export function form(started) {
-  const { data, settings, untrained } = setup(), isOwn = !builtIn().some(([name]) => name === data), auto = t("auto", "自动");
-  const { used = {}, notes = [] } = started.asked?.data === data ? started.answer : {};
-  if (isOwn) columns.ask({ data, settings: given(READING) });
-  const { name = t("your table", "你的表格"), header = [], sheets = [] } = columns.asked?.data === data ? columns.answer : {};
-  const own = { ...(offer.answer.table && { model: offer.answer.table.name }), ...recall("tables") };
-  const tables = [...builtIn(), ...Object.entries(isOwn ? { ...own, [data]: own[data] ?? name } : own)];
+// One drawing of the form holds what all its fields need to know.
+class Form {
+  constructor(startQuery) {
+    const { data, settings, untrained } = readSetup();
+    const { used = {}, notes = [] } = answerAbout(startQuery, data);
+    this.data = data;
+    this.given = settings; // as the user typed them
+    this.used = used; // as the run has them, whygrad's own choices included
+    this.notes = notes;
+    this.isChanged = untrained || Object.keys(settings).length > 0;
+    this.invalidField = startQuery.error?.field;
+    this.isBuiltIn = builtInTables().some(([name]) => name === data);
+    if (!this.isBuiltIn) columnsQuery.ask({ data, settings: filledFields(READING_SETTINGS) });
+    this.columns = answerAbout(columnsQuery, data);
+  }
 
-  const text = (key, label, title) => field(label, input(key, {
-    title, placeholder: key === "holdout" && used[key] ? +(+used[key]).toFixed(2) : used[key],
-    "aria-invalid": started.fault?.field === key, onChange: () => set(),
-  }));
-  const choice = (key, label, options, more) => field(label, select(key,
-    [["", settings[key] || !used[key] ? auto : `(${options.find(([value]) => value === used[key])?.[1] ?? used[key]})`], ...options],
-    options.some(([value]) => value === settings[key]) ? settings[key] : "", (value) => set({ [key]: value, ...more })));
-  const plain = (values) => values.map((value) => [value, value]);
-  const tick = (key, label) => h("label", { class: "tick" }, h("input", {
-    type: "checkbox", name: key, checked: (settings[key] ?? (data === "model" ? used[key] : "")) !== "false",
-    onChange: ({ target }) => set({ [key]: target.checked && data !== "model" ? null : target.checked }),
-  }), label);
-  const choose = (chosen) => (chosen === "model" ? go("playground", { data: chosen })
-    : set({ data: chosen, ...nothing([...READING, "target", "row", "across", "up", "untrained"]) }));
+  draw() {
+    return [
+      this.#dataFields(),
+      this.data.startsWith("table-") && this.#readingFields(),
+      h("h3", null, tContext("group of fields", "Network")),
+      this.#networkFields(),
+      h("h3", null, tContext("group of fields", "Training")),
+      this.#trainingFields(),
+      h("div", { class: "notes" }, this.notes.map(noteParagraph)),
+    ];
+  }
 
-  return [
-    h("div", { class: "fields" },
-      field(t("Data", "数据"), select("data", tables, data, choose)),
-      h("label", { class: "upload" }, t("Your table…", "你的表格…"),
-        h("input", { type: "file", name: "table", onChange: (event) => event.target.files.length && upload(event) })),
-      isOwn && choice("target", t("Predict", "预测哪一列"), plain(header)),
-      data === "model" && offer.answer.table?.isDrawn && (untrained || Object.keys(settings).length > 0)
-        && button(t("As it was saved", "恢复保存的模型"), () => choose("model"))),
-    // Each of these may rename the columns, so the target is chosen anew.
-    data.startsWith("table-") && h("div", { class: "fields" },
-      sheets.length > 1 && choice("sheet", t("Sheet", "工作表"), plain(sheets), { target: null }),
-      choice("header", t("First row", "第一行"), [["true", t("header", "表头")], ["false", t("data", "数据")]], { target: null }),
-      choice("decimal", t("Decimal mark", "小数点"), [[".", "1234.5"], [",", "1234,5"]]),
-      !sheets.length && text("encoding", t("Encoding", "编码"), "utf-8 | gbk | big5 | cp1252")),
-    h("h3", null, t("Network", "网络")),
-    h("div", { class: "fields" },
-      text("hidden", t("Hidden layers", "隐藏层"), "2,3,2 | none"),
-      text("init", t("First weights", "初始权重"), "he | xavier | uniform:0.5 | normal:0.1 | constant:0.5"),
-      choice("activation", t("Activation", "激活函数"), plain(offer.answer.activations)),
-      choice("output_activation", t("At the output", "输出层激活"), plain(offer.answer.outputs))),
-    h("h3", null, t("Training", "训练")),
-    h("div", { class: "fields" },
-      choice("loss", t("Loss", "损失函数"), [["squared", t("squared", "平方损失")], ["cross-entropy", t("cross-entropy", "交叉熵")]]),
-      choice("optimizer", t("Optimiser", "优化器"), plain(["sgd", "adam"])),
-      text("lr", t("Learning rate", "学习率")), text("batch", t("Rows a step", "批量大小")),
-      text("epochs", t("Epochs", "轮数")), text("seed", t("Seed", "随机种子")),
-      text("holdout", t("Held out", "留出比例")),
-      h("div", null, tick("shuffle", t("Shuffle", "打乱")), tick("scale", t("Scale", "标准化")))),
-    h("div", { class: "notes" }, notes.map((note) => aside(prose(t(...note))))),
-  ];
+  // Return the tables to choose from: the built-in ones, the saved model's, and this tab's uploads.
+  #tableOptions() {
+    const names = {};
+    if (offer.answer.table) names.model = offer.answer.table.name;
+    Object.assign(names, loadFromSession("tables"));
+    // The address may name a table that someone else has uploaded.
+    if (!this.isBuiltIn) names[this.data] ??= this.columns.name ?? t("your table");
+    return [...builtInTables(), ...Object.entries(names)];
+  }
+
+  #dataFields() {
+    const { header = [] } = this.columns;
+    const fileInput = h("input", { type: "file", name: "table", onChange: uploadTable });
+    const canRestore = this.data === "model" && offer.answer.table?.isDrawn && this.isChanged;
+    return h(
+      "div",
+      { class: "fields" },
+      field(tContext("field", "Data"), select("data", this.#tableOptions(), this.data, chooseTable)),
+      h("label", { class: "upload" }, t("Your table…"), fileInput),
+      !this.isBuiltIn && this.#choiceField("target", tContext("field", "Predict"), plainOptions(header)),
+      canRestore && button(t("As it was saved"), () => chooseTable("model")),
+    );
+  }
+
+  // Draw the fields that say how an uploaded file is read.
+  #readingFields() {
+    const { sheets = [] } = this.columns;
+    const firstRowOptions = [
+      ["true", tContext("first row", "header")],
+      ["false", tContext("first row", "data")],
+    ];
+    const decimalOptions = [
+      [".", "1234.5"],
+      [",", "1234,5"],
+    ];
+    // Another sheet or first row may rename the columns, so the target is chosen anew.
+    const clearTarget = { target: null };
+    return h(
+      "div",
+      { class: "fields" },
+      sheets.length > 1 &&
+        this.#choiceField("sheet", tContext("field", "Sheet"), plainOptions(sheets), clearTarget),
+      this.#choiceField("header", tContext("field", "First row"), firstRowOptions, clearTarget),
+      this.#choiceField("decimal", tContext("field", "Decimal mark"), decimalOptions),
+      sheets.length === 0 &&
+        this.#textField("encoding", tContext("field", "Encoding"), "utf-8 | gbk | big5 | cp1252"),
+    );
+  }
+
+  #networkFields() {
+    const { activations, outputs } = offer.answer;
+    const initExamples = "he | xavier | uniform:0.5 | normal:0.1 | constant:0.5";
+    return h(
+      "div",
+      { class: "fields" },
+      this.#textField("hidden", tContext("field", "Hidden layers"), "2,3,2 | none"),
+      this.#textField("init", tContext("field", "First weights"), initExamples),
+      this.#choiceField("activation", tContext("field", "Activation"), plainOptions(activations)),
+      this.#choiceField("output_activation", tContext("field", "At the output"), plainOptions(outputs)),
+    );
+  }
+
+  #trainingFields() {
+    const losses = [
+      ["squared", tContext("loss function", "squared")],
+      ["cross-entropy", tContext("loss function", "cross-entropy")],
+    ];
+    return h(
+      "div",
+      { class: "fields" },
+      this.#choiceField("loss", tContext("field", "Loss"), losses),
+      this.#choiceField("optimizer", tContext("field", "Optimiser"), plainOptions(["sgd", "adam"])),
+      this.#textField("lr", tContext("field", "Learning rate")),
+      this.#textField("batch", tContext("field", "Rows a step")),
+      this.#textField("epochs", tContext("field", "Epochs")),
+      this.#textField("seed", tContext("field", "Seed")),
+      this.#textField("holdout", tContext("field", "Held out")),
+      h(
+        "div",
+        null,
+        this.#switchField("shuffle", tContext("field", "Shuffle")),
+        this.#switchField("scale", tContext("field", "Scale")),
+      ),
+    );
+  }
+
+  // `examples` are shown as the field's tooltip.
+  #textField(name, label, examples) {
+    let placeholder = this.used[name];
+    if (name === "holdout" && placeholder) placeholder = Number(Number(placeholder).toFixed(2));
+    const isInvalid = this.invalidField === name;
+    return field(
+      label,
+      input(name, { title: examples, placeholder, "aria-invalid": isInvalid, onChange: commitDrafts }),
+    );
+  }
+
+  // Draw a list whose first option leaves the choice to whygrad. `otherChanges` go with any choice.
+  #choiceField(name, label, options, otherChanges) {
+    const given = this.given[name];
+    const used = this.used[name];
+    let automaticLabel = tContext("setting", "auto");
+    if (used && !given) {
+      const usedLabel = options.find(([value]) => value === used)?.[1] ?? used;
+      automaticLabel = `(${usedLabel})`;
+    }
+    const chosen = options.some(([value]) => value === given) ? given : "";
+    const onChoose = (value) => setState({ [name]: value, ...otherChanges });
+    return field(label, select(name, [["", automaticLabel], ...options], chosen, onChoose));
+  }
+
+  // Draw a setting that is on by default. A saved model may have it off, so there "on" has to be said.
+  #switchField(name, label) {
+    const isSavedModel = this.data === "model";
+    const fallback = isSavedModel ? this.used[name] : "true";
+    const isOn = (this.given[name] ?? fallback) !== "false";
+    return checkbox(name, label, isOn, (checked) => {
+      setState({ [name]: checked && !isSavedModel ? null : checked });
+    });
+  }
+}
+
+// A note comes in both languages, because a change of language must not start another run.
+function noteParagraph([english, chinese]) {
+  return aside(prose(lang === "zh" ? chinese : english));
+}
+
+// `startQuery` is the query that starts the run. Its answer says which settings were used.
+export function settingsForm(startQuery) {
+  return new Form(startQuery).draw();
 }

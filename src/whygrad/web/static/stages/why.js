@@ -1,25 +1,65 @@
-// Why a model chose one token: what `whygrad why` says, with its evidence as bars. Every cell that it names opens.
-import { aside, button, h, percent, prose } from "../dom.js";
-import { t } from "../state.js";
+// This module shows why a model chose one token: what `whygrad why` says, with its evidence as bars. Most of
+// the evidence is from ablation: the token's probability with one word or one head taken away. Every cell
+// that the page names can be opened.
+import { aside, code, h, linkButton, probabilityBar, prose } from "../dom.js";
+import { t } from "../i18n.js";
+import { formatPercent } from "../numbers.js";
 
-const MOST_BARS = 8;
+const MAX_BARS = 8;
+const CELL_NAME = /^[\w.]+\[[\d,]+\]$/; // such as decoder.0.attention.weights[1,2,3]
 
-export function whyPage({ summary, choice, inputs, parts, layers, examples }, open) {
-  const isCell = (name) => /^[\w.]+\[[\d,]+\]$/.test(name), isInput = (name) => inputs.some(({ cell }) => cell === name);
-  const named = (name) => (isCell(name) ? button(h("code", null, name), () => open(name, isInput(name)), { class: "link" }) : h("code", null, name));
-  const bars = (title, rows) => rows.length > 0 && h("section", null, h("h3", null, title), h("div", { class: "bars" },
-    rows.map(([name, level, cell]) => [
-      h("span", { title: name }, name),
-      h("div", { class: "track" }, h("i", { style: { width: `${100 * level}%` } }), h("u", { style: { left: `${100 * choice.probability}%` } })),
-      button(percent(level), () => open(cell, isInput(cell)), { class: "link" })])));
-  const taken = (pushes) => pushes.filter(({ without }) => without != null).slice(0, MOST_BARS).map(({ name, without, cell }) => [name, without, cell]);
-  return h("div", { class: "why" },
-    summary.map((sentence) => h("p", null, prose(sentence, named))),
-    h("div", { class: "evidence" },
-      bars(t("With one word taken away", "去掉一个词之后"), taken(inputs)),
-      bars(t("With one head switched off", "关掉一个头之后"), taken(parts)),
-      bars(t("If the model stopped after", "如果模型到这一层就停下"), layers.map(({ name, probability, cell }) => [name, probability, cell]))),
-    aside(t(`Each bar is the probability of “${choice.name}”, and the upright line is its ${percent(choice.probability)} with nothing changed. This shows what the answer depends on, not that the model understands it.`,
-      `每个条形都是“${choice.name}”的概率，竖线是什么都不改时的 ${percent(choice.probability)}。这只说明答案依赖于什么，并不说明模型理解了它。`)),
-    examples.length > 0 && h("ul", null, examples.map((example) => h("li", null, example))));
+// Turn the server's causes into bars, leaving out those whose removal was not tried.
+function ablationBars(causes) {
+  const ablated = causes.filter(({ without }) => without != null).slice(0, MAX_BARS);
+  return ablated.map(({ name, without, cell }) => ({ name, probability: without, cell }));
+}
+
+// Draw a bar for each { name, probability, cell }, with an upright line at the baseline.
+function barChart(title, bars, baseline, onOpen) {
+  if (bars.length === 0) return null;
+  const rows = bars.map(({ name, probability, cell }) => [
+    h("span", { title: name }, name),
+    probabilityBar(probability, baseline),
+    linkButton(formatPercent(probability), () => onOpen(cell)),
+  ]);
+  return h("section", null, h("h3", null, title), h("div", { class: "bars" }, rows));
+}
+
+function legend({ name, probability }) {
+  return aside(
+    t(
+      "Each bar is the probability of “{name}”, and the upright line is its {probability} with nothing " +
+        "changed. This shows what the answer depends on, not that the model understands it.",
+      { name, probability: formatPercent(probability) },
+    ),
+  );
+}
+
+// Draw the server's report. `onOpen(cell, isGradient)` hears of a cell that is pressed.
+export function whyPage({ summary, choice, inputs, parts, layers, examples }, onOpen) {
+  // An input word's cell opens at its gradient, and any other cell at its value.
+  function open(cell) {
+    const isInput = inputs.some((input) => input.cell === cell);
+    onOpen(cell, isInput);
+  }
+  function drawName(name) {
+    return CELL_NAME.test(name) ? linkButton(code(name), () => open(name)) : code(name);
+  }
+  const sentences = summary.map((sentence) => h("p", null, prose(sentence, drawName)));
+  const evidence = h(
+    "div",
+    { class: "evidence" },
+    barChart(t("With one word taken away"), ablationBars(inputs), choice.probability, open),
+    barChart(t("With one head switched off"), ablationBars(parts), choice.probability, open),
+    barChart(t("If the model stopped after"), layers, choice.probability, open),
+  );
+  const exampleItems = examples.map((example) => h("li", null, example));
+  return h(
+    "div",
+    { class: "why" },
+    sentences,
+    evidence,
+    legend(choice),
+    examples.length > 0 && h("ul", null, exampleItems),
+  );
 }

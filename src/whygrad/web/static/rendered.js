@@ -1,0 +1,69 @@
+// This module shows HTML that the server has rendered, such as formulas and heat maps, and makes its numbers
+// pressable. The HTML comes from Python's insight/render, which has escaped every word in it.
+import { isPressKey } from "./dom.js";
+import { Component, h } from "./preact/preact.js";
+
+// The component takes these properties, all optional but the first:
+//
+//   html                          what to show
+//   className                     for the element that holds it
+//   onOpen(cell, isGradient)      hears of a number that is pressed
+//   onUnfold(line, terms)         hears of a press on the hidden terms of a long sum
+//   onShown(element, hadFocus)    hears of new content, once it is on the page
+export class Rendered extends Component {
+  componentDidMount() {
+    this.#prepareContent(false);
+  }
+
+  // Preact passes what this returns to `componentDidUpdate`.
+  getSnapshotBeforeUpdate() {
+    return this.base.contains(document.activeElement);
+  }
+
+  componentDidUpdate(previousProps, _previousState, hadFocus) {
+    if (previousProps.html !== this.props.html) this.#prepareContent(hadFocus);
+  }
+
+  #prepareContent(hadFocus) {
+    if (this.props.onOpen) this.base.querySelectorAll(".equations tr").forEach(makeOperandsPressable);
+    if (hadFocus) this.base.focus({ preventScroll: true });
+    this.props.onShown?.(this.base, hadFocus);
+  }
+
+  render({ html, className, onOpen, onUnfold }) {
+    function press(event) {
+      const link = event.target.closest("[role=button]")?.dataset;
+      if (!link) return;
+      if (event.type === "keydown" && !isPressKey(event)) return;
+      event.preventDefault();
+      if (link.terms) {
+        onUnfold?.(link.line, link.terms);
+      } else {
+        onOpen(link.cell, "gradient" in link);
+      }
+    }
+    return h("div", {
+      class: className,
+      tabindex: -1,
+      dangerouslySetInnerHTML: { __html: html },
+      onClick: press,
+      onKeyDown: press,
+      // report.js sends a "cell" event when a cell of a heat map is chosen.
+      oncell: ({ detail }) => onOpen?.(...detail),
+    });
+  }
+}
+
+// An operand stands twice in its row, as a symbol and as a number. Only the last is a stop for the Tab key.
+function makeOperandsPressable(row) {
+  const links = row.querySelectorAll("[data-cell], [data-terms]");
+  const lastLinkTo = new Map();
+  for (const link of links) {
+    lastLinkTo.set(JSON.stringify({ ...link.dataset }), link);
+  }
+  const tabStops = new Set(lastLinkTo.values());
+  for (const link of links) {
+    link.setAttribute("role", "button");
+    link.setAttribute("tabindex", tabStops.has(link) ? 0 : -1);
+  }
+}
