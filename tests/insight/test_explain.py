@@ -46,7 +46,7 @@ def test_a_cell_of_every_stage_can_be_worked_out_both_ways(tmp_path, preset):
     explanation = explain(tmp_path / "model", "他很忙。", "He is busy.")
     assert isinstance(explanation, SentenceExplanation)
     for stage in explanation.stages.values():
-        cell = explanation.telling_cell(stage.name)
+        cell = explanation.representative_cell(stage.name)
         at = tuple(json.loads(cell[len(stage.name) :]))
         for backward, array in ((False, stage.value), (True, stage.gradient)):
             working = explanation.work(cell, backward)

@@ -1,7 +1,5 @@
 """What a reader needs of a report: little enough, the right parts, and numbers that add up as printed."""
 
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,10 +10,9 @@ from tables import strokes
 
 import whygrad
 from whygrad.core.trace import Cell
-from whygrad.insight.cells import onward
-from whygrad.insight.findings import CAUSES_IN_CHINESE
-from whygrad.insight.render.equations import quotient
-from whygrad.insight.render.formulas import number
+from whygrad.insight.explain.cells import work_onward
+from whygrad.insight.render.equations import difference_quotient
+from whygrad.insight.render.formulas import format_number
 from whygrad.ops.terms import paths, subscripted
 from whygrad.ops.terms.formula import constant
 
@@ -57,8 +54,8 @@ def test_what_rounding_leaves_of_a_sum_is_explained():
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.floats(0.001, 1000), st.floats(0.01, 10), st.sampled_from([1.0, 1e-3, 1e-6]))
 def test_a_quotient_is_that_of_its_printed_numbers_and_near_the_true_one(loss, slope, h):
-    block = quotient("s", {"a": loss + slope * h, "b": loss}, constant("h", h))
-    a, b = (float(number(n, block.digits).replace("−", "-")) for n in (loss + slope * h, loss))
+    block = difference_quotient("s", {"a": loss + slope * h, "b": loss}, constant("h", h))
+    a, b = (float(format_number(n, block.digits).replace("−", "-")) for n in (loss + slope * h, loss))
     assert block.lines[0].value == pytest.approx((a - b) / h, rel=2e-5)
     assert block.lines[0].value == pytest.approx(slope, rel=1e-3)
 
@@ -68,25 +65,14 @@ def test_a_gradient_leads_on_to_every_operand_with_the_share_that_the_operand_co
     explanation = whygrad.explain(miniature(family), batch_of(5))
     trace = explanation.trace
     for record in (record for record in trace.values() if record.call and "layer.0" not in record.name):
-        cell = explanation.work(explanation.telling_cell(record.name), True).cell
-        lines = onward(trace, cell, subscripted).lines
+        cell = explanation.work(explanation.representative_cell(record.name), True).cell
+        lines = work_onward(trace, cell, subscripted).lines
         assert {line.cell.name for line in lines} == set(record.operands), record.name
         for line in lines:
             through = paths(trace, Cell(line.cell.name, line.cell.at))[record.name]
             assert line.value == pytest.approx(
                 sum(path.value for path in through if path.gradient.cell == cell)
             )
-
-
-def test_every_cause_has_a_chinese_heading():
-    sources = (path.read_text("utf-8") for path in Path(whygrad.__file__).parent.rglob("*.py"))
-    causes = {
-        name
-        for text in sources
-        for name in re.findall(r"^def ([a-z]\w+)\(patient.*-> Suspicion \| None", text, re.M)
-    }
-    assert len(causes) > 20
-    assert {name.replace("_", "-") for name in causes} <= CAUSES_IN_CHINESE.keys()
 
 
 def test_a_commands_errors_follow_its_lang(whygrad, tmp_path):

@@ -13,7 +13,7 @@ import pytest
 import whygrad
 from whygrad import InputError, LanguageModel, Translator
 from whygrad.data.corpora.phrasebook import phrasebook
-from whygrad.insight.why.tokens import words_in
+from whygrad.tasks.sequence.why import split_into_words
 from whygrad.tasks.translation.why import SentenceCase
 
 BALL, RIGHT = "用双手握住球。", "Hold the ball in both hands."
@@ -66,7 +66,7 @@ def test_switching_a_head_off_is_zeroing_its_columns_of_the_output_weights(bundl
 
 def test_a_heads_rating_is_the_slope_of_the_choice_as_the_head_is_turned_down(bundled):
     case, dimmed = SentenceCase(bundled, BALL, None), copy.deepcopy(bundled)
-    strongest = max(case.gradients()[1], key=lambda push: push.estimate)
+    strongest = max(case.attribute()[1], key=lambda head: head.estimate)
     site, head = strongest.key
     columns_of(dimmed, site, head)[:] *= 0.99
     before, after = (one.forced([case.reads], [case.written])[0][case.place] for one in (bundled, dimmed))
@@ -98,7 +98,7 @@ def test_a_search_that_misses_the_models_favourite_is_blamed(bundled, monkeypatc
     sources = [source for source, _ in phrasebook(60, seed=1)]
     pairs = zip(sources, bundled.n_best(sources, 1, 1), bundled.n_best(sources, 1, 5), strict=True)
     source, _, (better,) = max(pairs, key=lambda one: one[2][0].score - one[1][0].score)
-    assert SentenceCase(bundled, source, better.text).search()[0] == "search"
+    assert SentenceCase(bundled, source, better.text).locate_fault().culprit == "search"
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_tokens_that_spell_one_word_or_character_go_together(bundled):
         (bundled.target_tokenizer, "Zbigniew isn't here.", ["Zbigniew", "isn't", "here", "."]),
         (bundled.source_tokenizer, "猫龘。", ["猫", "龘", "。"]),
     ]:
-        assert [word.text for word in words_in(tokens.encode(text)[:-1], tokens.decode)] == words
+        assert [word.text for word in split_into_words(tokens.encode(text)[:-1], tokens.decode)] == words
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,9 @@ def test_a_cell_of_every_stage_and_parameter_adds_up_both_ways(preset):
     explanation = package.explain(model, "the c", "at")
     for name in explanation.trace:
         for backward in False, True:
-            lines = explanation.work(explanation.telling_cell(name, backward), backward).as_dict()["lines"]
+            lines = explanation.work(explanation.representative_cell(name, backward), backward).as_dict()[
+                "lines"
+            ]
             assert sum(term["result"] for term in lines[-1]["terms"]) == pytest.approx(
                 lines[-1]["result"], rel=1e-3, abs=1e-5
             )
@@ -94,7 +96,7 @@ PEEKING = "import numpy as np\n\ndef mask(scores, allowed):\n    return scores +
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
 def test_the_doctor_names_the_cause_first(whygrad, tmp_path, save, monkeypatch, text, flags, cause):
-    monkeypatch.setattr("whygrad.insight.run_causes.CHEAP", 0)  # no trial runs
+    monkeypatch.setattr("whygrad.tasks.sequence.causes.CHEAP", 0)  # no trial runs
     flags = [save("ops.py", PEEKING) if flag == "OPS" else flag for flag in flags]
     whygrad("train", save("a.txt", text), "-o", tmp_path / "m", "--preset", "llama", *FLAGS, *flags)
     result = json.loads(

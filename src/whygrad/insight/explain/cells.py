@@ -1,234 +1,254 @@
-"""Working out one cell of a trace: its value from its operands, or its gradient from its readers."""
+"""This module works out one cell of a trace: its value from its operands, or its gradient by the chain rule.
 
-import difflib
-import re
-import unicodedata
+A *cell* is one number in a named array. Its *readers* are the operations that used it, and a *path* leads from it to
+one cell of a reader's output. A `Notation` gives each cell its symbol. The formulas themselves come from `ops/terms`,
+and `render/equations.py` lays them out.
+"""
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from whygrad.core.language import Language, Text
 from whygrad.core.trace import Cell, Trace
-from whygrad.errors import InputError
 from whygrad.insight.render.blocks import Block, Equations, Paragraph
-from whygrad.insight.render.equations import as_json, shown_atoms, with_definitions
-from whygrad.insight.render.formulas import Plain, scripts
+from whygrad.insight.render.equations import line_as_dict, shown_atoms, with_definitions
+from whygrad.insight.render.formulas import TextWriter, split_symbol
 from whygrad.insight.render.page import Page
 from whygrad.insight.render.report import Report
+from whygrad.messages import CLAUSE_COMMA, Language, Message, join
 from whygrad.ops.terms import Notation, Path, letter_of, local_slopes, paths, slope_between, terms
 from whygrad.ops.terms.formula import Formula, Many, constant, total, values_of
 
-_CELL = re.compile(r"(?:[∂d][lL]/[∂d])?([^\[\]]+)(?:\[(\d{1,9}(?:,\d{1,9})*)\])?")
-MOST_ONWARD = 4  # cells of each operand, to which a gradient is followed
-ELSEWHERE = Text(
+# A gradient is followed on to this many cells of each operand, or to more if there is only one operand.
+MAX_CELLS_PER_OPERAND = 4
+MAX_CELLS_OF_ONLY_OPERAND = 12
+MAX_TERMS_SEARCHED = 16  # of each sum, for those cells
+
+REMAINDER_NOTE = Message(
     "r is what the paths shown do not account for. Either the model uses this value outside any operation, or a "
     "`backward` is wrong, which `whygrad doctor` would find.",
-    "r 是列出的路径解释不了的部分：要么模型在运算之外用到了这个值，"
-    "要么某个 `backward` 写错了（`whygrad doctor` 能查出来）。",
+    zh="r 是列出的路径解释不了的部分：要么模型在运算之外用到了这个值，要么某个 `backward` 写错了（`whygrad doctor` 能查出来）。",
 )
+
+# A function that writes out one path's product: the gradient that arrives along it, times its slope.
+PathWriter = Callable[[Path], Formula]
 
 
 @dataclass(repr=False)
 class Working:
+    """The arithmetic behind one cell, or behind its gradient. Print it, or let Jupyter show it."""
+
     cell: Cell
-    backward: bool
-    lines: list[Formula]  # the last is the cell's own; those before it define what it uses
-    blocks: list[Block]
+    backward: bool  # whether it is the gradient that is worked out
+    lines: list[Formula]  # The last is the cell's own, and those before it define what it uses.
+    blocks: list[Block]  # the same lines with their prose, for a report
     language: Language
 
     @property
     def value(self) -> float:
-        """The engine's number. Padding has none."""
+        """The number that the model itself computed, or NaN for padding."""
         return self.lines[-1].value if self.lines else np.nan
 
     def as_dict(self) -> dict[str, Any]:
-        lines = [as_json(line) for line in self.lines]
+        lines = [line_as_dict(line) for line in self.lines]
         return {"cell": str(self.cell), "backward": self.backward, "value": self.value, "lines": lines}
 
     def html(self) -> str:
         return Page(self.language).html(self.blocks)
 
     def __repr__(self) -> str:
-        return repr(self._report())
+        return repr(self._build_report())
 
     def _repr_html_(self) -> str:
-        return self._report()._repr_html_()
+        return self._build_report()._repr_html_()
 
-    def _report(self) -> Report:
-        return Report("∂L/∂" * self.backward + str(self.cell), self.blocks, self.language)
-
-
-def read_cell(text: str, trace: Trace, shape_of: Callable[[str], tuple[int, ...]]) -> Cell:
-    """From `name[1,2]`, or from a bare name. The index of a lone row or sentence may be left out."""
-    typed = _plain(text).replace("][", ",")
-    if not (match := _CELL.fullmatch(typed)):
-        raise InputError(
-            f"{text[:80]!r} is not a cell. Write a name and its indices, such as losses[0].",
-            f"{text[:80]!r} 不是一个格子。请写出名称和下标，例如 losses[0]。",
-        )
-    name, at = match[1], tuple(int(n) for n in (match[2] or "").split(",") if n)
-    name = name if name in trace else next((n for n in trace if _plain(n).lower() == name.lower()), name)
-    if name not in trace and name == "source.table" and "target.table" in trace:  # The two sides share it.
-        name = "target.table"
-    if name not in trace:
-        close = difflib.get_close_matches(name[:80], trace, 3, 0.4)
-        guess = f"Did you mean {' or '.join(close)}?" if close else "Leave out --cell to see the names."
-        zh = f"是不是想找 {' 或 '.join(close)}？" if close else "去掉 --cell 可以看到所有名称。"
-        raise InputError(
-            f"Nothing here is named {name[:80]!r}. {guess}", f"这里没有名叫 {name[:80]!r} 的东西。{zh}"
-        )
-    shape = shape_of(name)
-    if at and shape[:1] == (1,) and len(at) == len(shape) - 1:
-        at = (0, *at)
-    if at and (len(at) != len(shape) or any(n >= size for n, size in zip(at, shape, strict=True))):
-        raise InputError(
-            f"There is no cell {typed[:80]}: the shape is {list(shape)}, and indices count from 0.",
-            f"没有 {typed[:80]} 这个格子：形状是 {list(shape)}，下标从 0 数起。",
-        )
-    return trace[name].cell((0, *at) if at and trace[name].is_lone else at)
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"\s", "", unicodedata.normalize("NFKC", text))
+    def _build_report(self) -> Report:
+        title = f"∂L/∂{self.cell}" if self.backward else str(self.cell)
+        return Report(title, self.blocks, self.language)
 
 
 def value_line(trace: Trace, cell: Cell, notation: Notation) -> Formula:
-    """The cell as the sum of its terms. Its value is the engine's own, which they match but for rounding."""
-    record, found = trace[cell.name], terms(trace, cell, notation)
-    value, symbol = np.asarray(record.value).item(cell.at), notation(letter_of(record), cell)
-    return (
-        Formula(value, "=", (total(found),), symbol, cell) if found else Formula(value, "", (), symbol, cell)
+    """Return the cell as the sum of its terms. Its value is the model's own, which they match but for rounding."""
+    record = trace[cell.name]
+    cell_terms = terms(trace, cell, notation)
+    value = np.asarray(record.value).item(cell.at)
+    return _name_sum(cell_terms, value, notation(letter_of(record), cell), cell)
+
+
+def _name_sum(summands: Sequence[Formula], value: float, symbol: str, cell: Cell) -> Formula:
+    """Make the line `symbol = Σ summands = value`, or just `symbol = value` if there is nothing to add up."""
+    if summands:
+        return Formula(value, "=", (total(summands),), symbol, cell)
+    return Formula(value, "", (), symbol, cell)
+
+
+def work_forward(trace: Trace, cell: Cell, notation: Notation, language: Language) -> Working:
+    """Work out a cell's value. For a user's own operation, add the slopes that its `backward` gives."""
+    lines = with_definitions(value_line(trace, cell, notation))
+    heading = Message(
+        "`{cell}`: {note}.", cell=str(cell), note=trace[cell.name].note, zh="`{cell}`：{note}。"
     )
-
-
-def forward(trace: Trace, cell: Cell, notation: Notation, language: Language) -> Working:
-    lines, said = with_definitions(value_line(trace, cell, notation)), trace[cell.name].note
-    heading = Paragraph(Text(f"`{cell}`: {said.en}.", f"`{cell}`：{said.zh}。"))
-    blocks = [heading, Equations(lines), *_legend(lines[-1], lines)]
+    blocks: list[Block] = [Paragraph(heading), *_show_with_legend(lines)]
     if slopes := local_slopes(trace, cell, notation):
-        source = Text("Its `backward` gives these slopes:", "它的 `backward` 给出这些斜率：")
-        blocks += [Paragraph(source, "aside"), Equations(slopes)]
+        introduction = Message("Its `backward` gives these slopes:", zh="它的 `backward` 给出这些斜率：")
+        blocks += [Paragraph(introduction, "aside"), Equations(slopes)]
     return Working(cell, False, lines, blocks, language)
 
 
-def backward(
-    trace: Trace, cell: Cell, notation: Notation, language: Language, chain: Callable[[Path], Formula]
+def work_backward(
+    trace: Trace, cell: Cell, notation: Notation, language: Language, write_path: PathWriter
 ) -> Working:
-    """`chain` writes out one path's product."""
-    record, readers = trace[cell.name], paths(trace, cell, notation)
-    value = 0.0 if record.gradient is None else np.asarray(record.gradient).item(cell.at)
+    """Work out a cell's gradient as the sum over its paths. If it has several readers, each gets a sum of its own."""
+    record = trace[cell.name]
+    paths_by_reader = {reader: found for reader, found in paths(trace, cell, notation).items() if found}
+    sum_by_reader = {reader: _sum_paths(found, write_path) for reader, found in paths_by_reader.items()}
+    gradient = 0.0 if record.gradient is None else np.asarray(record.gradient).item(cell.at)
     symbol = f"∂L/∂{notation(letter_of(record), cell)}"
-    shares = {reader: total(_chained(found, chain)) for reader, found in readers.items() if found}
-    blocks: list[Block] = [Paragraph(_chain_rule(cell, sum(map(len, readers.values())), len(shares)))]
-    lines: list[Formula] = []
-    products = np.concatenate([[], *map(values_of, readers.values())])
-    rest = value - float(products.sum())
-    if (
-        is_short := cell.name != "loss"
-        and abs(rest) > 1e-3 * (abs(value) + float(np.abs(products).sum())) + 1e-9
-    ):
-        blocks = [*blocks[: len(shares)], Paragraph(ELSEWHERE, "aside")]
+    remainder = [] if cell.name == "loss" else _find_remainder(gradient, paths_by_reader.values())
 
-    def show(line: Formula) -> None:
-        new = with_definitions(line)
-        lines.extend(new)
-        blocks.extend([Equations(new), *_legend(line, new)])
+    blocks: list[Block] = []
+    if paths_by_reader or not remainder:
+        path_count = sum(len(found) for found in paths_by_reader.values())
+        blocks.append(Paragraph(_state_chain_rule(cell, path_count, len(paths_by_reader))))
+    if remainder:
+        blocks.append(Paragraph(REMAINDER_NOTE, "aside"))
 
-    parts, others = list(shares.values()), [constant("r", rest)] * is_short
-    if len(shares) > 1:
-        parts = [share.named(f"g_{{{n}}}") for n, share in enumerate(parts, 1)]
-        for reader, part in zip(shares, parts, strict=True):
-            blocks.append(Paragraph(Text(f"Through `{reader}`:", f"经过 `{reader}`：")))
-            show(part)
-        lines.append(Formula(value, "=", (total(parts + others),), symbol, cell))
-        blocks.append(Equations(lines[-1:]))
-    else:
-        show(
-            Formula(value, "=", (total(parts + others),), symbol, cell)
-            if parts + others
-            else Formula(value, "", (), symbol, cell)
+    if len(sum_by_reader) <= 1:
+        lines = with_definitions(_name_sum([*sum_by_reader.values(), *remainder], gradient, symbol, cell))
+        return Working(cell, True, lines, [*blocks, *_show_with_legend(lines)], language)
+
+    lines = []
+    subtotals = []
+    for number, (reader, reader_sum) in enumerate(sum_by_reader.items(), 1):
+        subtotal = reader_sum.named(f"g_{{{number}}}")
+        subtotals.append(subtotal)
+        subtotal_lines = with_definitions(subtotal)
+        lines += subtotal_lines
+        blocks.append(Paragraph(Message("Through `{reader}`:", reader=reader, zh="经过 `{reader}`：")))
+        blocks += _show_with_legend(subtotal_lines)
+    grand_total = _name_sum([*subtotals, *remainder], gradient, symbol, cell)
+    return Working(cell, True, [*lines, grand_total], [*blocks, Equations([grand_total])], language)
+
+
+def _sum_paths(found: Sequence[Path], write_path: PathWriter) -> Formula:
+    """Add up the paths' products. There may be thousands, so `Many` writes out only those that are shown."""
+    return total(Many(values_of(found), lambda index: write_path(found[index])))
+
+
+def _find_remainder(gradient: float, path_lists: Iterable[Sequence[Path]]) -> list[Formula]:
+    """Return a term r for the part of a gradient that its paths leave out, if that is more than rounding."""
+    products = np.concatenate([[], *map(values_of, path_lists)])
+    remainder = gradient - float(products.sum())
+    tolerance = 1e-3 * (abs(gradient) + float(np.abs(products).sum())) + 1e-9
+    return [constant("r", remainder)] if abs(remainder) > tolerance else []
+
+
+def _state_chain_rule(cell: Cell, path_count: int, reader_count: int) -> Message:
+    """Say how many paths lead from a cell to the loss, and what to do with them."""
+    if cell.name == "loss":
+        return Message("The backward pass starts here, with ∂L/∂L = 1.", zh="反向传播从这里开始：∂L/∂L = 1。")
+    if path_count == 0:
+        return Message(
+            "No gradient comes back to `{cell}`: it is masked, unused or given.",
+            cell=str(cell),
+            zh="没有梯度传回 `{cell}`：它被遮住了、没有被用到，或者是给定的。",
         )
-    return Working(cell, True, lines, blocks, language)
+    if path_count == 1:
+        return Message(
+            "Backward: `{cell}` has one path to the loss. Multiply the gradient that arrives by the slope.",
+            cell=str(cell),
+            zh="反向：`{cell}` 只有一条路径通向损失，把传回的梯度乘以这一步的斜率。",
+        )
+    if reader_count == 1:
+        return Message(
+            "Backward: `{cell}` has {count:,} paths to the loss. On each, multiply the gradient that arrives "
+            "by the slope; then add them up.",
+            cell=str(cell),
+            count=path_count,
+            zh="反向：`{cell}` 有 {count:,} 条路径通向损失。每条路径上把传回的梯度乘以斜率，再全部相加。",
+        )
+    return Message(
+        "Backward: `{cell}` has {count:,} paths to the loss, through {readers} operations. On each, multiply the "
+        "gradient that arrives by the slope; then add them up.",
+        cell=str(cell),
+        count=path_count,
+        readers=reader_count,
+        zh="反向：`{cell}` 有 {count:,} 条路径通向损失（经过 {readers} 个运算）。每条路径上把传回的梯度乘以斜率，再全部相加。",
+    )
 
 
-def onward(trace: Trace, cell: Cell, notation: Notation) -> Equations:
-    """What the cell's gradient adds to those of its operands: for each, to the cells that weigh most in it."""
-    record, chosen = trace[cell.name], dict[str, dict[Cell, str]]()
+def work_onward(trace: Trace, cell: Cell, notation: Notation) -> Equations:
+    """Work out what a cell's gradient adds to those of its operands, for the cells that weigh most in it."""
+    record = trace[cell.name]
     if record.gradient is None or not record.call:
         return Equations([])
-    own, quota = notation(letter_of(record), cell), MOST_ONWARD * (3 if len(record.operands) == 1 else 1)
-    for atom in _weightiest(value_line(trace, cell, notation), set()):
-        if atom.cell and trace[atom.cell.name].contributions.get(cell.name) is not None:
-            found = chosen.setdefault(atom.cell.name, {})
-            found |= {atom.cell: atom.symbol} if len(found) < quota else {}
-    arriving = Formula(np.asarray(record.gradient).item(cell.at), symbol=f"∂L/∂{own}", cell=cell)
-    lines = [
-        (arriving * constant(f"∂{own}/∂{symbol}", slope_between(trace, cell, operand))).named(
-            f"∂L/∂{symbol}", operand
-        )
-        for name in dict.fromkeys(record.operands)
-        for operand, symbol in chosen.get(name, {}).items()
-    ]
+    own_symbol = notation(letter_of(record), cell)
+    symbols_by_operand = _choose_operand_cells(trace, cell, notation)
+    arriving = Formula(np.asarray(record.gradient).item(cell.at), symbol=f"∂L/∂{own_symbol}", cell=cell)
+    lines = []
+    for operand in dict.fromkeys(record.operands):
+        for operand_cell, symbol in symbols_by_operand.get(operand, {}).items():
+            slope = constant(f"∂{own_symbol}/∂{symbol}", slope_between(trace, cell, operand_cell))
+            lines.append((arriving * slope).named(f"∂L/∂{symbol}", operand_cell))
     return Equations(lines, sign="+=")
 
 
-def _weightiest(formula: Formula, seen: set[str]) -> Iterator[Formula]:
-    """Its atoms, and those of the formulas that it names, with the largest terms of each sum first."""
+def _choose_operand_cells(trace: Trace, cell: Cell, notation: Notation) -> dict[str, dict[Cell, str]]:
+    """For each operand that gets a gradient from this cell, return its weightiest cells with their symbols."""
+    has_one_operand = len(trace[cell.name].operands) == 1
+    limit = MAX_CELLS_OF_ONLY_OPERAND if has_one_operand else MAX_CELLS_PER_OPERAND
+    chosen: dict[str, dict[Cell, str]] = {}
+    for atom in _atoms_by_weight(value_line(trace, cell, notation), set()):
+        if not atom.cell or trace[atom.cell.name].contributions.get(cell.name) is None:
+            continue
+        symbols = chosen.setdefault(atom.cell.name, {})
+        if len(symbols) < limit:
+            symbols[atom.cell] = atom.symbol
+    return chosen
+
+
+def _atoms_by_weight(formula: Formula, seen_symbols: set[str]) -> Iterator[Formula]:
+    """Yield the leaves of a formula, and of those that it names, with the largest terms of each sum first."""
     if not formula.operator:
         yield formula
-    if formula.operator == "=" and formula.symbol in seen:
+    if formula.operator == "=" and formula.symbol in seen_symbols:
         return
-    seen.add(formula.symbol)
+    seen_symbols.add(formula.symbol)
+
     parts = formula.parts
-    order = (
-        np.argsort(-np.abs(values_of(parts)), kind="stable").tolist()
-        if formula.operator == "+"
-        else range(len(parts))
-    )
-    last = [len(parts) - 1] * (len(parts) > 4 * MOST_ONWARD)  # which may be a bias
-    for n in [*order[: 4 * MOST_ONWARD], *last]:
-        yield from _weightiest(parts[n], seen)
+    if formula.operator == "+":
+        order = np.argsort(-np.abs(values_of(parts)), kind="stable").tolist()
+    else:
+        order = list(range(len(parts)))
+    if len(parts) > MAX_TERMS_SEARCHED:
+        order = [*order[:MAX_TERMS_SEARCHED], len(parts) - 1]  # The last term may be a bias.
+    for index in order:
+        yield from _atoms_by_weight(parts[index], seen_symbols)
 
 
-def _chained(found: Sequence[Path], chain: Callable[[Path], Formula]) -> Many[Formula]:
-    return Many(values_of(found), lambda n: chain(found[n]))
+def _show_with_legend(lines: list[Formula]) -> list[Block]:
+    """Return the lines as equations, and a legend for their symbols, other than that of the last line's own cell."""
+    own_cell = lines[-1].cell
+    atoms = [atom for line in lines for atom in shown_atoms(line)]
+    return [Equations(lines), *write_legend([atom for atom in atoms if atom.cell != own_cell])]
 
 
-def _chain_rule(cell: Cell, count: int, readers: int) -> Text:
-    if cell.name == "loss":
-        return Text("The backward pass starts here, with ∂L/∂L = 1.", "反向传播从这里开始：∂L/∂L = 1。")
-    if not count:
-        return Text(
-            f"No gradient comes back to `{cell}`: it is masked, unused or given.",
-            f"没有梯度传回 `{cell}`：它被遮住了、没有被用到，或者是给定的。",
-        )
-    if count == 1:
-        return Text(
-            f"Backward: `{cell}` has one path to the loss. Multiply the gradient that arrives by the slope.",
-            f"反向：`{cell}` 只有一条路径通向损失，把传回的梯度乘以这一步的斜率。",
-        )
-    en, zh = (f", through {readers} operations", f"（经过 {readers} 个运算）") if readers > 1 else ("", "")
-    return Text(
-        f"Backward: `{cell}` has {count:,} paths to the loss{en}. On each, multiply the gradient that arrives "
-        "by the slope; then add them up.",
-        f"反向：`{cell}` 有 {count:,} 条路径通向损失{zh}。每条路径上把传回的梯度乘以斜率，再全部相加。",
-    )
+def write_legend(atoms: Iterable[Formula]) -> list[Block]:
+    """Return a paragraph that says which stage each letter stands for, or nothing if none stands for one."""
+    pairs = dict.fromkeys((_strip_indices(atom.symbol), atom.cell.name) for atom in atoms if atom.cell)
+    if not pairs:
+        return []
+    meanings = [
+        Message("{letter} is `{stage}`", letter=letter, stage=stage, zh="{letter} 是 `{stage}`")
+        for letter, stage in pairs
+    ]
+    legend = Message("Here {meanings}.", meanings=join(meanings, CLAUSE_COMMA), zh="其中 {meanings}。")
+    return [Paragraph(legend, "aside")]
 
 
-def _legend(own: Formula, lines: Sequence[Formula]) -> list[Block]:
-    return legend(atom for line in lines for atom in shown_atoms(line) if atom.cell != own.cell)
-
-
-def legend(atoms: Iterable[Formula]) -> list[Block]:
-    """Which stage each letter stands for."""
-    meanings = {(_letter(atom.symbol), atom.cell.name): None for atom in atoms if atom.cell}
-    en = ", ".join(f"{letter} is `{name}`" for letter, name in meanings)
-    zh = "，".join(f"{letter} 是 `{name}`" for letter, name in meanings)
-    return [Paragraph(Text(f"Here {en}.", f"其中 {zh}。"), "aside")] if meanings else []
-
-
-def _letter(symbol: str) -> str:
-    base, _, above = scripts(symbol.removeprefix("∂L/∂"))
-    return Plain().scripted(base, "", above)
+def _strip_indices(symbol: str) -> str:
+    """Return a symbol without its indices, and without ∂L/∂."""
+    parts = split_symbol(symbol.removeprefix("∂L/∂"))
+    return TextWriter().scripted(parts.base, "", parts.superscript)

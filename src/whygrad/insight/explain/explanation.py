@@ -1,4 +1,9 @@
-"""Explaining any model from its trace: its stages part by part, and the arithmetic of any cell."""
+"""This module defines `Explanation`, which explains one pass of any model from its trace.
+
+A *stage* is one named array that the pass made, such as `logits`, and a *cell* is one number in a stage or in a
+parameter. The report lists the stages part by part, and works out the arithmetic of a few cells, forward and backward.
+Any other cell can be worked out on request. `cells.py` does that work, and `render` draws the result.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,269 +13,397 @@ from typing import Any
 import numpy as np
 
 from whygrad.core.arrays import H, S
-from whygrad.core.language import Language, Text
 from whygrad.core.trace import Cell, Record, Trace
 from whygrad.errors import InputError
-from whygrad.insight import cells
-from whygrad.insight.cells import Working, read_cell
-from whygrad.insight.render.blocks import Block, Equations, Paragraph, Section
+from whygrad.insight.explain.cell_names import read_cell
+from whygrad.insight.explain.cells import Working, work_backward, work_forward, work_onward, write_legend
+from whygrad.insight.render.blocks import Block, Paragraph, Section
 from whygrad.insight.render.report import Report
 from whygrad.insight.render.values import Values
+from whygrad.messages import Language, Message
 from whygrad.ops import terms
 
-MOST_ROWS = 64  # of a parameter that is shown whole
-MOST_WORKED = 8  # operations of which a cell is worked out unasked
+MAX_PARAMETER_ROWS = 64  # that are drawn, of a parameter that the user names
+MAX_WORKED_OPERATIONS = 8  # of which a cell is worked out without being asked for
+MAX_CELLS_SEARCHED = 1_000_000  # A larger parameter is not searched whole for its representative cell.
+NEGLIGIBLE_GRADIENT = 1e-12
+NEGLIGIBLE_LOSS = 1e-9
+
+FORWARD_TITLE = Message("Forward, worked out", zh="前向传播的算式")
+BACKWARD_TITLE = Message("Backward, worked out", zh="反向传播的算式")
+OTHER_CELLS_HINT = Paragraph(
+    Message(
+        "To work out any other cell, name it with `--cell`, or click it in `whygrad serve`.",
+        zh="想看别的格子怎么算，用 `--cell` 指定它，或在 `whygrad serve` 里点击它。",
+    ),
+    "aside",
+)
 
 
 class Explanation:
-    """A task adds what it knows of its examples, and may have symbols of its own."""
+    """One pass through a model. Print it, `save` it as a web page, or let Jupyter show it.
 
-    def __init__(self, title: Text, trace: Trace, named: Sequence[str], language: Language) -> None:
-        self.title, self.trace, self.language = title, trace, language
+    A task's subclass adds what it knows of its inputs by overriding `sections` and `as_dict`. It may also give cells
+    its own symbols (`_symbol`), label rows (`_row_labels`), or work out gradients its own way (`_work_backward`).
+    """
+
+    def __init__(self, title: str, trace: Trace, cells: Sequence[str], language: Language) -> None:
+        """`cells` name the cells or whole stages that the user asked to see."""
+        self.title = title
+        self.trace = trace
+        self.language = language
         self.has_gradients = "loss" in trace and trace["loss"].gradient is not None
-        # A part's stages stand together, where its last one was made.
-        records = [r for r in trace.values() if r.operation != "parameter" and r.name != "loss"]
-        ends = {record.part: n for n, record in enumerate(records)}
-        self.stages = {r.name: self._values(r) for r in sorted(records, key=lambda r: ends[r.part])}
-        self._named = [self._read(text) for text in named]
+        self.stages = {record.name: self._to_values(record) for record in _list_stages(trace)}
+        self._requested = [self._read_cell(text) for text in cells]
+
+    def __init_subclass__(cls) -> None:  # BRIDGE
+        if "_backward_of" in vars(cls):
+            setattr(cls, "_work_backward", vars(cls)["_backward_of"])  # noqa: B010
+
+    def _backward_of(self, cell: Cell) -> Working:  # BRIDGE
+        return Explanation._work_backward(self, cell)
 
     def sections(self) -> dict[str, Section]:
-        """The walk through the model."""
-        made = [
-            name for name in self.stages if self.trace[name].call and self.trace[name].operation != "reshaped"
-        ]
-        sections = self._walk(made[:1])
-        firsts = {self.trace[name].operation: name for name in reversed(made)}
-        own_first = sorted(
-            firsts.values(), key=lambda name: (terms.is_worded(self.trace[name]), made.index(name))
-        )
-        chosen = [self.telling_cell(name) for name in self.stages if name in own_first[:MOST_WORKED]]
-        forward = [block for cell in chosen for block in self.work(cell).blocks]
-        sections["forward"] = Section(Text("Forward, worked out", "前向传播的算式"), [*forward, ANY_CELL])
+        """Return the report's sections by key: one for each part of the model, then "forward" and "backward"."""
+        computed = [name for name in self.stages if _is_computed(self.trace[name])]
+        sections = self._part_sections(unfolded=computed[:1])
+
+        samples = self._first_stage_of_each_operation(computed)
+        forward: list[Block] = []
+        for name in self.stages:
+            if name in samples[:MAX_WORKED_OPERATIONS]:
+                forward += self.work(self.representative_cell(name)).blocks
+        sections["forward"] = Section(FORWARD_TITLE, [*forward, OTHER_CELLS_HINT])
+
         if self.has_gradients:
-            learned = [r.name for r in self.trace.values() if r.operation == "parameter"]
-            names = dict.fromkeys([learned[-1], own_first[0], learned[0]])
-            backward = [
-                block for name in names for block in self.work(self.telling_cell(name, True), True).blocks
-            ]
-            sections["backward"] = Section(
-                Text("Backward, worked out", "反向传播的算式"), [*self._stillness(), *backward]
-            )
+            parameters = self._parameter_records()
+            backward: list[Block] = []
+            for name in dict.fromkeys([parameters[-1].name, samples[0], parameters[0].name]):
+                backward += self.work(self.representative_cell(name, backward=True), backward=True).blocks
+            sections["backward"] = Section(BACKWARD_TITLE, [*self._explain_zero_gradients(), *backward])
         return sections
 
     def stage(self, name: str, with_gradient: bool = True) -> Values:
-        """A stage, or a parameter. A large model works a parameter's gradient out only when it is wanted."""
-        record = self.trace[self._read(name).name]
-        return self.stages.get(record.name) or self._values(
-            record if with_gradient else replace(record, gradient=None)
-        )
+        """Return a stage or a parameter. A large model works out a parameter's gradient only when it is wanted."""
+        record = self.trace[self._read_cell(name).name]
+        if record.name in self.stages:
+            return self.stages[record.name]
+        if not with_gradient:
+            record = replace(record, gradient=None)
+        return self._to_values(record)
 
-    def telling_cell(self, name: str, backward: bool = False) -> str:
-        """Where to start in a stage: the largest number in the middle row of its first picture."""
-        stage = self.stage(name, backward)
+    def representative_cell(self, name: str, backward: bool = False) -> str:
+        """Name a good cell of a stage to start from: the largest value, or gradient, in its middle row."""
+        stage = self.stage(name, with_gradient=backward)
+        record = self.trace[stage.name]
+        if np.ndim(record.value) == 0:
+            return stage.name
         array = stage.gradient if backward and stage.gradient is not None else stage.value
-        if array.ndim == 2 and stage.name not in self.stages and array.size > 1_000_000:
+
+        if array.ndim == 2 and stage.name not in self.stages and array.size > MAX_CELLS_SEARCHED:
+            # In a table of embeddings most rows get no gradient, and the first few columns show which do.
             row = int(np.abs(array[:, :4]).max(axis=1).argmax()) if backward else len(array) // 2
             return f"{stage.name}[{row},{np.abs(array[row]).argmax()}]"
-        sizes = np.nan_to_num(np.abs(array), nan=-1, posinf=-1)
-        if not backward and sizes.ndim == 2 and self.trace[stage.name].axes[1] in self.trace.labels:
-            sizes = np.nan_to_num(array - np.nanmin(array), nan=-1)  # Of scores, the best one tells most.
-        pictures = sizes.reshape(-1, len(stage.rows), sizes.shape[-1] if sizes.ndim > 1 else 1)
-        row = int((pictures[0].max(axis=1) >= 0).sum()) // 2
-        place = (
-            row * pictures.shape[2] + pictures[0, row].argmax()
-            if pictures[0, row].max() > 0
-            else sizes.argmax()
-        )
-        at = [int(n) for n in np.unravel_index(place, sizes.shape)]
-        return f"{stage.name}{at}".replace(" ", "") if np.ndim(self.trace[stage.name].value) else stage.name
+
+        are_scores = not backward and array.ndim == 2 and record.axes[1] in self.trace.labels
+        if are_scores:  # The best score tells most, and not the one that is furthest from 0.
+            sizes = np.nan_to_num(array - np.nanmin(array), nan=-1)
+        else:
+            sizes = np.nan_to_num(np.abs(array), nan=-1, posinf=-1)
+        indices = _largest_in_middle_row(sizes, row_count=len(stage.rows))
+        return f"{stage.name}[{','.join(map(str, indices))}]"
+
+    telling_cell = representative_cell  # BRIDGE
 
     @np.errstate(all="ignore")
     def work(self, cell: str, backward: bool = False) -> Working:
-        """The arithmetic behind a cell such as "logits[0,5]", or behind its gradient."""
-        found = self._read(cell)
+        """Work out the arithmetic behind a cell such as "logits[0,5]", or behind its gradient."""
+        found = self._read_cell(cell)
         if not self._is_one_number(found):
             raise InputError(
-                f"{found.name} holds many numbers. Name one, such as {self.telling_cell(found.name)}.",
-                f"{found.name} 里有很多个数。请指定其中一个，例如 {self.telling_cell(found.name)}。",
+                Message(
+                    "{name} holds many numbers. Name one, such as {example}.",
+                    name=found.name,
+                    example=self.representative_cell(found.name),
+                    zh="{name} 里有很多个数。请指定其中一个，例如 {example}。",
+                )
             )
         if backward and not self.has_gradients:
             raise InputError(
-                "There is no gradient without a loss. Give the right answer with --target.",
-                "没有损失就没有梯度。请用 --target 给出正确答案。",
+                Message(
+                    "There is no gradient without a loss. Give the right answer with {--target}.",
+                    zh="没有损失就没有梯度。请用 {--target} 给出正确答案。",
+                )
             )
         if self._is_padding(found):
-            empty = Text(
-                f"`{found}` is padding. It is masked, so nothing is worked out for it and no token sees it.",
-                f"`{found}` 是填充位。它被遮住了，所以不做任何计算，别的词元也看不到它。",
+            note = Message(
+                "`{cell}` is padding. It is masked, so nothing is worked out for it and no token sees it.",
+                cell=str(found),
+                zh="`{cell}` 是填充位。它被遮住了，所以不做任何计算，别的词元也看不到它。",
             )
-            return Working(found, backward, [], [Paragraph(empty)], self.language)
-        return (
-            self._backward_of(found)
-            if backward
-            else cells.forward(self.trace, found, self._symbol, self.language)
-        )
+            return Working(found, backward, [], [Paragraph(note)], self.language)
+        if backward:
+            return self._work_backward(found)
+        return work_forward(self.trace, found, self._symbol, self.language)
 
     @np.errstate(all="ignore")
-    def onward(self, cell: Cell) -> list[Block]:
-        """Where a cell's gradient goes next, on its way from the loss to the weights."""
-        shares = Equations([]) if self._is_padding(cell) else cells.onward(self.trace, cell, self._symbol)
-        said = Text(
+    def follow_gradient(self, cell: Cell) -> list[Block]:
+        """Show where a cell's gradient goes next, on its way from the loss to the weights."""
+        if self._is_padding(cell):
+            return []
+        equations = work_onward(self.trace, cell, self._symbol)
+        if not equations.lines:
+            return []
+        introduction = Message(
             "From here it goes on to the operands. Each gets this gradient times its slope, added to what it gets by "
             "other paths. These weigh most:",
-            "梯度从这里继续传给各个操作数：每个得到的是这个梯度乘以斜率，再与其他路径传来的相加。分量最重的几个：",
+            zh="梯度从这里继续传给各个操作数：每个得到的是这个梯度乘以斜率，再与其他路径传来的相加。分量最重的几个：",
         )
-        named = [*(line.parts[0].parts[0] for line in shares.lines[:1]), *shares.lines]
-        return [Paragraph(said), shares, *cells.legend(named)] if shares.lines else []
+        first_product = equations.lines[0].parts[0]
+        own_gradient = first_product.parts[0]
+        return [Paragraph(introduction), equations, *write_legend([own_gradient, *equations.lines])]
+
+    onward = follow_gradient  # BRIDGE
 
     def as_dict(self) -> dict[str, Any]:
-        named = [
-            w.as_dict() for cell in self._named if self._is_one_number(cell) for w in self._workings(cell)
+        """Return what `--json` prints: the loss, every stage's shape, and the cells that were asked for."""
+        result: dict[str, Any] = {}
+        if self.has_gradients:
+            result["loss"] = float(self.trace["loss"].value)
+        result["stages"] = [
+            {"name": name, "shape": list(stage.value.shape)} for name, stage in self.stages.items()
         ]
-        stages = [{"name": name, "shape": list(stage.value.shape)} for name, stage in self.stages.items()]
-        loss = {"loss": float(self.trace["loss"].value)} if self.has_gradients else {}
-        return {**loss, "stages": stages, "cells": named}
+        result["cells"] = []
+        for cell in filter(self._is_one_number, self._requested):
+            result["cells"] += [working.as_dict() for working in self._work_both_ways(cell)]
+        return result
 
     def save(self, path: str | Path) -> None:
         """Write one web page that needs no network."""
-        self._report().save(path)
+        self._build_report().save(path)
 
     def __repr__(self) -> str:
-        return repr(self._report())
+        return repr(self._build_report())
 
     def _repr_html_(self) -> str:
-        return self._report()._repr_html_()
+        return self._build_report()._repr_html_()
+
+    # A task's subclass may override these.
 
     def _symbol(self, letter: str, cell: Cell) -> str:
-        """Among heads, the row and the column say enough."""
-        is_heads = self.trace[cell.name].axes[:2] == (S, H) and len(cell.shown) == 3
-        return terms.subscripted(letter, Cell(cell.name, cell.at[2:]) if is_heads else cell)
+        """Return a cell's symbol: the letter, with its indices. Within a head, the row and the column say enough."""
+        is_in_head = self.trace[cell.name].axes[:2] == (S, H) and len(cell.shown) == 3
+        if is_in_head:
+            cell = Cell(cell.name, cell.at[2:])
+        return terms.subscripted(letter, cell)
 
-    def _backward_of(self, cell: Cell) -> Working:
+    def _row_labels(self, record: Record, axis: str) -> Sequence[str] | None:
+        """Return what the rows of a record stand for, such as tokens, if the trace knows."""
+        return self.trace.labels.get(axis)
+
+    def _work_backward(self, cell: Cell) -> Working:
+        """Work out a cell's gradient. Its readers each have a letter for it, so here it gets one that all share."""
         record = self.trace[cell.name]
-        own = (
-            terms.letter_of(record)
-            if record.operation == "parameter"
-            else "L"
-            if cell.name == "loss"
-            else "x"
+        if record.operation == "parameter":
+            own_letter = terms.letter_of(record)
+        elif cell.name == "loss":
+            own_letter = "L"
+        else:
+            own_letter = "x"
+
+        def notation(letter: str, other: Cell) -> str:
+            return self._symbol(own_letter if other.name == cell.name else letter, other)
+
+        return work_backward(
+            self.trace, cell, notation, self.language, lambda path: path.gradient * path.slope
         )
 
-        def notation(letter: str, of: Cell) -> str:
-            return self._symbol(own if of.name == cell.name else letter, of)
+    # These build the sections.
 
-        return cells.backward(self.trace, cell, notation, self.language, lambda p: p.gradient * p.slope)
+    @np.errstate(all="ignore")
+    def _build_report(self) -> Report:
+        blocks: list[Block] = list(self.sections().values())
+        blocks += [self._requested_section(cell) for cell in self._requested]
+        return Report(self.title, blocks, self.language)
 
-    def _walk(self, drawn: Sequence[str]) -> dict[str, Section]:
-        """A section for each part. Those that hold a stage which is `drawn` start open."""
-        parts: dict[Text, list[Block]] = {}
+    def _part_sections(self, unfolded: Sequence[str]) -> dict[str, Section]:
+        """List the stages of each part of the model. Those named in `unfolded` start open, as do their parts."""
+        stages_by_part: dict[Message, list[Block]] = {}
         for name, stage in self.stages.items():
-            parts.setdefault(self.trace[name].part, []).append(replace(stage, folded=name not in drawn))
-        opened = {self.trace[name].part for name in drawn if name in self.trace}
-        return {title.en: Section(title, blocks, title not in opened) for title, blocks in parts.items()}
+            part = self.trace[name].part
+            stages_by_part.setdefault(part, []).append(replace(stage, folded=name not in unfolded))
+        open_parts = {self.trace[name].part for name in unfolded if name in self.trace}
+        return {
+            str(part): Section(part, stages, folded=part not in open_parts)
+            for part, stages in stages_by_part.items()
+        }
 
-    def _stillness(self) -> list[Block]:
-        """If no parameter has a gradient to speak of, why not."""
-        learned = [record for record in self.trace.values() if record.operation == "parameter"]
-        learned.sort(key=lambda record: np.size(record.value))  # A gradient may have to be worked out first.
-        if not all(np.abs(record.gradient).max(initial=0) < 1e-12 for record in learned):
+    def _first_stage_of_each_operation(self, names: Sequence[str]) -> list[str]:
+        """Pick the first stage that each operation made. Those of a user's own operations come first."""
+        first_by_operation: dict[str, str] = {}
+        for name in names:
+            first_by_operation.setdefault(self.trace[name].operation, name)
+        return sorted(first_by_operation.values(), key=lambda name: terms.is_worded(self.trace[name]))
+
+    def _parameter_records(self) -> list[Record]:
+        return [record for record in self.trace.values() if record.operation == "parameter"]
+
+    def _explain_zero_gradients(self) -> list[Block]:
+        """If no parameter has a gradient to speak of, return a paragraph that says why."""
+        # The smallest are looked at first, since a large one's gradient may have to be worked out for it.
+        parameters = sorted(self._parameter_records(), key=lambda record: np.size(record.value))
+        if not all(map(_has_negligible_gradient, parameters)):
             return []
-        if abs(loss := float(self.trace["loss"].value)) < 1e-9:
-            said = Text(
-                f"Every gradient below is 0, or nearly, because the loss is only {loss:.2g}: the answer is as right as "
+
+        loss = float(self.trace["loss"].value)
+        if abs(loss) < NEGLIGIBLE_LOSS:
+            nothing_to_learn = Message(
+                "Every gradient below is 0, or nearly, because the loss is only {loss:.2g}: the answer is as right as "
                 "these numbers can tell, so there is nothing to learn from it. Give another target to see them flow.",
-                f"下面的梯度全是 0（或几乎是 0），因为损失只有 {loss:.2g}：答案已经对到这些数所能分辨的极限，"
-                "没有什么可学的了。换一个目标，就能看到梯度流动。",
+                loss=loss,
+                zh="下面的梯度全是 0（或几乎是 0），因为损失只有 {loss:.2g}：答案已经对到这些数所能分辨的极限，没有什么可学的了。换一个目标，就能看到梯度流动。",
             )
-            return [Paragraph(said, "aside")]
-        made = (r for r in reversed(self.trace.values()) if r.call and r.gradient is not None)
-        name = next((r.name for r in made if np.abs(r.gradient).max(initial=0) < 1e-12), "loss")
-        said = Text(
-            f"Every gradient of a parameter is 0, although the loss is {loss:.4g}. None gets back as far as `{name}`: "
+            return [Paragraph(nothing_to_learn, "aside")]
+
+        blocked = Message(
+            "Every gradient of a parameter is 0, although the loss is {loss:.4g}. None gets back as far as `{stage}`: "
             "the step after it is flat here, as a ReLU is below zero, or a sigmoid far from it.",
-            f"尽管损失是 {loss:.4g}，所有参数的梯度却都是 0。梯度传不回 `{name}`：它后面的一步在这里是平的，"
-            "就像小于零时的 ReLU，或者远离零时的 sigmoid。",
+            loss=loss,
+            stage=self._last_stage_without_gradient(),
+            zh="尽管损失是 {loss:.4g}，所有参数的梯度却都是 0。梯度传不回 `{stage}`：它后面的一步在这里是平的，就像小于零时的 ReLU，或者远离零时的 sigmoid。",
         )
-        return [Paragraph(said, "bad")]
+        return [Paragraph(blocked, "bad")]
 
-    def _values(self, record: Record) -> Values:
-        """As a textbook draws it: with a row for each token, and NaN for padding."""
-        axes, labels = record.axes[record.is_lone :] or ("",), self.trace.labels
+    _stillness = _explain_zero_gradients  # BRIDGE
+
+    def _last_stage_without_gradient(self) -> str:
+        for record in reversed(self.trace.values()):
+            if record.call and record.gradient is not None and _has_negligible_gradient(record):
+                return record.name
+        return "loss"
+
+    def _requested_section(self, cell: Cell) -> Section:
+        """Work out a cell that the user asked for, or draw a whole stage or parameter."""
+        if self._is_one_number(cell):
+            workings = self._work_both_ways(cell)
+            return Section(str(cell), [block for working in workings for block in working.blocks])
+
+        stage = replace(self.stage(cell.name), folded=False)
+        row_count = len(stage.value)
+        if row_count <= MAX_PARAMETER_ROWS:
+            return Section(cell.name, [stage])
+        note = Message(
+            "The first {shown} of its {count:,} rows.",
+            shown=MAX_PARAMETER_ROWS,
+            count=row_count,
+            zh="共 {count:,} 行，只画前 {shown} 行。",
+        )
+        return Section(cell.name, [Paragraph(note, "aside"), _cut_first_axis(stage, MAX_PARAMETER_ROWS)])
+
+    def _work_both_ways(self, cell: Cell) -> list[Working]:
+        workings = [self.work(str(cell))]
+        if self.has_gradients:
+            workings.append(self.work(str(cell), backward=True))
+        return workings
+
+    # These go between the trace's records and the arrays that the user is shown.
+
+    def _to_values(self, record: Record) -> Values:
+        """Arrange a record as a textbook draws it: with a row for each token, and NaN for padding."""
+        axes = shown_axes(record) or ("",)
+        value = self._arrange(record, record.value)
+        gradient = None if record.gradient is None else self._arrange(record, record.gradient)
+
         row_axis = max(0, len(axes) - 2)
-
-        def drawn(array: np.ndarray) -> np.ndarray:
-            array = np.atleast_1d(array[0] if record.is_lone else array)
-            for axis, real in self._real(record).items():
-                kept = np.take(array, range(real), axis)
-                room = [(0, len(labels[axes[axis]]) - real if n == axis else 0) for n in range(array.ndim)]
-                array = np.pad(kept, room, constant_values=np.nan)
-            return array
-
-        value, gradient = drawn(record.value), None if record.gradient is None else drawn(record.gradient)
-        count = value.shape[row_axis]
-        rows = self._row_labels(record, axes[row_axis]) or (
-            [str(n) for n in range(count)] if count > 1 else [""]
-        )
-        columns = labels[axes[-1]] if len(axes) > 2 and axes[-1] in labels else ()
+        row_count = value.shape[row_axis]
+        rows = self._row_labels(record, axes[row_axis])
+        if not rows:
+            rows = [str(row) for row in range(row_count)] if row_count > 1 else [""]
+        is_stack = len(axes) > 2
         return Values(
             record.name,
             record.note,
             value,
             gradient,
             rows,
-            columns,
-            stacked=axes[0] * (len(axes) > 2),
+            columns=self.trace.labels.get(axes[-1], ()) if is_stack else (),
+            stacked=axes[0] if is_stack else "",
             language=self.language,
         )
 
-    def _row_labels(self, record: Record, axis: str) -> Sequence[str] | None:
-        return self.trace.labels.get(axis)
+    def _arrange(self, record: Record, array: np.ndarray) -> np.ndarray:
+        """Drop the hidden axis of a record's value or gradient, and fill its padding with NaN."""
+        axes = shown_axes(record)
+        array = np.atleast_1d(array[0] if record.is_lone else array)
+        for axis, real_length in self._real_lengths(record).items():
+            widths = [(0, 0)] * array.ndim
+            widths[axis] = (0, len(self.trace.labels[axes[axis]]) - real_length)
+            array = np.pad(np.take(array, range(real_length), axis), widths, constant_values=np.nan)
+        return array
 
-    def _real(self, record: Record) -> dict[int, int]:
-        """For each axis of a stage that has padding, where that begins. A mask's own −∞ stays in sight."""
-        axes = record.axes[record.is_lone :]
-        padded = axes if record.operation == "compare" or len(axes) < 3 else axes[:-1]
-        return {n: self.trace.real[axis] for n, axis in enumerate(padded) if axis in self.trace.real}
+    def _real_lengths(self, record: Record) -> dict[int, int]:
+        """For each shown axis that has padding, return where that begins."""
+        axes = shown_axes(record)
+        if len(axes) >= 3 and record.operation != "compare":
+            axes = axes[:-1]  # Once attention's scores are masked, the mask's own −∞ should stay in sight.
+        return {index: self.trace.real[axis] for index, axis in enumerate(axes) if axis in self.trace.real}
 
     def _is_padding(self, cell: Cell) -> bool:
-        return any(cell.shown[axis] >= real for axis, real in self._real(self.trace[cell.name]).items())
-
-    @np.errstate(all="ignore")
-    def _report(self) -> Report:
-        blocks: list[Block] = [*self.sections().values(), *map(self._named_section, self._named)]
-        return Report(self.title, blocks, self.language)
-
-    def _named_section(self, cell: Cell) -> Section:
-        if self._is_one_number(cell):
-            return Section(str(cell), [block for w in self._workings(cell) for block in w.blocks])
-        stage = replace(self.stage(cell.name), folded=False)
-        if (count := len(stage.value)) <= MOST_ROWS:
-            return Section(cell.name, [stage])
-        gradient = None if stage.gradient is None else stage.gradient[:MOST_ROWS]
-        rows = stage.rows[: MOST_ROWS if stage.value.ndim < 3 else None]
-        first = replace(stage, value=stage.value[:MOST_ROWS], gradient=gradient, rows=rows)
-        cut = Text(
-            f"The first {MOST_ROWS} of its {count:,} rows.", f"共 {count:,} 行，只画前 {MOST_ROWS} 行。"
-        )
-        return Section(cell.name, [Paragraph(cut, "aside"), first])
-
-    def _workings(self, cell: Cell) -> list[Working]:
-        return [self.work(str(cell), backward) for backward in (False, True)[: 1 + self.has_gradients]]
-
-    def _shape(self, name: str) -> tuple[int, ...]:
-        return self.stages[name].value.shape if name in self.stages else np.shape(self.trace[name].value)
-
-    def _read(self, text: str) -> Cell:
-        return read_cell(text, self.trace, self._shape)
+        real_lengths = self._real_lengths(self.trace[cell.name])
+        return any(cell.shown[axis] >= length for axis, length in real_lengths.items())
 
     def _is_one_number(self, cell: Cell) -> bool:
         return len(cell.at) == np.ndim(self.trace[cell.name].value)
 
+    def _read_cell(self, text: str) -> Cell:
+        return read_cell(text, self.trace, self._shown_shape)
 
-ANY_CELL = Paragraph(
-    Text(
-        "To work out any other cell, name it with `--cell`, or click it in `whygrad serve`.",
-        "想看别的格子怎么算，用 `--cell` 指定它，或在 `whygrad serve` 里点击它。",
-    ),
-    "aside",
-)
+    def _shown_shape(self, name: str) -> tuple[int, ...]:
+        if name in self.stages:
+            return self.stages[name].value.shape
+        return np.shape(self.trace[name].value)
+
+
+def shown_axes(record: Record) -> tuple[str, ...]:
+    """Return the names of a record's axes, without a first one that only counts a lone sentence."""
+    return record.axes[1:] if record.is_lone else record.axes
+
+
+def _list_stages(trace: Trace) -> list[Record]:
+    """Return the stages in the order of the pass, but with each part's together, where its last one was made."""
+    records = [
+        record for record in trace.values() if record.operation != "parameter" and record.name != "loss"
+    ]
+    last_index_by_part = {record.part: index for index, record in enumerate(records)}
+    return sorted(records, key=lambda record: last_index_by_part[record.part])
+
+
+def _is_computed(record: Record) -> bool:
+    """Return whether a record has any arithmetic behind it, and is not just given or reshaped."""
+    return record.call is not None and record.operation != "reshaped"
+
+
+def _has_negligible_gradient(record: Record) -> bool:
+    return bool(np.abs(record.gradient).max(initial=0) < NEGLIGIBLE_GRADIENT)
+
+
+def _largest_in_middle_row(sizes: np.ndarray, row_count: int) -> list[int]:
+    """Return the indices of the largest size in the middle row of the first matrix, or if that is 0, of all.
+
+    Padding has a size of −1, and does not count towards the middle.
+    """
+    column_count = sizes.shape[-1] if sizes.ndim > 1 else 1
+    matrix = sizes.reshape(-1, row_count, column_count)[0]
+    real_row_count = int((matrix.max(axis=1) >= 0).sum())
+    row = real_row_count // 2
+    position = row * column_count + matrix[row].argmax() if matrix[row].max() > 0 else sizes.argmax()
+    return [int(index) for index in np.unravel_index(position, sizes.shape)]
+
+
+def _cut_first_axis(stage: Values, length: int) -> Values:
+    return replace(
+        stage,
+        value=stage.value[:length],
+        gradient=None if stage.gradient is None else stage.gradient[:length],
+        rows=stage.rows[:length] if stage.value.ndim < 3 else stage.rows,
+    )

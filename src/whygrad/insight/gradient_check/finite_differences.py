@@ -1,210 +1,235 @@
-"""The gradient check: nudge numbers, see how the result moves, and compare that with the derivative."""
+"""This module checks the gradient of one array by finite differences.
 
-import re
-from collections.abc import Callable, Collection, Sequence
+It nudges the array's cells up and down by a small step, measures the slope of the loss on each side, and compares
+those with the gradient that `backward` claims. A small array is checked cell by cell. A large one is nudged all at
+once along random directions, and only if that disagrees is it bisected to find a wrong cell.
+
+At a *corner*, such as ReLU's at 0, the slopes on the two sides differ, and anything between them counts as right.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from whygrad.core.arrays import Backward
-from whygrad.core.operation import Operation, every_gradient, is_operand, name_of, named_operands, takes
-from whygrad.errors import InputError
+MAX_CELLS_ONE_BY_ONE = 48
+MAX_CELLS_AFTER_BISECTION = 4  # Bisection goes on until no more than these are left.
+MAX_BISECTIONS = 120  # An array that needs more is too rough to have a slope.
+RANDOM_DIRECTIONS = 2
+CORNER_GAP = 0.05  # The slopes on the two sides of a corner differ by more than this share.
+JITTER = 1e-3  # the standard deviation of the noise that moves a check off its corners
 
-ONE_BY_ONE = 48  # cells; a larger array is nudged all at once, along random directions
-DIRECTIONS, MOST_SPLITS = 2, 120
-LOSS_NAME = re.compile(
-    r"loss|error|entropy|cost|mse|bce|nll|hinge|huber|target|label|truth|true|wanted", re.I
-)
+MismatchKind = Literal[
+    "slope",  # The gradient is not the measured slope.
+    "missing",  # `backward` gives no gradient for the array.
+    "shape",  # The gradient's shape is not the array's.
+    "assigns",  # `backward` overwrites a parameter's gradient, where it should add to it.
+    "not a number",  # The output is not finite.
+    "rough",  # The output jumps about when the array is nudged.
+]
+# Why an argument has no gradient to check: it is a loss's target, input data, whole numbers, or a setting.
+SkipReason = Literal["target", "data", "whole", "setting"]
 
 
 class Mismatch(NamedTuple):
+    """What is wrong with the gradient of an array."""
+
     name: str  # of the array
-    kind: str  # "slope", "missing", "shape", "assigns" (rather than adds), "not a number" or "rough"
+    kind: MismatchKind
     cell: tuple[int, ...] = ()
     claimed: float = np.nan  # by `backward`
     measured: float = np.nan
 
+    @property
+    def has_no_slope(self) -> bool:
+        """Whether the trouble is in the forward pass, so that nothing is known about `backward`."""
+        return self.kind in ("not a number", "rough")
+
 
 @dataclass
-class Checked:
+class CheckResult:
     """What a check looked at, and what it found."""
 
     mismatch: Mismatch | None = None
-    arrays: dict[str, int] = field(default_factory=dict)  # that agree, and how many cells each has
-    left_out: dict[str, str] = field(default_factory=dict)  # and why: "target", "data", "whole" or "setting"
-    corners: int = 0  # cells at which the slopes on the two sides differ
-    is_flat: bool = True  # every slope was 0
+    cell_counts: dict[str, int] = field(default_factory=dict)  # of the arrays that agree, by name
+    skipped: dict[str, SkipReason] = field(default_factory=dict)  # the arrays that were not checked, by name
+    corners: int = 0  # how many were met
+    is_flat: bool = True  # whether every slope was 0
 
 
-class Nudger:
-    """`outputs()` must read `array`. The loss is Σ dy × outputs, over those that are finite."""
+class Slopes(NamedTuple):
+    """The one-sided finite differences along one direction."""
 
-    def __init__(self, array: np.ndarray, gradient: np.ndarray, outputs: Callable[[], Any], dy: Any) -> None:
-        self.array, self.cells, self.gradient = array, array.reshape(-1), gradient.reshape(-1)
-        self.outputs, self.dy, self.here = outputs, dy, np.array(outputs())
-        self.rounding = float(np.finfo(np.result_type(self.here.dtype, np.float32)).eps)
-        self.step = self.rounding**0.38  # 1e-6 in float64
-        self.unit = float(np.clip(np.abs(array[np.isfinite(array)]).max(initial=0) or 1, 1e-3, 1))
+    up: float
+    down: float
+    noise: float  # how far rounding may have moved either
+
+
+class WrongCell(NamedTuple):
+    """A cell whose gradient is not its slope."""
+
+    position: int  # in the flattened array
+    slope: float
+
+
+class GradientProbe:
+    """This class nudges one array in place, and compares the slopes with its claimed gradient.
+
+    `forward()` must read `array`. The loss is Σ dy × forward(), over those outputs that are finite.
+    Cells are known by their positions in the flattened array.
+    """
+
+    def __init__(
+        self, array: np.ndarray, gradient: np.ndarray, forward: Callable[[], ArrayLike], dy: ArrayLike
+    ) -> None:
+        self.cells = array.reshape(-1)  # a view, so that writing to it changes `array`
+        self.gradient = gradient.reshape(-1)
+        self.forward = forward
+        self.dy = dy
+        self.outputs = np.array(forward())
+        self.epsilon = float(np.finfo(np.result_type(self.outputs.dtype, np.float32)).eps)
+        self.step = self.epsilon**0.38  # 1e-6 in float64
+        # A nudge is in proportion to its cell's size, but a small cell counts as being of this size.
+        largest = np.abs(array[np.isfinite(array)]).max(initial=0)
+        self.min_scale = float(np.clip(largest or 1, 1e-3, 1))
         self.random = np.random.default_rng(0)
-        self.corners = self.splits = 0
+        self.corners = 0
+        self.bisections = 0
 
-    def first_wrong(self, places: np.ndarray) -> tuple[int, float] | None:
-        """A place where the gradient is not the slope, and that slope. Many places are tried all at once; if
-        they disagree, then each half of them, and so on."""
-        if len(places) <= (4 if self.splits else ONE_BY_ONE):
-            return next(filter(None, map(self._wrong, places.tolist())), None)
-        if self.splits > MOST_SPLITS or all(self._agree(places) for _ in range(DIRECTIONS)):
+    def find_wrong_cell(self, positions: np.ndarray) -> WrongCell | None:
+        """Return one of these cells whose gradient is wrong, if any is."""
+        limit = MAX_CELLS_AFTER_BISECTION if self.bisections else MAX_CELLS_ONE_BY_ONE
+        if len(positions) <= limit:
+            for position in positions.tolist():
+                if wrong := self._check_cell(position):
+                    return wrong
             return None
-        self.splits += 1
-        return self.first_wrong(places[: len(places) // 2]) or self.first_wrong(places[len(places) // 2 :])
+        if self.bisections > MAX_BISECTIONS:
+            return None
+        if all(self._agrees_along_random_direction(positions) for _ in range(RANDOM_DIRECTIONS)):
+            return None
+        self.bisections += 1
+        middle = len(positions) // 2
+        if wrong := self.find_wrong_cell(positions[:middle]):
+            return wrong
+        return self.find_wrong_cell(positions[middle:])
 
-    def _agree(self, places: np.ndarray) -> bool:
-        direction = self.random.choice([-1, 1], len(places)) * self.random.uniform(0.5, 1, len(places))
-        direction *= self._scales(places)
-        up, down, noise = self._slopes(places, direction)
-        claims = self.gradient[places] * direction
-        self.corners += abs(up - down) > 0.05 * (np.linalg.norm(claims) + abs(up)) + noise + self.step * len(
-            places
-        )
-        return bool(abs(claims.sum() - (up + down) / 2) <= self.step * np.linalg.norm(claims) + noise)
+    def _agrees_along_random_direction(self, positions: np.ndarray) -> bool:
+        """Nudge all these cells at once, and compare the central difference with the directional derivative."""
+        count = len(positions)
+        direction = self.random.choice([-1, 1], count) * self.random.uniform(0.5, 1, count)
+        direction *= self._scales(positions)
+        up, down, noise = self._measure_slopes(positions, direction)
+        claims = self.gradient[positions] * direction
+        size = np.linalg.norm(claims)
+        if abs(up - down) > CORNER_GAP * (size + abs(up)) + noise + self.step * count:
+            self.corners += 1
+        return bool(abs(claims.sum() - (up + down) / 2) <= self.step * size + noise)
 
-    def _wrong(self, place: int) -> tuple[int, float] | None:
-        scale = self._scales(np.array([place]))
-        up, down, noise = (value / scale[0] for value in self._slopes(np.array([place]), scale))
-        # At a corner, such as ReLU's at 0, the two sides differ and anything between them is right.
+    def _check_cell(self, position: int) -> WrongCell | None:
+        """Nudge one cell. Its gradient is right if it lies between the slopes on its two sides."""
+        positions = np.array([position])
+        scale = self._scales(positions)
+        up, down, noise = (value / scale[0] for value in self._measure_slopes(positions, scale))
         steepest = max(abs(up), abs(down))
-        room = 10 * self.step * steepest + noise + self.step**2
-        self.corners += not abs(up - down) <= 0.05 * steepest + room + 100 * self.step
-        if not np.isfinite(up + down) and np.isfinite(self.gradient[place]):
-            return None  # at the edge of where it is defined, as a root is at 0
-        is_right = min(up, down) - room <= self.gradient[place] <= max(up, down) + room
-        return None if is_right else (place, (up + down) / 2)
+        tolerance = 10 * self.step * steepest + noise + self.step**2
+        is_smooth = abs(up - down) <= CORNER_GAP * steepest + tolerance + 100 * self.step
+        if not is_smooth:
+            self.corners += 1
 
-    def _scales(self, places: np.ndarray) -> np.ndarray:
-        return np.maximum(self.unit, np.abs(self.cells[places]))
+        claimed = self.gradient[position]
+        if not np.isfinite(up + down) and np.isfinite(claimed):
+            return None  # It is at the edge of where the function is defined, as a root is at 0.
+        if min(up, down) - tolerance <= claimed <= max(up, down) + tolerance:
+            return None
+        return WrongCell(position, (up + down) / 2)
 
-    def _slopes(self, places: np.ndarray, direction: np.ndarray) -> tuple[float, float, float]:
-        """On each side; and how far rounding may have moved them."""
-        kept, counts, slopes = self.cells[places], np.isfinite(self.here), []
-        for step in self.step, -self.step:
-            self.cells[places] = kept + step * direction
-            slopes.append(float((np.where(counts, self.outputs() - self.here, 0) * self.dy).sum()) / step)
-        self.cells[places] = kept
-        size = float(np.linalg.norm(np.where(counts, self.here, 0)))
-        return slopes[0], slopes[1], 50 * (self.rounding * size + np.finfo(float).eps) / self.step
+    def _scales(self, positions: np.ndarray) -> np.ndarray:
+        return np.maximum(self.min_scale, np.abs(self.cells[positions]))
+
+    def _measure_slopes(self, positions: np.ndarray, direction: np.ndarray) -> Slopes:
+        """Step these cells along the direction and against it, and then put them back."""
+        original = self.cells[positions]
+        is_finite = np.isfinite(self.outputs)
+
+        def slope(step: float) -> float:
+            self.cells[positions] = original + step * direction
+            changes = np.where(is_finite, self.forward() - self.outputs, 0)
+            return float((changes * self.dy).sum()) / step
+
+        up = slope(self.step)
+        down = slope(-self.step)
+        self.cells[positions] = original
+        output_size = float(np.linalg.norm(np.where(is_finite, self.outputs, 0)))
+        noise = 50 * (self.epsilon * output_size + np.finfo(float).eps) / self.step
+        return Slopes(up, down, noise)
 
 
 def check_array(
-    name: str, array: np.ndarray, gradient: Any, outputs: Callable[[], Any], dy: Any = 1.0
-) -> Checked:
-    if gradient is None or np.shape(gradient) != array.shape:
-        return Checked(Mismatch(name, "missing" if gradient is None else "shape"))
-    nudger, places = Nudger(array, np.array(gradient, float), outputs, dy), np.flatnonzero(np.isfinite(array))
-    if wrong := nudger.first_wrong(places):
-        cell = tuple(map(int, np.unravel_index(wrong[0], array.shape)))
-        return Checked(Mismatch(name, "slope", cell, float(nudger.gradient[wrong[0]]), float(wrong[1])))
-    gave_up = Mismatch(name, "rough") if nudger.splits > MOST_SPLITS else None
-    return Checked(
-        gave_up, {name: len(places)}, corners=int(nudger.corners), is_flat=not nudger.gradient.any()
+    name: str,
+    array: np.ndarray,
+    gradient: ArrayLike | None,
+    forward: Callable[[], ArrayLike],
+    dy: ArrayLike = 1.0,
+) -> CheckResult:
+    """Check that `gradient` is that of Σ dy × forward() with respect to `array`, which `forward` must read."""
+    if gradient is None:
+        return CheckResult(Mismatch(name, "missing"))
+    if np.shape(gradient) != array.shape:
+        return CheckResult(Mismatch(name, "shape"))
+
+    probe = GradientProbe(array, np.array(gradient, float), forward, dy)
+    positions = np.flatnonzero(np.isfinite(array))
+    if wrong := probe.find_wrong_cell(positions):
+        cell = tuple(map(int, np.unravel_index(wrong.position, array.shape)))
+        claimed = float(probe.gradient[wrong.position])
+        return CheckResult(Mismatch(name, "slope", cell, claimed, float(wrong.slope)))
+    return CheckResult(
+        Mismatch(name, "rough") if probe.bisections > MAX_BISECTIONS else None,
+        cell_counts={name: len(positions)},
+        corners=probe.corners,
+        is_flat=not probe.gradient.any(),
     )
 
 
 @np.errstate(all="ignore")
-def check_arrays(check: Callable[[float], Sequence[Callable[[], Checked]]]) -> Checked:
-    """`check(shake)` lists the arrays' checks, at a point that is moved by about that much.
+def check_here_and_nearby(check_at: Callable[[float], Iterable[CheckResult]]) -> CheckResult:
+    """Combine the checks of several arrays, up to the first mismatch.
 
-    A corner hides a slip, and many corners defeat a nudge of all cells at once. So then the check is repeated
-    a little way off, where there are none.
+    `check_at(jitter)` yields each array's result, with noise of that size added to all of them. A corner hides a
+    mistake, and many corners defeat a nudge of all cells at once. So if there are any, the checks are repeated a
+    little way off, where there are none.
     """
-    whole = Checked()
-    for shake in 0.0, 1e-3:
-        is_rough = False
-        for one in (array_check() for array_check in check(shake)):
-            if one.mismatch and (one.mismatch.kind != "rough" or shake):
-                return one if not shake or one.mismatch.kind != "not a number" else whole
-            is_rough |= bool(one.mismatch or one.corners)
-            whole.arrays, whole.left_out = whole.arrays | one.arrays, whole.left_out | one.left_out
-            whole.corners, whole.is_flat = (
-                whole.corners + one.corners * (not shake),
-                whole.is_flat and one.is_flat,
-            )
-        if not is_rough:
-            break
-    return whole
+    combined = CheckResult()
+    needs_second_look = False
+    for result in check_at(0.0):
+        if result.mismatch and result.mismatch.kind != "rough":
+            return result
+        if result.mismatch or result.corners:
+            needs_second_look = True
+        combined.corners += result.corners
+        _merge_into(combined, result)
+    if not needs_second_look:
+        return combined
+
+    for result in check_at(JITTER):
+        if result.mismatch and result.mismatch.kind == "not a number":
+            return combined  # The noise has moved the inputs out of the function's domain.
+        if result.mismatch:
+            return result
+        _merge_into(combined, result)
+    return combined
 
 
-def shaken(array: Any, shake: float, seed: int) -> np.ndarray:
-    """A copy in float64."""
-    return np.array(array + np.random.default_rng(seed).normal(0, shake, np.shape(array)), float, order="C")
+def _merge_into(combined: CheckResult, result: CheckResult) -> None:
+    combined.cell_counts |= result.cell_counts
+    combined.skipped |= result.skipped
+    combined.is_flat = combined.is_flat and result.is_flat
 
 
-def check_operation(
-    operation: Operation, arguments: Sequence[Any], data: Collection[int] = (), parameters: int = 0
-) -> Checked:
-    """In float64. `data` are the places among the operands of those that nothing learned comes before."""
-    found = check_arrays(partial(_checks, operation, arguments, data, parameters, False))
-    if found.mismatch and found.mismatch.kind == "slope":
-        # If the fault shows with dy = 1 too, report it so: those numbers can be worked out by hand.
-        simple = check_arrays(partial(_checks, operation, arguments, data, parameters, True))
-        return simple if simple.mismatch and simple.mismatch.kind != "rough" else found
-    return found
-
-
-def _checks(
-    operation: Operation,
-    arguments: Sequence[Any],
-    data: Collection[int],
-    parameters: int,
-    ones: bool,
-    shake: float,
-) -> list[Callable[[], Checked]]:
-    values = [shaken(a, shake, n) if is_operand(a) else a for n, a in enumerate(arguments)]
-    operands = named_operands(operation, values)
-    arrays = [array for _, array in operands]
-
-    def call() -> tuple[Any, Backward]:
-        made = operation(*(value.copy() if is_operand(value) else value for value in values))
-        if not (isinstance(made, tuple) and len(made) == 2 and callable(made[1])):
-            raise InputError(
-                f"{name_of(operation)} must return two things: its output, and a backward function."
-            )
-        return made
-
-    y, backward = call()
-    if np.isnan(y).any() or not np.isfinite(y).any():
-        return [lambda: Checked(Mismatch(name_of(operation), "not a number"))]
-    # Random weights of both signs make one loss of all the outputs. A masked score of −∞ has no slope.
-    random, shape = np.random.default_rng(0), np.shape(y)
-    signs = random.permutation(np.resize([-1, 1], np.size(y))).reshape(shape)
-    dy = np.asarray((np.ones(shape) if ones else signs * random.uniform(0.5, 1.5, shape)) * np.isfinite(y))
-    gradients = every_gradient(backward, dy.copy(), arrays, parameters)
-    added = every_gradient(call()[1], dy.copy(), arrays, parameters, start=1.0)
-
-    def check(n: int) -> Checked:
-        name, gradient = operands[n][0], gradients[n]
-        if gradient is None and (
-            n in data or (n == len(arrays) - 1 > 0 and _is_loss(operation, y, operands))
-        ):
-            return Checked(left_out={name: "data" if n in data else "target"})
-        found = check_array(name, arrays[n], gradient, lambda: call()[0], dy)
-        if not found.mismatch and not np.allclose(added[n], gradient, 1e-6, 1e-9, equal_nan=True):
-            return Checked(Mismatch(name, "assigns"))
-        return found
-
-    return [partial(check, n) for n in range(len(arrays))]
-
-
-def _is_loss(operation: Operation, y: Any, operands: list[tuple[str, np.ndarray]]) -> bool:
-    """A loss gives one number, or one for each row. So does a product of plain numbers; there, it counts as a
-    loss only if it is named as one, or if it is 0 where its two arguments are equal."""
-    (_, first), (last_name, last) = operands[0], operands[-1]
-    if np.shape(y) not in ((), first.shape[:1], (*first.shape[:1], 1)):
-        return False
-    if np.size(y) < first.size or LOSS_NAME.search(f"{name_of(operation)} {last_name}"):
-        return True
-    if not takes(operation, 2) or first.shape != last.shape:
-        return False
-    equal, above, below = (np.asarray(operation(last + 0.25 + step, last + 0.25)[0]) for step in (0, 1, -1))
-    return bool(np.allclose(equal, 0) and (above > 0).all() and (below > 0).all())
+def jittered_copy(array: np.ndarray, jitter: float, seed: int) -> np.ndarray:
+    """Copy an array in float64, with normal noise of this standard deviation added."""
+    noise = np.random.default_rng(seed).normal(0, jitter, np.shape(array))
+    return np.array(array + noise, float, order="C")

@@ -1,86 +1,137 @@
-"""What the doctor finds in a user's own operations and model, before it looks at the run."""
+"""This module checks a user's own operations and model class, which the doctor does before it looks at the run.
+
+It looks for two things: a derivative that disagrees with finite differences, and an operation that takes the place of
+one of whygrad's but computes something else.
+"""
 
 import copy
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from whygrad.backends.user_ops import UserOps, replaces
 from whygrad.core.arrays import to_numpy
-from whygrad.core.language import Text
-from whygrad.core.operation import place_of
+from whygrad.core.operation import Operation, place_of
 from whygrad.core.run import Batch, Model
 from whygrad.core.trace import Call, Cell
 from whygrad.core.tracer import reshaped
-from whygrad.insight.check import NO_SLOPE, check_calls, check_chaining
-from whygrad.insight.nudges import Mismatch
+from whygrad.insight.gradient_check.finite_differences import Mismatch
+from whygrad.insight.gradient_check.models import check_calls, check_chaining
+from whygrad.messages import Message
 from whygrad.ops import WITH_BACKWARD, Ops
 
-DROPOUT = 0.1  # so that a user's own is called
+DROPOUT_RATE = 0.1  # It is above 0, so that a user's own dropout is called.
+MAX_CHECKED_WEIGHT = 1e3  # A model with a larger one has diverged, and is checked only at fresh weights.
+
+
+class CodeFault(NamedTuple):
+    """A wrong derivative in a user's code."""
+
+    place: str  # a message that says where it is
+    mismatch: Mismatch
+    operation: str  # the name of the operation, or of the model class
 
 
 @dataclass
-class OwnCode:
-    fault: tuple[Text, Mismatch, str] | None = None  # where, what, and in which of the operations
-    differences: dict[str, Text] = field(default_factory=dict)  # of replacements that compute something else
-    checked: list[str] = field(default_factory=list)
+class UserCodeCheck:
+    """What a check of a user's code found."""
+
+    fault: CodeFault | None = None
+    # For each operation that computes something other than whygrad's of that name, where the two differ most.
+    differences: dict[str, Message] = field(default_factory=dict)
+    checked: list[str] = field(default_factory=list)  # the names of the operations and the class that passed
 
     @property
-    def remarks(self) -> list[Text]:
-        names = ", ".join(self.checked)
-        agrees = Text(
-            f"The derivatives of your {names} agree with nudges.", f"你的 {names} 的导数与扰动的结果一致。"
+    def remarks(self) -> list[Message]:
+        """The sentences that follow the doctor's verdict, if the derivatives are right."""
+        if self.fault or not self.checked:
+            return []
+        agreement = Message(
+            "The derivatives of your {names} agree with nudges.",
+            names=", ".join(self.checked),
+            zh="你的 {names} 的导数与扰动的结果一致。",
         )
-        return [] if self.fault or not names else [agrees, *self.differences.values()]
+        return [agreement, *self.differences.values()]
 
 
 @np.errstate(all="ignore")
-def check_own_code(trained: Model, batch: Batch, user_ops: UserOps) -> OwnCode:
-    """At new weights, and then at the trained ones: those may be dead, or so wild that they have no slope."""
-    ops, found, new = user_ops.within(Ops()), OwnCode(), copy.deepcopy(trained)
-    new.parameters.initialise(0, np.float64)
-    new.parameters.flat += np.random.default_rng(0).normal(0, 0.02, new.parameters.size)
-    is_tame = np.abs(to_numpy(trained.parameters.flat)).max() < 1e3
-    for model in [new, trained][: 1 + is_tame]:
-        for call, _, checked in check_calls(model, batch, ops, DROPOUT, _first_and_last):
-            if checked.mismatch and (model is new or checked.mismatch.kind not in NO_SLOPE):
-                where = f"{call.name} ({place_of(call.definition)})"
-                return OwnCode((Text(f"your {where}", f"你的 {where}"), checked.mismatch, call.name))
-            found.checked += [call.name] * (call.name not in found.checked)
-            if (
-                call.name in user_ops.operations
-                and replaces(call.name, user_ops.operations[call.name])
-                and (difference := _difference(call))
-            ):
+def check_user_code(trained: Model, batch: Batch, user_ops: UserOps) -> UserCodeCheck:
+    """Check at fresh weights, and then at the trained ones, which may be dead, or so wild that they have no slope."""
+    ops = user_ops.within(Ops())
+    fresh = _with_fresh_weights(trained)
+    models = [fresh]
+    if np.abs(to_numpy(trained.parameters.flat)).max() < MAX_CHECKED_WEIGHT:
+        models.append(trained)
+
+    found = UserCodeCheck()
+    for model in models:
+        for call, result in check_calls(model, batch, ops, DROPOUT_RATE, _select_user_calls):
+            if result.mismatch and (model is fresh or not result.mismatch.has_no_slope):
+                return UserCodeCheck(CodeFault(_locate_operation(call), result.mismatch, call.name))
+            if call.name not in found.checked:
+                found.checked.append(call.name)
+            if difference := _compare_with_built_in(call, user_ops):
                 found.differences.setdefault(call.name, difference)
-    if body := getattr(new, "body", None):
-        place, checked = check_chaining(new, batch, ops)
-        if checked.mismatch:
-            return OwnCode((place, checked.mismatch, type(body).__name__))
-        found.checked.append(type(body).__name__)
+
+    # A user's model class is wrapped in one that adds the loss, and is that one's `body`.
+    if user_model := getattr(fresh, "body", None):
+        class_name = type(user_model).__name__
+        place, result = check_chaining(fresh, batch, ops)
+        if result.mismatch:
+            return UserCodeCheck(CodeFault(place, result.mismatch, class_name))
+        found.checked.append(class_name)
     return found
 
 
-def _first_and_last(calls: list[Call]) -> list[Call]:
-    """Of each operation that is not ours."""
-    theirs = [call for call in calls if call.definition not in (WITH_BACKWARD.get(call.name), reshaped)]
-    ends = {
-        id(call) for order in (theirs, theirs[::-1]) for call in {c.definition: c for c in order}.values()
-    }
-    return [call for call in theirs if id(call) in ends]
+def _with_fresh_weights(trained: Model) -> Model:
+    """Copy a model and initialise it again, with some noise, so that no parameter is exactly 0 or 1."""
+    model = copy.deepcopy(trained)
+    model.parameters.initialise(0, np.float64)
+    model.parameters.flat += np.random.default_rng(0).normal(0, 0.02, model.parameters.size)
+    return model
 
 
-def _difference(call: Call) -> Text | None:
-    theirs, ours = (
-        np.asarray(f(*copy.deepcopy(call.arguments))[0]) for f in (call.again, getattr(Ops(), call.name))
+def _select_user_calls(calls: list[Call]) -> list[Call]:
+    """Keep the first and the last call of each operation that is not whygrad's own."""
+    user_calls = [call for call in calls if call.definition not in (WITH_BACKWARD.get(call.name), reshaped)]
+    first: dict[Operation, Call] = {}
+    last: dict[Operation, Call] = {}
+    for call in user_calls:
+        first.setdefault(call.definition, call)
+        last[call.definition] = call
+    return [call for call in user_calls if call is first[call.definition] or call is last[call.definition]]
+
+
+def _locate_operation(call: Call) -> Message:
+    return Message(
+        "your {operation} ({location})",
+        operation=call.name,
+        location=place_of(call.definition),
+        zh="你的 {operation} ({location})",
     )
-    if call.name == "dropout":  # Any random mask is a right one.
-        ours = call.arguments[0] * (theirs != 0) / (1 - call.arguments[1].rate)
-    if np.allclose(theirs, ours, 1e-3, 1e-3):
+
+
+def _compare_with_built_in(call: Call, user_ops: UserOps) -> Message | None:
+    """If the call is of a replacement for one of whygrad's operations, and their outputs differ, say where."""
+    operation = user_ops.operations.get(call.name)
+    if operation is None or not replaces(call.name, operation):
         return None
-    at = np.unravel_index(np.nan_to_num(np.abs(theirs - ours)).argmax(), ours.shape)
-    cell = Cell(call.site, tuple(map(int, at)))
-    return Text(
-        f"Your {call.name} is not the same as whygrad's: for {cell} it gives {theirs[at]:.4g}, and not {ours[at]:.4g}.",
-        f"你的 {call.name} 与 whygrad 自带的不同：在 {cell} 处它给出 {theirs[at]:.4g}，而不是 {ours[at]:.4g}。",
+    built_in = getattr(Ops(), call.name)
+    actual = np.asarray(call.again(*copy.deepcopy(call.arguments))[0])
+    expected = np.asarray(built_in(*copy.deepcopy(call.arguments))[0])
+    if call.name == "dropout":  # Any random mask is a right one, so only the scaling is compared.
+        x, noise = call.arguments[:2]
+        expected = x * (actual != 0) / (1 - noise.rate)
+    if np.allclose(actual, expected, rtol=1e-3, atol=1e-3):
+        return None
+
+    worst = np.unravel_index(np.nan_to_num(np.abs(actual - expected)).argmax(), expected.shape)
+    return Message(
+        "Your {operation} is not the same as whygrad's: for {cell} it gives {actual:.4g}, and not {expected:.4g}.",
+        operation=call.name,
+        cell=str(Cell(call.site, tuple(map(int, worst)))),
+        actual=actual[worst],
+        expected=expected[worst],
+        zh="你的 {operation} 与 whygrad 自带的不同：在 {cell} 处它给出 {actual:.4g}，而不是 {expected:.4g}。",
     )

@@ -1,8 +1,16 @@
-"""Showing things: in two languages, for the terminal, for a web page and for Jupyter."""
+"""This package draws reports, in either language, for a terminal, for a web page and for Jupyter.
+
+A `Report` is a list of the blocks in `blocks`. `terminal` draws them as text and `page` as HTML. Both rely on
+`formulas` and `equations` for arithmetic, on `values` and `heatmaps` for arrays, and on `curves` for learning curves.
+`model_card` draws a whole model in Jupyter.
+"""
 
 from importlib.resources import files
 
 
-def asset(name: str) -> str:
-    """report.css or report.js."""
+def read_asset(name: str) -> str:
+    """Return the text of report.css or report.js."""
     return files(__name__).joinpath(name).read_text(encoding="utf-8")
+
+
+asset = read_asset  # BRIDGE

@@ -1,46 +1,62 @@
-"""What a report is made of. terminal.py and page.py each draw every kind of block."""
+"""This module defines the blocks that a report is made of. `terminal.py` and `page.py` each draw every kind.
 
+Wherever a block holds text, that may be a `Message`, which is worded in the report's language when it is drawn, or a
+plain string, such as a name or a user's own text, which is shown as it is. In a paragraph, backticks mark code.
+"""
+
+import os
+import shlex
+import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from whygrad.core.language import Text
 from whygrad.insight.render.values import Values as Values
 from whygrad.ops.terms.formula import Formula
 
-Words = Text | str  # a str is the same in both languages
+Words = str  # BRIDGE
+
+Point = tuple[float, float]  # on a learning curve: how far training had come, and the loss there
 
 
 @dataclass
 class Section:
-    title: Words
+    """A heading with blocks under it."""
+
+    title: str
     blocks: Sequence["Block"]
-    folded: bool = False  # on a page, until it is clicked
-    anchor: str = ""  # On a page, this text in backticks is a link to it.
+    folded: bool = False  # whether a page hides the blocks until the heading is clicked
+    anchor: str = ""  # On a page, this text in backticks becomes a link to the section.
 
 
 @dataclass
 class Paragraph:
-    text: Words
+    """Prose. On a page, its tone sets its colour."""
+
+    text: str
     tone: Literal["", "good", "bad", "aside"] = ""
 
 
 @dataclass
 class Command:
-    """A line to paste."""
+    """A line to paste into a shell."""
 
     text: str
 
 
 @dataclass
 class Table:
-    header: Sequence[Words]
-    rows: Sequence[Sequence[Words | float]]
+    """Rows of text and numbers under a header."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | float]]
 
 
 @dataclass
 class Tokens:
-    label: Words
+    """A labelled row of tokens, each with its text (its "piece") and its id."""
+
+    label: str
     pieces: Sequence[str]
     ids: Sequence[int]
 
@@ -50,16 +66,24 @@ class Equations:
     """Named formulas. Each is shown in symbols, then in numbers, then as its result."""
 
     lines: Sequence[Formula]
-    digits: int = 4
-    sign: str = "="  # after each name
+    digits: int = 4  # significant ones
+    sign: str = "="  # that stands after each name
 
 
 @dataclass
 class Curves:
     """Losses as training went on."""
 
-    across: Words  # what the first number of a point counts
-    lines: Sequence[tuple[Words, Sequence[tuple[float, float]]]]
+    x_label: str  # what the first number of a point counts, such as steps
+    lines: Sequence[tuple[str, Sequence[Point]]]  # each curve's label and its points
 
 
 Block = Section | Paragraph | Command | Table | Tokens | Equations | Values | Curves
+
+
+def command_line(*arguments: object) -> str:
+    """Write a whygrad command with these arguments, quoted for this system's shell."""
+    parts = ["whygrad", *map(str, arguments)]
+    if os.name == "nt":
+        return subprocess.list2cmdline(parts)
+    return shlex.join(parts)

@@ -1,54 +1,74 @@
-"""Learning curves as SVG."""
+"""This module draws learning curves as an SVG line chart, whose colours and fonts come from report.css."""
 
 import math
+from collections.abc import Sequence
 from html import escape
 
-from whygrad.core.language import Language, Text, words
-from whygrad.insight.render.blocks import Curves
-from whygrad.insight.render.formulas import number
+from whygrad.insight.render.blocks import Curves, Point
+from whygrad.insight.render.formulas import format_number
+from whygrad.messages import Language, Message, render
 
-LEFT, RIGHT, TOP, BOTTOM = 56, 620, 34, 234
-MOST_POINTS = 400
+# The picture's size and the edges of the plot within it, in SVG units.
+WIDTH = 640
+HEIGHT = 276
+LEFT = 56
+RIGHT = 620
+TOP = 34
+BOTTOM = 234
+LEGEND_ENTRY_WIDTH = 190
+
+MAX_POINTS = 400  # A longer curve is thinned out to about so many.
+MAX_LOSS = 1e300  # A loss beyond this has overflowed, or is about to, and is not drawn.
 
 
-def svg(curves: Curves, language: Language) -> str:
-    lines = [
-        (
-            words(label, language),
-            [(x, y) for x, y in points[:: len(points) // MOST_POINTS + 1] if abs(y) < 1e300],
+def draw_curves(curves: Curves, language: Language) -> str:
+    """Return an <svg> element with the curves, their axes and a legend."""
+    lines = [(label, _drawable_points(points)) for label, points in curves.lines if points]
+    all_points = [point for _, points in lines for point in points]
+    x_ticks = _choose_ticks(max((x for x, _ in all_points), default=1))
+    y_ticks = _choose_ticks(max((y for _, y in all_points), default=1))
+
+    def screen_x(x: float) -> float:
+        return round(LEFT + (RIGHT - LEFT) * x / x_ticks[-1], 1)
+
+    def screen_y(y: float) -> float:
+        return round(BOTTOM - (BOTTOM - TOP) * y / y_ticks[-1], 1)
+
+    elements = [_svg_text(RIGHT, BOTTOM + 36, render(curves.x_label, language), "end")]
+    for x in x_ticks:
+        elements.append(_svg_text(screen_x(x), BOTTOM + 18, format_number(x), "middle"))
+    for y in y_ticks:
+        elements.append(f'<path d="M{LEFT} {screen_y(y)}H{RIGHT}"/>')
+        elements.append(_svg_text(LEFT - 8, screen_y(y) + 4, format_number(y), "end"))
+    for index, (label, points) in enumerate(lines):
+        # The first point is given twice, so that a curve of one point is still drawn.
+        path = " ".join(f"{screen_x(x)},{screen_y(y)}" for x, y in [*points[:1], *points])
+        legend_x = LEFT + LEGEND_ENTRY_WIDTH * index
+        elements.append(
+            f'<g class="line{index}"><polyline points="{path}"/><path d="M{legend_x} 12h26"/></g>'
         )
-        for label, points in curves.lines
-        if points
-    ]
-    across = _ticks(max((x for _, points in lines for x, _ in points), default=1))
-    up = _ticks(max((y for _, points in lines for _, y in points), default=1))
+        elements.append(_svg_text(legend_x + 34, 16, render(label, language), "start"))
 
-    def place(x: float, y: float) -> tuple[float, float]:
-        return round(LEFT + (RIGHT - LEFT) * x / across[-1], 1), round(
-            BOTTOM - (BOTTOM - TOP) * y / up[-1], 1
-        )
-
-    parts = [_text(RIGHT, BOTTOM + 36, words(curves.across, language), "end")]
-    parts += [_text(place(x, 0)[0], BOTTOM + 18, number(x), "middle") for x in across]
-    for y in up:
-        height = place(0, y)[1]
-        parts += [f'<path d="M{LEFT} {height}H{RIGHT}"/>', _text(LEFT - 8, height + 4, number(y), "end")]
-    for n, (label, points) in enumerate(lines):
-        path = " ".join("{},{}".format(*place(x, y)) for x, y in [*points[:1], *points])
-        key = LEFT + 190 * n
-        parts.append(f'<g class="line{n}"><polyline points="{path}"/><path d="M{key} 12h26"/></g>')
-        parts.append(_text(key + 34, 16, label, "start"))
-    title = Text("Learning curve", "学习曲线").to(language)
-    return f'<svg class="curves" viewBox="0 0 640 276" role="img" aria-label="{title}">{"".join(parts)}</svg>'
+    title = Message("Learning curve", zh="学习曲线").to(language)
+    body = "".join(elements)
+    return f'<svg class="curves" viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{title}">{body}</svg>'
 
 
-def _ticks(top: float) -> list[float]:
-    """Round numbers from zero to at least `top`."""
+def _drawable_points(points: Sequence[Point]) -> list[Point]:
+    stride = len(points) // MAX_POINTS + 1
+    return [(x, y) for x, y in points[::stride] if abs(y) < MAX_LOSS]
+
+
+def _choose_ticks(top: float) -> list[float]:
+    """Return up to seven round numbers, evenly spaced from zero to at least `top`."""
     top = max(top, 1e-12)
     unit = 10.0 ** math.floor(math.log10(top / 5))
-    step = next(unit * n for n in (1, 2, 5, 10) if unit * n * 6 >= top)
-    return [step * n for n in range(math.ceil(top / step) + 1)]
+    step = next(unit * multiple for multiple in (1, 2, 5, 10) if unit * multiple * 6 >= top)
+    return [step * index for index in range(math.ceil(top / step) + 1)]
 
 
-def _text(x: float, y: float, text: str, anchor: str) -> str:
+def _svg_text(x: float, y: float, text: str, anchor: str) -> str:
     return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(text)}</text>'
+
+
+svg = draw_curves  # BRIDGE

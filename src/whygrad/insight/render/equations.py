@@ -1,4 +1,9 @@
-"""Laying an equation out as on a blackboard: name = formula = the formula in numbers = result."""
+"""This module lays an equation out as on a blackboard: name = formula = the formula in numbers = result.
+
+It works on the `Formula` trees of `ops/terms/formula.py`. A *line* is a formula with a name, whose operator is "=" and
+whose one part is its right-hand side. An *atom* is a part that is written as one symbol. Of a long sum, only the
+largest terms are written out, each in a row of its own.
+"""
 
 import math
 from collections.abc import Iterator
@@ -7,105 +12,150 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from whygrad.core.language import Text
 from whygrad.insight.render.blocks import Equations
-from whygrad.insight.render.formulas import PRODUCT, Plain, atoms
+from whygrad.insight.render.formulas import Precedence, TextWriter, atoms
+from whygrad.messages import Message, in_context
 from whygrad.ops.terms.formula import Formula, constant, values_of
 
-IN_ONE_LINE, MOST_TERMS = 3, 8
+# A sum stays in one row if it has no more terms and atoms than these.
+MAX_TERMS_IN_ONE_ROW = 3
+MAX_ATOMS_IN_ONE_ROW = 6
+MAX_TERMS = 8  # of a longer sum, that are written out
 
 
-class Row(NamedTuple):
-    """A line of the blackboard. A long sum takes one for each term, and then one for its total."""
+class EquationRow(NamedTuple):
+    """One row of the blackboard. A long sum takes one for each term, and then one for its total."""
 
-    name: Formula | None
-    sign: str
-    term: Formula | Text
+    name: Formula | None  # the line itself, in its first row
+    sign: str  # before the term: "=", "+", or nothing for the total
+    term: Formula | Message  # A message stands for the smaller terms together, or for the total.
     value: float
 
 
-def rows(line: Formula, most: int = MOST_TERMS) -> list[Row]:
-    whole = line.parts[0] if line.operator == "=" else line
-    if whole.operator != "+" or (len(whole.parts) <= IN_ONE_LINE and len(list(atoms(whole))) <= 6):
-        return [Row(line, "=", whole, line.value)]
-    shown = largest(whole, most)
-    found = [Row(None, "+", term, term.value) for term in shown]
-    found[0] = found[0]._replace(name=line, sign="=")
-    if left := len(whole.parts) - len(shown):
-        rest = line.value - sum(term.value for term in shown)
-        found.append(Row(None, "+", Text(f"{left:,} smaller terms", f"其余 {left:,} 个较小的项"), rest))
-    return [*found, Row(None, "", Text("total", "合计"), line.value)]
+def lay_out(line: Formula, max_terms: int = MAX_TERMS) -> list[EquationRow]:
+    """Split a line into rows."""
+    right_side = _right_side(line)
+    if right_side.operator != "+" or _is_short(right_side):
+        return [EquationRow(line, "=", right_side, line.value)]
+
+    shown = largest_terms(right_side, max_terms)
+    first, *others = shown
+    layout = [EquationRow(line, "=", first, first.value)]
+    layout += [EquationRow(None, "+", term, term.value) for term in others]
+    hidden_count = len(right_side.parts) - len(shown)
+    if hidden_count:
+        label = Message("{count:,} smaller terms", count=hidden_count, zh="其余 {count:,} 个较小的项")
+        hidden_value = line.value - sum(term.value for term in shown)
+        layout.append(EquationRow(None, "+", label, hidden_value))
+    layout.append(EquationRow(None, "", in_context("of a sum", "total", zh="合计"), line.value))
+    return layout
 
 
-def largest(whole: Formula, most: int = MOST_TERMS) -> list[Formula]:
-    """The terms of a sum that are written out, in their own order."""
-    if whole.operator != "+" or len(whole.parts) <= most + 2:
-        return list(whole.parts)
-    by_size = np.argsort(-np.abs(values_of(whole.parts)), kind="stable")
-    return [whole.parts[n] for n in sorted(by_size[:most].tolist())]
+def _right_side(line: Formula) -> Formula:
+    return line.parts[0] if line.operator == "=" else line
 
 
-def written(row: Row, style: type[Plain], digits: int) -> tuple[str, str]:
-    """A row's term in symbols and in numbers. Either is empty where it would only repeat its neighbour."""
-    assert isinstance(row.term, Formula)
-    symbols = style()(row.term, PRODUCT if row.sign == "+" and row.term.operator == "−" else 0)
-    numbers = style(digits)(row.term) if row.term.operator not in ("", "=") else ""
-    has_symbols = row.term is not row.name and any(atom.symbol for atom in atoms(row.term))
-    return symbols * has_symbols, numbers
+def _is_short(total: Formula) -> bool:
+    return len(total.parts) <= MAX_TERMS_IN_ONE_ROW and len(list(atoms(total))) <= MAX_ATOMS_IN_ONE_ROW
+
+
+def largest_terms(total: Formula, max_terms: int = MAX_TERMS) -> list[Formula]:
+    """Return the terms of a sum that are written out, in their own order. Hiding only one or two is not worth it."""
+    if total.operator != "+" or len(total.parts) <= max_terms + 2:
+        return list(total.parts)
+    by_size = np.argsort(-np.abs(values_of(total.parts)), kind="stable")
+    return [total.parts[index] for index in sorted(by_size[:max_terms].tolist())]
+
+
+def write_term(row: EquationRow, writer: type[TextWriter], digits: int) -> tuple[str, str]:
+    """Write a row's term in symbols and in numbers. Either is empty where it would only repeat its neighbour."""
+    term = row.term
+    assert isinstance(term, Formula)
+    symbols = ""
+    if term is not row.name and any(atom.symbol for atom in atoms(term)):
+        needs_brackets = row.sign == "+" and term.operator == "−"
+        symbols = writer().write(term, Precedence.PRODUCT if needs_brackets else Precedence.SUM)
+    numbers = ""
+    if term.operator not in ("", "="):
+        numbers = writer(digits).write(term)
+    return symbols, numbers
 
 
 def shown_atoms(line: Formula) -> Iterator[Formula]:
-    for row in rows(line):
+    """Yield the atoms of those terms of a line that are written out."""
+    for row in lay_out(line):
         if isinstance(row.term, Formula) and row.term is not line:
             yield from atoms(row.term)
 
 
 def with_definitions(line: Formula) -> list[Formula]:
-    """The line, after every named formula that it shows and every one that those show."""
-    found: dict[str, Formula] = {}
+    """Return the lines that define the named formulas in this one, each before its first use, and then the line."""
+    line_by_symbol: dict[str, Formula] = {}
 
     def visit(formula: Formula) -> None:
         for atom in shown_atoms(formula):
-            if atom.operator == "=" and atom.symbol not in found:
+            if atom.operator == "=" and atom.symbol not in line_by_symbol:
                 visit(atom)
-        found[formula.symbol] = formula
+        line_by_symbol[formula.symbol] = formula
 
     visit(line)
-    return list(found.values())
+    return list(line_by_symbol.values())
 
 
-def quotient(symbol: str, losses: dict[str, float], step: Formula) -> Equations:
-    """(one loss − another) / step. It has as many digits as the difference needs, and is worked out from those."""
-    (first, one), (second, other) = losses.items()
-    if not math.isfinite(one - other):
-        return Equations([((constant(first, one) - constant(second, other)) / step).named(symbol)])
-    shared = math.log10(max(abs(one), abs(other)) / abs(one - other)) if one != other else 0
-    digits = min(15, 7 + max(0, math.ceil(shared)))
-    a, b = (Decimal(f"{loss:.{digits}g}") for loss in (one, other))
-    line = ((constant(first, float(a)) - constant(second, float(b))) / step).named(symbol)
-    line.value = float(f"{float(a - b) / step.value:.6g}")
+def difference_quotient(symbol: str, losses: dict[str, float], step: Formula) -> Equations:
+    """Write the finite difference (one loss − another) / step. `losses` holds the two, by their symbols.
+
+    They share their leading digits, so they are printed with enough more for the difference to show. The result is
+    worked out from the printed numbers, so that a reader who checks it by hand gets the same.
+    """
+    (first_symbol, first), (second_symbol, second) = losses.items()
+
+    def make_line(minuend: float, subtrahend: float) -> Formula:
+        return ((constant(first_symbol, minuend) - constant(second_symbol, subtrahend)) / step).named(symbol)
+
+    if not math.isfinite(first - second):
+        return Equations([make_line(first, second)])
+    shared_digits = 0.0
+    if first != second:
+        shared_digits = math.log10(max(abs(first), abs(second)) / abs(first - second))
+    digits = min(15, 7 + max(0, math.ceil(shared_digits)))  # A float64 holds about 15.
+    printed_first = Decimal(f"{first:.{digits}g}")
+    printed_second = Decimal(f"{second:.{digits}g}")
+    line = make_line(float(printed_first), float(printed_second))
+    line.value = float(f"{float(printed_first - printed_second) / step.value:.6g}")
     return Equations([line], digits)
 
 
-def as_json(line: Formula) -> dict[str, Any]:
-    """Every term, with nothing left out, and the cell that each operand came from."""
-    whole = line.parts[0] if line.operator == "=" else line
-    terms = [
-        {
-            "formula": Plain()(term),
-            "numbers": Plain(6)(term),
-            "result": term.value,
-            "operands": [
-                {"symbol": Plain()(atom), "value": atom.value, "cell": atom.cell and str(atom.cell)}
-                for atom in atoms(term)
-                if atom.symbol
-            ],
-        }
-        for term in (whole.parts if whole.operator == "+" else [whole])
+def line_as_dict(line: Formula) -> dict[str, Any]:
+    """Return a line for `--json`: every term, with none left out, and the cell that each operand came from."""
+    right_side = _right_side(line)
+    terms = right_side.parts if right_side.operator == "+" else [right_side]
+    return {
+        "symbol": TextWriter().write(line),
+        "cell": _cell_name(line),
+        "result": line.value,
+        "terms": [_term_as_dict(term) for term in terms],
+    }
+
+
+def _term_as_dict(term: Formula) -> dict[str, Any]:
+    operands = [
+        {"symbol": TextWriter().write(atom), "value": atom.value, "cell": _cell_name(atom)}
+        for atom in atoms(term)
+        if atom.symbol
     ]
     return {
-        "symbol": Plain()(line),
-        "cell": line.cell and str(line.cell),
-        "result": line.value,
-        "terms": terms,
+        "formula": TextWriter().write(term),
+        "numbers": TextWriter(digits=6).write(term),
+        "result": term.value,
+        "operands": operands,
     }
+
+
+def _cell_name(formula: Formula) -> str | None:
+    return str(formula.cell) if formula.cell else None
+
+
+rows = lay_out  # BRIDGE
+largest = largest_terms  # BRIDGE
+quotient = difference_quotient  # BRIDGE

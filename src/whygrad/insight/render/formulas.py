@@ -1,26 +1,54 @@
-"""Writing a formula out, in symbols or in numbers, as text or as MathML."""
+"""This module writes a formula out, in symbols or in numbers, as plain text or as MathML.
+
+A `Formula` (from `ops/terms/formula.py`) is a tree. Each node has a value, an operator and parts. A leaf has the
+operator "", and a formula that has been given a name has "=". Symbols are written as in LaTeX, such as w_{21}^{(1)}.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from enum import IntEnum
 from html import escape
-
-from rich.cells import cell_len
+from typing import NamedTuple
 
 from whygrad.ops.terms.formula import Formula
 
-SCRIPTED = re.compile(r"(.+?)(?:_\{(.*?)\})?(?:\^\{(.*?)\})?")
-LOWERED, RAISED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"), str.maketrans("0123456789()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾")
-SUM, SIGNED, PRODUCT, POWER, WHOLE = range(5)  # how tightly each holds together
+# It matches "w", "w_{21}" and "w_{21}^{(1)}".
+SYMBOL = re.compile(r"(?P<base>.+?)(?:_\{(?P<subscript>.*?)\})?(?:\^\{(?P<superscript>.*?)\})?")
+# It matches the "e+0" or "e−0" with which Python pads an exponent.
+PADDED_EXPONENT = re.compile(r"e\+?(?P<minus>−?)0?")
+TO_SUBSCRIPT = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+TO_SUPERSCRIPT = str.maketrans("0123456789()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾")
+CONSTANT_DIGITS = 6  # for a number that has no symbol, in a formula that is otherwise in symbols
 
 
-def number(value: float, digits: int = 4) -> str:
+class Precedence(IntEnum):
+    """How tightly a written formula holds together, from the loosest up. It decides where brackets are needed."""
+
+    SUM = 0
+    SIGNED = 1
+    PRODUCT = 2
+    POWER = 3
+    ATOM = 4
+
+
+class SymbolParts(NamedTuple):
+    """A symbol taken apart. A script that it does not have is empty."""
+
+    base: str
+    subscript: str
+    superscript: str
+
+
+def format_number(value: float, digits: int = 4) -> str:
+    """Write a number to so many significant digits, with a true minus sign: 3, −0.25, 1.5e−7 or ∞."""
     if isinstance(value, int) or (value % 1 == 0 and abs(value) < 1e9):
         return f"{int(value)}".replace("-", "−")
-    return re.sub(r"e\+?(−?)0?", r"e\1", f"{value:.{digits}g}".replace("-", "−")).replace("inf", "∞")
+    text = f"{value:.{digits}g}".replace("-", "−")
+    return PADDED_EXPONENT.sub(r"e\g<minus>", text).replace("inf", "∞")
 
 
 def atoms(formula: Formula) -> Iterator[Formula]:
-    """The parts that are written as one symbol: cells, constants, and formulas that have a name."""
+    """Yield the parts that are written as one symbol: cells, constants, and formulas that have a name."""
     if formula.operator in ("", "="):
         yield formula
     else:
@@ -28,131 +56,161 @@ def atoms(formula: Formula) -> Iterator[Formula]:
             yield from atoms(part)
 
 
-class Plain:
-    """Writes text. With `digits` it writes numbers; without, symbols."""
+def split_symbol(symbol: str) -> SymbolParts:
+    match = SYMBOL.fullmatch(symbol)
+    return SymbolParts(**match.groupdict("")) if match else SymbolParts(symbol, "", "")
+
+
+class TextWriter:
+    """This class writes formulas as plain text: in symbols, or with `digits` in numbers.
+
+    `write` decides the order and the brackets. The public methods after it each write one kind of element, and
+    `MathMLWriter` overrides them.
+    """
 
     def __init__(self, digits: int = 0) -> None:
         self.digits = digits
 
-    def __call__(self, formula: Formula, least: int = SUM) -> str:
-        """In brackets, if it holds together less tightly than `least`."""
-        text, tightness = self._write(formula)
-        return self.bracket(text) if tightness < least else text
+    def write(self, formula: Formula, at_least: Precedence = Precedence.SUM) -> str:
+        """Write a formula, in brackets if it holds together less tightly than `at_least`."""
+        text, precedence = self._write_bare(formula)
+        return self.bracket(text) if precedence < at_least else text
 
-    def _write(self, formula: Formula) -> tuple[str, int]:
+    def _write_bare(self, formula: Formula) -> tuple[str, Precedence]:
+        """Write a formula with no brackets round it, and say how tightly it holds together."""
         match formula.operator, formula.parts:
-            case "" | "=", _ if formula.symbol and not self.digits:
-                tightness = POWER if "^" in formula.symbol else WHOLE
-                return self.atom(self.symbol(formula.symbol), formula), tightness
             case "" | "=", _:
-                text = number(formula.value, self.digits or 6)
-                tightness = SIGNED if formula.value < 0 else POWER if "e" in text else WHOLE
-                return self.atom(self.word(text, "mn"), formula), tightness
+                return self._write_atom(formula)
             case "+", (first, *others):
-                return self.row(self(first), *(self.sign("+") + self(o, PRODUCT) for o in others)), SUM
-            case "−", (a, b):
-                return self.row(self(a), self.sign("−"), self(b, PRODUCT)), SUM
-            case "−", (a,):
-                return self.row(self.word("−", "mo"), self(a, PRODUCT)), SIGNED
-            case "×", (a, b):
-                return self.row(self.leading(a), self.sign("×"), self(b, PRODUCT)), PRODUCT
-            case "/", (a, b):
-                return self.fraction(a, b), PRODUCT
-            case "^", (a, b):
-                return self.power(a, b), POWER
-            case "√", (a,):
-                return self.root(a), POWER
+                added = [self.operator("+") + self.write(term, Precedence.PRODUCT) for term in others]
+                return self.group(self.write(first), *added), Precedence.SUM
+            case "−", (left, right):
+                text = self.group(self.write(left), self.operator("−"), self.write(right, Precedence.PRODUCT))
+                return text, Precedence.SUM
+            case "−", (negated,):
+                text = self.group(self.token("−", "mo"), self.write(negated, Precedence.PRODUCT))
+                return text, Precedence.SIGNED
+            case "×", (left, right):
+                first_factor = self._write_first_factor(left)
+                text = self.group(first_factor, self.operator("×"), self.write(right, Precedence.PRODUCT))
+                return text, Precedence.PRODUCT
+            case "/", (numerator, denominator):
+                return self.fraction(numerator, denominator), Precedence.PRODUCT
+            case "^", (base, exponent):
+                return self.power(base, exponent), Precedence.POWER
+            case "√", (radicand,):
+                return self.root(radicand), Precedence.POWER
             case name, ():
-                return self.word(name, "mi"), WHOLE
-        arguments = self.word(", ", "mo").join(map(self, formula.parts))
-        return self.row(self.word(formula.operator, "mi"), self.bracket(arguments)), WHOLE
+                return self.token(name, "mi"), Precedence.ATOM
+        # Any other operator is the name of a function, such as max or ln.
+        arguments = self.token(", ", "mo").join(self.write(part) for part in formula.parts)
+        return self.group(self.token(formula.operator, "mi"), self.bracket(arguments)), Precedence.ATOM
 
-    def leading(self, factor: Formula) -> str:
+    def _write_atom(self, formula: Formula) -> tuple[str, Precedence]:
+        """Write an atom as its symbol, or as its value if numbers are wanted or it has no symbol."""
+        if formula.symbol and not self.digits:
+            precedence = Precedence.POWER if "^" in formula.symbol else Precedence.ATOM
+            return self.mark_cell(self.symbol(formula.symbol), formula), precedence
+        text = format_number(formula.value, self.digits or CONSTANT_DIGITS)
+        if formula.value < 0:
+            precedence = Precedence.SIGNED
+        elif "e" in text:
+            precedence = Precedence.POWER
+        else:
+            precedence = Precedence.ATOM
+        return self.mark_cell(self.token(text, "mn"), formula), precedence
+
+    def _write_first_factor(self, factor: Formula) -> str:
         """A product may follow a sign, so a negative number needs its brackets even at the front."""
-        return self(factor, PRODUCT if self.digits else SIGNED)
+        return self.write(factor, Precedence.PRODUCT if self.digits else Precedence.SIGNED)
 
     def symbol(self, symbol: str) -> str:
-        return "/".join(self.scripted(*scripts(half)) for half in symbol.split("/"))
+        """Write a symbol, which may be a derivative such as ∂L/∂w_{1}."""
+        return "/".join(self.scripted(*split_symbol(half)) for half in symbol.split("/"))
 
-    def scripted(self, base: str, below: str, above: str) -> str:
-        is_index = "," in below and not above
-        return base + above.translate(RAISED) + (f"[{below}]" if is_index else below.translate(LOWERED))
+    def scripted(self, base: str, subscript: str, superscript: str) -> str:
+        """Write a letter with its scripts. Unicode has no subscript comma, so a list of indices gets brackets."""
+        if "," in subscript and not superscript:
+            return f"{base}[{subscript}]"
+        return base + superscript.translate(TO_SUPERSCRIPT) + subscript.translate(TO_SUBSCRIPT)
 
-    def atom(self, text: str, formula: Formula) -> str:
+    def mark_cell(self, text: str, formula: Formula) -> str:
+        """Mark written text with the cell of the trace that it stands for. Plain text has no way to."""
         return text
 
-    def word(self, text: str, kind: str) -> str:
+    def token(self, text: str, mathml_tag: str) -> str:
+        """Write a name ("mi"), a number ("mn") or a punctuation mark ("mo")."""
         return text
 
-    def sign(self, sign: str) -> str:
+    def operator(self, sign: str) -> str:
         return f" {sign} "
 
-    def row(self, *parts: str) -> str:
+    def group(self, *parts: str) -> str:
         return "".join(parts)
 
     def bracket(self, text: str) -> str:
-        return self.row(self.word("(", "mo"), text, self.word(")", "mo"))
+        return self.group(self.token("(", "mo"), text, self.token(")", "mo"))
 
-    def fraction(self, a: Formula, b: Formula) -> str:
-        return f"{self.leading(a)} / {self(b, POWER)}"
+    def fraction(self, numerator: Formula, denominator: Formula) -> str:
+        return f"{self._write_first_factor(numerator)} / {self.write(denominator, Precedence.POWER)}"
 
-    def power(self, a: Formula, b: Formula) -> str:
-        is_square = b.value == 2 and not b.symbol and not b.parts
-        return self(a, WHOLE) + ("²" if is_square else f"^{self(b, WHOLE)}")
+    def power(self, base: Formula, exponent: Formula) -> str:
+        written_base = self.write(base, Precedence.ATOM)
+        if exponent.value == 2 and not exponent.symbol and not exponent.parts:
+            return f"{written_base}²"
+        return f"{written_base}^{self.write(exponent, Precedence.ATOM)}"
 
-    def root(self, a: Formula) -> str:
-        return f"√{self(a, WHOLE)}"
+    def root(self, radicand: Formula) -> str:
+        return f"√{self.write(radicand, Precedence.ATOM)}"
 
 
-class MathML(Plain):
-    """Whatever came from a cell is marked `data-cell`, and `data-gradient` if it is that cell's gradient."""
+class MathMLWriter(TextWriter):
+    """This class writes formulas as MathML, for a web page."""
 
     def symbol(self, symbol: str) -> str:
-        halves = [self.scripted(*scripts(half)) for half in symbol.split("/")]
+        halves = [self.scripted(*split_symbol(half)) for half in symbol.split("/")]
         return halves[0] if len(halves) == 1 else f"<mfrac>{''.join(halves)}</mfrac>"
 
-    def scripted(self, base: str, below: str, above: str) -> str:
-        letters = self.row(*(self.word(part, "mi") for part in re.findall(r"[∂Δ]|[^∂Δ]+", base)))
-        tag = "m" + "sub" * bool(below) + "sup" * bool(above)
-        small = "".join(self.word(script, "mn") for script in (below, above) if script)
-        return f"<{tag}>{letters}{small}</{tag}>" if small else letters
+    def scripted(self, base: str, subscript: str, superscript: str) -> str:
+        """Write a letter with its scripts. A ∂ or Δ before it is an identifier of its own."""
+        identifiers = re.findall(r"[∂Δ]|[^∂Δ]+", base)
+        letters = self.group(*(self.token(identifier, "mi") for identifier in identifiers))
+        if subscript and superscript:
+            tag = "msubsup"
+        elif subscript:
+            tag = "msub"
+        elif superscript:
+            tag = "msup"
+        else:
+            return letters
+        scripts = "".join(self.token(script, "mn") for script in (subscript, superscript) if script)
+        return f"<{tag}>{letters}{scripts}</{tag}>"
 
-    def atom(self, text: str, formula: Formula) -> str:
+    def mark_cell(self, text: str, formula: Formula) -> str:
+        """Add `data-cell`, and `data-gradient` if it is that cell's gradient, so that it can be clicked."""
         if not formula.cell:
             return text
-        gradient = " data-gradient" * formula.symbol.startswith("∂")
+        gradient = " data-gradient" if formula.symbol.startswith("∂") else ""
         return f'<mrow data-cell="{escape(str(formula.cell))}"{gradient}>{text}</mrow>'
 
-    def word(self, text: str, kind: str) -> str:
-        return f"<{kind}>{escape(text)}</{kind}>"
+    def token(self, text: str, mathml_tag: str) -> str:
+        return f"<{mathml_tag}>{escape(text)}</{mathml_tag}>"
 
-    def sign(self, sign: str) -> str:
+    def operator(self, sign: str) -> str:
         return f"<mo>{sign}</mo>"
 
-    def row(self, *parts: str) -> str:
+    def group(self, *parts: str) -> str:
         return parts[0] if len(parts) == 1 else f"<mrow>{''.join(parts)}</mrow>"
 
-    def fraction(self, a: Formula, b: Formula) -> str:
-        return f"<mfrac>{self(a)}{self(b)}</mfrac>"
+    def fraction(self, numerator: Formula, denominator: Formula) -> str:
+        return f"<mfrac>{self.write(numerator)}{self.write(denominator)}</mfrac>"
 
-    def power(self, a: Formula, b: Formula) -> str:
-        return f"<msup>{self(a, WHOLE)}{self(b)}</msup>"
+    def power(self, base: Formula, exponent: Formula) -> str:
+        return f"<msup>{self.write(base, Precedence.ATOM)}{self.write(exponent)}</msup>"
 
-    def root(self, a: Formula) -> str:
-        return f"<msqrt>{self(a)}</msqrt>"
-
-
-def scripts(symbol: str) -> tuple[str, ...]:
-    """A symbol's base, subscript and superscript."""
-    match = SCRIPTED.fullmatch(symbol)
-    return match.groups("") if match else (symbol, "", "")
+    def root(self, radicand: Formula) -> str:
+        return f"<msqrt>{self.write(radicand)}</msqrt>"
 
 
-def aligned(table: Sequence[Sequence[str]], gap: str = "  ") -> str:
-    """Columns of plain text, in which a Chinese character takes two places."""
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    padded = (
-        (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True) if width)
-        for row in table
-    )
-    return "\n".join(f"  {gap.join(row)}".rstrip() for row in padded)
+number = format_number  # BRIDGE
+Plain = TextWriter  # BRIDGE

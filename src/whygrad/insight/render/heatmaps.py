@@ -1,6 +1,8 @@
-"""Arrays as pictures: blue below zero, orange above it, and stripes where a cell is masked or padding.
+"""This module draws arrays as heat maps: blue below zero, orange above, and stripes where masked or padding.
 
-They need no script and no inline style. report.js adds the pointer and the keyboard.
+The last two axes of an array make a *picture*, and any before those make a *stack* of pictures. Each picture is a PNG
+with one pixel for each cell, which the browser enlarges. A large array is cut down to a *window*. The HTML needs no
+script and no inline style; report.js adds the pointer and the keyboard.
 """
 
 import json
@@ -14,135 +16,233 @@ from itertools import product
 
 import numpy as np
 
-from whygrad.core.language import Language, Text
-from whygrad.insight.render.formulas import number
+from whygrad.insight.render.formulas import format_number
+from whygrad.messages import Language, Message
 
+Index = tuple[int, ...]  # of one cell in an array
+Window = list[list[int]]  # for each axis, the positions along it that are drawn
+
+# The colour scale runs through these, from the most negative value to the most positive.
 COLOURS = [(8, 69, 148), (107, 174, 214), (250, 250, 250), (253, 174, 97), (166, 54, 3)]
-LEVELS = 63
+SHADE_COUNT = 63  # It is odd, so that zero has the middle shade.
 SHADES = np.stack(
-    [np.interp(np.linspace(0, 4, LEVELS), range(5), channel) for channel in zip(*COLOURS, strict=True)],
+    [np.interp(np.linspace(0, 4, SHADE_COUNT), range(5), channel) for channel in zip(*COLOURS, strict=True)],
     axis=1,
 )
-PALETTE = np.vstack([np.zeros(3), SHADES, 0.22 * SHADES + 190]).astype(np.uint8)  # clear, bright, then faded
+FADED_SHADES = 0.22 * SHADES + 190
+# Entry 0 is transparent, and lets the page's stripes show through.
+PALETTE = np.vstack([np.zeros(3), SHADES, FADED_SHADES]).astype(np.uint8)
 
-Place = tuple[int, ...]
-Window = list[list[int]]  # for each axis, the places along it that are drawn
+# The darkest shade is that of this quantile of the sizes, since outliers would bleach the rest.
+DARKEST_QUANTILE = 0.995
+THUMBNAIL_DARKEST_QUANTILE = 0.98
+
+CELL_PIXELS_BY_SIZE = {"tiny": 10, "small": 14, "large": 18}  # as report.css spaces the labels
+MAX_SQUARE_COLUMNS = (
+    16  # A wider picture has narrow cells and no labels above it, unless its columns are tokens.
+)
 
 
-def window(shape: Place, pictures: int, rows: int, columns: int, wanted: Sequence[Place] = ()) -> Window:
-    """At most this much of an array: the places of the `wanted` cells, or those around a single one."""
+def choose_window(
+    shape: Index, max_pictures: int, max_rows: int, max_columns: int, wanted: Sequence[Index] = ()
+) -> Window:
+    """Choose the part of an array to draw. It includes the `wanted` cells, as far as the limits allow."""
+    last_axis = len(shape) - 1
+    spans_pictures = len({index[:-2] for index in wanted}) > 1
     chosen: Window = []
     for axis in reversed(range(len(shape))):
-        is_stack, size = len(chosen) >= 2, shape[axis]
-        most = pictures if is_stack else rows if chosen else columns
-        needed = list(dict.fromkeys(place[axis] for place in wanted)) or [0]
-        if is_stack and len({place[:-2] for place in wanted}) > 1 and np.prod(shape[: axis + 1]) > most:
-            most = min(most, len(needed))  # Leave room for the wanted places of the other axes.
-        first = max(0, min(needed[0] - most // 2, size - most))
-        along = list(range(first, min(size, first + most)))
-        chosen.append(along if set(needed) <= set(along) else sorted(needed[:most]))
-        pictures //= len(chosen[-1]) if is_stack else 1
-    return chosen[::-1]
+        needed = list(dict.fromkeys(index[axis] for index in wanted)) or [0]
+        if axis == last_axis:
+            positions = _choose_positions(shape[axis], max_columns, needed)
+        elif axis == last_axis - 1:
+            positions = _choose_positions(shape[axis], max_rows, needed)
+        else:
+            limit = max_pictures
+            if spans_pictures and np.prod(shape[: axis + 1]) > limit:
+                limit = min(limit, len(needed))  # Leave room for the wanted positions of the earlier axes.
+            positions = _choose_positions(shape[axis], limit, needed)
+            max_pictures //= len(positions)
+        chosen.insert(0, positions)
+    return chosen
+
+
+def _choose_positions(size: int, limit: int, needed: list[int]) -> list[int]:
+    """Return a run of positions around the first needed one, or if that misses others, the needed ones alone."""
+    start = max(0, min(needed[0] - limit // 2, size - limit))
+    around = list(range(start, min(size, start + limit)))
+    return around if set(needed) <= set(around) else sorted(needed[:limit])
 
 
 @dataclass
 class HeatMap:
-    """The last two axes make a picture, and any before those make a stack of them. A vector is one row."""
+    """The window of one array, as a <figure>. A vector is drawn as one row."""
 
     name: str
     is_gradient: bool
     array: np.ndarray
     window: Window
-    rows: Sequence[str] = ()  # what the places stand for, if for anything
-    columns: Sequence[str] = ()
-    are_heads: bool = False
+    rows: Sequence[str] = ()  # the label of each row, if they stand for anything
+    columns: Sequence[str] = ()  # and of each column
+    are_heads: bool = False  # whether each picture is a head of attention
     note: str = ""
-    marked: Sequence[Place] = ()  # If there are any, the other cells are faded.
-    cursor: Place | None = None
+    marked: Sequence[Index] = ()  # If there are any, the other cells are faded.
+    cursor: Index | None = None
 
     def html(self, language: Language, numbers: type | None = None) -> str:
-        """With a float type as `numbers`, the values come too, for report.js to read out."""
-        title, shown = escape("∂L/∂" * self.is_gradient + self.name), self.array[np.ix_(*self.window)]
+        """Return the figure. With a float type as `numbers`, it holds the values too, for report.js to read out."""
+        shown = self.array[np.ix_(*self.window)]
         sizes = np.abs(shown[np.isfinite(shown)])
         largest = float(sizes.max(initial=0)) or 1.0
-        # Outliers would bleach the rest.
-        darkest = (float(np.quantile(sizes, 0.995)) if sizes.size else 0) or largest
+        darkest = _darkest_size(sizes, DARKEST_QUANTILE)
+        title = escape(f"∂L/∂{self.name}" if self.is_gradient else self.name)
+
+        attributes = self._data_attributes(shown, largest, numbers)
+        caption = self._caption(title, shown, darkest, language)
+        pictures = self._draw_stack(title, self._shade(shown, darkest), language, is_live=bool(numbers))
+        readout = "<output></output>" if numbers else ""
+        return f"<figure {attributes}>{caption}{pictures}{readout}</figure>"
+
+    def _data_attributes(self, shown: np.ndarray, largest: float, numbers: type | None) -> str:
+        """Write the `data-` attributes that report.js reads."""
         data = {"name": self.name, "gradient": json.dumps(self.is_gradient)}
         if numbers:
-            packed = b64encode((shown / largest).astype(np.dtype(numbers).newbyteorder("<")).tobytes())
-            data |= {"window": json.dumps(self.window), "scale": str(largest), "numbers": packed.decode()}
+            # As shares of the largest, even tiny gradients fit in a float16.
+            shares = (shown / largest).astype(np.dtype(numbers).newbyteorder("<"))
+            data["window"] = json.dumps(self.window)
+            data["scale"] = str(largest)
+            data["numbers"] = b64encode(shares.tobytes()).decode()
         if self.cursor:
-            within = [along.index(n) for along, n in zip(self.window, self.cursor, strict=True)]
-            data["cursor"] = str(np.ravel_multi_index(within, shown.shape))
-        ramp = f'<img alt="" src="{png(np.arange(1, LEVELS + 1, dtype=np.uint8)[None])}">'
-        cut = Text("Drawn: {} of {}.", "只画出 {1} 中的 {0}。").to(language)
-        extent = cut.format(list(shown.shape), list(self.array.shape)) * (shown.size < self.array.size)
-        attributes = " ".join(f'data-{key}="{escape(value)}"' for key, value in data.items())
-        return (
-            f"<figure {attributes}><figcaption><code>{title} {list(self.array.shape)}</code>"
-            f"{''.join(f'<span>{escape(said)}</span>' for said in (self.note, extent) if said)}"
-            f'<span class="ramp">{number(-darkest, 2)} {ramp} {number(darkest, 2)}</span></figcaption>'
-            f"{self._pictures(title, self._shades(shown, darkest), language, bool(numbers))}"
-            f"{'<output></output>' if numbers else ''}</figure>"
-        )
+            in_window = [
+                positions.index(position)
+                for positions, position in zip(self.window, self.cursor, strict=True)
+            ]
+            data["cursor"] = str(np.ravel_multi_index(in_window, shown.shape))
+        return " ".join(f'data-{key}="{escape(value)}"' for key, value in data.items())
 
-    def _shades(self, shown: np.ndarray, darkest: float) -> np.ndarray:
-        shades = _levels(shown, darkest)
-        if self.marked:
-            drawn = np.ravel_multi_index(np.ix_(*self.window), self.array.shape)
-            shades += LEVELS * ~np.isin(
-                drawn, np.ravel_multi_index(tuple(np.transpose(self.marked)), self.array.shape)
+    def _caption(self, title: str, shown: np.ndarray, darkest: float, language: Language) -> str:
+        """Write the name and the shape, any notes, and the colour scale."""
+        notes = [self.note] if self.note else []
+        if shown.size < self.array.size:
+            extent = Message(
+                "Drawn: {part} of {whole}.",
+                part=list(shown.shape),
+                whole=list(self.array.shape),
+                zh="只画出 {whole} 中的 {part}。",
             )
+            notes.append(extent.to(language))
+        spans = "".join(f"<span>{escape(note)}</span>" for note in notes)
+        every_shade = np.arange(1, SHADE_COUNT + 1, dtype=np.uint8)[None]
+        ramp = f'<img alt="" src="{png_url(every_shade)}">'
+        scale = f'<span class="ramp">{format_number(-darkest, 2)} {ramp} {format_number(darkest, 2)}</span>'
+        return f"<figcaption><code>{title} {list(self.array.shape)}</code>{spans}{scale}</figcaption>"
+
+    def _shade(self, shown: np.ndarray, darkest: float) -> np.ndarray:
+        """Return each shown cell's entry in `PALETTE`."""
+        shades = _to_shades(shown, darkest)
+        if self.marked:
+            shown_cells = np.ravel_multi_index(np.ix_(*self.window), self.array.shape)
+            marked_cells = np.ravel_multi_index(tuple(np.transpose(self.marked)), self.array.shape)
+            shades[~np.isin(shown_cells, marked_cells)] += SHADE_COUNT
         return np.where(np.isfinite(shown), shades, 0).astype(np.uint8)
 
-    def _pictures(self, title: str, shades: np.ndarray, language: Language, is_live: bool) -> str:
+    def _draw_stack(self, title: str, shades: np.ndarray, language: Language, is_live: bool) -> str:
+        """Draw each picture with its labels."""
         *stack, rows, columns = self.window if shades.ndim > 1 else [[0], *self.window]
         pictures = shades.reshape(-1, len(rows), len(columns))
-        is_square = bool(self.columns) or len(columns) <= 16
-        size = "tiny" if len(pictures) > 8 and not self.rows else "small" if len(rows) > 24 else "large"
-        height = {"tiny": 10, "small": 14, "large": 18}[size]  # as report.css spaces the labels
-        width = height if is_square else 5 if stack else 12
-        is_lone_row = shades.ndim == 1 or self.array.shape[-2] == 1
-        side = "" if size == "tiny" or (is_lone_row and not self.rows) else _labels(self.rows, rows)
-        top = _labels(self.columns, columns) if is_square and size != "tiny" else ""
+        size = self._choose_size(len(pictures), len(rows))
+        is_square = bool(self.columns) or len(columns) <= MAX_SQUARE_COLUMNS
+        cell_height = CELL_PIXELS_BY_SIZE[size]
+        narrow_width = 5 if stack else 12
+        cell_width = cell_height if is_square else narrow_width
+
+        has_one_row = shades.ndim == 1 or self.array.shape[-2] == 1
+        row_labels = column_labels = ""
+        if size != "tiny" and (self.rows or not has_one_row):
+            row_labels = _write_labels(self.rows, rows)
+        if size != "tiny" and is_square:
+            column_labels = _write_labels(self.columns, columns)
+
         maps = []
-        for n, (picture, place) in enumerate(zip(pictures, product(*stack), strict=True)):
-            caption = ",".join(map(str, place))
-            caption = Text(f"head {caption}", f"头 {caption}").to(language) if self.are_heads else caption
-            stop = f'tabindex="{-1 if n else 0}"' if is_live else ""  # A whole stack is one stop for Tab.
+        for index, (picture, stack_index) in enumerate(zip(pictures, product(*stack), strict=True)):
+            caption = ",".join(map(str, stack_index))
+            if self.are_heads:
+                caption = name_head(caption).to(language)
+            tab_stop = ""
+            if is_live:  # A whole stack is one stop for the Tab key.
+                tab_stop = 'tabindex="0"' if index == 0 else 'tabindex="-1"'
             maps.append(
-                f'<div class="map"><b>{caption}</b><div class="columns">{top}</div><div class="rows">{side}</div>'
-                f'<div class="picture"><img alt="{title} {caption}" {stop} width="{width * len(columns)}" '
-                f'height="{height * len(rows)}" src="{png(picture)}"></div></div>'
+                f'<div class="map"><b>{caption}</b>'
+                f'<div class="columns">{column_labels}</div><div class="rows">{row_labels}</div>'
+                f'<div class="picture"><img alt="{title} {caption}" {tab_stop} width="{cell_width * len(columns)}" '
+                f'height="{cell_height * len(rows)}" src="{png_url(picture)}"></div></div>'
             )
-        return f'<div class="maps {size}{" square" if is_square else ""}">{"".join(maps)}</div>'
+        classes = f"maps {size} square" if is_square else f"maps {size}"
+        return f'<div class="{classes}">{"".join(maps)}</div>'
+
+    def _choose_size(self, picture_count: int, row_count: int) -> str:
+        if picture_count > 8 and not self.rows:
+            return "tiny"
+        return "small" if row_count > 24 else "large"
+
+
+def name_head(index: int | str) -> Message:
+    """Return the label of one head of attention."""
+    return Message("head {index}", index=index, zh="头 {index}")
 
 
 def thumbnail(picture: np.ndarray, least: float = 0.0) -> str:
-    """The address of a small picture, a pixel to a cell. No number under `least` gets the darkest shade."""
-    sizes = np.abs(picture[np.isfinite(picture)])
-    darkest = (float(np.quantile(sizes, 0.98)) or float(sizes.max()) if sizes.size else 0) or 1.0
-    return png(np.where(np.isfinite(picture), _levels(picture, max(darkest, least)), 0).astype(np.uint8))
+    """Return the URL of a bare picture. No number that is smaller than `least` gets the darkest shade."""
+    is_finite = np.isfinite(picture)
+    darkest = max(_darkest_size(np.abs(picture[is_finite]), THUMBNAIL_DARKEST_QUANTILE), least)
+    return png_url(np.where(is_finite, _to_shades(picture, darkest), 0).astype(np.uint8))
 
 
-def _levels(values: np.ndarray, darkest: float) -> np.ndarray:
-    return 1 + np.round((np.clip(values, -darkest, darkest) / darkest + 1) / 2 * (LEVELS - 1))
+def _darkest_size(sizes: np.ndarray, quantile: float) -> float:
+    """Return the size that gets the darkest shade: the quantile, or the largest if that is 0, or else 1."""
+    if not sizes.any():
+        return 1.0
+    return float(np.quantile(sizes, quantile)) or float(sizes.max())
 
 
-def _labels(labels: Sequence[str], places: list[int]) -> str:
-    return "\n".join(escape(" ".join(labels[n].split())) if n < len(labels) else str(n) for n in places)
+def _to_shades(values: np.ndarray, darkest: float) -> np.ndarray:
+    """Map values from −darkest … darkest to 1 … SHADE_COUNT."""
+    fractions = (np.clip(values, -darkest, darkest) / darkest + 1) / 2
+    return 1 + np.round(fractions * (SHADE_COUNT - 1))
 
 
-def png(shades: np.ndarray) -> str:
-    chunks = {
-        b"IHDR": struct.pack(">2I5B", shades.shape[1], shades.shape[0], 8, 3, 0, 0, 0),  # 8 bits, a palette
-        b"PLTE": PALETTE[: shades.max() + 1].tobytes(),
-        b"tRNS": b"\0",
-        b"IDAT": zlib.compress(b"".join(b"\0" + row.tobytes() for row in shades), 1),  # each with filter 0
-        b"IEND": b"",
-    }
-    file = b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        for kind, data in chunks.items()
-    )
+def _write_labels(labels: Sequence[str], positions: list[int]) -> str:
+    """Write a line for each position: its label, or its number if it has none."""
+    lines = [
+        " ".join(labels[position].split()) if position < len(labels) else str(position)
+        for position in positions
+    ]
+    return escape("\n".join(lines))
+
+
+def png_url(shades: np.ndarray) -> str:
+    """Encode a matrix of entries in `PALETTE` as a PNG file, in a data: URL."""
+    height, width = shades.shape
+    scanlines = b"".join(
+        b"\0" + row.tobytes() for row in shades
+    )  # Each starts with its filter type, 0 for none.
+    chunks = [
+        _png_chunk(
+            b"IHDR", struct.pack(">2I5B", width, height, 8, 3, 0, 0, 0)
+        ),  # 8 bits a pixel, from a palette
+        _png_chunk(b"PLTE", PALETTE[: shades.max() + 1].tobytes()),
+        _png_chunk(b"tRNS", b"\0"),  # Entry 0 is transparent.
+        _png_chunk(b"IDAT", zlib.compress(scanlines, 1)),
+        _png_chunk(b"IEND", b""),
+    ]
+    file = b"\x89PNG\r\n\x1a\n" + b"".join(chunks)
     return f"data:image/png;base64,{b64encode(file).decode()}"
+
+
+def _png_chunk(kind: bytes, data: bytes) -> bytes:
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+Place = Index  # BRIDGE
+window = choose_window  # BRIDGE
+png = png_url  # BRIDGE
+LEVELS = SHADE_COUNT  # BRIDGE

@@ -1,4 +1,7 @@
-"""Blocks as HTML. Every word that comes from a block is escaped here, and nowhere else."""
+"""This module draws blocks as HTML, which report.css styles.
+
+Blocks hold users' text, so all text that comes from one is escaped here, or by the module that draws its picture.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -7,135 +10,216 @@ from html import escape
 
 import numpy as np
 
-from whygrad.core.language import Language, Text, words
-from whygrad.insight.render import blocks
-from whygrad.insight.render.curves import svg
-from whygrad.insight.render.equations import MOST_TERMS, rows, written
-from whygrad.insight.render.formulas import MathML, Plain, number
-from whygrad.insight.render.values import MOST_COLUMNS
+from whygrad.insight.render.blocks import (
+    Block,
+    Command,
+    Curves,
+    Equations,
+    Paragraph,
+    Section,
+    Table,
+    Tokens,
+)
+from whygrad.insight.render.curves import draw_curves
+from whygrad.insight.render.equations import MAX_TERMS, EquationRow, lay_out, write_term
+from whygrad.insight.render.formulas import MathMLWriter, TextWriter, format_number
+from whygrad.insight.render.values import MAX_DRAWN_COLUMNS, Values
+from whygrad.messages import Language, render
 from whygrad.ops.terms.formula import Formula
 
-MOST_CELLS = 1_700_000  # in all of a page's heat maps, at under four bytes each
-MOST_UNFOLDED = 4096  # terms of a sum
+HTML_LANG = {"en": "en", "zh": "zh-Hans"}
+CODE_SPAN = re.compile("`(?P<code>.+?)`")
+
+MAX_CELLS_ON_PAGE = 1_700_000  # in all of a page's heat maps, at under four bytes each
+# In the workbench, a click on a sum's smaller terms shows this many times as many, up to a limit.
+UNFOLD_FACTOR = 8
+MAX_UNFOLDED_TERMS = 4096
+# An equation whose rows have more characters than these gets a class, by which report.css breaks them in two.
+LONG_ROW_CHARACTERS = 58
+LONGER_ROW_CHARACTERS = 90
 
 
 @dataclass
 class Page:
+    """This class draws blocks as HTML in one language."""
+
     language: Language
-    live: bool = False  # with report.js and every stage's numbers; or else with the unfolded stages' pictures
-    most_columns: int = MOST_COLUMNS
-    anchors: Collection[str] = ()
-    unfolded: tuple[str, int] = ("", 0)  # the symbol of a long sum, and how many of its terms are wanted
+    # A live page has report.js, and every array's pictures and numbers. Any other has the unfolded ones' pictures.
+    live: bool = False
+    max_columns: int = MAX_DRAWN_COLUMNS  # of a matrix
+    anchors: Collection[str] = ()  # of the sections that can be linked to
+    unfolded: tuple[str, int] = ("", 0)  # the symbol of one long sum, and how many of its terms to write out
 
-    def html(self, content: Sequence[blocks.Block], level: int = 2) -> str:
-        return "\n".join(self._block(block, level) for block in content)
+    def html(self, blocks: Sequence[Block], level: int = 2) -> str:
+        """Draw the blocks. `level` is that of their sections' headings, such as 2 for <h2>."""
+        return "\n".join(self._draw_block(block, level) for block in blocks)
 
-    def _words(self, text: blocks.Words | float) -> str:
-        return escape(words(text, self.language)) if isinstance(text, Text | str) else number(text)
-
-    def _code(self, match: re.Match[str]) -> str:
-        code = f"<code>{match[1]}</code>"
-        return f'<a href="#{match[1]}">{code}</a>' if match[1] in self.anchors else code
-
-    def _block(self, block: blocks.Block, level: int) -> str:
+    def _draw_block(self, block: Block, level: int) -> str:
+        """Draw a block of any kind."""
         match block:
-            case blocks.Section(title, content, folded, anchor):
-                heading = f"<summary><h{level}>{self._words(title)}</h{level}></summary>"
-                body = self.html(content, level + 1)
-                # A link to it unfolds it.
-                body = f'<div id="{escape(anchor)}">{body}</div>' if anchor else body
-                return f'<details class="section"{" open" * (not folded)}>{heading}{body}</details>'
-            case blocks.Paragraph(text, tone):
-                return f'<p class="{tone}">{re.sub("`(.+?)`", self._code, self._words(text))}</p>'
-            case blocks.Command(line):
-                return f"<pre>{escape(line)}</pre>"
-            case blocks.Table(header, body_rows):
-                head = "".join(f"<th>{self._words(cell)}</th>" for cell in header)
-                cells = ("".join(f"<td>{self._words(cell)}</td>" for cell in row) for row in body_rows)
-                return _table("table", [head, *cells])
-            case blocks.Tokens(label, pieces, ids):
-                chips = (
-                    f"<span>{escape(p)}<small>{n}</small></span>" for p, n in zip(pieces, ids, strict=True)
-                )
-                return f'<div class="tokens"><b>{self._words(label)}</b>{"".join(chips)}</div>'
-            case blocks.Equations(lines, digits, sign):
-                written_out = [row for line in lines for row in self._equation(line, digits, sign)]
-                return _table(f"equations {_length(block)}".strip(), written_out)
-            case blocks.Values():
-                return self._values(block)
-            case blocks.Curves():
-                return svg(block, self.language)
+            case Section():
+                return self._draw_section(block, level)
+            case Paragraph(text, tone):
+                return f'<p class="{tone}">{CODE_SPAN.sub(self._draw_code, self._escape(text))}</p>'
+            case Command(text):
+                return f"<pre>{self._escape(text)}</pre>"
+            case Table():
+                return self._draw_table(block)
+            case Tokens():
+                return self._draw_tokens(block)
+            case Equations():
+                return self._draw_equations(block)
+            case Values():
+                return self._draw_values(block)
+            case Curves():
+                return draw_curves(block, self.language)
 
-    def _equation(self, line: Formula, digits: int, sign: str) -> Iterator[str]:
-        most = self.unfolded[1] if line.symbol and line.symbol == self.unfolded[0] else MOST_TERMS
-        for row in rows(line, most):
-            if isinstance(row.term, Text):
-                more = f' data-line="{escape(line.symbol)}" data-terms="{8 * most}"'
-                is_offered = bool(row.sign) and 8 * most <= MOST_UNFOLDED
-                symbols, numbers = f"<mtext{more * is_offered}>{self._words(row.term)}</mtext>", ""
-            else:
-                symbols, numbers = written(row, MathML, digits)
-            result = f"<mn>{number(row.value, digits)}</mn>"
-            name, kind = (
-                MathML()(row.name) if row.name else "",
-                "result" if row.value is line.value else "term",
-            )
-            result = MathML().atom(result, line) if kind == "result" else result
-            cells = [("", name), (sign if row.name else row.sign, symbols), ("=", numbers)]
-            yield "".join(f"<td>{_math(*cell)}</td>" for cell in cells) + (
-                f'<td class="{kind}">{_math("=", result)}</td>'
-            )
+    def _escape(self, content: str | float) -> str:
+        """Word text in the page's language and escape it, or write a number."""
+        if isinstance(content, str):
+            return escape(render(content, self.language))
+        return format_number(content)
 
-    def _values(self, block: blocks.Values) -> str:
-        line = (
-            f'<code>{escape(block.name)}</code><code class="shape">{list(block.value.shape)}</code>'
-            f"<span>{self._words(block.note)}</span>"
+    def _draw_code(self, match: re.Match[str]) -> str:
+        code = match["code"]
+        if code in self.anchors:
+            return f'<a href="#{code}"><code>{code}</code></a>'
+        return f"<code>{code}</code>"
+
+    def _draw_section(self, section: Section, level: int) -> str:
+        heading = f"<h{level}>{self._escape(section.title)}</h{level}>"
+        body = self.html(section.blocks, level + 1)
+        if section.anchor:
+            # The id goes inside the <details>, so that following a link to it unfolds the section.
+            body = f'<div id="{escape(section.anchor)}">{body}</div>'
+        return _details("section", heading, body, section.folded)
+
+    def _draw_table(self, table: Table) -> str:
+        rows = ["".join(f"<th>{self._escape(cell)}</th>" for cell in table.header)]
+        for row in table.rows:
+            rows.append("".join(f"<td>{self._escape(cell)}</td>" for cell in row))
+        return _scrolling_table("table", rows)
+
+    def _draw_tokens(self, tokens: Tokens) -> str:
+        chips = "".join(
+            f"<span>{escape(piece)}<small>{token_id}</small></span>"
+            for piece, token_id in zip(tokens.pieces, tokens.ids, strict=True)
         )
-        if block.folded and not self.live:
-            return f'<div class="stage"><div>{line}</div></div>'
-        pictures = block.pictures(
-            self.language, np.float16 if self.live else None, most_columns=self.most_columns
-        )
-        opened = " open" * (not block.folded)
-        return f'<details class="stage"{opened}><summary>{line}</summary>{pictures}</details>'
+        return f'<div class="tokens"><b>{self._escape(tokens.label)}</b>{chips}</div>'
 
+    def _draw_equations(self, equations: Equations) -> str:
+        """Draw the lines as one table, so that their equals signs stand under each other."""
+        unfolded_symbol, unfolded_terms = self.unfolded
+        rows = []
+        for line in equations.lines:
+            max_terms = unfolded_terms if line.symbol and line.symbol == unfolded_symbol else MAX_TERMS
+            for row in lay_out(line, max_terms):
+                rows.append(self._draw_equation_row(equations, line, row, max_terms))
+        return _scrolling_table(_equations_class(equations), rows)
 
-def columns_that_fit(content: Sequence[blocks.Block]) -> int:
-    arrays = list(_arrays(content))
-    for most in (1024, 512, 256, 128, 64, 32, 16):
-        if sum((array[:, :most] if array.ndim == 2 else array).size for array in arrays) <= MOST_CELLS:
-            break
-    return most
-
-
-def _arrays(content: Sequence[blocks.Block]) -> Iterator[np.ndarray]:
-    for block in content:
-        if isinstance(block, blocks.Section):
-            yield from _arrays(block.blocks)
-        elif isinstance(block, blocks.Values):
-            yield from (array for array in (block.value, block.gradient) if array is not None)
-
-
-def anchors_in(content: Sequence[blocks.Block]) -> set[str]:
-    sections = [block for block in content if isinstance(block, blocks.Section)]
-    return {name for section in sections for name in (section.anchor, *anchors_in(section.blocks)) if name}
-
-
-def _length(block: blocks.Equations) -> str:
-    """report.css breaks the rows in two where they would not fit."""
-    sizes = [0]
-    for row in (row for line in block.lines for row in rows(line)):
+    def _draw_equation_row(
+        self, equations: Equations, line: Formula, row: EquationRow, max_terms: int
+    ) -> str:
+        """Draw four table cells: the name, the term in symbols, the term in numbers, and its value."""
         if isinstance(row.term, Formula):
-            sizes.append(
-                len(Plain()(row.name) if row.name else "") + sum(map(len, written(row, Plain, block.digits)))
-            )
-    return "longer" if max(sizes) > 90 else "long" if max(sizes) > 58 else ""
+            symbols, numbers = write_term(row, MathMLWriter, equations.digits)
+        else:
+            unfolding = ""
+            if row.sign and UNFOLD_FACTOR * max_terms <= MAX_UNFOLDED_TERMS:
+                unfolding = f' data-line="{escape(line.symbol)}" data-terms="{UNFOLD_FACTOR * max_terms}"'
+            symbols = f"<mtext{unfolding}>{self._escape(row.term)}</mtext>"
+            numbers = ""
+
+        name = MathMLWriter().write(row.name) if row.name else ""
+        sign = equations.sign if row.name else row.sign
+        value = f"<mn>{format_number(row.value, equations.digits)}</mn>"
+        value_class = "term"
+        if (
+            row.value is line.value
+        ):  # This row holds the line's own result, and not a term that happens to equal it.
+            value = MathMLWriter().mark_cell(value, line)
+            value_class = "result"
+        return (
+            f"<td>{_math('', name)}</td><td>{_math(sign, symbols)}</td><td>{_math('=', numbers)}</td>"
+            f'<td class="{value_class}">{_math("=", value)}</td>'
+        )
+
+    def _draw_values(self, values: Values) -> str:
+        """Draw an array's name, shape and note, which unfold to its heat maps."""
+        heading = (
+            f'<code>{escape(values.name)}</code><code class="shape">{list(values.value.shape)}</code>'
+            f"<span>{self._escape(values.note)}</span>"
+        )
+        if values.folded and not self.live:
+            return f'<div class="stage"><div>{heading}</div></div>'
+        numbers = np.float16 if self.live else None
+        heat_maps = values.draw_heat_maps(self.language, numbers, max_columns=self.max_columns)
+        return _details("stage", heading, heat_maps, values.folded)
+
+
+def columns_that_fit(blocks: Sequence[Block]) -> int:
+    """Return how many columns of each matrix can be drawn, if the page is to stay within `MAX_CELLS_ON_PAGE`."""
+    arrays = list(_find_arrays(blocks))
+    for columns in (1024, 512, 256, 128, 64, 32):
+        cell_count = sum((array[:, :columns] if array.ndim == 2 else array).size for array in arrays)
+        if cell_count <= MAX_CELLS_ON_PAGE:
+            return columns
+    return 16
+
+
+def _find_arrays(blocks: Sequence[Block]) -> Iterator[np.ndarray]:
+    for block in blocks:
+        if isinstance(block, Section):
+            yield from _find_arrays(block.blocks)
+        elif isinstance(block, Values):
+            yield block.value
+            if block.gradient is not None:
+                yield block.gradient
+
+
+def find_anchors(blocks: Sequence[Block]) -> set[str]:
+    """Return the anchors of all the sections among these blocks, at any depth."""
+    anchors = set()
+    for block in blocks:
+        if isinstance(block, Section):
+            anchors |= find_anchors(block.blocks)
+            if block.anchor:
+                anchors.add(block.anchor)
+    return anchors
+
+
+def _equations_class(equations: Equations) -> str:
+    """Return the CSS classes for a table of equations, which say how long its longest row is."""
+    longest = 0
+    for line in equations.lines:
+        for row in lay_out(line):
+            if isinstance(row.term, Formula):
+                name = TextWriter().write(row.name) if row.name else ""
+                symbols, numbers = write_term(row, TextWriter, equations.digits)
+                longest = max(longest, len(name + symbols + numbers))
+    if longest > LONGER_ROW_CHARACTERS:
+        return "equations longer"
+    if longest > LONG_ROW_CHARACTERS:
+        return "equations long"
+    return "equations"
 
 
 def _math(sign: str, content: str) -> str:
-    return content and f'<math displaystyle="true">{sign and f"<mo>{sign}</mo>"}{content}</math>'
+    if not content:
+        return ""
+    operator = f"<mo>{sign}</mo>" if sign else ""
+    return f'<math displaystyle="true">{operator}{content}</math>'
 
 
-def _table(kind: str, table_rows: Sequence[str]) -> str:
-    body = "".join(f"<tr>{row}</tr>" for row in table_rows)
-    return f'<div class="{kind}" tabindex="0"><table>{body}</table></div>'
+def _details(css_class: str, summary: str, body: str, folded: bool) -> str:
+    state = "" if folded else " open"
+    return f'<details class="{css_class}"{state}><summary>{summary}</summary>{body}</details>'
+
+
+def _scrolling_table(css_class: str, rows: Sequence[str]) -> str:
+    """Wrap rows in a box that scrolls sideways, and that the keyboard can reach."""
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    return f'<div class="{css_class}" tabindex="0"><table>{body}</table></div>'
+
+
+MOST_UNFOLDED = MAX_UNFOLDED_TERMS  # BRIDGE

@@ -1,60 +1,82 @@
-"""A report shows itself: in the terminal, in Jupyter, and as one HTML file that needs no network."""
+"""This module defines `Report`, which shows blocks in a terminal, in Jupyter, or as one self-contained HTML file."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
-from whygrad.core.language import Language, words
 from whygrad.errors import InputError
 from whygrad.files.writing import check_writable, replacing
-from whygrad.insight.render import asset, terminal
-from whygrad.insight.render.blocks import Block, Section, Words
-from whygrad.insight.render.page import Page, anchors_in, columns_that_fit
+from whygrad.insight.render import read_asset
+from whygrad.insight.render.blocks import Block, Section
+from whygrad.insight.render.page import HTML_LANG, Page, columns_that_fit, find_anchors
+from whygrad.insight.render.terminal import render_text
+from whygrad.messages import Language, Message, render
+
+DOCTYPE = "<!doctype html>"
 
 
 @dataclass(repr=False)
 class Report:
-    title: Words
+    """Blocks under a title. Print it, `save` it as a web page, or let Jupyter show it."""
+
+    title: str
     blocks: Sequence[Block]
     language: Language
 
     def __repr__(self) -> str:
-        return terminal.text([Section(self.title, self.blocks)], self.language)
+        return render_text([Section(self.title, self.blocks)], self.language)
 
     def _repr_html_(self) -> str:
-        page = Page(self.language, anchors=anchors_in(self.blocks))
-        return f"<style>{asset('report.css')}</style>{self._article(page)}"
+        page = Page(self.language, anchors=find_anchors(self.blocks))
+        return f"<style>{read_asset('report.css')}</style>{self._draw_article(page)}"
 
     def save(self, path: str | Path) -> None:
-        """Write the report as a web page."""
-        article = self._article(
-            Page(self.language, True, columns_that_fit(self.blocks), anchors_in(self.blocks))
+        """Write the report as a web page that needs no network."""
+        page = Page(
+            self.language,
+            live=True,
+            max_columns=columns_that_fit(self.blocks),
+            anchors=find_anchors(self.blocks),
         )
-        page = (
-            '<!doctype html>\n<meta charset="utf-8">\n'
-            '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-            f'<title>{escape(words(self.title, self.language))}</title>\n<link rel="icon" href="data:,">\n'
-            f"<style>body {{ margin: 0; background: #f4f2ee }}\n{asset('report.css')}</style>\n"
-            f'{article}\n<script type="module">{asset("report.js")}</script>\n'
-        )
-        check_page(Path(path))
+        lines = [
+            DOCTYPE,
+            '<meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>{self._escaped_title()}</title>",
+            '<link rel="icon" href="data:,">',  # or else the browser asks for a favicon
+            f"<style>body {{ margin: 0; background: #f4f2ee }}\n{read_asset('report.css')}</style>",
+            self._draw_article(page),
+            f'<script type="module">{read_asset("report.js")}</script>\n',
+        ]
+        check_page_path(Path(path))
         with replacing(path) as stream:
-            stream.write(page.encode(errors="replace"))
+            stream.write("\n".join(lines).encode(errors="replace"))
 
-    def _article(self, page: Page) -> str:
-        tag = {"en": "en", "zh": "zh-Hans"}[self.language]
-        title = escape(words(self.title, self.language))
-        return f'<article class="whygrad" lang="{tag}"><h1>{title}</h1>\n{page.html(self.blocks)}</article>'
+    def _escaped_title(self) -> str:
+        return escape(render(self.title, self.language))
+
+    def _draw_article(self, page: Page) -> str:
+        heading = f"<h1>{self._escaped_title()}</h1>"
+        body = page.html(self.blocks)
+        return f'<article class="whygrad" lang="{HTML_LANG[self.language]}">{heading}\n{body}</article>'
 
 
-def check_page(path: Path) -> None:
-    """A page replaces only a page. So it cannot take the place of a table, a corpus, or a user's own code."""
+def check_page_path(path: Path) -> None:
+    """Raise `InputError` unless a page can be written there. It must not replace a table, a corpus or a user's code."""
     check_writable(path)
-    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
-        with path.open("rb") as stream:
-            if stream.read(15).lower() not in (b"", b"<!doctype html>"):
-                raise InputError(
-                    f"{path} is not a web page, and would be lost. Name a file such as report.html.",
-                    f"{path} 不是网页，写入会毁掉它。请指定 report.html 这样的文件名。",
-                )
+    if not path.is_file() or path.suffix.lower() in (".html", ".htm"):
+        return
+    with path.open("rb") as stream:
+        start = stream.read(len(DOCTYPE))
+    if start and start.lower() != DOCTYPE.encode():
+        raise InputError(
+            Message(
+                "{path} is not a web page, and would be lost. Name a file such as report.html.",
+                path=path,
+                zh="{path} 不是网页，写入会覆盖它的内容。请指定 report.html 这样的文件名。",
+            )
+        )
+
+
+check_page = check_page_path  # BRIDGE

@@ -1,4 +1,4 @@
-"""Blocks as plain text."""
+"""This module draws blocks as plain text, for a terminal."""
 
 import math
 from collections.abc import Sequence
@@ -6,67 +6,112 @@ from textwrap import indent
 
 from rich.cells import cell_len
 
-from whygrad.core.language import Language, Text, words
-from whygrad.insight.render import blocks
-from whygrad.insight.render.equations import rows, written
-from whygrad.insight.render.formulas import Plain, aligned, number
+from whygrad.insight.render.blocks import (
+    Block,
+    Command,
+    Curves,
+    Equations,
+    Paragraph,
+    Point,
+    Section,
+    Table,
+    Tokens,
+)
+from whygrad.insight.render.columns import align_columns
+from whygrad.insight.render.equations import EquationRow, lay_out, write_term
+from whygrad.insight.render.formulas import TextWriter, format_number
+from whygrad.insight.render.values import Values
+from whygrad.messages import Language, render
+from whygrad.ops.terms.formula import Formula
 
-BARS, BAR_COUNT = "▁▂▃▄▅▆▇█", 40
+UNDERLINES = "═─┄"  # of a heading, by how deep its section lies
+SPARKLINE_BARS = "▁▂▃▄▅▆▇█"
+SPARKLINE_LENGTH = 40
 
 
-def text(content: Sequence[blocks.Block], language: Language, depth: int = 0) -> str:
-    parts: list[str] = []
-    for before, block in zip([None, *content], content, strict=False):
-        is_run = isinstance(block, blocks.Values | blocks.Tokens) and type(before) is type(block)
-        is_run = is_run and getattr(before, "folded", True)
-        parts += ["\n" if is_run else "\n\n", _block(block, language, depth)]
-    return "".join(parts[1:])
+def render_text(blocks: Sequence[Block], language: Language, depth: int = 0) -> str:
+    """Draw blocks with blank lines between them. `depth` is the number of sections that they lie in."""
+    pieces = []
+    for index, block in enumerate(blocks):
+        if index > 0:
+            pieces.append("\n" if _continues_list(blocks[index - 1], block) else "\n\n")
+        pieces.append(_draw_block(block, language, depth))
+    return "".join(pieces)
 
 
-def _block(block: blocks.Block, language: Language, depth: int) -> str:
+def _continues_list(previous: Block, block: Block) -> bool:
+    """Return whether a block follows one of its own kind that took a single line, and so needs no blank line."""
+    if isinstance(previous, Values) and isinstance(block, Values):
+        return previous.folded
+    return isinstance(previous, Tokens) and isinstance(block, Tokens)
+
+
+def _draw_block(block: Block, language: Language, depth: int) -> str:
+    """Draw a block of any kind."""
     match block:
-        case blocks.Section(title, content):
-            heading = words(title, language)
-            rule = "═─┄"[min(depth, 2)] * cell_len(heading)
-            return f"{heading}\n{rule}\n{text(content, language, depth + 1)}"
-        case blocks.Paragraph(said):
-            return words(said, language)
-        case blocks.Command(line):
-            return indent(line, "  ")
-        case blocks.Table(header, body):
-            cells = [
-                [words(cell, language) if isinstance(cell, Text | str) else number(cell) for cell in row]
-                for row in (header, *body)
-            ]
-            return aligned(cells)
-        case blocks.Tokens(label, pieces, ids):
-            pairs = (f"{piece}({id_})" for piece, id_ in zip(pieces, ids, strict=True))
-            return f"  {words(label, language)}: {' '.join(pairs)}"
-        case blocks.Equations():
-            return _equations(block, language)
-        case blocks.Values(name, note, value):
-            line = f"  {name:40} {list(value.shape)!s:14} {words(note, language)}".rstrip()
-            return line if block.folded else f"{line}\n\n{block.grid(language)}"
-        case blocks.Curves(_, lines):
-            return aligned([[words(label, language), *_spark(points)] for label, points in lines if points])
+        case Section(title, blocks):
+            heading = render(title, language)
+            underline = UNDERLINES[min(depth, len(UNDERLINES) - 1)] * cell_len(heading)
+            return f"{heading}\n{underline}\n{render_text(blocks, language, depth + 1)}"
+        case Paragraph(text):
+            return render(text, language)
+        case Command(text):
+            return indent(render(text, language), "  ")
+        case Table(header, rows):
+            return align_columns([_write_cells(row, language) for row in (header, *rows)])
+        case Tokens(label, pieces, ids):
+            tokens = " ".join(f"{piece}({token_id})" for piece, token_id in zip(pieces, ids, strict=True))
+            return f"  {render(label, language)}: {tokens}"
+        case Equations(lines):
+            layout = [row for line in lines for row in lay_out(line)]
+            return align_columns([_write_equation_row(block, row, language) for row in layout], gap=" ")
+        case Values(name, note, value):
+            heading = f"  {name:40} {list(value.shape)!s:14} {render(note, language)}".rstrip()
+            return heading if block.folded else f"{heading}\n\n{block.draw_grid(language)}"
+        case Curves(_, curves):
+            return align_columns(
+                [_write_curve(label, points, language) for label, points in curves if points]
+            )
 
 
-def _equations(block: blocks.Equations, language: Language) -> str:
-    table = []
-    for row in (row for line in block.lines for row in rows(line)):
-        if isinstance(row.term, Text):
-            symbols, numbers = row.term.to(language), ""
+def _write_cells(row: Sequence[str | float], language: Language) -> list[str]:
+    return [render(cell, language) if isinstance(cell, str) else format_number(cell) for cell in row]
+
+
+def _write_equation_row(equations: Equations, row: EquationRow, language: Language) -> list[str]:
+    """Write four columns: the name, the term in symbols, the term in numbers, and its value."""
+    if isinstance(row.term, Formula):
+        symbols, numbers = write_term(row, TextWriter, equations.digits)
+    else:
+        symbols = row.term.to(language)
+        numbers = ""
+    sign = equations.sign if row.name else row.sign
+    return [
+        TextWriter().write(row.name) if row.name else "",
+        f"{sign:1} {symbols}" if symbols else "",
+        f"= {numbers}" if numbers else "",
+        f"= {format_number(row.value, equations.digits)}",
+    ]
+
+
+def _write_curve(label: str, points: Sequence[Point], language: Language) -> list[str]:
+    """Write three columns: the label, a sparkline, and the first and the last loss."""
+    losses = [loss for _, loss in points]
+    change = f"{format_number(losses[0])} → {format_number(losses[-1])}"
+    return [render(label, language), _draw_sparkline(losses), change]
+
+
+def _draw_sparkline(losses: list[float]) -> str:
+    """Draw bars for evenly spaced losses, with × for one that is not finite."""
+    sampled = [losses[bar * (len(losses) - 1) // (SPARKLINE_LENGTH - 1)] for bar in range(SPARKLINE_LENGTH)]
+    top = max(filter(math.isfinite, sampled), default=0) or 1
+    bars = []
+    for loss in sampled:
+        if math.isfinite(loss):
+            bars.append(SPARKLINE_BARS[round(max(loss / top, 0) * (len(SPARKLINE_BARS) - 1))])
         else:
-            symbols, numbers = written(row, Plain, block.digits)
-        name = Plain()(row.name) if row.name else ""
-        sign = block.sign if row.name else row.sign or " "
-        result = f"= {number(row.value, block.digits)}"
-        table.append([name, symbols and f"{sign} {symbols}", numbers and f"= {numbers}", result])
-    return aligned(table, " ")
+            bars.append("×")
+    return "".join(bars)
 
 
-def _spark(points: Sequence[tuple[float, float]]) -> list[str]:
-    losses = [points[n * (len(points) - 1) // (BAR_COUNT - 1)][1] for n in range(BAR_COUNT)]
-    top = max(filter(math.isfinite, losses), default=0) or 1
-    bars = (BARS[round(max(loss / top, 0) * 7)] if math.isfinite(loss) else "×" for loss in losses)
-    return ["".join(bars), f"{number(points[0][1])} → {number(points[-1][1])}"]
+text = render_text  # BRIDGE

@@ -1,4 +1,8 @@
-"""One stage or parameter of a model, which shows itself: as numbers in a terminal, and as heat maps on a page."""
+"""This module defines `Values`, the block for one array of a model: a stage of its forward pass, or a parameter.
+
+It shows itself as a grid of numbers in a terminal, and as heat maps on a page. The array's last two axes make a
+*picture*, and any before those make a *stack* of pictures.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,13 +12,23 @@ from textwrap import indent
 
 import numpy as np
 
-from whygrad.core.language import Language, Text, choose_language, words
-from whygrad.insight.render import asset
-from whygrad.insight.render.formulas import aligned, number
-from whygrad.insight.render.heatmaps import HeatMap, Window, window
+from whygrad.insight.render import read_asset
+from whygrad.insight.render.columns import align_columns
+from whygrad.insight.render.formulas import format_number
+from whygrad.insight.render.heatmaps import HeatMap, Window, choose_window, name_head
+from whygrad.messages import Language, render
+from whygrad.notices import choose_language
 
-MOST_PICTURES, MOST_ROWS, MOST_COLUMNS = 512, 64, 512  # that are drawn
-PRINTED = 8  # columns; and rows, of more than MOST_ROWS
+# A heat map shows no more of an array than this.
+MAX_DRAWN_PICTURES = 512
+MAX_DRAWN_ROWS = 64
+MAX_DRAWN_COLUMNS = 512
+MAX_PICTURES_IN_JUPYTER = 64
+
+# A terminal shows no more than this.
+PRINTED_COLUMNS = 8
+PRINTED_TOKEN_COLUMNS = 16  # where the columns stand for tokens
+PRINTED_ROWS = 8  # of an array with more than MAX_DRAWN_ROWS; a shorter one is printed whole
 
 
 @dataclass(repr=False)
@@ -22,69 +36,93 @@ class Values:
     """An array of any rank, with its gradient. NaN stands for padding."""
 
     name: str
-    note: Text | str
+    note: str  # what it is, in a line
     value: np.ndarray  # [rows], [rows, columns], or a stack of those, such as [heads, rows, columns]
     gradient: np.ndarray | None
-    rows: Sequence[str]
-    columns: Sequence[str] = ()  # only where they stand for tokens
-    folded: bool = True  # in a report, to a line
+    rows: Sequence[str]  # the label of each
+    columns: Sequence[str] = ()  # labelled only where they stand for tokens
+    folded: bool = True  # whether a report shows only its name, shape and note at first
     stacked: str = ""  # what the pictures of a stack are, such as "head"
-    language: Language | None = None  # in which it shows itself; or else the system's
+    language: Language | None = None  # in which it shows itself outside a report; None for the system's
 
     def __repr__(self) -> str:
         language = choose_language(self.language)
-        return f"{self.name} {list(self.value.shape)} {words(self.note, language)}\n\n{self.grid(language)}"
+        heading = f"{self.name} {list(self.value.shape)} {render(self.note, language)}"
+        return f"{heading}\n\n{self.draw_grid(language)}"
 
     def _repr_html_(self) -> str:
         language = choose_language(self.language)
-        note = f'<p class="aside">{escape(words(self.note, language))}</p>'
-        pictures = self.pictures(language, most_pictures=64)
-        return f'<style>{asset("report.css")}</style><div class="whygrad alone">{note}{pictures}</div>'
+        note = f'<p class="aside">{escape(render(self.note, language))}</p>'
+        heat_maps = self.draw_heat_maps(language, max_pictures=MAX_PICTURES_IN_JUPYTER)
+        return f'<style>{read_asset("report.css")}</style><div class="whygrad alone">{note}{heat_maps}</div>'
 
-    def pictures(
+    def draw_heat_maps(
         self,
         language: Language,
         numbers: type | None = None,
-        most_pictures: int = MOST_PICTURES,
-        most_columns: int = MOST_COLUMNS,
+        max_pictures: int = MAX_DRAWN_PICTURES,
+        max_columns: int = MAX_DRAWN_COLUMNS,
     ) -> str:
-        """The value's heat map and then the gradient's. Of a huge array, the first corner.
+        """Return the HTML of the value's heat map and then the gradient's. Of a huge array, the first corner is drawn.
 
-        `most_columns` narrows a matrix alone.
+        `numbers` is as for `HeatMap.html`. `max_columns` applies only to a matrix.
         """
-        if self.value.ndim != 2:
-            most_columns = MOST_ROWS if self.value.ndim == 1 and self._named_rows else MOST_COLUMNS
-        shown = window(self.value.shape, most_pictures, MOST_ROWS, most_columns)
-        sides = [False] if self.gradient is None else [False, True]
-        return "".join(self.heat_map(backward, shown).html(language, numbers) for backward in sides)
+        if self.value.ndim == 1 and self._row_names:
+            max_columns = MAX_DRAWN_ROWS  # A vector's rows are drawn across.
+        elif self.value.ndim != 2:
+            max_columns = MAX_DRAWN_COLUMNS
+        window = choose_window(self.value.shape, max_pictures, MAX_DRAWN_ROWS, max_columns)
+        html = self.heat_map(False, window).html(language, numbers)
+        if self.gradient is not None:
+            html += self.heat_map(True, window).html(language, numbers)
+        return html
 
-    def heat_map(self, backward: bool, shown: Window) -> HeatMap:
-        """Where no gradient has come back, it is zero."""
+    def heat_map(self, backward: bool, window: Window) -> HeatMap:
+        """Make the heat map of the value, or of the gradient, which is zero if none has come back."""
         array = self.gradient if backward else self.value
-        rows, columns = (self._named_rows, self.columns) if self.value.ndim > 1 else ((), self._named_rows)
-        array = np.zeros_like(self.value) if array is None else array
-        return HeatMap(self.name, backward, array, shown, rows, columns, self._are_heads)
+        if array is None:
+            array = np.zeros_like(self.value)
+        if self.value.ndim == 1:
+            return HeatMap(self.name, backward, array, window, columns=self._row_names)
+        return HeatMap(self.name, backward, array, window, self._row_names, self.columns, self._are_heads)
 
-    def grid(self, language: Language) -> str:
-        """The first numbers of the first picture. A dot is padding."""
-        stack = (0,) * (self.value.ndim - 2)
-        array = self.value[stack] if self.value.ndim > 1 else self.value[:, None]
-        height, width = (
-            len(array) if len(array) <= MOST_ROWS else PRINTED,
-            PRINTED * (2 if self.columns else 1),
-        )
-        more = ["…"] * (array.shape[1] > width)
-        corner = Text("head 0", "头 0").to(language) if self._are_heads else str(list(stack)) if stack else ""
-        table = [[corner, *(self.columns or [str(n) for n in range(array.shape[1])])[:width], *more]]
-        for label, row in zip(self.rows, array[:height, :width].tolist(), strict=False):
-            table.append([label, *("·" if math.isnan(x) else number(round(x, 3), 3) for x in row), *more])
-        return indent(aligned(table + [["…"] * len(table[0])] * (len(array) > height)), "    ")
+    def draw_grid(self, language: Language) -> str:
+        """Write the first numbers of the first picture as text. A dot is padding."""
+        first_in_stack = (0,) * (self.value.ndim - 2)
+        picture = self.value[first_in_stack] if self.value.ndim > 1 else self.value[:, None]
+        row_count, column_count = picture.shape
+        height = row_count if row_count <= MAX_DRAWN_ROWS else PRINTED_ROWS
+        width = PRINTED_TOKEN_COLUMNS if self.columns else PRINTED_COLUMNS
+        ellipsis = ["…"] if column_count > width else []
+
+        corner = ""
+        if self._are_heads:
+            corner = name_head(0).to(language)
+        elif first_in_stack:
+            corner = str(list(first_in_stack))
+        column_labels = self.columns or [str(column) for column in range(column_count)]
+        table = [[corner, *column_labels[:width], *ellipsis]]
+        for label, row in zip(self.rows, picture[:height, :width].tolist(), strict=False):
+            table.append([label, *map(_format_cell, row), *ellipsis])
+        if row_count > height:
+            table.append(["…"] * len(table[0]))
+        return indent(align_columns(table), "    ")
 
     @property
     def _are_heads(self) -> bool:
         return self.stacked == "head" and self.value.ndim == 3
 
     @property
-    def _named_rows(self) -> Sequence[str]:
-        """None, if the rows are only counted."""
-        return self.rows if any(label not in ("", str(n)) for n, label in enumerate(self.rows)) else ()
+    def _row_names(self) -> Sequence[str]:
+        """The rows' labels, or nothing if those only count them."""
+        are_named = any(label not in ("", str(index)) for index, label in enumerate(self.rows))
+        return self.rows if are_named else ()
+
+
+def _format_cell(value: float) -> str:
+    return "·" if math.isnan(value) else format_number(round(value, 3), 3)
+
+
+MOST_PICTURES = MAX_DRAWN_PICTURES  # BRIDGE
+MOST_ROWS = MAX_DRAWN_ROWS  # BRIDGE
+MOST_COLUMNS = MAX_DRAWN_COLUMNS  # BRIDGE

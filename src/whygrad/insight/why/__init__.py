@@ -1,6 +1,7 @@
-"""Why a model gave an answer, for any task.
+"""This package finds out why a model gave an answer, for any task.
 
-A task supplies a `Case` (one answer, and the choice in it that matters) and `Examples` (its training data).
-`evidence` finds the inputs and parts that made the choice, `blame` the examples that taught it, `remedy` unteaches
-it, and `report` says all that. `tokens` and `texts` hold what the tasks that write a token at a time share.
+A task supplies a `Case` (one answer, and the choice in it that matters) and `Examples` (its training data); both are
+defined in `case`. `attribution` finds the inputs and parts of the model that made the choice, by gradients and
+ablation. `influence` finds the training examples that taught it, and `unlearning` trains it away. `investigation` runs
+these in turn, `summary` words the results as sentences, and `result` lays them out.
 """

@@ -1,37 +1,49 @@
-"""Gradients name the suspects, and taking each away confirms them."""
+"""This module finds the inputs and the parts of a model that a choice depends on.
+
+One backward pass rates them all, but a gradient is only a local estimate. So the best rated are then ablated (taken
+away, or switched off) one at a time, and ranked by what that does to the choice. `case.py` defines the terms.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from whygrad.insight.why.case import Case, Push
+from whygrad.insight.why.case import Attribution, Case
 
-TRIED = 6  # inputs, and parts. Each costs a forward pass.
-NAMED_PARTS = 3
-
-
-class Evidence(NamedTuple):
-    inputs: list[Push]  # those that were tried, the strongest first
-    parts: list[Push]
-    together: float | None  # the choice's level with the first few parts all switched off
+MAX_ABLATIONS = 6  # of inputs, and of parts. Each costs a forward pass.
+MAX_PARTS_TOGETHER = 3
 
 
-def gathered(case: Case) -> Evidence:
-    inputs, parts = case.gradients()
-    inputs = _confirmed(case, inputs, lambda key: case.level(without=key))
-    parts = _confirmed(case, parts, lambda key: case.level(off=[key]))
-    strong = [part.key for part in parts[:NAMED_PARTS] if effect(case, part) > 0]
-    return Evidence(inputs, parts, case.level(off=strong) if len(strong) > 1 else None)
+class Ablations(NamedTuple):
+    """The inputs and the parts that were ablated, each with the strongest first."""
+
+    inputs: list[Attribution]
+    parts: list[Attribution]
+    together_count: int  # how many of the strongest parts were then switched off at once
+    together_value: float | None  # the choice's value without them; None if there were fewer than two
 
 
-def effect(case: Case, push: Push) -> float:
-    """How far the choice falls without it. An amount may move either way."""
-    fall = case.choice.made.level - (push.without or 0.0)
+def run_ablations(case: Case) -> Ablations:
+    """Ablate the best rated inputs and parts one at a time, and then the strongest parts together."""
+    inputs, parts = case.attribute()
+    inputs = _ablate_best_rated(case, inputs, lambda key: case.ablate(key))
+    parts = _ablate_best_rated(case, parts, lambda key: case.ablate(None, [key]))
+    strongest = [part.key for part in parts[:MAX_PARTS_TOGETHER] if ablation_effect(case, part) > 0]
+    together_value = case.ablate(None, strongest) if len(strongest) > 1 else None
+    return Ablations(inputs, parts, len(strongest), together_value)
+
+
+def ablation_effect(case: Case, attribution: Attribution) -> float:
+    """Return how far the choice's probability fell by an ablation, or how far its amount moved either way."""
+    fall = case.choice.chosen.value - (attribution.without or 0.0)
     return abs(fall) if case.is_amount else fall
 
 
-def _confirmed(case: Case, pushes: Sequence[Push], level: Callable[[object], float]) -> list[Push]:
-    likeliest = sorted(pushes, key=lambda push: -abs(push.estimate) if case.is_amount else -push.estimate)[
-        :TRIED
-    ]
-    tried = [push._replace(without=level(push.key)) for push in likeliest]
-    return sorted(tried, key=lambda push: -effect(case, push))
+def _ablate_best_rated(
+    case: Case, attributions: Sequence[Attribution], ablate: Callable[[object], float]
+) -> list[Attribution]:
+    def rating(attribution: Attribution) -> float:
+        return abs(attribution.estimate) if case.is_amount else attribution.estimate
+
+    best_rated = sorted(attributions, key=lambda attribution: -rating(attribution))[:MAX_ABLATIONS]
+    ablated = [attribution._replace(without=ablate(attribution.key)) for attribution in best_rated]
+    return sorted(ablated, key=lambda attribution: -ablation_effect(case, attribution))

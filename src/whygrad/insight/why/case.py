@@ -1,167 +1,207 @@
-"""What `why` needs of a task."""
+"""This module defines what `why` needs from a task: a `Case` and its `Examples`.
+
+A *case* is one input with the model's answer. Its *choice* is the step of that answer which is to be accounted for:
+a class, an amount, or one token. The choice's *value* is its probability, or for a regression the amount itself.
+A *cell* is the name of one number in the pass, such as "logits[0,5]", which `whygrad explain` can work out.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from whygrad.core.language import Language, Text
-from whygrad.core.operation import Axes, Operations
+from whygrad.core.operation import Operations
 from whygrad.core.run import Batch, Model
-from whygrad.insight.explanation import Explanation
-
-# Takes the site, the operation and its arguments, and gives what the operation would.
-Tap = Callable[..., Any]
-
-
-class Tapped:
-    """A set of operations, some of which go through a tap. Unlike a trace, it keeps the kernels and stores nothing."""
-
-    def __init__(self, inner: Operations, taps: Mapping[str, Tap], site: str = "") -> None:
-        self._inner, self._taps, self._site = inner, taps, site
-
-    def at(self, name: str, axes: Axes = ()) -> "Tapped":
-        return Tapped(self._inner, self._taps, f"{self._site}.{name}".strip("."))
-
-    def __getattr__(self, name: str) -> Any:
-        operation = getattr(self._inner, name)
-        return partial(self._taps[name], self._site, operation) if name in self._taps else operation
+from whygrad.insight.explain.explanation import Explanation
+from whygrad.insight.render.examples import ExampleRow
+from whygrad.insight.why.hooks import HookedOps as Tapped  # noqa: F401  # BRIDGE
+from whygrad.messages import Language, Message
 
 
-class Option(NamedTuple):
+class Alternative(NamedTuple):
+    """Something that the model chose, or could have chosen."""
+
     name: str
-    level: float  # its probability; for an amount, the amount
+    value: float  # its probability; for an amount, the amount
+
+    @property
+    def level(self) -> float:  # BRIDGE
+        return self.value
 
 
 class Choice(NamedTuple):
     """The step of an answer that is to be accounted for."""
 
-    made: Option
-    rivals: Sequence[Option]
-    wanted: Option | None  # what the right answer has in its place, if that differs
+    chosen: Alternative
+    rivals: Sequence[Alternative]  # the likeliest of the others
+    wanted: Alternative | None  # what the right answer has in its place, if that differs
     cell: str
     after: str | None = None  # the answer so far, if it comes a token at a time
 
 
-class Push(NamedTuple):
-    """An input, or a part of the model."""
+class Attribution(NamedTuple):
+    """How much the choice owes to one input, or to one part of the model, such as a neuron or a head."""
 
-    name: Text
-    estimate: float  # of how much the choice owes to it, from gradients
+    name: str  # an input's own text, or a message that names the part
+    estimate: float  # from gradients
     cell: str
-    key: Any  # what `Case.level` knows it by
-    without: float | None = None  # the choice's level when it is taken away
+    key: Any  # what `Case.ablate` knows it by
+    without: float | None = None  # the choice's value when this is ablated, once that has been tried
 
 
-class Stage(NamedTuple):
-    """What the model would choose if it stopped here."""
+class LensReading(NamedTuple):
+    """What the model would choose if it stopped after one of its layers, as the logit lens shows."""
 
-    name: Text
-    level: float
-    leader: str
+    name: Message  # of the layer
+    probability: float  # of the choice
+    leader: str  # the likeliest token there
     leads: bool  # whether that is the choice
     cell: str
 
 
+class Fault(NamedTuple):
+    """Whether the model prefers the wrong answer, or the search failed to find the one that it prefers."""
+
+    culprit: Literal["model", "search"]
+    evidence: Message
+
+
+class Outcome(NamedTuple):
+    """How a model does on a case and around it, before or after the error is unlearned."""
+
+    answer: str
+    is_fixed: bool
+    similar_errors: Sequence[bool]  # for each of some similar cases, whether it has the same error
+    score: float  # on held-out data, by `Examples.metric`
+
+
+# Two batches. The first's loss less the second's falls as the model comes to like its answer better.
+Contrast = tuple[Batch, Batch | None]
+
+
 class Case(ABC):
+    """One answer of a model, and the means to probe it. Each task has its own subclass."""
+
     model: Model
     ops: Operations
     question: str
     answer: str
-    target: str | None
+    target: str | None  # the right answer, if the user gave one
     choice: Choice
-    is_amount = False  # or else levels are probabilities
+    is_amount = False  # whether the choice's value is an amount, and not a probability
     is_asked = False  # whether the user named the choice
 
-    @abstractmethod
-    def level(self, without: Any = None, off: Sequence[Any] = ()) -> float:
-        """Of the choice that was made, with one input taken away or some parts switched off."""
+    def __init_subclass__(cls) -> None:  # BRIDGE
+        for old, new in {
+            "level": "ablate", "gradients": "attribute", "contrast": "contrast_batches", "examples": "load_examples",
+            "explanation": "explain", "words": "explain_arguments", "stages": "read_logit_lens",
+            "search": "locate_fault", "rarity": "note_rare_input",
+        }.items():  # fmt: skip
+            if old in vars(cls) and new not in vars(cls):
+                setattr(cls, new, vars(cls)[old])
 
     @abstractmethod
-    def gradients(self) -> tuple[list[Push], list[Push]]:
-        """Every input and every part, from one backward pass."""
+    def ablate(self, input_key: Any = None, part_keys: Sequence[Any] = (), /) -> float:
+        """Return the choice's value with one input taken away, or with some parts switched off."""
 
     @abstractmethod
-    def contrast(self) -> tuple[Batch, Batch | None]:
-        """The first one's loss less the second's falls as the model comes to like its answer better."""
+    def attribute(self) -> tuple[list[Attribution], list[Attribution]]:
+        """Rate every input, and every part of the model, from one backward pass."""
 
     @abstractmethod
-    def examples(self, data: Any) -> "Examples":
-        """Raises `InputError` if they are not at hand. `data` says where they are now."""
+    def contrast_batches(self) -> Contrast:
+        """Return a batch with the model's own answer, and one with what that is set against, if anything."""
 
     @abstractmethod
-    def explanation(self, language: Language) -> Explanation:
-        """Of the pass that the cells are of."""
+    def load_examples(self, data: Any) -> "Examples":
+        """Read the training data, or raise `InputError`. `data` is where it is now, if it has moved."""
 
     @abstractmethod
-    def words(self) -> list[str]:
-        """The input and the flags with which `whygrad explain` shows that pass."""
+    def explain(self, language: Language) -> Explanation:
+        """Trace the pass that the cells belong to."""
 
-    def stages(self) -> list[Stage]:
+    @abstractmethod
+    def explain_arguments(self) -> list[str]:
+        """Return the input and the flags with which `whygrad explain` shows that pass."""
+
+    def read_logit_lens(self) -> list[LensReading]:
+        """Return what the model would choose after each layer, if it has layers that can be read so."""
         return []
 
-    def search(self) -> tuple[str, Text] | None:
-        """Whether the "model" or the "search" is at fault, and how that is known."""
+    def locate_fault(self) -> Fault | None:
+        """Say whether the model or the search is at fault, if the answer came from a search."""
         return None
 
-    def rarity(self, inputs: Sequence[Push]) -> Text | None:
-        """That it has hardly seen one of these, if the model's folder tells so."""
+    def note_rare_input(self, inputs: Sequence[Attribution]) -> Message | None:
+        """Say that the model has hardly seen one of these inputs, if its folder records that."""
         return None
-
-
-class Outcome(NamedTuple):
-    answer: str
-    is_mended: bool
-    others: Sequence[bool]  # for cases like this one, whether each has the same error
-    score: float  # on other data
 
 
 class Examples(ABC):
-    """A case's training data. An example is known by its place in it."""
+    """The training data of a case's model. An example is known by its index."""
 
     count: int
-    unit: Text  # in the plural
-    metric: Text  # of an `Outcome`'s score
-    is_same = True  # as what the model was trained on
-    files: Sequence[Path] = ()
-    rate: float  # of a brief training, with Adam
-    replayed: int  # other examples in each of its batches
+    unit: Message  # what they are called, in the plural
+    metric: Message  # what an `Outcome`'s score is called
+    is_unchanged = True  # whether they are exactly what the model was trained on
+    files: Sequence[Path] = ()  # that they were read from, which must not be overwritten
+    learning_rate: float  # for unlearning, with Adam
+    replay_size: int  # how many random examples go in each of its batches
+
+    def __init_subclass__(cls) -> None:  # BRIDGE
+        for old, new in {
+            "rate": "learning_rate", "replayed": "replay_size", "contrast": "contrast_batches",
+            "suspected": "is_suspected", "described": "describe", "sides": "split_by_effect",
+            "lesson": "describe_error", "batch": "make_batch", "outcome": "evaluate",
+        }.items():  # fmt: skip
+            if old in vars(cls) and new not in vars(cls):
+                setattr(cls, new, vars(cls)[old])
 
     @abstractmethod
-    def shortlist(self, inputs: Sequence[Push]) -> np.ndarray:
-        """Those that may have to do with the answer."""
+    def shortlist(self, inputs: Sequence[Attribution]) -> np.ndarray:
+        """Return the indices of the examples that may have to do with the answer."""
 
-    def contrast(self, case: Case) -> tuple[Batch, Batch | None]:
-        return case.contrast()
+    def contrast_batches(self, case: Case) -> Contrast:
+        """Return the case's contrast. A subclass may narrow it, if the data shows which part is the error."""
+        return case.contrast_batches()
 
-    def suspected(self, places: np.ndarray) -> np.ndarray:
-        """Whether there is other evidence against each. If the gradient bears it out, those come first."""
-        return np.zeros(len(places), bool)
-
-    @abstractmethod
-    def losses(self, model: Model, places: np.ndarray) -> np.ndarray: ...
+    def is_suspected(self, indices: np.ndarray) -> np.ndarray:
+        """Return whether there is evidence against each of these, apart from its gradient."""
+        return np.zeros(len(indices), bool)
 
     @abstractmethod
-    def described(self, place: int) -> dict[str, Any]:
-        """Its "file" and "line", and then what it says."""
+    def losses(self, model: Model, indices: np.ndarray) -> np.ndarray:
+        """Return the model's loss on each of these examples."""
 
     @abstractmethod
-    def sides(self, ranked: np.ndarray, blame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Those that teach the error, and those that teach against it."""
+    def describe(self, index: int) -> ExampleRow:
+        """Return an example's "file" and "line", and then its content."""
 
-    def lesson(self, dropped: np.ndarray) -> list[Text]:
-        """What those that teach the error have in common."""
+    @abstractmethod
+    def split_by_effect(self, ranked: np.ndarray, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the indices of the examples that teach the error, and of those that teach against it.
+
+        `ranked` is the shortlist, most influential first, and `influence` holds the score of each.
+        """
+
+    def describe_error(self, harmful: np.ndarray) -> list[Message]:
+        """Say what the examples that teach the error have in common."""
         return []
 
     @abstractmethod
-    def batch(self, places: np.ndarray, corrections: int) -> Batch:
-        """These, and the case with its right answer so many times."""
+    def make_batch(self, indices: np.ndarray, corrections: int) -> Batch:
+        """Make a batch of these examples, and so many copies of the case with its right answer."""
 
     @abstractmethod
-    def outcome(self, model: Model, dropped: np.ndarray) -> Outcome: ...
+    def evaluate(self, model: Model, harmful: np.ndarray) -> Outcome:
+        """Measure a model on the case, on similar cases and on held-out data."""
 
     @abstractmethod
-    def save(self, model: Model, folder: Path) -> None: ...
+    def save(self, model: Model, folder: Path) -> None:
+        """Write a folder like that of the case's model, with these weights."""
+
+
+Option = Alternative  # BRIDGE
+Push = Attribution  # BRIDGE

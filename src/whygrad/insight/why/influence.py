@@ -1,32 +1,54 @@
-"""Which training examples taught an answer.
+"""This module ranks training examples by their influence on an answer, much as TracIn does at one checkpoint.
 
-A copy of the model takes one small step towards liking its answer better. The examples whose loss falls most by that
-step are those whose own gradients point the same way, so training on them pushed the model there. It takes two
-forward passes over the shortlist, and no gradient for each example. Lam, Hasler and Hieber (arXiv 2210.13281) also
-contrast the wrong translation with the right one.
+TracIn scores an example by the dot product of its gradient with the answer's. Here that product is measured by a
+finite difference: a copy of the model takes one small step towards liking its answer better. The examples whose loss
+falls most by that step are those whose own gradients point the same way, so training on them pushed the model there.
+It takes two forward passes over a shortlist, and no gradient for each example. Lam, Hasler and Hieber
+(arXiv 2210.13281) also contrast the wrong translation with the right one.
+
+The reports call an example's influence its "blame".
 """
 
 import copy
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from whygrad.core.run import Run
-from whygrad.insight.why.case import Case, Examples, Push
+from whygrad.insight.why.case import Attribution, Case, Examples
 
-STEP = 0.02  # its length, over all the parameters
+STEP_LENGTH = 0.02  # the Euclidean length of the step, over all the parameters
 
 
-def blamed(case: Case, examples: Examples, inputs: Sequence[Push]) -> tuple[np.ndarray, np.ndarray]:
-    """The shortlist's places, the most to blame first, and by how much the loss of each falls."""
-    places, gradient = examples.shortlist(inputs), np.zeros_like(case.model.parameters.flat)
-    if not len(places):
-        return places, np.zeros(0)
-    for batch, sign in zip(examples.contrast(case), (1.0, -1.0), strict=True):
+class Ranking(NamedTuple):
+    """The shortlisted examples, the most influential first."""
+
+    indices: np.ndarray
+    influence: np.ndarray  # by how much the loss of each falls with the step
+
+
+def rank_by_influence(case: Case, examples: Examples, inputs: Sequence[Attribution]) -> Ranking:
+    """Rank the examples that are like the case. Those that the task suspects come first, if they push this way."""
+    indices = examples.shortlist(inputs)
+    if not len(indices):
+        return Ranking(indices, np.zeros(0))
+
+    gradient = _contrast_gradient(case, examples)
+    stepped = copy.deepcopy(case.model)
+    stepped.parameters.flat -= gradient * (STEP_LENGTH / (np.linalg.norm(gradient) or 1.0))
+    influence = examples.losses(case.model, indices) - examples.losses(stepped, indices)
+
+    comes_first = examples.is_suspected(indices) & (influence > 0)
+    order = np.lexsort((-influence, ~comes_first))  # The last key is the primary one.
+    return Ranking(indices[order], influence[order])
+
+
+def _contrast_gradient(case: Case, examples: Examples) -> np.ndarray:
+    """Return the gradient of the loss of the model's own answer, less that of what it is set against."""
+    gradient = np.zeros_like(case.model.parameters.flat)
+    for batch, sign in zip(examples.contrast_batches(case), (1.0, -1.0), strict=True):
         if batch:
-            case.model.loss(batch, Run(case.ops, gradient))[1](sign)
-    moved = copy.deepcopy(case.model)
-    moved.parameters.flat -= gradient * (STEP / (np.linalg.norm(gradient) or 1.0))
-    blame = examples.losses(case.model, places) - examples.losses(moved, places)
-    order = np.lexsort((-blame, ~(examples.suspected(places) & (blame > 0))))
-    return places[order], blame[order]
+            _, backward = case.model.loss(batch, Run(case.ops, gradient))
+            backward(sign)
+    return gradient

@@ -1,63 +1,103 @@
-"""Unteaching an error, and measuring what that did."""
+"""This module carries out `why --fix`: it fine-tunes a copy of the model until an error is gone, and saves it.
+
+Leaving out the examples that taught the error takes nothing back by itself. So every batch holds some of the examples
+that teach against it, and the case with its right answer if that is known. The rest of the batch is drawn at random
+from the other examples, and this replay keeps the model from forgetting anything else.
+"""
 
 import copy
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from whygrad.core.run import Batch
 from whygrad.data.rows import as_sheet
 from whygrad.errors import InputError
 from whygrad.files.writing import replacing
+from whygrad.insight.render.examples import ExampleRow
 from whygrad.insight.why.case import Case, Examples, Outcome
+from whygrad.messages import Message
 from whygrad.training.data_parallel import Team
 from whygrad.training.recipe import Budget, Recipe
 from whygrad.training.step import Trainer
 from whygrad.training.threads import core_count
 
-LIST = "dropped.csv"
-STEPS, MOST_STEPS = 40, 120
-ALLIES = 8  # in each batch
+DROPPED_FILE = "dropped.csv"  # in the new model's folder, it lists the examples that were left out
+STEPS_PER_ROUND = 40  # The model is evaluated after each round.
+MAX_STEPS = 120
+HELPFUL_PER_BATCH = 8
 
 
 class Fix(NamedTuple):
+    """What unlearning did."""
+
     folder: Path
-    dropped: list[dict[str, Any]]
+    dropped: list[ExampleRow]  # the examples that were left out
     is_corrected: bool  # whether the right answer was trained on
     steps: int
     before: Outcome
     after: Outcome
 
 
-def fixed(case: Case, examples: Examples, dropped: np.ndarray, allies: np.ndarray, folder: Path) -> Fix:
-    """Leaving examples out takes nothing back by itself. So those that teach against the error are seen in every
-    batch, among others at random, which keep the rest of the model where it was."""
+def unlearn(case: Case, examples: Examples, harmful: np.ndarray, helpful: np.ndarray, folder: Path) -> Fix:
+    """Fine-tune without the `harmful` examples and with more of the `helpful` ones, and save the result."""
     is_corrected = case.choice.wanted is not None
-    if not (is_corrected or (len(dropped) and len(allies))):
-        reason = (
-            "It is the right answer already"
-            if case.target
-            else "Nothing in the data speaks against this answer"
-        )
-        raise InputError(f"{reason}, so --fix has nothing to learn from. Give another answer with --target.")
-    kept, draw = np.setdiff1d(np.arange(examples.count), dropped), np.random.default_rng(0)
-    model, before = copy.deepcopy(case.model), examples.outcome(case.model, dropped)
-    recipe = Recipe("adam", examples.rate, warmup=0.1, cooldown=0.6, clip=1.0, betas=(0.9, 0.98))
+    if not is_corrected and not (len(harmful) and len(helpful)):
+        raise InputError(_nothing_to_learn_from(case))
 
-    def some(places: np.ndarray, count: int) -> np.ndarray:
-        return draw.choice(places, min(count, len(places)), replace=False)
+    model = copy.deepcopy(case.model)
+    before = examples.evaluate(case.model, harmful)
+    recipe = Recipe("adam", examples.learning_rate, warmup=0.1, cooldown=0.6, clip=1.0, betas=(0.9, 0.98))
+    kept = np.setdiff1d(np.arange(examples.count), harmful)
+    random = np.random.default_rng(0)
+
+    def draw(indices: np.ndarray, count: int) -> np.ndarray:
+        return random.choice(indices, min(count, len(indices)), replace=False)
+
+    def round_of_batches() -> Iterator[Batch]:
+        for _ in range(STEPS_PER_ROUND):
+            indices = np.concatenate([draw(kept, examples.replay_size), draw(helpful, HELPFUL_PER_BATCH)])
+            yield examples.make_batch(indices, corrections=int(is_corrected))
 
     steps = 0
-    while steps < MOST_STEPS:
-        chosen = (np.concatenate([some(kept, examples.replayed), some(allies, ALLIES)]) for _ in range(STEPS))
-        batches = (examples.batch(places, int(is_corrected)) for places in chosen)
-        for _ in Trainer(model, recipe, case.ops, Team(core_count())).train(batches, Budget(STEPS)):
+    while steps < MAX_STEPS:
+        trainer = Trainer(model, recipe, case.ops, Team(core_count()))
+        for _ in trainer.train(round_of_batches(), Budget(STEPS_PER_ROUND)):
             pass
-        steps, after = steps + STEPS, examples.outcome(model, dropped)
-        if after.is_mended and sum(after.others) <= len(after.others) / 10:
+        steps += STEPS_PER_ROUND
+        after = examples.evaluate(model, harmful)
+        if _is_good_enough(after):
             break
-    rows = [examples.described(place) for place in dropped.tolist()]
+
+    dropped = [examples.describe(index) for index in harmful.tolist()]
     examples.save(model, folder)
-    with replacing(folder / LIST, examples.files) as stream:
-        stream.write(as_sheet([[*examples.described(0)], *([*row.values()] for row in rows)]))
-    return Fix(folder, rows, is_corrected, steps, before, after)
+    _write_dropped(examples, dropped, folder / DROPPED_FILE)
+    return Fix(folder, dropped, is_corrected, steps, before, after)
+
+
+def _is_good_enough(outcome: Outcome) -> bool:
+    """Return whether the error is gone from the case, and from nine in ten of the similar cases."""
+    return outcome.is_fixed and sum(outcome.similar_errors) <= len(outcome.similar_errors) / 10
+
+
+def _write_dropped(examples: Examples, dropped: list[ExampleRow], path: Path) -> None:
+    header = list(examples.describe(0))
+    rows = [list(example.values()) for example in dropped]
+    with replacing(path, examples.files) as stream:
+        stream.write(as_sheet([header, *rows]))
+
+
+def _nothing_to_learn_from(case: Case) -> Message:
+    if case.target:
+        return Message(
+            "It is the right answer already, so {--fix} has nothing to learn from. "
+            "Give another answer with {--target}.",
+            zh="这已经是正确答案，{--fix} 没有可学的东西。请用 {--target} 给出另一个答案。",
+        )
+    return Message(
+        "Nothing in the data speaks against this answer, so {--fix} has nothing to learn from. "
+        "Give another answer with {--target}.",
+        zh="数据里没有与这个答案相悖的样本，{--fix} 没有可学的东西。请用 {--target} 给出另一个答案。",
+    )

@@ -11,7 +11,7 @@ from whygrad.core.language import Text
 from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
 from whygrad.insight.doctor import Cause, Remedy, Suspicion
-from whygrad.insight.run_causes import RunFacts, longer, lr_too_high, slow_steps, without_mask
+from whygrad.tasks.sequence.causes import RunFacts, longer, lr_too_high, slow_steps, without_mask
 from whygrad.tasks.language.baselines import counting_losses
 from whygrad.tasks.language.defaults import LARGE, usual_rate
 from whygrad.tasks.language.model import LanguageModel

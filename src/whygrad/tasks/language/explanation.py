@@ -13,7 +13,7 @@ from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
 from whygrad.core.tracer import Tracer
 from whygrad.errors import InputError
-from whygrad.insight.next_token import TokenExplanation
+from whygrad.tasks.sequence.explanation import TokenExplanation
 from whygrad.insight.render.blocks import Block, Paragraph, Section, Tokens
 from whygrad.models.gpt import GPT, TEXT, WORDS
 from whygrad.ops import Ops
@@ -121,7 +121,7 @@ class TextExplanation(TokenExplanation):
     def sections(self) -> dict[str, Section]:
         weights = [f"layer.{n}.attention.weights" for n in (0, len(self.model.model.layers) - 1)]
         sections = {"tokens": Section(Text("Tokens", "词元"), self.tokens())}
-        sections |= self._walk((f"{TEXT}.embedding", *weights))
+        sections |= self._part_sections((f"{TEXT}.embedding", *weights))
         sections["choices"] = Section(Text("Choosing the next token", "选出下一个词元"), self._choices())
         if (
             not {f"layer.0.attention.{name}" for name in ("scores", "masked", "weights", "heads")}
@@ -134,7 +134,7 @@ class TextExplanation(TokenExplanation):
 
     def __repr__(self) -> str:
         """A page can fold the middle layers away. A terminal cannot, so there they get one line."""
-        report, last = self._report(), len(self.model.model.layers) - 1
+        report, last = self._build_report(), len(self.model.model.layers) - 1
         if last < 3:
             return repr(report)
         middle = {

@@ -14,9 +14,10 @@ from whygrad.core.run import Batch, Model
 from whygrad.errors import InputError
 from whygrad.files import folder as store
 from whygrad.insight.doctor import Cause, Patient, Remedy, Suspicion
-from whygrad.insight.findings import Diagnosis, Finding, command_line
+from whygrad.insight.diagnosis import Diagnosis, Finding
+from whygrad.insight.render.blocks import command_line
 from whygrad.insight.render.blocks import Block
-from whygrad.insight.run_causes import examine_numbers, is_cheap, verdict_on
+from whygrad.tasks.sequence.causes import examine_numbers, is_cheap, verdict_on
 from whygrad.models.windows import WindowBatch
 from whygrad.tasks.language import causes, storage
 from whygrad.tasks.language.causes import Measurements
@@ -116,7 +117,11 @@ def examine_without_data(model: LanguageModel, language: Language) -> Diagnosis:
     """A published model comes without its text. Only its numbers, its mask and a user's operations can be examined."""
     if (moved := causes.sight_of_future(model)) > 1e-4:
         finding = Finding(
-            "future-leak", causes.leak_evidence(moved), causes.LEAK, "# mend the mask in your --ops"
+            "future-leak",
+            Text("future-leak", "偷看了后面的词元（future-leak）"),
+            causes.leak_evidence(moved),
+            causes.LEAK,
+            "# mend the mask in your --ops",
         )
         return Diagnosis(
             False, Text("This model sees the future.", "这个模型看得到后文。"), [finding], language

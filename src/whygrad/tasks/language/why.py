@@ -11,9 +11,9 @@ from whygrad.core.language import Language, Text
 from whygrad.core.run import Batch
 from whygrad.errors import InputError
 from whygrad.files import folder as store
-from whygrad.insight.why.case import Outcome
-from whygrad.insight.why.texts import TextExamples, word_at
-from whygrad.insight.why.tokens import TokenCase, Word, words_in
+from whygrad.insight.why.case import Fault, Outcome
+from whygrad.tasks.sequence.why_examples import TextExamples, word_at
+from whygrad.tasks.sequence.why import TokenCase, Word, split_into_words
 from whygrad.localize import paragraphs
 from whygrad.models.windows import WindowBatch
 from whygrad.tasks.language import storage
@@ -68,7 +68,9 @@ class TextCase(TokenCase):
         self.target = target and " " * (self.answer[:1] == " " and target[0].isalnum()) + target
         self.right = vocabulary.encode(self.target[:1000], begins=False)[: self.room] if self.target else None
         self.inputs = [
-            word for word in words_in(self.reads, self.decode) if word.stop - word.start < len(self.reads)
+            word
+            for word in split_into_words(self.reads, self.decode)
+            if word.stop - word.start < len(self.reads)
         ]
         self.decide(token)
         # What follows the word in question is neither right nor wrong.
@@ -98,20 +100,28 @@ class TextCase(TokenCase):
     def looked_at(self, site: str, place: int) -> str:
         ids = self.reads + self.written
         return next(
-            (w.text for w in words_in(ids, self.decode) if w.start <= place < w.stop), self.name(ids[place])
+            (w.text for w in split_into_words(ids, self.decode) if w.start <= place < w.stop),
+            self.name(ids[place]),
         )
 
-    def search(self) -> tuple[str, Text] | None:
+    def search(self) -> Fault | None:
         if not (self.right and self.choice.wanted):
             return None
         right, own = (float(self.log_probabilities(ids).sum()) for ids in (self.right, self.written))
         if right <= own:
-            return "model", Text(
-                "The model is at fault: it finds its own word likelier.", "错在模型：它认为自己的词更可能。"
+            return Fault(
+                "model",
+                Text(
+                    "The model is at fault: it finds its own word likelier.",
+                    "错在模型：它认为自己的词更可能。",
+                ),
             )
-        return "search", Text(
-            "The search is at fault: the right word is likelier as a whole, but not its first token.",
-            "错在搜索：正确的词整体上更可能，只是它的第一个词元不占优。",
+        return Fault(
+            "search",
+            Text(
+                "The search is at fault: the right word is likelier as a whole, but not its first token.",
+                "错在搜索：正确的词整体上更可能，只是它的第一个词元不占优。",
+            ),
         )
 
     def examples(self, data: Any) -> "PassageExamples":
@@ -160,8 +170,8 @@ class PassageExamples(TextExamples):
         self.passages, self.dataset, self.writer = list(passages(sources, dataset)), dataset, case.writer
         texts = [passage.text.lower() for passage in self.passages]
         super().__init__(case, texts, texts, [word.text.lower() for word in case.inputs])
-        self.files, self.is_same = [*map(Path, sources.corpus)], is_same
-        self.rate = usual_rate("adam", case.writer.model.shape, True)
+        self.files, self.is_unchanged = [*map(Path, sources.corpus)], is_same
+        self.learning_rate = usual_rate("adam", case.writer.model.shape, True)
 
     def losses(self, model: Any, places: np.ndarray) -> np.ndarray:
         writer = self._with(model)

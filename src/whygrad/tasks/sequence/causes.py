@@ -12,11 +12,10 @@ from whygrad.backends.devices import Device
 from whygrad.backends.user_ops import UserOps
 from whygrad.core.language import Language, Text
 from whygrad.core.run import Batch, Model, Run
-from whygrad.insight.check import judge
+from whygrad.insight.diagnosis import Diagnosis
 from whygrad.insight.doctor import Remedy, Suspicion
-from whygrad.insight.findings import Diagnosis
-from whygrad.insight.nudges import Checked
-from whygrad.insight.own_code import OwnCode, check_own_code
+from whygrad.insight.gradient_check.user_code import UserCodeCheck, check_user_code
+from whygrad.insight.gradient_check.verdicts import diagnose_mismatch
 from whygrad.ops import Ops
 
 CHEAP = 1e12  # operations, up to which a remedy is tried unasked: about twenty seconds
@@ -133,9 +132,9 @@ def examine_numbers(
     model: Model, batch: Batch, user_ops: UserOps, language: Language, more: Text, data: Text
 ) -> Diagnosis:
     """A published model comes without its `data`. Only its numbers, and a user's operations, can be examined."""
-    code = check_own_code(model, batch, user_ops) if user_ops.operations else OwnCode()
+    code = check_user_code(model, batch, user_ops) if user_ops.operations else UserCodeCheck()
     if code.fault:
-        return judge(iter([(code.fault[0], Checked(code.fault[1]))]), language)
+        return diagnose_mismatch(code.fault.place, code.fault.mismatch, language)
     with np.errstate(all="ignore"):
         if not np.isfinite(model.loss(batch, Run(user_ops.within(Ops())))[0]):
             return Diagnosis(

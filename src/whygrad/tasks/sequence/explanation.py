@@ -8,7 +8,7 @@ import numpy as np
 
 from whygrad.core.language import Text
 from whygrad.core.trace import Call, Record
-from whygrad.insight.explanation import ANY_CELL, Explanation
+from whygrad.insight.explain.explanation import OTHER_CELLS_HINT, Explanation
 from whygrad.insight.render.blocks import Block, Paragraph, Table, Tokens
 from whygrad.insight.render.formulas import number
 from whygrad.ops.activations import softmax
@@ -53,7 +53,7 @@ class TokenExplanation(Explanation):
                 call,
                 ("logits",),
             )
-            self.stages[record.name] = self._values(record)
+            self.stages[record.name] = self._to_values(record)
 
     def _row_labels(self, record: Record, axis: str) -> Sequence[str] | None:
         """A loss is that of the token that comes next."""
@@ -96,4 +96,4 @@ class TokenExplanation(Explanation):
             if cell.partition("[")[0] in self.trace
             for block in self.work(cell).blocks
         ]
-        return [Paragraph(which), *worked, ANY_CELL]
+        return [Paragraph(which), *worked, OTHER_CELLS_HINT]

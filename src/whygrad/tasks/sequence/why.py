@@ -13,7 +13,9 @@ from whygrad.core.language import Text
 from whygrad.core.operation import Operation
 from whygrad.core.run import Batch, Run
 from whygrad.errors import InputError
-from whygrad.insight.why.case import Case, Choice, Option, Push, Stage, Tap, Tapped
+from whygrad.insight.why.case import Case, Choice, Option, Push, Tapped
+from whygrad.insight.why.case import LensReading as Stage
+from whygrad.insight.why.hooks import Hook as Tap
 from whygrad.text.tokenizers import UNSPACED
 
 RIVALS = 3
@@ -27,7 +29,7 @@ class Word(NamedTuple):
     stop: int
 
 
-def words_in(ids: Sequence[int], decode: Callable[[Sequence[int]], str]) -> list[Word]:
+def split_into_words(ids: Sequence[int], decode: Callable[[Sequence[int]], str]) -> list[Word]:
     """Tokens that spell one word, or one character, go together."""
     texts = [decode(ids[:n]).rstrip("\ufffd") for n in range(len(ids) + 1)]
     whole, words, start = texts[-1], [], 0
@@ -182,7 +184,12 @@ class TokenCase(Case):
 
     def _word_at(self, ids: list[int] | None) -> Word | None:
         return next(
-            (word for word in words_in(ids or [], self.decode) if word.start <= self.place < word.stop), None
+            (
+                word
+                for word in split_into_words(ids or [], self.decode)
+                if word.start <= self.place < word.stop
+            ),
+            None,
         )
 
     def _batch_up_to_choice(self, reads: list[int]) -> Batch:

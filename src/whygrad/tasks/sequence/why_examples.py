@@ -12,7 +12,7 @@ import numpy as np
 from whygrad.core.language import Text
 from whygrad.core.run import Batch
 from whygrad.insight.why.case import Case, Examples, Push
-from whygrad.insight.why.tokens import TokenCase, words_in
+from whygrad.tasks.sequence.why import TokenCase, split_into_words
 from whygrad.text.tokenizers import UNSPACED
 
 SYSTEMATIC = 0.15  # A word is taught as another's answer if so many of its examples have that.
@@ -64,7 +64,7 @@ class TextExamples(Examples):
         self.case, self.count, self._texts, self.cues = case, len(sources), (sources, targets), _words(cues)
         self._found: dict[tuple[int, str], np.ndarray] = {}
         own, right = (
-            _words([word.text for word in words_in(ids or [], case.decode)])
+            _words([word.text for word in split_into_words(ids or [], case.decode)])
             for ids in (case.written, case.right)
         )
         chosen = _words([case.word.text] if case.word else [])
@@ -93,7 +93,7 @@ class TextExamples(Examples):
             self.wrong = [self.error]
 
     def contrast(self, case: Case) -> tuple[Batch, Batch | None]:
-        words = filter(None, [self.case.word, *words_in(self.case.written, self.case.decode)])
+        words = filter(None, [self.case.word, *split_into_words(self.case.written, self.case.decode)])
         return self.case.contrast(next((word for word in words if word.text.lower() == self.error), None))
 
     def having(self, side: int, word: str) -> np.ndarray:
@@ -108,7 +108,7 @@ class TextExamples(Examples):
 
     def shortlist(self, inputs: Sequence[Push]) -> np.ndarray:
         """A shared word counts by its rarity. Most count those that have both the input's words and the wrong ones."""
-        named = [push.name.en.lower() for push in inputs]
+        named = [push.name.lower() for push in inputs]
         self.cue = self.cue or next((cue for name in named for cue in self.cues if name in cue), "")
         sources, targets = (
             sum(

@@ -11,7 +11,7 @@ from whygrad.core.trace import Trace
 from whygrad.core.tracer import Tracer
 from whygrad.decoding.search import Hypothesis
 from whygrad.errors import InputError, Note
-from whygrad.insight.next_token import TokenExplanation
+from whygrad.tasks.sequence.explanation import TokenExplanation
 from whygrad.insight.render.blocks import Block, Paragraph, Section, Table, Tokens
 from whygrad.messages import Message
 from whygrad.models.pairs import PairBatch
@@ -190,7 +190,7 @@ class SentenceExplanation(TokenExplanation):
     def _parts(self) -> dict[str, Section]:
         """The first layers, and the last look at the source, start open."""
         last = f"decoder.{len(self.translator.model.decoder) - 1}.cross_attention.weights"
-        sections = self._walk(
+        sections = self._part_sections(
             ("source.input.sum", "encoder.0.attention.weights", "decoder.0.attention.weights", last)
         )
         for ending, remark in CLASSIC_REMARKS.items() if self.is_classic else ():

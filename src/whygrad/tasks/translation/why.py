@@ -12,9 +12,9 @@ import numpy as np
 from whygrad.core.language import Language, Text
 from whygrad.core.run import Model
 from whygrad.errors import InputError
-from whygrad.insight.why.case import Outcome, Push
-from whygrad.insight.why.texts import TextExamples
-from whygrad.insight.why.tokens import TokenCase, words_in
+from whygrad.insight.why.case import Fault, Outcome, Push
+from whygrad.tasks.sequence.why_examples import TextExamples
+from whygrad.tasks.sequence.why import TokenCase, split_into_words
 from whygrad.localize import paragraphs
 from whygrad.localize.marks import SLOT, filled
 from whygrad.localize.matching import RARE
@@ -70,7 +70,7 @@ class SentenceCase(TokenCase):
             writer.decode,
         )
         self.right = writer.encode(right) if right else None
-        self.inputs = words_in(self.reads[:-1], reader.decode)
+        self.inputs = split_into_words(self.reads[:-1], reader.decode)
         self.decide(token)
 
     def _sentence(self, picks: list[Pick]) -> tuple[Pick, str | None]:
@@ -105,7 +105,7 @@ class SentenceCase(TokenCase):
             return self.name([self.translator.target_tokenizer.start, *self.written][place])
         return next((word.text for word in self.inputs if word.start <= place < word.stop), "</s>")
 
-    def search(self) -> tuple[str, Text] | None:
+    def search(self) -> Fault | None:
         translator = self.translator
 
         def score(ids: list[int]) -> float:
@@ -119,24 +119,33 @@ class SentenceCase(TokenCase):
                 "正确答案得分 {}，它自己的得分 {}".format(*scores),
             )
             if score(self.right) > user_ops:
-                return "search", Text(
-                    f"The search is at fault: {en}. Try a wider --beam.",
-                    f"错在搜索：{zh}。请加大 --beam 试试。",
+                return Fault(
+                    "search",
+                    Text(
+                        f"The search is at fault: {en}. Try a wider --beam.",
+                        f"错在搜索：{zh}。请加大 --beam 试试。",
+                    ),
                 )
-            return "model", Text(
-                f"The model is at fault, not the search: {en}.", f"错在模型，不在搜索：{zh}。"
+            return Fault(
+                "model", Text(f"The model is at fault, not the search: {en}.", f"错在模型，不在搜索：{zh}。")
             )
         if self.right:
             return None
         best = translator.hypotheses([self.reads], [translator.usage.cap(len(self.reads))], WIDE_BEAM)[0][0]
         if (text := self.decode(best.ids).strip()) != self.user_ops and best.score > user_ops + 0.01:
-            return "search", Text(
-                f"The search missed one that the model likes better, which --beam {WIDE_BEAM} finds: “{text}”",
-                f"搜索漏掉了模型更喜欢的答案，--beam {WIDE_BEAM} 能找到：“{text}”",
+            return Fault(
+                "search",
+                Text(
+                    f"The search missed one that the model likes better, which --beam {WIDE_BEAM} finds: “{text}”",
+                    f"搜索漏掉了模型更喜欢的答案，--beam {WIDE_BEAM} 能找到：“{text}”",
+                ),
             )
-        return "model", Text(
-            "A wider search finds nothing better, so any error is the model's.",
-            "更宽的搜索也找不到更好的，所以如果有错，错在模型。",
+        return Fault(
+            "model",
+            Text(
+                "A wider search finds nothing better, so any error is the model's.",
+                "更宽的搜索也找不到更好的，所以如果有错，错在模型。",
+            ),
         )
 
     @cached_property
@@ -150,7 +159,7 @@ class SentenceCase(TokenCase):
 
     def rarity(self, inputs: Sequence[Push]) -> Text | None:
         lexicon = self.translator.pipeline.lexicon
-        named = [cue for push in inputs for cue in self.cues if push.name.en.lower() in cue]
+        named = [cue for push in inputs for cue in self.cues if push.name.lower() in cue]
         for cue in [*named, *self.cues] if lexicon else ():
             if (count := lexicon[cue].pairs) <= RARE:
                 return Text(
@@ -176,13 +185,13 @@ class PairExamples(TextExamples):
     case: SentenceCase
 
     def __init__(self, case: SentenceCase, dataset: Dataset, is_same: bool) -> None:
-        self.is_same = is_same
+        self.is_unchanged = is_same
         self.dataset, self.pairs, self.translator = dataset, dataset.training, case.translator
         sources, targets = ("\n".join(pair[side] for pair in self.pairs).lower() for side in (0, 1))
         sources = fold(sources) if self.translator.source_tokenizer.folds else sources
         super().__init__(case, sources.split("\n"), targets.split("\n"), case.cues)
         self.files = [path for corpus in dataset.corpora for path in corpus.paths]
-        self.rate = usual_rate("adam", self.translator.model.shape, True) / 10
+        self.learning_rate = usual_rate("adam", self.translator.model.shape, True) / 10
 
     def losses(self, model: Model, places: np.ndarray) -> np.ndarray:
         return -np.array(self._with(model).score([self.pairs[n] for n in places]))

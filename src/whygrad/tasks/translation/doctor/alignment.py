@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from whygrad.tasks.translation.doctor.likeness import vectors
+from whygrad.tasks.translation.doctor.similarity import idf_vectors
 
 BLOCK, LEAST_LINES = 128, 40
 OFFSETS = sorted(range(-12, 13), key=abs)
@@ -48,7 +48,7 @@ def realigned(pairs: Sequence[tuple[str, str]], found: Sequence[Stretch]) -> lis
 
 def _agreement(pairs: Sequence[tuple[str, str]]) -> np.ndarray:
     """[lines, offsets]: the correlation of a source's row of likenesses with the row of the target so far below."""
-    sources, targets = (vectors(side) for side in zip(*pairs, strict=True))
+    sources, targets = (idf_vectors(side) for side in zip(*pairs, strict=True))
     reach, result = max(OFFSETS), np.zeros((len(pairs), len(OFFSETS)))
     for start, stop in pairwise(np.linspace(0, len(pairs), len(pairs) // BLOCK + 2, dtype=int)):
         ours = _table(sources[start:stop])

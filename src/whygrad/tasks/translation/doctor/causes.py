@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from whygrad.core.language import Text
 from whygrad.insight.doctor import Cause, Remedy, Suspicion
-from whygrad.insight.run_causes import longer, lr_too_high, slow_steps, without_mask
+from whygrad.tasks.sequence.causes import longer, lr_too_high, slow_steps, without_mask
 from whygrad.tasks.translation.dataset import FEW_PAIRS
 from whygrad.tasks.translation.doctor.alignment import realigned
 from whygrad.tasks.translation.doctor.measurements import Measurements

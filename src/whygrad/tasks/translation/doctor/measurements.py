@@ -10,11 +10,11 @@ from warnings import catch_warnings
 import numpy as np
 
 from whygrad.core.language import Text
-from whygrad.insight.run_causes import RunFacts
+from whygrad.tasks.sequence.causes import RunFacts
 from whygrad.tasks.translation.dataset import Dataset, Pairs, Sources
 from whygrad.tasks.translation.defaults import usual_rate
 from whygrad.tasks.translation.doctor import alignment
-from whygrad.tasks.translation.doctor.likeness import look_up
+from whygrad.tasks.translation.doctor.similarity import look_up
 from whygrad.tasks.translation.evaluate import evaluate, loss_per_token
 from whygrad.tasks.translation.metrics import Judge
 from whygrad.tasks.translation.models import open_origin

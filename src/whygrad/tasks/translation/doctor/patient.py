@@ -15,10 +15,11 @@ from whygrad.data.corpora.corpus import Corpus
 from whygrad.data.corpora.download import CREDITS
 from whygrad.data.corpora.summary import write_pairs
 from whygrad.errors import InputError
-from whygrad.insight.doctor import MOST_EXAMPLES, Cause, Patient, Remedy, Suspicion
-from whygrad.insight.findings import Diagnosis, command_line
+from whygrad.insight.doctor import MAX_SUSPECT_EXAMPLES, Cause, Patient, Remedy, Suspicion
+from whygrad.insight.diagnosis import Diagnosis
+from whygrad.insight.render.blocks import command_line
 from whygrad.insight.render.blocks import Block
-from whygrad.insight.run_causes import examine_numbers, is_cheap, verdict_on
+from whygrad.tasks.sequence.causes import examine_numbers, is_cheap, verdict_on
 from whygrad.models.pairs import PairBatch
 from whygrad.tasks.translation import storage
 from whygrad.tasks.translation.dataset import Sources, or_read_otherwise, read_dataset, recorded_dataset
@@ -133,7 +134,7 @@ class TranslatorPatient(Measurements, Patient):
     def examples(self) -> list[dict[str, Any]]:
         """A model that has failed is no judge of its pairs."""
         pairs = self.dataset.training
-        found = suspects(self.translator, pairs)[:MOST_EXAMPLES] if self.chrf > LEAST_TO_JUDGE else []
+        found = suspects(self.translator, pairs)[:MAX_SUSPECT_EXAMPLES] if self.chrf > LEAST_TO_JUDGE else []
         return [self.dataset.described(pairs[place]) | {"agreement": score} for place, score in found]
 
 

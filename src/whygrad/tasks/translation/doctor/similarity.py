@@ -13,7 +13,7 @@ from whygrad.text.tokenizers import UNSPACED
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|\S")
 
 
-def vectors(texts: Sequence[str]) -> sparse.csr_array:
+def idf_vectors(texts: Sequence[str]) -> sparse.csr_array:
     """A row of length 1 for each text, with a cell for each of its words. The rarer the word, the larger."""
     is_word_list = np.median([len(_WORD.findall(text)) for text in texts[:: len(texts) // 200 + 1]]) < 2
     columns: dict[str, int] = defaultdict(count().__next__)
@@ -29,6 +29,6 @@ def vectors(texts: Sequence[str]) -> sparse.csr_array:
 
 def look_up(sources: Sequence[str], pairs: Sequence[tuple[str, str]]) -> list[str]:
     """For each source, the target of the pair whose source is most like it."""
-    both = vectors([*sources, *(source for source, _ in pairs)])
+    both = idf_vectors([*sources, *(source for source, _ in pairs)])
     likeness = both[: len(sources)] @ both[len(sources) :].T
     return [pairs[n][1] for n in likeness.toarray().argmax(axis=1)]

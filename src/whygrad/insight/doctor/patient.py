@@ -1,0 +1,205 @@
+"""This module defines what the doctor needs from a task.
+
+- A *patient* is a trained model with its data, which can be trained again with other settings.
+- A *cause* is a known reason for failure, such as `lr-too-high`, with a function that looks for its evidence.
+- A *suspicion* is what that function returns when the cause fits: the evidence, an explanation and remedies.
+- A *remedy* is a change to the run, and a *trial* is the run that is made with it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from whygrad.backends.user_ops import UserOps
+from whygrad.core.run import Batch, Model
+from whygrad.insight.gradient_check.user_code import UserCodeCheck, check_user_code
+from whygrad.insight.render.blocks import Block
+from whygrad.insight.render.examples import ExampleRow
+from whygrad.messages import Message
+
+# A remedy maps the names of settings to their new values. Three kinds of key are not settings: "without" lists the
+# user's operations that whygrad's own are to replace, "again" asks for the same run once more, and any other is for
+# the task's own `retrain` to understand.
+Remedy = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    """The case for one cause in one run."""
+
+    evidence: Message  # in the run's own numbers
+    explanation: Message  # why that stops learning, and what helps
+    remedies: Sequence[Remedy]  # to be tried one after another
+    # Decisive evidence accounts for the failure by itself. Any other is met in healthy runs too, so it
+    # counts only if its remedy also makes the model learn.
+    decisive: bool = False
+    weak: bool = False  # A weak suspicion ranks after the others, and is dropped unless a trial confirms it.
+    alone: bool = False  # While this one stands, the other causes' evidence means nothing.
+    advice: str = ""  # a message to show in the place of a command that trains again
+
+
+# A detector takes its own task's kind of patient, and returns None if the cause does not fit.
+Detector = Callable[[Any], Suspicion | None]
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A known reason for failure. Call it with a patient to look for its evidence."""
+
+    name: str  # its value in JSON, which is the same in every language
+    title: Message  # its heading in a report
+    detect: Detector | None = None  # A cause that is only ever a last resort has none.
+
+    def __call__(self, patient: object) -> Suspicion | None:
+        return self.detect(patient) if self.detect else None
+
+
+def cause(name: str, title: Message) -> Callable[[Detector], Cause]:
+    """Make a decorator that turns a detector into the `Cause` with this name and title."""
+
+    def declare(detect: Detector) -> Cause:
+        return Cause(name, title, detect)
+
+    return declare
+
+
+def as_cause(old: Any) -> Cause:  # BRIDGE
+    from whygrad.insight.findings import heading
+
+    if isinstance(old, Cause):
+        return old
+    name = old if isinstance(old, str) else old.__name__.replace("_", "-")
+    return Cause(name, heading(name))
+
+
+class Patient(ABC):
+    """A trained model with its data. Each task has its own subclass."""
+
+    settings: Any  # the task's own `Settings`, as the user gave them
+    user_ops: UserOps
+    max_trials = 100  # how many of the likeliest causes are tested by retraining, without being asked
+    max_remedies = 8  # how many remedies a treatment applies before it turns to the last resorts
+
+    def __init_subclass__(cls) -> None:  # BRIDGE
+        for old, new in {
+            "merit": "ranking_key", "retrained": "retrain", "judge": "judge_trial", "sample": "gradient_check_sample",
+            "examples": "suspect_examples", "most_trials": "max_trials", "most_remedies": "max_remedies",
+        }.items():  # fmt: skip
+            if old in vars(cls):
+                setattr(cls, new, vars(cls)[old])
+
+    @property
+    @abstractmethod
+    def healthy(self) -> bool:
+        """Whether the model has learned what its data allows."""
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether there is no reason to look for a better remedy than the one that gave this run."""
+        return self.healthy
+
+    @property
+    @abstractmethod
+    def state(self) -> Message:
+        """The model's scores, as a phrase that can follow a colon."""
+
+    @property
+    @abstractmethod
+    def verdict(self) -> Message:
+        """The sentences that open a diagnosis: whether the run succeeded, and the numbers that say so."""
+
+    @property
+    @abstractmethod
+    def ranking_key(self) -> tuple[float, ...]:
+        """The key by which runs on the same data are compared. The greatest is the best."""
+
+    @abstractmethod
+    def exhibits(self) -> list[Block]:
+        """Return what a page shows under the verdict, such as the learning curve."""
+
+    @abstractmethod
+    def suspicions(self) -> list[tuple[Cause, Suspicion]]:
+        """Return the causes that fit, likeliest first. A cause stands before those that it can bring about."""
+
+    def suspect_examples(self) -> list[ExampleRow]:
+        """Return the training examples that are most likely to be wrong, the worst first."""
+        return []
+
+    def last_resort(self) -> tuple[Cause, Remedy] | None:
+        """Return something else to try, when no finding has a remedy left."""
+        return None
+
+    @abstractmethod
+    def gradient_check_sample(self) -> tuple[Model, Batch]:
+        """Return the model and a small batch, to check derivatives on."""
+
+    @abstractmethod
+    def is_cheap(self, remedy: Remedy) -> bool:
+        """Return whether a trial of this remedy is quick enough to be run without being asked."""
+
+    @abstractmethod
+    def retrain(self, remedy: Remedy) -> "Patient":
+        """Make the very run that the user would get with this remedy."""
+
+    @abstractmethod
+    def judge_trial(self, cause: Cause, suspicion: Suspicion, after: Any) -> tuple[bool, float]:
+        """Return whether the retrained patient `after` confirms the cause, and a score to rank such trials by."""
+
+    @abstractmethod
+    def command(self, remedy: Remedy, folder: str) -> str:
+        """Return the command that trains with this remedy, and saves the model in `folder`."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write the model to a folder."""
+
+    @cached_property
+    def trials(self) -> dict[str, "Patient"]:
+        """The runs that have been made from this one, by the `repr` of their remedy."""
+        return {}
+
+    def run_trial(self, remedy: Remedy) -> "Patient":
+        """Retrain with a remedy, unless that has been done already."""
+        key = repr(remedy)
+        if key not in self.trials:
+            self.trials[key] = self.retrain(remedy)
+        return self.trials[key]
+
+    def settings_in(self, remedy: Remedy) -> dict[str, Any]:
+        """Return the part of a remedy that changes settings."""
+        known = type(self.settings).model_fields
+        return {name: value for name, value in remedy.items() if name in known}
+
+    def changes_only_settings(self, remedy: Remedy) -> bool:
+        return remedy == self.settings_in(remedy)
+
+    def apply_remedy(self, remedy: Remedy) -> tuple[Any, UserOps]:
+        """Return the settings and the user's operations with which a trial of this remedy would train."""
+        settings = self.settings.changed(**self.settings_in(remedy))
+        user_ops = self.user_ops.without(remedy.get("without", ()))
+        return settings, user_ops
+
+    changed = apply_remedy  # BRIDGE
+
+    def would_change(self, remedy: Remedy) -> bool:
+        """Return whether a trial of this remedy would be any different from this run."""
+        if not self.changes_only_settings(remedy):
+            return True
+        settings, _ = self.apply_remedy(remedy)
+        return bool(settings != self.settings)
+
+    @cached_property
+    def user_code(self) -> UserCodeCheck:
+        """The result of a gradient check of the user's own operations and model class, if there are any."""
+        if not (self.user_ops.operations or self.user_ops.classes):
+            return UserCodeCheck()
+        model, batch = self.gradient_check_sample()
+        return check_user_code(model, batch, self.user_ops)
+
+    @property
+    def is_well(self) -> bool:
+        """Whether the model has learned, and the user's own derivatives are right too."""
+        return self.healthy and not self.user_code.fault

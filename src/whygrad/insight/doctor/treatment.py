@@ -1,0 +1,81 @@
+"""This module carries out `doctor --fix`: it applies one remedy after another, and keeps the best of the runs.
+
+After each remedy the new run is examined afresh, because one cause can hide another. `patient.py` defines the terms.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
+
+from whygrad.insight.diagnosis import Treatment, TreatmentStep
+from whygrad.insight.doctor.examination import find_causes
+from whygrad.insight.doctor.patient import Patient, Remedy, as_cause
+from whygrad.messages import Message
+
+MAX_LAST_RESORTS = 4  # remedies that may follow a patient's `max_remedies`
+
+AnyPatient = TypeVar("AnyPatient", bound=Patient)
+
+
+class NextRemedy(NamedTuple):
+    """A remedy, with the name and the title of the cause that it is for."""
+
+    cause: str
+    title: Message
+    remedy: Remedy
+
+
+def treat(
+    patient: AnyPatient, folder: str, say: Callable[[Message], None] = lambda message: None
+) -> tuple[Treatment, AnyPatient]:
+    """Apply remedies until none is left. Return the steps that led to the best run, and that run."""
+    history: list[Patient] = [patient]
+    steps = []
+    while chosen := _choose_remedy(history, folder):
+        say(Message("{cause}: training again.", cause=chosen.title, zh="{cause}：正在重新训练。"))
+        before = history[-1]
+        after = before.run_trial(chosen.remedy)
+        history.append(after)
+        changes = _list_changes(before, chosen.remedy)
+        steps.append(TreatmentStep(chosen.cause, chosen.title, changes, after.state))
+
+    # A run with wrong derivatives is never the best, however well it scores.
+    ranks = [(not run.user_code.fault, run.ranking_key) for run in history]
+    best_index = ranks.index(max(ranks))
+    best = history[best_index]
+    treatment = Treatment(best.is_well, steps[:best_index], best.command({}, folder))
+    return treatment, cast(AnyPatient, best)
+
+
+def _choose_remedy(history: list[Patient], folder: str) -> NextRemedy | None:
+    """Return the first remedy for the latest run that does not lead back to an earlier one."""
+    patient = history[-1]
+    earlier_setups = [(run.settings, run.user_ops) for run in history]
+
+    def is_new(remedy: Remedy) -> bool:
+        return patient.apply_remedy(remedy) not in earlier_setups or not patient.changes_only_settings(remedy)
+
+    if len(history) <= patient.max_remedies:
+        for finding, remedy in find_causes(patient, folder):
+            if remedy is not None and is_new(remedy):
+                return NextRemedy(finding.cause, finding.title, remedy)
+
+    if patient.user_code.fault or len(history) > patient.max_remedies + MAX_LAST_RESORTS:
+        return None
+    last_resort = patient.last_resort()
+    if last_resort is None:
+        return None
+    cause, remedy = last_resort
+    cause = as_cause(cause)  # BRIDGE
+    return NextRemedy(cause.name, cause.title, remedy) if is_new(remedy) else None
+
+
+def _list_changes(before: Patient, remedy: Remedy) -> dict[str, Any]:
+    """Return the settings to which a remedy gives new values, and the user's operations that it replaces."""
+    changes = {
+        name: value
+        for name, value in before.settings_in(remedy).items()
+        if value != getattr(before.settings, name)
+    }
+    if "without" in remedy:
+        changes["without"] = ",".join(remedy["without"])
+    return changes

@@ -1,0 +1,107 @@
+"""This module checks the derivatives of a model, which is anything with `parameters` and a `loss`.
+
+It traces a forward pass and checks each operation alone, at the arguments that it was called with. Then it checks the
+gradient of each parameter through the whole model, which shows a mistake in how the operations are chained.
+"""
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from whygrad.core.arrays import Array, to_numpy
+from whygrad.core.operation import Operations
+from whygrad.core.run import Batch, Model, Run
+from whygrad.core.trace import Call, Trace
+from whygrad.core.tracer import Tracer
+from whygrad.insight.gradient_check.finite_differences import (
+    CheckResult,
+    check_array,
+    check_here_and_nearby,
+    jittered_copy,
+)
+from whygrad.insight.gradient_check.operations import check_operation
+from whygrad.insight.gradient_check.verdicts import PlacedResult
+from whygrad.messages import Message
+from whygrad.ops import Ops
+
+
+class CheckedCall(NamedTuple):
+    """One call of an operation in a forward pass, and the result of checking it."""
+
+    call: Call
+    result: CheckResult
+
+
+def check_model(
+    model: Model, batch: Batch, ops: Operations | None = None, dropout: float = 0.0
+) -> Iterator[PlacedResult]:
+    """Check each operation alone, from the last to the first, and then their chaining."""
+    ops = ops or Ops()
+    for call, result in check_calls(model, batch, ops, dropout):
+        place = f"{call.site} ({call.name})" if call.site else call.name
+        yield PlacedResult(place, result)
+    yield check_chaining(model, batch, ops, dropout)
+
+
+def check_calls(
+    model: Model,
+    batch: Batch,
+    ops: Operations,
+    dropout: float = 0.0,
+    select: Callable[[list[Call]], list[Call]] = list,
+) -> Iterator[CheckedCall]:
+    """Check the calls of a forward pass that `select` keeps, from the last to the first.
+
+    An operation that only chains others, as `dense` does, has no record of its own in the trace. Those come after all
+    the rest, so that a mistake is found in the link and not in the chain around it.
+    """
+    model = _copy_in_float64(model)
+    tracer = Tracer(model.parameters, ops)
+    with np.errstate(all="ignore"):
+        tracer.forward(model, batch, dropout)
+    trace = tracer.trace
+    operands_by_call = {id(record.call): record.operands for record in trace.values()}
+    latest_first = select(trace.calls)[::-1]
+    links = [call for call in latest_first if id(call) in operands_by_call]
+    chains = [call for call in latest_first if id(call) not in operands_by_call]
+    for call in links + chains:
+        operands = operands_by_call.get(id(call), ())
+        data_operands = [index for index, name in enumerate(operands) if _is_input_data(trace, name)]
+        yield CheckedCall(call, check_operation(call.again, call.arguments, data_operands, call.parameters))
+
+
+def _is_input_data(trace: Trace, name: str) -> bool:
+    """Return whether a value came straight from the batch, at most with another shape."""
+    record = trace[name]
+    if record.operation == "reshaped":
+        return _is_input_data(trace, record.operands[0])
+    return record.operation == "input"
+
+
+def check_chaining(model: Model, batch: Batch, ops: Operations, dropout: float = 0.0) -> PlacedResult:
+    """Check the gradient of each parameter, from the last to the first, against the model's own loss."""
+
+    def check_parameters(jitter: float) -> Iterator[CheckResult]:
+        copied = _copy_in_float64(model, jitter)
+        run = Run(ops, np.zeros(copied.parameters.size), batch.size, dropout)
+        _, backward = copied.loss(batch, run)
+        backward(1.0)
+
+        def forward() -> Array:
+            return copied.loss(batch, run)[0]
+
+        for parameter in reversed(list(copied.parameters)):
+            yield check_array(parameter.name, parameter.value, run.gradient(parameter), forward)
+
+    # A user's model class is wrapped in one that adds the loss, and is that one's `body`.
+    class_name = type(getattr(model, "body", model)).__name__
+    place = Message("the way that {model} chains its steps", model=class_name, zh="{model} 串联各步的代码")
+    return PlacedResult(place, check_here_and_nearby(check_parameters))
+
+
+def _copy_in_float64(model: Model, jitter: float = 0.0) -> Model:
+    model = copy.deepcopy(model)
+    model.parameters.bind(jittered_copy(to_numpy(model.parameters.flat), jitter, seed=0))
+    return model

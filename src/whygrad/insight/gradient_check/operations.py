@@ -1,0 +1,196 @@
+"""This module checks the `backward` of one operation by finite differences, in float64.
+
+An operation returns its output and its `backward`. Its *operands* are those of its arguments that are arrays of
+floats. Each needs a gradient, unless it is a loss's target or input data.
+"""
+
+import copy
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from whygrad.core.arrays import Array, Backward
+from whygrad.core.operation import Operation, every_gradient, is_operand, name_of, named_operands, takes
+from whygrad.errors import InputError
+from whygrad.insight.gradient_check.finite_differences import (
+    CheckResult,
+    Mismatch,
+    SkipReason,
+    check_array,
+    check_here_and_nearby,
+    jittered_copy,
+)
+from whygrad.messages import Message
+
+# One of these in the name of an operation or of its last operand marks a loss, as in `hinge(scores, labels)`.
+LOSS_WORDS = re.compile(
+    r"loss|error|entropy|cost|mse|bce|nll|hinge|huber|target|label|truth|true|wanted", re.IGNORECASE
+)
+
+
+def check_operation(
+    operation: Operation,
+    arguments: Sequence[Any],
+    data_operands: Collection[int] = (),
+    parameter_count: int = 0,
+) -> CheckResult:
+    """Check the gradient of each operand, up to the first that is wrong.
+
+    `data_operands` are the indices, among the operands, of those that nothing learned comes before, and that may go
+    without a gradient. `parameter_count` says how many of the operands are known to be parameters.
+    """
+    check_operands = partial(_check_operands, operation, arguments, data_operands, parameter_count)
+    result = check_here_and_nearby(partial(check_operands, dy_is_one=False))
+    if result.mismatch and result.mismatch.kind == "slope":
+        # If the fault shows with dy = 1 too, report it so: those numbers can be worked out by hand.
+        simpler = check_here_and_nearby(partial(check_operands, dy_is_one=True))
+        if simpler.mismatch and simpler.mismatch.kind != "rough":
+            return simpler
+    return result
+
+
+def _check_operands(
+    operation: Operation,
+    arguments: Sequence[Any],
+    data_operands: Collection[int],
+    parameter_count: int,
+    jitter: float,
+    dy_is_one: bool,
+) -> Iterator[CheckResult]:
+    """Yield the result for each operand, with noise of size `jitter` added to all of them."""
+    values = [
+        jittered_copy(argument, jitter, seed) if is_operand(argument) else argument
+        for seed, argument in enumerate(arguments)
+    ]
+    operands = named_operands(operation, values)
+    arrays = [array for _, array in operands]
+
+    y, backward = _call_on_copies(operation, values)
+    if np.isnan(y).any() or not np.isfinite(y).any():
+        yield CheckResult(Mismatch(name_of(operation), "not a number"))
+        return
+    dy = _choose_output_gradient(y, dy_is_one)
+    gradients = every_gradient(backward, dy.copy(), arrays, parameter_count)
+    # Starting from gradients of 1 shows whether `backward` adds to a parameter's gradient, or overwrites it.
+    _, second_backward = _call_on_copies(operation, values)
+    added_gradients = every_gradient(second_backward, dy.copy(), arrays, parameter_count, start=1.0)
+
+    def forward() -> Array:
+        return _call_on_copies(operation, values)[0]
+
+    for index, (name, array) in enumerate(operands):
+        gradient = gradients[index]
+        may_be_target = index > 0 and index == len(operands) - 1
+        if gradient is None and index in data_operands:
+            yield CheckResult(skipped={name: "data"})
+        elif gradient is None and may_be_target and _is_loss(operation, y, operands):
+            yield CheckResult(skipped={name: "target"})
+        else:
+            result = check_array(name, array, gradient, forward, dy)
+            if not result.mismatch and not _are_close(added_gradients[index], gradient):
+                result = CheckResult(Mismatch(name, "assigns"))
+            yield result
+
+
+def _are_close(first: Array, second: Array) -> bool:
+    return np.allclose(first, second, rtol=1e-6, atol=1e-9, equal_nan=True)
+
+
+def _call_on_copies(operation: Operation, values: Sequence[Any]) -> tuple[Array, Backward]:
+    """Call an operation so that it cannot change its operands."""
+    result = operation(*(value.copy() if is_operand(value) else value for value in values))
+    if not (isinstance(result, tuple) and len(result) == 2 and callable(result[1])):
+        raise InputError(
+            Message(
+                "{operation} must return two things: its output, and a backward function.",
+                operation=name_of(operation),
+                zh="{operation} 必须返回两样东西：它的输出，和一个 backward 函数。",
+            )
+        )
+    return result
+
+
+def _choose_output_gradient(y: Array, dy_is_one: bool) -> np.ndarray:
+    """Return the weights that make one loss of all the outputs: ones, or else random numbers of both signs.
+
+    An output that is not finite, such as a masked score of −∞, has no slope and gets a weight of 0.
+    """
+    shape = np.shape(y)
+    if dy_is_one:
+        weights = np.ones(shape)
+    else:
+        random = np.random.default_rng(0)
+        signs = random.permutation(np.resize([-1, 1], np.size(y))).reshape(shape)
+        weights = signs * random.uniform(0.5, 1.5, shape)
+    return np.asarray(weights * np.isfinite(y))
+
+
+def _is_loss(operation: Operation, y: Array, operands: list[tuple[str, np.ndarray]]) -> bool:
+    """Guess whether an operation is a loss, whose last operand is then a target.
+
+    A loss gives one number, or one for each row. So does a product of plain numbers. There, it counts as a loss only
+    if it is named as one, or if it is 0 where its two arguments are equal and above 0 on either side.
+    """
+    _, first = operands[0]
+    last_name, last = operands[-1]
+    rows = first.shape[:1]
+    if np.shape(y) not in ((), rows, (*rows, 1)):
+        return False
+    if np.size(y) < first.size or LOSS_WORDS.search(f"{name_of(operation)} {last_name}"):
+        return True
+    if not takes(operation, 2) or first.shape != last.shape:
+        return False
+    target = last + 0.25
+    equal, above, below = (np.asarray(operation(target + miss, target.copy())[0]) for miss in (0, 1, -1))
+    return bool(np.allclose(equal, 0) and (above > 0).all() and (below > 0).all())
+
+
+def check_function(operation: Operation, arguments: Sequence[Any]) -> CheckResult:
+    """Check an operation at arguments that a user typed, which may be lists, plain numbers or whole numbers.
+
+    Beside an array of floats, a plain number or an array of whole numbers is a setting, unless it gets a gradient.
+    """
+    values = [np.array(argument, float) if isinstance(argument, list) else argument for argument in arguments]
+    doubtful = [
+        index for index, value in enumerate(values) if not is_operand(value) and _holds_numbers(value)
+    ]
+    as_floats = [np.array(value, float) if index in doubtful else value for index, value in enumerate(values)]
+    if not any(map(is_operand, as_floats)):
+        raise InputError(
+            Message(
+                "There is nothing to nudge. Give the operation's inputs as arrays of floats.",
+                zh="没有可以扰动的数。请用浮点数数组给出运算的输入。",
+            )
+        )
+    if not doubtful or not any(map(is_operand, values)):
+        return check_operation(operation, as_floats)
+
+    try:
+        if _gives_every_gradient(operation, as_floats):
+            return check_operation(operation, as_floats)
+    except (TypeError, ValueError, IndexError):
+        pass  # As floats, ids and sizes may not even be accepted.
+
+    argument_names = [name for name, _ in named_operands(operation, [np.zeros(1)] * len(values))]
+    skipped: dict[str, SkipReason] = {}
+    for index in doubtful:
+        skipped[argument_names[index]] = "whole" if isinstance(values[index], np.ndarray) else "setting"
+    result = check_operation(operation, values)
+    return replace(result, skipped=skipped | result.skipped)
+
+
+def _holds_numbers(value: object) -> bool:
+    return isinstance(value, int | float | np.ndarray | np.integer) and np.asarray(value).dtype.kind in "iuf"
+
+
+def _gives_every_gradient(operation: Operation, values: Sequence[Any]) -> bool:
+    """Return whether `backward` gives a gradient of the right shape for each operand among these values."""
+    y, backward = operation(*copy.deepcopy(values))
+    operands = [value for value in values if is_operand(value)]
+    gradients = every_gradient(backward, np.ones(np.shape(y)), operands)
+    shapes = [None if gradient is None else np.shape(gradient) for gradient in gradients]
+    return shapes == [operand.shape for operand in operands]

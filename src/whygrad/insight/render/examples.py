@@ -1,0 +1,41 @@
+"""This module lays out training examples as a table, for the reports of `why` and the doctor."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from whygrad.insight.render.blocks import Table
+from whygrad.messages import in_context
+
+# One training example, as `--json` prints it: its "file" and "line", then its text, then any score.
+ExampleRow = dict[str, Any]
+
+MAX_CELL_CHARACTERS = 70
+HEADING_BY_KEY = {
+    "line": in_context("table of examples", "line", zh="行号"),
+    "source": in_context("table of examples", "source", zh="原文"),
+    "target": in_context("table of examples", "target", zh="目标"),
+    "text": in_context("table of examples", "text", zh="文本"),
+    "row": in_context("table of examples", "row", zh="这一行"),
+    "blame": in_context("table of examples", "blame", zh="影响"),
+    "agreement": in_context("table of examples", "agreement", zh="吻合度"),
+    "likelier": in_context("table of examples", "likelier", zh="更可能是"),
+}
+
+
+def examples_table(examples: Sequence[ExampleRow]) -> Table:
+    """Make a table with a row for each example. Its file and line share the first column."""
+    keys = [key for key in examples[0] if key not in ("file", "line")]
+    header = [HEADING_BY_KEY.get(key, key) for key in ("line", *keys)]
+    rows = []
+    for example in examples:
+        location = f"{Path(example['file']).name}:{example['line']}"
+        rows.append([location, *(_format_cell(example[key]) for key in keys)])
+    return Table(header, rows)
+
+
+def _format_cell(value: str | float) -> str:
+    text = value.replace("\n", "↵") if isinstance(value, str) else f"{value:.2g}"
+    if len(text) > MAX_CELL_CHARACTERS:
+        return text[:MAX_CELL_CHARACTERS] + "…"
+    return text

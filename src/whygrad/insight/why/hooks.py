@@ -1,0 +1,35 @@
+"""This module lets `why` read or change what single operations compute, as hooks do in PyTorch.
+
+A trace records every value, and runs the slow reference operations. Hooks keep the fast kernels and store nothing,
+which suits the many forward passes of an ablation.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from whygrad.core.arrays import Array, Backward
+from whygrad.core.operation import Axes, Operations
+
+# A hook is called as `hook(site, operation, *arguments)` in the place of `operation(*arguments)`.
+# The site is the dotted name of the place in the model, such as "encoder.0.attention".
+Hook = Callable[..., tuple[Array, Backward]]
+
+
+class HookedOps:
+    """A set of operations in which those named in `hooks` go through their hook."""
+
+    def __init__(self, inner: Operations, hooks: Mapping[str, Hook], site: str = "") -> None:
+        self._inner = inner
+        self._hooks = hooks
+        self._site = site
+
+    def at(self, name: str, axes: Axes = ()) -> "HookedOps":
+        """Return the same operations, for a place in the model that lies under this one."""
+        return HookedOps(self._inner, self._hooks, f"{self._site}.{name}".strip("."))
+
+    def __getattr__(self, name: str) -> Any:
+        operation = getattr(self._inner, name)
+        if name in self._hooks:
+            return partial(self._hooks[name], self._site, operation)
+        return operation

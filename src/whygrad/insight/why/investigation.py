@@ -1,0 +1,93 @@
+"""This module runs the steps of `why` in turn: ablation, the logit lens, influence, and unlearning if it is asked for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from whygrad.errors import InputError
+from whygrad.insight.render.examples import ExampleRow
+from whygrad.insight.why.attribution import run_ablations
+from whygrad.insight.why.case import Case, Examples
+from whygrad.insight.why.influence import Ranking, rank_by_influence
+from whygrad.insight.why.result import Why
+from whygrad.insight.why.summary import Evidence
+from whygrad.insight.why.unlearning import unlearn
+from whygrad.messages import Language, Message
+
+MAX_INFLUENTIAL_EXAMPLES = 50
+
+
+@np.errstate(all="ignore")
+def investigate(
+    case: Case, data: Any, fix: Path | None, language: Language, model_flags: Sequence[str]
+) -> Why:
+    """Find out why the model gave the case's answer.
+
+    `data` says where the training data is, if it has moved. With `fix`, a copy of the model unlearns the error and is
+    saved in that folder. `model_flags` are those with which a command opens the model.
+    """
+    ablations = run_ablations(case)
+    evidence = Evidence(case, ablations, case.read_logit_lens(), case.locate_fault())
+    if rare_input := case.note_rare_input(ablations.inputs):
+        evidence.data_notes.append(rare_input)
+
+    try:
+        examples = case.load_examples(data)
+    except InputError as error:
+        if fix or data is not None:
+            raise
+        evidence.data_notes.append(
+            Message(
+                "No example can be named. {reason}",
+                reason=error.message,
+                zh="训练数据不在手边，所以无法指出是哪些样本。如果你有，请用 {--data} 给出。",
+            )
+        )
+    else:
+        _add_training_data(evidence, examples, fix)
+    return Why(evidence, language, model_flags)
+
+
+def _add_training_data(evidence: Evidence, examples: Examples, fix: Path | None) -> None:
+    """Add the examples that taught the answer to the evidence, and with `fix`, what came of unlearning it."""
+    ranking = rank_by_influence(evidence.case, examples, evidence.ablations.inputs)
+    evidence.examples = _list_influential(examples, ranking)
+    evidence.metric = examples.metric
+    harmful, helpful = examples.split_by_effect(ranking.indices, ranking.influence)
+
+    if not examples.is_unchanged:
+        changed = Message(
+            "This is not quite the data that it was trained on.", zh="这份数据与训练时的不完全一样。"
+        )
+        evidence.data_notes.insert(0, changed)
+    evidence.data_notes += examples.describe_error(harmful)
+    evidence.data_notes.append(_introduce_examples(examples, bool(evidence.examples)))
+
+    if fix:
+        evidence.fix = unlearn(evidence.case, examples, harmful, helpful, fix)
+
+
+def _list_influential(examples: Examples, ranking: Ranking) -> list[ExampleRow]:
+    indices = ranking.indices[:MAX_INFLUENTIAL_EXAMPLES].tolist()
+    return [
+        examples.describe(index) | {"blame": influence}
+        for index, influence in zip(indices, ranking.influence.tolist(), strict=False)
+        if influence > 0
+    ]
+
+
+def _introduce_examples(examples: Examples, were_found: bool) -> Message:
+    if were_found:
+        return Message(
+            "Of its {count:,} {unit}, those below push it this way most.",
+            count=examples.count,
+            unit=examples.unit,
+            zh="在它的 {count:,} 条{unit}里，下面这些对这个答案的影响最大。",
+        )
+    return Message(
+        "None of its {unit} that are like this one push it this way.",
+        unit=examples.unit,
+        zh="与此相似的{unit}都没有把它推向这个答案。",
+    )

@@ -1,0 +1,200 @@
+"""This module defines `Why`, which shows what `why` found: as text, as a web page and as JSON.
+
+Each form opens with the numbered points of `summary.py`. A page adds the tables of evidence behind them, and the
+arithmetic of each cell (one named number of the pass) that they mention.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from whygrad.errors import InputError
+from whygrad.insight.render.blocks import Block, Command, Paragraph, Section, Table, command_line
+from whygrad.insight.render.examples import examples_table
+from whygrad.insight.render.formulas import format_number
+from whygrad.insight.render.report import Report
+from whygrad.insight.why.case import Alternative, Attribution, Outcome
+from whygrad.insight.why.summary import Evidence, format_ablated_value, format_value, quote, summarise
+from whygrad.messages import Language, Message, in_context, render
+
+EXAMPLES_IN_TERMINAL = 4
+EXAMPLES_ON_PAGE = 15
+MAX_UNFOLDED_LAYERS = 12  # A longer table of layers starts folded.
+CAVEAT = Message(
+    "This shows what the answer depends on, not that the model understands it. Taking things away makes cases that it "
+    "never met, and parts can cover for each other. An example is blamed because it pushes this way today; only "
+    "training without it proves that it was the cause.",
+    zh="这只说明答案依赖于什么，并不说明模型理解了它。去掉某样东西会造出模型从未见过的情形，各部件也能互相顶替。列出一条样本，只是因为它现在把模型推向这个答案；只有去掉它再训练，才能证明它是原因。",
+)
+
+
+class Why:
+    """Why a model gave an answer. Print it, `save` it as a web page, or let Jupyter show it."""
+
+    def __init__(self, evidence: Evidence, language: Language, model_flags: Sequence[str]) -> None:
+        """`model_flags` are those with which a command opens the model."""
+        self.language = language
+        self.answer = evidence.case.answer
+        self.examples = evidence.examples  # the training examples that are most to blame, the worst first
+        self._evidence = evidence
+        self._case = evidence.case
+        self._model_flags = model_flags
+        self._summary = summarise(evidence)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints."""
+        evidence = self._evidence
+        choice = self._case.choice
+        layers = [
+            {
+                "name": reading.name.to(self.language),
+                "probability": reading.probability,
+                "leader": reading.leader,
+                "cell": reading.cell,
+            }
+            for reading in evidence.lens
+        ]
+        result: dict[str, Any] = {
+            "answer": self.answer,
+            "target": self._case.target,
+            "choice": {
+                **self._alternative_as_dict(choice.chosen),
+                "after": choice.after,
+                "wanted": self._alternative_as_dict(choice.wanted) if choice.wanted else None,
+                "rivals": [self._alternative_as_dict(rival) for rival in choice.rivals],
+                "cell": choice.cell,
+            },
+            "fault": evidence.fault.culprit if evidence.fault else None,
+            "inputs": [self._attribution_as_dict(item) for item in evidence.ablations.inputs],
+            "layers": layers,
+            "parts": [self._attribution_as_dict(item) for item in evidence.ablations.parts],
+            "examples": self.examples,
+            "explain": self._case.explain_arguments(),
+            "summary": [point.to(self.language) for point in self._summary],
+        }
+        if evidence.fix:
+            result["fix"] = {
+                "folder": str(evidence.fix.folder),
+                "dropped": len(evidence.fix.dropped),
+                "steps": evidence.fix.steps,
+                "before": _outcome_as_dict(evidence.fix.before),
+                "after": _outcome_as_dict(evidence.fix.after),
+            }
+        return result
+
+    def save(self, path: str | Path) -> None:
+        """Write one web page that needs no network."""
+        self._build_page().save(path)
+
+    def __repr__(self) -> str:
+        blocks: list[Block] = [Paragraph(point) for point in self._summary]
+        if self.examples:
+            blocks.append(examples_table(self.examples[:EXAMPLES_IN_TERMINAL]))
+        return repr(Report(self._title(), [*blocks, *self._closing_blocks()], self.language))
+
+    def _repr_html_(self) -> str:
+        return self._build_page()._repr_html_()
+
+    def _alternative_as_dict(self, alternative: Alternative) -> dict[str, Any]:
+        value_key = "value" if self._case.is_amount else "probability"
+        return {"name": alternative.name, value_key: alternative.value}
+
+    def _attribution_as_dict(self, attribution: Attribution) -> dict[str, Any]:
+        return {
+            "name": render(attribution.name, self.language),
+            "gradient": attribution.estimate,
+            "without": attribution.without,
+            "cell": attribution.cell,
+        }
+
+    def _title(self) -> str:
+        return f"{self._case.question} → {self.answer}".replace("\n", "↵")
+
+    def _build_page(self) -> Report:
+        """Arrange the summary, and under it a section for each kind of evidence that there is."""
+        ablations = self._evidence.ablations
+        blocks: list[Block] = [Paragraph(point) for point in self._summary]
+        if ablations.inputs:
+            title = in_context("why", "Inputs", zh="输入")
+            blocks.append(Section(title, [self._ablation_table(ablations.inputs)]))
+        if self._evidence.lens:
+            blocks.append(self._lens_section())
+        if ablations.parts:
+            title = Message("Parts of the model", zh="模型的部件")
+            blocks.append(Section(title, [self._ablation_table(ablations.parts)]))
+        if self.examples:
+            title = in_context("why", "Training examples", zh="训练样本")
+            blocks.append(Section(title, [examples_table(self.examples[:EXAMPLES_ON_PAGE])]))
+        blocks.append(self._worked_cells())
+        return Report(self._title(), [*blocks, *self._closing_blocks()], self.language)
+
+    def _ablation_table(self, attributions: list[Attribution]) -> Table:
+        header = [
+            "",
+            in_context("why", "by gradient", zh="按梯度"),
+            in_context("why", "taken away", zh="去掉后"),
+            in_context("why", "cell", zh="格子"),
+        ]
+        before = format_value(self._case, self._case.choice.chosen.value)
+        rows = []
+        for attribution in attributions:
+            change = f"{before} → {format_ablated_value(self._case, attribution)}"
+            rows.append([attribution.name, format_number(attribution.estimate, 3), change, attribution.cell])
+        return Table(header, rows)
+
+    def _lens_section(self) -> Section:
+        header = [
+            in_context("why", "after", zh="经过"),
+            quote(self._case.choice.chosen.name),
+            in_context("why", "likeliest", zh="最可能的词元"),
+        ]
+        rows = [
+            [reading.name, format_value(self._case, reading.probability), reading.leader]
+            for reading in self._evidence.lens
+        ]
+        title = Message("Layer by layer", zh="逐层来看")
+        return Section(title, [Table(header, rows)], folded=len(rows) > MAX_UNFOLDED_LAYERS)
+
+    def _worked_cells(self) -> Block:
+        """Work out each cell that the summary names. For an input, it is the gradient that is worked out."""
+        input_cells = [attribution.cell for attribution in self._evidence.ablations.inputs]
+        cells = [
+            self._case.choice.cell,
+            *input_cells,
+            *(reading.cell for reading in self._evidence.lens),
+            *(attribution.cell for attribution in self._evidence.ablations.parts),
+        ]
+        summary = "".join(point.to(self.language) for point in self._summary)
+        mentioned = [cell for cell in dict.fromkeys(cells) if f"`{cell}`" in summary]
+        sections = []
+        try:
+            explanation = self._case.explain(self.language)
+            for cell in mentioned:
+                working = explanation.work(cell, backward=cell in input_cells)
+                sections.append(Section(cell, working.blocks, folded=True, anchor=cell))
+        except InputError as error:  # The input is too long to trace, or a user's own code has no such cell.
+            return Paragraph(error.message, "aside")
+        return Section(Message("The cells, worked out", zh="这些格子的算式"), sections)
+
+    def _closing_blocks(self) -> list[Block]:
+        """Say what to try next, and what this kind of evidence cannot show."""
+        choice = self._case.choice
+        arguments = [*self._model_flags, *self._case.explain_arguments(), "--cell", choice.cell]
+        blocks: list[Block] = [
+            Paragraph(Message("Any of these cells, worked out:", zh="查看其中任何一个格子的算式：")),
+            Command(command_line("explain", *arguments)),
+        ]
+        has_data = self._evidence.metric is not None
+        if has_data and choice.wanted and not self._evidence.fix:
+            hint = Message("To try the remedy, add `--fix DIR`.", zh="想试试补救办法，请加上 `--fix DIR`。")
+            blocks.append(Paragraph(hint))
+        return [*blocks, Paragraph(CAVEAT, "aside")]
+
+
+def _outcome_as_dict(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "answer": outcome.answer,
+        "others": len(outcome.similar_errors),
+        "others_wrong": int(sum(outcome.similar_errors)),
+        "score": outcome.score,
+    }

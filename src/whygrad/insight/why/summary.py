@@ -1,0 +1,321 @@
+"""This module words what `why` found as a few numbered points.
+
+They say where the answer went wrong, which inputs and which parts of the model made it so, which training examples
+taught it, and what came of unlearning it. `case.py` defines the terms.
+"""
+
+from dataclasses import dataclass, field
+
+from whygrad.insight.render.examples import ExampleRow
+from whygrad.insight.render.formulas import format_number
+from whygrad.insight.why.attribution import Ablations, ablation_effect
+from whygrad.insight.why.case import Alternative, Attribution, Case, Fault, LensReading
+from whygrad.insight.why.unlearning import DROPPED_FILE, Fix
+from whygrad.messages import CLAUSE_COMMA, SENTENCE_SPACE, Message, in_context, join
+
+MIN_RELATIVE_EFFECT = 0.1  # An ablation that takes less of the choice's probability has confirmed nothing.
+MAX_CONTEXT_CHARACTERS = 30  # of the answer before the choice, that are quoted
+
+
+@dataclass
+class Evidence:
+    """Everything that `why` found out about a case."""
+
+    case: Case
+    ablations: Ablations
+    lens: list[LensReading]
+    fault: Fault | None
+    examples: list[ExampleRow] = field(default_factory=list)  # the most influential first
+    data_notes: list[Message] = field(default_factory=list)  # sentences about the training data
+    metric: Message | None = None  # what the task's score is called; None if the data is not at hand
+    fix: Fix | None = None
+
+
+def summarise(evidence: Evidence) -> list[Message]:
+    """Return the numbered points. One about which there is nothing to say is left out."""
+    case = evidence.case
+    points = [
+        _describe_choice(case, evidence.fault),
+        _describe_inputs(case, evidence.ablations.inputs),
+        [*_describe_lens(evidence.lens), *_describe_parts(case, evidence.ablations)],
+        evidence.data_notes,
+        _describe_fix(evidence.fix, evidence.metric) if evidence.fix and evidence.metric else [],
+    ]
+    paragraphs = [join(sentences, SENTENCE_SPACE) for sentences in points if sentences]
+    return [join([number, paragraph], ". ") for number, paragraph in enumerate(paragraphs, 1)]
+
+
+def format_value(case: Case, value: float) -> str:
+    """Write an amount as a number, or a probability as a percentage with a decimal only near 0 and 100."""
+    if case.is_amount:
+        return format_number(value, 4)
+    if 0.095 <= value < 0.995:
+        return f"{value:.0%}"
+    if value >= 0.001:
+        return f"{value:.1%}"
+    return "<0.1%"
+
+
+def quote(text: str) -> str:
+    """Put a user's text in quotation marks, on one line, and with no backtick that a page would take for code."""
+    return "“" + text.replace("\n", "↵").replace("`", "ˋ") + "”"
+
+
+def _describe_choice(case: Case, fault: Fault | None) -> list[Message]:
+    """Say what the model chose, what else it might have, and whether the model or the search is at fault."""
+    choice = case.choice
+    if case.is_amount:
+        return [_describe_amount(case)]
+    sentences = []
+    if choice.wanted:
+        sentences.append(_describe_wrong_choice(case, choice.wanted))
+    else:
+        if case.target and not case.is_asked:
+            sentences.append(Message("That is the right answer.", zh="这就是正确答案。"))
+        sentences.append(_describe_accepted_choice(case))
+    if choice.rivals:
+        rivals = [f"{quote(rival.name)} {format_value(case, rival.value)}" for rival in choice.rivals]
+        sentences.append(
+            Message(
+                "Also in the running: {rivals}.", rivals=join(rivals, CLAUSE_COMMA), zh="其他候选：{rivals}。"
+            )
+        )
+    if fault:
+        sentences.append(fault.evidence)
+    return sentences
+
+
+def _describe_amount(case: Case) -> Message:
+    choice = case.choice
+    if choice.wanted:
+        return Message(
+            "It answers {answer} (`{cell}`), where {right} is right.",
+            answer=choice.chosen.name,
+            cell=choice.cell,
+            right=choice.wanted.name,
+            zh="它的回答是 {answer}（`{cell}`），正确的是 {right}。",
+        )
+    return Message(
+        "It answers {answer} (`{cell}`).",
+        answer=choice.chosen.name,
+        cell=choice.cell,
+        zh="它的回答是 {answer}（`{cell}`）。",
+    )
+
+
+def _describe_wrong_choice(case: Case, wanted: Alternative) -> Message:
+    choice = case.choice
+    return Message(
+        "It goes wrong {where}: it chose {chosen} ({probability}, `{cell}`) over {wanted} ({wanted_probability}).",
+        where=_describe_position(choice.after),
+        chosen=quote(choice.chosen.name),
+        probability=format_value(case, choice.chosen.value),
+        cell=choice.cell,
+        wanted=quote(wanted.name),
+        wanted_probability=format_value(case, wanted.value),
+        zh="它{where}出错：选了{chosen}（{probability}，`{cell}`），而不是{wanted}（{wanted_probability}）。",
+    )
+
+
+def _describe_accepted_choice(case: Case) -> Message:
+    """Describe a choice that is not known to be wrong."""
+    choice = case.choice
+    chosen = quote(choice.chosen.name)
+    probability = format_value(case, choice.chosen.value)
+    if choice.after is None:
+        return Message(
+            "It chose {chosen} ({probability}, `{cell}`).",
+            chosen=chosen,
+            probability=probability,
+            cell=choice.cell,
+            zh="它选了{chosen}（{probability}，`{cell}`）。",
+        )
+    if case.is_asked:
+        return Message(
+            "It chose {chosen} {where} ({probability}, `{cell}`).",
+            chosen=chosen,
+            where=_describe_position(choice.after),
+            probability=probability,
+            cell=choice.cell,
+            zh="它{where}选了{chosen}（{probability}，`{cell}`）。",
+        )
+    return Message(
+        "It is least sure of {chosen} {where} ({probability}, `{cell}`).",
+        chosen=chosen,
+        where=_describe_position(choice.after),
+        probability=probability,
+        cell=choice.cell,
+        zh="它最没把握的是{where}的{chosen}（{probability}，`{cell}`）。",
+    )
+
+
+def _describe_position(answer_so_far: str | None) -> Message:
+    """Say where in the answer the choice was made."""
+    if answer_so_far is None:
+        return in_context("position in an answer", "here", zh="在这里")
+    if not answer_so_far:
+        return Message("at the start", zh="在开头")
+    if len(answer_so_far) > MAX_CONTEXT_CHARACTERS:
+        answer_so_far = "…" + answer_so_far[-MAX_CONTEXT_CHARACTERS:]
+    return Message("after {context}", context=quote(answer_so_far), zh="在{context}之后")
+
+
+def _describe_inputs(case: Case, inputs: list[Attribution]) -> list[Message]:
+    """Name the input whose ablation matters most, and the next one if that matters too."""
+    if not inputs:
+        return []
+    first = inputs[0]
+    before = format_value(case, case.choice.chosen.value)
+    if not _matters(case, first):
+        nearest = Message(
+            "No one input decides it. {name} comes nearest (`{cell}`): without it, {before} becomes {after}.",
+            name=quote(first.name),
+            cell=first.cell,
+            before=before,
+            after=format_ablated_value(case, first),
+            zh="没有哪个输入能单独决定它。最接近的是{name}（`{cell}`）：去掉后，{before} 变为 {after}。",
+        )
+        return [nearest]
+    sentences = [
+        Message(
+            "{name} pushed it there most (`{cell}`): without that, {before} becomes {after}.",
+            name=quote(first.name),
+            cell=first.cell,
+            before=before,
+            after=format_ablated_value(case, first),
+            zh="对这个选择影响最大的输入是{name}（`{cell}`）：去掉后，{before} 变为 {after}。",
+        )
+    ]
+    if len(inputs) > 1 and _matters(case, inputs[1]):
+        second = inputs[1]
+        sentences.append(
+            Message(
+                "Then {name} ({after}, `{cell}`).",
+                name=quote(second.name),
+                after=format_ablated_value(case, second),
+                cell=second.cell,
+                zh="其次是{name}（{after}，`{cell}`）。",
+            )
+        )
+    return sentences
+
+
+def _describe_lens(readings: list[LensReading]) -> list[Message]:
+    """Say from which layer on the choice is the likeliest token, or else where it came closest."""
+    if not readings:
+        return []
+    if not readings[-1].leads:
+        closest = max(readings, key=lambda reading: reading.probability)
+        sentence = Message(
+            "The choice does not end in the lead; it is likeliest after {layer} (`{cell}`).",
+            layer=closest.name,
+            cell=closest.cell,
+            zh="这个选择最终并不领先；它在{layer}之后概率最高（`{cell}`）。",
+        )
+        return [sentence]
+    last_behind = max((index for index, reading in enumerate(readings) if not reading.leads), default=-1)
+    turning_point = readings[last_behind + 1]
+    sentence = Message(
+        "The choice takes the lead for good at {layer} (`{cell}`).",
+        layer=turning_point.name,
+        cell=turning_point.cell,
+        zh="从{layer}起，这个选择就一直领先（`{cell}`）。",
+    )
+    return [sentence]
+
+
+def _describe_parts(case: Case, ablations: Ablations) -> list[Message]:
+    """Name the part whose ablation matters most, and say what the strongest few do together."""
+    if not ablations.parts:
+        return []
+    part = ablations.parts[0]
+    if _matters(case, part):
+        naming = Message("It rests most on {part}", part=part.name, zh="它最依赖{part}")
+    else:
+        naming = Message(
+            "No one part carries it. Nearest is {part}",
+            part=part.name,
+            zh="没有哪个部件能单独决定它。最接近的是{part}",
+        )
+    sentences = [
+        Message(
+            "{naming} (`{cell}`): with that off, {before} becomes {after}.",
+            naming=naming,
+            cell=part.cell,
+            before=format_value(case, case.choice.chosen.value),
+            after=format_ablated_value(case, part),
+            zh="{naming}（`{cell}`）：关掉后，{before} 变为 {after}。",
+        )
+    ]
+    if ablations.together_value is not None:
+        sentences.append(
+            Message(
+                "With the first {count} off, {after}.",
+                count=ablations.together_count,
+                after=format_value(case, ablations.together_value),
+                zh="前 {count} 个一起关掉则为 {after}。",
+            )
+        )
+    return sentences
+
+
+def _describe_fix(fix: Fix, metric: Message) -> list[Message]:
+    """Say what unlearning did to the case, to similar cases and to the model's score."""
+    sentences = [_describe_new_answer(fix)]
+    if len(fix.before.similar_errors):
+        sentences.append(
+            Message(
+                "Of {count} cases like it, {before} had the error and {after} still do.",
+                count=len(fix.before.similar_errors),
+                before=sum(fix.before.similar_errors),
+                after=sum(fix.after.similar_errors),
+                zh="在 {count} 个类似的例子里，原来有 {before} 个犯这个错，现在有 {after} 个。",
+            )
+        )
+    sentences.append(
+        Message(
+            "Elsewhere, {metric}: {before} → {after}. Your data is unchanged; "
+            "{path} lists what was left out, to be reviewed.",
+            metric=metric,
+            before=format_number(fix.before.score, 3),
+            after=format_number(fix.after.score, 3),
+            path=fix.folder / DROPPED_FILE,
+            zh="在别处，{metric}：{before} → {after}。你的数据没有改动；{path} 列出了去掉的样本，请审阅。",
+        )
+    )
+    return sentences
+
+
+def _describe_new_answer(fix: Fix) -> Message:
+    if fix.after.is_fixed:
+        verdict = Message("The remedy works", zh="办法有效")
+    else:
+        verdict = Message("The remedy did not work", zh="办法没有奏效")
+    if fix.is_corrected:
+        return Message(
+            "{verdict}: after {steps} steps without {count:,} examples, with the correction added, "
+            "it answers {answer}.",
+            verdict=verdict,
+            steps=fix.steps,
+            count=len(fix.dropped),
+            answer=quote(fix.after.answer),
+            zh="{verdict}：去掉 {count:,} 条样本，并加入正确答案，训练 {steps} 步后，它回答{answer}。",
+        )
+    return Message(
+        "{verdict}: after {steps} steps without {count:,} examples, it answers {answer}.",
+        verdict=verdict,
+        steps=fix.steps,
+        count=len(fix.dropped),
+        answer=quote(fix.after.answer),
+        zh="{verdict}：去掉 {count:,} 条样本，训练 {steps} 步后，它回答{answer}。",
+    )
+
+
+def format_ablated_value(case: Case, attribution: Attribution) -> str:
+    """Write the value that the choice had with this input or part ablated."""
+    return format_value(case, attribution.without or 0.0)
+
+
+def _matters(case: Case, attribution: Attribution) -> bool:
+    threshold = 0 if case.is_amount else MIN_RELATIVE_EFFECT * case.choice.chosen.value
+    return ablation_effect(case, attribution) > threshold
