@@ -1,8 +1,9 @@
 """Fit a model's confidence and its `unsure` flag: python tools/fit_confidence.py FOLDER HARD.tsv EASY.tsv
 
+The confidence is the logistic regression in `whygrad.localize.quality_estimation`, which predicts a translation's chrF.
 Both corpora are pairs that the model was not trained on, and neither may be a test set. The weights are fitted to both.
-The threshold is set on the hard one, of which it leaves a fixed share above it. Each of the model's directions gets its
-own, and the folder is written again.
+The threshold of the flag is set so that a fixed share of the hard corpus is above it. Each of the model's directions
+gets its own, and the folder is written again.
 """
 
 import sys
@@ -13,45 +14,48 @@ import numpy as np
 from sacrebleu.metrics import CHRF
 
 from whygrad import Translator
-from whygrad.localize.pipeline import GIVEN, Search
-from whygrad.localize.quality_estimation import USUAL_WEIGHTS, fit_logistic
+from whygrad.localize.datatypes import SearchSettings
+from whygrad.localize.quality_estimation import DEFAULT_WEIGHTS, fit_logistic
 from whygrad.tasks.translation import storage
-from whygrad.tasks.translation.evaluate import read_test_corpus, with_references
+from whygrad.tasks.translation.evaluate import pairs_with_references, read_test_corpus
 from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.tasks.translation.translator import BEAM
 
-TRUSTED_SHARE = 0.45
-EVERY_EASY = 8  # The chrF of short sentences varies far more, so all of them would drown the hard ones.
-PULL = 0.02  # towards the usual weights
+TRUSTED_SHARE = 0.45  # of the hard corpus
+EASY_STRIDE = 8  # The chrF of short sentences varies far more, so all of them would drown the hard ones.
+L2_PENALTY = 0.02  # on the distance from the default weights
 
 
-def measure(translator: Translator, corpus: str, every: int = 1) -> tuple[np.ndarray, np.ndarray]:
-    """Give each pair's signs, and its chrF from 0 to 1. Several sentences count by their lengths."""
-    pairs = with_references(read_test_corpus(translator, [corpus]))[::every]
+def measure_corpus(translator: Translator, corpus: str, stride: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Translate a corpus, and return each translation's features and its chrF, from 0 to 1.
+
+    The features of a text with several sentences are their mean, weighted by length.
+    """
+    pairs = pairs_with_references(read_test_corpus(translator, [corpus]))[::stride]
     sources = [source for source, _ in pairs]
-    references = translator.comparable(reference for _, reference in pairs)
+    references = translator.in_target_script(reference for _, reference in pairs)
     pipeline = translator.pipeline
-    results = pipeline.results(sources, Search(1, BEAM, translator.usage.length_penalty, None))
-    signs = []
+    search = SearchSettings(n_best=1, beam=BEAM, length_penalty=translator.usage.length_penalty, batch=None)
+    features = []
     scores = []
-    for source, reference, (result,) in zip(sources, references, results, strict=True):
-        picks = [pick for pick in result.picks if pick.rendering.hypothesis is not GIVEN]
-        if picks:
-            each = [pipeline.critic.signs(pick.stretch.sentence, pick.rendering) for pick in picks]
-            lengths = [len(pick.stretch.sentence.text) for pick in picks]
-            signs.append(np.average(each, axis=0, weights=lengths))
-            translation = pipeline.assessed(source, result).text
-            scores.append(CHRF().sentence_score(translation, [reference]).score / 100)
-    return np.array(signs), np.array(scores)
+    for reference, (best,) in zip(references, pipeline.translate(sources, search), strict=True):
+        if not best.decoded:
+            continue
+        sentence_features = [pipeline.checker.features(sentence) for sentence in best.decoded]
+        lengths = [len(sentence.segment.text) for sentence in best.decoded]
+        features.append(np.average(sentence_features, axis=0, weights=lengths))
+        scores.append(CHRF().sentence_score(best.text, [reference]).score / 100)
+    return np.array(features), np.array(scores)
 
 
-def fit_usage(translator: Translator, hard: str, easy: str) -> TranslatorConfig:
-    hard_signs, hard_scores = measure(translator, hard)
-    easy_signs, easy_scores = measure(translator, easy, EVERY_EASY)
-    signs = np.concatenate([hard_signs, easy_signs])
+def fit_direction(translator: Translator, hard: str, easy: str) -> TranslatorConfig:
+    """Return the translator's config, with the weights and the threshold that these corpora give."""
+    hard_features, hard_scores = measure_corpus(translator, hard)
+    easy_features, easy_scores = measure_corpus(translator, easy, EASY_STRIDE)
+    features = np.concatenate([hard_features, easy_features])
     scores = np.concatenate([hard_scores, easy_scores])
-    weights = fit_logistic(signs, scores, np.array(USUAL_WEIGHTS), PULL).round(3)
-    confidences = 1 / (1 + np.exp(-hard_signs @ weights))
+    weights = fit_logistic(features, scores, np.array(DEFAULT_WEIGHTS), L2_PENALTY).round(3)
+    confidences = 1 / (1 + np.exp(-hard_features @ weights))
     threshold = round(float(np.quantile(confidences, 1 - TRUSTED_SHARE)), 3)
     return replace(
         translator.usage,
@@ -63,11 +67,12 @@ def fit_usage(translator: Translator, hard: str, easy: str) -> TranslatorConfig:
 
 def main(folder: str, hard: str, easy: str) -> None:
     translator = Translator.load(folder)
-    usage = fit_usage(translator, hard, easy)
-    if usage.reverse:
-        backwards = translator.towards(usage.target_language, usage.source_language)
-        usage = replace(usage, reverse=replace(fit_usage(backwards, hard, easy), reverse=None))
-    storage.save(Path(folder), translator.trained._replace(usage=usage))
+    config = fit_direction(translator, hard, easy)
+    if config.reverse:
+        backwards = translator.towards(config.target_language, config.source_language)
+        reverse_config = fit_direction(backwards, hard, easy)
+        config = replace(config, reverse=replace(reverse_config, reverse=None))
+    storage.save(Path(folder), translator.trained._replace(usage=config))
 
 
 if __name__ == "__main__":

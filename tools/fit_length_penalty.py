@@ -5,35 +5,39 @@ again. The mean is geometric, so that a hard corpus counts as much as an easy on
 """
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
 
 from whygrad import Translator
 from whygrad.tasks.translation import storage
-from whygrad.tasks.translation.evaluate import evaluate, read_test_corpus, with_references
+from whygrad.tasks.translation.evaluate import evaluate, pairs_with_references, read_test_corpus
 from whygrad.tasks.translation.storage import TranslatorConfig
 
 PENALTIES = (0.2, 0.6, 1.0, 1.5)
 
 
-def fit_usage(translator: Translator, corpora: list[str]) -> TranslatorConfig:
-    exams = [with_references(read_test_corpus(translator, [corpus])) for corpus in corpora]
+def fit_direction(translator: Translator, corpora: Sequence[str]) -> TranslatorConfig:
+    """Print each penalty's BLEU on each corpus, and return the translator's config with the best penalty."""
+    pair_lists = [pairs_with_references(read_test_corpus(translator, [corpus])) for corpus in corpora]
     mean_bleu = {}
     for penalty in PENALTIES:
-        scores = [evaluate(translator, pairs, length_penalty=penalty).bleu for pairs in exams]
+        scores = [evaluate(translator, pairs, length_penalty=penalty).bleu for pairs in pair_lists]
         print(translator.languages, penalty, *(f"{score:.1f}" for score in scores))
         mean_bleu[penalty] = geometric_mean(scores)
-    return replace(translator.usage, length_penalty=max(mean_bleu, key=mean_bleu.__getitem__))
+    best_penalty = max(mean_bleu, key=mean_bleu.__getitem__)
+    return replace(translator.usage, length_penalty=best_penalty)
 
 
 def main(folder: str, *corpora: str) -> None:
     translator = Translator.load(folder)
-    usage = fit_usage(translator, list(corpora))
-    if usage.reverse:
-        backwards = translator.towards(usage.target_language, usage.source_language)
-        usage = replace(usage, reverse=replace(fit_usage(backwards, list(corpora)), reverse=None))
-    storage.save(Path(folder), translator.trained._replace(usage=usage))
+    config = fit_direction(translator, corpora)
+    if config.reverse:
+        backwards = translator.towards(config.target_language, config.source_language)
+        reverse_config = fit_direction(backwards, corpora)
+        config = replace(config, reverse=replace(reverse_config, reverse=None))
+    storage.save(Path(folder), translator.trained._replace(usage=config))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import pytest
 
 from whygrad import Translator
-from whygrad.localize.glosses import with_glosses
+from whygrad.localize.names import add_glossed_names
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from whygrad.localize.glosses import with_glosses
     ],
 )
 def test_only_what_sounds_like_the_bracket_is_taken(before, glossed, name):
-    found = with_glosses(f"{before}{glossed}。", [])
+    found = add_glossed_names(f"{before}{glossed}。", [])
     assert [(item.text, item.written) for _, _, item in found] == ([(glossed, name)] if name else [])
 
 

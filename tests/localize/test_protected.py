@@ -5,10 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from whygrad.localize import numerals
-from whygrad.localize.protected import KINDS, Finder
+from whygrad.localize.item_finder import ItemFinder
+from whygrad.localize.items import KINDS
 from whygrad.text.spelling import narrowed, without_accelerator
 
-ZH, EN = Finder(KINDS, ["HAN"], "zh", "en"), Finder(KINDS, ["LATIN"], "en", "de")
+ZH, EN = ItemFinder(KINDS, ["HAN"], "zh", "en"), ItemFinder(KINDS, ["LATIN"], "en", "de")
 
 
 @pytest.mark.parametrize(
@@ -27,12 +28,12 @@ ZH, EN = Finder(KINDS, ["HAN"], "zh", "en"), Finder(KINDS, ["LATIN"], "en", "de"
     ],
 )  # fmt: skip
 def test_each_thing_is_found_whole_with_or_without_spaces_round_it(thing):
-    assert [item.text for *_, item in ZH.items(f"请看{thing}吧。")] == [thing]
-    assert [item.text for *_, item in EN.items(f"Please see {thing}, and go.")] == [thing]
+    assert [item.text for *_, item in ZH.find(f"请看{thing}吧。")] == [thing]
+    assert [item.text for *_, item in EN.find(f"Please see {thing}, and go.")] == [thing]
 
 
 def test_an_arguments_name_in_chinese_text_keeps_its_asterisks():
-    assert [item.text for *_, item in ZH.items("如果省略*max_size*，就不限制*key*的个数。")] == [
+    assert [item.text for *_, item in ZH.find("如果省略*max_size*，就不限制*key*的个数。")] == [
         "*max_size*",
         "*key*",
     ]
@@ -46,7 +47,7 @@ def test_an_arguments_name_in_chinese_text_keeps_its_asterisks():
     ],
 )
 def test_ordinary_words_are_left_to_the_model(finder, text):
-    assert finder.items(text) == []
+    assert finder.find(text) == []
 
 
 @pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_ordinary_words_are_left_to_the_model(finder, text):
     ],
 )  # fmt: skip
 def test_a_number_is_rewritten_only_where_a_reader_would_take_it_for_another(finder, text, written):
-    assert [item.written for *_, item in finder.items(text)] == [written]
+    assert [item.written for *_, item in finder.find(text)] == [written]
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -67,13 +68,13 @@ def test_chinese_numerals_have_the_value_that_another_library_spelled(number):
     from unicode_rbnf import RbnfEngine
 
     spelled = RbnfEngine.for_language("zh").format_number(number, ruleset_names=["spellout-cardinal"]).text
-    assert numerals.value_of(spelled, "zh") == number
+    assert numerals.parse_number(spelled, "zh") == number
 
 
 @pytest.mark.parametrize("text", ["twenty-three", "three hundred", "33", "3.5", "3 million", "0.3"])
 def test_a_number_is_not_found_inside_another(text):
-    assert numerals.find(Decimal(3), f"I have {text} of them", "en") is None
-    assert numerals.find(Decimal(3), f"Three, not {text}", "en") == (0, 5)
+    assert numerals.find_number(Decimal(3), f"I have {text} of them", "en") is None
+    assert numerals.find_number(Decimal(3), f"Three, not {text}", "en") == (0, 5)
 
 
 def test_full_width_digits_and_letters_are_narrowed_and_punctuation_is_not():

@@ -16,10 +16,12 @@ from hypothesis import strategies as st
 
 from whygrad import InputError, Translator, train
 from whygrad.localize import lexicon, numerals
-from whygrad.localize.marks import Sentence
+from whygrad.localize.datatypes import Segment
+from whygrad.localize.item_finder import survey_corpus
 from whygrad.localize.passages import Code
-from whygrad.localize.quality_estimation import Signs, calibrated
-from whygrad.localize.survey import surveyed
+from whygrad.localize.quality_estimation import QualityFeatures, fit_calibration
+from whygrad.localize.recovery import is_made_up
+from whygrad.localize.word_alignment import learn_translations
 from whygrad.tasks.translation.batches import Tokenized, Version
 from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.text.tokenizers import Words
@@ -157,16 +159,16 @@ def test_a_confident_model_lets_a_rare_word_pass_in_a_long_sentence_but_not_in_a
 
 
 def test_a_models_own_weights_give_its_confidence(bundled):
-    weights = Signs(*[0.0] * len(Signs._fields))._replace(constant=math.log(3))
+    weights = QualityFeatures(*[0.0] * len(QualityFeatures._fields))._replace(constant=math.log(3))
     (found,) = with_usage(bundled, confidence_weights=weights, calibration=(1, 0)).assess(["我喜欢猫。"])
     assert found.confidence == 0.75
 
 
 def test_a_months_number_is_not_taken_for_one_that_the_model_made_up():
-    carrier = Translator.load(target="zh").pipeline.carrier
+    finder = Translator.load(target="zh").pipeline.finder
     april = next(numerals.DIGITS.finditer("今年4月"))
-    assert not carrier._is_made_up(april, Sentence("In April this year"))
-    assert carrier._is_made_up(april, Sentence("In August this year"))
+    assert not is_made_up(april, Segment("In April this year"), finder)
+    assert is_made_up(april, Segment("In August this year"), finder)
 
 
 def test_curly_apostrophes_are_read_as_the_straight_ones_that_the_model_knows():
@@ -178,7 +180,7 @@ def test_curly_apostrophes_are_read_as_the_straight_ones_that_the_model_knows():
 def test_calibration_finds_the_scale_and_offset_that_made_the_scores():
     logits = np.random.default_rng(0).normal(size=4000)
     confidences, scores = 1 / (1 + np.exp(-logits)), 1 / (1 + np.exp(-(1.7 * logits - 0.6)))
-    assert calibrated(confidences, scores) == pytest.approx((1.7, -0.6), abs=0.02)
+    assert fit_calibration(confidences, scores) == pytest.approx((1.7, -0.6), abs=0.02)
 
 
 def test_a_memory_is_reused_exactly_by_text_line_or_sentence(save):
@@ -277,11 +279,11 @@ def test_evaluate_counts_overlap_and_items(whygrad, phrasebook_model, save):
     ],
 )
 def test_a_corpus_that_is_no_prose_is_left_alone(pairs):
-    assert surveyed(TranslatorConfig(), pairs).carries == ()
+    assert survey_corpus(TranslatorConfig(), pairs).carries == ()
 
 
 def test_a_corpus_that_changes_its_numbers_does_not_carry_them():
-    carries = surveyed(
+    carries = survey_corpus(
         TranslatorConfig(), [(f"it is {n} inches", f"it is {n * 25} mm") for n in range(200, 300)]
     ).carries
     assert ("number" in carries, "placeholder" in carries) == (False, True)
@@ -294,7 +296,7 @@ ENTRIES = st.builds(lexicon.Entry, st.integers(1, 10**6), st.dictionaries(WORDS,
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.dictionaries(WORDS, ENTRIES), WORDS)
 def test_a_lexicon_holds_what_json_reads_from_its_bytes(entries, word):
-    content = lexicon.Lexicon.of(entries).to_bytes()
+    content = lexicon.Lexicon.from_entries(entries).to_bytes()
     opened = lexicon.Lexicon.from_bytes(content)
     assert json.loads(content or "{}") == {own: list(entry) for own, entry in entries.items()}
     assert dict(opened) == entries
@@ -305,10 +307,8 @@ def test_a_lexicon_holds_what_json_reads_from_its_bytes(entries, word):
 def test_the_lexicon_finds_each_words_translation_whatever_the_order():
     draw = random.Random(0)
     sources = [draw.sample("abcdefghijkl", 3) for _ in range(300)]
-    _, twins = lexicon.translations(
-        sources, [["the", *sorted(word * 2 for word in words)] for words in sources]
-    )
-    assert twins == {word: word * 2 for word in "abcdefghijkl"}
+    _, sure = learn_translations(sources, [["the", *sorted(word * 2 for word in words)] for words in sources])
+    assert sure == {word: word * 2 for word in "abcdefghijkl"}
 
 
 def test_an_epoch_has_each_pair_once_and_its_versions_in_their_shares():

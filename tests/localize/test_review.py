@@ -5,11 +5,11 @@ import pytest
 from lxml import html
 
 from whygrad import InputError
-from whygrad.core.language import Text
 from whygrad.localize.passages import Flag, Translation
 from whygrad.localize.review import check_review, write_review
+from whygrad.messages import bilingual
 
-FLAG = Flag(Text("rare word", "生僻词"), Text("<i>花生</i>", "<i>花生</i>"))
+FLAG = Flag(bilingual("rare word", "生僻词"), bilingual("<i>花生</i>", "<i>花生</i>"))
 TEXTS = ["=1+1", '<script>"a",\tb\nc</script>', "007", "<r>&</r>", "https://example.org"]
 TRANSLATIONS = [
     Translation("好", "Good", 0.9, [], []),

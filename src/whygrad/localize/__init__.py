@@ -1,6 +1,24 @@
-"""From a model of clean sentences to real text. docs/real-text.md says what is promised.
+"""This package lets a model of clean sentences translate real text. docs/real-text.md says what is promised.
 
-`layout` cuts a text into sentences, with a mark for each thing that must not change. `carrying` gets those through
-the model, `placing` puts a document's tags back, and `confidence` says what to distrust, with `matching` and `flags`.
-In training, `teaching` shows the model the same marks, and `lexicon` keeps what it saw of each word.
+Real text holds things that must come through unchanged, such as numbers, addresses and %s. We call them protected
+items. A text flows one way through five steps, each of which has a file. `pipeline.py` runs them in order.
+
+    step       gives                 for example
+               the text              "你好，%(name)s！"
+    segment    Segment               "你好，◆！", where the mask ◆ stands for the ProtectedItem "%(name)s"
+    protect    Placeholder           "你好，⟦name1⟧！", which is what the model reads
+    decode     SegmentCandidate      "Hello, ◆!", read back from the model's "Hello, ⟦name1⟧!"
+    restore    TextCandidate         "Hello, %(name)s!"
+    check      Translation           the same, with a confidence and flags
+
+Those types are in `datatypes.py`, `items.py` and `passages.py`. The model is known only through `protocols.py`.
+
+The other files are topics that the steps draw on:
+
+    segment    item_finder, item_patterns, numerals, names, glossary, translation_memory, inline_markup, paragraphs
+    decode     recovery
+    restore    tag_alignment, assembly
+    check      quality_estimation, flags, lexicon
+    training   slot_training, word_alignment
+    files      files, documents/, review
 """

@@ -1,53 +1,108 @@
-"""A file through a translator: a document whole, and any other as lines, a chunk at a time."""
+"""This module takes a file through a translator.
+
+A document, such as a web page or a subtitle file, is read whole and written back in its own format (see `documents`).
+Any other file is read as lines of text, a chunk at a time.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from whygrad.localize.passages import Passage, Translation
-from whygrad.tasks.translation.storage import TranslatorConfig
+from whygrad.localize.protocols import TextConfig
+from whygrad.messages import Message
 from whygrad.text.languages import language_code
 
 if TYPE_CHECKING:
     from whygrad.localize.documents.document import Document
 
-Assess = Callable[[Sequence[str | Passage]], list[Translation]]
-Part = tuple[bytes, list[Translation]]  # of the output, and the translations in it
 # So much text is translated at a time, which bounds the memory that a large file needs.
-CHUNK_LINES, CHUNK_CHARACTERS = 4000, 400_000
+CHUNK_LINES = 4000
+CHUNK_CHARACTERS = 400_000
+
+Assess = Callable[[Sequence[str | Passage]], list[Translation]]  # such as `Translator.assess`
 
 
-def translated(
-    path: Path, assess: Assess, usage: TranslatorConfig, encoding: str | None, say: Callable[[str], None]
-) -> Iterator[Part]:
+class OutputChunk(NamedTuple):
+    """This is the next part of the output file, with the translations that are in it."""
+
+    content: bytes
+    translations: list[Translation]
+
+
+def translate_file(
+    path: Path, assess: Assess, config: TextConfig, encoding: str | None, say: Callable[[Message], None]
+) -> Iterator[OutputChunk]:
+    """Yield a file's translation, chunk by chunk. `say` is given any notes for the user."""
     from whygrad.files.text import read_lines
     from whygrad.localize.documents import is_document
 
-    if not is_document(path):
-        yield from translated_lines(chunks(read_lines(path, encoding, say)), assess)
-        return
-    document = _read_document(path, encoding, usage.target_language)
-    wanted, written = language_code(document.languages[1] or ""), usage.target_language
-    if wanted and written and wanted != language_code(written) and document.passages:
-        say(f"{path} is to be translated into {wanted}, and this model writes {written}.")
-    passages = document.passages
-    found = [
-        one for n in range(0, len(passages), CHUNK_LINES) for one in assess(passages[n : n + CHUNK_LINES])
-    ]
-    yield document.filled([one.parts for one in found]), found
-    for note in document.notes:
-        say(note)
+    if is_document(path):
+        yield from _translate_document(path, assess, config.target_language, encoding, say)
+    else:
+        yield from translate_lines(chunk_lines(read_lines(path, encoding, say)), assess)
 
 
-def other_target_asked_for(path: Path, usage: TranslatorConfig, encoding: str | None) -> str | None:
-    """Give the target language that a document declares, if that is the one of the model's other direction."""
+def translate_lines(chunks: Iterable[list[str]], assess: Assess) -> Iterator[OutputChunk]:
+    """Yield the translation of each chunk of lines, in UTF-8."""
+    for lines in chunks:
+        translations = assess(lines)
+        text = "".join(translation.text + "\n" for translation in translations)
+        yield OutputChunk(text.encode(errors="replace"), translations)
+
+
+def chunk_lines(lines: Iterable[str], max_lines: int = CHUNK_LINES) -> Iterator[list[str]]:
+    """Gather lines into chunks. Each is yielded as soon as it is full, without waiting for another line."""
+    chunk: list[str] = []
+    character_count = 0
+    for line in lines:
+        chunk.append(line)
+        character_count += len(line)
+        if len(chunk) == max_lines or character_count > CHUNK_CHARACTERS:
+            yield chunk
+            chunk = []
+            character_count = 0
+    if chunk:
+        yield chunk
+
+
+def other_target_asked_for(path: Path, config: TextConfig, encoding: str | None) -> str | None:
+    """Return the target language that a document declares, if that is the one of the model's other direction."""
     from whygrad.localize.documents import is_document
 
-    if not (usage.reverse and is_document(path)):
+    if not (config.reverse and is_document(path)):
         return None
-    declared = _read_document(path, encoding, usage.target_language).languages[1]
-    is_other = declared and language_code(declared) == usage.reverse.target_language
-    return declared if is_other else None
+    _, declared = _read_document(path, encoding, config.target_language).languages
+    if declared and language_code(declared) == config.reverse.target_language:
+        return declared
+    return None
+
+
+def _translate_document(
+    path: Path, assess: Assess, language: str | None, encoding: str | None, say: Callable[[Message], None]
+) -> Iterator[OutputChunk]:
+    """Yield a document's translation as one chunk, and then say the document's notes."""
+    document = _read_document(path, encoding, language)
+    passages = document.passages
+    _, declared = document.languages
+    wanted = language_code(declared or "")
+    if passages and wanted and language and wanted != language_code(language):
+        say(
+            Message(
+                "{path} is to be translated into {wanted}, and this model writes {language}.",
+                path=path,
+                wanted=wanted,
+                language=language,
+                zh="{path} 要求的目标语言是 {wanted}，而这个模型译出的是 {language}。",
+            )
+        )
+    translations: list[Translation] = []
+    for start in range(0, len(passages), CHUNK_LINES):
+        translations += assess(passages[start : start + CHUNK_LINES])
+    content = document.filled([translation.parts for translation in translations])
+    yield OutputChunk(content, translations)
+    for note in document.notes:
+        say(note)
 
 
 def _read_document(path: Path, encoding: str | None, target_language: str | None) -> "Document":
@@ -55,23 +110,10 @@ def _read_document(path: Path, encoding: str | None, target_language: str | None
     from whygrad.localize.documents import MOST_BYTES, open_document
 
     with one_file(path).open() as stream:
-        content = stream.read(MOST_BYTES + 1)
+        content = stream.read(MOST_BYTES + 1)  # One byte over the limit is enough for it to be refused.
     return open_document(path, content, encoding=encoding, target_language=target_language)
 
 
-def translated_lines(lines: Iterable[list[str]], assess: Assess) -> Iterator[Part]:
-    for found in map(assess, lines):
-        yield "".join(one.text + "\n" for one in found).encode(errors="replace"), found
-
-
-def chunks(lines: Iterable[str], most: int = CHUNK_LINES) -> Iterator[list[str]]:
-    chunk: list[str] = []
-    characters = 0
-    for line in lines:
-        chunk.append(line)
-        characters += len(line)
-        if len(chunk) == most or characters > CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk
+translated = translate_file  # BRIDGE
+translated_lines = translate_lines  # BRIDGE
+chunks = chunk_lines  # BRIDGE

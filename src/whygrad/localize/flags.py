@@ -1,92 +1,85 @@
-"""This module finds the reasons to check a translation, and words each as a flag."""
+"""This module words the flags: the reasons for a person to look at a translation. `check` decides which apply.
 
-from collections.abc import Iterator
+A flag has a kind and its evidence. The English of each kind is public, since programs read it in `--json` output.
+"""
 
-import regex
-
-from whygrad.core.language import Text
-from whygrad.localize.marks import Sentence, words_of
 from whygrad.localize.passages import Flag
-from whygrad.localize.placeholders import Rendering
-from whygrad.localize.protected import Finder
-from whygrad.text.languages import script_of_language
+from whygrad.messages import LIST_COMMA, Message, in_context, join, plural
 
-DID_NOT_FIT = Text("did not fit", "未能嵌入")
-LOOP = Text("loop", "重复")
-WRONG_LANGUAGE = Text("wrong language", "语言不符")
-RARE_WORD = Text("rare word", "生僻词")
-LEFT_OUT = Text("left out", "漏译")
-UNSURE = Text("unsure", "把握不大")
+DID_NOT_FIT = in_context("kind of flag", "did not fit", zh="受保护内容出错")
+LOOP = in_context("kind of flag", "loop", zh="重复")
+WRONG_LANGUAGE = in_context("kind of flag", "wrong language", zh="语言不符")
+RARE_WORD = in_context("kind of flag", "rare word", zh="生僻词")
+LEFT_OUT = in_context("kind of flag", "left out", zh="漏译")
+UNSURE = in_context("kind of flag", "unsure", zh="把握不大")
 BROKEN = (DID_NOT_FIT, LOOP, WRONG_LANGUAGE)  # These are faults for certain, and the others are suspicions.
 
+QUOTED_CHARACTERS = 30  # A flag quotes so much of a sentence.
 
-def wrong_language(text: str) -> Flag:
-    start = text if len(text) <= 30 else text[:30] + "…"
-    return Flag(
-        WRONG_LANGUAGE, Text(f"“{start}” is not like the model's sources", f"“{start}”不像模型的源语言")
+
+def item_put_in(item: str) -> Flag:
+    evidence = Message(
+        "the model left out {item}, and it was put in", item=item, zh="模型漏掉了 {item}，是事后补上的"
     )
+    return Flag(DID_NOT_FIT, evidence)
 
 
-def rare_word(word: str, pairs: int) -> Flag:
-    seen = "1 training pair" if pairs == 1 else f"{pairs or 'no'} training pairs"
-    return Flag(RARE_WORD, Text(f"{word} is in {seen}", f"“{word}”在训练句对中出现 {pairs} 次"))
+def items_reordered(items: list[str]) -> Flag:
+    evidence = Message(
+        "the model reordered {items}, which must keep their order",
+        items=join(items, LIST_COMMA),
+        zh="模型调换了 {items}，而它们的顺序不能变",
+    )
+    return Flag(DID_NOT_FIT, evidence)
+
+
+def stray_taken_out() -> Flag:
+    evidence = Message(
+        "a number or placeholder that the model made up was taken out", zh="已删去模型多写的数字或占位符"
+    )
+    return Flag(DID_NOT_FIT, evidence)
+
+
+def loop() -> Flag:
+    return Flag(LOOP, Message("the model repeats itself", zh="模型在重复同样的内容"))
+
+
+def wrong_language(source: str) -> Flag:
+    start = source if len(source) <= QUOTED_CHARACTERS else source[:QUOTED_CHARACTERS] + "…"
+    evidence = Message(
+        "“{start}” is not like the model's sources", start=start, zh="“{start}”不像模型的源语言"
+    )
+    return Flag(WRONG_LANGUAGE, evidence)
+
+
+def rare_word(word: str, pair_count: int) -> Flag:
+    """Flag a source word that only so many training pairs hold."""
+    if pair_count == 0:
+        evidence = Message("{word} is in no training pairs", word=word, zh="训练句对中没有出现过“{word}”")
+    else:
+        evidence = plural(
+            "{word} is in {count} training pair",
+            "{word} is in {count} training pairs",
+            count=pair_count,
+            word=word,
+            zh="只有 {count} 条训练句对含有“{word}”",
+        )
+    return Flag(RARE_WORD, evidence)
 
 
 def left_out(words: list[str]) -> Flag:
-    listed = ", ".join(words)
-    return Flag(LEFT_OUT, Text(f"nothing answers to {listed}", f"没有对应 {listed} 的词"))
+    """Flag source words whose usual translations are all absent."""
+    evidence = Message(
+        "nothing answers to {words}", words=join(words, LIST_COMMA), zh="译文中没有与 {words} 对应的词"
+    )
+    return Flag(LEFT_OUT, evidence)
+
+
+def not_translated(words: list[str]) -> Flag:
+    """Flag source words that the model copied."""
+    evidence = Message("{words} is not translated", words=join(words, LIST_COMMA), zh="{words} 没有译出")
+    return Flag(LEFT_OUT, evidence)
 
 
 def unsure() -> Flag:
-    return Flag(UNSURE, Text("translations like this one are often wrong", "这样的译文常常有错"))
-
-
-def of_items(sentence: Sentence, rendering: Rendering) -> Iterator[Flag]:
-    """Flag each protected item that had to be mended."""
-    for n in rendering.missing:
-        text = sentence.items[n].text
-        yield Flag(
-            DID_NOT_FIT,
-            Text(f"the model left out {text}, and it was put in", f"模型漏掉了 {text}，是事后补上的"),
-        )
-    if listed := ", ".join(sentence.items[n].text for n in rendering.misplaced):
-        yield Flag(
-            DID_NOT_FIT,
-            Text(
-                f"the model reordered {listed}, which must keep their order",
-                f"模型调换了 {listed}，而它们的顺序不能变",
-            ),
-        )
-    if len(rendering.strays) > len(rendering.missing):
-        yield Flag(
-            DID_NOT_FIT,
-            Text(
-                "a number or placeholder that the model made up was taken out", "已删去模型多写的数字或占位符"
-            ),
-        )
-
-
-def of_untranslated(rendering: Rendering, finder: Finder) -> Iterator[Flag]:
-    """Flag Chinese that the model has copied into a language that is written in Latin letters."""
-    if script_of_language(finder.target or "") != "LATIN":
-        return
-    if listed := ", ".join(regex.findall(r"\p{Han}+", rendering.text)):
-        yield Flag(LEFT_OUT, Text(f"{listed} is not translated", f"{listed} 没有译出"))
-
-
-def of_loops(source: str, rendering: Rendering, finder: Finder) -> Iterator[Flag]:
-    """Flag a translation that found no end, or that repeats itself where its source does not."""
-    is_repetitive = finder.kinds and _repeats(rendering.text.lower()) and not _repeats(source.lower())
-    if rendering.looped or is_repetitive:
-        yield Flag(LOOP, Text("the model repeats itself", "模型在重复自己"))
-
-
-def _repeats(text: str) -> bool:
-    """Tell whether the text has one or two words three times in a row, or three to five words twice."""
-    text = text.replace("...", "…")
-    words = text.split() if " " in text else [text[a:b] for a, b in words_of(text)]
-    return len(set(words)) + 2 <= len(words) and any(
-        words[n : n + size] * (times - 1) == words[n + size : n + size * times]
-        for size, times in [(1, 3), (2, 3), (3, 2), (4, 2), (5, 2)]
-        for n in range(len(words) - size * times + 1)
-    )
+    return Flag(UNSURE, Message("translations like this one are often wrong", zh="这样的译文常常有错"))

@@ -1,29 +1,36 @@
-"""How often a model saw each source word, and what the word was usually translated as."""
+"""This module holds the lexicon: how often a model saw each source word, and what it was usually translated as.
+
+A lexicon is learned from the training corpus (see `word_alignment`), and stored in the model folder. It is what lets
+a translator flag a rare word, or one that was left out. All its words are in lower case.
+"""
 
 import json
 import re
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
-import numpy as np
 import regex
 
 from whygrad.text.tokenizers import UNSPACED
 
-MOST_CELLS = 4_000_000  # pairs of a source word and a target word, to learn translations from
-LONGEST_WORD = 6  # Chinese characters
-_WORD = regex.compile(
-    rf"(?V1)(\p{{Han}}+)|[\p{{L}}&&[{UNSPACED}]]\p{{M}}*|(?:[\p{{L}}--[{UNSPACED}]]\p{{M}}*)+(?:['’]\p{{Ll}}+)?"
-)
-_ASCII_WORD = re.compile(r"[a-zA-Z]+(?:'[a-z]+)?")  # the same, and faster
+MAX_CHINESE_WORD_CHARACTERS = 6
+
+_CHINESE_RUN = r"(?P<chinese>\p{Han}+)"  # It is cut into words afterwards.
+_OTHER_UNSPACED_LETTER = rf"[\p{{L}}&&[{UNSPACED}]]\p{{M}}*"
+_SPACED_WORD = rf"(?:[\p{{L}}--[{UNSPACED}]]\p{{M}}*)+(?:['’]\p{{Ll}}+)?"  # cat, don't
+_WORD = regex.compile(f"(?V1){_CHINESE_RUN}|{_OTHER_UNSPACED_LETTER}|{_SPACED_WORD}")
+_ASCII_WORD = re.compile(r"[a-zA-Z]+(?:'[a-z]+)?")  # For ASCII text this is the same, and faster.
+_RECORD_END = b"}]"
 
 
 class Entry(NamedTuple):
-    pairs: int  # that hold the word
-    translations: dict[str, float]  # in lower case, the likeliest first, each with its probability
+    """This is what a lexicon knows of one source word."""
+
+    pairs: int  # how many training pairs hold it
+    translations: dict[str, float]  # the likeliest first, each with its probability
 
 
 UNSEEN = Entry(0, {})
@@ -36,22 +43,30 @@ class Lexicon(Mapping[str, Entry]):
     each is found by bisection and parsed when it is first asked for. No word holds a sign that JSON would escape.
     """
 
-    def __init__(self, records: Iterable[bytes] = ()) -> None:
-        """A record is one word's part of the JSON, without its last two brackets."""
-        self._records = sorted(records)
+    def __init__(self, content: bytes = b"") -> None:
+        self._content = content
         self._parsed: dict[str, Entry] = {}
 
     @classmethod
-    def of(cls, entries: Mapping[str, Entry]) -> "Lexicon":
-        return cls.from_bytes(json.dumps(entries, ensure_ascii=False, separators=(",", ":")).encode())
+    def from_entries(cls, entries: Mapping[str, Entry]) -> "Lexicon":
+        return cls(json.dumps(entries, ensure_ascii=False, separators=(",", ":")).encode())
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Lexicon":
-        inside = content[1:-1].removesuffix(b"}]")
-        return cls(inside.split(b"}],") if inside else ())
+        """Open a stored lexicon. No work is done until it is first used."""
+        return cls(content)
 
     def to_bytes(self) -> bytes:
-        return b"{" + b"}],".join(self._records) + b"}]}" if self else b""
+        """Return the stored form, with the words in order. That of an empty lexicon is empty."""
+        if not self:
+            return b""
+        return b"{" + b",".join(record + _RECORD_END for record in self._records) + b"}"
+
+    @cached_property
+    def _records(self) -> list[bytes]:
+        """A record is one word's part of the JSON, without its last two brackets: "cat":[9,{"猫":0.9"""
+        body = self._content[1:-1].removesuffix(_RECORD_END)
+        return sorted(body.split(_RECORD_END + b",")) if body else []
 
     def __len__(self) -> int:
         return len(self._records)
@@ -60,118 +75,83 @@ class Lexicon(Mapping[str, Entry]):
         return (record.split(b'"', 2)[1].decode() for record in self._records)
 
     def __contains__(self, word: object) -> bool:
-        return self._record(str(word)) is not None
+        return self._find_record(str(word)) is not None
 
     def __getitem__(self, word: str) -> Entry:
         if word not in self._parsed:
-            record = self._record(word)
+            record = self._find_record(word)
             if record is None:
                 return UNSEEN
-            self._parsed[word] = Entry(*json.loads(b"{" + record + b"}]}")[word])
+            parsed = json.loads(b"{" + record + _RECORD_END + b"}")
+            self._parsed[word] = Entry(*parsed[word])
         return self._parsed[word]
 
-    def _record(self, word: str) -> bytes | None:
-        key = f'"{word}":'.encode(errors="replace")
-        place = bisect_left(self._records, key)
-        is_there = place < len(self._records) and self._records[place].startswith(key)
-        return self._records[place] if is_there else None
+    def _find_record(self, word: str) -> bytes | None:
+        records = self._records
+        prefix = f'"{word}":'.encode(errors="replace")
+        index = bisect_left(records, prefix)
+        if index < len(records) and records[index].startswith(prefix):
+            return records[index]
+        return None
 
     @cached_property
     def most_pairs(self) -> int:
-        """Count the pairs that hold the commonest word."""
-        counts = re.findall(rb":\[(\d+)", b"".join(self._records))
+        """This is how many pairs hold the commonest word."""
+        counts = re.findall(rb":\[(\d+)", self._content)
         return max(map(int, set(counts)), default=0)
 
     def words(self, text: str) -> Iterator[str]:
-        """Chinese is cut into the longest words that were seen, which needs no dictionary to be loaded."""
+        """Yield a text's words in lower case, as they would be looked up."""
         for match in _WORD.finditer(text.lower()):
-            run, start = match[0], 0
-            if not match[1]:
-                yield run
-            while match[1] and start < len(run):
-                stop = min(len(run), start + LONGEST_WORD)
-                while stop > start + 1 and run[start:stop] not in self:
-                    stop -= 1
-                yield run[start:stop]
-                start = stop
+            if match["chinese"]:
+                yield from self._cut_chinese(match[0])
+            else:
+                yield match[0]
+
+    def _cut_chinese(self, text: str) -> Iterator[str]:
+        """Cut Chinese into the longest words that were seen (maximum matching), which needs no other dictionary."""
+        start = 0
+        while start < len(text):
+            stop = min(len(text), start + MAX_CHINESE_WORD_CHARACTERS)
+            while stop > start + 1 and text[start:stop] not in self:
+                stop -= 1
+            yield text[start:stop]
+            start = stop
 
     def plus(self, newer: "Lexicon") -> "Lexicon":
-        """After fine-tuning, a word has been seen in both corpora, and may mean what it did in either."""
-        merged = {
-            word: Entry(self[word].pairs + pairs, translations | self[word].translations)
-            for word, (pairs, translations) in newer.items()
-        }
-        return Lexicon.of({**self, **merged})
+        """Return the lexicon after fine-tuning: a word has been seen in both corpora, and may mean either thing."""
+        entries = dict(self)
+        for word, new in newer.items():
+            old = self[word]
+            entries[word] = Entry(old.pairs + new.pairs, new.translations | old.translations)
+        return Lexicon.from_entries(entries)
 
 
-def cut(text: str) -> list[str]:
-    """The words of a sentence in a corpus, as they are written there."""
+def split_words(text: str) -> list[str]:
+    """Return a sentence's words as they are written, with no lexicon. Chinese is cut by the jieba segmenter."""
     if text.isascii():
         return _ASCII_WORD.findall(text)
-    found = _WORD.finditer(text)
-    return [word for match in found for word in (_jieba().cut(match[1], False) if match[1] else [match[0]])]
+    words = []
+    for match in _WORD.finditer(text):
+        if match["chinese"]:
+            words += _jieba().cut(match[0], hmm=False)
+        else:
+            words.append(match[0])
+    return words
 
 
 @cache
-def _jieba() -> Any:
-    import rjieba
+def _jieba() -> ModuleType:
+    import rjieba  # Its dictionary takes a while to load.
 
     return rjieba
 
 
-def is_in(word: str, text: str) -> bool:
-    """Loosely, since words are inflected and compounded. Both are in lower case."""
-    return word[: max(4, len(word) - 3)] in text
+def occurs_loosely(word: str, text: str) -> bool:
+    """Tell whether a text has a word, perhaps inflected or in a compound. Both must be in lower case."""
+    stem = word[: max(4, len(word) - 3)]  # The last three letters may differ, but not the first four.
+    return stem in text
 
 
-def counted(sentences: Iterable[Sequence[str]]) -> Counter[str]:
-    return Counter(word for words in sentences for word in dict.fromkeys(map(str.lower, words)))
-
-
-def translations(
-    sources: Sequence[Sequence[str]], targets: Sequence[Sequence[str]]
-) -> tuple[dict[str, dict[str, float]], dict[str, str]]:
-    """For each source word, its likely translations; and the words that are each other's best by far.
-
-    This is IBM model 1 (Brown et al. 1993), both ways: each word shares itself out among the words of the other
-    sentence by how likely each is to give it, and the shares, summed over the corpus, are the new likelihoods.
-    """
-    cells = sum(len(source) * len(target) for source, target in zip(sources, targets, strict=True))
-    every = 1 + cells // MOST_CELLS
-    (source_words, source_ids, heights), (target_words, target_ids, widths) = (
-        _numbered(side[::every]) for side in (sources, targets)
-    )
-    # A cell for each source token with each target token of the same pair.
-    row_widths = np.repeat(widths, heights)
-    row = np.repeat(np.arange(len(source_ids)), row_widths)
-    first_column = np.repeat(np.cumsum(widths) - widths, heights) - (np.cumsum(row_widths) - row_widths)
-    column = np.arange(len(row)) + first_column[row]
-    links, link = np.unique(source_ids[row] * len(target_words) + target_ids[column], return_inverse=True)
-    source, target = np.divmod(links, len(target_words))
-
-    def counts(given: np.ndarray, token: np.ndarray) -> np.ndarray:
-        expected: np.ndarray = np.ones(len(links))
-        for _ in range(5):
-            likelihood = (expected / (np.bincount(given, expected)[given] + 0.5))[link]  # 0.5 doubts the rare
-            expected = np.bincount(link, likelihood / np.bincount(token, likelihood)[token])
-        return expected
-
-    agreed = np.minimum(counts(source, column), counts(target, row))
-    forward, backward = agreed / np.bincount(source_ids)[source], agreed / np.bincount(target_ids)[target]
-    likely: dict[str, dict[str, float]] = {}
-    twins = {}
-    kept = np.flatnonzero((forward >= 0.04) & (source > 0) & (target > 0))
-    for n in kept[np.argsort(-forward[kept], kind="stable")].tolist():
-        word, translation = source_words[source[n]], target_words[target[n]]
-        if word not in likely and agreed[n] >= 2 and forward[n] >= 0.3 and backward[n] >= 0.15:
-            twins[word] = translation
-        if len(likely.setdefault(word, {})) < 5:
-            likely[word][translation] = round(float(forward[n]), 2)
-    return likely, twins
-
-
-def _numbered(sentences: Sequence[Sequence[str]]) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """Each sentence gets an empty word too, number 0, for the other language's words that translate nothing."""
-    numbers = {"": 0}
-    ids = [numbers.setdefault(word.lower(), len(numbers)) for words in sentences for word in ("", *words)]
-    return list(numbers), np.array(ids), np.array([1 + len(words) for words in sentences])
+cut = split_words  # BRIDGE
+is_in = occurs_loosely  # BRIDGE

@@ -1,220 +1,322 @@
-"""The ways in which languages write a number or a date: 3, three, 三; 30,000, 3万; 3月14日, March 14."""
+"""This module reads and writes numbers and dates as each language does: 3, three, 三; 30,000, 3万; 3月14日, March 14.
 
+It relies on Unicode's locale data (CLDR): Babel for separators, months and words such as "million", and unicode-rbnf
+for numbers in words. A language is a code such as "de" or "zh-Hant", or None if it is not known.
+"""
+
+import datetime
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date
 from decimal import Decimal
 from functools import cache, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import regex
 from babel import Locale, UnknownLocaleError
 
-Span = tuple[int, int]
+if TYPE_CHECKING:
+    from unicode_rbnf import RbnfEngine
+
+Span = tuple[int, int]  # where something starts and stops in a text
+
+MYRIAD = 10**4
+MYRIAD_LANGUAGES = ("zh", "ja", "ko", "yue")  # These count in ten thousands, and share their way with dates.
 HAN_DIGITS = dict(zip("〇一二三四五六七八九零两兩", [*range(10), 0, 2, 2], strict=True))
-HAN_UNITS = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8}
+HAN_UNITS = {"十": 10, "百": 100, "千": 1000, "万": MYRIAD, "萬": MYRIAD, "亿": MYRIAD**2, "億": MYRIAD**2}
 HAN = "".join([*HAN_DIGITS, *HAN_UNITS])
+# This matches digits with their separators: 1,500.25, or 1 500 with a no-break space.
 DIGITS = regex.compile(r"\d+(?:[.,]\d+|[\xa0\u202f]\d{3}(?!\d))*")
-_BEFORE, _AFTER = re.compile(r"(\w+)[ -]$"), re.compile(r"[ -](\w+)")
-COUNT_IN_MYRIADS = ("zh", "ja", "ko", "yue")
-LONGEST = 24  # characters; a longer number is only ever copied
+
+MAX_NUMBER_CHARACTERS = 24  # A longer number is only ever copied.
+MAX_NUMBER_IN_WORDS = 10**15
+MAX_WORD_CHARACTERS = 30  # So far back is searched for the word before a number.
+LEAP_YEAR = 2000  # It stands in for a missing year, so that February 29 exists.
+
+_WORD_BEFORE = re.compile(r"(\w+)[ -]$")
+_WORD_AFTER = re.compile(r"[ -](\w+)")
 
 
-def value_of(text: str, language: str | None) -> Decimal | None:
-    """Of digits with any word of scale after them, or of Chinese numerals. None if it is no plain number: 1.2.3."""
-    if len(text) > LONGEST:
+class Date(NamedTuple):
+    """This is a date that may lack its year or its day."""
+
+    year: int | None
+    month: int
+    day: int | None
+
+
+def parse_number(text: str, language: str | None) -> Decimal | None:
+    """Return the value of digits with any word of scale after them, or of Chinese numerals.
+
+    What is no plain number, such as 1.2.3, has the value None.
+    """
+    if len(text) > MAX_NUMBER_CHARACTERS:
         return None
-    if not (digits := DIGITS.match(text)):
-        return _han_value(text)
-    point = _point(language)
-    # Thousands are tried first: in German, 1.500 is not one and a half.
-    found = regex.fullmatch(rf"([1-9]\d{{0,2}}(?:[^\d{point}]\d{{3}})+|\d+)(?:[.,](\d+))?", digits[0])
-    if not found:
+    digits = DIGITS.match(text)
+    if not digits:
+        return _parse_han_number(text)
+    # Groups of thousands are tried first: in German, 1.500 is not one and a half.
+    grouped = rf"[1-9]\d{{0,2}}(?:[^\d{_decimal_point(language)}]\d{{3}})+"
+    number = regex.fullmatch(rf"(?P<whole>{grouped}|\d+)(?:[.,](?P<fraction>\d+))?", digits[0])
+    if not number:
         return None
-    scale, words = 1, text[digits.end() :].strip().lower()
-    for word in words if regex.fullmatch(f"[{HAN}]*", words) else [words]:
-        scale *= HAN_UNITS.get(word) or scales(language).get(word, 1)
-    return Decimal(regex.sub(r"\D", "", found[1]) + "." + (found[2] or "")) * scale
+    whole = regex.sub(r"\D", "", number["whole"])
+    fraction = number["fraction"] or ""
+    return Decimal(f"{whole}.{fraction}") * _parse_scale(text[digits.end() :], language)
 
 
-def written(text: str, source: str | None, target: str | None) -> str:
-    """As it stands, unless a reader of the target language would take that for another number, or for none."""
-    value, locale = value_of(text, source), _locale(target)
-    if value is None or (_base(source) in COUNT_IN_MYRIADS and _base(target) in COUNT_IN_MYRIADS):
+def _parse_scale(text: str, language: str | None) -> int:
+    """Return the factor that words such as "million" or 千万 stand for, or 1 if there are none."""
+    text = text.strip().lower()
+    words = list(text) if regex.fullmatch(f"[{HAN}]*", text) else [text]
+    scale = 1
+    for word in words:
+        scale *= HAN_UNITS.get(word) or _scale_words(language).get(word, 1)
+    return scale
+
+
+def _parse_han_number(text: str) -> Decimal | None:
+    """Return the value of Chinese numerals: 三百六十五, 两万五 or 二〇二五. 三四十, "thirty or forty", has none."""
+    if not regex.fullmatch(f"[{HAN}]+", text):
+        return None
+    if HAN_UNITS.keys().isdisjoint(text):
+        return Decimal("".join(str(HAN_DIGITS[character]) for character in text))
+    if regex.search("[一二三四五六七八九两兩]{2}|^[百千万萬亿億]", text):
+        return None
+    total = 0  # all up to the last 万 or 亿
+    section = 0  # the thousands, hundreds and tens since then
+    digit = 0  # one that still waits for its unit
+    unit = 0  # the last one read
+    for character in text:
+        if character in HAN_DIGITS:
+            digit = HAN_DIGITS[character]
+            if digit == 0:  # In 三百零五, the 零 parts the five from the hundreds.
+                unit = 0
+            continue
+        unit = HAN_UNITS[character]
+        if unit < MYRIAD:
+            section += (digit or 1) * unit
+        elif total < unit:  # In 三万亿, the 亿 multiplies all that came before it.
+            total = (total + section + digit) * unit
+            section = 0
+        else:
+            total += (section + digit) * unit
+            section = 0
+        digit = 0
+    # A last digit counts in the next lower unit: 两万五 is 25,000.
+    return Decimal(total + section + digit * max(1, unit // 10))
+
+
+def localize_number(text: str, source: str | None, target: str | None) -> str:
+    """Rewrite a number, but only if a reader of the target language would take it for another, or for none."""
+    value = parse_number(text, source)
+    if value is None or (_counts_in_myriads(source) and _counts_in_myriads(target)):
         return text
-    is_misread = locale and _locale(source) and value_of(text, target) != value
-    if DIGITS.fullmatch(text) and not is_misread:
-        return text if text.isascii() else "".join(str(unicodedata.decimal(c, c)) for c in text)
+    is_in_digits = DIGITS.fullmatch(text)
+    would_be_misread = _locale(target) and _locale(source) and parse_number(text, target) != value
+    if is_in_digits and not would_be_misread:
+        return "".join(str(unicodedata.decimal(character, character)) for character in text)
+
     from babel.numbers import format_decimal
 
-    is_year = not regex.search(rf"[^{''.join(HAN_DIGITS)}]", text)
-    shown = format_decimal(
-        value, locale=locale or "en", decimal_quantization=False, group_separator=not is_year
+    is_year = all(character in HAN_DIGITS for character in text)  # 二〇二五
+    written = format_decimal(
+        value, locale=_locale(target) or "en", decimal_quantization=False, group_separator=not is_year
     )
-    places = len(regex.split(r"\D", text)[-1]) if DIGITS.fullmatch(text) and value % 1 else 0
-    return shown + "0" * (places - len(shown.rpartition(_point(target))[2]))  # 1.50 keeps its zero
+    if is_in_digits and value % 1:  # 1.50 keeps its zero.
+        source_decimals = regex.split(r"\D", text)[-1]
+        written_decimals = written.rpartition(_decimal_point(target))[2]
+        written += "0" * (len(source_decimals) - len(written_decimals))
+    return written
 
 
-def find(value: Decimal, text: str, language: str | None) -> Span | None:
-    """Where a text has this number, in digits or in words."""
-    for match in _in_digits(language).finditer(text):
-        if value_of(match[0], language) == value:
+def find_number(value: Decimal, text: str, language: str | None) -> Span | None:
+    """Return where a text has this number, in digits or in words."""
+    for match in _pattern_in_digits(language).finditer(text):
+        if parse_number(match[0], language) == value:
             return match.span()
-    pattern = _in_words(int(value), language) if value % 1 == 0 and value < 10**15 else None
-    for match in pattern.finditer(text) if pattern else ():
-        start, stop = match.span()
-        beside = _BEFORE.search(text[max(0, start - 30) : start]), _AFTER.match(text, stop)
-        # Three is in neither twenty-three nor three hundred.
-        if not any(word and word[1].lower() in _number_words(language) for word in beside):
-            return start, stop
+    if value % 1 or value >= MAX_NUMBER_IN_WORDS:
+        return None
+    pattern = _pattern_in_words(int(value), language)
+    if not pattern:
+        return None
+    for match in pattern.finditer(text):
+        if not _is_part_of_larger_number(text, match.span(), language):
+            return match.span()
     return None
 
 
-def written_date(year: int | None, month: int, day: int | None, language: str | None) -> str | None:
-    """None if there is no such day, or if the language writes dates as Chinese does."""
+def _is_part_of_larger_number(text: str, span: Span, language: str | None) -> bool:
+    """Tell whether a number in words has another beside it, as "three" has in twenty-three and in three hundred."""
+    start, stop = span
+    before = _WORD_BEFORE.search(text[max(0, start - MAX_WORD_CHARACTERS) : start])
+    after = _WORD_AFTER.match(text, stop)
+    return any(word and word[1].lower() in _number_words(language) for word in (before, after))
+
+
+def localize_date(date: Date, language: str | None) -> str | None:
+    """Write a date in a language. Return None if there is no such day, or if it writes dates as Chinese does."""
     from babel.dates import format_date, format_skeleton
 
-    if not (locale := _locale(language)) or _base(language) in COUNT_IN_MYRIADS:
-        return None
-    with suppress(ValueError, KeyError):
-        when = date(year or 2000, month, 1 if day is None else day)
-        if year and day:
-            return format_date(when, "long", locale)
-        if year or day:
-            return format_skeleton("MMMMd" if day else "yMMMM", when, locale=locale)
-        return format_date(when, "LLLL", locale)
-    return None
-
-
-def find_date(year: int | None, month: int, day: int | None, text: str, language: str | None) -> Span | None:
-    """From the first of its parts to the last, if they stand close together."""
-    name = written_date(None, month, None, language) or ""
-    stem = name[: max(3, len(name) - 1)]  # Many languages decline the month.
-    named = regex.search(rf"\b{regex.escape(stem)}\w{{0,3}}", text)
-    spans = [named and named.span(), *(find(Decimal(n), text, language) for n in (year, day) if n)]
-    if not all(spans):
-        return None
-    start, stop = min(span[0] for span in spans if span), max(span[1] for span in spans if span)
-    stop += len(regex.match(r"\p{Ll}*", text, pos=stop)[0])  # 14th
-    return (start, stop) if stop - start <= 16 + len(name) * 2 else None
-
-
-@cache
-def scales(language: str | None) -> dict[str, int]:
-    """Words such as million, in each of their forms."""
     locale = _locale(language)
-    forms = locale.compact_decimal_formats.get("long", {}).values() if locale else ()
-    patterns = ((int(size), pattern.pattern) for form in forms for size, pattern in form.items())
-    return {
-        word: size // 10 ** (pattern.count("0") - 1)
-        for size, pattern in patterns
-        if (word := regex.sub(r"[0'\s]", "", pattern).lower()).isalpha() and "0" in pattern
-    }
+    if not locale or _counts_in_myriads(language):
+        return None
+    try:
+        whole = datetime.date(date.year or LEAP_YEAR, date.month, 1 if date.day is None else date.day)
+        if date.year and date.day:
+            return format_date(whole, "long", locale)  # March 14, 2025
+        if date.day:
+            return format_skeleton("MMMMd", whole, locale=locale)  # March 14
+        if date.year:
+            return format_skeleton("yMMMM", whole, locale=locale)  # March 2025
+        return format_date(whole, "LLLL", locale)  # March
+    except (ValueError, KeyError):
+        return None
+
+
+def find_date(date: Date, text: str, language: str | None) -> Span | None:
+    """Return where a text has this date, from the first of its parts to the last, if they stand close together."""
+    month_name = localize_date(Date(None, date.month, None), language) or ""
+    stem = month_name[: max(3, len(month_name) - 1)]  # Many languages decline the month.
+    month = regex.search(rf"\b{regex.escape(stem)}\w{{0,3}}", text)
+    if not month:
+        return None
+    start, stop = month.span()
+    for number in filter(None, (date.year, date.day)):
+        span = find_number(Decimal(number), text, language)
+        if not span:
+            return None
+        start = min(start, span[0])
+        stop = max(stop, span[1])
+    stop += len(regex.match(r"\p{Ll}*", text, pos=stop)[0])  # the "th" of 14th
+    max_length = 16 + 2 * len(month_name)
+    return (start, stop) if stop - start <= max_length else None
 
 
 def scale_pattern(language: str | None) -> str:
-    words = sorted(
-        (word for word in scales(language) if word.isascii() or len(word) > 1), key=len, reverse=True
-    )
-    # 3千米 is three kilometres, and 3百分点 three points.
-    han = "[百千]?[万萬亿億]{1,2}|[百千](?![米克瓦卡分帕])"
-    return rf"(?:\s?(?:{han})" + "".join(rf"|\s(?i:{word})\b" for word in words) + ")"
+    """Return the pattern of a word of scale after digits: the " million" of 3 million, or the 万 of 3万."""
+    words = [word for word in _scale_words(language) if word.isascii() or len(word) > 1]
+    words.sort(key=len, reverse=True)
+    han = "[百千]?[万萬亿億]{1,2}|[百千](?![米克瓦卡分帕])"  # 3千米 is three kilometres, and 3百分点 three points.
+    alternatives = [rf"\s?(?:{han})", *(rf"\s(?i:{word})\b" for word in words)]
+    return f"(?:{'|'.join(alternatives)})"
 
 
 @cache
 def spelled_numbers(language: str | None) -> dict[str, int]:
-    """The single words for the numbers from 2 to 100."""
-    words = ((word, n) for n in range(2, 101) for word in sorted(_spellings(n, language, ordinal=False)))
-    return {word: n for word, n in words if word.isalpha()}
+    """Return the single words for the numbers from 2 to 100, each with its value."""
+    values = {}
+    for number in range(2, 101):
+        for spelling in sorted(_spell_out(number, language, with_ordinals=False)):
+            if spelling.isalpha():
+                values[spelling] = number
+    return values
 
 
 @cache
 def calendar_words(language: str | None) -> dict[str, list[str]]:
-    """The names of each "day" of the week, from Monday, and of each "month"."""
-    if not (locale := _locale(language)):
+    """Return the names of each "day" of the week, from Monday, and of each "month"."""
+    locale = _locale(language)
+    if not locale:
         return {"day": [], "month": []}
-    days, months = locale.days["format"]["wide"], locale.months["stand-alone"]["wide"]
-    return {"day": [days[n] for n in range(7)], "month": [months[n] for n in range(1, 13)]}
-
-
-def _han_value(text: str) -> Decimal | None:
-    """三百六十五, 两万五 and 二〇二五 have one; 三四十, "thirty or forty", has none."""
-    if not regex.fullmatch(f"[{HAN}]+", text):
-        return None
-    if not set(text) & HAN_UNITS.keys():
-        return Decimal("".join(str(HAN_DIGITS[c]) for c in text))
-    if regex.search("[一二三四五六七八九两兩]{2}|^[百千万萬亿億]", text):
-        return None
-    total = section = digit = unit = 0
-    for character in text:
-        if character in HAN_DIGITS:
-            digit, unit = HAN_DIGITS[character], unit if HAN_DIGITS[character] else 0
-        elif (unit := HAN_UNITS[character]) < 10**4:
-            section, digit = section + (digit or 1) * unit, 0
-        else:
-            total = (total + section + digit) * unit if total < unit else total + (section + digit) * unit
-            section = digit = 0
-    # A last digit counts in the next lower unit.
-    return Decimal(total + section + digit * max(1, unit // 10))
+    days = locale.days["format"]["wide"]
+    months = locale.months["stand-alone"]["wide"]
+    return {"day": [days[day] for day in range(7)], "month": [months[month] for month in range(1, 13)]}
 
 
 @cache
-def _in_digits(language: str | None) -> regex.Pattern[str]:
-    return regex.compile(DIGITS.pattern + scale_pattern(language) + "?")
-
-
-@lru_cache(4096)
-def _in_words(number: int, language: str | None) -> re.Pattern[str] | None:
-    if not (forms := sorted(_spellings(number, language, ordinal=True), key=len, reverse=True)):
-        return None
-    either = "|".join("(?: and | )".join(map(re.escape, form.split(" "))) for form in forms)
-    if _base(language) in COUNT_IN_MYRIADS:
-        return re.compile(f"(?<![{HAN}])(?:{either.replace('二', '[二两兩]')})(?![{HAN}])")
-    return re.compile(rf"(?i)\b(?:{either})\b")
+def _scale_words(language: str | None) -> dict[str, int]:
+    """Return words such as "million", in each of their forms, with their values."""
+    locale = _locale(language)
+    if not locale:
+        return {}
+    values = {}
+    # For each plural form, CLDR has a pattern for each size: "00 million" is the one for 10,000,000.
+    for patterns in locale.compact_decimal_formats.get("long", {}).values():
+        for size, pattern in patterns.items():
+            word = regex.sub(r"[0'\s]", "", pattern.pattern).lower()
+            zeros = pattern.pattern.count("0")
+            if word.isalpha() and zeros:
+                values[word] = int(size) // 10 ** (zeros - 1)
+    return values
 
 
 @cache
 def _number_words(language: str | None) -> set[str]:
-    hundreds = (form.split()[-1] for form in _spellings(100, language, ordinal=False))
-    return {*spelled_numbers(language), *scales(language), *hundreds}
+    """Return the words that numbers are built from, such as "twenty", "hundred" and "million"."""
+    hundreds = [spelling.split()[-1] for spelling in _spell_out(100, language, with_ordinals=False)]
+    return {*spelled_numbers(language), *_scale_words(language), *hundreds}
 
 
-def _spellings(number: int, language: str | None, ordinal: bool) -> set[str]:
+@cache
+def _pattern_in_digits(language: str | None) -> regex.Pattern[str]:
+    return regex.compile(DIGITS.pattern + scale_pattern(language) + "?")
+
+
+@lru_cache(4096)
+def _pattern_in_words(number: int, language: str | None) -> re.Pattern[str] | None:
+    """Return the pattern of every spelling of a number, or None if the language has no rules for spelling one."""
+    spellings = sorted(_spell_out(number, language, with_ordinals=True), key=len, reverse=True)
+    if not spellings:
+        return None
+    between_words = "(?: and | )"  # one hundred and five
+    either = "|".join(between_words.join(map(re.escape, spelling.split(" "))) for spelling in spellings)
+    if _counts_in_myriads(language):
+        either = either.replace("二", "[二两兩]")
+        return re.compile(f"(?<![{HAN}])(?:{either})(?![{HAN}])")
+    return re.compile(rf"(?i)\b(?:{either})\b")
+
+
+def _spell_out(number: int, language: str | None, with_ordinals: bool) -> set[str]:
+    """Return the ways to write a number in words, in lower case."""
     from unicode_rbnf import FormatPurpose
 
-    forms: set[str] = set()
-    for purpose in (
-        [FormatPurpose.CARDINAL, FormatPurpose.ORDINAL][: 1 + ordinal] if _speller(language) else ()
-    ):
-        # Some languages have no rules for some of these, and its errors share no class.
+    speller = _speller(language)
+    if not speller:
+        return set()
+    purposes = [FormatPurpose.CARDINAL]
+    if with_ordinals:
+        purposes.append(FormatPurpose.ORDINAL)
+    spellings: set[str] = set()
+    for purpose in purposes:
+        # Some languages have no rules for some of these, and the library's errors share no class.
         with suppress(Exception):
-            forms.update(_speller(language).format_number(number, purpose).text_by_ruleset.values())
-    forms = {form.replace("\xad", "").lower() for form in forms}
-    return forms | {"a " + form[4:] for form in forms if form.startswith("one ")}
+            spellings.update(speller.format_number(number, purpose).text_by_ruleset.values())
+    spellings = {spelling.replace("\N{SOFT HYPHEN}", "").lower() for spelling in spellings}
+    # "One hundred" is also "a hundred".
+    with_article = {
+        "a " + spelling.removeprefix("one ") for spelling in spellings if spelling.startswith("one ")
+    }
+    return spellings | with_article
 
 
 @cache
-def _speller(language: str | None) -> Any:
+def _speller(language: str | None) -> "RbnfEngine | None":
     from unicode_rbnf import RbnfEngine
 
-    with suppress(ValueError):
-        return RbnfEngine.for_language(_base(language))
-    return None
+    try:
+        return RbnfEngine.for_language(_without_subtags(language))
+    except ValueError:
+        return None
 
 
 @cache
-def _point(language: str | None) -> str:
+def _decimal_point(language: str | None) -> str:
     locale = _locale(language)
     return locale.number_symbols["latn"]["decimal"] if locale else "."
 
 
-def _base(language: str | None) -> str:
+def _counts_in_myriads(language: str | None) -> bool:
+    return _without_subtags(language) in MYRIAD_LANGUAGES
+
+
+def _without_subtags(language: str | None) -> str:
     return (language or "").partition("-")[0]
 
 
 @cache
 def _locale(language: str | None) -> Locale | None:
-    with suppress(ValueError, UnknownLocaleError):
+    try:
         return Locale.parse(language or "", sep="-")
-    return None
+    except (ValueError, UnknownLocaleError):
+        return None

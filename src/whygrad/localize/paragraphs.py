@@ -1,4 +1,8 @@
-"""A model learns from sentences, so longer text is translated a sentence at a time."""
+"""This module splits a paragraph into sentences, and joins sentences again.
+
+A model learns from single sentences, so longer text is translated a sentence at a time. The rules are the same for
+every language, and need no data.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -6,55 +10,81 @@ from itertools import pairwise
 
 from whygrad.text.tokenizers import UNSPACED
 
-_CLOSERS = "”’」』）)»\"'"
-# A run of marks is tried from its first only, or a long one would be read again from each.
-_ENDING = re.compile(
-    rf"[。！？；।؟]+[”’」』）)]*\s*|(?<![!?])[!?]++(?=[{UNSPACED}])"
-    rf"|(?P<word>[\w.]{{0,12}}?)(?<![.!?…])[.!?…]++[{_CLOSERS}]*\s+"
+_CLOSING_MARKS = "”’」』）)»\"'"
+# The look-behinds try a run of marks from its first only, or a long run would be read again from each.
+_SENTENCE_ENDS = (
+    r"[。！？；।؟]+[”’」』）)]*\s*",  # marks that need no space after them
+    rf"(?<![!?])[!?]++(?=[{UNSPACED}])",  # ASCII marks in Chinese text
+    rf"(?P<word>[\w.]{{0,12}}?)(?<![.!?…])[.!?…]++[{_CLOSING_MARKS}]*\s+",  # the last word, a mark and a space
 )
-# Before a full stop, these are more often an initial, an ordinal or an abbreviation than the end of a sentence.
-_SHORT = re.compile(
-    r"\w|\d{1,2}|[^\W\d]+(\.\w+)+|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Nr|No|Fig|Mme|Hr|Fr|vs|ca|bzw|etc"
+_SENTENCE_END = re.compile("|".join(_SENTENCE_ENDS))
+# A full stop after one of these seldom ends a sentence.
+_ABBREVIATIONS = (
+    r"\w",  # an initial
+    r"\d{1,2}",  # an ordinal, as German writes it
+    r"[^\W\d]+(\.\w+)+",  # e.g., U.S.
+    "Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Nr|No|Fig|Mme|Hr|Fr|vs|ca|bzw|etc",
 )
-_WEAKER = [re.compile(r"[，、：]\s*|[,;:.!?]\s+"), re.compile(r"\s+")]
-_NO_SPACE_AFTER = re.compile(f"[{UNSPACED}][”’]?$")
+_ABBREVIATION = re.compile("|".join(_ABBREVIATIONS))
+_CLAUSE_END = re.compile(r"[，、：]\s*|[,;:.!?]\s+")
+_WORD_END = re.compile(r"\s+")
+_ENDS_IN_UNSPACED_SCRIPT = re.compile(f"[{UNSPACED}][”’]?$")
 
 
 def split(line: str, fits: Callable[[str], bool]) -> list[str]:
-    """The line's sentences. One that is too long for the model is cut at clauses, or failing that at words."""
-    cuts = [match.end() for match in _ENDING.finditer(line) if _ends_sentence(match)]
-    sentences = (line[start:stop].strip() for start, stop in pairwise([0, *cuts, len(line)]))
-    return [part for sentence in sentences if sentence for part in _shortened(sentence, fits)]
+    """Return a line's sentences. One that `fits` finds too long is cut at clauses, or failing that at words."""
+    cuts = [match.end() for match in _SENTENCE_END.finditer(line) if _is_true_end(match)]
+    sentences = []
+    for start, stop in pairwise([0, *cuts, len(line)]):
+        sentences += _cut_to_fit(line[start:stop].strip(), fits)
+    return sentences
 
 
 def join(sentences: Iterable[str]) -> str:
-    parts, ending = [], ""
+    """Join sentences, with a space after each unless it ends in a script that has none."""
+    parts = []
+    ending = ""
     for sentence in sentences:
-        parts.append(space_after(ending) + sentence)
-        ending = (ending + parts[-1])[-2:]
+        part = space_after(ending) + sentence
+        parts.append(part)
+        ending = (ending + part)[-2:]
     return "".join(parts)
 
 
 def space_after(text: str) -> str:
-    return "" if not text or _NO_SPACE_AFTER.search(text[-2:]) else " "
+    """Return what parts this text from a next sentence: a space, or nothing after Chinese and the like."""
+    if not text or _ENDS_IN_UNSPACED_SCRIPT.search(text[-2:]):
+        return ""
+    return " "
 
 
-def _ends_sentence(match: re.Match[str]) -> bool:
-    if match["word"] is None:
+def _is_true_end(match: re.Match[str]) -> bool:
+    """Tell whether a mark ends its sentence. It does not after an abbreviation, or before a small letter."""
+    word = match["word"]
+    if word is None:
         return True
-    following = match.string[match.end() : match.end() + 1]
-    abbreviated = match[0][len(match["word"])] == "." and _SHORT.fullmatch(match["word"])
-    return not (abbreviated or following.islower())
+    mark = match[0][len(word)]
+    if mark == "." and _ABBREVIATION.fullmatch(word):
+        return False
+    next_character = match.string[match.end() : match.end() + 1]
+    return not next_character.islower()
 
 
-def _shortened(text: str, fits: Callable[[str], bool]) -> list[str]:
-    if len(text) < 2 or fits(text):
+def _cut_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
+    """Halve a text again and again, until each part fits."""
+    if not text:
+        return []
+    if len(text) == 1 or fits(text):
         return [text]
-    for pattern in _WEAKER:
+    middle = _best_cut(text)
+    return _cut_to_fit(text[:middle].strip(), fits) + _cut_to_fit(text[middle:].strip(), fits)
+
+
+def _best_cut(text: str) -> int:
+    """Return the end of the clause, or else of the word, that is nearest to the middle of a text."""
+    for pattern in _CLAUSE_END, _WORD_END:
         # Only the middle half is searched, so that both parts are much shorter.
-        ends = [m.end() for m in pattern.finditer(text, len(text) // 4, len(text) * 3 // 4)]
+        ends = [match.end() for match in pattern.finditer(text, len(text) // 4, len(text) * 3 // 4)]
         if ends:
-            break
-    middle = min(ends, key=lambda end: abs(2 * end - len(text)), default=len(text) // 2)
-    halves = text[:middle].strip(), text[middle:].strip()
-    return [part for half in halves if half for part in _shortened(half, fits)]
+            return min(ends, key=lambda end: abs(2 * end - len(text)))
+    return len(text) // 2

@@ -1,150 +1,197 @@
-"""This module does quality estimation: it predicts a translation's chrF with no reference, and gathers its flags.
+"""This module does quality estimation: it predicts a translation's chrF, from 0 to 1, with no reference.
 
-The prediction is a logistic regression on a few signs. `tools/fit_confidence.py` fits its weights to a model.
+We call the prediction a confidence. It is a logistic regression on a few features. Some come from the model's own
+probabilities, and some from matching the source's words with their usual translations, which a lexicon gives.
+`tools/fit_confidence.py` fits the weights to a model. Training only calibrates them, with `fit_calibration`.
 """
 
 import math
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
-from whygrad.localize import flags
-from whygrad.localize.confidence_signs import Signs
-from whygrad.localize.lexicon import Lexicon
-from whygrad.localize.marks import Sentence
-from whygrad.localize.matching import Match, match_words
-from whygrad.localize.passages import Flag
-from whygrad.localize.placeholders import Rendering
-from whygrad.localize.protected import Finder
-from whygrad.tasks.translation.storage import TranslatorConfig
-from whygrad.text.folding import fold
-from whygrad.text.languages import guess_language
-from whygrad.text.tokenizers import Tokenizer
+from whygrad.localize.datatypes import SegmentCandidate
+from whygrad.localize.lexicon import Lexicon, occurs_loosely
+from whygrad.localize.protocols import TextConfig
+from whygrad.text.tokenizers import UNSPACED
 
-TELLING_SHARE = 0.2  # So large a share of suspect words counts even against a confident translation.
-SHORTEST = 6  # The fit has seen few sources of fewer characters, and so tells none of them apart.
+MAX_PAIRS_OF_RARE_WORD = 5  # A word is rare if so many training pairs hold it, or fewer.
+MIN_SURE_PROBABILITY = 0.6  # A word has sure translations if their probabilities add up to this.
+GRAMMAR_WORD_RATIO = (
+    15  # A word that is a fifteenth as common as the commonest is often, and rightly, left out.
+)
+MIN_LENGTH_CHARACTERS = 6  # The fit has seen few shorter sources, and so tells none of them apart.
+MAX_WORD_LENGTH = 12  # letters
+USUAL_WORD_LENGTH = 4.0  # letters; a script with no spaces gets this
+NEWTON_STEPS = 20
+MAX_NEWTON_STEP = 0.5  # for any one weight
+MIN_CALIBRATION_SCALE = 0.1  # A scale of 0 or less would lose the confidences' order.
+
+_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
+_TARGET_WORD = re.compile(rf"[{UNSPACED}]|[^\W\d{UNSPACED}]+(?:'\w+)?")  # 猫, cat or don't
+
+
+class QualityFeatures(NamedTuple):
+    """These are the inputs of the regression, in the order in which a model folder stores its weights.
+
+    The defaults are usual values, for a model that has no lexicon.
+    """
+
+    mean_probability: float  # over its tokens but the first, where several may be equally right
+    mean_square_probability: float  # over its letters, each of which has its token's probability
+    word_length: float  # the mean, in the translation
+    log_source_length: float  # in characters
+    log_length_ratio: float  # of the translation to the source
+    protected_share: float  # of the source's characters, those in protected items
+    found_probability: float = 0.4  # This and the next are a `WordMatch`'s sums, per source word.
+    expected_probability: float = 0.55
+    explained_share: float = (
+        0.6  # of the translation's letters, those in usual translations of the source's words
+    )
+    constant: float = 1.0
 
 
 # A model with no weights of its own gets these, from the validation pairs of Tatoeba and of German program messages.
-USUAL_WEIGHTS = Signs(2.6, 1.7, 0.1, 0, 0, 0, 1.87, -0.62, 0.57, -3.8)
+# `tools/fit_confidence.py` starts from them.
+DEFAULT_WEIGHTS = QualityFeatures(
+    mean_probability=2.6,
+    mean_square_probability=1.7,
+    word_length=0.1,
+    log_source_length=0,
+    log_length_ratio=0,
+    protected_share=0,
+    found_probability=1.87,
+    expected_probability=-0.62,
+    explained_share=0.57,
+    constant=-3.8,
+)
 
 
 @dataclass
-class Critic:
-    lexicon: Lexicon
-    finder: Finder
-    tokens: Tokenizer
-    target_pieces: Sequence[str]
-    usage: TranslatorConfig
+class WordMatch:
+    """This says which of a source's words have one of their usual translations in a translation."""
 
-    def __call__(self, sentence: Sentence, rendering: Rendering) -> tuple[float, list[Flag]]:
-        """Give the translation's confidence and its flags."""
-        match = self._match(sentence, rendering)
-        confidence = self._confidence(self._signs(sentence, rendering, match))
-        found = self._flags(sentence, rendering, match, confidence)
-        return self._lowered(confidence, found), found
-
-    def signs(self, sentence: Sentence, rendering: Rendering) -> Signs:
-        return self._signs(sentence, rendering, self._match(sentence, rendering))
-
-    def _as_read(self, sentence: Sentence) -> str:
-        return fold(sentence.text) if self.tokens.folds else sentence.text
-
-    def _match(self, sentence: Sentence, rendering: Rendering) -> Match:
-        return match_words(self._as_read(sentence), rendering.text, self.lexicon)
-
-    def _signs(self, sentence: Sentence, rendering: Rendering, match: Match) -> Signs:
-        probabilities = [math.exp(step) for step in rendering.hypothesis.steps]
-        lengths = [len(self.target_pieces[token]) for token in rendering.hypothesis.ids[:-1]]
-        sure_letters = sum(p * p * length for p, length in zip(probabilities, lengths, strict=False))
-        letters = max(1, sum(map(len, match.written)))
-        has_words = match.written and match.is_spaced
-        source_length = max(SHORTEST, len(sentence.text))
-        signs = Signs(
-            probability=fmean(probabilities[1:] or [0]),
-            sure_letters=sure_letters / max(1, sum(lengths)),
-            word_length=min(12, letters / len(match.written)) if has_words else 4.0,
-            log_length=math.log(source_length),
-            log_length_ratio=math.log(max(SHORTEST, len(rendering.text)) / source_length),
-            protected=sum(len(item.text) for item in sentence.items) / max(1, len(sentence.original)),
-        )
-        if not match.words:
-            return signs
-        return signs._replace(
-            rendered=match.rendered / len(match.words),
-            renderable=match.renderable / len(match.words),
-            accounted=min(1.0, sum(map(len, match.found)) / letters),
-        )
-
-    def _confidence(self, signs: Signs) -> float:
-        weights = self.usage.confidence_weights or USUAL_WEIGHTS
-        scale, offset = self.usage.calibration
-        logit = sum(weight * sign for weight, sign in zip(weights, signs, strict=True))
-        return (1 + math.tanh((scale * logit + offset) / 2)) / 2
-
-    def _lowered(self, confidence: float, found: list[Flag]) -> float:
-        """Keep a translation that is broken for certain from passing for a confident one."""
-        kinds = {flag.kind for flag in found}
-        if kinds.isdisjoint(flags.BROKEN):
-            return confidence
-        if self.usage.unsure_below and flags.WRONG_LANGUAGE not in kinds:
-            return min(confidence, self.usage.unsure_below)
-        return confidence / 2
-
-    def _flags(self, sentence: Sentence, rendering: Rendering, match: Match, confidence: float) -> list[Flag]:
-        source = self._as_read(sentence)
-        found = list(flags.of_items(sentence, rendering))
-        # A long sentence nearly always has some suspect word. A model that knows when it is unsure lets a few pass.
-        is_unsure = confidence < self.usage.unsure_below
-        has_many_suspects = len(match.rare + match.left_out) >= TELLING_SHARE * len(match.words)
-        blames_words = is_unsure or has_many_suspects or not self.usage.unsure_below
-        if self._is_foreign(sentence, match.words):
-            found.append(flags.wrong_language(sentence.original))
-        elif blames_words:
-            found += self._rare_words(source, match)
-        if match.left_out and blames_words:
-            found.append(flags.left_out(match.left_out))
-        found += flags.of_untranslated(rendering, self.finder)
-        found += flags.of_loops(source, rendering, self.finder)
-        if is_unsure and not found:
-            found.append(flags.unsure())
-        return found
-
-    def _rare_words(self, source: str, match: Match) -> list[Flag]:
-        if self.lexicon:
-            return [flags.rare_word(word, self.lexicon[word].pairs) for word in match.rare]
-        unspelled = dict.fromkeys(self.tokens.unspelled(source)) if self.finder.kinds else ()
-        return [flags.rare_word(piece, 0) for piece in unspelled if piece.isalpha()]
-
-    def _is_foreign(self, sentence: Sentence, words: list[str]) -> bool:
-        if not self.finder.kinds:
-            return False
-        if any(item.kind == "foreign" for item in sentence.items):
-            own = len(self.finder.own_letter.findall(sentence.text))
-            foreign = sum(len(item.text.split()) for item in sentence.items if item.kind == "foreign")
-            is_japanese = guess_language(sentence.original) == "ja" and foreign > 1
-            return is_japanese or foreign > max(3, own)
-        unseen = sum(not self.lexicon[word].pairs for word in words)
-        return unseen >= max(3, len(words) / 2) and len(self.lexicon) > 2000
+    source_words: list[str]  # each once
+    target_words: list[str]  # or characters, in a script that has no spaces
+    is_spaced: bool
+    rare: list[str] = field(default_factory=list)  # source words that are rare, and have no translation there
+    left_out: list[str] = field(
+        default_factory=list
+    )  # those that have sure translations, of which none is there
+    found: set[str] = field(default_factory=set)  # the usual translations that are there exactly
+    expected_probability: float = (
+        0.0  # the sum, over the source words, of the likeliest translation's probability
+    )
+    found_probability: float = 0.0  # the same sum, over the words that have a translation there
 
 
-def calibrated(confidences: Sequence[float], scores: Sequence[float]) -> tuple[float, float]:
-    """Find the scale and offset under which these confidences, made with 1 and 0, best predict scores from 0 to 1."""
-    sure = np.clip(confidences, 1e-4, 1 - 1e-4)
-    logits = np.log(sure / (1 - sure))
+def match_words(source: str, translation: str, lexicon: Lexicon) -> WordMatch:
+    """Look for each source word's translations. With an empty lexicon, the match has no source words."""
+    text = translation.lower()
+    source_words = list(dict.fromkeys(lexicon.words(source))) if lexicon else []
+    match = WordMatch(
+        source_words, _TARGET_WORD.findall(text), is_spaced=not _UNSPACED_CHARACTER.search(text)
+    )
+    searched = set(match.target_words) if match.is_spaced else text  # With no spaces, any substring will do.
+    for word in source_words:
+        usual = lexicon[word].translations
+        best_probability = max(usual.values(), default=0)
+        exact = [target_word for target_word in usual if target_word in searched]
+        match.found.update(exact)
+        match.expected_probability += best_probability
+        if exact or any(occurs_loosely(target_word, text) for target_word in usual):
+            match.found_probability += best_probability
+        elif occurs_loosely(word, text):  # It was copied, as a name may be.
+            continue
+        elif lexicon[word].pairs <= MAX_PAIRS_OF_RARE_WORD:
+            match.rare.append(word)
+        elif _is_always_translated(word, lexicon):
+            match.left_out.append(word)
+    return match
+
+
+def _is_always_translated(word: str, lexicon: Lexicon) -> bool:
+    entry = lexicon[word]
+    if len(word) <= 1 or sum(entry.translations.values()) < MIN_SURE_PROBABILITY:
+        return False
+    return entry.pairs < lexicon.most_pairs / GRAMMAR_WORD_RATIO
+
+
+def extract_features(
+    candidate: SegmentCandidate, match: WordMatch, target_pieces: Sequence[str]
+) -> QualityFeatures:
+    """Measure a decoded candidate. `target_pieces` gives the text of each of the model's output tokens."""
+    segment = candidate.segment
+    probabilities = [math.exp(step) for step in candidate.hypothesis.steps]
+    token_lengths = [
+        len(target_pieces[token]) for token in candidate.hypothesis.ids[:-1]
+    ]  # but the end token
+    squares = sum(p * p * length for p, length in zip(probabilities, token_lengths, strict=False))
+
+    letter_count = max(1, sum(map(len, match.target_words)))
+    word_length = USUAL_WORD_LENGTH
+    if match.target_words and match.is_spaced:
+        word_length = min(MAX_WORD_LENGTH, letter_count / len(match.target_words))
+
+    source_length = max(MIN_LENGTH_CHARACTERS, len(segment.text))
+    target_length = max(MIN_LENGTH_CHARACTERS, len(candidate.text))
+    protected_length = sum(len(item.text) for item in segment.items)
+    features = QualityFeatures(
+        mean_probability=fmean(probabilities[1:] or [0]),
+        mean_square_probability=squares / max(1, sum(token_lengths)),
+        word_length=word_length,
+        log_source_length=math.log(source_length),
+        log_length_ratio=math.log(target_length / source_length),
+        protected_share=protected_length / max(1, len(segment.original)),
+    )
+    if not match.source_words:
+        return features
+    return features._replace(
+        found_probability=match.found_probability / len(match.source_words),
+        expected_probability=match.expected_probability / len(match.source_words),
+        explained_share=min(1.0, sum(map(len, match.found)) / letter_count),
+    )
+
+
+def predict_confidence(features: QualityFeatures, config: TextConfig) -> float:
+    """Return the confidence, from 0 to 1, under a model's own weights and calibration."""
+    weights = config.confidence_weights or DEFAULT_WEIGHTS
+    scale, offset = config.calibration
+    logit = sum(weight * feature for weight, feature in zip(weights, features, strict=True))
+    return (1 + math.tanh((scale * logit + offset) / 2)) / 2  # This is the sigmoid, and cannot overflow.
+
+
+def fit_calibration(confidences: Sequence[float], scores: Sequence[float]) -> tuple[float, float]:
+    """Find the scale and offset of the logit under which uncalibrated confidences best predict scores from 0 to 1.
+
+    This is Platt scaling.
+    """
+    clipped = np.clip(confidences, 1e-4, 1 - 1e-4)
+    logits = np.log(clipped / (1 - clipped))
     inputs = np.column_stack([logits, np.ones(len(logits))])
-    scale, offset = fit_logistic(inputs, np.array(scores), usual=np.array([1.0, 0.0]))
-    return round(max(0.1, float(scale)), 3), round(float(offset), 3)
+    scale, offset = fit_logistic(inputs, np.array(scores), prior=np.array([1.0, 0.0]))
+    return round(max(MIN_CALIBRATION_SCALE, float(scale)), 3), round(float(offset), 3)
 
 
-def fit_logistic(inputs: np.ndarray, scores: np.ndarray, usual: np.ndarray, pull: float = 1.0) -> np.ndarray:
-    """Do logistic regression by Newton's method. A pull towards the usual weights steadies it when the rows are few."""
-    weights = usual
-    for _ in range(20):
-        p = (1 + np.tanh(inputs @ weights / 2)) / 2
-        slope = inputs.T @ (p - scores) + pull * (weights - usual)
-        curvature = inputs.T * (p * (1 - p)) @ inputs + pull * np.eye(len(usual))
-        weights = weights - np.clip(np.linalg.solve(curvature, slope), -0.5, 0.5)
+def fit_logistic(
+    inputs: np.ndarray, scores: np.ndarray, prior: np.ndarray, penalty: float = 1.0
+) -> np.ndarray:
+    """Return the weights of a logistic regression, found by Newton's method.
+
+    An L2 penalty on their distance from the `prior` weights steadies them when the rows are few.
+    """
+    weights = prior
+    for _ in range(NEWTON_STEPS):
+        predictions = (1 + np.tanh(inputs @ weights / 2)) / 2
+        gradient = inputs.T @ (predictions - scores) + penalty * (weights - prior)
+        hessian = inputs.T * (predictions * (1 - predictions)) @ inputs + penalty * np.eye(len(prior))
+        step = np.linalg.solve(hessian, gradient)
+        weights = weights - np.clip(step, -MAX_NEWTON_STEP, MAX_NEWTON_STEP)
     return weights
+
+
+calibrated = fit_calibration  # BRIDGE

@@ -1,32 +1,38 @@
-"""The file that --review writes: every translation, the least trusted first, as a spreadsheet or a page."""
+"""This module writes the file that `--review` asks for: every translation, with the least trusted first.
+
+The file is a spreadsheet (.xlsx, .csv or .tsv) or a web page. Each row has a translation's confidence and its flags,
+which are the reasons to look at it.
+"""
 
 import io
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
-from whygrad.core.language import Language, Text
 from whygrad.data.rows import as_sheet
 from whygrad.errors import InputError, plain
 from whygrad.files.writing import check_writable, replacing
 from whygrad.localize.flags import BROKEN
 from whygrad.localize.passages import Translation
+from whygrad.messages import Language, Message, in_context
 
-Inputs = Iterable[str | os.PathLike[str] | None]
+Paths = Iterable[str | os.PathLike[str] | None]
 
-TITLE = Text("Translations to review", "待审校的译文")
+TITLE = Message("Translations to review", zh="待审校的译文")
 HEADINGS = [
-    Text("number", "序号"),
-    Text("confidence", "置信度"),
-    Text("source", "原文"),
-    Text("translation", "译文"),
-    Text("flags", "疑点"),
+    in_context("review column", "number", zh="序号"),
+    in_context("review column", "confidence", zh="置信度"),
+    in_context("review column", "source", zh="原文"),
+    in_context("review column", "translation", zh="译文"),
+    in_context("review column", "flags", zh="疑点"),
 ]
-SHEET_ROWS = 2**20  # the most that Excel holds
-SCALE = 'low="0.4" high="0.6" optimum="1"'  # where a confidence is drawn red, amber and green
+MAX_EXCEL_ROWS = 2**20
+HTML_LANGUAGES = {"en": "en", "zh": "zh-Hans"}
+METER_RANGES = 'low="0.4" high="0.6" optimum="1"'  # where a confidence is drawn red, amber and green
 STYLE = """
 body { margin: 0 auto; max-width: 1280px; padding: 24px clamp(10px, 3vw, 40px); color: #1d2430; background: #fff;
   font: 16px/1.5 system-ui, "Segoe UI", "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", sans-serif }
@@ -51,106 +57,156 @@ tr { break-inside: avoid }
 """
 
 
-class Row(NamedTuple):
-    number: int  # of the line or the passage in the input
+class ReviewRow(NamedTuple):
+    """This is one translation, as the review shows it."""
+
+    number: int  # of the line or the passage in the input, from 1
     confidence: float
     source: str
     translation: str
-    flags: str
+    flags: str  # one on each line
 
 
-def check_review(path: str | Path, inputs: Inputs = ()) -> None:
-    """So that a refusal can come before the work."""
+def check_review(path: str | Path, inputs: Paths = ()) -> None:
+    """Refuse a path that a review cannot be written to. Call this early, so that a refusal comes before the work.
+
+    `inputs` are the other files that the run reads or writes.
+    """
     if Path(path).suffix.lower() not in WRITERS:
-        raise InputError(f"--review writes a .xlsx, .csv, .tsv or .html file, and {path} is none of those.")
+        raise InputError(
+            Message(
+                "{--review} writes a .xlsx, .csv, .tsv or .html file, and {path} is none of those.",
+                path=path,
+                zh="{--review} 只能写出 .xlsx、.csv、.tsv 或 .html 文件，而 {path} 不是其中任何一种。",
+            )
+        )
     inputs = list(inputs)
     check_writable(Path(path), inputs)
     if any(other and Path(other).resolve() == Path(path).resolve() for other in inputs):
-        raise InputError(f"{path} is another of this run's files. Give --review a name of its own.")
+        raise InputError(
+            Message(
+                "{path} is another of this run's files. Give {--review} a name of its own.",
+                path=path,
+                zh="{path} 已被本次运行用作别的文件。请给 {--review} 另取一个文件名。",
+            )
+        )
 
 
 def write_review(
-    path: str | Path, translations: Sequence[Translation], inputs: Inputs = (), language: Language = "en"
+    path: str | Path, translations: Sequence[Translation], inputs: Paths = (), language: Language = "en"
 ) -> None:
+    """Write the review, in the format that the path's extension names. Blank lines are left out."""
     check_review(path, inputs)
+    numbered = sorted(enumerate(translations, 1), key=lambda entry: _review_order(entry[1]))
     rows = [
-        _row(number, translation, language)
-        for number, translation in sorted(enumerate(translations, 1), key=lambda entry: _urgency(entry[1]))
+        _make_row(number, translation, language)
+        for number, translation in numbered
         if translation.source.strip()
     ]
-    content = WRITERS[Path(path).suffix.lower()](rows, language)
+    write = WRITERS[Path(path).suffix.lower()]
+    content = write(rows, language)
     with replacing(path) as stream:
         stream.write(content)
 
 
-def _row(number: int, translation: Translation, language: Language) -> Row:
-    colon = Text(": ", "：").to(language)
-    flags = "\n".join(f.kind.to(language) + colon + f.evidence.to(language) for f in translation.flags)
-    texts = (
-        re.sub("[\ud800-\udfff]", "\ufffd", plain(t)) for t in (translation.source, translation.text, flags)
-    )
-    return Row(number, round(float(translation.confidence), 3), *texts)
-
-
-def _separated(rows: list[Row], language: Language, separator: str) -> bytes:
-    body = ([*row[:-1], row.flags.replace("\n", " | ")] for row in rows)
-    return as_sheet([[heading.to(language) for heading in HEADINGS], *body], separator)
-
-
-def _workbook(rows: list[Row], language: Language) -> bytes:
-    from xlsxwriter import Workbook
-
-    rows, content = rows[: SHEET_ROWS - 1], io.BytesIO()
-    with Workbook(content, {"in_memory": True}) as book:
-        sheet = book.add_worksheet(TITLE.to(language))
-        words = book.add_format({"text_wrap": True, "valign": "top", "num_format": "@"})
-        sheet.set_column(0, 0, 11, book.add_format({"valign": "top"}))
-        sheet.set_column(1, 1, 14, book.add_format({"valign": "top", "num_format": "0.00"}))
-        sheet.set_column(2, 4, 52, words)
-        sheet.write_row(0, 0, [heading.to(language) for heading in HEADINGS], book.add_format({"bold": True}))
-        sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, len(rows), len(HEADINGS) - 1)
-        for line, row in enumerate(rows, 1):
-            sheet.write_row(line, 0, row[:2])
-            for column, text in enumerate(row[2:], 2):
-                if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter's sign for raw XML
-                    text += " "
-                sheet.write_string(line, column, text, words)
-    return content.getvalue()
-
-
-def _page(rows: list[Row], language: Language) -> bytes:
-    count, flagged = len(rows), sum(bool(row.flags) for row in rows)
-    summary = Text(
-        f"{flagged:,} of {count:,} flagged. The least trusted come first; confidence runs from 0 to 1.",
-        f"共 {count:,} 条，其中 {flagged:,} 条有疑点。置信度介于 0 和 1 之间，最低的排在最前。",
-    )
-    body = "".join(
-        f'<tr><td>{row.number}<td>{row.confidence:.2f}<meter value="{row.confidence}" {SCALE}></meter>'
-        f'<td dir="auto" translate="no">{escape(row.source)}<td dir="auto" translate="no">{escape(row.translation)}'
-        f"<td>{escape(row.flags)}</td></tr>\n"
-        for row in rows
-    )
-    return (
-        f'<!doctype html>\n<html lang="{Text("en", "zh-Hans").to(language)}">\n<meta charset="utf-8">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f'<title>{TITLE.to(language)}</title>\n<link rel="icon" href="data:,">\n<style>{STYLE}</style>\n'
-        f"<h1>{TITLE.to(language)}</h1>\n<p>{summary.to(language)}</p>\n"
-        f"<table>\n<thead><tr>{''.join(f'<th>{heading.to(language)}' for heading in HEADINGS)}</thead>\n"
-        f"<tbody>\n{body}</tbody>\n</table>\n"
-    ).encode()
-
-
-WRITERS: dict[str, Callable[[list[Row], Language], bytes]] = {
-    ".csv": lambda rows, language: _separated(rows, language, ","),
-    ".tsv": lambda rows, language: _separated(rows, language, "\t"),
-    ".xlsx": _workbook,
-    ".html": _page,
-    ".htm": _page,
-}
-
-
-def _urgency(translation: Translation) -> tuple[bool, float]:
+def _review_order(translation: Translation) -> tuple[bool, float]:
     """Sort what is broken for certain first, and then the least confident."""
     is_broken = any(flag.kind in BROKEN for flag in translation.flags)
     return not is_broken, translation.confidence
+
+
+def _make_row(number: int, translation: Translation, language: Language) -> ReviewRow:
+    return ReviewRow(
+        number=number,
+        confidence=round(float(translation.confidence), 3),
+        source=_printable(translation.source),
+        translation=_printable(translation.text),
+        flags=_printable("\n".join(flag.to(language) for flag in translation.flags)),
+    )
+
+
+def _printable(text: str) -> str:
+    """Show a text's control characters, and replace the lone surrogates that no file can hold."""
+    return re.sub("[\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", plain(text))
+
+
+def _headings(language: Language) -> list[str]:
+    return [heading.to(language) for heading in HEADINGS]
+
+
+def _as_delimited_text(rows: list[ReviewRow], language: Language, delimiter: str) -> bytes:
+    body = [list(row._replace(flags=row.flags.replace("\n", " | "))) for row in rows]
+    return as_sheet([_headings(language), *body], delimiter)
+
+
+def _as_workbook(rows: list[ReviewRow], language: Language) -> bytes:
+    """Return an Excel workbook, in which every text is a string, even if it looks like a formula or a number."""
+    from xlsxwriter import Workbook
+
+    rows = rows[: MAX_EXCEL_ROWS - 1]
+    content = io.BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        sheet = book.add_worksheet(TITLE.to(language))
+        text_format = book.add_format({"text_wrap": True, "valign": "top", "num_format": "@"})
+        sheet.set_column("A:A", 11, book.add_format({"valign": "top"}))
+        sheet.set_column("B:B", 14, book.add_format({"valign": "top", "num_format": "0.00"}))
+        sheet.set_column("C:E", 52, text_format)
+        sheet.write_row(0, 0, _headings(language), book.add_format({"bold": True}))
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, len(rows), len(HEADINGS) - 1)
+        for line, row in enumerate(rows, 1):
+            sheet.write_row(line, 0, [row.number, row.confidence])
+            for column, text in enumerate([row.source, row.translation, row.flags], start=2):
+                if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for raw XML.
+                    text += " "
+                sheet.write_string(line, column, text, text_format)
+    return content.getvalue()
+
+
+def _as_page(rows: list[ReviewRow], language: Language) -> bytes:
+    """Return a web page that needs no other file."""
+    title = TITLE.to(language)
+    summary = Message(
+        "{flagged:,} of {count:,} flagged. The least trusted come first; confidence runs from 0 to 1.",
+        flagged=sum(bool(row.flags) for row in rows),
+        count=len(rows),
+        zh="共 {count:,} 条，其中 {flagged:,} 条有疑点。置信度介于 0 和 1 之间，最不可靠的排在最前。",
+    )
+    headings = "".join(f"<th>{heading}" for heading in _headings(language))
+    lines = [
+        "<!doctype html>",
+        f'<html lang="{HTML_LANGUAGES[language]}">',
+        '<meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{title}</title>",
+        '<link rel="icon" href="data:,">',
+        f"<style>{STYLE}</style>",
+        f"<h1>{title}</h1>",
+        f"<p>{summary.to(language)}</p>",
+        "<table>",
+        f"<thead><tr>{headings}</thead>",
+        "<tbody>",
+        *map(_as_table_row, rows),
+        "</tbody>",
+        "</table>",
+    ]
+    return "".join(line + "\n" for line in lines).encode()
+
+
+def _as_table_row(row: ReviewRow) -> str:
+    return (
+        f"<tr><td>{row.number}"
+        f'<td>{row.confidence:.2f}<meter value="{row.confidence}" {METER_RANGES}></meter>'
+        f'<td dir="auto" translate="no">{escape(row.source)}'
+        f'<td dir="auto" translate="no">{escape(row.translation)}'
+        f"<td>{escape(row.flags)}</td></tr>"
+    )
+
+
+WRITERS: dict[str, Callable[[list[ReviewRow], Language], bytes]] = {
+    ".csv": partial(_as_delimited_text, delimiter=","),
+    ".tsv": partial(_as_delimited_text, delimiter="\t"),
+    ".xlsx": _as_workbook,
+    ".html": _as_page,
+    ".htm": _as_page,
+}

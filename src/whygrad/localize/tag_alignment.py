@@ -1,207 +1,309 @@
-"""Putting a sentence's tags round the words of its translation that answer to the words they stood round.
+"""This module does tag alignment: it puts a sentence's tags round the right words of its translation.
 
-The model is asked how likely each word of its translation is with the tagged words alone, and with all but those.
-A word that needs them, and needs little else, belongs inside. Attention would be cheaper, but points less surely.
+The model translates 我喜欢<b>这本</b>书 without the tags. It is then asked how likely each word of its translation is
+given the tagged words alone, and given all but those. A word that needs them, and needs little else, belongs inside:
+I like <b>this</b> book. Attention would be cheaper, but points less surely.
+
+A word's "evidence" is a score in nats, which is positive if the word belongs inside a pair of tags. Texts here are
+masked: one character stands for each protected item, such as a number.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import regex
 
-from whygrad.localize.lexicon import Lexicon, cut, is_in
-from whygrad.localize.marks import MARK, filled, words_of
+from whygrad.localize.datatypes import PlacedCode, Segment, SegmentCandidate
+from whygrad.localize.lexicon import Lexicon, occurs_loosely, split_words
+from whygrad.localize.masks import MASK, fill_masks, word_spans
+from whygrad.localize.numerals import Span
 from whygrad.localize.passages import Code
-from whygrad.localize.placeholders import Carrier, Rendering
-from whygrad.localize.segmentation import Codes, Stretch
+from whygrad.localize.protocols import TokenDecoder
+from whygrad.text.tokenizers import Tokenizer
 
-SURE = 50.0  # the evidence of a mark, which is known to be inside or outside
-KNOWN = 3.0  # and of a translation that the lexicon has, in nats
-DOUBT = 0.5  # what a word must bring, to be taken in
+CERTAIN_EVIDENCE = 50.0  # for a word that is known to be inside, such as the mask of a tagged item
+LEXICON_EVIDENCE = 3.0  # for a word that the lexicon gives as a tagged word's translation
+MIN_LEXICON_PROBABILITY = 0.15  # A less likely translation gives no evidence.
+MAX_MODEL_EVIDENCE = 8  # Each change in a word's log-probability counts for at most this.
+CONTEXT_WEIGHT = 0.5  # Needing the other words counts against a word, by this factor.
+INCLUSION_COST = 0.5  # A word must bring more than this to be taken in.
+SPLIT_PUNCTUATION_COST = 2  # in words; a code moves so far to avoid parting a punctuation mark from its word
+
 _CHINESE = regex.compile(r"\p{Han}+")
+# This matches before punctuation that has no space before it, and after an opening bracket, an apostrophe or a hyphen.
+_BESIDE_PUNCTUATION = regex.compile(r"(?<!\s)\p{P}|(?<=[\p{Ps}\p{Pi}'’-])")
 
 
 @dataclass
-class _Node:
-    """A pair of tags, or a code that has no partner in this sentence."""
+class _Element:
+    """An element is a pair of tags with all that is between them, or a code that has no partner in its sentence."""
 
-    start: int
-    first: Code | None
-    stop: int = 0
-    last: Code | None = None
-    children: list["_Node"] = field(default_factory=list)
+    start: int  # offsets in the source
+    stop: int
+    opening: Code | None = None  # Only the root, which is the whole sentence, has none.
+    closing: Code | None = None
+    children: list["_Element"] = field(default_factory=list)
     evidence: np.ndarray = field(default_factory=lambda: np.zeros(0))  # for each word of the translation
 
-    def pairs(self) -> Iterator["_Node"]:
+    def pairs(self) -> Iterator["_Element"]:
+        """Yield all the pairs of tags within this element, at any depth."""
         for child in self.children:
-            if child.last:
+            if child.closing:
                 yield child
                 yield from child.pairs()
 
 
-def placed(jobs: Sequence[tuple[Stretch, Rendering]], carrier: Carrier, lexicon: Lexicon) -> list[Codes]:
-    """For each translation, its stretch's codes with their offsets in it."""
-    trees = [_tree(stretch) for stretch, _ in jobs]
-    word_spans = [_whole_words(rendering.text) for _, rendering in jobs]
-    tokens, asked, sources, targets = carrier.decoder.target_tokenizer, [], [], []
-    for (stretch, rendering), tree, words in zip(jobs, trees, word_spans, strict=True):
-        sentence = stretch.sentence
-        text = rendering.text
-        expected = [one.expected for one in rendering.stand_ins]
-        ids, word_of = tokens.encode(filled(text, expected)), None
-        for node in tree.pairs():
-            inside, outside = (
-                sentence.text[node.start : node.stop],
-                sentence.text[: node.start] + sentence.text[node.stop :],
-            )
-            node.evidence = np.array([_known(text[a:b], inside, outside, lexicon) for a, b in words])
-            if _has_words(inside) and _has_words(outside) and words:
-                if word_of is None:
-                    ends = [len(filled(text[:stop], expected)) for _, stop in words]
-                    lengths = [len(tokens.decode(ids[: n + 1])) for n in range(len(ids) - 1)]
-                    word_of = np.minimum(np.searchsorted(ends, lengths), len(words) - 1)
-                asked.append((node, word_of))
-                for part in sentence.text, inside.strip(), outside.replace("  ", " ").strip():
-                    sources.append(carrier.encoded(sentence._replace(text=part), rendering.stand_ins))
-                    targets.append(ids)
-            elif _has_words(inside):
-                node.evidence += SURE
-    scores = iter(carrier.decoder.forced(sources, targets))
-    for node, word_of in asked:
-        whole, alone, without = (
-            np.bincount(word_of, next(scores)[:-1], len(node.evidence)) for _ in range(3)
+class _Question(NamedTuple):
+    """This is what the model is asked about one pair of tags."""
+
+    element: _Element
+    sources: list[list[int]]  # three: the whole sentence, the tagged words alone, and the others alone
+    target: list[int]
+    token_words: np.ndarray  # for each of the target's tokens, the index of the word in which it ends
+
+
+def align_tags(
+    candidates: Sequence[SegmentCandidate], decoder: TokenDecoder, lexicon: Lexicon
+) -> list[list[PlacedCode]]:
+    """Return, for each candidate, its segment's inline codes with their offsets in the translation."""
+    alignments = [_Alignment(candidate) for candidate in candidates]
+    questions: list[_Question] = []
+    for alignment in alignments:
+        alignment.weigh_known_words(lexicon)
+        questions += alignment.questions(decoder)
+    if questions:
+        _add_model_evidence(questions, decoder)
+    return [alignment.place_codes() for alignment in alignments]
+
+
+def _add_model_evidence(questions: list[_Question], decoder: TokenDecoder) -> None:
+    """Score every question in one batch, and add what the answers show to each element's evidence."""
+    sources = [source for question in questions for source in question.sources]
+    targets = [question.target for question in questions for _ in question.sources]
+    token_scores = iter(decoder.score_targets(sources, targets))
+    for question in questions:
+        word_count = len(question.element.evidence)
+        # Each is a log-probability for every word: the sum over its tokens, of which the end token is none.
+        given_all, given_inside, given_outside = (
+            np.bincount(question.token_words, next(token_scores)[:-1], word_count) for _ in question.sources
         )
-        evidence = np.minimum(whole - without, 8) - 0.5 * np.clip(whole - alone, 0, 8) - DOUBT
-        node.evidence += evidence[_where_tokens_end(word_of, len(evidence))]
-    return [
-        list(_arranged(tree, stretch.sentence.text, rendering.text, words, 0, len(words)))
-        for (stretch, rendering), tree, words in zip(jobs, trees, word_spans, strict=True)
-    ]
+        need_of_inside = np.minimum(given_all - given_outside, MAX_MODEL_EVIDENCE)
+        need_of_outside = np.clip(given_all - given_inside, 0, MAX_MODEL_EVIDENCE)
+        evidence = need_of_inside - CONTEXT_WEIGHT * need_of_outside - INCLUSION_COST
+        question.element.evidence += evidence[_words_with_scores(question.token_words, word_count)]
 
 
-def _whole_words(text: str) -> list[tuple[int, int]]:
-    """Give the spans of the text's words, with Chinese in words too, so that no tag stands inside one."""
-    spans = [(start, stop) for start, stop in words_of(text) if not _CHINESE.match(text, start)]
-    for run in _CHINESE.finditer(text):
-        lengths = map(len, cut(run[0]))
-        spans += pairwise(accumulate(lengths, initial=run.start()))
-    return sorted(spans)
+def _words_with_scores(token_words: np.ndarray, word_count: int) -> np.ndarray:
+    """Return, for each word, the word that holds its score. That is a later one if a token spans several words."""
+    first_tokens = np.searchsorted(token_words, np.arange(word_count))
+    return token_words[np.minimum(first_tokens, len(token_words) - 1)]
 
 
-def _where_tokens_end(word_of: np.ndarray, word_count: int) -> np.ndarray:
-    """For each word, give the word in which its last token ends. That is a later one if the token spans several."""
-    following = np.searchsorted(word_of, np.arange(word_count))
-    return word_of[np.minimum(following, len(word_of) - 1)]
+class _Alignment:
+    """This aligns the tags of one candidate. A "run" is a span of the translation's words, by their indices."""
+
+    def __init__(self, candidate: SegmentCandidate) -> None:
+        self.candidate = candidate
+        self.source = candidate.segment.text
+        self.text = candidate.text
+        self.root = _build_tree(candidate.segment)
+        self.words = _whole_word_spans(candidate.text)  # Each punctuation mark is among them.
+        self.is_word = np.array([_has_words(self.text[start:stop]) for start, stop in self.words], bool)
+
+    def weigh_known_words(self, lexicon: Lexicon) -> None:
+        """Give each pair of tags the evidence that needs no model."""
+        for element in self.root.pairs():
+            inside, outside = self._split_source(element)
+            words = [self.text[start:stop] for start, stop in self.words]
+            element.evidence = np.array([_known_evidence(word, inside, outside, lexicon) for word in words])
+            if _has_words(inside) and not _has_words(outside):  # The tags hold the whole sentence.
+                element.evidence += CERTAIN_EVIDENCE
+
+    def questions(self, decoder: TokenDecoder) -> list[_Question]:
+        """Return a question for each pair of tags that has words both inside and outside it."""
+        elements = [
+            element for element in self.root.pairs() if all(map(_has_words, self._split_source(element)))
+        ]
+        if not (elements and self.words):
+            return []
+        target, token_words = self._encode_translation(decoder.target_tokenizer)
+        questions = []
+        for element in elements:
+            inside, outside = self._split_source(element)
+            texts = [self.source, inside.strip(), outside.replace("  ", " ").strip()]
+            sources = [self._encode_source(text, decoder.source_tokenizer) for text in texts]
+            questions.append(_Question(element, sources, target, token_words))
+        return questions
+
+    def place_codes(self) -> list[PlacedCode]:
+        """Return every code with its offset in the translation, in order."""
+        return list(self._place_children(self.root, 0, len(self.words)))
+
+    def _split_source(self, element: _Element) -> tuple[str, str]:
+        """Return the source's text inside an element, and all the rest."""
+        inside = self.source[element.start : element.stop]
+        outside = self.source[: element.start] + self.source[element.stop :]
+        return inside, outside
+
+    def _encode_source(self, text: str, tokenizer: Tokenizer) -> list[int]:
+        segment = replace(self.candidate.segment, text=text)
+        return tokenizer.encode(segment.with_placeholders(self.candidate.placeholders))
+
+    def _encode_translation(self, tokenizer: Tokenizer) -> tuple[list[int], np.ndarray]:
+        """Return the translation's ids, and for each but the end token, the index of the word in which it ends."""
+        expected = [placeholder.expected for placeholder in self.candidate.placeholders]
+        ids = tokenizer.encode(fill_masks(self.text, expected))
+        word_ends = [len(fill_masks(self.text[:stop], expected)) for _, stop in self.words]
+        token_ends = [len(tokenizer.decode(ids[:count])) for count in range(1, len(ids))]
+        return ids, np.minimum(np.searchsorted(word_ends, token_ends), len(self.words) - 1)
+
+    def _place_children(self, parent: _Element, low: int, high: int) -> Iterator[PlacedCode]:
+        """Yield the codes within an element, placed among the words from `low` up to `high`."""
+        runs = self._choose_runs(parent, low, high)
+        self._add_empty_runs(runs, parent, low, high)
+        last_offset = self.words[high - 1][1] if high > low else self._start_of(low)
+        for index in sorted(runs, key=lambda index: (runs[index], index)):
+            child = parent.children[index]
+            first, stop = runs[index]
+            start_offset = min(self._start_of(first), last_offset)
+            if child.opening:
+                yield PlacedCode(start_offset, child.opening)
+            if not child.closing:
+                continue
+            inner_codes = self._place_children(child, first, stop)
+            if stop > first:
+                yield from inner_codes
+                yield PlacedCode(self.words[stop - 1][1], child.closing)
+            else:
+                yield from (PlacedCode(start_offset, code) for _, code in inner_codes)
+                yield PlacedCode(start_offset, child.closing)
+
+    def _start_of(self, word: int) -> int:
+        return self.words[word][0] if word < len(self.words) else len(self.text)
+
+    def _choose_runs(self, parent: _Element, low: int, high: int) -> dict[int, Span]:
+        """Give a run to each child that holds words, by its index. The surest chooses first, and none overlap."""
+        is_free = np.zeros(len(self.words), bool)
+        is_free[low:high] = True
+        runs = {}
+        for index, child in sorted(
+            enumerate(parent.children), key=lambda pair: -pair[1].evidence.max(initial=0)
+        ):
+            inside = self.source[child.start : child.stop].strip()
+            if child.closing and _has_words(inside) and (is_free & self.is_word).any():
+                run = _best_run(np.where(self.is_word, child.evidence, 0), is_free, self.is_word)
+                first, stop = self._take_in_punctuation(run, inside, is_free)
+                runs[index] = first, stop
+                is_free[first:stop] = False
+        return runs
+
+    def _take_in_punctuation(self, run: Span, inside: str, is_free: np.ndarray) -> Span:
+        """Widen a run over the punctuation that touches it, at each end where the source's tags hold some."""
+        first, stop = run
+        is_free_mark = is_free & ~self.is_word
+        if not _has_words(inside[0]):
+            while first > 0 and is_free_mark[first - 1] and not self._follows_space(first):
+                first -= 1
+        if not _has_words(inside[-1]):
+            while stop < len(self.words) and is_free_mark[stop] and not self._follows_space(stop):
+                stop += 1
+        return first, stop
+
+    def _follows_space(self, word: int) -> bool:
+        return self.text[self.words[word][0] - 1] == " "
+
+    def _add_empty_runs(self, runs: dict[int, Span], parent: _Element, low: int, high: int) -> None:
+        """Give each other child an empty run: as far along as it was in the source, between the runs, and in order."""
+        within_runs = {place for first, stop in runs.values() for place in range(first + 1, stop)}
+        earliest = low
+        for index, child in enumerate(parent.children):
+            if index in runs:
+                continue
+            share = (child.start - parent.start) / max(1, parent.stop - parent.start)
+            is_at_an_end = share >= 1 or child.start == parent.start
+            costs = {}
+            for place in range(earliest, high + 1):
+                if place not in within_runs:
+                    costs[place] = abs(place - low - share * (high - low))
+                    if not is_at_an_end and self._splits_punctuation(place):
+                        costs[place] += SPLIT_PUNCTUATION_COST
+            earliest = min(costs, key=costs.__getitem__)
+            runs[index] = earliest, earliest
+
+    def _splits_punctuation(self, word: int) -> bool:
+        """Tell whether a code before this word would part a punctuation mark from its word."""
+        is_inside = 0 < word < len(self.words)
+        return is_inside and bool(_BESIDE_PUNCTUATION.match(self.text, pos=self.words[word][0]))
 
 
-def _tree(stretch: Stretch) -> _Node:
-    root = _Node(0, None, len(stretch.sentence.text))
-    path = [root]
-    for offset, code in stretch.codes:
-        if code.role == "close" and len(path) > 1:
-            node = path.pop()
-            node.stop, node.last = offset, code
-        else:
-            path[-1].children.append(_Node(offset, code, offset))
-            path += path[-1].children[-1:] * (code.role == "open")
-    while len(path) > 1:  # These are closed in a later sentence.
-        node = path.pop()
-        path[-1].children += node.children
-        node.children = []
+def _build_tree(segment: Segment) -> _Element:
+    """Nest a segment's codes under one root."""
+    root = _Element(0, len(segment.text))
+    open_elements = [root]
+    for offset, code in segment.codes:
+        if code.role == "close" and len(open_elements) > 1:
+            element = open_elements.pop()
+            element.stop = offset
+            element.closing = code
+            continue
+        element = _Element(offset, offset, code)
+        open_elements[-1].children.append(element)
+        if code.role == "open":
+            open_elements.append(element)
+    # Those that are still open close in a later sentence. Here they are lone codes, and their children move up.
+    while len(open_elements) > 1:
+        element = open_elements.pop()
+        open_elements[-1].children += element.children
+        element.children = []
     return root
 
 
+def _whole_word_spans(text: str) -> list[Span]:
+    """Return the spans of a text's words, with Chinese in words too, so that no tag stands inside one."""
+    spans = [(start, stop) for start, stop in word_spans(text) if not _CHINESE.match(text, start)]
+    for chinese in _CHINESE.finditer(text):
+        lengths = map(len, split_words(chinese[0]))
+        spans += pairwise(accumulate(lengths, initial=chinese.start()))
+    return sorted(spans)
+
+
 def _has_words(text: str) -> bool:
-    return any(map(str.isalnum, text)) or bool(MARK.search(text))
+    return any(map(str.isalnum, text)) or bool(MASK.search(text))
 
 
-def _known(word: str, inside: str, outside: str, lexicon: Lexicon) -> float:
-    if MARK.match(word):
-        return SURE if word in inside else -SURE
-
-    def is_from(text: str) -> bool:
-        likely = (
-            other for own in lexicon.words(text) for other, p in lexicon[own].translations.items() if p > 0.15
-        )
-        return any(
-            other == word.lower() or (len(other) > 3 and is_in(other, word.lower())) for other in likely
-        )
-
-    return KNOWN * (is_from(inside) - is_from(outside))
+def _known_evidence(word: str, inside: str, outside: str, lexicon: Lexicon) -> float:
+    """Return a word's evidence from being a mask, or from being a usual translation of a word inside or outside."""
+    if MASK.match(word):
+        return CERTAIN_EVIDENCE if word in inside else -CERTAIN_EVIDENCE
+    evidence = 0.0
+    if _may_come_from(word.lower(), inside, lexicon):
+        evidence += LEXICON_EVIDENCE
+    if _may_come_from(word.lower(), outside, lexicon):
+        evidence -= LEXICON_EVIDENCE
+    return evidence
 
 
-def _arranged(
-    node: _Node, source: str, text: str, words: list[tuple[int, int]], low: int, high: int
-) -> Iterator[tuple[int, Code]]:
-    """The node's children, among the translation's words from `low` up to `high`."""
-    is_word = np.array([_has_words(text[a:b]) for a, b in words], bool)
-    free, runs = np.zeros(len(words), bool), {}
-    free[low:high] = True
-    children = list(enumerate(node.children))
-    for n, child in sorted(children, key=lambda pair: -pair[1].evidence.max(initial=0)):
-        inside = source[child.start : child.stop].strip()
-        if child.last and _has_words(inside) and (free & is_word).any():
-            first, last = _best_run(np.where(is_word, child.evidence, 0), free, is_word)
-            while (
-                first > low
-                and free[first - 1]
-                and not is_word[first - 1]
-                and not _has_words(inside[0])
-                and text[words[first][0] - 1] != " "
-            ):
-                first -= 1
-            while (
-                last < high
-                and free[last]
-                and not is_word[last]
-                and not _has_words(inside[-1])
-                and text[words[last][0] - 1] != " "
-            ):
-                last += 1
-            runs[n], free[first:last] = (first, last), False
-    earliest, covered = low, {k for first, last in runs.values() for k in range(first + 1, last)}
-    # Any other code stands as far along as it did, between the runs, and in its turn.
-    for (
-        n,
-        child,
-    ) in children:
-        if n not in runs:
-            share = (child.start - node.start) / max(1, node.stop - node.start)
-            between = [k for k in range(earliest, high + 1) if k not in covered]
-            is_end = share >= 1 or child.start == node.start
-            earliest = min(
-                between,
-                key=lambda k: (
-                    abs(k - low - share * (high - low)) + 2 * (not is_end and _is_glued(text, words, k))
-                ),
-            )
-            runs[n] = earliest, earliest
-    starts = [start for start, _ in words] + [len(text)]
-    floor, ceiling = starts[low], words[high - 1][1] if high > low else starts[low]
-    for n, child in sorted(children, key=lambda pair: runs[pair[0]]):
-        first, last = runs[n]
-        start = min(max(starts[first], floor), ceiling)
-        if child.first:
-            yield start, child.first
-        if child.last:
-            inner = _arranged(child, source, text, words, first, last)
-            yield from ((offset if last > first else start, code) for offset, code in inner)
-            yield words[last - 1][1] if last > first else start, child.last
+def _may_come_from(word: str, source: str, lexicon: Lexicon) -> bool:
+    """Tell whether a word, or a form of it, is a likely translation of any word of a source text."""
+    for source_word in lexicon.words(source):
+        for translation, probability in lexicon[source_word].translations.items():
+            is_same = translation == word or (len(translation) > 3 and occurs_loosely(translation, word))
+            if is_same and probability > MIN_LEXICON_PROBABILITY:
+                return True
+    return False
 
 
-def _is_glued(text: str, words: Sequence[tuple[int, int]], place: int) -> bool:
-    """Whether a break before this word would part a punctuation mark from its word."""
-    return 0 < place < len(words) and bool(
-        regex.match(r"(?<!\s)\p{P}|(?<=[\p{Ps}\p{Pi}'’-])", text, pos=words[place][0])
-    )
-
-
-def _best_run(evidence: np.ndarray, free: np.ndarray, is_word: np.ndarray) -> tuple[int, int]:
-    """The free words in a row, from a word to a word, whose evidence adds up to most."""
-    sums, taken = np.array([0, *accumulate(evidence)]), np.array([0, *accumulate(~free * 1)])
-    totals = sums[None, 1:] - sums[:-1, None]  # [first, last]
-    allowed = np.triu(taken[None, 1:] == taken[:-1, None]) & is_word[:, None] & is_word[None, :]
-    first, last = np.unravel_index(np.argmax(np.where(allowed, np.nan_to_num(totals), -np.inf)), totals.shape)
+def _best_run(evidence: np.ndarray, is_free: np.ndarray, is_word: np.ndarray) -> Span:
+    """Return the run of free words whose evidence adds up to most. It neither starts nor ends with punctuation."""
+    evidence_before = np.array([0, *accumulate(evidence)])
+    taken_before = np.array([0, *np.cumsum(~is_free)])
+    # Each matrix has a row for each first word, and a column for each last one.
+    totals = evidence_before[None, 1:] - evidence_before[:-1, None]
+    is_all_free = np.triu(taken_before[None, 1:] == taken_before[:-1, None])
+    is_allowed = is_all_free & is_word[:, None] & is_word[None, :]
+    best = np.argmax(np.where(is_allowed, np.nan_to_num(totals), -np.inf))
+    first, last = np.unravel_index(best, totals.shape)
     return int(first), int(last) + 1

@@ -7,17 +7,17 @@ from hypothesis import strategies as st
 from sacrebleu import sentence_chrf
 
 from whygrad import Translator
-from whygrad.decoding.search import Hypothesis
-from whygrad.tasks.translation.mbr import agreement, by_agreement
+from whygrad.decoding.beam_search import Hypothesis
+from whygrad.tasks.translation.mbr import expected_chrf, rerank
 from whygrad.text.tokenizers import SPECIALS, Characters
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.text("ab ñ猫🙂", max_size=14), st.integers(1, 3)), min_size=1, max_size=5))
-def test_agreement_is_sacrebleus_mean_chrf(votes):
+def test_the_expected_chrf_is_sacrebleus_mean_chrf(votes):
     texts, weights = zip(*votes, strict=True)
     expected = [np.average([sentence_chrf(a, [b]).score for b in texts], weights=weights) for a in texts]
-    assert 100 * agreement(texts, weights) == pytest.approx(expected, abs=0.01)
+    assert 100 * expected_chrf(texts, weights) == pytest.approx(expected, abs=0.01)
 
 
 def test_the_draws_common_ground_beats_a_likelier_short_answer():
@@ -26,7 +26,7 @@ def test_the_draws_common_ground_beats_a_likelier_short_answer():
         Hypothesis.scored(tokens.encode(text), -len(text), 1.0)
         for text in ("ab", "abcdefx", "abcdefg", "ybcdefg")
     )
-    assert tokens.decode(by_agreement([short], drawn, tokens)[0].ids) == "abcdefg"
+    assert tokens.decode(rerank([short], drawn, tokens)[0].ids) == "abcdefg"
 
 
 def test_draws_follow_the_models_odds_whatever_else_is_in_the_batch(phrasebook_model):
@@ -34,9 +34,9 @@ def test_draws_follow_the_models_odds_whatever_else_is_in_the_batch(phrasebook_m
     sources = [
         model.source_tokenizer.encode(text) for text in ("他们不喜欢那本旧书。", "猫", "你昨天去哪儿了？")
     ]
-    together = model.searched(sources, 200, 1.0, None, drawn=True)
+    together = model.decoder.search(sources, 200, 1.0, None, sample=True)
     for source, drawn in zip(sources, together, strict=True):
-        (alone,) = model.searched([source], 200, 1.0, None, drawn=True)
+        (alone,) = model.decoder.search([source], 200, 1.0, None, sample=True)
         assert Counter(tuple(h.ids) for h in alone) == Counter(tuple(h.ids) for h in drawn)
         assert len(drawn) == 200
         firsts = Counter((h.ids[0], h.steps[0]) for h in drawn)

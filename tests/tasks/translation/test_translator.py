@@ -1,3 +1,4 @@
+import copy
 import json
 import math
 import os
@@ -6,6 +7,8 @@ import random
 import shutil
 import subprocess
 import sys
+import weakref
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -20,7 +23,7 @@ from whygrad.layers.architecture import Architecture
 from whygrad.localize.paragraphs import split
 from whygrad.models.transformer import Transformer
 from whygrad.ops import Ops
-from whygrad.tasks.translation.metrics import Judge
+from whygrad.tasks.translation.metrics import TranslationScorer
 from whygrad.tasks.translation.models import open_model
 from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.text.tokenizers import SPECIALS, Characters, Subwords
@@ -38,7 +41,7 @@ def test_a_wide_enough_beam_is_exhaustive_search_and_its_scores_are_the_forced_o
     translator = Translator(miniature("tiny", np.float32), tokens, tokens, TranslatorConfig())
     texts = ["".join(letters) for length in (1, 2) for letters in product("abcdefghi", repeat=length)]
     forced = dict(zip(texts, translator.score([("cab", text) for text in texts]), strict=True))
-    (found,) = translator.hypotheses([tokens.encode("cab")], [3], 2000)
+    (found,) = translator.decoder.search_batch([tokens.encode("cab")], [3], 2000)
     ended = [h for h in found if h.ids[-1] == tokens.end and tokens.unknown not in h.ids]
     assert {tokens.decode(h.ids): h.log_probability for h in ended} == pytest.approx(forced, abs=1e-4)
 
@@ -52,7 +55,7 @@ def test_the_beam_holds_no_text_twice_however_its_pieces_are_cut():
     model.output_bias.value[len(SPECIALS) : len(SPECIALS) + 256] = -50  # no bytes
     for found in Translator(
         model, tokens, tokens, TranslatorConfig(), device=Device("cpu", Ops())
-    ).hypotheses([tokens.encode("ab")] * 2, [3, 3], 300):
+    ).decoder.search_batch([tokens.encode("ab")] * 2, [3, 3], 300):
         spelled = {"".join(map(tokens.piece, h.ids)) for h in found}
         assert len(spelled) == len(found) == 300
 
@@ -155,7 +158,7 @@ def test_traditional_characters_read_as_simplified(translator):
 
 
 def test_a_chinese_target_is_scored_by_characters():
-    scores = Judge(["我今天非常喜欢那只猫。"])(["我今天非常喜欢那只狗。"])
+    scores = TranslationScorer(["我今天非常喜欢那只猫。"])(["我今天非常喜欢那只狗。"])
     assert "tok:zh" in scores.signature
     assert scores.bleu > 50
 
@@ -175,9 +178,24 @@ def test_a_translator_that_has_worked_can_be_pickled(translator):
     assert pickle.loads(pickle.dumps(translator)).translate(SOURCES) == expected
 
 
+def test_a_copy_can_be_changed_without_changing_its_original(translator):
+    other = copy.copy(translator)
+    other.usage = replace(translator.usage, length_penalty=7.0)
+    assert other.pipeline.decoder.usage.length_penalty == 7.0 != translator.usage.length_penalty
+    assert other.model is translator.model
+
+
+def test_a_translator_is_freed_without_the_garbage_collector(phrasebook_model):
+    translator = Translator.load(phrasebook_model, device="reference")
+    translator.assess(SOURCES[:1])
+    decoder = weakref.ref(translator.decoder)
+    del translator
+    assert decoder() is None
+
+
 def test_a_job_that_proves_long_goes_over_to_the_kernels_with_the_same_answers(translator, phrasebook_model):
     lazy = Translator.load(phrasebook_model, device="reference")
-    lazy.faster = open_device
+    lazy.decoder.open_faster_device = open_device
     first = lazy.translate(SOURCES[:2])
     assert lazy.device.name == "reference"
     rest = lazy.translate(SOURCES[2:])

@@ -1,82 +1,141 @@
-"""Which way a model translates, and into which language and script, where it has a choice."""
+"""This module sets a translation model up for a pair of languages, where it has a choice.
+
+A model may have a reverse direction, which uses the same weights. A multilingual one chooses its target language by a
+tag at the start of the source, such as >>fra<<. And Chinese may be written in simplified or traditional script.
+"""
 
 import copy
 from dataclasses import replace
 
 from whygrad.errors import InputError
+from whygrad.messages import LIST_COMMA, Message, Option, bilingual, in_context, join
 from whygrad.tasks.translation.storage import TranslationModel
 from whygrad.text import tags
 from whygrad.text.folding import script_named
 from whygrad.text.languages import language_code
 
+UNKNOWN_LANGUAGE = "?"
+# These score one language against a direction's. A mismatch on one side outweighs a match on the other.
+MATCH = 1
+NOT_KNOWN = 0
+MISMATCH = -9
 
-def turned(trained: TranslationModel) -> TranslationModel:
-    """The other direction of a model that has both. It is the same weights, started with another token."""
-    model, source, target, usage, description = trained
-    assert usage.reverse
-    return TranslationModel(
-        model, target, source, replace(usage.reverse, reverse=replace(usage, reverse=None)), description
+_BETWEEN_DIRECTIONS = bilingual(" and ", "；")
+
+
+def reverse_direction(trained: TranslationModel) -> TranslationModel:
+    """Return the other direction of a model that has both. It is the same weights, started with another token."""
+    forward = trained.usage
+    assert forward.reverse
+    return trained._replace(
+        source_tokenizer=trained.target_tokenizer,
+        target_tokenizer=trained.source_tokenizer,
+        usage=replace(forward.reverse, reverse=replace(forward, reverse=None)),
     )
 
 
-def directed(
+def select_direction(
     trained: TranslationModel, source: str | None, target: str | None, strict: bool = True
 ) -> TranslationModel:
-    """The model for these languages. Unless `strict`, one that lacks them stays as it is."""
+    """Return the model, set up for these languages. One that lacks them is refused, or if not `strict`, unchanged."""
     if not (source or target):
         return trained
-    ways = [trained, turned(trained)] if trained.usage.reverse else [trained]
-    best = max(ways, key=lambda way: _fit(way, source, target))
-    if strict and target and _is_untaught_t5(trained):
+    if strict and target and _is_t5_without_prompts(trained):
         raise InputError(
-            f"This T5 names no prompt for translating, so it cannot take --to {target}. Leave the flag out, and start "
-            "the text with the prompt that it was taught.",
-            f"这个 T5 没有给出用于翻译的提示词，所以不能用 --to {target}。请去掉它，并在文本开头写上模型学过的提示词。",
+            Message(
+                "This T5 names no prompt for translating, so it cannot take {option}. Leave the flag out, and start "
+                "the text with the prompt that it was taught.",
+                option=Option("--to", target),
+                zh="这个 T5 模型没有给出用于翻译的提示词，所以不能使用 {option}。请去掉它，并在文本开头写上模型学过的提示词。",
+            )
         )
-    if _fit(best, source, target) < 0:
-        if not strict:
-            return trained
-        asked = " ".join(f"{flag} {code}" for flag, code in (("--from", source), ("--to", target)) if code)
-        known = [(way.usage.source_language or "?", ", ".join(targets_of(way)) or "?") for way in ways]
-        raise InputError(
-            f"This model cannot take {asked}. It translates {' and '.join(map(' to '.join, known))}.",
-            f"这个模型不能用 {asked}。它能翻译的是：{'；'.join(map(' → '.join, known))}。",
-        )
-    if target and (tag := tags.tag_for(target, best.source_tokenizer.tags)):
-        reader, usage = (
-            copy.copy(best.source_tokenizer),
-            replace(best.usage, target_language=language_code(target)),
-        )
-        reader.usual_tag = tag
-        best = best._replace(source_tokenizer=reader, usage=usage)
-    if script := script_named(target):
-        best = best._replace(usage=replace(best.usage, script=script))
-    return best
+    directions = [trained]
+    if trained.usage.reverse:
+        directions.append(reverse_direction(trained))
+    best = max(directions, key=lambda direction: _score_direction(direction, source, target))
+    if translates(best, source, target):
+        return _set_target(best, target)
+    if strict:
+        raise InputError(_explain_mismatch(directions, source, target))
+    return trained
 
 
 def translates(trained: TranslationModel, source: str | None, target: str | None) -> bool:
-    return _fit(trained, source, target) >= 0
+    """Tell whether the model, in its present direction, suits these languages. One that is not known suits any."""
+    return _score_direction(trained, source, target) >= 0
 
 
-def targets_of(trained: TranslationModel) -> list[str]:
-    own, marks = trained.usage.target_language, trained.source_tokenizer.tags
-    return tags.languages_of(marks) + ([own] if own and not tags.tag_for(own, marks) else [])
+def target_languages(trained: TranslationModel) -> list[str]:
+    """Return the languages that the model can write: those of its tags, and its own."""
+    known_tags = trained.source_tokenizer.tags
+    languages = list(tags.languages_of(known_tags))
+    own = trained.usage.target_language
+    if own and not tags.tag_for(own, known_tags):
+        languages.append(own)
+    return languages
 
 
-def _is_untaught_t5(trained: TranslationModel) -> bool:
-    reader = trained.source_tokenizer
-    return reader.kind == "t5" and not reader.tags and "training" not in trained.description
+def _set_target(trained: TranslationModel, target: str | None) -> TranslationModel:
+    """Return the model with the tag and the script that this target language calls for, if it calls for any."""
+    tag = tags.tag_for(target, trained.source_tokenizer.tags) if target else None
+    if target and tag:
+        tokenizer = copy.copy(trained.source_tokenizer)
+        tokenizer.usual_tag = tag
+        config = replace(trained.usage, target_language=language_code(target))
+        trained = trained._replace(source_tokenizer=tokenizer, usage=config)
+    script = script_named(target)
+    if script:
+        trained = trained._replace(usage=replace(trained.usage, script=script))
+    return trained
 
 
-def _fit(trained: TranslationModel, source: str | None, target: str | None) -> int:
-    """Below 0 if the model's languages are others. Where it does not know one, any will do."""
-    usage, marks = trained.usage, trained.source_tokenizer.tags
-    is_tagged = bool(target and tags.tag_for(target, marks))
-    by_target = 1 if is_tagged else _same(target, usage.target_language or ("?" if marks else None))
-    return _same(source, usage.source_language) + by_target
+def _explain_mismatch(directions: list[TranslationModel], source: str | None, target: str | None) -> Message:
+    """Say which languages were asked for, and which the model has."""
+    asked = [Option(flag, code) for flag, code in (("--from", source), ("--to", target)) if code]
+    known = [
+        in_context(
+            "direction of translation",
+            "{source} to {targets}",
+            source=direction.usage.source_language or UNKNOWN_LANGUAGE,
+            targets=join(target_languages(direction) or [UNKNOWN_LANGUAGE], LIST_COMMA),
+            zh="{source} → {targets}",
+        )
+        for direction in directions
+    ]
+    return Message(
+        "This model cannot take {asked}. It translates {known}.",
+        asked=join(asked, " "),
+        known=join(known, _BETWEEN_DIRECTIONS),
+        zh="这个模型不支持 {asked}。它支持的翻译方向是：{known}。",
+    )
 
 
-def _same(given: str | None, known: str | None) -> int:
-    if not (given and known):
-        return 0
-    return 1 if (language_code(given) or given.lower()).partition("-")[0] == known.partition("-")[0] else -9
+def _is_t5_without_prompts(trained: TranslationModel) -> bool:
+    """Tell whether this is a published T5 that names no prompt for translating, and was not fine-tuned here."""
+    tokenizer = trained.source_tokenizer
+    return tokenizer.kind == "t5" and not tokenizer.tags and "training" not in trained.description
+
+
+def _score_direction(trained: TranslationModel, source: str | None, target: str | None) -> int:
+    """Score how well a direction suits these languages. The score is below 0 if either is not its own."""
+    known_tags = trained.source_tokenizer.tags
+    own_target = trained.usage.target_language
+    if target and tags.tag_for(target, known_tags):
+        target_score = MATCH
+    elif target and known_tags and not own_target:  # It writes only the languages of its tags.
+        target_score = MISMATCH
+    else:
+        target_score = _score_language(target, own_target)
+    return _score_language(source, trained.usage.source_language) + target_score
+
+
+def _score_language(given: str | None, own: str | None) -> int:
+    """Compare a user's name or code for a language with the model's own code. Scripts and regions do not count."""
+    if not (given and own):
+        return NOT_KNOWN
+    code = language_code(given) or given.lower()
+    return MATCH if code.partition("-")[0] == own.partition("-")[0] else MISMATCH
+
+
+turned = reverse_direction  # BRIDGE
+directed = select_direction  # BRIDGE

@@ -1,4 +1,8 @@
-"""A translator on a test corpus."""
+"""This module evaluates a translator on a test corpus.
+
+Besides BLEU and chrF, it counts the protected items (numbers, addresses and the like) that came through, and the test
+pairs that the model was trained on.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,11 +12,24 @@ import numpy as np
 
 from whygrad.data.corpora.corpus import Corpus, read_corpus
 from whygrad.data.corpora.split import seen_among
-from whygrad.localize.protected import Finder, find_word
-from whygrad.localize.survey import finder_of
-from whygrad.tasks.translation.metrics import Judge, Scores
+from whygrad.localize.item_finder import ItemFinder, finder_for
+from whygrad.localize.items import find_word
+from whygrad.messages import Message
+from whygrad.tasks.translation.metrics import TranslationScorer, TranslationScores
 from whygrad.tasks.translation.translator import BEAM, Translator
 from whygrad.text.spelling import narrowed, without_accelerator
+
+# These parts of a compound format placeholder must survive: a tag, the start of an ICU plural ("{n,"), and %s.
+_FIXED_PART = re.compile(r"<[^<>]*>|\{\w+,|%\w")
+
+
+@dataclass(frozen=True)
+class Evaluation(TranslationScores):
+    """This is all that `whygrad evaluate` reports of a translator."""
+
+    protected: int  # how many protected items the sources hold
+    carried: int  # how many of those the translations hold
+    overlap: int | None  # how many pairs have a side that was trained on; None if the model keeps no record
 
 
 def read_test_corpus(
@@ -24,7 +41,7 @@ def read_test_corpus(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Corpus:
-    """Every row, unfiltered, in the model's own direction unless another is asked for."""
+    """Read every row of a corpus, with no cleaning, in the translator's direction unless another is asked for."""
     if not (source or target or columns):
         source, target = translator.languages
     return read_corpus(
@@ -32,25 +49,25 @@ def read_test_corpus(
     )
 
 
-def with_references(test: Corpus) -> list[tuple[str, str]]:
-    """An empty row is no pair, and a message that nobody has translated has nothing to be compared with."""
-    waiting = {place for place, reason in test.flawed.items() if reason == "untranslated"}
-    if waiting:
-        test.notes.append(f"Skipped: {len(waiting):,} untranslated.")
-    return [pair for place, pair in enumerate(test.pairs) if any(pair) and place not in waiting]
+def pairs_with_references(test: Corpus) -> list[tuple[str, str]]:
+    """Return a corpus's pairs, but not empty rows or messages that nobody has translated. Its notes count those."""
+    untranslated = {place for place, reason in test.flawed.items() if reason == "untranslated"}
+    if untranslated:
+        test.notes.append(
+            Message(
+                "Skipped: {count:,} untranslated.",
+                count=len(untranslated),
+                zh="已跳过 {count:,} 条未翻译的条目。",
+            )
+        )
+    return [pair for place, pair in enumerate(test.pairs) if any(pair) and place not in untranslated]
 
 
 @np.errstate(all="ignore")  # A model that has diverged shows in the result.
 def loss_per_token(translator: Translator, pairs: Sequence[tuple[str, str]]) -> float:
-    tokens = sum(len(translator.target_tokenizer.encode(target)) for _, target in pairs)
-    return -sum(translator.score(pairs)) / tokens
-
-
-@dataclass(frozen=True)
-class Evaluation(Scores):
-    protected: int  # items in the sources, such as numbers and placeholders
-    carried: int  # of them, those that the translations hold
-    overlap: int | None  # pairs whose source or target was trained on; None if the model keeps no record
+    """Return the cross-entropy of the targets, in nats per token."""
+    token_count = sum(len(translator.target_tokenizer.encode(target)) for _, target in pairs)
+    return -sum(translator.score(pairs)) / token_count
 
 
 def evaluate(
@@ -60,29 +77,52 @@ def evaluate(
     length_penalty: float | None = None,
     tokenize: str | None = None,
 ) -> Evaluation:
-    judge, sources = (
-        Judge(translator.comparable(t for _, t in pairs), tokenize),
-        [source for source, _ in pairs],
-    )
+    """Translate the sources of these pairs, and compare the translations with the targets."""
+    sources = [source for source, _ in pairs]
+    references = translator.in_target_script(target for _, target in pairs)
+    scorer = TranslationScorer(references, tokenize)
     translations = translator.translate(sources, beam, length_penalty=length_penalty)
-    reader = translator.legs[0]
-    finder = replace(finder_of(reader.usage, reader.source_tokenizer), target=translator.languages[1])
-    came = [one for pair in zip(sources, translations, strict=True) for one in came_through(*pair, finder)]
-    shared = seen_among(list(pairs), translator.usage.seen) if translator.usage.seen else None
-    return Evaluation(**asdict(judge(translations)), protected=len(came), carried=sum(came), overlap=shared)
+
+    # This finder is the model's own, so the items are counted even if the translator's protection is off.
+    first_leg = translator.legs[0]
+    finder = finder_for(first_leg.usage, first_leg.source_tokenizer)
+    finder = replace(finder, target=translator.usage.target_language)
+    is_carried: list[bool] = []
+    for source, translation in zip(sources, translations, strict=True):
+        is_carried += check_items_carried(source, translation, finder)
+
+    fingerprints = translator.usage.seen
+    return Evaluation(
+        **asdict(scorer(translations)),
+        protected=len(is_carried),
+        carried=sum(is_carried),
+        overlap=seen_among(list(pairs), fingerprints) if fingerprints else None,
+    )
 
 
-def came_through(source: str, translation: str, finder: Finder) -> Iterator[bool]:
-    """For each of the source's items, whether the translation has it, judged from the two texts alone."""
-    texts = (without_accelerator(narrowed(text), lambda _: False)[0] for text in (source, translation))
-    source, translation = texts
-    for _, _, item in sorted(finder.items(source), key=lambda found: -len(found[2].text)):
-        span = item.found_in(translation, finder.target) or find_word(item.text, translation)
-        # Tags move apart, and the words in a plural are translated.
-        if not span and item.kind == "placeholder":
-            yield all(
-                part in translation for part in re.findall(r"<[^<>]*>|\{\w+,|%\w", item.text) or [item.text]
-            )
-            continue
-        yield bool(span)
-        translation = translation[: span[0]] + " " + translation[span[1] :] if span else translation
+def check_items_carried(source: str, translation: str, finder: ItemFinder) -> Iterator[bool]:
+    """Yield, for each of the source's protected items, whether the translation has it. Only the two texts are used."""
+    items = [found.item for found in finder.find(_normalise(source))]
+    unclaimed = _normalise(translation)
+    # Each match is taken out of the text, the longest first, so that no part of it counts twice.
+    for item in sorted(items, key=lambda item: -len(item.text)):
+        span = item.find_in(unclaimed, finder.target) or find_word(item.text, unclaimed)
+        if span:
+            start, stop = span
+            unclaimed = unclaimed[:start] + " " + unclaimed[stop:]
+            yield True
+        elif item.kind == "placeholder":  # Tags move apart, and the words in a plural are translated.
+            fixed_parts = _FIXED_PART.findall(item.text) or [item.text]
+            yield all(part in unclaimed for part in fixed_parts)
+        else:
+            yield False
+
+
+def _normalise(text: str) -> str:
+    """Return a text with letters and digits of the usual width, and with no mark of a menu's shortcut key."""
+    label, _ = without_accelerator(narrowed(text), lambda _: False)
+    return label
+
+
+with_references = pairs_with_references  # BRIDGE
+Judge = TranslationScorer  # BRIDGE

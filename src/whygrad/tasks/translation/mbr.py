@@ -1,7 +1,8 @@
-"""Choosing among translations by their agreement (minimum Bayes risk; Kumar and Byrne 2004, Eikema and Aziz 2020).
+"""This module does minimum Bayes risk (MBR) decoding (Kumar and Byrne 2004; Eikema and Aziz 2020).
 
-A model that has seen few pairs spreads its belief thinly, and its likeliest translation is a short and safe one.
-The candidate that shares most with many random draws holds more of what the model believes.
+A model that has seen few pairs spreads its belief thinly, and its likeliest translation is a short and safe one. MBR
+decoding draws many random samples, and chooses the candidate that is most like them, which holds more of what the
+model believes. Likeness is chrF: the F-score of the character n-grams that two texts share.
 """
 
 from collections import Counter
@@ -9,56 +10,92 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from whygrad.decoding.search import Hypothesis
+from whygrad.decoding.beam_search import Hypothesis
 from whygrad.text.tokenizers import Tokenizer
 
-# chrF's: runs of up to so many characters, and how much more recall counts than precision.
-ORDERS, BETA = 6, 2
-DRAWS = 48
-UNSURE = -5.0  # the log-probability of the beam's best, above which that stands
+SAMPLE_COUNT = 48
+MIN_SURE_LOG_PROBABILITY = -5.0  # If the beam's best hypothesis is at least this likely, it stands.
+# These are chrF's standard settings: the longest n-gram, and how much more recall counts than precision.
+MAX_NGRAM_CHARACTERS = 6
+BETA = 2
+HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, as in Fibonacci hashing
 
 
-def by_agreement(found: list[Hypothesis], drawn: list[Hypothesis], tokens: Tokenizer) -> list[Hypothesis]:
-    """The beam's candidates and the draws, best first. Their scores are their agreement, less 1."""
-    ended = [(tokens.decode(h.ids), h) for h in (*found, *drawn) if h.ids[-1] == tokens.end]
-    votes = Counter(text for text, _ in ended[sum(h.ids[-1] == tokens.end for h in found) :])
-    if not votes:
-        return found
-    candidates = dict(reversed(ended))
-    scores = agreement([*candidates], [votes[text] for text in candidates]).tolist()
-    ranked = (h._replace(score=score - 1) for h, score in zip(candidates.values(), scores, strict=True))
-    return sorted(ranked, key=lambda h: -h.score)
+def is_unsure(best: Hypothesis) -> bool:
+    """Tell whether a beam's best hypothesis is unlikely enough for MBR decoding to be worth its cost."""
+    return best.log_probability < MIN_SURE_LOG_PROBABILITY
 
 
-def agreement(texts: Sequence[str], weights: Sequence[float]) -> np.ndarray:
-    """Each text's mean chrF, from 0 to 1, with all of them in turn as its reference, so weighted."""
-    bare = ["".join(text.split()) for text in texts]
-    lengths = np.array([len(text) for text in bare])
-    codes = np.frombuffer("".join(bare).encode("utf-32-le", "replace"), np.uint32).astype(np.uint64)
-    owner = np.repeat(np.arange(len(texts)), lengths)
-    left = np.repeat(np.cumsum(lengths), lengths) - np.arange(len(codes))  # to its text's end
-    runs = np.zeros_like(codes)
-    precision, orders = np.zeros((2, len(texts), len(texts)))
-    for order in range(1, ORDERS + 1):
-        runs = runs * np.uint64(0x9E3779B97F4A7C15) + np.roll(codes, 1 - order)  # a hash of each run
-        counts = np.maximum(0, lengths - order + 1)
-        precision += (
-            _shared(runs[left >= order], owner[left >= order], len(texts)) / np.maximum(1, counts)[:, None]
-        )
-        orders += np.outer(counts, counts) > 0
-    precision /= np.maximum(1, orders)
+def rerank(beam: list[Hypothesis], samples: list[Hypothesis], tokenizer: Tokenizer) -> list[Hypothesis]:
+    """Rank a beam's hypotheses and the samples together, by their expected chrF against the samples.
+
+    Each new score is that chrF less 1, so it is at most 0, as a log-probability is. Hypotheses that did not end are
+    left out, and if no sample ended, the beam is returned as it is.
+    """
+
+    def with_texts(hypotheses: list[Hypothesis]) -> list[tuple[str, Hypothesis]]:
+        ended = [hypothesis for hypothesis in hypotheses if hypothesis.ids[-1] == tokenizer.end]
+        return [(tokenizer.decode(hypothesis.ids), hypothesis) for hypothesis in ended]
+
+    ended_samples = with_texts(samples)
+    if not ended_samples:
+        return beam
+    sample_counts = Counter(text for text, _ in ended_samples)
+    # Of the hypotheses that spell one text, the first is kept.
+    candidates = dict(reversed(with_texts(beam) + ended_samples))
+    scores = expected_chrf(list(candidates), [sample_counts[text] for text in candidates])
+    rescored = [
+        hypothesis._replace(score=score - 1)
+        for hypothesis, score in zip(candidates.values(), scores.tolist(), strict=True)
+    ]
+    return sorted(rescored, key=lambda hypothesis: -hypothesis.score)
+
+
+def expected_chrf(texts: Sequence[str], weights: Sequence[float]) -> np.ndarray:
+    """Return each text's chrF, from 0 to 1, as a weighted mean over all the texts in turn as its reference."""
+    precision = _pairwise_precision(texts)
     recall = precision.T
-    scores = (1 + BETA**2) * precision * recall / np.maximum(1e-9, BETA**2 * precision + recall)
-    return scores @ np.asarray(weights) / sum(weights)
+    chrf = (1 + BETA**2) * precision * recall / np.maximum(1e-9, BETA**2 * precision + recall)
+    return chrf @ np.asarray(weights) / sum(weights)
 
 
-def _shared(runs: np.ndarray, owner: np.ndarray, count: int) -> np.ndarray:
-    """[count, count]: how many runs two texts have in common. A run's second use in a text is a run of its own."""
-    order = np.argsort(runs, kind="stable")
-    runs, owner, place = runs[order], owner[order], np.arange(len(runs))
-    is_new_run = np.diff(runs, prepend=runs[:1] + np.uint64(1)) != 0
-    is_first_use = is_new_run | (np.diff(owner, prepend=-1) != 0)
-    column = place - np.maximum.accumulate(place * is_first_use) + np.maximum.accumulate(place * is_new_run)
-    has = np.zeros((count, len(runs)), np.float32)
-    has[owner, column] = 1
-    return has @ has.T
+def _pairwise_precision(texts: Sequence[str]) -> np.ndarray:
+    """Return a matrix whose cell [i, j] is the share of text i's n-grams that text j has, as a mean over n."""
+    count = len(texts)
+    unspaced = ["".join(text.split()) for text in texts]
+    lengths = np.array([len(text) for text in unspaced])
+    # All the texts lie in one array of characters.
+    characters = np.frombuffer("".join(unspaced).encode("utf-32-le", "replace"), np.uint32).astype(np.uint64)
+    owners = np.repeat(np.arange(count), lengths)
+    remaining = np.repeat(np.cumsum(lengths), lengths) - np.arange(len(characters))  # up to its text's end
+
+    hashes = np.zeros_like(characters)  # of the n-gram that starts at each character
+    precision_sums = np.zeros((count, count))
+    usable_orders = np.zeros((count, count))  # for how many n both texts have an n-gram
+    for n in range(1, MAX_NGRAM_CHARACTERS + 1):
+        hashes = hashes * HASH_MULTIPLIER + np.roll(characters, 1 - n)
+        is_within_text = remaining >= n
+        shared = _count_shared(hashes[is_within_text], owners[is_within_text], count)
+        ngram_counts = np.maximum(0, lengths - n + 1)
+        precision_sums += shared / np.maximum(1, ngram_counts)[:, None]
+        usable_orders += np.outer(ngram_counts, ngram_counts) > 0
+    return precision_sums / np.maximum(1, usable_orders)
+
+
+def _count_shared(hashes: np.ndarray, owners: np.ndarray, text_count: int) -> np.ndarray:
+    """Return a matrix of how many n-grams each two texts share, given each n-gram's hash and its text.
+
+    An n-gram that one text has three times and another twice is shared twice. So each repeat within a text gets a
+    column of its own in a matrix of ones and zeros, and that matrix times its transpose has the counts.
+    """
+    order = np.argsort(hashes, kind="stable")  # by n-gram, and within each by text
+    hashes = hashes[order]
+    owners = owners[order]
+    places = np.arange(len(hashes))
+    is_new_ngram = np.diff(hashes, prepend=hashes[:1] + np.uint64(1)) != 0
+    is_first_in_text = is_new_ngram | (np.diff(owners, prepend=-1) != 0)
+    ngram_starts = np.maximum.accumulate(np.where(is_new_ngram, places, 0))
+    repeats = places - np.maximum.accumulate(np.where(is_first_in_text, places, 0))
+    has_ngram = np.zeros((text_count, len(hashes)), np.float32)
+    has_ngram[owners, ngram_starts + repeats] = 1
+    return has_ngram @ has_ngram.T

@@ -1,4 +1,4 @@
-"""How close translations are to their references, by sacreBLEU."""
+"""This module measures how close translations are to their references, with sacreBLEU's BLEU and chrF."""
 
 import re
 from collections.abc import Sequence
@@ -7,44 +7,76 @@ from dataclasses import dataclass
 from sacrebleu.metrics import BLEU, CHRF
 
 from whygrad.errors import InputError
+from whygrad.messages import LIST_COMMA, Message, join
 from whygrad.text.tokenizers import UNSPACED
 
-TOKENIZERS = ("13a", "intl", "zh", "char", "none")
+BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none")  # sacreBLEU's names for its ways of cutting words
+SAMPLED_REFERENCES = 2000  # So many are read to choose among those.
+MIN_UNSPACED_SHARE = (
+    0.2  # With this share of characters in a script that has no spaces, a text needs cutting.
+)
+MAX_NON_CHINESE_SHARE = (
+    0.1  # Of those characters, no more than this share may be other than Chinese, for "zh".
+)
+_THAI_TO_KHMER_OR_KANA = "[\u0e00-\u17ff\u3040-\u30ff]"
 
 
 @dataclass(frozen=True)
-class Scores:
-    bleu: float
-    chrf: float
+class TranslationScores:
+    """These are the scores of a corpus of translations."""
+
+    bleu: float  # from 0 to 100
+    chrf: float  # from 0 to 100
     exact: float  # the share of translations that equal their reference
     signature: str  # BLEU's settings, to quote with the figure
 
 
-class Judge:
+class TranslationScorer:
+    """This scores translations against one list of references, which it prepares only once."""
+
     def __init__(self, references: Sequence[str], tokenize: str | None = None) -> None:
-        if tokenize not in (None, *TOKENIZERS):
-            raise InputError(f"--tokenize must be one of {', '.join(TOKENIZERS)}; not {tokenize!r}.")
+        """`tokenize` is one of BLEU_TOKENIZERS. By default it is chosen to suit the references' script."""
+        if tokenize not in (None, *BLEU_TOKENIZERS):
+            raise InputError(
+                Message(
+                    "{--tokenize} must be one of {choices}; not {given!r}.",
+                    choices=join(BLEU_TOKENIZERS, LIST_COMMA),
+                    given=tokenize,
+                    zh="{--tokenize} 只能是 {choices} 之一，不能是 {given!r}。",
+                )
+            )
         self.references = [reference.strip() for reference in references]
-        self.bleu = BLEU(
-            tokenize=tokenize or _tokenizer_for(references), force=True, references=[self.references]
-        )
+        tokenize = tokenize or _choose_tokenizer(references)
+        # `force` silences sacreBLEU's warning about text that looks tokenised already.
+        self.bleu = BLEU(tokenize=tokenize, force=True, references=[self.references])
         self.chrf = CHRF(references=[self.references])
 
-    def __call__(self, translations: Sequence[str]) -> Scores:
-        right = sum(a == b for a, b in zip(translations, self.references, strict=True))
-        bleu, chrf = (metric.corpus_score(translations, None).score for metric in (self.bleu, self.chrf))
-        return Scores(bleu, chrf, right / len(translations), str(self.bleu.get_signature()))
+    def __call__(self, translations: Sequence[str]) -> TranslationScores:
+        """Score translations, one for each reference."""
+        pairs = zip(translations, self.references, strict=True)
+        exact_count = sum(translation == reference for translation, reference in pairs)
+        return TranslationScores(
+            bleu=self.bleu.corpus_score(translations, None).score,
+            chrf=self.chrf.corpus_score(translations, None).score,
+            exact=exact_count / len(translations),
+            signature=str(self.bleu.get_signature()),
+        )
 
     def sentence_chrf(self, translation: str, reference: str) -> float:
         return self.chrf.sentence_score(translation, [reference]).score
 
 
-def _tokenizer_for(references: Sequence[str]) -> str:
-    """BLEU counts words, so a script without spaces needs cutting first: Chinese by its own rule, others
-    (Japanese among them, whose word cutter would need a dictionary) into characters."""
-    text = "".join(references[:2000])
-    unspaced = len(re.findall(f"[{UNSPACED}]", text))
-    if unspaced < 0.2 * len(text) or not text:
+def _choose_tokenizer(references: Sequence[str]) -> str:
+    """Choose how BLEU cuts words, which matters for a script that has no spaces.
+
+    Chinese has a rule of its own. Others are cut into characters, even Japanese, whose rule would need a dictionary.
+    """
+    text = "".join(references[:SAMPLED_REFERENCES])
+    unspaced_count = len(re.findall(f"[{UNSPACED}]", text))
+    if not text or unspaced_count < MIN_UNSPACED_SHARE * len(text):
         return "13a"
-    not_chinese = len(re.findall("[\u0e00-\u17ff\u3040-\u30ff]", text))
-    return "char" if not_chinese > 0.1 * unspaced else "zh"
+    non_chinese_count = len(re.findall(_THAI_TO_KHMER_OR_KANA, text))
+    return "char" if non_chinese_count > MAX_NON_CHINESE_SHARE * unspaced_count else "zh"
+
+
+Judge = TranslationScorer  # BRIDGE

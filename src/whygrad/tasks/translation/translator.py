@@ -1,4 +1,9 @@
-"""A trained model with its tokenizers: text in, text out."""
+"""This module defines `Translator`, the public class that takes text and returns its translation.
+
+A translator has two parts. Its `Decoder` runs the model on token ids. Its `Pipeline`, from the `localize` package, cuts
+real text into sentences for that decoder, protects numbers and the like, and judges the results. This module adds
+loading, the checking of a program's arguments, and translating through a pivot language.
+"""
 
 import copy
 import os
@@ -7,29 +12,39 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
-from weakref import proxy
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from whygrad.backends import open_device
+from whygrad.backends.devices import Device
 from whygrad.backends.user_ops import OpsSource, UserOps
-from whygrad.core.language import Text
 from whygrad.errors import InputError, in_python
 from whygrad.files.writing import check_writable, replacing
-from whygrad.localize import pivoting
-from whygrad.localize.approved import Glossary, Memory, read_pairs
-from whygrad.localize.passages import Code, Passage, Translation, text_of
-from whygrad.localize.pipeline import Pipeline, Result, Search
-from whygrad.tasks.translation.decoding import Decoder
-from whygrad.tasks.translation.directions import directed
+from whygrad.localize.datatypes import SearchSettings, TextCandidate
+from whygrad.localize.glossary import Glossary
+from whygrad.localize.passages import Code, Passage, Translation
+from whygrad.localize.pipeline import Pipeline
+from whygrad.localize.translation_memory import TranslationMemory
+from whygrad.messages import CLAUSE_COMMA, Message, Option, in_context, join
+from whygrad.models.transformer import Transformer
+from whygrad.tasks.translation.approved import read_approved_pairs
+from whygrad.tasks.translation.decoder import Decoder
+from whygrad.tasks.translation.directions import select_direction
 from whygrad.tasks.translation.models import open_route
-from whygrad.tasks.translation.storage import TranslationModel, recorded_files
+from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig, recorded_files
 from whygrad.text.folding import in_script
+from whygrad.text.tokenizers import Tokenizer
 
 if TYPE_CHECKING:
     from whygrad.insight.render.blocks import Curves
 
-BEAM, WIDEST_BEAM = 5, 1000
-MOST_SCORED_TOKENS = 4096  # in a sentence; attention's cost grows with the square
+Value = TypeVar("Value")
+
+BEAM = 5  # the default width
+MAX_BEAM = 1000
+MAX_SCORED_TOKENS = 4096  # in one sentence; attention's cost grows with the square
+
+_TEXTS = Message("texts, such as [text]", zh="文本的列表，例如 [text]")
+_PAIRS = Message("pairs, such as [(source, target)]", zh="句对的列表，例如 [(source, target)]")
 
 
 class NotAListError(InputError, TypeError):
@@ -37,82 +52,60 @@ class NotAListError(InputError, TypeError):
 
 
 class Candidate(NamedTuple):
+    """This is one of the translations that `Translator.n_best` gives for a text."""
+
     text: str
     log_probability: float
-    score: float  # what candidates are ranked by: the log-probability, with the length penalty
+    score: float  # Candidates are ranked by this: the log-probability, with the length penalty.
 
 
-class Translator(Decoder):
-    protects, memory, glossary = True, Memory(), Glossary()
-    approved_files: Sequence[Path] = ()  # of its memory and its glossary
-    naming: Sequence[str] = ("-m", "MODEL")  # the flags with which a command opens it
-    # A pair that has no model of its own goes through English. This translates into that, and our model out of it.
-    into_pivot: "Translator | None" = None
+class _DecoderAttribute(Generic[Value]):
+    """This descriptor makes an attribute of a translator read and write the one of the same name in its decoder."""
 
-    @property
-    def languages(self) -> tuple[str | None, str | None]:
-        """Give the language that it reads and the one that it writes."""
-        reader = self.into_pivot or self
-        return reader.usage.source_language, self.usage.target_language
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
 
-    @property
-    def legs(self) -> list["Translator"]:
-        """List the translators that a text goes through, in order."""
-        return [self.into_pivot, self] if self.into_pivot else [self]
+    def __get__(self, translator: "Translator | None", owner: type) -> Value:
+        if translator is None:
+            raise AttributeError(self.name)  # Like any instance attribute, it is not on the class.
+        return getattr(translator.decoder, self.name)
 
-    @cached_property
-    def pipeline(self) -> Pipeline:
-        # A cycle would hold the weights.
-        return Pipeline(proxy(self), self.protects, self.memory, self.glossary)
+    def __set__(self, translator: "Translator", value: Value) -> None:
+        setattr(translator.decoder, self.name, value)
 
-    @property
-    def trained(self) -> TranslationModel:
-        return TranslationModel(
-            self.model, self.source_tokenizer, self.target_tokenizer, self.usage, self.description
-        )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "pipeline"}
+class Translator:
+    """A translator is a trained model that translates texts and files. `Translator.load` opens one."""
 
-    def __repr__(self) -> str:
-        return f"<{self._title.en}: {self.model.parameters.size:,} parameters, on {self.device.name}>"
+    model = _DecoderAttribute[Transformer]()
+    source_tokenizer = _DecoderAttribute[Tokenizer]()
+    target_tokenizer = _DecoderAttribute[Tokenizer]()
+    usage = _DecoderAttribute[TranslatorConfig]()
+    description = _DecoderAttribute[dict[str, Any]]()
+    device = _DecoderAttribute[Device]()
+    threads = _DecoderAttribute[int]()
 
-    def _repr_html_(self) -> str:
-        from whygrad.insight import drawing
-        from whygrad.insight.render.blocks import Block, Paragraph
-
-        s, curves = self.model.shape, self.curves()
-        shape = Text(
-            f"A Transformer of width {s.width}. Encoder layers: {s.encoder_layers}; decoder layers: "
-            f"{s.decoder_layers}; heads: {s.heads}. It reads {s.source_vocabulary:,} different tokens and writes "
-            f"{s.target_vocabulary:,}.",
-            f"宽度为 {s.width} 的 Transformer：编码器 {s.encoder_layers} 层，解码器 {s.decoder_layers} 层，"
-            f"{s.heads} 个头。源语言词表 {s.source_vocabulary:,}，目标语言词表 {s.target_vocabulary:,}。",
-        )
-        blocks: list[Block] = [Paragraph(shape)]
-        for last in self.description.get("validations", [])[-1:]:
-            names = {"bleu": "BLEU", "chrf": "chrF"}
-            scores = ", ".join(
-                f"{name} {last[key]:.1f}" for key, name in names.items() if last.get(key) is not None
-            )
-            step = f"{last['step']:,}"
-            said = Text(
-                f"At its last validation, at step {step}: {scores}.",
-                f"最后一次验证（第 {step} 步）：{scores}。",
-            )
-            blocks += [Paragraph(said)] if scores else []
-        blocks += [curves] if any(points for _, points in curves.lines) else []
-        return drawing.card(self._title, [*blocks, drawing.parts(self.model.parameters)])
-
-    @property
-    def _title(self) -> Text:
-        source, target = self.languages
-        languages = (
-            f" {source or '?'} {'⇄' if self.usage.reverse else '→'} {target or '?'}"
-            if source or target
-            else ""
-        )
-        return Text(f"Translator{languages}", f"翻译模型{languages}")
+    def __init__(
+        self,
+        model: Transformer,
+        source_tokenizer: Tokenizer,
+        target_tokenizer: Tokenizer,
+        usage: TranslatorConfig,
+        description: dict[str, Any] | None = None,
+        device: Device | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.decoder = Decoder(model, source_tokenizer, target_tokenizer, usage, description, device, threads)
+        self.protects = True  # Whether numbers, placeholders and the like are hidden from the model.
+        self.memory = TranslationMemory()
+        self.glossary = Glossary()
+        self.approved_files: list[
+            Path
+        ] = []  # those of the memory and the glossary, which no output may replace
+        self.naming = ["-m", "MODEL"]  # the flags with which a command opens this translator
+        # A pair of languages with no model of its own goes through English. This other translator then goes into
+        # English, and our own model out of it.
+        self.into_pivot: Translator | None = None
 
     @classmethod
     @in_python
@@ -123,8 +116,8 @@ class Translator(Decoder):
         device: str = "cpu",
         threads: int | None = None,
         ops: OpsSource | UserOps = None,
-        memory: Any = None,
-        glossary: Any = None,
+        memory: object = None,
+        glossary: object = None,
         protect: bool = True,
         source: str | None = None,
         target: str | None = None,
@@ -141,56 +134,58 @@ class Translator(Decoder):
         `int8` rounds the dense layers to 8 bits, which is faster.
         """
         user_ops = UserOps.of(ops)
-        previous = None
+        previous_leg = None
         for trained in open_route(model, user_ops, source, target, strict):
             translator = cls(*trained, device=open_device(device, threads, user_ops, int8), threads=threads)
             translator.protects = protect
-            translator.into_pivot = previous
-            previous = translator
-        flags = {"-m": model and os.fspath(model), "--from": source, "--to": target}
-        translator.naming = [word for flag, value in flags.items() if value for word in (flag, value)]
-        translator._take_approved(memory, glossary)
+            translator.into_pivot = previous_leg
+            previous_leg = translator
+        translator.naming = []
+        for flag, value in ("-m", model), ("--from", source), ("--to", target):
+            if value:
+                translator.naming += [flag, os.fspath(value)]
+        if memory is not None:
+            translator._load_memory(memory)
+        if glossary is not None:
+            translator._load_glossary(glossary)
         return translator
 
-    def _take_approved(self, memory: Any, glossary: Any) -> None:
-        first = self.legs[0]
-        if memory is not None:
-            pairs, self.approved_files = read_pairs(memory, self.languages, "--memory")
-            first.memory = Memory(pairs)
-            if self.into_pivot:
-                self.memory = Memory(pivoting.kept_as_they_are(pairs))
-        if glossary is not None:
-            pairs, files = read_pairs(glossary, self.languages, "--glossary")
-            self.approved_files = [*self.approved_files, *files]
-            first.glossary = Glossary(pairs, first.usage)
-            if self.into_pivot:
-                self.glossary = Glossary(pivoting.kept_as_they_are(pairs))
+    def _load_memory(self, corpus: object) -> None:
+        approved = read_approved_pairs(corpus, self.languages, Option("--memory"))
+        self.approved_files += approved.files
+        self.legs[0].memory = TranslationMemory(approved.pairs)
+        if self.into_pivot:
+            self.memory = TranslationMemory(approved.for_second_model())
 
-    def last_leg(self) -> "Translator":
-        """Give the translator of our own model alone. Only the numbers of one model can be shown."""
-        if not self.into_pivot:
-            return self
-        alone = copy.copy(self)
-        alone.into_pivot = None
-        alone.naming = ["-m", self.description["published"], "--to", str(self.usage.target_language)]
-        return alone
+    def _load_glossary(self, corpus: object) -> None:
+        approved = read_approved_pairs(corpus, self.languages, Option("--glossary"))
+        self.approved_files += approved.files
+        first_leg = self.legs[0]
+        first_leg.glossary = Glossary(approved.pairs, first_leg.usage.source_language)
+        if self.into_pivot:
+            self.glossary = Glossary(approved.for_second_model())
 
-    def towards(self, source: str | None, target: str | None, strict: bool = True) -> "Translator":
-        """The same weights, for these languages. A memory and a glossary stay with their own direction."""
-        other = copy.copy(self)
-        _, other.source_tokenizer, other.target_tokenizer, other.usage, _ = directed(
-            self.trained, source, target, strict
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        """This is made on first use, from the settings as they are then."""
+        return Pipeline(self.decoder, self.protects, self.memory, self.glossary)
+
+    @property
+    def languages(self) -> tuple[str | None, str | None]:
+        """These are the language that it reads and the one that it writes."""
+        return self.legs[0].usage.source_language, self.usage.target_language
+
+    @property
+    def legs(self) -> list["Translator"]:
+        """These are the translators that a text goes through, in order: two if there is a pivot language."""
+        return [self.into_pivot, self] if self.into_pivot else [self]
+
+    @property
+    def trained(self) -> TranslationModel:
+        """This is what a model folder stores of it."""
+        return TranslationModel(
+            self.model, self.source_tokenizer, self.target_tokenizer, self.usage, self.description
         )
-        if (other.usage.source_language, other.usage.target_language) != (
-            self.usage.source_language,
-            self.usage.target_language,
-        ):
-            other.memory, other.glossary = Memory(), Glossary()
-        return other
-
-    def comparable(self, references: Iterable[str]) -> list[str]:
-        """Chinese ones in the script that it writes, if it keeps to one."""
-        return [in_script(text, self.usage.script) for text in references]
 
     def translate(
         self,
@@ -200,10 +195,9 @@ class Translator(Decoder):
         length_penalty: float | None = None,
         batch: int | None = None,
     ) -> list[str]:
-        """One translation for each text. Paragraphs are split into sentences and rejoined; blank stays blank."""
-        return [
-            best.text for (best,) in self.n_best(texts, 1, beam, length_penalty=length_penalty, batch=batch)
-        ]
+        """Return one translation for each text. A paragraph goes sentence by sentence, and a blank text stays blank."""
+        candidates = self.n_best(texts, 1, beam, length_penalty=length_penalty, batch=batch)
+        return [best.text for (best,) in candidates]
 
     @in_python
     def assess(
@@ -214,14 +208,18 @@ class Translator(Decoder):
         length_penalty: float | None = None,
         batch: int | None = None,
     ) -> list[Translation]:
-        """As `translate`, but each result has its `.text`, a `.confidence` from 0 to 1, and a list of `.flags`."""
-        given = _texts(texts, or_passages=True)
+        """Translate as `translate` does. Each result has its `.text`, a `.confidence` from 0 to 1, and its `.flags`."""
+        sources = _check_texts(texts, allow_passages=True)
         if self.into_pivot:
-            halfway = self.into_pivot.assess(given, beam, length_penalty=length_penalty, batch=batch)
-            given = list(map(pivoting.as_next_input, given, halfway))
-        results = self._results(given, 1, beam, length_penalty, batch)
-        found = [self.pipeline.assessed(one, best) for one, (best,) in zip(given, results, strict=True)]
-        return list(map(pivoting.join_assessments, halfway, found)) if self.into_pivot else found
+            halfway = self.into_pivot.assess(sources, beam, length_penalty=length_penalty, batch=batch)
+            sources = list(map(_as_next_source, sources, halfway))
+        candidates = self._find_candidates(sources, 1, beam, length_penalty, batch)
+        results = [
+            self.pipeline.check(source, best) for source, (best,) in zip(sources, candidates, strict=True)
+        ]
+        if self.into_pivot:
+            return list(map(_join_legs, halfway, results))
+        return results
 
     @in_python
     def n_best(
@@ -233,23 +231,17 @@ class Translator(Decoder):
         length_penalty: float | None = None,
         batch: int | None = None,
     ) -> list[list[Candidate]]:
-        """Up to `count` candidates for each text, best first. `batch` is the most sentences at a time."""
-
-        def candidate(result: Result) -> Candidate:
-            found = [pick.rendering.hypothesis for pick in result.picks]
-            return Candidate(
-                text_of(result.parts),
-                sum((h.log_probability for h in found), 0.0),
-                sum((h.score for h in found), 0.0),
-            )
-
-        texts = _texts(texts)
+        """Return up to `count` candidates for each text, the best first. `batch` is the most sentences at a time."""
+        sources = _check_texts(texts)
         if self.into_pivot:
-            texts = self.into_pivot.translate(texts, beam, length_penalty=length_penalty, batch=batch)
-        return [
-            list(map(candidate, user_ops))
-            for user_ops in self._results(texts, count, beam, length_penalty, batch)
-        ]
+            sources = self.into_pivot.translate(sources, beam, length_penalty=length_penalty, batch=batch)
+        candidate_lists = self._find_candidates(sources, count, beam, length_penalty, batch)
+        return [list(map(_summarise, candidates)) for candidates in candidate_lists]
+
+    def best_candidate(self, text: str, beam: int = BEAM) -> TextCandidate:
+        """Translate one text with our own model alone, and keep what the model read and wrote for each sentence."""
+        ((best,),) = self._find_candidates([text], 1, beam, None, None)
+        return best
 
     @in_python
     def translate_file(
@@ -260,78 +252,284 @@ class Translator(Decoder):
         *,
         encoding: str | None = None,
     ) -> bytes:
-        """The translation of a document, in its format, or of any other file, line by line. `output` gets it too."""
-        from whygrad.localize.files import translated
+        """Return the translation of a document in its own format, or of any other file line by line.
+
+        If `output` is given, the translation is written there too.
+        """
+        from whygrad.localize import files
 
         inputs = [path, *self.approved_files, *recorded_files(self.description)]
         if output is not None:
             check_writable(Path(output), inputs)
         assess = partial(self.assess, beam=beam)
-        content = b"".join(
-            part for part, _ in translated(Path(path), assess, self.usage, encoding, warnings.warn)
-        )
+        chunks = files.translate_file(Path(path), assess, self.usage, encoding, warnings.warn)
+        content = b"".join(chunk.content for chunk in chunks)
         if output is not None:
             with replacing(output, inputs) as stream:
                 stream.write(content)
         return content
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """ln P(target | source) for each pair, the end token included."""
+        """Return ln P(target | source) for each pair, the end token included."""
         if self.into_pivot:
             raise InputError(
-                "This pair goes through English, with two models, and a score is of one. Name one of them with -m.",
-                "这一对语言要经英语中转，用到两个模型，而打分只能针对一个。请用 -m 指定其中一个。",
+                Message(
+                    "This pair goes through English, with two models, and a score is of one. Name one of them with {-m}.",
+                    zh="这一对语言要经英语中转，用到两个模型，而打分只能针对一个。请用 {-m} 指定其中一个。",
+                )
             )
-        pairs = _pairs(pairs)
+        pairs = _check_pairs(pairs)
         sources = [self.source_tokenizer.encode(source.strip()) for source, _ in pairs]
         targets = [self.target_tokenizer.encode(target.strip()) for _, target in pairs]
-        lengths = [max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
-        if (longest := max(lengths, default=0)) > MOST_SCORED_TOKENS:
-            raise InputError(
-                f"Pair {lengths.index(longest) + 1} has {longest:,} tokens on one side, and at most "
-                f"{MOST_SCORED_TOKENS:,} can be scored. Split it into sentences."
-            )
-        return [float(steps.sum()) for steps in self.forced(sources, targets)]
+        _check_scorable(sources, targets)
+        return [float(steps.sum()) for steps in self.decoder.score_targets(sources, targets)]
+
+    def _find_candidates(
+        self,
+        texts: Sequence[str | Passage],
+        count: int,
+        beam: int,
+        length_penalty: float | None,
+        batch: int | None,
+    ) -> list[list[TextCandidate]]:
+        _check_beam(beam, count)
+        if length_penalty is None:
+            length_penalty = self.usage.length_penalty
+        return self.pipeline.translate(texts, SearchSettings(count, beam, length_penalty, batch))
+
+    def last_leg(self) -> "Translator":
+        """Return the translator of our own model alone. An explanation can show the numbers of only one model."""
+        if not self.into_pivot:
+            return self
+        alone = copy.copy(self)
+        alone.into_pivot = None
+        alone.naming = ["-m", self.description["published"], "--to", str(self.usage.target_language)]
+        return alone
+
+    def towards(self, source: str | None, target: str | None, strict: bool = True) -> "Translator":
+        """Return a translator with the same weights, for these languages. A memory or a glossary keeps to its own."""
+        trained = select_direction(self.trained, source, target, strict)
+        other = copy.copy(self)
+        other.source_tokenizer = trained.source_tokenizer
+        other.target_tokenizer = trained.target_tokenizer
+        other.usage = trained.usage
+        has_same_source = other.usage.source_language == self.usage.source_language
+        has_same_target = other.usage.target_language == self.usage.target_language
+        if not (has_same_source and has_same_target):
+            other.memory = TranslationMemory()
+            other.glossary = Glossary()
+        return other
+
+    def in_target_script(self, references: Iterable[str]) -> list[str]:
+        """Return Chinese references in the script that this translator writes, if it keeps to one."""
+        return [in_script(text, self.usage.script) for text in references]
 
     def curves(self) -> "Curves":
+        """Return the learning curves of the run that trained the model."""
         from whygrad.insight import drawing
 
         return drawing.curves(self.description)
 
-    def _results(
-        self, given: Sequence[str | Passage], count: int, beam: int, penalty: float | None, batch: int | None
-    ) -> list[list[Result]]:
-        if not isinstance(beam, Integral) or not 1 <= beam <= WIDEST_BEAM:
-            raise InputError(f"--beam must be from 1 to {WIDEST_BEAM}, not {beam!r}.")
-        if not isinstance(count, Integral) or not 1 <= count <= beam:
-            raise InputError(f"--n-best must be from 1 to the beam's width, {beam}. Raise --beam for more.")
-        penalty = self.usage.length_penalty if penalty is None else penalty
-        return self.pipeline.results(given, Search(count, beam, penalty, batch))
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the pipeline out of a pickle or a copy, which makes its own."""
+        return {name: value for name, value in vars(self).items() if name != "pipeline"}
+
+    def __copy__(self) -> "Translator":
+        """Return a translator that shares the weights, but whose attributes can be set without changing this one."""
+        other = object.__new__(type(self))
+        vars(other).update(self.__getstate__())
+        other.decoder = copy.copy(self.decoder)
+        return other
+
+    def __repr__(self) -> str:
+        return f"<{self._title()}: {self.model.parameters.size:,} parameters, on {self.device.name}>"
+
+    def _repr_html_(self) -> str:
+        """Return the card that Jupyter shows: the model's shape, its scores, its curves and its parameters."""
+        from whygrad.insight import drawing
+        from whygrad.insight.render.blocks import Block, Paragraph
+
+        blocks: list[Block] = [Paragraph(_describe_shape(self.model))]
+        validation = _describe_last_validation(self.description)
+        if validation:
+            blocks.append(Paragraph(validation))
+        curves = self.curves()
+        if any(points for _, points in curves.lines):
+            blocks.append(curves)
+        blocks.append(drawing.parts(self.model.parameters))
+        return drawing.card(self._title(), blocks)
+
+    def _title(self) -> Message:
+        name = in_context("title of a model", "Translator", zh="翻译模型")
+        source, target = self.languages
+        if not (source or target):
+            return name
+        arrow = "⇄" if self.usage.reverse else "→"
+        return join([name, source or "?", arrow, target or "?"], " ")
+
+    comparable = in_target_script  # BRIDGE
+
+    def hypotheses(self, *arguments: Any) -> Any:  # BRIDGE
+        return self.decoder.search_batch(*arguments)
+
+    def searched(self, *arguments: Any) -> Any:  # BRIDGE
+        return self.decoder.search(*arguments)
+
+    def forced(self, *arguments: Any) -> Any:  # BRIDGE
+        return self.decoder.score_targets(*arguments)
+
+    def fits(self, sentence: str) -> bool:  # BRIDGE
+        return self.decoder.fits(sentence)
+
+    @property
+    def faster(self) -> Any:  # BRIDGE
+        return self.decoder.open_faster_device
+
+    @faster.setter
+    def faster(self, value: Any) -> None:  # BRIDGE
+        self.decoder.open_faster_device = value
 
 
-def _items(given: Any, wanted: str) -> list[Any]:
+def _summarise(candidate: TextCandidate) -> Candidate:
+    """Return a candidate's text, with the sums of its sentences' log-probabilities and scores."""
+    hypotheses = [sentence.hypothesis for sentence in candidate.segment_candidates]
+    log_probability = sum((hypothesis.log_probability for hypothesis in hypotheses), 0.0)
+    score = sum((hypothesis.score for hypothesis in hypotheses), 0.0)
+    return Candidate(candidate.text, log_probability, score)
+
+
+def _as_next_source(source: str | Passage, halfway: Translation) -> str | Passage:
+    """Return what the second model translates: a text for a text, and for a passage, one that keeps its codes."""
+    return halfway.text if isinstance(source, str) else halfway.parts
+
+
+def _join_legs(halfway: Translation, final: Translation) -> Translation:
+    """Return a translation through a pivot language. It has the flags of both legs, and the lower confidence."""
+    flags = list(dict.fromkeys([*halfway.flags, *final.flags]))
+    confidence = min(halfway.confidence, final.confidence)
+    return final._replace(source=halfway.source, confidence=confidence, flags=flags)
+
+
+def _describe_shape(model: Transformer) -> Message:
+    shape = model.shape
+    return Message(
+        "A Transformer of width {width}. Encoder layers: {encoder_layers}; decoder layers: {decoder_layers}; "
+        "heads: {heads}. It reads {source_vocabulary:,} different tokens and writes {target_vocabulary:,}.",
+        width=shape.width,
+        encoder_layers=shape.encoder_layers,
+        decoder_layers=shape.decoder_layers,
+        heads=shape.heads,
+        source_vocabulary=shape.source_vocabulary,
+        target_vocabulary=shape.target_vocabulary,
+        zh="宽度为 {width} 的 Transformer：编码器 {encoder_layers} 层，解码器 {decoder_layers} 层，{heads} 个注意力头。源语言词表大小为 {source_vocabulary:,}，目标语言词表大小为 {target_vocabulary:,}。",
+    )
+
+
+def _describe_last_validation(description: dict[str, Any]) -> Message | None:
+    """Word the scores of the last validation in training, if there are any."""
+    validations = description.get("validations")
+    if not validations:
+        return None
+    last = validations[-1]
+    metric_names = {"bleu": "BLEU", "chrf": "chrF"}
+    scores = [f"{name} {last[key]:.1f}" for key, name in metric_names.items() if last.get(key) is not None]
+    if not scores:
+        return None
+    return Message(
+        "At its last validation, at step {step:,}: {scores}.",
+        step=last["step"],
+        scores=join(scores, CLAUSE_COMMA),
+        zh="最后一次验证（第 {step:,} 步）：{scores}。",
+    )
+
+
+def _check_beam(beam: int, count: int) -> None:
+    """Refuse a beam's width, or a number of candidates, that is out of range."""
+    if not isinstance(beam, Integral) or not 1 <= beam <= MAX_BEAM:
+        raise InputError(
+            Message(
+                "{--beam} must be from 1 to {most}, not {beam!r}.",
+                most=MAX_BEAM,
+                beam=beam,
+                zh="{--beam} 必须是 1 到 {most} 之间的整数，不能是 {beam!r}。",
+            )
+        )
+    if not isinstance(count, Integral) or not 1 <= count <= beam:
+        raise InputError(
+            Message(
+                "{--n-best} must be from 1 to the beam's width, {beam}. Raise {--beam} for more.",
+                beam=beam,
+                zh="{--n-best} 必须在 1 到束宽 {beam} 之间。需要更多候选，请加大 {--beam}。",
+            )
+        )
+
+
+def _check_scorable(sources: list[list[int]], targets: list[list[int]]) -> None:
+    """Refuse pairs of which any is too long to be scored."""
+    lengths = [max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
+    longest = max(lengths, default=0)
+    if longest > MAX_SCORED_TOKENS:
+        raise InputError(
+            Message(
+                "Pair {number} has {count:,} tokens on one side, and at most {most:,} can be scored. "
+                "Split it into sentences.",
+                number=lengths.index(longest) + 1,
+                count=longest,
+                most=MAX_SCORED_TOKENS,
+                zh="第 {number} 个句对的一侧有 {count:,} 个词元，而最多只能给 {most:,} 个打分。请把它拆成单句。",
+            )
+        )
+
+
+def _check_list(given: object, wanted: Message) -> list[Any]:
+    """Return an iterable as a list. Refuse a single string or a DataFrame, whose items would not be what was meant."""
     if isinstance(given, str | bytes) or not isinstance(given, Iterable) or hasattr(given, "columns"):
-        raise NotAListError(f"Give a list of {wanted}, rather than one {type(given).__name__}.")
+        raise NotAListError(
+            Message(
+                "Give a list of {wanted}, rather than one {kind}.",
+                wanted=wanted,
+                kind=type(given).__name__,
+                zh="请传入{wanted}，而不是单个 {kind}。",
+            )
+        )
     return list(given)
 
 
-def _texts(given: Any, or_passages: bool = False) -> list[Any]:
-    texts = _items(given, "texts, such as [text]")
+def _check_texts(given: object, allow_passages: bool = False) -> list[Any]:
+    """Return what a program gave as a list of texts, or refuse it."""
+    texts = _check_list(given, _TEXTS)
     for number, text in enumerate(texts, 1):
-        is_passage = (
-            or_passages and isinstance(text, list | tuple) and all(isinstance(p, str | Code) for p in text)
-        )
-        if not (is_passage or isinstance(text, str)):
-            raise InputError(f"Item {number} is not a text: {text!r:.60}.")
+        if not (isinstance(text, str) or (allow_passages and _is_passage(text))):
+            raise InputError(
+                Message(
+                    "Item {number} is not a text: {item!r:.60}.",
+                    number=number,
+                    item=text,
+                    zh="第 {number} 项不是文本：{item!r:.60}。",
+                )
+            )
     return texts
 
 
-def _pairs(given: Any) -> list[tuple[str, str]]:
-    wanted, pairs = "pairs, such as [(source, target)]", []
-    for number, item in enumerate(_items(given, wanted), 1):
+def _is_passage(given: object) -> bool:
+    return isinstance(given, list | tuple) and all(isinstance(part, str | Code) for part in given)
+
+
+def _check_pairs(given: object) -> list[tuple[str, str]]:
+    """Return what a program gave as a list of pairs of texts, or refuse it."""
+    pairs = []
+    for number, item in enumerate(_check_list(given, _PAIRS), 1):
         is_row = isinstance(item, Iterable) and not isinstance(item, str | Mapping | Set)
         pair = tuple(item) if is_row else ()
         if len(pair) != 2 or not all(isinstance(text, str) for text in pair):
-            raise InputError(f"Item {number} is not a pair of texts: {item!r:.60}. Give a list of {wanted}.")
+            raise InputError(
+                Message(
+                    "Item {number} is not a pair of texts: {item!r:.60}. Give a list of {wanted}.",
+                    number=number,
+                    item=item,
+                    wanted=_PAIRS,
+                    zh="第 {number} 项不是一对文本：{item!r:.60}。请传入{wanted}。",
+                )
+            )
         pairs.append(pair)
     return pairs

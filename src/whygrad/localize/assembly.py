@@ -1,0 +1,146 @@
+"""This module joins the translations of a text's segments into translations of the whole text.
+
+It ends the restore step. Each segment may have several candidates, so it first finds the best combinations. Then it
+follows each line's `Layout`, which holds the white space and any accelerator key that were taken out.
+"""
+
+from collections.abc import Sequence
+from itertools import groupby, islice, product
+from typing import NamedTuple
+
+import regex
+
+from whygrad.localize import inline_markup, paragraphs
+from whygrad.localize.datatypes import Layout, Part, SegmentCandidate, TextCandidate
+from whygrad.localize.items import ProtectedItem
+from whygrad.localize.passages import Code
+from whygrad.text.spelling import Accelerator
+
+
+class _Combination(NamedTuple):
+    """This is a choice of candidates for the first few segments. It is a linked list, so extending it is cheap."""
+
+    score: float
+    last: SegmentCandidate | None = None
+    earlier: "_Combination | None" = None
+
+    def extend(self, candidate: SegmentCandidate) -> "_Combination":
+        return _Combination(self.score + candidate.hypothesis.score, candidate, self)
+
+    def to_list(self) -> list[SegmentCandidate]:
+        candidates = []
+        link = self
+        while link.last and link.earlier:
+            candidates.append(link.last)
+            link = link.earlier
+        return candidates[::-1]
+
+
+def assemble_candidates(
+    lines: list[Layout], choices: list[list[SegmentCandidate]], n_best: int
+) -> list[TextCandidate]:
+    """Return the best translations of a text. `choices` holds the candidates of each segment of its lines."""
+    results = []
+    for chosen in _best_combinations(choices, n_best):
+        remaining = iter(chosen)
+        parts: list[str | Code] = []
+        for number, line in enumerate(lines):
+            if number > 0:
+                parts.append("\n")
+            parts += _join_line(line, list(islice(remaining, len(line.segments))))
+        results.append(TextCandidate(parts, chosen))
+    return results
+
+
+def _best_combinations(choices: list[list[SegmentCandidate]], n_best: int) -> list[list[SegmentCandidate]]:
+    """Return the ways to take one candidate from each list whose scores add up to most, the best first."""
+    if len(choices) == 1:
+        return [[candidate] for candidate in choices[0]]
+    best = [_Combination(0.0)]
+    for candidates in choices:
+        extended = [combination.extend(candidate) for combination, candidate in product(best, candidates)]
+        best = sorted(extended, key=lambda combination: -combination.score)[:n_best]
+    return [combination.to_list() for combination in best]
+
+
+def _join_line(line: Layout, candidates: list[SegmentCandidate]) -> list[str | Code]:
+    """Join the translations of a line's segments into texts and inline codes."""
+    if _is_bare_sentence(line, candidates):
+        return [candidates[0].text]
+    parts: list[Part] = []
+    previous_text = ""
+    for segment, candidate in zip(line.segments, candidates, strict=True):
+        if segment.space_before is None:
+            parts.append(paragraphs.space_after(previous_text))
+        else:
+            parts.append(segment.space_before)
+        parts += candidate.parts
+        previous_text = _visible_text(candidate.parts)
+    if line.accelerator:
+        _put_back_accelerator(line.accelerator, parts)
+    return _merge_texts([*_write_parts(parts), line.ending])
+
+
+def _is_bare_sentence(line: Layout, candidates: list[SegmentCandidate]) -> bool:
+    """Tell whether a line is one sentence and nothing else, as most are."""
+    if len(candidates) != 1 or line.ending or line.accelerator:
+        return False
+    segment = candidates[0].segment
+    return bool(candidates[0].text) and not (segment.space_before or segment.items or segment.codes)
+
+
+def _visible_text(parts: Sequence[Part]) -> str:
+    """Return the words and items of a translation, without its inline codes."""
+    texts = []
+    for part in parts:
+        if isinstance(part, str):
+            texts.append(part)
+        elif isinstance(part, ProtectedItem):
+            texts.append(part.written)
+    return "".join(texts)
+
+
+def _put_back_accelerator(accelerator: Accelerator, parts: list[Part]) -> None:
+    """Mark a menu's shortcut key in a label's parts: on a letter, as in "&Open", or else at the end, as in "打开(&O)"."""
+    with_letters = {}
+    for index, part in enumerate(parts):
+        # A term's letters will do too, but not those of a format placeholder or an address.
+        if isinstance(part, ProtectedItem) and part.kind in ("term", "foreign"):
+            part = part.written
+        if isinstance(part, str) and regex.search(r"\p{LC}", part):
+            with_letters[index] = part
+
+    if with_letters and not accelerator.bracketed:
+        with_key = [index for index, text in with_letters.items() if accelerator.key.lower() in text.lower()]
+        index = min(with_key or with_letters)
+        parts[index] = accelerator.put_into(with_letters[index])
+    elif isinstance(parts[-1], str):
+        parts[-1] = accelerator.put_into(parts[-1])
+    else:
+        parts.append(accelerator.put_into(""))
+
+
+def _write_parts(parts: list[Part]) -> list[str | Code]:
+    """Turn items into text, and so too the codes that were typed in the source. A document's own codes stay."""
+    written: list[str | Code] = []
+    for part in parts:
+        if isinstance(part, ProtectedItem):
+            written.append(part.code or part.written)
+        elif isinstance(part, Code) and part.origin is inline_markup.TYPED:
+            if part.text.startswith("\n") and isinstance(written[-1], str):
+                written[-1] = written[-1].rstrip(" ")  # No line ends in a space.
+            written.append(part.text)
+        else:
+            written.append(part)
+    return written
+
+
+def _merge_texts(parts: list[str | Code]) -> list[str | Code]:
+    """Join neighbouring texts, and drop the empty ones."""
+    merged: list[str | Code] = []
+    for is_text, run in groupby(filter(None, parts), key=lambda part: isinstance(part, str)):
+        if is_text:
+            merged.append("".join(map(str, run)))
+        else:
+            merged.extend(run)
+    return merged

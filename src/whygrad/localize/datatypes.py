@@ -1,0 +1,180 @@
+"""This module defines the types that a text passes through on its way to a translation, in that order.
+
+A line is cut into `Segment`s, which its `Layout` holds. The model sees a `Placeholder` in the place of each protected
+item, such as a number. Each translation of a segment is a `SegmentCandidate`, and one of those for every segment makes
+a `TextCandidate`. In a "masked" text, one character stands for each protected item (see `masks`).
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from whygrad.decoding.beam_search import Hypothesis
+from whygrad.localize.items import ProtectedItem
+from whygrad.localize.masks import fill_masks, remove_spaces_beside_masks
+from whygrad.localize.numerals import Span
+from whygrad.localize.passages import Code, text_of
+from whygrad.text.spelling import Accelerator
+
+Part = str | Code | ProtectedItem  # a piece of a translation that is still being put together
+NO_HYPOTHESIS = Hypothesis([], 0.0, 0.0)  # A translation that the model had no part in has this one.
+
+
+class SearchSettings(NamedTuple):
+    """These settings say how to search, and for how many candidates."""
+
+    n_best: int
+    beam: int
+    length_penalty: float
+    batch: int | None  # the most sentences at a time, if the user has set a limit
+
+
+class PlacedCode(NamedTuple):
+    """This is an inline code, such as <b>, with its offset in a masked text."""
+
+    offset: int
+    code: Code
+
+
+@dataclass
+class Segment:
+    """A segment is a sentence, or something that stands between sentences, such as a bullet."""
+
+    text: str  # masked
+    items: tuple[ProtectedItem, ...] = ()  # one for each mask
+    tag: str = ""  # the token that tells a multilingual model which language to write
+    is_translatable: bool = True  # Whether it has any word of the source language.
+    space_before: str | None = None  # None leaves it to the target language's way of parting sentences.
+    codes: list[PlacedCode] = field(default_factory=list)
+    may_be_label: bool = False  # A heading or a button must not gain a full stop.
+
+    @property
+    def original(self) -> str:
+        """This is the text with its items in their places."""
+        return fill_masks(self.text, [item.text for item in self.items])
+
+    @property
+    def key(self) -> tuple[str, tuple[ProtectedItem, ...], str]:
+        """Segments with the same key look the same to the model, so only one of them need be decoded."""
+        return self.text, self.items, self.tag
+
+    def with_placeholders(self, placeholders: Sequence["Placeholder"]) -> str:
+        """Return the text as the model is to read it."""
+        if not placeholders:
+            return self.tag + self.text
+        shown = [placeholder.shown for placeholder in placeholders]
+        return self.tag + fill_masks(remove_spaces_beside_masks(self.text), shown)
+
+    @property
+    def sentence(self) -> "Segment":  # BRIDGE
+        return self
+
+
+class Layout(NamedTuple):
+    """A layout is one line or passage as its segments, and what is needed to put it together again."""
+
+    segments: list[Segment]
+    ending: str = (
+        ""  # what follows the last segment; for a line from the translation memory, its whole translation
+    )
+    accelerator: Accelerator | None = None  # a menu's shortcut key, as in "&Open"
+
+
+class Placeholder(NamedTuple):
+    """A placeholder is what the model reads in the place of one protected item."""
+
+    shown: str  # what the model reads: ⟦name1⟧, or a common word such as 汤姆
+    expected: str  # one way in which the model may write that: ⟦name1⟧, or Tom
+    find_in: Callable[[str], Span | None]  # This finds it in a translation, in any of its ways.
+    is_itself: bool = False  # Whether the model is trusted with the item itself.
+
+
+@dataclass
+class SegmentCandidate:
+    """This is one translation of one segment."""
+
+    segment: Segment
+    text: str  # masked, with the segment's own masks
+    written: Sequence[str] = ()  # what takes each mask's place
+    placeholders: Sequence[Placeholder] = ()
+    hypothesis: Hypothesis = NO_HYPOTHESIS
+    # These say what the model got wrong, and stay after that has been repaired.
+    looped: bool = False  # It found no end.
+    missing: Sequence[int] = ()  # the numbers of the items that it left out
+    strays: Sequence[Span] = ()  # placeholders and numbers that it made up
+    misplaced: Sequence[int] = ()  # the numbers of the items that it put out of order
+    # The restore step fills this in: the text, with items and inline codes in their places.
+    parts: Sequence[Part] = ()
+
+    @property
+    def is_decoded(self) -> bool:
+        """This tells whether the model wrote it. If not, it was copied, or taken from the translation memory."""
+        return self.hypothesis is not NO_HYPOTHESIS
+
+    @property
+    def fault_count(self) -> int:
+        return len(self.missing) + len(self.strays) + bool(self.misplaced)
+
+    @property
+    def model_input(self) -> str:
+        """This is the segment as the model read it, with placeholders."""
+        return self.segment.with_placeholders(self.placeholders)
+
+    @property
+    def model_output(self) -> str:
+        """This is the translation as the model wrote it, with placeholders."""
+        return fill_masks(self.text, self.written_placeholders)
+
+    @property
+    def written_placeholders(self) -> list[str]:
+        """This lists what the model's own output has for each item."""
+        pairs = zip(self.placeholders, self.written, strict=True)
+        return [written if placeholder.is_itself else placeholder.expected for placeholder, written in pairs]
+
+    def protect_reference(self, reference: str, language: str | None) -> str:
+        """Return somebody's translation of the segment as the model would have to write it, with placeholders."""
+        for item, placeholder in zip(self.segment.items, self.placeholders, strict=True):
+            span = None if placeholder.is_itself else item.find_in(reference, language)
+            if span:
+                start, stop = span
+                reference = reference[:start] + placeholder.expected + reference[stop:]
+        return reference
+
+    as_read = model_input  # BRIDGE
+    stand_ins_written = written_placeholders  # BRIDGE
+    with_stand_ins = protect_reference  # BRIDGE
+
+    @property
+    def stretch(self) -> Segment:  # BRIDGE
+        return self.segment
+
+    @property
+    def rendering(self) -> "SegmentCandidate":  # BRIDGE
+        return self
+
+    @property
+    def stand_ins(self) -> Sequence[Placeholder]:  # BRIDGE
+        return self.placeholders
+
+    def __iter__(self) -> Iterator[Any]:  # BRIDGE
+        return iter((self.segment, self, self.parts))
+
+
+class TextCandidate(NamedTuple):
+    """This is one translation of a whole text or passage."""
+
+    parts: list[str | Code]
+    segment_candidates: list[SegmentCandidate]  # the one chosen for each segment
+
+    @property
+    def text(self) -> str:
+        return text_of(self.parts)
+
+    @property
+    def decoded(self) -> list[SegmentCandidate]:
+        """This lists the translations of those segments that the model translated."""
+        return [candidate for candidate in self.segment_candidates if candidate.is_decoded]
+
+    @property
+    def picks(self) -> list[SegmentCandidate]:  # BRIDGE
+        return self.segment_candidates

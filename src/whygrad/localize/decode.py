@@ -1,0 +1,90 @@
+"""This is the third step of translating real text: running the model, until its output has every placeholder.
+
+A placeholder stands for a protected item, such as a number. The best hypothesis of the beam that has each of them
+exactly once wins. If none has, the segment is decoded again with other placeholders. If that fails too, the candidate
+with the fewest faults is repaired. `recovery` does the reading and the repairing.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from whygrad.localize.datatypes import SearchSettings, Segment, SegmentCandidate
+from whygrad.localize.item_finder import ItemFinder
+from whygrad.localize.masks import word_spans
+from whygrad.localize.protect import Attempt
+from whygrad.localize.protocols import TokenDecoder
+from whygrad.localize.recovery import read_hypothesis, repair_candidates
+
+# A segment of more words, or Chinese characters, gets only one further attempt, as each costs much.
+LONG_SEGMENT_WORDS = 40
+
+
+@dataclass
+class _Progress:
+    """This holds what has been found so far for one segment."""
+
+    segment: Segment
+    attempts: Iterator[Attempt]  # those not yet tried
+    faultless: list[SegmentCandidate] = field(default_factory=list)
+    faulty: list[SegmentCandidate] = field(default_factory=list)
+
+    def remaining_attempts(self) -> list[Attempt]:
+        is_long = len(word_spans(self.segment.text)) > LONG_SEGMENT_WORDS
+        return list(islice(self.attempts, 1 if is_long else None))
+
+    def least_faulty(self) -> SegmentCandidate:
+        return min(self.faulty, key=lambda candidate: candidate.fault_count)
+
+
+def decode_segments(
+    segments: Sequence[Segment],
+    attempts: Sequence[Iterator[Attempt]],
+    decoder: TokenDecoder,
+    finder: ItemFinder,
+    search: SearchSettings,
+) -> list[list[SegmentCandidate]]:
+    """Return from one to `search.n_best` candidates for each segment, the best first.
+
+    `attempts` holds, for each segment, the choices of placeholders to try in turn.
+    """
+    progresses = list(map(_Progress, segments, attempts))
+    first_attempts = [(progress, next(progress.attempts)) for progress in progresses]
+    _try_attempts(first_attempts, decoder, finder, search)
+
+    # Where the first attempt failed, all the others go into one search.
+    retries: list[tuple[_Progress, Attempt]] = []
+    for progress in progresses:
+        if not progress.faultless:
+            retries += [(progress, attempt) for attempt in progress.remaining_attempts()]
+    _try_attempts(retries, decoder, finder, search)
+
+    unsolved = [progress.least_faulty() for progress in progresses if not progress.faultless]
+    repaired = iter(repair_candidates(unsolved, decoder))
+    return [progress.faultless or [next(repaired)] for progress in progresses]
+
+
+def _try_attempts(
+    trials: list[tuple[_Progress, Attempt]], decoder: TokenDecoder, finder: ItemFinder, search: SearchSettings
+) -> None:
+    """Decode each segment with the placeholders beside it, and add the candidates to its progress."""
+    encode = decoder.source_tokenizer.encode
+    sources = [encode(progress.segment.with_placeholders(attempt)) for progress, attempt in trials]
+    beams = decoder.search_with_mbr(sources, search.beam, search.length_penalty, search.batch)
+    for (progress, attempt), source, hypotheses in zip(trials, sources, beams, strict=True):
+        if progress.faultless:  # An earlier attempt has succeeded.
+            continue
+        for rank, hypothesis in enumerate(hypotheses):
+            looped = hypothesis.ids[-1] != decoder.target_tokenizer.end
+            if looped and rank > 0 and not progress.faultless:
+                break  # Other placeholders are a better hope than a runner-up that found no end.
+            if looped:
+                hypothesis = decoder.force_end(source, hypothesis, search.length_penalty)
+            candidate = read_hypothesis(hypothesis, progress.segment, attempt, decoder, finder)
+            candidate.looped = looped
+            if candidate.fault_count:
+                progress.faulty.append(candidate)
+            else:
+                progress.faultless.append(candidate)
+            if len(progress.faultless) == search.n_best:
+                break

@@ -1,0 +1,275 @@
+"""This module finds the protected items in a source text: numbers, addresses, code and the like.
+
+It also decides which kinds of item to protect for a given model. A model that spells numbers out, or that maps words
+to their sounds, must see its input as it is. The patterns themselves are in `item_patterns`.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import regex
+
+from whygrad.localize import item_patterns, numerals
+from whygrad.localize.items import KINDS, FoundItem, ProtectedItem, find_word
+from whygrad.localize.protocols import TextConfig
+from whygrad.text.languages import guess_language, script_of_language, script_of_text
+from whygrad.text.tokenizers import SPACE, UNSPACED, Tokenizer
+
+Config = TypeVar("Config", bound=TextConfig)
+
+MAX_FAMILIAR_NUMBER = (
+    100  # A model has met the whole numbers up to this, and may know a word or a plural for them.
+)
+MAX_SURVEYED_PAIRS = 3000
+MAX_SURVEYED_PIECES = 200
+MIN_OWN_SCRIPT_SHARE = 0.15  # A script is the source's own if so many of its texts are mainly in it.
+MIN_WORD_LIST_SHARE = 0.9  # Texts are a word list if more than this share of them are single words.
+# A vocabulary with fewer words than this is one of letters, digits or sounds. Knowing the language lowers the bar.
+MIN_WORD_PIECES = 100
+MIN_WORD_PIECES_OF_KNOWN_LANGUAGE = 20
+
+POSITIONAL_PLACEHOLDER = regex.compile(item_patterns.POSITIONAL_PLACEHOLDER)
+_COUNTING_PLACEHOLDER = regex.compile(item_patterns.COUNTING_PLACEHOLDER)
+_DAY_IN_DIGITS = regex.compile(r"\d+([/-]\d+){2}")  # 2025-03-14
+_CLOCK_TIME = regex.compile(r"\d\d?:\d\d")
+_CONNECTOR = regex.compile(r"[/:.=_+*x@#|\\-]{0,3}| ")  # what may stand between the parts of one item
+_WORD_LIKE = re.compile(
+    rf"[^\W\d_]{{2}}|[{UNSPACED}\uac00-\ud7af]"
+)  # two letters, or a Chinese or Korean character
+
+
+@dataclass(frozen=True)
+class ItemFinder:
+    """This finds protected items of some kinds, for one pair of languages. With no kinds, protection is off."""
+
+    kinds: Collection[str]
+    scripts: Collection[str]  # those that the source language is written in, by their Unicode names
+    source: str | None
+    target: str | None
+
+    def find(self, text: str) -> list[FoundItem]:
+        """Return the text's items, in order. Close neighbours become one: %s/%s, New York, iPhone 15."""
+        if not (self.kinds and self._hint.search(text)):
+            return []
+        found: list[FoundItem] = []
+        for current in self._find_unmerged(text):
+            if found and _belong_together(found[-1].item, text[found[-1].stop : current.start], current.item):
+                found[-1] = _merge(found[-1], current)
+            else:
+                found.append(current)
+        return [_with_whole_text(entry, text) for entry in found]
+
+    items = find  # BRIDGE
+
+    @cached_property
+    def source_letter(self) -> regex.Pattern[str]:
+        """This matches a letter that the model is to translate, as opposed to one of a foreign word."""
+        if "foreign" not in self.kinds:
+            return regex.compile(r"\p{L}")
+        return regex.compile(rf"(?V1)[\p{{L}}&&[{item_patterns.script_class(self.scripts)}]]")
+
+    @cached_property
+    def _hint(self) -> regex.Pattern[str]:
+        """Most sentences hold nothing to protect, and this tells so much sooner than the whole pattern."""
+        return regex.compile(item_patterns.hint_of_item(self.scripts))
+
+    @cached_property
+    def _pattern(self) -> regex.Pattern[str]:
+        return regex.compile(item_patterns.any_item(self.kinds, self.scripts, self.source))
+
+    def _find_unmerged(self, text: str) -> Iterator[FoundItem]:
+        """Yield an item for each match of the pattern, unless the match proves to be none."""
+        for match in self._pattern.finditer(text):
+            kind = str(match.lastgroup)
+            if kind == "date":
+                yield from self._read_date(match)
+            elif kind == "number":
+                item = self._read_number(match[0], match["count"])
+                if item:
+                    yield FoundItem(*match.span(), item)
+            elif kind != "foreign" or match[0].strip("ー"):  # A long-vowel mark alone is no word.
+                yield FoundItem(*match.span(), _copied_item(kind, match[0]))
+
+    def _read_number(self, text: str, count: str) -> ProtectedItem | None:
+        """Make the item for a number such as $1,500, whose `count` is 1,500. A vague Chinese one has none."""
+        value = numerals.parse_number(count, self.source)
+        if value is None and count[0] in numerals.HAN:
+            return None
+        written = text.replace(count, numerals.localize_number(count, self.source, self.target), 1)
+        has_leading_zero = count.startswith("0") and len(count) > 1
+        if text != count or value is None or has_leading_zero:  # Its value alone would not identify it.
+            role = "day" if _DAY_IN_DIGITS.fullmatch(text) else "number"
+            return ProtectedItem("number", text, written, role, familiar=bool(_CLOCK_TIME.fullmatch(text)))
+        # 3万 and 1.5 million are round: they end in a word, and have few significant digits.
+        is_round = not count[-1].isdecimal() and len(value.normalize().as_tuple().digits) <= 2
+        is_small = value <= MAX_FAMILIAR_NUMBER and count.isalnum()
+        return ProtectedItem("number", text, written, "number", familiar=is_round or is_small, value=value)
+
+    def _read_date(self, match: regex.Match[str]) -> Iterator[FoundItem]:
+        """Yield a Chinese date as one item. If it cannot be rewritten, yield the numbers in it that are in digits."""
+        parts = [name for name in ("year", "month", "day") if match[name]]
+        values = {name: int(numerals.parse_number(match[name], self.source) or 0) for name in parts}
+        date = numerals.Date(values.get("year"), values["month"], values.get("day"))
+        written = numerals.localize_date(date, self.target)
+        if written:
+            role = "day" if date.day else "month"
+            item = ProtectedItem("date", match[0], written, role, familiar=len(parts) == 1, date=date)
+            yield FoundItem(*match.span(), item)
+            return
+        for name in parts:
+            is_in_digits = match[name][0] not in numerals.HAN
+            number = self._read_number(match[name], match[name]) if is_in_digits else None
+            if number:
+                yield FoundItem(*match.span(name), number)
+
+
+def _copied_item(kind: str, text: str) -> ProtectedItem:
+    """Make an item that goes into the translation exactly as it is."""
+    is_count = kind == "placeholder" and _COUNTING_PLACEHOLDER.fullmatch(text)
+    is_tag = text.startswith("<")  # A tag must be opened before it is closed.
+    in_order = is_tag or bool(POSITIONAL_PLACEHOLDER.search(text))
+    return ProtectedItem(kind, text, text, "number" if is_count else "name", in_order=in_order)
+
+
+def _belong_together(first: ProtectedItem, between: str, second: ProtectedItem) -> bool:
+    """Tell whether two neighbouring items, with this text between them, are best carried as one."""
+    for item in first, second:
+        is_rewritten = item.date or (item.kind == "number" and item.written != item.text)
+        if is_rewritten:  # A merged item is copied as it is.
+            return False
+    kinds = {first.kind, second.kind}
+    if between == " " and "number" in kinds:  # iPhone 15, 5 GB and 3 + 4 do, but %s 3 and 3 %s do not.
+        is_arithmetic = not {first.text, second.text}.isdisjoint("+*=<×÷")
+        follows_product_name = first.kind == "code" and first.text.isalnum()
+        return is_arithmetic or "foreign" in kinds or follows_product_name
+    if kinds == {"number"}:
+        return bool(regex.fullmatch(r" ?[+*=<>^] ?", between))
+    follows_count = first.kind == "placeholder" and first.role == "number"
+    if between == " " and ("symbol" in kinds or follows_count):
+        return kinds == {"symbol"}
+    if kinds == {"foreign"} and between in (", ", ". ", " & "):
+        return True
+    return bool(_CONNECTOR.fullmatch(between))
+
+
+def _merge(first: FoundItem, second: FoundItem) -> FoundItem:
+    """Join two neighbours. For now the result has only the second's text, which the next neighbour is compared with."""
+    left = first.item
+    right = second.item
+    if "placeholder" in (left.kind, right.kind):
+        kind = "placeholder"
+    elif left.kind == "number":
+        kind = right.kind
+    else:
+        kind = left.kind
+    is_quantity = left.role == "number" and len(right.text) <= 2  # 5 GB
+    role = "number" if is_quantity else "name"
+    item = ProtectedItem(kind, right.text, right.text, role, in_order=left.in_order or right.in_order)
+    return FoundItem(first.start, second.stop, item)
+
+
+def _with_whole_text(found: FoundItem, text: str) -> FoundItem:
+    """Give a merged item all the text that it spans."""
+    whole = text[found.start : found.stop]
+    if len(whole) == len(found.item.text):
+        return found
+    return found._replace(item=replace(found.item, text=whole, written=whole))
+
+
+def finder_for(config: TextConfig, tokenizer: Tokenizer | None = None) -> ItemFinder:
+    """Return a model's item finder. If its corpus was never surveyed, guess from its source tokenizer."""
+    if config.carries is None and tokenizer:
+        words = _words_among(tokenizer.input_pieces)
+        if len(words) >= (MIN_WORD_PIECES_OF_KNOWN_LANGUAGE if config.source_language else MIN_WORD_PIECES):
+            return _finder_for_prose(config, words[:: 1 + len(words) // MAX_SURVEYED_PIECES])
+    return ItemFinder(config.carries or (), config.scripts, config.source_language, config.target_language)
+
+
+def _words_among(pieces: Sequence[str]) -> list[str]:
+    """Return the pieces of a vocabulary that look like words. Special tokens, such as <unk>, do not count."""
+    return [piece.strip(SPACE) for piece in pieces if not piece.startswith("<") and _WORD_LIKE.search(piece)]
+
+
+def _finder_for_prose(config: TextConfig, texts: Sequence[str]) -> ItemFinder:
+    """Return the finder of every kind of item, for a source language of which these texts are a sample."""
+    scripts = _source_scripts(config.source_language, texts)
+    if scripts and all(map(is_script, scripts)):
+        return ItemFinder(KINDS, tuple(sorted(scripts)), config.source_language, config.target_language)
+    kinds = tuple(kind for kind in KINDS if kind != "foreign")  # With no script known, no word is foreign.
+    return ItemFinder(kinds, (), config.source_language, config.target_language)
+
+
+def _source_scripts(language_code: str | None, texts: Sequence[str]) -> set[str]:
+    """Return the script that the language is known for, and any that many of the texts are mainly in."""
+    language = (language_code or "").partition("-")[0]
+    counts = Counter(filter(None, map(script_of_text, texts)))
+    scripts = {name for name, count in counts.items() if count >= MIN_OWN_SCRIPT_SHARE * counts.total()}
+    usual_script = script_of_language(language) if language else None
+    if usual_script:
+        scripts.add(usual_script)
+    if "CJK" in scripts:  # Unicode has no script of that name.
+        scripts.remove("CJK")
+        scripts.add("HAN")
+        if "ja" in (language, guess_language("".join(texts))):
+            scripts |= {"HIRAGANA", "KATAKANA"}
+    return scripts
+
+
+def is_script(name: str) -> bool:
+    """Tell whether Unicode has a script of this name."""
+    try:
+        return name.isalpha() and bool(regex.compile(rf"\p{{Script={name}}}"))
+    except regex.error:
+        return False
+
+
+def survey_corpus(config: Config, pairs: Sequence[tuple[str, str]]) -> Config:
+    """Return the config with the kinds of item to protect, and the source's scripts, as this corpus shows them.
+
+    A corpus that is not prose gets no protection. Otherwise each kind is protected unless the targets change it, as
+    those of a corpus that spells numbers out do.
+    """
+    pairs = pairs[:: 1 + len(pairs) // MAX_SURVEYED_PAIRS]
+    sources = [source for source, _ in pairs]
+    targets = [target for _, target in pairs]
+    finder = _finder_for_prose(config, sources)
+    found = [finder.find(source) for source in sources]
+    with_words = sum(map(_has_words_besides, sources, found))
+    if with_words < len(pairs) / 2 or is_word_list(sources) or is_word_list(targets):
+        return replace(config, carries=(), scripts=())
+    changed = _kinds_that_change(found, targets)
+    kinds = tuple(kind for kind in finder.kinds if kind not in changed)
+    return replace(config, carries=kinds, scripts=finder.scripts)
+
+
+def _has_words_besides(text: str, found: list[FoundItem]) -> bool:
+    for start, stop, _ in reversed(found):
+        text = text[:start] + text[stop:]
+    return bool(_WORD_LIKE.search(text))
+
+
+def _kinds_that_change(found: list[list[FoundItem]], targets: list[str]) -> set[str]:
+    """Return the kinds of item that the sources often have, and that the targets seldom keep as they are."""
+    seen = Counter[str]()
+    kept = Counter[str]()
+    for entries, target in zip(found, targets, strict=True):
+        for _, _, item in entries:
+            # A target in Chinese or the like may rightly spell a foreign word by its sound.
+            may_be_transliterated = item.kind == "foreign" and re.search(f"[{UNSPACED}]", target)
+            if item.familiar or may_be_transliterated:
+                continue
+            seen[item.kind] += 1
+            if find_word(item.written, target):
+                kept[item.kind] += 1
+    min_seen = max(20, len(targets) / 20)  # Fewer would be too little evidence.
+    return {kind for kind, count in seen.items() if count >= min_seen and kept[kind] <= count / 3}
+
+
+def is_word_list(texts: Sequence[str]) -> bool:
+    """Tell whether nearly all the texts are single words, as in a dictionary of pronunciations."""
+    single_words = sum(not re.search(f"[ {UNSPACED}]", text) for text in texts)
+    return single_words > MIN_WORD_LIST_SHARE * len(texts)

@@ -1,0 +1,81 @@
+"""This module defines the protected item: a part of a text that a translation must carry over, and not translate.
+
+Numbers, addresses, format placeholders such as %s, and a glossary's terms are protected items. `item_finder` finds
+most of them in a source text. This module can find one again in a translation.
+"""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+import regex
+
+from whygrad.localize import numerals
+from whygrad.localize.numerals import Date, Span
+from whygrad.localize.passages import Code
+
+# These kinds are found by pattern, and a model folder lists those that its model protects. Here, "placeholder" is a
+# program's format placeholder, such as %s, and "foreign" is a word in another script than the source language's.
+KINDS = ("address", "placeholder", "code", "date", "number", "symbol", "foreign")
+# An item's role is the sort of word that a sentence needs in its place.
+ROLES = ("name", "number", "term", "day", "month")
+
+_SPACED_LETTER_OR_DIGIT = r"[\p{L}\d--[\p{Han}\p{Hira}\p{Kana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
+_INSIDE_WORD = rf"(?<={_SPACED_LETTER_OR_DIGIT}){_SPACED_LETTER_OR_DIGIT}"
+_INSIDE_NUMBER = r"(?<=\d)[.,]\d|(?<=\d[.,])\d"  # on either side of the point in 3.5
+_NO_BOUNDARY = regex.compile(f"(?V1){_INSIDE_WORD}|{_INSIDE_NUMBER}")
+
+
+@dataclass(frozen=True)
+class ProtectedItem:
+    """A protected item is hidden from the model, and put into the translation afterwards."""
+
+    kind: str  # one of KINDS; "name"; "term", of a glossary; or "markup", of a document
+    text: str  # as the source has it: 3万
+    written: str  # as the translation is to have it: 30,000
+    role: str = "name"  # one of ROLES
+    familiar: bool = False  # Whether the model may well get it right by itself.
+    value: Decimal | None = None  # of a plain number
+    date: Date | None = None
+    in_order: bool = False  # A program fills %s and {} from left to right, so they cannot change places.
+    code: Code | None = None  # the inline code that it stands for, if it is markup
+
+    def find_in(self, translation: str, language: str | None) -> Span | None:
+        """Return where a translation has this item. A number or a date may be spelled in any usual way."""
+        if self.date:
+            return numerals.find_date(self.date, translation, language)
+        if self.value is not None:
+            span = numerals.find_number(self.value, translation, language)
+            if span or self.familiar:
+                return span
+        return find_word(self.written, translation, any_case=self.kind == "term")
+
+
+class FoundItem(NamedTuple):
+    """This is a protected item, with where it starts and stops in a text."""
+
+    start: int
+    stop: int
+    item: ProtectedItem
+
+
+def find_word(word: str, text: str, any_case: bool = False) -> Span | None:
+    """Return where the text first has the word, other than as a part of a longer word or number."""
+    # A few letters change their length in lower case, which would shift the span.
+    if any_case and len(text.lower()) == len(text):
+        word = word.lower()
+        text = text.lower()
+    if not word:
+        return None
+    start = text.find(word)
+    while start >= 0:
+        stop = start + len(word)
+        if is_boundary(text, start) and is_boundary(text, stop):
+            return start, stop
+        start = text.find(word, start + 1)
+    return None
+
+
+def is_boundary(text: str, offset: int) -> bool:
+    """Tell whether a word may start or stop here. In a script that has no spaces, it may anywhere."""
+    return not _NO_BOUNDARY.match(text, offset)

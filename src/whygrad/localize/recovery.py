@@ -1,0 +1,213 @@
+"""This module finds the placeholders again in what the model wrote, and repairs a translation that lacks some.
+
+A placeholder stands for a protected item, such as a number. Each one that is found becomes the item's mask again: the
+single character that stands for it (see `masks`). There are three kinds of fault. An item may be missing, or out of
+order where a program fills the items from left to right; or the model may write a stray, which is a placeholder or a
+number that the source does not have.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import regex
+
+from whygrad.decoding.beam_search import Hypothesis
+from whygrad.localize import numerals
+from whygrad.localize.datatypes import Placeholder, Segment, SegmentCandidate
+from whygrad.localize.item_finder import ItemFinder
+from whygrad.localize.item_patterns import FORMAT_PLACEHOLDER
+from whygrad.localize.items import find_word
+from whygrad.localize.masks import MASKS, fill_masks, mask, word_spans
+from whygrad.localize.numerals import Span
+from whygrad.localize.protect import SLOT
+from whygrad.localize.protocols import TokenDecoder
+
+MAX_SCORED_WORDS = 600  # This bounds the words in all the texts that are scored to put one item in.
+_MAY_HOLD_STRAY = regex.compile(r"[⟦%{}<$&\\]")  # Every slot and format placeholder has one of these.
+
+
+def read_hypothesis(
+    hypothesis: Hypothesis,
+    segment: Segment,
+    placeholders: Sequence[Placeholder],
+    decoder: TokenDecoder,
+    finder: ItemFinder,
+) -> SegmentCandidate:
+    """Turn the model's output into a candidate, with a mask for each placeholder found and a note of each fault."""
+    text = decoder.target_tokenizer.decode(hypothesis.ids).strip()
+    items = segment.items
+    if not items and not _MAY_HOLD_STRAY.search(text):
+        return SegmentCandidate(segment, text, hypothesis=hypothesis)
+
+    written = [item.written for item in items]
+    missing = []
+    # Substitutes are sought first, and then the longer items, so that a short one does not match inside another.
+    order = sorted(
+        range(len(items)), key=lambda number: (placeholders[number].is_itself, -len(items[number].text))
+    )
+    for number in order:
+        span = placeholders[number].find_in(text)
+        if not span:
+            missing.append(number)
+            continue
+        start, stop = span
+        if placeholders[number].is_itself and items[number].kind in ("number", "date"):
+            written[number] = text[start:stop]  # The model's own wording, such as "three", is kept.
+        text = text[:start] + mask(number) + text[stop:]
+
+    strays = _find_strays(text, segment, placeholders, finder, has_slots=bool(decoder.usage.slots))
+    return SegmentCandidate(
+        segment,
+        text,
+        written,
+        placeholders,
+        hypothesis,
+        missing=sorted(missing),
+        strays=strays,
+        misplaced=_find_misplaced(text, segment, missing),
+    )
+
+
+def _find_misplaced(text: str, segment: Segment, missing: list[int]) -> list[int]:
+    """Return the numbers of the items that must keep their order, if they have not kept it."""
+    ordered = [number for number, item in enumerate(segment.items) if item.in_order and number not in missing]
+    offsets = [text.index(mask(number)) for number in ordered]
+    return [] if offsets == sorted(offsets) else ordered
+
+
+def _find_strays(
+    text: str, segment: Segment, placeholders: Sequence[Placeholder], finder: ItemFinder, has_slots: bool
+) -> list[Span]:
+    """Return the spans of the strays in a masked translation, in order and with no overlaps."""
+    kinds = {item.kind for item in segment.items}
+    spans: list[Span] = []
+    if has_slots:
+        spans += [match.span() for match in SLOT.finditer(text)]
+    if "placeholder" in finder.kinds:
+        # Pieces of a format placeholder count too. If the source has none, a % after a number is a percentage.
+        pieces = "[%{}]" if "placeholder" in kinds else rf"(?<![\d{MASKS}] ?)%|[{{}}]"
+        matches = regex.finditer(f"{FORMAT_PLACEHOLDER}|{pieces}", text)
+        spans += [match.span() for match in matches if match[0] not in segment.text]
+    for placeholder in placeholders:
+        second_copy = None if placeholder.is_itself else placeholder.find_in(text)
+        if second_copy:
+            spans.append(second_copy)
+    if "number" in kinds or "date" in kinds:
+        spans += _find_stray_numbers(text, segment, finder)
+    return _remove_overlaps(spans)
+
+
+def _find_stray_numbers(text: str, segment: Segment, finder: ItemFinder) -> Iterator[Span]:
+    """Yield the digits that the model made up, and any word such as "million" that it added to an item."""
+    for digits in numerals.DIGITS.finditer(text):
+        if is_made_up(digits, segment, finder):
+            yield digits.span()
+    if not regex.search(numerals.scale_pattern(finder.source), segment.text):
+        for scale in regex.finditer(f"(?<=[{MASKS}]){numerals.scale_pattern(finder.target)}", text):
+            yield scale.span()
+
+
+def is_made_up(digits: regex.Match[str], segment: Segment, finder: ItemFinder) -> bool:
+    """Tell whether these digits of a masked translation stand for nothing in the source."""
+    before = digits.string[: digits.start()]
+    if regex.search(f"[{MASKS}][.,]?$", before):  # They would become part of an item.
+        return True
+    if before.endswith(":") and digits[0] in ("00", "15", "30", "45"):  # "Half past" has no digits.
+        return False
+    value = numerals.parse_number(digits[0], finder.target)
+    if value is None:
+        return True
+    month_names = numerals.calendar_words(finder.source)["month"]
+    months = [month for month, name in enumerate(month_names, 1) if find_word(name, segment.text)]
+    if value in months:  # April is 4月.
+        return False
+    return not numerals.find_number(value, segment.text, finder.source)
+
+
+def _remove_overlaps(spans: list[Span]) -> list[Span]:
+    """Sort the spans, and of any that overlap keep the earliest, or the longest of those."""
+    kept: list[Span] = []
+    end = 0
+    for start, stop in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if start >= end:
+            kept.append((start, stop))
+            end = stop
+    return kept
+
+
+@dataclass
+class _Repair:
+    """This is a faulty candidate that is being repaired."""
+
+    candidate: SegmentCandidate
+    text: str
+    missing: list[int]  # the items that are still to be put in
+
+
+def repair_candidates(candidates: list[SegmentCandidate], decoder: TokenDecoder) -> list[SegmentCandidate]:
+    """Return the candidates with no strays, with every item, and with those in order that must be."""
+    repairs = [_replace_strays(candidate) for candidate in candidates]
+    while incomplete := [repair for repair in repairs if repair.missing]:
+        _insert_one_item_each(incomplete, decoder)
+    repaired = []
+    for repair in repairs:
+        text = _put_in_order(repair.text, repair.candidate.segment)
+        repaired.append(replace(repair.candidate, text=text.strip()))
+    return repaired
+
+
+def _replace_strays(candidate: SegmentCandidate) -> _Repair:
+    """Start a repair. Each stray gives its place to a missing item while there is one, and otherwise just goes."""
+    text = candidate.text
+    # Going from the end keeps the earlier offsets true.
+    for index, (start, stop) in reversed(list(enumerate(candidate.strays))):
+        if index < len(candidate.missing):
+            text = text[:start] + mask(candidate.missing[index]) + text[stop:]
+        else:
+            text = text[:start].rstrip(" ") + text[stop:]
+    return _Repair(candidate, text, list(candidate.missing[len(candidate.strays) :]))
+
+
+def _insert_one_item_each(repairs: list[_Repair], decoder: TokenDecoder) -> None:
+    """Put each text's next missing item where the model finds it likeliest. All are scored in one batch."""
+    options = [_possible_insertions(repair.text, repair.missing.pop(0)) for repair in repairs]
+    sources = []
+    targets = []
+    for repair, texts in zip(repairs, options, strict=True):
+        source = decoder.source_tokenizer.encode(repair.candidate.model_input)
+        expected = [placeholder.expected for placeholder in repair.candidate.placeholders]
+        for text in texts:
+            sources.append(source)
+            targets.append(decoder.target_tokenizer.encode(fill_masks(text, expected)))
+    token_scores = iter(decoder.score_targets(sources, targets))
+    for repair, texts in zip(repairs, options, strict=True):
+        totals = [scores.sum() for scores in islice(token_scores, len(texts))]
+        best = max(range(len(texts)), key=totals.__getitem__)
+        repair.text = texts[best]
+
+
+def _possible_insertions(text: str, item_number: int) -> list[str]:
+    """Return the text with the item's mask before each word in turn, and at its end. A long text gets fewer."""
+    offsets = [start for start, _ in word_spans(text)] + [len(text)]
+    stride = 1 + len(offsets) ** 2 // MAX_SCORED_WORDS
+    return [_insert_word(text, offset, mask(item_number)) for offset in offsets[::stride]]
+
+
+def _insert_word(text: str, offset: int, word: str) -> str:
+    """Put a word into a text, with spaces round it if the text is written with spaces."""
+    before = text[:offset].rstrip(" ")
+    after = text[offset:]
+    if " " in text or text.isascii():
+        if before:
+            before += " "
+        if after[:1].isalnum():
+            after = " " + after
+    return before + word + after
+
+
+def _put_in_order(text: str, segment: Segment) -> str:
+    """Swap the masks of the items that must keep their order, so that they stand as they do in the source."""
+    wanted = [mask(number) for number, item in enumerate(segment.items) if item.in_order]
+    actual = sorted(wanted, key=text.index)
+    return text.translate(str.maketrans("".join(actual), "".join(wanted)))

@@ -1,0 +1,306 @@
+"""This module does the data augmentation that teaches a model its slots, and learns the model's lexicon on the way.
+
+A slot is a token such as ⟦name1⟧. In translating, it stands for a protected item, which the model only has to carry to
+the right place. To teach that, some training pairs get a second version in which slots stand on both sides:
+
+    Tom has 3 cats.  汤姆有3只猫。   →   ⟦name2⟧ has ⟦number1⟧ cats.  ⟦name2⟧有⟦number1⟧只猫。
+
+Real items (format placeholders, numbers, addresses) become slots wherever the target has them too. Most corpora have
+too few, so synthetic items are made of names, numbers, days and other words that have one sure translation. Each slot
+has a role, which is the sort of word that it stands for: a name, number, term, day or month.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from whygrad.localize import numerals
+from whygrad.localize.inline_markup import remove_tags
+from whygrad.localize.item_finder import ItemFinder
+from whygrad.localize.items import ROLES, find_word
+from whygrad.localize.lexicon import Entry, Lexicon, split_words
+from whygrad.localize.masks import MAX_ITEMS_PER_SEGMENT, fill_masks, mask, remove_spaces_beside_masks
+from whygrad.localize.numerals import Span
+from whygrad.localize.protect import choose_slots
+from whygrad.localize.word_alignment import learn_translations
+from whygrad.text.folding import fold
+from whygrad.text.spelling import narrowed, without_accelerator
+
+MAX_AUGMENTED_PAIRS = 100_000  # So many are enough to teach the slots.
+# With fewer pairs, different words, or examples of one role than these, slots could not be learned.
+MIN_PAIRS = 2000
+MIN_WORDS = 1000
+MIN_EXAMPLES_OF_ROLE = 50
+GRAMMAR_WORDS = 60  # So many of the commonest words are a language's grammar, and no slot stands for them.
+
+# These are the shares of epochs in which a version takes its pair's place. The others keep the model able to read such
+# text as it is.
+REAL_ITEM_SHARE = 0.9
+FAMILIAR_ITEM_SHARE = 0.4  # if its items are all ones that the model may also be shown, such as small numbers
+SYNTHETIC_ITEM_SHARE = 0.15
+
+NON_NOUN_CHANCE = 0.1  # Most terms in a glossary are nouns, so other words stand in for them less often.
+NOUN_AS_NAME_CHANCE = 0.25  # A name's slot must fit wherever a noun does, since an address may stand there.
+NAME_CAPITAL_RATIO = 4  # A name has its capital more than so many times as often as not, in mid-sentence.
+ARTICLES = {
+    "en": ["the", "a", "an"],
+    "de": ["der", "die", "das", "ein", "eine"],
+    "nl": ["de", "het", "een"],
+    "fr": ["le", "la", "un", "une"],
+    "es": ["el", "la", "un", "una"],
+    "it": ["il", "la", "un", "una"],
+    "pt": ["o", "a", "um", "uma"],
+}
+
+# Besides a role, a word's class may be one of these.
+NON_NOUN = "non-noun"
+CASELESS = "caseless"  # Its script has no capitals, so it may be a name or not.
+UNSUITABLE = "unsuitable"
+
+
+class AugmentedPair(NamedTuple):
+    """This is another way to write a training pair, which takes the pair's place in a share of the epochs."""
+
+    place: int  # the pair's index in the corpus
+    source: str
+    target: str
+    share: float
+
+
+class _MaskedPair(NamedTuple):
+    """This is a pair in which the same mask, one character, stands for an item on both sides."""
+
+    source: str
+    target: str
+    roles: tuple[str, ...] = ()  # one for each mask
+
+    def with_mask(self, source_span: Span | None, target_span: Span | None, role: str) -> "_MaskedPair":
+        """Return the pair with one more item masked. If it is full, or a side lacks the item, return it as it is."""
+        if not (source_span and target_span) or len(self.roles) == MAX_ITEMS_PER_SEGMENT:
+            return self
+        new_mask = mask(len(self.roles))
+        source = self.source[: source_span[0]] + new_mask + self.source[source_span[1] :]
+        target = self.target[: target_span[0]] + new_mask + self.target[target_span[1] :]
+        return _MaskedPair(source, target, (*self.roles, role))
+
+
+class _MaskedVersion(NamedTuple):
+    """This is an augmented pair whose slots are still to be chosen."""
+
+    place: int
+    pair: _MaskedPair
+    share: float
+
+
+class SlotAugmenter:
+    """This makes one corpus's augmented pairs, and its `lexicon`.
+
+    Both come from the pairs alone, with a fixed seed, so a resumed run and every process of a run get the same.
+    """
+
+    def __init__(self, pairs: Sequence[tuple[str, str]], finder: ItemFinder, folds: bool) -> None:
+        """`folds` says that the model reads traditional Chinese as simplified."""
+        self.finder = finder
+        self._draw = random.Random(0)
+        self._pairs = [(fold(source) if folds else source, target) for source, target in pairs]
+        sampled = range(0, len(pairs), 1 + (len(pairs) - 1) // MAX_AUGMENTED_PAIRS)
+        with_real_items = [self._mask_real_items(place) for place in sampled]
+
+        source_words = [split_words(version.pair.source) for version in with_real_items]
+        target_words = [split_words(version.pair.target) for version in with_real_items]
+        likely, self._sure_translations = learn_translations(source_words, target_words)
+        others = (source for place, (source, _) in enumerate(self._pairs) if place not in sampled)
+        counts = _count_pairs_by_word(source_words) + _count_pairs_by_word(map(split_words, others))
+        entries = {word: Entry(count, likely.get(word, {})) for word, count in counts.items()}
+        self.lexicon = Lexicon.from_entries(entries)
+
+        for word, _ in counts.most_common(GRAMMAR_WORDS):
+            self._sure_translations.pop(word, None)
+        self._source_classes = _WordClasses(source_words, finder.source)
+        self._target_classes = _WordClasses(target_words, finder.target)
+        self._versions: list[_MaskedVersion] = []
+        for real, sources, targets in zip(with_real_items, source_words, target_words, strict=True):
+            self._versions += self._make_versions(real, sources, targets)
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """These are the roles whose slots this corpus can teach."""
+        if len(self._pairs) < MIN_PAIRS or len(self.lexicon) < MIN_WORDS:
+            return ()
+        counts = Counter(role for version in self._versions for role in version.pair.roles)
+        return tuple(role for role in ROLES if counts[role] >= MIN_EXAMPLES_OF_ROLE)
+
+    def augmented_pairs(self, slot_roles: Sequence[str]) -> list[AugmentedPair]:
+        """Return the versions, with slots of these roles. Those are drawn at random, so that all are learned alike."""
+        if not slot_roles:
+            return []
+        draw = random.Random(0)
+        augmented = []
+        for place, pair, share in self._versions:
+            slots = choose_slots(pair.roles, slot_roles, draw)
+            if len(slots) == len(pair.roles):
+                source = fill_masks(remove_spaces_beside_masks(pair.source), slots)
+                augmented.append(AugmentedPair(place, source, fill_masks(pair.target, slots), share))
+        return augmented
+
+    def versions(self, slot_roles: Sequence[str]) -> list[Any]:  # BRIDGE
+        return self.augmented_pairs(slot_roles)
+
+    def _make_versions(
+        self, real: _MaskedVersion, source_words: list[str], target_words: list[str]
+    ) -> Iterator[_MaskedVersion]:
+        """Yield a pair's version with synthetic items too, and the one with real items alone, where they are new."""
+        synthetic = self._mask_spelled_numbers(real.pair, source_words, target_words)
+        synthetic = self._mask_words(synthetic, source_words, target_words)
+        share = real.share
+        if synthetic != real.pair:
+            yield _MaskedVersion(real.place, synthetic, SYNTHETIC_ITEM_SHARE)
+            share -= SYNTHETIC_ITEM_SHARE
+        if (real.pair.source, real.pair.target) != self._pairs[real.place]:
+            yield _MaskedVersion(real.place, real.pair, share)
+
+    def _mask_real_items(self, place: int) -> _MaskedVersion:
+        """Return a pair as translating would show it to the model: with no markup, and with its items masked."""
+        original = self._pairs[place]
+        without_markup = _remove_markup(*original)
+        share = FAMILIAR_ITEM_SHARE if without_markup == original else REAL_ITEM_SHARE
+        pair = _MaskedPair(*without_markup)
+        shortened_by = 0  # Each mask moves the later items of the source forward.
+        for start, stop, item in self.finder.find(pair.source):
+            source_span = start - shortened_by, stop - shortened_by
+            masked = pair.with_mask(source_span, item.find_in(pair.target, self.finder.target), item.role)
+            if masked is pair:
+                continue
+            pair = masked
+            shortened_by += stop - start - 1
+            if not item.familiar:
+                share = REAL_ITEM_SHARE
+        return _MaskedVersion(place, pair, share)
+
+    def _mask_spelled_numbers(
+        self, pair: _MaskedPair, source_words: list[str], target_words: list[str]
+    ) -> _MaskedPair:
+        """Mask each number that one side has as a word, such as "three", and the other has in any form."""
+        for words, language in (target_words, self.finder.target), (source_words, self.finder.source):
+            spelled = numerals.spelled_numbers(language)
+            values = [Decimal(spelled[word]) for word in map(str.lower, words) if word in spelled]
+            for value in dict.fromkeys(values):
+                source_span = numerals.find_number(value, pair.source, self.finder.source)
+                target_span = numerals.find_number(value, pair.target, self.finder.target)
+                pair = pair.with_mask(source_span, target_span, "number")
+        return pair
+
+    def _mask_words(self, pair: _MaskedPair, source_words: list[str], target_words: list[str]) -> _MaskedPair:
+        """Mask some of the words whose sure translation the target has."""
+        classes = {
+            word_pair: self._classify(*word_pair)
+            for word_pair in self._find_word_pairs(pair, source_words, target_words)
+        }
+        # Names, days and months are few, so each is taken.
+        chosen = []
+        terms = []
+        for word_pair, word_class in classes.items():
+            if word_class in ("name", "day", "month"):
+                chosen.append(word_pair)
+            elif word_class == "term" or (word_class == NON_NOUN and self._draw.random() < NON_NOUN_CHANCE):
+                terms.append(word_pair)
+        # Of other words only one or two are, which leaves a sentence to learn from.
+        has_items = chosen or pair.roles
+        term_count = self._draw.choice([0, 1] if has_items else [1, 1, 1, 2])
+        chosen += self._draw.sample(terms, min(len(terms), term_count))
+
+        for source_word, target_word in chosen:
+            role = classes[source_word, target_word]
+            if role == NON_NOUN:
+                role = "term"
+            elif role == "term" and self._draw.random() < NOUN_AS_NAME_CHANCE:
+                role = "name"
+            pair = pair.with_mask(
+                find_word(source_word, pair.source), find_word(target_word, pair.target), role
+            )
+        return pair
+
+    def _find_word_pairs(
+        self, pair: _MaskedPair, source_words: list[str], target_words: list[str]
+    ) -> Iterator[tuple[str, str]]:
+        """Yield each source word with its sure translation, as both are written, if each occurs exactly once."""
+        as_written = {word.lower(): word for word in target_words}
+        for source_word in source_words:
+            translation = self._sure_translations.get(source_word.lower())
+            if translation not in as_written:
+                continue
+            target_word = as_written[translation]
+            if pair.source.count(source_word) == pair.target.count(target_word) == 1:
+                yield source_word, target_word
+
+    def _classify(self, source_word: str, target_word: str) -> str:
+        """Return the class of a word and its translation: a role, NON_NOUN or UNSUITABLE."""
+        classes = {self._source_classes.classify(source_word), self._target_classes.classify(target_word)}
+        if UNSUITABLE in classes:
+            return UNSUITABLE
+        if classes - {CASELESS} == {"name"}:  # German gives every noun a capital, so both sides must agree.
+            return "name"
+        for word_class in "day", "month", "term", NON_NOUN:
+            if word_class in classes:
+                return word_class
+        return "term"
+
+
+def _remove_markup(source: str, target: str) -> tuple[str, str]:
+    """Return a pair without its tags, and without the marks of a menu's shortcut key, such as the _ of "_Open"."""
+    plain_source = remove_tags(narrowed(source))
+    plain_target = remove_tags(target)
+    # An identifier such as a_b would be in the target too.
+    label, accelerator = without_accelerator(plain_source, lambda word: f"{word[0]}_" not in target)
+    if accelerator or ("_" in target and "_" not in label):
+        target_label, _ = without_accelerator(plain_target, lambda _: True)
+        return label, target_label
+    return plain_source, plain_target
+
+
+def _count_pairs_by_word(sentences: Iterable[Sequence[str]]) -> Counter[str]:
+    """Count, for each word in lower case, the sentences that hold it."""
+    return Counter(word for words in sentences for word in dict.fromkeys(map(str.lower, words)))
+
+
+class _WordClasses:
+    """This guesses the class of a word from one language's sentences, with no dictionary."""
+
+    def __init__(self, sentences: Sequence[Sequence[str]], language: str | None) -> None:
+        # A sentence's first word is left out, as its capital says nothing.
+        counts = Counter(word for words in sentences for word in words[1:])
+        articles = ARTICLES.get(language or "", [])
+        grammar_words = {word for word, _ in counts.most_common(GRAMMAR_WORDS)}
+
+        # Each rule overrides those before it.
+        self._classes = dict.fromkeys(_find_nouns(sentences, articles, grammar_words), "term")
+        for word, count in counts.items():
+            if word.istitle() and count > NAME_CAPITAL_RATIO * counts[word.lower()]:
+                self._classes[word] = "name"
+        for role, words in numerals.calendar_words(language).items():
+            self._classes |= dict.fromkeys(words, role)
+        self._classes |= dict.fromkeys([*numerals.spelled_numbers(language), "I"], UNSUITABLE)
+        self._default = NON_NOUN if articles else "term"  # With no articles to go by, any word may be a noun.
+
+    def classify(self, word: str) -> str:
+        """Return a role, or NON_NOUN, CASELESS or UNSUITABLE."""
+        if word.lower() == word.upper():
+            return CASELESS
+        if "'" in word:
+            return UNSUITABLE
+        return self._classes.get(word) or self._classes.get(word.lower(), self._default)
+
+
+def _find_nouns(
+    sentences: Sequence[Sequence[str]], articles: list[str], grammar_words: set[str]
+) -> Iterator[str]:
+    """Yield the words that stand after an article and, unlike an adjective, at the end of a phrase."""
+    for words in sentences:
+        for index in range(1, len(words)):
+            if words[index - 1].lower() not in articles:
+                continue
+            is_last = index == len(words) - 1
+            if is_last or words[index + 1] in grammar_words:
+                yield words[index]

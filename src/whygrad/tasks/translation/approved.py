@@ -1,0 +1,60 @@
+"""This module reads a user's approved translations, which become a translation memory or a glossary.
+
+They may be any corpus that training takes: a file, a list of pairs, a dict or a DataFrame.
+"""
+
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+from whygrad.errors import InputError
+from whygrad.localize import paragraphs
+from whygrad.messages import Message, Option
+
+
+class ApprovedPairs(NamedTuple):
+    """These are (source, target) pairs in a translator's direction, with the files that they came from."""
+
+    pairs: list[tuple[str, str]]
+    files: list[Path]
+
+    def for_second_model(self) -> list[tuple[str, str]]:
+        """Return the pairs for the second of two models that translate through a pivot language.
+
+        The first model has put in the approved translations already. These pairs make the second pass them on
+        unchanged, whole or sentence by sentence.
+        """
+        texts = []
+        for _, target in self.pairs:
+            texts.append(target)
+            texts += paragraphs.split(target, fits=lambda _: True)
+        return [(text, text) for text in dict.fromkeys(texts)]
+
+
+def read_approved_pairs(
+    given: object, languages: tuple[str | None, str | None], option: Option
+) -> ApprovedPairs:
+    """Read the complete pairs of a corpus. `option` is the setting that gave it, for an error to name."""
+    # The corpus readers take a while to load, and most translators have no memory or glossary.
+    from whygrad.data.corpora.corpus import read_corpus
+    from whygrad.tasks.translation.dataset import sources_of
+
+    sources = sources_of(given)
+    # Pairs that a program gives are taken in the order that they have.
+    source, target = (None, None) if sources.pairs else languages
+    corpus = read_corpus(
+        sources.corpus, source=source, target=target, clean=False, given=sources.pairs, keep_breaks=True
+    )
+    pairs = [pair for place, pair in enumerate(corpus.pairs) if all(pair) and place not in corpus.flawed]
+    if not pairs:
+        raise InputError(
+            Message(
+                "{option}: {name} has no text with a translation beside it.",
+                option=option,
+                name=corpus.name,
+                zh="{option}：{name} 中没有带译文的条目。",
+            )
+        )
+    for note in corpus.notes:
+        warnings.warn(note, stacklevel=1)
+    return ApprovedPairs(pairs, list(corpus.paths))

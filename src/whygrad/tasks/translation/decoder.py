@@ -1,0 +1,257 @@
+"""This module runs a translation model on many sentences, from token ids to token ids.
+
+It does beam search, MBR decoding and the scoring of given targets (forced decoding). It splits the work into batches
+that fit the memory, and shares those among the cores. It knows nothing of paragraphs, numbers or markup: for those, a
+`Translator` hands a `Decoder` to the `localize` package.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import Any, TypeVar
+from zlib import crc32
+
+import numpy as np
+
+from whygrad.backends import open_device
+from whygrad.backends.devices import Device, memory_errors, memory_reported
+from whygrad.core.arrays import to_numpy
+from whygrad.core.run import Run
+from whygrad.decoding.beam_search import Hypothesis, beam_search
+from whygrad.errors import InputError
+from whygrad.messages import Message
+from whygrad.models.pairs import PairBatch
+from whygrad.models.transformer import Transformer
+from whygrad.tasks.translation import mbr
+from whygrad.tasks.translation.storage import TranslatorConfig
+from whygrad.text.tokenizers import Tokenizer
+from whygrad.training.threads import core_count, threads
+
+Result = TypeVar("Result")
+# A job takes the indices of some sentences, and returns a result for each.
+Job = Callable[[list[int]], list[Result]]
+
+MAX_CHARACTERS_PER_TOKEN = 32  # No sentence has more than so many for each of its tokens.
+MAX_SENTENCES_UNPACKED = 4  # So few do not repay packing the weights for the kernels.
+# A sentence's cost is a rough measure of the work that it needs, in about the units of one token.
+SHORT_JOB_COST = 300  # This is about twenty sentences.
+MIN_BATCH_COST = 64
+MIN_BATCH_CAPACITY = 1024  # A batch may cost so much on any device.
+MIN_WORK_PER_THREAD = (
+    10**9
+)  # in parameters × cost; with less, threads would only wait for each other's Python
+COST_DOUBLING_TOKENS = 48  # In a sentence of this length, each token costs twice as much as in a short one.
+
+
+class Decoder:
+    """A decoder is a translation model with its tokenizers, placed on a device."""
+
+    @memory_reported(Message("use a smaller model", zh="换用更小的模型"))
+    def __init__(
+        self,
+        model: Transformer,
+        source_tokenizer: Tokenizer,
+        target_tokenizer: Tokenizer,
+        usage: TranslatorConfig,
+        description: dict[str, Any] | None = None,
+        device: Device | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.model = model
+        self.source_tokenizer = source_tokenizer
+        self.target_tokenizer = target_tokenizer
+        self.usage = usage
+        self.description = description or {}
+        self.device = device or open_device("cpu")
+        self.threads = (threads or core_count()) if self.device.threaded else 1
+        # If this is set, it is called to change devices once there is enough work to repay opening the other.
+        self.open_faster_device: Callable[[], Device] | None = None
+        self._total_cost = 0
+        self.device.place(model.parameters)
+
+    def fits(self, sentence: str) -> bool:
+        """Tell whether a sentence is short enough to be translated in one piece."""
+        max_tokens = self.usage.longest_source
+        # A long line is halved again and again, so the clear cases are decided without encoding it.
+        if len(sentence) > MAX_CHARACTERS_PER_TOKEN * max_tokens:
+            return False
+        if len(sentence.encode(errors="replace")) < max_tokens - 1:
+            return True
+        return len(self.source_tokenizer.encode(sentence)) <= max_tokens
+
+    def search_batch(
+        self,
+        sources: list[list[int]],
+        max_lengths: list[int],
+        beam: int,
+        length_penalty: float | None = None,
+        sample: bool = False,
+        device: Device | None = None,
+    ) -> list[list[Hypothesis]]:
+        """Do one beam search for all these sources, on this thread. Return each one's hypotheses, the best first.
+
+        With `sample`, the hypotheses are `beam` random samples. A source's own ids are its seed, so they do not depend
+        on what else is in the batch.
+        """
+        device = device or self.device
+        if length_penalty is None:
+            length_penalty = self.usage.length_penalty
+        seeds = [crc32(np.array(ids, np.int32).tobytes()) for ids in sources] if sample else None
+        step = self.model.writer(sources, device.move, Run(device.ops))
+        return beam_search(step, device, self.target_tokenizer, max_lengths, beam, length_penalty, seeds)
+
+    def search(
+        self,
+        sources: list[list[int]],
+        beam: int,
+        length_penalty: float,
+        batch: int | None,
+        sample: bool = False,
+    ) -> list[list[Hypothesis]]:
+        """Do the same for any number of sources, in batches of at most `batch` sentences, on all the threads."""
+        costs = [len(ids) * (beam + 1) // 4 + 1 for ids in sources]
+        self._add_cost(sum(costs))
+        device = self.device
+        if len(sources) > MAX_SENTENCES_UNPACKED:
+            device = replace(device, ops=device.ops.with_fixed_weights())
+
+        def search_some(indices: list[int]) -> list[list[Hypothesis]]:
+            chosen = [sources[index] for index in indices]
+            max_lengths = [self.usage.cap(len(ids)) for ids in chosen]
+            return self.search_batch(chosen, max_lengths, beam, length_penalty, sample, device)
+
+        # The longest sentences cost more for each token, since their last steps have few rows.
+        costs = [
+            cost + cost * len(ids) // COST_DOUBLING_TOKENS for cost, ids in zip(costs, sources, strict=True)
+        ]
+        beams = self._run_in_batches(search_some, costs, batch)
+        if not sample and not all(beams):  # A search finds nothing only if every score is NaN.
+            raise InputError(
+                Message(
+                    "This model's numbers are not finite, so it cannot translate. Train it again.",
+                    zh="这个模型的参数中有无穷大或 NaN，无法用来翻译。请重新训练。",
+                )
+            )
+        return beams
+
+    def search_with_mbr(
+        self, sources: list[list[int]], beam: int, length_penalty: float, batch: int | None
+    ) -> list[list[Hypothesis]]:
+        """Do beam search. If the model's config asks for it, use MBR decoding for the sentences that it is unsure of."""
+        beams = self.search(sources, beam, length_penalty, batch)
+        if not self.usage.consensus or beam == 1:
+            return beams
+        unsure = [index for index, hypotheses in enumerate(beams) if mbr.is_unsure(hypotheses[0])]
+        unsure_sources = [sources[index] for index in unsure]
+        all_samples = self.search(unsure_sources, mbr.SAMPLE_COUNT, length_penalty, batch, sample=True)
+        for index, samples in zip(unsure, all_samples, strict=True):
+            ranked = mbr.rerank(beams[index], samples, self.target_tokenizer)
+            beams[index] = ranked[: len(beams[index])]
+        return beams
+
+    def force_end(self, source: list[int], hypothesis: Hypothesis, length_penalty: float) -> Hypothesis:
+        """End a hypothesis that ran into the length limit. Nearly always it is in a loop, of which one round is kept."""
+        ids = [*cut_before_loop(hypothesis.ids), self.target_tokenizer.end]
+        (steps,) = self._score_batch([source], [ids])
+        return Hypothesis.scored(ids, float(steps.sum()), length_penalty, steps.tolist())
+
+    def score_targets(self, sources: Sequence[list[int]], targets: Sequence[list[int]]) -> list[np.ndarray]:
+        """Return, for each pair, the log-probability of each of its target's tokens."""
+        self._add_cost(sum(map(len, targets)) // 4)  # Scoring is one pass, and so is cheaper than searching.
+
+        def score_some(indices: list[int]) -> list[np.ndarray]:
+            return self._score_batch(
+                [sources[index] for index in indices], [targets[index] for index in indices]
+            )
+
+        costs = [max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
+        return self._run_in_batches(score_some, costs)
+
+    hypotheses = search_batch  # BRIDGE
+    forced = score_targets  # BRIDGE
+    searched = search  # BRIDGE
+
+    def _score_batch(self, sources: list[list[int]], targets: list[list[int]]) -> list[np.ndarray]:
+        """Score some pairs in one forward pass, with teacher forcing."""
+        model = self.model
+        run = Run(self.device.ops)
+        on_host = PairBatch.of(sources, targets, self.target_tokenizer.start)
+        batch = on_host.moved(self.device.move)
+        memory, _ = model.encode(batch.source_ids, batch.source, run)
+        hidden, _ = model.decode(batch.input_ids, memory, batch.target, batch.target, batch.source, run)
+        scores = run.ops.target_scores(
+            hidden, model.output_weight.value, model.output_bias.value, batch.target_ids
+        )
+        target_ends = np.cumsum(on_host.target.lengths)
+        return np.split(to_numpy(scores).astype(np.float64), target_ends[:-1])
+
+    def _add_cost(self, cost: int) -> None:
+        """Count work that is about to be done, and change to the faster device if the job has proved long."""
+        self._total_cost += cost
+        if self.open_faster_device and self._total_cost > SHORT_JOB_COST:
+            self.device = self.open_faster_device()
+            self.open_faster_device = None
+
+    @memory_reported(
+        Message(
+            "use a smaller {--batch} or {--beam}, or shorter sentences",
+            zh="减小 {--batch} 或 {--beam}，或改用更短的句子",
+        )
+    )
+    def _run_in_batches(
+        self, job: Job[Result], costs: list[int], max_sentences: int | None = None
+    ) -> list[Result]:
+        """Run a job on all the sentences that have these costs, and return the results in their order."""
+        batches = _make_batches(costs, self._batch_cost(sum(costs)), max_sentences)
+        # For a short job, even finding the matrix library to set its threads would take longer than the work.
+        is_short = len(batches) < 2 and self.open_faster_device
+        with nullcontext(map) if is_short else threads(self.threads) as map_on_threads:
+            results = chain.from_iterable(map_on_threads(partial(_run_within_memory, job), batches))
+            results_by_index = dict(zip(chain.from_iterable(batches), results, strict=True))
+        return [results_by_index[index] for index in range(len(costs))]
+
+    def _batch_cost(self, total_cost: int) -> int:
+        """Return the cost at which a batch is full, so that it fits the device and each thread gets as many."""
+        # With no backward pass to keep values for, a batch may be twice the size of one in training.
+        capacity = max(2 * self.device.cells // self.model.shape.width, MIN_BATCH_CAPACITY)
+        batches_per_thread = math.ceil(total_cost / capacity / self.threads)
+        even_share = math.ceil(total_cost / max(1, batches_per_thread * self.threads))
+        return max(even_share, MIN_BATCH_COST, MIN_WORK_PER_THREAD // self.model.parameters.size)
+
+
+def _make_batches(costs: list[int], batch_cost: int, max_sentences: int | None) -> list[list[int]]:
+    """Group the sentences' indices, the costliest first. Those of like cost go together, and so finish together."""
+    batches: list[list[int]] = []
+    filled = 0
+    for index in sorted(range(len(costs)), key=lambda index: -costs[index]):
+        if not batches or filled >= batch_cost or len(batches[-1]) == max_sentences:
+            batches.append([])
+            filled = 0
+        batches[-1].append(index)
+        filled += costs[index]
+    return batches
+
+
+def _run_within_memory(job: Job[Result], indices: list[int]) -> list[Result]:
+    """Run a job on one batch. If the memory runs out, run it on each half."""
+    try:
+        return job(indices)
+    except memory_errors():
+        if len(indices) == 1:
+            raise
+    # This is outside the handler, so that the failed attempt's arrays have been freed.
+    middle = len(indices) // 2
+    return _run_within_memory(job, indices[:middle]) + _run_within_memory(job, indices[middle:])
+
+
+def cut_before_loop(ids: list[int]) -> list[int]:
+    """Cut the ids where they start to loop: where a phrase comes twice more, or comes again up to the end."""
+    for start in range(1, len(ids)):
+        for period in range(1, min(start, len(ids) - start) + 1):
+            stop = min(start + 2 * period, len(ids))
+            if ids[start:stop] == ids[start - period : stop - period]:
+                return ids[:start]
+    return ids
