@@ -101,7 +101,7 @@ def _visible_text(parts: Sequence[Part]) -> str:
 
 
 def _put_back_accelerator(accelerator: Accelerator, parts: list[Part]) -> None:
-    """Mark a menu's shortcut key in a label's parts: on a letter, as in "&Open", or else at the end, as in "打开(&O)"."""
+    """Mark a menu's shortcut key in a label: on a letter, as in "&Open", or at the end, as in "打开(&O)"."""
     with_letters = {}
     for index, part in enumerate(parts):
         # A term's letters will do too, but not those of a format placeholder or an address.

@@ -75,7 +75,7 @@ def _split_texts(passage: Passage, find_codes: Callable[[str], list[_FoundCode]]
 def _find_soft_breaks(text: str) -> list[_FoundCode]:
     """Find the line breaks in mid-sentence. The sentence is read as one, and broken again."""
     return [
-        _FoundCode(*match.span(), Code("gap", match[0].lstrip(" "), TYPED))
+        _FoundCode(match.start(), match.end(), Code("gap", match[0].lstrip(" "), TYPED))
         for match in _SOFT_BREAK.finditer(text)
     ]
 
@@ -89,7 +89,7 @@ def _find_tags(text: str) -> list[_FoundCode]:
     for tag in _TAG.finditer(text):
         name = tag["name"]  # ** has none, and closes if another ** is open.
         if name and name.lower() == "br":
-            found.append(_FoundCode(*tag.span(), Code("gap", tag[0], TYPED)))
+            found.append(_FoundCode(tag.start(), tag.end(), Code("gap", tag[0], TYPED)))
             continue
         partners = [other for other in open_tags[-MAX_OPEN_TAGS_SEARCHED:] if other["name"] == name]
         is_closing = tag["slash"] if name else partners
@@ -100,8 +100,8 @@ def _find_tags(text: str) -> list[_FoundCode]:
             while open_tags.pop() is not opening:  # Any that were opened since have no partner.
                 pass
             if _may_move(opening[0], text):
-                found.append(_FoundCode(*opening.span(), Code("open", opening[0], TYPED)))
-                found.append(_FoundCode(*tag.span(), Code("close", tag[0], TYPED)))
+                found.append(_FoundCode(opening.start(), opening.end(), Code("open", opening[0], TYPED)))
+                found.append(_FoundCode(tag.start(), tag.end(), Code("close", tag[0], TYPED)))
     return sorted(found, key=lambda entry: entry.start)
 
 

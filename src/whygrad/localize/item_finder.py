@@ -90,9 +90,9 @@ class ItemFinder:
             elif kind == "number":
                 item = self._read_number(match[0], match["count"])
                 if item:
-                    yield FoundItem(*match.span(), item)
+                    yield FoundItem(match.start(), match.end(), item)
             elif kind != "foreign" or match[0].strip("ー"):  # A long-vowel mark alone is no word.
-                yield FoundItem(*match.span(), _copied_item(kind, match[0]))
+                yield FoundItem(match.start(), match.end(), _copied_item(kind, match[0]))
 
     def _read_number(self, text: str, count: str) -> ProtectedItem | None:
         """Make the item for a number such as $1,500, whose `count` is 1,500. A vague Chinese one has none."""
@@ -118,13 +118,13 @@ class ItemFinder:
         if written:
             role = "day" if date.day else "month"
             item = ProtectedItem("date", match[0], written, role, familiar=len(parts) == 1, date=date)
-            yield FoundItem(*match.span(), item)
+            yield FoundItem(match.start(), match.end(), item)
             return
         for name in parts:
             is_in_digits = match[name][0] not in numerals.HAN
             number = self._read_number(match[name], match[name]) if is_in_digits else None
             if number:
-                yield FoundItem(*match.span(name), number)
+                yield FoundItem(match.start(name), match.end(name), number)
 
 
 def _copied_item(kind: str, text: str) -> ProtectedItem:

@@ -140,7 +140,7 @@ class Decoder:
     def search_with_mbr(
         self, sources: list[list[int]], beam: int, length_penalty: float, batch: int | None
     ) -> list[list[Hypothesis]]:
-        """Do beam search. If the model's config asks for it, use MBR decoding for the sentences that it is unsure of."""
+        """Do beam search, and then MBR decoding where the model is unsure, if its config asks for that."""
         beams = self.search(sources, beam, length_penalty, batch)
         if not self.usage.consensus or beam == 1:
             return beams
@@ -153,7 +153,7 @@ class Decoder:
         return beams
 
     def force_end(self, source: list[int], hypothesis: Hypothesis, length_penalty: float) -> Hypothesis:
-        """End a hypothesis that ran into the length limit. Nearly always it is in a loop, of which one round is kept."""
+        """End a hypothesis that ran into the length limit. It is nearly always in a loop, so one round is kept."""
         ids = [*cut_before_loop(hypothesis.ids), self.target_tokenizer.end]
         (steps,) = self._score_batch([source], [ids])
         return Hypothesis.scored(ids, float(steps.sum()), length_penalty, steps.tolist())

@@ -274,7 +274,8 @@ class Translator:
         if self.into_pivot:
             raise InputError(
                 Message(
-                    "This pair goes through English, with two models, and a score is of one. Name one of them with {-m}.",
+                    "This pair goes through English, with two models, and a score is of one. "
+                    "Name one of them with {-m}.",
                     zh="这一对语言要经英语中转，用到两个模型，而打分只能针对一个。请用 {-m} 指定其中一个。",
                 )
             )
