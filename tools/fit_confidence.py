@@ -66,6 +66,7 @@ def fit_direction(translator: Translator, hard: str, easy: str) -> TranslatorCon
 
 
 def main(folder: str, hard: str, easy: str) -> None:
+    """Fit each direction of the model in a folder, and write the folder again."""
     translator = Translator.load(folder)
     config = fit_direction(translator, hard, easy)
     if config.reverse:

@@ -31,6 +31,7 @@ def fit_direction(translator: Translator, corpora: Sequence[str]) -> TranslatorC
 
 
 def main(folder: str, *corpora: str) -> None:
+    """Fit each direction of the model in a folder, and write the folder again."""
     translator = Translator.load(folder)
     config = fit_direction(translator, corpora)
     if config.reverse:

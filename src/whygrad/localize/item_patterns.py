@@ -156,9 +156,12 @@ def any_item(kinds: Collection[str], scripts: Collection[str], language: str | N
 
 
 def hint_of_item(scripts: Collection[str]) -> str:
-    """Return a quick pattern that plain prose in these scripts does not match, and a text with an item does."""
+    """Return a quick pattern that plain prose in these scripts does not match, and a text with an item does.
+
+    It misses a year such as 一九九八年, which is therefore protected only if the text has some other hint.
+    """
     prose = rf"""[\p{{L}}&&[{script_class(scripts)}]]\p{{M}} ,.;!?'"()\-，。！？、；：“”‘’"""
     han_number = f"[十百千万萬亿億][{HAN}]|[{HAN}][十百千万萬亿億〇]"
-    han_date = "月十|十月|[一二三四五六七八九零]{2}年|月[一二三四五六七八九][日号號]"
+    han_date = "月十|十月|月[一二三四五六七八九][日号號]"
     code = r"[a-z][A-Z]|\.[a-z]|(?<!\w)-[a-zA-Z-]|\(\)"  # camelCase, setup.py, -v, f()
     return "(?V1)" + _either(f"[^{prose}]", han_number, han_date, code)

@@ -78,6 +78,7 @@ class Lexicon(Mapping[str, Entry]):
         return self._find_record(str(word)) is not None
 
     def __getitem__(self, word: str) -> Entry:
+        """Return a word's entry. A word that is not there gives UNSEEN, and no KeyError."""
         if word not in self._parsed:
             record = self._find_record(word)
             if record is None:

@@ -83,7 +83,9 @@ def add_copied_names(
     for name in names:
         is_free = taken.isdisjoint(range(*name.span()))
         if is_free and all(_is_copied_or_unseen(word, lexicon) for word in lexicon.words(name[0])):
-            found.append(FoundItem(name.start(), name.end(), ProtectedItem("name", name[0], name[0], familiar=True)))
+            found.append(
+                FoundItem(name.start(), name.end(), ProtectedItem("name", name[0], name[0], familiar=True))
+            )
     return sorted(found, key=lambda entry: entry.start)
 
 

@@ -17,7 +17,7 @@ from zlib import crc32
 import numpy as np
 
 from whygrad.backends import open_device
-from whygrad.backends.devices import Device, memory_errors, memory_reported
+from whygrad.backends.devices import Device, out_of_memory_errors, report_out_of_memory
 from whygrad.core.arrays import to_numpy
 from whygrad.core.run import Run
 from whygrad.decoding.beam_search import Hypothesis, beam_search
@@ -49,7 +49,7 @@ COST_DOUBLING_TOKENS = 48  # In a sentence of this length, each token costs twic
 class Decoder:
     """A decoder is a translation model with its tokenizers, placed on a device."""
 
-    @memory_reported(Message("use a smaller model", zh="换用更小的模型"))
+    @report_out_of_memory(Message("use a smaller model", zh="换用更小的模型"))
     def __init__(
         self,
         model: Transformer,
@@ -195,7 +195,7 @@ class Decoder:
             self.device = self.open_faster_device()
             self.open_faster_device = None
 
-    @memory_reported(
+    @report_out_of_memory(
         Message(
             "use a smaller {--batch} or {--beam}, or shorter sentences",
             zh="减小 {--batch} 或 {--beam}，或改用更短的句子",
@@ -239,7 +239,7 @@ def _run_within_memory(job: Job[Result], indices: list[int]) -> list[Result]:
     """Run a job on one batch. If the memory runs out, run it on each half."""
     try:
         return job(indices)
-    except memory_errors():
+    except out_of_memory_errors():
         if len(indices) == 1:
             raise
     # This is outside the handler, so that the failed attempt's arrays have been freed.

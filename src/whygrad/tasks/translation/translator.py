@@ -133,7 +133,7 @@ class Translator:
         With `protect=False`, the model sees numbers, placeholders and the like as they are.
         `int8` rounds the dense layers to 8 bits, which is faster.
         """
-        user_ops = UserOps.of(ops)
+        user_ops = UserOps.load(ops)
         previous_leg = None
         for trained in open_route(model, user_ops, source, target, strict):
             translator = cls(*trained, device=open_device(device, threads, user_ops, int8), threads=threads)
@@ -327,9 +327,9 @@ class Translator:
 
     def curves(self) -> "Curves":
         """Return the learning curves of the run that trained the model."""
-        from whygrad.insight import drawing
+        from whygrad.insight.render import model_card
 
-        return drawing.curves(self.description)
+        return model_card.recorded_curves(self.description)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the pipeline out of a pickle or a copy, which makes its own."""
@@ -347,7 +347,7 @@ class Translator:
 
     def _repr_html_(self) -> str:
         """Return the card that Jupyter shows: the model's shape, its scores, its curves and its parameters."""
-        from whygrad.insight import drawing
+        from whygrad.insight.render import model_card
         from whygrad.insight.render.blocks import Block, Paragraph
 
         blocks: list[Block] = [Paragraph(_describe_shape(self.model))]
@@ -357,8 +357,8 @@ class Translator:
         curves = self.curves()
         if any(points for _, points in curves.lines):
             blocks.append(curves)
-        blocks.append(drawing.parts(self.model.parameters))
-        return drawing.card(self._title(), blocks)
+        blocks.append(model_card.list_parts(self.model.parameters))
+        return model_card.draw_card(self._title(), blocks)
 
     def _title(self) -> Message:
         name = in_context("title of a model", "Translator", zh="翻译模型")
