@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from whygrad import InputError, fit
 from whygrad.layers import Dense
 from whygrad.sklearn import MLPClassifier, MLPRegressor
-from whygrad.tasks.tables.settings import Settings
+from whygrad.tasks.tables.settings import TableSettings
 
 X, Y = load_iris(return_X_y=True)
 
@@ -39,7 +39,9 @@ def test_scikit_learns_own_checks_pass(kind):
 
 
 def test_the_parameters_are_fits_settings():
-    settings = Settings().model_dump(exclude={"target", "holdout", "encoding", "sheet", "header", "decimal"})
+    settings = TableSettings().model_dump(
+        exclude={"target", "holdout", "encoding", "sheet", "header", "decimal"}
+    )
     assert MLPClassifier().get_params() == settings | {"ops": None, "device": "cpu", "threads": 1}
     given = {"hidden": (5, 4), "lr": 0.02, "epochs": 7, "seed": 3}
     expected = fit((X, Y), holdout=0, **given).probabilities(X)

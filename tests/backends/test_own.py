@@ -18,7 +18,7 @@ from whygrad.backends import open_device
 from whygrad.backends.cpu import CpuKernels
 from whygrad.backends.user_ops import UserOps
 from whygrad.data.corpora.phrasebook import phrasebook
-from whygrad.insight.own_code import check_own_code
+from whygrad.insight.gradient_check.user_code import check_user_code
 from whygrad.ops import BUILT_IN, WITH_BACKWARD, Ops
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -186,7 +186,7 @@ def test_any_operation_of_a_transformer_can_be_replaced_among_the_kernels(name):
     assert calls
     assert loss == pytest.approx(wanted_loss, rel=1e-5)
     np.testing.assert_allclose(gradients, wanted, atol=1e-5)
-    examined = check_own_code(model, batch, UserOps.load(copy_of(name, [])))
+    examined = check_user_code(model, batch, UserOps.load(copy_of(name, [])))
     assert (examined.fault, examined.differences, examined.checked) == (None, {}, [name])
 
 
@@ -210,7 +210,7 @@ def test_a_translator_with_a_replaced_operation_translates_and_is_explained(phra
     assert "do not account for" not in str(explanation)
     for stage in [s for s in explanation.stages if explanation.trace[s].operation == name][:2]:
         for backward in False, True:
-            line = explanation.work(explanation.telling_cell(stage), backward).lines[-1]
+            line = explanation.work(explanation.representative_cell(stage), backward).lines[-1]
             assert line.parts[0].value == pytest.approx(line.value, rel=1e-3, abs=1e-6)
 
 

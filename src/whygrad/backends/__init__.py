@@ -89,6 +89,7 @@ def _check_int8_allows(user_ops: UserOps) -> None:
 
 
 def _open_built_in_device(name: str, threads: int | None, int8: bool) -> Device:
+    """Open the named device with whygrad's own operations alone."""
     if name == "reference":
         return Device(name, Ops())
     if name == "cpu":

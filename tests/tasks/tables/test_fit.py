@@ -7,10 +7,10 @@ from xor_story import solves
 
 from whygrad import fit
 from whygrad.data.tables.table import read_table
-from whygrad.tasks.tables import trainers
-from whygrad.tasks.tables.dataset import prepare
-from whygrad.tasks.tables.fitting import Fitting
-from whygrad.tasks.tables.settings import Settings
+from whygrad.tasks.tables import epoch_loops
+from whygrad.tasks.tables.dataset import prepare_dataset
+from whygrad.tasks.tables.settings import TableSettings
+from whygrad.tasks.tables.training import TableTraining
 
 HEADER = ["size", "颜色", "weight", "kind"]
 
@@ -53,15 +53,15 @@ def test_the_shapes_need_no_flags(shape):
 )
 def test_the_shortcut_for_small_networks_follows_the_one_training_loop(monkeypatch, table, settings):
     short = fit(table, epochs=3, **settings)
-    monkeypatch.setattr(trainers, "BIG_STEP", 0)
+    monkeypatch.setattr(epoch_loops, "MAX_FUSED_STEP_WORK", 0)
     loop = fit(table, epochs=3, **settings)
     np.testing.assert_allclose(short.mlp.parameters.flat, loop.mlp.parameters.flat, atol=1e-8)
     np.testing.assert_allclose(short.curve, loop.curve, atol=1e-9)
 
 
 def test_training_in_stretches_changes_nothing():
-    settings = Settings(epochs=20)
-    stretches = Fitting(prepare(read_table("moons"), settings), settings)
+    settings = TableSettings(epochs=20)
+    stretches = TableTraining(prepare_dataset(read_table("moons"), settings), settings)
     for epochs in (1, 6, 2):
         stretches.advance(epochs)
     assert stretches.finish().outputs("moons") == fit("moons", epochs=20).outputs("moons")

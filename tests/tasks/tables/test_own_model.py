@@ -9,7 +9,7 @@ import pytest
 
 import whygrad as package
 from whygrad.layers import Architecture, Dense, Embedding, FeedForward, SelfAttention, Sentences, normal
-from whygrad.tasks.tables.fitting import Fitting
+from whygrad.tasks.tables.training import TableTraining
 
 CONVOLUTION = Path(__file__).parents[3] / "examples" / "convolution.py"
 FLAGS = ["--ops", CONVOLUTION, "--model-class", "ConvNet", "--no-scale", "--epochs", 4]
@@ -45,7 +45,7 @@ def test_the_convolution_example_learns_and_is_healthy(whygrad, convnet, digits)
 def assert_every_stage_adds_up(explanation):
     for name in explanation.trace:
         for backward in False, True:
-            working = explanation.work(explanation.telling_cell(name, backward), backward)
+            working = explanation.work(explanation.representative_cell(name, backward), backward)
             assert "do not account for" not in str(working)
             if (line := working.lines[-1]).parts:
                 assert line.parts[0].value == pytest.approx(line.value, rel=1e-5, abs=1e-9), name
@@ -63,13 +63,13 @@ def test_a_convolutions_cell_is_the_sum_over_its_patch(convnet):
 
 
 def test_an_interrupted_run_resumes_to_the_same_bytes(whygrad, monkeypatch, convnet, digits, tmp_path):
-    def advance(self, epochs, advance=Fitting.advance):
+    def advance(self, epochs, advance=TableTraining.advance):
         if self.epoch == 1:
             signal.raise_signal(signal.SIGINT)
         return advance(self, epochs)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Fitting, "advance", advance)
+        patch.setattr(TableTraining, "advance", advance)
         code, _, said = whygrad("fit", digits, "-o", tmp_path, *FLAGS)
     assert (code, "--resume" in said, (tmp_path / "checkpoint.safetensors").exists()) == (130, True, True)
     assert (

@@ -122,6 +122,7 @@ class Adapter:
             return ops.from_host(np.asarray(array, dtype, order="C"))
 
         def converted_backward(dy: Array, *dparameters: Array) -> Any:
+            """Run the NumPy backward function on the host, and send its gradients back."""
             inputs = operands[: len(operands) - len(dparameters)]
             if self.name in LOSSES_WITH_REAL_TARGETS:
                 inputs = inputs[:-1]

@@ -1,6 +1,6 @@
 """This module turns an exception from a user's `--ops` file into one message that names the file and the line.
 
-It relies on `loading`, which runs every such file under the module name `USER_MODULE_NAME`.
+`loading` runs every such file as a module named `USER_MODULE_NAME`, which is how its frames are recognised.
 """
 
 import traceback

@@ -1,237 +1,341 @@
-"""A small network's equations in a textbook's symbols, which count from 1: w₂₁⁽¹⁾ is layer.0.weight[1,0]."""
+"""This module writes out one row's way through an MLP as a teacher would on a blackboard, neuron by neuron.
+
+It uses a textbook's symbols, which count from 1: w₂₁⁽¹⁾ is `layer.0.weight[1,0]`. They are spelled as in TeX, and the
+renderers draw them. A cell is one number in the row's trace, and a `Formula` is a number that remembers its arithmetic.
+"""
 
 import re
+from collections.abc import Sequence
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from whygrad.core.language import Text
 from whygrad.core.trace import Cell
-from whygrad.insight import cells
-from whygrad.insight.cells import Working, value_line
+from whygrad.insight.explain.cells import Working, value_line, work_backward
 from whygrad.insight.render.blocks import Block, Equations, Paragraph, Section
 from whygrad.insight.render.equations import with_definitions
-from whygrad.insight.render.formulas import number
+from whygrad.insight.render.formulas import format_number
+from whygrad.messages import SENTENCE_SPACE, Language, Message, in_context, join
 from whygrad.models.mlp import MLP
 from whygrad.ops.terms import Path, paths, subscripted
 from whygrad.ops.terms.formula import Formula, constant, total
-from whygrad.tasks.tables.explanation import DIGITS, NUDGING, RowExplanation
+from whygrad.tasks.tables.explanation import NUDGE_TITLE, SHOWN_DIGITS, RowExplanation, find_largest
+from whygrad.tasks.tables.predictor import Predictor
+from whygrad.tasks.tables.wording import format_widths
 
-# A layer of up to so many neurons is written out whole. Of more, and of their weights, so many.
-WHOLE, MOST = (
-    8,
-    4,
-)
-RESIDUE = 1e-14  # of a sum's terms: what rounding may leave where they cancel
-UPDATED = "′"  # after a parameter's name, for its value after the step
+# Up to the first number of neurons, or of one neuron's weights, are all written out. Of more, only the second are.
+MAX_WRITTEN_WHOLE = 8
+WRITTEN_OF_MANY = 4
+ROUNDING_RESIDUE = 1e-14  # what rounding may leave where terms cancel, as a share of the largest term
+NOTICEABLE_RISE = 1.001  # the factor by which an update must raise the loss, to be called too long
+UPDATED_MARK = "′"  # after a parameter's name, for its value after the update: `layer.0.bias′[0]`
+LOSS_STAGES = ("loss", "losses")  # With one row, these two hold the same number.
+LAYER_STAGE = re.compile(r"layer\.(?P<layer>\d+)(?:\.(?P<role>weight|bias|z))?")  # "layer.0", "layer.0.bias"
+LETTER_BY_ROLE = {"bias": "b", "z": "z", None: "a"}
 
-ROUNDING = Text(
-    "By hand, a sum above is 0. A computer holds numbers such as 0.1 only nearly, and what is left is their rounding.",
-    "上面有一个和，手算正好是 0。计算机只能近似地存 0.1 这样的数，剩下的那一点是舍入误差。",
-)
+
+class Subscript(NamedTuple):
+    """This is one index of a symbol, counted from 0, with the length of its axis."""
+
+    position: int
+    length: int
 
 
 class Blackboard(RowExplanation):
-    """Forward, the loss, backward and the update, neuron by neuron."""
+    """This explanation shows the forward pass, the loss, the backward pass and the update as equations."""
 
     mlp: MLP
 
-    def _title(self) -> Text:
+    def _make_title(self) -> Message:
         if self.mlp.widths[1:] == (1,):
-            return Text("One row through a neuron", "一行数据经过一个神经元")
-        widths = "-".join(map(str, self.mlp.widths))
-        return Text(f"One row through a {widths} network", f"一行数据经过 {widths} 网络")
+            return Message("One row through a neuron", zh="一行数据经过一个神经元")
+        return Message(
+            "One row through a {widths} network",
+            widths=format_widths(self.mlp),
+            zh="一行数据经过 {widths} 网络",
+        )
 
     @np.errstate(all="ignore")
     def sections(self) -> dict[str, Section]:
-        parts = {
-            "input": Section(Text("Input", "输入"), self._input()),
-            "forward": Section(Text("Forward", "前向传播"), self._forward()),
-            "loss": Section(Text("Loss", "损失"), self._loss()),
+        """Return a section for each part of a training step. Those after the loss need a target."""
+        sections = {
+            "input": Section(in_context("section of an explanation", "Input", zh="输入"), self._show_input()),
+            "forward": Section(
+                in_context("section of an explanation", "Forward", zh="前向传播"), self._show_forward()
+            ),
+            "loss": Section(in_context("section of an explanation", "Loss", zh="损失"), self._show_loss()),
         }
         if self.has_gradients:
-            parts["backward"] = Section(
-                Text("Backward: the chain rule", "反向传播：链式法则"), self._backward()
-            )
-            parts["update"] = Section(Text("Update", "更新参数"), self._update())
-            parts["nudge"] = Section(NUDGING, self._nudge())
-        stages = list(self.stages.values())
-        return parts | {"stages": Section(Text("Every stage, by name", "各阶段的名称"), stages, folded=True)}
+            backward_title = Message("Backward: the chain rule", zh="反向传播：链式法则")
+            update_title = in_context("section of an explanation", "Update", zh="更新参数")
+            sections["backward"] = Section(backward_title, self._show_backward())
+            sections["update"] = Section(update_title, self._show_update())
+            sections["nudge"] = Section(NUDGE_TITLE, self._show_nudge())
+        stages_title = Message("Every stage, by name", zh="各阶段的名称")
+        sections["stages"] = Section(stages_title, list(self.stages.values()), folded=True)
+        return sections
 
     def work(self, cell: str, backward: bool = False) -> Working:
-        """As ever; and `layer.0.bias′[0]` is that parameter's update."""
-        if UPDATED not in cell or backward:
-            return super().work(cell.replace(UPDATED, ""), backward)
-        gradient = super().work(cell.replace(UPDATED, ""), True)
-        line = self._update_line(gradient.cell)
+        """Work out a cell or its gradient. A name such as `layer.0.bias′[0]` asks for that parameter's update."""
+        unmarked_cell = cell.replace(UPDATED_MARK, "")
+        if UPDATED_MARK not in cell or backward:
+            return super().work(unmarked_cell, backward)
+        gradient = super().work(unmarked_cell, backward=True)
+        line = self._write_update(gradient.cell)
         assert line.cell
-        return Working(line.cell, False, [line], [Equations([line], DIGITS), *gradient.blocks], self.language)
+        return Working(
+            line.cell, False, [line], [Equations([line], SHOWN_DIGITS), *gradient.blocks], self.language
+        )
 
-    def _chain_rule(self, cell: Cell) -> Working:
-        return cells.backward(self.trace, cell, self._symbol, self.language, partial(self._chain, cell))
+    # The forward pass and the loss
 
-    def _forward(self) -> list[Block]:
+    def _show_forward(self) -> list[Block]:
+        """Return each layer's equations, and then the answer."""
         blocks: list[Block] = []
         for layer in range(len(self.mlp.layers)):
-            neurons = [self._neuron(layer, n) for n in self._neurons(layer)]
-            in_order = (cell for stage in zip(*neurons, strict=True) for cell in stage)
-            lines = {one.symbol: one for cell in in_order for one in with_definitions(self._value_line(cell))}
-            blocks += [self._layer_heading(layer), Equations(list(lines.values()), DIGITS)]
-            if any(map(_is_residue, lines.values())):
-                blocks.append(Paragraph(ROUNDING, "aside"))
-        return [*blocks, *self._answer()]
+            lines = self._write_layer_values(layer)
+            blocks += [self._introduce_layer(layer), Equations(lines, SHOWN_DIGITS)]
+            if any(_is_rounding_residue(line) for line in lines):
+                remark = Message(
+                    "By hand, a sum above is 0. A computer holds numbers such as 0.1 only nearly, and what is left is "
+                    "their rounding.",
+                    zh="上面有一个和，手算正好是 0。计算机只能近似地存 0.1 这样的数，剩下的那一点是舍入误差。",
+                )
+                blocks.append(Paragraph(remark, "aside"))
+        return [*blocks, *self._show_answer()]
 
-    def _loss(self) -> list[Block]:
+    def _write_layer_values(self, layer: int) -> list[Formula]:
+        """Return the equations for the neurons' z, and then for their outputs. A shared definition stands once."""
+        line_by_symbol = {}
+        for stage in self._list_layer_stages(layer):
+            for neuron in self._choose_neurons(layer):
+                for line in with_definitions(self._write_value(Cell(stage, (0, neuron)))):
+                    line_by_symbol[line.symbol] = line
+        return list(line_by_symbol.values())
+
+    def _show_loss(self) -> list[Block]:
         if not self.has_gradients:
-            hint = Text(
+            hint = Message(
                 "Give the right answer as the target (`--target`) to see the loss, the chain rule and the update.",
-                "用 `--target` 给出正确答案，就能看到损失、链式法则和参数更新。",
+                zh="用 `--target` 给出正确答案，就能看到损失、链式法则和参数更新。",
             )
             return [Paragraph(hint, "aside")]
-        said = self.trace["losses"].note
-        lines = with_definitions(self._value_line(Cell("losses", (0,))))
-        return [Paragraph(Text(f"L is {said.en}.", f"L 是{said.zh}。")), Equations(lines, DIGITS)]
+        introduction = Message("L is {loss}.", loss=self.trace["losses"].note, zh="L 是{loss}。")
+        lines = with_definitions(self._write_value(Cell("losses", (0,))))
+        return [Paragraph(introduction), Equations(lines, SHOWN_DIGITS)]
 
-    def _backward(self) -> list[Block]:
-        rule = Text(
-            "Each gradient is the one after it times the slope between them. Where a value feeds several neurons, "
-            "it has a path through each, and the paths add up.",
-            "每个梯度都等于后一步的梯度乘以两者之间的斜率。一个值如果送往多个神经元，就有多条路径，要把它们加起来。",
-        )
-        blocks: list[Block] = [Paragraph(rule), *self._stillness()]
-        for layer in reversed(range(len(self.mlp.layers))):
-            blocks.append(self._layer_heading(layer))
-            for n in self._neurons(layer):
-                chain = [*reversed(self._neuron(layer, n)), *self._parameters(layer, n)]
-                blocks.append(Equations([line for cell in chain for line in self._gradient(cell)], DIGITS))
-        inputs = [Cell("inputs", (0, n)) for n in _largest(self.trace["inputs"].gradient[0])]
-        sent_on = Text(
-            "And what `backward` would hand on to a layer before:", "最后是 `backward` 要传给前一层的梯度："
-        )
-        return [
-            *blocks,
-            Paragraph(sent_on),
-            Equations([x for c in inputs for x in self._gradient(c)], DIGITS),
-        ]
-
-    def _update(self) -> list[Block]:
-        neurons = ((layer, n) for layer in range(len(self.mlp.layers)) for n in self._neurons(layer))
-        lines = [self._update_line(cell) for neuron in neurons for cell in self._parameters(*neuron)]
-        η = number(self.rate, DIGITS)
-        rule = Text(
-            f"Each parameter steps against its gradient, at the learning rate η = {η}.",
-            f"每个参数都沿梯度的反方向走一步，学习率 η = {η}。",
-        )
-        before, after = float(self.trace["loss"].value), self._loss_with(self._updated())
-        after = 0.0 if after < RESIDUE**2 else after
-        change = f"{number(before, DIGITS)} → {number(after, DIGITS)}"
-        en, zh = (
-            (" It rose: the step was too long.", "损失反而变大了：步子迈得太大。")
-            if after > before * 1.001
-            else ("", "")
-        )
-        result = Text(
-            f"With every parameter updated, L goes {change}.{en}", f"全部参数更新之后，L：{change}。{zh}"
-        )
-        blocks: list[Block] = [
-            Paragraph(rule),
-            Equations(lines, DIGITS),
-            Paragraph(result, "bad" if en else ""),
-        ]
-        if self.predictor.curve and self.predictor.recipe.optimizer == "adam":
-            adam = Text(
-                "This is plain gradient descent. The model was trained with Adam, which rescales each step.",
-                "这里演示的是普通的梯度下降。这个模型训练时用的是 Adam，它会对每一步重新缩放。",
-            )
-            blocks.append(Paragraph(adam, "aside"))
-        return blocks
-
-    def _update_line(self, cell: Cell) -> Formula:
-        old, slope = self._value_line(cell), self.trace[cell.name].gradient.item(cell.at)
-        new = old - constant("η", self.rate) * Formula(slope, symbol=f"∂L/∂{old.symbol}", cell=cell)
-        new.value = 0.0 if abs(new.value) < RESIDUE * abs(old.value) else new.value
-        return new.named(f"{old.symbol[0]}′{old.symbol[1:]}", Cell(cell.name + UPDATED, cell.at))
-
-    def _layer_heading(self, layer: int) -> Paragraph:
-        dense, width = self.mlp.layers[layer], self.mlp.widths[layer + 1]
-        en, zh = (
-            f"Layer {layer + 1} (`{dense.name}`), {dense.activation}",
-            f"第 {layer + 1} 层（`{dense.name}`），{dense.activation}",
-        )
-        if width > WHOLE:
-            en += f"; of its {width} neurons, the {MOST} that matter most here"
-            zh += f"；共 {width} 个神经元，只写出这里影响最大的 {MOST} 个"
-        return Paragraph(Text(f"{en}:", f"{zh}："))
-
-    def _neurons(self, layer: int) -> list[int]:
-        """The same forward and backward: those that add most to the next layer, or the largest outputs."""
-        outputs, following = self.trace[f"layer.{layer}"].value[0], self.mlp.layers[layer + 1 : layer + 2]
-        if len(outputs) <= WHOLE:
-            return list(range(len(outputs)))
-        if following:
-            return _largest(outputs * np.linalg.norm(following[0].weight.value, axis=0))
-        return _largest(np.abs(outputs) + np.abs(self.batch.targets[0]))
-
-    def _parameters(self, layer: int, n: int) -> list[Cell]:
-        weights = self.trace[f"layer.{layer}.weight"]
-        return [
-            *(Cell(weights.name, (n, i)) for i in _largest(weights.gradient[n])),
-            Cell(f"layer.{layer}.bias", (n,)),
-        ]
-
-    def _symbol(self, letter: str, cell: Cell) -> str:
-        """Whatever there is only one of needs no index."""
-        widths, last = self.mlp.widths, len(self.mlp.layers) - 1
-        if cell.name in ("loss", "losses"):
-            return "L"
-        if cell.name == "inputs":
-            return "x" + _below([(cell.at[1], widths[0])])
-        if cell.name in ("targets", f"layer.{last}"):
-            return ("y" if cell.name == "targets" else "ŷ") + _below([(cell.at[1], widths[-1])])
-        if not (match := re.fullmatch(r"layer\.(\d+)(?:\.(weight|bias|z))?", cell.name)):
-            return subscripted(letter, cell)  # a link of a user's own chain
-        layer, role = int(match[1]), match[2]
-        above = f"^{{({layer + 1})}}" if last else ""
-        if role == "weight":
-            return "w" + _below([(cell.at[0], widths[layer + 1]), (cell.at[1], widths[layer])]) + above
-        letter = role[0] if role else "a"
-        return letter + _below([(cell.at[-1], widths[layer + 1])]) + above
-
-    def _neuron(self, layer: int, n: int) -> list[Cell]:
-        """Its z and its output. With no activation they are one cell."""
-        return [Cell(name, (0, n)) for name in (f"layer.{layer}.z", f"layer.{layer}") if name in self.trace]
-
-    def _value_line(self, cell: Cell) -> Formula:
+    def _write_value(self, cell: Cell) -> Formula:
         return value_line(self.trace, cell, self._symbol)
 
-    def _chain(self, cell: Cell, path: Path) -> Formula:
-        """The chain rule's two factors, each under its own name."""
-        assert path.gradient.cell
-        if path.gradient.cell.name in ("loss", "losses"):  # ∂L/∂L is 1
+    # The backward pass
+
+    def _show_backward(self) -> list[Block]:
+        """Return each neuron's gradients from the last layer to the first, and then those of the inputs."""
+        introduction = Message(
+            "Each gradient is the one after it times the slope between them. Where a value feeds several neurons, "
+            "it has a path through each, and the paths add up.",
+            zh="每个梯度都等于后一步的梯度乘以两者之间的斜率。一个值如果送往多个神经元，就有多条路径，要把它们加起来。",
+        )
+        blocks: list[Block] = [Paragraph(introduction), *self._explain_zero_gradients()]
+        for layer in reversed(range(len(self.mlp.layers))):
+            blocks.append(self._introduce_layer(layer))
+            for neuron in self._choose_neurons(layer):
+                value_cells = [Cell(stage, (0, neuron)) for stage in reversed(self._list_layer_stages(layer))]
+                blocks.append(self._write_gradients([*value_cells, *self._choose_parameters(layer, neuron)]))
+
+        input_cells = [
+            Cell("inputs", (0, index)) for index in _choose_indices(self.trace["inputs"].gradient[0])
+        ]
+        caption = Message(
+            "And what `backward` would hand on to a layer before:",
+            zh="最后是 `backward` 要传给前一层的梯度：",
+        )
+        return [*blocks, Paragraph(caption), self._write_gradients(input_cells)]
+
+    def _write_gradients(self, cells: Sequence[Cell]) -> Equations:
+        """Return, for each cell, the slope along each path and then ∂L/∂cell. A cell with no path is skipped."""
+        lines = []
+        for cell in cells:
+            products = []
+            for paths_through_reader in paths(self.trace, cell, self._symbol).values():
+                products += [self._write_path(cell, path) for path in paths_through_reader]
+            if products:
+                gradient = total(products).named(f"∂L/∂{self._symbol('', cell)}", cell)
+                lines += with_definitions(gradient)
+        return Equations(lines, SHOWN_DIGITS)
+
+    def _apply_chain_rule(self, cell: Cell) -> Working:
+        return work_backward(self.trace, cell, self._symbol, self.language, partial(self._write_path, cell))
+
+    def _write_path(self, cell: Cell, path: Path) -> Formula:
+        """Return the chain rule's product along one path, such as ∂L/∂z × ∂z/∂w, with each factor under its name."""
+        next_cell = path.gradient.cell
+        assert next_cell
+        if next_cell.name in LOSS_STAGES:  # ∂L/∂L is 1.
             return path.slope
-        slope = f"∂{self._symbol('', path.gradient.cell)}/∂{self._symbol('', cell)}"
-        return path.gradient * path.slope.named(slope)
+        slope_symbol = f"∂{self._symbol('', next_cell)}/∂{self._symbol('', cell)}"
+        return path.gradient * path.slope.named(slope_symbol)
 
-    def _gradient(self, cell: Cell) -> list[Formula]:
-        """The slope along each path, and then ∂L/∂cell. None if no gradient passes through the cell."""
-        found = [path for some in paths(self.trace, cell, self._symbol).values() for path in some]
-        line = total(map(partial(self._chain, cell), found)).named(f"∂L/∂{self._symbol('', cell)}", cell)
-        return with_definitions(line) if found else []
+    # The update
+
+    def _show_update(self) -> list[Block]:
+        """Return a step of gradient descent for each parameter that is shown, and what it does to the loss."""
+        introduction = Message(
+            "Each parameter steps against its gradient, at the learning rate η = {lr}.",
+            lr=format_number(self.rate, SHOWN_DIGITS),
+            zh="每个参数都沿梯度的反方向走一步，学习率 η = {lr}。",
+        )
+        lines = []
+        for layer in range(len(self.mlp.layers)):
+            for neuron in self._choose_neurons(layer):
+                lines += [self._write_update(cell) for cell in self._choose_parameters(layer, neuron)]
+
+        blocks: list[Block] = [
+            Paragraph(introduction),
+            Equations(lines, SHOWN_DIGITS),
+            self._report_new_loss(),
+        ]
+        if self.predictor.curve and self.predictor.recipe.optimizer == "adam":
+            remark = Message(
+                "This is plain gradient descent. The model was trained with Adam, which rescales each step.",
+                zh="这里演示的是普通的梯度下降。这个模型训练时用的是 Adam，它会对每一步重新缩放。",
+            )
+            blocks.append(Paragraph(remark, "aside"))
+        return blocks
+
+    def _write_update(self, cell: Cell) -> Formula:
+        """Return the equation w′ = w − η ∂L/∂w for one parameter."""
+        old = self._write_value(cell)
+        gradient = Formula(
+            self.trace[cell.name].gradient.item(cell.at), symbol=f"∂L/∂{old.symbol}", cell=cell
+        )
+        new = old - constant("η", self.rate) * gradient
+        if abs(new.value) < ROUNDING_RESIDUE * abs(old.value):
+            new.value = 0.0
+        new_symbol = old.symbol[0] + UPDATED_MARK + old.symbol[1:]  # The mark stands before any subscript.
+        return new.named(new_symbol, Cell(cell.name + UPDATED_MARK, cell.at))
+
+    def _report_new_loss(self) -> Paragraph:
+        """Say what the loss is once every parameter has been updated, with a warning if it has risen."""
+        before = float(self.trace["loss"].value)
+        after = self._measure_loss_with(self._update_parameters())
+        if after < ROUNDING_RESIDUE**2:  # This is the square of an error that is only rounding.
+            after = 0.0
+        result = Message(
+            "With every parameter updated, L goes {before} → {after}.",
+            before=format_number(before, SHOWN_DIGITS),
+            after=format_number(after, SHOWN_DIGITS),
+            zh="全部参数更新之后，L：{before} → {after}。",
+        )
+        if after > before * NOTICEABLE_RISE:
+            warning = Message("It rose: the step was too long.", zh="损失反而变大了：步子迈得太大。")
+            return Paragraph(join([result, warning], SENTENCE_SPACE), "bad")
+        return Paragraph(result)
+
+    # What is shown of each layer
+
+    def _introduce_layer(self, layer: int) -> Paragraph:
+        """Return the line that stands above a layer's equations."""
+        dense = self.mlp.layers[layer]
+        width = self.mlp.widths[layer + 1]
+        if width <= MAX_WRITTEN_WHOLE:
+            heading = Message(
+                "Layer {number} (`{name}`), {activation}:",
+                number=layer + 1,
+                name=dense.name,
+                activation=dense.activation,
+                zh="第 {number} 层（`{name}`），{activation}：",
+            )
+        else:
+            heading = Message(
+                "Layer {number} (`{name}`), {activation}; of its {width} neurons, the {shown} that matter most here:",
+                number=layer + 1,
+                name=dense.name,
+                activation=dense.activation,
+                width=width,
+                shown=WRITTEN_OF_MANY,
+                zh="第 {number} 层（`{name}`），{activation}；共 {width} 个神经元，只写出这里影响最大的 {shown} 个：",
+            )
+        return Paragraph(heading)
+
+    def _list_layer_stages(self, layer: int) -> list[str]:
+        """Return the trace's names for a layer's z and for its outputs. A linear layer has only the second."""
+        return [name for name in (f"layer.{layer}.z", f"layer.{layer}") if name in self.trace]
+
+    def _choose_neurons(self, layer: int) -> list[int]:
+        """Return the neurons to write out: those that add most to the next layer, or the largest in the last."""
+        outputs = self.trace[f"layer.{layer}"].value[0]
+        if layer == len(self.mlp.layers) - 1:
+            return _choose_indices(np.abs(outputs) + np.abs(self.batch.targets[0]))
+        next_weights = self.mlp.layers[layer + 1].weight.value
+        return _choose_indices(outputs * np.linalg.norm(next_weights, axis=0))
+
+    def _choose_parameters(self, layer: int, neuron: int) -> list[Cell]:
+        """Return the cells of a neuron's weights that have the largest gradients, and that of its bias."""
+        weights = self.trace[f"layer.{layer}.weight"]
+        weight_cells = [
+            Cell(weights.name, (neuron, index)) for index in _choose_indices(weights.gradient[neuron])
+        ]
+        return [*weight_cells, Cell(f"layer.{layer}.bias", (neuron,))]
+
+    def _symbol(self, letter: str, cell: Cell) -> str:
+        """Return a cell's textbook symbol. `letter` is used only for a stage that textbooks have no symbol for."""
+        widths = self.mlp.widths
+        layer_count = len(self.mlp.layers)
+        if cell.name in LOSS_STAGES:
+            return "L"
+        if cell.name == "inputs":
+            return "x" + _write_subscripts(Subscript(cell.at[1], widths[0]))
+        if cell.name == "targets":
+            return "y" + _write_subscripts(Subscript(cell.at[1], widths[-1]))
+        if cell.name == f"layer.{layer_count - 1}":
+            return "ŷ" + _write_subscripts(Subscript(cell.at[1], widths[-1]))
+
+        match = LAYER_STAGE.fullmatch(cell.name)
+        if not match:  # It is an inner step of an operation that the user has supplied.
+            return subscripted(letter, cell)
+        layer = int(match["layer"])
+        superscript = f"^{{({layer + 1})}}" if layer_count > 1 else ""
+        if match["role"] == "weight":
+            neuron = Subscript(cell.at[0], widths[layer + 1])
+            source = Subscript(cell.at[1], widths[layer])
+            return "w" + _write_subscripts(neuron, source) + superscript
+        neuron = Subscript(cell.at[-1], widths[layer + 1])
+        return LETTER_BY_ROLE[match["role"]] + _write_subscripts(neuron) + superscript
 
 
-def _below(indices: list[tuple[int, int]]) -> str:
-    """From (index, how many there are)."""
-    joint = "," if any(count > 9 for _, count in indices) else ""
-    text = joint.join(str(index + 1) for index, count in indices if count > 1)
-    return text and f"_{{{text}}}"
+def explain_row(
+    predictor: Predictor, row: Any, target: Any, lr: float | None, cells: Sequence[str], language: Language
+) -> RowExplanation:
+    """Explain one row: on the blackboard if the model is our own MLP, and otherwise from its trace alone."""
+    explanation_class = Blackboard if isinstance(predictor.mlp, MLP) else RowExplanation
+    return explanation_class(predictor, row, target, lr, cells, language)
 
 
-def _largest(numbers: np.ndarray) -> list[int]:
-    return sorted(
-        np.argsort(-np.abs(numbers), kind="stable")[: MOST if len(numbers) > WHOLE else None].tolist()
-    )
+def _write_subscripts(*subscripts: Subscript) -> str:
+    """Return text such as "_{21}", or "_{2,11}" if an index may have two digits. An axis of length 1 needs no index."""
+    numbers = [str(subscript.position + 1) for subscript in subscripts if subscript.length > 1]
+    if not numbers:
+        return ""
+    separator = "," if any(subscript.length > 9 for subscript in subscripts) else ""
+    return "_{" + separator.join(numbers) + "}"
 
 
-def _is_residue(line: Formula) -> bool:
-    terms = line.parts[0].parts if line.parts and line.parts[0].operator == "+" else ()
-    return 0 < abs(line.value) < RESIDUE * max((abs(term.value) for term in terms), default=0)
+def _choose_indices(importance: np.ndarray) -> list[int]:
+    """Return every index if there are few, and otherwise those of the greatest importance, whatever its sign."""
+    if len(importance) <= MAX_WRITTEN_WHOLE:
+        return list(range(len(importance)))
+    return find_largest(importance, WRITTEN_OF_MANY)
+
+
+def _is_rounding_residue(line: Formula) -> bool:
+    """Return whether an equation is a sum whose terms cancel, and yet leave a tiny number that is not 0."""
+    if not line.parts or line.parts[0].operator != "+":
+        return False
+    largest_term = max(abs(term.value) for term in line.parts[0].parts)
+    return 0 < abs(line.value) < ROUNDING_RESIDUE * largest_term
+
+
+RESIDUE = ROUNDING_RESIDUE  # BRIDGE
+UPDATED = UPDATED_MARK  # BRIDGE

@@ -1,4 +1,7 @@
-"""Deciding what each column is: a number, a category, or of no use."""
+"""This module infers each column's type from its cells: numeric, categorical, or of no use as an input.
+
+For the target it thereby chooses between classification and regression. The result is a `Column`, which encodes cells.
+"""
 
 import math
 import re
@@ -8,130 +11,219 @@ import numpy as np
 
 from whygrad.data.tables.numbers import is_code, is_infinite, is_missing, number
 from whygrad.data.tables.table import Table, key
-from whygrad.errors import InputError, Note
-from whygrad.messages import Message
-from whygrad.tasks.tables.columns import Column, category_key
-from whygrad.tasks.tables.settings import Settings
+from whygrad.errors import InputError
+from whygrad.messages import Message, plural
+from whygrad.tasks.tables.columns import Column, category_key, is_number
+from whygrad.tasks.tables.settings import TableSettings
 
-FEW = 20  # values, up to which whole numbers are classes rather than amounts
-MOST_CATEGORIES = 100  # of an input; rarer ones become all zeros
-MOST_CLASSES = 1000
-ID_NAME = re.compile(r"(.*\W)?(id|index|idx|row|rownames|no\.?|number|#)|unnamed.*|.*([序编編学學][号號])")
+FEW_VALUES = 20  # Up to this many distinct values are taken for categories, and not for amounts or free text.
+MAX_INPUT_CATEGORIES = 100  # Rarer ones are encoded as all zeros.
+MAX_CLASSES = 1000
+MIN_NUMBERS_PER_WORD = 4  # A column needs more than this to be numeric in spite of some words.
+MAX_SPELLINGS_SHOWN = 3  # of a category in a note, and also the most categories there
+MAX_CELL_CHARACTERS_SHOWN = 40
+
+# The name of a column of row numbers, in lower case and with spaces for underscores.
+ID_COLUMN_NAME = re.compile(
+    r"""
+    (.*\W)? (id | index | idx | row | rownames | no\.? | number | \#)   # "id", "passenger id", "serial no."
+    | unnamed.*                                                         # pandas' "unnamed: 0"
+    | .* [序编編学學] [号號]                                              # "序号", "学号"
+    """,
+    re.VERBOSE,
+)
+BEFORE_CAMEL_CASE_ID = re.compile(r"(?<=[a-z])(?=I[dD])")  # between the two words of "PassengerId"
 
 
-def survey_input(table: Table, training: Table, name: str, scale: bool) -> Column:
-    """Only the training rows give it their mean, spread or categories."""
+def holds_numbers(cells: list[str]) -> bool:
+    """Return whether a column is numeric.
+
+    A few words among many different numbers are typing errors, which `Table.numbers` reports. Among few different
+    numbers they are categories, as in "1", "2", "3+".
+    """
+    counts = Counter(cells)
+    numbers = [cell for cell in counts if is_number(cell)]
+    words = [cell for cell in counts if not is_number(cell) and not is_missing(cell)]
+    if all(is_infinite(word) for word in words):
+        return bool(numbers or words)
+    number_count = sum(counts[cell] for cell in numbers)
+    word_count = sum(counts[cell] for cell in words)
+    if number_count <= MIN_NUMBERS_PER_WORD * word_count:
+        return False
+    return word_count == 1 or len(numbers) > FEW_VALUES / 2
+
+
+def infer_input(table: Table, training: Table, name: str, standardise: bool) -> Column:
+    """Return the encoding of an input. Its statistics come from the training rows, so that the holdout cannot leak."""
     if holds_numbers(table.cells(name)):
-        return _number_column(name, training.numbers(name), scale)
-    return Column(name=name, form="one-hot", categories=_categories(training.cells(name), MOST_CATEGORIES))
+        return _fit_numeric_column(name, training.numbers(name), standardise)
+    categories = _list_categories(training.cells(name), MAX_INPUT_CATEGORIES)
+    return Column(name=name, form="one-hot", categories=categories)
 
 
-def why_useless(table: Table, name: str) -> Message | None:
-    """A column that only names the rows lets a network memorise them, or read a sorted table's answers."""
+def find_reason_to_drop(table: Table, name: str) -> Message | None:
+    """Return why a column is of no use as an input, or None if it may be of use.
+
+    A column that only identifies the rows lets a network memorise them, or read the answers off a sorted table.
+    """
     cells = [cell for cell in table.cells(name) if not is_missing(cell)]
     if not cells:
-        return Note("it is empty", "它是空的")
-    distinct = set(cells)
+        return Message("it is empty", zh="它是空的")
+    distinct_count = len(set(cells))
     if not holds_numbers(cells):
-        is_free_text = len(distinct) > max(FEW, len(cells) / 2)
-        return Note("most rows have a text of their own", "几乎每行的文字都不一样") if is_free_text else None
-    unnamed = table.has_header and name == "column 1"
-    named_so = unnamed or ID_NAME.fullmatch(key(re.sub(r"(?<=[a-z])(?=I[dD])", " ", name)))
-    if named_so and len(distinct) == len(table) > 2 and all(number(cell).is_integer() for cell in cells):
-        return Note("it only numbers the rows", "它只是行的编号")
+        if distinct_count > max(FEW_VALUES, len(cells) / 2):
+            return Message("most rows have a text of their own", zh="几乎每行的文字都不一样")
+        return None
+    is_unique = distinct_count == len(table) and len(table) > 2
+    if is_unique and _has_id_name(table, name) and all(number(cell).is_integer() for cell in cells):
+        return Message("it only numbers the rows", zh="它只是行的编号")
     return None
 
 
-def survey_target(table: Table, name: str, settings: Settings) -> Column:
-    """Classes, or else a number as it stands. The output activation and the loss, if given, decide."""
-    cells, output = table.cells(name), settings.output_activation
+def _has_id_name(table: Table, name: str) -> bool:
+    if (
+        table.has_header and name == "column 1"
+    ):  # The header's first cell was blank, as it is above a saved index.
+        return True
+    return bool(ID_COLUMN_NAME.fullmatch(key(BEFORE_CAMEL_CASE_ID.sub(" ", name))))
+
+
+def infer_target(table: Table, name: str, settings: TableSettings) -> Column:
+    """Return the encoding of a target: classes, or else a number that is not yet standardised.
+
+    `table.answers` decides if it is set, as it is by the scikit-learn estimators. Otherwise the cells do, together
+    with any loss and output activation that the user chose.
+    """
     if table.answers == "amounts":
         return Column(name=name)
-    classes, label_type = _categories(cells, len(cells)), table.label_types.get(name)
-    if not table.answers and holds_numbers(cells):
-        whole = bool((table.numbers(name) % 1 == 0).all())
-        if output == "softmax" or table.targets > 1:
-            is_class = table.targets == 1
-        elif settings.loss == "cross-entropy":
-            is_class = len(classes) == 2 or (whole and 1 < len(classes) <= max(FEW, len(cells) / 10))
-        else:
-            few = len(classes) == 2 or (whole and 1 < len(classes) <= min(FEW, len(cells) / 3))
-            is_class = few and output is None and (settings.loss is None or len(classes) == 2)
-        if not is_class:
-            is_two = len(classes) == 2 and table.targets == 1
-            return (
-                Column(name=name, categories=classes, label_type=label_type) if is_two else Column(name=name)
-            )
-    if not table.answers and not 1 < len(classes) <= min(MOST_CLASSES, max(FEW, len(cells) / 2)):
-        raise InputError(
-            f"The target {name!r} has {len(classes):,} different value{'s' * (len(classes) > 1)} in "
-            f"{len(cells):,} rows, so it cannot be learned as classes. Name the column to predict with --target.",
-            f"要预测的列 {name!r} 在 {len(cells):,} 行里有 {len(classes):,} 种不同的值，"
-            "没法当作类别来学。请用 --target 指定要预测的列。",
+    cells = table.cells(name)
+    classes = _list_categories(cells, limit=len(cells))
+    label_type = table.label_types.get(name)
+
+    if not table.answers:
+        if holds_numbers(cells) and not _are_numbers_classes(table, name, len(classes), settings):
+            if len(classes) == 2 and table.targets == 1:  # It is fitted as a number, and yet has an accuracy.
+                return Column(name=name, categories=classes, label_type=label_type)
+            return Column(name=name)
+        _check_class_count(name, len(classes), len(cells))
+
+    if len(classes) == 2 and settings.output_activation != "softmax":
+        return Column(name=name, form="binary", categories=classes, label_type=label_type)
+    return Column(name=name, form="one-hot", categories=classes, label_type=label_type)
+
+
+def _are_numbers_classes(table: Table, name: str, value_count: int, settings: TableSettings) -> bool:
+    """Return whether a numeric target with so many distinct values holds class labels, as opposed to amounts."""
+    are_whole = bool((table.numbers(name) % 1 == 0).all())
+    if table.targets > 1:
+        return False
+    if settings.output_activation == "softmax":
+        return True
+    if settings.loss == "cross-entropy":  # The user expects classes, so ten rows to a class are enough.
+        max_classes = max(FEW_VALUES, len(table) / 10)
+        return value_count == 2 or (are_whole and 1 < value_count <= max_classes)
+    if settings.output_activation is not None:
+        return False
+    if value_count == 2:
+        return True
+    max_classes = min(FEW_VALUES, len(table) / 3)
+    return settings.loss is None and are_whole and 1 < value_count <= max_classes
+
+
+def _check_class_count(name: str, class_count: int, row_count: int) -> None:
+    """Refuse a target that has only one class, or so many that most would have a single row."""
+    max_classes = min(MAX_CLASSES, max(FEW_VALUES, row_count / 2))
+    if 1 < class_count <= max_classes:
+        return
+    raise InputError(
+        plural(
+            "The target {name!r} has {count:,} different value in {rows:,} rows, so it cannot be learned as classes. "
+            "Name the column to predict with {--target}.",
+            "The target {name!r} has {count:,} different values in {rows:,} rows, so it cannot be learned as classes. "
+            "Name the column to predict with {--target}.",
+            count=class_count,
+            name=name,
+            rows=row_count,
+            zh="要预测的列 {name!r} 在 {rows:,} 行里有 {count:,} 种不同的值，没法当作类别来学。请用 {--target} 指定要预测的列。",
         )
-    binary = len(classes) == 2 and output != "softmax"
-    return Column(
-        name=name, form="binary" if binary else "one-hot", categories=classes, label_type=label_type
     )
 
 
-def merged_spellings(table: Table, column: Column) -> list[str]:
-    """A note, if cells that differ count as one category. 1 beside 1.0 needs none."""
-    spellings: dict[str, dict[str, None]] = {}
-    for cell in dict.fromkeys(table.cells(column.name) if column.categories else []):
-        if name := category_key(cell):
-            spelled = cell if is_code(cell) or math.isnan(number(cell)) else name
-            spellings.setdefault(name, {})[spelled] = None
-    merged = [
-        " = ".join(repr(c[:40]) for c in list(cells)[:3]) for cells in spellings.values() if len(cells) > 1
-    ]
-    shown = "; ".join(merged[:3]) + "; …" * (len(merged) > 3)
-    said = Note(
-        f"In the column {column.name!r}, these count as the same: {shown}.",
-        f"{column.name!r} 列里，这些写法算作同一个值：{shown}。",
+def note_merged_spellings(table: Table, column: Column) -> Message | None:
+    """Return a note on the cells that differ and yet count as one category, if there are any."""
+    if not column.categories:
+        return None
+    spellings_by_key: dict[str, list[str]] = {}
+    for cell in dict.fromkeys(table.cells(column.name)):
+        cell_key = category_key(cell)
+        if not cell_key:
+            continue
+        spellings = spellings_by_key.setdefault(cell_key, [])
+        spelling = _spell_category(cell, cell_key)  # "1" beside "1.0" needs no note.
+        if spelling not in spellings:
+            spellings.append(spelling)
+
+    groups = [_show_as_equal(spellings) for spellings in spellings_by_key.values() if len(spellings) > 1]
+    if not groups:
+        return None
+    if len(groups) > MAX_SPELLINGS_SHOWN:
+        groups = [*groups[:MAX_SPELLINGS_SHOWN], "…"]
+    return Message(
+        "In the column {name!r}, these count as the same: {groups}.",
+        name=column.name,
+        groups="; ".join(groups),
+        zh="{name!r} 列里，这些写法算作同一个值：{groups}。",
     )
-    return [said] if merged else []
 
 
-def standardised(table: Table, column: Column) -> Column:
-    scaled = _number_column(column.name, table.numbers(column.name), True)
-    return column.model_copy(update=scaled.model_dump(include={"fill", "mean", "scale"}))
+def _show_as_equal(spellings: list[str]) -> str:
+    shown = spellings[:MAX_SPELLINGS_SHOWN]
+    return " = ".join(repr(spelling[:MAX_CELL_CHARACTERS_SHOWN]) for spelling in shown)
 
 
-def _number_column(name: str, numbers: np.ndarray, scale: bool) -> Column:
+def standardise_target(training: Table, column: Column) -> Column:
+    """Return a numeric target's column with the mean and the standard deviation of the training rows."""
+    fitted = _fit_numeric_column(column.name, training.numbers(column.name), standardise=True)
+    return column.model_copy(update={"fill": fitted.fill, "mean": fitted.mean, "scale": fitted.scale})
+
+
+def _fit_numeric_column(name: str, numbers: np.ndarray, standardise: bool) -> Column:
+    """Return the column for these numbers. Their median will stand in for a missing one."""
     known = numbers[~np.isnan(numbers)]
     if not known.size:
         return Column(name=name)
     with np.errstate(over="ignore"):
-        spread = float(known.std()) if known.min() < known.max() else 1.0
-    if not math.isfinite(spread):
+        deviation = float(known.std()) if known.min() < known.max() else 1.0
+    if not math.isfinite(deviation):
         raise InputError(
-            f"The numbers in the column {name!r} are too large. Keep them under 1e150.",
-            f"{name!r} 列里的数太大了。请不要超过 1e150。",
+            Message(
+                "The numbers in the column {name!r} are too large. Keep them under 1e150.",
+                name=name,
+                zh="{name!r} 列里的数太大了。请不要超过 1e150。",
+            )
         )
-    mean, spread = (float(known.mean()), spread or 1.0) if scale else (0.0, 1.0)
-    return Column(name=name, fill=float(np.median(known)), mean=mean, scale=spread)
+    median = float(np.median(known))
+    if not standardise:
+        return Column(name=name, fill=median)
+    return Column(name=name, fill=median, mean=float(known.mean()), scale=deviation or 1.0)
 
 
-def holds_numbers(cells: list[str]) -> bool:
-    """A few words among many numbers are slips, which `Table.numbers` reports. "1", "2", "3+" are categories."""
-    counts = Counter(cells)
-    words = [cell for cell in counts if math.isnan(number(cell)) and not is_missing(cell)]
-    numbers = [cell for cell in counts if not math.isnan(number(cell))]
-    if all(map(is_infinite, words)):
-        return bool(numbers or words)
-    wordy = sum(counts[cell] for cell in words)
-    return sum(counts[cell] for cell in numbers) > 4 * wordy and (wordy == 1 or len(numbers) > FEW / 2)
-
-
-def _categories(cells: list[str], most: int) -> tuple[str, ...]:
-    """The commonest ones in order, each in its commonest spelling."""
-    spellings: dict[str, str] = {}
+def _list_categories(cells: list[str], limit: int) -> tuple[str, ...]:
+    """Return up to `limit` of the commonest categories, sorted, and each in its commonest spelling."""
+    spelling_by_key: dict[str, str] = {}
     for cell, _ in Counter(cells).most_common():
-        name = category_key(cell)
-        spellings.setdefault(
-            name, str(cell) if is_code(cell) or (name and math.isnan(number(cell))) else name
-        )
-    kept = list(spellings)[:most]
-    numeric = not any(math.isnan(number(name)) for name in kept)
-    return tuple(spellings[name] for name in (sorted(kept, key=float) if numeric else sorted(kept)))
+        cell_key = category_key(cell)
+        spelling_by_key.setdefault(cell_key, _spell_category(cell, cell_key))
+
+    keys = list(spelling_by_key)[:limit]
+    if all(is_number(cell_key) for cell_key in keys):
+        keys.sort(key=float)
+    else:
+        keys.sort()
+    return tuple(spelling_by_key[cell_key] for cell_key in keys)
+
+
+def _spell_category(cell: str, cell_key: str) -> str:
+    """Return a word or a code such as "007" as it was written, and a number or an empty cell as its key."""
+    is_word = bool(cell_key) and not is_number(cell)
+    return str(cell) if is_word or is_code(cell) else cell_key

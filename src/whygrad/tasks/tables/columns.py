@@ -1,7 +1,11 @@
-"""How a table's cells become a network's numbers, and its outputs become answers again."""
+"""This module encodes a table's cells as a network's numbers, and decodes its outputs into answers.
+
+A numeric column is standardised, and a categorical one is one-hot encoded. `column_types` decides which a column is.
+"""
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -11,88 +15,146 @@ from whygrad.data.tables.numbers import MARKS, is_code, is_missing, number, plai
 from whygrad.data.tables.table import Table, key
 from whygrad.data.tables.values import LabelType
 
+UNKNOWN = -1  # in the place of a category's index
+# In a column of numbers these mean a missing value, but in a column of words they are answers.
+ANSWERS_THAT_LOOK_MISSING = ("none", "无", "-")
+MIN_IMAGE_SIDE = 6  # in pixels
+
 
 class Column(BaseModel, frozen=True):
-    """A number becomes (number − mean) / scale. Text becomes a 1 for its category among 0s for the others."""
+    """This says how one column is encoded. It is stored in model.json, under these field names.
+
+    Each form turns a cell into one or more features, which are the numbers that the network sees:
+
+    - "number": the one feature (value − mean) / scale.
+    - "one-hot": a feature for each category, which is 1 for the cell's category and 0 for the others.
+    - "binary": one feature, which is 0 for the first of two categories and 1 for the second.
+    """
 
     name: str
-    form: Literal["number", "one-hot", "binary"] = "number"  # binary: a single 0 or 1 for two categories
-    categories: tuple[str, ...] = ()  # of a number, only if it is a target that takes two values
-    fill: float = 0.0  # stands in for a missing number
+    form: Literal["number", "one-hot", "binary"] = "number"
+    categories: tuple[str, ...] = ()  # A "number" has them only if it is a target with just two values.
+    fill: float = 0.0  # the value that is imputed for a missing number
     mean: float = 0.0
     scale: float = 1.0
-    label_type: LabelType | None = None  # of a target's classes, if Python gave them
+    label_type: LabelType | None = None  # the Python type of a target's classes, if they came from Python
 
     @property
     def labels(self) -> list[Any]:
-        """The categories as they were given. A file's are whole numbers if they all are, and otherwise text."""
+        """Return the categories with the type that the user gave them.
+
+        Those from a file become integers if they all are, unless one has a leading zero, as a postcode may.
+        """
+        categories = self.categories
         if self.label_type == "bool":
-            return [name in ("True", "1") for name in self.categories]
-        if self.label_type != "number" and any(n.startswith("0") and is_code(n) for n in self.categories):
-            return list(self.categories)
-        if self.label_type != "text" and all(n.removeprefix("-").isdecimal() for n in self.categories):
-            return list(map(int, self.categories))
-        if self.label_type == "number" and not any(math.isnan(number(name)) for name in self.categories):
-            return list(map(float, self.categories))
-        return list(self.categories)
+            return [category in ("True", "1") for category in categories]
+        has_leading_zero = any(category.startswith("0") and is_code(category) for category in categories)
+        if has_leading_zero and self.label_type != "number":
+            return list(categories)
+        are_integers = all(category.removeprefix("-").isdecimal() for category in categories)
+        if are_integers and self.label_type != "text":
+            return [int(category) for category in categories]
+        if self.label_type == "number" and all(is_number(category) for category in categories):
+            return [float(category) for category in categories]
+        return list(categories)
+
+    @property
+    def is_standardised(self) -> bool:
+        return self.mean != 0 or self.scale != 1
 
     @property
     def names(self) -> list[str]:
-        """One for each number that this column becomes."""
-        return [f"{self.name}={c}" for c in self.categories] if self.form == "one-hot" else [self.name]
+        """Return a name for each of the column's features, such as "colour=red"."""
+        if self.form == "one-hot":
+            return [f"{self.name}={category}" for category in self.categories]
+        return [self.name]
 
     @property
     def codes(self) -> np.ndarray:
-        """[categories, numbers] What each category becomes."""
+        """Return the encoding of each category, as a matrix of [categories, features]."""
         if self.form == "number":
             return (np.array(self.categories, float)[:, None] - self.mean) / self.scale
-        return np.eye(len(self.categories))[:, int(self.form == "binary") :]
+        one_hot = np.eye(len(self.categories))
+        return one_hot[:, 1:] if self.form == "binary" else one_hot
 
     def encode(self, table: Table) -> np.ndarray:
-        """[T, numbers] A category that training never saw becomes all zeros."""
+        """Return this column of the table as [rows, features]. A category that training never saw is all zeros."""
         if self.form == "number":
             numbers = table.numbers(self.name)
-            return (np.where(np.isnan(numbers), self.fill, numbers)[:, None] - self.mean) / self.scale
-        return np.vstack([self.codes, np.zeros(len(self.names))])[self.places(table.cells(self.name))]
+            filled = np.where(np.isnan(numbers), self.fill, numbers)
+            return (filled[:, None] - self.mean) / self.scale
+        # UNKNOWN is −1, so it picks the row of zeros at the end.
+        codes = np.vstack([self.codes, np.zeros(len(self.names))])
+        return codes[self.find_categories(table.cells(self.name))]
 
-    def places(self, cells: list[str]) -> np.ndarray:
-        """Each cell's place among the categories, or −1."""
-        # A stored category may be text, such as "₹500", that is now read as a number.
-        spellings = [*(plain([*self.categories], mark) for mark in MARKS), self.categories]
-        known = {category_key(name): n for names in spellings for n, name in enumerate(names)}
+    def find_categories(self, cells: list[str]) -> np.ndarray:
+        """Return the index of each cell's category, or UNKNOWN."""
+        # A category may have been stored as text, such as "₹500", that the reader now turns into a plain number.
+        # So each is also known by its plain form, under either decimal mark.
+        plain_forms = [plain(list(self.categories), mark) for mark in MARKS]
+        index_by_key = {}
+        for categories in (*plain_forms, self.categories):
+            for index, category in enumerate(categories):
+                index_by_key[category_key(category)] = index
         if self.label_type == "bool":
-            known |= {"false": 0, "0": 0, "true": 1, "1": 1}
-        place = {cell: known.get(category_key(cell), -1) for cell in set(cells)}
-        return np.array([place[cell] for cell in cells], int)
+            index_by_key |= {"false": 0, "0": 0, "true": 1, "1": 1}
 
-    def nearest(self, outputs: np.ndarray) -> np.ndarray:
-        """The place of the category that each row of outputs is closest to, or −1 if they are not finite."""
+        index_by_cell = {cell: index_by_key.get(category_key(cell), UNKNOWN) for cell in set(cells)}
+        return np.array([index_by_cell[cell] for cell in cells], int)
+
+    def classify(self, outputs: np.ndarray) -> np.ndarray:
+        """Return the index of the category whose code is nearest to each row, or UNKNOWN if the row is not finite."""
+        codes = self.codes
+        # |y − c|² = |y|² − 2 (y·c − |c|²/2), so the nearest code c has the largest value of the bracket.
         with np.errstate(all="ignore"):
-            closeness = outputs @ self.codes.T - (self.codes**2).sum(axis=1) / 2
-        return np.where(np.isfinite(outputs).all(axis=1), closeness.argmax(axis=1), -1)
+            closeness = outputs @ codes.T - (codes**2).sum(axis=1) / 2
+        is_finite = np.isfinite(outputs).all(axis=1)
+        return np.where(is_finite, closeness.argmax(axis=1), UNKNOWN)
+
+    nearest = classify  # BRIDGE
+
+
+def is_number(cell: str) -> bool:
+    """Return whether the cell holds a finite number."""
+    return not math.isnan(number(cell))
 
 
 def category_key(cell: str) -> str:
-    """The same for "Male" and "male.", for "1" and "1.0", and for every way of leaving a cell empty."""
-    if is_missing(cell) and key(cell) not in ("none", "无", "-"):  # Among words, these are answers.
+    """Return a key that is equal for spellings of one category, such as "Male" and "male.", or "1" and "1.0".
+
+    Every way of leaving a cell empty has the key "".
+    """
+    normalised = key(cell)
+    if is_missing(cell) and normalised not in ANSWERS_THAT_LOOK_MISSING:
         return ""
     if cell.isascii() and cell.isdigit():  # A float would round a long code.
         return cell.lstrip("0") or "0"
-    word = key(cell).rstrip(".。") or key(cell)
-    return word if math.isnan(number(cell)) else repr(number(cell) + 0.0).removesuffix(".0")
+    if is_number(cell):
+        value = number(cell) + 0.0  # The addition turns −0.0 into 0.0.
+        return repr(value).removesuffix(".0")
+    return normalised.rstrip(".。") or normalised
 
 
-def encode(columns: tuple[Column, ...], table: Table) -> np.ndarray:
+def encode_columns(columns: Sequence[Column], table: Table) -> np.ndarray:
+    """Return the features of all these columns side by side, as [rows, features]."""
     return np.hstack([column.encode(table) for column in columns])
 
 
-def image_side(columns: tuple[Column, ...]) -> int:
-    """If these are the pixels of a square image, as p0 to p63 are, how many lie along its side; or else 0."""
-    side, stems = math.isqrt(len(columns)), {re.sub(r"\d+", "", column.name) for column in columns}
-    is_square = side >= 6 and side * side == len(columns)
-    return side if is_square and len(stems) == 1 and all(c.form == "number" for c in columns) else 0
+def undo_standardisation(columns: Sequence[Column], features: np.ndarray) -> np.ndarray:
+    """Return rows of features, one for each column, in the table's own units."""
+    return features * [column.scale for column in columns] + [column.mean for column in columns]
 
 
-def unscaled(columns: tuple[Column, ...], encoded: np.ndarray) -> np.ndarray:
-    """Rows of numbers, in the table's own units again."""
-    return encoded * [column.scale for column in columns] + [column.mean for column in columns]
+def find_image_side(columns: Sequence[Column]) -> int:
+    """Return the side of the square image whose pixels these columns are, such as 8 for p0 to p63, or else 0."""
+    side = math.isqrt(len(columns))
+    is_square = side >= MIN_IMAGE_SIDE and side * side == len(columns)
+    names_without_digits = {re.sub(r"\d+", "", column.name) for column in columns}
+    are_numeric = all(column.form == "number" for column in columns)
+    if is_square and are_numeric and len(names_without_digits) == 1:
+        return side
+    return 0
+
+
+image_side = find_image_side  # BRIDGE
+unscaled = undo_standardisation  # BRIDGE

@@ -1,58 +1,169 @@
-"""The settings that the user left open."""
+"""This module chooses the hyperparameters that the user left open, to suit the dataset.
+
+A gate is one of the built-in truth tables, such as XOR, whose four rows need other defaults than a real table does.
+`benchmarks/mlp_defaults.py` measures how these defaults do on real tables.
+"""
 
 import math
+from typing import TYPE_CHECKING, Literal, cast
 
 from whygrad.errors import InputError
-from whygrad.tasks.tables.dataset import TINY, Dataset
-from whygrad.tasks.tables.settings import Settings
+from whygrad.messages import Message, Option
+from whygrad.tasks.tables.dataset import MIN_ROWS_FOR_HOLDOUT, Dataset
+from whygrad.tasks.tables.settings import TableSettings
 from whygrad.training.recipe import Recipe
 
-STEPS, GATE_STEPS = 1500, 600
-LEAST_EPOCHS = 10
-PROBABILITIES = ("sigmoid", "softmax")
+PROBABILITY_ACTIVATIONS = ("sigmoid", "softmax")
+OUTPUT_ACTIVATION_BY_FORM = {"binary": "sigmoid", "one-hot": "softmax", "number": "linear"}
+SCALED_INITS = ("he", "xavier")  # the initialisations that scale the weights to the width of their layer
+
+TABLE_HIDDEN_WIDTHS = (64, 32)
+GATE_HIDDEN_WIDTHS = (8,)
+
+# The default number of epochs is what makes about this many steps.
+TABLE_STEPS = 1500
+GATE_STEPS = 600
+MIN_EPOCHS = 10
+
+# The default batch is what makes about this many steps in an epoch, within the limits.
+STEPS_PER_EPOCH = 100
+MIN_BATCH_ROWS = 32
+MAX_BATCH_ROWS = 256
+
+ADAM_TABLE_LR = 0.01
+ADAM_GATE_LR = 0.05
+SGD_SQUARED_ERROR_LR = 0.02
+SGD_CROSS_ENTROPY_LR = 0.1
+COOLDOWN_SHARE = 0.5  # of the run, over which a default learning rate falls to zero
+
+# The weight decay is the first of these divided by the number of training rows, up to the second.
+WEIGHT_DECAY_TIMES_ROWS = 200
+MAX_WEIGHT_DECAY = 0.5
+
+if TYPE_CHECKING:
+
+    class CompleteSettings(TableSettings, frozen=True):
+        """This tells the type checker that these settings are not None. At run time they are `TableSettings`."""
+
+        hidden: tuple[int, ...]
+        activation: str
+        output_activation: str
+        loss: Literal["squared", "cross-entropy"]
+        init: str
+        lr: float
+        batch: int
+        epochs: int
+        holdout: float
+
+else:
+    CompleteSettings = TableSettings
 
 
-def complete(given: Settings, dataset: Dataset) -> Settings:
-    """`given`, with a value for everything. The epochs are the most that are likely to be needed."""
-    rows, form, is_gate = dataset.training.size, dataset.targets[0].form, dataset.table.is_gate
-    usual_output = {"binary": "sigmoid", "one-hot": "softmax", "number": "linear"}[form]
-    if given.loss == "cross-entropy" and form == "number":
-        usual_output = "sigmoid"
-    output = given.output_activation or usual_output
-    loss = given.loss or ("squared" if form == "number" or output not in PROBABILITIES else "cross-entropy")
-    if loss == "cross-entropy" and output not in PROBABILITIES:
-        raise InputError(
-            f"Cross-entropy compares probabilities, and a {output} output is not one. "
-            "Use --output-activation sigmoid or softmax, or --loss squared.",
-            f"交叉熵比较的是概率，而 {output} 的输出不是概率。"
-            "请把 --output-activation 改为 sigmoid 或 softmax，或者用 --loss squared。",
-        )
-    if given.model_class and (shaping := [n for n in ("hidden", "activation", "init") if n in given.given()]):
-        raise InputError(f"--model-class makes its own layers, so leave out --{shaping[0]}.")
+def complete_settings(given: TableSettings, dataset: Dataset) -> CompleteSettings:
+    """Return the user's settings with a value for everything. The epochs are the most that are likely to be needed."""
+    output_activation = given.output_activation or _choose_output_activation(given, dataset)
+    loss = given.loss or _choose_loss(output_activation, dataset)
+    _check_loss_suits_output(loss, output_activation)
+    _check_model_class_stands_alone(given)
+
+    is_gate = dataset.table.is_gate
     activation = given.activation or ("tanh" if is_gate else "relu")
-    batch = min(rows, given.batch or min(256, max(32, rows // 100)))
-    usual = {
+    batch = _choose_batch(given, dataset.training.size)
+    defaults = {
         "target": dataset.targets[0].name if len(dataset.targets) == 1 else None,
-        "hidden": () if given.model_class else (8,) if is_gate else (64, 32),
-        "init": "he" if "relu" in activation else "xavier",
-        "lr": (0.05 if is_gate else 0.01)
-        if given.optimizer == "adam"
-        else 0.02
-        if loss == "squared"
-        else 0.1,
-        "epochs": max(LEAST_EPOCHS, (GATE_STEPS if is_gate else STEPS) // math.ceil(rows / batch)),
+        "hidden": _choose_hidden_widths(given, is_gate),
+        "init": choose_init(activation),
+        "lr": _choose_learning_rate(given.optimizer, loss, is_gate),
+        "epochs": _choose_epochs(dataset.training.size, batch, is_gate),
         "holdout": dataset.holdout.size / dataset.rows,
     }
-    open_ones = {name: value for name, value in usual.items() if getattr(given, name) is None}
-    return given.changed(**open_ones, activation=activation, output_activation=output, loss=loss, batch=batch)
+    left_open = {name: value for name, value in defaults.items() if getattr(given, name) is None}
+    settings = given.changed(
+        **left_open, activation=activation, output_activation=output_activation, loss=loss, batch=batch
+    )
+    return cast(CompleteSettings, settings)
 
 
-def recipe_for(given: Settings, lr: float, rows: int) -> Recipe:
-    """The textbook algorithm if the user chose the rate; if not, the rate falls to zero at the end.
+def choose_init(activation: str) -> str:
+    """Return the weight initialisation that suits an activation: He's for any kind of ReLU, and otherwise Xavier's."""
+    return "he" if "relu" in activation else "xavier"
 
-    The default network is roomy, so its weights decay too, and faster where there is little data.
+
+def _choose_output_activation(given: TableSettings, dataset: Dataset) -> str:
+    form = dataset.targets[0].form
+    if given.loss == "cross-entropy" and form == "number":
+        return "sigmoid"
+    return OUTPUT_ACTIVATION_BY_FORM[form]
+
+
+def _choose_loss(output_activation: str, dataset: Dataset) -> str:
+    if dataset.targets[0].form != "number" and output_activation in PROBABILITY_ACTIVATIONS:
+        return "cross-entropy"
+    return "squared"
+
+
+def _choose_batch(given: TableSettings, rows: int) -> int:
+    default = min(MAX_BATCH_ROWS, max(MIN_BATCH_ROWS, rows // STEPS_PER_EPOCH))
+    return min(rows, given.batch or default)
+
+
+def _choose_hidden_widths(given: TableSettings, is_gate: bool) -> tuple[int, ...]:
+    if given.model_class:
+        return ()
+    return GATE_HIDDEN_WIDTHS if is_gate else TABLE_HIDDEN_WIDTHS
+
+
+def _choose_learning_rate(optimizer: str, loss: str, is_gate: bool) -> float:
+    if optimizer == "adam":
+        return ADAM_GATE_LR if is_gate else ADAM_TABLE_LR
+    return SGD_SQUARED_ERROR_LR if loss == "squared" else SGD_CROSS_ENTROPY_LR
+
+
+def _choose_epochs(rows: int, batch: int, is_gate: bool) -> int:
+    steps = GATE_STEPS if is_gate else TABLE_STEPS
+    steps_per_epoch = math.ceil(rows / batch)
+    return max(MIN_EPOCHS, steps // steps_per_epoch)
+
+
+def _check_loss_suits_output(loss: str, output_activation: str) -> None:
+    if loss == "cross-entropy" and output_activation not in PROBABILITY_ACTIVATIONS:
+        raise InputError(
+            Message(
+                "Cross-entropy compares probabilities, and a {activation} output is not one. "
+                "Use {--output-activation} sigmoid or softmax, or {--loss} squared.",
+                activation=output_activation,
+                zh="交叉熵比较的是概率，而 {activation} 的输出不是概率。请把 {--output-activation} 改为 sigmoid 或 softmax，或者把 {--loss} 改为 squared。",
+            )
+        )
+
+
+def _check_model_class_stands_alone(given: TableSettings) -> None:
+    """Refuse the settings that shape our MLP, if the user's own model class takes its place."""
+    if not given.model_class:
+        return
+    for name in ("hidden", "activation", "init"):
+        if getattr(given, name) is not None:
+            raise InputError(
+                Message(
+                    "{--model-class} makes its own layers, so leave out {option}.",
+                    option=Option.named(name),
+                    zh="{--model-class} 会自己创建各层，所以请去掉 {option}。",
+                )
+            )
+
+
+def choose_optimizer_recipe(given: TableSettings, lr: float, rows: int) -> Recipe:
+    """Return the optimiser with its learning rate schedule and weight decay.
+
+    A user who chose the rate gets the textbook algorithm at that constant rate. Otherwise the rate falls to zero at the
+    end. The default network is large enough to overfit, so it also gets weight decay: the fewer the rows, the more.
     """
     if given.lr is not None:
         return Recipe(given.optimizer, lr)
-    decays = given.hidden is None and given.scale and given.optimizer == "adam" and rows >= TINY
-    return Recipe(given.optimizer, lr, cooldown=0.5, weight_decay=min(0.5, 200 / rows) if decays else 0.0)
+    weight_decay = 0.0
+    if given.hidden is None and given.scale and given.optimizer == "adam" and rows >= MIN_ROWS_FOR_HOLDOUT:
+        weight_decay = min(MAX_WEIGHT_DECAY, WEIGHT_DECAY_TIMES_ROWS / rows)
+    return Recipe(given.optimizer, lr, cooldown=COOLDOWN_SHARE, weight_decay=weight_decay)
+
+
+complete = complete_settings  # BRIDGE

@@ -1,36 +1,47 @@
-"""One row through a model of a table, with a nudge as a check."""
+"""This module explains one row's way through any model of a table, and checks one gradient by finite differences.
+
+It runs the row under the tracer, and `Explanation` presents the trace. A cell is one number in that trace, such as
+`layer.0.z[0,2]`. The reports call a finite difference a nudge. `blackboard` has a fuller account for our own MLP.
+"""
 
 import copy
 import math
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from whygrad.core.language import Language, Text
 from whygrad.core.run import Run
-from whygrad.core.trace import Cell
+from whygrad.core.trace import Cell, Trace
 from whygrad.core.tracer import Tracer
 from whygrad.data.tables.built_in import GATES, gate
 from whygrad.errors import InputError
-from whygrad.insight.cells import Working
-from whygrad.insight.explanation import Explanation
-from whygrad.insight.render.blocks import Block, Equations, Paragraph, Section, Table, Values
-from whygrad.insight.render.equations import quotient
-from whygrad.insight.render.formulas import Plain, number
+from whygrad.insight.explain.cells import Working
+from whygrad.insight.explain.explanation import Explanation
+from whygrad.insight.render.blocks import Block, Equations, Paragraph, Section, Table
+from whygrad.insight.render.equations import difference_quotient
+from whygrad.insight.render.formulas import TextWriter, format_number
+from whygrad.insight.render.values import Values
+from whygrad.messages import Language, Message, in_context
 from whygrad.ops.terms import letter_of
 from whygrad.ops.terms.formula import ONE, TWO, Formula, constant, total
-from whygrad.tasks.tables.columns import image_side, unscaled
+from whygrad.tasks.tables.columns import find_image_side, undo_standardisation
+from whygrad.tasks.tables.new_rows import split_typed_row
 from whygrad.tasks.tables.predictor import Predictor
 
-DIGITS, RATE, NUDGE = 6, 0.1, 1e-6
-MOST_INPUTS = 12  # that are listed, of many
-NUDGING = Text("Check: nudge a weight", "验证：扰动一个权重")
+SHOWN_DIGITS = 6
+DEFAULT_LR = 0.1  # for the update that is shown, if neither the user nor the model has a rate
+MAX_INPUTS_LISTED_WHOLE = 24
+INPUTS_LISTED_OF_MANY = 12
+
+NUDGE_SIZE = 1e-6  # the step h of the central difference
+NUDGE_RELATIVE_TOLERANCE = 1e-4
+NUDGE_ABSOLUTE_TOLERANCE = 1e-8  # for a loss of up to 1, and in proportion for a greater one
+NUDGE_TITLE = Message("Check: nudge a weight", zh="验证：扰动一个权重")
 
 
 class RowExplanation(Explanation):
-    """One row through any model of a table."""
+    """This explains one row. Given a target, it also shows the loss, the gradients and a step of gradient descent."""
 
     @np.errstate(all="ignore")
     def __init__(
@@ -39,211 +50,310 @@ class RowExplanation(Explanation):
         row: Any,
         target: Any,
         lr: float | None,
-        named: Sequence[str],
+        cells: Sequence[str],
         language: Language,
     ) -> None:
-        if lr is not None and not 0 <= lr < math.inf:
-            raise InputError(f"--lr must be 0 or more, not {lr}.", f"--lr 不能小于 0，而这里是 {lr}。")
-        self.predictor, self.mlp = predictor, predictor.mlp
-        self.rate = next(rate for rate in (lr, predictor.recipe.lr, RATE) if rate is not None)
-        self.typed = cells_of(row, len(predictor.inputs))
-        wanted = self._from_truth_table() if target is None else cells_of(target, len(predictor.targets))
-        self.batch = batch = predictor.typed(self.typed, wanted)
-        tracer = Tracer(self.mlp.parameters, predictor.ops)
-        tracer.given("inputs", batch.inputs, Text("the row, as the network sees it", "网络看到的这一行"))
-        tracer.given("targets", batch.targets, Text("the outputs that are wanted", "期望的输出"))
-        trace, backward = tracer.trace, tracer.forward(self.mlp, batch)
+        self.predictor = predictor
+        self.mlp = predictor.mlp
+        self.rate = _choose_learning_rate(lr, predictor)
+        self.typed = split_typed_row(row, len(predictor.inputs))  # the row's cells as the user gave them
+        if target is None:
+            target_cells = self._look_up_gate_answer()
+        else:
+            target_cells = split_typed_row(target, len(predictor.targets))
+        self.batch = predictor.typed(self.typed, target_cells)
+        # Cross-entropy is fused with the output's activation, and so starts from the logits z.
+        self.has_fused_loss = self.mlp.loss_name != "squared"
+        trace = self._trace_row(has_target=target_cells is not None)
+        super().__init__(self._make_title(), trace, cells, language)
+
+    def _look_up_gate_answer(self) -> list[str] | None:
+        """Return the row's right answer if the model was fitted to a gate such as XOR, and otherwise None."""
+        name = self.predictor.data.get("source")
+        if name not in GATES:
+            return None
+        for inputs, answer in zip(*gate(name), strict=True):
+            if [str(value) for value in inputs] == self.typed:
+                return [str(answer)]
+        return None
+
+    def _trace_row(self, has_target: bool) -> Trace:
+        """Run the row forward, and backward too if it has a target. This sets `output` to the outputs' record."""
+        tracer = Tracer(self.mlp.parameters, self.predictor.ops)
+        tracer.given(
+            "inputs", self.batch.inputs, Message("the row, as the network sees it", zh="网络看到的这一行")
+        )
+        tracer.given("targets", self.batch.targets, Message("the outputs that are wanted", zh="期望的输出"))
+        run_backward = tracer.forward(self.mlp, self.batch)
+        trace = tracer.trace
+
         self.output = trace[trace["losses"].operands[0]]
-        self.is_fused = self.mlp.loss_name != "squared"
-        if self.is_fused:  # Cross-entropy starts from z, so nothing has made the outputs.
+        if self.has_fused_loss:  # That record holds the logits, so the outputs have still to be made.
             self.mlp.activate(self.output.value, Run(tracer.ops()))
             self.output = next(reversed(trace.values()))
-        losses = {name: trace.pop(name) for name in ("targets", "losses", "loss")}
-        if wanted:
-            trace |= losses
-            backward()
-        if wanted and self.is_fused:
-            slopes = [self._output_slope(n).value for n in range(self.mlp.widths[-1])]
-            self.output.gradient = np.array([slopes])
-        super().__init__(self._title(), trace, named, language)
 
-    def _title(self) -> Text:
-        name = self.predictor.recipe.model_class
-        return Text(f"One row through {name}", f"一行数据经过 {name}")
+        # The loss's records go after the outputs'. With no target they mean nothing, and are dropped.
+        loss_records = {name: trace.pop(name) for name in ("targets", "losses", "loss")}
+        if has_target:
+            trace.update(loss_records)
+            run_backward()
+            if self.has_fused_loss:
+                slopes = [self._cross_entropy_slope(index).value for index in range(self.mlp.widths[-1])]
+                self.output.gradient = np.array([slopes])
+        return trace
 
-    def _from_truth_table(self) -> list[str] | None:
-        """A gate's right answer goes without saying."""
-        if (name := self.predictor.data.get("source")) not in GATES:
-            return None
-        table = {tuple(map(str, inputs)): [str(answer)] for inputs, answer in zip(*gate(name), strict=True)}
-        return table.get(tuple(self.typed))
-
-    def _output_slope(self, n: int) -> Formula:
-        """∂L/∂ŷ under cross-entropy."""
-        y, cell = self.batch.targets.item(n), self.output.cell((0, n))
-        wanted, output = Formula(y, symbol="y", cell=Cell("targets", cell.at)), self.output.value[cell.at]
-        given = Formula(output, symbol="ŷ", cell=cell)  # As a NumPy number, it can be divided by at 0.
-        right = [-(wanted / given)] if y else []
-        wrong = [(ONE - wanted) / (ONE - given)] if y != 1 and self.mlp.activations[-1] != "softmax" else []
-        return total(right + wrong).named("∂L/∂ŷ", cell)
-
-    def _backward_of(self, cell: Cell) -> Working:
-        if not (self.is_fused and cell.name == self.output.name):
-            return self._chain_rule(cell)
-        activation, z, lines = (
-            self.mlp.activations[-1],
-            self.output.operands[0],
-            [self._output_slope(cell.at[1])],
+    def _make_title(self) -> Message:
+        return Message(
+            "One row through {name}", name=self.predictor.recipe.model_class, zh="一行数据经过 {name}"
         )
-        said = Text(
-            f"Backward: this is the slope of cross-entropy along `{cell}`. Training never works it out, because "
-            f"{activation} and cross-entropy are differentiated together: the gradient of `{z}` is simply ŷ − y.",
-            f"反向：这是交叉熵对 `{cell}` 的斜率。训练时并不算它，因为 {activation} 和交叉熵是合在一起求导的："
-            f"`{z}` 的梯度就是 ŷ − y。",
-        )
-        return Working(cell, True, lines, [Paragraph(said), Equations(lines)], self.language)
-
-    def _chain_rule(self, cell: Cell) -> Working:
-        return super()._backward_of(cell)
 
     @np.errstate(all="ignore")
     def sections(self) -> dict[str, Section]:
-        sections = {"input": Section(Text("The row", "这一行"), [*self._input(), *self._answer()])}
+        """Return the row and its answer, the walk through the model, and the finite-difference check."""
+        title = in_context("section of an explanation", "The row", zh="这一行")
+        sections = {"input": Section(title, [*self._show_input(), *self._show_answer()])}
         sections |= super().sections()
         if self.has_gradients:
-            sections["nudge"] = Section(NUDGING, self._nudge())
+            sections["nudge"] = Section(NUDGE_TITLE, self._show_nudge())
         return sections
 
     @np.errstate(all="ignore")
     def as_dict(self) -> dict[str, Any]:
+        """Return what `whygrad explain --json` prints."""
         result: dict[str, Any] = {"outputs": self.output.value[0].tolist()}
         if self.has_gradients:
-            weight, updated = self._nudged_weight(), self._updated()
-            up, down = (self._nudged_loss(weight, step) for step in (NUDGE, -NUDGE))
+            updated = self._update_parameters()
+            weight = self._choose_weight_to_nudge()
+            loss_above = self._measure_nudged_loss(weight, NUDGE_SIZE)
+            loss_below = self._measure_nudged_loss(weight, -NUDGE_SIZE)
             result |= {
                 "gradients": {name: self.trace[name].gradient.tolist() for name in updated},
                 "lr": self.rate,
                 "updated": {name: value.tolist() for name, value in updated.items()},
-                "loss_after": self._loss_with(updated),
-                "nudge": {"cell": str(weight), "slope": (up - down) / (2 * NUDGE)},
+                "loss_after": self._measure_loss_with(updated),
+                "nudge": {"cell": str(weight), "slope": (loss_above - loss_below) / (2 * NUDGE_SIZE)},
             }
         return result | super().as_dict()
 
-    def _input(self) -> list[Block]:
-        given = [
-            (n, cell) for c, cell in zip(self.predictor.inputs, self.typed, strict=True) for n in c.names
-        ]
-        inputs, gradient = self.batch.inputs[0], self.trace["inputs"].gradient
-        weight = np.abs(inputs if gradient is None or not gradient.any() else inputs * gradient[0])
-        chosen = sorted(
-            np.argsort(-weight, kind="stable")[
-                : MOST_INPUTS if len(given) > 2 * MOST_INPUTS else None
-            ].tolist()
+    # Gradients
+
+    def _work_backward(self, cell: Cell) -> Working:
+        """Work out a cell's gradient. A fused loss sends none through the outputs, so they are a special case."""
+        if not (self.has_fused_loss and cell.name == self.output.name):
+            return self._apply_chain_rule(cell)
+        lines = [self._cross_entropy_slope(cell.at[1])]
+        introduction = Message(
+            "Backward: this is the slope of cross-entropy along `{cell}`. Training never works it out, because "
+            "{activation} and cross-entropy are differentiated together: the gradient of `{logits}` is simply ŷ − y.",
+            cell=str(cell),
+            activation=self.mlp.activations[-1],
+            logits=self.output.operands[0],
+            zh="反向：这是交叉熵对 `{cell}` 的斜率。训练时并不算它，因为 {activation} 和交叉熵是合在一起求导的：`{logits}` 的梯度就是 ŷ − y。",
         )
-        rows: list[list[Any]] = [
-            [self._plain(Cell("inputs", (0, n))), *given[n], inputs.item(n)] for n in chosen
-        ]
-        header: list[Text | str] = [
-            "",
-            Text("column", "列"),
-            Text("as given", "原始值"),
-            Text("as the network sees it", "网络看到的值"),
-        ]
-        blocks: list[Block] = [Table(header, rows)]
-        if len(chosen) < len(given):
-            some = Text(
-                f"Of its {len(given):,} inputs, the {len(chosen)} that matter most here:",
-                f"共 {len(given):,} 个输入，只列出这里影响最大的 {len(chosen)} 个：",
-            )
-            blocks.insert(0, Paragraph(some))
-        if side := image_side(self.predictor.inputs):
-            image, labels = (
-                unscaled(self.predictor.inputs, inputs).round(9).reshape(side, side),
-                list(map(str, range(side))),
-            )
-            said = Text("the row, as an image", "把这一行看作图像")
-            blocks.insert(0, Values("image", said, image, None, labels, labels, folded=False))
-        if any(c.mean or c.scale != 1 for c in (*self.predictor.inputs, *self.predictor.targets)):
-            scaled = Text(
-                "As in training, a number has its column's mean taken off, and is divided by its spread.",
-                "与训练时一样，每个数先减去所在列的均值，再除以标准差。",
-            )
-            blocks.append(Paragraph(scaled, "aside"))
-        return blocks
+        return Working(cell, True, lines, [Paragraph(introduction), Equations(lines)], self.language)
 
-    def _answer(self) -> list[Block]:
-        blocks: list[Block] = []
-        if (target := self.predictor.targets[0]).categories or target.mean or target.scale != 1:
-            answer = self.predictor.predict([self.typed])[0]
-            said = number(answer, DIGITS) if isinstance(answer, float) else answer
-            blocks.append(
-                Paragraph(
-                    Text(f"So it answers {target.name} = {said}.", f"所以它的回答是 {target.name} = {said}。")
-                )
-            )
-        return blocks
+    def _apply_chain_rule(self, cell: Cell) -> Working:
+        """Work out the gradient of an ordinary cell. `Blackboard` overrides this to use its own symbols."""
+        return super()._work_backward(cell)
 
-    def _nudge(self) -> list[Block]:
-        weight = self._nudged_weight()
-        losses = {"L₊": self._nudged_loss(weight, NUDGE), "L₋": self._nudged_loss(weight, -NUDGE)}
-        symbol = f"ΔL/Δ{self._symbol(letter_of(self.trace[weight.name]), weight)}"
-        (slope,) = (equation := quotient(symbol, losses, TWO * constant("h", NUDGE))).lines
-        w, gradient = self._plain(weight), self.trace[weight.name].gradient.item(weight.at)
-        how = Text(
-            f"Move {w} up and down by h = {number(NUDGE)}, and run forward again for the losses L₊ and L₋.",
-            f"把 {w} 分别加上、减去 h = {number(NUDGE)}，重新前向计算，得到损失 L₊ 和 L₋。",
-        )
-        ours = f"∂L/∂{w} = {number(gradient, DIGITS)}"
-        agrees = math.isclose(slope.value, gradient, rel_tol=1e-4, abs_tol=1e-8 * max(1, abs(losses["L₊"])))
-        if agrees:
-            verdict = Text(f"The chain rule gave {ours}: they agree.", f"链式法则算出 {ours}，两者一致。")
-        elif self.predictor.needs and math.isfinite(slope.value + gradient):
-            verdict = Text(
-                f"The chain rule gave {ours}. Unless this is a corner, a `backward` is wrong. "
-                "`whygrad doctor` says which.",
-                f"链式法则算出 {ours}。如果这里不是折点，就是某个 `backward` 写错了。`whygrad doctor` 能指出是哪一个。",
-            )
-        elif math.isfinite(slope.value + gradient):
-            verdict = Text(
-                f"The chain rule gave {ours}. They differ because the loss bends within the nudge, as at a ReLU's "
-                "corner, where z = 0 and the two sides have different slopes.",
-                f"链式法则算出 {ours}。两者不同，是因为损失在这一小段里拐了弯，"
-                "比如 z = 0 时正好落在 ReLU 的折点上，左右斜率不同。",
-            )
-        else:
-            verdict = Text(
-                "These numbers have overflowed, so there is no slope to check. `whygrad doctor` says why.",
-                "数值已经溢出，没有斜率可以验证。`whygrad doctor` 能说明原因。",
-            )
-        return [Paragraph(how), equation, Paragraph(verdict, "good" if agrees else "bad")]
+    def _cross_entropy_slope(self, index: int) -> Formula:
+        """Return ∂L/∂ŷ for one output: −y / ŷ, and under a sigmoid also + (1 − y) / (1 − ŷ). No term of 0 is kept."""
+        cell = self.output.cell((0, index))
+        y = Formula(self.batch.targets.item(index), symbol="y", cell=Cell("targets", cell.at))
+        # This stays a NumPy number, so that dividing by an output of 0 gives infinity and no exception.
+        y_hat = Formula(self.output.value[cell.at], symbol="ŷ", cell=cell)
+        terms = []
+        if y.value != 0:
+            terms.append(-(y / y_hat))
+        if y.value != 1 and self.mlp.activations[-1] != "softmax":
+            terms.append((ONE - y) / (ONE - y_hat))
+        return total(terms).named("∂L/∂ŷ", cell)
 
-    def _plain(self, cell: Cell) -> str:
-        return Plain().symbol(self._symbol(letter_of(self.trace[cell.name]), cell))
+    def _update_parameters(self) -> dict[str, np.ndarray]:
+        """Return each parameter's value after one step of gradient descent. The model is left as it is."""
+        return {
+            parameter.name: parameter.value - self.rate * self.trace[parameter.name].gradient
+            for parameter in self.mlp.parameters
+        }
 
-    def _nudged_weight(self) -> Cell:
-        """One that is far from the loss, so that the whole chain is checked; and not a dead one."""
-        weights = [self.trace[p.name] for p in sorted(self.mlp.parameters, key=lambda p: len(p.shape) < 2)]
-        chosen = next((w for w in weights if w.gradient.any()), weights[0])
-        return chosen.cell(np.unravel_index(np.abs(chosen.gradient).argmax(), chosen.value.shape))
-
-    def _nudged_loss(self, weight: Cell, step: float) -> float:
-        moved = self.trace[weight.name].value.copy()
-        moved[weight.at] += step
-        return self._loss_with({weight.name: moved})
-
-    def _updated(self) -> dict[str, np.ndarray]:
-        return {p.name: p.value - self.rate * self.trace[p.name].gradient for p in self.mlp.parameters}
-
-    def _loss_with(self, changed: Mapping[str, np.ndarray]) -> float:
+    def _measure_loss_with(self, changed: Mapping[str, np.ndarray]) -> float:
+        """Return the row's loss under a copy of the model that has these values for some of its parameters."""
         model = copy.deepcopy(self.mlp)
         model.parameters.load({**self.mlp.parameters.arrays(), **changed}, np.float64)
-        return float(model.loss(self.batch, Run(self.predictor.ops))[0])
+        loss, _ = model.loss(self.batch, Run(self.predictor.ops))
+        return float(loss)
+
+    # The row and the answer
+
+    def _show_input(self) -> list[Block]:
+        """Return a table of the row's features, after its picture if it is an image."""
+        blocks: list[Block] = []
+        if side := find_image_side(self.predictor.inputs):
+            blocks.append(self._draw_image(side))
+
+        shown = self._choose_inputs_to_list()
+        input_count = self.batch.inputs.shape[1]
+        if len(shown) < input_count:
+            caption = Message(
+                "Of its {inputs:,} inputs, the {shown} that matter most here:",
+                inputs=input_count,
+                shown=len(shown),
+                zh="共 {inputs:,} 个输入，只列出这里影响最大的 {shown} 个：",
+            )
+            blocks.append(Paragraph(caption))
+        blocks.append(self._tabulate_inputs(shown))
+
+        if any(column.is_standardised for column in (*self.predictor.inputs, *self.predictor.targets)):
+            remark = Message(
+                "As in training, a number has its column's mean taken off, and is divided by its spread.",
+                zh="与训练时一样，每个数先减去所在列的均值，再除以标准差。",
+            )
+            blocks.append(Paragraph(remark, "aside"))
+        return blocks
+
+    def _draw_image(self, side: int) -> Values:
+        pixels = undo_standardisation(self.predictor.inputs, self.batch.inputs[0])
+        image = pixels.round(9).reshape(side, side)  # Rounding makes a pixel of 0 exactly 0 again.
+        labels = [str(index) for index in range(side)]
+        caption = Message("the row, as an image", zh="把这一行看作图像")
+        return Values("image", caption, image, None, labels, labels, folded=False)
+
+    def _choose_inputs_to_list(self) -> list[int]:
+        """Return the indices of all the inputs, or if they are many, of those with the largest input × gradient."""
+        inputs = self.batch.inputs[0]
+        if len(inputs) <= MAX_INPUTS_LISTED_WHOLE:
+            return list(range(len(inputs)))
+        gradient = self.trace["inputs"].gradient
+        if gradient is None or not gradient.any():
+            return find_largest(inputs, INPUTS_LISTED_OF_MANY)
+        return find_largest(inputs * gradient[0], INPUTS_LISTED_OF_MANY)
+
+    def _tabulate_inputs(self, indices: list[int]) -> Table:
+        """Return a table with each of these inputs' symbol, name, cell as typed, and encoded value."""
+        names = []
+        typed_cells = []
+        for column, typed_cell in zip(self.predictor.inputs, self.typed, strict=True):
+            names += column.names
+            typed_cells += [typed_cell] * len(column.names)
+
+        header = [
+            "",
+            in_context("table of a row's inputs", "column", zh="列"),
+            in_context("table of a row's inputs", "as given", zh="原始值"),
+            in_context("table of a row's inputs", "as the network sees it", zh="网络看到的值"),
+        ]
+        rows = []
+        for index in indices:
+            symbol = self._write_symbol(Cell("inputs", (0, index)))
+            rows.append([symbol, names[index], typed_cells[index], self.batch.inputs.item(index)])
+        return Table(header, rows)
+
+    def _show_answer(self) -> list[Block]:
+        """Return a sentence with the prediction, unless that is simply the output."""
+        target = self.predictor.targets[0]
+        if not target.categories and not target.is_standardised:
+            return []
+        answer = self.predictor.predict([self.typed])[0]
+        if isinstance(answer, float):
+            answer = format_number(answer, SHOWN_DIGITS)
+        sentence = Message(
+            "So it answers {name} = {answer}.",
+            name=target.name,
+            answer=answer,
+            zh="所以它的回答是 {name} = {answer}。",
+        )
+        return [Paragraph(sentence)]
+
+    def _write_symbol(self, cell: Cell) -> str:
+        """Return a cell's symbol as plain text, with Unicode subscripts."""
+        return TextWriter().symbol(self._symbol(letter_of(self.trace[cell.name]), cell))
+
+    # The finite-difference check
+
+    def _show_nudge(self) -> list[Block]:
+        """Return the central difference (L₊ − L₋) / 2h for one weight, and whether it agrees with the gradient."""
+        weight = self._choose_weight_to_nudge()
+        record = self.trace[weight.name]
+        losses = {
+            "L₊": self._measure_nudged_loss(weight, NUDGE_SIZE),
+            "L₋": self._measure_nudged_loss(weight, -NUDGE_SIZE),
+        }
+        slope_symbol = f"ΔL/Δ{self._symbol(letter_of(record), weight)}"
+        equation = difference_quotient(slope_symbol, losses, TWO * constant("h", NUDGE_SIZE))
+        slope = equation.lines[0].value
+        gradient = record.gradient.item(weight.at)
+
+        weight_symbol = self._write_symbol(weight)
+        introduction = Message(
+            "Move {weight} up and down by h = {step}, and run forward again for the losses L₊ and L₋.",
+            weight=weight_symbol,
+            step=format_number(NUDGE_SIZE),
+            zh="把 {weight} 分别加上、减去 h = {step}，重新前向计算，得到损失 L₊ 和 L₋。",
+        )
+        gradient_equation = f"∂L/∂{weight_symbol} = {format_number(gradient, SHOWN_DIGITS)}"
+        tolerance = NUDGE_ABSOLUTE_TOLERANCE * max(1, abs(losses["L₊"]))
+        if math.isclose(slope, gradient, rel_tol=NUDGE_RELATIVE_TOLERANCE, abs_tol=tolerance):
+            agreement = Message(
+                "The chain rule gave {gradient}: they agree.",
+                gradient=gradient_equation,
+                zh="链式法则算出 {gradient}，两者一致。",
+            )
+            verdict = Paragraph(agreement, "good")
+        else:
+            verdict = Paragraph(
+                self._explain_mismatch(gradient_equation, math.isfinite(slope + gradient)), "bad"
+            )
+        return [Paragraph(introduction), equation, verdict]
+
+    def _explain_mismatch(self, gradient_equation: str, is_finite: bool) -> Message:
+        """Say why the finite difference and the gradient differ. Only a user's own code is suspected of an error."""
+        if not is_finite:
+            return Message(
+                "These numbers have overflowed, so there is no slope to check. `whygrad doctor` says why.",
+                zh="数值已经溢出，没有斜率可以验证。`whygrad doctor` 能说明原因。",
+            )
+        if self.predictor.needs:
+            return Message(
+                "The chain rule gave {gradient}. Unless this is a corner, a `backward` is wrong. "
+                "`whygrad doctor` says which.",
+                gradient=gradient_equation,
+                zh="链式法则算出 {gradient}。如果这里不是折点，就是某个 `backward` 写错了。`whygrad doctor` 能指出是哪一个。",
+            )
+        return Message(
+            "The chain rule gave {gradient}. They differ because the loss bends within the nudge, as at a ReLU's "
+            "corner, where z = 0 and the two sides have different slopes.",
+            gradient=gradient_equation,
+            zh="链式法则算出 {gradient}。两者不同，是因为损失在这一小段里拐了弯，比如 z = 0 时正好落在 ReLU 的折点上，左右斜率不同。",
+        )
+
+    def _choose_weight_to_nudge(self) -> Cell:
+        """Return the steepest cell of the first weight matrix that has any gradient.
+
+        An early matrix is far from the loss, so the check covers the whole chain. Biases and gains come last.
+        """
+        matrices_first = sorted(self.mlp.parameters, key=lambda parameter: len(parameter.shape) < 2)
+        records = [self.trace[parameter.name] for parameter in matrices_first]
+        record = next((record for record in records if record.gradient.any()), records[0])
+        return record.cell(np.unravel_index(np.abs(record.gradient).argmax(), record.value.shape))
+
+    def _measure_nudged_loss(self, weight: Cell, step: float) -> float:
+        nudged = self.trace[weight.name].value.copy()
+        nudged[weight.at] += step
+        return self._measure_loss_with({weight.name: nudged})
 
 
-def cells_of(row: Any, count: int) -> list[str]:
-    """From a list, a number, or text such as "1,0", "1 0" or "[1; 0]"."""
-    if not isinstance(row, str):
-        return ["" if cell is None else str(cell) for cell in np.array(row, object).ravel()]
-    bare = re.sub(r"^[\[(（](.*)[\])）]$", r"\1", row.strip())
-    ways = [[bare], *(re.split(mark, bare) for mark in ("[\t;；]", "[,，、]")), bare.split()]
-    return [cell.strip() for cell in next((way for way in ways if len(way) == count), max(ways, key=len))]
+def find_largest(numbers: np.ndarray, count: int) -> list[int]:
+    """Return, in increasing order, the indices of the `count` numbers that are largest in magnitude."""
+    largest_first = np.argsort(-np.abs(numbers), kind="stable")
+    return sorted(largest_first[:count].tolist())
+
+
+def _choose_learning_rate(lr: float | None, predictor: Predictor) -> float:
+    """Return the rate that the user gave, or else the one that the model was trained with."""
+    if lr is None:
+        return DEFAULT_LR if predictor.recipe.lr is None else predictor.recipe.lr
+    if not 0 <= lr < math.inf:
+        raise InputError(
+            Message("{--lr} must be 0 or more, not {lr}.", lr=lr, zh="{--lr} 不能小于 0，而这里是 {lr}。")
+        )
+    return lr

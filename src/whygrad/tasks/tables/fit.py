@@ -1,21 +1,35 @@
-"""From a table to a predictor, and to a model folder."""
+"""This module has the entry points that fit a model to a table: `fit` for Python, and `fit_into` for the command.
+
+They read the table, prepare its dataset and hand that to `TableTraining`.
+"""
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.data.tables.reading import Reader
 from whygrad.data.tables.table import Data, read_table
 from whygrad.errors import in_python
-from whygrad.tasks.tables.dataset import Dataset, prepare
-from whygrad.tasks.tables.fitting import Fitting
-from whygrad.tasks.tables.predictor import Predictor, warn
-from whygrad.tasks.tables.settings import Settings
+from whygrad.messages import Message
+from whygrad.tasks.tables import storage
+from whygrad.tasks.tables.dataset import Dataset, prepare_dataset
+from whygrad.tasks.tables.notes import warn_of_notes
+from whygrad.tasks.tables.predictor import Predictor
+from whygrad.tasks.tables.settings import TableSettings
+from whygrad.tasks.tables.training import TableTraining
 from whygrad.training.output import OVER, Output
 from whygrad.training.process_group import Ranks
 from whygrad.training.progress import Watcher
 from whygrad.training.run import SUMMARY, History, Outcome, run
+
+
+class FitResult(NamedTuple):
+    """This is what a run into a folder leaves: how it ended, the model, and the data that it was trained on."""
+
+    outcome: Outcome
+    predictor: Predictor
+    dataset: Dataset
 
 
 @in_python
@@ -36,43 +50,63 @@ def fit(
     activation may be a function. With a `folder`, the run is saved there as it goes, and can be resumed.
     What was guessed or left out in reading the data is given as warnings, and kept as the result's `notes`.
     """
-    user_ops, settings = UserOps.of(ops).naming(settings, "activation", "output_activation", "model_class")
-    given = Settings(**settings)
+    user_ops = UserOps.load(ops)
+    user_ops, settings = user_ops.adopt_callables(settings, "activation", "output_activation", "model_class")
+    given = TableSettings(**settings)
     if folder is None:
-        dataset = prepare(read_table(data, Reader(given)), given)
-        warn(dataset.notes)
-        return Fitting(dataset, given, user_ops, device, threads).finish()
-    outcome, predictor, dataset = fit_into(
-        Path(folder), data, given, user_ops, device, threads, resume, overwrite, Watcher()
-    )
-    warn(dataset.notes)
-    outcome.pass_signal_on()
-    return predictor
+        dataset = prepare_dataset(read_table(data, Reader(given)), given)
+        warn_of_notes(dataset.notes)
+        return TableTraining(dataset, given, user_ops, device, threads).finish()
+
+    result = fit_into(Path(folder), data, given, user_ops, device, threads, resume, overwrite, Watcher())
+    warn_of_notes(result.dataset.notes)
+    result.outcome.pass_signal_on()
+    return result.predictor
 
 
 def fit_into(
     folder: Path,
     data: Data,
-    given: Settings,
+    given: TableSettings,
     user_ops: UserOps,
     device: str,
     threads: int,
     resume: bool,
     overwrite: bool,
     watcher: Watcher,
-) -> tuple[Outcome, Predictor, Dataset]:
-    with Output.claimed(folder, "mlp", resume, overwrite, Ranks()) as output:
-        if began := output.stored and Predictor.unpack(output.stored, output.place, user_ops):
-            given = given.resumed(
-                began.settings, began.recipe.model_dump(), folder, "add --overwrite to start anew"
+) -> FitResult:
+    """Train a model and save it in the folder as it goes, or resume the run that is there.
+
+    The watcher is told of the notes on the data, and of the run's progress.
+    """
+    with Output.claimed(folder, storage.KIND, resume, overwrite, Ranks()) as output:
+        if output.stored is None:
+            resumed = None
+            table = read_table(data, Reader(given))
+        else:
+            resumed = Predictor.unpack(output.stored, output.place, user_ops)
+            start_anew = Message("add {--overwrite} to start anew", zh="加上 {--overwrite} 重新开始")
+            given = given.resumed(resumed.settings, resumed.recipe.model_dump(), folder, start_anew)
+            advice = Message(
+                "Give the same one to resume, or start a new run with {--overwrite}.",
+                zh="要继续训练，请给出原来的表格；要重新训练，请加上 {--overwrite}。",
             )
-        mend = "Give the same one to resume, or start a new run with --overwrite."
-        dataset = prepare(began.own_table(data, mend) if began else read_table(data, Reader(given)), given)
+            table = resumed.read_training_table(data, advice)
+
+        dataset = prepare_dataset(table, given)
         for note in dataset.notes:
             watcher.say(note)
-        if began and output.training["ended"] in OVER:
-            watcher.say(f"The run in {folder} had already ended.")
+
+        if resumed is not None and output.training["ended"] in OVER:
+            watcher.say(
+                Message(
+                    "The run in {folder} had already ended.", folder=folder, zh="{folder} 中的训练早已结束。"
+                )
+            )
             history = History(**{key: output.training[key] for key in SUMMARY})
-            return Outcome(history, began.mlp.parameters.size, history.steps, output.place), began, dataset
-        fitting = Fitting(dataset, given, user_ops, device, threads)
-        return run(fitting, output, watcher), fitting.predictor, dataset
+            outcome = Outcome(history, resumed.mlp.parameters.size, history.steps, output.place)
+            return FitResult(outcome, resumed, dataset)
+
+        training = TableTraining(dataset, given, user_ops, device, threads)
+        outcome = run(training, output, watcher)
+        return FitResult(outcome, training.predictor, dataset)

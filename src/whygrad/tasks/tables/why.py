@@ -1,245 +1,356 @@
-"""One row as a case for `why`, and the table as its examples."""
+"""This module lets `whygrad why` account for a table model's answer on one row.
+
+`RowCase` attributes the answer to the row's columns and to hidden neurons, and tests that by ablation. `RowExamples`
+offers the training rows, so that `why` can find those that taught the answer and unlearn it.
+`whygrad.insight.why.case` defines the terms, and says what each method is for.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from whygrad.core.arrays import Array, Backward
-from whygrad.core.language import Language, Text
-from whygrad.core.operation import Operation
+from whygrad.core.operation import Operation, Operations
 from whygrad.core.run import Model, Run
+from whygrad.data.tables.table import Data
 from whygrad.errors import InputError
-from whygrad.insight.render.formulas import number
-from whygrad.insight.why.case import Case, Choice, Examples, Option, Outcome, Push, Tapped
-from whygrad.models.mlp import MLP, RowBatch
-from whygrad.tasks.tables.blackboard import Blackboard
+from whygrad.insight.why.case import Alternative, Attribution, Case, Choice, Contrast, Examples, Outcome
+from whygrad.insight.why.hooks import Hook, HookedOps
+from whygrad.messages import Language, Message, in_context
+from whygrad.models.mlp import RowBatch, RowModel
+from whygrad.tasks.tables.blackboard import explain_row
 from whygrad.tasks.tables.columns import Column
-from whygrad.tasks.tables.doctor.patient import TablePatient, admit
-from whygrad.tasks.tables.explanation import RowExplanation, cells_of
-from whygrad.tasks.tables.fitting import scores_of
+from whygrad.tasks.tables.dataset import Dataset
+from whygrad.tasks.tables.defaults import PROBABILITY_ACTIVATIONS
+from whygrad.tasks.tables.doctor.patient import TablePatient, admit_predictor
+from whygrad.tasks.tables.explanation import RowExplanation
+from whygrad.tasks.tables.new_rows import split_typed_row
 from whygrad.tasks.tables.predictor import Predictor
+from whygrad.tasks.tables.training import evaluate_predictor
+from whygrad.tasks.tables.wording import format_answers
 
-NEIGHBOURS, MOST_DROPPED = 20, 20
+MAX_RIVALS = 3
+NEIGHBOUR_COUNT = 20  # of the training rows nearest to the case, on which the same error is looked for
+MAX_HARMFUL_ROWS = 20
+MAX_HELPFUL_ROWS = 20
+
+
+class NeuronKey(NamedTuple):
+    """This names a hidden neuron by its layer's name in the trace and its position there."""
+
+    layer: str
+    position: int
 
 
 class RowCase(Case):
-    """A column is taken away by giving it its usual value."""
+    """This is one row with the model's answer. A column is ablated by giving it its typical value."""
 
     def __init__(self, predictor: Predictor, row: Any, target: Any) -> None:
-        self.predictor, self.model, self.ops = predictor, predictor.mlp, predictor.ops
-        self.cells, self.column = cells_of(row, len(predictor.inputs)), predictor.targets[0]
-        self.rights = None if target is None else cells_of(target, len(predictor.targets))
-        self.row = predictor.typed(self.cells, self.rights)
-        self.question, self.target = ",".join(self.cells), ",".join(self.rights) if self.rights else None
-        y, categories = predictor.forward(self.row.inputs), self.column.categories
-        if not np.isfinite(y).all():
-            raise InputError("This model's numbers are not finite. `whygrad doctor` says why.")
-        self.is_amount = not (categories and predictor.mlp.activations[-1] in ("sigmoid", "softmax"))
-        self.place = int(self.column.nearest(y)[0]) if categories else 0
-        self.output = self.place if y.shape[1] == len(categories) else 0
-        self.answer = self.answer_of(y)[0]
-        is_wrong = bool(self.rights) and self.answer_of(self.row.targets)[0] != self.answer
-        if self.is_amount:
-            options = [Option(self.answer, self._level(y))]
-            wanted = (
-                Option(self.answer_of(self.row.targets)[0], self._level(self.row.targets))
-                if is_wrong
-                else None
+        self.predictor = predictor
+        self.model = predictor.mlp
+        self.ops = predictor.ops
+        self.column = predictor.targets[0]  # Of several targets, only the first is accounted for.
+
+        self.input_cells = split_typed_row(row, len(predictor.inputs))
+        target_cells = None if target is None else split_typed_row(target, len(predictor.targets))
+        self.row = predictor.typed(self.input_cells, target_cells)
+        self.question = ",".join(self.input_cells)
+        self.target = ",".join(target_cells) if target_cells else None
+
+        outputs = predictor.forward(self.row.inputs)
+        if not np.isfinite(outputs).all():
+            raise InputError(
+                Message(
+                    "This model's numbers are not finite. `whygrad doctor` says why.",
+                    zh="这个模型算出的数不是有限的。`whygrad doctor` 能说明原因。",
+                )
             )
-        else:
-            options = [Option(name, self._level(y, n)) for n, name in enumerate(categories)]
-            wanted = options[self.column.nearest(self.row.targets)[0]] if is_wrong else None
-        made = options[0 if self.is_amount else self.place]
-        rivals = sorted((one for one in options if one not in (made, wanted)), key=lambda one: -one.level)[:3]
-        self.asked_row = RowBatch(self.row.inputs, self.column.codes[[self.place]] if categories else y)
-        self._explained = self.explanation("en")
-        self.choice = Choice(made, rivals, wanted, f"{self._explained.output.name}[0,{self.output}]")
+        categories = self.column.categories
+        self.answer = format_answers(self.column, outputs)[0]
+        self.is_amount = not (categories and predictor.mlp.activations[-1] in PROBABILITY_ACTIVATIONS)
+        self.class_index = int(self.column.classify(outputs)[0]) if categories else 0
+        # The output that is followed is the chosen class's own, if each class has one.
+        self.output_index = self.class_index if outputs.shape[1] == len(categories) else 0
+        # This is the same row, with the model's own answer as its target.
+        answer_code = self.column.codes[[self.class_index]] if categories else outputs
+        self.answered_row = RowBatch(self.row.inputs, answer_code)
 
-    def answer_of(self, y: np.ndarray) -> list[str]:
-        column = self.column
-        if column.categories:
-            return [column.categories[n] for n in column.nearest(y)]
-        return [number(value * column.scale + column.mean, 4) for value in y[:, 0]]
+        # The explanation has gradients only if it has a target, so the model's own answer stands in for a missing one.
+        self._explained_target = target_cells or [self.answer] * len(predictor.targets)
+        self._explanation = self.explain("en")
+        self.choice = self._describe_choice(outputs, has_target=target_cells is not None)
 
-    def level(self, without: slice | None = None, off: Sequence[tuple[str, int]] = ()) -> float:
-        def dense(site: str, operation: Operation, *arguments: Any) -> tuple[Array, Backward]:
-            y, backward = operation(*arguments)
-            return y * [(site, n) not in off for n in range(y.shape[1])], backward
+    def _describe_choice(self, outputs: np.ndarray, has_target: bool) -> Choice:
+        """Return the answer with its value, its closest rivals, and the right answer if that differs."""
+        cell = f"{self._explanation.output.name}[0,{self.output_index}]"
+        right_answer = format_answers(self.column, self.row.targets)[0]
+        is_wrong = has_target and right_answer != self.answer
+        if self.is_amount:
+            chosen = Alternative(self.answer, self._read_amount(outputs))
+            wanted = Alternative(right_answer, self._read_amount(self.row.targets)) if is_wrong else None
+            return Choice(chosen, [], wanted, cell)
 
-        x = self.row.inputs.copy()
-        if without:
-            x[0, without] = self._usual[without]
-        ops: Any = Tapped(self.ops, {"dense": dense})
-        return self._level(self.predictor.mlp(x, Run(ops))[0], self.place)
+        alternatives = [
+            Alternative(category, _read_probability(outputs, index))
+            for index, category in enumerate(self.column.categories)
+        ]
+        chosen = alternatives[self.class_index]
+        wanted = alternatives[self.column.classify(self.row.targets)[0]] if is_wrong else None
+        rivals = [alternative for alternative in alternatives if alternative not in (chosen, wanted)]
+        rivals.sort(key=lambda rival: -rival.value)
+        return Choice(chosen, rivals[:MAX_RIVALS], wanted, cell)
 
-    def gradients(self) -> tuple[list[Push], list[Push]]:
-        """Each is rated by its gradient, times the distance that taking it away moves it."""
-        mlp, neurons = self.predictor.mlp, []
+    def _read_amount(self, outputs: np.ndarray) -> float:
+        """Return the output that is followed, in the target's own units."""
+        return float(outputs[0, self.output_index] * self.column.scale + self.column.mean)
 
-        def dense(site: str, operation: Operation, *arguments: Any) -> tuple[Array, Backward]:
-            y, backward = operation(*arguments)
+    def ablate(self, features: slice | None = None, neurons: Sequence[NeuronKey] = ()) -> float:
+        """Return the answer's value with one column's features made typical, or with some neurons giving 0."""
 
-            def seen(dy: Array, *dparameters: Array) -> Any:
-                is_hidden = not site.startswith(mlp.last) and len(y) == 1 and site in self._explained.trace
-                for n, share in enumerate((y * dy)[0].tolist() if is_hidden else ()):
-                    name = Text(f"neuron {n + 1} of {site}", f"{site} 的第 {n + 1} 个神经元")
-                    neurons.append(Push(name, share, f"{site}[0,{n}]", (site, n)))
+        def silence_neurons(site: str, dense: Operation, *arguments: Any) -> tuple[Array, Backward]:
+            y, backward = dense(*arguments)
+            is_kept = [NeuronKey(site, position) not in neurons for position in range(y.shape[1])]
+            return y * is_kept, backward
+
+        inputs = self.row.inputs.copy()
+        if features is not None:
+            inputs[0, features] = self._encode_typical_row()[features]
+        outputs, _ = self.predictor.mlp(inputs, Run(_hook(self.ops, "dense", silence_neurons)))
+        if self.is_amount:
+            return self._read_amount(outputs)
+        return _read_probability(outputs, self.class_index)
+
+    def attribute(self) -> tuple[list[Attribution], list[Attribution]]:
+        """Rate each column and each hidden neuron by its gradient, times how far its ablation would move it."""
+        mlp = self.predictor.mlp
+        neurons: list[Attribution] = []
+
+        def watch_gradients(site: str, dense: Operation, *arguments: Any) -> tuple[Array, Backward]:
+            """Run a dense layer, and rate its neurons when the backward pass reaches them."""
+            y, backward = dense(*arguments)
+
+            def watched_backward(dy: Array, *dparameters: Array) -> Any:
+                # A user's model may apply a layer to several rows of its own, which are not single neurons.
+                is_hidden_layer = not site.startswith(mlp.last) and len(y) == 1
+                if is_hidden_layer and site in self._explanation.trace:
+                    neurons.extend(_attribute_to_neurons(site, (y * dy)[0]))
                 return backward(dy, *dparameters)
 
-            return y, seen
+            return y, watched_backward
 
-        ops: Any = Tapped(self.ops, {"dense": dense})
-        y, backward = mlp(self.row.inputs, Run(ops, np.zeros_like(mlp.parameters.flat)))
-        dy = np.zeros_like(y)
-        dy[0, self.output] = (
-            self.column.scale if self.is_amount else -1 if y.shape[1] == 1 and not self.place else 1
-        )
-        shares = (backward(dy) * (self.row.inputs - self._usual))[0]
-        spans = pairwise(accumulate((len(column.names) for column in self.predictor.inputs), initial=0))
-        inputs = [
-            Push(
-                Text(*[f"{column.name} = {cell}"] * 2),
-                float(shares[a:b].sum()),
-                f"inputs[0,{a + np.abs(shares[a:b]).argmax()}]",
-                slice(a, b),
-            )
-            for column, cell, (a, b) in zip(self.predictor.inputs, self.cells, spans, strict=True)
-        ]
-        return inputs, neurons
+        run = Run(_hook(self.ops, "dense", watch_gradients), np.zeros_like(mlp.parameters.flat))
+        outputs, backward = mlp(self.row.inputs, run)
+        dinputs = backward(self._differentiate_value(outputs))
+        estimates = (dinputs * (self.row.inputs - self._encode_typical_row()))[0]
+        return self._attribute_to_columns(estimates), neurons
 
-    def contrast(self) -> tuple[RowBatch, RowBatch | None]:
-        """An amount's loss is flat at its own answer. With no target, the question is what took it from the mean."""
-        if self.choice.wanted:
-            return self.asked_row, self.row
-        return self.asked_row, None if self.column.categories else replace(
-            self.asked_row, targets=0 * self.asked_row.targets
-        )
-
-    def examples(self, data: Any) -> "RowExamples":
-        return RowExamples(self, admit(self.predictor, data))
-
-    def explanation(self, language: Language) -> RowExplanation:
-        kind = Blackboard if isinstance(self.predictor.mlp, MLP) else RowExplanation
-        target = self.rights or [self.answer] * len(self.predictor.targets)
-        return kind(self.predictor, self.cells, target, None, (), language)
-
-    def words(self) -> list[str]:
-        return [
-            self.question,
-            "--target",
-            self.target or ",".join([self.answer] * len(self.predictor.targets)),
-        ]
-
-    @property
-    def _usual(self) -> np.ndarray:
-        def usual(column: Column) -> list[float]:
-            if column.form == "number":
-                return [(column.fill - column.mean) / column.scale]
-            return [1 / len(column.categories)] * len(column.names)
-
-        return np.concatenate(list(map(usual, self.predictor.inputs)))
-
-    def _level(self, y: np.ndarray, place: int = 0) -> float:
+    def _differentiate_value(self, outputs: np.ndarray) -> np.ndarray:
+        """Return the gradient of the answer's value with respect to the outputs."""
+        gradient = np.zeros_like(outputs)
         if self.is_amount:
-            return float(y[0, self.output] * self.column.scale + self.column.mean)
-        return float(y[0, place] if y.shape[1] > 1 else y[0, 0] if place else 1 - y[0, 0])
+            gradient[0, self.output_index] = self.column.scale
+        elif (
+            outputs.shape[1] == 1 and self.class_index == 0
+        ):  # The first of two classes has the probability 1 − ŷ.
+            gradient[0, self.output_index] = -1
+        else:
+            gradient[0, self.output_index] = 1
+        return gradient
+
+    def _attribute_to_columns(self, feature_estimates: np.ndarray) -> list[Attribution]:
+        """Add up the estimates of each column's features. The column's cell is that of its weightiest feature."""
+        attributions = []
+        start = 0
+        for column, typed_cell in zip(self.predictor.inputs, self.input_cells, strict=True):
+            features = slice(start, start + len(column.names))
+            estimates = feature_estimates[features]
+            cell = f"inputs[0,{start + np.abs(estimates).argmax()}]"
+            attributions.append(
+                Attribution(f"{column.name} = {typed_cell}", float(estimates.sum()), cell, features)
+            )
+            start = features.stop
+        return attributions
+
+    def _encode_typical_row(self) -> np.ndarray:
+        return np.concatenate([_encode_typical_value(column) for column in self.predictor.inputs])
+
+    def contrast_batches(self) -> Contrast:
+        if self.choice.wanted:
+            return self.answered_row, self.row
+        if self.column.categories:
+            return self.answered_row, None
+        # The squared error is flat at the model's own answer. So that is set against 0, the standardised mean.
+        return self.answered_row, replace(self.answered_row, targets=0 * self.answered_row.targets)
+
+    def load_examples(self, data: Data) -> "RowExamples":
+        return RowExamples(self, admit_predictor(self.predictor, data))
+
+    def explain(self, language: Language) -> RowExplanation:
+        return explain_row(self.predictor, self.input_cells, self._explained_target, None, (), language)
+
+    def explain_arguments(self) -> list[str]:
+        return [self.question, "--target", ",".join(self._explained_target)]
 
 
 class RowExamples(Examples):
-    unit, rate, replayed = Text("training rows", "训练行"), 0.005, 128
+    """These are the training rows of a case's model. The patient supplies them, and knows which look mislabelled."""
+
+    unit = in_context("unit of examples", "training rows", zh="训练样本")
+    learning_rate = 0.005
+    replay_size = 128
 
     def __init__(self, case: RowCase, patient: TablePatient) -> None:
-        self.case, self.patient, self.dataset, self.rows = (
-            case,
-            patient,
-            patient.dataset,
-            patient.dataset.training,
-        )
-        self.count, self.judged = (
-            self.rows.size,
-            self.dataset.holdout if self.dataset.holdout.size else self.rows,
-        )
-        self.files = [Path(source)] if (source := self.dataset.table.source) else []
-        en, zh = ("accuracy", "准确率") if case.column.categories else ("R²", "R²")
-        on = Text("holdout", "留出行") if self.dataset.holdout.size else Text("training rows", "训练行")
-        self.metric = Text(f"{en} on the {on.en}", f"{on.zh}上的{zh}")
+        self.case = case
+        self.patient = patient
+        self.dataset = patient.dataset
+        self.rows = self.dataset.training
+        self.count = self.rows.size
+        self.scored_rows = self.dataset.holdout if self.dataset.holdout.size else self.rows
+        self.metric = _name_metric(self.dataset)
+        source = self.dataset.table.source
+        self.files = [Path(source)] if source else []
 
-    def shortlist(self, inputs: Sequence[Push]) -> np.ndarray:
+    def shortlist(self, inputs: Sequence[Attribution]) -> np.ndarray:
+        """Return every row, since a table's model is small enough to try them all."""
         return np.arange(self.count)
 
-    def losses(self, model: Model, places: np.ndarray) -> np.ndarray:
-        found: list[Array] = []
+    def losses(self, model: Model, indices: np.ndarray) -> np.ndarray:
+        """Return each row's loss, which is caught on its way into the batch's mean."""
+        caught: list[Array] = []
 
-        def mean(site: str, operation: Operation, losses: Array, total: int) -> tuple[Array, Backward]:
-            found.append(losses)
-            return operation(losses, total)
+        def catch_losses(site: str, mean: Operation, losses: Array, total: int) -> tuple[Array, Backward]:
+            caught.append(losses)
+            return mean(losses, total)
 
-        ops: Any = Tapped(self.case.ops, {"mean": mean})
-        model.loss(self.rows.take(places), Run(ops))
-        return found[-1]
+        model.loss(self.rows.take(indices), Run(_hook(self.case.ops, "mean", catch_losses)))
+        return caught[-1]
 
-    def described(self, place: int) -> dict[str, Any]:
-        return self.dataset.described(self.dataset.lines[place])
+    def describe(self, index: int) -> dict[str, Any]:
+        return self.dataset.describe_row(self.dataset.lines[index])
 
-    def sides(self, ranked: np.ndarray, blame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A row that is much to blame is dropped if the rest of the table disagrees with it, or the right answer does:
-        it is far nearer to the case than any row with that answer."""
-        case, doubted = (
-            self.case,
-            np.isin(self.dataset.lines, [row["line"] for row in self.patient.examples()]),
-        )
+    def split_by_effect(self, ranked: np.ndarray, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the influential rows that look mislabelled, and the sound ones that pull hardest the other way."""
+        is_doubtful = self._flag_doubtful_rows()
+        least_influence = max(0, influence[0]) / 10
+        supporting = ranked[influence > least_influence][:MAX_HARMFUL_ROWS]
+        opposing = ranked[influence < 0][-MAX_HELPFUL_ROWS:]
+        return supporting[is_doubtful[supporting]], opposing[~is_doubtful[opposing]]
+
+    def _flag_doubtful_rows(self) -> np.ndarray:
+        """Return, for each row, whether the rest of the table contradicts it, or the user's right answer does.
+
+        The right answer contradicts any row that is under half as far from the case as the nearest with that answer.
+        """
+        case = self.case
+        suspect_lines = [row["line"] for row in self.patient.suspect_examples()]
+        is_doubtful = np.isin(self.dataset.lines, suspect_lines)
         if case.choice.wanted and case.column.categories:
             distances = np.linalg.norm(self.rows.inputs - case.row.inputs, axis=1)
-            agrees = np.array(case.answer_of(self.rows.targets)) == case.choice.wanted.name
-            doubted |= distances < distances[agrees].min(initial=np.inf) / 2
-        leading, opposed = (
-            ranked[blame > max(0, blame[0]) / 10][:MOST_DROPPED],
-            ranked[blame < 0][-NEIGHBOURS:],
-        )
-        return leading[doubted[leading]], opposed[~doubted[opposed]]
+            has_right_answer = (
+                np.array(format_answers(case.column, self.rows.targets)) == case.choice.wanted.name
+            )
+            is_doubtful |= distances < distances[has_right_answer].min(initial=np.inf) / 2
+        return is_doubtful
 
-    def lesson(self, dropped: np.ndarray) -> list[Text]:
-        said = Text(
-            f"{len(dropped)} of the rows to blame are at odds with the rest of the table, or with the right answer.",
-            f"被归责的行里有 {len(dropped)} 行与表中其余的行或正确答案不一致。",
+    def describe_error(self, harmful: np.ndarray) -> list[Message]:
+        if not len(harmful):
+            return []
+        sentence = Message(
+            "{count} of the rows to blame are at odds with the rest of the table, or with the right answer.",
+            count=len(harmful),
+            zh="在对这个答案影响最大的行里，有 {count} 行与表中其余的行或正确答案相矛盾。",
         )
-        return [said] * bool(len(dropped))
+        return [sentence]
 
-    def batch(self, places: np.ndarray, corrections: int) -> RowBatch:
-        rows, row = self.rows.take(places), self.case.row
-        return RowBatch(
-            np.vstack([rows.inputs, *[row.inputs] * corrections]),
-            np.vstack([rows.targets, *[row.targets] * corrections]),
-        )
+    def make_batch(self, indices: np.ndarray, corrections: int) -> RowBatch:
+        rows = self.rows.take(indices)
+        copies = self.case.row.take(np.zeros(corrections, int))
+        return RowBatch(np.vstack([rows.inputs, copies.inputs]), np.vstack([rows.targets, copies.targets]))
 
-    def outcome(self, model: Any, dropped: np.ndarray) -> Outcome:
-        """The rows like it are the nearest whose own label is the right answer."""
-        case, predictor = self.case, replace(self.case.predictor, mlp=model)
-        y, others = predictor.forward(case.row.inputs), []
-        (answer,) = case.answer_of(y)
+    def evaluate(self, model: Model, harmful: np.ndarray) -> Outcome:
+        predictor = self._make_predictor(model)
+        outputs = predictor.forward(self.case.row.inputs)
+        answer = format_answers(self.case.column, outputs)[0]
+        score = self.dataset.score(predictor.forward(self.scored_rows.inputs), self.scored_rows)
+        return Outcome(answer, self._is_fixed(answer, outputs), self._find_similar_errors(predictor), score)
+
+    def _is_fixed(self, answer: str, outputs: np.ndarray) -> bool:
+        """Return whether a new answer is the right class, or halves the error. With no target, any change will do."""
+        case = self.case
+        if not case.choice.wanted:
+            return answer != case.answer
+        if case.column.categories:
+            return answer == case.choice.wanted.name
+        error_before = np.abs(case.answered_row.targets - case.row.targets).max()
+        error_now = np.abs(outputs - case.row.targets).max()
+        return bool(error_now < error_before / 2)
+
+    def _find_similar_errors(self, predictor: Predictor) -> list[bool]:
+        """Return, for each nearby training row of another class than the case's answer, whether it gets that answer."""
+        case = self.case
         if not case.column.categories:
-            was, now = (np.abs(made - case.row.targets).max() for made in (case.asked_row.targets, y))
-            is_mended = bool(now < was / 2) if case.choice.wanted else answer != case.answer
-        else:
-            is_mended = answer == case.choice.wanted.name if case.choice.wanted else answer != case.answer
-            nearest = self.rows.take(
-                np.argsort(((self.rows.inputs - case.row.inputs) ** 2).sum(axis=1))[:NEIGHBOURS]
-            )
-            labels, answers = (
-                case.answer_of(nearest.targets),
-                case.answer_of(predictor.forward(nearest.inputs)),
-            )
-            others = [
-                one == case.answer for label, one in zip(labels, answers, strict=True) if label != case.answer
-            ]
-        return Outcome(
-            answer, is_mended, others, self.dataset.score(predictor.forward(self.judged.inputs), self.judged)
-        )
+            return []
+        squared_distances = ((self.rows.inputs - case.row.inputs) ** 2).sum(axis=1)
+        neighbours = self.rows.take(np.argsort(squared_distances)[:NEIGHBOUR_COUNT])
+        labels = format_answers(case.column, neighbours.targets)
+        answers = format_answers(case.column, predictor.forward(neighbours.inputs))
+        return [
+            answer == case.answer
+            for label, answer in zip(labels, answers, strict=True)
+            if label != case.answer
+        ]
 
-    def save(self, model: Any, folder: Path) -> None:
-        predictor = replace(self.case.predictor, mlp=model)
-        replace(predictor, result=predictor.result | scores_of(predictor, self.dataset)).save(folder)
+    def save(self, model: Model, folder: Path) -> None:
+        predictor = self._make_predictor(model)
+        predictor.result = predictor.result | evaluate_predictor(predictor, self.dataset)
+        predictor.save(folder)
+
+    def _make_predictor(self, model: Model) -> Predictor:
+        """Return a copy of the case's predictor with this model, which is a retrained copy of its own."""
+        return replace(self.case.predictor, mlp=cast(RowModel, model))
+
+
+def _hook(ops: Operations, name: str, hook: Hook) -> Operations:
+    """Return the operations, with the named one going through the hook."""
+    return cast(Operations, HookedOps(ops, {name: hook}))
+
+
+def _read_probability(outputs: np.ndarray, class_index: int) -> float:
+    """Return a class's probability from one row of outputs. A lone output is that of the second of two classes."""
+    if outputs.shape[1] > 1:
+        return float(outputs[0, class_index])
+    return float(outputs[0, 0] if class_index == 1 else 1 - outputs[0, 0])
+
+
+def _encode_typical_value(column: Column) -> list[float]:
+    """Return the features of a numeric column's median, or of an even mix of a column's categories."""
+    if column.form == "number":
+        return [(column.fill - column.mean) / column.scale]
+    return [1 / len(column.categories)] * len(column.names)
+
+
+def _attribute_to_neurons(layer: str, estimates: np.ndarray) -> list[Attribution]:
+    attributions = []
+    for position, estimate in enumerate(estimates.tolist()):
+        name = Message(
+            "neuron {number} of {layer}",
+            number=position + 1,
+            layer=layer,
+            zh="{layer} 的第 {number} 个神经元",
+        )
+        attributions.append(Attribution(name, estimate, f"{layer}[0,{position}]", NeuronKey(layer, position)))
+    return attributions
+
+
+def _name_metric(dataset: Dataset) -> Message:
+    """Return the name of the score that shows whether unlearning did harm: on the holdout, if there is one."""
+    if dataset.holdout.size:
+        if dataset.has_classes:
+            return Message("accuracy on the holdout", zh="留出集上的准确率")
+        return Message("R² on the holdout", zh="留出集上的 R²")
+    if dataset.has_classes:
+        return Message("accuracy on the training rows", zh="训练集上的准确率")
+    return Message("R² on the training rows", zh="训练集上的 R²")

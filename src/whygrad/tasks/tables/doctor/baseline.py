@@ -1,77 +1,123 @@
-"""What the data allows. A run is judged against that, and never against a fixed score."""
+"""This module estimates how well a table can be learned. A run is judged against that baseline, never a fixed score.
+
+For a truth table the baseline is the table itself. For any other it is the cross-validated prediction of `fit`'s
+default network, which leaves out the noise that only memorising could fit.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
 from whygrad.models.mlp import RowBatch
-from whygrad.tasks.tables.dataset import Dataset, explained
-from whygrad.tasks.tables.doctor.probes import equal_rows, group_means
-from whygrad.tasks.tables.fitting import Fitting
-from whygrad.tasks.tables.settings import Settings
+from whygrad.tasks.tables.dataset import Dataset, r_squared
+from whygrad.tasks.tables.doctor.probes import find_equal_rows, group_means
+from whygrad.tasks.tables.settings import TableSettings
+from whygrad.tasks.tables.training import TableTraining
 
-FOLDS = 3
-CLOSE_ENOUGH = 0.3  # how far an output for a truth table may be from 0 or 1 before the run has failed
+CROSS_VALIDATION_FOLDS = 3
+FEW_ROWS = 8  # Up to this many rows are a list of cases, and not a sample that statistics can be done on.
+MAX_TRUTH_TABLE_COLUMNS = 64  # whose values are counted
+MAX_VALUES_PER_TRUTH_TABLE_COLUMN = 3.0  # on average
+
+# A run falls short of the baseline if it is worse by more than these margins.
+TRUTH_TABLE_MARGIN = 0.3  # of the distance between the classes, on any one row
+R_SQUARED_MARGIN = 0.15
+ACCURACY_MARGIN = 0.08
+# Each row's shortfall is clipped to this, or a few wild rows would swell the standard error and hide the rest.
+MAX_ROW_SHORTFALL = 10
 
 
 def is_truth_table(rows: RowBatch) -> bool:
-    """Whether the rows list a function's cases, rather than sample it. No case can be told from the others."""
-    cases = len(set(equal_rows(rows.inputs)))
-    possible = np.prod([float(len(set(column))) for column in rows.inputs.T[:64]])
-    return cases <= 8 or (cases >= possible / 2 and possible <= 3.0 ** rows.inputs.shape[1])
+    """Return whether the rows list most of a function's cases, so that none can be inferred from the others."""
+    case_count = len(set(find_equal_rows(rows.inputs)))
+    if case_count <= FEW_ROWS:
+        return True
+    columns = rows.inputs.T
+    possible_cases = np.prod([float(len(set(column))) for column in columns[:MAX_TRUTH_TABLE_COLUMNS]])
+    if case_count < possible_cases / 2:
+        return False
+    return bool(possible_cases <= MAX_VALUES_PER_TRUTH_TABLE_COLUMN ** len(columns))
 
 
-def attainable(dataset: Dataset, rows: RowBatch, device: str) -> np.ndarray:
-    """Outputs that are known to be within reach: a truth table's own, or else what `fit`'s default network
-    answers for rows that it has not seen. That includes none of the noise, which only memorising could fit."""
+def predict_baseline(dataset: Dataset, rows: RowBatch, device: str) -> np.ndarray:
+    """Return outputs for these rows that are known to be within a network's reach."""
     if is_truth_table(rows):
-        return group_means(equal_rows(rows.inputs), rows.targets)
-    outputs, fold = np.empty_like(rows.targets), np.random.default_rng(0).permutation(rows.size) % FOLDS
-    for n in range(FOLDS):
-        outputs[fold == n] = answers(
-            dataset, rows.take(fold != n), rows.inputs[fold == n], Settings(), device
+        return group_means(find_equal_rows(rows.inputs), rows.targets)
+    outputs = np.empty_like(rows.targets)
+    fold_of_row = np.random.default_rng(0).permutation(rows.size) % CROSS_VALIDATION_FOLDS
+    for fold in range(CROSS_VALIDATION_FOLDS):
+        in_fold = fold_of_row == fold
+        outputs[in_fold] = fit_and_predict(
+            dataset, rows.take(~in_fold), rows.inputs[in_fold], TableSettings(), device
         )
     return outputs
 
 
-def answers(
-    dataset: Dataset, rows: RowBatch, inputs: np.ndarray, settings: Settings, device: str
+def fit_and_predict(
+    dataset: Dataset, rows: RowBatch, inputs: np.ndarray, settings: TableSettings, device: str
 ) -> np.ndarray:
-    """What a network that is trained on these rows, standardised, answers for those inputs."""
-    centre, spread = _moments(rows.inputs)
-    mean, scale = _moments(rows.targets) if dataset.targets[0].form == "number" else (0.0, 1.0)
-    scaled = RowBatch((rows.inputs - centre) / spread, (rows.targets - mean) / scale)
-    fitting = Fitting(replace(dataset, training=scaled), settings, device=device)
-    fitting.advance(fitting.used.epochs)
-    return fitting.predictor.forward((inputs - centre) / spread) * scale + mean
+    """Train a network on `rows`, and return its outputs for `inputs`.
+
+    The rows are standardised here, since the run that is being judged may have been given them unscaled.
+    """
+    input_mean = rows.inputs.mean(axis=0)
+    input_deviation = nonzero_deviations(rows.inputs)
+    target_mean: np.ndarray | float = 0.0
+    target_deviation: np.ndarray | float = 1.0
+    if dataset.targets[0].form == "number":
+        target_mean = rows.targets.mean(axis=0)
+        target_deviation = nonzero_deviations(rows.targets)
+    standardised = RowBatch(
+        (rows.inputs - input_mean) / input_deviation, (rows.targets - target_mean) / target_deviation
+    )
+
+    training = TableTraining(replace(dataset, training=standardised), settings, device=device)
+    training.advance(training.recipe.epochs)
+    outputs = training.predictor.forward((inputs - input_mean) / input_deviation)
+    return outputs * target_deviation + target_mean
+
+
+def nonzero_deviations(values: np.ndarray) -> np.ndarray:
+    """Return each column's standard deviation, or 1 for a constant column, so that it can be divided by."""
+    return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
 
 
 @np.errstate(all="ignore")
-def falls_short(dataset: Dataset, rows: RowBatch, outputs: np.ndarray, best: np.ndarray) -> bool:
-    """Whether `outputs` are worse than `best` by a margin that matters, and that is not chance."""
-    targets, target = rows.targets, dataset.targets[0]
+def falls_short(dataset: Dataset, rows: RowBatch, outputs: np.ndarray, baseline: np.ndarray) -> bool:
+    """Return whether the outputs are worse than the baseline's by a margin that matters, and that is not chance."""
+    targets = rows.targets
     if not np.isfinite(outputs).all():
         return True
-    if np.allclose(best, targets) and (target.categories or not targets.var(axis=0).any()):
-        step = np.ptp(target.codes) if target.categories else 1.0
-        return bool(np.abs(outputs - targets).max() > CLOSE_ENOUGH * step)
-    if not target.categories:
-        return clearly_over(relative_errors(outputs, targets) - relative_errors(best, targets), 0.15)
+
+    # If the baseline is exact, as a truth table's is, then every single row has to be near its target.
+    is_constant = not targets.var(axis=0).any()
+    if np.allclose(baseline, targets) and (dataset.has_classes or is_constant):
+        class_distance = np.ptp(dataset.targets[0].codes) if dataset.has_classes else 1.0
+        return bool(np.abs(outputs - targets).max() > TRUTH_TABLE_MARGIN * class_distance)
+
+    if not dataset.has_classes:
+        extra_errors = relative_errors(outputs, targets) - relative_errors(baseline, targets)
+        return is_significantly_over(extra_errors, R_SQUARED_MARGIN)
+
     # Accuracy alone would pass a network that always names the common class, or that is right by a hair.
-    vague = explained(outputs, targets) < min(explained(best, targets) / 2, explained(best, targets) - 0.15)
-    return vague or clearly_over(1.0 * dataset.right(best, rows) - dataset.right(outputs, rows), 0.08)
+    baseline_r_squared = r_squared(baseline, targets)
+    if r_squared(outputs, targets) < min(baseline_r_squared / 2, baseline_r_squared - R_SQUARED_MARGIN):
+        return True
+    extra_misses = dataset.is_correct(baseline, rows).astype(float) - dataset.is_correct(outputs, rows)
+    return is_significantly_over(extra_misses, ACCURACY_MARGIN)
 
 
 def relative_errors(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Each row's squared error, where 1 is the average for always answering the mean."""
-    return ((outputs - targets) ** 2).sum(axis=1) / (targets.var(axis=0).sum() or 1.0)
+    """Return each row's squared error, in a unit that makes it 1 on average for always answering the mean."""
+    variance = targets.var(axis=0).sum() or 1.0
+    return ((outputs - targets) ** 2).sum(axis=1) / variance
 
 
-def clearly_over(values: np.ndarray, margin: float) -> bool:
-    """Whether their mean is over the margin, and two standard errors over zero."""
-    values = np.clip(values, -10, 10)  # or a few wild rows would swell the standard error, and hide the rest
-    return bool(values.mean() > max(margin, 2 * values.std() / len(values) ** 0.5 * (len(values) > 8)))
-
-
-def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return values.mean(axis=0), np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
+def is_significantly_over(shortfalls: np.ndarray, margin: float) -> bool:
+    """Return whether the rows' mean shortfall is over the margin, and also two standard errors over zero."""
+    shortfalls = np.clip(shortfalls, -MAX_ROW_SHORTFALL, MAX_ROW_SHORTFALL)
+    threshold = margin
+    if len(shortfalls) > FEW_ROWS:
+        standard_error = shortfalls.std() / len(shortfalls) ** 0.5
+        threshold = max(margin, 2 * standard_error)
+    return bool(shortfalls.mean() > threshold)

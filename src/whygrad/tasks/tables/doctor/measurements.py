@@ -1,177 +1,243 @@
-"""A fitted model with its table: the measurements that its causes are judged by."""
+"""This module measures how a fitted model does on its table: whether it underfits, overfits or merely guesses.
+
+The doctor's causes read these measurements, and `whygrad fit` uses them to say whether a run went well. An error here
+is a relative one (`baseline.relative_errors`): 0 is perfect, and 1 is as bad as always answering the mean.
+"""
 
 import math
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from whygrad.core.language import Text
 from whygrad.core.run import Run
-from whygrad.models.mlp import RowBatch, RowModel
+from whygrad.messages import Message
+from whygrad.models.mlp import RowModel
+from whygrad.tasks.tables.columns import Column
 from whygrad.tasks.tables.dataset import Dataset
+from whygrad.tasks.tables.defaults import CompleteSettings
 from whygrad.tasks.tables.doctor import baseline, probes
-from whygrad.tasks.tables.fitting import first_network, loss_of
 from whygrad.tasks.tables.predictor import Predictor
+from whygrad.tasks.tables.training import build_model, compute_loss
 
-MOST_ROWS = 1500  # that are looked at
-OVERDRIVEN = 16  # a last z beyond which a sigmoid is 0 or 1 to seven places
+# The baseline's outputs, by what they depend on: the encoding of the targets, and the size of the holdout.
+BaselineCache = dict[tuple[tuple[Column, ...], int], np.ndarray]
+
+MAX_ROWS_MEASURED = 1500
+DIVERGED_ERROR = 1e12
+NEGLIGIBLE_ERROR = 0.05  # No baseline could be far enough ahead of this to matter, so none is trained.
+OVERCONFIDENT_LOGIT = 16  # Beyond it, a sigmoid is 0 or 1 to seven places.
+
+# A model overfits if it is worse on the holdout than on the training rows by more than these.
+OVERFIT_ACCURACY_GAP = 0.15
+OVERFIT_ERROR_GAP = 0.3
+# Labels conflict if they keep any model's score under these. Repeated measurements are expected to scatter, so
+# amounts are given more room.
+MIN_ACCURACY_CEILING = 0.9
+MIN_R_SQUARED_CEILING = 0.6
+# Chance alone may lower the error by about 1 / √rows. That estimate is kept within these limits.
+MIN_CHANCE_GAIN = 0.03
+MAX_CHANCE_GAIN = 0.15
+# A run has converged if its weights have moved by over the first share, and its loss now falls by under the second.
+CONVERGED_WEIGHT_CHANGE = 0.3
+CONVERGED_LOSS_FALL = 0.02
 
 
-@dataclass
 class Measurements:
-    predictor: Predictor
-    dataset: Dataset
-    yardsticks: dict[Any, np.ndarray] = field(default_factory=dict)  # shared with its retrained selves
-    device: str = "cpu"
+    """These are the measurements of one run. The costly ones are made when they are first asked for.
 
-    def __post_init__(self) -> None:
-        self.mlp: Any = self.predictor.mlp
-        self.settings, self.user_ops, self.ops = (
-            self.predictor.settings,
-            self.predictor.user_ops,
-            self.predictor.ops,
-        )
-        self.used: Any = self.predictor.recipe
-        size = self.dataset.training.size
-        sample = np.sort(np.random.default_rng(0).permutation(size)[:MOST_ROWS])
-        self.rows: RowBatch = self.dataset.training.take(sample)
-        self.lines = np.array(self.dataset.lines)[sample]
-        self.layers = probes.layer_outputs(self.mlp, self.rows.inputs, self.ops)
-        self.outputs = self.layers[-1]
+    Most are made on `rows`, a sample of the training rows. `baseline_cache` may be shared among runs on one table.
+    """
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        dataset: Dataset,
+        baseline_cache: BaselineCache | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.predictor = predictor
+        self.dataset = dataset
+        self.baseline_cache = {} if baseline_cache is None else baseline_cache
+        self.device = device
+
+        self.mlp = predictor.mlp
+        self.ops = predictor.ops
+        self.user_ops = predictor.user_ops
+        self.settings = predictor.settings  # as the user gave them
+        self.recipe = cast(CompleteSettings, predictor.recipe)  # with every default filled in
+
+        sample = np.sort(np.random.default_rng(0).permutation(dataset.training.size)[:MAX_ROWS_MEASURED])
+        self.rows = dataset.training.take(sample)
+        self.lines = np.array(dataset.lines)[sample]
+        self.layer_outputs = probes.compute_layer_outputs(self.mlp, self.rows.inputs, self.ops)
+        self.outputs = self.layer_outputs[-1]
         with np.errstate(all="ignore"):
             self.errors = baseline.relative_errors(self.outputs, self.rows.targets)
-        self.diverged = not self.errors.mean() < 1e12
+        self.diverged = not self.errors.mean() < DIVERGED_ERROR  # NaN counts as diverged.
 
-    @cached_property
-    def first(self) -> Any:
-        """The network before training. A learner's own has no known past, and stands for itself."""
-        return (
-            first_network(self.dataset, self.used, self.user_ops)
-            if self.predictor.data or self.diverged
-            else self.mlp
-        )
-
-    @property
-    def best(self) -> np.ndarray:
-        key = (self.dataset.targets, self.dataset.holdout.size)
-        if key not in self.yardsticks:
-            self.yardsticks[key] = baseline.attainable(self.dataset, self.rows, self.device)
-        return self.yardsticks[key]
-
-    def excess(self, outputs: np.ndarray) -> float:
-        """The share of the targets' variance that these outputs miss and the attainable ones do not."""
-        errors, least = (baseline.relative_errors(o, self.rows.targets).mean() for o in (outputs, self.best))
-        return float(min(errors, 1.0) - least) if math.isfinite(errors) else 1.0
-
-    @cached_property
-    def underfits(self) -> bool:
-        if self.errors.mean() < 0.05 and not baseline.is_truth_table(self.rows):
-            return False  # No yardstick could be far enough ahead, so none is trained.
-        return baseline.falls_short(self.dataset, self.rows, self.outputs, self.best)
-
-    @cached_property
-    def overfits(self) -> bool:
-        dataset, holdout = self.dataset, self.dataset.holdout
-        if not holdout.size or self.underfits:
-            return False
-        outputs = self.predictor.forward(holdout.inputs)
-        if dataset.targets[0].categories:
-            misses, margin = ~dataset.right(outputs, holdout) - (1 - self.score), 0.15
-        else:
-            variance = dataset.training.targets.var(axis=0).sum() or 1.0
-            misses, margin = (
-                ((outputs - holdout.targets) ** 2).sum(axis=1) / variance - self.errors.mean(),
-                0.3,
-            )
-        return holdout.size > 8 and baseline.clearly_over(misses, margin)
-
-    @cached_property
-    def twins(self) -> np.ndarray:
-        """For each training row, the first with the same inputs."""
-        return probes.equal_rows(self.dataset.training.inputs)
-
-    @cached_property
-    def ceiling(self) -> float:
-        """The best score that anything can have on the training rows, given that twins get one answer."""
-        return self.dataset.score(
-            probes.group_means(self.twins, self.dataset.training.targets), self.dataset.training
-        )
-
-    @property
-    def conflicted(self) -> bool:
-        """Measurements at the same inputs are expected to scatter, so numbers are given more room."""
-        return self.ceiling < (0.9 if self.dataset.targets[0].categories else 0.6)
-
-    @cached_property
-    def guesses(self) -> bool:
-        """Whether it does no better than one answer for every row, or by no more than chance."""
-        if self.diverged or not self.rows.targets.var(axis=0).any():
-            return False
-        return self.errors.mean() > 1 - max(0.03, min(0.15, 1 / self.rows.size**0.5))
-
-    @property
-    def healthy(self) -> bool:
-        return not (self.underfits or self.overfits or self.conflicted or self.guesses)
-
-    @property
-    def is_overdriven(self) -> bool:
-        """Whether its outputs are so sure that no gradient is left to look at."""
-        if self.mlp.loss_name == "squared" or self.diverged:
-            return False
-        return bool(np.abs(self.mlp.scores(self.rows.inputs, Run(self.ops))[0]).max() > OVERDRIVEN)
-
-    @property
-    def last_fall(self) -> float:
-        """The share by which the loss fell in the last quarter of the run."""
-        losses = [loss for _, loss in self.predictor.curve]
-        late = losses[(3 * len(losses) - 1) // 4 :]
-        return 1 - late[-1] / late[0] if late and late[0] else 0.0
-
-    @property
-    def has_settled(self) -> bool:
-        """Whether training went somewhere and stopped there, as opposed to being on its way."""
-        now, first = self.mlp.parameters.flat, self.first.parameters.flat
-        moved = self.first is self.mlp or np.linalg.norm(now - first) > 0.3 * np.linalg.norm(first)
-        return bool(moved and self.last_fall < 0.02)
+    # Scores
 
     @cached_property
     def score(self) -> float:
-        return self.dataset.score(self.predictor.forward(self.dataset.training.inputs), self.dataset.training)
+        """The accuracy or R² on all the training rows."""
+        training = self.dataset.training
+        return self.dataset.score(self.predictor.forward(training.inputs), training)
 
     @cached_property
     def holdout_score(self) -> float:
-        return self.dataset.score(self.predictor.forward(self.dataset.holdout.inputs), self.dataset.holdout)
-
-    def named(self, layer: int) -> Text:
-        return Text(f"layer {layer + 1} (`layer.{layer}`)", f"第 {layer + 1} 层（`layer.{layer}`）")
-
-    def loss_of(self, model: RowModel) -> float:
-        return loss_of(model, self.rows, self.ops)
-
-    def scored(self, score: float) -> Text:
-        if self.dataset.targets[0].categories:
-            return Text(f"accuracy {score:.0%}", f"准确率 {score:.0%}")
-        return Text(f"R² {score:.3g}", f"R² {score:.3g}")
+        """The accuracy or R² on the holdout."""
+        holdout = self.dataset.holdout
+        return self.dataset.score(self.predictor.forward(holdout.inputs), holdout)
 
     @property
-    def state(self) -> Text:
-        """How it does, in a phrase."""
+    def baseline_outputs(self) -> np.ndarray:
+        """The outputs for the sampled rows that are known to be within reach."""
+        key = (self.dataset.targets, self.dataset.holdout.size)
+        if key not in self.baseline_cache:
+            self.baseline_cache[key] = baseline.predict_baseline(self.dataset, self.rows, self.device)
+        return self.baseline_cache[key]
+
+    @property
+    def excess_error(self) -> float:
+        """The share of the targets' variance that the model misses and the baseline does not."""
+        error = self.errors.mean()
+        baseline_error = baseline.relative_errors(self.baseline_outputs, self.rows.targets).mean()
+        if not math.isfinite(error):
+            return 1.0
+        return float(min(error, 1.0) - baseline_error)
+
+    @cached_property
+    def input_groups(self) -> np.ndarray:
+        """For each training row, the index of the first one that has the same inputs."""
+        return probes.find_equal_rows(self.dataset.training.inputs)
+
+    @cached_property
+    def score_ceiling(self) -> float:
+        """The best score that any model can have on the training rows, given that equal inputs get equal answers."""
+        training = self.dataset.training
+        return self.dataset.score(probes.group_means(self.input_groups, training.targets), training)
+
+    def measure_loss(self, model: RowModel) -> float:
+        """Return the loss of this or another model on the sampled rows."""
+        return compute_loss(model, self.rows, self.ops)
+
+    # Verdicts
+
+    @property
+    def healthy(self) -> bool:
+        return not (self.underfits or self.overfits or self.has_conflicting_labels or self.is_guessing)
+
+    @cached_property
+    def underfits(self) -> bool:
+        """Whether the model does clearly worse than the baseline, even on its training rows."""
+        if self.errors.mean() < NEGLIGIBLE_ERROR and not baseline.is_truth_table(self.rows):
+            return False
+        return baseline.falls_short(self.dataset, self.rows, self.outputs, self.baseline_outputs)
+
+    @cached_property
+    def overfits(self) -> bool:
+        """Whether the model fits its training rows, but does clearly worse on the holdout."""
+        holdout = self.dataset.holdout
+        if holdout.size <= baseline.FEW_ROWS or self.underfits:
+            return False
+        outputs = self.predictor.forward(holdout.inputs)
+        if self.dataset.has_classes:
+            is_miss = ~self.dataset.is_correct(outputs, holdout)
+            training_miss_rate = 1 - self.score
+            return baseline.is_significantly_over(is_miss - training_miss_rate, OVERFIT_ACCURACY_GAP)
+        variance = self.dataset.training.targets.var(axis=0).sum() or 1.0
+        holdout_errors = ((outputs - holdout.targets) ** 2).sum(axis=1) / variance
+        return baseline.is_significantly_over(holdout_errors - self.errors.mean(), OVERFIT_ERROR_GAP)
+
+    @property
+    def has_conflicting_labels(self) -> bool:
+        """Whether so many rows have equal inputs and different targets that no model can score well."""
+        min_ceiling = MIN_ACCURACY_CEILING if self.dataset.has_classes else MIN_R_SQUARED_CEILING
+        return self.score_ceiling < min_ceiling
+
+    @cached_property
+    def is_guessing(self) -> bool:
+        """Whether the model is no better than one answer for every row, or better only by chance."""
+        if self.diverged or not self.rows.targets.var(axis=0).any():
+            return False
+        chance_gain = max(MIN_CHANCE_GAIN, min(MAX_CHANCE_GAIN, 1 / self.rows.size**0.5))
+        return self.errors.mean() > 1 - chance_gain
+
+    @property
+    def is_overconfident(self) -> bool:
+        """Whether some logit is so large that no gradient is left to look at."""
+        if self.mlp.loss_name == "squared" or self.diverged:
+            return False
+        logits, _ = self.mlp.scores(self.rows.inputs, Run(self.ops))
+        return bool(np.abs(logits).max() > OVERCONFIDENT_LOGIT)
+
+    # The course of the run
+
+    @property
+    def was_trained_elsewhere(self) -> bool:
+        """Whether this is a network that the user trained in their own loop, so that its past is unknown."""
+        return not self.predictor.data
+
+    @cached_property
+    def initial_model(self) -> RowModel:
+        """The model before training. One that was trained elsewhere stands for itself, unless it has diverged."""
+        if self.was_trained_elsewhere and not self.diverged:
+            return self.mlp
+        return build_model(self.dataset, self.recipe, self.user_ops)
+
+    @property
+    def late_loss_fall(self) -> float:
+        """The share by which the loss fell in the last quarter of the run. It is negative if the loss rose."""
+        losses = [loss for _, loss in self.predictor.curve]
+        last_quarter = losses[(3 * len(losses) - 1) // 4 :]
+        if not last_quarter or last_quarter[0] == 0:
+            return 0.0
+        return 1 - last_quarter[-1] / last_quarter[0]
+
+    @property
+    def has_converged(self) -> bool:
+        """Whether training went somewhere and stopped there, as opposed to still being on its way."""
+        has_moved = True
+        if self.initial_model is not self.mlp:
+            initial_weights = self.initial_model.parameters.flat
+            change = np.linalg.norm(self.mlp.parameters.flat - initial_weights)
+            has_moved = bool(change > CONVERGED_WEIGHT_CHANGE * np.linalg.norm(initial_weights))
+        return has_moved and self.late_loss_fall < CONVERGED_LOSS_FALL
+
+    # Wording
+
+    def name_score(self, score: float) -> str:
+        """Return a score with the name of its metric, such as "accuracy 75%"."""
+        if self.dataset.has_classes:
+            return Message("accuracy {score:.0%}", score=score, zh="准确率 {score:.0%}")
+        return f"R² {score:.3g}"
+
+    @property
+    def state(self) -> Message:
+        """How the model does, as a phrase that can follow a colon."""
         if self.diverged:
-            return Text("its numbers have blown up", "数值已经发散")
-        if self.rows.size <= 8 and self.outputs.shape[1] == 1:
-            target = self.dataset.targets[0]
-            got, wanted = (
-                ", ".join(f"{round(v * target.scale + target.mean, 3) + 0:g}" for v in values[:, 0])
-                for values in (self.outputs, self.rows.targets)
+            return Message("its numbers have blown up", zh="数值已经发散")
+        if self.rows.size <= baseline.FEW_ROWS and self.outputs.shape[1] == 1:
+            return Message(
+                "outputs {outputs} for targets {targets}",
+                outputs=self._list_values(self.outputs),
+                targets=self._list_values(self.rows.targets),
+                zh="输出为 {outputs}，目标为 {targets}",
             )
-            return Text(f"outputs {got} for targets {wanted}", f"输出为 {got}，目标为 {wanted}")
-        seen = self.scored(self.score)
         if not self.dataset.holdout.size:
-            return Text(f"{seen.en} on the training rows", f"训练行上{seen.zh}")
-        unseen = self.scored(self.holdout_score)
-        return Text(
-            f"{seen.en} on the training rows and {unseen.en} on the holdout",
-            f"训练行上{seen.zh}，留出行上{unseen.zh}",
+            return Message(
+                "{score} on the training rows", score=self.name_score(self.score), zh="训练集上{score}"
+            )
+        return Message(
+            "{score} on the training rows and {holdout_score} on the holdout",
+            score=self.name_score(self.score),
+            holdout_score=self.name_score(self.holdout_score),
+            zh="训练集上{score}，留出集上{holdout_score}",
         )
+
+    def _list_values(self, outputs: np.ndarray) -> str:
+        """List a single column of outputs in the target's own units. Adding 0 keeps a "-0" from being printed."""
+        target = self.dataset.targets[0]
+        values = outputs[:, 0] * target.scale + target.mean
+        return ", ".join(f"{round(value, 3) + 0:g}" for value in values)

@@ -1,220 +1,350 @@
-"""Causes that lie in the network: what its layers can express, and the state of its neurons."""
+"""This module has the doctor's causes that lie in an MLP: what its layers can express, and the state of its neurons.
 
-from itertools import pairwise
+Each function looks at a run's `Measurements`. If its cause fits, it returns a `Suspicion` with the evidence, an
+explanation, and remedies to try, each of which is a change of settings. None applies to a user's own model class.
+"""
+
+from itertools import pairwise, product
+from typing import NamedTuple
 
 import numpy as np
 
-from whygrad.core.language import Text
-from whygrad.insight.doctor import Suspicion
+from whygrad.insight.doctor import Remedy, Suspicion, cause
+from whygrad.messages import Message, in_context
+from whygrad.models.mlp import MLP
+from whygrad.tasks.tables.defaults import SCALED_INITS, choose_init
 from whygrad.tasks.tables.doctor import baseline, probes
 from whygrad.tasks.tables.doctor.measurements import Measurements
-from whygrad.tasks.tables.settings import Settings
+from whygrad.tasks.tables.settings import TableSettings
+from whygrad.tasks.tables.wording import mention_layer
+
+LINEAR_FIT = TableSettings(hidden=(), lr=0.02)
+SAFE_WIDTH = 8  # Among this many neurons, some are nearly sure to start well.
+
+# Shares of a layer's ReLUs that are dead:
+SUSPECT_DEAD_SHARE = 1 / 3
+DECISIVE_DEAD_SHARE = 0.5
+# Shares of a layer's values that are saturated:
+SUSPECT_SATURATED_SHARE = 0.5
+INITIALLY_SATURATED_SHARE = 0.4  # With more before training, the initial weights are blamed.
+
+MERGE_TOLERANCE = 0.05  # as a share of the extent of a layer's outputs
+MIN_MERGE_ERROR = 0.01  # the relative error that merging must add, for it to be blamed
+MAX_ROWS_COMPARED = 500  # since each is compared with every other
+MAX_OUTPUTS_QUOTED = 4
 
 
-def not_separable(patient: Measurements) -> Suspicion | None:
-    if len(patient.mlp.layers) > 1 or not patient.dataset.targets[0].categories or not _needs_a_bend(patient):
+# What the layers can express
+
+
+@cause("not-separable", in_context("cause", "not-separable", zh="线性不可分（not-separable）"))
+def not_separable(run: Measurements) -> Suspicion | None:
+    """Detect a classifier with no hidden layer, whose classes are not linearly separable."""
+    if run.recipe.hidden or not run.dataset.has_classes or not _needs_nonlinearity(run):
         return None
-    rows = patient.rows.size
-    return Suspicion(
-        Text(
-            f"There is no hidden layer, and no straight boundary parts the classes of these {rows:,} rows: "
-            "the inequalities that it would have to meet have no solution.",
-            f"网络没有隐藏层，而这 {rows:,} 行的类别无法用直线（超平面）分开：所需的不等式组无解。",
-        ),
-        Text(
-            "A neuron only asks which side of a line its inputs lie on. A hidden layer draws several lines, "
-            "and the output combines them.",
-            "一个神经元只能判断输入落在直线的哪一侧。隐藏层可以画多条直线，再由输出层把它们组合起来。",
-        ),
-        _bends(patient),
-        decisive=True,
+    evidence = Message(
+        "There is no hidden layer, and no straight boundary parts the classes of these {rows:,} rows: "
+        "the inequalities that it would have to meet have no solution.",
+        rows=run.rows.size,
+        zh="网络没有隐藏层，而这 {rows:,} 行的类别无法用直线（超平面）分开：所需的不等式组无解。",
     )
+    explanation = Message(
+        "A neuron only asks which side of a line its inputs lie on. A hidden layer draws several lines, "
+        "and the output combines them.",
+        zh="一个神经元只能判断输入落在直线的哪一侧。隐藏层可以画多条直线，再由输出层把它们组合起来。",
+    )
+    return Suspicion(evidence, explanation, _list_nonlinear_remedies(run), decisive=True)
 
 
-def no_nonlinearity(patient: Measurements) -> Suspicion | None:
-    hidden = patient.mlp.activations[:-1]
-    if set(hidden) - {"linear"} or (not hidden and patient.dataset.targets[0].categories):
+@cause("no-nonlinearity", in_context("cause", "no-nonlinearity", zh="缺少非线性（no-nonlinearity）"))
+def no_nonlinearity(run: Measurements) -> Suspicion | None:
+    """Detect a network that is linear throughout, on data that is not."""
+    hidden_activations = run.mlp.activations[:-1]
+    if any(activation != "linear" for activation in hidden_activations):
         return None
-    if not _needs_a_bend(patient):
+    if not hidden_activations and run.dataset.has_classes:  # That is `not_separable`.
         return None
-    linear, best = (
-        patient.scored(patient.dataset.score(o, patient.rows)) for o in (_linear(patient), patient.best)
+    if not _needs_nonlinearity(run):
+        return None
+    evidence = Message(
+        "No hidden layer has a non-linear activation. A linear fit of this data reaches {linear_score}, "
+        "where {baseline_score} is possible.",
+        linear_score=run.name_score(run.dataset.score(_fit_linear(run), run.rows)),
+        baseline_score=run.name_score(run.dataset.score(run.baseline_outputs, run.rows)),
+        zh="没有任何隐藏层使用非线性激活函数。线性拟合只能达到{linear_score}，而这份数据可以达到{baseline_score}。",
     )
-    return Suspicion(
-        Text(
-            f"No hidden layer has a non-linear activation. A linear fit of this data reaches {linear.en}, "
-            f"where {best.en} is possible.",
-            f"没有任何隐藏层使用非线性激活函数。线性拟合只能达到{linear.zh}，而这份数据可以达到{best.zh}。",
-        ),
-        Text(
-            "Linear layers in a chain are one linear layer: W₂(W₁x) = (W₂W₁)x. Only an activation between "
-            "them lets the network bend.",
-            "多个线性层连起来仍是一个线性层：W₂(W₁x) = (W₂W₁)x。只有层间的激活函数才能让网络“拐弯”。",
-        ),
-        _bends(patient),
-        decisive=True,
+    explanation = Message(
+        "Linear layers in a chain are one linear layer: W₂(W₁x) = (W₂W₁)x. Only an activation between "
+        "them lets the network bend.",
+        zh="多个线性层连起来仍是一个线性层：W₂(W₁x) = (W₂W₁)x。只有层间的激活函数才能让网络“拐弯”。",
     )
+    return Suspicion(evidence, explanation, _list_nonlinear_remedies(run), decisive=True)
 
 
-def identical_neurons(patient: Measurements) -> Suspicion | None:
-    layers = (patient.first if patient.diverged else patient.mlp).layers
-    for n, (layer, following) in enumerate(pairwise(layers)):
-        neurons = np.column_stack([layer.weight.value, layer.bias.value, following.weight.value.T])
-        distinct = len(set(probes.equal_rows(neurons.astype("f4"))))
-        if 2 * distinct <= len(neurons):
-            return Suspicion(
-                Text(
-                    f"The {len(neurons)} neurons of {patient.named(n).en} have the same weights coming in and "
-                    f"going out, so they act as {distinct}. Their first weight is {neurons[0, 0]:.4g}.",
-                    f"{patient.named(n).zh}的 {len(neurons)} 个神经元输入、输出权重都相同，实际只相当于 {distinct} 个。"
-                    f"它们的第一个权重是 {neurons[0, 0]:.4g}。",
-                ),
-                Text(
-                    "Neurons that start equal get equal gradients, and so stay equal for ever. Random first "
-                    "weights let each find its own job.",
-                    "起点相同的神经元得到相同的梯度，于是永远相同。随机的初始权重能让它们各司其职。",
-                ),
-                [{"init": "he" if "relu" in layer.activation else "xavier"}],
-                decisive=True,
-            )
+def _fit_linear(run: Measurements) -> np.ndarray:
+    """Return the outputs of a well-trained single layer on the run's rows."""
+    return baseline.fit_and_predict(run.dataset, run.rows, run.rows.inputs, LINEAR_FIT, run.device)
+
+
+def _needs_nonlinearity(run: Measurements) -> bool:
+    """Return whether even a well-trained single layer fails on this data."""
+    rows = run.rows
+    if not baseline.falls_short(run.dataset, rows, _fit_linear(run), run.baseline_outputs):
+        return False
+    if not run.dataset.has_classes:
+        return True
+    classes = run.dataset.targets[0].classify(rows.targets)
+    return not probes.is_linearly_separable(rows.inputs, classes)
+
+
+def _list_nonlinear_remedies(run: Measurements) -> list[Remedy]:
+    """Return the remedies that add a hidden layer, a non-linear activation, or both: whichever the network lacks."""
+    layer_changes: list[Remedy] = [{}]
+    if not run.recipe.hidden:
+        layer_changes = [{"hidden": (SAFE_WIDTH,)}, {"hidden": (4 * SAFE_WIDTH,)}]
+    activation_changes: list[Remedy] = [{}]
+    if run.recipe.activation == "linear":
+        activation_changes = [{"activation": "tanh"}, {"activation": "relu"}]
+    return [layers | activation for layers, activation in product(layer_changes, activation_changes)]
+
+
+# The state of the neurons
+
+
+@cause(
+    "identical-neurons", in_context("cause", "identical-neurons", zh="神经元完全相同（identical-neurons）")
+)
+def identical_neurons(run: Measurements) -> Suspicion | None:
+    """Detect a hidden layer whose symmetry was never broken, so that half of its neurons or more are copies."""
+    mlp = run.initial_model if run.diverged else run.mlp
+    assert isinstance(mlp, MLP)
+    for index, (layer, next_layer) in enumerate(pairwise(mlp.layers)):
+        # A neuron is known by its incoming weights, its bias and its outgoing weights. float32 hides rounding errors.
+        neurons = np.column_stack([layer.weight.value, layer.bias.value, next_layer.weight.value.T])
+        distinct_count = len(set(probes.find_equal_rows(neurons.astype(np.float32))))
+        if 2 * distinct_count > len(neurons):
+            continue
+        evidence = Message(
+            "The {count} neurons of {layer} have the same weights coming in and "
+            "going out, so they act as {distinct}. Their first weight is {weight:.4g}.",
+            count=len(neurons),
+            layer=mention_layer(index),
+            distinct=distinct_count,
+            weight=neurons[0, 0],
+            zh="{layer}的 {count} 个神经元输入、输出权重都相同，实际只相当于 {distinct} 个。它们的第一个权重是 {weight:.4g}。",
+        )
+        explanation = Message(
+            "Neurons that start equal get equal gradients, and so stay equal for ever. Random first "
+            "weights let each find its own job.",
+            zh="起点相同的神经元得到相同的梯度，于是永远相同。随机的初始权重能让它们各司其职。",
+        )
+        return Suspicion(evidence, explanation, [{"init": choose_init(layer.activation)}], decisive=True)
     return None
 
 
-def dead_units(patient: Measurements) -> Suspicion | None:
-    found = []
-    for n, (activation, outputs) in enumerate(zip(patient.mlp.activations, patient.layers, strict=True)):
-        if activation != "relu" or patient.diverged:
+class ReluLayer(NamedTuple):
+    """This says where a layer of ReLUs gives 0."""
+
+    position: int  # among the layers, from 0
+    is_dead: np.ndarray  # for each neuron, whether it gives 0 on every row
+    is_silent: np.ndarray  # for each row, whether every neuron gives 0 on it
+    # Whether the silent rows hold over a third of the error. No gradient passes on them, so that error will stay.
+    is_stuck: bool
+
+
+@cause("dead-units", in_context("cause", "dead-units", zh="神经元死亡（dead-units）"))
+def dead_units(run: Measurements) -> Suspicion | None:
+    """Detect a layer of ReLUs of which many are dead, or that is switched off on the rows that it gets wrong."""
+    if run.diverged:
+        return None
+    layer = _find_dead_layer(run)
+    if layer is None:
+        return None
+    explanation = Message(
+        "Where z ≤ 0 a ReLU's slope is 0, so no gradient gets through and its weights never recover. "
+        "A leaky ReLU keeps a small slope there.",
+        zh="z ≤ 0 时 ReLU 的斜率为 0，梯度传不过去，权重就再也改不回来。leaky ReLU 在那里保留了一点斜率。",
+    )
+    remedy: Remedy = {}
+    if run.recipe.activation == "relu":
+        remedy["activation"] = "leaky-relu"
+    if run.recipe.output_activation == "relu":
+        remedy["output_activation"] = "leaky-relu"
+    return Suspicion(
+        _describe_dead_layer(run, layer),
+        explanation,
+        [remedy],
+        decisive=layer.is_stuck or layer.is_dead.mean() >= DECISIVE_DEAD_SHARE,
+        weak=not layer.is_stuck,
+    )
+
+
+def _find_dead_layer(run: Measurements) -> ReluLayer | None:
+    """Return the first layer of ReLUs that is stuck, or else the first with many dead neurons, or else None."""
+    suspects = []
+    for position, outputs in enumerate(run.layer_outputs):
+        if run.mlp.activations[position] != "relu":
             continue
-        dead, silent = (outputs == 0).all(axis=0), (outputs == 0).all(axis=1)
-        # No gradient passes a layer that is off altogether, so the error of those rows is there to stay.
-        stuck = patient.errors[silent].sum() > patient.errors.sum() / 3
-        if stuck or dead.mean() >= 1 / 3:
-            found.append((not stuck, n, dead, silent))
-    if not found:
+        is_dead = (outputs == 0).all(axis=0)
+        is_silent = (outputs == 0).all(axis=1)
+        is_stuck = bool(run.errors[is_silent].sum() > run.errors.sum() / 3)
+        layer = ReluLayer(position, is_dead, is_silent, is_stuck)
+        if is_stuck:
+            return layer
+        if is_dead.mean() >= SUSPECT_DEAD_SHARE:
+            suspects.append(layer)
+    return suspects[0] if suspects else None
+
+
+def _describe_dead_layer(run: Measurements, layer: ReluLayer) -> Message:
+    """Say how many of the layer's neurons are dead, or on how many rows it is silent, or both."""
+    fields = {
+        "layer": mention_layer(layer.position),
+        "dead": layer.is_dead.sum(),
+        "neurons": layer.is_dead.size,
+        "silent": layer.is_silent.sum(),
+        "rows": layer.is_silent.size,
+        "share": run.errors[layer.is_silent].sum() / run.errors.sum(),
+    }
+    if not layer.is_stuck:
+        return Message(
+            "In {layer}, {dead} of {neurons} ReLUs give 0 on every row.",
+            **fields,
+            zh="{layer}的 {neurons} 个 ReLU 中，有 {dead} 个在每一行都输出 0。",
+        )
+    if not layer.is_dead.any():
+        return Message(
+            "In {layer}, every ReLU gives 0 on {silent:,} of {rows:,} rows, which hold {share:.0%} of the error.",
+            **fields,
+            zh="{rows:,} 行中有 {silent:,} 行使{layer}的所有 ReLU 都输出 0，这些行占了误差的 {share:.0%}。",
+        )
+    return Message(
+        "In {layer}, {dead} of {neurons} ReLUs give 0 on every row; "
+        "and every ReLU gives 0 on {silent:,} of {rows:,} rows, which hold {share:.0%} of the error.",
+        **fields,
+        zh="{layer}的 {neurons} 个 ReLU 中，有 {dead} 个在每一行都输出 0；{rows:,} 行中有 {silent:,} 行使所有 ReLU 都输出 0，这些行占了误差的 {share:.0%}。",
+    )
+
+
+@cause("saturated", in_context("cause", "saturated", zh="激活函数饱和（saturated）"))
+def saturated(run: Measurements) -> Suspicion | None:
+    """Detect a layer of sigmoids or tanhs that mostly lie where the curve is flat, so that gradients vanish."""
+    if run.diverged:
         return None
-    weak, n, dead, silent = min(found, key=lambda layer: layer[:2])
-    relus = {"activation": patient.used.activation, "output_activation": patient.used.output_activation}
-    layer, share = patient.named(n), patient.errors[silent].sum() / patient.errors.sum()
-    facts = [
-        Text(
-            f"{dead.sum()} of {dead.size} ReLUs give 0 on every row",
-            f"{dead.size} 个 ReLU 中有 {dead.sum()} 个在每一行都输出 0",
-        ),
-        Text(
-            f"every ReLU gives 0 on {silent.sum():,} of {silent.size:,} rows, which hold {share:.0%} of the error",
-            f"{silent.size:,} 行中有 {silent.sum():,} 行使所有 ReLU 都输出 0，这些行占了误差的 {share:.0%}",
-        ),
+    shares = _measure_saturation(run, run.layer_outputs)
+    worst = int(np.argmax(shares))
+    if shares[worst] < SUSPECT_SATURATED_SHARE:
+        return None
+    initial_outputs = probes.compute_layer_outputs(run.initial_model, run.rows.inputs, run.ops)
+    initial_share = _measure_saturation(run, initial_outputs)[worst]
+
+    evidence = Message(
+        "In {layer}, {share:.0%} of the values that matter lie where {activation} is flat, "
+        "with under a twentieth of its steepest slope. Before training, {initial_share:.0%} did.",
+        layer=mention_layer(worst),
+        share=shares[worst],
+        activation=run.mlp.activations[worst],
+        initial_share=initial_share,
+        zh="{layer}有 {share:.0%} 的相关取值落在 {activation} 的平坦区，斜率不到最大值的二十分之一；训练前是 {initial_share:.0%}。",
+    )
+    explanation = Message(
+        "The chain rule multiplies by that slope, so almost no gradient passes. Smaller weights keep z "
+        "near 0, where the curve is steep.",
+        zh="链式法则要乘上这个斜率，所以几乎没有梯度能通过。较小的权重能让 z 留在曲线陡峭的 0 附近。",
+    )
+    if initial_share > INITIALLY_SATURATED_SHARE:
+        return Suspicion(
+            evidence, explanation, [{"init": "xavier"}], decisive=run.recipe.init not in SCALED_INITS
+        )
+    return Suspicion(evidence, explanation, [{"lr": run.recipe.lr / 10}], weak=True)
+
+
+def _measure_saturation(run: Measurements, layer_outputs: list[np.ndarray]) -> list[float]:
+    """Return the share of each layer's values that are saturated.
+
+    An output may well be saturated where it is right, so the last layer's share is one of the squared error. Under
+    cross-entropy it is 0, since that loss cancels the activation's slope.
+    """
+    masks = [
+        probes.is_saturated(activation, outputs)
+        for activation, outputs in zip(run.mlp.activations, layer_outputs, strict=True)
     ]
-    en, zh = zip(
-        *(fact for fact, holds in zip(facts, (dead.any(), not weak), strict=True) if holds), strict=True
-    )
-    return Suspicion(
-        Text(f"In {layer.en}, {'; and '.join(en)}.", f"在{layer.zh}中，{'；'.join(zh)}。"),
-        Text(
-            "Where z ≤ 0 a ReLU's slope is 0, so no gradient gets through and its weights never recover. "
-            "A leaky ReLU keeps a small slope there.",
-            "z ≤ 0 时 ReLU 的斜率为 0，梯度传不过去，权重就再也改不回来。leaky ReLU 在那里保留了一点斜率。",
-        ),
-        [{name: "leaky-relu" for name, value in relus.items() if value == "relu"}],
-        decisive=not weak or dead.mean() >= 0.5,
-        weak=weak,
-    )
+    hidden_shares = [float(mask.mean()) for mask in masks[:-1]]
+    output_share = 0.0
+    if run.mlp.loss_name == "squared":
+        errors = (layer_outputs[-1] - run.rows.targets) ** 2
+        output_share = errors[masks[-1]].sum() / (errors.sum() or 1.0)
+    return [*hidden_shares, output_share]
 
 
-def saturated(patient: Measurements) -> Suspicion | None:
-    if patient.diverged:
+class Merger(NamedTuple):
+    """This says how a layer maps different rows to nearly the same outputs."""
+
+    position: int  # among the layers, from 0
+    groups: np.ndarray  # for each row, the first row that it is merged with
+    error: float  # the least relative error that the later layers can then reach
+
+
+@cause("merged-rows", in_context("cause", "merged-rows", zh="不同的行被并成一行（merged-rows）"))
+def merged_rows(run: Measurements) -> Suspicion | None:
+    """Detect a bottleneck: a layer that gives nearly the same outputs for rows with different targets."""
+    if run.diverged or not run.recipe.hidden:
         return None
-    now, at_first = _flat_shares(patient, patient.layers), _flat_shares(patient, None)
-    n = int(np.argmax(now))
-    if now[n] < 0.5:
+    sample = slice(None, None, 1 + run.rows.size // MAX_ROWS_COMPARED)
+    merger = _find_merger(run, sample)
+    if merger is None:
         return None
-    activation, from_the_start = patient.mlp.activations[n], at_first[n] > 0.4
-    remedies = [{"init": "xavier"}] if from_the_start else [{"lr": patient.used.lr / 10}]
-    return Suspicion(
-        Text(
-            f"In {patient.named(n).en}, {now[n]:.0%} of the values that matter lie where {activation} is flat, "
-            f"with under a twentieth of its steepest slope. Before training, {at_first[n]:.0%} did.",
-            f"{patient.named(n).zh}有 {now[n]:.0%} 的相关取值落在 {activation} 的平坦区，斜率不到最大值的二十分之一；"
-            f"训练前是 {at_first[n]:.0%}。",
-        ),
-        Text(
-            "The chain rule multiplies by that slope, so almost no gradient passes. Smaller weights keep z "
-            "near 0, where the curve is steep.",
-            "链式法则要乘上这个斜率，所以几乎没有梯度能通过。较小的权重能让 z 留在曲线陡峭的 0 附近。",
-        ),
-        remedies,
-        decisive=from_the_start and patient.used.init not in ("he", "xavier"),
-        weak=not from_the_start,
+
+    targets = run.rows.targets[sample]
+    lines = run.lines[sample]
+    outputs = run.layer_outputs[merger.position][sample]
+    second_row = int(np.abs(targets - targets[merger.groups]).sum(axis=1).argmax())
+    first_row = merger.groups[second_row]
+    evidence = Message(
+        "Lines {first_line} and {second_line} have different targets, yet {layer} turns them "
+        "into ({first_outputs}) and ({second_outputs}). Rows that merge there lose {share:.0%} of the targets' "
+        "variance.",
+        first_line=lines[first_row],
+        second_line=lines[second_row],
+        layer=mention_layer(merger.position),
+        first_outputs=_quote_outputs(outputs[first_row]),
+        second_outputs=_quote_outputs(outputs[second_row]),
+        share=merger.error,
+        zh="第 {first_line} 行和第 {second_line} 行的目标不同，{layer}却把它们变成了 ({first_outputs}) 和 ({second_outputs})。在这里合并的行丢掉了目标方差的 {share:.0%}。",
     )
-
-
-def merged_rows(patient: Measurements) -> Suspicion | None:
-    if patient.diverged or len(patient.layers) == 1:
-        return None
-    some = slice(None, None, 1 + patient.rows.size // 500)
-    inputs, targets, lines = patient.rows.inputs[some], patient.rows.targets[some], patient.lines[some]
-
-    def merging(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        groups = probes.close_rows(values, 0.05)
-        return groups, baseline.relative_errors(probes.group_means(groups, targets), targets)
-
-    _, unavoidable = merging(inputs / np.maximum(inputs.std(axis=0), 1e-300))
-    for n in range(len(patient.layers)):
-        outputs = patient.layers[n]
-        groups, errors = merging(outputs[some])
-        if errors.mean() - unavoidable.mean() > max(0.01, patient.excess(patient.outputs) / 2):
-            break
-    else:
-        return None
-    row = int(np.abs(targets - targets[groups]).sum(axis=1).argmax())
-    a, b = (", ".join(f"{v:.3g}" for v in outputs[some][r, :4]) for r in (groups[row], row))
-    layer = patient.named(n)
-    more, is_hidden = ", …" * (outputs.shape[1] > 4), n < len(patient.layers) - 1
-    return Suspicion(
-        Text(
-            f"Lines {lines[groups[row]]} and {lines[row]} have different targets, yet {layer.en} turns them "
-            f"into ({a}{more}) and ({b}{more}). Rows that merge there lose {errors.mean():.0%} of the targets' "
-            "variance.",
-            f"第 {lines[groups[row]]} 行和第 {lines[row]} 行的目标不同，{layer.zh}却把它们变成了 ({a}{more}) 和 "
-            f"({b}{more})。在这里合并的行丢掉了目标方差的 {errors.mean():.0%}。",
-        ),
-        Text(
-            "Nothing after that layer can tell those rows apart, so they get the mean of their targets. "
-            "Wider layers give them more ways to stay apart.",
-            "此后的层再也分不清这些行，只能给出它们目标的平均值。更宽的层让它们有更多保持区别的途径。",
-        ),
-        [{"hidden": tuple(max(8, 2 * width) * times for width in patient.used.hidden)} for times in (1, 4)],
-        decisive=is_hidden and patient.has_settled,
-        weak=not (is_hidden and patient.has_settled),
+    explanation = Message(
+        "Nothing after that layer can tell those rows apart, so they get the mean of their targets. "
+        "Wider layers give them more ways to stay apart.",
+        zh="此后的层再也分不清这些行，只能给出它们目标的平均值。更宽的层让它们有更多保持区别的途径。",
     )
+    wider = tuple(max(SAFE_WIDTH, 2 * width) for width in run.recipe.hidden)
+    much_wider = tuple(4 * width for width in wider)
+    is_decisive = merger.position < len(run.recipe.hidden) and run.has_converged
+    remedies = [{"hidden": wider}, {"hidden": much_wider}]
+    return Suspicion(evidence, explanation, remedies, decisive=is_decisive, weak=not is_decisive)
 
 
-def _linear(patient: Measurements) -> np.ndarray:
-    return baseline.answers(
-        patient.dataset, patient.rows, patient.rows.inputs, Settings(hidden=(), lr=0.02), patient.device
-    )
+def _find_merger(run: Measurements, sample: slice) -> Merger | None:
+    """Return the first layer whose merging of the sampled rows accounts for over half of the run's excess error."""
+    inputs = run.rows.inputs[sample]
+    targets = run.rows.targets[sample]
+
+    def measure_error(groups: np.ndarray) -> float:
+        return baseline.relative_errors(probes.group_means(groups, targets), targets).mean()
+
+    # Rows that are close to begin with are no layer's fault. The tiny number keeps a constant input from giving 0 / 0.
+    scaled_inputs = inputs / np.maximum(inputs.std(axis=0), 1e-300)
+    unavoidable_error = measure_error(probes.find_close_rows(scaled_inputs, MERGE_TOLERANCE))
+    for position, outputs in enumerate(run.layer_outputs):
+        groups = probes.find_close_rows(outputs[sample], MERGE_TOLERANCE)
+        error = measure_error(groups)
+        if error - unavoidable_error > max(MIN_MERGE_ERROR, run.excess_error / 2):
+            return Merger(position, groups, error)
+    return None
 
 
-def _needs_a_bend(patient: Measurements) -> bool:
-    """Whether even a well-trained single layer fails on this data."""
-    dataset, rows = patient.dataset, patient.rows
-    if not baseline.falls_short(dataset, rows, _linear(patient), patient.best):
-        return False
-    target = dataset.targets[0]
-    return not target.categories or not probes.is_separable(rows.inputs, target.nearest(rows.targets))
-
-
-def _bends(patient: Measurements) -> list[dict]:
-    used = patient.used
-    curved = [{"activation": name} for name in ("tanh", "relu")] if used.activation == "linear" else [{}]
-    wider = [{}] if used.hidden else [{"hidden": (8,)}, {"hidden": (32,)}]
-    return [a | b for a in wider for b in curved]
-
-
-def _flat_shares(patient: Measurements, layers: list[np.ndarray] | None) -> list[float]:
-    """For each layer. An output may be flat where it is right, and cross-entropy cancels its slope."""
-    layers = layers or probes.layer_outputs(patient.first, patient.rows.inputs, patient.ops)
-    *hidden, last = map(probes.is_flat, patient.mlp.activations, layers)
-    errors = (layers[-1] - patient.rows.targets) ** 2
-    stuck = errors[last].sum() / (errors.sum() or 1.0) if patient.mlp.loss_name == "squared" else 0.0
-    return [*(float(flat.mean()) for flat in hidden), stuck]
+def _quote_outputs(outputs: np.ndarray) -> str:
+    quoted = [f"{value:.3g}" for value in outputs[:MAX_OUTPUTS_QUOTED]]
+    if len(outputs) > MAX_OUTPUTS_QUOTED:
+        quoted.append("…")
+    return ", ".join(quoted)

@@ -1,4 +1,8 @@
-"""A fitted model, or a learner's own network, as the doctor's patient."""
+"""This module presents a table's model to the doctor, whose terms `whygrad.insight.doctor.patient` defines.
+
+A patient is a run that can be examined and trained again. A remedy is a change of its settings, and a trial is the run
+that is made with one. `Measurements` supplies the numbers, and the files of causes supply the evidence.
+"""
 
 from dataclasses import replace
 from functools import cached_property
@@ -7,37 +11,30 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.core.language import Text
 from whygrad.core.run import Batch, Model
 from whygrad.data.tables.built_in import BUILT_IN
-from whygrad.data.tables.format import Format
+from whygrad.data.tables.format import TableFormat
 from whygrad.data.tables.table import Data
-from whygrad.errors import InputError, Note
+from whygrad.errors import InputError
 from whygrad.insight.doctor import Cause, Patient, Remedy, Suspicion
-from whygrad.insight.findings import command_line
-from whygrad.insight.render.blocks import Block
+from whygrad.insight.render.blocks import Block, command_line
+from whygrad.messages import Message, in_context
 from whygrad.models.mlp import MLP, RowModel
-from whygrad.tasks.tables.dataset import prepare
-from whygrad.tasks.tables.defaults import complete
+from whygrad.tasks.tables.dataset import Dataset, prepare_dataset
+from whygrad.tasks.tables.defaults import complete_settings
 from whygrad.tasks.tables.doctor import data_causes, network_causes, rate_causes
+from whygrad.tasks.tables.doctor.baseline import FEW_ROWS
 from whygrad.tasks.tables.doctor.measurements import Measurements
-from whygrad.tasks.tables.doctor.suspects import suspects
-from whygrad.tasks.tables.fitting import Fitting
+from whygrad.tasks.tables.doctor.network_causes import SAFE_WIDTH
+from whygrad.tasks.tables.doctor.rate_causes import MAX_TRIAL_WORK, ROW_OVERHEAD_WORK
+from whygrad.tasks.tables.doctor.suspects import find_suspect_rows
+from whygrad.tasks.tables.epoch_loops import FUSED_ACTIVATIONS, STEP_OVERHEAD_WORK
 from whygrad.tasks.tables.predictor import Predictor
-from whygrad.tasks.tables.settings import Settings
-from whygrad.tasks.tables.trainers import ACTIVATIONS
-
-CHEAP = 3e9  # rows × epochs × parameters, up to which a remedy is tried: a few seconds
-LOOP_STEP = 200_000  # what Python's overhead costs in those units, in a step that takes no shortcut
-ROOMY = 8  # neurons, among which some are nearly sure to start well
-SURE = 0.1  # A mended truth table's outputs are all this close to their targets.
-# How a learner's loop trains: a row at a time, in order, on the numbers as they are.
-BY_HAND = Settings(
-    loss="squared", init="uniform:0.5", optimizer="sgd", batch=1, shuffle=False, scale=False, holdout=0
-)
+from whygrad.tasks.tables.settings import TableSettings
+from whygrad.tasks.tables.training import TableTraining
 
 # A cause stands before those that it can bring about: too high a rate kills ReLUs, and dead ReLUs merge rows.
-CAUSES: list[Cause] = [
+MLP_UNDERFITTING_CAUSES = (
     rate_causes.training_loop,
     data_causes.conflicting_labels,
     data_causes.output_range,
@@ -50,190 +47,299 @@ CAUSES: list[Cause] = [
     network_causes.saturated,
     network_causes.merged_rows,
     rate_causes.too_slow,
-]
-OF_ANY_MODEL = [
-    data_causes.conflicting_labels, data_causes.output_range, data_causes.unscaled_inputs, rate_causes.lr_too_high,
+)
+# These need no knowledge of the layers, so they apply to a user's own model class.
+ANY_MODEL_UNDERFITTING_CAUSES = (
+    data_causes.conflicting_labels,
+    data_causes.output_range,
+    data_causes.unscaled_inputs,
+    rate_causes.lr_too_high,
     rate_causes.too_slow,
-]  # fmt: skip
+)
+# These apply to a run that has fitted its training rows as well as the baseline does.
+OTHER_CAUSES = (data_causes.conflicting_labels, data_causes.overfit, data_causes.uninformative_inputs)
+# These two have no evidence of their own, and only give a name to a last resort.
+TOO_NARROW = Cause("too-narrow", in_context("cause", "too-narrow", zh="网络太窄（too-narrow）"))
+DEFAULTS = Cause("defaults", in_context("cause", "defaults", zh="改回默认设置（defaults）"))
+
+# A learner's own loop is taken to train like this: a row at a time, in order, on the numbers as they are.
+LEARNER_LOOP_SETTINGS = TableSettings(
+    loss="squared", init="uniform:0.5", optimizer="sgd", batch=1, shuffle=False, scale=False, holdout=0
+)
+SETTINGS_THAT_CHANGE_THE_DATASET = {"scale", "holdout", "output_activation", "loss"}
+SETTINGS_KEPT_WITH_DEFAULTS = {"target", "holdout", "seed", "model_class", *TableFormat.model_fields}
+GRADIENT_CHECK_ROWS = 4
+# A table of classes with up to this many rows is a learner's exercise. Its cure should leave every output within
+# the tolerance of its target, and yet leave some gradient to look at.
+MAX_EXERCISE_ROWS = 32
+EXERCISE_TOLERANCE = 0.1
 
 
 class TablePatient(Measurements, Patient):
+    """This is a fitted model with its dataset. `Patient` says what each method is for."""
+
     @property
-    def verdict(self) -> Text:
-        en, zh = self.state
+    def verdict(self) -> Message:
+        """The sentence that opens a diagnosis: whether the run succeeded, and the scores that say so."""
+        state = self.state
         if self.healthy:
-            return Text(
-                f"This run has learned what its data allows: {en}.", f"这次训练已学到数据所允许的程度：{zh}。"
+            return Message(
+                "This run has learned what its data allows: {state}.",
+                state=state,
+                zh="就这份数据而言，模型已经学得很充分：{state}。",
             )
-        if self.guesses and not self.underfits:
-            return Text(f"This run is no better than guessing: {en}.", f"这次训练不比瞎猜好：{zh}。")
-        if not self.underfits or self.rows.size <= 8:
-            return Text(f"This run has failed: {en}.", f"这次训练失败了：{zh}。")
-        best = self.scored(self.dataset.score(self.best, self.rows))
-        return Text(
-            f"This run has failed: {en}, where the data allows {best.en}.",
-            f"这次训练失败了：{zh}，而这份数据可以达到{best.zh}。",
+        if self.is_guessing and not self.underfits:
+            return Message(
+                "This run is no better than guessing: {state}.",
+                state=state,
+                zh="这次训练的结果不比随机猜测好：{state}。",
+            )
+        if not self.underfits or self.rows.size <= FEW_ROWS:
+            return Message("This run has failed: {state}.", state=state, zh="这次训练失败了：{state}。")
+        return Message(
+            "This run has failed: {state}, where the data allows {baseline_score}.",
+            state=state,
+            baseline_score=self.name_score(self.dataset.score(self.baseline_outputs, self.rows)),
+            zh="这次训练失败了：{state}，而这份数据可以达到{baseline_score}。",
         )
 
     @property
-    def merit(self) -> tuple[Any, ...]:
+    def ranking_key(self) -> tuple[float, ...]:
+        """A run that fits ranks first, then one that suits a learner's exercise, and then the better score."""
         score = self.holdout_score if self.dataset.holdout.size else self.score
-        is_fit = not (self.underfits or self.overfits)
-        return is_fit, not self._is_unsure, not self._is_too_sure, np.nan_to_num(score, nan=-np.inf)
+        fits = not (self.underfits or self.overfits)
+        return fits, not self._is_unsure, not self._is_too_sure, np.nan_to_num(score, nan=-np.inf)
 
     @property
     def is_sound(self) -> bool:
         return self.healthy and not self._is_too_sure
 
+    @property
+    def _is_solved_exercise(self) -> bool:
+        return self.healthy and self.dataset.has_classes and self.rows.size <= MAX_EXERCISE_ROWS
+
+    @property
+    def _is_unsure(self) -> bool:
+        """Whether the model is right on every row of an exercise, but not by much."""
+        if not self._is_solved_exercise or self.score < 1:
+            return False
+        return np.abs(self.outputs - self.rows.targets).max() > EXERCISE_TOLERANCE
+
+    @property
+    def _is_too_sure(self) -> bool:
+        """Whether a chosen learning rate has left a learner nothing but gradients of zero to look at."""
+        return self._is_solved_exercise and self.is_overconfident and self.settings.lr is not None
+
     def exhibits(self) -> list[Block]:
         return [self.predictor.curves()]
 
     def suspicions(self) -> list[tuple[Cause, Suspicion]]:
-        causes: list[Cause] = [
-            data_causes.conflicting_labels,
-            data_causes.overfit,
-            data_causes.uninformative_inputs,
-        ]
-        if self.underfits:
-            causes = CAUSES if isinstance(self.mlp, MLP) else [*OF_ANY_MODEL]
-            causes = causes if self.used.lr and self.used.epochs else [rate_causes.too_slow]
-        return [(cause, suspicion) for cause in causes if (suspicion := cause(self))]
+        found = []
+        for cause in self._list_possible_causes():
+            if suspicion := cause(self):
+                found.append((cause, suspicion))
+        return found
 
-    def examples(self) -> list[dict[str, Any]]:
-        return self._suspects
+    def _list_possible_causes(self) -> tuple[Cause, ...]:
+        """Return the causes that are worth looking for in this run, likeliest first."""
+        if not self.underfits:
+            return OTHER_CAUSES
+        if self.recipe.lr == 0 or self.recipe.epochs == 0:
+            return (rate_causes.too_slow,)
+        if isinstance(self.mlp, MLP):
+            return MLP_UNDERFITTING_CAUSES
+        return ANY_MODEL_UNDERFITTING_CAUSES
+
+    def suspect_examples(self) -> list[dict[str, Any]]:
+        return self._suspect_rows
 
     @cached_property
-    def _suspects(self) -> list[dict[str, Any]]:
-        return suspects(self.dataset, self.device)
+    def _suspect_rows(self) -> list[dict[str, Any]]:
+        return find_suspect_rows(self.dataset, self.device)
 
-    def sample(self) -> tuple[Model, Batch]:
-        return self.mlp, self.rows.take(np.arange(min(4, self.rows.size)))
+    def gradient_check_sample(self) -> tuple[Model, Batch]:
+        return self.mlp, self.rows.take(np.arange(min(GRADIENT_CHECK_ROWS, self.rows.size)))
 
     def is_cheap(self, remedy: Remedy) -> bool:
-        settings, own = self.changed(remedy)
-        used: Any = complete(settings, self.dataset)
-        widths = np.array([self.mlp.widths[0], *used.hidden, self.mlp.widths[-1]], float)
-        work = (self.mlp.parameters.size if used.model_class else widths[:-1] @ widths[1:]) + 200
-        if own.operations or used.model_class or self.device != "cpu" or used.activation not in ACTIVATIONS:
-            work += LOOP_STEP / used.batch
-        return self.dataset.training.size * used.epochs * work <= CHEAP
+        """Estimate a trial's work, in rows × epochs × parameters, and compare that with the limit."""
+        settings, user_ops = self.apply_remedy(remedy)
+        recipe = complete_settings(settings, self.dataset)
+        if recipe.model_class:
+            weight_count = self.mlp.parameters.size
+        else:
+            widths = np.array([self.mlp.widths[0], *recipe.hidden, self.mlp.widths[-1]], float)
+            weight_count = widths[:-1] @ widths[1:]
 
-    def retrained(self, remedy: Remedy) -> "TablePatient":
-        settings, own = self.changed(remedy)
-        same_rows = not remedy.keys() & {"scale", "holdout", "output_activation", "loss"}
-        dataset = self.dataset if same_rows else prepare(self.dataset.table, settings)
-        return TablePatient(
-            Fitting(dataset, settings, own, self.device).finish(), dataset, self.yardsticks, self.device
-        )
+        work_per_row: float = weight_count + ROW_OVERHEAD_WORK
+        has_user_code = user_ops.operations or recipe.model_class
+        if has_user_code or self.device != "cpu" or recipe.activation not in FUSED_ACTIVATIONS:
+            work_per_row += STEP_OVERHEAD_WORK / recipe.batch  # The fused kernel cannot be used.
+        return self.dataset.training.size * recipe.epochs * work_per_row <= MAX_TRIAL_WORK
 
-    def judge(self, cause: Cause, suspicion: Suspicion, after: "TablePatient") -> tuple[bool, float]:
-        if cause is data_causes.overfit:
-            merit = after.holdout_score
-            return merit > self.holdout_score + (self.score - self.holdout_score) / 3, merit
-        excess = after.excess(after.outputs)
+    def retrain(self, remedy: Remedy) -> "TablePatient":
+        settings, user_ops = self.apply_remedy(remedy)
+        dataset = self.dataset
+        if SETTINGS_THAT_CHANGE_THE_DATASET.intersection(remedy):
+            dataset = prepare_dataset(dataset.table, settings)
+        predictor = TableTraining(dataset, settings, user_ops, self.device).finish()
+        return TablePatient(predictor, dataset, self.baseline_cache, self.device)
+
+    def judge_trial(self, cause: Cause, suspicion: Suspicion, after: "TablePatient") -> tuple[bool, float]:
+        """Return whether the trial `after` confirms the cause, and a score by which to rank it among other trials."""
+        if cause is data_causes.overfit:  # A third of the gap between the two scores has to close.
+            gap = self.score - self.holdout_score
+            return after.holdout_score > self.holdout_score + gap / 3, after.holdout_score
+
         if suspicion.weak and after._is_too_sure:  # Wild steps have thrown it out of its rut by luck.
-            return False, -excess
-        if suspicion.decisive and not suspicion.alone:
-            return not (after.underfits and cause(after)), -excess
-        return self.underfits and (not after.underfits or excess < self.excess(self.outputs) / 2), -excess
+            is_confirmed = False
+        elif suspicion.decisive and not suspicion.alone:  # It is enough that the evidence has gone.
+            is_confirmed = not after.underfits or cause(after) is None
+        else:
+            is_confirmed = self.underfits and (
+                not after.underfits or after.excess_error < self.excess_error / 2
+            )
+        return is_confirmed, -after.excess_error
 
-    def last_resort(self) -> tuple[str, Remedy] | None:
-        if self.underfits and min(self.used.hidden, default=ROOMY) < ROOMY and self.has_settled:
-            return "too-narrow", {"hidden": tuple(max(ROOMY, width) for width in self.used.hidden)}
+    def last_resort(self) -> tuple[Cause, Remedy] | None:
+        """Widen a narrow network that is stuck, or else go back to the defaults, or else train for longer."""
+        hidden = self.recipe.hidden
+        if self.underfits and any(width < SAFE_WIDTH for width in hidden) and self.has_converged:
+            return TOO_NARROW, {"hidden": tuple(max(SAFE_WIDTH, width) for width in hidden)}
         if self.underfits or self.overfits or self._is_too_sure:
-            kept = {"target", "holdout", "seed", "model_class", *Format.model_fields}
-            return "defaults", {
-                name: getattr(Settings(), name) for name in self.settings.given() if name not in kept
-            }
-        return ("too-slow", {"epochs": 4 * self.used.epochs}) if self._is_unsure else None
+            defaults = TableSettings()
+            names = [name for name in self.settings.given() if name not in SETTINGS_KEPT_WITH_DEFAULTS]
+            return DEFAULTS, {name: getattr(defaults, name) for name in names}
+        if self._is_unsure:
+            return rate_causes.too_slow, {"epochs": 4 * self.recipe.epochs}
+        return None
 
     def command(self, remedy: Remedy, folder: str) -> str:
-        (settings, own), source = self.changed(remedy), self.dataset.table.source
-        if source and (own.flags() or not (own.operations or own.classes)):
-            return command_line(
-                "fit",
-                source,
-                *settings.flags(),
-                *own.flags(),
-                *["--device", self.device] * (self.device != "cpu"),
-                "-o",
-                folder,
-            )
-        ops = [f"ops=[{', '.join([*own.operations, *own.classes])}]"] * bool(own.operations or own.classes)
-        return f"whygrad.fit({', '.join(['data', *settings.arguments(), *ops])})"
+        """Return the `whygrad fit` command, or a Python call if the data or the user's code is in no file."""
+        settings, user_ops = self.apply_remedy(remedy)
+        source = self.dataset.table.source
+        user_names = [*user_ops.operations, *user_ops.classes]
+        if source and (user_ops.file or not user_names):
+            flags = [*settings.flags(), *user_ops.to_flags()]
+            if self.device != "cpu":
+                flags += ["--device", self.device]
+            return command_line("fit", source, *flags, "-o", folder)
+
+        arguments = ["data", *settings.arguments()]
+        if user_names:
+            arguments.append(f"ops=[{', '.join(user_names)}]")
+        return f"whygrad.fit({', '.join(arguments)})"
 
     def save(self, folder: Path) -> None:
         self.predictor.save(folder)
 
-    @property
-    def _is_small(self) -> bool:
-        return bool(self.healthy and self.dataset.targets[0].categories and self.rows.size <= 32)
 
-    @property
-    def _is_unsure(self) -> bool:
-        """Right on every row of a small table, but not by much."""
-        return self._is_small and self.score == 1 and np.abs(self.outputs - self.rows.targets).max() > SURE
-
-    @property
-    def _is_too_sure(self) -> bool:
-        """A remedy that leaves a learner nothing but zeros to look at is not the one to give."""
-        return self._is_small and self.is_overdriven and self.settings.lr is not None
+# Pairing a model with its data
 
 
-def _describes(recipe: Settings, model: RowModel) -> bool:
-    chosen = (recipe.activation, recipe.init, recipe.lr, recipe.batch, recipe.epochs, recipe.holdout)
-    return None not in chosen and (recipe.hidden, recipe.output_activation, recipe.loss) == (
-        model.widths[1:-1],
-        model.activations[-1],
-        model.loss_name,
+def admit_predictor(
+    predictor: Predictor, data: Data | None, lr: float = 0.01, epochs: int = 10_000, device: str = "cpu"
+) -> TablePatient:
+    """Return the model as a patient, with the same training rows and holdout as it had.
+
+    `data` is needed only if the table has moved, or was never in a file. `lr` and `epochs` say how a network was
+    trained elsewhere, since such a network has no record of that.
+    """
+    if data is None:
+        data = _locate_training_table(predictor)
+    advice = Message(
+        "Give the original with {--data}, or fit again.", zh="请用 {--data} 给出原来的表格，或者重新训练。"
+    )
+    table = predictor.read_training_table(data, advice)
+    if predictor.data:
+        _check_recipe_matches(predictor.recipe, predictor.mlp)
+    else:
+        settings = _guess_settings(predictor.mlp, lr, epochs)
+        predictor = replace(predictor, settings=settings, recipe=settings)
+    dataset = prepare_dataset(table, predictor.settings)
+    _check_data_fits(dataset, predictor.mlp)
+    return TablePatient(predictor, dataset, device=device)
+
+
+def _locate_training_table(predictor: Predictor) -> str:
+    """Return the built-in name or the path of the table that the model was fitted to, or say why there is none."""
+    if not predictor.data:
+        raise InputError(
+            Message(
+                'Give the data too: a name such as "xor", a file, or (inputs, targets).',
+                zh='请同时给出数据：名称（如 "xor"）、文件，或者 (inputs, targets)。',
+            )
+        )
+    source = predictor.data.get("source")
+    if not source:
+        raise InputError(
+            Message(
+                "The model's data was given from Python. Give it with {--data}.",
+                zh="模型的数据是从 Python 传入的。请用 {--data} 给出。",
+            )
+        )
+    if source not in BUILT_IN and not Path(source).exists():
+        raise InputError(
+            Message(
+                "The model's data is no longer at {path}. Give it with {--data}.",
+                path=source,
+                zh="模型的数据已经不在 {path} 了。请用 {--data} 给出。",
+            )
+        )
+    return source
+
+
+def _guess_settings(model: RowModel, lr: float, epochs: int) -> TableSettings:
+    """Return the settings with which `fit` would train this network as a learner's own loop does."""
+    return LEARNER_LOOP_SETTINGS.changed(
+        hidden=model.widths[1:-1],
+        activation=model.activations[0],
+        output_activation=model.activations[-1],
+        loss=model.loss_name,
+        lr=lr,
+        epochs=epochs,
     )
 
 
-def admit(
-    predictor: Predictor, data: Data | None, lr: float = 0.01, epochs: int = 10_000, device: str = "cpu"
-) -> TablePatient:
-    """The model, with the same training rows and holdout as it had."""
-    source = predictor.data.get("source")
-    if data is None and not predictor.data:
+def _check_recipe_matches(recipe: TableSettings, model: RowModel) -> None:
+    """Refuse a stored recipe that is incomplete or describes another network, since trials are made from it."""
+    is_complete = None not in (
+        recipe.activation,
+        recipe.init,
+        recipe.lr,
+        recipe.batch,
+        recipe.epochs,
+        recipe.holdout,
+    )
+    describes_model = (
+        recipe.hidden == model.widths[1:-1]
+        and recipe.output_activation == model.activations[-1]
+        and recipe.loss == model.loss_name
+    )
+    if not (is_complete and describes_model):
         raise InputError(
-            'Give the data too: a name such as "xor", a file, or (inputs, targets).',
-            '请同时给出数据：名称（如 "xor"）、文件，或者 (inputs, targets)。',
+            Message(
+                "The model is damaged: its recipe does not match its weights. Copy it again, or fit again.",
+                zh="模型已损坏：它的设置与权重对不上。请重新复制，或者重新训练。",
+            )
         )
-    if data is None and not (source and (source in BUILT_IN or Path(source).exists())):
-        gone = (
-            Note(f"is no longer at {source}", f"已经不在 {source} 了")
-            if source
-            else Note("was given from Python", "是从 Python 传入的")
-        )
+
+
+def _check_data_fits(dataset: Dataset, model: RowModel) -> None:
+    data_inputs = dataset.training.inputs.shape[1]
+    data_outputs = dataset.training.targets.shape[1]
+    if data_inputs != model.widths[0] or data_outputs != model.widths[-1]:
         raise InputError(
-            f"The model's data {gone}. Give it with --data.", f"模型的数据{gone.zh}。请用 --data 给出。"
+            Message(
+                "The network has {inputs} inputs and {outputs} outputs; the data has {data_inputs} and {data_outputs}.",
+                inputs=model.widths[0],
+                outputs=model.widths[-1],
+                data_inputs=data_inputs,
+                data_outputs=data_outputs,
+                zh="网络有 {inputs} 个输入和 {outputs} 个输出，而数据有 {data_inputs} 个输入和 {data_outputs} 个输出。",
+            )
         )
-    mend = "Give the original with --data, or fit again."
-    table = predictor.own_table(str(source) if data is None else data, mend)
-    if not predictor.data:
-        widths, (first, *_), last = (
-            predictor.mlp.widths,
-            predictor.mlp.activations,
-            predictor.mlp.activations[-1],
-        )
-        settings = BY_HAND.changed(
-            hidden=widths[1:-1],
-            activation=first,
-            output_activation=last,
-            loss=predictor.mlp.loss_name,
-            lr=lr,
-            epochs=epochs,
-        )
-        predictor = replace(predictor, settings=settings, recipe=settings)
-    elif not _describes(predictor.recipe, predictor.mlp):
-        raise InputError(
-            "The model is damaged: its recipe does not match its weights. Copy it again, or fit again.",
-            "模型已损坏：它的设置与权重对不上。请重新复制，或者重新训练。",
-        )
-    dataset = prepare(table, predictor.settings)
-    given = (dataset.training.inputs.shape[1], dataset.training.targets.shape[1])
-    if given != (shape := (predictor.mlp.widths[0], predictor.mlp.widths[-1])):
-        raise InputError(
-            "The network has {} inputs and {} outputs; the data has {} and {}.".format(*shape, *given)
-        )
-    return TablePatient(predictor, dataset, device=device)
+
+
+admit = admit_predictor  # BRIDGE
+BY_HAND = LEARNER_LOOP_SETTINGS  # BRIDGE
+LOOP_STEP = STEP_OVERHEAD_WORK  # BRIDGE

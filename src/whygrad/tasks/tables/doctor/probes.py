@@ -1,79 +1,104 @@
-"""Measurements of a network and its rows. They draw no conclusions."""
+"""This module measures a network and its rows. The doctor's causes draw the conclusions.
+
+Several functions here pass round a grouping of rows. That is an array with, for each row, the index of the first row
+of its group.
+"""
 
 import copy
-import math
 
 import numpy as np
 
 from whygrad.core.operation import Operations
 from whygrad.core.run import Run
-from whygrad.models.mlp import RowBatch, RowModel
-from whygrad.tasks.tables.fitting import loss_of
+from whygrad.models.mlp import MLP, RowBatch, RowModel
+from whygrad.tasks.tables.training import compute_loss
 from whygrad.training.recipe import Budget, Recipe
 from whygrad.training.step import Trainer
 
-RANGES = {"sigmoid": (0, 1), "softmax": (0, 1), "tanh": (-1, 1), "relu": (0, math.inf)}
+SATURATED_SLOPE = 0.05  # as a share of the activation's steepest
 
 
 @np.errstate(all="ignore")
-def layer_outputs(model: RowModel, inputs: np.ndarray, ops: Operations) -> list[np.ndarray]:
-    """A user's own model counts as one layer."""
-    values = [inputs]
-    for layer in getattr(model, "layers", [model]):
-        values.append(layer(values[-1], Run(ops))[0])
-    return values[1:]
+def compute_layer_outputs(model: RowModel, inputs: np.ndarray, ops: Operations) -> list[np.ndarray]:
+    """Return each layer's outputs. A user's own model counts as one layer."""
+    layers = model.layers if isinstance(model, MLP) else [model]
+    outputs = []
+    x = inputs
+    for layer in layers:
+        x, _ = layer(x, Run(ops))
+        outputs.append(x)
+    return outputs
 
 
-def equal_rows(values: np.ndarray) -> np.ndarray:
-    """For each row, the first row that equals it."""
-    first: dict[bytes, int] = {}
-    return np.array([first.setdefault(row.tobytes(), n) for n, row in enumerate(values + 0.0)])
+def find_equal_rows(values: np.ndarray) -> np.ndarray:
+    """Group the rows that are exactly equal."""
+    values = values + 0.0  # This turns −0.0 into 0.0, whose bytes differ.
+    first_index_by_bytes: dict[bytes, int] = {}
+    groups = [first_index_by_bytes.setdefault(row.tobytes(), index) for index, row in enumerate(values)]
+    return np.array(groups)
 
 
-def close_rows(values: np.ndarray, tolerance: float) -> np.ndarray:
-    """For each row, the first row that lies within this share of the whole cloud's diameter of it."""
-    reach = tolerance * np.linalg.norm(np.ptp(values, axis=0))
-    groups = np.full(len(values), -1)
+def find_close_rows(values: np.ndarray, tolerance: float) -> np.ndarray:
+    """Group each row with the first that is near it. `tolerance` is a share of their bounding box's diagonal."""
+    radius = tolerance * np.linalg.norm(np.ptp(values, axis=0))
+    ungrouped = -1
+    groups = np.full(len(values), ungrouped)
     for row in range(len(values)):
-        if groups[row] < 0:
-            free = np.flatnonzero(groups < 0)
-            groups[free[np.linalg.norm(values[free] - values[row], axis=1) <= reach]] = row
+        if groups[row] == ungrouped:
+            candidates = np.flatnonzero(groups == ungrouped)
+            distances = np.linalg.norm(values[candidates] - values[row], axis=1)
+            groups[candidates[distances <= radius]] = row
     return groups
 
 
 def group_means(groups: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The best outputs for a network that cannot tell the rows of a group apart."""
+    """Return the mean target of each row's group. No network that cannot tell a group's rows apart can do better."""
     sums = np.zeros_like(targets)
     np.add.at(sums, groups, targets)
-    return sums[groups] / np.bincount(groups)[groups, None]
+    sizes = np.bincount(groups)
+    return sums[groups] / sizes[groups, None]
 
 
-def is_flat(activation: str, outputs: np.ndarray) -> np.ndarray:
-    """Where a squashing activation's slope is under a twentieth of its steepest."""
-    if activation not in ("sigmoid", "softmax", "tanh"):
-        return np.zeros(outputs.shape, bool)
-    return (1 - outputs**2 if activation == "tanh" else 4 * outputs * (1 - outputs)) < 0.05
+def is_saturated(activation: str, outputs: np.ndarray) -> np.ndarray:
+    """Return, for each output of a squashing activation, whether it lies where the curve is nearly flat."""
+    if activation == "tanh":
+        return 1 - outputs**2 < SATURATED_SLOPE
+    if activation in ("sigmoid", "softmax"):
+        return 4 * outputs * (1 - outputs) < SATURATED_SLOPE  # The slope y (1 − y) is ¼ at its steepest.
+    return np.zeros(outputs.shape, bool)
 
 
-def is_separable(inputs: np.ndarray, classes: np.ndarray) -> bool:
-    """Whether any one layer puts every row in its class: a linear programme with nothing to minimise."""
+def is_linearly_separable(inputs: np.ndarray, classes: np.ndarray) -> bool:
+    """Return whether some single layer puts every row in its class.
+
+    This is a linear programme with nothing to minimise. Its unknowns are each class's weights and bias, and it has a
+    constraint for each row and each wrong class: the wrong class's score − the right class's score ≤ −1.
+    """
     from scipy import optimize, sparse
 
-    x, each = np.column_stack([inputs, np.ones(len(inputs))]), np.eye(classes.max() + 1)
-    rows, rivals = np.nonzero(1 - each[classes])
-    signs = each[rivals] - each[classes[rows]]
-    # For each row and each other class: the rival's score − the right class's score ≤ −1.
-    margins = sparse.hstack([sparse.csr_array(sign[:, None] * x[rows]) for sign in signs.T])
-    return optimize.linprog(
-        np.zeros(margins.shape[1]), margins, -np.ones(len(rows)), bounds=(None, None)
-    ).success
+    x = np.column_stack([inputs, np.ones(len(inputs))])  # The last column multiplies the bias.
+    one_hot = np.eye(classes.max() + 1)
+    rows, wrong_classes = np.nonzero(1 - one_hot[classes])  # one of each for every constraint
+    signs = one_hot[wrong_classes] - one_hot[classes[rows]]  # [constraints, classes]
+    constraints = sparse.hstack([sparse.csr_array(sign[:, None] * x[rows]) for sign in signs.T])
+    objective = np.zeros(constraints.shape[1])
+    return optimize.linprog(objective, constraints, -np.ones(len(rows)), bounds=(None, None)).success
 
 
-def next_losses(
-    model: RowModel, rows: RowBatch, recipe: Recipe, ops: Operations, batch: int, steps: int
+def replay_losses(
+    model: RowModel, rows: RowBatch, recipe: Recipe, ops: Operations, batch_size: int, steps: int
 ) -> np.ndarray:
-    """The loss over all the rows, now and after each of the next steps. `model` is left as it is."""
-    model, order = copy.deepcopy(model), np.random.default_rng(0).permutation(rows.size)
-    batches = (rows.take(order.take(np.arange(batch) + n * batch, mode="wrap")) for n in range(steps))
-    first, later = loss_of(model, rows, ops), Trainer(model, recipe, ops).train(batches, Budget())
-    return np.array([first, *(loss_of(model, rows, ops) for _ in later)])
+    """Train a copy of the model for some steps. Return its loss over all the rows at the start and after each step."""
+    model = copy.deepcopy(model)
+    order = np.random.default_rng(0).permutation(rows.size)
+    batches = (
+        rows.take(order.take(np.arange(batch_size) + step * batch_size, mode="wrap")) for step in range(steps)
+    )
+    losses = [compute_loss(model, rows, ops)]
+    for _ in Trainer(model, recipe, ops).train(batches, Budget()):
+        losses.append(compute_loss(model, rows, ops))
+    return np.array(losses)
+
+
+equal_rows = find_equal_rows  # BRIDGE
+layer_outputs = compute_layer_outputs  # BRIDGE

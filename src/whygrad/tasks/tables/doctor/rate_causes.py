@@ -1,145 +1,222 @@
-"""Causes that lie in the size and the number of the steps."""
+"""This module has the doctor's causes that lie in the training steps: their size, their number, or the user's own loop.
+
+Each function looks at a run's `Measurements`. If its cause fits, it returns a `Suspicion` with the evidence, an
+explanation, and remedies to try, each of which is a change of settings.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from whygrad.core.language import Text
-from whygrad.insight.doctor import Suspicion
+from whygrad.insight.doctor import Remedy, Suspicion, cause
+from whygrad.messages import SENTENCE_SPACE, Message, in_context, join
+from whygrad.tasks.tables.defaults import ADAM_TABLE_LR
 from whygrad.tasks.tables.doctor import probes
 from whygrad.tasks.tables.doctor.measurements import Measurements
 from whygrad.tasks.tables.doctor.network_causes import identical_neurons
-from whygrad.tasks.tables.fitting import Fitting
+from whygrad.tasks.tables.training import TableTraining
 from whygrad.training.recipe import Recipe
 
-REPLAYED_STEPS = 60
+# Work is counted in rows × epochs × parameters. A trial is run unasked up to this much, which takes a few seconds.
+MAX_TRIAL_WORK = 3e9
+ROW_OVERHEAD_WORK = 200  # what a row costs apart from its parameters
+
+RANDOM_STARTS = 5  # from which our own loop trains a user's network
+MIN_SUCCESS_SHARE = 0.75  # of those starts, for the user's loop to be suspected
+
+REPLAYED_STEPS = 60  # from the start of a run, which are watched one by one
+MIN_LOSS_RISE = 0.15  # as a share of the loss before it
+LOWER_LR_POWERS = (1, 2, 3, 4, 6, 9)  # of ten, by which too high a rate is divided in turn
+HIGHER_LR_POWERS = range(1, 9)  # of ten, by which too low a rate is multiplied
+MAX_LR_BY_OPTIMIZER = {"adam": 0.3, "sgd": 3}  # that is worth a trial
+MAX_HIGHER_LRS_TRIED = 4
 
 
-def training_loop(patient: Measurements) -> Suspicion | None:
-    """A learner's own network, which fails where our loop with the same settings learns."""
-    is_like_ours = patient.used.loss == "squared" and len(set(patient.mlp.activations[:-1])) < 2
-    if patient.predictor.data or not is_like_ours or identical_neurons(patient):
+class Rise(NamedTuple):
+    """This is a rise of the loss, from one value to a later and higher one."""
+
+    low: float
+    high: float
+
+    @property
+    def size(self) -> float:
+        return self.high - self.low
+
+
+@cause("training-loop", in_context("cause", "training-loop", zh="训练循环有误（training-loop）"))
+def training_loop(run: Measurements) -> Suspicion | None:
+    """Detect a network that failed in the user's own loop, and yet learns in ours with the same settings."""
+    recipe = run.recipe
+    hidden_activations = set(run.mlp.activations[:-1])
+    can_be_rebuilt = recipe.loss == "squared" and len(hidden_activations) <= 1
+    if not run.was_trained_elsewhere or not can_be_rebuilt or identical_neurons(run):
         return None
-    used, dataset = patient.used, patient.dataset
-    starts = [{"seed": seed} for seed in range(5)] if used.hidden else [{"init": "constant:0.5"}]
-    if dataset.training.size * used.epochs * (patient.mlp.parameters.size + 200) * len(starts) > 3e9:
+
+    # With no hidden layer there is no symmetry to break, so one fixed start is enough.
+    starts: list[Remedy] = [{"init": "constant:0.5"}]
+    if recipe.hidden:
+        starts = [{"seed": seed} for seed in range(RANDOM_STARTS)]
+    work = run.dataset.training.size * recipe.epochs * (run.mlp.parameters.size + ROW_OVERHEAD_WORK)
+    if work * len(starts) > MAX_TRIAL_WORK:
         return None
-    runs = (
-        Fitting(dataset, patient.settings.changed(**start), patient.user_ops, patient.device).finish()
-        for start in starts
-    )
-    learned = sum(
-        not Measurements(run, dataset, patient.yardsticks, patient.device).underfits for run in runs
-    )
-    if learned < 0.75 * len(starts):
+    successes = sum(_learns_in_our_loop(run, start) for start in starts)
+    if successes < MIN_SUCCESS_SHARE * len(starts):
         return None
-    en, zh = (
-        (f"from {learned} of 5 random starts", f"5 个随机起点中有 {learned} 个")
-        if used.hidden
-        else ("from weights of 0.5", "从权重 0.5 出发")
+
+    explanation = Message(
+        "So suspect your loop. `backward` wants the loss's gradient, 2 (ŷ − y), and not the label or y − ŷ; and "
+        "`forward` must come just before it, on the same row. If those hold, your first weights were unlucky, or "
+        "your rate and epochs were not these.",
+        zh="所以该怀疑你的训练循环。`backward` 要的是损失的梯度 2 (ŷ − y)，不是标签，也不是 y − ŷ；而且在它之前要刚对同一行调用过 `forward`。如果这些都没错，那就是初始权重运气不好，或者你的学习率和轮数不是这些。",
     )
-    return Suspicion(
-        Text(
-            f"The same network does learn this in whygrad's own loop, {en}: a row at a time, at rate {used.lr:g}, "
-            f"for {used.epochs:,} epochs.",
-            f"同样的网络在 whygrad 自己的训练循环里（每次一行，学习率 {used.lr:g}，{used.epochs:,} 轮）{zh}能学会。",
-        ),
-        Text(
-            "So suspect your loop. `backward` wants the loss's gradient, 2 (ŷ − y), and not the label or y − ŷ; and "
-            "`forward` must come just before it, on the same row. If those hold, your first weights were unlucky, or "
-            "your rate and epochs were not these.",
-            "所以该怀疑你的训练循环。`backward` 要的是损失的梯度 2 (ŷ − y)，不是标签，也不是 y − ŷ；"
-            "而且在它之前要刚对同一行调用过 `forward`。"
-            "如果这些都没错，那就是初始权重运气不好，或者你的学习率和轮数不是这些。",
-        ),
-        [{**start, "again": True} for start in starts],
-        decisive=True,
-        alone=True,
-        advice="# for each row: y_hat = net.forward(row), then net.backward with 2 * (y_hat - y) for each output",
+    advice = Message(
+        "# for each row: y_hat = net.forward(row), then net.backward with 2 * (y_hat - y) for each output",
+        zh="# 对每一行：先算 y_hat = net.forward(row)，再把每个输出的 2 * (y_hat - y) 传给 net.backward",
     )
+    remedies = [start | {"again": True} for start in starts]
+    evidence = _describe_our_loop(run, successes)
+    return Suspicion(evidence, explanation, remedies, decisive=True, alone=True, advice=advice)
 
 
-def lr_too_high(patient: Measurements) -> Suspicion | None:
-    used, rows = patient.used, patient.rows
-    recipe, batch = Recipe(used.optimizer, used.lr), min(used.batch, rows.size)
-    replay = probes.next_losses(patient.first, rows, recipe, patient.ops, batch, REPLAYED_STEPS)
-    # The first steps one by one, and then the whole run. A rise has to be large beside where it began.
-    whole = [replay[0], *(loss for _, loss in patient.predictor.curve[1:]), patient.loss_of(patient.mlp)]
-    low, high = max(_worst_rise(replay), _worst_rise(np.array(whole)), key=lambda rise: rise[1] - rise[0])
-    if not patient.diverged and high - low < 0.15 * max(abs(low), replay[0] / 2):
-        return None
-    peak = f"{high:.3g}" if math.isfinite(high) else "∞"
-    return Suspicion(
-        Text(
-            f"At rate {used.lr:g}, training drove the loss up, from {low:.3g} to {peak}.",
-            f"学习率为 {used.lr:g} 时，训练反而把损失从 {low:.3g} 推高到 {peak}。",
-        ),
-        Text(
-            "A gradient is the slope at one point. A step that is too long jumps over the valley and lands "
-            "higher up, and may kill or saturate neurons on the way.",
-            "梯度只是某一点的斜率。步子太大就会越过谷底、落到更高处，还可能让神经元死亡或饱和。",
-        ),
-        [{"lr": _rounded(used.lr / 10**power)} for power in (1, 2, 3, 4, 6, 9)],
-        decisive=patient.diverged,
-    )
+def _learns_in_our_loop(run: Measurements, start: Remedy) -> bool:
+    predictor = TableTraining(run.dataset, run.settings.changed(**start), run.user_ops, run.device).finish()
+    return not Measurements(predictor, run.dataset, run.baseline_cache, run.device).underfits
 
 
-def too_slow(patient: Measurements) -> Suspicion | None:
-    if patient.diverged:
-        return None
-    used = patient.used
-    if not (used.lr and used.epochs):
-        en, zh, name = (
-            ("learning rate", "学习率", "lr") if used.epochs else ("number of epochs", "轮数", "epochs")
+def _describe_our_loop(run: Measurements, successes: int) -> Message:
+    recipe = run.recipe
+    if recipe.hidden:
+        return Message(
+            "The same network does learn this in whygrad's own loop, from {successes} of {starts} random starts: "
+            "a row at a time, at rate {lr:g}, for {epochs:,} epochs.",
+            successes=successes,
+            starts=RANDOM_STARTS,
+            lr=recipe.lr,
+            epochs=recipe.epochs,
+            zh="同样的网络在 whygrad 自己的训练循环里（每次一行，学习率 {lr:g}，{epochs:,} 轮），{starts} 次随机初始化中有 {successes} 次能学会。",
         )
-        return Suspicion(
-            Text(f"The {en} is 0, so no weight has ever moved.", f"{zh}是 0，权重从来没有动过。"),
-            Text(
-                "A step is the rate times the gradient, and it takes steps to learn.",
-                "每一步是学习率乘以梯度；不走步子就学不到东西。",
-            ),
-            [{name: None}, {"lr": None, "epochs": None}],
-            decisive=True,
-        )
-    (en, zh), change = (
-        (("fell", "下降") if patient.last_fall >= 0 else ("rose", "上升")),
-        abs(patient.last_fall),
-    )
-    steps = used.epochs * math.ceil(patient.dataset.training.size / used.batch)
-    first, last = patient.loss_of(patient.first), patient.loss_of(patient.mlp)
-    evidence = Text(
-        f"{steps:,} steps at rate {used.lr:g} took the loss from {first:.4g} to {last:.4g}. In the last "
-        f"quarter of the run it {en} by {change:.2%}.",
-        f"以学习率 {used.lr:g} 走了 {steps:,} 步，损失从 {first:.4g} 变为 {last:.4g}；"
-        f"最后四分之一的训练中{zh}了 {change:.2%}。",
-    )
-    if patient.first is patient.mlp:
-        evidence = Text(f"The loss is still {last:.4g}.", f"损失仍有 {last:.4g}。")
-    rates = [_rounded(used.lr * 10**power) for power in range(1, 9)]
-    longer = [{"epochs": max(1, used.epochs) * times} for times in (10, 100)]
-    return Suspicion(
-        evidence,
-        Text("The steps are too short or too few to arrive.", "步子太小或步数太少，还没有走到。"),
-        [
-            *(
-                {"lr": lr}
-                for lr in [r for r in rates if 0 < r <= (0.3 if used.optimizer == "adam" else 3)][-4:]
-            ),
-            longer[0],
-            {"optimizer": "adam", "lr": 0.01},
-            longer[1],
-        ],
-        weak=patient.has_settled or patient.first is patient.mlp,
+    return Message(
+        "The same network does learn this in whygrad's own loop, from weights of 0.5: "
+        "a row at a time, at rate {lr:g}, for {epochs:,} epochs.",
+        lr=recipe.lr,
+        epochs=recipe.epochs,
+        zh="同样的网络在 whygrad 自己的训练循环里（每次一行，学习率 {lr:g}，{epochs:,} 轮），从权重 0.5 出发就能学会。",
     )
 
 
-def _worst_rise(losses: np.ndarray) -> tuple[float, float]:
-    """The loss that is furthest above an earlier one, and that earlier one."""
+@cause("lr-too-high", in_context("cause", "lr-too-high", zh="学习率太大（lr-too-high）"))
+def lr_too_high(run: Measurements) -> Suspicion | None:
+    """Detect a loss that training drove up, either in a replay of the first steps or over the whole run."""
+    recipe = run.recipe
+    batch_size = min(recipe.batch, run.rows.size)
+    step_losses = probes.replay_losses(
+        run.initial_model, run.rows, Recipe(recipe.optimizer, recipe.lr), run.ops, batch_size, REPLAYED_STEPS
+    )
+    initial_loss = step_losses[0]
+    curve_losses = [loss for _, loss in run.predictor.curve[1:]]
+    run_losses = np.array([initial_loss, *curve_losses, run.measure_loss(run.mlp)])
+    rise = max(_find_largest_rise(step_losses), _find_largest_rise(run_losses), key=lambda rise: rise.size)
+    # A loss near zero can double harmlessly, so a rise is also measured against the initial loss.
+    if not run.diverged and rise.size < MIN_LOSS_RISE * max(abs(rise.low), initial_loss / 2):
+        return None
+
+    evidence = Message(
+        "At rate {lr:g}, training drove the loss up, from {low:.3g} to {high}.",
+        lr=recipe.lr,
+        low=rise.low,
+        high=f"{rise.high:.3g}" if math.isfinite(rise.high) else "∞",
+        zh="学习率为 {lr:g} 时，训练反而把损失从 {low:.3g} 推高到 {high}。",
+    )
+    explanation = Message(
+        "A gradient is the slope at one point. A step that is too long jumps over the valley and lands "
+        "higher up, and may kill or saturate neurons on the way.",
+        zh="梯度只是某一点的斜率。步子太大就会越过谷底、落到更高处，还可能让神经元死亡或饱和。",
+    )
+    remedies = [{"lr": _round_rate(recipe.lr / 10**power)} for power in LOWER_LR_POWERS]
+    return Suspicion(evidence, explanation, remedies, decisive=run.diverged)
+
+
+def _find_largest_rise(losses: np.ndarray) -> Rise:
+    """Return the greatest rise from any loss to a later one. NaN counts as infinite."""
     losses = np.where(np.isnan(losses), np.inf, losses)
-    lows = np.minimum.accumulate(losses)
-    worst = (losses - lows).argmax()
-    return float(lows[worst]), float(losses[worst])
+    lowest_so_far = np.minimum.accumulate(losses)
+    peak = (losses - lowest_so_far).argmax()
+    return Rise(float(lowest_so_far[peak]), float(losses[peak]))
 
 
-def _rounded(rate: float) -> float:
+@cause("too-slow", in_context("cause", "too-slow", zh="学得太慢（too-slow）"))
+def too_slow(run: Measurements) -> Suspicion | None:
+    """Suspect that the steps were too short or too few. That fits any run that has not diverged, so it comes last."""
+    if run.diverged:
+        return None
+    recipe = run.recipe
+    if recipe.epochs == 0:
+        evidence = Message(
+            "The number of epochs is 0, so no weight has ever moved.", zh="轮数是 0，权重从来没有更新过。"
+        )
+        return _suspect_zero_setting("epochs", evidence)
+    if recipe.lr == 0:
+        evidence = Message(
+            "The learning rate is 0, so no weight has ever moved.", zh="学习率是 0，权重从来没有更新过。"
+        )
+        return _suspect_zero_setting("lr", evidence)
+
+    higher_rates = [_round_rate(recipe.lr * 10**power) for power in HIGHER_LR_POWERS]
+    safe_rates = [rate for rate in higher_rates if 0 < rate <= MAX_LR_BY_OPTIMIZER[recipe.optimizer]]
+    remedies: list[Remedy] = [{"lr": rate} for rate in safe_rates[-MAX_HIGHER_LRS_TRIED:]]
+    remedies.append({"epochs": 10 * recipe.epochs})
+    remedies.append({"optimizer": "adam", "lr": ADAM_TABLE_LR})
+    remedies.append({"epochs": 100 * recipe.epochs})
+
+    explanation = Message(
+        "The steps are too short or too few to arrive.", zh="步子太小或步数太少，还没有走到。"
+    )
+    is_weak = run.has_converged or run.was_trained_elsewhere
+    return Suspicion(_describe_progress(run), explanation, remedies, weak=is_weak)
+
+
+def _suspect_zero_setting(name: str, evidence: Message) -> Suspicion:
+    """Return the suspicion for a run that never learned, because the named setting was 0."""
+    explanation = Message(
+        "A step is the rate times the gradient, and it takes steps to learn.",
+        zh="每一步是学习率乘以梯度；不走步子就学不到东西。",
+    )
+    remedies: list[Remedy] = [{name: None}, {"lr": None, "epochs": None}]  # None asks for the default.
+    return Suspicion(evidence, explanation, remedies, decisive=True)
+
+
+def _describe_progress(run: Measurements) -> Message:
+    """Say how far the loss has come, and whether it was still falling at the end."""
+    last_loss = run.measure_loss(run.mlp)
+    if run.was_trained_elsewhere:
+        return Message("The loss is still {loss:.4g}.", loss=last_loss, zh="损失仍有 {loss:.4g}。")
+
+    recipe = run.recipe
+    whole_run = Message(
+        "{steps:,} steps at rate {lr:g} took the loss from {first:.4g} to {last:.4g}.",
+        steps=recipe.epochs * math.ceil(run.dataset.training.size / recipe.batch),
+        lr=recipe.lr,
+        first=run.measure_loss(run.initial_model),
+        last=last_loss,
+        zh="以学习率 {lr:g} 走了 {steps:,} 步，损失从 {first:.4g} 变为 {last:.4g}。",
+    )
+    change = abs(run.late_loss_fall)
+    if run.late_loss_fall >= 0:
+        last_quarter = Message(
+            "In the last quarter of the run it fell by {change:.2%}.",
+            change=change,
+            zh="在最后四分之一的训练中，损失下降了 {change:.2%}。",
+        )
+    else:
+        last_quarter = Message(
+            "In the last quarter of the run it rose by {change:.2%}.",
+            change=change,
+            zh="在最后四分之一的训练中，损失上升了 {change:.2%}。",
+        )
+    return join([whole_run, last_quarter], SENTENCE_SPACE)
+
+
+def _round_rate(rate: float) -> float:
+    """Round to three significant digits, so that the suggested command is tidy."""
     return float(f"{rate:.3g}")

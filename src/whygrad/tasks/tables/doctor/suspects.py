@@ -1,42 +1,80 @@
-"""The rows of a table that are most likely wrong: those with which a network that has not seen them disagrees."""
+"""This module finds the rows of a table that are most likely to be mislabelled.
+
+A row is suspect if a network that was trained without it disagrees strongly with its target. `baseline` supplies those
+cross-validated predictions.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from whygrad.insight.render.formulas import number
 from whygrad.models.mlp import RowBatch
-from whygrad.tasks.tables.dataset import TINY, Dataset
-from whygrad.tasks.tables.doctor.baseline import attainable, is_truth_table
+from whygrad.tasks.tables.dataset import MIN_ROWS_FOR_HOLDOUT, Dataset
+from whygrad.tasks.tables.doctor.baseline import is_truth_table, predict_baseline
+from whygrad.tasks.tables.wording import format_answers
 
-MOST_ROWS = 20_000
-FAR = 0.7  # of the way to another class
-OUTLYING = 4  # times the spread of the errors
+MAX_ROWS_CHECKED = 20_000
+
+# For classes:
+MIN_ACCURACY = 0.6  # With less, the fault does not lie in a few rows.
+MIN_CLASS_ERROR = 0.7  # as a share of the distance between two classes
+
+# For amounts. The spread is the targets' median absolute deviation (MAD).
+MAX_MEDIAN_ERROR = 0.8  # as a share of the spread. With more, the fault does not lie in a few rows.
+OUTLIER_DEVIATIONS = 4  # standard deviations of the errors
+DEVIATION_PER_MAD = 1.48  # for a normal distribution
+MIN_AMOUNT_ERROR = 0.1  # as a share of the spread, on top of those deviations
 
 
-def suspects(dataset: Dataset, device: str) -> list[dict[str, Any]]:
-    parts, lines = (dataset.training, dataset.holdout), np.array([*dataset.lines, *dataset.holdout_lines])
-    chosen = np.argsort(lines)[:: 1 + (len(lines) - 1) // MOST_ROWS]
-    rows = RowBatch(np.vstack([p.inputs for p in parts]), np.vstack([p.targets for p in parts])).take(chosen)
-    if rows.size < TINY or is_truth_table(rows):
+def find_suspect_rows(dataset: Dataset, device: str) -> list[dict[str, Any]]:
+    """Return the suspect rows, the worst first, each as it was written and with the "likelier" target."""
+    rows, lines = _sample_all_rows(dataset)
+    if rows.size < MIN_ROWS_FOR_HOLDOUT or is_truth_table(rows):
         return []
-    outputs, target = attainable(dataset, rows, device), dataset.targets[0]
+    outputs = predict_baseline(dataset, rows, device)
     errors = np.linalg.norm(outputs - rows.targets, axis=1)
-    if target.categories:
-        is_right = dataset.right(outputs, rows)
-        is_doubtful, is_learnable = (
-            ~is_right & (errors > FAR * np.linalg.norm(target.codes[0] - target.codes[-1])),
-            is_right.mean() > 0.6,
-        )
-        likelier = [target.categories[n] for n in target.nearest(outputs)]
+    if dataset.has_classes:
+        is_suspect = _flag_wrong_classes(dataset, rows, outputs, errors)
     else:
-        usual, spread = (
-            np.median(errors),
-            np.median(np.linalg.norm(rows.targets - np.median(rows.targets, axis=0), axis=1)),
-        )
-        is_doubtful, is_learnable = errors > OUTLYING * 1.48 * usual + 0.1 * spread, usual < 0.8 * spread
-        likelier = [number(value, 4) for value in outputs[:, 0] * target.scale + target.mean]
-    if not is_learnable:  # Then the fault is not in a few rows.
-        return []
-    worst = (n for n in np.argsort(-errors, kind="stable").tolist() if is_doubtful[n])
-    return [dataset.described(lines[chosen[n]]) | {"likelier": likelier[n]} for n in worst]
+        is_suspect = _flag_outliers(rows.targets, errors)
+
+    likelier = format_answers(dataset.targets[0], outputs)
+    worst_first = np.argsort(-errors, kind="stable").tolist()
+    return [
+        dataset.describe_row(lines[row]) | {"likelier": likelier[row]}
+        for row in worst_first
+        if is_suspect[row]
+    ]
+
+
+def _sample_all_rows(dataset: Dataset) -> tuple[RowBatch, np.ndarray]:
+    """Return the training and holdout rows in the file's order, evenly thinned if they are many, with their lines."""
+    lines = np.array([*dataset.lines, *dataset.holdout_lines])
+    rows = RowBatch(
+        np.vstack([dataset.training.inputs, dataset.holdout.inputs]),
+        np.vstack([dataset.training.targets, dataset.holdout.targets]),
+    )
+    stride = 1 + (len(lines) - 1) // MAX_ROWS_CHECKED
+    chosen = np.argsort(lines)[::stride]
+    return rows.take(chosen), lines[chosen]
+
+
+def _flag_wrong_classes(
+    dataset: Dataset, rows: RowBatch, outputs: np.ndarray, errors: np.ndarray
+) -> np.ndarray:
+    """Return, for each row, whether the outputs confidently give it another class than its own."""
+    is_correct = dataset.is_correct(outputs, rows)
+    if is_correct.mean() <= MIN_ACCURACY:
+        return np.zeros(rows.size, bool)
+    codes = dataset.targets[0].codes
+    class_distance = np.linalg.norm(codes[0] - codes[-1])
+    return ~is_correct & (errors > MIN_CLASS_ERROR * class_distance)
+
+
+def _flag_outliers(targets: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Return, for each row, whether its error is an outlier. Medians are used, since outliers hardly move those."""
+    median_error = np.median(errors)
+    spread = np.median(np.linalg.norm(targets - np.median(targets, axis=0), axis=1))
+    if median_error >= MAX_MEDIAN_ERROR * spread:
+        return np.zeros(len(errors), bool)
+    return errors > OUTLIER_DEVIATIONS * DEVIATION_PER_MAD * median_error + MIN_AMOUNT_ERROR * spread

@@ -1,0 +1,63 @@
+"""This module identifies another network's activation function by its outputs at some test points.
+
+So it does not matter what the function is called, or where in the other network's code it is applied.
+"""
+
+import numpy as np
+
+from whygrad.messages import LIST_COMMA, Message, join
+from whygrad.ops import Ops
+
+KNOWN_ACTIVATIONS = ("linear", "relu", "leaky-relu", "sigmoid", "tanh", "gelu", "swish", "softmax")
+# The values of z that are tried. They stop at 200, so that the e²ᶻ of a hand-written tanh does not overflow.
+TEST_POINTS = np.array([-200, -9, -3, -1.5, -0.7, -0.1, 0, 0.1, 0.7, 1.5, 3, 9, 200])
+QUOTED_POINTS = (3, 6, 9)  # the indices of −1.5, 0 and 1.5, at which an error message quotes the function
+TOLERANCE = 1e-6
+
+
+def make_test_inputs(width: int) -> np.ndarray:
+    """Return values of z for a layer, as [points, width]. They differ along a row, or a softmax would not show."""
+    return TEST_POINTS[:, None] * np.linspace(1, 0.5, width)
+
+
+def identify_activation(z: np.ndarray, y: np.ndarray) -> str | None:
+    """Return the name of the activation that turns `z` into `y`, or None if whygrad has no such activation."""
+    for name in KNOWN_ACTIVATIONS:
+        if name == "softmax" and z.shape[1] == 1:  # It would match any neuron that always gives 1.
+            continue
+        if np.allclose(y, _activate(name, z), rtol=TOLERANCE, atol=TOLERANCE):
+            return name
+    return None
+
+
+def _activate(name: str, z: np.ndarray) -> np.ndarray:
+    if name == "linear":
+        return z
+    y, _ = getattr(Ops(), name.replace("-", "_"))(z)
+    return y
+
+
+def describe_unknown_activation(subject: Message, z: np.ndarray, y: np.ndarray) -> Message:
+    """Return a sentence on what `subject` does, given one neuron's outputs `y` for the test inputs `z`."""
+    leak = y[0] / z[0]
+    if np.allclose(y, np.where(z > 0, z, leak * z)):
+        return Message(
+            "{subject} has a leak of {leak:.6g}, and whygrad's leaky-relu has 0.01.",
+            subject=subject,
+            leak=leak,
+            zh="{subject}在负半轴的斜率是 {leak:.6g}，而 whygrad 的 leaky-relu 是 0.01。",
+        )
+    if np.ptp(y) == 0:
+        return Message(
+            "{subject} gives {value:.6g} whatever its bias is, and whygrad's neurons give f(Σ wᵢxᵢ + b).",
+            subject=subject,
+            value=y[0],
+            zh="{subject}无论偏置是多少都输出 {value:.6g}，而 whygrad 的神经元输出 f(Σ wᵢxᵢ + b)。",
+        )
+    return Message(
+        "{subject} has an activation with {values}. That is none of whygrad's: {names}.",
+        subject=subject,
+        values=join([f"f({z[point]:.3g}) = {y[point]:.6g}" for point in QUOTED_POINTS], LIST_COMMA),
+        names=join(KNOWN_ACTIVATIONS, LIST_COMMA),
+        zh="{subject}的激活函数满足 {values}。它不是 whygrad 支持的任何一种：{names}。",
+    )

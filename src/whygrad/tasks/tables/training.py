@@ -1,0 +1,270 @@
+"""This module trains a model on a table's dataset: all at once, or a few epochs at a time.
+
+`defaults` chooses the hyperparameters, and `epoch_loops` takes the steps. `TableTraining` is also a task for
+`whygrad.training.run`, which adds checkpoints and the progress bar when a run is saved in a folder.
+"""
+
+import math
+import time
+from collections.abc import Generator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from whygrad.backends import require_cpu
+from whygrad.backends.user_ops import UserOps, check_activation, list_called_user_ops
+from whygrad.core.operation import Operations
+from whygrad.core.run import Run
+from whygrad.errors import InputError
+from whygrad.files.folder import Stored
+from whygrad.messages import Message
+from whygrad.models.mlp import MLP, OwnModel, RowBatch, RowModel
+from whygrad.tasks.tables import storage
+from whygrad.tasks.tables.dataset import MIN_ROWS_FOR_HOLDOUT, Dataset
+from whygrad.tasks.tables.defaults import (
+    MIN_EPOCHS,
+    CompleteSettings,
+    choose_optimizer_recipe,
+    complete_settings,
+)
+from whygrad.tasks.tables.epoch_loops import FusedLoop, StepLoop
+from whygrad.tasks.tables.predictor import Predictor
+from whygrad.tasks.tables.settings import TableSettings, read_init
+from whygrad.training.data_parallel import Team
+from whygrad.training.run import History, Task
+from whygrad.training.step import Step, Trainer
+
+MAX_PARAMETERS = 50_000_000
+MAX_CURVE_POINTS = 200
+MAX_PROGRESS_REPORTS = 200  # in a run
+MAX_ROWS_PER_LOOP_CALL = 200_000  # Ctrl-C is not noticed while the kernel runs.
+MIN_ROWS_PER_THREAD = 16  # This is few, because in a user's model one row may be much work.
+SHUFFLE_STREAM = 2  # Joined to the seed, this keeps the shuffle's random numbers apart from the run's others.
+
+# The pilot run that chooses the number of epochs:
+PILOT_VALIDATION_SHARE = 0.25  # of the training rows
+PILOT_PATIENCE_STEPS = 350  # which it may take to make its first progress
+PILOT_MIN_GAIN = 0.003  # the least fall in the squared error that counts, as a share of the targets' variance
+
+
+class TableTraining(Task):
+    """This is a training run in progress. It trains `predictor` in place, however the epochs are divided among calls.
+
+    `given` holds the settings as the user gave them, and `recipe` holds them with every default filled in.
+    """
+
+    checkpoint_seconds = 5.0
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        given: TableSettings,
+        user_ops: UserOps | None = None,
+        device: str = "cpu",
+        threads: int = 1,
+    ) -> None:
+        require_cpu(device, "fit")
+        user_ops = user_ops or UserOps()
+        rows = dataset.training
+        recipe = complete_settings(given, dataset)
+        model = build_model(dataset, recipe, user_ops)
+        if given.epochs is None and given.lr is None and rows.size >= MIN_ROWS_FOR_HOLDOUT:
+            epochs = _find_epochs_by_early_stopping(dataset, given, recipe.epochs, user_ops, device)
+            recipe = recipe.changed(epochs=epochs)
+
+        self.dataset = dataset
+        self.recipe = recipe
+        self.parameters = model.parameters
+        self.predictor = Predictor(model, dataset.inputs, dataset.targets, given, recipe, user_ops=user_ops)
+        self.steps_per_epoch = math.ceil(rows.size / recipe.batch)
+        self.epoch = 0  # how many are complete
+        self.diverged = False
+
+        team = Team(threads, least_share=MIN_ROWS_PER_THREAD)
+        optimizer_recipe = choose_optimizer_recipe(given, recipe.lr, rows.size)
+        self.trainer = Trainer(model, optimizer_recipe, self.predictor.ops, team)
+        can_fuse = device == "cpu" and FusedLoop.suits(model, recipe.batch, user_ops)
+        loop_class = FusedLoop if can_fuse else StepLoop
+        self._loop = loop_class(self.trainer, rows, recipe.batch, recipe.epochs * self.steps_per_epoch)
+        self._random = np.random.default_rng([recipe.seed, SHUFFLE_STREAM])
+        self._epoch_losses: list[
+            np.ndarray
+        ] = []  # each epoch's mean loss, in an array for each call of the loop
+
+    @property
+    def used(self) -> CompleteSettings:  # BRIDGE
+        return self.recipe
+
+    @property
+    def done(self) -> bool:
+        return self.diverged or self.epoch >= self.recipe.epochs
+
+    def advance(self, epochs: int) -> float:
+        """Train for this many more epochs, or to the end of the run. Return the latest epoch's loss."""
+        last_epoch = min(self.epoch + epochs, self.recipe.epochs)
+        max_epochs_per_call = max(1, MAX_ROWS_PER_LOOP_CALL // self.dataset.training.size)
+        while not self.diverged and self.epoch < last_epoch:
+            self._run_epochs(min(last_epoch - self.epoch, max_epochs_per_call))
+        if not self._epoch_losses:
+            return math.nan
+        return float(self._epoch_losses[-1][-1])
+
+    def _run_epochs(self, count: int) -> None:
+        """Train for so many epochs in one call of the loop, and record each one's mean loss."""
+        orders = np.tile(np.arange(self.dataset.training.size), (count, 1))  # [epochs, rows]
+        if self.recipe.shuffle:
+            orders = self._random.permuted(orders, axis=1)
+        step_losses = self._loop.run_epochs(orders)
+
+        epoch_starts = np.arange(0, len(step_losses), self.steps_per_epoch)
+        with np.errstate(all="ignore"):
+            epoch_sums = np.add.reduceat(step_losses, epoch_starts)
+        self._epoch_losses.append(epoch_sums / self.steps_per_epoch)
+        self.epoch += len(epoch_sums)
+        self.diverged = not math.isfinite(step_losses[-1])
+
+    def finish(self) -> Predictor:
+        """Train to the end of the run, and return the predictor."""
+        self.advance(self.recipe.epochs)
+        return self.snapshot()
+
+    def snapshot(self) -> Predictor:
+        """Bring the predictor's learning curve, scores and record of its data up to date, and return it."""
+        dataset = self.dataset
+        predictor = self.predictor
+        predictor.curve = _summarise_curve(np.concatenate([[], *self._epoch_losses]))
+        predictor.data = {
+            "source": dataset.table.source,
+            "sha256": dataset.table.sha256,
+            "reading": dataset.table.reading.model_dump(exclude_defaults=True),
+            "notes": dataset.notes,
+        }
+        predictor.result = {
+            "rows": dataset.rows,
+            "holdout_rows": dataset.holdout.size,
+            "epochs": self.epoch,
+            **evaluate_predictor(predictor, dataset),
+        }
+        predictor.needs = list_called_user_ops(predictor.ops)
+        if self.recipe.model_class:
+            predictor.needs.append(self.recipe.model_class)
+        return predictor
+
+    # The methods below are those that `whygrad.training.run` calls.
+
+    def steps(self) -> Generator[Step, None, None]:
+        """Train, and report a few epochs at a time as one step of the run, numbered by its last epoch.
+
+        There is always at least one, so that a fit of no epochs is saved too.
+        """
+        total_epochs = self.recipe.epochs
+        while True:
+            first_epoch = self.epoch
+            start_time = time.perf_counter()
+            loss = self.advance(1 + total_epochs // MAX_PROGRESS_REPORTS) if total_epochs else 0.0
+            yield Step(
+                number=self.epoch,
+                loss=math.nan if self.diverged else loss,
+                size=(self.epoch - first_epoch) * self.dataset.training.size,
+                rate=self.recipe.lr,
+                progress=1.0 if self.done else self.epoch / total_epochs,
+                seconds=time.perf_counter() - start_time,
+            )
+            if self.done:
+                return
+
+    def keep(self) -> None:
+        self.snapshot()
+
+    def stored(self, history: History) -> Stored:
+        return storage.pack(self.predictor)
+
+    def state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        arrays = self.trainer.state() | {"losses": np.concatenate(self._epoch_losses)}
+        return arrays, {"random": self._random.bit_generator.state}
+
+    def restore(self, arrays: dict[str, np.ndarray], note: dict[str, Any], steps: int) -> None:
+        self.epoch = steps  # The run counts in epochs.
+        self.trainer.restore(arrays, self.epoch * self.steps_per_epoch, 0.0)
+        self._epoch_losses = [arrays["losses"]]
+        self._random.bit_generator.state = note["random"]
+
+
+def build_model(dataset: Dataset, recipe: CompleteSettings, user_ops: UserOps) -> RowModel:
+    """Return the model that a run with this recipe starts from, with its initial weights."""
+    check_activation(recipe.activation, user_ops, "--activation")
+    check_activation(recipe.output_activation, user_ops, "--output-activation")
+    widths = (dataset.training.inputs.shape[1], *recipe.hidden, dataset.training.targets.shape[1])
+    activations = [recipe.activation] * len(recipe.hidden) + [recipe.output_activation]
+
+    model: RowModel
+    if recipe.model_class:
+        model = OwnModel(user_ops.model_class(recipe.model_class), widths, activations, recipe.loss)
+    else:
+        weight_init, bias_init = read_init(recipe.init)
+        model = MLP(widths, activations, recipe.loss, weight_init, bias_init)
+    if model.parameters.size > MAX_PARAMETERS:
+        raise InputError(
+            Message(
+                "That network has {count:,} parameters; the limit is {limit:,}. Give {--hidden} smaller numbers.",
+                count=model.parameters.size,
+                limit=MAX_PARAMETERS,
+                zh="这个网络有 {count:,} 个参数，上限是 {limit:,}。请把 {--hidden} 改小一些。",
+            )
+        )
+    model.parameters.initialise(recipe.seed, np.float64)
+    return model
+
+
+@np.errstate(all="ignore")
+def compute_loss(model: RowModel, rows: RowBatch, ops: Operations) -> float:
+    """Return the model's mean loss over the rows."""
+    loss, _ = model.loss(rows, Run(ops, total=rows.size))
+    return float(loss)
+
+
+def evaluate_predictor(predictor: Predictor, dataset: Dataset) -> dict[str, Any]:
+    """Return the loss and the scores, under the keys that they have in `Predictor.result`."""
+
+    def score(rows: RowBatch) -> float | None:
+        return dataset.score(predictor.forward(rows.inputs), rows) if rows.size else None
+
+    return {
+        "loss": compute_loss(predictor.mlp, dataset.training, predictor.ops),
+        "metric": "accuracy" if dataset.has_classes else "R²",
+        "score": score(dataset.training),
+        "holdout_score": score(dataset.holdout),
+    }
+
+
+@np.errstate(all="ignore")
+def _summarise_curve(epoch_losses: np.ndarray) -> list[tuple[int, float]]:
+    """Cut the epochs into equal spans, and return each span's last epoch and mean loss."""
+    bounds = np.unique(np.linspace(0, len(epoch_losses), MAX_CURVE_POINTS + 1).astype(int))
+    return [(int(end), float(epoch_losses[start:end].mean())) for start, end in pairwise(bounds)]
+
+
+def _find_epochs_by_early_stopping(
+    dataset: Dataset, given: TableSettings, max_epochs: int, user_ops: UserOps, device: str
+) -> int:
+    """Return how many epochs to train for before the model would overfit.
+
+    A pilot run trains on most of the training rows, until its squared error on the others has stopped falling.
+    """
+    pilot_data = dataset.split_off_validation(PILOT_VALIDATION_SHARE, given.seed)
+    validation = pilot_data.holdout
+    pilot = TableTraining(pilot_data, given.changed(epochs=max_epochs), user_ops, device)
+    min_gain = PILOT_MIN_GAIN * pilot_data.training.targets.var(axis=0).mean()
+    patience_epochs = PILOT_PATIENCE_STEPS / pilot.steps_per_epoch
+
+    best_epoch = 1
+    best_error = math.inf
+    while not pilot.done and pilot.epoch < 2 * best_epoch + patience_epochs:
+        pilot.advance(1 + pilot.epoch // 8)  # Validation becomes rarer as the run goes on.
+        error = ((pilot.predictor.forward(validation.inputs) - validation.targets) ** 2).mean()
+        if error < best_error - min_gain:
+            best_epoch = pilot.epoch
+            best_error = error
+    # The real run is twice as long, because its learning rate falls in the second half.
+    return min(max_epochs, max(MIN_EPOCHS, 2 * best_epoch))
