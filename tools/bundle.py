@@ -1,8 +1,9 @@
-"""Make a trained model the one that comes with whygrad: python tools/bundle.py FOLDER [EARLIER]
+"""This script makes a trained translator the one that comes with whygrad.
 
-Its matrices are stored as int8, so that the package stays under 25 MB. The paths that it records are cut to their last
-names. If it was tuned from the model in EARLIER on the same pairs, it gets that one's lexicons, since its own count
-those pairs twice.
+    python tools/bundle.py FOLDER [EARLIER]
+
+Give EARLIER if the model in FOLDER was fine-tuned from that one on the same pairs. A lexicon is the record that a
+model folder keeps of the words in its training data, and the fine-tuned model's would count those pairs twice.
 """
 
 import sys
@@ -14,7 +15,8 @@ from whygrad.localize.lexicon import Lexicon
 from whygrad.tasks.translation.models import BUNDLED
 
 
-def shrink(stored: folder.Stored) -> None:
+def quantize_matrices(stored: folder.Stored) -> None:
+    """Store every matrix as int8, so that the package stays under 25 MB."""
     weights = dict(stored.weights)
     for name, array in stored.weights.items():
         if array.ndim == 2:
@@ -23,30 +25,36 @@ def shrink(stored: folder.Stored) -> None:
 
 
 def take_lexicons(stored: folder.Stored, earlier: folder.Stored) -> None:
-    """The two models have the same tokenizers, so only the lexicons and the record of seen pairs change."""
+    """Take the earlier model's files. The tokenizers are the same, so only the lexicons and the seen pairs change."""
     stored.files = earlier.files
 
 
 def sort_lexicons(stored: folder.Stored) -> None:
-    """A lexicon opens sooner if its words are in order already."""
-    names = [name for name in stored.files if name.endswith("lexicon.json")]
-    stored.files = {
-        **stored.files,
-        **{name: Lexicon.from_bytes(stored.files[name]).to_bytes() for name in names},
-    }
+    """Write each lexicon again, which puts its words in order. It then opens sooner."""
+    files = dict(stored.files)
+    for name, content in stored.files.items():
+        if name.endswith("lexicon.json"):
+            files[name] = Lexicon.from_bytes(content).to_bytes()
+    stored.files = files
 
 
-def hide_paths(stored: folder.Stored) -> None:
+def shorten_paths(stored: folder.Stored) -> None:
+    """Cut the recorded paths of the training data down to their file names."""
     data = stored.description["training"]["data"]
-    for key in "corpus", "valid":
+    for key in ("corpus", "valid"):
         data[key] = [Path(path).name for path in data[key]]
 
 
-if __name__ == "__main__":
-    stored = folder.load(Path(sys.argv[1]), "translator")
-    if len(sys.argv) > 2:
-        take_lexicons(stored, folder.load(Path(sys.argv[2]), "translator"))
-    shrink(stored)
+def main(model: str, earlier: str | None = None) -> None:
+    """Prepare the model, and save it in the place of the bundled one."""
+    stored = folder.load(Path(model), "translator")
+    if earlier is not None:
+        take_lexicons(stored, folder.load(Path(earlier), "translator"))
+    quantize_matrices(stored)
     sort_lexicons(stored)
-    hide_paths(stored)
+    shorten_paths(stored)
     folder.save(BUNDLED, stored)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
