@@ -15,7 +15,7 @@ from libretranslatepy import LibreTranslateAPI
 from whygrad import Translator
 from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.web.app import create_app
-from whygrad.web.languages import Languages
+from whygrad.web.libretranslate.languages import Languages
 
 ASKED = {"q": "我喜欢猫。", "source": "zh", "target": "en"}
 
@@ -61,7 +61,7 @@ def upload(client, name, content, **more):
     ],
 )
 def test_a_file_is_translated_and_then_fetched(client, monkeypatch, name, frame, source):
-    monkeypatch.setattr("whygrad.web.batcher.BATCH_CHARACTERS", 5)
+    monkeypatch.setattr("whygrad.web.libretranslate.batcher.BATCH_CHARACTERS", 5)
     one = client.post("/translate", json=ASKED).json()["translatedText"]
     address = upload(client, name, frame.format(ASKED["q"]).encode(), source=source).json()[
         "translatedFileUrl"
@@ -89,10 +89,10 @@ def test_a_file_that_cannot_be_translated_is_refused_with_the_cause(client):
 
 
 def test_the_oldest_files_make_room_for_new_ones(client, monkeypatch):
-    monkeypatch.setattr("whygrad.web.downloads.KEPT_BYTES", 25)
+    monkeypatch.setattr("whygrad.web.libretranslate.downloads.MAX_TOTAL_BYTES", 25)
     addresses = [upload(client, "a.txt", b"1234567890").json()["translatedFileUrl"] for _ in range(3)]
     assert [client.get(address).status_code for address in addresses] == [404, 200, 200]
-    monkeypatch.setattr("whygrad.web.downloads.KEPT_MINUTES", 0)
+    monkeypatch.setattr("whygrad.web.libretranslate.downloads.MAX_AGE_MINUTES", 0)
     assert client.get(addresses[-1]).status_code == 404
 
 
@@ -174,7 +174,7 @@ def test_a_text_that_may_be_in_the_models_language_is_taken_for_it(phrasebook_mo
     translator = Translator.load(phrasebook_model)
     translator.usage = replace(translator.usage, source_language=source)
     languages = Languages(translator)
-    assert languages.prefix(languages.detect(text)["language"], "en") == ""
+    assert languages.prefix_for(languages.detect(text).language, "en") == ""
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")

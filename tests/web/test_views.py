@@ -12,16 +12,17 @@ from language_models import batch_of, miniature
 from tables import diary
 
 import whygrad
-from whygrad.errors import InputError, Note
-from whygrad.insight.explanation import Explanation
-from whygrad.web import sessions as visitors
+from whygrad.errors import InputError
+from whygrad.insight.explain.explanation import Explanation
+from whygrad.messages import bilingual
 from whygrad.web.app import create_app
-from whygrad.web.overview import overview
-from whygrad.web.pages import STATIC_FOLDER, script_messages
-from whygrad.web.sessions import Kind, Shelves
+from whygrad.web.server import sessions
+from whygrad.web.server.pages import STATIC_FOLDER, script_messages
+from whygrad.web.server.sessions import ItemKind, SessionStore
+from whygrad.web.views.model_map import map_model
 
 ASKED = {"text": "我喜欢猫。", "target": "I like cats."}
-THINGS = Kind(3, Note("gone"))
+THINGS = ItemKind(3, bilingual("gone", "gone"))
 OWN_SCRIPTS = sorted(path for path in STATIC_FOLDER.rglob("*.js") if path.parent.name != "preact")
 
 
@@ -60,7 +61,7 @@ def test_the_map_has_the_skips_the_way_to_the_source_and_the_gradients_flow(ask,
 def test_a_language_model_is_one_lane_with_a_skip_round_each_sublayer(family):
     explanation = whygrad.explain(miniature(family), batch_of(6))
     assert type(explanation) is Explanation
-    found = overview(explanation)
+    found = map_model(explanation)
     assert [bool(part["skip"]) for part in found["parts"]] == [False, *[True] * 4, False, False, False]
     assert [part["follows"] for part in found["parts"]] == [False, *[True] * 7]
 
@@ -122,29 +123,31 @@ def test_a_mistake_is_said_in_chinese_and_names_no_flag(ask, case):
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 9), st.booleans()), max_size=40))
 def test_each_visitor_keeps_their_last_things_whatever_the_others_do(moves):
-    shelves, used = Shelves(), {visitor: [] for visitor in "abc"}
+    store, used = SessionStore(), {visitor: [] for visitor in "abc"}
     for visitor, thing, is_new in moves:
         if is_new:
-            shelves.add(visitor, THINGS, str(thing), thing, 1)
+            store.add(visitor, THINGS, str(thing), thing, 1)
         elif any(thing in things for things in used.values()):
-            assert shelves.get(visitor, THINGS, str(thing)) == thing
+            assert store.get(visitor, THINGS, str(thing)) == thing
         else:
             with pytest.raises(InputError, match="gone"):
-                shelves.get(visitor, THINGS, str(thing))
+                store.get(visitor, THINGS, str(thing))
             continue
-        used[visitor] = [*(other for other in used[visitor] if other != thing), thing][-THINGS.most :]
+        used[visitor] = [*(other for other in used[visitor] if other != thing), thing][
+            -THINGS.max_per_visitor :
+        ]
 
 
 def test_a_full_server_refuses_the_newcomer_until_something_has_been_idle(monkeypatch):
-    shelves = Shelves()
-    shelves.room = 10
-    shelves.add("teacher", THINGS, "table", "hers", 8)
+    store = SessionStore()
+    store.capacity_bytes = 10
+    store.add("teacher", THINGS, "table", "hers", 8)
     with pytest.raises(InputError, match="no room"):
-        shelves.add("pupil", THINGS, "other", "his", 8)
-    assert shelves.get("teacher", THINGS, "table") == "hers"
-    monkeypatch.setattr(visitors, "KEPT_HOURS", -1)
-    shelves.add("pupil", THINGS, "other", "his", 8)
-    assert shelves.get("pupil", THINGS, "other") == "his"
+        store.add("pupil", THINGS, "other", "his", 8)
+    assert store.get("teacher", THINGS, "table") == "hers"
+    monkeypatch.setattr(sessions, "MAX_IDLE_HOURS", -1)
+    store.add("pupil", THINGS, "other", "his", 8)
+    assert store.get("pupil", THINGS, "other") == "his"
 
 
 def test_a_lesson_learns_the_same_however_it_is_paced(ask):

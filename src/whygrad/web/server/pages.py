@@ -17,7 +17,7 @@ from fastapi.responses import RedirectResponse
 from whygrad.insight import render
 from whygrad.messages import Message, Template
 
-STATIC_FOLDER = Path(__file__).with_name("static")
+STATIC_FOLDER = Path(__file__).parents[1] / "static"
 VIEW_NAMES = ("neuron", "playground", "transformer", "learning", "language", "model")
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 HEADERS = {

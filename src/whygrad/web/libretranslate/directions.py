@@ -1,0 +1,67 @@
+"""This module chooses which of a translator's directions serves a request to the API.
+
+A direction is a source and a target language. A model that was trained both ways has two.
+"""
+
+import copy
+from dataclasses import replace
+from typing import NamedTuple
+
+from whygrad.tasks.translation.translator import Translator
+from whygrad.text.folding import script_named
+from whygrad.web.libretranslate.batcher import Batcher
+from whygrad.web.libretranslate.languages import Languages, standard_code
+from whygrad.web.server.replies import Json
+
+
+class Direction(NamedTuple):
+    """One direction of the translator, with the queue of its requests."""
+
+    batcher: Batcher
+    languages: Languages
+
+
+class Directions:
+    """This holds the translator in each of its directions, and in each script of Chinese that has been asked for."""
+
+    def __init__(self, translator: Translator) -> None:
+        self._translators = [translator]
+        reverse = translator.usage.reverse
+        if reverse and reverse.source_language != reverse.target_language:
+            self._translators.append(translator.towards(reverse.source_language, reverse.target_language))
+        self._languages = [Languages(each) for each in self._translators]
+        for languages in self._languages:
+            languages.all_directions = self._languages
+        self._opened: dict[tuple[int, str | None], Direction] = {}  # by index and script
+        self.default = self._open(0, script=None)
+
+    def choose(self, source: str, target: str) -> Direction:
+        """Return the direction that writes the target language; failing that, the one that reads the source."""
+
+        def fit(index: int) -> tuple[bool, bool]:
+            languages = self._languages[index]
+            return languages.is_target(standard_code(target)), languages.is_source(standard_code(source))
+
+        best = max(range(len(self._languages)), key=fit)
+        # "zt" names its script only in its standard form, and "zh-Hans" only as it was given.
+        script = script_named(standard_code(target)) or script_named(target)
+        return self._open(best, script)
+
+    def list_languages(self) -> list[Json]:
+        """Return the answer to /languages: each language once, with those that can be translated from first."""
+        entries = []
+        for languages in self._languages:
+            entries += languages.list_languages()
+        entries.sort(key=lambda entry: not entry["targets"])
+        entry_by_code: dict[str, Json] = {}
+        for entry in entries:
+            entry_by_code.setdefault(entry["code"], entry)
+        return list(entry_by_code.values())
+
+    def _open(self, index: int, script: str | None) -> Direction:
+        """Return the direction with this index, writing that script or else the model's own."""
+        if (index, script) not in self._opened:
+            translator = copy.copy(self._translators[index])
+            translator.usage = replace(translator.usage, script=script or translator.usage.script)
+            self._opened[index, script] = Direction(Batcher(translator), self._languages[index])
+        return self._opened[index, script]

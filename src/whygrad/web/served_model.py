@@ -1,0 +1,85 @@
+"""This module opens the model that `whygrad serve -m` names, and sets up the view that shows it.
+
+The task registry says which view that is, and `OPENER_BY_VIEW` has a function for each. A new task that can use one of
+these views needs no change here.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from whygrad.backends import open_device
+from whygrad.backends.user_ops import UserOps
+from whygrad.tasks.language.model import LanguageModel
+from whygrad.tasks.registry import task_of
+from whygrad.tasks.tables.doctor.patient import admit_predictor
+from whygrad.tasks.task import Task
+from whygrad.web.server.api_routes import Route
+from whygrad.web.server.replies import Json
+from whygrad.web.views.language import LanguageView
+from whygrad.web.views.playground.view import SavedModel
+from whygrad.web.views.table import TableView
+
+
+class ModelOptions(NamedTuple):
+    """What the command says about the model to serve."""
+
+    name: str | Path | None  # a folder or a published name; None for the bundled translator
+    data: str | None  # where its training data is, if that has moved
+    user_ops: UserOps
+    device: str
+    int8: bool
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    """What a model adds to the server."""
+
+    home: str  # the address that "/" leads to
+    routes: Sequence[Route] = ()
+    offer: Json = field(default_factory=dict)  # what the pages are told about it
+    playground_model: SavedModel | None = None
+    # Every server has a translator. If the model is not one, these stay None, which means the bundled one.
+    translator_name: str | Path | None = None
+    translator_data: str | None = None
+
+
+def open_served_model(options: ModelOptions) -> ServedModel:
+    task = task_of(options.name)
+    return OPENER_BY_VIEW[task.view](task, options)
+
+
+def _open_for_transformer_view(task: Task, options: ModelOptions) -> ServedModel:
+    """Put the model in the bundled translator's place. With no model at all, a visitor starts at one neuron."""
+    home = "/transformer" if options.name else "/neuron"
+    return ServedModel(home, translator_name=options.name, translator_data=options.data)
+
+
+def _open_for_table_view(task: Task, options: ModelOptions) -> ServedModel:
+    """Open a model with its table. If it is made of plain neurons, a visitor starts with it in the Playground."""
+    predictor = task.load(options.name, options.user_ops, options.device)
+    patient = admit_predictor(predictor, options.data, device=options.device)  # which finds the table again
+    saved = SavedModel(patient.predictor, patient.dataset)
+    return ServedModel(
+        home="/playground?data=model" if saved.can_be_drawn else "/model",
+        routes=TableView(saved.predictor, saved.dataset).routes(),
+        offer={"table": {"name": Path(saved.dataset.table.name).name, "isDrawn": saved.can_be_drawn}},
+        playground_model=saved,
+    )
+
+
+def _open_for_language_view(task: Task, options: ModelOptions) -> ServedModel:
+    model = task.load(options.name, options.user_ops, options.device)
+    if options.int8:
+        device = open_device(options.device, ops=options.user_ops, int8=True)
+        model = LanguageModel(model.model, model.vocabulary, model.description, device)
+    view = LanguageView(model, options.data)
+    return ServedModel("/language", view.routes(), view.offer())
+
+
+OPENER_BY_VIEW: dict[str, Callable[[Task, ModelOptions], ServedModel]] = {
+    "transformer": _open_for_transformer_view,
+    "table": _open_for_table_view,
+    "language": _open_for_language_view,
+}

@@ -1,0 +1,57 @@
+"""This module turns plain typed functions into the routes under /api, and runs each in a pool of threads.
+
+Each kind of slow work has a pool of its own. So a click is not held up by thirty diagnoses, and the memory that work in
+progress takes does not grow with the number of visitors.
+"""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
+
+from fastapi import FastAPI, Response
+
+from whygrad.web.server.replies import Json, json_reply
+
+THREADS_IN_POOL = {"clicks": 3, "runs": 2, "traces": 2, "learning": 1, "doctor": 1, "why": 1}
+
+
+class Route(NamedTuple):
+    """A function that answers a POST to /api/`path`.
+
+    FastAPI reads its signature: an argument that is a pydantic model is the body, and the others are in the query.
+    """
+
+    path: str
+    answer: Callable[..., Json]
+    pool: str = "clicks"
+
+
+class WorkerPools:
+    """These are the pools of threads in which the workbench's requests wait their turn."""
+
+    def __init__(self) -> None:
+        self._pools = {name: ThreadPoolExecutor(count) for name, count in THREADS_IN_POOL.items()}
+
+    async def reply(self, pool: str, answer: Callable[[], Json]) -> Response:
+        """Work out an answer, and write it as JSON, in a thread of that pool."""
+        future = self._pools[pool].submit(lambda: json_reply(answer()))
+        return await asyncio.wrap_future(future)
+
+
+def add_api_routes(app: FastAPI, routes: Iterable[Route], pools: WorkerPools) -> None:
+    for route in routes:
+        endpoint = _make_endpoint(route, pools)
+        app.add_api_route(f"/api/{route.path}", endpoint, methods=["POST"], response_model=None)
+
+
+def _make_endpoint(route: Route, pools: WorkerPools) -> Callable[..., Awaitable[Response]]:
+    """Wrap a route's function in a coroutine that shows FastAPI the same signature."""
+
+    async def endpoint(**arguments: object) -> Response:
+        return await pools.reply(route.pool, partial(route.answer, **arguments))
+
+    vars(endpoint)["__signature__"] = inspect.signature(route.answer)
+    return endpoint

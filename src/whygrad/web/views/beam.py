@@ -1,0 +1,115 @@
+"""This module shows a translator's beam search, for the Transformer view.
+
+It lists the hypotheses that the beam holds at each step, and writes out the numbers by which they are ranked.
+"""
+
+import math
+
+from whygrad.decoding.beam_search import Hypothesis
+from whygrad.insight.explain.cells import Working
+from whygrad.insight.render.blocks import Block, Equations, Paragraph
+from whygrad.messages import Message
+from whygrad.ops.terms.formula import Formula, call, constant, total
+from whygrad.tasks.translation.explanation import MOST_TOKENS, SentenceExplanation
+from whygrad.tasks.translation.translator import BEAM, Translator
+from whygrad.web.server.replies import Json
+from whygrad.web.views.cells import cell_operand
+
+LISTED_GUESSES = 3  # of the next token, at each position
+
+
+def replay_beam_search(translator: Translator, sentence: str, winner_ids: list[int]) -> Json:
+    """Return the hypotheses that the beam holds after each step, and those with which it ends.
+
+    The search keeps no record of its steps. But what it holds after n steps is what it returns when it is cut off at
+    n tokens, so the sentence is searched once for each length, all in one batch.
+    """
+    source_ids = translator.source_tokenizer.encode(sentence)
+    max_length = min(translator.usage.cap(len(source_ids)), MOST_TOKENS - 1)
+    (finished,) = translator.decoder.search_batch([source_ids], [max_length], BEAM)
+    longest = max((len(hypothesis.ids) for hypothesis in finished), default=0)
+    lengths = list(range(1, longest + 1))
+    beams = translator.decoder.search_batch([source_ids] * len(lengths), lengths, BEAM) if lengths else []
+
+    steps = []
+    for length, beam in zip(lengths, beams, strict=True):
+        extended = [
+            hypothesis for hypothesis in beam if len(hypothesis.ids) == length
+        ]  # The others ended earlier.
+        extended.sort(key=lambda hypothesis: -hypothesis.log_probability)
+        steps.append([_describe_hypothesis(translator, hypothesis, winner_ids) for hypothesis in extended])
+    ends = [_describe_hypothesis(translator, hypothesis, winner_ids) for hypothesis in finished]
+    return {"steps": steps, "ends": ends}
+
+
+def list_next_tokens(explanation: SentenceExplanation) -> list[Json]:
+    """For each token that the decoder reads, return the one that comes next, and those that it finds likeliest."""
+    if "logits" not in explanation.trace:  # A user's own `output_loss` may never make them.
+        return []
+    positions = zip(
+        explanation.shown.pieces,
+        explanation.target.ids,
+        explanation.target.pieces,
+        explanation.trace["probabilities"].value,
+        explanation.guesses,
+        strict=False,
+    )
+    return [
+        {
+            "after": piece_read,
+            "comes": [next_id, next_piece, float(probabilities[next_id])],
+            "likeliest": guesses[:LISTED_GUESSES],
+        }
+        for piece_read, next_id, next_piece, probabilities, guesses in positions
+    ]
+
+
+def work_out_beam_score(explanation: SentenceExplanation, working: Working) -> list[Block]:
+    """Under the probability of a token of the traced translation, show its log-probability so far.
+
+    For the end token, show the score too, which is that with the length penalty.
+    """
+    if working.cell.name != "probabilities":
+        return []
+    row, token = working.cell.at
+    ids = explanation.target.ids
+    if token != ids[row]:
+        return []
+    length = row + 1
+    probabilities = [
+        cell_operand(explanation, "p", "probabilities", step, ids[step]) for step in range(length)
+    ]
+    log_probability = total(_logarithm(probability) for probability in probabilities).named("ln P")
+    about_sum = Message(
+        "The beam adds up the logarithms of the probabilities so far:",
+        zh="束搜索把到这里为止各个概率的对数加起来：",
+    )
+    blocks: list[Block] = [Paragraph(about_sum), Equations([log_probability])]
+    if token != explanation.translator.target_tokenizer.end:
+        return blocks
+
+    alpha = constant("α", explanation.translator.usage.length_penalty)
+    length_penalty = call("^", length**alpha.value, constant("n", length), alpha)
+    score = (log_probability / length_penalty).named("score")
+    about_score = Message(
+        "Finished candidates are ranked by that over their length n:",
+        zh="完整的候选按它与长度 n 之比来排名：",
+    )
+    return [*blocks, Paragraph(about_score), Equations([score])]
+
+
+def _logarithm(probability: Formula) -> Formula:
+    value = math.log(probability.value) if probability.value > 0 else -math.inf
+    return call("ln", value, probability)
+
+
+def _describe_hypothesis(translator: Translator, hypothesis: Hypothesis, winner_ids: list[int]) -> Json:
+    ids = hypothesis.ids
+    return {
+        "ids": ids,
+        "piece": translator.target_tokenizer.piece(ids[-1]),
+        "text": translator.target_tokenizer.decode(ids).strip(),
+        "wins": ids == winner_ids[: len(ids)],
+        "total": hypothesis.log_probability,
+        "score": hypothesis.score,
+    }

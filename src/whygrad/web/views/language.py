@@ -1,0 +1,309 @@
+"""This module is the view of a language model: the odds of the next token, a sample of it, and any cell of the trace.
+
+A token's *probability* is the model's own. Its *chance* is what is left of that after the sampling settings:
+temperature, top-k and top-p. The page keeps the text, as a prompt and the ids that have been written since, and sends
+it with each request.
+"""
+
+import math
+from dataclasses import asdict
+from functools import lru_cache, partial
+from threading import Lock
+from typing import Annotated
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from whygrad.core.run import Run
+from whygrad.core.sentences import Sentences
+from whygrad.decoding.sampling import Sampling
+from whygrad.errors import InputError
+from whygrad.insight.explain.cells import Working
+from whygrad.insight.explain.explanation import Explanation
+from whygrad.insight.render.blocks import Block, Equations, Paragraph
+from whygrad.insight.render.curves import draw_curves
+from whygrad.insight.render.page import Page
+from whygrad.messages import Language, Message
+from whygrad.ops.activations import softmax
+from whygrad.ops.terms.formula import Formula, Many, constant, exp, total
+from whygrad.tasks.language.explanation import MOST_TOKENS, TextExplanation
+from whygrad.tasks.language.model import LanguageModel
+from whygrad.tasks.language.why import TextCase
+from whygrad.web.server.api_routes import Route
+from whygrad.web.server.replies import Json
+from whygrad.web.views.cells import CellRequest, cell_operand, show_cell
+from whygrad.web.views.model_map import map_model
+from whygrad.web.views.traces import TraceCache, Traced
+from whygrad.web.views.why import report_why
+
+LISTED_TOKENS = 10  # the likeliest, which get a bar each
+CACHED_TEXTS = 64  # whose logits are kept, so that moving a slider does not run the model
+SAMPLE_PROMPTS = {"en": "Once upon a time, there was a", "zh": "从前有一座山，"}
+# A character's UTF-8 bytes may be spread over this many tokens. Until it is whole, it decodes as the replacement.
+MAX_TOKENS_IN_CHARACTER = 4
+REPLACEMENT_CHARACTER = "\ufffd"
+
+TokenIds = tuple[int, ...]
+Index = Annotated[int, Field(ge=0)]
+
+
+class TextRequest(BaseModel):
+    """A request about a prompt, and the ids of the tokens that have been written after it."""
+
+    prompt: Annotated[str, Field(max_length=4000)]
+    chat: bool = False  # whether the prompt goes into the model's chat template
+    written: Annotated[list[Index], Field(max_length=MOST_TOKENS)] = []
+
+
+class SamplingSliders(BaseModel):
+    """The sampling settings. Their defaults leave the probabilities as they are."""
+
+    temperature: Annotated[float, Field(ge=0, le=100)] = 1
+    top_k: Annotated[int, Field(ge=0)] = 0  # which keeps all
+    top_p: Annotated[float, Field(gt=0, le=1)] = 1
+
+
+class NextTokenRequest(TextRequest, SamplingSliders):
+    """A request about the token that follows a text."""
+
+
+class TextTraceRequest(TextRequest):
+    """A request about a text's trace. If `target` is given, the loss is on that as the text's continuation."""
+
+    target: Annotated[str, Field(max_length=2000)] = ""
+
+
+class TextCellRequest(TextTraceRequest, CellRequest):
+    """A request for one cell of a text's trace."""
+
+    sampling: SamplingSliders | None = None
+
+
+class TextWhyRequest(TextRequest):
+    """A request about one of the tokens that were written, by its index among them."""
+
+    token: Index = 0
+
+
+class LanguageView:
+    """This view shows the language model that is served. `data` says where its training data is, if that has moved."""
+
+    def __init__(self, model: LanguageModel, data: str | None) -> None:
+        self.model = model
+        self.data = data
+        self.vocabulary = model.vocabulary
+        self.max_tokens = min(MOST_TOKENS, model.model.shape.context)
+        self.traces: TraceCache[TextExplanation] = TraceCache()
+        self._model_lock = Lock()
+        self._next_logits = lru_cache(CACHED_TEXTS)(self._compute_next_logits)
+        self._next_logits((0,))  # This loads the kernels, so that the first visitor does not wait for them.
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("language/odds", self.odds),
+            Route("language/draw", self.sample),
+            Route("language/trace", self.trace, pool="traces"),
+            Route("language/cell", self.cell),
+            Route("language/tokens", self.tokens),
+            Route("language/why", self.why, pool="why"),
+        ]
+
+    def offer(self) -> Json:
+        """Return what the page needs before its first request."""
+        return {
+            "hasLanguageModel": True,
+            "prompt": self._choose_sample_prompt(),
+            "canChat": bool(getattr(self.vocabulary, "template", "")),
+        }
+
+    def odds(self, request: NextTokenRequest) -> Json:
+        """Return the probability and the chance of each of the likeliest next tokens, and of all the rest together."""
+        ids = self._token_ids(request)
+        logits = self._next_logits(ids)
+        probabilities, _ = softmax(logits.astype(float))
+        kept_ids, kept_chances = self._sampling_distribution(logits, request)
+        chances = np.zeros(len(logits))
+        chances[kept_ids] = kept_chances
+
+        listed_ids = np.argsort(-logits, kind="stable")[:LISTED_TOKENS]
+        likeliest = [
+            {
+                "id": token,
+                "piece": self.vocabulary.pieces[token],
+                "probability": probabilities.item(token),
+                "chance": chances.item(token),
+            }
+            for token in listed_ids.tolist()
+        ]
+        written_positions = range(len(ids) - len(request.written), len(ids))
+        return {
+            "row": len(ids) - 1,  # of `probabilities` in the trace
+            "likeliest": likeliest,
+            "rest": [float(np.delete(shares, listed_ids).sum()) for shares in (probabilities, chances)],
+            "kept": int(np.count_nonzero(kept_chances)),
+            "written": [self._spell_token(ids, position) for position in written_positions],
+        }
+
+    def sample(self, request: NextTokenRequest) -> Json:
+        """Sample the next token, and say whether it ends the text."""
+        ids = self._token_ids(request)
+        kept_ids, chances = self._sampling_distribution(self._next_logits(ids), request)
+        self._check_length(len(ids) + 1)
+        token = int(np.random.default_rng().choice(kept_ids, p=chances))
+        return {"token": {"id": token, "ends": token in self.vocabulary.stops}}
+
+    def trace(self, request: TextTraceRequest, lang: Language = "en") -> Json:
+        """Return the map of the model for a text."""
+        model = self.model
+        return {
+            **map_model(self._explain(request, lang)),
+            "hasTarget": bool(request.target),
+            "shape": asdict(model.model.shape),
+            "parameters": model.model.parameters.size,
+            "curves": draw_curves(model.curves(), lang) if model.description.get("curve") else None,
+        }
+
+    def cell(self, request: TextCellRequest, lang: Language = "en") -> Json:
+        explanation = self._explain(request, lang)
+        return show_cell(explanation, request, partial(self._work_out_chance, explanation, request))
+
+    def tokens(self, request: TextTraceRequest, lang: Language = "en") -> Json:
+        """Return the text as its tokens, without the asides that a report has."""
+        blocks = self._explain(request, lang).tokens()
+        shown = [block for block in blocks if not (isinstance(block, Paragraph) and block.tone == "aside")]
+        return {"html": Page(lang).html(shown)}
+
+    def why(self, request: TextWhyRequest, lang: Language = "en") -> Json:
+        ids = self._token_ids(request)
+        prompt_ids = list(ids[: len(ids) - len(request.written)])
+        case = TextCase(self.model, request.prompt, None, request.token, (prompt_ids, request.written))
+        return report_why(case, self.data, lang)
+
+    def _choose_sample_prompt(self) -> str:
+        """Return a prompt in the model's language, without any part of it that the model has no token for."""
+        vocabulary = self.vocabulary
+        chinese_pieces = sum("\u4e00" <= piece[-1:] <= "\u9fff" for piece in vocabulary.pieces)
+        language = "zh" if chinese_pieces > len(vocabulary) / 3 else "en"
+        ids = vocabulary.encode(SAMPLE_PROMPTS[language], False)
+        known_ids = [token for token in ids if token != vocabulary.unknown]
+        return vocabulary.decode(known_ids[: self.max_tokens // 2])
+
+    def _token_ids(self, request: TextRequest) -> TokenIds:
+        """Return the ids of the whole text, after checking that the model can read them."""
+        if max(request.written, default=0) >= len(self.vocabulary):
+            raise InputError(
+                Message(
+                    "This model has no such token. Press Clear.", zh="这个模型没有这样的词元。请点“清空”。"
+                )
+            )
+        ids = (*self.model.prompt_ids(request.prompt, request.chat), *request.written)
+        self._check_length(len(ids))
+        return ids
+
+    def _check_length(self, token_count: int) -> None:
+        if token_count > self.max_tokens:
+            raise InputError(
+                Message(
+                    "The workbench follows {limit} tokens at most. Shorten the text, or use whygrad generate.",
+                    limit=self.max_tokens,
+                    zh="工作台最多跟踪 {limit} 个词元。请缩短文本，或者改用 whygrad generate。",
+                )
+            )
+
+    def _explain(self, request: TextTraceRequest, language: Language) -> TextExplanation:
+        """Return a text's explanation, from the cache if it is there."""
+        ids = self._token_ids(request)
+
+        def trace_text() -> Traced[TextExplanation]:
+            explanation = TextExplanation(
+                self.model, request.prompt, request.target or None, (), language, ids
+            )
+            explanation.add_probabilities()
+            return Traced(explanation, {})
+
+        return self.traces.get((ids, request.target, language), trace_text).explanation
+
+    def _compute_next_logits(self, ids: TokenIds) -> np.ndarray:
+        """Run the model on its own device, with no trace, and return the logits after the last token."""
+        ops = self.model.device.ops
+        window = Sentences.packed([len(ids)])
+        with self._model_lock:
+            hidden, weight, bias = self.model.model.read(np.array(ids), window, window, Run(ops))
+            last_row, _ = ops.linear(hidden[-1:], weight, bias)  # [1, vocabulary]
+            logits = np.array(last_row[0])
+        if not np.isfinite(logits).all():
+            raise InputError(
+                Message(
+                    "This model's numbers are not finite. `whygrad doctor` says why.",
+                    zh="这个模型算出了非有限值（NaN 或无穷大）。`whygrad doctor` 能说明原因。",
+                )
+            )
+        return logits
+
+    def _sampling_distribution(
+        self, logits: np.ndarray, sliders: SamplingSliders
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the ids that may be sampled and the chance of each, just as `generate` would have them."""
+        allowed_logits = logits.copy()
+        allowed_logits[list(self.vocabulary.banned)] = -math.inf
+        return Sampling(sliders.temperature, sliders.top_k or None, sliders.top_p).distribution(
+            allowed_logits
+        )
+
+    def _spell_token(self, ids: TokenIds, position: int) -> str:
+        """Return the text that the token at this position adds. One that is only part of a character adds a dot."""
+        decode = self.vocabulary.decode
+        start = max(0, position - MAX_TOKENS_IN_CHARACTER)
+        before = decode(ids[start:position]).rstrip(REPLACEMENT_CHARACTER)
+        after = decode(ids[start : position + 1]).rstrip(REPLACEMENT_CHARACTER)
+        if len(after) > len(before):
+            return after[len(before) :]
+        if decode(ids[position : position + 1]) == REPLACEMENT_CHARACTER:
+            return "·"
+        return self.vocabulary.pieces[ids[position]]
+
+    def _work_out_chance(
+        self, explanation: Explanation, request: TextCellRequest, working: Working
+    ) -> list[Block]:
+        """Under the probability of a next token, show what the sliders make of it, if any has been moved."""
+        sliders = request.sampling
+        if sliders is None or sliders == SamplingSliders() or working.cell.name != "probabilities":
+            return []
+        row, token = working.cell.at
+        if row != len(self._token_ids(request)) - 1:
+            return []
+        kept_ids, _ = self._sampling_distribution(explanation.trace["logits"].value[row], sliders)
+        if token not in kept_ids:
+            left_out = Message(
+                "It is left out of the draw, so its chance is 0.", zh="它不参与采样，所以被抽中的概率是 0。"
+            )
+            return [Paragraph(left_out)]
+        if sliders.temperature == 0:
+            greedy = Message(
+                "At temperature 0, the likeliest is always taken.", zh="温度为 0 时，总是选最可能的那个。"
+            )
+            return [Paragraph(greedy)]
+        return _write_chance(explanation, row, token, kept_ids, sliders.temperature)
+
+
+def _write_chance(
+    explanation: Explanation, row: int, token: int, kept_ids: np.ndarray, temperature: float
+) -> list[Block]:
+    """Write out c = exp((z − max z) / T) / Z, where Z is the sum of that numerator over the tokens that are kept."""
+    kept_logits = explanation.trace["logits"].value[row][kept_ids]
+    best_logit = cell_operand(explanation, "z", "logits", row, int(kept_ids[kept_logits.argmax()]))
+    divisor = constant("T", temperature)
+
+    def numerator_of(token_id: int) -> Formula:
+        return exp((cell_operand(explanation, "z", "logits", row, token_id) - best_logit) / divisor)
+
+    # `Many` takes the values of all the terms, and only makes the formulas of those that are shown.
+    numerators = np.exp((kept_logits.astype(float) - best_logit.value) / temperature)
+    denominator = total(Many(numerators, lambda index: numerator_of(int(kept_ids[index])))).named("Z")
+    chance = (numerator_of(token) / denominator).named("c")
+    introduction = Message(
+        "Its chance c in the draw, at the temperature T, among the {kept:,} tokens that are kept:",
+        kept=len(kept_ids),
+        zh="在温度 T 下，它在保留下来的 {kept:,} 个词元里被抽中的概率 c：",
+    )
+    return [Paragraph(introduction), Equations([denominator, chance])]

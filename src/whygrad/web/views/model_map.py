@@ -1,0 +1,269 @@
+"""This module works out the map of a model from its trace alone, so that a user's own model has one too.
+
+A *stage* is one named array of the trace, and a *part* is the stages of one piece of the model, such as a layer's
+self-attention. A *lane* is a run of parts that one stream of tokens passes through, such as the encoder's. A *flow* is
+the norm of a gradient. The script `static/stages/map.js` draws the result.
+"""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from whygrad.core.trace import Record
+from whygrad.insight.explain.explanation import Explanation
+from whygrad.insight.render.heatmaps import thumbnail
+from whygrad.insight.render.values import MAX_DRAWN_ROWS
+from whygrad.messages import bilingual, in_context
+from whygrad.web.server.replies import Json
+
+MAX_COLUMNS = 24  # of a part's thumbnail, and of any heat map over a vocabulary
+MAX_THUMBNAIL_SIDE = 2 * MAX_DRAWN_ROWS
+MIN_RIVAL_COLUMNS = 4  # of a vocabulary, beside those of the rows' own tokens
+MIN_IMAGE_SIDE = 4  # A row of a square number of values is drawn as an image, if that is at least this wide.
+
+LOSS_TITLE = in_context("part of the map", "Loss", zh="损失")
+# A part's title may start with its group: "Encoder layer 1: self-attention".
+GROUP_SEPARATOR = bilingual(": ", "：")
+
+
+@np.errstate(all="ignore")
+def map_model(explanation: Explanation) -> Json:
+    """Return the model's parts, with what each reads and how much gradient it sends back, and their lanes."""
+    records_by_title = _group_into_parts(explanation)
+    owners = {}
+    for index, records in enumerate(records_by_title.values()):
+        for record in records:
+            owners[record.name] = index
+    labels = _split_titles(list(records_by_title), GROUP_SEPARATOR.to(explanation.language))
+
+    parts = []
+    lanes: list[Json] = []
+    for index, records in enumerate(records_by_title.values()):
+        part = _Part(explanation, index, records, owners)
+        if not lanes or part.starts_lane:
+            lanes.append(_describe_lane(explanation, records[0]))
+        parts.append({**labels[index], "lane": len(lanes) - 1, **part.describe()})
+    return {
+        "parts": parts,
+        "lanes": lanes,
+        "loss": float(explanation.trace["loss"].value) if explanation.has_gradients else None,
+        "hasGradients": explanation.has_gradients,
+    }
+
+
+def choose_first_stage(explanation: Explanation) -> str:
+    """Name the stage that a page opens with: the last attention weights, or else the first that was computed."""
+    records = [explanation.trace[name] for name in explanation.stages]
+    attention_weights = [record for record in records if _is_attention_weights(explanation, record)]
+    if attention_weights:
+        return attention_weights[-1].name
+    computed = [record for record in records if record.call and record.operation != "reshaped"]
+    return (computed or records)[0].name
+
+
+def choose_vocabulary_columns(record: Record) -> list[int]:
+    """Choose the tokens worth drawing from scores over a vocabulary: each row's own, and then their closest rivals.
+
+    A row's own token is the right one, which is where its gradient is negative; or failing that, its best.
+    """
+    scores = record.value.reshape(-1, record.value.shape[-1])
+    token_of_row = scores.argmax(axis=1)
+    if record.gradient is not None:
+        gradient = record.gradient.reshape(scores.shape)
+        token_of_row = np.where(gradient.min(axis=1) < 0, gradient.argmin(axis=1), token_of_row)
+    own_tokens = list(dict.fromkeys(token_of_row.tolist()))
+
+    least_gap_to_best = (scores.max(axis=1, keepdims=True) - scores).min(axis=0)  # [vocabulary]
+    rivals = np.argsort(least_gap_to_best)[: len(own_tokens) + MAX_COLUMNS].tolist()
+    count = max(MAX_COLUMNS, len(own_tokens) + MIN_RIVAL_COLUMNS)
+    return list(dict.fromkeys(own_tokens + rivals))[:count]
+
+
+class _Part:
+    """One part of the model, and how it is wired to the earlier ones. `owners` has the index of each stage's part."""
+
+    def __init__(
+        self, explanation: Explanation, index: int, records: list[Record], owners: dict[str, int]
+    ) -> None:
+        self.explanation = explanation
+        self.index = index
+        self.records = records
+        self.owners = owners
+        self.operands: dict[str, Record] = {}
+        for record in records:
+            for name in record.operands:
+                self.operands[name] = explanation.trace[name]
+
+        # Its inputs are the stages that it reads from earlier parts, the latest first. The main one comes from the
+        # part just before it.
+        self.inputs = [record for record in self.operands.values() if owners.get(record.name, index) < index]
+        self.inputs.sort(key=lambda record: -owners[record.name])
+        self.main_input = next((record for record in self.inputs if owners[record.name] == index - 1), None)
+        self.has_given_data = any(record.operation == "input" for record in records)
+
+    @property
+    def starts_lane(self) -> bool:
+        return not self.inputs and not self.has_given_data
+
+    def describe(self) -> Json:
+        """Return what the map needs to draw the part, and to open its stages."""
+        output = self.records[-1]
+        if output.name == "probabilities":  # The loss does not pass through them, so they have no gradient.
+            output = self.explanation.trace["logits"]
+        shown = self._choose_shown_stage()
+        parameters = [record for record in self.operands.values() if record.operation == "parameter"]
+        side_inputs = [record for record in self.inputs if record is not self.main_input]
+        continues_with_data = self.index > 0 and self.has_given_data and not self.inputs
+        passed_back = self._gradient_sent_to(self.main_input) if self.main_input else output.gradient
+        return {
+            "start": "loss" if output.name == "loss" else shown.name,  # the stage that a click opens
+            "stages": [_name_and_label(record) for record in self.records],
+            "parameters": [_name_and_label(record) for record in parameters],
+            "follows": bool(self.main_input)
+            or continues_with_data,  # whether it is joined to the part before
+            "sides": [self._describe_side_wire(record) for record in side_inputs],
+            "skip": self._describe_skip_connection(),
+            "shape": list(output.value.shape[1:] if output.is_lone else output.value.shape),
+            "flow": _norm(output.gradient),
+            "flows": _row_norms(passed_back),  # one for each token
+            "pictures": [
+                _draw_thumbnail(self.explanation, shown, is_gradient) for is_gradient in (False, True)
+            ],
+        }
+
+    def _gradient_sent_to(self, record: Record) -> np.ndarray | float:
+        """Return the share of an input's gradient that comes from this part."""
+        shares = record.contributions.items()
+        return sum(gradient for reader, gradient in shares if self.owners.get(reader) == self.index)
+
+    def _describe_side_wire(self, record: Record) -> Json:
+        return {"from": self.owners[record.name], "flow": _norm(self._gradient_sent_to(record))}
+
+    def _describe_skip_connection(self) -> Json | None:
+        """Return the flow round the part, if it has a sum with its main input as one of the terms."""
+        if self.main_input is None:
+            return None
+        for record in self.records:
+            if record.operation == "add" and self.main_input.name in record.operands:
+                return {"flow": _norm(self.main_input.contributions.get(record.name))}
+        return None
+
+    def _choose_shown_stage(self) -> Record:
+        """Choose the stage that stands for the part: its attention weights, or else the last of its largest."""
+        candidates = [
+            record
+            for record in self.records
+            if record.name != "probabilities" and record.operation != "reshaped"
+        ]
+        candidates = candidates or self.records
+        computed = [record for record in candidates if record.call] or candidates
+        arrays = [record for record in computed if record.name != "loss"]
+        if not arrays:
+            return computed[-1]
+        attention_weights = [record for record in arrays if _is_attention_weights(self.explanation, record)]
+        if attention_weights:
+            return attention_weights[-1]
+        return max(reversed(arrays), key=lambda record: record.value.size)
+
+
+def _group_into_parts(explanation: Explanation) -> dict[str, list[Record]]:
+    """Return each part's stages, by its title in the page's language. The loss comes last."""
+    names = list(explanation.stages)
+    if explanation.has_gradients:
+        names.append("loss")
+    loss_title = LOSS_TITLE.to(explanation.language)
+    records_by_title: dict[str, list[Record]] = {}
+    for name in names:
+        record = explanation.trace[name]
+        is_loss = name.partition(".")[0] in ("losses", "loss")
+        title = loss_title if is_loss else record.part.to(explanation.language)
+        records_by_title.setdefault(title, []).append(record)
+    if loss_title in records_by_title:
+        records_by_title[loss_title] = records_by_title.pop(loss_title)
+    return records_by_title
+
+
+def _split_titles(titles: list[str], separator: str) -> list[Json]:
+    """Split each title into a group and a label. A part that would be alone in its group has none."""
+    group_sizes = Counter(title.partition(separator)[0] for title in titles)
+    labels: list[Json] = []
+    for title in titles:
+        group, _, label = title.partition(separator)
+        if label and group_sizes[group] > 1:
+            labels.append({"title": title, "group": group, "label": label})
+        else:
+            labels.append({"title": title, "group": None, "label": title})
+    return labels
+
+
+def _describe_lane(explanation: Explanation, first_stage: Record) -> Json:
+    axis = first_stage.axes[0] if first_stage.axes else ""
+    return {"axis": axis, "tokens": explanation.trace.labels.get(axis, ())}
+
+
+def _name_and_label(record: Record) -> Json:
+    return {"name": record.name, "label": record.name.removeprefix(f"{record.stem}.")}
+
+
+def _is_attention_weights(explanation: Explanation, record: Record) -> bool:
+    return record.operation == "softmax" and explanation.stages[record.name].stacked == "head"
+
+
+def _norm(gradient: np.ndarray | float | None) -> float:
+    if gradient is None:
+        return 0.0
+    return float(np.nan_to_num(np.linalg.norm(np.ravel(gradient))))
+
+
+def _row_norms(gradient: np.ndarray | float | None) -> list[float]:
+    rows = np.atleast_1d(0.0 if gradient is None else gradient)
+    return np.nan_to_num(np.linalg.norm(rows.reshape(len(rows), -1), axis=1)).tolist()
+
+
+def _draw_thumbnail(explanation: Explanation, record: Record, is_gradient: bool) -> str:
+    """Return the URL of a small picture of a stage, or of its gradient."""
+    matrix = _reduce_to_matrix(explanation, record, is_gradient)
+    # A picture's largest number is its darkest, but a loss below 1 should look pale.
+    least_darkest = 1.0 if record.name.startswith("loss") else 0.0
+    return thumbnail(matrix[:MAX_THUMBNAIL_SIDE, :MAX_THUMBNAIL_SIDE], least=least_darkest)
+
+
+def _reduce_to_matrix(explanation: Explanation, record: Record, is_gradient: bool) -> np.ndarray:
+    """Reduce a stage of any shape, or its gradient, to one small matrix that gives an idea of it."""
+    stage = explanation.stage(record.name)
+    labels = explanation.trace.labels
+    array = stage.value
+    if is_gradient:
+        array = np.zeros_like(stage.value) if stage.gradient is None else stage.gradient
+
+    if stage.stacked == "head":
+        return array.mean(axis=0)
+    if array.ndim > 2:
+        return _tile_first_pictures(array)
+    if array.ndim == 1:
+        return array.reshape(-1, 1)
+    if len(array) == 1 and record.axes[0] not in labels:  # It is a row of a table, and not a token.
+        return _fold_row(array)
+    if len(labels.get(record.axes[-1], ())) > MAX_DRAWN_ROWS:  # Its columns are a vocabulary.
+        if not is_gradient:
+            array = array - np.nanmean(array, axis=1, keepdims=True)
+        return array[:, choose_vocabulary_columns(record)[:MAX_COLUMNS]]
+    most_varied_columns = np.argsort(-np.nanstd(stage.value, axis=0))[:MAX_COLUMNS]
+    return array[:, np.sort(most_varied_columns)]
+
+
+def _tile_first_pictures(stack: np.ndarray) -> np.ndarray:
+    """Put a stack's first four pictures in a square, or return its first if it has fewer."""
+    pictures = stack.reshape(-1, *stack.shape[-2:])
+    if len(pictures) < 4:
+        return pictures[0]
+    return np.block([[pictures[0], pictures[1]], [pictures[2], pictures[3]]])
+
+
+def _fold_row(row: np.ndarray) -> np.ndarray:
+    """Show a row as a square image if it could be one, and otherwise its first values as a column."""
+    side = math.isqrt(row.size)
+    if side >= MIN_IMAGE_SIDE and side * side == row.size:
+        return row.reshape(side, side)
+    return row.reshape(-1, 1)[:MAX_COLUMNS]

@@ -1,0 +1,84 @@
+"""This module works out the Playground's diagram of a network: each layer's weights, and a small map for each neuron.
+
+A map is made of *shades*. A shade is a byte, from 1 for the most negative value to 255 for the most positive, and 0 for
+not a number. The script `static/playground/network.js` draws the result.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from whygrad.models.mlp import MLP
+from whygrad.tasks.tables.doctor.probes import find_equal_rows
+from whygrad.web.server.replies import Json
+
+MAX_DRAWN_NEURONS = 8  # of the inputs, and of a hidden layer
+MAX_DRAWN_OUTPUTS = 10
+TINY = 1e-9  # which stands in for a divisor of 0
+
+
+def to_shades(values: np.ndarray) -> np.ndarray:
+    """Turn values from −1 to 1 into shades. Those beyond are clipped."""
+    return np.nan_to_num(128 + 127 * np.clip(values, -1, 1)).round().astype(np.uint8)
+
+
+def choose_drawn_neurons(mlp: MLP, drawn_inputs: list[int]) -> list[list[int]]:
+    """Return the indices of the neurons to draw in each layer, starting with the inputs."""
+    _, *hidden_widths, output_width = mlp.widths
+    hidden = [list(range(min(width, MAX_DRAWN_NEURONS))) for width in hidden_widths]
+    return [drawn_inputs, *hidden, list(range(min(output_width, MAX_DRAWN_OUTPUTS)))]
+
+
+def map_over_grid(outputs: np.ndarray, is_hidden: bool) -> np.ndarray:
+    """Turn neurons' outputs on a square grid, [points, neurons], into maps of every second point along each side.
+
+    A neuron's largest value is its darkest shade. For an input or an output, nothing smaller than 1 is.
+    """
+    side = math.isqrt(len(outputs))
+    maps = outputs.T.reshape(-1, side, side)[:, ::2, ::2]  # [neurons, side / 2, side / 2]
+    largest = np.abs(maps).max(axis=(1, 2), keepdims=True)
+    return to_shades(maps / np.maximum(largest, TINY if is_hidden else 1))
+
+
+def map_over_pixels(outputs: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Map how the images that excite each neuron differ from the others: its covariance with each pixel."""
+    covariance = (outputs - outputs.mean(axis=0)).T @ (pixels - pixels.mean(axis=0))  # [neurons, pixels]
+    return to_shades(covariance / (np.abs(covariance).max(axis=1, keepdims=True) + TINY))
+
+
+def describe_layers(
+    mlp: MLP, drawn: Sequence[list[int]], maps: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
+) -> list[Json]:
+    """Return what the diagram shows of each layer.
+
+    `drawn`, `maps` and `outputs` each have an entry for the inputs and then one for each layer. The outputs are those
+    on some training rows, and a ReLU that is 0 on all of them is dead.
+    """
+    layers = [{"width": mlp.widths[0], "drawn": drawn[0], "maps": maps[0]}]
+    for depth, layer in enumerate(mlp.layers, start=1):
+        is_dead = (outputs[depth] == 0).all(axis=0) & (layer.activation == "relu")
+        is_hidden = depth < len(mlp.layers)
+        layers.append(
+            {
+                "width": mlp.widths[depth],
+                "drawn": drawn[depth],
+                "maps": maps[depth],
+                "weights": layer.weight.value[np.ix_(drawn[depth], drawn[depth - 1])].tolist(),
+                "dead": np.flatnonzero(is_dead).tolist(),
+                "twins": _find_twins(mlp, depth - 1) if is_hidden else [],
+            }
+        )
+    return layers
+
+
+def _find_twins(mlp: MLP, index: int) -> list[int]:
+    """Return the neurons of a hidden layer that have the same weights, in and out, as another of that layer."""
+    layer = mlp.layers[index]
+    following = mlp.layers[index + 1]
+    weights = np.column_stack([layer.weight.value, layer.bias.value, following.weight.value.T]).astype(
+        np.float32
+    )
+    groups = find_equal_rows(weights)
+    has_twin = np.bincount(groups)[groups] > 1
+    return np.flatnonzero(has_twin & np.isfinite(weights).all(axis=1)).tolist()

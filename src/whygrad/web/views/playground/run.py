@@ -1,0 +1,135 @@
+"""This module trains one network for the Playground, a frame at a time, within the limits of a shared server.
+
+The training is that of `whygrad fit`. *Work* is a rough measure of its cost: rows × parameters.
+"""
+
+import math
+from itertools import pairwise
+from threading import Lock
+from typing import cast
+
+from whygrad.backends.user_ops import UserOps
+from whygrad.data.tables.table import Table
+from whygrad.errors import InputError
+from whygrad.messages import Message, Option
+from whygrad.models.mlp import MLP
+from whygrad.tasks.tables.dataset import Dataset, prepare_dataset
+from whygrad.tasks.tables.defaults import complete_settings
+from whygrad.tasks.tables.doctor.patient import TablePatient
+from whygrad.tasks.tables.epoch_loops import STEP_OVERHEAD_WORK, FusedLoop
+from whygrad.tasks.tables.predictor import Predictor
+from whygrad.tasks.tables.settings import TableSettings
+from whygrad.tasks.tables.training import TableTraining
+from whygrad.web.server.replies import Json
+from whygrad.web.views.playground.decision_plot import DecisionPlot
+from whygrad.web.views.training import Pace, check_limit
+
+MAX_HIDDEN_LAYERS = 8
+MAX_LAYER_WIDTH = 512
+MAX_PARAMETERS = 100_000
+MAX_EPOCHS = 1_000_000
+MAX_STEPS = 10_000_000
+
+MAX_FRAME_WORK = 10_000_000  # unless one epoch is more
+ROW_OVERHEAD_WORK = 100  # which a row costs even in the smallest network
+MIN_FRAMES_IN_RUN = 100
+FRAMES_AT_ONCE_TO_END = 10  # At the pace "end", a request does this many frames' work.
+# A frame adds at most an eighth to the epochs so far. So the first frames are short, which is when most changes.
+EARLY_FRAME_DIVISOR = 8
+
+
+class PlaygroundRun:
+    """One network with its data. Hold `lock` while using it.
+
+    A run with no `training` is a saved model, whose training is over.
+    """
+
+    def __init__(
+        self, dataset: Dataset, predictor: Predictor, device: str, training: TableTraining | None = None
+    ) -> None:
+        self.dataset = dataset
+        self.predictor = predictor
+        self.mlp = cast(MLP, predictor.mlp)  # The Playground never opens a model of a user's own class.
+        self.device = device
+        self.training = training
+        self.lock = Lock()
+        self._plot: DecisionPlot | None = None
+        self._plot_axes: tuple[int | None, int | None] = (None, None)
+
+    @classmethod
+    def start(cls, table: Table, settings: TableSettings, user_ops: UserOps, device: str) -> "PlaygroundRun":
+        """Make a run that waits at epoch 0."""
+        dataset = prepare_dataset(table, settings)
+        _check_size(dataset, settings)
+        training = TableTraining(dataset, settings, user_ops, device)
+        return cls(dataset, training.snapshot(), device, training)
+
+    @property
+    def estimated_bytes(self) -> int:
+        """Estimate its memory: a fixed part, its rows twice over, and its parameters with the optimiser's buffers."""
+        numbers_in_rows = self.dataset.rows * (self.mlp.widths[0] + self.mlp.widths[-1])
+        return 200_000 + 8 * (2 * numbers_in_rows + 6 * self.mlp.parameters.size)
+
+    @property
+    def is_done(self) -> bool:
+        return self.training is None or self.training.done
+
+    def advance(self, pace: Pace) -> None:
+        """Train for as many epochs as the pace asks, and bring the predictor's scores up to date."""
+        if self.training is None or pace == "still":
+            return
+        self.training.advance(max(1, self._choose_epochs(self.training, pace)))
+        self.training.snapshot()
+
+    def describe_progress(self) -> Json:
+        return {"done": self.is_done, "result": self.predictor.result, "curve": self.predictor.curve}
+
+    def as_patient(self) -> TablePatient:
+        if not self.is_done:
+            raise InputError(
+                Message("The doctor waits until the run has ended.", zh="训练结束之后才能诊断。")
+            )
+        return TablePatient(self.predictor, self.dataset, device=self.device)
+
+    def decision_plot(self, x_input: int | None, y_input: int | None) -> DecisionPlot:
+        """Return the plot along these two inputs. The last one is kept, since every frame needs it."""
+        if self._plot is None or self._plot_axes != (x_input, y_input):
+            self._plot = DecisionPlot(self.dataset, x_input, y_input)
+            self._plot_axes = (x_input, y_input)
+        return self._plot
+
+    def _choose_epochs(self, training: TableTraining, pace: Pace) -> int:
+        """Return how many epochs to train for one request."""
+        if pace == "step":
+            return 1
+        epoch_work = self.dataset.training.size * (self.mlp.parameters.size + ROW_OVERHEAD_WORK)
+        is_fused = self.device == "cpu" and FusedLoop.suits(
+            self.mlp, training.recipe.batch, self.predictor.user_ops
+        )
+        if not is_fused:  # Then Python runs each step.
+            epoch_work += STEP_OVERHEAD_WORK * training.steps_per_epoch
+        affordable = MAX_FRAME_WORK // epoch_work
+        if pace == "end":
+            return FRAMES_AT_ONCE_TO_END * affordable
+        return min(
+            affordable, training.epoch // EARLY_FRAME_DIVISOR, training.recipe.epochs // MIN_FRAMES_IN_RUN
+        )
+
+
+def _check_size(dataset: Dataset, settings: TableSettings) -> None:
+    """Refuse a network or a run that is too large, before anything is allocated for it."""
+    recipe = complete_settings(settings, dataset)
+    rows = dataset.training
+    widths = [rows.inputs.shape[1], *recipe.hidden, rows.targets.shape[1]]
+    parameter_count = sum((inputs + 1) * neurons for inputs, neurons in pairwise(widths))
+    step_count = recipe.epochs * math.ceil(rows.size / recipe.batch)
+
+    check_limit(
+        Message("The number of hidden layers", zh="隐藏层的层数"), len(recipe.hidden), MAX_HIDDEN_LAYERS
+    )
+    check_limit(
+        Message("The number of neurons in a layer", zh="一层的神经元数"), max(widths[1:]), MAX_LAYER_WIDTH
+    )
+    check_limit(Message("The number of parameters", zh="参数量"), parameter_count, MAX_PARAMETERS)
+    check_limit(Option("--epochs"), recipe.epochs, MAX_EPOCHS)
+    check_limit(Message("The number of steps", zh="步数"), step_count, MAX_STEPS)

@@ -1,0 +1,272 @@
+"""This module has the Playground's routes: start a run, advance it, look inside it, and ask the doctor.
+
+A request names its table as `data`: a built-in name such as "xor", the key of an upload, or "model" for the table of
+the saved model that is served. Uploads and runs are kept in the session store.
+"""
+
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from whygrad.backends.user_ops import UserOps
+from whygrad.data.tables.built_in import BUILT_IN
+from whygrad.data.tables.table import Table, read_table
+from whygrad.errors import InputError
+from whygrad.insight.diagnosis import Finding, TreatmentStep
+from whygrad.insight.doctor.examination import examine
+from whygrad.insight.doctor.treatment import treat
+from whygrad.insight.explain.cells import Working
+from whygrad.insight.explain.explanation import Explanation
+from whygrad.insight.render.blocks import Block, command_line
+from whygrad.messages import LIST_COMMA, Language, Message, in_context, join
+from whygrad.settings import as_typed
+from whygrad.tasks.tables.dataset import Dataset
+from whygrad.tasks.tables.predictor import Predictor
+from whygrad.tasks.tables.settings import TableSettings
+from whygrad.web.server.api_routes import Route
+from whygrad.web.server.labels import for_page, label_of
+from whygrad.web.server.replies import Json
+from whygrad.web.server.sessions import ItemKind, SessionStore, Visitor
+from whygrad.web.views.cells import CellRequest, show_working
+from whygrad.web.views.playground.run import PlaygroundRun
+from whygrad.web.views.playground.uploads import UploadedTable
+from whygrad.web.views.table import RowRequest, trace_row
+from whygrad.web.views.training import RUN_IS_GONE, SAMPLE_FOLDER, FrameRequest, RunRequest, StartRequest
+
+# Only an MLP can be drawn as neurons, so a page cannot choose a user's own class.
+PAGE_SETTINGS = TableSettings.model_fields.keys() - {"model_class"}
+# A column or a sheet may really be called "auto".
+NAMING_SETTINGS = ("target", "sheet")
+
+RUNS = ItemKind(max_per_visitor=4, missing=RUN_IS_GONE)
+UPLOADS = ItemKind(
+    max_per_visitor=8,
+    missing=Message(
+        "The data is one of {names}, or your own table, which has to be chosen again.",
+        names=join(BUILT_IN, LIST_COMMA),
+        zh="数据只能是 {names}，或者你自己的表格（需要重新选择）。",
+    ),
+)
+
+
+class SavedModel(NamedTuple):
+    """The model of a table that is served, with the rows that it was trained on and those that were held out."""
+
+    predictor: Predictor
+    dataset: Dataset
+
+    @property
+    def can_be_drawn(self) -> bool:
+        """Tell whether it is made of plain neurons, as opposed to being of a user's own class."""
+        return not self.predictor.recipe.model_class
+
+
+class SetupRequest(StartRequest):
+    """A request that describes a run."""
+
+    data: str
+    untrained: bool = False  # whether the saved model is to begin again
+
+
+class PlotFrameRequest(FrameRequest):
+    """A request for a frame, with the inputs that run across and up the decision plot, if the user has chosen them."""
+
+    across: Annotated[int, Field(ge=0)] | None = None
+    up: Annotated[int, Field(ge=0)] | None = None
+
+
+class RunRowRequest(RunRequest, RowRequest):
+    """A request about one row, with the run's network as it is now."""
+
+
+class RunCellRequest(RunRowRequest, CellRequest):
+    """A request for one cell of such a row's trace."""
+
+
+class Playground:
+    """This view trains small networks for any number of visitors at once."""
+
+    def __init__(self, store: SessionStore, saved: SavedModel | None, user_ops: UserOps, device: str) -> None:
+        self.store = store
+        self.saved = saved
+        self.user_ops = user_ops
+        self.device = device
+
+    def routes(self) -> list[Route]:
+        """Return all the routes but that of `upload`, whose body is a file and not JSON."""
+        return [
+            Route("playground/columns", self.columns),
+            Route("playground/start", self.start, pool="runs"),
+            Route("playground/frame", self.frame, pool="runs"),
+            Route("playground/row", self.row),
+            Route("playground/cell", self.cell),
+            Route("playground/diagnosis", self.diagnosis, pool="doctor"),
+            Route("playground/treatment", self.treatment, pool="doctor"),
+        ]
+
+    def upload(self, name: str, content: bytes, visitor: str) -> Json:
+        upload = UploadedTable(name, content)
+        self.store.add(visitor, UPLOADS, upload.key, upload, upload.estimated_bytes)
+        return {"data": upload.key, "name": upload.name}
+
+    def columns(self, request: SetupRequest, visitor: Visitor = "") -> Json:
+        """Return as much as is known of a table's name, sheets and columns. If it is unreadable, `start` says why."""
+        known: Json = {}
+        with suppress(InputError):
+            if request.data != "model":
+                upload: UploadedTable = self.store.get(visitor, UPLOADS, request.data)
+                known = {"name": upload.name, "sheets": upload.sheets}
+            known["header"] = self._read_table(request.data, self._read_settings(request), visitor).header
+        return known
+
+    def start(self, request: SetupRequest, visitor: Visitor = "") -> Json:
+        """Make a run, and return its key, the settings that it uses, and the command that would do the same."""
+        run = self._make_run(request, visitor)
+        key = secrets.token_hex(8)
+        self.store.add(visitor, RUNS, key, run, run.estimated_bytes)
+        reading = run.dataset.table.reading.model_dump(include={"sheet", "header", "encoding"})
+        return {
+            "run": key,
+            # The page does not ask again when its language changes, as that would start another run.
+            "notes": [[for_page(note, "en"), for_page(note, "zh")] for note in run.dataset.notes],
+            "used": _to_form_values(run.predictor.recipe.model_dump() | reading),
+            "command": self._write_command(run),
+        }
+
+    def frame(self, request: PlotFrameRequest, visitor: Visitor = "") -> Json:
+        """Train at the requested pace, and return what to draw. Only a still frame has the plot's layout."""
+        run = self._get_run(request, visitor)
+        with run.lock:
+            plot = run.decision_plot(request.across, request.up)
+            run.advance(request.pace)
+            frame = run.describe_progress() | plot.describe_frame(run.mlp, run.predictor.ops)
+            if request.pace == "still":
+                frame["layout"] = plot.describe_layout(run.mlp)
+            return frame
+
+    def row(self, request: RunRowRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
+        run = self._get_run(request, visitor)
+        with run.lock:
+            return trace_row(run.predictor, run.dataset, request.row, lang).summary
+
+    def cell(self, request: RunCellRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
+        """Return a cell's working. If this network has no such cell, as after a change of size, return its output's."""
+        run = self._get_run(request, visitor)
+        with run.lock:
+            explanation, summary = trace_row(run.predictor, run.dataset, request.row, lang)
+            request.backward = request.backward and explanation.has_gradients
+            work_out_z = partial(_work_out_z, explanation)
+            try:
+                return show_working(explanation, request, work_out_z)
+            except InputError:
+                request.cell = summary["output"]
+                return show_working(explanation, request, work_out_z)
+
+    def diagnosis(self, request: RunRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
+        patient = self._get_run(request, visitor).as_patient()
+        diagnosis = examine(patient, lang, SAMPLE_FOLDER, with_examples=False)
+        findings = [_describe_finding(finding, lang) for finding in diagnosis.findings]
+        return diagnosis.as_dict() | {"findings": findings}
+
+    def treatment(self, request: RunRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
+        """Try one remedy after another, and return the steps that led to the best run."""
+        treatment, _ = treat(self._get_run(request, visitor).as_patient(), SAMPLE_FOLDER)
+        return {
+            "healthy": treatment.healthy,
+            "steps": [_describe_step(step, lang) for step in treatment.steps],
+        }
+
+    def _get_run(self, request: RunRequest, visitor: str) -> PlaygroundRun:
+        return self.store.get(visitor, RUNS, request.run)
+
+    def _make_run(self, request: SetupRequest, visitor: str) -> PlaygroundRun:
+        """Open the saved model as it is, if that is asked for with no changes. Otherwise start a new run."""
+        saved = self._saved_model_of(request.data)
+        if saved and saved.can_be_drawn and not request.settings and not request.untrained:
+            return PlaygroundRun(saved.dataset, saved.predictor, self.device)
+        settings = self._read_settings(request)
+        table = self._read_table(request.data, settings, visitor)
+        return PlaygroundRun.start(table, settings, self.user_ops, self.device)
+
+    def _saved_model_of(self, data: str) -> SavedModel | None:
+        return self.saved if data == "model" else None
+
+    def _read_settings(self, request: SetupRequest) -> TableSettings:
+        """Return the run's settings. The saved model's own stand until they are changed, or given up with "auto"."""
+        defaults = TableSettings()
+        changes = {}
+        for name, value in request.settings.items():
+            if name in PAGE_SETTINGS:
+                is_automatic = value == "auto" and name not in NAMING_SETTINGS
+                changes[name] = getattr(defaults, name) if is_automatic else value
+        saved = self._saved_model_of(request.data)
+        base = saved.predictor.settings if saved else defaults
+        return base.changed(**changes, model_class=None)
+
+    def _read_table(self, data: str, settings: TableSettings, visitor: str) -> Table:
+        """Return the table that `data` names. Only an upload is read in the format that the settings give."""
+        saved = self._saved_model_of(data)
+        if saved:
+            return saved.dataset.table
+        if data in BUILT_IN:
+            return read_table(data)
+        upload: UploadedTable = self.store.get(visitor, UPLOADS, data)
+        return upload.read(settings)
+
+    def _write_command(self, run: PlaygroundRun) -> str:
+        flags = [*run.predictor.settings.flags(), *self.user_ops.to_flags()]
+        if self.device != "cpu":
+            flags += ["--device", self.device]
+        return command_line("fit", run.dataset.table.source, *flags, "-o", SAMPLE_FOLDER)
+
+
+def _work_out_z(explanation: Explanation, working: Working) -> list[Block]:
+    """Under a neuron's output, which is only its activation of z, show the weighted sum that z is."""
+    z_stage = f"{working.cell.name}.z"
+    if working.backward or z_stage not in explanation.trace:
+        return []
+    return list(explanation.work(f"{z_stage}{list(working.cell.at)}").blocks)
+
+
+def _describe_finding(finding: Finding, language: Language) -> Json:
+    return {
+        **finding.as_dict(language),
+        **_describe_changes(finding.changes, language),
+        "title": finding.title.to(language),
+        "evidence": for_page(finding.evidence, language),
+        "explanation": for_page(finding.explanation, language),
+    }
+
+
+def _describe_step(step: TreatmentStep, language: Language) -> Json:
+    return {
+        **_describe_changes(step.changes, language),
+        "cause": step.cause,
+        "title": step.title.to(language),
+        "result": step.result.to(language),
+    }
+
+
+def _describe_changes(changes: Mapping[str, object], language: Language) -> Json:
+    """Return a remedy's changes as values for the form, and stated with the fields' labels: "Epochs = 500"."""
+    values = _to_form_values(changes)
+    automatic = in_context("setting", "auto", zh="自动").to(language)
+    statements = [f"{label_of(name, language)} = {value or automatic}" for name, value in values.items()]
+    return {"changes": values, "stated": " · ".join(statements)}
+
+
+def _to_form_values(settings: Mapping[str, object]) -> dict[str, str]:
+    """Write settings as they are typed in the form. An empty value leaves the choice to whygrad."""
+    values = {}
+    for name, value in settings.items():
+        if value is None:
+            values[name] = ""
+        elif isinstance(value, bool):
+            values[name] = "true" if value else "false"
+        else:
+            values[name] = as_typed(value)
+    return values

@@ -1,0 +1,117 @@
+"""This module is the view "Your model", which follows one row of a table through a model of any class.
+
+The Playground traces its rows with the same functions.
+"""
+
+from functools import partial
+from typing import Annotated, cast
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from whygrad.api import explain
+from whygrad.errors import InputError
+from whygrad.insight.render.curves import draw_curves
+from whygrad.messages import Language, Message
+from whygrad.tasks.tables.columns import category_key, find_image_side, undo_standardisation
+from whygrad.tasks.tables.dataset import Dataset
+from whygrad.tasks.tables.explanation import RowExplanation
+from whygrad.tasks.tables.predictor import Predictor
+from whygrad.web.server.api_routes import Route
+from whygrad.web.server.replies import Json
+from whygrad.web.views.cells import CellRequest, show_cell
+from whygrad.web.views.model_map import map_model
+from whygrad.web.views.traces import TraceCache, Traced
+
+MAX_LISTED_INPUTS = 200
+
+
+class RowRequest(BaseModel):
+    """A request about one row of the whole table, held-out rows included. Rows count from 1."""
+
+    row: Annotated[int, Field(ge=1)] = 1
+
+
+class RowCellRequest(RowRequest, CellRequest):
+    """A request for one cell of a row's trace."""
+
+
+class TableView:
+    """This view shows the model of a table that is served, on the table that it was fitted to."""
+
+    def __init__(self, predictor: Predictor, dataset: Dataset) -> None:
+        self.predictor = predictor
+        self.dataset = dataset
+        self.traces: TraceCache[RowExplanation] = TraceCache()
+
+    def routes(self) -> list[Route]:
+        return [Route("table/trace", self.trace, pool="traces"), Route("table/cell", self.cell)]
+
+    def trace(self, request: RowRequest, lang: Language = "en") -> Json:
+        """Return the map of the model for a row, and what the model answers to it."""
+        predictor = self.predictor
+        explanation, summary = self._trace_row(request.row, lang)
+        return {
+            **map_model(explanation),
+            **summary,
+            "name": predictor.recipe.model_class or "-".join(map(str, predictor.mlp.widths)),
+            "rows": len(self.dataset.table),
+            "parameters": predictor.mlp.parameters.size,
+            "curves": draw_curves(predictor.curves(), lang) if len(predictor.curve) > 1 else None,
+        }
+
+    def cell(self, request: RowCellRequest, lang: Language = "en") -> Json:
+        return show_cell(self._trace_row(request.row, lang).explanation, request)
+
+    def _trace_row(self, row: int, language: Language) -> Traced[RowExplanation]:
+        return self.traces.get(
+            (row, language), partial(trace_row, self.predictor, self.dataset, row, language)
+        )
+
+
+def trace_row(predictor: Predictor, dataset: Dataset, row: int, language: Language) -> Traced[RowExplanation]:
+    """Explain a row. The summary has it as the table does, with the answer that `predict` gives.
+
+    A row may lack its targets, and then has no loss.
+    """
+    table = dataset.table
+    if row > len(table):
+        raise InputError(
+            Message("The table has {rows:,} rows.", rows=len(table), zh="表格只有 {rows:,} 行。")
+        )
+    inputs = [table.cells(column.name)[row - 1] for column in dataset.inputs]
+    targets = [table.cells(column.name)[row - 1] for column in dataset.targets]
+    has_targets = all(category_key(cell) for cell in targets)  # A missing value's key is empty.
+    explanation = cast(
+        RowExplanation, explain(predictor, inputs, targets if has_targets else None, lang=language)
+    )
+
+    named_inputs = [(column.name, cell) for column, cell in zip(dataset.inputs, inputs, strict=True)]
+    largest_output = np.nan_to_num(explanation.output.value).argmax()
+    summary = {
+        "inputs": named_inputs[:MAX_LISTED_INPUTS],
+        "image": _describe_image(dataset, explanation.batch.inputs),
+        "target": ", ".join(column.name for column in dataset.targets),
+        "answer": predictor.predict([inputs])[0],
+        "output": f"{explanation.output.name}[0,{largest_output}]",  # the cell that the answer links to
+        "wanted": ", ".join(targets) if has_targets else None,
+        "wasLearned": table.lines[row - 1] in dataset.lines,
+        "loss": float(explanation.trace["loss"].value) if has_targets else None,
+    }
+    return Traced(explanation, summary)
+
+
+def to_grey_levels(dataset: Dataset, inputs: np.ndarray) -> np.ndarray:
+    """Turn rows whose inputs are pixels into bytes, each row from 0 for its least to 255 for its greatest."""
+    pixels = undo_standardisation(dataset.inputs, inputs)
+    pixels -= pixels.min(axis=1, keepdims=True)
+    levels = 255 * pixels / (pixels.max(axis=1, keepdims=True) + 1e-9)
+    return levels.round().astype(np.uint8)
+
+
+def _describe_image(dataset: Dataset, inputs: np.ndarray) -> Json | None:
+    """Return a batch of one row as an image, or None if the table's columns are not pixels."""
+    side = find_image_side(dataset.inputs)
+    if not side:
+        return None
+    return {"side": side, "shades": to_grey_levels(dataset, inputs)[0]}

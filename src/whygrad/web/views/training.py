@@ -1,0 +1,54 @@
+"""This module has what the two views that train a model share: the Playground, and "Watch it learn".
+
+A page starts a run, and then asks for one *frame* after another: some more training, and a picture of the result.
+Nothing is trained between two requests.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from whygrad.errors import InputError
+from whygrad.messages import Message, Option
+
+# The pace says how much to train for a frame: not at all, one step or epoch, as much as suits an animation, or as much
+# as fits in a moment.
+Pace = Literal["still", "step", "frame", "end"]
+SettingText = Annotated[str, Field(max_length=200)]
+
+SAMPLE_FOLDER = "my-model"  # in which the commands that a page shows would save their model
+RUN_IS_GONE = Message(
+    "The server no longer has this run. Press Reset.", zh="服务器上已经没有这次训练了，请点“重置”。"
+)
+
+
+class StartRequest(BaseModel):
+    """A request to start a run, with its settings as they were typed."""
+
+    settings: Annotated[dict[str, SettingText], Field(max_length=30)] = {}
+
+
+class RunRequest(BaseModel):
+    """A request about a run, by its key in the session store."""
+
+    run: str
+
+
+class FrameRequest(RunRequest):
+    """A request for a run's next frame."""
+
+    pace: Pace = "still"
+
+
+def check_limit(quantity: Message | Option, value: int, limit: int) -> None:
+    """Refuse a run that is too large for a server that many may share."""
+    if value > limit:
+        raise InputError(
+            Message(
+                "{quantity} may be at most {limit:,} in the workbench, and this is {value:,}. The command takes more.",
+                quantity=quantity,
+                limit=limit,
+                value=value,
+                zh="{quantity}在工作台里最多是 {limit:,}，而这里是 {value:,}。更大的请用命令行。",
+            )
+        )

@@ -1,0 +1,277 @@
+"""This module is the Transformer view. It translates a text as `translate` does, and traces one of its sentences.
+
+The text goes through the whole pipeline in `localize`. So the model may see a *placeholder* where the text has a
+protected item, such as a number, and the trace is of the sentence as the model saw it.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, Field
+
+from whygrad.errors import InputError
+from whygrad.insight.render.curves import draw_curves
+from whygrad.insight.render.page import Page
+from whygrad.localize import paragraphs
+from whygrad.localize.datatypes import SearchSettings, SegmentCandidate, TextCandidate
+from whygrad.messages import SENTENCE_SPACE, Language, Message, join
+from whygrad.tasks.sequence.why import split_into_words
+from whygrad.tasks.translation.explanation import CLASSIC_REMARKS, MOST_TOKENS, SentenceExplanation
+from whygrad.tasks.translation.translator import BEAM, Translator
+from whygrad.tasks.translation.why import SentenceCase
+from whygrad.web.server.api_routes import Route
+from whygrad.web.server.replies import Json
+from whygrad.web.server.sessions import Visitor
+from whygrad.web.views.beam import list_next_tokens, replay_beam_search, work_out_beam_score
+from whygrad.web.views.cells import CellRequest, show_cell
+from whygrad.web.views.model_map import map_model
+from whygrad.web.views.traces import TraceCache, Traced
+from whygrad.web.views.why import report_why
+
+MODEL_WAS_NOT_USED = Message(
+    "The model has no part in this translation: it is an approved one, or there is nothing to translate. Below is what "
+    "the model would make of the text by itself.",
+    zh="这个译文没有用到模型：它来自已审定的译文，或者本来就不需要翻译。下面是模型自己会怎样处理这段文字。",
+)
+
+ShortText = Annotated[str, Field(max_length=1000)]
+Index = Annotated[int, Field(ge=0)]
+# Given a visitor and the key of a run in "Watch it learn", such a function returns that run's model as it is now.
+RunLookup = Callable[[str, str], Translator]
+
+
+class SentenceRequest(BaseModel):
+    """A request about one sentence of a text, by its index."""
+
+    text: ShortText
+    sentence: Index = 0
+    run: str = ""  # whose model is meant, in the place of the served one
+
+
+class SentenceTraceRequest(SentenceRequest):
+    """A request about a sentence's trace.
+
+    The decoder reads the `candidate` if there is one, or else the `target`, or else the model's own translation.
+    """
+
+    target: ShortText = ""  # the right translation, as the user typed it
+    candidate: Annotated[
+        list[Index], Field(max_length=MOST_TOKENS)
+    ] = []  # the ids of a hypothesis of the beam
+
+
+class SentenceCellRequest(SentenceTraceRequest, CellRequest):
+    """A request for one cell of a sentence's trace."""
+
+
+class SentenceWhyRequest(SentenceRequest):
+    """A request about one token of a sentence's translation, by its index."""
+
+    token: Index = 0
+
+
+class TransformerView:
+    """This view shows the served translator, or one that the visitor is training.
+
+    `data` says where the served one's training data is, if that has moved.
+    """
+
+    def __init__(self, served: Translator, look_up_run: RunLookup, data: str | None) -> None:
+        self.served = served
+        self.look_up_run = look_up_run
+        self.data = data
+        self.traces: TraceCache[SentenceExplanation] = TraceCache()
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("transformer/trace", self.trace, pool="traces"),
+            Route("transformer/cell", self.cell),
+            Route("transformer/tokens", self.tokens),
+            Route("transformer/beam", self.beam, pool="traces"),
+            Route("transformer/why", self.why, pool="why"),
+        ]
+
+    def trace(self, request: SentenceTraceRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
+        """Return the text's translation, and the map of the model for the chosen sentence."""
+        explanation, summary = self._trace(request, visitor, lang)
+        translator = explanation.translator
+        return {
+            **map_model(explanation),
+            **summary,
+            "step": translator.description.get("step"),
+            "shape": asdict(translator.model.shape),
+            "parameters": translator.model.parameters.size,
+            "curves": draw_curves(translator.curves(), lang) if translator.description.get("curve") else None,
+        }
+
+    def cell(self, request: SentenceCellRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
+        """Return a cell's working. For a model of the preset "classic", remark on how its stage is unusual."""
+        explanation = self._trace(request, visitor, lang).explanation
+        answer = show_cell(explanation, request, partial(work_out_beam_score, explanation))
+        if explanation.is_classic:
+            for stage, remark in CLASSIC_REMARKS.items():
+                if f".{stage}" in answer["cell"]:
+                    answer["remarks"].append(remark.to(lang))
+        return answer
+
+    def tokens(self, request: SentenceTraceRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
+        explanation = self._trace(request, visitor, lang).explanation
+        return {"html": Page(lang).html(explanation.tokens())}
+
+    def beam(self, request: SentenceTraceRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
+        explanation, summary = self._trace(request, visitor, lang)
+        search = replay_beam_search(explanation.translator, explanation.sentence, winner_ids=summary["own"])
+        return {**search, "rows": list_next_tokens(explanation)}
+
+    def why(self, request: SentenceWhyRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
+        """Investigate one token of the model's own translation of the sentence."""
+        translator = self._choose_translator(request, visitor)
+        sentences = _translate(translator, request.text).decoded
+        source = request.text
+        if sentences:
+            segment = sentences[_sentence_index(request, sentences)].segment
+            source = segment.tag + segment.original
+        case = SentenceCase(translator, source, None, request.token)
+        return report_why(case, None if request.run else self.data, lang)
+
+    def _choose_translator(self, request: SentenceRequest, visitor: str) -> Translator:
+        return self.look_up_run(visitor, request.run) if request.run else self.served
+
+    def _trace(
+        self, request: SentenceTraceRequest, visitor: str, language: Language
+    ) -> Traced[SentenceExplanation]:
+        """Return a sentence's trace, from the cache if it is there. A run's model is another after each step."""
+        translator = self._choose_translator(request, visitor)
+        example = request.model_dump_json(include=set(SentenceTraceRequest.model_fields))
+        key = (example, translator.description.get("step"), language)
+        return self.traces.get(key, partial(_trace_sentence, translator, request, language))
+
+
+class _ModelSentence(NamedTuple):
+    """The chosen sentence, in the form in which the model deals with it."""
+
+    source: str  # with placeholders
+    reference: str  # the user's translation, with placeholders; or ""
+    own_ids: list[int]  # of the model's own translation
+    notes: list[Message]  # on how that differs from what the user typed
+
+
+def _translate(translator: Translator, text: str) -> TextCandidate:
+    """Return the translation that `translate` would give, with each sentence's part in it."""
+    if not text.strip():
+        raise InputError(Message("The sentence is empty.", zh="句子是空的。"))
+    search = SearchSettings(n_best=1, beam=BEAM, length_penalty=translator.usage.length_penalty, batch=None)
+    (candidates,) = translator.pipeline.translate([text], search)
+    return candidates[0]
+
+
+def _sentence_index(request: SentenceRequest, sentences: list[SegmentCandidate]) -> int:
+    """Return the requested index, or the last if the text has since become shorter."""
+    return min(request.sentence, max(0, len(sentences) - 1))
+
+
+def _trace_sentence(
+    translator: Translator, request: SentenceTraceRequest, language: Language
+) -> Traced[SentenceExplanation]:
+    """Translate the text, and explain the chosen sentence."""
+    translation = _translate(translator, request.text)
+    if max(request.candidate, default=0) >= len(translator.target_tokenizer):
+        raise InputError(Message("This model has no such token.", zh="这个模型没有这样的词元。"))
+    source, reference, own_ids, notes = _prepare_sentence(translator, request, translation.decoded, language)
+
+    if request.candidate:
+        whose = "candidate"
+    elif reference:
+        whose = "yours"
+    else:
+        whose = "own"
+    target = reference if whose == "yours" else None
+    explanation = SentenceExplanation(
+        translator, source, target, None, (), language, request.candidate or own_ids
+    )
+    explanation.add_probabilities()
+    if request.candidate:
+        notes.append(
+            Message(
+                "Below is the candidate “{translation}”.",
+                translation=explanation.translation,
+                zh="下面跟踪的是候选“{translation}”。",
+            )
+        )
+    summary = {
+        "words": _split_translation(translator, translation),
+        "sentences": [sentence.segment.original for sentence in translation.decoded],
+        "sentence": _sentence_index(request, translation.decoded),
+        "note": join(notes, SENTENCE_SPACE).to(language),
+        "whose": whose,  # translation the decoder has read
+        "own": own_ids,
+    }
+    return Traced(explanation, summary)
+
+
+def _prepare_sentence(
+    translator: Translator,
+    request: SentenceTraceRequest,
+    sentences: list[SegmentCandidate],
+    language: Language,
+) -> _ModelSentence:
+    """Pick the chosen sentence from those that the model translated. If it translated none, give it the raw text."""
+    reference = request.target.strip()
+    if not sentences:
+        own_ids = SentenceExplanation(translator, request.text, None, None, (), language).written
+        return _ModelSentence(request.text, reference, own_ids, [MODEL_WAS_NOT_USED])
+
+    index = _sentence_index(request, sentences)
+    sentence = sentences[index]
+    # The user's translation may be of the whole text, or of just this sentence.
+    if len(sentences) > 1:
+        reference_sentences = paragraphs.split(reference, fits=lambda _: True)
+        if len(reference_sentences) == len(sentences):
+            reference = reference_sentences[index].strip()
+    reference = sentence.protect_reference(reference, translator.usage.target_language)
+    return _ModelSentence(
+        sentence.model_input, reference, sentence.hypothesis.ids, _note_placeholders(sentence)
+    )
+
+
+def _note_placeholders(sentence: SegmentCandidate) -> list[Message]:
+    """Return a note that lists the sentence's placeholders, if it has any."""
+    swaps = []
+    for item, placeholder in zip(sentence.segment.items, sentence.placeholders, strict=True):
+        if not placeholder.is_itself:
+            swaps.append(f"{item.text} → {placeholder.shown}")
+    if not swaps:
+        return []
+    note = Message(
+        "The model sees a stand-in for what must come through unchanged: {swaps}.",
+        swaps=", ".join(swaps),
+        zh="必须原样保留的内容，模型看到的是占位符：{swaps}。",
+    )
+    return [note]
+
+
+def _split_translation(translator: Translator, translation: TextCandidate) -> list[Json]:
+    """Cut the final translation into stretches, so that a click on a word can ask why the model wrote it.
+
+    Each of the model's words is looked for in the final text, in which its case may have changed. A stretch that is
+    such a word has the indices of its sentence and of its first token. The stretches between have only their text.
+    """
+    tokenizer = translator.target_tokenizer
+    text = translation.text
+    stretches: list[Json] = []
+    position = 0
+    for index, sentence in enumerate(translation.decoded):
+        item_by_placeholder = dict(zip(sentence.written_placeholders, sentence.written, strict=True))
+        ids_without_end = tokenizer.encode(sentence.model_output)[:-1]
+        for word in split_into_words(ids_without_end, tokenizer.decode):
+            final_word = item_by_placeholder.get(word.text, word.text)
+            match = re.compile(re.escape(final_word), re.IGNORECASE).search(text, position)
+            if final_word and match:
+                stretches.append({"text": text[position : match.start()]})
+                stretches.append({"text": match[0], "sentence": index, "token": word.start})
+                position = match.end()
+    stretches.append({"text": text[position:]})
+    return stretches
