@@ -9,11 +9,11 @@ from pathlib import Path
 from corpus_files import tsv
 
 from whygrad.data.corpora.phrasebook import phrasebook
-from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.train import train_translator
-from whygrad.training.progress import Watcher
+from whygrad.training.progress import ProgressReporter
 
-SETTINGS = Settings(width=16, heads=2, ffn=16, layers=1, dropout=0.2, batch_tokens=100, steps=20)
+SETTINGS = TranslationSettings(width=16, heads=2, ffn=16, layers=1, dropout=0.2, batch_tokens=100, steps=20)
 
 
 def write_corpus(path):
@@ -40,13 +40,13 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-class At(Watcher):
+class At(ProgressReporter):
     """Does something once a step has been taken, and keeps every step."""
 
     def __init__(self, number=None, action=None):
         self.number, self.action, self.steps = number, action, []
 
-    def stepped(self, step):
+    def on_step(self, step):
         self.steps.append(step)
         if step.number == self.number:
             self.action()
@@ -71,10 +71,10 @@ def train_until_killed(corpus, folder, device, in_a_save, moment):
 
         return wrapped
 
-    class Fuse(Watcher):
+    class Fuse(ProgressReporter):
         timer = threading.Timer(moment / 1000, kill)
 
-        def stepped(self, step):
+        def on_step(self, step):
             if not in_a_save and self.timer.ident is None:
                 self.timer.start()
             if step.number >= last:  # However fast the machine, some of the run is left.

@@ -10,7 +10,7 @@ import pytest
 from language_models import FLAGS, story
 from short_runs import SETTINGS, stop_at, train, write_corpus
 
-from whygrad.training.data_parallel import join_ranks
+from whygrad.training.data_parallel import join_process_group
 
 pytest.importorskip("torch")
 
@@ -33,10 +33,10 @@ def test_a_failure_between_processes_shows_its_cause(monkeypatch, call, cause, a
         f"{cause}\nException raised from run\nframe #0: c10"
     )
     distributed.destroy_process_group.side_effect = RuntimeError("The group was aborted")
-    monkeypatch.setattr("whygrad.training.torch_ranks.distributed", distributed)
+    monkeypatch.setattr("whygrad.training.torch_process_group.distributed", distributed)
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
-    with pytest.raises(ConnectionError) as failure, join_ranks() as ranks:
+    with pytest.raises(ConnectionError) as failure, join_process_group() as ranks:
         ranks.any(True)
     assert str(failure.value).endswith(cause)
     assert advice in str(failure.value)

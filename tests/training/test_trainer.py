@@ -6,12 +6,17 @@ import pytest
 from miniatures import miniature, random_batch
 
 from whygrad.backends.cpu import CpuKernels
+from whygrad.core.run import Run
 from whygrad.ops import Ops
-from whygrad.training.data_parallel import LEAST_SHARE, Team
+from whygrad.training.data_parallel import MIN_ROWS_PER_THREAD, DataParallel
+from whygrad.training.optimizers import Optimizer
 from whygrad.training.recipe import Budget, Recipe
-from whygrad.training.step import Trainer
+from whygrad.training.step import train_step
+from whygrad.training.trainer import Trainer
 
-BIG = [random_batch(seed, count=LEAST_SHARE, longest=6) for seed in range(3)]  # enough for three threads
+BIG = [
+    random_batch(seed, count=MIN_ROWS_PER_THREAD, longest=6) for seed in range(3)
+]  # enough for three threads
 
 
 def trained(optimizer, ops, dtype, **how):
@@ -20,14 +25,12 @@ def trained(optimizer, ops, dtype, **how):
     plain_loss = model.loss
     model.loss = lambda *arguments: workers.add(threading.get_ident()) or plain_loss(*arguments)
     recipe = Recipe(optimizer, 0.01, weight_decay=0.1, clip=1.0, average=0.7, dropout=0.2)
-    trainer = Trainer(model, recipe, ops, Team(**how))
+    trainer = Trainer(model, recipe, ops, DataParallel(**how))
     losses = [step.loss for step in trainer.train(BIG, Budget(len(BIG)))]
     return losses, model.parameters.arrays(trainer.result), workers
 
 
-@pytest.mark.parametrize(
-    "how", [{"threads": 2}, {"threads": 3, "most_rows": 100}, {"most_rows": 300}], ids=str
-)
+@pytest.mark.parametrize("how", [{"threads": 2}, {"threads": 3, "max_rows": 100}, {"max_rows": 300}], ids=str)
 @pytest.mark.parametrize("optimizer", ["sgd", "adam", "muon"])
 def test_threads_and_passes_do_not_change_what_is_learned(optimizer, how):
     wanted_losses, wanted, _ = trained(optimizer, CpuKernels(), np.float32)
@@ -77,3 +80,27 @@ def test_under_a_time_limit_the_rate_rises_and_falls_within_that_time(monkeypatc
     assert steps[-1].progress == 1
     assert max(step.rate for step in steps) == 0.1
     assert 0 < steps[0].rate < 0.03 > steps[-1].rate
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam", "muon"])
+def test_the_plain_step_alone_learns_what_the_trainer_does(optimizer):
+    recipe = Recipe(optimizer, 0.01, weight_decay=0.1, clip=0.1, average=0.7)
+    alone, wrapped = miniature("tiny"), miniature("tiny")
+    plain = Optimizer(alone.parameters, recipe, Ops())
+    trainer = Trainer(wrapped, recipe, Ops(), DataParallel(max_rows=5))
+    for step in range(3):
+        batch = random_batch(step)
+        loss = train_step(alone, batch, Run(Ops(), total=batch.size, step=step), plain, 0.01)
+        assert trainer.step(batch, 0.01) == pytest.approx(loss)
+    np.testing.assert_allclose(trainer.result, plain.state["average"], atol=1e-8)
+
+
+def test_a_gradient_that_is_not_finite_makes_the_loss_nan():
+    model = miniature("tiny")
+
+    def overflowing_loss(batch, run):
+        return np.float64(1.0), lambda dloss: run.gradients.fill(np.inf)
+
+    model.loss = overflowing_loss
+    (step,) = Trainer(model, Recipe("sgd", 0.1, clip=1.0), Ops()).train([random_batch(0)] * 2, Budget(2))
+    assert np.isnan(step.loss)

@@ -1,1 +1,9 @@
-"""The one training loop, and the parts that it is made of."""
+"""This package trains any model that has `parameters` and `loss`, whatever its task.
+
+Read it in this order:
+
+- `step` is one step: forward, backward, clip, update. `optimizers` and `recipe` say how the weights move.
+- `trainer` repeats the step under a learning-rate schedule.
+- `run` validates, keeps the best model and writes checkpoints, for a `job` that a task supplies.
+- `data_parallel`, `sharded_optimizer`, `threads` and `process_group` spread a step over cores and machines.
+"""

@@ -1,11 +1,13 @@
-"""Where a Transformer is trained, whatever its task: the device, the threads and the processes, and their speed."""
+"""This module defines `TrainingContext`: where a sequence model is trained, and how fast that is.
 
-import math
+The context holds the device, the threads, the processes and the progress reporter. It asks nothing of a model but
+`parameters` and `loss`.
+"""
+
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -13,83 +15,100 @@ import numpy as np
 from whygrad.backends import open_device
 from whygrad.backends.devices import Device
 from whygrad.backends.user_ops import OpsSource, UserOps
+from whygrad.core.arrays import to_numpy
 from whygrad.core.parameters import Parameters
-from whygrad.core.run import Batch
-from whygrad.training.data_parallel import Team
-from whygrad.training.process_group import Ranks
-from whygrad.training.progress import Watcher
+from whygrad.core.run import Batch, Model
+from whygrad.training.data_parallel import DataParallel
+from whygrad.training.process_group import ProcessGroup, RunIdentity
+from whygrad.training.progress import ProgressReporter
 from whygrad.training.recipe import Budget, Recipe
-from whygrad.training.settings import MINUTES, TransformerSettings
-from whygrad.training.step import Trainer
 from whygrad.training.threads import core_count
+from whygrad.training.trainer import Trainer
+
+MAX_TIMED_STEPS = 20  # in a measurement of the speed
+PLANNED_SHARE = 0.99  # of the time given; the rest is a margin
+MIN_RUN_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Workplace:
+class TrainingContext:
+    """This holds all that a run needs besides its model, its data and its settings."""
+
     device: Device
-    threads: int
-    ranks: Ranks
-    watcher: Watcher  # Only the first process has one that shows anything.
-    began: float
+    threads: int  # in each process
+    process_group: ProcessGroup
+    reporter: ProgressReporter  # Only the main process has one that shows anything.
+    started_at: float  # by `time.monotonic`
 
     @classmethod
-    def of(
+    def open(
         cls,
         device: str | Device,
-        threads: int | None,
-        ops: OpsSource | UserOps,
-        watcher: Watcher | None,
-        ranks: Ranks | None,
-    ) -> "Workplace":
-        began, ranks = time.monotonic(), ranks or Ranks()
-        threads = threads or max(1, core_count() // ranks.on_this_machine)
-        device = open_device(device, threads, ops) if isinstance(device, str) else device
-        watcher = watcher if watcher and ranks.rank == 0 else Watcher()
-        return cls(device, threads if device.threaded else 1, ranks, watcher, began)
+        threads: int | None = None,
+        ops: OpsSource | UserOps = None,
+        reporter: ProgressReporter | None = None,
+        process_group: ProcessGroup | None = None,
+    ) -> "TrainingContext":
+        """Open the device, and start the clock. By default, the processes on a machine divide its cores equally."""
+        started_at = time.monotonic()
+        process_group = process_group or ProcessGroup()
+        threads = threads or max(1, core_count() // process_group.local_size)
+        if isinstance(device, str):
+            device = open_device(device, threads, ops)
+        if not device.threaded:
+            threads = 1
+        if reporter is None or not process_group.is_main:
+            reporter = ProgressReporter()
+        return cls(device, threads, process_group, reporter, started_at)
 
-    def team(self, width: int, alone: bool = False) -> Team:
-        """For a model of this width; `alone`, without the other processes."""
-        move = self.device.move
-        ranks = None if alone else self.ranks
-        return Team(self.threads, ranks, self.device.rows(width), lambda share: share.moved(move))
+    @property
+    def user_ops(self) -> UserOps:
+        return self.device.user_ops
 
-    def speed(
-        self, model: Any, batches: Callable[..., Iterator[Batch]], settings: TransformerSettings
+    def make_data_parallel(self, max_rows: int) -> DataParallel:
+        """Spread steps over all the threads and processes, in micro-batches of at most so many rows."""
+        return DataParallel(
+            self.threads, self.process_group, max_rows, lambda batch: batch.moved(self.device.move)
+        )
+
+    def measure_speed(
+        self, model: Model, batches: Iterable[Batch], max_rows: int, float32: bool, max_seconds: float
     ) -> float:
-        """Tokens a second, in a rehearsal of two seconds or so, which learns nothing."""
-        stand_in, team = type(model)(model.shape), self.team(model.shape.width, alone=True)
-        stand_in.parameters.bind(self.device.move(model.parameters.flat.copy()))
-        trainer = Trainer(
-            stand_in, Recipe("sgd", 0.0), self.device.training_ops(bool(settings.float32)), team
-        )
-        size = min(team.most_rows * self.threads, settings.batch_tokens or team.most_rows // 2)
-        steps = trainer.train(batches(size, seed=0), Budget(20))
-        tokens, seconds = 0, 0.0
+        """Return the tokens a second of all the processes together, by timing some steps at a learning rate of zero.
+
+        The model should be a copy that is on the device. Each process times itself alone, and the main one's counts.
+        """
+        alone = replace(self, process_group=ProcessGroup()).make_data_parallel(max_rows)
+        trainer = Trainer(model, Recipe("sgd", 0.0), self.device.training_ops(float32), alone)
+        steps = trainer.train(batches, Budget(MAX_TIMED_STEPS))
+        tokens = 0
+        seconds = 0.0
         for step in islice(steps, 1, None):  # The first step compiles the kernels.
-            tokens, seconds = tokens + step.size, seconds + step.seconds
-            if seconds > min(2, (settings.minutes or MINUTES) / 5):
+            tokens += step.size
+            seconds += step.seconds
+            if seconds > max_seconds:
                 break
-        return self.ranks.agree(self.ranks.count * tokens / (seconds or 1))[0]
+        return self.process_group.broadcast_number(self.process_group.size * tokens / (seconds or 1))
 
-    def left_of(self, budget: Budget, ending: float = 1.0) -> Budget:
-        """The time given covers getting ready and the `ending` too, unless that would leave too little."""
-        if not (seconds := budget.seconds):
+    def shorten_budget(self, budget: Budget, closing_seconds: float) -> Budget:
+        """Take the time spent on getting ready, and the time that ending the run will take, out of a time limit.
+
+        At least half of the limit is left for training.
+        """
+        if not budget.seconds:
             return budget
-        spent = time.monotonic() - self.began
-        (left,) = self.ranks.agree(max(0.99 * seconds - ending - spent, seconds / 2, 0.1))
-        return replace(budget, seconds=round(left, 1))
-
-    def begin(self, ids: Iterable[np.ndarray], plan: object, parameters: Parameters) -> None:
-        """Every process must have the same data, plan, first weights and operations."""
-        facts = {"corpus": [crc32(array.data) for array in ids], "settings": plan}
-        self.ranks.begin(
-            facts | {"model": crc32(parameters.flat), "operations": [*self.device.user_ops.operations]}
+        spent = time.monotonic() - self.started_at
+        left = max(
+            PLANNED_SHARE * budget.seconds - closing_seconds - spent, budget.seconds / 2, MIN_RUN_SECONDS
         )
+        return replace(budget, seconds=round(self.process_group.broadcast_number(left), 1))
 
-
-def announced(recipe: Recipe, budget: Budget, batch_tokens: int) -> str:
-    length = f"{budget.steps:,} steps" if budget.steps else f"{math.ceil(budget.seconds or 0):,} seconds"
-    return (
-        f"Training for {length} with {recipe.optimizer} at {recipe.lr:g}, dropout {recipe.dropout:g}, "
-        f"{batch_tokens:,} tokens a batch."
-    )
+    def begin_run(self, token_ids: Iterable[np.ndarray], plan: object, parameters: Parameters) -> None:
+        """Check that every process has the same data, plan, first weights and user operations."""
+        identity = RunIdentity(
+            corpus=[crc32(ids.data) for ids in token_ids],
+            settings=plan,
+            model=crc32(to_numpy(parameters.flat).data),
+            operations=list(self.user_ops.operations),
+        )
+        self.process_group.begin_run(identity)

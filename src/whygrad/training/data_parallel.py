@@ -1,120 +1,165 @@
-"""The parallelism around a step: a batch is shared out over processes, then over threads, then into passes."""
+"""This module computes a batch's gradient with data parallelism and gradient accumulation.
+
+A batch is divided among the processes, and each process's share is cut into *micro-batches*. Each *worker* thread
+runs the forward and backward passes of its micro-batches, and adds their gradients into an array of its own. The
+arrays are then summed, over the workers and over the processes. The sums are always in the same order, so the same
+number of threads gives the same bytes.
+"""
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from whygrad.backends import open_device
-from whygrad.backends.devices import memory_errors
+from whygrad.backends.devices import out_of_memory_errors
 from whygrad.core.arrays import Array, namespace
 from whygrad.core.run import Batch
-from whygrad.training.process_group import Ranks
-from whygrad.training.threads import Map, threads
+from whygrad.training.process_group import ProcessGroup, Shards
+from whygrad.training.step import ForwardAndBackward
+from whygrad.training.threads import ParallelMap, map_in_order, thread_pool
 
 # With fewer rows than this, a thread's matrix products are too small to pay for its copy of the gradient.
-LEAST_SHARE = 192
+MIN_ROWS_PER_THREAD = 192
+MAX_ROWS_PER_PASS = 1 << 20  # The default is in effect no limit.
 
-# Takes a share of a batch, adds its gradient into a buffer, and returns its part of the loss.
-Pass = Callable[[Batch, Array], Array]
+Result = TypeVar("Result")
 
 
-class Team:
-    """A share bigger than `most_rows` is done in several passes, to bound the memory. If that runs out all the
-    same, `most_rows` is halved. `place` moves a share to where the parameters are."""
+class DataParallel:
+    """This spreads the work on a batch over `threads` threads in each process of `process_group`.
+
+    A micro-batch has at most about `max_rows` rows, which bounds the memory. If memory runs out all the same,
+    `max_rows` is halved. `place` moves a micro-batch to the device that the weights are on.
+    """
 
     def __init__(
         self,
         threads: int = 1,
-        ranks: Ranks | None = None,
-        most_rows: int = 1 << 20,
-        place: Callable[[Any], Batch] = lambda share: share,
-        least_share: int = LEAST_SHARE,
+        process_group: ProcessGroup | None = None,
+        max_rows: int = MAX_ROWS_PER_PASS,
+        place: Callable[[Any], Batch] = lambda batch: batch,
+        min_rows_per_thread: int = MIN_ROWS_PER_THREAD,
+        most_rows: int = 0,  # BRIDGE
+        least_share: int = 0,  # BRIDGE
     ) -> None:
-        self.threads, self.ranks, self.most_rows = threads, ranks or Ranks(), most_rows
-        self.place, self.least_share = place, least_share
-        self.workers = 1  # threads that the last batch kept busy
-        self._gradients: list[Array] = []  # one buffer for each
-        self._map: Map = lambda job, items: list(map(job, items))
+        max_rows = most_rows or max_rows  # BRIDGE
+        min_rows_per_thread = least_share or min_rows_per_thread  # BRIDGE
+        self.threads = threads
+        self.process_group = process_group or ProcessGroup()
+        self.max_rows = max_rows
+        self.place = place
+        self.min_rows_per_thread = min_rows_per_thread
+        self.workers = 1  # how many of the threads the last batch kept busy
+        self._gradients: list[Array] = []  # one for each worker, reused from step to step
+        self._map: ParallelMap = map_in_order
 
     @contextmanager
-    def at_work(self) -> Iterator[None]:
-        alone = self._map
-        with threads(self.threads) as self._map:
+    def start_threads(self) -> Iterator[None]:
+        """Keep the threads running for the length of a `with` block. Outside one, the workers take turns."""
+        previous_map = self._map
+        with thread_pool(self.threads) as parallel_map:
+            self._map = parallel_map
             try:
                 yield
             finally:
-                self._map = alone
+                self._map = previous_map
 
-    def each(self, job: Callable[[int], Any]) -> list[Any]:
-        """Calls it with each worker's number, all at the same time. A run that diverges shows in its loss."""
-        return self._map(np.errstate(all="ignore")(job), range(self.workers))
+    def on_each_worker(self, function: Callable[[int], Result]) -> list[Result]:
+        """Call the function with each worker's number, all at the same time, and return the results in order."""
+        # NumPy's warnings are silenced in each thread, since a run that diverges shows that in its loss.
+        silenced = np.errstate(all="ignore")(function)
+        return self._map(silenced, range(self.workers))
 
-    def add_up(
-        self, one_pass: Pass, batch: Batch, like: Array, spans: Sequence[Sequence[slice]] = ()
+    def accumulate(
+        self, forward_and_backward: ForwardAndBackward, batch: Batch, weights: Array, shards: Shards = ()
     ) -> tuple[Array, Array]:
-        """The loss and the gradient of the whole batch. With `spans` for each process, each gets only its own."""
-        losses = self._passes(one_pass, batch, like)
-        total, *others = self._gradients[: self.workers]
+        """Return the loss and the gradient of the whole batch.
 
-        def add_stretch(n: int) -> None:
-            span = slice(len(total) * n // self.workers, len(total) * (n + 1) // self.workers)
-            stretch = total[span]
-            for other in others:
-                stretch += other[span]
-
-        if others:
-            self.each(add_stretch)
-        loss = namespace(like).reshape(sum(losses[1:], losses[0]), (1,))
-        if len(spans) > 1:
-            self.ranks.add_up_parts(total, spans)
+        If the optimiser has several `shards`, each process gets the summed gradient only in its own.
+        """
+        losses = self._run_passes(forward_and_backward, batch, weights)
+        loss = namespace(weights).reshape(sum(losses[1:], losses[0]), (1,))
+        gradient = self._sum_gradients()
+        if len(shards) > 1:
+            self.process_group.reduce_scatter(gradient, shards)
         else:
-            self.ranks.add_up(total)
-        self.ranks.add_up(loss)
-        return loss, total
+            self.process_group.all_reduce(gradient)
+        self.process_group.all_reduce(loss)
+        return loss[0], gradient
 
-    def _passes(self, one_pass: Pass, batch: Batch, like: Array) -> list[Array]:
-        xp, shares = namespace(like), [self.place(share) for share in self._shares(batch)]
-        self.workers = max(1, min(self.threads, len(shares)))
-        self._gradients += [xp.zeros_like(like) for _ in range(self.workers - len(self._gradients))]
+    def _run_passes(
+        self, forward_and_backward: ForwardAndBackward, batch: Batch, weights: Array
+    ) -> list[Array]:
+        """Fill each worker's gradient array from its micro-batches, and return each worker's loss."""
+        xp = namespace(weights)
+        micro_batches = [self.place(micro_batch) for micro_batch in self._split(batch)]
+        self.workers = max(1, min(self.threads, len(micro_batches)))
+        while len(self._gradients) < self.workers:
+            self._gradients.append(xp.zeros_like(weights))
 
-        def work(n: int) -> Array:
-            gradients = self._gradients[n]
-            gradients[...] = 0
-            return sum(
-                (one_pass(share, gradients) for share in shares[n :: self.workers]), xp.zeros_like(like[0])
-            )
+        def work(worker: int) -> Array:
+            gradient = self._gradients[worker]
+            gradient[...] = 0
+            loss = xp.zeros_like(weights[0])
+            for micro_batch in micro_batches[worker :: self.workers]:
+                loss = loss + forward_and_backward(micro_batch, gradient)
+            return loss
 
         try:
-            return self.each(work)
-        except memory_errors():
-            self.most_rows = min(self.most_rows, max(share.size for share in shares)) // 2
-            if not self.most_rows:
+            return self.on_each_worker(work)
+        except out_of_memory_errors():
+            largest = max(micro_batch.size for micro_batch in micro_batches)
+            self.max_rows = min(self.max_rows, largest) // 2
+            if self.max_rows == 0:
                 raise
-        return self._passes(one_pass, batch, like)
+        # The retry stands outside `except`, whose traceback would keep the failed pass's arrays in memory.
+        return self._run_passes(forward_and_backward, batch, weights)
 
-    def _shares(self, batch: Batch) -> list[Batch]:
-        mine = batch.split(self.ranks.count)[self.ranks.rank :][:1]
-        if not mine:
+    def _split(self, batch: Batch) -> list[Batch]:
+        """Return this process's share of the batch, as micro-batches that divide evenly among its workers."""
+        shares = batch.split(self.process_group.size)
+        if self.process_group.rank >= len(shares):  # The batch has fewer examples than there are processes.
             return []
-        workers = max(1, min(self.threads, mine[0].size // self.least_share))
-        return list(mine[0].split(workers * math.ceil(mine[0].size / workers / self.most_rows)))
+        share = shares[self.process_group.rank]
+        workers = max(1, min(self.threads, share.size // self.min_rows_per_thread))
+        passes_per_worker = math.ceil(share.size / workers / self.max_rows)
+        return list(share.split(workers * passes_per_worker))
+
+    def _sum_gradients(self) -> Array:
+        """Add all the workers' gradients into the first one's. Each worker does one slice of the addition."""
+        total, *others = self._gradients[: self.workers]
+
+        def add_slice(worker: int) -> None:
+            start = len(total) * worker // self.workers
+            stop = len(total) * (worker + 1) // self.workers
+            target = total[start:stop]
+            for other in others:
+                target += other[start:stop]
+
+        if others:
+            self.on_each_worker(add_slice)
+        return total
 
 
 @contextmanager
-def join_ranks(device: str = "cpu") -> Iterator[Ranks]:
-    """The processes that torchrun started together with this one; or this one alone."""
+def join_process_group(device: str = "cpu") -> Iterator[ProcessGroup]:
+    """Join the processes that torchrun started together with this one. Without torchrun, this one is alone."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "MASTER_ADDR" not in os.environ:
-        yield Ranks()
+        yield ProcessGroup()
         return
-    from whygrad.training.torch_ranks import TorchRanks
+    from whygrad.training.torch_process_group import TorchProcessGroup
 
     open_device(device)  # This picks the process's GPU, or says why there is none.
-    ranks = TorchRanks(device)
+    process_group = TorchProcessGroup(device)
     try:
-        yield ranks
+        yield process_group
     finally:
-        ranks.leave()
+        process_group.leave()
+
+
+Team = DataParallel  # BRIDGE
+join_ranks = join_process_group  # BRIDGE

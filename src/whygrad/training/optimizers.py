@@ -1,124 +1,135 @@
-"""SGD, AdamW and Muon. The arithmetic is in ops/updates.py; this decides which parameters get which."""
+"""This module applies SGD, AdamW or Muon to a model's weights.
 
-from collections.abc import Iterator
-from functools import cache
-from itertools import groupby, pairwise
-from typing import Any, NamedTuple
+The arithmetic of each rule is in ops/updates.py. This file decides which parameters get which rule and how much
+weight decay, and holds the optimiser's state. It relies on all the weights lying in one flat array, with parameters
+of one kind side by side, so that a whole group of them is updated as one slice.
+"""
 
-import numpy as np
+import math
+from collections.abc import Iterable
+from itertools import groupby
+from typing import NamedTuple
 
 from whygrad.core.arrays import Array, namespace
 from whygrad.core.operation import Operations
 from whygrad.core.parameters import Parameter, Parameters
-from whygrad.training.process_group import Ranks
-from whygrad.training.recipe import Recipe
-
-PIECE = 1 << 17  # numbers
+from whygrad.training.recipe import OptimizerName, Recipe
 
 
-class Part(NamedTuple):
-    """A stretch of the flat buffer that is updated by one rule."""
+class UpdateRule(NamedTuple):
+    """This says how a parameter is updated."""
+
+    algorithm: OptimizerName
+    weight_decay: float
+    matrix_shape: tuple[int, ...]  # for Muon, which works on whole matrices; () for the others
+
+    @property
+    def unit_size(self) -> int:
+        """The number of weights that must be updated together: a matrix for Muon, and otherwise one."""
+        return math.prod(self.matrix_shape)
+
+
+class ParameterGroup(NamedTuple):
+    """This is a slice of the flat weights, with the one rule that updates all of it."""
 
     span: slice
-    rule: str
-    decay: float
-    shape: tuple[int, ...]  # of each matrix, for Muon
+    rule: UpdateRule
 
-
-def _cut(whole: Part, unit: int, count: int) -> list[Part]:
-    units = (whole.span.stop - whole.span.start) // unit
-    cuts = (whole.span.start + unit * (units * n // count) for n in range(count + 1))
-    return [whole._replace(span=slice(start, stop)) for start, stop in pairwise(cuts)]
+    @property
+    def size(self) -> int:
+        return self.span.stop - self.span.start
 
 
 class Optimizer:
-    def __init__(
-        self, parameters: Parameters, recipe: Recipe, ops: Operations, ranks: Ranks | None = None
-    ) -> None:
-        self.parameters, self.recipe, self.ops = parameters, recipe, ops
-        moments = () if recipe.optimizer == "sgd" else ("first", "second")
-        self.state = {name: namespace(parameters.flat).zeros_like(parameters.flat) for name in moments}
+    """This updates a model's weights in place, as the recipe says.
+
+    Each array of `state` is laid out like the weights. "first" and "second" are AdamW's moments, and Muon keeps its
+    momentum in "first". "average" is the running average of the weights, if the recipe asks for one.
+    """
+
+    def __init__(self, parameters: Parameters, recipe: Recipe, ops: Operations) -> None:
+        self.parameters = parameters
+        self.recipe = recipe
+        self.ops = ops
+        self.groups = group_parameters(parameters, recipe)
+
+        xp = namespace(parameters.flat)
+        self.state: dict[str, Array] = {}
+        if recipe.optimizer != "sgd":
+            self.state["first"] = xp.zeros_like(parameters.flat)
+            self.state["second"] = xp.zeros_like(parameters.flat)
         if recipe.average:
-            self.state["average"] = namespace(parameters.flat).asarray(parameters.flat, copy=True)
-        self._shared_out, self.ranks = (
-            cache(self._parts),
-            ranks if ranks and ranks.shares_updates else Ranks(),
-        )
-        groups = list(self._groups())
-        by_rank = list(zip(*(_cut(*group, self.ranks.count) for group in groups), strict=True))
-        self._own = list(zip(by_rank[self.ranks.rank], (unit for _, unit in groups), strict=True))
-        # What each process updates. The others need only its weights, unless the run is to be saved.
-        self.spans = [[part.span for part in parts if part.span.stop > part.span.start] for parts in by_rank]
+            self.state["average"] = xp.asarray(parameters.flat, copy=True)
 
-    def update(
-        self, gradients: Array, rate: float, step: int, worker: int = 0, workers: int = 1, scale: Any = None
+    def measure_norm(self, gradient: Array) -> Array:
+        """Return the Euclidean norm of the whole gradient."""
+        return namespace(gradient).sqrt(sum_squares(gradient, self.groups))[0]
+
+    def update(self, gradient: Array, scale: Array | None, rate: float, step: int) -> None:
+        """Move every weight against its gradient, times `scale` if there is one. `step` counts from 1."""
+        for group in self.groups:
+            self.update_group(group, gradient, scale, rate, step)
+
+    def update_group(
+        self, group: ParameterGroup, whole_gradient: Array, scale: Array | None, rate: float, step: int
     ) -> None:
-        """One worker's part of a step, which counts from 1. The gradient is first multiplied by `scale`."""
-        for part in self._shared_out(workers)[worker]:
-            if scale is not None:
-                gradients[part.span] *= scale
-            self._update(part, gradients, rate, step)
-            if self.recipe.average:
-                share = 1 / max(1.0, self.recipe.average * step)
-                self.ops.blend(self.state["average"][part.span], self.parameters.flat[part.span], share)
+        """Update one group's weights, and then their running average."""
+        span, (algorithm, decay, matrix_shape) = group
+        weights = self.parameters.flat[span]
+        gradient = whole_gradient[span]
+        if scale is not None:
+            gradient *= scale
 
-    def squares(self, gradients: Array, worker: int, workers: int) -> Array:
-        """The sum of the squares of that worker's gradients."""
-        spans = (part.span for part in self._shared_out(workers)[worker])
-        return sum(
-            (gradients[span] @ gradients[span] for span in spans),
-            namespace(gradients).zeros_like(gradients[:1]),
-        )
-
-    def gather(self) -> None:
-        for buffer in self.state.values():
-            self.ranks.spread(buffer, self.spans)
-
-    def _parts(self, count: int) -> list[list[Part]]:
-        """This process's work in one step, as `count` lists that threads can do at the same time.
-
-        In the memory of a processor, a piece is small enough to stay in the cache for all that is done to it.
-        """
-        lists: list[list[Part]] = [[] for _ in range(count)]
-        for whole, unit in self._own:
-            for parts, share in zip(lists, _cut(whole, unit, count), strict=True):
-                size = share.span.stop - share.span.start
-                pieces = (
-                    -(-size // max(PIECE, unit))
-                    if isinstance(self.parameters.flat, np.ndarray)
-                    else min(1, size)
-                )
-                parts += (p for p in _cut(share, unit, max(1, pieces)) if p.span.stop > p.span.start)
-        return lists
-
-    def _groups(self) -> Iterator[tuple[Part, int]]:
-        """Each run of parameters that share a rule, and the size of the pieces that it may be cut into."""
-        for (shape, decay), run in groupby(self.parameters.in_buffer_order(), self._treatment):
-            members = list(run)
-            span = slice(members[0].start, members[-1].start + members[-1].size)
-            rule = "adam" if self.recipe.optimizer == "muon" and not shape else self.recipe.optimizer
-            yield Part(span, rule, decay, shape), members[0].size if shape else 1
-
-    def _treatment(self, parameter: Parameter) -> tuple[tuple[int, ...], float]:
-        """Give the parameter's shape if Muon updates it, and its weight decay."""
-        recipe = self.recipe
-        shape = parameter.shape if recipe.optimizer == "muon" and parameter.hidden else ()
-        if len(parameter.shape) < 2:
-            return shape, 0.0
-        if not parameter.hidden and recipe.table_decay is not None:
-            return shape, recipe.table_decay
-        return shape, recipe.weight_decay
-
-    def _update(self, part: Part, gradients: Array, rate: float, step: int) -> None:
-        value, gradient = self.parameters.flat[part.span], gradients[part.span]
-        if part.rule == "sgd":
-            value -= rate * (gradient + part.decay * value if part.decay else gradient)
-        elif part.rule == "adam":
-            first, second = self.state["first"][part.span], self.state["second"][part.span]
-            self.ops.adam(value, first, second, gradient, rate, part.decay, self.recipe.betas, step)
+        if algorithm == "sgd":
+            direction = gradient + decay * weights if decay else gradient
+            weights -= rate * direction
+        elif algorithm == "adam":
+            first = self.state["first"][span]
+            second = self.state["second"][span]
+            self.ops.adam(weights, first, second, gradient, rate, decay, self.recipe.betas, step)
         else:
-            stacks = (
-                flat.reshape((-1, *part.shape)) for flat in (value, self.state["first"][part.span], gradient)
-            )
-            value, velocity, gradient = stacks
-            self.ops.muon(value, velocity, gradient, rate, part.decay, self.recipe.momentum)
+            stacked = (-1, *matrix_shape)  # [matrices, rows, columns]
+            matrices = weights.reshape(stacked)
+            velocity = self.state["first"][span].reshape(stacked)
+            self.ops.muon(matrices, velocity, gradient.reshape(stacked), rate, decay, self.recipe.momentum)
+
+        if self.recipe.average:
+            newest_share = 1 / max(1.0, self.recipe.average * step)
+            self.ops.blend(self.state["average"][span], weights, newest_share)
+
+
+def group_parameters(parameters: Parameters, recipe: Recipe) -> list[ParameterGroup]:
+    """Join neighbouring parameters that have the same rule into groups."""
+    groups = []
+    for rule, neighbours in groupby(parameters.in_buffer_order(), lambda p: choose_rule(p, recipe)):
+        members = list(neighbours)
+        span = slice(members[0].start, members[-1].start + members[-1].size)
+        groups.append(ParameterGroup(span, rule))
+    return groups
+
+
+def choose_rule(parameter: Parameter, recipe: Recipe) -> UpdateRule:
+    """Choose a parameter's rule. Muon suits only the hidden matrices, so under it the rest get AdamW."""
+    decay = _choose_weight_decay(parameter, recipe)
+    if recipe.optimizer != "muon":
+        return UpdateRule(recipe.optimizer, decay, ())
+    if parameter.hidden:
+        return UpdateRule("muon", decay, parameter.shape)
+    return UpdateRule("adam", decay, ())
+
+
+def _choose_weight_decay(parameter: Parameter, recipe: Recipe) -> float:
+    if len(parameter.shape) < 2:  # a bias or a gain
+        return 0.0
+    if not parameter.hidden and recipe.table_decay is not None:
+        return recipe.table_decay
+    return recipe.weight_decay
+
+
+def sum_squares(gradient: Array, groups: Iterable[ParameterGroup]) -> Array:
+    """Return the sum of the squares of these groups' gradients, as an array of shape [1]."""
+    total = namespace(gradient).zeros_like(gradient[:1])
+    for group in groups:
+        part = gradient[group.span]
+        total = total + part @ part
+    return total

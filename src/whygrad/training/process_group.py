@@ -1,39 +1,64 @@
-"""The processes that train one model together. Usually there is one."""
+"""This module defines the collective operations between the processes that train one model together.
+
+Usually there is one process, and they do nothing. `TorchProcessGroup` implements them for several. A process's
+*rank* is its number, from 0. Rank 0 is the one that validates, saves and reports.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 from whygrad.core.arrays import Array
 
+# For each rank, the slices of a flat array that it is responsible for.
+Shards = Sequence[Sequence[slice]]
+Value = TypeVar("Value")
 
-class Ranks:
-    """A process on its own. Where there are several, all of them must make the same calls in the same order."""
+
+class RunIdentity(NamedTuple):
+    """This is what every process must have in common before the first step."""
+
+    corpus: list[int]  # a checksum of each array of token ids
+    settings: object
+    model: int  # a checksum of the first weights
+    operations: list[str]  # the names of the user's own
+
+
+class ProcessGroup:
+    """This is a group of one process. In a larger group, all must make the same calls in the same order."""
 
     rank = 0
-    count = 1
-    on_this_machine = 1
-    shares_updates = False  # whether each updates only its own part of the weights
+    size = 1
+    local_size = 1  # how many of the processes are on this machine
+    shards_optimizer = False  # whether each process updates only its own shard of the weights
 
-    def begin(self, facts: dict[str, Any]) -> None:
-        """Just before the first step: refuse to go on unless every process has the same facts."""
+    @property
+    def is_main(self) -> bool:
+        """Whether this is the process that validates, saves and reports."""
+        return self.rank == 0
 
-    def add_up(self, values: Array) -> None:
-        """Replace `values`, in every process, with their sum over all of them."""
+    def begin_run(self, identity: RunIdentity) -> None:
+        """Refuse to go on unless every process is about to do the same run."""
 
-    def add_up_parts(self, values: Array, parts: Sequence[Sequence[slice]]) -> None:
-        """The same, but each process gets the sum only in its own `parts`."""
+    def all_reduce(self, values: Array) -> None:
+        """Replace `values`, in every process, with their sum over all the processes."""
 
-    def spread(self, values: Array, parts: Sequence[Sequence[slice]]) -> None:
-        """Give every process the others' own `parts`."""
+    def reduce_scatter(self, values: Array, shards: Shards) -> None:
+        """Replace this process's shard of `values` with its sum over all the processes."""
 
-    def agree(self, *numbers: float) -> tuple[float, ...]:
-        """The first process's numbers."""
-        return numbers
+    def all_gather(self, values: Array, shards: Shards) -> None:
+        """Fill in the other processes' shards of `values`, from those processes."""
 
-    def any(self, wish: bool) -> bool:
-        """Whether it is true in any process."""
-        return wish
+    def broadcast_number(self, number: float) -> float:
+        """Return the main process's number. It is faster than `broadcast`, as it pickles nothing."""
+        return number
 
-    def share(self, thing: Any) -> Any:
-        """The first process's object."""
-        return thing
+    def broadcast(self, value: Value) -> Value:
+        """Return the main process's value."""
+        return value
+
+    def any(self, condition: bool) -> bool:
+        """Return whether the condition holds in any process."""
+        return condition
+
+
+Ranks = ProcessGroup  # BRIDGE

@@ -1,4 +1,8 @@
-"""Showing a run as it goes: in a terminal, in a log, or in a notebook."""
+"""This module reports a run's progress: in a terminal, in a log, or in a notebook.
+
+A run tells a `ProgressReporter` of each notice, step and validation. Everything goes to standard error, or to a
+notebook's cell, so that results stay apart.
+"""
 
 import math
 import sys
@@ -9,126 +13,260 @@ from typing import Any, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from whygrad.errors import plain, with_arguments
-from whygrad.training.step import Step
+from whygrad.errors import plain
+from whygrad.messages import Message, for_python
+from whygrad.notices import localized
+from whygrad.training.job import Validation
+from whygrad.training.trainer import StepResult
 
-LONG_RUN = 3600  # seconds
-Samples = list[tuple[str, str]]  # inputs, and what the model makes of them
+LONG_RUN_SECONDS = 3600  # A run that has more than this left says so, once.
+STEADY_AFTER_SECONDS = 10  # Before this, the estimate of the time left is too rough to warn by.
+QUIET_SECONDS = 1  # A shorter run shows no progress at all.
+LOG_INTERVAL_SECONDS = 30
+NOTEBOOK_INTERVAL_SECONDS = 0.5
+NEWEST_LOSS_SHARE = 0.1  # of the moving average that is shown
+MAX_SAMPLE_CHARACTERS = 100
+BAR_COLUMNS = 20
 
 
-class Watcher:
-    """Hears how a run is going. Override what you want to show."""
+class ProgressReporter:
+    """This hears how a run is going, and shows nothing. A subclass overrides what it wants to show."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None: ...
 
-    def say(self, message: str) -> None: ...
+    def say(self, message: Message) -> None:
+        """Hear a notice for the user."""
 
-    def stepped(self, step: Step) -> None: ...
+    def on_step(self, step: StepResult) -> None:
+        """Hear of a step that has been taken."""
 
-    def validated(self, step: int, summary: str, samples: Samples) -> None: ...
-
-
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """Whoever was reading has stopped, as `head` does. That is no reason to lose the run."""
-        self.quiet = True
+    def on_validation(self, step: int, validation: Validation) -> None:
+        """Hear of the validation after this step."""
 
 
-class Display(Watcher):
-    """On standard error: a progress bar in a terminal; in a log, a plain line now and then."""
+class ProgressMeter:
+    """This keeps the figures of a progress bar up to date: the smoothed loss, the speed and the time left."""
 
-    def __init__(self, samples: bool = True, steps: str = "step", rows: str = "tokens") -> None:
-        self.shows_samples, self.units = samples, (steps, rows)
-        self.console = _Console(
+    def __init__(self, first_step: StepResult, now: float) -> None:
+        self.loss = first_step.loss
+        self.elapsed_seconds = 0.0
+        self.seconds_left = 0.0
+        self._rows = first_step.size
+        self._step_seconds = first_step.seconds
+        # A resumed run does not start at zero, so the time left is estimated from the first step that is seen.
+        self._started_at = now
+        self._first_progress = first_step.progress
+
+    @property
+    def rows_per_second(self) -> float:
+        return self._rows / (self._step_seconds or 1)
+
+    def add_step(self, step: StepResult, now: float) -> None:
+        """Count a later step. The time left assumes that the run goes on as fast as it has so far."""
+        self._rows += step.size
+        self._step_seconds += step.seconds
+        self.loss += NEWEST_LOSS_SHARE * (step.loss - self.loss)
+        self.elapsed_seconds = now - self._started_at
+        advance = step.progress - self._first_progress
+        if advance > 0:
+            self.seconds_left = self.elapsed_seconds / advance * (1 - step.progress)
+
+
+class ConsoleReporter(ProgressReporter):
+    """This draws a progress bar in a terminal. In a log, it writes a plain line now and then.
+
+    With `samples`, each validation shows some of the model's answers. With `counts_epochs`, the bar speaks of epochs
+    and rows, as a table's fit does, and not of steps and tokens.
+    """
+
+    def __init__(
+        self,
+        samples: bool = True,
+        counts_epochs: bool = False,
+        steps: str = "",  # BRIDGE
+        rows: str = "",  # BRIDGE
+    ) -> None:
+        counts_epochs = counts_epochs or steps == "epoch"  # BRIDGE
+        self.shows_samples = samples
+        self.counts_epochs = counts_epochs
+        self._console = _PipeSafeConsole(
             stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, force_jupyter=False
         )
-        columns = BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
-        self.bar = Progress(*columns, console=self.console, transient=True, refresh_per_second=2)
-        self.task = self.bar.add_task("", total=1)
-        self.first: tuple[float, float] | None = None  # the clock and the progress after the first step
-        self.drawn = -math.inf
-        self.rows = self.seconds = self.loss = 0.0
-        self.warned = False
+        self._bar = Progress(
+            BarColumn(BAR_COLUMNS),
+            TaskProgressColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+            refresh_per_second=2,
+        )
+        self._bar_task = self._bar.add_task("", total=1)
+        self._meter: ProgressMeter | None = None
+        self._last_drawn_at = -math.inf
+        self._has_warned = False
 
     def __exit__(self, *error: object) -> None:
-        if self.bar.live.is_started:
-            self.bar.stop()
+        if self._bar.live.is_started:
+            self._bar.stop()
 
-    def say(self, message: str) -> None:
-        self.console.print(plain(message))
+    def say(self, message: Message) -> None:
+        self._print(self._word(message))
 
-    def stepped(self, step: Step) -> None:
+    def on_step(self, step: StepResult) -> None:
         now = time.monotonic()
-        self.rows, self.seconds = self.rows + step.size, self.seconds + step.seconds
-        self.loss = 0.9 * self.loss + 0.1 * step.loss if self.first else step.loss
-        self.first = began, progress = self.first or (now, step.progress)
-        left = (
-            (now - began) / (step.progress - progress) * (1 - step.progress)
-            if step.progress > progress
-            else 0
-        )
-        (steps, rows), speed = self.units, self.rows / (self.seconds or 1)
-        status = f"{steps} {step.number:,}  loss {self.loss:.3f}  {speed:,.0f} {rows}/s  {_clock(left)} left"
-        if now - began > 10 and left > LONG_RUN and not self.warned:
-            self.warned = True
-            self.say(
-                f"This run will take about {left / 3600:.1f} hours. Ctrl-C saves it, and --resume goes on."
+        if self._meter is None:
+            self._meter = ProgressMeter(step, now)
+        else:
+            self._meter.add_step(step, now)
+        self._warn_of_long_run(self._meter)
+        self._draw(step, self._meter, now)
+
+    def stepped(self, step: StepResult) -> None:  # BRIDGE
+        self.on_step(step)
+
+    def on_validation(self, step: int, validation: Validation) -> None:
+        self.say(
+            Message(
+                "Step {step:,}: {summary}",
+                step=step,
+                summary=validation.summary,
+                zh="第 {step:,} 步：{summary}",
             )
-        self._draw(step.progress, status, now, now - began)
+        )
+        if self.shows_samples:
+            for sample in validation.samples:
+                self._print(
+                    f"    {sample.input[:MAX_SAMPLE_CHARACTERS]}  →  {sample.output[:MAX_SAMPLE_CHARACTERS]}"
+                )
 
-    def validated(self, step: int, summary: str, samples: Samples) -> None:
-        self.say(f"Step {step:,}: {summary}")
-        for given, answer in samples if self.shows_samples else ():
-            self.say(f"    {given[:100]}  →  {answer[:100]}")
+    def _word(self, message: Message) -> str:
+        return localized(message)
 
-    def _draw(self, progress: float, status: str, now: float, elapsed: float) -> None:
-        if elapsed >= 1 and self.console.is_terminal:
-            self.bar.start()
-            self.bar.update(self.task, completed=progress, description=status)
-        elif elapsed >= 1 and now - self.drawn > 30:
-            self.drawn = now
-            self.say(f"{progress:4.0%}  {status}")
+    def _print(self, line: str) -> None:
+        self._console.print(plain(line))
+
+    def _warn_of_long_run(self, meter: ProgressMeter) -> None:
+        is_long = meter.elapsed_seconds > STEADY_AFTER_SECONDS and meter.seconds_left > LONG_RUN_SECONDS
+        if is_long and not self._has_warned:
+            self._has_warned = True
+            self.say(
+                Message(
+                    "This run will take about {hours:.1f} hours. Ctrl-C saves it, and {--resume} goes on.",
+                    hours=meter.seconds_left / 3600,
+                    zh="本次训练大约需要 {hours:.1f} 小时。按 Ctrl-C 可以保存并停止，之后用 {--resume} 继续。",
+                )
+            )
+
+    def _draw(self, step: StepResult, meter: ProgressMeter, now: float) -> None:
+        """Bring the bar up to date, or write a line to the log if one is due."""
+        if meter.elapsed_seconds < QUIET_SECONDS:
+            return
+        if self._console.is_terminal:
+            self._bar.start()
+            self._bar.update(self._bar_task, completed=step.progress, description=self._status(step, meter))
+        elif now - self._last_drawn_at > LOG_INTERVAL_SECONDS:
+            self._last_drawn_at = now
+            self._print(f"{step.progress:4.0%}  {self._status(step, meter)}")
+
+    def _status(self, step: StepResult, meter: ProgressMeter) -> str:
+        """Return the words that stand beside the bar."""
+        if self.counts_epochs:
+            status = Message(
+                "epoch {number:,}  loss {loss:.3f}  {speed:,.0f} rows/s  {time} left",
+                number=step.number,
+                loss=meter.loss,
+                speed=meter.rows_per_second,
+                time=_format_duration(meter.seconds_left),
+                zh="第 {number:,} 轮  损失 {loss:.3f}  {speed:,.0f} 行/秒  剩余 {time}",
+            )
+        else:
+            status = Message(
+                "step {number:,}  loss {loss:.3f}  {speed:,.0f} tokens/s  {time} left",
+                number=step.number,
+                loss=meter.loss,
+                speed=meter.rows_per_second,
+                time=_format_duration(meter.seconds_left),
+                zh="第 {number:,} 步  损失 {loss:.3f}  {speed:,.0f} 词元/秒  剩余 {time}",
+            )
+        return self._word(status)
 
 
-class PythonDisplay(Display):
-    """The same for a caller in Python. In a notebook it is one output that is redrawn, and needs no widgets."""
+class PythonReporter(ConsoleReporter):
+    """This reports to a caller in Python, so its notices name arguments and not flags.
+
+    In a notebook it is one output that is redrawn, and needs no widgets.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        shell = (ipython := sys.modules.get("IPython")) and ipython.get_ipython()
-        self.in_notebook = bool(shell) and type(shell).__name__ != "TerminalInteractiveShell"
-        self.handle: Any = None
-        self.said: list[str] = []
-        self.shown = 0.0, ""
+        self._is_in_notebook = _is_in_notebook()
+        self._display_handle: Any = None  # IPython's, once there is an output to redraw
+        self._lines: list[str] = []
+        self._shown_progress = 0.0
+        self._shown_status = ""
 
-    def say(self, message: str) -> None:
-        if not self.in_notebook:
-            return super().say(with_arguments(message))
-        self.said.append(with_arguments(message))
-        self._redraw()
+    def _word(self, message: Message) -> str:
+        return for_python(message)
 
-    def _draw(self, progress: float, status: str, now: float, elapsed: float) -> None:
-        if not self.in_notebook:
-            return super()._draw(progress, status, now, elapsed)
-        if now - self.drawn > 0.5 or progress == 1:
-            self.drawn, self.shown = now, (progress, status)
-            self._redraw()
+    def _print(self, line: str) -> None:
+        if self._is_in_notebook:
+            self._lines.append(line)
+            self._redraw_output()
+        else:
+            super()._print(line)
 
-    def _redraw(self) -> None:
+    def _draw(self, step: StepResult, meter: ProgressMeter, now: float) -> None:
+        """In a notebook, redraw the output now and then, and at the last step."""
+        if not self._is_in_notebook:
+            super()._draw(step, meter, now)
+        elif now - self._last_drawn_at > NOTEBOOK_INTERVAL_SECONDS or step.progress == 1:
+            self._last_drawn_at = now
+            self._shown_progress = step.progress
+            self._shown_status = self._status(step, meter)
+            self._redraw_output()
+
+    def _redraw_output(self) -> None:
+        """Show the bar in the notebook's cell, with every line so far under it."""
         from IPython.display import display
 
-        (progress, status), log = self.shown, plain("\n".join(self.said))
-        bar = f'<progress value="{progress:.3f}"></progress> {progress:.0%} {escape(status)}'
-        bundle = {"text/html": f"<div>{bar}</div><pre>{escape(log)}</pre>", "text/plain": f"{status}\n{log}"}
-        if self.handle:
-            self.handle.update(bundle, raw=True)
+        progress = self._shown_progress
+        log = plain("\n".join(self._lines))
+        bar = f'<progress value="{progress:.3f}"></progress> {progress:.0%} {escape(self._shown_status)}'
+        bundle = {
+            "text/html": f"<div>{bar}</div><pre>{escape(log)}</pre>",
+            "text/plain": f"{self._shown_status}\n{log}",
+        }
+        if self._display_handle:
+            self._display_handle.update(bundle, raw=True)
         else:
-            self.handle = display(bundle, raw=True, display_id=True)
+            self._display_handle = display(bundle, raw=True, display_id=True)
 
 
-def _clock(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+class _PipeSafeConsole(Console):
+    """This console goes quiet if its reader has stopped, as `head` does. That is no reason to lose the run."""
+
+    def on_broken_pipe(self) -> None:
+        self.quiet = True
+
+
+def _is_in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    shell = ipython.get_ipython() if ipython else None
+    return shell is not None and type(shell).__name__ != "TerminalInteractiveShell"
+
+
+def _format_duration(seconds: float) -> str:
+    """Write a duration as 4:05, or from an hour up as 1:04:05."""
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours}:{minutes:02}:{seconds:02}"
+    return f"{minutes}:{seconds:02}"
+
+
+Watcher = ProgressReporter  # BRIDGE
+Display = ConsoleReporter  # BRIDGE
+PythonDisplay = PythonReporter  # BRIDGE

@@ -1,100 +1,73 @@
-"""The training step: forward, backward, update."""
+"""This module is the training step: forward, backward, clip, update. Every model is trained by this one function.
+
+It relies on a model's `loss`, which returns the loss and a function that runs the backward pass. The gradient is one
+flat array, laid out like the model's weights.
+"""
 
 import math
-from collections.abc import Generator, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any  # BRIDGE
 
-import numpy as np
-
-from whygrad.core.arrays import Array, check_shape, namespace, to_numpy
-from whygrad.core.operation import Operations
+from whygrad.core.arrays import Array, namespace
 from whygrad.core.run import Batch, Model, Run
-from whygrad.training.data_parallel import Team
 from whygrad.training.optimizers import Optimizer
-from whygrad.training.recipe import Budget, Recipe, Stopwatch
+
+# A function that adds some examples' gradient into an array, and returns their part of the batch's loss.
+ForwardAndBackward = Callable[[Batch, Array], Array]
+# A function like `accumulate_at_once`. It may cut the batch up, since the gradients of its pieces simply add.
+Accumulate = Callable[[ForwardAndBackward, Batch, Array], tuple[Array, Array]]
 
 
-@dataclass(frozen=True)
-class Step:
-    number: int  # from 1
-    loss: float  # before the update; not finite if the run has diverged
-    size: int  # of the batch
-    rate: float
-    progress: float  # 1 at the end of the run
-    seconds: float  # that this step took
+def accumulate_at_once(
+    forward_and_backward: ForwardAndBackward, batch: Batch, weights: Array
+) -> tuple[Array, Array]:
+    """Return the batch's loss and its gradient, from one pass over all of it."""
+    gradient = namespace(weights).zeros_like(weights)
+    loss = forward_and_backward(batch, gradient)
+    return loss, gradient
 
 
-class Trainer:
-    """Trains any model that has `parameters` and `loss`."""
+def train_step(
+    model: Model,
+    batch: Batch,
+    run: Run,
+    optimizer: Optimizer,
+    rate: float,
+    accumulate: Accumulate = accumulate_at_once,
+) -> float:
+    """Learn from one batch, and return its loss from before the update.
 
-    def __init__(self, model: Model, recipe: Recipe, ops: Operations, team: Team | None = None) -> None:
-        self.model, self.recipe, self.ops, self.team = model, recipe, ops, team or Team()
-        self.optimizer = Optimizer(model.parameters, recipe, ops, self.team.ranks)
-        self.steps, self.seconds = 0, 0.0
+    If the recipe clips and the gradient's norm is not finite, the result is NaN, which tells the caller at once that
+    training has diverged.
+    """
+    xp = namespace(model.parameters.flat)
+    max_norm = optimizer.recipe.clip
 
-    def step(self, batch: Batch, rate: float, progress: float = 0.0) -> float:
-        """Learn from one batch. Returns its loss before the update."""
-        model, recipe, team, optimizer = self.model, self.recipe, self.team, self.optimizer
-        self.ops.prepare(model.parameters)
+    def forward_and_backward(examples: Batch, gradient: Array) -> Array:
+        loss, backward = model.loss(examples, replace(run, gradients=gradient))
+        backward(1.0)  # ∂loss/∂loss is 1.
+        return loss
 
-        def forward_and_backward(share: Batch, gradients: Array) -> Array:
-            run = Run(self.ops, gradients, batch.size, recipe.dropout_at(progress), recipe.seed, self.steps)
-            loss, backward = model.loss(share, run)
-            backward(1.0)
-            return loss
+    loss, gradient = accumulate(forward_and_backward, batch, model.parameters.flat)
+    scale = None
+    if max_norm:  # Gradient clipping: a gradient whose norm is above the limit is scaled down to it.
+        norm = optimizer.measure_norm(gradient)
+        scale = max_norm / xp.clip(norm, max_norm, None)
+        # This test is not an `if`, which would make a GPU stop and wait before the update.
+        loss = xp.where(xp.isfinite(norm), loss, xp.full_like(loss, math.nan))
+    optimizer.update(gradient, scale, rate, step=run.step + 1)
+    return float(loss)
 
-        loss, gradients = team.add_up(forward_and_backward, batch, model.parameters.flat, optimizer.spans)
-        scale = self._clipping(gradients) if recipe.clip else None
-        self.steps += 1
-        team.each(lambda worker: optimizer.update(gradients, rate, self.steps, worker, team.workers, scale))
-        optimizer.ranks.spread(model.parameters.flat, optimizer.spans)
-        # A gradient that is not finite stops the run.
-        return float(loss[0] if scale is None else loss[0] + 0 / scale[0])
 
-    def _clipping(self, gradients: Array) -> Array:
-        """What shortens the whole gradient to the longest that it may be, if it is longer."""
-        xp, team, most = namespace(gradients), self.team, self.recipe.clip
-        squares = sum(team.each(lambda worker: self.optimizer.squares(gradients, worker, team.workers)))
-        self.optimizer.ranks.add_up(squares)
-        return most / xp.clip(xp.sqrt(squares), most, None)
+if TYPE_CHECKING:  # BRIDGE
+    from whygrad.training.trainer import StepResult as Step  # noqa: F401  # BRIDGE
+    from whygrad.training.trainer import Trainer as Trainer  # BRIDGE
 
-    def train(self, batches: Iterable[Batch], budget: Budget) -> Generator[Step, None, None]:
-        """Takes a step whenever it is asked, until the budget or the batches end, or the run diverges.
 
-        The time that the caller spends between steps counts against the budget.
-        """
-        stopwatch, ranks = Stopwatch(self.seconds), self.team.ranks
-        with self.team.at_work():
-            for batch in batches if budget.progress(self.steps, self.seconds) < 1 else ():
-                before = stopwatch.read()
-                (self.seconds,) = ranks.agree(before)
-                # The middle of the step, so that neither the first nor the last has a rate of zero.
-                middle = budget.progress(self.steps + 0.5, self.seconds)
-                rate = self.recipe.rate(middle)
-                with np.errstate(all="ignore"):
-                    loss = self.step(batch, rate, middle)
-                after = stopwatch.read()
-                (self.seconds,) = ranks.agree(after)
-                progress = budget.progress(self.steps, self.seconds)
-                yield Step(self.steps, loss, batch.size, rate, progress, after - before)
-                if progress >= 1 or not math.isfinite(loss):
-                    return
+def __getattr__(name: str) -> Any:  # BRIDGE
+    from importlib import import_module
 
-    @property
-    def result(self) -> Array:
-        """The weights to use: the running average if there is one, or else the live ones."""
-        return self._buffers().get("average", self.model.parameters.flat)
-
-    def state(self) -> dict[str, np.ndarray]:
-        """With `steps` and `seconds`, all that is needed to go on as if nothing had happened."""
-        return {name: to_numpy(buffer) for name, buffer in self._buffers().items()}
-
-    def restore(self, state: Mapping[str, np.ndarray], steps: int, seconds: float) -> None:
-        self.steps, self.seconds = steps, seconds
-        for name, buffer in self._buffers().items():
-            check_shape(name, state[name], buffer.shape)
-            buffer[...] = namespace(buffer).asarray(state[name], device=buffer.device)
-
-    def _buffers(self) -> dict[str, Any]:
-        return {"weights": self.model.parameters.flat, **self.optimizer.state}
+    if name not in ("Step", "Trainer"):
+        raise AttributeError(name)
+    return getattr(import_module("whygrad.training.trainer"), {"Step": "StepResult"}.get(name, name))

@@ -1,4 +1,7 @@
-"""Running one job on each core."""
+"""This module runs a function on several cores at once, and tunes the memory allocator for that work.
+
+Kernels and matrix products release Python's global interpreter lock, so the threads really do run together.
+"""
 
 import ctypes
 import os
@@ -6,46 +9,66 @@ import platform
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
-M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
+
+# A function like `map`, which returns its results as a list, in the order of the items.
+ParallelMap = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
+
 IS_GLIBC = platform.libc_ver()[0] == "glibc"
+MEGABYTE = 1 << 20
+# These are the numbers of mallopt's settings, from malloc.h.
+M_TRIM_THRESHOLD = -1
+M_TOP_PAD = -2
+M_MMAP_THRESHOLD = -3
+# These arrays are large enough for NumPy to ask for huge pages, and small enough to come from malloc's heap.
+HUGE_PAGE_ARRAYS = 12
+HUGE_PAGE_ARRAY_BYTES = 15 * MEGABYTE
 
 
 def core_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def map_in_order(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """Call the function on one item after another, in this thread."""
+    return list(map(function, items))
 
 
 @contextmanager
-def threads(count: int) -> Iterator[Map]:
-    """Gives a `map` that works on `count` items at a time.
+def thread_pool(count: int) -> Iterator[ParallelMap]:
+    """Yield a `map` that works on `count` items at a time.
 
-    Kernels and matrix products release Python's lock, so the threads really run together. Meanwhile the
-    matrix library is held to one thread: a whole job on each core beats every core on each small product.
+    Meanwhile the BLAS library is held to one thread: a whole job on each core beats every core on each small product.
     """
     from concurrent.futures import ThreadPoolExecutor
 
     keep_freed_memory()
     with blas_threads(1), ThreadPoolExecutor(count, initializer=_ask_for_huge_pages) as pool:
 
-        def each(job: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        def parallel_map(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
             items = list(items)
-            return list(map(job, items) if count == 1 or len(items) == 1 else pool.map(job, items))
+            if count == 1 or len(items) == 1:
+                return map_in_order(function, items)
+            return list(pool.map(function, items))
 
-        yield each
+        yield parallel_map
 
 
 def blas_threads(count: int) -> AbstractContextManager[Any]:
-    """Meanwhile, the matrix library spreads each product over so many cores."""
-    return _libraries().limit(limits=count, user_api="blas")
+    """Let the BLAS library spread each matrix product over so many cores, for the length of a `with` block."""
+    return _blas_controller().limit(limits=count, user_api="blas")
 
 
 @cache
-def _libraries() -> Any:
+def _blas_controller() -> "ThreadpoolController":
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
@@ -53,20 +76,30 @@ def _libraries() -> Any:
 
 @cache
 def keep_freed_memory() -> None:
-    """The GNU C library hands a step's arrays back to the system, and then takes a page fault for each 4 KB
-    of the next step's. This tells it not to, for the rest of the process. Elsewhere it does nothing."""
-    if IS_GLIBC:
-        for setting, size in (
-            (M_TRIM_THRESHOLD, 1 << 30),
-            (M_TOP_PAD, 64 << 20),
-            (M_MMAP_THRESHOLD, 32 << 20),
-        ):
-            ctypes.CDLL(None).mallopt(setting, size)
-        _ask_for_huge_pages()
+    """Tell the GNU C library to keep the memory that is freed, for the rest of the process.
+
+    Otherwise it hands a step's arrays back to the system, and then takes a page fault for each 4 KB of the next
+    step's. With any other C library, this does nothing.
+    """
+    if not IS_GLIBC:
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(M_TRIM_THRESHOLD, 1024 * MEGABYTE)
+    mallopt(M_TOP_PAD, 64 * MEGABYTE)
+    mallopt(M_MMAP_THRESHOLD, 32 * MEGABYTE)
+    _ask_for_huge_pages()
 
 
 def _ask_for_huge_pages() -> None:
-    """NumPy asks Linux for pages of 2 MB under large arrays only. The wish outlives the arrays, so the smaller
-    ones that this thread makes there later need fewer look-ups. Memory that is never touched costs nothing."""
+    """Have Linux back this thread's heap with pages of 2 MB, which need fewer address look-ups.
+
+    NumPy asks for such pages under large arrays only. The request outlives the arrays, so the smaller ones that this
+    thread later makes in their place gain too. Memory that is never touched costs nothing.
+    """
     if IS_GLIBC:
-        [np.empty(15 << 20, np.uint8) for _ in range(12)]
+        arrays = [np.empty(HUGE_PAGE_ARRAY_BYTES, np.uint8) for _ in range(HUGE_PAGE_ARRAYS)]
+        del arrays
+
+
+def threads(count: int) -> AbstractContextManager[ParallelMap]:  # BRIDGE
+    return thread_pool(count)

@@ -9,8 +9,8 @@ from language_models import story, write_tokenizer
 from whygrad import InputError
 from whygrad.tasks.language import texts, vocabulary
 from whygrad.tasks.language.baselines import counting_losses
-from whygrad.tasks.language.batches import windows
-from whygrad.tasks.language.texts import Sources, read_dataset, read_text
+from whygrad.tasks.language.batches import window_batches
+from whygrad.tasks.language.texts import TextSources, read_dataset, read_text
 from whygrad.tasks.language.vocabulary import Imported, Learned
 
 POEM = "床前明月光，疑是地上霜。\n举头望明月，低头思故乡。\n\n" * 30
@@ -42,22 +42,22 @@ def test_a_folder_gives_its_texts_in_order_and_says_what_it_skipped(tmp_path, sa
     ],
 )
 def test_what_cannot_be_learned_from_is_refused(save, monkeypatch, name, content, message):
-    monkeypatch.setattr(texts, "MOST", 2000)
+    monkeypatch.setattr(texts, "MAX_CHARACTERS", 2000)
     with pytest.raises(InputError, match=message):
-        read_dataset(Sources([save(name, content)]), print)
+        read_dataset(TextSources([save(name, content)]), print)
 
 
 @pytest.mark.parametrize("count", [120, 3000, 100_000])
 def test_whole_lines_from_all_over_are_held_out_and_none_is_trained_on(count):
     lines = [f"{n:04x}" if count < 50_000 else str(n) for n in range(count)]
-    training, validation, _ = read_dataset(Sources(text="\n".join(lines)), print)
+    training, validation, _ = read_dataset(TextSources(text="\n".join(lines)), print)
     assert sorted(training.split() + validation.split()) == sorted(lines)
     assert 0.03 * len(training) < len(validation) < min(0.07 * len(training), 21_000)
 
 
 def test_a_text_that_repeats_itself_is_reported():
     said = []
-    read_dataset(Sources(text=story(100) * 5), said.append)
+    read_dataset(TextSources(text=story(100) * 5), said.append)
     assert "of the validation text is in the training text" in said[-1]
 
 
@@ -83,7 +83,10 @@ def test_a_long_text_is_cut_into_the_same_tokens_a_chunk_at_a_time(tokens, monke
 
 
 def test_an_epoch_predicts_every_token_once_and_a_resumed_run_goes_on_with_the_same_batches():
-    batches, resumed = windows(np.arange(96), 8, 32, seed=1), windows(np.arange(96), 8, 32, seed=1, skip=3)
+    batches, resumed = (
+        window_batches(np.arange(96), 8, 32, seed=1),
+        window_batches(np.arange(96), 8, 32, seed=1, skip=3),
+    )
     epoch = [next(batches) for _ in range(3)]
     assert sorted(np.concatenate([batch.target_ids for batch in epoch])) == list(range(96))
     assert all(((batch.input_ids + 1) % 96 == batch.target_ids).all() for batch in epoch)

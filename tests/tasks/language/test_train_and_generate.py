@@ -12,8 +12,8 @@ from short_runs import contents, stop_at
 import whygrad as package
 from whygrad import InputError, LanguageModel
 from whygrad.backends.user_ops import UserOps
-from whygrad.tasks.language import defaults
-from whygrad.tasks.language.settings import Settings
+from whygrad.tasks.language import presets
+from whygrad.tasks.language.settings import LanguageSettings
 from whygrad.tasks.language.train import train_language_model
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -91,7 +91,7 @@ def test_a_character_that_it_never_saw_is_reported(learned):
 def test_a_run_that_is_stopped_and_resumed_saves_the_same_bytes(whygrad, tmp_path, save, preset, tokens):
     text, settings = (
         save("a.txt", story(100)),
-        Settings(preset=preset, tokens=tokens, steps=20, dropout=0.2, **SMALL),
+        LanguageSettings(preset=preset, tokens=tokens, steps=20, dropout=0.2, **SMALL),
     )
     train_language_model(text, tmp_path / "whole", settings, threads=1)
     assert train_language_model(text, tmp_path / "parts", settings, threads=1, watcher=stop_at(7)).steps == 7
@@ -144,7 +144,9 @@ def test_a_users_function_that_only_shares_a_new_name_is_refused_only_where_ours
 
 def test_the_defaults_grow_with_the_text_and_the_time():
     def width(tokens, minutes):
-        return defaults.choose_shape(Settings(preset="llama", minutes=minutes), UserOps(), 70, tokens).width
+        return presets.choose_shape(
+            LanguageSettings(preset="llama", minutes=minutes), UserOps(), 70, tokens
+        ).width
 
     assert width(10**4, 10) < width(10**6, 10) == 128 < width(10**7, 60)
     assert width(10**6, 0.5) < 128

@@ -10,7 +10,7 @@ from whygrad import InputError, Translator, explain
 from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation.back_translation import BackTranslation
 from whygrad.tasks.translation.corpora.phrasebook import unseen_pairs
-from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.train import train_translator
 from whygrad.text.folding import fold, in_script
 from whygrad.web.app import create_app
@@ -25,7 +25,7 @@ def model(tmp_path_factory):
     pairs = [(in_script(zh, "Hant") if n % 2 else zh, en) for n, (zh, en) in enumerate(phrasebook(3000))]
     (folder / "pairs.tsv").write_bytes(tsv(pairs).encode())
     shape = {"width": 64, "heads": 2, "ffn": 128, "layers": 1}
-    settings = Settings(**shape, steps=300, batch_tokens=500, lr=0.01, dropout=0.0, both_ways=True)
+    settings = TranslationSettings(**shape, steps=300, batch_tokens=500, lr=0.01, dropout=0.0, both_ways=True)
     train_translator(str(folder / "pairs.tsv"), folder / "model", settings, threads=1)
     return folder / "model"
 
@@ -86,7 +86,9 @@ def test_a_direction_that_a_model_lacks_is_refused(model, phrasebook_model):
 
 def test_fine_tuning_takes_the_direction_of_its_pairs_and_keeps_the_other(model, save, tmp_path):
     corpus = save("new.tsv", tsv(zip(ENGLISH, CHINESE, strict=True)))
-    train_translator(corpus, tmp_path / "tuned", Settings(init_from=str(model), steps=5), threads=1)
+    train_translator(
+        corpus, tmp_path / "tuned", TranslationSettings(init_from=str(model), steps=5), threads=1
+    )
     assert corpus_chrf(Translator.load(tmp_path / "tuned").translate(ENGLISH), [CHINESE]).score > 35
     assert (
         corpus_chrf(Translator.load(tmp_path / "tuned", target="en").translate(CHINESE), [ENGLISH]).score > 50
@@ -96,8 +98,8 @@ def test_fine_tuning_takes_the_direction_of_its_pairs_and_keeps_the_other(model,
 def test_plain_text_is_learned_as_targets_and_its_run_resumes_to_the_same_bytes(
     model, save, tmp_path, monkeypatch
 ):
-    corpus, made, make = write_corpus(tmp_path / "pairs.tsv"), [], BackTranslation.make
-    monkeypatch.setattr(BackTranslation, "make", lambda *given: made.append(make(*given)) or made[-1])
+    corpus, made, make = write_corpus(tmp_path / "pairs.tsv"), [], BackTranslation.generate
+    monkeypatch.setattr(BackTranslation, "generate", lambda *given: made.append(make(*given)) or made[-1])
     flags = dict.fromkeys(("width", "heads", "ffn", "layers")) | {"init_from": str(model), "forget": True}
     flags["mono"] = save("plain.txt", "\r\n\r\n".join(ENGLISH))
     train(corpus, tmp_path / "unbroken", **flags)
@@ -133,7 +135,7 @@ def test_plain_text_of_the_wrong_kind_is_refused(save, tmp_path, text, message):
 def test_going_on_with_its_own_pairs_counts_no_word_twice_and_rehearses_a_direction_left_out(model, tmp_path):
     for both_ways in True, False:
         settings, output = (
-            Settings(init_from=str(model), steps=2, both_ways=both_ways),
+            TranslationSettings(init_from=str(model), steps=2, both_ways=both_ways),
             tmp_path / str(both_ways),
         )
         train_translator(str(model.parent / "pairs.tsv"), output, settings, threads=1)

@@ -12,12 +12,13 @@ from whygrad.core.tracer import trace
 from whygrad.models.pairs import PairBatch
 from whygrad.models.transformer import Transformer
 from whygrad.ops import Ops
-from whygrad.tasks.translation.presets import learn_tokenizers, preset_of
-from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.presets import choose_preset
+from whygrad.tasks.translation.settings import TranslationSettings
+from whygrad.tasks.translation.vocabulary import learn_tokenizers
 
 SOURCE, TARGET = "中國人有中國夢", "Chinese people have a Chinese dream"
 PAIRS = [(SOURCE, TARGET)] * 20 + [("貓", "cat")] * 19
-SETTINGS = Settings(preset="classic", width=512, layers=1)
+SETTINGS = TranslationSettings(preset="classic", width=512, layers=1)
 
 
 @pytest.fixture(scope="module")
@@ -64,11 +65,13 @@ def test_1_each_language_has_its_own_words_and_rare_ones_become_unk(learned):
     assert set(source.pieces[4:]) == set(SOURCE)
     assert set(target.pieces[4:]) == set(TARGET.split())
     assert [target.piece(token) for token in target.encode("a cat")] == ["a", "<unk>", "</s>"]
-    assert "貓" in learn_tokenizers(PAIRS, Settings(preset="classic", min_count=19), False)[0].pieces
+    assert (
+        "貓" in learn_tokenizers(PAIRS, TranslationSettings(preset="classic", min_count=19), False)[0].pieces
+    )
 
 
 def test_2_embeddings_are_xavier_and_a_sentence_closes_with_the_end_token(learned, values):
-    assert preset_of(Settings(preset="classic")).shape.width == 128
+    assert choose_preset(TranslationSettings(preset="classic")).shape.width == 128
     for table in values["source.table"], values["target.table"]:
         limit = math.sqrt(6 / sum(table.shape))
         assert 0.99 * limit < np.abs(table).max() <= limit
@@ -108,7 +111,7 @@ def test_6_feed_forward_is_two_convolutions_of_size_one_as_wide_as_the_embedding
     branch = convolve(np.maximum(convolve(x, f"{name}.hidden"), 0), f"{name}.output")
     assert_allclose(values[f"{name}.norm"], add_and_norm(values, name, x, branch), atol=1e-10)
     assert values[f"{name}.hidden"].shape == (8, 512)
-    assert preset_of(Settings(preset="classic", ffn=2048)).shape.ffn == 2048
+    assert choose_preset(TranslationSettings(preset="classic", ffn=2048)).shape.ffn == 2048
 
 
 def test_7_the_decoder_looks_back_then_at_the_source_and_a_separate_layer_scores_the_words(values):

@@ -7,7 +7,7 @@ from corpus_files import FORMATS, PAIRS, po, tsv, workbook
 
 from whygrad import Translator, train
 from whygrad.errors import InputError
-from whygrad.tasks.translation.dataset import Sources, read_dataset, sources_of
+from whygrad.tasks.translation.dataset import PairSources, make_pair_sources, read_dataset
 from whygrad.tasks.translation.doctor.patient import admit
 
 FIRST, SECOND = PAIRS[:5], PAIRS[5:]
@@ -26,7 +26,7 @@ def read(tmp_path, monkeypatch):
         for name, text in files.items():
             (tmp_path / name).write_bytes(text.encode())
         said = []
-        return read_dataset(Sources(list(files)[:1], **flags), said.append), "\n".join(said)
+        return read_dataset(PairSources(list(files)[:1], **flags), said.append), "\n".join(said)
 
     return read
 
@@ -81,16 +81,16 @@ def test_a_fault_in_the_validation_files_ends_training_before_it_begins(whygrad,
 def test_the_sheet_holds_for_the_workbooks_that_have_it_and_is_recorded(read, save):
     main = save("a.xlsx", workbook(long=PAIRS, short=FIRST))
     other = save("b.xlsx", workbook(only=SECOND))
-    dataset = read_dataset(Sources([main], valid=[other], sheet="short"), lambda message: None)
+    dataset = read_dataset(PairSources([main], valid=[other], sheet="short"), lambda message: None)
     assert (dataset.training, dataset.validation) == (FIRST, SECOND)
-    assert Sources.recorded(dataset.record).flags() == [main, "--sheet", "short", "--valid", other]
+    assert PairSources.from_record(dataset.record).flags() == [main, "--sheet", "short", "--valid", other]
     with pytest.raises(InputError, match="no sheet 'shot'"):
-        read_dataset(Sources([main], sheet="shot"), print)
+        read_dataset(PairSources([main], sheet="shot"), print)
 
 
 def test_python_may_give_any_number_of_files(save):
     paths = [save(f"{i}.tsv", tsv(PAIRS[i : i + 2])) for i in range(0, 8, 2)]
-    assert read_dataset(sources_of(paths), lambda message: None).training == PAIRS
+    assert read_dataset(make_pair_sources(paths), lambda message: None).training == PAIRS
 
 
 SMALL = ["--steps", 4, "--width", 16, "--heads", 2, "--ffn", 16, "--layers", 1, "--threads", 1]

@@ -7,24 +7,25 @@ import numpy as np
 import pytest
 
 from whygrad.data.corpora.phrasebook import phrasebook
-from whygrad.tasks.translation.batches import Tokenized
-from whygrad.tasks.translation.defaults import choose_hyperparameters
-from whygrad.tasks.translation.presets import learn_tokenizers, preset_of
-from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.batches import Augmentation, TokenizedCorpus
+from whygrad.tasks.translation.defaults import choose_plan
+from whygrad.tasks.translation.presets import choose_preset
+from whygrad.tasks.translation.settings import TranslationSettings
+from whygrad.tasks.translation.vocabulary import learn_tokenizers
 
 
 @pytest.fixture(scope="module")
 def plan():
     pairs = phrasebook(300)
-    source, target, shape = learn_tokenizers(pairs, Settings(), folds=False)
-    few = Tokenized(pairs, source, target)
+    source, target, shape = learn_tokenizers(pairs, TranslationSettings(), folds=False)
+    few = TokenizedCorpus(pairs, source, target)
 
     def plan(count, speed=10_000, rehearses=False, **flags):
         data = copy.deepcopy(few)  # A plan depends only on the sentences' lengths.
         for side in data.source, data.target:
             side.lengths = np.resize(side.lengths, count)
         data.usable = np.arange(count)
-        return choose_hyperparameters(Settings(**flags), shape, data, lambda: speed, rehearses), data
+        return choose_plan(TranslationSettings(**flags), shape, data, lambda: speed, rehearses), data
 
     return plan
 
@@ -77,16 +78,19 @@ def test_a_long_run_ends_with_the_dropout_of_a_short_one_unless_the_dropout_is_g
 
 def test_sampled_epochs_are_run_in_full():
     pairs = phrasebook(100)
-    source, target, shape = learn_tokenizers(pairs, Settings(), folds=False)
-    data = Tokenized(pairs, source, target)
-    made = choose_hyperparameters(Settings(epochs=60), shape, data, lambda: 1)
-    batches = islice(data.batches(made.batch_tokens, 0, **made.variety | {"joining": 0}), made.budget.steps)
+    source, target, shape = learn_tokenizers(pairs, TranslationSettings(), folds=False)
+    data = TokenizedCorpus(pairs, source, target)
+    made = choose_plan(TranslationSettings(epochs=60), shape, data, lambda: 1)
+    batches = islice(
+        data.batches(made.batch_tokens, 0, augmentation=Augmentation(made.sampling, made.splits_targets)),
+        made.budget.steps,
+    )
     assert made.sampling > 0
     assert sum(len(batch.target.lengths) for batch in batches) == 60 * 100
 
 
 def test_more_text_gets_more_subwords():
-    few, more = (learn_tokenizers(phrasebook(count), Settings(), False)[1] for count in (30, 1000))
+    few, more = (learn_tokenizers(phrasebook(count), TranslationSettings(), False)[1] for count in (30, 1000))
     assert len(few) < len(more)
 
 
@@ -99,14 +103,14 @@ def test_flags_win_over_the_rule_even_when_they_are_zero(plan):
 
 def test_two_epochs_show_every_pair_twice_within_the_limit_on_tokens(plan):
     made, data = plan(300, epochs=2, batch_tokens=100)
-    batches = [chosen for number in range(2) for chosen in data.epoch(number, 100, seed=0)]
+    batches = [chosen for number in range(2) for chosen in data.shuffle(number, 100, seed=0)]
     assert made.budget.steps == len(batches)
     assert np.bincount(np.concatenate(batches)).tolist() == [2] * 300
     assert max(data.batch(chosen).size for chosen in batches) <= 100
 
 
 def test_base_is_the_papers_model():
-    preset = preset_of(Settings(preset="base"))
+    preset = choose_preset(TranslationSettings(preset="base"))
     shape = preset.shape
     assert (shape.width, shape.ffn, shape.heads, shape.norm, preset.smoothing) == (512, 2048, 8, "after", 0.1)
     assert shape.encoder_layers == shape.decoder_layers == 6

@@ -18,11 +18,12 @@ from whygrad.layers.sampled_softmax import Candidates, draw_candidates
 from whygrad.models.transformer import Transformer
 from whygrad.ops import Ops
 from whygrad.tasks.translation import defaults, sizing
-from whygrad.tasks.translation.batches import Tokenized
-from whygrad.tasks.translation.evaluate import Judge
+from whygrad.tasks.translation.batches import TokenizedCorpus
+from whygrad.tasks.translation.metrics import TranslationScorer
 from whygrad.tasks.translation.models import open_model
-from whygrad.tasks.translation.presets import PRESETS, learn_tokenizers, preset_of
-from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.presets import PRESETS, choose_preset
+from whygrad.tasks.translation.settings import TranslationSettings
+from whygrad.tasks.translation.vocabulary import learn_tokenizers
 from whygrad.tasks.translation.word_vectors import initialise_embeddings
 
 
@@ -79,11 +80,11 @@ def test_the_corrected_candidates_add_up_to_the_whole_vocabulary_on_average():
 @pytest.mark.parametrize("both_ways", [False, True])
 def test_counted_embeddings_put_a_word_beside_its_translation(both_ways):
     pairs = phrasebook(1500)
-    settings = Settings(tokens="word", both_ways=both_ways, width=64)
+    settings = TranslationSettings(tokens="word", both_ways=both_ways, width=64)
     source, target, shape = learn_tokenizers(pairs, settings, folds=False)
     model = Transformer(shape)
     model.parameters.initialise(0)
-    initialise_embeddings(model, Tokenized(pairs, source, target), seed=0)
+    initialise_embeddings(model, TokenizedCorpus(pairs, source, target), seed=0)
     english = [n for n, piece in enumerate(target.pieces) if piece.isascii()]
     for character, word in ("伞", "umbrella"), ("橙", "orange"), ("蛋", "egg"):
         vector = model.source_embedding.table.value[source.pieces.index(character)]
@@ -95,19 +96,19 @@ def test_the_shape_grows_with_the_time_as_far_as_the_corpus_allows_unless_one_is
     large = [("字" * 30, "a" * 90)] * 500_000
 
     def width(pairs, **flags):
-        return preset_of(Settings(**flags), pairs).shape.width
+        return choose_preset(TranslationSettings(**flags), pairs).shape.width
 
     assert width(large) < width(large, minutes=90) < width(large, minutes=900)
     assert width(large, steps=100) < width(large, epochs=3)
     assert width(large[:100_000], minutes=900) < width(large, minutes=900)
     tiny = PRESETS["tiny"].shape
-    assert preset_of(Settings(minutes=900), large[:50_000]).shape == tiny
-    assert preset_of(Settings(minutes=900, preset="tiny"), large).shape == tiny
+    assert choose_preset(TranslationSettings(minutes=900), large[:50_000]).shape == tiny
+    assert choose_preset(TranslationSettings(minutes=900, preset="tiny"), large).shape == tiny
     assert width(large, minutes=900, width=96) == 96
 
 
 def test_a_shared_vocabulary_cuts_a_chinese_word_alike_at_the_start_of_a_text_and_within_it():
-    tokens = learn_tokenizers(phrasebook(500), Settings(both_ways=True), folds=True)[0]
+    tokens = learn_tokenizers(phrasebook(500), TranslationSettings(both_ways=True), folds=True)[0]
     assert [piece for piece in tokens.pieces if regex.match(r"[▁\t]+\p{Han}", piece)] == []
     assert tokens.cut("老师")[1:] == tokens.cut("我的老师")[-1:] == ["老师"]
 
@@ -128,8 +129,10 @@ def test_such_a_run_learns_and_resumes_to_the_same_bytes(monkeypatch, save, tmp_
 
 def test_such_a_run_keeps_the_lowest_loss_however_its_chrf_wavers(monkeypatch, save, tmp_path):
     falling = count(50, -1)
-    judge = Judge.__call__
-    monkeypatch.setattr(Judge, "__call__", lambda *given: replace(judge(*given), chrf=next(falling)))
+    judge = TranslationScorer.__call__
+    monkeypatch.setattr(
+        TranslationScorer, "__call__", lambda *given: replace(judge(*given), chrf=next(falling))
+    )
     corpus = save("pairs.tsv", tsv(phrasebook(300)))
     small = train(corpus, tmp_path / "small").history
     assert small.best == small.validations[0]

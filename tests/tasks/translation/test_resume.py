@@ -17,11 +17,14 @@ from whygrad.backends.devices import Device
 from whygrad.files.arrays import read_arrays
 from whygrad.files.folder import CHECKPOINT
 from whygrad.ops import Ops
-from whygrad.settings import flag
-from whygrad.training.progress import Display
-from whygrad.training.step import Trainer
+from whygrad.settings import flag_for
+from whygrad.training.progress import ConsoleReporter
+from whygrad.training.trainer import Trainer
 
-FLAGS = [word for name, value in SETTINGS.given().items() for word in (flag(name), value)] + ["--threads", 1]
+FLAGS = [word for name, value in SETTINGS.given().items() for word in (flag_for(name), value)] + [
+    "--threads",
+    1,
+]
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +99,7 @@ def test_twenty_kills_end_with_the_bytes_of_a_run_that_never_stopped(corpus, tmp
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_and_says_how_to_go_on(whygrad, corpus, unbroken, tmp_path, monkeypatch, number):
     handler, command = signal.getsignal(number), ["train", corpus, "-o", tmp_path, *FLAGS, "--json"]
-    monkeypatch.setattr(Display, "stepped", stop_at(3, number).stepped)
+    monkeypatch.setattr(ConsoleReporter, "on_step", stop_at(3, number).on_step)
     code, output, said = whygrad(*command)
     assert (code, json.loads(output)["steps"], signal.getsignal(number)) == (128 + number, 3, handler)
     assert "--resume" in said
@@ -129,7 +132,7 @@ def test_the_kind_of_token_that_a_run_chose_may_be_given_on_resuming(corpus, sto
 )
 def test_a_changed_setting_is_refused_by_name(corpus, stopped, seven_steps, change):
     ((name, value),) = change.items()
-    with pytest.raises(InputError, match=f"cannot resume with {flag(name)} {value}"):
+    with pytest.raises(InputError, match=f"cannot resume with {flag_for(name)} {value}"):
         train(corpus, stopped, resume=True, **change)
     assert contents(stopped) == contents(seven_steps)
 
@@ -165,9 +168,9 @@ class Ticking(At):
         super().__init__(stop and stop - 1, lambda: signal.raise_signal(signal.SIGINT))
         self.clock, self.seconds = clock, seconds
 
-    def stepped(self, step):
+    def on_step(self, step):
         self.clock[0] += self.seconds
-        super().stepped(step)
+        super().on_step(step)
 
 
 def test_a_run_by_the_clock_resumes_with_the_time_that_was_left(corpus, tmp_path, clock):
@@ -203,8 +206,8 @@ def test_checkpoints_come_each_tenth_and_within_five_minutes(
     corpus, tmp_path, clock, seconds, steps, most_lost
 ):
     class Looking(Ticking):
-        def stepped(self, step):
-            super().stepped(step)
+        def on_step(self, step):
+            super().on_step(step)
             assert step.number == steps or step.number - (saved_step(tmp_path) or 0) <= most_lost
 
     assert train(corpus, tmp_path, watcher=Looking(clock, seconds), steps=steps).steps == steps

@@ -9,7 +9,7 @@ from short_runs import SETTINGS, contents, write_corpus
 
 import whygrad
 from whygrad.data.corpora.corpus import read_corpus
-from whygrad.training.step import Trainer
+from whygrad.training.trainer import Trainer
 
 SMALL = SETTINGS.given() | {"threads": 1}
 

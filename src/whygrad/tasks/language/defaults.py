@@ -1,166 +1,220 @@
-"""The two presets, and the rule that fits a model and its recipe to the text and to the time given.
+"""This module fits a language model's plan to its text and to the time given.
 
-docs/language-models.md states it in words.
+Each function chooses one thing that the user has left open. Of the model, they need only its width, its context length
+and its number of parameters; presets.py chooses the shape. docs/language-models.md states the rule in words.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from whygrad.backends.user_ops import UserOps, check_activation, norm_parameters
 from whygrad.errors import InputError
-from whygrad.models.gpt import Shape, parameter_count
-from whygrad.tasks.language.settings import Settings
-from whygrad.training.recipe import Budget, Recipe
-from whygrad.training.settings import MINUTES
+from whygrad.messages import Message, Option
+from whygrad.models.gpt import Shape
+from whygrad.tasks.language.plan import LanguagePlan
+from whygrad.tasks.language.presets import PRESETS as PRESETS  # BRIDGE
+from whygrad.tasks.language.presets import choose_shape as choose_shape  # BRIDGE
+from whygrad.tasks.language.presets import default_window
+from whygrad.tasks.language.settings import LanguageSettings
+from whygrad.tasks.sequence import defaults as shared
+from whygrad.tasks.sequence.store import SequenceModel
+from whygrad.training.recipe import Budget, OptimizerName, Recipe
 
-PRESETS = {
-    "gpt": Shape(),
-    "llama": Shape(
-        rotary_base=10000.0,
-        norm_operation="rms_norm",
-        norm_parameters=1,
-        activation="swish",
-        gated=True,
-        biases=False,
-        key_heads=2,
-    ),
-}
-SIZES = [(64, 2), (96, 3), (128, 4), (192, 4), (256, 6), (384, 6), (512, 8), (768, 12)]  # width and layers
-CONTEXT, HEAD_WIDTH = 256, 32
-TIED_FROM = 1000  # different tokens, whose second table would cost more than it gives
-SUBWORDS_FROM = 2_000_000  # characters
-RATES = {"muon": 0.005, "adam": 0.003, "sgd": 0.5}  # at width 128
-LARGE = 10_000_000  # parameters, from which a save takes as long as thousands of tokens do
+MIN_CHARACTERS_FOR_SUBWORDS = 2_000_000
+LARGE_MODEL_PARAMETERS = (
+    10_000_000  # Above this, a save takes as long as training on thousands of tokens does.
+)
 
+# With no limit given, a run ends after so many epochs if they take less than the default time.
+ENOUGH_EPOCHS = 30
+ENOUGH_FINE_TUNING_EPOCHS = 3
+# A run of so many steps has batches of this size, unless it is told otherwise.
+BATCH_TOKENS = 2048
+FINE_TUNING_BATCH_TOKENS = 1024
+MIN_BATCH_TOKENS = 1024  # of any other run
 
-@dataclass(frozen=True)
-class Hyperparameters:
-    recipe: Recipe
-    budget: Budget
-    batch_tokens: int
-    window: int  # tokens that are read at once
-    validations: int
-    checked_tokens: int  # of the validation text, each time
-    patience: int | None  # stop after so many validations in a row that bring no gain
-    float32: bool = False
+EPOCHS_WITHOUT_DROPOUT = 5
+DROPOUT_PER_DOUBLING = 0.05  # of the epochs, beyond those
+WEIGHT_DECAY = 0.1
+MUON_WARMUP_SHARE = 0.03
+WARMUP_SHARE = 0.1  # for the other optimisers
+FINE_TUNING_RATE_DIVISOR = 10
 
-
-def kind_of_tokens(settings: Settings, text: str) -> str:
-    """Subwords take a model further through a long text, but a short one has too few uses of each."""
-    return settings.tokens or ("subword" if len(text) >= SUBWORDS_FROM else "character")
+MAX_VALIDATIONS = 10
+MIN_TOKENS_BETWEEN_LARGE_SAVES = 50_000
+TRAINED_PER_CHECKED_TOKEN = 50  # so that validating takes a small share of the run
+MIN_CHECKED_TOKENS = 4000
+MIN_CHECKED_TOKENS_OF_LARGE_MODEL = 1000
+MAX_CHECKED_TOKENS = 200_000
 
 
-def choose_shape(
-    settings: Settings, user_ops: UserOps, vocabulary: int, tokens: int, laptops: float = 1.0
-) -> Shape:
-    """The run is worth about so many `laptops`. The clock is not read, so equal flags give equal shapes."""
-    # Ten minutes suit a million parameters, and four times as long, twice as many. A small text suits fewer.
-    suited = min(1e6 * math.sqrt(laptops * (settings.minutes or MINUTES) / MINUTES), 2 * tokens)
-    width, layers = min(SIZES, key=lambda size: abs(math.log(12 * size[0] ** 2 * size[1] / suited)))
-    preset, width = PRESETS[settings.preset or "llama"], settings.width or width
-    is_rotary = settings.positions == "rotary" if settings.positions else bool(preset.rotary_base)
-    fitting = [n for n in range(1, width + 1) if width % (n * (1 + is_rotary)) == 0] or [1]
-    heads = settings.heads or min(fitting, key=lambda n: abs(math.log(width / n / HEAD_WIDTH)))
-    groups = max(n for n in range(1, max(2, heads)) if heads % n == 0) if preset.key_heads else None
-    gated = preset.gated if settings.gated is None else settings.gated
-    activation, norm = settings.activation or preset.activation, settings.norm or preset.norm_operation
-    check_activation(activation.replace("_", "-"), user_ops, "--activation")
-    return replace(
-        preset,
-        vocabulary=vocabulary,
-        context=settings.context or _usual_window(settings, tokens),
-        width=width,
-        ffn=settings.ffn or (3 if gated else 4) * width,
-        heads=heads,
-        layers=settings.layers or layers,
-        key_heads=settings.kv_heads or groups,
-        rotary_base=PRESETS["llama"].rotary_base if is_rotary else None,
-        norm_operation=norm,
-        norm_parameters=norm_parameters(norm, user_ops),
-        activation=activation,
-        gated=gated,
-        tied_output=settings.preset == "gpt" or vocabulary > TIED_FROM,
-    )
+def choose_token_kind(settings: LanguageSettings, text: str) -> str:
+    """Choose subwords or characters. Subwords go further through a long text, but a short one has few uses of each."""
+    if settings.tokens:
+        return settings.tokens
+    return "subword" if len(text) >= MIN_CHARACTERS_FOR_SUBWORDS else "character"
 
 
-def choose_window(settings: Settings, shape: Shape, tokens: int) -> int:
-    window = settings.context or min(shape.context, _usual_window(settings, tokens))
-    if window > shape.context:
+def choose_window(settings: LanguageSettings, context_length: int, text_tokens: int) -> int:
+    """Choose how many tokens training reads at once, and refuse a number that the model or the text cannot give."""
+    window = settings.context or min(context_length, default_window(settings, text_tokens))
+    if window > context_length:
         raise InputError(
-            f"--context cannot be {window:,}: this model reads {shape.context:,} tokens at most."
+            Message(
+                "{--context} cannot be {window:,}: this model reads {limit:,} tokens at most.",
+                window=window,
+                limit=context_length,
+                zh="{--context} 不能是 {window:,}：这个模型一次最多读 {limit:,} 个词元。",
+            )
         )
-    if window >= tokens:
+    if window >= text_tokens:
         raise InputError(
-            f"The text is too short for --context {window}: it has {tokens:,} tokens to train on."
+            Message(
+                "The text is too short for {option}: it has {tokens:,} tokens to train on.",
+                option=Option("--context", window),
+                tokens=text_tokens,
+                zh="文本太短，不够 {option} 使用：可供训练的词元只有 {tokens:,} 个。",
+            )
         )
-    if window > (settings.batch_tokens or window):
+    if settings.batch_tokens and window > settings.batch_tokens:
         raise InputError(
-            f"A batch must hold a whole window. Raise --batch-tokens to {window}, or lower --context."
+            Message(
+                "A batch must hold a whole window. Raise {--batch-tokens} to {window}, or lower {--context}.",
+                window=window,
+                zh="一个批量至少要容纳一个完整的窗口。请把 {--batch-tokens} 提高到 {window}，或者减小 {--context}。",
+            )
         )
     return window
 
 
-def choose_hyperparameters(
-    settings: Settings, shape: Shape, tokens: int, window: int, speed: Callable[[], float]
-) -> Hyperparameters:
-    """`speed` measures tokens a second. A run of so many steps or epochs does not depend on it."""
-    tuning, seconds = bool(settings.init_from), 60 * (settings.minutes or MINUTES)
-    by_clock, enough = not (settings.steps or settings.epochs), (3 if tuning else 30) * tokens
-    if settings.steps:
-        expected = settings.steps * (settings.batch_tokens or min(1024 if tuning else 2048, tokens // 2))
-    elif settings.epochs:
-        expected = settings.epochs * tokens
-    else:
-        expected = max(1, round(seconds * speed()))
-        expected = expected if settings.minutes else min(expected, enough)
-    fitting = (
-        expected // settings.steps if settings.steps else min(max(1024, math.sqrt(expected)), tokens // 2)
-    )
-    # An even number of windows, for two cores.
-    windows = (
-        settings.batch_tokens // window if settings.batch_tokens else max(2, 2 * round(fitting / window / 2))
-    )
-    batch_tokens = window * windows
-    steps = settings.steps or math.ceil(expected / batch_tokens)
-    # With no limit given, a short text need not take the whole ten minutes.
-    is_counted = not by_clock or (not settings.minutes and expected == enough)
-    budget = Budget(steps if is_counted else None, seconds if by_clock else None)
+def choose_plan(
+    settings: LanguageSettings,
+    model: SequenceModel,
+    text_tokens: int,
+    window: int,
+    measure_speed: Callable[[], float],
+) -> LanguagePlan:
+    """Choose whatever the user has left open.
 
-    optimizer: Any = settings.optimizer or ("adam" if tuning else "muon")
-    dropout = round(float(np.clip(0.05 * math.log2(expected / tokens / 5), 0, 0.3)), 2)
-    decay = 0.0 if tuning or optimizer == "sgd" else 0.1
-    recipe = Recipe(
+    `measure_speed` returns tokens a second. A run of so many steps or epochs does not call it.
+    """
+    run_tokens = _estimate_run_tokens(settings, text_tokens, measure_speed)
+    batch_tokens = _choose_batch_tokens(settings, text_tokens, run_tokens, window)
+    is_large = model.parameters.size > LARGE_MODEL_PARAMETERS
+    validations = _choose_validations(run_tokens, is_large)
+    return LanguagePlan(
+        recipe=_choose_recipe(settings, model.shape, epochs=run_tokens / text_tokens),
+        budget=_choose_budget(settings, text_tokens, run_tokens, batch_tokens),
+        batch_tokens=batch_tokens,
+        window=window,
+        validations=validations,
+        checked_tokens=_choose_checked_tokens(run_tokens, validations, is_large),
+        patience=shared.choose_patience(settings),
+        float32=bool(settings.float32),
+    )
+
+
+def default_rate(optimizer: OptimizerName, shape: Shape, fine_tuning: bool) -> float:
+    """Return the learning rate for a model of this width. One that is fine-tuned has something to lose."""
+    rate = shared.rate_for_width(optimizer, shape.width)
+    if fine_tuning:
+        rate /= FINE_TUNING_RATE_DIVISOR
+    return shared.round_rate(rate)
+
+
+def _enough_tokens(settings: LanguageSettings, text_tokens: int) -> int:
+    epochs = ENOUGH_FINE_TUNING_EPOCHS if settings.init_from else ENOUGH_EPOCHS
+    return epochs * text_tokens
+
+
+def _estimate_run_tokens(
+    settings: LanguageSettings, text_tokens: int, measure_speed: Callable[[], float]
+) -> int:
+    """Estimate how many tokens the whole run will see."""
+    if settings.steps:
+        usual_batch = FINE_TUNING_BATCH_TOKENS if settings.init_from else BATCH_TOKENS
+        return settings.steps * (settings.batch_tokens or min(usual_batch, text_tokens // 2))
+    if settings.epochs:
+        return settings.epochs * text_tokens
+    affordable = max(1, round(shared.allowed_seconds(settings) * measure_speed()))
+    if settings.minutes:
+        return affordable
+    return min(affordable, _enough_tokens(settings, text_tokens))
+
+
+def _choose_batch_tokens(settings: LanguageSettings, text_tokens: int, run_tokens: int, window: int) -> int:
+    """Choose a whole number of windows, near the square root of the run's tokens, and about half the text at most."""
+    if settings.batch_tokens:
+        return window * (settings.batch_tokens // window)
+    wanted: float
+    if settings.steps:
+        wanted = run_tokens // settings.steps
+    else:
+        wanted = min(max(MIN_BATCH_TOKENS, math.sqrt(run_tokens)), text_tokens // 2)
+    window_pairs = max(1, round(wanted / window / 2))  # An even number of windows divides between two cores.
+    return 2 * window_pairs * window
+
+
+def _choose_budget(
+    settings: LanguageSettings, text_tokens: int, run_tokens: int, batch_tokens: int
+) -> Budget:
+    """Limit the run by steps, by the clock, or by both."""
+    steps = settings.steps or math.ceil(run_tokens / batch_tokens)
+    if not shared.is_by_clock(settings):
+        return Budget(steps)
+    seconds = shared.allowed_seconds(settings)
+    # With no limit given, a short text need not take the whole of the default time.
+    if not settings.minutes and run_tokens == _enough_tokens(settings, text_tokens):
+        return Budget(steps, seconds)
+    return Budget(None, seconds)
+
+
+def _choose_recipe(settings: LanguageSettings, shape: Shape, epochs: float) -> Recipe:
+    fine_tuning = bool(settings.init_from)
+    default_optimizer: OptimizerName = "adam" if fine_tuning else "muon"
+    optimizer = settings.optimizer or default_optimizer
+    return Recipe(
         optimizer,
-        settings.lr or usual_rate(optimizer, shape, tuning),
-        warmup=0.03 if optimizer == "muon" else 0.1,
-        cooldown=0.7,
-        weight_decay=decay if settings.weight_decay is None else settings.weight_decay,
-        clip=1.0,
-        average=0.0 if tuning else 0.03,
-        dropout=dropout if settings.dropout is None else settings.dropout,
-        betas=(0.9, 0.98),
+        settings.lr or default_rate(optimizer, shape, fine_tuning),
+        warmup=MUON_WARMUP_SHARE if optimizer == "muon" else WARMUP_SHARE,
+        cooldown=shared.COOLDOWN_SHARE,
+        weight_decay=_choose_weight_decay(settings, optimizer),
+        clip=shared.MAX_GRADIENT_NORM,
+        average=0.0 if fine_tuning else shared.AVERAGED_SHARE,
+        dropout=_choose_dropout(settings, epochs),
+        betas=shared.ADAM_BETAS,
         seed=settings.seed or 0,
     )
-    is_large = parameter_count(shape) > LARGE
-    validations = int(np.clip(expected // 50_000, 1, 10)) if is_large else 10
-    checked = int(np.clip(expected / 50 / validations, 1000 if is_large else 4000, 200_000))
-    patience = 4 if by_clock else None
-    return Hyperparameters(
-        recipe, budget, batch_tokens, window, validations, checked, patience, bool(settings.float32)
-    )
 
 
-def usual_rate(optimizer: str, shape: Shape, fine_tuning: bool) -> float:
-    """A model that is fine-tuned has something to lose."""
-    return float(f"{RATES[optimizer] * math.sqrt(128 / shape.width) / (10 if fine_tuning else 1):.2g}")
+def _choose_weight_decay(settings: LanguageSettings, optimizer: OptimizerName) -> float:
+    if settings.weight_decay is not None:
+        return settings.weight_decay
+    if settings.init_from or optimizer == "sgd":
+        return 0.0
+    return WEIGHT_DECAY
 
 
-def _usual_window(settings: Settings, tokens: int) -> int:
-    """A short text still has to give several."""
-    return max(
-        2, min(CONTEXT, 1 << (max(32, tokens // 8).bit_length() - 1), settings.batch_tokens or CONTEXT)
-    )
+def _choose_dropout(settings: LanguageSettings, epochs: float) -> float:
+    """The more often a run sees its text, the more dropout it needs, so as not to learn it by heart."""
+    if settings.dropout is not None:
+        return settings.dropout
+    doublings = math.log2(epochs / EPOCHS_WITHOUT_DROPOUT)
+    return shared.clamp(DROPOUT_PER_DOUBLING * doublings, 0, shared.MAX_DROPOUT)
+
+
+def _choose_validations(run_tokens: int, is_large: bool) -> int:
+    """Each validation is followed by a save, so a short run of a large model gets fewer."""
+    if not is_large:
+        return MAX_VALIDATIONS
+    return int(np.clip(run_tokens // MIN_TOKENS_BETWEEN_LARGE_SAVES, 1, MAX_VALIDATIONS))
+
+
+def _choose_checked_tokens(run_tokens: int, validations: int, is_large: bool) -> int:
+    fewest = MIN_CHECKED_TOKENS_OF_LARGE_MODEL if is_large else MIN_CHECKED_TOKENS
+    return int(np.clip(run_tokens / TRAINED_PER_CHECKED_TOKEN / validations, fewest, MAX_CHECKED_TOKENS))
+
+
+LARGE = LARGE_MODEL_PARAMETERS  # BRIDGE
+usual_rate = default_rate  # BRIDGE

@@ -1,109 +1,83 @@
-"""A language model in a model folder."""
+"""This module keeps a language model in a model folder. It adds the vocabulary to what `ModelStore` does."""
 
-from dataclasses import asdict
-from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from pydantic import Field, TypeAdapter
+from pydantic import TypeAdapter
 
-from whygrad.backends.user_ops import NEWER, UserOps, check_known, check_replaces
+from whygrad.backends.user_ops import UNRESERVED_NAMES, UserOps, check_can_replace, check_stored_operations
+from whygrad.core.arrays import Array
 from whygrad.errors import InputError
-from whygrad.files import folder
+from whygrad.messages import Message
 from whygrad.models.gpt import GPT, Shape
 from whygrad.ops.norm import EPSILON
-from whygrad.tasks.language import vocabulary
+from whygrad.tasks.language import schema, vocabulary
+from whygrad.tasks.language.schema import GPTShapeSchema as Sizes  # noqa: F401  # BRIDGE
 from whygrad.tasks.language.vocabulary import Vocabulary
-from whygrad.training import schema
-from whygrad.training.schema import Checked, Count, Curve, Layers, Paths
+from whygrad.tasks.sequence.store import ModelStore, PackedParts
 
 KIND = "language"
 
 
 class TextModel(NamedTuple):
-    """All that a `LanguageModel` is made from."""
+    """This is a language model's bundle: all that a `LanguageModel` is made from."""
 
     model: GPT
     vocabulary: Vocabulary
     description: dict[str, Any]  # how it was trained, and under "needs", with which operations of a user's
 
-
-class Sizes(Checked):
-    """People edit model.json and config.json, so what they hold is checked once, when they are opened."""
-
-    vocabulary: Count
-    context: Count
-    width: Count
-    ffn: Count
-    heads: Count
-    layers: Layers
-    key_heads: Count | None
-    head_width: Count | None
-    rotary_base: Annotated[float, Field(gt=0)] | None
-    norm_parameters: Literal[0, 1, 2]
-    norm_epsilon: Annotated[float, Field(ge=0)]
+    def with_weights(self, flat: Array) -> "TextModel":
+        """Return the same bundle with a model of its own, which is bound to these weights."""
+        model = type(self.model)(self.model.shape)
+        model.parameters.bind(flat)
+        return self._replace(model=model)
 
 
-class Plan(schema.Plan):
-    window: Count
-    validations: Count
-    checked_tokens: Count
+class LanguageModelStore(ModelStore[TextModel]):
+    """This stores a language model, with its vocabulary in a file of its own."""
 
+    kind = KIND
 
-class Data(Checked):
-    corpus: Paths
-    valid: Paths
-    encoding: str | None
-    sha256: str
-    valid_sha256: str | None
+    def pack_parts(self, bundle: TextModel) -> PackedParts:
+        tokenizer = bundle.vocabulary
+        entry = {"kind": tokenizer.kind, "file": tokenizer.file}
+        return PackedParts({"tokenizer": entry}, {tokenizer.file: tokenizer.to_bytes()})
 
+    def check_description(self, description: dict[str, Any]) -> None:
+        schema.check_description(description)
 
-class Training(schema.Training):
-    plan: Plan
-    data: Data
-
-
-class Description(Checked):
-    architecture: Sizes
-
-
-class TrainedDescription(Description):
-    training: Training
-    validations: list[schema.Scores]
-    curve: Curve
-
-
-def pack(trained: TextModel) -> folder.Stored:
-    model, tokens, description = trained
-    entry = {"kind": tokens.kind, "file": tokens.file}
-    description = {"architecture": asdict(model.shape), "tokenizer": entry, **description}
-    needs = description.pop("needs", ())
-    return folder.Stored(
-        KIND, description, model.parameters.arrays(), {tokens.file: tokens.to_bytes()}, needs
-    )
-
-
-def unpack(stored: folder.Stored, path: Path, user_ops: UserOps) -> TextModel:
-    user_ops.require(stored.needs, path)
-    description: dict[str, Any] = stored.description | ({"needs": stored.needs} if stored.needs else {})
-    with folder.damage_reported(path):
-        (TrainedDescription if "training" in description else Description).model_validate(description)
+    def build_model(self, architecture: dict[str, Any], user_ops: UserOps) -> GPT:
         try:
-            model = GPT(TypeAdapter(Shape).validate_python(description.pop("architecture")))
-        except InputError as error:
-            raise ValueError("its shape cannot be") from error
-        model.parameters.load(stored.weights)
-        check_known([model.shape.activation, model.shape.norm_operation], user_ops)
+            shape = TypeAdapter(Shape).validate_python(architecture)
+            model = GPT(shape)
+        except InputError as error:  # Its advice about flags would not help with a stored model.
+            raise ValueError(Message("its shape cannot be", zh="模型的结构不合法")) from error
+        check_stored_operations([shape.activation, shape.norm_operation], user_ops)
+        return model
+
+    def unpack_parts(self, model: GPT, description: dict[str, Any], files: Mapping[str, bytes]) -> TextModel:
         entry = description.pop("tokenizer")
-        tokens = vocabulary.from_bytes(entry["kind"], stored.files[entry["file"]])
-        if len(tokens) != model.shape.vocabulary:
-            raise ValueError("its tokenizer does not fit its weights")
-    return TextModel(model, tokens, description)
+        tokenizer = vocabulary.from_bytes(entry["kind"], files[entry["file"]])
+        if len(tokenizer) != model.shape.vocabulary:
+            raise ValueError(Message("its tokenizer does not fit its weights", zh="分词器与权重不匹配"))
+        return TextModel(model, tokenizer, description)
 
 
-def check_own(shape: Shape, user_ops: UserOps) -> None:
-    """A user's function that has the name of an operation which this model calls must take its arguments."""
+STORE = LanguageModelStore()
+pack = STORE.pack
+unpack = STORE.unpack
+save = STORE.save
+load = STORE.load
+
+
+def check_user_ops(shape: Shape, user_ops: UserOps) -> None:
+    """Refuse a user's function that is named like an operation which this GPT calls, but takes other arguments."""
     for name, operation in user_ops.operations.items():
-        if name != shape.norm_operation and name in NEWER:
-            check_replaces(name, operation)
-        elif name == shape.norm_operation and shape.norm_epsilon != EPSILON:
-            check_replaces(name, operation, optional=1)
+        if name == shape.norm_operation:
+            if shape.norm_epsilon != EPSILON:  # The norm is then given its epsilon as one more argument.
+                check_can_replace(name, operation, optional=1)
+        elif name in UNRESERVED_NAMES:
+            check_can_replace(name, operation)
+
+
+check_own = check_user_ops  # BRIDGE

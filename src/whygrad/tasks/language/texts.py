@@ -1,10 +1,13 @@
-"""From files and folders to one text, and from that to a part for training and a part for validation."""
+"""This module reads a language model's text from files and folders, and holds out a part of it for validation.
+
+files/text.py decodes each file, and files/archives.py opens archives. A dataset comes with a *record* of its paths and
+hashes, from which it can be found and recognised again.
+"""
 
 import hashlib
 import os
 import re
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -14,212 +17,394 @@ from whygrad.errors import InputError
 from whygrad.files.archives import File, unpack
 from whygrad.files.text import pieces
 from whygrad.files.writing import DESCRIPTION
+from whygrad.messages import SENTENCE_SPACE, Message, Option, bilingual, in_context, join
+from whygrad.tasks.sequence import records
+from whygrad.tasks.sequence.records import DataRecord, Say
 
-FEWEST, MOST = 500, 200_000_000  # characters that can be trained on
-HELD_OUT, MOST_HELD_OUT, STRETCHES = 0.05, 20_000, 10
+MIN_CHARACTERS = 500
+MAX_CHARACTERS = 200_000_000
+MIN_VALIDATION_CHARACTERS = 20
+MAX_PATH_CHARACTERS = 255  # A longer string is taken for the text itself.
+
+# With no validation text given, this share is held out, in several passages.
+HELD_OUT_SHARE = 0.05
+MAX_HELD_OUT_CHARACTERS = 20_000
+MAX_HELD_OUT_PASSAGES = 10
+MIN_PASSAGE_CHARACTERS = 500
+
+# To tell whether the validation text repeats the training text, so many excerpts of it are looked up.
+OVERLAP_EXCERPTS = 50
+OVERLAP_EXCERPT_CHARACTERS = 80
+MAX_HARMLESS_OVERLAP = 0.2
+
 # Some of these would pass for text in an old encoding.
-NOT_TEXT = (
-    ".pdf",
-    ".doc",
-    ".docx",
-    ".epub",
-    ".mobi",
-    ".odt",
-    ".rtf",
-    ".xls",
-    ".xlsx",
-    ".pptx",
-    ".safetensors",
-)
-Say = Callable[[str], None]
+BINARY_SUFFIXES = ".pdf .doc .docx .epub .mobi .odt .rtf .xls .xlsx .pptx .safetensors".split()  # noqa: SIM905
+SNIFFED_BYTES = 1 << 16  # at a file's start, in which a run of zeros shows that it is binary
+PIPE_PREFIXES = ("/dev/std", "/dev/fd/", "/proc/")
+AND = bilingual(" and ", "、")
 
 
 @dataclass(frozen=True)
-class Sources:
-    """Where a text is. One that was given from Python stands in the place of its files."""
+class TextSources:
+    """This says where a run's text is. A text that was given from Python stands in the place of its files."""
 
-    corpus: Sequence[str] = ()
-    valid: Sequence[str] = ()
+    corpus: Sequence[str] = ()  # paths of files and folders
+    valid: Sequence[str] = ()  # the same, for validation
     encoding: str | None = None
     text: str | None = None
     valid_text: str | None = None
 
     @classmethod
-    def of(cls, text: Any, valid: Any = None, encoding: str | None = None) -> "Sources":
-        (corpus, given), (held_out, valid_given) = _location(text), _location(valid or ())
-        return cls(corpus, held_out, encoding, given, valid_given)
+    def of(cls, text: object, valid: object = None, encoding: str | None = None) -> "TextSources":
+        """Make the sources from what a Python program gives: for each part, one path, several, or the text itself."""
+        paths, given_text = _paths_or_text(text)
+        valid_paths, valid_text = _paths_or_text(valid or ())
+        return cls(paths, valid_paths, encoding, given_text, valid_text)
 
     def flags(self) -> list[str]:
-        named = [*(("--valid", path) for path in self.valid), ("--encoding", self.encoding)]
-        return [*self.corpus, *(word for flag, value in named if value for word in (flag, value))]
+        """Return the words of a command that names these files."""
+        options = [Option("--valid", path) for path in self.valid]
+        if self.encoding:
+            options.append(Option("--encoding", self.encoding))
+        return records.command_words(self.corpus, options)
 
 
-class Dataset(NamedTuple):
+class TextDataset(NamedTuple):
+    """This is the text that a run trains on, and the text that it is validated on."""
+
     training: str
     validation: str
-    record: dict[str, Any]  # what a model folder keeps of it
+    record: DataRecord  # what a model folder keeps of them
 
 
-def read_dataset(sources: Sources, say: Say) -> Dataset:
-    text = read_text(sources.corpus, sources.encoding, say) if sources.text is None else _plain(sources.text)
-    name = " and ".join(sources.corpus) or "The text"
-    if (length := len(text.strip())) < FEWEST:
-        raise InputError(
-            f"{name} is too short to learn from: it has {length:,} characters, and the least is {FEWEST:,}. "
-            "A few hundred thousand, as in a book, give a model that writes words."
-        )
-    valid = read_text(sources.valid, sources.encoding, say) if sources.valid else sources.valid_text
-    if valid is not None and len(valid.strip()) < 20:
-        raise InputError(
-            f"{' and '.join(sources.valid) or 'The validation text'} is too short to validate on."
-        )
-    training, validation = (text, _plain(valid)) if valid else _split(text)
-    held_out = "" if valid else f", of which {len(validation):,} are held out for validation"
-    say(f"{name}: {len(text):,} characters{held_out}.")
-    if (share := share_seen(validation, training)) > 0.2:
+class NamedText(NamedTuple):
+    """This is the text of one file."""
+
+    name: str
+    text: str
+
+
+def read_dataset(sources: TextSources, say: Say) -> TextDataset:
+    """Read the text, and hold out some of it unless the sources have a validation text."""
+    name = join(sources.corpus, AND) or in_context("a text that has no file name", "The text", zh="文本")
+    text = _read_whole_text(sources, name, say)
+    given_validation = _read_validation_text(sources, say)
+    if given_validation:
+        training = text
+        validation = given_validation
         say(
-            f"{share:.0%} of the validation text is in the training text too, so its loss will flatter the model."
+            Message(
+                "{name}: {count:,} characters.", name=name, count=len(text), zh="{name}：{count:,} 个字符。"
+            )
         )
+    else:
+        training, validation = _hold_out(text)
+        say(
+            Message(
+                "{name}: {count:,} characters, of which {held_out:,} are held out for validation.",
+                name=name,
+                count=len(text),
+                held_out=len(validation),
+                zh="{name}：{count:,} 个字符，其中 {held_out:,} 个留作验证。",
+            )
+        )
+    _report_overlap(training, validation, say)
     record = {
-        "corpus": [str(Path(path).expanduser().absolute()) for path in sources.corpus],
-        "valid": [str(Path(path).expanduser().absolute()) for path in sources.valid],
+        "corpus": [records.absolute_path(path) for path in sources.corpus],
+        "valid": [records.absolute_path(path) for path in sources.valid],
         "encoding": sources.encoding,
         "characters": len(training),
-        "sha256": _digest(text),
-        "valid_sha256": valid and _digest(validation),
+        "sha256": _sha256(text),
+        "valid_sha256": _sha256(validation) if given_validation else None,
     }
-    return Dataset(training, validation, record)
+    return TextDataset(training, validation, record)
 
 
-def recorded_dataset(description: dict[str, Any], data: Any) -> tuple[Sources, Dataset, bool]:
-    """A model's text, from where it was or from `data`; and whether it is the one that it was trained on."""
-    if "training" not in description and data is None:
-        raise InputError("This model's training data is not at hand. If you have it, give it with --data.")
-    record = description.get("training", {}).get("data") or defaultdict(lambda: None)
-    if data is None and not record["corpus"]:
+def _read_whole_text(sources: TextSources, name: Message, say: Say) -> str:
+    """Read the main text, and refuse one that is too short to learn from."""
+    text = (
+        read_text(sources.corpus, sources.encoding, say) if sources.text is None else _normalise(sources.text)
+    )
+    length = len(text.strip())
+    if length < MIN_CHARACTERS:
         raise InputError(
-            "The model's text was given from Python. Give it again, with --data.",
-            "模型的文本是从 Python 传入的。请用 --data 再给一次。",
+            Message(
+                "{name} is too short to learn from: it has {count:,} characters, and the least is {minimum:,}. "
+                "A few hundred thousand, as in a book, give a model that writes words.",
+                name=name,
+                count=length,
+                minimum=MIN_CHARACTERS,
+                zh="{name} 太短，无法用来训练：只有 {count:,} 个字符，至少需要 {minimum:,} 个。有几十万个字符（大约一本书），模型才能写出像样的词。",
+            )
         )
-    if data is None and any(path.startswith(("/dev/std", "/dev/fd/", "/proc/")) for path in record["corpus"]):
+    return text
+
+
+def _read_validation_text(sources: TextSources, say: Say) -> str | None:
+    """Read the validation text if there is one, and refuse one that is too short."""
+    text = read_text(sources.valid, sources.encoding, say) if sources.valid else sources.valid_text
+    if text is None:
+        return None
+    if len(text.strip()) < MIN_VALIDATION_CHARACTERS:
+        name = join(sources.valid, AND) or Message("The validation text", zh="验证文本")
         raise InputError(
-            "The model's text came through a pipe. Give it again in a file, with --data.",
-            "模型的文本来自管道。请存成文件，再用 --data 给出。",
+            Message("{name} is too short to validate on.", name=name, zh="{name} 太短，无法用来验证。")
         )
-    sources = Sources.of(record["corpus"] if data is None else data, record["valid"], record["encoding"])
-    if sources.corpus and not all(Path(path).exists() for path in sources.valid):  # They may have moved too.
-        beside = Path(sources.corpus[0]).with_name
-        sources = replace(sources, valid=[str(beside(Path(path).name)) for path in sources.valid])
-    if record["valid_sha256"] and not sources.valid:
-        raise InputError(
-            "The model's validation text was given from Python, so it is not at hand. Train with a file."
+    return _normalise(text)
+
+
+def _hold_out(text: str) -> tuple[str, str]:
+    """Split a text into training and validation parts.
+
+    Passages from all over the text are held out, since its end may be an index or a licence.
+    """
+    held_out = min(int(HELD_OUT_SHARE * len(text)), MAX_HELD_OUT_CHARACTERS)
+    passages = max(1, min(MAX_HELD_OUT_PASSAGES, held_out // MIN_PASSAGE_CHARACTERS))
+    passage_length = held_out // passages
+    reach = passage_length // 4
+    cuts = [0]
+    for number in range(passages):
+        start = len(text) * (2 * number + 1) // (2 * passages)  # the middle of one of so many equal parts
+        cuts.append(_next_line_start(text, start, reach))
+        cuts.append(_next_line_start(text, start + passage_length, reach))
+    cuts.append(len(text))
+    parts = [text[start:stop] for start, stop in pairwise(cuts)]  # by turns for training and for validation
+    return "".join(parts[::2]), "".join(parts[1::2])
+
+
+def _next_line_start(text: str, position: int, reach: int) -> int:
+    """Return where the next line starts if that is within `reach` characters, and otherwise `position`."""
+    line_end = text.find("\n", position, position + reach)
+    return position if line_end < 0 else line_end + 1
+
+
+def _report_overlap(training: str, validation: str, say: Say) -> None:
+    """Warn if much of the validation text stands in the training text, word for word."""
+    length = OVERLAP_EXCERPT_CHARACTERS
+    starts = range(0, len(validation) - length, max(length, len(validation) // OVERLAP_EXCERPTS))
+    found = sum(validation[start : start + length] in training for start in starts)
+    share = found / max(1, len(starts))
+    if share > MAX_HARMLESS_OVERLAP:
+        say(
+            Message(
+                "{share:.0%} of the validation text is in the training text too, so its loss will flatter the model.",
+                share=share,
+                zh="验证文本有 {share:.0%} 也出现在训练文本里，所以验证损失会偏低。",
+            )
         )
+
+
+def read_recorded_dataset(description: dict[str, Any], data: object) -> tuple[TextSources, TextDataset, bool]:
+    """Read a model's text again, from where it was, or from `data` if that is not None.
+
+    The last result says whether it is the very text that the model was trained on.
+    """
+    record = description.get("training", {}).get("data")
+    if record:
+        sources = _recorded_sources(record, data)
+    elif data is None:
+        raise InputError(records.DATA_NOT_AT_HAND)
+    else:
+        sources = TextSources.of(data)
     try:
-        dataset = read_dataset(sources, lambda message: None)
+        dataset = read_dataset(sources, records.say_nothing)
     except (InputError, OSError) as error:
         raise InputError(
-            f"The model's text cannot be read. If it has moved, give it with --data. {error}",
-            "读不到模型的文本。如果它挪了地方，请用 --data 给出。",
+            Message(
+                "The model's text cannot be read. If it has moved, give it with {--data}. {cause}",
+                cause=error.message if isinstance(error, InputError) else str(error),
+                zh="读不到模型的训练文本。如果它换了位置，请用 {--data} 指定。{cause}",
+            )
         ) from None
-    return sources, dataset, all(dataset.record[key] == record[key] for key in ("sha256", "valid_sha256"))
+    is_same = bool(record) and not records.find_changed_part(dataset.record, record)
+    return sources, dataset, is_same
+
+
+def _recorded_sources(record: DataRecord, data: object) -> TextSources:
+    """Return where a recorded text is now, or say why it cannot be found."""
+    if data is None:
+        _require_files(record["corpus"])
+        data = record["corpus"]
+    sources = TextSources.of(data, record["valid"], record["encoding"])
+    has_validation_moved = not all(Path(path).exists() for path in sources.valid)
+    if sources.corpus and has_validation_moved:
+        sources = replace(sources, valid=records.paths_beside(sources.corpus[0], sources.valid))
+    if record["valid_sha256"] and not sources.valid:
+        raise InputError(
+            Message(
+                "The model's validation text was given from Python, so it is not at hand. Train with a file.",
+                zh="模型的验证文本是从 Python 传入的，现在已经找不到了。请改用文件训练。",
+            )
+        )
+    return sources
+
+
+def _require_files(recorded_paths: list[str]) -> None:
+    if not recorded_paths:
+        raise InputError(
+            Message(
+                "The model's text was given from Python. Give it again, with {--data}.",
+                zh="模型的文本是从 Python 传入的。请用 {--data} 再给一次。",
+            )
+        )
+    if any(path.startswith(PIPE_PREFIXES) for path in recorded_paths):
+        raise InputError(
+            Message(
+                "The model's text came through a pipe. Give it again in a file, with {--data}.",
+                zh="模型的文本来自管道。请存成文件，再用 {--data} 给出。",
+            )
+        )
 
 
 def read_text(paths: Sequence[str], encoding: str | None, say: Say) -> str:
-    texts = [text for _, text in texts_in(paths, encoding, say)]
-    ended = (text + "\n" * (not text.endswith("\n")) for text in texts[:-1] if text)
-    return "".join([*ended, *texts[-1:]])
+    """Return the text of these files and folders as one, in which each file starts on a new line."""
+    texts = [named.text for named in read_texts(paths, encoding, say)]
+    for number, text in enumerate(texts[:-1]):
+        if text and not text.endswith("\n"):
+            texts[number] = text + "\n"
+    return "".join(texts)
 
 
-def texts_in(paths: Sequence[str], encoding: str | None, say: Say) -> list[tuple[str, str]]:
-    """Each file's name and text. Of a folder, those that hold text, in the order of their names."""
-    texts: list[tuple[str, str]] = []
-    room = MOST
-    for path in (Path(path).expanduser() for path in paths):
-        count, refusals = len(texts), []
-        for inner in _walk(path) if path.is_dir() else [path]:
-            try:
-                for file in unpack(inner, encoding):
-                    texts.append((file.name, _read(file, room)))
-                    if (room := room - len(texts[-1][1])) < 0:
-                        break
-                    for note in file.notes:
-                        say(note)
-            except InputError as error:
-                if not path.is_dir():
-                    raise
-                refusals.append(str(error))
-            if room < 0:
-                raise InputError(
-                    f"{path} takes the text past the limit of {MOST:,} characters. Use a part of it."
+def read_texts(paths: Sequence[str], encoding: str | None, say: Say) -> list[NamedText]:
+    """Return each file's name and text. A folder gives those of its files that hold text, in the order of names."""
+    reader = TextReader(encoding, say)
+    for path in paths:
+        reader.read_path(Path(path).expanduser())
+    return reader.texts
+
+
+class TextReader:
+    """This collects the texts of files, up to the limit on their total length."""
+
+    def __init__(self, encoding: str | None, say: Say) -> None:
+        self.encoding = encoding
+        self.say = say
+        self.texts: list[NamedText] = []
+        self.characters_left = MAX_CHARACTERS
+
+    def read_path(self, path: Path) -> None:
+        """Read a file or a folder, which must hold some text."""
+        texts_before = len(self.texts)
+        refusals = []
+        if path.is_dir():
+            refusals = self._read_folder(path)
+        else:
+            self._read_file(path)
+        if self.characters_left < 0:
+            raise InputError(
+                Message(
+                    "{path} takes the text past the limit of {limit:,} characters. Use a part of it.",
+                    path=path,
+                    limit=MAX_CHARACTERS,
+                    zh="加上 {path} 之后，文本超过了 {limit:,} 个字符的上限。请只用其中一部分。",
                 )
-        if len(texts) == count:
-            raise InputError(f"{path} holds no text. {next(iter(refusals), '')}".strip())
+            )
+        if len(self.texts) == texts_before:
+            no_text = Message("{path} holds no text.", path=path, zh="{path} 里没有文本。")
+            raise InputError(join([no_text, *refusals[:1]], SENTENCE_SPACE))
         if refusals:
-            say(f"Skipped {len(refusals):,} of the files in {path}. The first: {refusals[0]}")
-    return texts
+            self.say(
+                Message(
+                    "Skipped {count:,} of the files in {path}. The first: {reason}",
+                    count=len(refusals),
+                    path=path,
+                    reason=refusals[0],
+                    zh="跳过了 {path} 里的 {count:,} 个文件。其中第一个：{reason}",
+                )
+            )
+
+    def _read_folder(self, folder: Path) -> list[Message]:
+        """Read those files that hold text, and return why each of the others was refused."""
+        refusals = []
+        for path in _list_files(folder):
+            try:
+                self._read_file(path)
+            except InputError as error:
+                refusals.append(error.message)
+            if self.characters_left < 0:
+                break
+        return refusals
+
+    def _read_file(self, path: Path) -> None:
+        """Read a file, or every file of an archive."""
+        for file in unpack(path, self.encoding):
+            text = _decode(file, self.characters_left)
+            self.texts.append(NamedText(file.name, text))
+            self.characters_left -= len(text)
+            if self.characters_left < 0:
+                return
+            for note in file.notes:
+                self.say(note)
 
 
-def share_seen(text: str, within: str, samples: int = 50, length: int = 80) -> float:
-    """How much of the text stands in the other, word for word."""
-    places = range(0, len(text) - length, max(length, len(text) // samples))
-    return sum(text[place : place + length] in within for place in places) / max(1, len(places))
-
-
-def _location(given: Any) -> tuple[list[str], str | None]:
-    """Paths, or else the text itself, which is told by a line break or by being longer than any name."""
-    if isinstance(given, str) and ("\n" in given or len(given) > 255) and not os.path.exists(given):  # noqa: PTH110
-        return [], given
-    paths = [given] if isinstance(given, str | os.PathLike) else given
-    if not isinstance(paths, list | tuple) or not all(isinstance(p, str | os.PathLike) for p in paths):
-        raise InputError(
-            "A language model needs a text: give it as one string, or give its files or their folder."
-        )
-    return list(map(os.fspath, paths)), None
-
-
-def _walk(folder: Path) -> list[Path]:
-    """Hidden files are left out, and so are models, such as the one that is being trained on this folder."""
+def _list_files(folder: Path) -> list[Path]:
+    """List a folder's files, without hidden ones, and without models, such as the one being trained on it."""
     found = []
-    for parent, folders, names in os.walk(folder):
-        if {DESCRIPTION, ".lock"}.intersection(names) and Path(parent) != folder:
-            folders[:] = names = []
-        folders[:] = [name for name in folders if not name.startswith((".", "__"))]
+    for parent, subfolders, names in os.walk(folder):
+        holds_model = DESCRIPTION in names or ".lock" in names
+        if holds_model and Path(parent) != folder:
+            subfolders.clear()
+            continue
+        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__"))]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(filter(Path.is_file, found), key=lambda path: path.parts)
 
 
-def _read(file: File, room: int) -> str:
-    """It stops once it has more than there is room for."""
+def _decode(file: File, max_characters: int) -> str:
+    """Return a file's text, and refuse a binary one. Reading stops soon after `max_characters` are passed."""
     with file.open() as stream:
-        is_binary = file.suffix in NOT_TEXT or b"\0\0\0\0" in stream.read(1 << 16)
-    lines = []
-    for line in () if is_binary else pieces(file):
-        lines.append(line)
-        if (is_binary := "\0" in line) or (room := room - len(line)) < 0:
+        if file.suffix in BINARY_SUFFIXES or b"\0\0\0\0" in stream.read(SNIFFED_BYTES):
+            raise _not_plain_text(file)
+    chunks = []
+    length = 0
+    for chunk in pieces(file):
+        if "\0" in chunk:
+            raise _not_plain_text(file)
+        chunks.append(chunk)
+        length += len(chunk)
+        if length > max_characters:
             break
-    if is_binary:
-        raise InputError(f"{file.name} is not plain text. Save or export it as a .txt file.")
-    return _plain("".join(lines))
+    return _normalise("".join(chunks))
 
 
-def _plain(text: str) -> str:
-    """With one kind of line end, and without the halves of characters that only Python's strings can hold."""
+def _not_plain_text(file: File) -> InputError:
+    return InputError(
+        Message(
+            "{name} is not plain text. Save or export it as a .txt file.",
+            name=file.name,
+            zh="{name} 不是纯文本。请把它另存或导出为 .txt 文件。",
+        )
+    )
+
+
+def _paths_or_text(given: object) -> tuple[list[str], str | None]:
+    """Tell paths from the text itself, which has a line break or is longer than any file's name."""
+    if isinstance(given, str):
+        looks_like_text = "\n" in given or len(given) > MAX_PATH_CHARACTERS
+        if looks_like_text and not os.path.exists(given):  # noqa: PTH110
+            return [], given
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    if not isinstance(paths, list | tuple) or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError(
+            Message(
+                "A language model needs a text: give it as one string, or give its files or their folder.",
+                zh="训练语言模型需要文本：可以直接给一个字符串，也可以给出文件或它们所在的文件夹。",
+            )
+        )
+    return [os.fspath(path) for path in paths], None
+
+
+def _normalise(text: str) -> str:
+    """Give a text one kind of line end, and replace the lone surrogates that only Python's strings can hold."""
     return re.sub("\r\n?", "\n", text).encode(errors="replace").decode()
 
 
-def _split(text: str) -> tuple[str, str]:
-    """Stretches from all over the text are held out, since its end may be an index or a licence."""
-    size = min(int(HELD_OUT * len(text)), MOST_HELD_OUT)
-    count = max(1, min(STRETCHES, size // 500))
-    starts = (len(text) * (2 * n + 1) // (2 * count) for n in range(count))
-    cuts = [_line_start(text, cut, size // count // 4) for at in starts for cut in (at, at + size // count)]
-    parts = [text[first:last] for first, last in pairwise([0, *cuts, len(text)])]
-    return "".join(parts[::2]), "".join(parts[1::2])
-
-
-def _line_start(text: str, place: int, reach: int) -> int:
-    return text.find("\n", place, place + reach) + 1 or place
-
-
-def _digest(text: str) -> str:
+def _sha256(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+Sources = TextSources  # BRIDGE
+Dataset = TextDataset  # BRIDGE
+MOST_HELD_OUT = MAX_HELD_OUT_CHARACTERS  # BRIDGE
+recorded_dataset = read_recorded_dataset  # BRIDGE
+texts_in = read_texts  # BRIDGE

@@ -1,232 +1,199 @@
-"""From a text to a model folder."""
+"""This module trains a language model: it takes a text to a model folder.
 
-import math
+tasks/sequence/train.py has the order of events. This file supplies what is particular to text: the first model and
+its vocabulary, the plan, and the job. It leaves the model's shape to presets.py.
+"""
+
 import os
-from collections.abc import Generator, Iterator
-from dataclasses import asdict, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter
 
-from whygrad.backends.devices import Device, memory_reported, require_memory
+from whygrad.backends.devices import Device, report_out_of_memory
 from whygrad.backends.user_ops import OpsSource, UserOps
-from whygrad.core.arrays import to_numpy
 from whygrad.errors import InputError
-from whygrad.files import folder as store
-from whygrad.models.gpt import GPT, Shape, parameter_count
+from whygrad.messages import Message, in_context
 from whygrad.models.windows import WindowBatch
 from whygrad.pretrained.families.gpt import open_model
-from whygrad.tasks.language import defaults, storage
-from whygrad.tasks.language.batches import windows
-from whygrad.tasks.language.defaults import Hyperparameters
-from whygrad.tasks.language.model import ROWS, LanguageModel, Writing
-from whygrad.tasks.language.settings import Settings
+from whygrad.tasks.language import defaults, presets, storage
+from whygrad.tasks.language.batches import sample_evenly as spread  # noqa: F401  # BRIDGE
+from whygrad.tasks.language.batches import window_batches
+from whygrad.tasks.language.job import LanguageJob
+from whygrad.tasks.language.model import LanguageModel
+from whygrad.tasks.language.plan import LanguagePlan
+from whygrad.tasks.language.settings import LanguageSettings
 from whygrad.tasks.language.storage import TextModel
-from whygrad.tasks.language.texts import Dataset, Sources, read_dataset
+from whygrad.tasks.language.texts import TextDataset, TextSources, read_dataset
 from whygrad.tasks.language.vocabulary import Learned
-from whygrad.training.context import Workplace, announced
-from whygrad.training.output import Output
-from whygrad.training.process_group import Ranks
-from whygrad.training.progress import Watcher
+from whygrad.tasks.sequence.records import find_changed_part
+from whygrad.tasks.sequence.train import RunSetup, train_sequence_model
+from whygrad.training.context import TrainingContext
+from whygrad.training.history import RunOutcome
+from whygrad.training.process_group import ProcessGroup
+from whygrad.training.progress import ProgressReporter
 from whygrad.training.recipe import Budget
-from whygrad.training.run import Outcome, TrainerTask, Validation, already_over, run
-from whygrad.training.step import Step, Trainer
+from whygrad.training.run_folder import RunFolder
+from whygrad.training.trainer import Trainer
 
-LITTLE_TEXT = 50_000  # characters
-# Of the weights, in training: themselves, the best so far, two moments, gradients, and a checkpoint on its way out.
-COPIES = 12
-GPU_WORTH = 30  # laptops
-LAST_SAVE = 15e6  # parameters that are validated and saved in a second
+SHORT_TEXT_CHARACTERS = 50_000  # A shorter text cannot teach a new model a language.
+LAPTOPS_PER_GPU = 30  # One GPU trains about as fast as so many laptops.
 
-
-class LanguageTask(TrainerTask):
-    score = "loss"
-
-    def __init__(
-        self,
-        trained: TextModel,
-        plan: Hyperparameters,
-        ids: np.ndarray,
-        validation: str,
-        workplace: Workplace,
-    ) -> None:
-        self.trained, self.plan, self.ids, self.device = trained, plan, ids, workplace.device
-        self.patience, self.validations = plan.patience, plan.validations
-        self.worst_loss = 2 * math.log(len(trained.vocabulary))  # twice a guess's
-        self.held_out = spread(trained.vocabulary.encode_long(validation), plan.checked_tokens, plan.window)
-        self.parameters, team = trained.model.parameters, workplace.team(trained.model.shape.width)
-        if self.device.threaded:
-            team.most_rows = ROWS
-        self.device.place(self.parameters)
-        self.trainer = Trainer(trained.model, plan.recipe, self.device.training_ops(plan.float32), team)
-        self.keep()  # On resuming, the folder's model is the best so far.
-
-    def steps(self) -> Generator[Step, None, None]:
-        plan = self.plan
-        batches = windows(self.ids, plan.window, plan.batch_tokens, plan.recipe.seed, self.trainer.steps)
-        return self.trainer.train(batches, plan.budget)
-
-    def validate(self) -> Validation | None:
-        model = GPT(self.trained.model.shape)
-        model.parameters.bind(self.trainer.result)
-        writer = LanguageModel(
-            model, self.trained.vocabulary, device=self.device, threads=self.trainer.team.threads
-        )
-        if not math.isfinite(loss := writer.loss(self.held_out, self.plan.window)):
-            return None
-        prompt, decode = self.held_out[: min(12, self.plan.window)].tolist(), writer.vocabulary.decode
-        count = 70 if writer.vocabulary.kind == "character" else 20
-        written = list(writer.following(prompt, Writing(max_tokens=count, seed=0)))
-        shown = tuple(decode(ids).replace("\n", "↵") for ids in (prompt, written))
-        return Validation({"loss": loss}, f"validation loss {loss:.3f}", [(shown[0], shown[1])])
-
-    def keep(self) -> None:
-        model = GPT(self.trained.model.shape)
-        model.parameters.bind(to_numpy(self.trainer.result).copy())
-        self.best = self.trained._replace(model=model)
-
-    def packed(self) -> store.Stored:
-        return storage.pack(self.best)
+PART_LABELS = {
+    "training": in_context("part of a language model's data", "text", zh="文本"),
+    "validation": in_context("part of a language model's data", "validation text", zh="验证文本"),
+}
 
 
-@memory_reported("choose a smaller --width, --layers, --context or --batch-tokens")
+@report_out_of_memory(
+    Message(
+        "choose a smaller {--width}, {--layers}, {--context} or {--batch-tokens}",
+        zh="减小 {--width}、{--layers}、{--context} 或 {--batch-tokens}",
+    )
+)
 def train_language_model(
-    text: str | Sources,
+    text: str | TextSources,
     folder: str | os.PathLike[str],
-    settings: Settings,
+    settings: LanguageSettings,
     *,
     device: str | Device = "cpu",
     threads: int | None = None,
     ops: OpsSource | UserOps = None,
     resume: bool = False,
     overwrite: bool = False,
-    watcher: Watcher | None = None,
-    ranks: Ranks | None = None,
-) -> Outcome:
-    """Train on a text, and leave the best model in `folder`."""
-    workplace = Workplace.of(device, threads, ops, watcher, ranks)
-    user_ops, watcher = workplace.device.user_ops, workplace.watcher
-    # A shape that cannot be is refused before the text is read.
-    defaults.choose_shape(settings, user_ops, 1, 10**6)
-
-    with Output.claimed(Path(folder), storage.KIND, resume, overwrite, workplace.ranks) as output:
-        if trained := output.stored and storage.unpack(output.stored, output.place, user_ops):
-            settings = _same_settings(settings, trained.model.shape, trained.vocabulary.kind, output)
-        dataset = read_dataset(text if isinstance(text, Sources) else Sources.of(text), watcher.say)
-        if trained:
-            _check_same_text(dataset, output)
-            if outcome := already_over(output, trained.model.parameters, watcher):
-                return outcome
-        if trained and output.checkpoint:
-            with store.damage_reported(output.place):
-                plan = TypeAdapter(Hyperparameters).validate_python(output.training["plan"])
-            ids = trained.vocabulary.encode_long(dataset.training)
-            _compile(trained, plan, workplace.device)
-        else:
-            trained, plan, ids = _new_run(dataset, settings, workplace)
-
-        workplace.begin([ids], plan, trained.model.parameters)
-        task, shape = LanguageTask(trained, plan, ids, dataset.validation, workplace), trained.model.shape
-        watcher.say(
-            f"{task.parameters.size:,} parameters: width {shape.width}, {shape.layers} layers, {shape.vocabulary:,} "
-            f"different tokens, windows of {plan.window:,}. {announced(plan.recipe, plan.budget, plan.batch_tokens)}"
-        )
-        return run(task, output, watcher)
+    watcher: ProgressReporter | None = None,
+    ranks: ProcessGroup | None = None,
+) -> RunOutcome:
+    """Train a language model on a text, and leave the best one in `folder`."""
+    context = TrainingContext.open(device, threads, ops, watcher, ranks)
+    sources = text if isinstance(text, TextSources) else TextSources.of(text)
+    return train_sequence_model(LanguageSetup(sources, settings, context), Path(folder), resume, overwrite)
 
 
-def spread(ids: np.ndarray, most: int, window: int) -> np.ndarray:
-    """About so many of the ids at most, as whole windows from all over them."""
-    if len(ids) < 2:
-        raise InputError("The validation text is too short: it has one token.")
-    if len(ids) <= max(most, window) + 1:
-        return ids
-    firsts = np.linspace(0, len(ids) // window - 1, max(1, most // window)).astype(int) * window
-    return np.concatenate([ids[first : first + window] for first in firsts])
+class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguagePlan]):
+    """This prepares a language model's run. `RunSetup` says what each public method is for."""
 
+    store = storage.STORE
+    plan_class = LanguagePlan
 
-def _same_settings(given: Settings, shape: Shape, kind: str, output: Output) -> Settings:
-    plan = output.training["plan"]
-    chosen = {
-        **asdict(shape),
-        **plan["recipe"],
-        "batch_tokens": plan["batch_tokens"],
-        "context": plan["window"],
-    }
-    chosen |= {"norm": shape.norm_operation, "tokens": kind, "kv_heads": shape.key_heads or shape.heads}
-    chosen |= {"positions": "rotary" if shape.rotary_base else "learned", "preset": given.preset}
-    mend = "start a new run from this model with --init-from"
-    return given.resumed(Settings(**output.training["settings"]), chosen, output.place, mend)
+    def __init__(self, sources: TextSources, settings: LanguageSettings, context: TrainingContext) -> None:
+        super().__init__(settings, context)
+        self.sources = sources
 
+    def check_settings(self) -> None:
+        # The text has not been read yet, so these sizes stand in for its own.
+        presets.choose_shape(self.settings, self.context.user_ops, vocabulary_size=1, text_tokens=10**6)
 
-def _check_same_text(dataset: Dataset, output: Output) -> None:
-    for key, part in ("sha256", "text"), ("valid_sha256", "validation text"):
-        if dataset.record[key] != output.training["data"][key]:
+    def list_chosen_settings(self, saved: TextModel, plan: LanguagePlan) -> dict[str, Any]:
+        return presets.list_shape_settings(saved.model.shape) | {
+            "context": plan.window,
+            "tokens": saved.vocabulary.kind,
+            "preset": self.settings.preset,  # A shape does not tell its preset, so either may be named.
+        }
+
+    def read_dataset(self) -> TextDataset:
+        return read_dataset(self.sources, self.say)
+
+    def require_same_data(self, dataset: TextDataset, run_folder: RunFolder) -> TextDataset:
+        changed_part = find_changed_part(dataset.record, run_folder.training["data"])
+        if changed_part:
             raise InputError(
-                f"The run in {output.place} began with another {part}. Give the one that it began with, or start a "
-                "new run from this model with --init-from."
+                Message(
+                    "The run in {folder} began with another {part}. Give the one that it began with, or start a "
+                    "new run from this model with {--init-from}.",
+                    folder=run_folder.model_path,
+                    part=PART_LABELS[changed_part],
+                    zh="{folder} 里的训练开始时用的是另一份{part}。请提供原来的那一份，或者用 {--init-from} 从这个模型开始新的训练。",
+                )
+            )
+        return dataset
+
+    def resume_job(
+        self, saved: TextModel, plan: LanguagePlan, dataset: TextDataset, run_folder: RunFolder
+    ) -> LanguageJob:
+        ids = saved.vocabulary.encode_long(dataset.training)
+        _compile_kernels(saved, plan, self.context.device)
+        return LanguageJob(saved, plan, self.context, ids, dataset.validation)
+
+    def start_job(self, dataset: TextDataset, run_folder: RunFolder) -> LanguageJob:
+        """Open or create the first model, tokenize the text for it, choose the plan, and make the job."""
+        if self.settings.init_from:
+            first = open_model(
+                self.settings.init_from, self.context.user_ops, presets.WEIGHT_COPIES_IN_TRAINING
+            )
+            ids = first.vocabulary.encode_long(dataset.training)
+        else:
+            first, ids = self._create_model(dataset.training)
+        storage.check_user_ops(first.model.shape, self.context.user_ops)
+        self._report_unknown_characters(first, ids)
+        plan = self._choose_plan(first, ids)
+        _compile_kernels(first, plan, self.context.device)
+        description = self.describe_new_run(first, plan, dataset.record, _published_origin(first))
+        return LanguageJob(
+            first._replace(description=description), plan, self.context, ids, dataset.validation
+        )
+
+    def _create_model(self, text: str) -> tuple[TextModel, np.ndarray]:
+        """Learn a vocabulary from the text, and return a new model for it, with the text's token ids."""
+        settings = self.settings
+        context = self.context
+        if len(text) < SHORT_TEXT_CHARACTERS:
+            self.say(
+                Message(
+                    "So short a text cannot teach a language: expect scraps of words, or these lines by heart. To "
+                    "adapt a model that knows the language already, use {--init-from}.",
+                    zh="这么短的文本不足以教会一门语言：模型只会写出残缺的词，或者把原文背下来。要微调一个已经掌握这门语言的模型，请用 {--init-from}。",
+                )
+            )
+        vocabulary = Learned.of(text, defaults.choose_token_kind(settings, text), settings.vocab)
+        ids = vocabulary.encode_long(text)
+        laptops = LAPTOPS_PER_GPU * context.process_group.size if "cuda" in context.device.name else 1
+        shape = presets.choose_shape(settings, context.user_ops, len(vocabulary), len(ids), laptops)
+        model = presets.create_model(shape, settings.seed or 0)
+        return TextModel(model, vocabulary, {}), ids
+
+    def _report_unknown_characters(self, first: TextModel, ids: np.ndarray) -> None:
+        count = int((ids == first.vocabulary.unknown).sum())
+        if count:
+            self.say(
+                Message(
+                    "{count:,} of the text's characters have no token, and become <unk>.",
+                    count=count,
+                    zh="文本中有 {count:,} 个字符不在词表里，将变成 <unk>。",
+                )
             )
 
+    def _choose_plan(self, first: TextModel, ids: np.ndarray) -> LanguagePlan:
+        window = defaults.choose_window(self.settings, first.model.shape.context, len(ids))
 
-def _new_run(
-    dataset: Dataset, settings: Settings, workplace: Workplace
-) -> tuple[TextModel, Hyperparameters, np.ndarray]:
-    trained, ids = _first_model(dataset.training, settings, workplace)
-    shape = trained.model.shape
-    storage.check_own(shape, workplace.device.user_ops)
-    if unknown := int((ids == trained.vocabulary.unknown).sum()):
-        workplace.watcher.say(f"{unknown:,} of the text's characters have no token, and become <unk>.")
-    window = defaults.choose_window(settings, shape, len(ids))
-    is_large = trained.model.parameters.size > defaults.LARGE
+        def trial_batches(batch_tokens: int) -> Iterator[WindowBatch]:
+            one_for_each_thread = window * self.context.threads
+            return window_batches(ids, window, max(batch_tokens, one_for_each_thread), seed=0)
 
-    def batches(tokens: int, seed: int) -> Iterator[WindowBatch]:
-        return windows(ids, window, max(tokens, window * workplace.threads), seed)
-
-    plan = defaults.choose_hyperparameters(
-        settings, shape, len(ids), window, lambda: workplace.speed(trained.model, batches, settings)
-    )
-    _compile(trained, plan, workplace.device)
-    ending = 1 + is_large * trained.model.parameters.size / LAST_SAVE
-    plan = replace(plan, budget=workplace.left_of(plan.budget, ending))
-    training = {"settings": settings.given(), "plan": asdict(plan), "data": dataset.record}
-    if "revision" in trained.description:
-        training["origin"] = {key: trained.description[key] for key in ("published", "revision")}
-    return (
-        trained._replace(description={"training": training, "needs": trained.description.get("needs", [])}),
-        plan,
-        ids,
-    )
-
-
-def _first_model(text: str, settings: Settings, workplace: Workplace) -> tuple[TextModel, np.ndarray]:
-    """With the text in its tokens."""
-    device = workplace.device
-    if settings.init_from:
-        trained = open_model(settings.init_from, device.user_ops, COPIES)
-        return trained, trained.vocabulary.encode_long(text)
-    if len(text) < LITTLE_TEXT:
-        workplace.watcher.say(
-            "So short a text cannot teach a language: expect scraps of words, or these lines by heart. To adapt a "
-            "model that knows the language already, use --init-from."
+        return defaults.choose_plan(
+            self.settings, first.model, len(ids), window, lambda: self.measure_speed(first, trial_batches)
         )
-    tokens = Learned.of(text, defaults.kind_of_tokens(settings, text), settings.vocab)
-    ids, laptops = tokens.encode_long(text), GPU_WORTH * workplace.ranks.count if "cuda" in device.name else 1
-    shape = defaults.choose_shape(settings, device.user_ops, len(tokens), len(ids), laptops)
-    require_memory("That model", parameter_count(shape), COPIES)
-    model = GPT(shape)
-    model.parameters.initialise(settings.seed or 0)
-    return TextModel(model, tokens, {}), ids
 
 
-def _compile(trained: TextModel, plan: Hyperparameters, device: Device) -> None:
-    """A step, a score and a token on a miniature, so that compiling the kernels takes nothing from the schedule."""
-    model = GPT(replace(trained.model.shape, vocabulary=64, ffn=64, layers=1))
-    model.parameters.initialise(0)
-    writer, ids = (
-        LanguageModel(model, Learned.of("a", "character", None), device=device),
-        np.zeros(plan.window + 1, int),
-    )
+def _published_origin(first: TextModel) -> dict[str, str] | None:
+    """Return the name and the revision of the published model that a run starts from, if it does."""
+    if "revision" not in first.description:
+        return None
+    return {"published": first.description["published"], "revision": first.description["revision"]}
+
+
+def _compile_kernels(bundle: TextModel, plan: LanguagePlan, device: Device) -> None:
+    """Train, score and write with a miniature, so that compiling the kernels takes no time from the schedule."""
+    model = presets.create_miniature(bundle.model.shape)
+    language_model = LanguageModel(model, Learned.of("a", "character", None), device=device)
+    ids = np.zeros(plan.window + 1, int)
+    batch = WindowBatch.of([ids]).moved(device.move)
     trainer = Trainer(model, replace(plan.recipe, lr=0), device.training_ops(plan.float32))
-    list(trainer.train([WindowBatch.of([ids]).moved(device.move)], Budget(1)))
-    writer.loss(ids, plan.window)
-    writer.warm_up()
+    list(trainer.train([batch], Budget(1)))
+    language_model.loss(ids, plan.window)
+    language_model.warm_up()
+
+
+LITTLE_TEXT = SHORT_TEXT_CHARACTERS  # BRIDGE

@@ -1,12 +1,12 @@
-"""Learning from plain text in the target language, by back-translation (Sennrich, Haddow and Birch 2016).
+"""This module lets a translator learn from monolingual text, by back-translation (Sennrich, Haddow and Birch 2016).
 
-One model learns both directions from the pairs. As it goes, it translates the text backwards, and learns to write
-the real sentences from those sources of its own.
+One model learns both directions from the pairs. As it goes, it translates text in the target language backwards, and
+learns to write the real sentences from those synthetic sources. The text is what --mono names.
 """
 
 import hashlib
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -17,81 +17,181 @@ from whygrad.data.corpora.split import fingerprints, was_seen
 from whygrad.errors import InputError
 from whygrad.files.text import read_lines
 from whygrad.localize import paragraphs
-from whygrad.tasks.translation.dataset import Dataset
-from whygrad.tasks.translation.decoding import Decoder
-from whygrad.tasks.translation.synthetic_pairs import Made, Maker, translated
+from whygrad.messages import Message, join
+from whygrad.tasks.sequence.records import Say
+from whygrad.tasks.translation.dataset import PairDataset
+from whygrad.tasks.translation.decoder import Decoder
+from whygrad.tasks.translation.synthetic_pairs import PairGenerator, SyntheticPair, translate_into_pairs
 from whygrad.text.languages import script_of_text
 
-MOST_SENTENCES, LONGEST = 2_000_000, 500  # the second in characters
+MAX_SENTENCES = 2_000_000
+MAX_SENTENCE_CHARACTERS = 500
+EXAMPLE_CHARACTERS = 60
+# These are the sizes of the samples by which the text is judged.
+LINES_CHECKED_FOR_COLUMNS = 300
+SENTENCES_CHECKED_FOR_LANGUAGE = 300
+PAIRS_CHECKED_FOR_LANGUAGE = 5000
+SENTENCES_MEASURED = 1000
 
 
-class Text(NamedTuple):
+class MonolingualText(NamedTuple):
+    """These are the sentences to translate backwards, with a hash by which a resumed run recognises them."""
+
     sentences: list[str]
     sha256: str
 
 
-def read_mono(name: str, dataset: Dataset, say: Callable[[str], None]) -> Text:
-    """Its different sentences, without any that the run is validated on."""
+def read_monolingual_text(name: str, dataset: PairDataset, say: Say) -> MonolingualText:
+    """Read the different sentences of a file, without any that the run is validated on."""
+    stream = _read_sentences(name, say)
+    different = dict.fromkeys(islice(stream, MAX_SENTENCES))
+    sentences = [sentence for sentence in different if any(map(str.isalpha, sentence))]
+    _require_target_language(name, sentences, dataset)
+    kept = _without_validation_sentences(name, sentences, dataset)
+    has_unread_sentences = next(stream, None) is not None
+    say(_describe_text(name, kept, len(sentences) - len(kept), has_unread_sentences))
+    sha256 = hashlib.sha256("\n".join(kept).encode(errors="replace")).hexdigest()
+    return MonolingualText(kept, sha256)
+
+
+def _read_sentences(name: str, say: Say) -> Iterator[str]:
+    """Yield the sentences of a plain text file, whose lines may be whole paragraphs."""
     path = Path(name).expanduser()
     if not path.is_file():
-        raise InputError(f"There is no file {name}. Give --mono a text file in the target language.")
-    lines = (unicodedata.normalize("NFC", line).strip() for line in read_lines(path, None, say))
-    first = list(islice(filter(None, lines), 300))
-    if sum("\t" in line for line in first) > len(first) / 2:
-        raise InputError(f"{name} has columns. Give --mono plain text, and give more pairs with --also.")
-    each = (
-        one
-        for line in chain(first, lines)
-        for one in paragraphs.split(line, lambda text: len(text) <= LONGEST)
-    )
-    sentences = list(dict.fromkeys(islice(each, MOST_SENTENCES)))
-    if not (sentences := [one for one in sentences if any(map(str.isalpha, one))]):
-        raise InputError(f"{name} holds no sentences. Give --mono a text in the target language.")
-    sample = sentences[:: 1 + len(sentences) // 300]
-    if _side_like(sample, dataset) != 1:
         raise InputError(
-            f"{name} is not in the language of the targets, as --mono must be. It has: {sample[0][:60]}"
+            Message(
+                "There is no file {name}. Give {--mono} a text file in the target language.",
+                name=name,
+                zh="没有 {name} 这个文件。请给 {--mono} 一个目标语言的文本文件。",
+            )
         )
-    seen = was_seen(sentences, fingerprints(dataset.validation if dataset.is_validated else []))
-    kept = [one for one, is_seen in zip(sentences, seen.tolist(), strict=True) if not is_seen]
+    lines = (unicodedata.normalize("NFC", line).strip() for line in read_lines(path, None, say))
+    first_lines = list(islice(filter(None, lines), LINES_CHECKED_FOR_COLUMNS))
+    if sum("\t" in line for line in first_lines) > len(first_lines) / 2:
+        raise InputError(
+            Message(
+                "{name} has columns. Give {--mono} plain text, and give more pairs with {--also}.",
+                name=name,
+                zh="{name} 有多列。{--mono} 只接受纯文本；更多的句对请用 {--also} 给出。",
+            )
+        )
+    for line in chain(first_lines, lines):
+        yield from paragraphs.split(line, lambda text: len(text) <= MAX_SENTENCE_CHARACTERS)
+
+
+def _require_target_language(name: str, sentences: list[str], dataset: PairDataset) -> None:
+    if not sentences:
+        raise InputError(
+            Message(
+                "{name} holds no sentences. Give {--mono} a text in the target language.",
+                name=name,
+                zh="{name} 里没有句子。请给 {--mono} 一份目标语言的文本。",
+            )
+        )
+    sample = sentences[:: 1 + len(sentences) // SENTENCES_CHECKED_FOR_LANGUAGE]
+    if not _is_in_target_language(sample, dataset):
+        raise InputError(
+            Message(
+                "{name} is not in the language of the targets, as {--mono} must be. It has: {example}",
+                name=name,
+                example=sample[0][:EXAMPLE_CHARACTERS],
+                zh="{--mono} 的文本必须是目标语言，而 {name} 不是。它的内容如：{example}",
+            )
+        )
+
+
+def _is_in_target_language(sample: list[str], dataset: PairDataset) -> bool:
+    """Return whether the sample is in the targets' script, and does not share far more words with the sources."""
+    pairs = dataset.training[:: 1 + len(dataset.training) // PAIRS_CHECKED_FOR_LANGUAGE]
+    source_text = " ".join(source for source, _ in pairs).lower()
+    target_text = " ".join(target for _, target in pairs).lower()
+    words = " ".join(sample).lower().split()
+    in_sources = _count_words_in(words, source_text)
+    in_targets = _count_words_in(words, target_text)
+    if in_sources > len(words) / 4 and in_sources > 2 * in_targets:
+        return False
+    return script_of_text("".join(sample)) == script_of_text(target_text)
+
+
+def _count_words_in(words: list[str], text: str) -> int:
+    known = set(text.split())
+    return sum(word in known for word in words)
+
+
+def _without_validation_sentences(name: str, sentences: list[str], dataset: PairDataset) -> list[str]:
+    held_out = fingerprints(dataset.validation if dataset.is_validated else [])
+    are_held_out = was_seen(sentences, held_out).tolist()
+    kept = [
+        sentence for sentence, is_held_out in zip(sentences, are_held_out, strict=True) if not is_held_out
+    ]
     if not kept:
-        raise InputError(f"Every sentence of {name} is in the validation pairs. Give --mono other text.")
-    left_out = f" Left out: {len(sentences) - len(kept):,} that are in the validation pairs." * bool(
-        seen.any()
-    )
-    unread = f" Only the first {MOST_SENTENCES:,} were read." * (next(each, None) is not None)
-    say(f"{name}: {len(kept):,} sentences to translate backwards, such as {kept[0][:60]}{left_out}{unread}")
-    return Text(kept, hashlib.sha256("\n".join(kept).encode(errors="replace")).hexdigest())
+        raise InputError(
+            Message(
+                "Every sentence of {name} is in the validation pairs. Give {--mono} other text.",
+                name=name,
+                zh="{name} 的每个句子都在验证句对里。请给 {--mono} 换一份文本。",
+            )
+        )
+    return kept
 
 
-def _side_like(sample: list[str], dataset: Dataset) -> int | None:
-    """The sources (0) if it shares far more of its words with those, or else the targets (1) if it has their script."""
-    pairs = dataset.training[:: 1 + len(dataset.training) // 5000]
-    sides, words = (
-        [" ".join(pair[n] for pair in pairs).lower() for n in (0, 1)],
-        " ".join(sample).lower().split(),
-    )
-    shared = [sum(map(set(side.split()).__contains__, words)) for side in sides]
-    if shared[0] > max(len(words) / 4, 2 * shared[1]):
-        return 0
-    return 1 if script_of_text("".join(sample)) == script_of_text(sides[1]) else None
+def _describe_text(name: str, sentences: list[str], left_out: int, has_unread_sentences: bool) -> Message:
+    parts = [
+        Message(
+            "{name}: {count:,} sentences to translate backwards, such as {example}",
+            name=name,
+            count=len(sentences),
+            example=sentences[0][:EXAMPLE_CHARACTERS],
+            zh="{name}：{count:,} 个句子将用于回译，例如 {example}",
+        )
+    ]
+    if left_out:
+        parts.append(
+            Message(
+                "Left out: {count:,} that are in the validation pairs.",
+                count=left_out,
+                zh="另有 {count:,} 个句子出现在验证句对里，已排除。",
+            )
+        )
+    if has_unread_sentences:
+        parts.append(
+            Message(
+                "Only the first {count:,} were read.", count=MAX_SENTENCES, zh="只读取了前 {count:,} 个句子。"
+            )
+        )
+    return join(parts, " ")  # The example is the user's text, so Chinese needs the space too.
 
 
-class BackTranslation(Maker):
-    begins = 0.15
+class BackTranslation(PairGenerator):
+    """This goes through the sentences in a shuffled order, and makes a source for each.
 
-    def __init__(self, sentences: list[str], backward: Callable[[], Decoder], seed: int) -> None:
-        """`backward` gives the other direction, with the weights as they are now."""
-        self.sentences, self.backward = sentences, backward
+    `make_backward_decoder` returns the other direction of the model, with its weights as they are at that moment.
+    """
+
+    first_progress = 0.15  # Until then, the model learns both directions from the pairs alone.
+
+    def __init__(
+        self, sentences: Sequence[str], make_backward_decoder: Callable[[], Decoder], seed: int
+    ) -> None:
+        self.sentences = sentences
+        self.make_backward_decoder = make_backward_decoder
         self.order = np.random.default_rng(seed).permutation(len(sentences))
-        sample, encode = sentences[:: 1 + len(sentences) // 1000], backward().source_tokenizer.encode
-        self.mean_length = sum(len(encode(one)) for one in sample) / len(sample)
+        tokenizer = make_backward_decoder().source_tokenizer
+        sample = sentences[:: 1 + len(sentences) // SENTENCES_MEASURED]
+        self.mean_tokens = sum(len(tokenizer.encode(sentence)) for sentence in sample) / len(sample)
 
-    def make(self, tokens: int, done: int, draw: np.random.Generator) -> list[Made]:
-        decoder, first = self.backward(), int(done / self.mean_length)
-        places = self.order.take(range(first, int((done + tokens) / self.mean_length) + 1), mode="wrap")
-        targets = (decoder.source_tokenizer.encode(self.sentences[n]) for n in places)
-        fitting = [ids for ids in targets if len(ids) <= decoder.usage.longest_source]
+    def generate(self, tokens: int, tokens_before: int, rng: np.random.Generator) -> list[SyntheticPair]:
+        """Translate the next sentences backwards. Where the last call stopped follows from `tokens_before`."""
+        first = int(tokens_before / self.mean_tokens)
+        last = int((tokens_before + tokens) / self.mean_tokens)
+        chosen = self.order.take(range(first, last + 1), mode="wrap")
+
+        decoder = self.make_backward_decoder()
+        tokenizer = decoder.source_tokenizer  # It reads the target language.
+        encoded = (tokenizer.encode(self.sentences[index]) for index in chosen)
+        short_enough = [ids for ids in encoded if len(ids) <= decoder.usage.longest_source]
+        backward_pairs = translate_into_pairs(decoder, short_enough)
         return [
-            Made(made, real, decoder.source_tokenizer.start) for real, made, _ in translated(decoder, fitting)
+            SyntheticPair(source=pair.target, target=pair.source, start=tokenizer.start)
+            for pair in backward_pairs
         ]

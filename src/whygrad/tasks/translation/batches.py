@@ -1,173 +1,219 @@
-"""A tokenized corpus, and the order in which training reads it."""
+"""This module holds a tokenized corpus, and decides the order in which training reads it.
+
+Each epoch may also augment the data: by subword sampling, by joining short pairs, and by putting another *version* of a
+pair, such as one with placeholders, in its place. Every random draw follows from the seed and the epoch's number, so a
+resumed run only has to skip ahead.
+"""
 
 import copy
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from whygrad.core.sentences import Sentences
 from whygrad.layers.sampled_softmax import draw_candidates
+from whygrad.localize.slot_training import AugmentedPair
+from whygrad.localize.slot_training import AugmentedPair as Version  # noqa: F401  # BRIDGE
 from whygrad.models.pairs import PairBatch
 from whygrad.text.tokenizers import Tokenizer
 
-SPLIT_AGAIN = 0.3  # the chance that the half of a split piece is split in its turn
-MOST_JOINED, LONGEST_JOINED = 3, 48  # pairs in a row; tokens in each
+SPLIT_AGAIN_CHANCE = 0.3  # that the half of a split piece is split in its turn
+MAX_JOINED_PAIRS = 3  # in a row
+MAX_TOKENS_TO_JOIN = 48  # on either side of a pair
+# These join the seed, so that each use of random numbers has a stream of its own.
+AUGMENTATION_STREAM = 1
+CANDIDATE_STREAM = 2
 
 
-class Version(NamedTuple):
-    """Another way to write a pair, which takes its place in a share of the epochs."""
+class Augmentation(NamedTuple):
+    """This says how each epoch varies the corpus. The defaults leave it as it is."""
 
-    place: int
-    source: str
-    target: str
-    share: float
+    sampling: float = 0.0  # the share of merged pieces that are split in two
+    splits_targets: bool = True  # whether the targets are sampled too, and not only the sources
+    joining: float = 0.0  # the chance that a pair is joined to the next in its batch
 
 
-class Side:
-    """One language's sentences, as one long array of ids."""
+NO_AUGMENTATION = Augmentation()
+
+
+class TokenizedSentences:
+    """This holds one side of a corpus as one long array of `ids`, with each sentence's start and length in it."""
 
     def __init__(self, texts: Iterable[str], tokenizer: Tokenizer) -> None:
-        ids, ends = array("i"), array("q", [0])
+        ids = array("i")
+        lengths = array("q")
         for text in texts:
-            ids.extend(tokenizer.encode(text))
-            ends.append(len(ids))
-        self.ids, self.starts, self.lengths = np.asarray(ids), np.asarray(ends)[:-1], np.diff(ends)
-        self.halves = np.zeros((len(tokenizer), 2), np.int32)  # zeros where a piece has none
+            sentence = tokenizer.encode(text)
+            ids.extend(sentence)
+            lengths.append(len(sentence))
+        self._set_sentences(np.asarray(ids), np.asarray(lengths))
+        # [vocabulary, 2]: the two pieces that each one was merged from, or zeros if it was not merged.
+        self.halves = np.zeros((len(tokenizer), 2), np.int32)
         for piece, halves in tokenizer.halves().items():
             self.halves[piece] = halves
 
-    def sampled(self, chance: float, most: float, draw: np.random.Generator) -> "Side":
-        """The same sentences with some pieces split, in those that this cannot take past `most` tokens.
+    def _set_sentences(self, ids: np.ndarray, lengths: np.ndarray) -> None:
+        self.ids = ids
+        self.lengths = lengths
+        self.starts = np.cumsum(lengths) - lengths
+
+    def sample_subwords(
+        self, chance: float, max_tokens: float, rng: np.random.Generator
+    ) -> "TokenizedSentences":
+        """Return the same sentences with some pieces split, except where that would take one past `max_tokens`.
 
         A model that sees both `▁playing` and `▁play` `ing` learns what the parts of a rare word mean.
         """
-        side, eligible = copy.copy(self), np.ones(len(self.ids), bool)
-        for share in chance, SPLIT_AGAIN, SPLIT_AGAIN:
-            split = eligible & (side.halves[side.ids, 0] > 0) & (draw.random(len(side.ids)) < share)
-            added = np.add.reduceat(split, side.starts, dtype=np.int64)
-            fits = side.lengths + added <= most
-            split &= np.repeat(fits, side.lengths)
-            ids, eligible = np.repeat(side.ids, 1 + split), np.repeat(split, 1 + split)
-            ids[eligible] = side.halves[side.ids[split]].ravel()
-            side.ids, side.lengths = ids, side.lengths + added * fits
-            side.starts = np.cumsum(side.lengths) - side.lengths
-        return side
+        sampled = copy.copy(self)
+        may_split = np.ones(len(self.ids), bool)
+        for round_chance in chance, SPLIT_AGAIN_CHANCE, SPLIT_AGAIN_CHANCE:
+            is_drawn = rng.random(len(sampled.ids)) < round_chance
+            may_split = sampled._split_pieces(may_split & is_drawn, max_tokens)
+        return sampled
+
+    def _split_pieces(self, is_chosen: np.ndarray, max_tokens: float) -> np.ndarray:
+        """Split the chosen tokens that are merged pieces, and return a mask of the halves among the new ids."""
+        is_split = is_chosen & (self.halves[self.ids, 0] > 0)  # [tokens]
+        added = np.add.reduceat(is_split, self.starts, dtype=np.int64)  # [sentences]
+        fits = self.lengths + added <= max_tokens
+        is_split &= np.repeat(fits, self.lengths)
+
+        copies = 1 + is_split  # A token that is split takes two places.
+        ids = np.repeat(self.ids, copies)
+        is_half = np.repeat(is_split, copies)
+        ids[is_half] = self.halves[self.ids[is_split]].ravel()
+        self._set_sentences(ids, self.lengths + np.where(fits, added, 0))
+        return is_half
 
     def count_tokens(self) -> np.ndarray:
         """Count the uses of each token of the vocabulary."""
         return np.bincount(self.ids, minlength=len(self.halves))
 
-    def plus(self, other: "Side") -> "Side":
-        side = copy.copy(self)
-        side.ids, side.lengths = np.append(self.ids, other.ids), np.append(self.lengths, other.lengths)
-        side.starts = np.cumsum(side.lengths) - side.lengths
-        return side
+    def concatenate(self, other: "TokenizedSentences") -> "TokenizedSentences":
+        """Return these sentences and then the other's, which are in the same vocabulary."""
+        both = copy.copy(self)
+        both._set_sentences(np.append(self.ids, other.ids), np.append(self.lengths, other.lengths))
+        return both
 
-    def take(self, chosen: np.ndarray, joined: np.ndarray | None = None) -> tuple[np.ndarray, Sentences]:
-        """A sentence that is `joined` to the next loses its end token."""
-        lengths = self.lengths[chosen] - (0 if joined is None else joined)
+    def take(self, chosen: np.ndarray, is_joined: np.ndarray | None = None) -> tuple[np.ndarray, Sentences]:
+        """Return the chosen sentences' ids, packed. One that `is_joined` to the next loses its end token."""
+        lengths = self.lengths[chosen]
+        if is_joined is not None:
+            lengths = np.where(is_joined, lengths - 1, lengths)
         sentences = Sentences.packed(lengths)
         ids = self.ids[self.starts[chosen][sentences.sentence] + sentences.positions].astype(np.int64)
-        return ids, sentences if joined is None else Sentences.packed(
-            np.diff(np.cumsum(lengths)[~joined], prepend=0)
-        )
+        if is_joined is not None:
+            ends = np.cumsum(lengths)[~is_joined]
+            sentences = Sentences.packed(np.diff(ends, prepend=0))
+        return ids, sentences
 
 
-class Tokenized:
+class Epoch(NamedTuple):
+    """This is one pass over the data."""
+
+    corpus: "TokenizedCorpus"  # as this epoch has augmented it
+    batches: list[np.ndarray]  # the indices of each batch's pairs
+
+
+class TokenizedCorpus:
+    """This holds sentence pairs as token ids, and cuts them into batches.
+
+    `source` and `target` hold the pairs and then their versions. `usable` has the indices of the pairs that are trained
+    on: those with no side of more than `max_length` tokens. A pair's versions must stand together, in order of place.
+    """
+
     def __init__(
         self,
         pairs: list[tuple[str, str]],
         source: Tokenizer,
         target: Tokenizer,
         max_length: int | None = None,
-        versions: Sequence[Version] = (),
+        versions: Sequence[AugmentedPair] = (),
     ) -> None:
-        """Pairs with a side of more than `max_length` tokens are left out of `usable`."""
-        self.source = Side(chain((text for text, _ in pairs), (one.source for one in versions)), source)
-        self.target = Side(chain((text for _, text in pairs), (one.target for one in versions)), target)
+        source_texts = chain((text for text, _ in pairs), (version.source for version in versions))
+        target_texts = chain((text for _, text in pairs), (version.target for version in versions))
+        self.source = TokenizedSentences(source_texts, source)
+        self.target = TokenizedSentences(target_texts, target)
         self.max_length = max_length or np.inf
-        self.openers = np.full(len(self.source.lengths), target.start)  # what each target starts from
-        self._joins: np.ndarray | None = None
-        longest = np.maximum(self.source.lengths, self.target.lengths)
-        self.usable = np.flatnonzero(longest[: len(pairs)] <= self.max_length)
-        self.versions = np.arange(len(pairs), len(longest))  # their places among the sentences
-        self._originals = np.array([one.place for one in versions], np.int64)
-        self._shares = np.array([one.share for one in versions]) * (longest[self.versions] <= self.max_length)
+        # The decoder's first input, which tells a model of both directions which way to translate.
+        self.start_tokens = np.full(len(self.source.lengths), target.start)
+        fits = np.maximum(self.source.lengths, self.target.lengths) <= self.max_length
+        self.usable = np.flatnonzero(fits[: len(pairs)])
 
-    def plus(self, other: "Tokenized") -> "Tokenized":
-        """Both corpora, which are in one vocabulary."""
-        data, shift = copy.copy(self), len(self.openers)
-        data.source, data.target = self.source.plus(other.source), self.target.plus(other.target)
-        data.openers, data._shares = (
-            np.append(self.openers, other.openers),
-            np.append(self._shares, other._shares),
-        )
-        for places in "usable", "versions", "_originals":
-            setattr(data, places, np.append(getattr(self, places), getattr(other, places) + shift))
-        return data
+        # For each version: its own index, that of the pair which it stands for, and its share of the epochs.
+        self._versions = np.arange(len(pairs), len(fits))
+        self._originals = np.array([version.place for version in versions], np.int64)
+        self._shares = np.where(fits[self._versions], [version.share for version in versions], 0.0)
+        self._wants_joining: np.ndarray | None = None  # for each pair, in an epoch that joins them
 
-    def batch(self, chosen: np.ndarray) -> PairBatch:
-        """Joined pairs teach a model to go on to the end of a source that is longer than any that it has seen."""
-        joined, openers = None, self.openers[chosen]
-        if self._joins is not None:
-            chosen, openers = chosen[np.argsort(openers, kind="stable")], np.sort(openers)
-            longer = np.maximum(self.source.lengths[chosen], self.target.lengths[chosen])
-            is_short = longer <= min(LONGEST_JOINED, self.max_length / MOST_JOINED)
-            joined = self._joins[chosen] & (np.arange(1, len(chosen) + 1) % MOST_JOINED > 0)
-            joined &= is_short & np.append(is_short[1:] & (openers[1:] == openers[:-1]), False)
-            openers = openers[~joined]
-        return PairBatch.packed(*self.source.take(chosen, joined), *self.target.take(chosen, joined), openers)
+    def concatenate(self, other: "TokenizedCorpus") -> "TokenizedCorpus":
+        """Return both corpora as one. They must be in the same vocabulary."""
+        offset = len(self.start_tokens)
+        both = copy.copy(self)
+        both.source = self.source.concatenate(other.source)
+        both.target = self.target.concatenate(other.target)
+        both.start_tokens = np.append(self.start_tokens, other.start_tokens)
+        both.usable = np.append(self.usable, other.usable + offset)
+        both._versions = np.append(self._versions, other._versions + offset)
+        both._originals = np.append(self._originals, other._originals + offset)
+        both._shares = np.append(self._shares, other._shares)
+        return both
+
+    def batches(
+        self, tokens: int, seed: int, skip: int = 0, augmentation: Augmentation = NO_AUGMENTATION
+    ) -> Iterator[PairBatch]:
+        """Yield batches of at most so many target tokens, without end, after leaving out the first `skip`."""
+        for epoch in self.epochs(tokens, seed, augmentation):
+            for chosen in epoch.batches[skip:]:
+                yield epoch.corpus.batch(chosen)
+            skip = max(0, skip - len(epoch.batches))
+
+    def epochs(self, tokens: int, seed: int, augmentation: Augmentation = NO_AUGMENTATION) -> Iterator[Epoch]:
+        """Yield epochs without end, each augmented and shuffled afresh."""
+        for number in count():
+            rng = np.random.default_rng([seed, number, AUGMENTATION_STREAM])
+            corpus = self._augment(augmentation, tokens, rng)
+            yield Epoch(corpus, corpus.shuffle(number, tokens, seed))
+
+    def shuffle(self, epoch: int, tokens: int, seed: int) -> list[np.ndarray]:
+        """Return the indices of each batch's pairs in this epoch.
+
+        It is a plain shuffle. With no padding to save, there is no reason to put equal lengths together.
+        """
+        rng = np.random.default_rng([seed, epoch])
+        order = rng.permutation(self.usable)
+        return self.cut(self._draw_versions(tokens, rng)[order], tokens)
 
     def cut(self, order: np.ndarray, tokens: int) -> list[np.ndarray]:
-        """These pairs, in this order, as batches of at most `tokens` target tokens, or of one pair."""
+        """Cut these pairs, in this order, into batches of at most so many target tokens, or else of one pair."""
         ends = np.cumsum(self.target.lengths[order])
         cuts = [0]
         while cuts[-1] < len(order):
-            used = ends[cuts[-1] - 1] if cuts[-1] else 0
-            cuts.append(max(cuts[-1] + 1, int(np.searchsorted(ends, used + tokens, side="right"))))
+            start = cuts[-1]
+            tokens_before = ends[start - 1] if start else 0
+            stop = int(np.searchsorted(ends, tokens_before + tokens, side="right"))
+            cuts.append(max(stop, start + 1))
         return np.split(order, cuts[1:-1])
 
-    def epoch(self, number: int, tokens: int, seed: int) -> list[np.ndarray]:
-        """A plain shuffle. With no padding to save, there is no reason to put equal lengths together."""
-        draw = np.random.default_rng([seed, number])
-        order, chosen = draw.permutation(self.usable), np.arange(len(self.source.lengths))
-        # A pair's versions stand together. One draw for the pair falls into the share of one of them, or of none.
-        ends = np.cumsum(self._shares)
-        starts = ends - self._shares
-        point = (
-            draw.random(len(chosen))[self._originals]
-            + starts[np.searchsorted(self._originals, self._originals)]
-        )
-        taken = (starts <= point) & (point < ends) & (self.target.lengths[self.versions] <= tokens)
-        chosen[self._originals[taken]] = self.versions[taken]
-        return self.cut(chosen[order], tokens)
+    def batch(self, chosen: np.ndarray) -> PairBatch:
+        """Make a batch of the pairs at these indices."""
+        start_tokens = self.start_tokens[chosen]
+        is_joined = None
+        if self._wants_joining is not None:
+            chosen = chosen[
+                np.argsort(start_tokens, kind="stable")
+            ]  # Only pairs of one direction can be joined.
+            is_joined = self._choose_joins(chosen, self._wants_joining)
+            start_tokens = self.start_tokens[chosen][~is_joined]
+        source_ids, source = self.source.take(chosen, is_joined)
+        target_ids, target = self.target.take(chosen, is_joined)
+        return PairBatch.packed(source_ids, source, target_ids, target, start_tokens)
 
-    def epochs(
-        self, tokens: int, seed: int, sampling: float = 0.0, joining: float = 0.0, splits_targets: bool = True
-    ) -> Iterator[tuple["Tokenized", list[np.ndarray]]]:
-        """For each epoch, the corpus with that share of its merged pieces split afresh, and its batches' pairs.
-        `joining` is the chance that a pair is joined to the next."""
-        for number in count():
-            data, draw = copy.copy(self), np.random.default_rng([seed, number, 1])
-            if sampling:
-                data.source = self.source.sampled(sampling, self.max_length, draw)
-            if sampling and splits_targets:
-                data.target = self.target.sampled(sampling, min(tokens, self.max_length), draw)
-            if joining:
-                data._joins = draw.random(len(self.openers)) < joining
-            yield data, data.epoch(number, tokens, seed)
-
-    def batches(self, tokens: int, seed: int, skip: int = 0, **variety: Any) -> Iterator[PairBatch]:
-        """Epoch after epoch. They depend on the seed alone, so a resumed run only has to skip ahead."""
-        for data, epoch in self.epochs(tokens, seed, **variety):
-            yield from map(data.batch, epoch[skip:])
-            skip = max(0, skip - len(epoch))
-
-    def with_candidates(
+    def add_candidates(
         self, batches: Iterator[PairBatch], negatives: int, is_shared: bool, seed: int, first_step: int = 0
     ) -> Iterator[PairBatch]:
         """Add each step's candidates for sampled softmax, which depend on the seed and the step alone.
@@ -184,5 +230,49 @@ class Tokenized:
         frequencies = counts / counts.sum()
         for step, batch in enumerate(batches, first_step):
             ids = np.append(batch.target_ids, batch.source_ids) if is_shared else batch.target_ids
-            draw = np.random.default_rng([seed, step, 2])
-            yield replace(batch, candidates=draw_candidates(ids, frequencies, negatives, draw))
+            rng = np.random.default_rng([seed, step, CANDIDATE_STREAM])
+            yield replace(batch, candidates=draw_candidates(ids, frequencies, negatives, rng))
+
+    def _augment(
+        self, augmentation: Augmentation, tokens: int, rng: np.random.Generator
+    ) -> "TokenizedCorpus":
+        """Return a copy of the corpus for one epoch. No target grows past a batch's `tokens`."""
+        corpus = copy.copy(self)
+        if augmentation.sampling:
+            corpus.source = self.source.sample_subwords(augmentation.sampling, self.max_length, rng)
+            if augmentation.splits_targets:
+                max_tokens = min(tokens, self.max_length)
+                corpus.target = self.target.sample_subwords(augmentation.sampling, max_tokens, rng)
+        if augmentation.joining:
+            corpus._wants_joining = rng.random(len(self.start_tokens)) < augmentation.joining
+        return corpus
+
+    def _draw_versions(self, tokens: int, rng: np.random.Generator) -> np.ndarray:
+        """Return, for each pair, the index to use in this epoch: its own, or that of one of its versions."""
+        indices = np.arange(len(self.source.lengths))
+        # All the versions' shares are laid end to end. Each pair draws one number, which is measured from where its
+        # first version starts, and falls within one of its versions or beyond them all.
+        ends = np.cumsum(self._shares)
+        starts = ends - self._shares
+        first_versions = np.searchsorted(self._originals, self._originals)
+        points = rng.random(len(indices))[self._originals] + starts[first_versions]
+        fits_batch = self.target.lengths[self._versions] <= tokens
+        is_taken = (starts <= points) & (points < ends) & fits_batch
+        indices[self._originals[is_taken]] = self._versions[is_taken]
+        return indices
+
+    def _choose_joins(self, chosen: np.ndarray, wants_joining: np.ndarray) -> np.ndarray:
+        """Return, for each of a batch's pairs, whether it is joined to the next.
+
+        Joined pairs teach a model to go on to the end of a source that is longer than any that it has seen.
+        """
+        longer_side = np.maximum(self.source.lengths[chosen], self.target.lengths[chosen])
+        is_short = longer_side <= min(MAX_TOKENS_TO_JOIN, self.max_length / MAX_JOINED_PAIRS)
+        start_tokens = self.start_tokens[chosen]
+        next_suits = np.append(is_short[1:] & (start_tokens[1:] == start_tokens[:-1]), False)
+        ends_a_run = np.arange(1, len(chosen) + 1) % MAX_JOINED_PAIRS == 0
+        return wants_joining[chosen] & is_short & next_suits & ~ends_a_run
+
+
+Side = TokenizedSentences  # BRIDGE
+Tokenized = TokenizedCorpus  # BRIDGE

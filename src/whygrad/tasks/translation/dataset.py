@@ -1,10 +1,15 @@
-"""The pairs that a run trains on, and those that it is judged by."""
+"""This module reads the pairs that a translator trains on, and holds out some for validation.
+
+data/corpora/ reads each file. This file joins several corpora, and keeps a *record* of their paths and hashes, from
+which they can be found and recognised again.
+"""
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,243 +17,423 @@ from whygrad.data.corpora.columns import direction
 from whygrad.data.corpora.corpus import Corpus, read_corpus
 from whygrad.data.corpora.split import overlap, split_pairs
 from whygrad.errors import InputError
+from whygrad.messages import LIST_COMMA, SENTENCE_SPACE, Message, Option, in_context, join
+from whygrad.tasks.sequence import records
+from whygrad.tasks.sequence.records import DataRecord, Say
 from whygrad.tasks.translation.storage import TranslatorConfig
 
 Pairs = list[tuple[str, str]]
-FEW_PAIRS = 5000
-# Recorded with a run. The first reader turned no-break spaces into plain ones, and misread some catalogues.
-FIRST_READER, READER = 1, 2
-HOW = ("source", "target", "columns", "encoding", "sheet", "reader")
+
+FEW_PAIRS = 5000  # Fewer cannot teach a new model a language.
+MIN_PAIRS_TO_HOLD_OUT = 50
+# A hundredth of the pairs is held out, within these bounds, and never more than a tenth.
+MIN_VALIDATION_PAIRS = 200
+MAX_VALIDATION_PAIRS = 1000
+EXAMPLE_CHARACTERS = 40
+MAX_CHECKED_NAMES = 9  # of a longer list of strings, to tell whether they are files
+
+# A run records the version of the corpus reader. The first turned no-break spaces into plain ones, and misread some
+# catalogues.
+FIRST_READER_VERSION = 1
+READER_VERSION = 2
+READING_OPTIONS = ("source", "target", "columns", "encoding", "sheet")
+
+PART_LABELS = {
+    "training": in_context("part of a translator's data", "training", zh="训练"),
+    "validation": in_context("part of a translator's data", "validation", zh="验证"),
+}
 
 
 @dataclass(frozen=True)
-class Sources:
-    """Where the pairs are, as `train` is told."""
+class PairSources:
+    """This says where a run's pairs are, and how to read them. A corpus may be spread over several paths."""
 
     corpus: Sequence[str]
-    also: Sequence[Sequence[str]] = ()
+    also: Sequence[Sequence[str]] = ()  # further corpora to train on
     valid: Sequence[str] | None = None
-    source: str | None = None
-    target: str | None = None
+    source: str | None = None  # the language, or the column, that --from names
+    target: str | None = None  # and --to
     columns: str | None = None
     encoding: str | None = None
     sheet: str | None = None
     pairs: Pairs | None = None  # given from Python, in the place of `corpus`
     valid_pairs: Pairs | None = None  # and of `valid`
-    reader: int = READER
+    reader: int = READER_VERSION
 
     @classmethod
-    def recorded(cls, record: dict[str, Any]) -> "Sources":
-        record = {"sheet": None, "reader": FIRST_READER} | record
-        return cls(**{name: record[name] for name in ("corpus", "also", "valid", *HOW)})
+    def from_record(cls, record: DataRecord) -> "PairSources":
+        """Make the sources that a run recorded. An old record lacks the sheet and the reader's version."""
+        record = {"sheet": None, "reader": FIRST_READER_VERSION} | record
+        return cls(**{name: record[name] for name in ("corpus", "also", "valid", *READING_OPTIONS, "reader")})
 
-    def read(self, location: Sequence[str], **how: Any) -> Corpus:
-        named = {name: getattr(self, name) for name in HOW if name != "reader"}
-        return read_corpus(location, **named | how, plain_spaces=self.reader == FIRST_READER)
+    def reading_options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in READING_OPTIONS}
+
+    def read(self, location: Sequence[str], **changes: Any) -> Corpus:
+        """Read one corpus with these sources' options. `changes` are further arguments of `read_corpus`."""
+        options = self.reading_options() | changes
+        return read_corpus(location, **options, plain_spaces=self.reader == FIRST_READER_VERSION)
+
+    def options(self) -> list[Option]:
+        """Return the options with which `train` reads these pairs."""
+        options = [
+            Option("--from", self.source),
+            Option("--to", self.target),
+            Option("--columns", self.columns),
+            Option("--encoding", self.encoding),
+            Option("--sheet", self.sheet),
+        ]
+        options += [Option("--valid", path) for path in self.valid or ()]
+        for location in self.also:
+            options += [Option("--also", path) for path in location]
+        return [option for option in options if option.value]
 
     def flags(self) -> list[str]:
-        """The words of a command that names these pairs."""
-        named = [("--from", self.source), ("--to", self.target), ("--columns", self.columns)]
-        named += [("--encoding", self.encoding), ("--sheet", self.sheet)]
-        named += [("--valid", path) for path in self.valid or ()]
-        named += [("--also", path) for location in self.also for path in location]
-        return [*self.corpus, *(word for flag, value in named if value for word in (flag, value))]
+        """Return the words of a command that names these pairs."""
+        return records.command_words(self.corpus, self.options())
 
 
 @dataclass
-class Dataset:
+class PairDataset:
+    """These are the pairs that a run trains on, and those that it is validated on."""
+
     training: Pairs
     validation: Pairs
     source_language: str | None
     target_language: str | None
-    record: dict[str, Any]  # what a model folder keeps about its data: where it was, and its hash
-    sources: Sources | None = None
-    notes: list[str] = field(default_factory=list)  # on how the files were read
+    record: DataRecord  # what a model folder keeps about them
+    sources: PairSources | None = None
+    notes: list[Message] = field(default_factory=list)  # on how the files were read
     corpora: Sequence[Corpus] = ()  # that the training pairs are from
 
     @property
     def is_validated(self) -> bool:
-        """False if no pairs could be spared, so that the scores are on the training pairs."""
+        """Whether the validation pairs are held out. If none could be spared, they are the first training pairs."""
         return self.validation[0] is not self.training[0]
 
-    def turned(self) -> "Dataset":
-        training = [(target, source) for source, target in self.training]
-        validation = [pair[::-1] for pair in self.validation] if self.is_validated else training[:1000]
-        languages = {"source_language": self.target_language, "target_language": self.source_language}
-        return replace(self, training=training, validation=validation, **languages)  # type: ignore[arg-type]
-
-    def towards(self, usage: TranslatorConfig) -> "Dataset":
-        """Turned, if that is the direction of a model that has both."""
-        ours, theirs = (
-            (self.source_language, self.target_language),
-            (usage.source_language, usage.target_language),
+    def reverse_direction(self) -> "PairDataset":
+        """Return the same pairs, from the target language into the source language."""
+        training = _swap_sides(self.training)
+        validation = _swap_sides(self.validation) if self.is_validated else training[:MAX_VALIDATION_PAIRS]
+        return replace(
+            self,
+            training=training,
+            validation=validation,
+            source_language=self.target_language,
+            target_language=self.source_language,
         )
-        return self.turned() if usage.reverse and ours != theirs and ours == theirs[::-1] else self
 
-    def described(self, pair: tuple[str, str]) -> dict[str, Any]:
-        corpus, place = self._places.get(pair) or self._places[pair[::-1]]
-        file = corpus.files[place] if corpus.files else corpus.name
-        return {"file": file, "line": corpus.lines[place], "source": pair[0], "target": pair[1]}
+    def match_direction(self, config: TranslatorConfig) -> "PairDataset":
+        """Reverse the pairs if a model of both directions is being used the other way round from them."""
+        languages = (self.source_language, self.target_language)
+        wanted = (config.source_language, config.target_language)
+        if config.reverse and languages != wanted and languages == wanted[::-1]:
+            return self.reverse_direction()
+        return self
+
+    def describe_pair(self, pair: tuple[str, str]) -> dict[str, Any]:
+        """Return a training pair, in either direction, with the file and the line that it came from."""
+        corpus, index = self._origins.get(pair) or self._origins[pair[::-1]]
+        file = corpus.files[index] if corpus.files else corpus.name
+        return {"file": file, "line": corpus.lines[index], "source": pair[0], "target": pair[1]}
+
+    towards = match_direction  # BRIDGE
+    described = describe_pair  # BRIDGE
 
     @cached_property
-    def _places(self) -> dict[tuple[str, str], tuple[Corpus, int]]:
-        return {c.pairs[n]: (c, n) for c in reversed(self.corpora) for n in reversed(range(len(c.pairs)))}
+    def _origins(self) -> dict[tuple[str, str], tuple[Corpus, int]]:
+        """The corpus and the index at which each pair first occurs."""
+        origins: dict[tuple[str, str], tuple[Corpus, int]] = {}
+        for corpus in self.corpora:
+            for index, pair in enumerate(corpus.pairs):
+                origins.setdefault(pair, (corpus, index))
+        return origins
 
 
-def sources_of(corpus: Any, valid: Any = None, also: Any = (), **how: Any) -> Sources:
-    """From what a Python program gives: one path or several, pairs, or a DataFrame of pairs."""
-    (paths, pairs), (valid_paths, valid_pairs) = (
-        _located(corpus),
-        _located(valid) if valid is not None else ([], None),
+def _swap_sides(pairs: Pairs) -> Pairs:
+    return [(target, source) for source, target in pairs]
+
+
+def make_pair_sources(corpus: Any, valid: Any = None, also: Any = (), **reading_options: Any) -> PairSources:
+    """Make the sources from what a Python program gives: one path or several, pairs, or a DataFrame of pairs."""
+    paths, pairs = _paths_or_pairs(corpus)
+    valid_paths, valid_pairs = ([], None) if valid is None else _paths_or_pairs(valid)
+    if isinstance(also, str | os.PathLike):
+        also = [also]
+    further = [_paths_or_pairs(item) for item in also]
+    if any(further_pairs for _, further_pairs in further):
+        raise InputError(
+            Message(
+                "{--also} takes files. To train on several lists of pairs, add the lists together.",
+                zh="{--also} 只接受文件。要用多个句对列表训练，请把它们合并成一个列表。",
+            )
+        )
+    locations = [further_paths for further_paths, _ in further]
+    return PairSources(
+        paths, locations, valid_paths or None, pairs=pairs, valid_pairs=valid_pairs, **reading_options
     )
-    others = [_located(one) for one in ([also] if isinstance(also, str | os.PathLike) else also)]
-    if any(given for _, given in others):
-        raise InputError("--also takes files. To train on several lists of pairs, add the lists together.")
-    return Sources(
-        paths, [one for one, _ in others], valid_paths or None, **how, pairs=pairs, valid_pairs=valid_pairs
-    )
 
 
-def _located(corpus: Any) -> tuple[list[str], Pairs | None]:
+def _paths_or_pairs(corpus: Any) -> tuple[list[str], Pairs | None]:
+    """Tell the paths of a corpus from the pairs themselves."""
     if isinstance(corpus, str | os.PathLike):
         return [os.fspath(corpus)], None
-    if hasattr(corpus, "columns"):
-        corpus = corpus.to_numpy().tolist()
-    items: list[Any] = (
-        list(corpus.items() if isinstance(corpus, Mapping) else corpus)
-        if isinstance(corpus, Iterable)
-        else [corpus]
-    )
-    are_names = bool(items) and all(isinstance(item, str | os.PathLike) for item in items)
-    if are_names and (len(items) <= 2 or any(map(os.path.lexists, items[:9]))):
-        return list(map(os.fspath, items)), None
+    items = _list_items(corpus)
+    if not items:
+        raise InputError(Message("The list of pairs is empty.", zh="句对列表是空的。"))
+    if _are_paths(items):
+        return [os.fspath(item) for item in items], None
     for number, item in enumerate(items, 1):
         if isinstance(item, str | Mapping) or not isinstance(item, Sized) or len(item) != 2:
             raise InputError(
-                f"Item {number} is not a pair of texts: {item!r:.60}. Give pairs such as (source, target)."
+                Message(
+                    "Item {number} is not a pair of texts: {item}. Give pairs such as (source, target).",
+                    number=number,
+                    item=f"{item!r:.60}",
+                    zh="第 {number} 项不是一对文本：{item}。请给出形如 (原文, 译文) 的句对。",
+                )
             )
-    if not items:
-        raise InputError("The list of pairs is empty.")
-    return [], [(_text(source), _text(target)) for source, target in items]
+    return [], [(_cell_text(source), _cell_text(target)) for source, target in items]
 
 
-def _text(cell: Any) -> str:
+def _list_items(corpus: Any) -> list[Any]:
+    if hasattr(corpus, "columns"):  # a DataFrame
+        return corpus.to_numpy().tolist()
+    if isinstance(corpus, Mapping):
+        return list(corpus.items())
+    return list(corpus) if isinstance(corpus, Iterable) else [corpus]
+
+
+def _are_paths(items: list[Any]) -> bool:
+    """One or two strings are taken for paths. More may be sentences given by mistake, so some must exist as files."""
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        return False
+    return len(items) <= 2 or any(os.path.lexists(item) for item in items[:MAX_CHECKED_NAMES])
+
+
+def _cell_text(cell: object) -> str:
     """A DataFrame holds NaN or None for an empty cell."""
-    return "" if not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>") else str(cell)
+    is_empty = not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>")
+    return "" if is_empty else str(cell)
 
 
-def read_dataset(sources: Sources, say: Callable[[str], None]) -> Dataset:
-    def read(
-        location: Sequence[str], given: Pairs | None, source: str | None, target: str | None, further: bool
-    ) -> Corpus:
-        corpus = sources.read(location, source=source, target=target, further=further, given=given)
-        skipped = ", ".join(f"{len(lines):,} {reason}" for reason, lines in corpus.skipped.items())
-        example = "  →  ".join(text[:40] + "…" * (len(text) > 40) for text in corpus.pairs[0])
-        say(f"{corpus.name}: {len(corpus.pairs):,} pairs, such as {example}")
-        for note in [f"Skipped: {skipped}."] * bool(skipped) + corpus.notes:
-            say(note)
+def read_dataset(sources: PairSources, say: Say) -> PairDataset:
+    """Read every corpus, and hold out some pairs unless the sources have validation pairs."""
+    main = sources.read(sources.corpus, given=sources.pairs, further=False)
+    _report_corpus(main, say)
+
+    def read_further(location: Sequence[str], given: Pairs | None = None) -> Corpus:
+        """Read another corpus in the first one's direction, whichever way round its columns are."""
+        source = direction(sources.source, main.source_language)
+        target = direction(sources.target, main.target_language)
+        corpus = sources.read(location, source=source, target=target, given=given, further=True)
+        _report_corpus(corpus, say)
         return corpus
 
-    main = read(sources.corpus, sources.pairs, sources.source, sources.target, further=False)
-    # Further corpora are read in the first one's direction, whichever way round their columns are.
-    languages = main.source_language, main.target_language
-    source, target = direction(sources.source, languages[0]), direction(sources.target, languages[1])
-    valid = (
-        read(sources.valid or (), sources.valid_pairs, source, target, True)
-        if sources.valid or sources.valid_pairs
-        else None
-    )
-    others = [read(location, None, source, target, further=True) for location in sources.also]
-    pairs = main.pairs
-    if others:
-        pairs = list(dict.fromkeys(pair for corpus in (main, *others) for pair in corpus.pairs))
-        say(f"Together: {len(pairs):,} different pairs.")
-
+    valid = None
+    if sources.valid or sources.valid_pairs:
+        valid = read_further(sources.valid or (), sources.valid_pairs)
+    corpora = [main, *map(read_further, sources.also)]
+    pairs = _merge_pairs(corpora, say)
     if valid:
-        training, validation = pairs, valid.pairs
-        if leaked := overlap(training, validation):
-            say(f"{leaked:,} of the {len(validation):,} validation pairs are in the training data too.")
+        training = pairs
+        validation = valid.pairs
+        _report_overlap(training, validation, say)
     else:
-        count = 0 if len(pairs) < 50 else max(min(len(pairs) // 10, 200), min(len(pairs) // 100, 1000))
-        training, validation = split_pairs(pairs, count, seed=0)
-        if not validation:
-            say("No pairs can be spared for validation, so the scores will be on the training pairs.")
-            validation = training[:1000]
-    digests = "".join(corpus.digest() for corpus in (main, *others))
-    record = {
-        "corpus": main.location,
-        "also": [corpus.location for corpus in others],
-        "valid": valid and valid.location,
-        **{name: getattr(sources, name) for name in HOW},
-        "pairs": len(training),
-        "sha256": hashlib.sha256(digests.encode()).hexdigest(),
-        "valid_sha256": valid and valid.digest(),
-    }
-    notes = [note for corpus in (main, *others, valid) if corpus for note in corpus.notes]
-    return Dataset(training, validation, *languages, record, sources, notes, [main, *others])
+        training, validation = _hold_out(pairs, say)
+
+    notes = []
+    for corpus in [*corpora, valid] if valid else corpora:
+        notes += corpus.notes
+    record = _make_record(sources, corpora, valid, len(training))
+    return PairDataset(
+        training, validation, main.source_language, main.target_language, record, sources, notes, corpora
+    )
 
 
-def recorded_dataset(description: dict[str, Any], data: Any) -> tuple[Dataset, bool]:
-    """A model's pairs, from where they were or from `data`; and whether they are those that it was trained on."""
-    record = description.get("training", {}).get("data")
-    sources = Sources.recorded(record) if record else Sources([])
-    if data is not None:
-        given = sources_of(data)
-        sources = replace(sources, corpus=given.corpus, pairs=given.pairs)
-        if not all(Path(path).parent.exists() for path in sources.valid or ()):
-            beside = Path(given.corpus[0] if given.corpus else ".").with_name
-            sources = replace(
-                sources, valid=[str(beside(Path(p).name)) for p in sources.valid or () if given.corpus]
+def _report_corpus(corpus: Corpus, say: Say) -> None:
+    """Say how many pairs were read, with the first as an example, and what was skipped."""
+    source, target = corpus.pairs[0]
+    say(
+        Message(
+            "{name}: {count:,} pairs, such as {example}",
+            name=corpus.name,
+            count=len(corpus.pairs),
+            example=f"{_shorten(source)}  →  {_shorten(target)}",
+            zh="{name}：{count:,} 个句对，例如 {example}",
+        )
+    )
+    if corpus.skipped:
+        counts = [
+            Message("{count:,} {reason}", count=len(lines), reason=reason, zh="{reason} {count:,} 个")
+            for reason, lines in corpus.skipped.items()
+        ]
+        say(Message("Skipped: {counts}.", counts=join(counts, LIST_COMMA), zh="已跳过：{counts}。"))
+    for note in corpus.notes:
+        say(note)
+
+
+def _shorten(text: str) -> str:
+    return text if len(text) <= EXAMPLE_CHARACTERS else text[:EXAMPLE_CHARACTERS] + "…"
+
+
+def _merge_pairs(corpora: list[Corpus], say: Say) -> Pairs:
+    """Return the pairs of all the corpora, in order, without any that an earlier one has."""
+    if len(corpora) == 1:
+        return corpora[0].pairs
+    pairs = list(dict.fromkeys(chain.from_iterable(corpus.pairs for corpus in corpora)))
+    say(Message("Together: {count:,} different pairs.", count=len(pairs), zh="合计 {count:,} 个不同的句对。"))
+    return pairs
+
+
+def _report_overlap(training: Pairs, validation: Pairs, say: Say) -> None:
+    leaked = overlap(training, validation)
+    if leaked:
+        say(
+            Message(
+                "{leaked:,} of the {count:,} validation pairs are in the training data too.",
+                leaked=leaked,
+                count=len(validation),
+                zh="{count:,} 个验证句对中，有 {leaked:,} 个也出现在训练数据里。",
             )
-    elif record and not sources.corpus:
-        raise InputError(
-            "The model's pairs were given from Python. Give them again, with --data.",
-            "模型的句对是从 Python 传入的。请用 --data 再给一次。",
         )
-    elif any(path.startswith("/dev/") and not path.startswith("/dev/shm/") for path in sources.corpus):
-        raise InputError(
-            "The model's pairs came through a pipe. Give them again in a file, with --data.",
-            "模型的句对来自管道。请存成文件，再用 --data 给出。",
+
+
+def _hold_out(pairs: Pairs, say: Say) -> tuple[Pairs, Pairs]:
+    """Split the pairs into training and validation pairs."""
+    count = 0
+    if len(pairs) >= MIN_PAIRS_TO_HOLD_OUT:
+        bounded_hundredth = min(max(len(pairs) // 100, MIN_VALIDATION_PAIRS), MAX_VALIDATION_PAIRS)
+        count = min(bounded_hundredth, len(pairs) // 10)
+    training, validation = split_pairs(pairs, count, seed=0)
+    if not validation:
+        say(
+            Message(
+                "No pairs can be spared for validation, so the scores will be on the training pairs.",
+                zh="句对太少，分不出验证集，所以各项分数将在训练句对上计算。",
+            )
         )
-    elif not record or not all(Path(path).is_absolute() or not Path(path).suffix for path in sources.corpus):
-        raise InputError("This model's training data is not at hand. If you have it, give it with --data.")
+        validation = training[:MAX_VALIDATION_PAIRS]
+    return training, validation
+
+
+def _make_record(
+    sources: PairSources, corpora: list[Corpus], valid: Corpus | None, pair_count: int
+) -> DataRecord:
+    digests = "".join(corpus.digest() for corpus in corpora)
+    return {
+        "corpus": corpora[0].location,
+        "also": [corpus.location for corpus in corpora[1:]],
+        "valid": valid.location if valid else None,
+        **sources.reading_options(),
+        "reader": sources.reader,
+        "pairs": pair_count,
+        "sha256": hashlib.sha256(digests.encode()).hexdigest(),
+        "valid_sha256": valid.digest() if valid else None,
+    }
+
+
+def read_recorded_pairs(description: dict[str, Any], data: Any) -> tuple[PairDataset, bool]:
+    """Read a model's pairs again, from where they were, or from `data` if that is not None.
+
+    The second result says whether they are the very pairs that the model was trained on.
+    """
+    record = description.get("training", {}).get("data")
+    sources = PairSources.from_record(record) if record else PairSources([])
+    if data is not None:
+        sources = _relocate(sources, make_pair_sources(data))
+    elif record:
+        _require_files(sources.corpus)
+    else:
+        raise InputError(records.DATA_NOT_AT_HAND)
     try:
-        dataset = read_dataset(sources, lambda message: None)
+        dataset = read_dataset(sources, records.say_nothing)
     except (InputError, OSError) as error:
         raise InputError(
-            f"The model's corpus cannot be read. If it has moved, give it with --data. {error}",
-            "读不到模型的句对。如果它挪了地方，请用 --data 给出。",
-        ) from None
-    return dataset, bool(record) and dataset.record["sha256"] == record["sha256"]
-
-
-def as_recorded(dataset: Dataset, record: dict[str, Any], where: str) -> Dataset:
-    """The pairs that the recorded run began with, read again as that run read them if need be."""
-    keys = {"sha256": "training", "valid_sha256": "validation"}
-    reader = Sources.recorded(record).reader
-    if (
-        dataset.sources
-        and reader != dataset.sources.reader
-        and any(dataset.record[k] != record[k] for k in keys)
-    ):
-        dataset = read_dataset(replace(dataset.sources, reader=reader), lambda message: None)
-    for key, what in keys.items():
-        if dataset.record[key] != record[key]:
-            raise InputError(
-                f"The {what} data has changed since the run in {where} began, with {_as_typed(record)}. "
-                f"{or_read_otherwise(record)}Give the same data to resume, or start a new run: "
-                "--init-from keeps what was learned, and --overwrite does not."
+            Message(
+                "The model's corpus cannot be read. If it has moved, give it with {--data}. {cause}",
+                cause=error.message if isinstance(error, InputError) else str(error),
+                zh="读不到模型的训练语料。如果它换了位置，请用 {--data} 指定。{cause}",
             )
-    return dataset
+        ) from None
+    is_same = bool(record) and dataset.record["sha256"] == record["sha256"]
+    return dataset, is_same
 
 
-def or_read_otherwise(record: dict[str, Any]) -> str:
-    """The other thing that it can mean when a run's pairs do not match their hash."""
-    return (
+def _relocate(recorded: PairSources, given: PairSources) -> PairSources:
+    """Point the recorded sources at the given corpus. Validation files whose folder is gone are sought beside it."""
+    valid = recorded.valid
+    if valid and not all(Path(path).parent.exists() for path in valid):
+        valid = records.paths_beside(given.corpus[0], valid) if given.corpus else []
+    return replace(recorded, corpus=given.corpus, pairs=given.pairs, valid=valid)
+
+
+def _require_files(recorded_paths: Sequence[str]) -> None:
+    """Say why a corpus cannot be read again, if its recorded paths show that."""
+    if not recorded_paths:
+        raise InputError(
+            Message(
+                "The model's pairs were given from Python. Give them again, with {--data}.",
+                zh="模型的句对是从 Python 传入的。请用 {--data} 再给一次。",
+            )
+        )
+    if any(path.startswith("/dev/") and not path.startswith("/dev/shm/") for path in recorded_paths):
+        raise InputError(
+            Message(
+                "The model's pairs came through a pipe. Give them again in a file, with {--data}.",
+                zh="模型的句对来自管道。请存成文件，再用 {--data} 给出。",
+            )
+        )
+    # A run records full paths, or the name of a corpus. A bare file name cannot be found again.
+    if any(Path(path).suffix and not Path(path).is_absolute() for path in recorded_paths):
+        raise InputError(records.DATA_NOT_AT_HAND)
+
+
+def require_recorded_pairs(dataset: PairDataset, record: DataRecord, folder: Path) -> PairDataset:
+    """Refuse pairs that are not those which the run in `folder` began with.
+
+    If that run had an older version of the reader, they are first read again as it read them.
+    """
+    recorded = PairSources.from_record(record)
+    changed_part = records.find_changed_part(dataset.record, record)
+    if changed_part and dataset.sources and dataset.sources.reader != recorded.reader:
+        dataset = read_dataset(replace(dataset.sources, reader=recorded.reader), records.say_nothing)
+        changed_part = records.find_changed_part(dataset.record, record)
+    if not changed_part:
+        return dataset
+    raise InputError(
+        Message(
+            "The {part} data has changed since the run in {folder} began, with {sources}. {other_cause}Give the same "
+            "data to resume, or start a new run: {--init-from} keeps what was learned, and {--overwrite} does not.",
+            part=PART_LABELS[changed_part],
+            folder=folder,
+            sources=_describe_sources(recorded),
+            other_cause=explain_older_reader(record),
+            zh="自从 {folder} 里的训练开始以来（当时用的是 {sources}），{part}数据已经变了。{other_cause}要继续训练，请提供同样的数据；也可以开始新的训练：{--init-from} 会保留已经学到的内容，{--overwrite} 则不会。",
+        )
+    )
+
+
+def explain_older_reader(record: DataRecord) -> Message:
+    """Give the other reason why a run's pairs may not match their hash, with a space after it. It may be empty."""
+    if PairSources.from_record(record).reader >= READER_VERSION:
+        return join([], SENTENCE_SPACE)
+    return Message(
         "Or the files are the same, and give other pairs now: an older whygrad read them then, and misread some "
-        "encodings, headers, plural forms, inline codes and unreviewed targets. "
-    ) * (Sources.recorded(record).reader < READER)
+        "encodings, headers, plural forms, inline codes and unreviewed targets. ",
+        zh="也可能文件没有变，只是现在读出的句对不同了：当时用的是旧版 whygrad，它会读错某些编码、表头、复数形式、行内标记和未经审校的译文。",
+    )
 
 
-def _as_typed(record: dict[str, Any]) -> str:
-    return " ".join(Sources.recorded(record).flags()) + " and no --valid" * (not record["valid"])
+def _describe_sources(sources: PairSources) -> Message:
+    arguments = join([*sources.corpus, *sources.options()], " ")
+    if sources.valid:
+        return arguments
+    return Message("{arguments} and no {--valid}", arguments=arguments, zh="{arguments}，没有 {--valid}")
+
+
+Sources = PairSources  # BRIDGE
+Dataset = PairDataset  # BRIDGE
+sources_of = make_pair_sources  # BRIDGE
+recorded_dataset = read_recorded_pairs  # BRIDGE
+or_read_otherwise = explain_older_reader  # BRIDGE

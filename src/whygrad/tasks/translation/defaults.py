@@ -1,296 +1,337 @@
-"""This module holds the rule that fits a translator's recipe to its corpus and to the time given.
+"""This module fits a translator's plan to its corpus and to the time given.
 
-docs/training.md states the rule in words, and docs/results.md has the comparisons behind it.
+Each method of `Planner` chooses one thing that the user has left open. *Synthetic* pairs are those that the model
+makes itself as it trains, by back-translation or for rehearsal. docs/training.md states the rule in words, and
+docs/results.md has the comparisons behind it.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from whygrad.layers.architecture import Architecture
-from whygrad.tasks.translation.batches import Tokenized
-from whygrad.tasks.translation.presets import preset_of
-from whygrad.tasks.translation.settings import Settings
+from whygrad.pretrained.traits import Traits
+from whygrad.tasks.sequence import defaults as shared
+from whygrad.tasks.translation.batches import Augmentation, TokenizedCorpus
+from whygrad.tasks.translation.plan import TranslationPlan
+from whygrad.tasks.translation.presets import choose_preset
+from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.sizing import LARGE_CORPUS_PAIRS, TOKENS_PER_STEP
-from whygrad.training.recipe import Budget, Recipe
-from whygrad.training.settings import MINUTES
+from whygrad.tasks.translation.sizing import flops_per_token as flops_per_token  # BRIDGE
+from whygrad.training.recipe import Budget, OptimizerName, Recipe
 
-RATES = {"muon": 0.005, "adam": 0.003, "sgd": 0.5}  # at width 128, with the norm first
+OWN_TRAITS = Traits()  # those of a model that is not from a published family
 SMALL_CORPUS_PAIRS = 20_000
-# These are the shares of a step's tokens that the model makes itself.
+
+# With no limit given, a run ends after so many epochs if they take less than the default time.
+ENOUGH_EPOCHS = 100
+ENOUGH_FINE_TUNING_EPOCHS = 10
+MIN_RUN_TOKENS = 50_000
+MIN_BATCH_TOKENS = 256
+MIN_BATCHES_PER_EPOCH = 8
+
+# These are the shares of a step's tokens that are synthetic. A model that is wider than the width beside a share gets
+# less: it has room for both old and new, and its translations are dear.
 BACK_TRANSLATED_SHARE = 0.6
 REHEARSED_SHARE = 0.5
-COST_OF_MAKING = 1.6  # A token that the model makes itself costs so many of the corpus.
-KEEPING_RATE = 0.0006  # Above this rate of AdamW's, rehearsal cannot keep up.
+REHEARSED_SHARE_WIDTH = 192
+SYNTHETIC_TOKEN_COST = 1.6  # A synthetic token takes as long as so many of the corpus.
+MAX_RATE_WITH_REHEARSAL = 0.0006  # Above this rate of AdamW's, rehearsal cannot keep up.
+
 # A handful of pairs is meant to be learned by heart, which takes so little change that the rest can be kept.
 HANDFUL_PAIRS = 50
 HANDFUL_REHEARSED_SHARE = 0.85
+HANDFUL_REHEARSED_SHARE_WIDTH = 256
 HANDFUL_STEPS = 150
 HANDFUL_RATE_DIVISOR = 3
-MIN_BATCH_TOKENS = 256
-MIN_RUN_TOKENS = 50_000
+
+EPOCHS_WITHOUT_DROPOUT = 3
+DROPOUT_PER_DOUBLING = 0.07  # of the epochs, beyond those
+HEAVY_DROPOUT = 0.25  # Dropout above this fades to `FINAL_DROPOUT`.
+FINAL_DROPOUT = 0.15
+SMALL_CORPUS_FADE = 0.8
+DROPOUT_BEFORE_SAMPLING = 0.15  # Subword sampling takes whatever the dropout has beyond this.
+MAX_SAMPLING = 0.1
+JOINING_CHANCE = 0.5
+
+MUON_WARMUP_SHARE = 0.05
+WARMUP_SHARE = 0.15  # for the other optimisers
+GENTLE_RATE_DIVISOR = 3
+WIDE_GENTLE_RATE_DIVISOR = 6  # for a model that is wider than the reference
+ADAM_WEIGHT_DECAY = 0.1
+MUON_DECAY_TIMES_ROOT_STEPS = 20
+MIN_MUON_DECAY = 0.1
+MAX_MUON_DECAY = 0.5
+RARE_TOKEN_TABLE_DECAY = 0.05
+RARE_TOKEN_BETAS = (0.9, 0.999)
+
 MIN_SAMPLED_VOCABULARY = 8000  # Of fewer tokens, a batch's own are so many that sampled softmax saves little.
 NEGATIVES = 500
-TABLE_DECAY = 0.05
-HEAVY_DROPOUT = 0.25
-FINAL_DROPOUT = 0.15
+
+TRAINED_PER_CHECKED_TOKEN = 300  # so that all the validations cost a few hundredths of the run
+MIN_CHECKED_PAIRS = 20
+MAX_CHECKED_PAIRS = 1000
 
 
-@dataclass(frozen=True)
-class Hyperparameters:
-    recipe: Recipe
-    budget: Budget
-    batch_tokens: int
-    smoothing: float
-    checked_pairs: int  # how many validation pairs are translated at each tenth of the run
-    patience: int | None  # stop after so many validations in a row that bring no gain
-    float32: bool = False
-    sampling: float = 0.0  # the share of merged pieces that each epoch splits
-    splits_targets: bool = True  # or only the sources
-    joining: float = 0.0  # the chance that a pair is joined to the next
-    made_tokens: int = 0  # in each step besides `batch_tokens`, of pairs that the model makes itself
-    rehearses: bool = False  # whether some of those are its own old translations
-    negatives: int = 0  # tokens that sampled softmax draws for each step; with 0, every token is scored
-
-    @property
-    def variety(self) -> dict[str, Any]:
-        return {"sampling": self.sampling, "joining": self.joining, "splits_targets": self.splits_targets}
-
-
-def choose_hyperparameters(
-    settings: Settings,
+def choose_plan(
+    settings: TranslationSettings,
     shape: Architecture,
-    data: Tokenized,
-    speed: Callable[[], float],
+    corpus: TokenizedCorpus,
+    measure_speed: Callable[[], float],
     rehearses: bool = False,
-) -> Hyperparameters:
+    traits: Traits = OWN_TRAITS,
+) -> TranslationPlan:
     """Choose whatever the user has left open.
 
-    `speed` measures target tokens a second. A run of so many steps or epochs does not depend on it.
+    `measure_speed` returns target tokens a second. A run of so many steps or epochs does not call it.
     """
-    return _Rule(settings, shape, data, speed, rehearses).hyperparameters()
+    return Planner(settings, shape, corpus, measure_speed, rehearses, traits).make_plan()
 
 
-def choose_negatives(settings: Settings, shape: Architecture, data: Tokenized) -> int:
-    """A large corpus brings a large vocabulary, whose output layer would take most of each step."""
-    is_worthwhile = _is_large(settings, data) and shape.target_vocabulary >= MIN_SAMPLED_VOCABULARY
+def choose_negatives(settings: TranslationSettings, shape: Architecture, corpus: TokenizedCorpus) -> int:
+    """Choose how many tokens sampled softmax draws, or 0 for the full softmax.
+
+    A large corpus brings a large vocabulary, whose output layer would take most of each step.
+    """
+    is_worthwhile = _is_large(settings, corpus) and shape.target_vocabulary >= MIN_SAMPLED_VOCABULARY
     return NEGATIVES if is_worthwhile and not settings.float32 else 0
 
 
-class _Rule:
-    """Its counts are of the corpus's target tokens. Those that the model makes itself come on top."""
+def default_rate(optimizer: OptimizerName, shape: Architecture, fine_tuning: bool, traits: Traits) -> float:
+    """Return the learning rate for a model of this shape and family."""
+    rate = shared.rate_for_width(optimizer, shape.width)
+    # A post-norm model diverges more easily, and one that is fine-tuned has something to lose.
+    if shape.norm == "after" or fine_tuning:
+        rate /= WIDE_GENTLE_RATE_DIVISOR if shape.width > shared.REFERENCE_WIDTH else GENTLE_RATE_DIVISOR
+    return shared.round_rate(rate * traits.learning_rate_factor)
+
+
+class Planner:
+    """This works out one plan. Its counts are of the corpus's target tokens, and synthetic ones come on top."""
 
     def __init__(
         self,
-        settings: Settings,
+        settings: TranslationSettings,
         shape: Architecture,
-        data: Tokenized,
-        speed: Callable[[], float],
+        corpus: TokenizedCorpus,
+        measure_speed: Callable[[], float],
         rehearses: bool,
+        traits: Traits,
     ) -> None:
         self.settings = settings
         self.shape = shape
-        self.data = data
+        self.corpus = corpus
         self.rehearses = rehearses
+        self.traits = traits
+        self.is_fine_tuning = bool(settings.init_from)
         self.seed = settings.seed or 0
-        self.seconds = 60 * (settings.minutes or MINUTES)
-        self.corpus_tokens = int(data.target.lengths[data.usable].sum())
-        self.enough_tokens = (10 if settings.init_from else 100) * self.corpus_tokens
-        self.is_handful = rehearses and _count_pairs(settings, data) < HANDFUL_PAIRS and not settings.mono
-        self.made_share = self._made_share()
-        self.given_batch = settings.batch_tokens and math.ceil(settings.batch_tokens * (1 - self.made_share))
-        self.run_tokens = self._run_tokens(speed)
-        self.batch_tokens = self.given_batch or self._batch_tokens()
-        self.dropout = self._dropout()
-        self.sampling = self._sampling()
-        is_small = _count_pairs(settings, data) < SMALL_CORPUS_PAIRS
-        self.has_few_pairs = is_small and bool(self.sampling) and not settings.init_from
+        self.corpus_tokens = int(corpus.target.lengths[corpus.usable].sum())
+        pair_count = _count_pairs(settings, corpus)
+        self.is_handful = rehearses and pair_count < HANDFUL_PAIRS and not settings.mono
 
-    def hyperparameters(self) -> Hyperparameters:
-        settings = self.settings
-        is_by_clock = not (settings.steps or settings.epochs)
-        # T5 learned without smoothing, and would have to unlearn much.
-        smoothing = 0.0 if self.shape.distances else preset_of(settings).smoothing
-        return Hyperparameters(
-            recipe=self._recipe(),
-            budget=self._budget(),
+        # Each of these choices depends on those above it.
+        self.synthetic_share = self._choose_synthetic_share()
+        self.run_tokens = self._estimate_run_tokens(measure_speed)
+        self.batch_tokens = self._choose_batch_tokens()
+        self.dropout = self._choose_dropout()
+        self.sampling = self._choose_sampling()
+        self.has_few_pairs = pair_count < SMALL_CORPUS_PAIRS and self.sampling > 0 and not self.is_fine_tuning
+
+    def make_plan(self) -> TranslationPlan:
+        augmentation = self._choose_augmentation()
+        return TranslationPlan(
+            recipe=self._choose_recipe(),
+            budget=self._choose_budget(augmentation),
             batch_tokens=self.batch_tokens,
-            smoothing=smoothing,
-            checked_pairs=self._checked_pairs(),
-            patience=4 if is_by_clock else None,
-            float32=bool(settings.float32),
-            sampling=self.sampling,
-            splits_targets=not self.has_few_pairs,
-            joining=0.5 if self.has_few_pairs else 0.0,
-            made_tokens=self._made_tokens(),
+            smoothing=choose_preset(self.settings).smoothing if self.traits.uses_label_smoothing else 0.0,
+            checked_pairs=self._choose_checked_pairs(),
+            patience=shared.choose_patience(self.settings),
+            float32=bool(self.settings.float32),
+            sampling=augmentation.sampling,
+            splits_targets=augmentation.splits_targets,
+            joining=augmentation.joining,
+            made_tokens=self._choose_synthetic_tokens(),
             rehearses=self.rehearses,
-            negatives=choose_negatives(settings, self.shape, self.data),
+            negatives=choose_negatives(self.settings, self.shape, self.corpus),
         )
 
-    def _made_share(self) -> float:
+    def _choose_synthetic_share(self) -> float:
+        """Choose the share of each step's tokens that is back-translated or rehearsed."""
         if self.settings.mono:
             return BACK_TRANSLATED_SHARE
         if self.is_handful:
-            return HANDFUL_REHEARSED_SHARE * min(1, 256 / self.shape.width)
-        if self.rehearses:  # A wide model has room for both old and new, and its translations are dear.
-            return REHEARSED_SHARE * min(1, 192 / self.shape.width)
+            return HANDFUL_REHEARSED_SHARE * min(1, HANDFUL_REHEARSED_SHARE_WIDTH / self.shape.width)
+        if self.rehearses:
+            return REHEARSED_SHARE * min(1, REHEARSED_SHARE_WIDTH / self.shape.width)
         return 0.0
 
-    def _made_tokens(self) -> int:
-        if self.settings.batch_tokens and self.given_batch:
-            return self.settings.batch_tokens - self.given_batch
-        return round(self.batch_tokens * self.made_share / (1 - self.made_share))
+    def _choose_synthetic_tokens(self) -> int:
+        if self.settings.batch_tokens:
+            return self.settings.batch_tokens - self.batch_tokens
+        return round(self.batch_tokens * self.synthetic_share / (1 - self.synthetic_share))
 
-    def _run_tokens(self, speed: Callable[[], float]) -> int:
-        """Estimate how many tokens the whole run will see."""
-        settings = self.settings
-        if settings.steps:
-            usual_batch = min(TOKENS_PER_STEP, max(MIN_BATCH_TOKENS, self.corpus_tokens // 8))
-            return settings.steps * (self.given_batch or usual_batch)
-        if settings.epochs:
-            return settings.epochs * self.corpus_tokens
-        own_share = 1 - self.made_share
-        cost = own_share + COST_OF_MAKING * self.made_share
-        affordable = max(1, round(self.seconds * speed() * own_share / cost))
-        if settings.minutes:
-            return affordable
-        if self.is_handful:
-            return min(affordable, HANDFUL_STEPS * self._handful_batch_tokens())
-        return min(affordable, max(self.enough_tokens, MIN_RUN_TOKENS))
+    @property
+    def _given_batch_tokens(self) -> int | None:
+        """The corpus's part of --batch-tokens, which also covers the synthetic tokens."""
+        if not self.settings.batch_tokens:
+            return None
+        return math.ceil(self.settings.batch_tokens * (1 - self.synthetic_share))
 
+    @property
     def _handful_batch_tokens(self) -> int:
         return min(self.corpus_tokens, MIN_BATCH_TOKENS)
 
-    def _batch_tokens(self) -> int:
+    @property
+    def _enough_tokens(self) -> int:
+        epochs = ENOUGH_FINE_TUNING_EPOCHS if self.is_fine_tuning else ENOUGH_EPOCHS
+        return epochs * self.corpus_tokens
+
+    def _estimate_run_tokens(self, measure_speed: Callable[[], float]) -> int:
+        """Estimate how many tokens the whole run will see."""
+        settings = self.settings
+        if settings.steps:
+            largest_batch = max(MIN_BATCH_TOKENS, self.corpus_tokens // MIN_BATCHES_PER_EPOCH)
+            return settings.steps * (self._given_batch_tokens or min(TOKENS_PER_STEP, largest_batch))
+        if settings.epochs:
+            return settings.epochs * self.corpus_tokens
+        corpus_share = 1 - self.synthetic_share
+        cost = corpus_share + SYNTHETIC_TOKEN_COST * self.synthetic_share
+        affordable = max(1, round(shared.allowed_seconds(settings) * measure_speed() * corpus_share / cost))
+        if settings.minutes:
+            return affordable
         if self.is_handful:
-            return self._handful_batch_tokens()
+            return min(affordable, HANDFUL_STEPS * self._handful_batch_tokens)
+        return min(affordable, max(self._enough_tokens, MIN_RUN_TOKENS))
+
+    def _choose_batch_tokens(self) -> int:
+        """A batch has about the square root of the run's tokens, but an epoch must still have several batches."""
+        if self._given_batch_tokens:
+            return self._given_batch_tokens
+        if self.is_handful:
+            return self._handful_batch_tokens
         if self.settings.steps:
             return max(MIN_BATCH_TOKENS, self.run_tokens // self.settings.steps)
-        return max(MIN_BATCH_TOKENS, min(round(math.sqrt(self.run_tokens)), self.corpus_tokens // 8))
+        wanted = min(round(math.sqrt(self.run_tokens)), self.corpus_tokens // MIN_BATCHES_PER_EPOCH)
+        return max(MIN_BATCH_TOKENS, wanted)
 
-    def _dropout(self) -> float:
+    def _choose_dropout(self) -> float:
         if self.settings.dropout is not None:
             return self.settings.dropout
         return 0.0 if self.is_handful else self._dropout_for_epochs()
 
     def _dropout_for_epochs(self) -> float:
+        """The more often a run sees its corpus, the more dropout it needs, so as not to learn it by heart."""
         epochs = self.run_tokens / self.corpus_tokens
-        return _clipped(0.07 * math.log2(epochs / 3), 0, 0.3)
+        doublings = math.log2(epochs / EPOCHS_WITHOUT_DROPOUT)
+        return shared.clamp(DROPOUT_PER_DOUBLING * doublings, 0, shared.MAX_DROPOUT)
 
-    def _sampling(self) -> float:
-        """Splitting pieces pays only over many epochs. A list of single words is read letter by letter as it is."""
-        if not self.data.source.halves.any():
+    def _choose_sampling(self) -> float:
+        """Subword sampling pays only over many epochs, and needs a vocabulary that has merged pieces to split."""
+        if not self.corpus.source.halves.any():
             return 0.0
-        return _clipped(min(self.dropout, self._dropout_for_epochs()) - 0.15, 0, 0.1)
+        dropout = min(self.dropout, self._dropout_for_epochs())
+        return shared.clamp(dropout - DROPOUT_BEFORE_SAMPLING, 0, MAX_SAMPLING)
 
-    def _fade(self) -> float:
+    def _choose_augmentation(self) -> Augmentation:
+        """With few pairs, only the sources are sampled, and pairs are joined into longer ones."""
+        if self.has_few_pairs:
+            return Augmentation(self.sampling, splits_targets=False, joining=JOINING_CHANCE)
+        return Augmentation(self.sampling)
+
+    def _choose_fade(self) -> float:
         """Heavy dropout keeps a long run from learning by heart. Kept to the end, it also holds the run back."""
         if self.has_few_pairs:
-            return 0.8
-        is_ours = self.settings.dropout is None
-        if is_ours and self.sampling and self.dropout > HEAVY_DROPOUT:
+            return SMALL_CORPUS_FADE
+        is_default = self.settings.dropout is None
+        if is_default and self.sampling and self.dropout > HEAVY_DROPOUT:
             return round(1 - FINAL_DROPOUT / self.dropout, 2)
         return 0.0
 
-    def _budget(self) -> Budget:
+    def _choose_budget(self, augmentation: Augmentation) -> Budget:
+        """Limit the run by steps, by the clock, or by both."""
         settings = self.settings
         if settings.steps:
             return Budget(settings.steps)
-        if settings.epochs:
-            splits_targets = not self.has_few_pairs
-            epochs = self.data.epochs(
-                self.batch_tokens, self.seed, self.sampling, splits_targets=splits_targets
-            )
-            return Budget(sum(len(batches) for _, batches in islice(epochs, settings.epochs)))
-        # With no limit given, a small corpus need not take the whole ten minutes.
-        if not settings.minutes and self.run_tokens >= self.enough_tokens:
-            return Budget(math.ceil(self.run_tokens / self.batch_tokens), self.seconds)
-        return Budget(None, self.seconds)
+        if (
+            settings.epochs
+        ):  # Subword sampling gives each epoch its own number of batches, so they are counted.
+            epochs = self.corpus.epochs(self.batch_tokens, self.seed, augmentation)
+            return Budget(sum(len(epoch.batches) for epoch in islice(epochs, settings.epochs)))
+        seconds = shared.allowed_seconds(settings)
+        # With no limit given, a small corpus need not take the whole of the default time.
+        if not settings.minutes and self.run_tokens >= self._enough_tokens:
+            return Budget(math.ceil(self.run_tokens / self.batch_tokens), seconds)
+        return Budget(None, seconds)
 
-    def _checked_pairs(self) -> int:
-        """Validation may cost a few hundredths of the run."""
+    def _choose_checked_pairs(self) -> int:
         if self.is_handful:
             return HANDFUL_PAIRS
-        tokens_per_pair = self.corpus_tokens / len(self.data.usable)
-        return int(np.clip(self.run_tokens / 300 / tokens_per_pair, 20, 1000))
+        tokens_per_pair = self.corpus_tokens / len(self.corpus.usable)
+        affordable = self.run_tokens / TRAINED_PER_CHECKED_TOKEN / tokens_per_pair
+        return int(np.clip(affordable, MIN_CHECKED_PAIRS, MAX_CHECKED_PAIRS))
 
-    def _recipe(self) -> Recipe:
-        settings = self.settings
-        optimizer: Any = settings.optimizer or (
-            "adam" if settings.init_from else preset_of(settings).optimizer
-        )
-        weight_decay = self._weight_decay(optimizer)
+    def _choose_recipe(self) -> Recipe:
+        optimizer = self._choose_optimizer()
+        weight_decay = self._choose_weight_decay(optimizer)
         # In a large vocabulary, most tokens are met once in many steps. Their vectors, and AdamW's memory of the size
         # of their gradients, must last from one time to the next.
-        has_rare_tokens = _is_large(settings, self.data) and optimizer == "muon"
+        has_rare_tokens = _is_large(self.settings, self.corpus) and optimizer == "muon"
         return Recipe(
             optimizer,
-            settings.lr or self._rate(optimizer),
-            warmup=0.05 if optimizer == "muon" else 0.15,
-            cooldown=0.7,
+            self._choose_rate(optimizer),
+            warmup=MUON_WARMUP_SHARE if optimizer == "muon" else WARMUP_SHARE,
+            cooldown=shared.COOLDOWN_SHARE,
             weight_decay=weight_decay,
-            clip=1.0,
-            average=0.03,
+            clip=shared.MAX_GRADIENT_NORM,
+            average=shared.AVERAGED_SHARE,
             dropout=self.dropout,
-            betas=(0.9, 0.999 if has_rare_tokens else 0.98),
+            betas=RARE_TOKEN_BETAS if has_rare_tokens else shared.ADAM_BETAS,
             seed=self.seed,
-            fade=self._fade(),
-            table_decay=min(TABLE_DECAY, weight_decay) if has_rare_tokens else None,
+            fade=self._choose_fade(),
+            table_decay=min(RARE_TOKEN_TABLE_DECAY, weight_decay) if has_rare_tokens else None,
         )
 
-    def _rate(self, optimizer: str) -> float:
-        rate = usual_rate(optimizer, self.shape, bool(self.settings.init_from))
+    def _choose_optimizer(self) -> OptimizerName:
+        if self.settings.optimizer:
+            return self.settings.optimizer
+        return "adam" if self.is_fine_tuning else choose_preset(self.settings).optimizer
+
+    def _choose_rate(self, optimizer: OptimizerName) -> float:
+        """Take the usual rate, or a lower one where the model has to keep what it knows."""
+        if self.settings.lr:
+            return self.settings.lr
+        rate = default_rate(optimizer, self.shape, self.is_fine_tuning, self.traits)
         if self.rehearses and optimizer == "adam":
-            rate = min(rate, KEEPING_RATE)
+            rate = min(rate, MAX_RATE_WITH_REHEARSAL)
         if self.is_handful:
-            rate = float(f"{rate / HANDFUL_RATE_DIVISOR:.2g}")
+            rate = shared.round_rate(rate / HANDFUL_RATE_DIVISOR)
         return rate
 
-    def _weight_decay(self, optimizer: str) -> float:
+    def _choose_weight_decay(self, optimizer: OptimizerName) -> float:
+        """Decay compounds, so under Muon a longer run gets less in each step. Fine-tuning gets none."""
         if self.settings.weight_decay is not None:
             return self.settings.weight_decay
-        if self.settings.init_from or optimizer == "sgd":
+        if self.is_fine_tuning or optimizer == "sgd":
             return 0.0
         if optimizer == "adam":
-            return 0.1
+            return ADAM_WEIGHT_DECAY
         steps = self.run_tokens / self.batch_tokens
-        return _clipped(
-            20 / math.sqrt(steps), 0.1, 0.5
-        )  # Decay compounds, so a longer run needs less in each step.
+        return shared.clamp(MUON_DECAY_TIMES_ROOT_STEPS / math.sqrt(steps), MIN_MUON_DECAY, MAX_MUON_DECAY)
 
 
-def usual_rate(optimizer: str, shape: Architecture, fine_tuning: bool) -> float:
-    rate = RATES[optimizer] * math.sqrt(128 / shape.width)
-    if shape.norm == "after" or fine_tuning:  # The first is touchier; the second has something to lose.
-        rate /= 3 if shape.width <= 128 else 6
-    return float(f"{rate * (3 if shape.distances else 1):.2g}")  # T5's weights are several times as large.
+def _count_pairs(settings: TranslationSettings, corpus: TokenizedCorpus) -> float:
+    """A corpus for both directions holds each pair twice, and it is counted once."""
+    directions = 2 if settings.learns_reverse else 1
+    return len(corpus.usable) / directions
 
 
-def flops_per_token(shape: Architecture) -> float:
-    """Count the matrix products' arithmetic, forward and backward, for one target token and one source token."""
-    square = shape.width**2
-    feed_forward = 2 * shape.width * shape.ffn
-    attention = (4 if shape.output_projection else 3) * square
-    source = shape.encoder_layers * (attention + feed_forward) + shape.decoder_layers * 2 * square
-    target = (
-        shape.decoder_layers * (2 * attention - 2 * square + feed_forward)
-        + shape.target_vocabulary * shape.width
+def _is_large(settings: TranslationSettings, corpus: TokenizedCorpus) -> bool:
+    return _count_pairs(settings, corpus) >= LARGE_CORPUS_PAIRS
+
+
+def usual_rate(optimizer: OptimizerName, shape: Architecture, fine_tuning: bool) -> float:  # BRIDGE
+    return default_rate(
+        optimizer, shape, fine_tuning, Traits(learning_rate_factor=3 if shape.distances else 1)
     )
-    return 6 * (source + target)
-
-
-def _count_pairs(settings: Settings, data: Tokenized) -> float:
-    """A model of both directions has each pair twice."""
-    return len(data.usable) / (2 if settings.turns else 1)
-
-
-def _is_large(settings: Settings, data: Tokenized) -> bool:
-    return _count_pairs(settings, data) >= LARGE_CORPUS_PAIRS
-
-
-def _clipped(value: float, least: float, most: float) -> float:
-    return round(float(np.clip(value, least, most)), 2)

@@ -1,113 +1,225 @@
-"""What fine-tuning has done to the scores on the new pairs and on general text, and how much of it to keep."""
+"""This module measures what fine-tuning does to a translator: on the new pairs, and on general text.
+
+The scores are BLEU and chrF, before and after. During the run, the general text also decides how much of the change in
+the weights is kept, since a model part of the way from the old weights to the new forgets less.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from warnings import catch_warnings
 
 import numpy as np
 
-from whygrad.tasks.translation.dataset import Dataset
-from whygrad.tasks.translation.metrics import Judge
+from whygrad.messages import Message, join
+from whygrad.tasks.translation.dataset import PairDataset
+from whygrad.tasks.translation.metrics import TranslationScorer
 from whygrad.tasks.translation.rehearsal import Rehearsal
 from whygrad.tasks.translation.translator import Translator
 
-EVERYDAY = Path(__file__).with_name("everyday.tsv")  # Chinese and English, written by a language model
-EVERYDAY_LANGUAGES = ("zh", "en")
-ENOUGH = 20  # held-out pairs, to tell anything by
-CLEAR_LOSS, CLEAR_DRIFT = 4, 65  # of chrF: against references, and against the model's own earlier answers
-BEARABLE_LOSS, SHARES = 2, (1.0, 0.8, 0.6)  # of chrF; and of the way from the old weights to the new
+EVERYDAY_SENTENCES = Path(__file__).with_name("everyday.tsv")  # written by a language model
+EVERYDAY_LANGUAGES = ("zh", "en")  # of its two columns
+MIN_PAIRS_TO_JUDGE = 20  # Fewer held-out pairs tell nothing.
+# The user is told that the model has forgotten if its chrF on general text falls by more than this...
+CLEAR_CHRF_LOSS = 4
+# ...or, with no references, if its chrF against its own earlier answers is below this.
+MIN_CHRF_AGAINST_ITSELF = 65
+BEARABLE_CHRF_LOSS = 2
+KEPT_SHARES = (
+    1.0,
+    0.8,
+    0.6,
+)  # of the way from the old weights to the new, in the order in which they are tried
+
+
+class BleuAndChrf(NamedTuple):
+    """These are two scores of a set of translations, each from 0 to 100."""
+
+    bleu: float
+    chrf: float
+
+
+class Comparison(NamedTuple):
+    """These are the scores of the original model and of the fine-tuned one, on the same sentences."""
+
+    before: BleuAndChrf
+    after: BleuAndChrf
+    sentences: int
+    has_references: bool  # If not, both are scored against the original's own translations.
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"before": self.before._asdict(), "after": self.after._asdict()}
+
+    def describe(self) -> Message:
+        """Give the scores as part of a sentence."""
+        if not self.has_references:
+            return Message(
+                "its answers agree with its earlier ones by BLEU {bleu:.1f}, chrF {chrf:.1f}",
+                bleu=self.after.bleu,
+                chrf=self.after.chrf,
+                zh="与微调前的译文相比，BLEU 为 {bleu:.1f}，chrF 为 {chrf:.1f}",
+            )
+        return Message(
+            "BLEU {bleu_before:.1f} before and {bleu_after:.1f} after, "
+            "chrF {chrf_before:.1f} before and {chrf_after:.1f} after",
+            bleu_before=self.before.bleu,
+            bleu_after=self.after.bleu,
+            chrf_before=self.before.chrf,
+            chrf_after=self.after.chrf,
+            zh="BLEU 从 {bleu_before:.1f} 变为 {bleu_after:.1f}，chrF 从 {chrf_before:.1f} 变为 {chrf_after:.1f}",
+        )
 
 
 @dataclass
-class Exam:
+class EvaluationSet:
+    """These are some sentences, with the original model's translations of them."""
+
     sources: list[str]
     references: list[str] | None  # None if the model can only be held to its own earlier answers
-    before: list[str]
+    original_translations: list[str]
 
     @classmethod
-    def of(cls, old: Translator, sources: list[str], references: list[str] | None) -> "Exam":
-        return cls(sources, references and old.comparable(references), _answers(old, sources))
+    def make(cls, original: Translator, sources: list[str], references: list[str] | None) -> "EvaluationSet":
+        if references:
+            references = original.in_target_script(references)
+        return cls(sources, references, _translate_greedily(original, sources))
 
-    def marks(self, new: Translator) -> dict[str, Any]:
-        judge = Judge(self.references or self.before)
-        scores = {"before": judge(self.before), "after": judge(_answers(new, self.sources))}
-        marks = {when: {"bleu": round(s.bleu, 2), "chrf": round(s.chrf, 2)} for when, s in scores.items()}
-        return marks | {"sentences": len(self.sources), "has_references": bool(self.references)}
+    def compare(self, tuned: Translator) -> Comparison:
+        """Score the fine-tuned model beside the original."""
+        scorer = TranslationScorer(self.references or self.original_translations)
+
+        def score(translations: list[str]) -> BleuAndChrf:
+            scores = scorer(translations)
+            return BleuAndChrf(round(scores.bleu, 2), round(scores.chrf, 2))
+
+        before = score(self.original_translations)
+        after = score(_translate_greedily(tuned, self.sources))
+        return Comparison(before, after, len(self.sources), has_references=bool(self.references))
 
 
-class Adapting:
-    def __init__(self, old: Translator, dataset: Dataset, most: int) -> None:
-        """Each exam has at most so many sentences."""
-        pairs = dataset.validation[:: 1 + (len(dataset.validation) - 1) // most]
-        self.can_tell = dataset.is_validated and len(pairs) >= ENOUGH
+class FineTuningReport(NamedTuple):
+    """This is what the user is told at the end of fine-tuning."""
+
+    figures: dict[str, Any]  # for --json
+    message: Message
+
+
+class FineTuningEvaluation:
+    """This translates its sentences with the original model, before the run, and later compares others with that."""
+
+    def __init__(self, original: Translator, dataset: PairDataset, max_sentences: int) -> None:
+        pairs = dataset.validation[:: 1 + (len(dataset.validation) - 1) // max_sentences]
         self.is_held_out = dataset.is_validated
-        self.new = Exam.of(old, [source for source, _ in pairs], [target for _, target in pairs])
-        rows = [line.split("\t") for line in EVERYDAY.read_text("utf-8").splitlines()]
-        source = old.usage.source_language
-        self.is_made_up = source not in EVERYDAY_LANGUAGES or old.usage.carries == ()
-        # The sentences that choose the weights would flatter them, so others are reported.
-        self.choosing: Exam | None = None
-        if self.is_made_up:
-            texts = Rehearsal(old, None).texts(min(most, len(rows) // 2), np.random.default_rng(0))
-            self.general = Exam.of(old, texts, None)
-        else:
-            self.general = _everyday_exam(old, rows[::2][:most])
-        if self.general.references:
-            self.choosing = _everyday_exam(old, rows[1::2])
-
-    def safe_share(self, moved_by: Callable[[float], Translator]) -> float:
-        """The largest that general text can bear, or else the least. With no references, a change may be no loss."""
-        if not self.choosing:
-            return 1.0
-        for share in SHARES[:-1]:
-            marks = self.choosing.marks(moved_by(share))
-            if marks["after"]["chrf"] >= marks["before"]["chrf"] - BEARABLE_LOSS:
-                return share
-        return SHARES[-1]
-
-    def report(self, new: Translator) -> tuple[dict[str, Any], list[str]]:
-        """The figures, and what to say of them."""
-        own, general = self.new.marks(new), self.general.marks(new)
-        kind = "held-out new" if self.is_held_out else "new"
-        said = [f"On {own['sentences']:,} {kind} pairs: {_change(own)}."]
-        if not self.can_tell:
-            said.append("There are too few pairs to tell whether it has learned more than these by heart.")
-        elif own["after"]["chrf"] <= own["before"]["chrf"]:
-            said.append("So the new pairs have not made it better.")
-        what = "lines of its own words" if self.is_made_up else "everyday sentences"
-        chrf = general["after"]["chrf"]
-        result = (
-            _change(general)
-            if general["has_references"]
-            else f"its answers agree with its earlier ones by BLEU {general['after']['bleu']:.1f}, chrF {chrf:.1f}"
+        self.can_tell = dataset.is_validated and len(pairs) >= MIN_PAIRS_TO_JUDGE
+        self.new_pairs = EvaluationSet.make(
+            original, [source for source, _ in pairs], [target for _, target in pairs]
         )
-        said.append(f"On general text, {general['sentences']} {what}: {result}.")
-        if chrf < (general["before"]["chrf"] - CLEAR_LOSS if general["has_references"] else CLEAR_DRIFT):
-            said.append(
-                "It has forgotten some of what it knew. To keep more, lower --lr, or add general pairs with --also."
+
+        rows = [line.split("\t") for line in EVERYDAY_SENTENCES.read_text("utf-8").splitlines()]
+        config = original.usage
+        # Everyday sentences suit only a model that reads prose in one of their languages.
+        self.uses_random_words = config.source_language not in EVERYDAY_LANGUAGES or config.carries == ()
+        if self.uses_random_words:
+            count = min(max_sentences, len(rows) // 2)
+            texts = Rehearsal(original.decoder, None).draw_texts(count, np.random.default_rng(0))
+            self.general = EvaluationSet.make(original, texts, None)
+        else:
+            self.general = _make_everyday_set(original, rows[::2][:max_sentences])
+        # The sentences that choose the weights would flatter them, so they are not those that are reported.
+        self.selection = _make_everyday_set(original, rows[1::2]) if self.general.references else None
+
+    def choose_kept_share(self, make_translator: Callable[[float], Translator]) -> float:
+        """Return the largest share of the change in the weights that general text can bear, or else the smallest.
+
+        `make_translator` takes such a share. With no references, a changed answer may be no worse, so all is kept.
+        """
+        if not self.selection:
+            return 1.0
+        for share in KEPT_SHARES[:-1]:
+            comparison = self.selection.compare(make_translator(share))
+            if comparison.after.chrf >= comparison.before.chrf - BEARABLE_CHRF_LOSS:
+                return share
+        return KEPT_SHARES[-1]
+
+    def report(self, tuned: Translator) -> FineTuningReport:
+        """Compare the fine-tuned model with the original."""
+        new = self.new_pairs.compare(tuned)
+        general = self.general.compare(tuned)
+        figures = {"new": new.to_json(), "general": general.to_json(), "can_tell": self.can_tell}
+        lines = [*self._describe_new_pairs(new), *self._describe_general_text(general)]
+        return FineTuningReport(figures, join(lines, "\n"))
+
+    def _describe_new_pairs(self, comparison: Comparison) -> list[Message]:
+        """Give the scores on the new pairs, and say so if they show no gain."""
+        if self.is_held_out:
+            scores = Message(
+                "On {count:,} held-out new pairs: {scores}.",
+                count=comparison.sentences,
+                scores=comparison.describe(),
+                zh="在 {count:,} 个留出的新句对上：{scores}。",
             )
-        return {"new": own, "general": general, "can_tell": self.can_tell}, said
+        else:
+            scores = Message(
+                "On {count:,} new pairs: {scores}.",
+                count=comparison.sentences,
+                scores=comparison.describe(),
+                zh="在 {count:,} 个新句对上：{scores}。",
+            )
+        if not self.can_tell:
+            too_few = Message(
+                "There are too few pairs to tell whether it has learned more than these by heart.",
+                zh="句对太少，无法判断模型是真的学会了，还是只把它们背了下来。",
+            )
+            return [scores, too_few]
+        if comparison.after.chrf <= comparison.before.chrf:
+            return [
+                scores,
+                Message("So the new pairs have not made it better.", zh="可见新句对并没有让模型变得更好。"),
+            ]
+        return [scores]
+
+    def _describe_general_text(self, comparison: Comparison) -> list[Message]:
+        """Give the scores on general text, and say so if they show forgetting."""
+        if self.uses_random_words:
+            scores = Message(
+                "On general text, {count} lines of its own words: {scores}.",
+                count=comparison.sentences,
+                scores=comparison.describe(),
+                zh="在通用文本（用模型自己的词汇拼成的 {count} 行）上：{scores}。",
+            )
+        else:
+            scores = Message(
+                "On general text, {count} everyday sentences: {scores}.",
+                count=comparison.sentences,
+                scores=comparison.describe(),
+                zh="在通用文本（{count} 个日常句子）上：{scores}。",
+            )
+        if not _shows_forgetting(comparison):
+            return [scores]
+        advice = Message(
+            "It has forgotten some of what it knew. To keep more, lower {--lr}, or add general pairs with {--also}.",
+            zh="模型遗忘了一部分原有的能力。要少忘一些，请调低 {--lr}，或者用 {--also} 加入通用句对。",
+        )
+        return [scores, advice]
 
 
-def _everyday_exam(old: Translator, rows: list[list[str]]) -> Exam:
-    """It has references if the model writes the other of the two languages."""
-    columns: dict[str | None, list[str]] = {
-        language: [row[n] for row in rows] for n, language in enumerate(EVERYDAY_LANGUAGES)
-    }
-    source, target = old.languages
-    return Exam.of(old, columns[source], columns.get(target) if source != target else None)
+def _shows_forgetting(comparison: Comparison) -> bool:
+    if comparison.has_references:
+        return comparison.after.chrf < comparison.before.chrf - CLEAR_CHRF_LOSS
+    return comparison.after.chrf < MIN_CHRF_AGAINST_ITSELF
 
 
-def _answers(translator: Translator, sources: list[str]) -> list[str]:
+def _make_everyday_set(original: Translator, rows: list[list[str]]) -> EvaluationSet:
+    """Take the column in the model's source language. The other gives references if it is the model's target."""
+    columns: dict[str | None, list[str]] = {}
+    for number, language in enumerate(EVERYDAY_LANGUAGES):
+        columns[language] = [row[number] for row in rows]
+    source, target = original.languages
+    references = columns.get(target) if source != target else None
+    return EvaluationSet.make(original, columns[source], references)
+
+
+def _translate_greedily(translator: Translator, sources: list[str]) -> list[str]:
     with np.errstate(all="ignore"), catch_warnings(action="ignore"):
         return translator.translate(sources, beam=1)
-
-
-def _change(marks: dict[str, Any]) -> str:
-    names = {"bleu": "BLEU", "chrf": "chrF"}
-    return ", ".join(
-        f"{name} {marks['before'][key]:.1f} before and {marks['after'][key]:.1f} after"
-        for key, name in names.items()
-    )

@@ -1,268 +1,352 @@
-"""The model that a run starts from, new or another run's, and the corpus in its tokens."""
+"""This module makes the translator that a run starts from: a new one, or another model to fine-tune.
+
+To *fold* Chinese is to turn its traditional characters into simplified ones. A *slot* is a placeholder token that
+the model learns to carry through, from pairs that a `SlotAugmenter` makes. A run has one direction, or two if it learns
+both ways; lists here have an item for each.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-
-from whygrad.backends.user_ops import UserOps, norm_parameters
+from whygrad.backends.user_ops import UserOps, count_norm_parameters
 from whygrad.data.corpora.columns import direction
-from whygrad.data.corpora.split import fingerprints
 from whygrad.errors import InputError
+from whygrad.layers.architecture import Architecture
+from whygrad.localize.item_finder import finder_for, survey_corpus
 from whygrad.localize.lexicon import Lexicon
-from whygrad.localize.marks import SLOTS
-from whygrad.localize.survey import finder_of, surveyed
-from whygrad.localize.teaching import Lessons
+from whygrad.localize.protect import SLOTS
+from whygrad.localize.slot_training import SlotAugmenter
+from whygrad.messages import SENTENCE_SPACE, Message, Option, in_context, join
 from whygrad.models.transformer import Transformer
-from whygrad.tasks.translation.batches import Tokenized
-from whygrad.tasks.translation.dataset import FEW_PAIRS, Dataset, Pairs
+from whygrad.tasks.sequence.records import Say
+from whygrad.tasks.translation.dataset import FEW_PAIRS, PairDataset, Pairs
 from whygrad.tasks.translation.defaults import SMALL_CORPUS_PAIRS
-from whygrad.tasks.translation.directions import directed, turned
+from whygrad.tasks.translation.directions import select_direction
 from whygrad.tasks.translation.models import means_opus_mt, open_model, open_single
-from whygrad.tasks.translation.presets import learn_tokenizers, preset_of
-from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.presets import choose_preset
+from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
+from whygrad.tasks.translation.training_corpus import change_configs, fold_targets, make_slot_augmenters
+from whygrad.tasks.translation.vocabulary import learn_tokenizers
 from whygrad.text import tags
 from whygrad.text.folding import fold, script_named, scripts_among
+from whygrad.text.tokenizers import Tokenizer
 
-MAX_LENGTH, ROOM_FOR_SLOTS = 256, 1000
-Say = Callable[[str], None]
-Taught = list[Lessons | None]  # for each direction that is trained
+MIN_VOCABULARY_FOR_SLOTS = 1000  # A smaller one has no room for the placeholders' tokens.
+PAIRS_CHECKED_FOR_UNKNOWNS = 20_000
+UNKNOWN_EXAMPLES = 10
+
+SOURCE_SIDE = in_context("which vocabulary", "source", zh="源语言")
+TARGET_SIDE = in_context("which vocabulary", "target", zh="目标语言")
 
 
-def from_nothing(
-    dataset: Dataset, settings: Settings, user_ops: UserOps, say: Say
-) -> tuple[TranslationModel, Taught]:
+class FirstModel(NamedTuple):
+    """This is the model before its first step."""
+
+    bundle: TranslationModel
+    augmenters: list[SlotAugmenter | None]  # for each direction; None where nothing is carried through
+
+
+def create_model(
+    dataset: PairDataset, settings: TranslationSettings, user_ops: UserOps, say: Say
+) -> FirstModel:
+    """Make a new translator for this corpus: its configs, its tokenizers, and random weights."""
+    _check_corpus_suits_new_model(dataset, settings, say)
+    directions = [dataset]
+    scripts = [_choose_output_script(dataset, settings, dataset.record["target"], say)]
+    if settings.learns_reverse:
+        directions.append(dataset.reverse_direction())
+        scripts.append(_choose_output_script(directions[1], settings, dataset.record["source"], say))
+    folds_source, folds_target = _choose_folding(dataset, settings, scripts[0])
+
+    configs = []
+    augmenters = []
+    # The second direction's source is the first one's target.
+    for pairs, script, is_source_folded in zip(
+        directions, scripts, (folds_source, folds_target), strict=False
+    ):
+        config, augmenter = _study_direction(pairs, settings, script, is_source_folded)
+        configs.append(config)
+        augmenters.append(augmenter)
+
+    slots = _list_slot_tokens(configs)
+    source, target, shape = learn_tokenizers(dataset.training, settings, folds_source, slots, folds_target)
+    model = initialise_transformer(shape, settings, user_ops)
+    config = replace(configs[0], reverse=configs[1] if settings.learns_reverse else None)
+    bundle = TranslationModel(model, source, target, config, {})
+    if source.kind != "subword":
+        advice = Message("Lower {--min-count} to keep more.", zh="调低 {--min-count} 可以保留更多。")
+        for notice in _describe_unknown_tokens(bundle, dataset):
+            say(join([notice, advice], SENTENCE_SPACE))
+    return FirstModel(bundle, augmenters)
+
+
+def initialise_transformer(
+    shape: Architecture, settings: TranslationSettings, user_ops: UserOps
+) -> Transformer:
+    """Make a model with random weights. Its norm may be the user's own, which decides how many parameters that has."""
+    model = Transformer(replace(shape, norm_parameters=count_norm_parameters(shape.norm_operation, user_ops)))
+    model.parameters.initialise(settings.seed or 0)
+    return model
+
+
+def _check_corpus_suits_new_model(dataset: PairDataset, settings: TranslationSettings, say: Say) -> None:
     if len(dataset.training) < FEW_PAIRS:
         say(
-            f"So few pairs ({len(dataset.training):,}) cannot teach a language: expect it to learn little beyond "
-            "these sentences. To adapt a model that knows the language already, use --init-from."
+            Message(
+                "So few pairs ({count:,}) cannot teach a language: expect it to learn little beyond "
+                "these sentences. To adapt a model that knows the language already, use {--init-from}.",
+                count=len(dataset.training),
+                zh="只有 {count:,} 个句对，不足以教会一门语言：除了这些句子，模型学不到多少东西。要微调一个已经掌握这门语言的模型，请用 {--init-from}。",
+            )
         )
     if settings.both_ways and dataset.source_language == dataset.target_language:
-        raise InputError("--both-ways needs to know two different languages. Name them with --from and --to.")
-    ways = [dataset, dataset.turned()] if settings.turns else [dataset]
-    folds = _is_from_chinese(dataset, settings) if settings.fold is None else settings.fold
-    scripts = [
-        _script(way, settings, dataset.record[flag], say)
-        for way, flag in zip(ways, ("target", "source"), strict=False)
-    ]
-    if settings.turns:  # Each side is a source too, and folding is for the one that is Chinese.
-        is_chinese = [_is_from_chinese(way, settings.changed(preset=None)) for way in ways]
-        sides = [
-            one and (settings.preset != "classic" if settings.fold is None else settings.fold)
-            for one in is_chinese
-        ]
-    else:
-        sides = [folds, bool(scripts[0])]
-    has_room = (
-        preset_of(settings).tokens == "subword" and (settings.vocab or ROOM_FOR_SLOTS) >= ROOM_FOR_SLOTS
-    )
-    usages, taught = [], []
-    for way, script, is_folded in zip(ways, scripts, sides, strict=False):
-        usage = surveyed(
-            TranslatorConfig(way.source_language, way.target_language, script=script), way.training
-        )
-        lessons = Lessons(_as_learned(way, script), finder_of(usage), is_folded) if usage.carries else None
-        if lessons:
-            usage = replace(
-                usage, slots=lessons.roles if has_room else (), lexicon=lessons.lexicon.to_bytes()
-            )
-        usages.append(
-            replace(
-                usage,
-                consensus=bool(lessons) and len(way.training) < SMALL_CORPUS_PAIRS and not settings.mono,
+        raise InputError(
+            Message(
+                "{--both-ways} needs to know two different languages. Name them with {--from} and {--to}.",
+                zh="{--both-ways} 需要知道两种不同的语言。请用 {--from} 和 {--to} 指定。",
             )
         )
-        taught.append(lessons)
-    slots = [slot for role in SLOTS if any(role in usage.slots for usage in usages) for slot in SLOTS[role]]
-    source, target, shape = learn_tokenizers(dataset.training, settings, sides[0], slots, sides[1])
-    model = Transformer(replace(shape, norm_parameters=norm_parameters(shape.norm_operation, user_ops)))
-    model.parameters.initialise(settings.seed or 0)
-    trained = TranslationModel(
-        model, source, target, replace(usages[0], reverse=usages[1] if settings.turns else None), {}
-    )
-    if source.kind != "subword":
-        _report_unspelled(trained, dataset, say, " Lower --min-count to keep more.")
-    return trained, taught
 
 
-def _is_from_chinese(dataset: Dataset, settings: Settings) -> bool:
-    source, target = (
-        (code or "").split("-")[0] for code in (dataset.source_language, dataset.target_language)
-    )
-    return source == "zh" and target not in ("zh", "yue") and settings.preset != "classic"
+def _is_from_chinese(source_language: str | None, target_language: str | None) -> bool:
+    """Return whether Chinese is translated into a language that is not written as Chinese is."""
+    source = (source_language or "").split("-")[0]
+    target = (target_language or "").split("-")[0]
+    return source == "zh" and target not in ("zh", "yue")
 
 
-def _script(way: Dataset, settings: Settings, flag: str | None, say: Say) -> str | None:
-    """Chinese targets in a mixture of scripts are all learned as simplified, as they are where they are sources too.
-    This is then the script that translations are put into."""
-    other = replace(way, source_language=way.target_language, target_language=way.source_language)
-    if settings.fold is False or not _is_from_chinese(
-        other, settings.changed(preset=None) if settings.fold else settings
-    ):
+def _may_fold(settings: TranslationSettings) -> bool:
+    """Folding is on unless the user says otherwise, or chooses the classic preset."""
+    return settings.preset != "classic" if settings.fold is None else settings.fold
+
+
+def _choose_folding(
+    dataset: PairDataset, settings: TranslationSettings, output_script: str | None
+) -> tuple[bool, bool]:
+    """Return whether the source is folded, and whether the target is."""
+    source = dataset.source_language
+    target = dataset.target_language
+    folds_source = _may_fold(settings) and _is_from_chinese(source, target)
+    if settings.learns_reverse:  # Each side is a source too, and folding is for the one that is Chinese.
+        return folds_source, _may_fold(settings) and _is_from_chinese(target, source)
+    # With one direction, --fold applies to the source whatever its language.
+    return folds_source or bool(settings.fold), output_script is not None
+
+
+def _choose_output_script(
+    dataset: PairDataset, settings: TranslationSettings, to_flag: str | None, say: Say
+) -> str | None:
+    """Return the script of Chinese that translations are converted into, or None if they are left as they come.
+
+    Chinese targets are learned folded if they mix the scripts, or if they are sources too, so they need converting.
+    """
+    is_into_chinese = _is_from_chinese(dataset.target_language, dataset.source_language)
+    if not (is_into_chinese and _may_fold(settings)):
         return None
-    found, named = scripts_among([target for _, target in way.training]), script_named(flag)
-    if len(found) < 2 and not settings.turns:
+    found = scripts_among([target for _, target in dataset.training])
+    is_mixed = len(found) >= 2
+    if not (is_mixed or settings.learns_reverse):
         return None
-    script = named or ("Hant" if found == {"Hant"} else "Hans")
-    if len(found) == 2:
-        kind, code = ("simplified", "zh-Hant") if script == "Hans" else ("traditional", "zh-Hans")
-        say(
-            f"The Chinese is in both scripts. The model will write {kind} characters, or the others with --to {code}."
-        )
+    script = script_named(to_flag) or ("Hant" if found == {"Hant"} else "Hans")
+    if is_mixed:
+        say(_describe_mixed_scripts(script))
     return script
 
 
-def _as_learned(way: Dataset, is_folded: object) -> Pairs:
-    return [(source, fold(target)) for source, target in way.training] if is_folded else way.training
-
-
-def from_model(
-    dataset: Dataset, settings: Settings, user_ops: UserOps, say: Say
-) -> tuple[TranslationModel, Taught]:
-    """It takes the direction of the pairs, if it has that."""
-    name, wanted = str(settings.init_from), (dataset.source_language, dataset.target_language)
-    target = direction(dataset.record["target"], wanted[1])
-    is_chosen_by_languages = means_opus_mt(name, *wanted)
-    trained = (
-        open_single(name, user_ops, wanted[0], target)
-        if is_chosen_by_languages
-        else open_model(name, user_ops)
-    )
-    known = trained.usage.source_language, trained.usage.target_language
-    if trained.usage.reverse:
-        trained = directed(trained, wanted[0], target, strict=False)
-    elif settings.turns:
-        raise InputError(
-            f"{name} translates one way only, and {'--mono' if settings.mono else '--both-ways'} needs both. "
-            "Leave the flag out, or start from a model that was trained with --both-ways."
+def _describe_mixed_scripts(script: str) -> Message:
+    if script == "Hans":
+        return Message(
+            "The Chinese is in both scripts. The model will write simplified characters, or the others with "
+            "{--to zh-Hant}.",
+            zh="语料里的中文简繁混杂。模型将输出简体字；要输出繁体字，请用 {--to zh-Hant}。",
         )
-    elif known[0] != known[1] and known == wanted[::-1]:
-        raise InputError(
-            f"{name} translates {known[0]} to {known[1]}, and the corpus runs the other way. "
-            f"Add --from {known[0]} --to {known[1]}."
-        )
-    if trained.source_tokenizer.tags:
-        trained = _with_tag(trained, dataset, name, say)
-    _report_unspelled(trained, dataset, say, "")
-    taught = lessons_for(trained, dataset, settings)
-    if is_own_corpus(trained, dataset):  # Its words have been counted.
-        return trained, taught
-
-    def with_words(usage: TranslatorConfig, lessons: Lessons | None) -> TranslatorConfig:
-        return (
-            replace(usage, lexicon=Lexicon.from_bytes(usage.lexicon).plus(lessons.lexicon).to_bytes())
-            if lessons
-            else usage
-        )
-
-    return _changed(trained, with_words, taught), taught
-
-
-def is_own_corpus(trained: TranslationModel, dataset: Dataset) -> bool:
-    return bool(
-        trained.description.get("training", {}).get("data", {}).get("sha256") == dataset.record["sha256"]
+    return Message(
+        "The Chinese is in both scripts. The model will write traditional characters, or the others with "
+        "{--to zh-Hans}.",
+        zh="语料里的中文简繁混杂。模型将输出繁体字；要输出简体字，请用 {--to zh-Hans}。",
     )
 
 
-def _ways(
-    trained: TranslationModel, dataset: Dataset, settings: Settings
-) -> list[tuple[TranslationModel, Dataset]]:
-    return [(trained, dataset), *([(turned(trained), dataset.turned())] if settings.turns else [])]
+def _study_direction(
+    dataset: PairDataset, settings: TranslationSettings, script: str | None, is_source_folded: bool
+) -> tuple[TranslatorConfig, SlotAugmenter | None]:
+    """Find what one direction's pairs carry through unchanged, and count their words if they carry anything."""
+    config = TranslatorConfig(dataset.source_language, dataset.target_language, script=script)
+    config = survey_corpus(config, dataset.training)
+    if not config.carries:
+        return config, None
+    pairs = fold_targets(dataset.training) if script else dataset.training
+    augmenter = SlotAugmenter(pairs, finder_for(config), is_source_folded)
+    config = replace(
+        config,
+        slots=augmenter.roles if _has_room_for_slots(settings) else (),
+        lexicon=augmenter.lexicon.to_bytes(),
+        consensus=len(dataset.training) < SMALL_CORPUS_PAIRS and not settings.mono,
+    )
+    return config, augmenter
 
 
-def _changed(
-    trained: TranslationModel, change: Callable[[TranslatorConfig, Any], TranslatorConfig], by: Sequence[Any]
+def _has_room_for_slots(settings: TranslationSettings) -> bool:
+    is_large_enough = settings.vocab is None or settings.vocab >= MIN_VOCABULARY_FOR_SLOTS
+    return choose_preset(settings).tokens == "subword" and is_large_enough
+
+
+def _list_slot_tokens(configs: list[TranslatorConfig]) -> list[str]:
+    """List the placeholder tokens of every role that some direction will be taught."""
+    tokens: list[str] = []
+    for role, role_tokens in SLOTS.items():
+        if any(role in config.slots for config in configs):
+            tokens += role_tokens
+    return tokens
+
+
+def open_model_to_fine_tune(
+    dataset: PairDataset, settings: TranslationSettings, user_ops: UserOps, say: Say
+) -> FirstModel:
+    """Open the model that --init-from names, in the direction of the pairs, and add their words to its lexicon."""
+    name = str(settings.init_from)
+    bundle = _open_in_direction(name, dataset, settings, user_ops)
+    if bundle.source_tokenizer.tags:
+        bundle = _set_language_tag(bundle, dataset, name, say)
+    for notice in _describe_unknown_tokens(bundle, dataset):
+        say(notice)
+    augmenters = make_slot_augmenters(bundle, dataset, settings)
+    if not was_trained_on(bundle, dataset):  # Otherwise these words have been counted already.
+        bundle = change_configs(bundle, _add_to_lexicon, augmenters)
+    return FirstModel(bundle, augmenters)
+
+
+def was_trained_on(bundle: TranslationModel, dataset: PairDataset) -> bool:
+    """Return whether the model's last run had this very corpus."""
+    record = bundle.description.get("training", {}).get("data", {})
+    return bool(record.get("sha256") == dataset.record["sha256"])
+
+
+def _open_in_direction(
+    name: str, dataset: PairDataset, settings: TranslationSettings, user_ops: UserOps
 ) -> TranslationModel:
-    """`by` has something for each direction that is being trained."""
-    usage = change(trained.usage, by[0])
-    return trained._replace(
-        usage=replace(usage, reverse=change(usage.reverse, by[1])) if usage.reverse and by[1:] else usage
-    )
+    """Open a model, turned to the pairs' direction if it has both. One that cannot learn these pairs is refused."""
+    source = dataset.source_language
+    target = direction(dataset.record["target"], dataset.target_language)
+    if means_opus_mt(name, source, dataset.target_language):
+        bundle = open_single(name, user_ops, source, target)
+    else:
+        bundle = open_model(name, user_ops)
+    if bundle.usage.reverse:
+        return select_direction(bundle, source, target, strict=False)
+
+    if settings.learns_reverse:
+        raise InputError(
+            Message(
+                "{name} translates one way only, and {option} needs both. "
+                "Leave the flag out, or start from a model that was trained with {--both-ways}.",
+                name=name,
+                option=Option("--mono" if settings.mono else "--both-ways"),
+                zh="{name} 只能单向翻译，而 {option} 需要两个方向。请去掉这个选项，或者改从用 {--both-ways} 训练的模型开始。",
+            )
+        )
+    model_source = bundle.usage.source_language
+    model_target = bundle.usage.target_language
+    is_opposite = model_source == dataset.target_language and model_target == source
+    if is_opposite and model_source != model_target:
+        raise InputError(
+            Message(
+                "{name} translates {source} to {target}, and the corpus runs the other way. "
+                "Add {from_option} {to_option}.",
+                name=name,
+                source=model_source,
+                target=model_target,
+                from_option=Option("--from", model_source),
+                to_option=Option("--to", model_target),
+                zh="{name} 是从 {source} 译成 {target} 的，而语料的方向正好相反。请加上 {from_option} {to_option}。",
+            )
+        )
+    return bundle
 
 
-def lessons_for(trained: TranslationModel, dataset: Dataset, settings: Settings) -> Taught:
-    """A model that came with no lexicon gets none, which would call most of the words that it knows unseen."""
-    return [
-        Lessons(_as_learned(pairs, writer.folds), finder_of(usage, reader), reader.folds)
-        if usage.lexicon
-        else None
-        for (_, reader, writer, usage, _), pairs in _ways(trained, dataset, settings)
-    ]
+def _add_to_lexicon(config: TranslatorConfig, augmenter: SlotAugmenter | None) -> TranslatorConfig:
+    if not augmenter:
+        return config
+    lexicon = Lexicon.from_bytes(config.lexicon).plus(augmenter.lexicon)
+    return replace(config, lexicon=lexicon.to_bytes())
 
 
-def _with_tag(trained: TranslationModel, dataset: Dataset, name: str, say: Say) -> TranslationModel:
-    """The tokenizer keeps the tag of the corpus's language, so that translating adds it as training did."""
-    reader = trained.source_tokenizer
+def _set_language_tag(
+    bundle: TranslationModel, dataset: PairDataset, name: str, say: Say
+) -> TranslationModel:
+    """For a multilingual model, choose the tag, such as >>fra<<, that is put before a source which has none.
+
+    The tokenizer keeps it, so that translating adds it as training did.
+    """
     if all(tags.TAG.match(source) for source, _ in dataset.training):
-        return trained
+        return bundle
+    tokenizer = bundle.source_tokenizer
     # The flag comes first, as it may name the script too.
     languages = [language for language in (dataset.record["target"], dataset.target_language) if language]
-    found = (tags.tag_for(language, reader.tags) for language in languages)
-    reader.usual_tag = next(filter(None, found), "") if languages else reader.usual_tag
-    if reader.usual_tag:
-        say(f"{name} writes several languages, so a source that has no tag gets {reader.usual_tag}.")
-    else:
-        cause = f"has no tag for {languages[0]}" if languages else "the corpus names none"
-        say(
-            f"{name} writes several languages, and {cause}, so no tag is added. "
-            f"To add one, give --to with its language: {tags.listed(reader.tags)}."
-        )
+    if languages:
+        candidates = (tags.tag_for(language, tokenizer.tags) for language in languages)
+        tokenizer.usual_tag = next(filter(None, candidates), "")
+    say(_describe_language_tag(name, tokenizer, languages))
     if not dataset.target_language:
-        return trained
-    return trained._replace(usage=replace(trained.usage, target_language=dataset.target_language))
+        return bundle
+    return bundle._replace(usage=replace(bundle.usage, target_language=dataset.target_language))
 
 
-def _report_unspelled(trained: TranslationModel, dataset: Dataset, say: Say, mend: str) -> None:
-    for side, tokenizer in enumerate((trained.source_tokenizer, trained.target_tokenizer)):
-        texts = (fold(pair[side]) if tokenizer.folds else pair[side] for pair in dataset.training[:20_000])
-        if missing := Counter(piece for text in texts for piece in tokenizer.unspelled(text)):
-            fate = "are spelled in bytes" if tokenizer.kind == "subword" else "become <unk>"
-            examples = " ".join(piece for piece, _ in missing.most_common(10))
-            say(
-                f"The {('source', 'target')[side]} vocabulary lacks {len(missing):,} words or characters, "
-                f"used {missing.total():,} times, which {fate}: {examples}.{mend}"
-            )
-
-
-def tokenize(
-    dataset: Dataset, trained: TranslationModel, taught: Taught, settings: Settings, say: Say
-) -> list[Tokenized]:
-    """For each direction that is trained."""
-    most, ways = settings.max_length or MAX_LENGTH, []
-    limits = f"--max-length {most}" + f" or --batch-tokens {settings.batch_tokens}" * bool(
-        settings.batch_tokens
-    )
-    for ((_, reader, writer, usage, _), pairs), lessons in zip(
-        _ways(trained, dataset, settings), taught, strict=True
-    ):
-        data = Tokenized(
-            pairs.training, reader, writer, most, lessons.versions(usage.slots) if lessons else ()
+def _describe_language_tag(name: str, tokenizer: Tokenizer, languages: list[str]) -> Message:
+    if tokenizer.usual_tag:
+        return Message(
+            "{name} writes several languages, so a source that has no tag gets {tag}.",
+            name=name,
+            tag=tokenizer.usual_tag,
+            zh="{name} 能输出多种语言，所以没有语言标记的原文会被加上 {tag}。",
         )
-        if settings.batch_tokens:
-            data.usable = data.usable[data.target.lengths[data.usable] <= settings.batch_tokens]
-        if not len(data.usable):
-            raise InputError(f"Every pair has more tokens than {limits} allows. Raise that.")
-        ways.append(data)
-    if left_out := len(dataset.training) - len(ways[0].usable):
-        say(f"Skipped {left_out:,} pairs with more tokens than {limits} allows.")
-    return ways
+    if languages:
+        return Message(
+            "{name} writes several languages, and has no tag for {language}, so no tag is added. "
+            "To add one, give {--to} with its language: {choices}.",
+            name=name,
+            language=languages[0],
+            choices=tags.listed(tokenizer.tags),
+            zh="{name} 能输出多种语言，但没有 {language} 的语言标记，所以不加标记。如果要加，请用 {--to} 指定语言：{choices}。",
+        )
+    return Message(
+        "{name} writes several languages, and the corpus names none, so no tag is added. "
+        "To add one, give {--to} with its language: {choices}.",
+        name=name,
+        choices=tags.listed(tokenizer.tags),
+        zh="{name} 能输出多种语言，但语料没有标明语言，所以不加标记。如果要加，请用 {--to} 指定语言：{choices}。",
+    )
 
 
-def measured(
-    trained: TranslationModel, dataset: Dataset, ways: list[Tokenized], fine_tuned: bool
-) -> TranslationModel:
-    """With the lengths that it is about to see, and its sentences' fingerprints."""
-    seen = fingerprints(dataset.training, trained.usage.seen)
+def _describe_unknown_tokens(bundle: TranslationModel, dataset: PairDataset) -> list[Message]:
+    """Return a notice for each side whose vocabulary lacks words or characters of the corpus."""
+    pairs: Pairs = dataset.training[:PAIRS_CHECKED_FOR_UNKNOWNS]
+    notices = [
+        _describe_missing_pieces(SOURCE_SIDE, bundle.source_tokenizer, [source for source, _ in pairs]),
+        _describe_missing_pieces(TARGET_SIDE, bundle.target_tokenizer, [target for _, target in pairs]),
+    ]
+    return [notice for notice in notices if notice]
 
-    def with_lengths(usage: TranslatorConfig, data: Tokenized) -> TranslatorConfig:
-        sources, targets = data.source.lengths[data.usable], data.target.lengths[data.usable]
-        longest = max(32, int(1.25 * np.quantile(sources, 0.999)))
-        ratio = round(max(2.0, float(np.quantile(targets / sources, 0.995))), 2)
-        if fine_tuned:
-            longest, ratio = max(longest, usage.longest_source), max(ratio, usage.length_ratio)
-        return replace(usage, longest_source=longest, length_ratio=ratio, seen=seen)
 
-    return _changed(trained, with_lengths, ways)
+def _describe_missing_pieces(side: Message, tokenizer: Tokenizer, texts: list[str]) -> Message | None:
+    """Say what the tokenizer has no token for in these texts, if there is anything."""
+    missing: Counter[str] = Counter()
+    for text in texts:
+        missing.update(tokenizer.unspelled(fold(text) if tokenizer.folds else text))
+    if not missing:
+        return None
+    if tokenizer.kind == "subword":
+        fate = Message("are spelled in bytes", zh="将按字节拼写")
+    else:
+        fate = Message("become <unk>", zh="将变成 <unk>")
+    return Message(
+        "The {side} vocabulary lacks {count:,} words or characters, used {uses:,} times, which {fate}: {examples}.",
+        side=side,
+        count=len(missing),
+        uses=missing.total(),
+        fate=fate,
+        examples=" ".join(piece for piece, _ in missing.most_common(UNKNOWN_EXAMPLES)),
+        zh="{side}的词表缺少 {count:,} 个词或字符（共出现 {uses:,} 次），它们{fate}：{examples}。",
+    )

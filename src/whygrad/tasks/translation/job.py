@@ -1,153 +1,246 @@
-"""A translator's part in a run: its steps, its validation, and what it keeps."""
+"""This module holds a translator's part in a run: its batches, its validation, and the weights that it keeps.
+
+`SequenceJob` does the rest. A fine-tuned model has *initial weights*, from which it rehearses what it knew
+(rehearsal.py) and with which it is compared at the end (fine_tuning_report.py).
+"""
 
 import math
-from collections.abc import Generator
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 from warnings import catch_warnings
 
 import numpy as np
 
-from whygrad.backends.devices import Device
 from whygrad.core.arrays import to_numpy
-from whygrad.files import folder as store
-from whygrad.localize.quality_estimation import calibrated
+from whygrad.localize.quality_estimation import fit_calibration
+from whygrad.messages import SENTENCE_SPACE, Message, join
+from whygrad.models.pairs import PairBatch
+from whygrad.tasks.sequence.job import SequenceJob
 from whygrad.tasks.translation import sizing, storage
 from whygrad.tasks.translation.back_translation import BackTranslation
-from whygrad.tasks.translation.batches import Tokenized
-from whygrad.tasks.translation.dataset import Dataset
-from whygrad.tasks.translation.defaults import Hyperparameters
-from whygrad.tasks.translation.directions import turned
+from whygrad.tasks.translation.batches import Augmentation, TokenizedCorpus
+from whygrad.tasks.translation.dataset import PairDataset
+from whygrad.tasks.translation.decoder import Decoder
+from whygrad.tasks.translation.directions import reverse_direction
 from whygrad.tasks.translation.evaluate import loss_per_token
-from whygrad.tasks.translation.fine_tuning_report import Adapting
-from whygrad.tasks.translation.metrics import Judge
+from whygrad.tasks.translation.fine_tuning_report import FineTuningEvaluation
+from whygrad.tasks.translation.metrics import TranslationScorer
+from whygrad.tasks.translation.plan import TranslationPlan
 from whygrad.tasks.translation.rehearsal import Rehearsal
 from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
-from whygrad.tasks.translation.synthetic_pairs import Maker, Supply
+from whygrad.tasks.translation.synthetic_pairs import PairGenerator, SyntheticPairBuffer
 from whygrad.tasks.translation.translator import Translator
 from whygrad.text.folding import in_script
-from whygrad.training.data_parallel import Team
-from whygrad.training.run import TrainerTask, Validation
-from whygrad.training.step import Step, Trainer
+from whygrad.training.context import TrainingContext
+from whygrad.training.history import FINAL_ENDINGS, RunOutcome
+from whygrad.training.job import Sample, Validation
 
-CALIBRATED_ON = 500  # validation pairs
-FIRST = "started from"  # in a checkpoint
+MAX_CALIBRATION_PAIRS = 500
+SHOWN_SAMPLES = 2
+# The comparison before and after fine-tuning has so many times a validation's pairs, within these bounds.
+COMPARED_PER_CHECKED_PAIR = 3
+MIN_COMPARED_SENTENCES = 50
+MAX_COMPARED_SENTENCES = 300
+# These are the names of a checkpoint's arrays.
+INITIAL_WEIGHTS_KEY = "started from"
+SYNTHETIC_PAIRS_KEY = "made.{number}"
 
 
-class TranslationTask(TrainerTask):
-    score = "chrf"
+class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
+    """This trains a translator on `corpus`, which is the dataset's training pairs in the model's tokens.
+
+    `monolingual` are sentences for back-translation. `initial_weights` are given only for fine-tuning.
+    """
+
+    store = storage.STORE
 
     def __init__(
         self,
-        trained: TranslationModel,
-        plan: Hyperparameters,
-        data: Tokenized,
-        dataset: Dataset,
-        device: Device,
-        team: Team,
-        mono: list[str],
-        first: np.ndarray | None,
-        adapting: Adapting | None,
+        bundle: TranslationModel,
+        plan: TranslationPlan,
+        context: TrainingContext,
+        corpus: TokenizedCorpus,
+        dataset: PairDataset,
+        monolingual: Sequence[str] = (),
+        initial_weights: np.ndarray | None = None,
     ) -> None:
-        """`mono` is text to translate backwards, and `first` are the weights that a fine-tuned model started from."""
-        self.first, self.adapting, self.share = first, adapting, 1.0
-        self.trained, self.plan, self.data, self.device = trained, plan, data, device
-        self.patience = plan.patience
-        if sizing.is_large(dataset.training):
-            # Late in such a run, chrF wavers by more than it gains, while the loss still falls steadily.
-            self.score = "loss"
-        self.worst_loss = 2 * math.log(len(trained.target_tokenizer))  # twice a guess's
-        validation, self.is_held_out = dataset.validation, dataset.is_validated
-        self.pairs = validation[:: math.ceil(len(validation) / plan.checked_pairs)]
-        self.judge = Judge([in_script(target, trained.usage.script) for _, target in self.pairs])
-        self.parameters = trained.model.parameters
-        trained.model.smoothing = plan.smoothing
-        device.place(trained.model.parameters)
-        self.trainer = Trainer(trained.model, plan.recipe, device.training_ops(plan.float32), team)
-        self.keep()  # On resuming, the folder's model is the best so far.
-        makers: list[Maker] = []
-        if mono:
-            makers.append(
-                BackTranslation(
-                    mono,
-                    lambda: self._translator(
-                        turned(self.trained.with_weights(to_numpy(self.parameters.flat)))
-                    ),
-                    plan.recipe.seed,
-                )
-            )
-        if plan.rehearses and first is not None:
-            old = self.trained.with_weights(first)
-            makers.append(
-                Rehearsal(self._translator(old), self._translator(turned(old)) if old.usage.reverse else None)
-            )
-        tokens = plan.made_tokens // max(1, len(makers))
-        self.supplies = [Supply(maker, tokens, plan.recipe.seed, team.ranks) for maker in makers if tokens]
-
-    def steps(self) -> Generator[Step, None, None]:
-        plan, trainer = self.plan, self.trainer
-        batches = self.data.batches(plan.batch_tokens, plan.recipe.seed, trainer.steps, **plan.variety)
-        for supply in self.supplies:
-            batches = supply.added_to(batches, lambda: plan.budget.progress(trainer.steps, trainer.seconds))
-        is_shared = self.trained.model.shape.shared_embedding
-        batches = self.data.with_candidates(
-            batches, plan.negatives, is_shared, plan.recipe.seed, trainer.steps
+        max_rows = context.device.max_rows_per_pass(bundle.model.shape.width)
+        super().__init__(bundle, plan, context, len(bundle.target_tokenizer), max_rows)
+        bundle.model.smoothing = plan.smoothing
+        self.corpus = corpus
+        # Late in a run on a large corpus, chrF wavers by more than it gains, while the loss still falls steadily.
+        self.metric = "loss" if sizing.is_large(dataset.training) else "chrf"
+        self.is_held_out = dataset.is_validated
+        self.validation_pairs = dataset.validation[:: math.ceil(len(dataset.validation) / plan.checked_pairs)]
+        self.scorer = TranslationScorer(
+            [in_script(target, bundle.usage.script) for _, target in self.validation_pairs]
         )
-        return trainer.train(batches, plan.budget)
+
+        self.initial_weights = initial_weights
+        self.kept_share = 1.0  # of what fine-tuning has changed in the weights
+        started = time.monotonic()
+        self.fine_tuning = self._evaluate_initial_model(dataset)
+        # Leave time for the final evaluation, which takes as long as the initial one.
+        self.closing_seconds += time.monotonic() - started
+        self.synthetic_buffers = self._make_synthetic_buffers(monolingual)
+
+    def _evaluate_initial_model(self, dataset: PairDataset) -> FineTuningEvaluation | None:
+        if self.initial_weights is None or not self.context.process_group.is_main:
+            return None
+        original = self._make_translator(self.bundle.with_weights(self.initial_weights))
+        wanted = COMPARED_PER_CHECKED_PAIR * self.plan.checked_pairs
+        max_sentences = int(np.clip(wanted, MIN_COMPARED_SENTENCES, MAX_COMPARED_SENTENCES))
+        return FineTuningEvaluation(original, dataset, max_sentences)
+
+    def _make_synthetic_buffers(self, monolingual: Sequence[str]) -> list[SyntheticPairBuffer]:
+        """Divide the plan's synthetic tokens equally between back-translation and rehearsal, where the run has them."""
+        seed = self.plan.recipe.seed
+        generators: list[PairGenerator] = []
+        if monolingual:
+            generators.append(BackTranslation(monolingual, self._make_backward_decoder, seed))
+        if self.plan.rehearses and self.initial_weights is not None:
+            original = self.bundle.with_weights(self.initial_weights)
+            forward = self._make_decoder(original)
+            backward = self._make_decoder(reverse_direction(original)) if original.usage.reverse else None
+            generators.append(Rehearsal(forward, backward))
+        tokens = self.plan.made_tokens // max(1, len(generators))
+        if tokens == 0:
+            return []
+        return [
+            SyntheticPairBuffer(generator, tokens, seed, self.context.process_group)
+            for generator in generators
+        ]
+
+    def batches(self, first_step: int) -> Iterator[PairBatch]:
+        """Yield the corpus's batches, with any synthetic pairs, and any candidates for sampled softmax."""
+        plan = self.plan
+        seed = plan.recipe.seed
+        augmentation = Augmentation(plan.sampling, plan.splits_targets, plan.joining)
+        batches = self.corpus.batches(plan.batch_tokens, seed, first_step, augmentation)
+        for buffer in self.synthetic_buffers:
+            batches = buffer.add_to(batches, self._progress)
+        is_shared = self.bundle.model.shape.shared_embedding
+        return self.corpus.add_candidates(batches, plan.negatives, is_shared, seed, first_step)
+
+    def token_ids(self) -> list[np.ndarray]:
+        return [self.corpus.source.ids, self.corpus.target.ids]
+
+    def describe_model(self) -> Message:
+        shape = self.bundle.model.shape
+        return Message(
+            "{parameters:,} parameters: width {width}, {encoder_layers}+{decoder_layers} layers, "
+            "{source_vocabulary:,} and {target_vocabulary:,} tokens.",
+            parameters=self.parameters.size,
+            width=shape.width,
+            encoder_layers=shape.encoder_layers,
+            decoder_layers=shape.decoder_layers,
+            source_vocabulary=shape.source_vocabulary,
+            target_vocabulary=shape.target_vocabulary,
+            zh="{parameters:,} 个参数：宽度 {width}，{encoder_layers}+{decoder_layers} 层，两个词表的大小为 {source_vocabulary:,} 和 {target_vocabulary:,}。",
+        )
+
+    def describe_plan(self) -> Message:
+        if not self.plan.rehearses:
+            return super().describe_plan()
+        rehearsal = Message(
+            "Some of those rehearse what it knew, unless you give {--forget}.",
+            zh="其中一部分用来复习模型原有的知识；不需要的话，请加上 {--forget}。",
+        )
+        return join([super().describe_plan(), rehearsal], SENTENCE_SPACE)
 
     def validate(self) -> Validation | None:
-        """A model that has both directions is judged by its first."""
-        if self.adapting and self.plan.rehearses:
-            self.share = self.adapting.safe_share(lambda share: self._translator(self._snapshot(share)))
-        trained = self._snapshot(self.share)
-        translator = self._translator(
-            trained._replace(usage=replace(trained.usage, calibration=TranslatorConfig().calibration))
-        )
-        sources = [source for source, _ in self.pairs]
-        with np.errstate(all="ignore"), catch_warnings(action="ignore"):
-            if not math.isfinite(loss := loss_per_token(translator, self.pairs)):
-                return None
-            assessed = translator.assess(sources, beam=1)
-        translations, usage = [one.text for one in assessed], translator.usage
-        if self.is_held_out:
-            some = slice(None, None, math.ceil(len(assessed) / CALIBRATED_ON))
-            scores = map(self.judge.sentence_chrf, translations[some], self.judge.references[some])
-            fitted = calibrated([one.confidence for one in assessed[some]], [s / 100 for s in scores])
-            usage = replace(
-                usage,
-                calibration=fitted,
-                reverse=usage.reverse and replace(usage.reverse, calibration=fitted),
+        """Score the weights that would be kept. A model that has both directions is judged by its first."""
+        if self.fine_tuning and self.plan.rehearses:
+            self.kept_share = self.fine_tuning.choose_kept_share(
+                lambda share: self._make_translator(self._snapshot(share))
             )
-        self.trained = self.trained._replace(usage=usage)
-        judged = self.judge(translations)
-        return Validation(
-            {"loss": loss, "bleu": judged.bleu, "chrf": judged.chrf, "exact": judged.exact},
-            f"validation loss {loss:.3f}, BLEU {judged.bleu:.1f}, chrF {judged.chrf:.1f}",
-            list(zip(sources, translations, strict=True))[:: max(1, len(sources) // 2)][:2],
+        snapshot = self._snapshot(self.kept_share)
+        # The calibration is fitted afresh to the raw confidences.
+        uncalibrated = replace(snapshot.usage, calibration=TranslatorConfig().calibration)
+        translator = self._make_translator(snapshot._replace(usage=uncalibrated))
+        sources = [source for source, _ in self.validation_pairs]
+        with np.errstate(all="ignore"), catch_warnings(action="ignore"):
+            loss = loss_per_token(translator, self.validation_pairs)
+            if not math.isfinite(loss):
+                return None
+            results = translator.assess(sources, beam=1)
+        translations = [result.text for result in results]
+
+        config = translator.usage
+        if self.is_held_out:
+            config = self._calibrate(config, translations, [result.confidence for result in results])
+        self.bundle = self.bundle._replace(usage=config)
+        return self._summarise_validation(loss, sources, translations)
+
+    def _calibrate(
+        self, config: TranslatorConfig, translations: list[str], confidences: Sequence[float]
+    ) -> TranslatorConfig:
+        """Fit the confidence, of both directions, so that it predicts a validation sentence's chrF."""
+        chosen = range(0, len(translations), math.ceil(len(translations) / MAX_CALIBRATION_PAIRS))
+        qualities = [
+            self.scorer.sentence_chrf(translations[n], self.scorer.references[n]) / 100 for n in chosen
+        ]
+        calibration = fit_calibration([confidences[n] for n in chosen], qualities)
+        reverse = replace(config.reverse, calibration=calibration) if config.reverse else None
+        return replace(config, calibration=calibration, reverse=reverse)
+
+    def _summarise_validation(self, loss: float, sources: list[str], translations: list[str]) -> Validation:
+        scores = self.scorer(translations)
+        summary = Message(
+            "validation loss {loss:.3f}, BLEU {bleu:.1f}, chrF {chrf:.1f}",
+            loss=loss,
+            bleu=scores.bleu,
+            chrf=scores.chrf,
+            zh="验证损失 {loss:.3f}，BLEU {bleu:.1f}，chrF {chrf:.1f}",
         )
+        shown = range(0, len(sources), max(1, len(sources) // SHOWN_SAMPLES))[:SHOWN_SAMPLES]
+        samples = [Sample(sources[n], translations[n]) for n in shown]
+        figures = {"loss": loss, "bleu": scores.bleu, "chrf": scores.chrf, "exact": scores.exact}
+        return Validation(figures, summary, samples)
 
     def keep(self) -> None:
-        self.best = self._snapshot(self.share)
+        self.best = self._snapshot(self.kept_share)
 
-    def packed(self) -> store.Stored:
-        return storage.pack(self.best)
+    def conclude(self, outcome: RunOutcome) -> RunOutcome:
+        """Report what fine-tuning has done, if the run has come to its end."""
+        if not self.fine_tuning or outcome.ended not in FINAL_ENDINGS:
+            return outcome
+        report = self.fine_tuning.report(self._make_translator(self.best))
+        self.context.reporter.say(report.message)
+        return replace(outcome, adaptation=report.figures)
 
     def state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         arrays, note = super().state()
-        arrays |= {f"made.{n}": supply.state() for n, supply in enumerate(self.supplies)}
-        return arrays | ({} if self.first is None else {FIRST: self.first}), note
+        for number, buffer in enumerate(self.synthetic_buffers):
+            arrays[SYNTHETIC_PAIRS_KEY.format(number=number)] = buffer.state()
+        if self.initial_weights is not None:
+            arrays[INITIAL_WEIGHTS_KEY] = self.initial_weights
+        return arrays, note
 
     def restore(self, arrays: dict[str, np.ndarray], note: dict[str, Any], steps: int) -> None:
         super().restore(arrays, note, steps)
-        for n, supply in enumerate(self.supplies):
-            supply.restore(arrays[f"made.{n}"])
+        for number, buffer in enumerate(self.synthetic_buffers):
+            buffer.restore(arrays[SYNTHETIC_PAIRS_KEY.format(number=number)])
 
-    def _translator(self, trained: TranslationModel) -> Translator:
-        return Translator(*trained, device=self.device, threads=self.trainer.team.threads)
+    def _progress(self) -> float:
+        return self.plan.budget.progress(self.trainer.steps, self.trainer.seconds)
 
-    def _snapshot(self, share: float) -> TranslationModel:
-        """With that share of what fine-tuning has changed."""
-        weights = to_numpy(self.trainer.result).copy()
-        if share < 1 and self.first is not None:
-            weights += (1 - share) * (self.first - weights)
-        return self.trained.with_weights(weights)
+    def _make_translator(self, bundle: TranslationModel) -> Translator:
+        return Translator(*bundle, device=self.context.device, threads=self.context.threads)
+
+    def _make_decoder(self, bundle: TranslationModel) -> Decoder:
+        return Decoder(*bundle, device=self.context.device, threads=self.context.threads)
+
+    def _make_backward_decoder(self) -> Decoder:
+        """Return the other direction of the model that is being trained, with its live weights."""
+        live = self.bundle.with_weights(to_numpy(self.parameters.flat))
+        return self._make_decoder(reverse_direction(live))
+
+    def _snapshot(self, kept_share: float) -> TranslationModel:
+        """Return a copy of the model, with only this share of what fine-tuning has changed in its weights."""
+        weights = self.copy_weights()
+        if kept_share < 1 and self.initial_weights is not None:
+            weights += (1 - kept_share) * (self.initial_weights - weights)
+        return self.bundle.with_weights(weights)

@@ -1,73 +1,121 @@
-"""Keeping what a model knew while it is fine-tuned, without its old data: it rehearses its own old translations.
+"""This module keeps a translator from forgetting while it is fine-tuned, without its old training data.
 
-The old model is given random words, and the new one must go on answering as that did. A model that has both
-directions first turns those words into sentences, by translating them there and back.
+The method is pseudo-rehearsal. The model from before fine-tuning translates strings of random words, and the new one is
+trained to go on answering as that did. A model that has both directions first turns those words into sentences, by
+translating them there and back.
 """
 
 import numpy as np
 
 from whygrad.localize import paragraphs
 from whygrad.localize.lexicon import Lexicon
-from whygrad.tasks.translation.decoding import Decoder
-from whygrad.tasks.translation.synthetic_pairs import Made, Maker, translated
-from whygrad.text.tokenizers import SPACE, Tokenizer
+from whygrad.tasks.translation.decoder import Decoder
+from whygrad.tasks.translation.synthetic_pairs import (
+    PairGenerator,
+    SyntheticPair,
+    count_target_tokens,
+    translate_into_pairs,
+)
+from whygrad.text.tokenizers import SPACE, SPECIALS, Tokenizer
 
-SHORTEST, LONGEST = 2, 12  # words
+MIN_WORDS = 2  # in a random text
+MAX_WORDS = 12
+# A translation's length is not known beforehand, so pairs are made in a few rounds, until most of the tokens are there.
+MAX_ROUNDS = 3
+ACCEPTED_SHORTFALL = 0.25
+GUESSED_TARGET_TOKENS = 10.0  # in a pair, for the first round
+MIN_TARGET_TOKENS = 2.0
 
-
-class Rehearsal(Maker):
-    def __init__(self, old: Decoder, turned: Decoder | None) -> None:
-        self.old, self.turned = old, turned
-        lexicon = Lexicon.from_bytes(old.usage.lexicon)
-        counts = {word: float(entry.pairs) for word, entry in lexicon.items()} or _by_rank(
-            old.source_tokenizer
-        )
-        self.words, self.chances = (
-            np.array([*counts], object),
-            np.array([*counts.values()]) / sum(counts.values()),
-        )
-
-    def make(self, tokens: int, done: int, draw: np.random.Generator) -> list[Made]:
-        made: list[Made] = []
-        mean_length = 10.0
-        for _ in range(3):
-            if (lacking := tokens - sum(len(one.target) for one in made)) > tokens / 4:
-                made += self.pairs(int(lacking / mean_length) + 1, draw)
-                mean_length = max(2.0, sum(len(one.target) for one in made) / max(1, len(made)))
-        return made
-
-    def pairs(self, count: int, draw: np.random.Generator) -> list[Made]:
-        reader = self.old.source_tokenizer
-        sources = [reader.encode(text) for text in self.texts(count // 2 + 1 if self.turned else count, draw)]
-        if not self.turned:
-            return translated(self.old, sources, drawn=True)
-        back = translated(self.turned, [one.target for one in translated(self.old, sources, True)], True)
-        return back + translated(self.old, [one.target for one in back])
-
-    def texts(self, count: int, draw: np.random.Generator) -> list[str]:
-        reader, lengths = self.old.source_tokenizer, draw.integers(SHORTEST, LONGEST + 1, count)
-        words = np.split(draw.choice(self.words, lengths.sum(), p=self.chances), np.cumsum(lengths)[:-1])
-        texts = map(paragraphs.join, words) if self.old.usage.carries != () else map("".join, words)
-        tags = draw.choice([f"{tag} " for tag in reader.tags] or [""], count)
-        return [tag + self._as_sentence(text) for tag, text in zip(tags, texts, strict=True)]
-
-    def _as_sentence(self, text: str) -> str:
-        if self.old.usage.carries == ():
-            return text
-        return text[:1].upper() + text[1:] + ("." if paragraphs.space_after(text) else "。")
+# These are for a model with no lexicon, whose words are taken from its vocabulary.
+MIN_WHOLE_WORDS = 50  # With no more, the pieces within words are used too.
+MIN_PIECES_OF_A_KIND = (
+    200  # A large vocabulary's single characters, or longer pieces, are left out if they are fewer.
+)
+SMALL_VOCABULARY_PIECES = 500
+ZIPF_RANK_OFFSET = 10
 
 
-def _by_rank(tokens: Tokenizer) -> dict[str, float]:
-    """A vocabulary lists its characters, and its longer pieces, from the commonest down. Zipf's law gives the rest."""
-    pieces = [piece for piece in tokens.pieces if piece.lstrip(SPACE).isalpha()]
-    whole = [
-        piece.lstrip(SPACE) for piece in pieces if piece[0] == SPACE or not paragraphs.space_after(piece)
-    ]
-    groups = (
-        [p for p in (whole if len(whole) > 50 else pieces) if (len(p) > 1) == is_long]
-        for is_long in (False, True)
-    )
-    kept = (group for group in groups if len(group) > 200 or len(pieces) < 500)
-    return {piece: 1 / (rank + 10) for group in kept for rank, piece in enumerate(group)} or dict.fromkeys(
-        tokens.pieces[4:], 1.0
-    )
+class Rehearsal(PairGenerator):
+    """This makes pairs with the model from before fine-tuning. `backward` is its other direction, if it has one."""
+
+    def __init__(self, original: Decoder, backward: Decoder | None) -> None:
+        self.original = original
+        self.backward = backward
+        lexicon = Lexicon.from_bytes(original.usage.lexicon)
+        frequencies = {word: float(entry.pairs) for word, entry in lexicon.items()}
+        if not frequencies:
+            frequencies = _guess_word_frequencies(original.source_tokenizer)
+        self.words = np.array(list(frequencies), object)
+        self.chances = np.array(list(frequencies.values())) / sum(frequencies.values())
+        # A model that carries nothing through learned from single words or strings of symbols, and not from prose.
+        self.reads_prose = original.usage.carries != ()
+
+    def generate(self, tokens: int, tokens_before: int, rng: np.random.Generator) -> list[SyntheticPair]:
+        """Make pairs of about so many target tokens, from fresh random words."""
+        pairs: list[SyntheticPair] = []
+        tokens_per_pair = GUESSED_TARGET_TOKENS
+        for _ in range(MAX_ROUNDS):
+            lacking = tokens - count_target_tokens(pairs)
+            if lacking <= ACCEPTED_SHORTFALL * tokens:
+                break
+            pairs += self._make_pairs(int(lacking / tokens_per_pair) + 1, rng)
+            tokens_per_pair = max(MIN_TARGET_TOKENS, count_target_tokens(pairs) / max(1, len(pairs)))
+        return pairs
+
+    def draw_texts(self, count: int, rng: np.random.Generator) -> list[str]:
+        """Return strings of random words, each drawn as often as the model met it. Each may have a language tag."""
+        lengths = rng.integers(MIN_WORDS, MAX_WORDS + 1, count)
+        all_words = rng.choice(self.words, lengths.sum(), p=self.chances)
+        words_by_text = np.split(all_words, np.cumsum(lengths)[:-1])
+        possible_prefixes = [f"{tag} " for tag in self.original.source_tokenizer.tags] or [""]
+        prefixes = rng.choice(possible_prefixes, count)
+        join_words = _join_as_sentence if self.reads_prose else "".join
+        return [
+            prefix + join_words(words.tolist()) for prefix, words in zip(prefixes, words_by_text, strict=True)
+        ]
+
+    def _make_pairs(self, count: int, rng: np.random.Generator) -> list[SyntheticPair]:
+        """Make about so many pairs. With both directions, half of them are for each."""
+        texts = self.draw_texts(count // 2 + 1 if self.backward else count, rng)
+        sources = [self.original.source_tokenizer.encode(text) for text in texts]
+        from_random_words = translate_into_pairs(self.original, sources, sample=True)
+        if not self.backward:
+            return from_random_words
+        backward_pairs = translate_into_pairs(self.backward, _targets(from_random_words), sample=True)
+        forward_pairs = translate_into_pairs(self.original, _targets(backward_pairs))
+        return backward_pairs + forward_pairs
+
+
+def _targets(pairs: list[SyntheticPair]) -> list[list[int]]:
+    return [pair.target for pair in pairs]
+
+
+def _join_as_sentence(words: list[str]) -> str:
+    """Join words with a capital and a full stop, as the script has them."""
+    text = paragraphs.join(words)
+    full_stop = "." if paragraphs.space_after(text) else "。"
+    return text[:1].upper() + text[1:] + full_stop
+
+
+def _guess_word_frequencies(tokenizer: Tokenizer) -> dict[str, float]:
+    """Take words from a vocabulary, and guess their frequencies by Zipf's law.
+
+    A vocabulary lists its single characters from the commonest down, and its longer pieces likewise.
+    """
+    pieces = [piece for piece in tokenizer.pieces if piece.lstrip(SPACE).isalpha()]
+    whole_words = [piece.lstrip(SPACE) for piece in pieces if _starts_a_word(piece)]
+    words = whole_words if len(whole_words) > MIN_WHOLE_WORDS else pieces
+    characters = [word for word in words if len(word) <= 1]
+    longer_words = [word for word in words if len(word) > 1]
+
+    frequencies = {}
+    for ranking in characters, longer_words:
+        if len(ranking) > MIN_PIECES_OF_A_KIND or len(pieces) < SMALL_VOCABULARY_PIECES:
+            for rank, word in enumerate(ranking):
+                frequencies[word] = 1 / (rank + ZIPF_RANK_OFFSET)
+    return frequencies or dict.fromkeys(tokenizer.pieces[len(SPECIALS) :], 1.0)
+
+
+def _starts_a_word(piece: str) -> bool:
+    """In a script without spaces, any piece may."""
+    return piece[0] == SPACE or not paragraphs.space_after(piece)

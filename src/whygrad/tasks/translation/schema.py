@@ -1,108 +1,142 @@
-"""What a translator's model.json must hold. People edit it, so it is checked once, whole, when it is opened."""
+"""This module says what a translator's model.json must hold. It adds to tasks/sequence/schema.py.
 
-from collections.abc import Callable
+A key that has a default here came with a later format of the model folder, so an older folder may lack it.
+"""
+
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from whygrad.localize.confidence_signs import Signs
-from whygrad.localize.protected import KINDS, ROLES, is_script
-from whygrad.training import schema
-from whygrad.training.schema import Amount, Checked, Count, Curve, Layers, Paths, Share, Step
+from whygrad.localize.item_finder import is_script
+from whygrad.localize.items import KINDS, ROLES
+from whygrad.localize.quality_estimation import QualityFeatures
+from whygrad.messages import Message
+from whygrad.settings import Count
+from whygrad.tasks.sequence.plan import CountFromZero
+from whygrad.tasks.sequence.schema import Curve, LayerCount, Schema, TrainingSchema, ValidationSchema
+from whygrad.tasks.translation.plan import TranslationPlan
+from whygrad.training.recipe import NonNegative, Share
 
 
-def _one_of(is_known: Callable[[str], bool], what: str) -> AfterValidator:
-    def known(name: str) -> str:
-        if not is_known(name):
-            raise ValueError(f"{name!r} is no {what}")
-        return name
+def _check_item_kind(name: str) -> str:
+    if name not in KINDS:
+        raise ValueError(
+            Message("{name!r} is no kind of item", name=name, zh="{name!r} 不是一种受保护的内容")
+        )
+    return name
 
-    return AfterValidator(known)
+
+def _check_script(name: str) -> str:
+    if not is_script(name):
+        raise ValueError(Message("{name!r} is no script", name=name, zh="{name!r} 不是一种文字"))
+    return name
 
 
-def _one_for_each_sign(weights: list[float]) -> list[float]:
-    if len(weights) not in (0, len(Signs._fields)):
-        raise ValueError(f"there must be {len(Signs._fields)} weights, or none")
+def _check_role(name: str) -> str:
+    if name not in ROLES:
+        raise ValueError(Message("{name!r} is no role", name=name, zh="{name!r} 不是一种占位符类型"))
+    return name
+
+
+def _check_confidence_weights(weights: list[float]) -> list[float]:
+    """The confidence's regression has a weight for each of its features."""
+    count = len(QualityFeatures._fields)
+    if weights and len(weights) != count:
+        raise ValueError(
+            Message(
+                "there must be {count} weights, or none",
+                count=count,
+                zh="权重必须正好有 {count} 个，或者没有",
+            )
+        )
     return weights
 
 
-class Shape(Checked):
-    encoder_layers: Layers
-    decoder_layers: Layers
+class TransformerShapeSchema(Schema):
+    """This checks those fields of an `Architecture` that the class itself does not."""
+
+    encoder_layers: LayerCount
+    decoder_layers: LayerCount
     activation: str
-    frozen_token: Step | None = None
+    frozen_token: CountFromZero | None = None
     norm_parameters: Literal[0, 1, 2] = 2
-    norm_epsilon: Amount = 1e-5
-    distances: Step = 0
+    norm_epsilon: NonNegative = 1e-5
+    distances: CountFromZero = 0
 
 
-class Usage(Checked):
+class TranslatorConfigSchema(Schema):
+    """This checks the "usage" entry. `TranslatorConfig` says what each key means."""
+
     longest_source: Count = 256
     length_ratio: Annotated[float, Field(gt=0, le=10_000)] = 3.0
     length_penalty: Annotated[float, Field(ge=0, le=10)] = 1.0
-    carries: list[Annotated[str, _one_of(KINDS.__contains__, "kind of item")]] | None = None
-    scripts: list[Annotated[str, _one_of(is_script, "script")]] = Field([])
-    slots: list[Annotated[str, _one_of(ROLES.__contains__, "role")]] = Field([])
+    carries: list[Annotated[str, AfterValidator(_check_item_kind)]] | None = None
+    scripts: list[Annotated[str, AfterValidator(_check_script)]] = Field([])
+    slots: list[Annotated[str, AfterValidator(_check_role)]] = Field([])
     calibration: list[float] = Field([1.0, 0.0], min_length=2, max_length=2)
-    confidence_weights: Annotated[list[float], AfterValidator(_one_for_each_sign)] = Field([])
+    confidence_weights: Annotated[list[float], AfterValidator(_check_confidence_weights)] = Field([])
     unsure_below: Share = 0.0
     consensus: bool = False
     script: Literal["Hans", "Hant", "HK"] | None = None
-    reverse: "Usage | None" = None
+    reverse: "TranslatorConfigSchema | None" = None
 
 
-class Plan(schema.Plan):
-    smoothing: Share
-    checked_pairs: Count
-    sampling: Share = 0.0
-    joining: Share = 0.0
-    splits_targets: bool = True
-    made_tokens: Step = 0
-    rehearses: bool = False
-    negatives: Step = 0
+class PairRecordSchema(Schema):
+    """This checks the record of where the pairs were, how they were read, and their hashes."""
 
-
-class Data(Checked):
-    corpus: Paths
-    also: list[Paths]
-    valid: Paths | None
+    corpus: list[str]
+    also: list[list[str]]
+    valid: list[str] | None
     source: str | None
     target: str | None
     columns: str | None
     encoding: str | None
     sheet: str | None = None
     reader: Count = 1
-    mono: Paths | None = None
+    mono: list[str] | None = None
     mono_sha256: str | None = None
     sha256: str
     valid_sha256: str | None
 
 
-class Origin(Checked):
+class OriginSchema(Schema):
+    """This checks the record of the model that fine-tuning started from."""
+
     sha256: str
 
 
-class Training(schema.Training):
-    plan: Plan
-    data: Data
-    origin: Origin | None = None
+class TranslationTrainingSchema(TrainingSchema):
+    """This checks the "training" entry."""
+
+    plan_class = TranslationPlan
+
+    data: PairRecordSchema
+    origin: OriginSchema | None = None
 
 
-class Scores(schema.Scores):
+class TranslationValidationSchema(ValidationSchema):
+    """This checks one item of "validations"."""
+
     bleu: float
     chrf: float
 
 
-class Description(Checked):
-    architecture: Shape
-    usage: Usage
+class TranslatorSchema(Schema):
+    """This checks what every translator has, even one that whygrad did not train."""
+
+    architecture: TransformerShapeSchema
+    usage: TranslatorConfigSchema
 
 
-class TrainedDescription(Description):
-    training: Training
-    validations: list[Scores]
+class TrainedTranslatorSchema(TranslatorSchema):
+    """This also checks the record of the run."""
+
+    training: TranslationTrainingSchema
+    validations: list[TranslationValidationSchema]
     curve: Curve
 
 
-def check(description: dict[str, Any]) -> None:
-    (TrainedDescription if "training" in description else Description).model_validate(description)
+def check_description(description: dict[str, Any]) -> None:
+    """Raise pydantic's `ValidationError` if the contents of model.json do not fit."""
+    schema = TrainedTranslatorSchema if "training" in description else TranslatorSchema
+    schema.model_validate(description)

@@ -1,14 +1,16 @@
 """This module fits a new translator's shape and vocabulary to a large corpus, and to the time given.
 
-It never reads the clock, so equal flags give equal shapes. docs/training.md states the rule in words.
+It also counts what a shape costs. It never reads the clock, so equal flags give equal shapes.
+docs/training.md states the rule in words.
 """
 
 import math
 from collections.abc import Sequence
 
 from whygrad.layers.architecture import Architecture
-from whygrad.tasks.translation.settings import Settings
-from whygrad.training.settings import MINUTES
+from whygrad.tasks.sequence.defaults import suited_parameter_count
+from whygrad.tasks.translation.settings import TranslationSettings
+from whygrad.training.settings import DEFAULT_MINUTES
 
 LARGE_CORPUS_PAIRS = 100_000  # From here on, a laptop runs out of time before it runs out of pairs.
 CHARACTERS_PER_TOKEN = 5  # That is of both sides together, for each target token.
@@ -26,21 +28,22 @@ SHAPES = [
 
 
 def is_large(pairs: Sequence[tuple[str, str]]) -> bool:
+    """Return whether the rules for a large corpus apply to these pairs."""
     return len(pairs) >= LARGE_CORPUS_PAIRS
 
 
-def suited_shape(settings: Settings, pairs: Sequence[tuple[str, str]]) -> Architecture:
-    """Choose a million parameters in the layers for ten minutes, and twice as many for four times as long.
+def choose_shape(settings: TranslationSettings, pairs: Sequence[tuple[str, str]]) -> Architecture:
+    """Choose the shape whose layers' parameters are nearest, by ratio, to the number that suits the time.
 
-    They never outnumber half of the corpus's tokens, which a larger model would learn by heart.
+    That number never exceeds half of the corpus's tokens, which a larger model would learn by heart.
     """
     corpus_tokens = _count_tokens(pairs)
     minutes = _planned_tokens(settings, corpus_tokens) / TOKENS_PER_MINUTE
-    suited = min(1e6 * math.sqrt(minutes / MINUTES), corpus_tokens / 2)
+    suited = min(suited_parameter_count(minutes), corpus_tokens / 2)
     return min(SHAPES, key=lambda shape: abs(math.log(_layer_parameters(shape) / suited)))
 
 
-def share_read(settings: Settings, pairs: Sequence[tuple[str, str]]) -> float:
+def estimate_share_read(settings: TranslationSettings, pairs: Sequence[tuple[str, str]]) -> float:
     """Estimate how much of the corpus the run will read. A word that it never meets needs no token."""
     corpus_tokens = _count_tokens(pairs)
     return min(1.0, _planned_tokens(settings, corpus_tokens) / corpus_tokens)
@@ -50,18 +53,36 @@ def _count_tokens(pairs: Sequence[tuple[str, str]]) -> float:
     return sum(len(source) + len(target) for source, target in pairs) / CHARACTERS_PER_TOKEN
 
 
-def _planned_tokens(settings: Settings, corpus_tokens: float) -> float:
+def _planned_tokens(settings: TranslationSettings, corpus_tokens: float) -> float:
+    """Estimate how many target tokens the run will see."""
     if settings.steps:
         return settings.steps * (settings.batch_tokens or TOKENS_PER_STEP)
     if settings.epochs:
-        directions = 2 if settings.turns else 1
+        directions = 2 if settings.learns_reverse else 1
         return settings.epochs * directions * corpus_tokens
-    return (settings.minutes or MINUTES) * TOKENS_PER_MINUTE
+    return (settings.minutes or DEFAULT_MINUTES) * TOKENS_PER_MINUTE
 
 
 def _layer_parameters(shape: Architecture) -> int:
+    """Count the weights of the layers' matrices. The embeddings are left out, as the vocabulary is not known yet."""
     attention = 4 * shape.width**2
     feed_forward = 2 * shape.width * shape.ffn
     encoder = shape.encoder_layers * (attention + feed_forward)
     decoder = shape.decoder_layers * (2 * attention + feed_forward)
     return encoder + decoder
+
+
+def flops_per_token(shape: Architecture) -> float:
+    """Count the matrix products' arithmetic, forward and backward, for one target token and one source token."""
+    square = shape.width**2
+    feed_forward = 2 * shape.width * shape.ffn
+    attention = (4 if shape.output_projection else 3) * square
+    # Cross-attention makes its keys and values from the source's tokens, and the rest from the target's.
+    cross_keys_and_values = 2 * square
+    source_weights = (
+        shape.encoder_layers * (attention + feed_forward) + shape.decoder_layers * cross_keys_and_values
+    )
+    decoder_layer = 2 * attention - cross_keys_and_values + feed_forward
+    target_weights = shape.decoder_layers * decoder_layer + shape.target_vocabulary * shape.width
+    # Each weight is multiplied and added once in the forward pass, and twice in the backward pass.
+    return 6 * (source_weights + target_weights)

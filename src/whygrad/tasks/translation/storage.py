@@ -1,55 +1,63 @@
-"""A translator in a model folder."""
+"""This module defines a translator's parts, and keeps them in a model folder.
 
-import copy
+It adds the two tokenizers and the `TranslatorConfig` to what `ModelStore` does. In model.json, and on a
+`TranslationModel`, the config is called "usage". Translating imports this file, so pydantic is loaded only when needed.
+"""
+
 import glob
 import math
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from whygrad.backends.user_ops import UserOps, check_known
+from whygrad.backends.user_ops import UserOps, check_stored_operations
 from whygrad.core.arrays import Array
-from whygrad.files import folder
 from whygrad.layers.architecture import Architecture
+from whygrad.messages import Message
 from whygrad.models.transformer import Transformer
-from whygrad.text import published_tokenizers, tokenizers
+from whygrad.pretrained.families import tokenizer_from_bytes
+from whygrad.tasks.sequence.store import ModelStore, PackedParts
 from whygrad.text.tokenizers import Tokenizer
 
-FILES = {"lexicon": "lexicon.json", "seen": "seen.bin"}  # the parts of a `Usage` that are stored apart
-REVERSE = "reverse."  # before their names, for the other direction
+# These fields of a `TranslatorConfig` are stored as files of their own.
+CONFIG_FILES = {"lexicon": "lexicon.json", "seen": "seen.bin"}
+REVERSE_PREFIX = "reverse."  # of those files' names, for the other direction
+SPARE_TARGET_TOKENS = 10  # A translation may have so many more than the length ratio gives.
+
+Dataclass = TypeVar("Dataclass")
 
 
 @dataclass(frozen=True)
 class TranslatorConfig:
-    """What translating needs to know about the text that a model learned from."""
+    """This holds what translating needs to know about the text that a model learned from."""
 
     source_language: str | None = None
     target_language: str | None = None
     longest_source: int = 256  # in tokens; a longer sentence is translated in parts
     length_ratio: float = 3.0  # target tokens for each source token that a translation may well need
     length_penalty: float = 1.0  # candidates are ranked by log-probability / length ** this
-    carries: tuple[str, ...] | None = None  # the kinds of item to protect, if the corpus was surveyed
+    carries: tuple[str, ...] | None = (
+        None  # the kinds of item to protect, such as "number"; None if not known
+    )
     scripts: tuple[str, ...] = ()  # that the source is written in
-    slots: tuple[str, ...] = ()  # the roles for which it has learned tokens
+    slots: tuple[str, ...] = ()  # the roles, such as "name", for which it has learned placeholder tokens
     calibration: tuple[float, float] = (1.0, 0.0)  # the scale and the offset of a confidence's logit
-    confidence_weights: tuple[
-        float, ...
-    ] = ()  # one for each of the `Signs`, if they were fitted to this model
+    confidence_weights: tuple[float, ...] = ()  # of the confidence's regression, if fitted to this model
     unsure_below: float = 0.0  # the confidence under which a translation is flagged
-    consensus: bool = False  # whether a sentence that it is unsure of is chosen by agreement among many draws
+    consensus: bool = False  # whether a sentence that it is unsure of is chosen by MBR decoding
     script: str | None = None  # of Chinese, that its translations are put into
     reverse: "TranslatorConfig | None" = None  # the other direction, if it has that too
     lexicon: bytes = field(default=b"", repr=False)  # its words, with their counts and translations
-    seen: bytes = field(default=b"", repr=False)  # a fingerprint of each sentence
+    seen: bytes = field(default=b"", repr=False)  # a fingerprint of each training sentence
 
     def cap(self, source_length: int) -> int:
-        return math.ceil(self.length_ratio * source_length) + 10
+        """Return the most tokens that the translation of a source of so many may have."""
+        return math.ceil(self.length_ratio * source_length) + SPARE_TARGET_TOKENS
 
 
 class TranslationModel(NamedTuple):
-    """All that a `Translator` is made from."""
+    """This is a translator's bundle: all that a `Translator` is made from."""
 
     model: Transformer
     source_tokenizer: Tokenizer
@@ -58,100 +66,150 @@ class TranslationModel(NamedTuple):
     description: dict[str, Any]  # how it was trained, and under "needs", with which operations of a user's
 
     def with_weights(self, flat: Array) -> "TranslationModel":
-        """The same, with a model of its own that is bound to these."""
+        """Return the same bundle with a model of its own, which is bound to these weights."""
         model = Transformer(self.model.shape)
         model.parameters.bind(flat)
         return self._replace(model=model)
 
 
-def pack(trained: TranslationModel) -> folder.Stored:
-    sides = {"source": trained.source_tokenizer, "target": trained.target_tokenizer}
-    description: dict[str, Any] = {
-        "architecture": asdict(trained.model.shape),
-        "tokenizers": {
-            side: {"kind": t.kind, "file": side + t.suffix, "folds": t.folds, "start": t.start}
-            for side, t in sides.items()
-        },
-        "usage": asdict(trained.usage),
-        **trained.description,
-    }
-    files = {side + tokenizer.suffix: tokenizer.to_bytes() for side, tokenizer in sides.items()}
-    for prefix, usage in _ways(description["usage"]):
-        files |= {prefix + name: content for part, name in FILES.items() if (content := usage.pop(part))}
-    if files.get(REVERSE + FILES["seen"]) == trained.usage.seen:
-        del files[REVERSE + FILES["seen"]]
-    needs = description.pop("needs", ())
-    return folder.Stored("translator", description, trained.model.parameters.arrays(), files, needs)
+class TranslatorStore(ModelStore[TranslationModel]):
+    """This stores a translator.
+
+    Checking a description takes longer than translating a sentence. So a store that `is_trusted`, as the bundled
+    model's is, leaves that to the tests.
+    """
+
+    kind = "translator"
+
+    def __init__(self, is_trusted: bool = False) -> None:
+        self.is_trusted = is_trusted
+
+    def pack_parts(self, bundle: TranslationModel) -> PackedParts:
+        """Return the entries and the files of the two tokenizers and of the config."""
+        tokenizer_entries = {}
+        files = {}
+        for side, tokenizer in ("source", bundle.source_tokenizer), ("target", bundle.target_tokenizer):
+            name = side + tokenizer.suffix
+            files[name] = tokenizer.to_bytes()
+            tokenizer_entries[side] = {
+                "kind": tokenizer.kind,
+                "file": name,
+                "folds": tokenizer.folds,
+                "start": tokenizer.start,
+            }
+
+        config = asdict(bundle.usage)
+        files |= _take_out_files(config, prefix="")
+        if config["reverse"]:
+            if config["reverse"]["seen"] == bundle.usage.seen:  # One copy serves both directions.
+                config["reverse"]["seen"] = b""
+            files |= _take_out_files(config["reverse"], REVERSE_PREFIX)
+        return PackedParts({"tokenizers": tokenizer_entries, "usage": config}, files)
+
+    def check_description(self, description: dict[str, Any]) -> None:
+        if not self.is_trusted:
+            from whygrad.tasks.translation import schema
+
+            schema.check_description(description)
+
+    def build_model(self, architecture: dict[str, Any], user_ops: UserOps) -> Transformer:
+        shape = self._from_json(Architecture, architecture)
+        check_stored_operations([shape.activation, shape.norm_operation], user_ops)
+        return Transformer(shape)
+
+    def unpack_parts(
+        self, model: Transformer, description: dict[str, Any], files: Mapping[str, bytes]
+    ) -> TranslationModel:
+        """Open the two tokenizers and the config."""
+        entries = description.pop("tokenizers")
+        source = _unpack_tokenizer(entries["source"], files)
+        target = _unpack_tokenizer(entries["target"], files)
+        if len(source) != model.shape.source_vocabulary or len(target) != model.shape.target_vocabulary:
+            raise ValueError(Message("its tokenizers do not fit its weights", zh="分词器与权重不匹配"))
+
+        config = _put_back_files(description.pop("usage"), files, prefix="")
+        if config.get("reverse"):
+            reverse = _put_back_files(config["reverse"], files, REVERSE_PREFIX)
+            reverse["seen"] = reverse["seen"] or config["seen"]
+            config["reverse"] = reverse
+        return TranslationModel(model, source, target, self._from_json(TranslatorConfig, config), description)
+
+    def _from_json(self, dataclass_type: type[Dataclass], fields: dict[str, Any]) -> Dataclass:
+        if self.is_trusted:
+            return _build_unchecked(dataclass_type, fields)
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(dataclass_type).validate_python(fields)
 
 
-def save(path: Path, trained: TranslationModel) -> None:
-    folder.save(path, pack(trained))
+STORE = TranslatorStore()
+pack = STORE.pack
+save = STORE.save
 
 
 def load(path: Path, user_ops: UserOps, is_trusted: bool = False) -> TranslationModel:
-    return unpack(folder.load(path, "translator"), path, user_ops, is_trusted)
+    """Open the translator in this model folder."""
+    return TranslatorStore(is_trusted).load(path, user_ops)
 
 
-def unpack(
-    stored: folder.Stored, path: Path, user_ops: UserOps, is_trusted: bool = False
-) -> TranslationModel:
-    """Checking a description takes longer than translating a sentence, so the bundled model's is left to the tests."""
-    user_ops.require(stored.needs, path)
-    description: dict[str, Any] = stored.description | ({"needs": stored.needs} if stored.needs else {})
-    with folder.damage_reported(path):
-        build = _as_it_is if is_trusted else _checker(stored.description)
-        model = Transformer(build(Architecture, description.pop("architecture")))
-        model.parameters.load(stored.weights)
-        check_known([model.shape.activation, model.shape.norm_operation], user_ops)
-        entries = description.pop("tokenizers")
-        source, target = (_tokenizer(entries[side], stored) for side in ("source", "target"))
-        if (len(source), len(target)) != (model.shape.source_vocabulary, model.shape.target_vocabulary):
-            raise ValueError("its tokenizers do not fit its weights")
-        usage = copy.deepcopy(description.pop("usage"))
-        for prefix, way in _ways(usage):
-            way |= {part: stored.files.get(prefix + name, b"") for part, name in FILES.items()}
-            way["seen"] = way["seen"] or usage["seen"]
-        return TranslationModel(model, source, target, build(TranslatorConfig, usage), description)
+def _take_out_files(config: dict[str, Any], prefix: str) -> dict[str, bytes]:
+    """Remove the fields that are stored as files from one direction's config, and return those that are not empty."""
+    files = {}
+    for name, file_name in CONFIG_FILES.items():
+        content = config.pop(name)
+        if content:
+            files[prefix + file_name] = content
+    return files
 
 
-def _checker(description: dict[str, Any]) -> Callable[[type, dict[str, Any]], Any]:
-    from pydantic import TypeAdapter
-
-    from whygrad.tasks.translation import schema
-
-    schema.check(description)
-    return lambda kind, fields: TypeAdapter(kind).validate_python(fields)
+def _put_back_files(config: dict[str, Any], files: Mapping[str, bytes], prefix: str) -> dict[str, Any]:
+    """Return a copy of one direction's config, with the fields that were stored as files."""
+    return config | {name: files.get(prefix + file_name, b"") for name, file_name in CONFIG_FILES.items()}
 
 
-def _as_it_is(kind: type, fields: dict[str, Any]) -> Any:
-    kinds: dict[type, Any] = {list: tuple, dict: partial(_as_it_is, kind)}
-    return kind(**{name: kinds.get(type(value), lambda same: same)(value) for name, value in fields.items()})
+def _build_unchecked(dataclass_type: type[Dataclass], fields: dict[str, Any]) -> Dataclass:
+    """Make a dataclass from its JSON. A list stands for a tuple, and a dict for another of the same class."""
+    values = {}
+    for name, value in fields.items():
+        if isinstance(value, list):
+            value = tuple(value)
+        elif isinstance(value, dict):
+            value = _build_unchecked(dataclass_type, value)
+        values[name] = value
+    return dataclass_type(**values)
 
 
-def _ways(usage: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
-    """Each direction, with what the names of its files start with."""
-    return [(prefix, way) for prefix, way in (("", usage), (REVERSE, usage.get("reverse"))) if way]
-
-
-def _tokenizer(entry: dict[str, Any], stored: folder.Stored) -> Tokenizer:
-    kinds = published_tokenizers if entry["kind"] in ("marian", "t5") else tokenizers
-    tokenizer = kinds.from_bytes(entry["kind"], stored.files[entry["file"]])
-    tokenizer.folds, tokenizer.start = entry["folds"], entry.get("start", tokenizer.start)
+def _unpack_tokenizer(entry: dict[str, Any], files: Mapping[str, bytes]) -> Tokenizer:
+    tokenizer = tokenizer_from_bytes(entry["kind"], files[entry["file"]])
+    tokenizer.folds = entry["folds"]
+    tokenizer.start = entry.get("start", tokenizer.start)
     if tokenizer.start not in range(len(tokenizer)):
-        raise ValueError("a tokenizer's start is not one of its tokens")
+        raise ValueError(
+            Message("a tokenizer's start is not one of its tokens", zh="分词器的起始词元不在它的词表里")
+        )
     return tokenizer
 
 
-def recorded_files(description: dict[str, Any]) -> list[Path]:
-    """Those that the model was trained on. A location may also be a folder of them, or their common prefix."""
+def list_training_files(description: dict[str, Any]) -> list[Path]:
+    """Return the files that a model was trained on, as far as they still exist. No command may overwrite them."""
     record = description.get("training", {}).get("data", {})
+    locations = [record.get("corpus"), record.get("valid"), record.get("mono"), *record.get("also", ())]
     found: list[Path] = []
-    for location in record.get("corpus"), record.get("valid"), record.get("mono"), *record.get("also", ()):
-        for path in map(Path, location or ()):
-            if path.is_absolute() and path.name:
-                found += (
-                    path.rglob("*")
-                    if path.is_dir()
-                    else path.parent.glob(glob.escape(path.name) + "*" * (not path.is_file()))
-                )
+    for location in locations:
+        for name in location or ():
+            found += _files_at(Path(name))
     return found
+
+
+def _files_at(path: Path) -> Iterable[Path]:
+    """A recorded path may be a file, a folder of them, or their common prefix. A corpus's name is none of those."""
+    if not (path.is_absolute() and path.name):
+        return []
+    if path.is_dir():
+        return path.rglob("*")
+    if path.is_file():
+        return [path]
+    return path.parent.glob(glob.escape(path.name) + "*")
+
+
+recorded_files = list_training_files  # BRIDGE

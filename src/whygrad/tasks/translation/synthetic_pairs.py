@@ -1,77 +1,124 @@
-"""Pairs that a model makes for itself as it trains, a few steps' worth at a time, to go with the corpus's own."""
+"""This module mixes synthetic pairs into a translator's batches: pairs that a model makes itself as it trains.
+
+A `PairGenerator` makes them, by back-translation or for rehearsal. A `SyntheticPairBuffer` asks it for several steps'
+worth at a time, since decoding is faster in bulk, and hands them out step by step.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from whygrad.models.pairs import PairBatch
-from whygrad.tasks.translation.decoding import Decoder
-from whygrad.training.process_group import Ranks
+from whygrad.tasks.translation.decoder import Decoder
+from whygrad.training.process_group import ProcessGroup
 
-TOKENS_AT_ONCE = 30_000  # With fewer, a search's last steps would cost more than its first.
+# A refill is for so many steps, or has so many target tokens if that is less.
+STEPS_PER_REFILL = 16
+MAX_TOKENS_PER_REFILL = 30_000  # With fewer, a search's last steps would cost more than its first.
 
 
-class Made(NamedTuple):
+class SyntheticPair(NamedTuple):
+    """This is a pair of sentences as token ids, each with its end token."""
+
     source: list[int]
     target: list[int]
     start: int  # the token that the decoder starts from, which tells the direction
 
 
-class Maker(ABC):
-    begins = 0.0  # when this share of the run is done
+class PairGenerator(ABC):
+    """A subclass makes one kind of synthetic pair."""
+
+    first_progress = 0.0  # Its pairs are used once this share of the run is done.
 
     @abstractmethod
-    def make(self, tokens: int, done: int, draw: np.random.Generator) -> list[Made]:
-        """About so many target tokens. `done` is the sum of what it was asked for before."""
+    def generate(self, tokens: int, tokens_before: int, rng: np.random.Generator) -> list[SyntheticPair]:
+        """Make pairs of about so many target tokens. `tokens_before` is the sum of what was asked for earlier."""
 
 
-class Supply:
-    """What has been made depends on the weights of that moment, so it goes into a checkpoint."""
+class SyntheticPairBuffer:
+    """This holds the pairs that have been generated and not yet used.
 
-    def __init__(self, maker: Maker, tokens: int, seed: int, ranks: Ranks) -> None:
-        self.maker, self.tokens, self.seed, self.ranks = maker, tokens, seed, ranks
-        self.waiting: list[Made] = []
-        self.done = 0
+    They depend on the weights of the moment at which they were made, so they go into a checkpoint.
+    """
 
-    def added_to(self, batches: Iterator[PairBatch], progress: Callable[[], float]) -> Iterator[PairBatch]:
+    def __init__(
+        self, generator: PairGenerator, tokens_per_step: int, seed: int, process_group: ProcessGroup
+    ) -> None:
+        self.generator = generator
+        self.tokens_per_step = tokens_per_step
+        self.seed = seed
+        self.process_group = process_group
+        self.waiting: list[SyntheticPair] = []
+        self.tokens_requested = 0
+
+    def add_to(self, batches: Iterator[PairBatch], progress: Callable[[], float]) -> Iterator[PairBatch]:
+        """Yield each batch with a step's worth of synthetic pairs added. `progress` says how far the run is."""
         for batch in batches:
-            if progress() >= self.maker.begins and (taken := self._taken()):
-                sources, targets, starts = zip(*taken, strict=True)
+            pairs = self._take() if progress() >= self.generator.first_progress else []
+            if pairs:
+                sources, targets, starts = zip(*pairs, strict=True)
                 batch = batch.plus(PairBatch.of(sources, targets, starts))
             yield batch
 
-    def _taken(self) -> list[Made]:
-        if sum(len(one.target) for one in self.waiting) < self.tokens:
-            wanted, draw = (
-                max(self.tokens, min(TOKENS_AT_ONCE, 16 * self.tokens)),
-                np.random.default_rng([self.seed, self.done]),
-            )
-            made = self.maker.make(wanted, self.done, draw) if self.ranks.rank == 0 else []
-            self.waiting += self.ranks.share([made[n] for n in draw.permutation(len(made))])
-            self.done += wanted
-        ends = np.cumsum([len(one.target) for one in islice(self.waiting, self.tokens)])
-        count = max(1, int(np.searchsorted(ends, self.tokens, side="right")))
-        taken, self.waiting = self.waiting[:count], self.waiting[count:]
+    def _take(self) -> list[SyntheticPair]:
+        """Remove and return as many pairs as fit in a step, and at least one if there is any."""
+        if count_target_tokens(self.waiting) < self.tokens_per_step:
+            self._refill()
+        # Every pair has a token, so no more pairs than this can fit.
+        ends = np.cumsum([len(pair.target) for pair in self.waiting[: self.tokens_per_step]])
+        count = max(1, int(np.searchsorted(ends, self.tokens_per_step, side="right")))
+        taken = self.waiting[:count]
+        del self.waiting[:count]
         return taken
 
+    def _refill(self) -> None:
+        """Have the main process generate more pairs, shuffle them, and send them to the other processes."""
+        tokens = max(
+            self.tokens_per_step, min(MAX_TOKENS_PER_REFILL, STEPS_PER_REFILL * self.tokens_per_step)
+        )
+        shuffled = []
+        if self.process_group.is_main:
+            rng = np.random.default_rng([self.seed, self.tokens_requested])
+            pairs = self.generator.generate(tokens, self.tokens_requested, rng)
+            shuffled = [pairs[index] for index in rng.permutation(len(pairs))]
+        self.waiting += self.process_group.broadcast(shuffled)
+        self.tokens_requested += tokens
+
     def state(self) -> np.ndarray:
-        rows = ([len(source), len(target), start, *source, *target] for source, target, start in self.waiting)
-        return np.array([self.done, *(n for row in rows for n in row)], np.int64)
+        """Return the buffer as one array: `tokens_requested`, then each pair's two lengths, its start and its ids."""
+        numbers = [self.tokens_requested]
+        for source, target, start in self.waiting:
+            numbers += [len(source), len(target), start, *source, *target]
+        return np.array(numbers, np.int64)
 
     def restore(self, state: np.ndarray) -> None:
+        """Go back to what `state` returned."""
         numbers = iter(state.tolist())
-        self.done, self.waiting = next(numbers), []
-        for read in numbers:
-            written, start = next(numbers), next(numbers)
-            self.waiting.append(Made([*islice(numbers, read)], [*islice(numbers, written)], start))
+        self.tokens_requested = next(numbers)
+        self.waiting = []
+        for source_length in numbers:
+            target_length = next(numbers)
+            start = next(numbers)
+            source = list(islice(numbers, source_length))
+            target = list(islice(numbers, target_length))
+            self.waiting.append(SyntheticPair(source, target, start))
 
 
-def translated(decoder: Decoder, sources: Sequence[list[int]], drawn: bool = False) -> list[Made]:
-    """Greedily, or else by one random draw. One that finds no end is left out."""
-    end, start = decoder.target_tokenizer.end, decoder.target_tokenizer.start
-    found = decoder.searched(list(sources), 1, 1.0, None, drawn)
-    pairs = zip(sources, found, strict=True)
-    return [Made(source, own[0].ids, start) for source, own in pairs if own and own[0].ids[-1] == end]
+def count_target_tokens(pairs: Iterable[SyntheticPair]) -> int:
+    return sum(len(pair.target) for pair in pairs)
+
+
+def translate_into_pairs(
+    decoder: Decoder, sources: Sequence[list[int]], sample: bool = False
+) -> list[SyntheticPair]:
+    """Pair each source with its translation, greedy or sampled. One that does not reach the end token is left out."""
+    tokenizer = decoder.target_tokenizer
+    results = decoder.search(list(sources), beam=1, length_penalty=1.0, batch=None, sample=sample)
+    pairs = []
+    for source, hypotheses in zip(sources, results, strict=True):
+        if hypotheses and hypotheses[0].ids[-1] == tokenizer.end:
+            pairs.append(SyntheticPair(source, hypotheses[0].ids, tokenizer.start))
+    return pairs

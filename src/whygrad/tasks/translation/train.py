@@ -1,242 +1,253 @@
-"""From a corpus to a model folder."""
+"""This module trains a translator: it takes a corpus to a model folder.
+
+tasks/sequence/train.py has the order of events. This file supplies what is particular to sentence pairs: it gets the
+first model (first_model.py), tokenizes the corpus (training_corpus.py), chooses the plan (defaults.py), and hands them
+to a `TranslationJob`.
+"""
 
 import os
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import partial, reduce
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from pydantic import TypeAdapter
-
-from whygrad.backends.devices import Device, memory_reported
-from whygrad.backends.user_ops import OpsSource, UserOps, check_activation, norm_parameters
-from whygrad.errors import InputError, Note
-from whygrad.files import folder as store
-from whygrad.insight.findings import command_line
+from whygrad.backends.devices import Device, report_out_of_memory
+from whygrad.backends.user_ops import OpsSource, UserOps, check_activation, count_norm_parameters
+from whygrad.errors import InputError
+from whygrad.insight.render.blocks import command_line
 from whygrad.layers.architecture import Architecture
+from whygrad.messages import Message
 from whygrad.models.pairs import PairBatch
 from whygrad.models.transformer import Transformer
-from whygrad.tasks.translation import first_model, sizing, storage
-from whygrad.tasks.translation.back_translation import read_mono
-from whygrad.tasks.translation.batches import Tokenized
-from whygrad.tasks.translation.dataset import Dataset, Sources, as_recorded, read_dataset
-from whygrad.tasks.translation.defaults import Hyperparameters, choose_hyperparameters, choose_negatives
+from whygrad.pretrained.families import traits_of
+from whygrad.tasks.sequence.records import absolute_path
+from whygrad.tasks.sequence.train import RunSetup, train_sequence_model
+from whygrad.tasks.translation import defaults, first_model, sizing, storage, training_corpus
+from whygrad.tasks.translation.back_translation import read_monolingual_text
+from whygrad.tasks.translation.batches import TokenizedCorpus
+from whygrad.tasks.translation.dataset import PairDataset, PairSources, read_dataset, require_recorded_pairs
+from whygrad.tasks.translation.decoder import Decoder
 from whygrad.tasks.translation.directions import translates
-from whygrad.tasks.translation.fine_tuning_report import Adapting
-from whygrad.tasks.translation.job import FIRST, TranslationTask
+from whygrad.tasks.translation.job import INITIAL_WEIGHTS_KEY, TranslationJob
 from whygrad.tasks.translation.models import origin_record
-from whygrad.tasks.translation.presets import preset_of
-from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.plan import TranslationPlan
+from whygrad.tasks.translation.presets import DEFAULT_PRESET, choose_preset
+from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
-from whygrad.tasks.translation.translator import Translator
 from whygrad.text.tokenizers import SPECIALS, Characters
-from whygrad.training.context import Workplace, announced
-from whygrad.training.output import OVER, Output
-from whygrad.training.process_group import Ranks
-from whygrad.training.progress import Watcher
+from whygrad.training.context import TrainingContext
+from whygrad.training.history import RunOutcome
+from whygrad.training.process_group import ProcessGroup
+from whygrad.training.progress import ProgressReporter
 from whygrad.training.recipe import Budget
-from whygrad.training.run import Outcome, already_over, run
-from whygrad.training.step import Trainer
+from whygrad.training.run_folder import RunFolder
+from whygrad.training.trainer import Trainer
 
-PLAIN_TEXT = ("", ".txt", ".text", ".md", ".rst", ".tex", ".py", ".log", ".gz", ".zip")
+PLAIN_TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".rst", ".tex", ".py", ".log", ".gz", ".zip")
+MINIATURE_SIZE = 64  # the vocabularies and the feed-forward width of a model that only compiles the kernels
 
 
-@memory_reported("choose a smaller --preset, --vocab or --max-length")
+@report_out_of_memory(
+    Message(
+        "choose a smaller {--preset}, {--vocab} or {--max-length}",
+        zh="选用更小的 {--preset}、{--vocab} 或 {--max-length}",
+    )
+)
 def train_translator(
-    corpus: str | Sequence[str] | Sources,
+    corpus: str | Sequence[str] | PairSources,
     folder: str | os.PathLike[str],
-    settings: Settings | None = None,
+    settings: TranslationSettings | None = None,
     *,
     device: str | Device = "cpu",
     threads: int | None = None,
     ops: OpsSource | UserOps = None,
     resume: bool = False,
     overwrite: bool = False,
-    watcher: Watcher | None = None,
-    ranks: Ranks | None = None,
-) -> Outcome:
-    """Train on a corpus, and leave the best model in `folder`."""
-    settings, workplace = settings or Settings(), Workplace.of(device, threads, ops, watcher, ranks)
-    device, watcher, ranks = workplace.device, workplace.watcher, workplace.ranks
-    sources = (
-        corpus if isinstance(corpus, Sources) else Sources([corpus] if isinstance(corpus, str) else corpus)
-    )
-    shape = preset_of(settings).shape  # A shape that cannot be is refused before the corpus is read.
-    check_activation(shape.activation.replace("_", "-"), device.user_ops, "--activation")
-    norm_parameters(shape.norm_operation, device.user_ops)
+    watcher: ProgressReporter | None = None,
+    ranks: ProcessGroup | None = None,
+) -> RunOutcome:
+    """Train a translator on a corpus, and leave the best one in `folder`."""
+    context = TrainingContext.open(device, threads, ops, watcher, ranks)
+    if isinstance(corpus, str):
+        corpus = [corpus]
+    sources = corpus if isinstance(corpus, PairSources) else PairSources(corpus)
+    setup = TranslationSetup(sources, settings or TranslationSettings(), context)
+    return train_sequence_model(setup, Path(folder), resume, overwrite)
 
-    with Output.claimed(Path(folder), "translator", resume, overwrite, ranks) as output:
-        if trained := output.stored and storage.unpack(output.stored, output.place, device.user_ops):
-            settings = _same_settings(settings, trained, output)
-        with _text_suspected(sources.corpus):
-            dataset = read_dataset(sources, watcher.say)
-        if trained:
-            dataset = as_recorded(dataset, output.training["data"], str(output.place))
-            if outcome := already_over(output, trained.model.parameters, watcher):
-                return outcome
-        mono = _mono(settings, dataset, output, watcher)
-        if trained and output.checkpoint:
-            with store.damage_reported(output.place):
-                plan = TypeAdapter(Hyperparameters).validate_python(output.training["plan"])
-            taught = first_model.lessons_for(trained, dataset, settings)
-            data = reduce(
-                Tokenized.plus, first_model.tokenize(dataset, trained, taught, settings, watcher.say)
+
+class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationModel, TranslationPlan]):
+    """This prepares a translator's run. `RunSetup` says what each public method is for."""
+
+    store = storage.STORE
+    plan_class = TranslationPlan
+
+    def __init__(self, sources: PairSources, settings: TranslationSettings, context: TrainingContext) -> None:
+        super().__init__(settings, context)
+        self.sources = sources
+
+    def check_settings(self) -> None:
+        shape = choose_preset(self.settings).shape
+        check_activation(shape.activation.replace("_", "-"), self.context.user_ops, "--activation")
+        count_norm_parameters(
+            shape.norm_operation, self.context.user_ops
+        )  # It refuses a norm that it does not know.
+
+    def list_chosen_settings(self, saved: TranslationModel, plan: TranslationPlan) -> dict[str, Any]:
+        shape = saved.model.shape
+        return asdict(shape) | {
+            "preset": DEFAULT_PRESET,
+            "layers": shape.encoder_layers,
+            "norm": shape.norm_operation,
+            "tokens": saved.source_tokenizer.kind,
+        }
+
+    def read_dataset(self) -> PairDataset:
+        """Read the pairs. Files that give none may have been meant for a language model, so the error says how."""
+        try:
+            return read_dataset(self.sources, self.say)
+        except InputError as error:
+            paths = self.sources.corpus
+            if not paths or not all(_may_be_plain_text(Path(path)) for path in paths):
+                raise
+            raise InputError(
+                Message(
+                    "{error}\nTo train a language model on plain text: `{command}`",
+                    error=error.message,
+                    command=command_line("train", *paths, "--preset", "llama", "-o", "DIR"),
+                    zh="{error}\n要用纯文本训练语言模型，请运行：`{command}`",
+                )
+            ) from None
+
+    def require_same_data(self, dataset: PairDataset, run_folder: RunFolder) -> PairDataset:
+        return require_recorded_pairs(dataset, run_folder.training["data"], run_folder.model_path)
+
+    def resume_job(
+        self, saved: TranslationModel, plan: TranslationPlan, dataset: PairDataset, run_folder: RunFolder
+    ) -> TranslationJob:
+        """Tokenize the corpus as the saved run did, and make its job."""
+        assert run_folder.checkpoint
+        monolingual = self._read_monolingual_text(dataset, run_folder)
+        augmenters = training_corpus.make_slot_augmenters(saved, dataset, self.settings)
+        directions = training_corpus.tokenize_directions(saved, dataset, augmenters, self.settings, self.say)
+        corpus = reduce(TokenizedCorpus.concatenate, directions)
+        _compile_kernels(saved.model.shape, plan, self.context.device)
+        initial_weights = run_folder.checkpoint.arrays.get(INITIAL_WEIGHTS_KEY)
+        return TranslationJob(saved, plan, self.context, corpus, dataset, monolingual, initial_weights)
+
+    def start_job(self, dataset: PairDataset, run_folder: RunFolder) -> TranslationJob:
+        """Create or open the first model, tokenize the corpus for it, choose the plan, and make the job."""
+        settings = self.settings
+        is_fine_tuning = bool(settings.init_from)
+        monolingual = self._read_monolingual_text(dataset, run_folder)
+        get_first_model = first_model.open_model_to_fine_tune if is_fine_tuning else first_model.create_model
+        first, augmenters = get_first_model(dataset, settings, self.context.user_ops, self.say)
+
+        directions = training_corpus.tokenize_directions(first, dataset, augmenters, settings, self.say)
+        corpus = reduce(TokenizedCorpus.concatenate, directions)
+        if sizing.is_large(dataset.training) and not is_fine_tuning and settings.preset != "classic":
+            self._initialise_from_counts(first.model, directions[0], corpus)
+        plan = self._choose_plan(first, corpus, dataset)
+        _compile_kernels(first.model.shape, plan, self.context.device)
+
+        origin = origin_record(first) if is_fine_tuning else None
+        initial_weights = first.model.parameters.flat.copy() if is_fine_tuning else None
+        bundle = training_corpus.record_corpus_in_config(first, dataset, directions, is_fine_tuning)
+        bundle = bundle._replace(description=self.describe_new_run(first, plan, dataset.record, origin))
+        return TranslationJob(bundle, plan, self.context, corpus, dataset, monolingual, initial_weights)
+
+    def _read_monolingual_text(self, dataset: PairDataset, run_folder: RunFolder) -> list[str]:
+        """Read the text of --mono, and record its path and hash so that --resume can tell if it has changed."""
+        name = self.settings.mono
+        if not name:
+            return []
+        recorded = run_folder.training.get("data", {})
+        # The setting may be a relative path, and a resumed run may be in another working folder.
+        if not Path(name).expanduser().exists() and recorded.get("mono"):
+            name = str(recorded["mono"][0])
+        text = read_monolingual_text(name, dataset, self.say)
+        if run_folder.checkpoint and text.sha256 != recorded.get("mono_sha256"):
+            raise InputError(
+                Message(
+                    "{name} has changed since the run in {folder} began. Give the same text to resume.",
+                    name=name,
+                    folder=run_folder.model_path,
+                    zh="自从 {folder} 里的训练开始以来，{name} 已经变了。要继续训练，请提供同样的文本。",
+                )
             )
-            _compile(trained.model.shape, device, plan)
-            first = output.checkpoint[0].get(FIRST)
-        else:
-            trained, plan, data = _new_run(dataset, settings, workplace)
-            first = trained.model.parameters.flat.copy() if settings.init_from else None
+        dataset.record |= {"mono": [absolute_path(name)], "mono_sha256": text.sha256}
+        return text.sentences
 
-        began = time.monotonic()
-        adapting = _adapting(trained, first, dataset, plan, workplace)
-        if not output.checkpoint:  # The second exam takes as long as the first.
-            plan = replace(plan, budget=workplace.left_of(plan.budget, 1 + time.monotonic() - began))
-            trained.description["training"]["plan"] = asdict(plan)
-        workplace.begin([data.source.ids, data.target.ids], plan, trained.model.parameters)
-        team = workplace.team(trained.model.shape.width)
-        task = TranslationTask(trained, plan, data, dataset, device, team, mono, first, adapting)
-        watcher.say(_summary(trained.model, plan))
-        outcome = run(task, output, watcher)
-        if adapting and outcome.ended in OVER:
-            figures, said = adapting.report(Translator(*task.best, device=device, threads=workplace.threads))
-            watcher.say("\n".join(said))
-            outcome = replace(outcome, adaptation=figures)
-        return outcome
-
-
-def _mono(settings: Settings, dataset: Dataset, output: Output, watcher: Watcher) -> list[str]:
-    """Its place and its hash join the dataset's record."""
-    if not settings.mono:
-        return []
-    recorded = output.training.get("data", {})
-    name = (
-        settings.mono
-        if Path(settings.mono).expanduser().exists()
-        else (recorded.get("mono") or [settings.mono])[0]
-    )
-    sentences, sha256 = read_mono(name, dataset, watcher.say)
-    if output.checkpoint and sha256 != recorded.get("mono_sha256"):
-        raise InputError(
-            f"{name} has changed since the run in {output.place} began. Give the same text to resume."
-        )
-    dataset.record |= {"mono": [str(Path(name).expanduser().absolute())], "mono_sha256": sha256}
-    return sentences
-
-
-def _adapting(
-    trained: TranslationModel,
-    first: np.ndarray | None,
-    dataset: Dataset,
-    plan: Hyperparameters,
-    workplace: Workplace,
-) -> Adapting | None:
-    if first is None or workplace.ranks.rank:
-        return None
-    old = Translator(*trained.with_weights(first), device=workplace.device, threads=workplace.threads)
-    return Adapting(old, dataset, int(np.clip(3 * plan.checked_pairs, 50, 300)))
-
-
-@contextmanager
-def _text_suspected(corpus: Sequence[str]) -> Iterator[None]:
-    """Files that give no pairs may have been meant for the other task."""
-    try:
-        yield
-    except InputError as error:
-        paths = [Path(path) for path in corpus]
-        if paths and all(p.is_dir() or (p.exists() and p.suffix.lower() in PLAIN_TEXT) for p in paths):
-            command = command_line("train", *corpus, "--preset", "llama", "-o", "DIR")
-            error.args = (f"{error}\nTo train a language model on plain text: `{command}`",)
-        raise
-
-
-def _same_settings(given: Settings, trained: TranslationModel, output: Output) -> Settings:
-    shape, plan = trained.model.shape, output.training["plan"]
-    chosen = {**asdict(shape), **plan["recipe"], "preset": "tiny"}
-    chosen["batch_tokens"] = plan["batch_tokens"] + plan.get("made_tokens", 0)
-    chosen |= {"layers": shape.encoder_layers, "norm": shape.norm_operation}
-    chosen["tokens"] = trained.source_tokenizer.kind
-    mend = "start a new run from this model with --init-from"
-    return given.resumed(Settings(**output.training["settings"]), chosen, output.place, mend)
-
-
-def _new_run(
-    dataset: Dataset, settings: Settings, workplace: Workplace
-) -> tuple[TranslationModel, Hyperparameters, Tokenized]:
-    device, watcher = workplace.device, workplace.watcher
-    begin = first_model.from_model if settings.init_from else first_model.from_nothing
-    trained, taught = begin(dataset, settings, device.user_ops, watcher.say)
-    ways = first_model.tokenize(dataset, trained, taught, settings, watcher.say)
-    data, rehearses = reduce(Tokenized.plus, ways), _has_something_to_lose(trained, dataset, settings)
-    if sizing.is_large(dataset.training) and not (settings.init_from or settings.preset == "classic"):
+    def _initialise_from_counts(
+        self, model: Transformer, first_direction: TokenizedCorpus, corpus: TokenizedCorpus
+    ) -> None:
+        """Give a new model for a large corpus a head start, from counts of the corpus's tokens."""
         from whygrad.tasks.translation import word_vectors  # SciPy takes a while to load.
 
-        watcher.say(
-            Note(
+        self.say(
+            Message(
                 "Counting which words occur together, for the first embeddings.",
-                "正在统计哪些词一起出现，用来初始化词嵌入。",
+                zh="正在统计哪些词一起出现，用来初始化词嵌入。",
             )
         )
-        word_vectors.initialise_embeddings(trained.model, ways[0], settings.seed or 0)
-        word_vectors.initialise_output_bias(trained.model, data)
-    negatives = choose_negatives(settings, trained.model.shape, data)
+        word_vectors.initialise_embeddings(model, first_direction, self.settings.seed or 0)
+        word_vectors.initialise_output_bias(model, corpus)
 
-    def batches(tokens: int, seed: int) -> Iterator[PairBatch]:
-        return data.with_candidates(
-            data.batches(tokens, seed), negatives, trained.model.shape.shared_embedding, seed
+    def _choose_plan(
+        self, first: TranslationModel, corpus: TokenizedCorpus, dataset: PairDataset
+    ) -> TranslationPlan:
+        shape = first.model.shape
+        negatives = defaults.choose_negatives(self.settings, shape, corpus)
+
+        def trial_batches(batch_tokens: int) -> Iterator[PairBatch]:
+            batches = corpus.batches(batch_tokens, seed=0)
+            return corpus.add_candidates(batches, negatives, shape.shared_embedding, seed=0)
+
+        return defaults.choose_plan(
+            self.settings,
+            shape,
+            corpus,
+            measure_speed=lambda: self.measure_speed(first, trial_batches),
+            rehearses=self._needs_rehearsal(first, dataset),
+            traits=traits_of(first.source_tokenizer),
         )
 
-    speed = partial(workplace.speed, trained.model, batches, settings)
-    plan = choose_hyperparameters(settings, trained.model.shape, data, speed, rehearses)
-    _compile(trained.model.shape, device, plan)
-    training = {"settings": settings.given(), "plan": {}, "data": dataset.record}
-    if settings.init_from:
-        training["origin"] = origin_record(trained)
-    description = {"training": training, "needs": trained.description.get("needs", [])}
-    trained = first_model.measured(trained, dataset, ways, fine_tuned=bool(settings.init_from))
-    return trained._replace(description=description), plan, data
+    def _needs_rehearsal(self, first: TranslationModel, dataset: PairDataset) -> bool:
+        """Return whether fine-tuning could make the model forget something that the new pairs do not teach."""
+        if not self.settings.init_from or self.settings.forget:
+            return False
+        if first_model.was_trained_on(first, dataset):
+            # These pairs are all that it knows, unless it has another direction, or was itself fine-tuned.
+            has_untrained_direction = bool(first.usage.reverse) and not self.settings.learns_reverse
+            rehearsed_before = bool(first.description["training"]["plan"].get("rehearses"))
+            return has_untrained_direction or rehearsed_before
+        # A model that is being taught other languages is meant to forget its old ones.
+        return translates(first, dataset.source_language, dataset.target_language)
 
 
-def _has_something_to_lose(trained: TranslationModel, dataset: Dataset, settings: Settings) -> bool:
-    """Not if these pairs are all that it knows, or it is being taught other languages."""
-    if not settings.init_from or settings.forget:
-        return False
-    if first_model.is_own_corpus(trained, dataset):
-        has_idle_direction = bool(trained.usage.reverse) and not settings.turns
-        return has_idle_direction or bool(trained.description["training"]["plan"].get("rehearses"))
-    return translates(trained, dataset.source_language, dataset.target_language)
+def _may_be_plain_text(path: Path) -> bool:
+    return path.is_dir() or (path.exists() and path.suffix.lower() in PLAIN_TEXT_SUFFIXES)
 
 
-def _compile(shape: Architecture, device: Device, plan: Hyperparameters) -> None:
-    """One step and one search on a miniature, so that compiling the kernels takes nothing from the schedule."""
-    tokens = Characters([*SPECIALS, "a"])
-    sizes: dict[str, Any] = {
-        "source_vocabulary": 64,
-        "target_vocabulary": 64,
-        "ffn": 64,
-        "frozen_token": None,
-    }
-    model = Transformer(replace(shape, encoder_layers=1, decoder_layers=1, **sizes))
+def _compile_kernels(shape: Architecture, plan: TranslationPlan, device: Device) -> None:
+    """Take a step and a search with a miniature, so that compiling the kernels takes no time from the schedule."""
+    miniature_shape = replace(
+        shape,
+        source_vocabulary=MINIATURE_SIZE,
+        target_vocabulary=MINIATURE_SIZE,
+        ffn=MINIATURE_SIZE,
+        encoder_layers=1,
+        decoder_layers=1,
+        frozen_token=None,
+    )
+    model = Transformer(miniature_shape)
     model.parameters.initialise(0)
     device.place(model.parameters)
-    batch = PairBatch.of([tokens.encode("a")], [tokens.encode("a")], tokens.start).moved(device.move)
-    for _ in Trainer(model, plan.recipe, device.training_ops(plan.float32)).train([batch], Budget(1)):
-        Translator(model, tokens, tokens, TranslatorConfig(), device=device).hypotheses(
-            [tokens.encode("a")], [2], 1
-        )
-
-
-def _summary(model: Transformer, plan: Hyperparameters) -> str:
-    shape = model.shape
-    return (
-        (
-            f"{model.parameters.size:,} parameters: width {shape.width}, {shape.encoder_layers}+{shape.decoder_layers} "
-            f"layers, {shape.source_vocabulary:,} and {shape.target_vocabulary:,} tokens. "
-        )
-        + announced(plan.recipe, plan.budget, plan.batch_tokens + plan.made_tokens)
-        + (" Some of those rehearse what it knew, unless you give --forget." * plan.rehearses)
-    )
+    tokenizer = Characters([*SPECIALS, "a"])
+    sentence = tokenizer.encode("a")
+    batch = PairBatch.of([sentence], [sentence], tokenizer.start).moved(device.move)
+    trainer = Trainer(model, plan.recipe, device.training_ops(plan.float32))
+    # The search is inside the loop, where the trainer's threads are set up, as they are for a validation.
+    for _ in trainer.train([batch], Budget(1)):
+        decoder = Decoder(model, tokenizer, tokenizer, TranslatorConfig(), device=device)
+        decoder.search_batch([sentence], max_lengths=[2], beam=1)

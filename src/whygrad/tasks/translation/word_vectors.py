@@ -9,47 +9,51 @@ import numpy as np
 from scipy import sparse
 
 from whygrad.models.transformer import Transformer
-from whygrad.tasks.translation.batches import Side, Tokenized
+from whygrad.tasks.translation.batches import TokenizedCorpus, TokenizedSentences
 
 MAX_PAIRS = 600_000  # Counting these takes about a minute.
-BLOCK = 1000  # So many tokens' counts are held at once, which bounds the memory.
+TOKENS_PER_BLOCK = 1000  # So many tokens' counts are held at once, which bounds the memory.
 CONTEXT_SMOOTHING = 0.75  # Without this power, the rarest contexts would have the highest PMI.
 PAIR_SHIFT = 1.0  # Within a pair, a lower PMI than this is mostly chance.
 NEIGHBOUR_WEIGHT = 0.7  # The tokens on either side tell a word's grammar, and the whole pair its meaning.
 RANDOM_WEIGHT = 0.25  # A part of the random vector stays, so that tokens of like use can be told apart.
+# Each of these two makes the randomised SVD more exact.
+SVD_SPARE_COLUMNS = 16
+SVD_POWER_ITERATIONS = 3
+SINGULAR_VALUE_POWER = 0.25  # A small power keeps the first few directions from drowning the rest.
 
 
-def initialise_embeddings(model: Transformer, data: Tokenized, seed: int) -> None:
-    """Set the model's embedding tables from `data`, which holds one direction's pairs."""
+def initialise_embeddings(model: Transformer, corpus: TokenizedCorpus, seed: int) -> None:
+    """Set the model's embedding tables from `corpus`, which holds one direction's pairs."""
     shape = model.shape
     # With two vocabularies, the source's tokens are numbered after the target's.
     source_offset = 0 if shape.shared_embedding else shape.target_vocabulary
     size = source_offset + shape.source_vocabulary
-    chosen = data.usable[:: 1 + len(data.usable) // MAX_PAIRS]
-    target_counts, target_bigrams = _count(data.target, chosen, 0, size)
-    source_counts, source_bigrams = _count(data.source, chosen, source_offset, size)
+    chosen = corpus.usable[:: 1 + len(corpus.usable) // MAX_PAIRS]
+    target_counts, target_bigrams = _count_occurrences(corpus.target, chosen, 0, size)
+    source_counts, source_bigrams = _count_occurrences(corpus.source, chosen, source_offset, size)
     bigrams = source_bigrams + target_bigrams
 
     contexts = [
-        _pair_contexts(source_counts + target_counts),
+        _pair_ppmi(source_counts + target_counts),
         NEIGHBOUR_WEIGHT * _ppmi(bigrams, bigrams.sum(axis=0)),
         NEIGHBOUR_WEIGHT * _ppmi(bigrams.T, bigrams.sum(axis=1)),
     ]
-    vectors = _reduce(sparse.hstack(contexts, format="csr"), shape.width, np.random.default_rng(seed))
+    vectors = _reduce_by_svd(sparse.hstack(contexts, format="csr"), shape.width, np.random.default_rng(seed))
 
     _blend_into(model.target_embedding.table.value, vectors[: shape.target_vocabulary])
     if not shape.shared_embedding:
         _blend_into(model.source_embedding.table.value, vectors[source_offset:])
 
 
-def initialise_output_bias(model: Transformer, data: Tokenized) -> None:
+def initialise_output_bias(model: Transformer, corpus: TokenizedCorpus) -> None:
     """Let the untrained model predict each token as often as the targets have it."""
-    counts = data.target.count_tokens()
+    counts = corpus.target.count_tokens()
     model.output_bias.value[:] = np.log(counts / counts.sum() + 1e-7)
 
 
-def _count(
-    side: Side, chosen: np.ndarray, offset: int, size: int
+def _count_occurrences(
+    side: TokenizedSentences, chosen: np.ndarray, offset: int, size: int
 ) -> tuple[sparse.csr_array, sparse.csr_array]:
     """Count each token in each of these sentences, and each token before each other token."""
     ids, sentences = side.take(chosen)
@@ -60,14 +64,16 @@ def _count(
     return in_sentences, bigrams
 
 
-def _pair_contexts(counts: sparse.csr_array) -> sparse.csr_array:
-    """Give the PPMI of each token with each other token of its pairs. A long pair weighs no more than a short one."""
+def _pair_ppmi(counts: sparse.csr_array) -> sparse.csr_array:
+    """Return the PPMI of each token with each other token of its pairs. A long pair weighs no more than a short one."""
     is_present = counts.sign()  # [pairs, tokens]
     shares = sparse.diags_array(1 / is_present.sum(axis=1)) @ is_present
     totals = is_present.sum(axis=0)
     by_token = is_present.T.tocsr()
-    starts = range(0, len(totals), BLOCK)
-    return sparse.vstack([_ppmi(by_token[n : n + BLOCK] @ shares, totals, PAIR_SHIFT) for n in starts])
+    starts = range(0, len(totals), TOKENS_PER_BLOCK)
+    return sparse.vstack(
+        [_ppmi(by_token[n : n + TOKENS_PER_BLOCK] @ shares, totals, PAIR_SHIFT) for n in starts]
+    )
 
 
 def _ppmi(counts: sparse.csr_array, context_totals: np.ndarray, shift: float = 0.0) -> sparse.csr_array:
@@ -86,23 +92,23 @@ def _ppmi(counts: sparse.csr_array, context_totals: np.ndarray, shift: float = 0
     return sparse.csr_array((values.astype(np.float32), (rows, columns)), shape=counts.shape)
 
 
-def _reduce(matrix: sparse.csr_array, width: int, draw: np.random.Generator) -> np.ndarray:
+def _reduce_by_svd(matrix: sparse.csr_array, width: int, rng: np.random.Generator) -> np.ndarray:
     """Reduce each row to `width` numbers, by a randomised SVD (Halko, Martinsson and Tropp 2011)."""
-    basis = draw.standard_normal((matrix.shape[0], width + 16), np.float32)
-    for _ in range(3):
+    basis = rng.standard_normal((matrix.shape[0], width + SVD_SPARE_COLUMNS), np.float32)
+    for _ in range(SVD_POWER_ITERATIONS):
         basis = np.linalg.qr(matrix @ (matrix.T @ basis)).Q
     _, singular_values, directions = np.linalg.svd(matrix.T @ basis, full_matrices=False)
-    # The small power keeps the first few directions from drowning the rest.
-    vectors = (basis @ directions.T * singular_values**0.25)[:, :width]
+    vectors = (basis @ directions.T * singular_values**SINGULAR_VALUE_POWER)[:, :width]
     is_used = np.diff(matrix.indptr) > 0
     vectors[is_used] -= vectors[is_used].mean(axis=0)
     vectors[~is_used] = 0
     # A random rotation spreads the strong directions over all the columns.
-    rotation = np.linalg.qr(draw.standard_normal((width, width), np.float32)).Q
+    rotation = np.linalg.qr(rng.standard_normal((width, width), np.float32)).Q
     return vectors @ rotation[: vectors.shape[1]]
 
 
 def _blend_into(table: np.ndarray, vectors: np.ndarray) -> None:
+    """Replace each random row of the table with a unit vector that is mostly the counted one."""
     table[:] = _unit_rows(_unit_rows(vectors) + RANDOM_WEIGHT * _unit_rows(table))
 
 

@@ -1,0 +1,93 @@
+"""This module holds a language model's part in a run: its batches, and its validation.
+
+`SequenceJob` does the rest. The model is scored, and writes its sample, through `LanguageModel`, as it is for a user.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from whygrad.messages import Message
+from whygrad.models.windows import WindowBatch
+from whygrad.tasks.language import presets, storage
+from whygrad.tasks.language.batches import sample_evenly, window_batches
+from whygrad.tasks.language.defaults import LARGE_MODEL_PARAMETERS
+from whygrad.tasks.language.model import ROWS, LanguageModel, Writing
+from whygrad.tasks.language.plan import LanguagePlan
+from whygrad.tasks.language.storage import TextModel
+from whygrad.tasks.sequence.job import SequenceJob
+from whygrad.training.context import TrainingContext
+from whygrad.training.job import Sample, Validation
+
+PARAMETERS_SAVED_PER_SECOND = 15e6  # with the validation that comes before a save
+# The sample that each validation shows is of about one line.
+SAMPLE_PROMPT_TOKENS = 12
+SAMPLE_CHARACTERS = 70
+SAMPLE_SUBWORDS = 20
+
+
+class LanguageJob(SequenceJob[TextModel, LanguagePlan]):
+    """This trains a language model on the token ids of a text, and keeps the one with the lowest validation loss."""
+
+    store = storage.STORE
+    metric = "loss"
+
+    def __init__(
+        self,
+        bundle: TextModel,
+        plan: LanguagePlan,
+        context: TrainingContext,
+        training_ids: np.ndarray,
+        validation_text: str,
+    ) -> None:
+        device = context.device
+        max_rows = ROWS if device.threaded else device.max_rows_per_pass(bundle.model.shape.width)
+        super().__init__(bundle, plan, context, len(bundle.vocabulary), max_rows)
+        self.validations = plan.validations
+        self.training_ids = training_ids
+        validation_ids = bundle.vocabulary.encode_long(validation_text)
+        self.validation_ids = sample_evenly(validation_ids, plan.checked_tokens, plan.window)
+        if self.parameters.size > LARGE_MODEL_PARAMETERS:
+            self.closing_seconds += self.parameters.size / PARAMETERS_SAVED_PER_SECOND
+
+    def batches(self, first_step: int) -> Iterator[WindowBatch]:
+        plan = self.plan
+        return window_batches(self.training_ids, plan.window, plan.batch_tokens, plan.recipe.seed, first_step)
+
+    def token_ids(self) -> list[np.ndarray]:
+        return [self.training_ids]
+
+    def describe_model(self) -> Message:
+        return Message(
+            "{parameters:,} parameters: {shape}, {vocabulary:,} different tokens, windows of {window:,}.",
+            parameters=self.parameters.size,
+            shape=presets.describe_shape(self.bundle.model.shape),
+            vocabulary=len(self.bundle.vocabulary),
+            window=self.plan.window,
+            zh="{parameters:,} 个参数：{shape}，词表大小 {vocabulary:,}，窗口长度 {window:,}。",
+        )
+
+    def validate(self) -> Validation | None:
+        """Measure the loss on the validation windows, and write a sample."""
+        current = self.bundle.with_weights(self.trainer.result)
+        language_model = LanguageModel(
+            current.model, current.vocabulary, device=self.context.device, threads=self.context.threads
+        )
+        loss = language_model.loss(self.validation_ids, self.plan.window)
+        if not math.isfinite(loss):
+            return None
+        summary = Message("validation loss {loss:.3f}", loss=loss, zh="验证损失 {loss:.3f}")
+        return Validation({"loss": loss}, summary, [self._write_sample(language_model)])
+
+    def _write_sample(self, language_model: LanguageModel) -> Sample:
+        """Let the model go on from the first tokens of the validation text."""
+        vocabulary = language_model.vocabulary
+        prompt = self.validation_ids[: min(SAMPLE_PROMPT_TOKENS, self.plan.window)].tolist()
+        length = SAMPLE_CHARACTERS if vocabulary.kind == "character" else SAMPLE_SUBWORDS
+        continuation = list(language_model.following(prompt, Writing(max_tokens=length, seed=0)))
+        return Sample(_on_one_line(vocabulary.decode(prompt)), _on_one_line(vocabulary.decode(continuation)))
+
+
+def _on_one_line(text: str) -> str:
+    return text.replace("\n", "↵")

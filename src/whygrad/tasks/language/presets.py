@@ -1,0 +1,169 @@
+"""This module holds the two presets, "gpt" and "llama", and fits a new model's shape to its text and its time.
+
+All that training knows about the Transformer's shape is here: how to choose it, describe it and shrink it. The clock is
+never read, so equal flags give equal shapes. docs/language-models.md states the rule in words.
+"""
+
+import math
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+from whygrad.backends.devices import require_memory
+from whygrad.backends.user_ops import UserOps, check_activation, count_norm_parameters
+from whygrad.messages import Message
+from whygrad.models.gpt import GPT, Shape
+from whygrad.tasks.language.settings import LanguageSettings
+from whygrad.tasks.sequence.defaults import suited_parameter_count
+from whygrad.training.settings import DEFAULT_MINUTES
+
+ROTARY_BASE = 10000.0
+PRESETS = {
+    "gpt": Shape(),
+    "llama": Shape(
+        rotary_base=ROTARY_BASE,
+        norm_operation="rms_norm",
+        norm_parameters=1,
+        activation="swish",
+        gated=True,
+        biases=False,
+        key_heads=2,
+    ),
+}
+DEFAULT_WINDOW_TOKENS = 256
+SHORT_WINDOW_TOKENS = 32  # However short the text, the default window does not shrink below this.
+MIN_WINDOWS_IN_TEXT = 8
+
+PREFERRED_HEAD_WIDTH = 32
+MAX_PARAMETERS_PER_TOKEN = 2  # of the text; a larger model would learn it by heart
+MAX_UNTIED_VOCABULARY = 1000  # With more tokens, an output table of its own would cost more than it gives.
+# Training holds about so many copies of the weights: themselves, the best so far, two moments, gradients, and a
+# checkpoint on its way out.
+WEIGHT_COPIES_IN_TRAINING = 12
+MINIATURE_SIZE = 64  # the vocabulary and the feed-forward width of a model that only compiles the kernels
+
+
+class Size(NamedTuple):
+    """This is one of the sizes that a model is chosen from."""
+
+    width: int
+    layers: int
+
+    @property
+    def parameter_count(self) -> int:
+        """A layer has about 4 width² parameters in its attention, and 8 width² in its feed-forward network."""
+        return 12 * self.width**2 * self.layers
+
+
+SIZES = [
+    Size(64, 2),
+    Size(96, 3),
+    Size(128, 4),
+    Size(192, 4),
+    Size(256, 6),
+    Size(384, 6),
+    Size(512, 8),
+    Size(768, 12),
+]
+
+
+def create_model(shape: Shape, seed: int) -> GPT:
+    """Make a model with random weights, unless there is too little memory to train it."""
+    model = GPT(shape)
+    subject = Message("That model", zh="这个模型")
+    require_memory(subject, model.parameters.size, WEIGHT_COPIES_IN_TRAINING)
+    model.parameters.initialise(seed)
+    return model
+
+
+def create_miniature(shape: Shape) -> GPT:
+    """Make a tiny model that calls the same kernels as one of this shape does."""
+    model = GPT(replace(shape, vocabulary=MINIATURE_SIZE, ffn=MINIATURE_SIZE, layers=1))
+    model.parameters.initialise(0)
+    return model
+
+
+def describe_shape(shape: Shape) -> Message:
+    """Give the shape's main figures, for the notice before a run."""
+    return Message(
+        "width {width}, {layers} layers",
+        width=shape.width,
+        layers=shape.layers,
+        zh="宽度 {width}，{layers} 层",
+    )
+
+
+def list_shape_settings(shape: Shape) -> dict[str, Any]:
+    """Return the settings that would give this shape, by their names."""
+    return asdict(shape) | {
+        "norm": shape.norm_operation,
+        "kv_heads": shape.key_heads or shape.heads,
+        "positions": "rotary" if shape.rotary_base else "learned",
+    }
+
+
+def choose_shape(
+    settings: LanguageSettings,
+    user_ops: UserOps,
+    vocabulary_size: int,
+    text_tokens: int,
+    laptops: float = 1.0,
+) -> Shape:
+    """Fill in whatever the settings leave open, for a machine that is as fast as so many `laptops`."""
+    preset = PRESETS[settings.preset or "llama"]
+    size = _choose_size(settings, text_tokens, laptops)
+    width = settings.width or size.width
+    is_rotary = settings.positions == "rotary" if settings.positions else bool(preset.rotary_base)
+    heads = settings.heads or _choose_heads(width, is_rotary)
+    is_gated = preset.gated if settings.gated is None else settings.gated
+    # A gated feed-forward network has a third matrix, so it is narrower for about the same parameters.
+    ffn_factor = 3 if is_gated else 4
+    activation = settings.activation or preset.activation
+    check_activation(activation.replace("_", "-"), user_ops, "--activation")
+    norm = settings.norm or preset.norm_operation
+    return replace(
+        preset,
+        vocabulary=vocabulary_size,
+        context=settings.context or default_window(settings, text_tokens),
+        width=width,
+        ffn=settings.ffn or ffn_factor * width,
+        heads=heads,
+        layers=settings.layers or size.layers,
+        key_heads=settings.kv_heads or _choose_key_heads(preset, heads),
+        rotary_base=ROTARY_BASE if is_rotary else None,
+        norm_operation=norm,
+        norm_parameters=count_norm_parameters(norm, user_ops),
+        activation=activation,
+        gated=is_gated,
+        tied_output=settings.preset == "gpt" or vocabulary_size > MAX_UNTIED_VOCABULARY,
+    )
+
+
+def default_window(settings: LanguageSettings, text_tokens: int) -> int:
+    """Return the usual window, or a smaller power of two if the text would give too few. It must fit in a batch."""
+    longest = max(SHORT_WINDOW_TOKENS, text_tokens // MIN_WINDOWS_IN_TEXT)
+    power_of_two = 2 ** (longest.bit_length() - 1)
+    window = min(DEFAULT_WINDOW_TOKENS, power_of_two, settings.batch_tokens or DEFAULT_WINDOW_TOKENS)
+    return max(2, window)
+
+
+def _choose_size(settings: LanguageSettings, text_tokens: int, laptops: float) -> Size:
+    """Choose the size that is nearest, by ratio, to what the time and the text suit."""
+    by_time = suited_parameter_count(laptops * (settings.minutes or DEFAULT_MINUTES))
+    suited = min(by_time, MAX_PARAMETERS_PER_TOKEN * text_tokens)
+    return min(SIZES, key=lambda size: abs(math.log(size.parameter_count / suited)))
+
+
+def _choose_heads(width: int, is_rotary: bool) -> int:
+    """Choose the number of heads that divides the width into pieces nearest to the preferred size."""
+    multiple = (
+        2 if is_rotary else 1
+    )  # Rotary positions (RoPE) turn pairs of numbers, so a head's width must be even.
+    possible = [heads for heads in range(1, width + 1) if width % (heads * multiple) == 0]
+    return min(possible, key=lambda heads: abs(math.log(width / heads / PREFERRED_HEAD_WIDTH)), default=1)
+
+
+def _choose_key_heads(preset: Shape, heads: int) -> int | None:
+    """For grouped-query attention, choose the largest divisor of `heads` that is less than it."""
+    if not preset.key_heads:
+        return None
+    return max((divisor for divisor in range(1, heads) if heads % divisor == 0), default=1)

@@ -1,0 +1,116 @@
+"""This module defines `SequenceJob`: the part of a training job that the two sequence tasks share.
+
+It holds the `Trainer` and the best model so far, and says what goes into the model folder and the checkpoint. A task's
+subclass supplies the batches and the validation.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Generator, Iterator
+from dataclasses import asdict, replace
+from typing import Any, Generic
+
+import numpy as np
+
+from whygrad.backends.user_ops import list_called_user_ops
+from whygrad.core.arrays import to_numpy
+from whygrad.core.run import Batch
+from whygrad.files.folder import Stored
+from whygrad.messages import Message
+from whygrad.tasks.sequence.plan import TaskPlan
+from whygrad.tasks.sequence.store import Bundle, ModelStore
+from whygrad.training.context import TrainingContext
+from whygrad.training.history import History, RunOutcome
+from whygrad.training.job import TrainingJob
+from whygrad.training.recipe import Budget
+from whygrad.training.trainer import StepResult, Trainer
+
+USABLE_LOSS_FACTOR = 2  # A model is usable if its loss is under so many times that of a blind guess.
+
+
+class SequenceJob(TrainingJob, Generic[Bundle, TaskPlan]):
+    """This trains the model of `bundle` in place, as `plan` says. A micro-batch has at most `max_rows` tokens."""
+
+    store: ModelStore[Bundle]
+    closing_seconds = 1.0  # A run by the clock leaves so long for its last validation and save.
+
+    def __init__(
+        self, bundle: Bundle, plan: TaskPlan, context: TrainingContext, vocabulary_size: int, max_rows: int
+    ) -> None:
+        self.bundle = bundle
+        self.plan = plan
+        self.context = context
+        self.patience = plan.patience
+        self.max_usable_loss = USABLE_LOSS_FACTOR * math.log(vocabulary_size)
+        self.parameters = bundle.model.parameters
+        context.device.place(self.parameters)
+        ops = context.device.training_ops(plan.float32)
+        self.trainer = Trainer(bundle.model, plan.recipe, ops, context.make_data_parallel(max_rows))
+        self.best = bundle.with_weights(
+            self.copy_weights()
+        )  # On resuming, the folder's model is the best so far.
+
+    @abstractmethod
+    def batches(self, first_step: int) -> Iterator[Batch]:
+        """Yield the batches from this step on, without end. A resumed run must get the same ones."""
+
+    @abstractmethod
+    def token_ids(self) -> list[np.ndarray]:
+        """Return the training data's ids, by which several processes check that they have the same data."""
+
+    @abstractmethod
+    def describe_model(self) -> Message:
+        """Give the model's size and shape in a sentence."""
+
+    def describe_plan(self) -> Message:
+        """Say for how long the model will be trained, and how."""
+        plan = self.plan
+        if plan.budget.steps:
+            length = Message("{steps:,} steps", steps=plan.budget.steps, zh="{steps:,} 步")
+        else:
+            length = Message(
+                "{seconds:,} seconds", seconds=math.ceil(plan.budget.seconds or 0), zh="{seconds:,} 秒"
+            )
+        return Message(
+            "Training for {length} with {optimizer} at {rate:g}, dropout {dropout:g}, {tokens:,} tokens a batch.",
+            length=length,
+            optimizer=plan.recipe.optimizer,
+            rate=plan.recipe.lr,
+            dropout=plan.recipe.dropout,
+            tokens=plan.step_tokens,
+            zh="将训练 {length}：优化器 {optimizer}，学习率 {rate:g}，暂退率 {dropout:g}，每批 {tokens:,} 个词元。",
+        )
+
+    def conclude(self, outcome: RunOutcome) -> RunOutcome:
+        """Do whatever the task does once the run is saved, and return the outcome."""
+        return outcome
+
+    def set_budget(self, budget: Budget) -> None:
+        """Change a new run's budget, in its plan and in the description that will be stored."""
+        self.plan = replace(self.plan, budget=budget)
+        self.bundle.description["training"]["plan"] = asdict(self.plan)
+
+    def copy_weights(self) -> np.ndarray:
+        """Return a copy of the trainer's result, which later steps leave alone."""
+        return to_numpy(self.trainer.result).copy()
+
+    def steps(self) -> Generator[StepResult, None, None]:
+        return self.trainer.train(self.batches(self.trainer.steps), self.plan.budget)
+
+    def gather(self) -> None:
+        self.trainer.optimizer.gather_state()
+
+    def keep(self) -> None:
+        self.best = self.bundle.with_weights(self.copy_weights())
+
+    def stored(self, history: History) -> Stored:
+        stored = self.store.pack(self.best)
+        stored.description |= {"validations": history.validations, "curve": history.curve}
+        needs = {*stored.needs, *list_called_user_ops(self.trainer.ops, self.context.device.ops)}
+        return replace(stored, needs=sorted(needs))
+
+    def state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        return self.trainer.state(), {"seconds": self.trainer.seconds}
+
+    def restore(self, arrays: dict[str, np.ndarray], note: dict[str, Any], steps: int) -> None:
+        self.trainer.restore(arrays, steps, note["seconds"])

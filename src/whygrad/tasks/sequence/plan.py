@@ -1,0 +1,73 @@
+"""This module defines a run's *plan*: every hyperparameter, as it was chosen before the first step.
+
+The user's settings leave most things open, and a task's `defaults` fill them in. The model folder stores the plan, so
+that a resumed run follows the same one. Its stored form is the dataclass itself: a task's new field needs only a
+default, for the folders that were saved without it.
+"""
+
+import json
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from whygrad.messages import Message
+from whygrad.training.recipe import Budget, Recipe
+
+CountFromZero = Annotated[int, Field(ge=0, le=10**9)]
+
+# Every format of the model folder has these keys, so one that is missing is damage, although its field has a default.
+REQUIRED_KEYS = {
+    "recipe": (
+        "warmup",
+        "cooldown",
+        "weight_decay",
+        "clip",
+        "average",
+        "dropout",
+        "betas",
+        "momentum",
+        "seed",
+    ),
+    "budget": ("steps", "seconds"),
+}
+
+
+class Plan:
+    """This is what shared code reads of a plan. Each task's subclass is a dataclass with these fields and its own."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    recipe: Recipe
+    budget: Budget
+    batch_tokens: int  # target tokens of the training data, in each step
+    patience: int | None  # for early stopping: so many validations in a row with no gain end the run
+    float32: bool = False  # whether to do without the device's faster, rounded matrix products
+
+    @property
+    def step_tokens(self) -> int:
+        """All the target tokens in a step. This is what --batch-tokens sets."""
+        return self.batch_tokens
+
+
+TaskPlan = TypeVar("TaskPlan", bound=Plan)
+
+
+def read_plan(plan_class: type[TaskPlan], stored: dict[str, Any]) -> TaskPlan:
+    """Make a plan from its stored form, and check it. People edit model.json, so it may hold anything."""
+    # By way of JSON, strict validation takes a dict for a dataclass and a list for a tuple, but no "1" for 1.
+    plan = TypeAdapter(plan_class).validate_json(json.dumps(stored), strict=True)
+    for part, keys in REQUIRED_KEYS.items():
+        for key in keys:
+            if key not in stored[part]:
+                raise _validation_error("missing", (part, key))
+    if not (plan.budget.steps or plan.budget.seconds):
+        cause = ValueError(Message("the run would never end", zh="训练永远不会结束"))
+        raise _validation_error("value_error", ("budget",), error=cause)
+    return plan
+
+
+def _validation_error(kind: str, location: tuple[str, ...], **context: Exception) -> ValidationError:
+    """Make an error like pydantic's own, so that the user is told which key is at fault."""
+    return ValidationError.from_exception_data(
+        "plan", [{"type": kind, "loc": location, "input": None, "ctx": context}]
+    )

@@ -1,0 +1,50 @@
+"""This module has the helpers that both tasks use for a run's *data record*.
+
+That is the entry "data" in a model's description: where the training data was, how it was read, and its hashes. From
+it, `--resume` can tell whether the data has changed, and `doctor` and `why` can find the data again.
+"""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+from whygrad.messages import Message, Option
+
+DataRecord = dict[str, Any]
+Say = Callable[[Message], None]  # a function that shows a notice to the user
+
+DATA_NOT_AT_HAND = Message(
+    "This model's training data is not at hand. If you have it, give it with {--data}.",
+    zh="找不到这个模型的训练数据。如果你有，请用 {--data} 指定。",
+)
+
+
+def say_nothing(message: Message) -> None:
+    """Drop a notice, for data that is being read a second time."""
+
+
+def find_changed_part(record: DataRecord, recorded: DataRecord) -> Literal["training", "validation"] | None:
+    """Compare the hashes of two records, and return the first part of the data in which they differ."""
+    if record["sha256"] != recorded["sha256"]:
+        return "training"
+    if record["valid_sha256"] != recorded["valid_sha256"]:
+        return "validation"
+    return None
+
+
+def absolute_path(path: str) -> str:
+    """Spell a path so that it can be found again from any folder."""
+    return str(Path(path).expanduser().absolute())
+
+
+def paths_beside(neighbour: str, paths: Iterable[str]) -> list[str]:
+    """Return where these files would be if they had been moved into the same folder as `neighbour`."""
+    return [str(Path(neighbour).with_name(Path(path).name)) for path in paths]
+
+
+def command_words(paths: Iterable[str], options: Iterable[Option]) -> list[str]:
+    """Return the words of a `train` command that names these files, with these options for reading them."""
+    words = list(paths)
+    for option in options:
+        words += [option.flag, str(option.value)]
+    return words

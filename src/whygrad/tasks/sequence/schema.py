@@ -1,0 +1,44 @@
+"""This module says what the model.json of any sequence task must hold of its run. Each task's schema adds the rest.
+
+People edit model.json, so it is checked once, whole, when it is opened. The schemas only check: the rest of the code
+reads the plain JSON. The user's settings and the run's plan are not repeated here, since their own classes check them.
+"""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, Field, field_validator
+
+from whygrad.tasks.sequence.plan import CountFromZero, Plan, read_plan
+
+LayerCount = Annotated[int, Field(ge=1, le=1000)]
+Curve = list[Annotated[list[float], Field(min_length=2, max_length=2)]]  # points of a step and a loss
+
+
+class Schema(BaseModel, strict=True, allow_inf_nan=False):
+    """This is the base of every schema. It converts nothing, and ignores keys that it does not know."""
+
+
+class TrainingSchema(Schema):
+    """This checks the "training" entry. A task's subclass names its `plan_class`, and adds its "data"."""
+
+    plan_class: ClassVar[type[Plan]]
+
+    settings: dict[str, Any]  # the flags that were given
+    steps: CountFromZero
+    loss: float | None
+    best_step: CountFromZero | None
+    ended: Literal["finished", "no gain", "diverged"] | None
+    plan: dict[str, Any]
+
+    @field_validator("plan")
+    @classmethod
+    def _check_plan(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        read_plan(cls.plan_class, stored)
+        return stored
+
+
+class ValidationSchema(Schema):
+    """This checks one item of "validations"."""
+
+    step: CountFromZero
+    loss: float

@@ -1,0 +1,129 @@
+"""This module takes a sequence task from its data to a model folder. Both tasks are trained by this one function.
+
+`train_sequence_model` claims the folder, resumes the run in it or begins a new one, and trains. What is particular to
+a task comes from its subclass of `RunSetup`, which reads the data and makes the job. Nothing here knows a model's
+class or its shape.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from whygrad.core.run import Batch
+from whygrad.files.folder import damage_reported
+from whygrad.messages import SENTENCE_SPACE, Message, join
+from whygrad.tasks.sequence.defaults import allowed_seconds
+from whygrad.tasks.sequence.job import SequenceJob
+from whygrad.tasks.sequence.plan import TaskPlan, read_plan
+from whygrad.tasks.sequence.records import DataRecord
+from whygrad.tasks.sequence.store import Bundle, ModelStore
+from whygrad.training.context import TrainingContext
+from whygrad.training.history import RunOutcome
+from whygrad.training.run import report_ended_run, run_training
+from whygrad.training.run_folder import RunFolder
+from whygrad.training.settings import SequenceSettings
+
+# Measuring the speed takes so many seconds, or this share of the time given if that is less.
+SPEED_TRIAL_SECONDS = 2
+MAX_SPEED_TRIAL_SHARE = 1 / 300
+
+TaskSettings = TypeVar("TaskSettings", bound=SequenceSettings)
+Dataset = TypeVar("Dataset")
+
+
+def train_sequence_model(setup: "RunSetup", path: Path, resume: bool, overwrite: bool) -> RunOutcome:
+    """Train a model, and leave the best one in the folder at `path`."""
+    context = setup.context
+    setup.check_settings()
+    with RunFolder.claim(path, setup.store.kind, resume, overwrite, context.process_group) as run_folder:
+        if run_folder.stored:
+            saved = setup.store.unpack(run_folder.stored, run_folder.model_path, context.user_ops)
+            with damage_reported(run_folder.model_path):
+                plan = read_plan(setup.plan_class, run_folder.training["plan"])
+            setup.adopt_saved_settings(saved, plan, run_folder)
+            dataset = setup.require_same_data(setup.read_dataset(), run_folder)
+            if run_folder.has_ended:
+                return report_ended_run(run_folder, saved.model.parameters.size, context.reporter)
+        else:
+            dataset = setup.read_dataset()
+
+        if run_folder.checkpoint:
+            job = setup.resume_job(saved, plan, dataset, run_folder)
+        else:  # A run that was killed before its first checkpoint starts afresh too.
+            job = setup.start_job(dataset, run_folder)
+            job.set_budget(context.shorten_budget(job.plan.budget, job.closing_seconds))
+
+        context.begin_run(job.token_ids(), job.plan, job.parameters)
+        context.reporter.say(join([job.describe_model(), job.describe_plan()], SENTENCE_SPACE))
+        outcome = run_training(job, run_folder, context.reporter)
+        return job.conclude(outcome)
+
+
+class RunSetup(ABC, Generic[TaskSettings, Dataset, Bundle, TaskPlan]):
+    """This prepares one run of a task. The abstract methods are in the order in which they are called."""
+
+    store: ModelStore[Bundle]
+    plan_class: type[TaskPlan]
+
+    def __init__(self, settings: TaskSettings, context: TrainingContext) -> None:
+        self.settings = settings
+        self.context = context
+        self.say = context.reporter.say
+
+    @abstractmethod
+    def check_settings(self) -> None:
+        """Refuse settings that no model could have, before time is spent on reading the data."""
+
+    @abstractmethod
+    def list_chosen_settings(self, saved: Bundle, plan: TaskPlan) -> dict[str, Any]:
+        """Return, by the settings' names, what a saved run chose for the task's own flags that were left out."""
+
+    @abstractmethod
+    def read_dataset(self) -> Dataset:
+        """Read the data, and set some aside for validation."""
+
+    @abstractmethod
+    def require_same_data(self, dataset: Dataset, run_folder: RunFolder) -> Dataset:
+        """Refuse data that is not what the saved run began with. Otherwise return it, as that run read it."""
+
+    @abstractmethod
+    def resume_job(
+        self, saved: Bundle, plan: TaskPlan, dataset: Dataset, run_folder: RunFolder
+    ) -> SequenceJob[Bundle, TaskPlan]:
+        """Make the job that goes on with a saved run. The checkpoint is restored into it later."""
+
+    @abstractmethod
+    def start_job(self, dataset: Dataset, run_folder: RunFolder) -> SequenceJob[Bundle, TaskPlan]:
+        """Make a new run's first model and its plan, and from those its job."""
+
+    def adopt_saved_settings(self, saved: Bundle, plan: TaskPlan, run_folder: RunFolder) -> None:
+        """Go on with the settings that the saved run began with. A flag may be left out, but not changed."""
+        original = type(self.settings)(**run_folder.training["settings"])
+        chosen = (
+            asdict(plan.recipe) | {"batch_tokens": plan.step_tokens} | self.list_chosen_settings(saved, plan)
+        )
+        advice = Message(
+            "start a new run from this model with {--init-from}", zh="用 {--init-from} 从这个模型开始新的训练"
+        )
+        self.settings = self.settings.resumed(original, chosen, run_folder.model_path, advice)
+
+    def measure_speed(self, bundle: Bundle, make_batches: Callable[[int], Iterator[Batch]]) -> float:
+        """Return how many tokens a second this model trains at. `make_batches` takes a batch's size in tokens."""
+        context = self.context
+        max_rows = context.device.max_rows_per_pass(bundle.model.shape.width)
+        batch_tokens = min(max_rows * context.threads, self.settings.batch_tokens or max_rows // 2)
+        trial = bundle.with_weights(context.device.move(bundle.model.parameters.flat.copy()))
+        seconds = min(SPEED_TRIAL_SECONDS, MAX_SPEED_TRIAL_SHARE * allowed_seconds(self.settings))
+        float32 = bool(self.settings.float32)
+        return context.measure_speed(trial.model, make_batches(batch_tokens), max_rows, float32, seconds)
+
+    def describe_new_run(
+        self, first: Bundle, plan: TaskPlan, record: DataRecord, origin: dict[str, str] | None
+    ) -> dict[str, Any]:
+        """Return the description of a run that starts from the model `first`, which `origin` identifies."""
+        training = {"settings": self.settings.given(), "plan": asdict(plan), "data": record}
+        if origin:
+            training["origin"] = origin
+        return {"training": training, "needs": first.description.get("needs", [])}

@@ -1,0 +1,36 @@
+"""This module defines the plan of a translator's run: its hyperparameters, as defaults.py chose them."""
+
+from dataclasses import dataclass
+
+from whygrad.settings import Count
+from whygrad.tasks.sequence.plan import CountFromZero, Plan
+from whygrad.training.recipe import Budget, Recipe, Share
+
+
+@dataclass(frozen=True)
+class TranslationPlan(Plan):
+    """The fields' names are the keys of "plan" in model.json. `Plan` explains those that have no comment."""
+
+    recipe: Recipe
+    budget: Budget
+    batch_tokens: Count
+    smoothing: Share  # label smoothing
+    checked_pairs: Count  # how many validation pairs are translated each time
+    patience: Count | None
+    float32: bool = False
+    sampling: Share = 0.0  # for subword sampling: the share of merged pieces that each epoch splits
+    splits_targets: bool = True  # whether the targets are sampled too, and not only the sources
+    joining: Share = 0.0  # the chance that a pair is joined to the next
+    made_tokens: CountFromZero = (
+        0  # the target tokens of synthetic pairs in each step, on top of `batch_tokens`
+    )
+    rehearses: bool = (
+        False  # whether some synthetic pairs are the model's own translations from before fine-tuning
+    )
+    negatives: CountFromZero = (
+        0  # the tokens that sampled softmax draws for each step; with 0, all are scored
+    )
+
+    @property
+    def step_tokens(self) -> int:
+        return self.batch_tokens + self.made_tokens

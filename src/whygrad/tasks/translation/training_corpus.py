@@ -1,0 +1,170 @@
+"""This module turns a dataset into a model's tokens, and notes in the model's config what it is about to see.
+
+A run has one direction, or two if it learns both ways; lists here have an item for each. A direction's `SlotAugmenter`
+counts which words translate which, and makes versions of its pairs that teach the model to carry placeholders through.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from whygrad.data.corpora.split import fingerprints
+from whygrad.errors import InputError
+from whygrad.localize.item_finder import finder_for
+from whygrad.localize.slot_training import SlotAugmenter
+from whygrad.messages import Message, Option
+from whygrad.tasks.sequence.records import Say
+from whygrad.tasks.translation.batches import TokenizedCorpus
+from whygrad.tasks.translation.dataset import PairDataset, Pairs
+from whygrad.tasks.translation.directions import reverse_direction
+from whygrad.tasks.translation.settings import TranslationSettings
+from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
+from whygrad.text.folding import fold
+
+DEFAULT_MAX_LENGTH = 256  # in tokens, of either side of a pair
+
+# A model takes sources a little longer than nearly all that it has seen. Longer ones are translated in parts.
+LONGEST_SOURCE_QUANTILE = 0.999
+LONGEST_SOURCE_MARGIN = 1.25
+MIN_LONGEST_SOURCE = 32
+# A translation may be as long, for its source, as nearly all that the model has seen.
+LENGTH_RATIO_QUANTILE = 0.995
+MIN_LENGTH_RATIO = 2.0
+
+Item = TypeVar("Item")
+
+
+class TrainedDirection(NamedTuple):
+    """This is the model and the training pairs, both turned to one direction."""
+
+    bundle: TranslationModel
+    pairs: Pairs
+
+
+def list_directions(
+    bundle: TranslationModel, dataset: PairDataset, settings: TranslationSettings
+) -> list[TrainedDirection]:
+    """Return the directions that the run trains, with the corpus's own first."""
+    directions = [TrainedDirection(bundle, dataset.training)]
+    if settings.learns_reverse:
+        directions.append(TrainedDirection(reverse_direction(bundle), dataset.reverse_direction().training))
+    return directions
+
+
+def fold_targets(pairs: Pairs) -> Pairs:
+    """Turn the targets' traditional Chinese characters into simplified ones."""
+    return [(source, fold(target)) for source, target in pairs]
+
+
+def make_slot_augmenters(
+    bundle: TranslationModel, dataset: PairDataset, settings: TranslationSettings
+) -> list[SlotAugmenter | None]:
+    """Make each direction's slot augmenter, for a model that exists already.
+
+    One that came with no lexicon gets none, since a lexicon of these pairs alone would call most of its words unseen.
+    """
+    augmenters: list[SlotAugmenter | None] = []
+    for direction in list_directions(bundle, dataset, settings):
+        config = direction.bundle.usage
+        if not config.lexicon:
+            augmenters.append(None)
+            continue
+        source_tokenizer = direction.bundle.source_tokenizer
+        pairs = fold_targets(direction.pairs) if direction.bundle.target_tokenizer.folds else direction.pairs
+        augmenters.append(SlotAugmenter(pairs, finder_for(config, source_tokenizer), source_tokenizer.folds))
+    return augmenters
+
+
+def tokenize_directions(
+    bundle: TranslationModel,
+    dataset: PairDataset,
+    augmenters: list[SlotAugmenter | None],
+    settings: TranslationSettings,
+    say: Say,
+) -> list[TokenizedCorpus]:
+    """Tokenize each direction's pairs and their augmented versions, and leave out pairs that are too long."""
+    directions = list_directions(bundle, dataset, settings)
+    corpora = [
+        _tokenize(direction, augmenter, settings)
+        for direction, augmenter in zip(directions, augmenters, strict=True)
+    ]
+    skipped = len(dataset.training) - len(corpora[0].usable)
+    if skipped:
+        say(
+            Message(
+                "Skipped {count:,} pairs with more tokens than {limits} allows.",
+                count=skipped,
+                limits=_describe_limits(settings),
+                zh="有 {count:,} 个句对的词元数超过了 {limits} 的限制，已跳过。",
+            )
+        )
+    return corpora
+
+
+def _tokenize(
+    direction: TrainedDirection, augmenter: SlotAugmenter | None, settings: TranslationSettings
+) -> TokenizedCorpus:
+    """Tokenize one direction, and refuse it if no pair is short enough."""
+    bundle, pairs = direction
+    versions = augmenter.augmented_pairs(bundle.usage.slots) if augmenter else ()
+    max_length = settings.max_length or DEFAULT_MAX_LENGTH
+    corpus = TokenizedCorpus(pairs, bundle.source_tokenizer, bundle.target_tokenizer, max_length, versions)
+    if settings.batch_tokens:
+        fits_batch = corpus.target.lengths[corpus.usable] <= settings.batch_tokens
+        corpus.usable = corpus.usable[fits_batch]
+    if len(corpus.usable) == 0:
+        raise InputError(
+            Message(
+                "Every pair has more tokens than {limits} allows. Raise that.",
+                limits=_describe_limits(settings),
+                zh="所有句对的词元数都超过了 {limits} 的限制。请把限制调高。",
+            )
+        )
+    return corpus
+
+
+def _describe_limits(settings: TranslationSettings) -> Message | Option:
+    max_length = Option("--max-length", settings.max_length or DEFAULT_MAX_LENGTH)
+    if not settings.batch_tokens:
+        return max_length
+    return Message(
+        "{max_length} or {batch_tokens}",
+        max_length=max_length,
+        batch_tokens=Option("--batch-tokens", settings.batch_tokens),
+        zh="{max_length} 或 {batch_tokens}",
+    )
+
+
+def record_corpus_in_config(
+    bundle: TranslationModel, dataset: PairDataset, corpora: list[TokenizedCorpus], is_fine_tuning: bool
+) -> TranslationModel:
+    """Give the model's config the lengths of the training pairs, and the fingerprints of their sentences."""
+    seen = fingerprints(dataset.training, bundle.usage.seen)
+
+    def record(config: TranslatorConfig, corpus: TokenizedCorpus) -> TranslatorConfig:
+        """Return one direction's config, with its own lengths."""
+        source_lengths = corpus.source.lengths[corpus.usable]
+        ratios = corpus.target.lengths[corpus.usable] / source_lengths
+        longest = int(LONGEST_SOURCE_MARGIN * np.quantile(source_lengths, LONGEST_SOURCE_QUANTILE))
+        longest = max(MIN_LONGEST_SOURCE, longest)
+        ratio = round(max(MIN_LENGTH_RATIO, float(np.quantile(ratios, LENGTH_RATIO_QUANTILE))), 2)
+        if is_fine_tuning:  # It can still do what it could before.
+            longest = max(longest, config.longest_source)
+            ratio = max(ratio, config.length_ratio)
+        return replace(config, longest_source=longest, length_ratio=ratio, seen=seen)
+
+    return change_configs(bundle, record, corpora)
+
+
+def change_configs(
+    bundle: TranslationModel,
+    change: Callable[[TranslatorConfig, Item], TranslatorConfig],
+    items: Sequence[Item],
+) -> TranslationModel:
+    """Apply `change` to the config of each direction that is trained, with that direction's item."""
+    config = change(bundle.usage, items[0])
+    if config.reverse and len(items) > 1:
+        config = replace(config, reverse=change(config.reverse, items[1]))
+    return bundle._replace(usage=config)

@@ -1,0 +1,162 @@
+"""This module holds what a run remembers as it goes (`History`), and what it returns at its end (`RunOutcome`).
+
+A history is stored in every checkpoint, and its summary in the model's description, so its fields' names are part of
+the model folder's format.
+"""
+
+import signal
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from whygrad.messages import SENTENCE_SPACE, Message, join
+from whygrad.training.trainer import StepResult
+
+CURVE_POINTS = 100  # in the training-loss curve of a whole run
+DECIMALS = 4  # of the scores that are stored
+SUMMARY_FIELDS = ("steps", "loss", "best_step", "ended")  # what a model's description keeps of a history
+# After these endings there is nothing to resume. A run that has "diverged" keeps its last good checkpoint.
+FINAL_ENDINGS = ("finished", "no gain")
+
+
+@dataclass
+class History:
+    """This is what a run remembers besides its arrays. It holds no clock time, so equal runs save equal bytes."""
+
+    steps: int = 0
+    loss: float | None = None  # the last step's
+    curve: list[tuple[int, float]] = field(default_factory=list)  # step, mean loss since the last point
+    recent: list[float] = field(default_factory=list)  # the losses since the last point
+    progress: float = 0.0
+    validations: list[dict[str, Any]] = field(
+        default_factory=list
+    )  # each with "step", "loss" and any metrics
+    best_step: int | None = None  # that of the model which is kept
+    stale: int = 0  # validations in a row with no gain
+    ended: str | None = None  # "finished", "no gain" (early stopping) or "diverged"
+
+    @classmethod
+    def from_summary(cls, summary: dict[str, Any]) -> "History":
+        """Make as much of a history as a model's description holds."""
+        return cls(**{name: summary[name] for name in SUMMARY_FIELDS})
+
+    def summary(self) -> dict[str, Any]:
+        """Return the fields that go into a model's description."""
+        return {name: getattr(self, name) for name in SUMMARY_FIELDS}
+
+    @property
+    def best(self) -> dict[str, Any] | None:
+        """The validation scores of the model that is kept."""
+        return next((scores for scores in self.validations if scores["step"] == self.best_step), None)
+
+    def add_step(self, step: StepResult) -> None:
+        """Record a step whose loss is finite, and add a point to the curve if one is due."""
+        is_point_due = int(step.progress * CURVE_POINTS) > int(self.progress * CURVE_POINTS)
+        self.steps = step.number
+        self.progress = step.progress
+        self.loss = step.loss
+        self.recent.append(step.loss)
+        if is_point_due:
+            self.curve.append((step.number, round(float(np.mean(self.recent)), DECIMALS)))
+            self.recent.clear()
+
+    def add_divergence(self, step: StepResult) -> None:
+        """Record the step at which the loss stopped being finite, which ends the run."""
+        self.steps = step.number
+        self.progress = step.progress
+        self.loss = None
+        self.ended = "diverged"
+
+    def add_validation(self, scores: dict[str, float], metric: str) -> bool:
+        """Record the last step's validation, and return whether it is the best so far.
+
+        The best has the best `metric`, and among equals the lowest loss. For early stopping, a gain in either counts,
+        since the loss alone would stop a run whose answers still improve.
+        """
+        rounded = {name: round(value, DECIMALS) for name, value in scores.items()}
+        current = {"step": self.steps, **rounded}
+        is_best = all(_rank(current, metric) >= _rank(earlier, metric) for earlier in self.validations)
+        if self._beats_all(current, metric) or self._beats_all(current, "loss"):
+            self.stale = 0
+        else:
+            self.stale += 1
+        self.validations.append(current)
+        if is_best:
+            self.best_step = self.steps
+        return is_best
+
+    def _beats_all(self, scores: dict[str, Any], metric: str) -> bool:
+        return all(_merit(scores, metric) > _merit(earlier, metric) for earlier in self.validations)
+
+
+def _merit(scores: dict[str, Any], metric: str) -> float:
+    """Return a metric with the sign that makes higher better."""
+    return -scores["loss"] if metric == "loss" else scores[metric]
+
+
+def _rank(scores: dict[str, Any], metric: str) -> tuple[float, float]:
+    return _merit(scores, metric), _merit(scores, "loss")
+
+
+@dataclass(frozen=True)
+class RunOutcome:
+    """This says how a call of `train` or `fit` ended, and where its model is."""
+
+    history: History
+    parameters: int  # how many the model has
+    resumed_from: int | None  # the checkpoint's step
+    folder: Path  # that the model is in
+    rows: int = 0  # or target tokens, in this call's steps
+    seconds: float = 0.0  # that those steps took
+    signal: int | None = None  # that stopped the run
+    adaptation: dict[str, Any] | None = None  # a fine-tuned translator's scores, before and after
+
+    @property
+    def ended(self) -> str:
+        """The history's ending, or "stopped" for a run that was interrupted."""
+        return self.history.ended or "stopped"
+
+    @property
+    def steps(self) -> int:
+        return self.history.steps
+
+    @property
+    def loss(self) -> float | None:
+        """The last step's loss, or None if it was not finite."""
+        return self.history.loss
+
+    @property
+    def best(self) -> dict[str, Any] | None:
+        """The validation scores of the model that was kept."""
+        return self.history.best
+
+    def pass_signal_on(self) -> None:
+        """Raise the signal that stopped the run, so that Ctrl-C does to a Python program what it usually does."""
+        if self.signal:
+            signal.raise_signal(self.signal)
+
+
+def describe_failure(outcome: RunOutcome, folder: Path) -> Message:
+    """Say that a run has diverged, or that its model has not replaced the one in `folder`. Otherwise it is empty."""
+    sentences = []
+    if outcome.ended == "diverged":
+        sentences.append(
+            Message(
+                "The loss stopped being a finite number at step {step:,}, most likely because the learning rate "
+                "is too high: try a tenth of it with {--lr}, and {--overwrite}.",
+                step=outcome.steps,
+                zh="损失在第 {step:,} 步不再是有限的数，多半是学习率太高。请用 {--lr} 把它降到十分之一，并加上 {--overwrite} 重试。",
+            )
+        )
+    if outcome.folder != folder and outcome.ended != "stopped":
+        sentences.append(
+            Message(
+                "This run has failed, so the model in {folder} stays as it was. This run's is in {other}.",
+                folder=folder,
+                other=outcome.folder,
+                zh="本次训练失败了，所以 {folder} 里的模型保持不变。本次训练的模型在 {other}。",
+            )
+        )
+    return join(sentences, SENTENCE_SPACE)

@@ -1,0 +1,73 @@
+"""This module defines `TrainingJob`: what a task must supply so that `run_training` can train its model.
+
+A job holds one model and its data. It takes the steps, validates, and says what to store. When to do each of those
+is decided in run.py.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whygrad.core.parameters import Parameters
+from whygrad.files.folder import Stored
+from whygrad.messages import Message
+from whygrad.training.history import History
+from whygrad.training.trainer import StepResult
+
+
+class Sample(NamedTuple):
+    """This is an input with the model's answer, which is shown so that the user can watch it learn."""
+
+    input: str
+    output: str
+
+
+class Validation(NamedTuple):
+    """This is the result of scoring the model on held-out data."""
+
+    scores: dict[str, float]  # "loss", and any other metrics
+    summary: Message  # the same in words
+    samples: list[Sample]
+
+
+class TrainingJob(ABC):
+    """A subclass supplies all that a run needs to know of a model and its data."""
+
+    parameters: Parameters
+    # The model that is kept has the highest of this metric, or the lowest "loss". With None, nothing is validated,
+    # and the last model is kept.
+    metric: str | None = None
+    validations = 10  # in the whole run; a checkpoint is written at each
+    patience: int | None = None  # for early stopping: so many validations in a row with no gain end the run
+    checkpoint_seconds = 240.0  # the longest time between two checkpoints
+    max_usable_loss = math.inf  # A model that validates above this does not replace another run's.
+
+    @abstractmethod
+    def steps(self) -> Generator[StepResult, None, None]:
+        """Train from wherever the job has got to, and yield after each step."""
+
+    def gather(self) -> None:  # noqa: B027
+        """Collect any state that is spread over the processes. All of them call this before a validation or a save."""
+
+    def validate(self) -> Validation | None:
+        """Score the current weights, or return None if their loss is not finite. Only a job with a metric needs it."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def keep(self) -> None:
+        """Make the current weights the ones that are saved as the model."""
+
+    @abstractmethod
+    def stored(self, history: History) -> Stored:
+        """Return the kept model, in the form that a model folder holds."""
+
+    @abstractmethod
+    def state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Return a checkpoint's arrays and its JSON note. With the history, they are all that resuming needs."""
+
+    @abstractmethod
+    def restore(self, arrays: dict[str, np.ndarray], note: dict[str, Any], steps: int) -> None:
+        """Go back to what `state` returned after so many steps."""

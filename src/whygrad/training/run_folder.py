@@ -1,0 +1,183 @@
+"""This module manages the folder that a run writes to, and the checkpoint that it resumes from.
+
+With `--overwrite`, the folder already holds another run's model. The new run is then saved in the subfolder
+`unproven`, until its model has shown that it is fit to replace the old one. files/folder.py does the locking and the
+atomic writes.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whygrad.errors import InputError
+from whygrad.files import folder
+from whygrad.files.arrays import pack_arrays, read_arrays
+from whygrad.files.folder import CHECKPOINT, Stored
+from whygrad.files.writing import PARTIAL, patiently, remove, write_atomically
+from whygrad.messages import Message
+from whygrad.training.history import FINAL_ENDINGS
+from whygrad.training.process_group import ProcessGroup
+
+UNPROVEN = "unproven"  # the subfolder's name
+
+
+class Checkpoint(NamedTuple):
+    """This is the state of an unfinished run."""
+
+    arrays: dict[str, np.ndarray]  # the live weights, the optimiser's state, and whatever else the job keeps
+    note: dict[str, Any]  # the run's "history", and anything else that JSON can hold
+
+
+class RunFolder:
+    """This is a folder that one run has the sole right to write to. Get one from `claim`."""
+
+    def __init__(self, path: Path, process_group: ProcessGroup) -> None:
+        self.path = path
+        self.process_group = process_group
+        self.model_path = path  # where this run's model is: here, or in the subfolder for an unproven one
+        self.stored: Stored | None = None  # that model, if the run is being resumed
+        self.checkpoint: Checkpoint | None = None  # if the run is being resumed, and has one
+        self.saved_step = 0
+
+    @classmethod
+    @contextmanager
+    def claim(
+        cls, path: Path, kind: str, resume: bool, overwrite: bool, process_group: ProcessGroup
+    ) -> Iterator["RunFolder"]:
+        """Lock the folder for a model of this kind, and with `resume`, read the run that is in it.
+
+        Only the main process touches the disk. It sends what it has read to the others.
+        """
+        if resume and overwrite:
+            raise InputError(
+                Message(
+                    "Give {--resume} or {--overwrite}, not both.",
+                    zh="{--resume} 和 {--overwrite} 只能用其中一个。",
+                )
+            )
+        advice = Message(
+            "{--resume} to go on training it, or {--overwrite} to replace it",
+            zh="{--resume} 继续训练它，或者加上 {--overwrite} 替换它",
+        )
+        run_folder = cls(path, process_group)
+        with ExitStack() as lock:
+            if process_group.is_main:
+                lock.enter_context(folder.claim(path, resume or overwrite, advice))
+                if folder.holds_model(path):
+                    run_folder._find_earlier_run(kind, resume, overwrite)
+            earlier_run = (run_folder.stored, run_folder.checkpoint)
+            run_folder.stored, run_folder.checkpoint = process_group.broadcast(earlier_run)
+            yield run_folder
+
+    claimed = claim  # BRIDGE
+
+    @property
+    def place(self) -> Path:  # BRIDGE
+        return self.model_path
+
+    @property
+    def training(self) -> dict[str, Any]:
+        """The "training" entry of the resumed model's description. It is empty for a new run."""
+        return self.stored.description["training"] if self.stored else {}
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the run that was to be resumed has nothing left to do."""
+        return self.stored is not None and self.training["ended"] in FINAL_ENDINGS
+
+    def save(self, model: Stored, checkpoint: Checkpoint | None, is_usable: bool) -> None:
+        """Write the model, and the checkpoint if there is one. Only a usable model replaces another run's."""
+        destination = self.path if is_usable else self.model_path
+        try:
+            self._write(destination, model, checkpoint)
+        except OSError as error:
+            raise InputError(self._describe_failed_save(error)) from error
+        self.model_path = destination
+        self.saved_step = model.description["training"]["steps"]
+
+    def _write(self, destination: Path, model: Stored, checkpoint: Checkpoint | None) -> None:
+        """Write the model before the checkpoint. If the process dies between them, resuming redoes the same steps."""
+        unproven = self.path / UNPROVEN
+        folder.save(destination, model, same_run=self.saved_step > 0 and destination == self.model_path)
+        if checkpoint:
+            write_atomically(destination, {CHECKPOINT: pack_arrays(checkpoint.arrays, checkpoint.note)})
+        elif model.description["training"]["ended"] in FINAL_ENDINGS or destination == unproven:
+            _remove_checkpoint(destination)
+        if destination == self.path and folder.holds_model(unproven):
+            patiently(lambda: shutil.rmtree(unproven))
+
+    def _describe_failed_save(self, error: OSError) -> Message:
+        if self.saved_step:
+            return Message(
+                "Could not save {path}: {reason}. Mend that, then go on from the checkpoint of step {step:,} "
+                "with {--resume}.",
+                path=error.filename,
+                reason=error.strerror,
+                step=self.saved_step,
+                zh="无法保存 {path}：{reason}。解决之后，可以用 {--resume} 从第 {step:,} 步的检查点继续。",
+            )
+        return Message(
+            "Could not save {path}: {reason}. Mend that, then train again.",
+            path=error.filename,
+            reason=error.strerror,
+            zh="无法保存 {path}：{reason}。解决之后请重新训练。",
+        )
+
+    def _find_earlier_run(self, kind: str, resume: bool, overwrite: bool) -> None:
+        """In a folder that holds a model, decide where this run's model goes, and read it if the run is resumed."""
+        folder.check_kind(self.path, kind)
+        if overwrite or (self.path / UNPROVEN / CHECKPOINT).exists():
+            self.model_path = self.path / UNPROVEN
+        if resume:
+            self._read_model(kind)
+            self._read_checkpoint(kind)
+
+    def _read_model(self, kind: str) -> None:
+        self.stored = folder.load(self.model_path, kind)
+        if "training" not in self.stored.description:
+            raise InputError(
+                Message(
+                    "The model in {folder} has no run to resume. Start a new one in another folder.",
+                    folder=self.model_path,
+                    zh="{folder} 里的模型没有可以继续的训练。请换一个文件夹重新开始。",
+                )
+            )
+        with folder.damage_reported(self.model_path):
+            if self.has_ended:  # A run that was killed during its last save may have left one.
+                _remove_checkpoint(self.model_path)
+
+    def _read_checkpoint(self, kind: str) -> None:
+        try:
+            self.checkpoint = Checkpoint(*read_arrays(self.model_path / CHECKPOINT))
+            self.saved_step = self.checkpoint.note["history"]["steps"]
+        except FileNotFoundError:
+            pass  # The run then starts afresh.
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(self._describe_damaged_checkpoint(error, can_fine_tune=kind != "mlp")) from error
+
+    def _describe_damaged_checkpoint(self, error: Exception, can_fine_tune: bool) -> Message:
+        is_worded = error.args and isinstance(error.args[0], Message)
+        cause = error.args[0] if is_worded else str(error)
+        if can_fine_tune:
+            return Message(
+                "The checkpoint in {folder} is damaged: {cause}. Copy it again, or start a new run "
+                "from the model beside it with {--init-from}.",
+                folder=self.model_path,
+                cause=cause,
+                zh="{folder} 里的检查点已损坏（{cause}）。请重新复制，或者用 {--init-from} 从同一文件夹里的模型开始新的训练。",
+            )
+        return Message(
+            "The checkpoint in {folder} is damaged: {cause}. Copy it again, or start a new run.",
+            folder=self.model_path,
+            cause=cause,
+            zh="{folder} 里的检查点已损坏（{cause}）。请重新复制，或者重新训练。",
+        )
+
+
+def _remove_checkpoint(path: Path) -> None:
+    remove(path / CHECKPOINT)
+    remove(path / (CHECKPOINT + PARTIAL))

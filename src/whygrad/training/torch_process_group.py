@@ -1,0 +1,208 @@
+"""This module connects the processes that torchrun starts, through torch.distributed.
+
+It uses Gloo between CPUs, and NCCL between GPUs. PyTorch only carries the numbers, and computes no gradient.
+`ProcessGroup` says what each collective operation does.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import distributed
+
+from whygrad.core.arrays import Array
+from whygrad.errors import InputError
+from whygrad.messages import Message, in_context
+from whygrad.notices import localized
+from whygrad.training.process_group import ProcessGroup, RunIdentity, Shards, Value
+
+HEARTBEAT_SECONDS = 0.5
+MAX_SILENCE_SECONDS = 30.0  # A process that sends no heartbeat for so long counts as lost.
+GRACE_SECONDS = 10.0  # Once another process is lost or has left, this one has so long to stop by itself.
+
+PROCESS_LOST = Message(
+    "Another process of this run has stopped, or cannot be reached. If it gave no reason of its own, run the "
+    "command again with {--resume}, which goes on from the last checkpoint with any number of processes.",
+    zh="本次训练的另一个进程已经停止，或者连接不上。如果它没有给出原因，请加上 {--resume} 重新运行命令：训练会从最近的检查点继续，进程数可以不同。",
+)
+CANNOT_CONNECT = Message(
+    "The processes of this run could not reach each other. On each machine, set GLOO_SOCKET_IFNAME to the name "
+    "of the network interface that leads to the others, and let the firewall pass their connections.",
+    zh="本次训练的各个进程无法互相连接。请在每台机器上把 GLOO_SOCKET_IFNAME 设为通往其他机器的网络接口名，并让防火墙放行这些连接。",
+)
+NCCL_FAILED = Message(
+    "The GPUs of this run could not exchange their numbers. Unless another process gave a reason, run the command "
+    "with NCCL_DEBUG=INFO for NCCL's own account. Across machines, set NCCL_SOCKET_IFNAME to the name of the "
+    "network interface that leads to the others.",
+    zh="本次训练的各个 GPU 之间无法交换数据。如果其他进程没有给出原因，请设置 NCCL_DEBUG=INFO 后再运行，查看 NCCL 的日志。多机训练时，请把 NCCL_SOCKET_IFNAME 设为通往其他机器的网络接口名。",
+)
+# These are the words for the fields of a `RunIdentity`.
+IDENTITY_LABELS = {
+    "corpus": in_context("what processes must share", "corpus", zh="语料"),
+    "settings": in_context("what processes must share", "settings", zh="设置"),
+    "model": in_context("what processes must share", "model", zh="模型"),
+    "operations": in_context("what processes must share", "operations", zh="运算"),
+}
+
+
+class Transfer(NamedTuple):
+    """This is an array to send to another process, or to fill from it."""
+
+    rank: int
+    array: np.ndarray
+
+
+class TorchProcessGroup(ProcessGroup):
+    """This is a group of several processes. Making it waits until all of them have joined."""
+
+    def __init__(self, device: str) -> None:
+        # Each tensor goes by the back end of the device that it is on. Windows has no NCCL, and Gloo does both.
+        uses_nccl = device == "cuda" and distributed.is_nccl_available()
+        with _report_failure(CANNOT_CONNECT):
+            distributed.init_process_group("cpu:gloo,cuda:nccl" if uses_nccl else "gloo")
+            heartbeats = distributed.new_group(backend="gloo", timeout=timedelta(seconds=MAX_SILENCE_SECONDS))
+        self.rank = distributed.get_rank()
+        self.size = distributed.get_world_size()
+        self.local_size = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        self.shards_optimizer = device == "cpu"  # A GPU's update costs less than a second exchange would.
+        self._leaving = threading.Event()
+        self._watchdog = threading.Thread(target=self._exchange_heartbeats, args=[heartbeats], daemon=True)
+
+    def begin_run(self, identity: RunIdentity) -> None:
+        """Check that every process has the same identity, and start to watch for a process being lost."""
+        identities: list[Any] = [None] * self.size
+        with _report_failure(PROCESS_LOST):
+            distributed.all_gather_object(identities, identity)
+        _require_same(identities)
+        if not self._watchdog.is_alive():
+            self._watchdog.start()
+
+    def all_reduce(self, values: Array) -> None:
+        with _report_failure(PROCESS_LOST):
+            # A NumPy array shares its memory with the tensor.
+            distributed.all_reduce(torch.as_tensor(values))
+
+    def reduce_scatter(self, values: Array, shards: Shards) -> None:
+        own = self._transfers_of_own_shard(values, shards)
+        received = [Transfer(rank, np.empty_like(array)) for rank, array in own]
+        self._exchange(sent=self._transfers_of_other_shards(values, shards), received=received)
+        for (_, total), (_, addend) in zip(own, received, strict=True):
+            total += addend
+
+    def all_gather(self, values: Array, shards: Shards) -> None:
+        self._exchange(
+            sent=self._transfers_of_own_shard(values, shards),
+            received=self._transfers_of_other_shards(values, shards),
+        )
+
+    def broadcast_number(self, number: float) -> float:
+        tensor = torch.tensor([number], dtype=torch.float64)
+        with _report_failure(PROCESS_LOST):
+            distributed.broadcast(tensor, src=0)
+        return tensor.item()
+
+    def broadcast(self, value: Value) -> Value:
+        holder = [value]
+        with _report_failure(PROCESS_LOST):
+            distributed.broadcast_object_list(holder, src=0, device=torch.device("cpu"))
+        return holder[0]
+
+    def any(self, condition: bool) -> bool:
+        votes = torch.tensor([int(condition)])
+        self.all_reduce(votes)
+        return bool(votes)
+
+    def leave(self) -> None:
+        """Stop the heartbeats, and close the connections."""
+        self._leaving.set()
+        if self._watchdog.is_alive():
+            self._watchdog.join()
+        with suppress(RuntimeError):  # A group that has failed may fail again here, and hide the first cause.
+            distributed.destroy_process_group()
+
+    @property
+    def _other_ranks(self) -> list[int]:
+        return [rank for rank in range(self.size) if rank != self.rank]
+
+    def _transfers_of_own_shard(self, values: np.ndarray, shards: Shards) -> list[Transfer]:
+        """Pair every other process with views of this process's shard."""
+        transfers = []
+        for rank in self._other_ranks:
+            transfers += [Transfer(rank, values[span]) for span in shards[self.rank]]
+        return transfers
+
+    def _transfers_of_other_shards(self, values: np.ndarray, shards: Shards) -> list[Transfer]:
+        """Pair every other process with views of its own shard."""
+        transfers = []
+        for rank in self._other_ranks:
+            transfers += [Transfer(rank, values[span]) for span in shards[rank]]
+        return transfers
+
+    def _exchange(self, sent: list[Transfer], received: list[Transfer]) -> None:
+        """Start all the transfers at once, and wait until they are done."""
+        with _report_failure(PROCESS_LOST):
+            requests = [distributed.irecv(torch.from_numpy(array), rank) for rank, array in received]
+            requests += [distributed.isend(torch.from_numpy(array), rank) for rank, array in sent]
+            for request in requests:
+                if request is not None:
+                    request.wait()
+
+    def _exchange_heartbeats(self, heartbeats: "distributed.ProcessGroup") -> None:
+        """Exchange heartbeats until a process leaves or is lost. Then end this process, unless it leaves by itself.
+
+        A process that dies closes its connections, and Gloo raises an error in the others. But a machine that
+        loses its power or its cable closes nothing, and a wait for it cannot be broken off. Nor can that wait be
+        given a short limit, since the main process may be validating. So this thread ends the process.
+        """
+        reason = PROCESS_LOST
+        leavers = torch.zeros(1)  # Each heartbeat counts the processes that are leaving.
+        try:
+            while not leavers:
+                leavers += self._leaving.wait(HEARTBEAT_SECONDS)
+                distributed.all_reduce(leavers, group=heartbeats)
+        except RuntimeError as error:
+            reason = _add_cause(PROCESS_LOST, error)
+        if not self._leaving.wait(GRACE_SECONDS):
+            message = Message("Error: {message}", message=reason, zh="错误：{message}")
+            print(localized(message), file=sys.stderr, flush=True)
+            os._exit(2)
+
+
+def _require_same(identities: list[RunIdentity]) -> None:
+    """Name the first thing in which a process differs from the main one, if there is any."""
+    for field, label in IDENTITY_LABELS.items():
+        for rank, identity in enumerate(identities):
+            if getattr(identity, field) != getattr(identities[0], field):
+                raise InputError(
+                    Message(
+                        "Process {rank} and process 0 do not have the same {what}. Every machine needs the same "
+                        "command, the same files and the same version of whygrad.",
+                        rank=rank,
+                        what=label,
+                        zh="进程 {rank} 与进程 0 的{what}不一致。每台机器都必须使用相同的命令、相同的文件和相同版本的 whygrad。",
+                    )
+                )
+
+
+@contextmanager
+def _report_failure(advice: Message) -> Iterator[None]:
+    """Turn an error of torch.distributed into a `ConnectionError` that says what to do."""
+    try:
+        yield
+    except RuntimeError as error:
+        raise ConnectionError(_add_cause(advice, error)) from error
+
+
+def _add_cause(advice: Message, error: Exception) -> Message:
+    cause = str(error).partition("\nException raised from")[0].strip()  # Its C++ stack follows.
+    if "nccl" in cause.lower():
+        advice = NCCL_FAILED
+    return Message(
+        "{advice}\nPyTorch said: {cause}", advice=advice, cause=cause, zh="{advice}\nPyTorch 的报错：{cause}"
+    )
