@@ -1,0 +1,292 @@
+"""This module serves the view "Watch it learn", in which a visitor watches a small Transformer learn the phrasebook.
+
+A *lesson* is one visitor's run. It is the same `TranslationJob` that `whygrad train` runs, but the page asks for its
+steps a few at a time, and nothing is saved. After each *frame* of steps, the page gets the loss, some translations and
+the cross-attention.
+"""
+
+import math
+import secrets
+from dataclasses import replace
+from functools import cache
+from threading import Lock
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from whygrad.backends import open_device
+from whygrad.backends.devices import Device
+from whygrad.backends.user_ops import UserOps
+from whygrad.data.corpora.phrasebook import phrasebook
+from whygrad.insight.render.blocks import command_line
+from whygrad.insight.render.heatmaps import choose_window
+from whygrad.messages import Language, Option
+from whygrad.tasks.translation.batches import TokenizedCorpus
+from whygrad.tasks.translation.corpora.phrasebook import unseen_pairs
+from whygrad.tasks.translation.dataset import PairDataset
+from whygrad.tasks.translation.defaults import choose_plan
+from whygrad.tasks.translation.explanation import SentenceExplanation
+from whygrad.tasks.translation.first_model import initialise_transformer
+from whygrad.tasks.translation.job import TranslationJob
+from whygrad.tasks.translation.presets import choose_preset
+from whygrad.tasks.translation.settings import TranslationSettings
+from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
+from whygrad.tasks.translation.translator import Translator
+from whygrad.tasks.translation.vocabulary import learn_tokenizers
+from whygrad.text.tokenizers import Tokenizer, Words
+from whygrad.training.context import TrainingContext
+from whygrad.training.trainer import Trainer
+from whygrad.web.server.sessions import ItemKind, SessionStore, Visitor
+from whygrad.web.views.training import (
+    RUN_IS_GONE,
+    SAMPLE_FOLDER,
+    FrameRequest,
+    Pace,
+    StartRequest,
+    check_limit,
+)
+
+DEFAULT_SETTINGS = TranslationSettings(
+    width=64, heads=2, layers=2, steps=300, batch_tokens=400, tokens="word", seed=0
+)
+ADJUSTABLE_SETTINGS = ("layers", "heads", "width", "optimizer", "lr", "steps", "seed")
+LIMITS = {"layers": 4, "heads": 8, "width": 128, "steps": 5000}
+MUON_RATE = 0.01  # higher than `train`'s, which is for longer runs
+CONFIG = TranslatorConfig("zh", "en", length_ratio=1.0, carries=())
+
+SCORED_PAIRS = 50
+SHOWN_PAIRS = 6  # the first of those
+SHOWN_SOURCE_CHARACTERS = (8, 9)  # Sources of these lengths fit a small heat map.
+MAX_DRAWN_TOKENS = 64  # along each side of a heat map
+MAX_CURVE_POINTS = 400  # or so
+
+FRAMES_PER_RUN = 60  # or so
+MAX_STEPS_PER_FRAME = 20
+STEPS_BEFORE_FRAME_GROWS = 8  # A frame is one step longer for every so many steps that have been taken.
+STEPS_PER_REQUEST_TO_END = 40
+
+BYTES_PER_PARAMETER = 32  # with the optimiser's state and the copies, roughly
+LESSONS = ItemKind(1, RUN_IS_GONE)
+
+
+class LessonFrameRequest(FrameRequest):
+    """This is the page's request for the next frame of a lesson."""
+
+    example: Annotated[int, Field(ge=0)] = 0  # the shown sentence whose attention is drawn
+    text: Annotated[str, Field(max_length=60)] = ""  # a sentence of the visitor's own
+
+
+class LessonData(NamedTuple):
+    """This is the phrasebook, ready to train on. Every lesson shares it."""
+
+    dataset: PairDataset  # Its validation pairs are those that each frame translates.
+    source_tokenizer: Tokenizer
+    target_tokenizer: Tokenizer
+    corpus: TokenizedCorpus
+
+
+class TranslatedExample(NamedTuple):
+    """This is a sentence, with what the model makes of it so far."""
+
+    source: str
+    reference: str | None  # None for the visitor's own sentence
+    translation: str
+    translation_ids: list[int]
+
+    def to_json(self) -> dict[str, str | None]:
+        return {"source": self.source, "wanted": self.reference, "text": self.translation}
+
+
+class Lesson:
+    """This is one run. Hold `lock` while using it. `translator` is a copy, which later steps leave alone."""
+
+    def __init__(self, settings: TranslationSettings, device: Device) -> None:
+        self.job = _make_job(settings, device)
+        self.total_steps = settings.steps or 0
+        self.lock = Lock()
+        self.curve: list[tuple[int, float]] = []  # each step, with its loss
+        self.translator = self._copy_translator()
+        self._batches = self.job.batches(first_step=0)
+        self._load_kernels()
+
+    @property
+    def steps(self) -> int:
+        return self.job.trainer.steps
+
+    @property
+    def has_diverged(self) -> bool:
+        return bool(self.curve) and not math.isfinite(self.curve[-1][1])
+
+    @property
+    def done(self) -> bool:
+        return self.has_diverged or self.steps >= self.total_steps
+
+    @np.errstate(all="ignore")
+    def advance(self, pace: Pace) -> None:
+        """Take as many steps as the pace asks for, and bring `translator` up to date unless the run has diverged."""
+        trainer = self.job.trainer
+        for _ in range(self._count_steps(pace)):
+            if self.done:
+                break
+            loss = trainer.step_on_schedule(next(self._batches), self.job.plan.budget)
+            self.curve.append((self.steps, loss))
+        if np.isfinite(trainer.result).all() and not self.has_diverged:
+            self.translator = self._copy_translator()
+
+    def _count_steps(self, pace: Pace) -> int:
+        """Return how many steps one request takes. Frames start short, since that is when most changes."""
+        if pace == "step":
+            return 1
+        if pace == "end":
+            return STEPS_PER_REQUEST_TO_END
+        growing = 1 + self.steps // STEPS_BEFORE_FRAME_GROWS
+        even = max(1, self.total_steps // FRAMES_PER_RUN)
+        return min(growing, even, MAX_STEPS_PER_FRAME)
+
+    def _copy_translator(self) -> Translator:
+        self.job.keep()
+        bundle = self.job.best._replace(description={"step": self.steps})
+        return Translator(*bundle, device=self.job.context.device, threads=1)
+
+    def _load_kernels(self) -> None:
+        """Take a step of no length on a copy, so that the visitor's first step does not wait for the kernels."""
+        trainer = Trainer(self._copy_translator().model, self.job.plan.recipe, self.job.trainer.ops)
+        trainer.step(self.job.corpus.batch(np.arange(2)), rate=0.0)
+
+
+class LearningView:
+    """`start` and `frame` are the view's routes."""
+
+    def __init__(self, store: SessionStore, user_ops: UserOps, device: str) -> None:
+        self.store = store
+        self.device = open_device(device, ops=user_ops)
+        self.flags = user_ops.to_flags()  # of the command that does the same as a lesson
+        if device != "cpu":
+            self.flags += ["--device", device]
+
+    def start(self, request: StartRequest, visitor: Visitor = "") -> dict[str, Any]:
+        """Begin a lesson with the visitor's settings."""
+        settings = _complete_settings(request)
+        lesson = Lesson(settings, self.device)
+        parameter_count = lesson.job.parameters.size
+        key = secrets.token_hex(8)
+        self.store.add(visitor, LESSONS, key, lesson, BYTES_PER_PARAMETER * parameter_count)
+        return {
+            "run": key,
+            "parameters": parameter_count,
+            "used": settings.given() | {"lr": lesson.job.plan.recipe.lr},
+            "command": command_line(
+                "train", "phrasebook", *settings.flags(), *self.flags, "-o", SAMPLE_FOLDER
+            ),
+        }
+
+    @np.errstate(all="ignore")
+    def frame(
+        self, request: LessonFrameRequest, visitor: Visitor = "", lang: Language = "en"
+    ) -> dict[str, Any]:
+        """Take some steps, and return all that the page draws."""
+        lesson: Lesson = self.store.get(visitor, LESSONS, request.run)
+        with lesson.lock:
+            if request.pace != "still":
+                lesson.advance(request.pace)
+            translator = lesson.translator
+            progress = _describe_progress(lesson)
+
+        examples = _translate_examples(translator, request.text.strip())
+        scored = examples[:SCORED_PAIRS]
+        shown = examples[:SHOWN_PAIRS] + examples[SCORED_PAIRS:]
+        drawn = min(request.example, len(shown) - 1)
+        return progress | {
+            "exact": sum(example.translation == example.reference for example in scored) / SCORED_PAIRS,
+            "examples": [example.to_json() for example in shown],
+            "example": drawn,
+            "attention": _draw_cross_attention(translator, shown[drawn], lang),
+        }
+
+    def translator(self, visitor: str, run: str) -> Translator:
+        """Return a lesson's model as it is now, for the Transformer view."""
+        return self.store.get(visitor, LESSONS, run).translator
+
+
+@cache
+def _load_data() -> LessonData:
+    pairs = phrasebook()
+    source, target, _ = learn_tokenizers(pairs, DEFAULT_SETTINGS, folds=False)
+    # The sort is stable, and puts first those pairs that suit being shown.
+    scored = sorted(unseen_pairs(SCORED_PAIRS), key=lambda pair: len(pair[0]) not in SHOWN_SOURCE_CHARACTERS)
+    dataset = PairDataset(pairs, scored, CONFIG.source_language, CONFIG.target_language, record={})
+    return LessonData(dataset, source, target, TokenizedCorpus(pairs, source, target))
+
+
+def _complete_settings(request: StartRequest) -> TranslationSettings:
+    """Put the visitor's choices over the defaults, and refuse a run that is too large for a shared server."""
+    changes = {name: request.settings[name] for name in ADJUSTABLE_SETTINGS if name in request.settings}
+    settings = DEFAULT_SETTINGS.changed(**changes)
+    for name, limit in LIMITS.items():
+        check_limit(Option.named(name), getattr(settings, name), limit)
+    if settings.lr is None and settings.optimizer in (None, "muon"):
+        settings = settings.changed(lr=MUON_RATE)
+    return settings
+
+
+def _make_job(settings: TranslationSettings, device: Device) -> TranslationJob:
+    """Make a new model for the phrasebook, and its job, which runs on one thread and reports nothing."""
+    data = _load_data()
+    shape = replace(
+        choose_preset(settings).shape,
+        shared_embedding=False,
+        source_vocabulary=len(data.source_tokenizer),
+        target_vocabulary=len(data.target_tokenizer),
+    )
+    model = initialise_transformer(shape, settings, device.user_ops)
+    bundle = TranslationModel(model, data.source_tokenizer, data.target_tokenizer, CONFIG, {})
+    # A run of so many steps does not depend on the speed.
+    plan = choose_plan(settings.changed(float32=True), shape, data.corpus, measure_speed=lambda: 0.0)
+    context = TrainingContext.open(device, threads=1)
+    return TranslationJob(bundle, plan, context, data.corpus, data.dataset)
+
+
+def _describe_progress(lesson: Lesson) -> dict[str, Any]:
+    curve = lesson.curve
+    return {
+        "step": lesson.steps,
+        "steps": lesson.total_steps,
+        "done": lesson.done,
+        "hasDiverged": lesson.has_diverged,
+        "loss": curve[-1][1] if curve else None,
+        "curve": curve[:: 1 + len(curve) // MAX_CURVE_POINTS],
+    }
+
+
+def _translate_examples(translator: Translator, visitors_sentence: str) -> list[TranslatedExample]:
+    """Translate the scored pairs greedily, and after them the visitor's own sentence if there is one."""
+    pairs: list[tuple[str, str | None]] = list(_load_data().dataset.validation)
+    if visitors_sentence:
+        pairs.append((visitors_sentence, None))
+    sources = [translator.source_tokenizer.encode(source) for source, _ in pairs]
+    max_lengths = [translator.usage.cap(len(ids)) for ids in sources]
+    results = translator.decoder.search_batch(sources, max_lengths, beam=1)
+
+    tokenizer = translator.target_tokenizer
+    examples = []
+    for (source, reference), hypotheses in zip(pairs, results, strict=True):
+        ids = hypotheses[0].ids if hypotheses else [tokenizer.end]
+        examples.append(TranslatedExample(source, reference, tokenizer.decode(ids).strip(), ids))
+    return examples
+
+
+def _draw_cross_attention(translator: Translator, example: TranslatedExample, language: Language) -> str:
+    """Return a heat map, as HTML, of each decoder layer's attention to the source."""
+    explanation = SentenceExplanation(
+        translator, example.source, example.reference, None, (), language, example.translation_ids
+    )
+    # A row is named by the token that it is to write, and not by the one that it reads.
+    row_names = [piece.strip(Words.JOIN) for piece in explanation.target.pieces]
+    figures = []
+    for name, stage in explanation.stages.items():
+        if name.endswith("cross_attention.weights"):
+            window = choose_window(stage.value.shape, LIMITS["heads"], MAX_DRAWN_TOKENS, MAX_DRAWN_TOKENS)
+            heat_map = replace(stage, rows=row_names).heat_map(backward=False, window=window)
+            figures.append(heat_map.html(explanation.language, np.float16))
+    return "".join(figures)
