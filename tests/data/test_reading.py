@@ -15,7 +15,7 @@ from corpus_files import quoted, workbook
 from whygrad import InputError, Predictor, diagnose, fit
 from whygrad.backends.user_ops import UserOps
 from whygrad.data.tables.format import Format
-from whygrad.data.tables.reading import Reader
+from whygrad.data.tables.reading import TableReader
 from whygrad.data.tables.table import read_table
 from whygrad.tasks.tables.dataset import prepare
 from whygrad.tasks.tables.settings import Settings
@@ -132,7 +132,7 @@ def test_a_table_whose_numbers_could_be_either_is_refused(save):
     path = save("a.csv", "x;y\n1.250;1\n2.500;2\n")
     with pytest.raises(InputError, match=r"may be 1.250 or 1250.*--decimal"):
         read_table(path)
-    assert read_table(path, Reader(Format(decimal="comma"))).columns[0] == ["1250", "2500"]
+    assert read_table(path, TableReader(Format(decimal="comma"))).columns[0] == ["1250", "2500"]
 
 
 def test_predict_takes_the_encoding_that_fit_was_given(save):
@@ -319,4 +319,4 @@ def test_a_table_saved_in_any_ordinary_way_is_the_clean_table(save, seed):
     if said:  # It must name a flag, with which the table is the clean one.
         flags = {"decimal": "." if locale.startswith("en") else ",", "encoding": encoding}
         named = {name: value for name, value in flags.items() if f"--{name}" in said}
-        assert is_clean(read_table(path, Reader(Format(**named)))), (said, text[:300], text[-200:])
+        assert is_clean(read_table(path, TableReader(Format(**named)))), (said, text[:300], text[-200:])

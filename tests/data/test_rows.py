@@ -4,7 +4,7 @@ from corpus_files import PAIRS, quoted, tsv, workbook
 from whygrad.data.corpora.corpus import read_corpus
 from whygrad.data.tables.table import read_table
 from whygrad.errors import InputError
-from whygrad.files.text import LONGEST_LINE
+from whygrad.files.text import MAX_LINE_CHARACTERS
 
 TABLE = [["width", "height", "kind"], ["1.5", "2", "a, b"], ["3", "", "c"], ["4", "5", "d"]]
 SAVED = {
@@ -44,7 +44,9 @@ def test_a_long_cell_is_skipped_up_to_the_stated_limit(save):
     corpus = read_corpus([save("a.csv", quoted([*PAIRS, ("长", "long, " * 25_000)]))])
     assert (corpus.pairs, list(corpus.skipped.values())) == (PAIRS, [[9]])
     with pytest.raises(InputError, match="line 9: a cell may have 1,000,000"):
-        read_corpus([save("a.csv", quoted([*PAIRS, ("长", ("x" * 999 + "\n") * (LONGEST_LINE // 999))]))])
+        read_corpus(
+            [save("a.csv", quoted([*PAIRS, ("长", ("x" * 999 + "\n") * (MAX_LINE_CHARACTERS // 999))]))]
+        )
 
 
 def test_a_repeated_header_is_left_out_of_a_corpus_and_of_a_table(save):

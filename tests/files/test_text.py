@@ -49,7 +49,7 @@ WORDS = st.sampled_from(["再见！", "да", "нет", "鹅", "猫", "é", "1,5
 @given(st.lists(WORDS, min_size=1, max_size=3), st.sampled_from([1, 2, 50, 1000]))
 def test_no_utf8_is_misread(words, repeats):
     file = files.in_memory("a.txt", "\n".join(words * repeats).encode())
-    assert list(text.lines(file)) == words * repeats
+    assert list(text.iter_lines(file)) == words * repeats
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_no_utf8_is_misread(words, repeats):
 )
 def test_a_guess_at_another_encoding_is_noted_once_and_a_declared_one_never(encoding, line):
     guessed, declared = (files.in_memory("a.txt", line.encode(encoding), name) for name in (None, encoding))
-    assert [*text.lines(guessed), *text.lines(guessed), *text.lines(declared)] == [line] * 3
+    assert [*text.iter_lines(guessed), *text.iter_lines(guessed), *text.iter_lines(declared)] == [line] * 3
     assert (len(guessed.notes), declared.notes) == (1, [])
     assert guessed.encoding in guessed.notes[0]
 
@@ -100,14 +100,14 @@ def test_a_wrong_encoding_is_refused_with_its_line(save):
 
 
 def test_a_line_past_the_limit_is_refused(save):
-    longest = "x" * text.LONGEST_LINE
+    longest = "x" * text.MAX_LINE_CHARACTERS
     assert list(read_lines(save("a.txt", longest + "\r\n"))) == [longest]
     with pytest.raises(InputError, match="line 2: a line may have 1,000,000"):
         list(read_lines(save("a.txt", f"x\n{longest}x\n")))
 
 
 def test_an_archive_that_unpacks_past_the_limit_is_refused(save, monkeypatch):
-    monkeypatch.setattr(files, "MOST_BYTES", 200)
+    monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 200)
     data = tsv(PAIRS).encode()
     packed = {"a.tsv.gz": gzip.compress(data), "a.zip": zipped({"a.tsv": data}), "a.xlsx": workbook(a=PAIRS)}
     for name, content in packed.items():

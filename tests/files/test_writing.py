@@ -114,7 +114,7 @@ def test_a_file_that_a_scanner_holds_for_a_moment_is_waited_for(whygrad, monkeyp
 
         return attempt
 
-    monkeypatch.setattr(writing, "WAITS", (0, 0))
+    monkeypatch.setattr(writing, "RETRY_WAITS_SECONDS", (0, 0))
     monkeypatch.setattr(os, "replace", held(os.replace))
     assert whygrad(*TRAIN, "-o", "again")[0] == whygrad("corpus", "pairs.tsv", "--write", "clean.tsv")[0] == 0
     assert contents(Path("again"))["model.safetensors"] == contents(Path("translator"))["model.safetensors"]

@@ -1,4 +1,8 @@
-"""CSV, TSV and spreadsheets → rows of strings."""
+"""This module reads delimited text (CSV, TSV and the like) and spreadsheets as rows of strings.
+
+It guesses a text file's separator, and whether its quotation marks are syntax or text. It chooses a workbook's
+sheet, and reads it with calamine. It also writes rows as CSV that is safe to open in a spreadsheet.
+"""
 
 import csv
 import io
@@ -10,181 +14,263 @@ from itertools import islice, repeat
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from whygrad.errors import InputError, Note
-from whygrad.files.archives import File, zip_members
-from whygrad.files.text import LONGEST_LINE, line_end, lines, pieces
+from whygrad.errors import InputError
+from whygrad.files.archives import File, check_zip
+from whygrad.files.text import MAX_LINE_CHARACTERS, detect_line_end, iter_lines, iter_raw_lines
+from whygrad.messages import LIST_COMMA, Message, join
 
-Row = tuple[int, list[str]]  # the line or row number, from 1, and the cells
+# A row's line number, from 1, and its cells. It is a plain tuple because a corpus has millions of them.
+Row = tuple[int, list[str]]
 
-WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-SAMPLE_ROWS = 1000
-DECIMAL_COMMA = re.compile(r"[-+]?\d+(\.\d{3})*(,\d+)?")
+WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+WORKBOOKS = WORKBOOK_SUFFIXES  # BRIDGE
+SAMPLE_ROWS = 1000  # Every guess about a file is made from so many of its first rows.
+SEPARATORS = ["\t", "|||", ";", "|", ","]  # Of two that fit equally well, the earlier is chosen.
+
+DECIMAL_COMMA_NUMBER = re.compile(r"[-+]?\d+(\.\d{3})*(,\d+)?")  # 1.234,5
+ANY_SEPARATOR = re.compile(r"[\t;|]|(?<!\d),|,(?!\d)")  # A comma between two digits does not count.
+# A whole cell of a tab-separated file in quotes, in which a quote is doubled: "say ""hi"""
 QUOTED_CELL = re.compile(r'(?<![^\t\n])"((?:[^"]|"")*+)"(?![^\t\n])')
+LETTER = re.compile(r"[^\W\d]")
+FORMULA_START = re.compile(r"\s*[=+\-@＝＋－＠](?![\d.]+$)")  # "=SUM(…)" and "-x", but not the number "-1.5"
 
 
-class Exact(str):
-    """A cell that was stored as a number and not as text, so that its point is a decimal point anywhere."""
+class TypedCell(str):
+    """The text of a cell that was stored as a value, such as a spreadsheet's number, and was not typed as text.
+
+    A point in it is always a decimal point, however the rest of the table writes its numbers.
+    """
 
     def strip(self, characters: str | None = None, /) -> str:
+        """Return the cell itself. It has no space to strip, and `str.strip` would lose its type."""
         return self
 
 
-def all_rows(file: File, spaces: bool = False) -> Iterator[Row]:
-    """Every row as it was saved, titles and empty rows included. With `spaces`, those too may part the cells."""
-    if file.suffix in WORKBOOKS:
-        return _sheet(file)
-    sample = list(islice(filter(str.strip, lines(file)), SAMPLE_ROWS))
-    separator = _separator(sample, file.suffix, spaces)
+def read_rows(file: File, allow_spaces: bool = False) -> Iterator[Row]:
+    """Return every row of a file, titles and empty rows included. With `allow_spaces`, spaces may separate cells."""
+    if file.suffix in WORKBOOK_SUFFIXES:
+        return _read_sheet(file)
+    sample = list(islice(filter(str.strip, iter_lines(file)), SAMPLE_ROWS))
+    separator = _guess_separator(sample, file.suffix, allow_spaces)
     file.separator = separator if any(separator in line for line in sample) else None
-    if separator in (",", ";", " ") or (separator == "\t" and _quotes_cells(file, sample)):
-        return _quoted(file, separator)
-    return enumerate(map(str.split, lines(file), repeat(separator)), 1)
-
-
-def sheet_names(file: File) -> list[str]:
-    """A workbook's visible sheets. Other files have none."""
-    if file.suffix not in WORKBOOKS:
-        return []
-    with _workbook(file) as book:
-        return _visible(book)
+    has_quoting = separator in (",", ";", " ") or (separator == "\t" and _tsv_has_quoting(file, sample))
+    if has_quoting:
+        return _read_csv(file, separator)
+    return enumerate(map(str.split, iter_lines(file), repeat(separator)), 1)
 
 
 def commonest(counts: Iterable[int]) -> int:
-    """The most frequent count, and of equally frequent ones the largest."""
+    """Return the most frequent of these counts, or the largest of several that tie. Return 0 for none."""
     tally = Counter(counts)
     return max(tally, key=lambda count: (tally[count], count), default=0)
 
 
-def _separator(sample: list[str], suffix: str, spaces: bool) -> str:
-    """A tab if most lines have one; else what cuts the most lines into the same number of cells."""
-    if sum("\t" in line for line in sample) > (0 if suffix == ".tsv" else len(sample) / 2):
+def _guess_separator(sample: list[str], suffix: str, allow_spaces: bool) -> str:
+    """Choose a tab if most lines have one, or else what cuts the most lines into the same number of cells.
+
+    A tab is also the answer for a file of one column.
+    """
+    half = len(sample) / 2
+    lines_with_tab = sum("\t" in line for line in sample)
+    if lines_with_tab > (0 if suffix == ".tsv" else half):
         return "\t"
-    bare = [re.sub(r'"[^"]*"', "_", line) for line in sample]
 
-    def agreement(separator: str) -> int:
-        counts = [line.count(separator) for line in bare if separator in line]
-        return counts.count(commonest(counts))
-
-    best = max(["\t", "|||", ";", "|", ","], key=agreement)
-    if (
-        best == ","
-        and len(sample) > 1
-        and "," not in sample[0]
-        and all(map(DECIMAL_COMMA.fullmatch, sample[1:]))
-    ):
-        return "\t"  # one column, under its heading
-    if spaces:
-        unparted = (line for line in bare if not re.search(r"[\t;|]|(?<!\d),|,(?!\d)", line))
-        counts = [count for line in unparted if (count := len(line.split())) > 1]
-        if counts.count(commonest(counts)) > max(agreement(best), len(sample) / 2 - 1):
+    unquoted = [re.sub(r'"[^"]*"', "_", line) for line in sample]
+    agreeing_lines = {
+        separator: _count_agreeing([line.count(separator) for line in unquoted if separator in line])
+        for separator in SEPARATORS
+    }
+    best = max(SEPARATORS, key=agreeing_lines.__getitem__)
+    if best == "," and _is_column_of_decimal_commas(sample):
+        return "\t"
+    if allow_spaces:
+        word_counts = [len(line.split()) for line in unquoted if not ANY_SEPARATOR.search(line)]
+        agreeing_on_spaces = _count_agreeing([count for count in word_counts if count > 1])
+        if agreeing_on_spaces > max(agreeing_lines[best], half - 1):
             return " "
-    return best if agreement(best) > (0 if suffix == ".csv" else len(sample) / 2) else "\t"
+    if agreeing_lines[best] > (0 if suffix == ".csv" else half):
+        return best
+    return "\t"
 
 
-def _quotes_cells(file: File, sample: list[str]) -> bool:
-    """Whether a tab-separated file quotes its cells as spreadsheets do. In most, a quote is just text."""
-    text = "\n".join(line.rstrip("\r\n") for line in pieces(file, line_end(file)) if '"' in line)
-    cells, rest = QUOTED_CELL.findall(text), QUOTED_CELL.sub("", text)
-    tabs = commonest(line.count("\t") for line in sample if "\t" in line)
-    if '"' in rest or any(line.count("\t") != tabs for line in rest.split("\n")):
+def _count_agreeing(counts: list[int]) -> int:
+    """Return how many of these counts equal the commonest of them."""
+    return counts.count(commonest(counts))
+
+
+def _is_column_of_decimal_commas(sample: list[str]) -> bool:
+    """Tell whether the lines are a heading and then one number each, such as 1,5."""
+    return len(sample) > 1 and "," not in sample[0] and all(map(DECIMAL_COMMA_NUMBER.fullmatch, sample[1:]))
+
+
+def _tsv_has_quoting(file: File, sample: list[str]) -> bool:
+    """Tell whether a tab-separated file quotes its cells as spreadsheets do. In most, a quote is just text."""
+    raw_lines = iter_raw_lines(file, detect_line_end(file))
+    text = "\n".join(line.rstrip("\r\n") for line in raw_lines if '"' in line)
+    quoted_cells = QUOTED_CELL.findall(text)
+    rest = QUOTED_CELL.sub("", text)
+
+    # With quoting, every quote would belong to a quoted cell, and every row would keep its number of cells.
+    usual_tabs = commonest(line.count("\t") for line in sample if "\t" in line)
+    if '"' in rest or any(line.count("\t") != usual_tabs for line in rest.split("\n")):
         return False
-    if any("\n" in cell and "\t" in cell for cell in cells):
-        return False  # a quotation that opens in one row and closes in a later one
-    if any(re.search('["\n\t]', cell) for cell in cells):
-        return True
+    if any("\n" in cell and "\t" in cell for cell in quoted_cells):
+        return False  # That is a quotation which opens in one row and closes in a later one.
+    if any(re.search('["\n\t]', cell) for cell in quoted_cells):
+        return True  # That cell could not have been written without quotes.
+
+    # Otherwise the quotes must follow a program's rule.
     unquoted = [QUOTED_CELL.sub("", line) for line in sample]
-    every_cell = len(sample) > 1 and not any(re.search(r"[^\W\d]", line) for line in unquoted)
-    every_comma = all("," in cell for cell in cells) and not any("," in line for line in unquoted)
-    return len(cells) > 1 and (every_cell or every_comma)
+    quotes_all_text = len(sample) > 1 and not any(map(LETTER.search, unquoted))
+    quotes_commas = all("," in cell for cell in quoted_cells) and not any("," in line for line in unquoted)
+    return len(quoted_cells) > 1 and (quotes_all_text or quotes_commas)
 
 
-def _quoted(file: File, separator: str) -> Iterator[Row]:
-    text = (line.replace("\r", " ").rstrip(" ") + "\n" for line in lines(file))
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
-    number = 1
+def _read_csv(file: File, separator: str) -> Iterator[Row]:
+    """Yield the rows of a file whose cells may be quoted. A row that spans lines has the number of its first."""
+    lines = (line.replace("\r", " ").rstrip(" ") + "\n" for line in iter_lines(file))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
     try:
         for cells in reader:
-            yield number, cells
-            number = reader.line_num + 1
+            yield line, cells
+            line = reader.line_num + 1
     except csv.Error as error:
-        if "field limit" in str(error):
-            raise InputError(
-                f"{file.name}, line {number}: a cell may have {LONGEST_LINE:,} characters at most. "
-                "Shorten it, or close the quote that opens it.",
-                f"{file.name} 第 {number} 行：一个单元格最多 {LONGEST_LINE:,} 个字符。请缩短它，"
-                "或者补上结尾的引号。",
-            ) from None
-        raise InputError(
-            f"{file.name}, line {number}: {error}. A cell that opens with a quote must close with one, "
-            'and a quote inside it is written twice ("").',
-            f"{file.name} 第 {number} 行：引号不成对。以引号开头的单元格必须以引号结束，"
-            '里面的引号要写两遍（""）。',
-        ) from None
+        raise InputError(_describe_csv_error(error, file.name, line)) from None
 
 
-def _sheet(file: File) -> Iterator[Row]:
-    """Unless one is named, the visible sheet with the most rows: the others are often covers or notes."""
-    with _workbook(file) as book:
+def _describe_csv_error(error: csv.Error, name: str, line: int) -> Message:
+    if "field limit" in str(error):
+        return Message(
+            "{name}, line {line}: a cell may have {limit:,} characters at most. "
+            "Shorten it, or close the quote that opens it.",
+            name=name,
+            line=line,
+            limit=MAX_LINE_CHARACTERS,
+            zh="{name} 第 {line} 行：一个单元格最多 {limit:,} 个字符。请缩短它，或者补上结尾的引号。",
+        )
+    return Message(
+        "{name}, line {line}: {cause}. A cell that opens with a quote must close with one, "
+        'and a quote inside it is written twice ("").',
+        name=name,
+        line=line,
+        cause=str(error),
+        zh='{name} 第 {line} 行：引号不成对。以引号开头的单元格必须以引号结束，里面的引号要写两遍（""）。',
+    )
+
+
+def sheet_names(file: File) -> list[str]:
+    """Return the names of a workbook's visible sheets. Other files have none."""
+    if file.suffix not in WORKBOOK_SUFFIXES:
+        return []
+    with _open_workbook(file) as workbook:
+        return _visible_sheets(workbook)
+
+
+def _read_sheet(file: File) -> Iterator[Row]:
+    """Yield the rows of one sheet of a workbook, and record the sheet's name on the file."""
+    with _open_workbook(file) as workbook:
         if file.sheet is None:
-            heights = {name: book.get_sheet_by_name(name).height for name in _visible(book)}
-            used = [name for name, height in heights.items() if height]
-            is_known = file.likely_sheet in used
-            file.sheet = file.likely_sheet if is_known else max(heights, key=heights.__getitem__, default="")
-            if len(used) > 1:
-                which = "the one named as before" if is_known else "the longest"
-                file.notes.append(
-                    Note(
-                        f"Of the sheets in {file.name}, only {which} is read: {file.sheet}. "
-                        f"Give --sheet for another: {', '.join(name for name in used if name != file.sheet)}.",
-                        f"{file.name} 有多个工作表，"
-                        f"只读了{'与之前同名的' if is_known else '最长的'}那个：{file.sheet}。"
-                        "可以用 --sheet 换成："
-                        f"{'、'.join(name for name in used if name != file.sheet)}。",
-                    )
-                )
-        names = [name for name in book.sheet_names if name.casefold() == str(file.sheet).casefold()]
-        if not names:
-            raise InputError(
-                f"{file.name} has no sheet {file.sheet!r}. Give --sheet one of: {', '.join(book.sheet_names)}.",
-                f"{file.name} 没有 {file.sheet!r} 这个工作表。--sheet 可以是："
-                f"{'、'.join(book.sheet_names)}。",
-            )
-        file.sheet = names[0]
-        rows = book.get_sheet_by_name(file.sheet).to_python(skip_empty_area=False)
-    for number, values in enumerate(rows, 1):
-        yield number, [Exact(str(v).removesuffix(".0")) if isinstance(v, float) else str(v) for v in values]
+            file.sheet = _choose_sheet(file, workbook)
+        file.sheet = _find_sheet(file.sheet, workbook, file.name)
+        rows = workbook.get_sheet_by_name(file.sheet).to_python(skip_empty_area=False)
+    for line, values in enumerate(rows, 1):
+        yield line, [_cell_text(value) for value in values]
 
 
-def _visible(book: CalamineWorkbook) -> list[str]:
-    visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    return visible or book.sheet_names
+def _cell_text(value: object) -> str:
+    if isinstance(value, float):
+        return TypedCell(str(value).removesuffix(".0"))
+    return str(value)
+
+
+def _choose_sheet(file: File, workbook: CalamineWorkbook) -> str:
+    """Choose the file's likely sheet, or else the one with the most rows: the others are often covers or notes."""
+    heights = {name: workbook.get_sheet_by_name(name).height for name in _visible_sheets(workbook)}
+    in_use = [name for name, height in heights.items() if height]
+    if file.likely_sheet is not None and file.likely_sheet in in_use:
+        sheet = file.likely_sheet
+    else:
+        sheet = max(heights, key=heights.__getitem__, default="")
+    if len(in_use) > 1:
+        others = join([name for name in in_use if name != sheet], LIST_COMMA)
+        file.notes.append(_note_sheet(file, sheet, others))
+    return sheet
+
+
+def _note_sheet(file: File, sheet: str, others: Message) -> Message:
+    if sheet == file.likely_sheet:
+        return Message(
+            "Of the sheets in {name}, only the one named as before is read: {sheet}. "
+            "Give {--sheet} for another: {others}.",
+            name=file.name,
+            sheet=sheet,
+            others=others,
+            zh="{name} 有多个工作表，只读了与之前同名的那个：{sheet}。可以用 {--sheet} 换成：{others}。",
+        )
+    return Message(
+        "Of the sheets in {name}, only the longest is read: {sheet}. Give {--sheet} for another: {others}.",
+        name=file.name,
+        sheet=sheet,
+        others=others,
+        zh="{name} 有多个工作表，只读了最长的那个：{sheet}。可以用 {--sheet} 换成：{others}。",
+    )
+
+
+def _find_sheet(wanted: str, workbook: CalamineWorkbook, name: str) -> str:
+    """Return the workbook's own spelling of a sheet's name, which the user may give in any case."""
+    for sheet in workbook.sheet_names:
+        if sheet.casefold() == str(wanted).casefold():
+            return sheet
+    raise InputError(
+        Message(
+            "{name} has no sheet {sheet!r}. Give {--sheet} one of: {sheets}.",
+            name=name,
+            sheet=wanted,
+            sheets=join(workbook.sheet_names, LIST_COMMA),
+            zh="{name} 没有 {sheet!r} 这个工作表。{--sheet} 可以是：{sheets}。",
+        )
+    )
+
+
+def _visible_sheets(workbook: CalamineWorkbook) -> list[str]:
+    """Return the names of the visible sheets, or of all the sheets if every one is hidden."""
+    visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+    return visible or workbook.sheet_names
 
 
 @contextmanager
-def _workbook(file: File) -> Iterator[CalamineWorkbook]:
-    with file.open() as stream:
-        data = io.BytesIO(stream.read())
-    if data.getvalue().startswith(b"PK"):
-        zip_members(data, file.name)
-        data.seek(0)
+def _open_workbook(file: File) -> Iterator[CalamineWorkbook]:
+    content = file.read_bytes()
+    if content.startswith(b"PK"):  # Most workbooks are zip archives, which could unpack to any size.
+        check_zip(io.BytesIO(content), file.name)
     try:
-        yield CalamineWorkbook.from_filelike(data)
+        yield CalamineWorkbook.from_filelike(io.BytesIO(content))
     except CalamineError as error:
         raise InputError(
-            f"{file.name} cannot be read as a workbook ({error}). Save it again as .xlsx, with no password.",
-            f"{file.name} 无法作为工作簿读取（{error}）。请另存为不带密码的 .xlsx。",
+            Message(
+                "{name} cannot be read as a workbook ({cause}). Save it again as .xlsx, with no password.",
+                name=file.name,
+                cause=str(error),
+                zh="{name} 无法作为工作簿读取（{cause}）。请另存为不带密码的 .xlsx。",
+            )
         ) from None
 
 
-def as_sheet(rows: Iterable[Sequence[object]], separator: str = ",") -> bytes:
-    """For a spreadsheet, which would run some texts as formulas, and without a mark would not assume UTF-8."""
-
-    def inert(cell: object) -> object:
-        return (
-            f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@＝＋－＠](?![\d.]+$)", cell) else cell
-        )
-
+def to_spreadsheet_csv(rows: Iterable[Sequence[object]], separator: str = ",") -> bytes:
+    """Write rows as CSV for a spreadsheet, which assumes UTF-8 only if the file has a byte order mark."""
     text = io.StringIO()
-    csv.writer(text, delimiter=separator).writerows(map(inert, row) for row in rows)
+    writer = csv.writer(text, delimiter=separator)
+    writer.writerows(map(_escape_formula, row) for row in rows)
     return text.getvalue().encode("utf-8-sig", "replace")
+
+
+as_sheet = to_spreadsheet_csv  # BRIDGE
+
+
+def _escape_formula(cell: object) -> object:
+    """Put an apostrophe before a text that a spreadsheet would run as a formula."""
+    if isinstance(cell, str) and FORMULA_START.match(cell):
+        return f"'{cell}"
+    return cell

@@ -1,4 +1,8 @@
-"""A file on disk or inside an archive: where its bytes come from, and how many there may be."""
+"""This module opens a user's file, whether it lies on disk, comes through a pipe, or is inside a .gz or .zip.
+
+Each becomes a `File`, which can be opened any number of times. An archive is checked for damage, and against a
+limit on its unpacked size, before anything reads from it.
+"""
 
 import gzip
 import io
@@ -9,24 +13,29 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, cast
 
 from whygrad.errors import InputError
+from whygrad.messages import Message
 
-MOST_BYTES = 2 * 2**30
+MAX_UNPACKED_BYTES = 2 * 2**30  # A small archive can unpack to any size.
+HEAD_BYTES = 2**17  # How much of a file is searched for signs of its format and encoding.
+PIPE_BLOCK_BYTES = 2**20
 
 
 @dataclass
 class File:
-    path: Path  # on disk: the file itself, or its archive
-    name: str  # for messages
-    filename: str  # without its folder or ".gz": it tells the format and the language
-    open: Callable[[], Any]  # gives a new binary stream each time
-    encoding: str | None = None  # as given, or as found when the text was first opened
-    notes: list[str] = field(default_factory=list)  # what its reader has to tell the user
-    sheet: str | None = None  # of a workbook: as given, or as chosen when it was first read
-    separator: str | None = None  # between cells, as found when the rows were first read
-    # Those of a file of the same kind, which are preferred where this one leaves a choice.
+    """A source of bytes, with what is known of how to read it. Readers fill in what they find out."""
+
+    path: Path  # the file on disk, or the archive that holds it
+    name: str  # what messages call it
+    filename: str  # its name without the folder or ".gz", which may tell the format and the language
+    open: Callable[[], IO[bytes]]  # opens a new stream each time
+    encoding: str | None = None  # as the user gave it, or as detected when the text was first read
+    notes: list[Message] = field(default_factory=list)  # what readers have to tell the user
+    sheet: str | None = None  # a workbook's sheet, as the user gave it, or as chosen when it was first read
+    separator: str | None = None  # between cells, as detected when the rows were first read
+    # These come from a similar file that was read before. They are preferred where this one leaves a choice.
     likely_encoding: str | None = None
     likely_sheet: str | None = None
 
@@ -34,84 +43,127 @@ class File:
     def suffix(self) -> str:
         return PurePosixPath(self.filename).suffix.lower()
 
+    def read_bytes(self) -> bytes:
+        with self.open() as stream:
+            return stream.read()
+
+    def read_head(self, size: int = HEAD_BYTES) -> bytes:
+        """Return the first bytes of the file."""
+        with self.open() as stream:
+            return stream.read(size)
+
 
 def unpack(path: str | Path, encoding: str | None = None) -> list[File]:
-    """The file itself, or what a .gz or .zip holds."""
+    """Return the files that a .gz or .zip holds. Any other file is returned alone."""
     path = Path(path)
-    if path.is_dir() or not path.exists():
-        raise InputError(
-            f"{path} {'is not a file' if path.exists() else 'does not exist'}.",
-            f"{path} {'不是文件' if path.exists() else '不存在'}。",
-        )
+    if not path.exists():
+        raise missing_path_error(path)
+    if path.is_dir():
+        raise InputError(Message("{path} is not a file.", path=path, zh="{path} 不是文件。"))
     if not path.is_file():
-        return [in_memory(str(path), _drained(path), encoding)]
+        return [in_memory(str(path), _read_pipe(path), encoding)]
     if path.suffix.lower() == ".zip":
-        return [
-            File(path, f"{path}/{name}", PurePosixPath(name).name, partial(_member, path, name), encoding)
-            for name in zip_members(path, str(path))
-            if not PurePosixPath(name).name.startswith(".")
-        ]
+        return _unpack_zip(path, encoding)
     if path.suffix.lower() == ".gz":
-        # A gzip file's own record of its size cannot be trusted, so run through it once.
-        with _intact(str(path)), gzip.open(path) as stream:
-            _check_size(stream.seek(MOST_BYTES + 1), str(path))
-        return [File(path, str(path), path.stem, partial(gzip.open, path), encoding)]
-    return [File(path, str(path), path.name, partial(path.open, "rb"), encoding)]
+        return [_unpack_gzip(path, encoding)]
+    return [File(path, str(path), path.name, lambda: path.open("rb"), encoding)]
 
 
-def one_file(path: str | Path, encoding: str | None = None) -> File:
+def unpack_one(path: str | Path, encoding: str | None = None) -> File:
+    """Return the file at this path, or the only file in the archive there."""
     files = unpack(path, encoding)
     if len(files) != 1:
         raise InputError(
-            f"{path} holds {len(files)} files; unpack it and name the one to read.",
-            f"{path} 里有 {len(files)} 个文件；请先解压，再指定要读哪一个。",
+            Message(
+                "{path} holds {count} files; unpack it and name the one to read.",
+                path=path,
+                count=len(files),
+                zh="{path} 里有 {count} 个文件；请先解压，再指定要读哪一个。",
+            )
         )
     return files[0]
 
 
+one_file = unpack_one  # BRIDGE
+
+
 def in_memory(name: str, content: bytes, encoding: str | None = None) -> File:
+    """Make a `File` of bytes that are not on disk, such as an upload."""
     return File(Path(name), name, Path(name).name, partial(io.BytesIO, content), encoding)
 
 
-def zip_members(source: Path | IO[bytes], name: str) -> list[str]:
-    """The files in a zip archive, once it is known to be whole and within the limit."""
-    with _intact(name), zipfile.ZipFile(source) as archive:
+def missing_path_error(path: Path) -> InputError:
+    return InputError(Message("{path} does not exist.", path=path, zh="{path} 不存在。"))
+
+
+def check_zip(source: Path | IO[bytes], name: str) -> list[str]:
+    """Check that a zip archive is whole and within the size limit, and return the names of its files."""
+    with _reporting_damage(name), zipfile.ZipFile(source) as archive:
         _check_size(sum(member.file_size for member in archive.infolist()), name)
         if damaged := archive.testzip():
             raise zipfile.BadZipFile(f"{damaged} fails its checksum")
         return [member for member in archive.namelist() if member and not member.endswith("/")]
 
 
-def _drained(pipe: Path) -> bytes:
-    """A pipe can be read only once, and readers look at a file more often."""
+def _unpack_zip(path: Path, encoding: str | None) -> list[File]:
+    """Return the files in a zip archive, except the hidden ones."""
+    files = []
+    for member in check_zip(path, str(path)):
+        filename = PurePosixPath(member).name
+        if not filename.startswith("."):
+            open_member = partial(_open_zip_member, path, member)
+            files.append(File(path, f"{path}/{member}", filename, open_member, encoding))
+    return files
+
+
+def _open_zip_member(path: Path, member: str) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:  # The archive stays open until its member is closed.
+        return archive.open(member)
+
+
+def _unpack_gzip(path: Path, encoding: str | None) -> File:
+    # A gzip file's own record of its size cannot be trusted, so run through it once.
+    with _reporting_damage(str(path)), gzip.open(path) as stream:
+        size = stream.seek(MAX_UNPACKED_BYTES + 1)
+        _check_size(size, str(path))
+    return File(path, str(path), path.stem, lambda: cast(IO[bytes], gzip.open(path)), encoding)
+
+
+def _read_pipe(pipe: Path) -> bytes:
+    """Read a pipe into memory. It can be read only once, and readers go through a file several times."""
     content = io.BytesIO()
     with pipe.open("rb") as stream:
-        while content.write(stream.read(2**20)):
+        while block := stream.read(PIPE_BLOCK_BYTES):
+            content.write(block)
             _check_size(content.tell(), str(pipe))
     return content.getvalue()
 
 
-def _member(path: Path, name: str) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:  # stays open until the member is closed
-        return archive.open(name)
-
-
 def _check_size(size: int, name: str) -> None:
-    if size > MOST_BYTES:
+    if size > MAX_UNPACKED_BYTES:
         raise InputError(
-            f"{name} unpacks to more than the limit of {MOST_BYTES:,} bytes; use a part of it.",
-            f"{name} 解压后超过了 {MOST_BYTES:,} 字节的上限；请只用其中一部分。",
+            Message(
+                "{name} unpacks to more than the limit of {limit:,} bytes; use a part of it.",
+                name=name,
+                limit=MAX_UNPACKED_BYTES,
+                zh="{name} 解压后超过了 {limit:,} 字节的上限；请只用其中一部分。",
+            )
         )
 
 
 @contextmanager
-def _intact(name: str) -> Iterator[None]:
+def _reporting_damage(name: str) -> Iterator[None]:
+    """Turn the many errors that a damaged archive can raise into one `InputError`."""
     try:
         yield
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
         raise InputError(
-            f"{name} cannot be unpacked ({error}). Fetch or save it again.",
-            f"{name} 无法解压（{error}）。请重新下载或保存。",
+            Message(
+                "{name} cannot be unpacked ({cause}). Fetch or save it again.",
+                name=name,
+                cause=str(error),
+                zh="{name} 无法解压（{cause}）。请重新下载或保存。",
+            )
         ) from None

@@ -1,4 +1,9 @@
-"""Saving, opening and claiming a model folder, whatever kind of model it holds."""
+"""This module saves, loads and locks a model folder, whatever kind of model it holds.
+
+A folder has the weights (`model.safetensors`), any further files such as tokenizers, and the *description*
+(`model.json`), which names the kind of model and holds each further file's checksum. What else the description
+holds is up to the task that saved it.
+"""
 
 import hashlib
 import json
@@ -11,149 +16,295 @@ from typing import Any
 import numpy as np
 
 from whygrad.errors import InputError
-from whygrad.files.arrays import pack_arrays, read_arrays
-from whygrad.files.quantized import dequantize
+from whygrad.files.tensors import checksum_error, dequantize, pack_arrays, read_arrays
 from whygrad.files.writing import DESCRIPTION, PARTIAL, remove, write_atomically
+from whygrad.messages import Message, Option
 
-FORMAT = 4
-WEIGHTS, CHECKPOINT, LOCK = "model.safetensors", "checkpoint.safetensors", ".lock"
-COMMANDS = {"translator": "`whygrad translate`", "mlp": "`whygrad predict`", "language": "`whygrad generate`"}
+FORMAT = 4  # The version of the folder's layout that is written. Every earlier one can be read.
+WEIGHTS = "model.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+LOCK = ".lock"
+COMMON_KEYS = ("format", "kind", "needs", "files")  # The keys of the description that this module writes.
+
+# The kinds of model that a folder may hold, and the command to which a message sends the user for each.
+COMMAND_OF_KIND = {
+    "translator": "whygrad translate",
+    "mlp": "whygrad predict",
+    "language": "whygrad generate",
+}
+FOREIGN = "foreign"  # This stands in for the kind when the folder is another tool's.
+
+OVERWRITE_REMEDY = Message("{--overwrite} to replace it", zh="{--overwrite} 来替换它")
 
 
 @dataclass
-class Stored:
-    kind: str  # one of COMMANDS
-    description: dict[str, Any]  # anything that JSON can hold
+class StoredModel:
+    """The contents of a model folder, in memory."""
+
+    kind: str  # a key of COMMAND_OF_KIND
+    description: dict[str, Any]  # the task's part of it, which is anything that JSON can hold
     weights: Mapping[str, np.ndarray]
     files: Mapping[str, bytes] = field(default_factory=dict)  # such as tokenizers, by file name
     needs: Sequence[str] = ()  # the user's own operations and model class that it was trained with
 
 
-def save(folder: Path, model: Stored, same_run: bool = False) -> None:
-    """Another run's model is removed first, but only once the disk has taken all of this one.
+Stored = StoredModel  # BRIDGE
 
-    The description goes last: a folder that has one has everything that it names.
+
+def save(folder: Path, model: StoredModel, same_run: bool = False) -> None:
+    """Write a model to a folder. `same_run` says that any model there is an earlier save of this one.
+
+    Another run's model is removed, but only once the disk has taken all of this one. The description goes last,
+    so a folder that has one has everything that it names.
     """
     if not same_run:
         check_kind(folder, model.kind)
     folder.mkdir(parents=True, exist_ok=True)
-    files = {name: hashlib.sha256(content).hexdigest() for name, content in model.files.items()}
     description = {
         "format": FORMAT,
         "kind": model.kind,
-        "needs": [*model.needs],
+        "needs": list(model.needs),
         **model.description,
-        "files": files,
+        "files": {name: _sha256(content) for name, content in model.files.items()},
     }
+    description_json = json.dumps(description, ensure_ascii=False, indent=1)
     contents = {
         WEIGHTS: pack_arrays(model.weights),
         **model.files,
         # A path that is not valid in the locale holds lone surrogates, which JSON can spell and UTF-8 cannot.
-        DESCRIPTION: json.dumps(description, ensure_ascii=False, indent=1).encode(errors="backslashreplace"),
+        DESCRIPTION: description_json.encode(errors="backslashreplace"),
     }
-    write_atomically(folder, contents, lambda: None if same_run else _clear(folder))
+    if same_run:
+        write_atomically(folder, contents)
+    else:
+        write_atomically(folder, contents, before_replacing=lambda: _remove_model(folder))
+
+
+def load(folder: Path, kind: str) -> StoredModel:
+    """Read the model in a folder, which must be of this kind, and check every file against its checksum."""
+    description = describe(folder)
+    if description["kind"] != kind:
+        raise InputError(
+            Message(
+                "{folder} holds another kind of model, which is for `{command}`.",
+                folder=folder,
+                command=COMMAND_OF_KIND[description["kind"]],
+                zh="{folder} 里是另一类模型，要用 `{command}` 来运行。",
+            )
+        )
+    with damage_reported(folder):
+        checksums = description["files"]
+        # Only the last part of a name is used, so that a description cannot lead out of its folder.
+        files = {name: (folder / Path(name).name).read_bytes() for name in checksums}
+        for name, content in files.items():
+            if _sha256(content) != checksums[name]:
+                raise checksum_error(name)
+        arrays, _ = read_arrays(folder / WEIGHTS)
+        weights = dequantize(arrays)
+        needs = [str(name) for name in description["needs"]] if description["format"] > 1 else []
+    task_description = {key: value for key, value in description.items() if key not in COMMON_KEYS}
+    return StoredModel(kind, task_description, weights, files, needs)
 
 
 def describe(folder: Path) -> dict[str, Any]:
-    """The folder's description, with its "kind"."""
+    """Read a folder's description alone, and check that its format and its kind are known."""
     if not folder.is_dir():
         raise InputError(
-            f"There is no model folder {folder}. Give the folder that `train` or `fit` wrote.",
-            f"没有 {folder} 这个模型文件夹。请给出 `train` 或 `fit` 写出的文件夹。",
+            Message(
+                "There is no model folder {folder}. Give the folder that `train` or `fit` wrote.",
+                folder=folder,
+                zh="没有 {folder} 这个模型文件夹。请给出 `train` 或 `fit` 写出的文件夹。",
+            )
         )
     if not (folder / DESCRIPTION).exists():
         raise InputError(
-            f"{folder} has no {DESCRIPTION}. Give the folder that `train` or `fit` wrote, whole.",
-            f"{folder} 里没有 {DESCRIPTION}。请给出 `train` 或 `fit` 写出的完整文件夹。",
+            Message(
+                "{folder} has no {name}. Give the folder that `train` or `fit` wrote, whole.",
+                folder=folder,
+                name=DESCRIPTION,
+                zh="{folder} 里没有 {name}。请给出 `train` 或 `fit` 写出的完整文件夹。",
+            )
         )
     with damage_reported(folder):
         try:
             description = json.loads((folder / DESCRIPTION).read_bytes())
         except ValueError as error:
-            raise ValueError(f"{DESCRIPTION} is not valid JSON") from error
+            cause = Message("{name} is not valid JSON", name=DESCRIPTION, zh="{name} 不是有效的 JSON")
+            raise ValueError(cause) from error
         if description["format"] > FORMAT:
             raise InputError(
-                f"{folder} was saved by a newer whygrad, in format {description['format']}; "
-                f"this one reads up to format {FORMAT}. Upgrade whygrad.",
-                f"{folder} 是更新版本的 whygrad 保存的，这个版本读不了。请升级 whygrad。",
+                Message(
+                    "{folder} was saved by a newer whygrad, in format {found}; "
+                    "this one reads up to format {newest}. Upgrade whygrad.",
+                    folder=folder,
+                    found=description["format"],
+                    newest=FORMAT,
+                    zh="{folder} 是更新版本的 whygrad 保存的（格式 {found}），当前版本最高只能读格式 {newest}。请升级 whygrad。",
+                )
             )
-        if description["kind"] not in COMMANDS:
-            raise ValueError(f"{DESCRIPTION} names an unknown kind of model")
+        if description["kind"] not in COMMAND_OF_KIND:
+            raise ValueError(
+                Message(
+                    "{name} names an unknown kind of model",
+                    name=DESCRIPTION,
+                    zh="{name} 里的模型种类无法识别",
+                )
+            )
     return description
-
-
-def load(folder: Path, kind: str) -> Stored:
-    description = describe(folder)
-    if description["kind"] != kind:
-        raise InputError(
-            f"{folder} holds another kind of model, which is for {COMMANDS[description['kind']]}."
-        )
-    with damage_reported(folder):
-        files = {name: (folder / Path(name).name).read_bytes() for name in description["files"]}
-        for name, content in files.items():
-            if hashlib.sha256(content).hexdigest() != description["files"][name]:
-                raise ValueError(f"{name} does not match its checksum")
-        arrays, _ = read_arrays(folder / WEIGHTS)
-        weights = dequantize(arrays)
-        needs = [str(name) for name in description["needs"]] if description["format"] > 1 else []
-    own = {
-        key: value for key, value in description.items() if key not in ("format", "kind", "needs", "files")
-    }
-    return Stored(kind, own, weights, files, needs)
 
 
 @contextmanager
 def damage_reported(folder: Path) -> Iterator[None]:
-    """Whatever goes wrong in making sense of a folder's contents becomes one clear message."""
+    """Turn whatever goes wrong in making sense of a folder's contents into one `InputError`."""
     try:
         yield
     except InputError:
         raise
     except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
-        from pydantic import ValidationError
-
-        if isinstance(error, FileNotFoundError):
-            cause = f"{Path(error.filename).name} is missing"
-        elif isinstance(error, KeyError):
-            cause = f"{DESCRIPTION} lacks {error}"
-        elif isinstance(error, ValidationError):
-            fault = error.errors()[0]
-            cause = f"in {DESCRIPTION}, {'.'.join(map(str, fault['loc']))}: {fault['msg']}"
-        else:
-            cause = str(error).rstrip(".")
         raise InputError(
-            f"The model in {folder} is damaged: {cause}. Copy it again, or train again.",
-            f"{folder} 里的模型已损坏（{cause}）。请重新复制，或者重新训练。",
+            Message(
+                "The model in {folder} is damaged: {cause}. Copy it again, or train again.",
+                folder=folder,
+                cause=_describe_damage(error),
+                zh="{folder} 里的模型已损坏：{cause}。请重新复制，或者重新训练。",
+            )
         ) from error
 
 
+def _describe_damage(error: Exception) -> str:
+    """Say in a clause what an error means for a model folder. A library's error keeps its own words."""
+    from pydantic import ValidationError
+
+    if isinstance(error, FileNotFoundError):
+        return Message("{name} is missing", name=Path(error.filename).name, zh="缺少 {name}")
+    if isinstance(error, KeyError):
+        return Message("{name} lacks {key}", name=DESCRIPTION, key=str(error), zh="{name} 里缺少 {key}")
+    if isinstance(error, ValidationError):
+        fault = error.errors()[0]
+        return Message(
+            "in {name}, {key}: {problem}",
+            name=DESCRIPTION,
+            key=".".join(map(str, fault["loc"])),
+            problem=fault["msg"],
+            zh="{name} 里的 {key} 有误（{problem}）",
+        )
+    if error.args and isinstance(error.args[0], Message) and not error.args[0].endswith("."):
+        return error.args[0]
+    return str(error).rstrip(".")
+
+
 def check_kind(folder: Path, kind: str) -> None:
-    """A model of another kind is never replaced: that is a slip in the folder's name. A damaged one may be."""
+    """Refuse to replace a model of another kind, as the user has probably mistaken the folder.
+
+    A model that is too damaged to tell its kind may be replaced.
+    """
     if folder.is_file():
-        raise InputError(f"{folder} is a file. Give the name of a folder.")
-    found = "foreign" if (folder / "config.json").exists() and (folder / WEIGHTS).exists() else kind
-    with suppress(OSError, ValueError):
+        raise InputError(
+            Message(
+                "{folder} is a file. Give the name of a folder.",
+                folder=folder,
+                zh="{folder} 是文件。请给出文件夹的名字。",
+            )
+        )
+    found = _find_kind(folder)
+    if found == FOREIGN:
+        raise InputError(
+            Message(
+                "{folder} holds another tool's model, or a {name} of yours. Choose another folder.",
+                folder=folder,
+                name=DESCRIPTION,
+                zh="{folder} 里有别的工具的模型，或者有你自己的 {name}。请换一个文件夹。",
+            )
+        )
+    if found != kind and found in COMMAND_OF_KIND:
+        raise InputError(
+            Message(
+                "{folder} holds another kind of model, which is for `{command}`. Choose another folder, or "
+                "delete that one.",
+                folder=folder,
+                command=COMMAND_OF_KIND[found],
+                zh="{folder} 里是另一类模型，供 `{command}` 使用。请换一个文件夹，或者先删除它。",
+            )
+        )
+
+
+def _find_kind(folder: Path) -> str | None:
+    """Return the kind of model that a folder holds, `FOREIGN` for another tool's, or None if nothing tells."""
+    try:
         description = json.loads((folder / DESCRIPTION).read_bytes())
-        is_ours = isinstance(description, dict) and {"format", "kind"} & description.keys()
-        found = description.get("kind") if is_ours else "foreign"
-    if found == "foreign":
-        raise InputError(
-            f"{folder} holds another tool's model, or a {DESCRIPTION} of yours. Choose another folder."
-        )
-    if found != kind and found in tuple(COMMANDS):
-        raise InputError(
-            f"{folder} holds another kind of model, which is for {COMMANDS[found]}. Choose another folder, or "
-            "delete that one."
-        )
+    except (OSError, ValueError):
+        is_published_model = (folder / "config.json").exists() and (folder / WEIGHTS).exists()
+        return FOREIGN if is_published_model else None
+    is_ours = isinstance(description, dict) and ("format" in description or "kind" in description)
+    if not is_ours:
+        return FOREIGN
+    kind = description.get("kind")
+    return kind if isinstance(kind, str) else None
 
 
 def holds_model(folder: Path) -> bool:
-    """Weights whose description was still on its way are what a first save left when it was killed."""
-    parts = [DESCRIPTION, CHECKPOINT] + [WEIGHTS] * (not (folder / (DESCRIPTION + PARTIAL)).exists())
-    return any((folder / name).exists() for name in parts)
+    """Tell whether a folder has a model or a checkpoint that saving there would destroy."""
+    if (folder / DESCRIPTION).exists() or (folder / CHECKPOINT).exists():
+        return True
+    # Weights whose description is still a partial file are what a first save left when it was killed.
+    return (folder / WEIGHTS).exists() and not (folder / (DESCRIPTION + PARTIAL)).exists()
 
 
-def _clear(folder: Path) -> None:
+@contextmanager
+def claim(
+    folder: Path, may_hold_model: bool, remedy: str = OVERWRITE_REMEDY, flag: str = "-o"
+) -> Iterator[None]:
+    """Lock a folder, so that no other run writes to it. The system frees the lock if the process is killed.
+
+    The folder is made if need be, and is removed again if it stays empty. For the error messages, `flag` is the
+    option that named the folder, and `remedy` says what to add to the command if the folder holds a model.
+    """
+    from filelock import FileLock, Timeout
+
+    if folder.exists() and not folder.is_dir():
+        raise InputError(
+            Message(
+                "{folder} is a file. Give {option} the name of a folder.",
+                folder=folder,
+                option=Option(flag),
+                zh="{folder} 是文件。请用 {option} 指定一个文件夹。",
+            )
+        )
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            Message(
+                "Another run is writing to {folder}. Wait for it, or give {option} another folder.",
+                folder=folder,
+                option=Option(flag),
+                zh="另一个任务正在写入 {folder}。请等它结束，或者用 {option} 指定别的文件夹。",
+            )
+        ) from None
+    try:
+        if holds_model(folder) and not may_hold_model:
+            raise InputError(
+                Message(
+                    "{folder} already holds a model. Give {option} another folder, or add {remedy}.",
+                    folder=folder,
+                    option=Option(flag),
+                    remedy=remedy,
+                    zh="{folder} 里已经有模型。请用 {option} 指定别的文件夹，或者加上 {remedy}。",
+                )
+            )
+        yield
+    finally:
+        with suppress(OSError):  # Windows cannot remove a file that is open, and filelock does it there.
+            (folder / LOCK).unlink()
+        lock.release()
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def _remove_model(folder: Path) -> None:
     """Remove the model's own files, and nothing else that the folder holds."""
     names = [CHECKPOINT, DESCRIPTION, WEIGHTS]
     with suppress(InputError, KeyError, TypeError):
@@ -162,31 +313,5 @@ def _clear(folder: Path) -> None:
         remove(folder / name)
 
 
-@contextmanager
-def claim(
-    folder: Path, may_hold_model: bool, mend: str = "--overwrite to replace it", flag: str = "-o"
-) -> Iterator[None]:
-    """Be the only run that writes to this folder. The system frees the lock if the process is killed."""
-    from filelock import FileLock, Timeout
-
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give {flag} the name of a folder.")
-    is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(
-            f"Another run is writing to {folder}. Wait for it, or give {flag} another folder."
-        ) from None
-    try:
-        if holds_model(folder) and not may_hold_model:
-            raise InputError(f"{folder} already holds a model. Give {flag} another folder, or add {mend}.")
-        yield
-    finally:
-        with suppress(OSError):  # Windows cannot remove a file that is open, and filelock does it there.
-            (folder / LOCK).unlink()
-        lock.release()
-        if is_new and not any(folder.iterdir()):
-            folder.rmdir()
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,4 +1,8 @@
-"""Bytes → lines of text."""
+"""This module decodes a file's bytes into lines of text.
+
+The encoding is the one that the user gave, or else the one that the file declares, or else the one that chardet
+detects. It is settled at the first read, and kept in `File.encoding`. Lines are streamed, in bounded memory.
+"""
 
 import codecs
 import io
@@ -8,118 +12,202 @@ from pathlib import Path
 import chardet
 from chardet.registry import lookup_encoding
 
-from whygrad.errors import InputError, Note, one_note
-from whygrad.files.archives import File, one_file
+from whygrad.errors import InputError
+from whygrad.files.archives import File, unpack_one
+from whygrad.messages import SENTENCE_SPACE, Message, Option, join
 
-LONGEST_LINE = 1_000_000  # characters
-SAMPLE_BYTES = 4 * 2**20
+BYTE_ORDER_MARK = "\ufeff"
+MAX_LINE_CHARACTERS = 1_000_000
+SAMPLE_BYTES = 4 * 2**20  # The encoding is detected from this much of the file.
 
-UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+UNICODE_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 # What Windows saves. GB18030 includes GBK. Rarer encodings are left out: they win too often on small files.
 CODE_PAGES = ["gb18030", "big5hkscs", "cp932", "cp949", "cp874", *(f"cp{page}" for page in range(1250, 1257))]
 
 
 def read_lines(
-    path: str | Path, encoding: str | None = None, say: Callable[[str], None] | None = None
+    path: str | Path, encoding: str | None = None, say: Callable[[Message], None] | None = None
 ) -> Iterator[str]:
-    """A file's lines without their ends, in bounded memory. Only LF and CRLF end a line."""
-    file = one_file(path, encoding)
-    file.encoding = file.encoding or _encoding(file)
+    """Return the lines of the file at a path, without their ends. Only LF and CRLF end a line.
+
+    `say` is told if the encoding had to be guessed.
+    """
+    file = unpack_one(path, encoding)
+    _settle_encoding(file)
     if say and file.notes:
-        say(one_note(file.notes))
-    return _lines(file)
+        say(join(file.notes, SENTENCE_SPACE))
+    return _iter_checked_lines(file, "\n")
 
 
-def lines(file: File) -> Iterator[str]:
-    """The same, except that a file with no LF at all has the CR line ends of Excel for Mac."""
-    return _lines(file, line_end(file))
+def iter_lines(file: File) -> Iterator[str]:
+    """Return a file's lines without their ends, which may also be the lone CRs of Excel for Mac."""
+    return _iter_checked_lines(file, detect_line_end(file))
 
 
-def line_end(file: File) -> str:
-    first = next(pieces(file), "")
+def detect_line_end(file: File) -> str:
+    """Return CR for a file that has several of those and no LF, and otherwise LF."""
+    first = next(iter_raw_lines(file), "")
     return "\r" if first.count("\r") > 1 and not first.endswith("\n") else "\n"
 
 
-def pieces(file: File, newline: str = "\n") -> Iterator[str]:
-    """The text a line at a time, ends included. A line past the limit comes in several pieces."""
-    file.encoding = file.encoding or _encoding(file)
+def iter_raw_lines(file: File, line_end: str = "\n") -> Iterator[str]:
+    """Yield a file's lines with their ends. A line that is over the length limit comes in several parts."""
+    encoding = _settle_encoding(file)
     number = 1
     with file.open() as stream:
         try:
-            text = io.TextIOWrapper(stream, file.encoding, newline=newline)
-            while piece := text.readline(LONGEST_LINE + 2):
-                if piece := piece.lstrip("\ufeff"):  # on any line: files that were joined have several
-                    yield piece
+            text = io.TextIOWrapper(stream, encoding, newline=line_end)
+            while line := text.readline(MAX_LINE_CHARACTERS + len("\r\n")):
+                line = line.lstrip(BYTE_ORDER_MARK)  # Files that were joined have a mark on several lines.
+                if line:
+                    yield line
                 number += 1
         except (LookupError, UnicodeError) as error:
-            raise _undecodable(file, error, number) from None
+            raise _decoding_error(file, error, number) from None
 
 
-def exact_text(file: File) -> tuple[str, str]:
-    """All of the text, with its byte order mark and line ends, and the codec that gives the same bytes back."""
-    file.encoding = file.encoding or _encoding(file)
-    with file.open() as stream:
-        data = stream.read()
-    try:
-        codec = codecs.lookup(file.encoding).name.removesuffix("-sig")
-        if codec in ("utf-16", "utf-32"):
-            codec += "-be" if data.startswith("\ufeff".encode(codec + "-be")) else "-le"
-        if "\0" in data.decode(codec, "replace"):
+pieces = iter_raw_lines  # BRIDGE
+
+
+def _iter_checked_lines(file: File, line_end: str) -> Iterator[str]:
+    """Yield a file's lines without their ends, and refuse one that is over the length limit."""
+    for number, raw_line in enumerate(iter_raw_lines(file, line_end), 1):
+        line = raw_line.rstrip("\r\n")
+        if len(line) > MAX_LINE_CHARACTERS:
             raise InputError(
-                f"{file.name} is a binary file, not text. Export it again as text.",
-                f"{file.name} 是二进制文件，不是文本。请重新导出为文本。",
-            )
-        return data.decode(codec), codec
-    except (LookupError, UnicodeError) as error:
-        raise _undecodable(file, error, 1) from None
-
-
-def _undecodable(file: File, error: Exception, line: int) -> InputError:
-    if isinstance(error, LookupError):
-        return InputError(
-            f"There is no encoding {file.encoding!r}; try utf-8, gbk or big5.",
-            f"没有 {file.encoding!r} 这种编码；可以试试 utf-8、gbk 或 big5。",
-        )
-    if isinstance(error, UnicodeDecodeError):
-        line += error.object.count(b"\n", 0, error.start)
-    return InputError(
-        f"{file.name}, line {line}: this is not {file.encoding} text. "
-        "Name the file's encoding with --encoding, or save it as UTF-8.",
-        f"{file.name} 第 {line} 行：这不是 {file.encoding} 文本。请用 --encoding 指定文件的编码，"
-        "或者另存为 UTF-8。",
-    )
-
-
-def _lines(file: File, newline: str = "\n") -> Iterator[str]:
-    for number, piece in enumerate(pieces(file, newline), 1):
-        line = piece.rstrip("\r\n")
-        if len(line) > LONGEST_LINE:
-            raise InputError(
-                f"{file.name}, line {number}: a line may have {LONGEST_LINE:,} characters at most. "
-                "Put each sentence or paragraph on a line of its own.",
-                f"{file.name} 第 {number} 行：一行最多 {LONGEST_LINE:,} 个字符。请把每个句子或段落各放一行。",
+                Message(
+                    "{name}, line {line}: a line may have {limit:,} characters at most. "
+                    "Put each sentence or paragraph on a line of its own.",
+                    name=file.name,
+                    line=number,
+                    limit=MAX_LINE_CHARACTERS,
+                    zh="{name} 第 {line} 行：一行最多 {limit:,} 个字符。请把每个句子或段落各放一行。",
+                )
             )
         yield line
 
 
-def _encoding(file: File) -> str:
-    with file.open() as stream:
-        sample = stream.read(SAMPLE_BYTES + 1)  # The byte too many tells chardet that the text goes on.
+def read_exact_text(file: File) -> tuple[str, str]:
+    """Return all of a file's text, and the codec that encodes it to the same bytes again.
+
+    The text keeps its byte order mark and its line ends.
+    """
+    encoding = _settle_encoding(file)
+    content = file.read_bytes()
+    try:
+        # The codecs that add or remove a byte order mark are exchanged for those that leave it alone.
+        codec = codecs.lookup(encoding).name.removesuffix("-sig")
+        if codec in ("utf-16", "utf-32"):
+            is_big_endian = content.startswith(BYTE_ORDER_MARK.encode(codec + "-be"))
+            codec += "-be" if is_big_endian else "-le"
+        if "\0" in content.decode(codec, "replace"):
+            raise InputError(
+                Message(
+                    "{name} is a binary file, not text. Export it again as text.",
+                    name=file.name,
+                    zh="{name} 是二进制文件，不是文本。请重新导出为文本。",
+                )
+            )
+        return content.decode(codec), codec
+    except (LookupError, UnicodeError) as error:
+        raise _decoding_error(file, error, 1) from None
+
+
+def use_declared_encoding(file: File, declared: bytes, sample: bytes) -> None:
+    """Adopt the encoding that a file names in its own header, as XML, HTML and PO files do.
+
+    The user's choice and a byte order mark both outrank a declaration. `sample` is the start of the file, or other
+    text from it, against which the declaration is checked.
+    """
+    encoding = declared.decode("ascii").lower()
+    if file.encoding or sample.startswith(codecs.BOM_UTF8) or not _is_ascii_compatible(encoding, declared):
+        return
+    # A file that was converted to UTF-8 often keeps its old header.
+    if codecs.lookup(encoding).name != "utf-8" and _looks_like_utf8(sample):
+        raise InputError(
+            Message(
+                "{name} declares {encoding}, but looks like UTF-8. "
+                "Mend the declaration, or choose with {--encoding utf-8} or {option}.",
+                name=file.name,
+                encoding=encoding,
+                option=Option("--encoding", encoding),
+                zh="{name} 声明的编码是 {encoding}，但内容像是 UTF-8。请修改声明，或者用 {--encoding utf-8} 或 {option} 指定。",
+            )
+        )
+    file.encoding = encoding
+
+
+def _is_ascii_compatible(encoding: str, declared: bytes) -> bool:
+    """Tell whether a declaration that was read as ASCII could have been written in the encoding that it names.
+
+    That rules out UTF-16, Python's codecs for escapes, and names of no encoding, such as a template's "CHARSET".
+    """
+    probe = b"<" + declared + b">\\u"
+    try:
+        return probe.decode(encoding) == probe.decode("ascii")
+    except (LookupError, ValueError):
+        return False
+
+
+def _looks_like_utf8(sample: bytes) -> bool:
+    """Tell whether bytes are valid UTF-8 and go beyond ASCII. They may end in the middle of a character."""
+    try:
+        text, _ = codecs.utf_8_decode(sample)
+    except UnicodeError:
+        return False
+    return not text.isascii()
+
+
+def _settle_encoding(file: File) -> str:
+    if not file.encoding:
+        file.encoding = _detect_encoding(file)
+    return file.encoding
+
+
+def _detect_encoding(file: File) -> str:
+    """Guess a file's encoding from its first bytes, and note any guess but UTF-8 for the user."""
+    sample = file.read_head(SAMPLE_BYTES + 1)  # The extra byte tells chardet that the text goes on.
     likely = lookup_encoding(file.likely_encoding or "utf-8")
-    candidates = UNICODE + ([likely] if likely and likely not in UNICODE else CODE_PAGES)
-    found = chardet.detect(
+    code_pages = [likely] if likely and likely not in UNICODE_ENCODINGS else CODE_PAGES
+    detected = chardet.detect(
         sample,
         max_bytes=SAMPLE_BYTES,
-        include_encodings=candidates,
+        include_encodings=[*UNICODE_ENCODINGS, *code_pages],
         no_match_encoding=None,
         compat_names=False,
     )["encoding"]
-    if found in (None, "ascii", "utf-8", "utf-8-sig"):  # What is no text is refused as it is decoded.
+    if detected in (None, "ascii", "utf-8", "utf-8-sig"):  # A file that is not text is refused when decoded.
         return "utf-8"
     file.notes.append(
-        Note(
-            f"Read {file.name} as {found}; if that is wrong, give --encoding.",
-            f"{file.name} 按 {found} 编码读取；如果不对，请用 --encoding 指定。",
+        Message(
+            "Read {name} as {encoding}; if that is wrong, give {--encoding}.",
+            name=file.name,
+            encoding=detected,
+            zh="{name} 按 {encoding} 编码读取；如果不对，请用 {--encoding} 指定。",
         )
     )
-    return str(found)
+    return str(detected)
+
+
+def _decoding_error(file: File, error: Exception, line: int) -> InputError:
+    """Word an error from a codec. `line` is the line at which the bytes that it was given start."""
+    if isinstance(error, LookupError):
+        return InputError(
+            Message(
+                "There is no encoding {encoding!r}; try utf-8, gbk or big5.",
+                encoding=file.encoding,
+                zh="没有 {encoding!r} 这种编码；可以试试 utf-8、gbk 或 big5。",
+            )
+        )
+    if isinstance(error, UnicodeDecodeError):
+        line += error.object.count(b"\n", 0, error.start)
+    return InputError(
+        Message(
+            "{name}, line {line}: this is not {encoding} text. "
+            "Name the file's encoding with {--encoding}, or save it as UTF-8.",
+            name=file.name,
+            line=line,
+            encoding=file.encoding,
+            zh="{name} 第 {line} 行：这不是 {encoding} 文本。请用 {--encoding} 指定文件的编码，或者另存为 UTF-8。",
+        )
+    )

@@ -1,4 +1,9 @@
-"""The one way to write: whole or not at all, never over what the run reads, and patient on Windows."""
+"""This module writes files atomically: whole, or not at all.
+
+New bytes go to a *partial* file beside the real one, are flushed to the disk, and only then take its name. So a
+full disk or a killed process leaves the old file as it was. A write that would destroy the run's own input, or a
+part of a model, is refused.
+"""
 
 import errno
 import functools
@@ -11,106 +16,140 @@ from pathlib import Path
 from typing import IO
 
 from whygrad.errors import InputError
+from whygrad.messages import Message
 
-PARTIAL = ".partial"
-DESCRIPTION = "model.json"
-# The endings of the files beside it.
-MODEL_FILES = (".safetensors", ".spm", ".vocabulary.json", ".marian.json", ".published.json")
-WAITS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2)  # seconds
+PathName = str | os.PathLike[str]
 
-
-def patiently(action: Callable[[], object]) -> None:
-    """On Windows a file cannot be renamed or removed while a virus scanner or an indexer has it open."""
-    for wait in WAITS:
-        with suppress(PermissionError):
-            action()
-            return
-        time.sleep(wait)
-    action()
-
-
-def remove(path: Path) -> None:
-    patiently(lambda: path.unlink(missing_ok=True))
+PARTIAL = ".partial"  # This ends the name of a file that is still being written.
+MAX_PARTIAL_STEM = 60  # So many characters of a name are kept, so that the partial's is not too long.
+DESCRIPTION = "model.json"  # This file marks a model folder.
+MODEL_FILE_ENDINGS = (
+    DESCRIPTION,
+    ".safetensors",
+    ".spm",
+    ".vocabulary.json",
+    ".marian.json",
+    ".published.json",
+)
+RETRY_WAITS_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2)
 
 
 @contextmanager
-def replacing(
-    path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str] | None] = ()
-) -> Iterator[IO[bytes]]:
-    """A stream whose bytes take the place of the file at `path`, or at the end of its link, once all has gone well."""
+def replacing(path: PathName, inputs: Iterable[PathName | None] = ()) -> Iterator[IO[bytes]]:
+    """Open a stream whose bytes replace the file at `path` if the block ends without an error.
+
+    A symbolic link is written through. `inputs` are the files that the run reads, which may not be replaced.
+    """
     path = Path(path)
     check_writable(path, inputs)
-    if _is_stream(path):
-        with _named(path), path.open("ab") as stream:
+    if _is_pipe_or_device(path):
+        with _errors_naming(path), path.open("ab") as stream:
             yield stream
         return
     target = path.resolve()
-    partial = target.with_name(f".{target.name[:60]}.{os.getpid()}{PARTIAL}")
+    partial = target.with_name(f".{target.name[:MAX_PARTIAL_STEM]}.{os.getpid()}{PARTIAL}")
     try:
-        with _named(path):
+        with _errors_naming(path):
             target.parent.mkdir(parents=True, exist_ok=True)
-            with _on_disk(partial) as stream:
+            with _open_synced(partial) as stream:
                 yield stream
             if target.exists():
                 shutil.copymode(target, partial)
-            patiently(lambda: partial.replace(target))
+            retry_while_locked(lambda: partial.replace(target))
     finally:
         with suppress(OSError):
             remove(partial)
 
 
-def check_writable(path: Path, inputs: Iterable[str | os.PathLike[str] | None] = ()) -> None:
-    """So that a refusal can come before the work."""
-    if path.is_dir():
-        raise InputError(
-            f"{path} is a folder. Name a file to write.", f"{path} 是文件夹。请指定一个要写入的文件。"
-        )
-    if not path.is_file():
-        return
-    if any(given and Path(given).is_file() and path.samefile(given) for given in inputs):
-        raise InputError(
-            f"{path} is this run's input, or its model's training data, and would be lost. Name another file.",
-            f"{path} 是这次的输入或者模型的训练数据，写入会毁掉它。请换一个文件名。",
-        )
-    target = path.resolve()
-    if (target.parent / DESCRIPTION).exists() and target.name.endswith((DESCRIPTION, *MODEL_FILES)):
-        raise InputError(
-            f"{path} is part of a model, and would be lost. Name another file.",
-            f"{path} 是模型的一部分，写入会毁掉它。请换一个文件名。",
-        )
-    if not os.access(path, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
-
-
 def write_atomically(
-    folder: Path, contents: Mapping[str, bytes], make_way: Callable[[], None] = lambda: None
+    folder: Path, contents: Mapping[str, bytes], before_replacing: Callable[[], None] | None = None
 ) -> None:
-    """Several files that belong together. Each reaches the disk under another name first, so a full disk changes
-    nothing. Only then do they take their places, in order, after `make_way` has been called."""
-    partials = {folder / name: folder / (name + PARTIAL) for name in contents}
+    """Write several files that belong together, given by name.
+
+    All of them reach the disk as partial files first. Then `before_replacing` is called, and they take their
+    names in order.
+    """
+    partials = {name: folder / (name + PARTIAL) for name in contents}
     try:
-        for (path, partial), content in zip(partials.items(), contents.values(), strict=True):
-            with _named(path), _on_disk(partial) as stream:
-                stream.write(content)
-        make_way()
-        for path, partial in partials.items():
-            with _named(path):
-                patiently(functools.partial(partial.replace, path))
+        for name, partial in partials.items():
+            with _errors_naming(folder / name), _open_synced(partial) as stream:
+                stream.write(contents[name])
+        if before_replacing:
+            before_replacing()
+        for name, partial in partials.items():
+            with _errors_naming(folder / name):
+                retry_while_locked(functools.partial(partial.replace, folder / name))
     finally:
         for partial in partials.values():
             with suppress(OSError):
                 remove(partial)
 
 
-def _is_stream(path: Path) -> bool:
-    """A pipe or a device cannot be replaced. /dev/stdout may lead to a file, but that one is the shell's."""
-    return path.exists() and (
-        not path.is_file() or str(path.absolute()).startswith(("/dev/std", "/dev/fd/", "/proc/"))
-    )
+def check_writable(path: Path, inputs: Iterable[PathName | None] = ()) -> None:
+    """Refuse a path that cannot or must not be written. A caller with long work ahead calls this first."""
+    if path.is_dir():
+        raise InputError(
+            Message(
+                "{path} is a folder. Name a file to write.",
+                path=path,
+                zh="{path} 是文件夹。请指定一个要写入的文件。",
+            )
+        )
+    if not path.is_file():
+        return
+    if any(given and Path(given).is_file() and path.samefile(given) for given in inputs):
+        raise InputError(
+            Message(
+                "{path} is this run's input, or its model's training data, and would be lost. Name another file.",
+                path=path,
+                zh="{path} 是这次的输入或者模型的训练数据，写入会覆盖它。请换一个文件名。",
+            )
+        )
+    target = path.resolve()
+    if (target.parent / DESCRIPTION).exists() and target.name.endswith(MODEL_FILE_ENDINGS):
+        raise InputError(
+            Message(
+                "{path} is part of a model, and would be lost. Name another file.",
+                path=path,
+                zh="{path} 是模型的一部分，写入会覆盖它。请换一个文件名。",
+            )
+        )
+    if not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+
+
+def remove(path: Path) -> None:
+    """Delete a file, if there is one."""
+    retry_while_locked(lambda: path.unlink(missing_ok=True))
+
+
+def retry_while_locked(action: Callable[[], object]) -> None:
+    """Try an action on a file for a few seconds, for as long as permission is refused.
+
+    On Windows a file cannot be renamed or removed while a virus scanner or an indexer has it open.
+    """
+    for seconds in RETRY_WAITS_SECONDS:
+        with suppress(PermissionError):
+            action()
+            return
+        time.sleep(seconds)
+    action()
+
+
+patiently = retry_while_locked  # BRIDGE
+
+
+def _is_pipe_or_device(path: Path) -> bool:
+    """Tell whether a path must be appended to, because it cannot be replaced."""
+    if not path.exists():
+        return False
+    # /dev/stdout may lead to a regular file, but that one belongs to the shell.
+    return not path.is_file() or str(path.absolute()).startswith(("/dev/std", "/dev/fd/", "/proc/"))
 
 
 @contextmanager
-def _on_disk(path: Path) -> Iterator[IO[bytes]]:
+def _open_synced(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file for writing, and at the end of the block wait until its bytes are on the disk."""
     with path.open("wb") as stream:
         yield stream
         stream.flush()
@@ -118,8 +157,8 @@ def _on_disk(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _named(path: Path) -> Iterator[None]:
-    """An error names the file that the user asked for, unless it is about one that was being read."""
+def _errors_naming(path: Path) -> Iterator[None]:
+    """Make an `OSError` about a partial file, or about no file, name the path that the user asked for."""
     try:
         yield
     except OSError as error:

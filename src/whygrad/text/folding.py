@@ -1,61 +1,91 @@
-"""Traditional and simplified Chinese, folded into one spelling."""
+"""This module converts between traditional and simplified Chinese, with OpenCC.
+
+To *fold* a text is to write it in simplified characters, so that a model sees one spelling of each word. A *script*
+here is "Hans" (simplified), "Hant" (traditional, as in Taiwan) or "HK" (traditional, as in Hong Kong).
+"""
 
 import re
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING
 
 from whygrad.text.languages import language_code
 
+if TYPE_CHECKING:
+    from opencc import OpenCC
+
 # Forms of Taiwan and Hong Kong that OpenCC leaves alone, most because simplified Chinese has them in rarer senses.
-_VARIANTS = str.maketrans("著妳牠祂麽衞枱揹暱簷", "着你它他么卫台背昵檐")
-
-
-SCRIPTS = {"Hant": "s2tw", "HK": "s2hk"}  # OpenCC's ways back from simplified characters, which are "Hans"
+REGIONAL_VARIANTS = str.maketrans("著妳牠祂麽衞枱揹暱簷", "着你它他么卫台背昵檐")
+OPENCC_TO_SIMPLIFIED = "t2s"
+OPENCC_FROM_SIMPLIFIED = {"Hant": "s2tw", "HK": "s2hk"}
+# What in a language's tag or name asks for each script. The first that matches holds.
+SCRIPT_PATTERNS = {
+    "HK": "hk|mo$",
+    "Hant": "hant|tw|cht|traditional|繁",
+    "Hans": "hans|cn|sg|chs|simplified|简|簡",
+}
+# The Unicode blocks that hold Chinese characters.
+HAN_BLOCKS = (range(0x2E80, 0xA000), range(0xF900, 0xFB00), range(0x20000, 0x32400))
+SAMPLE_TEXTS = 1000
 
 
 def fold(text: str) -> str:
-    return _simplified(text).translate(_VARIANTS)
+    """Write a text in simplified characters."""
+    return _simplify(text).translate(REGIONAL_VARIANTS)
 
 
-def _simplified(text: str) -> str:
-    return _converter("t2s").convert(text.encode(errors="replace").decode())
-
-
-def in_script(text: str, script: str | None) -> str:
+def convert_script(text: str, script: str | None) -> str:
+    """Write a text in one of the three scripts. With no script, leave it as it is."""
     if not script:
         return text
-    return _converter(SCRIPTS[script]).convert(fold(text)) if script in SCRIPTS else fold(text)
+    simplified = fold(text)
+    if script in OPENCC_FROM_SIMPLIFIED:
+        return _converter(OPENCC_FROM_SIMPLIFIED[script]).convert(simplified)
+    return simplified
 
 
-def script_named(language: str | None) -> str | None:
-    """zh-Hant and zh-TW → "Hant"; zh-CN → "Hans". None for plain zh, or for any other language."""
+def chinese_script_of(language: str | None) -> str | None:
+    """Return the script that a language tag asks for: "Hant" for zh-TW. Plain zh, like en, asks for none."""
     if not language or language_code(language) != "zh":
         return None
-    names = {"HK": "hk|mo$", "Hant": "hant|tw|cht|traditional|繁", "Hans": "hans|cn|sg|chs|simplified|简|簡"}
-    return next((script for script, words in names.items() if re.search(words, language.lower())), None)
+    for script, pattern in SCRIPT_PATTERNS.items():
+        if re.search(pattern, language.lower()):
+            return script
+    return None
 
 
-def scripts_among(texts: Sequence[str]) -> set[str]:
-    """Which of "Hans" and "Hant" at least one in twenty of these Chinese texts is clearly in."""
-    sample = texts[:: 1 + len(texts) // 1000]
-    traditional = [_simplified(text) != text for text in sample]
-    others = (text for text, is_traditional in zip(sample, traditional, strict=True) if not is_traditional)
-    counts = {"Hant": sum(traditional), "Hans": sum(in_script(text, "Hant") != text for text in others)}
+def detect_chinese_scripts(texts: Sequence[str]) -> set[str]:
+    """Return which of "Hans" and "Hant" more than one in twenty of these Chinese texts is clearly in."""
+    sample = texts[:: 1 + len(texts) // SAMPLE_TEXTS]
+    counts = {"Hant": 0, "Hans": 0}
+    for text in sample:
+        if _simplify(text) != text:
+            counts["Hant"] += 1
+        elif convert_script(text, "Hant") != text:
+            counts["Hans"] += 1
     return {script for script, count in counts.items() if count > len(sample) / 20}
 
 
+in_script = convert_script  # BRIDGE
+script_named = chinese_script_of  # BRIDGE
+scripts_among = detect_chinese_scripts  # BRIDGE
+
+
 def folded_characters() -> dict[str, str]:
-    """What `fold` makes of each character that it changes, when the character stands alone."""
-    characters = [
-        chr(code) for code in (*range(0x2E80, 0xA000), *range(0xF900, 0xFB00), *range(0x20000, 0x32400))
-    ]
+    """Map each character that `fold` changes, when it stands alone, to what it becomes."""
+    characters = [chr(code) for code in chain(*HAN_BLOCKS)]
     folded = fold("\n".join(characters)).split("\n")
     return {old: new for old, new in zip(characters, folded, strict=True) if old != new}
 
 
+def _simplify(text: str) -> str:
+    encodable = text.encode(errors="replace").decode()  # OpenCC takes UTF-8, which has no lone surrogates.
+    return _converter(OPENCC_TO_SIMPLIFIED).convert(encodable)
+
+
 @cache
-def _converter(way: str) -> Any:
+def _converter(configuration: str) -> "OpenCC":
     from opencc import OpenCC
 
-    return OpenCC(way)
+    return OpenCC(configuration)

@@ -1,4 +1,9 @@
-"""These spellings change no meaning: full-width letters, curly quotes, capitals, and an accelerator key's mark."""
+"""This module normalises the spellings that change no meaning, but that a translation model has seldom seen.
+
+Those are full-width letters, curly quotation marks, words in capitals, and the mark of a menu's accelerator key.
+Truecasing (restoring a word's usual case) asks the model's tokenizer: a spelling that takes fewer tokens is the
+one that was common in its training data.
+"""
 
 import unicodedata
 from collections.abc import Callable
@@ -8,103 +13,166 @@ import regex
 
 from whygrad.text.tokenizers import UNSPACED, Tokenizer
 
-_WIDE = regex.compile(
-    r"[０-９Ａ-Ｚａ-ｚ％＄＠＿\uff66-\uff9f]+|(?<=[０-９\d])[．：](?=\d)|(?<=[０-９])，(?=[０-９]{3}(?!\d))"
+FULL_WIDTH = regex.compile(
+    r"""
+      [０-９Ａ-Ｚａ-ｚ％＄＠＿\uff66-\uff9f]+      # letters, digits and signs; also half-width katakana
+    | (?<=[０-９\d])[．：](?=\d)                  # the point of ３．５, or the colon of １２：３０
+    | (?<=[０-９])，(?=[０-９]{3}(?!\d))          # the comma of １，０００
+    """,
+    regex.VERBOSE,
 )
-_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
-_CURLY_QUOTES = str.maketrans("「」『』", "“”‘’")
-_LABEL = regex.compile(r"\p{L}+(?: \p{L}+){0,3}(?::|…|\.\.\.)?")
-_CAPITALISED = regex.compile(r"\b\p{Lu}\p{Ll}+\b")
-_IN_CAPITALS = regex.compile(r"(?<![\p{L}\d_])\p{Lu}[\p{Lu}'’]*+(?![\p{L}\d_])")
-_SHOUTED = regex.compile(r"\p{Lu}{4}")
-_AFTER = regex.compile(r" ?[(（][_&~][A-Za-z\d][)）](?=[.…:：]*$)")
-_WITHIN = regex.compile(r"(?<![^\s(\"'“„-])(\p{L}*)([_&])(\p{L}++)(?![\d_;=/@]|\.\w|\()")
+TO_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+TO_CURLY_QUOTES = str.maketrans("「」『』", "“”‘’")
+
+SHORT_LABEL = regex.compile(r"\p{L}+(?: \p{L}+){0,3}(?::|…|\.\.\.)?")  # up to four words: "Save Draft…"
+CAPITALISED_WORD = regex.compile(r"\b\p{Lu}\p{Ll}+\b")  # "Draft"
+WORD_IN_CAPITALS = regex.compile(r"(?<![\p{L}\d_])\p{Lu}[\p{Lu}'’]*+(?![\p{L}\d_])")  # "DON'T", but not "MP3"
+FOUR_CAPITALS = regex.compile(r"\p{Lu}{4}")
+MAX_ACRONYM_LETTERS = 3
+UNKNOWN_PIECE_COST = 4  # A piece that the tokenizer lacks counts as so many extra tokens.
+FIRST_CAPITAL_ALLOWANCE = (
+    2  # A sentence's first word keeps its capital even if that takes so many more tokens.
+)
+
+MAX_LABEL_CHARACTERS = 120  # A longer text is no menu entry.
+# An accelerator in brackets at the end of a label, as in "文件(&F)…".
+BRACKETED_ACCELERATOR = regex.compile(r" ?[(（](?P<mark>[_&~])(?P<key>[A-Za-z\d])[)）](?=[.…:：]*$)")
+# An accelerator inside a word, as in "_File" or "E&xit".
+INLINE_ACCELERATOR = regex.compile(
+    r"""
+    (?<![^\s("'“„-])                                   # at the start of a word
+    (?P<left>\p{L}*) (?P<mark>[_&]) (?P<right>\p{L}++)
+    (?![\d_;=/@]|\.\w|\()                              # and not part of an identifier, an entity or an address
+    """,
+    regex.VERBOSE,
+)
 
 
-def narrowed(text: str) -> str:
-    """３ → 3. Chinese punctuation stays as it is."""
-    return text if text.isascii() else _WIDE.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
+def to_half_width(text: str) -> str:
+    """Write full-width letters and digits as ASCII: ３ → 3. Chinese punctuation stays as it is."""
+    if text.isascii():
+        return text
+    return FULL_WIDTH.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
 
 
 def with_straight_quotes(text: str) -> str:
     """Write apostrophes and quotation marks as a keyboard does: isn’t → isn't."""
-    return text.translate(_STRAIGHT_QUOTES)
+    return text.translate(TO_STRAIGHT_QUOTES)
 
 
 def with_curly_quotes(text: str) -> str:
     """Write corner brackets as the quotation marks of simplified Chinese: 「好」 → “好”."""
-    return text.translate(_CURLY_QUOTES)
+    return text.translate(TO_CURLY_QUOTES)
 
 
-def truecased_label(text: str, tokens: Tokenizer) -> str:
+def truecase_label(text: str, tokenizer: Tokenizer) -> str:
     """Lower each word of a short label that is one token in small letters, and several with its capital.
 
     The model would take such a word for a name: Draft is cut into D and raft.
     """
 
-    def count_tokens(word: str) -> int:
-        return len(tokens.encode(word)) - 1  # The end token does not count.
-
     def truecase(word: regex.Match[str]) -> str:
         lowered = word[0].lower()
-        is_common_word = count_tokens(lowered) == 1 and count_tokens(word[0]) > 1
+        is_common_word = _count_tokens(lowered, tokenizer) == 1 and _count_tokens(word[0], tokenizer) > 1
         return lowered if is_common_word else word[0]
 
-    return _CAPITALISED.sub(truecase, text) if _LABEL.fullmatch(text) else text
+    return CAPITALISED_WORD.sub(truecase, text) if SHORT_LABEL.fullmatch(text) else text
 
 
-def calmed(sentence: str, tokens: Tokenizer) -> str:
-    """DELETE PAGE → Delete page. A word stays as it is if the model spells it better so, as it does URL."""
-    is_whole, has_several = sentence.isupper(), " " in sentence
-    if not (is_whole or _SHOUTED.search(sentence)):
+def truecase_capitals(sentence: str, tokenizer: Tokenizer) -> str:
+    """Give words in capitals their usual case: DELETE PAGE → Delete page.
+
+    A word stays as it is if the tokenizer knows it better so, as it does URL.
+    """
+    is_all_capitals = sentence.isupper()
+    if not (is_all_capitals or FOUR_CAPITALS.search(sentence)):
         return sentence
 
     def cost(word: str) -> int:
-        return 4 * len(tokens.unspelled(word)) + len(tokens.encode(word)) - 1
+        return UNKNOWN_PIECE_COST * len(tokenizer.unspelled(word)) + _count_tokens(word, tokenizer)
 
-    def calm(word: regex.Match[str]) -> str:
-        ways = word[0].lower(), word[0].capitalize()
-        is_first = not any(map(str.isalpha, sentence[: word.start()]))
-        best = ways[1] if is_first and cost(ways[1]) <= cost(ways[0]) + 2 else min(ways, key=cost)
-        if is_whole:
-            return best if word[0] != "I" and cost(best) < cost(word[0]) + has_several else word[0]
-        return best if len(word[0]) > 3 and 2 * cost(best) < cost(word[0]) else word[0]
+    def cheapest_case(word: str, starts_sentence: bool) -> str:
+        if starts_sentence and cost(word.capitalize()) <= cost(word.lower()) + FIRST_CAPITAL_ALLOWANCE:
+            return word.capitalize()
+        return min(word.lower(), word.capitalize(), key=cost)
 
-    return _IN_CAPITALS.sub(calm, sentence)
+    def is_better(recased: str, word: str) -> bool:
+        """Tell whether a word is so much cheaper in another case that it should be changed."""
+        if not is_all_capitals:  # Among small letters, a word in capitals may well be an acronym.
+            return len(word) > MAX_ACRONYM_LETTERS and 2 * cost(recased) < cost(word)
+        if word == "I":
+            return False
+        if " " in sentence:
+            return cost(recased) <= cost(word)
+        return cost(recased) < cost(word)
+
+    def truecase(match: regex.Match[str]) -> str:
+        word = match[0]
+        starts_sentence = not any(map(str.isalpha, sentence[: match.start()]))
+        recased = cheapest_case(word, starts_sentence)
+        return recased if is_better(recased, word) else word
+
+    return WORD_IN_CAPITALS.sub(truecase, sentence)
+
+
+def _count_tokens(word: str, tokenizer: Tokenizer) -> int:
+    return len(tokenizer.encode(word)) - 1  # The end token does not count.
 
 
 class Accelerator(NamedTuple):
-    """The key that chooses a menu's entry: _File, E&xit, 文件(&F)."""
+    """The key that chooses a menu's entry, as in _File, E&xit and 文件(&F)."""
 
-    mark: str
+    mark: str  # "_", "&" or "~"
     key: str
-    bracketed: str = ""  # as it stood after the label
+    bracketed: str = ""  # the whole of "(&F)", if it stood in brackets after the label
 
     def put_into(self, label: str) -> str:
-        """Before the same letter if the translation has it, at the start of a word if possible."""
-        end = len(label.rstrip(".…:："))
-        if self.bracketed or regex.search(f"[{UNSPACED}]", label) or not regex.search(r"\p{L}", label):
-            return label[:end] + (self.bracketed or f"({self.mark}{self.key.upper()})") + label[end:]
-        places = (
-            regex.search(pattern, label) for pattern in (rf"(?i)\b{self.key}", f"(?i){self.key}", r"\p{L}")
-        )
-        place = next(filter(None, places)).start()
-        return label[:place] + self.mark + label[place:]
+        """Mark the accelerator in a translated label.
+
+        A label in a script without spaces gets it in brackets at the end. In any other, the mark goes before the
+        same letter at the start of a word, or else before that letter anywhere, or else before the first letter.
+        """
+        first_letter = regex.search(r"\p{L}", label)
+        if self.bracketed or not first_letter or regex.search(f"[{UNSPACED}]", label):
+            brackets = self.bracketed or f"({self.mark}{self.key.upper()})"
+            end = len(label.rstrip(".…:："))
+            return label[:end] + brackets + label[end:]
+        at_word_start = regex.search(rf"(?i)\b{self.key}", label)
+        anywhere = regex.search(f"(?i){self.key}", label)
+        position = (at_word_start or anywhere or first_letter).start()
+        return label[:position] + self.mark + label[position:]
 
 
-def without_accelerator(label: str, is_word: Callable[[str], bool]) -> tuple[str, Accelerator | None]:
-    """`is_word` tells de_fault from user_id."""
-    if len(label) > 120 or not ("_" in label or "&" in label or "~" in label):
+def split_accelerator(label: str, is_word: Callable[[str], bool]) -> tuple[str, Accelerator | None]:
+    """Return a label without its accelerator's mark, and the accelerator if it has one.
+
+    `is_word` tells a marked word, such as de_fault, from an identifier, such as user_id.
+    """
+    has_mark = "_" in label or "&" in label or "~" in label
+    if len(label) > MAX_LABEL_CHARACTERS or not has_mark:
         return label, None
-    if after := _AFTER.search(label):
-        return label[: after.start()] + label[after.end() :], Accelerator(
-            after[0][-3], after[0][-2], after[0]
-        )
-    found = [match for match in _WITHIN.finditer(label) if (match[1] + match[3]).isupper() <= (not match[1])]
-    if len(found) == 1:
-        left, mark, right = found[0].groups()
-        word = left + right
-        is_label = word.istitle() or word.isupper() or (mark == "&" and word.islower())
-        if is_label or (word.islower() and is_word(word)):
-            return label[: found[0].start(2)] + label[found[0].end(2) :], Accelerator(mark, right[0])
+    if match := BRACKETED_ACCELERATOR.search(label):
+        bare_label = label[: match.start()] + label[match.end() :]
+        return bare_label, Accelerator(match["mark"], match["key"], bracketed=match[0])
+
+    matches = [match for match in INLINE_ACCELERATOR.finditer(label) if not _is_name_in_capitals(match)]
+    if len(matches) != 1:
+        return label, None
+    match = matches[0]
+    word = match["left"] + match["right"]
+    is_marked_word = word.islower() and (match["mark"] == "&" or is_word(word))
+    if word.istitle() or word.isupper() or is_marked_word:
+        bare_label = label[: match.start("mark")] + label[match.end("mark") :]
+        return bare_label, Accelerator(match["mark"], match["right"][0])
     return label, None
+
+
+def _is_name_in_capitals(match: regex.Match[str]) -> bool:
+    """Tell whether what looks like an accelerator is a name such as AT&T or MAX_SIZE."""
+    return bool(match["left"]) and (match["left"] + match["right"]).isupper()
+
+
+narrowed = to_half_width  # BRIDGE
+truecased_label = truecase_label  # BRIDGE
+calmed = truecase_capitals  # BRIDGE
+without_accelerator = split_accelerator  # BRIDGE

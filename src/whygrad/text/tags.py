@@ -1,57 +1,106 @@
-"""Before a source, a tag such as >>fra<< tells a model that writes several languages which one to write."""
+"""This module handles the target-language tags of multilingual translation models.
+
+Before a source, a tag such as >>fra<< or >>cmn_Hant<< tells a model that writes several languages which one to
+write. Each model has its own list of tags, so a user's "fr" or "zh-TW" must be matched with the nearest of them.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from babel.core import get_global
 
+from whygrad.messages import Message
 from whygrad.text.languages import language_code
 
 TAG = re.compile(r">>[\w-]+<<")
-LEADING = re.compile(rf"\s*({TAG.pattern}\s*)")
+LEADING_TAG = re.compile(rf"\s*({TAG.pattern}\s*)")  # Its group is the tag with the space after it.
+LEADING = LEADING_TAG  # BRIDGE
+MAX_TAGS_SHOWN = 20
+
+
+class _Language(NamedTuple):
+    """A language's name in parts: cmn_Hant is "zh" and ["Hant"], and pt-br is "pt" and ["BR"]."""
+
+    code: str
+    subtags: list[str]  # scripts and regions
 
 
 def tagged_lines(text: str) -> Iterator[tuple[str, str]]:
-    """Each line's tag, or "", and the rest of the line. A tag holds until a line starts with another."""
+    """Yield each line's tag, or "", and the rest of the line. A tag holds until a line starts with another."""
     tag = ""
     for line in text.split("\n"):
-        if match := LEADING.match(line):
-            tag, line = match[1], line[match.end() :]
+        if match := LEADING_TAG.match(line):
+            tag = match[1]
+            line = line[match.end() :]
         yield tag, line
 
 
 def tag_for(language: str, tags: Sequence[str]) -> str | None:
-    """fr → >>fra<<, zh → >>cmn_Hans<< and zh-TW → >>cmn_Hant<<, or whichever of `tags` comes nearest."""
-    code, variety = _parsed(language)
-    likely = get_global("likely_subtags")
-    usual = likely.get("_".join([code, *variety[-1:]])) or likely.get(code, "")
-    script = next((part for part in (*variety, *usual.split("_")) if len(part) == 4), None)
+    """Return the nearest of a model's tags to a language: >>fra<< for fr, and >>cmn_Hant<< for zh-TW."""
+    wanted = _parse_language(language)
+    wanted_script = _likely_script(wanted)
 
     def nearness(tag: str) -> tuple[bool, bool, bool, bool]:
-        theirs = _parsed(tag[2:-2])[1]
-        same_name = tag[2:-2].lower() == language.lower().replace("-", "_")
-        return same_name, bool(theirs) and theirs == variety, theirs == [script], not theirs
+        """Return a key by which the best tag is the greatest. Its tests go from strongest to weakest."""
+        name = _name_in(tag)
+        subtags = _parse_language(name).subtags
+        has_same_name = name.lower() == language.lower().replace("-", "_")
+        has_same_subtags = bool(subtags) and subtags == wanted.subtags
+        has_same_script = subtags == [wanted_script]
+        is_general = not subtags
+        return has_same_name, has_same_subtags, has_same_script, is_general
 
-    return max((tag for tag in tags if _parsed(tag[2:-2])[0] == code), key=nearness, default=None)
+    candidates = [tag for tag in tags if _parse_language(_name_in(tag)).code == wanted.code]
+    return max(candidates, key=nearness, default=None)
 
 
 def languages_of(tags: Sequence[str]) -> list[str]:
-    """The codes that `tag_for` knows these tags by: fr, zh, zh-Hant."""
+    """Return the names by which a user can ask `tag_for` for these tags: fr, zh, zh-Hant."""
     names = set()
     for tag in tags:
-        code, variety = _parsed(tag[2:-2])
-        names.add(code if tag_for(code, tags) == tag else "-".join([code, *variety]))
+        code, subtags = _parse_language(_name_in(tag))
+        is_default_for_code = tag_for(code, tags) == tag
+        names.add(code if is_default_for_code else "-".join([code, *subtags]))
     return sorted(names)
 
 
-def listed(tags: Sequence[str]) -> str:
-    return " ".join(tags[:20]) + f" and {len(tags) - 20} more" * (len(tags) > 20)
+def list_tags(tags: Sequence[str]) -> str:
+    """List a model's tags for a message, or the first of them if there are many."""
+    shown = " ".join(tags[:MAX_TAGS_SHOWN])
+    if len(tags) <= MAX_TAGS_SHOWN:
+        return shown
+    return Message(
+        "{tags} and {count} more",
+        tags=shown,
+        count=len(tags) - MAX_TAGS_SHOWN,
+        zh="{tags} 以及另外 {count} 个",
+    )
+
+
+listed = list_tags  # BRIDGE
+
+
+def _name_in(tag: str) -> str:
+    return tag.removeprefix(">>").removesuffix("<<")
+
+
+def _is_script(subtag: str) -> bool:
+    return len(subtag) == 4  # A script has four letters, such as "Hant", and a region two or three.
+
+
+def _likely_script(language: _Language) -> str | None:
+    """Return the script that a language names, or else the usual one in its region."""
+    likely_subtags = get_global("likely_subtags")  # such as {"zh_TW": "zh_Hant_TW"}
+    with_region = "_".join([language.code, *language.subtags[-1:]])
+    likely_tag = likely_subtags.get(with_region) or likely_subtags.get(language.code, "")
+    return next(filter(_is_script, [*language.subtags, *likely_tag.split("_")]), None)
 
 
 @lru_cache(1024)
-def _parsed(name: str) -> tuple[str, list[str]]:
-    """cmn_Hant → zh and [Hant]; pt-br → pt and [BR]."""
+def _parse_language(name: str) -> _Language:
     first, *rest = re.split("[-_]", name)
-    variety = [part.title() if len(part) == 4 else part.upper() for part in rest]
-    return (language_code(first) or first.lower()).partition("-")[0], variety
+    code = language_code(first) or first.lower()
+    subtags = [subtag.title() if _is_script(subtag) else subtag.upper() for subtag in rest]
+    return _Language(code.partition("-")[0], subtags)

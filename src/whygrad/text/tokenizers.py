@@ -1,4 +1,9 @@
-"""From text to token ids and back."""
+"""This module defines the tokenizers, which turn text into token ids and back.
+
+A *piece* is the text of one token, and its id is its place in the vocabulary. There are three kinds of tokenizer:
+`Characters` and `Words` look pieces up in a plain list, and `Subwords` is byte-pair encoding (BPE) by
+SentencePiece. Each is learned from a corpus, and is stored in the model's folder.
+"""
 
 import io
 import json
@@ -11,30 +16,46 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from whygrad.errors import InputError
+from whygrad.messages import Message, Option
 from whygrad.text.folding import fold
 
-PAD, UNKNOWN, START, END = range(4)
+# Every vocabulary that is learned here starts with these pieces, which have the ids below.
 SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
-START_BACK = "<s2>"  # what a model that translates both ways starts its second direction from
-SPACE = "▁"  # as SentencePiece writes it
-# Scripts that are written without spaces: Thai and Lao, Myanmar, Khmer, and Chinese and Japanese.
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
-UNSPACED += "\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff65\U00020000-\U0003ffff"
-SAMPLE = 200_000  # sentences are enough to learn subwords from
-_ODD = 0x9E3779B97F4A7C15
+PAD, UNKNOWN, START, END = range(len(SPECIALS))
+START_BACK = "<s2>"  # A model that translates both ways starts its second direction from this piece.
+SPACE = "▁"  # SentencePiece writes a space so.
+
+# The characters of the scripts that are written without spaces, to go inside a regular expression's [ ].
+UNSPACED = (
+    "\u0e00-\u0eff"  # Thai and Lao
+    "\u1000-\u109f"  # Myanmar
+    "\u1780-\u17ff"  # Khmer
+    "\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff65\U00020000-\U0003ffff"  # Chinese and Japanese
+)
+# A piece that is the byte of a control character, such as <0x0A>, or that holds a character that breaks a line.
+CONTROL_PIECE = re.compile(r"<0x([01].|7F)>$|.*[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]", re.DOTALL)
+HASH_MULTIPLIER = 0x9E3779B97F4A7C15  # It is odd, so that multiplying by it modulo 2⁶⁴ loses no bits.
+
+BYTE_TOKENS = 256
+MAX_BPE_SENTENCES = 200_000  # So many sentences are enough to learn subwords from.
+MAX_BPE_SENTENCE_CHARACTERS = 4000
+MAX_CACHED_WORDS = 2**17
+SAMPLE = MAX_BPE_SENTENCES  # BRIDGE
 
 
 class Tokenizer:
-    """Subclasses give `kind`, `pieces`, `_ids`, `decode` and `to_bytes`."""
+    """The interface of all tokenizers. A subclass gives `kind`, `suffix`, `pieces` and the methods that raise."""
 
-    kind: str
-    suffix: str  # of its file in a model folder
-    pieces: list[str]
-    unknown, start, end = UNKNOWN, START, END
-    folds = False  # traditional Chinese into simplified, before anything else
-    tags: Sequence[str] = ()  # of the languages that its model writes, if there are several
-    usual_tag = ""  # for a text that has none
-    is_published = False  # True of a tokenizer that came with a published model
+    kind: str  # its name in a model's description
+    suffix: str  # the ending of its file in a model folder
+    pieces: list[str]  # the vocabulary, in the order of the ids
+    unknown = UNKNOWN
+    start = START
+    end = END
+    folds = False  # whether traditional Chinese is converted to simplified before anything else
+    tags: Sequence[str] = ()  # such as >>fra<<, for a model that writes several languages
+    usual_tag = ""  # the tag that is put before a text that has none
+    is_published = False  # whether it came with a published model
 
     def __len__(self) -> int:
         return len(self.pieces)
@@ -45,86 +66,109 @@ class Tokenizer:
         return self.pieces
 
     def encode(self, text: str) -> list[int]:
-        """The text's ids, and then the end token."""
-        return [*self._ids(fold(text) if self.folds else text), self.end]
+        """Return the ids of a text's tokens, followed by the end token."""
+        if self.folds:
+            text = fold(text)
+        return [*self._ids(text), self.end]
+
+    def _ids(self, text: str) -> list[int]:
+        """Return the ids of a text's tokens."""
+        raise NotImplementedError
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """Return the text that these ids spell."""
+        raise NotImplementedError
+
+    def unspelled(self, text: str) -> list[str]:
+        """Return the words or characters of a text that are out of the vocabulary."""
+        raise NotImplementedError
+
+    def to_bytes(self) -> bytes:
+        """Return the contents of the tokenizer's file, which `from_bytes` reads."""
+        raise NotImplementedError
 
     def piece(self, token: int) -> str:
         return self.pieces[token]
 
     @cached_property
     def banned(self) -> list[int]:
-        """Ids that must never be generated: padding, the start token, and whatever would break a line."""
-        breaks = re.compile(r"<0x([01].|7F)>$|.*[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]", re.DOTALL)
+        """The ids that must never be generated: padding, the start tokens, and whatever would break a line."""
         return [
-            n
-            for n, piece in enumerate(self.pieces)
-            if piece in ("<pad>", "<s>", START_BACK) or n == self.start or breaks.match(piece)
+            token
+            for token, piece in enumerate(self.pieces)
+            if piece in ("<pad>", "<s>", START_BACK) or token == self.start or CONTROL_PIECE.match(piece)
         ]
 
     @cached_property
     def hashes(self) -> np.ndarray:
-        """[2, V]: a text's hash, times a piece's first number, plus its second, is the hash of the two together."""
+        """A factor and a term for each piece, as [2, V], which extend a rolling hash of a text by that piece.
+
+            hash(text + piece) = hash(text) × factor + term
+
+        The hash depends only on the characters, so beam search can tell when different tokens spell one text.
+        """
         width = max(map(len, self.pieces))
-        codes = np.array(self.pieces, f"U{width}").view(np.uint32).reshape(-1, width)
-        factors, terms = np.ones(len(codes), np.uint64), np.zeros(len(codes), np.uint64)
-        for column in codes.T:
-            step = np.where(column > 0, np.uint64(_ODD), np.uint64(1))
-            factors, terms = factors * step, terms * step + column
+        # [V, width] code points, padded with zeros
+        code_points = np.array(self.pieces, f"U{width}").view(np.uint32).reshape(-1, width)
+        factors = np.ones(len(code_points), np.uint64)
+        terms = np.zeros(len(code_points), np.uint64)
+        for column in code_points.T:
+            multiplier = np.where(column > 0, np.uint64(HASH_MULTIPLIER), np.uint64(1))
+            factors = factors * multiplier
+            terms = terms * multiplier + column
         return np.stack([factors, terms])
 
     def halves(self) -> dict[int, tuple[int, int]]:
-        """For each merged piece, two shorter ones that spell it."""
+        """Map the id of each piece that BPE merged to the ids of the two pieces that it was merged from."""
         return {}
 
-    def unspelled(self, text: str) -> list[str]:
-        """The words or characters of the text that have no token of their own."""
-        raise NotImplementedError
 
-    def _ids(self, text: str) -> list[int]:
-        raise NotImplementedError
-
-    def decode(self, ids: Sequence[int]) -> str:
-        raise NotImplementedError
-
-    def to_bytes(self) -> bytes:
-        raise NotImplementedError
-
-
-class Listed(Tokenizer):
-    """A list of whole words or of characters. Anything else becomes <unk>."""
+class ListTokenizer(Tokenizer):
+    """A tokenizer whose vocabulary is a list of whole words or of characters. Anything else becomes <unk>."""
 
     suffix = ".vocabulary.json"
 
     def __init__(self, pieces: list[str]) -> None:
         self.pieces = pieces
-        self._index = {piece: n for n, piece in enumerate(pieces) if n >= len(SPECIALS)}
+        self._id_of = {piece: token for token, piece in enumerate(pieces) if token >= len(SPECIALS)}
 
     @classmethod
-    def learn(cls, texts: Iterable[str], size: int | None, min_count: int) -> "Listed":
+    def learn(cls, texts: Iterable[str], size: int | None, min_count: int) -> "ListTokenizer":
+        """Make a vocabulary of the commonest pieces that occur at least `min_count` times, up to `size` in all."""
         if size is not None and size <= len(SPECIALS):
-            raise InputError(f"--vocab {size} is too small: the least is {len(SPECIALS) + 1}.")
+            raise InputError(
+                Message(
+                    "{option} is too small: the least is {least}.",
+                    option=Option("--vocab", size),
+                    least=len(SPECIALS) + 1,
+                    zh="{option} 太小：最小是 {least}。",
+                )
+            )
         counts = Counter(piece for text in texts for piece in cls.cut(text))
-        common = counts.most_common(size and size - len(SPECIALS))
-        return cls(SPECIALS + [piece for piece, count in common if count >= min_count])
+        room = None if size is None else size - len(SPECIALS)
+        return cls(SPECIALS + [piece for piece, count in counts.most_common(room) if count >= min_count])
 
     @staticmethod
     def cut(text: str) -> list[str]:
+        """Cut a text into pieces, whether or not the vocabulary has them."""
         raise NotImplementedError
 
-    def _kept(self, text: str) -> list[str]:
+    def _pieces_to_encode(self, text: str) -> list[str]:
         return self.cut(text)
 
     def _ids(self, text: str) -> list[int]:
-        return [self._index.get(piece, UNKNOWN) for piece in self._kept(text)]
+        return [self._id_of.get(piece, UNKNOWN) for piece in self._pieces_to_encode(text)]
 
     def unspelled(self, text: str) -> list[str]:
-        return [piece for piece in self._kept(text) if piece not in self._index]
+        return [piece for piece in self._pieces_to_encode(text) if piece not in self._id_of]
 
     def to_bytes(self) -> bytes:
         return json.dumps(self.pieces, ensure_ascii=False, indent=0).encode()
 
 
-class Characters(Listed):
+class Characters(ListTokenizer):
+    """A tokenizer with a token for each character."""
+
     kind = "character"
 
     @staticmethod
@@ -132,59 +176,81 @@ class Characters(Listed):
         return list(text)
 
     def decode(self, ids: Sequence[int]) -> str:
-        return "".join(self.pieces[n] for n in ids if n != END)
+        return "".join(self.pieces[token] for token in ids if token != END)
 
 
-class Words(Listed):
-    """Words and punctuation marks; in a script that has no spaces, characters."""
+class Words(ListTokenizer):
+    """A tokenizer with a token for each word and punctuation mark. In a script without spaces, it takes characters.
+
+    A mark that touches its neighbour has `JOIN` on that side, so that decoding can leave the space out again:
+    "Hi, Tom" is cut into "Hi", "‿," and "Tom".
+    """
 
     kind = "word"
-    # A mark that touches its neighbour says so with JOIN on that side, so that it can be put back.
     JOIN = "‿"
-    _MARKS = r"""!-&(-,./:-@\[-`{-~¡«»¿„“”…"""
-    _NO_BREAK = "\xa0\u2007\u202f"  # These spaces are marks too.
-    _TOKEN = rf"[{UNSPACED}]|(?:\d[.,:](?=\d)|[^\s{_MARKS}{UNSPACED}])+|([{_MARKS}])|([{_NO_BREAK}])"
+    _MARKS = r"""!-&(-,./:-@\[-`{-~¡«»¿„“”…"""  # The apostrophe and the hyphen are parts of words.
+    _PIECE_PATTERN = (
+        rf"[{UNSPACED}]"  # a character of a script without spaces
+        rf"|(?:\d[.,:](?=\d)|[^\s{_MARKS}{UNSPACED}])+"  # a word, or a number such as 3.14
+        rf"|(?P<mark>[{_MARKS}])"
+        "|(?P<no_break_space>[\xa0\u2007\u202f])"
+    )
 
     @classmethod
     def cut(cls, text: str) -> list[str]:
+        """Cut a text into words and marks, and add `JOIN` to each mark where it touches a neighbour."""
         pieces = []
-        for match in re.finditer(cls._TOKEN, text):
-            before, after = (
-                text[max(0, match.start() - 1) : match.start()],
-                text[match.end() : match.end() + 1],
-            )
-            left, right = (
-                cls.JOIN if (match[1] and side.strip()) or (match[2] and side.strip(" ")) else ""
-                for side in (before, after)
-            )
-            pieces.append(left + match[0] + right)
+        for match in re.finditer(cls._PIECE_PATTERN, text):
+            piece = match[0]
+            if match["mark"] or match["no_break_space"]:
+                start, end = match.span()
+                before = text[max(0, start - 1) : start]
+                after = text[end : end + 1]
+                piece = cls._joiner(match, before) + piece + cls._joiner(match, after)
+            pieces.append(piece)
         return pieces
 
-    def _kept(self, text: str) -> list[str]:
-        """A no-break space that has no token is a plain space, which is nearer than <unk>."""
-        return [p for p in self.cut(text) if p in self._index or not p.strip(self.JOIN).isspace()]
+    @classmethod
+    def _joiner(cls, match: re.Match[str], neighbour: str) -> str:
+        """Return `JOIN` if a mark or a no-break space touches the character beside it, and otherwise nothing."""
+        touches = neighbour.strip() if match["mark"] else neighbour.strip(" ")
+        return cls.JOIN if touches else ""
+
+    def _pieces_to_encode(self, text: str) -> list[str]:
+        """Drop a no-break space that has no token. It decodes as a plain space, which is nearer than <unk>."""
+        return [
+            piece for piece in self.cut(text) if piece in self._id_of or not piece.strip(self.JOIN).isspace()
+        ]
 
     def decode(self, ids: Sequence[int]) -> str:
-        text = " ".join(self.pieces[n] for n in ids if n != END)
-        return re.sub(rf" ?{self.JOIN}+ ?| (?=[{UNSPACED}])|(?<=[{UNSPACED}]) ", "", text)
+        text = " ".join(self.pieces[token] for token in ids if token != END)
+        joins = rf" ?{self.JOIN}+ ?"
+        spaces_beside_unspaced = rf" (?=[{UNSPACED}])|(?<=[{UNSPACED}]) "
+        return re.sub(f"{joins}|{spaces_beside_unspaced}", "", text)
 
 
 class Subwords(Tokenizer):
-    """SentencePiece. Text survives exactly: nothing is normalised, and a rare character is spelled in bytes."""
+    """A byte-pair encoding (BPE) tokenizer, by SentencePiece.
 
-    kind, suffix = "subword", ".spm"
-    LEAST = len(SPECIALS) + 256 + 2  # the bytes, the space, and one character
+    Text survives exactly: nothing is normalised, and a character that has no piece is spelled in byte tokens.
+    """
+
+    kind = "subword"
+    suffix = ".spm"
+    MIN_SIZE = len(SPECIALS) + BYTE_TOKENS + 2  # The 2 are the space and one character.
+    LEAST = MIN_SIZE  # BRIDGE
 
     def __init__(self, model: bytes) -> None:
         from sentencepiece import SentencePieceProcessor
 
-        self._model, self._processor = model, SentencePieceProcessor(model_proto=model)
+        self._model = model
+        self._processor = SentencePieceProcessor(model_proto=model)
         self.pieces = self._processor.id_to_piece(list(range(len(self._processor))))
-        self._bytes = self._processor.piece_to_id("<0x00>")  # the first of the 256 byte tokens
+        self._first_byte_id = self._processor.piece_to_id("<0x00>")
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out the cache of words, which cannot be pickled."""
-        return {name: value for name, value in vars(self).items() if name != "_remembered"}
+        return {name: value for name, value in vars(self).items() if name != "_encode_word"}
 
     @classmethod
     def learn(
@@ -195,28 +261,34 @@ class Subwords(Tokenizer):
         whole: Sequence[str] = (),
         silent: Sequence[str] = (),
     ) -> "Subwords":
-        """At most `size` pieces; fewer if the texts do not hold that many. Each of `whole` is one of them,
-        and so is each of `silent`, which no text gives.
+        """Learn a vocabulary of `size` pieces, or of fewer if the texts do not hold that many.
 
-        `sentences` begin with a whole word.
+        `sentences` says that each text starts with a whole word, and is not a window cut from a longer text.
+        Each of `whole` becomes a piece that is never split. Each of `silent` becomes a control token, which has
+        an id but which no text is encoded to.
         """
         from sentencepiece import SentencePieceTrainer
 
-        if size < cls.LEAST + len(silent):
+        min_size = cls.MIN_SIZE + len(silent)
+        if size < min_size:
             raise InputError(
-                f"--vocab {size} is too small for subwords: the least is {cls.LEAST + len(silent)}, "
-                "as every byte needs a token. Raise it, or use --tokens character."
+                Message(
+                    "{option} is too small for subwords: the least is {least}, "
+                    "as every byte needs a token. Raise it, or use {--tokens character}.",
+                    option=Option("--vocab", size),
+                    least=min_size,
+                    zh="{option} 对子词来说太小：每个字节都需要一个词元，所以最小是 {least}。请调大，或者改用 {--tokens character}。",
+                )
             )
-        if len(texts) > SAMPLE:
-            texts = random.Random(0).sample(texts, SAMPLE)
-        # SentencePiece gives each character that it sees a piece, so those that don't fit are hidden from it.
-        counts = Counter("".join(texts).replace(" ", ""))
-        room = size - len(whole) - len(silent) - cls.LEAST + 1
-        room = room if len(counts) <= room else max(1, room * 4 // 5)
-        rare = {ord(character): " " for character, _ in counts.most_common()[room:]}
+        if len(texts) > MAX_BPE_SENTENCES:
+            texts = random.Random(0).sample(texts, MAX_BPE_SENTENCES)
+        # SentencePiece gives a piece to each character that it sees, so those that do not fit are hidden from it.
+        room_for_characters = size - len(whole) - min_size + 1
+        hidden = {ord(character): " " for character in _find_rare_characters(texts, room_for_characters)}
+        is_spaced = sum(" " in text for text in texts) > len(texts) / 4
         model = io.BytesIO()
         SentencePieceTrainer.train(
-            sentence_iterator=(text.translate(rare)[:4000] for text in texts),
+            sentence_iterator=(text.translate(hidden)[:MAX_BPE_SENTENCE_CHARACTERS] for text in texts),
             model_writer=model,
             model_type="bpe",
             vocab_size=size,
@@ -227,8 +299,8 @@ class Subwords(Tokenizer):
             byte_fallback=True,
             normalization_rule_name="identity",
             remove_extra_whitespaces=False,
-            add_dummy_prefix=sentences and sum(" " in text for text in texts) > len(texts) / 4,
-            max_sentence_length=16000,
+            add_dummy_prefix=sentences and is_spaced,  # A first word then has the same pieces as any other.
+            max_sentence_length=4 * MAX_BPE_SENTENCE_CHARACTERS,  # in bytes
             pad_id=PAD,
             unk_id=UNKNOWN,
             bos_id=START,
@@ -238,67 +310,100 @@ class Subwords(Tokenizer):
         )
         return cls(model.getvalue())
 
+    def cut(self, text: str) -> list[str]:
+        """Cut a text into its pieces."""
+        return self._processor.encode(text.encode(errors="replace").decode(), out_type=str)
+
+    def _ids(self, text: str) -> list[int]:
+        if self._has_dummy_prefix:
+            words = text.split(" ")
+            # No piece spans a space, and most words come again and again, so they are encoded through a cache.
+            if all(words):
+                return [token for word in words for token in self._encode_word(word)]
+        return self._encode_text(text)
+
+    @cached_property
+    def _encode_word(self) -> Callable[[str], list[int]]:
+        return lru_cache(MAX_CACHED_WORDS)(self._encode_text)
+
+    def _encode_text(self, text: str) -> list[int]:
+        """Encode a text with SentencePiece, which would take a "▁" in it for a space.
+
+        NUL, which is never a piece, holds the place of each such mark, and is then replaced by the mark's bytes.
+        """
+        if SPACE not in text:
+            return self._processor.encode(text.encode(errors="replace"))
+        originals = iter(re.findall(f"[\0{SPACE}]", text))
+        nul_id = self._first_byte_id
+        ids = []
+        for token in self._encode_text(text.replace(SPACE, "\0")):
+            if token == nul_id:
+                ids += [self._first_byte_id + byte for byte in next(originals).encode()]
+            else:
+                ids.append(token)
+        return ids
+
+    @cached_property
+    def _has_dummy_prefix(self) -> bool:
+        """Whether SentencePiece puts a space before every text."""
+        return self.cut(".")[0].startswith(SPACE)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """Return the text that these ids spell. Bytes that make no whole character are dropped."""
+        text = b"".join(map(self._bytes_of_pieces.__getitem__, ids)).decode(errors="ignore")
+        return text.removeprefix(" ") if self._has_dummy_prefix else text
+
+    @cached_property
+    def _bytes_of_pieces(self) -> list[bytes]:
+        """The bytes that each token adds to a text, by id. The special tokens add none."""
+        spellings = [piece.replace(SPACE, " ").encode() for piece in self.pieces]
+        first = self._first_byte_id
+        spellings[first : first + BYTE_TOKENS] = [bytes([byte]) for byte in range(BYTE_TOKENS)]
+        spellings[: len(SPECIALS)] = [b""] * len(SPECIALS)
+        return spellings
+
+    def unspelled(self, text: str) -> list[str]:
+        characters = text.replace(" ", "")
+        return [character for character in characters if self._processor.piece_to_id(character) == UNKNOWN]
+
+    def to_bytes(self) -> bytes:
+        return self._model
+
     @cached_property
     def banned(self) -> list[int]:
         return [UNKNOWN, *super().banned]
 
     def halves(self) -> dict[int, tuple[int, int]]:
-        index = {piece: n for n, piece in enumerate(self.pieces) if n >= self._bytes + 256}
+        """Recover BPE's merges. Pieces are numbered as they were merged, so the halves that were ready first win."""
+        first_learned_id = self._first_byte_id + BYTE_TOKENS
+        id_of = {piece: token for token, piece in enumerate(self.pieces) if token >= first_learned_id}
+
+        def ready_at(split: tuple[str, str]) -> int:
+            # A single character is there from the start, whatever its id.
+            return max(id_of[half] if len(half) > 1 else 0 for half in split)
+
         halves = {}
-        for piece, n in index.items():
-            cuts = ((piece[:k], piece[k:]) for k in range(1, len(piece)))
-            if ways := [cut for cut in cuts if cut[0] in index and cut[1] in index]:
-                # Pieces are numbered as they were merged, so the halves that were ready first made this one.
-                left, right = min(ways, key=lambda cut: max(index[half] * (len(half) > 1) for half in cut))
-                halves[n] = index[left], index[right]
+        for piece, token in id_of.items():
+            splits = [(piece[:position], piece[position:]) for position in range(1, len(piece))]
+            splits = [(left, right) for left, right in splits if left in id_of and right in id_of]
+            if splits:
+                left, right = min(splits, key=ready_at)
+                halves[token] = (id_of[left], id_of[right])
         return halves
 
-    def cut(self, text: str) -> list[str]:
-        return self._processor.encode(text.encode(errors="replace").decode(), out_type=str)
 
-    def _ids(self, text: str) -> list[int]:
-        # No piece spans a space, and most words come again and again.
-        if self._leading_space and all(words := text.split(" ")):
-            return [token for word in words for token in self._remembered(word)]
-        return self._spell(text)
-
-    def _spell(self, text: str) -> list[int]:
-        if SPACE not in text:
-            return self._processor.encode(text.encode(errors="replace"))
-        # SentencePiece would take the mark for a space. NUL, which is never a piece, keeps its place.
-        hidden = iter(re.findall(f"[\0{SPACE}]", text))
-        ids = []
-        for token in self._spell(text.replace(SPACE, "\0")):
-            ids += [self._bytes + byte for byte in next(hidden).encode()] if token == self._bytes else [token]
-        return ids
-
-    @cached_property
-    def _remembered(self) -> Callable[[str], list[int]]:
-        return lru_cache(2**17)(self._spell)
-
-    @cached_property
-    def _leading_space(self) -> bool:
-        return self.cut(".")[0].startswith(SPACE)
-
-    def unspelled(self, text: str) -> list[str]:
-        return [c for c in text if c != " " and self._processor.piece_to_id(c) == UNKNOWN]
-
-    def decode(self, ids: Sequence[int]) -> str:
-        """Bytes that make no whole character are dropped."""
-        spelled = b"".join(map(self._spelled.__getitem__, ids))
-        return spelled.decode(errors="ignore").removeprefix(" " * self._leading_space)
-
-    @cached_property
-    def _spelled(self) -> list[bytes]:
-        spelled = [piece.replace(SPACE, " ").encode() for piece in self.pieces]
-        spelled[self._bytes : self._bytes + 256] = (bytes([byte]) for byte in range(256))
-        return [b""] * len(SPECIALS) + spelled[len(SPECIALS) :]
-
-    def to_bytes(self) -> bytes:
-        return self._model
+def _find_rare_characters(texts: Sequence[str], room: int) -> list[str]:
+    """Return the characters to leave out of a vocabulary that has room for so many."""
+    counts = Counter("".join(texts).replace(" ", ""))
+    if len(counts) <= room:
+        return []
+    kept = max(1, room * 4 // 5)  # This leaves a fifth of the room for merged pieces.
+    return [character for character, _ in counts.most_common()[kept:]]
 
 
 def from_bytes(kind: str, content: bytes) -> Tokenizer:
-    if kind == "subword":
+    """Make a tokenizer of this kind from the contents of its file."""
+    if kind == Subwords.kind:
         return Subwords(content)
-    return {"word": Words, "character": Characters}[kind](json.loads(content))
+    list_tokenizers = {Words.kind: Words, Characters.kind: Characters}
+    return list_tokenizers[kind](json.loads(content))

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from whygrad.data.corpora.corpus import read_corpus
-from whygrad.data.corpora.phrasebook import MOST_PAIRS, phrasebook
+from whygrad.data.corpora.phrasebook import MAX_PAIRS, phrasebook
 from whygrad.errors import InputError
 
 PAIRS = phrasebook()
@@ -51,4 +51,4 @@ def test_it_is_a_named_corpus_that_cleaning_leaves_whole():
 
 def test_too_many_pairs_are_refused():
     with pytest.raises(InputError, match="at most"):
-        phrasebook(MOST_PAIRS + 1)
+        phrasebook(MAX_PAIRS + 1)

@@ -1,4 +1,4 @@
-from whygrad.data.corpora.split import overlap, split_pairs
+from whygrad.data.corpora.split import count_overlap, split_pairs
 
 # Each three are variants of one sentence: the first two by their sources, the last two by their targets.
 PAIRS = [
@@ -32,8 +32,8 @@ def test_training_is_never_left_empty():
 
 def test_overlap_counts_validation_pairs_that_share_either_side():
     validation = [("第1句", "New."), ("新的", "LINE 2"), PAIRS[9], ("新的", "New."), ("？", "!")]
-    assert overlap([*PAIRS, ("。", ".")], validation) == 3
+    assert count_overlap([*PAIRS, ("。", ".")], validation) == 3
 
 
 def test_traditional_and_simplified_spellings_are_variants():
-    assert overlap([("我該回家了。", "Time to go home.")], [("我该回家了", "I should go.")]) == 1
+    assert count_overlap([("我該回家了。", "Time to go home.")], [("我该回家了", "I should go.")]) == 1

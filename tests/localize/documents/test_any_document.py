@@ -42,7 +42,7 @@ def test_each_line_keeps_its_own_end():
 
 def test_an_encoding_that_lacks_a_character_gives_way_to_utf8_or_to_references():
     document = open_document("a.md", "Grüße".encode("cp1252"), encoding="cp1252")
-    assert document.filled([["你好"]]) == codecs.BOM_UTF8 + "你好".encode()
+    assert document.fill([["你好"]]) == codecs.BOM_UTF8 + "你好".encode()
     assert "UTF-8" in document.notes[-1]
     page = b'<meta charset="iso-8859-1"><p>Gr\xfc\xdfe'
     assert through("a.html", page, saying("é你")) == b'<meta charset="iso-8859-1"><p>\xe9&#20320;'
@@ -86,7 +86,7 @@ def test_a_broken_document_is_refused_with_the_place_and_the_cause(name, text, c
 
 
 def test_a_document_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(documents, "MOST_BYTES", 1000)
+    monkeypatch.setattr(documents, "MAX_DOCUMENT_BYTES", 1000)
     with pytest.raises(InputError, match="1,000 bytes at most"):
         open_document("a.md", b"a" * 1001)
 
@@ -103,6 +103,6 @@ def test_a_damaged_document_is_refused_or_comes_back(name):
             continue
         outcomes += 1
         is_to_fill = document.passages and name in ("a.po", "a.xlf")
-        assert is_to_fill or document.filled(document.passages) == text.encode()
-        open_document(name, document.filled([upper(passage) for passage in document.passages]))
+        assert is_to_fill or document.fill(document.passages) == text.encode()
+        open_document(name, document.fill([upper(passage) for passage in document.passages]))
     assert outcomes > 10

@@ -54,7 +54,7 @@ def test_a_page_that_declares_gb2312_is_read_as_browsers_read_it():
 
 def test_a_comment_that_never_ends_is_told():
     document = open_document("a.html", b"a\n<!-- b")
-    assert document.filled([["A"]]) == b"A\n<!-- b"
+    assert document.fill([["A"]]) == b"A\n<!-- b"
     assert "line 2" in document.notes[0]
 
 

@@ -85,7 +85,7 @@ def test_text_is_escaped_only_where_it_would_be_read_as_markup(words, written):
 def test_emphasis_is_written_in_a_way_that_works_between_its_new_neighbours(words, written):
     document = open_document("a.md", b"x _y_ z")
     _, opening, _, closing, _ = document.passages[0]
-    assert document.filled([[words[0], opening, words[1], closing, words[2]]]).decode() == written
+    assert document.fill([[words[0], opening, words[1], closing, words[2]]]).decode() == written
 
 
 def generated(chance):

@@ -74,7 +74,7 @@ def test_a_template_gets_the_plural_forms_of_the_target_language(language, files
 def test_a_catalogues_own_language_and_plural_forms_hold():
     header = HEADER.replace('"Language: de', '"Plural-Forms: nplurals=1; plural=0;\\n"\n"Language: tr')
     document = open_document("a.po", (header + ENTRIES).encode(), target_language="tr")
-    filled = document.filled(document.passages).decode()
+    filled = document.fill(document.passages).decode()
     assert document.languages == (None, "tr")
     assert filled.startswith(header)
     assert "msgstr[1]" not in filled
@@ -100,9 +100,9 @@ def test_escapes_are_read_and_written():
 
 def test_a_stray_percent_sign_is_doubled_and_a_lost_placeholder_is_told():
     document = open_document("a.po", (HEADER + '#, c-format\nmsgid "%d of all"\nmsgstr ""\n').encode())
-    assert document.filled([["%d von 100% da"]]).endswith(b'msgstr "%d von 100%% da"\n')
+    assert document.fill([["%d von 100% da"]]).endswith(b'msgstr "%d von 100%% da"\n')
     assert not document.notes
-    assert document.filled([["alle"]]).endswith(b'msgstr "%d of all"\n')
+    assert document.fill([["alle"]]).endswith(b'msgstr "%d of all"\n')
     assert "line 7" in document.notes[0]
 
 

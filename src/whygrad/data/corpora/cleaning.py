@@ -1,63 +1,106 @@
-"""Which pairs to leave out of training, and why.
+"""This module finds the sentence pairs to leave out of training, and gives the reason for each.
 
-Each filter steps aside where what it looks for is the corpus's nature and not a fault in it.
+Each filter steps aside where what it looks for is the corpus's nature and not a fault in it. A corpus for
+correcting text copies many sources, for example, and a toy corpus repeats its few rows on purpose.
 """
 
 from collections.abc import Callable
 from statistics import median
 
-Pair = tuple[str, str]
+from whygrad.messages import Message, in_context
 
-LONGEST_TEXT = 1000  # characters
-LOPSIDED = 4  # times the corpus's median ratio of lengths
-SHORT = 35  # characters: a pair with no longer side is never lopsided
-FEW_PAIRS = 100
+Pair = tuple[str, str]  # a source and its target
+
+# The reasons to skip a pair. Their English is also their key in JSON output.
+BLANK = in_context("reason to skip a pair", "blank", zh="有一边为空")
+TOO_LONG = in_context("reason to skip a pair", "too long", zh="过长")
+UNTRANSLATED = in_context("reason to skip a pair", "untranslated", zh="未翻译")
+LOPSIDED = in_context("reason to skip a pair", "lopsided", zh="长度悬殊")
+DUPLICATE = in_context("reason to skip a pair", "duplicate", zh="重复")
+EXTRA_CELLS = in_context("reason to skip a pair", "extra cells", zh="单元格过多")
+
+MAX_TEXT_CHARACTERS = 1000
+MAX_LENGTH_RATIO = 4  # A pair is lopsided if its ratio of lengths is so many times off the corpus's median.
+SHORT_TEXT_CHARACTERS = 35  # A pair with no longer side than this is never lopsided.
+MAX_LOPSIDED_SHARE = 1 / 3  # With any more, the task is one in which the lengths are unrelated.
+# A corpus with fewer distinct pairs than this, and a larger share of repeats, is a toy.
+MIN_DISTINCT_PAIRS = 100
+MAX_REPEATED_SHARE = 3 / 4
+# In one known language, a larger share of copies than this means an export that was made before the translating.
+UNTRANSLATED_EXPORT_SHARE = 0.9
+# In no known language, a share of copies as large as this means a toy task that copies its symbols.
+COPYING_TASK_SHARE = 0.25
 
 
-def faults(pairs: list[Pair], languages: tuple[str | None, str | None], one_language: bool) -> dict[int, str]:
-    """The place of each pair to skip, and the reason.
+def find_faults(
+    pairs: list[Pair], source_language: str | None, target_language: str | None, is_monolingual: bool
+) -> dict[int, Message]:
+    """Map the position of each pair to skip to the reason. Each filter sees only what the earlier ones kept.
 
-    `one_language` says that the user or the file gave both sides the same language.
+    `is_monolingual` says that the user or the file stated the same language for both sides.
     """
-    found: dict[int, str] = {}
+    faults: dict[int, Message] = {}
 
-    def where(test: Callable[[str, str], bool]) -> list[int]:
-        return [i for i, pair in enumerate(pairs) if i not in found and test(*pair)]
+    def find(is_faulty: Callable[[str, str], bool]) -> list[int]:
+        return [
+            position for position, pair in enumerate(pairs) if position not in faults and is_faulty(*pair)
+        ]
 
-    def skip(places: list[int], reason: str) -> None:
-        found.update(dict.fromkeys(places, reason))
+    def skip(positions: list[int], reason: Message) -> None:
+        faults.update(dict.fromkeys(positions, reason))
 
-    def share(places: list[int]) -> float:
-        return len(places) / max(1, len(pairs) - len(found))
+    def share_of_kept(positions: list[int]) -> float:
+        return len(positions) / max(1, len(pairs) - len(faults))
 
-    skip(where(lambda source, target: not source or not target), "blank")
-    skip(where(lambda source, target: max(len(source), len(target)) > LONGEST_TEXT), "too long")
+    skip(find(lambda source, target: not source or not target), BLANK)
+    skip(find(lambda source, target: max(len(source), len(target)) > MAX_TEXT_CHARACTERS), TOO_LONG)
 
-    copies = where(lambda source, target: source == target)
-    if not one_language and _are_faults(share(copies), *languages):
-        skip(copies, "untranslated")
+    copies = find(lambda source, target: source == target)
+    if not is_monolingual and _are_copies_faults(share_of_kept(copies), source_language, target_language):
+        skip(copies, UNTRANSLATED)
 
-    ratio = median([len(t) / len(s) for i, (s, t) in enumerate(pairs) if i not in found] or [1])
-    lopsided = where(lambda source, target: _is_lopsided(len(source), len(target), ratio))
-    if share(lopsided) <= 1 / 3:  # any more, and the task is one in which the lengths are unrelated
-        skip(lopsided, "lopsided")
+    usual_ratio = _median_length_ratio(pairs, faults)
+    lopsided = find(lambda source, target: _is_lopsided(len(source), len(target), usual_ratio))
+    if share_of_kept(lopsided) <= MAX_LOPSIDED_SHARE:
+        skip(lopsided, LOPSIDED)
 
-    first: dict[Pair, int] = {}
-    repeats = [i for i, pair in enumerate(pairs) if i not in found and first.setdefault(pair, i) != i]
-    if len(first) >= FEW_PAIRS or share(repeats) <= 3 / 4:  # a toy corpus repeats its few rows on purpose
-        skip(repeats, "duplicate")
-    return found
+    repeats = _find_repeats(pairs, faults)
+    distinct_count = len(pairs) - len(faults) - len(repeats)
+    if distinct_count >= MIN_DISTINCT_PAIRS or share_of_kept(repeats) <= MAX_REPEATED_SHARE:
+        skip(repeats, DUPLICATE)
+    return faults
 
 
-def _are_faults(copied: float, source: str | None, target: str | None) -> bool:
-    """Whether targets that copy their sources are a fault, given the share of pairs that do."""
-    if source != target:
+def _are_copies_faults(copied_share: float, source_language: str | None, target_language: str | None) -> bool:
+    """Tell whether targets that equal their sources are a fault, given the share of pairs in which they do."""
+    if source_language != target_language:
         return True
-    # Correcting text leaves many sentences as they are, and a toy task may copy all of its symbols.
-    # But real sentences that are nearly all copied are an export made before the translating.
-    return copied > 0.9 if source else copied < 0.25
+    if source_language:
+        return copied_share > UNTRANSLATED_EXPORT_SHARE
+    return copied_share < COPYING_TASK_SHARE
 
 
-def _is_lopsided(source: int, target: int, ratio: float) -> bool:
-    shorter, longer = sorted((source * ratio, target))
-    return longer > LOPSIDED * shorter and max(source, target) > SHORT
+def _median_length_ratio(pairs: list[Pair], faults: dict[int, Message]) -> float:
+    ratios = [
+        len(target) / len(source) for position, (source, target) in enumerate(pairs) if position not in faults
+    ]
+    return median(ratios) if ratios else 1
+
+
+def _is_lopsided(source_length: int, target_length: int, usual_ratio: float) -> bool:
+    expected_length = source_length * usual_ratio
+    shorter, longer = sorted((expected_length, target_length))
+    return longer > MAX_LENGTH_RATIO * shorter and max(source_length, target_length) > SHORT_TEXT_CHARACTERS
+
+
+def _find_repeats(pairs: list[Pair], faults: dict[int, Message]) -> list[int]:
+    """Return the positions of the pairs that equal an earlier one, among those that have no fault."""
+    seen = set()
+    repeats = []
+    for position, pair in enumerate(pairs):
+        if position in faults:
+            continue
+        if pair in seen:
+            repeats.append(position)
+        seen.add(pair)
+    return repeats

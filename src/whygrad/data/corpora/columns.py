@@ -1,152 +1,262 @@
-"""Which two columns hold the pairs, and which way round."""
+"""This module chooses which two columns of a grid hold the sentence pairs, and which of them is the source.
+
+The user may name the columns (--columns) or their languages (--from and --to). Otherwise the headings decide, then
+the scripts that the cells are written in, and last the columns' order.
+"""
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from enum import IntEnum
 from itertools import permutations
 
-from whygrad.data.corpora.formats.grid import NoPairs
-from whygrad.data.corpora.headings import Heading, is_identifier, read_heading
+from whygrad.data.corpora.grid import NotACorpus
+from whygrad.data.corpora.headings import Heading, is_identifier, parse_heading
 from whygrad.errors import InputError
+from whygrad.messages import SENTENCE_SPACE, Message, Option, bilingual, join
 from whygrad.text.languages import guess_language, language_code, script_of_language, script_of_text
+
+MOST_CELLS_SHARE = 0.8  # "Most" of a column's cells are more than this share of them.
+LICENCE_NOTICE = re.compile(r"CC[- ]BY|Attribution:")  # Tatoeba's exports have a column of these.
+MAX_CANDIDATE_COLUMNS = 100
+MAX_COLUMNS_SHOWN = 30
+MAX_CELL_CHARACTERS_SHOWN = 40
+AND = bilingual(" and ", "、")  # a separator for `join`
 
 
 class OtherLanguages(InputError):
     """A file's columns are plainly not in the languages asked for."""
 
 
-@dataclass
-class Column:
-    index: int
-    title: str
-    cells: list[str]  # a sample, without the empty ones
+class Fit(IntEnum):
+    """How well a column answers to the value of --from or --to. The two sides' fits are added."""
 
-    def __post_init__(self) -> None:
-        heading = read_heading(self.title) or Heading()
-        self.role, self.language, self.variety = heading.role, heading.language, heading.variety
-        if self.title == "id" and self.mostly(sum(" " in cell for cell in self.cells)):
-            self.role, self.language = None, "id"  # Indonesian
-        text = " ".join(self.cells)
-        self.script, self.guess = script_of_text(text), guess_language(text)
+    WRONG = -99  # This outweighs any fit of the other side.
+    NOT_CHECKED = 0
+    LOOKS_LIKE_ANOTHER = 1
+    POSSIBLE = 2
+    LOOKS_LIKE_IT = 3
+    OTHER_VARIETY = 4  # as zh-TW is for zh-CN
+    EXACT = 5
+
+
+class Column:
+    """A column of a corpus, with what its heading and a sample of its cells say about it."""
+
+    def __init__(self, index: int, title: str, cells: list[str]) -> None:
+        self.index = index
+        self.title = title  # its heading as written, or ""
+        self.cells = cells  # a sample, without the empty ones
+        heading = parse_heading(title) or Heading()
+        self.role = heading.role  # "source", "target", "other" or None
+        self.language = heading.language  # as the file states it
+        self.variety = heading.variety
+        if title == "id" and self._is_most(sum(" " in cell for cell in cells)):
+            self.role = None
+            self.language = "id"  # Sentences under this heading are Indonesian.
+        text = " ".join(cells)
+        self.script = script_of_text(text)
+        self.guessed_language = guess_language(text)
 
     def __str__(self) -> str:
+        """Show the column's number, its heading and its first cell: `2 (en): Good morning.`"""
         title = f" ({self.title})" if self.title else ""
-        return f"{self.index + 1}{title}" + (f": {self.cells[0][:40]}" if self.cells else "")
+        example = f": {self.cells[0][:MAX_CELL_CHARACTERS_SHOWN]}" if self.cells else ""
+        return f"{self.index + 1}{title}{example}"
 
-    def mostly(self, count: int) -> bool:
-        return count > 0.8 * len(self.cells)
-
-    def tag(self) -> str | None:
-        """The language, if the column only repeats the tag of one."""
-        for cell, count in Counter(self.cells).most_common(1):
-            if self.mostly(count) and (count > 1 or self.role == "other"):
-                return language_code(cell)
+    def repeated_language(self) -> str | None:
+        """Return the language whose tag this column repeats on every row, if it is such a column."""
+        if not self.cells:
+            return None
+        [(cell, count)] = Counter(self.cells).most_common(1)
+        if self._is_most(count) and (count > 1 or self.role == "other"):
+            return language_code(cell)
         return None
 
     def is_text(self) -> bool:
-        credits = sum(bool(re.match(r"CC[- ]BY|Attribution:", cell)) for cell in self.cells)
-        repetitive = len(self.cells) > 4 and len(set(self.cells)) <= max(1, len(self.cells) // 20)
-        keys = self.mostly(sum(map(is_identifier, self.cells)))
-        return not (self.role == "other" or keys or repetitive or self.mostly(credits) or self.tag())
+        """Tell whether the column holds sentences, and not ids, categories, licences or language tags."""
+        if self.role == "other" or self.repeated_language():
+            return False
+        holds_categories = len(self.cells) > 4 and len(set(self.cells)) <= max(1, len(self.cells) // 20)
+        holds_identifiers = self._is_most(sum(map(is_identifier, self.cells)))
+        holds_licences = self._is_most(sum(bool(LICENCE_NOTICE.match(cell)) for cell in self.cells))
+        return not (holds_categories or holds_identifiers or holds_licences)
 
-    def fit(self, wanted: str | None) -> int:
-        """How well the column answers to --from or --to. Below zero, it is plainly something else."""
+    def fit(self, wanted: str | None) -> Fit:
+        """Rate how well the column answers to a language or a heading that the user gave."""
         if wanted is None:
-            return 0
-        code, heading = language_code(wanted), read_heading(wanted) or Heading()
+            return Fit.NOT_CHECKED
         if wanted.casefold() == self.title.casefold():
-            return 5
-        if code is None:  # a rare language's code cannot be checked; anything else is a slip
-            return 0 if re.fullmatch("[a-z]{2,3}", wanted) and not self.language else -99
+            return Fit.EXACT
+        code = language_code(wanted)
+        if code is None:  # A rare language's code cannot be checked. Anything else is a mistake.
+            may_be_rare_code = re.fullmatch("[a-z]{2,3}", wanted) and not self.language
+            return Fit.NOT_CHECKED if may_be_rare_code else Fit.WRONG
         if self.language:
-            return -99 if code != self.language else 5 if heading.variety == self.variety else 4
-        if self.belies(code):
-            return -99
-        return 3 if code == self.guess else 1 if self.guess else 2
+            if code != self.language:
+                return Fit.WRONG
+            wanted_variety = (parse_heading(wanted) or Heading()).variety
+            return Fit.EXACT if wanted_variety == self.variety else Fit.OTHER_VARIETY
+        if self.has_wrong_script(code):
+            return Fit.WRONG
+        if self.guessed_language:
+            return Fit.LOOKS_LIKE_IT if code == self.guessed_language else Fit.LOOKS_LIKE_ANOTHER
+        return Fit.POSSIBLE
 
-    def belies(self, language: str) -> bool:
-        """Whether the column is written in another script than the language's."""
+    def has_wrong_script(self, language: str) -> bool:
+        """Tell whether the column is written in another script than this language is."""
         return self.script is not None and script_of_language(language) not in (None, self.script)
+
+    def _is_most(self, count: int) -> bool:
+        return count > MOST_CELLS_SHARE * len(self.cells)
+
+
+ColumnPair = tuple[Column, Column]  # the source's column and the target's
 
 
 def describe_columns(header: list[str], sample: list[list[str]]) -> list[Column]:
-    columns = [
-        Column(i, title, [row[i].strip() for row in sample if i < len(row) and row[i].strip()])
-        for i, title in enumerate(header)
-    ]
-    # Columns of tags (sourceLang, targetLang) name the languages of the text columns, in order.
-    tags, texts = [column for column in columns if column.tag()], [c for c in columns if c.is_text()]
-    sided = [column for column in texts if column.role]
-    if len(tags) == len(texts := sided if len(sided) == 2 else texts) == 2:
-        for tag, text in zip(tags, texts, strict=True):
-            text.language = text.language or tag.tag()
+    """Make a `Column` for each heading, from a sample of the rows."""
+    columns = []
+    for index, title in enumerate(header):
+        cells = [row[index].strip() for row in sample if index < len(row)]
+        columns.append(Column(index, title, [cell for cell in cells if cell]))
+
+    # Two columns of tags, such as sourceLang and targetLang, name the languages of the two of text, in order.
+    tagged_languages = list(filter(None, (column.repeated_language() for column in columns)))
+    text_columns = [column for column in columns if column.is_text()]
+    columns_with_role = [column for column in text_columns if column.role]
+    if len(columns_with_role) == 2:
+        text_columns = columns_with_role
+    if len(tagged_languages) == len(text_columns) == 2:
+        for language, column in zip(tagged_languages, text_columns, strict=True):
+            column.language = column.language or language
     return columns
 
 
-def choose_columns(
-    columns: list[Column], name: str, source: str | None, target: str | None
-) -> tuple[Column, Column]:
-    """The pair that best fits --from and --to, then the headings; else in the file's order."""
-    filled = [column for column in columns if column.cells or column.role or column.language]
-    if len(filled) < 2 <= len(columns):
-        filled = columns[:2]
-    filled = [c for c in filled if not (c.role == "other" and c.cells and all(map(is_identifier, c.cells)))]
-    if len(filled) < 2:
-        raise NoPairs(
-            f"{name} has only one column of text. Put a tab between each sentence and its translation, "
-            "or name a second file with the translations."
+def pair_fit(first: Column, second: Column, source: str | None, target: str | None) -> int:
+    """Rate two columns as the source and the target. Below zero, one of them is plainly something else."""
+    return first.fit(source) + second.fit(target)
+
+
+def choose_columns(columns: list[Column], name: str, source: str | None, target: str | None) -> ColumnPair:
+    """Return the two columns that best fit the languages asked for, and then the headings. Order breaks a tie."""
+    usable = _find_usable_columns(columns, name)
+    text_columns = [column for column in usable if column.is_text() or (column.language and not column.cells)]
+    candidates = text_columns if len(text_columns) > 1 else usable
+
+    def score(first: Column, second: Column) -> tuple[int, int]:
+        right_roles = (first.role == "source") + (second.role == "target")
+        stated_languages = bool(first.language) + bool(second.language)
+        return pair_fit(first, second, source, target), right_roles + 2 * stated_languages
+
+    pairs = permutations(candidates[:MAX_CANDIDATE_COLUMNS], 2)
+    scores = {(first, second): score(first, second) for first, second in pairs}
+    best = max(scores, key=scores.__getitem__)
+    best_fit, _ = scores[best]
+    if best_fit < 0:
+        problem = Message(
+            "{name} does not seem to hold {languages}.",
+            name=name,
+            languages=join(filter(None, [source, target]), AND),
+            zh="{name} 里似乎没有 {languages}。",
         )
-    texts = [column for column in filled if column.is_text() or (column.language and not column.cells)]
-    candidates = texts if len(texts) > 1 else filled
-
-    def merit(pair: tuple[Column, Column]) -> tuple[int, int]:
-        first, second = pair
-        sides = (first.role == "source") + (second.role == "target")
-        return first.fit(source) + second.fit(target), sides + 2 * sum(bool(c.language) for c in pair)
-
-    merits = [(pair, merit(pair)) for pair in permutations(candidates[:100], 2)]
-    best, most = max(merits, key=lambda entry: entry[1])
-    if most[0] < 0:
-        wanted = " and ".join(filter(None, [source, target]))
-        raise OtherLanguages(f"{name} does not seem to hold {wanted}. {_choices(filled)}")
-    if any(earned == most and not all(c in best for c in pair) for pair, earned in merits):
-        raise InputError(f"{name} has more than two columns that could hold the pairs. {_choices(filled)}")
+        raise OtherLanguages(_with_choices(problem, usable))
+    if any(pair_score == scores[best] and set(pair) != set(best) for pair, pair_score in scores.items()):
+        problem = Message(
+            "{name} has more than two columns that could hold the pairs.",
+            name=name,
+            zh="{name} 里可能是句对的列不止两列。",
+        )
+        raise InputError(_with_choices(problem, usable))
     return best
 
 
-def named_columns(columns: list[Column], name: str, wanted: str) -> tuple[Column, Column]:
-    """The two columns that --columns gives by number, heading or language."""
-    chosen = []
-    for word in column_names(wanted):
-        found = [c for c in columns if word.casefold() in (str(c.index + 1), c.title.casefold())]
-        chosen += found[:1] or [c for c in columns if c.language and c.language == language_code(word)]
-    if len(column_names(wanted)) != 2 or len(chosen) != 2 or chosen[0] is chosen[1]:
-        raise InputError(f"--columns {wanted} does not name two columns of {name}. {_choices(columns)}")
-    return chosen[0], chosen[1]
+def _find_usable_columns(columns: list[Column], name: str) -> list[Column]:
+    """Return the columns that have cells or a meaningful heading, except those that are plainly ids."""
+
+    def holds_only_ids(column: Column) -> bool:
+        return column.role == "other" and bool(column.cells) and all(map(is_identifier, column.cells))
+
+    in_use = [column for column in columns if column.cells or column.role or column.language]
+    if len(in_use) < 2 <= len(columns):
+        in_use = columns[:2]
+    usable = [column for column in in_use if not holds_only_ids(column)]
+    if len(usable) < 2:
+        raise NotACorpus(
+            Message(
+                "{name} has only one column of text. Put a tab between each sentence and its translation, "
+                "or name a second file with the translations.",
+                name=name,
+                zh="{name} 只有一列文本。请用制表符隔开每个句子和它的译文，或者再给出一个存放译文的文件。",
+            )
+        )
+    return usable
 
 
-def borrowed_columns(
-    columns: list[Column], wanted: str, source: str | None, target: str | None
-) -> tuple[Column, Column] | None:
-    """What --columns, given for another corpus, names in this one; None if this one is laid out otherwise."""
-    try:
-        first, second = named_columns(columns, "", wanted)
-    except InputError:
-        return None
-    is_text = (first.is_text() and second.is_text()) or sum(column.is_text() for column in columns) < 2
-    fit, swapped = first.fit(source) + second.fit(target), second.fit(source) + first.fit(target)
-    return (first, second) if is_text and fit >= max(0, swapped) else None
-
-
-def direction(flag: str | None, found: str | None) -> str | None:
-    """What to ask of further files. The flag says more when it tells zh-TW from zh-CN, or is a rare code."""
-    return flag if language_code(flag or "") else found or flag
-
-
-def column_names(wanted: str) -> list[str]:
+def split_column_names(wanted: str) -> list[str]:
+    """Split the value of --columns at its comma."""
     return [word.strip() for word in re.split("[,，]", wanted)]
 
 
-def _choices(columns: list[Column]) -> str:
-    listed = "".join(f"\n  {column}" for column in columns[:30])
-    return f"Choose with --from and --to, or with --columns SOURCE,TARGET:{listed}"
+def find_named_columns(columns: list[Column], name: str, wanted: str) -> ColumnPair:
+    """Return the two columns that --columns gives by number, by heading or by language."""
+    words = split_column_names(wanted)
+    chosen = []
+    for word in words:
+        chosen += _columns_named(columns, word)
+    if len(words) != 2 or len(chosen) != 2 or chosen[0] is chosen[1]:
+        problem = Message(
+            "{option} does not name two columns of {name}.",
+            option=Option("--columns", wanted),
+            name=name,
+            zh="{option} 没有指明 {name} 里的两列。",
+        )
+        raise InputError(_with_choices(problem, columns))
+    return chosen[0], chosen[1]
+
+
+def _columns_named(columns: list[Column], word: str) -> list[Column]:
+    """Return the first column with this number or heading, or else every column in this language."""
+    for column in columns:
+        if word.casefold() in (str(column.index + 1), column.title.casefold()):
+            return [column]
+    return [column for column in columns if column.language and column.language == language_code(word)]
+
+
+def reuse_named_columns(
+    columns: list[Column], wanted: str, source: str | None, target: str | None
+) -> ColumnPair | None:
+    """Apply a value of --columns that was given for another file. Return None if this one is laid out otherwise."""
+    try:
+        first, second = find_named_columns(columns, "", wanted)
+    except InputError:
+        return None
+    has_text_pair = sum(column.is_text() for column in columns) >= 2
+    if has_text_pair and not (first.is_text() and second.is_text()):
+        return None
+    fit = pair_fit(first, second, source, target)
+    if fit < 0 or fit < pair_fit(second, first, source, target):
+        return None
+    return first, second
+
+
+def language_to_expect(given: str | None, found: str | None) -> str | None:
+    """Return the language to ask of further files, from what the user gave and what the first file had.
+
+    The user's word says more when it tells zh-TW from zh-CN, or when it is a code too rare to be recognised.
+    """
+    if given and language_code(given):
+        return given
+    return found or given
+
+
+direction = language_to_expect  # BRIDGE
+
+
+def _with_choices(problem: Message, columns: list[Column]) -> Message:
+    """Add to a message the ways to choose columns, and a list of those that there are."""
+    choices = Message(
+        "Choose with {--from} and {--to}, or with {--columns SOURCE,TARGET}:{columns}",
+        columns="".join(f"\n  {column}" for column in columns[:MAX_COLUMNS_SHOWN]),
+        zh="请用 {--from} 和 {--to}，或者用 {--columns SOURCE,TARGET} 来选择：{columns}",
+    )
+    return join([problem, choices], SENTENCE_SPACE)

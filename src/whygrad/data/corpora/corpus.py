@@ -1,7 +1,7 @@
-"""Any corpus → clean sentence pairs, with an account of what was left out.
+"""This module reads any corpus into clean sentence pairs, with an account of what was left out.
 
-`locate` finds the files, `formats` reads each into a grid, `columns` picks two of its columns,
-and `cleaning` finds the pairs to skip.
+`locate` finds the files, `formats` reads each into a grid, `columns` chooses two of its columns, and `cleaning`
+finds the pairs to skip. A corpus may also be named (see `download` and `phrasebook`), or be given as a list.
 """
 
 import hashlib
@@ -11,50 +11,75 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
-from whygrad.data.corpora.cleaning import Pair, faults
+from whygrad.data.corpora.cleaning import EXTRA_CELLS, UNTRANSLATED, Pair, find_faults
 from whygrad.data.corpora.columns import (
+    AND,
     Column,
+    ColumnPair,
     OtherLanguages,
-    borrowed_columns,
     choose_columns,
-    column_names,
     describe_columns,
-    direction,
-    named_columns,
+    find_named_columns,
+    language_to_expect,
+    pair_fit,
+    reuse_named_columns,
+    split_column_names,
 )
-from whygrad.data.corpora.download import CREDITS, download, languages
-from whygrad.data.corpora.folders import listed
+from whygrad.data.corpora.download import CREDITS, choose_languages, download
+from whygrad.data.corpora.file_selection import list_names
 from whygrad.data.corpora.formats import read_grid
-from whygrad.data.corpora.formats.grid import Grid, NoPairs
-from whygrad.data.corpora.locate import Part, Search
+from whygrad.data.corpora.grid import Grid, NotACorpus
+from whygrad.data.corpora.locate import Locator, Part
 from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.data.rows import SAMPLE_ROWS, Row
 from whygrad.errors import InputError
+from whygrad.messages import CLAUSE_COMMA, SENTENCE_SPACE, Message, in_context, join
 from whygrad.text.languages import language_code
+
+PHRASEBOOK = "phrasebook"
+MAX_PATHS_IN_NAME = 3
 
 
 @dataclass
 class Corpus:
-    name: str
-    location: list[str]  # absolute paths or a name: what `read_corpus` can take again
+    """Sentence pairs, with where each came from and what was skipped."""
+
+    name: str  # what messages call it
+    location: list[str]  # absolute paths or a name, which `read_corpus` can take again
     paths: list[Path] = field(default_factory=list)  # the files on disk that were read
     pairs: list[Pair] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)  # each pair's line or row
-    files: list[str] = field(default_factory=list)  # and its file, in a corpus of several
+    files: list[str] = field(default_factory=list)  # each pair's file; empty for a corpus of one file
     source_language: str | None = None
     target_language: str | None = None
     encoding: str | None = None
-    skipped: dict[str, list[int]] = field(default_factory=dict)  # reason → lines
-    skipped_files: dict[str, list[str]] = field(default_factory=dict)  # and their files, likewise
-    flawed: dict[int, str] = field(default_factory=dict)  # of pairs that were not cleaned: place → reason
-    notes: list[str] = field(default_factory=list)  # things to tell the user
+    # These two are keyed by the reasons in `cleaning`, and hold each skipped pair's line and its file.
+    skipped: dict[Message, list[int]] = field(default_factory=dict)
+    skipped_files: dict[Message, list[str]] = field(default_factory=dict)
+    # Until the corpus is cleaned, this maps the position of each pair that its file shows to be faulty to the reason.
+    flawed: dict[int, Message] = field(default_factory=dict)
+    notes: list[Message] = field(default_factory=list)  # things to tell the user
 
     def digest(self) -> str:
-        """The SHA-256 of the pairs, whatever file they came from."""
+        """Return the SHA-256 of the pairs, which does not depend on the file that they came from."""
         digest = hashlib.sha256()
         for source, target in self.pairs:
             digest.update(f"{source}\n{target}\n".encode())
         return digest.hexdigest()
+
+    def describe_skipped(self) -> Message:
+        """Count the skipped pairs by reason: "3 blank, 1 duplicate". The message is empty if there are none."""
+        counts = [
+            in_context(
+                "pairs skipped",
+                "{count:,} {reason}",
+                count=len(lines),
+                reason=reason,
+                zh="{count:,} 对{reason}",
+            )
+            for reason, lines in self.skipped.items()
+        ]
+        return join(counts, CLAUSE_COMMA)
 
 
 def read_corpus(
@@ -71,210 +96,376 @@ def read_corpus(
     plain_spaces: bool = False,
     keep_breaks: bool = False,
 ) -> Corpus:
-    """The pairs in files, folders, two line-aligned files' common prefix, or a named corpus; or those `given`.
+    """Read the pairs in files, in folders, in two line-aligned files with a common prefix, or in a named corpus.
 
-    With `clean=False` nothing is skipped: there is one pair for each row. `further` says that `columns` and
-    `sheet` were chosen for another corpus, and so hold here only if they suit this one. `plain_spaces` reads a
-    no-break space as an ordinary one. A text of several lines becomes one, unless `keep_breaks`.
+    `source`, `target`, `columns`, `encoding` and `sheet` are the user's options. The other arguments are:
+
+    clean         False skips nothing, so that there is one pair for each row.
+    further       `columns` and `sheet` were chosen for another corpus, and hold here only if they suit this one.
+    given         These pairs are used, and no file is read.
+    plain_spaces  A no-break space is read as an ordinary one.
+    keep_breaks   A text of several lines stays so. Otherwise it becomes one line.
     """
-    name = " and ".join(corpus) if len(corpus) < 3 else listed(corpus, 3)
-    name, paths = name or "The list", [Path(path).expanduser() for path in corpus]
-    named = name in ("phrasebook", *CREDITS) and not paths[0].is_file()
-    result = Corpus(name, [name] if named else [str(path.absolute()) for path in paths])
-    if named and paths[0].is_dir():
-        result.notes.append(f"{name} is a corpus's name; for the folder of that name, write ./{name}")
-    if named and name in CREDITS:
-        source, target = languages(name, source, target)
-        paths, encoding = download(name, source, target), "utf-8"
+    name = _name_corpus(corpus)
+    paths = [Path(path).expanduser() for path in corpus]
+    is_named = (name == PHRASEBOOK or name in CREDITS) and not paths[0].is_file()
+    result = Corpus(name, location=[name] if is_named else [str(path.absolute()) for path in paths])
+    if is_named and paths[0].is_dir():
+        result.notes.append(
+            Message(
+                "{name} is a corpus's name; for the folder of that name, write ./{name}",
+                name=name,
+                zh="{name} 是一个语料的名字；如果指的是同名的文件夹，请写成 ./{name}",
+            )
+        )
+    if is_named and name in CREDITS:
+        source, target = choose_languages(name, source, target)
+        paths = download(name, source, target)
+        encoding = "utf-8"
         result.notes.append(CREDITS[name])
 
-    reader = _Reader(result, source, target, columns, sheet, further, named)
+    builder = _CorpusBuilder(result, source, target, columns, sheet, is_further=further, is_named=is_named)
     if given is not None:
-        reader.add(name, Grid(["source", "target"], enumerate(map(list, given), 1)))
-    elif named and name == "phrasebook":
-        reader.add(name, Grid(["zh", "en"], enumerate(map(list, phrasebook()), 1)))
+        builder.add_grid(name, _grid_of_pairs(["source", "target"], given))
+    elif is_named and name == PHRASEBOOK:
+        builder.add_grid(name, _grid_of_pairs(["zh", "en"], phrasebook()))
     else:
-        search = Search(source, target, encoding)
-        reader.add_parts(search.locate(paths), search)
-    if not keep_breaks:
-        for place, (a, b) in enumerate(result.pairs):
-            if "\n" in a or "\n" in b:
-                result.pairs[place] = _one_line(a), _one_line(b)
-    if plain_spaces:
-        result.pairs = [(a.replace("\xa0", " "), b.replace("\xa0", " ")) for a, b in result.pairs]
+        builder.add_files(paths, encoding)
 
-    if "untranslated" in result.flawed.values() and not any(all(pair) for pair in result.pairs):
-        raise InputError(
-            f"{name} is untranslated: all of its {len(result.pairs):,} targets are empty, fuzzy or not yet reviewed."
-        )
+    _normalize_spaces(result, plain_spaces, keep_breaks)
+    _refuse_if_untranslated(result)
     if clean:
-        _clean(result, one_language=reader.stated[0] == reader.stated[1] is not None)
-    elif wide := [place for place, reason in result.flawed.items() if reason == "extra cells"]:
-        where = result.files[wide[0]] if result.files else name
-        result.notes.append(f"{where}, line {result.lines[wide[0]]}: more cells than the other rows have.")
+        _skip_faulty_pairs(result, builder.is_monolingual)
+    else:
+        _note_extra_cells(result)
     return result
 
 
+def _name_corpus(paths: Sequence[str]) -> str:
+    """Return what messages call a corpus. One that has no path is a list of pairs from Python."""
+    if not any(paths) and len(paths) < 2:
+        return Message("The list", zh="给出的列表")
+    if len(paths) == 1:
+        return paths[0]
+    if len(paths) == 2:
+        return join(paths, AND)
+    return list_names(paths, MAX_PATHS_IN_NAME)
+
+
+def _grid_of_pairs(header: list[str], pairs: Iterable[Pair]) -> Grid:
+    return Grid(header, enumerate(map(list, pairs), 1))
+
+
 @dataclass
-class _Reader:
-    """Adds file after file to a corpus, each in the direction of those before it."""
+class _CorpusBuilder:
+    """This class adds file after file to a corpus, each in the direction of those before it."""
 
     corpus: Corpus
+    # These four are the user's options.
     source: str | None
     target: str | None
     columns: str | None
     sheet: str | None
-    further: bool
-    named: bool
-    # The languages, by a flag or a file and not by a guess.
-    stated: tuple[str | None, str | None] = (
-        None,
-        None,
-    )
+    is_further: bool  # whether `columns` and `sheet` were chosen for another corpus
+    is_named: bool  # whether it is one of our own corpora, whose direction needs no remark
+    # The languages that an option or a file has stated, as opposed to those guessed from the text.
+    stated_source: str | None = None
+    stated_target: str | None = None
 
-    def add_parts(self, parts: list[Part], search: Search) -> None:
-        corpus, foreign, refusal = self.corpus, list[str](), None
-        encodings, has_several = [], len(parts) > 1 or any(part.found for part in parts)
+    @property
+    def is_monolingual(self) -> bool:
+        return self.stated_source is not None and self.stated_source == self.stated_target
+
+    def add_files(self, paths: list[Path], encoding: str | None) -> None:
+        """Add every file of pairs that the paths mean. One that was only found in a folder may be passed over."""
+        locator = Locator(self.source, self.target, encoding)
+        parts = locator.locate(paths)
+        has_several = len(parts) > 1 or any(part.is_optional for part in parts)
+        without_pairs = list(locator.passed_over)
+        in_other_languages = []
+        refusals = []
+        encodings = []
         for part in parts:
             try:
-                self.add(part.name if has_several else corpus.name, self._grid(part), part)
-            except (NoPairs, OtherLanguages) as error:
-                if not part.found:
+                self._add_part(part, has_several)
+            except (NotACorpus, OtherLanguages) as error:
+                if not part.is_optional:
                     raise
-                (search.strays if isinstance(error, NoPairs) else foreign).append(part.name)
-                refusal = refusal or error
-                continue
-            if has_several:
-                corpus.files += [part.name] * (len(corpus.pairs) - len(corpus.files))
-            for file in part.files:
-                corpus.paths.append(file.path)
-                corpus.notes += file.notes
-                encodings.append(file.encoding)
-        if not corpus.paths:
-            raise InputError(f"No file in {corpus.name} holds the pairs. {refusal or ''}".strip())
-        corpus.encoding = ", ".join(filter(None, dict.fromkeys(encodings))) or None
-        corpus.notes += search.notes
-        for left_out, why in (search.strays, "no pairs could be read"), (foreign, "the languages are others"):
-            if left_out:
-                corpus.notes.append(f"Left out, as {why}: {listed(left_out)}.")
-
-    def add(self, name: str, grid: Grid, part: Part | None = None) -> None:
-        corpus, rows = self.corpus, iter(grid.rows)
-        top = list(islice(rows, SAMPLE_ROWS))
-        if len(top) < SAMPLE_ROWS and not any(cell.strip() for _, cells in top for cell in cells):
-            raise NoPairs(f"{name} is empty: it has no pairs.")
-        described = describe_columns(grid.header, [cells for _, cells in top])
-        if part and part.found and not grid.for_translators:
-            is_settings = part.files[0].suffix == ".json" and len(top) == 1
-            if sum(bool(c.language) for c in described) < 2 and (
-                is_settings or not any(map(Column.is_text, described))
-            ):
-                raise NoPairs(f"{name} holds no sentences.")
-        first, second = chosen = self._choose(name, described)
-
-        stated = (
-            language_code(self.source or "") or first.language,
-            language_code(self.target or "") or second.language,
-        )
-        self.stated = self.stated[0] or stated[0], self.stated[1] or stated[1]
-        corpus.source_language = self.stated[0] or corpus.source_language or first.guess
-        corpus.target_language = self.stated[1] or corpus.target_language or second.guess
-        for column, language in zip(chosen, stated, strict=True):
-            if language and column.belies(language):
-                corpus.notes.append(f"Check the columns of {name}: this one is not like {language}. {column}")
-        start = len(corpus.pairs)
-        _gather(corpus, chain(top, rows), first.index, second.index, len(grid.header))
-        if grid.for_translators:
-            original = first.index  # the side of a pair that the translators were given
-            for place, pair in enumerate(corpus.pairs[start:], start):
-                if pair[original] and not pair[1 - original]:
-                    corpus.flawed[place] = "untranslated"
-
-    def _grid(self, part: Part) -> Grid:
-        file, names = part.files[0], column_names(self.columns or "")
-        file.sheet = self.sheet
-        try:
-            return read_grid(part.files, names)
-        except InputError:
-            if not (self.further and self.sheet):
-                raise
-        file.sheet = None
-        return read_grid(part.files, names)
-
-    def _choose(self, name: str, described: list[Column]) -> tuple[Column, Column]:
-        corpus, source, target = self.corpus, self.source, self.target
-        if corpus.pairs:
-            source, target = (
-                direction(source, corpus.source_language),
-                direction(target, corpus.target_language),
+                refusals.append(error.message)
+                if isinstance(error, NotACorpus):
+                    without_pairs.append(part.name)
+                else:
+                    in_other_languages.append(part.name)
+            else:
+                encodings += [file.encoding for file in part.files if file.encoding]
+        if not self.corpus.paths:
+            problem = Message(
+                "No file in {name} holds the pairs.", name=self.corpus.name, zh="{name} 里没有文件含有句对。"
             )
-        if self.columns and not (self.further or corpus.pairs):
-            return named_columns(described, name, self.columns)
-        if self.columns and (borrowed := borrowed_columns(described, self.columns, source, target)):
-            return borrowed
+            raise InputError(join([problem, *refusals[:1]], SENTENCE_SPACE))
+        self.corpus.encoding = ", ".join(dict.fromkeys(encodings)) or None
+        self.corpus.notes += locator.notes
+        self.corpus.notes += _note_files_left_out(without_pairs, in_other_languages)
+
+    def _add_part(self, part: Part, has_several: bool) -> None:
+        """Add the pairs of one part. In a corpus of several, each pair's file is recorded too."""
+        corpus = self.corpus
+        self.add_grid(part.name if has_several else corpus.name, self._read_part(part), part)
+        if has_several:
+            corpus.files += [part.name] * (len(corpus.pairs) - len(corpus.files))
+        for file in part.files:
+            corpus.paths.append(file.path)
+            corpus.notes += file.notes
+
+    def _read_part(self, part: Part) -> Grid:
+        """Read a part's files. A sheet that was chosen for another corpus is given up if it cannot be read here."""
+        column_names = split_column_names(self.columns or "")
+        part.files[0].sheet = self.sheet
         try:
-            first, second = choose_columns(described, name, source, target)
+            return read_grid(part.files, column_names)
+        except InputError:
+            if not (self.is_further and self.sheet):
+                raise
+        part.files[0].sheet = None
+        return read_grid(part.files, column_names)
+
+    def add_grid(self, name: str, grid: Grid, part: Part | None = None) -> None:
+        """Choose two columns of a grid, and add a pair for each of its rows."""
+        rows = iter(grid.rows)
+        top = list(islice(rows, SAMPLE_ROWS))
+        sample = [cells for _, cells in top]
+        if len(top) < SAMPLE_ROWS and not any(map(str.strip, chain.from_iterable(sample))):
+            raise NotACorpus(
+                Message("{name} is empty: it has no pairs.", name=name, zh="{name} 是空的，没有句对。")
+            )
+        columns = describe_columns(grid.header, sample)
+        if part and part.is_optional and not grid.is_for_translators:
+            _check_holds_sentences(name, part, columns, len(top))
+        first, second = self._choose_columns(name, columns)
+        self._record_languages(name, first, second)
+
+        start = len(self.corpus.pairs)
+        _append_pairs(self.corpus, chain(top, rows), first.index, second.index, len(grid.header))
+        if grid.is_for_translators:
+            _flag_untranslated(self.corpus, start, is_reversed=first.index > second.index)
+
+    def _choose_columns(self, name: str, columns: list[Column]) -> ColumnPair:
+        """Choose by --columns if that applies, and otherwise by the languages asked for or found so far."""
+        corpus = self.corpus
+        source = self.source
+        target = self.target
+        if corpus.pairs:
+            source = language_to_expect(source, corpus.source_language)
+            target = language_to_expect(target, corpus.target_language)
+        if self.columns:
+            if not self.is_further and not corpus.pairs:
+                return find_named_columns(columns, name, self.columns)
+            if reused := reuse_named_columns(columns, self.columns, source, target):
+                return reused
+        try:
+            first, second = choose_columns(columns, name, source, target)
         except OtherLanguages:
-            choose_columns(described, name, self.source, self.target)  # The flags alone may rule it out.
+            # This raises again if the user's own options rule the file out. If not, an earlier file is at odds with it.
+            choose_columns(columns, name, self.source, self.target)
             raise InputError(
-                f"{corpus.name} mixes languages: {corpus.files[0]} has {source or '?'} → {target or '?'}, "
-                f"and {name} has others. Choose with --from and --to."
+                Message(
+                    "{corpus} mixes languages: {first_file} has {source} → {target}, "
+                    "and {name} has others. Choose with {--from} and {--to}.",
+                    corpus=corpus.name,
+                    first_file=corpus.files[0],
+                    source=source or "?",
+                    target=target or "?",
+                    name=name,
+                    zh="{corpus} 里混有不同的语言：{first_file} 是 {source} → {target}，而 {name} 是别的语言。请用 {--from} 和 {--to} 选择。",
+                )
             ) from None
-        if not self.named:
-            corpus.notes += _remarks(name, first, second, source, target)
+        if not self.is_named and (note := _note_direction(name, first, second, source, target)):
+            corpus.notes.append(note)
         return first, second
 
+    def _record_languages(self, name: str, first: Column, second: Column) -> None:
+        """Set the corpus's languages, and warn of a column whose script is not that of its stated language."""
+        corpus = self.corpus
+        source = language_code(self.source or "") or first.language
+        target = language_code(self.target or "") or second.language
+        self.stated_source = self.stated_source or source
+        self.stated_target = self.stated_target or target
+        corpus.source_language = self.stated_source or corpus.source_language or first.guessed_language
+        corpus.target_language = self.stated_target or corpus.target_language or second.guessed_language
+        for column, language in ((first, source), (second, target)):
+            if language and column.has_wrong_script(language):
+                corpus.notes.append(
+                    Message(
+                        "Check the columns of {name}: this one is not like {language}. {column}",
+                        name=name,
+                        language=language,
+                        column=str(column),
+                        zh="请检查 {name} 的各列：这一列看起来不像 {language}。{column}",
+                    )
+                )
 
-def _remarks(name: str, first: Column, second: Column, source: str | None, target: str | None) -> list[str]:
-    """The direction is never changed or taken on trust in silence."""
-    if first.index > second.index and (source or target):
-        return [f"{name} has the languages the other way round, so the source is column {first}"]
-    backwards = second.fit(source) + first.fit(target)
-    if (source or target) and source != target and backwards == first.fit(source) + second.fit(target):
-        return [f"Nothing in {name} tells its languages apart, so the source is taken to be column {first}"]
-    return []
+
+def _check_holds_sentences(name: str, part: Part, columns: list[Column], row_count: int) -> None:
+    """Refuse a file that was found in a folder, if it looks like a file of settings or a table of numbers."""
+    if sum(bool(column.language) for column in columns) >= 2:
+        return
+    is_settings = part.files[0].suffix == ".json" and row_count == 1
+    if is_settings or not any(column.is_text() for column in columns):
+        raise NotACorpus(Message("{name} holds no sentences.", name=name, zh="{name} 里没有句子。"))
 
 
-def _gather(corpus: Corpus, rows: Iterable[Row], first: int, second: int, width: int) -> None:
-    """Adds a pair for each row, and marks those whose rows spill past the table's width."""
-    for number, cells in rows:
+def _note_direction(
+    name: str, first: Column, second: Column, source: str | None, target: str | None
+) -> Message | None:
+    """Return a note if the user's languages reversed the file's order, or could not be checked against it."""
+    if not (source or target):
+        return None
+    if first.index > second.index:
+        return Message(
+            "{name} has the languages the other way round, so the source is column {column}",
+            name=name,
+            column=str(first),
+            zh="{name} 里两种语言的顺序是反的，所以源语言取这一列：{column}",
+        )
+    if source != target and pair_fit(first, second, source, target) == pair_fit(
+        second, first, source, target
+    ):
+        return Message(
+            "Nothing in {name} tells its languages apart, so the source is taken to be column {column}",
+            name=name,
+            column=str(first),
+            zh="从 {name} 里看不出哪一列是哪种语言，所以把这一列当作源语言：{column}",
+        )
+    return None
+
+
+def _note_files_left_out(without_pairs: list[str], in_other_languages: list[str]) -> list[Message]:
+    notes = []
+    if without_pairs:
+        notes.append(
+            Message(
+                "Left out, as no pairs could be read: {names}.",
+                names=list_names(without_pairs),
+                zh="这些文件里读不出句对，没有使用：{names}。",
+            )
+        )
+    if in_other_languages:
+        notes.append(
+            Message(
+                "Left out, as the languages are others: {names}.",
+                names=list_names(in_other_languages),
+                zh="这些文件是别的语言，没有使用：{names}。",
+            )
+        )
+    return notes
+
+
+def _append_pairs(
+    corpus: Corpus, rows: Iterable[Row], source_index: int, target_index: int, width: int
+) -> None:
+    """Add a pair for each row but the empty ones at the end, and flag those that have more cells than `width`."""
+    for line, cells in rows:
         if len(cells) < width:
             cells += [""] * (width - len(cells))
         elif len(cells) > width and "".join(cells[width:]).strip():
-            corpus.flawed[len(corpus.pairs)] = "extra cells"
-        corpus.pairs.append((_tidy(cells[first]), _tidy(cells[second])))
-        corpus.lines.append(number)
-    while corpus.pairs[-1:] == [("", "")]:
-        del corpus.pairs[-1], corpus.lines[-1]
+            corpus.flawed[len(corpus.pairs)] = EXTRA_CELLS
+        corpus.pairs.append((_normalize_text(cells[source_index]), _normalize_text(cells[target_index])))
+        corpus.lines.append(line)
+    while corpus.pairs and corpus.pairs[-1] == ("", ""):
+        corpus.pairs.pop()
+        corpus.lines.pop()
         corpus.flawed.pop(len(corpus.pairs), None)
 
 
-def _tidy(text: str) -> str:
-    """With each accent joined to its letter."""
+def _normalize_text(text: str) -> str:
+    """Strip a cell, drop its NULs, and join each accent to its letter."""
     return unicodedata.normalize("NFC", text.replace("\0", "").strip())
 
 
-def _one_line(text: str) -> str:
-    return " ".join(filter(None, map(str.strip, text.split("\n"))))
+def _flag_untranslated(corpus: Corpus, start: int, is_reversed: bool) -> None:
+    """Flag the pairs from `start` on that a translator has yet to fill in. `is_reversed` puts the original second."""
+    for position, pair in enumerate(corpus.pairs[start:], start):
+        original, translation = pair[::-1] if is_reversed else pair
+        if original and not translation:
+            corpus.flawed[position] = UNTRANSLATED
 
 
-def _clean(corpus: Corpus, one_language: bool) -> None:
-    found = (
-        faults(corpus.pairs, (corpus.source_language, corpus.target_language), one_language) | corpus.flawed
-    )
-    for place, reason in sorted(found.items()):
-        corpus.skipped.setdefault(reason, []).append(corpus.lines[place])
-        if corpus.files:
-            corpus.skipped_files.setdefault(reason, []).append(corpus.files[place])
-    corpus.flawed = {}
-    corpus.files = [file for place, file in enumerate(corpus.files) if place not in found]
-    corpus.pairs = [pair for place, pair in enumerate(corpus.pairs) if place not in found]
-    corpus.lines = [line for place, line in enumerate(corpus.lines) if place not in found]
-    if not corpus.pairs:
-        counts = ", ".join(f"{len(lines):,} {reason}" for reason, lines in corpus.skipped.items())
-        copying = " If copying is the task, give --from and --to the same language." * (
-            "untranslated" in counts
-        )
+def _normalize_spaces(corpus: Corpus, plain_spaces: bool, keep_breaks: bool) -> None:
+    if not keep_breaks:
+        for position, (source, target) in enumerate(corpus.pairs):
+            if "\n" in source or "\n" in target:
+                corpus.pairs[position] = (_join_lines(source), _join_lines(target))
+    if plain_spaces:
+        corpus.pairs = [
+            (source.replace("\xa0", " "), target.replace("\xa0", " ")) for source, target in corpus.pairs
+        ]
+
+
+def _join_lines(text: str) -> str:
+    return " ".join(line.strip() for line in text.split("\n") if line.strip())
+
+
+def _refuse_if_untranslated(corpus: Corpus) -> None:
+    has_complete_pair = any(source and target for source, target in corpus.pairs)
+    if UNTRANSLATED in corpus.flawed.values() and not has_complete_pair:
         raise InputError(
-            f"No pair is left in {corpus.name}: {counts or 'the two columns are empty'}.{copying}"
+            Message(
+                "{name} is untranslated: all of its {count:,} targets are empty, fuzzy or not yet reviewed.",
+                name=corpus.name,
+                count=len(corpus.pairs),
+                zh="{name} 还没有翻译：全部 {count:,} 条译文都是空的、标为 fuzzy 的或者尚未审校的。",
+            )
         )
+
+
+def _note_extra_cells(corpus: Corpus) -> None:
+    """Tell the user of the first row that has too many cells, in a corpus from which nothing is skipped."""
+    positions = [position for position, reason in corpus.flawed.items() if reason == EXTRA_CELLS]
+    if positions:
+        corpus.notes.append(
+            Message(
+                "{name}, line {line}: more cells than the other rows have.",
+                name=corpus.files[positions[0]] if corpus.files else corpus.name,
+                line=corpus.lines[positions[0]],
+                zh="{name} 第 {line} 行：单元格比其他行多。",
+            )
+        )
+
+
+def _skip_faulty_pairs(corpus: Corpus, is_monolingual: bool) -> None:
+    """Move the faulty pairs' lines and files to `skipped` and `skipped_files`, and drop the pairs."""
+    faults = find_faults(corpus.pairs, corpus.source_language, corpus.target_language, is_monolingual)
+    faults |= corpus.flawed
+    corpus.flawed = {}
+    for position, reason in sorted(faults.items()):
+        corpus.skipped.setdefault(reason, []).append(corpus.lines[position])
+        if corpus.files:
+            corpus.skipped_files.setdefault(reason, []).append(corpus.files[position])
+    corpus.files = [file for position, file in enumerate(corpus.files) if position not in faults]
+    corpus.pairs = [pair for position, pair in enumerate(corpus.pairs) if position not in faults]
+    corpus.lines = [line for position, line in enumerate(corpus.lines) if position not in faults]
+    if not corpus.pairs:
+        raise InputError(_describe_empty_corpus(corpus))
+
+
+def _describe_empty_corpus(corpus: Corpus) -> Message:
+    """Say why cleaning left no pair."""
+    if not corpus.skipped:
+        return Message(
+            "No pair is left in {name}: the two columns are empty.",
+            name=corpus.name,
+            zh="{name} 里没有可用的句对：这两列都是空的。",
+        )
+    problem = Message(
+        "No pair is left in {name}: {counts}.",
+        name=corpus.name,
+        counts=corpus.describe_skipped(),
+        zh="{name} 里没有可用的句对：{counts}。",
+    )
+    if UNTRANSLATED not in corpus.skipped:
+        return problem
+    hint = Message(
+        "If copying is the task, give {--from} and {--to} the same language.",
+        zh="如果任务就是原样复制，请给 {--from} 和 {--to} 指定同一种语言。",
+    )
+    return join([problem, hint], SENTENCE_SPACE)

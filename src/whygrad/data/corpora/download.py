@@ -1,4 +1,7 @@
-"""The named corpora, downloaded once into the user's cache."""
+"""This module downloads the corpora that have names, Tatoeba and Multi30k, once, into the user's cache.
+
+WHYGRAD_CACHE moves the cache, and WHYGRAD_MIRROR names another server to fetch from. Pooch does the fetching.
+"""
 
 import os
 from pathlib import Path
@@ -9,100 +12,191 @@ from rich.progress import DownloadColumn, Progress
 
 from whygrad.errors import InputError
 from whygrad.files.archives import unpack
+from whygrad.messages import LIST_COMMA, Message, Option, join
+from whygrad.notices import localized
 from whygrad.text.languages import language_code
 
-TATOEBA = "https://object.pouta.csc.fi/OPUS-Tatoeba/v2023-04-12/moses"
-MULTI30K = "https://raw.githubusercontent.com/multi30k/dataset/master/data/task1/raw"
-MULTI30K_PARTS = {"multi30k": "train", "multi30k-val": "val", "multi30k-test": "test_2016_flickr"}
-MULTI30K_LANGUAGES = ["cs", "de", "en", "fr"]
-# Where the CLDR has one code for a family of languages, OPUS has a member's, or several.
+TATOEBA_URL = "https://object.pouta.csc.fi/OPUS-Tatoeba/v2023-04-12/moses"
+# Where the Unicode CLDR has one code for a family of languages, Tatoeba has a member's.
 TATOEBA_CODES = {
-    "zh": "cmn", "fa": "pes", "sw": "swh", "ms": "zsm", "ne": "npi", "no": "nb", "fil": "tl",
-    "chm": "mhr", "lah": "pnb", "kv": "kpv", "bik": "bcl", "kok": "gom", "iu": "ike", "kr": "knc",
-}  # fmt: skip
-TATOEBA_APART = {"kmr", "diq", "kzj", "hdn", "fuc"}
-CREDITS = {
-    "tatoeba": "Sentences by the contributors to tatoeba.org (CC BY 2.0 FR), as packaged by OPUS.",
-    **dict.fromkeys(
-        MULTI30K_PARTS,
-        "Multi30k: Elliott, Frank, Sima'an and Specia (2016), for non-commercial research and education.",
-    ),
+    "zh": "cmn",
+    "fa": "pes",
+    "sw": "swh",
+    "ms": "zsm",
+    "ne": "npi",
+    "no": "nb",
+    "fil": "tl",
+    "chm": "mhr",
+    "lah": "pnb",
+    "kv": "kpv",
+    "bik": "bcl",
+    "kok": "gom",
+    "iu": "ike",
+    "kr": "knc",
 }
+# The CLDR joins each of these to another language, as it does kmr to ku. Tatoeba keeps them apart.
+TATOEBA_OWN_CODES = {"kmr", "diq", "kzj", "hdn", "fuc"}
+MAX_CODE_LETTERS = 4
+
+MULTI30K_URL = "https://raw.githubusercontent.com/multi30k/dataset/master/data/task1/raw"
+MULTI30K_SPLITS = {"multi30k": "train", "multi30k-val": "val", "multi30k-test": "test_2016_flickr"}
+MULTI30K_LANGUAGES = ["cs", "de", "en", "fr"]
+
+TATOEBA_CREDIT = Message(
+    "Sentences by the contributors to tatoeba.org (CC BY 2.0 FR), as packaged by OPUS.",
+    zh="句子来自 tatoeba.org 的贡献者（CC BY 2.0 FR），由 OPUS 整理。",
+)
+MULTI30K_CREDIT = Message(
+    "Multi30k: Elliott, Frank, Sima'an and Specia (2016), for non-commercial research and education.",
+    zh="Multi30k：Elliott、Frank、Sima'an 和 Specia（2016），仅限非商业的研究和教学用途。",
+)
+# The corpora that can be downloaded, by name, with the credit that is shown whenever one is read.
+CREDITS = {"tatoeba": TATOEBA_CREDIT, **dict.fromkeys(MULTI30K_SPLITS, MULTI30K_CREDIT)}
+
+CHUNK_BYTES = 2**16
+TIMEOUT_SECONDS = 20
 
 
-def languages(name: str, source: str | None, target: str | None) -> tuple[str, str]:
-    """The corpus's codes for the languages asked for. One left out is English, or else the usual other one."""
+def choose_languages(name: str, source: str | None, target: str | None) -> tuple[str, str]:
+    """Return a named corpus's own codes for the languages asked for.
+
+    A language that is left out is English, or, if English is the other one, the corpus's usual language.
+    """
     usual = "zh" if name == "tatoeba" else "de"
-    source, target = (tag and _code(tag) for tag in (source, target))
-    source = source or (usual if target in (None, "en") else "en")
-    target = target or (usual if source == "en" else "en")
+    source = _normalize_code(source) if source else source
+    target = _normalize_code(target) if target else target
+    if not source:
+        source = usual if target in (None, "en") else "en"
+    if not target:
+        target = usual if source == "en" else "en"
     if name == "tatoeba":
-        source, target = TATOEBA_CODES.get(source, source), TATOEBA_CODES.get(target, target)
-    codes = (source, target)
-    if source == target or not all(code.isascii() and code.isalpha() and len(code) <= 4 for code in codes):
-        raise InputError(f"{name} needs two different languages, such as --from {usual} --to en.")
-    if name != "tatoeba" and not set(codes) <= set(MULTI30K_LANGUAGES):
+        source = TATOEBA_CODES.get(source, source)
+        target = TATOEBA_CODES.get(target, target)
+
+    if source == target or not (_is_code(source) and _is_code(target)):
         raise InputError(
-            f"multi30k has no {source}→{target}; its languages are {', '.join(MULTI30K_LANGUAGES)}."
+            Message(
+                "{name} needs two different languages, such as {source} {--to en}.",
+                name=name,
+                source=Option("--from", usual),
+                zh="{name} 需要两种不同的语言，例如 {source} {--to en}。",
+            )
         )
-    return codes
-
-
-def _code(tag: str) -> str:
-    """The CLDR joins some languages that Tatoeba keeps apart, such as kmr and ku."""
-    return tag.lower() if tag.lower() in TATOEBA_APART else language_code(tag) or tag.lower()
+    if name in MULTI30K_SPLITS and not {source, target} <= set(MULTI30K_LANGUAGES):
+        raise InputError(
+            Message(
+                "multi30k has no {source}→{target}; its languages are {languages}.",
+                source=source,
+                target=target,
+                languages=join(MULTI30K_LANGUAGES, LIST_COMMA),
+                zh="multi30k 没有 {source}→{target}；它的语言有 {languages}。",
+            )
+        )
+    return source, target
 
 
 def download(name: str, source: str, target: str) -> list[Path]:
+    """Return the paths of a named corpus's files in the cache, and fetch any that is not there yet."""
     if name == "tatoeba":
-        pair = "-".join(sorted((source, target)))
-        return [_fetch("tatoeba", TATOEBA, f"{pair}.txt.zip")]
-    return [_fetch("multi30k", MULTI30K, f"{MULTI30K_PARTS[name]}.{code}.gz") for code in (source, target)]
+        language_pair = "-".join(sorted((source, target)))
+        return [_fetch("tatoeba", TATOEBA_URL, f"{language_pair}.txt.zip")]
+    return [
+        _fetch("multi30k", MULTI30K_URL, f"{MULTI30K_SPLITS[name]}.{code}.gz") for code in (source, target)
+    ]
 
 
-def _fetch(folder: str, home: str, filename: str) -> Path:
-    path = Path(os.environ.get("WHYGRAD_CACHE") or pooch.os_cache("whygrad"), folder, filename).absolute()
-    mirror = os.environ.get("WHYGRAD_MIRROR")
-    url = f"{mirror.rstrip('/')}/{folder}/{filename}" if mirror else f"{home}/{filename}"
-    cached = path.exists()
+def _normalize_code(tag: str) -> str:
+    if tag.lower() in TATOEBA_OWN_CODES:
+        return tag.lower()
+    return language_code(tag) or tag.lower()
+
+
+def _is_code(code: str) -> bool:
+    """Tell whether a text could be a language's code, and so is safe to put in a URL and a file's name."""
+    return code.isascii() and code.isalpha() and len(code) <= MAX_CODE_LETTERS
+
+
+def _fetch(folder: str, base_url: str, filename: str) -> Path:
+    """Return an archive's path in the cache, once it is there and has passed its own checksums."""
+    cache = os.environ.get("WHYGRAD_CACHE") or pooch.os_cache("whygrad")
+    path = Path(cache, folder, filename).absolute()
+    if mirror := os.environ.get("WHYGRAD_MIRROR"):
+        base_url = f"{mirror.rstrip('/')}/{folder}"
+    url = f"{base_url}/{filename}"
+    if path.exists():
+        _check_cached(path, url)
+        return path
     try:
-        if not cached:
-            _retrieve(url, path)
-        unpack(path)  # an archive has its own checksums
+        _download_with_progress(url, path)
+        unpack(path)
     except (OSError, ValueError) as error:
-        if cached:
-            raise InputError(f"{error} Delete it, or replace it with {url}.") from None
         if path.exists():
             path.unlink()
         raise InputError(
-            f"Could not download {filename}: {_cause(error)}.\nFetch {url}\nand save it as {path}\n"
-            "or set WHYGRAD_MIRROR to a server that has it."
+            Message(
+                "Could not download {filename}: {cause}.\nFetch {url}\nand save it as {path}\n"
+                "or set WHYGRAD_MIRROR to a server that has it.",
+                filename=filename,
+                cause=_describe_failure(error),
+                url=url,
+                path=path,
+                zh="无法下载 {filename}：{cause}。\n请手动下载 {url}\n并保存为 {path}\n或者把 WHYGRAD_MIRROR 设为有这个文件的服务器。",
+            )
         ) from None
     return path
 
 
-def _retrieve(url: str, path: Path) -> None:
+def _check_cached(path: Path, url: str) -> None:
+    try:
+        unpack(path)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            Message(
+                "{problem} Delete it, or replace it with {url}.",
+                problem=error.message if isinstance(error, InputError) else str(error),
+                url=url,
+                zh="{problem}请删除它，或者用 {url} 替换。",
+            )
+        ) from None
+
+
+def _download_with_progress(url: str, path: Path) -> None:
     pooch.get_logger().setLevel("WARNING")
     with Progress(
         *Progress.get_default_columns(), DownloadColumn(), console=Console(stderr=True)
     ) as progress:
-        downloader = pooch.HTTPDownloader(progressbar=_Bar(progress, path.name), chunk_size=2**16, timeout=20)
-        pooch.retrieve(url, None, path.name, path.parent, downloader=downloader)
+        bar = _PoochProgressBar(progress, path.name)
+        downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS)
+        pooch.retrieve(url, known_hash=None, fname=path.name, path=path.parent, downloader=downloader)
 
 
-def _cause(error: Exception) -> str:
+def _describe_failure(error: Exception) -> str:
+    """Say in a clause why a download failed. The system's own errors keep their words."""
     if isinstance(error, InputError):
-        return "what arrived is not a whole archive"
-    if (response := getattr(error, "response", None)) is not None:
-        return f"the server answered {response.status_code} {response.reason}"
-    return getattr(error, "strerror", None) or "the server cannot be reached, or the connection broke"
+        return Message("what arrived is not a whole archive", zh="收到的压缩包不完整")
+    response = getattr(error, "response", None)
+    if response is not None:
+        return Message(
+            "the server answered {status} {reason}",
+            status=response.status_code,
+            reason=response.reason,
+            zh="服务器返回了 {status} {reason}",
+        )
+    if system_error := getattr(error, "strerror", None):
+        return system_error
+    return Message(
+        "the server cannot be reached, or the connection broke", zh="无法连接服务器，或者连接中断了"
+    )
 
 
-class _Bar:
-    """A Rich progress bar with the methods of tqdm's, which Pooch calls."""
+class _PoochProgressBar:
+    """A Rich progress bar with the interface of tqdm's, which is what Pooch calls."""
 
     def __init__(self, progress: Progress, filename: str) -> None:
-        self.progress, self.task, self.total = progress, progress.add_task(f"Downloading {filename}"), 0
+        label = Message("Downloading {filename}", filename=filename, zh="正在下载 {filename}")
+        self.progress = progress
+        self.task = progress.add_task(localized(label))
+        self.total = 0  # Pooch sets this to the file's size in bytes.
 
     def update(self, size: int) -> None:
         self.progress.update(self.task, total=self.total or None, advance=size)

@@ -1,4 +1,4 @@
-"""What a column's heading says about it: "Source text (zh-CN)" is the source, and Chinese."""
+"""This module parses the heading of a corpus's column: "Source text (zh-CN)" is the source, and is Chinese."""
 
 import re
 import unicodedata
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from whygrad.text.languages import language_code
 
-ROLES = {
+# The words that tell a column's role. An "other" column holds ids, notes and the like, and is no side of a pair.
+ROLE_WORDS = {
     "source": "source src original input question prompt msgid 原文 源语言 源語言 源文本 源文 输入",
     "target": "target tgt trg translation translated output answer reference msgstr 译文 譯文 目标语言 "
     "目標語言 目标文本 翻译 翻譯 输出",
@@ -14,43 +15,78 @@ ROLES = {
     "url date status domain category score split lang language pinyin phonemes ipa pronunciation "
     "拼音 序号 序號 编号 編號 备注 備註 来源 來源",
 }
-ROLE_OF = {word: role for role, words in ROLES.items() for word in words.split()}
-FILLER_WORDS = "text texts sentence sentences string segment phrase phrases word words term 句子 文本 内容"
-FILLER = FILLER_WORDS.split()
-# Each is the code of a language too.
-EVERYDAY_WORDS = set(
-    re.findall(r"\w+", "am an as be he hi is it my no or so to car cat her new non run sun war")
+ROLE_OF_WORD = {word: role for role, words in ROLE_WORDS.items() for word in words.split()}
+# These words are common in headings, and tell nothing.
+FILLER_WORDS = [
+    *(
+        "text",
+        "texts",
+        "sentence",
+        "sentences",
+        "string",
+        "segment",
+        "phrase",
+        "phrases",
+        "word",
+        "words",
+        "term",
+    ),
+    *("句子", "文本", "内容"),
+]
+CHINESE_HEADING_WORD = re.compile(
+    "|".join(word for word in [*ROLE_OF_WORD, *FILLER_WORDS] if not word.isascii())
 )
-CHINESE_WORDS = "|".join(word for word in [*ROLE_OF, *FILLER] if not word.isascii())
-IDENTIFIER = re.compile(r"[-+#\d.,:/ ]*\d|[\w.:#/-]*(\d|_|\w\.\w)[\w:#/-]*|https?://\S+", re.ASCII)
+SENTENCE_END = re.compile(r"[?!。？！]|\.$")
+DETERMINER = re.compile(r"^([Mm]y|[Yy]?[Oo]ur|[Tt]he) ")
+CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+CHINESE_SCRIPT_WORD = re.compile(r"simplified|traditional|[简簡繁]")
+MAX_HEADING_CHARACTERS = 59
+
+IDENTIFIER = re.compile(
+    r"""
+      [-+\#\d.,:/ ]*\d                        # a number or a date
+    | [\w.:\#/-]*(\d|_|\w\.\w)[\w:\#/-]*      # a key, such as A-12 or menu.file_open
+    | https?://\S+
+    """,
+    re.VERBOSE | re.ASCII,
+)
+IDENTIFIER_CHARACTERS_CHECKED = 100
 
 
 @dataclass(frozen=True)
 class Heading:
-    role: str | None = None  # "source", "target", or "other" for ids, notes and the like
-    language: str | None = None
-    variety: str = ""  # what tells zh-CN from zh-TW
+    """What a heading says about its column."""
+
+    role: str | None = None  # a key of ROLE_WORDS
+    language: str | None = None  # its code
+    variety: str = ""  # the words that tell zh-CN from zh-TW
 
 
-def read_heading(text: str) -> Heading | None:
-    """None unless every word is of the kind that headings use."""
-    if not 0 < len(text) < 60 or re.search(r"[?!。？！]|\.$", text):
+def parse_heading(text: str) -> Heading | None:
+    """Return what a heading says, or None unless its every word is of the kind that headings use."""
+    if not text or len(text) > MAX_HEADING_CHARACTERS or SENTENCE_END.search(text):
         return None
-    text = re.sub(r"^([Mm]y|[Yy]?[Oo]ur|[Tt]he) ", "", text)  # "My translation" is not Burmese.
-    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", text)).casefold()
-    words = re.findall(r"[^\W_]+", re.sub(f"({CHINESE_WORDS})", r" \1 ", text))
-    roles = [ROLE_OF[word] for word in words if word in ROLE_OF]
-    rest = [word for word in words if word not in ROLE_OF and word not in FILLER]
-    if rest and "other" in roles and words[-1] == "id" and len(rest[0]) != 2:
-        return Heading("other")
-    language = language_code(" ".join(rest)) or (language_code(text) if rest else None)
-    if not words or (rest and not language):
+    text = DETERMINER.sub("", text)  # "My translation" is not Burmese, whose code is "my".
+    text = CAMEL_CASE_BOUNDARY.sub(" ", unicodedata.normalize("NFKC", text)).casefold()
+    words = re.findall(r"[^\W_]+", CHINESE_HEADING_WORD.sub(r" \g<0> ", text))
+    if not words:
         return None
+    roles = [ROLE_OF_WORD[word] for word in words if word in ROLE_OF_WORD]
     role = "other" if "other" in roles else next(iter(roles), None)
-    variety = re.findall(r"simplified|traditional|[简簡繁]", text) or rest[1:]
-    return Heading(role, language, " ".join(variety))
+
+    # Any other words must name a language.
+    other_words = [word for word in words if word not in ROLE_OF_WORD and word not in FILLER_WORDS]
+    language = None
+    if other_words:
+        if words[-1] == "id" and len(other_words[0]) != 2:  # "product id", but not a tag such as "jv-ID"
+            return Heading("other")
+        language = language_code(" ".join(other_words)) or language_code(text)
+        if not language:
+            return None
+    variety_words = CHINESE_SCRIPT_WORD.findall(text) or other_words[1:]
+    return Heading(role, language, " ".join(variety_words))
 
 
 def is_identifier(cell: str) -> bool:
-    """A number, a date, a key such as "A-12" or "menu.file_open", or an address."""
-    return bool(IDENTIFIER.fullmatch(cell[:100]))
+    """Tell whether a cell is a number, a date, a key or an address, and so is no sentence."""
+    return bool(IDENTIFIER.fullmatch(cell[:IDENTIFIER_CHARACTERS_CHECKED]))

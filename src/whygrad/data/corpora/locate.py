@@ -1,162 +1,251 @@
-"""The CORPUS argument → its parts, each of which is one file of pairs or two line-aligned files."""
+"""This module turns the paths that a user gives for a corpus into its *parts*.
+
+A part is one file of pairs, or two line-aligned files. A path may be a file, an archive, a folder, or the common
+prefix of line-aligned files, as "news" is of news.de and news.en. `file_selection` judges the files that it finds.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from whygrad.data.corpora.columns import Column
-from whygrad.data.corpora.folders import (
-    in_one_language,
+from whygrad.data.corpora.columns import AND, Column
+from whygrad.data.corpora.file_selection import (
+    find_unwanted_catalogues,
+    group_files,
+    holds_pairs,
+    is_not_corpus,
     is_paperwork,
-    is_something_else,
-    listed,
-    may_hold_text,
+    list_names,
+    may_be_corpus,
     refuse_mixed_splits,
-    sort_out,
-    stands_alone,
-    suffix_of,
+    unpacked_suffix,
 )
-from whygrad.data.corpora.formats import WHOLE_CORPORA
-from whygrad.data.corpora.formats.aligned import label
+from whygrad.data.corpora.formats import PAIR_FILE_SUFFIXES
+from whygrad.data.corpora.formats.aligned import side_label
 from whygrad.errors import InputError
-from whygrad.files.archives import File, one_file, unpack
+from whygrad.files.archives import File, missing_path_error, unpack, unpack_one
+from whygrad.files.writing import DESCRIPTION
+from whygrad.messages import SENTENCE_SPACE, Message, join
+
+HIDDEN_PREFIXES = (".", "~$", "__")  # hidden files, Office's lock files, and folders such as __MACOSX
+SIDE_ENDING = r"[._-]\w+(-\w+)?(\.txt)?(\.gz)?"  # what follows a common prefix: ".de", "_zh-CN.txt", ".en.gz"
 
 
 @dataclass
 class Part:
+    """One file of pairs, or two line-aligned files."""
+
     files: list[File]
-    found: bool = False  # among others in a folder or an archive, so it may prove to be no corpus
+    is_optional: bool = False  # True if it was found among other files, and so may prove to be no corpus
 
     @property
     def name(self) -> str:
-        return " and ".join(file.name for file in self.files)
+        if len(self.files) == 1:
+            return self.files[0].name
+        return join([file.name for file in self.files], AND)
 
 
 @dataclass
-class Search:
+class Locator:
+    """This class finds a corpus's parts, given the user's options, and records what it passes over."""
+
     source: str | None
     target: str | None
     encoding: str | None
-    strays: list[str] = field(default_factory=list)  # the files that were passed over
-    notes: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)  # the names of files that are no part of the corpus
+    notes: list[Message] = field(default_factory=list)
 
     def locate(self, paths: Sequence[Path]) -> list[Part]:
+        """Return the parts that these paths mean. Plain files among them are paired up by their names."""
         if len(paths) == 1:
-            return self._at(paths[0])
-        plain = {
-            path: one_file(path, self.encoding)
-            for path in paths
-            if _is_file(path) and suffix_of(path.name) not in WHOLE_CORPORA
-            if path.suffix.lower() != ".zip" or _is_one_plain_file(path)
-        }
-        if len(paths) == 2 and set(paths) == set(plain) and not all(map(stands_alone, plain.values())):
-            return [Part([plain[path] for path in paths])]
-        groups, strays = sort_out(list(plain.values()), self.source, self.target)
-        self.strays += [file.name for file in strays]
-        parts = [part for path in dict.fromkeys(paths) if path not in plain for part in self._at(path)]
-        parts += [Part(self._two_of(group, group[0].name) if group[1:] else group) for group in groups]
-        if lone := [file.name for file in strays if not is_something_else(file.filename)]:
-            raise InputError(
-                f"{listed(lone)}: neither pairs, nor one of two line-aligned files. Among several files, "
-                "those two need names such as news.de and news.en."
-            )
-        return self._in_one_language(parts, listed(paths))
+            return self._locate_path(paths[0])
+        plain_files = {path: unpack_one(path, self.encoding) for path in paths if _is_plain_file(path)}
+        are_two_plain_files = len(paths) == 2 and set(paths) == set(plain_files)
+        if are_two_plain_files and not all(map(holds_pairs, plain_files.values())):
+            return [Part([plain_files[path] for path in paths])]
 
-    def _at(self, path: Path) -> list[Part]:
-        if _is_file(path):
-            files = unpack(path, self.encoding)
-            if len(files) > 1:
-                files = [file for file in files if not is_paperwork(file.filename)]
-            if len(files) == 1:
-                return [Part(files)]
-            if len(files) == 2 and not any(map(stands_alone, files)):
-                return [Part(self._two_of(files, str(path)))]
-            return self._among(files, path)
-        if siblings := _with_prefix(path):
-            return [Part(self._two_of([one_file(one, self.encoding) for one in siblings], str(path)))]
+        groups, left_over = group_files(list(plain_files.values()), self.source, self.target)
+        self.passed_over += [file.name for file in left_over]
+        parts = []
+        for path in dict.fromkeys(paths):
+            if path not in plain_files:
+                parts += self._locate_path(path)
+        parts += [self._make_part(group, group[0].name) for group in groups]
+        if unmatched := [file.name for file in left_over if not is_not_corpus(file.filename)]:
+            raise InputError(
+                Message(
+                    "{names}: neither pairs, nor one of two line-aligned files. Among several files, "
+                    "those two need names such as news.de and news.en.",
+                    names=list_names(unmatched),
+                    zh="{names}：既不是句对文件，也不是按行对齐的两个文件之一。给出多个文件时，按行对齐的两个文件要像 news.de 和 news.en 这样命名。",
+                )
+            )
+        return self._keep_one_language(parts, list_names(paths))
+
+    def _locate_path(self, path: Path) -> list[Part]:
+        """Return the parts at one path, which is tried as a file, then as a prefix, and last as a folder."""
+        if _is_file_or_pipe(path):
+            return self._locate_in_file(path)
+        if sides := _find_files_with_prefix(path):
+            files = [unpack_one(side, self.encoding) for side in sides]
+            return [Part(self._choose_two_sides(files, str(path)))]
         if not path.is_dir():
-            raise InputError(f"{path} does not exist.")
+            raise missing_path_error(path)
+        return self._locate_in_folder(path)
+
+    def _locate_in_file(self, path: Path) -> list[Part]:
+        """Return a file as one part, or the parts that it holds if it is an archive."""
+        files = unpack(path, self.encoding)
+        if len(files) > 1:
+            files = _without_paperwork(files)
+        if len(files) == 1:
+            return [Part(files)]
+        if len(files) == 2 and not any(map(holds_pairs, files)):
+            return [Part(self._choose_two_sides(files, str(path)))]
+        return self._locate_among(files, path)
+
+    def _locate_in_folder(self, folder: Path) -> list[Part]:
+        """Return the parts among all the files under a folder, those inside archives included."""
         files = []
-        for inner in _walk(path):
-            if may_hold_text(inner.name) and inner.is_file():
-                files += [file for file in unpack(inner, self.encoding) if not is_paperwork(file.filename)]
-            elif not is_paperwork(inner.name):
-                self.strays.append(str(inner))
-        return self._among(files, path)
+        for path in _walk(folder):
+            if may_be_corpus(path.name) and path.is_file():
+                files += _without_paperwork(unpack(path, self.encoding))
+            elif not is_paperwork(path.name):
+                self.passed_over.append(str(path))
+        return self._locate_among(files, folder)
 
-    def _among(self, files: list[File], root: Path) -> list[Part]:
-        groups, strays = sort_out(files, self.source, self.target)
-        self.strays += [file.name for file in strays]
+    def _locate_among(self, files: list[File], root: Path) -> list[Part]:
+        """Return the parts among the files that were found in a folder or an archive."""
+        groups, left_over = group_files(files, self.source, self.target)
+        self.passed_over += [file.name for file in left_over]
         if not groups:
-            raise InputError(
-                f"{root} holds no corpus{', only ' * bool(self.strays)}{listed(self.strays)}. A corpus is TSV, "
-                "CSV, Excel, JSON, TMX, XLIFF, PO or MO, or two line-aligned files such as a.de and a.en."
-            )
+            raise InputError(self._describe_no_corpus(root))
         refuse_mixed_splits(groups, root)
-        parts = [Part(self._two_of(g, str(root)) if g[1:] else g, found=len(files) > 1) for g in groups]
-        return self._in_one_language(parts, str(root))
+        parts = [self._make_part(group, str(root), is_optional=len(files) > 1) for group in groups]
+        return self._keep_one_language(parts, str(root))
 
-    def _in_one_language(self, parts: list[Part], name: str) -> list[Part]:
-        unwanted, note = in_one_language([part.files[0] for part in parts], name, self.source, self.target)
-        self.notes += [note] * bool(unwanted)
-        return [part for place, part in enumerate(parts) if place not in unwanted]
+    def _describe_no_corpus(self, root: Path) -> Message:
+        if self.passed_over:
+            problem = Message(
+                "{root} holds no corpus, only {names}.",
+                root=root,
+                names=list_names(self.passed_over),
+                zh="{root} 里没有语料，只有 {names}。",
+            )
+        else:
+            problem = Message("{root} holds no corpus.", root=root, zh="{root} 里没有语料。")
+        formats = Message(
+            "A corpus is TSV, CSV, Excel, JSON, TMX, XLIFF, PO or MO, or two line-aligned files such as a.de and a.en.",
+            zh="语料可以是 TSV、CSV、Excel、JSON、TMX、XLIFF、PO 或 MO 文件，也可以是 a.de 和 a.en 这样按行对齐的两个文件。",
+        )
+        return join([problem, formats], SENTENCE_SPACE)
 
-    def _two_of(self, files: list[File], name: str) -> list[File]:
-        """The two that --from and --to ask for, going by the files' names."""
-        source, target = self.source, self.target
-        plain = [
-            Column(i, label(file), []) for i, file in enumerate(files) if file.suffix not in WHOLE_CORPORA
+    def _make_part(self, group: list[File], name: str, is_optional: bool = False) -> Part:
+        files = self._choose_two_sides(group, name) if len(group) > 1 else group
+        return Part(files, is_optional)
+
+    def _keep_one_language(self, parts: list[Part], name: str) -> list[Part]:
+        """Drop the catalogues that are not in the language asked for."""
+        first_files = [part.files[0] for part in parts]
+        unwanted, note = find_unwanted_catalogues(first_files, name, self.source, self.target)
+        if unwanted:
+            self.notes.append(note)
+        return [part for position, part in enumerate(parts) if position not in unwanted]
+
+    def _choose_two_sides(self, files: list[File], name: str) -> list[File]:
+        """Choose two of some line-aligned files by their names, which are judged as columns' headings would be.
+
+        An English file goes second. The choice of columns may reverse that later.
+        """
+        wanted = (self.source, self.target)
+        candidates = [
+            Column(index, side_label(file), cells=[])
+            for index, file in enumerate(files)
+            if file.suffix not in PAIR_FILE_SUFFIXES
         ]
-        sides = [side for side in plain if side.language or side.role or side.title in (source, target)]
-        sides = sides if len(sides) > 1 else plain
-        if len(sides) > 2 and source and target:
-            sides = [side for wanted in (source, target) for side in _best(sides, wanted)]
+        sides = [side for side in candidates if side.language or side.role or side.title in wanted]
+        if len(sides) < 2:
+            sides = candidates
+        if len(sides) > 2 and self.source and self.target:
+            sides = _best_fitting(sides, self.source) + _best_fitting(sides, self.target)
         if len(sides) != 2 or sides[0] is sides[1]:
             raise InputError(
-                f"{name} could mean {listed([file.name for file in files])}. Name one file of pairs or two "
-                "line-aligned files (unpack an archive first), or choose the languages with --from and --to."
+                Message(
+                    "{name} could mean {names}. Name one file of pairs or two line-aligned files "
+                    "(unpack an archive first), or choose the languages with {--from} and {--to}.",
+                    name=name,
+                    names=list_names([file.name for file in files]),
+                    zh="{name} 可能指 {names}。请指明一个句对文件或者两个按行对齐的文件（压缩包要先解压），或者用 {--from} 和 {--to} 选择语言。",
+                )
             )
-        first, second = (files[side.index] for side in sorted(sides, key=lambda side: side.language == "en"))
-        if not (source or target or any(side.role for side in sides)):
+        sides.sort(key=lambda side: side.language == "en")
+        first, second = (files[side.index] for side in sides)
+        if not any(wanted) and not any(side.role for side in sides):
             first.notes.append(
-                f"Translating {first.name} to {second.name}; --from chooses the other direction."
+                Message(
+                    "Translating {first} to {second}; {--from} chooses the other direction.",
+                    first=first.name,
+                    second=second.name,
+                    zh="翻译方向是从 {first} 到 {second}；可以用 {--from} 选择相反的方向。",
+                )
             )
         return [first, second]
 
 
-def _is_file(path: Path) -> bool:
-    """A pipe is one too."""
+def _is_file_or_pipe(path: Path) -> bool:
     return path.exists() and not path.is_dir()
 
 
-def _is_one_plain_file(archive: Path) -> bool:
-    return [file.suffix in WHOLE_CORPORA for file in unpack(archive)] == [False]
+def _is_plain_file(path: Path) -> bool:
+    """Tell whether a path is one file, perhaps compressed, whose suffix does not say that it holds pairs."""
+    if not _is_file_or_pipe(path) or unpacked_suffix(path.name) in PAIR_FILE_SUFFIXES:
+        return False
+    if path.suffix.lower() != ".zip":
+        return True
+    files = unpack(path)
+    return len(files) == 1 and files[0].suffix not in PAIR_FILE_SUFFIXES
+
+
+def _without_paperwork(files: list[File]) -> list[File]:
+    return [file for file in files if not is_paperwork(file.filename)]
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """In the same order on every system. A model's folder may lie among the data that it was trained on."""
+    """Yield the files under a folder, in the same order on every system.
+
+    A model's folder is skipped, as it may lie among the data that it was trained on.
+    """
     for path in sorted(folder.iterdir(), key=str):
-        if path.name.startswith((".", "~$", "__")):
+        if path.name.startswith(HIDDEN_PREFIXES):
             continue
         if not path.is_dir() or path.is_symlink():
             yield path
-        elif not (path / "model.json").exists():
+        elif not (path / DESCRIPTION).exists():
             yield from _walk(path)
 
 
-def _with_prefix(prefix: Path) -> list[Path]:
-    pattern = re.escape(prefix.name.rstrip("._-")) + r"[._-]\w+(-\w+)?(\.txt)?(\.gz)?"
-    siblings = sorted(prefix.parent.iterdir()) if prefix.name and prefix.parent.is_dir() else []
-    found = [path for path in siblings if re.fullmatch(pattern, path.name) and path.is_file()]
-    if prefix.is_dir():  # Only two sides outrank the folder itself; its archive beside it does not.
-        found = [
-            path for path in found if path.suffix not in (".zip", *WHOLE_CORPORA) and may_hold_text(path.name)
-        ]
-        return found if len(found) > 1 else []
-    return found
+def _find_files_with_prefix(prefix: Path) -> list[Path]:
+    """Return the files whose names are this prefix and a language, such as news.de and news.en for "news"."""
+    if not prefix.name or not prefix.parent.is_dir():
+        return []
+    pattern = re.escape(prefix.name.rstrip("._-")) + SIDE_ENDING
+    paths = [
+        path
+        for path in sorted(prefix.parent.iterdir())
+        if re.fullmatch(pattern, path.name) and path.is_file()
+    ]
+    if not prefix.is_dir():
+        return paths
+    # Only two sides outrank a folder of that name. Its archive beside it does not.
+    sides = [
+        path
+        for path in paths
+        if path.suffix not in (".zip", *PAIR_FILE_SUFFIXES) and may_be_corpus(path.name)
+    ]
+    return sides if len(sides) > 1 else []
 
 
-def _best(sides: list[Column], wanted: str) -> list[Column]:
-    best = max(side.fit(wanted) for side in sides)
-    return [side for side in sides if side.fit(wanted) == best]
+def _best_fitting(sides: list[Column], language: str) -> list[Column]:
+    best_fit = max(side.fit(language) for side in sides)
+    return [side for side in sides if side.fit(language) == best_fit]

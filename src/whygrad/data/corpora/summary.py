@@ -1,4 +1,4 @@
-"""A corpus in figures, and its clean pairs as a file."""
+"""This module gives the two outputs of `whygrad corpus`: a corpus in figures, and its clean pairs as a file."""
 
 from collections import Counter
 from pathlib import Path
@@ -8,45 +8,61 @@ from typing import Any
 from whygrad.data.corpora.corpus import Corpus
 from whygrad.errors import InputError
 from whygrad.files.writing import check_writable, replacing
+from whygrad.messages import Message
 
 SAMPLE_PAIRS = 5
 
 
 def summarise(corpus: Corpus) -> dict[str, Any]:
-    count = len(corpus.pairs)
-    places = sorted({count * i // SAMPLE_PAIRS for i in range(SAMPLE_PAIRS)})
-    files = (
-        {"files": dict(Counter(corpus.files)), "skipped_files": corpus.skipped_files} if corpus.files else {}
-    )
-    return {
-        **files,
-        "pairs": count,
+    """Return the object that `--json` prints. The keys about files are there only for a corpus of several."""
+    summary: dict[str, Any] = {}
+    if corpus.files:
+        summary["files"] = dict(Counter(corpus.files))
+        summary["skipped_files"] = corpus.skipped_files
+    return summary | {
+        "pairs": len(corpus.pairs),
         "source_language": corpus.source_language,
         "target_language": corpus.target_language,
         "encoding": corpus.encoding,
-        "lengths": {"source": _lengths(corpus, 0), "target": _lengths(corpus, 1)},
+        "lengths": {
+            "source": _summarise_lengths([len(source) for source, _ in corpus.pairs]),
+            "target": _summarise_lengths([len(target) for _, target in corpus.pairs]),
+        },
         "skipped": {reason: len(lines) for reason, lines in corpus.skipped.items()},
         "skipped_lines": corpus.skipped,
-        "sample": [
-            {"line": corpus.lines[i], "source": corpus.pairs[i][0], "target": corpus.pairs[i][1]}
-            | ({"file": corpus.files[i]} if corpus.files else {})
-            for i in places
-        ],
+        "sample": _sample_pairs(corpus),
     }
 
 
+def _summarise_lengths(lengths: list[int]) -> dict[str, int]:
+    return {"min": min(lengths), "median": median_low(lengths), "max": max(lengths)}
+
+
+def _sample_pairs(corpus: Corpus) -> list[dict[str, str | int]]:
+    """Return a few pairs, evenly spaced through the corpus, each with where it came from."""
+    positions = sorted({len(corpus.pairs) * step // SAMPLE_PAIRS for step in range(SAMPLE_PAIRS)})
+    sample = []
+    for position in positions:
+        source, target = corpus.pairs[position]
+        entry: dict[str, str | int] = {"line": corpus.lines[position], "source": source, "target": target}
+        if corpus.files:
+            entry["file"] = corpus.files[position]
+        sample.append(entry)
+    return sample
+
+
 def write_pairs(corpus: Corpus, path: Path) -> None:
-    """Source, tab, target, in UTF-8 with no header and no quoting. A tab or CR in a text becomes a space."""
+    """Write the pairs as TSV in UTF-8, with no header and no quoting. A tab or a CR in a text becomes a space."""
     check_writable(path, corpus.paths)
     if path.suffix.lower() not in (".tsv", ".txt", ""):
-        raise InputError(f"The pairs are written as tab-separated text, so name the file {path.stem}.tsv.")
+        raise InputError(
+            Message(
+                "The pairs are written as tab-separated text, so name the file {stem}.tsv.",
+                stem=path.stem,
+                zh="句对会写成制表符分隔的文本，所以请把文件命名为 {stem}.tsv。",
+            )
+        )
     with replacing(path) as stream:
         for pair in corpus.pairs:
-            stream.write(
-                "\t".join(text.replace("\t", " ").replace("\r", " ") for text in pair).encode() + b"\n"
-            )
-
-
-def _lengths(corpus: Corpus, side: int) -> dict[str, int]:
-    lengths = [len(pair[side]) for pair in corpus.pairs]
-    return {"min": min(lengths), "median": median_low(lengths), "max": max(lengths)}
+            cells = [text.replace("\t", " ").replace("\r", " ") for text in pair]
+            stream.write("\t".join(cells).encode() + b"\n")

@@ -1,26 +1,43 @@
-"""Numbers as people type them, and as spreadsheets in any country save them."""
+"""This module recognises numbers as people type them, and as spreadsheets in any country save them.
+
+A *decimal mark* is the point or the comma before the decimals. A cell may be a number with one mark ("1,5"), with
+both ("1,234", or "12") or with neither. A *normalised* number is one that Python can parse, such as "1234.5".
+The ways of grouping digits and of writing currencies come from the Unicode CLDR, through Babel.
+"""
 
 import math
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 from functools import cache
-from itertools import islice
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from whygrad.data.rows import Exact
+from whygrad.data.rows import TypedCell
 
-Mark = Literal[".", ","]  # before the decimals
-MARKS: tuple[Mark, Mark] = (".", ",")
-MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "?", "-", "--", "–", "—", ".", "/"}
-MISSING |= {"<na>", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "\\n", "缺失", "未知", "无"}
+if TYPE_CHECKING:
+    from babel import Locale
+
+DecimalMark = Literal[".", ","]
+DECIMAL_MARKS: tuple[DecimalMark, DecimalMark] = (".", ",")
+MARKS = DECIMAL_MARKS  # BRIDGE
+
+MISSING_VALUES = {
+    *("", "?", "-", "--", "–", "—", ".", "/"),
+    *("na", "n/a", "n.a.", "nan", "null", "none", "missing", "<na>", "\\n"),
+    *("#n/a", "#div/0!", "#value!", "#num!", "#ref!"),
+    *("缺失", "未知", "无"),
+}
 # Between them, these have the ways of grouping digits, and the currencies that are written in letters.
 LOCALES = "en_US en_GB en_IN zh_CN ja_JP de_DE de_CH fr_FR sv_SE pl_PL cs_CZ pt_BR"
-UNGROUPED = re.compile(r"-?[0-9]+(([.,])([0-9]{1,2}|[0-9]{4,}))?")
-SAMPLE_CELLS = 300
+# A number with no currency and no grouping: "-12", "1,5" or "3.1416". Three decimals could be a group, as in "1,234".
+SIMPLE_NUMBER = re.compile(r"-?[0-9]+((?P<mark>[.,])([0-9]{1,2}|[0-9]{4,}))?")
+MAX_NUMBER_CHARACTERS = 400
+CURRENCY_SIGNS_END = 0x2100  # Unicode's block of currency signs ends before this code point.
 
 
 def is_missing(cell: str) -> bool:
-    return cell.casefold() in MISSING
+    return cell.casefold() in MISSING_VALUES
 
 
 def is_infinite(cell: str) -> bool:
@@ -28,20 +45,29 @@ def is_infinite(cell: str) -> bool:
 
 
 def is_code(cell: str) -> bool:
-    """Digits that would not come back the same from a number, such as 007."""
+    """Tell whether a cell's digits would not survive as a float: 007, or an id of sixteen digits."""
     return bool(re.fullmatch(r"0[0-9]+|[0-9]{16,}", cell))
 
 
 def looks_like_number(cell: str) -> bool:
-    return bool(_marks(cell))
+    return bool(possible_marks(cell))
 
 
 def is_word(cell: str) -> bool:
+    """Tell whether a cell holds text, and neither a number nor a missing value."""
     return not (is_missing(cell) or looks_like_number(cell))
 
 
-def number(cell: str) -> float:
-    """The value of a plain cell; NaN for anything but a finite number."""
+def is_mostly_numbers(cells: Iterable[str]) -> bool:
+    """Tell whether at least half of the cells that are not missing are numbers."""
+    counts = Counter(cells)
+    numbers = sum(count for cell, count in counts.items() if looks_like_number(cell))
+    present = sum(count for cell, count in counts.items() if not is_missing(cell))
+    return present > 0 and 2 * numbers >= present
+
+
+def parse_number(cell: str) -> float:
+    """Return the value of a normalised cell, or NaN for anything but a finite number."""
     try:
         value = float(cell)
     except ValueError:
@@ -49,77 +75,107 @@ def number(cell: str) -> float:
     return value if math.isfinite(value) and "_" not in cell else math.nan
 
 
-def leaning(column: list[str]) -> int:
-    """The cells that only a decimal comma makes sense of, less those that need a decimal point."""
-    telling = (
-        marks for cell in _written(column) if ("," in cell or "." in cell) and len(marks := _marks(cell)) == 1
-    )
-    return sum(1 if mark == "," else -1 for (mark,) in islice(telling, SAMPLE_CELLS))
+def normalize_numbers(column: list[str], mark: DecimalMark) -> list[str]:
+    """Rewrite "1.234,5", "$1,234.50" and the like as "1234.5". Cells that are not numbers stay as they are."""
+    normalized = {}
+    for cell in distinct_text_cells(column):
+        is_normal = mark == "." and not math.isnan(parse_number(cell))
+        if not is_normal and mark in possible_marks(cell):
+            normalized[cell] = _normalize_number(cell, mark)
+    if not normalized:
+        return column
+    return [cell if isinstance(cell, TypedCell) else normalized.get(cell, cell) for cell in column]
 
 
-def doubtful(column: list[str]) -> str | None:
-    """In a column of numbers, one such as "1,234", whose value depends on the decimal mark."""
-    cells = _written(column)
-    if 2 * sum(map(is_word, islice(cells, SAMPLE_CELLS))) > min(len(cells), SAMPLE_CELLS):
-        return None
-    return next((cell for cell in cells if ("," in cell or "." in cell) and _marks(cell) == MARKS), None)
+number = parse_number  # BRIDGE
+plain = normalize_numbers  # BRIDGE
 
 
-def plain(column: list[str], mark: Mark) -> list[str]:
-    """With "1.234,5", "$1,234.50" and the like written as 1234.5."""
-    odd = [cell for cell in _written(column) if mark == "," or math.isnan(number(cell))]
-    rewritten = {cell: _rewrite(cell, mark) for cell in odd if mark in _marks(cell)}
-    return [c if isinstance(c, Exact) else rewritten.get(c, c) for c in column] if rewritten else column
+def distinct_text_cells(column: list[str]) -> list[str]:
+    """Return each different cell that was written as text, in order. Only those can have a decimal comma."""
+    return list(dict.fromkeys(cell for cell in column if not isinstance(cell, TypedCell)))
 
 
-def _written(column: list[str]) -> dict[str, None]:
-    return dict.fromkeys(cell for cell in column if not isinstance(cell, Exact))
-
-
-def _marks(cell: str) -> tuple[Mark, ...]:
-    """The decimal marks with which it is a number."""
-    if simple := UNGROUPED.fullmatch(cell):  # Most cells need no locale, and those are slow to load.
-        return tuple(mark for mark in MARKS if simple[2] in (None, mark))
-    if len(cell) > 400 or not re.search(r"\d", cell):
+def possible_marks(cell: str) -> tuple[DecimalMark, ...]:
+    """Return the decimal marks with which a cell is a number."""
+    if simple := SIMPLE_NUMBER.fullmatch(cell):  # Most cells need no locale, and those are slow to load.
+        return tuple(mark for mark in DECIMAL_MARKS if simple["mark"] in (None, mark))
+    if len(cell) > MAX_NUMBER_CHARACTERS or not re.search(r"\d", cell):
         return ()
-    bare = _bare(cell)
-    return tuple(mark for mark in MARKS if _locales()[mark].fullmatch(bare))
+    amount = _bare_amount(cell)
+    return tuple(mark for mark in DECIMAL_MARKS if _number_pattern(mark).fullmatch(amount))
 
 
-def _rewrite(cell: str, mark: Mark) -> str:
-    bare = cell if UNGROUPED.fullmatch(cell) else _bare(cell)
-    return re.sub(rf"[^-+\de%{mark}]", "", bare).replace(mark, ".").replace("%", "e-2")
+def _normalize_number(cell: str, mark: DecimalMark) -> str:
+    amount = cell if SIMPLE_NUMBER.fullmatch(cell) else _bare_amount(cell)
+    ungrouped = re.sub(rf"[^-+\de%{mark}]", "", amount)
+    return ungrouped.replace(mark, ".").replace("%", "e-2")
 
 
-def _bare(cell: str) -> str:
-    """Without its currency, and with an accountant's (5) or 5- as −5."""
-    cell = _locales()["currency"].sub("", _folded(cell))
-    if cell.endswith("-"):
-        return f"-{cell[:-1]}"
-    return f"-{cell[1:-1]}" if cell.startswith("(") and cell.endswith(")") else cell
+def _bare_amount(cell: str) -> str:
+    """Remove a cell's currency, and write an accountant's (5) or 5- as -5."""
+    amount = _currency_pattern().sub("", _normalize_characters(cell))
+    if amount.endswith("-"):
+        return f"-{amount[:-1]}"
+    if amount.startswith("(") and amount.endswith(")"):
+        return f"-{amount[1:-1]}"
+    return amount
 
 
-def _folded(text: str) -> str:
+def _normalize_characters(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower().replace("−", "-").replace("’", "'")
 
 
 @cache
-def _locales() -> dict[str, re.Pattern[str]]:
-    """From the Unicode CLDR: the pattern of a number for each decimal mark, and that of a currency."""
-    from babel import Locale, numbers
+def _locales() -> list["Locale"]:
+    from babel import Locale
 
-    locales = list(map(Locale.parse, LOCALES.split()))
-    between = {_folded(numbers.get_group_symbol(locale)) for locale in locales}
-    patterns = {}
-    for mark in MARKS:
-        group = f"[{''.join(between - {mark})}]"
-        sizes = {x.decimal_formats[None].grouping for x in locales if numbers.get_decimal_symbol(x) == mark}
-        whole = "|".join(rf"[1-9]\d{{0,{n - 1}}}({group}\d{{{n}}})*{group}\d{{{last}}}" for last, n in sizes)
-        patterns[str(mark)] = rf"[-+]?(({whole}|\d+)([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+|%)?"
-    codes = {code: x for x in locales for code in numbers.get_territory_currencies(x.territory or "")}
-    symbols = {_folded(numbers.get_currency_symbol(code, locale)) for code, locale in codes.items()}
-    iso, words = "|".join(codes).lower(), "|".join(filter(str.isalpha, symbols))
-    signs = "".join(chr(code) for code in range(0x2100) if unicodedata.category(chr(code)) == "Sc")
-    named = rf"(?<![^-(])(({iso}) ?|({words}) )| ({iso}|{words})$"
-    patterns["currency"] = rf" ?([a-z]{{1,2}}[$¥]|[{signs}元円]) ?|{named}| (?=%)|^'"
-    return {name: re.compile(pattern) for name, pattern in patterns.items()}
+    return [Locale.parse(name) for name in LOCALES.split()]
+
+
+@cache
+def _number_pattern(mark: DecimalMark) -> re.Pattern[str]:
+    """Build the pattern of a number with this decimal mark, such as -1'234.5e3 or 12,34,567.8%."""
+    from babel import numbers
+
+    group_symbols = {_normalize_characters(numbers.get_group_symbol(locale)) for locale in _locales()}
+    separator = f"[{''.join(group_symbols - {mark})}]"
+    # A grouping is the size of the last group of digits and that of the others: (3, 3), or India's (3, 2).
+    groupings = {
+        locale.decimal_formats[None].grouping
+        for locale in _locales()
+        if numbers.get_decimal_symbol(locale) == mark
+    }
+    grouped = "|".join(
+        rf"[1-9]\d{{0,{size - 1}}}({separator}\d{{{size}}})*{separator}\d{{{last_size}}}"
+        for last_size, size in groupings
+    )
+    mantissa = rf"({grouped}|\d+)([{mark}]\d*)?|[{mark}]\d+"
+    return re.compile(rf"[-+]?({mantissa})(e[-+]?\d+|%)?")
+
+
+@cache
+def _currency_pattern() -> re.Pattern[str]:
+    """Build the pattern of what may stand beside an amount, in lower case."""
+    from babel import numbers
+
+    locale_of_currency = {}
+    for locale in _locales():
+        for code in numbers.get_territory_currencies(locale.territory or ""):
+            locale_of_currency[code] = locale
+    symbols = {
+        _normalize_characters(numbers.get_currency_symbol(code, locale))
+        for code, locale in locale_of_currency.items()
+    }
+    iso_codes = "|".join(locale_of_currency).lower()
+    words = "|".join(filter(str.isalpha, symbols))
+    characters = map(chr, range(CURRENCY_SIGNS_END))
+    signs = "".join(character for character in characters if unicodedata.category(character) == "Sc")
+    alternatives = [
+        rf" ?([a-z]{{1,2}}[$¥]|[{signs}元円]) ?",  # "us$5", "5 €"
+        rf"(?<![^-(])(({iso_codes}) ?|({words}) )",  # "usd5", "-kr 5"
+        rf" ({iso_codes}|{words})$",  # "5 chf"
+        r" (?=%)",  # the space in "5 %"
+        r"^'",  # a spreadsheet's sign that the cell is text
+    ]
+    return re.compile("|".join(alternatives))

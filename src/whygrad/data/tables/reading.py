@@ -1,222 +1,280 @@
-"""A file → named columns of cells. Each guess is made here, said in a note, and kept for `predict` to follow."""
+"""This module reads a table's file into named columns of cells.
 
-from collections.abc import Sequence
+It finds the header, drops the rows that are not data, and normalises the numbers. Each guess is told to the user in
+a note, and is recorded in a `Reading`. A model stores that, so that `predict` reads new rows as `fit` did.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from whygrad.data.grid import header_and_rows, left_out
+from whygrad.data.header import Start, read_header_and_rows
 from whygrad.data.rows import Row, commonest
+from whygrad.data.tables.decimals import MarkChooser, NumberColumn, normalize_columns
+from whygrad.data.tables.extra_rows import count_footnotes, find_totals, starts_with_units
 from whygrad.data.tables.format import Format
-from whygrad.data.tables.layout import Top, Unsure, notes_under, starts_with_units, totals
-from whygrad.data.tables.numbers import Mark, doubtful, is_word, leaning, plain
-from whygrad.errors import InputError, Note
+from whygrad.data.tables.header import HeaderFinder
+from whygrad.data.tables.numbers import DecimalMark, is_word
+from whygrad.errors import InputError
 from whygrad.files.archives import File
 from whygrad.messages import Message
 
+MAX_QUOTED_CHARACTERS = 40  # A message quotes so much of a cell.
+
 
 class Reading(BaseModel, frozen=True):
-    """How a table was read. A model's folder holds that of its own."""
+    """A record of how a table was read. A model's folder holds that of the table that it was fitted to."""
 
     encoding: str | None = None
     sheet: str | None = None
     separator: str | None = None
-    header: bool | None = None
-    decimals: dict[str, Mark] = {}  # by column
-    otherwise: Mark | None = None  # for a model that was stored without them
+    header: bool | None = None  # whether the table had one
+    decimals: dict[str, DecimalMark] = {}  # each column's decimal mark, by heading
+    otherwise: DecimalMark | None = None  # the mark to assume, for a model that was stored without `decimals`
+
+
+class Cells(NamedTuple):
+    """A table's cells while it is being read."""
+
+    header: list[str]
+    columns: list[list[str]]
+    lines: Sequence[int]  # each row's line in the file
+
+    def without_rows(self, positions: set[int]) -> "Cells":
+        kept = [row for row in range(len(self.lines)) if row not in positions]
+        columns = [[column[row] for row in kept] for column in self.columns]
+        return Cells(self.header, columns, [self.lines[row] for row in kept])
 
 
 @dataclass
-class Reader:
-    given: Format = field(default_factory=Format)  # by the user
-    like: Reading = field(default_factory=Reading)  # the table that a model was fitted to
-    inputs: Sequence[str] = ()  # that model's, if it is to answer these rows
-    notes: list[str] = field(default_factory=list)
+class TableReader:
+    """This class reads one table. To read rows for a fitted model to predict, give it `fitted` and `inputs` too."""
 
-    def read(self, file: File) -> tuple[list[str], list[list[str]], list[int], Reading]:
-        """The header, the columns, each row's line, and how they were read."""
-        file.encoding, file.sheet, file.notes = self.given.encoding, self.given.sheet, self.notes
-        file.likely_encoding, file.likely_sheet = self.like.encoding, self.like.sheet
-        names = [name.casefold() for name in self.inputs]
-        first, found = header_and_rows(
-            file,
-            lambda top: Top(top, names).start(file.name, self.given.header, self.like.header, self.notes),
-            spaces=len(names) != 1 or self.like.separator == " ",
-        )
-        rows = self._data([(line, [cell.strip() for cell in cells]) for line, cells in found], first)
+    given: Format = field(default_factory=Format)  # what the user says of the table
+    fitted: Reading = field(default_factory=Reading)  # how the model's own table was read
+    inputs: Sequence[str] = ()  # the names of the columns that the model reads
+    notes: list[Message] = field(default_factory=list)  # for the user
+
+    def read(self, file: File) -> tuple[Cells, Reading]:
+        """Return a file's cells, and the record of how they were read."""
+        header, rows = self._read_header_and_rows(file)
+        rows = self._keep_data_rows(rows, header)
         if not rows:
-            raise InputError(f"{file.name} has a header and no rows.", f"{file.name} 只有表头，没有数据。")
-        header, columns = _rectangle(first or [], rows, file.name)
-        lines = [line for line, _ in rows]
-        if first and starts_with_units(columns):
-            self.notes.append(
-                Note(
-                    f"Line {lines[0]} is taken to give the columns' units, and is left out.",
-                    f"第 {lines[0]} 行被当作各列的单位，没有使用。",
+            raise InputError(
+                Message("{name} has a header and no rows.", name=file.name, zh="{name} 只有表头，没有数据。")
+            )
+        cells = _to_columns(header or [], rows, file.name)
+        if header:
+            cells = self._drop_units(cells)
+        cells, marks = self.normalize_numbers(cells, file.name, header is not None, file.separator)
+        cells = self._drop_totals(cells)
+        if not cells.lines:
+            raise InputError(
+                Message(
+                    "{name} has no rows but totals.", name=file.name, zh="{name} 除了合计行，没有别的数据。"
                 )
             )
-            columns, lines = [cells[1:] for cells in columns], lines[1:]
-        columns, decimals = self.numbers(header, columns, lines, file.name, first is not None, file.separator)
-        if sums := totals(columns):
-            self.notes += left_out(Note("Rows of totals", "合计行"), [lines[row] for row in sums])
-            columns = [[cell for row, cell in enumerate(cells) if row not in sums] for cells in columns]
-            lines = [line for row, line in enumerate(lines) if row not in sums]
-        if not lines:
-            raise InputError(
-                f"{file.name} has no rows but totals.", f"{file.name} 除了合计行，没有别的数据。"
-            )
-        how = {"encoding": file.encoding, "sheet": file.sheet, "separator": file.separator}
-        return (
-            header,
-            columns,
-            lines,
-            Reading.model_validate(how | {"header": bool(first), "decimals": decimals}),
+        reading = Reading(
+            encoding=file.encoding,
+            sheet=file.sheet,
+            separator=file.separator,
+            header=bool(header),
+            decimals=marks,
         )
+        return cells, reading
 
-    def numbers(
-        self,
-        header: list[str],
-        columns: list[list[str]],
-        lines: Sequence[int],
-        where: str,
-        has_header: bool = True,
-        separator: str | None = None,
-    ) -> tuple[list[list[str]], dict[str, Mark]]:
-        """The columns with plain numbers, and their decimal marks.
+    def normalize_numbers(
+        self, cells: Cells, table_name: str, has_header: bool, separator: str | None = None
+    ) -> tuple[Cells, dict[str, DecimalMark]]:
+        """Return the cells with every number written as in 1234.5, and the decimal marks that were found."""
+        # Columns that have no header stand for the model's inputs in order, if there are as many.
+        is_by_position = not has_header and len(cells.header) == len(self.inputs)
+        names = self.inputs if is_by_position else cells.header
+        input_names = {name.casefold() for name in self.inputs}
+        fitted_marks = {name.casefold(): mark for name, mark in self.fitted.decimals.items()}
+        columns = []
+        for heading, name, column in zip(cells.header, names, cells.columns, strict=True):
+            is_used = not input_names or name.casefold() in input_names
+            columns.append(NumberColumn(heading, column, fitted_marks.get(name.casefold()), is_used))
 
-        "1,234" fits both marks. It is read as the rest of its column is; else as the user says; else as in the
-        model's own table, unless this one is plainly written otherwise; else as the rest of its table is.
+        chooser = MarkChooser(
+            table_name,
+            cells.lines,
+            separator,
+            given_mark=self.given.decimal,
+            fitted_separator=self.fitted.separator,
+            never_refuse=self.fitted.otherwise is not None,
+        )
+        marks, notes = chooser.choose(columns)
+        self.notes += notes
+        return cells._replace(columns=normalize_columns(cells.header, cells.columns, marks)), marks
+
+    def _read_header_and_rows(self, file: File) -> tuple[list[str] | None, list[Row]]:
+        """Return the file's header, if it has one, and all the rows below it with their cells stripped."""
+        file.encoding = self.given.encoding
+        file.sheet = self.given.sheet
+        file.likely_encoding = self.fitted.encoding
+        file.likely_sheet = self.fitted.sheet
+        file.notes = self.notes
+
+        def find_start(top: list[Row]) -> Start:
+            finder = HeaderFinder(top, [name.casefold() for name in self.inputs])
+            return finder.find_start(file, self.given.header, self.fitted.header)
+
+        # For a model with one input, a line such as "New York" is one cell.
+        allow_spaces = len(self.inputs) != 1 or self.fitted.separator == " "
+        header, rows = read_header_and_rows(file, find_start, allow_spaces)
+        return header, [(line, [cell.strip() for cell in cells]) for line, cells in rows]
+
+    def _keep_data_rows(self, rows: list[Row], header: list[str] | None) -> list[Row]:
+        """Leave out the footnotes and the empty rows.
+
+        When predicting, a row of empty cells is kept, so that the answers stay beside their rows.
         """
-        names = [
-            name.casefold()
-            for name in (header if has_header or len(header) != len(self.inputs) else self.inputs)
-        ]
-        wanted = {name.casefold() for name in self.inputs}
-        stored = {name.casefold(): mark for name, mark in self.like.decimals.items()}
-        leanings = list(map(leaning, columns))
-        shown, overall = list(map(_mark, leanings)), _mark(sum(leanings))
-        differs = any(
-            mark and stored.get(name, mark) != mark for name, mark in zip(names, shown, strict=True)
-        )
-        is_alike = separator == self.like.separator or None in (separator, self.like.separator)
-        customary = "," if separator == ";" else "."
-        decimals: dict[str, Mark] = {}
-        said: dict[str, Message] = {}
-        for heading, name, column, own in zip(header, names, columns, shown, strict=True):
-            before = stored.get(name) if not differs and (is_alike or stored.get(name) == customary) else None
-            mark = own or self.given.decimal or before or overall
-            if (
-                not own
-                and not self.given.decimal
-                and (name in wanted or not wanted)
-                and (cell := doubtful(column))
-            ):
-                is_usual = separator in (",", None) or (separator != ";" and "." in cell)
-                if not mark and not self.like.otherwise and (not is_usual or name in stored):
-                    raise Unsure(
-                        f"{where}, line {lines[column.index(cell)]}: {cell!r} in the column {heading!r} may be "
-                        f"{plain([cell], '.')[0]} or {plain([cell], ',')[0]}. Say what stands before decimals: give "
-                        "--decimal as point or comma.",
-                        f"{where} 第 {lines[column.index(cell)]} 行："
-                        f"{heading!r} 列里的 {cell!r} 可能是 {plain([cell], '.')[0]}，"
-                        f"也可能是 {plain([cell], ',')[0]}。"
-                        "请用 --decimal 说明小数点是点还是逗号。",
-                    )
-                is_plain = separator in (",", None) or (mark == "." and separator != ";")
-                if "," in (mark, stored.get(name), *cell) or not is_plain:
-                    why = (
-                        Note("as in the model's own table", "与模型自己的表格一致")
-                        if before
-                        else Note("as the other columns suggest", "依据是其他各列")
-                        if mark
-                        else Note("by custom", "依据是惯例")
-                    )
-                    (read,) = plain([cell], mark or ".")
-                    note = Note(
-                        f"{cell!r} in the column {heading!r} is read as {read}, {why}; if that is wrong, "
-                        "give --decimal.",
-                        f"{heading!r} 列里的 {cell!r} 读作 {read}，{why.zh}；如果不对，请用 --decimal 指定。",
-                    )
-                    said.setdefault(why, note)
-                mark = mark or "."
-            if mark:
-                decimals[heading] = mark
-        if "," in shown:
-            self.notes.append(
-                Note(
-                    f"The numbers in {where} are read with a decimal comma.",
-                    f"{where} 里的数按逗号作小数点来读。",
-                )
-            )
-        self.notes += said.values()
-        return [
-            plain(cells, decimals.get(name, ".")) for name, cells in zip(header, columns, strict=True)
-        ], decimals
-
-    def _data(self, rows: list[Row], header: list[str] | None) -> list[Row]:
-        """A model answers a row of empty cells too, so that its answers stay beside their rows."""
-        full = [row for row in rows if any(row[1])]
-        if not full:
+        filled_rows = [(line, cells) for line, cells in rows if any(cells)]
+        if not filled_rows:
             return []
-        end = len(full) - notes_under(full, bool(self.inputs))
-        for line, cells in full[end:]:
+        is_predicting = bool(self.inputs)
+        data_count = len(filled_rows) - count_footnotes(filled_rows, is_predicting)
+        data_rows = filled_rows[:data_count]
+        self.notes += map(_note_footnote, filled_rows[data_count:])
+
+        last_line, _ = data_rows[-1]
+        _, first_cells = data_rows[0]
+        has_one_column = len(header or first_cells) == 1
+        kept_empty = []
+        dropped_lines = []
+        for line, cells in rows:
+            if line >= last_line or any(cells):
+                continue
+            if is_predicting and (len(cells) > 1 or has_one_column):
+                kept_empty.append((line, cells))
+            else:
+                dropped_lines.append(line)
+        self._note_empty_rows([line for line, _ in kept_empty], dropped_lines)
+        return sorted(data_rows + kept_empty)
+
+    def _note_empty_rows(self, kept_lines: list[int], dropped_lines: list[int]) -> None:
+        if kept_lines:
             self.notes.append(
-                Note(
-                    f"Line {line} is taken as a note under the table: {next(filter(None, cells))[:40]!r}.",
-                    f"第 {line} 行被当作表格下面的附注：{next(filter(None, cells))[:40]!r}。",
+                Message(
+                    "Empty rows are answered as if every value were missing: {count:,}, from line {line}.",
+                    count=len(kept_lines),
+                    line=kept_lines[0],
+                    zh="空行按所有值都缺失来预测：共 {count:,} 行，最早的是第 {line} 行。",
                 )
             )
-        last, is_narrow = full[end - 1][0], len(header or full[0][1]) == 1
-        empty = [(line, cells) for line, cells in rows if line < last and not any(cells)]
-        kept = [(line, cells) for line, cells in empty if self.inputs and (len(cells) > 1 or is_narrow)]
-        if kept:
+        if dropped_lines:
             self.notes.append(
-                Note(
-                    f"Empty rows are answered as if every value were missing: {len(kept):,}, from line {kept[0][0]}.",
-                    f"空行按所有值都缺失来回答：共 {len(kept):,} 行，最早的是第 {kept[0][0]} 行。",
+                Message(
+                    "Empty rows are left out: {count:,}, from line {line}.",
+                    count=len(dropped_lines),
+                    line=dropped_lines[0],
+                    zh="空行没有使用：共 {count:,} 行，最早的是第 {line} 行。",
                 )
             )
-        self.notes += left_out(Note("Empty rows", "空行"), list(dict(empty).keys() - dict(kept).keys()))
-        return sorted(full[:end] + kept)
+
+    def _drop_units(self, cells: Cells) -> Cells:
+        if not starts_with_units(cells.columns):
+            return cells
+        self.notes.append(
+            Message(
+                "Line {line} is taken to give the columns' units, and is left out.",
+                line=cells.lines[0],
+                zh="第 {line} 行被当作各列的单位，没有使用。",
+            )
+        )
+        return cells.without_rows({0})
+
+    def _drop_totals(self, cells: Cells) -> Cells:
+        totals = find_totals(cells.columns)
+        if not totals:
+            return cells
+        self.notes.append(
+            Message(
+                "Rows of totals are left out: {count:,}, from line {line}.",
+                count=len(totals),
+                line=cells.lines[min(totals)],
+                zh="合计行没有使用：共 {count:,} 行，最早的是第 {line} 行。",
+            )
+        )
+        return cells.without_rows(totals)
 
 
-def check_names(header: list[str], where: object) -> None:
+Reader = TableReader  # BRIDGE
+
+
+def check_unique_names(header: Iterable[str], table_name: str) -> None:
+    """Refuse a header in which two columns have the same name."""
     seen = set()
-    for name in header:
-        if name in seen:
+    for heading in header:
+        if heading in seen:
             raise InputError(
-                f"{where} has two columns named {name!r}. Rename one.",
-                f"{where} 有两列都叫 {name!r}。请给其中一列改名。",
+                Message(
+                    "{name} has two columns named {heading!r}. Rename one.",
+                    name=table_name,
+                    heading=heading,
+                    zh="{name} 有两列都叫 {heading!r}。请给其中一列改名。",
+                )
             )
-        seen.add(name)
+        seen.add(heading)
 
 
-def _mark(leaning: int) -> Mark | None:
-    return "," if leaning > 0 else "." if leaning < 0 else None
+def _note_footnote(row: Row) -> Message:
+    line, cells = row
+    return Message(
+        "Line {line} is taken as a note under the table: {text!r}.",
+        line=line,
+        text=next(filter(None, cells))[:MAX_QUOTED_CHARACTERS],
+        zh="第 {line} 行被当作表格下面的附注：{text!r}。",
+    )
 
 
-def _rectangle(first: list[str], rows: list[Row], where: str) -> tuple[list[str], list[list[str]]]:
-    """A name and equally many cells for each column that is not empty."""
-    width = max(len(first), commonest(len(cells) for _, cells in rows if any(cells)))
+def _to_columns(headings: list[str], rows: list[Row], table_name: str) -> Cells:
+    """Turn rows into named columns of equal length. A column with no heading and no cells is left out."""
+    _check_widths(headings, rows, table_name)
+    all_rows = [headings, *(cells for _, cells in rows)]
+    positions = sorted({position for cells in all_rows for position, cell in enumerate(cells) if cell})
+    columns = [[_cell_at(cells, position) for _, cells in rows] for position in positions]
+
+    # R writes no heading above the rows' names, so its header is one cell short.
+    is_one_short = bool(headings) and len(headings) == positions[-1]
+    if is_one_short and _are_row_names(columns[0]):
+        headings = ["", *headings]
+    header = [
+        _cell_at(headings, position) or f"column {number}" for number, position in enumerate(positions, 1)
+    ]
+    check_unique_names(header, table_name)
+    return Cells(header, columns, [line for line, _ in rows])
+
+
+def _check_widths(headings: list[str], rows: list[Row], table_name: str) -> None:
+    width = max(len(headings), commonest(len(cells) for _, cells in rows if any(cells)))
     for line, cells in rows:
         if any(cells[width:]):
             raise InputError(
-                f"{where}, line {line}: {len(cells)} cells, where the table has {width}. "
-                "Put a cell that holds the separator in quotes.",
-                f"{where} 第 {line} 行：有 {len(cells)} 个单元格，而表格是 {width} 列。"
-                "含有分隔符的单元格要加引号。",
+                Message(
+                    "{name}, line {line}: {count} cells, where the table has {width}. "
+                    "Put a cell that holds the separator in quotes.",
+                    name=table_name,
+                    line=line,
+                    count=len(cells),
+                    width=width,
+                    zh="{name} 第 {line} 行：有 {count} 个单元格，而表格是 {width} 列。含有分隔符的单元格要加引号。",
+                )
             )
-    used = sorted(
-        {n for cells in [first, *(cells for _, cells in rows)] for n, cell in enumerate(cells) if cell}
-    )
-    columns = [[cells[n] if n < len(cells) else "" for _, cells in rows] for n in used]
-    if first and len(first) == used[-1] and _names_rows(columns[0]):
-        first = ["", *first]  # as R writes it
-    header = [(first[n] if n < len(first) else "") or f"column {place}" for place, n in enumerate(used, 1)]
-    check_names(header, where)
-    return header, columns
 
 
-def _names_rows(cells: list[str]) -> bool:
-    is_counted = all(cell == str(n) for n, cell in enumerate(cells, 1))
-    return len(cells) > 2 and (is_counted or (len(set(cells)) == len(cells) and all(map(is_word, cells))))
+def _cell_at(cells: list[str], position: int) -> str:
+    return cells[position] if position < len(cells) else ""
+
+
+def _are_row_names(column: list[str]) -> bool:
+    """Tell whether a column counts 1, 2, 3, …, or holds a different word in each row."""
+    if len(column) <= 2:
+        return False
+    if all(cell == str(number) for number, cell in enumerate(column, 1)):
+        return True
+    return len(set(column)) == len(column) and all(map(is_word, column))

@@ -1,4 +1,9 @@
-"""A table: named columns of cells, from a file, from Python, or built in."""
+"""This module defines `Table`, which is named columns of cells, and makes one from whatever a user passes.
+
+Every cell is a string, and numbers are written as in 1234.5, wherever the table came from. Which columns are
+numbers and which are categories is for the task to decide. Files go through `reading`, and Python's values
+through `values`.
+"""
 
 import hashlib
 import json
@@ -14,30 +19,38 @@ import numpy as np
 
 from whygrad.data.tables import values
 from whygrad.data.tables.built_in import BUILT_IN, GATES
-from whygrad.data.tables.numbers import is_infinite, is_missing, number
-from whygrad.data.tables.reading import Reader, Reading, check_names
+from whygrad.data.tables.numbers import is_infinite, is_missing, parse_number
+from whygrad.data.tables.reading import MAX_QUOTED_CHARACTERS, Cells, Reading, TableReader, check_unique_names
 from whygrad.errors import InputError
-from whygrad.files.archives import File, one_file
+from whygrad.files.archives import File, unpack_one
+from whygrad.messages import LIST_COMMA, SENTENCE_SPACE, Message, in_context, join
 
-# A built-in name, a file, a DataFrame, (inputs, targets), or [(inputs, target), …].
-Data = Any
+# What a user may pass as a table: a built-in name, a file, a DataFrame, (inputs, targets) or [(inputs, target), …].
+TableLike = Any
+Data = TableLike  # BRIDGE
+
+PYTHON_TABLE_NAME = in_context("name of a table from Python", "the data", zh="数据")
+MAX_HEADINGS_SHOWN = 30
 
 
 @dataclass(frozen=True)
 class Table:
-    name: str  # for messages
+    """Named columns of cells, with where they came from."""
+
+    name: str  # what messages call it
     source: str | None  # the built-in name or the file's whole path; None for rows from Python
     header: list[str]
     columns: list[list[str]]
-    lines: Sequence[int]
-    has_header: bool = True
+    lines: Sequence[int]  # each row's line in the file, or its number from 1
+    has_header: bool = True  # False if the headings were made up: "column 1", "column 2", …
     targets: int = 1  # how many of the last columns are to be predicted, unless another is named
-    notes: tuple[str, ...] = ()  # for the user
+    notes: tuple[Message, ...] = ()  # what was guessed or left out in reading it
     answers: Literal["classes", "amounts"] | None = (
-        None  # what the target holds, if that is not to be guessed
+        None  # what the target holds; None leaves it to be guessed
     )
     label_types: Mapping[str, values.LabelType] = field(default_factory=dict)  # of columns from Python
-    hashed_as: "Table | None" = None  # Numbers have one hash, whether or not a DataFrame names them.
+    # The table whose hash stands for this one's. Numbers have one hash, whether or not a DataFrame names them.
+    hashed_as: "Table | None" = None
     reading: Reading = field(default_factory=Reading)
 
     def __len__(self) -> int:
@@ -45,161 +58,303 @@ class Table:
 
     @property
     def is_gate(self) -> bool:
+        """Whether this is the truth table of a built-in logic gate."""
         return self.source in GATES
 
     @cached_property
     def sha256(self) -> str:
-        """Of the cells, so that saving the file again in another encoding does not change it."""
+        """The hash of the cells, which stays the same if the file is saved again in another encoding."""
         table = self.hashed_as or self
         return hashlib.sha256(json.dumps([table.header, table.columns]).encode()).hexdigest()
 
-    @cached_property
-    def _places(self) -> tuple[dict[str, int], dict[str, int]]:
-        """By name, and by its key."""
-        backwards = list(enumerate(self.header))[::-1]
-        return {name: n for n, name in backwards}, {key(name): n for n, name in backwards}
-
     def find(self, name: str) -> int:
-        exact, loose = self._places
-        if (place := exact.get(name, loose.get(key(name)))) is not None:
-            return place
-        shown = ", ".join(self.header[:30]) + ", …" * (len(self.header) > 30)
-        hint = " If its first row names them, give --header." * bool(self.source and not self.has_header)
-        raise InputError(
-            f"{self.name} has no column {name!r}. Its columns are: {shown}.{hint}",
-            f"{self.name} 没有 {name!r} 这一列。它的列有：{shown}。"
-            f"{'如果第一行是列名，请用 --header。' * bool(hint)}",
-        )
+        """Return the position of the column with this name, or else of one whose name is spelled much like it."""
+        if name in self._positions:
+            return self._positions[name]
+        position = self._positions_by_normal_name.get(normalize_name(name))
+        if position is None:
+            raise InputError(self._describe_missing_column(name))
+        return position
 
     def cells(self, name: str) -> list[str]:
         return self.columns[self.find(name)]
 
     def numbers(self, name: str) -> np.ndarray:
-        """A column's numbers, with NaN where one is missing."""
+        """Return a column's numbers, with NaN where one is missing. Any other text in it is refused."""
         cells = self.cells(name)
-        read = {cell: number(cell) for cell in set(cells)} | {"False": 0.0, "True": 1.0}
-        numbers = np.array([read[cell] for cell in cells])
+        value_of = {cell: parse_number(cell) for cell in set(cells)} | {"False": 0.0, "True": 1.0}
+        numbers = np.array([value_of[cell] for cell in cells])
         for row in np.flatnonzero(np.isnan(numbers)).tolist():
             if not is_missing(cells[row]):
-                raise InputError(
-                    f"{self.name}, line {self.lines[row]}: {cells[row][:40]!r} in the column {name!r} is not "
-                    f"a {'finite ' * is_infinite(cells[row])}number. Write it like 1234.5, or leave the cell empty.",
-                    f"{self.name} 第 {self.lines[row]} 行："
-                    f"{name!r} 列里的 {cells[row][:40]!r} 不是有限的数。请写成 1234.5 这样，"
-                    "或者留空。",
-                )
+                raise InputError(self._describe_bad_number(name, cells[row], self.lines[row]))
         return numbers
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Table":
+        """Return a table of the rows at these positions."""
         rows = np.asarray(rows).tolist()
         columns = [[cells[row] for row in rows] for cells in self.columns]
         return replace(self, columns=columns, lines=[self.lines[row] for row in rows], hashed_as=None)
 
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return _first_positions(self.header)
 
-def key(text: str) -> str:
-    """The same for spellings that differ only in case, width, or spaces and underscores."""
+    @cached_property
+    def _positions_by_normal_name(self) -> dict[str, int]:
+        return _first_positions([normalize_name(heading) for heading in self.header])
+
+    def _describe_missing_column(self, column: str) -> Message:
+        """Say that there is no such column, and list those that there are."""
+        headings = self.header[:MAX_HEADINGS_SHOWN]
+        if len(self.header) > MAX_HEADINGS_SHOWN:
+            headings.append("…")
+        message = Message(
+            "{name} has no column {column!r}. Its columns are: {headings}.",
+            name=self.name,
+            column=column,
+            headings=join(headings, LIST_COMMA),
+            zh="{name} 没有 {column!r} 这一列。它的列有：{headings}。",
+        )
+        if self.has_header or not self.source:
+            return message
+        hint = Message(
+            "If its first row names them, give {--header}.", zh="如果第一行是列名，请用 {--header}。"
+        )
+        return join([message, hint], SENTENCE_SPACE)
+
+    def _describe_bad_number(self, column: str, cell: str, line: int) -> Message:
+        if is_infinite(cell):
+            return Message(
+                "{name}, line {line}: {cell!r} in the column {column!r} is not a finite number. "
+                "Write it like 1234.5, or leave the cell empty.",
+                name=self.name,
+                line=line,
+                cell=cell[:MAX_QUOTED_CHARACTERS],
+                column=column,
+                zh="{name} 第 {line} 行：{column!r} 列里的 {cell!r} 不是有限的数。请写成 1234.5 这样，或者留空。",
+            )
+        return Message(
+            "{name}, line {line}: {cell!r} in the column {column!r} is not a number. "
+            "Write it like 1234.5, or leave the cell empty.",
+            name=self.name,
+            line=line,
+            cell=cell[:MAX_QUOTED_CHARACTERS],
+            column=column,
+            zh="{name} 第 {line} 行：{column!r} 列里的 {cell!r} 不是数字。请写成 1234.5 这样，或者留空。",
+        )
+
+
+def normalize_name(text: str) -> str:
+    """Give one spelling to names that differ only in case, in width, or in spaces and underscores."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
 
 
-def read_table(data: Data | Table, reader: Reader | None = None) -> Table:
-    reader = reader or Reader()
+key = normalize_name  # BRIDGE
+
+
+def _first_positions(names: list[str]) -> dict[str, int]:
+    positions: dict[str, int] = {}
+    for position, name in enumerate(names):
+        positions.setdefault(name, position)
+    return positions
+
+
+def read_table(data: TableLike | Table, reader: TableReader | None = None) -> Table:
+    """Make a table of anything that a user may pass as one. The reader carries what is known of its format."""
+    reader = reader or TableReader()
     if isinstance(data, Table):
         return data
     if isinstance(data, File):
-        header, columns, lines, how = reader.read(data)
-        notes = tuple(reader.notes)
-        return Table(data.name, data.name, header, columns, lines, bool(how.header), notes=notes, reading=how)
+        return _read_file(data, reader, source=data.name)
     if not isinstance(data, str | os.PathLike):
-        return _from_python(data, reader)
+        return _read_python_values(data, reader)
     if isinstance(data, str) and data.lower() in BUILT_IN:
-        return table_of(*BUILT_IN[data.lower()](), source=data.lower())
+        inputs, targets = BUILT_IN[data.lower()]()
+        return table_from_arrays(inputs, targets, source=data.lower())
     if not Path(data).exists():
         raise InputError(
-            f"There is no file {data}. Give a table file, or one of: {', '.join(BUILT_IN)}.",
-            f"没有 {data} 这个文件。请给出一个表格文件，或者 {'、'.join(BUILT_IN)} 之一。",
+            Message(
+                "There is no file {path}. Give a table file, or one of: {built_in}.",
+                path=str(data),
+                built_in=join(BUILT_IN, LIST_COMMA),
+                zh="没有 {path} 这个文件。请给出一个表格文件，或者 {built_in} 之一。",
+            )
         )
-    return replace(read_table(one_file(os.fspath(data)), reader), source=str(Path(data).resolve()))
+    return _read_file(unpack_one(os.fspath(data)), reader, source=str(Path(data).resolve()))
 
 
-def _from_python(data: Any, reader: Reader) -> Table:
-    if values.is_frame(data):
-        return _from_frame(data, reader)
-    is_listed = not isinstance(data, Mapping) and np.iterable(data) and not hasattr(data, "shape")
-    items = list(data) if is_listed else []
-    if values.is_pairs(items):
-        return table_of_pairs(items)
-    if len(items) != 2:
-        raise InputError(
-            f"This {type(data).__name__} is not a table. Give a file, a DataFrame, (inputs, targets), "
-            "or a list of pairs such as [([0, 1], 1), ([1, 1], 0), …]."
-        )
-    return table_of(items[0], items[1], reader=reader)
-
-
-def _from_frame(frame: Any, reader: Reader) -> Table:
-    header, columns = values.frame_cells(frame)
-    check_names(header, "The DataFrame")
-    types = {name: values.label_type(frame.iloc[:, n]) for n, name in enumerate(header)}
-    return _plain(
-        Table("the data", None, header, columns, range(1, len(frame) + 1), label_types=types), reader
+def _read_file(file: File, reader: TableReader, source: str) -> Table:
+    cells, reading = reader.read(file)
+    return Table(
+        file.name,
+        source,
+        cells.header,
+        cells.columns,
+        cells.lines,
+        has_header=bool(reading.header),
+        notes=tuple(reader.notes),
+        reading=reading,
     )
 
 
-def _plain(table: Table, reader: Reader) -> Table:
-    """Text from Python may hold "1.234,5" as a file does."""
-    columns, decimals = reader.numbers(table.header, table.columns, table.lines, table.name, table.has_header)
-    return replace(table, columns=columns, notes=tuple(reader.notes), reading=Reading(decimals=decimals))
-
-
-def table_of(inputs: Any, targets: Any, source: str | None = None, reader: Reader | None = None) -> Table:
-    """Rows as a table with the columns x1, x2, …, and y or y1, y2, …. A DataFrame keeps its own names."""
-    if not values.length(inputs) or values.length(inputs) != values.length(targets):
-        raise InputError("Give some rows as the inputs, and a target for each row.")
-    x_numbers, y_numbers = values.as_numbers(inputs), values.as_numbers(targets, labels=True)
-    x, y = x_numbers or values.as_cells(inputs), y_numbers or values.as_cells(targets)
-    if not x or not y:
-        raise InputError("Give rows of equally many values as the inputs, and a target for each row.")
-    if len(y) > 1 and not y_numbers:
+def _read_python_values(data: TableLike, reader: TableReader) -> Table:
+    """Make a table of a DataFrame, of (inputs, targets), or of a list of (inputs, target) pairs."""
+    if values.is_frame(data):
+        return _read_frame(data, reader)
+    is_plain_sequence = not isinstance(data, Mapping) and np.iterable(data) and not hasattr(data, "shape")
+    items = list(data) if is_plain_sequence else []
+    if values.is_pairs(items):
+        return table_from_pairs(items)
+    if len(items) != 2:
         raise InputError(
-            "Several targets in a row must all be numbers. Give classes as one label for each row."
+            Message(
+                "This {type} is not a table. Give a file, a DataFrame, (inputs, targets), "
+                "or a list of pairs such as [([0, 1], 1), ([1, 1], 0), …].",
+                type=type(data).__name__,
+                zh="这个 {type} 不是表格。请给出文件、DataFrame、(inputs, targets)，或者像 [([0, 1], 1), ([1, 1], 0), …] 这样的样本列表。",
+            )
         )
-    header = [*input_names(len(x)), *target_names(len(y))]
-    table = Table(source or "the data", source, header, [*x, *y], range(1, len(inputs) + 1), targets=len(y))
+    inputs, targets = items
+    return table_from_arrays(inputs, targets, reader=reader)
+
+
+def _read_frame(frame: Any, reader: TableReader) -> Table:
+    header, columns = values.frame_columns(frame)
+    check_unique_names(header, Message("The DataFrame", zh="这个 DataFrame"))
+    label_types = {name: values.label_type(frame.iloc[:, position]) for position, name in enumerate(header)}
+    table = _table_from_cells(Cells(header, columns, range(1, len(frame) + 1)), reader, has_header=True)
+    return replace(table, label_types=label_types)
+
+
+def _table_from_cells(cells: Cells, reader: TableReader, has_header: bool) -> Table:
+    """Make a table of cells from Python, whose text may hold numbers such as "1.234,5", as a file's does."""
+    cells, marks = reader.normalize_numbers(cells, PYTHON_TABLE_NAME, has_header)
+    return Table(
+        PYTHON_TABLE_NAME,
+        None,
+        cells.header,
+        cells.columns,
+        cells.lines,
+        has_header=has_header,
+        notes=tuple(reader.notes),
+        reading=Reading(decimals=marks),
+    )
+
+
+def table_from_arrays(
+    inputs: Any, targets: Any, source: str | None = None, reader: TableReader | None = None
+) -> Table:
+    """Make a table with the columns x1, x2, …, and y or y1, y2, …. A DataFrame keeps its own names.
+
+    `source` is the name of a built-in table.
+    """
+    if not values.length(inputs) or values.length(inputs) != values.length(targets):
+        raise InputError(
+            Message(
+                "Give some rows as the inputs, and a target for each row.",
+                zh="请给出若干行输入，并为每一行给出一个目标值。",
+            )
+        )
+    input_numbers = values.number_columns(inputs)
+    target_numbers = values.number_columns(targets, are_labels=True)
+    input_columns = input_numbers or values.cell_columns(inputs)
+    target_columns = target_numbers or values.cell_columns(targets)
+    if not input_columns or not target_columns:
+        raise InputError(
+            Message(
+                "Give rows of equally many values as the inputs, and a target for each row.",
+                zh="每一行输入的值的个数必须相同，并且每一行都要有一个目标值。",
+            )
+        )
+    if len(target_columns) > 1 and not target_numbers:
+        raise InputError(
+            Message(
+                "Several targets in a row must all be numbers. Give classes as one label for each row.",
+                zh="一行有多个目标值时，它们必须都是数字。如果是类别，请每行只给一个标签。",
+            )
+        )
+    table = Table(
+        source or PYTHON_TABLE_NAME,
+        source,
+        header=[*input_names(len(input_columns)), *target_names(len(target_columns))],
+        columns=[*input_columns, *target_columns],
+        lines=range(1, len(inputs) + 1),
+        targets=len(target_columns),
+    )
     if values.is_frame(inputs):
-        named = _from_frame(inputs, reader or Reader())
-        given = targets.to_frame() if values.is_series(targets) and targets.name is not None else targets
-        names, cells = header[len(x) :], y
-        if values.is_frame(given):
-            answers = _from_frame(given, Reader())
-            names, cells = answers.header, answers.columns
-        for n, name in enumerate(names):
-            if name in named.header and named.cells(name) == cells[n]:
-                raise InputError(f"The target {name!r} is among the inputs too. Drop it from them.")
-            names[n] = f"{name} (target)" if name in named.header else name
-        numbers = table if x_numbers and y_numbers else None
-        table = replace(table, header=named.header + names, columns=named.columns + y, hashed_as=numbers)
-        table = replace(table, notes=named.notes, reading=named.reading)
-    if source or len(y) > 1:
+        named = _name_after_frame(table, _read_frame(inputs, reader or TableReader()), targets)
+        table = replace(named, hashed_as=table if input_numbers and target_numbers else None)
+    if source or table.targets > 1:
         return table
-    kind = values.label_type(targets)
-    return replace(table, label_types={table.header[-1]: "number" if y_numbers and kind == "text" else kind})
+    label_type = values.label_type(targets)
+    if target_numbers and label_type == "text":
+        label_type = "number"
+    return replace(table, label_types={table.header[-1]: label_type})
 
 
-def table_of_pairs(pairs: Sequence[Any]) -> Table:
-    return table_of([inputs for inputs, _ in pairs], [target for _, target in pairs])
+def _name_after_frame(table: Table, frame_table: Table, targets: Any) -> Table:
+    """Replace a table's inputs with those read from a DataFrame, and use the targets' own names if they have any."""
+    target_columns = table.columns[-table.targets :]
+    names = table.header[-table.targets :]
+    columns_as_given = target_columns
+    if values.is_series(targets) and targets.name is not None:
+        targets = targets.to_frame()
+    if values.is_frame(targets):
+        target_table = _read_frame(targets, TableReader())
+        names = target_table.header
+        columns_as_given = target_table.columns
+
+    header = list(frame_table.header)
+    for name, column in zip(names, columns_as_given, strict=True):
+        if name not in frame_table.header:
+            header.append(name)
+        elif frame_table.cells(name) != column:
+            header.append(f"{name} (target)")
+        else:
+            raise InputError(
+                Message(
+                    "The target {name!r} is among the inputs too. Drop it from them.",
+                    name=name,
+                    zh="目标列 {name!r} 也出现在输入里。请把它从输入中去掉。",
+                )
+            )
+    columns = frame_table.columns + target_columns
+    return replace(
+        table, header=header, columns=columns, notes=frame_table.notes, reading=frame_table.reading
+    )
 
 
-def table_of_cells(rows: Any, reader: Reader) -> Table:
-    """Rows of numbers or text, with no header."""
-    if not (columns := values.length(rows) and values.as_cells(rows)):
-        raise InputError("Give a list of rows, each a list of equally many values.")
-    header = [f"column {n + 1}" for n in range(len(columns))]
-    return _plain(Table("the data", None, header, columns, range(1, len(rows) + 1), has_header=False), reader)
+def table_from_pairs(pairs: Sequence[Any]) -> Table:
+    """Make a table of [(inputs, target), …]."""
+    return table_from_arrays([inputs for inputs, _ in pairs], [target for _, target in pairs])
+
+
+def table_from_rows(rows: Any, reader: TableReader) -> Table:
+    """Make a table of rows of numbers or text, which have no header."""
+    columns = values.cell_columns(rows) if values.length(rows) else None
+    if not columns:
+        raise InputError(
+            Message(
+                "Give a list of rows, each a list of equally many values.",
+                zh="请给出由若干行组成的列表，每一行都是长度相同的列表。",
+            )
+        )
+    header = [f"column {number}" for number in range(1, len(columns) + 1)]
+    return _table_from_cells(Cells(header, columns, range(1, len(rows) + 1)), reader, has_header=False)
+
+
+table_of = table_from_arrays  # BRIDGE
+table_of_pairs = table_from_pairs  # BRIDGE
+table_of_cells = table_from_rows  # BRIDGE
 
 
 def input_names(count: int) -> list[str]:
-    return [f"x{n + 1}" for n in range(count)]
+    """Return the names of input columns that have none of their own: x1, x2, …."""
+    return [f"x{number}" for number in range(1, count + 1)]
 
 
 def target_names(count: int) -> list[str]:
-    return [f"y{n + 1}" for n in range(count)] if count > 1 else ["y"]
+    """Return the names of target columns that have none of their own: y, or y1, y2, …."""
+    if count <= 1:
+        return ["y"]
+    return [f"y{number}" for number in range(1, count + 1)]

@@ -1,15 +1,24 @@
-"""Python's values as a table's cells: lists, arrays, and pandas' frames, without importing pandas."""
+"""This module turns Python's values into a table's cells: lists, arrays, tensors, and pandas' frames.
 
-from collections.abc import Sized
+It imports neither pandas nor any framework, and knows their objects by their attributes. That is why so many
+arguments here are `Any`.
+"""
+
+from collections.abc import Sequence, Sized
 from typing import Any, Literal
 
 import numpy as np
 
-from whygrad.data.rows import Exact
+from whygrad.data.rows import TypedCell
 from whygrad.data.tables.numbers import is_code
 from whygrad.errors import InputError
+from whygrad.messages import Message
 
+# The Python type of a column's class labels, which predictions are given back in.
 LabelType = Literal["bool", "number", "text"]
+
+MISSING_VALUE_TEXTS = ("None", "nan", "<NA>", "NaT")  # what `str` makes of a missing value
+SAMPLE_LABELS = 1000
 
 
 def is_frame(data: Any) -> bool:
@@ -20,66 +29,96 @@ def is_series(data: Any) -> bool:
     return hasattr(data, "iloc") and data.ndim == 1
 
 
-def length(value: Any) -> int | None:
-    """Of a row. A single number or text has none."""
-    is_row = (
-        isinstance(value, Sized) and not isinstance(value, str | bytes) and getattr(value, "ndim", None) != 0
-    )
-    return len(value) if is_row else None
+def length(value: object) -> int | None:
+    """Return the length of a list or an array. A single number or text has none."""
+    if not isinstance(value, Sized) or isinstance(value, str | bytes) or getattr(value, "ndim", None) == 0:
+        return None
+    return len(value)
 
 
-def is_pairs(data: Any) -> bool:
-    """Whether it is [(inputs, target), …]. Two items that could be (inputs, targets) instead are that."""
-    if not len(data) or not all(isinstance(item, list | tuple) and len(item) == 2 for item in data):
+def is_pairs(items: Sequence[Any]) -> bool:
+    """Tell whether the items are [(inputs, target), …]. Two that could also be (inputs, targets) are that."""
+    if len(items) == 0 or not all(isinstance(item, list | tuple) and len(item) == 2 for item in items):
         return False
-    if all(isinstance(item, list) and length(item[0]) is None for item in data):
+    if all(isinstance(item, list) and length(item[0]) is None for item in items):
         return False  # [[0, 0], [0, 1], …] is two inputs with no target.
-    return len(data) != 2 or all(length(x) is not None and length(x) != length(y) for x, y in data)
+    if len(items) != 2:
+        return True
+    return all(length(inputs) is not None and length(inputs) != length(target) for inputs, target in items)
 
 
-def as_numbers(rows: Any, labels: bool = False) -> list[list[str]] | None:
-    """The columns, if the rows hold nothing but numbers."""
+def number_columns(rows: Any, are_labels: bool = False) -> list[list[str]] | None:
+    """Return the columns of rows that hold nothing but numbers, and otherwise None. A label such as "007" is text."""
     try:
         columns = np.asarray(rows, float).reshape(len(rows), -1).T
-    except (ValueError, TypeError, RuntimeError):  # The last is a tensor's, if it carries a gradient.
+    except (ValueError, TypeError, RuntimeError):  # A tensor raises the last if it carries a gradient.
         return None
-    if labels and any(isinstance(value, str) and is_code(value) for value in np.asarray(rows, object).flat):
+    if are_labels and any(
+        isinstance(value, str) and is_code(value) for value in np.asarray(rows, object).flat
+    ):
         return None
     return [list(map(repr, column.tolist())) for column in columns]
 
 
-def as_cells(rows: Any) -> list[list[str]] | None:
-    """The columns of rows of any values, if the rows are equally long. A lone value is a row of one."""
-    rows = rows.to_numpy(object) if hasattr(rows, "iloc") else rows
-    rows = rows.tolist() if hasattr(rows, "tolist") else rows
-    rows = [[row] if length(row) is None else row.tolist() if hasattr(row, "tolist") else row for row in rows]
+def cell_columns(rows: Any) -> list[list[str]] | None:
+    """Return the columns of rows that hold any values, or None if the rows are not equally long."""
+    if hasattr(rows, "iloc"):
+        rows = rows.to_numpy(object)
+    if hasattr(rows, "tolist"):
+        rows = rows.tolist()
+    rows = [_as_row(row) for row in rows]
     if len(set(map(len, rows))) != 1 or any(isinstance(row, dict | set) for row in rows):
         return None
-    return [list(map(_cell, column)) for column in zip(*rows, strict=True)]
+    return [list(map(_to_cell, column)) for column in zip(*rows, strict=True)]
 
 
-def frame_cells(frame: Any) -> tuple[list[str], list[list[str]]]:
-    """The header and the columns that its CSV would have, without the index."""
+def frame_columns(frame: Any) -> tuple[list[str], list[list[str]]]:
+    """Return the header and the columns that a DataFrame's CSV would have, without its index."""
     if not frame.size:
-        raise InputError("The DataFrame is empty.")
-    names = (" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns)
-    header = [name.strip() or f"column {n}" for n, name in enumerate(names, 1)]
-    columns = []
-    for _, series in frame.items():
-        is_text = [isinstance(v, str) for v in series] if series.dtype.kind == "O" else [False] * len(series)
-        cells = zip(series.astype(str).tolist(), series.isna().tolist(), is_text, strict=True)
-        columns.append(["" if gap else cell.strip() if text else Exact(cell) for cell, gap, text in cells])
-    return header, columns
+        raise InputError(Message("The DataFrame is empty.", zh="这个 DataFrame 是空的。"))
+    header = []
+    for number, name in enumerate(frame.columns, 1):
+        heading = (
+            " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+        )  # A MultiIndex has tuples.
+        header.append(heading.strip() or f"column {number}")
+    return header, [_series_cells(series) for _, series in frame.items()]
 
 
-def label_type(values: Any) -> LabelType:
-    """What to hand a column's classes back as."""
-    known = [value for value in np.asarray(values, object).ravel()[:1000].tolist() if _cell(value)]
-    if all(isinstance(value, bool | np.bool_) for value in known):
+def label_type(labels: Any) -> LabelType:
+    """Tell what type a column's class labels have, judging by the first of them."""
+    sample = np.asarray(labels, object).ravel()[:SAMPLE_LABELS].tolist()
+    present = [label for label in sample if _to_cell(label)]
+    if all(isinstance(label, bool | np.bool_) for label in present):
         return "bool"
-    return "text" if any(isinstance(value, str) for value in known) else "number"
+    return "text" if any(isinstance(label, str) for label in present) else "number"
 
 
-def _cell(value: Any) -> str:
+def _as_row(row: Any) -> Any:
+    if length(row) is None:
+        return [row]  # A lone value is a row of one.
+    return row.tolist() if hasattr(row, "tolist") else row
+
+
+def _series_cells(series: Any) -> list[str]:
+    """Return the cells of one column of a DataFrame."""
+    may_hold_text = series.dtype.kind == "O"
+    are_text = [isinstance(value, str) for value in series] if may_hold_text else [False] * len(series)
+    cells = []
+    for text, is_missing, is_text in zip(
+        series.astype(str).tolist(), series.isna().tolist(), are_text, strict=True
+    ):
+        if is_missing:
+            cells.append("")
+        elif is_text:
+            cells.append(text.strip())
+        else:
+            cells.append(TypedCell(text))
+    return cells
+
+
+def _to_cell(value: object) -> str:
     text = str(value).strip()
-    return text if isinstance(value, str) else "" if text in ("None", "nan", "<NA>", "NaT") else Exact(text)
+    if isinstance(value, str):
+        return text
+    return "" if text in MISSING_VALUE_TEXTS else TypedCell(text)

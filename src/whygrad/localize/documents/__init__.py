@@ -1,4 +1,14 @@
-"""A file in, the same file out. A reader for each format finds the passages, and writes only those anew."""
+"""This package opens a document for translation: a file goes in, and the same file comes out in another language.
+
+A class for each format finds the document's *passages* (paragraphs, subtitles or messages, see
+`whygrad.localize.passages`). Their translations are then spliced into the file's own text, so every other byte
+stays as it was. To add a format, subclass `document.Document`, and add its suffixes to `FORMATS`.
+
+source             holds a document's text, and applies edits to it
+spans              turns a run of text and inline markup into a passage
+document           the base class, which joins those two
+po, xliff, subtitles, markdown, html     the formats
+"""
 
 from pathlib import PurePath
 from pkgutil import resolve_name
@@ -6,42 +16,65 @@ from pkgutil import resolve_name
 from whygrad.errors import InputError
 from whygrad.files.archives import in_memory
 from whygrad.localize.documents.document import Document
+from whygrad.messages import Message
 
-MOST_BYTES = 32_000_000
-# A reader is imported when it is needed, so that a sentence does not wait for their libraries.
-READERS = {
-    "po:Po": (".po", ".pot"),
-    "xliff:Xliff": (".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"),
-    "subtitles:Srt": (".srt",),
-    "subtitles:WebVtt": (".vtt",),
-    "markdown:Markdown": (".md", ".markdown"),
-    "html:Html": (".html", ".htm", ".xhtml"),
-    "document:Lines": (".txt",),
+MAX_DOCUMENT_BYTES = 32_000_000
+MOST_BYTES = MAX_DOCUMENT_BYTES  # BRIDGE
+
+# The "module:class" that reads each suffix. A module is imported only when needed, as some load a slow library.
+FORMATS = {
+    **dict.fromkeys((".po", ".pot"), "po:PoDocument"),
+    **dict.fromkeys((".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"), "xliff:XliffDocument"),
+    ".srt": "subtitles:SrtDocument",
+    ".vtt": "subtitles:WebVttDocument",
+    **dict.fromkeys((".md", ".markdown"), "markdown:MarkdownDocument"),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "html:HtmlDocument"),
+    ".txt": "document:PlainTextDocument",
 }
-FORMATS = {suffix: reader for reader, suffixes in READERS.items() for suffix in suffixes}
-BINARY = {
-    ".doc", ".docx", ".odt", ".rtf", ".wps", ".pages", ".pdf", ".epub", ".ppt", ".pptx", ".odp", ".xls", ".xlsx",
-    ".ods", ".mo", ".gmo",
-}  # fmt: skip
+UNSUPPORTED_SUFFIXES = {
+    *(".doc", ".docx", ".odt", ".rtf", ".wps", ".pages", ".pdf", ".epub"),
+    *(".ppt", ".pptx", ".odp", ".xls", ".xlsx", ".ods", ".mo", ".gmo"),
+}
+ZIP_AND_PDF_SIGNATURES = (b"PK\x03\x04", b"%PDF-")
 
 
 def is_document(name: str | PurePath) -> bool:
-    """As opposed to a file of lines. That includes the kinds that `open_document` refuses, such as .docx."""
+    """Tell whether a file is a document, and not plain lines. That includes those that are refused, such as .docx."""
     suffix = PurePath(name).suffix.lower()
-    return suffix != ".txt" and (suffix in FORMATS or suffix in BINARY)
+    return suffix != ".txt" and (suffix in FORMATS or suffix in UNSUPPORTED_SUFFIXES)
 
 
 def open_document(
     name: str | PurePath, data: bytes, *, encoding: str | None = None, target_language: str | None = None
 ) -> Document:
+    """Parse a file's bytes in the format that its name tells. PO and XLIFF record the target language."""
     suffix = PurePath(name).suffix.lower()
-    if suffix not in FORMATS or data.startswith((b"PK\x03\x04", b"%PDF-")):
-        what = "an archive or a PDF file" if suffix in FORMATS else f"a {suffix or 'nameless kind of'} file"
+    if suffix not in FORMATS or data.startswith(ZIP_AND_PDF_SIGNATURES):
         raise InputError(
-            f"{name} is {what}, which cannot be translated. "
-            "Save or export it as PO, XLIFF, SRT, WebVTT, Markdown, HTML or plain text."
+            Message(
+                "{name} is {kind}, which cannot be translated. "
+                "Save or export it as PO, XLIFF, SRT, WebVTT, Markdown, HTML or plain text.",
+                name=name,
+                kind=_describe_unsupported(suffix),
+                zh="{name} 是{kind}，无法翻译。请另存或导出为 PO、XLIFF、SRT、WebVTT、Markdown、HTML 或纯文本。",
+            )
         )
-    if len(data) > MOST_BYTES:
-        raise InputError(f"{name}: a document may have {MOST_BYTES:,} bytes at most. Split it into parts.")
-    reader: type[Document] = resolve_name(f"{__name__}.{FORMATS[suffix]}")
-    return reader(in_memory(str(name), data, encoding), target_language)
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise InputError(
+            Message(
+                "{name}: a document may have {limit:,} bytes at most. Split it into parts.",
+                name=name,
+                limit=MAX_DOCUMENT_BYTES,
+                zh="{name}：一个文档最多 {limit:,} 字节。请把它拆成几部分。",
+            )
+        )
+    document_class: type[Document] = resolve_name(f"{__name__}.{FORMATS[suffix]}")
+    return document_class(in_memory(str(name), data, encoding), target_language)
+
+
+def _describe_unsupported(suffix: str) -> Message:
+    if suffix in FORMATS:
+        return Message("an archive or a PDF file", zh="压缩包或 PDF 文件")
+    if suffix:
+        return Message("a {suffix} file", suffix=suffix, zh="一个 {suffix} 文件")
+    return Message("a nameless kind of file", zh="没有扩展名的文件")

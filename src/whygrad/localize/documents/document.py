@@ -1,98 +1,149 @@
-"""What all formats share. A document is never serialised again: translations are spliced into its own text."""
+"""This module defines `Document`, the base class of the formats.
+
+A document is never serialised again. Each passage has a *slot*, which is its place in the text, and a *writer*,
+which puts a translation into the format's syntax. Only the slots whose passages changed are written anew.
+"""
 
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from whygrad.files.archives import File
-from whygrad.localize.documents.pieces import Piece, Slot, merged, slot_of, text_pieces, unwrapped
-from whygrad.localize.documents.source import BOM, Edit, Source
+from whygrad.files.text import BYTE_ORDER_MARK
+from whygrad.localize.documents.source import Edit, SourceText
+from whygrad.localize.documents.spans import Slot, Span, make_slot, merge_texts, text_spans, unwrap_lines
 from whygrad.localize.passages import Code, Passage
+from whygrad.messages import Message
 
-Spell = Callable[[Code], str]
-Write = Callable[[Passage, Spell], str]  # a translation, in its format's syntax
+# This gives the markup that a code stands for.
+CodeSpeller = Callable[[Code], str]
+# This writes a translated passage in its format's syntax, and asks the speller for each code's markup.
+PassageWriter = Callable[[Passage, CodeSpeller], str]
+
+
+class WritableSlot(NamedTuple):
+    """A passage's place, with the function that writes a translation for that place."""
+
+    slot: Slot
+    write: PassageWriter
 
 
 class Document:
-    """`passages` are to be translated, and `filled` gives the file with the translations in their places."""
+    """A file to translate. `passages` are its texts, and `fill` returns the file with their translations.
 
-    has_references = False  # such as &#20320;, for what its encoding lacks
+    A format implements `_find_passages`, and calls `add_run` for each paragraph that it finds.
+    """
+
+    has_character_references = False  # whether the format can write &#20320; for what its encoding lacks
 
     def __init__(self, file: File, target_language: str | None = None) -> None:
         self.passages: list[Passage] = []
-        self.notes = file.notes  # for the user; `filled` may add some
-        self.languages: tuple[str | None, str | None] = None, None  # source and target, as the file declares
+        self.notes = file.notes  # for the user; `fill` may add some
+        self.languages: tuple[str | None, str | None] = (
+            None,
+            None,
+        )  # source and target, as the file declares them
         self.target_language = target_language
-        self._slots: list[tuple[Slot, Write]] = []
-        self._prepare(file)
-        self.source = Source(file)
-        self._read()
-        self._slots.sort(key=lambda entry: (entry[0].start, -entry[0].stop))
-        self.passages += [slot.passage for slot, _ in self._slots]
+        self._slots: list[WritableSlot] = []
+        self._read_declarations(file)
+        self.source = SourceText(file)
+        self._find_passages()
+        # A slot comes before any that lie inside it.
+        self._slots.sort(key=lambda writable: (writable.slot.start, -writable.slot.stop))
+        self.passages += [writable.slot.passage for writable in self._slots]
 
-    def filled(self, translations: Sequence[Passage]) -> bytes:
-        text = self.source.edited(self._edits(translations))
-        if self.has_references or self.source.can_hold(text):
-            return (self.source.mark + text).encode(self.source.codec, "xmlcharrefreplace")
-        self._note_utf8()
-        return (BOM + text).encode(errors="replace")  # Without the mark, Windows assumes its code page.
+    def fill(self, translations: Sequence[Passage]) -> bytes:
+        """Return the file with these translations, one for each passage, in its own encoding if that can hold them."""
+        text = self.source.apply(self._make_edits(translations))
+        if self.has_character_references or self.source.can_encode(text):
+            return (self.source.byte_order_mark + text).encode(self.source.codec, "xmlcharrefreplace")
+        self._note_change_to_utf8()
+        return (BYTE_ORDER_MARK + text).encode(
+            errors="replace"
+        )  # Without the mark, Windows assumes its code page.
 
-    def add(self, run: list[Piece], write: Write) -> None:
-        """Make a passage of a run that has words."""
-        if any(piece.has_letters for piece in run):
-            self._slots.append((slot_of(run, self.source.text), write))
+    def filled(self, translations: Sequence[Passage]) -> bytes:  # BRIDGE
+        return self.fill(translations)
 
-    def _prepare(self, file: File) -> None:
-        """Settle the encoding, where the format has a way to declare it."""
+    def add_run(self, run: list[Span], write: PassageWriter) -> None:
+        """Make a passage of a run of text and inline markup, if it has any words."""
+        if any(span.has_letters for span in run):
+            self._slots.append(WritableSlot(make_slot(run, self.source.text), write))
 
-    def _read(self) -> None:
+    def _read_declarations(self, file: File) -> None:
+        """Read what the file says of itself, such as its encoding. This comes before its text is decoded."""
+
+    def _find_passages(self) -> None:
         raise NotImplementedError
 
-    def _edits(self, translations: Sequence[Passage]) -> Iterable[Edit]:
-        return Changes(self.source.text, self._slots, translations).within(0, len(self.source.text))
+    def _make_edits(self, translations: Sequence[Passage]) -> Iterable[Edit]:
+        splicer = Splicer(self.source.text, self._slots, translations)
+        return splicer.edits_within(0, len(self.source.text))
 
-    def _note_utf8(self) -> None:
-        self.notes.append(f"The translation of {self.source.name} is in UTF-8, not in {self.source.codec}.")
+    def _note_change_to_utf8(self) -> None:
+        self.notes.append(
+            Message(
+                "The translation of {name} is in UTF-8, not in {encoding}.",
+                name=self.source.name,
+                encoding=self.source.codec,
+                zh="{name} 的译文用的是 UTF-8 编码，而不是 {encoding}。",
+            )
+        )
 
 
-class Changes:
-    """The passages that a translator has changed. One may lie in a code of another, as an image's text does."""
+class Splicer:
+    """This class puts translations into their slots.
 
-    def __init__(self, text: str, slots: list[tuple[Slot, Write]], translations: Sequence[Passage]) -> None:
+    One slot may lie inside a code of another, as an image's alt text does. It is then filled when that code is spelled.
+    """
+
+    def __init__(self, text: str, slots: list[WritableSlot], translations: Sequence[Passage]) -> None:
         self.text = text
         self.changed = [
             (slot, write, translation)
             for (slot, write), translation in zip(slots, translations, strict=True)
-            if merged(translation) != slot.passage
+            if merge_texts(translation) != slot.passage
         ]
         self.starts = [slot.start for slot, _, _ in self.changed]
 
-    def within(self, start: int, stop: int) -> Iterator[Edit]:
-        for i in range(bisect_left(self.starts, start), bisect_left(self.starts, stop)):
-            slot, write, translation = self.changed[i]
-            if start <= slot.start and slot.stop <= stop:
-                yield Edit(slot.start, slot.stop, write(slot.holding(translation), self._spell))
-                start = slot.stop
+    def edits_within(self, start: int, stop: int) -> Iterator[Edit]:
+        """Yield an edit for each outermost changed slot that lies between two offsets."""
+        position = start
+        for index in range(bisect_left(self.starts, start), bisect_left(self.starts, stop)):
+            slot, write, translation = self.changed[index]
+            if position <= slot.start and slot.stop <= stop:
+                yield Edit(slot.start, slot.stop, write(slot.surround(translation), self._spell))
+                position = slot.stop
 
-    def applied(self, start: int, stop: int) -> str:
+    def translated_text(self, start: int, stop: int) -> str:
+        """Return the text between two offsets, with the translations that lie there."""
         parts = []
-        for edit in self.within(start, stop):
-            parts += [self.text[start : edit.start], edit.text]
-            start = edit.stop
-        return "".join([*parts, self.text[start:stop]])
+        position = start
+        for edit in self.edits_within(start, stop):
+            parts += [self.text[position : edit.start], edit.text]
+            position = edit.stop
+        parts.append(self.text[position:stop])
+        return "".join(parts)
 
     def _spell(self, code: Code) -> str:
-        return code.origin.spelling or self.applied(code.origin.start, code.origin.stop)
+        span: Span = code.origin
+        return span.spelling or self.translated_text(span.start, span.stop)
 
 
-def escaping(escape: Callable[[str], str]) -> Write:
-    """For a format in which text needs no more than to be escaped."""
-    return lambda parts, spell: "".join(escape(p) if isinstance(p, str) else spell(p) for p in parts)
+def escaping_writer(escape: Callable[[str], str]) -> PassageWriter:
+    """Make the writer for a format in which text needs no more than to be escaped."""
+
+    def write(parts: Passage, spell: CodeSpeller) -> str:
+        return "".join(escape(part) if isinstance(part, str) else spell(part) for part in parts)
+
+    return write
 
 
-class Lines(Document):
-    """Plain text, for a server that is sent it whole. The command streams it instead."""
+class PlainTextDocument(Document):
+    """Plain text with a passage on each line, for a server that is sent it whole. The command streams it instead."""
 
-    def _read(self) -> None:
+    def _find_passages(self) -> None:
+        write = escaping_writer(unwrap_lines)
         for line in re.finditer(".+", self.source.text):
-            self.add(list(text_pieces(line.start(), line[0], str)), escaping(unwrapped))
+            self.add_run(list(text_spans(line.start(), line[0], decode=str)), write)

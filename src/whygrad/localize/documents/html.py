@@ -1,305 +1,311 @@
-"""HTML. A passage is what lies between two blocks' tags, or an attribute that people read."""
+"""This module translates HTML. A passage is what lies between two blocks' tags, or an attribute that people read.
+
+The content of <code>, <script> and the like is *skipped*, and so is whatever has translate="no" or the class
+"notranslate". An inline element that is skipped stands in its sentence as one code. `html_syntax` cuts the text into
+tokens and classifies the elements, and `spans` explains spans and runs.
+"""
 
 import codecs
 import html
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from html.parser import HTMLParser
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
-from whygrad.data.corpora.formats.declared import head_of, obey
 from whygrad.files.archives import File
-from whygrad.localize.documents.document import Document, Write, escaping
-from whygrad.localize.documents.pieces import Piece, Role, text_pieces, unwrapped
-
-
-def _names(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-BLOCKS = _names(
-    "address article aside audio base blockquote body button canvas caption center col colgroup datalist dd "
-    "details dialog dir div dl dt fieldset figcaption figure footer form frame frameset h1 h2 h3 h4 h5 h6 head "
-    "header hgroup hr html iframe legend li link listing main menu meta nav noembed noframes noscript object ol "
-    "optgroup option p pre script search section select style summary table tbody td template textarea tfoot th "
-    "thead title tr ul video xmp"
+from whygrad.files.text import use_declared_encoding
+from whygrad.localize.documents.document import CodeSpeller, Document, PassageWriter, escaping_writer
+from whygrad.localize.documents.html_syntax import (
+    ROLE_OF_ELEMENT,
+    VERBATIM_ELEMENTS,
+    VOID_ELEMENTS,
+    elements_ended_by,
+    is_block,
+    is_readable_attribute,
+    parse_attributes,
+    tokenize,
 )
-VOID = _names("area base br col embed frame hr img input link meta param source track wbr")
-RAW = ("script", "style", "textarea", "title", "xmp", "iframe", "noembed", "noframes")  # in which < is no tag
-VERBATIM = _names("code kbd listing math pre rp rt samp svg tt var") | {*RAW} - {"title"}
-# What an element is to a sentence, if it has no words for it and does not stand for one.
-ROLES: dict[str, Role] = {
-    "br": "break",
-    "wbr": "gap",
-    "source": "gap",
-    "svg": "gap",
-    "rt": "gap",
-    "rp": "gap",
-}
-# The elements whose end tag may be left out before these.
-ENDS = {
-    "li": "li",
-    "dt": "dt dd",
-    "dd": "dt dd",
-    "td": "td th",
-    "th": "td th",
-    "tr": "td th tr",
-    "option": "option",
-}
-ENDS |= {
-    "tbody": "td th tr thead tbody",
-    "tfoot": "td th tr tbody",
-    "optgroup": "option optgroup",
-    "body": "head",
-}
-IN_PARAGRAPHS = _names("audio button canvas iframe object script select template textarea video")
-READ = _names("abbr alt aria-description aria-label aria-placeholder label placeholder summary title")
-DESCRIBING = re.compile(r"(?i)keywords|(og:|twitter:)?(description|title)")
-LONGEST_LEAD = 20  # pieces between a picture and the last word before it
+from whygrad.localize.documents.spans import Span, text_spans, unwrap_lines
+from whygrad.localize.passages import Passage
+from whygrad.messages import Message
 
-ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+))?""")
-NO_BREAK = r"(?:&nbsp;|&#160;|&#[xX]0*[aA]0;|\xa0)"
-# In text: spaces that do not break, unless they are part of a number; a template's values and statements.
-SPECIAL = re.compile(
-    rf"(?P<break>(?:(?<!\d){NO_BREAK}|{NO_BREAK}(?!\d))++)|(?P<whole>\{{\{{[^{{}}]*+\}}\}}+|<%=[^%]*+%>)"
-    r"|\{%(?:[^%]|(?<!\{)%(?!\}))*+%\}|<%[^%]*+%>"
+COMMENT = re.compile(rb"(?s)<!--.*?(-->|\Z)")
+DECLARED_CHARSET = re.compile(
+    rb"""(?i)<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w.:-]+)"""
 )
-CHARSET = re.compile(rb"""(?i)<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w.:-]+)""")
-# Browsers read these as the larger sets that Windows saves under their names.
-LARGER = {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gbk", "big5": "cp950", "shift_jis": "cp932"}
+# Browsers read these encodings as the larger ones that Windows saves under their names.
+BROWSER_ENCODINGS = {
+    "ascii": "cp1252",
+    "iso8859-1": "cp1252",
+    "gb2312": "gbk",
+    "big5": "cp950",
+    "shift_jis": "cp932",
+}
+
+NO_BREAK_SPACE = r"(?:&nbsp;|&#160;|&#[xX]0*[aA]0;|\xa0)"
+# What counts as markup though it stands in text.
+MARKUP_IN_TEXT = re.compile(
+    rf"(?P<spaces>(?:(?<!\d){NO_BREAK_SPACE}|{NO_BREAK_SPACE}(?!\d))++)"  # no-break spaces, unless inside a number
+    r"|(?P<value>\{\{[^{}]*+\}\}+|<%=[^%]*+%>)"  # a template's value: {{ name }}, <%= name %>
+    r"|(?P<statement>\{%(?:[^%]|(?<!\{)%(?!\}))*+%\}|<%[^%]*+%>)"  # a template's statement: {% if x %}, <% end %>
+)
+CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")
+PICTURE_NAMES = ("img", "image", "input")
+MAX_SPANS_BEFORE_PICTURE = (
+    20  # A picture is part of a sentence if a word comes within so many spans before it.
+)
 
 
-class Html(Document):
-    has_references = True
+class HtmlDocument(Document):
+    """An HTML page, or a fragment of one."""
 
-    def _prepare(self, file: File) -> None:
-        head = head_of(file)
-        if not file.encoding and (declared := CHARSET.search(re.sub(rb"(?s)<!--.*?(-->|\Z)", b"", head))):
-            obey(file, declared[1], head)
-            file.encoding = file.encoding and LARGER.get(codecs.lookup(file.encoding).name, file.encoding)
+    has_character_references = True
 
-    def _read(self) -> None:
-        reader = Reader(self)
-        reader.read(0, self.source.text)
-        reader.end_passage()
+    def _read_declarations(self, file: File) -> None:
+        """Adopt the encoding that a <meta> tag or an XML declaration names, unless the user gave one."""
+        head = file.read_head()
+        declared = DECLARED_CHARSET.search(COMMENT.sub(b"", head))
+        if file.encoding or not declared:
+            return
+        use_declared_encoding(file, declared[1], head)
+        if file.encoding:
+            file.encoding = BROWSER_ENCODINGS.get(codecs.lookup(file.encoding).name, file.encoding)
 
-
-class Token(NamedTuple):
-    start: int
-    kind: str
-    name: str = ""
-
-
-class Tokenizer(HTMLParser):
-    """Each tag, text and comment, with its place."""
-
-    CDATA_CONTENT_ELEMENTS = RAW  # type: ignore[assignment,misc,unused-ignore]
-
-    def __init__(self, text: str) -> None:
-        super().__init__()
-        self.lines = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-        self.tokens: list[Token] = []
-        # The space ends a last reference. close() would take a tag that never ends for text, in square time.
-        self.feed(text + " ")
-        self._found("rest")  # which is beyond the text, unless something never ends
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._found("start", tag)
-
-    def handle_startendtag(self, tag: str, attrs: object) -> None:
-        self._found("empty", tag)
-
-    def handle_endtag(self, tag: str) -> None:
-        self._found("end", tag)
-
-    def handle_data(self, data: str) -> None:
-        if not self.tokens or self.tokens[-1].kind != "text":
-            self._found("text")
-
-    def handle_comment(self, data: str) -> None:
-        self._found("other" if data.startswith(("[", "#")) else "comment")  # A condition must keep its place.
-
-    def handle_decl(self, decl: str) -> None:
-        self._found("other")
-
-    def unknown_decl(self, data: str) -> None:
-        self._found("other")
-
-    def handle_pi(self, data: str) -> None:
-        self._found("other")
-
-    def parse_marked_section(self, i: int, report: bool = True) -> int:
-        return self.parse_bogus_comment(i)  # as browsers do, where Python would raise an error
-
-    def _found(self, kind: str, name: str = "") -> None:
-        line, column = self.getpos()
-        self.tokens.append(Token(self.lines[line - 1] + column, kind, name))
+    def _find_passages(self) -> None:
+        reader = HtmlReader(self)
+        parsed_length = reader.read_html(0, self.source.text)
+        if parsed_length < len(self.source.text):
+            problem = Message(
+                "a tag or a comment never ends, so the rest stays as it is.",
+                zh="有一个标签或注释没有结束，所以后面的内容保持原样。",
+            )
+            self.notes.append(self.source.message_at(parsed_length, problem))
+        reader.end_run()
 
 
-class Open(NamedTuple):
+class OpenElement(NamedTuple):
+    """An element whose end has not been reached."""
+
     name: str
-    is_wanted: bool  # by the translate attribute and the notranslate class
-    is_verbatim: bool
-    block: int  # how deep the nearest block lies, which may be this element
+    is_translatable: bool  # as the "translate" attribute and the "notranslate" class say, here or further out
+    is_verbatim: bool  # whether it is, or is inside, an element such as <code>
+    block_depth: int  # the position on the stack of the nearest block, which may be this element
 
 
-class Reader:
-    """Gathers runs of text and inline tags for a document. Markdown adds its own pieces between the tags."""
+class HtmlReader:
+    """This class gathers text and inline tags into runs, and adds each run to a document.
+
+    Markdown may hold HTML, so it uses a reader too, and adds its own spans between the tags.
+    """
 
     def __init__(self, document: Document) -> None:
-        self.document, self.stack, self.names = document, [Open("", True, False, 0)], Counter[str]()
-        self.run: list[Piece] = []
-        self.held: int | None = None  # where the inline element began that is being passed over
-        # A character that the page writes as a reference is written so in the translation too.
-        references = {html.unescape(r): r for r in {*re.findall(r"&#?\w{2,8};", document.source.text)}}
-        spellings = {ord(c): r for c, r in sorted(references.items()) if len(c) == 1 and not c.isascii()}
-        self.escape: Callable[[str], str] = lambda text: html.escape(text, quote=False).translate(spellings)
-        self.write: Write = escaping(self.escape)
+        self.document = document
+        self.write: PassageWriter = escaping_writer(
+            self.escape
+        )  # Each run is added with the writer that is here then.
+        self._stack = [OpenElement("", is_translatable=True, is_verbatim=False, block_depth=0)]
+        self._open_counts: Counter[str] = Counter()  # of the names on the stack
+        self._run: list[Span] = []
+        self._skipped_start: int | None = None  # where the inline element began that is being skipped
+        self._references = _find_character_references(document.source.text)
 
     @property
-    def is_kept(self) -> bool:
-        return self.stack[-1].is_verbatim or not self.stack[-1].is_wanted
+    def is_skipping(self) -> bool:
+        """Whether the text at this point is to stay as it is."""
+        return self._stack[-1].is_verbatim or not self._stack[-1].is_translatable
 
-    def read(self, offset: int, text: str) -> None:
-        tokens = Tokenizer(text).tokens
-        for (start, kind, name), following in pairwise(tokens):
-            raw, start = text[start : following.start], offset + start
-            if kind == "text":
-                self.text(start, raw, _decode)
-            elif kind == "end":
-                self._end(name, start, start + len(raw))
-            elif name:
-                self._start(name, start, raw, is_empty=kind == "empty" or name in VOID)
-            elif kind == "comment":
-                self.add(Piece("gap", start, start + len(raw)))
+    @property
+    def depth(self) -> int:
+        return len(self._stack)
+
+    def escape(self, text: str) -> str:
+        """Escape a translation. A character that the page writes as a reference is written so here too."""
+        return html.escape(text, quote=False).translate(self._references)
+
+    def read_html(self, offset: int, text: str) -> int:
+        """Read HTML that starts at this offset in the document. Return how many characters of it could be parsed."""
+        tokens = tokenize(text)
+        for token, next_token in pairwise(tokens):
+            raw = text[token.start : next_token.start]
+            start = offset + token.start
+            if token.kind == "text":
+                self.add_text(start, raw, _decode)
+            elif token.kind == "end":
+                self._read_end_tag(token.name, start, start + len(raw))
+            elif token.kind in ("start", "empty"):
+                is_empty = token.kind == "empty" or token.name in VOID_ELEMENTS
+                self._read_start_tag(token.name, start, raw, is_empty)
+            elif token.kind == "comment":
+                self.add_markup(Span("gap", start, start + len(raw)))
             else:
-                self.end_passage()
-        if tokens[-1].start < len(text) and isinstance(self.document, Html):
-            place = self.document.source.at(tokens[-1].start)
-            self.document.notes.append(f"{place}: a tag or a comment never ends, so the rest stays as it is.")
+                self.end_run()
+        return tokens[-1].start
 
-    def add(self, piece: Piece) -> None:
-        is_picture = piece.role == "whole" and piece.value in ("img", "image", "input")
-        if is_picture and not any(before.has_letters for before in self.run[-LONGEST_LEAD:]):
-            piece = piece._replace(role="gap")  # an icon or a checkbox before the words, and not one of them
-        if not self.is_kept:
-            self.run.append(piece)
+    def add_markup(self, span: Span) -> None:
+        """Add a span of markup to the run. An icon or a checkbox before the first word is not one of the words."""
+        if self.is_skipping:
+            return
+        is_picture = span.role == "whole" and span.value in PICTURE_NAMES
+        if is_picture and not any(earlier.has_letters for earlier in self._run[-MAX_SPANS_BEFORE_PICTURE:]):
+            span = span._replace(role="gap")
+        self._run.append(span)
 
-    def text(self, start: int, raw: str, decode: Callable[[str], str]) -> None:
-        for piece in () if self.is_kept else _text(start, raw, decode):
-            if piece:
-                self.run.append(piece)
-            else:
-                self.end_passage()
+    def add_text(self, start: int, raw: str, decode: Callable[[str], str]) -> None:
+        """Add text to the run. A template's statement in it ends the run, as no word may move across one."""
+        if self.is_skipping:
+            return
+        first_run, *later_runs = _split_text(start, raw, decode)
+        self._run += first_run
+        for run in later_runs:
+            self.end_run()
+            self._run = run
 
-    def end_passage(self) -> None:
-        for run in _parts(self.run):
-            self.document.add(run, self.write)
-        self.run, self.held = [], None
+    def end_run(self) -> None:
+        """Add the run that has been gathered to the document, and start another."""
+        for run in _split_row_of_links(self._run):
+            self.document.add_run(run, self.write)
+        self._run = []
+        self._skipped_start = None
 
     def close_to(self, depth: int) -> None:
-        while len(self.stack) > depth:
-            self.names[self.stack.pop().name] -= 1
+        """Close the innermost elements, until only so many are open."""
+        while self.depth > depth:
+            self._pop()
 
-    def _start(self, name: str, start: int, raw: str, is_empty: bool) -> None:
-        attributes = {
-            found[1].lower(): found for found in reversed([*ATTRIBUTE.finditer(raw, len(name) + 1)])
-        }
-        values = {key: (found[2] or "").strip("\"'").lower() for key, found in attributes.items()}
-        if is_block := _is_block(name):
-            self.end_passage()
-            ended = [*ENDS.get(name, "").split(), *(() if name in IN_PARAGRAPHS else ["p"])]
-            while self.stack[block := self.stack[-1].block].name in ended:
-                self.close_to(block)
-        outer, was_kept = self.stack[-1], self.is_kept
-        is_wanted = {"yes": True, "": True, "no": False}.get(values.get("translate", "-"), outer.is_wanted)
-        is_wanted = is_wanted and "notranslate" not in values.get("class", "").split()
-        for key, found in attributes.items():
-            if is_wanted and not outer.is_verbatim and found[2] and _is_read(name, key, values):
-                self._attribute(start + found.start(2), found[2])
+    def _pop(self) -> str:
+        name = self._stack.pop().name
+        self._open_counts[name] -= 1
+        return name
+
+    def _read_start_tag(self, name: str, start: int, raw: str, is_empty: bool) -> None:
+        """Open an element, add its readable attributes, and add the tag to the run if it is inline."""
+        if is_block(name):
+            self.end_run()
+            self._close_implied(name)
+        was_skipping = self.is_skipping
+        element = self._read_element(name, start, raw)
         if not is_empty:
-            block = len(self.stack) if is_block else outer.block
-            self.stack.append(Open(name, is_wanted, outer.is_verbatim or name in VERBATIM, block))
-            self.names[name] += 1
-        if was_kept and not self.is_kept:
-            self.end_passage()
-        elif is_block or was_kept:
+            self._stack.append(element)
+            self._open_counts[name] += 1
+
+        stop = start + len(raw)
+        if was_skipping and not self.is_skipping:  # translate="yes" inside translate="no"
+            self.end_run()
+        elif was_skipping or is_block(name):
             return
-        elif self.is_kept:
-            self.held = start
+        elif self.is_skipping:
+            self._skipped_start = start
         elif is_empty:
-            self.add(
-                Piece(ROLES.get(name, "whole" if name in VOID else "gap"), start, start + len(raw), name)
-            )
+            role = ROLE_OF_ELEMENT.get(name, "whole" if name in VOID_ELEMENTS else "gap")
+            self.add_markup(Span(role, start, stop, name))
         else:
-            self.add(Piece("open", start, start + len(raw), name))
+            self.add_markup(Span("open", start, stop, name))
 
-    def _end(self, name: str, start: int, stop: int) -> None:
-        was_kept, closed = self.is_kept, ""
-        while self.names[name] and closed != name:
-            self.names[closed := self.stack.pop().name] -= 1
-        if _is_block(name) or (self.is_kept and not was_kept):
-            self.end_passage()
-        elif not was_kept:
-            self.add(Piece("close", start, stop, name))
-        elif not self.is_kept and self.held is not None:
-            self.add(Piece(ROLES.get(name, "whole"), self.held, stop))
-            self.held = None
+    def _close_implied(self, name: str) -> None:
+        """Close the blocks that this start tag ends, as <li> ends the <li> before it."""
+        ended = elements_ended_by(name)
+        while self._stack[self._stack[-1].block_depth].name in ended:
+            self.close_to(self._stack[-1].block_depth)
 
-    def _attribute(self, start: int, value: str) -> None:
-        quote = value[0] if value[0] in "\"'" else ""
-        pieces = list(_text(start + len(quote), value[1:-1] if quote else value, _decode))
-        mark = quote or '"'
-        write = escaping(lambda text: self.escape(text).replace(mark, html.escape(mark)))
-        if all(pieces):
-            run = list(filter(None, pieces))
-            self.document.add(run, write if quote else lambda parts, spell: f'"{write(parts, spell)}"')
+    def _read_element(self, name: str, start: int, raw: str) -> OpenElement:
+        """Return the element that a start tag opens, and add a passage for each attribute of it that people read."""
+        parent = self._stack[-1]
+        attributes = parse_attributes(name, raw)
+        keywords = {key: attribute.keyword for key, attribute in attributes.items()}
+        is_translatable = _is_translatable(keywords, inherited=parent.is_translatable)
+        if is_translatable and not parent.is_verbatim:
+            for key, attribute in attributes.items():
+                if attribute.raw and is_readable_attribute(name, key, keywords):
+                    self._add_attribute(start + attribute.start, attribute.raw)
+        is_verbatim = parent.is_verbatim or name in VERBATIM_ELEMENTS
+        block_depth = self.depth if is_block(name) else parent.block_depth
+        return OpenElement(name, is_translatable, is_verbatim, block_depth)
+
+    def _read_end_tag(self, name: str, start: int, stop: int) -> None:
+        """Close an element, with any that are still open inside it, and add the tag to the run if it is inline."""
+        was_skipping = self.is_skipping
+        while self._open_counts[name]:
+            if self._pop() == name:
+                break
+        if is_block(name) or (self.is_skipping and not was_skipping):
+            self.end_run()
+        elif not was_skipping:
+            self.add_markup(Span("close", start, stop, name))
+        elif not self.is_skipping and self._skipped_start is not None:
+            self.add_markup(Span(ROLE_OF_ELEMENT.get(name, "whole"), self._skipped_start, stop))
+            self._skipped_start = None
+
+    def _add_attribute(self, start: int, raw: str) -> None:
+        """Add an attribute's value as a passage of its own. One that had no quotes gets them with its translation."""
+        is_quoted = raw[0] in "\"'"
+        quote = raw[0] if is_quoted else '"'
+        runs = _split_text(start + 1, raw[1:-1], _decode) if is_quoted else _split_text(start, raw, _decode)
+        if len(runs) > 1:  # It holds a template's statement.
+            return
+        write_value = escaping_writer(lambda text: self.escape(text).replace(quote, html.escape(quote)))
+
+        def write_with_quotes(parts: Passage, spell: CodeSpeller) -> str:
+            return quote + write_value(parts, spell) + quote
+
+        self.document.add_run(runs[0], write_value if is_quoted else write_with_quotes)
 
 
-def _is_block(name: str) -> bool:
-    return name in BLOCKS or "-" in name  # A page's own elements are mostly its panels and controls.
+def _is_translatable(keywords: dict[str, str], inherited: bool) -> bool:
+    """Tell from the values of an element's attributes whether its content is to be translated."""
+    if "notranslate" in keywords.get("class", "").split() or keywords.get("translate") == "no":
+        return False
+    return keywords.get("translate") in ("yes", "") or inherited
 
 
-def _is_read(name: str, key: str, values: dict[str, str]) -> bool:
-    if (name, key) == ("meta", "content"):
-        return bool(DESCRIBING.fullmatch(values.get("name") or values.get("property", "")))
-    if (name, key) == ("input", "value"):
-        return values.get("type") in ("button", "reset", "submit")
-    return key in READ
+def _find_character_references(text: str) -> dict[int, str]:
+    """Return a table for `str.translate` of the characters beyond ASCII that a page writes as references."""
+    references = {}
+    for reference in CHARACTER_REFERENCE.findall(text):
+        character = html.unescape(reference)
+        if len(character) == 1 and not character.isascii():
+            references[ord(character)] = reference
+    return references
 
 
 def _decode(raw: str) -> str:
-    with suppress(ValueError):  # A reference may have more digits than Python will read.
-        return html.unescape(unwrapped(raw))
-    return unwrapped(raw)
+    text = unwrap_lines(raw)
+    try:
+        return html.unescape(text)
+    except ValueError:  # A reference may have more digits than Python will read.
+        return text
 
 
-def _text(start: int, raw: str, decode: Callable[[str], str]) -> Iterator[Piece | None]:
-    """None stands for a template's statement, across which no word may move."""
-    done = 0
-    for found in SPECIAL.finditer(raw):
-        yield from text_pieces(start + done, raw[done : found.start()], decode)
-        role: Role = "break" if found["break"] else "whole"
-        yield Piece(role, start + found.start(), start + found.end()) if found.lastgroup else None
-        done = found.end()
-    yield from text_pieces(start + done, raw[done:], decode)
+def _split_text(start: int, raw: str, decode: Callable[[str], str]) -> list[list[Span]]:
+    """Cut text into spans, with a new run after each statement of a template."""
+    runs: list[list[Span]] = [[]]
+    position = 0
+    for markup in MARKUP_IN_TEXT.finditer(raw):
+        runs[-1] += text_spans(start + position, raw[position : markup.start()], decode)
+        if markup["statement"]:
+            runs.append([])
+        else:
+            runs[-1].append(
+                Span("break" if markup["spaces"] else "whole", start + markup.start(), start + markup.end())
+            )
+        position = markup.end()
+    runs[-1] += text_spans(start + position, raw[position:], decode)
+    return runs
 
 
-def _parts(run: list[Piece]) -> Iterator[list[Piece]]:
-    """A row of links, as in a menu, is no sentence."""
-    links: list[list[Piece]] = []
+def _split_row_of_links(run: list[Span]) -> Iterator[list[Span]]:
+    """Yield each link alone if a run has no words outside its links, as a menu has none. Otherwise yield the run."""
+    links: list[list[Span]] = []
     is_in_link = False
-    for piece in run:
-        if (piece.role, piece.value) == ("open", "a"):
+    for span in run:
+        if span.role == "open" and span.value == "a":
             links.append([])
             is_in_link = True
         if is_in_link:
-            links[-1].append(piece)
-            is_in_link = (piece.role, piece.value) != ("close", "a")
-        elif piece.has_letters:
+            links[-1].append(span)
+            if span.role == "close" and span.value == "a":
+                is_in_link = False
+        elif span.has_letters:
             yield run
             return
     yield from links

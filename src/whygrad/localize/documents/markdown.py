@@ -1,103 +1,181 @@
-"""Markdown, as CommonMark with GitHub's tables. A passage is a paragraph, a heading or a cell."""
+"""This module translates Markdown, as CommonMark with GitHub's tables. A passage is a paragraph, a heading or a cell.
+
+markdown-it parses the blocks, but it gives only their line numbers, so each block's content is then searched for in
+the text. `markdown_inline` handles the markup inside a block, and an `HtmlReader` gathers the runs, as Markdown may
+hold HTML anywhere.
+"""
 
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from markdown_it.token import Token
 
-from whygrad.localize.documents.document import Document, escaping
-from whygrad.localize.documents.html import Reader
-from whygrad.localize.documents.markdown_inline import Inline, decode, escape, parser
-from whygrad.localize.documents.pieces import Piece, text_pieces
+from whygrad.localize.documents.document import CodeSpeller, Document, escaping_writer
+from whygrad.localize.documents.html import HtmlReader
+from whygrad.localize.documents.markdown_inline import ESCAPED_BAR, InlineText, decode, escape
+from whygrad.localize.documents.markdown_parser import References, parse_blocks
+from whygrad.localize.documents.source import line_starts
+from whygrad.localize.documents.spans import Span, text_spans
+from whygrad.localize.passages import Passage
 
+# YAML between lines of ---, or TOML between lines of +++, at the start of the file.
 FRONT_MATTER = re.compile(
     r"(?s)\A(?:---|\+\+\+)[ \t]*\n(?!\s*\n)(?:.*?\n)??(?:---|\+\+\+|\.\.\.)[ \t]*(?:\n|\Z)"
 )
-# What CommonMark takes for a paragraph's words, and sites and editors for structure: a task's box, a footnote's
-# label, a heading's id, displayed mathematics, and the lines that open alerts, containers and template blocks.
+# CommonMark takes these for a paragraph's words, but sites and editors take them for structure.
 STRUCTURE = re.compile(
-    r"(?m)\A\[[ xX]\](?=\s)|^[ \t]*+\[\^[^\]\s]++\]:|\{:? ?[#.][^{}\n]*+\}[ \t]*+$|^[ \t]*+\$\$[^$]*+\$\$"
-    r"|^[ \t]*+(?:(?::::|!!! |\?\?\?\+? |=== \"|\[!\w++\](?![(\[])|\{\{[<%]).*|\[TOC\]$|\{%.*%\}$)"
+    r"""
+      \A\[[ xX]\](?=\s)                    # a task's box: [x]
+    | ^[ \t]*+\[\^[^\]\s]++\]:             # a footnote's label: [^1]:
+    | \{:?[ ]?[\#.][^{}\n]*+\}[ \t]*+$     # a heading's id or class: {#intro}
+    | ^[ \t]*+\$\$[^$]*+\$\$               # displayed mathematics
+    | ^[ \t]*+(?:
+          (?: ::: | !!![ ] | \?\?\?\+?[ ] | ===[ ]"    # a line that opens a container or a tab,
+            | \[!\w++\](?![(\[])                       # an alert such as [!NOTE],
+            | \{\{[<%]                                 # or a shortcode
+          ).*
+        | \[TOC\]$
+        | \{%.*%\}$                        # a template's statement
+      )
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+LONE_TAG_LINE = re.compile(r"</?(?!script|style)\w[^<>\n]*+>[ \t]*+\n")
+BLANK_LINE = re.compile(r"\n[ \t>]*+(?=\n)")
+# The text that people read in the markup of an image or a link, where it holds no markup itself.
+DESCRIPTION = re.compile(
+    r"""
+      \A!\[(?P<alt>[^\[\]`*<\\]++)\](?=\(|\[[^\]])     # ![alt](…)
+    | \s"(?P<title>[^"\\]++)"\s*+\)\Z                  # (url "title")
+    """,
+    re.VERBOSE,
 )
 
 
-class Markdown(Document):
-    def _read(self) -> None:
-        # The text that is parsed has the source's length, so a place in one is the same place in the other.
-        text = FRONT_MATTER.sub(lambda found: re.sub(".", " ", found[0]), self.source.text).replace(
-            "\r", "\n"
-        )
-        self._text, self._html, self._references = text, Reader(self), dict[str, object]()
-        self._lines = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-        tokens: list[Token] = []
-        parser().block.parse(text, parser(), self._references, tokens)
-        done = 0
-        for above, token in pairwise([Token("", "", 0), *tokens]):
+class MarkdownDocument(Document):
+    """A Markdown file. Its front matter, its code and its links' addresses stay as they are."""
+
+    def _find_passages(self) -> None:
+        """Parse the blocks, and read each that holds text or HTML. Blocks of code hold neither."""
+        # The text that is parsed keeps the source's length, so an offset in one is the same offset in the other.
+        text = FRONT_MATTER.sub(lambda match: re.sub(".", " ", match[0]), self.source.text)
+        self._text = text.replace("\r", "\n")
+        self._line_starts = line_starts(self._text)
+        self._reader = HtmlReader(self)
+        self._references: References = {}
+        self._last_cell_stop = 0
+
+        tokens = parse_blocks(self._text, self._references)
+        for parent, token in pairwise([Token("", "", 0), *tokens]):
             if token.type == "html_block" and token.content.strip():
-                self._read_html(*self._located(token))
-            elif token.type != "inline" or not token.content or not token.map:
+                self._read_html_block(token)
+            elif token.type == "inline" and token.content and token.map:
+                if parent.tag in ("th", "td"):
+                    self._read_cell(token.content, line=token.map[0])
+                else:
+                    self._read_paragraph(token, parent)
+
+    def _read_html_block(self, token: Token) -> None:
+        """Read a block of HTML. It must still be a block when translated, so its layout is protected in two ways.
+
+        A tag that is alone on the first line is what makes it a block, so it is kept out of every passage. A blank
+        line would end the block, so none is written.
+        """
+        offset, raw = self._locate_content(token)
+        write_html = escaping_writer(self._reader.escape)
+
+        def write_without_blank_lines(parts: Passage, spell: CodeSpeller) -> str:
+            return BLANK_LINE.sub("", write_html(parts, spell))
+
+        self._reader.write = write_without_blank_lines
+        lone_tag = LONE_TAG_LINE.match(raw)
+        cut = lone_tag.end() if lone_tag else 0
+        self._reader.read_html(offset, raw[:cut])
+        self._reader.end_run()
+        self._reader.read_html(offset + cut, raw[cut:])
+        self._reader.end_run()
+
+    def _read_cell(self, content: str, line: int) -> None:
+        """Find a table's cell in its line, after the cells that have been read, and read it."""
+        raw = content.replace("|", ESCAPED_BAR)
+        line_start = self._line_starts[line]
+        start = self._text.find(raw, max(self._last_cell_stop, line_start), self._line_starts[line + 1])
+        if start < 0:
+            return
+        starts_line = self._last_cell_stop <= line_start and "|" not in self._text[line_start:start]
+        self._read_inline(InlineText(start, raw, self._references, ESCAPED_BAR), starts_line)
+        self._last_cell_stop = start + len(raw)
+
+    def _read_paragraph(self, token: Token, parent: Token) -> None:
+        """Read a paragraph or a heading, in the stretches that lie between any pieces of structure."""
+        offset, raw = self._locate_content(token)
+        starts_line = "#" not in parent.markup
+        # In a heading that is underlined with dashes, even an escaped bar would begin a table.
+        bar = "&#124;" if parent.markup == "-" else ""
+        for start, stop in _between_matches(STRUCTURE, raw):
+            self._read_inline(InlineText(offset + start, raw[start:stop], self._references, bar), starts_line)
+
+    def _locate_content(self, token: Token) -> tuple[int, str]:
+        """Return the offset of a block's content, and the text from there to its end, with spaces for quotes' marks."""
+        first_line = token.map[0] if token.map else 0
+        parts = []
+        start = position = None
+        for line, content in enumerate(token.content.split("\n"), first_line):
+            words = content.strip()
+            if not words:
                 continue
-            elif above.tag in ("th", "td"):
-                line, raw = self._lines[token.map[0]], token.content.replace("|", "\\|")
-                start = text.find(raw, max(done, line), self._lines[token.map[0] + 1])
-                if start >= 0:
-                    self._read_inline(start, raw, done <= line and "|" not in text[line:start], bar="\\|")
-                    done = start + len(raw)
-            else:
-                start, raw = self._located(token)
-                cuts = [0, *(at for found in STRUCTURE.finditer(raw) for at in found.span()), len(raw)]
-                bar = "&#124;" * (above.markup == "-")  # Over dashes, even an escaped one begins a table.
-                for begin, end in zip(cuts[::2], cuts[1::2], strict=True):
-                    self._read_inline(start + begin, raw[begin:end], "#" not in above.markup, bar)
+            words_start = self._find_from_line(words, line)
+            if start is None:
+                start = position = words_start
+            parts += [self._text[position:words_start].replace(">", " "), words]
+            position = words_start + len(words)
+        return start or 0, "".join(parts)
 
-    def _located(self, token: Token) -> tuple[int, str]:
-        """Where a block's content starts, and that content with spaces for the marks of quotes round it."""
-        parts, first, done = [], None, 0
-        for number, line in enumerate(token.content.split("\n"), token.map[0] if token.map else 0):
-            if words := line.strip():
-                # Space that is stripped from the content may be whole lines, if they hold only wide spaces.
-                while (at := self._text.rfind(words, *self._lines[number : number + 2])) < 0:
-                    number += 1
-                if first is None:
-                    first = done = at
-                parts += [re.sub(">", " ", self._text[done:at]), words]
-                done = at + len(words)
-        return first or 0, "".join(parts)
+    def _find_from_line(self, words: str, line: int) -> int:
+        """Return the offset of some words in this line, or in the first later one that has them.
 
-    def _read_html(self, offset: int, raw: str) -> None:
-        """A tag alone on the first line is what makes it a block, and a blank line would end it."""
-        reader, escaped = self._html, escaping(self._html.escape)
-        reader.write = lambda parts, spell: re.sub(r"\n[ \t>]*+(?=\n)", "", escaped(parts, spell))
-        cut = alone.end() if (alone := re.match(r"</?(?!script|style)\w[^<>\n]*+>[ \t]*+\n", raw)) else 0
-        for start, part in (offset, raw[:cut]), (offset + cut, raw[cut:]):
-            reader.read(start, part)
-            reader.end_passage()
+        They may be later because the parser strips whole lines from a block's content, if those hold only wide spaces.
+        """
+        while True:
+            offset = self._text.rfind(words, *self._line_starts[line : line + 2])
+            if offset >= 0:
+                return offset
+            line += 1
 
-    def _read_inline(self, offset: int, raw: str, starts_line: bool, bar: str) -> None:
-        reader, inline = self._html, Inline(offset, raw, self._references, bar)
-        depth, done = len(reader.stack), offset
+    def _read_inline(self, inline: InlineText, starts_line: bool) -> None:
+        """Give the reader a block's text and inline markup as one run. Any HTML element left open in it is closed."""
+        reader = self._reader
         reader.write = partial(inline.write, starts_line)
-        for piece in inline.codes():
-            reader.text(done, inline.at(done, piece.start), decode)
-            if piece.value == "html":
-                reader.read(piece.start, inline.at(piece.start, piece.stop))
-            elif not reader.is_kept:
-                reader.add(piece)
-                for run in _described(piece, inline):
-                    self.add(run, escaping(lambda text: escape(text, bar or "\\|").replace('"', '\\"')))
-            done = piece.stop
-        reader.text(done, inline.at(done, offset + len(raw)), decode)
-        reader.end_passage()
+        depth = reader.depth
+        position = inline.start
+        for span in inline.find_markup():
+            reader.add_text(position, inline.between(position, span.start), decode)
+            if span.value == "html":
+                reader.read_html(span.start, inline.between(span.start, span.stop))
+            elif not reader.is_skipping:
+                reader.add_markup(span)
+                self._add_descriptions(span, inline)
+            position = span.stop
+        reader.add_text(position, inline.between(position, inline.stop), decode)
+        reader.end_run()
         reader.close_to(depth)
 
+    def _add_descriptions(self, span: Span, inline: InlineText) -> None:
+        """Add an image's alt text, and the title of an image or a link, as passages of their own."""
+        if span.value not in ("image", "link") or span.spelling:
+            return
+        write = escaping_writer(lambda text: escape(text, inline.bar).replace('"', '\\"'))
+        for match in DESCRIPTION.finditer(inline.between(span.start, span.stop)):
+            group = "alt" if match["alt"] else "title"
+            self.add_run(list(text_spans(span.start + match.start(group), match[group], decode)), write)
 
-def _described(code: Piece, inline: Inline) -> Iterator[list[Piece]]:
-    """The words for an image, and the title of an image or a link, where they hold no markup."""
-    raw = inline.at(code.start, code.stop)
-    if code.value in ("image", "link") and not code.spelling:
-        for found in re.finditer(r'\A!\[([^\[\]`*<\\]++)\](?=\(|\[[^\]])|\s"([^"\\]++)"\s*+\)\Z', raw):
-            yield list(
-                text_pieces(code.start + found.start(found.lastindex or 0), found[1] or found[2], decode)
-            )
+
+def _between_matches(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and the stop of each stretch of a text that lies outside a pattern's matches."""
+    position = 0
+    for match in pattern.finditer(text):
+        yield position, match.start()
+        position = match.end()
+    yield position, len(text)

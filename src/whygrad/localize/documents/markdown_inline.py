@@ -1,212 +1,236 @@
-"""The markup inside a Markdown paragraph: where it lies, and how to write a translation round it."""
+"""This module finds the markup inside a Markdown paragraph, and writes a translation round it.
+
+Markdown has no one safe way to write a text: whether a "*" is emphasis depends on what stands beside it, and escaping
+everything would make the file unreadable. So a translation is written in ever more careful *styles*, and each is
+parsed again, until one reads back as the same words and markup.
+"""
 
 import re
-from collections.abc import Callable, Iterator
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
-from markdown_it import MarkdownIt
 from markdown_it.common.utils import unescapeAll
-from markdown_it.rules_block import StateBlock, reference
-from markdown_it.rules_inline import StateInline
 
-from whygrad.localize.documents.document import Spell
-from whygrad.localize.documents.pieces import Piece, Role, merged, unwrapped
+from whygrad.localize.documents.document import CodeSpeller
+from whygrad.localize.documents.markdown_parser import References, parse_blocks, parse_inline_markup
+from whygrad.localize.documents.spans import Role, Span, merge_texts, unwrap_lines
 from whygrad.localize.passages import Code, Passage
 
-Rule = Callable[[StateInline, bool], bool]
-
-# Common additions to CommonMark: a footnote's mark, a wiki's link, mathematics, and a template's value.
-ADDED = re.compile(
-    r"(?P<gap>\[\^[^\[\]\s]++\])|!?\[\[[^\[\]\n]++\]\](?![(\[])|\$\$[^$]++\$\$"
-    r"|\$(?=\S)[^$\n`]++(?<![\s\\])\$(?!\d)(?<![^\x00-\x7f]\$)|\{\{[^{}\n]*+\}\}"
-)
-ROLES: dict[str, Role] = {
-    "code_inline": "whole", "image": "whole", "html_inline": "whole", "whole": "whole", "gap": "gap",
+# The roles of the tokens that neither open nor close anything.
+ROLE_OF_TOKEN: dict[str, Role] = {
+    "code_inline": "whole",
+    "image": "whole",
+    "html_inline": "whole",
+    "extension": "whole",
+    "footnote": "gap",
     "hardbreak": "break",
-}  # fmt: skip
-# Emphasis as it is written; with stars, which also work inside a word; and as HTML, which works anywhere.
-STARS = {"em": ("*", "*"), "strong": ("**", "**")}
-TAGS = {"em": ("<em>", "</em>"), "strong": ("<strong>", "</strong>"), "s": ("<s>", "</s>")}
-SYNTAX = r"[\\`*\[\]<~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|[!#]\Z|\$(?=[^\d\s])"
-LINE_START = re.compile(r"\A(\d{1,9}(?=[.)](?:\s|\Z))|(?=[-+#>=:]))")
+}
+EMPHASIS_NAMES = ("em", "strong", "s")
+ESCAPED_BAR = "\\|"
+
+# The characters of a text that could be read as markup.
+SPECIAL_CHARACTER = re.compile(
+    r"""
+      [\\`*\[\]<~]
+    | (?<![^\W_])_ | _(?![^\W_])     # an underscore, unless it is inside a word
+    | &(?=\#?\w+;)                   # the start of a character reference
+    | [!\#]\Z                        # a last ! before a link, or a last # in a heading
+    | \$(?=[^\d\s])                  # the start of mathematics
+    """,
+    re.VERBOSE,
+)
+# At the start of a line, a backslash must go after this match, or "1." would begin a list and "#" a heading.
+BEFORE_BLOCK_MARKER = re.compile(r"\A(\d{1,9}(?=[.)](?:\s|\Z))|(?=[-+#>=:]))")
+# These can reach into a code, or past the paragraph's text, where parsing the paragraph alone would not show it.
+FAR_REACHING = re.compile(r"[`\\]|<[!?/a-zA-Z]")
+HEADING_END = re.compile(r"\s#+\s*\Z")
+TASK_BOX = re.compile(r"\[[ xX]\]")
 
 
-class Inline:
-    """One paragraph's text, which starts at `offset` in its document."""
+class Style(NamedTuple):
+    """One way to write a translation."""
 
-    def __init__(self, offset: int, raw: str, references: dict[str, Any], bar: str = "") -> None:
-        self.offset, self.raw, self.references = offset, raw, references
-        self.bar = bar  # how to write a |, where it could end a cell or begin a table
+    escapes_text: bool
+    emphasis: Mapping[
+        str, tuple[str, str]
+    ]  # the marks to open and close each kind; any other stays as it was
+    hard_break: str | None = None  # None leaves it as it was
 
-    def at(self, start: int, stop: int) -> str:
-        return self.raw[start - self.offset : stop - self.offset]
 
-    def codes(self) -> Iterator[Piece]:
-        placed = [
-            t for t in parser().inline.parse(self.raw, parser(), self.references, []) if "span" in t.meta
-        ]
-        for token in sorted(placed, key=lambda token: token.meta["span"]):
-            start, stop = (self.offset + at for at in token.meta["span"])
+UNESCAPED = Style(escapes_text=False, emphasis={})
+ESCAPED = Style(escapes_text=True, emphasis={})
+# Stars also work inside a word, which underscores do not.
+WITH_STARS = Style(escapes_text=True, emphasis={"em": ("*", "*"), "strong": ("**", "**")})
+# HTML works anywhere.
+WITH_HTML = Style(
+    escapes_text=True,
+    emphasis={name: (f"<{name}>", f"</{name}>") for name in EMPHASIS_NAMES},
+    hard_break="<br>",
+)
+
+
+class InlineText:
+    """The raw text of one paragraph, heading or cell, which starts at the offset `start` in its document."""
+
+    def __init__(self, start: int, raw: str, references: References, bar: str = "") -> None:
+        self.start = start
+        self.stop = start + len(raw)
+        self.raw = raw
+        self.references = references
+        self.bar = bar  # how a "|" must be written, where it could end a cell or begin a table; otherwise ""
+
+    def between(self, start: int, stop: int) -> str:
+        """Return the raw text between two offsets in the document."""
+        return self.raw[start - self.start : stop - self.start]
+
+    def find_markup(self) -> Iterator[Span]:
+        """Yield a span for each piece of markup, in order. Its value is its kind: "em", "link", "html" and so on."""
+        for token in parse_inline_markup(self.raw, self.references):
+            start, stop = (self.start + offset for offset in token.meta["span"])
             name = token.type.partition("_")[0]
-            if token.type in ROLES or token.info == "auto":
-                yield Piece(ROLES.get(token.type, "whole"), start, stop, name)
+            # Of the two marks of "**", only the inner one's token is kept.
+            outer_marks = 1 if name == "strong" else 0
+            if token.type in ROLE_OF_TOKEN:
+                yield Span(ROLE_OF_TOKEN[token.type], start, stop, name)
+            elif token.info == "auto":  # <https://example.com>
+                yield Span("whole", start, stop, name)
             elif token.nesting == 1:
-                yield Piece("open", start - (name == "strong"), stop, name)
+                yield Span("open", start - outer_marks, stop, name)
             elif token.nesting == -1:
-                yield Piece("close", start, stop + (name == "strong"), name, token.meta.get("spelling"))
+                yield Span("close", start, stop + outer_marks, name, token.meta.get("spelling"))
 
-    def write(self, starts_line: bool, translation: Passage, spell: Spell) -> str:
-        """In the plainest way that is read back as the same words and codes."""
-        parts = _with_tight_emphasis(translation)
-        ways = [(False, {}), (True, {}), (True, STARS)]
+    def write(self, starts_line: bool, translation: Passage, spell: CodeSpeller) -> str:
+        """Write a translation of this text in the plainest style that is read back as the same words and codes."""
+        parts = _tighten_emphasis(translation)
         words = "".join(part for part in parts if isinstance(part, str))
-        if re.search(r"[`\\]|<[!?/a-zA-Z]", words) or (self.bar and "|" in words):
-            del ways[0]  # These can reach into a code, or past the paragraph's text.
-        for is_escaped, marks in ways:
-            trial = self._written(parts, self._as_parsed, is_escaped, marks, starts_line)
-            if self._reads_as(trial, parts, starts_line):
-                return self._written(parts, spell, is_escaped, marks, starts_line)
-        written = self._written(parts, spell, True, TAGS, starts_line)
-        # At the start of a line, a comment or a tag by itself would begin a block of HTML.
-        return "&#32;" * (starts_line and not self._is_paragraph(written.partition("\n")[0])) + written
+        must_escape = FAR_REACHING.search(words) or (self.bar and "|" in words)
+        styles = [ESCAPED, WITH_STARS] if must_escape else [UNESCAPED, ESCAPED, WITH_STARS]
+        for style in styles:
+            trial = self._write_in_style(parts, self._original_markup, style, starts_line)
+            if self._reads_back_as(trial, parts, starts_line):
+                return self._write_in_style(parts, spell, style, starts_line)
+        written = self._write_in_style(parts, spell, WITH_HTML, starts_line)
+        first_line = written.partition("\n")[0]
+        if starts_line and not _is_one_paragraph(first_line):
+            return "&#32;" + written  # Otherwise a comment, or a tag by itself, would begin a block of HTML.
+        return written
 
-    def _as_parsed(self, code: Code) -> str:
-        return code.origin.spelling or self.at(code.origin.start, code.origin.stop)
+    def _original_markup(self, code: Code) -> str:
+        """Spell a code as it was parsed, without the translation of any passage inside it."""
+        span: Span = code.origin
+        return span.spelling or self.between(span.start, span.stop)
 
-    def _written(
-        self,
-        parts: Passage,
-        spell: Spell,
-        is_escaped: bool,
-        marks: dict[str, tuple[str, str]],
-        starts_line: bool,
-    ) -> str:
+    def _write_in_style(self, parts: Passage, spell: CodeSpeller, style: Style, starts_line: bool) -> str:
+        """Write the texts and codes of a translation one after another."""
         written: list[str] = []
         for part in parts:
             if isinstance(part, str):
-                text = escape(part, self.bar or "\\|") if is_escaped else unwrapped(part)
-                text = LINE_START.sub(r"\1\\", text) if is_escaped and starts_line else text
-            elif _is_emphasis(part) and part.origin.value in marks:
-                text = marks[part.origin.value][part.role == "close"]
-            elif marks is TAGS and part.origin.value == "hardbreak":
-                text = "<br>"
+                text = self._write_text(part, style, starts_line)
+                starts_line = False
             else:
-                text = spell(part)
-                if written and written[-1].endswith("`") and text.startswith("`"):
-                    text = " " + text
+                text = _write_code(part, spell, style, previous=written[-1] if written else "")
+                starts_line = "\n" in text or (starts_line and text.isspace())
             written.append(text)
-            starts_line = isinstance(part, Code) and ("\n" in text or (starts_line and text.isspace()))
-        return "".join(written) + " " * written[-1].endswith("\\")  # or it would escape the end of a cell
+        if written[-1].endswith("\\"):
+            written.append(" ")  # Otherwise the backslash would escape the end of a cell.
+        return "".join(written)
 
-    def _reads_as(self, trial: str, parts: Passage, starts_line: bool) -> bool:
-        # A last # would end a heading.
-        if re.search(r"\s#+\s*\Z", trial) or (starts_line and not self._is_paragraph(trial.strip())):
+    def _write_text(self, text: str, style: Style, starts_line: bool) -> str:
+        if not style.escapes_text:
+            return unwrap_lines(text)
+        escaped = escape(text, self.bar)
+        return BEFORE_BLOCK_MARKER.sub(r"\1\\", escaped) if starts_line else escaped
+
+    def _reads_back_as(self, trial: str, parts: Passage, starts_line: bool) -> bool:
+        """Tell whether parsing a trial gives the words and the markup of `parts`, whatever the spacing."""
+        if HEADING_END.search(trial) or (starts_line and not _is_one_paragraph(trial.strip())):
             return False
-        expected = []
-        for part in parts:
-            if isinstance(part, str):
-                expected.append(part)
-            elif _is_emphasis(part):
-                expected.append(f"\0{part.role}{part.origin.value}\0")
-            elif part.origin.value in ("link", "hardbreak"):
-                expected.append(f"\0{part.origin.role}{part.origin.value}\0")
-            else:
-                expected += Inline(0, self._as_parsed(part), self.references)._outline()
-        found = Inline(0, trial.strip(), self.references)._outline()
-        return "".join(expected).split() == "".join(found).split()
+        expected = "".join(map(self._expected_outline, parts))
+        return self._outline(trial.strip()).split() == expected.split()
 
-    def _outline(self) -> Iterator[str]:
-        done = 0
-        for piece in self.codes():
-            yield f"{decode(self.raw[done : piece.start])}\0{piece.role}{piece.value}\0"
-            done = piece.stop
-        yield decode(self.raw[done:])
+    def _outline(self, raw: str) -> str:
+        """Parse some Markdown, and return its decoded words with a marker in the place of each piece of markup."""
+        parts = []
+        position = 0
+        for span in InlineText(0, raw, self.references).find_markup():
+            parts += [decode(raw[position : span.start]), _marker(span.role, span.value)]
+            position = span.stop
+        parts.append(decode(raw[position:]))
+        return "".join(parts)
 
-    def _is_paragraph(self, text: str) -> bool:
-        blocks = parser().block.parse(text, parser(), {}, []) or []
-        is_whole = len(blocks) == 3 and blocks[1].map == [0, text.count("\n") + 1]
-        return is_whole and blocks[0].type == "paragraph_open" and not re.match(r"\[[ xX]\]", text)
+    def _expected_outline(self, part: str | Code) -> str:
+        """Return what one part of a translation should add to the outline."""
+        if isinstance(part, str):
+            return part
+        span: Span = part.origin
+        # These are markup only in their context, so they cannot be parsed alone as the others are.
+        if _is_emphasis(part):
+            return _marker(part.role, span.value)
+        if span.value in ("link", "hardbreak"):
+            return _marker(span.role, span.value)
+        return self._outline(self._original_markup(part))
 
 
 def decode(raw: str) -> str:
-    return unescapeAll(unwrapped(raw))
+    """Return the words that some raw Markdown text stands for."""
+    return unescapeAll(unwrap_lines(raw))
 
 
-def escape(text: str, bar: str = "\\|") -> str:
-    return re.sub(SYNTAX, r"\\\g<0>", unwrapped(text)).replace("|", bar)
+def escape(text: str, bar: str) -> str:
+    """Escape whatever in a text could be read as inline markup. A "|" is written as `bar`, if that is given."""
+    escaped = SPECIAL_CHARACTER.sub(r"\\\g<0>", unwrap_lines(text))
+    return escaped.replace("|", bar or ESCAPED_BAR)
+
+
+def _write_code(code: Code, spell: CodeSpeller, style: Style, previous: str) -> str:
+    """Return a code's markup in this style. `previous` is what was written just before it."""
+    name = code.origin.value
+    if _is_emphasis(code) and name in style.emphasis:
+        opening, closing = style.emphasis[name]
+        return closing if code.role == "close" else opening
+    if name == "hardbreak" and style.hard_break:
+        return style.hard_break
+    markup = spell(code)
+    if previous.endswith("`") and markup.startswith("`"):
+        return " " + markup  # Two spans of code would otherwise run together.
+    return markup
+
+
+def _marker(role: str, name: str) -> str:
+    return f"\0{role}{name}\0"
+
+
+def _is_one_paragraph(text: str) -> bool:
+    """Tell whether a text at the start of a line is read as one paragraph, and as no other kind of block."""
+    tokens = parse_blocks(text, {})
+    if len(tokens) != 3:  # A paragraph gives an open, its content and a close.
+        return False
+    opening, content, _ = tokens
+    covers_every_line = content.map == [0, text.count("\n") + 1]
+    return opening.type == "paragraph_open" and covers_every_line and not TASK_BOX.match(text)
 
 
 def _is_emphasis(code: Code) -> bool:
-    return code.origin.value in TAGS and code.text[:1] in ("*", "_", "~")
+    """Tell whether a code is emphasis in Markdown's own marks, and not an HTML tag of the same name."""
+    return code.origin.value in EMPHASIS_NAMES and code.text.startswith(("*", "_", "~"))
 
 
-def _with_tight_emphasis(parts: Passage) -> Passage:
-    """Emphasis neither starts nor ends with a space, so such a space is moved out of it."""
-    result = list(parts)
-    for role, order, strip in ("open", -1, str.lstrip), ("close", 1, str.rstrip):
-        moved: list[str | Code] = []
-        for part in result[::order]:
-            is_mark = isinstance(part, Code) and part.role == role and _is_emphasis(part)
-            if is_mark and moved and isinstance(inner := moved[-1], str) and strip(inner) != inner:
-                moved[-1:] = [strip(inner), part, " "]
-            else:
-                moved.append(part)
-        result = merged(moved[::order])
-    return result
+def _tighten_emphasis(parts: Passage) -> Passage:
+    """Move any space at the start or the end of emphasis out of it, as "* word *" is not emphasis."""
+    backwards = _move_spaces_past_marks(parts[::-1], "open", str.lstrip)
+    parts = merge_texts(backwards[::-1])
+    return merge_texts(_move_spaces_past_marks(parts, "close", str.rstrip))
 
 
-@cache
-def parser() -> MarkdownIt:
-    """markdown-it, whose inline rules are made to note where in the text their tokens lie."""
-    markdown = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
-    markdown.validateLink = lambda url: True  # type: ignore[method-assign]
-    markdown.block.ruler.at("reference", _reference)
-    rules = markdown.inline.ruler
-    rules.before("escape", "added", _added)
-    for name, rule in list(zip(rules.get_active_rules(), rules.getRules(""), strict=True)):
-        if name not in ("text", "entity"):
-            rules.at(name, _placing(name, rule))
-    return markdown
-
-
-def _reference(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """A footnote of one word looks like a link's definition."""
-    is_footnote = state.src.startswith("[^", state.bMarks[line] + state.tShift[line])
-    return not is_footnote and reference(state, line, end, silent)
-
-
-def _added(state: StateInline, silent: bool) -> bool:
-    # In a look ahead for the end of a link's text, a rule that starts at "[" is taken for another link.
-    if silent or not (found := ADDED.match(state.src, state.pos, state.posMax)):
-        return False
-    state.push(found.lastgroup or "whole", "", 0)
-    state.pos = found.end()
-    return True
-
-
-def _placing(name: str, rule: Rule) -> Rule:
-    def placing(state: StateInline, silent: bool) -> bool:
-        start, count = state.pos, len(state.tokens)
-        if not rule(state, silent):
-            return False
-        tokens = state.tokens[count:]
-        if silent or not tokens:
-            return True
-        if name in ("emphasis", "strikethrough"):  # a token for each mark, which may yet turn out to be text
-            stop = state.pos
-            for token in reversed(tokens):
-                if (begin := stop - len(token.content)) >= start:
-                    token.meta["span"] = begin, stop
-                stop = begin
-        elif name == "link":
-            end = state.md.helpers.parseLinkLabel(state, start, True)
-            next(token for token in tokens if token.nesting).meta["span"] = start, start + 1
-            tokens[-1].meta["span"] = end, state.pos
-            if state.src[end : state.pos] in ("]", "][]"):  # Its words are its label too, which must stay.
-                tokens[-1].meta["spelling"] = f"][{unwrapped(state.src[start + 1 : end])}]"
+def _move_spaces_past_marks(parts: Passage, role: Role, strip: Callable[[str], str]) -> Passage:
+    """Where the text before an emphasis mark of this role has space to strip, put a space after the mark instead."""
+    moved: list[str | Code] = []
+    for part in parts:
+        previous = moved[-1] if moved else None
+        is_mark = isinstance(part, Code) and part.role == role and _is_emphasis(part)
+        if is_mark and isinstance(previous, str) and strip(previous) != previous:
+            moved[-1] = strip(previous)
+            moved += [part, " "]
         else:
-            tokens[-3 if name == "autolink" else -1].meta["span"] = start, state.pos
-        return True
-
-    return placing
+            moved.append(part)
+    return moved

@@ -1,178 +1,290 @@
-"""gettext's PO and POT: empty entries are filled and marked fuzzy. No other entry is touched."""
+"""This module translates gettext's PO and POT files. It fills the empty entries, and marks them fuzzy.
+
+No other entry is touched. The header gets what gettext then needs: the language, its plural forms, and a charset
+that can hold the translations. polib checks the syntax, but it does not say where an entry's parts lie and would write
+them all anew, so the entries are found here with a regular expression.
+"""
 
 import codecs
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import polib
 from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
-from whygrad.data.corpora.formats.catalogues import language_of, parse_po, plural_rule
+from whygrad.data.po_syntax import QUOTED_STRINGS, catalogue_language, parse_po, plural_rule
 from whygrad.files.archives import File
-from whygrad.localize.documents.directives import can_stand_for, mended
 from whygrad.localize.documents.document import Document
+from whygrad.localize.documents.format_directives import can_use_singular, repair_directives
 from whygrad.localize.documents.source import Edit
 from whygrad.localize.passages import Passage, text_of
-from whygrad.text.languages import language_code, variety
+from whygrad.messages import Message
+from whygrad.text.languages import language_code, normalize_tag
 
-STRING = re.compile(r'"((?:[^"\\\n]|\\.)*+)"')
-STRINGS = r'(?:\s*+"(?:[^"\\\n]|\\.)*+")++'
-# polib checks the syntax, but does not say where an entry's parts lie, and would write them all anew.
+# One entry, with all the comments before it. At the end of the file it matches the last comments alone.
 ENTRY = re.compile(
-    r"(?:(?:\s*+#(?!~).*+)*+\s*+#~.*+)*+"  # obsolete entries, with their comments
-    r"(?P<comments>(?:\s*+#(?!\|).*+)*+)\s*+(?P<body>(?:#.*+\s*+)*+)"
-    rf"(?:(?P<context>msgctxt{STRINGS}\s*+)?msgid(?P<singular>{STRINGS})\s*+"
-    rf"(?:msgid_plural(?P<plural>{STRINGS})\s*+)?(?P<forms>(?:\s*+msgstr(?:\[\d+\])?{STRINGS})++))?"
+    r"(?:(?:\s*+#(?!~).*+)*+\s*+#~.*+)*+"  # obsolete entries (#~), with their own comments
+    r"(?P<comments>(?:\s*+#(?!\|).*+)*+)\s*+"
+    r"(?P<previous>(?:#.*+\s*+)*+)"  # the previous source (#|), which must stay directly above the msgid
+    r"(?:"
+    rf"(?P<context>msgctxt{QUOTED_STRINGS}\s*+)?"
+    rf"msgid(?P<singular>{QUOTED_STRINGS})\s*+"
+    rf"(?:msgid_plural(?P<plural>{QUOTED_STRINGS})\s*+)?"
+    rf"(?P<forms>(?:\s*+msgstr(?:\[\d+\])?{QUOTED_STRINGS})++)"
+    r")?"
 )
-ESCAPE = re.compile(r"(?:\\[0-7]{1,3}|\\x[0-9a-fA-F]{1,2})+|\\.")
-MOST_FORMS = 10
-TWO_FORMS = "nplurals=2; plural=(n != 1);"
+Entry = re.Match[str]  # a match of ENTRY
+
+STRING_CONTENT = re.compile(r'"((?:[^"\\\n]|\\.)*+)"')
+FLAGS_LINE = re.compile(r"(?m)^[ \t]*#,(?P<flags>.*)")
+ESCAPE = re.compile(r"(?:\\[0-7]{1,3}|\\x[0-9a-fA-F]{1,2})+|\\.")  # a run of bytes, or one escaped character
+CONTROL_CHARACTER = re.compile("[\x01-\x09\x0b-\x1f]")
+
+MAX_PLURAL_FORMS = 10
+FALLBACK_PLURAL_FORMS = "nplurals=2; plural=(n != 1);"
 
 
-class Empty(NamedTuple):
-    entry: re.Match[str]
+class PluralForms(NamedTuple):
+    """A valid Plural-Forms field of a header."""
+
+    field: str
+    form_count: int
+    rule: list[int]  # the form that each count takes
+
+
+class EmptyEntry(NamedTuple):
+    """An entry that is to be filled."""
+
+    entry: Entry
     flags: list[str]
-    sources: list[str]  # the text that each form translates
+    sources: list[str]  # the text that each of its forms is translated from
 
 
-class Po(Document):
-    def filled(self, translations: Sequence[Passage]) -> bytes:
-        edits = list(self._edits(translations))
-        if not edits:
-            return (self.source.mark + self.source.edited([])).encode(self.source.codec)
-        codec, fields = self.source.codec, dict(self._mended_fields)
-        # gettext reads no byte order mark, and no encoding but the one that the header names.
-        if not (self._declares(codec) and all(self.source.can_hold(edit.text) for edit in edits)):
-            if codec != "utf-8":
-                self._note_utf8()
-            codec, fields["Content-Type"] = "utf-8", "text/plain; charset=UTF-8"
-        return self.source.edited([*self._header_edits(fields), *edits]).encode(codec, "replace")
+class PoDocument(Document):
+    """A PO or POT file. Its passages are the distinct sources of each empty entry, as plain text."""
 
-    def _prepare(self, file: File) -> None:
-        self._fields: dict[str, str] = parse_po(file).metadata
-        stated = self._fields.get("Language", "")
-        self._language = stated if language_code(stated) and file.suffix != ".pot" else ""
-        self.target_language = self.target_language or language_of(file)
+    def _read_declarations(self, file: File) -> None:
+        self._header_fields: dict[str, str] = parse_po(file).metadata
+        self._is_template = file.suffix == ".pot"
+        self.target_language = self.target_language or catalogue_language(file)
 
-    def _read(self) -> None:
-        entries = list(self._entries())
-        self._header = next((e for e in entries if not e["context"] and not self._text(e["singular"])), None)
+    def _find_passages(self) -> None:
+        """Find the empty entries, and settle the header's fields, on which their number of forms depends."""
+        entries = list(self._iter_entries())
+        self._header = next(filter(self._is_header, entries), None)
         messages = [entry for entry in entries if entry is not self._header]
-        empty = [entry for entry in messages if not any(STRING.findall(entry["forms"]))]
-        rule = self._settle_header(is_blank=len(empty) == len(messages))
-        if self._has_guessed_forms and any(entry["plural"] for entry in empty):
-            self.notes.append(f"{self.source.name}: its language's plural forms are not known; assumed two.")
-        self._empty, is_for_one = [], rule.count(rule[1]) == 1
-        for entry in empty:
-            flags = re.findall(r"[^\s,]+", ",".join(re.findall(r"(?m)^[ \t]*#,(.*)", self._comments(entry))))
-            sources = [singular := self._text(entry["singular"])]
-            if entry["plural"]:
-                sources = [plural := self._text(entry["plural"])] * self._count
-                if self._count > 1 and can_stand_for(singular, plural, flags, is_for_one):
-                    sources[rule[1]] = singular
-            self._empty.append(Empty(entry, flags, sources))
-            self.passages += [[text.strip()] for text in dict.fromkeys(sources) if text.strip()]
+        empty = [entry for entry in messages if not any(STRING_CONTENT.findall(entry["forms"]))]
+        is_untranslated = len(empty) == len(messages)
 
-    def _entries(self) -> Iterator[re.Match[str]]:
-        text, done = self.source.text, 0
-        while (entry := ENTRY.match(text, done)) and entry["forms"]:
+        self._new_fields: dict[str, str] = {}  # to be set in the header, if any entry is filled
+        language = self._settle_language(is_untranslated)
+        needs_plurals = any(entry["plural"] for entry in empty)
+        plural_forms = self._settle_plural_forms(language, is_untranslated, needs_plurals)
+
+        self._empty_entries = [self._plan_entry(entry, plural_forms) for entry in empty]
+        for empty_entry in self._empty_entries:
+            self.passages += [[source.strip()] for source in _sources_to_translate(empty_entry)]
+
+    def _iter_entries(self) -> Iterator[Entry]:
+        """Yield the entries in order, and refuse the file if anything but comments is left after them."""
+        text = self.source.text
+        entry = ENTRY.match(text)
+        while entry and entry["forms"]:
             yield entry
-            done = entry.end()
+            entry = ENTRY.match(text, entry.end())
         if entry and entry.end() < len(text):
-            raise self.source.refusal(entry.end(), "an entry needs a msgid and a msgstr, each in quotes.")
+            problem = Message(
+                "an entry needs a msgid and a msgstr, each in quotes.",
+                zh="每个条目都要有 msgid 和 msgstr，并且各自加上引号。",
+            )
+            raise self.source.error_at(entry.end(), problem)
 
-    def _settle_header(self, is_blank: bool) -> list[int]:
-        """Choose the language and its plural forms, and give the form for each count."""
-        stated, wanted = self._language, self.target_language
-        # A project's English catalogue serves as its template.
-        if is_blank and language_code(stated) == "en":
-            stated = ""
-        self.languages = self._fields.get("X-Source-Language") or None, stated or None
-        self._mended_fields, language = {}, stated or (variety(wanted) if wanted else "")
-        header = self._fields.get("Language", "")
-        if language and not stated:
-            self._mended_fields["Language"] = language
-        usual = ""
-        with suppress(ValueError, UnknownLocaleError):
-            usual = get_plural(variety(language).partition("@")[0]).plural_forms if language else ""
-        own = self._fields.get("Plural-Forms", "")
-        # A template's rule is that of the language that it is written in.
-        is_template = is_blank and language and language_code(header) != language_code(language)
-        for forms in (usual, own, TWO_FORMS) if is_template else (own, usual, TWO_FORMS):
-            rule, count = plural_rule(forms), re.search(r"nplurals\s*=\s*(\d{1,2})\b", forms)
-            if rule and count and min(rule) >= 0 and max(rule) < int(count[1]) <= MOST_FORMS:
-                self._count, self._has_guessed_forms = int(count[1]), forms not in (own, usual)
-                break
-        if forms != own and (own or "msgid_plural" in self.source.text):
-            self._mended_fields["Plural-Forms"] = forms
-        return rule or []
+    def _is_header(self, entry: Entry) -> bool:
+        return not entry["context"] and not self._decode_strings(entry["singular"])
 
-    def _edits(self, translations: Sequence[Passage]) -> Iterator[Edit]:
-        texts = (text_of(translation) for translation, _ in zip(translations, self.passages, strict=True))
-        for entry, flags, sources in self._empty:
-            done = {source: source for source in sources}
-            for source in filter(str.strip, done):
-                core = mended(next(texts).replace("\0", "").strip(), source.strip(), flags)
-                if not core:
-                    self.notes.append(
-                        f"{self.source.at(entry.start('singular'))}: the translation was empty or did not fit "
-                        "the placeholders, so the source was copied."
-                    )
-                done[source] = source.replace(source.strip(), core or source.strip())
-            if "fuzzy" not in flags:
-                yield self._marking(entry)
-            names = [f"msgstr[{i}]" for i in range(len(sources))] if entry["plural"] else ["msgstr"]
-            written = (_field(name, done[source]) for name, source in zip(names, sources, strict=True))
-            yield Edit(*entry.span("forms"), "\n".join(written))
+    def _settle_language(self, is_untranslated: bool) -> str:
+        """Return the catalogue's language: the one that it declares, or else the one asked for, or else ""."""
+        declared = self._header_fields.get("Language", "")
+        code = language_code(declared)
+        # A project's untranslated English catalogue serves as its template.
+        if not code or self._is_template or (is_untranslated and code == "en"):
+            declared = ""
+        self.languages = (self._header_fields.get("X-Source-Language") or None, declared or None)
+        if declared or not self.target_language:
+            return declared
+        self._new_fields["Language"] = normalize_tag(self.target_language)
+        return self._new_fields["Language"]
 
-    def _marking(self, entry: re.Match[str]) -> Edit:
-        # gettext heeds only the last line of flags.
-        for found in [*re.finditer(r"(?m)^[ \t]*#,", self._comments(entry))][-1:]:
-            place = entry.start("comments") + found.end()
-            return Edit(place, place, " fuzzy,")
-        return Edit(entry.start("body"), entry.start("body"), "#, fuzzy\n")
+    def _settle_plural_forms(self, language: str, is_untranslated: bool, needs_plurals: bool) -> PluralForms:
+        """Choose the header's own plural forms if they are valid, or else the language's usual ones, or else two."""
+        own = self._header_fields.get("Plural-Forms", "")
+        usual = _usual_plural_forms(language)
+        # A template's own rule is that of the language that it is written in.
+        declared_code = language_code(self._header_fields.get("Language", ""))
+        is_for_another_language = is_untranslated and language and declared_code != language_code(language)
+        preferred = [usual, own] if is_for_another_language else [own, usual]
+        chosen = next(filter(None, map(_parse_plural_forms, [*preferred, FALLBACK_PLURAL_FORMS])))
+        if needs_plurals and chosen.field not in preferred:
+            self.notes.append(
+                Message(
+                    "{name}: its language's plural forms are not known; assumed two.",
+                    name=self.source.name,
+                    zh="{name}：不知道这种语言有几种复数形式，按两种处理。",
+                )
+            )
+        if chosen.field != own and (own or "msgid_plural" in self.source.text):
+            self._new_fields["Plural-Forms"] = chosen.field
+        return chosen
 
-    def _comments(self, entry: re.Match[str]) -> str:
-        return self.source.text[entry.start("comments") : entry.end("body")]
+    def _plan_entry(self, entry: Entry, plural_forms: PluralForms) -> EmptyEntry:
+        """Choose the source of each form of an entry. That is the plural, except perhaps for the form that 1 takes."""
+        flags = []
+        for line in self._find_flag_lines(entry):
+            flags += re.findall(r"[^\s,]+", line["flags"])
+        singular = self._decode_strings(entry["singular"])
+        if not entry["plural"]:
+            return EmptyEntry(entry, flags, [singular])
+        plural = self._decode_strings(entry["plural"])
+        sources = [plural] * plural_forms.form_count
+        form_for_one = plural_forms.rule[1]
+        is_only_for_one = plural_forms.rule.count(form_for_one) == 1
+        if plural_forms.form_count > 1 and can_use_singular(singular, plural, flags, is_only_for_one):
+            sources[form_for_one] = singular
+        return EmptyEntry(entry, flags, sources)
 
-    def _header_edits(self, fields: dict[str, str]) -> Iterator[Edit]:
-        if not fields:
-            return
-        lines = self._text(self._header["forms"]).splitlines() if self._header else []
+    def _find_flag_lines(self, entry: Entry) -> list[re.Match[str]]:
+        """Return the "#," lines of an entry. Their offsets count from the start of its comments."""
+        comments = self.source.text[entry.start("comments") : entry.end("previous")]
+        return list(FLAGS_LINE.finditer(comments))
+
+    def fill(self, translations: Sequence[Passage]) -> bytes:
+        """Return the catalogue with its empty entries filled. It becomes UTF-8 if its own charset will not do."""
+        edits = list(self._make_edits(translations))
+        codec = self.source.codec
+        if not edits:
+            return (self.source.byte_order_mark + self.source.apply([])).encode(codec)
+        fields = dict(self._new_fields)
+        # gettext reads no byte order mark, and no encoding but the one that the header names.
+        can_keep_codec = self._declares_charset(codec) and all(
+            self.source.can_encode(edit.text) for edit in edits
+        )
+        if not can_keep_codec:
+            if codec != "utf-8":
+                self._note_change_to_utf8()
+            codec = "utf-8"
+            fields["Content-Type"] = "text/plain; charset=UTF-8"
+        if fields:
+            edits.insert(0, self._edit_header(fields))
+        return self.source.apply(edits).encode(codec, "replace")
+
+    def _make_edits(self, translations: Sequence[Passage]) -> Iterator[Edit]:
+        """Yield the edits that fill each empty entry and mark it fuzzy."""
+        if len(translations) != len(self.passages):
+            raise ValueError("There must be one translation for each passage.")
+        texts = map(text_of, translations)
+        for empty in self._empty_entries:
+            translation_of = {
+                source: self._fit_translation(next(texts), source, empty)
+                for source in _sources_to_translate(empty)
+            }
+            forms = [translation_of.get(source, source) for source in empty.sources]
+            if "fuzzy" not in empty.flags:
+                yield self._mark_fuzzy(empty.entry)
+            yield Edit(*empty.entry.span("forms"), _write_forms(forms, is_plural=bool(empty.entry["plural"])))
+
+    def _fit_translation(self, translation: str, source: str, empty: EmptyEntry) -> str:
+        """Return a translation with the source's space round it, or the source if the translation cannot be used."""
+        repaired = repair_directives(translation.replace("\0", "").strip(), source.strip(), empty.flags)
+        if repaired:
+            return source.replace(source.strip(), repaired)
+        problem = Message(
+            "the translation was empty or did not fit the placeholders, so the source was copied.",
+            zh="译文是空的，或者与占位符不符，所以照抄了原文。",
+        )
+        self.notes.append(self.source.message_at(empty.entry.start("singular"), problem))
+        return source
+
+    def _mark_fuzzy(self, entry: Entry) -> Edit:
+        """Add the fuzzy flag to an entry. It goes in the last line of flags, as gettext heeds no other."""
+        if flag_lines := self._find_flag_lines(entry):
+            position = entry.start("comments") + flag_lines[-1].start("flags")
+            return Edit(position, position, " fuzzy,")
+        position = entry.start("previous")
+        return Edit(position, position, "#, fuzzy\n")
+
+    def _edit_header(self, fields: dict[str, str]) -> Edit:
+        """Set these fields in the header and keep its others. A catalogue that has no header gets one."""
+        lines = self._decode_strings(self._header["forms"]).splitlines() if self._header else []
+        to_set = dict(fields)
         if not lines:
-            fields = {"MIME-Version": "1.0", "Content-Transfer-Encoding": "8bit"} | fields
-        for i, line in enumerate(lines):
-            if (name := line.partition(":")[0].strip()) in fields:
-                lines[i] = f"{name}: {fields.pop(name)}"
-        lines += [f"{name}: {value}" for name, value in fields.items()]
-        written = "\n".join(['msgstr ""', *(f'"{polib.escape(line)}\\n"' for line in lines)])
+            to_set = {"MIME-Version": "1.0", "Content-Transfer-Encoding": "8bit"} | to_set
+        for index, line in enumerate(lines):
+            name = line.partition(":")[0].strip()
+            if name in to_set:
+                lines[index] = f"{name}: {to_set.pop(name)}"
+        lines += [f"{name}: {value}" for name, value in to_set.items()]
+        strings = [f'"{polib.escape(line)}\\n"' for line in lines]
+        msgstr = "\n".join(['msgstr ""', *strings])
         if self._header:
-            yield Edit(*self._header.span("forms"), written)
-        else:
-            yield Edit(0, 0, f'msgid ""\n{written}\n\n')
+            return Edit(*self._header.span("forms"), msgstr)
+        return Edit(0, 0, f'msgid ""\n{msgstr}\n\n')
 
-    def _declares(self, codec: str) -> bool:
-        charset = self._fields.get("Content-Type", "").partition("charset=")[2]
-        with suppress(LookupError):
+    def _declares_charset(self, codec: str) -> bool:
+        """Tell whether the header names this codec, and gettext can read it."""
+        charset = self._header_fields.get("Content-Type", "").partition("charset=")[2]
+        try:
             return codecs.lookup(charset).name == codec and not codec.startswith(("utf-16", "utf-32"))
-        return False
+        except LookupError:
+            return False
 
-    def _text(self, strings: str) -> str:
-        """polib knows neither \\a nor the escapes that stand for bytes."""
+    def _decode_strings(self, strings: str) -> str:
+        """Join quoted strings, and decode their escapes. polib knows neither \\a nor those that stand for bytes."""
+        return ESCAPE.sub(self._decode_escape, "".join(STRING_CONTENT.findall(strings)))
 
-        def unescaped(found: re.Match[str]) -> str:
-            if found[0][1] not in "abfnrtvx01234567" or found[0] == "\\x":
-                return found[0][1]
-            data = found[0].encode().decode("unicode_escape").encode("latin-1", "replace")
-            return data.decode("utf-8" if data.isascii() else self.source.codec, "replace")
+    def _decode_escape(self, match: re.Match[str]) -> str:
+        escape = match[0]
+        if escape[1] not in "abfnrtvx01234567" or escape == "\\x":
+            return escape[1]  # such as \" and \\
+        encoded = escape.encode().decode("unicode_escape").encode("latin-1", "replace")
+        return encoded.decode("utf-8" if encoded.isascii() else self.source.codec, "replace")
 
-        return ESCAPE.sub(unescaped, "".join(STRING.findall(strings)))
+
+def _sources_to_translate(empty: EmptyEntry) -> list[str]:
+    """Return an entry's distinct sources that are not blank."""
+    return [source for source in dict.fromkeys(empty.sources) if source.strip()]
 
 
-def _field(name: str, text: str) -> str:
-    """Wrapped as gettext wraps it."""
-    written = str(polib.POEntry(msgid="-", msgstr=text)).removeprefix('msgid "-"\nmsgstr').rstrip("\n")
-    return name + re.sub("[\x01-\x09\x0b-\x1f]", lambda found: f"\\{ord(found[0]):03o}", written)
+def _usual_plural_forms(language: str) -> str:
+    """Return the Plural-Forms field that Babel has for a language, or ""."""
+    if not language:
+        return ""
+    try:
+        return get_plural(normalize_tag(language).partition("@")[0]).plural_forms
+    except (ValueError, UnknownLocaleError):
+        return ""
+
+
+def _parse_plural_forms(field: str) -> PluralForms | None:
+    """Parse a field such as "nplurals=2; plural=(n != 1);". Return None if its rule does not fit its count."""
+    rule = plural_rule(field)
+    nplurals = re.search(r"nplurals\s*=\s*(\d{1,2})\b", field)
+    if not rule or not nplurals:
+        return None
+    form_count = int(nplurals[1])
+    is_valid = min(rule) >= 0 and max(rule) < form_count <= MAX_PLURAL_FORMS
+    return PluralForms(field, form_count, rule) if is_valid else None
+
+
+def _write_forms(forms: list[str], is_plural: bool) -> str:
+    if not is_plural:
+        return "msgstr" + _quote(forms[0])
+    return "\n".join(f"msgstr[{index}]{_quote(form)}" for index, form in enumerate(forms))
+
+
+def _quote(text: str) -> str:
+    """Return what follows "msgstr" for this text, escaped and wrapped as gettext does it."""
+    entry = str(polib.POEntry(msgid="-", msgstr=text))
+    quoted = entry.removeprefix('msgid "-"\nmsgstr').rstrip("\n")
+    return CONTROL_CHARACTER.sub(lambda match: f"\\{ord(match[0]):03o}", quoted)

@@ -1,4 +1,8 @@
-"""SRT and WebVTT. A cue is a passage, or one for each speaker; numbers, times and settings stay."""
+"""This module translates subtitles, in SRT and in WebVTT. Numbers, times and settings stay as they are.
+
+A *cue* is the text that is on the screen at one time. It is one passage, or one for each speaker in it. Its
+translation is wrapped onto as many lines as it had.
+"""
 
 import html
 import re
@@ -6,143 +10,232 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice, pairwise
+from typing import Literal
 
-from whygrad.localize.documents.document import Document, Spell
-from whygrad.localize.documents.pieces import Piece, text_pieces, unwrapped
+from whygrad.errors import InputError
+from whygrad.localize.documents.document import CodeSpeller, Document
+from whygrad.localize.documents.spans import Span, text_spans, unwrap_lines
 from whygrad.localize.passages import Passage
+from whygrad.messages import Message
 from whygrad.text.languages import script_of_text
 from whygrad.text.tokenizers import UNSPACED
 
-TIME = r"-?(?:\d+:)?\d+:\d+(?:[,.:]\d+)?"
+Line = re.Match[str]  # a line of the file, without its end
+
+TIME = r"-?(?:\d+:)?\d+:\d+(?:[,.:]\d+)?"  # 00:01:02,500
 TIMING = re.compile(rf"\s*{TIME}\s*-->\s*{TIME}(?![^\s])")
+# A line that was meant to be a timing: "00：01 -> 00：03", or "1 --> x".
 BROKEN_TIMING = re.compile(r"\s*(\d+[:：]\d[\d:：,，. ]*+[-–—>]+\s*(\d+[:：]|$)|\d[^\s>]*+\s*-->)")
-NEEDS_TIMES = "a cue needs its times, as in 00:00:01{0}000 --> 00:00:03{0}500, on the line above its text."
-DASH = r"[-–—－]|>>|&gt;&gt;"
-NOT_LAST = "（《「『“‘"
-# Where a line may end: at a space, or between two Chinese characters; never before a dash or a closing mark.
-CUT = re.compile(rf"(?<=\S) (?=[^\s\-–—>?!:;»])|(?<=[{UNSPACED}])(?<![{NOT_LAST}])(?=\w)(?=[{UNSPACED}])")
+
+SPEAKER_DASH = r"[-–—－]|>>|&gt;&gt;"
+NEW_SPEAKER = re.compile(rf"{SPEAKER_DASH}|[A-Z][A-Z .]+:")  # "- Hello", or "TOM: Hello"
+BEFORE_SECOND_SPEAKER = re.compile(r"[^\s>}]\s+(?=-[^\d-])")  # in "-你好 -再见"
+
+# Where a translation may be wrapped.
+WRAP_POINT = re.compile(
+    r"(?<=\S) (?=[^\s\-–—>?!:;»])"  # at a space, but not before a dash or a closing mark
+    rf"|(?<=[{UNSPACED}])(?<![（《「『“‘])(?=\w)(?=[{UNSPACED}])"  # within Chinese, but not after an opening mark
+)
+WRAP_POINTS_TRIED = 4  # on each side of the point that would make the lines even
+MID_CLAUSE_PENALTY_CHARACTERS = 4  # Wrapping after a punctuation mark is worth so much imbalance.
 
 
-class Srt(Document):
-    tag = (
-        r"<(?P<closes>/)?(?P<name>(?i:[bius]|font|span|br|em|strong))(?:[\s/][^<>]*+)?>|\{\\[^{}]*+\}|\\[Nh]"
-    )
+class SubtitleDocument(Document):
+    """What SRT and WebVTT share: cutting a cue into passages, and wrapping their translations."""
 
-    def _read(self) -> None:
-        lines, has_begun = list(re.finditer(r"(?m)^.*$", self.source.text)), False
-        cue: list[re.Match[str]] = []
-        for i, line in enumerate(lines):
-            words, following = line[0].strip("\ufeff\x1a \t"), lines[i + 1][0] if i + 1 < len(lines) else ""
-            is_number = words.isdecimal() and (TIMING.match(following) or BROKEN_TIMING.match(following))
-            if is_number or not words.strip() or TIMING.match(words):
-                has_begun = has_begun or bool(words.strip())
-                self._read_cue(cue)
-                cue = []
-            elif not has_begun or BROKEN_TIMING.match(words):
-                raise self.source.refusal(line.start(), NEEDS_TIMES.format(","))
-            elif words.isdecimal() and not lines[i - 1][0].strip():
-                raise self.source.refusal(line.end() + 1, NEEDS_TIMES.format(","))
-            else:
-                cue.append(line)
-        self._read_cue(cue)
-
-    def _read_cue(self, lines: list[re.Match[str]]) -> None:
-        """Lines belong together, unless another speaker starts, or the cue is in two languages."""
-        cuts: list[int] = []
-        script: str | None = None
-        for line in lines:
-            words = re.sub(self.tag, "", line[0]).strip()
-            previous, script = script, script_of_text(words) or script
-            if (
-                not cuts
-                or previous not in (None, script)
-                or re.match(rf"{DASH}|[A-Z][A-Z .]+:", words)
-                or "<v" in line[0]
-            ):
-                cuts.append(line.start())
-            if words.startswith("-"):  # Chinese subtitles put two speakers on one line.
-                cuts += [
-                    line.start() + found.end() for found in re.finditer(r"[^\s>}]\s+(?=-[^\d-])", line[0])
-                ]
-        for start, stop in pairwise([*cuts, lines[-1].end()] if lines else []):
-            raw = self.source.text[start:stop].rstrip()
-            self.add(list(self._pieces(start, raw)), partial(self._write, raw.count("\n") + 1))
-
-    def _pieces(self, start: int, raw: str) -> Iterator[Piece]:
-        done, has_words = 0, False
-        for code in re.finditer(rf"{self.tag}|(?P<dash>(?:{DASH})(?![-\d])\s*)", raw):
-            has_words = has_words or bool(raw[done : code.start()].strip())
-            if code["dash"] and has_words:
-                continue
-            yield from text_pieces(start + done, raw[done : code.start()], self._decode)
-            name, span, done = (
-                (code["name"] or "").lower(),
-                (start + code.start(), start + code.end()),
-                code.end(),
-            )
-            if name == "br" or code[0][0] == "\\":
-                yield Piece("break", *span)
-            else:
-                yield Piece("gap" if not name else "close" if code["closes"] else "open", *span, name)
-        yield from text_pieces(start + done, raw[done:], self._decode)
-
-    def _write(self, lines: int, parts: Passage, spell: Spell) -> str:
-        """On as many lines as the source had, of about the same length."""
-        texts = [re.sub(r"[^\S\xa0\u3000]+", " ", part) if isinstance(part, str) else "" for part in parts]
-        letters = iter(_wrapped("".join(texts), lines))
-        return "".join(
-            self._escape("".join(islice(letters, len(text)))) if isinstance(part, str) else spell(part)
-            for part, text in zip(parts, texts, strict=True)
-        )
+    tag_pattern: str  # It matches one inline tag, and has the groups "closes" and "name".
+    example_timing: str
 
     def _decode(self, raw: str) -> str:
-        return unwrapped(raw)
+        raise NotImplementedError
 
     def _escape(self, text: str) -> str:
-        """SRT has no escapes, so what would be read as a tag or as times is changed a little."""
-        return re.sub(r"<(?=/?[a-zA-Z])", "‹", re.sub(r"(?<!-)-{2,}>", "→", text)).replace("{\\", "{ \\")
+        raise NotImplementedError
+
+    def _lines(self) -> list[Line]:
+        return list(re.finditer(r"(?m)^.*$", self.source.text))
+
+    def _missing_times_error(self, offset: int) -> InputError:
+        problem = Message(
+            "a cue needs its times, as in {example}, on the line above its text.",
+            example=self.example_timing,
+            zh="每条字幕的文字上面一行必须是时间，例如 {example}。",
+        )
+        return self.source.error_at(offset, problem)
+
+    def _add_cue(self, lines: list[Line]) -> None:
+        """Add the passages of a cue's lines, if there are any."""
+        if not lines:
+            return
+        for start, stop in pairwise([*self._find_passage_starts(lines), lines[-1].end()]):
+            raw = self.source.text[start:stop].rstrip()
+            line_count = raw.count("\n") + 1
+            self.add_run(list(self._iter_spans(start, raw)), partial(self._write, line_count))
+
+    def _find_passage_starts(self, lines: list[Line]) -> list[int]:
+        """Return the offsets at which a cue, a new speaker, or the cue's second language starts."""
+        starts: list[int] = []
+        script = None
+        for line in lines:
+            words = re.sub(self.tag_pattern, "", line[0]).strip()
+            previous_script = script
+            script = script_of_text(words) or previous_script
+            changes_script = previous_script not in (None, script)
+            changes_speaker = NEW_SPEAKER.match(words) or "<v" in line[0]  # WebVTT has <v Tom>.
+            if not starts or changes_script or changes_speaker:
+                starts.append(line.start())
+            if words.startswith("-"):  # Chinese subtitles put two speakers on one line.
+                starts += [line.start() + match.end() for match in BEFORE_SECOND_SPEAKER.finditer(line[0])]
+        return starts
+
+    def _iter_spans(self, offset: int, raw: str) -> Iterator[Span]:
+        """Cut one speaker's text into spans. A dash is markup only before the first word."""
+        position = 0
+        has_words = False
+        for markup in re.finditer(rf"{self.tag_pattern}|(?P<dash>(?:{SPEAKER_DASH})(?![-\d])\s*)", raw):
+            text_before = raw[position : markup.start()]
+            has_words = has_words or bool(text_before.strip())
+            if markup["dash"] and has_words:
+                continue
+            yield from text_spans(offset + position, text_before, self._decode)
+            yield _span_of_markup(offset, markup)
+            position = markup.end()
+        yield from text_spans(offset + position, raw[position:], self._decode)
+
+    def _write(self, line_count: int, parts: Passage, spell: CodeSpeller) -> str:
+        """Write a translation on so many lines of about the same length. Its codes take up no room."""
+        texts = [re.sub(r"[^\S\xa0\u3000]+", " ", part) if isinstance(part, str) else "" for part in parts]
+        characters = iter(_wrap_characters("".join(texts), line_count))
+        written = []
+        for part, text in zip(parts, texts, strict=True):
+            if isinstance(part, str):
+                written.append(self._escape("".join(islice(characters, len(text)))))
+            else:
+                written.append(spell(part))
+        return "".join(written)
 
 
-class WebVtt(Srt):
-    tag = r"<rt\b[^<>]*+>[^<]*+</rt>|<(?P<closes>/)?(?P<name>[a-zA-Z]*+)(?<!<(?=\s))[^<>]*+>"
+class SrtDocument(SubtitleDocument):
+    """An SRT file: blocks of a number, a timing and a cue."""
 
-    def _read(self) -> None:
-        if not re.match(r"\s*WEBVTT\b", self.source.text):
-            raise self.source.refusal(0, "a WebVTT file starts with WEBVTT. If this is SRT, name it .srt.")
-        cue: list[re.Match[str]] = []
-        state = "between"
-        for line, following in pairwise([*re.finditer(r"(?m)^.*$", self.source.text), None]):
-            assert line
-            if TIMING.match(line[0]) or not line[0]:
-                self._read_cue(cue)
-                cue, state = [], "cue" if line[0] else "between"
-            elif state == "between" and re.match(r"\s*(WEBVTT|NOTE|STYLE|REGION)\b", line[0]):
-                state = "other"
-            elif state == "other" or not line[0].strip():
-                self._read_cue(cue)
+    tag_pattern = (
+        r"<(?P<closes>/)?(?P<name>(?i:[bius]|font|span|br|em|strong))(?:[\s/][^<>]*+)?>"
+        r"|\{\\[^{}]*+\}|\\[Nh]"  # SubStation Alpha's markup, which players accept: {\an8}, \N
+    )
+    example_timing = "00:00:01,000 --> 00:00:03,500"
+
+    def _find_passages(self) -> None:
+        """Gather the lines of each cue, which a blank line, a number or a timing ends."""
+        lines = self._lines()
+        cue: list[Line] = []
+        has_begun = False
+        for index, line in enumerate(lines):
+            content = line[0].strip(
+                "\ufeff\x1a \t"
+            )  # Files that were joined have stray marks of start and end.
+            next_line = lines[index + 1][0] if index + 1 < len(lines) else ""
+            is_cue_number = content.isdecimal() and (
+                TIMING.match(next_line) or BROKEN_TIMING.match(next_line)
+            )
+            is_blank = not content.strip()
+            if is_blank or is_cue_number or TIMING.match(content):
+                has_begun = has_begun or not is_blank
+                self._add_cue(cue)
                 cue = []
-            elif BROKEN_TIMING.match(line[0]):
-                raise self.source.refusal(line.start(), NEEDS_TIMES.format("."))
-            elif state == "cue":
+            elif not has_begun or BROKEN_TIMING.match(content):
+                raise self._missing_times_error(line.start())
+            elif (
+                content.isdecimal() and not lines[index - 1][0].strip()
+            ):  # a cue's number with no timing under it
+                raise self._missing_times_error(line.end() + 1)
+            else:
                 cue.append(line)
-            elif not (following and "->" in following[0]):  # A cue may have a name.
-                raise self.source.refusal(line.start(), NEEDS_TIMES.format("."))
-        self._read_cue(cue)
+        self._add_cue(cue)
 
     def _decode(self, raw: str) -> str:
-        return html.unescape(unwrapped(raw))
+        return unwrap_lines(raw)
+
+    def _escape(self, text: str) -> str:
+        """Change a little whatever would be read as a timing or a tag, as SRT has no escapes."""
+        text = re.sub(r"(?<!-)-{2,}>", "→", text)
+        text = re.sub(r"<(?=/?[a-zA-Z])", "‹", text)
+        return text.replace("{\\", "{ \\")
+
+
+class WebVttDocument(SubtitleDocument):
+    """A WebVTT file: blocks of an optional name, a timing and a cue, among blocks of notes and styles."""
+
+    tag_pattern = (
+        r"<rt\b[^<>]*+>[^<]*+</rt>"  # a ruby annotation, which is not translated
+        r"|<(?P<closes>/)?(?P<name>[a-zA-Z]*+)(?<!<(?=\s))[^<>]*+>"  # <i>, <v Tom> and <00:01.000>, but not "a < b >"
+    )
+    example_timing = "00:00:01.000 --> 00:00:03.500"
+
+    def _find_passages(self) -> None:
+        """Gather the lines of each cue, and pass over the blocks that are no cues."""
+        if not re.match(r"\s*WEBVTT\b", self.source.text):
+            problem = Message(
+                "a WebVTT file starts with WEBVTT. If this is SRT, name it .srt.",
+                zh="WebVTT 文件必须以 WEBVTT 开头。如果这是 SRT，请把扩展名改为 .srt。",
+            )
+            raise self.source.error_at(0, problem)
+        lines = self._lines()
+        cue: list[Line] = []
+        block: Literal["cue", "other"] | None = None  # None between blocks
+        for index, line in enumerate(lines):
+            next_line = lines[index + 1][0] if index + 1 < len(lines) else ""
+            if not line[0] or TIMING.match(line[0]):
+                self._add_cue(cue)
+                cue = []
+                block = "cue" if line[0] else None
+            elif block is None and re.match(r"\s*(WEBVTT|NOTE|STYLE|REGION)\b", line[0]):
+                block = "other"
+            elif block == "other" or line[0].isspace():
+                self._add_cue(cue)
+                cue = []
+            elif BROKEN_TIMING.match(line[0]):
+                raise self._missing_times_error(line.start())
+            elif block == "cue":
+                cue.append(line)
+            elif "->" not in next_line:  # A line above a timing is the cue's name.
+                raise self._missing_times_error(line.start())
+        self._add_cue(cue)
+
+    def _decode(self, raw: str) -> str:
+        return html.unescape(unwrap_lines(raw))
 
     def _escape(self, text: str) -> str:
         return html.escape(text, quote=False).replace("\xa0", "&nbsp;")
 
 
-def _wrapped(text: str, lines: int) -> list[str]:
-    """The text's characters, with a line's end in the place of some spaces, or before some characters."""
-    characters, places = list(text), [found.start() for found in CUT.finditer(text)]
-    for line in range(1, lines):
-        even = len(text) * line / lines
-        near = places[max(0, (middle := bisect_left(places, even)) - 4) : middle + 4]
-        # The end of a clause is worth a few characters of imbalance.
-        for _, place in sorted((abs(at - even) + 4 * text[at - 1].isalnum(), at) for at in near)[:1]:
-            characters[place] = "\n" + text[place].strip()
+def _span_of_markup(offset: int, markup: re.Match[str]) -> Span:
+    """Return the span of a tag or a speaker's dash, which was matched in a text that starts at `offset`."""
+    start = offset + markup.start()
+    stop = offset + markup.end()
+    name = (markup["name"] or "").lower()
+    if name == "br" or markup[0].startswith("\\"):
+        return Span("break", start, stop)
+    if not name:
+        return Span("gap", start, stop)
+    return Span("close" if markup["closes"] else "open", start, stop, name)
+
+
+def _wrap_characters(text: str, line_count: int) -> list[str]:
+    """Return a string for each character of a text. At a wrap, a line end replaces a space, or precedes a character."""
+    characters = list(text)
+    points = [match.start() for match in WRAP_POINT.finditer(text)]
+    if not points:
+        return characters
+    for line in range(1, line_count):
+        point = _best_wrap_point(text, points, ideal=len(text) * line / line_count)
+        characters[point] = "\n" + text[point].strip()
     return characters
+
+
+def _best_wrap_point(text: str, points: list[int], ideal: float) -> int:
+    def cost(point: int) -> float:
+        penalty = MID_CLAUSE_PENALTY_CHARACTERS if text[point - 1].isalnum() else 0
+        return abs(point - ideal) + penalty
+
+    middle = bisect_left(points, ideal)
+    return min(points[max(0, middle - WRAP_POINTS_TRIED) : middle + WRAP_POINTS_TRIED], key=cost)

@@ -1,220 +1,344 @@
-"""XLIFF 1.2 and 2: empty targets are filled, and given the state that asks for a review."""
+"""This module translates XLIFF 1.2 and 2. Empty targets are filled, and are given the state that asks for a review.
+
+A target is written as a copy of its source's own text, with the translations spliced in, so the inline codes keep
+their exact spelling. lxml parses the file, but it does not say where each tag lies, so that is found here with a
+regular expression. `whygrad.data.xliff_syntax` explains units, segments and inline codes.
+"""
 
 import html
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from whygrad.data.corpora.formats.inline import PAIRED, STANDALONE, stand_in
-from whygrad.data.corpora.formats.markup import FORBIDDEN, Element, elements, name
-from whygrad.data.corpora.formats.xliff import ACCEPTED, inherited
+from whygrad.data.safe_xml import FORBIDDEN_CHARACTER, Element, inherited_attribute, iter_elements, local_name
+from whygrad.data.xliff_syntax import (
+    ACCEPTED_STATES,
+    PAIRED_CODES,
+    STANDALONE_CODES,
+    find_segments,
+    find_sentence_marks,
+    inline_code_text,
+    is_deleted,
+    unit_languages,
+)
 from whygrad.errors import InputError
 from whygrad.files.archives import File
-from whygrad.localize.documents.document import Changes, Document, escaping
-from whygrad.localize.documents.pieces import Piece, Role, text_pieces
+from whygrad.localize.documents.document import Document, Splicer, escaping_writer
 from whygrad.localize.documents.source import Edit
+from whygrad.localize.documents.spans import Role, Span, text_spans
 from whygrad.localize.passages import Passage
+from whygrad.messages import Message
 from whygrad.text.languages import language_code
 
-# lxml has found the file well-formed, but does not say where in it each tag lies.
-TOKEN = re.compile(
-    r"""<!--.*?-->|<!\[CDATA\[(?P<cdata>.*?)\]\]>|<\?.*?\?>|<!(?:"[^"]*+"|'[^']*+'|[^<>"'])*+"""
-    r"""|<(?P<closes>/)?(?P<tag>[^\s/>]++)(?:"[^"]*+"|'[^']*+'|[^>"'])*+>""",
-    re.DOTALL,
+# Any markup in a file that is known to be well-formed.
+MARKUP = re.compile(
+    r"""
+      <!--.*?-->
+    | <!\[CDATA\[(?P<cdata>.*?)\]\]>
+    | <\?.*?\?>
+    | <!(?:"[^"]*+"|'[^']*+'|[^<>"'])*+                                      # a DOCTYPE or a declaration in it
+    | <(?P<closes>/)?(?P<tag>[^\s/>]++)(?:"[^"]*+"|'[^']*+'|[^>"'])*+>       # a start tag or an end tag
+    """,
+    re.VERBOSE | re.DOTALL,
 )
-ATTRIBUTE = re.compile(r"""\s([^\s=]++)\s*+=\s*+("[^"]*+"|'[^']*+')""")
+ATTRIBUTE = re.compile(r"""\s(?P<name>[^\s=]++)\s*+=\s*+(?P<value>"[^"]*+"|'[^']*+')""")
+INDENTED_LINE_BREAK = re.compile(
+    r"(?<![ \t])[ \t]*+\n[ \t]+"
+)  # Such a line was broken only to lay out the XML.
+ANGULAR_TAG_ID = re.compile(r"(?P<edge>START|CLOSE)_(?P<name>\w+?)(_\d+)?")  # <x id="START_BOLD_TEXT_1"/>
 XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
-TO_REVIEW = {
+OPENING_CODES = ("bpt", "bx", "sc", "sm")
+
+# The attributes that ask for a review, by the name of the element that takes them.
+REVIEW_ATTRIBUTES = {
     "target": {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},  # in 1.2
     "segment": {"state": "translated", "subState": "whygrad:needs-review"},  # in 2, short of "reviewed"
-    "seg": {"conf": "Draft", "origin": "mt"},  # Trados's own record of a segment
+    "seg": {"conf": "Draft", "origin": "mt"},  # Trados's own record of a sentence
 }
 
 
-class Place(NamedTuple):
-    """An element's start tag lies from `start` to `inside`, and its end tag from `end` to `stop`."""
+class Extent(NamedTuple):
+    """Where an element lies in the text. Its content is between its start tag and its end tag."""
 
     start: int
-    inside: int
-    end: int
+    content_start: int
+    content_stop: int
     stop: int
 
 
-class Xliff(Document):
-    has_references = True
+class TargetToFill(NamedTuple):
+    """An empty target, and the element whose translated content it is to hold."""
 
-    def _prepare(self, file: File) -> None:
-        (self._root,) = elements(file)
-        if name(self._root) != "xliff":
-            raise InputError(f"{file.name} is not XLIFF: it starts with <{name(self._root)}>.")
+    source: Element
+    target: Element | None  # None if it has yet to be made
 
-    def _read(self) -> None:
-        self._places = dict(self._located())
-        self._by_start = {place.start: element for element, place in self._places.items()}
-        self._fillings: list[tuple[Element, Element | None]] = []  # a source and its target
-        self._attributes: dict[Element, dict[str, str]] = {}  # to be set
-        pairs, copies = {}, 0
+
+class XliffDocument(Document):
+    """An XLIFF file. Its passages are the sources, or their sentences, whose targets are empty and not locked."""
+
+    has_character_references = True
+
+    def _read_declarations(self, file: File) -> None:
+        (self._root,) = iter_elements(file)
+        if local_name(self._root) != "xliff":
+            raise InputError(
+                Message(
+                    "{name} is not XLIFF: it starts with <{root}>.",
+                    name=file.name,
+                    root=local_name(self._root),
+                    zh="{name} 不是 XLIFF：它以 <{root}> 开头。",
+                )
+            )
+
+    def _find_passages(self) -> None:
+        """Read every segment that is not locked, and plan which targets and attributes to write."""
+        self._extents = _locate_elements(self._root, self.source.text)
+        self._element_at = {extent.start: element for element, extent in self._extents.items()}
+        self._to_fill: list[TargetToFill] = []
+        self._new_attributes: dict[Element, dict[str, str]] = {}
+        self._language_pairs: set[tuple[str | None, ...]] = set()
+        copy_count = 0
         for unit in self._root.iter("{*}trans-unit", "{*}unit"):
-            pair = (
-                inherited(unit, "source-language", "srcLang"),
-                inherited(unit, "target-language", "trgLang"),
-            )
-            count = len(self._fillings)
-            for holder in unit.findall("{*}segment") or [unit]:
-                source, target = holder.find("{*}source"), holder.find("{*}target")
-                if source is None or _is_locked(holder, target):
+            count_before = len(self._to_fill)
+            for segment in find_segments(unit):
+                source = segment.find("{*}source")
+                target = segment.find("{*}target")
+                if source is None or _is_locked(segment, target):
                     continue
-                self._read_segment(holder, source, target)
-                if target is not None and target.get("state") in ("new", "needs-translation"):
-                    copies += not _is_empty(target) and [*target.itertext()] == [*source.itertext()]
-            if len(self._fillings) > count:
-                pairs[language_code(pair[0]), language_code(pair[1])] = unit
-                self.languages = pair[0] or None, pair[1] or None
-                if len(pairs) > 1:
-                    reason = "the languages change here. Export one pair of languages to each file."
-                    raise self.source.refusal(self._places[unit].start, reason)
-                if self.target_language and not pair[1]:
-                    self._name_language(unit, self.target_language.replace("_", "-"))
-        if copies:
+                self._read_segment(segment, source, target)
+                if _is_untranslated_copy(source, target):
+                    copy_count += 1
+            if len(self._to_fill) > count_before:
+                self._record_languages(unit)
+        if copy_count:
             self.notes.append(
-                f"{self.source.name}: {copies:,} of its targets hold a copy of the source, and stay so. "
-                "Empty them to have them filled."
+                Message(
+                    "{name}: {count:,} of its targets hold a copy of the source, and stay so. "
+                    "Empty them to have them filled.",
+                    name=self.source.name,
+                    count=copy_count,
+                    zh="{name}：有 {count:,} 条译文是原文的副本，保持不变。如果需要翻译，请先把它们清空。",
+                )
             )
 
-    def _located(self) -> Iterator[tuple[Element, Place]]:
-        in_order, opened = self._root.iter("{*}*"), list[tuple[Element, tuple[int, int]]]()
-        for token in TOKEN.finditer(self.source.text):
-            if token["closes"]:
-                element, span = opened.pop()
-                yield element, Place(*span, *token.span())
-            elif token["tag"] and token[0].endswith("/>"):
-                yield next(in_order), Place(*token.span(), token.end(), token.end())
-            elif token["tag"]:
-                opened.append((next(in_order), token.span()))
-
-    def _name_language(self, unit: Element, language: str) -> None:
-        if name(unit) == "unit":
-            self._attributes[self._root] = {"trgLang": language}
-        elif (file := next(unit.iterancestors("{*}file"), None)) is not None:
-            self._attributes[file] = {"target-language": language}
-
-    def _read_segment(self, holder: Element, source: Element, target: Element | None) -> None:
-        """In 1.2, <mrk>s in a <seg-source> may cut a unit into sentences."""
-        sentences = holder.findall("{*}seg-source//{*}mrk[@mtype='seg']")
-        marks = {mark.get("mid"): mark for mark in holder.iterfind("{*}target//{*}mrk[@mtype='seg']")}
-        records = {seg.get("id"): seg for seg in holder.iterfind("{*}seg-defs/{*}seg")}
-        sentences = [each for each in sentences if not _is_locked(each, records.get(each.get("mid")))]
-        fillings: list[tuple[Element, Element | None]] = []
-        if marks and holder.find("{*}seg-source") is not None:
-            sentences = [s for s in sentences if s.get("mid") in marks and _is_empty(marks[s.get("mid")])]
-            fillings = [(sentence, marks[sentence.get("mid")]) for sentence in sentences]
-        elif _is_empty(target) and not _is_empty(source):
-            is_cut = holder.find("{*}seg-source//{*}mrk[@mtype='seg']") is not None
-            fillings = [(holder.find("{*}seg-source") if is_cut else source, target)]
-            sentences = sentences if is_cut else [source]
-        if not (fillings and sentences):
+    def _record_languages(self, unit: Element) -> None:
+        """Take the languages from a unit that is to be filled, and declare the target's if the file does not."""
+        source_tag, target_tag = unit_languages(unit)
+        self.languages = (source_tag or None, target_tag or None)
+        self._language_pairs.add((language_code(source_tag), language_code(target_tag)))
+        if len(self._language_pairs) > 1:
+            problem = Message(
+                "the languages change here. Export one pair of languages to each file.",
+                zh="语言从这里起变了。请每个文件只导出一个语言对。",
+            )
+            raise self.source.error_at(self._extents[unit].start, problem)
+        if target_tag or not self.target_language:
             return
-        self._fillings += fillings
-        for sentence in sentences:
-            self.add(list(self._pieces(sentence)), escaping(_escape))
-        stateful = [
-            holder if name(holder) == "segment" else target,
-            *(records.get(s.get("mid")) for s in sentences),
+        language = self.target_language.replace("_", "-")
+        if local_name(unit) == "unit":  # XLIFF 2 declares it on the root, and 1.2 on each <file>.
+            self._new_attributes[self._root] = {"trgLang": language}
+        elif (file_element := next(unit.iterancestors("{*}file"), None)) is not None:
+            self._new_attributes[file_element] = {"target-language": language}
+
+    def _read_segment(self, segment: Element, source: Element, target: Element | None) -> None:
+        """Add the passages of a segment, if it has a target to fill, and plan to mark that for review."""
+        marks = find_sentence_marks(segment)
+        segmented_source = segment.find("{*}seg-source")
+        sentences = [
+            mark for mark in marks.sources if not _is_locked(mark, marks.trados_records.get(mark.get("mid")))
         ]
-        self._attributes |= {each: TO_REVIEW[name(each)] for each in stateful if each is not None}
+        if marks.targets and segmented_source is not None:
+            # The target is cut into sentences already, and each empty one is filled by itself.
+            empty_targets = {mark_id: mark for mark_id, mark in marks.targets.items() if _is_empty(mark)}
+            sentences = [sentence for sentence in sentences if sentence.get("mid") in empty_targets]
+            to_fill = [TargetToFill(sentence, empty_targets[sentence.get("mid")]) for sentence in sentences]
+        elif not _is_empty(target) or _is_empty(source):
+            return
+        elif marks.sources:
+            to_fill = [TargetToFill(segmented_source, target)]
+        else:
+            sentences = [source]
+            to_fill = [TargetToFill(source, target)]
+        if not sentences:
+            return
 
-    def _pieces(self, holder: Element) -> Iterator[Piece]:
-        text, (_, done, end, _) = self.source.text, self._places[holder]
-        is_exact = (holder.get(XML_SPACE) or inherited(holder, XML_SPACE)) == "preserve"
+        self._to_fill += to_fill
+        for sentence in sentences:
+            self.add_run(list(self._iter_spans(sentence)), escaping_writer(_escape))
+        state_holders = [segment if local_name(segment) == "segment" else target]
+        state_holders += [marks.trados_records.get(sentence.get("mid")) for sentence in sentences]
+        for element in state_holders:
+            if element is not None:
+                self._new_attributes[element] = REVIEW_ATTRIBUTES[local_name(element)]
 
-        def decode(raw: str) -> str:  # A line that is indented was broken only to lay out the XML.
-            return html.unescape(raw if is_exact else re.sub(r"(?<![ \t])[ \t]*+\n[ \t]+", " ", raw))
+    def _iter_spans(self, sentence: Element) -> Iterator[Span]:
+        """Cut an element's content into spans of text and markup."""
+        text = self.source.text
+        keeps_space = (sentence.get(XML_SPACE) or inherited_attribute(sentence, XML_SPACE)) == "preserve"
 
-        while token := TOKEN.search(text, done, end):
-            yield from text_pieces(done, text[done : token.start()], decode)
-            element, done = self._by_start.get(token.start()), token.end()
-            if token["cdata"] is not None:
-                yield Piece("text", *token.span(), token["cdata"])
-            elif element is None:
-                yield Piece("close" if token["closes"] else "gap", *token.span(), token["tag"] or "")
-            elif kind := _code(element):
-                yield Piece(kind[0], token.start(), done := self._places[element].stop, kind[1])
-            else:
-                yield Piece("gap" if token[0].endswith("/>") else "open", *token.span(), token["tag"])
-        yield from text_pieces(done, text[done:end], decode)
+        def decode(raw: str) -> str:
+            return html.unescape(raw if keeps_space else INDENTED_LINE_BREAK.sub(" ", raw))
 
-    def _edits(self, translations: Sequence[Passage]) -> Iterator[Edit]:
-        text, attributes = self.source.text, dict(self._attributes)
-        changes = Changes(text, self._slots, translations)
-        for source, target in self._fillings:
-            content = changes.applied(*self._places[source][1:3])
+        position = self._extents[sentence].content_start
+        stop = self._extents[sentence].content_stop
+        while markup := MARKUP.search(text, position, stop):
+            yield from text_spans(position, text[position : markup.start()], decode)
+            span = self._span_of_markup(markup)
+            yield span
+            position = span.stop
+        yield from text_spans(position, text[position:stop], decode)
+
+    def _span_of_markup(self, markup: re.Match[str]) -> Span:
+        """Return the span that starts with this markup. An inline code's takes in its whole element."""
+        start, stop = markup.span()
+        if markup["cdata"] is not None:
+            return Span("text", start, stop, markup["cdata"])
+        if markup["closes"]:
+            return Span("close", start, stop, markup["tag"])
+        element = self._element_at.get(start)
+        if element is None:  # a comment or a processing instruction
+            return Span("gap", start, stop)
+        if inline_code := _classify_inline_code(element):
+            role, pair_name = inline_code
+            return Span(role, start, self._extents[element].stop, pair_name)
+        return Span("gap" if markup[0].endswith("/>") else "open", start, stop, markup["tag"])
+
+    def _make_edits(self, translations: Sequence[Passage]) -> Iterator[Edit]:
+        """Yield an edit for each target to fill, and for each other start tag that gets new attributes."""
+        splicer = Splicer(self.source.text, self._slots, translations)
+        new_attributes = dict(self._new_attributes)
+        for source, target in self._to_fill:
+            extent = self._extents[source]
+            content = splicer.translated_text(extent.content_start, extent.content_stop)
             if target is None:
-                holder = source.getparent()
-                tag = f"{source.prefix}:target" if source.prefix else "target"
-                wanted = {} if name(holder) == "segment" else TO_REVIEW["target"]
-                if source.get(XML_SPACE) == "preserve":
-                    wanted = wanted | {"xml:space": "preserve"}
-                last = [*holder.iterchildren("{*}source", "{*}seg-source")][-1]
-                before = holder.text if last.getprevious() is None else last.getprevious().tail
-                stop, indent = self._places[last].stop, before if before and before.isspace() else ""
-                yield Edit(stop, stop, f"{indent}{_with(f'<{tag}>', wanted)}{content}</{tag}>")
+                yield self._insert_target(source, content)
             else:
-                start, inside, _, stop = self._places[target]
-                opening = _with(text[start:inside], attributes.pop(target, {}))
-                tag = f"{target.prefix}:{name(target)}" if target.prefix else name(target)
-                yield Edit(start, stop, f"{opening[:-1].removesuffix('/').rstrip()}>{content}</{tag}>")
-        for element, wanted in attributes.items():
-            start, inside, _, _ = self._places[element]
-            yield Edit(start, inside, _with(text[start:inside], wanted))
+                yield self._replace_target(target, content, new_attributes.pop(target, {}))
+        for element, attributes in new_attributes.items():
+            extent = self._extents[element]
+            yield Edit(
+                extent.start, extent.content_start, _set_attributes(self._start_tag(element), attributes)
+            )
+
+    def _insert_target(self, source: Element, content: str) -> Edit:
+        """Make a new <target> after a segment's sources, indented as the last of those is."""
+        segment = source.getparent()
+        attributes = {} if local_name(segment) == "segment" else dict(REVIEW_ATTRIBUTES["target"])
+        if source.get(XML_SPACE) == "preserve":
+            attributes["xml:space"] = "preserve"
+        name = _with_prefix_of(source, "target")
+        start_tag = _set_attributes(f"<{name}>", attributes)
+
+        *_, last_source = segment.iterchildren("{*}source", "{*}seg-source")
+        previous = last_source.getprevious()
+        text_before = segment.text if previous is None else previous.tail
+        indent = text_before if text_before and text_before.isspace() else ""
+        position = self._extents[last_source].stop
+        return Edit(position, position, f"{indent}{start_tag}{content}</{name}>")
+
+    def _replace_target(self, target: Element, content: str, attributes: dict[str, str]) -> Edit:
+        """Give an empty target its content. It may be written as <target/>."""
+        start_tag = _without_tag_end(_set_attributes(self._start_tag(target), attributes)) + ">"
+        name = _with_prefix_of(target, local_name(target))
+        extent = self._extents[target]
+        return Edit(extent.start, extent.stop, f"{start_tag}{content}</{name}>")
+
+    def _start_tag(self, element: Element) -> str:
+        extent = self._extents[element]
+        return self.source.text[extent.start : extent.content_start]
 
 
-def _code(element: Element) -> tuple[Role, str] | None:
-    """The role of an inline element that holds none of the sentence's words, and the name of its pair."""
-    tag, key = name(element), element.get("id", "")
-    if (
-        (element.get("translate") == "no" and tag != "sm")
-        or element.get("mtype") == "protected"
-        or tag == "cp"
-    ):
+def _locate_elements(root: Element, text: str) -> dict[Element, Extent]:
+    """Find where each element lies. The start tags in the text come in the same order as the tree's elements."""
+    elements = root.iter("{*}*")
+    extents = {}
+    still_open: list[tuple[Element, re.Match[str]]] = []
+    for markup in MARKUP.finditer(text):
+        if markup["closes"]:
+            element, start_tag = still_open.pop()
+            extents[element] = Extent(start_tag.start(), start_tag.end(), markup.start(), markup.end())
+        elif markup["tag"] and markup[0].endswith("/>"):
+            extents[next(elements)] = Extent(markup.start(), markup.end(), markup.end(), markup.end())
+        elif markup["tag"]:
+            still_open.append((next(elements), markup))
+    return extents
+
+
+def _classify_inline_code(element: Element) -> tuple[Role, str] | None:
+    """Return the role of an inline element and the name of its pair, or None if it holds words to translate."""
+    name = local_name(element)
+    code_id = element.get("id", "")
+    # An <sm> only starts a range, so its "translate" attribute does not make a word of it.
+    is_protected = (element.get("translate") == "no" and name != "sm") or element.get("mtype") == "protected"
+    if is_protected or name == "cp":
         return "whole", ""
-    if tag == "x" and (angular := re.fullmatch(r"(START|CLOSE)_(\w+?)(_\d+)?", key)):
-        return "open" if angular[1] == "START" else "close", angular[2]
-    if tag in STANDALONE:
-        return "break" if stand_in(element, {}) == " " else "whole", ""
-    if tag in PAIRED or tag in ("sm", "em"):
-        role: Role = "gap" if tag == "it" else "open" if tag in ("bpt", "bx", "sc", "sm") else "close"
-        return role, "#" + (element.get("rid") or element.get("startRef") or key)
-    return ("gap", "") if element.get("mtype") == "x-sdl-deleted" else None
+    if name == "x" and (angular := ANGULAR_TAG_ID.fullmatch(code_id)):
+        return ("open" if angular["edge"] == "START" else "close"), angular["name"]
+    if name in STANDALONE_CODES:
+        return ("break" if inline_code_text(element, {}) == " " else "whole"), ""
+    if name in PAIRED_CODES or name in ("sm", "em"):
+        pair_name = "#" + (element.get("rid") or element.get("startRef") or code_id)
+        if name == "it":  # This is half of a pair whose other half lies in another segment.
+            return "gap", pair_name
+        return ("open" if name in OPENING_CODES else "close"), pair_name
+    if is_deleted(element):
+        return "gap", ""
+    return None
 
 
 def _is_empty(element: Element | None) -> bool:
+    """Tell whether a source or a target is missing, or has neither text nor a placeholder."""
     if element is None:
         return True
-    codes = (name(inner) in STANDALONE for inner in element.iterdescendants())
-    return not "".join(element.itertext("{*}*")).strip() and not any(codes)
+    has_text = "".join(element.itertext("{*}*")).strip()
+    has_placeholder = any(local_name(inner) in STANDALONE_CODES for inner in element.iterdescendants())
+    return not has_text and not has_placeholder
 
 
-def _is_locked(holder: Element, record: Element | None) -> bool:
-    if (holder.get("translate") or inherited(holder, "translate")) == "no":
+def _is_untranslated_copy(source: Element, target: Element | None) -> bool:
+    """Tell whether a target that awaits translation was given a copy of its source, as some tools do."""
+    if target is None or target.get("state") not in ("new", "needs-translation"):
+        return False
+    return not _is_empty(target) and list(target.itertext()) == list(source.itertext())
+
+
+def _is_locked(element: Element, state_holder: Element | None) -> bool:
+    """Tell whether a segment or a sentence must not be touched, by its own attributes or by its state holder's."""
+    if (element.get("translate") or inherited_attribute(element, "translate")) == "no":
         return True
-    # Each tool has "locked" in a namespace of its own.
-    stated = [
-        (k.rpartition("}")[2], v) for each in (holder, record) if each is not None for k, v in each.items()
-    ]
-    return any(
-        (key == "state" and value in ACCEPTED)
-        or (key in ("locked", "approved") and value in ("true", "yes", key))
-        for key, value in stated
-    )
+    attributes = list(element.items())
+    if state_holder is not None:
+        attributes += state_holder.items()
+    for qualified_name, value in attributes:
+        name = qualified_name.rpartition("}")[2]  # Each tool has "locked" in a namespace of its own.
+        if name == "state" and value in ACCEPTED_STATES:
+            return True
+        if name in ("locked", "approved") and value in ("true", "yes", name):
+            return True
+    return False
 
 
-def _with(tag: str, attributes: dict[str, str]) -> str:
-    """A start tag with these attributes set, and all else as it is written."""
-    left = {key: f'"{html.escape(value)}"' for key, value in attributes.items()}
-    tag = ATTRIBUTE.sub(lambda found: found[0].removesuffix(found[2]) + left.pop(found[1], found[2]), tag)
-    end = len(tag[:-1].removesuffix("/").rstrip())
-    return tag[:end] + "".join(f" {key}={value}" for key, value in left.items()) + tag[end:]
+def _set_attributes(start_tag: str, attributes: dict[str, str]) -> str:
+    """Return a start tag with these attributes set, and all else as it is written."""
+    to_set = {name: f'"{html.escape(value)}"' for name, value in attributes.items()}
+
+    def replace_value(attribute: re.Match[str]) -> str:
+        before_value = attribute[0].removesuffix(attribute["value"])
+        return before_value + to_set.pop(attribute["name"], attribute["value"])
+
+    start_tag = ATTRIBUTE.sub(replace_value, start_tag)
+    added = "".join(f" {name}={value}" for name, value in to_set.items())
+    end = len(_without_tag_end(start_tag))
+    return start_tag[:end] + added + start_tag[end:]
+
+
+def _without_tag_end(start_tag: str) -> str:
+    return start_tag.removesuffix(">").removesuffix("/").rstrip()
+
+
+def _with_prefix_of(element: Element, name: str) -> str:
+    return f"{element.prefix}:{name}" if element.prefix else name
 
 
 def _escape(text: str) -> str:
-    return html.escape(FORBIDDEN.sub(" ", text), quote=False).replace("\r", "&#13;")
+    return html.escape(FORBIDDEN_CHARACTER.sub(" ", text), quote=False).replace("\r", "&#13;")

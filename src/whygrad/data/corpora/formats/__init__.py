@@ -1,57 +1,70 @@
-"""A reader for each format of corpus. Each gives a Grid, from which two columns are then chosen."""
+"""This package has a reader for each format of corpus. Each gives a `Grid`, and `read_grid` chooses among them.
+
+To add a format, write its reader, and add its suffixes to `READERS`.
+"""
 
 import re
+from collections.abc import Callable
 
 from whygrad.data.corpora.formats.aligned import read_aligned
-from whygrad.data.corpora.formats.catalogues import MO_ORDER, read_mo, read_po
-from whygrad.data.corpora.formats.declared import head_of
-from whygrad.data.corpora.formats.grid import Grid, NoPairs
-from whygrad.data.corpora.formats.jsonl import read_json
-from whygrad.data.corpora.formats.markup import elements, name
-from whygrad.data.corpora.formats.tables import read_table
-from whygrad.data.corpora.formats.tmx import read_tmx
-from whygrad.data.corpora.formats.xliff import read_xliff
-from whygrad.data.rows import WORKBOOKS
+from whygrad.data.corpora.formats.catalogues import read_mo, read_po
+from whygrad.data.corpora.formats.delimited import read_delimited
+from whygrad.data.corpora.formats.json_records import read_json
+from whygrad.data.corpora.formats.tmx_xliff import read_xml
+from whygrad.data.corpora.grid import Grid
+from whygrad.data.po_syntax import MO_BYTE_ORDERS, MO_SUFFIXES, PO_SUFFIXES
+from whygrad.data.rows import WORKBOOK_SUFFIXES
+from whygrad.data.xliff_syntax import XLIFF_SUFFIXES
 from whygrad.errors import InputError
 from whygrad.files.archives import File
+from whygrad.messages import Message
 
-XML = {".tmx", ".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff", ".xml"}
-JSON = {".jsonl", ".ndjson", ".json"}
-PO, MO = {".po", ".pot"}, {".mo", ".gmo"}
-WHOLE_CORPORA = {".tsv", ".csv", *WORKBOOKS, *XML, *JSON, *PO, *MO}
-UNREADABLE = {".parquet", ".arrow", ".doc", ".docx", ".pdf", ".sdltm", ".numbers"}
-UNREADABLE |= {".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z", ".rar"}
-# How a format begins, for a pipe or a file whose name does not tell.
-OPENINGS = {
-    ".xml": rb"\s*<(\?xml|!DOCTYPE tmx|tmx|xliff)\s",
-    ".json": rb'\s*(\[\s*)?(\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*,)',
-    ".po": rb'(\s*+#[^\n]*+)*+\s*msg(id|ctxt) "',
-    ".mo": b"|".join(MO_ORDER),
+# A file with any other suffix is read as delimited text, or as a spreadsheet.
+READERS: dict[str, Callable[[File], Grid]] = {
+    **dict.fromkeys((".xml", ".tmx", *XLIFF_SUFFIXES), read_xml),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json),
+    **dict.fromkeys(PO_SUFFIXES, read_po),
+    **dict.fromkeys(MO_SUFFIXES, read_mo),
 }
+# A file with one of these suffixes holds both sides of its pairs, and so is never one of two line-aligned files.
+PAIR_FILE_SUFFIXES = {".tsv", ".csv", *WORKBOOK_SUFFIXES, *READERS}
+UNREADABLE_SUFFIXES = {
+    *(".parquet", ".arrow", ".doc", ".docx", ".pdf", ".sdltm", ".numbers"),
+    *(".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z", ".rar"),
+}
+# How each format begins, for a pipe or a file whose name does not tell.
+SIGNATURES = {
+    ".xml": rb"\s*<(\?xml|!DOCTYPE tmx|tmx|xliff)\s",
+    ".json": rb'\s*(\[\s*)?(\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*,)',  # {"en": or ["Hi", perhaps inside a list
+    ".po": rb'(\s*+#[^\n]*+)*+\s*msg(id|ctxt) "',  # any comments, and then an entry
+    ".mo": b"|".join(MO_BYTE_ORDERS),
+}
+BYTE_ORDER_MARK_BYTES = b"\xef\xbb\xbf\xff\xfe"  # of UTF-8 and UTF-16
 
 
 def read_grid(files: list[File], column_names: list[str]) -> Grid:
+    """Read one file of pairs, or two line-aligned files. The user's names for the columns help to find a header."""
     if len(files) == 2:
         return read_aligned(*files)
     (file,) = files
-    if file.suffix in UNREADABLE:
+    if file.suffix in UNREADABLE_SUFFIXES:
         raise InputError(
-            f"{file.name}: {file.suffix} files cannot be read. Unpack or export it as TSV, CSV, Excel, "
-            "JSON lines, TMX, XLIFF or PO."
+            Message(
+                "{name}: {suffix} files cannot be read. Unpack or export it as TSV, CSV, Excel, "
+                "JSON lines, TMX, XLIFF or PO.",
+                name=file.name,
+                suffix=file.suffix,
+                zh="{name}：无法读取 {suffix} 文件。请先解压，或者导出为 TSV、CSV、Excel、JSON Lines、TMX、XLIFF 或 PO。",
+            )
         )
-    suffix = file.suffix if file.suffix in WHOLE_CORPORA else _by_opening(file)
-    if suffix in XML:
-        root = name(next(elements(file)))
-        if root not in ("tmx", "xliff"):
-            raise NoPairs(f"{file.name} is neither TMX nor XLIFF: it starts with <{root}>.")
-        return read_tmx(file) if root == "tmx" else read_xliff(file)
-    if suffix in JSON:
-        return read_json(file)
-    if suffix in MO:
-        return read_mo(file)
-    return read_po(file) if suffix in PO else read_table(file, column_names)
+    suffix = file.suffix if file.suffix in PAIR_FILE_SUFFIXES else _guess_suffix(file)
+    if suffix in READERS:
+        return READERS[suffix](file)
+    return read_delimited(file, column_names)
 
 
-def _by_opening(file: File) -> str:
-    head = head_of(file).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")  # in UTF-16 too
-    return next((suffix for suffix, opening in OPENINGS.items() if re.match(opening, head)), "")
+def _guess_suffix(file: File) -> str:
+    """Return the suffix of the format whose signature a file starts with, or else ""."""
+    # Without its zero bytes, a signature is legible even in UTF-16.
+    head = file.read_head().replace(b"\0", b"").lstrip(BYTE_ORDER_MARK_BYTES)
+    return next((suffix for suffix, signature in SIGNATURES.items() if re.match(signature, head)), "")

@@ -1,40 +1,62 @@
-"""Two files in which line n of one translates line n of the other."""
+"""This module reads two line-aligned files, in which line n of one translates line n of the other."""
 
 import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from whygrad.data.corpora.formats.grid import Grid
+from whygrad.data.corpora.grid import Grid
 from whygrad.data.rows import Row
 from whygrad.errors import InputError
 from whygrad.files.archives import File
-from whygrad.files.text import lines
+from whygrad.files.text import iter_lines
+from whygrad.messages import Message
 from whygrad.text.languages import language_code
+
+NEUTRAL_SUFFIXES = re.compile(r"(?i)(\.txt|\.tok|\.bpe)+$")  # These say nothing of a file's language.
+# A name that ends in a language with its region or script: a well-known one in any case, or any in capitals.
+ENDS_IN_REGION = re.compile(r"(?i:(\b|_)[a-z]{2,3}[-_](cn|tw|hk|us|gb|br|han[st]))$|[a-z][-_][A-Z]{2}$")
 
 
 def read_aligned(first: File, second: File) -> Grid:
-    header = [label(first), label(second)]
-    return Grid(header if header[0] != header[1] else ["", ""], _rows(first, second))
+    """Read two files as two columns, whose headings are the ends of the files' names."""
+    header = [side_label(first), side_label(second)]
+    if header[0] == header[1]:
+        header = ["", ""]
+    return Grid(header, _iter_rows(first, second))
 
 
-def label(file: File) -> str:
-    """The end of a file's name, which may tell its language or side: train.de, corpus_zh-CN.txt, src.txt."""
-    last = re.sub(r"(?i)(\.txt|\.tok|\.bpe)+$", "", file.filename).rpartition(".")[2]
-    words = re.split(r"[-_ ]", last)
-    regional = re.search(r"(?i:(\b|_)[a-z]{2,3}[-_](cn|tw|hk|us|gb|br|han[st]))$|[a-z][-_][A-Z]{2}$", last)
-    return "-".join(words[-2:]) if regional and language_code(words[-2]) else words[-1]
+def side_label(file: File) -> str:
+    """Return the end of a file's name, which may tell its language or its side.
+
+    That is "de" for train.de, "zh-CN" for corpus_zh-CN.txt, and "src" for src.txt.
+    """
+    ending = NEUTRAL_SUFFIXES.sub("", file.filename).rpartition(".")[2]
+    words = re.split(r"[-_ ]", ending)
+    if ENDS_IN_REGION.search(ending) and language_code(words[-2]):
+        return "-".join(words[-2:])
+    return words[-1]
 
 
-def _rows(first: File, second: File) -> Iterator[Row]:
-    counts, unmatched = [0, 0], False
-    for number, (left, right) in enumerate(zip_longest(lines(first), lines(second)), 1):
+def _iter_rows(first: File, second: File) -> Iterator[Row]:
+    """Yield the files' lines side by side, and at the end refuse the files if one has more than the other."""
+    first_count = second_count = 0
+    for number, (left, right) in enumerate(zip_longest(iter_lines(first), iter_lines(second)), 1):
         if left is not None and right is not None:
-            counts = [number, number]
+            first_count = second_count = number
             yield number, [left, right]
-        elif (left or right or "").strip():  # blank lines at the end of one file shift nothing
-            counts[left is None], unmatched = number, True
-    if unmatched:
+        elif left and left.strip():  # Blank lines at the end of one file shift nothing, and are not counted.
+            first_count = number
+        elif right and right.strip():
+            second_count = number
+    if first_count != second_count:
         raise InputError(
-            f"{first.name} has {counts[0]:,} lines and {second.name} has {counts[1]:,}. "
-            "Line-aligned files need one line each for every pair; find where they fall out of step."
+            Message(
+                "{first} has {first_count:,} lines and {second} has {second_count:,}. "
+                "Line-aligned files need one line each for every pair; find where they fall out of step.",
+                first=first.name,
+                first_count=first_count,
+                second=second.name,
+                second_count=second_count,
+                zh="{first} 有 {first_count:,} 行，而 {second} 有 {second_count:,} 行。按行对齐的两个文件里，每个句对必须各占一行；请找出从哪里开始错位。",
+            )
         )

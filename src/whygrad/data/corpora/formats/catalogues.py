@@ -1,160 +1,160 @@
-"""gettext's catalogues: PO, and MO, which is compiled from it."""
+"""This module reads sentence pairs from gettext's catalogues: PO, and MO, which is compiled from it.
 
-import gettext
-import re
+An entry with a plural gives two pairs: the singular with the form that 1 takes, and the plural with the form for many.
+"""
+
 import struct
 from collections.abc import Iterable, Iterator
-from pathlib import PurePath
 from typing import NamedTuple
 
 import polib
 
-from whygrad.data.corpora.formats.declared import head_of, obey
-from whygrad.data.corpora.formats.grid import Grid
+from whygrad.data.corpora.grid import Grid
+from whygrad.data.po_syntax import CHARSET_FIELD, MO_BYTE_ORDERS, catalogue_language, parse_po, plural_rule
 from whygrad.data.rows import Row
 from whygrad.errors import InputError
 from whygrad.files.archives import File
-from whygrad.files.text import lines
+from whygrad.files.text import use_declared_encoding
+from whygrad.messages import Message
 from whygrad.text.languages import language_code
 
-MO_ORDER = {b"\xde\x12\x04\x95": "<", b"\x95\x04\x12\xde": ">"}  # by the magic number
-PO_HEADER = re.compile(rb'(?m)^msgid[ \t]+""\s+msgstr((?:\s*+"(?:[^"\\\n]|\\.)*+")++)')
-CHARSET = re.compile(rb"(?i)content-type:[^\n]{0,60}?charset=([\w.:-]+)")
-TAG = re.compile(r"[a-z]{2,3}([_.@-][\w.@-]+)?")
-MANY = 15  # a count that takes the form for many in Arabic and the Slavic languages alike
+MANY = 15  # This count takes the form for many in Arabic and the Slavic languages alike.
+
+# The layout of an MO file is given in the gettext manual, under "The Format of GNU MO Files".
+MO_MAGIC_BYTES = 4
+MO_TABLE_ENTRY_BYTES = 8  # a string's length and its offset
+MO_SYSTEM_DEPENDENT_COUNT_OFFSET = 36
+MO_CONTEXT_SEPARATOR = "\x04"
+MO_FORM_SEPARATOR = "\0"
 
 
-class Message(NamedTuple):
-    number: int  # its line, or its place in an MO file
+class Entry(NamedTuple):
+    """One message of a catalogue, with its translations."""
+
+    number: int  # its line in a PO file, or its place in an MO file
     sources: list[str]  # the singular, and the plural if it has one
-    forms: dict[int, str]
-
-
-def parse_po(file: File) -> polib.POFile:
-    head = head_of(file)
-    if charset := CHARSET.search(_header(head)):
-        obey(file, charset[1], head)
-    try:
-        return polib.pofile("".join(_po_lines(file)), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{file.name} cannot be read: {error}.") from None
+    forms: dict[int, str]  # the translations, by the index of their plural form
 
 
 def read_po(file: File) -> Grid:
     catalogue = parse_po(file)
-    messages = (
-        Message(
-            entry.linenum or 1,
-            [entry.msgid, entry.msgid_plural] if entry.msgid_plural else [entry.msgid],
-            {} if entry.fuzzy else entry.msgstr_plural or {0: entry.msgstr},  # fuzzy is a tool's guess
-        )
-        for entry in catalogue
-        if not entry.obsolete
-    )
-    return _grid(file, messages, catalogue.metadata.get("Plural-Forms", ""), language_of(file))
+    entries = (_convert_po_entry(entry) for entry in catalogue if not entry.obsolete)
+    return _make_grid(file, entries, catalogue.metadata.get("Plural-Forms", ""))
+
+
+def _convert_po_entry(entry: polib.POEntry) -> Entry:
+    sources = [entry.msgid, entry.msgid_plural] if entry.msgid_plural else [entry.msgid]
+    line = entry.linenum or 1
+    if entry.fuzzy:  # Its translation is only a tool's guess.
+        return Entry(line, sources, forms={})
+    return Entry(line, sources, forms=entry.msgstr_plural or {0: entry.msgstr})
 
 
 def read_mo(file: File) -> Grid:
-    with file.open() as stream:
-        data = stream.read()
+    """Read an MO file. polib is not used, as it checks no length or offset, and so reads a file that was cut."""
     try:
-        strings = list(_mo_strings(file, data))
+        strings = list(_iter_mo_strings(file))
     except (KeyError, ValueError, struct.error):
         raise InputError(
-            f"{file.name} is not a whole MO file. Compile it again, or give its PO file."
+            Message(
+                "{name} is not a whole MO file. Compile it again, or give its PO file.",
+                name=file.name,
+                zh="{name} 不是完整的 MO 文件。请重新编译，或者改用它的 PO 文件。",
+            )
         ) from None
     header = dict(strings).get(b"", b"")
-    if charset := CHARSET.search(header):
-        obey(file, charset[1], b"\n".join(target for _, target in strings))
+    if charset := CHARSET_FIELD.search(header):
+        use_declared_encoding(file, charset[1], sample=b"\n".join(target for _, target in strings))
     file.encoding = file.encoding or "utf-8"
-    messages = []
-    for number, pair in enumerate((pair for pair in strings if pair[0]), 1):
-        try:
-            source, target = (text.decode(file.encoding) for text in pair)
-        except (LookupError, UnicodeError):
-            raise InputError(
-                f"{file.name}, message {number}: this is not {file.encoding} text. "
-                "Name the file's encoding with --encoding."
-            ) from None
-        sources = source.rpartition("\x04")[2].split("\0")[:2]  # a context may come first
-        messages.append(Message(number, sources, dict(enumerate(target.split("\0")))))
-    return _grid(file, messages, header.decode("latin-1"), language_of(file))
+    messages = [(source, target) for source, target in strings if source]
+    entries = [
+        _decode_mo_entry(number, source, target, file.encoding, file.name)
+        for number, (source, target) in enumerate(messages, 1)
+    ]
+    return _make_grid(file, entries, header.decode("latin-1"))
 
 
-def language_of(file: File) -> str:
-    """The tag of a catalogue's language: where it is installed, or else its header, its name or its folder."""
-    *_, above, folder, _ = ("", "", *PurePath(file.name).parts)
-    if folder.startswith("LC_") and TAG.fullmatch(above):
-        return above
-    with file.open() as stream:
-        data = stream.read()
-    header = data if data[:4] in MO_ORDER else _header(data.replace(b"\0", b""))  # in UTF-16 too
-    stated = re.search(rb"(?:^|\n|\0|\\n)Language: *([\w@-]+)", header)
-    if stated and (TAG.fullmatch(tag := stated[1].decode()) or language_code(tag)):
-        return tag
-    # Only two letters will do here: man.po and cat.po are programs' catalogues.
-    names = PurePath(file.filename).stem, folder
-    return next((name for name in names if re.match(r"..($|[@_-])", name) and language_code(name)), "")
+def _iter_mo_strings(file: File) -> Iterator[tuple[bytes, bytes]]:
+    """Yield each source of an MO file with its target. Two tables give their lengths and offsets."""
+    content = file.read_bytes()
+    byte_order = MO_BYTE_ORDERS[content[:MO_MAGIC_BYTES]]
+    revision, count, source_table, target_table = struct.unpack_from(
+        byte_order + "4I", content, MO_MAGIC_BYTES
+    )
+    major_revision, minor_revision = divmod(revision, 2**16)
+    if major_revision > 1:
+        raise ValueError("unknown revision")
+    if minor_revision:
+        (left_out,) = struct.unpack_from(byte_order + "I", content, MO_SYSTEM_DEPENDENT_COUNT_OFFSET)
+        if left_out:
+            file.notes.append(
+                Message(
+                    "{name}: left out {count:,} of its messages, for formats such as %<PRIu64>.",
+                    name=file.name,
+                    count=left_out,
+                    zh="{name}：有 {count:,} 条消息含有 %<PRIu64> 这类格式，没有使用。",
+                )
+            )
 
-
-def _header(head: bytes) -> bytes:
-    """A PO file's, with its strings joined."""
-    found = PO_HEADER.search(head)
-    return re.sub(rb'"\s*"', b"", found[1]).strip(b'"\r\n ') if found else b""
-
-
-def _po_lines(file: File) -> Iterator[str]:
-    """polib would break a line at U+2028, refuse "#note", and take any character for a closing quote."""
-    for number, line in enumerate(lines(file), 1):
-        line = " ".join(line.splitlines()).strip()
-        if line.startswith("#"):
-            line = line if line.startswith(("#,", "#~")) else ""
-        elif line and not line.endswith('"'):
-            raise InputError(f"{file.name}, line {number}: a string must end with a quote on the same line.")
-        yield line + "\n"
-
-
-def _mo_strings(file: File, data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Two tables give each string's length and offset. polib checks neither, and so reads a file that was cut."""
-    order = MO_ORDER[data[:4]]
-    revision, count, *tables = struct.unpack_from(order + "4I", data, 4)
-    if revision >> 16 > 1:
-        raise ValueError
-    if revision & 0xFFFF and (hidden := struct.unpack_from(order + "I", data, 36)[0]):
-        file.notes.append(f"{file.name}: left out {hidden:,} of its messages, for formats such as %<PRIu64>.")
-    room = len(data)  # Strings that overlap could ask for any amount of memory.
+    total_length = 0  # Strings that overlap could ask for any amount of memory.
     for index in range(count):
-        pair = []
-        for table in tables:
-            length, offset = struct.unpack_from(order + "2I", data, table + 8 * index)
-            if (room := room - length) < 0 or offset + length >= len(data):
-                raise ValueError
-            pair.append(data[offset : offset + length])
-        yield pair[0], pair[1]
+        strings = []
+        for table in (source_table, target_table):
+            length, offset = struct.unpack_from(
+                byte_order + "2I", content, table + MO_TABLE_ENTRY_BYTES * index
+            )
+            total_length += length
+            if total_length > len(content) or offset + length >= len(content):
+                raise ValueError("a string lies outside the file")
+            strings.append(content[offset : offset + length])
+        yield strings[0], strings[1]
 
 
-def _grid(file: File, messages: Iterable[Message], plural_forms: str, tag: str) -> Grid:
-    rule, rows, unknown = plural_rule(plural_forms), list[Row](), 0
-    chosen = (rule[1], rule[MANY]) if rule else None  # the forms that go with the singular and the plural
-    for number, sources, forms in messages:
+def _decode_mo_entry(number: int, source: bytes, target: bytes, encoding: str, name: str) -> Entry:
+    """Decode the two strings of a message, and split them into their plural forms."""
+    try:
+        source_text = source.decode(encoding)
+        target_text = target.decode(encoding)
+    except (LookupError, UnicodeError):
+        raise InputError(
+            Message(
+                "{name}, message {number}: this is not {encoding} text. Name the file's encoding with {--encoding}.",
+                name=name,
+                number=number,
+                encoding=encoding,
+                zh="{name} 第 {number} 条消息：这不是 {encoding} 文本。请用 {--encoding} 指定文件的编码。",
+            )
+        ) from None
+    _, _, without_context = source_text.rpartition(MO_CONTEXT_SEPARATOR)
+    sources = without_context.split(MO_FORM_SEPARATOR)[:2]
+    return Entry(number, sources, dict(enumerate(target_text.split(MO_FORM_SEPARATOR))))
+
+
+def _make_grid(file: File, entries: Iterable[Entry], plural_forms: str) -> Grid:
+    """Make a row of each singular and each plural. `plural_forms` holds the header's rule for choosing a form."""
+    rule = plural_rule(plural_forms)
+    singular_form = rule[1] if rule else 0
+    plural_form = rule[MANY] if rule else 1
+    rows: list[Row] = []
+    left_out = 0
+    for number, sources, forms in entries:
         if len(sources) == 1:
             rows.append((number, [sources[0], forms.get(0, "")]))
-        elif chosen is None and len(forms) > 2:
-            unknown += 1
+        elif not rule and len(forms) > 2:
+            left_out += 1
         else:
-            rows += [(number, [s, forms.get(i, "")]) for s, i in zip(sources, chosen or (0, 1), strict=True)]
-    if unknown:
+            singular, plural = sources
+            rows.append((number, [singular, forms.get(singular_form, "")]))
+            rows.append((number, [plural, forms.get(plural_form, "")]))
+    if left_out:
         file.notes.append(
-            f"{file.name}: left out {unknown:,} of its messages, as no valid Plural-Forms tells their forms apart."
+            Message(
+                "{name}: left out {count:,} of its messages, as no valid Plural-Forms tells their forms apart.",
+                name=file.name,
+                count=left_out,
+                zh="{name}：没有有效的 Plural-Forms，无法区分复数形式，所以有 {count:,} 条消息没有使用。",
+            )
         )
-    language = language_code(tag)
-    return Grid(["source", f"target ({language})" if language else "target"], rows, for_translators=True)
-
-
-def plural_rule(plural_forms: str) -> list[int] | None:
-    """The form that each count from 0 to 1,000 takes, if the header's Plural-Forms has a valid rule."""
-    rule = re.search(r"\bplural\s*=([^;\n]*)", plural_forms)
-    try:
-        return list(map(gettext.c2py(rule[1] if rule else ""), range(1001)))
-    except (ValueError, SyntaxError, ArithmeticError):
-        return None
+    language = language_code(catalogue_language(file))
+    target_heading = f"target ({language})" if language else "target"
+    return Grid(["source", target_heading], rows, is_for_translators=True)

@@ -1,6 +1,7 @@
 """This module makes a test set for a translator that was trained on the phrasebook. The course imports it."""
 
-from whygrad.data.corpora.phrasebook import Pair, phrasebook
+from whygrad.data.corpora.cleaning import Pair
+from whygrad.data.corpora.phrasebook import phrasebook
 
 
 def unseen_pairs(count: int) -> list[Pair]:

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from whygrad.files.quantized import dequantize, quantize
+from whygrad.files.tensors import dequantize, quantize
 
 CELLS = st.integers(-(10**6), 10**6).map(lambda steps: steps / 2**20)
 

@@ -3,8 +3,8 @@
 import pytest
 from corpus_files import PAIRS, sides, tmx, xliff1, xliff2
 
+from whygrad.data import safe_xml
 from whygrad.data.corpora.corpus import read_corpus
-from whygrad.data.corpora.formats import markup
 
 
 @pytest.mark.parametrize(
@@ -80,8 +80,8 @@ def test_a_control_character_becomes_a_space_with_a_note(save, control, encoding
 
 
 def test_a_reference_is_seen_whole_wherever_a_long_line_is_cut(save, monkeypatch):
-    monkeypatch.setattr(markup, "CHUNK", 1)
-    monkeypatch.setattr(markup, "pieces", lambda file: tmx([{"zh": "洗", "en": "Wash&#xB;it"}]))
+    monkeypatch.setattr(safe_xml, "CHUNK_CHARACTERS", 1)
+    monkeypatch.setattr(safe_xml, "iter_raw_lines", lambda file: tmx([{"zh": "洗", "en": "Wash&#xB;it"}]))
     assert read_corpus([save("a.tmx", "")]).pairs == [("洗", "Wash it")]
 
 

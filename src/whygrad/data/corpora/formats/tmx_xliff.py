@@ -1,0 +1,140 @@
+"""This module reads sentence pairs from translators' XML formats: TMX translation memories, and XLIFF 1.2 and 2.
+
+In TMX, a translation unit (<tu>) holds a variant (<tuv>) for each language. In XLIFF, each segment gives a pair, and
+a target that is not finished counts as empty. `xliff_syntax` knows XLIFF's structure, and the inline codes of both.
+"""
+
+import re
+from collections.abc import Iterator
+
+from whygrad.data.corpora.grid import Grid, NotACorpus, Record, grid_from_records
+from whygrad.data.rows import Row
+from whygrad.data.safe_xml import Element, iter_elements, local_name
+from whygrad.data.xliff_syntax import (
+    ACCEPTED_STATES,
+    UNIT_NAMES,
+    find_segments,
+    find_sentence_marks,
+    plain_text,
+    unit_languages,
+)
+from whygrad.errors import InputError
+from whygrad.files.archives import File
+from whygrad.messages import Message
+from whygrad.text.languages import language_code
+
+XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+STATE_ATTRIBUTES = ("state", "state-qualifier", "subState", "conf")  # "conf" is Trados's.
+UNFINISHED_STATE = re.compile(r"(?i)^(new|initial|draft)$|needs-|fuzzy|-suggestion|leveraged-mt|rejected")
+
+
+def read_xml(file: File) -> Grid:
+    """Read a file as TMX or as XLIFF, whichever its root element says."""
+    root = local_name(next(iter_elements(file)))
+    if root == "tmx":
+        return _read_tmx(file)
+    if root == "xliff":
+        return _read_xliff(file)
+    raise NotACorpus(
+        Message(
+            "{name} is neither TMX nor XLIFF: it starts with <{root}>.",
+            name=file.name,
+            root=root,
+            zh="{name} 既不是 TMX 也不是 XLIFF：它以 <{root}> 开头。",
+        )
+    )
+
+
+def _read_tmx(file: File) -> Grid:
+    """Read a column for each language. The one that the file's header names as its source is headed so."""
+    source_names: set[str | None] = set()
+
+    def iter_records() -> Iterator[Record]:
+        for element in iter_elements(file, "header", "tu"):
+            if local_name(element) == "header":
+                tag = element.get("srclang", "").lower()
+                source_names.update([tag, language_code(tag)])
+            elif local_name(element) == "tu":
+                yield element.sourceline, _texts_by_language(element)
+
+    grid = grid_from_records(file, iter_records())
+    grid.header = [f"source ({tag})" if tag in source_names else tag for tag in grid.header]
+    return grid
+
+
+def _texts_by_language(unit: Element) -> dict[str, str]:
+    """Return a TMX unit's texts by their languages' codes.
+
+    Merged memories spell a language in several ways, so a whole tag is kept only where a unit has two of one code.
+    """
+    texts_by_tag = {}
+    for variant in unit.iterfind("{*}tuv"):
+        tag = variant.get(XML_LANG) or variant.get("lang") or ""
+        texts_by_tag[tag.lower()] = plain_text(variant.find("{*}seg"))
+    codes = [language_code(tag) or tag for tag in texts_by_tag]
+    texts = {}
+    for code, (tag, text) in zip(codes, texts_by_tag.items(), strict=True):
+        texts[code if codes.count(code) == 1 else tag] = text
+    return texts
+
+
+def _read_xliff(file: File) -> Grid:
+    """Read a row for each segment. Every unit must have the same two languages."""
+    rows: list[Row] = []
+    languages = ("", "")
+    for unit in iter_elements(file, *UNIT_NAMES):
+        if local_name(unit) not in UNIT_NAMES:  # The root comes first.
+            continue
+        previous = languages
+        languages = unit_languages(unit)
+        if rows and list(map(language_code, languages)) != list(map(language_code, previous)):
+            raise InputError(
+                Message(
+                    "{name}, line {line}: the languages change from {before} to {after}. "
+                    "Export one pair of languages to each file.",
+                    name=file.name,
+                    line=unit.sourceline,
+                    before="→".join(previous),
+                    after="→".join(languages),
+                    zh="{name} 第 {line} 行：语言从 {before} 变成了 {after}。请每个文件只导出一个语言对。",
+                )
+            )
+        original_data = {
+            data.get("id", ""): data.text or "" for data in unit.iterfind("{*}originalData/{*}data")
+        }
+        for source, target in _iter_sources_and_targets(unit):
+            cells = [plain_text(source, original_data), plain_text(target, original_data)]
+            rows.append((source.sourceline, cells))
+    header = [
+        f"{side} ({tag})" if language_code(tag) else side
+        for side, tag in zip(("source", "target"), languages, strict=True)
+    ]
+    return Grid(header, rows, is_for_translators=True)
+
+
+def _iter_sources_and_targets(unit: Element) -> Iterator[tuple[Element, Element | None]]:
+    """Yield each source in an XLIFF unit, with its target if that is finished."""
+    marks = find_sentence_marks(unit)
+    if marks.sources and marks.targets:
+        whole_target = unit.find("{*}target")
+        for source in marks.sources:
+            mark_id = source.get("mid")
+            is_finished = _is_finished(unit, whole_target, marks.trados_records.get(mark_id))
+            yield source, marks.targets.get(mark_id) if is_finished else None
+        return
+    for segment in find_segments(unit):
+        source = segment.find("{*}source")
+        target = segment.find("{*}target")
+        if source is not None:
+            yield source, target if _is_finished(segment, target) else None
+
+
+def _is_finished(*elements: Element | None) -> bool:
+    """Judge a target by the attributes of these elements. Most files give no state, so no state means finished."""
+    attributes: dict[str, str] = {}
+    for element in elements:
+        if element is not None:
+            attributes.update(element.items())
+    if attributes.get("approved") == "yes" or attributes.get("state") in ACCEPTED_STATES:
+        return True
+    return not any(UNFINISHED_STATE.search(attributes.get(key, "")) for key in STATE_ATTRIBUTES)

@@ -1,0 +1,109 @@
+"""This module separates a file's header from its rows of data, for tables and corpora alike.
+
+What a header looks like is for the caller to say. This module knows where one may stand, and leaves out the titles
+above it and its repeats below it.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+from whygrad.data.rows import SAMPLE_ROWS, Row, commonest, read_rows
+from whygrad.files.archives import File
+from whygrad.messages import Message
+
+MAX_TITLE_ROWS = 20
+
+
+class Start(NamedTuple):
+    """Where a table starts, below any titles."""
+
+    position: int  # among the file's rows, from 0
+    is_header: bool  # whether the row there is a header, and not the first row of data
+
+
+def read_header_and_rows(
+    file: File, find_start: Callable[[list[Row]], Start], allow_spaces: bool = False
+) -> tuple[list[str] | None, Iterator[Row]]:
+    """Return a file's header, if it has one, and an iterator over its rows of data.
+
+    `find_start` is given the first rows. Whatever is left out is noted on the file. With `allow_spaces`, spaces
+    may separate the cells.
+    """
+    rows = read_rows(file, allow_spaces)
+    top = list(islice(rows, SAMPLE_ROWS))
+    start = find_start(top)
+    if any(count_filled(cells) for _, cells in top[: start.position]):
+        line, _ = top[start.position]
+        file.notes.append(_note_titles(file.name, line, start.is_header))
+    if not start.is_header:
+        return None, chain(top[start.position :], rows)
+    _, header = top[start.position]
+    below = chain(top[start.position + 1 :], rows)
+    return [cell.strip() for cell in header], _skip_repeated_headers(header, below, file)
+
+
+def header_candidates(top: list[Row], is_data: Callable[[list[str]], bool] = any) -> Iterator[int]:
+    """Yield the positions at which a header may stand: the rows that are not empty, down to the first of data.
+
+    A row of data fills the usual number of cells, does not start with a label such as "Date:", and passes `is_data`.
+    """
+    usual = usual_filled(top)
+    positions = (position for position, (_, cells) in enumerate(top) if count_filled(cells))
+    for position in islice(positions, MAX_TITLE_ROWS):
+        yield position
+        _, cells = top[position]
+        starts_with_label = cells[0].strip().endswith((":", "："))
+        if count_filled(cells) >= usual and not starts_with_label and is_data(cells):
+            return
+
+
+def count_filled(cells: list[str]) -> int:
+    """Count the cells that are not blank."""
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def usual_filled(rows: list[Row]) -> int:
+    """Return how many cells a row of data usually fills.
+
+    Rows that fill one cell are not counted, as titles and footnotes may outnumber a short table's rows.
+    """
+    counts = [count_filled(cells) for _, cells in rows]
+    return commonest(count for count in counts if count > 1) or 1
+
+
+def _note_titles(name: str, line: int, is_header: bool) -> Message:
+    if is_header:
+        return Message(
+            "The header of {name} is in row {line}; what is above is left out.",
+            name=name,
+            line=line,
+            zh="{name} 的表头在第 {line} 行；它上面的内容没有使用。",
+        )
+    return Message(
+        "The first data of {name} is in row {line}; what is above is left out.",
+        name=name,
+        line=line,
+        zh="{name} 的数据从第 {line} 行开始；它上面的内容没有使用。",
+    )
+
+
+def _skip_repeated_headers(header: list[str], rows: Iterator[Row], file: File) -> Iterator[Row]:
+    """Yield the rows that are not copies of the header, which a file has if it was joined from several."""
+    repeated_lines = []
+    for row in rows:
+        line, cells = row
+        if cells == header:
+            repeated_lines.append(line)
+        else:
+            yield row
+    if repeated_lines:
+        file.notes.append(
+            Message(
+                "Repeats of the header of {name} are left out: {count:,}, from line {line}.",
+                name=file.name,
+                count=len(repeated_lines),
+                line=repeated_lines[0],
+                zh="{name} 里重复的表头没有使用：共 {count:,} 行，最早的是第 {line} 行。",
+            )
+        )

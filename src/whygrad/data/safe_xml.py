@@ -1,0 +1,148 @@
+"""This module streams the elements of an XML file that cannot be trusted, with lxml.
+
+Entities are never fetched or expanded, nesting is limited, and memory stays bounded. It forgives one common fault:
+translators' tools pass on a word processor's control characters, for which a parser would refuse the whole file.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from lxml import etree
+
+from whygrad.errors import InputError
+from whygrad.files.archives import File
+from whygrad.files.text import iter_raw_lines, use_declared_encoding
+from whygrad.messages import Message
+
+Element: TypeAlias = etree._Element
+
+MAX_DEPTH = 100  # of elements within elements
+CHUNK_CHARACTERS = 2**16  # The parser is fed about so much at a time.
+
+XML_DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
+DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
+FORBIDDEN_CHARACTER = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # by XML 1.0
+CHARACTER_REFERENCE = re.compile(
+    r"&#(?:x(?P<hex>[0-9a-fA-F]{1,8})|(?P<decimal>[0-9]{1,8}));"
+)  # &#xB; or &#11;
+MAX_REFERENCE_CHARACTERS = len("&#x12345678;")
+
+
+def iter_elements(file: File, *names: str) -> Iterator[Element]:
+    """Yield the root as soon as it opens, and then each element with one of these names once it is complete.
+
+    Each of those is cleared after use. With no names, the root holds the whole tree once the iterator has ended.
+    """
+    depth = 0
+    try:
+        for event, element in _iter_events(file):
+            depth += 1 if event == "start" else -1
+            if depth > MAX_DEPTH:
+                raise _too_deep_error(file, element.sourceline)
+            if event == "start" and depth == 1:
+                _refuse_entities(element, file)
+                yield element
+            elif event == "end" and local_name(element) in names:
+                yield element
+                element.clear()
+                while depth > 0 and element.getprevious() is not None:
+                    del element.getparent()[0]
+    except etree.XMLSyntaxError as error:
+        if "Excessive depth" in error.msg:  # The parser reads ahead, and has a limit of its own.
+            raise _too_deep_error(file, error.lineno) from None
+        raise InputError(
+            Message(
+                "{name} is not well-formed XML: {cause}. Export it again.",
+                name=file.name,
+                cause=error.msg,
+                zh="{name} 不是格式正确的 XML（{cause}）。请重新导出。",
+            )
+        ) from None
+
+
+def local_name(element: Element) -> str:
+    """Return an element's name without its namespace, or "" for a comment or an entity."""
+    return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
+
+
+def inherited_attribute(element: Element, *keys: str) -> str:
+    """Return the value of any of these attributes on the nearest ancestor that has one, or else ""."""
+    for ancestor in element.iterancestors():
+        for key in keys:
+            if value := ancestor.get(key):
+                return value
+    return ""
+
+
+def _iter_events(file: File) -> Iterator[tuple[str, Element]]:
+    """Yield the parser's "start" and "end" events, having given it a space for each forbidden character."""
+    head = file.read_head()
+    if declared := DECLARED_ENCODING.match(head):
+        use_declared_encoding(file, declared[1], head)
+    parser = etree.XMLPullParser(("start", "end"), resolve_entities=False, no_network=True)
+    forbidden_count = 0
+    for number, text in enumerate(_iter_chunks(file)):
+        if number == 0:  # The parser is given UTF-8, whatever is declared. Line numbers must not shift.
+            text = XML_DECLARATION.sub(lambda match: "\n" * match[0].count("\n"), text)
+        text = CHARACTER_REFERENCE.sub(_expand_if_forbidden, text)
+        text, count = FORBIDDEN_CHARACTER.subn(" ", text)
+        forbidden_count += count
+        parser.feed(text.encode())
+        yield from parser.read_events()
+    parser.close()
+    yield from parser.read_events()
+    if forbidden_count:
+        file.notes.append(
+            Message(
+                "{name}: read a space for each control character that XML forbids ({count:,}).",
+                name=file.name,
+                count=forbidden_count,
+                zh="{name}：XML 不允许的控制字符（{count:,} 个）都按空格读取。",
+            )
+        )
+
+
+def _iter_chunks(file: File) -> Iterator[str]:
+    """Yield a file's text in chunks that cut no character reference in two."""
+    text = ""
+    for line in iter_raw_lines(file):
+        text += line
+        if len(text) > CHUNK_CHARACTERS:
+            last_ampersand = text.rfind("&", -MAX_REFERENCE_CHARACTERS)
+            cut = last_ampersand if last_ampersand >= 0 else len(text)
+            yield text[:cut]
+            text = text[cut:]
+    yield text
+
+
+def _expand_if_forbidden(reference: re.Match[str]) -> str:
+    code_point = int(reference["hex"], 16) if reference["hex"] else int(reference["decimal"])
+    if code_point <= 0xFFFF and FORBIDDEN_CHARACTER.match(chr(code_point)):
+        return chr(code_point)
+    return reference[0]
+
+
+def _refuse_entities(root: Element, file: File) -> None:
+    declarations = root.getroottree().docinfo.internalDTD
+    if declarations is not None and declarations.entities():
+        raise InputError(
+            Message(
+                "{name} declares XML entities, which are never fetched or expanded. "
+                "Write their text in place, and remove the <!ENTITY> lines.",
+                name=file.name,
+                zh="{name} 声明了 XML 实体，而 whygrad 不会获取或展开实体。请把实体的文本直接写在用到的地方，并删除 <!ENTITY> 行。",
+            )
+        )
+
+
+def _too_deep_error(file: File, line: int) -> InputError:
+    return InputError(
+        Message(
+            "{name}, line {line}: XML may be nested {limit} deep at most.",
+            name=file.name,
+            line=line,
+            limit=MAX_DEPTH,
+            zh="{name} 第 {line} 行：XML 最多只能嵌套 {limit} 层。",
+        )
+    )

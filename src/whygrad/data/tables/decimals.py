@@ -1,0 +1,186 @@
+"""This module decides, for each column of a table, whether its decimal mark is a point or a comma.
+
+Most columns show their mark in some cell, such as "1,5". But "1,234" is *ambiguous*: it fits both marks, with values
+a thousand times apart. A column that does not show its own mark takes the first of these that is known:
+
+1. the mark that the user gave;
+2. the mark of the same column in the table that the model was fitted to, unless this table is written otherwise;
+3. the mark that the rest of this table shows.
+
+If none is known, an ambiguous cell is read with a point where that is customary, and is refused elsewhere.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from whygrad.data.tables import AmbiguousTable
+from whygrad.data.tables.numbers import (
+    DECIMAL_MARKS,
+    DecimalMark,
+    distinct_text_cells,
+    is_word,
+    normalize_numbers,
+    possible_marks,
+)
+from whygrad.messages import Message
+
+SAMPLE_CELLS = 300
+
+# The reasons that a note gives for the way in which an ambiguous cell was read.
+AS_FITTED = Message("as in the model's own table", zh="与模型自己的表格一致")
+AS_OTHER_COLUMNS = Message("as the other columns suggest", zh="依据是其他各列")
+BY_CUSTOM = Message("by custom", zh="依据是惯例")
+
+
+class NumberColumn(NamedTuple):
+    """A column whose decimal mark is to be chosen."""
+
+    heading: str
+    cells: list[str]
+    fitted_mark: DecimalMark | None  # its mark in the table that the model was fitted to
+    is_used: bool  # False for a column that the model does not read, whose ambiguities do not matter
+
+
+@dataclass
+class MarkChooser:
+    """This class holds what is known of a table apart from its cells, and chooses its columns' decimal marks."""
+
+    table_name: str
+    lines: Sequence[int]  # each row's line in the file
+    separator: str | None  # between the file's cells; None for a workbook, and for values from Python
+    given_mark: DecimalMark | None  # by the user
+    fitted_separator: str | None  # that of the table that the model was fitted to
+    never_refuse: bool  # True for a model that was stored before marks were recorded
+
+    def choose(self, columns: list[NumberColumn]) -> tuple[dict[str, DecimalMark], list[Message]]:
+        """Return the mark of each column for which one is known or needed, by heading, and notes for the user."""
+        votes = [_count_comma_votes(column.cells) for column in columns]
+        own_marks = [_winning_mark(count) for count in votes]
+        table_mark = _winning_mark(sum(votes))
+        contradicts_fitted = any(
+            own_mark and column.fitted_mark and own_mark != column.fitted_mark
+            for column, own_mark in zip(columns, own_marks, strict=True)
+        )
+
+        marks: dict[str, DecimalMark] = {}
+        notes_by_reason: dict[Message, Message] = {}  # One example of each reason is enough.
+        for column, own_mark in zip(columns, own_marks, strict=True):
+            if certain_mark := own_mark or self.given_mark:
+                marks[column.heading] = certain_mark
+                continue
+            mark, reason = self._infer_mark(column, table_mark, contradicts_fitted)
+            cell = _find_ambiguous_cell(column.cells) if column.is_used else None
+            if cell:
+                if mark is None:
+                    self._check_point_is_customary(column, cell)
+                if self._deserves_note(column, cell, mark):
+                    notes_by_reason.setdefault(reason, _note_reading(column, cell, mark or ".", reason))
+                mark = mark or "."
+            if mark:
+                marks[column.heading] = mark
+
+        notes = list(notes_by_reason.values())
+        if "," in own_marks:
+            notes.insert(0, self._note_decimal_comma())
+        return marks, notes
+
+    def _infer_mark(
+        self, column: NumberColumn, table_mark: DecimalMark | None, contradicts_fitted: bool
+    ) -> tuple[DecimalMark | None, Message]:
+        """Return the mark that the model's own table or the other columns suggest, if any, and the reason."""
+        if column.fitted_mark and not contradicts_fitted:
+            separators = (self.separator, self.fitted_separator)
+            is_same_kind_of_file = None in separators or self.separator == self.fitted_separator
+            customary_mark = "," if self.separator == ";" else "."
+            if is_same_kind_of_file or column.fitted_mark == customary_mark:
+                return column.fitted_mark, AS_FITTED
+        if table_mark:
+            return table_mark, AS_OTHER_COLUMNS
+        return None, BY_CUSTOM
+
+    def _check_point_is_customary(self, column: NumberColumn, cell: str) -> None:
+        """Refuse an ambiguous cell for which no mark is known, unless it is safe to assume a point."""
+        is_customary = self.separator in (",", None) or (self.separator != ";" and "." in cell)
+        if self.never_refuse or (is_customary and not column.fitted_mark):
+            return
+        raise AmbiguousTable(
+            Message(
+                "{name}, line {line}: {cell!r} in the column {heading!r} may be {with_point} or {with_comma}. "
+                "Say what stands before decimals: give {--decimal} as point or comma.",
+                name=self.table_name,
+                line=self.lines[column.cells.index(cell)],
+                cell=cell,
+                heading=column.heading,
+                with_point=_read_with(cell, "."),
+                with_comma=_read_with(cell, ","),
+                zh="{name} 第 {line} 行：{heading!r} 列里的 {cell!r} 可能是 {with_point}，也可能是 {with_comma}。请用 {--decimal} 说明小数点是点（point）还是逗号（comma）。",
+            )
+        )
+
+    def _deserves_note(self, column: NumberColumn, cell: str, mark: DecimalMark | None) -> bool:
+        """Tell whether to say how an ambiguous cell was read. Nobody needs telling that 1.234 in a CSV is 1.234."""
+        involves_comma = "," in cell or "," in (mark, column.fitted_mark)
+        point_is_expected = self.separator in (",", None) or (mark == "." and self.separator != ";")
+        return involves_comma or not point_is_expected
+
+    def _note_decimal_comma(self) -> Message:
+        return Message(
+            "The numbers in {name} are read with a decimal comma.",
+            name=self.table_name,
+            zh="{name} 里的数字按逗号作小数点来读。",
+        )
+
+
+def normalize_columns(
+    header: list[str], columns: list[list[str]], marks: Mapping[str, DecimalMark]
+) -> list[list[str]]:
+    """Write the numbers in every column as in 1234.5. A column that has no mark is read with a point."""
+    return [
+        normalize_numbers(cells, marks.get(heading, "."))
+        for heading, cells in zip(header, columns, strict=True)
+    ]
+
+
+def _count_comma_votes(cells: list[str]) -> int:
+    """Count the cells that are numbers only with a decimal comma, less those that need a decimal point."""
+    marks_of_cells = map(possible_marks, filter(_has_mark, distinct_text_cells(cells)))
+    decisive = (marks[0] for marks in marks_of_cells if len(marks) == 1)
+    return sum(1 if mark == "," else -1 for mark in islice(decisive, SAMPLE_CELLS))
+
+
+def _winning_mark(comma_votes: int) -> DecimalMark | None:
+    if comma_votes == 0:
+        return None
+    return "," if comma_votes > 0 else "."
+
+
+def _find_ambiguous_cell(cells: list[str]) -> str | None:
+    """Return the first cell whose value depends on the decimal mark, unless the column is mostly words."""
+    distinct = distinct_text_cells(cells)
+    sample = distinct[:SAMPLE_CELLS]
+    if 2 * sum(map(is_word, sample)) > len(sample):
+        return None
+    return next(
+        (cell for cell in distinct if _has_mark(cell) and possible_marks(cell) == DECIMAL_MARKS), None
+    )
+
+
+def _has_mark(cell: str) -> bool:
+    return "," in cell or "." in cell
+
+
+def _read_with(cell: str, mark: DecimalMark) -> str:
+    return normalize_numbers([cell], mark)[0]
+
+
+def _note_reading(column: NumberColumn, cell: str, mark: DecimalMark, reason: Message) -> Message:
+    return Message(
+        "{cell!r} in the column {heading!r} is read as {value}, {reason}; if that is wrong, give {--decimal}.",
+        cell=cell,
+        heading=column.heading,
+        value=_read_with(cell, mark),
+        reason=reason,
+        zh="{heading!r} 列里的 {cell!r} 读作 {value}，{reason}；如果不对，请用 {--decimal} 指定。",
+    )

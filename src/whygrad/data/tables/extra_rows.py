@@ -1,0 +1,177 @@
+"""This module finds the rows under a table's header that are not data: units, totals and footnotes.
+
+Spreadsheets that were made for people to read often have them, and a model must not learn from them.
+"""
+
+import re
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+
+from whygrad.data.header import count_filled, usual_filled
+from whygrad.data.rows import Row, commonest
+from whygrad.data.tables.numbers import is_missing, is_mostly_numbers, is_word, parse_number
+
+SAMPLE_DATA_ROWS = 200
+TOTAL_LABEL = re.compile(
+    r"(grand |sub-?)?totals?|sum|(zwischen|gesamt)?summe|(ins)?gesamt|totale|totaal|somme|suma|razem|итого|всего"
+    r"|[合总總小共][计計]|总和|汇总|합계"
+)
+MEAN_LABEL = re.compile(r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|среднее|平均值?|均值")
+FOOTNOTE_START = re.compile(r"[*#]|[^\d:：]+[:：]")  # "* estimated", or "Source: our survey"
+
+# A total may be off by a little over half of its last written digit, and by this share of its size.
+ROUNDING_TOLERANCE = 0.51
+RELATIVE_TOLERANCE = 1e-3
+# A total with no label needs so many rows above it, and must be so many times the largest of them to stand out.
+MIN_ROWS_ABOVE_UNLABELLED_TOTAL = 5
+STANDS_OUT_FACTOR = 1.5
+
+
+def starts_with_units(columns: list[list[str]]) -> bool:
+    """Tell whether the first row has nothing but a word, such as "kg", above some of the columns of numbers."""
+    filled_columns = [column for column in columns if not is_missing(column[0])]
+    return len(columns) > 1 and bool(filled_columns) and all(map(_starts_with_unit, filled_columns))
+
+
+def _starts_with_unit(column: list[str]) -> bool:
+    first = column[0]
+    return is_word(first) and first not in column[1:] and is_mostly_numbers(column[1:SAMPLE_DATA_ROWS])
+
+
+def count_footnotes(rows: list[Row], is_predicting: bool) -> int:
+    """Count the rows at the end of a table that are remarks, such as its source. None of `rows` may be empty.
+
+    When a model is to predict for each row, more evidence is needed to take one for a footnote.
+    """
+    sample = [cells for _, cells in rows[:SAMPLE_DATA_ROWS]]
+    sample = [cells for cells in sample if count_filled(cells) > 1] or sample
+    usual = usual_filled(rows[:SAMPLE_DATA_ROWS])
+    width = commonest(map(len, sample))
+
+    # A footnote starts in the table's first column, or to the left of it.
+    first_column = min(map(_first_filled_position, sample))
+    first_column_counts = Counter(cells[first_column] for _, cells in rows if len(cells) > first_column)
+    first_column_is_numeric = is_mostly_numbers(cells[first_column] for cells in sample)
+    data_look_like_footnotes = bool(FOOTNOTE_START.match(sample[0][first_column]))
+
+    def is_footnote(cells: list[str], follows_gap: bool) -> bool:
+        """Judge one row. `follows_gap` says that an empty line stands above it."""
+        text = next(filter(None, cells[: first_column + 1]), "")
+        if not is_word(text) or first_column_counts[text] > 1:
+            return False
+        if FOOTNOTE_START.match(text) and not data_look_like_footnotes:
+            return True
+        stands_alone = count_filled(cells) == 1 and usual > 1
+        is_ragged = len(cells) != width
+        if first_column_is_numeric:
+            return stands_alone or is_ragged
+        # Under a column of text, a lone word may also be a row of data whose other values are missing.
+        return stands_alone and (usual > 2 or follows_gap) and (is_ragged or not is_predicting)
+
+    count = 0
+    for (line_above, _), (line, cells) in reversed(list(pairwise(rows[-SAMPLE_DATA_ROWS:]))):
+        if not is_footnote(cells, follows_gap=line > line_above + 1):
+            break
+        count += 1
+    return count
+
+
+def _first_filled_position(cells: list[str]) -> int:
+    return next(position for position, cell in enumerate(cells) if cell)
+
+
+@np.errstate(all="ignore")
+def find_totals(columns: list[list[str]]) -> set[int]:
+    """Return the positions of the rows that are sums or means of others. Numbers must be written as in 1234.5.
+
+    "Total" or "Average" may also be a class like any other, so a label counts only if its rows do add up.
+    """
+    rows_by_label = _find_labelled_rows(columns)
+    labelled = sorted({row for rows in rows_by_label.values() for row in rows})
+    if not labelled:
+        last_row = len(columns[0]) - 1
+        return {last_row} if _ends_in_unlabelled_total(columns) else set()
+
+    values = np.array([list(map(parse_number, column)) for column in columns]).T  # [rows, columns]
+    all_data = np.delete(values, labelled, axis=0)
+    # A subtotal covers the rows since the labelled row before it.
+    group_above = {row: values[previous + 1 : row] for previous, row in pairwise([-1, *labelled])}
+    # A grand total is the first row, or is among the labelled rows that end the table.
+    trailing = [row for order, row in enumerate(labelled) if len(values) - row == len(labelled) - order]
+    edge_rows = {0, *trailing}
+
+    def is_total(row: int, is_mean: bool, is_only_use_of_label: bool) -> bool:
+        """Tell whether a labelled row adds up its own group, or at an edge of the table all the data."""
+        cells = [column[row] for column in columns]
+        scopes = [group_above[row], all_data] if row in edge_rows else [group_above[row]]
+        matches = [_match_totals(cells, scope, is_mean) for scope in scopes if len(scope)]
+        if any(match and all(match) for match in matches):
+            return True
+        # A single "Total" at the table's edge needs less: one column that adds up, or one empty cell.
+        is_single_grand_total = (
+            is_only_use_of_label and row in edge_rows and not is_mean and len(all_data) > 0
+        )
+        return is_single_grand_total and (any(map(any, matches)) or "" in cells)
+
+    totals = set()
+    for label, rows in rows_by_label.items():
+        is_mean = _is_label(MEAN_LABEL, label)
+        if all(is_total(row, is_mean, is_only_use_of_label=len(rows) == 1) for row in rows):
+            totals.update(rows)
+    return totals
+
+
+def _find_labelled_rows(columns: list[list[str]]) -> dict[str, list[int]]:
+    """Map each cell that says "total" or "mean", in any language, to the rows that hold it."""
+    rows_by_label: dict[str, list[int]] = {}
+    for column in columns:
+        words = [cell for cell in set(column) if cell[:1].isalpha()]
+        labels = {word for word in words if _is_label(TOTAL_LABEL, word) or _is_label(MEAN_LABEL, word)}
+        if not labels:
+            continue
+        for row, cell in enumerate(column):
+            if cell in labels:
+                rows_by_label.setdefault(cell, []).append(row)
+    return rows_by_label
+
+
+def _is_label(pattern: re.Pattern[str], cell: str) -> bool:
+    return bool(pattern.fullmatch(cell.casefold().rstrip(" :：.")))
+
+
+def _ends_in_unlabelled_total(columns: list[list[str]]) -> bool:
+    """Tell whether every number in the last row is its column's sum, with two signs that this is no chance.
+
+    One sign is an empty cell in the row. Each sum that stands out above the rest of its column is another.
+    """
+    has_empty_cell = any(not column[-1] for column in columns)
+    signs = 1 if has_empty_cell else 0
+    for *cells_above, last_cell in columns:
+        last_value = parse_number(last_cell)
+        if np.isnan(last_value):
+            continue
+        if len(cells_above) < MIN_ROWS_ABOVE_UNLABELLED_TOTAL:
+            return False
+        above = np.array(list(map(parse_number, cells_above)))[:, None]  # [rows, 1]
+        if not all(_match_totals([last_cell], above, is_mean=False)):
+            return False
+        if abs(last_value) > STANDS_OUT_FACTOR * np.abs(np.nan_to_num(above)).max():
+            signs += 1
+    return signs >= 2
+
+
+def _match_totals(cells: list[str], rows: np.ndarray, is_mean: bool) -> list[bool]:
+    """For each number among the cells, tell whether it is the sum, or the mean, of its column of `rows`."""
+    totals = np.nansum(rows, axis=0)
+    if is_mean:
+        totals = totals / (~np.isnan(rows)).sum(axis=0)
+    matches = []
+    for cell, total in zip(cells, totals, strict=True):
+        value = parse_number(cell)
+        if not np.isnan(value):
+            decimals = len(cell.partition(".")[2])
+            tolerance = ROUNDING_TOLERANCE * 0.1**decimals + RELATIVE_TOLERANCE * abs(total)
+            matches.append(bool(abs(value - total) <= tolerance))
+    return matches

@@ -1,0 +1,193 @@
+"""This module decides where a table starts, and whether its first row is a header.
+
+The evidence, from the strongest: the row holds the names that a model asks for; it has words above columns of
+numbers; its words do not come again further down, as a category's would.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from itertools import pairwise, zip_longest
+
+from whygrad.data.header import Start, count_filled, header_candidates, usual_filled
+from whygrad.data.rows import Row, commonest
+from whygrad.data.tables import AmbiguousTable
+from whygrad.data.tables.numbers import is_missing, is_mostly_numbers, is_word
+from whygrad.errors import InputError
+from whygrad.files.archives import File
+from whygrad.messages import Message
+
+SAMPLE_DATA_ROWS = 200
+YEAR = re.compile(r"(19|20)\d\d")
+
+
+class HeaderFinder:
+    """This class measures the first rows of a table, and judges each of them as a header."""
+
+    def __init__(self, top: list[Row], wanted_names: Collection[str]) -> None:
+        """`wanted_names` are the columns that a model asks for, in lower case. There are none before it is fitted."""
+        self.lines = [line for line, _ in top]
+        self.rows = [[cell.strip() for cell in cells] for _, cells in top]
+        self.wanted_names = set(wanted_names)
+        self.top = top
+        self.usual_filled = usual_filled(top)
+
+        # The sample is the rows that look like data, among which is any header.
+        min_filled = min(2, self.usual_filled)
+        sample = [cells for cells in self.rows if count_filled(cells) >= min_filled][:SAMPLE_DATA_ROWS]
+        self.width = commonest(map(_width_in_use, sample))
+        self.sample = [cells for cells in sample if len(cells) >= self.width]
+
+        columns = zip_longest(*self.sample, fillvalue="")
+        self.column_counts = [Counter(filter(None, column)) for column in columns]
+        distinct_rows = set(map(tuple, self.sample))  # A header that is repeated counts once.
+        self.is_numeric = [is_mostly_numbers(column) for column in zip_longest(*distinct_rows, fillvalue="")]
+
+    def find_start(self, file: File, has_header: bool | None, had_header: bool | None) -> Start:
+        """Return where the table starts, and note any guess on the file.
+
+        `has_header` is what the user says. `had_header` is what held for the model's own table, and it is
+        followed if this one leaves the question open. Either may be None.
+        """
+        candidates = list(header_candidates(self.top, self._is_data))
+        if not candidates:
+            raise InputError(Message("{name} is empty.", name=file.name, zh="{name} 是空的。"))
+        wide_enough = [position for position in candidates if self._is_wide_enough(self.rows[position])]
+        best = max(wide_enough or candidates, key=self._rank_as_header)
+        if has_header is None:
+            has_header = self._guess_has_header(file, best, had_header)
+        if has_header:
+            return Start(best, is_header=True)
+        not_titles = (position for position in candidates if not self._is_title(self.rows[position]))
+        return Start(next(not_titles, best), is_header=False)
+
+    def _guess_has_header(self, file: File, position: int, had_header: bool | None) -> bool:
+        """Decide whether the best candidate is a header. Only a plain yes goes without a note."""
+        cells = self.rows[position]
+        line = self.lines[position]
+        verdict = self._judge(cells)
+        if verdict:
+            return True
+        if verdict is None and had_header is None and self._is_ambiguous(cells):
+            raise AmbiguousTable(
+                Message(
+                    "{name}, line {line}: this may be a header or a row of data, since its words come again "
+                    "further down. Give {--header} or {--no-header}.",
+                    name=file.name,
+                    line=line,
+                    zh="{name} 第 {line} 行：这些词在下面又出现了，所以它既可能是表头，也可能是数据。请用 {--header} 或 {--no-header} 说明。",
+                )
+            )
+        if verdict is None and had_header is not False:
+            file.notes.append(
+                Message(
+                    "Line {line} of {name} is taken as a header; if it is data, give {--no-header}.",
+                    name=file.name,
+                    line=line,
+                    zh="{name} 的第 {line} 行被当作表头；如果它是数据，请用 {--no-header}。",
+                )
+            )
+            return True
+        file.notes.append(
+            Message(
+                "{name} is taken to have no header; if line {line} is one, give {--header}.",
+                name=file.name,
+                line=line,
+                zh="{name} 按没有表头来读；如果第 {line} 行是表头，请用 {--header}。",
+            )
+        )
+        return False
+
+    def _judge(self, cells: list[str]) -> bool | None:
+        """Tell whether a row is a header. Return None if the evidence does not settle it."""
+        if self._has_wanted_names(cells):
+            return True
+        above_numbers = [
+            cell
+            for cell, is_numeric in zip(cells, self.is_numeric, strict=False)
+            if is_numeric and not is_missing(cell)
+        ]
+        if above_numbers and not any(map(is_word, above_numbers)):
+            return self._is_numbered_header(cells, above_numbers)
+        if above_numbers and all(map(is_word, above_numbers)):
+            return True
+
+        # The columns of numbers disagree, or there are none. That leaves the columns of text.
+        recurrences = self._find_recurrences(cells)
+        if recurrences and all(recurrences):
+            return False
+        if recurrences and not above_numbers and not self._is_ambiguous(cells):
+            return True
+        return None
+
+    def _is_data(self, cells: list[str]) -> bool:
+        return not any(self.is_numeric) or not self._judge(cells)
+
+    def _rank_as_header(self, position: int) -> tuple[bool, bool, int, bool, int]:
+        """Return a key by which the likeliest header is the greatest. Of equals, the lowest in the file wins."""
+        cells = self.rows[position]
+        could_be_header = self._judge(cells) is not False
+        word_count = sum(map(is_word, cells))
+        has_only_new_words = not any(self._find_recurrences(cells))
+        return self._has_wanted_names(cells), could_be_header, word_count, has_only_new_words, position
+
+    def _has_wanted_names(self, cells: list[str]) -> bool:
+        """Tell whether a row holds most of the names that the model asks for."""
+        found = self.wanted_names & {cell.casefold() for cell in cells}
+        return 2 * len(found) > len(self.wanted_names) and any(map(is_word, found))
+
+    def _is_numbered_header(self, cells: list[str], numbers: list[str]) -> bool:
+        """Tell whether a row's numbers name the columns: 0, 1, 2, … as pandas writes them, or years in order."""
+        counts_from_zero = numbers == [str(number) for number in range(len(numbers))]
+        if counts_from_zero and len(numbers) > 2 and len(cells) > 3:
+            return True
+        if len(numbers) < 2 or not all(map(YEAR.fullmatch, numbers)):
+            return False
+        last_row = self.sample[-1] if self.sample else []
+        years_in_data = sum(bool(YEAR.fullmatch(cell)) for cell in last_row)
+        are_rising = all(int(left) < int(right) for left, right in pairwise(numbers))
+        return are_rising and len(numbers) > years_in_data
+
+    def _find_recurrences(self, cells: list[str]) -> list[bool]:
+        """For each column of text that can tell, say whether other rows hold this row's word.
+
+        A word that is new tells something only in a column of categories, where words usually do recur.
+        """
+        copies_of_row = self.sample.count(cells)
+        recurrences = []
+        for cell, counts, is_numeric in zip(cells, self.column_counts, self.is_numeric, strict=False):
+            if not cell or is_numeric:
+                continue
+            recurs = counts[cell] > copies_of_row
+            holds_categories = 2 * len(counts) <= counts.total()
+            if recurs or holds_categories:
+                recurrences.append(recurs)
+        return recurrences
+
+    def _is_ambiguous(self, cells: list[str]) -> bool:
+        """Tell whether, in a table of text alone, this whole row or half of its words come again."""
+        if any(self.is_numeric):
+            return False
+        recurrences = self._find_recurrences(cells)
+        half_recur = bool(recurrences) and 2 * sum(recurrences) >= len(recurrences)
+        return half_recur or self.sample.count(cells) > 1
+
+    def _is_wide_enough(self, cells: list[str]) -> bool:
+        """Tell whether a row could head every column. R leaves out the heading above the rows' names."""
+        heads_names_and_values = self.width == 2 and not cells[0]
+        if self._fills_one_of_several(cells) and not heads_names_and_values:
+            return False
+        return len(cells) >= self.width - 1
+
+    def _is_title(self, cells: list[str]) -> bool:
+        is_short = self._fills_one_of_several(cells) or len(cells) < self.width
+        first_text = next(filter(None, cells))
+        return is_short and is_word(first_text) and not any(self._find_recurrences(cells))
+
+    def _fills_one_of_several(self, cells: list[str]) -> bool:
+        return count_filled(cells) == 1 and self.usual_filled > 1
+
+
+def _width_in_use(cells: list[str]) -> int:
+    """Return the number of a row's cells up to the last one that is filled."""
+    return max(number for number, cell in enumerate(cells, 1) if cell)
