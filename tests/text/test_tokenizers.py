@@ -46,16 +46,16 @@ def test_half_a_character_is_dropped():
 
 
 def test_characters_beyond_the_vocabulary_fall_back_to_bytes():
-    tokenizer = Subwords.learn(ZH, Subwords.LEAST + 10)
-    assert len(tokenizer) <= Subwords.LEAST + 10
+    tokenizer = Subwords.learn(ZH, Subwords.MIN_SIZE + 10)
+    assert len(tokenizer) <= Subwords.MIN_SIZE + 10
     assert tokenizer.unspelled(ZH[0])
     assert [tokenizer.decode(tokenizer.encode(text)) for text in ZH] == list(ZH)
 
 
 def test_a_vocabulary_below_the_least_is_refused_naming_the_least():
-    assert len(Subwords.learn(ZH, Subwords.LEAST)) == Subwords.LEAST
-    with pytest.raises(InputError, match=f"the least is {Subwords.LEAST}"):
-        Subwords.learn(ZH, Subwords.LEAST - 1)
+    assert len(Subwords.learn(ZH, Subwords.MIN_SIZE)) == Subwords.MIN_SIZE
+    with pytest.raises(InputError, match=f"the least is {Subwords.MIN_SIZE}"):
+        Subwords.learn(ZH, Subwords.MIN_SIZE - 1)
 
 
 @SEEDED
