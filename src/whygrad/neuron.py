@@ -1,9 +1,15 @@
-"""A neuron, a layer and a network on plain floats. The rest of whygrad is this page, done with matrices."""
+"""This module defines a neuron, a layer and a network on plain floats, with backpropagation written out.
+
+The rest of whygrad is this page, done with matrices.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 
 from whygrad.errors import InputError
+from whygrad.messages import LIST_COMMA, Message, join
+
+WEIGHTS_SHOWN = 8  # when a neuron is printed
 
 
 def _sigmoid(z: float) -> float:
@@ -22,8 +28,10 @@ ACTIVATIONS: dict[str, tuple[Callable[[float], float], Callable[[float], float]]
 
 
 class _Drawn:
+    """Whatever extends this is shown as a picture in Jupyter."""
+
     def _repr_html_(self) -> str:
-        """Jupyter shows this picture. Nothing else on this page needs NumPy, so it is imported only now."""
+        """Draw the picture. Drawing needs NumPy, and nothing else on this page does, so it is imported only now."""
         from whygrad.insight.drawing import plain_card
 
         return plain_card(self)
@@ -34,13 +42,25 @@ class Neuron(_Drawn):
 
     def __init__(self, weights: Sequence[float], bias: float, activation: str = "relu") -> None:
         if activation not in ACTIVATIONS:
-            raise InputError(f"There is no activation {activation!r}. Choose from {', '.join(ACTIVATIONS)}.")
-        self.weights, self.bias, self.activation = list(weights), bias, activation
+            raise InputError(
+                Message(
+                    "There is no activation {activation!r}. Choose from {choices}.",
+                    activation=activation,
+                    choices=join(ACTIVATIONS, LIST_COMMA),
+                    zh="没有 {activation!r} 这种激活函数。可选的有：{choices}。",
+                )
+            )
+        self.weights = list(weights)
+        self.bias = bias
+        self.activation = activation
         self.inputs: list[float] = []
-        self.z = self.output = 0.0
+        self.z = 0.0
+        self.output = 0.0
 
     def __repr__(self) -> str:
-        weights = ", ".join(f"{w:.4g}" for w in self.weights[:8]) + ", …" * (len(self.weights) > 8)
+        weights = ", ".join(f"{w:.4g}" for w in self.weights[:WEIGHTS_SHOWN])
+        if len(self.weights) > WEIGHTS_SHOWN:
+            weights += ", …"
         return f"{type(self).__name__}([{weights}], {self.bias:.4g}, {self.activation!r})"
 
     @property
@@ -49,8 +69,16 @@ class Neuron(_Drawn):
         return self.output
 
     def forward(self, inputs: Sequence[float]) -> float:
+        """Return the output for these inputs, and remember them for `backward`."""
         if len(inputs) != len(self.weights):
-            raise InputError(f"A neuron with {len(self.weights)} weights was given {len(inputs)} inputs.")
+            raise InputError(
+                Message(
+                    "A neuron with {weights} weights was given {inputs} inputs.",
+                    weights=len(self.weights),
+                    inputs=len(inputs),
+                    zh="这个神经元有 {weights} 个权重，却收到了 {inputs} 个输入。",
+                )
+            )
         f, _ = ACTIVATIONS[self.activation]
         self.inputs = list(inputs)
         self.z = sum(w * x for w, x in zip(self.weights, inputs, strict=True)) + self.bias
@@ -58,9 +86,17 @@ class Neuron(_Drawn):
         return self.output
 
     def backward(self, output_gradient: float, learning_rate: float) -> list[float]:
-        """Takes ∂loss/∂output, such as 2 (ŷ − y), and never the label y. Learns; returns ∂loss/∂inputs."""
+        """Take one step of gradient descent, and return ∂loss/∂inputs.
+
+        `output_gradient` is ∂loss/∂output, such as 2 (ŷ − y), and never the label y.
+        """
         if len(self.inputs) != len(self.weights):
-            raise InputError("Call forward before backward: the slopes depend on the inputs.")
+            raise InputError(
+                Message(
+                    "Call forward before backward: the slopes depend on the inputs.",
+                    zh="请先调用 forward，再调用 backward：斜率取决于输入。",
+                )
+            )
         _, slope = ACTIVATIONS[self.activation]
         dz = output_gradient * slope(self.z)
         input_gradients = [dz * w for w in self.weights]  # ∂z/∂xᵢ = wᵢ, before the step changes it
@@ -76,7 +112,12 @@ class Layer(_Drawn):
     def __init__(self, neurons: Sequence[Neuron]) -> None:
         self.neurons = list(neurons)
         if len(set(map(id, self.neurons))) < len(self.neurons):
-            raise InputError("This layer holds one neuron twice, as [neuron] * 2 does. Make each one anew.")
+            raise InputError(
+                Message(
+                    "This layer holds one neuron twice, as [neuron] * 2 does. Make each one anew.",
+                    zh="同一个神经元在这一层里出现了两次，[neuron] * 2 就会这样。请逐个新建神经元。",
+                )
+            )
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of width {len(self.neurons)}>"
@@ -85,13 +126,24 @@ class Layer(_Drawn):
         return [neuron.forward(inputs) for neuron in self.neurons]
 
     def backward(self, output_gradient: Sequence[float], learning_rate: float) -> list[float]:
-        """Every input fed every neuron, so its gradient is the sum of what they all send back."""
+        """Let each neuron learn, and return ∂loss/∂inputs.
+
+        Every input fed every neuron, so its gradient is the sum of what they all send back.
+        """
         if len(output_gradient) != len(self.neurons):
             raise InputError(
-                f"A layer of {len(self.neurons)} neurons was given {len(output_gradient)} gradients."
+                Message(
+                    "A layer of {neurons} neurons was given {gradients} gradients.",
+                    neurons=len(self.neurons),
+                    gradients=len(output_gradient),
+                    zh="这一层有 {neurons} 个神经元，却收到了 {gradients} 个梯度。",
+                )
             )
-        sent = [n.backward(dy, learning_rate) for n, dy in zip(self.neurons, output_gradient, strict=True)]
-        return [sum(paths) for paths in zip(*sent, strict=True)]
+        from_each_neuron = [
+            neuron.backward(dy, learning_rate)
+            for neuron, dy in zip(self.neurons, output_gradient, strict=True)
+        ]
+        return [sum(paths) for paths in zip(*from_each_neuron, strict=True)]
 
 
 class Network(_Drawn):
@@ -105,11 +157,19 @@ class Network(_Drawn):
 
     def forward(self, inputs: Sequence[float]) -> list[float]:
         values = list(inputs)
-        for number, layer in enumerate(self.layers):
+        for index, layer in enumerate(self.layers):
             try:
                 values = layer.forward(values)
             except InputError as error:
-                raise InputError(f"In layer {number + 1} (`layers[{number}]`): {error}") from None
+                raise InputError(
+                    Message(
+                        "In layer {number} (`layers[{index}]`): {problem}",
+                        number=index + 1,
+                        index=index,
+                        problem=error.message,
+                        zh="第 {number} 层（`layers[{index}]`）：{problem}",
+                    )
+                ) from None
         return values
 
     def backward(self, output_gradient: Sequence[float], learning_rate: float) -> list[float]:

@@ -1,4 +1,6 @@
-"""Arrays of any library that follows the array API standard, and the two things that the standard lacks.
+"""This module lets the formulas take arrays of any library that follows the array API standard, such as NumPy.
+
+It also supplies the two functions that the standard lacks, `scatter_add` and `erf`.
 
 Shapes are written with these letters:
 
@@ -16,22 +18,28 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace, is_torch_array, to_device
 
-Array = Any
-Backward = Callable[..., Any]
-S, H = "sentence", "head"  # as a trace names these axes
+from whygrad.messages import Message
+
+Array = Any  # The libraries' arrays have no type in common.
+Backward = Callable[..., Any]  # a function from ∂loss/∂output to ∂loss/∂input
+
+# A trace's names for the axes S and H.
+SENTENCE_AXIS = "sentence"
+HEAD_AXIS = "head"
 
 
 def namespace(x: Array) -> Any:
-    """The library that x belongs to."""
+    """Return the library that x belongs to. The formulas call it `xp`, as the standard does."""
     return np if isinstance(x, np.ndarray | np.generic) else array_namespace(x)
 
 
 def to_numpy(x: Array) -> np.ndarray:
+    """Return x as a NumPy array, fetching it from its device if need be."""
     return np.asarray(to_device(x, "cpu"))
 
 
 def scatter_add(table: Array, rows: Array, values: Array) -> None:
-    """table[rows] += values, where a row that is named twice gets both."""
+    """Do table[rows] += values, where a row that is named twice gets both."""
     if is_torch_array(table):
         table.index_put_((rows,), values, accumulate=True)
     else:
@@ -39,6 +47,7 @@ def scatter_add(table: Array, rows: Array, values: Array) -> None:
 
 
 def erf(x: Array) -> Array:
+    """Return the error function of each number. SciPy is slow to import, so that waits until now."""
     if is_torch_array(x):
         return x.erf()
     from scipy import special
@@ -47,6 +56,18 @@ def erf(x: Array) -> Array:
 
 
 def check_shape(what: str, x: Array, expected: tuple[int, ...]) -> None:
-    """Broadcasting would hide a wrong shape and give a wrong gradient, so it is never allowed to."""
+    """Refuse an array of another shape. Broadcasting would hide the mistake, and give a wrong gradient."""
     if tuple(x.shape) != tuple(expected):
-        raise ValueError(f"Expected {what} of shape {list(expected)}, but got {list(x.shape)}.")
+        raise ValueError(
+            Message(
+                "Expected {what} of shape {expected}, but got {found}.",
+                what=what,
+                expected=list(expected),
+                found=list(x.shape),
+                zh="{what} 的形状应为 {expected}，实际却是 {found}。",
+            )
+        )
+
+
+S = SENTENCE_AXIS  # BRIDGE
+H = HEAD_AXIS  # BRIDGE

@@ -1,6 +1,10 @@
-"""First weights. An initialiser takes a random generator and a shape, [neurons, inputs] for a matrix."""
+"""This module holds the ways to choose a model's first weights.
 
-from __future__ import annotations  # NumPy takes a while to import its random numbers.
+An initialiser is a function that takes a random generator and a shape, which is [neurons, inputs] for a matrix,
+and returns an array of that shape.
+"""
+
+from __future__ import annotations  # So no hint makes NumPy import its random numbers, which is slow.
 
 import math
 from collections.abc import Callable
@@ -8,39 +12,50 @@ from functools import partial
 
 import numpy as np
 
-Shape = tuple[int, ...]
-Initialiser = Callable[["np.random.Generator", Shape], np.ndarray]
+ArrayShape = tuple[int, ...]
+Initialiser = Callable[["np.random.Generator", ArrayShape], np.ndarray]
 
 
 def constant(value: float) -> Initialiser:
-    return partial(_filled, value)
+    """Return an initialiser that gives every weight this value."""
+    return partial(_fill, value)
 
 
 def uniform(limit: float) -> Initialiser:
-    return partial(_drawn, "uniform", -limit, limit)
+    """Return an initialiser that draws evenly between −limit and limit."""
+    return partial(_draw_uniform, limit)
 
 
 def normal(deviation: float) -> Initialiser:
-    return partial(_drawn, "normal", 0, deviation)
+    """Return an initialiser that draws from a normal distribution around 0, with this standard deviation."""
+    return partial(_draw_normal, deviation)
 
 
-def xavier(random: np.random.Generator, shape: Shape) -> np.ndarray:
-    """Variance 2 / (inputs + neurons): values going forward and gradients going back keep their size."""
-    return uniform(math.sqrt(6 / (math.prod(shape[1:]) + shape[0])))(random, shape)
+def xavier(random: np.random.Generator, shape: ArrayShape) -> np.ndarray:
+    """Draw with variance 2 / (inputs + neurons), so that values and gradients both keep their size."""
+    neurons = shape[0]
+    inputs = math.prod(shape[1:])
+    return _draw_uniform(math.sqrt(6 / (inputs + neurons)), random, shape)
 
 
-def he(random: np.random.Generator, shape: Shape) -> np.ndarray:
-    """Variance 2 / inputs, which makes up for the half of its inputs that a ReLU turns off."""
-    return normal(math.sqrt(2 / math.prod(shape[1:])))(random, shape)
+def he(random: np.random.Generator, shape: ArrayShape) -> np.ndarray:
+    """Draw with variance 2 / inputs, which makes up for the half of its inputs that a ReLU turns off."""
+    inputs = math.prod(shape[1:])
+    return _draw_normal(math.sqrt(2 / inputs), random, shape)
 
 
 # Unlike lambdas, these can be pickled along with a model, as scikit-learn does.
-def _filled(value: float, random: np.random.Generator, shape: Shape) -> np.ndarray:
+def _fill(value: float, random: np.random.Generator, shape: ArrayShape) -> np.ndarray:
     return np.full(shape, value)
 
 
-def _drawn(distribution: str, a: float, b: float, random: np.random.Generator, shape: Shape) -> np.ndarray:
-    return getattr(random, distribution)(a, b, shape)
+def _draw_uniform(limit: float, random: np.random.Generator, shape: ArrayShape) -> np.ndarray:
+    return random.uniform(-limit, limit, shape)
 
 
-zeros, ones = constant(0.0), constant(1.0)
+def _draw_normal(deviation: float, random: np.random.Generator, shape: ArrayShape) -> np.ndarray:
+    return random.normal(0, deviation, shape)
+
+
+zeros = constant(0.0)
+ones = constant(1.0)

@@ -1,9 +1,13 @@
-"""What an operation is, and the set of them that a model is handed.
+"""This module says what an operation is, and defines `Operations`, the set of them that a model is handed.
 
-An operation is a plain function. It takes its inputs, then its parameters, then its settings, and returns its
+An *operation* is a plain function. It takes its inputs, then its parameters, then its settings, and returns its
 output and a function `backward`. That takes ∂loss/∂output and one array to add into for each parameter, and
 returns ∂loss/∂input, or a tuple for several inputs. No operation changes an array that it is given, other
-than those. A chain is an operation that is made of others: its first argument, `ops`, supplies them.
+than those. Its inputs and parameters, which have gradients, are its *operands*.
+
+A *chain* is an operation that is made of others: its first argument, `ops`, supplies them.
+
+The functions after the class look into any operation, a user's included, for the tracer and the gradient checker.
 """
 
 import inspect
@@ -14,24 +18,27 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 import numpy as np
 
 from whygrad.core.arrays import Array, Backward
-from whygrad.core.language import Text
 from whygrad.core.parameters import Parameter, Parameters
 from whygrad.errors import InputError
+from whygrad.messages import Message, bilingual
 
 Operation = Callable[..., Any]
 Function = TypeVar("Function", bound=Operation)
 # What each axis of a value runs along: a name such as "head", "" for none, or an array for that array's rows.
-Axes = Sequence[Any]
+Axes = Sequence[str | Array]
 
 
 class Operations:
-    """Each operation is an attribute. A back end overrides some with kernels, and a user with their own."""
+    """Each operation is an attribute. A back end overrides some with kernels, and a user with their own.
+
+    The methods here are hooks for the tracer and for the back ends. Each does the plainest thing by default.
+    """
 
     # For each kernel, the operations whose work it does without calling them.
     fuses: ClassVar[Mapping[str, Sequence[str]]] = {}
 
     def at(self, name: str, axes: Axes = ()) -> Self:
-        """The same operations, with a name for what they make and for its axes. Only a trace keeps those."""
+        """Return the same operations, with a name for what they make and for its axes. Only a trace keeps those."""
         return self
 
     def apply(self, operation: Operation, *arguments: Any) -> tuple[Array, Backward]:
@@ -39,81 +46,114 @@ class Operations:
         return operation(*arguments)
 
     def prepare(self, parameters: Parameters) -> None:
-        """Called whenever the weights have changed. A back end may leave its own form of each in `prepared`."""
+        """Take note that the weights have changed. A back end may leave its own form of each in `prepared`."""
 
     def weights(self, parameter: Parameter) -> Array:
-        """A dense layer's parameter, in the form that this back end's products take."""
+        """Return a dense layer's parameter, in the form that this back end's matrix products take."""
         return parameter.value
 
     def with_fixed_weights(self) -> Self:
-        """For as long as no weight changes. A back end may then keep its own form of each."""
+        """Return operations for as long as no weight changes. A back end may then keep its own form of each."""
         return self
 
-    def many_streams(self, write: Callable[..., Any], longest: int) -> Callable[..., Any]:
-        """A search calls `write` for each token of texts up to so long. A back end may have a faster way."""
-        return write
+    def many_streams(self, step: Callable[..., Any], longest: int) -> Callable[..., Any]:
+        """Return a stand-in for a beam search's decoding step, for texts of up to `longest` tokens.
 
-    def one_stream(self, write: Callable[..., Any], longest: int, threads: int) -> Callable[..., Any]:
-        """The same for a single text, on so many threads. It gives the logits after the last token, on the host."""
+        The step is called once for each token, so a back end may record it and replay it faster.
+        """
+        return step
 
-        def logits(*given: Any) -> np.ndarray:
-            x, *output = write(*given)
-            return self.to_host(self.linear(x[-1:], *output)[0])[0]
+    def one_stream(self, step: Callable[..., Any], longest: int, threads: int) -> Callable[..., Any]:
+        """Do as `many_streams` does for a single text, on so many threads.
 
-        return logits
+        The function that is returned gives the logits after the last token, as a NumPy array.
+        """
+
+        def last_logits(*arguments: Any) -> np.ndarray:
+            x, weight, bias = step(*arguments)
+            logits, _ = self.linear(x[-1:], weight, bias)
+            return self.to_host(logits)[0]
+
+        return last_logits
 
     def to_host(self, argument: Any) -> Any:
-        """An operation's argument as NumPy code takes it."""
+        """Return an operation's argument as NumPy code takes it."""
         return argument
 
     def from_host(self, array: np.ndarray) -> Array:
+        """Return a NumPy array as this back end takes it."""
         return array
 
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # The operations themselves are added to subclasses when the program runs.
 
         def __getattr__(self, name: str) -> Any: ...
 
 
 def described(en: str, zh: str = "") -> Callable[[Function], Function]:
-    """Gives an operation its line of prose in both languages. Without this, its docstring's first line serves."""
+    """Give an operation the line that a trace shows for it. Without this, its docstring's first line serves.
+
+    Give the line in English and, if you like, in Chinese. whygrad's own operations give one `Message`.
+    """
+    caption = en if isinstance(en, Message) else bilingual(en, zh or en)
 
     def attach(operation: Function) -> Function:
-        vars(operation)["prose"] = Text(en, zh or en)
+        vars(operation)["caption"] = caption
         return operation
 
     return attach
 
 
-def prose_of(operation: Operation) -> Text:
-    first = (inspect.getdoc(operation) or name_of(operation)).splitlines()[0].rstrip(".。")
-    return getattr(operation, "prose", Text(first, first))
+def caption_of(operation: Operation) -> Message:
+    """Return the line that a trace shows for an operation."""
+    caption = getattr(operation, "caption", None)
+    if isinstance(caption, Message):
+        return caption
+    docstring = inspect.getdoc(operation) or name_of(operation)
+    first_line = docstring.splitlines()[0].rstrip(".。")
+    return bilingual(first_line, first_line)
 
 
 def name_of(operation: Operation) -> str:
-    name = getattr(getattr(operation, "func", operation), "__name__", type(operation).__name__)
+    """Return the name of a function, of the one inside a `partial`, or of a callable object's class."""
+    function = getattr(operation, "func", operation)
+    name = getattr(function, "__name__", type(operation).__name__)
     return name if name.isidentifier() else "f"  # A lambda has no name.
 
 
+def source_location(function: Operation) -> str:
+    """Return a function's file and line, for a message, or failing that its name."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    if code is None:
+        return name_of(function)
+    return Message(
+        "{file}, line {line}", file=code.co_filename, line=code.co_firstlineno, zh="{file} 第 {line} 行"
+    )
+
+
 def defined_in(*modules: ModuleType) -> dict[str, Any]:
-    """The functions and classes that these files define, other than those whose names start with `_`."""
-    return {
-        name: thing
-        for module in modules
-        for name, thing in vars(module).items()
-        if callable(thing)
-        and not name.startswith("_")
-        and getattr(thing, "__module__", "") == module.__name__
-    }
+    """Return the functions and classes that these files define, other than those whose names start with `_`."""
+    found = {}
+    for module in modules:
+        for name, member in vars(module).items():
+            is_imported = getattr(member, "__module__", "") != module.__name__
+            if callable(member) and not is_imported and not name.startswith("_"):
+                found[name] = member
+    return found
 
 
 def argument_names(function: Operation, required: bool = False) -> list[str]:
-    """Of those that can be given by position."""
-    arguments = inspect.signature(function).parameters.values()
-    by_position = (a for a in arguments if a.kind in (a.POSITIONAL_ONLY, a.POSITIONAL_OR_KEYWORD))
-    return [a.name for a in by_position if not required or a.default is a.empty]
+    """Return the names of the arguments that can be given by position. With `required`, skip those with defaults."""
+    names = []
+    for argument in inspect.signature(function).parameters.values():
+        is_positional = argument.kind in (argument.POSITIONAL_ONLY, argument.POSITIONAL_OR_KEYWORD)
+        has_default = argument.default is not argument.empty
+        if is_positional and not (required and has_default):
+            names.append(argument.name)
+    return names
 
 
-def takes(function: Operation, count: int) -> bool:
+def accepts_arguments(function: Operation, count: int) -> bool:
+    """Tell whether the function can be called with so many positional arguments."""
     try:
         inspect.signature(function).bind(*range(count))
     except TypeError:
@@ -122,65 +162,87 @@ def takes(function: Operation, count: int) -> bool:
 
 
 def is_chain(operation: Operation) -> bool:
-    return argument_names(operation)[:1] in (["ops"], ["self"])
+    """Tell whether an operation takes the other operations as its first argument."""
+    names = argument_names(operation)
+    return bool(names) and names[0] in ("ops", "self")
 
 
-def is_operand(argument: Any) -> bool:
-    """Only arrays of real numbers have gradients. Anything else is a setting."""
+def is_operand(argument: object) -> bool:
+    """Tell whether an argument has a gradient. Only arrays of real numbers do, and anything else is a setting."""
     return isinstance(argument, np.ndarray | np.floating) and argument.dtype.kind == "f"
 
 
 def named_operands(operation: Operation, arguments: Sequence[Any]) -> list[tuple[str, Array]]:
+    """Return the operands among these arguments, each with its name in the signature, or else one such as x3."""
     names = argument_names(operation)
-    names += [f"x{n + 1}" for n in range(len(names), len(arguments))]
+    names += [f"x{index + 1}" for index in range(len(names), len(arguments))]
     return [(name, value) for name, value in zip(names, arguments, strict=False) if is_operand(value)]
 
 
 def as_tuple(gradients: Any) -> tuple[Array, ...]:
-    """What a `backward` returned, as a gradient for each input."""
-    return (
-        () if gradients is None else tuple(gradients) if isinstance(gradients, tuple | list) else (gradients,)
-    )
+    """Turn what a `backward` returned into a tuple with a gradient for each input."""
+    if gradients is None:
+        return ()
+    if isinstance(gradients, tuple | list):
+        return tuple(gradients)
+    return (gradients,)
 
 
 def every_gradient(
     backward: Backward, dy: Array, operands: Sequence[Array], parameters: int = 0, start: float = 0.0
 ) -> list[Array]:
-    """What `backward` says of each operand, with None where it says nothing.
+    """Call `backward`, and return its gradient for each operand, with None where it gives none.
 
-    If it is not known how many of the last are `parameters`, its signature tells. It is asked to add their
-    gradients into arrays that hold `start`, which shows if it assigns.
+    The last `parameters` operands are parameters. If that count is 0 or does not fit, the signature tells. Their
+    gradients are added into arrays that are filled with `start`, which shows up a `backward` that assigns to them.
     """
-    if not (parameters and takes(backward, 1 + parameters)):
-        parameters = min(len(operands), max(0, len(argument_names(backward, required=True)) - 1))
-    inputs = len(operands) - parameters
-    dparameters = [np.full(np.shape(parameter), start) for parameter in operands[inputs:]]
-    sent = backward(dy, *dparameters)
-    dinputs = (np.array(sent),) if isinstance(sent, list) and inputs == 1 else as_tuple(sent)
-    return [*[*dinputs, *[None] * inputs][:inputs], *(d - start for d in dparameters)]
+    if not parameters or not accepts_arguments(backward, 1 + parameters):
+        arguments_after_dy = max(0, len(argument_names(backward, required=True)) - 1)
+        parameters = min(len(operands), arguments_after_dy)
+    input_count = len(operands) - parameters
+    dparameters = [np.full(np.shape(parameter), start) for parameter in operands[input_count:]]
+    returned = backward(dy, *dparameters)
+    if isinstance(returned, list) and input_count == 1:  # With one input, a list is that gradient's numbers.
+        returned = np.array(returned)
+    dinputs = list(as_tuple(returned)[:input_count])
+    dinputs += [None] * (input_count - len(dinputs))
+    return dinputs + [dparameter - start for dparameter in dparameters]
 
 
-def adding(backward: Backward) -> Backward:
-    """A `backward` may return its parameters' gradients, after its inputs'. This makes it add them, as ours do."""
+def accumulating(backward: Backward) -> Backward:
+    """Return a `backward` that adds its parameters' gradients into the arrays that it is given, as ours do.
 
-    def adding_backward(dy: Array, *dparameters: Array) -> Any:
-        if not dparameters or takes(backward, 1 + len(dparameters)):
+    A user's may instead take `dy` alone, and return those gradients after its inputs'.
+    """
+
+    def accumulating_backward(dy: Array, *dparameters: Array) -> Any:
+        if not dparameters or accepts_arguments(backward, 1 + len(dparameters)):
             return backward(dy, *dparameters)
         gradients = as_tuple(backward(dy))
-        dinputs, returned = gradients[: -len(dparameters)], gradients[-len(dparameters) :]
-        if [np.shape(d) for d in returned] != [d.shape for d in dparameters]:
-            raise InputError(
-                f"{place_of(backward)}: this backward gives no gradient for a parameter, or one of another shape. "
-                "Let it take an array for each parameter, and add into that."
-            )
-        for dparameter, gradient in zip(dparameters, returned, strict=True):
+        dinputs = gradients[: -len(dparameters)]
+        parameter_gradients = gradients[-len(dparameters) :]
+        if [np.shape(gradient) for gradient in parameter_gradients] != [array.shape for array in dparameters]:
+            raise _missing_parameter_gradient(backward)
+        for dparameter, gradient in zip(dparameters, parameter_gradients, strict=True):
             dparameter += gradient
-        return dinputs if len(dinputs) > 1 else dinputs[0] if dinputs else None
+        if not dinputs:
+            return None
+        return dinputs[0] if len(dinputs) == 1 else dinputs
 
-    return adding_backward
+    return accumulating_backward
 
 
-def place_of(function: Operation) -> str:
-    """Its file and line, for a message."""
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    return f"{code.co_filename}, line {code.co_firstlineno}" if code else name_of(function)
+def _missing_parameter_gradient(backward: Backward) -> InputError:
+    return InputError(
+        Message(
+            "{location}: this backward gives no gradient for a parameter, or one of another shape. "
+            "Let it take an array for each parameter, and add into that.",
+            location=source_location(backward),
+            zh="{location}：这个 backward 没有给出某个参数的梯度，或者梯度的形状不对。请让它为每个参数接收一个数组，并把梯度累加进去。",
+        )
+    )
+
+
+adding = accumulating  # BRIDGE
+takes = accepts_arguments  # BRIDGE
+place_of = source_location  # BRIDGE

@@ -1,25 +1,33 @@
-"""A model's parameters, as views into one flat buffer."""
+"""This module holds a model's parameters, as views into one flat buffer.
+
+The gradients, and an optimiser's running averages, are buffers with the same layout.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from whygrad.core.arrays import Array, check_shape, namespace, to_numpy
-from whygrad.core.initialisers import Initialiser, Shape, zeros
-from whygrad.core.language import Text
+from whygrad.core.initialisers import ArrayShape, Initialiser, zeros
+from whygrad.messages import Message
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
 
 
 @dataclass(eq=False)
 class Parameter:
+    """One named array of weights. It has a `value` once its `Parameters` are bound to a buffer."""
+
     name: str
-    shape: Shape
+    shape: ArrayShape
     initialiser: Initialiser
     hidden: bool  # a matrix between two hidden layers, which is the kind that Muon suits
     rows: str = ""  # what its first axis runs along, such as a vocabulary
-    start: int = 0
+    start: int = 0  # its offset in the buffer
     value: Array = None
     prepared: Any = None  # a back end's own form of the value: rounded, packed or quantised
 
@@ -28,19 +36,19 @@ class Parameter:
         return math.prod(self.shape)
 
     def view(self, flat: Array) -> Array:
-        """This parameter's part of any buffer that is laid out like the values, such as the gradient."""
+        """Return this parameter's part of any buffer that is laid out like the values, such as the gradient."""
         return flat[self.start : self.start + self.size].reshape(self.shape)
 
 
-class Absent(Parameter):
-    """Stands for a bias that a layer lacks. It is in no buffer: its value stays zero, and its gradient is dropped."""
+class AbsentBias(Parameter):
+    """A stand-in for a bias that a layer lacks. It is in no buffer: it stays zero, and its gradient is dropped."""
 
     def view(self, flat: Array) -> Array:
         return namespace(flat).zeros(self.shape, dtype=flat.dtype, device=flat.device)
 
 
 class Parameters:
-    """Layers `add` what they need; then the model calls `initialise` or `load`.
+    """All the parameters of a model. Layers `add` what they need, and then `initialise` or `load` gives them values.
 
     With everything in one buffer, an optimiser step or a sum over threads is a single pass.
     """
@@ -48,28 +56,34 @@ class Parameters:
     def __init__(self) -> None:
         self._by_name: dict[str, Parameter] = {}
         self.flat: Array = None
-        self.lacking: list[Parameter] = []
-        # What the layers have to say of their names, for a trace.
-        self.parts: dict[str, Text] = {}  # the title of all that has this name, or a name under it
-        self.notes: dict[str, Text] = {}  # what the value of this name is for
+        self.lacking: list[Parameter] = []  # the biases that `absent` has stood in for
+        # Captions, for a trace. `layers/captions.py` and `models/captions.py` fill these in.
+        self.parts: dict[str, Message] = {}  # the title of all that has this name, or a name under it
+        self.notes: dict[str, Message] = {}  # what the value of this name is for
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A copy's values would no longer be views."""
-        vars(self).update({"lacking": []} | state)
+        """Bind a copied or unpickled set again, because its values are no longer views into its buffer."""
+        vars(self).update(state)
         if self.flat is not None:
             self.bind(self.flat)
 
     def add(
-        self, name: str, shape: Shape, initialiser: Initialiser, hidden: bool = False, rows: str = ""
+        self, name: str, shape: ArrayShape, initialiser: Initialiser, hidden: bool = False, rows: str = ""
     ) -> Parameter:
+        """Declare a parameter. It takes no memory yet. `Parameter` explains the last two arguments."""
         if name in self._by_name:
-            raise ValueError(f"Two parameters are named {name!r}.")
-        self._by_name[name] = Parameter(name, tuple(shape), initialiser, hidden, rows)
-        return self._by_name[name]
+            raise ValueError(
+                Message("Two parameters are named {name!r}.", name=name, zh="有两个参数都叫 {name!r}。")
+            )
+        parameter = Parameter(name, tuple(shape), initialiser, hidden, rows)
+        self._by_name[name] = parameter
+        return parameter
 
     def absent(self, name: str, size: int) -> Parameter:
-        self.lacking.append(Absent(name, (size,), zeros, hidden=False))
-        return self.lacking[-1]
+        """Return a bias of zeros that is never learned, for a layer that has none."""
+        bias = AbsentBias(name, (size,), zeros, hidden=False)
+        self.lacking.append(bias)
+        return bias
 
     def __iter__(self) -> Iterator[Parameter]:
         return iter(self._by_name.values())
@@ -82,27 +96,44 @@ class Parameters:
         return sum(parameter.size for parameter in self)
 
     def in_buffer_order(self) -> list[Parameter]:
-        """Hidden matrices, other matrices, then vectors, with equal shapes together: an optimiser
-        treats each such group as one array."""
-        return sorted(self, key=lambda p: (not p.hidden, -len(p.shape), p.shape if p.hidden else ()))
+        """Return the parameters as they lie in the buffer: hidden matrices, other matrices, and then vectors.
+
+        Hidden matrices of equal shape lie together, so that an optimiser can treat each such group as one array.
+        """
+        hidden = [parameter for parameter in self if parameter.hidden]
+        others = [parameter for parameter in self if not parameter.hidden]
+        hidden.sort(key=lambda parameter: (-len(parameter.shape), parameter.shape))
+        others.sort(key=lambda parameter: -len(parameter.shape))
+        return hidden + others
 
     def bind(self, flat: Array) -> None:
-        """From now on the values live in `flat`, which may be of any float width and on any device."""
-        self.flat, start = flat, 0
+        """Let the values live in `flat` from now on. It may be of any float width, and on any device."""
+        self.flat = flat
+        start = 0
         for parameter in self.in_buffer_order():
-            parameter.start, start = start, start + parameter.size
-        for parameter in *self, *self.lacking:
-            parameter.value, parameter.prepared = parameter.view(flat), None
+            parameter.start = start
+            start += parameter.size
+        for parameter in (*self, *self.lacking):
+            parameter.value = parameter.view(flat)
+            parameter.prepared = None
 
-    def initialise(self, seed: int, dtype: Any = np.float32) -> None:
+    def initialise(self, seed: int, dtype: "DTypeLike" = np.float32) -> None:
+        """Give every parameter its first weights, drawn in the order in which they were added."""
         self.bind(np.empty(self.size, dtype))
         random = np.random.default_rng(seed)
         for parameter in self:
             parameter.value[...] = parameter.initialiser(random, parameter.shape)
 
-    def load(self, arrays: Mapping[str, np.ndarray], dtype: Any = np.float32) -> None:
-        if odd := set(arrays) ^ set(self._by_name):
-            raise ValueError(f"The weights and the model disagree about {min(odd)!r}.")
+    def load(self, arrays: Mapping[str, np.ndarray], dtype: "DTypeLike" = np.float32) -> None:
+        """Give every parameter the array of its name. The names and the shapes must match exactly."""
+        if unmatched := set(arrays) ^ set(self._by_name):
+            raise ValueError(
+                Message(
+                    "The weights and the model disagree about {name!r}.",
+                    name=min(unmatched),
+                    zh="权重和模型在 {name!r} 上不一致。",
+                )
+            )
         for parameter in self:
             check_shape(parameter.name, arrays[parameter.name], parameter.shape)
         self.bind(np.empty(self.size, dtype))
@@ -110,6 +141,6 @@ class Parameters:
             parameter.value[...] = arrays[parameter.name]
 
     def arrays(self, flat: Array = None) -> dict[str, np.ndarray]:
-        """The values by name; or the parts of another buffer with the same layout."""
+        """Return the values by name, in NumPy. With `flat`, return the parts of that buffer instead."""
         flat = to_numpy(self.flat if flat is None else flat)
         return {parameter.name: parameter.view(flat) for parameter in self}

@@ -1,4 +1,7 @@
-"""What a model is handed besides its input, and what a model has to offer in order to be trained."""
+"""This module defines `Run`, which a model is handed besides its input, and what a model and a batch must offer.
+
+It also makes dropout's random numbers, by hashing and with no generator, so that they never depend on earlier draws.
+"""
 
 import zlib
 from collections.abc import Sequence
@@ -7,34 +10,40 @@ from itertools import combinations
 from typing import Any, NamedTuple, Protocol, Self
 
 from whygrad.core.arrays import Array, Backward
-from whygrad.core.operation import Operation, Operations, adding, is_operand
+from whygrad.core.operation import Operation, Operations, accumulating, is_operand
 from whygrad.core.parameters import Parameter, Parameters
 from whygrad.errors import InputError
+from whygrad.messages import Message
 
-BITS = 0xFFFFFFFF
+MAX_UINT32 = 0xFFFFFFFF  # `n & MAX_UINT32` keeps the low 32 bits
 
 
 class Noise(NamedTuple):
-    """Decides a dropout mask. A cell's fate depends on the key and on its place in the whole batch alone,
-    so any split of the batch over threads or machines drops the same cells."""
+    """All that decides a dropout mask.
+
+    A cell's fate depends on the key and on its place in the whole batch alone, so any split of the batch over
+    threads or machines drops the same cells. A *share* is one thread's part of the batch.
+    """
 
     rate: float
-    key: int  # differs for each seed, step and site
+    key: int  # differs for each seed, step and place in the model
     first_row: int  # of this share, in the whole batch
 
 
 def scramble(n: Array) -> Array:
-    """32 random-looking bits for each whole number (the constants of Chris Wellons's lowbias32 hash)."""
-    n = n & BITS
-    n = ((n ^ (n >> 16)) * 0x7FEB352D) & BITS
-    n = ((n ^ (n >> 15)) * 0x846CA68B) & BITS
+    """Return 32 random-looking bits for each whole number. This is Chris Wellons's lowbias32 hash."""
+    n = n & MAX_UINT32
+    n = ((n ^ (n >> 16)) * 0x7FEB352D) & MAX_UINT32
+    n = ((n ^ (n >> 15)) * 0x846CA68B) & MAX_UINT32
     return n ^ (n >> 16)
 
 
 @dataclass
 class Run:
-    """One thread's context for one pass. Everything that varies comes in here, so a model never asks
-    whether it is being trained, traced or run on a GPU."""
+    """One thread's context for one pass.
+
+    Everything that varies comes in here, so a model never asks whether it is being trained, traced or run on a GPU.
+    """
 
     ops: Operations
     gradients: Array = None  # the flat buffer that the backward pass adds into
@@ -44,6 +53,7 @@ class Run:
     step: int = 0
 
     def gradient(self, parameter: Parameter) -> Array:
+        """Return the array that this parameter's gradient is added into."""
         return parameter.view(self.gradients)
 
     def apply(self, name: str, operation: Operation | str, *arguments: Any) -> tuple[Array, Backward]:
@@ -51,39 +61,66 @@ class Run:
 
         Give parameters as they are. The `backward` that comes out sees to their gradients.
         """
-        parameters = [a for a in arguments if isinstance(a, Parameter)]
-        values, ops = [a.value if isinstance(a, Parameter) else a for a in arguments], self.ops.at(name)
-        if any(is_operand(b) and isinstance(a, Parameter) for a, b in combinations(arguments, 2)):
-            raise InputError(
-                f"In {name}, an input comes after a parameter. An operation takes its inputs first."
-            )
-        y, backward = (
-            getattr(ops, operation)(*values) if isinstance(operation, str) else ops.apply(operation, *values)
-        )
-        return y, lambda dy: adding(backward)(dy, *map(self.gradient, parameters))
+        _require_inputs_first(name, arguments)
+        parameters = [argument for argument in arguments if isinstance(argument, Parameter)]
+        values = [argument.value if isinstance(argument, Parameter) else argument for argument in arguments]
+        ops = self.ops.at(name)
+        if isinstance(operation, str):
+            y, operation_backward = getattr(ops, operation)(*values)
+        else:
+            y, operation_backward = ops.apply(operation, *values)
+
+        def backward(dy: Array) -> Any:
+            return accumulating(operation_backward)(dy, *map(self.gradient, parameters))
+
+        return y, backward
 
     def noise(self, site: str, first_row: int = 0) -> Noise:
+        """Return this step's dropout for the place in the model that is named `site`."""
         if not self.dropout:
             return Noise(0.0, 0, first_row)
-        key = scramble(scramble(scramble(self.seed) + self.step) + zlib.crc32(site.encode()))
+        step_key = scramble(scramble(self.seed) + self.step)
+        key = scramble(step_key + zlib.crc32(site.encode()))
         return Noise(self.dropout, key, first_row)
 
     def remember(self, name: str, rows: Array) -> Array:
-        """All the rows that have been made under this name. In a single pass, that is just these."""
+        """Return all the rows that have been made under this name. In a single pass, that is just these.
+
+        The KV cache, in `whygrad.decoding`, overrides this to return earlier tokens' keys and values too.
+        """
         return rows
 
 
+def _require_inputs_first(name: str, arguments: Sequence[object]) -> None:
+    for earlier, later in combinations(arguments, 2):
+        if isinstance(earlier, Parameter) and is_operand(later):
+            raise InputError(
+                Message(
+                    "In {name}, an input comes after a parameter. An operation takes its inputs first.",
+                    name=name,
+                    zh="在 {name} 中，有一个输入排在了参数后面。运算的输入必须排在最前面。",
+                )
+            )
+
+
 class Batch(Protocol):
+    """What training needs of a batch of examples."""
+
     @property
     def size(self) -> int:
         """How many rows or target tokens the loss is a mean over."""
 
     def split(self, count: int) -> Sequence[Self]:
-        """At most `count` shares, none empty, of about equal work."""
+        """Divide the batch into at most `count` shares, none empty, of about equal work."""
 
 
 class Model(Protocol):
+    """What training and tracing need of a model."""
+
     parameters: Parameters
 
     def loss(self, batch: Any, run: Run) -> tuple[Array, Backward]:
-        """The summed loss over `run.total`. `backward(1.0)` adds the gradients into `run.gradients`."""
+        """Return the summed loss, divided by `run.total`. `backward(1.0)` adds the gradients into `run.gradients`."""
+
+
+BITS = MAX_UINT32  # BRIDGE

@@ -1,4 +1,8 @@
-"""Where the sentences are in a packed batch."""
+"""This module says where the sentences are in a packed batch.
+
+A *packed* batch is one [T, D] matrix that holds the tokens of all its sentences, with no padding. `arrays.py`
+explains the letters in the shapes.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -9,27 +13,41 @@ from whygrad.core.arrays import Array
 
 
 class Sentences(NamedTuple):
-    """A batch is one [T, D] matrix that holds the tokens of all its sentences, with no padding.
-    This says which rows make up which sentence. Only attention and the position encodings need to know."""
+    """Which rows of a packed batch make up which sentence. Only attention and the positions need to know."""
 
     rows: Array  # [S, L] the row of each sentence's tokens; 0 past its end
     lengths: Array  # [S]
     sentence: Array  # [T] the sentence that each row belongs to
     positions: Array  # [T] each row's place in its sentence
-    first_row: int = 0  # in the whole batch, if this is a share of one
-    on_host: Any = None  # the original of a copy that was moved to a device, which can be read with no wait
+    first_row: int = 0  # in the whole batch, if this is one thread's share of it
+    on_host: Any = (
+        None  # In a copy that `moved` made, the original, which can be read without waiting for a GPU.
+    )
 
     @classmethod
     def packed(cls, lengths: Sequence[int] | Array, first_row: int = 0, padded_to: int = 1) -> "Sentences":
-        """Sentences of these lengths, one after the other. `padded_to` is the least L."""
+        """Lay out sentences of these lengths, one after the other. `padded_to` is the least L."""
         counts = np.asarray(lengths, dtype=np.int64)
-        real = np.arange(counts.max(initial=padded_to)) < counts[:, None]  # [S, L]
-        sentence, positions = np.nonzero(real)
-        rows = np.zeros(real.shape, dtype=np.int64)
-        rows[real] = np.arange(len(positions))
+        is_token = np.arange(counts.max(initial=padded_to)) < counts[:, None]  # [S, L]
+        sentence, positions = np.nonzero(is_token)
+        rows = np.zeros(is_token.shape, dtype=np.int64)
+        rows[is_token] = np.arange(len(positions))
         return cls(rows, counts, sentence, positions, first_row)
 
+    def take_range(self, first: int, stop: int) -> tuple[slice, "Sentences"]:
+        """Return the rows of the sentences from `first` up to `stop`, and their layout as a share of this batch."""
+        start_row = int(self.lengths[:first].sum())
+        lengths = self.lengths[first:stop]
+        rows = slice(start_row, start_row + int(lengths.sum()))
+        return rows, Sentences.packed(lengths, self.first_row + start_row)
+
     def moved(self, move: Callable[[Array], Array]) -> "Sentences":
-        arrays = (self.rows, self.lengths, self.sentence, self.positions)
-        rows, lengths, sentence, positions = map(move, arrays)
-        return Sentences(rows, lengths, sentence, positions, self.first_row, self)
+        """Return a copy on a device. `move` takes one array there."""
+        return Sentences(
+            move(self.rows),
+            move(self.lengths),
+            move(self.sentence),
+            move(self.positions),
+            self.first_row,
+            self,
+        )

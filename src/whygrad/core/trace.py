@@ -1,4 +1,7 @@
-"""The record of one forward and backward pass: every value, by name, with its gradient."""
+"""This module defines `Trace`, the record of one forward and backward pass: every value, by name, with its gradient.
+
+`tracer.py` writes a trace. Explanations, the gradient checker and the workbench only read them.
+"""
 
 import weakref
 from collections.abc import Callable, Sequence
@@ -7,51 +10,65 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from whygrad.core.language import Text
+from whygrad.core.arrays import Array
 from whygrad.core.operation import Operation
+from whygrad.messages import Message
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One number in a named value."""
+    """One number in a named value, such as layer.0.weight[2,1]."""
 
     name: str
-    at: tuple[int, ...] = ()
-    is_lone: bool = field(default=False, compare=False)  # the first index goes without saying
+    at: tuple[int, ...] = ()  # its index along each axis
+    is_lone: bool = field(
+        default=False, compare=False
+    )  # whether the first index is always 0, and so is not shown
 
     @property
     def shown(self) -> tuple[int, ...]:
-        return self.at[self.is_lone :]
+        """The indices that a person sees and types."""
+        return self.at[1:] if self.is_lone else self.at
 
     def __str__(self) -> str:
-        return f"{self.name}[{','.join(map(str, self.shown))}]" if self.at else self.name
+        if not self.at:
+            return self.name
+        indices = ",".join(map(str, self.shown))
+        return f"{self.name}[{indices}]"
 
 
 class Call(NamedTuple):
     """An operation as it was called, so that it can be looked at and called again."""
 
-    site: str
-    name: str
-    definition: Operation  # as it was written
-    again: Operation  # takes just the arguments
+    site: str  # where in the model, such as "encoder.0.attention"
+    name: str  # the operation's, such as "softmax"
+    definition: Operation  # the function as it was written. A chain's takes `ops` first.
+    again: Operation  # the same, ready to be called with just `arguments`
     arguments: tuple[Any, ...]
-    parameters: int = 0  # how many of those are
+    parameters: int = 0  # how many of the arguments are parameters
 
 
 class Deferred:
-    """An array that is worked out when NumPy looks at it. Only the one that was looked at last is kept."""
+    """An array that is worked out when NumPy looks at it. Of all such arrays, only the last one looked at is kept."""
 
-    _last: ClassVar[tuple[Any, Any]] = (None, None)
+    # One tuple, so that no thread can see an owner together with another's array.
+    _last: ClassVar["tuple[weakref.ref[Deferred], np.ndarray] | None"] = None
 
-    def __init__(self, make: Callable[[], np.ndarray]) -> None:
-        self.make = make
+    def __init__(self, compute: Callable[[], np.ndarray]) -> None:
+        self.compute = compute
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        owner, array = Deferred._last
-        if not (owner and owner() is self):
-            array = self.make()
-            Deferred._last = weakref.ref(self), array
-        return np.array(array, dtype, copy=copy)
+        return np.array(self._cached_array(), dtype, copy=copy)
+
+    def _cached_array(self) -> np.ndarray:
+        """Return the kept array if it is this one's. Otherwise work it out, and keep it in the other's place."""
+        if last := Deferred._last:
+            owner, array = last
+            if owner() is self:
+                return array
+        array = self.compute()
+        Deferred._last = (weakref.ref(self), array)
+        return array
 
 
 @dataclass
@@ -60,24 +77,25 @@ class Record:
 
     name: str  # such as "encoder.0.attention.scores"
     operation: str  # the name of the function that made it, or "parameter" or "input"
-    value: Any
-    note: Text  # what it is, in a line
-    part: Text  # the title of the part of the model that it belongs to
-    stem: str  # the beginning that the names in that part share
+    value: Array
+    note: Message  # what it is, in a line
+    part: Message  # the title of the part of the model that it belongs to
+    stem: str  # the prefix that the names in that part share
     axes: tuple[str, ...]  # what each runs along, such as "head" or "source"; "" for plain numbers
     call: Call | None = None
     operands: tuple[str, ...] = ()  # the names of the arguments that are real-valued arrays, in order
-    gradient: Any = None  # ∂loss/∂value, once the backward pass has reached it
+    gradient: Array = None  # ∂loss/∂value, once the backward pass has reached it
     # What each operation that read this value sent back, by that operation's name. They add up to `gradient`,
     # unless the model also did arithmetic on the value outside any operation.
-    contributions: dict[str, Any] = field(default_factory=dict)
+    contributions: dict[str, Array] = field(default_factory=dict)
 
     @property
     def is_lone(self) -> bool:
-        """Whether it is a stack of pictures for a single sentence or row, such as attention's heads."""
+        """Whether this is a stack of matrices, such as attention's heads, for just one sentence or row."""
         return self.operation != "parameter" and np.ndim(self.value) > 3 and len(self.value) == 1
 
     def cell(self, at: Sequence[int]) -> Cell:
+        """Return the cell at these indices, with one for every axis."""
         return Cell(self.name, tuple(map(int, at)), self.is_lone)
 
 
@@ -86,6 +104,6 @@ class Trace(dict[str, Record]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.calls: list[Call] = []  # of chains too, each after its links
+        self.calls: list[Call] = []  # of chains too, each after the operations that it called
         self.labels: dict[str, Sequence[str]] = {}  # for each place along an axis, such as its token
         self.real: dict[str, int] = {}  # how many of an axis's places are not padding

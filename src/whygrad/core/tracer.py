@@ -1,203 +1,329 @@
-"""Running a model with any set of operations, and writing down all that they do."""
+"""This module runs a model with any set of operations, and writes all that they do into a `Trace`.
+
+The model is not changed. It is handed a copy of the operations in which each one is wrapped, so as to record its
+output on the way forward and its gradients on the way back. An operand is recognised as an earlier output by where
+its numbers lie in memory. `operation.py` says what an operand and a chain are. A *site* is the dotted name that the
+model has given through `ops.at`, such as "encoder.0.attention".
+"""
 
 import copy
 import inspect
 from collections.abc import Callable
 from functools import partial, reduce
-from itertools import accumulate, chain, count
 from typing import Any
 
 import numpy as np
 
 from whygrad.core.arrays import Array, Backward
-from whygrad.core.language import Text
 from whygrad.core.operation import (
     Axes,
     Operation,
     Operations,
-    adding,
+    accumulating,
     as_tuple,
+    caption_of,
     described,
     is_chain,
     is_operand,
     name_of,
-    prose_of,
 )
 from whygrad.core.parameters import Parameters
 from whygrad.core.run import Batch, Model, Run
 from whygrad.core.trace import Call, Deferred, Record, Trace
+from whygrad.messages import Message, bilingual, join
 
-LEARNED = Text("learned in training", "训练中学到的参数")
-LACKING = Text("always 0: this layer has no bias", "恒为 0：这一层没有偏置")
-GIVEN = Text("given, or worked out outside any operation", "给定的，或者不是由运算算出的")
+PARAMETER_NOTE = Message("learned in training", zh="训练中学到的参数")
+ABSENT_BIAS_NOTE = Message("always 0: this layer has no bias", zh="恒为 0：这一层没有偏置")
+INPUT_NOTE = Message("given, or worked out outside any operation", zh="给定的，或者不是由运算算出的")
+TITLE_SEPARATOR = bilingual(": ", "：")
+
+MemoryKey = tuple[int, int]
 
 
 def trace(model: Model, batch: Batch, ops: Operations, dropout: float = 0.0) -> Trace:
     """Run a batch forward and backward, keeping every value and gradient."""
     tracer = Tracer(model.parameters, ops)
-    tracer.forward(model, batch, dropout)()
+    run_backward = tracer.forward(model, batch, dropout)
+    run_backward()
     return tracer.trace
 
 
 class Tracer:
-    """A `frugal` one keeps no parameter's gradient, but works it out again when it is looked at. Those are most
-    of a large model's trace. It suits a model whose gradients all come from operations."""
+    """A tracer builds one `trace`, of a model that has these parameters and runs on the `inner` operations.
+
+    The parameters' gradients are most of a large model's trace. A `frugal` tracer keeps none, but works each out
+    again when it is looked at. That is right only for a model whose gradients all come from operations.
+    """
 
     def __init__(self, parameters: Parameters, inner: Operations, frugal: bool = False) -> None:
-        self.parameters, self.inner, self.trace, self.frugal = parameters, inner, Trace(), frugal
-        names = (name for name in dir(inner) if not name.startswith("_") and not hasattr(Operations, name))
-        self._operations = {name: getattr(inner, name) for name in names if callable(getattr(inner, name))}
-        self._places: dict[tuple[int, int], Record] = {}
-        for p in parameters:
-            self._add(p.name, "parameter", p.value, LEARNED, (p.rows,))
-        for p in parameters.lacking:
-            self._add(p.name, "parameter", p.value, LACKING, ())
+        self.parameters = parameters
+        self.inner = inner
+        self.frugal = frugal
+        self.trace = Trace()
+        self._operations = _list_operations(inner)
+        self._records_by_memory: dict[MemoryKey, Record] = {}
+        for parameter in parameters:
+            self._add_record(parameter.name, "parameter", parameter.value, PARAMETER_NOTE, (parameter.rows,))
+        for bias in parameters.lacking:
+            self._add_record(bias.name, "parameter", bias.value, ABSENT_BIAS_NOTE, ())
 
-    def given(self, name: str, value: np.ndarray, note: Text = GIVEN, axes: Axes = ()) -> Record:
-        """Name one of the batch's arrays."""
-        return self._add(name, "input", value, note, axes)
+    def add_input(self, name: str, value: np.ndarray, note: Message = INPUT_NOTE, axes: Axes = ()) -> Record:
+        """Give a name to an array that no operation makes, such as one of the batch's."""
+        return self._add_record(name, "input", value, note, axes)
+
+    given = add_input  # BRIDGE
 
     def forward(self, model: Model, batch: Batch, dropout: float = 0.0) -> Callable[[], None]:
-        """Records the values. The function that it returns fills in the gradients."""
+        """Record the forward pass, and return a function that runs the backward pass and fills in the gradients."""
         flat = self.parameters.flat
-        unused = np.broadcast_to(flat.dtype.type(0), flat.shape)  # which takes no memory
-        run = Run(self.ops(), unused if self.frugal else np.zeros_like(flat), batch.size, dropout)
+        # A frugal tracer never writes to this buffer, so a view of a single zero will do, which takes no memory.
+        gradients = np.broadcast_to(flat.dtype.type(0), flat.shape) if self.frugal else np.zeros_like(flat)
+        run = Run(self.ops(), gradients, batch.size, dropout)
         loss, backward = model.loss(batch, run)
-        record = self._find(loss) or self.given("loss", np.array(loss))
-        if "loss" not in self.trace:
-            record.name = "loss"
-            self.trace["loss"] = self.trace.pop(next(name for name, r in self.trace.items() if r is record))
+        loss_record = self._name_loss(loss)
 
-        def fill_in() -> None:
+        def run_backward() -> None:
             backward(1.0)
-            record.gradient = np.ones_like(record.value)
-            for parameter in () if self.frugal else self.parameters:
-                self.trace[parameter.name].gradient = run.gradient(parameter)
+            loss_record.gradient = np.ones_like(loss_record.value)
+            if not self.frugal:
+                for parameter in self.parameters:
+                    self.trace[parameter.name].gradient = run.gradient(parameter)
 
-        return fill_in
+        return run_backward
 
-    def ops(self, site: str = "", axes: Axes = ()) -> Any:
-        """A copy of the operations that records. It is of their class, so its chains are theirs too."""
+    def _name_loss(self, loss: Array) -> Record:
+        """Return the loss's record, and call it "loss" if nothing has that name yet."""
+        record = self._find_record(loss) or self.add_input("loss", np.array(loss))
+        if "loss" not in self.trace:
+            del self.trace[record.name]
+            record.name = "loss"
+            self.trace["loss"] = record
+        return record
+
+    def ops(self, site: str = "", axes: Axes = ()) -> Operations:
+        """Return a copy of the operations that records under this name. Being a copy, it has their chains."""
         ops = copy.copy(self.inner)
-        vars(ops).update({name: partial(self._call, ops, site, axes, name) for name in self._operations})
-        vars(ops)["at"] = lambda name, axes=(): self.ops(f"{site}.{name}".strip("."), axes)
-        vars(ops)["apply"] = lambda f, *arguments: self._step(
-            Call(site, name_of(f), f, f, arguments, self._learned(arguments)),
-            partial(self.inner.apply, f),
-            axes,
-        )
+
+        def at(name: str, axes: Axes = ()) -> Operations:
+            return self.ops(f"{site}.{name}".strip("."), axes)
+
+        def apply(function: Operation, *arguments: Any) -> tuple[Array, Backward]:
+            call = Call(
+                site, name_of(function), function, function, arguments, self._count_parameters(arguments)
+            )
+            return self._record_call(call, partial(self.inner.apply, function), axes)
+
+        # An attribute of the copy hides the method of its class.
+        attributes = vars(ops)
+        for name in self._operations:
+            attributes[name] = partial(self._call_operation, ops, site, axes, name)
+        attributes["at"] = at
+        attributes["apply"] = apply
         return ops
 
-    def _call(
+    def _call_operation(
         self, ops: Operations, site: str, axes: Axes, name: str, *arguments: Any
     ) -> tuple[Array, Backward]:
+        """Call and record the operation of this name. A chain is recorded as the operations that it is made of."""
         function = self._operations[name]
         definition = inspect.unwrap(getattr(function, "__func__", function))
-        has_links = inspect.ismethod(function) and (is_chain(definition) or definition is function.__func__)
-        call = Call(
-            site, name, definition, function if has_links else definition, arguments, self._learned(arguments)
+        parameter_count = self._count_parameters(arguments)
+        # A method can call other operations, unless it only wraps a plain function.
+        is_composite = inspect.ismethod(function) and (
+            is_chain(definition) or definition is function.__func__
         )
-        if has_links:
-            earlier = set(self.trace)
-            y, backward = function.__func__(ops, *arguments)
-            if (last := self._find(y)) and last.name not in earlier:
-                self.trace.calls.append(call)
-                return y, backward
-            # It does arithmetic of its own after its links, so they do not tell the whole story.
-            for link in set(self.trace) - earlier:
-                del self._places[_place(self.trace.pop(link).value)]
-        return self._step(call, function, axes)
+        if not is_composite:
+            call = Call(site, name, definition, definition, arguments, parameter_count)
+            return self._record_call(call, function, axes)
 
-    def _step(self, call: Call, function: Operation, axes: Axes) -> tuple[Array, Backward]:
-        operands = [self._operand(call.site or call.name, a) for a in call.arguments if is_operand(a)]
+        call = Call(site, name, definition, function, arguments, parameter_count)
+        earlier_names = set(self.trace)
+        y, backward = function.__func__(ops, *arguments)  # type: ignore[attr-defined]
+        output = self._find_record(y)
+        if output and output.name not in earlier_names:
+            self.trace.calls.append(call)
+            return y, backward
+        # It did arithmetic of its own after the operations that it called, so it is recorded as one step instead.
+        for inner_name in set(self.trace) - earlier_names:
+            record = self.trace.pop(inner_name)
+            del self._records_by_memory[_memory_key(record.value)]
+        return self._record_call(call, function, axes)
+
+    def _record_call(self, call: Call, function: Operation, axes: Axes) -> tuple[Array, Backward]:
+        """Call a function as one step, record its output, and return that with a `backward` that records too."""
+        site = call.site or call.name
+        operands = [
+            self._record_operand(site, argument) for argument in call.arguments if is_operand(argument)
+        ]
         y, backward = function(*call.arguments)
-        y = np.array(y, order="C")  # in a place of its own, even if the operation hands back its input
-        if not axes and (inputs := [o for o in operands if o.operation != "parameter"]):
-            shape = inputs[0].value.shape
-            axes = inputs[0].axes[: None if shape == y.shape else shape[:1] == y.shape[:1]]
-        name = self._free(call.site or call.name, call.name)
-        record = self._add(name, call.name, y, prose_of(call.definition), axes)
-        record.call, record.operands = call, tuple(operand.name for operand in operands)
+        y = np.array(y, order="C")  # It gets memory of its own, even if the operation handed back its input.
+        name = self._unused_name(site, call.name)
+        axes = axes or _inherit_axes(operands, y)
+        record = self._add_record(name, call.name, y, caption_of(call.definition), axes)
+        record.call = call
+        record.operands = tuple(operand.name for operand in operands)
         self.trace.calls.append(call)
+        return y, self._recording_backward(record, operands, backward)
 
-        def gradients(first: int) -> tuple[Any, list[Array]]:
-            """Of the inputs, and of the operands from `first` on, which are parameters."""
-            shares = [np.zeros(operand.value.shape, operand.value.dtype) for operand in operands[first:]]
-            return adding(backward)(record.gradient.copy(), *shares), shares
+    def _recording_backward(self, record: Record, operands: list[Record], backward: Backward) -> Backward:
+        """Wrap a step's `backward`, so that it records its output's gradient and what it sends to each operand."""
+
+        def compute_gradients(parameters: list[Record]) -> tuple[Any, list[Array]]:
+            """Return the inputs' gradients, and this step's own contribution to each parameter's."""
+            contributions = [
+                np.zeros(parameter.value.shape, parameter.value.dtype) for parameter in parameters
+            ]
+            dinputs = accumulating(backward)(record.gradient.copy(), *contributions)
+            return dinputs, contributions
+
+        def recompute_contribution(parameters: list[Record], index: int) -> np.ndarray:
+            _, contributions = compute_gradients(parameters)
+            return contributions[index]
 
         def recorded_backward(dy: Array, *dparameters: Array) -> Any:
-            record.gradient, first = np.array(dy), len(operands) - len(dparameters)
-            dinputs, shares = gradients(first)
+            record.gradient = np.array(dy)
+            input_count = len(operands) - len(dparameters)
+            parameters = operands[input_count:]
+            dinputs, contributions = compute_gradients(parameters)
             # A loss's targets come last among its inputs, and get no gradient.
-            for operand, dx in zip(operands[:first], as_tuple(dinputs), strict=False):
-                self._contribute(operand, record, dx)
-            for n, (operand, dparameter) in enumerate(zip(operands[first:], dparameters, strict=True)):
+            for operand, dx in zip(operands[:input_count], as_tuple(dinputs), strict=False):
+                self._add_contribution(operand, record, dx)
+            for index, (parameter, dparameter) in enumerate(zip(parameters, dparameters, strict=True)):
                 if self.frugal:
-                    _defer(operand, record, partial(lambda n: gradients(first)[1][n], n))
+                    _defer_contribution(parameter, record, partial(recompute_contribution, parameters, index))
                 else:
-                    dparameter += shares[n]
-                    self._contribute(operand, record, shares[n])
+                    dparameter += contributions[index]
+                    self._add_contribution(parameter, record, contributions[index])
             return dinputs
 
-        return y, recorded_backward
+        return recorded_backward
 
-    def _learned(self, arguments: tuple[Any, ...]) -> int:
-        return sum(record.operation == "parameter" for record in map(self._find, arguments) if record)
+    def _count_parameters(self, arguments: tuple[Any, ...]) -> int:
+        records = [self._find_record(argument) for argument in arguments]
+        return sum(record.operation == "parameter" for record in records if record)
 
-    def _contribute(self, operand: Record, reader: Record, dx: Array) -> None:
+    def _add_contribution(self, operand: Record, reader: Record, dx: Array) -> None:
+        """Record the gradient that an operation, the `reader`, sends back to one of its operands."""
         if dx is None or np.shape(dx) != operand.value.shape:
             return
         operand.contributions[reader.name] = operand.contributions.get(reader.name, 0) + dx
+        is_reshaped = operand.call is not None and operand.call.definition is reshaped
         # No backward function will be handed the gradient of these, so it is added up here.
-        if not operand.call or operand.call.definition is reshaped:
+        if operand.call is None or is_reshaped:
             operand.gradient = sum(operand.contributions.values())
-        if operand.call and operand.call.definition is reshaped:
-            whole = self.trace[operand.operands[0]]
-            self._contribute(whole, operand, np.reshape(dx, whole.value.shape))
+        if is_reshaped:
+            original = self.trace[operand.operands[0]]
+            self._add_contribution(original, operand, np.reshape(dx, original.value.shape))
 
-    def _operand(self, reader: str, value: Array) -> Record:
-        """An array that no operation made, and that nobody named, is named after its first reader."""
-        known, name = self._find(value), self._free(f"{reader}.input", "array")
+    def _record_operand(self, site: str, value: Array) -> Record:
+        """Return an operand's record. If it has none yet, it gets one that is named after the site that reads it."""
+        known = self._find_record(value)
         if known and known.value.shape == value.shape:
             return known
+        name = self._unused_name(f"{site}.input", "array")
         if not known:
-            return self.given(name, np.asarray(value))
-        record = self._add(name, "reshaped", value, prose_of(reshaped), ())
+            return self.add_input(name, np.asarray(value))
+        # The model has reshaped a known array outside any operation, so the trace gets a step for that.
+        record = self._add_record(name, "reshaped", value, caption_of(reshaped), ())
         record.call = Call(name, "reshaped", reshaped, reshaped, (known.value, value.shape))
-        record.operands, self._places[_place(value)] = (known.name,), known
+        record.operands = (known.name,)
+        self._records_by_memory[_memory_key(value)] = known  # The memory still belongs to the original.
         return record
 
-    def _add(self, name: str, operation: str, value: Array, note: Text, axes: Axes) -> Record:
-        parts, words = self.parameters.parts, name.split(".")
-        stems = [stem for stem in accumulate(words, "{}.{}".format) if stem in parts]
-        titles = [parts[stem] for stem in stems] or [Text(words[0], words[0])]
-        part = Text(": ".join(title.en for title in titles), "：".join(title.zh for title in titles))
-        named = [a if isinstance(a, str) else (r.axes[0] if (r := self._find(a)) else "") for a in axes]
-        named = [*named, *[""] * value.ndim][: value.ndim]
+    def _add_record(self, name: str, operation: str, value: Array, note: Message, axes: Axes) -> Record:
+        """Put a value into the trace. A note that the model has for this name is preferred to `note`."""
+        title, stem = self._find_part(name)
+        axis_names = [self._name_axis(axis) for axis in axes[: value.ndim]]
+        axis_names += [""] * (value.ndim - len(axis_names))
         note = self.parameters.notes.get(name, note)
-        record = Record(name, operation, value, note, part, (stems or words[:1])[-1], tuple(named))
-        self.trace[name] = self._places[_place(value)] = record
+        record = Record(name, operation, value, note, title, stem, tuple(axis_names))
+        self.trace[name] = record
+        self._records_by_memory[_memory_key(value)] = record
         return record
 
-    def _free(self, name: str, kind: str) -> str:
-        """A layer may be called twice, and a model need not name all that it makes."""
-        names = chain([name, f"{name}.{kind}"], (f"{name}.{kind}_{n}" for n in count(2)))
-        return next(name for name in names if name not in self.trace)
+    def _find_part(self, name: str) -> tuple[Message, str]:
+        """Return the title of the part of the model that a name belongs to, and the prefix that names in it share.
 
-    def _find(self, value: Any) -> Record | None:
-        return self._places.get(_place(value)) if isinstance(value, np.ndarray) else None
+        For "layer.0.attention.scores", they are "Layer 1 (layer.0): self-attention" and "layer.0.attention".
+        """
+        words = name.split(".")
+        prefixes = [".".join(words[:count]) for count in range(1, len(words) + 1)]
+        titled = [prefix for prefix in prefixes if prefix in self.parameters.parts]
+        if not titled:
+            return bilingual(words[0], words[0]), words[0]
+        titles = [self.parameters.parts[prefix] for prefix in titled]
+        return join(titles, TITLE_SEPARATOR), titled[-1]
+
+    def _name_axis(self, axis: str | Array) -> str:
+        """Return an axis's name. An array stands for whatever its own rows run along."""
+        if isinstance(axis, str):
+            return axis
+        record = self._find_record(axis)
+        return record.axes[0] if record else ""
+
+    def _unused_name(self, site: str, kind: str) -> str:
+        """Return the site's name, or if that is taken, `site.kind`, `site.kind_2` and so on.
+
+        A layer may be called twice, and a model need not name all that it makes.
+        """
+        if site not in self.trace:
+            return site
+        name = f"{site}.{kind}"
+        number = 2
+        while name in self.trace:
+            name = f"{site}.{kind}_{number}"
+            number += 1
+        return name
+
+    def _find_record(self, value: object) -> Record | None:
+        if not isinstance(value, np.ndarray):
+            return None
+        return self._records_by_memory.get(_memory_key(value))
 
 
-def _defer(parameter: Record, reader: Record, share: Callable[[], np.ndarray]) -> None:
-    parameter.contributions[reader.name] = Deferred(share)
-    parameter.gradient = Deferred(lambda: reduce(np.add, map(np.asarray, parameter.contributions.values())))
+def _list_operations(ops: Operations) -> dict[str, Operation]:
+    """Return a set's operations by name: its public functions, but for the hooks that every set has."""
+    operations = {}
+    for name in dir(ops):
+        if name.startswith("_") or hasattr(Operations, name):
+            continue
+        member = getattr(ops, name)
+        if callable(member):
+            operations[name] = member
+    return operations
 
 
-def _place(array: np.ndarray) -> tuple[int, int]:
-    """An array is known by where its numbers lie, so it is still known after a model has reshaped it."""
-    return array.ctypes.data, array.size if array.flags.c_contiguous else hash((array.shape, array.strides))
+def _inherit_axes(operands: list[Record], y: np.ndarray) -> Axes:
+    """Guess an output's axes from its first input: all of them if the shape is the same, or else just the rows."""
+    inputs = [operand for operand in operands if operand.operation != "parameter"]
+    if not inputs:
+        return ()
+    first = inputs[0]
+    if first.value.shape == y.shape:
+        return first.axes
+    if first.value.shape[:1] == y.shape[:1]:
+        return first.axes[:1]
+    return ()
 
 
-@described("the same numbers, in another shape", "同样的数，换一个形状")
+def _defer_contribution(parameter: Record, reader: Record, compute: Callable[[], np.ndarray]) -> None:
+    """Record how to work out what the `reader` sends to a parameter, and so the parameter's whole gradient."""
+
+    def sum_contributions() -> np.ndarray:
+        return reduce(np.add, map(np.asarray, parameter.contributions.values()))
+
+    parameter.contributions[reader.name] = Deferred(compute)
+    parameter.gradient = Deferred(sum_contributions)
+
+
+def _memory_key(array: np.ndarray) -> MemoryKey:
+    """Identify an array by where its numbers lie, so that it is still known after a model has reshaped it."""
+    if array.flags.c_contiguous:
+        return array.ctypes.data, array.size
+    return array.ctypes.data, hash((array.shape, array.strides))
+
+
+@described(Message("the same numbers, in another shape", zh="同样的数，换一个形状"))
 def reshaped(x: Array, shape: tuple[int, ...]) -> tuple[Array, Backward]:
+    """The operation that a trace shows where a model has reshaped an array by itself."""
     return x.reshape(shape), lambda dy: dy.reshape(x.shape)

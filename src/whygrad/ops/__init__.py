@@ -1,6 +1,7 @@
-"""Formulas and their derivatives. `whygrad.core.operation` gives the rules.
+"""This package holds the formulas, each with its derivative under it. `whygrad.core.operation` gives their rules.
 
-These files are read just as a user's `--ops` file is: each function in them is an operation.
+These files are read just as a user's `--ops` file is: each function in them is an operation, unless its name starts
+with `_`. That is why the helpers that they share have such names. `whygrad.core.arrays` explains the shapes' letters.
 """
 
 from whygrad.core.operation import Operations, defined_in, is_chain
@@ -18,6 +19,7 @@ from whygrad.ops import (
     updates,
 )
 
+# The operations by name: those that return a `backward`, and then all of them.
 WITH_BACKWARD = defined_in(
     activations, attention, dense, distances, embedding, gating, losses, norm, residual
 )
@@ -28,5 +30,6 @@ class Ops(Operations):
     """The reference back end: it runs these files and nothing else."""
 
 
+# A chain becomes a method, so that its first argument, `ops`, is the set that it was called on.
 for name, operation in BUILT_IN.items():
     setattr(Ops, name, operation if is_chain(operation) else staticmethod(operation))

@@ -1,10 +1,15 @@
-"""Multi-head attention, softmax(Q Kᵀ / √d) V, in the textbook's padded form."""
+"""This module works out multi-head attention, softmax(Q Kᵀ / √d) V, in the textbook's padded form.
+
+The T tokens of a batch come packed, as [T, D]. They are spread out to [S, H, L, d] (sentence, head, position, column)
+and packed again at the end. `ops.at(name, axes)` only names a step for a trace, and changes no arithmetic.
+"""
 
 import math
 
-from whygrad.core.arrays import Array, Backward, H, S, namespace
-from whygrad.core.operation import Operations, described
+from whygrad.core.arrays import HEAD_AXIS, SENTENCE_AXIS, Array, Backward, namespace
+from whygrad.core.operation import Axes, Operations, described
 from whygrad.core.sentences import Sentences
+from whygrad.messages import Message
 
 
 def attend(
@@ -18,7 +23,7 @@ def attend(
     causal: bool,
 ) -> tuple[Array, Backward]:
     """Each query takes a weighted mean of its sentence's values; the keys most like it weigh most."""
-    by_query, by_key, by_both = (S, H, q, ""), (S, H, k, ""), (S, H, q, k)  # the axes
+    by_query, by_key, by_both = _axes(q, k)
     qs, q_backward = ops.at("query_heads", by_query).split_heads(q, queries, heads)  # [S, H, L, d]
     ks, k_backward = ops.at("key_heads", by_key).split_heads(k, keys, heads)
     vs, v_backward = ops.at("value_heads", by_key).split_heads(v, keys, heads)
@@ -46,8 +51,9 @@ def attend_in_groups(
     heads: int,
     causal: bool,
 ) -> tuple[Array, Backward]:
-    """There are fewer heads of keys and values than of queries, and each serves a group of those."""
-    head_width, times = q.shape[1] // heads, q.shape[1] // k.shape[1]
+    """Grouped-query attention: there are fewer heads of keys and values, and each serves a group of query heads."""
+    head_width = q.shape[1] // heads
+    times = q.shape[1] // k.shape[1]
     ks, k_backward = ops.at("key_repeated").repeat_heads(k, head_width, times)  # [T, D]
     vs, v_backward = ops.at("value_repeated").repeat_heads(v, head_width, times)
     y, attend_backward = ops.attend(q, ks, vs, queries, keys, heads, causal)
@@ -60,12 +66,16 @@ def attend_in_groups(
 
 
 @described(
-    "each head, repeated for the group of queries that shares it", "每个头复制几份，供同一组的查询共用"
+    Message(
+        "each head, repeated for the group of queries that shares it", zh="每个头复制几份，供同一组的查询共用"
+    )
 )
 def repeat_heads(x: Array, head_width: int, times: int) -> tuple[Array, Backward]:
-    """A number goes to several places, so its gradient is the sum of theirs."""
-    xp, rows = namespace(x), x.shape[0]
-    y = xp.reshape(xp.stack([xp.reshape(x, (rows, -1, head_width))] * times, axis=2), (rows, -1))
+    """Each head comes `times` times in a row. A number goes to several places, so its gradient is the sum of theirs."""
+    xp = namespace(x)
+    rows = x.shape[0]
+    by_head = xp.reshape(x, (rows, -1, head_width))  # [T, key heads, d]
+    y = xp.reshape(xp.stack([by_head] * times, axis=2), (rows, -1))  # [T, D]
 
     def backward(dy: Array) -> Array:
         return xp.reshape(xp.sum(xp.reshape(dy, (rows, -1, times, head_width)), axis=2), x.shape)
@@ -73,7 +83,9 @@ def repeat_heads(x: Array, head_width: int, times: int) -> tuple[Array, Backward
     return y, backward
 
 
-@described("Q Kᵀ / √d: how well each query matches each key", "Q Kᵀ / √d：每个查询与每个键有多匹配")
+@described(
+    Message("Q Kᵀ / √d: how well each query matches each key", zh="Q Kᵀ / √d：每个查询与每个键有多匹配")
+)
 def compare(q: Array, k: Array) -> tuple[Array, Backward]:
     """scores = Q Kᵀ / √d: every query's dot product with every key."""
     scale = 1 / math.sqrt(q.shape[-1])
@@ -85,7 +97,7 @@ def compare(q: Array, k: Array) -> tuple[Array, Backward]:
     return scores, backward
 
 
-@described("−∞ wherever a token may not look", "掩码：不允许看的位置记为 −∞")
+@described(Message("−∞ wherever a token may not look", zh="掩码：不允许看的位置记为 −∞"))
 def mask(scores: Array, allowed: Array) -> tuple[Array, Backward]:
     """A forbidden score becomes −∞, which softmax turns into exactly 0. It gets no gradient."""
     xp = namespace(scores)
@@ -97,7 +109,7 @@ def mask(scores: Array, allowed: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described("the values, mixed in those shares", "按权重对 V 加权求和")
+@described(Message("the values, mixed in those shares", zh="按权重对 V 加权求和"))
 def mix(weights: Array, v: Array) -> tuple[Array, Backward]:
     """y = weights V."""
     y = weights @ v
@@ -108,7 +120,7 @@ def mix(weights: Array, v: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described("the same numbers, shared out among the heads", "同样的数，分给各个头")
+@described(Message("the same numbers, shared out among the heads", zh="同样的数，分给各个头"))
 def split_heads(x: Array, sentences: Sentences, heads: int) -> tuple[Array, Backward]:
     """[T, D] → [S, H, L, d]: each head takes d of the columns. Numbers only move, so gradients move back."""
     y = _padded(x, sentences, heads)
@@ -119,7 +131,7 @@ def split_heads(x: Array, sentences: Sentences, heads: int) -> tuple[Array, Back
     return y, backward
 
 
-@described("the heads, side by side again", "把各个头重新拼接起来")
+@described(Message("the heads, side by side again", zh="把各个头重新拼接起来"))
 def join_heads(x: Array, sentences: Sentences) -> tuple[Array, Backward]:
     """[S, H, L, d] → [T, D]: the heads side by side, without the padding."""
     y = _packed(x, sentences)
@@ -130,31 +142,44 @@ def join_heads(x: Array, sentences: Sentences) -> tuple[Array, Backward]:
     return y, backward
 
 
+def _axes(q: Array, k: Array) -> tuple[Axes, Axes, Axes]:
+    """Name for a trace the axes of the queries' heads, of the keys' heads, and of the scores."""
+    by_query = (SENTENCE_AXIS, HEAD_AXIS, q, "")
+    by_key = (SENTENCE_AXIS, HEAD_AXIS, k, "")
+    by_both = (SENTENCE_AXIS, HEAD_AXIS, q, k)
+    return by_query, by_key, by_both
+
+
 def _visible(queries: Sentences, keys: Sentences, causal: bool) -> Array:
-    """[S, 1, L, L]: whether a query may look at a key. It depends on lengths alone, never on activations."""
-    i, j = _columns(queries)[:, None], _columns(keys)[None, :]
-    query_count, key_count = queries.lengths[:, None, None, None], keys.lengths[:, None, None, None]
+    """Return the mask, [S, 1, L, L]: whether query i may look at key j. It depends on the lengths alone."""
+    i = _columns(queries)[:, None]
+    j = _columns(keys)[None, :]
+    query_count = queries.lengths[:, None, None, None]
+    key_count = keys.lengths[:, None, None, None]
     # A padding query's result is thrown away, so it may look too, and no row is left with nothing to see.
-    allowed = (i >= 0) & (j < key_count)
+    allowed = (i >= 0) & (j < key_count)  # The first factor only gives the mask a row for each query.
     if causal:  # The queries are the last of the keys: all of them in training, the newest one in a search.
         allowed = allowed & (j <= i + key_count - query_count)
     return allowed
 
 
 def _columns(sentences: Sentences) -> Array:
+    """Return 0, 1, …, L − 1: the places in a padded sentence."""
     return namespace(sentences.rows).arange(sentences.rows.shape[1], device=sentences.rows.device)
 
 
 def _padded(x: Array, sentences: Sentences, heads: int) -> Array:
+    """Turn [T, D] into [S, H, L, d], with zeros past the end of each sentence."""
     xp = namespace(x)
-    real = _columns(sentences) < sentences.lengths[:, None]  # [S, L]
-    padded = xp.zeros((*real.shape, x.shape[1]), dtype=x.dtype, device=x.device)
+    is_token = _columns(sentences) < sentences.lengths[:, None]  # [S, L]
+    padded = xp.zeros((*is_token.shape, x.shape[1]), dtype=x.dtype, device=x.device)
     if x.shape[0]:
-        padded = xp.where(real[:, :, None], x[sentences.rows, :], padded)  # [S, L, D]
-    return xp.permute_dims(xp.reshape(padded, (*real.shape, heads, -1)), (0, 2, 1, 3))
+        padded = xp.where(is_token[:, :, None], x[sentences.rows, :], padded)  # [S, L, D]
+    return xp.permute_dims(xp.reshape(padded, (*is_token.shape, heads, -1)), (0, 2, 1, 3))
 
 
 def _packed(x: Array, sentences: Sentences) -> Array:
+    """Turn [S, H, L, d] into [T, D], dropping the padding."""
     # In a search, a sentence's only row is its newest token, so columns count from the first row's position.
     first = sentences.positions[sentences.rows[sentences.sentence, 0]]
     by_token = x[sentences.sentence, :, sentences.positions - first, :]  # [T, H, d]

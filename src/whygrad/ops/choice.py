@@ -1,4 +1,7 @@
-"""Reading the output layer, for scoring and searching. Nothing is learned here, so there is no backward."""
+"""This module reads the output layer, for scoring a text and for beam search.
+
+Nothing is learned here, so there is no `backward`. `x` is [T, D], and `weight` and `bias` are the output layer's.
+"""
 
 import math
 
@@ -8,24 +11,25 @@ from whygrad.ops.losses import _log_softmax
 
 
 def target_scores(ops: Operations, x: Array, weight: Array, bias: Array, targets: Array) -> Array:
-    """[T]: the log-probability of each row's target."""
-    log_p = _log_softmax(ops.linear(x, weight, bias)[0])
-    return log_p[namespace(x).arange(x.shape[0], device=x.device), targets]
+    """Return the log-probability of each row's target, as [T]."""
+    log_p = _log_softmax(ops.linear(x, weight, bias)[0])  # [T, V]
+    rows = namespace(x).arange(x.shape[0], device=x.device)
+    return log_p[rows, targets]
 
 
 def best_tokens(
     ops: Operations, x: Array, weight: Array, bias: Array, banned: Array, count: int
 ) -> tuple[Array, Array]:
-    """[T, count] twice: the likeliest ids that are not banned, best first, and their log-probabilities."""
+    """Return the likeliest ids that are not banned, best first, and their log-probabilities. Both are [T, count]."""
     xp = namespace(x)
     log_p = _log_softmax(ops.linear(x, weight, bias)[0])
     log_p[:, banned] = -math.inf
     rows = xp.arange(x.shape[0], device=x.device)
     ids = []
-    best = []
+    scores = []
     for _ in range(count):  # A few passes cost less than sorting the whole vocabulary.
         likeliest = xp.argmax(log_p, axis=1)
         ids.append(likeliest)
-        best.append(log_p[rows, likeliest])
+        scores.append(log_p[rows, likeliest])
         log_p[rows, likeliest] = -math.inf
-    return xp.stack(ids, axis=1), xp.stack(best, axis=1)
+    return xp.stack(ids, axis=1), xp.stack(scores, axis=1)

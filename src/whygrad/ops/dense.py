@@ -1,10 +1,11 @@
-"""A layer of neurons as one matrix product."""
+"""This module works out a layer of neurons as one matrix product."""
 
 from whygrad.core.arrays import Array, Backward, check_shape, namespace
 from whygrad.core.operation import Operations, described
+from whygrad.messages import Message
 
 
-@described("a dense layer: weights × inputs, plus a bias", "全连接层：权重 × 输入，再加偏置")
+@described(Message("a dense layer: weights × inputs, plus a bias", zh="全连接层：权重 × 输入，再加偏置"))
 def linear(x: Array, weight: Array, bias: Array) -> tuple[Array, Backward]:
     """z = x Wᵀ + b. Each row of W holds one neuron's weights.
 

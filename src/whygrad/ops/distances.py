@@ -1,13 +1,18 @@
-"""T5's way to know the order of tokens: each head learns how much it likes to look so far back or ahead."""
+"""This module holds T5's relative position bias, which is its way to know the order of tokens.
+
+Each head learns a bias on attention's scores for looking so far back or ahead. Distances are grouped into *buckets*,
+and the table of biases has a row for each bucket and a column for each head.
+"""
 
 import math
 
-from whygrad.core.arrays import Array, Backward, H, S, namespace, scatter_add
+from whygrad.core.arrays import Array, Backward, namespace, scatter_add
 from whygrad.core.operation import Operations, described
 from whygrad.core.sentences import Sentences
-from whygrad.ops.attention import _columns, _visible
+from whygrad.messages import Message
+from whygrad.ops.attention import _axes, _columns, _visible
 
-FARTHEST = 128  # tokens; beyond this, all distances are alike
+MAX_DISTANCE = 128  # in tokens. All greater distances share the last bucket.
 
 
 def attend_by_distance(
@@ -20,15 +25,15 @@ def attend_by_distance(
     keys: Sentences,
     causal: bool,
 ) -> tuple[Array, Backward]:
-    """As `attend`, with one more link before the mask. The table has a column for each head."""
-    (count, heads), by_query, by_key = table.shape, (S, H, q, ""), (S, H, k, "")
+    """Do as `attend` does, and add the biases to the scores before they are masked."""
+    bucket_count, heads = table.shape
+    by_query, by_key, by_both = _axes(q, k)
     qs, q_backward = ops.at("query_heads", by_query).split_heads(q, queries, heads)
     ks, k_backward = ops.at("key_heads", by_key).split_heads(k, keys, heads)
     vs, v_backward = ops.at("value_heads", by_key).split_heads(v, keys, heads)
-    scores, scores_backward = ops.at("scores", (S, H, q, k)).compare(qs, ks)
-    biased, bias_backward = ops.at("biased").add_by_distance(
-        scores, table, _buckets(queries, keys, count, causal)
-    )
+    scores, scores_backward = ops.at("scores", by_both).compare(qs, ks)
+    buckets = _buckets(queries, keys, bucket_count, causal)
+    biased, bias_backward = ops.at("biased").add_by_distance(scores, table, buckets)
     masked, mask_backward = ops.at("masked").mask(biased, _visible(queries, keys, causal))
     weights, softmax_backward = ops.at("weights").softmax(masked)
     mixed, mix_backward = ops.at("heads", by_query).mix(weights, vs)
@@ -36,14 +41,18 @@ def attend_by_distance(
 
     def backward(dy: Array, dtable: Array) -> tuple[Array, Array, Array]:
         dweights, dvs = mix_backward(join_backward(dy))
-        dqs, dks = scores_backward(bias_backward(mask_backward(softmax_backward(dweights)), dtable))
+        dbiased = mask_backward(softmax_backward(dweights))
+        dqs, dks = scores_backward(bias_backward(dbiased, dtable))
         return q_backward(dqs), k_backward(dks), v_backward(dvs)
 
     return y, backward
 
 
 @described(
-    "each score, plus a learned bias for how far apart its tokens are", "每个分数加上一个按词元距离学到的偏置"
+    Message(
+        "each score, plus a learned bias for how far apart its tokens are",
+        zh="每个分数加上一个按词元距离学到的偏置",
+    )
 )
 def add_by_distance(scores: Array, table: Array, buckets: Array) -> tuple[Array, Backward]:
     """y[s, h, i, j] = scores[s, h, i, j] + table[buckets[s, i, j], h].
@@ -51,7 +60,8 @@ def add_by_distance(scores: Array, table: Array, buckets: Array) -> tuple[Array,
     A number of the table is added wherever two tokens are that far apart, so its gradient is the sum over those.
     """
     xp = namespace(scores)
-    y = scores + xp.astype(xp.permute_dims(table[buckets, :], (0, 3, 1, 2)), scores.dtype)
+    biases = xp.permute_dims(table[buckets, :], (0, 3, 1, 2))  # [S, H, L, L]
+    y = scores + xp.astype(biases, scores.dtype)
 
     def backward(dy: Array, dtable: Array) -> Array:
         by_pair = xp.reshape(xp.permute_dims(dy, (0, 2, 3, 1)), (-1, table.shape[1]))  # [S L L, H]
@@ -62,12 +72,24 @@ def add_by_distance(scores: Array, table: Array, buckets: Array) -> tuple[Array,
 
 
 def _buckets(queries: Sentences, keys: Sentences, count: int, causal: bool) -> Array:
-    """[S, L, L]: a row of the table for each query and key. Near distances have one each, and far ones share.
-    Where tokens may look ahead, the second half of the rows is for that."""
-    xp, first = namespace(keys.rows), (keys.lengths - queries.lengths)[:, None, None]
-    back = first + _columns(queries)[:, None] - _columns(keys)
-    rows, distance = (count, xp.clip(back, 0, None)) if causal else (count // 2, xp.abs(back))
-    near = rows // 2
-    growth = xp.log(xp.astype(xp.clip(distance, near, None), xp.float64) / near) / math.log(FARTHEST / near)
-    far = xp.clip(near + xp.astype(growth * (rows - near) + 1e-9, xp.int64), None, rows - 1)
-    return xp.where(distance < near, distance, far) + (count - rows) * xp.astype(back < 0, xp.int64)
+    """Return the bucket of each query and key, as [S, L, L]."""
+    xp = namespace(keys.rows)
+    first_query = (keys.lengths - queries.lengths)[:, None, None]  # The queries are the last of the keys.
+    back = first_query + _columns(queries)[:, None] - _columns(keys)  # how far the key lies before the query
+    if causal:
+        return _bucket_of_distance(xp.clip(back, 0, None), count)
+    # The first half of the buckets is for looking back, and the second for looking ahead.
+    half = count // 2
+    is_ahead = xp.astype(back < 0, xp.int64)
+    return _bucket_of_distance(xp.abs(back), half) + (count - half) * is_ahead
+
+
+def _bucket_of_distance(distance: Array, count: int) -> Array:
+    """Give each near distance a bucket of its own. The other half of the buckets widen logarithmically."""
+    xp = namespace(distance)
+    near = count // 2
+    far_distance = xp.astype(xp.clip(distance, near, None), xp.float64)
+    growth = xp.log(far_distance / near) / math.log(MAX_DISTANCE / near)  # 0 at `near`, and 1 at the greatest
+    # The 1e-9 keeps a whole number from being rounded down to the bucket before.
+    far_bucket = near + xp.astype(growth * (count - near) + 1e-9, xp.int64)
+    return xp.where(distance < near, distance, xp.clip(far_bucket, None, count - 1))

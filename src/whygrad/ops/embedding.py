@@ -1,13 +1,14 @@
-"""From token ids to vectors that say which token it is, and where it stands."""
+"""This module turns token ids into vectors that say which token it is, and where it stands."""
 
 import math
 from typing import Any
 
 from whygrad.core.arrays import Array, Backward, namespace, scatter_add
 from whygrad.core.operation import described
+from whygrad.messages import Message
 
 
-@described("each token's row of the table, times √D", "从词表中取出每个词元的向量，再乘以 √D")
+@described(Message("each token's row of the table, times √D", zh="从词表中取出每个词元的向量，再乘以 √D"))
 def embed(ids: Array, table: Array) -> tuple[Array, Backward]:
     """y = √D × the table's row for each id. A row's gradient is the sum over every use of its token."""
     scale = math.sqrt(table.shape[1])
@@ -19,7 +20,7 @@ def embed(ids: Array, table: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described("a row of the table for each id", "按编号从表中取出一行")
+@described(Message("a row of the table for each id", zh="按编号从表中取出一行"))
 def look_up(ids: Array, table: Array) -> tuple[Array, Backward]:
     """y = the table's row for each id. A row's gradient is the sum over every use of it."""
     y = table[ids, :]  # [T, D]
@@ -30,7 +31,7 @@ def look_up(ids: Array, table: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described("sines and cosines of each token's position", "位置编码：位置的正弦和余弦")
+@described(Message("sines and cosines of each token's position", zh="位置编码：位置的正弦和余弦"))
 def sinusoids(positions: Array, width: int, layout: str, dtype: Any) -> tuple[Array, Backward]:
     """Pair i of a row holds the sine and the cosine of position / 10000^(2i / D). Nothing here is learned.
 
@@ -50,10 +51,13 @@ def sinusoids(positions: Array, width: int, layout: str, dtype: Any) -> tuple[Ar
 
 
 @described(
-    "rotary positions: each pair of numbers, turned by its position", "旋转位置编码：每一对数按位置转一个角度"
+    Message(
+        "rotary positions: each pair of numbers, turned by its position",
+        zh="旋转位置编码：每一对数按位置转一个角度",
+    )
 )
 def rotate(x: Array, positions: Array, head_width: int, base: float) -> tuple[Array, Backward]:
-    """In each head, columns i and i + d / 2 are a point, which is turned by the angle position / base^(2i / d).
+    """RoPE: in each head, columns i and i + d / 2 are a point, turned by the angle position / base^(2i / d).
 
     A turned query's dot product with a turned key then depends only on how far apart their tokens are.
     The gradient is turned back by the same angle.
@@ -61,17 +65,20 @@ def rotate(x: Array, positions: Array, head_width: int, base: float) -> tuple[Ar
     xp = namespace(x)
     even = xp.arange(0, head_width, 2, dtype=xp.float64, device=x.device)
     angles = positions[:, None, None] / base ** (even / head_width)  # [T, 1, d / 2]
-    cos, sin = xp.astype(xp.cos(angles), x.dtype), xp.astype(xp.sin(angles), x.dtype)
-    y = _turned(x, cos, sin)
+    cos = xp.astype(xp.cos(angles), x.dtype)
+    sin = xp.astype(xp.sin(angles), x.dtype)
+    y = _rotate_pairs(x, cos, sin)
 
     def backward(dy: Array) -> Array:
-        return _turned(dy, cos, -sin)
+        return _rotate_pairs(dy, cos, -sin)
 
     return y, backward
 
 
-def _turned(x: Array, cos: Array, sin: Array) -> Array:
+def _rotate_pairs(x: Array, cos: Array, sin: Array) -> Array:
+    """Turn each point (a, b) to (a cos − b sin, b cos + a sin)."""
     xp = namespace(x)
     halves = xp.reshape(x, (x.shape[0], -1, 2, cos.shape[-1]))  # [T, H, 2, d / 2]
-    a, b = halves[:, :, 0, :], halves[:, :, 1, :]
+    a = halves[:, :, 0, :]
+    b = halves[:, :, 1, :]
     return xp.reshape(xp.stack([a * cos - b * sin, b * cos + a * sin], axis=2), x.shape)

@@ -1,10 +1,11 @@
-"""A gate: one set of neurons decides how much of another's output gets through."""
+"""This module holds the gate, in which one set of neurons decides how much of another's output gets through."""
 
 from whygrad.core.arrays import Array, Backward, check_shape
 from whygrad.core.operation import Operations, described
+from whygrad.messages import Message
 
 
-@described("the gate times what it lets through, cell by cell", "门控值与它放行的值逐格相乘")
+@described(Message("the gate times what it lets through, cell by cell", zh="门控值与它放行的值逐格相乘"))
 def multiply(a: Array, b: Array) -> tuple[Array, Backward]:
     """y = a b, so each factor's slope is the other."""
     check_shape("a factor", b, a.shape)

@@ -1,11 +1,12 @@
-"""Losses: one number for each row, and then their mean."""
+"""This module holds the losses. Each gives one number for each row, and `mean` makes one number of those."""
 
 from whygrad.core.arrays import Array, Backward, check_shape, namespace
 from whygrad.core.operation import Operations, described
+from whygrad.messages import Message
 from whygrad.ops.activations import sigmoid
 
 
-@described("the squared error", "平方误差")
+@described(Message("the squared error", zh="平方误差"))
 def squared_error(y: Array, targets: Array) -> tuple[Array, Backward]:
     """loss = Σ (ŷ − y)² over a row's outputs, so ∂loss/∂ŷ = 2 (ŷ − y)."""
     check_shape("targets", targets, y.shape)
@@ -18,7 +19,7 @@ def squared_error(y: Array, targets: Array) -> tuple[Array, Backward]:
     return losses, backward
 
 
-@described("cross-entropy: −ln of the right answer's probability", "交叉熵：正确答案的概率取 −ln")
+@described(Message("cross-entropy: −ln of the right answer's probability", zh="交叉熵：正确答案的概率取 −ln"))
 def binary_cross_entropy(z: Array, targets: Array) -> tuple[Array, Backward]:
     """loss = −Σ [y ln σ(z) + (1 − y) ln(1 − σ(z))], so ∂loss/∂z = σ(z) − y.
 
@@ -34,11 +35,12 @@ def binary_cross_entropy(z: Array, targets: Array) -> tuple[Array, Backward]:
     return losses, backward
 
 
-@described("cross-entropy: −ln of the right answer's probability", "交叉熵：正确答案的概率取 −ln")
+@described(Message("cross-entropy: −ln of the right answer's probability", zh="交叉熵：正确答案的概率取 −ln"))
 def cross_entropy(logits: Array, targets: Array, smoothing: float) -> tuple[Array, Backward]:
     """loss = −Σ wanted × ln p, with p = softmax(logits), so ∂loss/∂logits = p − wanted.
 
-    `wanted` is 1 for the target's id and 0 for the others, with the share `smoothing` spread over all.
+    `wanted` is 1 for the target's id and 0 for the others, with the share `smoothing` spread over all
+    (label smoothing).
     """
     check_shape("target ids", targets, logits.shape[:1])
     xp = namespace(logits)
@@ -54,9 +56,9 @@ def cross_entropy(logits: Array, targets: Array, smoothing: float) -> tuple[Arra
     return losses, backward
 
 
-@described("the mean of the losses", "各项损失的平均值")
+@described(Message("the mean of the losses", zh="各项损失的平均值"))
 def mean(losses: Array, total: int) -> tuple[Array, Backward]:
-    """loss = Σ losses / total. `total` counts the whole batch, so its shares' losses and gradients add up."""
+    """loss = Σ losses / total. `total` counts the whole batch, so the threads' losses and gradients add up."""
     xp = namespace(losses)
     loss = xp.sum(losses) / total
 
@@ -81,6 +83,7 @@ def output_loss(
 
 
 def _log_softmax(logits: Array) -> Array:
+    """Return ln softmax(logits). Subtracting each row's largest changes nothing, and prevents overflow."""
     xp = namespace(logits)
     shifted = logits - xp.max(logits, axis=1, keepdims=True)
     return shifted - xp.log(xp.sum(xp.exp(shifted), axis=1, keepdims=True))

@@ -1,13 +1,16 @@
-"""Norms, which bring each row to one size."""
+"""This module holds the norms, which bring each row to one size."""
 
 from whygrad.core.arrays import Array, Backward, namespace
 from whygrad.core.operation import described
+from whygrad.messages import Message
 
-EPSILON = 1e-5
+EPSILON = 1e-5  # keeps a row with no spread from being divided by zero
 
 
 @described(
-    "norm: (x − mean) / √(variance + ε), then γ and β", "归一化：(x − 均值) / √(方差 + ε)，再乘 γ 加 β"
+    Message(
+        "norm: (x − mean) / √(variance + ε), then γ and β", zh="归一化：(x − 均值) / √(方差 + ε)，再乘 γ 加 β"
+    )
 )
 def layer_norm(x: Array, gain: Array, bias: Array, epsilon: float = EPSILON) -> tuple[Array, Backward]:
     """y = γ x̂ + β, where x̂ = (x − mean) / √(variance + ε) within each row.
@@ -32,7 +35,7 @@ def layer_norm(x: Array, gain: Array, bias: Array, epsilon: float = EPSILON) -> 
     return y, backward
 
 
-@described("RMSNorm: x / √(mean of x² + ε), then γ", "RMSNorm：x / √(x² 的均值 + ε)，再乘 γ")
+@described(Message("RMSNorm: x / √(mean of x² + ε), then γ", zh="RMSNorm：x / √(x² 的均值 + ε)，再乘 γ"))
 def rms_norm(x: Array, gain: Array, epsilon: float = EPSILON) -> tuple[Array, Backward]:
     """y = γ x̂, where x̂ = x / √(mean of x² + ε) within each row: a layer norm with no mean and no β.
 

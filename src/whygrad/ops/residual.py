@@ -1,17 +1,23 @@
-"""Dropout, and the sum that lets a value go round a sub-layer as well as through it."""
+"""This module holds dropout, and the residual sum that lets a value go round a sub-layer as well as through it."""
 
 from whygrad.core.arrays import Array, Backward, check_shape, namespace
 from whygrad.core.operation import Operations, described
-from whygrad.core.run import BITS, Noise, scramble
+from whygrad.core.run import MAX_UINT32, Noise, scramble
+from whygrad.messages import Message
 
 
-@described("dropout: some cells become zero, and the others grow", "dropout：一些格子置零，其余的相应放大")
+@described(
+    Message(
+        "dropout: some cells become zero, and the others grow", zh="dropout：一些格子置零，其余的相应放大"
+    )
+)
 def dropout(x: Array, noise: Noise) -> tuple[Array, Backward]:
     """y = m x, where m is 0 for a dropped cell and 1 / (1 − rate) for a kept one, so ∂y/∂x = m."""
     xp = namespace(x)
     rows, width = x.shape
+    # A hash of each cell's place in the whole batch serves as its random number.
     places = xp.arange(rows * width, dtype=xp.int64, device=x.device) + noise.first_row * width
-    kept = scramble(places + noise.key) >= int(noise.rate * BITS)
+    kept = scramble(places + noise.key) >= int(noise.rate * MAX_UINT32)
     factor = xp.astype(xp.reshape(kept, x.shape), x.dtype) / (1 - noise.rate)
     y = x * factor
 
@@ -21,7 +27,7 @@ def dropout(x: Array, noise: Noise) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described("add: the sub-layer's input plus its result", "残差相加：子层的输入加上它的结果")
+@described(Message("add: the sub-layer's input plus its result", zh="残差相加：子层的输入加上它的结果"))
 def add(a: Array, b: Array) -> tuple[Array, Backward]:
     """y = a + b, so each gets the whole of dy."""
     check_shape("a summand", b, a.shape)

@@ -1,9 +1,10 @@
-"""The arithmetic of the optimisers. These change their first arguments in place."""
+"""This module holds the arithmetic of the optimisers. These functions change their first arguments in place."""
 
 from whygrad.core.arrays import Array, namespace
 
-ADAM_EPSILON = 1e-8
+ADAM_EPSILON = 1e-8  # keeps a step from being divided by zero
 MUON_SIZE = 0.2  # the root mean square of a typical step of AdamW, so that one rate suits both
+# The coefficients (a, b, c) of each round of the Newton-Schulz iteration in `_orthogonalise`.
 # Each is the odd quintic that strays least from 1 over what the one before leaves. Together they take every
 # singular value between 0.008 and 1 to between 0.65 and 1.35: three rounds, where five are usual.
 NEWTON_SCHULZ = [(8.0966, -23.248, 16.8506), (3.7141, -2.7236, 0.5201), (2.8264, -2.0753, 0.4498)]
@@ -24,11 +25,16 @@ def adam(
     betas: tuple[float, float],
     step: int,
 ) -> None:
-    """AdamW: step along the gradient's running mean, divided by its running root mean square."""
-    blend(first, gradient, 1 - betas[0])
-    blend(second, gradient * gradient, 1 - betas[1])
+    """AdamW: step along the gradient's running mean, divided by its running root mean square.
+
+    `first` and `second` are the running means of the gradient and of its square, and `decay` is the weight decay.
+    """
+    beta1, beta2 = betas
+    blend(first, gradient, 1 - beta1)
+    blend(second, gradient * gradient, 1 - beta2)
     # Both averages start at zero, so the early ones are too small by a known factor.
-    mean, square = first / (1 - betas[0] ** step), second / (1 - betas[1] ** step)
+    mean = first / (1 - beta1**step)
+    square = second / (1 - beta2**step)
     value -= rate * (mean / (namespace(value).sqrt(square) + ADAM_EPSILON) + decay * value)
 
 
@@ -36,7 +42,9 @@ def muon(value: Array, velocity: Array, gradient: Array, rate: float, decay: flo
     """Muon, on a stack of matrices: Nesterov momentum, with every direction of the step made equally long."""
     blend(velocity, gradient, 1 - momentum)
     direction = _orthogonalise(gradient + momentum * (velocity - gradient))
-    value -= rate * (MUON_SIZE * max(value.shape[1:]) ** 0.5 * direction + decay * value)
+    # The root mean square of an orthogonal matrix is 1 / √(its longer side).
+    scale = MUON_SIZE * max(value.shape[1:]) ** 0.5
+    value -= rate * (scale * direction + decay * value)
 
 
 def _orthogonalise(x: Array) -> Array:
@@ -44,15 +52,19 @@ def _orthogonalise(x: Array) -> Array:
 
     a X + b (X Xᵀ) X + c (X Xᵀ)² X keeps the directions, and turns a singular value s into a s + b s³ + c s⁵.
     """
-    if x.shape[1] > x.shape[2]:
+    if x.shape[1] > x.shape[2]:  # X Xᵀ is smaller for a wide matrix than for a tall one.
         return _orthogonalise(x.mT).mT
     xp = namespace(x)
-    x = x / (xp.sqrt(xp.sum(x * x, axis=(1, 2), keepdims=True)) + 1e-12)
+    x = x / (
+        xp.sqrt(xp.sum(x * x, axis=(1, 2), keepdims=True)) + 1e-12
+    )  # The tiny terms guard against zeros.
     gram = x @ x.mT
     # No singular value exceeds (Σ s⁴)^¼, and that bound is much tighter than the length of x.
     bound = xp.sum(gram * gram, axis=(1, 2), keepdims=True) ** 0.25 + 1e-6
-    x, gram = x / bound, gram / bound**2
-    for n, (a, b, c) in enumerate(NEWTON_SCHULZ):
-        gram = x @ x.mT if n else gram
+    x = x / bound
+    gram = gram / bound**2
+    for round_number, (a, b, c) in enumerate(NEWTON_SCHULZ):
+        if round_number > 0:  # The first round's is known already.
+            gram = x @ x.mT
         x = a * x + (b * gram + c * (gram @ gram)) @ x
     return x

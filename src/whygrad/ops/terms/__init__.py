@@ -1,6 +1,11 @@
-"""The arithmetic behind one cell of a trace: the terms of its value, and the paths of its gradient.
+"""This package writes out the arithmetic behind one *cell* of a trace, which is one number of one of its values.
 
-Most of our operations have these put into words here. For any other, they are read from its `backward`.
+A cell's *terms* are formulas that add up to its value. Its *paths* are the ways by which it reaches the loss, and
+their products add up to its gradient.
+
+Each of our operations is *worded*: one of the files here has a function of the same name, which takes the operation's
+output and then its arguments, and returns its `CellFormulas`. The names of that function's arguments are the letters
+that the formulas show. For any other operation, `measured.py` finds the formulas from its `backward`.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,35 +17,28 @@ import numpy as np
 from whygrad.core.operation import argument_names, defined_in, is_operand, named_operands
 from whygrad.core.trace import Cell, Record, Trace
 from whygrad.ops import WITH_BACKWARD
-from whygrad.ops.terms import language, losses, neurons, transformer
-from whygrad.ops.terms.formula import Formula, Many, Operand, Slopes, Step
-from whygrad.ops.terms.measured import Measured
+from whygrad.ops.terms import attention, embeddings, losses, neurons, norms
+from whygrad.ops.terms.formula import CellFormulas, Formula, LazyRow, Operand, Slope, Slopes
+from whygrad.ops.terms.measured import MeasuredCall
 
-# By the function and not by its name, so that our words are never put to a user's replacement.
-_WORDED = {
-    WITH_BACKWARD[name]: words for name, words in defined_in(neurons, losses, transformer, language).items()
+# The key is the operation itself and not its name, so that our formulas are never shown for a user's replacement.
+_WORDINGS = {
+    WITH_BACKWARD[name]: wording
+    for name, wording in defined_in(neurons, losses, embeddings, attention, norms).items()
+    if name in WITH_BACKWARD
 }
+# A parameter's letter, by the last word of its name.
+PARAMETER_LETTERS = {"weight": "w", "bias": "b", "gain": "γ", "table": "E", "places": "E"}
 
-# Chooses a cell's symbol, given the letter that the operation has for it.
+# A function that chooses a cell's symbol, given the letter that the operation has for it.
 Notation = Callable[[str, Cell], str]
 
 
 def subscripted(letter: str, cell: Cell) -> str:
-    return f"{letter}_{{{','.join(map(str, cell.shown))}}}" if cell.at else letter
-
-
-def is_worded(record: Record) -> bool:
-    return record.call is not None and record.call.definition in _WORDED
-
-
-def letter_of(record: Record) -> str:
-    """The letter that formulas have for an operation's output, or for a parameter."""
-    if record.call:
-        words = _WORDED.get(record.call.definition)
-        return argument_names(words)[0] if words else "L" if record.name == "loss" else "y"
-    return {"weight": "w", "bias": "b", "gain": "γ", "table": "E", "places": "E"}.get(
-        record.name.rpartition(".")[2], "x"
-    )
+    """The usual notation: the letter with the cell's indices under it, as in w_{2,1}."""
+    if not cell.at:
+        return letter
+    return letter + "_{" + ",".join(map(str, cell.shown)) + "}"
 
 
 class Path(NamedTuple):
@@ -54,71 +52,107 @@ class Path(NamedTuple):
         return self.gradient.value * self.slope.value
 
 
+def is_worded(record: Record) -> bool:
+    """Tell whether this value was made by an operation whose formulas are written out in this package."""
+    return record.call is not None and record.call.definition in _WORDINGS
+
+
+def letter_of(record: Record) -> str:
+    """Return the letter that formulas have for an operation's output, a parameter or an input."""
+    if not record.call:
+        last_word = record.name.rpartition(".")[2]
+        return PARAMETER_LETTERS.get(last_word, "x")
+    if wording := _WORDINGS.get(record.call.definition):
+        return argument_names(wording)[0]
+    return "L" if record.name == "loss" else "y"
+
+
 def terms(trace: Trace, cell: Cell, notation: Notation = subscripted) -> Sequence[Formula]:
-    """Formulas that add up to the cell. Parameters and inputs were not worked out, and have none."""
+    """Return formulas that add up to the cell. Parameters and inputs were not worked out, and have none."""
     record = trace[cell.name]
-    return _step(trace, record, notation)[1][0](*cell.at) if record.call else []
+    if not record.call:
+        return []
+    return _cell_formulas(trace, record, notation).terms(*cell.at)
 
 
 def local_slopes(trace: Trace, cell: Cell, notation: Notation = subscripted) -> list[Formula]:
-    """How the cell moves with its operands, where its terms do not show that."""
+    """Return how the cell moves with its operands, if its terms do not show that."""
     record = trace[cell.name]
     if not record.call or is_worded(record):
         return []
-    return _measured(trace, record, notation).local_slopes(*cell.at)
+    return _measure(trace, record, notation).local_slopes(*cell.at)
 
 
 def paths(trace: Trace, cell: Cell, notation: Notation = subscripted) -> dict[str, Sequence[Path]]:
-    """The cell's paths through each operation that read it. Their products add up to its gradient."""
+    """Return the cell's paths through each operation that read it, in the order of the forward pass."""
     readers = sorted(trace[cell.name].contributions, key=list(trace).index)
     return {name: _paths_through(trace, trace[name], cell, notation) for name in readers}
 
 
 def slope_between(trace: Trace, cell: Cell, operand: Cell) -> float:
-    """∂cell/∂operand, within the one operation that made the cell."""
-    _, found = _slopes(trace, trace[cell.name], operand, subscripted)
-    near = ([some[cell.at[-1]]] if isinstance(some, Many) else some for some in found)
-    return sum(slope.value for some in near for at, slope in some if at == cell.at)
+    """Return ∂cell/∂operand, within the one operation that made the cell."""
+    values = []
+    for slopes in _slopes_from(trace, trace[cell.name], operand, subscripted):
+        if isinstance(slopes, LazyRow):  # It is a whole row, of which only one item need be made.
+            slopes = [slopes[cell.at[-1]]]
+        values += [slope.formula.value for slope in slopes if slope.at == cell.at]
+    return sum(values)
 
 
 def _paths_through(trace: Trace, reader: Record, cell: Cell, notation: Notation) -> Sequence[Path]:
-    (output, found), gradient = _slopes(trace, reader, cell, notation), np.asarray(reader.gradient)
+    """Return the cell's paths through one operation that read it."""
+    gradient = np.asarray(reader.gradient)
+    letter = letter_of(reader)
 
-    def path(at: tuple[int, ...], slope: Formula) -> Path:
-        to = reader.cell(at)
-        return Path(Formula(gradient.item(at), symbol=f"∂L/∂{output.symbol(to)}", cell=to), slope)
+    def make_path(slope: Slope) -> Path:
+        reached = reader.cell(slope.at)
+        symbol = f"∂L/∂{notation(letter, reached)}"
+        return Path(Formula(gradient.item(slope.at), symbol=symbol, cell=reached), slope.formula)
 
-    if len(found) == 1 and isinstance(row := found[0], Many):
-        return Many(gradient[row[0][0][:-1]] * row.values, lambda n: path(*row[n]))
-    return [path(*one) for some in found for one in some]
+    slopes_of_each_use = _slopes_from(trace, reader, cell, notation)
+    if len(slopes_of_each_use) == 1 and isinstance(slopes_of_each_use[0], LazyRow):
+        row = slopes_of_each_use[0]
+        row_gradient = gradient[row[0].at[:-1]]
+        return LazyRow(row_gradient * row.values, lambda column: make_path(row[column]))
+    found: list[Path] = []
+    for slopes in slopes_of_each_use:
+        found += map(make_path, slopes)
+    return found
 
 
-def _slopes(trace: Trace, reader: Record, cell: Cell, notation: Notation) -> tuple[Operand, list[Slopes]]:
-    """The reader's output, and its slopes for each time that it has the cell's stage as an operand."""
-    output, (_, *slopes) = _step(trace, reader, notation)
-    pairs = zip(reader.operands, slopes, strict=False)  # Targets have no slopes.
-    return output, [slopes_of(*cell.at) for operand, slopes_of in pairs if operand == cell.name]
+def _slopes_from(trace: Trace, reader: Record, cell: Cell, notation: Notation) -> list[Slopes]:
+    """Return what the cell reaches in the reader's output, once for each time that the reader has it as an operand."""
+    slope_functions = _cell_formulas(trace, reader, notation).slopes
+    pairs = zip(
+        reader.operands, slope_functions, strict=False
+    )  # A loss's targets come last, and have no slopes.
+    return [slopes_of(*cell.at) for operand, slopes_of in pairs if operand == cell.name]
 
 
-def _step(trace: Trace, record: Record, notation: Notation) -> tuple[Operand, Step]:
+def _cell_formulas(trace: Trace, record: Record, notation: Notation) -> CellFormulas:
+    """Return the formulas of the call that made this value: worded if it is ours, and otherwise measured."""
     assert record.call
-    if not (words := _WORDED.get(record.call.definition)):
-        measured = _measured(trace, record, notation)
-        return measured.output, measured.step()
-    (first, *letters), operands = argument_names(words), iter(record.operands)
-    output = Operand(record, partial(notation, first))
-    # The last may have a default.
-    arguments = [
-        Operand(trace[next(operands)], partial(notation, letter)) if is_operand(argument) else argument
-        for letter, argument in zip(letters, record.call.arguments, strict=False)
-    ]
-    return output, words(output, *arguments)
+    wording = _WORDINGS.get(record.call.definition)
+    if not wording:
+        return _measure(trace, record, notation).cell_formulas()
+    output_letter, *letters = argument_names(wording)
+    operand_names = iter(record.operands)
+    arguments = []
+    # The call may have left out a last argument that has a default.
+    for letter, argument in zip(letters, record.call.arguments, strict=False):
+        if is_operand(argument):
+            argument = Operand(trace[next(operand_names)], partial(notation, letter))
+        arguments.append(argument)
+    return wording(Operand(record, partial(notation, output_letter)), *arguments)
 
 
-def _measured(trace: Trace, record: Record, notation: Notation) -> Measured:
+def _measure(trace: Trace, record: Record, notation: Notation) -> MeasuredCall:
+    """Prepare to measure a user's operation. Its operands' letters are the names in its own signature."""
     assert record.call
-    letters = (name for name, _ in named_operands(record.call.again, record.call.arguments))
+    letters = [name for name, _ in named_operands(record.call.again, record.call.arguments)]
     operands = [
-        Operand(trace[o], partial(notation, n)) for o, n in zip(record.operands, letters, strict=True)
+        Operand(trace[name], partial(notation, letter))
+        for name, letter in zip(record.operands, letters, strict=True)
     ]
-    return Measured(record, Operand(record, partial(notation, letter_of(record))), operands)
+    output = Operand(record, partial(notation, letter_of(record)))
+    return MeasuredCall(record, output, operands)

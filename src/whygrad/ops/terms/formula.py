@@ -1,28 +1,40 @@
-"""Arithmetic that remembers how it was done, so that what is shown is what was worked out."""
+"""This module defines `Formula`: arithmetic that remembers how it was done.
+
+So what is shown is always what was worked out. The module also has the types in which the files beside it
+describe an operation one *cell* (one number) at a time.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from whygrad.core.trace import Cell, Record
 
 Item = TypeVar("Item")
+Index = tuple[int, ...]  # of a cell in its array
 
 
-class Many(Sequence[Item]):
-    """A row that may be as long as a vocabulary. An item is made when it is looked at. `values` are their numbers."""
+class LazyRow(Sequence[Item]):
+    """A row that may be as long as a vocabulary, whose items are made only when they are looked at.
+
+    `values` holds the number of every item, so that they can be summed or sorted without being made.
+    """
 
     def __init__(self, values: np.ndarray, make: Callable[[int], Item]) -> None:
-        self.values, self.make = np.asarray(values, float), make
+        self.values = np.asarray(values, float)
+        self.make = make
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, n: Any) -> Any:
-        return self.make(range(len(self))[n])
+    def __getitem__(self, index: Any) -> Any:
+        position = range(len(self))[
+            index
+        ]  # This counts a negative index from the end, and refuses one past it.
+        return self.make(position)
 
 
 @dataclass(slots=True)
@@ -55,28 +67,41 @@ class Formula:
         return Formula(self.value / other.value, "/", (self, other))
 
     def named(self, symbol: str, cell: Cell | None = None) -> "Formula":
+        """Return the same number under a symbol, which a larger formula shows in place of this one's parts."""
         return Formula(self.value, "=", (self,), symbol, cell)
 
 
-ZERO, ONE, TWO = Formula(0.0), Formula(1.0), Formula(2.0)
+ZERO = Formula(0.0)
+ONE = Formula(1.0)
+TWO = Formula(2.0)
 
 
 def constant(symbol: str, value: float) -> Formula:
+    """Make a number that is shown by its symbol, such as ε."""
     return Formula(float(value), symbol=symbol)
 
 
 def total(terms: Iterable[Formula]) -> Formula:
-    if isinstance(terms, Many) and len(terms) > 1:
+    """Make the sum of these terms. A `LazyRow` is summed without making its items."""
+    if isinstance(terms, LazyRow) and len(terms) > 1:
         return Formula(float(terms.values.sum()), "+", terms)
-    parts = tuple(terms) or (ZERO,)
-    return parts[0] if len(parts) == 1 else Formula(sum(part.value for part in parts), "+", parts)
+    parts = tuple(terms)
+    if not parts:
+        return ZERO
+    if len(parts) == 1:
+        return parts[0]
+    return Formula(sum(part.value for part in parts), "+", parts)
 
 
 def values_of(items: Sequence[Any]) -> np.ndarray:
-    return items.values if isinstance(items, Many) else np.array([item.value for item in items], float)
+    """Return the `value` of each item, such as a formula or a path. A `LazyRow`'s items are not made."""
+    if isinstance(items, LazyRow):
+        return items.values
+    return np.array([item.value for item in items], float)
 
 
 def call(function: str, value: float, *arguments: Formula) -> Formula:
+    """Make the formula function(arguments), whose value the caller has worked out."""
     return Formula(float(value), function, arguments)
 
 
@@ -96,17 +121,39 @@ class Operand:
     """A value in a trace, whose cells come out as formulas: `x[0, 3]`."""
 
     def __init__(self, record: Record, symbol: Callable[[Cell], str]) -> None:
-        self.record, self.array, self.symbol = record, np.asarray(record.value), symbol
+        self.record = record
+        self.symbol = symbol  # gives a cell its symbol
+        self.array = np.asarray(record.value)
         self.shape = self.array.shape
 
-    def __getitem__(self, at: int | tuple[int, ...]) -> Formula:
+    def __getitem__(self, at: int | Index) -> Formula:
         cell = self.record.cell(at if isinstance(at, tuple) else (at,))
         return Formula(self.array.item(cell.at), symbol=self.symbol(cell), cell=cell)
 
 
-# The cells of an operation's output that one cell of an operand reaches, each with ∂output/∂operand.
-# If they are `Many`, they are one whole row of the output.
-Slopes = Sequence[tuple[tuple[int, ...], Formula]]
-# An operation, cell by cell: a function that gives the terms of a cell of the output, and then for each
-# operand one that gives a cell's `Slopes`.
-Step = tuple[Callable[..., Sequence], ...]
+class Slope(NamedTuple):
+    """One cell of an operation's output that a cell of an operand reaches."""
+
+    at: Index  # in the output
+    formula: Formula  # ∂output/∂operand
+
+
+# All that one cell of an operand reaches. If this is a `LazyRow`, it is one whole row of the output.
+Slopes = Sequence[Slope]
+
+
+class CellFormulas(NamedTuple):
+    """One call of an operation, cell by cell. Each function takes a cell's indices as its arguments."""
+
+    terms: Callable[..., Sequence[Formula]]  # that add up to a cell of the output
+    slopes: Sequence[
+        Callable[..., Slopes]
+    ]  # for each operand that has a gradient: what one of its cells reaches
+
+
+def passes_through(*at: int) -> Slopes:
+    """Give the slopes of an operand that is added to the output as it is: 1, for the cell in its own place."""
+    return [Slope(at, ONE)]
+
+
+Many = LazyRow  # BRIDGE

@@ -1,4 +1,8 @@
-"""The losses, one cell at a time."""
+"""This module writes out the losses, one cell at a time.
+
+Each function has the name of an operation. It takes that operation's output and then its arguments, under the letters
+that the formulas show. The index t is a row, and n is one of its outputs or classes.
+"""
 
 import math
 from functools import cache
@@ -6,53 +10,90 @@ from functools import cache
 import numpy as np
 
 from whygrad.core.arrays import Array
-from whygrad.ops.terms.formula import ONE, TWO, Formula, Operand, Slopes, Step, call, constant, exp, square
-from whygrad.ops.terms.formula import total as add_up
-from whygrad.ops.terms.neurons import _sigma, _softmax_row
+from whygrad.ops.terms.formula import (
+    ONE,
+    TWO,
+    CellFormulas,
+    Formula,
+    LazyRow,
+    Operand,
+    Slope,
+    Slopes,
+    call,
+    constant,
+    exp,
+    square,
+    total,
+)
+from whygrad.ops.terms.neurons import sigmoid_of, softmax_row
 
 
-def squared_error(loss: Operand, ŷ: Operand, y: Operand) -> Step:
-    return (
-        lambda t: [square(ŷ[t, n] - y[t, n]) for n in range(y.shape[1])],
-        lambda t, n: [((t,), TWO * (ŷ[t, n] - y[t, n]))],
-    )
-
-
-def binary_cross_entropy(loss: Operand, z: Operand, y: Operand) -> Step:
-    def term(t: int, n: int) -> Formula:
-        yes = call("ln", -np.logaddexp(0, -z[t, n].value), _sigma(z[t, n]))
-        no = call("ln", -np.logaddexp(0, z[t, n].value), ONE - _sigma(z[t, n]))
-        return -y[t, n] * yes - (ONE - y[t, n]) * no
-
-    return (
-        lambda t: [term(t, n) for n in range(y.shape[1])],
-        lambda t, n: [((t,), _sigma(z[t, n]) - y[t, n])],
-    )
-
-
-def cross_entropy(loss: Operand, z: Operand, targets: Array, smoothing: float) -> Step:
-    share, classes = constant("ε", smoothing), constant("V", z.shape[1])
-    row = cache(lambda t: _softmax_row(z, (t,)))
-
+def squared_error(loss: Operand, ŷ: Operand, y: Operand) -> CellFormulas:
     def terms(t: int) -> list[Formula]:
-        exponents, whole = row(t)
-        log_whole = call("ln", math.log(whole.value), whole)
-        log_p = (exponents[targets[t]] - log_whole).named("ln p")
-        if not smoothing:
-            return [-log_p]
-        mean_log_p = (add_up(exponents).named("Z") / classes - log_whole).named("M")
-        return [-(ONE - share) * log_p, -share * mean_log_p]
+        return [square(ŷ[t, n] - y[t, n]) for n in range(y.shape[1])]
 
     def slopes(t: int, n: int) -> Slopes:
-        exponents, whole = row(t)
+        return [Slope((t,), TWO * (ŷ[t, n] - y[t, n]))]
+
+    return CellFormulas(terms, [slopes])
+
+
+def binary_cross_entropy(loss: Operand, z: Operand, y: Operand) -> CellFormulas:
+    """loss = −Σ [y ln σ(z) + (1 − y) ln(1 − σ(z))]."""
+
+    def term(t: int, n: int) -> Formula:
+        score = z[t, n]
+        # The logarithms' values come from z, because σ(z) may have rounded to 0 or to 1.
+        log_yes = call("ln", -np.logaddexp(0, -score.value), sigmoid_of(score))
+        log_no = call("ln", -np.logaddexp(0, score.value), ONE - sigmoid_of(score))
+        return -y[t, n] * log_yes - (ONE - y[t, n]) * log_no
+
+    def terms(t: int) -> list[Formula]:
+        return [term(t, n) for n in range(y.shape[1])]
+
+    def slopes(t: int, n: int) -> Slopes:
+        return [Slope((t,), sigmoid_of(z[t, n]) - y[t, n])]
+
+    return CellFormulas(terms, [slopes])
+
+
+def cross_entropy(loss: Operand, z: Operand, targets: Array, smoothing: float) -> CellFormulas:
+    """loss = −(1 − ε) ln p − ε M, where p is the target's probability and M is the mean of every class's ln p."""
+    epsilon = constant("ε", smoothing)
+    classes = constant("V", z.shape[1])
+
+    @cache
+    def row(t: int) -> tuple[LazyRow[Formula], Formula]:
+        return softmax_row(z, (t,))
+
+    def terms(t: int) -> list[Formula]:
+        exponents, denominator = row(t)
+        log_denominator = call("ln", math.log(denominator.value), denominator)
+        log_p = (exponents[targets[t]] - log_denominator).named("ln p")
+        if not smoothing:
+            return [-log_p]
+        mean_log_p = (total(exponents).named("Z") / classes - log_denominator).named("M")
+        return [-(ONE - epsilon) * log_p, -epsilon * mean_log_p]
+
+    def slopes(t: int, n: int) -> Slopes:
+        exponents, denominator = row(t)
+        p = (exp(exponents[n]) / denominator).named("p")
         wanted = Formula(float(n == targets[t]))
         if smoothing:
-            wanted = (ONE - share) * wanted + share / classes
-        return [((t,), (exp(exponents[n]) / whole).named("p") - wanted)]
+            wanted = (ONE - epsilon) * wanted + epsilon / classes
+        return [Slope((t,), p - wanted)]
 
-    return terms, slopes
+    return CellFormulas(terms, [slopes])
 
 
-def mean(L: Operand, loss: Operand, total: int) -> Step:
-    count = constant("n", total)
-    return lambda: [loss[t] / count for t in range(loss.shape[0])], lambda t: [((), ONE / count)]
+def mean(L: Operand, loss: Operand, count: int) -> CellFormulas:
+    """L = Σ loss / n, where n counts the whole batch."""
+    n = constant("n", count)
+
+    def terms() -> list[Formula]:
+        return [loss[t] / n for t in range(loss.shape[0])]
+
+    def slopes(t: int) -> Slopes:
+        return [Slope((), ONE / n)]
+
+    return CellFormulas(terms, [slopes])

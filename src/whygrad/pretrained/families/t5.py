@@ -19,7 +19,7 @@ from whygrad.errors import InputError
 from whygrad.layers.architecture import Architecture
 from whygrad.messages import Message
 from whygrad.models.transformer import Transformer
-from whygrad.ops.distances import FARTHEST
+from whygrad.ops.distances import MAX_DISTANCE
 from whygrad.pretrained.files import Published
 from whygrad.pretrained.traits import Traits
 from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
@@ -58,7 +58,7 @@ class Config:
     feed_forward_proj: str = "relu"
     layer_norm_epsilon: float = 1e-6
     relative_attention_num_buckets: int = 32
-    relative_attention_max_distance: int = FARTHEST
+    relative_attention_max_distance: int = MAX_DISTANCE
     tie_word_embeddings: bool = True
     scale_decoder_outputs: bool | None = None
     decoder_start_token_id: int = 0
@@ -129,9 +129,9 @@ def _transformer(shape: Architecture, config: Config, theirs: dict[str, np.ndarr
 def _shape(name: str, config: Config) -> Architecture:
     if config.feed_forward_proj not in ACTIVATIONS:
         raise InputError(f"{name} uses {config.feed_forward_proj}; we have {', '.join(ACTIVATIONS)}.")
-    if config.relative_attention_max_distance != FARTHEST:
+    if config.relative_attention_max_distance != MAX_DISTANCE:
         raise InputError(
-            f"{name} has a relative_attention_max_distance other than {FARTHEST}, and ours cannot."
+            f"{name} has a relative_attention_max_distance other than {MAX_DISTANCE}, and ours cannot."
         )
     return Architecture(
         config.vocab_size, config.vocab_size, config.d_model, config.d_ff, config.num_heads, config.num_layers,

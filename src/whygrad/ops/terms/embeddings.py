@@ -1,0 +1,111 @@
+"""This module writes out embeddings and positions, one cell at a time.
+
+Each function has the name of an operation. It takes that operation's output and then its arguments, under the letters
+that the formulas show. The index t is a token's row, and E is a table with a row for each id.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from whygrad.core.arrays import Array
+from whygrad.ops.terms.formula import (
+    ONE,
+    TWO,
+    CellFormulas,
+    Formula,
+    Operand,
+    Slope,
+    Slopes,
+    call,
+    constant,
+    root,
+)
+
+SINUSOID_BASE = 10000  # as in `ops.embedding.sinusoids`
+
+
+def embed(y: Operand, ids: Array, E: Operand) -> CellFormulas:
+    """y[t] = E[ids[t]] √D, so a row of the table reaches every use of its token."""
+    scale = root(constant("D", E.shape[1]))
+
+    def terms(t: int, column: int) -> list[Formula]:
+        return [E[int(ids[t]), column] * scale]
+
+    def table_slopes(token: int, column: int) -> Slopes:
+        return [Slope((int(t), column), scale) for t in np.flatnonzero(ids == token)]
+
+    return CellFormulas(terms, [table_slopes])
+
+
+def look_up(y: Operand, ids: Array, E: Operand) -> CellFormulas:
+    """y[t] = E[ids[t]], so a row of the table reaches every use of it."""
+
+    def terms(t: int, column: int) -> list[Formula]:
+        return [E[int(ids[t]), column]]
+
+    def table_slopes(row: int, column: int) -> Slopes:
+        return [Slope((int(t), column), ONE) for t in np.flatnonzero(ids == row)]
+
+    return CellFormulas(terms, [table_slopes])
+
+
+def sinusoids(y: Operand, positions: Array, width: int, layout: str, dtype: object) -> CellFormulas:
+    """Each cell is the sine or the cosine of its position's angle. No operand has a gradient."""
+
+    def terms(t: int, column: int) -> list[Formula]:
+        if layout == "alternating":
+            pair, is_cosine = divmod(column, 2)
+        else:
+            is_cosine, pair = divmod(column, width // 2)
+        angle = _angle(positions[t], pair, constant("D", width), SINUSOID_BASE)
+        return [_wave(math.cos if is_cosine else math.sin, angle)]
+
+    return CellFormulas(terms, [])
+
+
+class _Rotation(NamedTuple):
+    """How RoPE makes one cell: cosine × its own column + sine × its partner's."""
+
+    partner: int  # the other column of the pair
+    cosine: Formula
+    sine: Formula  # with the sign that the partner has in this cell
+
+
+def rotate(y: Operand, x: Operand, positions: Array, head_width: int, base: float) -> CellFormulas:
+    """RoPE: in each head, a column of the first half and its partner in the second are rotated together."""
+    half = head_width // 2
+
+    def rotation_of(t: int, column: int) -> _Rotation:
+        is_in_second_half, pair = divmod(column % head_width, half)
+        angle = _angle(positions[t], pair, constant("d", head_width), base).named(f"θ_{{{t},{pair}}}")
+        cosine = _wave(math.cos, angle)
+        sine = _wave(math.sin, angle)
+        if is_in_second_half:
+            return _Rotation(column - half, cosine, sine)
+        return _Rotation(column + half, cosine, -sine)
+
+    def terms(t: int, column: int) -> list[Formula]:
+        rotation = rotation_of(t, column)
+        return [rotation.cosine * x[t, column], rotation.sine * x[t, rotation.partner]]
+
+    def slopes(t: int, column: int) -> Slopes:
+        own = rotation_of(t, column)
+        partners = rotation_of(t, own.partner)
+        return [Slope((t, column), own.cosine), Slope((t, own.partner), partners.sine)]
+
+    return CellFormulas(terms, [slopes])
+
+
+def _angle(position: int, pair: int, width: Formula, base: float) -> Formula:
+    """Make the formula position / base^(2 i / width), where i is the number of the pair of columns."""
+    exponent = TWO * constant("i", pair) / width
+    power = call("^", base**exponent.value, Formula(float(base)), exponent)
+    return constant("pos", position) / power
+
+
+def _wave(function: Callable[[float], float], angle: Formula) -> Formula:
+    """Make the formula sin(angle) or cos(angle)."""
+    return call(function.__name__, function(angle.value), angle)
