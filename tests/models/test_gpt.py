@@ -19,7 +19,7 @@ every_shape = pytest.mark.parametrize("name", SHAPES)
 
 def logits(model, ids, ops):
     text = Sentences.packed([len(ids)])
-    return ops.linear(*model.read(np.array(ids), text, text, Run(ops)))[0]
+    return ops.linear(*model.infer(np.array(ids), text, text, Run(ops)))[0]
 
 
 @every_shape
@@ -65,7 +65,7 @@ def test_cached_keys_give_the_scores_of_reading_the_whole_text_again(name, devic
     model, device, seen = miniature(name, np.float32), open_device(device), []
     device.place(model.parameters)
     text = [*batch_of(70).input_ids.tolist()]
-    written = sample(model.read, device, text, 14, 80, lambda row: seen.append(row) or len(seen) % 13)
+    written = sample(model.infer, device, text, 14, 80, lambda row: seen.append(row) or len(seen) % 13)
     text += list(written)
     wanted = [
         *logits(miniature(name), text[:80], Ops())[69:],

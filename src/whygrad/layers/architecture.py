@@ -1,52 +1,98 @@
-"""The settings that tell one Transformer from another."""
+"""This module holds the settings that tell one Transformer from another. A model calls them its *shape*.
+
+`Architecture` is the shape of a translator, and `models.gpt.GPTShape` is that of a language model. Both extend
+`LayerSettings`, which is all that the sub-layers read. The fields' names are also the keys in model.json.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from whygrad.errors import InputError
+from whygrad.messages import LIST_COMMA, Message, join
 from whygrad.ops.norm import EPSILON
+
+MAX_SUGGESTED_HEADS = 16  # An error lists the counts of heads that would fit, up to this.
+
+
+class ShapeError(InputError):
+    """The sizes of a model do not fit together. `problem` says how, without the advice on which flag to change."""
+
+    problem: Message
+
+    @classmethod
+    def with_advice(cls, problem: Message, advice: Message) -> "ShapeError":
+        error = cls(Message("{problem}. {advice}", problem=problem, advice=advice, zh="{problem}。{advice}"))
+        error.problem = problem
+        return error
 
 
 class LayerSettings:
-    """What the sub-layers read of a model's shape. A model makes fields of those that it lets vary."""
+    """What the sub-layers read of a model's shape. A subclass makes fields of those that it lets vary."""
 
-    width: int
-    ffn: int
+    width: int  # the numbers in each token's vector
+    ffn: int  # the neurons in a feed-forward network's hidden layer
     heads: int
-    activation: str
-    key_heads: int | None = None  # if several heads of queries share one of keys and values
-    head_width: int | None = None  # if it is not width / heads
-    rotary_base: float | None = None  # if queries and keys are turned by their positions
-    biases: bool = True
-    gated: bool = False
-    relu_on_qkv: bool = False
-    output_projection: bool = True
-    norm: Literal["before", "after"] = "before"
+    activation: str  # of the feed-forward network
+    gated: bool = False  # whether that network has a gate, as in SwiGLU
+    biases: bool = True  # whether dense layers have them
+
+    norm: Literal["before", "after"] = "before"  # where each sub-layer's norm stands
     norm_operation: str = "layer_norm"
-    norm_parameters: int = 2
+    norm_parameters: int = 2  # that this operation takes: a gain and a bias (2), a gain (1), or none (0)
     norm_epsilon: float = EPSILON
+
+    head_width: int | None = None  # if it is not width / heads
+    relu_on_qkv: bool = False  # whether queries, keys and values go through a ReLU
+    output_projection: bool = True  # whether a dense layer follows when the heads have been joined
+
+    # Each of these chooses a kind of self-attention from `attention_variants.py`.
+    key_heads: int | None = None  # grouped-query attention: the heads of keys and values, if they are fewer
+    rotary_base: float | None = None  # rotary positions (RoPE): the base of their angles
+    distances: int = 0  # relative position bias: how many ranges of distance each head learns a bias for
 
     @property
     def width_of_head(self) -> int:
         return self.head_width or self.width // self.heads
 
     def check_heads(self) -> None:
+        """Refuse a count of heads that does not divide the width, or that the key heads do not divide."""
         if not self.head_width and self.width % self.heads:
-            raise InputError(
-                f"{self.heads} heads do not divide the width {self.width}. "
-                f"Change --width, or give --heads one of {_divisors(self.width)}.",
-                f"宽度 {self.width} 不能平分给 {self.heads} 个头。请修改 --width，"
-                f"或者把 --heads 改为 {_divisors(self.width)} 之一。",
+            raise ShapeError.with_advice(
+                Message(
+                    "{heads} heads do not divide the width {width}",
+                    heads=self.heads,
+                    width=self.width,
+                    zh="宽度 {width} 不能平分给 {heads} 个头",
+                ),
+                Message(
+                    "Change {--width}, or give {--heads} one of {divisors}.",
+                    divisors=_list_divisors(self.width),
+                    zh="请修改 {--width}，或者把 {--heads} 改为 {divisors} 之一。",
+                ),
             )
-        if self.heads % (self.key_heads or 1):
-            raise InputError(
-                f"{self.heads} heads cannot share {self.key_heads} heads of keys and values equally. "
-                f"Give --kv-heads one of {_divisors(self.heads)}."
+        if self.key_heads and self.heads % self.key_heads:
+            raise ShapeError.with_advice(
+                Message(
+                    "{heads} heads cannot share {key_heads} heads of keys and values equally",
+                    heads=self.heads,
+                    key_heads=self.key_heads,
+                    zh="{heads} 个查询头无法平均分给 {key_heads} 个键值头",
+                ),
+                Message(
+                    "Give {--kv-heads} one of {divisors}.",
+                    divisors=_list_divisors(self.heads),
+                    zh="请把 {--kv-heads} 改为 {divisors} 之一。",
+                ),
             )
 
 
 @dataclass(frozen=True)
 class Architecture(LayerSettings):
+    """The shape of an encoder-decoder Transformer. `LayerSettings` explains the fields that it shares.
+
+    The first group is all that the plain Transformer needs. The defaults of the other groups change nothing.
+    """
+
     source_vocabulary: int = 8000
     target_vocabulary: int = 8000
     width: int = 128
@@ -54,35 +100,57 @@ class Architecture(LayerSettings):
     heads: int = 4
     encoder_layers: int = 3
     decoder_layers: int = 3
-    norm: Literal["before", "after"] = "before"  # each sub-layer
+    norm: Literal["before", "after"] = "before"
     activation: str = "relu"
-    sinusoids: Literal["alternating", "halves", "none"] = "alternating"
+    sinusoids: Literal["alternating", "halves", "none"] = (
+        "alternating"  # the layout of the position encodings
+    )
     shared_embedding: bool = True  # one table for both languages
     tied_output: bool = True  # the target's table is also the output layer's weights
+
+    # For the `classic` preset.
     relu_on_qkv: bool = False
-    output_projection: bool = True  # a dense layer after attention's heads are joined
+    output_projection: bool = True
     embedding_init: Literal["normal", "xavier"] = "normal"
-    frozen_token: int | None = None  # a target id whose vector must stay zero, as Marian's start token does
+
+    # For Marian, whose start token has a vector that must stay zero: that token's id.
+    frozen_token: int | None = None
+
+    # For a norm other than the layer norm, such as RMSNorm or a user's own.
     norm_operation: str = "layer_norm"
-    norm_parameters: int = 2  # that this operation takes: a gain and a bias, a gain, or none
-    # The rest are for T5.
+    norm_parameters: int = 2
     norm_epsilon: float = EPSILON
+
+    # For T5.
     biases: bool = True
     head_width: int | None = None
     gated: bool = False
-    distances: int = 0  # ranges of distance for which each head of self-attention learns a bias
+    distances: int = 0
 
     def __post_init__(self) -> None:
+        """Refuse sizes that no Transformer can have."""
         for name in ("width", "ffn", "heads", "encoder_layers", "decoder_layers"):
-            if getattr(self, name) < 1:
-                raise InputError(f"The model's {name} must be at least 1, not {getattr(self, name)}.")
+            size = getattr(self, name)
+            if size < 1:
+                raise InputError(
+                    Message(
+                        "The model's {name} must be at least 1, not {size}.",
+                        name=name,
+                        size=size,
+                        zh="模型的 {name} 至少是 1，不能是 {size}。",
+                    )
+                )
         if self.width % 2:
             raise InputError(
-                f"--width must be even, to hold pairs of a sine and a cosine; not {self.width}.",
-                f"--width 必须是偶数，才能成对地放正弦和余弦；而这里是 {self.width}。",
+                Message(
+                    "{--width} must be even, to hold pairs of a sine and a cosine; not {width}.",
+                    width=self.width,
+                    zh="{--width} 必须是偶数，才能成对地放正弦和余弦；而这里是 {width}。",
+                )
             )
         self.check_heads()
 
 
-def _divisors(whole: int) -> str:
-    return ", ".join(str(n) for n in range(1, 17) if whole % n == 0)
+def _list_divisors(number: int) -> Message:
+    divisors = [divisor for divisor in range(1, MAX_SUGGESTED_HEADS + 1) if number % divisor == 0]
+    return join(divisors, LIST_COMMA)

@@ -1,17 +1,26 @@
-"""Layers: an operation together with the parameters that it learns."""
+"""This module holds the simplest layers: dense layers, norms and embeddings.
+
+A layer is an operation together with the parameters that it learns. Making one adds those to the model's
+`Parameters`. Calling it returns its output and a function `backward`, which takes ∂loss/∂output, adds the
+parameters' gradients into the `Run`, and returns ∂loss/∂input.
+"""
 
 from collections.abc import Callable, Sequence
 
 from whygrad.core.arrays import Array, Backward
 from whygrad.core.initialisers import Initialiser, ones, xavier, zeros
+from whygrad.core.operation import Operations
 from whygrad.core.parameters import Parameter, Parameters
-from whygrad.core.run import Run
+from whygrad.core.run import Noise, Run
 from whygrad.core.sentences import Sentences
 from whygrad.ops.norm import EPSILON
 
 
 class Dense:
-    """y = f(x Wᵀ + b): a layer of neurons that all see the same inputs."""
+    """y = f(x Wᵀ + b): a layer of neurons that all see the same inputs.
+
+    With `biases=None` it has no bias. `hidden` says that it lies between two hidden layers, which Muon needs to know.
+    """
 
     def __init__(
         self,
@@ -24,10 +33,13 @@ class Dense:
         biases: Initialiser | None = zeros,
         hidden: bool = True,
     ) -> None:
-        self.name, self.activation = name, activation
+        self.name = name
+        self.activation = activation
         self.weight = parameters.add(f"{name}.weight", (neurons, inputs), weights, hidden)
-        bias = f"{name}.bias"
-        self.bias = parameters.add(bias, (neurons,), biases) if biases else parameters.absent(bias, neurons)
+        if biases:
+            self.bias = parameters.add(f"{name}.bias", (neurons,), biases)
+        else:
+            self.bias = parameters.absent(f"{name}.bias", neurons)
 
     def __call__(self, x: Array, run: Run) -> tuple[Array, Backward]:
         ops = run.ops.at(self.name)
@@ -40,7 +52,10 @@ class Dense:
 
 
 class LayerNorm:
-    """`operation` names another norm, which has `learned` parameters: a gain and a bias, a gain, or none."""
+    """A layer norm, or the other norm that `operation` names.
+
+    `learned` is how many parameters that norm has: a gain and a bias (2), a gain (1), or none (0).
+    """
 
     def __init__(
         self,
@@ -51,14 +66,19 @@ class LayerNorm:
         learned: int = 2,
         epsilon: float = EPSILON,
     ) -> None:
-        self.name, self.operation = name, operation
-        self.settings = () if epsilon == EPSILON else (epsilon,)  # A user's norm need not take one.
-        wanted = [("gain", ones), ("bias", zeros)][:learned]
-        self.learned = [parameters.add(f"{name}.{role}", (width,), first) for role, first in wanted]
+        self.name = name
+        self.operation = operation
+        self.settings = () if epsilon == EPSILON else (epsilon,)  # A user's norm need not take an epsilon.
+        self.learned: list[Parameter] = []
+        if learned >= 1:
+            self.learned.append(parameters.add(f"{name}.gain", (width,), ones))
+        if learned >= 2:
+            self.learned.append(parameters.add(f"{name}.bias", (width,), zeros))
 
     def __call__(self, x: Array, run: Run) -> tuple[Array, Backward]:
         norm = getattr(run.ops.at(self.name), self.operation)
-        y, norm_backward = norm(x, *[p.value for p in self.learned], *self.settings)
+        values = [parameter.value for parameter in self.learned]
+        y, norm_backward = norm(x, *values, *self.settings)
 
         def backward(dy: Array) -> Array:
             return norm_backward(dy, *map(run.gradient, self.learned))
@@ -67,66 +87,95 @@ class LayerNorm:
 
 
 class Embedding:
-    """A token's learned vector, plus the sinusoids of its position, unless their layout is "none"."""
+    """A translator's input: each token's learned vector, plus the sinusoids of its position.
+
+    `layout` is that of the sinusoids. With "none" there are none, for a model that knows positions in another way.
+    """
 
     def __init__(self, name: str, table: Parameter, layout: str) -> None:
-        self.name, self.table, self.layout = name, table, layout
+        self.name = name
+        self.table = table
+        self.layout = layout
 
     def __call__(self, ids: Array, sentences: Sentences, run: Run) -> tuple[Array, Backward]:
-        ops, table = run.ops.at(self.name), self.table.value
-        tokens, embed_backward = ops.at("embedding", (self.name,)).embed(ids, table)  # [T, D]
+        """Turn the packed ids, [T], into vectors, [T, D]."""
+        ops = run.ops.at(self.name)
+        noise = run.noise(self.name, sentences.first_row)
+        tokens, embed_backward = ops.at("embedding", (self.name,)).embed(ids, self.table.value)  # [T, D]
         if self.layout == "none":
-            noise = run.noise(self.name, sentences.first_row)
-            y, dropout_backward = (
-                ops.at("dropout").dropout(tokens, noise) if noise.rate else unchanged(tokens, run)
-            )
-            return y, lambda dy: embed_backward(dropout_backward(dy), run.gradient(self.table))
-        places, places_backward = ops.at("positions", (self.name,)).sinusoids(
-            sentences.positions, table.shape[1], self.layout, table.dtype
-        )
-        y, sum_backward = ops.at("input").residual(places, tokens, run.noise(self.name, sentences.first_row))
+            y, input_backward = _dropout(ops, tokens, noise)
+        else:
+            y, input_backward = self._add_positions(ops, tokens, sentences, noise)
 
         def backward(dy: Array) -> None:
-            dplaces, dtokens = sum_backward(dy)
-            places_backward(dplaces)
-            embed_backward(dtokens, run.gradient(self.table))
+            embed_backward(input_backward(dy), run.gradient(self.table))
+
+        return y, backward
+
+    def _add_positions(
+        self, ops: Operations, tokens: Array, sentences: Sentences, noise: Noise
+    ) -> tuple[Array, Backward]:
+        """Return positions + dropout(tokens)."""
+        table = self.table.value
+        positions, positions_backward = ops.at("positions", (self.name,)).sinusoids(
+            sentences.positions, table.shape[1], self.layout, table.dtype
+        )
+        y, sum_backward = ops.at("input").residual(positions, tokens, noise)
+
+        def backward(dy: Array) -> Array:
+            dpositions, dtokens = sum_backward(dy)
+            positions_backward(dpositions)  # Nothing is learned there, but a trace shows this gradient.
+            return dtokens
 
         return y, backward
 
 
 class TextEmbedding:
-    """A token's learned vector, plus a learned vector for its position if there are `places`."""
+    """A language model's input: each token's learned vector, plus one for its position if there is a table of those."""
 
-    def __init__(self, name: str, table: Parameter, places: Parameter | None) -> None:
-        self.name, self.table, self.places = name, table, places
+    def __init__(self, name: str, table: Parameter, position_table: Parameter | None) -> None:
+        self.name = name
+        self.table = table
+        self.position_table = position_table
 
     def __call__(self, ids: Array, text: Sentences, run: Run) -> tuple[Array, Backward]:
-        ops, rows, noise = run.ops.at(self.name), (self.name,), run.noise(self.name, text.first_row)
-        x, tokens_backward = ops.at("embedding", rows).look_up(ids, self.table.value)  # [T, D]
-        if self.places:
-            places, places_backward = ops.at("positions", rows).look_up(text.positions, self.places.value)
-            x, sum_backward = ops.at("input").add(x, places)
-        y, dropout_backward = ops.at("dropout").dropout(x, noise) if noise.rate else unchanged(x, run)
+        """Turn the packed ids, [T], into vectors, [T, D]."""
+        ops = run.ops.at(self.name)
+        axes = (self.name,)
+        x, tokens_backward = ops.at("embedding", axes).look_up(ids, self.table.value)  # [T, D]
+        if self.position_table:
+            positions, positions_backward = ops.at("positions", axes).look_up(
+                text.positions, self.position_table.value
+            )
+            x, sum_backward = ops.at("input").add(x, positions)
+        y, dropout_backward = _dropout(ops, x, run.noise(self.name, text.first_row))
 
         def backward(dy: Array) -> None:
             dx = dropout_backward(dy)
-            if self.places:
-                dx, dplaces = sum_backward(dx)
-                places_backward(dplaces, run.gradient(self.places))
+            if self.position_table:
+                dx, dpositions = sum_backward(dx)
+                positions_backward(dpositions, run.gradient(self.position_table))
             tokens_backward(dx, run.gradient(self.table))
 
         return y, backward
 
 
+def _dropout(ops: Operations, x: Array, noise: Noise) -> tuple[Array, Backward]:
+    """Apply dropout. At a rate of 0 no operation is called, so that a trace shows no such step."""
+    if not noise.rate:
+        return x, lambda dy: dy
+    return ops.at("dropout").dropout(x, noise)
+
+
 def unchanged(x: Array, run: Run) -> tuple[Array, Backward]:
-    """Stands where an architecture leaves a layer out."""
+    """Pass x through as it is. This stands where an architecture leaves a layer out."""
     return x, lambda dy: dy
 
 
 def in_turn(
     steps: Sequence[Callable[..., tuple[Array, Backward]]], x: Array, run: Run
 ) -> tuple[Array, Backward]:
-    """Layers in a chain: x goes forward through them, and its gradient comes back."""
+    """Call layers in a chain: x goes forward through them, and its gradient comes back."""
     backwards = []
     for layer in steps:
         x, layer_backward = layer(x, run)

@@ -14,21 +14,25 @@ from whygrad.core.operation import Operations
 
 
 class Candidates(NamedTuple):
+    """The C tokens that one step scores."""
+
     ids: Array  # [C] in rising order
     log_chances: Array  # [C] ln q
 
     def moved(self, move: Callable[[Array], Array]) -> "Candidates":
+        """Return a copy on a device. `move` takes one array there."""
         return Candidates(move(self.ids), move(self.log_chances))
 
 
 def draw_candidates(
-    batch_ids: np.ndarray, frequencies: np.ndarray, negatives: int, draw: np.random.Generator
+    batch_ids: np.ndarray, frequencies: np.ndarray, negatives: int, random: np.random.Generator
 ) -> Candidates:
     """Take a batch's tokens and about `negatives` others. `frequencies` are the tokens' shares of all batches."""
     chance_of_draw = min(1.0, negatives / len(frequencies))
-    is_candidate = draw.random(len(frequencies)) < chance_of_draw
+    is_candidate = random.random(len(frequencies)) < chance_of_draw
     is_candidate[batch_ids] = True
     ids = np.flatnonzero(is_candidate)
+    # A token is absent only if it is not drawn and the batch does not use it.
     chance_of_no_use = np.exp(-len(batch_ids) * frequencies[ids])
     chances = 1 - (1 - chance_of_draw) * chance_of_no_use
     return Candidates(ids, np.log(chances).astype(np.float32))
@@ -47,17 +51,19 @@ def sampled_output_loss(
     """Do as `output_loss` does, with the candidates' rows of the output layer alone."""
     xp = namespace(x)
     ids = candidates.ids
-    some_weights = weight[ids, :]  # [C, D]
-    some_biases = bias[ids] - candidates.log_chances  # [C]
-    places = xp.searchsorted(ids, targets)  # [T]
-    loss, loss_backward = ops.output_loss(x, some_weights, some_biases, places, smoothing, total)
+    candidate_weights = weight[ids, :]  # [C, D]
+    candidate_biases = bias[ids] - candidates.log_chances  # [C]
+    target_indices = xp.searchsorted(ids, targets)  # [T] among the candidates
+    loss, loss_backward = ops.output_loss(
+        x, candidate_weights, candidate_biases, target_indices, smoothing, total
+    )
 
     def backward(dloss: Array, dweight: Array, dbias: Array) -> Array:
-        dsome_weights = dweight[ids, :]
-        dsome_biases = dbias[ids]
-        dx = loss_backward(dloss, dsome_weights, dsome_biases)
-        dweight[ids, :] = dsome_weights
-        dbias[ids] = dsome_biases
+        dcandidate_weights = dweight[ids, :]
+        dcandidate_biases = dbias[ids]
+        dx = loss_backward(dloss, dcandidate_weights, dcandidate_biases)
+        dweight[ids, :] = dcandidate_weights
+        dbias[ids] = dcandidate_biases
         return dx
 
     return loss, backward

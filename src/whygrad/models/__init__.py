@@ -1,1 +1,1 @@
-"""Whole models, a file each. They chain the layers by hand, forward and then backward."""
+"""This package holds whole models and their batches. A model chains its layers by hand, forward and then backward."""

@@ -1,26 +1,33 @@
-"""GPT and Llama: the Transformer's decoder alone, which reads a text and predicts each next token."""
+"""This module defines `GPT`: the Transformer's decoder alone, which reads a text and predicts each next token.
+
+The one class serves as GPT-2 and as Llama. Its shape chooses the sub-layers, which come from `whygrad.layers`.
+"""
 
 import math
 from dataclasses import dataclass
 
 from whygrad.core.arrays import Array, Backward
 from whygrad.core.initialisers import normal
-from whygrad.core.language import Text
 from whygrad.core.parameters import Parameters
 from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
-from whygrad.errors import InputError
-from whygrad.layers.architecture import LayerSettings
+from whygrad.layers.architecture import LayerSettings, ShapeError
+from whygrad.layers.attention_variants import self_attention_for
 from whygrad.layers.basic import TextEmbedding
-from whygrad.layers.sublayers import SelfAttention, feed_forward_for, norm_for
+from whygrad.layers.sublayers import feed_forward_for, norm_for
+from whygrad.messages import Message
+from whygrad.models.captions import caption_gpt
 from whygrad.models.windows import WindowBatch
 
-TEXT, WORDS = "text", "vocabulary"  # as a trace names these axes
+# A trace's names for the axis of a text's tokens, and for the axis of all the tokens that there are.
+TEXT_AXIS = "text"
+VOCABULARY_AXIS = "vocabulary"
+INITIAL_DEVIATION = 0.02  # of the first weights, as in GPT-2
 
 
 @dataclass(frozen=True)
-class Shape(LayerSettings):
-    """Left as they are, these are GPT-2's parts. Llama's are in the comments."""
+class GPTShape(LayerSettings):
+    """The shape of a language model. The defaults give GPT-2's parts, and `LayerSettings` explains them."""
 
     vocabulary: int = 256
     context: int = 256  # the most tokens that it reads at once
@@ -28,35 +35,44 @@ class Shape(LayerSettings):
     ffn: int = 512
     heads: int = 4
     layers: int = 4
-    key_heads: int | None = None  # fewer than `heads`
+    key_heads: int | None = None  # Llama: fewer than `heads`
     head_width: int | None = None
-    rotary_base: float | None = None  # 10,000 or more, and then no position has a learned vector
-    norm_operation: str = "layer_norm"  # "rms_norm"
-    norm_parameters: int = 2  # 1
+    rotary_base: float | None = None  # Llama: 10,000 or more. Then no position has a learned vector.
+    norm_operation: str = "layer_norm"  # Llama: "rms_norm"
+    norm_parameters: int = 2  # Llama: 1
     norm_epsilon: float = 1e-5
-    activation: str = "gelu_tanh"  # "swish"
-    gated: bool = False  # True
-    biases: bool = True  # False
+    activation: str = "gelu_tanh"  # Llama: "swish"
+    gated: bool = False  # Llama: True
+    biases: bool = True  # Llama: False
     tied_output: bool = True  # the table of tokens is also the output layer's weights
 
     def __post_init__(self) -> None:
         self.check_heads()
         if self.rotary_base and self.width_of_head % 2:
-            raise InputError(
-                f"Rotary positions turn pairs of numbers, and a head has {self.width_of_head}. "
-                "Change --width or --heads so that it has an even number."
+            raise ShapeError.with_advice(
+                Message(
+                    "Rotary positions turn pairs of numbers, and a head has {width}",
+                    width=self.width_of_head,
+                    zh="旋转位置编码把数两两配对来旋转，而每个头的宽度是 {width}",
+                ),
+                Message(
+                    "Change {--width} or {--heads} so that it has an even number.",
+                    zh="请修改 {--width} 或 {--heads}，使它成为偶数。",
+                ),
             )
 
 
-class Layer:
-    def __init__(self, parameters: Parameters, name: str, shape: Shape) -> None:
-        self.attention = SelfAttention(parameters, f"{name}.attention", shape, causal=True)
+class GPTLayer:
+    """Causal self-attention, and then a feed-forward network."""
+
+    def __init__(self, parameters: Parameters, name: str, shape: GPTShape) -> None:
+        self.attention = self_attention_for(parameters, f"{name}.attention", shape, causal=True)
         self.feed_forward = feed_forward_for(parameters, f"{name}.feed_forward", shape)
         # Every branch adds to the same sum, so the more there are, the smaller each begins.
-        for branch in self.attention, self.feed_forward:
-            parameters[f"{branch.name}.output.weight"].initialiser = normal(
-                0.02 / math.sqrt(2 * shape.layers)
-            )
+        branch_count = 2 * shape.layers
+        small_weights = normal(INITIAL_DEVIATION / math.sqrt(branch_count))
+        for branch in (self.attention, self.feed_forward):
+            parameters[f"{branch.name}.output.weight"].initialiser = small_weights
 
     def __call__(self, x: Array, text: Sentences, seen: Sentences, run: Run) -> tuple[Array, Backward]:
         x, attention_backward = self.attention(x, text, seen, run)
@@ -69,24 +85,37 @@ class Layer:
 
 
 class GPT:
-    """Call `parameters.initialise` or `parameters.load` before using it."""
+    """An embedding, a stack of layers, a last norm, and an output layer with a score for every token.
 
-    def __init__(self, shape: Shape) -> None:
+    Call `parameters.initialise` or `parameters.load` before using it.
+    """
+
+    def __init__(self, shape: GPTShape) -> None:
         self.shape = shape
-        self.parameters = p = Parameters()
-        by_token, first = (shape.vocabulary, shape.width), normal(0.02)
-        table = p.add(f"{TEXT}.table", by_token, first, rows=WORDS)
-        places = None if shape.rotary_base else p.add(f"{TEXT}.places", (shape.context, shape.width), first)
-        self.embedding = TextEmbedding(TEXT, table, places)
-        self.layers = [Layer(p, f"layer.{n}", shape) for n in range(shape.layers)]
-        self.norm = norm_for(p, "norm", shape)  # Nothing has normalised the last sum.
-        self.output_weight = (
-            table if shape.tied_output else p.add("output.weight", by_token, first, rows=WORDS)
-        )
-        self.output_bias = p.absent("output.bias", shape.vocabulary)
-        _describe(p, shape)
+        self.parameters = parameters = Parameters()
+        first_weights = normal(INITIAL_DEVIATION)
+        table_shape = (shape.vocabulary, shape.width)
+
+        table = parameters.add("text.table", table_shape, first_weights, rows=VOCABULARY_AXIS)
+        position_table = None
+        if not shape.rotary_base:
+            position_table = parameters.add("text.places", (shape.context, shape.width), first_weights)
+        self.embedding = TextEmbedding(TEXT_AXIS, table, position_table)
+
+        self.layers = [GPTLayer(parameters, f"layer.{n}", shape) for n in range(shape.layers)]
+        self.norm = norm_for(parameters, "norm", shape)  # Nothing has normalised the last sum.
+
+        if shape.tied_output:
+            self.output_weight = table
+        else:
+            self.output_weight = parameters.add(
+                "output.weight", table_shape, first_weights, rows=VOCABULARY_AXIS
+            )
+        self.output_bias = parameters.absent("output.bias", shape.vocabulary)
+        caption_gpt(parameters, shape.layers, has_learned_positions=position_table is not None)
 
     def decode(self, ids: Array, text: Sentences, run: Run) -> tuple[Array, Backward]:
+        """Return the vector of each token after the last norm, which is what the output layer reads."""
         x, embedding_backward = self.embedding(ids, text, run)  # [T, D]
         layer_backwards = []
         for layer in self.layers:
@@ -103,11 +132,13 @@ class GPT:
         return decoded, backward
 
     def loss(self, batch: WindowBatch, run: Run) -> tuple[Array, Backward]:
-        """It is shown the text so far, and is scored on the token that comes next."""
-        weight, bias = self.output_weight, self.output_bias
+        """Return the mean cross-entropy. The model is shown the text so far, and is scored on the next token."""
+        weight = self.output_weight
+        bias = self.output_bias
         decoded, decode_backward = self.decode(batch.input_ids, batch.windows, run)
+        smoothing = 0.0
         loss, loss_backward = run.ops.output_loss(
-            decoded, weight.value, bias.value, batch.target_ids, 0.0, run.total
+            decoded, weight.value, bias.value, batch.target_ids, smoothing, run.total
         )
 
         def backward(dloss: float) -> None:
@@ -115,33 +146,26 @@ class GPT:
 
         return loss, backward
 
-    def read(self, ids: Array, text: Sentences, seen: Sentences, run: Run) -> tuple[Array, Array, Array]:
-        """Forward alone, which keeps nothing: the rows that the output layer reads, and that layer's weights.
+    def infer(self, ids: Array, text: Sentences, seen: Sentences, run: Run) -> tuple[Array, Array, Array]:
+        """Run forward alone, keeping nothing for a backward pass.
 
-        `seen` is `text`, except in writing, where the ids are only the newest.
+        Return the rows that the output layer reads, and that layer's weight and bias, so that the caller can work
+        out only the logits that it needs. `seen` is `text`, except with a KV cache, where the ids are only the newest.
         """
+        # Taking [0] lets go of each backward function at once, and of the values that it holds.
         x = self.embedding(ids, text, run)[0]
         for layer in self.layers:
             x = layer(x, text, seen, run)[0]
         return self.norm(x, run)[0], self.output_weight.value, self.output_bias.value
 
+    read = infer  # BRIDGE
 
-def parameter_count(shape: Shape) -> int:
-    """It takes no memory for them."""
+
+def parameter_count(shape: GPTShape) -> int:
+    """Count the parameters of a model of this shape, without taking any memory for them."""
     return GPT(shape).parameters.size
 
 
-def _describe(p: Parameters, shape: Shape) -> None:
-    p.parts[TEXT] = (
-        Text("Embedding", "词嵌入") if shape.rotary_base else Text("Embedding and positions", "词嵌入与位置")
-    )
-    p.notes[f"{TEXT}.embedding"] = Text("each token's row of the table", "从词表中取出每个词元的向量")
-    p.notes[f"{TEXT}.positions"] = Text("a learned vector for each position", "每个位置各有一个学到的向量")
-    p.notes[f"{TEXT}.input"] = Text("the embedding plus the position", "词嵌入加位置向量")
-    for n in range(shape.layers):
-        p.parts[f"layer.{n}"] = Text(f"Layer {n + 1} (layer.{n})", f"第 {n + 1} 层（layer.{n}）")
-    p.parts["norm"] = Text("The last norm", "最后的归一化")
-    p.parts |= dict.fromkeys(
-        ("logits", "losses", "loss"), Text("Scores for the next token", "给下一个词元打分")
-    )
-    p.notes["logits"] = Text("a score for each token that could come next", "给每个候选的下一个词元打分")
+Shape = GPTShape  # BRIDGE
+TEXT = TEXT_AXIS  # BRIDGE
+WORDS = VOCABULARY_AXIS  # BRIDGE

@@ -1,24 +1,29 @@
-"""Models of a table: the multi-layer perceptron, which is dense layers in a chain, and a user's own."""
+"""This module holds the models of a table: the multi-layer perceptron (MLP), and a wrapper for a user's own class.
+
+Both give a row of scores for each row of the table. `RowModel` adds the output's activation and the loss.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from whygrad.core.arrays import Array, Backward, check_shape
 from whygrad.core.initialisers import Initialiser, xavier, zeros
-from whygrad.core.language import Text
-from whygrad.core.operation import place_of, takes
+from whygrad.core.operation import accepts_arguments, source_location
 from whygrad.core.parameters import Parameters
 from whygrad.core.run import Run
 from whygrad.errors import InputError
 from whygrad.layers.basic import Dense, in_turn, unchanged
+from whygrad.messages import Message
+from whygrad.models.captions import caption_layers, caption_table_model, caption_user_model
 
 
 @dataclass(frozen=True)
 class RowBatch:
+    """Some rows of a table, as numbers."""
+
     inputs: np.ndarray  # [T, D]
     targets: np.ndarray  # [T, N] the outputs wanted; under a softmax, 1 for the right class and 0 elsewhere
 
@@ -27,53 +32,72 @@ class RowBatch:
         return len(self.inputs)
 
     def take(self, rows: Array) -> "RowBatch":
+        """Return the batch of just these rows."""
         return RowBatch(self.inputs[rows], self.targets[rows])
 
     def split(self, count: int) -> list["RowBatch"]:
-        return [self.take(rows) for rows in np.array_split(np.arange(self.size), min(count, self.size))]
+        """Divide the rows into at most `count` shares of about equal size."""
+        shares = np.array_split(np.arange(self.size), min(count, self.size))
+        return [self.take(rows) for rows in shares]
 
 
 class RowModel(ABC):
-    """A model of a table: a subclass gives each row's last z, and this adds the output's activation and the loss.
+    """A model of a table: a subclass gives each row's scores, and this adds the output's activation and the loss.
 
     Call `parameters.initialise` or `parameters.load` before using it.
     """
 
     widths: tuple[int, ...]  # from the inputs to the outputs
     activations: tuple[str, ...]  # the last is the output's
-    last: str  # the name of the outputs
+    last: str  # the name that the outputs have in a trace
 
     def __init__(self, loss: str) -> None:
-        self.loss_name, self.parameters = loss, Parameters()
-        self.parameters.parts |= dict.fromkeys(("targets", "losses", "loss"), Text("Loss", "损失"))
-        self.parameters.parts["inputs"] = Text("Input", "输入")
+        self.loss_name = loss  # "squared" or "cross-entropy"
+        self.parameters = Parameters()
+        caption_table_model(self.parameters)
 
     @abstractmethod
-    def scores(self, x: Array, run: Run) -> tuple[Array, Backward]: ...
+    def scores(self, x: Array, run: Run) -> tuple[Array, Backward]:
+        """Return the last layer's z for each row: its output before the activation."""
 
     def activate(self, z: Array, run: Run) -> tuple[Array, Backward]:
+        """Apply the output's activation."""
         activation = self.activations[-1].replace("-", "_")
-        return unchanged(z, run) if activation == "linear" else getattr(run.ops.at(self.last), activation)(z)
+        if activation == "linear":
+            return unchanged(z, run)
+        return getattr(run.ops.at(self.last), activation)(z)
 
     def __call__(self, x: Array, run: Run) -> tuple[Array, Backward]:
         return in_turn([self.scores, self.activate], x, run)
 
     def loss(self, batch: RowBatch, run: Run) -> tuple[Array, Backward]:
-        """The last sigmoid or softmax is part of cross-entropy, which therefore starts from z."""
-        ops, is_squared = run.ops.at("losses"), self.loss_name == "squared"
-        y, layers_backward = (self if is_squared else self.scores)(batch.inputs, run)
+        """Return the mean loss of the batch's rows."""
+        # The last sigmoid or softmax is part of cross-entropy, which therefore starts from the scores.
+        forward = self if self.loss_name == "squared" else self.scores
+        y, layers_backward = forward(batch.inputs, run)
         check_shape("targets", batch.targets, y.shape)
-        if is_squared:
-            losses, losses_backward = ops.squared_error(y, batch.targets)  # [T]
-        elif self.activations[-1] == "softmax":
-            losses, losses_backward = ops.cross_entropy(y, batch.targets.argmax(1), 0.0)
-        else:
-            losses, losses_backward = ops.binary_cross_entropy(y, batch.targets)
+        losses, losses_backward = self._row_losses(y, batch.targets, run)  # [T]
         loss, mean_backward = run.ops.at("loss").mean(losses, run.total)
-        return loss, lambda dloss: layers_backward(losses_backward(mean_backward(dloss)))
+
+        def backward(dloss: float) -> Array:
+            return layers_backward(losses_backward(mean_backward(dloss)))
+
+        return loss, backward
+
+    def _row_losses(self, y: Array, targets: Array, run: Run) -> tuple[Array, Backward]:
+        """Apply the loss that suits the output. `y` is the outputs for squared error, and otherwise the scores."""
+        ops = run.ops.at("losses")
+        if self.loss_name == "squared":
+            return ops.squared_error(y, targets)
+        if self.activations[-1] == "softmax":
+            smoothing = 0.0
+            return ops.cross_entropy(y, targets.argmax(1), smoothing)
+        return ops.binary_cross_entropy(y, targets)
 
 
 class MLP(RowModel):
+    """Dense layers in a chain. `widths` starts with the inputs, so it has one more entry than `activations`."""
+
     def __init__(
         self,
         widths: Sequence[int],
@@ -83,25 +107,32 @@ class MLP(RowModel):
         biases: Initialiser = zeros,
     ) -> None:
         super().__init__(loss)
-        self.widths, self.activations, self.layers = tuple(widths), tuple(activations), []
-        for n, ((inputs, neurons), activation) in enumerate(zip(pairwise(widths), activations, strict=True)):
-            self.last = name = f"layer.{n}"
-            self.layers.append(
-                Dense(self.parameters, name, inputs, neurons, activation, weights, biases, False)
-            )
-            self.parameters.parts[name] = Text(f"Layer {n + 1} ({name})", f"第 {n + 1} 层（{name}）")
+        self.widths = tuple(widths)
+        self.activations = tuple(activations)
+        self.layers: list[Dense] = []
+        for inputs, neurons, activation in zip(widths[:-1], widths[1:], activations, strict=True):
+            name = f"layer.{len(self.layers)}"
+            layer = Dense(self.parameters, name, inputs, neurons, activation, weights, biases, hidden=False)
+            self.layers.append(layer)
+            self.last = name
+        caption_layers(self.parameters, len(self.layers))
 
     def scores(self, x: Array, run: Run) -> tuple[Array, Backward]:
-        *hidden, last = self.layers
-        x, hidden_backward = in_turn(hidden, x, run)
+        """Run the layers, but leave out the last one's activation."""
+        *hidden_layers, last = self.layers
+        x, hidden_backward = in_turn(hidden_layers, x, run)
+        # This is the name that the last layer's z would have had in a trace.
         name = last.name if last.activation == "linear" else f"{last.name}.z"
         z, dense_backward = run.ops.at(name).dense(x, last.weight.value, last.bias.value, "linear")
-        return z, lambda dz: hidden_backward(
-            dense_backward(dz, run.gradient(last.weight), run.gradient(last.bias))
-        )
+
+        def backward(dz: Array) -> Array:
+            dx = dense_backward(dz, run.gradient(last.weight), run.gradient(last.bias))
+            return hidden_backward(dx)
+
+        return z, backward
 
 
-class OwnModel(RowModel):
+class UserModel(RowModel):
     """A user's class in the place of the layers. It is made and called as a layer is."""
 
     last = "outputs"
@@ -110,26 +141,53 @@ class OwnModel(RowModel):
         self, model_class: type, widths: Sequence[int], activations: Sequence[str], loss: str
     ) -> None:
         super().__init__(loss)
-        self.widths, self.activations = (widths[0], widths[-1]), (activations[-1],)
-        self.parameters.parts["outputs"] = Text("Output", "输出")
-        name = model_class.__name__
-        if not takes(model_class, 3) or not any("__call__" in vars(base) for base in model_class.__mro__):
-            raise InputError(
-                f"{name} needs `__init__(self, parameters, inputs, outputs)` and `__call__(self, x, run)`."
-            )
-        self.body = model_class(self.parameters, *self.widths)
+        input_width = widths[0]
+        output_width = widths[-1]
+        self.widths = (input_width, output_width)
+        self.activations = (activations[-1],)
+        caption_user_model(self.parameters)
+        _check_model_class(model_class)
+        self.body = model_class(self.parameters, input_width, output_width)
         if not self.parameters.size:
             raise InputError(
-                f"{name} has nothing to learn. Give `parameters` to its layers, or `add` some to it."
+                Message(
+                    "{name} has nothing to learn. Give `parameters` to its layers, or `add` some to it.",
+                    name=model_class.__name__,
+                    zh="{name} 没有可学习的参数。请把 `parameters` 传给它的各层，或者用 `add` 添加参数。",
+                )
             )
 
     def scores(self, x: Array, run: Run) -> tuple[Array, Backward]:
-        made, wanted = self.body(x, run), (len(x), self.widths[-1])
-        if not (
-            isinstance(made, tuple) and len(made) == 2 and callable(made[1]) and np.shape(made[0]) == wanted
-        ):
-            raise InputError(
-                f"{place_of(type(self.body).__call__)}: {type(self.body).__name__} must return an array of shape "
-                f"{list(wanted)}, with a row of scores for each row of x, and its backward function."
+        """Call the user's model, and refuse anything but scores of the right shape and a `backward`."""
+        result = self.body(x, run)
+        expected_shape = (len(x), self.widths[-1])
+        is_pair = isinstance(result, tuple) and len(result) == 2
+        if is_pair and callable(result[1]) and np.shape(result[0]) == expected_shape:
+            return result
+        model_class = type(self.body)
+        raise InputError(
+            Message(
+                "{location}: {name} must return an array of shape {shape}, with a row of scores for each row of x, "
+                "and its backward function.",
+                location=source_location(model_class.__call__),
+                name=model_class.__name__,
+                shape=list(expected_shape),
+                zh="{location}：{name} 必须返回一个形状为 {shape} 的数组（x 的每一行对应一行分数），以及它的 backward 函数。",
             )
-        return made
+        )
+
+
+def _check_model_class(model_class: type) -> None:
+    # Every class can itself be called, so `hasattr` could not tell whether its instances can.
+    defines_call = any("__call__" in vars(base) for base in model_class.__mro__)
+    if not defines_call or not accepts_arguments(model_class, 3):
+        raise InputError(
+            Message(
+                "{name} needs `__init__(self, parameters, inputs, outputs)` and `__call__(self, x, run)`.",
+                name=model_class.__name__,
+                zh="{name} 必须定义 `__init__(self, parameters, inputs, outputs)` 和 `__call__(self, x, run)`。",
+            )
+        )
+
+
+OwnModel = UserModel  # BRIDGE

@@ -1,10 +1,11 @@
-"""A batch of sentence pairs, as the Transformer takes it."""
+"""This module defines `PairBatch`: a batch of sentence pairs, as the Transformer takes it.
+
+Each side is packed: its T tokens lie one after another with no padding, and a `Sentences` says where each sentence is.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from operator import attrgetter
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,13 @@ from whygrad.core.arrays import Array
 from whygrad.core.sentences import Sentences
 from whygrad.layers.sampled_softmax import Candidates
 
+TARGET_TOKEN_COST = 2  # A target token passes through about twice the arithmetic that a source token does.
+
 
 @dataclass(frozen=True)
 class PairBatch:
+    """Sources, with what the decoder is shown and what it should answer."""
+
     source_ids: Array  # [T] every source, each closed by the end token
     source: Sentences
     input_ids: Array  # [T] what the decoder is shown: the start token, then the target
@@ -30,44 +35,55 @@ class PairBatch:
         start: int | Sequence[int],
         padded_to: int = 1,
     ) -> "PairBatch":
-        """From each sentence's ids, its end token included."""
+        """Make a batch from each sentence's ids, its end token included."""
         source = Sentences.packed([len(ids) for ids in sources], padded_to=padded_to)
         target = Sentences.packed([len(ids) for ids in targets], padded_to=padded_to)
-        source_ids, target_ids = (np.fromiter(chain(*side), np.int64) for side in (sources, targets))
+        source_ids = np.fromiter(chain(*sources), np.int64)
+        target_ids = np.fromiter(chain(*targets), np.int64)
         return cls.packed(source_ids, source, target_ids, target, start)
 
     @classmethod
     def packed(
-        cls, source_ids: Array, source: Sentences, target_ids: Array, target: Sentences, start: Any
+        cls,
+        source_ids: Array,
+        source: Sentences,
+        target_ids: Array,
+        target: Sentences,
+        start: int | Sequence[int] | np.ndarray,
     ) -> "PairBatch":
-        """`start` is one token for all the targets, or one for each."""
+        """Make a batch from ids that are packed already. `start` is one token for all the targets, or one for each."""
         input_ids = np.roll(target_ids, 1)
         input_ids[target.positions == 0] = start
         return cls(source_ids, source, input_ids, target_ids, target)
 
     def plus(self, other: "PairBatch") -> "PairBatch":
-        def both(part: str) -> Array:
-            return np.concatenate([attrgetter(part)(batch) for batch in (self, other)])
-
-        source, target = (Sentences.packed(both(f"{side}.lengths")) for side in ("source", "target"))
-        return PairBatch(both("source_ids"), source, both("input_ids"), both("target_ids"), target)
+        """Return one batch of this one's pairs and then the other's. It has no candidates."""
+        return PairBatch(
+            np.concatenate([self.source_ids, other.source_ids]),
+            Sentences.packed(np.concatenate([self.source.lengths, other.source.lengths])),
+            np.concatenate([self.input_ids, other.input_ids]),
+            np.concatenate([self.target_ids, other.target_ids]),
+            Sentences.packed(np.concatenate([self.target.lengths, other.target.lengths])),
+        )
 
     @property
     def size(self) -> int:
         return len(self.target_ids)
 
     def split(self, count: int) -> list["PairBatch"]:
+        """Divide the pairs, in order, into at most `count` shares of about equal work."""
         if count == 1:
             return [self]
-        # A target token passes through about twice the arithmetic that a source token does.
-        work = np.cumsum(self.source.lengths + 2 * self.target.lengths)
-        middles = work - np.diff(work, prepend=0) / 2
-        cuts = np.unique(np.searchsorted(middles, np.linspace(0, work[-1], count + 1)))
-        return [self._share(first, last) for first, last in pairwise(cuts)]
+        work = self.source.lengths + TARGET_TOKEN_COST * self.target.lengths
+        work_so_far = np.cumsum(work)
+        # A pair goes to the share in which the middle of its work falls.
+        middles = work_so_far - work / 2
+        cuts = np.unique(np.searchsorted(middles, np.linspace(0, work_so_far[-1], count + 1)))
+        return [self._share(first, stop) for first, stop in pairwise(cuts)]
 
-    def _share(self, first: int, last: int) -> "PairBatch":
-        source_rows, source = _part(self.source, first, last)
-        target_rows, target = _part(self.target, first, last)
+    def _share(self, first: int, stop: int) -> "PairBatch":
+        source_rows, source = self.source.take_range(first, stop)
+        target_rows, target = self.target.take_range(first, stop)
         return PairBatch(
             self.source_ids[source_rows],
             source,
@@ -78,16 +94,12 @@ class PairBatch:
         )
 
     def moved(self, move: Callable[[Array], Array]) -> "PairBatch":
+        """Return a copy on a device. `move` takes one array there."""
         return PairBatch(
             move(self.source_ids),
             self.source.moved(move),
             move(self.input_ids),
             move(self.target_ids),
             self.target.moved(move),
-            self.candidates and self.candidates.moved(move),
+            self.candidates.moved(move) if self.candidates else None,
         )
-
-
-def _part(sentences: Sentences, first: int, last: int) -> tuple[slice, Sentences]:
-    start, lengths = int(sentences.lengths[:first].sum()), sentences.lengths[first:last]
-    return slice(start, start + int(lengths.sum())), Sentences.packed(lengths, sentences.first_row + start)

@@ -1,4 +1,8 @@
-"""A batch of stretches of text, as a language model takes it."""
+"""This module defines `WindowBatch`: a batch of text, as a language model takes it.
+
+A *window* is a run of tokens that the model reads at once. The T tokens of all the windows lie one after another,
+and a `Sentences` says where each window is.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,31 +16,35 @@ from whygrad.core.sentences import Sentences
 
 @dataclass(frozen=True)
 class WindowBatch:
+    """Windows of text, with the token that should be predicted at each place."""
+
     input_ids: Array  # [T] every window's tokens
     target_ids: Array  # [T] the token that follows each
     windows: Sentences
 
     @classmethod
-    def of(cls, stretches: Sequence[Sequence[int] | Array]) -> "WindowBatch":
-        """In each stretch, every token but the last is read, and every one but the first is predicted."""
-        inputs = np.concatenate([ids[:-1] for ids in stretches], dtype=np.int64)
-        targets = np.concatenate([ids[1:] for ids in stretches], dtype=np.int64)
-        return cls(inputs, targets, Sentences.packed([len(ids) - 1 for ids in stretches]))
+    def of(cls, passages: Sequence[Sequence[int] | Array]) -> "WindowBatch":
+        """Make a window of each passage. All its tokens but the last are read, and all but the first are predicted."""
+        inputs = np.concatenate([ids[:-1] for ids in passages], dtype=np.int64)
+        targets = np.concatenate([ids[1:] for ids in passages], dtype=np.int64)
+        return cls(inputs, targets, Sentences.packed([len(ids) - 1 for ids in passages]))
 
     @property
     def size(self) -> int:
         return len(self.target_ids)
 
     def split(self, count: int) -> list["WindowBatch"]:
+        """Divide the windows, in order, into at most `count` shares of about equal size."""
         if count == 1:
             return [self]
-        lengths = self.windows.lengths
-        starts, shares = np.cumsum([0, *lengths]), []
-        for first, last in pairwise(np.unique(np.arange(count + 1) * len(lengths) // count)):
-            rows = slice(starts[first], starts[last])
-            windows = Sentences.packed(lengths[first:last], self.windows.first_row + int(starts[first]))
+        window_count = len(self.windows.lengths)
+        cuts = np.unique(np.arange(count + 1) * window_count // count)
+        shares = []
+        for first, stop in pairwise(cuts):
+            rows, windows = self.windows.take_range(first, stop)
             shares.append(WindowBatch(self.input_ids[rows], self.target_ids[rows], windows))
         return shares
 
     def moved(self, move: Callable[[Array], Array]) -> "WindowBatch":
+        """Return a copy on a device. `move` takes one array there."""
         return WindowBatch(move(self.input_ids), move(self.target_ids), self.windows.moved(move))

@@ -1,0 +1,42 @@
+"""This module holds the words that a trace shows beside the sub-layers' values. No arithmetic depends on them.
+
+Each function writes into a model's `Parameters`: a title in `parts`, and a line for some values in `notes`.
+"""
+
+from whygrad.core.parameters import Parameters
+from whygrad.messages import Message, in_context
+
+SELF_ATTENTION = in_context("part of a model", "self-attention", zh="自注意力")
+CROSS_ATTENTION = Message("attention to the source", zh="对源句的交叉注意力")
+FEED_FORWARD = in_context("part of a model", "feed-forward", zh="前馈网络")
+
+OUTPUT_NOTE = Message("a dense layer, back to the model's width", zh="全连接层，输出与模型同宽")
+GATED_NOTES = {
+    "gate": Message("a dense layer, which decides what gets through", zh="全连接层：决定放行多少"),
+    "hidden": Message("a dense layer: what there is to get through", zh="全连接层：等待放行的值"),
+}
+QKV_NOTES = {
+    "query": Message("Q: what each token looks for", zh="Q：每个词元在找什么"),
+    "key": Message("K: what each token is found by", zh="K：每个词元凭什么被找到"),
+    "value": Message("V: what each token passes on", zh="V：每个词元传出什么"),
+}
+
+
+def caption_feed_forward(parameters: Parameters, name: str) -> None:
+    parameters.parts[name] = FEED_FORWARD
+    parameters.notes[f"{name}.output"] = OUTPUT_NOTE
+
+
+def caption_gated_feed_forward(parameters: Parameters, name: str) -> None:
+    caption_feed_forward(parameters, name)
+    for layer, note in GATED_NOTES.items():
+        parameters.notes[f"{name}.{layer}"] = note
+
+
+def caption_attention(parameters: Parameters, name: str, title: Message, relu_on_qkv: bool) -> None:
+    parameters.parts[name] = title
+    parameters.notes[f"{name}.output"] = OUTPUT_NOTE
+    for layer, note in QKV_NOTES.items():
+        if relu_on_qkv:
+            note = Message("{note}, after ReLU", note=note, zh="{note}（经过 ReLU）")
+        parameters.notes[f"{name}.{layer}"] = note
