@@ -11,7 +11,7 @@ from miniatures import HEAD_WIDTH
 from whygrad.core.run import Run
 from whygrad.models.gpt import GPT
 from whygrad.models.windows import WindowBatch
-from whygrad.pretrained.families.gpt import renamed
+from whygrad.pretrained.families import FAMILIES
 from whygrad.tasks.language.defaults import PRESETS
 
 SMALL = {"width": 2 * HEAD_WIDTH, "heads": 2, "layers": 1, "context": 32, "batch_tokens": 256}
@@ -104,7 +104,10 @@ def gradient_errors(ours, theirs, ids, ops):
     batch, parameters = WindowBatch.of([ids]), ours.model.parameters
     run = Run(ops, np.zeros_like(parameters.flat), batch.size)
     ours.model.loss(batch, run)[1](1.0)
-    wanted = dict(pair for name, p in theirs.named_parameters() for pair in renamed(name, p.grad.numpy()))
+    reader = FAMILIES[theirs.config.model_type].import_reader()
+    wanted = {}
+    for name, p in theirs.named_parameters():
+        wanted |= reader.convert_weight(name, p.grad.numpy())
     assert wanted.keys() == {p.name for p in parameters}
     # A key's bias moves all of a query's scores alike, so its gradient is only rounding: a query's gives the scale.
     scales = {name: np.abs(wanted[name.replace("key.bias", "query.bias")]).max() for name in wanted}

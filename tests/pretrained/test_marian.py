@@ -12,7 +12,7 @@ from whygrad import InputError, Translator
 from whygrad.core.tracer import trace
 from whygrad.models.pairs import PairBatch
 from whygrad.ops import Ops
-from whygrad.tasks.translation.export_readme import readme
+from whygrad.tasks.translation.export_readme import build_readme
 from whygrad.tasks.translation.models import open_model
 from whygrad.web.app import create_app
 
@@ -120,7 +120,7 @@ def test_weights_may_be_bfloat16(tmp_path):
 def exported_functions(trained, folder, monkeypatch):
     """`cut` and `join`, as the README of an export defines them."""
     monkeypatch.chdir(folder)
-    exec(re.search(r"import re\n.*(?=engine =)", readme(trained), re.DOTALL)[0], names := {})
+    exec(re.search(r"import re\n.*(?=engine =)", build_readme(trained), re.DOTALL)[0], names := {})
     return names["cut"], names["join"]
 
 

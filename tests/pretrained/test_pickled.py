@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from whygrad import InputError
-from whygrad.pretrained.files import Published
+from whygrad.pretrained.files import PublishedFiles
 from whygrad.pretrained.pickled import OLD_FORMAT_MARK, NotOnlyTensorsError, read_tensors
 
 BOTH_FORMATS = pytest.mark.parametrize("zipped", [True, False], ids=["zip", "old"])
@@ -64,7 +64,7 @@ def test_code_in_a_file_is_refused_and_never_run(tmp_path, place):
         before = [OLD_FORMAT_MARK, 1001, {}] if place == "weights" else []
         path.write_bytes(b"".join(pickle.dumps(one, 2) for one in before) + harmful)
     with pytest.raises(InputError, match=r"more than weights \(\w+\.mkdir\).* Nothing in it has been run"):
-        dict(Published(tmp_path).weights())
+        dict(PublishedFiles(tmp_path).weights())
     assert not (tmp_path / "ran").exists()
 
 
@@ -93,7 +93,7 @@ def test_any_damage_gives_weights_or_one_message(tmp_path_factory, zipped, share
     content[place : None if byte is None else place + 1] = b"" if byte is None else [byte]
     folder = tmp_path_factory.getbasetemp()
     (folder / "pytorch_model.bin").write_bytes(content)
-    files = Published(folder)
+    files = PublishedFiles(folder)
     try:
         with files.damage_reported("model"):
             arrays = [array for _, array in files.weights()]

@@ -15,7 +15,7 @@ from whygrad.core.run import Run
 from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.models.pairs import PairBatch
 from whygrad.ops import Ops
-from whygrad.pretrained.families.t5 import _their_name
+from whygrad.pretrained.families.t5 import parameter_name
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 ENGLISH = [english for _, english in phrasebook(200)]
@@ -54,14 +54,15 @@ def test_logits_and_gradients_are_those_of_transformers(tmp_path, settings):
     batch, answer = both_answers(ours, theirs, " ".join(ENGLISH[:9]), " ".join(ENGLISH[9:12]))
     assert len(batch.source_ids) > 128  # Past the farthest bucket.
     answer.loss.backward()
-    wanted, ours.model.smoothing = dict(theirs.named_parameters()), 0.0
+    wanted = {parameter_name(name): p for name, p in theirs.named_parameters()}
+    ours.model.smoothing = 0.0
     for ops in Ops(), ours.device.ops:
         np.testing.assert_allclose(logits(ours.model, batch, ops), answer.logits[0].detach(), atol=1e-3)
         run = Run(ops, np.zeros_like(ours.model.parameters.flat), batch.size)
         ours.model.loss(batch, run)[1](1.0)
         for p in ours.model.parameters:
             if p.name.startswith(("encoder", "decoder")):
-                gradient = wanted[_their_name(p.name, ours.model.shape.gated) + ".weight"].grad.numpy()
+                gradient = wanted[p.name].grad.numpy()
                 gradient = gradient / HEAD_WIDTH**0.5 if "query" in p.name else gradient
                 np.testing.assert_allclose(run.gradient(p), gradient, atol=2e-3 * np.abs(gradient).max())
 

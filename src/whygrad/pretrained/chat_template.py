@@ -6,7 +6,7 @@ The template is a stranger's program, so Jinja runs it within its sandbox.
 import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NoReturn
 
 from jinja2 import nodes
 from jinja2.ext import Extension, loopcontrols
@@ -27,7 +27,7 @@ class _GenerationTag(Extension):
 def render_chat(
     template: str, messages: Sequence[Mapping[str, str]], special_tokens: Mapping[str, str]
 ) -> str:
-    """Give the conversation so far, followed by whatever opens the assistant's turn."""
+    """Return the conversation so far as one text, followed by whatever opens the assistant's turn."""
     sandbox = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols]
     )
@@ -43,10 +43,11 @@ def render_chat(
     )
 
 
-def _to_json(value: Any, ensure_ascii: bool = False, **layout: Any) -> str:
-    """Jinja's own filter would escape the text for a web page, and sort the keys."""
+def _to_json(value: object, ensure_ascii: bool = False, **layout: Any) -> str:
+    """Write JSON as `transformers` does. Jinja's own filter would escape the text for a web page, and sort the keys."""
     return json.dumps(value, ensure_ascii=ensure_ascii, **layout)
 
 
-def _refuse(message: str) -> None:
+def _refuse(message: str) -> NoReturn:
+    """Let a template refuse a conversation, for instance one whose roles do not alternate."""
     raise ValueError(message)

@@ -16,6 +16,7 @@ import safetensors
 
 from whygrad.errors import InputError
 from whygrad.files.writing import DESCRIPTION
+from whygrad.messages import Message, bilingual
 from whygrad.pretrained import hub
 
 # A model's weights are in one of these, or in the shards that one of these lists.
@@ -26,8 +27,25 @@ WEIGHT_FILES = (
     "pytorch_model.bin.index.json",
 )
 # Old files hold masks, positions and angles among the weights. Every model works these out for itself.
-UNLEARNED = (".attn.bias", ".attn.masked_bias", ".inv_freq", ".embed_positions.weight", ".position_ids")
+UNLEARNED_ENDINGS = (
+    ".attn.bias",
+    ".attn.masked_bias",
+    ".inv_freq",
+    ".embed_positions.weight",
+    ".position_ids",
+)
+# The first four are safetensors' names, and the rest are NumPy's.
 FLOAT_TYPES = ("F64", "F32", "F16", "BF16", "float64", "float32", "float16", "bfloat16")
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)  # for example Helsinki-NLP/opus-mt-de-en
+# What the readers of configs, tokenizers and weights raise when a file is not as it should be.
+DAMAGE_ERRORS = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    RuntimeError,
+    safetensors.SafetensorError,
+)
 
 
 def is_published(name: str | os.PathLike[str]) -> bool:
@@ -35,14 +53,14 @@ def is_published(name: str | os.PathLike[str]) -> bool:
     folder = Path(name).expanduser()
     if folder.exists():
         return (folder / hub.CONFIG).exists() and not (folder / DESCRIPTION).exists()
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", folder.as_posix(), re.ASCII):
+    if not HUB_NAME.fullmatch(folder.as_posix()):
         return False
-    # Where runs/ holds the user's own models, runs/zh-en is a slip, and its name is not sent to the hub.
+    # Where runs/ holds the user's own models, runs/zh-en is a mistyped folder, and its name is not sent to the hub.
     return not any(folder.parent.glob(f"*/{DESCRIPTION}"))
 
 
-class Published:
-    """Each file is fetched when it is first asked for."""
+class PublishedFiles:
+    """The files of one published model. If it is on the hub, each is fetched when it is first asked for."""
 
     def __init__(self, name: str | os.PathLike[str]) -> None:
         folder = Path(name).expanduser()
@@ -51,23 +69,33 @@ class Published:
 
     @property
     def record(self) -> dict[str, str]:
-        """Give the model's name and the hub's commit that its files are of, as a model folder keeps them."""
+        """The model's name, and its revision (the commit on the hub), as a model folder keeps them."""
         config = None if self.folder else self.find(hub.CONFIG)
         if not config:
             return {"published": self.name}
+        # The hub's cache keeps each revision's files in a folder that is named after it.
         return {"published": self.name, "revision": config.parent.name}
 
     def find(self, file: str) -> Path | None:
-        """Give the file's place, or None if the model has no such file."""
+        """Return the file's path, or None if the model has no such file."""
         return self._find_here(file) if self.folder else hub.fetch(self.name, file)
 
     def read(self, file: str) -> bytes:
-        if not (path := self.find(file)):
-            raise self._lacks(file)
+        """Return the content of a file that the model must have."""
+        path = self.find(file)
+        if not path:
+            raise InputError(
+                Message(
+                    "{name} has no {file}, which a model of its kind needs.",
+                    name=self.name,
+                    file=file,
+                    zh="{name} 缺少 {file}，这类模型必须有这个文件。",
+                )
+            )
         return path.read_bytes()
 
-    def settings(self, file: str) -> dict[str, Any]:
-        """Read a JSON file that the model need not have."""
+    def read_optional_json(self, file: str) -> dict[str, Any]:
+        """Return the settings in a JSON file, or none if the model has no such file."""
         path = self.find(file)
         return json.loads(path.read_bytes()) if path else {}
 
@@ -78,20 +106,21 @@ class Published:
             yield from read(path)
 
     @contextmanager
-    def damage_reported(self, kind: str) -> Iterator[None]:
+    def damage_reported(self, kind: Message) -> Iterator[None]:
+        """Turn any error that a damaged file causes into advice. `kind` is what the model should have been."""
         try:
             yield
         except InputError:
             raise
-        except (
-            ValueError, LookupError, TypeError, AttributeError, RuntimeError, safetensors.SafetensorError,
-        ) as error:  # fmt: skip
-            cause = " ".join(str(error).splitlines()[:3]).split(" [type=")[0].rstrip(".")
-            if isinstance(error, KeyError):
-                cause = f"it lacks {error}"
+        except DAMAGE_ERRORS as error:
             raise InputError(
-                f"{self.name} is not a whole {kind}: {cause}. Download it again.",
-                f"{self.name} 不完整或已损坏（{cause}）。请重新下载。",
+                Message(
+                    "{name} is not a whole {kind}: {cause}. Download it again.",
+                    name=self.name,
+                    kind=kind,
+                    cause=_describe_damage(error),
+                    zh="{name} 不完整或已损坏（{cause}）。请重新下载。",
+                )
             ) from error
 
     def _find_here(self, file: str) -> Path | None:
@@ -102,62 +131,90 @@ class Published:
         return path if path.exists() else None
 
     def _find_weights(self, file: str) -> Path | None:
+        """Do as `find` does, but tell the user before a large download."""
         if self.folder or file.endswith(".json"):
             return self.find(file)
         return hub.fetch_announced(self.name, file)
 
-    def _weight_paths(self) -> Iterator[Path]:
-        """Take whichever form is at hand already, and ask the hub only if none is."""
-        at_hand = filter(None, map(self._find_here, WEIGHT_FILES))
-        fetched = filter(None, map(self._find_weights, WEIGHT_FILES))
-        path = next(at_hand, None) or next(fetched, None)
-        if not path:
-            raise InputError(
-                f"{self.name} has no weights: neither model.safetensors nor pytorch_model.bin.",
-                f"{self.name} 没有权重：既没有 model.safetensors，也没有 pytorch_model.bin。",
+    def _find_first_weight_file(self) -> Path:
+        """Take whichever form of the weights is at hand already, and ask the hub only if none is."""
+        for find in (self._find_here, self._find_weights):
+            for file in WEIGHT_FILES:
+                if path := find(file):
+                    return path
+        raise InputError(
+            Message(
+                "{name} has no weights: neither model.safetensors nor pytorch_model.bin.",
+                name=self.name,
+                zh="{name} 没有权重：既没有 model.safetensors，也没有 pytorch_model.bin。",
             )
+        )
+
+    def _weight_paths(self) -> Iterator[Path]:
+        """Yield the one file of weights, or each shard that an index lists."""
+        path = self._find_first_weight_file()
         if path.suffix != ".json":
             yield path
             return
         listed = json.loads(path.read_bytes())["weight_map"].values()
+        # Only the last part of a listed name is used, so that an index cannot point outside the model's folder.
         for shard in sorted({Path(file).name for file in listed}):
-            if not (shard_path := self._find_weights(shard)):
-                raise ValueError(f"{shard} is missing")
+            shard_path = self._find_weights(shard)
+            if not shard_path:
+                raise ValueError(Message("{shard} is missing", shard=shard, zh="缺少 {shard}"))
             yield shard_path
 
     def _read_safetensors(self, path: Path) -> Iterator[tuple[str, np.ndarray]]:
+        """Yield the learned arrays of a safetensors file."""
         import ml_dtypes  # noqa: F401 (It teaches NumPy bfloat16.)
 
         with safetensors.safe_open(path, "numpy") as file:
             for key in file.keys():  # noqa: SIM118 (It is no dictionary.)
-                if not key.endswith(UNLEARNED):
+                if not key.endswith(UNLEARNED_ENDINGS):
                     self._require_floats(file.get_slice(key).get_dtype())
                     yield key, file.get_tensor(key)
 
     def _read_pickled(self, path: Path) -> Iterator[tuple[str, np.ndarray]]:
+        """Yield the learned arrays of a pytorch_model.bin, and refuse one that holds anything but tensors."""
         from whygrad.pretrained.pickled import NotOnlyTensorsError, read_tensors
 
         try:
             for key, array in read_tensors(path):
-                if not key.endswith(UNLEARNED):
+                if not key.endswith(UNLEARNED_ENDINGS):
                     self._require_floats(array.dtype.name)
                     yield key, array
         except NotOnlyTensorsError as error:
             raise InputError(
-                f"{path.name} of {self.name} holds more than weights ({error}), so it is refused. Nothing in it "
-                "has been run.",
-                f"{self.name} 的 {path.name} 里除了权重还有别的东西（{error}），所以拒绝读取。其中的内容都没有被运行。",
+                Message(
+                    "{file} of {name} holds more than weights ({found}), so it is refused. Nothing in it has been run.",
+                    file=path.name,
+                    name=self.name,
+                    found=str(error),
+                    zh="{name} 的 {file} 里除了权重还有别的东西（{found}），所以拒绝读取。其中的内容都没有被运行。",
+                )
             ) from None
 
     def _require_floats(self, dtype: str) -> None:
         if dtype not in FLOAT_TYPES:
             raise InputError(
-                f"{self.name} has quantised weights ({dtype}). Give the model that they were made from.",
-                f"{self.name} 的权重是量化过的（{dtype}）。请给出量化之前的模型。",
+                Message(
+                    "{name} has quantised weights ({dtype}). Give the model that they were made from.",
+                    name=self.name,
+                    dtype=dtype,
+                    zh="{name} 的权重是量化过的（{dtype}）。请给出量化之前的模型。",
+                )
             )
 
-    def _lacks(self, file: str) -> InputError:
-        return InputError(
-            f"{self.name} has no {file}, which a model of its kind needs.",
-            f"{self.name} 缺少 {file}，这类模型必须有这个文件。",
-        )
+
+def _describe_damage(error: Exception) -> str:
+    """Put an error into a clause with no full stop. Ours keeps its Chinese, and a library's is cut down to a line."""
+    if isinstance(error, KeyError):
+        return Message("it lacks {key}", key=str(error), zh="缺少 {key}")
+    if error.args and isinstance(cause := error.args[0], Message):
+        return bilingual(cause.to("en").rstrip("."), cause.to("zh").rstrip("。"))
+    # pydantic gives the first fault in three lines, and follows it with details in square brackets.
+    first_fault = " ".join(str(error).splitlines()[:3])
+    return first_fault.split(" [type=")[0].rstrip(".")
+
+
+Published = PublishedFiles  # BRIDGE

@@ -7,13 +7,16 @@ needed.
 import re
 from pathlib import Path
 
-from whygrad.errors import InputError, Note
+from whygrad.errors import InputError
+from whygrad.messages import Message
 from whygrad.notices import say
 
 CONFIG = "config.json"  # Every model has it, so it is asked for first.
 # The hub answers 401 for a model that it lacks, and some mirrors answer 403 for anything that they lack.
 NO_MODEL_STATUSES = (401, 403, 404)
 NO_FILE_STATUSES = (403, 404)
+# A line in the heading of a model's card, such as `license: apache-2.0`. The name may be quoted, or start a list.
+LICENCE_LINE = re.compile(r"^license:[\s-]*[\"']?(?P<name>[\w.+-]{1,60})", re.MULTILINE)
 
 
 class NoSuchModelError(InputError):
@@ -25,6 +28,7 @@ class DownloadError(InputError):
 
 
 def find_cached(name: str, file: str) -> Path | None:
+    """Return the file's path if it has been downloaded before. This never uses the network."""
     from huggingface_hub import errors, try_to_load_from_cache
 
     try:
@@ -35,27 +39,22 @@ def find_cached(name: str, file: str) -> Path | None:
 
 
 def fetch(name: str, file: str) -> Path | None:
-    """Give the file's place in the cache, or None if the model has no such file. Any other failure is an error."""
+    """Download a file unless it is cached, and return its path, or None if the model has no such file."""
     from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
 
     if cached := find_cached(name, file):
         return cached
     if constants.HF_HUB_OFFLINE:
         if file == CONFIG:
-            raise NoSuchModelError(
-                f"There is no model folder {name}, and the cache has no such model. To download it, unset "
-                "HF_HUB_OFFLINE.",
-                f"没有 {name} 这个模型文件夹，缓存里也没有这个模型。要下载它，请取消 HF_HUB_OFFLINE。",
-            )
+            raise _not_cached(name)
         return None
     try:
+        # The cache also remembers which files the hub has said that it lacks.
         is_known_to_be_missing = try_to_load_from_cache(name, file) is not None
         if is_known_to_be_missing and file != CONFIG:
             return None
         return Path(hf_hub_download(name, file))
-    except (
-        Exception
-    ) as error:  # Its kinds are those of whichever HTTP library this version of the client uses.
+    except Exception as error:  # Its class depends on which HTTP library the client uses.
         status = _status_of(error)
         if isinstance(error, errors.GatedRepoError):
             raise _gated(name) from error
@@ -76,28 +75,31 @@ def fetch_announced(name: str, file: str) -> Path | None:
         size = get_hf_file_metadata(hf_hub_url(name, file)).size or 0
     except Exception:  # `fetch` meets the same answer, and knows what it means.
         return fetch(name, file)
-    page = f"{constants.ENDPOINT}/{name}"
-    licence = _read_licence(name)
     say(
-        Note(
-            f"Downloading {file} ({size / 1e6:,.0f} MB) from {page}, once, into {constants.HF_HUB_CACHE}. "
-            f"Licence: {licence or 'none is stated there; see that page'}.",
-            f"正在从 {page} 下载 {file}（{size / 1e6:,.0f} MB），只需下载一次，保存在 {constants.HF_HUB_CACHE}。"
-            f"许可证：{licence or '未注明，请查看该页面'}。",
+        Message(
+            "Downloading {file} ({megabytes:,.0f} MB) from {page}, once, into {cache}. Licence: {licence}.",
+            file=file,
+            megabytes=size / 1e6,
+            page=f"{constants.ENDPOINT}/{name}",
+            cache=constants.HF_HUB_CACHE,
+            licence=_read_licence(name),
+            zh="正在从 {page} 下载 {file}（{megabytes:,.0f} MB），只需下载一次，保存在 {cache}。许可证：{licence}。",
         )
     )
     return fetch(name, file)
 
 
-def _read_licence(name: str) -> str | None:
-    """Read it from the heading of the model's card."""
+def _read_licence(name: str) -> str:
+    """Return the name of the licence that the model's card states, or words that say that it states none."""
     card = fetch(name, "README.md")
     text = card.read_text("utf-8", "replace") if card else ""
-    stated = re.search(r"(?m)^license:[\s-]*[\"']?([\w.+-]{1,60})", text)
-    return stated[1] if stated else None
+    if stated := LICENCE_LINE.search(text):
+        return stated["name"]
+    return Message("none is stated there; see that page", zh="未注明，请查看该页面")
 
 
 def _status_of(error: Exception) -> int | None:
+    """Return the HTTP status behind an error of the client's, or None if no answer came."""
     response = getattr(error, "response", None)
     if response is None:
         response = getattr(error.__cause__, "response", None)
@@ -110,30 +112,53 @@ def _endpoint() -> str:
     return constants.ENDPOINT
 
 
+def _not_cached(name: str) -> InputError:
+    return NoSuchModelError(
+        Message(
+            "There is no model folder {name}, and the cache has no such model. To download it, unset "
+            "HF_HUB_OFFLINE.",
+            name=name,
+            zh="没有 {name} 这个模型文件夹，缓存里也没有这个模型。要下载它，请取消 HF_HUB_OFFLINE。",
+        )
+    )
+
+
 def _gated(name: str) -> InputError:
-    page = f"{_endpoint()}/{name}"
     return InputError(
-        f"{name} is gated. Accept its terms at {page}, and then log in with `hf auth login`, or set HF_TOKEN.",
-        f"{name} 需要授权才能下载。请先在 {page} 接受它的条款，再用 `hf auth login` 登录，或者设置 HF_TOKEN。",
+        Message(
+            "{name} is gated. Accept its terms at {page}, and then log in with `hf auth login`, or set HF_TOKEN.",
+            name=name,
+            page=f"{_endpoint()}/{name}",
+            zh="{name} 需要授权才能下载。请先在 {page} 接受它的条款，再用 `hf auth login` 登录，或者设置 HF_TOKEN。",
+        )
     )
 
 
 def _no_such_model(name: str) -> InputError:
     return NoSuchModelError(
-        f"There is no model folder {name}, and nothing could be downloaded from {_endpoint()}: it has no public "
-        "model of that name. Check the name. If the model is private, log in with `hf auth login`.",
-        f"没有 {name} 这个模型文件夹，{_endpoint()} 上也没有同名的公开模型。请检查名字。"
-        "如果是私有模型，请用 `hf auth login` 登录。",
+        Message(
+            "There is no model folder {name}, and nothing could be downloaded from {endpoint}: it has no public "
+            "model of that name. Check the name. If the model is private, log in with `hf auth login`.",
+            name=name,
+            endpoint=_endpoint(),
+            zh="没有 {name} 这个模型文件夹，{endpoint} 上也没有同名的公开模型。请检查名字。如果是私有模型，请用 `hf auth login` 登录。",
+        )
     )
 
 
 def _download_failed(name: str, file: str, status: int | None) -> InputError:
-    cause = Note("it cannot be reached, or the connection broke", "连接不上，或者连接中断了")
     if status:
-        cause = Note(f"it answered {status}", f"它的回答是 {status}")
+        cause = Message("it answered {status}", status=status, zh="服务器返回了 {status}")
+    else:
+        cause = Message("it cannot be reached, or the connection broke", zh="连接不上，或者连接中断了")
     return DownloadError(
-        f"{file} of {name} could not be downloaded from {_endpoint()}: {cause}.\nTry again, or set HF_ENDPOINT to a "
-        "mirror, or save the model's files in a folder and give that. HF_HUB_OFFLINE=1 uses the cache alone.",
-        f"无法从 {_endpoint()} 下载 {name} 的 {file}：{cause.zh}。\n请重试，或者把 HF_ENDPOINT 设为镜像，"
-        "或者把模型的文件存进一个文件夹再给出它。设置 HF_HUB_OFFLINE=1 则只用缓存。",
+        Message(
+            "{file} of {name} could not be downloaded from {endpoint}: {cause}.\nTry again, or set HF_ENDPOINT to a "
+            "mirror, or save the model's files in a folder and give that. HF_HUB_OFFLINE=1 uses the cache alone.",
+            file=file,
+            name=name,
+            endpoint=_endpoint(),
+            cause=cause,
+            zh="无法从 {endpoint} 下载 {name} 的 {file}：{cause}。\n请重试，或者把 HF_ENDPOINT 设为镜像，或者把模型的文件存进一个文件夹再给出它。设置 HF_HUB_OFFLINE=1 则只用缓存。",
+        )
     )

@@ -1,20 +1,22 @@
 """This module finds the OPUS-MT models that Helsinki-NLP has published for a pair of languages.
 
 The hub is asked for each name that such a model could have, so no list of models has to be kept up to date.
+A *route* is the one model, or the two that pivot through English, that lead from the source to the target.
 """
 
 from typing import NamedTuple
 
 from whygrad.errors import InputError
+from whygrad.messages import Message, Option
 from whygrad.pretrained import hub
 from whygrad.text.languages import language_code
 
 NAME = "opus-mt"  # what a user gives to -m
-PIVOT = "en"
+PIVOT = "en"  # the language to go through when no model joins a pair directly
 # The first series is the smallest and quickest. The others came later, and have pairs that it lacks.
 SERIES = ("opus-mt", "opus-mt-tc-big", "opus-mt-tc-base", "opus-tatoeba")
 # Some languages are paired with English only in a model of their family, which has its ISO 639-5 code.
-FAMILIES = {
+LANGUAGE_FAMILIES = {
     "roa": "ca es fr gl it oc pt ro",
     "gmq": "da fo is nb nn no sv",
     "zlw": "cs pl",
@@ -32,78 +34,103 @@ FAMILIES = {
 
 
 class Leg(NamedTuple):
-    """One model on the way from a source language to a target."""
+    """One model of a route, with the codes of the languages that it is used for."""
 
-    model: str
+    model: str  # its name on the hub
     source: str
     target: str
 
 
 def find_route(source: str | None, target: str | None) -> list[Leg]:
     """Find the pair's own model, or else the two that go through English. With no target, that is English."""
-    source, target = _codes(source, target or PIVOT)
+    source, target = _language_codes(source, target or PIVOT)
     try:
         direct = _find_leg(source, target)
     except hub.DownloadError:
-        if cached := _through_english(source, target, cached_only=True):
-            return cached
+        # The hub cannot say whether there is a direct model, but a route that was downloaded before still works.
+        if cached_route := _find_pivot_route(source, target, cached_only=True):
+            return cached_route
         raise
-    route = [direct] if direct else _through_english(source, target, cached_only=False)
-    if not route:
-        raise InputError(
-            f"No OPUS-MT model from {source} to {target} could be found, directly or through English. If HF_ENDPOINT "
+    if direct:
+        return [direct]
+    if pivot_route := _find_pivot_route(source, target, cached_only=False):
+        return pivot_route
+    raise InputError(
+        Message(
+            "No OPUS-MT model from {source} to {target} could be found, directly or through English. If HF_ENDPOINT "
             "or HF_HUB_OFFLINE is set, the hub itself may have one. Or name a model with -m.",
-            f"找不到从 {source} 到 {target} 的 OPUS-MT 模型，经英语中转也不行。"
-            "如果设置了 HF_ENDPOINT 或 HF_HUB_OFFLINE，官方站点上也许有。也可以用 -m 指定一个模型。",
+            source=source,
+            target=target,
+            zh="找不到从 {source} 到 {target} 的 OPUS-MT 模型，经英语中转也不行。如果设置了 HF_ENDPOINT 或 HF_HUB_OFFLINE，官方站点上也许有。也可以用 -m 指定一个模型。",
         )
-    return route
+    )
 
 
-def _codes(source: str | None, target: str) -> tuple[str, str]:
+def _language_codes(source: str | None, target: str) -> tuple[str, str]:
+    """Turn the user's words for two different languages into their codes."""
     if not source:
         raise InputError(
-            "To choose a published model, name both languages, as in --from de --to en.",
-            "要选择已发布的模型，请把两种语言都写明，例如 --from de --to en。",
+            Message(
+                "To choose a published model, name both languages, as in {--from de} {--to en}.",
+                zh="要选择已发布的模型，请把两种语言都写明，例如 {--from de} {--to en}。",
+            )
         )
-    source_code = _code(source, "--from")
-    target_code = _code(target, "--to")
+    source_code = _require_code(source, Option("--from"))
+    target_code = _require_code(target, Option("--to"))
     if source_code == target_code:
         raise InputError(
-            f"The source and the target are both {source_code}. Name two languages, with --from and --to.",
-            f"源语言和目标语言都是 {source_code}。请用 --from 和 --to 给出两种不同的语言。",
+            Message(
+                "The source and the target are both {code}. Name two languages, with {--from} and {--to}.",
+                code=source_code,
+                zh="源语言和目标语言都是 {code}。请用 {--from} 和 {--to} 给出两种不同的语言。",
+            )
         )
     return source_code, target_code
 
 
-def _code(language: str, flag: str) -> str:
-    if not (code := language_code(language)):
+def _require_code(language: str, option: Option) -> str:
+    code = language_code(language)
+    if not code:
         raise InputError(
-            f"{flag} cannot be {language!r}, which names no language. Give a code such as de, or a name.",
-            f"{flag} 不能是 {language!r}，它不是一种语言。请给出 de 这样的代码，或者语言的名称。",
+            Message(
+                "{option} cannot be {language!r}, which names no language. Give a code such as de, or a name.",
+                option=option,
+                language=language,
+                zh="{option} 不能是 {language!r}，它不是一种语言。请给出 de 这样的代码，或者语言的名称。",
+            )
         )
     return code
 
 
-def _through_english(source: str, target: str, cached_only: bool) -> list[Leg]:
+def _find_pivot_route(source: str, target: str, cached_only: bool) -> list[Leg]:
+    """Return a model into English and one out of it, or an empty list if either is lacking."""
     if PIVOT in (source, target):
         return []
     first = _find_leg(source, PIVOT, cached_only)
-    second = first and _find_leg(PIVOT, target, cached_only)
-    return [first, second] if first and second else []
+    if not first:
+        return []
+    second = _find_leg(PIVOT, target, cached_only)
+    return [first, second] if second else []
 
 
 def _find_leg(source: str, target: str, cached_only: bool = False) -> Leg | None:
-    """Take a model that has been downloaded before, so that the hub is asked only once for a pair."""
+    """Find a model for a pair. One in the cache comes first, so that the hub is asked only once for a pair."""
     names = _possible_names(source, target)
-    found = next((name for name in names if hub.find_cached(name, hub.CONFIG)), None)
-    if not found and not cached_only:
-        found = next(filter(_is_on_hub, names), None)
-    return Leg(found, source, target) if found else None
+    for name in names:
+        if hub.find_cached(name, hub.CONFIG):
+            return Leg(name, source, target)
+    if cached_only:
+        return None
+    for name in names:
+        if _is_on_hub(name):
+            return Leg(name, source, target)
+    return None
 
 
 def _possible_names(source: str, target: str) -> list[str]:
+    """Return every name that a model for this pair could have on the hub, in order of preference."""
     names = [f"{series}-{source}-{target}" for series in SERIES]
-    for family, members in FAMILIES.items():
+    for family, members in LANGUAGE_FAMILIES.items():
         if target == PIVOT and source in members.split():
             names.append(f"opus-mt-{family}-{PIVOT}")
         if source == PIVOT and target in members.split():

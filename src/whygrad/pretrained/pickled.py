@@ -6,6 +6,7 @@ zip archive, or before PyTorch 1.6, after it in the same file.
 """
 
 import math
+import os
 import pickle
 import zipfile
 from collections import OrderedDict
@@ -17,8 +18,13 @@ from typing import IO, Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-OLD_FORMAT_MARK = 0x1950A86A20F9469CFC6C
-STORAGE_TYPES: dict[str, Any] = {
+from whygrad.messages import Message
+
+ZIP_MARK = b"PK\x03\x04"  # the first bytes of a zip archive
+OLD_FORMAT_MARK = 0x1950A86A20F9469CFC6C  # the first pickle in a file of the old format
+LENGTH_BYTES = 8  # In the old format, each storage starts with its length.
+MAX_QUOTED_CHARACTERS = 100  # of a name from the file, in an error
+STORAGE_TYPES: dict[str, type] = {
     "DoubleStorage": np.float64,
     "FloatStorage": np.float32,
     "HalfStorage": np.float16,
@@ -48,24 +54,34 @@ class Storage(NamedTuple):
         return np.dtype(STORAGE_TYPES[self.type_name])
 
     @property
-    def bytes(self) -> int:
+    def byte_count(self) -> int:
         return self.length * self.dtype.itemsize
 
 
 class Tensor(NamedTuple):
+    """Where a tensor lies in its storage. The offset and the strides count numbers, and not bytes."""
+
     storage: Storage
     offset: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]
 
 
+StorageReader = Callable[[Storage], bytes]
+
+
 class _TensorUnpickler(pickle.Unpickler):
+    """This unpickler builds descriptions of tensors, and refuses every other class and function."""
+
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)
         self.storages: dict[str, Storage] = {}
 
     def find_class(self, module: str, name: str) -> Any:
-        """A pickle can set attributes on whatever it is given, so each stand-in is a new function."""
+        """Return the stand-in for a name that the pickle asks for.
+
+        A pickle can set attributes on whatever it is given, so each stand-in is a new function.
+        """
         if (module, name) == ("collections", "OrderedDict"):
             return lambda items=(): OrderedDict(items)
         if module == "torch._utils" and name in ("_rebuild_tensor", "_rebuild_tensor_v2"):
@@ -74,12 +90,18 @@ class _TensorUnpickler(pickle.Unpickler):
             return lambda tensor, *_: tensor
         if module in ("torch", "torch.cuda") and name in STORAGE_TYPES:
             return name
-        raise NotOnlyTensorsError(f"{module}.{name}"[:100])
+        raise NotOnlyTensorsError(f"{module}.{name}"[:MAX_QUOTED_CHARACTERS])
 
     def persistent_load(self, reference: Any) -> Storage:
+        """Return the storage that the pickle refers to, whose numbers lie outside it."""
         _, type_name, key, _device, length, *view = reference
         if any(view) or not isinstance(length, int) or length < 0:
-            raise ValueError("it describes its numbers in a way that PyTorch does not")
+            raise ValueError(
+                Message(
+                    "it describes its numbers in a way that PyTorch does not",
+                    zh="数据的描述方式不符合 PyTorch 的格式",
+                )
+            )
         return self.storages.setdefault(key, Storage(key, type_name, length))
 
 
@@ -87,34 +109,41 @@ def read_tensors(path: Path) -> Iterator[tuple[str, np.ndarray]]:
     """Yield each tensor with its name. A damaged file raises ValueError."""
     try:
         with path.open("rb") as file:
-            is_archive = file.read(4) == b"PK\x03\x04"
+            is_archive = file.read(len(ZIP_MARK)) == ZIP_MARK
             file.seek(0)
             tensors, read_storage = _open_archive(file) if is_archive else _open_old_format(file)
             read_storage = cache(read_storage)
             for name, tensor in tensors.items():
                 if not isinstance(tensor, Tensor):
-                    raise NotOnlyTensorsError(f"{name}, a {type(tensor).__name__}"[:100])
+                    raise NotOnlyTensorsError(f"{name}, a {type(tensor).__name__}"[:MAX_QUOTED_CHARACTERS])
                 numbers = np.frombuffer(read_storage(tensor.storage), tensor.storage.dtype)
                 yield name, _view(numbers, tensor)
     except (pickle.UnpicklingError, zipfile.BadZipFile, EOFError, OverflowError, MemoryError) as error:
-        raise ValueError(f"{path.name} is cut short, or is not PyTorch's") from error
+        raise ValueError(
+            Message(
+                "{file} is cut short, or is not PyTorch's",
+                file=path.name,
+                zh="{file} 被截断了，或者不是 PyTorch 的文件",
+            )
+        ) from error
 
 
-def _open_archive(file: IO[bytes]) -> tuple[dict[str, Any], Callable[[Storage], bytes]]:
+def _open_archive(file: IO[bytes]) -> tuple[dict[str, object], StorageReader]:
+    """Read the format of PyTorch 1.6 and later. Return the tensors by name, and a function that reads a storage."""
     archive = zipfile.ZipFile(file)
     # PyTorch compresses nothing, so no member can be larger than the file.
     if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
         raise zipfile.BadZipFile
     folder = archive.namelist()[0].partition("/")[0]
     if f"{folder}/byteorder" in archive.namelist() and archive.read(f"{folder}/byteorder") != b"little":
-        raise ValueError("it was saved on a big-endian machine")
+        raise ValueError(Message("it was saved on a big-endian machine", zh="文件是在大端序的机器上保存的"))
     with archive.open(f"{folder}/data.pkl") as description:
         tensors = _TensorUnpickler(description).load()
     return tensors, lambda storage: archive.read(f"{folder}/data/{storage.key}")
 
 
-def _open_old_format(file: IO[bytes]) -> tuple[dict[str, Any], Callable[[Storage], bytes]]:
-    """Read the five pickles at its start. After them, each storage is its length in 8 bytes, and then its numbers."""
+def _open_old_format(file: IO[bytes]) -> tuple[dict[str, object], StorageReader]:
+    """Do as `_open_archive` does for the old format: five pickles, and then each storage's length and numbers."""
     if _TensorUnpickler(file).load() != OLD_FORMAT_MARK:
         raise pickle.UnpicklingError
     _version = _TensorUnpickler(file).load()
@@ -126,14 +155,14 @@ def _open_old_format(file: IO[bytes]) -> tuple[dict[str, Any], Callable[[Storage
     starts = {}
     position = file.tell()
     for key in keys_in_order:
-        starts[key] = position + 8
-        position = starts[key] + unpickler.storages[key].bytes
-    if position > file.seek(0, 2):
+        starts[key] = position + LENGTH_BYTES
+        position = starts[key] + unpickler.storages[key].byte_count
+    if position > file.seek(0, os.SEEK_END):
         raise EOFError
 
     def read_storage(storage: Storage) -> bytes:
         file.seek(starts[storage.key])
-        return file.read(storage.bytes)
+        return file.read(storage.byte_count)
 
     return tensors, read_storage
 
@@ -141,7 +170,7 @@ def _open_old_format(file: IO[bytes]) -> tuple[dict[str, Any], Callable[[Storage
 def _view(numbers: np.ndarray, tensor: Tensor) -> np.ndarray:
     """Lay the tensor over its storage. NumPy refuses an offset or strides that would reach outside it."""
     if math.prod(tensor.shape) > len(numbers):
-        raise ValueError("a tensor is larger than its storage")
+        raise ValueError(Message("a tensor is larger than its storage", zh="有一个张量超出了它的存储区"))
     size = numbers.itemsize
     strides = [stride * size for stride in tensor.strides]
     return np.ndarray(tensor.shape, numbers.dtype, numbers.view(np.uint8), tensor.offset * size, strides)

@@ -16,5 +16,7 @@ class Traits(NamedTuple):
     uses_label_smoothing: bool = True
     # The default learning rate is multiplied by this, for a family whose weights are larger than ours.
     learning_rate_factor: float = 1
+    # Whether a prompt in words, which a published model may lack, tells it which language to write.
+    needs_prompt: bool = False
     # Why the family cannot be exported to CTranslate2, or None if it can be.
     export_refusal: Message | None = None

@@ -1,99 +1,145 @@
-"""The tokenizers that come with published translators."""
+"""This module holds the tokenizers that come with published translators.
+
+In each, a SentencePiece model cuts the text into pieces, and a list of the translator's own gives the pieces their
+ids. A *tag* such as >>fra<<, at the start of a source, tells a model that writes several languages which to write.
+"""
 
 import json
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from whygrad.text.tags import TAG
 from whygrad.text.tokenizers import SPACE, Subwords, Tokenizer
 
+BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")  # for example <0xC3>, one byte of a rare character
 
-class MarianSubwords(Tokenizer):
-    """An OPUS-MT model's. SentencePiece cuts the text, but a list of the model's own gives the pieces their ids."""
 
-    kind, suffix = "marian", ".marian.json"
+class PublishedSubwords(Tokenizer):
+    """What every published translator's tokenizer does. A subclass says how it treats tags, and how it is stored."""
+
     is_published = True
-    _BYTE = re.compile(rb"<0x([0-9A-F]{2})>")
 
     def __init__(self, model: bytes, pieces: list[str], start: int, usual_tag: str = "") -> None:
-        self.cutter, self.pieces, self.start, self.usual_tag = Subwords(model), pieces, start, usual_tag
-        tags = sorted(filter(TAG.fullmatch, pieces))
-        self.tags = tags if len(tags) > 1 else ()
-        self._index = {piece: n for n, piece in enumerate(pieces)}
-        self.unknown, self.end = pieces.index("<unk>"), pieces.index("</s>")
+        """`model` is the SentencePiece model's file, and `start` is the id that the decoder begins with."""
+        self.sentencepiece = Subwords(model)
+        self.pieces = pieces
+        self.start = start
+        self.unknown = pieces.index("<unk>")
+        self.end = pieces.index("</s>")
+        self.usual_tag = usual_tag
+        self._id_of_piece = {piece: token for token, piece in enumerate(pieces)}
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        """Open a tokenizer that `to_bytes` stored."""
+        raise NotImplementedError
+
+    def _stored_fields(self) -> dict[str, Any]:
+        """Return what the subclass stores besides the SentencePiece model, the start token and the usual tag."""
+        raise NotImplementedError
+
+    def _cut(self, text: str) -> list[str]:
+        """Cut a text, which may start with a tag, into pieces."""
+        raise NotImplementedError
 
     @property
     def input_pieces(self) -> list[str]:
-        return self.cutter.pieces
+        return self.sentencepiece.pieces
+
+    def _ids(self, text: str) -> list[int]:
+        return [self._id_of_piece.get(piece, self.unknown) for piece in self._cut(text)]
+
+    def unspelled(self, text: str) -> list[str]:
+        return [piece for piece in self._cut(text) if piece not in self._id_of_piece]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """Return the text of these ids. Bytes that make no whole character are dropped."""
+        pieces = [self.pieces[token] for token in ids if token not in (self.unknown, self.end)]
+        return b"".join(map(_bytes_of_piece, pieces)).decode(errors="ignore").strip()
+
+    def to_bytes(self) -> bytes:
+        model = b64encode(self.sentencepiece.to_bytes()).decode()
+        stored = {"model": model, **self._stored_fields(), "start": self.start, "tag": self.usual_tag}
+        return json.dumps(stored).encode()
+
+
+class MarianSubwords(PublishedSubwords):
+    """The tokenizer of an OPUS-MT model, in which each tag is a token."""
+
+    kind = "marian"
+    suffix = ".marian.json"
+
+    def __init__(self, model: bytes, pieces: list[str], start: int, usual_tag: str = "") -> None:
+        super().__init__(model, pieces, start, usual_tag)
+        tags = sorted(filter(TAG.fullmatch, pieces))
+        self.tags = tags if len(tags) > 1 else ()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        stored = json.loads(content)
+        return cls(b64decode(stored["model"]), stored["pieces"], stored["start"], stored.get("tag", ""))
+
+    def _stored_fields(self) -> dict[str, Any]:
+        return {"pieces": self.pieces}
 
     def _cut(self, text: str) -> list[str]:
         if self.usual_tag and not TAG.match(text):
             text = f"{self.usual_tag} {text}"
         tag = TAG.match(text)
-        return [tag[0], *self.cutter.cut(text[tag.end() :])] if tag else self.cutter.cut(text)
-
-    def _ids(self, text: str) -> list[int]:
-        return [self._index.get(piece, self.unknown) for piece in self._cut(text)]
-
-    def unspelled(self, text: str) -> list[str]:
-        return [piece for piece in self._cut(text) if piece not in self._index]
-
-    def decode(self, ids: Sequence[int]) -> str:
-        """Bytes that make no whole character are dropped."""
-        pieces = (
-            self.pieces[n].replace(SPACE, " ").encode() for n in ids if n not in (self.unknown, self.end)
-        )
-        spelled = (bytes([int(byte[1], 16)]) if (byte := self._BYTE.fullmatch(p)) else p for p in pieces)
-        return b"".join(spelled).decode(errors="ignore").strip()
-
-    def to_bytes(self) -> bytes:
-        model = b64encode(self.cutter.to_bytes()).decode()
-        return json.dumps(
-            {"model": model, **self._listed(), "start": self.start, "tag": self.usual_tag}
-        ).encode()
-
-    def _listed(self) -> dict[str, Any]:
-        return {"pieces": self.pieces}
+        if not tag:
+            return self.sentencepiece.cut(text)
+        return [tag[0], *self.sentencepiece.cut(text[tag.end() :])]
 
 
-class T5Subwords(MarianSubwords):
-    """T5 is told its task in words. Each tag stands for one such prompt."""
+class T5Subwords(PublishedSubwords):
+    """The tokenizer of a T5, which is told its task in words. Each tag stands for one such prompt."""
 
-    kind, suffix = "t5", ".t5.json"
+    kind = "t5"
+    suffix = ".t5.json"
 
     def __init__(
         self, model: bytes, size: int, start: int, prompts: dict[str, str] | None = None, usual_tag: str = ""
     ) -> None:
+        """The model's table has `size` rows, which may be more than SentencePiece has pieces."""
         pieces = Subwords(model).pieces
-        super().__init__(
-            model, [*pieces, *(f"<extra_{n}>" for n in range(size - len(pieces)))], start, usual_tag
-        )
-        self.prompts, self.tags = prompts or {}, [*(prompts or ())]
+        spare_pieces = [f"<extra_{number}>" for number in range(size - len(pieces))]
+        super().__init__(model, [*pieces, *spare_pieces], start, usual_tag)
+        self.prompts = prompts or {}  # such as {">>de<<": "translate English to German: "}
+        self.tags = list(self.prompts)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        stored = json.loads(content)
+        model = b64decode(stored["model"])
+        return cls(model, stored["size"], stored["start"], stored["prompts"], stored.get("tag", ""))
+
+    def _stored_fields(self) -> dict[str, Any]:
+        return {"size": len(self), "prompts": self.prompts}
 
     @cached_property
     def banned(self) -> list[int]:
-        return [*super().banned, *range(len(self.cutter), len(self))]
+        """The ids that must never be generated, which here include the spare ones."""
+        return [*super().banned, *range(len(self.sentencepiece), len(self))]
 
     def _cut(self, text: str) -> list[str]:
-        tag = TAG.match(text)
-        prompt, text = (
-            self.prompts.get(tag[0] if tag else self.usual_tag, ""),
-            text[tag.end() :] if tag else text,
-        )
-        return self.cutter.cut(
-            text if text.startswith(tuple(self.prompts.values())) else prompt + text.lstrip()
-        )
-
-    def _listed(self) -> dict[str, Any]:
-        return {"size": len(self), "prompts": self.prompts}
+        """Put the tag's prompt in place of the tag, unless the text already starts with a prompt."""
+        tag = self.usual_tag
+        if match := TAG.match(text):
+            tag = match[0]
+            text = text[match.end() :]
+        if not text.startswith(tuple(self.prompts.values())):
+            text = self.prompts.get(tag, "") + text.lstrip()
+        return self.sentencepiece.cut(text)
 
 
-def from_bytes(kind: str, content: bytes) -> MarianSubwords:
-    stored = json.loads(content)
-    model, start, tag = b64decode(stored["model"]), stored["start"], stored.get("tag", "")
-    if kind == "t5":
-        return T5Subwords(model, stored["size"], start, stored["prompts"], tag)
-    return MarianSubwords(model, stored["pieces"], start, tag)
+def _bytes_of_piece(piece: str) -> bytes:
+    if byte := BYTE_PIECE.fullmatch(piece):
+        return bytes.fromhex(byte[1])
+    return piece.replace(SPACE, " ").encode()
+
+
+def from_bytes(kind: str, content: bytes) -> PublishedSubwords:  # BRIDGE
+    return T5Subwords.from_bytes(content) if kind == "t5" else MarianSubwords.from_bytes(content)

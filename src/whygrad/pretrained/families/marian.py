@@ -1,51 +1,63 @@
-"""An OPUS-MT model, in the layout in which Hugging Face publishes it, as one of our Transformers."""
+"""This module reads Marian's family of translators, which Helsinki-NLP publishes as OPUS-MT.
+
+Marian is the original Transformer, with each norm after its sub-layer, so its layers' weights need only new names.
+"""
 
 import json
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
-from whygrad.backends.devices import require_memory
 from whygrad.errors import InputError
 from whygrad.layers.architecture import Architecture
-from whygrad.models.transformer import Transformer
-from whygrad.pretrained.files import Published
+from whygrad.messages import Message
+from whygrad.pretrained.files import PublishedFiles
+from whygrad.pretrained.reader import Weights
 from whygrad.pretrained.traits import Traits
-from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
+from whygrad.pretrained.translator_reader import TokenizerPair, TranslatorReader, first_present
 from whygrad.text.languages import language_code
 from whygrad.text.published_tokenizers import MarianSubwords
 
-TRAITS = Traits()
-ACTIVATIONS: dict[str, Any] = {"relu": "relu", "gelu": "gelu", "swish": "swish", "silu": "swish"}
-SHARED = "model.shared.weight"
-ENCODER = "model.encoder.embed_tokens.weight"
-DECODER = "model.decoder.embed_tokens.weight"
-OUTPUT = "lm_head.weight"
+# From an activation's name in config.json to ours.
+ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "swish": "swish", "silu": "swish"}
+
+SHARED_TABLE = "model.shared.weight"
+ENCODER_TABLE = "model.encoder.embed_tokens.weight"
+DECODER_TABLE = "model.decoder.embed_tokens.weight"
+OUTPUT_TABLE = "lm_head.weight"
+OUTPUT_BIAS = "final_logits_bias"
 # Some models of these series were published with a wrong output table, which makes them write nonsense:
 # https://github.com/huggingface/transformers/issues/26216. They were trained with the shared table there.
-BAD_OUTPUT_TABLES = re.compile("opus-mt-tc-|opus-tatoeba-")
-# Our name for each part of a layer, and theirs.
+SERIES_WITH_BAD_OUTPUT_TABLES = ("opus-mt-tc-", "opus-tatoeba-")
+
+# For example model.encoder.layers.0.self_attn.q_proj.bias.
+LAYER_WEIGHT = re.compile(
+    r"model\.(?P<stack>\w+)\.layers\.(?P<layer>\d+)\.(?P<part>.+)\.(?P<role>weight|bias)"
+)
+# From Marian's name for each part of a layer to ours.
 LAYER_PARTS = {
-    "feed_forward.hidden": "fc1",
-    "feed_forward.output": "fc2",
-    "feed_forward.norm": "final_layer_norm",
-    **{
-        f"{attention}.{part}": their_attention + their_part
-        for attention, their_attention in (("attention", "self_attn"), ("cross_attention", "encoder_attn"))
-        for part, their_part in (
-            ("query", ".q_proj"), ("key", ".k_proj"), ("value", ".v_proj"), ("output", ".out_proj"),
-            ("norm", "_layer_norm"),
-        )
-    },
-}  # fmt: skip
+    "self_attn.q_proj": "attention.query",
+    "self_attn.k_proj": "attention.key",
+    "self_attn.v_proj": "attention.value",
+    "self_attn.out_proj": "attention.output",
+    "self_attn_layer_norm": "attention.norm",
+    "encoder_attn.q_proj": "cross_attention.query",
+    "encoder_attn.k_proj": "cross_attention.key",
+    "encoder_attn.v_proj": "cross_attention.value",
+    "encoder_attn.out_proj": "cross_attention.output",
+    "encoder_attn_layer_norm": "cross_attention.norm",
+    "fc1": "feed_forward.hidden",
+    "fc2": "feed_forward.output",
+    "final_layer_norm": "feed_forward.norm",
+}
 
 
 @dataclass
-class Config:
+class MarianSettings:
     """What we need of config.json, with the defaults that `transformers` has."""
 
     d_model: int
@@ -62,129 +74,117 @@ class Config:
     tie_word_embeddings: bool = True
 
 
-def read_marian(files: Published) -> TranslationModel:
-    """Whatever can be refused is refused before the weights are fetched."""
-    with files.damage_reported("OPUS-MT model"):
-        stored = json.loads(files.read("config.json"))
-        config = _config(files.name, stored)
-        about = files.settings("tokenizer_config.json")
-        target_list = "target_vocab.json" if about.get("separate_vocabs") else "vocab.json"
-        source = _tokenizer(files, "source.spm", "vocab.json", config)
-        target = _tokenizer(files, "target.spm", target_list, config)
-        shape = _shape(config, len(source), len(target))
-        require_memory(files.name, Transformer(shape).parameters.size, 2)
+class MarianReader(TranslatorReader):
+    """The tokenizers are read as soon as the config is, because they give the sizes of the two vocabularies."""
 
-        theirs = dict(files.weights())
-        names = f"{files.name} {stored.get('_name_or_path')}"
-        if config.tie_word_embeddings and BAD_OUTPUT_TABLES.search(names) and SHARED in theirs:
-            theirs.pop(OUTPUT, None)
-        model = _transformer(shape, config, theirs)
-    usage = TranslatorConfig(_language(about, "source"), _language(about, "target"))
-    return TranslationModel(model, source, target, usage, files.record)
+    title = Message("OPUS-MT model", zh="OPUS-MT 模型")
+    traits = Traits()
+    tokenizer_class = MarianSubwords
+    table_names = (SHARED_TABLE, ENCODER_TABLE, DECODER_TABLE, OUTPUT_TABLE, OUTPUT_BIAS)
 
+    def __init__(self, files: PublishedFiles, config: dict[str, Any]) -> None:
+        super().__init__(files, config)
+        self.settings = TypeAdapter(MarianSettings).validate_python(config)
+        self._check_settings()
+        self.tokenizers = self._read_both_tokenizers()
 
-def _tokenizer(files: Published, model_file: str, list_file: str, config: Config) -> MarianSubwords:
-    pieces = _pieces(json.loads(files.read(list_file)))
-    return MarianSubwords(files.read(model_file), pieces, config.decoder_start_token_id)
+    def _check_settings(self) -> None:
+        for setting in ("ffn_dim", "attention_heads"):
+            if self.config[f"encoder_{setting}"] != self.config[f"decoder_{setting}"]:
+                raise InputError(
+                    Message(
+                        "The encoder and decoder of {name} differ in {setting}, and ours cannot.",
+                        name=self.files.name,
+                        setting=setting,
+                        zh="{name} 的编码器和解码器的 {setting} 不同，whygrad 不支持这种结构。",
+                    )
+                )
+        if self.settings.activation_function not in ACTIVATIONS:
+            raise self.refuse_activation(self.settings.activation_function, ACTIVATIONS)
 
-
-def _config(name: str, stored: dict[str, Any]) -> Config:
-    if "add_source_eos" in stored:
-        raise InputError(f"{name} holds a model for CTranslate2. Give the folder that it was exported from.")
-    if (kind := stored.get("model_type")) != "marian":
-        if kind in ("gpt2", "llama"):
-            raise InputError(f"{name} is a language model, which is for `whygrad generate`.")
-        what = f"a {kind} model" if kind else "neither a whygrad model nor an OPUS-MT or T5 one"
-        raise InputError(
-            f"{name} is {what}. Of other tools' translators, only OPUS-MT (Marian) and T5 can be opened."
+    def _read_both_tokenizers(self) -> TokenizerPair:
+        tokenizer_config = self.files.read_optional_json("tokenizer_config.json")
+        target_vocabulary = "target_vocab.json" if tokenizer_config.get("separate_vocabs") else "vocab.json"
+        return TokenizerPair(
+            source=self._read_tokenizer("source.spm", "vocab.json"),
+            target=self._read_tokenizer("target.spm", target_vocabulary),
+            source_language=_single_language(tokenizer_config.get("source_lang")),
+            target_language=_single_language(tokenizer_config.get("target_lang")),
         )
-    config = TypeAdapter(Config).validate_python(stored)
-    for setting in ("ffn_dim", "attention_heads"):
-        if stored[f"encoder_{setting}"] != stored[f"decoder_{setting}"]:
-            raise InputError(f"The encoder and decoder of {name} differ in {setting}, and ours cannot.")
-    if config.activation_function not in ACTIVATIONS:
-        raise InputError(f"{name} uses {config.activation_function}; we have {', '.join(ACTIVATIONS)}.")
-    return config
+
+    def _read_tokenizer(self, model_file: str, vocabulary_file: str) -> MarianSubwords:
+        id_of_piece = json.loads(self.files.read(vocabulary_file))
+        pieces = sorted(id_of_piece, key=id_of_piece.__getitem__)
+        if sorted(id_of_piece.values()) != list(range(len(pieces))):
+            raise ValueError(
+                Message(
+                    "the ids of its vocabulary do not count up from 0", zh="词表的编号不是从 0 开始连续的"
+                )
+            )
+        return MarianSubwords(self.files.read(model_file), pieces, self.settings.decoder_start_token_id)
+
+    def read_tokenizers(self, shape: Architecture) -> TokenizerPair:
+        return self.tokenizers
+
+    def read_shape(self) -> Architecture:
+        settings = self.settings
+        return Architecture(
+            source_vocabulary=len(self.tokenizers.source),
+            target_vocabulary=len(self.tokenizers.target),
+            width=settings.d_model,
+            ffn=settings.encoder_ffn_dim,
+            heads=settings.encoder_attention_heads,
+            encoder_layers=settings.encoder_layers,
+            decoder_layers=settings.decoder_layers,
+            norm="after",
+            activation=ACTIVATIONS[settings.activation_function],
+            sinusoids="halves",
+            shared_embedding=settings.tie_word_embeddings and settings.share_encoder_decoder_embeddings,
+            # Without `scale_embedding`, `scale_table` makes the embedding differ from the output layer.
+            tied_output=settings.tie_word_embeddings and settings.scale_embedding,
+            frozen_token=settings.decoder_start_token_id,
+        )
+
+    def convert_weight(self, name: str, array: np.ndarray) -> Weights:
+        """Rename, say, model.encoder.layers.0.self_attn.q_proj.bias to encoder.0.attention.query.bias."""
+        match = LAYER_WEIGHT.fullmatch(name)
+        if not match or match["part"] not in LAYER_PARTS:
+            return {}
+        part = LAYER_PARTS[match["part"]]
+        role = match["role"]
+        if part.endswith("norm") and role == "weight":
+            role = "gain"
+        return {f"{match['stack']}.{match['layer']}.{part}.{role}": array}
+
+    def choose_tables(self, published: Weights, shape: Architecture) -> Weights:
+        """Take each table under its own name, or else under the name of one that it is tied to."""
+        if self._has_bad_output_table() and SHARED_TABLE in published:
+            published = {name: table for name, table in published.items() if name != OUTPUT_TABLE}
+        fallbacks = [SHARED_TABLE]
+        if shape.shared_embedding:
+            fallbacks.append(ENCODER_TABLE)
+        if self.settings.tie_word_embeddings:
+            fallbacks.append(OUTPUT_TABLE)
+        return {
+            "source.table": first_present(published, ENCODER_TABLE, *fallbacks),
+            "target.table": first_present(published, DECODER_TABLE, *fallbacks),
+            "output.weight": first_present(published, OUTPUT_TABLE, DECODER_TABLE, *fallbacks),
+            "output.bias": published.get(OUTPUT_BIAS, np.zeros(shape.target_vocabulary)).ravel(),
+        }
+
+    def _has_bad_output_table(self) -> bool:
+        names = f"{self.files.name} {self.config.get('_name_or_path')}"
+        is_in_bad_series = any(series in names for series in SERIES_WITH_BAD_OUTPUT_TABLES)
+        return is_in_bad_series and self.settings.tie_word_embeddings
+
+    def scale_table(self, name: str, table: np.ndarray) -> np.ndarray:
+        """We always multiply an embedding by √width. For a model that does not, that is undone here."""
+        if name in ("source.table", "target.table") and not self.settings.scale_embedding:
+            return table.astype(np.float32) / math.sqrt(self.settings.d_model)
+        return table
 
 
-def _pieces(ids: dict[str, int]) -> list[str]:
-    pieces = sorted(ids, key=ids.__getitem__)
-    if sorted(ids.values()) != list(range(len(ids))):
-        raise ValueError("the ids of its vocabulary do not count up from 0")
-    return pieces
-
-
-def _language(about: dict[str, Any], side: str) -> str | None:
-    """None for a model that has several on this side."""
-    code = language_code(about.get(f"{side}_lang") or "")
+def _single_language(name: str | None) -> str | None:
+    """Return a language's code, or None if the model has several languages on this side."""
+    code = language_code(name or "")
     return None if code == "mul" else code
-
-
-def _shape(config: Config, sources: int, targets: int) -> Architecture:
-    return Architecture(
-        source_vocabulary=sources,
-        target_vocabulary=targets,
-        width=config.d_model,
-        ffn=config.encoder_ffn_dim,
-        heads=config.encoder_attention_heads,
-        encoder_layers=config.encoder_layers,
-        decoder_layers=config.decoder_layers,
-        norm="after",
-        activation=ACTIVATIONS[config.activation_function],
-        sinusoids="halves",
-        shared_embedding=config.tie_word_embeddings and config.share_encoder_decoder_embeddings,
-        tied_output=config.tie_word_embeddings and config.scale_embedding,
-        frozen_token=config.decoder_start_token_id,
-    )
-
-
-def _transformer(shape: Architecture, config: Config, theirs: dict[str, np.ndarray]) -> Transformer:
-    """Tables that the config calls one are kept apart if the file holds different numbers for them."""
-    source_table, target_table, output_table = _take_tables(shape, config, theirs)
-    shape = replace(
-        shape,
-        shared_embedding=shape.shared_embedding and np.array_equal(source_table, target_table),
-        tied_output=shape.tied_output and np.array_equal(output_table, target_table),
-    )
-    if not config.scale_embedding:  # We always multiply a token's vector by √width, so that is undone first.
-        source_table = source_table.astype(np.float32) / math.sqrt(shape.width)
-        target_table = target_table.astype(np.float32) / math.sqrt(shape.width)
-    ours = {
-        "source.table": source_table,
-        "target.table": target_table,
-        "output.weight": output_table,
-        "output.bias": theirs.pop("final_logits_bias", np.zeros(shape.target_vocabulary)).ravel(),
-    }
-    model = Transformer(shape)
-    names = [parameter.name for parameter in model.parameters]
-    model.parameters.load(
-        {name: ours[name] if name in ours else theirs.pop(_their_name(name)) for name in names}
-    )
-    if theirs:
-        raise ValueError(f"config.json has no place for {next(iter(theirs))}")
-    return model
-
-
-def _take_tables(
-    shape: Architecture, config: Config, theirs: dict[str, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Take out the source's, the target's and the output's table. One that has several uses may be saved once."""
-    tables = {name: theirs.pop(name) for name in (SHARED, ENCODER, DECODER, OUTPUT) if name in theirs}
-    aliases = [SHARED]
-    if shape.shared_embedding:
-        aliases.append(ENCODER)
-    if config.tie_word_embeddings:
-        aliases.append(OUTPUT)
-
-    def first_of(*names: str) -> np.ndarray:
-        return tables[next((name for name in names if name in tables), names[0])]
-
-    return first_of(ENCODER, *aliases), first_of(DECODER, *aliases), first_of(OUTPUT, DECODER, *aliases)
-
-
-def _their_name(ours: str) -> str:
-    """encoder.0.attention.query.bias → model.encoder.layers.0.self_attn.q_proj.bias"""
-    stack, number, sublayer, part, array = ours.split(".")
-    return (
-        f"model.{stack}.layers.{number}.{LAYER_PARTS[f'{sublayer}.{part}']}.{array.replace('gain', 'weight')}"
-    )

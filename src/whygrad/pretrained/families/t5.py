@@ -1,51 +1,68 @@
-"""A published T5, such as google-t5/t5-small, as one of our Transformers.
+"""This module reads T5's family, such as google-t5/t5-small, as translators.
 
-Two of its habits are moved into the weights. It does not divide attention's scores by √d, so its queries' weights are
-multiplied by that. And it scales its output where we scale the embeddings, so its table is divided by √width.
+Two of T5's habits are moved into the weights. It does not divide attention's scores by √d, as we do, so its queries'
+weights are multiplied by that. And it scales its output where we scale the embeddings, so its table is divided by
+√width.
 """
 
 import json
 import math
 import re
 from base64 import b64decode
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
-from whygrad.backends.devices import require_memory
 from whygrad.errors import InputError
 from whygrad.layers.architecture import Architecture
 from whygrad.messages import Message
-from whygrad.models.transformer import Transformer
 from whygrad.ops.distances import MAX_DISTANCE
-from whygrad.pretrained.files import Published
+from whygrad.pretrained.files import PublishedFiles
+from whygrad.pretrained.reader import Weights
 from whygrad.pretrained.traits import Traits
-from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
+from whygrad.pretrained.translator_reader import TokenizerPair, TranslatorReader, first_present
 from whygrad.text.published_tokenizers import T5Subwords
 
-TRAITS = Traits(
-    uses_label_smoothing=False,
-    learning_rate_factor=3,  # T5's weights are several times as large as ours.
-    export_refusal=Message(
-        "A T5 cannot be exported. CTranslate2's own converter takes the published one.",
-        zh="T5 模型无法导出。已发布的原模型可以用 CTranslate2 自带的转换器转换。",
-    ),
-)
+# From `feed_forward_proj` in config.json to our name for the activation.
 ACTIVATIONS = {"relu": "relu", "gated-gelu": "gelu_tanh", "gelu": "gelu", "gated-silu": "swish"}
-ATTENTION = {"query": "q", "key": "k", "value": "v", "output": "o"}
-TABLES = (
+
+EMBEDDING_NAMES = (
     "shared.weight",
     "encoder.embed_tokens.weight",
     "decoder.embed_tokens.weight",
-)  # names for one table
-HEAD = "lm_head.weight"
-UNUSED = "decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"  # The first T5s hold it.
+)  # of one table
+OUTPUT_TABLE = "lm_head.weight"
+
+# From T5's name to ours, for the weights that a stack has once. Its first layer holds the bias for them all.
+STACK_WEIGHTS = {
+    "final_layer_norm.weight": "norm.gain",
+    "block.0.layer.0.SelfAttention.relative_attention_bias.weight": "distances",
+}
+# The rest of the name of a layer's weight, such as block.2.layer.1.EncDecAttention.q.weight.
+LAYER_WEIGHT = re.compile(r"block\.(?P<layer>\d+)\.layer\.(?P<sublayer>\d)\.(?:\w+\.)?(?P<part>\w+)\.weight")
+# T5 numbers the sub-layers of each stack's layers.
+SUBLAYERS = {
+    "encoder": {"0": "attention", "1": "feed_forward"},
+    "decoder": {"0": "attention", "1": "cross_attention", "2": "feed_forward"},
+}
+SUBLAYER_PARTS = {
+    "layer_norm": "norm.gain",
+    "q": "query.weight",
+    "k": "key.weight",
+    "v": "value.weight",
+    "o": "output.weight",
+    "wi": "hidden.weight",
+    "wi_0": "gate.weight",
+    "wi_1": "hidden.weight",
+    "wo": "output.weight",
+}
+TRANSLATION_TASK = re.compile(r"translation_(?P<source>\w+)_to_(?P<target>\w+)")
 
 
 @dataclass
-class Config:
+class T5Settings:
     """What we need of config.json, with the defaults that `transformers` has."""
 
     vocab_size: int
@@ -62,103 +79,159 @@ class Config:
     tie_word_embeddings: bool = True
     scale_decoder_outputs: bool | None = None
     decoder_start_token_id: int = 0
-    task_specific_params: dict[str, dict[str, Any]] | None = field(default=None)
+    task_specific_params: dict[str, dict[str, Any]] | None = None
 
 
-def read_t5(files: Published) -> TranslationModel:
-    with files.damage_reported("T5 model"):
-        config = TypeAdapter(Config).validate_python(json.loads(files.read("config.json")))
-        shape = _shape(files.name, config)
-        require_memory(files.name, Transformer(shape).parameters.size, 2)
-        tasks = {
-            found.groups(): task["prefix"]
-            for name, task in (config.task_specific_params or {}).items()
-            if (found := re.fullmatch(r"translation_(\w+)_to_(\w+)", name)) and "prefix" in task
-        }
-        source, target = next(iter(tasks), (None, None))
-        prompts = {f">>{to}<<": prefix for (origin, to), prefix in tasks.items() if origin == source}
-        pieces = _sentencepiece_model(files)
-        start = config.decoder_start_token_id
-        reader = T5Subwords(pieces, config.vocab_size, start, prompts, next(iter(prompts), ""))
-        writer = T5Subwords(pieces, config.vocab_size, start)
-        model = _transformer(shape, config, dict(files.weights()))
-    return TranslationModel(model, reader, writer, TranslatorConfig(source, target), files.record)
+class T5Reader(TranslatorReader):
+    """T5 has a relative position bias in place of sinusoids, RMSNorm, and no biases in its dense layers."""
+
+    title = Message("T5 model", zh="T5 模型")
+    traits = Traits(
+        uses_label_smoothing=False,
+        learning_rate_factor=3,  # T5's weights are several times as large as ours.
+        needs_prompt=True,
+        export_refusal=Message(
+            "A T5 cannot be exported. CTranslate2's own converter takes the published one.",
+            zh="T5 模型无法导出。已发布的原模型可以用 CTranslate2 自带的转换器转换。",
+        ),
+    )
+    tokenizer_class = T5Subwords
+    table_names = (*EMBEDDING_NAMES, OUTPUT_TABLE)
+    # The first T5s hold a position bias for cross-attention too.
+    unused_weights = ("decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight",)
+
+    def __init__(self, files: PublishedFiles, config: dict[str, Any]) -> None:
+        super().__init__(files, config)
+        self.settings = TypeAdapter(T5Settings).validate_python(config)
+
+    def read_shape(self) -> Architecture:
+        settings = self.settings
+        if settings.feed_forward_proj not in ACTIVATIONS:
+            raise self.refuse_activation(settings.feed_forward_proj, ACTIVATIONS)
+        if settings.relative_attention_max_distance != MAX_DISTANCE:
+            raise InputError(
+                Message(
+                    "{name} has a relative_attention_max_distance other than {distance}, and ours cannot.",
+                    name=self.files.name,
+                    distance=MAX_DISTANCE,
+                    zh="{name} 的 relative_attention_max_distance 不是 {distance}，whygrad 不支持其他取值。",
+                )
+            )
+        return Architecture(
+            source_vocabulary=settings.vocab_size,
+            target_vocabulary=settings.vocab_size,
+            width=settings.d_model,
+            ffn=settings.d_ff,
+            heads=settings.num_heads,
+            encoder_layers=settings.num_layers,
+            decoder_layers=settings.num_decoder_layers or settings.num_layers,
+            norm="before",
+            activation=ACTIVATIONS[settings.feed_forward_proj],
+            sinusoids="none",
+            # Unless the output is scaled, `scale_table` makes the embedding differ from the output layer.
+            tied_output=settings.tie_word_embeddings and self._scales_output(),
+            norm_operation="rms_norm",
+            norm_parameters=1,
+            norm_epsilon=settings.layer_norm_epsilon,
+            biases=False,
+            head_width=settings.d_kv,
+            gated=settings.feed_forward_proj.startswith("gated"),
+            distances=settings.relative_attention_num_buckets,
+        )
+
+    def _scales_output(self) -> bool:
+        """Tell whether the decoder's output is divided by √width. Unless the config says, a tied model's is."""
+        if self.settings.scale_decoder_outputs is None:
+            return self.settings.tie_word_embeddings
+        return self.settings.scale_decoder_outputs
+
+    def read_tokenizers(self, shape: Architecture) -> TokenizerPair:
+        """Read the one vocabulary. The config's first translation task gives the languages and the usual prompt."""
+        task_prompts = self._find_task_prompts()
+        source_language, target_language = next(iter(task_prompts), (None, None))
+        prompts = {}
+        for (source, target), prompt in task_prompts.items():
+            if source == source_language:
+                prompts[f">>{target}<<"] = prompt
+        usual_tag = next(iter(prompts), "")
+
+        model = _read_sentencepiece_model(self.files)
+        start = self.settings.decoder_start_token_id
+        return TokenizerPair(
+            source=T5Subwords(model, shape.source_vocabulary, start, prompts, usual_tag),
+            target=T5Subwords(model, shape.target_vocabulary, start),
+            source_language=source_language,
+            target_language=target_language,
+        )
+
+    def _find_task_prompts(self) -> dict[tuple[str, str], str]:
+        """Return the prompt for each pair of languages, such as {("en", "de"): "translate English to German: "}."""
+        prompts = {}
+        for name, task in (self.settings.task_specific_params or {}).items():
+            match = TRANSLATION_TASK.fullmatch(name)
+            if match and "prefix" in task:
+                prompts[match["source"], match["target"]] = task["prefix"]
+        return prompts
+
+    def convert_weight(self, name: str, array: np.ndarray) -> Weights:
+        our_name = parameter_name(name)
+        if not our_name:
+            return {}
+        if our_name.endswith(".query.weight"):
+            array = array.astype(np.float32) * math.sqrt(self.settings.d_kv)
+        return {our_name: array}
+
+    def choose_tables(self, published: Weights, shape: Architecture) -> Weights:
+        embedding = first_present(published, *EMBEDDING_NAMES)
+        return {"target.table": embedding, "output.weight": published.get(OUTPUT_TABLE, embedding)}
+
+    def scale_table(self, name: str, table: np.ndarray) -> np.ndarray:
+        if name == "target.table" or self._scales_output():
+            return table.astype(np.float32) / math.sqrt(self.settings.d_model)
+        return table
 
 
-def _sentencepiece_model(files: Published) -> bytes:
-    """`transformers` 5 saves only tokenizer.json, which holds the same pieces, scores and normalisation."""
+def parameter_name(published_name: str) -> str | None:
+    """Return our name for one of the stacks' weights, or None if it has none.
+
+    For example, decoder.block.0.layer.1.EncDecAttention.q.weight is decoder.0.cross_attention.query.weight.
+    """
+    stack, _, rest = published_name.partition(".")
+    if stack not in SUBLAYERS:
+        return None
+    if rest in STACK_WEIGHTS:
+        return f"{stack}.{STACK_WEIGHTS[rest]}"
+    match = LAYER_WEIGHT.fullmatch(rest)
+    if not match:
+        return None
+    sublayer = SUBLAYERS[stack].get(match["sublayer"])
+    part = SUBLAYER_PARTS.get(match["part"])
+    if not sublayer or not part:
+        return None
+    return f"{stack}.{match['layer']}.{sublayer}.{part}"
+
+
+def _read_sentencepiece_model(files: PublishedFiles) -> bytes:
+    """Read spiece.model. `transformers` 5 saves only tokenizer.json, so failing that, rebuild it from there."""
     if files.find("spiece.model") or not files.find("tokenizer.json"):
         return files.read("spiece.model")
+    return _build_sentencepiece_model(json.loads(files.read("tokenizer.json")))
+
+
+def _build_sentencepiece_model(description: dict[str, Any]) -> bytes:
+    """Make a SentencePiece model of the pieces, the scores and the normalisation that tokenizer.json holds."""
     from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
-    description = json.loads(files.read("tokenizer.json"))
     if description["model"]["type"] != "Unigram":
-        raise ValueError("its tokenizer is not SentencePiece's")
+        raise ValueError(Message("its tokenizer is not SentencePiece's", zh="分词器不是 SentencePiece 格式"))
     model = ModelProto()
-    kinds = ModelProto.SentencePiece
-    special = {"<pad>": kinds.CONTROL, "</s>": kinds.CONTROL, "<unk>": kinds.UNKNOWN}
+    types = ModelProto.SentencePiece
+    special_types = {"<pad>": types.CONTROL, "</s>": types.CONTROL, "<unk>": types.UNKNOWN}
     for piece, score in description["model"]["vocab"]:
         if not piece.startswith("<extra_id_"):
-            model.pieces.add(piece=piece, score=score, type=special.get(piece, kinds.NORMAL))
+            model.pieces.add(piece=piece, score=score, type=special_types.get(piece, types.NORMAL))
     normaliser = description.get("normalizer") or {}
     for step in normaliser.get("normalizers", [normaliser]):
         if step.get("precompiled_charsmap"):
             model.normalizer_spec.precompiled_charsmap = b64decode(step["precompiled_charsmap"])
     return model.SerializeToString()
-
-
-def _transformer(shape: Architecture, config: Config, theirs: dict[str, np.ndarray]) -> Transformer:
-    """An output layer that the config calls tied is kept apart if the file holds different numbers for it."""
-    table = theirs[next((name for name in TABLES if name in theirs), TABLES[0])]
-    head = theirs.get(HEAD, table)
-    is_output_scaled = shape.tied_output or config.scale_decoder_outputs
-    model = Transformer(replace(shape, tied_output=shape.tied_output and np.array_equal(head, table)))
-    root = math.sqrt(shape.width)
-    ours = {"target.table": table.astype(np.float32) / root}
-    if not model.shape.tied_output:
-        ours["output.weight"] = head.astype(np.float32) / (root if is_output_scaled else 1)
-    for name in [parameter.name for parameter in model.parameters if parameter.name not in ours]:
-        scale = math.sqrt(shape.width_of_head) if name.endswith(".query.weight") else 1
-        ours[name] = theirs.pop(_their_name(name, shape.gated) + ".weight").astype(np.float32) * scale
-    if unknown := sorted(theirs.keys() - {*TABLES, HEAD, UNUSED}):
-        raise ValueError(f"config.json has no place for {unknown[0]}")
-    model.parameters.load(ours)
-    return model
-
-
-def _shape(name: str, config: Config) -> Architecture:
-    if config.feed_forward_proj not in ACTIVATIONS:
-        raise InputError(f"{name} uses {config.feed_forward_proj}; we have {', '.join(ACTIVATIONS)}.")
-    if config.relative_attention_max_distance != MAX_DISTANCE:
-        raise InputError(
-            f"{name} has a relative_attention_max_distance other than {MAX_DISTANCE}, and ours cannot."
-        )
-    return Architecture(
-        config.vocab_size, config.vocab_size, config.d_model, config.d_ff, config.num_heads, config.num_layers,
-        config.num_decoder_layers or config.num_layers, "before", ACTIVATIONS[config.feed_forward_proj], "none",
-        tied_output=config.tie_word_embeddings and config.scale_decoder_outputs is not False,
-        norm_operation="rms_norm", norm_parameters=1, norm_epsilon=config.layer_norm_epsilon, biases=False,
-        head_width=config.d_kv, gated=config.feed_forward_proj.startswith("gated"),
-        distances=config.relative_attention_num_buckets,
-    )  # fmt: skip
-
-
-def _their_name(ours: str, gated: bool) -> str:
-    """decoder.0.cross_attention.query.weight → decoder.block.0.layer.1.EncDecAttention.q"""
-    stack, place, *rest = ours.split(".")
-    if place == "norm":
-        return f"{stack}.final_layer_norm"
-    if place == "distances":
-        return f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias"
-    number, module, parts = {
-        "attention": (0, "SelfAttention", ATTENTION),
-        "cross_attention": (1, "EncDecAttention", ATTENTION),
-        "feed_forward": (
-            1 + (stack == "decoder"),
-            "DenseReluDense",
-            {"gate": "wi_0", "hidden": "wi_1" if gated else "wi", "output": "wo"},
-        ),
-    }[rest[0]]
-    return f"{stack}.block.{place}.layer.{number}." + (
-        "layer_norm" if rest[1] == "norm" else f"{module}.{parts[rest[1]]}"
-    )

@@ -1,11 +1,15 @@
-"""A language model with its tokens: it continues a text, and scores one."""
+"""This module defines `LanguageModel`, which continues a text and scores one, and opens such a model by its name.
+
+It deals with prompts, sampling and threads. The arithmetic is left to a `LanguageNetwork`, and the tokens to a
+`Vocabulary`.
+"""
 
 import math
 import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -14,48 +18,80 @@ from pydantic import Field
 from whygrad.backends import open_device
 from whygrad.backends.devices import Device, memory_reported
 from whygrad.backends.user_ops import OpsSource, UserOps
-from whygrad.core.arrays import to_numpy
-from whygrad.core.language import Text
-from whygrad.core.run import Run
-from whygrad.core.sentences import Sentences
-from whygrad.decoding.search import Sampling, sample
+from whygrad.decoding.sampling import Sampling
 from whygrad.errors import InputError, in_python
+from whygrad.files import folder
 from whygrad.insight import drawing
 from whygrad.insight.render.blocks import Block, Curves, Paragraph
+from whygrad.messages import Message
 from whygrad.models.gpt import GPT
 from whygrad.models.windows import WindowBatch
-from whygrad.pretrained.families.gpt import open_model
+from whygrad.pretrained.files import is_published
+from whygrad.pretrained.loader import LANGUAGE_MODEL_COPIES, load_language_model
 from whygrad.settings import BaseSettings, Count
+from whygrad.tasks.language import storage
 from whygrad.tasks.language.defaults import LARGE
-from whygrad.tasks.language.storage import check_own
-from whygrad.tasks.language.vocabulary import Messages, Vocabulary
+from whygrad.tasks.language.network import GPTNetwork, LanguageNetwork
+from whygrad.tasks.language.storage import TextModel, check_own
+from whygrad.tasks.language.vocabulary import Conversation, PublishedVocabulary, Vocabulary
 from whygrad.training.threads import blas_threads, core_count, threads
 
-MAX_TOKENS, TEMPERATURE = 200, 0.8
-LONGEST_TOKEN = 256  # characters; no prompt that fits has more than so many for each of its tokens
-# In one pass, unless a window has more. Fewer would not repay reading the weights, and more would leave the cache.
-ROWS = 512
+DEFAULT_MAX_TOKENS = 200
+DEFAULT_TEMPERATURE = 0.8
+# A prompt with more characters than this for each token of the context is refused without being encoded.
+MAX_CHARACTERS_PER_TOKEN = 256
+# Scoring takes this many tokens in one pass, unless a window has more. Fewer would not repay reading the weights,
+# and more would not stay in the processor's cache.
+TOKENS_PER_PASS = 512
+MAX_UNKNOWN_EXAMPLES = 10  # characters that a warning quotes
+
+USE_A_SMALLER_MODEL = Message("use a smaller model", zh="换一个小一些的模型")
 
 
-class Writing(BaseSettings, frozen=True):
-    """The flags of `whygrad generate`."""
+class GenerationSettings(BaseSettings, frozen=True):
+    """How to generate a text. These are the flags of `whygrad generate`."""
 
-    max_tokens: Annotated[int, Field(ge=0, le=1_000_000_000)] = MAX_TOKENS
-    temperature: Annotated[float, Field(ge=0)] = TEMPERATURE
+    max_tokens: Annotated[int, Field(ge=0, le=1_000_000_000)] = DEFAULT_MAX_TOKENS
+    temperature: Annotated[float, Field(ge=0)] = DEFAULT_TEMPERATURE
     top_k: Count | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
     seed: Annotated[int, Field(ge=0)] | None = None
     chat: bool = False
 
 
-class Scores(NamedTuple):
+class TextScores(NamedTuple):
+    """How well a language model predicts a text."""
+
     loss: float  # in nats, for each token
     perplexity: float
     tokens: int  # that were predicted: all but the first, which has nothing before it
 
 
+def open_language_model(
+    name: str | os.PathLike[str], user_ops: UserOps, copies: float = LANGUAGE_MODEL_COPIES
+) -> TextModel:
+    """Open a model folder, a folder in Hugging Face's layout, or a name on its hub.
+
+    A published model is refused unless the memory can hold so many `copies` of its weights.
+    """
+    if is_published(name):
+        published = load_language_model(name, copies)
+        return TextModel(published.network, PublishedVocabulary(published.tokenizer), published.record)
+    path = Path(name).expanduser()
+    if str(name) == "bundled" and not path.is_dir():
+        raise InputError(
+            Message(
+                "The bundled model is a translator. Name a language model, such as distilbert/distilgpt2.",
+                zh="自带的模型是翻译模型。请指定一个语言模型，例如 distilbert/distilgpt2。",
+            )
+        )
+    return storage.unpack(folder.load(path, storage.KIND), path, user_ops)
+
+
 class LanguageModel:
-    @memory_reported("use a smaller model")
+    """A language model with its vocabulary, on a device. `load` opens one, and `whygrad.train` makes one."""
+
+    @memory_reported(USE_A_SMALLER_MODEL)
     def __init__(
         self,
         model: GPT,
@@ -64,15 +100,22 @@ class LanguageModel:
         device: Device | None = None,
         threads: int | None = None,
     ) -> None:
-        self.model, self.vocabulary, self.description = model, vocabulary, description or {}
+        self.model = model
+        self.vocabulary = vocabulary
+        self.description = description or {}  # how it was trained, or where it was published
         self.device = device or open_device("cpu")
         self.threads = (threads or core_count()) if self.device.threaded else 1
         check_own(model.shape, self.device.user_ops)
         self.device.place(model.parameters)
 
+    @property
+    def _network(self) -> LanguageNetwork:
+        """The methods below reach the model only through this, and through its `parameters`."""
+        return GPTNetwork(self.model, self.device)
+
     @classmethod
     @in_python
-    @memory_reported("use a smaller model")
+    @memory_reported(USE_A_SMALLER_MODEL)
     def load(
         cls,
         model: str | os.PathLike[str],
@@ -83,166 +126,243 @@ class LanguageModel:
         int8: bool = False,
     ) -> "LanguageModel":
         """Open a model folder, or a published model of GPT-2's or Llama's family, by its folder or its hub name."""
-        place = open_device(device, threads, ops, int8)
-        return cls(*open_model(model, place.user_ops), device=place, threads=threads)
+        opened_device = open_device(device, threads, ops, int8)
+        return cls(*open_language_model(model, opened_device.user_ops), device=opened_device, threads=threads)
 
     @in_python
     def generate(
         self,
-        prompt: str | Messages,
-        max_tokens: int = MAX_TOKENS,
+        prompt: str | Conversation,
+        max_tokens: int = DEFAULT_MAX_TOKENS,
         *,
-        temperature: float = TEMPERATURE,
+        temperature: float = DEFAULT_TEMPERATURE,
         top_k: int | None = None,
         top_p: float | None = None,
         seed: int | None = None,
         chat: bool = False,
     ) -> str:
-        """The text that follows the prompt. At temperature 0, each token is the likeliest.
+        """Return the text that follows the prompt. At temperature 0, each token is the likeliest.
 
         With `chat`, it is the answer to a question, or to a list of messages, each with a "role" and a "content".
         """
-        how = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed, "chat": chat}
-        return "".join(self.stream(prompt, max_tokens, **how))
+        pieces = self.stream(
+            prompt, max_tokens, temperature=temperature, top_k=top_k, top_p=top_p, seed=seed, chat=chat
+        )
+        return "".join(pieces)
 
     @in_python
-    def stream(self, prompt: str | Messages, max_tokens: int = MAX_TOKENS, **how: Any) -> Iterator[str]:
-        """The same as `generate`, a piece at a time."""
-        writing = Writing(max_tokens=max_tokens, **how)
-        ids = self.prompt_ids(prompt, writing.chat)
-        return self.vocabulary.spelled(ids, self.following(ids, writing))
+    def stream(
+        self, prompt: str | Conversation, max_tokens: int = DEFAULT_MAX_TOKENS, **how: Any
+    ) -> Iterator[str]:
+        """Do as `generate` does, with the same arguments, but yield the text a piece at a time."""
+        settings = GenerationSettings(max_tokens=max_tokens, **how)
+        ids = self.prompt_ids(prompt, settings.chat)
+        return self.vocabulary.decode_stream(ids, self.following(ids, settings))
 
     @in_python
-    def evaluate(self, text: str, context: int | None = None) -> Scores:
-        """How well it predicts the text, in windows that do not overlap, as long as `context` or as its own."""
-        most = self.model.shape.context
+    def evaluate(self, text: str, context: int | None = None) -> TextScores:
+        """Score a text, in windows that do not overlap. Each is as long as `context`, or else as the model's own."""
+        own_context = self._network.context
         if not isinstance(text, str):
-            raise InputError("Give the text itself, as one string.")
-        if context is not None and not 1 <= context <= most:
-            raise InputError(f"--context must be from 1 to this model's {most:,}, not {context}.")
-        if len(ids := self.vocabulary.encode_long(text)) < 2:
-            raise InputError("The text is too short to score: one token is needed to predict another from.")
-        self._report_unknown(text, ids, "They are scored as one token, <unk>")
-        loss = self.loss(ids, context or most)
+            raise InputError(
+                Message("Give the text itself, as one string.", zh="请直接给出文本，放在一个字符串里。")
+            )
+        if context is not None and not 1 <= context <= own_context:
+            raise InputError(
+                Message(
+                    "{--context} must be from 1 to this model's {most:,}, not {context}.",
+                    most=own_context,
+                    context=context,
+                    zh="{--context} 必须在 1 和这个模型的上限 {most:,} 之间，不能是 {context}。",
+                )
+            )
+        ids = self.vocabulary.encode_long(text)
+        if len(ids) < 2:
+            raise InputError(
+                Message(
+                    "The text is too short to score: one token is needed to predict another from.",
+                    zh="文本太短，无法评分：至少要有两个词元，才能用前一个预测后一个。",
+                )
+            )
+        consequence = Message("They are scored as one token, <unk>.", zh="评分时它们都算作词元 <unk>。")
+        self._warn_of_unknown_characters(text, ids, consequence)
+        loss = self.loss(ids, context or own_context)
         with np.errstate(over="ignore"):
-            return Scores(loss, float(np.exp(loss)), len(ids) - 1)
+            return TextScores(loss, perplexity=float(np.exp(loss)), tokens=len(ids) - 1)
 
     @in_python
     def logits(self, text: str) -> np.ndarray:
-        """[tokens, vocabulary]: after each token of the text, a score for every token that could come next."""
-        ids, device = self.prompt_ids(text), self.device
-        where = Sentences.packed([len(ids)]).moved(device.move)
-        rows = self.model.read(device.move(np.array(ids)), where, where, Run(device.ops))
-        return device.ops.to_host(device.ops.linear(*rows)[0])
+        """Return [tokens, vocabulary]: after each token of the text, a score for every token that could come next."""
+        return self._network.compute_logits(self.prompt_ids(text))
 
-    def prompt_ids(self, prompt: str | Messages, chat: bool = False, what: str = "prompt") -> list[int]:
-        if not isinstance(prompt, str) and not (chat and _are_messages(prompt)):
-            raise InputError(
-                f'Give the {what} as one string; or with --chat, as a list of {{"role": …, "content": …}}.'
-            )
-        if not prompt or (isinstance(prompt, str) and not prompt.strip(" ")):
-            raise InputError(
-                f"The {what} is empty. Give a few words for the model to go on from.",
-                "文本是空的。请写几个词，让模型接着写。",
-            )
-        if chat:
-            prompt = self.vocabulary.chat(
-                [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-            )
-        assert isinstance(prompt, str)
-        most = self.model.shape.context
-        is_huge = len(prompt) > LONGEST_TOKEN * most
-        # A template has its own beginning.
-        ids = [] if is_huge else self.vocabulary.encode(prompt, begins=not chat)
-        if is_huge or len(ids) > most:
-            size = f"{len(prompt):,} characters" if is_huge else f"{len(ids):,} tokens"
-            raise InputError(
-                f"The {what} is too long: it has {size}, and this model's context holds {most:,} tokens. Shorten it.",
-                f"文本太长：这个模型的上下文最多容纳 {most:,} 个词元。请缩短一些。",
-            )
+    def prompt_ids(self, prompt: str | Conversation, chat: bool = False, what: str = "prompt") -> list[int]:
+        """Encode a prompt, and refuse one that is empty or too long. `what` is the English errors' word for it."""
+        text = self._prompt_text(prompt, chat, what)
+        context = self._network.context
+        if len(text) > MAX_CHARACTERS_PER_TOKEN * context:
+            size = Message("{count:,} characters", count=len(text), zh="{count:,} 个字符")
+            raise _prompt_too_long(what, size, context)
+        ids = self.vocabulary.encode(text, begins=not chat)  # A chat template has its own beginning.
+        if len(ids) > context:
+            size = Message("{count:,} tokens", count=len(ids), zh="{count:,} 个词元")
+            raise _prompt_too_long(what, size, context)
         if not ids:
             raise InputError(
-                f"The {what} is empty in this model's tokens. Give other words.",
-                "用这个模型的词元来看，文本是空的。请换几个词。",
+                Message(
+                    "The {what} is empty in this model's tokens. Give other words.",
+                    what=what,
+                    zh="这段文本切分后没有任何词元。请换几个词。",
+                )
             )
-        self._report_unknown(prompt, ids, "It reads them as <unk>")
+        consequence = Message("It reads them as <unk>.", zh="模型把它们读作 <unk>。")
+        self._warn_of_unknown_characters(text, ids, consequence)
         return ids
 
-    def following(self, ids: Sequence[int], writing: Writing) -> Iterator[int]:
-        """The ids that it writes after these, up to one that ends a text."""
+    def _prompt_text(self, prompt: str | Conversation, chat: bool, what: str) -> str:
+        """Return the text that the model will read: the prompt itself, or the chat template filled in with it."""
+        if isinstance(prompt, str):
+            is_empty = not prompt.strip(" ")
+        elif chat and _is_conversation(prompt):
+            is_empty = not prompt
+        else:
+            raise InputError(
+                Message(
+                    'Give the {what} as one string; or with {--chat}, as a list of {{"role": …, "content": …}}.',
+                    what=what,
+                    zh='文本要放在一个字符串里；使用 {--chat} 时，也可以给出 {{"role": …, "content": …}} 的列表。',
+                )
+            )
+        if is_empty:
+            raise InputError(
+                Message(
+                    "The {what} is empty. Give a few words for the model to go on from.",
+                    what=what,
+                    zh="文本是空的。请写几个词，让模型接着写。",
+                )
+            )
+        if not isinstance(prompt, str):
+            return self.vocabulary.chat(prompt)
+        if chat:
+            return self.vocabulary.chat([{"role": "user", "content": prompt}])
+        return prompt
+
+    def following(self, ids: Sequence[int], writing: GenerationSettings) -> Iterator[int]:
+        """Yield the ids that the model generates after these. A token that ends a text is not yielded."""
         sampling = Sampling(writing.temperature, writing.top_k, writing.top_p)
-        random, banned = np.random.default_rng(writing.seed), list(self.vocabulary.banned)
+        random = np.random.default_rng(writing.seed)
+        banned = list(self.vocabulary.banned)
 
         def choose(logits: np.ndarray) -> int:
-            if not math.isfinite(logits.max()):
-                raise InputError(
-                    "This model's numbers are not finite, so it cannot write. `whygrad doctor` says why.",
-                    "这个模型里有不是有限值的数，所以写不出东西。`whygrad doctor` 能说明原因。",
-                )
+            _require_finite(logits)
             logits[banned] = -math.inf
-            drawn, chances = sampling.odds(logits)
-            return int(drawn[0] if len(drawn) == 1 else random.choice(drawn, p=chances))
+            candidates, probabilities = sampling.distribution(logits)
+            if len(candidates) == 1:
+                return int(candidates[0])
+            return int(random.choice(candidates, p=probabilities))
 
-        context, count = self.model.shape.context, self.threads if self.model.parameters.size > LARGE else 1
-        tokens = sample(self.model.read, self.device, ids, writing.max_tokens, context, choose, count)
-        with blas_threads(self.threads), memory_reported("shorten the prompt"):
-            yield from takewhile(lambda token: token not in self.vocabulary.stops, tokens)
+        # One token of a small model is too little work to share among threads.
+        thread_count = self.threads if self.model.parameters.size > LARGE else 1
+        tokens = self._network.generate_ids(ids, writing.max_tokens, choose, thread_count)
+        with blas_threads(self.threads), memory_reported(Message("shorten the prompt", zh="缩短提示词")):
+            for token in tokens:
+                if token in self.vocabulary.stops:
+                    return
+                yield token
 
-    @memory_reported("give a smaller --context")
+    @memory_reported(Message("give a smaller {--context}", zh="把 {--context} 设得小一些"))
     def loss(self, ids: np.ndarray, window: int) -> float:
-        """The mean over every id but the first."""
-        device, span = self.device, window * max(1, ROWS // window)
+        """Return the mean cross-entropy of every id but the first, reading `window` ids at a time."""
+        target_count = len(ids) - 1
+        targets_per_pass = window * max(1, TOKENS_PER_PASS // window)
 
-        def summed(start: int) -> float:
-            firsts = range(start, min(start + span, len(ids) - 1), window)
-            batch = WindowBatch.of([ids[first : first + window + 1] for first in firsts]).moved(device.move)
+        def summed_loss(start: int) -> float:
+            window_starts = range(start, min(start + targets_per_pass, target_count), window)
+            batch = WindowBatch.of([ids[first : first + window + 1] for first in window_starts])
             with np.errstate(all="ignore"):
-                rows = self.model.read(batch.input_ids, batch.windows, batch.windows, Run(device.ops))
-                return -float(
-                    to_numpy(device.ops.target_scores(*rows, batch.target_ids)).sum(dtype=np.float64)
-                )
+                return -float(self._network.score_targets(batch).sum(dtype=np.float64))
 
-        with threads(self.threads) as each:
-            return sum(each(summed, range(0, len(ids) - 1, span))) / (len(ids) - 1)
+        with threads(self.threads) as parallel_map:
+            return sum(parallel_map(summed_loss, range(0, target_count, targets_per_pass))) / target_count
 
     def warm_up(self) -> None:
-        """Loads or compiles the kernels that writing needs, so that a clock need not count that."""
-        list(self.following([0], Writing(max_tokens=1, temperature=0)))
+        """Load or compile the kernels that generating needs, so that a clock need not count that."""
+        list(self.following([0], GenerationSettings(max_tokens=1, temperature=0)))
 
     def curves(self) -> Curves:
+        """Return the learning curves of the run that trained this model."""
         return drawing.curves(self.description)
 
     def __repr__(self) -> str:
-        return f"<{self._title.en}: {self.model.parameters.size:,} parameters, on {self.device.name}>"
+        return f"<{self._title}: {self.model.parameters.size:,} parameters, on {self.device.name}>"
 
     def _repr_html_(self) -> str:
-        s, curves = self.model.shape, self.curves()
-        shape = Text(
-            f"A decoder of width {s.width}. Layers: {s.layers}; heads: {s.heads}. It knows {s.vocabulary:,} different "
-            f"tokens, and reads up to {s.context:,} at once.",
-            f"宽度为 {s.width} 的解码器：{s.layers} 层，{s.heads} 个头。词表 {s.vocabulary:,}，"
-            f"一次最多读 {s.context:,} 个词元。",
-        )
-        blocks: list[Block] = [Paragraph(shape), *[curves] * any(points for _, points in curves.lines)]
-        return drawing.card(self._title, [*blocks, drawing.parts(self.model.parameters)])
+        """Return the card that Jupyter shows."""
+        blocks: list[Block] = [Paragraph(self._network.describe())]
+        curves = self.curves()
+        if any(points for _, points in curves.lines):
+            blocks.append(curves)
+        blocks.append(drawing.parts(self.model.parameters))
+        return drawing.card(self._title, blocks)
 
     @property
-    def _title(self) -> Text:
-        name = self.description.get("published", "")
-        return Text(f"Language model {name}".strip(), f"语言模型 {name}".strip())
+    def _title(self) -> Message:
+        if name := self.description.get("published"):
+            return Message("Language model {name}", name=name, zh="语言模型 {name}")
+        return Message("Language model", zh="语言模型")
 
-    def _report_unknown(self, text: str, ids: Any, fate: str) -> None:
-        """Only a vocabulary of characters has any."""
-        if len(places := np.flatnonzero(np.asarray(ids) == self.vocabulary.unknown)):
-            examples = " ".join(repr(c)[1:-1] for c, _ in Counter(text[n] for n in places).most_common(10))
-            warnings.warn(
-                f"The model has no token for {len(places):,} of these {len(text):,} characters: {examples}. {fate}.",
-                stacklevel=4,
-            )
+    def _warn_of_unknown_characters(
+        self, text: str, ids: Sequence[int] | np.ndarray, consequence: Message
+    ) -> None:
+        """Warn if the text has characters with no token.
+
+        Only a vocabulary of characters ever lacks one, so an id's position is also its character's.
+        """
+        positions = np.flatnonzero(np.asarray(ids) == self.vocabulary.unknown)
+        if not len(positions):
+            return
+        commonest = Counter(text[position] for position in positions).most_common(MAX_UNKNOWN_EXAMPLES)
+        message = Message(
+            "The model has no token for {unknown:,} of these {total:,} characters: {examples}. {consequence}",
+            unknown=len(positions),
+            total=len(text),
+            examples=" ".join(repr(character)[1:-1] for character, _ in commonest),
+            consequence=consequence,
+            zh="这 {total:,} 个字符中有 {unknown:,} 个不在模型的词表里：{examples}。{consequence}",
+        )
+        warnings.warn(message, stacklevel=4)
 
 
-def _are_messages(given: Any) -> bool:
-    return isinstance(given, list | tuple) and all(
-        isinstance(one, dict) and all(isinstance(one.get(key), str) for key in ("role", "content"))
-        for one in given
+def _is_conversation(prompt: object) -> bool:
+    return isinstance(prompt, list | tuple) and all(map(_is_turn, prompt))
+
+
+def _is_turn(turn: object) -> bool:
+    return (
+        isinstance(turn, dict) and isinstance(turn.get("role"), str) and isinstance(turn.get("content"), str)
     )
+
+
+def _prompt_too_long(what: str, size: Message, context: int) -> InputError:
+    return InputError(
+        Message(
+            "The {what} is too long: it has {size}, and this model's context holds {context:,} tokens. Shorten it.",
+            what=what,
+            size=size,
+            context=context,
+            zh="文本太长：它有 {size}，而这个模型的上下文最多容纳 {context:,} 个词元。请缩短一些。",
+        )
+    )
+
+
+def _require_finite(logits: np.ndarray) -> None:
+    if not math.isfinite(logits.max()):
+        raise InputError(
+            Message(
+                "This model's numbers are not finite, so it cannot write. `whygrad doctor` says why.",
+                zh="这个模型里出现了无穷大或 NaN，无法生成文本。`whygrad doctor` 能说明原因。",
+            )
+        )
+
+
+Writing = GenerationSettings  # BRIDGE
+ROWS = TOKENS_PER_PASS  # BRIDGE

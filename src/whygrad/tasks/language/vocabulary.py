@@ -1,6 +1,9 @@
-"""A language model's tokens: learned from its text, or published with it."""
+"""This module gives a language model one interface to its tokens, wherever they came from.
 
-import json
+A `LearnedVocabulary` wraps one of whygrad's tokenizers, learned from the training text. A `PublishedVocabulary`
+wraps the tokenizer that came with a published model.
+"""
+
 import math
 import re
 from abc import ABC, abstractmethod
@@ -10,19 +13,33 @@ from functools import cached_property
 import numpy as np
 
 from whygrad.errors import InputError
+from whygrad.messages import Message
+from whygrad.pretrained.text_tokenizer import TextTokenizer
 from whygrad.text import tokenizers
 from whygrad.text.tokenizers import SPACE, SPECIALS, Characters, Subwords, Tokenizer
 
-CHUNK = 200_000  # characters that are cut into tokens at a time
-BROKEN = "\ufffd"  # what the first bytes of a character are read as
-Messages = Sequence[dict[str, str]]
+Conversation = Sequence[dict[str, str]]  # Each turn has a "role" and a "content".
+
+CHUNK = 200_000  # A long text is encoded in chunks of this many characters, or up to twice as many.
+# Where a token is sure to begin: at a single space between two words, or at the start of a line after a full one.
+TOKEN_BOUNDARY = re.compile(r"(?<=\S) (?=\S)|(?<=\S\n)(?=\S)")
+REPLACEMENT_CHARACTER = "\ufffd"  # what the first bytes of a character decode to, until the rest have come
+MAX_CHARACTER_TOKENS = 4  # A character has at most four bytes, each of which may be a token.
+VISIBLE_WHITESPACE = str.maketrans({" ": SPACE, "\n": "↵", "\t": "⇥"})
+
+# Subwords are learned from about this many passages, of this length, spread evenly over the text.
+SAMPLE_PASSAGES = 2500
+PASSAGE_CHARACTERS = 2000
+MAX_DEFAULT_MERGES = 8000  # Unless a size is given, a text of n characters gets √n merged pieces, up to this.
 
 
 class Vocabulary(ABC):
-    kind: str
-    file: str  # in a model folder
+    """The tokens of a language model, with the way from text to their ids and back."""
+
+    kind: str  # as model.json names it
+    file: str  # its file's name in a model folder
     stops: Sequence[int] = ()  # ids that end a text
-    banned: Sequence[int] = ()  # ids that are never written
+    banned: Sequence[int] = ()  # ids that are never generated
     unknown: int | None = None  # the id of any character that has none of its own
 
     @abstractmethod
@@ -30,80 +47,101 @@ class Vocabulary(ABC):
 
     @abstractmethod
     def encode(self, text: str, begins: bool = True) -> list[int]:
-        """A text that `begins` gets whatever token this model has for a beginning."""
+        """Return the text's ids. If the text `begins` a document, it gets the model's start token, if there is one."""
 
     @abstractmethod
     def decode(self, ids: Sequence[int]) -> str: ...
 
     @abstractmethod
-    def to_bytes(self) -> bytes: ...
+    def to_bytes(self) -> bytes:
+        """Return the content of this vocabulary's file in a model folder."""
 
     @abstractmethod
-    def _pieces(self) -> Iterable[str]: ...
+    def _token_texts(self) -> Iterable[str]:
+        """Yield the text of each token, in the order of their ids."""
 
     @cached_property
     def pieces(self) -> list[str]:
-        """Each token, as it is shown."""
-        visible = str.maketrans({" ": SPACE, "\n": "↵", "\t": "⇥"})
-        return [
-            "".join(c if c.isprintable() else ascii(c)[1:-1] for c in piece.translate(visible))
-            for piece in self._pieces()
-        ]
+        """Each token as it is shown to a person, with whitespace and control characters made visible."""
+        return [_make_visible(text) for text in self._token_texts()]
 
     def encode_long(self, text: str) -> np.ndarray:
-        """In bounded memory. It is cut where a token is sure to begin, if there is such a place."""
-        chunks, start = [np.zeros(0, np.int32)], 0
+        """Encode a text of any length in bounded memory. Chunks end at a token's boundary, if one can be found."""
+        chunks = [np.zeros(0, np.int32)]
+        start = 0
         while start < len(text):
-            gap = re.compile(r"(?<=\S) (?=\S)|(?<=\S\n)(?=\S)").search(text, start + CHUNK, start + 2 * CHUNK)
-            end = gap.start() if gap else start + 2 * CHUNK
-            chunks.append(np.array(self.encode(text[start:end], begins=not start), np.int32))
+            latest_end = start + 2 * CHUNK
+            boundary = TOKEN_BOUNDARY.search(text, start + CHUNK, latest_end)
+            end = boundary.start() if boundary else latest_end
+            chunks.append(np.array(self.encode(text[start:end], begins=start == 0), np.int32))
             start = end
         return np.concatenate(chunks)
 
-    def chat(self, messages: Messages) -> str:
+    def chat(self, messages: Conversation) -> str:
+        """Turn a conversation into the prompt that asks for the assistant's next turn."""
         raise InputError(
-            "This model has no chat template, so it can only continue a text. Leave out --chat, or choose a model "
-            "that was taught to chat, such as HuggingFaceTB/SmolLM2-135M-Instruct.",
-            "这个模型没有对话模板，只能续写文本。请去掉 --chat，或者换一个学过对话的模型。",
+            Message(
+                "This model has no chat template, so it can only continue a text. Leave out {--chat}, or choose a "
+                "model that was taught to chat, such as HuggingFaceTB/SmolLM2-135M-Instruct.",
+                zh="这个模型没有对话模板，只能续写文本。请去掉 {--chat}，或者换一个学过对话的模型，例如 HuggingFaceTB/SmolLM2-135M-Instruct。",
+            )
         )
 
-    def spelled(self, prompt: Sequence[int], ids: Iterable[int]) -> Iterator[str]:
-        """The text of these ids as they come. A character that takes several tokens is held back until it is whole.
+    def decode_stream(self, prompt: Sequence[int], ids: Iterable[int]) -> Iterator[str]:
+        """Yield the text of the ids that follow a prompt, as they come.
 
-        Each is read together with the one before it, on which a leading space may depend.
+        A character that takes several tokens is held back until it is whole.
         """
-        before, waiting = list(prompt[-4:]), list[int]()
-
-        def new_text() -> str:
-            return self.decode(before + waiting)[len(self.decode(before)) :]
-
+        previous = list(prompt[-MAX_CHARACTER_TOKENS:])
+        held_back: list[int] = []
         for token in ids:
-            waiting.append(token)
-            if (text := new_text()) and not text.endswith(BROKEN):
+            held_back.append(token)
+            text = self._decode_after(previous, held_back)
+            if text and not text.endswith(REPLACEMENT_CHARACTER):
                 yield text
-                before, waiting = waiting, []
-        if waiting and (text := new_text()):
+                previous = held_back
+                held_back = []
+        if held_back and (text := self._decode_after(previous, held_back)):
             yield text
 
+    def _decode_after(self, previous: list[int], ids: list[int]) -> str:
+        """Decode ids together with those before them, on which a leading space may depend."""
+        return self.decode(previous + ids)[len(self.decode(previous)) :]
 
-class Learned(Vocabulary):
+    spelled = decode_stream  # BRIDGE
+
+
+class LearnedVocabulary(Vocabulary):
+    """Characters or subwords that were learned from the model's training text."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer, self.kind, self.file = tokenizer, tokenizer.kind, "text" + tokenizer.suffix
-        self.banned, self.unknown = range(len(SPECIALS)), tokenizer.unknown
+        self.tokenizer = tokenizer
+        self.kind = tokenizer.kind
+        self.file = "text" + tokenizer.suffix
+        self.banned = range(len(SPECIALS))
+        self.unknown = tokenizer.unknown
 
     @classmethod
-    def of(cls, text: str, kind: str, size: int | None) -> "Learned":
+    def learn(cls, text: str, kind: str, size: int | None) -> "LearnedVocabulary":
+        """Learn at most `size` tokens from a text. `kind` is "character" or "subword"."""
         if kind == "character":
             return cls(Characters.learn([text], size, 1))
-        sample = [text[start : start + 2000] for start in range(0, len(text), max(2000, len(text) // 2500))]
-        merged = min(round(math.sqrt(len(text))), 8000)
-        return cls(Subwords.learn(sample, size or Subwords.LEAST + len(set(text)) + merged, sentences=False))
+        stride = max(PASSAGE_CHARACTERS, len(text) // SAMPLE_PASSAGES)
+        passages = [text[start : start + PASSAGE_CHARACTERS] for start in range(0, len(text), stride)]
+        if not size:
+            merges = min(round(math.sqrt(len(text))), MAX_DEFAULT_MERGES)
+            size = Subwords.LEAST + len(set(text)) + merges
+        return cls(Subwords.learn(passages, size, sentences=False))
+
+    of = learn  # BRIDGE
 
     def __len__(self) -> int:
         return len(self.tokenizer)
 
     def encode(self, text: str, begins: bool = True) -> list[int]:
-        return self.tokenizer.encode(text)[:-1]
+        return self.tokenizer.encode(text)[
+            :-1
+        ]  # The tokenizer closes every text with a translator's end token.
 
     def decode(self, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids)
@@ -111,81 +149,90 @@ class Learned(Vocabulary):
     def to_bytes(self) -> bytes:
         return self.tokenizer.to_bytes()
 
-    def _pieces(self) -> Iterable[str]:
+    def _token_texts(self) -> Iterable[str]:
         return ("\n" if piece == "<0x0A>" else piece for piece in self.tokenizer.pieces)
 
 
-class Imported(Vocabulary):
-    """The `tokenizers` library does the cutting, from the model's own description of it."""
+class PublishedVocabulary(Vocabulary):
+    """The tokens that a published model came with."""
 
-    kind, file = "published", "text.published.json"
+    kind = "published"
+    file = "text.published.json"
 
-    def __init__(
-        self, tokenizer: str, size: int, stops: list[int], template: str, special: dict[str, str]
-    ) -> None:
-        """`size` is the model's, which may have rows to spare. `special` tokens are those that a template names."""
-        import tokenizers as library
-
-        try:
-            self.cutter = library.Tokenizer.from_str(tokenizer)
-        except Exception as error:  # The library has no class of its own.
-            raise ValueError(f"its tokenizer cannot be read ({error})") from error
-        self.cutter.no_padding()
-        self.cutter.no_truncation()
-        if self.cutter.get_vocab_size() > size:
-            raise ValueError("its tokenizer has more tokens than its weights have rows")
-        self.source, self.size, self.stops, self.template, self.special = (
-            tokenizer,
-            size,
-            stops,
-            template,
-            special,
-        )
+    def __init__(self, tokenizer: TextTokenizer) -> None:
+        self.tokenizer = tokenizer
+        self.stops = tokenizer.stop_ids
 
     def __len__(self) -> int:
-        return self.size
+        return self.tokenizer.size
 
     def encode(self, text: str, begins: bool = True) -> list[int]:
-        return self.cutter.encode(text.encode(errors="replace").decode(), add_special_tokens=begins).ids
+        valid_text = text.encode(errors="replace").decode()  # The library refuses lone surrogates.
+        return self.tokenizer.engine.encode(valid_text, add_special_tokens=begins).ids
 
     def decode(self, ids: Sequence[int]) -> str:
-        return self.cutter.decode(ids, skip_special_tokens=False)
+        return self.tokenizer.engine.decode(ids, skip_special_tokens=False)
 
     def to_bytes(self) -> bytes:
-        stored = {"size": self.size, "stops": self.stops, "template": self.template, "special": self.special}
-        return json.dumps(stored | {"tokenizer": self.source}).encode()
+        return self.tokenizer.to_bytes()
 
-    def chat(self, messages: Messages) -> str:
-        if not self.template:
+    def chat(self, messages: Conversation) -> str:
+        if not self.tokenizer.chat_template:
             return super().chat(messages)
         from whygrad.pretrained.chat_template import render_chat
 
         try:
-            return render_chat(self.template, messages, self.special)
+            return render_chat(self.tokenizer.chat_template, messages, self.tokenizer.special_tokens)
         except Exception as error:  # A template can raise anything.
-            raise InputError(f"This model's chat template failed: {error}. Leave out --chat.") from error
+            raise InputError(
+                Message(
+                    "This model's chat template failed: {cause}. Leave out {--chat}.",
+                    cause=str(error),
+                    zh="这个模型的对话模板出错了：{cause}。请去掉 {--chat}。",
+                )
+            ) from error
 
-    def _pieces(self) -> Iterable[str]:
-        """A token that is only a part of a character is shown as its bytes."""
-        # GPT-2 writes other bytes as later letters.
-        plain = [
-            *range(33, 127),
-            *range(161, 173),
-            *range(174, 256),
-        ]
-        others = enumerate(sorted(set(range(256)) - set(plain)), 256)
-        byte_of = {chr(byte): byte for byte in plain} | {chr(letter): byte for letter, byte in others}
-        is_bytes = "ByteLevel" in str(self.cutter.decoder)
-        for n in range(self.size):
-            piece = self.cutter.id_to_token(n) or f"<{n}>"
-            if is_bytes and set(piece) <= byte_of.keys():
-                piece = bytes(map(byte_of.__getitem__, piece)).decode(errors="backslashreplace")
+    def _token_texts(self) -> Iterable[str]:
+        """Yield each token's text. A token that is only a part of a character is shown as its bytes."""
+        engine = self.tokenizer.engine
+        is_byte_level = "ByteLevel" in str(engine.decoder)
+        byte_of_letter = _byte_level_alphabet()
+        for token in range(len(self)):
+            piece = engine.id_to_token(token) or f"<{token}>"
+            if is_byte_level and set(piece) <= byte_of_letter.keys():
+                piece = bytes(byte_of_letter[letter] for letter in piece).decode(errors="backslashreplace")
             yield piece
 
 
 def from_bytes(kind: str, content: bytes) -> Vocabulary:
-    return (
-        Imported(**json.loads(content))
-        if kind == Imported.kind
-        else Learned(tokenizers.from_bytes(kind, content))
+    """Open the vocabulary of a model folder, from its `kind` and the content of its file."""
+    if kind == PublishedVocabulary.kind:
+        return PublishedVocabulary(TextTokenizer.from_bytes(content))
+    return LearnedVocabulary(tokenizers.from_bytes(kind, content))
+
+
+def _make_visible(text: str) -> str:
+    characters = text.translate(VISIBLE_WHITESPACE)
+    return "".join(
+        character if character.isprintable() else ascii(character)[1:-1] for character in characters
     )
+
+
+def _byte_level_alphabet() -> dict[str, int]:
+    """Return the byte that each letter of a byte-level BPE's pieces stands for.
+
+    As in GPT-2, a printable byte is written as itself, and the others, in order, as the letters from U+0100 on.
+    """
+    printable = {*range(33, 127), *range(161, 173), *range(174, 256)}
+    others = [byte for byte in range(256) if byte not in printable]
+    byte_of_letter = {chr(byte): byte for byte in printable}
+    for code_point, byte in enumerate(others, 256):
+        byte_of_letter[chr(code_point)] = byte
+    return byte_of_letter
+
+
+Learned = LearnedVocabulary  # BRIDGE
+
+
+def Imported(*arguments):  # type: ignore[no-untyped-def]  # noqa  # BRIDGE
+    return PublishedVocabulary(TextTokenizer(*arguments))

@@ -1,4 +1,8 @@
-"""A translator in the format of CTranslate2, the engine that most translation services run on."""
+"""This module exports a translator to CTranslate2, the engine that most translation services run on.
+
+CTranslate2 describes a model by a *spec*: a tree of objects, one for each part, whose attributes are set to the
+weights. The library is optional and has no type hints, so a spec is `Any` here.
+"""
 
 import math
 import os
@@ -12,18 +16,21 @@ from whygrad.errors import InputError
 from whygrad.files import folder as store
 from whygrad.files.writing import remove, write_atomically
 from whygrad.layers.basic import Dense, LayerNorm
-from whygrad.layers.sublayers import Attention, CrossAttention
+from whygrad.layers.sublayers import Attention, CrossAttention, Sublayer
+from whygrad.messages import LIST_COMMA, Message, join
 from whygrad.models.transformer import DecoderLayer, EncoderLayer, Transformer
 from whygrad.ops.embedding import sinusoids
 from whygrad.ops.norm import EPSILON
-from whygrad.tasks.translation.export_readme import readme
+from whygrad.pretrained.families import traits_of
+from whygrad.tasks.translation.export_readme import build_readme
 from whygrad.tasks.translation.storage import TranslationModel
 from whygrad.text.folding import folded_characters
-from whygrad.text.published_tokenizers import MarianSubwords
+from whygrad.text.published_tokenizers import PublishedSubwords
 from whygrad.text.tokenizers import Subwords, Tokenizer
 
-POSITIONS = 2048  # in the table that CTranslate2 is given; it takes sources of up to 1,024 tokens
-NEVER = -1e4  # the output bias of a token that must not be generated
+POSITION_COUNT = 2048  # rows in the table of positions. CTranslate2 takes sources of up to 1,024 tokens.
+BANNED_TOKEN_BIAS = -1e4  # the output bias of a token that must not be generated
+SENTENCEPIECE_ERRORS_ONLY = 2  # a level of its logging
 
 
 def export_ctranslate2(
@@ -31,127 +38,186 @@ def export_ctranslate2(
 ) -> None:
     """Write the weights, the vocabularies, the tokenizers and a README that shows how to use them."""
     folder = Path(folder)
-    spec = _specification(trained)
+    if obstacle := _find_obstacle(trained):
+        raise InputError(obstacle)
+    spec = _build_spec(trained)
     if store.holds_model(folder):
-        raise InputError(f"{folder} holds the model in another format. Give -o a folder of its own.")
-    with store.claim(folder, False), tempfile.TemporaryDirectory() as draft:
-        spec.validate()
-        spec.optimize("int8" if int8 else None)
-        spec.save(draft)
-        contents = {file.name: file.read_bytes() for file in sorted(Path(draft).iterdir())}
+        raise InputError(
+            Message(
+                "{folder} holds the model in another format. Give {-o} a folder of its own.",
+                folder=folder,
+                zh="{folder} 里已有另一种格式的模型。请用 {-o} 另外指定一个文件夹。",
+            )
+        )
+    with store.claim(folder, False):
+        contents = _serialise_spec(spec, int8)
         for side, tokenizer in (("source", trained.source_tokenizer), ("target", trained.target_tokenizer)):
             suffix, content = _tokenizer_file(tokenizer)
             contents[side + suffix] = content
-        contents["README.md"] = readme(trained).encode()
-        if not overwrite and (taken := sorted(name for name in contents if (folder / name).exists())):
-            raise InputError(
-                f"{folder} already holds {taken[0]}. Give -o another folder, or add --overwrite."
-            )
+        contents["README.md"] = build_readme(trained).encode()
+        if not overwrite:
+            _refuse_existing_files(folder, contents)
         # An older export's shared vocabulary would win over a newer pair.
         write_atomically(folder, contents, lambda: remove(folder / "shared_vocabulary.json"))
 
 
-def _specification(trained: TranslationModel) -> Any:
-    model, shape, source, target = (
-        trained.model,
-        trained.model.shape,
-        trained.source_tokenizer,
-        trained.target_tokenizer,
-    )
-    if needs := trained.description.get("needs"):
-        raise InputError(
-            f"CTranslate2 cannot run your own {', '.join(needs)}, which this model was trained with."
+def _find_obstacle(trained: TranslationModel) -> Message | None:
+    """Return the reason why CTranslate2 could not run this model, or None if it can."""
+    shape = trained.model.shape
+    if user_operations := trained.description.get("needs"):
+        return Message(
+            "CTranslate2 cannot run your own {operations}, which this model was trained with.",
+            operations=join(user_operations, LIST_COMMA),
+            zh="这个模型训练时用到了你自己写的 {operations}，CTranslate2 无法运行。",
         )
-    if shape.distances:
-        raise InputError("A T5 cannot be exported. CTranslate2's own converter takes the published one.")
+    if refusal := traits_of(trained.source_tokenizer).export_refusal:
+        return refusal
     if shape.norm_operation != "layer_norm":
-        raise InputError(
-            f"A model with {shape.norm_operation} cannot be exported. Train with layer_norm to export."
+        return Message(
+            "A model with {norm} cannot be exported. Train with layer_norm to export.",
+            norm=shape.norm_operation,
+            zh="使用 {norm} 的模型无法导出。如需导出，请用 layer_norm 训练。",
         )
     if shape.activation not in ("relu", "gelu", "swish"):
-        raise InputError(f"CTranslate2 has no {shape.activation}. Train with relu, gelu or swish to export.")
-    if shape.relu_on_qkv or not shape.output_projection:
-        raise InputError(
-            "CTranslate2 cannot run a `classic` model: its attention has no ReLU on Q, K and V, and always has "
-            "an output projection. Train with --preset tiny, small or base to export."
+        return Message(
+            "CTranslate2 has no {activation}. Train with relu, gelu or swish to export.",
+            activation=shape.activation,
+            zh="CTranslate2 不支持 {activation}。如需导出，请用 relu、gelu 或 swish 训练。",
         )
+    if shape.relu_on_qkv or not shape.output_projection:
+        return Message(
+            "CTranslate2 cannot run a `classic` model: its attention has no ReLU on Q, K and V, and always has "
+            "an output projection. Train with {--preset} tiny, small or base to export.",
+            zh="CTranslate2 无法运行 `classic` 模型：它的注意力不对 Q、K、V 做 ReLU，而且总是带有输出投影。如需导出，请把 {--preset} 设为 tiny、small 或 base 来训练。",
+        )
+    return None
+
+
+def _refuse_existing_files(folder: Path, contents: dict[str, bytes]) -> None:
+    for name in sorted(contents):
+        if (folder / name).exists():
+            raise InputError(
+                Message(
+                    "{folder} already holds {name}. Give {-o} another folder, or add {--overwrite}.",
+                    folder=folder,
+                    name=name,
+                    zh="{folder} 里已经有 {name}。请用 {-o} 换一个文件夹，或者加上 {--overwrite}。",
+                )
+            )
+
+
+def _serialise_spec(spec: Any, int8: bool) -> dict[str, bytes]:
+    """Return the content of each file that CTranslate2 writes for a spec, by the file's name."""
+    spec.validate()
+    spec.optimize("int8" if int8 else None)
+    with tempfile.TemporaryDirectory() as draft:
+        spec.save(draft)
+        return {file.name: file.read_bytes() for file in sorted(Path(draft).iterdir())}
+
+
+def _build_spec(trained: TranslationModel) -> Any:
+    """Describe the whole translator to CTranslate2: its shape, its weights and its vocabularies."""
     try:
         from ctranslate2 import specs
     except ImportError:
-        raise InputError('Exporting needs CTranslate2. Install it: pip install "whygrad[export]"') from None
+        raise InputError(
+            Message(
+                'Exporting needs CTranslate2. Install it: pip install "whygrad[export]"',
+                zh='导出需要 CTranslate2。请先安装：pip install "whygrad[export]"',
+            )
+        ) from None
 
+    shape = trained.model.shape
+    target = trained.target_tokenizer
     spec = specs.TransformerSpec.from_config(
         (shape.encoder_layers, shape.decoder_layers),
         shape.heads,
         pre_norm=shape.norm == "before",
         activation=specs.Activation[shape.activation.upper()],
     )
-    _set_weights(spec, model)
-    spec.decoder.projection.bias[target.banned] = NEVER
-    spec.register_source_vocabulary(source.pieces)
+    _set_weights(spec, trained.model)
+    spec.decoder.projection.bias[target.banned] = BANNED_TOKEN_BIAS
+    spec.register_source_vocabulary(trained.source_tokenizer.pieces)
     spec.register_target_vocabulary(target.pieces)
-    spec.config.add_source_eos, spec.config.layer_norm_epsilon = True, EPSILON
-    spec.config.bos_token = spec.config.decoder_start_token = target.pieces[target.start]
+    spec.config.add_source_eos = True
+    spec.config.layer_norm_epsilon = EPSILON
+    spec.config.bos_token = target.pieces[target.start]
+    spec.config.decoder_start_token = target.pieces[target.start]
     return spec
 
 
 def _set_weights(spec: Any, model: Transformer) -> None:
-    """Every array is a copy, because quantising changes the ones that it is given."""
+    """Give the spec a copy of every weight. Quantising changes the arrays that it is given."""
     shape = model.shape
     spec.encoder.embeddings[0].weight = model.source_embedding.table.value.copy()
     spec.decoder.embeddings.weight = model.target_embedding.table.value.copy()
     spec.decoder.projection.weight = model.output_weight.value.copy()
     spec.decoder.projection.bias = model.output_bias.value.copy()
-    for stack, last_norm in ((spec.encoder, model.encoder_norm), (spec.decoder, model.decoder_norm)):
-        stack.scale_embeddings = math.sqrt(shape.width)
+    for stack_spec, last_norm in ((spec.encoder, model.encoder_norm), (spec.decoder, model.decoder_norm)):
+        stack_spec.scale_embeddings = math.sqrt(shape.width)
         # CTranslate2's own sinusoids match neither of our layouts.
-        stack.position_encodings.encodings, _ = sinusoids(
-            np.arange(POSITIONS), shape.width, shape.sinusoids, np.float32
-        )
-        _set_norm(stack, last_norm)
-    layers: list[Any] = [*model.encoder, *model.decoder]
-    for theirs, ours in zip([*spec.encoder.layer, *spec.decoder.layer], layers, strict=True):
-        _set_layer(theirs, ours)
+        encodings, _ = sinusoids(np.arange(POSITION_COUNT), shape.width, shape.sinusoids, np.float32)
+        stack_spec.position_encodings.encodings = encodings
+        if isinstance(last_norm, LayerNorm):
+            _set_norm(stack_spec, last_norm)
+    for layer_spec, encoder_layer in zip(spec.encoder.layer, model.encoder, strict=True):
+        _set_layer(layer_spec, encoder_layer)
+    for layer_spec, decoder_layer in zip(spec.decoder.layer, model.decoder, strict=True):
+        _set_layer(layer_spec, decoder_layer)
 
 
 def _set_layer(spec: Any, layer: EncoderLayer | DecoderLayer) -> None:
     _set_attention(spec.self_attention, layer.attention)
     if isinstance(layer, DecoderLayer):
         _set_attention(spec.attention, layer.cross_attention)
-    _set_dense(spec.ffn.linear_0, layer.feed_forward.hidden)
-    _set_dense(spec.ffn.linear_1, layer.feed_forward.output)
-    _set_norm(spec.ffn, layer.feed_forward.enter, layer.feed_forward.after)
+    _set_dense(spec.ffn.linear_0, [layer.feed_forward.hidden])
+    _set_dense(spec.ffn.linear_1, [layer.feed_forward.output])
+    _set_sublayer_norm(spec.ffn, layer.feed_forward)
 
 
 def _set_attention(spec: Any, attention: Attention) -> None:
-    """CTranslate2 stacks the dense layers that read the same input."""
-    q, k, v = attention.query, attention.key, attention.value
-    groups: list[Any] = [[q], [k, v]] if isinstance(attention, CrossAttention) else [[q, k, v]]
-    for linear, group in zip(spec.linear, [*groups, [attention.output]], strict=True):
-        _set_dense(linear, *group)
-    _set_norm(spec, attention.enter, attention.after)
+    """Set an attention's weights. CTranslate2 stacks the dense layers that read the same input."""
+    assert isinstance(attention.output, Dense)  # `_find_obstacle` refuses a model with no output projection.
+    if isinstance(attention, CrossAttention):
+        stacks = [[attention.query], [attention.key, attention.value], [attention.output]]
+    else:
+        stacks = [[attention.query, attention.key, attention.value], [attention.output]]
+    for linear_spec, layers in zip(spec.linear, stacks, strict=True):
+        _set_dense(linear_spec, layers)
+    _set_sublayer_norm(spec, attention)
 
 
-def _set_dense(spec: Any, *layers: Dense) -> None:
+def _set_dense(spec: Any, layers: list[Dense]) -> None:
     spec.weight = np.concatenate([layer.weight.value for layer in layers])
     spec.bias = np.concatenate([layer.bias.value for layer in layers])
 
 
-def _set_norm(owner: Any, *places: Any) -> None:
-    for norm in places:
+def _set_sublayer_norm(spec: Any, sublayer: Sublayer) -> None:
+    """Set a sub-layer's one norm, which stands either before or after it."""
+    for norm in (sublayer.enter, sublayer.after):
         if isinstance(norm, LayerNorm):
-            owner.layer_norm.gamma, owner.layer_norm.beta = (p.value.copy() for p in norm.learned)
+            _set_norm(spec, norm)
+
+
+def _set_norm(spec: Any, norm: LayerNorm) -> None:
+    gain, bias = norm.learned
+    spec.layer_norm.gamma = gain.value.copy()
+    spec.layer_norm.beta = bias.value.copy()
 
 
 def _tokenizer_file(tokenizer: Tokenizer) -> tuple[str, bytes]:
-    """A SentencePiece model is made to fold traditional characters itself, so that it needs nothing else."""
-    if isinstance(tokenizer, MarianSubwords):
-        tokenizer = tokenizer.cutter
+    """Return the suffix and the content of a tokenizer's file.
+
+    If the tokenizer folds traditional Chinese into simplified, its SentencePiece model is given rules that do the
+    same, so that the export needs nothing of whygrad's.
+    """
+    if isinstance(tokenizer, PublishedSubwords):
+        tokenizer = tokenizer.sentencepiece
     content = tokenizer.to_bytes()
     if isinstance(tokenizer, Subwords) and tokenizer.folds:
         import sentencepiece
 
-        sentencepiece.set_min_log_level(2)
+        sentencepiece.set_min_log_level(SENTENCEPIECE_ERRORS_ONLY)
         rules = sentencepiece.SentencePieceNormalizer(norm_map=list(folded_characters().items()))
         content += rules.serialized_model_proto()  # Protocol buffers merge when they are joined.
     return tokenizer.suffix, content

@@ -1,9 +1,13 @@
-"""The README of an exported model: a program that translates with it."""
+"""This module writes the README of a model that is exported to CTranslate2.
+
+The README holds a short program that translates with the model. The program needs two functions, `cut` from a text to
+pieces and `join` for the way back, and each kind of tokenizer has its own code for those below.
+"""
 
 from whygrad.tasks.translation.storage import TranslationModel
 from whygrad.text.tags import TAG
 
-PAGE = """\
+README_TEMPLATE = """\
 # A translator for CTranslate2
 
 Exported by whygrad. Source language: {source}. Target language: {target}.
@@ -24,21 +28,22 @@ def translate(sentences, beam=5):
 Give it single sentences of up to {longest} tokens: CTranslate2 does not split paragraphs.
 It adds the end token itself. It does not carry numbers and placeholders past the model, as whygrad does.
 """
-SENTENCEPIECE = """\
+OPEN_SENTENCEPIECE_CODE = """\
 import sentencepiece
 
 source, target = (sentencepiece.SentencePieceProcessor(f"{side}.spm") for side in ("source", "target"))
 """
-SUBWORDS = f"""{SENTENCEPIECE}\
+SUBWORDS_CODE = f"""{OPEN_SENTENCEPIECE_CODE}\
 cut = lambda text: source.encode(text, out_type=str)
 join = target.decode"""
-MARIAN = f"""import re
-{SENTENCEPIECE}\
+MARIAN_CODE = f"""import re
+{OPEN_SENTENCEPIECE_CODE}\
 tag = re.compile(r"^{TAG.pattern}")
-usual = USUAL  # the tag of the language to write, for a text that has none
+usual = USUAL_TAGS  # the tag of the language to write, for a text that has none
 cut = lambda text: (tag.findall(text) or usual) + source.encode(tag.sub("", text), out_type=str)
 join = lambda pieces: target.decode([piece for piece in pieces if piece != "<unk>"]).replace("▁", " ")"""
-LISTED = """\
+# For a vocabulary of whole words or of characters, which only whygrad can read.
+WORD_LIST_CODE = """\
 from whygrad.text import tokenizers
 
 source, target = (
@@ -49,14 +54,22 @@ cut = lambda text: [source.pieces[n] for n in source.encode(text)[:-1]]
 join = lambda pieces: target.decode([target.pieces.index(piece) for piece in pieces])"""
 
 
-def readme(trained: TranslationModel) -> str:
-    source, usage = trained.source_tokenizer, trained.usage
-    marian = MARIAN.replace("USUAL", repr(source.usual_tag.split()))
-    subwords = {"subword": SUBWORDS, "marian": marian}.get(source.kind)
-    return PAGE.format(
-        source=usage.source_language or "not known",
-        target=usage.target_language or "not known",
-        package="sentencepiece" if subwords else "whygrad",
-        tokenizers=subwords or LISTED.format(kind=source.kind, folds=source.folds),
-        longest=usage.longest_source,
+def build_readme(trained: TranslationModel) -> str:
+    """Return the README's text for this model."""
+    tokenizer = trained.source_tokenizer
+    package = "sentencepiece"
+    if tokenizer.kind == "subword":
+        tokenizer_code = SUBWORDS_CODE
+    elif tokenizer.kind == "marian":
+        usual_tags = tokenizer.usual_tag.split()  # a list of one tag, or of none
+        tokenizer_code = MARIAN_CODE.replace("USUAL_TAGS", repr(usual_tags))
+    else:
+        package = "whygrad"
+        tokenizer_code = WORD_LIST_CODE.format(kind=tokenizer.kind, folds=tokenizer.folds)
+    return README_TEMPLATE.format(
+        source=trained.usage.source_language or "not known",
+        target=trained.usage.target_language or "not known",
+        package=package,
+        tokenizers=tokenizer_code,
+        longest=trained.usage.longest_source,
     )

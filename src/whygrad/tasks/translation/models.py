@@ -1,7 +1,10 @@
-"""This module opens what a translator's name stands for: the bundled model, a model folder, or a published model."""
+"""This module opens what a translator's name stands for: the bundled model, a model folder, or a published model.
+
+The name "opus-mt" stands for a *route*: the OPUS-MT model for a pair of languages, or the two models that pivot
+through English. Each model of a route is a *leg*.
+"""
 
 import hashlib
-import json
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -10,35 +13,37 @@ from typing import Any
 from whygrad.backends.user_ops import UserOps
 from whygrad.errors import InputError
 from whygrad.files.folder import describe
+from whygrad.messages import Message
 from whygrad.pretrained import opus_mt
-from whygrad.pretrained.files import Published, is_published
+from whygrad.pretrained.files import is_published
+from whygrad.pretrained.loader import load_translator
 from whygrad.tasks.translation import storage
 from whygrad.tasks.translation.directions import directed
-from whygrad.tasks.translation.storage import TranslationModel
+from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
 from whygrad.text.languages import language_code
 
 BUNDLED = Path(__file__).parent / "zh-en"
 BUNDLED_LANGUAGES = ("zh", "en")
-Name = str | os.PathLike[str] | None
+ModelName = str | os.PathLike[str] | None  # None means the bundled model.
 
 
-def open_model(name: Name = None, user_ops: UserOps | None = None) -> TranslationModel:
+def open_model(name: ModelName = None, user_ops: UserOps | None = None) -> TranslationModel:
     """Open one model, in its own direction."""
     name = os.fspath(name or BUNDLED)
+    if is_published(name):
+        return _open_published(name)
     folder = BUNDLED if _is_alias(name, "bundled") else Path(name).expanduser()
-    if not is_published(name):
-        return storage.load(folder, user_ops or UserOps(), is_trusted=folder == BUNDLED)
-    from whygrad.pretrained.families.marian import read_marian
-    from whygrad.pretrained.families.t5 import read_t5
+    return storage.load(folder, user_ops or UserOps(), is_trusted=folder == BUNDLED)
 
-    files = Published(name)
-    with files.damage_reported("model"):
-        is_t5 = json.loads(files.read("config.json")).get("model_type") == "t5"
-    return read_t5(files) if is_t5 else read_marian(files)
+
+def _open_published(name: str) -> TranslationModel:
+    network, tokenizers, record = load_translator(name)
+    config = TranslatorConfig(tokenizers.source_language, tokenizers.target_language)
+    return TranslationModel(network, tokenizers.source, tokenizers.target, config, record)
 
 
 def open_route(
-    name: Name, user_ops: UserOps | None, source: str | None, target: str | None, strict: bool = True
+    name: ModelName, user_ops: UserOps | None, source: str | None, target: str | None, strict: bool = True
 ) -> list[TranslationModel]:
     """Open the model for these languages, or the two that go through English.
 
@@ -46,28 +51,40 @@ def open_route(
     """
     if not means_opus_mt(name, source, target):
         return [directed(open_model(name, user_ops), source, target, strict)]
-    *earlier, last = opus_mt.find_route(source, target)
+    *earlier_legs, last_leg = opus_mt.find_route(source, target)
+    models = [_open_leg(leg, leg.target) for leg in earlier_legs]
     # The user's own word for the target may name a script or a region too.
-    return [*(_open_leg(leg, leg.target) for leg in earlier), _open_leg(last, target or last.target)]
+    models.append(_open_leg(last_leg, target or last_leg.target))
+    return models
 
 
 def open_single(
-    name: Name, user_ops: UserOps | None, source: str | None, target: str | None, strict: bool = True
+    name: ModelName, user_ops: UserOps | None, source: str | None, target: str | None, strict: bool = True
 ) -> TranslationModel:
     """Do as `open_route` does, for a job that needs one model. Two are refused before they are downloaded."""
-    if means_opus_mt(name, source, target) and len(route := opus_mt.find_route(source, target)) > 1:
-        first, second = route
-        raise InputError(
-            f"OPUS-MT goes from {first.source} to {second.target} through English, with two models, and this needs "
-            f"one. Name {first.model} or {second.model}, with its own languages.",
-            f"OPUS-MT 从 {first.source} 到 {second.target} 要经英语中转，用到两个模型，而这里只能用一个。"
-            f"请指定 {first.model} 或 {second.model}，以及它自己的语言。",
-        )
+    if means_opus_mt(name, source, target):
+        route = opus_mt.find_route(source, target)
+        if len(route) > 1:
+            raise _refuse_two_models(*route)
     (trained,) = open_route(name, user_ops, source, target, strict)
     return trained
 
 
-def means_opus_mt(name: Name, source: str | None, target: str | None) -> bool:
+def _refuse_two_models(first: opus_mt.Leg, second: opus_mt.Leg) -> InputError:
+    return InputError(
+        Message(
+            "OPUS-MT goes from {source} to {target} through English, with two models, and this needs one. "
+            "Name {first} or {second}, with its own languages.",
+            source=first.source,
+            target=second.target,
+            first=first.model,
+            second=second.model,
+            zh="OPUS-MT 从 {source} 到 {target} 要经英语中转，用到两个模型，而这里只能用一个。请指定 {first} 或 {second}，以及它自己的语言。",
+        )
+    )
+
+
+def means_opus_mt(name: ModelName, source: str | None, target: str | None) -> bool:
     """Tell whether the user has asked for OPUS-MT: by name, or by a language that the bundled model lacks."""
     if name:
         return _is_alias(os.fspath(name), opus_mt.NAME)
@@ -76,15 +93,19 @@ def means_opus_mt(name: Name, source: str | None, target: str | None) -> bool:
 
 
 def is_bundled(description: dict[str, Any]) -> bool:
+    """Tell whether a model's description is the bundled model's, wherever its folder lies."""
     return description.get("training") == describe(BUNDLED)["training"]
 
 
 def origin_record(trained: TranslationModel) -> dict[str, str]:
-    """Describe the model that a fine-tuning starts from. Its name may come to stand for other weights."""
-    published = {
-        key: trained.description[key] for key in ("published", "revision") if key in trained.description
-    }
-    return published | {"sha256": hashlib.sha256(trained.model.parameters.flat.data).hexdigest()}
+    """Describe the model that a fine-tuning starts from.
+
+    Its name may later come to stand for other weights, so the record also has their hash.
+    """
+    description = trained.description
+    record = {key: description[key] for key in ("published", "revision") if key in description}
+    record["sha256"] = hashlib.sha256(trained.model.parameters.flat.data).hexdigest()
+    return record
 
 
 def open_origin(tuned: TranslationModel, user_ops: UserOps) -> TranslationModel | None:
@@ -107,13 +128,14 @@ def open_origin(tuned: TranslationModel, user_ops: UserOps) -> TranslationModel 
 
 
 def _is_alias(name: str, alias: str) -> bool:
-    """A folder of the user's that has this name comes first."""
+    """Tell whether the name means this alias. A folder of the user's that has the same name comes first."""
     return name == alias and not Path(name).is_dir()
 
 
 def _open_leg(leg: opus_mt.Leg, target: str) -> TranslationModel:
-    """A model of a whole family does not know which of its languages it has been chosen for."""
+    """Open one model of a route, set to translate into `target`."""
     trained = open_model(leg.model)
+    # A model that writes a whole family of languages has no target of its own, and is given one by a tag.
     target_language = leg.target if leg.model.endswith(f"-{leg.target}") else None
-    usage = replace(trained.usage, source_language=leg.source, target_language=target_language)
-    return directed(trained._replace(usage=usage), leg.source, target)
+    config = replace(trained.usage, source_language=leg.source, target_language=target_language)
+    return directed(trained._replace(usage=config), leg.source, target)

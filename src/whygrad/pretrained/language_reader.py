@@ -1,0 +1,191 @@
+"""This module holds what the readers of all published language models share. Each becomes one of our `GPT`s.
+
+A family gives the sizes that its config.json describes, and a table from its parts' names to ours. Everything else
+is done here: refusing settings that we do not implement, renaming weights, and reading the tokenizer.
+"""
+
+import json
+import re
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from whygrad.errors import InputError
+from whygrad.layers.architecture import ShapeError
+from whygrad.messages import Message
+from whygrad.models.gpt import GPT, GPTShape
+from whygrad.pretrained.reader import Reader, Tie, Weights, unexpected_weight
+from whygrad.pretrained.text_tokenizer import TextTokenizer, read_text_tokenizer
+
+# From an activation's name in config.json to ours.
+ACTIVATIONS = {
+    "gelu_new": "gelu_tanh",
+    "gelu_pytorch_tanh": "gelu_tanh",
+    "silu": "swish",
+    "gelu": "gelu",
+    "relu": "relu",
+    "swish": "swish",
+}
+# The settings that would change the arithmetic, each with the only value that we implement.
+FIXED_SETTINGS: dict[str, object] = {
+    "scale_attn_weights": True,
+    "scale_attn_by_inverse_layer_idx": False,
+    "add_cross_attention": False,
+    "rope_interleaved": False,
+    "partial_rotary_factor": 1,
+    "sliding_window": None,
+    "quantization_config": None,
+    "auto_map": None,
+    "is_causal": True,
+    "pruned_heads": {},
+}
+MAX_QUOTED_CHARACTERS = 200  # of a refused setting's value, in the message
+
+EMBEDDING_TABLE = "text.table"
+POSITION_TABLE = "text.places"
+OUTPUT_LAYER = "output"
+
+# For example transformer.h.0.mlp.c_fc.weight, model.layers.3.self_attn.q_proj.bias or lm_head.weight.
+WEIGHT_NAME = re.compile(
+    r"""
+    (?: transformer\. | model\. )?
+    (?: (?:h|layers) \. (?P<layer>\d+) \. )?
+    (?P<part>.+) \. (?P<role>\w+)  # The role is "weight" or "bias".
+    """,
+    re.VERBOSE,
+)
+
+Count = Annotated[int, Field(ge=1, le=10**9)]
+
+
+class PublishedSizes(BaseModel, strict=True, allow_inf_nan=False, title="Sizes"):
+    """The bounds on a `GPTShape`'s numbers. People edit config.json, so they are checked before a network is built."""
+
+    vocabulary: Count
+    context: Count
+    width: Count
+    ffn: Count
+    heads: Count
+    layers: Annotated[int, Field(ge=1, le=1000)]
+    key_heads: Count | None = None
+    head_width: Count | None = None
+    rotary_base: Annotated[float, Field(gt=0)] | None = None
+    norm_epsilon: Annotated[float, Field(ge=0)]
+
+
+class LanguageModelReader(Reader[GPTShape, GPT, TextTokenizer]):
+    """A family of language models sets `parts`, and writes `read_shape_fields`."""
+
+    # From the family's name for a part to ours. A part that stacks several of our layers has a name for each.
+    parts: ClassVar[dict[str, tuple[str, ...]]]
+    transposed_parts: ClassVar[
+        tuple[str, ...]
+    ] = ()  # whose matrices have a column, not a row, for each neuron
+    # Asking the hub for a file that it lacks costs a moment at every start, so a family that never has it says so.
+    may_have_template_file: ClassVar[bool] = True
+
+    ties = (Tie("tied_output", table=f"{OUTPUT_LAYER}.weight", tied_to=EMBEDDING_TABLE),)
+
+    @abstractmethod
+    def read_shape_fields(self) -> dict[str, Any]:
+        """Return the arguments of `GPTShape` that config.json describes."""
+
+    def read_shape(self) -> GPTShape:
+        """Refuse the settings that we do not implement, and check the sizes that the family reads."""
+        for setting, only_value in FIXED_SETTINGS.items():
+            if self.config.get(setting) not in (None, only_value):
+                raise self.refuse_setting(setting, self.config[setting])
+        fields = self.read_shape_fields()
+        PublishedSizes.model_validate(fields)
+        try:
+            return GPTShape(**fields)
+        except ShapeError as error:  # Its advice names flags, which cannot change a published model.
+            raise ValueError(error.problem) from error
+
+    def read_activation(self, setting: str, default: str) -> str:
+        """Return our name for the activation function that this setting of config.json names."""
+        activation = self.config.get(setting, default)
+        if activation not in ACTIVATIONS:
+            raise self.refuse_setting(setting, activation)
+        return ACTIVATIONS[activation]
+
+    def refuse_setting(self, setting: str, value: object) -> InputError:
+        """Make the error for a setting of config.json whose value we do not implement."""
+        quoted = json.dumps(value)[:MAX_QUOTED_CHARACTERS]
+        if setting == "auto_map":
+            message = Message(
+                "{name} has auto_map = {value}, which runs code of its own, which whygrad never does. "
+                "Choose another model.",
+                name=self.files.name,
+                value=quoted,
+                zh="{name} 设置了 auto_map = {value}，需要运行模型自带的代码，而 whygrad 从不这样做。请换一个模型。",
+            )
+        else:
+            message = Message(
+                "{name} has {setting} = {value}, which whygrad does not implement. Choose another model.",
+                name=self.files.name,
+                setting=setting,
+                value=quoted,
+                zh="{name} 设置了 {setting} = {value}，whygrad 不支持。请换一个模型。",
+            )
+        return InputError(message)
+
+    def build_network(self, shape: GPTShape) -> GPT:
+        return GPT(shape)
+
+    def read_tokenizers(self, shape: GPTShape) -> TextTokenizer:
+        return read_text_tokenizer(self.files, self.config, shape.vocabulary, self.may_have_template_file)
+
+    @classmethod
+    def convert_weight(cls, name: str, array: np.ndarray) -> Weights:
+        """Rename, say, transformer.h.0.mlp.c_fc.weight to layer.0.feed_forward.hidden.weight."""
+        match = cls._parse_name(name)
+        if match["part"] in cls.transposed_parts:
+            array = array.T
+        our_parts = cls.parts[match["part"]]
+        our_names = [_parameter_name(match["layer"], part, match["role"]) for part in our_parts]
+        return dict(zip(our_names, np.split(array, len(our_names)), strict=True))
+
+    def is_table(self, name: str) -> bool:
+        match = self._parse_name(name)
+        is_per_token = self.parts[match["part"]] in ((EMBEDDING_TABLE,), (OUTPUT_LAYER,))
+        return is_per_token and match["role"] == "weight" and not match["layer"]
+
+    def choose_tables(self, published: Weights, shape: GPTShape) -> Weights:
+        """Rename the tables. A tied table may have been saved under the output layer's name alone."""
+        tables: Weights = {}
+        for name, array in published.items():
+            converted = self.convert_weight(name, array)
+            if converted.keys() & tables.keys():
+                raise unexpected_weight(name)
+            tables |= converted
+        output_table = tables.get(f"{OUTPUT_LAYER}.weight")
+        if shape.tied_output and output_table is not None:
+            tables.setdefault(EMBEDDING_TABLE, output_table)
+        return tables
+
+    @classmethod
+    def _parse_name(cls, name: str) -> re.Match[str]:
+        match = WEIGHT_NAME.fullmatch(name)
+        if not match or match["part"] not in cls.parts:
+            raise InputError(
+                Message(
+                    "This model has a part that we do not implement: {name}.",
+                    name=name,
+                    zh="这个模型含有 whygrad 不支持的部件：{name}。",
+                )
+            )
+        return match
+
+
+def _parameter_name(layer: str | None, part: str, role: str) -> str:
+    """Put together our name for a parameter, from its layer's number, our name for its part, and its role."""
+    if part in (EMBEDDING_TABLE, POSITION_TABLE):
+        name = part
+    elif part.endswith("norm") and role == "weight":
+        name = f"{part}.gain"
+    else:
+        name = f"{part}.{role}"
+    return f"layer.{layer}.{name}" if layer else name

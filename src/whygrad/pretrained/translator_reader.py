@@ -1,0 +1,63 @@
+"""This module holds what the readers of all published translators share. Each becomes one of our `Transformer`s."""
+
+from collections.abc import Iterable, Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from whygrad.errors import InputError
+from whygrad.layers.architecture import Architecture
+from whygrad.messages import LIST_COMMA, Message, join
+from whygrad.models.transformer import Transformer
+from whygrad.pretrained.reader import Reader, Tie, Weights
+from whygrad.pretrained.traits import Traits
+from whygrad.text.published_tokenizers import PublishedSubwords
+
+
+class TokenizerPair(NamedTuple):
+    """A translator's two tokenizers, with the code of each one's language if it has just one."""
+
+    source: PublishedSubwords
+    target: PublishedSubwords
+    source_language: str | None
+    target_language: str | None
+
+
+class TranslatorReader(Reader[Architecture, Transformer, TokenizerPair]):
+    """A family of translators sets these four attributes, and writes the methods that `Reader` leaves abstract."""
+
+    title: ClassVar[Message]  # what a damaged one is called, such as "T5 model"
+    traits: ClassVar[Traits]
+    tokenizer_class: ClassVar[type[PublishedSubwords]]  # which opens the tokenizers of a fine-tuned model
+    table_names: ClassVar[Sequence[str]]  # as published
+
+    ties = (
+        Tie("shared_embedding", table="source.table", tied_to="target.table"),
+        Tie("tied_output", table="output.weight", tied_to="target.table"),
+    )
+
+    def build_network(self, shape: Architecture) -> Transformer:
+        return Transformer(shape)
+
+    def is_table(self, name: str) -> bool:
+        return name in self.table_names
+
+    def refuse_activation(self, activation: str, known: Iterable[str]) -> InputError:
+        """Make the error for a model whose activation function is none of the `known` ones."""
+        return InputError(
+            Message(
+                "{name} uses {activation}; we have {known}.",
+                name=self.files.name,
+                activation=activation,
+                known=join(known, LIST_COMMA),
+                zh="{name} 使用的激活函数是 {activation}，而 whygrad 只支持 {known}。",
+            )
+        )
+
+
+def first_present(tables: Weights, *names: str) -> np.ndarray:
+    """Return the first of these tables that the file holds. If it holds none, raise KeyError with the first name."""
+    for name in names:
+        if name in tables:
+            return tables[name]
+    raise KeyError(names[0])
