@@ -10,34 +10,31 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from whygrad.backends import open_device
-from whygrad.backends.devices import Device, memory_reported
+from whygrad.backends.devices import Device, report_out_of_memory
 from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.decoding.sampling import Sampling
 from whygrad.errors import InputError, in_python
 from whygrad.files import folder
-from whygrad.insight import drawing
 from whygrad.insight.render.blocks import Block, Curves, Paragraph
+from whygrad.insight.render.model_card import draw_card, list_parts, recorded_curves
 from whygrad.messages import Message
 from whygrad.models.gpt import GPT
 from whygrad.models.windows import WindowBatch
 from whygrad.pretrained.files import is_published
 from whygrad.pretrained.loader import LANGUAGE_MODEL_COPIES, load_language_model
-from whygrad.settings import BaseSettings, Count
 from whygrad.tasks.language import storage
 from whygrad.tasks.language.defaults import LARGE
 from whygrad.tasks.language.network import GPTNetwork, LanguageNetwork
+from whygrad.tasks.language.settings import DEFAULT_MAX_TOKENS, DEFAULT_TEMPERATURE, GenerationSettings
 from whygrad.tasks.language.storage import TextModel, check_own
 from whygrad.tasks.language.vocabulary import Conversation, PublishedVocabulary, Vocabulary
 from whygrad.training.threads import blas_threads, core_count, threads
 
-DEFAULT_MAX_TOKENS = 200
-DEFAULT_TEMPERATURE = 0.8
 # A prompt with more characters than this for each token of the context is refused without being encoded.
 MAX_CHARACTERS_PER_TOKEN = 256
 # Scoring takes this many tokens in one pass, unless a window has more. Fewer would not repay reading the weights,
@@ -46,17 +43,6 @@ TOKENS_PER_PASS = 512
 MAX_UNKNOWN_EXAMPLES = 10  # characters that a warning quotes
 
 USE_A_SMALLER_MODEL = Message("use a smaller model", zh="换一个小一些的模型")
-
-
-class GenerationSettings(BaseSettings, frozen=True):
-    """How to generate a text. These are the flags of `whygrad generate`."""
-
-    max_tokens: Annotated[int, Field(ge=0, le=1_000_000_000)] = DEFAULT_MAX_TOKENS
-    temperature: Annotated[float, Field(ge=0)] = DEFAULT_TEMPERATURE
-    top_k: Count | None = None
-    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
-    seed: Annotated[int, Field(ge=0)] | None = None
-    chat: bool = False
 
 
 class TextScores(NamedTuple):
@@ -91,7 +77,7 @@ def open_language_model(
 class LanguageModel:
     """A language model with its vocabulary, on a device. `load` opens one, and `whygrad.train` makes one."""
 
-    @memory_reported(USE_A_SMALLER_MODEL)
+    @report_out_of_memory(USE_A_SMALLER_MODEL)
     def __init__(
         self,
         model: GPT,
@@ -115,7 +101,7 @@ class LanguageModel:
 
     @classmethod
     @in_python
-    @memory_reported(USE_A_SMALLER_MODEL)
+    @report_out_of_memory(USE_A_SMALLER_MODEL)
     def load(
         cls,
         model: str | os.PathLike[str],
@@ -263,13 +249,13 @@ class LanguageModel:
         # One token of a small model is too little work to share among threads.
         thread_count = self.threads if self.model.parameters.size > LARGE else 1
         tokens = self._network.generate_ids(ids, writing.max_tokens, choose, thread_count)
-        with blas_threads(self.threads), memory_reported(Message("shorten the prompt", zh="缩短提示词")):
+        with blas_threads(self.threads), report_out_of_memory(Message("shorten the prompt", zh="缩短提示词")):
             for token in tokens:
                 if token in self.vocabulary.stops:
                     return
                 yield token
 
-    @memory_reported(Message("give a smaller {--context}", zh="把 {--context} 设得小一些"))
+    @report_out_of_memory(Message("give a smaller {--context}", zh="把 {--context} 设得小一些"))
     def loss(self, ids: np.ndarray, window: int) -> float:
         """Return the mean cross-entropy of every id but the first, reading `window` ids at a time."""
         target_count = len(ids) - 1
@@ -290,7 +276,7 @@ class LanguageModel:
 
     def curves(self) -> Curves:
         """Return the learning curves of the run that trained this model."""
-        return drawing.curves(self.description)
+        return recorded_curves(self.description)
 
     def __repr__(self) -> str:
         return f"<{self._title}: {self.model.parameters.size:,} parameters, on {self.device.name}>"
@@ -301,8 +287,8 @@ class LanguageModel:
         curves = self.curves()
         if any(points for _, points in curves.lines):
             blocks.append(curves)
-        blocks.append(drawing.parts(self.model.parameters))
-        return drawing.card(self._title, blocks)
+        blocks.append(list_parts(self.model.parameters))
+        return draw_card(self._title, blocks)
 
     @property
     def _title(self) -> Message:

@@ -18,7 +18,7 @@ from whygrad.pretrained import opus_mt
 from whygrad.pretrained.files import is_published
 from whygrad.pretrained.loader import load_translator
 from whygrad.tasks.translation import storage
-from whygrad.tasks.translation.directions import directed
+from whygrad.tasks.translation.directions import select_direction
 from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
 from whygrad.text.languages import language_code
 
@@ -50,7 +50,7 @@ def open_route(
     Unless `strict`, a named model that lacks the languages stays as it is.
     """
     if not means_opus_mt(name, source, target):
-        return [directed(open_model(name, user_ops), source, target, strict)]
+        return [select_direction(open_model(name, user_ops), source, target, strict)]
     *earlier_legs, last_leg = opus_mt.find_route(source, target)
     models = [_open_leg(leg, leg.target) for leg in earlier_legs]
     # The user's own word for the target may name a script or a region too.
@@ -103,7 +103,9 @@ def origin_record(trained: TranslationModel) -> dict[str, str]:
     Its name may later come to stand for other weights, so the record also has their hash.
     """
     description = trained.description
-    record = {key: description[key] for key in ("published", "revision") if key in description}
+    record: dict[str, str] = {
+        key: description[key] for key in ("published", "revision") if key in description
+    }
     record["sha256"] = hashlib.sha256(trained.model.parameters.flat.data).hexdigest()
     return record
 
@@ -138,4 +140,4 @@ def _open_leg(leg: opus_mt.Leg, target: str) -> TranslationModel:
     # A model that writes a whole family of languages has no target of its own, and is given one by a tag.
     target_language = leg.target if leg.model.endswith(f"-{leg.target}") else None
     config = replace(trained.usage, source_language=leg.source, target_language=target_language)
-    return directed(trained._replace(usage=config), leg.source, target)
+    return select_direction(trained._replace(usage=config), leg.source, target)
