@@ -139,7 +139,3 @@ def _bytes_of_piece(piece: str) -> bytes:
     if byte := BYTE_PIECE.fullmatch(piece):
         return bytes.fromhex(byte[1])
     return piece.replace(SPACE, " ").encode()
-
-
-def from_bytes(kind: str, content: bytes) -> PublishedSubwords:  # BRIDGE
-    return T5Subwords.from_bytes(content) if kind == "t5" else MarianSubwords.from_bytes(content)

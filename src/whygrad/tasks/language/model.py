@@ -19,7 +19,6 @@ from whygrad.backends.devices import Device, report_out_of_memory
 from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.decoding.sampling import Sampling
 from whygrad.errors import InputError, in_python
-from whygrad.files import folder
 from whygrad.insight.render.blocks import Block, Curves, Paragraph
 from whygrad.insight.render.model_card import draw_card, list_parts, recorded_curves
 from whygrad.messages import Message
@@ -28,12 +27,12 @@ from whygrad.models.windows import WindowBatch
 from whygrad.pretrained.files import is_published
 from whygrad.pretrained.loader import LANGUAGE_MODEL_COPIES, load_language_model
 from whygrad.tasks.language import storage
-from whygrad.tasks.language.defaults import LARGE
+from whygrad.tasks.language.defaults import LARGE_MODEL_PARAMETERS
 from whygrad.tasks.language.network import GPTNetwork, LanguageNetwork
 from whygrad.tasks.language.settings import DEFAULT_MAX_TOKENS, DEFAULT_TEMPERATURE, GenerationSettings
-from whygrad.tasks.language.storage import TextModel, check_own
+from whygrad.tasks.language.storage import TextModel, check_user_ops
 from whygrad.tasks.language.vocabulary import Conversation, PublishedVocabulary, Vocabulary
-from whygrad.training.threads import blas_threads, core_count, threads
+from whygrad.training.threads import blas_threads, core_count, thread_pool
 
 # A prompt with more characters than this for each token of the context is refused without being encoded.
 MAX_CHARACTERS_PER_TOKEN = 256
@@ -71,7 +70,7 @@ def open_language_model(
                 zh="自带的模型是翻译模型。请指定一个语言模型，例如 distilbert/distilgpt2。",
             )
         )
-    return storage.unpack(folder.load(path, storage.KIND), path, user_ops)
+    return storage.load(path, user_ops)
 
 
 class LanguageModel:
@@ -91,7 +90,7 @@ class LanguageModel:
         self.description = description or {}  # how it was trained, or where it was published
         self.device = device or open_device("cpu")
         self.threads = (threads or core_count()) if self.device.threaded else 1
-        check_own(model.shape, self.device.user_ops)
+        check_user_ops(model.shape, self.device.user_ops)
         self.device.place(model.parameters)
 
     @property
@@ -247,7 +246,7 @@ class LanguageModel:
             return int(random.choice(candidates, p=probabilities))
 
         # One token of a small model is too little work to share among threads.
-        thread_count = self.threads if self.model.parameters.size > LARGE else 1
+        thread_count = self.threads if self.model.parameters.size > LARGE_MODEL_PARAMETERS else 1
         tokens = self._network.generate_ids(ids, writing.max_tokens, choose, thread_count)
         with blas_threads(self.threads), report_out_of_memory(Message("shorten the prompt", zh="缩短提示词")):
             for token in tokens:
@@ -267,7 +266,7 @@ class LanguageModel:
             with np.errstate(all="ignore"):
                 return -float(self._network.score_targets(batch).sum(dtype=np.float64))
 
-        with threads(self.threads) as parallel_map:
+        with thread_pool(self.threads) as parallel_map:
             return sum(parallel_map(summed_loss, range(0, target_count, targets_per_pass))) / target_count
 
     def warm_up(self) -> None:

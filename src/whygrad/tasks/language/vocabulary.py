@@ -130,7 +130,7 @@ class LearnedVocabulary(Vocabulary):
         passages = [text[start : start + PASSAGE_CHARACTERS] for start in range(0, len(text), stride)]
         if not size:
             merges = min(round(math.sqrt(len(text))), MAX_DEFAULT_MERGES)
-            size = Subwords.LEAST + len(set(text)) + merges
+            size = Subwords.MIN_SIZE + len(set(text)) + merges
         return cls(Subwords.learn(passages, size, sentences=False))
 
     of = learn  # BRIDGE
