@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whygrad.core.parameters import Parameters
-from whygrad.files.folder import Stored
+from whygrad.files.folder import StoredModel
 from whygrad.messages import Message
 from whygrad.training.history import History
 from whygrad.training.trainer import StepResult
@@ -61,7 +61,7 @@ class TrainingJob(ABC):
         """Make the current weights the ones that are saved as the model."""
 
     @abstractmethod
-    def stored(self, history: History) -> Stored:
+    def stored(self, history: History) -> StoredModel:
         """Return the kept model, in the form that a model folder holds."""
 
     @abstractmethod

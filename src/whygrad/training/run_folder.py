@@ -15,9 +15,9 @@ import numpy as np
 
 from whygrad.errors import InputError
 from whygrad.files import folder
-from whygrad.files.arrays import pack_arrays, read_arrays
-from whygrad.files.folder import CHECKPOINT, Stored
-from whygrad.files.writing import PARTIAL, patiently, remove, write_atomically
+from whygrad.files.folder import CHECKPOINT, StoredModel
+from whygrad.files.tensors import pack_arrays, read_arrays
+from whygrad.files.writing import PARTIAL, remove, retry_while_locked, write_atomically
 from whygrad.messages import Message
 from whygrad.training.history import FINAL_ENDINGS
 from whygrad.training.process_group import ProcessGroup
@@ -39,7 +39,7 @@ class RunFolder:
         self.path = path
         self.process_group = process_group
         self.model_path = path  # where this run's model is: here, or in the subfolder for an unproven one
-        self.stored: Stored | None = None  # that model, if the run is being resumed
+        self.stored: StoredModel | None = None  # that model, if the run is being resumed
         self.checkpoint: Checkpoint | None = None  # if the run is being resumed, and has one
         self.saved_step = 0
 
@@ -89,7 +89,7 @@ class RunFolder:
         """Whether the run that was to be resumed has nothing left to do."""
         return self.stored is not None and self.training["ended"] in FINAL_ENDINGS
 
-    def save(self, model: Stored, checkpoint: Checkpoint | None, is_usable: bool) -> None:
+    def save(self, model: StoredModel, checkpoint: Checkpoint | None, is_usable: bool) -> None:
         """Write the model, and the checkpoint if there is one. Only a usable model replaces another run's."""
         destination = self.path if is_usable else self.model_path
         try:
@@ -99,7 +99,7 @@ class RunFolder:
         self.model_path = destination
         self.saved_step = model.description["training"]["steps"]
 
-    def _write(self, destination: Path, model: Stored, checkpoint: Checkpoint | None) -> None:
+    def _write(self, destination: Path, model: StoredModel, checkpoint: Checkpoint | None) -> None:
         """Write the model before the checkpoint. If the process dies between them, resuming redoes the same steps."""
         unproven = self.path / UNPROVEN
         folder.save(destination, model, same_run=self.saved_step > 0 and destination == self.model_path)
@@ -108,7 +108,7 @@ class RunFolder:
         elif model.description["training"]["ended"] in FINAL_ENDINGS or destination == unproven:
             _remove_checkpoint(destination)
         if destination == self.path and folder.holds_model(unproven):
-            patiently(lambda: shutil.rmtree(unproven))
+            retry_while_locked(lambda: shutil.rmtree(unproven))
 
     def _describe_failed_save(self, error: OSError) -> Message:
         if self.saved_step:

@@ -38,8 +38,8 @@ def train_step(
 ) -> float:
     """Learn from one batch, and return its loss from before the update.
 
-    If the recipe clips and the gradient's norm is not finite, the result is NaN, which tells the caller at once that
-    training has diverged.
+    `run` holds the operations, the dropout and the number of steps so far, and `rate` is the learning rate. If the
+    recipe clips and the gradient's norm is not finite, the result is NaN, which tells the caller to stop.
     """
     xp = namespace(model.parameters.flat)
     max_norm = optimizer.recipe.clip
@@ -54,7 +54,7 @@ def train_step(
     if max_norm:  # Gradient clipping: a gradient whose norm is above the limit is scaled down to it.
         norm = optimizer.measure_norm(gradient)
         scale = max_norm / xp.clip(norm, max_norm, None)
-        # This test is not an `if`, which would make a GPU stop and wait before the update.
+        # A norm that is not finite means divergence. Testing it with `if` would make a GPU wait before the update.
         loss = xp.where(xp.isfinite(norm), loss, xp.full_like(loss, math.nan))
     optimizer.update(gradient, scale, rate, step=run.step + 1)
     return float(loss)

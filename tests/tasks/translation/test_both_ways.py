@@ -12,7 +12,7 @@ from whygrad.tasks.translation.back_translation import BackTranslation
 from whygrad.tasks.translation.corpora.phrasebook import unseen_pairs
 from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.train import train_translator
-from whygrad.text.folding import fold, in_script
+from whygrad.text.folding import convert_script, fold
 from whygrad.web.app import create_app
 
 CHINESE, ENGLISH = map(list, zip(*unseen_pairs(40), strict=True))
@@ -22,7 +22,7 @@ CHINESE, ENGLISH = map(list, zip(*unseen_pairs(40), strict=True))
 def model(tmp_path_factory):
     """Half of its Chinese was in traditional characters."""
     folder = tmp_path_factory.mktemp("both")
-    pairs = [(in_script(zh, "Hant") if n % 2 else zh, en) for n, (zh, en) in enumerate(phrasebook(3000))]
+    pairs = [(convert_script(zh, "Hant") if n % 2 else zh, en) for n, (zh, en) in enumerate(phrasebook(3000))]
     (folder / "pairs.tsv").write_bytes(tsv(pairs).encode())
     shape = {"width": 64, "heads": 2, "ffn": 128, "layers": 1}
     settings = TranslationSettings(**shape, steps=300, batch_tokens=500, lr=0.01, dropout=0.0, both_ways=True)
@@ -48,7 +48,7 @@ def test_chinese_is_written_in_one_script(model):
         Translator.load(model, target=to).translate(ENGLISH) for to in ("zh", "zh-Hant")
     )
     assert [fold(text) for text in simplified] == simplified != traditional
-    assert [in_script(text, "Hant") for text in simplified] == traditional
+    assert [convert_script(text, "Hant") for text in simplified] == traditional
 
 
 def test_every_command_takes_the_direction(model, whygrad, save):

@@ -14,8 +14,8 @@ from short_runs import SETTINGS, At, contents, stop_at, train, train_until_kille
 
 from whygrad import InputError, Translator
 from whygrad.backends.devices import Device
-from whygrad.files.arrays import read_arrays
 from whygrad.files.folder import CHECKPOINT
+from whygrad.files.tensors import read_arrays
 from whygrad.ops import Ops
 from whygrad.settings import flag_for
 from whygrad.training.progress import ConsoleReporter

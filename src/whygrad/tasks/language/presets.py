@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from whygrad.backends.devices import require_memory
 from whygrad.backends.user_ops import UserOps, check_activation, count_norm_parameters
-from whygrad.messages import Message
+from whygrad.messages import Message, in_context
 from whygrad.models.gpt import GPT, Shape
 from whygrad.tasks.language.settings import LanguageSettings
 from whygrad.tasks.sequence.defaults import suited_parameter_count
@@ -69,7 +69,7 @@ SIZES = [
 def create_model(shape: Shape, seed: int) -> GPT:
     """Make a model with random weights, unless there is too little memory to train it."""
     model = GPT(shape)
-    subject = Message("That model", zh="这个模型")
+    subject = in_context("model too large to train", "That model", zh="这个模型")
     require_memory(subject, model.parameters.size, WEIGHT_COPIES_IN_TRAINING)
     model.parameters.initialise(seed)
     return model

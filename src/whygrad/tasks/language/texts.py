@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from whygrad.errors import InputError
 from whygrad.files.archives import File, unpack
-from whygrad.files.text import pieces
+from whygrad.files.text import iter_raw_lines
 from whygrad.files.writing import DESCRIPTION
 from whygrad.messages import SENTENCE_SPACE, Message, Option, bilingual, in_context, join
 from whygrad.tasks.sequence import records
@@ -355,16 +355,16 @@ def _decode(file: File, max_characters: int) -> str:
     with file.open() as stream:
         if file.suffix in BINARY_SUFFIXES or b"\0\0\0\0" in stream.read(SNIFFED_BYTES):
             raise _not_plain_text(file)
-    chunks = []
+    lines = []
     length = 0
-    for chunk in pieces(file):
-        if "\0" in chunk:
+    for line in iter_raw_lines(file):
+        if "\0" in line:
             raise _not_plain_text(file)
-        chunks.append(chunk)
-        length += len(chunk)
+        lines.append(line)
+        length += len(line)
         if length > max_characters:
             break
-    return _normalise("".join(chunks))
+    return _normalise("".join(lines))
 
 
 def _not_plain_text(file: File) -> InputError:

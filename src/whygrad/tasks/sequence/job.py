@@ -15,8 +15,8 @@ import numpy as np
 from whygrad.backends.user_ops import list_called_user_ops
 from whygrad.core.arrays import to_numpy
 from whygrad.core.run import Batch
-from whygrad.files.folder import Stored
-from whygrad.messages import Message
+from whygrad.files.folder import StoredModel
+from whygrad.messages import Message, in_context
 from whygrad.tasks.sequence.plan import TaskPlan
 from whygrad.tasks.sequence.store import Bundle, ModelStore
 from whygrad.training.context import TrainingContext
@@ -66,10 +66,15 @@ class SequenceJob(TrainingJob, Generic[Bundle, TaskPlan]):
         """Say for how long the model will be trained, and how."""
         plan = self.plan
         if plan.budget.steps:
-            length = Message("{steps:,} steps", steps=plan.budget.steps, zh="{steps:,} 步")
+            length = in_context(
+                "length of a run", "{steps:,} steps", steps=plan.budget.steps, zh="{steps:,} 步"
+            )
         else:
-            length = Message(
-                "{seconds:,} seconds", seconds=math.ceil(plan.budget.seconds or 0), zh="{seconds:,} 秒"
+            length = in_context(
+                "length of a run",
+                "{seconds:,} seconds",
+                seconds=math.ceil(plan.budget.seconds or 0),
+                zh="{seconds:,} 秒",
             )
         return Message(
             "Training for {length} with {optimizer} at {rate:g}, dropout {dropout:g}, {tokens:,} tokens a batch.",
@@ -103,7 +108,7 @@ class SequenceJob(TrainingJob, Generic[Bundle, TaskPlan]):
     def keep(self) -> None:
         self.best = self.bundle.with_weights(self.copy_weights())
 
-    def stored(self, history: History) -> Stored:
+    def stored(self, history: History) -> StoredModel:
         stored = self.store.pack(self.best)
         stored.description |= {"validations": history.validations, "curve": history.curve}
         needs = {*stored.needs, *list_called_user_ops(self.trainer.ops, self.context.device.ops)}

@@ -60,14 +60,16 @@ class ModelStore(ABC, Generic[Bundle]):
     def load(self, path: Path, user_ops: UserOps) -> Bundle:
         return self.unpack(folder.load(path, self.kind), path, user_ops)
 
-    def pack(self, bundle: Bundle) -> folder.Stored:
+    def pack(self, bundle: Bundle) -> folder.StoredModel:
         """Turn a model into the contents of its folder."""
         parts = self.pack_parts(bundle)
         description = {"architecture": asdict(bundle.model.shape), **parts.entries, **bundle.description}
         needs = description.pop("needs", ())
-        return folder.Stored(self.kind, description, bundle.model.parameters.arrays(), parts.files, needs)
+        return folder.StoredModel(
+            self.kind, description, bundle.model.parameters.arrays(), parts.files, needs
+        )
 
-    def unpack(self, stored: folder.Stored, path: Path, user_ops: UserOps) -> Bundle:
+    def unpack(self, stored: folder.StoredModel, path: Path, user_ops: UserOps) -> Bundle:
         """Make a model from the contents of the folder at `path`. Whatever is amiss is reported as damage to it."""
         user_ops.require(stored.needs, path)
         description = dict(stored.description)

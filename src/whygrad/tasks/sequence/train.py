@@ -38,7 +38,7 @@ def train_sequence_model(setup: "RunSetup", path: Path, resume: bool, overwrite:
     context = setup.context
     setup.check_settings()
     with RunFolder.claim(path, setup.store.kind, resume, overwrite, context.process_group) as run_folder:
-        if run_folder.stored:
+        if run_folder.stored:  # A run is being resumed, so its settings and its data must be the same.
             saved = setup.store.unpack(run_folder.stored, run_folder.model_path, context.user_ops)
             with damage_reported(run_folder.model_path):
                 plan = read_plan(setup.plan_class, run_folder.training["plan"])

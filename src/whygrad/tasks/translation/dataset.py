@@ -13,11 +13,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from whygrad.data.corpora.columns import direction
+from whygrad.data.corpora.columns import language_to_expect
 from whygrad.data.corpora.corpus import Corpus, read_corpus
-from whygrad.data.corpora.split import overlap, split_pairs
+from whygrad.data.corpora.split import count_overlap, split_pairs
 from whygrad.errors import InputError
-from whygrad.messages import LIST_COMMA, SENTENCE_SPACE, Message, Option, in_context, join
+from whygrad.messages import SENTENCE_SPACE, Message, Option, in_context, join
 from whygrad.tasks.sequence import records
 from whygrad.tasks.sequence.records import DataRecord, Say
 from whygrad.tasks.translation.storage import TranslatorConfig
@@ -224,8 +224,8 @@ def read_dataset(sources: PairSources, say: Say) -> PairDataset:
 
     def read_further(location: Sequence[str], given: Pairs | None = None) -> Corpus:
         """Read another corpus in the first one's direction, whichever way round its columns are."""
-        source = direction(sources.source, main.source_language)
-        target = direction(sources.target, main.target_language)
+        source = language_to_expect(sources.source, main.source_language)
+        target = language_to_expect(sources.target, main.target_language)
         corpus = sources.read(location, source=source, target=target, given=given, further=True)
         _report_corpus(corpus, say)
         return corpus
@@ -264,11 +264,7 @@ def _report_corpus(corpus: Corpus, say: Say) -> None:
         )
     )
     if corpus.skipped:
-        counts = [
-            Message("{count:,} {reason}", count=len(lines), reason=reason, zh="{reason} {count:,} 个")
-            for reason, lines in corpus.skipped.items()
-        ]
-        say(Message("Skipped: {counts}.", counts=join(counts, LIST_COMMA), zh="已跳过：{counts}。"))
+        say(Message("Skipped: {counts}.", counts=corpus.describe_skipped(), zh="已跳过：{counts}。"))
     for note in corpus.notes:
         say(note)
 
@@ -287,7 +283,7 @@ def _merge_pairs(corpora: list[Corpus], say: Say) -> Pairs:
 
 
 def _report_overlap(training: Pairs, validation: Pairs, say: Say) -> None:
-    leaked = overlap(training, validation)
+    leaked = count_overlap(training, validation)
     if leaked:
         say(
             Message(

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from whygrad.backends.user_ops import UserOps, count_norm_parameters
-from whygrad.data.corpora.columns import direction
+from whygrad.data.corpora.columns import language_to_expect
 from whygrad.errors import InputError
 from whygrad.layers.architecture import Architecture
 from whygrad.localize.item_finder import finder_for, survey_corpus
@@ -30,7 +30,7 @@ from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
 from whygrad.tasks.translation.training_corpus import change_configs, fold_targets, make_slot_augmenters
 from whygrad.tasks.translation.vocabulary import learn_tokenizers
 from whygrad.text import tags
-from whygrad.text.folding import fold, script_named, scripts_among
+from whygrad.text.folding import chinese_script_of, detect_chinese_scripts, fold
 from whygrad.text.tokenizers import Tokenizer
 
 MIN_VOCABULARY_FOR_SLOTS = 1000  # A smaller one has no room for the placeholders' tokens.
@@ -145,11 +145,11 @@ def _choose_output_script(
     is_into_chinese = _is_from_chinese(dataset.target_language, dataset.source_language)
     if not (is_into_chinese and _may_fold(settings)):
         return None
-    found = scripts_among([target for _, target in dataset.training])
+    found = detect_chinese_scripts([target for _, target in dataset.training])
     is_mixed = len(found) >= 2
     if not (is_mixed or settings.learns_reverse):
         return None
-    script = script_named(to_flag) or ("Hant" if found == {"Hant"} else "Hans")
+    script = chinese_script_of(to_flag) or ("Hant" if found == {"Hant"} else "Hans")
     if is_mixed:
         say(_describe_mixed_scripts(script))
     return script
@@ -229,7 +229,7 @@ def _open_in_direction(
 ) -> TranslationModel:
     """Open a model, turned to the pairs' direction if it has both. One that cannot learn these pairs is refused."""
     source = dataset.source_language
-    target = direction(dataset.record["target"], dataset.target_language)
+    target = language_to_expect(dataset.record["target"], dataset.target_language)
     if means_opus_mt(name, source, dataset.target_language):
         bundle = open_single(name, user_ops, source, target)
     else:
@@ -308,14 +308,14 @@ def _describe_language_tag(name: str, tokenizer: Tokenizer, languages: list[str]
             "To add one, give {--to} with its language: {choices}.",
             name=name,
             language=languages[0],
-            choices=tags.listed(tokenizer.tags),
+            choices=tags.list_tags(tokenizer.tags),
             zh="{name} 能输出多种语言，但没有 {language} 的语言标记，所以不加标记。如果要加，请用 {--to} 指定语言：{choices}。",
         )
     return Message(
         "{name} writes several languages, and the corpus names none, so no tag is added. "
         "To add one, give {--to} with its language: {choices}.",
         name=name,
-        choices=tags.listed(tokenizer.tags),
+        choices=tags.list_tags(tokenizer.tags),
         zh="{name} 能输出多种语言，但语料没有标明语言，所以不加标记。如果要加，请用 {--to} 指定语言：{choices}。",
     )
 

@@ -32,7 +32,7 @@ from whygrad.tasks.translation.rehearsal import Rehearsal
 from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig
 from whygrad.tasks.translation.synthetic_pairs import PairGenerator, SyntheticPairBuffer
 from whygrad.tasks.translation.translator import Translator
-from whygrad.text.folding import in_script
+from whygrad.text.folding import convert_script
 from whygrad.training.context import TrainingContext
 from whygrad.training.history import FINAL_ENDINGS, RunOutcome
 from whygrad.training.job import Sample, Validation
@@ -75,7 +75,7 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
         self.is_held_out = dataset.is_validated
         self.validation_pairs = dataset.validation[:: math.ceil(len(dataset.validation) / plan.checked_pairs)]
         self.scorer = TranslationScorer(
-            [in_script(target, bundle.usage.script) for _, target in self.validation_pairs]
+            [convert_script(target, bundle.usage.script) for _, target in self.validation_pairs]
         )
 
         self.initial_weights = initial_weights

@@ -20,7 +20,7 @@ from whygrad.tasks.translation import sizing
 from whygrad.tasks.translation.presets import Preset, choose_preset
 from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.text.folding import fold
-from whygrad.text.tokenizers import SAMPLE, START_BACK, Characters, Subwords, Tokenizer, Words
+from whygrad.text.tokenizers import MAX_BPE_SENTENCES, START_BACK, Characters, Subwords, Tokenizer, Words
 
 MERGED_PIECES_PER_ROOT_CHARACTER = 2.5  # times the square root of the characters that the run will read
 MAX_MERGED_PIECES = 32_000
@@ -48,7 +48,7 @@ def learn_tokenizers(
     A model for both directions has one vocabulary, with a start token for each direction.
     """
     preset = choose_preset(settings, pairs)
-    stride = math.ceil(len(pairs) / SAMPLE) if preset.tokens == "subword" else 1
+    stride = math.ceil(len(pairs) / MAX_BPE_SENTENCES) if preset.tokens == "subword" else 1
     sample = pairs[::stride]
     sources = [fold(source) if folds else source for source, _ in sample]
     targets = [fold(target) if folds_target else target for _, target in sample]
@@ -103,7 +103,7 @@ def _choose_subword_count(texts: list[str], samples_read: float) -> int:
     merged = round(MERGED_PIECES_PER_ROOT_CHARACTER * math.sqrt(samples_read * len(text)))
     if is_word_list(texts):  # Single words are mapped letter by letter, which merged pieces would hide.
         merged = 0
-    return Subwords.LEAST - 1 + characters + min(merged, MAX_MERGED_PIECES)
+    return Subwords.MIN_SIZE - 1 + characters + min(merged, MAX_MERGED_PIECES)
 
 
 def _set_chinese_words_apart(text: str) -> str:
