@@ -10,12 +10,12 @@ import sys
 from pathlib import Path
 
 from whygrad.files import folder
-from whygrad.files.quantized import quantize
+from whygrad.files.tensors import quantize
 from whygrad.localize.lexicon import Lexicon
 from whygrad.tasks.translation.models import BUNDLED
 
 
-def quantize_matrices(stored: folder.Stored) -> None:
+def quantize_matrices(stored: folder.StoredModel) -> None:
     """Store every matrix as int8, so that the package stays under 25 MB."""
     weights = dict(stored.weights)
     for name, array in stored.weights.items():
@@ -24,12 +24,12 @@ def quantize_matrices(stored: folder.Stored) -> None:
     stored.weights = weights
 
 
-def take_lexicons(stored: folder.Stored, earlier: folder.Stored) -> None:
+def take_lexicons(stored: folder.StoredModel, earlier: folder.StoredModel) -> None:
     """Take the earlier model's files. The tokenizers are the same, so only the lexicons and the seen pairs change."""
     stored.files = earlier.files
 
 
-def sort_lexicons(stored: folder.Stored) -> None:
+def sort_lexicons(stored: folder.StoredModel) -> None:
     """Write each lexicon again, which puts its words in order. It then opens sooner."""
     files = dict(stored.files)
     for name, content in stored.files.items():
@@ -38,7 +38,7 @@ def sort_lexicons(stored: folder.Stored) -> None:
     stored.files = files
 
 
-def shorten_paths(stored: folder.Stored) -> None:
+def shorten_paths(stored: folder.StoredModel) -> None:
     """Cut the recorded paths of the training data down to their file names."""
     data = stored.description["training"]["data"]
     for key in ("corpus", "valid"):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from whygrad.backends.user_ops import OpsSource
-from whygrad.data.tables.table import table_of
+from whygrad.data.tables.table import table_from_arrays
 from whygrad.errors import InputError
 from whygrad.messages import Message
 from whygrad.tasks.tables.fit import fit
@@ -81,7 +81,7 @@ class _MLPEstimator(BaseEstimator):
         for name, value in settings.items():
             if isinstance(value, np.generic):  # A search's grid may give NumPy's own scalars.
                 settings[name] = value.item()
-        table = replace(table_of(X, y), answers=answers)
+        table = replace(table_from_arrays(X, y), answers=answers)
         self.model_ = fit(table, holdout=0, **settings)
         return self
 

@@ -10,7 +10,7 @@ from whygrad.backends import open_device
 from whygrad.data.corpora.corpus import read_corpus
 from whygrad.errors import InputError
 from whygrad.tasks.translation.models import open_model
-from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.train import train_translator
 from whygrad.tasks.translation.translator import Translator
 
@@ -80,7 +80,7 @@ def cramped(torch, rows):
 def test_a_batch_that_does_not_fit_is_done_in_passes_and_the_model_opens_on_the_cpu(
     torch, corpus, tmp_path, pairs
 ):
-    settings, valid = Settings(**SMALL), pairs[:2]
+    settings, valid = TranslationSettings(**SMALL), pairs[:2]
     tight = cramped(torch, 100)
     losses = [
         train_translator(str(corpus), tmp_path / name, settings, device=device, threads=1).loss
@@ -92,7 +92,9 @@ def test_a_batch_that_does_not_fit_is_done_in_passes_and_the_model_opens_on_the_
 
 def test_a_gpu_too_small_for_one_sentence_is_explained(torch, corpus, tmp_path, phrasebook_model):
     with pytest.raises(InputError, match=r"too little free memory.*--preset"):
-        train_translator(str(corpus), tmp_path / "model", Settings(**SMALL), device=cramped(torch, 3))
+        train_translator(
+            str(corpus), tmp_path / "model", TranslationSettings(**SMALL), device=cramped(torch, 3)
+        )
     with pytest.raises(InputError, match=r"too little free memory.*`batch`"):
         Translator(*open_model(phrasebook_model), device=cramped(torch, 1)).translate(["我喜欢猫。"])
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import regex
 
 from whygrad.localize import paragraphs
-from whygrad.localize.marks import SLOTS
+from whygrad.localize.protect import SLOTS
 from whygrad.text.folding import fold
-from whygrad.text.spelling import narrowed, with_curly_quotes, with_straight_quotes
+from whygrad.text.spelling import to_half_width, with_curly_quotes, with_straight_quotes
 
 
 class Pair(NamedTuple):
@@ -89,7 +89,7 @@ def clean(pairs: Iterable[Pair], has_markup: bool = False) -> Iterator[Pair]:
 
 def normalise(pair: Pair) -> Pair:
     """Write both sides in one style: simplified characters, each language's own punctuation, no needless space."""
-    chinese = " ".join(narrowed(fold(pair.chinese)).split())
+    chinese = " ".join(to_half_width(fold(pair.chinese)).split())
     chinese = with_curly_quotes(chinese).translate(_MIDDLE_DOTS)
     chinese = _IN_STRAIGHT_QUOTES.sub(r"“\1”", chinese)
     chinese = _HAN_IN_NARROW_BRACKETS.sub(r"（\1）", chinese)

@@ -9,8 +9,8 @@ from collections import Counter
 
 import numpy as np
 
-from whygrad.data.tables.numbers import is_code, is_infinite, is_missing, number
-from whygrad.data.tables.table import Table, key
+from whygrad.data.tables.numbers import is_code, is_infinite, is_missing, parse_number
+from whygrad.data.tables.table import Table, normalize_name
 from whygrad.errors import InputError
 from whygrad.messages import Message, plural
 from whygrad.tasks.tables.columns import Column, category_key, is_number
@@ -75,7 +75,7 @@ def find_reason_to_drop(table: Table, name: str) -> Message | None:
             return Message("most rows have a text of their own", zh="几乎每行的文字都不一样")
         return None
     is_unique = distinct_count == len(table) and len(table) > 2
-    if is_unique and _has_id_name(table, name) and all(number(cell).is_integer() for cell in cells):
+    if is_unique and _has_id_name(table, name) and all(parse_number(cell).is_integer() for cell in cells):
         return Message("it only numbers the rows", zh="它只是行的编号")
     return None
 
@@ -85,7 +85,7 @@ def _has_id_name(table: Table, name: str) -> bool:
         table.has_header and name == "column 1"
     ):  # The header's first cell was blank, as it is above a saved index.
         return True
-    return bool(ID_COLUMN_NAME.fullmatch(key(BEFORE_CAMEL_CASE_ID.sub(" ", name))))
+    return bool(ID_COLUMN_NAME.fullmatch(normalize_name(BEFORE_CAMEL_CASE_ID.sub(" ", name))))
 
 
 def infer_target(table: Table, name: str, settings: TableSettings) -> Column:

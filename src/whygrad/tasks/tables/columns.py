@@ -11,8 +11,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
-from whygrad.data.tables.numbers import MARKS, is_code, is_missing, number, plain
-from whygrad.data.tables.table import Table, key
+from whygrad.data.tables.numbers import DECIMAL_MARKS, is_code, is_missing, normalize_numbers, parse_number
+from whygrad.data.tables.table import Table, normalize_name
 from whygrad.data.tables.values import LabelType
 
 UNKNOWN = -1  # in the place of a category's index
@@ -91,7 +91,7 @@ class Column(BaseModel, frozen=True):
         """Return the index of each cell's category, or UNKNOWN."""
         # A category may have been stored as text, such as "₹500", that the reader now turns into a plain number.
         # So each is also known by its plain form, under either decimal mark.
-        plain_forms = [plain(list(self.categories), mark) for mark in MARKS]
+        plain_forms = [normalize_numbers(list(self.categories), mark) for mark in DECIMAL_MARKS]
         index_by_key = {}
         for categories in (*plain_forms, self.categories):
             for index, category in enumerate(categories):
@@ -116,7 +116,7 @@ class Column(BaseModel, frozen=True):
 
 def is_number(cell: str) -> bool:
     """Return whether the cell holds a finite number."""
-    return not math.isnan(number(cell))
+    return not math.isnan(parse_number(cell))
 
 
 def category_key(cell: str) -> str:
@@ -124,13 +124,13 @@ def category_key(cell: str) -> str:
 
     Every way of leaving a cell empty has the key "".
     """
-    normalised = key(cell)
+    normalised = normalize_name(cell)
     if is_missing(cell) and normalised not in ANSWERS_THAT_LOOK_MISSING:
         return ""
     if cell.isascii() and cell.isdigit():  # A float would round a long code.
         return cell.lstrip("0") or "0"
     if is_number(cell):
-        value = number(cell) + 0.0  # The addition turns −0.0 into 0.0.
+        value = parse_number(cell) + 0.0  # The addition turns −0.0 into 0.0.
         return repr(value).removesuffix(".0")
     return normalised.rstrip(".。") or normalised
 

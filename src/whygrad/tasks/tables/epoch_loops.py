@@ -11,7 +11,7 @@ import numpy as np
 from whygrad.backends.user_ops import UserOps
 from whygrad.models.mlp import MLP, RowBatch, RowModel
 from whygrad.training.recipe import Budget
-from whygrad.training.step import Trainer
+from whygrad.training.trainer import Trainer
 
 # A step's work is its rows × the model's parameters. Above this, the matrix products of `StepLoop` are faster.
 MAX_FUSED_STEP_WORK = 1_000_000

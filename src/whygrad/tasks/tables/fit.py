@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from whygrad.backends.user_ops import OpsSource, UserOps
-from whygrad.data.tables.reading import Reader
-from whygrad.data.tables.table import Data, read_table
+from whygrad.data.tables.reading import TableReader
+from whygrad.data.tables.table import TableLike, read_table
 from whygrad.errors import in_python
 from whygrad.messages import Message
 from whygrad.tasks.tables import storage
@@ -18,23 +18,24 @@ from whygrad.tasks.tables.notes import warn_of_notes
 from whygrad.tasks.tables.predictor import Predictor
 from whygrad.tasks.tables.settings import TableSettings
 from whygrad.tasks.tables.training import TableTraining
-from whygrad.training.output import OVER, Output
-from whygrad.training.process_group import Ranks
-from whygrad.training.progress import Watcher
-from whygrad.training.run import SUMMARY, History, Outcome, run
+from whygrad.training.history import RunOutcome
+from whygrad.training.process_group import ProcessGroup
+from whygrad.training.progress import ProgressReporter
+from whygrad.training.run import report_ended_run, run_training
+from whygrad.training.run_folder import RunFolder
 
 
 class FitResult(NamedTuple):
     """This is what a run into a folder leaves: how it ended, the model, and the data that it was trained on."""
 
-    outcome: Outcome
+    outcome: RunOutcome
     predictor: Predictor
     dataset: Dataset
 
 
 @in_python
 def fit(
-    data: Data,
+    data: TableLike,
     folder: str | os.PathLike[str] | None = None,
     *,
     ops: OpsSource = None,
@@ -54,11 +55,13 @@ def fit(
     user_ops, settings = user_ops.adopt_callables(settings, "activation", "output_activation", "model_class")
     given = TableSettings(**settings)
     if folder is None:
-        dataset = prepare_dataset(read_table(data, Reader(given)), given)
+        dataset = prepare_dataset(read_table(data, TableReader(given)), given)
         warn_of_notes(dataset.notes)
         return TableTraining(dataset, given, user_ops, device, threads).finish()
 
-    result = fit_into(Path(folder), data, given, user_ops, device, threads, resume, overwrite, Watcher())
+    result = fit_into(
+        Path(folder), data, given, user_ops, device, threads, resume, overwrite, ProgressReporter()
+    )
     warn_of_notes(result.dataset.notes)
     result.outcome.pass_signal_on()
     return result.predictor
@@ -66,25 +69,25 @@ def fit(
 
 def fit_into(
     folder: Path,
-    data: Data,
+    data: TableLike,
     given: TableSettings,
     user_ops: UserOps,
     device: str,
     threads: int,
     resume: bool,
     overwrite: bool,
-    watcher: Watcher,
+    reporter: ProgressReporter,
 ) -> FitResult:
     """Train a model and save it in the folder as it goes, or resume the run that is there.
 
-    The watcher is told of the notes on the data, and of the run's progress.
+    The reporter is told of the notes on the data, and of the run's progress.
     """
-    with Output.claimed(folder, storage.KIND, resume, overwrite, Ranks()) as output:
-        if output.stored is None:
+    with RunFolder.claim(folder, storage.KIND, resume, overwrite, ProcessGroup()) as run_folder:
+        if run_folder.stored is None:
             resumed = None
-            table = read_table(data, Reader(given))
+            table = read_table(data, TableReader(given))
         else:
-            resumed = Predictor.unpack(output.stored, output.place, user_ops)
+            resumed = Predictor.unpack(run_folder.stored, run_folder.model_path, user_ops)
             start_anew = Message("add {--overwrite} to start anew", zh="加上 {--overwrite} 重新开始")
             given = given.resumed(resumed.settings, resumed.recipe.model_dump(), folder, start_anew)
             advice = Message(
@@ -95,18 +98,12 @@ def fit_into(
 
         dataset = prepare_dataset(table, given)
         for note in dataset.notes:
-            watcher.say(note)
+            reporter.say(note)
 
-        if resumed is not None and output.training["ended"] in OVER:
-            watcher.say(
-                Message(
-                    "The run in {folder} had already ended.", folder=folder, zh="{folder} 中的训练早已结束。"
-                )
-            )
-            history = History(**{key: output.training[key] for key in SUMMARY})
-            outcome = Outcome(history, resumed.mlp.parameters.size, history.steps, output.place)
+        if resumed is not None and run_folder.has_ended:
+            outcome = report_ended_run(run_folder, resumed.mlp.parameters.size, reporter)
             return FitResult(outcome, resumed, dataset)
 
         training = TableTraining(dataset, given, user_ops, device, threads)
-        outcome = run(training, output, watcher)
+        outcome = run_training(training, run_folder, reporter)
         return FitResult(outcome, training.predictor, dataset)

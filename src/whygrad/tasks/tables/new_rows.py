@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from whygrad.data.tables import values
-from whygrad.data.tables.reading import Reader
+from whygrad.data.tables.reading import TableReader
 from whygrad.data.tables.table import (
-    Data,
     Table,
+    TableLike,
     input_names,
-    key,
+    normalize_name,
     read_table,
-    table_of_cells,
-    table_of_pairs,
+    table_from_pairs,
+    table_from_rows,
 )
 from whygrad.errors import InputError
 from whygrad.messages import LIST_COMMA, Message, join
@@ -27,14 +27,14 @@ from whygrad.tasks.tables.column_types import MAX_CELL_CHARACTERS_SHOWN
 from whygrad.tasks.tables.columns import UNKNOWN, Column
 from whygrad.tasks.tables.wording import list_names
 
-Rows = Data  # anything that `fit` takes, or else the inputs alone, with a list for each row
+Rows = TableLike  # anything that `fit` takes, or else the inputs alone, with a list for each row
 
 IN_BRACKETS = re.compile(r"^[\[(（](.*)[\])）]$")  # "[1, 0]" or "(1, 0)"
 TAB_OR_SEMICOLON = re.compile("[\t;；]")
 COMMA = re.compile("[,，、]")
 
 
-def read_rows(data: Rows, reader: Reader) -> Table:
+def read_rows(data: Rows, reader: TableReader) -> Table:
     """Return the rows as a table. Unlike in `fit`, a list holds inputs alone, unless its items are (inputs, target)."""
     is_dataframe_row = values.is_series(data) and set(reader.inputs) <= {str(name) for name in data.index}
     if is_dataframe_row:
@@ -42,13 +42,13 @@ def read_rows(data: Rows, reader: Reader) -> Table:
     if isinstance(data, list | tuple):
         holds_pairs = all(_is_labelled_row(item) for item in data)
         if isinstance(data, list) and data and holds_pairs:
-            return table_of_pairs(data)
+            return table_from_pairs(data)
         is_inputs_and_targets = isinstance(data, tuple) and len(data) == 2
         if holds_pairs or is_inputs_and_targets:
             return read_table(data, reader)
-        return table_of_cells(data, reader)
+        return table_from_rows(data, reader)
     if hasattr(data, "tolist"):  # an array or a tensor
-        return table_of_cells(data, reader)
+        return table_from_rows(data, reader)
     return read_table(data, reader)
 
 
@@ -73,7 +73,9 @@ def match_columns(table: Table, names: list[str], is_dataframe: bool) -> Table:
     target_count = 0 if is_dataframe else table.targets
     has_right_width = len(table.header) == len(names) + target_count
     either_is_unnamed = input_names(len(names)) in (names, leading_names)  # x1, x2, …
-    share_no_name = {key(name) for name in names}.isdisjoint(key(name) for name in leading_names)
+    share_no_name = {normalize_name(name) for name in names}.isdisjoint(
+        normalize_name(name) for name in leading_names
+    )
     if has_right_width and either_is_unnamed and share_no_name:
         return replace(table, header=names + table.header[len(names) :])
     return table

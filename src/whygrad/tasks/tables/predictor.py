@@ -17,8 +17,8 @@ from whygrad.core.operation import Operations
 from whygrad.core.run import Run
 from whygrad.data.tables import values
 from whygrad.data.tables.format import TableFormat
-from whygrad.data.tables.reading import Reader, Reading
-from whygrad.data.tables.table import Data, Table, input_names, read_table, target_names
+from whygrad.data.tables.reading import Reading, TableReader
+from whygrad.data.tables.table import Table, TableLike, input_names, read_table, target_names
 from whygrad.errors import InputError, in_python
 from whygrad.files import folder as model_folder
 from whygrad.insight.render.blocks import Curves
@@ -193,7 +193,7 @@ class Predictor:
 
     def read(self, data: Rows, given: TableFormat) -> Table:
         """Read rows to predict for, in the format of the training table except where `given` says otherwise."""
-        reader = Reader(given, self.reading, [column.name for column in self.inputs])
+        reader = TableReader(given, self.reading, [column.name for column in self.inputs])
         return new_rows.read_rows(data, reader)
 
     def _read_inputs(self, data: Rows, **format_options: Any) -> Table:
@@ -215,11 +215,11 @@ class Predictor:
             targets = encode_columns(self.targets, table)
         return RowBatch(encode_columns(self.inputs, table), targets)
 
-    def read_training_table(self, data: Data, advice: Message) -> Table:
+    def read_training_table(self, data: TableLike, advice: Message) -> Table:
         """Read the table that the model was fitted to, as it was read then. Any other is refused with the advice."""
         if not self.data:
             return read_table(data)
-        table = read_table(data, Reader(self.settings, self.reading))
+        table = read_table(data, TableReader(self.settings, self.reading))
         if table.sha256 == self.data["sha256"]:
             return table
         if "reading" not in self.data and table.source:
@@ -241,7 +241,7 @@ class Predictor:
 
     @classmethod
     @in_python
-    def from_network(cls, network: Any, data: Data = None) -> "Predictor":
+    def from_network(cls, network: Any, data: TableLike = None) -> "Predictor":
         """Copy a `Network`, `Layer` or `Neuron`, your own class of that shape, or a torch.nn.Sequential.
 
         Given the classes that it was trained on as `data`, a Sequential that ends in logits gets the sigmoid or
@@ -273,6 +273,6 @@ class Predictor:
         return cls.unpack(stored, Path(folder), UserOps.load(ops))
 
     @classmethod
-    def unpack(cls, stored: model_folder.Stored, folder: Path, user_ops: UserOps) -> "Predictor":
+    def unpack(cls, stored: model_folder.StoredModel, folder: Path, user_ops: UserOps) -> "Predictor":
         """Make the predictor from the contents of a folder that has already been read."""
         return cls(**storage.unpack_fields(stored, folder, user_ops))

@@ -13,7 +13,7 @@ import numpy as np
 from whygrad.backends.user_ops import UserOps, check_stored_operations
 from whygrad.data.tables.reading import Reading
 from whygrad.errors import InputError
-from whygrad.files.folder import Stored, damage_reported
+from whygrad.files.folder import StoredModel, damage_reported
 from whygrad.messages import Message
 from whygrad.models.mlp import MLP, OwnModel, RowModel
 from whygrad.tasks.tables.columns import Column
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 KIND = "mlp"  # as model.json names every model of a table, a user's own class included
 
 
-def pack(predictor: "Predictor") -> Stored:
+def pack(predictor: "Predictor") -> StoredModel:
     """Return what the predictor's folder is to hold."""
     model = predictor.mlp
     description = {
@@ -38,7 +38,7 @@ def pack(predictor: "Predictor") -> Stored:
         "result": {name: _none_unless_finite(value) for name, value in predictor.result.items()},
         "curve": [(epoch, _none_unless_finite(loss)) for epoch, loss in predictor.curve],
     }
-    return Stored(KIND, description, model.parameters.arrays(), needs=predictor.needs)
+    return StoredModel(KIND, description, model.parameters.arrays(), needs=predictor.needs)
 
 
 def _none_unless_finite(value: object) -> object:
@@ -48,7 +48,7 @@ def _none_unless_finite(value: object) -> object:
     return value
 
 
-def unpack_fields(stored: Stored, folder: Path, user_ops: UserOps) -> dict[str, Any]:
+def unpack_fields(stored: StoredModel, folder: Path, user_ops: UserOps) -> dict[str, Any]:
     """Check a folder's contents, and return them as the arguments of `Predictor`."""
     user_ops.require(stored.needs, folder)
     description = stored.description

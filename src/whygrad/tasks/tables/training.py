@@ -1,6 +1,6 @@
 """This module trains a model on a table's dataset: all at once, or a few epochs at a time.
 
-`defaults` chooses the hyperparameters, and `epoch_loops` takes the steps. `TableTraining` is also a task for
+`defaults` chooses the hyperparameters, and `epoch_loops` takes the steps. `TableTraining` is also a job for
 `whygrad.training.run`, which adds checkpoints and the progress bar when a run is saved in a folder.
 """
 
@@ -17,7 +17,7 @@ from whygrad.backends.user_ops import UserOps, check_activation, list_called_use
 from whygrad.core.operation import Operations
 from whygrad.core.run import Run
 from whygrad.errors import InputError
-from whygrad.files.folder import Stored
+from whygrad.files.folder import StoredModel
 from whygrad.messages import Message
 from whygrad.models.mlp import MLP, OwnModel, RowBatch, RowModel
 from whygrad.tasks.tables import storage
@@ -31,9 +31,10 @@ from whygrad.tasks.tables.defaults import (
 from whygrad.tasks.tables.epoch_loops import FusedLoop, StepLoop
 from whygrad.tasks.tables.predictor import Predictor
 from whygrad.tasks.tables.settings import TableSettings, read_init
-from whygrad.training.data_parallel import Team
-from whygrad.training.run import History, Task
-from whygrad.training.step import Step, Trainer
+from whygrad.training.data_parallel import DataParallel
+from whygrad.training.history import History
+from whygrad.training.job import TrainingJob
+from whygrad.training.trainer import StepResult, Trainer
 
 MAX_PARAMETERS = 50_000_000
 MAX_CURVE_POINTS = 200
@@ -48,7 +49,7 @@ PILOT_PATIENCE_STEPS = 350  # which it may take to make its first progress
 PILOT_MIN_GAIN = 0.003  # the least fall in the squared error that counts, as a share of the targets' variance
 
 
-class TableTraining(Task):
+class TableTraining(TrainingJob):
     """This is a training run in progress. It trains `predictor` in place, however the epochs are divided among calls.
 
     `given` holds the settings as the user gave them, and `recipe` holds them with every default filled in.
@@ -81,9 +82,9 @@ class TableTraining(Task):
         self.epoch = 0  # how many are complete
         self.diverged = False
 
-        team = Team(threads, least_share=MIN_ROWS_PER_THREAD)
+        parallel = DataParallel(threads, min_rows_per_thread=MIN_ROWS_PER_THREAD)
         optimizer_recipe = choose_optimizer_recipe(given, recipe.lr, rows.size)
-        self.trainer = Trainer(model, optimizer_recipe, self.predictor.ops, team)
+        self.trainer = Trainer(model, optimizer_recipe, self.predictor.ops, parallel)
         can_fuse = device == "cpu" and FusedLoop.suits(model, recipe.batch, user_ops)
         loop_class = FusedLoop if can_fuse else StepLoop
         self._loop = loop_class(self.trainer, rows, recipe.batch, recipe.epochs * self.steps_per_epoch)
@@ -91,10 +92,6 @@ class TableTraining(Task):
         self._epoch_losses: list[
             np.ndarray
         ] = []  # each epoch's mean loss, in an array for each call of the loop
-
-    @property
-    def used(self) -> CompleteSettings:  # BRIDGE
-        return self.recipe
 
     @property
     def done(self) -> bool:
@@ -153,7 +150,7 @@ class TableTraining(Task):
 
     # The methods below are those that `whygrad.training.run` calls.
 
-    def steps(self) -> Generator[Step, None, None]:
+    def steps(self) -> Generator[StepResult, None, None]:
         """Train, and report a few epochs at a time as one step of the run, numbered by its last epoch.
 
         There is always at least one, so that a fit of no epochs is saved too.
@@ -163,7 +160,7 @@ class TableTraining(Task):
             first_epoch = self.epoch
             start_time = time.perf_counter()
             loss = self.advance(1 + total_epochs // MAX_PROGRESS_REPORTS) if total_epochs else 0.0
-            yield Step(
+            yield StepResult(
                 number=self.epoch,
                 loss=math.nan if self.diverged else loss,
                 size=(self.epoch - first_epoch) * self.dataset.training.size,
@@ -177,7 +174,7 @@ class TableTraining(Task):
     def keep(self) -> None:
         self.snapshot()
 
-    def stored(self, history: History) -> Stored:
+    def stored(self, history: History) -> StoredModel:
         return storage.pack(self.predictor)
 
     def state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:

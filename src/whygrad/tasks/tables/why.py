@@ -15,7 +15,7 @@ import numpy as np
 from whygrad.core.arrays import Array, Backward
 from whygrad.core.operation import Operation, Operations
 from whygrad.core.run import Model, Run
-from whygrad.data.tables.table import Data
+from whygrad.data.tables.table import TableLike
 from whygrad.errors import InputError
 from whygrad.insight.why.case import Alternative, Attribution, Case, Choice, Contrast, Examples, Outcome
 from whygrad.insight.why.hooks import Hook, HookedOps
@@ -185,7 +185,7 @@ class RowCase(Case):
         # The squared error is flat at the model's own answer. So that is set against 0, the standardised mean.
         return self.answered_row, replace(self.answered_row, targets=0 * self.answered_row.targets)
 
-    def load_examples(self, data: Data) -> "RowExamples":
+    def load_examples(self, data: TableLike) -> "RowExamples":
         return RowExamples(self, admit_predictor(self.predictor, data))
 
     def explain(self, language: Language) -> RowExplanation:

@@ -14,7 +14,7 @@ import numpy as np
 from whygrad.core.run import Batch, Model
 from whygrad.data.tables.built_in import BUILT_IN
 from whygrad.data.tables.format import TableFormat
-from whygrad.data.tables.table import Data
+from whygrad.data.tables.table import TableLike
 from whygrad.errors import InputError
 from whygrad.insight.doctor import Cause, Patient, Remedy, Suspicion
 from whygrad.insight.render.blocks import Block, command_line
@@ -237,7 +237,7 @@ class TablePatient(Measurements, Patient):
 
 
 def admit_predictor(
-    predictor: Predictor, data: Data | None, lr: float = 0.01, epochs: int = 10_000, device: str = "cpu"
+    predictor: Predictor, data: TableLike | None, lr: float = 0.01, epochs: int = 10_000, device: str = "cpu"
 ) -> TablePatient:
     """Return the model as a patient, with the same training rows and holdout as it had.
 
@@ -342,4 +342,3 @@ def _check_data_fits(dataset: Dataset, model: RowModel) -> None:
 
 admit = admit_predictor  # BRIDGE
 BY_HAND = LEARNER_LOOP_SETTINGS  # BRIDGE
-LOOP_STEP = STEP_OVERHEAD_WORK  # BRIDGE

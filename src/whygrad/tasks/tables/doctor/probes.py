@@ -13,7 +13,7 @@ from whygrad.core.run import Run
 from whygrad.models.mlp import MLP, RowBatch, RowModel
 from whygrad.tasks.tables.training import compute_loss
 from whygrad.training.recipe import Budget, Recipe
-from whygrad.training.step import Trainer
+from whygrad.training.trainer import Trainer
 
 SATURATED_SLOPE = 0.05  # as a share of the activation's steepest
 
