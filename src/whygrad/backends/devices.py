@@ -111,10 +111,10 @@ def out_of_memory_errors() -> tuple[type[Exception], ...]:
 
 
 @contextmanager
-def report_out_of_memory(advice: str) -> Iterator[None]:
+def report_out_of_memory(advice: Message) -> Iterator[None]:
     """Turn running out of memory into an `InputError`. This works as a decorator too.
 
-    `advice` is a message that says how to need less, and ends the last sentence: "use a smaller model".
+    `advice` says how to need less, and ends the last sentence: "use a smaller model".
     """
     try:
         yield
@@ -122,21 +122,17 @@ def report_out_of_memory(advice: str) -> Iterator[None]:
         if isinstance(error, MemoryError):
             message = Message(
                 "There is too little memory. Close other programs, or {advice}.",
-                advice=_advice(advice),  # BRIDGE
+                advice=advice,
                 zh="内存不足。请关闭其他程序，或者{advice}。",
             )
         else:
             message = Message(
                 "The GPU has too little free memory. Close other programs that use it (`nvidia-smi` lists them), "
                 "use {--device cpu}, or {advice}.",
-                advice=_advice(advice),  # BRIDGE
+                advice=advice,
                 zh="GPU 的可用显存不足。请关闭其他占用它的程序（`nvidia-smi` 可以列出），改用 {--device cpu}，或者{advice}。",
             )
         raise InputError(message) from error
-
-
-def _advice(advice: str) -> Message:  # BRIDGE
-    return advice if isinstance(advice, Message) else Message(advice, advice)
 
 
 memory_errors = out_of_memory_errors  # BRIDGE

@@ -15,7 +15,15 @@ import numpy as np
 
 from whygrad.backends.user_ops.signatures import can_replace
 from whygrad.core.arrays import Array, Backward
-from whygrad.core.operation import Operation, Operations, adding, as_tuple, is_chain, is_operand, place_of
+from whygrad.core.operation import (
+    Operation,
+    Operations,
+    accumulating,
+    as_tuple,
+    is_chain,
+    is_operand,
+    source_location,
+)
 from whygrad.errors import InputError
 from whygrad.messages import LIST_COMMA, Message, join
 from whygrad.ops import BUILT_IN, WITH_BACKWARD, Ops
@@ -89,7 +97,7 @@ class Adapter:
                 Message(
                     "{place}: {name} must return its output and a backward function. If it is only a "
                     "helper, start its name with _.",
-                    place=place_of(self.operation),
+                    place=source_location(self.operation),
                     name=self.name,
                     zh="{place}：{name} 必须返回输出和一个 backward 函数。如果它只是辅助函数，名字请以 _ 开头。",
                 )
@@ -102,7 +110,7 @@ class Adapter:
             raise InputError(
                 Message(
                     "{place}: {name} gave the shape {shape}, and not {expected}.",
-                    place=place_of(self.operation),
+                    place=source_location(self.operation),
                     name=self.name,
                     shape=list(shape),
                     expected=list(np.shape(expected_output)),
@@ -130,7 +138,7 @@ class Adapter:
             # dy may be on its way down another path too, so the operation gets a copy that it is free to change.
             host_dy = np.array(ops.to_host(dy), dtype)
             host_dparameters = [np.zeros(tuple(dparameter.shape), dtype) for dparameter in dparameters]
-            host_dinputs = as_tuple(adding(backward)(host_dy, *host_dparameters))[: len(inputs)]
+            host_dinputs = as_tuple(accumulating(backward)(host_dy, *host_dparameters))[: len(inputs)]
             self._check_gradients(backward, host_dinputs, inputs)
 
             for dparameter, host_dparameter in zip(dparameters, host_dparameters, strict=True):
@@ -151,7 +159,7 @@ class Adapter:
             Message(
                 "{place}: the backward of {name} must return a gradient for each input, of that "
                 "input's shape: {shapes}.",
-                place=place_of(backward),
+                place=source_location(backward),
                 name=self.name,
                 shapes=join([list(x.shape) for x in inputs], LIST_COMMA),
                 zh="{place}：{name} 的 backward 必须为每个输入返回一个梯度，形状与该输入相同：{shapes}。",

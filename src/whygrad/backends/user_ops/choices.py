@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from whygrad.backends.user_ops.collection import UserOps
-from whygrad.core.operation import argument_names, place_of, takes
+from whygrad.core.operation import accepts_arguments, argument_names, source_location
 from whygrad.errors import InputError
 from whygrad.messages import LIST_COMMA, Message, Option, join
 from whygrad.ops import BUILT_IN, WITH_BACKWARD, Ops
@@ -24,7 +24,7 @@ PROBE_COLUMNS = 4
 def list_activations(user_ops: UserOps) -> list[str]:
     """Return the names that an activation may have: that of each operation of one argument, and "linear" for none."""
     operations = WITH_BACKWARD | user_ops.operations
-    names = [name for name, operation in operations.items() if takes(operation, 1)]
+    names = [name for name, operation in operations.items() if accepts_arguments(operation, 1)]
     return [name.lower().replace("_", "-") for name in names] + ["linear"]
 
 
@@ -96,7 +96,7 @@ def _check_keeps_shape(name: str, user_ops: UserOps, parameter_count: int) -> No
         raise InputError(
             Message(
                 "{place}: {name} must keep its input's shape, but {before} became {after}.",
-                place=place_of(operation),
+                place=source_location(operation),
                 name=name,
                 before=list(x.shape),
                 after=list(y.shape),

@@ -4,7 +4,14 @@ An operation that has a built-in one's name replaces it, so it must accept the s
 that calls others through its first argument, `ops` (see `whygrad.core.operation`).
 """
 
-from whygrad.core.operation import Operation, Operations, argument_names, is_chain, place_of, takes
+from whygrad.core.operation import (
+    Operation,
+    Operations,
+    accepts_arguments,
+    argument_names,
+    is_chain,
+    source_location,
+)
 from whygrad.errors import InputError
 from whygrad.messages import Message
 from whygrad.ops import BUILT_IN
@@ -33,7 +40,7 @@ def check_signature(name: str, operation: Operation) -> None:
         raise InputError(
             Message(
                 "{place}: an operation cannot be named {name}. Start its name with _.",
-                place=place_of(operation),
+                place=source_location(operation),
                 name=name,
                 zh="{place}：运算不能命名为 {name}。请让它的名字以 _ 开头。",
             )
@@ -56,7 +63,7 @@ def can_replace(name: str, operation: Operation, optional: int = 0) -> bool:
         argument_count -= 1
     if is_chain(operation):
         argument_count += 1
-    return takes(operation, argument_count)
+    return accepts_arguments(operation, argument_count)
 
 
 def check_can_replace(name: str, operation: Operation, optional: int = 0) -> None:
@@ -68,7 +75,7 @@ def check_can_replace(name: str, operation: Operation, optional: int = 0) -> Non
         Message(
             "{place}: {name} replaces whygrad's, so it must take ({arguments}). "
             "To add an operation instead, give it another name.",
-            place=place_of(operation),
+            place=source_location(operation),
             name=name,
             arguments=", ".join(arguments),
             zh="{place}：{name} 会替换 whygrad 自带的同名运算，所以参数必须是 ({arguments})。如果想新增一个运算，请换个名字。",

@@ -80,10 +80,12 @@ class RowExplanation(Explanation):
     def _trace_row(self, has_target: bool) -> Trace:
         """Run the row forward, and backward too if it has a target. This sets `output` to the outputs' record."""
         tracer = Tracer(self.mlp.parameters, self.predictor.ops)
-        tracer.given(
+        tracer.add_input(
             "inputs", self.batch.inputs, Message("the row, as the network sees it", zh="网络看到的这一行")
         )
-        tracer.given("targets", self.batch.targets, Message("the outputs that are wanted", zh="期望的输出"))
+        tracer.add_input(
+            "targets", self.batch.targets, Message("the outputs that are wanted", zh="期望的输出")
+        )
         run_backward = tracer.forward(self.mlp, self.batch)
         trace = tracer.trace
 

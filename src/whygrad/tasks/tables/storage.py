@@ -15,7 +15,7 @@ from whygrad.data.tables.reading import Reading
 from whygrad.errors import InputError
 from whygrad.files.folder import StoredModel, damage_reported
 from whygrad.messages import Message
-from whygrad.models.mlp import MLP, OwnModel, RowModel
+from whygrad.models.mlp import MLP, RowModel, UserModel
 from whygrad.tasks.tables.columns import Column
 from whygrad.tasks.tables.settings import TableSettings
 
@@ -60,7 +60,7 @@ def unpack_fields(stored: StoredModel, folder: Path, user_ops: UserOps) -> dict[
     # An error in the user's class is no damage to the folder, so this stands outside `damage_reported`.
     model: RowModel | None = None
     if recipe.model_class:
-        model = OwnModel(user_ops.model_class(recipe.model_class), **network)
+        model = UserModel(user_ops.model_class(recipe.model_class), **network)
         _check_class_is_unchanged(model, recipe.model_class, stored.weights, folder)
 
     with damage_reported(folder):

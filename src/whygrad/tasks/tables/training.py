@@ -19,7 +19,7 @@ from whygrad.core.run import Run
 from whygrad.errors import InputError
 from whygrad.files.folder import StoredModel
 from whygrad.messages import Message
-from whygrad.models.mlp import MLP, OwnModel, RowBatch, RowModel
+from whygrad.models.mlp import MLP, RowBatch, RowModel, UserModel
 from whygrad.tasks.tables import storage
 from whygrad.tasks.tables.dataset import MIN_ROWS_FOR_HOLDOUT, Dataset
 from whygrad.tasks.tables.defaults import (
@@ -197,7 +197,7 @@ def build_model(dataset: Dataset, recipe: CompleteSettings, user_ops: UserOps) -
 
     model: RowModel
     if recipe.model_class:
-        model = OwnModel(user_ops.model_class(recipe.model_class), widths, activations, recipe.loss)
+        model = UserModel(user_ops.model_class(recipe.model_class), widths, activations, recipe.loss)
     else:
         weight_init, bias_init = read_init(recipe.init)
         model = MLP(widths, activations, recipe.loss, weight_init, bias_init)
