@@ -31,6 +31,7 @@ DIGITS = regex.compile(r"\d+(?:[.,]\d+|[\xa0\u202f]\d{3}(?!\d))*")
 MAX_NUMBER_CHARACTERS = 24  # A longer number is only ever copied.
 MAX_NUMBER_IN_WORDS = 10**15
 MAX_WORD_CHARACTERS = 30  # So far back is searched for the word before a number.
+MAX_DATE_EXTRA_CHARACTERS = 16  # A date may be twice as long as its month's name, and so much more.
 LEAP_YEAR = 2000  # It stands in for a missing year, so that February 29 exists.
 
 _WORD_BEFORE = re.compile(r"(\w+)[ -]$")
@@ -189,7 +190,7 @@ def find_date(date: Date, text: str, language: str | None) -> Span | None:
         start = min(start, span[0])
         stop = max(stop, span[1])
     stop += len(regex.match(r"\p{Ll}*", text, pos=stop)[0])  # the "th" of 14th
-    max_length = 16 + 2 * len(month_name)
+    max_length = MAX_DATE_EXTRA_CHARACTERS + 2 * len(month_name)
     return (start, stop) if stop - start <= max_length else None
 
 

@@ -51,6 +51,7 @@ NOUNS = {
 }
 NUMBERS = [20, 30, 50, 100, 40, 15, 12, 10]
 YEARS = [2013, 1990, 1980]
+LIKELY_YEARS = range(1501, 2200)  # A bare number in this range gets a year as its placeholder.
 FIRST_SPARE_NUMBER = 101  # When the words run out, numbers from here up are used.
 WORD_ROUNDS = 3  # A model with no slots gets so many attempts with common words.
 KINDS_THAT_PUBLISHED_MODELS_COPY = ("number", "date", "foreign")
@@ -173,7 +174,7 @@ def _names_in(language: str) -> list[str]:
 def _looks_like_year(item: ProtectedItem) -> bool:
     if item.value is None or item.value % 1:
         return False
-    return 1500 < item.value < 2200 and item.written.isdigit()
+    return int(item.value) in LIKELY_YEARS and item.written.isdigit()
 
 
 def _find_any_word(words: list[str], text: str) -> Span | None:

@@ -111,7 +111,8 @@ class Decoder:
         batch: int | None,
         sample: bool = False,
     ) -> list[list[Hypothesis]]:
-        """Do the same for any number of sources, in batches of at most `batch` sentences, on all the threads."""
+        """Do beam search, or sampling, for any number of sources: in batches of at most `batch`, on all threads."""
+        # A rough cost grows with the length and with the beam's width, and is never 0.
         costs = [len(ids) * (beam + 1) // 4 + 1 for ids in sources]
         self._add_cost(sum(costs))
         device = self.device
