@@ -20,7 +20,7 @@ MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
 def through(name, data, translate, **options):
     """The file that comes out. Text goes in as UTF-8, and then comes out as text."""
     document = open_document(name, data.encode() if isinstance(data, str) else data, **options)
-    filled = document.filled([translate(passage) for passage in document.passages])
+    filled = document.fill([translate(passage) for passage in document.passages])
     return filled.decode() if isinstance(data, str) else filled
 
 

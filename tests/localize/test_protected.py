@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from whygrad.localize import numerals
 from whygrad.localize.item_finder import ItemFinder
 from whygrad.localize.items import KINDS
-from whygrad.text.spelling import narrowed, without_accelerator
+from whygrad.text.spelling import split_accelerator, to_half_width
 
 ZH, EN = ItemFinder(KINDS, ["HAN"], "zh", "en"), ItemFinder(KINDS, ["LATIN"], "en", "de")
 
@@ -78,7 +78,7 @@ def test_a_number_is_not_found_inside_another(text):
 
 
 def test_full_width_digits_and_letters_are_narrowed_and_punctuation_is_not():
-    assert narrowed("（３．５ＧＢ，好！）") == "（3.5GB，好！）"
+    assert to_half_width("（３．５ＧＢ，好！）") == "（3.5GB，好！）"
 
 
 @pytest.mark.parametrize(
@@ -90,10 +90,10 @@ def test_full_width_digits_and_letters_are_narrowed_and_punctuation_is_not():
     ],
 )  # fmt: skip
 def test_an_accelerator_is_taken_out_and_put_back(label, plain, translated, result):
-    text, accelerator = without_accelerator(label, lambda _: False)
+    text, accelerator = split_accelerator(label, lambda _: False)
     assert (text, accelerator.put_into(translated)) == (plain, result)
 
 
 @pytest.mark.parametrize("text", ["user_id", "AT&T", "Tom &amp; Mary", "a & b", "_private_name"])
 def test_other_marks_are_no_accelerators(text):
-    assert without_accelerator(text, lambda _: False) == (text, None)
+    assert split_accelerator(text, lambda _: False) == (text, None)

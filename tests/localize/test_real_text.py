@@ -21,8 +21,9 @@ from whygrad.localize.item_finder import survey_corpus
 from whygrad.localize.passages import Code
 from whygrad.localize.quality_estimation import QualityFeatures, fit_calibration
 from whygrad.localize.recovery import is_made_up
+from whygrad.localize.slot_training import AugmentedPair
 from whygrad.localize.word_alignment import learn_translations
-from whygrad.tasks.translation.batches import Tokenized, Version
+from whygrad.tasks.translation.batches import TokenizedCorpus
 from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.text.tokenizers import Words
 
@@ -313,8 +314,12 @@ def test_the_lexicon_finds_each_words_translation_whatever_the_order():
 
 def test_an_epoch_has_each_pair_once_and_its_versions_in_their_shares():
     words = Words.learn(["a b c d"], None, 1)
-    data = Tokenized(
-        [("a", "a"), ("b", "b")], words, words, None, [Version(1, "c", "c", 0.2), Version(1, "d", "d", 0.5)]
+    data = TokenizedCorpus(
+        [("a", "a"), ("b", "b")],
+        words,
+        words,
+        None,
+        [AugmentedPair(1, "c", "c", 0.2), AugmentedPair(1, "d", "d", 0.5)],
     )
     epochs = [sorted(epoch[0]) for _, epoch in islice(data.epochs(99, seed=0), 1000)]
     assert {len(epoch) for epoch in epochs} | {epoch[0] for epoch in epochs} == {2, 0}

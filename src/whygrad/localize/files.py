@@ -99,18 +99,20 @@ def _translate_document(
     translations: list[Translation] = []
     for start in range(0, len(passages), CHUNK_LINES):
         translations += assess(passages[start : start + CHUNK_LINES])
-    content = document.filled([translation.parts for translation in translations])
+    content = document.fill([translation.parts for translation in translations])
     yield OutputChunk(content, translations)
     for note in document.notes:
         say(note)
 
 
 def _read_document(path: Path, encoding: str | None, target_language: str | None) -> "Document":
-    from whygrad.files.archives import one_file
-    from whygrad.localize.documents import MOST_BYTES, open_document
+    from whygrad.files.archives import unpack_one
+    from whygrad.localize.documents import MAX_DOCUMENT_BYTES, open_document
 
-    with one_file(path).open() as stream:
-        content = stream.read(MOST_BYTES + 1)  # One byte over the limit is enough for it to be refused.
+    with unpack_one(path).open() as stream:
+        content = stream.read(
+            MAX_DOCUMENT_BYTES + 1
+        )  # One byte over the limit is enough for it to be refused.
     return open_document(path, content, encoding=encoding, target_language=target_language)
 
 

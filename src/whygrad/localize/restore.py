@@ -20,7 +20,7 @@ from whygrad.localize.masks import FIRST_MASK, MASK, MASKS
 from whygrad.localize.passages import Code
 from whygrad.localize.protocols import TokenDecoder
 from whygrad.localize.tag_alignment import align_tags
-from whygrad.text.folding import in_script
+from whygrad.text.folding import convert_script
 
 # This takes a language tag and the branches of an ICU plural, and returns their translations.
 TranslateBranches = Callable[[str, list[str]], list[str]]
@@ -61,7 +61,7 @@ class Restorer:
         script = self.decoder.usage.script
         for candidate in candidates:
             if script and candidate.is_decoded:
-                _convert_script(candidate, script)
+                _put_into_script(candidate, script)
             codes = next(aligned) if _needs_tag_alignment(candidate.segment) else candidate.segment.codes
             candidate.parts = self._make_parts(candidate, codes, translate_branches)
         return choices
@@ -103,11 +103,11 @@ def _remove_added_stop(text: str, segment: Segment) -> str:
     return text[:-1]
 
 
-def _convert_script(candidate: SegmentCandidate, script: str) -> None:
+def _put_into_script(candidate: SegmentCandidate, script: str) -> None:
     """Put a Chinese translation into simplified or traditional characters. Of its items, only numbers and dates go."""
-    candidate.text = in_script(candidate.text, script)
+    candidate.text = convert_script(candidate.text, script)
     candidate.written = [
-        in_script(written, script) if item.kind in ("number", "date") else written
+        convert_script(written, script) if item.kind in ("number", "date") else written
         for item, written in zip(candidate.segment.items, candidate.written, strict=False)
     ]
 

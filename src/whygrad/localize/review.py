@@ -13,7 +13,7 @@ from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
-from whygrad.data.rows import as_sheet
+from whygrad.data.rows import to_spreadsheet_csv
 from whygrad.errors import InputError, plain
 from whygrad.files.writing import check_writable, replacing
 from whygrad.localize.flags import BROKEN
@@ -136,7 +136,7 @@ def _headings(language: Language) -> list[str]:
 
 def _as_delimited_text(rows: list[ReviewRow], language: Language, delimiter: str) -> bytes:
     body = [list(row._replace(flags=row.flags.replace("\n", " | "))) for row in rows]
-    return as_sheet([_headings(language), *body], delimiter)
+    return to_spreadsheet_csv([_headings(language), *body], delimiter)
 
 
 def _as_workbook(rows: list[ReviewRow], language: Language) -> bytes:

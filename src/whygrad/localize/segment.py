@@ -28,12 +28,12 @@ from whygrad.localize.translation_memory import TranslationMemory
 from whygrad.messages import Message
 from whygrad.text import tags
 from whygrad.text.spelling import (
-    calmed,
-    narrowed,
-    truecased_label,
+    split_accelerator,
+    to_half_width,
+    truecase_capitals,
+    truecase_label,
     with_curly_quotes,
     with_straight_quotes,
-    without_accelerator,
 )
 
 CASELESS_LANGUAGES = ("zh", "ja", "ko")
@@ -166,7 +166,7 @@ class Segmenter:
     def _cut(self, line: Passage, tag: str) -> Layout:
         """Cut a line into segments."""
         if self.finder.kinds:
-            line = [narrowed(part) if isinstance(part, str) else part for part in line]
+            line = [to_half_width(part) if isinstance(part, str) else part for part in line]
         plain_text = line[0] if len(line) == 1 and isinstance(line[0], str) else None
         if plain_text is not None and self._is_one_plain_sentence(plain_text):
             return Layout([Segment(self._respell(plain_text), tag=tag, space_before="")])
@@ -174,7 +174,7 @@ class Segmenter:
         accelerator = None
         if "placeholder" in self.finder.kinds:  # The text may be a program's message.
             if plain_text is not None:
-                label, accelerator = without_accelerator(plain_text, self._is_known_word)
+                label, accelerator = split_accelerator(plain_text, self._is_known_word)
                 line = [label]
             line = inline_markup.parse_markup(line)
 
@@ -289,9 +289,9 @@ class Segmenter:
             sentence = with_straight_quotes(sentence)
         if self._lacks_corner_brackets:
             sentence = with_curly_quotes(sentence)
-        sentence = calmed(sentence, tokenizer)
+        sentence = truecase_capitals(sentence, tokenizer)
         if self.finder.target in CASELESS_LANGUAGES:  # Elsewhere the translation would lose its capital.
-            sentence = truecased_label(sentence, tokenizer)
+            sentence = truecase_label(sentence, tokenizer)
         return sentence
 
     @cached_property
@@ -311,7 +311,7 @@ class Segmenter:
                 Message(
                     "This model has no tag {tag}. It has {known}.",
                     tag=tag,
-                    known=tags.listed(tokenizer.tags),
+                    known=tags.list_tags(tokenizer.tags),
                     zh="这个模型没有 {tag} 标记。可用的标记有 {known}。",
                 )
             )
@@ -322,7 +322,7 @@ class Segmenter:
         if not was_learned_without_tag:
             message = Message(
                 "This model writes several languages. To choose one, start with {known}.",
-                known=tags.listed(tokenizer.tags),
+                known=tags.list_tags(tokenizer.tags),
                 zh="这个模型能译成多种语言。要指定其中一种，请在文本开头写上 {known}。",
             )
             warnings.warn(message, stacklevel=2)
@@ -332,7 +332,7 @@ def _split_off_tag(passage: Passage) -> tuple[Passage, str]:
     """Return a passage without the language tag that it starts with, and that tag, which may be empty."""
     first = passage[0] if passage else None
     if isinstance(first, str):
-        match = tags.LEADING.match(first)
+        match = tags.LEADING_TAG.match(first)
         if match:
             return [first[match.end() :], *passage[1:]], match[1]
     return passage, ""

@@ -14,7 +14,7 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from whygrad.localize import numerals
 from whygrad.localize.inline_markup import remove_tags
@@ -26,7 +26,7 @@ from whygrad.localize.numerals import Span
 from whygrad.localize.protect import choose_slots
 from whygrad.localize.word_alignment import learn_translations
 from whygrad.text.folding import fold
-from whygrad.text.spelling import narrowed, without_accelerator
+from whygrad.text.spelling import split_accelerator, to_half_width
 
 MAX_AUGMENTED_PAIRS = 100_000  # So many are enough to teach the slots.
 # With fewer pairs, different words, or examples of one role than these, slots could not be learned.
@@ -145,9 +145,6 @@ class SlotAugmenter:
                 augmented.append(AugmentedPair(place, source, fill_masks(pair.target, slots), share))
         return augmented
 
-    def versions(self, slot_roles: Sequence[str]) -> list[Any]:  # BRIDGE
-        return self.augmented_pairs(slot_roles)
-
     def _make_versions(
         self, real: _MaskedVersion, source_words: list[str], target_words: list[str]
     ) -> Iterator[_MaskedVersion]:
@@ -250,12 +247,12 @@ class SlotAugmenter:
 
 def _remove_markup(source: str, target: str) -> tuple[str, str]:
     """Return a pair without its tags, and without the marks of a menu's shortcut key, such as the _ of "_Open"."""
-    plain_source = remove_tags(narrowed(source))
+    plain_source = remove_tags(to_half_width(source))
     plain_target = remove_tags(target)
     # An identifier such as a_b would be in the target too.
-    label, accelerator = without_accelerator(plain_source, lambda word: f"{word[0]}_" not in target)
+    label, accelerator = split_accelerator(plain_source, lambda word: f"{word[0]}_" not in target)
     if accelerator or ("_" in target and "_" not in label):
-        target_label, _ = without_accelerator(plain_target, lambda _: True)
+        target_label, _ = split_accelerator(plain_target, lambda _: True)
         return label, target_label
     return plain_source, plain_target
 

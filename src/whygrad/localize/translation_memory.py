@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-from whygrad.text.spelling import narrowed
+from whygrad.text.spelling import to_half_width
 
 
 class TranslationMemory:
@@ -42,4 +42,4 @@ class TranslationMemory:
 
 def normalise(text: str) -> str:
     """Return a text with single spaces, composed accents, and letters and digits of the usual width."""
-    return " ".join(unicodedata.normalize("NFC", narrowed(text)).split())
+    return " ".join(unicodedata.normalize("NFC", to_half_width(text)).split())

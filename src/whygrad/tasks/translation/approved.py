@@ -37,9 +37,9 @@ def read_approved_pairs(
     """Read the complete pairs of a corpus. `option` is the setting that gave it, for an error to name."""
     # The corpus readers take a while to load, and most translators have no memory or glossary.
     from whygrad.data.corpora.corpus import read_corpus
-    from whygrad.tasks.translation.dataset import sources_of
+    from whygrad.tasks.translation.dataset import make_pair_sources
 
-    sources = sources_of(given)
+    sources = make_pair_sources(given)
     # Pairs that a program gives are taken in the order that they have.
     source, target = (None, None) if sources.pairs else languages
     corpus = read_corpus(

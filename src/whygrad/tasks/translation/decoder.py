@@ -28,7 +28,7 @@ from whygrad.models.transformer import Transformer
 from whygrad.tasks.translation import mbr
 from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.text.tokenizers import Tokenizer
-from whygrad.training.threads import core_count, threads
+from whygrad.training.threads import core_count, thread_pool
 
 Result = TypeVar("Result")
 # A job takes the indices of some sentences, and returns a result for each.
@@ -209,7 +209,7 @@ class Decoder:
         batches = _make_batches(costs, self._batch_cost(sum(costs)), max_sentences)
         # For a short job, even finding the matrix library to set its threads would take longer than the work.
         is_short = len(batches) < 2 and self.open_faster_device
-        with nullcontext(map) if is_short else threads(self.threads) as map_on_threads:
+        with nullcontext(map) if is_short else thread_pool(self.threads) as map_on_threads:
             results = chain.from_iterable(map_on_threads(partial(_run_within_memory, job), batches))
             results_by_index = dict(zip(chain.from_iterable(batches), results, strict=True))
         return [results_by_index[index] for index in range(len(costs))]

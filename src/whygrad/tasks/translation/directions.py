@@ -11,7 +11,7 @@ from whygrad.errors import InputError
 from whygrad.messages import LIST_COMMA, Message, Option, bilingual, in_context, join
 from whygrad.tasks.translation.storage import TranslationModel
 from whygrad.text import tags
-from whygrad.text.folding import script_named
+from whygrad.text.folding import chinese_script_of
 from whygrad.text.languages import language_code
 
 UNKNOWN_LANGUAGE = "?"
@@ -83,7 +83,7 @@ def _set_target(trained: TranslationModel, target: str | None) -> TranslationMod
         tokenizer.usual_tag = tag
         config = replace(trained.usage, target_language=language_code(target))
         trained = trained._replace(source_tokenizer=tokenizer, usage=config)
-    script = script_named(target)
+    script = chinese_script_of(target)
     if script:
         trained = trained._replace(usage=replace(trained.usage, script=script))
     return trained

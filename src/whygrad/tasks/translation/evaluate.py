@@ -11,13 +11,13 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from whygrad.data.corpora.corpus import Corpus, read_corpus
-from whygrad.data.corpora.split import seen_among
+from whygrad.data.corpora.split import count_seen
 from whygrad.localize.item_finder import ItemFinder, finder_for
 from whygrad.localize.items import find_word
 from whygrad.messages import Message
 from whygrad.tasks.translation.metrics import TranslationScorer, TranslationScores
 from whygrad.tasks.translation.translator import BEAM, Translator
-from whygrad.text.spelling import narrowed, without_accelerator
+from whygrad.text.spelling import split_accelerator, to_half_width
 
 # These parts of a compound format placeholder must survive: a tag, the start of an ICU plural ("{n,"), and %s.
 _FIXED_PART = re.compile(r"<[^<>]*>|\{\w+,|%\w")
@@ -96,7 +96,7 @@ def evaluate(
         **asdict(scorer(translations)),
         protected=len(is_carried),
         carried=sum(is_carried),
-        overlap=seen_among(list(pairs), fingerprints) if fingerprints else None,
+        overlap=count_seen(list(pairs), fingerprints) if fingerprints else None,
     )
 
 
@@ -120,7 +120,7 @@ def check_items_carried(source: str, translation: str, finder: ItemFinder) -> It
 
 def _normalise(text: str) -> str:
     """Return a text with letters and digits of the usual width, and with no mark of a menu's shortcut key."""
-    label, _ = without_accelerator(narrowed(text), lambda _: False)
+    label, _ = split_accelerator(to_half_width(text), lambda _: False)
     return label
 
 

@@ -30,8 +30,8 @@ from whygrad.tasks.translation.approved import read_approved_pairs
 from whygrad.tasks.translation.decoder import Decoder
 from whygrad.tasks.translation.directions import select_direction
 from whygrad.tasks.translation.models import open_route
-from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig, recorded_files
-from whygrad.text.folding import in_script
+from whygrad.tasks.translation.storage import TranslationModel, TranslatorConfig, list_training_files
+from whygrad.text.folding import convert_script
 from whygrad.text.tokenizers import Tokenizer
 
 if TYPE_CHECKING:
@@ -258,7 +258,7 @@ class Translator:
         """
         from whygrad.localize import files
 
-        inputs = [path, *self.approved_files, *recorded_files(self.description)]
+        inputs = [path, *self.approved_files, *list_training_files(self.description)]
         if output is not None:
             check_writable(Path(output), inputs)
         assess = partial(self.assess, beam=beam)
@@ -323,7 +323,7 @@ class Translator:
 
     def in_target_script(self, references: Iterable[str]) -> list[str]:
         """Return Chinese references in the script that this translator writes, if it keeps to one."""
-        return [in_script(text, self.usage.script) for text in references]
+        return [convert_script(text, self.usage.script) for text in references]
 
     def curves(self) -> "Curves":
         """Return the learning curves of the run that trained the model."""
