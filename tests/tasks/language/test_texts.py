@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 from language_models import story, write_tokenizer
 
 from whygrad import InputError
+from whygrad.pretrained.text_tokenizer import TextTokenizer
 from whygrad.tasks.language import texts, vocabulary
 from whygrad.tasks.language.baselines import counting_losses
 from whygrad.tasks.language.batches import window_batches
 from whygrad.tasks.language.texts import TextSources, read_dataset, read_text
-from whygrad.tasks.language.vocabulary import Imported, Learned
+from whygrad.tasks.language.vocabulary import LearnedVocabulary, PublishedVocabulary
 
 POEM = "床前明月光，疑是地上霜。\n举头望明月，低头思故乡。\n\n" * 30
 
@@ -64,8 +65,10 @@ def test_a_text_that_repeats_itself_is_reported():
 @pytest.fixture(scope="module", params=["subword", "published"])
 def tokens(request, tmp_path_factory):
     if request.param == "subword":
-        return Learned.of(story(), "subword", None)
-    return Imported(write_tokenizer(tmp_path_factory.mktemp("tokens")).to_str(), 280, [0], "", {})
+        return LearnedVocabulary.learn(story(), "subword", None)
+    return PublishedVocabulary(
+        TextTokenizer(write_tokenizer(tmp_path_factory.mktemp("tokens")).to_str(), 280, [0], "", {})
+    )
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

@@ -13,8 +13,9 @@ from whygrad.models.windows import WindowBatch
 from whygrad.tasks.language import presets, storage
 from whygrad.tasks.language.batches import sample_evenly, window_batches
 from whygrad.tasks.language.defaults import LARGE_MODEL_PARAMETERS
-from whygrad.tasks.language.model import ROWS, LanguageModel, Writing
+from whygrad.tasks.language.model import TOKENS_PER_PASS, LanguageModel
 from whygrad.tasks.language.plan import LanguagePlan
+from whygrad.tasks.language.settings import GenerationSettings
 from whygrad.tasks.language.storage import TextModel
 from whygrad.tasks.sequence.job import SequenceJob
 from whygrad.training.context import TrainingContext
@@ -42,7 +43,7 @@ class LanguageJob(SequenceJob[TextModel, LanguagePlan]):
         validation_text: str,
     ) -> None:
         device = context.device
-        max_rows = ROWS if device.threaded else device.max_rows_per_pass(bundle.model.shape.width)
+        max_rows = TOKENS_PER_PASS if device.threaded else device.max_rows_per_pass(bundle.model.shape.width)
         super().__init__(bundle, plan, context, len(bundle.vocabulary), max_rows)
         self.validations = plan.validations
         self.training_ids = training_ids
@@ -85,7 +86,7 @@ class LanguageJob(SequenceJob[TextModel, LanguagePlan]):
         vocabulary = language_model.vocabulary
         prompt = self.validation_ids[: min(SAMPLE_PROMPT_TOKENS, self.plan.window)].tolist()
         length = SAMPLE_CHARACTERS if vocabulary.kind == "character" else SAMPLE_SUBWORDS
-        continuation = list(language_model.following(prompt, Writing(max_tokens=length, seed=0)))
+        continuation = list(language_model.following(prompt, GenerationSettings(max_tokens=length, seed=0)))
         return Sample(_on_one_line(vocabulary.decode(prompt)), _on_one_line(vocabulary.decode(continuation)))
 
 

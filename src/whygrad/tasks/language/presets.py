@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 from whygrad.backends.devices import require_memory
 from whygrad.backends.user_ops import UserOps, check_activation, count_norm_parameters
 from whygrad.messages import Message, in_context
-from whygrad.models.gpt import GPT, Shape
+from whygrad.models.gpt import GPT, GPTShape
 from whygrad.tasks.language.settings import LanguageSettings
 from whygrad.tasks.sequence.defaults import suited_parameter_count
 from whygrad.training.settings import DEFAULT_MINUTES
 
 ROTARY_BASE = 10000.0
 PRESETS = {
-    "gpt": Shape(),
-    "llama": Shape(
+    "gpt": GPTShape(),
+    "llama": GPTShape(
         rotary_base=ROTARY_BASE,
         norm_operation="rms_norm",
         norm_parameters=1,
@@ -66,7 +66,7 @@ SIZES = [
 ]
 
 
-def create_model(shape: Shape, seed: int) -> GPT:
+def create_model(shape: GPTShape, seed: int) -> GPT:
     """Make a model with random weights, unless there is too little memory to train it."""
     model = GPT(shape)
     subject = in_context("model too large to train", "That model", zh="这个模型")
@@ -75,14 +75,14 @@ def create_model(shape: Shape, seed: int) -> GPT:
     return model
 
 
-def create_miniature(shape: Shape) -> GPT:
+def create_miniature(shape: GPTShape) -> GPT:
     """Make a tiny model that calls the same kernels as one of this shape does."""
     model = GPT(replace(shape, vocabulary=MINIATURE_SIZE, ffn=MINIATURE_SIZE, layers=1))
     model.parameters.initialise(0)
     return model
 
 
-def describe_shape(shape: Shape) -> Message:
+def describe_shape(shape: GPTShape) -> Message:
     """Give the shape's main figures, for the notice before a run."""
     return Message(
         "width {width}, {layers} layers",
@@ -92,7 +92,7 @@ def describe_shape(shape: Shape) -> Message:
     )
 
 
-def list_shape_settings(shape: Shape) -> dict[str, Any]:
+def list_shape_settings(shape: GPTShape) -> dict[str, Any]:
     """Return the settings that would give this shape, by their names."""
     return asdict(shape) | {
         "norm": shape.norm_operation,
@@ -107,7 +107,7 @@ def choose_shape(
     vocabulary_size: int,
     text_tokens: int,
     laptops: float = 1.0,
-) -> Shape:
+) -> GPTShape:
     """Fill in whatever the settings leave open, for a machine that is as fast as so many `laptops`."""
     preset = PRESETS[settings.preset or "llama"]
     size = _choose_size(settings, text_tokens, laptops)
@@ -162,7 +162,7 @@ def _choose_heads(width: int, is_rotary: bool) -> int:
     return min(possible, key=lambda heads: abs(math.log(width / heads / PREFERRED_HEAD_WIDTH)), default=1)
 
 
-def _choose_key_heads(preset: Shape, heads: int) -> int | None:
+def _choose_key_heads(preset: GPTShape, heads: int) -> int | None:
     """For grouped-query attention, choose the largest divisor of `heads` that is less than it."""
     if not preset.key_heads:
         return None

@@ -9,7 +9,7 @@ from whygrad.backends.user_ops import UNRESERVED_NAMES, UserOps, check_can_repla
 from whygrad.core.arrays import Array
 from whygrad.errors import InputError
 from whygrad.messages import Message
-from whygrad.models.gpt import GPT, Shape
+from whygrad.models.gpt import GPT, GPTShape
 from whygrad.ops.norm import EPSILON
 from whygrad.tasks.language import schema, vocabulary
 from whygrad.tasks.language.schema import GPTShapeSchema as Sizes  # noqa: F401  # BRIDGE
@@ -48,7 +48,7 @@ class LanguageModelStore(ModelStore[TextModel]):
 
     def build_model(self, architecture: dict[str, Any], user_ops: UserOps) -> GPT:
         try:
-            shape = TypeAdapter(Shape).validate_python(architecture)
+            shape = TypeAdapter(GPTShape).validate_python(architecture)
             model = GPT(shape)
         except InputError as error:  # Its advice about flags would not help with a stored model.
             raise ValueError(Message("its shape cannot be", zh="模型的结构不合法")) from error
@@ -70,7 +70,7 @@ save = STORE.save
 load = STORE.load
 
 
-def check_user_ops(shape: Shape, user_ops: UserOps) -> None:
+def check_user_ops(shape: GPTShape, user_ops: UserOps) -> None:
     """Refuse a user's function that is named like an operation which this GPT calls, but takes other arguments."""
     for name, operation in user_ops.operations.items():
         if name == shape.norm_operation:

@@ -17,17 +17,16 @@ from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.errors import InputError
 from whygrad.messages import Message, in_context
 from whygrad.models.windows import WindowBatch
-from whygrad.pretrained.families.gpt import open_model
 from whygrad.tasks.language import defaults, presets, storage
 from whygrad.tasks.language.batches import sample_evenly as spread  # noqa: F401  # BRIDGE
 from whygrad.tasks.language.batches import window_batches
 from whygrad.tasks.language.job import LanguageJob
-from whygrad.tasks.language.model import LanguageModel
+from whygrad.tasks.language.model import LanguageModel, open_language_model
 from whygrad.tasks.language.plan import LanguagePlan
 from whygrad.tasks.language.settings import LanguageSettings
 from whygrad.tasks.language.storage import TextModel
 from whygrad.tasks.language.texts import TextDataset, TextSources, read_dataset
-from whygrad.tasks.language.vocabulary import Learned
+from whygrad.tasks.language.vocabulary import LearnedVocabulary
 from whygrad.tasks.sequence.records import find_changed_part
 from whygrad.tasks.sequence.train import RunSetup, train_sequence_model
 from whygrad.training.context import TrainingContext
@@ -120,7 +119,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
     def start_job(self, dataset: TextDataset, run_folder: RunFolder) -> LanguageJob:
         """Open or create the first model, tokenize the text for it, choose the plan, and make the job."""
         if self.settings.init_from:
-            first = open_model(
+            first = open_language_model(
                 self.settings.init_from, self.context.user_ops, presets.WEIGHT_COPIES_IN_TRAINING
             )
             ids = first.vocabulary.encode_long(dataset.training)
@@ -147,7 +146,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
                     zh="这么短的文本不足以教会一门语言：模型只会写出残缺的词，或者把原文背下来。要微调一个已经掌握这门语言的模型，请用 {--init-from}。",
                 )
             )
-        vocabulary = Learned.of(text, defaults.choose_token_kind(settings, text), settings.vocab)
+        vocabulary = LearnedVocabulary.learn(text, defaults.choose_token_kind(settings, text), settings.vocab)
         ids = vocabulary.encode_long(text)
         laptops = LAPTOPS_PER_GPU * context.process_group.size if "cuda" in context.device.name else 1
         shape = presets.choose_shape(settings, context.user_ops, len(vocabulary), len(ids), laptops)
@@ -187,7 +186,7 @@ def _published_origin(first: TextModel) -> dict[str, str] | None:
 def _compile_kernels(bundle: TextModel, plan: LanguagePlan, device: Device) -> None:
     """Train, score and write with a miniature, so that compiling the kernels takes no time from the schedule."""
     model = presets.create_miniature(bundle.model.shape)
-    language_model = LanguageModel(model, Learned.of("a", "character", None), device=device)
+    language_model = LanguageModel(model, LearnedVocabulary.learn("a", "character", None), device=device)
     ids = np.zeros(plan.window + 1, int)
     batch = WindowBatch.of([ids]).moved(device.move)
     trainer = Trainer(model, replace(plan.recipe, lr=0), device.training_ops(plan.float32))
