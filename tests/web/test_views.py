@@ -8,7 +8,7 @@ import pytest
 from fastapi.testclient import TestClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from language_models import batch_of, miniature
+from language_models import batch_of, miniature, their_model
 from tables import diary
 
 import whygrad
@@ -19,6 +19,7 @@ from whygrad.web.app import create_app
 from whygrad.web.server import sessions
 from whygrad.web.server.pages import STATIC_FOLDER, script_messages
 from whygrad.web.server.sessions import ItemKind, SessionStore
+from whygrad.web.views.language import LanguageView
 from whygrad.web.views.model_map import map_model
 
 ASKED = {"text": "我喜欢猫。", "target": "I like cats."}
@@ -171,3 +172,11 @@ def test_each_message_of_a_script_is_extracted_and_sent_in_chinese(ask, path):
         chinese = sent["\x04".join(filter(None, [message.context, message.english]))]
         assert chinese != message.english
         assert set(re.findall(r"\{\w+\}", chinese)) <= set(re.findall(r"\{\w+\}", message.english))
+
+
+@pytest.mark.parametrize("has_template", [True, False])
+def test_a_question_is_offered_only_to_a_model_with_a_chat_template(tmp_path, has_template):
+    their_model(tmp_path, "llama")
+    if not has_template:
+        (tmp_path / "tokenizer_config.json").write_text("{}")
+    assert LanguageView(whygrad.LanguageModel.load(tmp_path), None).offer()["canChat"] == has_template

@@ -12,7 +12,6 @@ from fastapi.middleware.cors import CORSMiddleware
 from whygrad.backends import open_device, require_cpu
 from whygrad.backends.user_ops import OpsSource, UserOps, list_activations
 from whygrad.tasks.translation.translator import Translator
-from whygrad.web.learning import Learning
 from whygrad.web.libretranslate.routes import libretranslate_routes
 from whygrad.web.served_model import ModelOptions, ServedModel, open_served_model
 from whygrad.web.server.api_routes import Route, WorkerPools, add_api_routes
@@ -20,6 +19,7 @@ from whygrad.web.server.guard import Guard, parse_origin
 from whygrad.web.server.pages import page_routes
 from whygrad.web.server.replies import Json, add_error_handlers
 from whygrad.web.server.sessions import SessionStore, Visitor
+from whygrad.web.views.learning import LearningView
 from whygrad.web.views.neuron import NeuronView
 from whygrad.web.views.playground.view import Playground
 from whygrad.web.views.transformer import TransformerView
@@ -88,7 +88,7 @@ def _add_views(
     store = SessionStore()
     pools = WorkerPools()
     playground = Playground(store, served.playground_model, user_ops, device)
-    learning = Learning(store, user_ops, device)
+    learning = LearningView(store, user_ops, device)
     transformer = TransformerView(translator.last_leg(), learning.translator, served.translator_data)
     offer = _describe_offer(translator, user_ops) | served.offer
     routes = [

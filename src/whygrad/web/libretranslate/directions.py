@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from whygrad.tasks.translation.translator import Translator
-from whygrad.text.folding import script_named
+from whygrad.text.folding import chinese_script_of
 from whygrad.web.libretranslate.batcher import Batcher
 from whygrad.web.libretranslate.languages import Languages, standard_code
 from whygrad.web.server.replies import Json
@@ -44,7 +44,7 @@ class Directions:
 
         best = max(range(len(self._languages)), key=fit)
         # "zt" names its script only in its standard form, and "zh-Hans" only as it was given.
-        script = script_named(standard_code(target)) or script_named(target)
+        script = chinese_script_of(standard_code(target)) or chinese_script_of(target)
         return self._open(best, script)
 
     def list_languages(self) -> list[Json]:

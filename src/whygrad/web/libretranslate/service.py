@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from whygrad.localize.documents import open_document
 from whygrad.localize.documents.document import Document
-from whygrad.localize.documents.pieces import merged
+from whygrad.localize.documents.spans import merge_texts
 from whygrad.localize.passages import Passage
 from whygrad.messages import Message
 from whygrad.tasks.translation.translator import BEAM
@@ -122,7 +122,7 @@ def _prefix_passages(direction: Direction, passages: list[Passage], pair: Langua
     for index, passage in enumerate(passages):
         prefix = _choose_prefix(direction, _plain_text([passage]), pair)
         if prefix is not None:
-            sources[index] = merged([prefix, *passage])
+            sources[index] = merge_texts([prefix, *passage])
     return sources
 
 
@@ -132,7 +132,7 @@ def _fill_documents(documents: list[Document], passages: list[Passage]) -> list[
     start = 0
     for document in documents:
         stop = start + len(document.passages)
-        contents.append(document.filled(passages[start:stop]))
+        contents.append(document.fill(passages[start:stop]))
         start = stop
     return contents
 

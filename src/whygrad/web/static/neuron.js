@@ -47,7 +47,7 @@ function readSettings() {
 
 // Return a message about the first number that is not valid, or null if all are.
 function findMistake() {
-  const name = Object.keys(DEFAULT_NUMBERS).find((name) => !isValid(name));
+  const name = Object.keys(DEFAULT_NUMBERS).find((candidate) => !isValid(candidate));
   if (!name) return null;
   const [least, most] = limitsOf(name);
   return t("{symbol} must be a number from {least} to {most}, written like 0.5.", {

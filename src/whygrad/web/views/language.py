@@ -25,7 +25,7 @@ from whygrad.insight.render.curves import draw_curves
 from whygrad.insight.render.page import Page
 from whygrad.messages import Language, Message
 from whygrad.ops.activations import softmax
-from whygrad.ops.terms.formula import Formula, Many, constant, exp, total
+from whygrad.ops.terms.formula import Formula, LazyRow, constant, exp, total
 from whygrad.tasks.language.explanation import MOST_TOKENS, TextExplanation
 from whygrad.tasks.language.model import LanguageModel
 from whygrad.tasks.language.why import TextCase
@@ -113,7 +113,7 @@ class LanguageView:
         return {
             "hasLanguageModel": True,
             "prompt": self._choose_sample_prompt(),
-            "canChat": bool(getattr(self.vocabulary, "template", "")),
+            "canChat": self._can_chat(),
         }
 
     def odds(self, request: NextTokenRequest) -> Json:
@@ -188,6 +188,14 @@ class LanguageView:
         known_ids = [token for token in ids if token != vocabulary.unknown]
         return vocabulary.decode(known_ids[: self.max_tokens // 2])
 
+    def _can_chat(self) -> bool:
+        """Tell whether the model has a chat template that takes a question."""
+        try:
+            self.vocabulary.chat([{"role": "user", "content": SAMPLE_PROMPTS["en"]}])
+        except InputError:
+            return False
+        return True
+
     def _token_ids(self, request: TextRequest) -> TokenIds:
         """Return the ids of the whole text, after checking that the model can read them."""
         if max(request.written, default=0) >= len(self.vocabulary):
@@ -228,7 +236,7 @@ class LanguageView:
         ops = self.model.device.ops
         window = Sentences.packed([len(ids)])
         with self._model_lock:
-            hidden, weight, bias = self.model.model.read(np.array(ids), window, window, Run(ops))
+            hidden, weight, bias = self.model.model.infer(np.array(ids), window, window, Run(ops))
             last_row, _ = ops.linear(hidden[-1:], weight, bias)  # [1, vocabulary]
             logits = np.array(last_row[0])
         if not np.isfinite(logits).all():
@@ -297,9 +305,9 @@ def _write_chance(
     def numerator_of(token_id: int) -> Formula:
         return exp((cell_operand(explanation, "z", "logits", row, token_id) - best_logit) / divisor)
 
-    # `Many` takes the values of all the terms, and only makes the formulas of those that are shown.
+    # `LazyRow` takes the values of all the terms, and only makes the formulas of those that are shown.
     numerators = np.exp((kept_logits.astype(float) - best_logit.value) / temperature)
-    denominator = total(Many(numerators, lambda index: numerator_of(int(kept_ids[index])))).named("Z")
+    denominator = total(LazyRow(numerators, lambda index: numerator_of(int(kept_ids[index])))).named("Z")
     chance = (numerator_of(token) / denominator).named("c")
     introduction = Message(
         "Its chance c in the draw, at the temperature T, among the {kept:,} tokens that are kept:",

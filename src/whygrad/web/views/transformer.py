@@ -206,7 +206,7 @@ def _trace_sentence(
         "sentences": [sentence.segment.original for sentence in translation.decoded],
         "sentence": _sentence_index(request, translation.decoded),
         "note": join(notes, SENTENCE_SPACE).to(language),
-        "whose": whose,  # translation the decoder has read
+        "whose": whose,  # which translation the decoder has read
         "own": own_ids,
     }
     return Traced(explanation, summary)

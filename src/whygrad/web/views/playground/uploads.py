@@ -7,16 +7,16 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import PureWindowsPath
 
-from whygrad.data.rows import WORKBOOKS, sheet_names
+from whygrad.data.rows import WORKBOOK_SUFFIXES, sheet_names
+from whygrad.data.tables import AmbiguousTable
 from whygrad.data.tables.format import TableFormat
-from whygrad.data.tables.layout import Unsure
-from whygrad.data.tables.reading import Reader
+from whygrad.data.tables.reading import TableReader
 from whygrad.data.tables.table import Table, read_table
 from whygrad.errors import InputError
 from whygrad.files.archives import in_memory
 from whygrad.messages import Message
 
-SUFFIXES = (".csv", ".tsv", ".txt", *sorted(WORKBOOKS))
+SUFFIXES = (".csv", ".tsv", ".txt", *sorted(WORKBOOK_SUFFIXES))
 MAX_ROWS = 20_000
 MAX_COLUMNS = 200
 MAX_UNPACKED_BYTES = 50_000_000
@@ -64,7 +64,7 @@ class UploadedTable:
         self._read_cached = lru_cache(maxsize=1)(self._read_anew)
         # A file that cannot be read is refused now, unless the page's form could settle what is wrong.
         if len(self.sheets) < 2:
-            with suppress(Unsure):
+            with suppress(AmbiguousTable):
                 self.read(TableFormat())
 
     def read(self, settings: TableFormat) -> Table:
@@ -73,7 +73,7 @@ class UploadedTable:
         return self._read_cached(TableFormat(**format_fields))
 
     def _read_anew(self, table_format: TableFormat) -> Table:
-        table = read_table(in_memory(self.name, self.content), Reader(table_format))
+        table = read_table(in_memory(self.name, self.content), TableReader(table_format))
         if len(table) > MAX_ROWS or len(table.header) > MAX_COLUMNS:
             raise InputError(TOO_LARGE)
         return table
