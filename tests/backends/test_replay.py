@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from whygrad import InputError, Translator
 from whygrad.backends import open_device
-from whygrad.backends.cpu import packed, replay
+from whygrad.backends.cpu import prepacked, replay
 from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.decoding.search import sample
 from whygrad.tasks.translation.decoding import Decoder
@@ -40,7 +40,7 @@ def test_a_packed_layer_gives_the_product_of_the_rounded_matrices(rows, inputs, 
     )
     x[0], weight[0] = 3, -2  # All at their greatest, where a narrow sum would overflow.
     y = np.full((rows, neurons), np.nan, np.float32)
-    packed.product(y, x, packed.packed_from(weight, bias, terms).panels, terms, np.float32(-np.inf))
+    prepacked.apply_layer(y, x, prepacked.pack_layer(weight, bias, terms).panels, terms, np.float32(-np.inf))
     exact = x.astype(float) @ weight.T + bias
     expected = rounded(x, terms) @ rounded(weight).T + bias if terms else exact
     assert np.median(np.abs(y - expected)) < 1e-4  # A number that lies halfway may be rounded either way.
@@ -62,7 +62,7 @@ def test_writing_gives_the_references_scores_and_leaves_no_thread_spinning(
         return np.array(seen), stream
 
     device = open_device("cpu", int8=bool(terms))
-    device.ops.terms = terms
+    device.ops.int8_terms = terms
     before, (found, _unfinished) = set(threading.enumerate()), scores(device)
     expected = scores(open_device("reference"))[0]
     assert len(replayed) == 4

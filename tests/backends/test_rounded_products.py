@@ -8,16 +8,16 @@ import pytest
 from miniatures import HEAD_WIDTH, SHAPES
 from parity import LIMITS, gaps
 
-from whygrad.backends.cpu import CpuKernels, int16, processor, products, tiles
+from whygrad.backends.cpu import CpuKernels, formats, gemm, int16, processor
 from whygrad.backends.devices import Device
 
-FORMS = pytest.mark.parametrize("form", [tiles.BFLOAT16, tiles.INT16], ids=["bfloat16", "int16"])
+FORMS = pytest.mark.parametrize("form", [formats.BFLOAT16, formats.INT16], ids=["bfloat16", "int16"])
 
 
 def rounded(x, form, axis):
     """To the nearest number with 8 significant bits; or to whole steps of each row's or column's own."""
     x = x.astype(np.float64)
-    if form is tiles.INT16:
+    if form is formats.INT16:
         step = np.linalg.norm(x, axis=axis, keepdims=True) / int16.LENGTH
         return np.round(x / step) * step
     fraction, exponent = np.frexp(x)
@@ -26,7 +26,7 @@ def rounded(x, form, axis):
 
 def in_int16(a, b):
     c = np.empty((len(a), b.shape[1]), np.float32)
-    products.product(tiles.INT16, c, c[:0], products.NO_FLOOR, a, products.AS_IS, b, products.AS_IS)
+    gemm.gemm(formats.INT16, c, c[:0], gemm.NO_FLOOR, a, gemm.AS_IS, b, gemm.AS_IS)
     return c
 
 
@@ -64,7 +64,7 @@ def test_the_product_is_that_of_the_rounded_matrices(form, seed, turned):
         stored_a, stored_b = (
             np.ascontiguousarray(x.T if t else x) for x, t in zip((a, b), turned, strict=True)
         )
-        products.product(
+        gemm.gemm(
             form,
             c,
             start,
@@ -75,7 +75,7 @@ def test_the_product_is_that_of_the_rounded_matrices(form, seed, turned):
             np.bool_(turned[1]),
         )
         # In int16, a scale's last bit can tip a number that lies halfway to the other step.
-        np.testing.assert_allclose(c, expected, atol=1e-3 if form is tiles.BFLOAT16 else 1e-2)
+        np.testing.assert_allclose(c, expected, atol=1e-3 if form is formats.BFLOAT16 else 1e-2)
         assert np.median(np.abs(c - expected)) < 1e-4
 
 

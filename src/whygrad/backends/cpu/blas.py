@@ -1,6 +1,7 @@
-"""The matrix product of SciPy's BLAS, called from inside a kernel. Unlike `@`, it can add into its result."""
+"""This module calls the float32 matrix product of SciPy's BLAS, SGEMM, from inside a kernel.
 
-from typing import Any
+`gemm.py` falls back on it where there is no AVX2. Unlike NumPy's `@`, it can add into its result.
+"""
 
 import numpy as np
 from llvmlite import binding, ir
@@ -8,32 +9,35 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address
 
+from whygrad.backends.cpu.codegen import Definition, Emitter, TypingContext, define
 from whygrad.backends.cpu.compile import intrinsic, kernel
+from whygrad.core.arrays import Array
 
-# Known by name and not by address, so that cached machine code stays valid in the next process.
-binding.add_symbol("whygrad_sgemm", get_cython_function_address("scipy.linalg.cython_blas", "sgemm"))
+# Kernels know the function by name and not by address, so that cached machine code stays valid in the next process.
+_SYMBOL = "whygrad_sgemm"
+binding.add_symbol(_SYMBOL, get_cython_function_address("scipy.linalg.cython_blas", "sgemm"))
 
 
 @kernel
-def product(c: Any, start: Any, floor: Any, a: Any, a_turned: bool, b: Any, b_turned: bool) -> None:
-    """See products.py."""
-    rows, columns = np.int32(c.shape[0]), np.int32(c.shape[1])
+def gemm(
+    c: Array, start: Array, floor: np.float32, a: Array, transpose_a: bool, b: Array, transpose_b: bool
+) -> None:
+    """Set c = max(floor, start + a @ b). `start` is c itself, or one row for all of c's, or has no rows."""
+    rows = np.int32(c.shape[0])
+    columns = np.int32(c.shape[1])
     if len(start) == 1:
         for t in range(rows):
             for n in range(columns):
                 c[t, n] = start[0, n]
-    inner, a_step, b_step = (
-        np.int32(a.shape[0 if a_turned else 1]),
-        np.int32(a.shape[1]),
-        np.int32(b.shape[1]),
-    )
-    a_form, b_form = (
-        np.uint8(ord("T") if a_turned else ord("N")),
-        np.uint8(ord("T") if b_turned else ord("N")),
-    )
-    # BLAS stores columns where NumPy stores rows, so it is asked for cᵀ = bᵀ @ aᵀ.
-    one, kept = np.float32(1), np.float32(len(start) > 0)
-    _sgemm((b_form, a_form, columns, rows, inner, one, b, b_step, a, a_step, kept, c, columns))
+    inner = np.int32(a.shape[0 if transpose_a else 1])
+    a_stride = np.int32(a.shape[1])
+    b_stride = np.int32(b.shape[1])
+    a_flag = np.uint8(ord("T") if transpose_a else ord("N"))
+    b_flag = np.uint8(ord("T") if transpose_b else ord("N"))
+    # SGEMM sets c = alpha × a @ b + beta × c. It stores columns where NumPy stores rows, so it is asked for bᵀ @ aᵀ.
+    alpha = np.float32(1)
+    beta = np.float32(len(start) > 0)
+    _call_sgemm((b_flag, a_flag, columns, rows, inner, alpha, b, b_stride, a, a_stride, beta, c, columns))
     if floor > -np.inf:
         for t in range(rows):
             for n in range(columns):
@@ -41,18 +45,17 @@ def product(c: Any, start: Any, floor: Any, a: Any, a_turned: bool, b: Any, b_tu
 
 
 @intrinsic
-def _sgemm(typing: Any, values: Any) -> Any:
-    """Fortran takes every argument by address."""
+def _call_sgemm(typing: TypingContext, argument_types: types.Tuple) -> Definition:
+    """Call SGEMM with a tuple of its arguments. As a Fortran function, it takes every one of them by address."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        addresses = []
-        for kind, value in zip(values, cgutils.unpack_tuple(builder, arguments[0]), strict=True):
-            if isinstance(kind, types.Array):
-                address = context.make_array(kind)(context, builder, value).data
+    def emit(code: Emitter, arguments: ir.Value) -> None:
+        pointers = []
+        for argument_type, argument in zip(argument_types, code.unpack(arguments), strict=True):
+            if isinstance(argument_type, types.Array):
+                pointer = code.array(argument_type, argument).data
             else:
-                address = cgutils.alloca_once_value(builder, value)
-            addresses.append(builder.bitcast(address, cgutils.voidptr_t))
-        function = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(addresses))
-        builder.call(cgutils.get_or_insert_function(builder.module, function, "whygrad_sgemm"), addresses)
+                pointer = cgutils.alloca_once_value(code.builder, argument)
+            pointers.append(code.bitcast(pointer, cgutils.voidptr_t))
+        code.call_named(_SYMBOL, ir.VoidType(), *pointers)
 
-    return types.none(values), emit
+    return define(types.none(argument_types), emit)

@@ -1,7 +1,14 @@
-"""This module says how Numba compiles the kernels, and when their cached machine code is out of date."""
+"""This module says how Numba compiles the kernels, and when their cached machine code is out of date.
+
+The CPU back end has three kinds of compiled function:
+
+- A `kernel` is compiled by itself, and can be called from Python or from another kernel.
+- A `helper` is inlined into each kernel that calls it.
+- An `intrinsic` writes LLVM instructions directly, for what Python cannot say. `codegen.py` shows how.
+"""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -9,39 +16,56 @@ from typing import Any
 
 from numba import extending, njit, types
 
-# Sums may be reordered, which is what lets a loop use vector instructions. NaN and ∞ keep their meaning,
-# so that a run that diverges still shows it.
-_MATHS = {"reassoc", "contract", "arcp", "nsz"}
-_READ_BY_KERNELS = ("backends/cpu", "core", "ops")
+# LLVM's fast-math flags. Sums may be reordered, which is what lets a loop use SIMD instructions. NaN and ∞ keep
+# their meaning, so that a run that diverges still shows it.
+_FAST_MATH_FLAGS = {"reassoc", "contract", "arcp", "nsz"}
+_FOLDERS_READ_BY_KERNELS = ("backends/cpu", "core", "ops")
+
+helper: Any = njit(inline="always", fastmath=_FAST_MATH_FLAGS, error_model="numpy")
+# An intrinsic is called without its first argument, which type checkers cannot know.
+intrinsic: Any = extending.intrinsic
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """It releases Python's lock. Its machine code is kept for the next run, if any folder can be written to."""
-    compiled: Any = njit(nogil=True, fastmath=_MATHS, error_model="numpy")(function)
-    # Or it would be compiled again for each constant that another kernel calls it with.
-    typed = compiled.get_call_template
-    compiled.get_call_template = lambda given, named: typed([*map(types.unliteral, given)], named)
-    with suppress(RuntimeError):
-        compiled.enable_caching()
-        compiled._cache._cache_file._source_stamp = _sources_hash()
+    """Compile a function on its first call, into machine code that releases the GIL and is cached on disk."""
+    compiled = njit(nogil=True, fastmath=_FAST_MATH_FLAGS, error_model="numpy")(function)
+    _ignore_literal_values(compiled)
+    with suppress(RuntimeError):  # Numba raises this if there is no folder that it can write to.
+        _cache_on_disk(compiled)
     return compiled
 
 
-@cache
-def _sources_hash() -> str:
-    """Hash all the source that a kernel may read a constant or a helper from.
+def _ignore_literal_values(compiled: Any) -> None:
+    """Stop Numba from compiling a kernel again for each constant that another kernel calls it with."""
+    get_call_template = compiled.get_call_template
+
+    def by_types_alone(positional: Sequence[types.Type], keywords: Mapping[str, types.Type]) -> Any:
+        return get_call_template(
+            [types.unliteral(argument) for argument in positional],
+            {name: types.unliteral(argument) for name, argument in keywords.items()},
+        )
+
+    compiled.get_call_template = by_types_alone
+
+
+def _cache_on_disk(compiled: Any) -> None:
+    """Keep a kernel's machine code for the next run, for as long as no source that it may depend on changes.
 
     Numba itself would check only the kernel's own file, and so keep machine code that holds an old constant.
     """
+    compiled.enable_caching()
+    index = compiled._cache._cache_file
+    index._source_stamp = _hash_sources()
+    # Only the version is checked before the index is unpickled, and an old index may name a class that is gone.
+    index._version = (index._version, _hash_sources())
+
+
+@cache
+def _hash_sources() -> str:
+    """Hash all the source that a kernel may read a constant or a helper from."""
     package = Path(__file__).parents[2]
     digest = hashlib.sha256()
-    for folder in _READ_BY_KERNELS:
+    for folder in _FOLDERS_READ_BY_KERNELS:
         for path in sorted((package / folder).glob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()
-
-
-# A helper becomes part of each kernel that calls it.
-helper = njit(inline="always", fastmath=_MATHS, error_model="numpy")
-# An intrinsic writes LLVM code directly. It is called without its first argument, which type checkers cannot know.
-intrinsic: Any = extending.intrinsic

@@ -1,21 +1,27 @@
-"""A dense layer, with its bias and its ReLU done while the numbers are still in the cache."""
+"""This module stands in for `ops.dense`: y = f(x Wᵀ + b), where x is [T, D], W is [N, D] and y is [T, N].
 
-from typing import Any
+The bias and a ReLU are fused into the matrix product, and so are applied while the numbers are still in registers.
+The product is `gemm.py`'s in training, and `prepacked.py`'s once the weights are fixed.
+"""
 
 import numpy as np
 from numba import float32
 
-from whygrad.backends.cpu import packed
+from whygrad.backends.cpu import prepacked
 from whygrad.backends.cpu.compile import kernel
-from whygrad.backends.cpu.products import AS_IS, NO_FLOOR, TRANSPOSED, evenly, form_for, product
-from whygrad.backends.cpu.tiles import Form
-from whygrad.backends.cpu.vectors import use_widest
+from whygrad.backends.cpu.formats import NumberFormat
+from whygrad.backends.cpu.gemm import AS_IS, NO_FLOOR, TRANSPOSED, choose_format, gemm
+from whygrad.backends.cpu.memory import equal_block_size
+from whygrad.backends.cpu.simd import use_widest_registers
 from whygrad.core.arrays import Array, Backward, check_shape
 from whygrad.ops import Ops
 from whygrad.ops import dense as reference
 
-RELU_FLOOR = np.float32(0)
-LARGE = 100_000  # weights
+RELU_FLOOR = np.float32(0)  # ReLU is max(0, z).
+# The backward pass through a ReLU takes a block of rows at a time, so that their gradient never leaves the cache.
+# A layer with more weights than this takes all its rows at once.
+MAX_WEIGHTS_FOR_BLOCKS = 100_000
+BACKWARD_BLOCK_ROWS = 288
 
 
 def linear(ops: Ops, x: Array, weight: Array, bias: Array) -> tuple[Array, Backward]:
@@ -23,56 +29,76 @@ def linear(ops: Ops, x: Array, weight: Array, bias: Array) -> tuple[Array, Backw
 
 
 def dense(ops: Ops, x: Array, weight: Array, bias: Array, activation: str) -> tuple[Array, Backward]:
+    """Apply a dense layer. Any activation other than ReLU is left to the reference, which calls `ops.linear`."""
     if activation not in ("linear", "relu"):
         return reference.dense(ops, x, weight, bias, activation)
     check_shape("inputs", x, (len(x), weight.shape[1]))
-    y, form, relu = np.empty((len(x), len(weight)), np.float32), form_for(ops, weight), activation == "relu"
-    forward(ops, form, y, x, weight, bias, RELU_FLOOR if relu else NO_FLOOR)
-    rectified = y if relu else None  # Otherwise y may be freed as soon as its reader is done with it.
+    number_format = choose_format(ops, weight)
+    has_relu = activation == "relu"
+    y = np.empty((len(x), len(weight)), np.float32)
+    forward(ops, number_format, y, x, weight, bias, RELU_FLOOR if has_relu else NO_FLOOR)
+    # Without a ReLU, `backward` does not hold on to y, which can then be freed as soon as it has been read.
+    relu_output = y if has_relu else None
 
     def backward(dy: Array, dweight: Array, dbias: Array) -> Array:
         dx = np.empty_like(x)
-        if rectified is None:
-            add_gradients(form, dx, dweight, dbias, dy, x, weight)
+        if relu_output is None:
+            linear_backward(number_format, dx, dweight, dbias, dy, x, weight)
         else:
-            _through_relu(form, dx, dweight, dbias, dy, rectified, x, weight)
+            _relu_layer_backward(number_format, dx, dweight, dbias, dy, relu_output, x, weight)
         return dx
 
     return y, backward
 
 
-def forward(ops: Ops, form: Form, y: Array, x: Array, weight: Array, bias: Array, floor: Any) -> None:
+def forward(
+    ops: Ops, number_format: NumberFormat, y: Array, x: Array, weight: Array, bias: Array, floor: np.float32
+) -> None:
+    """Set y = max(floor, x Wᵀ + b)."""
     x = np.ascontiguousarray(x, np.float32)
-    if ready := ops.packed_form(weight, bias):
-        packed.product(y, x, ready.panels, ready.terms, floor)
+    layer = ops.packed_form(weight, bias)
+    if layer is None:
+        gemm(number_format, y, bias[None], floor, x, AS_IS, weight, TRANSPOSED)
     else:
-        product(form, y, bias[None], floor, x, AS_IS, weight, TRANSPOSED)
+        prepacked.apply_layer(y, x, layer.panels, layer.int8_terms, floor)
 
 
 @kernel
-def add_gradients(
-    form: Form, dx: Array, dweight: Array, dbias: Array, dz: Array, x: Array, weight: Array
+def linear_backward(
+    number_format: NumberFormat, dx: Array, dweight: Array, dbias: Array, dz: Array, x: Array, weight: Array
 ) -> None:
-    use_widest()
+    """For z = x Wᵀ + b, add into the gradients of the weights and the bias, and overwrite `dx`."""
+    use_widest_registers()
     for t in range(dz.shape[0]):
         for n in range(dz.shape[1]):
             dbias[n] += dz[t, n]
-    product(form, dweight, dweight, NO_FLOOR, dz, TRANSPOSED, x, AS_IS)
-    product(form, dx, dx[:0], NO_FLOOR, dz, AS_IS, weight, AS_IS)
+    gemm(number_format, dweight, dweight, NO_FLOOR, dz, TRANSPOSED, x, AS_IS)  # dweight += dzᵀ @ x
+    gemm(number_format, dx, dx[:0], NO_FLOOR, dz, AS_IS, weight, AS_IS)  # dx = dz @ W
 
 
 @kernel
-def _through_relu(
-    form: Form, dx: Array, dweight: Array, dbias: Array, dy: Array, y: Array, x: Array, weight: Array
+def _relu_layer_backward(
+    number_format: NumberFormat,
+    dx: Array,
+    dweight: Array,
+    dbias: Array,
+    dy: Array,
+    y: Array,
+    x: Array,
+    weight: Array,
 ) -> None:
-    """Where the weights are few, a few rows at a time, so that their gradient never leaves the cache."""
-    use_widest()
-    dz = np.empty((len(y) if weight.size > LARGE else evenly(len(y), 288), y.shape[1]), np.float32)
-    for first in range(0, len(y), max(1, len(dz))):
-        rows = slice(first, first + len(dz))
-        sent, made = dy[rows], y[rows]
-        for t in range(len(made)):
+    """Do the same as `linear_backward` for y = relu(z), where dz is dy wherever y is positive, and 0 elsewhere."""
+    use_widest_registers()
+    block_rows = (
+        len(y) if weight.size > MAX_WEIGHTS_FOR_BLOCKS else equal_block_size(len(y), BACKWARD_BLOCK_ROWS)
+    )
+    dz = np.empty((block_rows, y.shape[1]), np.float32)
+    for first in range(0, len(y), max(1, block_rows)):
+        rows = slice(first, first + block_rows)
+        dy_block = dy[rows]
+        y_block = y[rows]
+        for t in range(len(y_block)):
             for n in range(y.shape[1]):
-                passed = sent[t, n]
-                dz[t, n] = passed if made[t, n] > 0 else float32(0)
-        add_gradients(form, dx[rows], dweight, dbias, dz[: len(made)], x[rows], weight)
+                gradient = dy_block[t, n]  # It is read either way, so that the loop needs no branch.
+                dz[t, n] = gradient if y_block[t, n] > 0 else float32(0)
+        linear_backward(number_format, dx[rows], dweight, dbias, dz[: len(y_block)], x[rows], weight)

@@ -1,18 +1,23 @@
-"""Embeddings without NumPy's slow scatter, and sines and cosines from a table."""
+"""This module stands in for `ops.embedding`: token embeddings, sinusoidal positions and rotary positions (RoPE).
+
+An embedding's gradient is added by a compiled loop, since NumPy's `add.at` is slow. Sines and cosines are read from
+tables with a row for each position, which the reference operations fill once.
+"""
 
 import math
 from functools import cache
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from whygrad.backends.cpu.compile import kernel
-from whygrad.backends.cpu.vectors import add_scaled, lanes, load, store, times
+from whygrad.backends.cpu.simd import Lanes, add_scaled, lanes, load, multiply, store
 from whygrad.core.arrays import Array, Backward
 from whygrad.ops import embedding as reference
 
 
 def embed(ids: Array, table: Array) -> tuple[Array, Backward]:
+    """Return table[ids] × √width."""
     y, _ = reference.embed(ids, table)
 
     def backward(dy: Array, dtable: Array) -> None:
@@ -22,47 +27,68 @@ def embed(ids: Array, table: Array) -> tuple[Array, Backward]:
 
 
 def look_up(ids: Array, table: Array) -> tuple[Array, Backward]:
-    return table[ids], lambda dy, dtable: _scatter_add(dtable, ids, dy, np.float32(1))
+    """Return table[ids]."""
+
+    def backward(dy: Array, dtable: Array) -> None:
+        _scatter_add(dtable, ids, dy, np.float32(1))
+
+    return table[ids], backward
 
 
 def rotate(x: Array, positions: Array, head_width: int, base: float) -> tuple[Array, Backward]:
-    table = waves(_last(positions), head_width, base)
+    """Apply RoPE to each head of x. The backward pass is the same rotation in the other direction."""
+    table = rope_table(_max_position(positions), head_width, base)
+    half_head = lanes(head_width // 2)
+    y = np.empty_like(x)
+    _rotate(y, x, positions, table, np.float32(1), half_head)
 
-    def turned(x: Array, way: float) -> Array:
-        y = np.empty_like(x)
-        _turn(y, x, positions, table, np.float32(way), lanes(head_width // 2))
-        return y
+    def backward(dy: Array) -> Array:
+        dx = np.empty_like(dy)
+        _rotate(dx, dy, positions, table, np.float32(-1), half_head)
+        return dx
 
-    return turned(x, 1.0), lambda dy: turned(dy, -1.0)
-
-
-def sinusoids(positions: Array, width: int, layout: str, dtype: Any) -> tuple[Array, Backward]:
-    return sines(_last(positions), width, layout)[positions], lambda dy: None
-
-
-def waves(last: int, head_width: int, base: float) -> Array:
-    return _waves(1 << last.bit_length(), head_width, base)
+    return y, backward
 
 
-def sines(last: int, width: int, layout: str) -> Array:
-    return _table(1 << last.bit_length(), width, layout)
+def sinusoids(positions: Array, width: int, layout: str, dtype: DTypeLike) -> tuple[Array, Backward]:
+    """Return each position's sinusoidal encoding, in float32. There is nothing to learn, and so no gradient."""
+    table = sinusoid_table(_max_position(positions), width, layout)
+    return table[positions], lambda dy: None
+
+
+def rope_table(max_position: int, head_width: int, base: float) -> Array:
+    """Return [positions, head_width]: each position's cosines and then its sines, up to `max_position` at least."""
+    return _make_rope_table(_table_length(max_position), head_width, base)
+
+
+def sinusoid_table(max_position: int, width: int, layout: str) -> Array:
+    """Return [positions, width]: each position's sinusoidal encoding, up to `max_position` at least."""
+    return _make_sinusoid_table(_table_length(max_position), width, layout)
+
+
+def _table_length(max_position: int) -> int:
+    """Round up to a power of two, so that only a few tables are ever made."""
+    return 1 << max_position.bit_length()
 
 
 @cache
-def _waves(length: int, head_width: int, base: float) -> Array:
-    """Each position's cosines and then its sines, which is what turning the point (1, 0) gives."""
+def _make_rope_table(length: int, head_width: int, base: float) -> Array:
+    """Rotating the point (1, 0) gives the cosine and the sine of the angle."""
     points = np.zeros((length, head_width), np.float32)
     points[:, : head_width // 2] = 1
-    return reference.rotate(points, np.arange(length), head_width, base)[0]
+    table, _ = reference.rotate(points, np.arange(length), head_width, base)
+    return table
 
 
 @cache
-def _table(length: int, width: int, layout: str) -> Array:
-    return reference.sinusoids(np.arange(length), width, layout, np.float32)[0]
+def _make_sinusoid_table(length: int, width: int, layout: str) -> Array:
+    table, _ = reference.sinusoids(np.arange(length), width, layout, np.float32)
+    return table
 
 
 @kernel
-def _scatter_add(dtable: Array, ids: Array, dy: Array, scale: Any) -> None:
+def _scatter_add(dtable: Array, ids: Array, dy: Array, scale: np.float32) -> None:
+    """Do dtable[ids] += scale × dy, where a row that is named twice gets both."""
     for t in range(len(ids)):
         row = ids[t]
         for c in range(dy.shape[1]):
@@ -70,16 +96,21 @@ def _scatter_add(dtable: Array, ids: Array, dy: Array, scale: Any) -> None:
 
 
 @kernel
-def _last(positions: Array) -> int:
+def _max_position(positions: Array) -> int:
     return positions.max() if len(positions) else 0
 
 
 @kernel
-def _turn(y: Array, x: Array, positions: Array, waves: Array, way: Any, half: Any) -> None:
-    """Half a head is one vector in registers."""
+def _rotate(
+    y: Array, x: Array, positions: Array, table: Array, direction: np.float32, half_head: Lanes
+) -> None:
+    """Turn each pair (a, b) by its angle, where a and b are the two halves of a head, and each is one SIMD vector."""
+    half = len(half_head)
     for t in range(len(x)):
-        cos, sin = load(waves, positions[t], 0, half), load(waves, positions[t], len(half), half)
-        for first in range(0, x.shape[1], 2 * len(half)):
-            a, b = load(x, t, first, half), load(x, t, first + len(half), half)
-            store(y, t, first, add_scaled(times(a, cos), -way, times(b, sin)))
-            store(y, t, first + len(half), add_scaled(times(b, cos), way, times(a, sin)))
+        cos = load(table, positions[t], 0, half_head)
+        sin = load(table, positions[t], half, half_head)
+        for first in range(0, x.shape[1], 2 * half):
+            a = load(x, t, first, half_head)
+            b = load(x, t, first + half, half_head)
+            store(y, t, first, add_scaled(multiply(a, cos), -direction, multiply(b, sin)))
+            store(y, t, first + half, add_scaled(multiply(b, cos), direction, multiply(a, sin)))

@@ -1,13 +1,15 @@
-"""The smooth activations of language models, each in one pass. Both are z times a sigmoid."""
+"""This module stands in for the smooth activations of language models: `gelu_tanh`, and `gated` with swish (SwiGLU).
 
-from typing import Any
+Both are z times a sigmoid, σ. Each is fused into one pass over its flattened arrays, and the backward pass works the
+sigmoid out again, so nothing but the inputs is kept.
+"""
 
 import numpy as np
 from numba import float32
 
 from whygrad.backends.cpu.compile import helper, kernel
-from whygrad.backends.cpu.exp import exp
-from whygrad.backends.cpu.vectors import use_widest
+from whygrad.backends.cpu.fast_math import exp
+from whygrad.backends.cpu.simd import use_widest_registers
 from whygrad.core.arrays import Array, Backward, check_shape
 from whygrad.ops import Ops
 from whygrad.ops import gating as reference
@@ -15,9 +17,9 @@ from whygrad.ops.activations import CUBIC, SLOPE
 
 
 def gelu_tanh(z: Array) -> tuple[Array, Backward]:
-    """(1 + tanh u) / 2 is σ(2u)."""
+    """Return y = z (1 + tanh u) / 2 for u = √(2/π) (z + 0.044715 z³). That is the same as z σ(2u)."""
     y = np.empty_like(z)
-    gelu(y.reshape(-1), z.reshape(-1))
+    gelu_forward(y.reshape(-1), z.reshape(-1))
 
     def backward(dy: Array) -> Array:
         dz = np.empty_like(z)
@@ -28,54 +30,58 @@ def gelu_tanh(z: Array) -> tuple[Array, Backward]:
 
 
 def gated(ops: Ops, z: Array, x: Array, activation: str) -> tuple[Array, Backward]:
+    """Return y = f(z) × x. Only swish, f(z) = z σ(z), has a kernel. Any other is left to the reference."""
     if activation != "swish":
         return reference.gated(ops, z, x, activation)
     check_shape("a factor", x, z.shape)
     y = np.empty_like(z)
-    swiglu(y.reshape(-1), z.reshape(-1), x.reshape(-1))
+    swiglu_forward(y.reshape(-1), z.reshape(-1), x.reshape(-1))
 
     def backward(dy: Array) -> tuple[Array, Array]:
-        dz, dx = np.empty_like(z), np.empty_like(x)
-        _swiglu_backward(*(array.reshape(-1) for array in (dz, dx, dy, z, x)))
+        dz = np.empty_like(z)
+        dx = np.empty_like(x)
+        _swiglu_backward(dz.reshape(-1), dx.reshape(-1), dy.reshape(-1), z.reshape(-1), x.reshape(-1))
         return dz, dx
 
     return y, backward
 
 
 @helper
-def _sigmoid(z: Any) -> Any:
+def _sigmoid(z: np.float32) -> np.float32:
+    """Return 1 / (1 + e⁻ᶻ), from an exponential that cannot overflow."""
     small = exp(-abs(z))
     return (float32(1) if z >= 0 else small) / (float32(1) + small)
 
 
 @kernel
-def gelu(y: Array, z: Array) -> None:
-    use_widest()
+def gelu_forward(y: Array, z: Array) -> None:
+    use_widest_registers()
     for i in range(len(z)):
         y[i] = z[i] * _sigmoid(float32(2 * SLOPE) * z[i] * (float32(1) + float32(CUBIC) * z[i] * z[i]))
 
 
 @kernel
 def _gelu_backward(dz: Array, dy: Array, z: Array) -> None:
-    use_widest()
+    """With 2u = linear × (1 + bend) and gate = σ(2u), ∂y/∂z = gate × (1 + (1 − gate) × linear × (1 + 3 bend))."""
+    use_widest_registers()
     for i in range(len(z)):
-        straight, bend = float32(2 * SLOPE) * z[i], float32(CUBIC) * z[i] * z[i]
-        gate = _sigmoid(straight * (float32(1) + bend))
-        dz[i] = (
-            dy[i] * gate * (float32(1) + (float32(1) - gate) * straight * (float32(1) + float32(3) * bend))
-        )
+        linear = float32(2 * SLOPE) * z[i]
+        bend = float32(CUBIC) * z[i] * z[i]
+        gate = _sigmoid(linear * (float32(1) + bend))
+        dz[i] = dy[i] * gate * (float32(1) + (float32(1) - gate) * linear * (float32(1) + float32(3) * bend))
 
 
 @kernel
-def swiglu(y: Array, z: Array, x: Array) -> None:
-    use_widest()
+def swiglu_forward(y: Array, z: Array, x: Array) -> None:
+    use_widest_registers()
     for i in range(len(z)):
         y[i] = z[i] * _sigmoid(z[i]) * x[i]
 
 
 @kernel
 def _swiglu_backward(dz: Array, dx: Array, dy: Array, z: Array, x: Array) -> None:
-    use_widest()
+    """The slope of swish is σ(z) + swish(z) × (1 − σ(z))."""
+    use_widest_registers()
     for i in range(len(z)):
         gate = _sigmoid(z[i])
         swish = z[i] * gate

@@ -1,77 +1,106 @@
-"""Muon, one matrix at a time, so that all its rounds are done while it is in the cache."""
+"""This module stands in for `ops.updates.muon`: Nesterov momentum, orthogonalised by Newton-Schulz iterations.
 
-from typing import Any
+The reference works on a whole stack of matrices at once. This takes one matrix at a time, so that all its iterations
+are done while it is in the cache. Two of the three products in an iteration are symmetric, and cost about half.
+"""
 
 import numpy as np
 from numba import float32
 
 from whygrad.backends.cpu.compile import kernel
-from whygrad.backends.cpu.products import AS_IS, NO_FLOOR, TRANSPOSED, form_for, product, symmetric_product
-from whygrad.backends.cpu.tiles import Form
-from whygrad.backends.cpu.vectors import use_widest
+from whygrad.backends.cpu.formats import NumberFormat
+from whygrad.backends.cpu.gemm import AS_IS, NO_FLOOR, TRANSPOSED, choose_format, gemm, symmetric_gemm
+from whygrad.backends.cpu.simd import use_widest_registers
 from whygrad.core.arrays import Array
 from whygrad.ops import Ops
 from whygrad.ops.updates import MUON_SIZE, NEWTON_SCHULZ
+
+# A dead neuron's momentum fades for ever, and arithmetic on subnormal numbers is very slow. So a velocity that is
+# smaller than this is flushed to zero.
+MIN_VELOCITY = 1e-16
+# As in the reference, these keep a matrix of zeros from being divided by zero.
+LENGTH_EPSILON = 1e-12
+BOUND_EPSILON = 1e-6
 
 
 def muon(
     ops: Ops, value: Array, velocity: Array, gradient: Array, rate: float, decay: float, momentum: float
 ) -> None:
-    shape, side = value.shape[1:], min(value.shape[1:])
-    (x, y), (gram, factor) = np.empty((2, *shape), np.float32), np.empty((2, side, side), np.float32)
-    # The Gram matrix is taken along the shorter side.
-    left, right = (AS_IS, TRANSPOSED) if shape[0] == side else (TRANSPOSED, AS_IS)
-    kept, stride = np.float32(1 - rate * decay), np.float32(rate * MUON_SIZE * max(shape) ** 0.5)
+    """Take one step of Muon, in place. The three arrays are [matrices, rows, columns]."""
+    shape = value.shape[1:]
+    side = min(shape)
+    number_format = choose_format(ops, value)
+    decay_factor = np.float32(1 - rate * decay)
+    step_size = np.float32(rate * MUON_SIZE * max(shape) ** 0.5)
+    x, next_x = np.empty((2, *shape), np.float32)
+    gram, polynomial = np.empty((2, side, side), np.float32)
     for n in range(len(value)):
-        _nesterov(x.reshape(-1), velocity[n].reshape(-1), gradient[n].reshape(-1), np.float32(momentum))
-        for round_, (a, b, c) in enumerate(NEWTON_SCHULZ):
-            _round(form_for(ops, value), y, x, gram, factor, left, right, a, b, c, round_ == 0)
-            x, y = y, x
-        _move(value[n].reshape(-1), x.reshape(-1), kept, stride)
+        _find_direction(x.reshape(-1), velocity[n].reshape(-1), gradient[n].reshape(-1), np.float32(momentum))
+        for iteration, (a, b, c) in enumerate(NEWTON_SCHULZ):
+            _newton_schulz(number_format, next_x, x, gram, polynomial, a, b, c, iteration == 0)
+            x, next_x = next_x, x
+        _update_weights(value[n].reshape(-1), x.reshape(-1), decay_factor, step_size)
 
 
 @kernel
-def _nesterov(x: Array, velocity: Array, gradient: Array, momentum: Any) -> None:
-    """The direction, at length 1."""
-    use_widest()
-    square = float32(0)
+def _find_direction(x: Array, velocity: Array, gradient: Array, momentum: np.float32) -> None:
+    """Update the velocity, and set x to the direction of Nesterov momentum, scaled to length 1."""
+    use_widest_registers()
+    squared_length = float32(0)
     for i in range(len(x)):
         mean = gradient[i] + momentum * (velocity[i] - gradient[i])
-        # A dead neuron's momentum fades for ever, and arithmetic on subnormal numbers is very slow.
-        velocity[i] = float32(0) if abs(mean) < float32(1e-16) else mean
+        velocity[i] = float32(0) if abs(mean) < float32(MIN_VELOCITY) else mean
         x[i] = gradient[i] + momentum * (velocity[i] - gradient[i])
-        square += x[i] * x[i]
-    scale = float32(1) / (np.sqrt(square) + float32(1e-12))
+        squared_length += x[i] * x[i]
+    scale = float32(1) / (np.sqrt(squared_length) + float32(LENGTH_EPSILON))
     for i in range(len(x)):
         x[i] *= scale
 
 
 @kernel
-def _round(
-    form: Form, y: Array, x: Array, gram: Array, factor: Array, left: Any, right: Any,
-    a: float, b: float, c: float, first: bool,
-) -> None:  # fmt: skip
-    """y = (a I + b G + c G²) x. The first round divides x by its bound, through the coefficients."""
-    use_widest()
-    symmetric_product(form, gram, x, left, x, right)
-    symmetric_product(form, factor, gram, AS_IS, gram, AS_IS)
+def _newton_schulz(
+    number_format: NumberFormat,
+    y: Array,
+    x: Array,
+    gram: Array,
+    polynomial: Array,
+    a: float,
+    b: float,
+    c: float,
+    is_first: bool,
+) -> None:
+    """Set y = (a I + b G + c G²) x, where G = x xᵀ. `gram` and `polynomial` are scratch memory.
+
+    The Gram matrix is taken along the shorter side, so for a tall matrix G = xᵀ x, and x is the left factor. The
+    first iteration also divides x by a bound on its singular values, (Σ s⁴)^¼, by changing the coefficients.
+    """
+    use_widest_registers()
+    is_tall = x.shape[0] > x.shape[1]
+    if is_tall:
+        symmetric_gemm(number_format, gram, x, TRANSPOSED, x, AS_IS)
+    else:
+        symmetric_gemm(number_format, gram, x, AS_IS, x, TRANSPOSED)
+    symmetric_gemm(number_format, polynomial, gram, AS_IS, gram, AS_IS)  # G², for now
     bound = 1.0
-    if first:
-        fourth_powers = 0.0
+    if is_first:
+        fourth_powers = 0.0  # The trace of G² is Σ s⁴.
         for i in range(len(gram)):
-            fourth_powers += factor[i, i]
-        bound = fourth_powers**0.25 + 1e-6
-    once, twice = float32(b / bound**3), float32(c / bound**5)
+            fourth_powers += polynomial[i, i]
+        bound = fourth_powers**0.25 + BOUND_EPSILON
+    scaled_b = float32(b / bound**3)
+    scaled_c = float32(c / bound**5)
     for i in range(len(gram)):
         for j in range(len(gram)):
-            factor[i, j] = once * gram[i, j] + twice * factor[i, j]
-        factor[i, i] += a / bound
-    before, after = (factor, x) if left == AS_IS else (x, factor)
-    product(form, y, y[:0], NO_FLOOR, before, AS_IS, after, AS_IS)
+            polynomial[i, j] = scaled_b * gram[i, j] + scaled_c * polynomial[i, j]
+        polynomial[i, i] += a / bound
+    if is_tall:
+        gemm(number_format, y, y[:0], NO_FLOOR, x, AS_IS, polynomial, AS_IS)
+    else:
+        gemm(number_format, y, y[:0], NO_FLOOR, polynomial, AS_IS, x, AS_IS)
 
 
 @kernel
-def _move(value: Array, direction: Array, kept: Any, stride: Any) -> None:
-    use_widest()
+def _update_weights(value: Array, direction: Array, decay_factor: np.float32, step_size: np.float32) -> None:
+    use_widest_registers()
     for i in range(len(value)):
-        value[i] = kept * value[i] - stride * direction[i]
+        value[i] = decay_factor * value[i] - step_size * direction[i]

@@ -1,148 +1,214 @@
-"""The output layer, a block of rows at a time, so that the [T, V] logits never exist all at once."""
+"""This module stands in for the operations on the output layer: `output_loss`, `target_scores` and `best_tokens`.
 
-from typing import Any
+The logits x Wᵀ + b are [T, V], for T tokens and a vocabulary of V, and would be the largest array of a step. So they
+are made a block of rows at a time in one buffer, and the cross-entropy or the top-k search is fused with that.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 from numba import float32
 
-from whygrad.backends.cpu import dense
+from whygrad.backends.cpu import dense, prepacked
 from whygrad.backends.cpu.compile import helper, kernel
-from whygrad.backends.cpu.exp import exp, largest
-from whygrad.backends.cpu.packed import ROWS
-from whygrad.backends.cpu.products import NO_FLOOR, form_for
-from whygrad.backends.cpu.tiles import FLOAT32, Form
-from whygrad.backends.cpu.vectors import add_scaled, any_reach, lanes, larger, load, store, use_widest, zero
+from whygrad.backends.cpu.fast_math import exp, row_max
+from whygrad.backends.cpu.formats import FLOAT32, NumberFormat
+from whygrad.backends.cpu.gemm import NO_FLOOR, choose_format
+from whygrad.backends.cpu.memory import equal_block_size
+from whygrad.backends.cpu.simd import (
+    add_scaled,
+    any_at_least,
+    lanes,
+    load,
+    maximum,
+    store,
+    use_widest_registers,
+    zeros,
+)
 from whygrad.core.arrays import Array, Backward
 from whygrad.ops import Ops
 
-BLOCK = 256  # rows
-LINE = lanes(16)
-LARGE = (
-    10_000_000  # weights, which come from the memory again for each block, so that fewer blocks are faster
-)
+BLOCK_ROWS = 256
+# This many weights come from the main memory again for each block, so that fewer and larger blocks are faster.
+MIN_WEIGHTS_FOR_DOUBLE_BLOCKS = 10_000_000
+
+VECTOR_WIDTH = 16  # logits that the top-k search compares at once
+VECTOR = lanes(VECTOR_WIDTH)
 
 
 def output_loss(
     ops: Ops, x: Array, weight: Array, bias: Array, targets: Array, smoothing: float, total: int
 ) -> tuple[Array, Backward]:
-    """The gradients are worked out at once, while each block of logits is at hand. The last can wait."""
-    dx, own, loss, form = np.zeros_like(x), list[Array](), 0.0, form_for(ops, weight)
-    for rows, logits in _blocks(ops, x, weight, bias, form):
-        loss += _to_gradients(logits, targets[rows], np.float32(smoothing), np.float32(1 / total))
+    """Return the cross-entropy with label smoothing, summed over the rows and divided by `total`.
+
+    A block's logits are overwritten by the next block's, so its gradients are worked out at once, and kept until
+    `backward` is called. Only the last block, which is often the only one, can wait in the buffer.
+    """
+    number_format = choose_format(ops, weight)
+    dx = np.zeros_like(x)
+    early_dweight = None  # from all the blocks but the last
+    early_dbias = None
+    loss = 0.0
+    for rows, block in _logits_by_block(ops, x, weight, bias, number_format):
+        loss += _cross_entropy_in_place(block, targets[rows], np.float32(smoothing), np.float32(1 / total))
+        dlogits = block
         if rows.stop < len(x):
-            own = own or [np.zeros_like(weight), np.zeros_like(bias)]
-            dense.add_gradients(form, dx[rows], *own, logits, x[rows], weight)
+            if early_dweight is None:
+                early_dweight = np.zeros_like(weight)
+                early_dbias = np.zeros_like(bias)
+            dense.linear_backward(
+                number_format, dx[rows], early_dweight, early_dbias, dlogits, x[rows], weight
+            )
+    last_rows = rows
 
     def backward(dloss: float, dweight: Array, dbias: Array) -> Array:
-        def scaled(gradient: Array) -> Array:
+        def times_dloss(gradient: Array) -> Array:
             return gradient if dloss == 1 else np.float32(dloss) * gradient
 
-        for dparameter, share in zip((dweight, dbias), own, strict=False):
-            dparameter += scaled(share)
-        sent = scaled(dx)
-        dense.add_gradients(form, sent[rows], dweight, dbias, scaled(logits), x[rows], weight)
-        return sent
+        if early_dweight is not None:
+            dweight += times_dloss(early_dweight)
+            dbias += times_dloss(early_dbias)
+        scaled_dx = times_dloss(dx)
+        dense.linear_backward(
+            number_format, scaled_dx[last_rows], dweight, dbias, times_dloss(dlogits), x[last_rows], weight
+        )
+        return scaled_dx
 
     return np.float32(loss / total), backward
 
 
 def target_scores(ops: Ops, x: Array, weight: Array, bias: Array, targets: Array) -> Array:
+    """Return the log-probability of each row's target token."""
     scores = np.empty(len(x), np.float32)
-    for rows, logits in _blocks(ops, x, weight, bias):
-        _pick(scores[rows], logits, targets[rows])
+    for rows, logits in _logits_by_block(ops, x, weight, bias):
+        _score_targets(scores[rows], logits, targets[rows])
     return scores
 
 
 def best_tokens(
     ops: Ops, x: Array, weight: Array, bias: Array, banned: Array, count: int
 ) -> tuple[Array, Array]:
-    ids, scores = np.zeros((len(x), count), np.int64), np.full((len(x), count), -np.inf, np.float32)
-    for rows, logits in _blocks(ops, x, weight, bias):
-        _best(ids[rows], scores[rows], logits, banned)
+    """Return the ids and the log-probabilities of each row's `count` likeliest tokens that are not banned."""
+    ids = np.zeros((len(x), count), np.int64)
+    scores = np.full((len(x), count), -np.inf, np.float32)
+    for rows, logits in _logits_by_block(ops, x, weight, bias):
+        _find_top_k(ids[rows], scores[rows], logits, banned)
     return ids, scores
 
 
-def _blocks(ops: Ops, x: Array, weight: Array, bias: Array, form: Form = FLOAT32) -> Any:
-    most = BLOCK if weight.size < LARGE else 2 * BLOCK
-    if ops.packed_form(weight, bias):  # Then nothing is lost by blocks that stay in the cache.
-        most = ROWS // 2 if weight.size < LARGE else ROWS
-    size = -(-len(x) // -(-len(x) // most))  # equal blocks
-    buffer = np.empty((size, len(weight)), np.float32)
-    for start in range(0, len(x), size):
-        rows = slice(start, start + size)
+def _logits_by_block(
+    ops: Ops, x: Array, weight: Array, bias: Array, number_format: NumberFormat = FLOAT32
+) -> Iterator[tuple[slice, Array]]:
+    """Yield each block's rows and its logits, which the next block overwrites."""
+    # With weights that are packed already, nothing is lost by blocks that are small enough to stay in the cache.
+    max_rows = prepacked.BLOCK_ROWS // 2 if ops.packed_form(weight, bias) else BLOCK_ROWS
+    if weight.size >= MIN_WEIGHTS_FOR_DOUBLE_BLOCKS:
+        max_rows *= 2
+    block_rows = equal_block_size(len(x), max_rows)
+    buffer = np.empty((block_rows, len(weight)), np.float32)
+    for first in range(0, len(x), block_rows):
+        rows = slice(first, first + block_rows)
         logits = buffer[: len(x[rows])]
-        dense.forward(ops, form, logits, x[rows], weight, bias, NO_FLOOR)
+        dense.forward(ops, number_format, logits, x[rows], weight, bias, NO_FLOOR)
         yield rows, logits
 
 
 @kernel
-def _to_gradients(logits: Array, targets: Array, smoothing: Any, share: Any) -> float:
-    """Replaces the logits with ∂loss/∂logits, and returns the summed loss."""
-    use_widest()
-    loss, spread = 0.0, smoothing / float32(logits.shape[1])
+def _cross_entropy_in_place(
+    logits: Array, targets: Array, smoothing: np.float32, row_weight: np.float32
+) -> float:
+    """Return the summed loss, and replace the logits with their gradient: row_weight × (softmax − wanted).
+
+    The wanted distribution gives `smoothing` / V to every token, and 1 − `smoothing` more to the target.
+    """
+    use_widest_registers()
+    loss = 0.0
+    uniform = smoothing / float32(logits.shape[1])
     for t in range(len(logits)):
         row = logits[t]
-        top, right = largest(row), row[targets[t]]
-        total = summed = float32(0)
+        largest = row_max(row)
+        target_logit = row[targets[t]]
+        exp_sum = logit_sum = float32(0)
         for c in range(len(row)):
-            summed += row[c]
-            row[c] = exp(row[c] - top)
-            total += row[c]
-        loss += top + np.log(total) - (1 - smoothing) * right - spread * summed
-        scale, floor = share / total, share * spread
+            logit_sum += row[c]
+            row[c] = exp(row[c] - largest)
+            exp_sum += row[c]
+        loss += largest + np.log(exp_sum) - (1 - smoothing) * target_logit - uniform * logit_sum
+        scale = row_weight / exp_sum
+        weighted_uniform = row_weight * uniform
         for c in range(len(row)):
-            row[c] = row[c] * scale - floor
-        row[targets[t]] -= share * (1 - smoothing)
+            row[c] = row[c] * scale - weighted_uniform
+        row[targets[t]] -= row_weight * (1 - smoothing)
     return loss
 
 
 @helper
-def _log_total(row: Array) -> Any:
-    """ln Σ eˣ, which turns a logit into a log-probability."""
-    top, total = largest(row), float32(0)
+def _log_sum_exp(row: Array) -> np.float32:
+    """Return ln Σ eˣ. Subtracting it turns a logit into a log-probability."""
+    largest = row_max(row)
+    total = float32(0)
     for c in range(len(row)):
-        total += exp(row[c] - top)
-    return top + np.log(total)
+        total += exp(row[c] - largest)
+    return largest + np.log(total)
 
 
 @kernel
-def _pick(scores: Array, logits: Array, targets: Array) -> None:
-    use_widest()
+def _score_targets(scores: Array, logits: Array, targets: Array) -> None:
+    use_widest_registers()
     for t in range(len(logits)):
-        scores[t] = logits[t, targets[t]] - _log_total(logits[t])
+        scores[t] = logits[t, targets[t]] - _log_sum_exp(logits[t])
 
 
 @kernel
-def _best(ids: Array, scores: Array, logits: Array, banned: Array) -> None:
-    """Keeps a sorted shortlist. The largest of each lane set a bar, and most lines of a row are passed over whole."""
-    use_widest()
-    last, width, tops = ids.shape[1] - 1, logits.shape[1], np.empty((2, 16), np.float32)
-    whole, tops[1] = width - width % 16, 1
+def _find_top_k(ids: Array, scores: Array, logits: Array, banned: Array) -> None:
+    """Fill `ids` and `scores`, [T, k], with each row's best tokens in order. `scores` must start as −∞.
+
+    A first pass finds a threshold that the k best all reach. The second skips each vector of logits that is wholly
+    below it, which most are, and puts the rest into the list by insertion sort.
+    """
+    use_widest_registers()
+    last = ids.shape[1] - 1
+    vocabulary = logits.shape[1]
+    in_whole_vectors = vocabulary - vocabulary % VECTOR_WIDTH
+    lane_maxima = np.empty((1, VECTOR_WIDTH), np.float32)
+    ones = np.ones((1, VECTOR_WIDTH), np.float32)
     for t in range(len(logits)):
-        row, bar = logits[t], float32(-np.inf)
-        log_total = _log_total(row)
+        row = logits[t]
+        log_sum = _log_sum_exp(row)
         for token in banned:
             row[token] = -np.inf
-        if last < 16 <= width:
-            top = load(logits, t, 0, LINE)
-            for start in range(16, whole, 16):
-                top = larger(top, load(logits, t, start, LINE))
-            store(tops, 0, 0, top)
-            for one in tops[0]:
-                above = 0
-                for other in tops[0]:
-                    above += other >= one
-                bar = one if above > last and one > bar else bar
-        bars = add_scaled(zero(LINE), bar, load(tops, 1, 0, LINE))
-        for start in range(0, width, 16):
-            if start < whole and not any_reach(load(logits, t, start, LINE), bars):
+        threshold = float32(-np.inf)
+        if last < VECTOR_WIDTH <= vocabulary:
+            threshold = _find_threshold(logits, t, in_whole_vectors, last + 1, lane_maxima)
+        thresholds = add_scaled(zeros(VECTOR), threshold, load(ones, 0, 0, VECTOR))
+        for start in range(0, vocabulary, VECTOR_WIDTH):
+            if start < in_whole_vectors and not any_at_least(load(logits, t, start, VECTOR), thresholds):
                 continue
-            for c in range(start, min(start + 16, width)):
-                if row[c] >= bar and row[c] > scores[t, last]:
-                    place = last
-                    while place and scores[t, place - 1] < row[c]:
-                        scores[t, place], ids[t, place] = scores[t, place - 1], ids[t, place - 1]
-                        place -= 1
-                    scores[t, place], ids[t, place] = row[c], c
-        for place in range(last + 1):
-            scores[t, place] -= log_total
+            for token in range(start, min(start + VECTOR_WIDTH, vocabulary)):
+                if row[token] >= threshold and row[token] > scores[t, last]:
+                    rank = last
+                    while rank > 0 and scores[t, rank - 1] < row[token]:
+                        scores[t, rank] = scores[t, rank - 1]
+                        ids[t, rank] = ids[t, rank - 1]
+                        rank -= 1
+                    scores[t, rank] = row[token]
+                    ids[t, rank] = token
+        for rank in range(last + 1):
+            scores[t, rank] -= log_sum
+
+
+@helper
+def _find_threshold(logits: Array, t: int, columns: int, k: int, lane_maxima: Array) -> np.float32:
+    """Return a logit that at least k in row t reach: the k-th largest of the maxima of the SIMD lanes."""
+    maxima = load(logits, t, 0, VECTOR)
+    for start in range(VECTOR_WIDTH, columns, VECTOR_WIDTH):
+        maxima = maximum(maxima, load(logits, t, start, VECTOR))
+    store(lane_maxima, 0, 0, maxima)
+    threshold = float32(-np.inf)
+    for candidate in lane_maxima[0]:
+        reached_by = 0
+        for other in lane_maxima[0]:
+            reached_by += other >= candidate
+        if reached_by >= k and candidate > threshold:
+            threshold = candidate
+    return threshold

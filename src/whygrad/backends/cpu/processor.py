@@ -1,4 +1,8 @@
-"""What the kernels are compiled for. NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can make it less than the processor has."""
+"""This module finds which instruction sets the kernels are compiled for, and which number formats are fast there.
+
+It asks Numba and not the system, so NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can make it less than the processor has.
+The tests use that to run the paths for older processors.
+"""
 
 import ctypes
 import sys
@@ -6,22 +10,40 @@ from functools import cache
 
 from numba.core.registry import cpu_target
 
-_, NAME, _listed = cpu_target.target_context.codegen().magic_tuple()
-FEATURES = frozenset(feature[1:] for feature in _listed.split(",") if feature.startswith("+"))
+# LLVM's name for the processor, such as "znver3", and its features, such as "+avx2,-avx512f".
+_, NAME, _feature_list = cpu_target.target_context.codegen().magic_tuple()
+FEATURES = frozenset(feature[1:] for feature in _feature_list.split(",") if feature.startswith("+"))
 
-HAS_AVX2, HAS_AVX512 = {"avx2", "fma"} <= FEATURES, "avx512bw" in FEATURES
-HAS_VNNI = ("avx512vnni" if HAS_AVX512 else "avxvnni") in FEATURES  # sums of products of bytes
-HAS_BFLOAT16 = "avx512bf16" in FEATURES
-HAS_AMX = "amx-bf16" in FEATURES and sys.platform == "linux"  # whole 16 × 16 tiles at once
-LANES = 16 if HAS_AVX512 else 8 if HAS_AVX2 else 4  # float32 in a register
-# Zen 3 multiplies int16 on two pipes and adds on two more. No other processor has been measured.
+HAS_AVX2 = {"avx2", "fma"} <= FEATURES
+HAS_AVX512 = "avx512bw" in FEATURES
+HAS_VNNI = ("avx512vnni" if HAS_AVX512 else "avxvnni") in FEATURES  # dot products of int8
+HAS_BFLOAT16 = "avx512bf16" in FEATURES  # dot products of bfloat16
+HAS_AMX = "amx-bf16" in FEATURES and sys.platform == "linux"  # products of whole tiles of bfloat16
+
+# How many float32 one SIMD register holds.
+if HAS_AVX512:
+    REGISTER_LANES = 16
+elif HAS_AVX2:
+    REGISTER_LANES = 8
+else:
+    REGISTER_LANES = 4
+
+# Whether matrix products are faster in int16 than in float32. Zen 3 multiplies int16 on two pipes and adds on two
+# more. No other processor has been measured.
 GAINS_BY_INT16 = HAS_AVX2 and NAME == "znver3"
+
+# Linux lets a process use AMX only after arch_prctl(ARCH_REQ_XCOMP_PERM, XFEATURE_XTILEDATA).
+_SYS_ARCH_PRCTL = 158
+_ARCH_REQ_XCOMP_PERM = 0x1023
+_XFEATURE_XTILEDATA = 18
 
 
 @cache
 def gains_by_bfloat16() -> bool:
-    """Intel's processors do only with AMX, which Linux grants on request."""
+    """Return whether matrix products are faster in bfloat16 than in float32.
+
+    Intel's processors gain only with AMX. This asks Linux for the use of it, so call it before any such product.
+    """
     if HAS_AMX:
-        arch_prctl, request_permission, tile_data = 158, 0x1023, 18
-        return ctypes.CDLL(None).syscall(arch_prctl, request_permission, tile_data) == 0
+        return ctypes.CDLL(None).syscall(_SYS_ARCH_PRCTL, _ARCH_REQ_XCOMP_PERM, _XFEATURE_XTILEDATA) == 0
     return HAS_BFLOAT16 and NAME.startswith("znver")

@@ -1,186 +1,302 @@
-"""Writing a token takes the same few hundred operations every time, and calling them from Python takes longer than
-most of them do. So the model is run once with operations that only note what they are asked, and replay.py then
-goes through that list with no Python in between. A model with any other operation is simply not recorded.
+"""This module records a decoding step once so that it can be replayed, as a CUDA graph is captured on a GPU.
+
+Writing a token takes the same few hundred operations every time, and calling them from Python takes longer than most
+of them do. So the model is run once with a `Recorder`, whose operations only note what they are asked. The notes are
+assembled into the instructions that `instructions.py` defines, and `replay.py` runs those for every token. A model
+that uses any other operation, or a user's own, is not recorded, and runs as usual.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from whygrad.backends.cpu import embedding, replay
-from whygrad.backends.cpu.packed import ROWS
-from whygrad.backends.cpu.replay import STEP, Kind
-from whygrad.backends.cpu.tiles import WIDE
+from whygrad.backends.cpu import embedding
+from whygrad.backends.cpu.instructions import INSTRUCTION, Opcode
+from whygrad.backends.cpu.memory import Address, ceil_div
+from whygrad.backends.cpu.microkernel import PANEL_WIDTH
+from whygrad.backends.cpu.prepacked import BLOCK_ROWS, empty_aligned
+from whygrad.backends.cpu.replay import Player, Program
 from whygrad.core.arrays import Array
 from whygrad.core.operation import Operations
 from whygrad.core.run import Noise, Run
 from whygrad.core.sentences import Sentences
-from whygrad.ops import WITH_BACKWARD
+from whygrad.ops import WITH_BACKWARD, Ops
 from whygrad.ops.norm import EPSILON
 
 
 class Unrecordable(Exception):
-    pass
+    """The model has asked for an operation that has no instruction."""
 
 
-class Value(NamedTuple):
-    """Stands for what a step will make."""
+class Placeholder(NamedTuple):
+    """While a step is recorded, this stands for the array that an instruction will make."""
 
-    number: int
+    producer: int  # that instruction's index
     shape: tuple[int, int]
+
+
+class CacheSlot(NamedTuple):
+    """While a step is recorded, this stands for one layer's keys, or its values, in the KV cache."""
+
+    slot: int
+    shape: tuple[int, int]
+
+
+# What a recorded operation returns. It has no backward pass.
+Recorded = tuple[Placeholder, None]
+
+
+@dataclass
+class Call:
+    """A call is an instruction whose operands are still placeholders and arrays. Its fields are `INSTRUCTION`'s."""
+
+    opcode: Opcode
+    width: int
+    x: Placeholder | int = 0
+    a: Placeholder | np.ndarray | int = 0
+    b: np.ndarray | int = 0
+    sources: np.ndarray | int = 0
+    source_columns: int = 0
+    input_width: int = 0
+    count: int = 0
+    scalar: float = 0.0
+    parts: int = 1
+    is_concurrent: bool = False
+
+    def producers(self) -> set[int]:
+        """Return the indices of the calls whose results this one reads."""
+        return {operand.producer for operand in (self.x, self.a) if isinstance(operand, Placeholder)}
 
 
 @dataclass
 class Recorder(Operations):
-    """`ops` are the kernels that it stands in for, and `longest` is the most tokens in a text."""
+    """These operations do no arithmetic. Each notes its call, and returns a placeholder for its result."""
 
-    ops: Any
-    longest: int
+    kernels: Ops  # the `CpuKernels` that would otherwise do the work
+    max_tokens: int  # in a text
+    # Two of the step's arguments, which are recognised by identity when the model passes them on.
     ids: Array
     seen: Sentences
-    steps: list[dict[str, Any]] = field(default_factory=list)
-    kept: int = 0  # how many layers' keys or values
+    calls: list[Call] = field(default_factory=list)
+    cache_slots: int = 0
 
     def __getattribute__(self, name: str) -> Any:
-        if name in WITH_BACKWARD and not self.ops.is_ours(name):
+        """Refuse an operation that the user has replaced, since its instruction would run ours."""
+        if name in WITH_BACKWARD and not self.kernels.is_ours(name):
             raise Unrecordable
         return super().__getattribute__(name)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
+        """Refuse any operation that is not defined below."""
         raise Unrecordable
 
-    def _note(self, kind: Kind, width: int, **fields: Any) -> tuple[Value, None]:
-        self.steps.append({"kind": kind, "width": width, "parts": 1, **fields})
-        return Value(len(self.steps) - 1, (1, width)), None
+    def _note(self, call: Call) -> Recorded:
+        self.calls.append(call)
+        return Placeholder(len(self.calls) - 1, (1, call.width)), None
 
-    def look_up(self, ids: Array, table: Array, factor: float = 1.0) -> Any:
-        return self._note(
-            Kind.BY_ID if ids is self.ids else Kind.BY_POSITION, table.shape[1], a=table, factor=factor
-        )
+    def look_up(self, ids: Array, table: Array, factor: float = 1.0) -> Recorded:
+        opcode = Opcode.LOOK_UP_TOKEN if ids is self.ids else Opcode.LOOK_UP_POSITION
+        return self._note(Call(opcode, table.shape[1], a=table, scalar=factor))
 
-    def embed(self, ids: Array, table: Array) -> Any:
+    def embed(self, ids: Array, table: Array) -> Recorded:
         return self.look_up(ids, table, math.sqrt(table.shape[1]))
 
-    def sinusoids(self, positions: Array, width: int, layout: str, dtype: Any) -> Any:
-        return self.look_up(positions, embedding.sines(self.longest, width, layout))
+    def sinusoids(self, positions: Array, width: int, layout: str, dtype: DTypeLike) -> Recorded:
+        return self.look_up(positions, embedding.sinusoid_table(self.max_tokens, width, layout))
 
-    def rotate(self, x: Value, positions: Array, head_width: int, base: float) -> Any:
-        return self._note(
-            Kind.ROTATE, x.shape[1], x=x, a=embedding.waves(self.longest, head_width, base), inner=head_width
-        )
+    def rotate(self, x: Placeholder, positions: Array, head_width: int, base: float) -> Recorded:
+        table = embedding.rope_table(self.max_tokens, head_width, base)
+        return self._note(Call(Opcode.ROTATE, x.shape[1], x, a=table, input_width=head_width))
 
-    def add(self, x: Value, other: Value) -> Any:
-        return self._note(Kind.ADD, x.shape[1], x=x, a=other)
+    def add(self, x: Placeholder, other: Placeholder) -> Recorded:
+        return self._note(Call(Opcode.ADD, x.shape[1], x, a=other))
 
-    def residual(self, skip: Value, branch: Value, noise: Noise) -> Any:
-        return self.add(skip, branch)
+    def residual(self, skip: Placeholder, branch: Placeholder, noise: Noise) -> Recorded:
+        return self.add(skip, branch)  # Decoding has no dropout.
 
-    def layer_norm(self, x: Value, gain: Array, bias: Array, epsilon: float = EPSILON) -> Any:
-        return self._note(Kind.LAYER_NORM, x.shape[1], x=x, a=gain, b=bias, factor=epsilon)
+    def layer_norm(self, x: Placeholder, gain: Array, bias: Array, epsilon: float = EPSILON) -> Recorded:
+        return self._note(Call(Opcode.LAYER_NORM, x.shape[1], x, a=gain, b=bias, scalar=epsilon))
 
-    def rms_norm(self, x: Value, gain: Array, epsilon: float = EPSILON) -> Any:
-        return self._note(Kind.RMS_NORM, x.shape[1], x=x, a=gain, factor=epsilon)
+    def rms_norm(self, x: Placeholder, gain: Array, epsilon: float = EPSILON) -> Recorded:
+        return self._note(Call(Opcode.RMS_NORM, x.shape[1], x, a=gain, scalar=epsilon))
 
-    def gelu_tanh(self, z: Value) -> Any:
-        return self._note(Kind.GELU, z.shape[1], x=z)
+    def gelu_tanh(self, z: Placeholder) -> Recorded:
+        return self._note(Call(Opcode.GELU, z.shape[1], z))
 
-    def gated(self, z: Value, x: Value, activation: str) -> Any:
+    def gated(self, z: Placeholder, x: Placeholder, activation: str) -> Recorded:
         if activation != "swish":
             raise Unrecordable
-        return self._note(Kind.SWIGLU, z.shape[1], x=z, a=x)
+        return self._note(Call(Opcode.SWIGLU, z.shape[1], z, a=x))
 
-    def dense(self, x: Value, weight: Array, bias: Array, activation: str) -> Any:
+    def dense(self, x: Placeholder, weight: Array, bias: Array, activation: str) -> Recorded:
+        """Note a dense layer, with a part for each panel of neurons. Only a ReLU is fused into it."""
         if activation not in ("linear", "relu"):
-            return getattr(self, activation.replace("-", "_"))(self.dense(x, weight, bias, "linear")[0])
-        last, ready = self.steps[-1], self.ops.packed_form(weight, bias)
-        # Layers that read the same rows, as Q, K and V do, are shared out together.
-        joins = last["kind"] in (Kind.DENSE, Kind.PACKED) and last["read"] == x
-        how = {"x": x, "read": x, "inner": x.shape[1], "parts": -(-len(weight) // WIDE), "joins": joins}
-        how["factor"] = 0.0 if activation == "relu" else -np.inf
-        if not ready:
-            return self._note(Kind.DENSE, len(weight), a=weight, b=bias, **how)
-        if ready.terms and not joins:
-            self._note(Kind.ROUND, 0, x=x, inner=x.shape[1], count=ready.terms)
-        return self._note(Kind.PACKED, len(weight), a=ready.panels, count=ready.terms, **how)
+            z, _ = self.dense(x, weight, bias, "linear")
+            return getattr(self, activation.replace("-", "_"))(z)
+        # Layers that read the same rows, as the queries', keys' and values' do, are shared out together.
+        previous = self.calls[-1]
+        shares_input = previous.opcode in (Opcode.DENSE, Opcode.PACKED_DENSE) and previous.x == x
+        call = Call(
+            Opcode.DENSE,
+            len(weight),
+            x,
+            input_width=x.shape[1],
+            scalar=0.0 if activation == "relu" else -np.inf,
+            parts=ceil_div(len(weight), PANEL_WIDTH),
+            is_concurrent=shares_input,
+        )
+        layer = self.kernels.packed_form(weight, bias)
+        if layer is None:
+            call.a = weight
+            call.b = bias
+        else:
+            call.opcode = Opcode.PACKED_DENSE
+            call.a = layer.panels
+            call.count = layer.int8_terms
+            if layer.int8_terms and not shares_input:
+                self._note(Call(Opcode.QUANTISE, 0, x, input_width=x.shape[1], count=layer.int8_terms))
+        return self._note(call)
 
     def attend(
-        self, q: Value, k: Any, v: Any, queries: Sentences, keys: Sentences, heads: int, causal: bool
-    ) -> Any:
-        how = {"x": q, "inner": k.shape[1], "count": heads}
+        self,
+        q: Placeholder,
+        k: CacheSlot | Array,
+        v: CacheSlot | Array,
+        queries: Sentences,
+        keys: Sentences,
+        heads: int,
+        causal: bool,
+    ) -> Recorded:
+        """Note self-attention on the KV cache, or cross-attention on the source's keys and values."""
+        call = Call(Opcode.SELF_ATTEND, q.shape[1], q, input_width=k.shape[1], count=heads)
         if keys is self.seen:
-            return self._note(Kind.ATTEND_PAST, q.shape[1], a=k.number, b=v.number, **how)
-        # When this is recorded, each row is another input's.
-        sources = np.column_stack([keys.lengths, keys.rows])
-        return self._note(
-            Kind.ATTEND_SOURCE, q.shape[1], a=k, b=v, table=sources, columns=sources.shape[1], **how
-        )
+            call.a = k.slot
+            call.b = v.slot
+        else:
+            # In the first step, which is the one that is recorded, `keys` has each source once, in order.
+            call.opcode = Opcode.CROSS_ATTEND
+            call.a = np.asarray(k)
+            call.b = np.asarray(v)
+            call.sources = np.column_stack([keys.lengths, keys.rows])
+            call.source_columns = call.sources.shape[1]
+        return self._note(call)
 
     attend_in_groups = attend
 
-    def keep(self, rows: Value) -> Value:
-        self._note(Kind.KEEP, 0, x=rows, inner=rows.shape[1], count=self.kept)
-        self.kept += 1
-        return Value(self.kept - 1, rows.shape)
+    def append_to_cache(self, rows: Placeholder) -> CacheSlot:
+        """Note that a layer's new keys or values go into the next slot of the KV cache."""
+        slot = self.cache_slots
+        self.cache_slots += 1
+        self._note(Call(Opcode.APPEND_TO_CACHE, 0, rows, input_width=rows.shape[1], count=slot))
+        return CacheSlot(slot, rows.shape)
 
-    def laid_out(self) -> tuple[Array, list[Array]]:
-        """The steps as `replay` takes them, and the arrays that they point into. A buffer is used again as soon as
-        its last reader is done, so that few are needed, and they stay in the cache."""
-        steps, held = np.zeros(len(self.steps), STEP), list[Array]()
-        last_read = {
-            v.number: n for n, step in enumerate(self.steps) for v in step.values() if isinstance(v, Value)
-        }
-        places: dict[int, int] = {}
-        free: dict[int, list[int]] = {}
-        for n, step in enumerate(self.steps):
-            if not free.setdefault(step["width"], []):
-                held.append(np.empty((ROWS if n in last_read else 1) * step["width"] + 16, np.float32))
-                free[step["width"]].append((held[-1].ctypes.data + 63) & -64)
-            steps["y"][n] = places[n] = free[step["width"]].pop()
-            for name, given in step.items():
-                if isinstance(given, np.ndarray):
-                    held.append(np.ascontiguousarray(given, np.float32 if given.dtype.kind == "f" else None))
-                    given = held[-1].ctypes.data
-                if name in STEP.fields:  # type: ignore[operator]
-                    steps[name][n] = places[given.number] if isinstance(given, Value) else given
-            for done in {
-                v.number for v in step.values() if isinstance(v, Value) and last_read[v.number] == n
-            }:
-                free[self.steps[done]["width"]].append(places[done])
-        return steps, held
+    def mark_output(self, hidden: Placeholder) -> None:
+        self._note(Call(Opcode.OUTPUT, 0, hidden, input_width=hidden.shape[1]))
 
 
 @dataclass
 class _RecordingRun(Run):
+    """This run hands the keys and values that a model wants cached to its `Recorder`."""
+
     def remember(self, name: str, rows: Array) -> Array:
-        return self.ops.keep(rows)
+        return self.ops.append_to_cache(rows)
 
 
-def replaying(
-    ops: Any, write: Callable[..., Any], longest: int, threads: int, to_logits: bool
-) -> Callable[..., Any]:
-    """Stands in for a search's `Writer`. With `to_logits`, it returns those of the last row."""
-    player: Any = None
+def assemble(calls: list[Call]) -> tuple[Array, list[Array]]:
+    """Turn calls into instructions. Return those, and the arrays that they point into."""
+    outputs, arrays = _allocate_outputs(calls)
+    instructions = np.zeros(len(calls), INSTRUCTION)
+    instructions["y"] = outputs
+    for n, call in enumerate(calls):
+        for name, operand in vars(call).items():
+            if isinstance(operand, Placeholder):
+                operand = outputs[operand.producer]
+            elif isinstance(operand, np.ndarray):
+                array = np.ascontiguousarray(operand, np.float32 if operand.dtype.kind == "f" else None)
+                arrays.append(array)
+                operand = array.ctypes.data
+            if operand:
+                instructions[name][n] = operand
+    return instructions, arrays
 
-    def step(ids: Array, newest: Sentences, seen: Sentences, owners: Array, run: Any) -> Any:
-        nonlocal player
-        if player is None:
-            recorder = Recorder(ops, longest, ids, seen)
+
+def _allocate_outputs(calls: list[Call]) -> tuple[list[Address], list[Array]]:
+    """Return the address of each call's result, and the buffers at those addresses.
+
+    A buffer is used again as soon as its last reader is done, so that few are needed, and they stay in the cache.
+    """
+    last_reader = {}
+    for n, call in enumerate(calls):
+        for producer in call.producers():
+            last_reader[producer] = n
+
+    outputs: list[Address] = []
+    buffers = []
+    free_by_width: dict[int, list[Address]] = defaultdict(list)
+    for n, call in enumerate(calls):
+        if free_by_width[call.width]:
+            outputs.append(free_by_width[call.width].pop())
+        else:
+            rows = BLOCK_ROWS if n in last_reader else 1
+            buffers.append(empty_aligned(rows * call.width))
+            outputs.append(buffers[-1].ctypes.data)
+        for producer in call.producers():
+            if last_reader[producer] == n:
+                free_by_width[calls[producer].width].append(outputs[producer])
+    return outputs, buffers
+
+
+class ReplayedStep:
+    """This stands in for a model's decoding step. It records the step on the first call, and replays it on each.
+
+    The step takes the arguments of `__call__`, and returns the last hidden state of each new token, and the output
+    layer's weights and bias. So does this, unless it `returns_logits`: then it returns those of the last token.
+    """
+
+    def __init__(
+        self, kernels: Ops, step: Callable[..., Any], max_tokens: int, threads: int, returns_logits: bool
+    ) -> None:
+        self.kernels = kernels
+        self.step = step
+        self.max_tokens = max_tokens
+        self.threads = threads
+        self.returns_logits = returns_logits
+        self.is_recordable = True  # until it proves otherwise
+        self.player: Player | None = None
+        self.output_layer: tuple[Array, ...] = ()
+
+    def __call__(self, ids: Array, newest: Sentences, seen: Sentences, source_ids: Array, run: Any) -> Any:
+        """Decode one step. `run` is the search's, which counts the rows of the KV cache."""
+        if self.player is None and self.is_recordable:
             try:
-                x, *output = write(ids, newest, seen, owners, _RecordingRun(recorder))
-                recorder._note(Kind.OUTPUT, 0, x=x, inner=x.shape[1])
-                body = len(recorder.steps)
-                if to_logits:
-                    recorder.dense(x, output[0], output[1], "linear")
-                player = replay.Player(*recorder.laid_out(), body, recorder.kept, longest, threads), output
+                self.player = self._record(ids, newest, seen, source_ids)
             except Unrecordable:
-                player = ()
-        if not player:
-            x, *output = write(ids, newest, seen, owners, run)
-            return ops.linear(x[-1:], *output)[0][0] if to_logits else (x, *output)
-        made = player[0](ids, newest, seen, owners, run.used, run.room)
-        return made if to_logits else (made, *player[1])
+                self.is_recordable = False
 
-    return step
+        if self.player is not None:
+            result = self.player.play(ids, newest, seen, source_ids, run.used, run.room)
+            return result if self.returns_logits else (result, *self.output_layer)
+
+        hidden, weight, bias = self.step(ids, newest, seen, source_ids, run)
+        if self.returns_logits:
+            logits, _ = self.kernels.linear(hidden[-1:], weight, bias)
+            return logits[0]
+        return hidden, weight, bias
+
+    def _record(self, ids: Array, newest: Sentences, seen: Sentences, source_ids: Array) -> Player:
+        """Run the step with a recorder, and return a player for what that has noted."""
+        recorder = Recorder(self.kernels, self.max_tokens, ids, seen)
+        hidden, weight, bias = self.step(ids, newest, seen, source_ids, _RecordingRun(recorder))
+        self.output_layer = (weight, bias)
+        recorder.mark_output(hidden)
+        body_length = len(recorder.calls)
+        if self.returns_logits:
+            recorder.dense(hidden, weight, bias, "linear")
+        instructions, arrays = assemble(recorder.calls)
+        program = Program(instructions, body_length, recorder.cache_slots, arrays)
+        return Player(program, self.max_tokens, self.threads)

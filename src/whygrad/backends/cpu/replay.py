@@ -1,279 +1,237 @@
-"""Goes through the steps that recording.py has noted, a few rows at a time, so that those never leave the cache.
+"""This module replays a recorded decoding step with no Python in between, as a GPU replays a CUDA graph.
 
-For a single text the time goes in fetching the weights from the memory, and every core fetches a part. A layer takes
-microseconds, which is less than waking a thread does, so the helpers spin on a board of whole numbers. Parts are
-claimed one by one, so a helper that the system has set aside is not waited for.
+`recording.py` makes the `Program`, and `instructions.py` executes each instruction. A step's new tokens go through the
+whole program a chunk at a time, so that their activations never leave the cache. The KV cache is kept here.
+
+For a single text, the time goes in fetching the weights from memory, so several threads each take *parts* of an
+instruction: panels of a dense layer, or heads of attention. A layer takes microseconds, which is less than waking a
+thread does, so the workers spin-wait on shared counters. Parts are claimed one by one, so a worker that the system has
+set aside is not waited for.
 """
 
-from enum import IntEnum
 from threading import Thread
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numba import carray
 
-from whygrad.backends.cpu import attention, gating, norm, packed, tiles
 from whygrad.backends.cpu.compile import helper, kernel
-from whygrad.backends.cpu.packed import ROWS, SPARE, address, matrix_at
-from whygrad.backends.cpu.products import aligned, by_dots, pack
-from whygrad.backends.cpu.shared import bytes_at, floats_at, numbers_at, read, swap
-from whygrad.backends.cpu.tiles import FLOAT32, WIDE, ZERO
-from whygrad.backends.cpu.vectors import use_widest
+from whygrad.backends.cpu.instructions import MAX_QUANTISED_ROWS, STEP_STATE, Opcode, StepState, execute
+from whygrad.backends.cpu.memory import (
+    CACHE_LINE_FLOATS,
+    Address,
+    address_of,
+    aligned_address,
+    atomic_load,
+    compare_and_swap,
+)
+from whygrad.backends.cpu.microkernel import PANEL_WIDTH
+from whygrad.backends.cpu.prepacked import BLOCK_ROWS, EDGE_FLOATS
 from whygrad.core.arrays import Array
 from whygrad.core.sentences import Sentences
 
-MOST_THREADS = 8  # More find the memory busy.
+MAX_THREADS = 8  # More would find the memory busy.
+WIDTH_MARGIN = 64  # is added to a row's width, to cover a panel's header and the padding to whole tiles
+MIN_CACHE_STEPS = 16  # A KV cache whose final size is not known starts with room for this many steps.
+
+# Indices of the shared counters. Those that threads spin on are a cache line apart. Parts are numbered on from one
+# instruction to the next, so that the first three counters only ever grow.
+PARTS_OFFERED = 0
+PARTS_CLAIMED = 8
+PARTS_DONE = 16
+TURN = 24  # It changes when a step starts and when it ends. A worker lives for one turn.
+OFFERED_INSTRUCTION = 32  # the first of those whose parts are on offer
+FIRST_OFFERED_PART = 33  # the number of its first part
+COUNTER_COUNT = 64
 
 
-class Kind(IntEnum):
-    BY_ID, BY_POSITION, ROTATE, ADD, LAYER_NORM, RMS_NORM, GELU, SWIGLU = range(8)
-    DENSE, ROUND, PACKED, KEEP, ATTEND_PAST, ATTEND_SOURCE, OUTPUT = range(8, 15)
+class Program(NamedTuple):
+    """A program is a recorded decoding step."""
 
-
-# y, x, a, b and table are addresses, `width` is y's and `inner` is that of what is read. A step that `joins` the one
-# before it does not wait for that.
-_WHOLE = "kind", "parts", "joins", "y", "x", "a", "b", "table", "columns", "width", "inner", "count"
-STEP = np.dtype([*((name, np.int64) for name in _WHOLE), ("factor", np.float32)], align=True)
-
-# Places on the board. Parts are numbered on from step to step, and each count has a cache line to itself.
-OFFERED, CLAIMED, DONE, TURN = 0, 8, 16, 24
-STEP_NOW, FIRST_PART, FIRST_ROW, ROW_COUNT = range(32, 36)
-IDS, POSITIONS, TEXTS, OWNERS, PAST, PAST_WIDTH, KEPT, KEPT_ROWS, USED, OUT, ROUNDED, SHARED = range(40, 52)
+    instructions: Array  # of the type `INSTRUCTION`
+    body_length: int  # So many are for every token. Any others make the logits, for the last token alone.
+    cache_slots: int
+    arrays: list[Array]  # that the instructions point into, and that must therefore stay allocated
 
 
 class Player:
-    """The first `body` steps are for every row, and any others for the last alone."""
+    """A player runs a program once for each decoding step, for texts of up to `max_tokens`."""
 
-    def __init__(
-        self, steps: Array, held: list[Array], body: int, kept: int, longest: int, threads: int
-    ) -> None:
-        self.steps, self.held, self.body, self.threads = steps, held, body, min(threads, MOST_THREADS)
-        attends, widest = (
-            np.isin(steps["kind"], (Kind.ATTEND_PAST, Kind.ATTEND_SOURCE)),
-            int(steps["inner"].max()) + 64,
-        )
-        if self.threads > 1:
-            steps["parts"][attends] = steps["count"][attends]
-        scores = int(steps["count"][attends].max()) * (max(longest, steps["columns"].max()) + 16)
-        self.rooms = np.empty((self.threads, SPARE + max(scores, WIDE * widest) + 64), np.float32)
-        self.rounded = np.zeros(2 * ROWS * (widest + 4), np.int8)  # the rows' scales, and then the rows
-        self.kept = np.empty((kept, 0, steps["inner"][steps["kind"] == Kind.KEEP][0]), np.float32)
-        self.board = np.zeros(64, np.int64)
-        self.board[ROUNDED], self.board[SHARED] = self.rounded.ctypes.data, self.threads > 1
-        if self.threads > 1:  # It returns at once, so the helpers need not compile it.
-            _help(steps, self.board, self.rooms[0], -1)
+    def __init__(self, program: Program, max_tokens: int, threads: int) -> None:
+        self.program = program
+        instructions = program.instructions
+        threads = min(threads, MAX_THREADS)
+        is_attention = np.isin(instructions["opcode"], (Opcode.SELF_ATTEND, Opcode.CROSS_ATTEND))
+        heads = instructions["count"][is_attention]
+        if threads > 1:
+            instructions["parts"][is_attention] = heads
 
-    def __call__(
-        self, ids: Array, newest: Sentences, seen: Sentences, owners: Array, used: int, room: int
+        # Each thread's scratch memory holds a panel's edge, and then attention's scores or a packed panel.
+        max_width = int(instructions["input_width"].max()) + WIDTH_MARGIN
+        max_keys = max(max_tokens, instructions["source_columns"].max())
+        score_floats = int(heads.max()) * (max_keys + CACHE_LINE_FLOATS)
+        scratch_floats = EDGE_FLOATS + max(score_floats, PANEL_WIDTH * max_width) + WIDTH_MARGIN
+        self.scratch = np.empty((threads, scratch_floats), np.float32)
+
+        self.quantised = np.zeros((MAX_QUANTISED_ROWS, max_width), np.int8)
+        self.quantised_scales = np.zeros(MAX_QUANTISED_ROWS, np.float32)
+        self.state = np.zeros(1, STEP_STATE)
+        self.state["quantised"] = self.quantised.ctypes.data
+        self.state["quantised_scales"] = self.quantised_scales.ctypes.data
+
+        key_width = instructions["input_width"][instructions["opcode"] == Opcode.APPEND_TO_CACHE][0]
+        self.cache = np.empty((program.cache_slots, 0, key_width), np.float32)
+        self.counters = np.zeros(COUNTER_COUNT, np.int64)
+        if (
+            threads > 1
+        ):  # No turn is −1, so this only compiles the kernel, which the workers then need not do.
+            _work(instructions, self.state, self.counters, self.scratch[0], -1)
+
+    def play(
+        self, ids: Array, newest: Sentences, seen: Sentences, source_ids: Array, used: int, capacity: int
     ) -> Array:
-        steps, board, end = self.steps, self.board, used + len(ids)
-        if end > self.kept.shape[1]:
-            count, _, width = self.kept.shape
-            larger = np.empty(
-                (count, room if end <= room else max(2 * end, 16 * len(ids)), width), np.float32
+        """Run one step for the tokens `ids`. Return the last one's logits if the program makes those, and otherwise
+        the model's last hidden state for each.
+
+        `newest` says which text each token is in, and `seen` which rows of the KV cache each text is. `used` rows of
+        the cache are filled already, and `capacity` is how many there will be in the end, or 0 if that is not known.
+        """
+        instructions, body_length, _, _ = self.program
+        self._grow_cache(used, len(ids), capacity)
+        hidden = np.empty((len(ids), instructions[body_length - 1]["input_width"]), np.float32)
+        logits = np.empty(instructions[-1]["width"], np.float32)  # empty if the program ends with OUTPUT
+        indices = (ids, newest.positions, newest.sentence, source_ids, seen.rows)
+        shared = (instructions, self.state, self.counters)
+        self.counters[TURN] += 1
+        try:
+            for scratch in self.scratch[1:]:
+                Thread(target=_work, args=(*shared, scratch, self.counters[TURN])).start()
+            _play(
+                *shared,
+                self.scratch[0],
+                len(self.scratch) > 1,
+                body_length,
+                *(np.ascontiguousarray(array, np.int64) for array in indices),
+                self.cache,
+                used,
+                hidden,
+                logits,
             )
-            larger[:, :used], self.kept = self.kept[:, :used], larger
-        out = np.empty((len(ids), steps[self.body - 1]["inner"]), np.float32)
-        logits = np.empty(steps[-1]["width"], np.float32)
-        given = (
-            np.ascontiguousarray(a, np.int64)
-            for a in (ids, newest.positions, newest.sentence, owners, seen.rows)
-        )
-        board[TURN] += 1
-        try:  # The helpers end with this turn, so none spins while the caller does something else.
-            for own in self.rooms[1:]:
-                Thread(target=_help, args=(steps, board, own, board[TURN])).start()
-            _play(steps, self.body, board, self.rooms[0], *given, self.kept, used, out, logits)
         finally:
-            board[TURN] += 1
-        return logits if len(logits) else out
+            self.counters[TURN] += (
+                1  # This ends the workers, so none spins while the caller does something else.
+            )
+        return logits if len(logits) else hidden
+
+    def _grow_cache(self, used: int, new_rows: int, capacity: int) -> None:
+        """Make room for the new rows in the KV cache: its final size if that is known, and otherwise twice the need."""
+        slots, current_capacity, width = self.cache.shape
+        needed = used + new_rows
+        if needed <= current_capacity:
+            return
+        if needed > capacity:
+            capacity = max(2 * needed, MIN_CACHE_STEPS * new_rows)
+        larger = np.empty((slots, capacity, width), np.float32)
+        larger[:, :used] = self.cache[:, :used]
+        self.cache = larger
 
 
 @kernel
 def _play(
-    steps: Array, body: int, board: Array, room: Array, ids: Array, positions: Array, texts: Array, owners: Array,
-    past: Array, kept: Array, used: int, out: Array, logits: Array,
-) -> None:  # fmt: skip
-    board[IDS], board[POSITIONS], board[TEXTS], board[OWNERS] = (
-        address(ids),
-        address(positions),
-        address(texts),
-        address(owners),
-    )
-    board[PAST], board[PAST_WIDTH], board[KEPT], board[KEPT_ROWS] = (
-        address(past),
-        past.shape[1],
-        address(kept),
-        kept.shape[1],
-    )
-    board[USED], board[OUT] = used, address(out)
-    for first in range(0, len(ids), ROWS):
-        board[FIRST_ROW], board[ROW_COUNT] = first, min(ROWS, len(ids) - first)
-        _in_turn(steps, 0, body, board, aligned(room))
+    instructions: Array,
+    states: Array,
+    counters: Array,
+    scratch: Array,
+    has_workers: bool,
+    body_length: int,
+    ids: Array,
+    positions: Array,
+    texts: Array,
+    source_ids: Array,
+    past: Array,
+    cache: Array,
+    cache_used: int,
+    hidden: Array,
+    logits: Array,
+) -> None:
+    """Run the program's body on each chunk of tokens, and then the rest of it on the last token."""
+    state = states[0]
+    state.ids = address_of(ids)
+    state.positions = address_of(positions)
+    state.texts = address_of(texts)
+    state.source_ids = address_of(source_ids)
+    state.past = address_of(past)
+    state.past_columns = past.shape[1]
+    state.cache = address_of(cache)
+    state.cache_capacity = cache.shape[1]
+    state.cache_used = cache_used
+    state.output = address_of(hidden)
+    own_scratch = aligned_address(scratch)
+    for first_row in range(0, len(ids), BLOCK_ROWS):
+        state.first_row = first_row
+        state.row_count = min(BLOCK_ROWS, len(ids) - first_row)
+        _run_instructions(instructions, 0, body_length, state, counters, own_scratch, has_workers)
     if len(logits):
-        board[ROW_COUNT], steps[-1].y = 1, address(logits)
-        for n in range(body, len(steps)):
-            steps[n].x = address(out[-1])
-        _in_turn(steps, body, len(steps), board, aligned(room))
+        state.row_count = 1
+        instructions[-1].y = address_of(logits)
+        for n in range(body_length, len(instructions)):
+            instructions[n].x = address_of(hidden[-1])
+        _run_instructions(
+            instructions, body_length, len(instructions), state, counters, own_scratch, has_workers
+        )
 
 
 @helper
-def _in_turn(steps: Array, first: int, stop: int, board: Array, room: int) -> None:
+def _run_instructions(
+    instructions: Array,
+    first: int,
+    stop: int,
+    state: StepState,
+    counters: Array,
+    scratch: Address,
+    has_workers: bool,
+) -> None:
+    """Run instructions[first:stop] in order. Those that are concurrent are offered to the workers together."""
     while first < stop:
-        parts, following = steps[first].parts, first + 1
-        while following < stop and steps[following].joins:
-            parts, following = parts + steps[following].parts, following + 1
-        if parts > 1 and board[SHARED]:
-            board[STEP_NOW], board[FIRST_PART] = first, board[OFFERED]
-            last = board[OFFERED] + parts
-            swap(board, OFFERED, last - parts, last)
-            while read(board, DONE) < last:
-                _take_part(steps, board, room)
+        parts = instructions[first].parts
+        following = first + 1
+        while following < stop and instructions[following].is_concurrent:
+            parts += instructions[following].parts
+            following += 1
+        if parts > 1 and has_workers:
+            first_part = counters[PARTS_OFFERED]
+            counters[OFFERED_INSTRUCTION] = first
+            counters[FIRST_OFFERED_PART] = first_part
+            # Only this thread offers parts. The swap is atomic so that the workers see all that was written before.
+            compare_and_swap(counters, PARTS_OFFERED, first_part, first_part + parts)
+            while atomic_load(counters, PARTS_DONE) < first_part + parts:
+                _try_to_do_part(instructions, state, counters, scratch)
         else:
             for n in range(first, following):
-                for part in range(steps[n].parts):
-                    _do(steps[n], part, numbers_at(address(board)), room)
+                for part in range(instructions[n].parts):
+                    execute(instructions[n], part, state, scratch)
         first = following
 
 
 @kernel
-def _help(steps: Array, board: Array, room: Array, turn: int) -> None:
-    while read(board, TURN) == turn:
-        _take_part(steps, board, aligned(room))
+def _work(instructions: Array, states: Array, counters: Array, scratch: Array, turn: int) -> None:
+    """Spin as a worker thread, doing whatever parts are on offer, until the turn is over."""
+    state = states[0]
+    while atomic_load(counters, TURN) == turn:
+        _try_to_do_part(instructions, state, counters, aligned_address(scratch))
 
 
 @helper
-def _take_part(steps: Array, board: Array, room: int) -> None:
-    """The step cannot change between claiming a part and counting it as done."""
-    part = read(board, CLAIMED)
-    if part < read(board, OFFERED) and swap(board, CLAIMED, part, part + 1):
-        n, part = board[STEP_NOW], part - board[FIRST_PART]
-        while part >= steps[n].parts:
-            n, part = n + 1, part - steps[n].parts
-        _do(steps[n], part, numbers_at(address(board)), room)
-        done = read(board, DONE)
-        while not swap(board, DONE, done, done + 1):
-            done = read(board, DONE)
-
-
-@kernel
-def _do(step: Any, part: int, board: Any, room: int) -> None:
-    kind, rows, inner, rounded = step.kind, board[ROW_COUNT], step.inner, board[ROUNDED]
-    if kind == Kind.PACKED:
-        x = rounded + 8 * ROWS if step.count else step.x
-        packed.through_panel(
-            step.y, step.width, x, inner, rounded, rows, step.a, part, step.count, step.factor, room
-        )
-    elif kind == Kind.DENSE:
-        _dense(step, part, rows, room)
-    elif kind == Kind.ROUND:
-        whole = carray(bytes_at(rounded + 8 * ROWS), (step.count * rows, -(-inner // 4) * 4))
-        packed.round_rows(
-            whole, matrix_at(rounded, 1, 2 * ROWS)[0], matrix_at(step.x, rows, inner), step.count, ZERO
-        )
-    elif kind == Kind.KEEP or kind == Kind.OUTPUT:
-        to = board[OUT] if kind == Kind.OUTPUT else _kept(board, step.count, inner) + 4 * inner * board[USED]
-        tiles.copy((to + 4 * inner * board[FIRST_ROW], 0), (step.x, 0), 1, rows * inner, 1, rows * inner)
-    elif kind >= Kind.ATTEND_PAST:
-        _attend(step, part, board, room)
-    else:
-        _by_row(step, board, room)
-
-
-@helper
-def _kept(board: Any, number: int, width: int) -> int:
-    return board[KEPT] + 4 * number * board[KEPT_ROWS] * width
-
-
-@kernel
-def _dense(step: Any, part: int, rows: int, room: int) -> None:
-    """With the weights as the model has them. For more than a few rows, a panel is packed on the way."""
-    first, last, inputs, panel = WIDE * part, min(step.width, WIDE * (part + 1)), step.inner, room + 4 * SPARE
-    if rows <= 2:
-        weight, bias = matrix_at(step.a, step.width, inputs), matrix_at(step.b, 1, step.width)[0]
-        for t in range(rows):
-            y = matrix_at(step.y + 4 * (t * step.width + first), 1, last - first)
-            by_dots(
-                y,
-                bias[first:],
-                step.factor,
-                matrix_at(step.x + 4 * t * inputs, 1, inputs),
-                weight[first:last],
-            )
-        return
-    tiles.copy((panel, 0), (step.b + 4 * first, 0), 1, last - first, 1, WIDE)
-    pack(
-        FLOAT32, panel + 12 * WIDE, WIDE, (step.a, step.width, inputs), first, last, 0, inputs, False, room, 0
-    )
-    panels = panel - part * packed.panel_size(inputs, 0)
-    packed.through_panel(step.y, step.width, step.x, inputs, 0, rows, panels, part, 0, step.factor, room)
-
-
-@kernel
-def _attend(step: Any, part: int, board: Any, room: int) -> None:
-    heads = (part, part + 1) if step.parts > 1 else (0, step.count)
-    for t in range(board[ROW_COUNT]):
-        row, y, q = board[FIRST_ROW] + t, step.y + 4 * t * step.width, step.x + 4 * t * step.width
-        if step.kind == Kind.ATTEND_PAST:
-            k, v, count = (
-                _kept(board, step.a, step.inner),
-                _kept(board, step.b, step.inner),
-                numbers_at(board[POSITIONS])[row] + 1,
-            )
-            places = board[PAST] + 8 * board[PAST_WIDTH] * numbers_at(board[TEXTS])[row]
-        else:
-            line = step.table + 8 * step.columns * numbers_at(board[OWNERS])[row]
-            k, v, count, places = step.a, step.b, numbers_at(line)[0], line + 8
-        attention.one_query(
-            y,
-            q,
-            k,
-            v,
-            places,
-            count,
-            heads,
-            step.width // step.count,
-            step.width // step.inner,
-            step.inner,
-            room,
-        )
-
-
-@kernel
-def _by_row(step: Any, board: Any, room: int) -> None:
-    use_widest()
-    kind, rows, width = step.kind, board[ROW_COUNT], step.width
-    y, x, other = (
-        matrix_at(step.y, rows, width),
-        matrix_at(step.x, rows, width),
-        matrix_at(step.a, rows, width),
-    )
-    if kind <= Kind.BY_POSITION:
-        ids = numbers_at(board[IDS if kind == Kind.BY_ID else POSITIONS] + 8 * board[FIRST_ROW])
-        for t in range(rows):
-            found, factor = floats_at(step.a + 4 * width * ids[t]), step.factor
-            for c in range(width):
-                y[t, c] = factor * found[c]
-    elif kind == Kind.ROTATE:
-        half = step.inner // 2
-        for t in range(rows):
-            wave = floats_at(step.a + 4 * step.inner * numbers_at(board[POSITIONS])[board[FIRST_ROW] + t])
-            for first in range(t * width, (t + 1) * width, step.inner):
-                head, to = floats_at(step.x + 4 * first), floats_at(step.y + 4 * first)
-                for c in range(half):
-                    a, b, cos, sin = head[c], head[c + half], wave[c], wave[c + half]
-                    to[c], to[c + half] = a * cos - b * sin, b * cos + a * sin
-    elif kind == Kind.ADD:
-        for t in range(rows):
-            for c in range(width):
-                y[t, c] = x[t, c] + other[t, c]
-    elif kind == Kind.LAYER_NORM:
-        norm.normalise(
-            y, matrix_at(room, rows, 2), x, other[0], matrix_at(step.b, 1, width)[0], np.float64(step.factor)
-        )
-    elif kind == Kind.RMS_NORM:
-        norm.rescale(y, matrix_at(room, 1, rows)[0], x, other[0], np.float64(step.factor))
-    elif kind == Kind.GELU:
-        gating.gelu(y.reshape(-1), x.reshape(-1))
-    else:
-        gating.swiglu(y.reshape(-1), x.reshape(-1), other.reshape(-1))
+def _try_to_do_part(instructions: Array, state: StepState, counters: Array, scratch: Address) -> None:
+    """Claim the next part on offer, if there is one, and do it. The offer cannot change until that part is done."""
+    claimed = atomic_load(counters, PARTS_CLAIMED)
+    is_on_offer = claimed < atomic_load(counters, PARTS_OFFERED)
+    if is_on_offer and compare_and_swap(counters, PARTS_CLAIMED, claimed, claimed + 1):
+        n = counters[OFFERED_INSTRUCTION]
+        part = claimed - counters[FIRST_OFFERED_PART]
+        while part >= instructions[n].parts:
+            part -= instructions[n].parts
+            n += 1
+        execute(instructions[n], part, state, scratch)
+        done = atomic_load(counters, PARTS_DONE)
+        while not compare_and_swap(counters, PARTS_DONE, done, done + 1):
+            done = atomic_load(counters, PARTS_DONE)

@@ -1,65 +1,91 @@
-"""Dropout and the residual sum in one pass. The mask is never stored: backward works it out again."""
+"""This module stands in for `ops.residual`, with dropout and the residual sum fused into one pass.
 
-from typing import Any
+The dropout mask is never stored. Whether a cell is kept depends only on a hash of its counter, which is the noise's
+key plus the cell's place in the whole batch, so the backward pass works the same mask out again. It is the
+reference's mask, bit for bit.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import float32, uint32
 
 from whygrad.backends.cpu.compile import helper, kernel
-from whygrad.backends.cpu.vectors import use_widest
+from whygrad.backends.cpu.simd import use_widest_registers
 from whygrad.core.arrays import Array, Backward
-from whygrad.core.run import BITS, Noise
+from whygrad.core.run import MAX_UINT32, Noise
 from whygrad.ops import Ops
 
 
+class _Mask(NamedTuple):
+    """These three numbers decide the dropout mask of a flattened array."""
+
+    first_counter: np.uint32  # that of the first cell
+    threshold: np.uint32  # the least hash that is kept
+    scale: np.float32  # what a kept cell is multiplied by
+
+
 def residual(ops: Ops, skip: Array, branch: Array, noise: Noise) -> tuple[Array, Backward]:
+    """Return y = skip + dropout(branch)."""
     if not noise.rate:
         return ops.add(skip, branch)
-    mask = _mask(noise, skip)
+    mask = _make_mask(noise, width=skip.shape[1])
     y = np.empty_like(skip)
-    _forward(y.reshape(-1), skip.reshape(-1), branch.reshape(-1), *mask)
+    _add_masked(y.reshape(-1), skip.reshape(-1), branch.reshape(-1), *mask)
 
     def backward(dy: Array) -> tuple[Array, Array]:
-        return dy, _dropped(dy, mask)
+        return dy, _apply_mask(dy, mask)
 
     return y, backward
 
 
 def dropout(x: Array, noise: Noise) -> tuple[Array, Backward]:
-    mask = _mask(noise, x)
-    return _dropped(x, mask), lambda dy: _dropped(dy, mask)
+    """Return y = m x, where m is 0 for a dropped cell and 1 / (1 − rate) for a kept one."""
+    mask = _make_mask(noise, width=x.shape[1])
+
+    def backward(dy: Array) -> Array:
+        return _apply_mask(dy, mask)
+
+    return _apply_mask(x, mask), backward
 
 
-def _mask(noise: Noise, x: Array) -> tuple[Any, ...]:
-    """The first cell's number, the least hash that is kept, and what a kept cell is multiplied by."""
-    first = np.uint32((noise.key + noise.first_row * x.shape[1]) & BITS)
-    return first, np.uint32(int(noise.rate * BITS)), np.float32(1 / (1 - noise.rate))
+def _make_mask(noise: Noise, width: int) -> _Mask:
+    return _Mask(
+        first_counter=np.uint32((noise.key + noise.first_row * width) & MAX_UINT32),
+        threshold=np.uint32(int(noise.rate * MAX_UINT32)),
+        scale=np.float32(1 / (1 - noise.rate)),
+    )
 
 
-def _dropped(x: Array, mask: tuple[Any, ...]) -> Array:
+def _apply_mask(x: Array, mask: _Mask) -> Array:
     y = np.empty(x.shape, np.float32)
-    _drop(y.reshape(-1), x.reshape(-1), *mask)
+    _copy_masked(y.reshape(-1), x.reshape(-1), *mask)
     return y
 
 
 @helper
-def _scramble(n: Any) -> Any:
+def _hash(n: np.uint32) -> np.uint32:
+    """Return the lowbias32 hash that `core.run` defines. Without the casts, Numba would widen it to 64 bits."""
     n = uint32(uint32(n ^ (n >> uint32(16))) * uint32(0x7FEB352D))
     n = uint32(uint32(n ^ (n >> uint32(15))) * uint32(0x846CA68B))
     return uint32(n ^ (n >> uint32(16)))
 
 
 @kernel
-def _forward(y: Array, skip: Array, branch: Array, first: Any, threshold: Any, scale: Any) -> None:
-    use_widest()
+def _add_masked(
+    y: Array, skip: Array, branch: Array, first_counter: np.uint32, threshold: np.uint32, scale: np.float32
+) -> None:
+    use_widest_registers()
     for i in range(len(y)):
-        y[i] = skip[i] + branch[i] * (
-            scale if _scramble(uint32(first + uint32(i))) >= threshold else float32(0)
-        )
+        is_kept = _hash(uint32(first_counter + uint32(i))) >= threshold
+        y[i] = skip[i] + branch[i] * (scale if is_kept else float32(0))
 
 
 @kernel
-def _drop(y: Array, x: Array, first: Any, threshold: Any, scale: Any) -> None:
-    use_widest()
+def _copy_masked(
+    y: Array, x: Array, first_counter: np.uint32, threshold: np.uint32, scale: np.float32
+) -> None:
+    use_widest_registers()
     for i in range(len(x)):
-        y[i] = x[i] * (scale if _scramble(uint32(first + uint32(i))) >= threshold else float32(0))
+        is_kept = _hash(uint32(first_counter + uint32(i))) >= threshold
+        y[i] = x[i] * (scale if is_kept else float32(0))

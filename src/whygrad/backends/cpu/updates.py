@@ -1,14 +1,16 @@
-"""AdamW and the running average, each in one pass over the flat buffers."""
-
-from typing import Any
+"""This module stands in for `adam` and `blend` in `ops.updates`, each fused into one pass over flat buffers."""
 
 import numpy as np
 from numba import float32
 
 from whygrad.backends.cpu.compile import kernel
-from whygrad.backends.cpu.vectors import use_widest
+from whygrad.backends.cpu.simd import use_widest_registers
 from whygrad.core.arrays import Array
 from whygrad.ops.updates import ADAM_EPSILON
+
+# The moments of an unused embedding fade for ever, and arithmetic on subnormal numbers is very slow. So a moment
+# that is smaller than this is flushed to zero.
+MIN_MOMENT = 1e-30
 
 
 @kernel
@@ -19,24 +21,30 @@ def adam(
     gradient: Array,
     rate: float,
     decay: float,
-    betas: Any,
+    betas: tuple[float, float],
     step: int,
 ) -> None:
-    use_widest()
-    first_share, second_share = float32(1 - betas[0]), float32(1 - betas[1])
-    stride, second_scale = float32(rate / (1 - betas[0] ** step)), float32(1 / (1 - betas[1] ** step))
-    kept = float32(1 - rate * decay)
+    """Take one step of AdamW, in place. `first` and `second` are the moments, and `step` counts from 1."""
+    use_widest_registers()
+    first_share = float32(1 - betas[0])
+    second_share = float32(1 - betas[1])
+    # Both moments start at zero. The bias correction of the first is folded into the step size.
+    step_size = float32(rate / (1 - betas[0] ** step))
+    second_correction = float32(1 / (1 - betas[1] ** step))
+    decay_factor = float32(1 - rate * decay)
     for i in range(len(value)):
         mean = first[i] + first_share * (gradient[i] - first[i])
         square = second[i] + second_share * (gradient[i] * gradient[i] - second[i])
-        # An unused row's averages fade for ever, and arithmetic on subnormal numbers is very slow.
-        first[i] = float32(0) if abs(mean) < float32(1e-30) else mean
-        second[i] = float32(0) if square < float32(1e-30) else square
-        value[i] = kept * value[i] - stride * mean / (np.sqrt(square * second_scale) + float32(ADAM_EPSILON))
+        first[i] = float32(0) if abs(mean) < float32(MIN_MOMENT) else mean
+        second[i] = float32(0) if square < float32(MIN_MOMENT) else square
+        value[i] = decay_factor * value[i] - step_size * mean / (
+            np.sqrt(square * second_correction) + float32(ADAM_EPSILON)
+        )
 
 
 @kernel
 def blend(average: Array, new: Array, share: float) -> None:
-    use_widest()
+    """Move an exponential moving average this share of the way to the new values, in place."""
+    use_widest_registers()
     for i in range(len(average)):
         average[i] += float32(share) * (new[i] - average[i])

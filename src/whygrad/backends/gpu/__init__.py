@@ -1,8 +1,8 @@
-"""The operations that train and run a translator on torch tensors, wherever those are.
+"""This package is the GPU back end: operations that train and run a Transformer on torch tensors, wherever those are.
 
-PyTorch is only the array library here. The formulas in `ops/` run on its tensors as they are, and an operation has a
-stand-in only where it needs another precision or less memory. None reads a number back, so the host never waits
-for the GPU, unless it has a user's NumPy code to run.
+PyTorch is only the array library here, and its autograd is never used. The formulas in `whygrad.ops` run on its tensors
+as they are, and an operation has a stand-in only where it needs another precision or less memory. None reads a number
+back, so the host never waits for the GPU, unless it has a user's NumPy code to run.
 """
 
 from typing import Any
@@ -20,14 +20,19 @@ from whygrad.ops import Ops, dense, distances
 
 
 class GpuKernels(Ops):
-    """Matrix products take and give `dtype`. Weights, their gradients, norms and the residual sums stay float32."""
+    """These operations work in mixed precision: matrix products take and give `dtype`, such as bfloat16.
+
+    The master weights, their gradients, the norms and the residual sums stay in float32.
+    """
 
     fuses = FUSED_CHAINS | {"output_loss": ("cross_entropy", "mean")}
 
-    def __init__(self, place: torch.device, dtype: torch.dtype) -> None:
-        self.place, self.dtype = place, dtype
-        self.tilings: list[attention.Tiling] = []  # the latest; every layer asks for the same ones
+    def __init__(self, torch_device: torch.device, dtype: torch.dtype) -> None:
+        self.torch_device = torch_device
+        self.dtype = dtype
+        self.tilings: list[attention.Tiling] = []  # the latest few, since every layer asks for the same ones
 
+    # These are methods: their first argument, `ops`, is this object.
     residual = residual.residual
     attend = attention.attend
     output_loss = output.output_loss
@@ -35,46 +40,59 @@ class GpuKernels(Ops):
     best_tokens = output.best_tokens
 
     def linear(self, x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Backward]:
+        """Run the reference's `linear` in `dtype`. The gradient of x comes back in the precision that x had."""
         z, linear_backward = dense.linear(x.to(self.dtype), weight.to(self.dtype), bias.to(self.dtype))
-        given = x.dtype
+        input_dtype = x.dtype
 
         def backward(dz: Tensor, dweight: Tensor, dbias: Tensor) -> Tensor:
-            return linear_backward(dz.to(self.dtype), dweight, dbias).to(given)
+            return linear_backward(dz.to(self.dtype), dweight, dbias).to(input_dtype)
 
         return z, backward
 
     def attend_by_distance(self, q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, Backward]:
-        """In float32, since T5's scores are too large for bfloat16 to tell apart."""
+        """Run T5's attention in float32, since its scores are too large for bfloat16 to tell apart."""
         return distances.attend_by_distance(self, q.float(), k.float(), v.float(), *rest)
 
     def prepare(self, parameters: Parameters) -> None:
-        """Rounds the whole flat buffer in one launch."""
+        """Round the whole flat buffer to `dtype` in one kernel launch, and give each parameter its part of that."""
         rounded = parameters.flat.to(self.dtype)
         for parameter in parameters:
-            parameter.prepared = parameter.view(rounded), self._stamp(parameter)
+            parameter.prepared = (parameter.view(rounded), self._version_of(parameter))
 
     def weights(self, parameter: Parameter) -> Tensor:
-        """If an update has come since `prepare`, as after a run's last step, `linear` does the rounding."""
-        rounded, stamp = parameter.prepared or (parameter.value, None)
-        return rounded if stamp == self._stamp(parameter) else parameter.value
+        """Return a parameter's rounded copy, or its float32 value if that copy is missing or out of date.
 
-    def _stamp(self, parameter: Parameter) -> tuple[torch.dtype, int]:
-        return self.dtype, parameter.value._version  # torch counts the writes to a buffer
+        It is out of date after a run's last update, for example. `linear` then does the rounding itself.
+        """
+        if parameter.prepared is None:
+            return parameter.value
+        rounded, version = parameter.prepared
+        return rounded if version == self._version_of(parameter) else parameter.value
+
+    def _version_of(self, parameter: Parameter) -> tuple[torch.dtype, int]:
+        return self.dtype, parameter.value._version  # torch counts the writes to a buffer.
 
     def to_host(self, argument: Any) -> Any:
-        """NumPy has no bfloat16, so the narrow floats become float32."""
+        """Return an operation's argument as NumPy code takes it. NumPy has no bfloat16, so 16 bits become float32."""
         if isinstance(argument, Sentences):
-            return argument.on_host or argument.moved(self.to_host)
+            if argument.on_host is not None:
+                return argument.on_host
+            return argument.moved(self.to_host)
         if isinstance(argument, torch.dtype):
             return self.to_host(torch.empty(0, dtype=argument)).dtype
         if isinstance(argument, Tensor):
-            is_narrow = argument.dtype in (torch.bfloat16, torch.float16)
-            return (argument.cpu().float() if is_narrow else argument.cpu()).numpy()
+            on_host = argument.cpu()
+            if on_host.dtype in (torch.bfloat16, torch.float16):
+                on_host = on_host.float()
+            return on_host.numpy()
         return argument
 
     def from_host(self, array: np.ndarray) -> Tensor:
-        """A copy from pinned memory joins the GPU's queue. Any other would wait for the queue to empty."""
+        """Copy an array to the device without waiting.
+
+        A copy from pinned memory joins the GPU's queue. Any other would wait for the queue to empty.
+        """
         dtype = getattr(torch, array.dtype.name)
-        staged = torch.empty(array.shape, dtype=dtype, pin_memory=self.place.type == "cuda")
+        staged = torch.empty(array.shape, dtype=dtype, pin_memory=self.torch_device.type == "cuda")
         staged.numpy()[...] = array
-        return staged.to(self.place, non_blocking=True)
+        return staged.to(self.torch_device, non_blocking=True)

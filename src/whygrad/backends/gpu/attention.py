@@ -1,10 +1,11 @@
-"""Attention over packed sentences.
+"""This module stands in for `ops.attention.attend` on a GPU, by sequence packing.
 
-Padding every sentence to the longest would make one long sentence slow the whole batch down. Instead, as many
-sentences as fit share a tile that is about as long as the longest, and a mask keeps them from seeing each other.
+A batch arrives as [T, D], with no padding, and a batched matrix product needs pieces of one size. Padding every
+sentence to the longest would make one long sentence slow the whole batch down. Instead, as many sentences as fit share
+a *tile* of L *slots*, where L is a little more than the longest, and a block-diagonal mask keeps them from seeing each
+other. The reference's formulas then run on [tiles, H, L, d], for H heads of width d.
 """
 
-from operator import is_
 from typing import NamedTuple
 
 import numpy as np
@@ -17,40 +18,58 @@ from whygrad.ops import Ops
 from whygrad.ops.activations import softmax
 from whygrad.ops.attention import compare, mask, mix
 
+TILE_MULTIPLE = 8  # A GPU's tensor cores work on sizes that are multiples of this.
+CACHED_TILINGS = 2  # A decoder's layers alternate between self-attention and cross-attention.
 
-class Side:
-    """Where the queries, or the keys, lie in the tiles."""
 
-    def __init__(self, ops: Ops, sentences: Sentences, first: np.ndarray, heads: int) -> None:
-        """`first` holds each tile's first sentence."""
-        lengths, size = sentences.lengths, _tile_size(sentences)
-        owner, position = np.nonzero(np.arange(lengths.max()) < lengths[:, None])  # of each token
-        tile = np.searchsorted(first, owner, side="right") - 1
-        slot = np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[first][tile]
-        tiles = np.zeros((3, len(first), size), np.int64)
-        tiles[:, tile, slot] = sentences.rows[owner, position], owner + 1, lengths[owner] - position
-        # [tiles, L] each: a slot's row; its sentence, from 1, or 0 if it is empty; how far it is from the end.
-        rows, self.sentence, self.left = ops.from_host(tiles)
+class TileLayout:
+    """A layout says where the queries, or the keys, lie in the tiles, and moves them there and back."""
+
+    def __init__(self, ops: Ops, sentences: Sentences, first_sentences: np.ndarray, heads: int) -> None:
+        """`sentences` are on the host, and `first_sentences` holds the first sentence of each tile."""
+        self.heads = heads
+        self.tile_length = _choose_tile_length(sentences)
+        lengths = sentences.lengths
+
+        # [T] each: a token's sentence and its position there, and its tile and its slot there.
+        sentence, position = np.nonzero(np.arange(lengths.max()) < lengths[:, None])
+        tile = np.searchsorted(first_sentences, sentence, side="right") - 1
+        first_tokens = (np.cumsum(lengths) - lengths)[first_sentences]
+        slot = np.arange(len(sentence)) - first_tokens[tile]
+
+        # [tiles, L] each, and 0 in an empty slot. They are stacked so that one copy takes them to the device.
+        by_slot = np.zeros((3, len(first_sentences), self.tile_length), np.int64)
+        by_slot[0, tile, slot] = sentences.rows[sentence, position]  # the token's row in the batch
+        by_slot[1, tile, slot] = sentence + 1
+        by_slot[2, tile, slot] = lengths[sentence] - position
+        rows, self.sentence_numbers, self.distances_to_end = ops.from_host(by_slot)
+
+        # Both index a matrix that has a row for each head of each token.
         head = torch.arange(heads, device=rows.device)
-        self.to_tiles = (rows[:, None, :] * heads + head[:, None]).view(-1)
-        self.to_rows = (ops.from_host(tile * heads * size + slot)[:, None] + head * size).view(-1)
-        self.heads, self.size = heads, size
+        self.tile_indices = (rows[:, None, :] * heads + head[:, None]).view(-1)
+        in_first_head = ops.from_host(tile * heads * self.tile_length + slot)
+        self.row_indices = (in_first_head[:, None] + head * self.tile_length).view(-1)
 
-    def tiled(self, x: Tensor) -> Tensor:
-        """[T, D] → [tiles, H, L, d]"""
+    def to_tiles(self, x: Tensor) -> Tensor:
+        """Gather [T, D] into [tiles, H, L, d]."""
         d = x.shape[1] // self.heads
-        return x.reshape(-1, d).index_select(0, self.to_tiles).view(-1, self.heads, self.size, d)
+        return x.reshape(-1, d).index_select(0, self.tile_indices).view(-1, self.heads, self.tile_length, d)
 
-    def packed(self, x: Tensor) -> Tensor:
-        """[tiles, H, L, d] → [T, D]"""
+    def to_rows(self, x: Tensor) -> Tensor:
+        """Gather [tiles, H, L, d] back into [T, D]."""
         d = x.shape[3]
-        return x.reshape(-1, d).index_select(0, self.to_rows).view(-1, self.heads * d)
+        return x.reshape(-1, d).index_select(0, self.row_indices).view(-1, self.heads * d)
 
 
 class Tiling(NamedTuple):
-    made_for: tuple[Sentences, Sentences, int, bool]
-    queries: Side
-    keys: Side
+    """A tiling holds the layouts and the mask for the four arguments of `attend` that it starts with."""
+
+    queries: Sentences
+    keys: Sentences
+    heads: int
+    causal: bool
+    query_layout: TileLayout
+    key_layout: TileLayout
     allowed: Tensor  # [tiles, 1, L, L]: whether a query may look at a key
 
 
@@ -64,47 +83,71 @@ def attend(
     heads: int,
     causal: bool,
 ) -> tuple[Tensor, Backward]:
-    wanted = queries, keys, heads, causal
-    tiling = next((t for t in ops.tilings if all(map(is_, t.made_for, wanted))), None)
-    if tiling is None:
-        tiling = _tiling(ops, *wanted)
-        ops.tilings[:] = [tiling, *ops.tilings[:1]]
-    _, by_query, by_key, allowed = tiling
-    qs, ks, vs = (side.tiled(x.to(ops.dtype)) for side, x in ((by_query, q), (by_key, k), (by_key, v)))
-    scores, scores_backward = compare(qs, ks)  # [tiles, H, L, L]
-    masked, mask_backward = mask(scores, allowed)
+    """Return softmax(q kᵀ / √d) v for each head, where a query sees only the keys of its own sentence."""
+    tiling = _find_tiling(ops, queries, keys, heads, causal)
+    query_layout = tiling.query_layout
+    key_layout = tiling.key_layout
+    q_tiles = query_layout.to_tiles(q.to(ops.dtype))
+    k_tiles = key_layout.to_tiles(k.to(ops.dtype))
+    v_tiles = key_layout.to_tiles(v.to(ops.dtype))
+    scores, scores_backward = compare(q_tiles, k_tiles)  # [tiles, H, L, L]
+    masked, mask_backward = mask(scores, tiling.allowed)
     weights, softmax_backward = softmax(masked)
-    mixed, mix_backward = mix(weights, vs)
+    mixed, mix_backward = mix(weights, v_tiles)
 
     def backward(dy: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        dweights, dvs = mix_backward(by_query.tiled(dy.to(ops.dtype)))
-        dqs, dks = scores_backward(mask_backward(softmax_backward(dweights)))
-        return by_query.packed(dqs), by_key.packed(dks), by_key.packed(dvs)
+        dweights, dv_tiles = mix_backward(query_layout.to_tiles(dy.to(ops.dtype)))
+        dq_tiles, dk_tiles = scores_backward(mask_backward(softmax_backward(dweights)))
+        return query_layout.to_rows(dq_tiles), key_layout.to_rows(dk_tiles), key_layout.to_rows(dv_tiles)
 
-    return by_query.packed(mixed), backward
+    return query_layout.to_rows(mixed), backward
 
 
-def _tiling(ops: Ops, queries: Sentences, keys: Sentences, heads: int, causal: bool) -> Tiling:
-    """Laid out from the host's copy of the lengths, so that no size has to be fetched from the GPU."""
-    sides = ops.to_host(queries), ops.to_host(keys)
-    after = np.minimum(*map(_after_a_tile, sides)).tolist()
-    first = [0]
-    while after[first[-1]] < len(after):
-        first.append(after[first[-1]])
-    by_query, by_key = (Side(ops, side, np.array(first), heads) for side in sides)
+def _find_tiling(ops: Ops, queries: Sentences, keys: Sentences, heads: int, causal: bool) -> Tiling:
+    """Return the tiling that an earlier layer made for these very sentences, or else make one and keep it."""
+    for tiling in ops.tilings:
+        if (
+            tiling.queries is queries
+            and tiling.keys is keys
+            and (tiling.heads, tiling.causal) == (heads, causal)
+        ):
+            return tiling
+    tiling = _make_tiling(ops, queries, keys, heads, causal)
+    ops.tilings.insert(0, tiling)
+    del ops.tilings[CACHED_TILINGS:]
+    return tiling
+
+
+def _make_tiling(ops: Ops, queries: Sentences, keys: Sentences, heads: int, causal: bool) -> Tiling:
+    """Lay the tiles out from the host's copy of the lengths, so that no size has to be fetched from the GPU."""
+    host_queries = ops.to_host(queries)
+    host_keys = ops.to_host(keys)
+    first_sentences = _fill_tiles(host_queries, host_keys)
+    query_layout = TileLayout(ops, host_queries, first_sentences, heads)
+    key_layout = TileLayout(ops, host_keys, first_sentences, heads)
     # An empty slot looks at the empty slots, of which every tile has one, so it changes no real gradient.
-    allowed = by_query.sentence[:, :, None] == by_key.sentence[:, None, :]
-    if causal:
-        allowed &= by_key.left[:, None, :] >= by_query.left[:, :, None]
-    return Tiling((queries, keys, heads, causal), by_query, by_key, allowed[:, None])
+    allowed = query_layout.sentence_numbers[:, :, None] == key_layout.sentence_numbers[:, None, :]
+    if causal:  # Counting from the end suits a text that has more keys than queries.
+        allowed &= key_layout.distances_to_end[:, None, :] >= query_layout.distances_to_end[:, :, None]
+    return Tiling(queries, keys, heads, causal, query_layout, key_layout, allowed[:, None])
 
 
-def _tile_size(sentences: Sentences) -> int:
-    """Room for the longest and one empty slot, in the multiples of 8 that a GPU's matrix units work in."""
-    return int(sentences.lengths.max()) // 8 * 8 + 8
+def _fill_tiles(queries: Sentences, keys: Sentences) -> np.ndarray:
+    """Put sentences into a tile for as long as both their queries and their keys fit. Return each tile's first."""
+    next_first = np.minimum(_find_tile_ends(queries), _find_tile_ends(keys)).tolist()
+    first_sentences = [0]
+    while next_first[first_sentences[-1]] < len(next_first):
+        first_sentences.append(next_first[first_sentences[-1]])
+    return np.array(first_sentences)
 
 
-def _after_a_tile(sentences: Sentences) -> np.ndarray:
-    """[S]: if a tile began with this sentence, the first one that would not fit in it."""
+def _find_tile_ends(sentences: Sentences) -> np.ndarray:
+    """Return, for a tile that began with each sentence, the first sentence that would not fit into it."""
     ends = np.cumsum(sentences.lengths)
-    return np.searchsorted(ends, ends - sentences.lengths + _tile_size(sentences))
+    starts = ends - sentences.lengths
+    return np.searchsorted(ends, starts + _choose_tile_length(sentences))
+
+
+def _choose_tile_length(sentences: Sentences) -> int:
+    """Leave room for the longest sentence and one empty slot."""
+    return (int(sentences.lengths.max()) // TILE_MULTIPLE + 1) * TILE_MULTIPLE

@@ -1,4 +1,4 @@
-"""Finding the GPU, or saying why there is none."""
+"""This module opens a `Device` whose arrays are torch tensors. It finds the GPU, or says why there is none."""
 
 import os
 
@@ -7,34 +7,58 @@ import torch
 from whygrad.backends.devices import Device
 from whygrad.backends.gpu import GpuKernels
 from whygrad.errors import InputError
+from whygrad.messages import Message
+
+# Rows × width. It is a guess that suits 8 GB: training halves its passes until they fit, and big ones keep a GPU busy.
+MAX_CELLS_PER_PASS = 1 << 22
 
 
-def torch_device(place: str, dtype: torch.dtype) -> Device:
-    """The GPU's operations at any of torch's places, such as "cuda:0" or "cpu", with products in `dtype`."""
-    name = "torch-cpu" if place == "cpu" else place
-    ops = GpuKernels(torch.device(place), dtype)
-    # A guess that suits 8 GB. Training halves its passes until they fit, and big ones keep a GPU busy.
-    return Device(name, ops, ops.from_host, threaded=False, cells=1 << 22)
+def torch_device(torch_name: str, dtype: torch.dtype) -> Device:
+    """Return the GPU's operations on any device of torch's, such as "cuda:0" or "cpu", with products in `dtype`."""
+    name = "torch-cpu" if torch_name == "cpu" else torch_name
+    ops = GpuKernels(torch.device(torch_name), dtype)
+    return Device(name, ops, ops.from_host, threaded=False, cells=MAX_CELLS_PER_PASS)
 
 
 def open_torch(name: str, threads: int | None) -> Device:
+    """Open "torch-cpu" or "cuda". Under torchrun, each process takes the GPU of its local rank."""
     if threads:
         torch.set_num_threads(threads)
     if name == "torch-cpu":
         return torch_device("cpu", torch.float32)
-    number, count = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+    local_rank = int(os.environ.get("LOCAL_RANK", 0))
+    _require_gpu(local_rank)
+    torch.cuda.set_device(local_rank)
+    has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch_device(f"cuda:{local_rank}", torch.bfloat16 if has_bfloat16 else torch.float32)
+
+
+def _require_gpu(index: int) -> None:
+    """Raise an error that says what to do, unless torch can use a GPU with this index."""
     if not torch.backends.cuda.is_built():
         raise InputError(
-            f"--device cuda needs a CUDA build of PyTorch, and {torch.__version__} is not one. With an NVIDIA "
-            "GPU, install one as https://pytorch.org/get-started/locally/ says. Without, leave out --device."
+            Message(
+                "{--device cuda} needs a CUDA build of PyTorch, and {version} is not one. With an NVIDIA GPU, install "
+                "one as https://pytorch.org/get-started/locally/ says. Without, leave out {--device}.",
+                version=torch.__version__,
+                zh="{--device cuda} 需要支持 CUDA 的 PyTorch，而当前的 {version} 不支持。如果有 NVIDIA GPU，请按 https://pytorch.org/get-started/locally/ 的说明安装；如果没有，请去掉 {--device}。",
+            )
         )
     if not torch.cuda.is_available():
         raise InputError(
-            "--device cuda found no NVIDIA GPU. Check that `nvidia-smi` lists one, with a driver new enough for "
-            f"CUDA {torch.version.cuda}, and that CUDA_VISIBLE_DEVICES does not hide it. Or leave out --device."
+            Message(
+                "{--device cuda} found no NVIDIA GPU. Check that `nvidia-smi` lists one, with a driver new enough for "
+                "CUDA {version}, and that CUDA_VISIBLE_DEVICES does not hide it. Or leave out {--device}.",
+                version=torch.version.cuda,
+                zh="{--device cuda} 没有找到 NVIDIA GPU。请确认 `nvidia-smi` 能列出 GPU，驱动支持 CUDA {version}，且 CUDA_VISIBLE_DEVICES 没有把它隐藏；或者去掉 {--device}。",
+            )
         )
-    if number >= count:
-        raise InputError(f"Each process needs a GPU of its own. Give torchrun --nproc-per-node {count}.")
-    torch.cuda.set_device(number)
-    fast = torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch_device(f"cuda:{number}", torch.bfloat16 if fast else torch.float32)
+    gpu_count = torch.cuda.device_count()
+    if index >= gpu_count:
+        raise InputError(
+            Message(
+                "Each process needs a GPU of its own. Give torchrun {torchrun_option}.",
+                torchrun_option=f"--nproc-per-node {gpu_count}",
+                zh="每个进程都需要独占一块 GPU。请给 torchrun 加上 {torchrun_option}。",
+            )
+        )

@@ -1,4 +1,9 @@
-"""The output layer. Its [T, V] logits are the biggest array of a step, so they are worked on in place."""
+"""This module stands in for the operations on the output layer on a GPU: `output_loss`, `target_scores` and
+`best_tokens`.
+
+The logits are [T, V], for T tokens and a vocabulary of V. They are the largest array of a step, so they are worked on
+in place, or a block of rows at a time.
+"""
 
 import math
 
@@ -8,19 +13,26 @@ from torch import Tensor
 from whygrad.core.arrays import Backward
 from whygrad.ops import Ops
 
-BLOCK = 1024  # rows that are scored at a time
+SCORED_BLOCK_ROWS = 1024
 
 
 def output_loss(
     ops: Ops, x: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, smoothing: float, total: int
 ) -> tuple[Tensor, Backward]:
+    """Return the cross-entropy with label smoothing, summed over the rows and divided by `total`.
+
+    The wanted distribution gives `smoothing` / V to every token, and 1 − `smoothing` more to the target. The gradient
+    of a row's loss with respect to its logits is softmax − wanted.
+    """
     logits, linear_backward = ops.linear(x, weight, bias)
-    log_p, right, dtype = logits.log_softmax(1, dtype=x.dtype), targets[:, None], logits.dtype
-    spread = smoothing / len(weight)
-    loss = ((1 - smoothing) * log_p.gather(1, right).sum() + spread * log_p.sum()) / -total
-    errors = log_p.exp_().sub_(spread)  # p − wanted, once the next line is done
-    errors.scatter_(1, right, errors.gather(1, right) - (1 - smoothing))
-    errors = errors.to(dtype)
+    log_p = logits.log_softmax(1, dtype=x.dtype)
+    target_columns = targets[:, None]
+    uniform = smoothing / len(weight)
+    loss = ((1 - smoothing) * log_p.gather(1, target_columns).sum() + uniform * log_p.sum()) / -total
+
+    errors = log_p.exp_().sub_(uniform)
+    errors.scatter_(1, target_columns, errors.gather(1, target_columns) - (1 - smoothing))
+    errors = errors.to(logits.dtype)
 
     def backward(dloss: float, dweight: Tensor, dbias: Tensor) -> Tensor:
         return linear_backward(errors * (dloss / total), dweight, dbias)
@@ -29,17 +41,23 @@ def output_loss(
 
 
 def target_scores(ops: Ops, x: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
-    blocks = zip(x.split(BLOCK), targets.split(BLOCK), strict=True)
-    return torch.cat([_log_p(rows, weight, bias).gather(1, right[:, None])[:, 0] for rows, right in blocks])
+    """Return the log-probability of each row's target token."""
+    scores = []
+    for x_block, target_block in zip(
+        x.split(SCORED_BLOCK_ROWS), targets.split(SCORED_BLOCK_ROWS), strict=True
+    ):
+        scores.append(_log_probabilities(x_block, weight, bias).gather(1, target_block[:, None])[:, 0])
+    return torch.cat(scores)
 
 
 def best_tokens(
     ops: Ops, x: Tensor, weight: Tensor, bias: Tensor, banned: Tensor, count: int
 ) -> tuple[Tensor, Tensor]:
-    best = _log_p(x, weight, bias).index_fill_(1, banned, -math.inf).topk(count)
+    """Return the ids and the log-probabilities of each row's `count` likeliest tokens that are not banned."""
+    best = _log_probabilities(x, weight, bias).index_fill_(1, banned, -math.inf).topk(count)
     return best.indices, best.values
 
 
-def _log_p(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """In float32: bfloat16 cannot tell a logit of 16.0 from one of 16.06, and a search would meet ties."""
+def _log_probabilities(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Work in float32: bfloat16 cannot tell a logit of 16.0 from one of 16.06, and a search would meet ties."""
     return torch.addmm(bias, x, weight.T).log_softmax(1)

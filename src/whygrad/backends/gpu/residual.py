@@ -1,42 +1,55 @@
-"""Dropout and the residual sum. The mask is the reference's, bit for bit, worked out in 32-bit integers.
+"""This module stands in for `ops.residual.residual` on a GPU: dropout, and then the residual sum.
 
-The reference would take 64, and would round 1 / (1 − rate) to bfloat16, which is the same error in every cell.
+Whether a cell is kept depends on a hash of its counter, which is the noise's key plus the cell's place in the whole
+batch. The mask is the reference's, bit for bit, but is worked out in place in 32-bit integers. The reference would take
+64, and would round 1 / (1 − rate) to bfloat16, which is the same error in every cell.
 """
 
 import torch
 from torch import Tensor
 
 from whygrad.core.arrays import Backward
-from whygrad.core.run import BITS, Noise
+from whygrad.core.run import MAX_UINT32, Noise
 from whygrad.ops import Ops
 
-SIGN = 1 << 31
+SIGN_BIT = 1 << 31
 
 
 def residual(ops: Ops, skip: Tensor, branch: Tensor, noise: Noise) -> tuple[Tensor, Backward]:
+    """Return y = skip + dropout(branch)."""
     if not noise.rate:
         return ops.add(skip, branch)
-    kept, scale = _kept(skip, noise), 1 / (1 - noise.rate)
+    is_kept = _make_mask(skip, noise)
+    scale = 1 / (1 - noise.rate)
 
     def backward(dy: Tensor) -> tuple[Tensor, Tensor]:
-        return dy, (dy * kept).mul_(scale)
+        return dy, (dy * is_kept).mul_(scale)
 
-    return torch.addcmul(skip, branch, kept, value=scale), backward
+    return torch.addcmul(skip, branch, is_kept, value=scale), backward
 
 
-def _kept(x: Tensor, noise: Noise) -> Tensor:
-    """`ops.residual.scramble`, in place. torch's integers have a sign, but sums and products wrap round alike."""
+def _make_mask(x: Tensor, noise: Noise) -> Tensor:
+    """Return whether each cell of x is kept."""
     n = torch.arange(x.numel(), dtype=torch.int32, device=x.device)
-    low, high = n.view(torch.int16).view(-1, 2).unbind(1)
-    n += _signed(noise.key + noise.first_row * x.shape[1])
-    low ^= high
-    n *= _signed(0x7FEB352D)
-    n ^= (n >> 15).bitwise_and_(BITS >> 15)
-    n *= _signed(0x846CA68B)
-    low ^= high
-    n ^= -SIGN  # Now the signed order is the unsigned one.
-    return (n >= int(noise.rate * BITS) - SIGN).view(x.shape)
+    n += _as_int32(noise.key + noise.first_row * x.shape[1])
+    _hash_in_place(n)
+    # Flipping the sign bit subtracts 2³¹ from the unsigned value, so that the signed order is the unsigned one.
+    n ^= -SIGN_BIT
+    return (n >= int(noise.rate * MAX_UINT32) - SIGN_BIT).view(x.shape)
 
 
-def _signed(bits: int) -> int:
-    return ((bits + SIGN) & BITS) - SIGN
+def _hash_in_place(n: Tensor) -> None:
+    """Apply the lowbias32 hash that `core.run` defines. torch's integers are signed, but products wrap round alike."""
+    low_halves, high_halves = n.view(torch.int16).view(-1, 2).unbind(1)
+    low_halves ^= high_halves  # n ^= n >> 16
+    n *= _as_int32(0x7FEB352D)
+    n ^= (n >> 15).bitwise_and_(
+        MAX_UINT32 >> 15
+    )  # The mask removes the copies of the sign that the shift brings in.
+    n *= _as_int32(0x846CA68B)
+    low_halves ^= high_halves
+
+
+def _as_int32(bits: int) -> int:
+    """Return the signed number that has the same lowest 32 bits."""
+    return ((bits + SIGN_BIT) & MAX_UINT32) - SIGN_BIT
