@@ -13,7 +13,7 @@ import pytest
 import whygrad
 from whygrad import InputError, LanguageModel, Translator
 from whygrad.data.corpora.phrasebook import phrasebook
-from whygrad.tasks.sequence.why import split_into_words
+from whygrad.tasks.sequence.why.words import split_into_words
 from whygrad.tasks.translation.why import SentenceCase
 
 BALL, RIGHT = "用双手握住球。", "Hold the ball in both hands."
@@ -69,7 +69,7 @@ def test_a_heads_rating_is_the_slope_of_the_choice_as_the_head_is_turned_down(bu
     strongest = max(case.attribute()[1], key=lambda head: head.estimate)
     site, head = strongest.key
     columns_of(dimmed, site, head)[:] *= 0.99
-    before, after = (one.forced([case.reads], [case.written])[0][case.place] for one in (bundled, dimmed))
+    before, after = (one.forced([case.input_ids], [case.answer_ids])[0][case.position] for one in (bundled, dimmed))
     assert strongest.estimate == pytest.approx((before - after) / 0.01, rel=0.05)
 
 

@@ -96,7 +96,7 @@ PEEKING = "import numpy as np\n\ndef mask(scores, allowed):\n    return scores +
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
 def test_the_doctor_names_the_cause_first(whygrad, tmp_path, save, monkeypatch, text, flags, cause):
-    monkeypatch.setattr("whygrad.tasks.sequence.causes.CHEAP", 0)  # no trial runs
+    monkeypatch.setattr("whygrad.tasks.sequence.doctor.patient.MAX_TRIAL_FLOPS", 0)  # no trial runs
     flags = [save("ops.py", PEEKING) if flag == "OPS" else flag for flag in flags]
     whygrad("train", save("a.txt", text), "-o", tmp_path / "m", "--preset", "llama", *FLAGS, *flags)
     result = json.loads(

@@ -53,7 +53,7 @@ PLANTED = {
 
 @pytest.mark.parametrize("cause", PLANTED)
 def test_each_planted_cause_is_named_first(monkeypatch, tmp_path, cause):
-    monkeypatch.setattr("whygrad.tasks.sequence.causes.CHEAP", 0)
+    monkeypatch.setattr("whygrad.tasks.sequence.doctor.patient.MAX_TRIAL_FLOPS", 0)
     diagnosis = diagnose(trained(tmp_path, **PLANTED[cause]))
     assert not diagnosis.healthy
     assert diagnosis.findings[0].cause == cause
@@ -82,7 +82,7 @@ def test_a_remedy_that_leaves_the_score_as_low_is_not_confirmed(tmp_path):
 
 
 def test_a_translator_that_has_forgotten_its_language_is_not_healthy(monkeypatch, tmp_path):
-    monkeypatch.setattr("whygrad.tasks.sequence.causes.CHEAP", 0)
+    monkeypatch.setattr("whygrad.tasks.sequence.doctor.patient.MAX_TRIAL_FLOPS", 0)
     terms = list(
         zip(
             ["微信", "密码", "钱包", "账单", "余额", "订单"],

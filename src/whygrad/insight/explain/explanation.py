@@ -5,7 +5,7 @@ parameter. The report lists the stages part by part, and works out the arithmeti
 Any other cell can be worked out on request. `cells.py` does that work, and `render` draws the result.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -65,7 +65,7 @@ class Explanation:
 
     def sections(self) -> dict[str, Section]:
         """Return the report's sections by key: one for each part of the model, then "forward" and "backward"."""
-        computed = [name for name in self.stages if _is_computed(self.trace[name])]
+        computed = self._computed_stages()
         sections = self._part_sections(unfolded=computed[:1])
 
         samples = self._first_stage_of_each_operation(computed)
@@ -226,17 +226,31 @@ class Explanation:
         blocks += [self._requested_section(cell) for cell in self._requested]
         return Report(self.title, blocks, self.language)
 
-    def _part_sections(self, unfolded: Sequence[str]) -> dict[str, Section]:
-        """List the stages of each part of the model. Those named in `unfolded` start open, as do their parts."""
-        stages_by_part: dict[Message, list[Block]] = {}
+    def _part_sections(
+        self, unfolded: Sequence[str], remarks: Mapping[str, Message] | None = None
+    ) -> dict[str, Section]:
+        """List the stages of each part of the model, in a section whose key is the part's English title.
+
+        The stages named in `unfolded` start open, as do their parts. `remarks` maps the name of a stage to a paragraph
+        for the end of its part, which then starts open too.
+        """
+        remarks = remarks or {}
+        blocks_by_part: dict[Message, list[Block]] = {}
         for name, stage in self.stages.items():
             part = self.trace[name].part
-            stages_by_part.setdefault(part, []).append(replace(stage, folded=name not in unfolded))
-        open_parts = {self.trace[name].part for name in unfolded if name in self.trace}
+            blocks_by_part.setdefault(part, []).append(replace(stage, folded=name not in unfolded))
+        for name, remark in remarks.items():
+            blocks_by_part[self.trace[name].part].append(Paragraph(remark))
+        open_parts = {self.trace[name].part for name in (*unfolded, *remarks) if name in self.trace}
         return {
-            str(part): Section(part, stages, folded=part not in open_parts)
-            for part, stages in stages_by_part.items()
+            str(part): Section(part, blocks, folded=part not in open_parts)
+            for part, blocks in blocks_by_part.items()
         }
+
+    def _computed_stages(self) -> list[str]:
+        """Name the stages that have any arithmetic behind them, and are not just given or reshaped."""
+        records = [self.trace[name] for name in self.stages]
+        return [record.name for record in records if record.call and record.operation != "reshaped"]
 
     def _first_stage_of_each_operation(self, names: Sequence[str]) -> list[str]:
         """Pick the first stage that each operation made. Those of a user's own operations come first."""
@@ -376,11 +390,6 @@ def _list_stages(trace: Trace) -> list[Record]:
     ]
     last_index_by_part = {record.part: index for index, record in enumerate(records)}
     return sorted(records, key=lambda record: last_index_by_part[record.part])
-
-
-def _is_computed(record: Record) -> bool:
-    """Return whether a record has any arithmetic behind it, and is not just given or reshaped."""
-    return record.call is not None and record.operation != "reshaped"
 
 
 def _has_negligible_gradient(record: Record) -> bool:

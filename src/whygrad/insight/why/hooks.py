@@ -26,7 +26,8 @@ class HookedOps:
 
     def at(self, name: str, axes: Axes = ()) -> "HookedOps":
         """Return the same operations, for a place in the model that lies under this one."""
-        return HookedOps(self._inner, self._hooks, f"{self._site}.{name}".strip("."))
+        site = f"{self._site}.{name}".strip(".")
+        return HookedOps(self._inner.at(name, axes), self._hooks, site)
 
     def __getattr__(self, name: str) -> Any:
         operation = getattr(self._inner, name)

@@ -1,23 +1,39 @@
-"""The yardsticks for a language model: how well a text is predicted by counting, with no network at all."""
+"""This module computes a language model's baselines: the losses of a unigram and a bigram model, which only count."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-COUNTED = 2_000_000  # tokens are enough to count
+MAX_COUNTED_TOKENS = 2_000_000  # So many are enough to count.
 
 
-def counting_losses(known: np.ndarray, new: np.ndarray, size: int) -> tuple[float, float]:
-    """The loss on the new ids by how common each is among the known ones, and by how often it follows the one before.
+class CountingLosses(NamedTuple):
+    """The mean losses of the two baselines, in nats for each token."""
 
-    A pair's share is blended with its second token's, the more so the more different tokens have followed its
-    first (Witten and Bell's rule).
+    unigram: float  # by how common each token is
+    bigram: float  # by how often it follows the token before
+
+
+def counting_losses(training: np.ndarray, validation: np.ndarray, vocabulary_size: int) -> CountingLosses:
+    """Count the training ids, and score every validation id but the first.
+
+    The unigram model adds a half to each count. The bigram model has Witten-Bell smoothing: a pair's share is blended
+    with its second token's, the more so the more different tokens have followed its first.
     """
-    known, before, after = known[:COUNTED].astype(np.int64), new[:-1].astype(np.int64), new[1:]
-    alone = ((np.bincount(known, minlength=size) + 0.5) / (len(known) + 0.5 * size))[after]
-    pairs, counts = np.unique(known[:-1] * size + known[1:], return_counts=True)
-    wanted = before * size + after
-    places = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
-    together = np.where(pairs[places] == wanted, counts[places], 0)
-    uses = np.bincount(known[:-1], minlength=size)[before]
-    kinds = np.bincount(pairs // size, minlength=size).clip(min=1)[before]
-    paired = (together + kinds * alone) / (uses + kinds)
-    return float(-np.log(alone).mean()), float(-np.log(paired).mean())
+    training = training[:MAX_COUNTED_TOKENS].astype(np.int64)
+    previous = validation[:-1].astype(np.int64)
+    following = validation[1:]
+
+    token_counts = np.bincount(training, minlength=vocabulary_size)
+    unigram = ((token_counts + 0.5) / (len(training) + 0.5 * vocabulary_size))[following]
+
+    # A pair of ids is coded as one number, first × vocabulary_size + second.
+    seen_pairs, seen_counts = np.unique(training[:-1] * vocabulary_size + training[1:], return_counts=True)
+    pairs = previous * vocabulary_size + following
+    nearest = np.searchsorted(seen_pairs, pairs).clip(max=len(seen_pairs) - 1)
+    pair_counts = np.where(seen_pairs[nearest] == pairs, seen_counts[nearest], 0)
+
+    previous_counts = np.bincount(training[:-1], minlength=vocabulary_size)[previous]
+    distinct_followers = np.bincount(seen_pairs // vocabulary_size, minlength=vocabulary_size).clip(min=1)[previous]
+    bigram = (pair_counts + distinct_followers * unigram) / (previous_counts + distinct_followers)
+    return CountingLosses(float(-np.log(unigram).mean()), float(-np.log(bigram).mean()))

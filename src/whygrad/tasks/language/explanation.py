@@ -1,61 +1,88 @@
-"""One text through a language model: every stage with its shape, and the arithmetic of attention."""
+"""This module explains one text's pass through a language model. `sequence/explanation.py` lays the report out.
 
-import re
+The trace comes from the model's own `loss`, so any model will do. For a GPT, attention is worked out too, and the
+middle layers are left out in a terminal.
+"""
+
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from whygrad.core.arrays import Array, Backward
-from whygrad.core.language import Language, Text
-from whygrad.core.run import Run
-from whygrad.core.sentences import Sentences
+from whygrad.core.run import Model, Run
+from whygrad.core.trace import Trace
 from whygrad.core.tracer import Tracer
 from whygrad.errors import InputError
-from whygrad.tasks.sequence.explanation import TokenExplanation
 from whygrad.insight.render.blocks import Block, Paragraph, Section, Tokens
+from whygrad.messages import Language, Message, bilingual, in_context
 from whygrad.models.gpt import GPT, TEXT, WORDS
+from whygrad.models.windows import WindowBatch
 from whygrad.ops import Ops
-from whygrad.tasks.language.model import LanguageModel
+from whygrad.tasks.language.model import LONGEST_TOKEN, LanguageModel
+from whygrad.tasks.sequence.explanation import (
+    NEXT_TOKEN_LABEL,
+    HeadExample,
+    TokenExplanation,
+    tokens_as_dict,
+)
+from whygrad.tasks.sequence.logits import replace_loss
 
-MOST_TOKENS = 128
-COUNTS = Text("1 where a row counts towards the loss, and 0 elsewhere", "计入损失的行为 1，其余为 0")
+MAX_EXPLAINED_TOKENS = 128
+MAX_LAYERS_IN_TERMINAL = 3  # Of more, only the first and the last are listed.
+EMPTY_TARGET = Message(
+    "The target is empty. Give the text that should come next, or leave out {--target}.",
+    zh="目标是空的。请给出接下来应有的文本，或者去掉 {--target}。",
+)
 
 
-@dataclass
-class _Continuation:
-    """A model, and the batch of one text on which only some of its rows are scored."""
+class _ScoredText:
+    """A model together with one text, of which only some rows count towards the loss.
 
-    model: GPT
-    ids: np.ndarray
-    targets: list[int]  # If there is one too few, the last is the model's own choice.
-    counts: np.ndarray
+    The tracer takes it as both the model and the batch.
+    """
 
-    def __post_init__(self) -> None:
-        self.parameters, self.size = self.model.parameters, int(self.counts.sum())
+    def __init__(self, model: Model, ids: list[int], next_ids: list[int], counted_rows: range) -> None:
+        """`next_ids` follow `ids`. If there is one too few, the model's own choice is added in the forward pass."""
+        self.model = model
+        self.parameters = model.parameters
+        self.ids = ids
+        self.next_ids = next_ids
+        self.row_weights = np.isin(np.arange(len(ids)), counted_rows).astype(np.float32)
+        self.size = len(counted_rows)
 
-    def split(self, count: int) -> list["_Continuation"]:
+    def split(self, count: int) -> list["_ScoredText"]:
         return [self]
 
-    def loss(self, batch: Any, run: Run) -> tuple[Array, Backward]:
-        weight, bias, ops = self.model.output_weight, self.model.output_bias, run.ops
-        x, decode_backward = self.model.decode(self.ids, Sentences.packed([len(self.ids)]), run)
-        logits, linear_backward = ops.at("logits", (x, weight.value)).linear(x, weight.value, bias.value)
-        self.targets = [*self.targets, int(logits[-1].argmax())][: len(self.ids)]
-        losses, entropy_backward = ops.at("losses").cross_entropy(logits, np.array(self.targets), 0.0)
-        counted, count_backward = ops.at("losses.counted").multiply(self.counts, losses)
-        loss, mean_backward = ops.at("loss").mean(counted, run.total)
+    def loss(self, batch: object, run: Run) -> tuple[Array, Backward]:
+        """Run the model's own `loss`, with the mean over the counted rows in the place of the mean over all."""
+        ops = run.ops
 
-        def backward(dloss: float) -> None:
-            dlogits = entropy_backward(count_backward(mean_backward(dloss))[1])
-            decode_backward(linear_backward(dlogits, run.gradient(weight), run.gradient(bias)))
+        def from_logits(logits: Array) -> tuple[Array, Backward]:
+            if len(self.next_ids) < len(self.ids):
+                self.next_ids = [*self.next_ids, int(logits[-1].argmax())]
+            losses, entropy_backward = ops.at("losses").cross_entropy(logits, np.array(self.next_ids), 0.0)
+            counted, count_backward = ops.at("losses.counted").multiply(self.row_weights, losses)
+            loss, mean_backward = ops.at("loss").mean(counted, self.size)
 
-        return loss, backward
+            def backward(dloss: float) -> Array:
+                _, dlosses = count_backward(mean_backward(dloss))
+                return entropy_backward(dlosses)
+
+            return loss, backward
+
+        def from_hidden(x: Array, weight: Array, bias: Array) -> tuple[Array, Backward]:
+            logits, linear_backward = ops.at("logits", (x, weight)).linear(x, weight, bias)
+            loss, loss_backward = from_logits(logits)
+            return loss, lambda dloss, dweight, dbias: linear_backward(loss_backward(dloss), dweight, dbias)
+
+        window = WindowBatch.of([[*self.ids, 0]])  # Its own targets go unused, so the last may be any token.
+        return self.model.loss(window, replace(run, ops=replace_loss(ops, from_hidden, from_logits)))
 
 
 class TextExplanation(TokenExplanation):
-    """The loss is that of the target, which follows the text; or with none, that of the text's own tokens."""
+    """One text through a language model. The loss is that of the target, or with none, of the text's own tokens."""
 
     @np.errstate(all="ignore")
     def __init__(
@@ -63,145 +90,198 @@ class TextExplanation(TokenExplanation):
         model: LanguageModel,
         text: str,
         target: str | None,
-        named: Sequence[str],
+        cells: Sequence[str],
         language: Language,
         tokens: Sequence[int] = (),
     ) -> None:
-        """`tokens` are the text's, if they are known: cut afresh, what a model wrote may come out as others."""
+        """`target` should follow the text. Give the text's `tokens` if a model wrote them: cut afresh, they may differ."""
         if not isinstance(model.model.parameters.flat, np.ndarray):
-            raise InputError('Explanations are made on the CPU. Load the model with device="cpu".')
-        self.model, self.has_target, pieces = model, target is not None, model.vocabulary.pieces
-        prompt, most = (
-            list(tokens) or model.prompt_ids(text, what="text"),
-            min(MOST_TOKENS, model.model.shape.context),
-        )
-        after = [] if target is None else model.vocabulary.encode(target[: 256 * most], begins=False)
-        if target is not None and not after:
             raise InputError(
-                "The target is empty. Give the text that should come next, or leave out --target.",
-                "目标是空的。请给出接下来应有的文本，或者去掉 --target。",
+                Message(
+                    'Explanations are made on the CPU. Load the model with device="cpu".',
+                    zh='讲解只能在 CPU 上进行。请用 device="cpu" 加载模型。',
+                )
             )
-        ids = prompt + after[:-1]
-        if len(ids) > most:
-            raise InputError(
-                f"The text{' with its target' * bool(after)} has more than {most} tokens, the most that can be "
-                "explained. Shorten it.",
-                f"文本{'连同目标' * bool(after)}超过了 {most} 个词元，再长就没法讲解了。请缩短一些。",
-            )
-        rows = np.arange(len(ids))
-        self._counted = rows[len(prompt) - 1 :] if after else rows[: max(1, len(ids) - 1)]
-        pass_ = _Continuation(
-            model.model, np.array(ids), (prompt + after)[1:], np.isin(rows, self._counted).astype(np.float32)
-        )
-        tracer = Tracer(model.model.parameters, model.device.user_ops.within(Ops()), frugal=True)
-        tracer.given("losses.counts", pass_.counts, COUNTS, (TEXT,))
-        tracer.forward(pass_, pass_)()
-        trace, self._logits, self._pieces, self._target_ids = (
-            tracer.trace,
-            tracer.trace["logits"].value,
-            pieces,
-            pass_.targets,
-        )
-        trace["losses.counted"].note = Text("the losses that count", "计入的损失")
-        self.shown = Tokens(Text("text", "文本"), [pieces[n] for n in ids], ids)
-        self.target = Tokens(
-            Text("next token", "下一个词元"), [pieces[n] for n in pass_.targets], pass_.targets
-        )
-        trace.labels = {TEXT: self.shown.pieces, WORDS: pieces}
-        self.next = model.vocabulary.decode(pass_.targets[-1:]) if target is None else target
+        self.model = model
+        self.has_target = target is not None
+        self._layers = model.model.layers if isinstance(model.model, GPT) else []
+
+        text_ids = list(tokens) or model.prompt_ids(text, what="text")
+        target_ids = [] if target is None else _encode_target(model, target)
+        ids = text_ids + target_ids[:-1]
+        _check_length(model, len(ids), self.has_target)
+        if target_ids:
+            self._counted_rows = range(len(text_ids) - 1, len(ids))
+        else:
+            self._counted_rows = range(max(1, len(ids) - 1))
+
+        scored = _ScoredText(model.model, ids, (text_ids + target_ids)[1:], self._counted_rows)
+        trace = _trace_text(model, scored)
+        self._logits = trace["logits"].value
+        self._target_ids = scored.next_ids
+        self._vocabulary_pieces = model.vocabulary.pieces
+        self.shown = self._make_tokens(in_context("row of tokens", "text", zh="文本"), ids)
+        self.target = self._make_tokens(NEXT_TOKEN_LABEL, scored.next_ids)
+        trace.labels = {TEXT: self.shown.pieces, WORDS: self._vocabulary_pieces}
+
+        self.next = model.vocabulary.decode(scored.next_ids[-1:]) if target is None else target
         title = f"{text} → {self.next}".replace("\n", "↵")
-        super().__init__(Text(title, title), trace, named, language)
+        super().__init__(bilingual(title, title), trace, cells, language)
 
     def as_dict(self) -> dict[str, Any]:
-        sides = {"text": self.shown, "target": self.target}
-        tokens = {side: {"pieces": t.pieces, "ids": t.ids} for side, t in sides.items()}
-        likeliest = [{"id": n, "piece": piece, "probability": p} for n, piece, p in self.guesses[-1]]
-        return {"next": self.next, "likeliest": likeliest, **tokens, **super().as_dict()}
-
-    def sections(self) -> dict[str, Section]:
-        weights = [f"layer.{n}.attention.weights" for n in (0, len(self.model.model.layers) - 1)]
-        sections = {"tokens": Section(Text("Tokens", "词元"), self.tokens())}
-        sections |= self._part_sections((f"{TEXT}.embedding", *weights))
-        sections["choices"] = Section(Text("Choosing the next token", "选出下一个词元"), self._choices())
-        if (
-            not {f"layer.0.attention.{name}" for name in ("scores", "masked", "weights", "heads")}
-            <= self.trace.keys()
-        ):
-            return sections | super().sections()  # A user's own chain has taken their place.
-        sections["attention"] = Section(Text("Attention, worked out", "注意力的算式"), self._attention())
-        sections["backward"] = Section(Text("Backward, worked out", "反向传播的算式"), self._backward())
-        return sections
+        return {
+            "next": self.next,
+            "likeliest": [guess._asdict() for guess in self.guesses[-1]],
+            "text": tokens_as_dict(self.shown),
+            "target": tokens_as_dict(self.target),
+            **super().as_dict(),
+        }
 
     def __repr__(self) -> str:
         """A page can fold the middle layers away. A terminal cannot, so there they get one line."""
-        report, last = self._build_report(), len(self.model.model.layers) - 1
-        if last < 3:
-            return repr(report)
-        middle = {
-            self.trace[name].part for name in self.stages if re.match(rf"layer\.(?!0\.|{last}\.)", name)
-        }
-        places = [
-            n for n, one in enumerate(report.blocks) if isinstance(one, Section) and one.title in middle
-        ]
-        alike = Text(
-            f"Layers 2 to {last} (`layer.1` to `layer.{last - 1}`) have the same stages. Name any with `--cell`, or "
-            "see them all with `--html`.",
-            f"第 2 到 {last} 层（`layer.1` 到 `layer.{last - 1}`）的各个步骤与此相同。"
-            "可以用 `--cell` 指定其中任何一个，或用 `--html` 查看全部。",
-        )
-        blocks = [*report.blocks[: places[0]], Paragraph(alike), *report.blocks[places[-1] + 1 :]]
-        return repr(replace(report, blocks=blocks))
+        report = self._build_report()
+        if len(self._layers) > MAX_LAYERS_IN_TERMINAL:
+            report.blocks = self._without_middle_layers(report.blocks)
+        return repr(report)
 
     def tokens(self) -> list[Block]:
-        first, last = self._counted[0], self._counted[-1]
-        rows = (
-            Text(f"row {last}", f"第 {last} 行")
-            if first == last
-            else Text(f"rows {first} to {last}", f"第 {first} 到 {last} 行")
-        )
-        shift = Text(
+        introduction = Message(
             "Each row reads its own token and those before it, and predicts the next. ▁ is a space, and ↵ a new line.",
-            "每一行读它自己和它前面的词元，预测下一个。▁ 是空格，↵ 是换行。",
+            zh="每一行读它自己和它前面的词元，预测下一个。▁ 是空格，↵ 是换行。",
         )
-        scored = Text(f"The loss counts the target alone: {rows.en}.", f"损失只计入目标部分：{rows.zh}。")
-        if not self.has_target:
-            scored = Text(
-                f"The last of the next tokens is the model's own choice. The loss counts {rows.en}; to follow the "
-                "gradient of one continuation, give it with `--target`.",
-                f"最后一个“下一个词元”是模型自己选的。损失计入{rows.zh}；想看某个续写的梯度，用 `--target` 给出它。",
+        return [Paragraph(introduction), self.shown, self.target, Paragraph(self._describe_loss(), "aside")]
+
+    def _make_tokens(self, label: Message, ids: list[int]) -> Tokens:
+        return Tokens(label, [self._vocabulary_pieces[token] for token in ids], ids)
+
+    def _describe_loss(self) -> Message:
+        """Say which rows count towards the loss."""
+        first = self._counted_rows[0]
+        last = self._counted_rows[-1]
+        if first == last:
+            rows = in_context("rows of a text", "row {row}", row=last, zh="第 {row} 行")
+        else:
+            rows = Message("rows {first} to {last}", first=first, last=last, zh="第 {first} 到 {last} 行")
+        if self.has_target:
+            return Message(
+                "The loss counts the target alone: {rows}.", rows=rows, zh="损失只计入目标部分：{rows}。"
             )
-        return [Paragraph(shift), self.shown, self.target, Paragraph(scored, "aside")]
-
-    def _attention(self) -> list[Block]:
-        i = len(self.shown.ids) - 1
-        j = int(self.trace["layer.0.attention.weights"].value[0, 0, i].argmax())
-        names = [
-            f"norm[{i},0]",
-            f"query[{i},0]",
-            f"query_turned[{i},0]",
-            f"scores[0,{i},{j}]",
-            f"weights[0,{i},{j}]",
-        ]
-        cells = [f"layer.0.attention.{name}" for name in (*names, f"heads[0,{i},0]")]
-        return self._first_head(i, j, self.shown.pieces, cells)
-
-    def _backward(self) -> list[Block]:
-        t, last = (
-            int(self.trace["losses.counted"].value.argmax()),
-            f"layer.{len(self.model.model.layers) - 1}.attention",
+        return Message(
+            "The last of the next tokens is the model's own choice. The loss counts {rows}; to follow the "
+            "gradient of one continuation, give it with `--target`.",
+            rows=rows,
+            zh="最后一个“下一个词元”是模型自己选的。损失计入{rows}；想看某个续写的梯度，用 `--target` 给出它。",
         )
-        t = t if t in self._counted else int(self._counted[0])
-        which = Text(
-            f"Start from the token that surprised the model most, {self.target.pieces[t]} in row {t}. Its gradient "
+
+    def _stage_sections(self) -> dict[str, Section]:
+        """Unfold the first stage, which is the embedding, and the attention of the first and the last layer."""
+        outer_layers = [*self._layers[:1], *self._layers[-1:]]
+        weights = [f"{layer.attention.name}.weights" for layer in outer_layers]
+        return self._part_sections(unfolded=[*self._computed_stages()[:1], *weights])
+
+    # The rest is only for a GPT.
+
+    def _has_own_attention(self) -> bool:
+        return bool(self._layers) and self._has_attention_stages(self._layers[0].attention.name)
+
+    def _choose_head_example(self) -> HeadExample:
+        """Follow the last token to the one that it takes most from."""
+        attention = self._layers[0].attention.name
+        query = len(self.shown.ids) - 1
+        key = self._most_attended(attention, query)
+        cells = [
+            f"{attention}.norm[{query},0]",
+            f"{attention}.query[{query},0]",
+            f"{attention}.query_turned[{query},0]",
+            f"{attention}.scores[0,{query},{key}]",
+            f"{attention}.weights[0,{query},{key}]",
+            f"{attention}.heads[0,{query},0]",
+        ]
+        return HeadExample(query, key, self.shown.pieces, cells)
+
+    def _follow_surprise(self) -> tuple[Message, list[str]]:
+        """Go from the largest loss, through the last layer's attention, to a weight of the first layer's."""
+        row = int(self.trace["losses.counted"].value.argmax())
+        if row not in self._counted_rows:  # Every loss is 0.
+            row = self._counted_rows[0]
+        introduction = Message(
+            "Start from the token that surprised the model most, {piece} in row {row}. Its gradient "
             "goes back through attention to the tokens before it, and on to the first layer's weights.",
-            f"从最出乎模型意料的词元开始：第 {t} 行的 {self.target.pieces[t]}。"
-            "梯度经过注意力传给它前面的词元，一直传到第一层的权重。",
+            piece=self.target.pieces[row],
+            row=row,
+            zh="从最出乎模型意料的词元开始：第 {row} 行的 {piece}。梯度经过注意力传给它前面的词元，一直传到第一层的权重。",
         )
-        j = int(self.trace[f"{last}.weights"].value[0, 0, t].argmax())
-        names = [
-            f"logits[{t},{self._target_ids[t]}]",
-            f"{last}.masked[0,{t},{j}]",
-            "layer.0.attention.value.weight[0,0]",
+        first_attention = self._layers[0].attention.name
+        last_attention = self._layers[-1].attention.name
+        cells = [
+            f"logits[{row},{self._target_ids[row]}]",
+            f"{last_attention}.masked[0,{row},{self._most_attended(last_attention, row)}]",
+            f"{first_attention}.value.weight[0,0]",
         ]
-        worked = [block for name in names for block in self.work(name, backward=True).blocks]
-        return [*self._stillness(), Paragraph(which), *worked]
+        return introduction, cells
+
+    def _without_middle_layers(self, blocks: Sequence[Block]) -> list[Block]:
+        """Replace the sections of all layers but the first and the last by one paragraph."""
+        sublayers = set()
+        for layer in self._layers[1:-1]:
+            sublayers |= {layer.attention.name, layer.feed_forward.name}
+        titles = {record.part for record in self.trace.values() if record.stem in sublayers}
+        middle = [index for index, block in enumerate(blocks) if isinstance(block, Section) and block.title in titles]
+        note = Message(
+            "Layers 2 to {number} (`layer.1` to `layer.{index}`) have the same stages. Name any with `--cell`, or "
+            "see them all with `--html`.",
+            number=len(self._layers) - 1,
+            index=len(self._layers) - 2,
+            zh="第 2 到 {number} 层（`layer.1` 到 `layer.{index}`）的各个步骤与此相同。可以用 `--cell` 指定其中任何一个，或用 `--html` 查看全部。",
+        )
+        return [*blocks[: middle[0]], Paragraph(note), *blocks[middle[-1] + 1 :]]
+
+
+def max_explained_tokens(model: LanguageModel) -> int:
+    """Return the length of the longest text that can be explained with this model."""
+    return min(MAX_EXPLAINED_TOKENS, model.model.shape.context)
+
+
+def _encode_target(model: LanguageModel, target: str) -> list[int]:
+    longest = LONGEST_TOKEN * max_explained_tokens(model)  # Anything longer is refused, so it need not be encoded.
+    ids = model.vocabulary.encode(target[:longest], begins=False)
+    if not ids:
+        raise InputError(EMPTY_TARGET)
+    return ids
+
+
+def _check_length(model: LanguageModel, token_count: int, has_target: bool) -> None:
+    limit = max_explained_tokens(model)
+    if token_count <= limit:
+        return
+    if has_target:
+        raise InputError(
+            Message(
+                "The text with its target has more than {limit} tokens, the most that can be explained. Shorten it.",
+                limit=limit,
+                zh="文本连同目标超过了 {limit} 个词元，再长就没法讲解了。请缩短一些。",
+            )
+        )
+    raise InputError(
+        Message(
+            "The text has more than {limit} tokens, the most that can be explained. Shorten it.",
+            limit=limit,
+            zh="文本超过了 {limit} 个词元，再长就没法讲解了。请缩短一些。",
+        )
+    )
+
+
+def _trace_text(model: LanguageModel, scored: _ScoredText) -> Trace:
+    """Run the text forward and backward with the reference operations, and any of the user's."""
+    tracer = Tracer(model.model.parameters, model.device.user_ops.within(Ops()), frugal=True)
+    weights_note = Message(
+        "1 where a row counts towards the loss, and 0 elsewhere", zh="计入损失的行为 1，其余为 0"
+    )
+    tracer.given("losses.counts", scored.row_weights, weights_note, (TEXT,))
+    run_backward = tracer.forward(scored, scored)
+    run_backward()
+    tracer.trace["losses.counted"].note = Message("the losses that count", zh="计入的损失")
+    return tracer.trace
+
+
+MOST_TOKENS = MAX_EXPLAINED_TOKENS  # BRIDGE

@@ -1,130 +1,127 @@
-"""A language model as the doctor's patient."""
+"""This module makes a language model the doctor's patient. Its causes are in `causes.py`."""
 
 import math
-from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from whygrad.core.language import Language, Text
 from whygrad.core.run import Batch, Model
 from whygrad.errors import InputError
 from whygrad.files import folder as store
-from whygrad.insight.doctor import Cause, Patient, Remedy, Suspicion
 from whygrad.insight.diagnosis import Diagnosis, Finding
-from whygrad.insight.render.blocks import command_line
-from whygrad.insight.render.blocks import Block
-from whygrad.tasks.sequence.causes import examine_numbers, is_cheap, verdict_on
+from whygrad.insight.doctor import Cause, Remedy, Suspicion
+from whygrad.messages import Language, Message, in_context, join
 from whygrad.models.windows import WindowBatch
-from whygrad.tasks.language import causes, storage
-from whygrad.tasks.language.causes import Measurements
+from whygrad.tasks.language import storage
+from whygrad.tasks.language.causes import LEAK_EXPLANATION, detect_causes, find_leak, future_leak, unknown_words
+from whygrad.tasks.language.measurements import TextMeasurements
 from whygrad.tasks.language.model import LanguageModel
 from whygrad.tasks.language.texts import recorded_dataset
 from whygrad.tasks.language.train import train_language_model
+from whygrad.tasks.sequence.doctor.patient import SequencePatient, name_data
+from whygrad.tasks.sequence.doctor.without_data import examine_numbers
 from whygrad.training.progress import Watcher
 
+CLEAR_GAIN_NATS = 0.1
+FLOPS_PER_PARAMETER = 6  # for one token: a multiplication and an addition forward, and twice that backward
 
-@dataclass
-class LanguagePatient(Measurements, Patient):
-    watcher: Watcher = field(default_factory=Watcher)  # of its retraining
 
-    most_trials, most_remedies = 1, 4
+class LanguagePatient(SequencePatient[TextMeasurements]):
+    """A trained language model with its text."""
 
-    @cached_property
-    def _suspicions(self) -> list[tuple[Cause, Suspicion]]:
-        return causes.suspicions(self)
-
-    def suspicions(self) -> list[tuple[Cause, Suspicion]]:
-        return self._suspicions
+    data_argument = "text"
 
     @property
-    def healthy(self) -> bool:
-        return not self._suspicions and not self.falls_short
+    def ranking_key(self) -> tuple[float, ...]:
+        """Rank by the validation loss, but put a model that cheats by seeing the future after any that does not."""
+        return self.healthy, future_leak not in self.fitting_causes, self._score
 
     @property
-    def verdict(self) -> Text:
-        (en, zh), loss = self.unit, min(self.yardsticks)
-        counting = Text(
-            f"Counting {en}s and their pairs gives {loss:.2f}.",
-            f"只数{zh}和相邻两{zh}的次数可得 {loss:.2f}。",
-        )
-        return verdict_on(self.healthy, self.state, counting)
+    def _score(self) -> float:
+        loss = self.run.validation_loss
+        return -loss if math.isfinite(loss) else -math.inf
 
-    @property
-    def merit(self) -> tuple[Any, ...]:
-        is_honest = causes.future_leak not in dict(self._suspicions)
-        return self.healthy, is_honest, -self.loss if math.isfinite(self.loss) else -math.inf
+    def gradient_check_sample(self) -> tuple[Model, Batch]:
+        return self.run.model.model, _random_batch(self.run.model)
 
-    def exhibits(self) -> list[Block]:
-        return [self.model.curves()]
-
-    def sample(self) -> tuple[Model, Batch]:
-        return sample_of(self.model)
-
-    def is_cheap(self, remedy: Remedy) -> bool:
-        return is_cheap(self, remedy, 6 * self.model.model.parameters.size, self.model.device)
-
-    def retrained(self, remedy: Remedy) -> "LanguagePatient":
-        (settings, user_ops), device = self.changed(remedy), self.model.device.name
+    def retrain(self, remedy: Remedy) -> "LanguagePatient":
+        """Train in a scratch folder, and keep the model in memory."""
+        settings, user_ops = self.apply_remedy(remedy)
+        device = self.run.device.name
         with TemporaryDirectory() as scratch:
-            train_language_model(
-                self.sources, scratch, settings, device=device, ops=user_ops, watcher=self.watcher
-            ).pass_signal_on()
-            return replace(self, model=LanguageModel.load(scratch, device=device, ops=user_ops))
+            outcome = train_language_model(
+                self.run.sources, scratch, settings, device=device, ops=user_ops, watcher=self.reporter
+            )
+            outcome.pass_signal_on()
+            model = LanguageModel.load(scratch, device=device, ops=user_ops)
+        return LanguagePatient(TextMeasurements(model, self.run.sources, self.run.dataset), self.reporter)
 
-    def judge(self, cause: Cause, suspicion: Suspicion, after: "LanguagePatient") -> tuple[bool, float]:
-        """A cause can vanish from a run that is as bad as ever. But a leak and <unk> had flattered the loss."""
-        gain, is_gone = after.merit[-1] - self.merit[-1], cause not in dict(after.suspicions())
-        is_better = after.healthy or gain > 0.1 or cause in (causes.future_leak, causes.unknown_words)
-        return is_gone and is_better, after.merit[-1]
-
-    def command(self, remedy: Remedy, folder: str) -> str:
-        settings, user_ops = self.changed(remedy)
-        if self.sources.text is not None:
-            return f"whygrad.train({', '.join(['text', repr(folder), *settings.arguments()])})"
-        return command_line(
-            "train", *self.sources.flags(), *settings.flags(), *user_ops.flags(), "-o", folder
-        )
+    def judge_trial(self, cause: Cause, suspicion: Suspicion, after: "LanguagePatient") -> tuple[bool, float]:
+        """Require a better run too, since a cause can vanish from one that is as bad as ever."""
+        had_flattered_loss = cause in (future_leak, unknown_words)  # Then the loss may rightly rise.
+        is_better = after.healthy or after._score - self._score > CLEAR_GAIN_NATS
+        is_gone = cause not in after.fitting_causes
+        return is_gone and (is_better or had_flattered_loss), after._score
 
     def save(self, folder: Path) -> None:
-        model = self.model
+        model = self.run.model
         store.save(folder, storage.pack(storage.TextModel(model.model, model.vocabulary, model.description)))
 
+    def _detect_causes(self) -> dict[Cause, Suspicion]:
+        return detect_causes(self.run)
 
-def sample_of(model: LanguageModel) -> tuple[Model, Batch]:
-    """Any tokens will do for checking derivatives."""
-    random, most = np.random.default_rng(0), model.model.shape.context
-    return model.model, WindowBatch.of(
-        [random.integers(len(model.vocabulary), size=min(n, most) + 1) for n in (3, 2)]
-    )
-
-
-def admit(model: LanguageModel, data: Any, watcher: Watcher) -> LanguagePatient:
-    """`data` says where the text is now, or is the text."""
-    sources, dataset, is_same = recorded_dataset(model.description, data)
-    if not is_same:
-        raise InputError(
-            f"{' and '.join([*sources.corpus, *sources.valid]) or 'That'} is not the text that this model was trained "
-            "on, or has changed since. Give the original with --data, or train again."
+    def _describe_baseline(self) -> Message:
+        return Message(
+            "Counting {token}s and their pairs gives {loss:.2f}.",
+            token=self.run.token_noun,
+            loss=min(self.run.baselines),
+            zh="只统计单个{token}和相邻两个{token}的次数可得 {loss:.2f}。",
         )
-    return LanguagePatient(model, sources, dataset, watcher)
+
+    def _flops_per_token(self, remedy: Remedy) -> float:
+        return FLOPS_PER_PARAMETER * self.run.model.model.parameters.size
+
+    def _data_flags(self) -> list[str] | None:
+        sources = self.run.sources
+        return sources.flags() if sources.text is None else None
+
+
+def admit(model: LanguageModel, data: Any, reporter: Watcher) -> LanguagePatient:
+    """Make a patient of a model, with the text that it was trained on. `data` is that text, or where it is now."""
+    sources, dataset, is_unchanged = recorded_dataset(model.description, data)
+    if not is_unchanged:
+        raise InputError(
+            Message(
+                "{data} is not the text that this model was trained on, or has changed since. "
+                "Give the original with {--data}, or train again.",
+                data=name_data([*sources.corpus, *sources.valid]),
+                zh="{data}不是这个模型训练时用的文本，或者后来改动过。请用 {--data} 给出原来的文本，或者重新训练。",
+            )
+        )
+    return LanguagePatient(TextMeasurements(model, sources, dataset), reporter)
 
 
 def examine_without_data(model: LanguageModel, language: Language) -> Diagnosis:
-    """A published model comes without its text. Only its numbers, its mask and a user's operations can be examined."""
-    if (moved := causes.sight_of_future(model)) > 1e-4:
-        finding = Finding(
-            "future-leak",
-            Text("future-leak", "偷看了后面的词元（future-leak）"),
-            causes.leak_evidence(moved),
-            causes.LEAK,
-            "# mend the mask in your --ops",
-        )
-        return Diagnosis(
-            False, Text("This model sees the future.", "这个模型看得到后文。"), [finding], language
-        )
-    masked = Text(" No token sees those after it.", "没有哪个词元看得到它后面的词元。")
-    return examine_numbers(*sample_of(model), model.device.user_ops, language, masked, Text("a text", "文本"))
+    """Diagnose a model that comes without its text, by its causal mask, its numbers and a user's operations."""
+    if evidence := find_leak(model):
+        advice = Message("# mend the mask in your {--ops}", zh="# 请修正你的 {--ops} 里的掩码")
+        finding = Finding(future_leak.name, future_leak.title, evidence, LEAK_EXPLANATION, advice)
+        verdict = Message("This model sees the future.", zh="这个模型看得到后文。")
+        return Diagnosis(False, verdict, [finding], language)
+    return examine_numbers(
+        model.model,
+        _random_batch(model),
+        model.device.user_ops,
+        language,
+        remarks=[Message("No token sees those after it.", zh="没有哪个词元看得到它后面的词元。")],
+        data_noun=in_context("kind of data", "a text", zh="文本"),
+    )
+
+
+def _random_batch(model: LanguageModel) -> WindowBatch:
+    """Make a batch of two short windows. Any tokens will do for checking derivatives."""
+    random = np.random.default_rng(0)
+    lengths = [min(length, model.model.shape.context) for length in (3, 2)]
+    return WindowBatch.of([random.integers(len(model.vocabulary), size=length + 1) for length in lengths])

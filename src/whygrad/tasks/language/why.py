@@ -1,219 +1,310 @@
-"""One continuation as a case for `why`, and the lines of the text as its examples."""
+"""This module makes a language model's continuation of a prompt a case for `why`, and its text the examples.
+
+An example is a *passage*: one line of the training text, or one sentence of a long line. The probing itself is in
+`sequence/why`, and needs only the model's `loss`. For a GPT, the sub-layers are listed too, so that its heads and
+layers can be reported on.
+"""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from whygrad.core.language import Language, Text
-from whygrad.core.run import Batch
+from whygrad.core.arrays import Array
 from whygrad.errors import InputError
 from whygrad.files import folder as store
-from whygrad.insight.why.case import Fault, Outcome
-from whygrad.tasks.sequence.why_examples import TextExamples, word_at
-from whygrad.tasks.sequence.why import TokenCase, Word, split_into_words
+from whygrad.insight.render.examples import ExampleRow
+from whygrad.insight.why.case import Contrast, Fault, Outcome
 from whygrad.localize import paragraphs
+from whygrad.messages import Language, Message, in_context
+from whygrad.models.gpt import GPT
 from whygrad.models.windows import WindowBatch
 from whygrad.tasks.language import storage
 from whygrad.tasks.language.defaults import usual_rate
-from whygrad.tasks.language.explanation import MOST_TOKENS, TextExplanation
+from whygrad.tasks.language.explanation import (
+    EMPTY_TARGET,
+    MAX_EXPLAINED_TOKENS,
+    TextExplanation,
+    max_explained_tokens,
+)
 from whygrad.tasks.language.model import LanguageModel, Writing
 from whygrad.tasks.language.texts import Dataset, Sources, recorded_dataset, texts_in
+from whygrad.tasks.sequence.why.case import TokenCase
+from whygrad.tasks.sequence.why.examples import TextExamples
+from whygrad.tasks.sequence.why.transformer import SublayerInfo
+from whygrad.tasks.sequence.why.words import (
+    INCOMPLETE_CHARACTER,
+    Word,
+    find_word,
+    split_into_words,
+    word_containing,
+)
 
-TOKENS, CHARACTERS = 8, 24  # of an answer
-LONGEST_PASSAGE, MOST_JUDGED = 200, 4000  # characters; tokens
+# An answer has no more tokens than this, by whether they are subwords or characters.
+ANSWER_SUBWORDS = 8
+ANSWER_CHARACTERS = 24
+MAX_TARGET_CHARACTERS = 1000
+MAX_PASSAGE_CHARACTERS = 200
+# A fix is scored on so much of the validation text, in windows no longer than this.
+MAX_VALIDATION_TOKENS = 4000
+MAX_VALIDATION_WINDOW = 200
 
 
 class TextCase(TokenCase):
-    embedding, stack = "text.embedding", "layer."
+    """A prompt, and the model's continuation of it."""
 
     def __init__(
         self,
-        writer: LanguageModel,
-        text: str,
+        language_model: LanguageModel,
+        prompt: str,
         target: str | None,
         token: int | None = None,
-        drawn: tuple[list[int], list[int]] | None = None,
+        sampled: tuple[list[int], list[int]] | None = None,
     ) -> None:
-        """`drawn` are the ids of the prompt and of an answer that was sampled. Or else the likeliest is written."""
-        self.writer, self.model, self.ops, vocabulary = (
-            writer,
-            writer.model,
-            writer.device.ops,
-            writer.vocabulary,
-        )
-        self.question, self.decode = text, vocabulary.decode
-        self.reads = drawn[0] if drawn else writer.prompt_ids(text)
-        self.room = min(MOST_TOKENS, writer.model.shape.context) - len(self.reads) + 1
-        if self.room < 1:
+        """`token` is the position in the answer to ask about.
+
+        `sampled` holds the ids of the prompt and of an answer that was drawn at random. Without it, the answer is the
+        likeliest one.
+        """
+        self.language_model = language_model
+        self.model = language_model.model
+        self.ops = language_model.device.ops
+        self.decode = language_model.vocabulary.decode
+        self.question = prompt
+        self.input_ids = sampled[0] if sampled else language_model.prompt_ids(prompt)
+        # The answer's last token is predicted and never read, so it takes no place in the context.
+        self.max_answer_tokens = max_explained_tokens(language_model) - len(self.input_ids) + 1
+        self._check_request(target)
+
+        if sampled:
+            self.answer_ids = sampled[1]
+        else:
+            min_tokens = 0 if token is None else token + 1
+            self.answer_ids = continue_line(language_model, self.input_ids, self.max_answer_tokens, min_tokens)
+        if not self.answer_ids:
             raise InputError(
-                f"`why` takes a prompt of {MOST_TOKENS} tokens at most. Shorten it.",
-                f"`why` 的提示词最多 {MOST_TOKENS} 个词元。请缩短一些。",
+                Message(
+                    "The model ends the text here, so there is no answer to account for.",
+                    zh="模型在这里结束了文本，没有可以解释的回答。",
+                )
+            )
+        self.answer = self._spell_answer()
+        self._set_target(target)
+        # A prompt of one word cannot be left without it.
+        words = split_into_words(self.input_ids, self.decode)
+        self.inputs = [word for word in words if word.stop - word.start < len(self.input_ids)]
+        self.choose_token(token)
+        self._drop_tokens_after_word()
+
+    def _check_request(self, target: str | None) -> None:
+        if self.max_answer_tokens < 1:
+            raise InputError(
+                Message(
+                    "`why` takes a prompt of {limit} tokens at most. Shorten it.",
+                    limit=MAX_EXPLAINED_TOKENS,
+                    zh="`why` 的提示词最多 {limit} 个词元。请缩短一些。",
+                )
             )
         if target is not None and not target.strip():
-            raise InputError(
-                "The target is empty. Give the text that should come next, or leave out --target.",
-                "目标是空的。请给出接下来应有的文本，或者去掉 --target。",
-            )
-        least = 0 if token is None else token + 1
-        self.written = drawn[1] if drawn else self.continuation(writer, self.reads, self.room, least)
-        if not self.written:
-            raise InputError(
-                "The model ends the text here, so there is no answer to account for.",
-                "模型在这里结束了文本，没有可以解释的回答。",
-            )
-        self.answer = self._after_prompt(self.written)
-        self.target = target and " " * (self.answer[:1] == " " and target[0].isalnum()) + target
-        self.right = vocabulary.encode(self.target[:1000], begins=False)[: self.room] if self.target else None
-        self.inputs = [
-            word
-            for word in split_into_words(self.reads, self.decode)
-            if word.stop - word.start < len(self.reads)
-        ]
-        self.decide(token)
-        # What follows the word in question is neither right nor wrong.
-        self.written = self.written[: self.word.stop if self.word else self.place + 1]
-        self.right = self.right and self.right[: self.right_word.stop if self.right_word else None]
+            raise InputError(EMPTY_TARGET)
 
-    def continuation(self, writer: LanguageModel, reads: list[int], room: int, least: int = 0) -> list[int]:
-        """The likeliest tokens, to the end of the line."""
-        most, written = CHARACTERS if writer.vocabulary.kind == "character" else TOKENS, list[int]()
-        for token in writer.following(reads, Writing(max_tokens=min(max(most, least), room), temperature=0)):
-            if len(written) >= least and "\n" in self.decode([token]) and self.decode(written).strip():
-                break
-            written.append(token)
-        return written
+    def _set_target(self, target: str | None) -> None:
+        """Encode the right answer. A user seldom types the space before a word, so add it if the answer has one."""
+        self.target = target
+        self.target_ids = None
+        if target:
+            if self.answer.startswith(" ") and target[0].isalnum():
+                self.target = target = f" {target}"
+            ids = self.language_model.vocabulary.encode(target[:MAX_TARGET_CHARACTERS], begins=False)
+            self.target_ids = ids[: self.max_answer_tokens]
 
-    def batch(self, reads: list[int], written: list[int]) -> WindowBatch:
-        return WindowBatch.of([reads + written])
+    def _drop_tokens_after_word(self) -> None:
+        """Cut both answers after the word in question, since what follows it is neither right nor wrong."""
+        self.answer_ids = self.answer_ids[: self.word.stop if self.word else self.position + 1]
+        if self.target_ids and self.target_word:
+            self.target_ids = self.target_ids[: self.target_word.stop]
 
-    def contrast(self, word: Word | None = None) -> tuple[Batch, Batch | None]:
-        """The prompt's own loss is in both, and cancels."""
-        own, other = super().contrast(word)
-        return own, other or (self.batch(self.reads, []) if len(self.reads) > 1 else None)
+    def make_batch(self, input_ids: list[int], answer_ids: list[int]) -> WindowBatch:
+        return WindowBatch.of([input_ids + answer_ids])
 
-    def name(self, token: int) -> str:
-        return self.decode([token]).strip().strip("\ufffd") or self.writer.vocabulary.pieces[token]
+    def ids_read_in(self, batch: WindowBatch) -> Array:
+        return batch.input_ids
 
-    def looked_at(self, site: str, place: int) -> str:
-        ids = self.reads + self.written
-        return next(
-            (w.text for w in split_into_words(ids, self.decode) if w.start <= place < w.stop),
-            self.name(ids[place]),
-        )
+    def name_token(self, token: int) -> str:
+        text = self.decode([token]).strip().strip(INCOMPLETE_CHARACTER)
+        return text or self.language_model.vocabulary.pieces[token]
 
-    def search(self) -> Fault | None:
-        if not (self.right and self.choice.wanted):
+    def list_sublayers(self) -> list[SublayerInfo]:
+        """List a GPT's sub-layers, all of which write the answer."""
+        if not isinstance(self.model, GPT):
+            return []
+        sublayers = []
+        for number, layer in enumerate(self.model.layers, 1):
+            for site in (layer.attention.name, layer.feed_forward.name):
+                title = Message(
+                    "layer {number}'s {sublayer}",
+                    number=number,
+                    sublayer=self.model.parameters.parts[site],
+                    zh="第 {number} 层{sublayer}",
+                )
+                sublayers.append(SublayerInfo(site, title, writes_answer=True, name_key=self._name_word_at))
+        return sublayers
+
+    def contrast_batches(self, word: Word | None = None) -> Contrast:
+        """Never leave the second batch out: the prompt's own loss is in the first, and has to cancel."""
+        own, other = super().contrast_batches(word)
+        if other is None and len(self.input_ids) > 1:
+            other = self.make_batch(self.input_ids, [])
+        return own, other
+
+    def locate_fault(self) -> Fault | None:
+        """Compare the probabilities of the two whole words. Greedy decoding looked only at their first tokens."""
+        if not (self.target_ids and self.choice.wanted):
             return None
-        right, own = (float(self.log_probabilities(ids).sum()) for ids in (self.right, self.written))
-        if right <= own:
-            return Fault(
-                "model",
-                Text(
-                    "The model is at fault: it finds its own word likelier.",
-                    "错在模型：它认为自己的词更可能。",
-                ),
+        if self.log_probabilities(self.target_ids).sum() <= self.log_probabilities(self.answer_ids).sum():
+            evidence = Message(
+                "The model is at fault: it finds its own word likelier.", zh="错在模型：它认为自己的词更可能。"
             )
-        return Fault(
-            "search",
-            Text(
-                "The search is at fault: the right word is likelier as a whole, but not its first token.",
-                "错在搜索：正确的词整体上更可能，只是它的第一个词元不占优。",
-            ),
+            return Fault("model", evidence)
+        evidence = Message(
+            "The search is at fault: the right word is likelier as a whole, but not its first token.",
+            zh="错在搜索：正确的词整体上更可能，只是它的第一个词元不占优。",
         )
+        return Fault("search", evidence)
 
-    def examples(self, data: Any) -> "PassageExamples":
-        return PassageExamples(self, *recorded_dataset(self.writer.description, data))
+    def load_examples(self, data: Any) -> "PassageExamples":
+        sources, dataset, is_unchanged = recorded_dataset(self.language_model.description, data)
+        return PassageExamples(self, sources, dataset, is_unchanged)
 
-    def explanation(self, language: Language) -> TextExplanation:
-        return TextExplanation(self.writer, self.question, self._after_prompt(self.written), (), language)
+    def explain(self, language: Language) -> TextExplanation:
+        return TextExplanation(self.language_model, self.question, self._spell_answer(), (), language)
 
-    def words(self) -> list[str]:
-        return [self.question, "--target", self._after_prompt(self.written)]
+    def explain_arguments(self) -> list[str]:
+        return [self.question, "--target", self._spell_answer()]
 
-    def _after_prompt(self, ids: list[int]) -> str:
-        return "".join(self.writer.vocabulary.spelled(self.reads, ids))
+    def _spell_answer(self) -> str:
+        return "".join(self.language_model.vocabulary.spelled(self.input_ids, self.answer_ids))
+
+    def _name_word_at(self, position: int) -> str:
+        ids = self.input_ids + self.answer_ids
+        word = word_containing(split_into_words(ids, self.decode), position)
+        return word.text if word else self.name_token(ids[position])
+
+
+def continue_line(model: LanguageModel, prompt_ids: list[int], room: int, min_tokens: int = 0) -> list[int]:
+    """Decode a few tokens greedily, to the end of the line. There are no more than `room`."""
+    vocabulary = model.vocabulary
+    usual_length = ANSWER_CHARACTERS if vocabulary.kind == "character" else ANSWER_SUBWORDS
+    max_tokens = min(max(usual_length, min_tokens), room)
+    ids: list[int] = []
+    for token in model.following(prompt_ids, Writing(max_tokens=max_tokens, temperature=0)):
+        ends_line = "\n" in vocabulary.decode([token])
+        if ends_line and len(ids) >= min_tokens and vocabulary.decode(ids).strip():
+            break
+        ids.append(token)
+    return ids
 
 
 class Passage(NamedTuple):
+    """One training example, and where it stands."""
+
     file: str
     line: int
     text: str
 
 
-def passages(sources: Sources, dataset: Dataset) -> Iterator[Passage]:
-    """Each line that was trained on, or each sentence of a long one."""
+def read_passages(sources: Sources, dataset: Dataset) -> Iterator[Passage]:
+    """Yield each line that was trained on, or each sentence of a long one."""
     held_out = {line for line in dataset.validation.split("\n") if line not in dataset.training}
-    texts = (
-        texts_in(sources.corpus, sources.encoding, lambda _: None)
-        if sources.text is None
-        else [("text", sources.text)]
-    )
-    for name, text in texts:
+    if sources.text is None:
+        texts = texts_in(sources.corpus, sources.encoding, lambda message: None)
+    else:
+        texts = [("text", sources.text)]
+    for file, text in texts:
         for number, line in enumerate(text.split("\n"), 1):
-            if line.strip() and line not in held_out:
-                is_short = len(line) <= LONGEST_PASSAGE
-                parts = (
-                    [line] if is_short else paragraphs.split(line, lambda part: len(part) <= LONGEST_PASSAGE)
-                )
-                yield from (Passage(name, number, part) for part in parts)
+            if not line.strip() or line in held_out:
+                continue
+            parts = [line] if _is_short(line) else paragraphs.split(line, _is_short)
+            for part in parts:
+                yield Passage(file, number, part)
+
+
+def _is_short(text: str) -> bool:
+    return len(text) <= MAX_PASSAGE_CHARACTERS
 
 
 class PassageExamples(TextExamples):
-    unit, metric = Text("lines of training text", "训练文本"), Text("validation loss", "验证损失")
-    shortlisted, replayed = 200, 24
+    """The passages of a language model's training text."""
+
     case: TextCase
+    unit = Message("lines of training text", zh="训练文本")
+    metric = in_context("metric", "validation loss", zh="验证损失")
+    shortlist_size = 200
+    replay_size = 24
 
-    def __init__(self, case: TextCase, sources: Sources, dataset: Dataset, is_same: bool) -> None:
-        self.passages, self.dataset, self.writer = list(passages(sources, dataset)), dataset, case.writer
+    def __init__(self, case: TextCase, sources: Sources, dataset: Dataset, is_unchanged: bool) -> None:
+        self.passages = list(read_passages(sources, dataset))
         texts = [passage.text.lower() for passage in self.passages]
-        super().__init__(case, texts, texts, [word.text.lower() for word in case.inputs])
-        self.files, self.is_unchanged = [*map(Path, sources.corpus)], is_same
-        self.learning_rate = usual_rate("adam", case.writer.model.shape, True)
+        super().__init__(case, texts, texts, cues=[word.text for word in case.inputs])
+        self.is_unchanged = is_unchanged
+        self.files = [Path(path) for path in sources.corpus]
+        self._validation_text = dataset.validation
+        self._language_model = case.language_model
+        self._vocabulary = case.language_model.vocabulary
+        shape = case.language_model.model.shape
+        self._context = shape.context
+        self.learning_rate = usual_rate("adam", shape, fine_tuning=True)
 
-    def losses(self, model: Any, places: np.ndarray) -> np.ndarray:
-        writer = self._with(model)
-        return np.array(
-            [writer.loss(np.array(ids), len(ids)) * (len(ids) - 1) for ids in map(self._ids, places)]
-        )
+    def losses(self, model: Any, indices: np.ndarray) -> np.ndarray:
+        """Return each passage's loss, summed over its tokens."""
+        language_model = self._with_weights_of(model)
+        losses = []
+        for index in indices:
+            ids = self._encode_passage(index)
+            losses.append(language_model.loss(np.array(ids), len(ids)) * (len(ids) - 1))
+        return np.array(losses)
 
-    def described(self, place: int) -> dict[str, Any]:
-        return self.passages[place]._asdict()
+    def describe(self, index: int) -> ExampleRow:
+        return self.passages[index]._asdict()
 
-    def batch(self, places: np.ndarray, corrections: int) -> WindowBatch:
-        return WindowBatch.of(
-            [*map(self._ids, places), *[self.case.reads + (self.case.right or [])] * corrections]
-        )
+    def make_batch(self, indices: np.ndarray, corrections: int) -> WindowBatch:
+        passages = [self._encode_passage(index) for index in indices]
+        correction = self.case.input_ids + (self.case.target_ids or [])
+        return WindowBatch.of(passages + [correction] * corrections)
 
-    def outcome(self, model: Any, dropped: np.ndarray) -> Outcome:
-        """A passage like it is continued from where it has the wrong word."""
-        writer, case, vocabulary = self._with(model), self.case, self.writer.vocabulary
-        context = writer.model.shape.context
+    def evaluate(self, model: Any, harmful: np.ndarray) -> Outcome:
+        """Continue the prompt again, and each similar passage from just before the place where it has the error."""
+        language_model = self._with_weights_of(model)
+        similar_errors = []
+        for index in self.pick_similar_cases(harmful):
+            if prompt := self._text_before_error(self.passages[index].text):
+                prompt_ids = self._vocabulary.encode(prompt)[-self._context :]
+                similar_errors.append(self.has_error(self._continue(language_model, prompt_ids)))
 
-        def continued(reads: list[int]) -> str:
-            return "".join(vocabulary.spelled(reads, case.continuation(writer, reads, case.room)))
-
-        texts = [self.passages[n].text for n in self.others(dropped)]
-        prompts = [text[:start].rstrip(" ") for text in texts if (start := word_at(text.lower(), self.error))]
-        others = [self.errs(continued(vocabulary.encode(text)[-context:])) for text in prompts if text]
-        judged = vocabulary.encode_long(self.dataset.validation)[:MOST_JUDGED]
-        answer = continued(case.reads)
-        is_mended = answer.startswith(case.target) if case.target else self.is_mended(answer)
-        return Outcome(answer, is_mended, others, writer.loss(judged, min(context, LONGEST_PASSAGE)))
+        answer = self._continue(language_model, self.case.input_ids)
+        is_fixed = answer.startswith(self.case.target) if self.case.target else self.is_fixed(answer)
+        validation_ids = self._vocabulary.encode_long(self._validation_text)[:MAX_VALIDATION_TOKENS]
+        loss = language_model.loss(validation_ids, min(self._context, MAX_VALIDATION_WINDOW))
+        return Outcome(answer, is_fixed, similar_errors, loss)
 
     def save(self, model: Any, folder: Path) -> None:
-        store.save(
-            folder, storage.pack(storage.TextModel(model, self.writer.vocabulary, self.writer.description))
-        )
+        description = self._language_model.description
+        store.save(folder, storage.pack(storage.TextModel(model, self._vocabulary, description)))
 
-    def _ids(self, place: int) -> Sequence[int]:
-        return self.writer.vocabulary.encode(f"\n{self.passages[place].text}\n")[
-            : self.writer.model.shape.context + 1
-        ]
+    def _text_before_error(self, text: str) -> str:
+        start = find_word(text.lower(), self.pattern.error)
+        return text[:start].rstrip(" ") if start else ""
 
-    def _with(self, model: Any) -> LanguageModel:
-        writer = copy.copy(self.writer)
-        writer.model = model
-        return writer
+    def _continue(self, language_model: LanguageModel, prompt_ids: list[int]) -> str:
+        ids = continue_line(language_model, prompt_ids, self.case.max_answer_tokens)
+        return "".join(self._vocabulary.spelled(prompt_ids, ids))
+
+    def _encode_passage(self, index: int) -> list[int]:
+        return self._vocabulary.encode(f"\n{self.passages[index].text}\n")[: self._context + 1]
+
+    def _with_weights_of(self, model: Any) -> LanguageModel:
+        language_model = copy.copy(self._language_model)
+        language_model.model = model
+        return language_model

@@ -1,99 +1,212 @@
-"""What the explanations of all models that choose a token at a time have in common."""
+"""This module holds what the explanations of a translator and of a language model have in common.
 
+Both list the tokens, then the stages of the pass (its named arrays), and then how each next token was chosen. That
+needs only a trace with logits. If the trace has whygrad's own attention, its arithmetic is worked out too. If not, as
+with a user's own model or operations, a cell (one number) of each kind of operation is worked out instead.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from whygrad.core.language import Text
+from whygrad.core.run import Model
 from whygrad.core.trace import Call, Record
-from whygrad.insight.explain.explanation import OTHER_CELLS_HINT, Explanation
-from whygrad.insight.render.blocks import Block, Paragraph, Table, Tokens
-from whygrad.insight.render.formulas import number
+from whygrad.errors import InputError
+from whygrad.insight.explain.explanation import BACKWARD_TITLE, OTHER_CELLS_HINT, Explanation
+from whygrad.insight.render.blocks import Block, Paragraph, Section, Table, Tokens
+from whygrad.insight.render.formulas import format_number
+from whygrad.messages import Message, in_context
 from whygrad.ops.activations import softmax
 from whygrad.ops.terms import is_worded
 
-GUESSES = 5
+GUESSES_PER_ROW = 5
+GUESSES_IN_TABLE = 3
+ATTENTION_STAGES = ("scores", "masked", "weights", "heads")  # that whygrad's own attention leaves in a trace
+NEXT_TOKEN_LABEL = in_context("row of tokens", "next token", zh="下一个词元")
 
 
-class TokenExplanation(Explanation):
+class Guess(NamedTuple):
+    """A token that could come next."""
+
+    id: int
+    piece: str  # its text
+    probability: float
+
+
+class HeadExample(NamedTuple):
+    """The cells that show, in the first head of the first layer, how much one token takes from another."""
+
+    query: int  # the position of the token that takes
+    key: int  # and of the one that it takes from
+    pieces: Sequence[str]  # of all the tokens there
+    cells: Sequence[str]
+
+
+class TokenExplanation(Explanation, ABC):
+    """The explanation of a model that chooses a token at a time. Each row of its logits predicts one token.
+
+    A subclass traces the model, sets the attributes below, and then calls `Explanation.__init__`.
+    """
+
     shown: Tokens  # what each row reads
-    target: Tokens  # and what comes after that
+    target: Tokens  # what comes after that
     _target_ids: list[int]  # the same, without any padding
-    _logits: np.ndarray
-    _pieces: Sequence[str]  # of the whole vocabulary
+    _logits: np.ndarray  # [rows, vocabulary]
+    _vocabulary_pieces: Sequence[str]
+
+    @abstractmethod
+    def tokens(self) -> list[Block]:
+        """Show how the text is cut into tokens, and which token each row predicts."""
+
+    @abstractmethod
+    def _stage_sections(self) -> dict[str, Section]:
+        """List the stages of each part of the model, with the most telling ones unfolded."""
+
+    @abstractmethod
+    def _has_own_attention(self) -> bool:
+        """Return whether the trace has the stages that the two methods below need."""
+
+    @abstractmethod
+    def _choose_head_example(self) -> HeadExample:
+        """Choose the cells with which attention's forward pass is worked out."""
+
+    @abstractmethod
+    def _follow_surprise(self) -> tuple[Message, list[str]]:
+        """Return cells along the gradient's way back from the most surprising token, and words to introduce them."""
 
     @cached_property
-    def guesses(self) -> list[list[tuple[int, str, float]]]:
-        """For each row, the likeliest next tokens: id, piece and probability."""
-        best = np.argsort(-self._probabilities, axis=1)[:, :GUESSES].tolist()
+    def guesses(self) -> list[list[Guess]]:
+        """For each row, the likeliest next tokens."""
+        best_ids = np.argsort(-self._probabilities, axis=1)[:, :GUESSES_PER_ROW].tolist()
         return [
-            [(n, self._pieces[n], self._probabilities.item(t, n)) for n in row] for t, row in enumerate(best)
+            [Guess(token, self._vocabulary_pieces[token], self._probabilities.item(row, token)) for token in ids]
+            for row, ids in enumerate(best_ids)
         ]
 
     @cached_property
     @np.errstate(all="ignore")
     def _probabilities(self) -> np.ndarray:
-        return softmax(self._logits)[0]
+        probabilities, _ = softmax(self._logits)
+        return probabilities
 
     def add_probabilities(self) -> None:
-        """As a stage, so that each can be worked out. The loss starts from the logits, and never makes them."""
-        if logits := self.trace.get("logits"):
-            note = Text("softmax: the chance of each next token", "softmax：每个候选词元的概率")
-            call = Call("probabilities", "softmax", softmax, softmax, (logits.value,))
-            self.trace[call.site] = record = Record(
-                call.site,
-                "softmax",
-                self._probabilities,
-                note,
-                logits.part,
-                call.site,
-                logits.axes,
-                call,
-                ("logits",),
-            )
-            self.stages[record.name] = self._to_values(record)
+        """Add the softmax of the logits as a stage, so that its cells can be worked out. The loss never makes it."""
+        logits = self.trace.get("logits")
+        if not logits:
+            return
+        name = "probabilities"
+        record = Record(
+            name=name,
+            operation="softmax",
+            value=self._probabilities,
+            note=Message("softmax: the chance of each next token", zh="softmax：每个候选词元的概率"),
+            part=logits.part,
+            stem=name,
+            axes=logits.axes,
+            call=Call(name, "softmax", softmax, softmax, (logits.value,)),
+            operands=("logits",),
+        )
+        self.trace[name] = record
+        self.stages[name] = self._to_values(record)
+
+    def sections(self) -> dict[str, Section]:
+        """Return the sections for the tokens, each part of the model, the choices, and the worked arithmetic."""
+        sections = {"tokens": Section(in_context("section title", "Tokens", zh="词元"), self.tokens())}
+        sections |= self._stage_sections()
+        choices_title = Message("Choosing the next token", zh="选出下一个词元")
+        sections["choices"] = Section(choices_title, self._describe_choices())
+
+        if not self._has_own_attention():
+            for key, section in super().sections().items():
+                sections.setdefault(key, section)
+            return sections
+        attention_title = Message("Attention, worked out", zh="注意力的算式")
+        sections["attention"] = Section(attention_title, self._work_attention())
+        if self.has_gradients:
+            sections["backward"] = Section(BACKWARD_TITLE, self._work_surprise())
+        return sections
 
     def _row_labels(self, record: Record, axis: str) -> Sequence[str] | None:
-        """A loss is that of the token that comes next."""
-        return self.target.pieces if record.name.startswith("losses") else super()._row_labels(record, axis)
+        """Label each loss with the token that should come next, and not with the one that its row reads."""
+        if record.name.startswith("losses"):
+            return self.target.pieces
+        return super()._row_labels(record, axis)
 
-    def _choices(self) -> list[Block]:
-        header: list[Text | str] = ["", Text("after", "读到"), Text("comes", "接下来"), "id"]
-        header += [Text("probability", "概率"), Text("likeliest", "最可能的词元")]
-        rows: list[list[Any]] = []
-        for t, token in enumerate(self._target_ids):
-            likeliest = "  ".join(f"{piece} {p:.2f}" for _, piece, p in self.guesses[t][:3])
-            chance = self._probabilities.item(t, token)
-            rows.append([t, self.shown.pieces[t], self.target.pieces[t], str(token), chance, likeliest])
-        how = Text(
-            "Softmax turns each row of `logits` into probabilities.", "softmax 把 `logits` 的每一行变成概率。"
+    def _has_attention_stages(self, attention: str) -> bool:
+        """Return whether the attention of this name ran whygrad's own operation, and not a user's."""
+        return all(f"{attention}.{stage}" in self.trace for stage in ATTENTION_STAGES)
+
+    def _most_attended(self, attention: str, row: int) -> int:
+        """Return the position of the token that a row takes most from, in the first head of this attention."""
+        return int(self.trace[f"{attention}.weights"].value[0, 0, row].argmax())
+
+    def _describe_choices(self) -> list[Block]:
+        """Tabulate each row's next token with its probability and its rivals, and give the loss."""
+        header = [
+            "",
+            in_context("table of next tokens", "after", zh="读到"),
+            in_context("table of next tokens", "comes", zh="接下来"),
+            "id",
+            in_context("table of next tokens", "probability", zh="概率"),
+            in_context("table of next tokens", "likeliest", zh="最可能的词元"),
+        ]
+        rows: list[list[str | float]] = []
+        for row, token in enumerate(self._target_ids):
+            guesses = self.guesses[row][:GUESSES_IN_TABLE]
+            likeliest = "  ".join(f"{guess.piece} {guess.probability:.2f}" for guess in guesses)
+            probability = self._probabilities.item(row, token)
+            rows.append([row, self.shown.pieces[row], self.target.pieces[row], str(token), probability, likeliest])
+        introduction = Message(
+            "Softmax turns each row of `logits` into probabilities.", zh="softmax 把 `logits` 的每一行变成概率。"
         )
-        blocks: list[Block] = [Paragraph(how), Table(header, rows)]
+        blocks: list[Block] = [Paragraph(introduction), Table(header, rows)]
         if self.has_gradients:
-            loss = number(float(self.trace["loss"].value))
-            mean = Text(
-                f"The loss L is the mean of −ln(probability): {loss}.",
-                f"损失 L 是 −ln(概率) 的平均值：{loss}。",
+            loss = Message(
+                "The loss L is the mean of −ln(probability): {loss}.",
+                loss=format_number(float(self.trace["loss"].value)),
+                zh="损失 L 是 −ln(概率) 的平均值：{loss}。",
             )
-            blocks.append(Paragraph(mean))
+            blocks.append(Paragraph(loss))
         return blocks
 
-    def _first_head(self, i: int, j: int, pieces: Sequence[str], cells: Sequence[str]) -> list[Block]:
-        """Those of the cells that this model has, and one of each of the user's own operations."""
-        query, key = pieces[i], pieces[j]
-        which = Text(
-            f"In the first head of the first layer, how much token {i} ({query}) takes from token {j} ({key}).",
-            f"在第一层的第一个头里，第 {i} 个词元（{query}）从第 {j} 个词元（{key}）那里取多少。",
+    def _work_attention(self) -> list[Block]:
+        """Work out those cells of the head example that this model has, and one of each of the user's operations."""
+        example = self._choose_head_example()
+        introduction = Message(
+            "In the first head of the first layer, how much token {query} ({query_piece}) takes from "
+            "token {key} ({key_piece}).",
+            query=example.query,
+            query_piece=example.pieces[example.query],
+            key=example.key,
+            key_piece=example.pieces[example.key],
+            zh="在第一层的第一个头里，第 {query} 个词元（{query_piece}）从第 {key} 个词元（{key_piece}）那里取多少。",
         )
-        own = (name for name in self.stages if self.trace[name].call and not is_worded(self.trace[name]))
-        firsts = {self.trace[name].operation: self.telling_cell(name) for name in reversed(list(own))}
-        named = dict.fromkeys([*cells, *reversed(firsts.values())])
-        worked = [
-            block
-            for cell in named
-            if cell.partition("[")[0] in self.trace
-            for block in self.work(cell).blocks
-        ]
-        return [Paragraph(which), *worked, OTHER_CELLS_HINT]
+        blocks: list[Block] = [Paragraph(introduction)]
+        for cell in dict.fromkeys([*example.cells, *self._cells_of_user_operations()]):
+            stage, _, _ = cell.partition("[")
+            if stage in self.trace:
+                blocks += self.work(cell).blocks
+        return [*blocks, OTHER_CELLS_HINT]
+
+    def _cells_of_user_operations(self) -> list[str]:
+        """Name a cell in the first stage that each of the user's operations made, in the order of their last uses."""
+        first_stages: dict[str, str] = {}
+        for name in reversed(self.stages):
+            record = self.trace[name]
+            if record.call and not is_worded(record):
+                first_stages[record.operation] = name
+        return [self.representative_cell(name) for name in reversed(first_stages.values())]
+
+    def _work_surprise(self) -> list[Block]:
+        introduction, cells = self._follow_surprise()
+        blocks = [*self._explain_zero_gradients(), Paragraph(introduction)]
+        for cell in cells:
+            blocks += self.work(cell, backward=True).blocks
+        return blocks
+
+
+def tokens_as_dict(tokens: Tokens) -> dict[str, Any]:
+    return {"pieces": tokens.pieces, "ids": tokens.ids}

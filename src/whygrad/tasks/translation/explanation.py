@@ -1,4 +1,8 @@
-"""One sentence through a translator: every stage with its shape, and the arithmetic of attention."""
+"""This module explains one sentence's pass through a translator. `sequence/explanation.py` lays the report out.
+
+The *classic* variant is the Transformer as some tutorials teach it (`--preset classic`). It is shown padded to a fixed
+length, as they show it, and with remarks on where it differs from the paper.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -6,49 +10,62 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.core.language import Language, Text
 from whygrad.core.trace import Trace
 from whygrad.core.tracer import Tracer
 from whygrad.decoding.search import Hypothesis
-from whygrad.errors import InputError, Note
-from whygrad.tasks.sequence.explanation import TokenExplanation
+from whygrad.errors import InputError
 from whygrad.insight.render.blocks import Block, Paragraph, Section, Table, Tokens
-from whygrad.messages import Message
+from whygrad.messages import Language, Message, bilingual, in_context, plural
 from whygrad.models.pairs import PairBatch
 from whygrad.models.transformer import SOURCE_WORDS, TARGET_WORDS
 from whygrad.ops import Ops
+from whygrad.tasks.sequence.explanation import (
+    NEXT_TOKEN_LABEL,
+    HeadExample,
+    TokenExplanation,
+    tokens_as_dict,
+)
 from whygrad.tasks.translation.translator import BEAM, Candidate, Translator
 from whygrad.text.tokenizers import Tokenizer
 
-MOST_TOKENS, CLASSIC_LENGTH = 64, 10
-MARKS = Text(
+MAX_EXPLAINED_TOKENS = 64
+MAX_ENCODED_CHARACTERS = 100 * MAX_EXPLAINED_TOKENS  # A longer text is too long anyway, so no more is encoded.
+CLASSIC_PADDED_LENGTH = 10  # unless the model was trained at another
+
+SENTENCE_NOUN = in_context("text to explain", "sentence", zh="句子")
+TARGET_NOUN = in_context("text to explain", "target", zh="译文")
+TOKEN_LEGEND = Message(
     "▁ is the space before a word, and ‿ means no space. `<s>` is what the decoder starts from, and `</s>` ends a "
     "sentence. A rare character is spelled in bytes, such as `<0xE7>`.",
-    "▁ 是词前面的空格，‿ 表示没有空格。`<s>` 是解码器的起始符，`</s>` 是句子的结束符。"
-    "罕见的字用字节拼出来，例如 `<0xE7>`。",
+    zh="▁ 是词前面的空格，‿ 表示没有空格。`<s>` 是解码器的起始符，`</s>` 是句子的结束符。罕见的字用字节拼出来，例如 `<0xE7>`。",
 )
-# Said of the variant that tutorials teach, under the first stage whose name ends so.
+# Each remark on the classic variant is about the stages whose names end in its key.
 CLASSIC_REMARKS = {
-    "attention.query": Text(
+    "attention.query": Message(
         "In this variant Q, K and V each pass through a ReLU, and the joined heads get no output projection. "
         "The 2017 paper has no such ReLU, and has the projection.",
-        "这个变体的 Q、K、V 都经过 ReLU，多头拼接之后也没有输出投影。2017 年的论文没有这个 ReLU，而有输出投影。",
+        zh="这个变体的 Q、K、V 都经过 ReLU，多头拼接之后也没有输出投影。2017 年的论文没有这个 ReLU，而有输出投影。",
     ),
-    "attention.norm": Text(
+    "attention.norm": Message(
         "Add and norm divides by √(variance + ε). Some tutorials drop the root and divide by the variance: "
         "that is their slip, as only the root leaves each row with a spread of 1.",
-        "残差与归一化要除以 √(方差 + ε)。有些教程漏掉了根号，直接除以方差，那是笔误："
-        "只有开根号，每一行的标准差才是 1。",
+        zh="残差连接后的层规范化要除以 √(方差 + ε)。有些教程漏掉了根号，直接除以方差，那是笔误：只有开根号，每一行的标准差才是 1。",
     ),
-    "feed_forward.hidden": Text(
+    "feed_forward.hidden": Message(
         "Tutorials write this as two 1×1 convolutions. A kernel of size 1 sees one token at a time, so they are "
         "two dense layers, with ReLU between them.",
-        "教程里把它写成两个 1×1 卷积。大小为 1 的卷积核每次只看一个词元，所以它们就是两个全连接层，中间夹一个 ReLU。",
+        zh="教程里把它写成两个 1×1 卷积。大小为 1 的卷积核每次只看一个词元，所以它们就是两个全连接层，中间夹一个 ReLU。",
     ),
 }
 
 
 class SentenceExplanation(TokenExplanation):
+    """One sentence through a translator, with a translation that the decoder is teacher-forced on.
+
+    That translation is the `target`, if one is given; or else the ids in `written`, which the model wrote earlier; or
+    else the model's best. Only in the first two cases is there a loss, and so a gradient.
+    """
+
     @np.errstate(all="ignore")
     def __init__(
         self,
@@ -56,68 +73,39 @@ class SentenceExplanation(TokenExplanation):
         sentence: str,
         target: str | None,
         max_length: int | None,
-        named: Sequence[str],
+        cells: Sequence[str],
         language: Language,
         written: Sequence[int] = (),
     ) -> None:
-        """`written` are ids that the model wrote. With no target, the loss and the gradients are theirs."""
-        if max_length is not None and not 1 <= max_length <= MOST_TOKENS:
-            raise InputError(
-                f"--max-length must be from 1 to {MOST_TOKENS}, not {max_length}.",
-                f"--max-length 必须在 1 到 {MOST_TOKENS} 之间，而不是 {max_length}。",
-            )
-        if not isinstance(translator.model.parameters.flat, np.ndarray):
-            raise InputError('Explanations are made on the CPU. Load the translator with device="cpu".')
-        self.translator, self.sentence = translator, sentence.strip()
+        """`max_length` is the length to pad both sentences to."""
+        _check_request(translator, max_length)
+        self.translator = translator
+        self.sentence = sentence.strip()
         self.is_classic = translator.model.shape.relu_on_qkv
-        reader, writer = translator.source_tokenizer, translator.target_tokenizer
-        self._source_ids = _ids(reader, sentence, Note("sentence", "句子"), max_length)
-        self._is_corrected, self._is_as_typed = target is not None, not written
+        self._has_target = target is not None
+        self._was_written = bool(written)
+        source_tokenizer = translator.source_tokenizer
+        target_tokenizer = translator.target_tokenizer
+
+        self._source_ids = _encode(source_tokenizer, sentence, SENTENCE_NOUN, max_length)
         if target is None:
-            self._target_ids = list(written[:MOST_TOKENS]) or self._own_ids()
+            self._target_ids = list(written[:MAX_EXPLAINED_TOKENS]) or self._best_translation_ids()
+            self.translation = target_tokenizer.decode(self._target_ids).strip()
         else:
-            self._target_ids = _ids(writer, target, Note("target", "译文"), max_length)
-        length = max_length or self._usual_length()
-        batch = PairBatch.of([self._source_ids], [self._target_ids], writer.start, length)
-        is_frugal = bool(written) and translator.model.shape.frozen_token is None
-        tracer = Tracer(translator.model.parameters, translator.device.user_ops.within(Ops()), is_frugal)
-        trace, backward = tracer.trace, tracer.forward(translator.model, batch)
-        self._logits, self._pieces = _logits(trace), writer.pieces
-        if target is None and not written:
-            trace.pop("losses", None)
-            del trace["loss"]
-        else:
-            backward()
-        self.source = _tokens(Text("source", "源句"), reader, self._source_ids, length)
-        self.shown = _tokens(
-            Text("decoder's input", "解码器的输入"), writer, batch.input_ids.tolist(), length
-        )
-        self.target = _tokens(Text("next token", "下一个词元"), writer, self._target_ids, length)
-        self.translation = writer.decode(self._target_ids).strip() if target is None else target.strip()
-        trace.labels = {"source": self.source.pieces, "target": self.shown.pieces}
-        trace.labels |= {SOURCE_WORDS: reader.pieces, TARGET_WORDS: writer.pieces}
-        trace.real = {"source": len(self._source_ids), "target": len(self._target_ids)}
+            self._target_ids = _encode(target_tokenizer, target, TARGET_NOUN, max_length)
+            self.translation = target.strip()
+
+        length = max_length or self._default_length()
+        batch = PairBatch.of([self._source_ids], [self._target_ids], target_tokenizer.start, length)
+        source_label = in_context("row of tokens", "source", zh="源句")
+        shown_label = in_context("row of tokens", "decoder's input", zh="解码器的输入")
+        self.source = _pad_tokens(source_label, source_tokenizer, self._source_ids, length)
+        self.shown = _pad_tokens(shown_label, target_tokenizer, batch.input_ids.tolist(), length)
+        self.target = _pad_tokens(NEXT_TOKEN_LABEL, target_tokenizer, self._target_ids, length)
+        self._vocabulary_pieces = target_tokenizer.pieces
+
         title = f"{self.sentence} → {self.translation}"
-        super().__init__(Text(title, title), trace, named, language)
-
-    def _usual_length(self) -> int:
-        """Only tutorials pad a lone sentence."""
-        trained = self.translator.description.get("training", {}).get("settings", {}).get("max_length")
-        return 1 if not self.is_classic else trained if trained and trained <= MOST_TOKENS else CLASSIC_LENGTH
-
-    @cached_property
-    def _hypotheses(self) -> list[Hypothesis]:
-        cap = min(self.translator.usage.cap(len(self._source_ids)), MOST_TOKENS - 1)
-        return self.translator.hypotheses([self._source_ids], [cap], BEAM)[0]
-
-    def _own_ids(self) -> list[int]:
-        if not self._hypotheses:
-            raise InputError(
-                "This model's numbers are not finite, so it cannot translate. Give it a --target.",
-                "这个模型里有不是有限值的数，所以无法翻译。请用 --target 给出译文。",
-            )
-        ids, end = self._hypotheses[0].ids, self.translator.target_tokenizer.end
-        return ids if ids[-1] == end else [*ids, end]
+        super().__init__(bilingual(title, title), self._trace_pair(batch), cells, language)
 
     @property
     def written(self) -> list[int]:
@@ -126,140 +114,260 @@ class SentenceExplanation(TokenExplanation):
 
     @property
     def candidates(self) -> list[Candidate]:
-        """What the beam search ended with, best first."""
+        """The translations that the beam search ended with, best first."""
         decode = self.translator.target_tokenizer.decode
-        return [Candidate(decode(h.ids).strip(), h.log_probability, h.score) for h in self._hypotheses]
+        return [
+            Candidate(decode(hypothesis.ids).strip(), hypothesis.log_probability, hypothesis.score)
+            for hypothesis in self._hypotheses
+        ]
 
     def as_dict(self) -> dict[str, Any]:
-        sides = {"source": self.source, "target": self.target}
-        tokens = {side: {"pieces": t.pieces, "ids": t.ids} for side, t in sides.items()}
-        return {"translation": self.translation, **tokens, **super().as_dict()}
-
-    def sections(self) -> dict[str, Section]:
-        sections = {"tokens": Section(Text("Tokens", "词元"), self.tokens())}
-        sections |= self._parts()
-        sections["choices"] = Section(Text("Choosing the next token", "选出下一个词元"), self._choices())
-        links = {f"encoder.0.attention.{name}" for name in ("scores", "masked", "weights", "heads")}
-        if not links | {"losses" if self.has_gradients else "logits"} <= self.trace.keys():
-            # A user's own chain has taken their place.
-            return sections | super().sections() | self._parts()
-        sections["attention"] = Section(Text("Attention, worked out", "注意力的算式"), self._attention())
-        if self.has_gradients:
-            sections["backward"] = Section(Text("Backward, worked out", "反向传播的算式"), self._backward())
-        return sections
+        return {
+            "translation": self.translation,
+            "source": tokens_as_dict(self.source),
+            "target": tokens_as_dict(self.target),
+            **super().as_dict(),
+        }
 
     def tokens(self) -> list[Block]:
-        real, pads = len(self._source_ids) - 1, len(self.source.ids) - len(self._source_ids)
-        counts = Text(
-            f"The sentence is {real} ids and the end token.", f"这句话是 {real} 个编号，加上结束符。"
-        )
-        if pads:
-            counts = Text(
-                f"At length {len(self.source.ids)}, the sentence is {real} ids, the end token and {pads} "
-                f"pad{'s' * (pads > 1)}. Pad rows are masked, and drawn empty.",
-                f"补齐到长度 {len(self.source.ids)} 时，这句话是 {real} 个编号、"
-                f"1 个结束符和 {pads} 个填充位。填充位被遮住，画成空的。",
-            )
-        whose = (
-            ("right translation", "正确译文")
-            if self._is_corrected
-            else ("model's own translation", "模型自己的译文")
-        )
-        shift = Text(
-            f"The decoder reads the {whose[0]} one place late, so each of its rows predicts the next token.",
-            f"解码器读到的是右移一位的{whose[1]}，所以它的每一行都在预测下一个词元。",
-        )
-        blocks: list[Block] = [Paragraph(counts), self.source, Paragraph(shift), self.shown, self.target]
-        blocks.append(Paragraph(MARKS, "aside"))
+        """Show the source's tokens, the decoder's, and the ones that it is to predict."""
+        blocks: list[Block] = [
+            Paragraph(self._describe_source_length()),
+            self.source,
+            Paragraph(self._describe_teacher_forcing()),
+            self.shown,
+            self.target,
+            Paragraph(TOKEN_LEGEND, "aside"),
+        ]
         if self.translator.source_tokenizer.unknown in self._source_ids:
-            unknown = Text(
+            note = Message(
                 "`<unk>` stands for a word that was too rare in training to get a token.",
-                "`<unk>` 代表训练时出现次数太少、没有进入词表的词。",
+                zh="`<unk>` 代表训练时出现次数太少、没有进入词表的词。",
             )
-            blocks.append(Paragraph(unknown, "aside"))
-        items = self.translator.pipeline.finder.items(self.sentence) if self._is_as_typed else ()
-        if carried := ", ".join(item.text for *_, item in items):
-            typed = Text(
-                f"Here the model reads the sentence as it was typed. Translating makes sure that {carried} "
+            blocks.append(Paragraph(note, "aside"))
+        if protected := self._find_protected_texts():
+            note = Message(
+                "Here the model reads the sentence as it was typed. Translating makes sure that {items} "
                 "comes through, so its result may differ.",
-                f"这里模型读到的是原样输入的句子。翻译时会保证 {carried} 不被改动，所以结果可能不同。",
+                items=", ".join(protected),
+                zh="这里模型读到的是原样输入的句子。翻译时会保证 {items} 不被改动，所以结果可能不同。",
             )
-            blocks.append(Paragraph(typed, "aside"))
+            blocks.append(Paragraph(note, "aside"))
         return blocks
 
-    def _parts(self) -> dict[str, Section]:
-        """The first layers, and the last look at the source, start open."""
-        last = f"decoder.{len(self.translator.model.decoder) - 1}.cross_attention.weights"
-        sections = self._part_sections(
-            ("source.input.sum", "encoder.0.attention.weights", "decoder.0.attention.weights", last)
-        )
-        for ending, remark in CLASSIC_REMARKS.items() if self.is_classic else ():
-            section = sections[self.trace[f"encoder.0.{ending}"].part.en]
-            section.blocks, section.folded = [*section.blocks, Paragraph(remark)], False
-        return sections
+    def _default_length(self) -> int:
+        """Return the length to pad to. Only the classic variant pads a lone sentence."""
+        if not self.is_classic:
+            return 1
+        trained_length = self.translator.description.get("training", {}).get("settings", {}).get("max_length")
+        if trained_length and trained_length <= MAX_EXPLAINED_TOKENS:
+            return trained_length
+        return CLASSIC_PADDED_LENGTH
 
-    def _choices(self) -> list[Block]:
-        beam = Text(
-            f"Left to itself, the model follows its {BEAM} likeliest beginnings at each step, and ends with these:",
-            f"让模型自己翻译时，它每一步保留最可能的 {BEAM} 个开头（束搜索），最后得到：",
+    @cached_property
+    def _hypotheses(self) -> list[Hypothesis]:
+        max_tokens = min(self.translator.usage.cap(len(self._source_ids)), MAX_EXPLAINED_TOKENS - 1)
+        return self.translator.hypotheses([self._source_ids], [max_tokens], BEAM)[0]
+
+    def _best_translation_ids(self) -> list[int]:
+        """Return the beam's best translation, with an end token even if the search was cut off before one."""
+        if not self._hypotheses:
+            raise InputError(
+                Message(
+                    "This model's numbers are not finite, so it cannot translate. Give it a {--target}.",
+                    zh="这个模型里有不是有限值的数，所以无法翻译。请用 {--target} 给出译文。",
+                )
+            )
+        ids = self._hypotheses[0].ids
+        end = self.translator.target_tokenizer.end
+        return ids if ids[-1] == end else [*ids, end]
+
+    def _trace_pair(self, batch: PairBatch) -> Trace:
+        """Run the pair with the reference operations and any of the user's, and label the trace's axes."""
+        translator = self.translator
+        # A frugal trace gets each gradient from its operations alone, so it would miss that a token's is zeroed.
+        is_frugal = self._was_written and translator.model.shape.frozen_token is None
+        tracer = Tracer(translator.model.parameters, translator.device.user_ops.within(Ops()), is_frugal)
+        run_backward = tracer.forward(translator.model, batch)
+        trace = tracer.trace
+        self._logits = _find_logits(trace)
+        if self._has_target or self._was_written:
+            run_backward()
+        else:
+            trace.pop("losses", None)
+            del trace["loss"]
+
+        trace.labels = {
+            "source": self.source.pieces,
+            "target": self.shown.pieces,
+            SOURCE_WORDS: translator.source_tokenizer.pieces,
+            TARGET_WORDS: self._vocabulary_pieces,
+        }
+        trace.real = {"source": len(self._source_ids), "target": len(self._target_ids)}
+        return trace
+
+    def _describe_source_length(self) -> Message:
+        ids = len(self._source_ids) - 1
+        pads = len(self.source.ids) - len(self._source_ids)
+        if not pads:
+            return Message(
+                "The sentence is {ids} ids and the end token.", ids=ids, zh="这句话是 {ids} 个编号，加上结束符。"
+            )
+        return plural(
+            "At length {length}, the sentence is {ids} ids, the end token and {count} pad. "
+            "Pad rows are masked, and drawn empty.",
+            "At length {length}, the sentence is {ids} ids, the end token and {count} pads. "
+            "Pad rows are masked, and drawn empty.",
+            count=pads,
+            length=len(self.source.ids),
+            ids=ids,
+            zh="补齐到长度 {length} 时，这句话是 {ids} 个编号、1 个结束符和 {count} 个填充位。填充位被遮住，画成空的。",
+        )
+
+    def _describe_teacher_forcing(self) -> Message:
+        if self._has_target:
+            return Message(
+                "The decoder reads the right translation one place late, so each of its rows predicts the next token.",
+                zh="解码器读到的是右移一位的正确译文，所以它的每一行都在预测下一个词元。",
+            )
+        return Message(
+            "The decoder reads the model's own translation one place late, so each of its rows predicts the next "
+            "token.",
+            zh="解码器读到的是右移一位的模型自己的译文，所以它的每一行都在预测下一个词元。",
+        )
+
+    def _find_protected_texts(self) -> list[str]:
+        """Return the numbers and the like that `translate` would protect, unless this sentence has been through it."""
+        if self._was_written:
+            return []
+        return [item.text for *_, item in self.translator.pipeline.finder.items(self.sentence)]
+
+    def _stage_sections(self) -> dict[str, Section]:
+        """Unfold the source's input, the first layers' self-attention, and the last look at the source."""
+        model = self.translator.model
+        attentions = [model.encoder[0].attention, model.decoder[0].attention, model.decoder[-1].cross_attention]
+        unfolded = ["source.input.sum", *(f"{attention.name}.weights" for attention in attentions)]
+        remarks = {}
+        if self.is_classic:
+            remarks = {f"encoder.0.{ending}": remark for ending, remark in CLASSIC_REMARKS.items()}
+        return self._part_sections(unfolded, remarks)
+
+    def _describe_choices(self) -> list[Block]:
+        """Add the translations that the beam search ends with."""
+        introduction = Message(
+            "Left to itself, the model follows its {beam} likeliest beginnings at each step, and ends with these:",
+            beam=BEAM,
+            zh="让模型自己翻译时，它每一步保留最可能的 {beam} 个开头（束搜索），最后得到：",
         )
         header = [
-            Text("translation", "译文"),
-            Text("ln(probability)", "ln(概率)"),
-            Text("score, by length", "按长度折算的得分"),
+            in_context("table of candidates", "translation", zh="译文"),
+            in_context("table of candidates", "ln(probability)", zh="ln(概率)"),
+            in_context("table of candidates", "score, by length", zh="按长度折算的得分"),
         ]
-        return [*super()._choices(), Paragraph(beam), Table(header, self.candidates)]
+        return [*super()._describe_choices(), Paragraph(introduction), Table(header, self.candidates)]
 
-    def _attention(self) -> list[Block]:
-        weights = self.trace["encoder.0.attention.weights"].value[0, 0, 0]
-        j = int(weights[1:].argmax()) + 1
-        names = ["query[0,0]", f"scores[0,0,{j}]", f"weights[0,0,{j}]", "heads[0,0,0]", "norm[0,0]"]
-        return self._first_head(0, j, self.source.pieces, [f"encoder.0.attention.{name}" for name in names])
+    def _has_own_attention(self) -> bool:
+        """Check for the stages of the loss too, which a user's own `output_loss` would not leave."""
+        has_own_loss = ("losses" if self.has_gradients else "logits") in self.trace
+        return has_own_loss and self._has_attention_stages(self.translator.model.encoder[0].attention.name)
 
-    def _backward(self) -> list[Block]:
-        t = int(self.trace["losses"].value.argmax())
-        which = Text(
-            f"Start from the token that surprised the model most, {self.target.pieces[t]} in row {t}. Its gradient "
+    def _choose_head_example(self) -> HeadExample:
+        """Follow the source's first token to the other token that it takes most from."""
+        attention = self.translator.model.encoder[0].attention.name
+        weights = self.trace[f"{attention}.weights"].value[0, 0, 0]
+        key = 1 + int(weights[1:].argmax())
+        cells = [
+            f"{attention}.query[0,0]",
+            f"{attention}.scores[0,0,{key}]",
+            f"{attention}.weights[0,0,{key}]",
+            f"{attention}.heads[0,0,0]",
+            f"{attention}.norm[0,0]",
+        ]
+        return HeadExample(0, key, self.source.pieces, cells)
+
+    def _follow_surprise(self) -> tuple[Message, list[str]]:
+        """Go from the largest loss, through the last cross-attention, to the encoder's output."""
+        row = int(self.trace["losses"].value.argmax())
+        introduction = Message(
+            "Start from the token that surprised the model most, {piece} in row {row}. Its gradient "
             "goes back through attention to the encoder's output, which every decoder layer read.",
-            f"从最出乎模型意料的词元开始：第 {t} 行的 {self.target.pieces[t]}。"
-            "梯度经过注意力传回编码器的输出，解码器的每一层都读过这个输出。",
+            piece=self.target.pieces[row],
+            row=row,
+            zh="从最出乎模型意料的词元开始：第 {row} 行的 {piece}。梯度经过注意力传回编码器的输出，解码器的每一层都读过这个输出。",
         )
-        cross = f"decoder.{len(self.translator.model.decoder) - 1}.cross_attention"
-        j = int(self.trace[f"{cross}.weights"].value[0, 0, t].argmax())
-        encoded = self.trace.get(f"{cross}.key.z", self.trace[f"{cross}.key"]).operands[0]
-        names = [f"logits[{t},{self._target_ids[t]}]", f"{cross}.masked[0,{t},{j}]", f"{encoded}[{j},0]"]
-        return [
-            *self._stillness(),
-            Paragraph(which),
-            *(block for name in names for block in self.work(name, backward=True).blocks),
+        attention = self.translator.model.decoder[-1].cross_attention.name
+        key = self._most_attended(attention, row)
+        # The keys' dense layer reads the encoder's output. If a ReLU follows it, its own result is named "z".
+        keys = self.trace.get(f"{attention}.key.z", self.trace[f"{attention}.key"])
+        encoder_output = keys.operands[0]
+        cells = [
+            f"logits[{row},{self._target_ids[row]}]",
+            f"{attention}.masked[0,{row},{key}]",
+            f"{encoder_output}[{key},0]",
         ]
+        return introduction, cells
 
 
-def _logits(trace: Trace) -> np.ndarray:
+def _check_request(translator: Translator, max_length: int | None) -> None:
+    if max_length is not None and not 1 <= max_length <= MAX_EXPLAINED_TOKENS:
+        raise InputError(
+            Message(
+                "{--max-length} must be from 1 to {limit}, not {given}.",
+                limit=MAX_EXPLAINED_TOKENS,
+                given=max_length,
+                zh="{--max-length} 必须在 1 到 {limit} 之间，而不是 {given}。",
+            )
+        )
+    if not isinstance(translator.model.parameters.flat, np.ndarray):
+        raise InputError(
+            Message(
+                'Explanations are made on the CPU. Load the translator with device="cpu".',
+                zh='讲解只能在 CPU 上进行。请用 device="cpu" 加载翻译模型。',
+            )
+        )
+
+
+def _find_logits(trace: Trace) -> np.ndarray:
+    """Return the logits. A user's own `output_loss` records none, so then work them out from its operands."""
     if "logits" in trace:
         return trace["logits"].value
-    x, weight, bias = (trace[name].value for name in trace["loss"].operands)  # of a user's own `output_loss`
+    x, weight, bias = (trace[name].value for name in trace["loss"].operands)
     return x @ weight.T + bias
 
 
-def _ids(tokenizer: Tokenizer, text: str, what: Message, max_length: int | None) -> list[int]:
-    ids = tokenizer.encode(text.strip()[: 100 * MOST_TOKENS])
+def _encode(tokenizer: Tokenizer, text: str, noun: Message, max_length: int | None) -> list[int]:
+    """Return a text's ids with the end token, or raise `InputError` if it is empty or too long."""
+    ids = tokenizer.encode(text.strip()[:MAX_ENCODED_CHARACTERS])
     if len(ids) < 2:
-        raise InputError(f"The {what} is empty.", f"{what.zh}是空的。")
-    if len(ids) > MOST_TOKENS:
+        raise InputError(in_context("text to explain", "The {text} is empty.", text=noun, zh="{text}是空的。"))
+    if len(ids) > MAX_EXPLAINED_TOKENS:
         raise InputError(
-            f"The {what} has more than {MOST_TOKENS} tokens, the most that can be explained. Shorten it.",
-            f"{what.zh}超过了 {MOST_TOKENS} 个词元，再长就没法讲解了。请缩短一些。",
+            Message(
+                "The {text} has more than {limit} tokens, the most that can be explained. Shorten it.",
+                text=noun,
+                limit=MAX_EXPLAINED_TOKENS,
+                zh="{text}超过了 {limit} 个词元，再长就没法讲解了。请缩短一些。",
+            )
         )
     if max_length and len(ids) > max_length:
         raise InputError(
-            f"With its end token the {what} has {len(ids)} tokens. Raise --max-length to that.",
-            f"连同结束符，{what.zh}有 {len(ids)} 个词元。请把 --max-length 加到这么大。",
+            Message(
+                "With its end token the {text} has {count} tokens. Raise {--max-length} to that.",
+                text=noun,
+                count=len(ids),
+                zh="连同结束符，{text}有 {count} 个词元。请把 {--max-length} 加到这么大。",
+            )
         )
     return ids
 
 
-def _tokens(label: Text, tokenizer: Tokenizer, ids: list[int], length: int) -> Tokens:
-    pads = max(0, length - len(ids))
-    pad = tokenizer.pieces.index("<pad>") if pads else 0
-    return Tokens(label, [*map(tokenizer.piece, ids), *["<pad>"] * pads], [*ids, *[pad] * pads])
+def _pad_tokens(label: Message, tokenizer: Tokenizer, ids: list[int], length: int) -> Tokens:
+    pieces = [tokenizer.piece(token) for token in ids]
+    pad_count = length - len(ids)
+    if pad_count <= 0:
+        return Tokens(label, pieces, list(ids))
+    pad_id = tokenizer.pieces.index("<pad>")
+    return Tokens(label, pieces + ["<pad>"] * pad_count, ids + [pad_id] * pad_count)
+
+
+MOST_TOKENS = MAX_EXPLAINED_TOKENS  # BRIDGE

@@ -1,4 +1,9 @@
-"""One translation as a case for `why`, and the corpus as its examples."""
+"""This module makes one translation a case for `why`, and the training pairs its examples.
+
+The case is about the sentence as the model saw it in translating: one segment of the text, with placeholders for
+numbers and the like. The probing itself is in `sequence/why`. A *cue* is a word of the source that may have brought
+about an error.
+"""
 
 import copy
 from collections.abc import Sequence
@@ -9,17 +14,20 @@ from warnings import catch_warnings
 
 import numpy as np
 
-from whygrad.core.language import Language, Text
-from whygrad.core.run import Model
+from whygrad.core.arrays import Array
 from whygrad.errors import InputError
-from whygrad.insight.why.case import Fault, Outcome, Push
-from whygrad.tasks.sequence.why_examples import TextExamples
-from whygrad.tasks.sequence.why import TokenCase, split_into_words
+from whygrad.insight.render.examples import ExampleRow
+from whygrad.insight.why.case import Attribution, Fault, Outcome
 from whygrad.localize import paragraphs
 from whygrad.localize.marks import SLOT, filled
 from whygrad.localize.matching import RARE
 from whygrad.localize.pipeline import GIVEN, Pick, Search
+from whygrad.messages import Language, Message, Option, in_context
 from whygrad.models.pairs import PairBatch
+from whygrad.tasks.sequence.why.case import TokenCase
+from whygrad.tasks.sequence.why.examples import TextExamples
+from whygrad.tasks.sequence.why.transformer import SublayerInfo
+from whygrad.tasks.sequence.why.words import split_into_words, word_containing
 from whygrad.tasks.translation import storage
 from whygrad.tasks.translation.dataset import Dataset, recorded_dataset
 from whygrad.tasks.translation.defaults import usual_rate
@@ -28,203 +36,290 @@ from whygrad.tasks.translation.metrics import Judge
 from whygrad.tasks.translation.translator import BEAM, Translator
 from whygrad.text.folding import fold
 
-LONGEST, WIDE_BEAM = 1000, 25  # characters; candidates
-MOST_JUDGED = 1000  # validation pairs
+MAX_CHARACTERS = 1000  # of the text, and of its right translation
+WIDE_BEAM = 25
+MIN_SCORE_GAIN = 0.01  # by which the wide beam's translation must beat the model's own
+MAX_VALIDATION_PAIRS = 1000  # that a fix is scored on
 
 
 class SentenceCase(TokenCase):
-    """The sentence is the one that the model saw in translating, with stand-ins for numbers and the like."""
+    """A sentence, and the model's translation of it."""
 
-    embedding, stack = "source.embedding", "decoder."
+    def __init__(self, translator: Translator, text: str, target: str | None, token: int | None = None) -> None:
+        """`target` is the right translation, and `token` the position in the model's own to ask about."""
+        _check_request(text, target)
+        self.translator = translator
+        self.model = translator.model
+        self.ops = translator.device.ops
+        self.decode = translator.target_tokenizer.decode
+        self.question = text.strip()
+        self.target = target.strip() if target else None
+        (self.answer,) = translator.translate([text])
 
-    def __init__(
-        self, translator: Translator, text: str, target: str | None, token: int | None = None
-    ) -> None:
-        self.translator, self.model, self.ops = translator, translator.model, translator.device.ops
-        if max(len(text), len(target or "")) > LONGEST:
-            raise InputError(
-                f"`why` takes {LONGEST:,} characters at most. Give the one sentence that went wrong.",
-                f"`why` 最多接受 {LONGEST:,} 个字符。请只给出错的那一句。",
-            )
-        if target is not None and not target.strip():
-            raise InputError(
-                "The target is empty. Give the right translation, or leave out --target.",
-                "译文是空的。请给出正确的译文，或者去掉 --target。",
-            )
-        self.question, self.target, (self.answer,) = (
-            text.strip(),
-            target and target.strip(),
-            translator.translate([text]),
-        )
-        with catch_warnings(action="ignore"):
-            ((result,),) = translator.pipeline.results(
-                [text], Search(1, BEAM, translator.usage.length_penalty, None)
-            )
-        pick, right = self._sentence([p for p in result.picks if p.rendering.hypothesis is not GIVEN])
-        right = right and pick.with_stand_ins(right, translator.usage.target_language)
-        self.shown, self.user_ops = pick.as_read, filled(pick.rendering.text, pick.stand_ins_written)
-        reader, writer = translator.source_tokenizer, translator.target_tokenizer
-        self.reads, self.written, self.decode = (
-            reader.encode(self.shown),
-            writer.encode(self.user_ops),
-            writer.decode,
-        )
-        self.right = writer.encode(right) if right else None
-        self.inputs = split_into_words(self.reads[:-1], reader.decode)
-        self.decide(token)
+        segment, segment_target = self._choose_segment(_translate_segments(translator, text))
+        # These three have the placeholders in them.
+        self.model_input = segment.as_read
+        self.model_output = filled(segment.rendering.text, segment.stand_ins_written)
+        if segment_target:
+            segment_target = segment.with_stand_ins(segment_target, translator.usage.target_language)
 
-    def _sentence(self, picks: list[Pick]) -> tuple[Pick, str | None]:
-        """Of several, the first that differs from the right answer's, or else the least sure."""
-        if not picks:
+        self.input_ids = translator.source_tokenizer.encode(self.model_input)
+        self.answer_ids = translator.target_tokenizer.encode(self.model_output)
+        self.target_ids = translator.target_tokenizer.encode(segment_target) if segment_target else None
+        without_end_token = self.input_ids[:-1]
+        self.inputs = split_into_words(without_end_token, translator.source_tokenizer.decode)
+        self.choose_token(token)
+
+    def _choose_segment(self, segments: list[Pick]) -> tuple[Pick, str | None]:
+        """Return the first segment whose translation is wrong, or else the least sure, with its right translation."""
+        if not segments:
             raise InputError(
-                "The model has no part in this answer: there is no word of its language to translate.",
-                "这个回答没有用到模型：里面没有需要翻译的词。",
+                Message(
+                    "The model has no part in this answer: there is no word of its language to translate.",
+                    zh="这个回答没有用到模型：里面没有需要翻译的词。",
+                )
             )
-        least_sure = min(picks, key=lambda pick: pick.rendering.hypothesis.score)
-        if not self.target or len(picks) == 1:
+        least_sure = min(segments, key=lambda segment: segment.rendering.hypothesis.score)
+        if not self.target or len(segments) == 1:
             return least_sure, self.target
-        if len(rights := paragraphs.split(self.target, lambda _: True)) != len(picks):
+
+        targets = paragraphs.split(self.target, lambda _: True)
+        if len(targets) != len(segments):
             raise InputError(
-                f"The input has {len(picks)} sentences and the target {len(rights)}. Give one of each.",
-                f"输入有 {len(picks)} 句，译文有 {len(rights)} 句。请各给一句。",
+                Message(
+                    "The input has {sources} sentences and the target {targets}. Give one of each.",
+                    sources=len(segments),
+                    targets=len(targets),
+                    zh="输入有 {sources} 句，译文有 {targets} 句。请各给一句。",
+                )
             )
-        pairs = list(zip(picks, rights, strict=True))
-        differing = (
-            pair for pair in pairs if filled(pair[0].rendering.text, pair[0].rendering.written) != pair[1]
-        )
-        return next(differing, pairs[picks.index(least_sure)])
+        for segment, target in zip(segments, targets, strict=True):
+            if filled(segment.rendering.text, segment.rendering.written) != target:
+                return segment, target
+        return least_sure, targets[segments.index(least_sure)]
 
-    def batch(self, reads: list[int], written: list[int]) -> PairBatch:
-        return PairBatch.of([reads], [written], self.translator.target_tokenizer.start)
+    def make_batch(self, input_ids: list[int], answer_ids: list[int]) -> PairBatch:
+        return PairBatch.of([input_ids], [answer_ids], self.translator.target_tokenizer.start)
 
-    def name(self, token: int) -> str:
+    def ids_read_in(self, batch: PairBatch) -> Array:
+        return batch.source_ids
+
+    def name_token(self, token: int) -> str:
         return self.decode([token]).strip() or self.translator.target_tokenizer.piece(token)
 
-    def looked_at(self, site: str, place: int) -> str:
-        if site.startswith(self.stack) and not site.endswith("cross_attention"):
-            return self.name([self.translator.target_tokenizer.start, *self.written][place])
-        return next((word.text for word in self.inputs if word.start <= place < word.stop), "</s>")
-
-    def search(self) -> Fault | None:
-        translator = self.translator
-
-        def score(ids: list[int]) -> float:
-            return float(self.log_probabilities(ids).sum()) / len(ids) ** translator.usage.length_penalty
-
-        user_ops = score(self.written)
-        if self.right and self.choice.wanted:
-            scores = f"{score(self.right):.2f}", f"{user_ops:.2f}"
-            en, zh = (
-                "the right answer scores {} and its own {}".format(*scores),
-                "正确答案得分 {}，它自己的得分 {}".format(*scores),
-            )
-            if score(self.right) > user_ops:
-                return Fault(
-                    "search",
-                    Text(
-                        f"The search is at fault: {en}. Try a wider --beam.",
-                        f"错在搜索：{zh}。请加大 --beam 试试。",
-                    ),
+    def list_sublayers(self) -> list[SublayerInfo]:
+        """List the encoder's sub-layers and the decoder's. Only the decoder's self-attention looks at the answer."""
+        model = self.translator.model
+        sublayers = []
+        for number, encoder_layer in enumerate(model.encoder, 1):
+            for site in (encoder_layer.attention.name, encoder_layer.feed_forward.name):
+                title = Message(
+                    "encoder layer {number}'s {sublayer}",
+                    number=number,
+                    sublayer=model.parameters.parts[site],
+                    zh="编码器第 {number} 层{sublayer}",
                 )
-            return Fault(
-                "model", Text(f"The model is at fault, not the search: {en}.", f"错在模型，不在搜索：{zh}。")
-            )
-        if self.right:
+                sublayers.append(SublayerInfo(site, title, writes_answer=False, name_key=self._name_source_word))
+        for number, layer in enumerate(model.decoder, 1):
+            for site in (layer.attention.name, layer.cross_attention.name, layer.feed_forward.name):
+                title = Message(
+                    "decoder layer {number}'s {sublayer}",
+                    number=number,
+                    sublayer=model.parameters.parts[site],
+                    zh="解码器第 {number} 层{sublayer}",
+                )
+                name_key = self._name_answer_token if site == layer.attention.name else self._name_source_word
+                sublayers.append(SublayerInfo(site, title, writes_answer=True, name_key=name_key))
+        return sublayers
+
+    def _name_source_word(self, position: int) -> str:
+        word = word_containing(self.inputs, position)
+        return word.text if word else "</s>"
+
+    def _name_answer_token(self, position: int) -> str:
+        decoder_input = [self.translator.target_tokenizer.start, *self.answer_ids]
+        return self.name_token(decoder_input[position])
+
+    def locate_fault(self) -> Fault | None:
+        """Tell a model error from a search error: by the right translation's score, or else by a wider beam."""
+        if not self.target_ids:
+            return self._try_wider_beam()
+        if not self.choice.wanted:
             return None
-        best = translator.hypotheses([self.reads], [translator.usage.cap(len(self.reads))], WIDE_BEAM)[0][0]
-        if (text := self.decode(best.ids).strip()) != self.user_ops and best.score > user_ops + 0.01:
-            return Fault(
-                "search",
-                Text(
-                    f"The search missed one that the model likes better, which --beam {WIDE_BEAM} finds: “{text}”",
-                    f"搜索漏掉了模型更喜欢的答案，--beam {WIDE_BEAM} 能找到：“{text}”",
-                ),
+        right_score = self._score(self.target_ids)
+        own_score = self._score(self.answer_ids)
+        if right_score > own_score:
+            evidence = Message(
+                "The search is at fault: the right answer scores {right:.2f} and its own {own:.2f}. "
+                "Try a wider {--beam}.",
+                right=right_score,
+                own=own_score,
+                zh="错在搜索：正确答案得分 {right:.2f}，它自己的得分 {own:.2f}。请加大 {--beam} 试试。",
             )
-        return Fault(
-            "model",
-            Text(
-                "A wider search finds nothing better, so any error is the model's.",
-                "更宽的搜索也找不到更好的，所以如果有错，错在模型。",
-            ),
+            return Fault("search", evidence)
+        evidence = Message(
+            "The model is at fault, not the search: the right answer scores {right:.2f} and its own {own:.2f}.",
+            right=right_score,
+            own=own_score,
+            zh="错在模型，不在搜索：正确答案得分 {right:.2f}，它自己的得分 {own:.2f}。",
         )
+        return Fault("model", evidence)
+
+    def _try_wider_beam(self) -> Fault:
+        """Look for a translation that the model scores higher than the one that it gave."""
+        max_tokens = self.translator.usage.cap(len(self.input_ids))
+        (hypotheses,) = self.translator.hypotheses([self.input_ids], [max_tokens], WIDE_BEAM)
+        best = hypotheses[0]
+        text = self.decode(best.ids).strip()
+        if text != self.model_output and best.score > self._score(self.answer_ids) + MIN_SCORE_GAIN:
+            evidence = Message(
+                "The search missed one that the model likes better, which {option} finds: “{text}”",
+                option=Option("--beam", WIDE_BEAM),
+                text=text,
+                zh="搜索漏掉了模型更喜欢的答案，{option} 能找到：“{text}”",
+            )
+            return Fault("search", evidence)
+        evidence = Message(
+            "A wider search finds nothing better, so any error is the model's.",
+            zh="更宽的搜索也找不到更好的，所以如果有错，错在模型。",
+        )
+        return Fault("model", evidence)
+
+    def _score(self, ids: list[int]) -> float:
+        """Score a translation as the beam search does: its log-probability, normalised by its length."""
+        return float(self.log_probabilities(ids).sum()) / len(ids) ** self.translator.usage.length_penalty
 
     @cached_property
     def cues(self) -> list[str]:
-        lexicon, text = self.translator.pipeline.lexicon, self.translator.source_tokenizer.decode(self.reads)
-        return (
-            list(lexicon.words(SLOT.sub(" ", text)))
-            if lexicon
-            else [word.text.lower() for word in self.inputs]
-        )
-
-    def rarity(self, inputs: Sequence[Push]) -> Text | None:
+        """The source's words, as the model's lexicon cuts them if it has one."""
         lexicon = self.translator.pipeline.lexicon
-        named = [cue for push in inputs for cue in self.cues if push.name.lower() in cue]
-        for cue in [*named, *self.cues] if lexicon else ():
-            if (count := lexicon[cue].pairs) <= RARE:
-                return Text(
-                    f"It has hardly seen “{cue}”, which is in {count or 'none'} of its training pairs.",
-                    f"它几乎没见过“{cue}”：只有 {count} 条训练句对含这个词。",
-                )
+        if not lexicon:
+            return [word.text.lower() for word in self.inputs]
+        text = self.translator.source_tokenizer.decode(self.input_ids)
+        return list(lexicon.words(SLOT.sub(" ", text)))
+
+    def note_rare_input(self, inputs: Sequence[Attribution]) -> Message | None:
+        """Name a word that the lexicon counts in few training pairs. The most influential words are tried first."""
+        lexicon = self.translator.pipeline.lexicon
+        if not lexicon:
+            return None
+        influential = []
+        for attribution in inputs:
+            influential += [cue for cue in self.cues if attribution.name.lower() in cue]
+        for cue in [*influential, *self.cues]:
+            pair_count = lexicon[cue].pairs
+            if pair_count <= RARE:
+                return _describe_rare_word(cue, pair_count)
         return None
 
-    def examples(self, data: Any) -> "PairExamples":
-        dataset, is_same = recorded_dataset(self.translator.description, data)
-        return PairExamples(self, dataset.towards(self.translator.usage), is_same)
+    def load_examples(self, data: Any) -> "PairExamples":
+        dataset, is_unchanged = recorded_dataset(self.translator.description, data)
+        return PairExamples(self, dataset.towards(self.translator.usage), is_unchanged)
 
-    def explanation(self, language: Language) -> SentenceExplanation:
-        return SentenceExplanation(self.translator, self.shown, self.user_ops, None, (), language)
+    def explain(self, language: Language) -> SentenceExplanation:
+        return SentenceExplanation(self.translator, self.model_input, self.model_output, None, (), language)
 
-    def words(self) -> list[str]:
-        return [self.shown, "--target", self.user_ops]
+    def explain_arguments(self) -> list[str]:
+        return [self.model_input, "--target", self.model_output]
+
+
+def _check_request(text: str, target: str | None) -> None:
+    if max(len(text), len(target or "")) > MAX_CHARACTERS:
+        raise InputError(
+            Message(
+                "`why` takes {limit:,} characters at most. Give the one sentence that went wrong.",
+                limit=MAX_CHARACTERS,
+                zh="`why` 最多接受 {limit:,} 个字符。请只给出错的那一句。",
+            )
+        )
+    if target is not None and not target.strip():
+        raise InputError(
+            Message(
+                "The target is empty. Give the right translation, or leave out {--target}.",
+                zh="译文是空的。请给出正确的译文，或者去掉 {--target}。",
+            )
+        )
+
+
+def _translate_segments(translator: Translator, text: str) -> list[Pick]:
+    """Translate a text as `translate` does, and return those of its segments that the model translated."""
+    search = Search(1, BEAM, translator.usage.length_penalty, None)
+    with catch_warnings(action="ignore"):  # The caller has translated it once already.
+        ((result,),) = translator.pipeline.results([text], search)
+    return [segment for segment in result.picks if segment.rendering.hypothesis is not GIVEN]
+
+
+def _describe_rare_word(word: str, pair_count: int) -> Message:
+    if not pair_count:
+        return Message(
+            "It has hardly seen “{word}”, which is in none of its training pairs.",
+            word=word,
+            zh="它几乎没见过“{word}”：没有哪个训练句对含这个词。",
+        )
+    return Message(
+        "It has hardly seen “{word}”, which is in {count} of its training pairs.",
+        word=word,
+        count=pair_count,
+        zh="它几乎没见过“{word}”：只有 {count} 个训练句对含这个词。",
+    )
 
 
 class PairExamples(TextExamples):
-    unit, metric = Text("training pairs", "训练句对"), Text("validation BLEU", "验证集 BLEU")
-    shortlisted, replayed = 1500, 150
+    """The pairs that a translator was trained on."""
+
     case: SentenceCase
+    unit = in_context("training examples", "training pairs", zh="训练句对")
+    metric = in_context("metric", "validation BLEU", zh="验证集 BLEU")
+    shortlist_size = 1500
+    replay_size = 150
 
-    def __init__(self, case: SentenceCase, dataset: Dataset, is_same: bool) -> None:
-        self.is_unchanged = is_same
-        self.dataset, self.pairs, self.translator = dataset, dataset.training, case.translator
-        sources, targets = ("\n".join(pair[side] for pair in self.pairs).lower() for side in (0, 1))
-        sources = fold(sources) if self.translator.source_tokenizer.folds else sources
+    def __init__(self, case: SentenceCase, dataset: Dataset, is_unchanged: bool) -> None:
+        self._dataset = dataset
+        self._pairs = dataset.training
+        self._translator = case.translator
+        # Each side is lowered and folded as one text, which is much quicker than line by line.
+        sources = "\n".join(source for source, _ in self._pairs).lower()
+        targets = "\n".join(target for _, target in self._pairs).lower()
+        if self._translator.source_tokenizer.folds:
+            sources = fold(sources)
         super().__init__(case, sources.split("\n"), targets.split("\n"), case.cues)
+        self.is_unchanged = is_unchanged
         self.files = [path for corpus in dataset.corpora for path in corpus.paths]
-        self.learning_rate = usual_rate("adam", self.translator.model.shape, True) / 10
+        self.learning_rate = usual_rate("adam", self._translator.model.shape, fine_tuning=True) / 10
 
-    def losses(self, model: Model, places: np.ndarray) -> np.ndarray:
-        return -np.array(self._with(model).score([self.pairs[n] for n in places]))
+    def losses(self, model: Any, indices: np.ndarray) -> np.ndarray:
+        log_probabilities = self._with_weights_of(model).score([self._pairs[index] for index in indices])
+        return -np.array(log_probabilities)
 
-    def described(self, place: int) -> dict[str, Any]:
-        return self.dataset.described(self.pairs[place])
+    def describe(self, index: int) -> ExampleRow:
+        return self._dataset.described(self._pairs[index])
 
-    def batch(self, places: np.ndarray, corrections: int) -> PairBatch:
-        reader, writer, case = self.translator.source_tokenizer, self.translator.target_tokenizer, self.case
-        pairs = [self.pairs[n] for n in places]
-        sources, targets = (
-            [reader.encode(text) for text, _ in pairs],
-            [writer.encode(text) for _, text in pairs],
-        )
-        return PairBatch.of(
-            sources + [case.reads] * corrections, targets + [case.right or []] * corrections, writer.start
-        )
+    def make_batch(self, indices: np.ndarray, corrections: int) -> PairBatch:
+        translator = self._translator
+        pairs = [self._pairs[index] for index in indices]
+        sources = [translator.source_tokenizer.encode(source) for source, _ in pairs]
+        targets = [translator.target_tokenizer.encode(target) for _, target in pairs]
+        sources += [self.case.input_ids] * corrections
+        targets += [self.case.target_ids or []] * corrections
+        return PairBatch.of(sources, targets, translator.target_tokenizer.start)
 
-    def outcome(self, model: Model, dropped: np.ndarray) -> Outcome:
-        translator, judged = self._with(model), self.dataset.validation[:MOST_JUDGED]
+    def evaluate(self, model: Any, harmful: np.ndarray) -> Outcome:
+        """Translate the case and some similar sources again, and take the BLEU of some validation pairs."""
+        translator = self._with_weights_of(model)
+        similar_sources = [self._pairs[index][0] for index in self.pick_similar_cases(harmful)]
+        validation = self._dataset.validation[:MAX_VALIDATION_PAIRS]
         with catch_warnings(action="ignore"):
-            answer, *others = translator.translate(
-                [self.case.question, *(self.pairs[n][0] for n in self.others(dropped))]
-            )
-            score = Judge(translator.comparable(target for _, target in judged))(
-                translator.translate([s for s, _ in judged], beam=1)
-            ).bleu
-        return Outcome(answer, self.is_mended(answer), list(map(self.errs, others)), score)
+            answer, *similar_answers = translator.translate([self.case.question, *similar_sources])
+            judge = Judge(translator.comparable(target for _, target in validation))
+            translations = translator.translate([source for source, _ in validation], beam=1)
+            bleu = judge(translations).bleu
+        similar_errors = [self.has_error(text) for text in similar_answers]
+        return Outcome(answer, self.is_fixed(answer), similar_errors, bleu)
 
-    def save(self, model: Model, folder: Path) -> None:
-        storage.save(folder, self._with(model).trained)
+    def save(self, model: Any, folder: Path) -> None:
+        storage.save(folder, self._with_weights_of(model).trained)
 
-    def _with(self, model: Any) -> Translator:
-        translator = copy.copy(self.translator)
+    def _with_weights_of(self, model: Any) -> Translator:
+        translator = copy.copy(self._translator)
         translator.model = model
         return translator

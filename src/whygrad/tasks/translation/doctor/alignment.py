@@ -1,8 +1,9 @@
-"""Whether each source stands beside its own translation, judged from the corpus alone.
+"""This module checks that each source of a corpus stands beside its own translation, from the corpus alone.
 
-Sources that are alike have translations that are alike. So in a block of lines, the table of which source is
-like which must resemble the same table for the targets. If it does so only once the targets are moved by a line,
-then a line is missing from one side.
+Sources that are alike have translations that are alike. So in a block of lines, the matrix of which source is like
+which must resemble the same matrix for the targets. If it does so only once the targets are moved by some *offset*,
+then lines are missing from one side. Each line gets a score for each offset, and the Viterbi algorithm finds the
+sequence of offsets that scores best with few changes.
 """
 
 from collections.abc import Sequence
@@ -14,72 +15,95 @@ from scipy import sparse
 
 from whygrad.tasks.translation.doctor.similarity import idf_vectors
 
-BLOCK, LEAST_LINES = 128, 40
-OFFSETS = sorted(range(-12, 13), key=abs)
-CHANCE = 0.06  # the agreement that a line must average, to count as having a translation at all
-SWITCH = 3.0  # the agreement that a change of offset must gain
+BLOCK_LINES = 128  # at most, that are compared with each other
+MIN_LINES = 40  # A shorter corpus is taken to be aligned.
+MAX_OFFSET = 12
+OFFSETS = sorted(range(-MAX_OFFSET, MAX_OFFSET + 1), key=abs)  # 0 comes first, and wins a tie
+CHANCE_SCORE = 0.06  # what lines must score on average, to count as having a translation at all
+SWITCH_PENALTY = 3.0  # what a change of offset must gain
 
 
-class Stretch(NamedTuple):
-    places: range  # of the sources
+class AlignedSpan(NamedTuple):
+    """A run of sources whose translations all lie at the same offset."""
+
+    lines: range  # counted from 0
     offset: int | None  # how many lines further down their translations are; None if they are nowhere near
 
 
-def stretches(pairs: Sequence[tuple[str, str]]) -> list[Stretch]:
-    if len(pairs) < LEAST_LINES:
-        return [Stretch(range(len(pairs)), 0)]
-    states = _best_path(_agreement(pairs))
-    found, start = [], 0
-    for state, run in groupby(states):
-        found.append(Stretch(range(start, start := start + len(list(run))), [*OFFSETS, None][state]))
-    return found
+def find_spans(pairs: Sequence[tuple[str, str]]) -> list[AlignedSpan]:
+    """Divide a corpus into spans by their offsets. A sound one is a single span with an offset of 0."""
+    if len(pairs) < MIN_LINES:
+        return [AlignedSpan(range(len(pairs)), 0)]
+    # A state is the index of an offset, and one more state stands for having no translation.
+    offset_by_state = [*OFFSETS, None]
+    scores = np.column_stack([_score_offsets(pairs), np.full(len(pairs), CHANCE_SCORE)])
+    spans = []
+    start = 0
+    for state, lines in groupby(_viterbi(scores)):
+        stop = start + len(list(lines))
+        spans.append(AlignedSpan(range(start, stop), offset_by_state[state]))
+        start = stop
+    return spans
 
 
-def realigned(pairs: Sequence[tuple[str, str]], found: Sequence[Stretch]) -> list[tuple[str, str]]:
-    """Each source with its own translation, without those that have none."""
-    return [
-        (pairs[n][0], pairs[n + offset][1])
-        for places, offset in found
-        if offset is not None
-        for n in places
-        if 0 <= n + offset < len(pairs)
-    ]
+def realign(pairs: Sequence[tuple[str, str]], spans: Sequence[AlignedSpan]) -> list[tuple[str, str]]:
+    """Put each source with its own translation, and leave out those that have none."""
+    realigned = []
+    for lines, offset in spans:
+        if offset is None:
+            continue
+        for line in lines:
+            if 0 <= line + offset < len(pairs):
+                source, _ = pairs[line]
+                _, target = pairs[line + offset]
+                realigned.append((source, target))
+    return realigned
 
 
-def _agreement(pairs: Sequence[tuple[str, str]]) -> np.ndarray:
-    """[lines, offsets]: the correlation of a source's row of likenesses with the row of the target so far below."""
-    sources, targets = (idf_vectors(side) for side in zip(*pairs, strict=True))
-    reach, result = max(OFFSETS), np.zeros((len(pairs), len(OFFSETS)))
-    for start, stop in pairwise(np.linspace(0, len(pairs), len(pairs) // BLOCK + 2, dtype=int)):
-        ours = _table(sources[start:stop])
-        theirs = _table(targets[np.arange(start - reach, stop + reach) % len(pairs)])
-        for n, offset in enumerate(OFFSETS):
-            window = slice(reach + offset, reach + offset + stop - start)
-            result[start:stop, n] = np.einsum("ij,ij->i", ours, theirs[window, window])
-    return result
+def _score_offsets(pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+    """Return [lines, offsets]: how well a source's similarities correlate with those of the target so far below."""
+    sources = idf_vectors([source for source, _ in pairs])
+    targets = idf_vectors([target for _, target in pairs])
+    scores = np.zeros((len(pairs), len(OFFSETS)))
+    block_count = len(pairs) // BLOCK_LINES + 1
+    for start, stop in pairwise(np.linspace(0, len(pairs), block_count + 1, dtype=int)):
+        source_matrix = _similarity_matrix(sources[start:stop])
+        # The targets' block has a margin for the offsets, which wraps round at the ends of the corpus.
+        target_lines = np.arange(start - MAX_OFFSET, stop + MAX_OFFSET) % len(pairs)
+        target_matrix = _similarity_matrix(targets[target_lines])
+        for column, offset in enumerate(OFFSETS):
+            shifted = slice(MAX_OFFSET + offset, MAX_OFFSET + offset + stop - start)
+            scores[start:stop, column] = np.einsum("ij,ij->i", source_matrix, target_matrix[shifted, shifted])
+    return scores
 
 
-def _table(texts: sparse.csr_array) -> np.ndarray:
-    """Which text is like which, less what a text has in common with all of them, in rows of length 1."""
-    table = (texts @ texts.T).toarray().astype(float)
-    np.fill_diagonal(table, 0)
-    means = table.sum(axis=1) / (len(table) - 1)
-    table += means.mean() - means - means[:, None]
-    np.fill_diagonal(table, 0)
-    return table / (np.linalg.norm(table, axis=1, keepdims=True) + 1e-3)
+def _similarity_matrix(vectors: sparse.csr_array) -> np.ndarray:
+    """Return which text is like which, less what each has in common with all, in rows of length 1."""
+    matrix = (vectors @ vectors.T).toarray().astype(float)
+    np.fill_diagonal(matrix, 0)
+    means = matrix.sum(axis=1) / (len(matrix) - 1)
+    matrix += means.mean() - means - means[:, None]
+    np.fill_diagonal(matrix, 0)
+    return matrix / (np.linalg.norm(matrix, axis=1, keepdims=True) + 1e-3)
 
 
-def _best_path(agreement: np.ndarray) -> list[int]:
-    """An offset for each line, or the state after the last offset, that gathers the most agreement (Viterbi)."""
-    gains = np.column_stack([agreement, np.full(len(agreement), CHANCE)])
-    totals = np.where(np.arange(gains.shape[1]) == 0, 0.0, -SWITCH)
-    stayed, leaders = np.empty(gains.shape, bool), np.empty(len(gains), int)
-    for line, gain in enumerate(gains):
-        leaders[line] = totals.argmax()
-        switching = totals[leaders[line]] - SWITCH
-        stayed[line] = totals >= switching
-        totals = np.maximum(totals, switching) + gain
-    states = [int(totals.argmax())]
-    for line in range(len(gains) - 1, 0, -1):
-        states.append(states[-1] if stayed[line, states[-1]] else int(leaders[line]))
-    return states[::-1]
+def _viterbi(scores: np.ndarray) -> list[int]:
+    """Choose a state for each line of [lines, states], for the best total less the switches. It starts from state 0."""
+    line_count, state_count = scores.shape
+    totals = np.full(state_count, -SWITCH_PENALTY)  # of the best path so far that ends in each state
+    totals[0] = 0.0
+    stayed = np.empty(scores.shape, bool)  # whether that path was in the same state a line before
+    best_before = np.empty(line_count, int)  # and if not, the state that it came from
+    for line in range(line_count):
+        best_before[line] = totals.argmax()
+        total_by_switching = totals[best_before[line]] - SWITCH_PENALTY
+        stayed[line] = totals >= total_by_switching
+        totals = np.maximum(totals, total_by_switching) + scores[line]
+
+    state = int(totals.argmax())
+    path = [state]
+    for line in range(line_count - 1, 0, -1):
+        if not stayed[line, state]:
+            state = int(best_before[line])
+        path.append(state)
+    return path[::-1]

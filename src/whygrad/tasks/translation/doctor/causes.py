@@ -1,219 +1,345 @@
-"""Why a translator fails. Each cause looks at the run's own numbers, and returns None if they do not fit it."""
+"""This module declares the causes for which a translator fails to learn.
+
+Each looks at the run's `TranslatorMeasurements`, and returns None if they do not fit it. Those that any sequence model
+can have come from `sequence/doctor/causes.py`.
+"""
 
 import copy
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from whygrad.core.language import Text
-from whygrad.insight.doctor import Cause, Remedy, Suspicion
-from whygrad.tasks.sequence.causes import longer, lr_too_high, slow_steps, without_mask
+from whygrad.insight.doctor import Cause, Remedy, Suspicion, cause
+from whygrad.messages import SENTENCE_SPACE, Message, in_context, join
+from whygrad.tasks.sequence.doctor.causes import (
+    data_suspicion,
+    decisive_suspicion,
+    gains_without_mask,
+    has_hardly_trained,
+    lr_too_high,
+    round_rate,
+    suspect_too_slow,
+    train_longer,
+    without_causal_mask,
+)
 from whygrad.tasks.translation.dataset import FEW_PAIRS
-from whygrad.tasks.translation.doctor.alignment import realigned
-from whygrad.tasks.translation.doctor.measurements import Measurements
+from whygrad.tasks.translation.doctor.alignment import AlignedSpan, realign
+from whygrad.tasks.translation.doctor.measurements import TranslatorMeasurements, WordProbe
 from whygrad.tasks.translation.evaluate import loss_per_token
 from whygrad.tasks.translation.metrics import Judge
 from whygrad.tasks.translation.settings import OF_THE_MODEL
+from whygrad.text.tokenizers import Tokenizer
+
+# A corpus is misaligned if this share of its lines is shifted, or that share is shifted or has no translation near.
+ALARMING_SHIFTED_SHARE = 0.05
+ALARMING_UNMATCHED_SHARE = 0.3
+MIN_RECOVERABLE_SHARE = 0.2  # of its pairs, for realigning it to be worth a run
+CONVINCING_CHRF = 60  # A model that scores this shows that its sources do have their translations beside them.
+
+# Too many tokens are unknown: the first share if the model misses its baseline, and the second in any case.
+ALARMING_UNKNOWN_SHARE_IF_FAILING = 0.08
+ALARMING_UNKNOWN_SHARE = 0.2
+
+# A model has forgotten its language if its answers to the probe words score under this against its old ones. If those
+# are not to be had, it has if the share of different answers is under that.
+FORGOTTEN_CHRF = 20
+FORGOTTEN_VARIETY = 0.3
+MIN_PROBE_WORDS = 20
+
+MEMORISED_CHRF_GAP = 25  # between the training and the validation pairs
+OVERFIT_DROPOUT = 0.3
+
+MEND_THE_PAIRS = Message(
+    "# mend or add to the pairs (`whygrad corpus` shows them), and train again",
+    zh="# 请修正或补充句对（可用 `whygrad corpus` 查看），再重新训练",
+)
 
 
-def future_leak(patient: Measurements) -> Suspicion | None:
-    """A model that was trained with the mask does worse without it; one that was not does better."""
-    unmasked = copy.copy(patient.translator)
-    unmasked.device = without_mask(unmasked.device)
-    masked_loss, open_loss = (loss_per_token(t, patient.seen) for t in (patient.translator, unmasked))
-    if open_loss == masked_loss and patient.falls_short and patient.run["steps"] > 1:
-        evidence = Text(
-            f"The loss is {open_loss:.2f} with the decoder's mask and without it, so the mask does nothing.",
-            f"有没有解码器的掩码，损失都是 {open_loss:.2f}，可见掩码没有起作用。",
+def detect_causes(run: TranslatorMeasurements) -> dict[Cause, Suspicion]:
+    """Return the causes that fit a run. Each stands before those that it can bring about."""
+    found = {}
+    for candidate in (future_leak, misaligned_corpus, lr_too_high, forgotten, unknown_words, overfit, source_ignored):
+        if suspicion := candidate(run):
+            found[candidate] = suspicion
+
+    # Any other cause accounts for slow learning, except that a model which has hardly trained ignores its source too.
+    if found.keys() - {source_ignored}:
+        return found
+    slowness = too_slow(run)
+    if not slowness:
+        return found
+    if has_hardly_trained(run):
+        return {too_slow: slowness, **found}
+    return {**found, too_slow: slowness}
+
+
+@cause("future-leak", in_context("cause", "future-leak", zh="偷看了后面的词元（future-leak）"))
+def future_leak(run: TranslatorMeasurements) -> Suspicion | None:
+    """Detect a decoder whose causal mask does nothing, or that does better without it."""
+    unmasked = copy.copy(run.translator)
+    unmasked.device = without_causal_mask(run.device)
+    masked_loss = loss_per_token(run.translator, run.training_sample)
+    unmasked_loss = loss_per_token(unmasked, run.training_sample)
+    if unmasked_loss == masked_loss and run.misses_baseline and run.steps > 1:
+        evidence = Message(
+            "The loss is {loss:.2f} with the decoder's mask and without it, so the mask does nothing.",
+            loss=masked_loss,
+            zh="有没有解码器的掩码，损失都是 {loss:.2f}，可见掩码没有起作用。",
         )
-    elif open_loss < 0.9 * masked_loss - 0.05:
-        evidence = Text(
-            f"The loss is {masked_loss:.2f}, but {open_loss:.2f} if the decoder may see later target tokens.",
-            f"损失是 {masked_loss:.2f}；若允许解码器看到后面的目标词元，则降到 {open_loss:.2f}。",
+    elif gains_without_mask(masked_loss, unmasked_loss):
+        evidence = Message(
+            "The loss is {masked:.2f}, but {unmasked:.2f} if the decoder may see later target tokens.",
+            masked=masked_loss,
+            unmasked=unmasked_loss,
+            zh="损失是 {masked:.2f}；若允许解码器看到后面的目标词元，则降到 {unmasked:.2f}。",
         )
     else:
         return None
-    why = Text(
+    explanation = Message(
         "In training, the decoder could see the token that it had to predict, so it learned to copy. When "
         "translating there is nothing to copy. Train with the lower-triangular mask that whygrad's own attention has.",
-        "训练时解码器能看到它要预测的词元，于是学会了照抄；真正翻译时却无处可抄。"
-        "请用 whygrad 自带的、有下三角掩码的注意力训练。",
+        zh="训练时解码器能看到它要预测的词元，于是学会了照抄；真正翻译时却无处可抄。请用 whygrad 自带的、有下三角掩码的注意力训练。",
     )
-    return _found(evidence, why, {"again": True})
+    return decisive_suspicion(evidence, explanation, {"again": True})
 
 
-def misaligned_corpus(patient: Measurements) -> Suspicion | None:
-    rows = patient.rows
-    shifted = [stretch for stretch in patient.stretches if stretch.offset]
-    # Finding no likeness is weaker evidence than finding it elsewhere, so the model has to agree.
-    lost = [stretch for stretch in patient.stretches if stretch.offset is None] if patient.chrf < 60 else []
-    count = sum(len(stretch.places) for stretch in shifted + lost)
-    if sum(len(s.places) for s in shifted) < 0.05 * len(rows) and count < 0.3 * len(rows):
-        return None
-    if len({source for source, _ in rows}) < 0.1 * len(rows):
-        return None
-    places, offset = max(shifted + lost, key=lambda stretch: len(stretch.places))
-    en, zh = "no nearby target is like a translation of its source", "附近没有哪个目标句像是源句的译文"
-    if offset:
-        en = f"each source's translation is {abs(offset)} further {'down' if offset > 0 else 'up'}"
-        zh = f"每个源句的译文都在它{'下' if offset > 0 else '上'}面第 {abs(offset)} 行"
-    evidence = Text(
-        f"{count:,} of {len(rows):,} pairs do not match. From pair {places.start + 1:,} to {places.stop:,}, {en}.",
-        f"{len(rows):,} 个句对中有 {count:,} 个对不上。从第 {places.start + 1:,} 对到第 {places.stop:,} 对，{zh}。",
+@cause("misaligned-corpus", in_context("cause", "misaligned-corpus", zh="语料没有对齐（misaligned-corpus）"))
+def misaligned_corpus(run: TranslatorMeasurements) -> Suspicion | None:
+    """Detect sources that do not stand beside their own translations."""
+    pairs = run.raw_pairs
+    shifted = [span for span in run.aligned_spans if span.offset]
+    unmatched = list(shifted)
+    if run.validation_chrf < CONVINCING_CHRF:  # Finding no translation is weak evidence, so the model has to agree.
+        unmatched += [span for span in run.aligned_spans if span.offset is None]
+    is_alarming = (
+        _count_lines(shifted) >= ALARMING_SHIFTED_SHARE * len(pairs)
+        or _count_lines(unmatched) >= ALARMING_UNMATCHED_SHARE * len(pairs)
     )
-    why = Text(
+    if not is_alarming or _are_mostly_repeats([source for source, _ in pairs]):
+        return None
+
+    longest = max(unmatched, key=lambda span: len(span.lines))
+    evidence = Message(
+        "{count:,} of {total:,} pairs do not match. From pair {first:,} to {last:,}, {offset}.",
+        count=_count_lines(unmatched),
+        total=len(pairs),
+        first=longest.lines.start + 1,
+        last=longest.lines.stop,
+        offset=_describe_offset(longest.offset),
+        zh="{total:,} 个句对中有 {count:,} 个对不上。从第 {first:,} 对到第 {last:,} 对，{offset}。",
+    )
+    explanation = Message(
         "A line is missing from one side, or one side was sorted or shuffled alone. A source then says nothing about "
-        "the target beside it. Mend the file; --fix trains on the pairs that can be matched up again.",
-        "某一侧少了一行，或者只有一侧被排序、打乱过，于是源句与旁边的目标句毫无关系。"
-        "请修正文件；--fix 会用能重新对齐的句对训练。",
+        "the target beside it. Mend the file; {--fix} trains on the pairs that can be matched up again.",
+        zh="某一侧少了一行，或者只有一侧被排序、打乱过，于是源句与旁边的目标句毫无关系。请修正文件；{--fix} 会用能重新对齐的句对训练。",
     )
-    can_mend = len(realigned(rows, patient.stretches)) > 0.2 * len(rows)
-    return (
-        _found(evidence, why, {"realigned": True})
-        if can_mend
-        else replace(_found(evidence, why, None), alone=True)
+    if len(realign(pairs, run.aligned_spans)) > MIN_RECOVERABLE_SHARE * len(pairs):
+        return decisive_suspicion(evidence, explanation, {"realigned": True})
+    return replace(data_suspicion(evidence, explanation, MEND_THE_PAIRS), alone=True)
+
+
+def _count_lines(spans: Iterable[AlignedSpan]) -> int:
+    return sum(len(span.lines) for span in spans)
+
+
+def _are_mostly_repeats(sources: Sequence[str]) -> bool:
+    """Return whether there are so few different sources that they cannot say what each target is."""
+    return len(set(sources)) < 0.1 * len(sources)
+
+
+def _describe_offset(offset: int | None) -> Message:
+    if not offset:
+        return Message("no nearby target is like a translation of its source", zh="附近没有哪个目标句像是源句的译文")
+    if offset > 0:
+        return Message(
+            "each source's translation is {lines} further down", lines=offset, zh="每个源句的译文都在它下面第 {lines} 行"
+        )
+    return Message(
+        "each source's translation is {lines} further up", lines=-offset, zh="每个源句的译文都在它上面第 {lines} 行"
     )
 
 
-def unknown_words(patient: Measurements) -> Suspicion | None:
-    shares = []
-    for side, tokenizer in enumerate(
-        (patient.translator.source_tokenizer, patient.translator.target_tokenizer)
-    ):
-        ids = [token for pair in patient.seen + patient.unseen for token in tokenizer.encode(pair[side])[:-1]]
-        shares.append(ids.count(tokenizer.unknown) / max(1, len(ids)))
-    if max(shares) < (0.08 if patient.falls_short else 0.2):
+@cause("unknown-words", in_context("cause", "unknown-words", zh="未知词元太多（unknown-words）"))
+def unknown_words(run: TranslatorMeasurements) -> Suspicion | None:
+    """Detect a vocabulary of words that leaves out much of either side."""
+    pairs = run.training_sample + run.validation_sample
+    source_share = _unknown_share(run.translator.source_tokenizer, [source for source, _ in pairs])
+    target_share = _unknown_share(run.translator.target_tokenizer, [target for _, target in pairs])
+    threshold = ALARMING_UNKNOWN_SHARE_IF_FAILING if run.misses_baseline else ALARMING_UNKNOWN_SHARE
+    if max(source_share, target_share) < threshold:
         return None
-    evidence = Text(
-        "{:.0%} of the source tokens and {:.0%} of the target tokens are <unk>.".format(*shares),
-        "源句中 {:.0%} 的词元、目标句中 {:.0%} 的词元是 <unk>。".format(*shares),
+    evidence = Message(
+        "{source:.0%} of the source tokens and {target:.0%} of the target tokens are <unk>.",
+        source=source_share,
+        target=target_share,
+        zh="源句中 {source:.0%} 的词元、目标句中 {target:.0%} 的词元是 <unk>。",
     )
-    why = Text(
+    explanation = Message(
         "Every word outside the vocabulary becomes the same token, so the model can neither read nor write it. "
         "Subwords can spell any word.",
-        "词表之外的词都变成同一个词元，模型既读不懂，也写不出。子词可以拼出任何词。",
+        zh="词表之外的词都变成同一个词元，模型既读不懂，也写不出。子词可以拼出任何词。",
     )
-    return _found(evidence, why, {"tokens": "subword", "vocab": None, "min_count": None, "init_from": None})
+    remedy = {"tokens": "subword", "vocab": None, "min_count": None, "init_from": None}
+    return decisive_suspicion(evidence, explanation, remedy)
 
 
-def forgotten(patient: Measurements) -> Suspicion | None:
-    if not patient.settings.init_from or patient.diverged:
+def _unknown_share(tokenizer: Tokenizer, texts: list[str]) -> float:
+    ids = []
+    for text in texts:
+        ids += tokenizer.encode(text)[:-1]  # without the end token
+    return ids.count(tokenizer.unknown) / max(1, len(ids))
+
+
+@cause("forgotten", in_context("cause", "forgotten", zh="灾难性遗忘（forgotten）"))
+def forgotten(run: TranslatorMeasurements) -> Suspicion | None:
+    """Detect catastrophic forgetting: a fine-tuned model that can no longer translate common words."""
+    if not run.settings.init_from or run.diverged:
         return None
-    words, now, before = patient.answers_to_words
-    if len(words) < 20:
+    probe = run.word_probe
+    if len(probe.words) < MIN_PROBE_WORDS:
         return None
-    answer, times = Counter(now).most_common(1)[0]
-    variety, agreement = len(set(now)) / len(now), Judge(before)(now).chrf if before else None
-    if not (variety < 0.3 if agreement is None else agreement < 20):
-        return None
-    n = now.index(answer)
-    was = (
-        Text(f", where it used to give {before[n]!r}", f"，而原来是 {before[n]!r}")
-        if before
-        else Text("", "")
-    )
-    kept = (
-        Text("", "")
-        if agreement is None
-        else Text(
-            f" Its answers agree with its old ones by chrF {agreement:.0f}.",
-            f"现在的回答与原来的回答相比，chrF 只有 {agreement:.0f}。",
+    if probe.before:
+        chrf = Judge(probe.before)(probe.now).chrf
+        if chrf >= FORGOTTEN_CHRF:
+            return None
+        comparison = Message(
+            "Its answers agree with its old ones by chrF {chrf:.0f}.",
+            chrf=chrf,
+            zh="现在的回答与原来的回答相比，chrF 只有 {chrf:.0f}。",
         )
-    )
-    evidence = Text(
-        f"To {len(words)} common words that are not in the new pairs, it gives {len(set(now))} different answers. "
-        f"{times} get {answer[:60]!r}, such as {words[n]!r}{was.en}.{kept.en}",
-        f"对 {len(words)} 个不在新句对里的常用词，它只给出 {len(set(now))} 种回答，其中 {times} 个是 {answer[:60]!r}，"
-        f"例如 {words[n]!r}{was.zh}。{kept.zh}",
-    )
-    why = Text(
+        evidence = join([_describe_probe(probe), comparison], SENTENCE_SPACE)
+    elif len(set(probe.now)) / len(probe.now) < FORGOTTEN_VARIETY:
+        evidence = _describe_probe(probe)
+    else:
+        return None
+    explanation = Message(
         "It has forgotten its language. Every step pulled it towards the new pairs, and nothing held it to what it "
-        "knew. Take smaller steps, or mix in pairs like those that it first learned from (--also).",
-        "它忘了原来会的语言。每一步都把它拉向新的句对，却没有什么让它守住旧的本领。"
-        "请把步子放小，或者混入一些与它最初所学相似的句对（--also）。",
+        "knew. Take smaller steps, or mix in pairs like those that it first learned from ({--also}).",
+        zh="它忘了原来会的语言。每一步都把它拉向新的句对，却没有什么让它守住旧的本领。请调小学习率，或者混入一些与它最初所学相似的句对（{--also}）。",
     )
-    return _found(evidence, why, {"lr": float(f"{patient.recipe['lr'] / 10:.2g}")})
+    return decisive_suspicion(evidence, explanation, {"lr": round_rate(run.lr / 10)})
 
 
-def overfit(patient: Measurements) -> Suspicion | None:
-    held_out = [scores["loss"] for scores in patient.translator.description["validations"]]
-    if patient.diverged or not held_out or not patient.losses:
+def _describe_probe(probe: WordProbe) -> Message:
+    """Say how few different answers the probe words get, with an example of the commonest."""
+    answer, count = Counter(probe.now).most_common(1)[0]
+    index = probe.now.index(answer)
+    example: str = repr(probe.words[index])
+    if probe.before:
+        example = Message(
+            "{word}, where it used to give {before!r}",
+            word=example,
+            before=probe.before[index],
+            zh="{word}，而原来是 {before!r}",
+        )
+    return Message(
+        "To {total} common words that are not in the new pairs, it gives {distinct} different answers. "
+        "{count} get {answer!r}, such as {example}.",
+        total=len(probe.words),
+        distinct=len(set(probe.now)),
+        count=count,
+        answer=answer[:60],
+        example=example,
+        zh="对 {total} 个不在新句对里的常用词，它只给出 {distinct} 种回答，其中 {count} 个是 {answer!r}，例如 {example}。",
+    )
+
+
+@cause("overfit", in_context("cause", "overfit", zh="过拟合（overfit）"))
+def overfit(run: TranslatorMeasurements) -> Suspicion | None:
+    """Detect a model that is far better on its training pairs, or a poor one whose validation loss turned upward."""
+    if run.diverged or not run.validation_losses or not run.training_losses:
         return None
-    turned = held_out[-1] > min(held_out) + 0.3 and held_out[-1] > patient.losses[-1] + 1
-    remembers = patient.seen_chrf > max(1.8 * patient.chrf, patient.chrf + 25)
-    if not (remembers or (turned and patient.chrf < 1.2 * patient.yardstick)):
+    best_validation = min(run.validation_losses)
+    last_validation = run.validation_losses[-1]
+    last_training = run.training_losses[-1]
+    turned_upward = last_validation > best_validation + 0.3 and last_validation > last_training + 1
+    has_memorised = run.training_chrf > max(1.8 * run.validation_chrf, run.validation_chrf + MEMORISED_CHRF_GAP)
+    if not (has_memorised or (turned_upward and run.validation_chrf < 1.2 * run.baseline_chrf)):
         return None
-    en, zh = patient.state
-    evidence = Text(
-        f"It has {en}. The training loss ended at {patient.losses[-1]:.2f}; the validation loss at "
-        f"{held_out[-1]:.2f}, after a low of {min(held_out):.2f}.",
-        f"{zh}。训练损失最后是 {patient.losses[-1]:.2f}；"
-        f"验证损失最后是 {held_out[-1]:.2f}，最低时是 {min(held_out):.2f}。",
+
+    evidence = Message(
+        "It has {scores}. The training loss ended at {training:.2f}; the validation loss at "
+        "{validation:.2f}, after a low of {best:.2f}.",
+        scores=run.describe_scores(),
+        training=last_training,
+        validation=last_validation,
+        best=best_validation,
+        zh="{scores}。训练损失最后是 {training:.2f}；验证损失最后是 {validation:.2f}，最低时是 {best:.2f}。",
     )
-    count = len(patient.dataset.training)
-    few = count < FEW_PAIRS and not patient.settings.init_from
-    why = Text(
-        f"It has learned its {count:,} pairs by heart, and not the language. Dropout helps a little, and more pairs "
-        "(--also) help most." + " With so few, start from a trained model with --init-from." * few,
-        f"它把这 {count:,} 个句对背了下来，却没有学会这门语言。dropout 有一点帮助，更多的句对（--also）帮助最大。"
-        + "句对这么少，最好用 --init-from 从训练好的模型开始。" * few,
-    )
-    usage = patient.translator.usage
-    if few and (usage.source_language, usage.target_language) == ("zh", "en"):
-        shape = dict.fromkeys(OF_THE_MODEL)
-        open_ones = dict.fromkeys(("optimizer", "lr", "dropout", "weight_decay"))
-        return _found(evidence, why, {**shape, **open_ones, "init_from": "bundled"})
-    return _found(evidence, why, {"dropout": 0.3} if patient.recipe["dropout"] < 0.25 else None)
+    explanation = _explain_overfitting(run)
+    if remedy := _choose_overfitting_remedy(run):
+        return decisive_suspicion(evidence, explanation, remedy)
+    return data_suspicion(evidence, explanation, MEND_THE_PAIRS)
 
 
-def source_ignored(patient: Measurements) -> Suspicion | None:
-    """It has learned the target language, and it does as well with any source as with the right one."""
-    sources, targets = zip(*patient.unseen, strict=True)
-    swapped = list(zip(sources[1:], targets, strict=False)) or patient.unseen
-    right, wrong = (loss_per_token(patient.translator, pairs) for pairs in (patient.unseen, swapped))
-    losses = patient.losses
-    if (
-        patient.diverged
-        or len(losses) < 2
-        or not (losses[-1] < 0.7 * losses[0] and wrong < 1.03 * right + 0.02)
-    ):
-        return None
-    evidence = Text(
-        f"The validation loss is {right:.2f} with each pair's own source, and {wrong:.2f} with another pair's.",
-        f"用每个句对自己的源句时，验证损失是 {right:.2f}；换成别的句对的源句，是 {wrong:.2f}。",
+def _should_fine_tune(run: TranslatorMeasurements) -> bool:
+    """Return whether a model was trained from scratch on too few pairs."""
+    return len(run.dataset.training) < FEW_PAIRS and not run.settings.init_from
+
+
+def _explain_overfitting(run: TranslatorMeasurements) -> Message:
+    explanation = Message(
+        "It has learned its {count:,} pairs by heart, and not the language. Dropout helps a little, and more pairs "
+        "({--also}) help most.",
+        count=len(run.dataset.training),
+        zh="它把这 {count:,} 个句对背了下来，却没有学会这门语言。暂退法（dropout）有一点帮助，更多的句对（{--also}）帮助最大。",
     )
-    why = Text(
+    if not _should_fine_tune(run):
+        return explanation
+    advice = Message(
+        "With so few, start from a trained model with {--init-from}.",
+        zh="句对这么少，最好用 {--init-from} 从训练好的模型开始。",
+    )
+    return join([explanation, advice], SENTENCE_SPACE)
+
+
+def _choose_overfitting_remedy(run: TranslatorMeasurements) -> Remedy | None:
+    """Fine-tune the bundled model if it suits, or else add dropout, unless there is about as much already."""
+    config = run.translator.usage
+    if _should_fine_tune(run) and (config.source_language, config.target_language) == ("zh", "en"):
+        back_to_defaults = dict.fromkeys([*OF_THE_MODEL, "optimizer", "lr", "dropout", "weight_decay"])
+        return {**back_to_defaults, "init_from": "bundled"}
+    if run.dropout < 0.25:
+        return {"dropout": OVERFIT_DROPOUT}
+    return None
+
+
+@cause("source-ignored", in_context("cause", "source-ignored", zh="没有看源句（source-ignored）"))
+def source_ignored(run: TranslatorMeasurements) -> Suspicion | None:
+    """Detect a model that has learned the target language, and does as well with any source as with the right one."""
+    losses = run.training_losses
+    has_learned_something = len(losses) >= 2 and losses[-1] < 0.7 * losses[0]
+    if run.diverged or not has_learned_something:
+        return None
+    sources, targets = zip(*run.validation_sample, strict=True)
+    mismatched = list(zip(sources[1:], targets, strict=False)) or run.validation_sample
+    matched_loss = loss_per_token(run.translator, run.validation_sample)
+    mismatched_loss = loss_per_token(run.translator, mismatched)
+    is_indifferent = mismatched_loss < 1.03 * matched_loss + 0.02
+    if not is_indifferent:
+        return None
+
+    evidence = Message(
+        "The validation loss is {matched:.2f} with each pair's own source, and {mismatched:.2f} with another pair's.",
+        matched=matched_loss,
+        mismatched=mismatched_loss,
+        zh="用每个句对自己的源句时，验证损失是 {matched:.2f}；换成别的句对的源句，是 {mismatched:.2f}。",
+    )
+    explanation = Message(
         "It writes the target language without reading the source. Either the source column says nothing about "
         "the target (check it with `whygrad corpus`), or attention has not yet found the source, which it learns last.",
-        "它不看源句，只顾写目标语言。要么源句那一列与目标句无关（用 `whygrad corpus` 查看），"
-        "要么注意力还没学会去看源句，这是它最后才学会的。",
+        zh="它不看源句，只顾写目标语言。要么源句那一列与目标句无关（用 `whygrad corpus` 查看），要么注意力还没学会去看源句，这是它最后才学会的。",
     )
-    return _found(evidence, why, None if len(set(sources)) < 0.1 * len(sources) else longer(patient))
+    if _are_mostly_repeats(sources):
+        return data_suspicion(evidence, explanation, MEND_THE_PAIRS)
+    return decisive_suspicion(evidence, explanation, train_longer(run))
 
 
-def too_slow(patient: Measurements) -> Suspicion | None:
-    if not patient.falls_short or patient.diverged or patient.seen_chrf > patient.chrf + 25:
+@cause("too-slow", in_context("cause", "too-slow", zh="学得太慢（too-slow）"))
+def too_slow(run: TranslatorMeasurements) -> Suspicion | None:
+    """Detect a model that misses the baseline, and is little better on its training pairs."""
+    if not run.misses_baseline or run.diverged:
         return None
-    return slow_steps(patient)
-
-
-def _found(evidence: Text, why: Text, remedy: Remedy | None) -> Suspicion:
-    """Retraining a translator is seldom cheap, so each of these causes rests on evidence that stands by itself."""
-    advice = "" if remedy else "# mend or add to the pairs (`whygrad corpus` shows them), and train again"
-    return Suspicion(evidence, why, [remedy] if remedy else [], decisive=True, advice=advice)
-
-
-def suspicions(patient: Measurements) -> list[tuple[Cause, Suspicion]]:
-    causes: list[Cause] = [
-        future_leak,
-        misaligned_corpus,
-        lr_too_high,
-        forgotten,
-        unknown_words,
-        overfit,
-        source_ignored,
-    ]
-    found: list[tuple[Cause, Suspicion]] = [(cause, s) for cause in causes if (s := cause(patient))]
-    if all(cause is source_ignored for cause, _ in found) and (slow := too_slow(patient)):
-        is_brief = patient.run["steps"] < 150 or "lr" in slow.remedies[0]
-        found.insert(0 if is_brief else len(found), (too_slow, slow))
-    return found
+    if run.training_chrf > run.validation_chrf + MEMORISED_CHRF_GAP:
+        return None
+    return suspect_too_slow(run)

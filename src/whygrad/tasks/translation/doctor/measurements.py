@@ -1,116 +1,152 @@
-"""A trained translator with its corpus: the measurements that its causes are judged by."""
+"""This module measures a trained translator on its corpus, for the doctor's causes in `causes.py` to judge.
+
+Each score is the chrF of greedy translations of a small random sample, and is taken only when it is first wanted.
+The baseline is a nearest-neighbour translator, which copies the target of the most similar training pair.
+"""
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 from warnings import catch_warnings
 
 import numpy as np
 
-from whygrad.core.language import Text
-from whygrad.tasks.sequence.causes import RunFacts
+from whygrad.messages import Message
+from whygrad.tasks.sequence.doctor.measurements import RunMeasurements
 from whygrad.tasks.translation.dataset import Dataset, Pairs, Sources
 from whygrad.tasks.translation.defaults import usual_rate
-from whygrad.tasks.translation.doctor import alignment
-from whygrad.tasks.translation.doctor.similarity import look_up
+from whygrad.tasks.translation.doctor.alignment import AlignedSpan, find_spans
+from whygrad.tasks.translation.doctor.similarity import translate_by_nearest_neighbour
 from whygrad.tasks.translation.evaluate import evaluate, loss_per_token
 from whygrad.tasks.translation.metrics import Judge
 from whygrad.tasks.translation.models import open_origin
-from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.storage import TranslationModel
 from whygrad.tasks.translation.translator import Translator
 from whygrad.text.tokenizers import UNSPACED
 
-SAMPLE, LOOKED_UP = 200, 50_000  # pairs
-WORDS = 150
+SAMPLE_PAIRS = 200
+MAX_BASELINE_PAIRS = 50_000  # among which the baseline looks for the nearest
+DEFAULT_BASELINE_CHRF = 50.0  # if every training pair is a validation pair too, so that there is none to copy
+GOOD_ENOUGH_CHRF = 90  # A score of this passes whatever the baseline scores.
+MAX_PROBE_WORDS = 150
+COMMON_TOKENS = 3000  # The probe words are taken from so many of the vocabulary's first tokens.
 
 
-@dataclass
-class Measurements(RunFacts):
-    translator: Translator
-    sources: Sources
-    dataset: Dataset
+class WordProbe(NamedTuple):
+    """Common words that a fine-tuned model's new pairs lack, with their translations."""
 
-    def __post_init__(self) -> None:
-        self.read_run(self.translator.description, Settings, self.translator.model.shape, usual_rate)
-        self.seen, self.unseen = _sample(self.dataset.training), _sample(self.dataset.validation)
-        self.user_ops = self.translator.device.user_ops
+    words: list[str]
+    now: list[str]
+    before: list[str] | None  # by the model that it started from, if that is still to be had
 
-    @cached_property
-    def seen_chrf(self) -> float:
-        return chrf_of(self.translator, self.seen)
 
-    @cached_property
-    def chrf(self) -> float:
-        return chrf_of(self.translator, self.unseen)
+class TranslatorMeasurements(RunMeasurements):
+    """What is known of one run of a translator."""
 
-    @cached_property
-    def yardstick(self) -> float:
-        """The chrF of answering with the translation of the most similar training sentence."""
-        held = set(self.unseen)
-        known = [pair for pair in _sample(self.dataset.training, LOOKED_UP) if pair not in held]
-        sources, targets = zip(*self.unseen, strict=True)
-        return Judge(targets)(look_up(sources, known)).chrf if known else 50.0
+    settings: TranslationSettings
+
+    def __init__(self, translator: Translator, sources: Sources, dataset: Dataset) -> None:
+        super().__init__(translator.description, translator.device)
+        self.translator = translator
+        self.sources = sources
+        self.dataset = dataset
+        self.settings = TranslationSettings(**self._training["settings"])
+        self.training_sample = _sample(dataset.training, SAMPLE_PAIRS)
+        self.validation_sample = _sample(dataset.validation, SAMPLE_PAIRS)
 
     @property
-    def falls_short(self) -> bool:
-        return self.diverged or self.chrf < min(self.yardstick, 90)
+    def usual_lr(self) -> float:
+        return usual_rate(self.optimizer, self.translator.model.shape, bool(self.settings.init_from))
+
+    @cached_property
+    def training_chrf(self) -> float:
+        return _measure_chrf(self.translator, self.training_sample)
+
+    @cached_property
+    def validation_chrf(self) -> float:
+        return _measure_chrf(self.translator, self.validation_sample)
+
+    @cached_property
+    def baseline_chrf(self) -> float:
+        """The nearest-neighbour translator's score on the validation sample."""
+        held_out = set(self.validation_sample)
+        known = [pair for pair in _sample(self.dataset.training, MAX_BASELINE_PAIRS) if pair not in held_out]
+        sources, targets = zip(*self.validation_sample, strict=True)
+        if not known:
+            return DEFAULT_BASELINE_CHRF
+        return Judge(targets)(translate_by_nearest_neighbour(sources, known)).chrf
+
+    @property
+    def misses_baseline(self) -> bool:
+        return self.diverged or self.validation_chrf < min(self.baseline_chrf, GOOD_ENOUGH_CHRF)
 
     @cached_property
     def origin(self) -> TranslationModel | None:
-        """Open the model that it was fine-tuned from, if that is still to be had."""
-        return open_origin(self.translator.trained, self.user_ops)
+        """The model that this one was fine-tuned from, if that is still to be had."""
+        return open_origin(self.translator.trained, self.device.user_ops)
 
     @cached_property
-    def answers_to_words(self) -> tuple[list[str], list[str], list[str] | None]:
-        """A fine-tuned model's old data is not at hand, but its vocabulary is. These are common words that the new
-        pairs lack; what it makes of them; and what the model that it started from did, if that is still there."""
-        reader, taught = (
-            self.translator.source_tokenizer,
-            "\n".join(source for source, _ in self.seen).casefold(),
-        )
-        words = (reader.decode([n]).strip() for n in range(min(len(reader), 3000)))
-        words = (w for w in words if w.isalpha() and len(w) >= (2 if re.match(f"[{UNSPACED}]", w) else 4))
-        # A shared vocabulary has the other language's words too.
-        if lexicon := self.translator.pipeline.lexicon:
-            words = (word for word in words if word.casefold() in lexicon)
-        chosen = list(islice((word for word in dict.fromkeys(words) if word.casefold() not in taught), WORDS))
+    def word_probe(self) -> WordProbe:
+        """A test for catastrophic forgetting. A fine-tuned model's old data is not at hand, but its vocabulary is."""
+        words = list(islice(self._untaught_words(), MAX_PROBE_WORDS))
         with catch_warnings(action="ignore"):
             before = None
             if self.origin:
-                before = Translator(*self.origin, device=self.translator.device).translate(chosen, beam=1)
-            return chosen, self.translator.translate(chosen, beam=1), before
+                before = Translator(*self.origin, device=self.device).translate(words, beam=1)
+            return WordProbe(words, self.translator.translate(words, beam=1), before)
+
+    def _untaught_words(self) -> Iterator[str]:
+        """Yield the tokens that look like whole words of the source language, and are not in the training sample."""
+        tokenizer = self.translator.source_tokenizer
+        lexicon = self.translator.pipeline.lexicon
+        taught = "\n".join(source for source, _ in self.training_sample).casefold()
+        pieces = [tokenizer.decode([token]).strip() for token in range(min(len(tokenizer), COMMON_TOKENS))]
+        for word in dict.fromkeys(pieces):
+            if not _looks_like_word(word) or word.casefold() in taught:
+                continue
+            # A shared vocabulary has the other language's words too, and the lexicon tells them apart.
+            if not lexicon or word.casefold() in lexicon:
+                yield word
 
     @cached_property
-    def rows(self) -> Pairs:
-        """The main corpus, with nothing skipped."""
+    def raw_pairs(self) -> Pairs:
+        """The main corpus line by line, with nothing skipped."""
         return self.sources.pairs or self.sources.read(self.sources.corpus, clean=False).pairs
 
     @cached_property
-    def stretches(self) -> list[alignment.Stretch]:
-        return alignment.stretches(self.rows)
+    def aligned_spans(self) -> list[AlignedSpan]:
+        return find_spans(self.raw_pairs)
 
-    @property
-    def scores(self) -> Text:
+    def describe_scores(self) -> Message:
         if not self.dataset.is_validated:
-            return Text(
-                f"chrF {self.seen_chrf:.0f} on its training pairs, with no others to validate it on",
-                f"训练句对上 chrF 为 {self.seen_chrf:.0f}（没有别的句对可供验证）",
+            return Message(
+                "chrF {training:.0f} on its training pairs, with no others to validate it on",
+                training=self.training_chrf,
+                zh="训练句对上 chrF 为 {training:.0f}（没有别的句对可供验证）",
             )
-        return Text(
-            f"chrF {self.seen_chrf:.0f} on training pairs and {self.chrf:.0f} on validation pairs",
-            f"训练句对上 chrF 为 {self.seen_chrf:.0f}，验证句对上为 {self.chrf:.0f}",
+        return Message(
+            "chrF {training:.0f} on training pairs and {validation:.0f} on validation pairs",
+            training=self.training_chrf,
+            validation=self.validation_chrf,
+            zh="训练句对上 chrF 为 {training:.0f}，验证句对上为 {validation:.0f}",
         )
 
 
-def chrf_of(translator: Translator, pairs: Pairs) -> float:
+def _measure_chrf(translator: Translator, pairs: Pairs) -> float:
     if not math.isfinite(loss_per_token(translator, pairs)):
         return 0.0
     with catch_warnings(action="ignore"):
         return evaluate(translator, pairs, beam=1).chrf
 
 
-def _sample(pairs: Pairs, most: int = SAMPLE) -> Pairs:
-    return [pairs[n] for n in np.random.default_rng(0).permutation(len(pairs))[:most]]
+def _sample(pairs: Pairs, count: int) -> Pairs:
+    return [pairs[index] for index in np.random.default_rng(0).permutation(len(pairs))[:count]]
+
+
+def _looks_like_word(piece: str) -> bool:
+    min_length = 2 if re.match(f"[{UNSPACED}]", piece) else 4
+    return piece.isalpha() and len(piece) >= min_length

@@ -1,186 +1,248 @@
-"""A translator as the doctor's patient."""
+"""This module makes a translator the doctor's patient. Its causes are in `causes.py`.
+
+Besides changes of settings, it understands the remedy "realigned", which trains on a misaligned corpus's pairs once
+they have been matched up again.
+"""
 
 import warnings
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from whygrad.core.language import Language, Text
 from whygrad.core.run import Batch, Model
 from whygrad.data.corpora.corpus import Corpus
 from whygrad.data.corpora.download import CREDITS
 from whygrad.data.corpora.summary import write_pairs
 from whygrad.errors import InputError
-from whygrad.insight.doctor import MAX_SUSPECT_EXAMPLES, Cause, Patient, Remedy, Suspicion
 from whygrad.insight.diagnosis import Diagnosis
+from whygrad.insight.doctor import MAX_SUSPECT_EXAMPLES, Cause, Remedy, Suspicion
 from whygrad.insight.render.blocks import command_line
-from whygrad.insight.render.blocks import Block
-from whygrad.tasks.sequence.causes import examine_numbers, is_cheap, verdict_on
+from whygrad.insight.render.examples import ExampleRow
+from whygrad.messages import Language, Message, in_context
 from whygrad.models.pairs import PairBatch
+from whygrad.tasks.sequence.doctor.patient import SequencePatient, name_data
+from whygrad.tasks.sequence.doctor.without_data import examine_numbers
 from whygrad.tasks.translation import storage
-from whygrad.tasks.translation.dataset import Sources, or_read_otherwise, read_dataset, recorded_dataset
+from whygrad.tasks.translation.dataset import Dataset, Sources, or_read_otherwise, read_dataset, recorded_dataset
 from whygrad.tasks.translation.defaults import flops_per_token
-from whygrad.tasks.translation.doctor import causes
-from whygrad.tasks.translation.doctor.alignment import realigned
-from whygrad.tasks.translation.doctor.measurements import Measurements
-from whygrad.tasks.translation.doctor.suspects import suspects
+from whygrad.tasks.translation.doctor.alignment import realign
+from whygrad.tasks.translation.doctor.causes import detect_causes, forgotten
+from whygrad.tasks.translation.doctor.measurements import TranslatorMeasurements
+from whygrad.tasks.translation.doctor.suspects import find_suspect_pairs
 from whygrad.tasks.translation.models import open_model
 from whygrad.tasks.translation.train import train_translator
 from whygrad.tasks.translation.translator import Translator
+from whygrad.text.tokenizers import Tokenizer
 from whygrad.training.progress import Watcher
 
-CLEAR_GAIN, LEAST_TO_JUDGE = 5, 20  # of chrF
+CLEAR_GAIN_CHRF = 5
+MIN_CHRF_TO_JUDGE_PAIRS = 20  # A model that scores no more has failed, and is no judge of its pairs.
+MAX_STAND_IN_VALIDATION_PAIRS = 1000
+REALIGNED_FILE = "realigned.tsv"
 
 
-@dataclass
-class TranslatorPatient(Measurements, Patient):
-    name: str = "MODEL"  # as a command is to call it
-    keep: Path | None = None  # the folder for pairs that have been matched up again
-    watcher: Watcher = field(default_factory=Watcher)  # of its retraining
+class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
+    """A trained translator with its corpus."""
 
-    most_trials, most_remedies = 1, 4
+    data_argument = "pairs"
 
-    @cached_property
-    def _suspicions(self) -> list[tuple[Cause, Suspicion]]:
-        return causes.suspicions(self)
-
-    def suspicions(self) -> list[tuple[Cause, Suspicion]]:
-        return self._suspicions
-
-    @property
-    def healthy(self) -> bool:
-        return not self._suspicions and not self.falls_short
+    def __init__(
+        self, run: TranslatorMeasurements, reporter: Watcher, model_name: str, fix_folder: Path | None
+    ) -> None:
+        """A suggested command calls the model `model_name`. Any realigned pairs are saved in `fix_folder`."""
+        super().__init__(run, reporter)
+        self.dataset = run.dataset
+        self.model_name = model_name
+        self.fix_folder = fix_folder
 
     @property
-    def verdict(self) -> Text:
-        is_forgetful = causes.forgotten in dict(self._suspicions)
-        failure = Text("forgotten its language", "忘了原来会的语言") if is_forgetful else None
-        more = Text(
-            "So nothing shows that it can translate anything else.", "所以无从知道它能否翻译别的句子。"
+    def verdict(self) -> Message:
+        if forgotten not in self.fitting_causes:
+            return super().verdict
+        return Message(
+            "This run has forgotten its language: {state}. {baseline}",
+            state=self.state,
+            baseline=self._describe_baseline(),
+            zh="这次训练让模型忘了原来会的语言：{state}。{baseline}",
         )
-        if self.dataset.is_validated:
-            more = Text(
-                f"Copying the translation of the most similar training sentence scores {self.yardstick:.0f}.",
-                f"照抄最相似的训练句的译文可得 {self.yardstick:.0f}。",
-            )
-        return verdict_on(self.healthy, self.state, more, failure)
 
     @property
-    def merit(self) -> tuple[Any, ...]:
-        return self.healthy, causes.forgotten not in dict(self._suspicions), self.chrf
+    def ranking_key(self) -> tuple[float, ...]:
+        """Rank by the validation chrF, but put a model that has forgotten its language after any that has not."""
+        return self.healthy, forgotten not in self.fitting_causes, self.run.validation_chrf
 
-    def exhibits(self) -> list[Block]:
-        return [self.translator.curves()]
+    def suspect_examples(self) -> list[ExampleRow]:
+        if self.run.validation_chrf <= MIN_CHRF_TO_JUDGE_PAIRS:
+            return []
+        pairs = self.dataset.training
+        suspects = find_suspect_pairs(self.run.translator, pairs)[:MAX_SUSPECT_EXAMPLES]
+        return [
+            self.dataset.described(pairs[suspect.position]) | {"agreement": suspect.agreement}
+            for suspect in suspects
+        ]
 
-    def sample(self) -> tuple[Model, Batch]:
-        return sample_of(self.translator)
+    def gradient_check_sample(self) -> tuple[Model, Batch]:
+        return self.run.translator.model, _random_batch(self.run.translator)
 
     def is_cheap(self, remedy: Remedy) -> bool:
-        if self.settings.init_from and not self.origin:
+        if self.settings.init_from and not self.run.origin:
             return False  # A trial would start from other weights, and so say nothing of the remedy.
-        shape = (
-            open_model(remedy["init_from"]).model.shape
-            if remedy.get("init_from")
-            else self.translator.model.shape
-        )
-        return is_cheap(self, remedy, flops_per_token(shape), self.translator.device)
+        return super().is_cheap(remedy)
 
-    def retrained(self, remedy: Remedy) -> "TranslatorPatient":
-        (settings, user_ops), sources, device = (
-            self.changed(remedy),
-            self.sources,
-            self.translator.device.name,
-        )
-        if remedy.get("realigned"):
-            pairs, dataset = realigned(self.rows, self.stretches), self.dataset
-            sources = replace(sources, corpus=[], pairs=pairs, columns=None, encoding=None)
-            sources = replace(sources, source=dataset.source_language, target=dataset.target_language)
-            if self.keep:
-                write_pairs(Corpus("", [], pairs=pairs), path := self.keep / "realigned.tsv")
-                sources = replace(sources, corpus=[str(path)], pairs=None)
+    def retrain(self, remedy: Remedy) -> "TranslatorPatient":
+        """Train in a scratch folder, and keep the model in memory."""
+        settings, user_ops = self.apply_remedy(remedy)
+        device = self.run.device.name
+        sources = self._realign_sources() if remedy.get("realigned") else self.run.sources
         with TemporaryDirectory() as scratch:
-            train_translator(
-                sources, scratch, settings, device=device, ops=user_ops, watcher=self.watcher
-            ).pass_signal_on()
+            outcome = train_translator(
+                sources, scratch, settings, device=device, ops=user_ops, watcher=self.reporter
+            )
+            outcome.pass_signal_on()
             translator = Translator.load(scratch, device=device, ops=user_ops)
         dataset = read_dataset(sources, lambda message: None) if remedy.get("realigned") else self.dataset
-        return replace(self, translator=translator, sources=sources, dataset=dataset)
+        run = TranslatorMeasurements(translator, sources, dataset)
+        return TranslatorPatient(run, self.reporter, self.model_name, self.fix_folder)
 
-    def judge(self, cause: Cause, suspicion: Suspicion, after: "TranslatorPatient") -> tuple[bool, float]:
-        """A cause can vanish from a run that is as bad as ever, so the score has to rise too."""
-        gain, is_gone = after.chrf - self.chrf, cause not in dict(after.suspicions())
-        if cause is causes.forgotten:
+    def judge_trial(self, cause: Cause, suspicion: Suspicion, after: "TranslatorPatient") -> tuple[bool, float]:
+        """Require a better score too, since a cause can vanish from a run that is as bad as ever."""
+        gain = after.run.validation_chrf - self.run.validation_chrf
+        is_gone = cause not in after.fitting_causes
+        if cause is forgotten:  # What was forgotten is not in the validation pairs.
             return is_gone, gain
-        is_better = gain > CLEAR_GAIN or (after.healthy and not self.healthy)
-        return (is_gone and is_better) or gain > 2 * CLEAR_GAIN, gain
+        is_better = gain > CLEAR_GAIN_CHRF or (after.healthy and not self.healthy)
+        is_far_better = gain > 2 * CLEAR_GAIN_CHRF
+        return (is_gone and is_better) or is_far_better, gain
 
     def command(self, remedy: Remedy, folder: str) -> str:
-        settings, user_ops = self.changed(remedy)
-        if remedy.get("realigned"):
-            return command_line("doctor", "-m", self.name, *user_ops.flags(), "--fix", folder)
-        if self.sources.pairs:
-            return f"whygrad.train({', '.join(['pairs', repr(folder), *settings.arguments()])})"
-        return command_line(
-            "train", *self.sources.flags(), *settings.flags(), *user_ops.flags(), "-o", folder
-        )
+        if remedy.get("realigned"):  # No flag of `train` does that.
+            return command_line("doctor", "-m", self.model_name, *self.user_ops.flags(), "--fix", folder)
+        return super().command(remedy, folder)
 
     def save(self, folder: Path) -> None:
-        storage.save(folder, self.translator.trained)
+        storage.save(folder, self.run.translator.trained)
 
-    def examples(self) -> list[dict[str, Any]]:
-        """A model that has failed is no judge of its pairs."""
-        pairs = self.dataset.training
-        found = suspects(self.translator, pairs)[:MAX_SUSPECT_EXAMPLES] if self.chrf > LEAST_TO_JUDGE else []
-        return [self.dataset.described(pairs[place]) | {"agreement": score} for place, score in found]
+    def _detect_causes(self) -> dict[Cause, Suspicion]:
+        return detect_causes(self.run)
+
+    def _describe_baseline(self) -> Message:
+        if not self.dataset.is_validated:
+            return Message(
+                "So nothing shows that it can translate anything else.", zh="所以无从知道它能否翻译别的句子。"
+            )
+        return Message(
+            "Copying the translation of the most similar training sentence scores {chrf:.0f}.",
+            chrf=self.run.baseline_chrf,
+            zh="照抄最相似的训练句的译文可得 {chrf:.0f}。",
+        )
+
+    def _flops_per_token(self, remedy: Remedy) -> float:
+        if remedy.get("init_from"):
+            return flops_per_token(open_model(remedy["init_from"]).model.shape)
+        return flops_per_token(self.run.translator.model.shape)
+
+    def _data_flags(self) -> list[str] | None:
+        sources = self.run.sources
+        return None if sources.pairs else sources.flags()
+
+    def _realign_sources(self) -> Sources:
+        """Replace the main corpus by its realigned pairs: in a file if there is a folder for one, or in memory."""
+        pairs = realign(self.run.raw_pairs, self.run.aligned_spans)
+        in_memory = replace(
+            self.run.sources,
+            corpus=[],
+            pairs=pairs,
+            columns=None,
+            encoding=None,
+            source=self.dataset.source_language,
+            target=self.dataset.target_language,
+        )
+        if not self.fix_folder:
+            return in_memory
+        path = self.fix_folder / REALIGNED_FILE
+        write_pairs(Corpus("", [], pairs=pairs), path)
+        return replace(in_memory, corpus=[str(path)], pairs=None)
 
 
-def sample_of(translator: Translator) -> tuple[Model, Batch]:
-    """Any tokens will do for checking derivatives."""
-    reader, writer, random = (
-        translator.source_tokenizer,
-        translator.target_tokenizer,
-        np.random.default_rng(0),
-    )
-    sources, targets = (
-        [[*random.integers(len(side), size=n).tolist(), side.end] for n in lengths]
-        for side, lengths in ((reader, (3, 2)), (writer, (2, 3)))
-    )
-    return translator.model, PairBatch.of(sources, targets, writer.start)
+def admit(
+    translator: Translator,
+    data: Any = None,
+    name: str = "MODEL",
+    keep: Path | None = None,
+    watcher: Watcher | None = None,
+) -> TranslatorPatient:
+    """Make a patient of a translator, with the corpus that it was trained on.
 
-
-def admit(translator: Translator, data: Any = None, **more: Any) -> TranslatorPatient:
-    """`data` says where the corpus is now, or holds its pairs."""
+    `data` holds its pairs, or says where they are now. A suggested command calls the model `name`. Any realigned pairs
+    are saved in the folder `keep`, and `watcher` shows the progress of retraining.
+    """
     record = translator.description["training"]["data"]
-    dataset, is_same = recorded_dataset(translator.description, data)
+    dataset, is_unchanged = recorded_dataset(translator.description, data)
     sources = dataset.sources or Sources([])
     translator = translator.towards(dataset.source_language, dataset.target_language, strict=False)
-    if not is_same:
+    if not is_unchanged:
         raise InputError(
-            f"{' and '.join(sources.corpus) or 'That'} is not the corpus that this model was trained on, or has "
-            f"changed since. {or_read_otherwise(record)}Give the original with --data, or train again."
+            Message(
+                "{data} is not the corpus that this model was trained on, or has changed since. "
+                "{older_reader}Give the original with {--data}, or train again.",
+                data=name_data(sources.corpus),
+                older_reader=or_read_otherwise(record),
+                zh="{data}不是这个模型训练时用的语料，或者后来改动过。{older_reader}请用 {--data} 给出原来的语料，或者重新训练。",
+            )
         )
     for note in dataset.notes:
         if note not in CREDITS.values():
             warnings.warn(note, stacklevel=2)
-    # They were given from Python, and none of these was held out.
     if record["valid_sha256"] and not sources.valid:
-        pairs = [*dataset.training, *dataset.validation[: len(dataset.validation) * dataset.is_validated]]
-        dataset = replace(dataset, training=pairs, validation=pairs[:1000])
-    return TranslatorPatient(translator, sources, dataset, **more)
+        # Its validation pairs were given from Python and are gone, and it was trained on all of these.
+        dataset = _without_holdout(dataset)
+    run = TranslatorMeasurements(translator, sources, dataset)
+    return TranslatorPatient(run, watcher or Watcher(), name, keep)
+
+
+def _without_holdout(dataset: Dataset) -> Dataset:
+    """Count every pair as a training pair, and let the first ones stand in for validation pairs."""
+    pairs = list(dataset.training)
+    if dataset.is_validated:
+        pairs += dataset.validation
+    return replace(dataset, training=pairs, validation=pairs[:MAX_STAND_IN_VALIDATION_PAIRS])
 
 
 def examine_without_data(translator: Translator, language: Language) -> Diagnosis:
-    best = max((scores["chrf"] for scores in translator.description.get("validations", [])), default=None)
-    more = Text("", "")
-    if best is not None:
-        more = Text(
-            f" Its run recorded a validation chrF of {best:.0f}.", f"它训练时记录的验证 chrF 是 {best:.0f}。"
+    """Diagnose a translator that comes without its corpus, by its numbers, its record and a user's operations."""
+    validations = translator.description.get("validations", [])
+    remarks = []
+    if validations:
+        remarks.append(
+            Message(
+                "Its run recorded a validation chrF of {chrf:.0f}.",
+                chrf=max(scores["chrf"] for scores in validations),
+                zh="它训练时记录的验证 chrF 是 {chrf:.0f}。",
+            )
         )
-    found = examine_numbers(
-        *sample_of(translator), translator.device.user_ops, language, more, Text("pairs", "句对")
+    diagnosis = examine_numbers(
+        translator.model,
+        _random_batch(translator),
+        translator.device.user_ops,
+        language,
+        remarks,
+        data_noun=in_context("kind of data", "pairs", zh="句对"),
     )
-    return replace(found, exhibits=[translator.curves()]) if found.healthy and best is not None else found
+    if diagnosis.healthy and validations:
+        return replace(diagnosis, exhibits=[translator.curves()])
+    return diagnosis
+
+
+def _random_batch(translator: Translator) -> PairBatch:
+    """Make a batch of two short pairs. Any tokens will do for checking derivatives."""
+    random = np.random.default_rng(0)
+
+    def sentence(tokenizer: Tokenizer, length: int) -> list[int]:
+        return [*random.integers(len(tokenizer), size=length).tolist(), tokenizer.end]
+
+    sources = [sentence(translator.source_tokenizer, length) for length in (3, 2)]
+    targets = [sentence(translator.target_tokenizer, length) for length in (2, 3)]
+    return PairBatch.of(sources, targets, translator.target_tokenizer.start)

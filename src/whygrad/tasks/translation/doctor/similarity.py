@@ -1,34 +1,53 @@
-"""How alike two texts of one language are. It needs no model, so it can judge a model and its corpus."""
+"""This module measures how alike two texts of one language are, as the cosine of their bag-of-words vectors.
+
+It needs no model, so it can judge both a model and its corpus.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, pairwise
 
 import numpy as np
 from scipy import sparse
 
 from whygrad.text.tokenizers import UNSPACED
 
-_WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|\S")
+# It matches one character of a script with no spaces, a run of other letters and digits, or a punctuation mark.
+WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|\S")
+SAMPLED_TEXTS = 200  # that decide whether the texts are single words
 
 
 def idf_vectors(texts: Sequence[str]) -> sparse.csr_array:
-    """A row of length 1 for each text, with a cell for each of its words. The rarer the word, the larger."""
-    is_word_list = np.median([len(_WORD.findall(text)) for text in texts[:: len(texts) // 200 + 1]]) < 2
-    columns: dict[str, int] = defaultdict(count().__next__)
-    found, ends = [], [0]
-    for text in map(str.lower, texts):
-        words = [*text, *map(str.__add__, f" {text}", f"{text} ")] if is_word_list else _WORD.findall(text)
-        found += [columns[word] for word in dict.fromkeys(words or [""])]
-        ends.append(len(found))
-    cells = np.log((len(texts) + 1) / np.bincount(found))[found]
-    cells /= np.sqrt(np.add.reduceat(cells**2, ends[:-1])).repeat(np.diff(ends))
-    return sparse.csr_array((cells.astype(np.float32), found, ends))
+    """Return a row of length 1 for each text, in which each of its words has its inverse document frequency.
+
+    If most texts are single words, they would share none. Then their letters and pairs of letters count instead.
+    """
+    sample = texts[:: len(texts) // SAMPLED_TEXTS + 1]
+    is_word_list = np.median([len(WORD.findall(text)) for text in sample]) < 2
+    split = _letter_ngrams if is_word_list else WORD.findall
+
+    column_by_word: dict[str, int] = defaultdict(count().__next__)  # A new word gets the next number.
+    columns: list[int] = []
+    row_starts = [0]
+    for text in texts:
+        words = split(text.lower()) or [""]
+        columns += [column_by_word[word] for word in dict.fromkeys(words)]
+        row_starts.append(len(columns))
+
+    weights = np.log((len(texts) + 1) / np.bincount(columns))[columns]
+    row_norms = np.sqrt(np.add.reduceat(weights**2, row_starts[:-1]))
+    weights /= row_norms.repeat(np.diff(row_starts))
+    return sparse.csr_array((weights.astype(np.float32), columns, row_starts))
 
 
-def look_up(sources: Sequence[str], pairs: Sequence[tuple[str, str]]) -> list[str]:
-    """For each source, the target of the pair whose source is most like it."""
-    both = idf_vectors([*sources, *(source for source, _ in pairs)])
-    likeness = both[: len(sources)] @ both[len(sources) :].T
-    return [pairs[n][1] for n in likeness.toarray().argmax(axis=1)]
+def _letter_ngrams(word: str) -> list[str]:
+    """Return "a", "b", " a", "ab" and "b " for "ab"."""
+    return [*word, *(first + second for first, second in pairwise(f" {word} "))]
+
+
+def translate_by_nearest_neighbour(sources: Sequence[str], pairs: Sequence[tuple[str, str]]) -> list[str]:
+    """For each source, return the target of the pair whose source is most like it."""
+    vectors = idf_vectors([*sources, *(source for source, _ in pairs)])
+    similarities = vectors[: len(sources)] @ vectors[len(sources) :].T
+    return [pairs[index][1] for index in similarities.toarray().argmax(axis=1)]

@@ -1,46 +1,88 @@
-"""The pairs of a corpus that are most likely wrong."""
+"""This module finds the pairs of a corpus that are most likely to be wrong, with a translator as the judge.
+
+A pair's *agreement* is the pointwise mutual information of its two sides, for each token of the target. A plain
+log-probability would not do: it is low for any long target, or one with rare words.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from whygrad.localize.lexicon import is_in
+from whygrad.localize.lexicon import Lexicon, is_in
 from whygrad.tasks.translation.translator import Translator
 from whygrad.text.folding import fold
 
-MOST_SCORED, MOST_WITHOUT_LEXICON = 4000, 100_000
-LONGEST = 1000  # characters
+MAX_CHARACTERS = 1000  # A pair with a longer side is not scored.
+MAX_SHORTLISTED = 4000  # pairs, that are scored if the model's lexicon can shortlist them
+MAX_SCORED = 100_000  # and if it cannot
+TYPICAL_SAMPLE_PAIRS = 200
 
 
-def agreement(translator: Translator, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
-    """For each pair, how much likelier its source makes each token of its target, in nats: about 0 or less if the two
-    have nothing to do with each other. A plain log-probability is low for any long target, or one with rare words."""
-    given, alone = translator.score(pairs), translator.score([("", target) for _, target in pairs])
+class SuspectPair(NamedTuple):
+    """A pair that agrees far less than is typical."""
+
+    position: int  # in the corpus
+    agreement: float
+
+
+def score_agreement(translator: Translator, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+    """Return how much likelier each pair's source makes each token of its target, in nats.
+
+    It is about 0, or less, if the two have nothing to do with each other.
+    """
+    with_source = translator.score(pairs)
+    without_source = translator.score([("", target) for _, target in pairs])
     lengths = [len(translator.target_tokenizer.encode(target.strip())) for _, target in pairs]
-    return (np.array(given) - alone) / lengths
+    return (np.array(with_source) - without_source) / lengths
 
 
-def suspects(translator: Translator, pairs: Sequence[tuple[str, str]]) -> list[tuple[int, float]]:
-    """Their places, the worst first, each with its agreement. Only those whose words match least are scored."""
-    places = np.array([n for n, pair in enumerate(pairs) if max(map(len, pair)) <= LONGEST], int)
-    lexicon = translator.pipeline.lexicon
-    if lexicon and len(places) > MOST_SCORED:
-        sources = "\n".join(pairs[n][0] for n in places)
-        sources = fold(sources) if translator.source_tokenizer.folds else sources
-
-        def matched(source: str, target: str) -> float:
-            likely = [lexicon[word].translations for word in lexicon.words(source)]
-            found = sum(max(own.values()) for own in likely if any(is_in(other, target) for other in own))
-            return (0.1 + found) / (0.5 + sum(max(own.values(), default=0) for own in likely))
-
-        shares = [
-            matched(source, pairs[n][1].lower())
-            for source, n in zip(sources.split("\n"), places, strict=True)
-        ]
-        places = places[np.argsort(shares, kind="stable")[:MOST_SCORED]]
-    places = places[:MOST_WITHOUT_LEXICON]
-    scores = agreement(translator, [pairs[n] for n in places])
-    usual = np.median(agreement(translator, pairs[:: 1 + len(pairs) // 200][:200]))
+def find_suspect_pairs(translator: Translator, pairs: Sequence[tuple[str, str]]) -> list[SuspectPair]:
+    """Return the pairs with under half of the typical agreement, the worst first."""
+    positions = _shortlist(translator, pairs)
+    agreements = score_agreement(translator, [pairs[position] for position in positions])
+    sample = pairs[:: 1 + len(pairs) // TYPICAL_SAMPLE_PAIRS][:TYPICAL_SAMPLE_PAIRS]
+    typical = np.median(score_agreement(translator, sample))
+    threshold = min(typical / 2, typical)  # The second is the lower if the typical agreement is below 0.
     return [
-        (int(places[n]), float(scores[n])) for n in np.argsort(scores) if scores[n] < min(usual / 2, usual)
+        SuspectPair(int(positions[index]), float(agreements[index]))
+        for index in np.argsort(agreements)
+        if agreements[index] < threshold
     ]
+
+
+def _shortlist(translator: Translator, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+    """Return the positions of the pairs to score. Of many, they are those whose words match least."""
+    positions = np.array([index for index, pair in enumerate(pairs) if max(map(len, pair)) <= MAX_CHARACTERS], int)
+    lexicon = translator.pipeline.lexicon
+    if not lexicon or len(positions) <= MAX_SHORTLISTED:
+        return positions[:MAX_SCORED]
+
+    # The sources are folded as one text, which is much quicker than line by line.
+    sources = "\n".join(pairs[position][0] for position in positions)
+    if translator.source_tokenizer.folds:
+        sources = fold(sources)
+    coverages = [
+        _lexical_coverage(lexicon, source, pairs[position][1].lower())
+        for source, position in zip(sources.split("\n"), positions, strict=True)
+    ]
+    return positions[np.argsort(coverages, kind="stable")[:MAX_SHORTLISTED]]
+
+
+def _lexical_coverage(lexicon: Lexicon, source: str, target: str) -> float:
+    """Return the smoothed share of a source's words that have one of their usual translations in the target.
+
+    A word counts by the probability of its likeliest translation, so one that has no fixed translation counts little.
+    """
+    possible = []
+    found = []
+    for word in lexicon.words(source):
+        translations = lexicon[word].translations
+        weight = max(translations.values(), default=0)
+        possible.append(weight)
+        if any(is_in(translation, target) for translation in translations):
+            found.append(weight)
+    return (0.1 + sum(found)) / (0.5 + sum(possible))
+
+
+agreement = score_agreement  # BRIDGE

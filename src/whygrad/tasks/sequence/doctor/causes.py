@@ -1,0 +1,141 @@
+"""This module has the causes of failure that a translator and a language model share, and helpers for their own.
+
+Retraining such a model is seldom cheap, so every cause must rest on decisive evidence, which stands without a trial.
+"""
+
+import copy
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+from whygrad.backends.devices import Device
+from whygrad.core.arrays import Array, Backward
+from whygrad.core.operation import Operation
+from whygrad.insight.doctor import Remedy, Suspicion, cause
+from whygrad.messages import Message, in_context
+from whygrad.tasks.sequence.doctor.measurements import RunMeasurements
+
+# The learning rate is too high if the loss once rose by this much, or the rate is so many times the usual one.
+ALARMING_RISE_NATS = 1.5
+ALARMING_LR_FACTOR = 4
+LOW_LR_FACTOR = 3  # The learning rate is too low if the usual one is so many times as high.
+BRIEF_RUN_STEPS = 150  # A run with fewer has hardly begun.
+MIN_LONGER_STEPS = 400
+LONGER_FACTOR = 4
+
+
+def decisive_suspicion(evidence: Message, explanation: Message, remedy: Remedy) -> Suspicion:
+    """Make the suspicion of a cause that training again with `remedy` should remove."""
+    return Suspicion(evidence, explanation, [remedy], decisive=True)
+
+
+def data_suspicion(evidence: Message, explanation: Message, advice: Message) -> Suspicion:
+    """Make the suspicion of a cause that no setting removes, with advice on what to do about the data."""
+    return Suspicion(evidence, explanation, [], decisive=True, advice=advice)
+
+
+@cause("lr-too-high", in_context("cause", "lr-too-high", zh="学习率太大（lr-too-high）"))
+def lr_too_high(run: RunMeasurements) -> Suspicion | None:
+    """Detect a run that diverged, or that did badly with a loss that shot up or a rate far above the usual one."""
+    is_unstable = _largest_rise(run.training_losses) > ALARMING_RISE_NATS
+    is_rate_high = run.lr > ALARMING_LR_FACTOR * run.usual_lr
+    if not (run.diverged or (run.misses_baseline and (is_unstable or is_rate_high))):
+        return None
+    evidence = Message(
+        "The rate is {lr:g}, where {usual_lr:g} suits this model, and {outcome}.",
+        lr=run.lr,
+        usual_lr=run.usual_lr,
+        outcome=run.describe_state() if run.diverged else _describe_loss_curve(run),
+        zh="学习率是 {lr:g}，而适合这个模型的是 {usual_lr:g}；{outcome}。",
+    )
+    explanation = Message(
+        "Each step overshoots, and undoes what the last one learned. Take smaller steps.",
+        zh="每一步都迈过了头，把上一步学到的又毁掉了。请调小学习率。",
+    )
+    lower_lr = min(run.usual_lr, round_rate(run.lr / 4))
+    return decisive_suspicion(evidence, explanation, {"lr": lower_lr})
+
+
+def _largest_rise(losses: list[float]) -> float:
+    """Return how far the loss ever stood above its lowest value so far."""
+    lows = accumulate(losses, min)
+    return max((loss - low for loss, low in zip(losses, lows, strict=True)), default=0.0)
+
+
+def round_rate(lr: float) -> float:
+    """Round a learning rate to two significant digits, for a command that a person will read."""
+    return float(f"{lr:.2g}")
+
+
+def suspect_too_slow(run: RunMeasurements) -> Suspicion:
+    """Make the suspicion for a run that has learned little even of its training data. Each task decides when."""
+    evidence = Message(
+        "In {steps:,} steps at a rate of {lr:g} ({usual_lr:g} is usual), {outcome}.",
+        steps=run.steps,
+        lr=run.lr,
+        usual_lr=run.usual_lr,
+        outcome=_describe_loss_curve(run),
+        zh="以 {lr:g} 的学习率（通常是 {usual_lr:g}）训练了 {steps:,} 步，{outcome}。",
+    )
+    explanation = Message(
+        "It has not gone far enough: it cannot yet manage even its training data. Take longer steps, or more.",
+        zh="它训练得还不够，连训练数据都还没学会。请调大学习率，或者多训练几步。",
+    )
+    remedy = {"lr": run.usual_lr} if _is_rate_low(run) else train_longer(run)
+    return decisive_suspicion(evidence, explanation, remedy)
+
+
+def has_hardly_trained(run: RunMeasurements) -> bool:
+    """Return whether a run had very few steps, or very small ones."""
+    return run.steps < BRIEF_RUN_STEPS or _is_rate_low(run)
+
+
+def _is_rate_low(run: RunMeasurements) -> bool:
+    return run.lr < run.usual_lr / LOW_LR_FACTOR
+
+
+def train_longer(run: RunMeasurements) -> Remedy:
+    """Return the remedy that trains several times as long: in minutes if the user gave those, or else in steps."""
+    if run.settings.minutes:
+        return {"minutes": LONGER_FACTOR * run.settings.minutes}
+    return {"steps": max(MIN_LONGER_STEPS, LONGER_FACTOR * run.steps), "epochs": None}
+
+
+def _describe_loss_curve(run: RunMeasurements) -> Message:
+    """Give the first and the last training loss, and the peak if it is well above the first."""
+    losses = run.training_losses or [0.0]
+    if max(losses) > losses[0] + 0.5:
+        return Message(
+            "the loss went from {first:.2f} to {last:.2f}, by way of {peak:.2f}",
+            first=losses[0],
+            last=losses[-1],
+            peak=max(losses),
+            zh="损失从 {first:.2f} 变到 {last:.2f}，中途高达 {peak:.2f}",
+        )
+    return Message(
+        "the loss went from {first:.2f} to {last:.2f}",
+        first=losses[0],
+        last=losses[-1],
+        zh="损失从 {first:.2f} 变到 {last:.2f}",
+    )
+
+
+def without_causal_mask(device: Device) -> Device:
+    """Copy a device, with attention in which every token sees its whole sentence."""
+    ops = copy.copy(device.ops)
+    vars(ops)["attend"] = _never_causal(device.ops.attend)
+    vars(ops)["attend_in_groups"] = _never_causal(device.ops.attend_in_groups)
+    return replace(device, ops=ops)
+
+
+def _never_causal(attend: Operation) -> Operation:
+    def attend_to_all(*arguments: Any) -> tuple[Array, Backward]:
+        *others, _causal = arguments
+        return attend(*others, False)
+
+    return attend_to_all
+
+
+def gains_without_mask(masked_loss: float, unmasked_loss: float) -> bool:
+    """Return whether a model does clearly better without the causal mask. One that was trained with it does worse."""
+    return unmasked_loss < 0.9 * masked_loss - 0.05

@@ -1,0 +1,69 @@
+"""This module defines `RunMeasurements`: the numbers about a training run that the doctor's causes are judged by.
+
+Those here come from the description in the model's folder. Each task's subclass adds what it measures by running the
+model on its data.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from whygrad.backends.devices import Device
+from whygrad.messages import Message
+
+
+class RunMeasurements(ABC):
+    """What is known of one run of a sequence model."""
+
+    settings: Any  # the task's own settings, as the user gave them
+
+    def __init__(self, description: dict[str, Any], device: Device) -> None:
+        self.description = description
+        self.device = device
+        self._training: dict[str, Any] = description["training"]
+        self._plan: dict[str, Any] = self._training["plan"]  # what the run used, with the defaults filled in
+        self.steps: int = self._training["steps"]
+        self.diverged: bool = self._training["ended"] == "diverged"
+        self.optimizer: str = self._plan["recipe"]["optimizer"]
+        self.lr: float = self._plan["recipe"]["lr"]
+        self.training_losses: list[float] = [loss for _, loss in description["curve"]]
+
+    @property
+    def validation_losses(self) -> list[float]:
+        return [scores["loss"] for scores in self.description["validations"]]
+
+    @property
+    def dropout(self) -> float:
+        return self._plan["recipe"]["dropout"]
+
+    @property
+    def batch_tokens(self) -> int:
+        return self._plan["batch_tokens"]
+
+    @property
+    def planned_steps(self) -> int | None:
+        """The number of steps that the run was given, or None if it was given minutes."""
+        return self._plan["budget"]["steps"]
+
+    @property
+    @abstractmethod
+    def usual_lr(self) -> float:
+        """The learning rate that `train` would choose for this model and optimiser."""
+
+    @property
+    @abstractmethod
+    def misses_baseline(self) -> bool:
+        """Whether the model does no better than a method with no network."""
+
+    @abstractmethod
+    def describe_scores(self) -> Message:
+        """Give the model's scores on training and validation data, as a phrase."""
+
+    def describe_state(self) -> Message:
+        """Give the model's scores, or say that its run diverged, as a phrase."""
+        if self.diverged:
+            return Message(
+                "its loss stopped being finite at step {step:,}",
+                step=self.steps,
+                zh="损失在第 {step:,} 步不再是有限的数",
+            )
+        return self.describe_scores()

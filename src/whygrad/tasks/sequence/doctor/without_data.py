@@ -1,0 +1,49 @@
+"""This module examines a model whose training data is not at hand, such as a published one.
+
+All that can be checked is that its loss on a small batch is finite, and that a user's own derivatives are right.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from whygrad.backends.user_ops import UserOps
+from whygrad.core.run import Batch, Model, Run
+from whygrad.insight.diagnosis import Diagnosis
+from whygrad.insight.gradient_check.user_code import UserCodeCheck, check_user_code
+from whygrad.insight.gradient_check.verdicts import diagnose_mismatch
+from whygrad.messages import SENTENCE_SPACE, Language, Message, join
+from whygrad.ops import Ops
+
+
+def examine_numbers(
+    model: Model,
+    batch: Batch,
+    user_ops: UserOps,
+    language: Language,
+    remarks: Sequence[Message],
+    data_noun: Message,
+) -> Diagnosis:
+    """Diagnose a model on one batch. `remarks` are what else the task knows, and `data_noun` is "pairs" or "a text"."""
+    user_code = check_user_code(model, batch, user_ops) if user_ops.operations else UserCodeCheck()
+    if user_code.fault:
+        return diagnose_mismatch(user_code.fault.place, user_code.fault.mismatch, language)
+
+    with np.errstate(all="ignore"):
+        loss, _ = model.loss(batch, Run(user_ops.within(Ops())))
+    if not np.isfinite(loss):
+        verdict = Message("This model's numbers are not finite.", zh="这个模型里有不是有限值的数。")
+        return Diagnosis(False, verdict, [], language)
+
+    sentences = [
+        Message("This model opens, and its numbers are finite.", zh="这个模型能打开，数值都是有限的。"),
+        *remarks,
+        Message(
+            "Its training data is not at hand, so nothing else was examined; `whygrad evaluate` scores it on "
+            "{data} of your own.",
+            data=data_noun,
+            zh="它的训练数据不在手边，所以没有做别的检查；可以用 `whygrad evaluate` 在你自己的{data}上给它打分。",
+        ),
+        *user_code.remarks,
+    ]
+    return Diagnosis(True, join(sentences, SENTENCE_SPACE), [], language)

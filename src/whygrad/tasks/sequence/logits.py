@@ -1,0 +1,53 @@
+"""This module gets at a sequence model's logits through nothing but its `loss`, by hooks on its operations.
+
+So `explain`, `why` and the doctor need to know nothing of the model's layers. Its `loss` must end in one of two ways:
+
+- with the fused operation `output_loss`, which applies the output layer too, as the Transformers' does;
+- with `cross_entropy` on the logits under the name "losses", and then `mean` under the name "loss".
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, cast
+
+from whygrad.core.arrays import Array, Backward
+from whygrad.core.operation import Operation, Operations
+from whygrad.core.run import Batch, Model, Run
+from whygrad.insight.why.hooks import Hook, HookedOps
+
+# These take the place of the loss. One gets the output layer's input, weight and bias, and its backward function is
+# called as `output_loss`'s is. The other gets the logits, and its backward function returns their gradient.
+FromHidden = Callable[[Array, Array, Array], tuple[Array, Backward]]
+FromLogits = Callable[[Array], tuple[Array, Backward]]
+
+
+def replace_loss(
+    ops: Operations,
+    from_hidden: FromHidden,
+    from_logits: FromLogits,
+    other_hooks: Mapping[str, Hook] | None = None,
+) -> Operations:
+    """Return operations with which a model's `loss` gives the result of one of these two functions instead."""
+
+    def output_loss(
+        site: str, operation: Operation, x: Array, weight: Array, bias: Array, *others: Any
+    ) -> tuple[Array, Backward]:
+        return from_hidden(x, weight, bias)
+
+    def cross_entropy(site: str, operation: Operation, logits: Array, *others: Any) -> tuple[Array, Backward]:
+        return from_logits(logits) if site == "losses" else operation(logits, *others)
+
+    def mean(site: str, operation: Operation, x: Array, *others: Any) -> tuple[Array, Backward]:
+        return _pass_through(x) if site == "loss" else operation(x, *others)
+
+    hooks: dict[str, Hook] = {"output_loss": output_loss, "cross_entropy": cross_entropy, "mean": mean}
+    return cast(Operations, HookedOps(ops, {**hooks, **(other_hooks or {})}))
+
+
+def compute_logits(model: Model, ops: Operations, batch: Batch) -> Array:
+    """Return the model's scores for the next token after each of a batch's tokens: [tokens, vocabulary]."""
+    logits, _ = model.loss(batch, Run(replace_loss(ops, ops.linear, _pass_through)))
+    return logits
+
+
+def _pass_through(x: Array) -> tuple[Array, Backward]:
+    return x, lambda dy: dy

@@ -1,0 +1,102 @@
+"""This module counts which words of the training examples' sources go with which words of their targets.
+
+A *cue* is a word of a source. For a language model, an example's source and its target are the same passage.
+All texts and words are in lower case.
+"""
+
+import math
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from whygrad.tasks.sequence.why.words import find_word, words_missing_from
+from whygrad.text.tokenizers import UNSPACED
+
+# A word systematically goes with a cue if it is in this share of the cue's examples, and so many times its usual share.
+MIN_SYSTEMATIC_SHARE = 0.15
+MIN_SYSTEMATIC_LIFT = 3
+HALF_TRUSTED_COUNT = 10  # An association that so many examples show counts for half of its strength.
+MAX_EXAMPLES_READ = 100  # with a word, and without it, in the search for its alternatives
+# It matches one character of a script with no spaces, or a run of other letters.
+WORD = re.compile(rf"[{UNSPACED}]|[^\W\d{UNSPACED}]+")
+
+
+class WordIndex:
+    """This class says which of some texts have a word. It searches once for each word."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self.texts = texts
+        self._masks: dict[str, np.ndarray] = {}
+
+    def having(self, word: str) -> np.ndarray:
+        """Return whether each text has the word."""
+        if word not in self._masks:
+            candidates = [index for index, text in enumerate(self.texts) if word in text]
+            found = [index for index in candidates if find_word(self.texts[index], word) is not None]
+            mask = np.zeros(len(self.texts), bool)
+            mask[found] = True
+            self._masks[word] = mask
+        return self._masks[word]
+
+    def score_matches(self, words: list[str]) -> np.ndarray:
+        """Score each text by which of these words it has. A word counts by its inverse document frequency."""
+        scores = np.zeros(len(self.texts))
+        for word in dict.fromkeys(words):
+            mask = self.having(word)
+            scores += mask * math.log((1 + len(self.texts)) / (1 + mask.sum()))
+        return scores
+
+
+class PairCounts(NamedTuple):
+    """How often a word of the targets goes with a cue."""
+
+    together: int  # the examples that have both
+    share_with_cue: float  # of the cue's examples, that have the word
+    share_overall: float  # of all examples, that have the word
+
+
+class Cooccurrence:
+    """The statistics of pairs of a cue and a word, over all the examples."""
+
+    def __init__(self, sources: list[str], targets: list[str]) -> None:
+        self.sources = WordIndex(sources)
+        self.targets = WordIndex(targets)
+
+    def count_pair(self, cue: str, word: str) -> PairCounts:
+        has_cue = self.sources.having(cue)
+        has_word = self.targets.having(word)
+        together = int(np.count_nonzero(has_cue & has_word))
+        share_with_cue = together / max(1, int(np.count_nonzero(has_cue)))
+        return PairCounts(together, share_with_cue, int(np.count_nonzero(has_word)) / len(has_word))
+
+    def is_systematic(self, cue: str, word: str) -> bool:
+        counts = self.count_pair(cue, word)
+        return counts.share_with_cue >= max(MIN_SYSTEMATIC_SHARE, MIN_SYSTEMATIC_LIFT * counts.share_overall)
+
+    def association(self, cue: str, word: str) -> float:
+        """Return what the cue tells of the word, in nats: their pointwise mutual information times P(word | cue).
+
+        It is discounted if few examples show it.
+        """
+        together, share, usual_share = self.count_pair(cue, word)
+        if share <= usual_share:
+            return 0.0
+        return share * math.log(share / usual_share) * together / (together + HALF_TRUSTED_COUNT)
+
+    def find_alternatives(self, cue: str, word: str) -> list[str]:
+        """Return up to three words that are common in the cue's other examples, and hardly ever beside this word."""
+        has_cue = self.sources.having(cue)
+        has_word = self.targets.having(word)
+        beside_word = self._count_target_words(has_cue & has_word)
+        without_word = self._count_target_words(has_cue & ~has_word)
+        common = [other for other, count in without_word.most_common(10) if count > 5 * beside_word[other]]
+        return words_missing_from([word], common)[:3]
+
+    def _count_target_words(self, chosen: np.ndarray) -> Counter[str]:
+        """Count how many of the chosen examples' targets have each word."""
+        counts: Counter[str] = Counter()
+        for index in np.flatnonzero(chosen)[:MAX_EXAMPLES_READ]:
+            counts.update(set(WORD.findall(self.targets.texts[index])))
+        return counts

@@ -1,0 +1,142 @@
+"""This module works out which word of an answer is the error, and which word of the input brings it about.
+
+A translation may differ from the right one in many words that are no errors. The *error* is the one that the training
+examples associate most closely with a *cue*, a word of the input. The case against it is strongest if the examples are
+divided, so that they associate the same cue with another word too: the *correction*. All words are in lower case.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import NamedTuple
+
+from whygrad.tasks.sequence.why.case import TokenCase
+from whygrad.tasks.sequence.why.cooccurrence import Cooccurrence
+from whygrad.tasks.sequence.why.words import distinct_words, split_into_words, words_missing_from
+from whygrad.text.tokenizers import UNSPACED
+
+MIN_DIVIDED_NATS = 0.5  # A cue's examples are divided if its association with the correction is greater.
+MAX_CUE_CHARACTERS = 8  # of a word with no spaces, whose parts are tried as cues too
+STARTS_UNSPACED = re.compile(f"[{UNSPACED}]")
+
+
+@dataclass
+class ErrorPattern:
+    """The words behind a wrong answer. One that could not be found is empty."""
+
+    cue: str
+    error: str
+    correction: str
+    suspect_words: list[str]  # all those of the answer that may be wrong
+    is_taught: bool  # whether the examples systematically put the error with the cue
+
+
+class Candidate(NamedTuple):
+    """A cue and a word of the answer that systematically go together."""
+
+    cue: str
+    word: str
+    correction: str  # what else the cue may mean
+    correction_strength: float  # the association of the cue with that
+
+
+def find_error_pattern(case: TokenCase, cues: list[str], counts: Cooccurrence) -> ErrorPattern:
+    """Find the likeliest pair of a cue and an error. `cues` are the input's words."""
+    answer_words = _words_of(case, case.answer_ids)
+    target_words = _words_of(case, case.target_ids or [])
+    chosen_words = distinct_words([case.word.text] if case.word else [])
+    suspect_words = chosen_words
+    if case.choice.wanted:
+        suspect_words = _differing_words(answer_words, target_words) or chosen_words
+    lacking_words = words_missing_from(answer_words, target_words)
+
+    # With no right answer and no token asked about, any word may be the error, and the data must suggest corrections.
+    is_open_question = not (case.target or case.is_asked)
+    if is_open_question:
+        candidates = _list_candidates(cues, answer_words, None, counts)
+    else:
+        candidates = _list_candidates(cues, suspect_words, lacking_words, counts)
+
+    best = _choose_candidate(candidates, suspect_words, chosen_words, counts)
+    if best:
+        pattern = ErrorPattern(best.cue, best.word, best.correction, suspect_words, is_taught=True)
+    else:
+        pattern = ErrorPattern("", _first(suspect_words), _first(lacking_words), suspect_words, is_taught=False)
+    if is_open_question and pattern.error not in chosen_words:
+        pattern.suspect_words = [pattern.error]
+    return pattern
+
+
+def _words_of(case: TokenCase, ids: list[int]) -> list[str]:
+    return distinct_words(word.text for word in split_into_words(ids, case.decode))
+
+
+def _first(words: list[str]) -> str:
+    return words[0] if words else ""
+
+
+def _differing_words(answer_words: list[str], target_words: list[str]) -> list[str]:
+    """Return the answer's words that the right answer lacks, or if it has them all, those with another ending."""
+    missing = words_missing_from(target_words, answer_words)
+    return missing or [word for word in answer_words if word not in target_words]
+
+
+def _list_candidates(
+    cues: list[str], words: list[str], corrections: list[str] | None, counts: Cooccurrence
+) -> list[Candidate]:
+    """Pair cues with the words that they systematically go with. With no `corrections`, look for some in the data."""
+    candidates = []
+    for cue, word in product(_with_parts(cues), words):
+        if counts.is_systematic(cue, word):
+            options = counts.find_alternatives(cue, word) if corrections is None else corrections
+            correction = _most_associated(cue, options, counts)
+            candidates.append(Candidate(cue, word, correction, counts.association(cue, correction)))
+    return candidates
+
+
+def _most_associated(cue: str, words: Iterable[str], counts: Cooccurrence) -> str:
+    return max(words, key=lambda word: counts.association(cue, word), default="")
+
+
+def _with_parts(cues: list[str]) -> list[str]:
+    """Add the parts of words that have no spaces, since the error may go with 咖啡, and not just with 喝咖啡."""
+    parts = []
+    for cue in cues:
+        if STARTS_UNSPACED.match(cue):
+            boundaries = range(min(len(cue), MAX_CUE_CHARACTERS) + 1)
+            parts += [cue[start:stop] for start, stop in combinations(boundaries, 2) if stop - start >= 2]
+    return list(dict.fromkeys([*cues, *parts]))
+
+
+def _choose_candidate(
+    candidates: list[Candidate], suspect_words: list[str], chosen_words: list[str], counts: Cooccurrence
+) -> Candidate | None:
+    """Choose the strongest candidate whose word is suspect, or whose cue's examples are divided."""
+
+    def strength(candidate: Candidate) -> float:
+        association = counts.association(candidate.cue, candidate.word)
+        preference = 1.3 if candidate.word in chosen_words else 1.0
+        return association * (0.3 + candidate.correction_strength) * preference
+
+    eligible = [
+        candidate
+        for candidate in candidates
+        if candidate.word in suspect_words or candidate.correction_strength > MIN_DIVIDED_NATS
+    ]
+    if not eligible:
+        return None
+    return _widen_cue(max(eligible, key=strength), candidates, counts)
+
+
+def _widen_cue(best: Candidate, candidates: list[Candidate], counts: Cooccurrence) -> Candidate:
+    """Prefer the part of a cue that covers most examples of the error, if it predicts that at least half as well."""
+    min_share = counts.count_pair(best.cue, best.word).share_with_cue / 2
+    parts = [
+        candidate
+        for candidate in candidates
+        if candidate.word == best.word
+        and candidate.cue in best.cue
+        and counts.count_pair(candidate.cue, candidate.word).share_with_cue >= min_share
+    ]
+    return max(parts, key=lambda candidate: counts.count_pair(candidate.cue, candidate.word))

@@ -1,0 +1,133 @@
+"""This module holds the probes that only a Transformer allows: rating and ablating its heads, and the logit lens.
+
+Each is a set of hooks (see `insight/why/hooks.py`) for one pass. A *site* is the name of a sub-layer in the model,
+such as "decoder.0.cross_attention", and a head is known by its site and its index there.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whygrad.core.arrays import Array, Backward
+from whygrad.core.operation import Operation
+from whygrad.core.run import Noise
+from whygrad.core.sentences import Sentences
+from whygrad.insight.why.case import Attribution
+from whygrad.insight.why.hooks import Hook
+from whygrad.messages import Message
+
+ATTENTION_OPERATIONS = ("attend", "attend_in_groups")
+
+
+class SublayerInfo(NamedTuple):
+    """What `why` needs to know of one attention or feed-forward sub-layer."""
+
+    site: str
+    title: Message  # such as "decoder layer 1's feed-forward"
+    writes_answer: bool  # whether it adds to the rows that the output layer reads, as an encoder's does not
+    name_key: Callable[[int], str]  # gives the word or token at a position among the keys that it attends to
+
+
+class Head(NamedTuple):
+    """One head of attention."""
+
+    site: str
+    number: int  # counted from 0
+
+
+class AttentionArguments(NamedTuple):
+    """The arguments of the operations `attend` and `attend_in_groups`."""
+
+    q: Array
+    k: Array
+    v: Array
+    queries: Sentences
+    keys: Sentences
+    heads: int
+    causal: bool
+
+
+def ablate_heads(ablated: Collection[Head]) -> dict[str, Hook]:
+    """Return hooks that set the output of these heads to zero."""
+
+    def attend(site: str, operation: Operation, *arguments: Any) -> tuple[Array, Backward]:
+        y, backward = operation(*arguments)  # [T, heads × head width]
+        head_count = AttentionArguments(*arguments).heads
+        is_on = [Head(site, number) not in ablated for number in range(head_count)]
+        return y * np.repeat(is_on, y.shape[1] // head_count), backward
+
+    return dict.fromkeys(ATTENTION_OPERATIONS, attend)
+
+
+class HeadRater:
+    """These hooks rate each head, in the backward pass, by its output times that output's gradient."""
+
+    def __init__(self, sublayers: Sequence[SublayerInfo]) -> None:
+        self._sublayer_by_site = {sublayer.site: sublayer for sublayer in sublayers}
+        self.attributions: list[Attribution] = []
+        self.hooks: dict[str, Hook] = dict.fromkeys(ATTENTION_OPERATIONS, self._attend) if sublayers else {}
+
+    def _attend(self, site: str, operation: Operation, *arguments: Any) -> tuple[Array, Backward]:
+        y, backward = operation(*arguments)
+        attention = AttentionArguments(*arguments)
+
+        def watching_backward(dy: Array) -> Any:
+            ratings = (y * dy).reshape(len(y), attention.heads, -1).sum(axis=2)  # [T, heads]
+            for number in range(attention.heads):
+                self.attributions.append(self._describe(Head(site, number), ratings[:, number], attention))
+            return backward(dy)
+
+        return y, watching_backward
+
+    def _describe(self, head: Head, rating_by_row: Array, attention: AttentionArguments) -> Attribution:
+        """Name a head together with what it looks at, from the row in which it matters most."""
+        sublayer = self._sublayer_by_site[head.site]
+        row = int(rating_by_row.argmax())
+        position = _most_attended_key(attention, head.number, row)
+        name = Message(
+            "head {number} of {sublayer}, which looks at “{word}”",
+            number=head.number,
+            sublayer=sublayer.title,
+            word=sublayer.name_key(position),
+            zh="{sublayer}的 {number} 号头（看着“{word}”）",
+        )
+        cell = f"{head.site}.weights[{head.number},{row},{position}]"
+        return Attribution(name, float(rating_by_row.sum()), cell, head)
+
+
+def _most_attended_key(attention: AttentionArguments, head: int, row: int) -> int:
+    """Return the position of the key with the highest score for this row's query. Kernels do not keep the scores."""
+    head_width = attention.q.shape[1] // attention.heads
+    query = attention.q[row].reshape(attention.heads, head_width)[head]
+    keys = attention.k.reshape(len(attention.k), -1, head_width)  # [T, key heads, head width]
+    if attention.causal:
+        keys = keys[: row + 1]
+    key_head = head * keys.shape[1] // attention.heads  # In grouped-query attention, several heads share one.
+    return int((keys[:, key_head] @ query).argmax())
+
+
+class LogitLens:
+    """These hooks make a pass predict the next token from each sub-layer, as if the model ended there.
+
+    They keep the last row of the residual stream after each sub-layer that writes the answer. The last one's output is
+    then replaced by all of those, so the final norm and the output layer give one row of logits for each.
+    """
+
+    def __init__(self, sublayers: Sequence[SublayerInfo]) -> None:
+        self.sublayers = [sublayer for sublayer in sublayers if sublayer.writes_answer]
+        self.branches: list[Array] = []  # what each of them added to the last row
+        self.hooks: dict[str, Hook] = {"residual": self._residual}
+        self._sites = [sublayer.site for sublayer in self.sublayers]
+        self._sums: list[Array] = []
+
+    def _residual(
+        self, site: str, operation: Operation, skip: Array, branch: Array, noise: Noise
+    ) -> tuple[Array, Backward]:
+        y, backward = operation(skip, branch, noise)
+        if site in self._sites:
+            self._sums.append(y[-1].copy())
+            self.branches.append(branch[-1].copy())
+        if site == self._sites[-1]:
+            y = np.stack(self._sums)
+        return y, backward
