@@ -1,110 +1,213 @@
-// The pointer and the keyboard in a heat map, in a report and in the workbench alike.
-// It only looks up numbers that the engine stored in the page.
-const STEPS = { ArrowUp: [0, -1, 0], ArrowDown: [0, 1, 0], ArrowLeft: [0, 0, -1], ArrowRight: [0, 0, 1], PageUp: [-1, 0, 0], PageDown: [1, 0, 0] };
-const clamp = (n, count) => Math.max(0, Math.min(count - 1, Math.floor(n)));
-const maps = new WeakMap();
+// This module adds the pointer and the keyboard to the heat maps that heatmaps.py draws, in a saved report and in the
+// workbench alike. It computes nothing of the model's: it only looks up numbers that were stored in the page.
+//
+// A heat map is a <figure> with a stack of pictures. Its `data-window` lists, for each axis of the array, the indices
+// that are drawn. A *position* is [picture, row, column], counted among those that are drawn.
 
-function fromHalf(bits) {
-  const sign = bits >> 15 ? -1 : 1, exponent = (bits >> 10) & 31, fraction = (bits & 1023) / 1024;
-  if (exponent === 31) return fraction ? NaN : sign * Infinity;
-  return sign * (exponent ? (1 + fraction) * 2 ** (exponent - 15) : fraction * 2 ** -14);
+const STEP_BY_KEY = {
+  ArrowUp: [0, -1, 0],
+  ArrowDown: [0, 1, 0],
+  ArrowLeft: [0, 0, -1],
+  ArrowRight: [0, 0, 1],
+  PageUp: [-1, 0, 0],
+  PageDown: [1, 0, 0],
+};
+const PADDING = "—"; // what is shown for a cell that has no number
+const MASKED = "−∞";
+// It matches the stages of attention whose cells can be worked out, such as "encoder.0.attention.weights".
+const ATTENTION_STAGE = /^(?<attention>.*)\.(?:scores|masked|weights)$/;
+
+const heatMapByFigure = new WeakMap();
+
+function heatMapOf(figure) {
+  if (!heatMapByFigure.has(figure)) heatMapByFigure.set(figure, new HeatMap(figure));
+  return heatMapByFigure.get(figure);
 }
 
-// A cell is addressed by its picture, row and column among those that are drawn.
-class HeatMap {
-  static of = (figure) => maps.get(figure) ?? maps.set(figure, new HeatMap(figure)).get(figure);
+// Round down to an index from 0 to count − 1.
+function clampIndex(index, count) {
+  return Math.max(0, Math.min(count - 1, Math.floor(index)));
+}
 
+// Decode a float16 from its sign bit, five bits of exponent and ten of fraction.
+function decodeFloat16(bits) {
+  const sign = bits >> 15 ? -1 : 1;
+  const exponent = (bits >> 10) & 31;
+  const fraction = (bits & 1023) / 1024;
+  if (exponent === 31) return fraction ? NaN : sign * Infinity;
+  if (exponent === 0) return sign * fraction * 2 ** -14;
+  return sign * (1 + fraction) * 2 ** (exponent - 15);
+}
+
+function decodeBase64(text) {
+  const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+  return new DataView(bytes.buffer);
+}
+
+// One figure, with its numbers and its cursor.
+class HeatMap {
   constructor(figure) {
     this.figure = figure;
-    this.window = JSON.parse(figure.dataset.window);
-    this.images = [...figure.querySelectorAll(".picture img")];
-    this.shape = [this.images.length, this.window.at(-2)?.length ?? 1, this.window.at(-1).length];
-    this.bytes = new DataView(Uint8Array.from(atob(figure.dataset.numbers), (c) => c.charCodeAt(0)).buffer);
+    this.name = figure.dataset.name;
     this.isGradient = figure.dataset.gradient === "true";
-    this.cursor = Object.assign(document.createElement("div"), { className: "cursor" });
-    this.at = [0, 0, 0];
+    this.window = JSON.parse(figure.dataset.window);
+    this.numbers = decodeBase64(figure.dataset.numbers); // each as a share of `data-scale`
+    this.images = [...figure.querySelectorAll(".picture img")];
+    this.rowCount = this.window.at(-2)?.length ?? 1; // A vector is drawn as one row.
+    this.columnCount = this.window.at(-1).length;
+    this.cursor = document.createElement("div");
+    this.cursor.className = "cursor";
+    this.position = [0, 0, 0]; // of the cursor
+    this.showsArithmetic = false;
   }
 
-  cell([picture, i, j]) {
-    const stack = this.window.slice(0, -2).reduceRight(([rest, ...found], along) =>
-      [Math.floor(rest / along.length), rest % along.length, ...found], [picture]).slice(1);
-    return `${this.figure.dataset.name}[${[...stack, i, j].slice(-this.window.length).map((n, axis) => this.window[axis][n])}]`;
+  // Return the name of the cell at a position, such as "logits[0,5]".
+  cellName([picture, row, column]) {
+    const drawnIndices = this.window.length === 1 ? [column] : [row, column];
+    let remaining = picture;
+    for (const stackAxis of this.window.slice(0, -2).reverse()) {
+      drawnIndices.unshift(remaining % stackAxis.length);
+      remaining = Math.floor(remaining / stackAxis.length);
+    }
+    const indices = drawnIndices.map((drawn, axis) => this.window[axis][drawn]);
+    return `${this.name}[${indices.join(",")}]`;
   }
 
-  number([picture, i, j]) {
-    const [pictures, rows, columns] = this.shape, n = (picture * rows + i) * columns + j;
-    const areHalves = this.bytes.byteLength === 2 * pictures * rows * columns;
-    const share = areHalves ? fromHalf(this.bytes.getUint16(2 * n, true)) : this.bytes.getFloat32(4 * n, true);
-    const value = +(share * this.figure.dataset.scale).toPrecision(areHalves ? 3 : 4);
-    return Number.isNaN(value) ? "—" : String(value).replace("Infinity", "∞").replaceAll("-", "−");
+  // Return the number at a position as text, with as many digits as it was stored with.
+  formatValue([picture, row, column]) {
+    const index = (picture * this.rowCount + row) * this.columnCount + column;
+    const cellCount = this.images.length * this.rowCount * this.columnCount;
+    const isFloat16 = this.numbers.byteLength === 2 * cellCount;
+    const littleEndian = true;
+    const share = isFloat16
+      ? decodeFloat16(this.numbers.getUint16(2 * index, littleEndian))
+      : this.numbers.getFloat32(4 * index, littleEndian);
+    const digits = isFloat16 ? 3 : 4;
+    const value = Number((share * Number(this.figure.dataset.scale)).toPrecision(digits));
+    if (Number.isNaN(value)) return PADDING;
+    return String(value).replace("Infinity", "∞").replaceAll("-", "−");
   }
 
-  under({ target, offsetX, offsetY }) {
-    const [, rows, columns] = this.shape;
-    return [this.images.indexOf(target), clamp((rows * offsetY) / target.height, rows), clamp((columns * offsetX) / target.width, columns)];
+  formatRow(picture, row) {
+    return Array.from({ length: this.columnCount }, (_, column) => this.formatValue([picture, row, column]));
   }
 
-  read(at, arithmetic = "") {
-    this.isWorked = Boolean(arithmetic);
-    this.figure.querySelector("output").textContent = `${this.isGradient ? "∂L/∂" : ""}${this.cell(at)} = ${this.number(at)}${arithmetic}`;
+  // Return the position that a pointer event on one of the images is over.
+  positionOf(event) {
+    const image = event.target;
+    const row = clampIndex((this.rowCount * event.offsetY) / image.height, this.rowCount);
+    const column = clampIndex((this.columnCount * event.offsetX) / image.width, this.columnCount);
+    return [this.images.indexOf(image), row, column];
   }
 
-  point(at) {
-    const [picture, i, j] = (this.at = at), [, height, width] = this.shape.map((count) => 100 / count);
-    Object.assign(this.cursor.style, { left: `${j * width}%`, top: `${i * height}%`, width: `${width}%`, height: `${height}%` });
-    this.images.forEach((image, n) => (image.tabIndex = n === picture ? 0 : -1));
+  // Write a cell's name and value under the figure, with any arithmetic after them.
+  showValue(position, arithmetic = "") {
+    this.showsArithmetic = Boolean(arithmetic);
+    const prefix = this.isGradient ? "∂L/∂" : "";
+    const text = `${prefix}${this.cellName(position)} = ${this.formatValue(position)}${arithmetic}`;
+    this.figure.querySelector("output").textContent = text;
+  }
+
+  moveCursorTo(position) {
+    this.position = position;
+    const [picture, row, column] = position;
+    const widthPercent = 100 / this.columnCount;
+    const heightPercent = 100 / this.rowCount;
+    this.cursor.style.left = `${column * widthPercent}%`;
+    this.cursor.style.top = `${row * heightPercent}%`;
+    this.cursor.style.width = `${widthPercent}%`;
+    this.cursor.style.height = `${heightPercent}%`;
+    // The whole stack is one stop for the Tab key, which goes to the picture that has the cursor.
+    for (const [index, image] of this.images.entries()) {
+      image.tabIndex = index === picture ? 0 : -1;
+    }
     this.images[picture].after(this.cursor);
-    this.read(at, attention(this, at));
+    this.showValue(position, workOutAttention(this, position));
   }
 
-  // Left and right lead on into the next picture.
-  move(step) {
-    let at = this.at.map((n, axis) => n + step[axis]);
-    const beyond = Math.floor(at[2] / this.shape[2]);
-    if (this.images[at[0] + beyond]) at = [at[0] + beyond, at[1], at[2] - beyond * this.shape[2]];
-    this.point(at.map((n, axis) => clamp(n, this.shape[axis])));
-    this.images[this.at[0]].focus();
+  // Move the cursor by one of the steps in STEP_BY_KEY. Left and right lead on into the next picture.
+  moveCursorBy(step) {
+    let [picture, row, column] = this.position.map((index, axis) => index + step[axis]);
+    const picturesCrossed = Math.floor(column / this.columnCount);
+    if (this.images[picture + picturesCrossed]) {
+      picture += picturesCrossed;
+      column -= picturesCrossed * this.columnCount;
+    }
+    picture = clampIndex(picture, this.images.length);
+    this.moveCursorTo([picture, clampIndex(row, this.rowCount), clampIndex(column, this.columnCount)]);
+    this.images[picture].focus();
   }
 
-  choose(at) {
-    this.point(at);
-    this.figure.dispatchEvent(new CustomEvent("cell", { bubbles: true, detail: [this.cell(at), this.isGradient] }));
+  // Put the cursor on a cell, and announce it with a "cell" event, which the workbench answers with its arithmetic.
+  select(position) {
+    this.moveCursorTo(position);
+    const detail = [this.cellName(position), this.isGradient];
+    this.figure.dispatchEvent(new CustomEvent("cell", { bubbles: true, detail }));
   }
 }
 
-// Put the cursor where the server has asked for it.
+// Put a figure's cursor where the server has asked for it. `data-cursor` counts the drawn cells in reading order.
 export function placeCursor(figure) {
-  const map = HeatMap.of(figure), [, rows, columns] = map.shape, n = +figure.dataset.cursor;
-  map.point([Math.floor(n / columns / rows), Math.floor(n / columns) % rows, n % columns]);
+  const map = heatMapOf(figure);
+  const index = Number(figure.dataset.cursor);
+  const rowsBefore = Math.floor(index / map.columnCount);
+  const picture = Math.floor(rowsBefore / map.rowCount);
+  map.moveCursorTo([picture, rowsBefore % map.rowCount, index % map.columnCount]);
 }
 
-// A report has no engine to ask, but it has all that a cell of attention needs: the score, the mask, then softmax.
-function attention(map, [head, i, j]) {
-  const [, prefix] = map.figure.dataset.name.match(/^(.*)\.(scores|masked|weights)$/) ?? [];
-  if (!prefix || map.isGradient || map.number([head, i, j]) === "—") return "";
+// Return two lines that work out a cell of attention: its score, and its softmax. For any other cell, return "".
+// A saved report has no server to ask, but its other figures hold all the numbers that these need.
+function workOutAttention(map, position) {
+  const attention = map.name.match(ATTENTION_STAGE)?.groups.attention;
+  if (!attention || map.isGradient || map.formatValue(position) === PADDING) return "";
+  const article = map.figure.closest("article");
   const figures = ["query_heads", "key_heads", "scores", "masked", "weights"].map((stage) =>
-    map.figure.closest("article")?.querySelector(`figure[data-name="${CSS.escape(prefix)}.${stage}"]`));
+    article?.querySelector(`figure[data-name="${CSS.escape(attention)}.${stage}"]`),
+  );
   if (!figures.every(Boolean)) return "";
-  const [q, k, scores, masked, weights] = figures.map(HeatMap.of).map((stage, n) =>
-    stage.window.at(-1).map((_, column) => stage.number([head, n === 1 ? j : i, column])));
-  const bracketed = (n) => (n.startsWith("−") ? `(${n})` : n);
-  const products = q.map((n, c) => `${bracketed(n)}×${bracketed(k[c])}`).join(" + ");
-  const powers = masked.filter((n) => n !== "−∞").map((n) => `e^${bracketed(n)}`).join(" + ");
-  return `\nscores[${head},${i},${j}] = q·k / √d = (${products}) / √${q.length} = ${scores[j]}`
-    + `\nweights[${head},${i},${j}] = e^${bracketed(masked[j])} / (${powers}) = ${weights[j]}`;
+
+  const [queries, keys, scores, masked, weights] = figures.map(heatMapOf);
+  const [head, row, column] = position;
+  const query = queries.formatRow(head, row);
+  const key = keys.formatRow(head, column);
+  const products = query.map((factor, index) => `${bracket(factor)}×${bracket(key[index])}`).join(" + ");
+  const scoreLine = `q·k / √d = (${products}) / √${query.length} = ${scores.formatValue(position)}`;
+
+  const power = (score) => `e^${bracket(score)}`;
+  const visibleScores = masked.formatRow(head, row).filter((score) => score !== MASKED);
+  const denominator = visibleScores.map(power).join(" + ");
+  const weightLine = `${power(masked.formatValue(position))} / (${denominator}) = ${weights.formatValue(position)}`;
+
+  const indices = position.join(",");
+  return `\nscores[${indices}] = ${scoreLine}\nweights[${indices}] = ${weightLine}`;
 }
 
-function on(type, handle) {
-  document.addEventListener(type, (event) => {
-    if (event.target.matches?.("figure[data-numbers] .picture img")) handle(HeatMap.of(event.target.closest("figure")), event);
+// Put a negative number in brackets.
+function bracket(number) {
+  return number.startsWith("−") ? `(${number})` : number;
+}
+
+// Listen on the document, so that figures which the workbench adds later are served too.
+function listenToHeatMaps(eventType, handle) {
+  document.addEventListener(eventType, (event) => {
+    if (event.target.matches?.("figure[data-numbers] .picture img")) {
+      handle(heatMapOf(event.target.closest("figure")), event);
+    }
   });
 }
 
-on("pointermove", (map, event) => map.isWorked || map.read(map.under(event))); // Arithmetic stays until the next click.
-on("click", (map, event) => map.choose(map.under(event)));
-on("keydown", (map, event) => {
-  if (event.key === "Enter") map.choose(map.at);
-  if (!(event.key in STEPS)) return;
-  event.preventDefault();
-  map.move(STEPS[event.key]);
+listenToHeatMaps("pointermove", (map, event) => {
+  // Arithmetic stays until the next click.
+  if (!map.showsArithmetic) map.showValue(map.positionOf(event));
+});
+
+listenToHeatMaps("click", (map, event) => map.select(map.positionOf(event)));
+
+listenToHeatMaps("keydown", (map, event) => {
+  if (event.key === "Enter") {
+    map.select(map.position);
+  } else if (event.key in STEP_BY_KEY) {
+    event.preventDefault();
+    map.moveCursorBy(STEP_BY_KEY[event.key]);
+  }
 });
