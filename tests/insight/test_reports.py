@@ -1,6 +1,5 @@
 """What a reader needs of a report: little enough, the right parts, and numbers that add up as printed."""
 
-
 import numpy as np
 import pytest
 from hypothesis import given, settings

@@ -69,7 +69,10 @@ def test_a_heads_rating_is_the_slope_of_the_choice_as_the_head_is_turned_down(bu
     strongest = max(case.attribute()[1], key=lambda head: head.estimate)
     site, head = strongest.key
     columns_of(dimmed, site, head)[:] *= 0.99
-    before, after = (one.forced([case.input_ids], [case.answer_ids])[0][case.position] for one in (bundled, dimmed))
+    before, after = (
+        one.decoder.score_targets([case.input_ids], [case.answer_ids])[0][case.position]
+        for one in (bundled, dimmed)
+    )
     assert strongest.estimate == pytest.approx((before - after) / 0.01, rel=0.05)
 
 

@@ -14,7 +14,7 @@ from whygrad.insight.render.examples import ExampleRow, examples_table
 from whygrad.insight.render.report import Report
 from whygrad.insight.render.terminal import render_text
 from whygrad.messages import SENTENCE_SPACE, Language, Message, in_context, join, render
-from whygrad.settings import typed
+from whygrad.settings import as_typed
 
 EXAMPLES_IN_TERMINAL = 5
 NO_CAUSE = Message(
@@ -202,5 +202,5 @@ class Diagnosis:
 
 def _format_setting(name: str, value: object) -> str:
     """Write a changed setting much as it is typed, such as "batch-tokens 512"."""
-    shown = {"None": "default", "True": "on"}.get(str(value), typed(value))
+    shown = {"None": "default", "True": "on"}.get(str(value), as_typed(value))
     return f"{name.replace('_', '-')} {shown}"

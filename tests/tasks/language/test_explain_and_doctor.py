@@ -1,5 +1,6 @@
 import json
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,12 @@ from language_models import FLAGS, SMALL, story
 
 import whygrad as package
 from whygrad import InputError, LanguageModel
+from whygrad.core.initialisers import normal
+from whygrad.core.parameters import Parameters
+from whygrad.insight.why.investigation import investigate
+from whygrad.tasks.language.explanation import TextExplanation
+from whygrad.tasks.language.patient import examine_without_data
+from whygrad.tasks.language.why import TextCase
 
 
 @pytest.mark.parametrize("preset", ["gpt", "llama"])
@@ -63,6 +70,45 @@ def test_a_terminal_gets_the_first_layer_the_last_and_what_was_named_and_a_page_
 def test_more_than_can_be_explained_is_refused(learned):
     with pytest.raises(InputError, match="with its target has more than 32 tokens"):
         package.explain(learned, "the cat " * 3, "the cat ate")
+
+
+class Bigram:
+    """A language model with logits, and none of a Transformer's parts."""
+
+    shape = SimpleNamespace(context=32)
+
+    def __init__(self, vocabulary):
+        self.parameters = Parameters()
+        self.table = self.parameters.add("table", (vocabulary, vocabulary), normal(1.0))
+        self.parameters.initialise(0)
+
+    def loss(self, batch, run):
+        logits, logits_backward = run.apply("logits", "look_up", batch.input_ids, self.table)
+        losses, losses_backward = run.ops.at("losses").cross_entropy(logits, batch.target_ids, 0.0)
+        loss, mean_backward = run.ops.at("loss").mean(losses, run.total)
+        return loss, lambda dloss: logits_backward(losses_backward(mean_backward(dloss)))
+
+
+def test_a_model_that_is_no_transformer_is_explained_asked_why_and_examined(learned):
+    model = LanguageModel.load(learned)
+    model.model, model.description = Bigram(len(model.vocabulary)), {}
+    prompt, (answer,) = model.vocabulary.encode("the c"), model.vocabulary.encode("a")
+    scores = np.exp(model.model.table.value[prompt[-1]])
+    probability = scores[answer] / scores.sum()
+
+    explanation = TextExplanation(model, "the c", "a", (), "en")
+    assert explanation.as_dict()["loss"] == pytest.approx(-np.log(probability))
+    assert explanation.work(f"table[{prompt[-1]},{answer}]", True).value == pytest.approx(probability - 1)
+    assert "Forward, worked out" in str(explanation) and "Attention" not in str(explanation)
+
+    why = investigate(TextCase(model, "the c", None, 0, (prompt, [answer])), None, None, "en", ())
+    found = why.as_dict()
+    assert found["choice"]["probability"] == pytest.approx(probability)
+    assert {word["name"]: word["gradient"] > 0 for word in found["inputs"]} == {"the": False, "c": True}
+    assert found["layers"] == found["parts"] == []
+    assert "The cells, worked out" in why._repr_html_()
+
+    assert examine_without_data(model, "en").healthy
 
 
 def test_a_run_that_has_learned_is_healthy(learned):

@@ -12,10 +12,12 @@ from whygrad.backends.devices import Device
 from whygrad.backends.user_ops import UserOps
 from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.tasks.translation import models
-from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.train import train_translator
 
-SETTINGS = Settings(width=32, heads=4, ffn=64, layers=1, steps=400, batch_tokens=200, lr=0.02, dropout=0.0)
+SETTINGS = TranslationSettings(
+    width=32, heads=4, ffn=64, layers=1, steps=400, batch_tokens=200, lr=0.02, dropout=0.0
+)
 PAIRS = [pair for pair in phrasebook(8000) if len(pair[1]) < 30][:2000]
 SOURCES, TARGETS = map(list, zip(*PAIRS, strict=True))
 

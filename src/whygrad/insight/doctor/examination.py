@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whygrad.insight.diagnosis import Diagnosis, Finding
-from whygrad.insight.doctor.patient import Cause, Patient, Remedy, Suspicion, as_cause, cause
+from whygrad.insight.doctor.patient import Cause, Patient, Remedy, Suspicion, cause
 from whygrad.insight.gradient_check.verdicts import (
     WRONG_BACKWARD,
     WRONG_BACKWARD_TITLE,
@@ -102,7 +102,7 @@ def find_causes(patient: Patient, folder: str) -> Iterator[Prescription]:
         if is_explained and suspicion.weak and not suspicion.decisive:
             continue
         trial = _try_remedies(patient, suspected, suspicion, may_retrain=rank < patient.max_trials)
-        finding = _make_finding(patient, as_cause(suspected), suspicion, trial, folder)
+        finding = _make_finding(patient, suspected, suspicion, trial, folder)
         if trial.confirmed is not False or suspicion.decisive:
             is_explained = True
             yield Prescription(finding, trial.remedy)

@@ -66,15 +66,6 @@ def cause(name: str, title: Message) -> Callable[[Detector], Cause]:
     return declare
 
 
-def as_cause(old: Any) -> Cause:  # BRIDGE
-    from whygrad.insight.findings import heading
-
-    if isinstance(old, Cause):
-        return old
-    name = old if isinstance(old, str) else old.__name__.replace("_", "-")
-    return Cause(name, heading(name))
-
-
 class Patient(ABC):
     """A trained model with its data. Each task has its own subclass."""
 
@@ -82,14 +73,6 @@ class Patient(ABC):
     user_ops: UserOps
     max_trials = 100  # how many of the likeliest causes are tested by retraining, without being asked
     max_remedies = 8  # how many remedies a treatment applies before it turns to the last resorts
-
-    def __init_subclass__(cls) -> None:  # BRIDGE
-        for old, new in {
-            "merit": "ranking_key", "retrained": "retrain", "judge": "judge_trial", "sample": "gradient_check_sample",
-            "examples": "suspect_examples", "most_trials": "max_trials", "most_remedies": "max_remedies",
-        }.items():  # fmt: skip
-            if old in vars(cls):
-                setattr(cls, new, vars(cls)[old])
 
     @property
     @abstractmethod
@@ -181,8 +164,6 @@ class Patient(ABC):
         settings = self.settings.changed(**self.settings_in(remedy))
         user_ops = self.user_ops.without(remedy.get("without", ()))
         return settings, user_ops
-
-    changed = apply_remedy  # BRIDGE
 
     def would_change(self, remedy: Remedy) -> bool:
         """Return whether a trial of this remedy would be any different from this run."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from whygrad.insight.diagnosis import Treatment, TreatmentStep
 from whygrad.insight.doctor.examination import find_causes
-from whygrad.insight.doctor.patient import Patient, Remedy, as_cause
+from whygrad.insight.doctor.patient import Patient, Remedy
 from whygrad.messages import Message
 
 MAX_LAST_RESORTS = 4  # remedies that may follow a patient's `max_remedies`
@@ -65,7 +65,6 @@ def _choose_remedy(history: list[Patient], folder: str) -> NextRemedy | None:
     if last_resort is None:
         return None
     cause, remedy = last_resort
-    cause = as_cause(cause)  # BRIDGE
     return NextRemedy(cause.name, cause.title, remedy) if is_new(remedy) else None
 
 

@@ -56,13 +56,6 @@ class Explanation:
         self.stages = {record.name: self._to_values(record) for record in _list_stages(trace)}
         self._requested = [self._read_cell(text) for text in cells]
 
-    def __init_subclass__(cls) -> None:  # BRIDGE
-        if "_backward_of" in vars(cls):
-            setattr(cls, "_work_backward", vars(cls)["_backward_of"])  # noqa: B010
-
-    def _backward_of(self, cell: Cell) -> Working:  # BRIDGE
-        return Explanation._work_backward(self, cell)
-
     def sections(self) -> dict[str, Section]:
         """Return the report's sections by key: one for each part of the model, then "forward" and "backward"."""
         computed = self._computed_stages()
@@ -287,8 +280,6 @@ class Explanation:
             zh="尽管损失是 {loss:.4g}，所有参数的梯度却都是 0。梯度传不回 `{stage}`：它后面的一步在这里是平的，就像小于零时的 ReLU，或者远离零时的 sigmoid。",
         )
         return [Paragraph(blocked, "bad")]
-
-    _stillness = _explain_zero_gradients  # BRIDGE
 
     def _last_stage_without_gradient(self) -> str:
         for record in reversed(self.trace.values()):

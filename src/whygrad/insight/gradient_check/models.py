@@ -84,6 +84,7 @@ def check_chaining(model: Model, batch: Batch, ops: Operations, dropout: float =
     """Check the gradient of each parameter, from the last to the first, against the model's own loss."""
 
     def check_parameters(jitter: float) -> Iterator[CheckResult]:
+        """Yield each parameter's result, in a copy of the model with noise of this size on its weights."""
         copied = _copy_in_float64(model, jitter)
         run = Run(ops, np.zeros(copied.parameters.size), batch.size, dropout)
         _, backward = copied.loss(batch, run)

@@ -71,11 +71,12 @@ def _layers_of(part: Any) -> list[Any]:
 def _check_part(part: Any, inputs: list[float]) -> CheckResult:
     """Check a neuron, a layer or a network as one operation of its inputs, all its weights and all its biases."""
     part = copy.deepcopy(part)
-    neurons = []
+    neurons: list[Any] = []
     for layer in _layers_of(part):
         neurons += getattr(layer, "neurons", [layer])
 
     def operation(inputs: Array, weights: Array, bias: Array) -> tuple[Array, Backward]:
+        """Run the part with these parameters. A check's messages call the three arrays by these names."""
         _write_parameters(neurons, weights, bias)
         outputs = np.array(part.forward(inputs.tolist()), float)
 

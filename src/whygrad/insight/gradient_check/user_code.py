@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whygrad.backends.user_ops import UserOps, replaces
+from whygrad.backends.user_ops import UserOps, can_replace
 from whygrad.core.arrays import to_numpy
 from whygrad.core.operation import Operation, place_of
 from whygrad.core.run import Batch, Model
@@ -58,7 +58,7 @@ class UserCodeCheck:
 @np.errstate(all="ignore")
 def check_user_code(trained: Model, batch: Batch, user_ops: UserOps) -> UserCodeCheck:
     """Check at fresh weights, and then at the trained ones, which may be dead, or so wild that they have no slope."""
-    ops = user_ops.within(Ops())
+    ops = user_ops.put_over(Ops())
     fresh = _with_fresh_weights(trained)
     models = [fresh]
     if np.abs(to_numpy(trained.parameters.flat)).max() < MAX_CHECKED_WEIGHT:
@@ -115,7 +115,7 @@ def _locate_operation(call: Call) -> Message:
 def _compare_with_built_in(call: Call, user_ops: UserOps) -> Message | None:
     """If the call is of a replacement for one of whygrad's operations, and their outputs differ, say where."""
     operation = user_ops.operations.get(call.name)
-    if operation is None or not replaces(call.name, operation):
+    if operation is None or not can_replace(call.name, operation):
         return None
     built_in = getattr(Ops(), call.name)
     actual = np.asarray(call.again(*copy.deepcopy(call.arguments))[0])

@@ -168,6 +168,7 @@ def columns_that_fit(blocks: Sequence[Block]) -> int:
 
 
 def _find_arrays(blocks: Sequence[Block]) -> Iterator[np.ndarray]:
+    """Yield every value and gradient among these blocks, at any depth."""
     for block in blocks:
         if isinstance(block, Section):
             yield from _find_arrays(block.blocks)

@@ -16,7 +16,6 @@ from whygrad.core.operation import Operations
 from whygrad.core.run import Batch, Model
 from whygrad.insight.explain.explanation import Explanation
 from whygrad.insight.render.examples import ExampleRow
-from whygrad.insight.why.hooks import HookedOps as Tapped  # noqa: F401  # BRIDGE
 from whygrad.messages import Language, Message
 
 
@@ -25,10 +24,6 @@ class Alternative(NamedTuple):
 
     name: str
     value: float  # its probability; for an amount, the amount
-
-    @property
-    def level(self) -> float:  # BRIDGE
-        return self.value
 
 
 class Choice(NamedTuple):
@@ -93,15 +88,6 @@ class Case(ABC):
     is_amount = False  # whether the choice's value is an amount, and not a probability
     is_asked = False  # whether the user named the choice
 
-    def __init_subclass__(cls) -> None:  # BRIDGE
-        for old, new in {
-            "level": "ablate", "gradients": "attribute", "contrast": "contrast_batches", "examples": "load_examples",
-            "explanation": "explain", "words": "explain_arguments", "stages": "read_logit_lens",
-            "search": "locate_fault", "rarity": "note_rare_input",
-        }.items():  # fmt: skip
-            if old in vars(cls) and new not in vars(cls):
-                setattr(cls, new, vars(cls)[old])
-
     @abstractmethod
     def ablate(self, input_key: Any = None, part_keys: Sequence[Any] = (), /) -> float:
         """Return the choice's value with one input taken away, or with some parts switched off."""
@@ -150,15 +136,6 @@ class Examples(ABC):
     learning_rate: float  # for unlearning, with Adam
     replay_size: int  # how many random examples go in each of its batches
 
-    def __init_subclass__(cls) -> None:  # BRIDGE
-        for old, new in {
-            "rate": "learning_rate", "replayed": "replay_size", "contrast": "contrast_batches",
-            "suspected": "is_suspected", "described": "describe", "sides": "split_by_effect",
-            "lesson": "describe_error", "batch": "make_batch", "outcome": "evaluate",
-        }.items():  # fmt: skip
-            if old in vars(cls) and new not in vars(cls):
-                setattr(cls, new, vars(cls)[old])
-
     @abstractmethod
     def shortlist(self, inputs: Sequence[Attribution]) -> np.ndarray:
         """Return the indices of the examples that may have to do with the answer."""
@@ -201,7 +178,3 @@ class Examples(ABC):
     @abstractmethod
     def save(self, model: Model, folder: Path) -> None:
         """Write a folder like that of the case's model, with these weights."""
-
-
-Option = Alternative  # BRIDGE
-Push = Attribution  # BRIDGE

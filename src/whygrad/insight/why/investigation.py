@@ -1,4 +1,4 @@
-"""This module runs the steps of `why` in turn: ablation, the logit lens, influence, and unlearning if it is asked for."""
+"""This module runs the steps of `why` in turn: ablation, the logit lens, influence, and on request unlearning."""
 
 from collections.abc import Sequence
 from pathlib import Path

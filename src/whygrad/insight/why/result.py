@@ -129,6 +129,7 @@ class Why:
         return Report(self._title(), [*blocks, *self._closing_blocks()], self.language)
 
     def _ablation_table(self, attributions: list[Attribution]) -> Table:
+        """Tabulate each one's estimate from gradients beside what its ablation did."""
         header = [
             "",
             in_context("why", "by gradient", zh="按梯度"),

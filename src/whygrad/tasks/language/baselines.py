@@ -34,6 +34,8 @@ def counting_losses(training: np.ndarray, validation: np.ndarray, vocabulary_siz
     pair_counts = np.where(seen_pairs[nearest] == pairs, seen_counts[nearest], 0)
 
     previous_counts = np.bincount(training[:-1], minlength=vocabulary_size)[previous]
-    distinct_followers = np.bincount(seen_pairs // vocabulary_size, minlength=vocabulary_size).clip(min=1)[previous]
+    distinct_followers = np.bincount(seen_pairs // vocabulary_size, minlength=vocabulary_size).clip(min=1)[
+        previous
+    ]
     bigram = (pair_counts + distinct_followers * unigram) / (previous_counts + distinct_followers)
     return CountingLosses(float(-np.log(unigram).mean()), float(-np.log(bigram).mean()))

@@ -30,7 +30,9 @@ MAX_HARMLESS_LEAK = 1e-4  # Logits may move by this much through rounding alone.
 ALARMING_UNKNOWN_SHARE = 0.08
 OVERFIT_DROPOUT = 0.2
 
-CHECK_THE_TEXT = Message("# check the text, add to it, and train again", zh="# 请检查文本、补充文本，再重新训练")
+CHECK_THE_TEXT = Message(
+    "# check the text, add to it, and train again", zh="# 请检查文本、补充文本，再重新训练"
+)
 LEAK_EXPLANATION = Message(
     "It can see the token that it has to predict, so it learns to copy, and a low loss means nothing. When it writes, "
     "there is nothing to copy. Train with the lower-triangular mask that whygrad's own attention has.",
@@ -48,7 +50,9 @@ def detect_causes(run: TextMeasurements) -> dict[Cause, Suspicion]:
         found.pop(too_slow, None)
     if no_better_than_counting in found:
         likeliest = next(iter(found.values()))
-        if likeliest.remedies:  # Missing the baseline is then only the outcome of that cause, and has its remedy.
+        if (
+            likeliest.remedies
+        ):  # Missing the baseline is then only the outcome of that cause, and has its remedy.
             outcome = found[no_better_than_counting]
             found[no_better_than_counting] = replace(outcome, remedies=likeliest.remedies, advice="")
     return found
@@ -104,7 +108,9 @@ def unknown_words(run: TextMeasurements) -> Suspicion | None:
     share = max(float(np.mean(ids == unknown)) for ids in (run.training_sample, run.validation_sample))
     if share < ALARMING_UNKNOWN_SHARE:
         return None
-    evidence = Message("{share:.0%} of the characters are <unk>.", share=share, zh="{share:.0%} 的字是 <unk>。")
+    evidence = Message(
+        "{share:.0%} of the characters are <unk>.", share=share, zh="{share:.0%} 的字是 <unk>。"
+    )
     explanation = Message(
         "Every character outside the vocabulary becomes the same token, which is easy to predict and cannot be "
         "written. Subwords can spell any text.",

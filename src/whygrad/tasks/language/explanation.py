@@ -60,6 +60,7 @@ class _ScoredText:
         ops = run.ops
 
         def from_logits(logits: Array) -> tuple[Array, Backward]:
+            """Take each row's cross-entropy, and the mean of those that count."""
             if len(self.next_ids) < len(self.ids):
                 self.next_ids = [*self.next_ids, int(logits[-1].argmax())]
             losses, entropy_backward = ops.at("losses").cross_entropy(logits, np.array(self.next_ids), 0.0)
@@ -94,7 +95,10 @@ class TextExplanation(TokenExplanation):
         language: Language,
         tokens: Sequence[int] = (),
     ) -> None:
-        """`target` should follow the text. Give the text's `tokens` if a model wrote them: cut afresh, they may differ."""
+        """`target` is what should follow the text.
+
+        Give the text's `tokens` if a model wrote them, since encoding the text again may give other ones.
+        """
         if not isinstance(model.model.parameters.flat, np.ndarray):
             raise InputError(
                 Message(
@@ -226,7 +230,11 @@ class TextExplanation(TokenExplanation):
         for layer in self._layers[1:-1]:
             sublayers |= {layer.attention.name, layer.feed_forward.name}
         titles = {record.part for record in self.trace.values() if record.stem in sublayers}
-        middle = [index for index, block in enumerate(blocks) if isinstance(block, Section) and block.title in titles]
+        middle = [
+            index
+            for index, block in enumerate(blocks)
+            if isinstance(block, Section) and block.title in titles
+        ]
         note = Message(
             "Layers 2 to {number} (`layer.1` to `layer.{index}`) have the same stages. Name any with `--cell`, or "
             "see them all with `--html`.",
@@ -243,7 +251,9 @@ def max_explained_tokens(model: LanguageModel) -> int:
 
 
 def _encode_target(model: LanguageModel, target: str) -> list[int]:
-    longest = LONGEST_TOKEN * max_explained_tokens(model)  # Anything longer is refused, so it need not be encoded.
+    longest = LONGEST_TOKEN * max_explained_tokens(
+        model
+    )  # Anything longer is refused, so it need not be encoded.
     ids = model.vocabulary.encode(target[:longest], begins=False)
     if not ids:
         raise InputError(EMPTY_TARGET)
@@ -273,7 +283,7 @@ def _check_length(model: LanguageModel, token_count: int, has_target: bool) -> N
 
 def _trace_text(model: LanguageModel, scored: _ScoredText) -> Trace:
     """Run the text forward and backward with the reference operations, and any of the user's."""
-    tracer = Tracer(model.model.parameters, model.device.user_ops.within(Ops()), frugal=True)
+    tracer = Tracer(model.model.parameters, model.device.user_ops.put_over(Ops()), frugal=True)
     weights_note = Message(
         "1 where a row counts towards the loss, and 0 elsewhere", zh="计入损失的行为 1，其余为 0"
     )

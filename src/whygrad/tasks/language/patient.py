@@ -12,10 +12,16 @@ from whygrad.errors import InputError
 from whygrad.files import folder as store
 from whygrad.insight.diagnosis import Diagnosis, Finding
 from whygrad.insight.doctor import Cause, Remedy, Suspicion
-from whygrad.messages import Language, Message, in_context, join
+from whygrad.messages import Language, Message, in_context
 from whygrad.models.windows import WindowBatch
 from whygrad.tasks.language import storage
-from whygrad.tasks.language.causes import LEAK_EXPLANATION, detect_causes, find_leak, future_leak, unknown_words
+from whygrad.tasks.language.causes import (
+    LEAK_EXPLANATION,
+    detect_causes,
+    find_leak,
+    future_leak,
+    unknown_words,
+)
 from whygrad.tasks.language.measurements import TextMeasurements
 from whygrad.tasks.language.model import LanguageModel
 from whygrad.tasks.language.texts import recorded_dataset

@@ -82,7 +82,9 @@ class TextCase(TokenCase):
             self.answer_ids = sampled[1]
         else:
             min_tokens = 0 if token is None else token + 1
-            self.answer_ids = continue_line(language_model, self.input_ids, self.max_answer_tokens, min_tokens)
+            self.answer_ids = continue_line(
+                language_model, self.input_ids, self.max_answer_tokens, min_tokens
+            )
         if not self.answer_ids:
             raise InputError(
                 Message(
@@ -165,7 +167,8 @@ class TextCase(TokenCase):
             return None
         if self.log_probabilities(self.target_ids).sum() <= self.log_probabilities(self.answer_ids).sum():
             evidence = Message(
-                "The model is at fault: it finds its own word likelier.", zh="错在模型：它认为自己的词更可能。"
+                "The model is at fault: it finds its own word likelier.",
+                zh="错在模型：它认为自己的词更可能。",
             )
             return Fault("model", evidence)
         evidence = Message(

@@ -12,9 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from whygrad.core.run import Model
 from whygrad.core.trace import Call, Record
-from whygrad.errors import InputError
 from whygrad.insight.explain.explanation import BACKWARD_TITLE, OTHER_CELLS_HINT, Explanation
 from whygrad.insight.render.blocks import Block, Paragraph, Section, Table, Tokens
 from whygrad.insight.render.formulas import format_number
@@ -82,7 +80,10 @@ class TokenExplanation(Explanation, ABC):
         """For each row, the likeliest next tokens."""
         best_ids = np.argsort(-self._probabilities, axis=1)[:, :GUESSES_PER_ROW].tolist()
         return [
-            [Guess(token, self._vocabulary_pieces[token], self._probabilities.item(row, token)) for token in ids]
+            [
+                Guess(token, self._vocabulary_pieces[token], self._probabilities.item(row, token))
+                for token in ids
+            ]
             for row, ids in enumerate(best_ids)
         ]
 
@@ -158,9 +159,12 @@ class TokenExplanation(Explanation, ABC):
             guesses = self.guesses[row][:GUESSES_IN_TABLE]
             likeliest = "  ".join(f"{guess.piece} {guess.probability:.2f}" for guess in guesses)
             probability = self._probabilities.item(row, token)
-            rows.append([row, self.shown.pieces[row], self.target.pieces[row], str(token), probability, likeliest])
+            rows.append(
+                [row, self.shown.pieces[row], self.target.pieces[row], str(token), probability, likeliest]
+            )
         introduction = Message(
-            "Softmax turns each row of `logits` into probabilities.", zh="softmax 把 `logits` 的每一行变成概率。"
+            "Softmax turns each row of `logits` into probabilities.",
+            zh="softmax 把 `logits` 的每一行变成概率。",
         )
         blocks: list[Block] = [Paragraph(introduction), Table(header, rows)]
         if self.has_gradients:

@@ -12,7 +12,7 @@ import numpy as np
 
 from whygrad.core.trace import Trace
 from whygrad.core.tracer import Tracer
-from whygrad.decoding.search import Hypothesis
+from whygrad.decoding.beam_search import Hypothesis
 from whygrad.errors import InputError
 from whygrad.insight.render.blocks import Block, Paragraph, Section, Table, Tokens
 from whygrad.messages import Language, Message, bilingual, in_context, plural
@@ -29,7 +29,9 @@ from whygrad.tasks.translation.translator import BEAM, Candidate, Translator
 from whygrad.text.tokenizers import Tokenizer
 
 MAX_EXPLAINED_TOKENS = 64
-MAX_ENCODED_CHARACTERS = 100 * MAX_EXPLAINED_TOKENS  # A longer text is too long anyway, so no more is encoded.
+MAX_ENCODED_CHARACTERS = (
+    100 * MAX_EXPLAINED_TOKENS
+)  # A longer text is too long anyway, so no more is encoded.
 CLASSIC_PADDED_LENGTH = 10  # unless the model was trained at another
 
 SENTENCE_NOUN = in_context("text to explain", "sentence", zh="句子")
@@ -167,7 +169,7 @@ class SentenceExplanation(TokenExplanation):
     @cached_property
     def _hypotheses(self) -> list[Hypothesis]:
         max_tokens = min(self.translator.usage.cap(len(self._source_ids)), MAX_EXPLAINED_TOKENS - 1)
-        return self.translator.hypotheses([self._source_ids], [max_tokens], BEAM)[0]
+        return self.translator.decoder.search_batch([self._source_ids], [max_tokens], BEAM)[0]
 
     def _best_translation_ids(self) -> list[int]:
         """Return the beam's best translation, with an end token even if the search was cut off before one."""
@@ -187,7 +189,7 @@ class SentenceExplanation(TokenExplanation):
         translator = self.translator
         # A frugal trace gets each gradient from its operations alone, so it would miss that a token's is zeroed.
         is_frugal = self._was_written and translator.model.shape.frozen_token is None
-        tracer = Tracer(translator.model.parameters, translator.device.user_ops.within(Ops()), is_frugal)
+        tracer = Tracer(translator.model.parameters, translator.device.user_ops.put_over(Ops()), is_frugal)
         run_backward = tracer.forward(translator.model, batch)
         trace = tracer.trace
         self._logits = _find_logits(trace)
@@ -211,7 +213,9 @@ class SentenceExplanation(TokenExplanation):
         pads = len(self.source.ids) - len(self._source_ids)
         if not pads:
             return Message(
-                "The sentence is {ids} ids and the end token.", ids=ids, zh="这句话是 {ids} 个编号，加上结束符。"
+                "The sentence is {ids} ids and the end token.",
+                ids=ids,
+                zh="这句话是 {ids} 个编号，加上结束符。",
             )
         return plural(
             "At length {length}, the sentence is {ids} ids, the end token and {count} pad. "
@@ -240,12 +244,16 @@ class SentenceExplanation(TokenExplanation):
         """Return the numbers and the like that `translate` would protect, unless this sentence has been through it."""
         if self._was_written:
             return []
-        return [item.text for *_, item in self.translator.pipeline.finder.items(self.sentence)]
+        return [found.item.text for found in self.translator.pipeline.finder.find(self.sentence)]
 
     def _stage_sections(self) -> dict[str, Section]:
         """Unfold the source's input, the first layers' self-attention, and the last look at the source."""
         model = self.translator.model
-        attentions = [model.encoder[0].attention, model.decoder[0].attention, model.decoder[-1].cross_attention]
+        attentions = [
+            model.encoder[0].attention,
+            model.decoder[0].attention,
+            model.decoder[-1].cross_attention,
+        ]
         unfolded = ["source.input.sum", *(f"{attention.name}.weights" for attention in attentions)]
         remarks = {}
         if self.is_classic:
@@ -339,7 +347,9 @@ def _encode(tokenizer: Tokenizer, text: str, noun: Message, max_length: int | No
     """Return a text's ids with the end token, or raise `InputError` if it is empty or too long."""
     ids = tokenizer.encode(text.strip()[:MAX_ENCODED_CHARACTERS])
     if len(ids) < 2:
-        raise InputError(in_context("text to explain", "The {text} is empty.", text=noun, zh="{text}是空的。"))
+        raise InputError(
+            in_context("text to explain", "The {text} is empty.", text=noun, zh="{text}是空的。")
+        )
     if len(ids) > MAX_EXPLAINED_TOKENS:
         raise InputError(
             Message(

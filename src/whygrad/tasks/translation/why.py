@@ -19,9 +19,10 @@ from whygrad.errors import InputError
 from whygrad.insight.render.examples import ExampleRow
 from whygrad.insight.why.case import Attribution, Fault, Outcome
 from whygrad.localize import paragraphs
-from whygrad.localize.marks import SLOT, filled
-from whygrad.localize.matching import RARE
-from whygrad.localize.pipeline import GIVEN, Pick, Search
+from whygrad.localize.masks import fill_masks
+from whygrad.localize.pipeline import SegmentCandidate
+from whygrad.localize.protect import SLOT
+from whygrad.localize.quality_estimation import MAX_PAIRS_OF_RARE_WORD
 from whygrad.messages import Language, Message, Option, in_context
 from whygrad.models.pairs import PairBatch
 from whygrad.tasks.sequence.why.case import TokenCase
@@ -32,8 +33,8 @@ from whygrad.tasks.translation import storage
 from whygrad.tasks.translation.dataset import Dataset, recorded_dataset
 from whygrad.tasks.translation.defaults import usual_rate
 from whygrad.tasks.translation.explanation import SentenceExplanation
-from whygrad.tasks.translation.metrics import Judge
-from whygrad.tasks.translation.translator import BEAM, Translator
+from whygrad.tasks.translation.metrics import TranslationScorer
+from whygrad.tasks.translation.translator import Translator
 from whygrad.text.folding import fold
 
 MAX_CHARACTERS = 1000  # of the text, and of its right translation
@@ -45,7 +46,9 @@ MAX_VALIDATION_PAIRS = 1000  # that a fix is scored on
 class SentenceCase(TokenCase):
     """A sentence, and the model's translation of it."""
 
-    def __init__(self, translator: Translator, text: str, target: str | None, token: int | None = None) -> None:
+    def __init__(
+        self, translator: Translator, text: str, target: str | None, token: int | None = None
+    ) -> None:
         """`target` is the right translation, and `token` the position in the model's own to ask about."""
         _check_request(text, target)
         self.translator = translator
@@ -58,10 +61,10 @@ class SentenceCase(TokenCase):
 
         segment, segment_target = self._choose_segment(_translate_segments(translator, text))
         # These three have the placeholders in them.
-        self.model_input = segment.as_read
-        self.model_output = filled(segment.rendering.text, segment.stand_ins_written)
+        self.model_input = segment.model_input
+        self.model_output = segment.model_output
         if segment_target:
-            segment_target = segment.with_stand_ins(segment_target, translator.usage.target_language)
+            segment_target = segment.protect_reference(segment_target, translator.usage.target_language)
 
         self.input_ids = translator.source_tokenizer.encode(self.model_input)
         self.answer_ids = translator.target_tokenizer.encode(self.model_output)
@@ -70,7 +73,7 @@ class SentenceCase(TokenCase):
         self.inputs = split_into_words(without_end_token, translator.source_tokenizer.decode)
         self.choose_token(token)
 
-    def _choose_segment(self, segments: list[Pick]) -> tuple[Pick, str | None]:
+    def _choose_segment(self, segments: list[SegmentCandidate]) -> tuple[SegmentCandidate, str | None]:
         """Return the first segment whose translation is wrong, or else the least sure, with its right translation."""
         if not segments:
             raise InputError(
@@ -79,7 +82,7 @@ class SentenceCase(TokenCase):
                     zh="这个回答没有用到模型：里面没有需要翻译的词。",
                 )
             )
-        least_sure = min(segments, key=lambda segment: segment.rendering.hypothesis.score)
+        least_sure = min(segments, key=lambda segment: segment.hypothesis.score)
         if not self.target or len(segments) == 1:
             return least_sure, self.target
 
@@ -94,11 +97,12 @@ class SentenceCase(TokenCase):
                 )
             )
         for segment, target in zip(segments, targets, strict=True):
-            if filled(segment.rendering.text, segment.rendering.written) != target:
+            if fill_masks(segment.text, segment.written) != target:
                 return segment, target
         return least_sure, targets[segments.index(least_sure)]
 
     def make_batch(self, input_ids: list[int], answer_ids: list[int]) -> PairBatch:
+        """Encode these pairs, and add so many copies of the case with its right translation."""
         return PairBatch.of([input_ids], [answer_ids], self.translator.target_tokenizer.start)
 
     def ids_read_in(self, batch: PairBatch) -> Array:
@@ -119,7 +123,9 @@ class SentenceCase(TokenCase):
                     sublayer=model.parameters.parts[site],
                     zh="编码器第 {number} 层{sublayer}",
                 )
-                sublayers.append(SublayerInfo(site, title, writes_answer=False, name_key=self._name_source_word))
+                sublayers.append(
+                    SublayerInfo(site, title, writes_answer=False, name_key=self._name_source_word)
+                )
         for number, layer in enumerate(model.decoder, 1):
             for site in (layer.attention.name, layer.cross_attention.name, layer.feed_forward.name):
                 title = Message(
@@ -168,7 +174,7 @@ class SentenceCase(TokenCase):
     def _try_wider_beam(self) -> Fault:
         """Look for a translation that the model scores higher than the one that it gave."""
         max_tokens = self.translator.usage.cap(len(self.input_ids))
-        (hypotheses,) = self.translator.hypotheses([self.input_ids], [max_tokens], WIDE_BEAM)
+        (hypotheses,) = self.translator.decoder.search_batch([self.input_ids], [max_tokens], WIDE_BEAM)
         best = hypotheses[0]
         text = self.decode(best.ids).strip()
         if text != self.model_output and best.score > self._score(self.answer_ids) + MIN_SCORE_GAIN:
@@ -208,7 +214,7 @@ class SentenceCase(TokenCase):
             influential += [cue for cue in self.cues if attribution.name.lower() in cue]
         for cue in [*influential, *self.cues]:
             pair_count = lexicon[cue].pairs
-            if pair_count <= RARE:
+            if pair_count <= MAX_PAIRS_OF_RARE_WORD:
                 return _describe_rare_word(cue, pair_count)
         return None
 
@@ -241,12 +247,10 @@ def _check_request(text: str, target: str | None) -> None:
         )
 
 
-def _translate_segments(translator: Translator, text: str) -> list[Pick]:
+def _translate_segments(translator: Translator, text: str) -> list[SegmentCandidate]:
     """Translate a text as `translate` does, and return those of its segments that the model translated."""
-    search = Search(1, BEAM, translator.usage.length_penalty, None)
     with catch_warnings(action="ignore"):  # The caller has translated it once already.
-        ((result,),) = translator.pipeline.results([text], search)
-    return [segment for segment in result.picks if segment.rendering.hypothesis is not GIVEN]
+        return translator.best_candidate(text).decoded
 
 
 def _describe_rare_word(word: str, pair_count: int) -> Message:
@@ -310,7 +314,7 @@ class PairExamples(TextExamples):
         validation = self._dataset.validation[:MAX_VALIDATION_PAIRS]
         with catch_warnings(action="ignore"):
             answer, *similar_answers = translator.translate([self.case.question, *similar_sources])
-            judge = Judge(translator.comparable(target for _, target in validation))
+            judge = TranslationScorer(translator.in_target_script(target for _, target in validation))
             translations = translator.translate([source for source, _ in validation], beam=1)
             bleu = judge(translations).bleu
         similar_errors = [self.has_error(text) for text in similar_answers]

@@ -16,7 +16,9 @@ from whygrad.messages import Message, in_context, join
 from whygrad.tasks.sequence.doctor.measurements import RunMeasurements
 from whygrad.training.progress import Watcher
 
-MAX_TRIAL_FLOPS = 1e12  # A trial of up to so many operations, about twenty seconds, is run without being asked.
+MAX_TRIAL_FLOPS = (
+    1e12  # A trial of up to so many operations, about twenty seconds, is run without being asked.
+)
 NO_KERNELS_SLOWDOWN = 5  # how many times as long a run takes with a user's operations, or the reference ones
 
 Measured = TypeVar("Measured", bound=RunMeasurements)
@@ -109,7 +111,7 @@ class SequencePatient(Patient, Generic[Measured]):
         if data_flags is None:
             arguments = [self.data_argument, repr(folder), *settings.arguments()]
             return f"whygrad.train({', '.join(arguments)})"
-        return command_line("train", *data_flags, *settings.flags(), *user_ops.flags(), "-o", folder)
+        return command_line("train", *data_flags, *settings.flags(), *user_ops.to_flags(), "-o", folder)
 
 
 def name_data(paths: Sequence[str]) -> Message:

@@ -30,7 +30,7 @@ def examine_numbers(
         return diagnose_mismatch(user_code.fault.place, user_code.fault.mismatch, language)
 
     with np.errstate(all="ignore"):
-        loss, _ = model.loss(batch, Run(user_ops.within(Ops())))
+        loss, _ = model.loss(batch, Run(user_ops.put_over(Ops())))
     if not np.isfinite(loss):
         verdict = Message("This model's numbers are not finite.", zh="这个模型里有不是有限值的数。")
         return Diagnosis(False, verdict, [], language)

@@ -62,7 +62,9 @@ def find_error_pattern(case: TokenCase, cues: list[str], counts: Cooccurrence) -
     if best:
         pattern = ErrorPattern(best.cue, best.word, best.correction, suspect_words, is_taught=True)
     else:
-        pattern = ErrorPattern("", _first(suspect_words), _first(lacking_words), suspect_words, is_taught=False)
+        pattern = ErrorPattern(
+            "", _first(suspect_words), _first(lacking_words), suspect_words, is_taught=False
+        )
     if is_open_question and pattern.error not in chosen_words:
         pattern.suspect_words = [pattern.error]
     return pattern

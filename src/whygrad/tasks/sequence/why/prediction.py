@@ -57,6 +57,7 @@ class Prediction:
         return weight[token] - np.exp(self.log_probabilities[-1]).astype(weight.dtype) @ weight
 
     def _from_hidden(self, x: Array, weight: Array, bias: Array) -> tuple[Array, Backward]:
+        """Stand in for a fused output layer and loss. Only the scored rows go through that layer."""
         self._output_weight = weight
         self.log_probabilities = _log_softmax(x[self._scored_rows] @ weight.T + bias)
 
@@ -68,6 +69,7 @@ class Prediction:
         return self.log_probabilities, backward
 
     def _from_logits(self, logits: Array) -> tuple[Array, Backward]:
+        """Stand in for the loss of a model that has computed its logits itself."""
         self.log_probabilities = _log_softmax(logits[self._scored_rows])
 
         def backward(dloss: float) -> Array:

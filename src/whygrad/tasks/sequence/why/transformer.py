@@ -69,6 +69,7 @@ class HeadRater:
         self.hooks: dict[str, Hook] = dict.fromkeys(ATTENTION_OPERATIONS, self._attend) if sublayers else {}
 
     def _attend(self, site: str, operation: Operation, *arguments: Any) -> tuple[Array, Backward]:
+        """Run attention as it is, with a backward function that rates its heads on the way."""
         y, backward = operation(*arguments)
         attention = AttentionArguments(*arguments)
 
@@ -124,6 +125,7 @@ class LogitLens:
     def _residual(
         self, site: str, operation: Operation, skip: Array, branch: Array, noise: Noise
     ) -> tuple[Array, Backward]:
+        """Keep the last row of this sum, and at the last sub-layer return all that were kept."""
         y, backward = operation(skip, branch, noise)
         if site in self._sites:
             self._sums.append(y[-1].copy())

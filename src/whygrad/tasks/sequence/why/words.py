@@ -57,6 +57,7 @@ def find_word(text: str, word: str) -> int | None:
 
 @cache
 def _word_pattern(word: str) -> re.Pattern[str]:
+    """Compile a pattern that for "cat" matches "cat" and "cats", but not "bobcat" or "catalogue"."""
     pattern = re.escape(word)
     if re.match(LETTER, word[0]):
         pattern = f"(?<!{LETTER}){pattern}"

@@ -26,7 +26,7 @@ from whygrad.tasks.translation.dataset import FEW_PAIRS
 from whygrad.tasks.translation.doctor.alignment import AlignedSpan, realign
 from whygrad.tasks.translation.doctor.measurements import TranslatorMeasurements, WordProbe
 from whygrad.tasks.translation.evaluate import loss_per_token
-from whygrad.tasks.translation.metrics import Judge
+from whygrad.tasks.translation.metrics import TranslationScorer
 from whygrad.tasks.translation.settings import OF_THE_MODEL
 from whygrad.text.tokenizers import Tokenizer
 
@@ -34,7 +34,9 @@ from whygrad.text.tokenizers import Tokenizer
 ALARMING_SHIFTED_SHARE = 0.05
 ALARMING_UNMATCHED_SHARE = 0.3
 MIN_RECOVERABLE_SHARE = 0.2  # of its pairs, for realigning it to be worth a run
-CONVINCING_CHRF = 60  # A model that scores this shows that its sources do have their translations beside them.
+CONVINCING_CHRF = (
+    60  # A model that scores this shows that its sources do have their translations beside them.
+)
 
 # Too many tokens are unknown: the first share if the model misses its baseline, and the second in any case.
 ALARMING_UNKNOWN_SHARE_IF_FAILING = 0.08
@@ -58,7 +60,15 @@ MEND_THE_PAIRS = Message(
 def detect_causes(run: TranslatorMeasurements) -> dict[Cause, Suspicion]:
     """Return the causes that fit a run. Each stands before those that it can bring about."""
     found = {}
-    for candidate in (future_leak, misaligned_corpus, lr_too_high, forgotten, unknown_words, overfit, source_ignored):
+    for candidate in (
+        future_leak,
+        misaligned_corpus,
+        lr_too_high,
+        forgotten,
+        unknown_words,
+        overfit,
+        source_ignored,
+    ):
         if suspicion := candidate(run):
             found[candidate] = suspicion
 
@@ -109,12 +119,13 @@ def misaligned_corpus(run: TranslatorMeasurements) -> Suspicion | None:
     pairs = run.raw_pairs
     shifted = [span for span in run.aligned_spans if span.offset]
     unmatched = list(shifted)
-    if run.validation_chrf < CONVINCING_CHRF:  # Finding no translation is weak evidence, so the model has to agree.
+    if (
+        run.validation_chrf < CONVINCING_CHRF
+    ):  # Finding no translation is weak evidence, so the model has to agree.
         unmatched += [span for span in run.aligned_spans if span.offset is None]
-    is_alarming = (
-        _count_lines(shifted) >= ALARMING_SHIFTED_SHARE * len(pairs)
-        or _count_lines(unmatched) >= ALARMING_UNMATCHED_SHARE * len(pairs)
-    )
+    is_alarming = _count_lines(shifted) >= ALARMING_SHIFTED_SHARE * len(pairs) or _count_lines(
+        unmatched
+    ) >= ALARMING_UNMATCHED_SHARE * len(pairs)
     if not is_alarming or _are_mostly_repeats([source for source, _ in pairs]):
         return None
 
@@ -149,13 +160,19 @@ def _are_mostly_repeats(sources: Sequence[str]) -> bool:
 
 def _describe_offset(offset: int | None) -> Message:
     if not offset:
-        return Message("no nearby target is like a translation of its source", zh="附近没有哪个目标句像是源句的译文")
+        return Message(
+            "no nearby target is like a translation of its source", zh="附近没有哪个目标句像是源句的译文"
+        )
     if offset > 0:
         return Message(
-            "each source's translation is {lines} further down", lines=offset, zh="每个源句的译文都在它下面第 {lines} 行"
+            "each source's translation is {lines} further down",
+            lines=offset,
+            zh="每个源句的译文都在它下面第 {lines} 行",
         )
     return Message(
-        "each source's translation is {lines} further up", lines=-offset, zh="每个源句的译文都在它上面第 {lines} 行"
+        "each source's translation is {lines} further up",
+        lines=-offset,
+        zh="每个源句的译文都在它上面第 {lines} 行",
     )
 
 
@@ -199,7 +216,7 @@ def forgotten(run: TranslatorMeasurements) -> Suspicion | None:
     if len(probe.words) < MIN_PROBE_WORDS:
         return None
     if probe.before:
-        chrf = Judge(probe.before)(probe.now).chrf
+        chrf = TranslationScorer(probe.before)(probe.now).chrf
         if chrf >= FORGOTTEN_CHRF:
             return None
         comparison = Message(
@@ -253,7 +270,9 @@ def overfit(run: TranslatorMeasurements) -> Suspicion | None:
     last_validation = run.validation_losses[-1]
     last_training = run.training_losses[-1]
     turned_upward = last_validation > best_validation + 0.3 and last_validation > last_training + 1
-    has_memorised = run.training_chrf > max(1.8 * run.validation_chrf, run.validation_chrf + MEMORISED_CHRF_GAP)
+    has_memorised = run.training_chrf > max(
+        1.8 * run.validation_chrf, run.validation_chrf + MEMORISED_CHRF_GAP
+    )
     if not (has_memorised or (turned_upward and run.validation_chrf < 1.2 * run.baseline_chrf)):
         return None
 

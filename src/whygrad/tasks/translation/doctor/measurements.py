@@ -21,7 +21,7 @@ from whygrad.tasks.translation.defaults import usual_rate
 from whygrad.tasks.translation.doctor.alignment import AlignedSpan, find_spans
 from whygrad.tasks.translation.doctor.similarity import translate_by_nearest_neighbour
 from whygrad.tasks.translation.evaluate import evaluate, loss_per_token
-from whygrad.tasks.translation.metrics import Judge
+from whygrad.tasks.translation.metrics import TranslationScorer
 from whygrad.tasks.translation.models import open_origin
 from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.storage import TranslationModel
@@ -78,7 +78,7 @@ class TranslatorMeasurements(RunMeasurements):
         sources, targets = zip(*self.validation_sample, strict=True)
         if not known:
             return DEFAULT_BASELINE_CHRF
-        return Judge(targets)(translate_by_nearest_neighbour(sources, known)).chrf
+        return TranslationScorer(targets)(translate_by_nearest_neighbour(sources, known)).chrf
 
     @property
     def misses_baseline(self) -> bool:

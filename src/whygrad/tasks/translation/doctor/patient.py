@@ -26,7 +26,13 @@ from whygrad.models.pairs import PairBatch
 from whygrad.tasks.sequence.doctor.patient import SequencePatient, name_data
 from whygrad.tasks.sequence.doctor.without_data import examine_numbers
 from whygrad.tasks.translation import storage
-from whygrad.tasks.translation.dataset import Dataset, Sources, or_read_otherwise, read_dataset, recorded_dataset
+from whygrad.tasks.translation.dataset import (
+    Dataset,
+    Sources,
+    or_read_otherwise,
+    read_dataset,
+    recorded_dataset,
+)
 from whygrad.tasks.translation.defaults import flops_per_token
 from whygrad.tasks.translation.doctor.alignment import realign
 from whygrad.tasks.translation.doctor.causes import detect_causes, forgotten
@@ -107,7 +113,9 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
         run = TranslatorMeasurements(translator, sources, dataset)
         return TranslatorPatient(run, self.reporter, self.model_name, self.fix_folder)
 
-    def judge_trial(self, cause: Cause, suspicion: Suspicion, after: "TranslatorPatient") -> tuple[bool, float]:
+    def judge_trial(
+        self, cause: Cause, suspicion: Suspicion, after: "TranslatorPatient"
+    ) -> tuple[bool, float]:
         """Require a better score too, since a cause can vanish from a run that is as bad as ever."""
         gain = after.run.validation_chrf - self.run.validation_chrf
         is_gone = cause not in after.fitting_causes
@@ -119,7 +127,7 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
 
     def command(self, remedy: Remedy, folder: str) -> str:
         if remedy.get("realigned"):  # No flag of `train` does that.
-            return command_line("doctor", "-m", self.model_name, *self.user_ops.flags(), "--fix", folder)
+            return command_line("doctor", "-m", self.model_name, *self.user_ops.to_flags(), "--fix", folder)
         return super().command(remedy, folder)
 
     def save(self, folder: Path) -> None:

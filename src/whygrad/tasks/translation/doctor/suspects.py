@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whygrad.localize.lexicon import Lexicon, is_in
+from whygrad.localize.lexicon import Lexicon, occurs_loosely
 from whygrad.tasks.translation.translator import Translator
 from whygrad.text.folding import fold
 
@@ -53,7 +53,9 @@ def find_suspect_pairs(translator: Translator, pairs: Sequence[tuple[str, str]])
 
 def _shortlist(translator: Translator, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
     """Return the positions of the pairs to score. Of many, they are those whose words match least."""
-    positions = np.array([index for index, pair in enumerate(pairs) if max(map(len, pair)) <= MAX_CHARACTERS], int)
+    positions = np.array(
+        [index for index, pair in enumerate(pairs) if max(map(len, pair)) <= MAX_CHARACTERS], int
+    )
     lexicon = translator.pipeline.lexicon
     if not lexicon or len(positions) <= MAX_SHORTLISTED:
         return positions[:MAX_SCORED]
@@ -80,7 +82,7 @@ def _lexical_coverage(lexicon: Lexicon, source: str, target: str) -> float:
         translations = lexicon[word].translations
         weight = max(translations.values(), default=0)
         possible.append(weight)
-        if any(is_in(translation, target) for translation in translations):
+        if any(occurs_loosely(translation, target) for translation in translations):
             found.append(weight)
     return (0.1 + sum(found)) / (0.5 + sum(possible))
 
