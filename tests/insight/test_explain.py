@@ -8,7 +8,7 @@ from short_runs import train, write_corpus
 from whygrad import InputError, Layer, Network, Neuron, explain, fit, learning_curve
 from whygrad.insight.render.values import Values
 from whygrad.tasks.translation.explanation import SentenceExplanation
-from whygrad.web.stages import Clicked, opened
+from whygrad.web.views.cells import CellRequest, show_cell
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_a_cell_of_every_stage_can_be_worked_out_both_ways(tmp_path, preset):
         for backward, array in ((False, stage.value), (True, stage.gradient)):
             working = explanation.work(cell, backward)
             assert working.value == pytest.approx(0 if array is None else array[at])
-            own = html.fromstring(opened(explanation, Clicked(cell=cell, backward=backward))["own"])
+            own = html.fromstring(show_cell(explanation, CellRequest(cell=cell, backward=backward))["own"])
             assert (own.get("data-name"), own.get("data-gradient")) == (stage.name, json.dumps(backward))
 
 

@@ -106,8 +106,6 @@ class Explanation:
         indices = _largest_in_middle_row(sizes, row_count=len(stage.rows))
         return f"{stage.name}[{','.join(map(str, indices))}]"
 
-    telling_cell = representative_cell  # BRIDGE
-
     @np.errstate(all="ignore")
     def work(self, cell: str, backward: bool = False) -> Working:
         """Work out the arithmetic behind a cell such as "logits[0,5]", or behind its gradient."""
@@ -155,8 +153,6 @@ class Explanation:
         first_product = equations.lines[0].parts[0]
         own_gradient = first_product.parts[0]
         return [Paragraph(introduction), equations, *write_legend([own_gradient, *equations.lines])]
-
-    onward = follow_gradient  # BRIDGE
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `--json` prints: the loss, every stage's shape, and the cells that were asked for."""

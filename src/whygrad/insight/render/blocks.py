@@ -14,8 +14,6 @@ from typing import Literal
 from whygrad.insight.render.values import Values as Values
 from whygrad.ops.terms.formula import Formula
 
-Words = str  # BRIDGE
-
 Point = tuple[float, float]  # on a learning curve: how far training had come, and the loss there
 
 

@@ -69,6 +69,3 @@ def _choose_ticks(top: float) -> list[float]:
 
 def _svg_text(x: float, y: float, text: str, anchor: str) -> str:
     return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(text)}</text>'
-
-
-svg = draw_curves  # BRIDGE

@@ -154,8 +154,3 @@ def _term_as_dict(term: Formula) -> dict[str, Any]:
 
 def _cell_name(formula: Formula) -> str | None:
     return str(formula.cell) if formula.cell else None
-
-
-rows = lay_out  # BRIDGE
-largest = largest_terms  # BRIDGE
-quotient = difference_quotient  # BRIDGE

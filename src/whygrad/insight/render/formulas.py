@@ -213,4 +213,3 @@ class MathMLWriter(TextWriter):
 
 
 number = format_number  # BRIDGE
-Plain = TextWriter  # BRIDGE

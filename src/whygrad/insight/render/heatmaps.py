@@ -242,7 +242,5 @@ def _png_chunk(kind: bytes, data: bytes) -> bytes:
     return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
 
-Place = Index  # BRIDGE
-window = choose_window  # BRIDGE
 png = png_url  # BRIDGE
 LEVELS = SHADE_COUNT  # BRIDGE

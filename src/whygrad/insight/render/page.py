@@ -221,6 +221,3 @@ def _scrolling_table(css_class: str, rows: Sequence[str]) -> str:
     """Wrap rows in a box that scrolls sideways, and that the keyboard can reach."""
     body = "".join(f"<tr>{row}</tr>" for row in rows)
     return f'<div class="{css_class}" tabindex="0"><table>{body}</table></div>'
-
-
-MOST_UNFOLDED = MAX_UNFOLDED_TERMS  # BRIDGE

@@ -121,8 +121,3 @@ class Values:
 
 def _format_cell(value: float) -> str:
     return "·" if math.isnan(value) else format_number(round(value, 3), 3)
-
-
-MOST_PICTURES = MAX_DRAWN_PICTURES  # BRIDGE
-MOST_ROWS = MAX_DRAWN_ROWS  # BRIDGE
-MOST_COLUMNS = MAX_DRAWN_COLUMNS  # BRIDGE

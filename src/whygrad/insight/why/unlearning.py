@@ -19,10 +19,10 @@ from whygrad.files.writing import replacing
 from whygrad.insight.render.examples import ExampleRow
 from whygrad.insight.why.case import Case, Examples, Outcome
 from whygrad.messages import Message
-from whygrad.training.data_parallel import Team
+from whygrad.training.data_parallel import DataParallel
 from whygrad.training.recipe import Budget, Recipe
-from whygrad.training.step import Trainer
 from whygrad.training.threads import core_count
+from whygrad.training.trainer import Trainer
 
 DROPPED_FILE = "dropped.csv"  # in the new model's folder, it lists the examples that were left out
 STEPS_PER_ROUND = 40  # The model is evaluated after each round.
@@ -63,7 +63,7 @@ def unlearn(case: Case, examples: Examples, harmful: np.ndarray, helpful: np.nda
 
     steps = 0
     while steps < MAX_STEPS:
-        trainer = Trainer(model, recipe, case.ops, Team(core_count()))
+        trainer = Trainer(model, recipe, case.ops, DataParallel(core_count()))
         for _ in trainer.train(round_of_batches(), Budget(STEPS_PER_ROUND)):
             pass
         steps += STEPS_PER_ROUND

@@ -13,8 +13,12 @@ from whygrad.insight.doctor import Cause, Remedy, Suspicion, cause
 from whygrad.messages import SENTENCE_SPACE, Message, in_context, join
 from whygrad.tasks.language.measurements import TextMeasurements, measure_future_leak
 from whygrad.tasks.language.model import LanguageModel
-from whygrad.tasks.language.train import LITTLE_TEXT
+from whygrad.tasks.language.train import SHORT_TEXT_CHARACTERS
 from whygrad.tasks.sequence.doctor.causes import (
+    as_future_leak,
+    as_overfit,
+    as_too_slow,
+    as_unknown_words,
     data_suspicion,
     decisive_suspicion,
     gains_without_mask,
@@ -58,7 +62,7 @@ def detect_causes(run: TextMeasurements) -> dict[Cause, Suspicion]:
     return found
 
 
-@cause("future-leak", in_context("cause", "future-leak", zh="偷看了后面的词元（future-leak）"))
+@as_future_leak
 def future_leak(run: TextMeasurements) -> Suspicion | None:
     """Detect a model that sees later tokens now, or that did in training and so does better without its mask."""
     remedy: Remedy
@@ -101,7 +105,7 @@ def _find_past_leak(run: TextMeasurements) -> Message | None:
     )
 
 
-@cause("unknown-words", in_context("cause", "unknown-words", zh="未知词元太多（unknown-words）"))
+@as_unknown_words
 def unknown_words(run: TextMeasurements) -> Suspicion | None:
     """Detect a vocabulary of characters that leaves out much of the text."""
     unknown = run.model.vocabulary.unknown
@@ -122,7 +126,7 @@ def unknown_words(run: TextMeasurements) -> Suspicion | None:
     return decisive_suspicion(evidence, explanation, remedy)
 
 
-@cause("overfit", in_context("cause", "overfit", zh="过拟合（overfit）"))
+@as_overfit
 def overfit(run: TextMeasurements) -> Suspicion | None:
     """Detect a validation loss that turned upward, or a model that is far better on its training text."""
     if run.diverged or not run.validation_losses or not run.training_losses:
@@ -163,7 +167,7 @@ def _explain_overfitting(run: TextMeasurements) -> Message:
         count=characters,
         zh="它把这 {count:,} 个字读了 {passes:,.0f} 遍，背了下来，却没有学会这门语言。减少步数和使用暂退法（dropout）有一点帮助，更多的文本帮助最大。",
     )
-    if characters >= LITTLE_TEXT or run.settings.init_from or not run.is_transformer:
+    if characters >= SHORT_TEXT_CHARACTERS or run.settings.init_from or not run.is_transformer:
         return explanation
     advice = Message(
         "With so little, start from a trained model with {--init-from}.",
@@ -172,7 +176,7 @@ def _explain_overfitting(run: TextMeasurements) -> Message:
     return join([explanation, advice], SENTENCE_SPACE)
 
 
-@cause("too-slow", in_context("cause", "too-slow", zh="学得太慢（too-slow）"))
+@as_too_slow
 def too_slow(run: TextMeasurements) -> Suspicion | None:
     """Detect a run that stopped before it had learned a text in which there is something to learn."""
     if has_hardly_trained(run) and _underfits(run) and _text_has_pattern(run):

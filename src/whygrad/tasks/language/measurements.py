@@ -11,11 +11,11 @@ from whygrad.messages import Message, in_context
 from whygrad.models.gpt import GPT
 from whygrad.models.windows import WindowBatch
 from whygrad.tasks.language.baselines import CountingLosses, counting_losses
-from whygrad.tasks.language.defaults import LARGE, usual_rate
+from whygrad.tasks.language.batches import sample_evenly
+from whygrad.tasks.language.defaults import LARGE_MODEL_PARAMETERS, default_rate
 from whygrad.tasks.language.model import LanguageModel
 from whygrad.tasks.language.settings import LanguageSettings
-from whygrad.tasks.language.texts import MOST_HELD_OUT, Dataset, Sources
-from whygrad.tasks.language.train import spread
+from whygrad.tasks.language.texts import MAX_HELD_OUT_CHARACTERS, TextDataset, TextSources
 from whygrad.tasks.sequence.doctor.measurements import RunMeasurements
 from whygrad.tasks.sequence.logits import compute_logits
 
@@ -30,7 +30,7 @@ class TextMeasurements(RunMeasurements):
 
     settings: LanguageSettings
 
-    def __init__(self, model: LanguageModel, sources: Sources, dataset: Dataset) -> None:
+    def __init__(self, model: LanguageModel, sources: TextSources, dataset: TextDataset) -> None:
         super().__init__(model.description, model.device)
         self.model = model
         self.sources = sources
@@ -41,10 +41,10 @@ class TextMeasurements(RunMeasurements):
 
         self.training_ids = model.vocabulary.encode_long(dataset.training)
         validation_ids = model.vocabulary.encode_long(dataset.validation)
-        is_large = model.model.parameters.size > LARGE
-        sample_tokens = LARGE_MODEL_SAMPLE_TOKENS if is_large else 2 * MOST_HELD_OUT
-        self.training_sample = spread(self.training_ids, sample_tokens, self.window)
-        self.validation_sample = spread(validation_ids, sample_tokens, self.window)
+        is_large = model.model.parameters.size > LARGE_MODEL_PARAMETERS
+        sample_tokens = LARGE_MODEL_SAMPLE_TOKENS if is_large else 2 * MAX_HELD_OUT_CHARACTERS
+        self.training_sample = sample_evenly(self.training_ids, sample_tokens, self.window)
+        self.validation_sample = sample_evenly(validation_ids, sample_tokens, self.window)
 
     @property
     def best_step(self) -> int:
@@ -53,7 +53,7 @@ class TextMeasurements(RunMeasurements):
 
     @property
     def usual_lr(self) -> float:
-        return usual_rate(self.optimizer, self.model.model.shape, bool(self.settings.init_from))
+        return default_rate(self.optimizer, self.model.model.shape, bool(self.settings.init_from))
 
     @cached_property
     def training_loss(self) -> float:

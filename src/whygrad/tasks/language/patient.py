@@ -9,7 +9,6 @@ import numpy as np
 
 from whygrad.core.run import Batch, Model
 from whygrad.errors import InputError
-from whygrad.files import folder as store
 from whygrad.insight.diagnosis import Diagnosis, Finding
 from whygrad.insight.doctor import Cause, Remedy, Suspicion
 from whygrad.messages import Language, Message, in_context
@@ -24,11 +23,11 @@ from whygrad.tasks.language.causes import (
 )
 from whygrad.tasks.language.measurements import TextMeasurements
 from whygrad.tasks.language.model import LanguageModel
-from whygrad.tasks.language.texts import recorded_dataset
+from whygrad.tasks.language.texts import read_recorded_dataset
 from whygrad.tasks.language.train import train_language_model
 from whygrad.tasks.sequence.doctor.patient import SequencePatient, name_data
 from whygrad.tasks.sequence.doctor.without_data import examine_numbers
-from whygrad.training.progress import Watcher
+from whygrad.training.progress import ProgressReporter
 
 CLEAR_GAIN_NATS = 0.1
 FLOPS_PER_PARAMETER = 6  # for one token: a multiplication and an addition forward, and twice that backward
@@ -73,7 +72,7 @@ class LanguagePatient(SequencePatient[TextMeasurements]):
 
     def save(self, folder: Path) -> None:
         model = self.run.model
-        store.save(folder, storage.pack(storage.TextModel(model.model, model.vocabulary, model.description)))
+        storage.save(folder, storage.TextModel(model.model, model.vocabulary, model.description))
 
     def _detect_causes(self) -> dict[Cause, Suspicion]:
         return detect_causes(self.run)
@@ -94,9 +93,9 @@ class LanguagePatient(SequencePatient[TextMeasurements]):
         return sources.flags() if sources.text is None else None
 
 
-def admit(model: LanguageModel, data: Any, reporter: Watcher) -> LanguagePatient:
+def admit(model: LanguageModel, data: Any, reporter: ProgressReporter) -> LanguagePatient:
     """Make a patient of a model, with the text that it was trained on. `data` is that text, or where it is now."""
-    sources, dataset, is_unchanged = recorded_dataset(model.description, data)
+    sources, dataset, is_unchanged = read_recorded_dataset(model.description, data)
     if not is_unchanged:
         raise InputError(
             Message(

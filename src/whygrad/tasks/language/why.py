@@ -14,7 +14,6 @@ import numpy as np
 
 from whygrad.core.arrays import Array
 from whygrad.errors import InputError
-from whygrad.files import folder as store
 from whygrad.insight.render.examples import ExampleRow
 from whygrad.insight.why.case import Contrast, Fault, Outcome
 from whygrad.localize import paragraphs
@@ -22,7 +21,7 @@ from whygrad.messages import Language, Message, in_context
 from whygrad.models.gpt import GPT
 from whygrad.models.windows import WindowBatch
 from whygrad.tasks.language import storage
-from whygrad.tasks.language.defaults import usual_rate
+from whygrad.tasks.language.defaults import default_rate
 from whygrad.tasks.language.explanation import (
     EMPTY_TARGET,
     MAX_EXPLAINED_TOKENS,
@@ -30,7 +29,14 @@ from whygrad.tasks.language.explanation import (
     max_explained_tokens,
 )
 from whygrad.tasks.language.model import LanguageModel, Writing
-from whygrad.tasks.language.texts import Dataset, Sources, recorded_dataset, texts_in
+from whygrad.tasks.language.texts import (
+    NamedText,
+    TextDataset,
+    TextSources,
+    read_recorded_dataset,
+    read_texts,
+)
+from whygrad.tasks.sequence.records import say_nothing
 from whygrad.tasks.sequence.why.case import TokenCase
 from whygrad.tasks.sequence.why.examples import TextExamples
 from whygrad.tasks.sequence.why.transformer import SublayerInfo
@@ -178,7 +184,7 @@ class TextCase(TokenCase):
         return Fault("search", evidence)
 
     def load_examples(self, data: Any) -> "PassageExamples":
-        sources, dataset, is_unchanged = recorded_dataset(self.language_model.description, data)
+        sources, dataset, is_unchanged = read_recorded_dataset(self.language_model.description, data)
         return PassageExamples(self, sources, dataset, is_unchanged)
 
     def explain(self, language: Language) -> TextExplanation:
@@ -218,13 +224,13 @@ class Passage(NamedTuple):
     text: str
 
 
-def read_passages(sources: Sources, dataset: Dataset) -> Iterator[Passage]:
+def read_passages(sources: TextSources, dataset: TextDataset) -> Iterator[Passage]:
     """Yield each line that was trained on, or each sentence of a long one."""
     held_out = {line for line in dataset.validation.split("\n") if line not in dataset.training}
     if sources.text is None:
-        texts = texts_in(sources.corpus, sources.encoding, lambda message: None)
+        texts = read_texts(sources.corpus, sources.encoding, say_nothing)
     else:
-        texts = [("text", sources.text)]
+        texts = [NamedText("text", sources.text)]
     for file, text in texts:
         for number, line in enumerate(text.split("\n"), 1):
             if not line.strip() or line in held_out:
@@ -247,7 +253,9 @@ class PassageExamples(TextExamples):
     shortlist_size = 200
     replay_size = 24
 
-    def __init__(self, case: TextCase, sources: Sources, dataset: Dataset, is_unchanged: bool) -> None:
+    def __init__(
+        self, case: TextCase, sources: TextSources, dataset: TextDataset, is_unchanged: bool
+    ) -> None:
         self.passages = list(read_passages(sources, dataset))
         texts = [passage.text.lower() for passage in self.passages]
         super().__init__(case, texts, texts, cues=[word.text for word in case.inputs])
@@ -258,7 +266,7 @@ class PassageExamples(TextExamples):
         self._vocabulary = case.language_model.vocabulary
         shape = case.language_model.model.shape
         self._context = shape.context
-        self.learning_rate = usual_rate("adam", shape, fine_tuning=True)
+        self.learning_rate = default_rate("adam", shape, fine_tuning=True)
 
     def losses(self, model: Any, indices: np.ndarray) -> np.ndarray:
         """Return each passage's loss, summed over its tokens."""
@@ -294,7 +302,7 @@ class PassageExamples(TextExamples):
 
     def save(self, model: Any, folder: Path) -> None:
         description = self._language_model.description
-        store.save(folder, storage.pack(storage.TextModel(model, self._vocabulary, description)))
+        storage.save(folder, storage.TextModel(model, self._vocabulary, description))
 
     def _text_before_error(self, text: str) -> str:
         start = find_word(text.lower(), self.pattern.error)

@@ -25,13 +25,14 @@ from whygrad.localize.protect import SLOT
 from whygrad.localize.quality_estimation import MAX_PAIRS_OF_RARE_WORD
 from whygrad.messages import Language, Message, Option, in_context
 from whygrad.models.pairs import PairBatch
+from whygrad.pretrained.families import traits_of
 from whygrad.tasks.sequence.why.case import TokenCase
 from whygrad.tasks.sequence.why.examples import TextExamples
 from whygrad.tasks.sequence.why.transformer import SublayerInfo
 from whygrad.tasks.sequence.why.words import split_into_words, word_containing
 from whygrad.tasks.translation import storage
-from whygrad.tasks.translation.dataset import Dataset, recorded_dataset
-from whygrad.tasks.translation.defaults import usual_rate
+from whygrad.tasks.translation.dataset import PairDataset, read_recorded_pairs
+from whygrad.tasks.translation.defaults import default_rate
 from whygrad.tasks.translation.explanation import SentenceExplanation
 from whygrad.tasks.translation.metrics import TranslationScorer
 from whygrad.tasks.translation.translator import Translator
@@ -219,8 +220,8 @@ class SentenceCase(TokenCase):
         return None
 
     def load_examples(self, data: Any) -> "PairExamples":
-        dataset, is_unchanged = recorded_dataset(self.translator.description, data)
-        return PairExamples(self, dataset.towards(self.translator.usage), is_unchanged)
+        dataset, is_unchanged = read_recorded_pairs(self.translator.description, data)
+        return PairExamples(self, dataset.match_direction(self.translator.usage), is_unchanged)
 
     def explain(self, language: Language) -> SentenceExplanation:
         return SentenceExplanation(self.translator, self.model_input, self.model_output, None, (), language)
@@ -277,7 +278,7 @@ class PairExamples(TextExamples):
     shortlist_size = 1500
     replay_size = 150
 
-    def __init__(self, case: SentenceCase, dataset: Dataset, is_unchanged: bool) -> None:
+    def __init__(self, case: SentenceCase, dataset: PairDataset, is_unchanged: bool) -> None:
         self._dataset = dataset
         self._pairs = dataset.training
         self._translator = case.translator
@@ -289,14 +290,16 @@ class PairExamples(TextExamples):
         super().__init__(case, sources.split("\n"), targets.split("\n"), case.cues)
         self.is_unchanged = is_unchanged
         self.files = [path for corpus in dataset.corpora for path in corpus.paths]
-        self.learning_rate = usual_rate("adam", self._translator.model.shape, fine_tuning=True) / 10
+        traits = traits_of(self._translator.source_tokenizer)
+        fine_tuning_rate = default_rate("adam", self._translator.model.shape, fine_tuning=True, traits=traits)
+        self.learning_rate = fine_tuning_rate / 10
 
     def losses(self, model: Any, indices: np.ndarray) -> np.ndarray:
         log_probabilities = self._with_weights_of(model).score([self._pairs[index] for index in indices])
         return -np.array(log_probabilities)
 
     def describe(self, index: int) -> ExampleRow:
-        return self._dataset.described(self._pairs[index])
+        return self._dataset.describe_pair(self._pairs[index])
 
     def make_batch(self, indices: np.ndarray, corrections: int) -> PairBatch:
         translator = self._translator

@@ -13,6 +13,7 @@ from whygrad.core.arrays import Array, Backward
 from whygrad.core.operation import Operation
 from whygrad.insight.doctor import Remedy, Suspicion, cause
 from whygrad.messages import Message, in_context
+from whygrad.tasks.sequence.defaults import round_rate
 from whygrad.tasks.sequence.doctor.measurements import RunMeasurements
 
 # The learning rate is too high if the loss once rose by this much, or the rate is so many times the usual one.
@@ -22,6 +23,16 @@ LOW_LR_FACTOR = 3  # The learning rate is too low if the usual one is so many ti
 BRIEF_RUN_STEPS = 150  # A run with fewer has hardly begun.
 MIN_LONGER_STEPS = 400
 LONGER_FACTOR = 4
+
+# Both tasks have these causes, and each looks for them in its own way. A task decorates its detector with one of these.
+as_future_leak = cause(
+    "future-leak", in_context("cause", "future-leak", zh="偷看了后面的词元（future-leak）")
+)
+as_unknown_words = cause(
+    "unknown-words", in_context("cause", "unknown-words", zh="未知词元太多（unknown-words）")
+)
+as_overfit = cause("overfit", in_context("cause", "overfit", zh="过拟合（overfit）"))
+as_too_slow = cause("too-slow", in_context("cause", "too-slow", zh="学得太慢（too-slow）"))
 
 
 def decisive_suspicion(evidence: Message, explanation: Message, remedy: Remedy) -> Suspicion:
@@ -60,11 +71,6 @@ def _largest_rise(losses: list[float]) -> float:
     """Return how far the loss ever stood above its lowest value so far."""
     lows = accumulate(losses, min)
     return max((loss - low for loss, low in zip(losses, lows, strict=True)), default=0.0)
-
-
-def round_rate(lr: float) -> float:
-    """Round a learning rate to two significant digits, for a command that a person will read."""
-    return float(f"{lr:.2g}")
 
 
 def suspect_too_slow(run: RunMeasurements) -> Suspicion:

@@ -9,6 +9,7 @@ from typing import Any
 
 from whygrad.backends.devices import Device
 from whygrad.messages import Message
+from whygrad.training.recipe import OptimizerName
 
 
 class RunMeasurements(ABC):
@@ -23,7 +24,7 @@ class RunMeasurements(ABC):
         self._plan: dict[str, Any] = self._training["plan"]  # what the run used, with the defaults filled in
         self.steps: int = self._training["steps"]
         self.diverged: bool = self._training["ended"] == "diverged"
-        self.optimizer: str = self._plan["recipe"]["optimizer"]
+        self.optimizer: OptimizerName = self._plan["recipe"]["optimizer"]
         self.lr: float = self._plan["recipe"]["lr"]
         self.training_losses: list[float] = [loss for _, loss in description["curve"]]
 

@@ -14,7 +14,7 @@ from whygrad.insight.render.blocks import Block, command_line
 from whygrad.insight.render.model_card import recorded_curves
 from whygrad.messages import Message, in_context, join
 from whygrad.tasks.sequence.doctor.measurements import RunMeasurements
-from whygrad.training.progress import Watcher
+from whygrad.training.progress import ProgressReporter
 
 MAX_TRIAL_FLOPS = (
     1e12  # A trial of up to so many operations, about twenty seconds, is run without being asked.
@@ -31,7 +31,7 @@ class SequencePatient(Patient, Generic[Measured]):
     max_remedies = 4
     data_argument: str  # what a suggested call of `whygrad.train` names data that was given from Python
 
-    def __init__(self, run: Measured, reporter: Watcher) -> None:
+    def __init__(self, run: Measured, reporter: ProgressReporter) -> None:
         """`reporter` shows the progress of any retraining."""
         self.run = run
         self.reporter = reporter

@@ -11,13 +11,17 @@ from dataclasses import replace
 
 from whygrad.insight.doctor import Cause, Remedy, Suspicion, cause
 from whygrad.messages import SENTENCE_SPACE, Message, in_context, join
+from whygrad.tasks.sequence.defaults import round_rate
 from whygrad.tasks.sequence.doctor.causes import (
+    as_future_leak,
+    as_overfit,
+    as_too_slow,
+    as_unknown_words,
     data_suspicion,
     decisive_suspicion,
     gains_without_mask,
     has_hardly_trained,
     lr_too_high,
-    round_rate,
     suspect_too_slow,
     train_longer,
     without_causal_mask,
@@ -83,7 +87,7 @@ def detect_causes(run: TranslatorMeasurements) -> dict[Cause, Suspicion]:
     return {**found, too_slow: slowness}
 
 
-@cause("future-leak", in_context("cause", "future-leak", zh="偷看了后面的词元（future-leak）"))
+@as_future_leak
 def future_leak(run: TranslatorMeasurements) -> Suspicion | None:
     """Detect a decoder whose causal mask does nothing, or that does better without it."""
     unmasked = copy.copy(run.translator)
@@ -176,7 +180,7 @@ def _describe_offset(offset: int | None) -> Message:
     )
 
 
-@cause("unknown-words", in_context("cause", "unknown-words", zh="未知词元太多（unknown-words）"))
+@as_unknown_words
 def unknown_words(run: TranslatorMeasurements) -> Suspicion | None:
     """Detect a vocabulary of words that leaves out much of either side."""
     pairs = run.training_sample + run.validation_sample
@@ -261,7 +265,7 @@ def _describe_probe(probe: WordProbe) -> Message:
     )
 
 
-@cause("overfit", in_context("cause", "overfit", zh="过拟合（overfit）"))
+@as_overfit
 def overfit(run: TranslatorMeasurements) -> Suspicion | None:
     """Detect a model that is far better on its training pairs, or a poor one whose validation loss turned upward."""
     if run.diverged or not run.validation_losses or not run.training_losses:
@@ -354,7 +358,7 @@ def source_ignored(run: TranslatorMeasurements) -> Suspicion | None:
     return decisive_suspicion(evidence, explanation, train_longer(run))
 
 
-@cause("too-slow", in_context("cause", "too-slow", zh="学得太慢（too-slow）"))
+@as_too_slow
 def too_slow(run: TranslatorMeasurements) -> Suspicion | None:
     """Detect a model that misses the baseline, and is little better on its training pairs."""
     if not run.misses_baseline or run.diverged:

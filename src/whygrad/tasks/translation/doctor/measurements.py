@@ -15,9 +15,10 @@ from warnings import catch_warnings
 import numpy as np
 
 from whygrad.messages import Message
+from whygrad.pretrained.families import traits_of
 from whygrad.tasks.sequence.doctor.measurements import RunMeasurements
-from whygrad.tasks.translation.dataset import Dataset, Pairs, Sources
-from whygrad.tasks.translation.defaults import usual_rate
+from whygrad.tasks.translation.dataset import PairDataset, Pairs, PairSources
+from whygrad.tasks.translation.defaults import default_rate
 from whygrad.tasks.translation.doctor.alignment import AlignedSpan, find_spans
 from whygrad.tasks.translation.doctor.similarity import translate_by_nearest_neighbour
 from whygrad.tasks.translation.evaluate import evaluate, loss_per_token
@@ -49,7 +50,7 @@ class TranslatorMeasurements(RunMeasurements):
 
     settings: TranslationSettings
 
-    def __init__(self, translator: Translator, sources: Sources, dataset: Dataset) -> None:
+    def __init__(self, translator: Translator, sources: PairSources, dataset: PairDataset) -> None:
         super().__init__(translator.description, translator.device)
         self.translator = translator
         self.sources = sources
@@ -60,7 +61,9 @@ class TranslatorMeasurements(RunMeasurements):
 
     @property
     def usual_lr(self) -> float:
-        return usual_rate(self.optimizer, self.translator.model.shape, bool(self.settings.init_from))
+        is_fine_tuned = bool(self.settings.init_from)
+        traits = traits_of(self.translator.source_tokenizer)
+        return default_rate(self.optimizer, self.translator.model.shape, is_fine_tuned, traits)
 
     @cached_property
     def training_chrf(self) -> float:

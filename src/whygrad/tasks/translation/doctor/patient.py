@@ -25,24 +25,25 @@ from whygrad.messages import Language, Message, in_context
 from whygrad.models.pairs import PairBatch
 from whygrad.tasks.sequence.doctor.patient import SequencePatient, name_data
 from whygrad.tasks.sequence.doctor.without_data import examine_numbers
+from whygrad.tasks.sequence.records import say_nothing
 from whygrad.tasks.translation import storage
 from whygrad.tasks.translation.dataset import (
-    Dataset,
-    Sources,
-    or_read_otherwise,
+    PairDataset,
+    PairSources,
+    explain_older_reader,
     read_dataset,
-    recorded_dataset,
+    read_recorded_pairs,
 )
-from whygrad.tasks.translation.defaults import flops_per_token
 from whygrad.tasks.translation.doctor.alignment import realign
 from whygrad.tasks.translation.doctor.causes import detect_causes, forgotten
 from whygrad.tasks.translation.doctor.measurements import TranslatorMeasurements
 from whygrad.tasks.translation.doctor.suspects import find_suspect_pairs
 from whygrad.tasks.translation.models import open_model
+from whygrad.tasks.translation.sizing import flops_per_token
 from whygrad.tasks.translation.train import train_translator
 from whygrad.tasks.translation.translator import Translator
 from whygrad.text.tokenizers import Tokenizer
-from whygrad.training.progress import Watcher
+from whygrad.training.progress import ProgressReporter
 
 CLEAR_GAIN_CHRF = 5
 MIN_CHRF_TO_JUDGE_PAIRS = 20  # A model that scores no more has failed, and is no judge of its pairs.
@@ -56,7 +57,11 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
     data_argument = "pairs"
 
     def __init__(
-        self, run: TranslatorMeasurements, reporter: Watcher, model_name: str, fix_folder: Path | None
+        self,
+        run: TranslatorMeasurements,
+        reporter: ProgressReporter,
+        model_name: str,
+        fix_folder: Path | None,
     ) -> None:
         """A suggested command calls the model `model_name`. Any realigned pairs are saved in `fix_folder`."""
         super().__init__(run, reporter)
@@ -86,7 +91,7 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
         pairs = self.dataset.training
         suspects = find_suspect_pairs(self.run.translator, pairs)[:MAX_SUSPECT_EXAMPLES]
         return [
-            self.dataset.described(pairs[suspect.position]) | {"agreement": suspect.agreement}
+            self.dataset.describe_pair(pairs[suspect.position]) | {"agreement": suspect.agreement}
             for suspect in suspects
         ]
 
@@ -109,7 +114,7 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
             )
             outcome.pass_signal_on()
             translator = Translator.load(scratch, device=device, ops=user_ops)
-        dataset = read_dataset(sources, lambda message: None) if remedy.get("realigned") else self.dataset
+        dataset = read_dataset(sources, say_nothing) if remedy.get("realigned") else self.dataset
         run = TranslatorMeasurements(translator, sources, dataset)
         return TranslatorPatient(run, self.reporter, self.model_name, self.fix_folder)
 
@@ -156,7 +161,7 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
         sources = self.run.sources
         return None if sources.pairs else sources.flags()
 
-    def _realign_sources(self) -> Sources:
+    def _realign_sources(self) -> PairSources:
         """Replace the main corpus by its realigned pairs: in a file if there is a folder for one, or in memory."""
         pairs = realign(self.run.raw_pairs, self.run.aligned_spans)
         in_memory = replace(
@@ -180,7 +185,7 @@ def admit(
     data: Any = None,
     name: str = "MODEL",
     keep: Path | None = None,
-    watcher: Watcher | None = None,
+    watcher: ProgressReporter | None = None,
 ) -> TranslatorPatient:
     """Make a patient of a translator, with the corpus that it was trained on.
 
@@ -188,8 +193,8 @@ def admit(
     are saved in the folder `keep`, and `watcher` shows the progress of retraining.
     """
     record = translator.description["training"]["data"]
-    dataset, is_unchanged = recorded_dataset(translator.description, data)
-    sources = dataset.sources or Sources([])
+    dataset, is_unchanged = read_recorded_pairs(translator.description, data)
+    sources = dataset.sources or PairSources([])
     translator = translator.towards(dataset.source_language, dataset.target_language, strict=False)
     if not is_unchanged:
         raise InputError(
@@ -197,7 +202,7 @@ def admit(
                 "{data} is not the corpus that this model was trained on, or has changed since. "
                 "{older_reader}Give the original with {--data}, or train again.",
                 data=name_data(sources.corpus),
-                older_reader=or_read_otherwise(record),
+                older_reader=explain_older_reader(record),
                 zh="{data}不是这个模型训练时用的语料，或者后来改动过。{older_reader}请用 {--data} 给出原来的语料，或者重新训练。",
             )
         )
@@ -208,10 +213,10 @@ def admit(
         # Its validation pairs were given from Python and are gone, and it was trained on all of these.
         dataset = _without_holdout(dataset)
     run = TranslatorMeasurements(translator, sources, dataset)
-    return TranslatorPatient(run, watcher or Watcher(), name, keep)
+    return TranslatorPatient(run, watcher or ProgressReporter(), name, keep)
 
 
-def _without_holdout(dataset: Dataset) -> Dataset:
+def _without_holdout(dataset: PairDataset) -> PairDataset:
     """Count every pair as a training pair, and let the first ones stand in for validation pairs."""
     pairs = list(dataset.training)
     if dataset.is_validated:
