@@ -35,7 +35,7 @@ from whygrad.tasks.translation.dataset import PairDataset, read_recorded_pairs
 from whygrad.tasks.translation.defaults import default_rate
 from whygrad.tasks.translation.explanation import SentenceExplanation
 from whygrad.tasks.translation.metrics import TranslationScorer
-from whygrad.tasks.translation.translator import Translator
+from whygrad.tasks.translation.translator import BEAM, Translator
 from whygrad.text.folding import fold
 
 MAX_CHARACTERS = 1000  # of the text, and of its right translation
@@ -251,7 +251,7 @@ def _check_request(text: str, target: str | None) -> None:
 def _translate_segments(translator: Translator, text: str) -> list[SegmentCandidate]:
     """Translate a text as `translate` does, and return those of its segments that the model translated."""
     with catch_warnings(action="ignore"):  # The caller has translated it once already.
-        return translator.best_candidate(text).decoded
+        return translator.best_candidate(text, BEAM).decoded
 
 
 def _describe_rare_word(word: str, pair_count: int) -> Message:
