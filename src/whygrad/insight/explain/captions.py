@@ -3,7 +3,7 @@
 A caption says what the stage is for, by its operation, and what its rows and columns are, by the names of its axes.
 """
 
-from whygrad.core.arrays import H
+from whygrad.core.arrays import HEAD_AXIS
 from whygrad.core.trace import Cell, Record
 from whygrad.insight.explain.explanation import Explanation, shown_axes
 from whygrad.messages import SENTENCE_SPACE, Message, in_context, join
@@ -164,7 +164,7 @@ def _describe_vector(record: Record) -> Message:
 
 
 def _describe_matrix(axes: tuple[str, ...], row: Message, column: Message) -> Message:
-    if H not in axes:
+    if HEAD_AXIS not in axes:
         return Message(
             "A row is {row}, and a column is {column}.",
             row=row,
@@ -205,7 +205,7 @@ def locate_cell(explanation: Explanation, cell: Cell) -> Message | None:
         is_row = number == row_axis
         tokens = explanation.stage(cell.name, with_gradient=False).rows if is_row else labels.get(axis)
         label = f"“{tokens[index]}”" if tokens and axis in labels else str(index)
-        if axis == H:
+        if axis == HEAD_AXIS:
             coordinates.append(in_context("coordinate", "head {label}", label=label, zh="头 {label}"))
         elif is_row:
             coordinates.append(in_context("coordinate", "row {label}", label=label, zh="行 {label}"))

@@ -19,7 +19,7 @@ from whygrad.insight.render.page import Page
 from whygrad.insight.render.report import Report
 from whygrad.messages import CLAUSE_COMMA, Language, Message, join
 from whygrad.ops.terms import Notation, Path, letter_of, local_slopes, paths, slope_between, terms
-from whygrad.ops.terms.formula import Formula, Many, constant, total, values_of
+from whygrad.ops.terms.formula import Formula, LazyRow, constant, total, values_of
 
 # A gradient is followed on to this many cells of each operand, or to more if there is only one operand.
 MAX_CELLS_PER_OPERAND = 4
@@ -134,7 +134,7 @@ def work_backward(
 
 def _sum_paths(found: Sequence[Path], write_path: PathWriter) -> Formula:
     """Add up the paths' products. There may be thousands, so `Many` writes out only those that are shown."""
-    return total(Many(values_of(found), lambda index: write_path(found[index])))
+    return total(LazyRow(values_of(found), lambda index: write_path(found[index])))
 
 
 def _find_remainder(gradient: float, path_lists: Iterable[Sequence[Path]]) -> list[Formula]:

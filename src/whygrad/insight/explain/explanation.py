@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.core.arrays import H, S
+from whygrad.core.arrays import HEAD_AXIS, SENTENCE_AXIS
 from whygrad.core.trace import Cell, Record, Trace
 from whygrad.errors import InputError
 from whygrad.insight.explain.cell_names import read_cell
@@ -181,7 +181,7 @@ class Explanation:
 
     def _symbol(self, letter: str, cell: Cell) -> str:
         """Return a cell's symbol: the letter, with its indices. Within a head, the row and the column say enough."""
-        is_in_head = self.trace[cell.name].axes[:2] == (S, H) and len(cell.shown) == 3
+        is_in_head = self.trace[cell.name].axes[:2] == (SENTENCE_AXIS, HEAD_AXIS) and len(cell.shown) == 3
         if is_in_head:
             cell = Cell(cell.name, cell.at[2:])
         return terms.subscripted(letter, cell)

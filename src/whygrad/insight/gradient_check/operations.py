@@ -14,7 +14,14 @@ from typing import Any
 import numpy as np
 
 from whygrad.core.arrays import Array, Backward
-from whygrad.core.operation import Operation, every_gradient, is_operand, name_of, named_operands, takes
+from whygrad.core.operation import (
+    Operation,
+    accepts_arguments,
+    every_gradient,
+    is_operand,
+    name_of,
+    named_operands,
+)
 from whygrad.errors import InputError
 from whygrad.insight.gradient_check.finite_differences import (
     CheckResult,
@@ -142,7 +149,7 @@ def _is_loss(operation: Operation, y: Array, operands: list[tuple[str, np.ndarra
         return False
     if np.size(y) < first.size or LOSS_WORDS.search(f"{name_of(operation)} {last_name}"):
         return True
-    if not takes(operation, 2) or first.shape != last.shape:
+    if not accepts_arguments(operation, 2) or first.shape != last.shape:
         return False
     target = last + 0.25
     equal, above, below = (np.asarray(operation(target + miss, target.copy())[0]) for miss in (0, 1, -1))

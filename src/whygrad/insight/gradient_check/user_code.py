@@ -12,7 +12,7 @@ import numpy as np
 
 from whygrad.backends.user_ops import UserOps, can_replace
 from whygrad.core.arrays import to_numpy
-from whygrad.core.operation import Operation, place_of
+from whygrad.core.operation import Operation, source_location
 from whygrad.core.run import Batch, Model
 from whygrad.core.trace import Call, Cell
 from whygrad.core.tracer import reshaped
@@ -107,7 +107,7 @@ def _locate_operation(call: Call) -> Message:
     return Message(
         "your {operation} ({location})",
         operation=call.name,
-        location=place_of(call.definition),
+        location=source_location(call.definition),
         zh="你的 {operation} ({location})",
     )
 

@@ -38,9 +38,8 @@ DARKEST_QUANTILE = 0.995
 THUMBNAIL_DARKEST_QUANTILE = 0.98
 
 CELL_PIXELS_BY_SIZE = {"tiny": 10, "small": 14, "large": 18}  # as report.css spaces the labels
-MAX_SQUARE_COLUMNS = (
-    16  # A wider picture has narrow cells and no labels above it, unless its columns are tokens.
-)
+# A wider picture has narrow cells and no labels above it, unless its columns are tokens.
+MAX_SQUARE_COLUMNS = 16
 
 
 def choose_window(
@@ -222,13 +221,11 @@ def _write_labels(labels: Sequence[str], positions: list[int]) -> str:
 def png_url(shades: np.ndarray) -> str:
     """Encode a matrix of entries in `PALETTE` as a PNG file, in a data: URL."""
     height, width = shades.shape
-    scanlines = b"".join(
-        b"\0" + row.tobytes() for row in shades
-    )  # Each starts with its filter type, 0 for none.
+    # Each scanline starts with its filter type, 0 for none.
+    scanlines = b"".join(b"\0" + row.tobytes() for row in shades)
     chunks = [
-        _png_chunk(
-            b"IHDR", struct.pack(">2I5B", width, height, 8, 3, 0, 0, 0)
-        ),  # 8 bits a pixel, from a palette
+        # A pixel has 8 bits, which index the palette.
+        _png_chunk(b"IHDR", struct.pack(">2I5B", width, height, 8, 3, 0, 0, 0)),
         _png_chunk(b"PLTE", PALETTE[: shades.max() + 1].tobytes()),
         _png_chunk(b"tRNS", b"\0"),  # Entry 0 is transparent.
         _png_chunk(b"IDAT", zlib.compress(scanlines, 1)),

@@ -134,9 +134,8 @@ class Page:
         sign = equations.sign if row.name else row.sign
         value = f"<mn>{format_number(row.value, equations.digits)}</mn>"
         value_class = "term"
-        if (
-            row.value is line.value
-        ):  # This row holds the line's own result, and not a term that happens to equal it.
+        # `is` tells the line's own result from a term that happens to equal it.
+        if row.value is line.value:
             value = MathMLWriter().mark_cell(value, line)
             value_class = "result"
         return (

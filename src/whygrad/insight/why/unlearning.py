@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whygrad.core.run import Batch
-from whygrad.data.rows import as_sheet
+from whygrad.data.rows import to_spreadsheet_csv
 from whygrad.errors import InputError
 from whygrad.files.writing import replacing
 from whygrad.insight.render.examples import ExampleRow
@@ -86,7 +86,7 @@ def _write_dropped(examples: Examples, dropped: list[ExampleRow], path: Path) ->
     header = list(examples.describe(0))
     rows = [list(example.values()) for example in dropped]
     with replacing(path, examples.files) as stream:
-        stream.write(as_sheet([header, *rows]))
+        stream.write(to_spreadsheet_csv([header, *rows]))
 
 
 def _nothing_to_learn_from(case: Case) -> Message:

@@ -54,9 +54,8 @@ def detect_causes(run: TextMeasurements) -> dict[Cause, Suspicion]:
         found.pop(too_slow, None)
     if no_better_than_counting in found:
         likeliest = next(iter(found.values()))
-        if (
-            likeliest.remedies
-        ):  # Missing the baseline is then only the outcome of that cause, and has its remedy.
+        # Missing the baseline is then only the outcome of that cause, and has its remedy.
+        if likeliest.remedies:
             outcome = found[no_better_than_counting]
             found[no_better_than_counting] = replace(outcome, remedies=likeliest.remedies, advice="")
     return found

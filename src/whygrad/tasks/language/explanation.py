@@ -17,10 +17,10 @@ from whygrad.core.tracer import Tracer
 from whygrad.errors import InputError
 from whygrad.insight.render.blocks import Block, Paragraph, Section, Tokens
 from whygrad.messages import Language, Message, bilingual, in_context
-from whygrad.models.gpt import GPT, TEXT, WORDS
+from whygrad.models.gpt import GPT, TEXT_AXIS, VOCABULARY_AXIS
 from whygrad.models.windows import WindowBatch
 from whygrad.ops import Ops
-from whygrad.tasks.language.model import LONGEST_TOKEN, LanguageModel
+from whygrad.tasks.language.model import MAX_CHARACTERS_PER_TOKEN, LanguageModel
 from whygrad.tasks.sequence.explanation import (
     NEXT_TOKEN_LABEL,
     HeadExample,
@@ -126,7 +126,7 @@ class TextExplanation(TokenExplanation):
         self._vocabulary_pieces = model.vocabulary.pieces
         self.shown = self._make_tokens(in_context("row of tokens", "text", zh="文本"), ids)
         self.target = self._make_tokens(NEXT_TOKEN_LABEL, scored.next_ids)
-        trace.labels = {TEXT: self.shown.pieces, WORDS: self._vocabulary_pieces}
+        trace.labels = {TEXT_AXIS: self.shown.pieces, VOCABULARY_AXIS: self._vocabulary_pieces}
 
         self.next = model.vocabulary.decode(scored.next_ids[-1:]) if target is None else target
         title = f"{text} → {self.next}".replace("\n", "↵")
@@ -185,7 +185,7 @@ class TextExplanation(TokenExplanation):
 
     # The rest is only for a GPT.
 
-    def _has_own_attention(self) -> bool:
+    def _has_built_in_attention(self) -> bool:
         return bool(self._layers) and self._has_attention_stages(self._layers[0].attention.name)
 
     def _choose_head_example(self) -> HeadExample:
@@ -251,9 +251,8 @@ def max_explained_tokens(model: LanguageModel) -> int:
 
 
 def _encode_target(model: LanguageModel, target: str) -> list[int]:
-    longest = LONGEST_TOKEN * max_explained_tokens(
-        model
-    )  # Anything longer is refused, so it need not be encoded.
+    # Anything longer is refused, so it need not be encoded.
+    longest = MAX_CHARACTERS_PER_TOKEN * max_explained_tokens(model)
     ids = model.vocabulary.encode(target[:longest], begins=False)
     if not ids:
         raise InputError(EMPTY_TARGET)
@@ -287,7 +286,7 @@ def _trace_text(model: LanguageModel, scored: _ScoredText) -> Trace:
     weights_note = Message(
         "1 where a row counts towards the loss, and 0 elsewhere", zh="计入损失的行为 1，其余为 0"
     )
-    tracer.given("losses.counts", scored.row_weights, weights_note, (TEXT,))
+    tracer.add_input("losses.counts", scored.row_weights, weights_note, (TEXT_AXIS,))
     run_backward = tracer.forward(scored, scored)
     run_backward()
     tracer.trace["losses.counted"].note = Message("the losses that count", zh="计入的损失")

@@ -28,7 +28,7 @@ from whygrad.tasks.language.explanation import (
     TextExplanation,
     max_explained_tokens,
 )
-from whygrad.tasks.language.model import LanguageModel, Writing
+from whygrad.tasks.language.model import GenerationSettings, LanguageModel
 from whygrad.tasks.language.texts import (
     NamedText,
     TextDataset,
@@ -194,7 +194,7 @@ class TextCase(TokenCase):
         return [self.question, "--target", self._spell_answer()]
 
     def _spell_answer(self) -> str:
-        return "".join(self.language_model.vocabulary.spelled(self.input_ids, self.answer_ids))
+        return "".join(self.language_model.vocabulary.decode_stream(self.input_ids, self.answer_ids))
 
     def _name_word_at(self, position: int) -> str:
         ids = self.input_ids + self.answer_ids
@@ -208,7 +208,7 @@ def continue_line(model: LanguageModel, prompt_ids: list[int], room: int, min_to
     usual_length = ANSWER_CHARACTERS if vocabulary.kind == "character" else ANSWER_SUBWORDS
     max_tokens = min(max(usual_length, min_tokens), room)
     ids: list[int] = []
-    for token in model.following(prompt_ids, Writing(max_tokens=max_tokens, temperature=0)):
+    for token in model.following(prompt_ids, GenerationSettings(max_tokens=max_tokens, temperature=0)):
         ends_line = "\n" in vocabulary.decode([token])
         if ends_line and len(ids) >= min_tokens and vocabulary.decode(ids).strip():
             break
@@ -310,7 +310,7 @@ class PassageExamples(TextExamples):
 
     def _continue(self, language_model: LanguageModel, prompt_ids: list[int]) -> str:
         ids = continue_line(language_model, prompt_ids, self.case.max_answer_tokens)
-        return "".join(self._vocabulary.spelled(prompt_ids, ids))
+        return "".join(self._vocabulary.decode_stream(prompt_ids, ids))
 
     def _encode_passage(self, index: int) -> list[int]:
         return self._vocabulary.encode(f"\n{self.passages[index].text}\n")[: self._context + 1]

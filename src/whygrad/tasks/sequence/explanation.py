@@ -64,7 +64,7 @@ class TokenExplanation(Explanation, ABC):
         """List the stages of each part of the model, with the most telling ones unfolded."""
 
     @abstractmethod
-    def _has_own_attention(self) -> bool:
+    def _has_built_in_attention(self) -> bool:
         """Return whether the trace has the stages that the two methods below need."""
 
     @abstractmethod
@@ -120,7 +120,7 @@ class TokenExplanation(Explanation, ABC):
         choices_title = Message("Choosing the next token", zh="选出下一个词元")
         sections["choices"] = Section(choices_title, self._describe_choices())
 
-        if not self._has_own_attention():
+        if not self._has_built_in_attention():
             for key, section in super().sections().items():
                 sections.setdefault(key, section)
             return sections

@@ -17,7 +17,7 @@ from whygrad.errors import InputError
 from whygrad.insight.render.blocks import Block, Paragraph, Section, Table, Tokens
 from whygrad.messages import Language, Message, bilingual, in_context, plural
 from whygrad.models.pairs import PairBatch
-from whygrad.models.transformer import SOURCE_WORDS, TARGET_WORDS
+from whygrad.models.transformer import SOURCE_VOCABULARY_AXIS, TARGET_VOCABULARY_AXIS
 from whygrad.ops import Ops
 from whygrad.tasks.sequence.explanation import (
     NEXT_TOKEN_LABEL,
@@ -29,9 +29,8 @@ from whygrad.tasks.translation.translator import BEAM, Candidate, Translator
 from whygrad.text.tokenizers import Tokenizer
 
 MAX_EXPLAINED_TOKENS = 64
-MAX_ENCODED_CHARACTERS = (
-    100 * MAX_EXPLAINED_TOKENS
-)  # A longer text is too long anyway, so no more is encoded.
+# A longer text is too long anyway, so no more is encoded.
+MAX_ENCODED_CHARACTERS = 100 * MAX_EXPLAINED_TOKENS
 CLASSIC_PADDED_LENGTH = 10  # unless the model was trained at another
 
 SENTENCE_NOUN = in_context("text to explain", "sentence", zh="句子")
@@ -177,7 +176,7 @@ class SentenceExplanation(TokenExplanation):
             raise InputError(
                 Message(
                     "This model's numbers are not finite, so it cannot translate. Give it a {--target}.",
-                    zh="这个模型里有不是有限值的数，所以无法翻译。请用 {--target} 给出译文。",
+                    zh="这个模型算出了非有限值（NaN 或无穷大），所以无法翻译。请用 {--target} 给出译文。",
                 )
             )
         ids = self._hypotheses[0].ids
@@ -202,8 +201,8 @@ class SentenceExplanation(TokenExplanation):
         trace.labels = {
             "source": self.source.pieces,
             "target": self.shown.pieces,
-            SOURCE_WORDS: translator.source_tokenizer.pieces,
-            TARGET_WORDS: self._vocabulary_pieces,
+            SOURCE_VOCABULARY_AXIS: translator.source_tokenizer.pieces,
+            TARGET_VOCABULARY_AXIS: self._vocabulary_pieces,
         }
         trace.real = {"source": len(self._source_ids), "target": len(self._target_ids)}
         return trace
@@ -274,10 +273,12 @@ class SentenceExplanation(TokenExplanation):
         ]
         return [*super()._describe_choices(), Paragraph(introduction), Table(header, self.candidates)]
 
-    def _has_own_attention(self) -> bool:
+    def _has_built_in_attention(self) -> bool:
         """Check for the stages of the loss too, which a user's own `output_loss` would not leave."""
-        has_own_loss = ("losses" if self.has_gradients else "logits") in self.trace
-        return has_own_loss and self._has_attention_stages(self.translator.model.encoder[0].attention.name)
+        has_built_in_loss = ("losses" if self.has_gradients else "logits") in self.trace
+        return has_built_in_loss and self._has_attention_stages(
+            self.translator.model.encoder[0].attention.name
+        )
 
     def _choose_head_example(self) -> HeadExample:
         """Follow the source's first token to the other token that it takes most from."""

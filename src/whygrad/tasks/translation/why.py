@@ -103,7 +103,6 @@ class SentenceCase(TokenCase):
         return least_sure, targets[segments.index(least_sure)]
 
     def make_batch(self, input_ids: list[int], answer_ids: list[int]) -> PairBatch:
-        """Encode these pairs, and add so many copies of the case with its right translation."""
         return PairBatch.of([input_ids], [answer_ids], self.translator.target_tokenizer.start)
 
     def ids_read_in(self, batch: PairBatch) -> Array:
@@ -302,6 +301,7 @@ class PairExamples(TextExamples):
         return self._dataset.describe_pair(self._pairs[index])
 
     def make_batch(self, indices: np.ndarray, corrections: int) -> PairBatch:
+        """Encode these pairs, and add so many copies of the case with its right translation."""
         translator = self._translator
         pairs = [self._pairs[index] for index in indices]
         sources = [translator.source_tokenizer.encode(source) for source, _ in pairs]

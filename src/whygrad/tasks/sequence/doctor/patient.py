@@ -16,9 +16,8 @@ from whygrad.messages import Message, in_context, join
 from whygrad.tasks.sequence.doctor.measurements import RunMeasurements
 from whygrad.training.progress import ProgressReporter
 
-MAX_TRIAL_FLOPS = (
-    1e12  # A trial of up to so many operations, about twenty seconds, is run without being asked.
-)
+# A trial of up to so many operations, about twenty seconds, is run without being asked.
+MAX_TRIAL_FLOPS = 1e12
 NO_KERNELS_SLOWDOWN = 5  # how many times as long a run takes with a user's operations, or the reference ones
 
 Measured = TypeVar("Measured", bound=RunMeasurements)

@@ -32,7 +32,9 @@ def examine_numbers(
     with np.errstate(all="ignore"):
         loss, _ = model.loss(batch, Run(user_ops.put_over(Ops())))
     if not np.isfinite(loss):
-        verdict = Message("This model's numbers are not finite.", zh="这个模型里有不是有限值的数。")
+        verdict = Message(
+            "This model's numbers are not finite.", zh="这个模型算出了非有限值（NaN 或无穷大）。"
+        )
         return Diagnosis(False, verdict, [], language)
 
     sentences = [

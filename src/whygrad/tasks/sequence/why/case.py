@@ -67,7 +67,7 @@ class TokenCase(Case):
             raise InputError(
                 Message(
                     "This model's numbers are not finite. `whygrad doctor` says why.",
-                    zh="这个模型里有不是有限值的数。`whygrad doctor` 能说明原因。",
+                    zh="这个模型算出了非有限值（NaN 或无穷大）。`whygrad doctor` 能说明原因。",
                 )
             )
         first_difference = _find_first_difference(self.answer_ids, self.target_ids or [])

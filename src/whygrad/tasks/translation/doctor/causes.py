@@ -38,9 +38,8 @@ from whygrad.text.tokenizers import Tokenizer
 ALARMING_SHIFTED_SHARE = 0.05
 ALARMING_UNMATCHED_SHARE = 0.3
 MIN_RECOVERABLE_SHARE = 0.2  # of its pairs, for realigning it to be worth a run
-CONVINCING_CHRF = (
-    60  # A model that scores this shows that its sources do have their translations beside them.
-)
+# A model that scores this shows that its sources do have their translations beside them.
+CONVINCING_CHRF = 60
 
 # Too many tokens are unknown: the first share if the model misses its baseline, and the second in any case.
 ALARMING_UNKNOWN_SHARE_IF_FAILING = 0.08
@@ -123,9 +122,8 @@ def misaligned_corpus(run: TranslatorMeasurements) -> Suspicion | None:
     pairs = run.raw_pairs
     shifted = [span for span in run.aligned_spans if span.offset]
     unmatched = list(shifted)
-    if (
-        run.validation_chrf < CONVINCING_CHRF
-    ):  # Finding no translation is weak evidence, so the model has to agree.
+    # Finding no translation is weak evidence, so the model has to agree.
+    if run.validation_chrf < CONVINCING_CHRF:
         unmatched += [span for span in run.aligned_spans if span.offset is None]
     is_alarming = _count_lines(shifted) >= ALARMING_SHIFTED_SHARE * len(pairs) or _count_lines(
         unmatched
