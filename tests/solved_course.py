@@ -3,7 +3,7 @@
 import ast
 import re
 
-from whygrad.course.notebooks import ANSWER, cells_of, lessons
+from whygrad.course.notebooks import ANSWER, lessons, split_into_cells
 from whygrad.course.operations import OPERATIONS
 
 
@@ -36,7 +36,7 @@ def solved(code, written):
 
 
 def solved_cells(lesson):
-    return [solved(source, answers_in(lesson)) for kind, source in cells_of(lesson) if kind == "code"]
+    return [solved(source, answers_in(lesson)) for kind, source in split_into_cells(lesson) if kind == "code"]
 
 
 def run_solved(path, language, after=""):

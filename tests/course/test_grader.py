@@ -14,8 +14,8 @@ from whygrad import InputError, course
 from whygrad.course import EXERCISES
 from whygrad.course.grader import grade
 from whygrad.course.notebooks import LESSONS
-from whygrad.course.operations import OPERATIONS, OTHERS
-from whygrad.insight.render.terminal import text
+from whygrad.course.operations import OPERATIONS, OTHER_OPERATIONS
+from whygrad.insight.render.terminal import render_text
 from whygrad.ops import BUILT_IN
 
 ANSWERS, ROOT = answers(), Path(__file__).parents[2]
@@ -29,8 +29,8 @@ def defined(source):
 
 def graded(name, old="", new=""):
     assert old in ANSWERS[name]
-    found = grade(name, defined(ANSWERS[name].replace(old, new))[name], EXERCISES[name])
-    return found.state, text(found.said, "en")
+    found = grade(defined(ANSWERS[name].replace(old, new))[name], EXERCISES[name])
+    return found.state, render_text(found.feedback, "en")
 
 
 def checked(whygrad, path):
@@ -47,17 +47,17 @@ def test_the_unsolved_file_passes_nothing_and_the_solved_one_everything(whygrad,
     assert (found["right"], found["total"], len(found["can"])) == (20, 20, 4)
 
 
-@pytest.mark.parametrize("name", [*OPERATIONS, *OTHERS, "adam"])
+@pytest.mark.parametrize("name", [*OPERATIONS, *OTHER_OPERATIONS, "adam"])
 def test_our_own_operation_passes_and_a_spoilt_one_does_not(name):
-    exercise = (EXERCISES | OTHERS)[name]
-    assert grade(name, BUILT_IN[name], exercise).state == "right"
+    exercise = (EXERCISES | OTHER_OPERATIONS)[name]
+    assert grade(BUILT_IN[name], exercise).state == "right"
 
     def spoilt(*arguments):
         first = next(n for n, a in enumerate(arguments) if isinstance(a, np.ndarray))
         moved = arguments[first] * 1.01 if arguments[first].dtype.kind == "f" else arguments[first][::-1]
         return exercise.reference(*arguments[:first], moved, *arguments[first + 1 :])
 
-    assert grade(name, spoilt, exercise).state == "wrong"
+    assert grade(spoilt, exercise).state == "wrong"
 
 
 SLIPS = [
@@ -140,8 +140,8 @@ def test_a_gradient_that_is_off_by_any_factor_is_found(name, factor):
         y, backward = BUILT_IN[name](*arguments)
         return y, lambda dy, *rest: backward(dy * factor, *rest)
 
-    found = grade(name, scaled, OPERATIONS[name])
-    assert (found.state, f"{factor:.4g} times" in text(found.said, "en")) == ("wrong", True)
+    found = grade(scaled, OPERATIONS[name])
+    assert (found.state, f"{factor:.4g} times" in render_text(found.feedback, "en")) == ("wrong", True)
 
 
 def test_half_an_answer_is_missing_and_not_wrong():
@@ -153,7 +153,7 @@ def test_a_backward_may_return_its_parameters_gradients():
     def linear(x, weight, bias):
         return x @ weight.T + bias, lambda dy: (dy @ weight, dy.T @ x, dy.sum(0))
 
-    assert grade("linear", linear, OPERATIONS["linear"]).state == "right"
+    assert grade(linear, OPERATIONS["linear"]).state == "right"
 
 
 def test_one_bad_function_spoils_no_other_and_prints_stay_out_of_the_json(whygrad, save):
@@ -190,7 +190,7 @@ def test_a_file_as_windows_saves_it_gets_the_same_grades(whygrad, save, encoding
         (b"def relu(z):\nreturn z\n", "第 2 行.*缩进"),
         ('"""我的运算"""\n'.encode("gbk"), "UTF-8"),
         ("x = 1\n".encode("utf-16"), "UTF-8"),
-        (b"import numpy\nimport nupmy\n", "line 2.*nupmy"),
+        (b"import numpy\nimport nupmy\n", "第 2 行.*nupmy"),
         (b"raise SystemExit\n", "exit"),
     ],
 )

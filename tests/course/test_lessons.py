@@ -17,7 +17,7 @@ from solved_course import answers_in, functions_in, solved
 from whygrad import course
 from whygrad.core.operation import argument_names
 from whygrad.course import EXERCISES, draw
-from whygrad.course.notebooks import ANSWER, FIGURE, LESSONS, START, cells_of, lessons
+from whygrad.course.notebooks import ANSWER, FIGURE, LESSONS, START, lessons, split_into_cells
 from whygrad.course.operations import OPERATIONS
 
 NAMES = [path.name for name, path in lessons("en").items() if name != START]
@@ -61,7 +61,10 @@ def test_both_languages_run_the_same_code_and_have_every_part(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_notebooks_exercises_fail_as_they_are_and_pass_with_the_answers(name):
     lesson = read(name)[0]
-    written, cells = answers_in(lesson), [source for kind, source in cells_of(lesson) if kind == "code"]
+    written, cells = (
+        answers_in(lesson),
+        [source for kind, source in split_into_cells(lesson) if kind == "code"],
+    )
     assert set(written) == {one for one, exercise in EXERCISES.items() if exercise.lesson == int(name[:2])}
     sources = {one: source for code in cells for one, source in functions_in(code).items()}
     my = course.Parts()

@@ -17,7 +17,7 @@ from whygrad.course import data
 from whygrad.course.notebooks import LESSONS
 from whygrad.course.operations import MILESTONES, OPERATIONS
 from whygrad.data.corpora.phrasebook import phrasebook
-from whygrad.insight.own_code import check_own_code
+from whygrad.insight.gradient_check.user_code import check_user_code
 from whygrad.layers import Architecture
 from whygrad.models.pairs import PairBatch
 from whygrad.models.transformer import Transformer
@@ -71,7 +71,7 @@ def test_no_derivative_that_the_file_covers_is_ours(folder):
         set(),
         set(),
     )
-    assert called["my_ops.py"] >= {name for parts in MILESTONES.values() for name in parts.split()}
+    assert called["my_ops.py"] >= {name for milestone in MILESTONES for name in milestone.operations}
 
 
 def test_ours_stand_in_for_what_is_not_written_yet_and_it_says_so(whygrad, folder):
@@ -90,8 +90,8 @@ def test_the_doctor_takes_any_random_mask_for_a_right_dropout(folder):
     model.parameters.initialise(0)
     for scale, differs in (" / (1 - noise.rate)", False), (" * 1.0", True):
         Path("my_ops.py").write_text(solve().replace(" / (1 - noise.rate)", scale), "utf-8")
-        user_ops = UserOps.of({"dropout": UserOps.of("my_ops.py").operations["dropout"]})
-        assert ("dropout" in check_own_code(model, batch, user_ops).differences) == differs
+        user_ops = UserOps.load({"dropout": UserOps.load("my_ops.py").operations["dropout"]})
+        assert ("dropout" in check_user_code(model, batch, user_ops).differences) == differs
 
 
 @pytest.mark.skipif(not os.environ.get("CI"), reason="downloads GPT-2; set CI=1")

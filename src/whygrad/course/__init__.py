@@ -1,11 +1,17 @@
-"""What the course's notebooks call: `begin`, `check`, `use`, and the figures in `draw`.
+"""This package holds the course. Its notebooks call `begin`, `check` and `use`, and the figures in `draw`.
 
-`operations` and `practice` hold the exercises, `grader` and `hints` judge one, and `grades` a whole file.
-`notebooks` makes the learner's folder from the Markdown lessons, with the files that `data` generates.
+- `exercise` says what an exercise is. `operations` holds those of the learner's file, my_ops.py, and `practice` those
+  that are written in the notebooks themselves.
+- `grader` grades one function. It runs cases with `trial`, compares with `comparison`, guesses the mistake with
+  `hints`, and words the result with `feedback`.
+- `grades` grades a whole file, which `learner_file` reads.
+- `notebooks` makes the learner's folder from the Markdown lessons, with the files that `data` generates.
+- `draw` makes figures, out of `axes` and `svg`.
 """
 
 import os
 import warnings
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -13,21 +19,25 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.core.language import Text, choose_language
-from whygrad.core.operation import Operation, adding, name_of
+from whygrad.core.arrays import Array, Backward
+from whygrad.core.operation import Operation, accumulating, name_of
 from whygrad.course import draw
 from whygrad.course.grader import Grade, grade
-from whygrad.course.grades import Grades, LearnerError, grade_file, read_functions
+from whygrad.course.grades import Grades, grade_file
+from whygrad.course.learner_file import LearnerError, read_functions
 from whygrad.course.operations import OPERATIONS
 from whygrad.course.practice import PRACTICE
+from whygrad.messages import Message, in_context
+from whygrad.notices import choose_language
 
 __all__ = ["begin", "check", "draw", "use"]
-FILE = Path("my_ops.py")
+
+LEARNER_FILE = Path("my_ops.py")  # in the notebook's folder
 EXERCISES = OPERATIONS | PRACTICE
 
 
 def begin(lang: str) -> None:
-    """From here on, whygrad answers in this language whatever the system's is, and arrays print briefly."""
+    """Make whygrad answer in this language whatever the system's is, and make arrays print briefly."""
     os.environ["LANGUAGE"] = choose_language(lang)
     warnings.filterwarnings("ignore", "IProgress not found")  # tqdm says so when a library merely imports it.
     warnings.filterwarnings("ignore", "The model found no end")  # Lessons train poor models on purpose.
@@ -35,54 +45,87 @@ def begin(lang: str) -> None:
 
 
 def check(*exercises: str | Operation) -> Grades:
-    """Grade operations of my_ops.py by their names, or a notebook's functions. With none, the whole file."""
+    """Grade operations of my_ops.py by their names, or a notebook's functions. With none, grade the whole file."""
     language = choose_language()
     if not exercises:
-        return grade_file(FILE, language)
-    grades = [one for one, _ in _graded(exercises)]
-    if not any(isinstance(exercise, str) for exercise in exercises):
-        return Grades(Text("Check", "检查").to(language), grades, language)
+        return grade_file(LEARNER_FILE, language)
+    grades = [result for result, _ in _grade_each(exercises)]
+    if not _needs_file(exercises):
+        return Grades(in_context("title of an exercise's grade", "Check", zh="检查"), grades, language)
     with redirect_stdout(StringIO()):  # What these functions print has been shown once.
-        whole = grade_file(FILE, language)
-    return Grades(FILE.name, grades, language, whole.grades)
+        whole_file = grade_file(LEARNER_FILE, language)
+    return Grades(LEARNER_FILE.name, grades, language, file_grades=whole_file.grades)
 
 
 class Parts(dict[str, Operation]):
-    """The learner's right functions, to give as `ops=`. As attributes, ours stand in for the others."""
+    """This dict holds the learner's right functions, to give as `ops=`.
+
+    Every exercise is also an attribute, as in `my.relu(z)`. That is the learner's function if it is here, and
+    otherwise the reference.
+    """
 
     def __getattr__(self, name: str) -> Operation:
         if name not in EXERCISES:
             raise AttributeError(name)
-        function = self.get(name, EXERCISES[name].reference)
-
-        def operation(*arguments: Any) -> Any:
-            # As in a run, this may change dy, or return a parameter's gradient.
-            y, backward = function(*arguments)
-            return y, lambda dy, *dparameters: adding(backward)(np.array(dy, float), *dparameters)
-
-        return operation if EXERCISES[name].kind == "operation" else function
+        exercise = EXERCISES[name]
+        function = self.get(name, exercise.reference)
+        return _make_lenient(function) if exercise.kind == "operation" else function
 
 
 def use(*exercises: str | Operation) -> Parts:
-    """Those of these exercises that are right. It says which are the learner's, and which are borrowed."""
-    graded, language = _graded(exercises), choose_language()
-    parts = Parts({one.name: function for one, function in graded if function and one.state == "right"})
+    """Return those of these exercises that are right, and print which are the learner's and which are borrowed."""
+    language = choose_language()
+    parts = Parts()
+    graded = _grade_each(exercises)
+    for result, function in graded:
+        if function is not None and result.state == "right":
+            parts[result.name] = function
     if parts:
-        print(Text("Your own: ", "用的是你写的：").to(language) + ", ".join(parts))
-    if borrowed := [one.name for one, _ in graded if one.name not in parts]:
-        said = Text("Borrowed from whygrad, until yours pass: ", "尚未通过检查，先借用 whygrad 的：")
-        print(said.to(language) + ", ".join(borrowed))
+        print(Message("Your own: {names}", names=", ".join(parts), zh="用的是你写的：{names}").to(language))
+    borrowed = [result.name for result, _ in graded if result.name not in parts]
+    if borrowed:
+        notice = Message(
+            "Borrowed from whygrad, until yours pass: {names}",
+            names=", ".join(borrowed),
+            zh="尚未通过检查，先借用 whygrad 的：{names}",
+        )
+        print(notice.to(language))
     return parts
 
 
-def _graded(exercises: tuple[str | Operation, ...]) -> list[tuple[Grade, Operation | None]]:
-    language, graded = choose_language(), []
-    written = read_functions(FILE, language) if any(isinstance(one, str) for one in exercises) else {}
-    for one in exercises:
-        name, function = (one, written.get(one)) if isinstance(one, str) else (name_of(one), one)
+def _make_lenient(function: Operation) -> Operation:
+    """Let an operation's `backward` change dy, or return its parameters' gradients, as it may in a training run."""
+
+    def operation(*arguments: Any) -> tuple[Array, Backward]:
+        y, backward = function(*arguments)
+
+        def lenient_backward(dy: Array, *dparameters: Array) -> Any:
+            return accumulating(backward)(np.array(dy, float), *dparameters)
+
+        return y, lenient_backward
+
+    return operation
+
+
+def _needs_file(exercises: Sequence[str | Operation]) -> bool:
+    return any(isinstance(exercise, str) for exercise in exercises)
+
+
+def _grade_each(exercises: Sequence[str | Operation]) -> list[tuple[Grade, Operation | None]]:
+    """Return each exercise's grade and its function. A name is looked up in my_ops.py, which may lack it."""
+    language = choose_language()
+    in_file = read_functions(LEARNER_FILE, language) if _needs_file(exercises) else {}
+    graded = []
+    for exercise in exercises:
+        if isinstance(exercise, str):
+            name = exercise
+            function = in_file.get(name)
+        else:
+            name = name_of(exercise)
+            function = exercise
         if name not in EXERCISES:
             raise LearnerError(
-                Text(f"No exercise is named {name}.", f"没有名为 {name} 的练习。").to(language)
+                Message("No exercise is named {name}.", name=name, zh="没有名为 {name} 的练习。"), language
             )
-        graded.append((grade(name, function, EXERCISES[name]), function))
+        graded.append((grade(function, EXERCISES[name]), function))
     return graded

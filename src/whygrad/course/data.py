@@ -1,4 +1,4 @@
-"""The course's data. All of it is generated, so it needs no download and has no owner."""
+"""This module generates the course's data files, so that they need no download and have no owner."""
 
 import random
 from collections.abc import Callable, Iterable
@@ -8,13 +8,29 @@ import numpy as np
 
 from whygrad.data.corpora.phrasebook import phrasebook
 
-SIDE = 8
-# Each digit is one stroke of a pen, through points on a grid that is 5 wide and 7 high: column, then row.
-STROKES = [
-    "20 01 05 26 45 41 20", "11 20 26", "01 20 41 42 06 46", "00 30 41 23 44 45 26 06", "36 30 04 44",
-    "40 00 03 22 44 36 06", "30 12 04 16 36 44 23 04", "00 40 16", "20 01 44 45 26 05 04 41 20",
-    "42 23 02 10 30 42 36",
-]  # fmt: skip
+IMAGE_SIDE = 8  # pixels
+DARKEST = 16  # the value of a pixel that the pen goes through
+# Each digit is one stroke of a pen, through points on a grid that is 5 wide and 7 high. "26" is column 2, row 6.
+STROKES = {
+    0: "20 01 05 26 45 41 20",
+    1: "11 20 26",
+    2: "01 20 41 42 06 46",
+    3: "00 30 41 23 44 45 26 06",
+    4: "36 30 04 44",
+    5: "40 00 03 22 44 36 06",
+    6: "30 12 04 16 36 44 23 04",
+    7: "00 40 16",
+    8: "20 01 44 45 26 05 04 41 20",
+    9: "42 23 02 10 30 42 36",
+}
+GRID_CENTRE = (2, 3)
+DOTS_PER_SEGMENT = 16  # A stroke is drawn as dots of ink along each of its straight segments.
+# How handwriting varies, as standard deviations: of each point, of a random linear map, and of the whole digit's place.
+POINT_NOISE = 0.3
+SLANT_NOISE = 0.12
+SHIFT_NOISE = 0.35
+PEN_WIDTHS = (0.55, 0.8)  # the least and the most, in pixels
+
 COUNTRIES = {
     "中国": "Chinese",
     "美国": "American",
@@ -33,47 +49,68 @@ THINGS = {
     "朋友": "friends",
 }
 VERBS = {"有": "have", "没有": "have no", "喜欢": "like", "不喜欢": "dislike", "想要": "want", "需要": "need"}
-RARE = {"猫": "cats", "狗": "dogs", "船": "boats"}
-HELD_OUT = "中国人有中国梦"
+RARE_THINGS = {"猫": "cats", "狗": "dogs", "船": "boats"}
+HELD_OUT = "中国人有中国梦"  # A lesson has the model translate this sentence, which it must never have seen.
 
 
 def digits(count: int = 1500) -> bytes:
-    """Each is drawn with a shaking hand, slanted, and then seen through 8 × 8 pixels of 0 to 16."""
-    draw, rows = np.random.default_rng(0), [[*(f"pixel{n}" for n in range(SIDE * SIDE)), "digit"]]
-    pixels = np.array(list(np.ndindex(SIDE, SIDE)))[:, ::-1] - (SIDE - 1) / 2
-    for digit in draw.permutation(np.arange(count) % 10):
-        points = np.array([list(map(int, point)) for point in STROKES[digit].split()]) - (2, 3)
-        points = (points + draw.normal(0, 0.3, points.shape)) @ (np.eye(2) + draw.normal(0, 0.12, (2, 2)))
-        ink = np.linspace(points[:-1], points[1:], 16).reshape(-1, 2) + draw.normal(0, 0.35, 2)
-        nearest = np.linalg.norm(pixels[:, None] - ink, axis=2).min(axis=1)
-        shades = 16 * np.exp(-((nearest / draw.uniform(0.55, 0.8)) ** 2))
-        rows.append([*map(str, shades.round().astype(int)), str(digit)])
-    return _lines(",".join(row) for row in rows)
+    """Return a CSV table of generated handwritten digits, with a column for each pixel and one for the digit."""
+    generator = np.random.default_rng(0)
+    rows = [[*(f"pixel{n}" for n in range(IMAGE_SIDE * IMAGE_SIDE)), "digit"]]
+    for digit in generator.permutation(np.arange(count) % 10):
+        rows.append([*map(str, _draw_digit(digit, generator)), str(digit)])
+    return _encode_lines(",".join(row) for row in rows)
+
+
+def _draw_digit(digit: int, generator: np.random.Generator) -> np.ndarray:
+    """Draw a digit with a shaking hand and a slant, and return its pixels, row after row."""
+    points = np.array([(int(point[0]), int(point[1])) for point in STROKES[digit].split()]) - GRID_CENTRE
+    points = points + generator.normal(0, POINT_NOISE, points.shape)
+    points = points @ (np.eye(2) + generator.normal(0, SLANT_NOISE, (2, 2)))
+    dots = np.linspace(points[:-1], points[1:], DOTS_PER_SEGMENT).reshape(-1, 2)
+    dots += generator.normal(0, SHIFT_NOISE, 2)
+
+    rows_and_columns = np.indices((IMAGE_SIDE, IMAGE_SIDE)).reshape(2, -1).T
+    pixel_centres = rows_and_columns[:, ::-1] - (IMAGE_SIDE - 1) / 2  # as (x, y) from the image's centre
+    distances = np.linalg.norm(pixel_centres[:, None] - dots, axis=2).min(axis=1)  # to the nearest dot
+    shades = DARKEST * np.exp(-((distances / generator.uniform(*PEN_WIDTHS)) ** 2))
+    return shades.round().astype(int)
 
 
 def countries() -> bytes:
-    """Every sentence of one pattern but HELD_OUT, and a few whose last word is too rare to get a token."""
+    """Return Chinese and English pairs of one pattern, such as "French people like Thai food".
+
+    They are every such sentence but `HELD_OUT`, and a few whose last word is too rare to get a token.
+    """
     common = product(COUNTRIES, VERBS, COUNTRIES, THINGS)
-    rare = product(list(COUNTRIES)[:3], ["有"], ["中国"], RARE)
-    english = COUNTRIES | VERBS | THINGS | RARE
-    pairs = [
-        (
-            f"{who}人{verb}{whose}{thing}",
-            f"{english[who]} people {english[verb]} {english[whose]} {english[thing]}",
-        )
-        for who, verb, whose, thing in (*common, *rare)
-    ]
+    rare = product(["中国", "美国", "法国"], ["有"], ["中国"], RARE_THINGS)
+    english = COUNTRIES | VERBS | THINGS | RARE_THINGS
+    pairs = []
+    for people, verb, origin, thing in (*common, *rare):
+        source = f"{people}人{verb}{origin}{thing}"
+        target = f"{english[people]} people {english[verb]} {english[origin]} {english[thing]}"
+        pairs.append((source, target))
     random.Random(0).shuffle(pairs)
-    return _lines("\t".join(pair) for pair in pairs if pair[0] != HELD_OUT)
+    return _encode_lines(f"{source}\t{target}" for source, target in pairs if source != HELD_OUT)
 
 
-def _lines(lines: Iterable[str]) -> bytes:
+def phrasebook_pairs() -> bytes:
+    """Return everyday Chinese and English pairs, to train a translator on."""
+    return _encode_lines(f"{chinese}\t{english}" for chinese, english in phrasebook(3000))
+
+
+def phrasebook_sentences() -> bytes:
+    """Return everyday English sentences, to train a language model on."""
+    return _encode_lines(english for _, english in phrasebook(6000))
+
+
+def _encode_lines(lines: Iterable[str]) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
 
 
 FILES: dict[str, Callable[[], bytes]] = {
     "digits.csv": digits,
     "countries.tsv": countries,
-    "pairs.tsv": lambda: _lines(map("\t".join, phrasebook(3000))),
-    "sentences.txt": lambda: _lines(english for _, english in phrasebook(6000)),
+    "pairs.tsv": phrasebook_pairs,
+    "sentences.txt": phrasebook_sentences,
 }

@@ -1,313 +1,328 @@
-"""The course's figures, as SVG. The browser sets the words, so Chinese needs no font to be found or installed."""
+"""This module has the figures that the course's notebooks draw: line and bar charts, heat maps and diagrams.
+
+Each function returns a `Figure`, which Jupyter shows as SVG. They are made of the elements in `svg.py`, inside the axes
+of `axes.py`. Lengths are in pixels, and y runs down.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from rich.cells import cell_len
+from numpy.typing import ArrayLike
 
-from whygrad.insight.render.formulas import number
-from whygrad.insight.render.heatmaps import LEVELS, png
+from whygrad.course import svg
+from whygrad.course.axes import Axes, draw_heading
+from whygrad.course.svg import CENTRE_TO_BASELINE, FAINT_INK, Figure, text_width, together
+from whygrad.insight.render.formulas import format_number
 
-COLOURS = ["#0b5cad", "#c25400", "#2e7d4f", "#7b3fa0", "#5b6472", "#b0306a"]
-DASHES = ["none", "7 4", "2 3", "10 3 2 3"]  # so that colour is never the only difference
-INK, FAINT, RULE = "#1d2430", "#5b6472", "#e2dfd8"
-WIDEST, LETTER, GAP = 810, 7.2, 18  # in pixels
-BOLD = 1.1  # how much wider a title's letters are
-FONTS = "system-ui,'Segoe UI','PingFang SC','Microsoft YaHei','Noto Sans CJK SC',sans-serif"
+__all__ = ["Figure", "bars", "flow", "heat", "lines", "plane", "together", "tokens"]
 
+LABEL_GAP = 10  # between the longest label at the left, and what the labels name
+PALE = 0.7  # the saturation of a heat map that has text or lines over it
 
-@dataclass(repr=False)
-class Figure:
-    width: float
-    height: float
-    body: str
+LINE_CHART_HEIGHT = 190
+MAX_LINE_POINTS = 300  # A longer series is thinned out.
 
-    def __add__(self, other: "Figure") -> "Figure":
-        return together([self, other])
+BAR_CHART_WIDTH = 260
+BAR_LABEL_WIDTH = 50  # for the number at a bar's end
+BAR_THICKNESS = 13
+BAR_PITCH = 15
+BAR_GROUP_GAP = 6
 
-    def __repr__(self) -> str:
-        return f"<Figure {self.width:.0f} × {self.height:.0f}>"
+MAX_SIDE_WITH_NUMBERS = 8  # A heat map of more rows or columns does not show its numbers.
+NUMBER_CELL_WIDTH = 44
+NUMBER_CELL_HEIGHT = 26
+LABELLED_CELL_SIDE = 17
+MAX_PLAIN_CELL_SIDE = 9
+MAX_PLAIN_MAP_HEIGHT = 200
+MAX_PLAIN_MAP_WIDTH = 320
+MAX_MAP_WIDTH_BESIDE_LABELS = 192
 
-    def _repr_svg_(self) -> str:
-        width, height = math.ceil(self.width) + 16, math.ceil(self.height) + 16
-        return (
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-            f'viewBox="-8 -8 {width} {height}" font-family="{FONTS}" font-size="12.5">'
-            f"{_box(-8, -8, width, height, '#fff')}{self.body}</svg>\n"
-        )
+PLANE_SIZE = (170, 170)
+PLANE_SIZE_WITH_PATHS = (420, 220)
+PLANE_SAMPLES = 60  # along each axis
 
+BOX_LINE_HEIGHT = 16
+MIN_ARROW_LENGTH = 26
+FLOW_ROW_GAP = 22
+ARROW_LABEL_OFFSETS = (-6, 15)  # the baselines of the label over an arrow, and of the one under it
 
-def together(figures: Sequence[Figure]) -> Figure:
-    """Side by side, and on a new row when one is full. `a + b` does the same."""
-    parts, x, top, width, height = [], 0.0, 0.0, 0.0, 0.0
-    for figure in figures:
-        if x and x + figure.width > WIDEST:
-            x, top = 0, height + GAP
-        parts.append(f'<g transform="translate({x:.0f} {top:.0f})">{figure.body}</g>')
-        width, height, x = (
-            max(width, x + figure.width),
-            max(height, top + figure.height),
-            x + figure.width + GAP,
-        )
-    return Figure(width, height, "".join(parts))
+TOKEN_HEIGHT = 24
+TOKEN_ROW_GAP = 6
 
 
 def lines(
-    series: Mapping[str, Any], across: str = "", title: str = "", *, log: bool = False, dots: Sequence[str] = (),
+    series: Mapping[str, Any],
+    across: str = "",
+    title: str = "",
+    *,
+    log: bool = False,
+    dots: Sequence[str] = (),
     width: int = 300,
-) -> Figure:  # fmt: skip
-    """Each series is a list of heights, or `(xs, ys)`. Those named in `dots` have their points marked."""
-    points = {}
-    for name, values in series.items():
-        xs, ys = np.array(values if isinstance(values, tuple) else (range(len(values)), values), float)
+) -> Figure:
+    """Draw a line chart. Each series is a list of heights, or a tuple `(xs, ys)`.
+
+    `across` labels the x axis, `log` makes the y axis logarithmic, and the series named in `dots` have their points
+    marked.
+    """
+    points = {name: _to_points(values, log) for name, values in series.items()}
+    axes = Axes(np.vstack(list(points.values())), width, LINE_CHART_HEIGHT, title, list(series), log)
+    elements = [axes.draw_series(points[name], n, with_dots=name in dots) for n, name in enumerate(series)]
+    return axes.make_figure(elements, across)
+
+
+def _to_points(values: Any, log: bool) -> np.ndarray:
+    """Return a series as [points, 2], without any whose height is not finite."""
+    if not isinstance(values, tuple):
+        values = (range(len(values)), values)
+    xs, ys = np.array(values, float)
+    if log:
         with np.errstate(all="ignore"):
-            ys = np.log10(ys) if log else ys
-        points[name] = np.column_stack([xs, ys])[np.isfinite(ys)][:: len(ys) // 300 + 1]
-    frame = _Frame(np.vstack(list(points.values())), width, 190, title, list(series), log)
-    marks = [frame.path(own, n, name in dots) for n, (name, own) in enumerate(points.items())]
-    return frame.figure(marks, across)
+            ys = np.log10(ys)
+    points = np.column_stack([xs, ys])[np.isfinite(ys)]
+    return points[:: len(ys) // MAX_LINE_POINTS + 1]
 
 
-def bars(series: Mapping[str, Sequence[float]], names: Sequence[Any], title: str = "") -> Figure:
-    """A group of bars for each name, with one bar for each series."""
-    values = np.array(list(series.values()), float)
-    left, low, high = max(map(_width, names)) + 10, min(0, values.min()), max(0, values.max())
-    parts, top = _heading(title, list(series), left + 260)
-    scale, y = (160 if low else 210) / ((high - low) or 1), top
-    zero = left + 50 * bool(low) - low * scale
+def bars(series: Mapping[str, Sequence[float]], names: Sequence[object], title: str = "") -> Figure:
+    """Draw a horizontal bar chart, with a group of bars for each name, and in it a bar for each series."""
+    values = np.array(list(series.values()), float)  # [series, names]
+    low = min(0, values.min())
+    high = max(0, values.max())
+    left = max(map(text_width, names)) + LABEL_GAP
+    # The numbers stand beyond the bars' ends: on the right, and on the left too if any is negative.
+    left_label_width = BAR_LABEL_WIDTH if low < 0 else 0
+    scale = (BAR_CHART_WIDTH - BAR_LABEL_WIDTH - left_label_width) / ((high - low) or 1)
+    zero = left + left_label_width - low * scale
+
+    elements, y = draw_heading(title, list(series), left + BAR_CHART_WIDTH)
     for name, group in zip(names, values.T, strict=True):
-        parts.append(_text(left - 8, y + 7.5 * len(group) + 3, name, "end"))
+        elements.append(svg.text(left - 8, y + BAR_PITCH / 2 * len(group) + 3, name, "end"))
         for n, value in enumerate(group):
             end = zero + value * scale
-            parts.append(_box(min(zero, end), y, max(abs(end - zero), 0.5), 13, COLOURS[n % len(COLOURS)]))
-            parts.append(
-                _text(
-                    end + math.copysign(4, value),
-                    y + 11,
-                    _short(value),
-                    "end" if value < 0 else "start",
-                    FAINT,
-                )
+            length = max(abs(end - zero), 0.5)  # A bar of 0 still shows.
+            anchor = "end" if value < 0 else "start"
+            elements.append(svg.box(min(zero, end), y, length, BAR_THICKNESS, svg.series_colour(n)))
+            elements.append(
+                svg.text(end + math.copysign(4, value), y + 11, _format_briefly(value), anchor, FAINT_INK)
             )
-            y += 15
-        y += 6
-    return Figure(max(left + 260, BOLD * _width(title)), y, "".join(parts))
+            y += BAR_PITCH
+        y += BAR_GROUP_GAP
+    return Figure(max(left + BAR_CHART_WIDTH, svg.title_width(title)), y, "".join(elements))
 
 
-def heat(matrix: Any, title: str = "", rows: Sequence[Any] = (), columns: Sequence[Any] = ()) -> Figure:
-    """Blue below zero, orange above it, and grey where there is no number. A small matrix shows its numbers."""
+def heat(
+    matrix: ArrayLike, title: str = "", rows: Sequence[object] = (), columns: Sequence[object] = ()
+) -> Figure:
+    """Draw a heat map: blue below zero, orange above it, and grey where there is no number.
+
+    `rows` and `columns` are their labels. A small matrix shows its numbers.
+    """
     values = np.atleast_2d(np.asarray(matrix, float))
-    (count, across), left = values.shape, max(map(_width, rows), default=-6) + 6
-    is_spelled = across <= 8 and count <= 8 and (values.size < 64 or len(columns) > 0)
-    height = 26 if is_spelled else 17 if len(rows) else min(9, 200 / count)
-    width = 44 if is_spelled else 17 if len(columns) else min(height, (192 if len(rows) else 320) / across)
-    is_turned = max(map(_width, columns), default=0) > width
-    top = 20 * bool(title) + (max(map(_width, columns)) + 4 if is_turned else 17 * (len(columns) > 0))
-    parts = [
-        _title(title),
-        _picture(values, left, top, width * across, height * count, 0.7 if is_spelled else 1),
+    row_count, column_count = values.shape
+    is_picture = values.shape == (MAX_SIDE_WITH_NUMBERS, MAX_SIDE_WITH_NUMBERS) and not len(
+        columns
+    )  # a digit's
+    shows_numbers = max(values.shape) <= MAX_SIDE_WITH_NUMBERS and not is_picture
+    if shows_numbers:
+        cell_width = float(NUMBER_CELL_WIDTH)
+        cell_height = float(NUMBER_CELL_HEIGHT)
+    else:
+        cell_width, cell_height = _choose_cell_size(row_count, column_count, len(rows) > 0, len(columns) > 0)
+    width = cell_width * column_count
+    height = cell_height * row_count
+
+    left = max(map(text_width, rows)) + 6 if len(rows) else 0
+    column_labels, top = _label_columns(columns, left, svg.title_height(title), cell_width)
+    elements = [
+        svg.title(title),
+        svg.heat_map(values, left, top, width, height, PALE if shows_numbers else 1),
     ]
-    parts += [_text(left - 5, top + height * (n + 0.5) + 4, name, "end") for n, name in enumerate(rows)]
-    for n, name in enumerate(columns):
-        x = left + width * (n + 0.5)
-        turned = f'<g transform="translate({x + 4:.0f} {top - 4:.0f}) rotate(-90)">{_text(0, 0, name, "start")}</g>'
-        parts.append(turned if is_turned else _text(x, top - 5, name))
-    for (row, column), value in np.ndenumerate(values) if is_spelled else ():
-        parts.append(_text(left + width * (column + 0.5), top + height * (row + 0.5) + 4, _short(value)))
-    return Figure(max(left + width * across, BOLD * _width(title)), top + height * count, "".join(parts))
+    baselines = [
+        top + cell_height * (row + 0.5) + CENTRE_TO_BASELINE for row in range(max(row_count, len(rows)))
+    ]
+    elements += [svg.text(left - 5, baselines[row], label, "end") for row, label in enumerate(rows)]
+    elements += column_labels
+    if shows_numbers:
+        for (row, column), value in np.ndenumerate(values):
+            elements.append(
+                svg.text(left + cell_width * (column + 0.5), baselines[row], _format_briefly(value))
+            )
+    return Figure(max(left + width, svg.title_width(title)), top + height, "".join(elements))
+
+
+def _choose_cell_size(
+    row_count: int, column_count: int, has_row_labels: bool, has_column_labels: bool
+) -> tuple[float, float]:
+    """Return the width and the height of a cell that shows no number: room for its label, or else what fits."""
+    height = (
+        LABELLED_CELL_SIDE if has_row_labels else min(MAX_PLAIN_CELL_SIDE, MAX_PLAIN_MAP_HEIGHT / row_count)
+    )
+    if has_column_labels:
+        return LABELLED_CELL_SIDE, height
+    max_width = MAX_MAP_WIDTH_BESIDE_LABELS if has_row_labels else MAX_PLAIN_MAP_WIDTH
+    return min(height, max_width / column_count), height
+
+
+def _label_columns(
+    labels: Sequence[object], left: float, top: float, cell_width: float
+) -> tuple[list[str], float]:
+    """Return the labels over a heat map, and how far down they reach. They stand upright if any is too wide."""
+    if not len(labels):
+        return [], top
+    widest = max(map(text_width, labels))
+    is_upright = widest > cell_width
+    bottom = top + (widest + 4 if is_upright else LABELLED_CELL_SIDE)
+    elements = []
+    for column, label in enumerate(labels):
+        x = left + cell_width * (column + 0.5)
+        if is_upright:
+            transform = f"translate({x + CENTRE_TO_BASELINE:.0f} {bottom - 4:.0f}) rotate(-90)"
+            elements.append(f'<g transform="{transform}">{svg.text(0, 0, label, "start")}</g>')
+        else:
+            elements.append(svg.text(x, bottom - 5, label))
+    return elements, bottom
 
 
 def plane(
-    f: Callable[[float, float], float], box: Sequence[float], title: str = "", *,
-    marks: Mapping[Any, Any] | None = None, paths: Mapping[str, Any] | None = None, middle: float = 0.0,
-) -> Figure:  # fmt: skip
-    """f(x, y) over the `box` (left, right, bottom, top): orange above `middle`. `marks` has words by their places."""
-    frame = _Frame(
-        np.reshape(box, (2, 2)).T,
-        420 if paths else 170,
-        220 if paths else 170,
-        title,
-        list(paths or ()),
-        tight=True,
-    )
-    xs, ys = np.linspace(box[0], box[1], 60), np.linspace(box[3], box[2], 60)
-    values = np.array([[f(x, y) for x in xs.tolist()] for y in ys.tolist()], float) - middle
-    parts = [_picture(values, frame.left, frame.top, frame.width, frame.height, 0.7, abs(middle), "auto")]
-    parts += [frame.path(np.array(path), n, True) for n, path in enumerate((paths or {}).values())]
-    for place, word in (marks or {}).items():
-        x, y = frame.place(*place)
-        parts += [f'<circle cx="{x}" cy="{y}" r="10" fill="#fff" stroke="{INK}"/>', _text(x, y + 4, word)]
-    return frame.figure(parts)
+    f: Callable[[float, float], float],
+    box: Sequence[float],
+    title: str = "",
+    *,
+    marks: Mapping[Any, object] | None = None,
+    paths: Mapping[str, ArrayLike] | None = None,
+    middle: float = 0.0,
+) -> Figure:
+    """Colour the `box` (left, right, bottom, top) by f(x, y): orange above `middle`, and blue below it.
+
+    `marks` holds labels by their (x, y), and `paths` holds lists of points by their names.
+    """
+    marks = marks or {}
+    paths = paths or {}
+    left, right, bottom, top = box
+    width, height = PLANE_SIZE_WITH_PATHS if paths else PLANE_SIZE
+    axes = Axes(np.array([[left, bottom], [right, top]]), width, height, title, list(paths), tight=True)
+
+    xs = np.linspace(left, right, PLANE_SAMPLES).tolist()
+    ys = np.linspace(top, bottom, PLANE_SAMPLES).tolist()
+    values = np.array([[f(x, y) for x in xs] for y in ys], float) - middle
+    elements = [
+        svg.heat_map(
+            values, axes.left, axes.top, width, height, PALE, min_range=abs(middle), rendering="auto"
+        )
+    ]
+    for n, path in enumerate(paths.values()):
+        elements.append(axes.draw_series(np.array(path), n, with_dots=True))
+    for point, label in marks.items():
+        x, y = axes.to_pixels(*point)
+        elements.append(f'<circle cx="{x}" cy="{y}" r="10" fill="{svg.WHITE}" stroke="{svg.INK}"/>')
+        elements.append(svg.text(x, y + CENTRE_TO_BASELINE, label))
+    return axes.make_figure(elements)
+
+
+class _Node(NamedTuple):
+    """This is one box of a flow diagram."""
+
+    lines: list[str]
+    centre: np.ndarray  # [x, y]
+    half_size: tuple[float, float]
 
 
 def flow(boxes: Mapping[str, tuple[float, float]], arrows: Sequence[Sequence[str]]) -> Figure:
-    """Boxes by their column and row. An arrow is (from, to), then words to go over it, and orange words under it.
+    """Draw a diagram of boxes and arrows. `boxes` holds each one's column and row, by its text.
 
-    A box may be named by its first line. Spaces at the end of that tell boxes with the same words apart.
+    An arrow is (from, to), and then any label to go over it, and any orange one to go under it. It may name a box by
+    the first line of its text. Spaces at the end of that tell apart boxes that have the same words.
     """
-    sizes = {text: (max(map(_width, text.split("\n"))) / 2 + 9, 8 * text.count("\n") + 13) for text in boxes}
-    widest = max(half for half, _ in sizes.values())
-    across = 2 * widest + max([26, *(_width(words) + 16 for arrow in arrows for words in arrow[2:])])
-    down = 2 * max(half for _, half in sizes.values()) + 22
-    places = {
-        text: np.array([widest + across * column, down * (row + 0.5)])
-        for text, (column, row) in boxes.items()
-    }
-    named, parts = {name: text for text in boxes for name in (text.split("\n")[0], text)}, []
-    for first, second, *words in arrows:
-        a, b = places[named[first]], places[named[second]]
-        way = (b - a) / np.linalg.norm(b - a)
-        inside = [
-            min(half / max(abs(part), 1e-9) for half, part in zip(sizes[named[end]], way, strict=True))
-            for end in (first, second)
-        ]
-        (x0, y0), (x1, y1) = a + way * inside[0], b - way * inside[1]
-        parts.append(
-            f'<path d="M{x0:.0f} {y0:.0f}L{x1:.0f} {y1:.0f}" stroke="{FAINT}"/><path d="M0 0l-8 -4v8z" fill="{FAINT}" '
-            f'transform="translate({x1:.0f} {y1:.0f}) rotate({math.degrees(math.atan2(way[1], way[0])):.0f})"/>'
-        )
-        for said, lower, colour in zip(words, (-6, 15), COLOURS, strict=False):
-            x, y = (x0 + x1) / 2, (y0 + y1) / 2 + lower
-            parts += [
-                _box(x - _width(said) / 2, y - 11, _width(said), 14, "#fff"),
-                _text(x, y, said, colour=colour),
-            ]
-    for text, (x, y) in places.items():
-        (half, tall), (name, *more) = sizes[text], text.split("\n")
-        parts += [
-            _box(x - half, y - tall, 2 * half, 2 * tall, "#eaf3fb", FAINT),
-            _text(x, y - tall + 17, name),
-        ]
-        parts += [_text(x, y - tall + 33 + 16 * n, line, colour=FAINT) for n, line in enumerate(more)]
-    right, bottom = np.max(list(places.values()), axis=0)
-    return Figure(right + widest, bottom + down / 2, "".join(parts))
+    half_sizes = {text: _measure_box(text.split("\n")) for text in boxes}
+    max_half_width = max(half_width for half_width, _ in half_sizes.values())
+    max_half_height = max(half_height for _, half_height in half_sizes.values())
+    arrow_length: float = MIN_ARROW_LENGTH
+    for _, _, *labels in arrows:
+        for label in labels:
+            arrow_length = max(arrow_length, text_width(label) + 16)
+    column_pitch = 2 * max_half_width + arrow_length
+    row_pitch = 2 * max_half_height + FLOW_ROW_GAP
+
+    nodes = []
+    nodes_by_name = {}
+    for text, (column, row) in boxes.items():
+        centre = np.array([max_half_width + column_pitch * column, row_pitch * (row + 0.5)])
+        node = _Node(text.split("\n"), centre, half_sizes[text])
+        nodes.append(node)
+        nodes_by_name[node.lines[0]] = node
+        nodes_by_name[text] = node
+
+    elements = []
+    for start, end, *labels in arrows:
+        elements += _draw_arrow(nodes_by_name[start], nodes_by_name[end], labels)
+    for node in nodes:
+        elements += _draw_node(node)
+    right, bottom = np.max([node.centre for node in nodes], axis=0)
+    return Figure(right + max_half_width, bottom + row_pitch / 2, "".join(elements))
+
+
+def _measure_box(text_lines: Sequence[str]) -> tuple[float, float]:
+    """Return half the width and half the height of a box around these lines."""
+    return max(map(text_width, text_lines)) / 2 + 9, BOX_LINE_HEIGHT / 2 * len(text_lines) + 5
+
+
+def _draw_arrow(start: _Node, end: _Node, labels: Sequence[str]) -> list[str]:
+    """Draw an arrow from the edge of one box to the edge of another, with its labels on a white ground."""
+    direction = (end.centre - start.centre) / np.linalg.norm(end.centre - start.centre)
+    x0, y0 = start.centre + direction * _distance_to_edge(start, direction)
+    x1, y1 = end.centre - direction * _distance_to_edge(end, direction)
+    angle = math.degrees(math.atan2(direction[1], direction[0]))
+    elements = [
+        f'<path d="M{x0:.0f} {y0:.0f}L{x1:.0f} {y1:.0f}" stroke="{FAINT_INK}"/>',
+        f'<path d="M0 0l-8 -4v8z" fill="{FAINT_INK}" transform="translate({x1:.0f} {y1:.0f}) rotate({angle:.0f})"/>',
+    ]
+    for label, offset, colour in zip(labels, ARROW_LABEL_OFFSETS, svg.SERIES_COLOURS, strict=False):
+        x = (x0 + x1) / 2
+        y = (y0 + y1) / 2 + offset
+        elements.append(svg.box(x - text_width(label) / 2, y - 11, text_width(label), 14, svg.WHITE))
+        elements.append(svg.text(x, y, label, colour=colour))
+    return elements
+
+
+def _distance_to_edge(node: _Node, direction: np.ndarray) -> float:
+    """Return how far it is from a box's centre to its edge, along a unit vector."""
+    speeds = np.maximum(np.abs(direction), 1e-9)  # An arrow may not move along one axis at all.
+    return float(np.min(node.half_size / speeds))
+
+
+def _draw_node(node: _Node) -> list[str]:
+    """Draw a box, with its first line in ink and any others fainter."""
+    x, y = node.centre
+    half_width, half_height = node.half_size
+    top = y - half_height
+    elements = [svg.box(x - half_width, top, 2 * half_width, 2 * half_height, svg.BOX_COLOUR, FAINT_INK)]
+    for n, line in enumerate(node.lines):
+        elements.append(svg.text(x, top + 17 + BOX_LINE_HEIGHT * n, line, colour=FAINT_INK if n else svg.INK))
+    return elements
 
 
 def tokens(rows: Mapping[str, Sequence[str]]) -> Figure:
-    """Each row's pieces, in boxes."""
-    left, parts, width = max(map(_width, rows)) + 10, [], 0.0
+    """Draw rows of tokens, each token in a box, with the row's name at its left."""
+    left = max(map(text_width, rows)) + LABEL_GAP
+    row_pitch = TOKEN_HEIGHT + TOKEN_ROW_GAP
+    elements = []
+    width = 0.0
     for n, (name, pieces) in enumerate(rows.items()):
-        parts.append(_text(left - 8, 30 * n + 17, name, "end", FAINT))
+        top = row_pitch * n
+        baseline = top + 17
+        elements.append(svg.text(left - 8, baseline, name, "end", FAINT_INK))
         x = left
         for piece in pieces:
-            size = _width(piece) + 8
-            parts += [_box(x, 30 * n, size, 24, "#eaf3fb", RULE), _text(x + size / 2, 30 * n + 17, piece)]
-            x += size + 3
+            box_width = text_width(piece) + 8
+            elements.append(svg.box(x, top, box_width, TOKEN_HEIGHT, svg.BOX_COLOUR, svg.GRID_COLOUR))
+            elements.append(svg.text(x + box_width / 2, baseline, piece))
+            x += box_width + 3
         width = max(width, x)
-    return Figure(width, 30 * len(rows) - 6, "".join(parts))
+    return Figure(width, row_pitch * len(rows) - TOKEN_ROW_GAP, "".join(elements))
 
 
-class _Frame:
-    """Axes that hold these points, with a title and a key above them."""
-
-    def __init__(
-        self, points: np.ndarray, width: int, height: int, title: str, names: Sequence[str], log: bool = False,
-        tight: bool = False,
-    ) -> None:  # fmt: skip
-        self.left, self.width, self.height, self.log, self.title = (
-            26 if tight else 50,
-            width,
-            height,
-            log,
-            title,
-        )
-        self.heading, self.top = _heading(title, names, self.left + width, are_lines=True)
-        self.low, self.high = (
-            (points.min(axis=0), points.max(axis=0)) if len(points) else np.array([[0.0, 0], [1, 1]])
-        )
-        room = np.where(self.high > self.low, (self.high - self.low) * (0, 0.05 * (not tight)), 1)
-        self.low, self.high = self.low - room, self.high + room
-
-    def place(self, x: float, y: float) -> tuple[float, float]:
-        along, up = np.clip((np.array([x, y]) - self.low) / (self.high - self.low), 0, 1)
-        return round(self.left + along * self.width, 1), round(self.top + (1 - up) * self.height, 1)
-
-    def path(self, points: np.ndarray, n: int, is_dotted: bool) -> str:
-        places, colour = [self.place(*point) for point in points], COLOURS[n % len(COLOURS)]
-        dots = "".join(f'<circle cx="{x}" cy="{y}" r="2.8" fill="{colour}"/>' for x, y in places if is_dotted)
-        return f'<polyline points="{" ".join(f"{x},{y}" for x, y in places)}" {_stroke(n)}/>{dots}'
-
-    def figure(self, marks: Sequence[str], across: str = "") -> Figure:
-        parts, bottom = list(self.heading), self.top + self.height
-        for tick in _ticks(self.low[1], self.high[1], self.log):
-            y = self.place(0, tick)[1]
-            parts.append(f'<path d="M{self.left} {y}h{self.width}" stroke="{RULE}"/>')
-            parts.append(
-                _text(self.left - 5, y + 4, f"{10.0**tick:g}" if self.log else number(tick), "end", FAINT)
-            )
-        for tick in _ticks(self.low[0], self.high[0]):
-            parts.append(_text(self.place(tick, 0)[0], bottom + 16, number(tick), colour=FAINT))
-        parts.append(_text(self.left + self.width / 2, bottom + 33, across, colour=FAINT))
-        width = max(self.left + self.width + 12, BOLD * _width(self.title))
-        return Figure(width, bottom + 20 + 17 * bool(across), "".join([*parts, *marks]))
-
-
-def _ticks(low: float, high: float, log: bool = False) -> list[float]:
-    """Round numbers. On a logarithmic axis, the logarithms of some."""
-    if log and high - low < 2:
-        powers = range(math.floor(low), math.ceil(high))
-        return [tick for power in powers for n in (1, 2, 5) if low <= (tick := power + math.log10(n)) <= high]
-    unit = 10.0 ** math.floor(math.log10((high - low) / 5))
-    step = max(log, next(unit * n for n in (1, 2, 5, 10) if unit * n * 6 >= high - low))
-    return [step * n for n in range(math.ceil(low / step), math.floor(high / step + 1e-9) + 1)]
-
-
-def _heading(
-    title: str, names: Sequence[str], width: float, are_lines: bool = False
-) -> tuple[list[str], float]:
-    """The title and the key, and how far down they reach."""
-    parts, x, y = [_title(title)], 0.0, 20.0 * bool(title)
-    for n, name in enumerate(names if any(names) else ()):
-        if x and x + _width(name) + 28 > width:
-            x, y = 0, y + 18
-        line = f'<path d="M{x:.0f} {y + 8:.0f}h22" {_stroke(n)}/>'
-        parts += [line if are_lines else _box(x + 10, y + 2, 12, 12, COLOURS[n % len(COLOURS)])]
-        parts.append(_text(x + 27, y + 12, name, "start"))
-        x += _width(name) + 42
-    return parts, y + 4 + 20 * any(names)
-
-
-def _picture(
-    values: np.ndarray, x: float, y: float, width: float, height: float, depth: float, least: float = 0.0,
-    rendering: str = "pixelated",
-) -> str:  # fmt: skip
-    is_real = np.isfinite(values)
-    largest = max(np.abs(values[is_real]).max(initial=0), least) or 1
-    shades = np.where(is_real, 1 + np.round((depth * values / largest + 1) / 2 * (LEVELS - 1)), 0)
-    return (
-        f'{_box(x, y, width, height, "#d5d5d5", RULE)}<image x="{x:.0f}" y="{y:.0f}" width="{width:.0f}" '
-        f'height="{height:.0f}" preserveAspectRatio="none" style="image-rendering:{rendering}" '
-        f'href="{png(shades.astype(np.uint8))}"/>'
-    )
-
-
-def _stroke(n: int) -> str:
-    colour, dashes = COLOURS[n % len(COLOURS)], DASHES[n % len(DASHES)]
-    return f'fill="none" stroke="{colour}" stroke-width="1.8" stroke-dasharray="{dashes}"'
-
-
-def _box(x: float, y: float, width: float, height: float, fill: str, stroke: str = "none") -> str:
-    size = f'width="{width:.1f}" height="{height:.0f}"'
-    return f'<rect x="{x:.0f}" y="{y:.0f}" {size} rx="2" fill="{fill}" stroke="{stroke}"/>'
-
-
-def _title(title: str) -> str:
-    return title and f'<g font-weight="600">{_text(0, 12, title, "start")}</g>'
-
-
-def _text(x: float, y: float, words: Any, anchor: str = "middle", colour: str = INK) -> str:
-    said = escape(str(words).strip())
-    return said and f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}" fill="{colour}">{said}</text>'
-
-
-def _short(value: float) -> str:
-    return number(round(float(value), 2 if abs(value) < 100 else 0), 3)
-
-
-def _width(words: Any) -> float:
-    """A guess, since the font is the reader's."""
-    return LETTER * sum(cell_len(c) + 0.4 * (c.isupper() or c in "mw<>%▁") for c in str(words).strip())
+def _format_briefly(value: float) -> str:
+    """Write a number with at most three significant digits, and at most two decimal places."""
+    decimals = 2 if abs(value) < 100 else 0
+    return format_number(round(float(value), decimals), 3)

@@ -1,57 +1,82 @@
-"""What an exercise is: a function to match, the cases to match it on, and the slips that learners make in it."""
+"""This module says what an exercise is: a function to match, the cases to match it on, and its known mistakes.
+
+It also has the few helpers that `operations/` and `practice/` write their exercises with.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from whygrad.core.language import Text
-from whygrad.core.operation import Operation
+from whygrad.core.operation import Operation, is_chain
+from whygrad.messages import Message
+from whygrad.ops import Ops
+
+reference_ops = Ops()
+
+# An operation returns its output and a `backward`. A function returns only a result. An update changes its arguments.
+Kind = Literal["operation", "function", "update"]
+
+# All that is known about one case, as attributes, from which a mistake works out its wrong result:
+# - each argument, by its name in the reference;
+# - the right result, as `y`, or as `loss` for a loss;
+# - for an operation, what `backward` is handed (`dy` or `dloss`), and each right gradient (`dx` for x);
+# - for an update, each array's right value afterwards (`new_value` for value).
+Values = SimpleNamespace
 
 
 class Case(NamedTuple):
+    """A case is one set of arguments to call a learner's function with."""
+
     arguments: tuple[Any, ...]
-    edge: Text | None = None  # what is special about it
+    edge: Message | None = None  # For an edge case, this tells the learner what is special about it.
 
 
-class Slip(NamedTuple):
-    """A known mistake. It is named when a learner's numbers are the ones that it gives."""
+class Mistake(NamedTuple):
+    """This is a mistake that learners make. Its hint is shown when a learner's numbers are the ones that it gives."""
 
-    of: str  # "y" for the result, "dx" for the gradient of x, or the name of an argument that is changed
-    gives: Callable[[Any], Any]  # from the arguments, `dy` and the right results, each by its name
-    hint: Text  # points at the mistake, and never states the mend in code
+    result_name: (
+        str  # "y" or "loss" for the result, "dx" for the gradient of x, or an argument that is updated
+    )
+    wrong_result: Callable[[Values], Any]
+    hint: Message  # It points at the mistake, and never states the fix in code.
 
 
 @dataclass(frozen=True)
 class Exercise:
+    """A learner's function passes an exercise if it gives what the reference gives on every case."""
+
+    name: str
     lesson: int  # 0 if it is in none
+    kind: Kind
     reference: Operation
-    cases: Sequence[Case]  # the smallest first, and the edges last
-    slips: Sequence[Slip] = ()
-    # An operation returns a `backward` too. An update changes its arguments.
-    kind: Literal["operation", "function", "update"] = "operation"
-    parameters: int = 0  # how many of an operation's last arrays are those
+    cases: Sequence[Case]  # the smallest first, and the edge cases last
+    mistakes: Sequence[Mistake] = ()
+    parameter_count: int = 0  # how many of an operation's last arrays are parameters, and not inputs
 
 
-def case(*arguments: Any, edge: Text | None = None) -> Case:
-    """A list of numbers stands for an array of floats."""
-    return Case(tuple(np.array(a, float) if _holds_numbers(a) else a for a in arguments), edge)
+def case(*arguments: Any, edge: Message | None = None) -> Case:
+    """Make a case, in which each list of numbers becomes an array of floats."""
+    converted = [np.array(value, float) if _is_list_of_numbers(value) else value for value in arguments]
+    return Case(tuple(converted), edge)
 
 
-def slip(of: str, gives: Callable[[Any], Any], en: str, zh: str) -> Slip:
-    return Slip(of, gives, Text(en, zh))
-
-
-def drawn(*shape: int, seed: int = 0) -> np.ndarray:
-    """Random numbers of one decimal place, none of them 0."""
+def random_array(*shape: int, seed: int = 0) -> np.ndarray:
+    """Return random numbers that are easy to read: they have one decimal place, and none is 0."""
     random = np.random.default_rng([seed, *shape])
     return random.integers(1, 20, shape) * random.choice([-0.1, 0.1], shape)
 
 
-def _holds_numbers(value: Any) -> bool:
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(isinstance(item, int | float) or _holds_numbers(item) for item in value)
-    )
+def bind_reference_ops(operation: Operation) -> Operation:
+    """Give the reference's operations to a function that takes `ops`, so that it alone is graded."""
+    return partial(operation, reference_ops) if is_chain(operation) else operation
+
+
+def _is_list_of_numbers(value: object) -> bool:
+    """Return whether this is a list of numbers, or of such lists. An empty list is neither."""
+    if not isinstance(value, list) or not value:
+        return False
+    return all(isinstance(item, int | float) or _is_list_of_numbers(item) for item in value)

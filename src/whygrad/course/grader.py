@@ -1,328 +1,237 @@
-"""Judging one function: the smallest case that it fails, worked out with numbers, and the likely mistake."""
+"""This module grades one function that a learner has written.
+
+An exercise's cases are tried from the smallest up, against its reference. The grade of a wrong function shows the first
+case that fails, worked out with numbers (`feedback.py`), and the likely mistake (`hints.py`). An operation that is no
+exercise has no reference, so only its derivative is checked, by finite differences.
+"""
 
 import copy
 import inspect
-import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from whygrad.backends.user_ops import is_unwritten
-from whygrad.core.language import Text
-from whygrad.core.operation import Operation, argument_names, every_gradient, is_operand, takes
-from whygrad.core.parameters import Parameters
-from whygrad.core.tracer import Tracer
-from whygrad.course import hints
-from whygrad.course.exercise import Case, Exercise, drawn
-from whygrad.course.operations import OPERATIONS, bound, fault_in_masks, with_their_mask
-from whygrad.errors import InputError
-from whygrad.insight.cells import value_line
-from whygrad.insight.check import fault_finding
-from whygrad.insight.nudges import check_operation
-from whygrad.insight.render.blocks import Block, Command, Equations, Paragraph
-from whygrad.insight.render.equations import with_definitions
-from whygrad.insight.render.formulas import number
-from whygrad.ops import Ops
-from whygrad.ops.terms import subscripted
+from whygrad.core.operation import Operation, accepts_arguments, argument_names
+from whygrad.course import feedback, hints
+from whygrad.course.comparison import matches
+from whygrad.course.exercise import Exercise, bind_reference_ops, random_array
+from whygrad.course.operations.dropout import find_mask_problem, with_learners_mask
+from whygrad.course.trial import Results, Trial, WrongAnswer
+from whygrad.insight.gradient_check.operations import check_operation
+from whygrad.insight.gradient_check.verdicts import fault_finding
+from whygrad.insight.render.blocks import Block, Paragraph
+from whygrad.messages import Message
 
-LOSSES = ("squared_error", "cross_entropy", "binary_cross_entropy", "mean", "output_loss")
-NUDGE, MOST_SHOWN = 0.001, 16
-Results = dict[str, Any]  # by the names that a `Slip` has for them
+State = Literal["right", "wrong", "missing", "unchecked"]
+
+# A learner's code may raise anything, or call exit().
+CRASHES = (Exception, SystemExit)
+
+STILL_RAISES = Message(
+    "Delete the line `raise NotImplementedError`.", zh="请删掉 `raise NotImplementedError` 这一行。"
+)
+NO_BACKWARD = Message(
+    "Its values are right. Now write its backward.", zh="前向的值都对了，接下来写 backward。"
+)
+OVERWRITES_GRADIENT = Message(
+    "The array already held 1s, from another use of the parameter, and they were lost: `=` for `+=`.",
+    zh="这个数组里原本存着 1（来自这个参数在别处的梯度），却被覆盖了：把 `+=` 写成了 `=`。",
+)
+SHARES_STATE = Message(
+    "This happens when it is called again before backward runs, as in the next layer. So backward reads something "
+    "that the calls share, such as a global variable.",
+    zh="只要在 backward 之前再调用它一次（下一层就会这样），结果就错了。"
+    "可见 backward 读了各次调用共用的东西，比如全局变量。",
+)
+UNCHECKED = Message(
+    "Its arguments could not be guessed. Give them to `whygrad.check_gradient`; or if it is only a helper, start "
+    "its name with _.",
+    zh="猜不出它需要什么参数。请把参数交给 `whygrad.check_gradient` 检查；如果它只是辅助函数，名字请以 _ 开头。",
+)
 
 
 @dataclass(frozen=True)
 class Grade:
+    """A grade says whether one function is right, and if there is more to say, why not."""
+
     name: str
-    state: Literal["right", "wrong", "missing", "unchecked"]
-    said: Sequence[Block] = ()
-
-
-class Fault(Exception):
-    """Ends the trial of a case, with what to say."""
+    state: State
+    feedback: Sequence[Block] = ()
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def _without_warnings() -> Iterator[None]:
+    """Silence NumPy, since the edge cases make a wrong answer overflow on purpose."""
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         yield
 
 
-@_quietly()
-def grade(name: str, function: Operation | None, exercise: Exercise) -> Grade:
+@_without_warnings()
+def grade(function: Operation | None, exercise: Exercise) -> Grade:
+    """Grade a learner's function, or None if there is none, against an exercise."""
+    name = exercise.name
     if function is None or is_unwritten(function):
-        return Grade(name, "missing", [Paragraph(hints.STILL_RAISES)] if _has_more(function) else [])
-    function, wanted = bound(function), argument_names(exercise.reference, required=True)
-    if not takes(function, len(wanted)):
-        listed = ", ".join(wanted)
-        return Grade(
-            name, "wrong", [Paragraph(Text(f"It must take `({listed})`.", f"它的参数必须是 `({listed})`。"))]
+        if function is not None and _has_code_after_raise(function):
+            return Grade(name, "missing", [Paragraph(STILL_RAISES)])
+        return Grade(name, "missing")
+
+    function = bind_reference_ops(function)
+    required = argument_names(exercise.reference, required=True)
+    if not accepts_arguments(function, len(required)):
+        wrong_signature = Message(
+            "It must take `({arguments})`.",
+            arguments=", ".join(required),
+            zh="它的参数必须是 `({arguments})`。",
         )
-    judge = Judge(name, function, with_their_mask(exercise, function) if name == "dropout" else exercise)
-    with suppress(Exception, SystemExit):  # The cases report those.
-        if name == "dropout" and (fault_said := fault_in_masks(function)):
-            return Grade(name, "wrong", [Paragraph(fault_said, "bad")])
-    for case in judge.cases:
-        try:
-            judge.try_case(case)
-        except NotImplementedError:
-            return Grade(name, "missing")
-        except Fault as fault:
-            return Grade(name, "wrong", [*judge.shown(case), *fault.args])
-        except (Exception, SystemExit) as error:
-            return Grade(name, "wrong", [*judge.shown(case), *_crash(error, function)])
-    return (
-        Grade(name, "missing", [Paragraph(hints.NO_BACKWARD)])
-        if judge.lacks_backward
-        else Grade(name, "right")
-    )
+        return Grade(name, "wrong", [Paragraph(wrong_signature)])
+
+    if name == "dropout":  # Its mask is random, so that is checked first, and then given to the reference.
+        exercise = with_learners_mask(exercise, function)
+        with suppress(*CRASHES):  # The cases report those.
+            problem = find_mask_problem(function)
+            if problem:
+                return Grade(name, "wrong", [Paragraph(problem, "bad")])
+    return _Grader(function, exercise).grade()
 
 
-@_quietly()
-def grade_by_nudges(name: str, function: Operation) -> Grade:
-    """Of a user's own operation, only the derivative can be judged. Its arguments are guessed."""
-    function = bound(function)
-    x, more = drawn(3, 4), len(argument_names(function, required=True)) - 1
-    guesses = [[x, *(drawn(*shape, seed=n + 1) for n in range(more))] for shape in ((4,), (3, 4))]
-    guesses += [[x, drawn(5, 4), drawn(5)][: 1 + more], [x, np.array([2, 0, 3])], [np.abs(x)]]
-    for arguments in guesses:
-        try:
-            with _as_a_poor_guess():
-                made = function(*copy.deepcopy(arguments))
-                if not (isinstance(made, tuple) and len(made) == 2 and np.isfinite(made[0]).all()):
-                    raise ValueError
-            mismatch = check_operation(function, arguments).mismatch
-        except Fault:
-            continue
-        except NotImplementedError:
-            return Grade(name, "missing")
-        except (Exception, SystemExit) as error:
-            return Grade(name, "wrong", _crash(error, function))
-        if not mismatch:
-            return Grade(name, "right")
-        given = _listing(dict(zip(argument_names(function), arguments, strict=False)))
-        return Grade(name, "wrong", [given, Paragraph(fault_finding(Text(name, name), mismatch).evidence)])
-    return Grade(name, "unchecked", [Paragraph(hints.UNCHECKED)])
-
-
-@contextmanager
-def _as_a_poor_guess() -> Iterator[None]:
+def _has_code_after_raise(function: Operation) -> bool:
+    """Return whether the learner wrote an answer, but left `raise NotImplementedError` above it."""
     try:
-        yield
-    except (ValueError, TypeError, IndexError) as error:
-        raise Fault from error
+        source = inspect.getsource(function)
+    except (OSError, TypeError):
+        return False
+    _, _, after_raise = source.partition("NotImplementedError")
+    return "return" in after_raise
 
 
-class Judge:
-    def __init__(self, name: str, function: Operation, exercise: Exercise) -> None:
-        self.name, self.function, self.exercise = name, function, exercise
-        self.names, self.output = argument_names(exercise.reference), "loss" if name in LOSSES else "y"
-        self.cases = [case for case in exercise.cases if takes(function, len(case.arguments))]
+class _Grader:
+    """This class tries a learner's function on each case of an exercise, and stops at the first that fails."""
+
+    def __init__(self, function: Operation, exercise: Exercise) -> None:
+        self.function = function
+        self.exercise = exercise
+        # A case that gives an optional argument, such as ε, is skipped if the function has none.
+        self.trials = [
+            Trial(exercise, case)
+            for case in exercise.cases
+            if accepts_arguments(function, len(case.arguments))
+        ]
         self.lacks_backward = False
 
-    def try_case(self, case: Case) -> None:
-        theirs = self._values(self.function, case)
-        self._compare(case, theirs, self._values(self.exercise.reference, case))
+    def grade(self) -> Grade:
+        """Return the function's grade. One that is right as far as it goes, but has no `backward` yet, is missing."""
+        name = self.exercise.name
+        for trial in self.trials:
+            try:
+                self._check_case(trial)
+            except NotImplementedError:
+                return Grade(name, "missing")
+            except WrongAnswer as wrong:
+                return Grade(name, "wrong", [*feedback.show_case(trial), *wrong.feedback])
+            except CRASHES as error:
+                return Grade(
+                    name, "wrong", [*feedback.show_case(trial), *feedback.show_crash(error, self.function)]
+                )
+        if self.lacks_backward:
+            return Grade(name, "missing", [Paragraph(NO_BACKWARD)])
+        return Grade(name, "right")
+
+    def _check_case(self, trial: Trial) -> None:
+        """Raise `WrongAnswer` unless the function's results, and an operation's gradients, are the reference's."""
+        reference = self.exercise.reference
+        self._compare(trial, trial.run_forward(self.function), trial.run_forward(reference))
         if self.exercise.kind != "operation":
             return
         try:
-            theirs = self._gradients(self.function, case)
+            gradients = trial.run_backward(self.function)
         except NotImplementedError:
             self.lacks_backward = True
             return
-        wanted = self._gradients(self.exercise.reference, case)
-        self._compare(case, theirs, wanted)
-        for hint, twist in (hints.ASSIGNS, {"start": 1.0}), (hints.SHARED, {"called_between": True}):
-            again = self._gradients(self.function, case, **twist)
-            if odd := [label for label in wanted if not hints.same(again.get(label), wanted[label])]:
-                start, label = twist.get("start", 0), odd[0]
-                raise Fault(
-                    _difference(label, again[label] + start, wanted[label] + start), Paragraph(hint, "bad")
-                )
+        expected = trial.run_backward(reference)
+        self._compare(trial, gradients, expected)
 
-    def shown(self, case: Case) -> list[Block]:
-        heading = Paragraph(Text("The smallest case that fails:", "出错的最小例子："))
-        return [heading, _listing(self._named(case)), *([Paragraph(case.edge)] if case.edge else [])]
+        # Two mistakes show only when an operation is used more than once.
+        added_to_ones = trial.run_backward(self.function, initial_gradient=1.0)
+        _require_same_gradients(added_to_ones, expected, OVERWRITES_GRADIENT, initial_gradient=1.0)
+        after_another_call = trial.run_backward(self.function, call_between=True)
+        _require_same_gradients(after_another_call, expected, SHARES_STATE)
 
-    def _named(self, case: Case) -> Results:
-        return dict(zip(self.names, case.arguments, strict=False))
+    def _compare(self, trial: Trial, actual_results: Results, expected_results: Results) -> None:
+        """Raise `WrongAnswer` at the first result that differs, with its working and a hint."""
+        for name, expected in expected_results.items():
+            actual = actual_results.get(name)
+            if expected is None or matches(actual, expected):
+                continue
+            failure = hints.Outcome(trial, actual, expected)
+            hint = hints.find_hint(self.function, name, failure, self.trials)
+            blocks = [feedback.show_difference(name, actual, expected)]
+            blocks += feedback.show_working(trial, name, actual, expected)
+            if hint:
+                blocks.append(Paragraph(hint, "bad"))
+            raise WrongAnswer(*blocks)
 
-    def _values(self, function: Operation, case: Case) -> Results:
-        given, kind = copy.deepcopy(case.arguments), self.exercise.kind
-        made, after = function(*given), dict(zip(self.names, given, strict=False))
-        if kind == "update":
-            return {"y": made} | {name: value for name, value in after.items() if is_operand(value)}
-        if kind == "operation":
-            if not (isinstance(made, tuple) and len(made) == 2 and callable(made[1])):
-                raise Fault(Paragraph(hints.TWO_THINGS, "bad"))
-            made = made[0]
-        for name, before in self._named(case).items():
-            if isinstance(before, np.ndarray | list) and not hints.same(after[name], before):
-                raise Fault(Paragraph(hints.changed(name), "bad"))
-        return {self.output: made}
 
-    def _dy(self, case: Case) -> np.ndarray:
-        """Small, whole and all different, so that each can be told in a sum."""
-        y = self.exercise.reference(*copy.deepcopy(case.arguments))[0]
-        return np.resize([3.0, -2.0, 5.0, 1.0, -4.0, 7.0, 2.0], np.shape(y))
-
-    def _gradients(
-        self,
-        function: Operation,
-        case: Case,
-        start: float = 0.0,
-        called_between: bool = False,
-        dy: Any = None,
-    ) -> Results:
-        operands = {name: value for name, value in self._named(case).items() if is_operand(value)}
-        backward = function(*copy.deepcopy(case.arguments))[1]
-        if called_between:
-            function(*(0.25 - a if is_operand(a) else copy.deepcopy(a) for a in case.arguments))
-        dy = self._dy(case) if dy is None else dy
-        found = every_gradient(backward, dy, list(operands.values()), self.exercise.parameters, start)
-        return {f"d{name}": d for name, d in zip(operands, found, strict=True) if d is not None}
-
-    def _compare(self, case: Case, theirs: Results, wanted: Results) -> None:
-        for label, right in wanted.items():
-            if right is not None and not hints.same(theirs.get(label), right):
-                hint = self._hint(label, case, theirs.get(label), right)
-                said = [
-                    _difference(label, theirs.get(label), right),
-                    *self._working(label, case, theirs.get(label), right),
-                ]
-                raise Fault(*said, *([Paragraph(hint, "bad")] if hint else []))
-
-    def _is_gradient(self, label: str) -> bool:
-        return self.exercise.kind == "operation" and label != self.output
-
-    def _working(self, label: str, case: Case, yours: Any, right: Any) -> list[Block]:
-        at = hints.first_difference(yours, right)
-        if self._is_gradient(label):
-            given = _listing({f"d{self.output}": self._dy(case)})
-            handed = Paragraph(Text("backward was handed:", "传给 backward 的是："))
-            return [handed, given, *([] if at is None or case.edge else [self._nudge(label[1:], at, case)])]
-        if at is None or case.edge or self.name not in OPERATIONS or self.name == "dropout":
-            return []
-        tracer = Tracer(Parameters(), Ops())
-        getattr(tracer.ops("y"), self.name)(*copy.deepcopy(case.arguments))
-        line = value_line(tracer.trace, tracer.trace["y"].cell(at), subscripted)
-        return [Paragraph(Text("By hand:", "手算一遍：")), Equations(with_definitions(line))]
-
-    def _nudge(self, name: str, at: tuple[int, ...], case: Case) -> Block:
-        moved, dy = copy.deepcopy(self._named(case)), self._dy(case)
-
-        def loss() -> float:
-            y = self.exercise.reference(*moved.values())[0]
-            return float(np.sum(np.where(np.isfinite(y), y, 0) * dy))
-
-        before, old = loss(), float(moved[name][at])
-        moved[name][at] += NUDGE
-        cell, out, (a, b) = f"{name}{list(at)}", self.output, (round(before, 7), round(loss(), 7))
-        start, end, first, second = number(old), number(old + NUDGE, 6), number(a, 12), number(b, 12)
-        slope = f"({second} − {f'({first})' if a < 0 else first}) / {NUDGE} ≈ {number((b - a) / NUDGE, 3)}"
-        return Paragraph(
-            Text(
-                f"By a nudge: let L = Σ d{out} × {out}. Raise `{cell}` from {start} to {end}, and L goes from {first} "
-                f"to {second}. So its slope is {slope}.",
-                f"用扰动验算：令 L = Σ d{out} × {out}。把 `{cell}` 从 {start} 调到 {end}，"
-                f"L 就从 {first} 变成 {second}，所以斜率是 {slope}。",
+def _require_same_gradients(
+    actual: Results, expected: Results, hint: Message, initial_gradient: float = 0
+) -> None:
+    """Raise `WrongAnswer` with this hint if a gradient differs. The numbers shown include what the array began with."""
+    for name in expected:
+        if not matches(actual.get(name), expected[name]):
+            difference = feedback.show_difference(
+                name, actual[name] + initial_gradient, expected[name] + initial_gradient
             )
-        )
+            raise WrongAnswer(difference, Paragraph(hint, "bad"))
 
-    def _hint(self, label: str, case: Case, yours: Any, right: Any) -> Text | None:
-        """One small case fits many mistakes. So a mistake must also explain the other ordinary cases."""
-        seen = [(case, yours, right)]
-        for other in (other for other in self.cases if other is not case and not other.edge):
-            with suppress(Exception):
-                look = self._gradients if self._is_gradient(label) else self._values
-                seen.append(
-                    (other, look(self.function, other)[label], look(self.exercise.reference, other)[label])
-                )
-        for slip in (slip for slip in self.exercise.slips if slip.of == label):
-            fits = [self._gives(slip.gives, one, theirs) for one, theirs, _ in seen]
-            if fits[0] and False not in fits:
-                return slip.hint
-        if self._is_gradient(label) and yours is not None:
-            with suppress(Exception):
-                if hints.same(
-                    self._gradients(self.function, case, dy=1 - 2 * self._dy(case))[label], yours
-                ) and np.any(yours):
-                    return hints.NO_DY
-        is_changed = self.exercise.kind == "update" and label != "y"
-        untouched = (
-            self._named(case)[label] if is_changed else 0 * right if self._is_parameter(label, case) else None
-        )
-        return hints.general(
-            [(theirs, wanted) for _, theirs, wanted in seen], untouched, self._is_gradient(label)
-        )
 
-    def _is_parameter(self, label: str, case: Case) -> bool:
-        operands = [f"d{name}" for name, value in self._named(case).items() if is_operand(value)]
-        return label in operands[len(operands) - self.exercise.parameters :]
-
-    def _gives(self, slip: Any, case: Case, theirs: Any) -> bool | None:
-        """None if that slip could not even be made in this case."""
-        reference = self.exercise.reference
-        right = self._values(reference, case)
-        if self.exercise.kind == "update":
-            right = {f"new_{name}": value for name, value in right.items()}
-        elif self.exercise.kind == "operation":
-            right |= self._gradients(reference, case) | {f"d{self.output}": self._dy(case)}
+@_without_warnings()
+def grade_by_finite_differences(name: str, function: Operation) -> Grade:
+    """Check the derivative of an operation that is no exercise, on the first guess at its arguments that it takes."""
+    function = bind_reference_ops(function)
+    for arguments in _guess_arguments(len(argument_names(function, required=True))):
         try:
-            return hints.same(theirs, slip(SimpleNamespace(**right | copy.deepcopy(self._named(case)))))
-        except ValueError:
-            return None
+            if not _works_as_operation(function, arguments):
+                continue
+            mismatch = check_operation(function, arguments).mismatch
+        except NotImplementedError:
+            return Grade(name, "missing")
+        except CRASHES as error:
+            return Grade(name, "wrong", feedback.show_crash(error, function))
+        if not mismatch:
+            return Grade(name, "right")
+        listing = feedback.list_values(dict(zip(argument_names(function), arguments, strict=False)))
+        return Grade(name, "wrong", [listing, Paragraph(fault_finding(name, mismatch).evidence)])
+    return Grade(name, "unchecked", [Paragraph(UNCHECKED)])
 
 
-def _difference(label: str, yours: Any, right: Any) -> Block:
-    if (at := hints.first_difference(yours, right)) and np.size(right) > MOST_SHOWN:
-        yours, right, label = np.asarray(yours)[at], right[at], f"{label}{list(at)}"
-    yours, right = _shown(yours), _shown(right)
-    return Paragraph(
-        Text(
-            f"Your `{label}` is `{yours}`, and it should be `{right}`.",
-            f"你算出的 `{label}` 是 `{yours}`，应当是 `{right}`。",
-        )
-    )
+def _guess_arguments(count: int) -> list[list[np.ndarray]]:
+    """Return the usual kinds of arguments for an operation that takes so many."""
+    x = random_array(3, 4)
+    seeds = range(1, count)
+    return [
+        [x, *(random_array(4, seed=seed) for seed in seeds)],  # a norm's
+        [
+            x,
+            *(random_array(3, 4, seed=seed) for seed in seeds),
+        ],  # those of an operation that works cell by cell
+        [x, random_array(5, 4), random_array(5)][:count],  # a dense layer's
+        [x, np.array([2, 0, 3])],  # a loss's: logits and targets
+        [np.abs(x)],  # a logarithm's or a root's
+    ]
 
 
-def _has_more(function: Operation | None) -> bool:
-    """Whether something was written under the line that raises."""
-    with suppress(OSError, TypeError):
-        return "return" in inspect.getsource(function).partition("NotImplementedError")[2]  # type: ignore[arg-type]
-    return False
-
-
-def _crash(error: BaseException, function: Operation) -> list[Block]:
-    file = getattr(getattr(getattr(function, "func", function), "__code__", None), "co_filename", "")
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-    what = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    said: list[Block] = [Command(what)]
-    if frames:
-        line, name = frames[-1].lineno, Path(file).name if Path(file).is_file() else ""
-        where = Text(
-            f"It stopped at line {line}{name and f' of {name}'}:",
-            f"运行到{name and f' {name} 的'}第 {line} 行时出错：",
-        )
-        said = [Paragraph(where), *([Command(frames[-1].line)] if frames[-1].line else []), *said]
-    return [*said, *([Paragraph(hint, "bad")] if (hint := hints.for_error(error)) else [])]
-
-
-def _listing(named: Results) -> Block:
-    return Command("\n".join(f"{name} = {_shown(value)}" for name, value in named.items()))
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, np.ndarray) and value.size > MOST_SHOWN:
-        return f"[{' × '.join(map(str, value.shape))}]"
-    if isinstance(value, np.ndarray | np.generic):
-        return _shown(value.tolist())
-    if type(value) in (list, tuple):
-        inside = ", ".join(map(_shown, value[: 2 * MOST_SHOWN]))
-        return f"[{inside}]" if isinstance(value, list) else f"({inside})"
-    return f"{value + 0.0:.6g}" if isinstance(value, float) else repr(value)[:300]
+def _works_as_operation(function: Operation, arguments: list[np.ndarray]) -> bool:
+    """Return whether a function gives a finite output and a `backward` for these arguments."""
+    try:
+        result = function(*copy.deepcopy(arguments))
+        return isinstance(result, tuple) and len(result) == 2 and bool(np.isfinite(result[0]).all())
+    except (
+        ValueError,
+        TypeError,
+        IndexError,
+    ):  # These are what arguments of the wrong shape or number raise.
+        return False

@@ -1,4 +1,8 @@
-"""The learner's folder: each Markdown lesson as a Jupyter notebook, the file of exercises, and the data."""
+"""This module writes the learner's folder: each Markdown lesson as a Jupyter notebook, my_ops.py, and the data.
+
+In a lesson, a fenced block of Python is a cell to run, an image is the figure that the cell above it draws, and an
+HTML `<details>` element is an exercise's answer, folded away.
+"""
 
 import json
 import os
@@ -6,98 +10,137 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt
 
-from whygrad.core.language import Language
 from whygrad.course import data
 from whygrad.errors import InputError
 from whygrad.files.writing import replacing
+from whygrad.messages import Language, Message
 
-START = "00-start.ipynb"
+START = "00-start.ipynb"  # the notebook that is made from the course's README
+
 # A wheel carries the lessons. In a checkout they are among the docs.
-LESSONS = next(
-    (
-        folder
-        for folder in [Path(__file__).parents[3] / "docs" / "course"]
-        if (folder / "zh" / "my_ops.py").exists()
-    ),
-    Path(__file__).with_name("lessons"),
-)
-FIGURE = re.compile(r"^!\[.*\]\((.+)\)$", re.MULTILINE)
+_LESSONS_IN_CHECKOUT = Path(__file__).parents[3] / "docs" / "course"
+_IS_CHECKOUT = (_LESSONS_IN_CHECKOUT / "zh" / "my_ops.py").exists()
+LESSONS = _LESSONS_IN_CHECKOUT if _IS_CHECKOUT else Path(__file__).with_name("lessons")
+
+FIGURE = re.compile(r"^!\[.*\]\((?P<path>.+)\)$", re.MULTILINE)  # ![A curve](../figures/en/01-rates.svg)
 ANSWER = re.compile(r"^<details>.*?^</details>$", re.MULTILINE | re.DOTALL)
+_LINK_TO_OTHER_LANGUAGE = re.compile(
+    r" · \[[^\]]+\]\(\.\./(?:en|zh)/[^)]+\)"
+)  # · [English](../en/01-slopes.md)
+_LINK_TO_LESSON = re.compile(r"\]\((?P<stem>\d\d-[\w-]+)\.md\)")  # ](02-a-neuron.md)
+_LINK_OUT_OF_COURSE = re.compile(r"\[(?P<text>[^\[\]]+)\]\(\.\./[^)]+\)")  # [the manual](../../speed.md)
 
 
 class Cell(NamedTuple):
-    kind: str  # "markdown" or "code"
+    """This is one cell of a notebook."""
+
+    kind: Literal["markdown", "code"]
     source: str
 
 
 def lessons(language: Language) -> dict[str, Path]:
-    """By the names of their notebooks."""
+    """Return the lessons' Markdown files in order, by the names of their notebooks."""
     folder = LESSONS / language
-    return {START: folder / "README.md"} | {
-        f"{path.stem}.ipynb": path for path in sorted(folder.glob("[0-9]*.md"))
-    }
+    paths = {START: folder / "README.md"}
+    for path in sorted(folder.glob("[0-9]*.md")):
+        paths[f"{path.stem}.ipynb"] = path
+    return paths
 
 
-def cells_of(lesson: str) -> list[Cell]:
-    """A block of Python is a cell to run, unless it is folded away as an answer.
+def split_into_cells(lesson: str) -> list[Cell]:
+    """Cut a lesson's Markdown into cells.
 
-    A heading starts a new cell, and so does the end of an answer.
+    A block of Python is a cell to run, unless it is folded away in an answer or nested in a list. A heading starts a
+    new cell of prose, and so does the end of an answer.
     """
-    lines, cells, start, is_folded = lesson.splitlines(), [], 0, False
+    lines = lesson.splitlines()
+    cells = []
+    prose_start = 0  # the first line that is in no cell yet
+    is_in_answer = False
+
+    def add_prose_up_to(stop: int) -> None:
+        cells.append(Cell("markdown", "\n".join(lines[prose_start:stop]).strip()))
+
     for token in MarkdownIt().parse(lesson):
-        if token.type == "html_block":
-            is_folded = token.content.rfind("<details") > token.content.rfind("</details")
-        is_code = token.type == "fence" and token.info == "python" and not is_folded and not token.level
-        ends_answer = token.type == "html_block" and not is_folded
-        if token.map and (is_code or ends_answer or token.type == "heading_open"):
-            cells.append(Cell("markdown", "\n".join(lines[start : token.map[ends_answer]]).strip()))
-            cells += [Cell("code", token.content.rstrip())] * is_code
-            start = token.map[is_code or ends_answer]
-    cells.append(Cell("markdown", "\n".join(lines[start:]).strip()))
+        if not token.map:
+            continue
+        first_line, stop_line = token.map
+        if token.type == "heading_open":
+            add_prose_up_to(first_line)
+            prose_start = first_line
+        elif token.type == "html_block":
+            is_in_answer = token.content.rfind("<details") > token.content.rfind("</details")
+            if not is_in_answer:
+                add_prose_up_to(stop_line)
+                prose_start = stop_line
+        elif token.type == "fence" and token.info == "python" and not is_in_answer and token.level == 0:
+            add_prose_up_to(first_line)
+            cells.append(Cell("code", token.content.rstrip()))
+            prose_start = stop_line
+    add_prose_up_to(len(lines))
     return [cell for cell in cells if cell.source]
 
 
-def notebook(lesson: Path, answers: bool = True) -> bytes:
-    """Its figures are left out, since its cells draw them."""
+def make_notebook(lesson: Path, answers: bool = True) -> bytes:
+    """Return a lesson as the JSON of a notebook that has not been run, with or without its answers."""
     cells: list[dict[str, object]] = []
-    for kind, source in cells_of(lesson.read_text("utf-8")):
+    for kind, source in split_into_cells(lesson.read_text("utf-8")):
         if kind == "markdown":
-            source = _relinked(FIGURE.sub("", source if answers else ANSWER.sub("", source))).strip()
-        if source:
-            cell = {
-                "id": f"cell-{len(cells)}",
-                "cell_type": kind,
-                "metadata": {},
-                "source": source.splitlines(True),
-            }
-            cells.append(cell | ({"execution_count": None, "outputs": []} if kind == "code" else {}))
-    about = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
-    whole = {"nbformat": 4, "nbformat_minor": 5, "metadata": about, "cells": cells}
-    return json.dumps(whole, ensure_ascii=False, indent=1).encode()
+            source = _adapt_prose(source, answers)
+        if not source:
+            continue
+        cell: dict[str, object] = {
+            "id": f"cell-{len(cells)}",
+            "cell_type": kind,
+            "metadata": {},
+            "source": source.splitlines(keepends=True),
+        }
+        if kind == "code":
+            cell |= {"execution_count": None, "outputs": []}
+        cells.append(cell)
+    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    notebook = {"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": cells}
+    return json.dumps(notebook, ensure_ascii=False, indent=1).encode()
 
 
-def _relinked(text: str) -> str:
-    """Links between lessons lead to their notebooks. The rest of the project is not in the learner's folder."""
-    text = re.sub(r" · \[[^\]]+\]\(\.\./(?:en|zh)/[^)]+\)", "", text).replace("](README.md)", f"]({START})")
-    text = re.sub(r"\]\((\d\d-[\w-]+)\.md\)", r"](\1.ipynb)", text)
-    return re.sub(r"\[([^\[\]]+)\]\(\.\./[^)]+\)", r"\1", text)
+def _adapt_prose(markdown: str, answers: bool) -> str:
+    """Fit a lesson's prose to the learner's folder, which holds the notebooks and nothing else of the project."""
+    if not answers:
+        markdown = ANSWER.sub("", markdown)
+    markdown = FIGURE.sub("", markdown)  # The notebook's own cells draw them.
+    markdown = _LINK_TO_OTHER_LANGUAGE.sub("", markdown)
+    markdown = markdown.replace("](README.md)", f"]({START})")
+    markdown = _LINK_TO_LESSON.sub(r"](\g<stem>.ipynb)", markdown)
+    markdown = _LINK_OUT_OF_COURSE.sub(r"\g<text>", markdown)
+    return markdown.strip()
 
 
 def write_course(folder: Path, language: Language, answers: bool = True) -> tuple[list[str], list[str]]:
-    """The names of the files that were written, and of those that were there already and are left as they are."""
+    """Write the course's files, except for any that are there already, which may hold a learner's work.
+
+    Return the names of those that were written, and of those that were kept.
+    """
     if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder for the course.")
-    makers: dict[str, Callable[[], bytes]] = {
-        name: partial(notebook, lesson, answers) for name, lesson in lessons(language).items()
-    }
-    makers |= {"my_ops.py": (LESSONS / language / "my_ops.py").read_bytes} | data.FILES
-    kept = [name for name in makers if os.path.lexists(folder / name)]
-    written = [name for name in makers if name not in kept]
+        raise InputError(
+            Message(
+                "{folder} is a file. Name a folder for the course.",
+                folder=folder,
+                zh="{folder} 是一个文件。请指定一个文件夹来存放课程。",
+            )
+        )
+    generators: dict[str, Callable[[], bytes]] = {}
+    for name, lesson in lessons(language).items():
+        generators[name] = partial(make_notebook, lesson, answers)
+    generators["my_ops.py"] = (LESSONS / language / "my_ops.py").read_bytes
+    generators |= data.FILES
+
+    kept = [name for name in generators if os.path.lexists(folder / name)]
+    written = [name for name in generators if name not in kept]
     for name in written:
         with replacing(folder / name) as stream:
-            stream.write(makers[name]())
+            stream.write(generators[name]())
     return written, kept

@@ -1,0 +1,181 @@
+"""This module words a case that a learner's function has failed, as blocks of a report.
+
+It shows the arguments, the numbers that differ, and how the right one is worked out: an output by its formula, and a
+gradient by a finite difference, which the course calls a nudge.
+"""
+
+import copy
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from whygrad.core.operation import Operation
+from whygrad.core.parameters import Parameters
+from whygrad.core.tracer import Tracer
+from whygrad.course.comparison import find_first_difference
+from whygrad.course.hints import find_hint_for_error
+from whygrad.course.operations import OPERATIONS
+from whygrad.course.trial import Trial
+from whygrad.errors import InputError
+from whygrad.insight.explain.cells import value_line
+from whygrad.insight.render.blocks import Block, Command, Equations, Paragraph
+from whygrad.insight.render.equations import with_definitions
+from whygrad.insight.render.formulas import format_number
+from whygrad.messages import Message
+from whygrad.ops import Ops
+from whygrad.ops.terms import subscripted
+
+NUDGE = 0.001  # the step of a finite difference
+LOSS_DECIMALS = 7
+MAX_SHOWN_CELLS = 16  # A larger array is shown by its shape.
+MAX_SHOWN_ITEMS = 32  # of a list or a tuple
+MAX_SHOWN_CHARACTERS = 300  # of any other value
+
+
+def show_case(trial: Trial) -> list[Block]:
+    """List the arguments of the case that failed, and say what is special about it if it is an edge case."""
+    blocks = [
+        Paragraph(Message("The smallest case that fails:", zh="出错的最小例子：")),
+        list_values(trial.arguments),
+    ]
+    if trial.case.edge:
+        blocks.append(Paragraph(trial.case.edge))
+    return blocks
+
+
+def show_difference(name: str, actual: Any, expected: Any) -> Block:
+    """Put a learner's result beside the right one. Of a large array, show only the first cell that differs."""
+    index = find_first_difference(actual, expected)
+    if index and np.size(expected) > MAX_SHOWN_CELLS:
+        name = f"{name}{list(index)}"
+        actual = np.asarray(actual)[index]
+        expected = expected[index]
+    return Paragraph(
+        Message(
+            "Your `{name}` is `{actual}`, and it should be `{expected}`.",
+            name=name,
+            actual=_format_value(actual),
+            expected=_format_value(expected),
+            zh="你算出的 `{name}` 是 `{actual}`，应当是 `{expected}`。",
+        )
+    )
+
+
+def show_working(trial: Trial, result_name: str, actual: Any, expected: Any) -> list[Block]:
+    """Work out the first cell that differs. An edge case is not worked out, since its numbers are extreme."""
+    index = None if trial.case.edge else find_first_difference(actual, expected)
+    if trial.is_gradient(result_name):
+        blocks = [
+            Paragraph(Message("backward was handed:", zh="传给 backward 的是：")),
+            list_values({f"d{trial.output_name}": trial.output_gradient()}),
+        ]
+        if index is not None:
+            blocks.append(_show_finite_difference(trial, result_name.removeprefix("d"), index))
+        return blocks
+    # The formula is read from a trace of the built-in operation, whose dropout has another mask than the learner's.
+    operation = trial.exercise.name
+    if index is None or operation not in OPERATIONS or operation == "dropout":
+        return []
+    tracer = Tracer(Parameters(), Ops())
+    getattr(tracer.ops("y"), operation)(*copy.deepcopy(trial.case.arguments))
+    formula = value_line(tracer.trace, tracer.trace["y"].cell(index), subscripted)
+    return [Paragraph(Message("By hand:", zh="手算一遍：")), Equations(with_definitions(formula))]
+
+
+def _show_finite_difference(trial: Trial, argument: str, index: tuple[int, ...]) -> Block:
+    """Find the right gradient of one cell of an argument by nudging that cell, and show the arithmetic."""
+    arguments = copy.deepcopy(trial.arguments)
+    dy = trial.output_gradient()
+
+    def compute_loss() -> float:
+        y = trial.exercise.reference(*arguments.values())[0]
+        return round(float(np.sum(np.where(np.isfinite(y), y, 0) * dy)), LOSS_DECIMALS)
+
+    value = float(arguments[argument][index])
+    loss = compute_loss()
+    arguments[argument][index] += NUDGE
+    nudged_loss = compute_loss()
+
+    loss_text = format_number(loss, 12)
+    nudged_loss_text = format_number(nudged_loss, 12)
+    subtracted = f"({loss_text})" if loss < 0 else loss_text
+    slope = format_number((nudged_loss - loss) / NUDGE, 3)
+    return Paragraph(
+        Message(
+            "By a nudge: let L = Σ d{output} × {output}. Raise `{cell}` from {value} to {nudged_value}, and L goes "
+            "from {loss} to {nudged_loss}. So its slope is {quotient}.",
+            output=trial.output_name,
+            cell=f"{argument}{list(index)}",
+            value=format_number(value),
+            nudged_value=format_number(value + NUDGE, 6),
+            loss=loss_text,
+            nudged_loss=nudged_loss_text,
+            quotient=f"({nudged_loss_text} − {subtracted}) / {NUDGE} ≈ {slope}",
+            zh="用扰动验算：令 L = Σ d{output} × {output}。把 `{cell}` 从 {value} 调到 {nudged_value}，"
+            "L 就从 {loss} 变成 {nudged_loss}，所以斜率是 {quotient}。",
+        )
+    )
+
+
+def show_crash(error: BaseException, function: Operation) -> list[Block]:
+    """Show the learner's line at which an exception was raised, the exception, and a hint if there is one."""
+    blocks: list[Block] = []
+    frame = _find_learners_frame(error, function)
+    if frame is not None:
+        blocks.append(Paragraph(_describe_place(frame)))
+        if frame.line:
+            blocks.append(Command(frame.line))
+    if isinstance(error, InputError):
+        blocks.append(Command(error.message))
+    else:
+        blocks.append(Command(f"{type(error).__name__}: {error}"))
+    hint = find_hint_for_error(error)
+    if hint:
+        blocks.append(Paragraph(hint, "bad"))
+    return blocks
+
+
+def _find_learners_frame(error: BaseException, function: Operation) -> traceback.FrameSummary | None:
+    """Return the innermost frame of a traceback that is in the same file as the learner's function."""
+    unwrapped = getattr(function, "func", function)  # It may be a `functools.partial`.
+    code = getattr(unwrapped, "__code__", None)
+    if code is None:
+        return None
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename == code.co_filename:
+            return frame
+    return None
+
+
+def _describe_place(frame: traceback.FrameSummary) -> Message:
+    path = Path(frame.filename)
+    if not path.is_file():  # a notebook's cell
+        return Message("It stopped at line {line}:", line=frame.lineno, zh="运行到第 {line} 行时出错：")
+    return Message(
+        "It stopped at line {line} of {file}:",
+        line=frame.lineno,
+        file=path.name,
+        zh="运行到 {file} 的第 {line} 行时出错：",
+    )
+
+
+def list_values(values: Mapping[str, Any]) -> Block:
+    """Show values as lines of `name = value`."""
+    return Command("\n".join(f"{name} = {_format_value(value)}" for name, value in values.items()))
+
+
+def _format_value(value: Any) -> str:
+    """Write a value briefly, much as Python would. An array is written as a list."""
+    if isinstance(value, np.ndarray) and value.size > MAX_SHOWN_CELLS:
+        return f"[{' × '.join(map(str, value.shape))}]"
+    if isinstance(value, np.ndarray | np.generic):
+        return _format_value(value.tolist())
+    if type(value) in (list, tuple):
+        items = ", ".join(map(_format_value, value[:MAX_SHOWN_ITEMS]))
+        return f"[{items}]" if isinstance(value, list) else f"({items})"
+    if isinstance(value, float):
+        return f"{value + 0.0:.6g}"  # Adding 0.0 turns −0 into 0.
+    return repr(value)[:MAX_SHOWN_CHARACTERS]

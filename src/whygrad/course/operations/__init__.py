@@ -1,0 +1,55 @@
+"""This package holds the exercises of the learner's file, my_ops.py, and says what they add up to.
+
+Each is to write one of the built-in operations of `whygrad.ops`, which is then its reference.
+"""
+
+from typing import NamedTuple
+
+from whygrad.course.operations import attention, dropout, losses, neurons, norms, others
+from whygrad.messages import Message
+
+_IN_LESSON_ORDER = [
+    neurons.MULTIPLY,
+    neurons.RELU,
+    neurons.SIGMOID,
+    neurons.TANH,
+    neurons.ADD,
+    neurons.LINEAR,
+    losses.SQUARED_ERROR,
+    losses.MEAN,
+    losses.SOFTMAX,
+    losses.CROSS_ENTROPY,
+    losses.BINARY_CROSS_ENTROPY,
+    attention.EMBED,
+    attention.COMPARE,
+    attention.MASK,
+    attention.MIX,
+    norms.LAYER_NORM,
+    dropout.DROPOUT,
+    attention.LOOK_UP,
+    neurons.GELU_TANH,
+    norms.RMS_NORM,
+]
+OPERATIONS = {exercise.name: exercise for exercise in _IN_LESSON_ORDER}
+OTHER_OPERATIONS = {exercise.name: exercise for exercise in others.EXERCISES}  # which are in no lesson
+
+
+class Milestone(NamedTuple):
+    """A milestone is something that the learner's own operations can do, once these ones are right."""
+
+    goal: Message  # It completes "To …, you still need".
+    operations: set[str]
+
+
+_TRANSFORMER_BLOCK = {"linear", "add", "layer_norm", "compare", "mask", "softmax", "mix"}
+MILESTONES = [
+    Milestone(
+        Message("solve XOR", zh="解决异或问题"), {"tanh", "sigmoid", "linear", "squared_error", "mean"}
+    ),
+    Milestone(Message("read digits", zh="识别数字"), {"relu", "linear", "softmax", "cross_entropy", "mean"}),
+    Milestone(
+        Message("train a translator", zh="训练翻译模型"),
+        _TRANSFORMER_BLOCK | {"embed", "relu", "dropout", "cross_entropy", "mean"},
+    ),
+    Milestone(Message("run GPT-2", zh="运行 GPT-2"), _TRANSFORMER_BLOCK | {"look_up", "gelu_tanh"}),
+]

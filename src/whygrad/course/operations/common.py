@@ -1,0 +1,52 @@
+"""This module has the cases, hints and helpers that the exercises on several operations share."""
+
+from collections.abc import Callable, Sequence
+
+from whygrad.core.arrays import Array
+from whygrad.core.operation import is_chain
+from whygrad.course.exercise import (
+    Case,
+    Exercise,
+    Kind,
+    Mistake,
+    Values,
+    bind_reference_ops,
+    case,
+    random_array,
+)
+from whygrad.messages import Message
+from whygrad.ops import BUILT_IN, WITH_BACKWARD
+
+ELEMENTWISE_CASES = [case([2]), case([-1, 0.5]), case(random_array(2, 3))]
+
+HUGE_INPUTS = Message(
+    "Training can make numbers this large, and e¹⁰⁰⁰ does not fit in a float.",
+    zh="训练中会出现这么大的数，而 e¹⁰⁰⁰ 已经超出浮点数的范围。",
+)
+FACTOR_MISSING_IN_BACKWARD = Message(
+    "A factor of the forward pass is a factor of the backward pass too.", zh="前向乘过的因子，反向也要乘。"
+)
+
+
+def built_in_exercise(
+    name: str, lesson: int, cases: Sequence[Case], mistakes: Sequence[Mistake] = (), parameter_count: int = 0
+) -> Exercise:
+    """Make an exercise whose reference is the operation of that name in `whygrad.ops`."""
+    operation = BUILT_IN[name]
+    kind: Kind
+    if name in WITH_BACKWARD:
+        kind = "operation"
+    elif is_chain(operation):  # Those that score tokens take `ops`, and the optimisers' updates do not.
+        kind = "function"
+    else:
+        kind = "update"
+    return Exercise(name, lesson, kind, bind_reference_ops(operation), cases, mistakes, parameter_count)
+
+
+def wrong_axis(result_name: str, wrong_result: Callable[[Values], Array]) -> Mistake:
+    """Describe the mistake of working down the columns, where each row should be taken by itself."""
+    hint = Message(
+        "A wrong axis: this went down the columns, and each row should be taken by itself.",
+        zh="轴选错了：你是沿着列算的，而每一行应当各算各的。",
+    )
+    return Mistake(result_name, wrong_result, hint)

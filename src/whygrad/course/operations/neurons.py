@@ -1,0 +1,230 @@
+"""This module has the exercises on sums, products, activations and the dense layer, from lessons 1 to 5 and 19.
+
+`course/exercise.py` says how an exercise is written. In a mistake, `v` holds a case's arguments and its right results.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from whygrad.core.arrays import Array
+from whygrad.course.exercise import Mistake, case, random_array
+from whygrad.course.operations.common import ELEMENTWISE_CASES, HUGE_INPUTS, built_in_exercise
+from whygrad.messages import Message
+from whygrad.ops.activations import CUBIC, SLOPE
+
+TWO_INPUT_CASES = [case([2], [5]), case(random_array(2, 3), random_array(2, 3, seed=1))]
+CORNER_AT_ZERO = Message(
+    "At exactly 0 there is a corner. We take the slope there to be 0.",
+    zh="z 恰好为 0 时是折点，约定这里的斜率取 0。",
+)
+SLOPE_LACKS_FACTOR = Message(
+    "The slope has two factors, and one is missing.", zh="斜率有两个因子，漏了一个。"
+)
+
+
+def _slope_from_input(name: str, slope: Callable[[Array], Array]) -> Mistake:
+    """Describe the mistake of putting z into a formula for the slope that is meant for the output y."""
+    return Mistake(
+        "dz",
+        lambda v: v.dy * slope(v.z),
+        Message(
+            "The slope's formula is in terms of the output of {name}, and you have put the input into it.",
+            name=name,
+            zh="斜率公式里用的是 {name} 的输出，你代入的却是输入。",
+        ),
+    )
+
+
+MULTIPLY = built_in_exercise(
+    "multiply",
+    lesson=1,
+    cases=TWO_INPUT_CASES,
+    mistakes=[
+        Mistake(
+            "da",
+            lambda v: v.dy * v.a,
+            Message(
+                "The two gradients have changed places. When a moves, what is it multiplied by?",
+                zh="两个梯度写反了。想一想：a 变动时，这个变动要乘以谁？",
+            ),
+        ),
+    ],
+)
+
+
+RELU = built_in_exercise(
+    "relu",
+    lesson=2,
+    cases=[*ELEMENTWISE_CASES, case([0], edge=CORNER_AT_ZERO)],
+    mistakes=[
+        Mistake(
+            "dz",
+            lambda v: v.dy,
+            Message(
+                "The gradient also passes where the ReLU is off. What is the slope there?",
+                zh="ReLU 关闭的地方，梯度也传过去了。那里的斜率是多少？",
+            ),
+        ),
+        Mistake(
+            "dz",
+            lambda v: np.maximum(v.dy, 0),
+            Message(
+                "The gate is opened by the sign of dy. It is z that decides.",
+                zh="你是按 dy 的正负来开关的，可是做决定的应当是 z。",
+            ),
+        ),
+        Mistake(
+            "dz",
+            lambda v: v.dy * v.y,
+            Message(
+                "dy is multiplied by the output, and not by the slope.", zh="dy 乘的是输出，而不是斜率。"
+            ),
+        ),
+    ],
+)
+
+
+SIGMOID = built_in_exercise(
+    "sigmoid",
+    lesson=2,
+    cases=[*ELEMENTWISE_CASES, case([-1000, 1000], edge=HUGE_INPUTS)],
+    mistakes=[
+        Mistake(
+            "y",
+            lambda v: 1 - v.y,
+            Message(
+                "The curve is mirrored. Look at the sign in the exponent.",
+                zh="曲线左右颠倒了，检查指数里的正负号。",
+            ),
+        ),
+        _slope_from_input("sigmoid", lambda z: z * (1 - z)),
+        Mistake("dz", lambda v: v.dy * (1 - v.y), SLOPE_LACKS_FACTOR),
+        Mistake("dz", lambda v: v.dy * v.y, SLOPE_LACKS_FACTOR),
+    ],
+)
+
+
+TANH = built_in_exercise(
+    "tanh",
+    lesson=2,
+    cases=[*ELEMENTWISE_CASES, case([-1000, 1000], edge=HUGE_INPUTS)],
+    mistakes=[
+        _slope_from_input("tanh", lambda z: 1 - z * z),
+        Mistake(
+            "dz",
+            lambda v: v.dy * v.y * (1 - v.y),
+            Message("That is the sigmoid's slope.", zh="这是 sigmoid 的斜率。"),
+        ),
+        Mistake(
+            "dz",
+            lambda v: v.dy * (1 - v.y),
+            Message("A square is missing from the slope.", zh="斜率里少了一个平方。"),
+        ),
+    ],
+)
+
+
+ADD = built_in_exercise(
+    "add",
+    lesson=3,
+    cases=TWO_INPUT_CASES,
+    mistakes=[
+        Mistake(
+            "da",
+            lambda v: v.dy / 2,
+            Message(
+                "A gradient is not shared out. If a rises by 1, how far does the sum rise?",
+                zh="梯度不是两家平分的。a 增加 1，和会增加多少？",
+            ),
+        ),
+    ],
+)
+
+
+LINEAR = built_in_exercise(
+    "linear",
+    lesson=5,
+    cases=[
+        case([[2]], [[3]], [1]),
+        case([[1, 2], [3, 4]], [[5, 6], [7, 8]], [1, -1]),
+        case(random_array(4, 2), random_array(3, 2), random_array(3)),
+    ],
+    mistakes=[
+        Mistake(
+            "y",
+            lambda v: v.x @ v.weight + v.bias,
+            Message(
+                "A neuron's weights are a row of W, and you have used a column.",
+                zh="一个神经元的权重是 W 的一行，你用的却是一列。",
+            ),
+        ),
+        Mistake("y", lambda v: v.y - v.bias, Message("The bias is missing.", zh="漏了偏置。")),
+        Mistake(
+            "y",
+            lambda v: v.x * v.weight.T + v.bias,
+            Message("`*` multiplies cell by cell, and adds nothing up.", zh="`*` 只是逐格相乘，不会求和。"),
+        ),
+        Mistake(
+            "dx",
+            lambda v: v.dy @ v.weight.T,
+            Message(
+                "W is turned the wrong way. Which of its axes runs over the neurons?",
+                zh="W 的方向反了。它的哪一个轴对应神经元？",
+            ),
+        ),
+        Mistake(
+            "dbias",
+            lambda v: v.dy.sum(axis=1),
+            Message(
+                "A wrong axis. Each neuron has a bias, which meets every example.",
+                zh="轴选错了。每个神经元有一个偏置，它遇到的是所有样本。",
+            ),
+        ),
+        Mistake(
+            "dbias",
+            lambda v: v.dy.sum() + 0 * v.bias,
+            Message(
+                "All the cells were added into one number. Each neuron needs its own.",
+                zh="所有格子被加成了一个数，而每个神经元应当各有一个。",
+            ),
+        ),
+    ],
+    parameter_count=2,
+)
+
+
+def _gelu_slope(z: Array, inner_slope: Array | float) -> Array:
+    """Return the slope of z (1 + tanh u) / 2, if u's own slope is taken to be `inner_slope`."""
+    t = np.tanh(SLOPE * (z + CUBIC * z**3))
+    return (1 + t + z * (1 - t * t) * inner_slope) / 2
+
+
+GELU_TANH = built_in_exercise(
+    "gelu_tanh",
+    lesson=19,
+    cases=[case([1]), case([-1, 0.5]), case(random_array(2, 3)), case([-1000, 1000], edge=HUGE_INPUTS)],
+    mistakes=[
+        Mistake(
+            "dz",
+            lambda v: v.dy * _gelu_slope(v.z, 0),
+            Message(
+                "z comes into the product twice, and its path through the tanh is missing.",
+                zh="z 在乘积里出现了两次，漏了经过 tanh 的那条路径。",
+            ),
+        ),
+        Mistake(
+            "dz",
+            lambda v: v.dy * _gelu_slope(v.z, 1),
+            Message(
+                "The chain stops at the tanh. What is inside it has a slope too.",
+                zh="链式法则在 tanh 处就停了，它里面的式子也有斜率。",
+            ),
+        ),
+        Mistake(
+            "dz",
+            lambda v: v.dy * _gelu_slope(v.z, SLOPE * (1 + CUBIC * v.z**2)),
+            Message("Look again at the slope of z³.", zh="再看看 z³ 的斜率。"),
+        ),
+    ],
+)

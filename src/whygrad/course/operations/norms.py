@@ -1,0 +1,148 @@
+"""This module has the exercises on layer normalisation and RMSNorm, from lessons 12 and 19.
+
+`course/exercise.py` says how an exercise is written. In a mistake, `v` holds a case's arguments and its right results.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from whygrad.core.arrays import Array
+from whygrad.course.exercise import Mistake, Values, case, random_array, reference_ops
+from whygrad.course.operations.common import built_in_exercise, wrong_axis
+from whygrad.messages import Message
+from whygrad.ops.norm import EPSILON
+
+NO_SPREAD = Message(
+    "The row has almost no spread, so ε matters.", zh="这一行几乎没有起伏，ε 的作用就显出来了。"
+)
+OTHER_EPSILON = Message("Some published models have another ε.", zh="有些公开的模型使用别的 ε。")
+
+
+def _row_mean(x: Array) -> Array:
+    return x.mean(axis=-1, keepdims=True)
+
+
+def _dx_by_some_paths(
+    v: Values, *, centred: bool, through_mean: bool, through_variance: bool, through_gain: bool = True
+) -> Array:
+    """Return a norm's dx by the direct path, and by only those others that are asked for.
+
+    Layer normalisation is `centred`, and RMSNorm is not. For RMSNorm, the variance is the mean square.
+    """
+    x = v.x - _row_mean(v.x) if centred else v.x
+    deviation = np.sqrt(_row_mean(x * x) + EPSILON)
+    dnormalised = v.dy * v.gain if through_gain else v.dy
+    total = dnormalised
+    if through_mean:
+        total = total - _row_mean(dnormalised)
+    if through_variance:
+        total = total - x * _row_mean(dnormalised * x) / deviation**2
+    return total / deviation
+
+
+LAYER_NORM = built_in_exercise(
+    "layer_norm",
+    lesson=12,
+    cases=[
+        case([[1, 2, 6]], [1, 1, 1], [0, 0, 0]),
+        case([[1, 2, 6], [0, 4, 2]], [2, 3, -1], [1, 0, 5]),
+        case(random_array(3, 4), random_array(4), random_array(4, seed=1)),
+        case([[5, 5, 5.001]], [1, 1, 1], [0, 0, 0], edge=NO_SPREAD),
+        case([[1, 2, 6]], [1, 1, 1], [0, 0, 0], 0.5, edge=OTHER_EPSILON),
+    ],
+    mistakes=[
+        Mistake(
+            "y",
+            lambda v: (v.x - _row_mean(v.x)) / (v.x.var(-1, keepdims=True) + EPSILON) * v.gain + v.bias,
+            Message("It is divided by the variance, with no root.", zh="除的是方差，没有开根号。"),
+        ),
+        Mistake(
+            "y",
+            lambda v: (
+                (v.x - _row_mean(v.x)) / np.sqrt(v.x.var(-1, ddof=1, keepdims=True) + EPSILON) * v.gain
+                + v.bias
+            ),
+            Message(
+                "The variance is a sum over n − 1. Here it is a plain mean.",
+                zh="你的方差除以了 n − 1，这里要的是普通的平均值。",
+            ),
+        ),
+        Mistake(
+            "y",
+            lambda v: (v.x - _row_mean(v.x)) / (v.x.std(-1, keepdims=True) + EPSILON) * v.gain + v.bias,
+            Message("ε belongs under the root.", zh="ε 应当放在根号里面。"),
+        ),
+        wrong_axis("y", lambda v: (v.x - v.x.mean(0)) / np.sqrt(v.x.var(0) + EPSILON) * v.gain + v.bias),
+        Mistake(
+            "dx",
+            partial(_dx_by_some_paths, centred=True, through_mean=False, through_variance=False),
+            Message(
+                "Only the direct path is counted. x also moves its row's mean and variance.",
+                zh="只算了直接的那条路径。x 还会改变这一行的均值和方差。",
+            ),
+        ),
+        Mistake(
+            "dx",
+            partial(_dx_by_some_paths, centred=True, through_mean=True, through_variance=False),
+            Message("The path through the variance is missing.", zh="漏了经过方差的那条路径。"),
+        ),
+        Mistake(
+            "dx",
+            partial(_dx_by_some_paths, centred=True, through_mean=False, through_variance=True),
+            Message("The path through the mean is missing.", zh="漏了经过均值的那条路径。"),
+        ),
+        Mistake(
+            "dx",
+            partial(
+                _dx_by_some_paths, centred=True, through_mean=True, through_variance=True, through_gain=False
+            ),
+            Message("The gradient did not pass through the gain.", zh="梯度没有经过 gain。"),
+        ),
+        Mistake(
+            "dgain",
+            lambda v: (v.dy * v.x).sum(axis=0),
+            Message(
+                "The gain does not multiply x itself. What does it multiply?",
+                zh="gain 乘的并不是 x 本身，那是什么？",
+            ),
+        ),
+    ],
+    parameter_count=2,
+)
+
+
+RMS_NORM = built_in_exercise(
+    "rms_norm",
+    lesson=19,
+    cases=[
+        case([[3, 4]], [1, 1]),
+        case(random_array(3, 4), random_array(4)),
+        case([[0, 0.001]], [1, 1], edge=NO_SPREAD),
+        case([[3, 4]], [1, 1], 0.5, edge=OTHER_EPSILON),
+    ],
+    mistakes=[
+        Mistake(
+            "y",
+            lambda v: reference_ops.layer_norm(v.x, v.gain, 0)[0],
+            Message("This norm subtracts no mean.", zh="这种规范化不减均值。"),
+        ),
+        Mistake(
+            "dx",
+            partial(_dx_by_some_paths, centred=False, through_mean=False, through_variance=False),
+            Message(
+                "x also moves its row's size, and that path is missing.",
+                zh="x 还会改变这一行的均方根，漏了这条路径。",
+            ),
+        ),
+        Mistake(
+            "dx",
+            partial(_dx_by_some_paths, centred=False, through_mean=True, through_variance=True),
+            Message(
+                "No mean was subtracted, so there is no path through it.",
+                zh="前向没有减均值，也就没有经过均值的路径。",
+            ),
+        ),
+    ],
+    parameter_count=1,
+)

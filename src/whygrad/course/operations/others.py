@@ -1,0 +1,59 @@
+"""This module has cases for the built-in operations that no lesson sets, but that a user's file may replace.
+
+`whygrad check` grades such a replacement as it does an exercise, though with no known mistakes to name.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from whygrad.core.run import Noise
+from whygrad.core.sentences import Sentences
+from whygrad.course.exercise import Case, Exercise, case, random_array, reference_ops
+from whygrad.course.operations.common import (
+    ELEMENTWISE_CASES,
+    built_in_exercise,
+)
+
+NO_LESSON = 0
+
+SENTENCES = Sentences.packed([1, 2])  # two, which make up the three rows below
+ROWS = random_array(3, 4)
+OTHER_ROWS = random_array(3, 4, seed=1)
+LAYER = (ROWS, random_array(5, 4), random_array(5))  # x, the weights and the bias
+TARGETS = np.array([4, 0, 1])
+
+
+def _exercise(name: str, cases: Sequence[Case], parameter_count: int = 0) -> Exercise:
+    return built_in_exercise(name, NO_LESSON, cases, parameter_count=parameter_count)
+
+
+def _attention_case(causal: bool) -> Case:
+    return case(ROWS, OTHER_ROWS, random_array(3, 4, seed=2), SENTENCES, SENTENCES, 2, causal)
+
+
+EXERCISES = [
+    _exercise("leaky_relu", ELEMENTWISE_CASES),
+    _exercise("gelu", ELEMENTWISE_CASES),
+    _exercise("swish", ELEMENTWISE_CASES),
+    _exercise(
+        "sinusoids", [case(np.arange(3), 4, layout, np.dtype(float)) for layout in ("alternating", "halves")]
+    ),
+    _exercise("rotate", [case(random_array(3, 8), np.arange(3), 4, 100.0)]),
+    _exercise("split_heads", [case(ROWS, SENTENCES, 2)]),
+    _exercise("join_heads", [case(reference_ops.split_heads(ROWS, SENTENCES, 2)[0], SENTENCES)]),
+    _exercise("repeat_heads", [case(ROWS, 2, 3)]),
+    _exercise("residual", [case(ROWS, OTHER_ROWS, Noise(0.0, 0, 0))]),
+    _exercise("gated", [case(ROWS, OTHER_ROWS, "swish")]),
+    _exercise("attend", [_attention_case(causal=False), _attention_case(causal=True)]),
+    _exercise(
+        "attend_in_groups",
+        [case(ROWS, random_array(3, 2), random_array(3, 2, seed=1), SENTENCES, SENTENCES, 2, True)],
+    ),
+    _exercise("target_scores", [case(*LAYER, TARGETS)]),
+    _exercise("best_tokens", [case(*LAYER, np.array([1]), 2)]),
+    _exercise("blend", [case([1, 2], [3, 6], 0.25)]),
+    _exercise("muon", [case(*(random_array(1, 2, 3, seed=seed) for seed in range(3)), 0.1, 0.1, 0.9)]),
+    _exercise("dense", [case(*LAYER, "linear"), case(*LAYER, "relu")], parameter_count=2),
+    _exercise("output_loss", [case(*LAYER, TARGETS, 0.1, 4)], parameter_count=2),
+]

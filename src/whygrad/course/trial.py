@@ -1,0 +1,133 @@
+"""This module runs a function on one case of an exercise, and collects its results by name.
+
+The function is the learner's or the reference. It always gets a copy of the arguments, since it may change them.
+"""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from whygrad.core.operation import Operation, argument_names, every_gradient, is_operand
+from whygrad.course.comparison import matches
+from whygrad.course.exercise import Case, Exercise, Values
+from whygrad.insight.render.blocks import Block, Paragraph
+from whygrad.messages import Message
+
+# The output of these operations is called "loss", and that of any other "y".
+LOSSES = ("squared_error", "cross_entropy", "binary_cross_entropy", "mean", "output_loss")
+# What `backward` is handed is filled with these. They are small, whole and all different, so that a learner can tell
+# each of them in a sum.
+OUTPUT_GRADIENTS = (3.0, -2.0, 5.0, 1.0, -4.0, 7.0, 2.0)
+
+Results = dict[
+    str, Any
+]  # by name: "y" or "loss", "dx" for the gradient of x, or an argument that was updated
+
+NOT_A_PAIR = Message(
+    "An operation returns two things: its output, and the function `backward` itself, with no brackets after it.",
+    zh="运算要返回两样东西：输出，以及 `backward` 这个函数本身（后面不加括号）。",
+)
+
+
+class WrongAnswer(Exception):
+    """A learner's function has failed a case. `feedback` says how."""
+
+    def __init__(self, *feedback: Block) -> None:
+        super().__init__()
+        self.feedback = feedback
+
+
+class Trial:
+    """A trial is one case of an exercise, ready to be run forward and backward."""
+
+    def __init__(self, exercise: Exercise, case: Case) -> None:
+        self.exercise = exercise
+        self.case = case
+        self.output_name = "loss" if exercise.name in LOSSES else "y"
+        self.arguments = dict(zip(argument_names(exercise.reference), case.arguments, strict=False))
+        # The arrays of floats, which are the arguments that have gradients.
+        self.operands = {name: value for name, value in self.arguments.items() if is_operand(value)}
+
+    def run_forward(self, function: Operation) -> Results:
+        """Return a function's result, and for an update, its arrays afterwards too.
+
+        Raise `WrongAnswer` if an operation returns no `backward`, or if anything but an update changes an argument.
+        """
+        arguments = copy.deepcopy(self.case.arguments)
+        result = function(*arguments)
+        afterwards = dict(zip(self.arguments, arguments, strict=True))
+        if self.exercise.kind == "update":
+            return {"y": result} | {name: value for name, value in afterwards.items() if is_operand(value)}
+        if self.exercise.kind == "operation":
+            if not (isinstance(result, tuple) and len(result) == 2 and callable(result[1])):
+                raise WrongAnswer(Paragraph(NOT_A_PAIR, "bad"))
+            result = result[0]
+        for name, before in self.arguments.items():
+            if isinstance(before, np.ndarray | list) and not matches(afterwards[name], before):
+                raise WrongAnswer(Paragraph(_describe_changed_argument(name), "bad"))
+        return {self.output_name: result}
+
+    def run_backward(
+        self,
+        function: Operation,
+        dy: np.ndarray | None = None,
+        initial_gradient: float = 0.0,
+        call_between: bool = False,
+    ) -> Results:
+        """Return the gradients that an operation's `backward` gives for `dy`, or for `output_gradient()`.
+
+        The arrays that it adds parameters' gradients into start as `initial_gradient`, which is taken off again. With
+        `call_between`, the operation is called on other numbers before its `backward` is.
+        """
+        backward = function(*copy.deepcopy(self.case.arguments))[1]
+        if call_between:
+            function(
+                *(
+                    0.25 - value if is_operand(value) else copy.deepcopy(value)
+                    for value in self.case.arguments
+                )
+            )
+        if dy is None:
+            dy = self.output_gradient()
+        operands = list(self.operands.values())
+        gradients = every_gradient(backward, dy, operands, self.exercise.parameter_count, initial_gradient)
+        named = zip(self.operands, gradients, strict=True)
+        return {f"d{name}": gradient for name, gradient in named if gradient is not None}
+
+    def run_for(self, function: Operation, result_name: str) -> Any:
+        """Return one result of a function, from whichever pass makes it."""
+        run = self.run_backward if self.is_gradient(result_name) else self.run_forward
+        return run(function)[result_name]
+
+    def output_gradient(self) -> np.ndarray:
+        """Return the ∂loss/∂output that `backward` is handed."""
+        y = self.exercise.reference(*copy.deepcopy(self.case.arguments))[0]
+        return np.resize(OUTPUT_GRADIENTS, np.shape(y))
+
+    def collect_values(self) -> Values:
+        """Return the arguments and all the right results, from which a known mistake works out its wrong one."""
+        reference = self.exercise.reference
+        results = self.run_forward(reference)
+        if self.exercise.kind == "update":
+            results = {f"new_{name}": value for name, value in results.items()}
+        elif self.exercise.kind == "operation":
+            results |= self.run_backward(reference)
+            results[f"d{self.output_name}"] = self.output_gradient()
+        return Values(**results | copy.deepcopy(self.arguments))
+
+    def is_gradient(self, result_name: str) -> bool:
+        return self.exercise.kind == "operation" and result_name != self.output_name
+
+    def is_parameter_gradient(self, result_name: str) -> bool:
+        gradient_names = [f"d{name}" for name in self.operands]
+        first_parameter = len(gradient_names) - self.exercise.parameter_count
+        return result_name in gradient_names[first_parameter:]
+
+
+def _describe_changed_argument(name: str) -> Message:
+    return Message(
+        "It changed `{name}`, which others still need. `-=`, `*=` and `{name}[…] =` write into the array itself.",
+        name=name,
+        zh="它改动了 `{name}`，可是别处还要用。`-=`、`*=` 和 `{name}[…] =` 都会直接改写原数组。",
+    )
