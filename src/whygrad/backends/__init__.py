@@ -107,13 +107,13 @@ def _open_built_in_device(name: str, threads: int | None, int8: bool) -> Device:
 
 def _open_cpu(int8: bool) -> Device:
     """Open the Numba kernels. Training gets 16-bit matrix products, if those are faster on this processor."""
-    from whygrad.backends.cpu import CpuKernels, processor, tiles
+    from whygrad.backends.cpu import CpuKernels, formats, processor
 
     ops = CpuKernels(int8=int8)
     if processor.gains_by_bfloat16():
-        return Device("cpu", ops, rough_ops=CpuKernels(tiles.BFLOAT16))
+        return Device("cpu", ops, rough_ops=CpuKernels(formats.BFLOAT16))
     if processor.GAINS_BY_INT16:
-        return Device("cpu", ops, rough_ops=CpuKernels(tiles.INT16))
+        return Device("cpu", ops, rough_ops=CpuKernels(formats.INT16))
     return Device("cpu", ops)
 
 
