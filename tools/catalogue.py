@@ -1,0 +1,141 @@
+"""This script brings the Chinese catalogue up to date with the source: python tools/catalogue.py
+
+It extracts every message from the Python and JavaScript files into whygrad.po, keeping the translations that are
+there, and compiles that to whygrad.mo, which the package reads. It then lists what is left to do by hand: write the
+Chinese of each new message into whygrad.po, and run it again. tests/test_catalogue.py fails until that is done.
+"""
+
+import ast
+import io
+import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from string import Formatter
+from typing import NamedTuple
+
+from babel.messages import Catalog, Message, extract, mofile, pofile
+
+PACKAGE = Path(__file__).resolve().parents[1] / "src" / "whygrad"
+PO_FILE = PACKAGE / "locale" / "zh_CN" / "LC_MESSAGES" / "whygrad.po"
+MO_FILE = PO_FILE.with_suffix(".mo")
+
+# For each function that makes a message, the parts of an `Entry` that its positional arguments are.
+PYTHON_FUNCTIONS = {"Message": ("english",), "plural": ("english", "plural"), "in_context": ("context", "english")}
+# The same for the pages' scripts, in Babel's notation.
+JAVASCRIPT_FUNCTIONS = {"t": (1,), "tPlural": (1, 2), "tContext": ((1, "c"), 2)}
+# A date of the day would change both files on every run.
+HEADER_DATE = datetime(2027, 1, 1, tzinfo=UTC)
+
+
+class Entry(NamedTuple):
+    """One message, as the source has it."""
+
+    english: str
+    plural: str | None = None
+    context: str | None = None
+
+
+def extract_from_python(path: Path) -> Iterator[Entry]:
+    """Yield the messages of a Python file. One whose template is computed could not be translated, so it is refused."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name):
+            continue
+        parts = PYTHON_FUNCTIONS.get(node.func.id)
+        if parts is None:
+            continue
+        texts = [argument.value for argument in node.args[: len(parts)] if isinstance(argument, ast.Constant)]
+        if len(texts) < len(parts):
+            raise ValueError(f"{path}, line {node.lineno}: a message's template must be a literal.")
+        yield Entry(**dict(zip(parts, texts, strict=True)))
+
+
+def extract_from_javascript(path: Path) -> Iterator[Entry]:
+    options = {"parse_template_string": True, "jsx": False}
+    with path.open("rb") as script:
+        for _, texts, _, context in extract.extract("javascript", script, JAVASCRIPT_FUNCTIONS, options=options):
+            if isinstance(texts, str):
+                yield Entry(texts, context=context)
+            else:
+                yield Entry(*texts, context=context)
+
+
+def extract_all() -> Iterator[tuple[Path, Entry]]:
+    """Yield each message of the package, with its file."""
+    for path in sorted(PACKAGE.rglob("*.py")):
+        if path != PACKAGE / "messages.py":  # It defines the functions, and calls them with computed templates.
+            yield from ((path, entry) for entry in extract_from_python(path))
+    for path in sorted(PACKAGE.rglob("*.js")):
+        if path.parent.name != "preact":
+            yield from ((path, entry) for entry in extract_from_javascript(path))
+
+
+def read_catalogue() -> Catalog:
+    with PO_FILE.open("rb") as stream:
+        return pofile.read_po(stream)
+
+
+def updated(old: Catalog) -> Catalog:
+    """Return a catalogue of the source's messages, with the translations that the old one has for them."""
+    new = Catalog(
+        locale="zh_CN",
+        project="whygrad",
+        header_comment="# Simplified Chinese for whygrad. tools/catalogue.py keeps this file in step with the source.",
+        creation_date=HEADER_DATE,
+        revision_date=HEADER_DATE,
+        fuzzy=False,
+    )
+    for path, entry in extract_all():
+        key = (entry.english, entry.plural) if entry.plural else entry.english
+        known = old.get(key, entry.context)
+        chinese = chinese_of(known) if known is not None else ""
+        location = (path.relative_to(PACKAGE).as_posix(), None)
+        message = new.add(key, (chinese,) if entry.plural else chinese, [location], context=entry.context)
+        message.flags.clear()  # Babel guesses at a format, and ours has fields such as {--lr} that it does not know.
+    return new
+
+
+def chinese_of(message: Message) -> str:
+    """Return a message's translation. Chinese has one form, whatever the number."""
+    return message.string if isinstance(message.string, str) else message.string[0]
+
+
+def field_names(template: str) -> set[str]:
+    return {name for _, name, _, _ in Formatter().parse(template) if name is not None}
+
+
+def find_faults(catalogue: Catalog) -> list[str]:
+    """List the messages that have no Chinese, or whose Chinese has a field that the English does not."""
+    faults = []
+    for message in catalogue:
+        if not message.id:  # This is the header.
+            continue
+        templates = message.id if message.pluralizable else [message.id]
+        known_fields = set().union(*map(field_names, templates))
+        if message.pluralizable:
+            known_fields.add("count")
+        chinese = chinese_of(message)
+        unknown_fields = [name for name in field_names(chinese) - known_fields if not name.startswith("-")]
+        if not chinese:
+            faults.append(f"{message.locations[0][0]}: no Chinese for {templates[0]!r}")
+        elif unknown_fields:
+            faults.append(f"{message.locations[0][0]}: the Chinese for {templates[0]!r} has {unknown_fields}")
+    return faults
+
+
+def compiled(catalogue: Catalog) -> bytes:
+    stream = io.BytesIO()
+    mofile.write_mo(stream, catalogue)
+    return stream.getvalue()
+
+
+def save(catalogue: Catalog) -> None:
+    with PO_FILE.open("wb") as stream:
+        pofile.write_po(stream, catalogue, width=120, include_lineno=False)
+    MO_FILE.write_bytes(compiled(catalogue))
+
+
+if __name__ == "__main__":
+    catalogue = updated(read_catalogue())
+    save(catalogue)
+    sys.exit("\n".join(find_faults(catalogue)) or 0)
