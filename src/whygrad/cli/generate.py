@@ -65,7 +65,7 @@ def run(arguments: Arguments) -> None:
     if arguments.json:
         _print_timed(model, prompt_ids, settings)
         return
-    new_ids = model.following(prompt_ids, settings)  # type: ignore[arg-type]  # BRIDGE
+    new_ids = model.following(prompt_ids, settings)
     for piece in model.vocabulary.spelled(prompt_ids, new_ids):
         print(plain(piece), end="", flush=True)
     print()
@@ -75,6 +75,6 @@ def _print_timed(model: "LanguageModel", prompt_ids: list[int], settings: Genera
     """Print the whole text as JSON, with the time that it took once the kernels were ready."""
     model.warm_up()
     began = time.perf_counter()
-    new_ids = list(model.following(prompt_ids, settings))  # type: ignore[arg-type]  # BRIDGE
+    new_ids = list(model.following(prompt_ids, settings))
     text = "".join(model.vocabulary.spelled(prompt_ids, new_ids))
     print_json({"text": text, "tokens": len(new_ids), "seconds": time.perf_counter() - began})

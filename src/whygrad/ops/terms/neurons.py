@@ -75,6 +75,7 @@ def leaky_relu(y: Operand, z: Operand) -> CellFormulas:
 
 def sigmoid(y: Operand, z: Operand) -> CellFormulas:
     """y = 1 / (1 + e⁻ᶻ)."""
+
     def value(z: Formula) -> Formula:
         if z.value < SIGMOID_OVERFLOW_BELOW:
             return exp(z) / (ONE + exp(z))

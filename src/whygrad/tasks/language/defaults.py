@@ -11,7 +11,7 @@ import numpy as np
 
 from whygrad.errors import InputError
 from whygrad.messages import Message, Option
-from whygrad.models.gpt import GPTShape
+from whygrad.tasks.language.network import LanguageShape
 from whygrad.tasks.language.plan import LanguagePlan
 from whygrad.tasks.language.presets import PRESETS as PRESETS  # BRIDGE
 from whygrad.tasks.language.presets import choose_shape as choose_shape  # BRIDGE
@@ -115,7 +115,7 @@ def choose_plan(
     )
 
 
-def default_rate(optimizer: OptimizerName, shape: GPTShape, fine_tuning: bool) -> float:
+def default_rate(optimizer: OptimizerName, shape: LanguageShape, fine_tuning: bool) -> float:
     """Return the learning rate for a model of this width. One that is fine-tuned has something to lose."""
     rate = shared.rate_for_width(optimizer, shape.width)
     if fine_tuning:
@@ -170,7 +170,7 @@ def _choose_budget(
     return Budget(None, seconds)
 
 
-def _choose_recipe(settings: LanguageSettings, shape: GPTShape, epochs: float) -> Recipe:
+def _choose_recipe(settings: LanguageSettings, shape: LanguageShape, epochs: float) -> Recipe:
     fine_tuning = bool(settings.init_from)
     default_optimizer: OptimizerName = "adam" if fine_tuning else "muon"
     optimizer = settings.optimizer or default_optimizer

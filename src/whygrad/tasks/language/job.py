@@ -10,10 +10,11 @@ import numpy as np
 
 from whygrad.messages import Message
 from whygrad.models.windows import WindowBatch
-from whygrad.tasks.language import presets, storage
+from whygrad.tasks.language import storage
 from whygrad.tasks.language.batches import sample_evenly, window_batches
 from whygrad.tasks.language.defaults import LARGE_MODEL_PARAMETERS
-from whygrad.tasks.language.model import TOKENS_PER_PASS, LanguageModel
+from whygrad.tasks.language.model import LanguageModel
+from whygrad.tasks.language.networks import open_network
 from whygrad.tasks.language.plan import LanguagePlan
 from whygrad.tasks.language.settings import GenerationSettings
 from whygrad.tasks.language.storage import TextModel
@@ -43,7 +44,11 @@ class LanguageJob(SequenceJob[TextModel, LanguagePlan]):
         validation_text: str,
     ) -> None:
         device = context.device
-        max_rows = TOKENS_PER_PASS if device.threaded else device.max_rows_per_pass(bundle.model.shape.width)
+        self.network = open_network(bundle.model, device)
+        if device.threaded:
+            max_rows = self.network.tokens_per_pass
+        else:
+            max_rows = device.max_rows_per_pass(bundle.model.shape.width)
         super().__init__(bundle, plan, context, len(bundle.vocabulary), max_rows)
         self.validations = plan.validations
         self.training_ids = training_ids
@@ -63,7 +68,7 @@ class LanguageJob(SequenceJob[TextModel, LanguagePlan]):
         return Message(
             "{parameters:,} parameters: {shape}, {vocabulary:,} different tokens, windows of {window:,}.",
             parameters=self.parameters.size,
-            shape=presets.describe_shape(self.bundle.model.shape),
+            shape=self.network.describe_briefly(),
             vocabulary=len(self.bundle.vocabulary),
             window=self.plan.window,
             zh="{parameters:,} 个参数：{shape}，词表大小 {vocabulary:,}，窗口长度 {window:,}。",

@@ -22,23 +22,21 @@ from whygrad.errors import InputError, in_python
 from whygrad.insight.render.blocks import Block, Curves, Paragraph
 from whygrad.insight.render.model_card import draw_card, list_parts, recorded_curves
 from whygrad.messages import Message
-from whygrad.models.gpt import GPT
 from whygrad.models.windows import WindowBatch
 from whygrad.pretrained.files import is_published
 from whygrad.pretrained.loader import LANGUAGE_MODEL_COPIES, load_language_model
 from whygrad.tasks.language import storage
 from whygrad.tasks.language.defaults import LARGE_MODEL_PARAMETERS
-from whygrad.tasks.language.network import GPTNetwork, LanguageNetwork
+from whygrad.tasks.language.network import LanguageNetwork
+from whygrad.tasks.language.networks import open_network
 from whygrad.tasks.language.settings import DEFAULT_MAX_TOKENS, DEFAULT_TEMPERATURE, GenerationSettings
-from whygrad.tasks.language.storage import TextModel, check_user_ops
+from whygrad.tasks.language.storage import TextModel
 from whygrad.tasks.language.vocabulary import Conversation, PublishedVocabulary, Vocabulary
+from whygrad.tasks.sequence.store import SequenceModel
 from whygrad.training.threads import blas_threads, core_count, thread_pool
 
 # A prompt with more characters than this for each token of the context is refused without being encoded.
 MAX_CHARACTERS_PER_TOKEN = 256
-# Scoring takes this many tokens in one pass, unless a window has more. Fewer would not repay reading the weights,
-# and more would not stay in the processor's cache.
-TOKENS_PER_PASS = 512
 MAX_UNKNOWN_EXAMPLES = 10  # characters that a warning quotes
 
 USE_A_SMALLER_MODEL = Message("use a smaller model", zh="换一个小一些的模型")
@@ -79,7 +77,7 @@ class LanguageModel:
     @report_out_of_memory(USE_A_SMALLER_MODEL)
     def __init__(
         self,
-        model: GPT,
+        model: SequenceModel,
         vocabulary: Vocabulary,
         description: dict[str, Any] | None = None,
         device: Device | None = None,
@@ -90,13 +88,13 @@ class LanguageModel:
         self.description = description or {}  # how it was trained, or where it was published
         self.device = device or open_device("cpu")
         self.threads = (threads or core_count()) if self.device.threaded else 1
-        check_user_ops(model.shape, self.device.user_ops)
+        self.network.check_user_ops()
         self.device.place(model.parameters)
 
     @property
-    def _network(self) -> LanguageNetwork:
-        """The methods below reach the model only through this, and through its `parameters`."""
-        return GPTNetwork(self.model, self.device)
+    def network(self) -> LanguageNetwork:
+        """The model on its device, which does the arithmetic."""
+        return open_network(self.model, self.device)
 
     @classmethod
     @in_python
@@ -147,7 +145,7 @@ class LanguageModel:
     @in_python
     def evaluate(self, text: str, context: int | None = None) -> TextScores:
         """Score a text, in windows that do not overlap. Each is as long as `context`, or else as the model's own."""
-        own_context = self._network.context
+        own_context = self.model.shape.context
         if not isinstance(text, str):
             raise InputError(
                 Message("Give the text itself, as one string.", zh="请直接给出文本，放在一个字符串里。")
@@ -178,12 +176,12 @@ class LanguageModel:
     @in_python
     def logits(self, text: str) -> np.ndarray:
         """Return [tokens, vocabulary]: after each token of the text, a score for every token that could come next."""
-        return self._network.compute_logits(self.prompt_ids(text))
+        return self.network.compute_logits(self.prompt_ids(text))
 
     def prompt_ids(self, prompt: str | Conversation, chat: bool = False, what: str = "prompt") -> list[int]:
         """Encode a prompt, and refuse one that is empty or too long. `what` is the English errors' word for it."""
         text = self._prompt_text(prompt, chat, what)
-        context = self._network.context
+        context = self.model.shape.context
         if len(text) > MAX_CHARACTERS_PER_TOKEN * context:
             size = Message("{count:,} characters", count=len(text), zh="{count:,} 个字符")
             raise _prompt_too_long(what, size, context)
@@ -231,10 +229,10 @@ class LanguageModel:
             return self.vocabulary.chat([{"role": "user", "content": prompt}])
         return prompt
 
-    def following(self, ids: Sequence[int], writing: GenerationSettings) -> Iterator[int]:
+    def following(self, ids: Sequence[int], settings: GenerationSettings) -> Iterator[int]:
         """Yield the ids that the model generates after these. A token that ends a text is not yielded."""
-        sampling = Sampling(writing.temperature, writing.top_k, writing.top_p)
-        random = np.random.default_rng(writing.seed)
+        sampling = Sampling(settings.temperature, settings.top_k, settings.top_p)
+        random = np.random.default_rng(settings.seed)
         banned = list(self.vocabulary.banned)
 
         def choose(logits: np.ndarray) -> int:
@@ -247,7 +245,7 @@ class LanguageModel:
 
         # One token of a small model is too little work to share among threads.
         thread_count = self.threads if self.model.parameters.size > LARGE_MODEL_PARAMETERS else 1
-        tokens = self._network.generate_ids(ids, writing.max_tokens, choose, thread_count)
+        tokens = self.network.generate_ids(ids, settings.max_tokens, choose, thread_count)
         with blas_threads(self.threads), report_out_of_memory(Message("shorten the prompt", zh="缩短提示词")):
             for token in tokens:
                 if token in self.vocabulary.stops:
@@ -258,13 +256,13 @@ class LanguageModel:
     def loss(self, ids: np.ndarray, window: int) -> float:
         """Return the mean cross-entropy of every id but the first, reading `window` ids at a time."""
         target_count = len(ids) - 1
-        targets_per_pass = window * max(1, TOKENS_PER_PASS // window)
+        targets_per_pass = window * max(1, self.network.tokens_per_pass // window)
 
         def summed_loss(start: int) -> float:
             window_starts = range(start, min(start + targets_per_pass, target_count), window)
             batch = WindowBatch.of([ids[first : first + window + 1] for first in window_starts])
             with np.errstate(all="ignore"):
-                return -float(self._network.score_targets(batch).sum(dtype=np.float64))
+                return -float(self.network.score_targets(batch).sum(dtype=np.float64))
 
         with thread_pool(self.threads) as parallel_map:
             return sum(parallel_map(summed_loss, range(0, target_count, targets_per_pass))) / target_count
@@ -282,7 +280,7 @@ class LanguageModel:
 
     def _repr_html_(self) -> str:
         """Return the card that Jupyter shows."""
-        blocks: list[Block] = [Paragraph(self._network.describe())]
+        blocks: list[Block] = [Paragraph(self.network.describe())]
         curves = self.curves()
         if any(points for _, points in curves.lines):
             blocks.append(curves)
@@ -350,4 +348,3 @@ def _require_finite(logits: np.ndarray) -> None:
 
 
 Writing = GenerationSettings  # BRIDGE
-ROWS = TOKENS_PER_PASS  # BRIDGE

@@ -1,86 +1,110 @@
-"""This module says what a `LanguageModel` asks of its network, and answers that for our own `GPT`.
+"""This module says what the language task asks of a network, so that the rest of it need not know which kind it has.
 
-Only `GPTNetwork` knows that the network is a Transformer with an output layer and a KV cache. Another kind of network
-needs a class with the same five members.
+The static methods make and describe a model. An instance runs one on a device. `networks.py` lists the subclasses.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from whygrad.backends.devices import Device
-from whygrad.core.arrays import to_numpy
-from whygrad.core.run import Run
-from whygrad.core.sentences import Sentences
-from whygrad.decoding.sampling import sample_tokens
+from whygrad.backends.user_ops import UserOps
 from whygrad.messages import Message
-from whygrad.models.gpt import GPT
 from whygrad.models.windows import WindowBatch
+from whygrad.tasks.language.settings import LanguageSettings
+from whygrad.tasks.sequence.store import SequenceModel
 
 TokenChooser = Callable[[np.ndarray], int]  # picks the next token from its logits
 
 
-class LanguageNetwork(Protocol):
-    """A network that predicts the next token, on its device. Arrays come and go as NumPy's."""
+class LanguageShape(Protocol):
+    """The sizes that every language model has. A shape is a dataclass, which model.json holds as "architecture"."""
+
+    @property
+    def vocabulary(self) -> int:
+        """How many different tokens there are."""
 
     @property
     def context(self) -> int:
-        """The most tokens that it reads at once."""
+        """The most tokens that the model reads at once."""
 
-    def compute_logits(self, ids: Sequence[int]) -> np.ndarray:
-        """Return the logits after each token of one text, as [tokens, vocabulary]."""
+    @property
+    def width(self) -> int:
+        """The length of a token's vector, which the default learning rate follows."""
 
+
+class LanguageNetwork(ABC):
+    """One kind of model that predicts the next token. Its weights are on the device, and all else comes as NumPy's."""
+
+    def __init__(self, model: Any, device: Device) -> None:
+        self.model = model
+        self.device = device
+
+    @staticmethod
+    @abstractmethod
+    def choose_shape(
+        settings: LanguageSettings, user_ops: UserOps, vocabulary_size: int, text_tokens: int, laptops: float
+    ) -> LanguageShape:
+        """Fill in whatever the settings leave open, for a machine that is as fast as so many `laptops`."""
+
+    @staticmethod
+    @abstractmethod
+    def read_shape(architecture: dict[str, Any], user_ops: UserOps) -> LanguageShape:
+        """Check a stored shape, and return it."""
+
+    @staticmethod
+    @abstractmethod
+    def build(shape: Any, user_ops: UserOps) -> SequenceModel:
+        """Make a model of this shape, which has no weights yet."""
+
+    @staticmethod
+    @abstractmethod
+    def build_another(model: Any) -> SequenceModel:
+        """Make a model like this one, which has no weights yet."""
+
+    @staticmethod
+    def shrink(shape: Any) -> LanguageShape:
+        """Return the shape of a small model that calls the same kernels."""
+        return shape
+
+    @staticmethod
+    def list_needs(shape: Any) -> list[str]:
+        """Name the user's classes without which such a model cannot be opened."""
+        return []
+
+    @staticmethod
+    @abstractmethod
+    def list_settings(shape: Any) -> dict[str, Any]:
+        """Return the settings that would give this shape, by their names."""
+
+    @property
+    @abstractmethod
+    def tokens_per_pass(self) -> int:
+        """How many tokens one thread should take through the model at once, unless a window has more."""
+
+    def check_user_ops(self) -> None:  # noqa: B027 (it is optional)
+        """Refuse any of the device's user operations that this model would call with other arguments."""
+
+    @abstractmethod
+    def compute_logits(self, ids: Sequence[int], last_only: bool = False) -> np.ndarray:
+        """Return the logits after each token of one text, or after its last alone, as [tokens, vocabulary]."""
+
+    @abstractmethod
     def score_targets(self, batch: WindowBatch) -> np.ndarray:
         """Return the log-probability of each of the batch's targets."""
 
+    @abstractmethod
     def generate_ids(
         self, prompt: Sequence[int], count: int, choose: TokenChooser, threads: int
     ) -> Iterator[int]:
         """Yield the `count` tokens that follow the prompt."""
 
+    @abstractmethod
+    def describe_briefly(self) -> Message:
+        """Give the model's main figures in a few words, for the notice before a run."""
+
+    @abstractmethod
     def describe(self) -> Message:
         """Say in a sentence or two what kind of network this is."""
-
-
-class GPTNetwork:
-    """A `GPT` as a `LanguageNetwork`. Its weights must already be on the device."""
-
-    def __init__(self, model: GPT, device: Device) -> None:
-        self.model = model
-        self.device = device
-
-    @property
-    def context(self) -> int:
-        return self.model.shape.context
-
-    def compute_logits(self, ids: Sequence[int]) -> np.ndarray:
-        ops = self.device.ops
-        text = Sentences.packed([len(ids)]).moved(self.device.move)
-        output = self.model.infer(self.device.move(np.array(ids)), text, text, Run(ops))
-        logits, _ = ops.linear(*output)
-        return ops.to_host(logits)
-
-    def score_targets(self, batch: WindowBatch) -> np.ndarray:
-        ops = self.device.ops
-        batch = batch.moved(self.device.move)
-        output = self.model.infer(batch.input_ids, batch.windows, batch.windows, Run(ops))
-        return to_numpy(ops.target_scores(*output, batch.target_ids))
-
-    def generate_ids(
-        self, prompt: Sequence[int], count: int, choose: TokenChooser, threads: int
-    ) -> Iterator[int]:
-        return sample_tokens(self.model.infer, self.device, prompt, count, self.context, choose, threads)
-
-    def describe(self) -> Message:
-        shape = self.model.shape
-        return Message(
-            "A decoder of width {width}. Layers: {layers}; heads: {heads}. It knows {vocabulary:,} different "
-            "tokens, and reads up to {context:,} at once.",
-            width=shape.width,
-            layers=shape.layers,
-            heads=shape.heads,
-            vocabulary=shape.vocabulary,
-            context=shape.context,
-            zh="宽度为 {width} 的解码器：{layers} 层，{heads} 个头。词表大小为 {vocabulary:,}，一次最多读 {context:,} 个词元。",
-        )

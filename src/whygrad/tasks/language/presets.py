@@ -1,17 +1,14 @@
 """This module holds the two presets, "gpt" and "llama", and fits a new model's shape to its text and its time.
 
-All that training knows about the Transformer's shape is here: how to choose it, describe it and shrink it. The clock is
-never read, so equal flags give equal shapes. docs/language-models.md states the rule in words.
+The clock is never read, so equal flags give equal shapes. docs/language-models.md states the rule in words.
 """
 
 import math
-from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
-from whygrad.backends.devices import require_memory
 from whygrad.backends.user_ops import UserOps, check_activation, count_norm_parameters
-from whygrad.messages import Message, in_context
-from whygrad.models.gpt import GPT, GPTShape
+from whygrad.models.gpt import GPTShape
 from whygrad.tasks.language.settings import LanguageSettings
 from whygrad.tasks.sequence.defaults import suited_parameter_count
 from whygrad.training.settings import DEFAULT_MINUTES
@@ -36,10 +33,6 @@ MIN_WINDOWS_IN_TEXT = 8
 PREFERRED_HEAD_WIDTH = 32
 MAX_PARAMETERS_PER_TOKEN = 2  # of the text; a larger model would learn it by heart
 MAX_UNTIED_VOCABULARY = 1000  # With more tokens, an output table of its own would cost more than it gives.
-# Training holds about so many copies of the weights: themselves, the best so far, two moments, gradients, and a
-# checkpoint on its way out.
-WEIGHT_COPIES_IN_TRAINING = 12
-MINIATURE_SIZE = 64  # the vocabulary and the feed-forward width of a model that only compiles the kernels
 
 
 class Size(NamedTuple):
@@ -64,41 +57,6 @@ SIZES = [
     Size(512, 8),
     Size(768, 12),
 ]
-
-
-def create_model(shape: GPTShape, seed: int) -> GPT:
-    """Make a model with random weights, unless there is too little memory to train it."""
-    model = GPT(shape)
-    subject = in_context("model too large to train", "That model", zh="这个模型")
-    require_memory(subject, model.parameters.size, WEIGHT_COPIES_IN_TRAINING)
-    model.parameters.initialise(seed)
-    return model
-
-
-def create_miniature(shape: GPTShape) -> GPT:
-    """Make a tiny model that calls the same kernels as one of this shape does."""
-    model = GPT(replace(shape, vocabulary=MINIATURE_SIZE, ffn=MINIATURE_SIZE, layers=1))
-    model.parameters.initialise(0)
-    return model
-
-
-def describe_shape(shape: GPTShape) -> Message:
-    """Give the shape's main figures, for the notice before a run."""
-    return Message(
-        "width {width}, {layers} layers",
-        width=shape.width,
-        layers=shape.layers,
-        zh="宽度 {width}，{layers} 层",
-    )
-
-
-def list_shape_settings(shape: GPTShape) -> dict[str, Any]:
-    """Return the settings that would give this shape, by their names."""
-    return asdict(shape) | {
-        "norm": shape.norm_operation,
-        "kv_heads": shape.key_heads or shape.heads,
-        "positions": "rotary" if shape.rotary_base else "learned",
-    }
 
 
 def choose_shape(
@@ -155,9 +113,8 @@ def _choose_size(settings: LanguageSettings, text_tokens: int, laptops: float) -
 
 def _choose_heads(width: int, is_rotary: bool) -> int:
     """Choose the number of heads that divides the width into pieces nearest to the preferred size."""
-    multiple = (
-        2 if is_rotary else 1
-    )  # Rotary positions (RoPE) turn pairs of numbers, so a head's width must be even.
+    # Rotary positions (RoPE) turn pairs of numbers, so a head's width must be even.
+    multiple = 2 if is_rotary else 1
     possible = [heads for heads in range(1, width + 1) if width % (heads * multiple) == 0]
     return min(possible, key=lambda heads: abs(math.log(width / heads / PREFERRED_HEAD_WIDTH)), default=1)
 

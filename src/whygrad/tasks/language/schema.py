@@ -1,29 +1,9 @@
 """This module says what a language model's model.json must hold. It adds to tasks/sequence/schema.py."""
 
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import Field
-
-from whygrad.settings import Count
 from whygrad.tasks.language.plan import LanguagePlan
-from whygrad.tasks.sequence.schema import Curve, LayerCount, Schema, TrainingSchema, ValidationSchema
-from whygrad.training.recipe import NonNegative
-
-
-class GPTShapeSchema(Schema):
-    """This checks the sizes of a GPT, whether they come from model.json or from a published config.json."""
-
-    vocabulary: Count
-    context: Count
-    width: Count
-    ffn: Count
-    heads: Count
-    layers: LayerCount
-    key_heads: Count | None
-    head_width: Count | None
-    rotary_base: Annotated[float, Field(gt=0)] | None
-    norm_parameters: Literal[0, 1, 2]
-    norm_epsilon: NonNegative
+from whygrad.tasks.sequence.schema import Curve, Schema, TrainingSchema, ValidationSchema
 
 
 class TextRecordSchema(Schema):
@@ -47,7 +27,7 @@ class LanguageTrainingSchema(TrainingSchema):
 class LanguageModelSchema(Schema):
     """This checks what every language model has, even one that whygrad did not train."""
 
-    architecture: GPTShapeSchema
+    architecture: dict[str, Any]  # Its network checks the rest.
 
 
 class TrainedLanguageModelSchema(LanguageModelSchema):

@@ -1,7 +1,7 @@
 """This module trains a language model: it takes a text to a model folder.
 
 tasks/sequence/train.py has the order of events. This file supplies what is particular to text: the first model and
-its vocabulary, the plan, and the job. It leaves the model's shape to presets.py.
+its vocabulary, the plan, and the job. It leaves the model's shape to its `LanguageNetwork`.
 """
 
 import os
@@ -12,16 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.backends.devices import Device, report_out_of_memory
+from whygrad.backends.devices import Device, report_out_of_memory, require_memory
 from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.errors import InputError
 from whygrad.messages import Message, in_context
 from whygrad.models.windows import WindowBatch
-from whygrad.tasks.language import defaults, presets, storage
+from whygrad.tasks.language import defaults, storage
 from whygrad.tasks.language.batches import sample_evenly as spread  # noqa: F401  # BRIDGE
 from whygrad.tasks.language.batches import window_batches
 from whygrad.tasks.language.job import LanguageJob
 from whygrad.tasks.language.model import LanguageModel, open_language_model
+from whygrad.tasks.language.networks import network_class_for, network_class_of, open_network
 from whygrad.tasks.language.plan import LanguagePlan
 from whygrad.tasks.language.settings import LanguageSettings
 from whygrad.tasks.language.storage import TextModel
@@ -39,6 +40,9 @@ from whygrad.training.trainer import Trainer
 
 SHORT_TEXT_CHARACTERS = 50_000  # A shorter text cannot teach a new model a language.
 LAPTOPS_PER_GPU = 30  # One GPU trains about as fast as so many laptops.
+# Training holds about so many copies of the weights: themselves, the best so far, two moments, gradients, and a
+# checkpoint on its way out.
+WEIGHT_COPIES_IN_TRAINING = 12
 
 PART_LABELS = {
     "training": in_context("part of a language model's data", "text", zh="文本"),
@@ -83,10 +87,13 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
 
     def check_settings(self) -> None:
         # The text has not been read yet, so these sizes stand in for its own.
-        presets.choose_shape(self.settings, self.context.user_ops, vocabulary_size=1, text_tokens=10**6)
+        network_class = network_class_for(self.settings.given())
+        network_class.choose_shape(
+            self.settings, self.context.user_ops, vocabulary_size=1, text_tokens=10**6, laptops=1
+        )
 
     def list_chosen_settings(self, saved: TextModel, plan: LanguagePlan) -> dict[str, Any]:
-        return presets.list_shape_settings(saved.model.shape) | {
+        return network_class_of(saved.model).list_settings(saved.model.shape) | {
             "context": plan.window,
             "tokens": saved.vocabulary.kind,
             "preset": self.settings.preset,  # A shape does not tell its preset, so either may be named.
@@ -120,12 +127,12 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
         """Open or create the first model, tokenize the text for it, choose the plan, and make the job."""
         if self.settings.init_from:
             first = open_language_model(
-                self.settings.init_from, self.context.user_ops, presets.WEIGHT_COPIES_IN_TRAINING
+                self.settings.init_from, self.context.user_ops, WEIGHT_COPIES_IN_TRAINING
             )
             ids = first.vocabulary.encode_long(dataset.training)
         else:
             first, ids = self._create_model(dataset.training)
-        storage.check_user_ops(first.model.shape, self.context.user_ops)
+        open_network(first.model, self.context.device).check_user_ops()
         self._report_unknown_characters(first, ids)
         plan = self._choose_plan(first, ids)
         _compile_kernels(first, plan, self.context.device)
@@ -149,9 +156,13 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
         vocabulary = LearnedVocabulary.learn(text, defaults.choose_token_kind(settings, text), settings.vocab)
         ids = vocabulary.encode_long(text)
         laptops = LAPTOPS_PER_GPU * context.process_group.size if "cuda" in context.device.name else 1
-        shape = presets.choose_shape(settings, context.user_ops, len(vocabulary), len(ids), laptops)
-        model = presets.create_model(shape, settings.seed or 0)
-        return TextModel(model, vocabulary, {}), ids
+        network_class = network_class_for(settings.given())
+        shape = network_class.choose_shape(settings, context.user_ops, len(vocabulary), len(ids), laptops)
+        model = network_class.build(shape, context.user_ops)
+        subject = in_context("model too large to train", "That model", zh="这个模型")
+        require_memory(subject, model.parameters.size, WEIGHT_COPIES_IN_TRAINING)
+        model.parameters.initialise(settings.seed or 0)
+        return TextModel(model, vocabulary, {"needs": network_class.list_needs(shape)}), ids
 
     def _report_unknown_characters(self, first: TextModel, ids: np.ndarray) -> None:
         count = int((ids == first.vocabulary.unknown).sum())
@@ -185,7 +196,9 @@ def _published_origin(first: TextModel) -> dict[str, str] | None:
 
 def _compile_kernels(bundle: TextModel, plan: LanguagePlan, device: Device) -> None:
     """Train, score and write with a miniature, so that compiling the kernels takes no time from the schedule."""
-    model = presets.create_miniature(bundle.model.shape)
+    network_class = network_class_of(bundle.model)
+    model = network_class.build(network_class.shrink(bundle.model.shape), device.user_ops)
+    model.parameters.initialise(0)
     language_model = LanguageModel(model, LearnedVocabulary.learn("a", "character", None), device=device)
     ids = np.zeros(plan.window + 1, int)
     batch = WindowBatch.of([ids]).moved(device.move)

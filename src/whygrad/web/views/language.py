@@ -14,8 +14,6 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, Field
 
-from whygrad.core.run import Run
-from whygrad.core.sentences import Sentences
 from whygrad.decoding.sampling import Sampling
 from whygrad.errors import InputError
 from whygrad.insight.explain.cells import Working
@@ -233,12 +231,8 @@ class LanguageView:
 
     def _compute_next_logits(self, ids: TokenIds) -> np.ndarray:
         """Run the model on its own device, with no trace, and return the logits after the last token."""
-        ops = self.model.device.ops
-        window = Sentences.packed([len(ids)])
         with self._model_lock:
-            hidden, weight, bias = self.model.model.infer(np.array(ids), window, window, Run(ops))
-            last_row, _ = ops.linear(hidden[-1:], weight, bias)  # [1, vocabulary]
-            logits = np.array(last_row[0])
+            logits = np.array(self.model.network.compute_logits(ids, last_only=True)[0])
         if not np.isfinite(logits).all():
             raise InputError(
                 Message(

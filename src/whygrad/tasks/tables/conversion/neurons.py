@@ -94,7 +94,9 @@ def _read_layer(layer: Any, layer_name: Message) -> DenseArrays:
 def _check_neurons(neurons: list[Any], class_name: str, layer_name: Message) -> None:
     """Refuse a layer unless it has distinct neurons, each with a bias and equally many weights."""
     if not neurons:
-        raise InputError(Message("There is no neuron in {layer}.", layer=layer_name, zh="{layer}里没有神经元。"))
+        raise InputError(
+            Message("There is no neuron in {layer}.", layer=layer_name, zh="{layer}里没有神经元。")
+        )
     if not all(_is_neuron(neuron) for neuron in neurons):
         raise InputError(
             Message(
@@ -153,7 +155,10 @@ def _describe_odd_neurons(z: np.ndarray, y: np.ndarray, layer_name: Message) -> 
         activation = identify_activation(z[:, [index]], y[:, [index]])
         if activation is None:
             neuron = Message(
-                "In {layer}, neuron {number}", layer=layer_name, number=index + 1, zh="{layer}的第 {number} 个神经元"
+                "In {layer}, neuron {number}",
+                layer=layer_name,
+                number=index + 1,
+                zh="{layer}的第 {number} 个神经元",
             )
             return describe_unknown_activation(neuron, z[:, index], y[:, index])
         activations.append(activation)
@@ -171,7 +176,9 @@ def _force_through_activation(layer: Any, z: np.ndarray) -> np.ndarray:
     input_count = len(neurons[0].weights)
     for neuron, bias in zip(neurons, z.tolist(), strict=True):
         # The neuron's own code may rely on having a list or an array, so each value keeps its type.
-        neuron.weights = np.zeros(input_count) if isinstance(neuron.weights, np.ndarray) else [0.0] * input_count
+        neuron.weights = (
+            np.zeros(input_count) if isinstance(neuron.weights, np.ndarray) else [0.0] * input_count
+        )
         neuron.bias = np.full(np.shape(neuron.bias), bias) if np.ndim(neuron.bias) else bias
     return np.ravel(layer.forward([0.0] * input_count)).astype(float)
 

@@ -56,7 +56,9 @@ def read_torch_network(network: "Module") -> tuple[list[DenseArrays], Forward]:
         else:
             _add_activation(path, module, layers)
     if not layers:
-        raise InputError(Message("This Sequential has no Linear layer.", zh="这个 Sequential 里没有 Linear 层。"))
+        raise InputError(
+            Message("This Sequential has no Linear layer.", zh="这个 Sequential 里没有 Linear 层。")
+        )
     return layers, partial(_run, network)
 
 

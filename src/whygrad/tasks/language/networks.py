@@ -1,0 +1,23 @@
+"""This module chooses the `LanguageNetwork` subclass for a language model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from whygrad.backends.devices import Device
+from whygrad.tasks.language.gpt_network import GPTNetwork
+from whygrad.tasks.language.network import LanguageNetwork
+from whygrad.tasks.sequence.store import SequenceModel
+
+
+def network_class_for(fields: Mapping[str, Any]) -> type[LanguageNetwork]:
+    """Return the kind of network that some settings ask for, or that the fields of a shape describe."""
+    return GPTNetwork
+
+
+def network_class_of(model: SequenceModel) -> type[LanguageNetwork]:
+    return network_class_for(vars(model.shape))
+
+
+def open_network(model: SequenceModel, device: Device) -> LanguageNetwork:
+    """Wrap a model that is to run on this device."""
+    return network_class_of(model)(model, device)
