@@ -17,6 +17,7 @@ import whygrad as package
 from whygrad.backends import open_device
 from whygrad.backends.cpu import CpuKernels
 from whygrad.backends.user_ops import UserOps
+from whygrad.core.run import Noise
 from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.insight.gradient_check.user_code import check_user_code
 from whygrad.ops import BUILT_IN, WITH_BACKWARD, Ops
@@ -195,7 +196,21 @@ def test_any_operation_of_a_transformer_can_be_replaced_among_the_kernels(name):
 )
 def test_only_the_kernels_that_fuse_a_replaced_operation_give_way(name, unfused):
     ops = open_device("cpu", ops=copy_of(name, [])).ops
-    assert {n for n in BUILT_IN if getattr(type(ops), n) is not getattr(CpuKernels, n)} == {name, *unfused}
+    assert type(ops) is CpuKernels
+    assert {n for n in BUILT_IN if not ops.is_ours(n)} == {name, *unfused}
+
+
+def test_a_replaced_chain_calls_the_copy_of_the_back_end_that_it_was_called_on():
+    handed = []
+
+    def residual(ops, skip, branch, noise):
+        handed.append(ops)
+        return ops.add(skip, branch)
+
+    ops = open_device("cpu", ops=residual).ops.with_fixed_weights()
+    x = np.ones((2, 4), np.float32)
+    ops.residual(x, x, Noise(0.0, 0, 0))
+    assert handed == [ops]
 
 
 @pytest.mark.parametrize("name", ["attend", "output_loss", "dense", "softmax", "residual", "embed"])

@@ -10,9 +10,10 @@ A *chain* is an operation that is made of others: its first argument, `ops`, sup
 The functions after the class look into any operation, a user's included, for the tracer and the gradient checker.
 """
 
+import copy
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from types import ModuleType
+from types import MethodType, ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -36,6 +37,25 @@ class Operations:
 
     # For each kernel, the operations whose work it does without calling them.
     fuses: ClassVar[Mapping[str, Sequence[str]]] = {}
+
+    overridden: frozenset[str] = frozenset()  # the names of the operations that `override` has supplied
+
+    def override(self, methods: Mapping[str, Operation]) -> Self:
+        """Return a copy with these operations in the place of its class's. Each is passed the copy, as a method is."""
+        ops = copy.copy(self)
+        ops.overridden = frozenset(methods)
+        for name, method in methods.items():
+            vars(ops).setdefault(name, MethodType(method, ops))  # A back end's own state is never replaced.
+        return ops
+
+    def __copy__(self) -> Self:
+        """Return a shallow copy, whose overriding methods are bound to the copy and not to this object."""
+        ops = object.__new__(type(self))
+        for name, value in vars(self).items():
+            if isinstance(value, MethodType) and value.__self__ is self:
+                value = MethodType(value.__func__, ops)
+            setattr(ops, name, value)
+        return ops
 
     def at(self, name: str, axes: Axes = ()) -> Self:
         """Return the same operations, with a name for what they make and for its axes. Only a trace keeps those."""

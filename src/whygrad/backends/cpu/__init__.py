@@ -85,8 +85,8 @@ class CpuKernels(Ops):
         return layer
 
     def is_ours(self, name: str) -> bool:
-        """Return whether an operation is still this class's own. A user's operations override it in a subclass."""
-        return getattr(type(self), name) is getattr(CpuKernels, name)
+        """Return whether an operation is still this class's own, and neither a user's nor a subclass's."""
+        return name not in self.overridden and getattr(type(self), name) is getattr(CpuKernels, name)
 
     def many_streams(self, step: Callable[..., Any], longest: int) -> Callable[..., Any]:
         """Return a decoding step for a beam search, which is recorded once and then replayed."""

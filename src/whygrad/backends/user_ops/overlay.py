@@ -4,7 +4,6 @@ A fused kernel does the work of several operations without calling them, so it w
 those. Such a kernel gives way to the reference chain in `whygrad.ops`, which does call them. All other kernels stay.
 """
 
-import copy
 from collections.abc import Mapping
 from functools import partial
 
@@ -38,14 +37,6 @@ def _overlay(backend: Operations, operations: Mapping[str, Operation], used: set
         adapters[name] = Adapter(name, operation, make_host_ops, used)
         adapters[name.lower()] = adapters[name]  # A setting such as the activation is read in lower case.
 
-    overlaid = _with_methods(backend, adapters)
+    overlaid = backend.override({name: adapter.as_method() for name, adapter in adapters.items()})
     vars(overlaid)["used"] = used
-    return overlaid
-
-
-def _with_methods(backend: Operations, adapters: Mapping[str, Adapter]) -> Operations:
-    """Return a copy of the back end that has the adapters as methods, as will any copy of that copy."""
-    methods = {name: adapter.as_method() for name, adapter in adapters.items()}
-    overlaid = copy.copy(backend)
-    overlaid.__class__ = type(type(backend).__name__, (type(backend),), methods)
     return overlaid
