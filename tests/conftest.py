@@ -72,11 +72,11 @@ def whygrad(monkeypatch, capsys):
 @pytest.fixture(scope="session")
 def phrasebook_model(tmp_path_factory):
     """The folder of a small Chinese→English translator that has half learned the phrasebook. Do not change it."""
-    from whygrad.tasks.translation.settings import Settings
+    from whygrad.tasks.translation.settings import TranslationSettings
     from whygrad.tasks.translation.train import train_translator
 
     folder = tmp_path_factory.mktemp("models") / "我的 模型"
-    settings = Settings(width=64, heads=2, ffn=128, layers=1, steps=200, batch_tokens=400, lr=0.01)
+    settings = TranslationSettings(width=64, heads=2, ffn=128, layers=1, steps=200, batch_tokens=400, lr=0.01)
     train_translator("phrasebook", folder, settings, threads=1)
     return folder
 

@@ -12,7 +12,7 @@ from whygrad.core.run import Run
 from whygrad.models.gpt import GPT
 from whygrad.models.windows import WindowBatch
 from whygrad.pretrained.families import FAMILIES
-from whygrad.tasks.language.defaults import PRESETS
+from whygrad.tasks.language.presets import PRESETS
 
 SMALL = {"width": 2 * HEAD_WIDTH, "heads": 2, "layers": 1, "context": 32, "batch_tokens": 256}
 FLAGS = [word for name, value in SMALL.items() for word in (f"--{name.replace('_', '-')}", value)]

@@ -22,7 +22,7 @@ def write_corpus(path):
     return str(path)
 
 
-def train(corpus, folder, *, watcher=None, resume=False, overwrite=False, device="cpu", **changes):
+def train(corpus, folder, *, reporter=None, resume=False, overwrite=False, device="cpu", **changes):
     settings = SETTINGS.changed(**changes)
     return train_translator(
         corpus,
@@ -30,7 +30,7 @@ def train(corpus, folder, *, watcher=None, resume=False, overwrite=False, device
         settings,
         threads=1,
         device=device,
-        watcher=watcher,
+        reporter=reporter,
         resume=resume,
         overwrite=overwrite,
     )
@@ -83,4 +83,4 @@ def train_until_killed(corpus, folder, device, in_a_save, moment):
     operations, last = count(), 199
     if in_a_save:
         os.fsync, Path.replace = fatal(os.fsync), fatal(Path.replace)
-    train(corpus, folder, watcher=Fuse(), resume=True, device=device, steps=last + 1)
+    train(corpus, folder, reporter=Fuse(), resume=True, device=device, steps=last + 1)

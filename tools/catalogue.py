@@ -21,7 +21,11 @@ PO_FILE = PACKAGE / "locale" / "zh_CN" / "LC_MESSAGES" / "whygrad.po"
 MO_FILE = PO_FILE.with_suffix(".mo")
 
 # For each function that makes a message, the parts of an `Entry` that its positional arguments are.
-PYTHON_FUNCTIONS = {"Message": ("english",), "plural": ("english", "plural"), "in_context": ("context", "english")}
+PYTHON_FUNCTIONS = {
+    "Message": ("english",),
+    "plural": ("english", "plural"),
+    "in_context": ("context", "english"),
+}
 # The same for the pages' scripts, in Babel's notation.
 JAVASCRIPT_FUNCTIONS = {"t": (1,), "tPlural": (1, 2), "tContext": ((1, "c"), 2)}
 # A date of the day would change both files on every run.
@@ -53,7 +57,9 @@ def extract_from_python(path: Path) -> Iterator[Entry]:
 def extract_from_javascript(path: Path) -> Iterator[Entry]:
     options = {"parse_template_string": True, "jsx": False}
     with path.open("rb") as script:
-        for _, texts, _, context in extract.extract("javascript", script, JAVASCRIPT_FUNCTIONS, options=options):
+        for _, texts, _, context in extract.extract(
+            "javascript", script, JAVASCRIPT_FUNCTIONS, options=options
+        ):
             if isinstance(texts, str):
                 yield Entry(texts, context=context)
             else:
@@ -63,7 +69,9 @@ def extract_from_javascript(path: Path) -> Iterator[Entry]:
 def extract_all() -> Iterator[tuple[Path, Entry]]:
     """Yield each message of the package, with its file."""
     for path in sorted(PACKAGE.rglob("*.py")):
-        if path != PACKAGE / "messages.py":  # It defines the functions, and calls them with computed templates.
+        if (
+            path != PACKAGE / "messages.py"
+        ):  # It defines the functions, and calls them with computed templates.
             yield from ((path, entry) for entry in extract_from_python(path))
     for path in sorted(PACKAGE.rglob("*.js")):
         if path.parent.name != "preact":

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.backends import require_host
+from whygrad.backends import require_cpu
 from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.core.parameters import Parameters
 from whygrad.core.tracer import trace
@@ -23,24 +23,26 @@ from whygrad.data.tables.table import read_table
 from whygrad.errors import InputError, in_python
 from whygrad.files import folder as store
 from whygrad.insight import doctor
-from whygrad.insight.check import check, is_plain
-from whygrad.insight.explanation import Explanation
-from whygrad.insight.findings import Diagnosis
+from whygrad.insight.diagnosis import Diagnosis
+from whygrad.insight.explain.explanation import Explanation
+from whygrad.insight.gradient_check.checks import check_derivatives
+from whygrad.insight.gradient_check.plain_networks import is_plain_network
 from whygrad.insight.render.report import Report
-from whygrad.insight.why.report import Why, investigate
+from whygrad.insight.why.investigation import investigate
+from whygrad.insight.why.result import Why
 from whygrad.messages import SENTENCE_SPACE, Language, Message, for_python, join
 from whygrad.models.mlp import RowBatch
 from whygrad.notices import choose_language
 from whygrad.ops import Ops
 from whygrad.tasks.registry import open_model, task_to_train
 from whygrad.tasks.sequence.task import DataRequest, RunRequest
-from whygrad.tasks.tables.dataset import prepare
-from whygrad.tasks.tables.doctor.patient import BY_HAND
-from whygrad.tasks.tables.network import is_torch
+from whygrad.tasks.tables.conversion import is_torch
+from whygrad.tasks.tables.dataset import prepare_dataset
+from whygrad.tasks.tables.doctor.patient import LEARNER_LOOP_SETTINGS
 from whygrad.tasks.tables.predictor import Predictor
 from whygrad.tasks.task import DoctorRequest, ExplainRequest, Task
-from whygrad.training.progress import PythonDisplay, Watcher
-from whygrad.training.run import trouble_with
+from whygrad.training.history import describe_failure
+from whygrad.training.progress import ProgressReporter, PythonReporter
 
 # The doctor tries its remedies on a network that was trained by hand with these, unless it is told otherwise.
 BY_HAND_LR = 0.01
@@ -74,17 +76,17 @@ def train(
     "llama", or `init_from` such a model, a text or its files give a `LanguageModel`. The settings are the flags of
     `whygrad train`. An `activation` or a `norm` may be a function.
     """
-    user_ops, settings = UserOps.of(ops).naming(settings, "activation", "norm")
+    user_ops, settings = UserOps.load(ops).adopt_callables(settings, "activation", "norm")
     data = DataRequest(corpus, valid, also, source, target, columns, encoding, sheet)
     task = task_to_train(settings | vars(data), folder, resume)
     with ExitStack() as stack:
         place = Path(folder or stack.enter_context(TemporaryDirectory())).expanduser()
-        watcher = stack.enter_context(PythonDisplay() if progress else Watcher())
+        reporter = stack.enter_context(PythonReporter() if progress else ProgressReporter())
         outcome = task.train(
-            data, place, settings, RunRequest(device, threads, user_ops, resume, overwrite, watcher)
+            data, place, settings, RunRequest(device, threads, user_ops, resume, overwrite, reporter)
         )
         outcome.pass_signal_on()
-        trouble = trouble_with(outcome, place)
+        trouble = describe_failure(outcome, place)
         if trouble:
             warnings.warn(for_python(trouble), stacklevel=3)
         return task.load(outcome.folder, user_ops, device, threads)
@@ -111,10 +113,10 @@ def explain(
     language = choose_language(lang)
     if isinstance(cells, str):
         cells = [cells]
-    require_host(device, "Explanations are made")
+    require_cpu(device, "explain")
     if _is_bare(model):
         title = Message("A batch through {name}", name=type(model).__name__, zh="一批数据经过 {name}")
-        return Explanation(title, trace(model, input, UserOps.of(ops).within(Ops())), cells, language)
+        return Explanation(title, trace(model, input, UserOps.load(ops).put_over(Ops())), cells, language)
     task, loaded = open_model(model, ops, device)
     return task.explain(loaded, ExplainRequest(input, target, cells, lr, max_length, language))
 
@@ -140,10 +142,10 @@ def why(
     """
     language = choose_language(lang)
     fix_folder = Path(fix).expanduser() if fix else None
-    require_host(device, "Explanations are made")
+    require_cpu(device, "explain")
     task, loaded = open_model(model, ops, device)
     case = task.make_case(loaded, input, target, token)
-    flags = [*task.flags_to_open(loaded, _name_of(model)), *UserOps.of(ops).flags()]
+    flags = [*task.flags_to_open(loaded, _name_of(model)), *UserOps.load(ops).to_flags()]
     with claim_fix_folder(fix_folder, overwrite):
         _check_fix_folder(fix_folder, task)
         return investigate(case, data, fix_folder, language, flags)
@@ -175,8 +177,8 @@ def check_gradient(subject: Any, *arguments: Any, lang: str | None = None) -> Di
     language = choose_language(lang)
     if is_torch(subject) and arguments:
         predictor = Predictor.from_network(subject)
-        return check(predictor.mlp, (_batch_of_rows(predictor, arguments),), language)
-    return check(subject, arguments, language)
+        return check_derivatives(predictor.mlp, (_batch_of_rows(predictor, arguments),), language)
+    return check_derivatives(subject, arguments, language)
 
 
 def _batch_of_rows(predictor: Predictor, rows: Sequence[Any]) -> RowBatch:
@@ -210,10 +212,10 @@ def diagnose(
         return _diagnose_bare(model, data, ops, language)
     if is_torch(model):
         model = Predictor.from_network(model, data)
-    if is_plain(model) and data is not None:
+    if is_plain_network(model) and data is not None:
         # A learner's own class has its own `backward`, and a fault in that would explain any other.
         data = read_table(data)
-        rows = prepare(data, BY_HAND).training.inputs[:GRADIENT_CHECK_ROWS].tolist()
+        rows = prepare_dataset(data, LEARNER_LOOP_SETTINGS).training.inputs[:GRADIENT_CHECK_ROWS].tolist()
         gradient_check = check_gradient(model, *rows, lang=language)
         if not gradient_check.healthy:
             return gradient_check
@@ -229,7 +231,7 @@ def _diagnose_bare(model: Any, batch: Any, ops: OpsSource, language: Language) -
                 zh="请再给出一批数据，用来检查这个模型的导数。",
             )
         )
-    diagnosis = check_gradient(model, batch, UserOps.of(ops).within(Ops()), lang=language)
+    diagnosis = check_gradient(model, batch, UserOps.load(ops).put_over(Ops()), lang=language)
     if not diagnosis.healthy:
         return diagnosis
     limit = Message(
@@ -248,19 +250,19 @@ def consult_doctor(
     device: str,
     *,
     fix: Path | None = None,
-    watcher: Watcher | None = None,
+    reporter: ProgressReporter | None = None,
     lr: float = BY_HAND_LR,
     epochs: int = BY_HAND_EPOCHS,
 ) -> Diagnosis:
     """Diagnose a model, for `diagnose` and for `whygrad doctor`.
 
-    The remedies' commands save into `spare_folder`. With `fix`, the remedies are applied while `watcher` shows their
+    The remedies' commands save into `spare_folder`. With `fix`, the remedies are applied while `reporter` shows their
     progress, and the best model is saved there.
     """
     task, loaded = open_model(model, ops, device)
-    if not fix or not watcher or not task.trains_slowly:
-        watcher = Watcher()
-    request = DoctorRequest(data, _name_of(model) or "MODEL", device, fix, watcher, lr, epochs)
+    if not fix or not reporter or not task.trains_slowly:
+        reporter = ProgressReporter()
+    request = DoctorRequest(data, _name_of(model) or "MODEL", device, fix, reporter, lr, epochs)
     patient = task.admit_patient(loaded, request)
     if patient is None:
         _refuse_fix_without_data(fix)
@@ -269,7 +271,7 @@ def consult_doctor(
     diagnosis = doctor.examine(patient, language, spare_folder)
     if not fix:
         return diagnosis
-    treatment, best = doctor.treat(patient, spare_folder, watcher.say)
+    treatment, best = doctor.treat(patient, spare_folder, reporter.say)
     best.save(fix)
     return replace(diagnosis, treatment=treatment)
 
@@ -307,7 +309,3 @@ def _name_of(model: object) -> str | None:
 def _is_bare(model: object) -> bool:
     """Tell whether this is a model that no task has made: an object with just `parameters` and a `loss`."""
     return isinstance(getattr(model, "parameters", None), Parameters) and hasattr(model, "loss")
-
-
-def open_any(model: Any, ops: OpsSource | UserOps = None, device: str = "cpu") -> Any:  # BRIDGE
-    return open_model(model, ops, device)[1]

@@ -1,31 +1,14 @@
 """This module defines the one exception that means "the input is wrong", as opposed to "whygrad is wrong"."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from whygrad.messages import SENTENCE_SPACE, Language, Message, for_python, join, render
+from whygrad.messages import Language, Message, for_python
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-
-
-def Note(en: str, zh: str = "") -> Message:  # BRIDGE
-    if isinstance(en, Message) and not zh:
-        return en
-    return Message(en, zh or en)
-
-
-def in_chinese(message: str) -> str:  # BRIDGE
-    return render(message, "zh")
-
-
-def one_note(messages: Iterable[str]) -> Message:  # BRIDGE
-    return join(map(Note, messages), SENTENCE_SPACE)
-
-
-with_arguments = for_python  # BRIDGE
 
 
 class InputError(ValueError):
@@ -34,18 +17,9 @@ class InputError(ValueError):
     The command prints it without a traceback and exits with 2.
     """
 
-    def __init__(self, message: str, zh: str = "") -> None:
-        message = Note(message, zh)  # BRIDGE
+    def __init__(self, message: Message) -> None:
         super().__init__(message)
-        self.message: Message = message
-
-    @property
-    def for_command(self) -> Message:  # BRIDGE
-        return self.message
-
-    @property
-    def zh(self) -> str:  # BRIDGE
-        return self.message.zh
+        self.message = message
 
 
 def in_python(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

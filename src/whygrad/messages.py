@@ -11,7 +11,6 @@ as an argument's name, and the workbench as a field's label.
 """
 
 import gettext
-import re
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
@@ -100,9 +99,7 @@ class Message(str):
     template: Template
     fields: dict[str, Any]
 
-    def __new__(cls, template: str | Template, legacy_zh: str | None = None, /, **fields: Any) -> "Message":
-        if legacy_zh is not None:  # BRIDGE
-            template, fields = _legacy(str(template), legacy_zh)
+    def __new__(cls, template: str | Template, /, **fields: Any) -> "Message":
         if isinstance(template, str):
             template = Template(template)
         if "zh" in fields:  # BRIDGE
@@ -115,9 +112,6 @@ class Message(str):
     def __getnewargs_ex__(self) -> tuple[tuple[Template], dict[str, Any]]:
         """Let `pickle` and `copy` make the message again from its template, and not from its English."""
         return (self.template,), self.fields
-
-    def __iter__(self) -> Any:  # BRIDGE
-        return iter((self.en, self.zh))
 
     def to(self, language: Language, spell: Spelling = Option.as_flag) -> str:
         """Word the message in a language, with each option spelled by `spell`."""
@@ -172,8 +166,6 @@ def render(text: str, language: Language, spell: Spelling = Option.as_flag) -> s
 
 def for_python(text: str, language: Language = "en") -> str:
     """Word a message for a Python program, where settings are arguments and not flags."""
-    if not isinstance(text, Message):  # BRIDGE
-        text = Message(text, text)
     return render(text, language, Option.as_argument)
 
 
@@ -211,20 +203,6 @@ class _Filler(Formatter):
 def _fill(template: Template, fields: dict[str, Any], language: Language, spell: Spelling) -> str:
     text = template.to(language, fields.get("count"))
     return _Filler(language, spell).vformat(text, (), fields)
-
-
-# BRIDGE: all from here to the separators.
-_FLAG = re.compile(
-    r"`[^`]*`|(?<![\w/'\"-])(--(?:from|to|device) (?:cpu|cuda|torch-cpu|[a-z]{2,3}(?= --to|\.))"
-    r"|(?:--[a-z][a-z0-9-]+|-o)(?![\w/])(?: \d[\d.e+-]*(?<!\.)\b)?)"
-)
-
-
-def _legacy(english: str, chinese: str) -> tuple[Template, dict[str, Any]]:
-    def braced(text: str) -> str:
-        return _FLAG.sub(lambda m: "{" + m[1] + "}" if m[1] else m[0], _escape(str(text)))
-
-    return Template(braced(english), chinese=braced(chinese)), {}
 
 
 # Separators for `join`. They are punctuation, and an empty translation would mean "missing" in a catalogue.

@@ -32,9 +32,9 @@ class _Drawn:
 
     def _repr_html_(self) -> str:
         """Draw the picture. Drawing needs NumPy, and nothing else on this page does, so it is imported only now."""
-        from whygrad.insight.drawing import plain_card
+        from whygrad.insight.render.model_card import draw_plain_network_card
 
-        return plain_card(self)
+        return draw_plain_network_card(self)
 
 
 class Neuron(_Drawn):

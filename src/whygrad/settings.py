@@ -179,8 +179,3 @@ def as_typed(value: object) -> str:
     if isinstance(value, tuple):
         return ",".join(map(str, value))
     return str(value)
-
-
-reason_for = describe_fault  # BRIDGE
-flag = flag_for  # BRIDGE
-typed = as_typed  # BRIDGE

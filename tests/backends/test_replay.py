@@ -11,8 +11,8 @@ from whygrad import InputError, Translator
 from whygrad.backends import open_device
 from whygrad.backends.cpu import prepacked, replay
 from whygrad.data.corpora.phrasebook import phrasebook
-from whygrad.decoding.search import sample
-from whygrad.tasks.translation.decoding import Decoder
+from whygrad.decoding.sampling import sample_tokens
+from whygrad.tasks.translation.decoder import Decoder
 from whygrad.tasks.translation.storage import TranslatorConfig
 from whygrad.text.tokenizers import SPECIALS, Characters
 
@@ -57,7 +57,7 @@ def test_writing_gives_the_references_scores_and_leaves_no_thread_spinning(
     def scores(device):
         model, seen = language_models.miniature(name, np.float32), []
         prompt = language_models.batch_of(7).input_ids.tolist()
-        stream = sample(model.read, device, prompt, 9, 80, lambda row: seen.append(row) or 5, threads)
+        stream = sample_tokens(model.read, device, prompt, 9, 80, lambda row: seen.append(row) or 5, threads)
         assert [next(stream) for _ in range(4)] == [5] * 4
         return np.array(seen), stream
 
@@ -88,9 +88,9 @@ def test_a_search_gives_each_token_the_references_probability(replayed, name, in
         for device in (open_device("cpu", int8=int8), open_device("reference"))
     )
     sources = miniatures.random_pairs(0, count=40)[0]  # With the beam, more rows than are replayed at once.
-    last = [own[-1] for own in fast.searched(sources, 3, 1.0, None)]
+    last = [own[-1] for own in fast.search(sources, 3, 1.0, None)]
     assert replayed
-    for found, expected in zip(last, reference.forced(sources, [h.ids for h in last]), strict=True):
+    for found, expected in zip(last, reference.score_targets(sources, [h.ids for h in last]), strict=True):
         np.testing.assert_allclose(found.steps, expected, atol=limit)
 
 

@@ -8,7 +8,7 @@ from miniatures import HEAD_WIDTH
 from whygrad import Translator
 from whygrad.data.corpora.phrasebook import phrasebook
 from whygrad.training import progress as watching
-from whygrad.training.step import Step
+from whygrad.training.trainer import StepResult
 
 SMALL = "--width", 2 * HEAD_WIDTH, "--heads", 2, "--layers", 1, "--threads", 1
 NUMBERS = {"一": "one", "二": "two", "三": "three", "四": "four", "五": "five"}
@@ -106,10 +106,10 @@ def test_a_model_is_replaced_only_when_asked_and_only_by_a_run_that_works(whygra
 
 @pytest.mark.parametrize(("hours", "warnings"), [(5, ["about 5.0 hours"]), (0.2, [])])
 def test_a_run_of_hours_says_so_once_in_its_first_minute(monkeypatch, capsys, hours, warnings):
-    with watching.Display() as display:
+    with watching.ConsoleReporter() as display:
         for second in range(1, 60):
             monkeypatch.setattr(watching.time, "monotonic", lambda second=second: second)
-            display.stepped(Step(second, 5.0, 2000, 0.01, second / 3600 / hours, 1.0))
+            display.on_step(StepResult(second, 5.0, 2000, 0.01, second / 3600 / hours, 1.0))
     messages = capsys.readouterr().err
     assert re.findall("about .* hours", messages) == warnings
     assert re.search(r"loss 5\.000 +2,000 tokens/s +[\d:]+ left", messages)

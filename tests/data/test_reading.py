@@ -14,13 +14,13 @@ from corpus_files import quoted, workbook
 
 from whygrad import InputError, Predictor, diagnose, fit
 from whygrad.backends.user_ops import UserOps
-from whygrad.data.tables.format import Format
+from whygrad.data.tables.format import TableFormat
 from whygrad.data.tables.reading import TableReader
 from whygrad.data.tables.table import read_table
-from whygrad.tasks.tables.dataset import prepare
-from whygrad.tasks.tables.settings import Settings
-from whygrad.web.playground import Playground, Setup
-from whygrad.web.sessions import Shelves
+from whygrad.tasks.tables.dataset import prepare_dataset
+from whygrad.tasks.tables.settings import TableSettings
+from whygrad.web.server.sessions import SessionStore
+from whygrad.web.views.playground.view import Playground, SetupRequest
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -132,7 +132,7 @@ def test_a_table_whose_numbers_could_be_either_is_refused(save):
     path = save("a.csv", "x;y\n1.250;1\n2.500;2\n")
     with pytest.raises(InputError, match=r"may be 1.250 or 1250.*--decimal"):
         read_table(path)
-    assert read_table(path, TableReader(Format(decimal="comma"))).columns[0] == ["1250", "2500"]
+    assert read_table(path, TableReader(TableFormat(decimal="comma"))).columns[0] == ["1250", "2500"]
 
 
 def test_predict_takes_the_encoding_that_fit_was_given(save):
@@ -172,13 +172,13 @@ def test_a_sheet_is_named_chosen_and_remembered(whygrad, save, tmp_path):
 
 
 def test_an_upload_offers_its_sheets_and_says_its_guesses():
-    playground = Playground(Shelves(), None, UserOps(), "cpu")
+    playground = Playground(SessionStore(), None, UserOps(), "cpu")
     data = playground.upload("shops.xlsx", BOOK, "")["data"]
-    chosen = Setup(data=data, settings={"sheet": "Shops"})
+    chosen = SetupRequest(data=data, settings={"sheet": "Shops"})
     offered = playground.columns(chosen)
     assert (offered["sheets"], offered["header"]) == (["Sheet", "Shops", "Log"], HEADER)
     assert "--sheet Shops" in playground.start(chosen)["command"]
-    started = playground.start(Setup(data=data, settings={"target": "when"}))
+    started = playground.start(SetupRequest(data=data, settings={"target": "when"}))
     assert "shops.xlsx, only the longest is read: Log" in started["notes"][0][0]
 
 
@@ -261,7 +261,7 @@ def test_ten_times_the_columns_is_ten_times_the_work(save):
             *([row * n % 7 for n in range(width)] for row in range(1, 7)),
         ]
         with cProfile.Profile() as profile:
-            prepare(read_table(save("a.csv", quoted(rows))), Settings(target="c1"))
+            prepare_dataset(read_table(save("a.csv", quoted(rows))), TableSettings(target="c1"))
         return pstats.Stats(profile).total_calls
 
     calls(30)  # loads what is loaded once
@@ -319,4 +319,4 @@ def test_a_table_saved_in_any_ordinary_way_is_the_clean_table(save, seed):
     if said:  # It must name a flag, with which the table is the clean one.
         flags = {"decimal": "." if locale.startswith("en") else ",", "encoding": encoding}
         named = {name: value for name, value in flags.items() if f"--{name}" in said}
-        assert is_clean(read_table(path, TableReader(Format(**named)))), (said, text[:300], text[-200:])
+        assert is_clean(read_table(path, TableReader(TableFormat(**named)))), (said, text[:300], text[-200:])

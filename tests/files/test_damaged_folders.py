@@ -52,7 +52,7 @@ def damaged(kind, at, value, folder):
 @pytest.mark.parametrize("kind", COMMANDS)
 def test_a_damaged_description_gives_no_traceback(whygrad, monkeypatch, tmp_path, kind):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("whygrad.insight.run_causes.CHEAP", 0)
+    monkeypatch.setattr("whygrad.tasks.sequence.doctor.patient.MAX_TRIAL_FLOPS", 0)
     codes = set()
     for n, (at, value) in enumerate(random.Random(0).sample(damages(kind), 40)):
         folder = damaged(kind, at, value, tmp_path / str(n))

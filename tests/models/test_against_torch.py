@@ -7,7 +7,7 @@ from whygrad.models.pairs import PairBatch
 from whygrad.ops import Ops
 from whygrad.text.tokenizers import START
 from whygrad.training.recipe import Budget, Recipe
-from whygrad.training.step import Trainer
+from whygrad.training.trainer import Trainer
 
 pytest.importorskip("torch")
 

@@ -6,12 +6,12 @@ from miniatures import loss_and_gradients
 
 from whygrad.backends import open_device
 from whygrad.backends.cpu import CpuKernels
+from whygrad.backends.cpu.formats import BFLOAT16
 from whygrad.backends.cpu.processor import gains_by_bfloat16
-from whygrad.backends.cpu.tiles import BFLOAT16
 from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
 from whygrad.core.tracer import Tracer, trace
-from whygrad.decoding.search import Sampling, sample
+from whygrad.decoding.sampling import Sampling, sample_tokens
 from whygrad.ops import Ops
 
 every_shape = pytest.mark.parametrize("name", SHAPES)
@@ -38,7 +38,7 @@ def test_every_parameters_gradient_is_its_slope(name):
 @pytest.mark.parametrize("lengths", [(5, 9, 1), (80, 70)])
 @pytest.mark.parametrize("ops, error", [(CpuKernels(), 1e-5), (CpuKernels(BFLOAT16), 0.02)], ids=["32", "16"])
 def test_the_kernels_give_the_references_gradient_in_any_number_of_shares(name, lengths, ops, error):
-    if ops.form is BFLOAT16 and not gains_by_bfloat16():
+    if ops.number_format is BFLOAT16 and not gains_by_bfloat16():
         pytest.skip("this processor does not train in bfloat16")
     batch, fast = batch_of(*lengths), miniature(name, np.float32)
     _, wanted = loss_and_gradients(miniature(name), batch, Ops(), 0.2)
@@ -65,7 +65,7 @@ def test_cached_keys_give_the_scores_of_reading_the_whole_text_again(name, devic
     model, device, seen = miniature(name, np.float32), open_device(device), []
     device.place(model.parameters)
     text = [*batch_of(70).input_ids.tolist()]
-    written = sample(model.infer, device, text, 14, 80, lambda row: seen.append(row) or len(seen) % 13)
+    written = sample_tokens(model.infer, device, text, 14, 80, lambda row: seen.append(row) or len(seen) % 13)
     text += list(written)
     wanted = [
         *logits(miniature(name), text[:80], Ops())[69:],
@@ -87,7 +87,7 @@ def test_cached_keys_give_the_scores_of_reading_the_whole_text_again(name, devic
     ],
 )
 def test_the_odds_of_a_draw(sampling, wanted):
-    ids, chances = sampling.odds(np.log([0.1, 0.3, 0.4, 0.2]) + 1000)
+    ids, chances = sampling.distribution(np.log([0.1, 0.3, 0.4, 0.2]) + 1000)
     assert dict(zip(ids.tolist(), chances, strict=True)) == pytest.approx(wanted)
 
 

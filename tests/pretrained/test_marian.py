@@ -207,7 +207,7 @@ def test_greedy_output_is_that_of_transformers(published):
         translator.target_tokenizer,
         [translator.source_tokenizer.encode(text) for text in texts],
     )
-    ours = translator.hypotheses(sources, [20] * len(texts), 1)
+    ours = translator.decoder.search_batch(sources, [20] * len(texts), 1)
     generated = theirs.generate(
         **tokenizer(texts, return_tensors="pt", padding=True),
         max_new_tokens=20,

@@ -54,7 +54,7 @@ def in_two_ranks(*arguments):
 def test_two_ranks_go_on_from_one_process_and_follow_its_loss(tmp_path):
     corpus = write_corpus(tmp_path / "pairs.tsv")
     alone = train(corpus, tmp_path / "alone")
-    train(corpus, tmp_path / "together", watcher=stop_at(4))
+    train(corpus, tmp_path / "together", reporter=stop_at(4))
     together = in_two_ranks(corpus, "-o", tmp_path / "together", *SETTINGS.flags(), "--resume")
     assert (together["resumed_from"], together["steps"]) == (4, alone.steps)
     assert together["loss"] == pytest.approx(alone.loss, rel=1e-3)

@@ -65,17 +65,6 @@ def require_cpu(device: str, work: CpuOnlyWork) -> None:
     )
 
 
-def require_host(name: str, what: str) -> None:  # BRIDGE
-    works: dict[str, CpuOnlyWork] = {
-        "Explanations are made": "explain",
-        "The doctor works": "doctor",
-        "A table is fitted": "fit",
-        "A table's model runs": "predict",
-        "The workbench runs": "serve",
-    }
-    require_cpu(name, works[what])
-
-
 def _check_int8_allows(user_ops: UserOps) -> None:
     skipped = sorted(FUSED_BY_INT8.intersection(user_ops.operations))
     if skipped:

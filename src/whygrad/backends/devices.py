@@ -63,8 +63,6 @@ class Device:
         rows_for_wide_model = min(self.cells // WIDE_MODEL_WIDTH, MAX_ROWS_FOR_WIDE_MODEL)
         return max(self.cells // width, rows_for_wide_model)
 
-    rows = max_rows_per_pass  # BRIDGE
-
     def place(self, parameters: Parameters) -> None:
         """Move a model's weights to this device."""
         parameters.bind(self.move(to_numpy(parameters.flat)))
@@ -133,7 +131,3 @@ def report_out_of_memory(advice: Message) -> Iterator[None]:
                 zh="GPU 的可用显存不足。请关闭其他占用它的程序（`nvidia-smi` 可以列出），改用 {--device cpu}，或者{advice}。",
             )
         raise InputError(message) from error
-
-
-memory_errors = out_of_memory_errors  # BRIDGE
-memory_reported = report_out_of_memory  # BRIDGE

@@ -34,7 +34,7 @@ def run(arguments: Arguments) -> None:
     from whygrad.cli.demo_xor import show_xor
     from whygrad.files.folder import claim
 
-    user_ops = UserOps.of(arguments.ops)
+    user_ops = UserOps.load(arguments.ops)
     with ExitStack() as stack:
         folder = arguments.output or Path(stack.enter_context(TemporaryDirectory()))
         for name in ("translator", "xor", "xor-mended"):

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from whygrad.backends.user_ops import UserOps
 from whygrad.cli.output import exit_if_failed, print_message, quoted
-from whygrad.insight.findings import command_line
+from whygrad.insight.render.blocks import command_line
 from whygrad.messages import Message, in_context, join
 from whygrad.tasks.translation.corpora.phrasebook import unseen_pairs
 from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.train import train_translator
 from whygrad.tasks.translation.translator import Translator
-from whygrad.training.progress import Display
+from whygrad.training.progress import ConsoleReporter
 
 SETTINGS = TranslationSettings(width=64, ffn=128, layers=2, steps=500, batch_tokens=500, lr=0.01)
 PAIRS_TESTED = 500
@@ -30,9 +30,9 @@ def show_translator(folder: Path, is_kept: bool, user_ops: UserOps, device: str)
     shown_folder = folder if is_kept else Path("demo", folder.name)
     command = command_line("train", "phrasebook", *SETTINGS.flags(), "-o", shown_folder)
     print_message(f"$ {command}\n")
-    with Display(samples=False) as display:
+    with ConsoleReporter(samples=False) as display:
         outcome = train_translator(
-            "phrasebook", folder, SETTINGS, device=device, ops=user_ops, overwrite=True, watcher=display
+            "phrasebook", folder, SETTINGS, device=device, ops=user_ops, overwrite=True, reporter=display
         )
     if outcome.signal:
         exit_if_failed(outcome, folder)

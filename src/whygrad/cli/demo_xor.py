@@ -6,13 +6,13 @@ from whygrad.backends.user_ops import UserOps
 from whygrad.cli.output import print_message
 from whygrad.data.tables.table import read_table
 from whygrad.insight.doctor import examine, treat
-from whygrad.insight.findings import command_line
+from whygrad.insight.render.blocks import command_line
 from whygrad.messages import Message, join
 from whygrad.notices import current_language
-from whygrad.tasks.tables.dataset import prepare
+from whygrad.tasks.tables.dataset import prepare_dataset
 from whygrad.tasks.tables.doctor.patient import TablePatient
-from whygrad.tasks.tables.fitting import Fitting
 from whygrad.tasks.tables.settings import TableSettings
+from whygrad.tasks.tables.training import TableTraining
 
 # A learner tries this first. With equal weights, the neurons of a layer can never come to differ.
 FIRST_TRY = TableSettings(
@@ -41,8 +41,8 @@ def show_xor(folder: Path, shown_folder: Path, user_ops: UserOps, device: str) -
         ),
         command_line("fit", "xor", *FIRST_TRY.flags(), "-o", failed),
     )
-    dataset = prepare(read_table("xor"), FIRST_TRY)
-    predictor = Fitting(dataset, FIRST_TRY, user_ops, device).finish()
+    dataset = prepare_dataset(read_table("xor"), FIRST_TRY)
+    predictor = TableTraining(dataset, FIRST_TRY, user_ops, device).finish()
     patient = TablePatient(predictor, dataset, device=device)
     patient.save(folder / failed.name)
 

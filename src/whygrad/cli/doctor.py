@@ -46,14 +46,14 @@ class Arguments:
 
 def run(arguments: Arguments) -> None:
     from whygrad.api import claim_fix_folder, consult_doctor
-    from whygrad.backends import require_host
-    from whygrad.insight.render.report import check_page
-    from whygrad.training.progress import Display
+    from whygrad.backends import require_cpu
+    from whygrad.insight.render.report import check_page_path
+    from whygrad.training.progress import ConsoleReporter
 
     if arguments.html:
-        check_page(arguments.html)
-    require_host(arguments.device, "The doctor works")
-    with claim_fix_folder(arguments.fix, arguments.overwrite), Display() as display:
+        check_page_path(arguments.html)
+    require_cpu(arguments.device, "doctor")
+    with claim_fix_folder(arguments.fix, arguments.overwrite), ConsoleReporter() as display:
         diagnosis = consult_doctor(
             arguments.model,
             options.one_or_several(arguments.data),
@@ -62,7 +62,7 @@ def run(arguments: Arguments) -> None:
             arguments.ops,
             arguments.device,
             fix=arguments.fix,
-            watcher=display,
+            reporter=display,
         )
     print_report(diagnosis, arguments.json)
     if arguments.html:

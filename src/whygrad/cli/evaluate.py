@@ -67,7 +67,7 @@ def run(arguments: Arguments) -> None:
     request = EvaluateRequest(
         device=arguments.device,
         threads=arguments.threads,
-        ops=UserOps.of(arguments.ops),
+        ops=UserOps.load(arguments.ops),
         int8=arguments.int8,
         protect=arguments.protect,
         beam=arguments.beam,

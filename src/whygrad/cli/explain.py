@@ -78,10 +78,10 @@ class Arguments:
 
 def run(arguments: Arguments) -> None:
     from whygrad.api import explain
-    from whygrad.insight.render.report import check_page
+    from whygrad.insight.render.report import check_page_path
 
     if arguments.html:
-        check_page(arguments.html)
+        check_page_path(arguments.html)
     explanation = explain(
         choose_direction(arguments.model, arguments.source, arguments.to, arguments.ops, arguments.device),
         join_input(arguments.words, "explain"),
@@ -109,7 +109,7 @@ def choose_direction(
     from whygrad.backends.user_ops import UserOps
     from whygrad.tasks.registry import task_of
 
-    return task_of(model).load_for_languages(model, UserOps.of(ops), device, source, target)
+    return task_of(model).load_for_languages(model, UserOps.load(ops), device, source, target)
 
 
 def join_input(words: list[str], command: str) -> str:

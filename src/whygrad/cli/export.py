@@ -49,7 +49,7 @@ def run(arguments: Arguments) -> None:
                 zh="{--format} 只能是 ctranslate2，不能是 {given!r}。",
             )
         )
-    trained = open_single(arguments.model, UserOps.of(arguments.ops), arguments.source, arguments.target)
+    trained = open_single(arguments.model, UserOps.load(arguments.ops), arguments.source, arguments.target)
     export_ctranslate2(trained, arguments.output, arguments.int8, arguments.overwrite)
     say(
         Message(

@@ -39,15 +39,15 @@ def run(arguments: Arguments) -> None:
     from whygrad.backends.user_ops import UserOps
     from whygrad.tasks.tables.doctor.measurements import Measurements
     from whygrad.tasks.tables.fit import fit_into
-    from whygrad.training.progress import Display
+    from whygrad.training.progress import ConsoleReporter
 
     settings = TableSettings(**arguments.settings)
-    with Display(steps="epoch", rows="rows") as display:
+    with ConsoleReporter(counts_epochs=True) as display:
         outcome, predictor, dataset = fit_into(
             arguments.output,
             arguments.data,
             settings,
-            UserOps.of(arguments.ops),
+            UserOps.load(arguments.ops),
             arguments.device,
             arguments.threads,
             arguments.resume,

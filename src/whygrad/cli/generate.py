@@ -66,7 +66,7 @@ def run(arguments: Arguments) -> None:
         _print_timed(model, prompt_ids, settings)
         return
     new_ids = model.following(prompt_ids, settings)
-    for piece in model.vocabulary.spelled(prompt_ids, new_ids):
+    for piece in model.vocabulary.decode_stream(prompt_ids, new_ids):
         print(plain(piece), end="", flush=True)
     print()
 
@@ -76,5 +76,5 @@ def _print_timed(model: "LanguageModel", prompt_ids: list[int], settings: Genera
     model.warm_up()
     began = time.perf_counter()
     new_ids = list(model.following(prompt_ids, settings))
-    text = "".join(model.vocabulary.spelled(prompt_ids, new_ids))
+    text = "".join(model.vocabulary.decode_stream(prompt_ids, new_ids))
     print_json({"text": text, "tokens": len(new_ids), "seconds": time.perf_counter() - began})

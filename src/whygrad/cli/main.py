@@ -152,9 +152,9 @@ def _describe_mistake(error: Exception) -> str | None:
         return error.message
     if isinstance(error, OSError):
         return _describe_system_error(error)
-    from whygrad.backends.user_ops import blame
+    from whygrad.backends.user_ops.tracebacks import blame_user_file
 
-    mistake = blame(error)
+    mistake = blame_user_file(error)
     return mistake.message if mistake else None
 
 

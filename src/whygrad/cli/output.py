@@ -12,7 +12,7 @@ from whygrad.messages import SENTENCE_SPACE, Message, join
 from whygrad.notices import localized, say
 
 if TYPE_CHECKING:
-    from whygrad.training.run import Outcome
+    from whygrad.training.history import RunOutcome
 
 EXIT_BY_SIGNAL = 128  # A shell reports a program that a signal ended as this plus the signal's number.
 
@@ -80,13 +80,13 @@ def model_flags(folder: Path, ops: Path | None) -> str:
     return flags
 
 
-def word_trouble(outcome: "Outcome", folder: Path, overwrite: bool, ops: Path | None) -> Message | None:
+def word_trouble(outcome: "RunOutcome", folder: Path, overwrite: bool, ops: Path | None) -> Message | None:
     """Say what to do after a run that was stopped or that has failed. Return None for any other run."""
-    from whygrad.training.run import trouble_with
+    from whygrad.training.history import describe_failure
 
     if outcome.ended == "stopped":
         return _word_how_to_resume(outcome.steps, overwrite)
-    trouble = trouble_with(outcome, folder)
+    trouble = describe_failure(outcome, folder)
     if not trouble:
         return None
     sentences = [trouble]
@@ -118,7 +118,7 @@ def _word_how_to_resume(step: int, overwrite: bool) -> Message:
     )
 
 
-def exit_if_failed(outcome: "Outcome", folder: Path) -> None:
+def exit_if_failed(outcome: "RunOutcome", folder: Path) -> None:
     """Exit with an error if a signal stopped the run, or if its model was too bad to replace the folder's."""
     if outcome.signal:
         sys.exit(EXIT_BY_SIGNAL + outcome.signal)

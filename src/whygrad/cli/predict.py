@@ -29,10 +29,10 @@ class Arguments:
 
 
 def run(arguments: Arguments) -> None:
-    from whygrad.backends import require_host
+    from whygrad.backends import require_cpu
     from whygrad.tasks.tables.predictor import Predictor
 
-    require_host(arguments.device, "A table's model runs")
+    require_cpu(arguments.device, "predict")
     predictor = Predictor.load(arguments.model, ops=arguments.ops)
     table = predictor.read(arguments.data, TableFormat(**arguments.table_format))
     for note in table.notes:

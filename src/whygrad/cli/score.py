@@ -38,7 +38,7 @@ class Arguments:
 
 
 def run(arguments: Arguments) -> None:
-    from whygrad.tasks.translation.doctor.suspects import agreement
+    from whygrad.tasks.translation.doctor.suspects import score_agreement
     from whygrad.tasks.translation.evaluate import read_test_corpus
     from whygrad.tasks.translation.translator import Translator
 
@@ -63,7 +63,7 @@ def run(arguments: Arguments) -> None:
     for note in corpus.notes:
         say(note)
     if arguments.sortable:
-        scores = agreement(translator, corpus.pairs).tolist()
+        scores = score_agreement(translator, corpus.pairs).tolist()
     else:
         scores = translator.score(corpus.pairs)
     if arguments.json:

@@ -17,7 +17,7 @@ from whygrad.tasks.sequence.task import DataRequest, RunRequest, SequenceTask
 from whygrad.training.settings import SequenceSettings
 
 if TYPE_CHECKING:
-    from whygrad.training.run import Outcome
+    from whygrad.training.history import RunOutcome
 
 TASK_SETTINGS = [task.settings_class for task in SEQUENCE_TASKS]
 
@@ -60,8 +60,8 @@ class Arguments:
 
 
 def run(arguments: Arguments) -> None:
-    from whygrad.training.data_parallel import join_ranks
-    from whygrad.training.progress import Display
+    from whygrad.training.data_parallel import join_process_group
+    from whygrad.training.progress import ConsoleReporter
 
     data = DataRequest(
         corpus=arguments.corpus,
@@ -74,8 +74,8 @@ def run(arguments: Arguments) -> None:
         sheet=arguments.sheet,
     )
     task = task_to_train(arguments.settings | vars(data), arguments.output, arguments.resume)
-    user_ops = UserOps.of(arguments.ops)
-    with join_ranks(arguments.device) as ranks, Display() as display:
+    user_ops = UserOps.load(arguments.ops)
+    with join_process_group(arguments.device) as process_group, ConsoleReporter() as display:
         request = RunRequest(
             arguments.device,
             arguments.threads,
@@ -83,10 +83,10 @@ def run(arguments: Arguments) -> None:
             arguments.resume,
             arguments.overwrite,
             display,
-            ranks,
+            process_group,
         )
         outcome = task.train(data, arguments.output, arguments.settings, request)
-    if ranks.rank == 0:  # Under torchrun, only the first process reports.
+    if process_group.rank == 0:  # Under torchrun, only the first process reports.
         trouble = word_trouble(outcome, arguments.output, arguments.overwrite, arguments.ops)
         say(trouble or _word_success(outcome, task, model_flags(arguments.output, arguments.ops)))
         if arguments.json:
@@ -94,7 +94,7 @@ def run(arguments: Arguments) -> None:
     exit_if_failed(outcome, arguments.output)
 
 
-def _word_success(outcome: "Outcome", task: SequenceTask, flags: str) -> Message:
+def _word_success(outcome: "RunOutcome", task: SequenceTask, flags: str) -> Message:
     """Say which step's model was kept, how good it is, and how to try it."""
     assert outcome.best  # A run that ends well has been validated.
     sentences = []
@@ -129,7 +129,7 @@ def _word_success(outcome: "Outcome", task: SequenceTask, flags: str) -> Message
     )
 
 
-def _figures(outcome: "Outcome") -> dict[str, Any]:
+def _figures(outcome: "RunOutcome") -> dict[str, Any]:
     return {
         "steps": outcome.steps,
         "parameters": outcome.parameters,

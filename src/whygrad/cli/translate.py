@@ -175,15 +175,15 @@ def _load_translator(arguments: Arguments) -> "Translator":
             translator = load(target=declared_target)
     if starts_on_numpy:
         for leg in translator.legs:
-            leg.faster = open_device
+            leg.decoder.open_faster_device = open_device
     return translator
 
 
 def _files_read(arguments: Arguments, translator: "Translator") -> Inputs:
     """List the files that this job or the model's training has read, none of which may be written over."""
-    from whygrad.tasks.translation.storage import recorded_files
+    from whygrad.tasks.translation.storage import list_training_files
 
-    inputs: Inputs = [arguments.ops, *translator.approved_files, *recorded_files(translator.description)]
+    inputs: Inputs = [arguments.ops, *translator.approved_files, *list_training_files(translator.description)]
     if not arguments.text:
         inputs.append(arguments.input or "/dev/stdin")  # Standard input may be redirected from a file.
     return inputs
@@ -202,7 +202,7 @@ def _read_chunks(arguments: Arguments) -> Iterator[list[str]]:
         lines = read_lines(arguments.input, arguments.encoding, say)
     else:
         lines = _read_standard_input(arguments.encoding)
-    return files.chunks(lines, 1 if _is_interactive(arguments) else files.CHUNK_LINES)
+    return files.chunk_lines(lines, 1 if _is_interactive(arguments) else files.CHUNK_LINES)
 
 
 def _read_standard_input(encoding: str | None) -> Iterator[str]:
@@ -279,8 +279,8 @@ def _translate_in_parts(
         batch=arguments.batch,
     )
     if arguments.input:
-        return files.translated(arguments.input, assess, translator.usage, arguments.encoding, say)
-    return files.translated_lines(_read_chunks(arguments), assess)
+        return files.translate_file(arguments.input, assess, translator.usage, arguments.encoding, say)
+    return files.translate_lines(_read_chunks(arguments), assess)
 
 
 def _as_json(translation: "Translation") -> dict[str, object]:

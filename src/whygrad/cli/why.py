@@ -65,10 +65,10 @@ class Arguments:
 
 def run(arguments: Arguments) -> None:
     from whygrad.api import why
-    from whygrad.insight.render.report import check_page
+    from whygrad.insight.render.report import check_page_path
 
     if arguments.html:
-        check_page(arguments.html)
+        check_page_path(arguments.html)
     report = why(
         choose_direction(arguments.model, arguments.source, arguments.to, arguments.ops, arguments.device),
         join_input(arguments.words, "why"),

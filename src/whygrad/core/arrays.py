@@ -67,7 +67,3 @@ def check_shape(what: str, x: Array, expected: tuple[int, ...]) -> None:
                 zh="{what} 的形状应为 {expected}，实际却是 {found}。",
             )
         )
-
-
-S = SENTENCE_AXIS  # BRIDGE
-H = HEAD_AXIS  # BRIDGE

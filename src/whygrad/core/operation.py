@@ -261,8 +261,3 @@ def _missing_parameter_gradient(backward: Backward) -> InputError:
             zh="{location}：这个 backward 没有给出某个参数的梯度，或者梯度的形状不对。请让它为每个参数接收一个数组，并把梯度累加进去。",
         )
     )
-
-
-adding = accumulating  # BRIDGE
-takes = accepts_arguments  # BRIDGE
-place_of = source_location  # BRIDGE

@@ -121,6 +121,3 @@ class Model(Protocol):
 
     def loss(self, batch: Any, run: Run) -> tuple[Array, Backward]:
         """Return the summed loss, divided by `run.total`. `backward(1.0)` adds the gradients into `run.gradients`."""
-
-
-BITS = MAX_UINT32  # BRIDGE

@@ -71,8 +71,6 @@ class Tracer:
         """Give a name to an array that no operation makes, such as one of the batch's."""
         return self._add_record(name, "input", value, note, axes)
 
-    given = add_input  # BRIDGE
-
     def forward(self, model: Model, batch: Batch, dropout: float = 0.0) -> Callable[[], None]:
         """Record the forward pass, and return a function that runs the backward pass and fills in the gradients."""
         flat = self.parameters.flat

@@ -23,7 +23,6 @@ from whygrad.messages import LIST_COMMA, Message, join
 Row = tuple[int, list[str]]
 
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-WORKBOOKS = WORKBOOK_SUFFIXES  # BRIDGE
 SAMPLE_ROWS = 1000  # Every guess about a file is made from so many of its first rows.
 SEPARATORS = ["\t", "|||", ";", "|", ","]  # Of two that fit equally well, the earlier is chosen.
 
@@ -264,9 +263,6 @@ def to_spreadsheet_csv(rows: Iterable[Sequence[object]], separator: str = ",") -
     writer = csv.writer(text, delimiter=separator)
     writer.writerows(map(_escape_formula, row) for row in rows)
     return text.getvalue().encode("utf-8-sig", "replace")
-
-
-as_sheet = to_spreadsheet_csv  # BRIDGE
 
 
 def _escape_formula(cell: object) -> object:

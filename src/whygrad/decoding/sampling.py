@@ -45,8 +45,6 @@ class Sampling:
             return ids[kept], probabilities[kept] / probabilities[kept].sum()
         return ids, probabilities
 
-    odds = distribution  # BRIDGE
-
 
 def _find_nucleus(probabilities: np.ndarray, top_p: float) -> np.ndarray:
     """Return the indices of the fewest probabilities that add up to `top_p`, the largest first."""

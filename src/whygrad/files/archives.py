@@ -84,9 +84,6 @@ def unpack_one(path: str | Path, encoding: str | None = None) -> File:
     return files[0]
 
 
-one_file = unpack_one  # BRIDGE
-
-
 def in_memory(name: str, content: bytes, encoding: str | None = None) -> File:
     """Make a `File` of bytes that are not on disk, such as an upload."""
     return File(Path(name), name, Path(name).name, partial(io.BytesIO, content), encoding)

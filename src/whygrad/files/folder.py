@@ -48,9 +48,6 @@ class StoredModel:
     needs: Sequence[str] = ()  # the user's own operations and model class that it was trained with
 
 
-Stored = StoredModel  # BRIDGE
-
-
 def save(folder: Path, model: StoredModel, same_run: bool = False) -> None:
     """Write a model to a folder. `same_run` says that any model there is an earlier save of this one.
 

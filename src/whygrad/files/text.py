@@ -66,9 +66,6 @@ def iter_raw_lines(file: File, line_end: str = "\n") -> Iterator[str]:
             raise _decoding_error(file, error, number) from None
 
 
-pieces = iter_raw_lines  # BRIDGE
-
-
 def _iter_checked_lines(file: File, line_end: str) -> Iterator[str]:
     """Yield a file's lines without their ends, and refuse one that is over the length limit."""
     for number, raw_line in enumerate(iter_raw_lines(file, line_end), 1):

@@ -136,9 +136,6 @@ def retry_while_locked(action: Callable[[], object]) -> None:
     action()
 
 
-patiently = retry_while_locked  # BRIDGE
-
-
 def _is_pipe_or_device(path: Path) -> bool:
     """Tell whether a path must be appended to, because it cannot be replaced."""
     if not path.exists():

@@ -5,9 +5,9 @@ item, such as a number. Each translation of a segment is a `SegmentCandidate`, a
 a `TextCandidate`. In a "masked" text, one character stands for each protected item (see `masks`).
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from whygrad.decoding.beam_search import Hypothesis
 from whygrad.localize.items import ProtectedItem
@@ -64,10 +64,6 @@ class Segment:
             return self.tag + self.text
         shown = [placeholder.shown for placeholder in placeholders]
         return self.tag + fill_masks(remove_spaces_beside_masks(self.text), shown)
-
-    @property
-    def sentence(self) -> "Segment":  # BRIDGE
-        return self
 
 
 class Layout(NamedTuple):
@@ -140,25 +136,6 @@ class SegmentCandidate:
                 reference = reference[:start] + placeholder.expected + reference[stop:]
         return reference
 
-    as_read = model_input  # BRIDGE
-    stand_ins_written = written_placeholders  # BRIDGE
-    with_stand_ins = protect_reference  # BRIDGE
-
-    @property
-    def stretch(self) -> Segment:  # BRIDGE
-        return self.segment
-
-    @property
-    def rendering(self) -> "SegmentCandidate":  # BRIDGE
-        return self
-
-    @property
-    def stand_ins(self) -> Sequence[Placeholder]:  # BRIDGE
-        return self.placeholders
-
-    def __iter__(self) -> Iterator[Any]:  # BRIDGE
-        return iter((self.segment, self, self.parts))
-
 
 class TextCandidate(NamedTuple):
     """This is one translation of a whole text or passage."""
@@ -174,7 +151,3 @@ class TextCandidate(NamedTuple):
     def decoded(self) -> list[SegmentCandidate]:
         """This lists the translations of those segments that the model translated."""
         return [candidate for candidate in self.segment_candidates if candidate.is_decoded]
-
-    @property
-    def picks(self) -> list[SegmentCandidate]:  # BRIDGE
-        return self.segment_candidates

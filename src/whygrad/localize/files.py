@@ -114,8 +114,3 @@ def _read_document(path: Path, encoding: str | None, target_language: str | None
             MAX_DOCUMENT_BYTES + 1
         )  # One byte over the limit is enough for it to be refused.
     return open_document(path, content, encoding=encoding, target_language=target_language)
-
-
-translated = translate_file  # BRIDGE
-translated_lines = translate_lines  # BRIDGE
-chunks = chunk_lines  # BRIDGE

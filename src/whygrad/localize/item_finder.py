@@ -63,8 +63,6 @@ class ItemFinder:
                 found.append(current)
         return [_with_whole_text(entry, text) for entry in found]
 
-    items = find  # BRIDGE
-
     @cached_property
     def source_letter(self) -> regex.Pattern[str]:
         """This matches a letter that the model is to translate, as opposed to one of a foreign word."""

@@ -152,7 +152,3 @@ def occurs_loosely(word: str, text: str) -> bool:
     """Tell whether a text has a word, perhaps inflected or in a compound. Both must be in lower case."""
     stem = word[: max(4, len(word) - 3)]  # The last three letters may differ, but not the first four.
     return stem in text
-
-
-cut = split_words  # BRIDGE
-is_in = occurs_loosely  # BRIDGE

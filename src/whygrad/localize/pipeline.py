@@ -11,7 +11,13 @@ from functools import partial
 
 from whygrad.localize.assembly import assemble_candidates
 from whygrad.localize.check import Checker
-from whygrad.localize.datatypes import Layout, SearchSettings, Segment, SegmentCandidate, TextCandidate
+from whygrad.localize.datatypes import (
+    Layout,
+    SearchSettings,
+    Segment,
+    SegmentCandidate,
+    TextCandidate,
+)
 from whygrad.localize.decode import decode_segments
 from whygrad.localize.glossary import Glossary
 from whygrad.localize.item_finder import finder_for
@@ -23,12 +29,6 @@ from whygrad.localize.restore import Restorer
 from whygrad.localize.segment import Segmenter
 from whygrad.localize.translation_memory import TranslationMemory
 from whygrad.messages import Message
-
-from whygrad.localize.datatypes import NO_HYPOTHESIS  # isort: skip  # BRIDGE
-
-GIVEN = NO_HYPOTHESIS  # BRIDGE
-Pick = SegmentCandidate  # BRIDGE
-Search = SearchSettings  # BRIDGE
 
 QUOTED_CHARACTERS = 40  # A warning quotes so much of a sentence.
 CALLER_STACK_LEVEL = (
@@ -68,8 +68,6 @@ class Pipeline:
             choices = [next(restored) for _ in _segments_of(lines)]
             results.append(assemble_candidates(lines, choices, search.n_best))
         return results
-
-    results = translate  # BRIDGE
 
     def check(self, source: str | Passage, candidate: TextCandidate) -> Translation:
         """Give a candidate its confidence and its flags. This is the fifth step, which a caller may leave out."""

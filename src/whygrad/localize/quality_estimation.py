@@ -192,6 +192,3 @@ def fit_logistic(
         step = np.linalg.solve(hessian, gradient)
         weights = weights - np.clip(step, -MAX_NEWTON_STEP, MAX_NEWTON_STEP)
     return weights
-
-
-calibrated = fit_calibration  # BRIDGE

@@ -37,8 +37,6 @@ class TranslationMemory:
         trailing_space = text[len(text.rstrip()) :]
         return leading_space + target + trailing_space
 
-    get = look_up  # BRIDGE
-
 
 def normalise(text: str) -> str:
     """Return a text with single spaces, composed accents, and letters and digits of the usual width."""

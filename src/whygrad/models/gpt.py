@@ -158,14 +158,7 @@ class GPT:
             x = layer(x, text, seen, run)[0]
         return self.norm(x, run)[0], self.output_weight.value, self.output_bias.value
 
-    read = infer  # BRIDGE
-
 
 def parameter_count(shape: GPTShape) -> int:
     """Count the parameters of a model of this shape, without taking any memory for them."""
     return GPT(shape).parameters.size
-
-
-Shape = GPTShape  # BRIDGE
-TEXT = TEXT_AXIS  # BRIDGE
-WORDS = VOCABULARY_AXIS  # BRIDGE

@@ -188,6 +188,3 @@ def _check_model_class(model_class: type) -> None:
                 zh="{name} 必须定义 `__init__(self, parameters, inputs, outputs)` 和 `__call__(self, x, run)`。",
             )
         )
-
-
-OwnModel = UserModel  # BRIDGE

@@ -201,8 +201,6 @@ class Transformer:
 
         return step
 
-    writer = start_decoding  # BRIDGE
-
 
 def _add_embedding_tables(parameters: Parameters, shape: Architecture) -> tuple[Parameter, Parameter]:
     """Return the source's table and the target's, which may be the same one."""
@@ -231,7 +229,3 @@ def _add_output_layer(
     else:
         bias = parameters.absent("output.bias", shape.target_vocabulary)
     return weight, bias
-
-
-SOURCE_WORDS = SOURCE_VOCABULARY_AXIS  # BRIDGE
-TARGET_WORDS = TARGET_VOCABULARY_AXIS  # BRIDGE

@@ -215,6 +215,3 @@ def _describe_damage(error: Exception) -> str:
     # pydantic gives the first fault in three lines, and follows it with details in square brackets.
     first_fault = " ".join(str(error).splitlines()[:3])
     return first_fault.split(" [type=")[0].rstrip(".")
-
-
-Published = PublishedFiles  # BRIDGE

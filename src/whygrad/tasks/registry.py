@@ -3,10 +3,8 @@
 Everything else gets a `Task` from here and calls its methods. A new task is one more entry in `TASKS`.
 """
 
-import json
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,8 @@ from whygrad.backends.user_ops import OpsSource, UserOps
 from whygrad.errors import InputError
 from whygrad.files import folder as store
 from whygrad.messages import LIST_COMMA, Message, Option, join
-from whygrad.pretrained.files import Published, is_published
+from whygrad.pretrained.files import is_published
+from whygrad.pretrained.loader import task_kind
 from whygrad.tasks.language.task import LanguageTask
 from whygrad.tasks.sequence.task import SequenceTask
 from whygrad.tasks.tables.task import TableTask
@@ -45,7 +44,7 @@ def task_of(model: object) -> Task:
 
 def open_model(model: Any, ops: OpsSource | UserOps = None, device: str = "cpu") -> tuple[Task, Any]:
     """Return the task and the loaded model for anything that `task_of` takes."""
-    user_ops = UserOps.of(ops)
+    user_ops = UserOps.load(ops)
     task = task_of(model)
     if _is_name(model):
         return task, task.load(model, user_ops, device)
@@ -94,20 +93,10 @@ def _task_of_name(name: Any) -> Task:
     if not name:
         return TRANSLATION
     if is_published(name):
-        return TASKS[_published_kind(name)]
+        return TASKS[task_kind(name)]
     if _holds_model(name):
         return TASKS[store.describe(Path(name).expanduser())["kind"]]
     return TRANSLATION
-
-
-def _published_kind(name: Any) -> str:  # BRIDGE
-    content = Published(name).read("config.json")
-    with suppress(ValueError, TypeError, AttributeError):
-        config = json.loads(content)
-        writes = any(name.endswith(("CausalLM", "LMHeadModel")) for name in config.get("architectures") or ())
-        if config.get("model_type") in ("gpt2", "llama") or (writes and not config.get("is_encoder_decoder")):
-            return "language"
-    return "translator"
 
 
 def _sequence_task_of(name: object) -> SequenceTask:

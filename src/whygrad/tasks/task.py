@@ -17,11 +17,11 @@ from whygrad.messages import Language, Message
 
 if TYPE_CHECKING:
     from whygrad.backends.user_ops import UserOps
+    from whygrad.insight.diagnosis import Diagnosis
     from whygrad.insight.doctor import Patient
-    from whygrad.insight.explanation import Explanation
-    from whygrad.insight.findings import Diagnosis
+    from whygrad.insight.explain.explanation import Explanation
     from whygrad.insight.why.case import Case
-    from whygrad.training.progress import Watcher
+    from whygrad.training.progress import ProgressReporter
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class DoctorRequest:
     model_name: str  # how the commands in remedies name the model
     device: str
     fix: Path | None  # where to save a model that has been trained again, if the user wants one
-    watcher: "Watcher"  # shows that training
+    reporter: "ProgressReporter"  # shows that training
     # A network that was trained by hand has no record of these, and remedies are tried with them.
     lr: float
     epochs: int

@@ -67,11 +67,6 @@ def detect_chinese_scripts(texts: Sequence[str]) -> set[str]:
     return {script for script, count in counts.items() if count > len(sample) / 20}
 
 
-in_script = convert_script  # BRIDGE
-script_named = chinese_script_of  # BRIDGE
-scripts_among = detect_chinese_scripts  # BRIDGE
-
-
 def folded_characters() -> dict[str, str]:
     """Map each character that `fold` changes, when it stands alone, to what it becomes."""
     characters = [chr(code) for code in chain(*HAN_BLOCKS)]

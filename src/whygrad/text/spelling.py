@@ -170,9 +170,3 @@ def split_accelerator(label: str, is_word: Callable[[str], bool]) -> tuple[str, 
 def _is_name_in_capitals(match: regex.Match[str]) -> bool:
     """Tell whether what looks like an accelerator is a name such as AT&T or MAX_SIZE."""
     return bool(match["left"]) and (match["left"] + match["right"]).isupper()
-
-
-narrowed = to_half_width  # BRIDGE
-truecased_label = truecase_label  # BRIDGE
-calmed = truecase_capitals  # BRIDGE
-without_accelerator = split_accelerator  # BRIDGE

@@ -16,7 +16,6 @@ from whygrad.text.languages import language_code
 
 TAG = re.compile(r">>[\w-]+<<")
 LEADING_TAG = re.compile(rf"\s*({TAG.pattern}\s*)")  # Its group is the tag with the space after it.
-LEADING = LEADING_TAG  # BRIDGE
 MAX_TAGS_SHOWN = 20
 
 
@@ -77,9 +76,6 @@ def list_tags(tags: Sequence[str]) -> str:
         count=len(tags) - MAX_TAGS_SHOWN,
         zh="{tags} 以及另外 {count} 个",
     )
-
-
-listed = list_tags  # BRIDGE
 
 
 def _name_in(tag: str) -> str:

@@ -40,7 +40,6 @@ BYTE_TOKENS = 256
 MAX_BPE_SENTENCES = 200_000  # So many sentences are enough to learn subwords from.
 MAX_BPE_SENTENCE_CHARACTERS = 4000
 MAX_CACHED_WORDS = 2**17
-SAMPLE = MAX_BPE_SENTENCES  # BRIDGE
 
 
 class Tokenizer:
@@ -238,7 +237,6 @@ class Subwords(Tokenizer):
     kind = "subword"
     suffix = ".spm"
     MIN_SIZE = len(SPECIALS) + BYTE_TOKENS + 2  # The 2 are the space and one character.
-    LEAST = MIN_SIZE  # BRIDGE
 
     def __init__(self, model: bytes) -> None:
         from sentencepiece import SentencePieceProcessor

@@ -43,11 +43,7 @@ class DataParallel:
         max_rows: int = MAX_ROWS_PER_PASS,
         place: Callable[[Any], Batch] = lambda batch: batch,
         min_rows_per_thread: int = MIN_ROWS_PER_THREAD,
-        most_rows: int = 0,  # BRIDGE
-        least_share: int = 0,  # BRIDGE
     ) -> None:
-        max_rows = most_rows or max_rows  # BRIDGE
-        min_rows_per_thread = least_share or min_rows_per_thread  # BRIDGE
         self.threads = threads
         self.process_group = process_group or ProcessGroup()
         self.max_rows = max_rows
@@ -159,7 +155,3 @@ def join_process_group(device: str = "cpu") -> Iterator[ProcessGroup]:
         yield process_group
     finally:
         process_group.leave()
-
-
-Team = DataParallel  # BRIDGE
-join_ranks = join_process_group  # BRIDGE

@@ -59,6 +59,3 @@ class ProcessGroup:
     def any(self, condition: bool) -> bool:
         """Return whether the condition holds in any process."""
         return condition
-
-
-Ranks = ProcessGroup  # BRIDGE

@@ -86,10 +86,7 @@ class ConsoleReporter(ProgressReporter):
         self,
         samples: bool = True,
         counts_epochs: bool = False,
-        steps: str = "",  # BRIDGE
-        rows: str = "",  # BRIDGE
     ) -> None:
-        counts_epochs = counts_epochs or steps == "epoch"  # BRIDGE
         self.shows_samples = samples
         self.counts_epochs = counts_epochs
         self._console = _PipeSafeConsole(
@@ -123,9 +120,6 @@ class ConsoleReporter(ProgressReporter):
             self._meter.add_step(step, now)
         self._warn_of_long_run(self._meter)
         self._draw(step, self._meter, now)
-
-    def stepped(self, step: StepResult) -> None:  # BRIDGE
-        self.on_step(step)
 
     def on_validation(self, step: int, validation: Validation) -> None:
         self.say(
@@ -265,8 +259,3 @@ def _format_duration(seconds: float) -> str:
     if hours:
         return f"{hours}:{minutes:02}:{seconds:02}"
     return f"{minutes}:{seconds:02}"
-
-
-Watcher = ProgressReporter  # BRIDGE
-Display = ConsoleReporter  # BRIDGE
-PythonDisplay = PythonReporter  # BRIDGE

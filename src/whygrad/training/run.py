@@ -17,10 +17,7 @@ from pydantic import TypeAdapter
 
 from whygrad.files.folder import damage_reported
 from whygrad.messages import Message
-from whygrad.training.history import SUMMARY_FIELDS as SUMMARY  # noqa: F401  # BRIDGE
-from whygrad.training.history import History as History  # BRIDGE
-from whygrad.training.history import RunOutcome
-from whygrad.training.history import describe_failure as trouble_with  # noqa: F401  # BRIDGE
+from whygrad.training.history import History, RunOutcome
 from whygrad.training.job import TrainingJob, Validation
 from whygrad.training.progress import ProgressReporter
 from whygrad.training.run_folder import Checkpoint, RunFolder
@@ -191,11 +188,3 @@ def _catch_stop_signals() -> Iterator[list[int]]:
     finally:
         for number, handler in previous_handlers.items():
             signal.signal(number, handler)
-
-
-Task = TrainingJob  # BRIDGE
-Outcome = RunOutcome  # BRIDGE
-
-
-def run(job: TrainingJob, run_folder: RunFolder, reporter: ProgressReporter) -> RunOutcome:  # BRIDGE
-    return run_training(job, run_folder, reporter)

@@ -73,12 +73,6 @@ class RunFolder:
             run_folder.stored, run_folder.checkpoint = process_group.broadcast(earlier_run)
             yield run_folder
 
-    claimed = claim  # BRIDGE
-
-    @property
-    def place(self) -> Path:  # BRIDGE
-        return self.model_path
-
     @property
     def training(self) -> dict[str, Any]:
         """The "training" entry of the resumed model's description. It is empty for a new run."""

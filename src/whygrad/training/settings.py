@@ -193,7 +193,3 @@ class SequenceSettings(BaseSettings, frozen=True):
                     )
                 )
         return self
-
-
-TransformerSettings = SequenceSettings  # BRIDGE
-MINUTES = DEFAULT_MINUTES  # BRIDGE

@@ -7,7 +7,6 @@ flat array, laid out like the model's weights.
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any  # BRIDGE
 
 from whygrad.core.arrays import Array, namespace
 from whygrad.core.run import Batch, Model, Run
@@ -58,16 +57,3 @@ def train_step(
         loss = xp.where(xp.isfinite(norm), loss, xp.full_like(loss, math.nan))
     optimizer.update(gradient, scale, rate, step=run.step + 1)
     return float(loss)
-
-
-if TYPE_CHECKING:  # BRIDGE
-    from whygrad.training.trainer import StepResult as Step  # noqa: F401  # BRIDGE
-    from whygrad.training.trainer import Trainer as Trainer  # BRIDGE
-
-
-def __getattr__(name: str) -> Any:  # BRIDGE
-    from importlib import import_module
-
-    if name not in ("Step", "Trainer"):
-        raise AttributeError(name)
-    return getattr(import_module("whygrad.training.trainer"), {"Step": "StepResult"}.get(name, name))

@@ -99,7 +99,3 @@ def _ask_for_huge_pages() -> None:
     if IS_GLIBC:
         arrays = [np.empty(HUGE_PAGE_ARRAY_BYTES, np.uint8) for _ in range(HUGE_PAGE_ARRAYS)]
         del arrays
-
-
-def threads(count: int) -> AbstractContextManager[ParallelMap]:  # BRIDGE
-    return thread_pool(count)

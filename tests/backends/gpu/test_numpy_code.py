@@ -9,14 +9,15 @@ from language_models import PRESET_WITH, batch_of, miniature
 from miniatures import SHAPES, VOCABULARY
 from parity import REFERENCE, model_on, random_batch
 
-from whygrad.backends.user_ops import UserOps, used_in
+from whygrad.backends.user_ops import UserOps
+from whygrad.backends.user_ops.overlay import list_called_user_ops
 from whygrad.core.arrays import to_numpy
 from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
 from whygrad.ops import BUILT_IN, WITH_BACKWARD
-from whygrad.training.data_parallel import Team
+from whygrad.training.data_parallel import DataParallel
 from whygrad.training.recipe import Recipe
-from whygrad.training.step import Trainer
+from whygrad.training.trainer import Trainer
 
 torch = pytest.importorskip("torch")
 from torch.utils._pytree import tree_leaves  # noqa: E402
@@ -66,7 +67,7 @@ def results(device, ops, activation, optimizer, distances=0):
     shape = replace(SHAPE, activation=activation, distances=distances)
     model, batch = model_on(device, shape), random_batch(shape, 0, sentences=4)
     recipe = Recipe(optimizer, 0.1, average=1.0, dropout=0.1)
-    trainer = Trainer(model, recipe, ops, Team(place=lambda share: share.moved(device.move)))
+    trainer = Trainer(model, recipe, ops, DataParallel(place=lambda share: share.moved(device.move)))
     losses = [trainer.step(batch, 0.1 if optimizer == "sgd" else 0.01) for _ in range(3)]
     model.parameters.bind(trainer.result)
     batch, run = batch.moved(device.move), Run(ops)
@@ -82,7 +83,9 @@ def language_results(device, ops, preset):
     """Three steps' losses."""
     model = miniature(preset, np.float32)
     device.place(model.parameters)
-    trainer = Trainer(model, Recipe("sgd", 0.3), ops, Team(place=lambda share: share.moved(device.move)))
+    trainer = Trainer(
+        model, Recipe("sgd", 0.3), ops, DataParallel(place=lambda share: share.moved(device.move))
+    )
     return np.array([trainer.step(batch_of(8, 5), 0.3) for _ in range(3)])
 
 
@@ -100,9 +103,9 @@ def test_a_right_copy_gives_the_references_losses_and_a_wrong_one_does_not(name,
     work, settings = (language_results, [PRESET_WITH[name]]) if name in PRESET_WITH else (results, settings)
 
     def gap(operation):
-        ops = UserOps.of({name: operation}).within(device.ops)
+        ops = UserOps.load({name: operation}).put_over(device.ops)
         found = work(device, ops, *settings)
-        assert used_in(ops) == [name]
+        assert list_called_user_ops(ops) == [name]
         return np.abs(found / expected(work, *settings) - 1).max()
 
     assert gap(in_numpy(BUILT_IN[name])) < LIMITS[products]

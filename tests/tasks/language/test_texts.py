@@ -76,7 +76,7 @@ def tokens(request, tmp_path_factory):
 def test_any_text_survives_and_streams_in_whole_characters(tokens, text):
     prompt, ids = tokens.encode("the 鱼😀"), tokens.encode(text, begins=False)
     assert tokens.decode(ids) == text
-    assert "".join(tokens.spelled(prompt, ids)) == text
+    assert "".join(tokens.decode_stream(prompt, ids)) == text
 
 
 def test_a_long_text_is_cut_into_the_same_tokens_a_chunk_at_a_time(tokens, monkeypatch):

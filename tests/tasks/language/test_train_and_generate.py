@@ -94,7 +94,7 @@ def test_a_run_that_is_stopped_and_resumed_saves_the_same_bytes(whygrad, tmp_pat
         LanguageSettings(preset=preset, tokens=tokens, steps=20, dropout=0.2, **SMALL),
     )
     train_language_model(text, tmp_path / "whole", settings, threads=1)
-    assert train_language_model(text, tmp_path / "parts", settings, threads=1, watcher=stop_at(7)).steps == 7
+    assert train_language_model(text, tmp_path / "parts", settings, threads=1, reporter=stop_at(7)).steps == 7
     other = whygrad("train", save("b.txt", story(101)), "-o", tmp_path / "parts", "--resume")
     assert other[0] == 2 and "began with another text" in other[2]
     result = json.loads(

@@ -109,7 +109,7 @@ def test_plain_text_is_learned_as_targets_and_its_run_resumes_to_the_same_bytes(
     assert set(targets) <= set(ENGLISH)
     assert corpus_chrf(sources, [[CHINESE[ENGLISH.index(text)] for text in targets]]).score > 30
 
-    train(corpus, tmp_path / "stopped", watcher=stop_at(9), **flags)
+    train(corpus, tmp_path / "stopped", reporter=stop_at(9), **flags)
     save("plain.txt", "\n".join(ENGLISH[1:]))
     with pytest.raises(InputError, match=r"plain\.txt has changed"):
         train(corpus, tmp_path / "stopped", resume=True, **flags)

@@ -12,10 +12,10 @@ from whygrad.layers.architecture import Architecture
 from whygrad.models.transformer import Transformer
 from whygrad.tasks.translation import storage
 from whygrad.tasks.translation.export import export_ctranslate2
-from whygrad.tasks.translation.metrics import Judge
+from whygrad.tasks.translation.metrics import TranslationScorer
 from whygrad.tasks.translation.models import open_model
 from whygrad.tasks.translation.presets import PRESETS
-from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.train import train_translator
 from whygrad.text.tokenizers import Characters, Words
 
@@ -74,9 +74,11 @@ def test_the_folder_alone_gives_our_greedy_translations(phrasebook_model, whygra
 
 def test_int8_is_smaller_and_nearly_as_good_and_spares_our_weights(phrasebook_model, follow_readme, tmp_path):
     # A half-trained model has many near ties, which any rounding would turn.
-    settings = Settings(init_from=phrasebook_model, optimizer="muon", lr=0.01, steps=200, batch_tokens=400)
+    settings = TranslationSettings(
+        init_from=phrasebook_model, optimizer="muon", lr=0.01, steps=200, batch_tokens=400
+    )
     train_translator("phrasebook", tmp_path / "trained", settings, threads=1)
-    parts, judge = open_model(tmp_path / "trained"), Judge(TARGETS)
+    parts, judge = open_model(tmp_path / "trained"), TranslationScorer(TARGETS)
     weights = parts.model.parameters.flat.copy()
     export_ctranslate2(parts, tmp_path / "int8", int8=True)
     export_ctranslate2(parts, tmp_path / "float32")

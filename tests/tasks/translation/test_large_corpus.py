@@ -122,7 +122,7 @@ def test_such_a_run_learns_and_resumes_to_the_same_bytes(monkeypatch, save, tmp_
     losses = [scores["loss"] for scores in train(corpus, tmp_path / "whole").history.validations]
     assert losses[-1] < losses[0] < np.log(200)  # A blind guess among its 500 tokens would be far worse.
     assert open_model(tmp_path / "whole").description["training"]["plan"]["negatives"] == 20
-    train(corpus, tmp_path / "parts", watcher=stop_at(7))
+    train(corpus, tmp_path / "parts", reporter=stop_at(7))
     train(corpus, tmp_path / "parts", resume=True)
     assert contents(tmp_path / "parts") == contents(tmp_path / "whole")
 

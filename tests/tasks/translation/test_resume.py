@@ -40,7 +40,7 @@ def unbroken(corpus, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def seven_steps(corpus, tmp_path_factory):
-    train(corpus, folder := tmp_path_factory.mktemp("stopped"), watcher=stop_at(7))
+    train(corpus, folder := tmp_path_factory.mktemp("stopped"), reporter=stop_at(7))
     return folder
 
 
@@ -64,9 +64,9 @@ def clock(monkeypatch):
 
 def test_seven_steps_and_thirteen_give_the_bytes_of_twenty(corpus, stopped, unbroken):
     assert contents(stopped)["model.safetensors"] != unbroken["model.safetensors"]
-    watcher = At()
-    assert train(corpus, stopped, resume=True, watcher=watcher).resumed_from == 7
-    assert [step.number for step in watcher.steps] == list(range(8, 21))
+    reporter = At()
+    assert train(corpus, stopped, resume=True, reporter=reporter).resumed_from == 7
+    assert [step.number for step in reporter.steps] == list(range(8, 21))
     assert contents(stopped) == unbroken
 
 
@@ -175,26 +175,26 @@ class Ticking(At):
 
 def test_a_run_by_the_clock_resumes_with_the_time_that_was_left(corpus, tmp_path, clock):
     whole, first, second = Ticking(clock, 3), Ticking(clock, 3, stop=7), Ticking(clock, 3)
-    train(corpus, tmp_path / "whole", watcher=whole, steps=None, minutes=1)
-    train(corpus, tmp_path / "parts", watcher=first, steps=None, minutes=1)
+    train(corpus, tmp_path / "whole", reporter=whole, steps=None, minutes=1)
+    train(corpus, tmp_path / "parts", reporter=first, steps=None, minutes=1)
     clock[0] += 3600
-    train(corpus, tmp_path / "parts", watcher=second, resume=True, steps=None, minutes=1)
+    train(corpus, tmp_path / "parts", reporter=second, resume=True, steps=None, minutes=1)
     assert len(whole.steps) == 21
     assert len(second.steps) == 21 - 7 + 1  # The stop came before the seventh step's time had passed.
     assert second.steps[0].rate == whole.steps[6].rate
 
 
 def test_a_night_asleep_does_not_use_up_the_time(corpus, tmp_path, clock):
-    watcher = Ticking(clock, 20)
-    watcher.number, watcher.action = 3, lambda: clock.append(clock.pop() + 8 * 3600)
-    assert 28 <= train(corpus, tmp_path, watcher=watcher, steps=None, minutes=10, lr=0.01).steps <= 31
+    reporter = Ticking(clock, 20)
+    reporter.number, reporter.action = 3, lambda: clock.append(clock.pop() + 8 * 3600)
+    assert 28 <= train(corpus, tmp_path, reporter=reporter, steps=None, minutes=10, lr=0.01).steps <= 31
 
 
 def test_patience_carries_on_over_a_stop(corpus, tmp_path, clock):
     still = {"steps": None, "minutes": 1, "optimizer": "sgd", "lr": 1e-12}
-    whole = train(corpus, tmp_path / "whole", watcher=Ticking(clock, 3), **still)
-    train(corpus, tmp_path / "parts", watcher=Ticking(clock, 3, stop=7), **still)
-    parts = train(corpus, tmp_path / "parts", watcher=Ticking(clock, 3), resume=True, **still)
+    whole = train(corpus, tmp_path / "whole", reporter=Ticking(clock, 3), **still)
+    train(corpus, tmp_path / "parts", reporter=Ticking(clock, 3, stop=7), **still)
+    parts = train(corpus, tmp_path / "parts", reporter=Ticking(clock, 3), resume=True, **still)
     assert whole.ended == parts.ended == "no gain"
     assert [
         len(Translator.load(tmp_path / name).description["validations"]) for name in ("whole", "parts")
@@ -210,7 +210,7 @@ def test_checkpoints_come_each_tenth_and_within_five_minutes(
             super().on_step(step)
             assert step.number == steps or step.number - (saved_step(tmp_path) or 0) <= most_lost
 
-    assert train(corpus, tmp_path, watcher=Looking(clock, seconds), steps=steps).steps == steps
+    assert train(corpus, tmp_path, reporter=Looking(clock, seconds), steps=steps).steps == steps
 
 
 def test_a_diverging_run_keeps_its_last_good_checkpoint_and_model(corpus, tmp_path, monkeypatch):
@@ -280,7 +280,7 @@ def test_two_runs_cannot_write_one_folder(corpus, tmp_path, unbroken):
         with pytest.raises(InputError, match="Another run is writing"):
             train(corpus, tmp_path, resume=True)
 
-    train(corpus, tmp_path, watcher=At(5, second_run))
+    train(corpus, tmp_path, reporter=At(5, second_run))
     assert contents(tmp_path) == unbroken
 
 
@@ -298,7 +298,7 @@ def test_a_run_that_fails_does_not_replace_a_model(whygrad, corpus, tmp_path, un
 def test_a_run_that_is_stopped_before_it_has_proved_itself_resumes_beside_the_old_model(corpus, tmp_path):
     train(corpus, tmp_path / "wanted", steps=100)
     train(corpus, folder := tmp_path / "model", tokens="word")
-    train(corpus, folder, steps=100, overwrite=True, watcher=stop_at(5))
+    train(corpus, folder, steps=100, overwrite=True, reporter=stop_at(5))
     assert Translator.load(folder).target_tokenizer.kind == "word"
     assert train(corpus, folder, steps=100, resume=True).resumed_from == 5
     assert contents(folder) == contents(tmp_path / "wanted")

@@ -57,10 +57,6 @@ class CpuKernels(Ops):
         # By the `id` of their weights. It is None if the weights may change, and so are not worth packing.
         self.packed_layers: dict[int, PackedLayer] | None = {} if int8 else None
 
-    @property
-    def form(self) -> NumberFormat:  # BRIDGE
-        return self.number_format
-
     def prepare(self, parameters: Parameters) -> None:
         """In int8, drop the layers that were packed from earlier weights, and suit the precision to the model."""
         if self.int8_terms:

@@ -37,12 +37,3 @@ __all__ = [
     "list_called_user_ops",
     "run_file",
 ]
-
-NEWER = UNRESERVED_NAMES  # BRIDGE
-activations = list_activations  # BRIDGE
-check_known = check_stored_operations  # BRIDGE
-check_replaces = check_can_replace  # BRIDGE
-norm_parameters = count_norm_parameters  # BRIDGE
-replaces = can_replace  # BRIDGE
-used_in = list_called_user_ops  # BRIDGE
-blame = blame_user_file  # BRIDGE

@@ -152,8 +152,3 @@ class UserOps:
         if not self.operations:
             return backend
         return overlay_operations(backend, self.operations)
-
-    of = load  # BRIDGE
-    within = put_over  # BRIDGE
-    naming = adopt_callables  # BRIDGE
-    flags = to_flags  # BRIDGE

@@ -249,9 +249,6 @@ def language_to_expect(given: str | None, found: str | None) -> str | None:
     return found or given
 
 
-direction = language_to_expect  # BRIDGE
-
-
 def _with_choices(problem: Message, columns: list[Column]) -> Message:
     """Add to a message the ways to choose columns, and a list of those that there are."""
     choices = Message(

@@ -107,10 +107,6 @@ def count_seen(pairs: list[Pair], seen: bytes) -> int:
     return int(is_seen.any(axis=1).sum())
 
 
-overlap = count_overlap  # BRIDGE
-seen_among = count_seen  # BRIDGE
-
-
 def _fingerprint_each(texts: Iterable[str]) -> np.ndarray:
     keys = (sentence_key(text).encode(errors="replace") for text in texts)
     return np.fromiter(map(crc32, keys), FINGERPRINT_DTYPE)

@@ -56,6 +56,3 @@ class TableFormat(BaseSettings, frozen=True):
     @classmethod
     def _accept_names_of_marks(cls, value: Any) -> Any:
         return DECIMAL_MARKS.get(value, value) if isinstance(value, str) else value
-
-
-Format = TableFormat  # BRIDGE

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 DecimalMark = Literal[".", ","]
 DECIMAL_MARKS: tuple[DecimalMark, DecimalMark] = (".", ",")
-MARKS = DECIMAL_MARKS  # BRIDGE
 
 MISSING_VALUES = {
     *("", "?", "-", "--", "–", "—", ".", "/"),
@@ -85,10 +84,6 @@ def normalize_numbers(column: list[str], mark: DecimalMark) -> list[str]:
     if not normalized:
         return column
     return [cell if isinstance(cell, TypedCell) else normalized.get(cell, cell) for cell in column]
-
-
-number = parse_number  # BRIDGE
-plain = normalize_numbers  # BRIDGE
 
 
 def distinct_text_cells(column: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ from whygrad.data.header import Start, read_header_and_rows
 from whygrad.data.rows import Row, commonest
 from whygrad.data.tables.decimals import MarkChooser, NumberColumn, normalize_columns
 from whygrad.data.tables.extra_rows import count_footnotes, find_totals, starts_with_units
-from whygrad.data.tables.format import Format
+from whygrad.data.tables.format import TableFormat
 from whygrad.data.tables.header import HeaderFinder
 from whygrad.data.tables.numbers import DecimalMark, is_word
 from whygrad.errors import InputError
@@ -52,7 +52,7 @@ class Cells(NamedTuple):
 class TableReader:
     """This class reads one table. To read rows for a fitted model to predict, give it `fitted` and `inputs` too."""
 
-    given: Format = field(default_factory=Format)  # what the user says of the table
+    given: TableFormat = field(default_factory=TableFormat)  # what the user says of the table
     fitted: Reading = field(default_factory=Reading)  # how the model's own table was read
     inputs: Sequence[str] = ()  # the names of the columns that the model reads
     notes: list[Message] = field(default_factory=list)  # for the user
@@ -201,9 +201,6 @@ class TableReader:
             )
         )
         return cells.without_rows(totals)
-
-
-Reader = TableReader  # BRIDGE
 
 
 def check_unique_names(header: Iterable[str], table_name: str) -> None:

@@ -27,7 +27,6 @@ from whygrad.messages import LIST_COMMA, SENTENCE_SPACE, Message, in_context, jo
 
 # What a user may pass as a table: a built-in name, a file, a DataFrame, (inputs, targets) or [(inputs, target), …].
 TableLike = Any
-Data = TableLike  # BRIDGE
 
 PYTHON_TABLE_NAME = in_context("name of a table from Python", "the data", zh="数据")
 MAX_HEADINGS_SHOWN = 30
@@ -147,9 +146,6 @@ class Table:
 def normalize_name(text: str) -> str:
     """Give one spelling to names that differ only in case, in width, or in spaces and underscores."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
-
-
-key = normalize_name  # BRIDGE
 
 
 def _first_positions(names: list[str]) -> dict[str, int]:
@@ -341,11 +337,6 @@ def table_from_rows(rows: Any, reader: TableReader) -> Table:
         )
     header = [f"column {number}" for number in range(1, len(columns) + 1)]
     return _table_from_cells(Cells(header, columns, range(1, len(rows) + 1)), reader, has_header=False)
-
-
-table_of = table_from_arrays  # BRIDGE
-table_of_pairs = table_from_pairs  # BRIDGE
-table_of_cells = table_from_rows  # BRIDGE
 
 
 def input_names(count: int) -> list[str]:

@@ -19,5 +19,3 @@ __all__ = [
     "find_causes",
     "treat",
 ]
-
-findings = find_causes  # BRIDGE

@@ -11,6 +11,3 @@ from importlib.resources import files
 def read_asset(name: str) -> str:
     """Return the text of report.css or report.js."""
     return files(__name__).joinpath(name).read_text(encoding="utf-8")
-
-
-asset = read_asset  # BRIDGE

@@ -210,6 +210,3 @@ class MathMLWriter(TextWriter):
 
     def root(self, radicand: Formula) -> str:
         return f"<msqrt>{self.write(radicand)}</msqrt>"
-
-
-number = format_number  # BRIDGE

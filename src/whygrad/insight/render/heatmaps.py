@@ -237,7 +237,3 @@ def png_url(shades: np.ndarray) -> str:
 
 def _png_chunk(kind: bytes, data: bytes) -> bytes:
     return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-
-
-png = png_url  # BRIDGE
-LEVELS = SHADE_COUNT  # BRIDGE

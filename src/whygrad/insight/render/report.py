@@ -77,6 +77,3 @@ def check_page_path(path: Path) -> None:
                 zh="{path} 不是网页，写入会覆盖它的内容。请指定 report.html 这样的文件名。",
             )
         )
-
-
-check_page = check_page_path  # BRIDGE

@@ -112,6 +112,3 @@ def _draw_sparkline(losses: list[float]) -> str:
         else:
             bars.append("×")
     return "".join(bars)
-
-
-text = render_text  # BRIDGE

@@ -19,7 +19,6 @@ from whygrad.localize.documents.document import Document
 from whygrad.messages import Message
 
 MAX_DOCUMENT_BYTES = 32_000_000
-MOST_BYTES = MAX_DOCUMENT_BYTES  # BRIDGE
 
 # The "module:class" that reads each suffix. A module is imported only when needed, as some load a slow library.
 FORMATS = {

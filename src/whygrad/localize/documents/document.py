@@ -63,9 +63,6 @@ class Document:
             errors="replace"
         )  # Without the mark, Windows assumes its code page.
 
-    def filled(self, translations: Sequence[Passage]) -> bytes:  # BRIDGE
-        return self.fill(translations)
-
     def add_run(self, run: list[Span], write: PassageWriter) -> None:
         """Make a passage of a run of text and inline markup, if it has any words."""
         if any(span.has_letters for span in run):

@@ -154,6 +154,3 @@ class CellFormulas(NamedTuple):
 def passes_through(*at: int) -> Slopes:
     """Give the slopes of an operand that is added to the output as it is: 1, for the cell in its own place."""
     return [Slope(at, ONE)]
-
-
-Many = LazyRow  # BRIDGE

@@ -53,7 +53,3 @@ def sample_evenly(ids: np.ndarray, max_tokens: int, window: int) -> np.ndarray:
     last_window = len(ids) // window - 1
     chosen_windows = np.linspace(0, last_window, max(1, max_tokens // window)).astype(int)
     return np.concatenate([ids[start : start + window] for start in chosen_windows * window])
-
-
-def windows(ids: np.ndarray, window: int, tokens: int, seed: int) -> Iterator[WindowBatch]:  # BRIDGE
-    return window_batches(ids, window, tokens, seed)

@@ -13,8 +13,6 @@ from whygrad.errors import InputError
 from whygrad.messages import Message, Option
 from whygrad.tasks.language.network import LanguageShape
 from whygrad.tasks.language.plan import LanguagePlan
-from whygrad.tasks.language.presets import PRESETS as PRESETS  # BRIDGE
-from whygrad.tasks.language.presets import choose_shape as choose_shape  # BRIDGE
 from whygrad.tasks.language.presets import default_window
 from whygrad.tasks.language.settings import LanguageSettings
 from whygrad.tasks.sequence import defaults as shared
@@ -214,7 +212,3 @@ def _choose_validations(run_tokens: int, is_large: bool) -> int:
 def _choose_checked_tokens(run_tokens: int, validations: int, is_large: bool) -> int:
     fewest = MIN_CHECKED_TOKENS_OF_LARGE_MODEL if is_large else MIN_CHECKED_TOKENS
     return int(np.clip(run_tokens / TRAINED_PER_CHECKED_TOKEN / validations, fewest, MAX_CHECKED_TOKENS))
-
-
-LARGE = LARGE_MODEL_PARAMETERS  # BRIDGE
-usual_rate = default_rate  # BRIDGE

@@ -291,6 +291,3 @@ def _trace_text(model: LanguageModel, scored: _ScoredText) -> Trace:
     run_backward()
     tracer.trace["losses.counted"].note = Message("the losses that count", zh="计入的损失")
     return tracer.trace
-
-
-MOST_TOKENS = MAX_EXPLAINED_TOKENS  # BRIDGE

@@ -345,6 +345,3 @@ def _require_finite(logits: np.ndarray) -> None:
                 zh="这个模型里出现了无穷大或 NaN，无法生成文本。`whygrad doctor` 能说明原因。",
             )
         )
-
-
-Writing = GenerationSettings  # BRIDGE

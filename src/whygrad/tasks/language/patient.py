@@ -57,7 +57,7 @@ class LanguagePatient(SequencePatient[TextMeasurements]):
         device = self.run.device.name
         with TemporaryDirectory() as scratch:
             outcome = train_language_model(
-                self.run.sources, scratch, settings, device=device, ops=user_ops, watcher=self.reporter
+                self.run.sources, scratch, settings, device=device, ops=user_ops, reporter=self.reporter
             )
             outcome.pass_signal_on()
             model = LanguageModel.load(scratch, device=device, ops=user_ops)

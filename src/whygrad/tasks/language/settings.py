@@ -110,6 +110,3 @@ class GenerationSettings(BaseSettings, frozen=True):
             Message("Put the prompt in the model's own chat template.", zh="把提示词套进模型自己的对话模板。")
         ),
     ] = False
-
-
-Settings = LanguageSettings  # BRIDGE

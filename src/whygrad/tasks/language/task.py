@@ -12,12 +12,12 @@ from whygrad.tasks.sequence.task import DataRequest, EvaluateRequest, Evaluation
 from whygrad.tasks.task import DoctorRequest, ExplainRequest
 
 if TYPE_CHECKING:
+    from whygrad.insight.diagnosis import Diagnosis
     from whygrad.insight.doctor import Patient
-    from whygrad.insight.explanation import Explanation
-    from whygrad.insight.findings import Diagnosis
+    from whygrad.insight.explain.explanation import Explanation
     from whygrad.insight.why.case import Case
     from whygrad.tasks.language.model import LanguageModel
-    from whygrad.training.run import Outcome
+    from whygrad.training.history import RunOutcome
 
 
 class LanguageTask(SequenceTask):
@@ -46,11 +46,11 @@ class LanguageTask(SequenceTask):
 
     def train(
         self, data: DataRequest, folder: Path, settings: Mapping[str, Any], request: RunRequest
-    ) -> "Outcome":
-        from whygrad.tasks.language.texts import Sources
+    ) -> "RunOutcome":
+        from whygrad.tasks.language.texts import TextSources
         from whygrad.tasks.language.train import train_language_model
 
-        sources = Sources.of(data.corpus, data.valid, data.encoding)
+        sources = TextSources.of(data.corpus, data.valid, data.encoding)
         return train_language_model(sources, folder, LanguageSettings(**settings), **vars(request))
 
     def describe_validation(self, scores: Mapping[str, Any]) -> Message:
@@ -93,7 +93,7 @@ class LanguageTask(SequenceTask):
 
         if "training" not in model.description:
             return None
-        return admit(model, request.data, request.watcher)
+        return admit(model, request.data, request.reporter)
 
     def diagnose_without_data(self, model: "LanguageModel", language: Language) -> "Diagnosis":
         from whygrad.tasks.language.patient import examine_without_data

@@ -401,10 +401,3 @@ def _normalise(text: str) -> str:
 
 def _sha256(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-Sources = TextSources  # BRIDGE
-Dataset = TextDataset  # BRIDGE
-MOST_HELD_OUT = MAX_HELD_OUT_CHARACTERS  # BRIDGE
-recorded_dataset = read_recorded_dataset  # BRIDGE
-texts_in = read_texts  # BRIDGE

@@ -18,7 +18,6 @@ from whygrad.errors import InputError
 from whygrad.messages import Message, in_context
 from whygrad.models.windows import WindowBatch
 from whygrad.tasks.language import defaults, storage
-from whygrad.tasks.language.batches import sample_evenly as spread  # noqa: F401  # BRIDGE
 from whygrad.tasks.language.batches import window_batches
 from whygrad.tasks.language.job import LanguageJob
 from whygrad.tasks.language.model import LanguageModel, open_language_model
@@ -66,11 +65,11 @@ def train_language_model(
     ops: OpsSource | UserOps = None,
     resume: bool = False,
     overwrite: bool = False,
-    watcher: ProgressReporter | None = None,
-    ranks: ProcessGroup | None = None,
+    reporter: ProgressReporter | None = None,
+    process_group: ProcessGroup | None = None,
 ) -> RunOutcome:
     """Train a language model on a text, and leave the best one in `folder`."""
-    context = TrainingContext.open(device, threads, ops, watcher, ranks)
+    context = TrainingContext.open(device, threads, ops, reporter, process_group)
     sources = text if isinstance(text, TextSources) else TextSources.of(text)
     return train_sequence_model(LanguageSetup(sources, settings, context), Path(folder), resume, overwrite)
 
@@ -206,6 +205,3 @@ def _compile_kernels(bundle: TextModel, plan: LanguagePlan, device: Device) -> N
     list(trainer.train([batch], Budget(1)))
     language_model.loss(ids, plan.window)
     language_model.warm_up()
-
-
-LITTLE_TEXT = SHORT_TEXT_CHARACTERS  # BRIDGE

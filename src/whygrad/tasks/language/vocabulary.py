@@ -108,8 +108,6 @@ class Vocabulary(ABC):
         """Decode ids together with those before them, on which a leading space may depend."""
         return self.decode(previous + ids)[len(self.decode(previous)) :]
 
-    spelled = decode_stream  # BRIDGE
-
 
 class LearnedVocabulary(Vocabulary):
     """Characters or subwords that were learned from the model's training text."""
@@ -132,8 +130,6 @@ class LearnedVocabulary(Vocabulary):
             merges = min(round(math.sqrt(len(text))), MAX_DEFAULT_MERGES)
             size = Subwords.MIN_SIZE + len(set(text)) + merges
         return cls(Subwords.learn(passages, size, sentences=False))
-
-    of = learn  # BRIDGE
 
     def __len__(self) -> int:
         return len(self.tokenizer)
@@ -229,10 +225,3 @@ def _byte_level_alphabet() -> dict[str, int]:
     for code_point, byte in enumerate(others, 256):
         byte_of_letter[chr(code_point)] = byte
     return byte_of_letter
-
-
-Learned = LearnedVocabulary  # BRIDGE
-
-
-def Imported(*arguments):  # type: ignore[no-untyped-def]  # noqa  # BRIDGE
-    return PublishedVocabulary(TextTokenizer(*arguments))

@@ -17,9 +17,9 @@ from whygrad.tasks.task import ExplainRequest, Task
 from whygrad.training.settings import SequenceSettings
 
 if TYPE_CHECKING:
-    from whygrad.training.process_group import Ranks
-    from whygrad.training.progress import Watcher
-    from whygrad.training.run import Outcome
+    from whygrad.training.history import RunOutcome
+    from whygrad.training.process_group import ProcessGroup
+    from whygrad.training.progress import ProgressReporter
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class RunRequest:
     ops: UserOps
     resume: bool
     overwrite: bool
-    watcher: "Watcher"
-    ranks: "Ranks | None" = None
+    reporter: "ProgressReporter"
+    process_group: "ProcessGroup | None" = None
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class SequenceTask(Task):
     @abstractmethod
     def train(
         self, data: DataRequest, folder: Path, settings: Mapping[str, Any], request: RunRequest
-    ) -> "Outcome":
+    ) -> "RunOutcome":
         """Train a model, and leave the best one in `folder`."""
 
     @abstractmethod

@@ -335,7 +335,3 @@ def _is_rounding_residue(line: Formula) -> bool:
         return False
     largest_term = max(abs(term.value) for term in line.parts[0].parts)
     return 0 < abs(line.value) < ROUNDING_RESIDUE * largest_term
-
-
-RESIDUE = ROUNDING_RESIDUE  # BRIDGE
-UPDATED = UPDATED_MARK  # BRIDGE

@@ -111,8 +111,6 @@ class Column(BaseModel, frozen=True):
         is_finite = np.isfinite(outputs).all(axis=1)
         return np.where(is_finite, closeness.argmax(axis=1), UNKNOWN)
 
-    nearest = classify  # BRIDGE
-
 
 def is_number(cell: str) -> bool:
     """Return whether the cell holds a finite number."""
@@ -154,7 +152,3 @@ def find_image_side(columns: Sequence[Column]) -> int:
     if is_square and are_numeric and len(names_without_digits) == 1:
         return side
     return 0
-
-
-image_side = find_image_side  # BRIDGE
-unscaled = undo_standardisation  # BRIDGE

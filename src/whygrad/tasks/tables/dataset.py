@@ -252,6 +252,3 @@ def _choose_input_names(table: Table, target_names: list[str]) -> tuple[list[str
                 )
             )
     return input_names, notes
-
-
-prepare = prepare_dataset  # BRIDGE

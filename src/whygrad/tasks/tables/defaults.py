@@ -164,6 +164,3 @@ def choose_optimizer_recipe(given: TableSettings, lr: float, rows: int) -> Recip
     if given.hidden is None and given.scale and given.optimizer == "adam" and rows >= MIN_ROWS_FOR_HOLDOUT:
         weight_decay = min(MAX_WEIGHT_DECAY, WEIGHT_DECAY_TIMES_ROWS / rows)
     return Recipe(given.optimizer, lr, cooldown=COOLDOWN_SHARE, weight_decay=weight_decay)
-
-
-complete = complete_settings  # BRIDGE

@@ -185,6 +185,3 @@ def read_init(text: str) -> tuple[Initialiser, Initialiser]:
         )
     initialiser = getattr(initialisers, name)(number)
     return initialiser, initialiser
-
-
-Settings = TableSettings  # BRIDGE

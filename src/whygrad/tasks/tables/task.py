@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from whygrad.backends import require_host
+from whygrad.backends import require_cpu
 from whygrad.backends.user_ops import UserOps
 from whygrad.errors import InputError
 from whygrad.messages import Message
@@ -13,7 +13,7 @@ from whygrad.tasks.task import DoctorRequest, ExplainRequest, Task
 
 if TYPE_CHECKING:
     from whygrad.insight.doctor import Patient
-    from whygrad.insight.explanation import Explanation
+    from whygrad.insight.explain.explanation import Explanation
     from whygrad.insight.why.case import Case
     from whygrad.tasks.tables.predictor import Predictor
 
@@ -63,7 +63,9 @@ class TableTask(Task):
         return RowCase(model, input, target)
 
     def admit_patient(self, model: "Predictor", request: DoctorRequest) -> "Patient":
-        from whygrad.tasks.tables.doctor.patient import admit
+        from whygrad.tasks.tables.doctor.patient import admit_predictor
 
-        require_host(request.device, "A table is fitted")
-        return admit(model, request.data, device=request.device, lr=request.lr, epochs=request.epochs)
+        require_cpu(request.device, "fit")
+        return admit_predictor(
+            model, request.data, device=request.device, lr=request.lr, epochs=request.epochs
+        )

@@ -17,7 +17,6 @@ import numpy as np
 from whygrad.core.sentences import Sentences
 from whygrad.layers.sampled_softmax import draw_candidates
 from whygrad.localize.slot_training import AugmentedPair
-from whygrad.localize.slot_training import AugmentedPair as Version  # noqa: F401  # BRIDGE
 from whygrad.models.pairs import PairBatch
 from whygrad.text.tokenizers import Tokenizer
 
@@ -272,7 +271,3 @@ class TokenizedCorpus:
         next_suits = np.append(is_short[1:] & (start_tokens[1:] == start_tokens[:-1]), False)
         ends_a_run = np.arange(1, len(chosen) + 1) % MAX_JOINED_PAIRS == 0
         return wants_joining[chosen] & is_short & next_suits & ~ends_a_run
-
-
-Side = TokenizedSentences  # BRIDGE
-Tokenized = TokenizedCorpus  # BRIDGE

@@ -137,9 +137,6 @@ class PairDataset:
         file = corpus.files[index] if corpus.files else corpus.name
         return {"file": file, "line": corpus.lines[index], "source": pair[0], "target": pair[1]}
 
-    towards = match_direction  # BRIDGE
-    described = describe_pair  # BRIDGE
-
     @cached_property
     def _origins(self) -> dict[tuple[str, str], tuple[Corpus, int]]:
         """The corpus and the index at which each pair first occurs."""
@@ -426,10 +423,3 @@ def _describe_sources(sources: PairSources) -> Message:
     if sources.valid:
         return arguments
     return Message("{arguments} and no {--valid}", arguments=arguments, zh="{arguments}，没有 {--valid}")
-
-
-Sources = PairSources  # BRIDGE
-Dataset = PairDataset  # BRIDGE
-sources_of = make_pair_sources  # BRIDGE
-recorded_dataset = read_recorded_pairs  # BRIDGE
-or_read_otherwise = explain_older_reader  # BRIDGE

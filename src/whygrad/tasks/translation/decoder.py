@@ -100,7 +100,7 @@ class Decoder:
         if length_penalty is None:
             length_penalty = self.usage.length_penalty
         seeds = [crc32(np.array(ids, np.int32).tobytes()) for ids in sources] if sample else None
-        step = self.model.writer(sources, device.move, Run(device.ops))
+        step = self.model.start_decoding(sources, device.move, Run(device.ops))
         return beam_search(step, device, self.target_tokenizer, max_lengths, beam, length_penalty, seeds)
 
     def search(
@@ -170,10 +170,6 @@ class Decoder:
 
         costs = [max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
         return self._run_in_batches(score_some, costs)
-
-    hypotheses = search_batch  # BRIDGE
-    forced = score_targets  # BRIDGE
-    searched = search  # BRIDGE
 
     def _score_batch(self, sources: list[list[int]], targets: list[list[int]]) -> list[np.ndarray]:
         """Score some pairs in one forward pass, with teacher forcing."""

@@ -19,7 +19,6 @@ from whygrad.tasks.translation.plan import TranslationPlan
 from whygrad.tasks.translation.presets import choose_preset
 from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.sizing import LARGE_CORPUS_PAIRS, TOKENS_PER_STEP
-from whygrad.tasks.translation.sizing import flops_per_token as flops_per_token  # BRIDGE
 from whygrad.training.recipe import Budget, OptimizerName, Recipe
 
 OWN_TRAITS = Traits()  # those of a model that is not from a published family
@@ -329,9 +328,3 @@ def _count_pairs(settings: TranslationSettings, corpus: TokenizedCorpus) -> floa
 
 def _is_large(settings: TranslationSettings, corpus: TokenizedCorpus) -> bool:
     return _count_pairs(settings, corpus) >= LARGE_CORPUS_PAIRS
-
-
-def usual_rate(optimizer: OptimizerName, shape: Architecture, fine_tuning: bool) -> float:  # BRIDGE
-    return default_rate(
-        optimizer, shape, fine_tuning, Traits(learning_rate_factor=3 if shape.distances else 1)
-    )

@@ -135,7 +135,3 @@ def _score_language(given: str | None, own: str | None) -> int:
         return NOT_KNOWN
     code = language_code(given) or given.lower()
     return MATCH if code.partition("-")[0] == own.partition("-")[0] else MISMATCH
-
-
-turned = reverse_direction  # BRIDGE
-directed = select_direction  # BRIDGE

@@ -122,7 +122,3 @@ def _normalise(text: str) -> str:
     """Return a text with letters and digits of the usual width, and with no mark of a menu's shortcut key."""
     label, _ = split_accelerator(to_half_width(text), lambda _: False)
     return label
-
-
-with_references = pairs_with_references  # BRIDGE
-Judge = TranslationScorer  # BRIDGE

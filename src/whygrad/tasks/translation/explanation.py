@@ -379,6 +379,3 @@ def _pad_tokens(label: Message, tokenizer: Tokenizer, ids: list[int], length: in
         return Tokens(label, pieces, list(ids))
     pad_id = tokenizer.pieces.index("<pad>")
     return Tokens(label, pieces + ["<pad>"] * pad_count, ids + [pad_id] * pad_count)
-
-
-MOST_TOKENS = MAX_EXPLAINED_TOKENS  # BRIDGE

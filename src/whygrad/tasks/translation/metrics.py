@@ -77,6 +77,3 @@ def _choose_tokenizer(references: Sequence[str]) -> str:
         return "13a"
     non_chinese_count = len(re.findall(_THAI_TO_KHMER_OR_KANA, text))
     return "char" if non_chinese_count > MAX_NON_CHINESE_SHARE * unspaced_count else "zh"
-
-
-Judge = TranslationScorer  # BRIDGE

@@ -75,11 +75,3 @@ class TranslationSettings(SequenceSettings, frozen=True):
     def learns_reverse(self) -> bool:
         """Whether the run learns the reverse direction too, as back-translation needs."""
         return bool(self.both_ways or self.mono)
-
-    @property
-    def turns(self) -> bool:  # BRIDGE
-        return self.learns_reverse
-
-
-Settings = TranslationSettings  # BRIDGE
-OF_THE_MODEL = tuple(TranslationSettings.fixed_by_model())  # BRIDGE (use the call)

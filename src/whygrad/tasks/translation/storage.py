@@ -210,6 +210,3 @@ def _files_at(path: Path) -> Iterable[Path]:
     if path.is_file():
         return [path]
     return path.parent.glob(glob.escape(path.name) + "*")
-
-
-recorded_files = list_training_files  # BRIDGE

@@ -13,13 +13,13 @@ from whygrad.tasks.task import DoctorRequest, ExplainRequest
 from whygrad.tasks.translation.settings import Preset, TranslationSettings
 
 if TYPE_CHECKING:
+    from whygrad.insight.diagnosis import Diagnosis
     from whygrad.insight.doctor import Patient
-    from whygrad.insight.explanation import Explanation
-    from whygrad.insight.findings import Diagnosis
+    from whygrad.insight.explain.explanation import Explanation
     from whygrad.insight.why.case import Case
     from whygrad.tasks.translation.evaluate import Evaluation as Result
     from whygrad.tasks.translation.translator import Translator
-    from whygrad.training.run import Outcome
+    from whygrad.training.history import RunOutcome
 
 POOR_CHRF = 20  # Under this validation score, `train` points to the doctor.
 FLATTERING_OVERLAP = 1 / 20  # If more of the test pairs than this were trained on, `evaluate` warns of it.
@@ -52,11 +52,11 @@ class TranslationTask(SequenceTask):
 
     def train(
         self, data: DataRequest, folder: Path, settings: Mapping[str, Any], request: RunRequest
-    ) -> "Outcome":
-        from whygrad.tasks.translation.dataset import sources_of
+    ) -> "RunOutcome":
+        from whygrad.tasks.translation.dataset import make_pair_sources
         from whygrad.tasks.translation.train import train_translator
 
-        sources = sources_of(**vars(data))
+        sources = make_pair_sources(**vars(data))
         return train_translator(sources, folder, TranslationSettings(**settings), **vars(request))
 
     def describe_validation(self, scores: Mapping[str, Any]) -> Message:
@@ -71,7 +71,7 @@ class TranslationTask(SequenceTask):
         return scores["chrf"] < POOR_CHRF
 
     def evaluate(self, name: str | None, data: DataRequest, request: EvaluateRequest) -> Evaluation:
-        from whygrad.tasks.translation.evaluate import evaluate, read_test_corpus, with_references
+        from whygrad.tasks.translation.evaluate import evaluate, pairs_with_references, read_test_corpus
         from whygrad.tasks.translation.translator import BEAM, Translator
 
         translator = Translator.load(
@@ -88,7 +88,7 @@ class TranslationTask(SequenceTask):
         corpus = read_test_corpus(
             translator, data.corpus, data.source, data.target, data.columns, data.encoding, data.sheet
         )
-        pairs = with_references(corpus)
+        pairs = pairs_with_references(corpus)
         for note in corpus.notes:
             say(note)
         scores = evaluate(translator, pairs, request.beam or BEAM, request.length_penalty, request.tokenize)
@@ -121,7 +121,7 @@ class TranslationTask(SequenceTask):
             return None
         if request.data is None and is_bundled(model.description):
             return None
-        return admit(model, request.data, name=request.model_name, keep=request.fix, watcher=request.watcher)
+        return admit(model, request.data, name=request.model_name, keep=request.fix, reporter=request.reporter)
 
     def diagnose_without_data(self, model: "Translator", language: Language) -> "Diagnosis":
         from whygrad.tasks.translation.doctor.patient import examine_without_data

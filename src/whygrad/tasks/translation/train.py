@@ -64,11 +64,11 @@ def train_translator(
     ops: OpsSource | UserOps = None,
     resume: bool = False,
     overwrite: bool = False,
-    watcher: ProgressReporter | None = None,
-    ranks: ProcessGroup | None = None,
+    reporter: ProgressReporter | None = None,
+    process_group: ProcessGroup | None = None,
 ) -> RunOutcome:
     """Train a translator on a corpus, and leave the best one in `folder`."""
-    context = TrainingContext.open(device, threads, ops, watcher, ranks)
+    context = TrainingContext.open(device, threads, ops, reporter, process_group)
     if isinstance(corpus, str):
         corpus = [corpus]
     sources = corpus if isinstance(corpus, PairSources) else PairSources(corpus)

@@ -368,28 +368,6 @@ class Translator:
         arrow = "⇄" if self.usage.reverse else "→"
         return join([name, source or "?", arrow, target or "?"], " ")
 
-    comparable = in_target_script  # BRIDGE
-
-    def hypotheses(self, *arguments: Any) -> Any:  # BRIDGE
-        return self.decoder.search_batch(*arguments)
-
-    def searched(self, *arguments: Any) -> Any:  # BRIDGE
-        return self.decoder.search(*arguments)
-
-    def forced(self, *arguments: Any) -> Any:  # BRIDGE
-        return self.decoder.score_targets(*arguments)
-
-    def fits(self, sentence: str) -> bool:  # BRIDGE
-        return self.decoder.fits(sentence)
-
-    @property
-    def faster(self) -> Any:  # BRIDGE
-        return self.decoder.open_faster_device
-
-    @faster.setter
-    def faster(self, value: Any) -> None:  # BRIDGE
-        self.decoder.open_faster_device = value
-
 
 def _summarise(candidate: TextCandidate) -> Candidate:
     """Return a candidate's text, with the sums of its sentences' log-probabilities and scores."""

@@ -86,7 +86,7 @@ def _read_files() -> dict[str, bytes]:
         if path.suffix in MEDIA_TYPES:
             files[path.relative_to(STATIC_FOLDER).as_posix()] = path.read_bytes()
     for name in ("report.css", "report.js"):  # which saved reports use too
-        files[name] = render.asset(name).encode()
+        files[name] = render.read_asset(name).encode()
     # With no script to choose the language, this notice is given in both.
     notice = f"{NEEDS_JAVASCRIPT.to('en')} {NEEDS_JAVASCRIPT.to('zh')}"
     files["index.html"] = files["index.html"].replace(b"{noscript}", notice.encode())

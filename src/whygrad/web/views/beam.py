@@ -10,7 +10,7 @@ from whygrad.insight.explain.cells import Working
 from whygrad.insight.render.blocks import Block, Equations, Paragraph
 from whygrad.messages import Message
 from whygrad.ops.terms.formula import Formula, call, constant, total
-from whygrad.tasks.translation.explanation import MOST_TOKENS, SentenceExplanation
+from whygrad.tasks.translation.explanation import MAX_EXPLAINED_TOKENS, SentenceExplanation
 from whygrad.tasks.translation.translator import BEAM, Translator
 from whygrad.web.server.replies import Json
 from whygrad.web.views.cells import cell_operand
@@ -25,7 +25,7 @@ def replay_beam_search(translator: Translator, sentence: str, winner_ids: list[i
     n tokens, so the sentence is searched once for each length, all in one batch.
     """
     source_ids = translator.source_tokenizer.encode(sentence)
-    max_length = min(translator.usage.cap(len(source_ids)), MOST_TOKENS - 1)
+    max_length = min(translator.usage.cap(len(source_ids)), MAX_EXPLAINED_TOKENS - 1)
     (finished,) = translator.decoder.search_batch([source_ids], [max_length], BEAM)
     longest = max((len(hypothesis.ids) for hypothesis in finished), default=0)
     lengths = list(range(1, longest + 1))

@@ -24,7 +24,7 @@ from whygrad.insight.render.page import Page
 from whygrad.messages import Language, Message
 from whygrad.ops.activations import softmax
 from whygrad.ops.terms.formula import Formula, LazyRow, constant, exp, total
-from whygrad.tasks.language.explanation import MOST_TOKENS, TextExplanation
+from whygrad.tasks.language.explanation import MAX_EXPLAINED_TOKENS, TextExplanation
 from whygrad.tasks.language.model import LanguageModel
 from whygrad.tasks.language.why import TextCase
 from whygrad.web.server.api_routes import Route
@@ -50,7 +50,7 @@ class TextRequest(BaseModel):
 
     prompt: Annotated[str, Field(max_length=4000)]
     chat: bool = False  # whether the prompt goes into the model's chat template
-    written: Annotated[list[Index], Field(max_length=MOST_TOKENS)] = []
+    written: Annotated[list[Index], Field(max_length=MAX_EXPLAINED_TOKENS)] = []
 
 
 class SamplingSliders(BaseModel):
@@ -90,7 +90,7 @@ class LanguageView:
         self.model = model
         self.data = data
         self.vocabulary = model.vocabulary
-        self.max_tokens = min(MOST_TOKENS, model.model.shape.context)
+        self.max_tokens = min(MAX_EXPLAINED_TOKENS, model.model.shape.context)
         self.traces: TraceCache[TextExplanation] = TraceCache()
         self._model_lock = Lock()
         self._next_logits = lru_cache(CACHED_TEXTS)(self._compute_next_logits)

@@ -18,8 +18,8 @@ from whygrad.insight.render.page import Page
 from whygrad.localize import paragraphs
 from whygrad.localize.datatypes import SearchSettings, SegmentCandidate, TextCandidate
 from whygrad.messages import SENTENCE_SPACE, Language, Message, join
-from whygrad.tasks.sequence.why import split_into_words
-from whygrad.tasks.translation.explanation import CLASSIC_REMARKS, MOST_TOKENS, SentenceExplanation
+from whygrad.tasks.sequence.why.words import split_into_words
+from whygrad.tasks.translation.explanation import CLASSIC_REMARKS, MAX_EXPLAINED_TOKENS, SentenceExplanation
 from whygrad.tasks.translation.translator import BEAM, Translator
 from whygrad.tasks.translation.why import SentenceCase
 from whygrad.web.server.api_routes import Route
@@ -59,7 +59,7 @@ class SentenceTraceRequest(SentenceRequest):
 
     target: ShortText = ""  # the right translation, as the user typed it
     candidate: Annotated[
-        list[Index], Field(max_length=MOST_TOKENS)
+        list[Index], Field(max_length=MAX_EXPLAINED_TOKENS)
     ] = []  # the ids of a hypothesis of the beam
 
 

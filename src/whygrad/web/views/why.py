@@ -8,7 +8,7 @@ from pathlib import PurePath
 from whygrad.insight.render.examples import ExampleRow
 from whygrad.insight.why.investigation import investigate
 from whygrad.messages import Language
-from whygrad.tasks.sequence.why import TokenCase
+from whygrad.tasks.sequence.why.case import TokenCase
 from whygrad.web.server.replies import Json
 
 MAX_TRAINING_EXAMPLES = 6
@@ -18,7 +18,7 @@ def report_why(case: TokenCase, data: str | None, language: Language) -> Json:
     """Investigate a model's choice of a token. `data` says where its training data is, if that has moved."""
     report = investigate(case, data, fix=None, language=language, model_flags=()).as_dict()
     examples = [_format_example(example) for example in report["examples"][:MAX_TRAINING_EXAMPLES]]
-    return report | {"examples": examples, "written": case.written}
+    return report | {"examples": examples, "written": case.answer_ids}
 
 
 def _format_example(example: ExampleRow) -> str:

@@ -5,5 +5,3 @@ Transformer has: heads to ablate, and layers for the logit lens. `examples` trea
 `error_pattern` looks for the pair of words behind an error, by the counts of `cooccurrence`. `words` finds the words.
 """
 
-from whygrad.tasks.sequence.why.case import TokenCase as TokenCase  # BRIDGE
-from whygrad.tasks.sequence.why.words import split_into_words as split_into_words  # BRIDGE

@@ -40,10 +40,6 @@ class TokenCase(Case):
     word: Word | None  # that it belongs to
     target_word: Word | None  # the right answer's word in its place, if the two answers first differ there
 
-    @property
-    def written(self) -> list[int]:  # BRIDGE
-        return self.answer_ids
-
     @abstractmethod
     def make_batch(self, input_ids: list[int], answer_ids: list[int]) -> Batch:
         """Make a batch of one example, whose last rows predict the answer's tokens."""

@@ -23,8 +23,8 @@ from whygrad.tasks.tables.conversion.activations import (
     make_test_inputs,
 )
 from whygrad.tasks.tables.conversion.layers import (
-    Forward,
     DenseArrays,
+    Forward,
     assemble_mlp,
     check_same_outputs,
 )

@@ -17,7 +17,7 @@ from whygrad.tasks.tables.conversion.activations import (
     identify_activation,
     make_test_inputs,
 )
-from whygrad.tasks.tables.conversion.layers import Forward, DenseArrays
+from whygrad.tasks.tables.conversion.layers import DenseArrays, Forward
 from whygrad.tasks.tables.wording import mention_layer
 
 if TYPE_CHECKING:

@@ -338,7 +338,3 @@ def _check_data_fits(dataset: Dataset, model: RowModel) -> None:
                 zh="网络有 {inputs} 个输入和 {outputs} 个输出，而数据有 {data_inputs} 个输入和 {data_outputs} 个输出。",
             )
         )
-
-
-admit = admit_predictor  # BRIDGE
-BY_HAND = LEARNER_LOOP_SETTINGS  # BRIDGE

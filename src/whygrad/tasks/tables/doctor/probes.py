@@ -98,7 +98,3 @@ def replay_losses(
     for _ in Trainer(model, recipe, ops).train(batches, Budget()):
         losses.append(compute_loss(model, rows, ops))
     return np.array(losses)
-
-
-equal_rows = find_equal_rows  # BRIDGE
-layer_outputs = compute_layer_outputs  # BRIDGE

@@ -31,7 +31,7 @@ from whygrad.tasks.translation.doctor.alignment import AlignedSpan, realign
 from whygrad.tasks.translation.doctor.measurements import TranslatorMeasurements, WordProbe
 from whygrad.tasks.translation.evaluate import loss_per_token
 from whygrad.tasks.translation.metrics import TranslationScorer
-from whygrad.tasks.translation.settings import OF_THE_MODEL
+from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.text.tokenizers import Tokenizer
 
 # A corpus is misaligned if this share of its lines is shifted, or that share is shifted or has no translation near.
@@ -318,7 +318,7 @@ def _choose_overfitting_remedy(run: TranslatorMeasurements) -> Remedy | None:
     """Fine-tune the bundled model if it suits, or else add dropout, unless there is about as much already."""
     config = run.translator.usage
     if _should_fine_tune(run) and (config.source_language, config.target_language) == ("zh", "en"):
-        back_to_defaults = dict.fromkeys([*OF_THE_MODEL, "optimizer", "lr", "dropout", "weight_decay"])
+        back_to_defaults = dict.fromkeys([*TranslationSettings.fixed_by_model(), "optimizer", "lr", "dropout", "weight_decay"])
         return {**back_to_defaults, "init_from": "bundled"}
     if run.dropout < 0.25:
         return {"dropout": OVERFIT_DROPOUT}

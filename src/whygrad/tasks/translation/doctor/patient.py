@@ -110,7 +110,7 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
         sources = self._realign_sources() if remedy.get("realigned") else self.run.sources
         with TemporaryDirectory() as scratch:
             outcome = train_translator(
-                sources, scratch, settings, device=device, ops=user_ops, watcher=self.reporter
+                sources, scratch, settings, device=device, ops=user_ops, reporter=self.reporter
             )
             outcome.pass_signal_on()
             translator = Translator.load(scratch, device=device, ops=user_ops)
@@ -185,12 +185,12 @@ def admit(
     data: Any = None,
     name: str = "MODEL",
     keep: Path | None = None,
-    watcher: ProgressReporter | None = None,
+    reporter: ProgressReporter | None = None,
 ) -> TranslatorPatient:
     """Make a patient of a translator, with the corpus that it was trained on.
 
     `data` holds its pairs, or says where they are now. A suggested command calls the model `name`. Any realigned pairs
-    are saved in the folder `keep`, and `watcher` shows the progress of retraining.
+    are saved in the folder `keep`, and `reporter` shows the progress of retraining.
     """
     record = translator.description["training"]["data"]
     dataset, is_unchanged = read_recorded_pairs(translator.description, data)
@@ -213,7 +213,7 @@ def admit(
         # Its validation pairs were given from Python and are gone, and it was trained on all of these.
         dataset = _without_holdout(dataset)
     run = TranslatorMeasurements(translator, sources, dataset)
-    return TranslatorPatient(run, watcher or ProgressReporter(), name, keep)
+    return TranslatorPatient(run, reporter or ProgressReporter(), name, keep)
 
 
 def _without_holdout(dataset: PairDataset) -> PairDataset:

@@ -85,6 +85,3 @@ def _lexical_coverage(lexicon: Lexicon, source: str, target: str) -> float:
         if any(occurs_loosely(translation, target) for translation in translations):
             found.append(weight)
     return (0.1 + sum(found)) / (0.5 + sum(possible))
-
-
-agreement = score_agreement  # BRIDGE

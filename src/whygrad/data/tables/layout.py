@@ -1,3 +1,0 @@
-"""BRIDGE"""
-
-from whygrad.data.tables import AmbiguousTable as Unsure  # BRIDGE

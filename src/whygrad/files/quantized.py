@@ -1,3 +1,0 @@
-"""BRIDGE"""
-
-from whygrad.files.tensors import quantize as quantize  # BRIDGE

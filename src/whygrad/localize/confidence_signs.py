@@ -1,5 +1,0 @@
-"""BRIDGE"""
-
-# ruff: noqa
-# fmt: off
-from whygrad.localize.quality_estimation import QualityFeatures as Signs  # BRIDGE

@@ -1,3 +1,0 @@
-"""BRIDGE"""
-
-from whygrad.web.views.learning import LearningView as Learning  # noqa: F401  # BRIDGE
