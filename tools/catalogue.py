@@ -14,33 +14,26 @@ from pathlib import Path
 from string import Formatter
 from typing import NamedTuple
 
-from babel.messages import Catalog, Message, extract, mofile, pofile
+from babel.messages import Catalog, Message, mofile, pofile
+
+from whygrad.messages import Template
+from whygrad.web.server.pages import script_messages
 
 PACKAGE = Path(__file__).resolve().parents[1] / "src" / "whygrad"
 PO_FILE = PACKAGE / "locale" / "zh_CN" / "LC_MESSAGES" / "whygrad.po"
 MO_FILE = PO_FILE.with_suffix(".mo")
 
-# For each function that makes a message, the parts of an `Entry` that its positional arguments are.
+# For each function that makes a message, the parts of a `Template` that its positional arguments are.
 PYTHON_FUNCTIONS = {
     "Message": ("english",),
     "plural": ("english", "plural"),
     "in_context": ("context", "english"),
 }
-# The same for the pages' scripts, in Babel's notation.
-JAVASCRIPT_FUNCTIONS = {"t": (1,), "tPlural": (1, 2), "tContext": ((1, "c"), 2)}
 # A date of the day would change both files on every run.
 HEADER_DATE = datetime(2027, 1, 1, tzinfo=UTC)
 
 
-class Entry(NamedTuple):
-    """One message, as the source has it."""
-
-    english: str
-    plural: str | None = None
-    context: str | None = None
-
-
-def extract_from_python(path: Path) -> Iterator[Entry]:
+def extract_from_python(path: Path) -> Iterator[Template]:
     """Yield the messages of a Python file. One whose template is computed could not be translated, so it is refused."""
     for node in ast.walk(ast.parse(path.read_bytes())):
         if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name):
@@ -51,31 +44,19 @@ def extract_from_python(path: Path) -> Iterator[Entry]:
         texts = [argument.value for argument in node.args[: len(parts)] if isinstance(argument, ast.Constant)]
         if len(texts) < len(parts):
             raise ValueError(f"{path}, line {node.lineno}: a message's template must be a literal.")
-        yield Entry(**dict(zip(parts, texts, strict=True)))
+        yield Template(**dict(zip(parts, texts, strict=True)))
 
 
-def extract_from_javascript(path: Path) -> Iterator[Entry]:
-    options = {"parse_template_string": True, "jsx": False}
-    with path.open("rb") as script:
-        for _, texts, _, context in extract.extract(
-            "javascript", script, JAVASCRIPT_FUNCTIONS, options=options
-        ):
-            if isinstance(texts, str):
-                yield Entry(texts, context=context)
-            else:
-                yield Entry(*texts, context=context)
-
-
-def extract_all() -> Iterator[tuple[Path, Entry]]:
+def extract_all() -> Iterator[tuple[Path, Template]]:
     """Yield each message of the package, with its file."""
     for path in sorted(PACKAGE.rglob("*.py")):
         if (
             path != PACKAGE / "messages.py"
         ):  # It defines the functions, and calls them with computed templates.
-            yield from ((path, entry) for entry in extract_from_python(path))
+            yield from ((path, template) for template in extract_from_python(path))
     for path in sorted(PACKAGE.rglob("*.js")):
         if path.parent.name != "preact":
-            yield from ((path, entry) for entry in extract_from_javascript(path))
+            yield from ((path, template) for template in script_messages(path.read_bytes()))
 
 
 def read_catalogue() -> Catalog:
@@ -93,12 +74,12 @@ def updated(old: Catalog) -> Catalog:
         revision_date=HEADER_DATE,
         fuzzy=False,
     )
-    for path, entry in extract_all():
-        key = (entry.english, entry.plural) if entry.plural else entry.english
-        known = old.get(key, entry.context)
+    for path, template in extract_all():
+        key = (template.english, template.plural) if template.plural else template.english
+        known = old.get(key, template.context)
         chinese = chinese_of(known) if known is not None else ""
         location = (path.relative_to(PACKAGE).as_posix(), None)
-        message = new.add(key, (chinese,) if entry.plural else chinese, [location], context=entry.context)
+        message = new.add(key, (chinese,) if template.plural else chinese, [location], context=template.context)
         message.flags.clear()  # Babel guesses at a format, and ours has fields such as {--lr} that it does not know.
     return new
 

@@ -57,7 +57,7 @@ def test_writing_gives_the_references_scores_and_leaves_no_thread_spinning(
     def scores(device):
         model, seen = language_models.miniature(name, np.float32), []
         prompt = language_models.batch_of(7).input_ids.tolist()
-        stream = sample_tokens(model.read, device, prompt, 9, 80, lambda row: seen.append(row) or 5, threads)
+        stream = sample_tokens(model.infer, device, prompt, 9, 80, lambda row: seen.append(row) or 5, threads)
         assert [next(stream) for _ in range(4)] == [5] * 4
         return np.array(seen), stream
 

@@ -43,7 +43,7 @@ def test_it_names_the_first_token_that_parts_and_the_input_behind_it(bundled, ba
         bundled.source_tokenizer.encode(BALL.replace(first["name"], "")),
     )
     whole, without = (
-        math.exp(steps[0]) for steps in bundled.forced(ids, [bundled.target_tokenizer.encode("shake")] * 2)
+        math.exp(steps[0]) for steps in bundled.decoder.score_targets(ids, [bundled.target_tokenizer.encode("shake")] * 2)
     )
     assert (found["choice"]["probability"], first["without"]) == pytest.approx((whole, without), rel=1e-3)
     assert without < whole / 2
@@ -58,7 +58,7 @@ def test_switching_a_head_off_is_zeroing_its_columns_of_the_output_weights(bundl
     part, maimed = ball.as_dict()["parts"][0], copy.deepcopy(bundled)
     site, head = re.match(r"(.*)\.weights\[(\d+)", part["cell"]).groups()
     columns_of(maimed, site, int(head))[:] = 0
-    (steps,) = maimed.forced(
+    (steps,) = maimed.decoder.score_targets(
         [bundled.source_tokenizer.encode(BALL)], [bundled.target_tokenizer.encode("shake")]
     )
     assert part["without"] == pytest.approx(math.exp(steps[0]), rel=1e-3)
