@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from string import Formatter
-from typing import NamedTuple
 
 from babel.messages import Catalog, Message, mofile, pofile
 
@@ -79,7 +78,9 @@ def updated(old: Catalog) -> Catalog:
         known = old.get(key, template.context)
         chinese = chinese_of(known) if known is not None else ""
         location = (path.relative_to(PACKAGE).as_posix(), None)
-        message = new.add(key, (chinese,) if template.plural else chinese, [location], context=template.context)
+        message = new.add(
+            key, (chinese,) if template.plural else chinese, [location], context=template.context
+        )
         message.flags.clear()  # Babel guesses at a format, and ours has fields such as {--lr} that it does not know.
     return new
 

@@ -115,7 +115,7 @@ def explain(
         cells = [cells]
     require_cpu(device, "explain")
     if _is_bare(model):
-        title = Message("A batch through {name}", name=type(model).__name__, zh="一批数据经过 {name}")
+        title = Message("A batch through {name}", name=type(model).__name__)
         return Explanation(title, trace(model, input, UserOps.load(ops).put_over(Ops())), cells, language)
     task, loaded = open_model(model, ops, device)
     return task.explain(loaded, ExplainRequest(input, target, cells, lr, max_length, language))
@@ -157,13 +157,8 @@ def learning_curve(model: Any, *, lang: str | None = None, ops: OpsSource = None
     _, loaded = open_model(model, ops, "reference")
     curves = loaded.curves()
     if not any(points for _, points in curves.lines):
-        raise InputError(
-            Message(
-                "This model has no learning curve: only `fit` and `train` record one.",
-                zh="这个模型没有学习曲线：只有 `fit` 和 `train` 会记录它。",
-            )
-        )
-    return Report(Message("Learning curve", zh="学习曲线"), [curves], choose_language(lang))
+        raise InputError(Message("This model has no learning curve: only `fit` and `train` record one."))
+    return Report(Message("Learning curve"), [curves], choose_language(lang))
 
 
 def check_gradient(subject: Any, *arguments: Any, lang: str | None = None) -> Diagnosis:
@@ -225,18 +220,12 @@ def diagnose(
 def _diagnose_bare(model: Any, batch: Any, ops: OpsSource, language: Language) -> Diagnosis:
     """Check the derivatives of a model that no task has made. Nothing else is known of it."""
     if batch is None:
-        raise InputError(
-            Message(
-                "Give a batch too, to check this model's derivatives on.",
-                zh="请再给出一批数据，用来检查这个模型的导数。",
-            )
-        )
+        raise InputError(Message("Give a batch too, to check this model's derivatives on."))
     diagnosis = check_gradient(model, batch, UserOps.load(ops).put_over(Ops()), lang=language)
     if not diagnosis.healthy:
         return diagnosis
     limit = Message(
-        "Only derivatives can be examined in a model that you trained yourself. For the rest, use `fit`.",
-        zh="自己训练的模型只能检查导数。想做其余的检查，请用 `fit` 训练它。",
+        "Only derivatives can be examined in a model that you trained yourself. For the rest, use `fit`."
     )
     return replace(diagnosis, verdict=join([diagnosis.verdict, limit], SENTENCE_SPACE))
 
@@ -295,10 +284,7 @@ def _check_fix_folder(folder: Path | None, task: Task) -> None:
 def _refuse_fix_without_data(fix: Path | None) -> None:
     if fix:
         raise InputError(
-            Message(
-                "This model's training data is not at hand, so it cannot be trained again with {--fix}.",
-                zh="这个模型的训练数据不在手边，所以不能用 {--fix} 重新训练。",
-            )
+            Message("This model's training data is not at hand, so it cannot be trained again with {--fix}.")
         )
 
 

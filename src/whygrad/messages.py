@@ -102,8 +102,6 @@ class Message(str):
     def __new__(cls, template: str | Template, /, **fields: Any) -> "Message":
         if isinstance(template, str):
             template = Template(template)
-        if "zh" in fields:  # BRIDGE
-            template = template._replace(chinese=fields.pop("zh"))
         message = super().__new__(cls, _fill(template, fields, "en", Option.as_flag))
         message.template = template
         message.fields = fields

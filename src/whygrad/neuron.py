@@ -47,7 +47,6 @@ class Neuron(_Drawn):
                     "There is no activation {activation!r}. Choose from {choices}.",
                     activation=activation,
                     choices=join(ACTIVATIONS, LIST_COMMA),
-                    zh="没有 {activation!r} 这种激活函数。可选的有：{choices}。",
                 )
             )
         self.weights = list(weights)
@@ -76,7 +75,6 @@ class Neuron(_Drawn):
                     "A neuron with {weights} weights was given {inputs} inputs.",
                     weights=len(self.weights),
                     inputs=len(inputs),
-                    zh="这个神经元有 {weights} 个权重，却收到了 {inputs} 个输入。",
                 )
             )
         f, _ = ACTIVATIONS[self.activation]
@@ -91,12 +89,7 @@ class Neuron(_Drawn):
         `output_gradient` is ∂loss/∂output, such as 2 (ŷ − y), and never the label y.
         """
         if len(self.inputs) != len(self.weights):
-            raise InputError(
-                Message(
-                    "Call forward before backward: the slopes depend on the inputs.",
-                    zh="请先调用 forward，再调用 backward：斜率取决于输入。",
-                )
-            )
+            raise InputError(Message("Call forward before backward: the slopes depend on the inputs."))
         _, slope = ACTIVATIONS[self.activation]
         dz = output_gradient * slope(self.z)
         input_gradients = [dz * w for w in self.weights]  # ∂z/∂xᵢ = wᵢ, before the step changes it
@@ -113,10 +106,7 @@ class Layer(_Drawn):
         self.neurons = list(neurons)
         if len(set(map(id, self.neurons))) < len(self.neurons):
             raise InputError(
-                Message(
-                    "This layer holds one neuron twice, as [neuron] * 2 does. Make each one anew.",
-                    zh="同一个神经元在这一层里出现了两次，[neuron] * 2 就会这样。请逐个新建神经元。",
-                )
+                Message("This layer holds one neuron twice, as [neuron] * 2 does. Make each one anew.")
             )
 
     def __repr__(self) -> str:
@@ -136,7 +126,6 @@ class Layer(_Drawn):
                     "A layer of {neurons} neurons was given {gradients} gradients.",
                     neurons=len(self.neurons),
                     gradients=len(output_gradient),
-                    zh="这一层有 {neurons} 个神经元，却收到了 {gradients} 个梯度。",
                 )
             )
         from_each_neuron = [
@@ -167,7 +156,6 @@ class Network(_Drawn):
                         number=index + 1,
                         index=index,
                         problem=error.message,
-                        zh="第 {number} 层（`layers[{index}]`）：{problem}",
                     )
                 ) from None
         return values

@@ -23,13 +23,7 @@ def choose_language(wanted: str | None = None) -> Language:
     if name.startswith(CHINESE_LOCALES):
         return "zh"
     if wanted and not name.startswith("en"):
-        raise InputError(
-            Message(
-                "{--lang} must be en or zh, not {wanted!r}.",
-                wanted=wanted,
-                zh="{--lang} 只能是 en 或 zh，不能是 {wanted!r}。",
-            )
-        )
+        raise InputError(Message("{--lang} must be en or zh, not {wanted!r}.", wanted=wanted))
     return "en"
 
 
@@ -55,7 +49,7 @@ def localized(message: str) -> str:
     return render(message, _language)
 
 
-def say(message: str) -> None:
+def say(message: Message) -> None:
     """Print a notice. If whoever was reading has stopped, as `head` does, the work goes on."""
     try:
         print(plain(localized(message)), file=sys.stderr, flush=True)

@@ -30,21 +30,19 @@ class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """Turn one of pydantic's faults into a message that names the setting."""
         reason = describe_fault(fault)
         if not fault["loc"]:  # The fault lies in a combination of settings.
-            return in_context("sentence", "{reason}.", reason=reason, zh="{reason}。")
+            return in_context("sentence", "{reason}.", reason=reason)
         name = str(fault["loc"][0])
         if fault["type"] == "extra_forbidden":
             return Message(
                 "There is no setting {name!r}. The settings are: {names}.",
                 name=name,
                 names=join(cls.model_fields, LIST_COMMA),
-                zh="没有 {name!r} 这项设置。可用的有：{names}。",
             )
         return Message(
             "{option} cannot be {value!r}. {reason}.",
             option=Option.named(name),
             value=values.get(name),
             reason=reason,
-            zh="{option} 不能是 {value!r}。{reason}。",
         )
 
     def changed(self, **changes: Any) -> Self:
@@ -71,7 +69,7 @@ class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """Return the arguments of a Python call that gives these settings."""
         return [f"{name}={value!r}" for name, value in self.given().items()]
 
-    def resumed(self, began: Self, chosen: dict[str, Any], folder: object, advice: str) -> Self:
+    def resumed(self, began: Self, chosen: dict[str, Any], folder: object, advice: Message) -> Self:
         """Return the settings that a run `began` with, unless these contradict them.
 
         On resuming, a flag may be left out, but not changed. `chosen` holds the values that the run chose for the
@@ -85,7 +83,7 @@ class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             if name in in_use:
                 before = Option.named(name, as_typed(in_use[name]))
             else:
-                before = Message("no {option}", option=Option.named(name), zh="不加 {option}")
+                before = Message("no {option}", option=Option.named(name))
             raise InputError(
                 Message(
                     "The run in {folder} began with {before}, so it cannot resume with {now}. "
@@ -94,7 +92,6 @@ class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
                     before=before,
                     now=Option.named(name, as_typed(value)),
                     advice=advice,
-                    zh="{folder} 里的训练开始时的设置是“{before}”，继续训练时不能改成 {now}。请去掉这个选项，或者{advice}。",
                 )
             )
         return began
@@ -107,59 +104,34 @@ def describe_fault(fault: Mapping[str, Any]) -> Message:
         return context["error"].message
     match fault["type"]:
         case "float_parsing":
-            return Message(
-                "Input should be a valid number, unable to parse string as a number",
-                zh="这里要填一个数，写法如 0.5",
-            )
+            return Message("Input should be a valid number, unable to parse string as a number")
         case "finite_number":
-            return Message("Input should be a finite number", zh="这里要填一个有限的数")
+            return Message("Input should be a finite number")
         case "int_parsing":
-            return Message(
-                "Input should be a valid integer, unable to parse string as an integer", zh="这里要填整数"
-            )
+            return Message("Input should be a valid integer, unable to parse string as an integer")
         case "bool_parsing":
-            return Message(
-                "Input should be a valid boolean, unable to interpret input", zh="这里要填 true 或 false"
-            )
+            return Message("Input should be a valid boolean, unable to interpret input")
         case "greater_than":
-            return Message(
-                "Input should be greater than {bound}", bound=_whole(context["gt"]), zh="它必须大于 {bound}"
-            )
+            return Message("Input should be greater than {bound}", bound=_whole(context["gt"]))
         case "greater_than_equal":
-            return Message(
-                "Input should be greater than or equal to {bound}",
-                bound=_whole(context["ge"]),
-                zh="它不能小于 {bound}",
-            )
+            return Message("Input should be greater than or equal to {bound}", bound=_whole(context["ge"]))
         case "less_than":
-            return Message(
-                "Input should be less than {bound}", bound=_whole(context["lt"]), zh="它必须小于 {bound}"
-            )
+            return Message("Input should be less than {bound}", bound=_whole(context["lt"]))
         case "less_than_equal":
-            return Message(
-                "Input should be less than or equal to {bound}",
-                bound=_whole(context["le"]),
-                zh="它不能大于 {bound}",
-            )
+            return Message("Input should be less than or equal to {bound}", bound=_whole(context["le"]))
         case "literal_error" if " or " in context["expected"]:
             others, _, last = context["expected"].rpartition(" or ")
-            return Message(
-                "Input should be {others} or {last}",
-                others=others,
-                last=last,
-                zh="它只能是 {others} 或 {last}",
-            )
+            return Message("Input should be {others} or {last}", others=others, last=last)
         case "string_too_long":
             return plural(
                 "String should have at most {count} character",
                 "String should have at most {count} characters",
                 count=context["max_length"],
-                zh="它最多只能有 {count} 个字符",
             )
         case "too_long":
-            return in_context("too many items", "{reason}", reason=fault["msg"], zh="项数太多（{reason}）")
+            return in_context("too many items", "{reason}", reason=fault["msg"])
     reason = fault["msg"].removeprefix("Value error, ")
-    return in_context("unusable value", "{reason}", reason=reason, zh="这个值不能用（{reason}）")
+    return in_context("unusable value", "{reason}", reason=reason)
 
 
 def _whole(number: float) -> float:

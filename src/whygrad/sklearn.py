@@ -23,10 +23,7 @@ try:
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        Message(
-            'whygrad.sklearn needs scikit-learn 1.6 or later: pip install "whygrad[sklearn]"',
-            zh='whygrad.sklearn 需要 scikit-learn 1.6 或更新的版本：pip install "whygrad[sklearn]"',
-        )
+        Message('whygrad.sklearn needs scikit-learn 1.6 or later: pip install "whygrad[sklearn]"')
     ) from error
 
 __all__ = ["MLPClassifier", "MLPRegressor"]
@@ -105,12 +102,7 @@ class MLPClassifier(ClassifierMixin, _MLPEstimator):
         check_classification_targets(labels)
         self.classes_, class_indices = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
-            raise InputError(
-                Message(
-                    "y holds one class, and a classifier needs two or more to tell apart.",
-                    zh="y 里只有一个类别，而分类器至少需要两个。",
-                )
-            )
+            raise InputError(Message("y holds one class, and a classifier needs two or more to tell apart."))
         return self._fit(rows, class_indices, "classes")
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -119,10 +111,7 @@ class MLPClassifier(ClassifierMixin, _MLPEstimator):
         class_indices = self.model_.predict(rows)
         if None in class_indices:
             raise InputError(
-                Message(
-                    "The network's outputs are not finite, so it has no answer. Lower `lr`.",
-                    zh="网络的输出不是有限的数，无法给出预测。请调低 `lr`。",
-                )
+                Message("The network's outputs are not finite, so it has no answer. Lower `lr`.")
             )
         return self.classes_[class_indices]
 

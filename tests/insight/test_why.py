@@ -43,7 +43,8 @@ def test_it_names_the_first_token_that_parts_and_the_input_behind_it(bundled, ba
         bundled.source_tokenizer.encode(BALL.replace(first["name"], "")),
     )
     whole, without = (
-        math.exp(steps[0]) for steps in bundled.decoder.score_targets(ids, [bundled.target_tokenizer.encode("shake")] * 2)
+        math.exp(steps[0])
+        for steps in bundled.decoder.score_targets(ids, [bundled.target_tokenizer.encode("shake")] * 2)
     )
     assert (found["choice"]["probability"], first["without"]) == pytest.approx((whole, without), rel=1e-3)
     assert without < whole / 2

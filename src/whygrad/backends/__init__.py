@@ -29,11 +29,7 @@ def open_device(
     """Open the named device, with the user's operations `ops` in the place of any built-in ones of the same names."""
     if int8 and name != "cpu":
         raise InputError(
-            Message(
-                "{--int8} is for {--device cpu}, and not {name}. Leave one of them out.",
-                name=name,
-                zh="{--int8} 只能与 {--device cpu} 一起使用，不能用于 {name}。请去掉其中一个。",
-            )
+            Message("{--int8} is for {--device cpu}, and not {name}. Leave one of them out.", name=name)
         )
     user_ops = UserOps.load(ops)
     device = _open_built_in_device(name, threads, int8)
@@ -49,18 +45,17 @@ def require_cpu(device: str, work: CpuOnlyWork) -> None:
     if device in NUMPY_DEVICES:
         return
     reasons = {
-        "explain": Message("Explanations are made on the processor", zh="解释只能在 CPU 上生成"),
-        "doctor": Message("The doctor works on the processor", zh="诊断只能在 CPU 上进行"),
-        "fit": Message("A table is fitted on the processor", zh="表格模型只能在 CPU 上训练"),
-        "predict": Message("A table's model runs on the processor", zh="表格模型只能在 CPU 上运行"),
-        "serve": Message("The workbench runs on the processor", zh="工作台只能在 CPU 上运行"),
+        "explain": Message("Explanations are made on the processor"),
+        "doctor": Message("The doctor works on the processor"),
+        "fit": Message("A table is fitted on the processor"),
+        "predict": Message("A table's model runs on the processor"),
+        "serve": Message("The workbench runs on the processor"),
     }
     raise InputError(
         Message(
             "{reason}: {--device} must be cpu or reference, not {device!r}.",
             reason=reasons[work],
             device=device,
-            zh="{reason}：{--device} 必须是 cpu 或 reference，不能是 {device!r}。",
         )
     )
 
@@ -72,7 +67,6 @@ def _check_int8_allows(user_ops: UserOps) -> None:
             Message(
                 "{--int8} has its own dense layers, which would not call your {name}. Leave it out.",
                 name=skipped[0],
-                zh="{--int8} 使用自己的全连接层，不会调用你的 {name}。请去掉这个选项。",
             )
         )
 
@@ -86,11 +80,7 @@ def _open_built_in_device(name: str, threads: int | None, int8: bool) -> Device:
     if name in TORCH_DEVICES:
         return _open_torch(name, threads)
     raise InputError(
-        Message(
-            "There is no device {name!r}. Give {--device} reference, cpu, cuda or torch-cpu.",
-            name=name,
-            zh="没有 {name!r} 这个设备。{--device} 可以是 reference、cpu、cuda 或 torch-cpu。",
-        )
+        Message("There is no device {name!r}. Give {--device} reference, cpu, cuda or torch-cpu.", name=name)
     )
 
 
@@ -113,7 +103,6 @@ def _open_torch(name: str, threads: int | None) -> Device:
                 "{option} needs PyTorch, which is not installed. In whygrad's folder, run "
                 '`pip install ".[torch]"`. Or leave out {--device}.',
                 option=Option("--device", name),
-                zh='{option} 需要 PyTorch，但它尚未安装。请在 whygrad 的目录中运行 `pip install ".[torch]"`，或者去掉 {--device}。',
             )
         )
     from whygrad.backends.gpu.device import open_torch

@@ -85,7 +85,6 @@ def require_memory(name: str, parameters: int, copies: float) -> None:
                 parameters=parameters,
                 needed=needed_bytes / BYTES_PER_GB,
                 free=free_bytes / BYTES_PER_GB,
-                zh="内存装不下 {name}：它有 {parameters:,} 个参数，这项工作约需 {needed:,.1f} GB，而可用内存只有 {free:.1f} GB。请换一个小一些的模型，或关闭其他程序。",
             )
         )
 
@@ -118,16 +117,11 @@ def report_out_of_memory(advice: Message) -> Iterator[None]:
         yield
     except out_of_memory_errors() as error:
         if isinstance(error, MemoryError):
-            message = Message(
-                "There is too little memory. Close other programs, or {advice}.",
-                advice=advice,
-                zh="内存不足。请关闭其他程序，或者{advice}。",
-            )
+            message = Message("There is too little memory. Close other programs, or {advice}.", advice=advice)
         else:
             message = Message(
                 "The GPU has too little free memory. Close other programs that use it (`nvidia-smi` lists them), "
                 "use {--device cpu}, or {advice}.",
                 advice=advice,
-                zh="GPU 的可用显存不足。请关闭其他占用它的程序（`nvidia-smi` 可以列出），改用 {--device cpu}，或者{advice}。",
             )
         raise InputError(message) from error

@@ -20,9 +20,7 @@ class Arguments:
     file: Annotated[
         Path,
         PositionalSpec(
-            Message(
-                "Your operations, such as the course's my_ops.py.", zh="你写的运算，如课程里的 my_ops.py。"
-            ),
+            Message("Your operations, such as the course's my_ops.py."),
             metavar="FILE.py",
         ),
     ]

@@ -54,16 +54,10 @@ class ConfidenceSummary:
         return join(filter(None, sentences), SENTENCE_SPACE)
 
     def _word_single(self) -> Message:
-        parts = [
-            Message(
-                "Confidence {confidence:.2f}", confidence=self.total_confidence, zh="置信度 {confidence:.2f}"
-            )
-        ]
+        parts = [Message("Confidence {confidence:.2f}", confidence=self.total_confidence)]
         for flag in self.last_flags[:MAX_FLAGS_SHOWN]:
-            parts.append(
-                Message("{kind}: {evidence}", kind=flag.kind, evidence=flag.evidence, zh="{kind}：{evidence}")
-            )
-        return in_context("sentence", "{reason}.", reason=join(parts, SEMICOLON), zh="{reason}。")
+            parts.append(Message("{kind}: {evidence}", kind=flag.kind, evidence=flag.evidence))
+        return in_context("sentence", "{reason}.", reason=join(parts, SEMICOLON))
 
     def _word_totals(self) -> Message:
         """Say how many translations there are, their mean confidence, and how many have each kind of flag."""
@@ -73,10 +67,9 @@ class ConfidenceSummary:
                 "{count:,} translations, mean confidence {mean:.2f}; none flagged.",
                 count=self.count,
                 mean=mean,
-                zh="共 {count:,} 条译文，平均置信度 {mean:.2f}；没有发现疑点。",
             )
         kinds = [
-            in_context("flags", "{count:,} {kind}", count=count, kind=kind, zh="{kind} {count:,} 条")
+            in_context("flags", "{count:,} {kind}", count=count, kind=kind)
             for kind, count in self.flag_kinds.most_common()
         ]
         return Message(
@@ -85,16 +78,13 @@ class ConfidenceSummary:
             mean=mean,
             flagged=self.flagged,
             kinds=join(kinds, CLAUSE_COMMA),
-            zh="共 {count:,} 条译文，平均置信度 {mean:.2f}；{flagged:,} 条有疑点（{kinds}）。",
         )
 
     def _word_review(self, review: Path | None) -> Message | None:
         if review:
-            return Message(
-                "{path} lists them, worst first.", path=review, zh="{path} 列出了它们，最可疑的排在最前。"
-            )
+            return Message("{path} lists them, worst first.", path=review)
         if self.flagged:
-            return Message("{--review} FILE lists them.", zh="用 {--review} FILE 可以把它们列出来。")
+            return Message("{--review} FILE lists them.")
         return None
 
     def _word_advice(self, translator: Translator) -> Message | None:
@@ -102,17 +92,12 @@ class ConfidenceSummary:
         reverse = translator.usage.reverse
         if reverse and reverse.target_language and self.untranslated > self.count / 2:
             option = Option("--to", reverse.target_language)
-            return Message(
-                "To translate the other way, give {option}.",
-                option=option,
-                zh="要反方向翻译，请加上 {option}。",
-            )
+            return Message("To translate the other way, give {option}.", option=option)
         # Any other model than the bundled one is the user's own choice.
         if self.flagged >= WEAK_SHARE * self.count and is_bundled(translator.description):
             return Message(
                 "For a stronger model, a download of about 300 MB: {command}",
                 command=_opus_mt_command(translator),
-                zh="更强的模型需要下载约 300 MB：{command}",
             )
         return None
 

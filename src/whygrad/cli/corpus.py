@@ -26,7 +26,7 @@ class Arguments:
     sheet: options.Sheet = None
     write: Annotated[
         Path | None,
-        FlagSpec(Message("Save the clean pairs.", zh="把清洗后的句对保存到这个文件。"), metavar="FILE.tsv"),
+        FlagSpec(Message("Save the clean pairs."), metavar="FILE.tsv"),
     ] = None
     json: options.Json = False
 
@@ -47,14 +47,7 @@ def run(arguments: Arguments) -> None:
         say(note)
     if arguments.write:
         write_pairs(corpus, arguments.write)
-        say(
-            Message(
-                "Wrote {count:,} pairs to {path}.",
-                count=len(corpus.pairs),
-                path=arguments.write,
-                zh="已把 {count:,} 个句对写入 {path}。",
-            )
-        )
+        say(Message("Wrote {count:,} pairs to {path}.", count=len(corpus.pairs), path=arguments.write))
     summary = summarise(corpus)
     if arguments.json:
         print_json(summary)
@@ -68,28 +61,22 @@ def _overview(summary: dict[str, Any]) -> list[Message]:
     pairs = summary["pairs"]
     files = len(summary.get("files", ()))
     if files > 1:
-        size = Message(
-            "Pairs      {pairs:,}, from {files:,} files",
-            pairs=pairs,
-            files=files,
-            zh="句对  {pairs:,}，来自 {files:,} 个文件",
-        )
+        size = Message("Pairs      {pairs:,}, from {files:,} files", pairs=pairs, files=files)
     else:
-        size = Message("Pairs      {pairs:,}", pairs=pairs, zh="句对  {pairs:,}")
-    unknown = in_context("language", "unknown", zh="未知")
+        size = Message("Pairs      {pairs:,}", pairs=pairs)
+    unknown = in_context("language", "unknown")
     languages = Message(
         "Languages  {source} → {target}",
         source=summary["source_language"] or unknown,
         target=summary["target_language"] or unknown,
-        zh="语言  {source} → {target}",
     )
-    encoding = summary["encoding"] or Message("not a text file", zh="不是文本文件")
+    encoding = summary["encoding"] or Message("not a text file")
     return [
         size,
         languages,
-        Message("Encoding   {encoding}", encoding=encoding, zh="编码  {encoding}"),
-        Message("Source     {lengths}", lengths=_lengths(summary["lengths"]["source"]), zh="原文  {lengths}"),
-        Message("Target     {lengths}", lengths=_lengths(summary["lengths"]["target"]), zh="译文  {lengths}"),
+        Message("Encoding   {encoding}", encoding=encoding),
+        Message("Source     {lengths}", lengths=_lengths(summary["lengths"]["source"])),
+        Message("Target     {lengths}", lengths=_lengths(summary["lengths"]["target"])),
     ]
 
 
@@ -99,31 +86,19 @@ def _lengths(lengths: dict[str, int]) -> Message:
         least=lengths["min"],
         most=lengths["max"],
         median=lengths["median"],
-        zh="{least} 到 {most} 个字符，中位数 {median}",
     )
 
 
 def _skipped_pairs(summary: dict[str, Any]) -> list[str]:
     """Return the report's lines on each reason for skipping pairs, with where those pairs are."""
-    report: list[str] = [
-        Message("Skipped    {count:,}", count=sum(summary["skipped"].values()), zh="跳过  {count:,}")
-    ]
+    report: list[str] = [Message("Skipped    {count:,}", count=sum(summary["skipped"].values()))]
     for reason, lines in summary["skipped_lines"].items():
-        heading = Message(
-            "  {reason}: {count:,}", reason=reason, count=len(lines), zh="  {reason}：{count:,}"
-        )
+        heading = Message("  {reason}: {count:,}", reason=reason, count=len(lines))
         if summary.get("files"):
             report.append(heading)
             report += _places_by_file(summary["skipped_files"][reason], lines)
         else:
-            report.append(
-                Message(
-                    "{heading} ({lines})",
-                    heading=heading,
-                    lines=_line_numbers(lines),
-                    zh="{heading}（{lines}）",
-                )
-            )
+            report.append(Message("{heading} ({lines})", heading=heading, lines=_line_numbers(lines)))
     return report
 
 
@@ -144,14 +119,12 @@ def _line_numbers(lines: list[int]) -> Message:
     shown = [str(line) for line in lines[:MAX_LINES_SHOWN]]
     if len(lines) > MAX_LINES_SHOWN:
         shown.append("…")
-    return plural(
-        "line {numbers}", "lines {numbers}", count=len(lines), numbers=", ".join(shown), zh="第 {numbers} 行"
-    )
+    return plural("line {numbers}", "lines {numbers}", count=len(lines), numbers=", ".join(shown))
 
 
 def _sample(summary: dict[str, Any]) -> list[str]:
     """Return the report's lines that show a few of the pairs."""
-    report: list[str] = [in_context("corpus report", "Sample", zh="示例")]
+    report: list[str] = [in_context("corpus report", "Sample")]
     for pair in summary["sample"]:
         place = f"{pair['file']}:{pair['line']}" if summary.get("files") else pair["line"]
         report.append(f"  {place}: {pair['source']}  →  {pair['target']}")

@@ -19,18 +19,13 @@ class Arguments:
     folder: Annotated[
         Path,
         PositionalSpec(
-            Message(
-                "Where to put it. No file that is there is changed.",
-                zh="放在哪个文件夹。里面已有的文件不会被改动。",
-            ),
+            Message("Where to put it. No file that is there is changed."),
             metavar="DIR",
         ),
     ]
     answers: Annotated[
         bool,
-        FlagSpec(
-            Message("Fold each exercise's answer away under it.", zh="把每道练习的答案折叠在题目下面。")
-        ),
+        FlagSpec(Message("Fold each exercise's answer away under it.")),
     ] = True
     json: options.Json = False
 
@@ -42,20 +37,12 @@ def run(arguments: Arguments) -> None:
     written, kept = write_course(folder, current_language(), arguments.answers)
     if arguments.json:
         print_json({"folder": str(folder), "written": written, "kept": kept})
-    say(
-        Message(
-            "Files written in {folder}: {count}.",
-            folder=folder,
-            count=len(written),
-            zh="已在 {folder} 写入 {count} 个文件。",
-        )
-    )
+    say(Message("Files written in {folder}: {count}.", folder=folder, count=len(written)))
     if kept:
         say(
             Message(
                 "Already there, and left as they are: {count}. For a fresh copy of one, rename it and run this again.",
                 count=len(kept),
-                zh="有 {count} 个文件已经存在，保持原样。想重新得到其中某一个，先把它改名，再运行一次这条命令。",
             )
         )
     _say_how_to_begin(folder / START)
@@ -65,4 +52,4 @@ def _say_how_to_begin(first_notebook: Path) -> None:
     commands = [f"  python -m jupyterlab {quoted(first_notebook)}"]
     if not find_spec("jupyterlab"):
         commands.insert(0, "  python -m pip install jupyterlab")
-    say(Message("To begin:\n{commands}", commands="\n".join(commands), zh="开始学习：\n{commands}"))
+    say(Message("To begin:\n{commands}", commands="\n".join(commands)))

@@ -18,7 +18,7 @@ class Arguments:
     output: Annotated[
         Path | None,
         FlagSpec(
-            Message("Keep the models here. [default: keep none]", zh="把模型保存在这里。[默认：不保存]"),
+            Message("Keep the models here. [default: keep none]"),
             metavar="DIR",
             names=("--output", "-o"),
         ),

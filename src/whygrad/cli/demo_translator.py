@@ -23,8 +23,7 @@ def show_translator(folder: Path, is_kept: bool, user_ops: UserOps, device: str)
     _print_paragraph(
         Message(
             "Now the same hand-written derivatives train a Chinese→English Transformer. Its corpus is synthetic:\n"
-            "a small grammar generated it, so it is far easier than real language.",
-            zh="现在，用同样手写的导数训练一个中译英的 Transformer。语料是合成的：它由一套小语法生成，比真实的语言容易得多。",
+            "a small grammar generated it, so it is far easier than real language."
         )
     )
     shown_folder = folder if is_kept else Path("demo", folder.name)
@@ -47,7 +46,7 @@ def _show_test(translator: Translator, pairs: list[tuple[str, str]]) -> None:
     sources = [source for source, _ in pairs]
     references = [reference for _, reference in pairs]
     translations = translator.translate(sources)
-    _print_paragraph(Message("Sentences that it never saw:", zh="它从没见过的句子："))
+    _print_paragraph(Message("Sentences that it never saw:"))
     for source, reference, translation in zip(sources[:PAIRS_SHOWN], references, translations, strict=False):
         correction = "" if translation == reference else f"  ✗ {reference}"
         print_message(f"  {source}\n    {translation}{correction}")
@@ -61,25 +60,24 @@ def _show_test(translator: Translator, pairs: list[tuple[str, str]]) -> None:
             right=right,
             total=len(pairs),
             share=right / len(pairs),
-            zh="{total} 个没见过的句子中，{right} 个完全正确（{share:.1%}）。除了这本短语手册，它什么都不会。",
         )
     )
 
 
 def _show_next_steps(kept_folder: Path | None, sentence: str) -> None:
     """Print some commands to try, each with a comment."""
-    _print_paragraph(in_context("demo", "Next:", zh="接下来："))
+    _print_paragraph(in_context("demo", "Next:"))
     if kept_folder:
         _suggest(
             f"translate -m {quoted(kept_folder)} {sentence}",
-            in_context("demo", "this model", zh="刚训练的模型"),
+            in_context("demo", "this model"),
         )
     _suggest(
         f"translate {SAMPLE_SENTENCE}",
-        Message("the bundled model, trained on real sentences", zh="自带的模型，用真实的句子训练"),
+        Message("the bundled model, trained on real sentences"),
     )
-    _suggest("serve", Message("click any number, in a browser", zh="在浏览器里点击任何一个数"))
-    _suggest("train pairs.tsv -o my-model", Message("your own sentence pairs", zh="用你自己的句对训练"))
+    _suggest("serve", Message("click any number, in a browser"))
+    _suggest("train pairs.tsv -o my-model", Message("your own sentence pairs"))
 
 
 def _suggest(command: str, comment: Message) -> None:

@@ -35,10 +35,7 @@ def show_xor(folder: Path, shown_folder: Path, user_ops: UserOps, device: str) -
     mended = shown_folder / "xor-mended"
 
     _show_command(
-        Message(
-            "Teach a small network XOR, with every weight 0.5.",
-            zh="教一个小网络学异或（XOR），所有权重都从 0.5 开始。",
-        ),
+        Message("Teach a small network XOR, with every weight 0.5."),
         command_line("fit", "xor", *FIRST_TRY.flags(), "-o", failed),
     )
     dataset = prepare_dataset(read_table("xor"), FIRST_TRY)
@@ -47,7 +44,7 @@ def show_xor(folder: Path, shown_folder: Path, user_ops: UserOps, device: str) -
     patient.save(folder / failed.name)
 
     _show_command(
-        Message("Ask the doctor, and let it mend the run.", zh="请 doctor 诊断，并让它修复。"),
+        Message("Ask the doctor, and let it mend the run."),
         command_line("doctor", "-m", failed, "--fix", mended),
     )
     diagnosis = examine(patient, language, str(shown_folder / "xor-2"))

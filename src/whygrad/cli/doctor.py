@@ -19,9 +19,7 @@ class Arguments:
     model: Annotated[
         str,
         FlagSpec(
-            Message(
-                "A folder, a hub name, or `bundled`.", zh="模型文件夹、Hugging Face 上的名字，或 `bundled`。"
-            ),
+            Message("A folder, a hub name, or `bundled`."),
             metavar="DIR",
             names=("--model", "-m"),
         ),
@@ -29,10 +27,7 @@ class Arguments:
     fix: Annotated[
         Path | None,
         FlagSpec(
-            Message(
-                "Apply remedies until the run learns, and save it here.",
-                zh="逐一采用修复办法，直到训练成功，并把模型保存在这里。",
-            ),
+            Message("Apply remedies until the run learns, and save it here."),
             metavar="DIR",
         ),
     ] = None

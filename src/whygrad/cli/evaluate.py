@@ -21,10 +21,7 @@ class Arguments:
     tokenize: Annotated[
         str | None,
         FlagSpec(
-            Message(
-                "BLEU's word cutter. [default: by the script]",
-                zh="计算 BLEU 时的分词方法。[默认：视文字而定]",
-            ),
+            Message("BLEU's word cutter. [default: by the script]"),
             metavar="13a|intl|zh|char|none",
         ),
     ] = None
@@ -36,12 +33,7 @@ class Arguments:
     protect: options.Protect = True
     context: Annotated[
         int | None,
-        FlagSpec(
-            Message(
-                "For a language model: the tokens in a window. [default: its context]",
-                zh="用于语言模型：每个窗口的词元数。[默认：它的上下文长度]",
-            )
-        ),
+        FlagSpec(Message("For a language model: the tokens in a window. [default: its context]")),
     ] = None
     int8: options.Int8 = False
     threads: options.Threads = None

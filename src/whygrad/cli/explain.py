@@ -22,10 +22,7 @@ class Arguments:
     words: Annotated[
         list[str],
         PositionalSpec(
-            Message(
-                "A sentence or a text; or for a neuron or an MLP, a row such as 1,0.",
-                zh="一个句子或一段文本；神经元或多层感知机则用一行数据，如 1,0。",
-            ),
+            Message("A sentence or a text; or for a neuron or an MLP, a row such as 1,0."),
             metavar="INPUT",
         ),
     ]
@@ -33,40 +30,24 @@ class Arguments:
     target: Annotated[
         str | None,
         FlagSpec(
-            Message(
-                "The right answer, translation or continuation, to see the gradients too.",
-                zh="正确的答案、译文或续写。给出它，就能同时看到梯度。",
-            ),
+            Message("The right answer, translation or continuation, to see the gradients too."),
             metavar="ANSWER",
         ),
     ] = None
     cell: Annotated[
         list[str] | None,
         FlagSpec(
-            Message(
-                "Work out this cell; or with no indices, show the stage. Repeatable.",
-                zh="写出这个格子的计算过程；不带下标则显示整个阶段。可以重复给出。",
-            ),
+            Message("Work out this cell; or with no indices, show the stage. Repeatable."),
             metavar="NAME[I,J]",
         ),
     ] = None
     lr: Annotated[
         float | None,
-        FlagSpec(
-            Message(
-                "The rate of an MLP's update. [default: as trained]",
-                zh="多层感知机更新参数时的学习率。[默认：与训练时相同]",
-            )
-        ),
+        FlagSpec(Message("The rate of an MLP's update. [default: as trained]")),
     ] = None
     max_length: Annotated[
         int | None,
-        FlagSpec(
-            Message(
-                "Draw sentences padded to this length. [default: for classic, as trained or 10]",
-                zh="把句子填充到这个长度再画图。[默认：classic 与训练时相同，或为 10]",
-            )
-        ),
+        FlagSpec(Message("Draw sentences padded to this length. [default: for classic, as trained or 10]")),
     ] = None
     source: options.From = None
     to: options.To = None
@@ -118,10 +99,7 @@ def join_input(words: list[str], command: str) -> str:
         if re.match("--[a-z]", word):
             raise InputError(
                 Message(
-                    "There is no option {word}. See `whygrad {command} --help`.",
-                    word=word,
-                    command=command,
-                    zh="没有 {word} 这个选项。请看 `whygrad {command} --help`。",
+                    "There is no option {word}. See `whygrad {command} --help`.", word=word, command=command
                 )
             )
     return " ".join(words)

@@ -20,15 +20,12 @@ class Arguments:
     target: options.To = None
     format: Annotated[
         str,
-        FlagSpec(Message("The engine to export for.", zh="导出给哪个推理引擎使用。"), metavar="ctranslate2"),
+        FlagSpec(Message("The engine to export for."), metavar="ctranslate2"),
     ] = "ctranslate2"
     int8: Annotated[
         bool,
         FlagSpec(
-            Message(
-                "8-bit weights: a quarter of the size, and faster.",
-                zh="使用 8 位权重：体积只有四分之一，速度也更快。",
-            ),
+            Message("8-bit weights: a quarter of the size, and faster."),
             names=("--int8",),
         ),
     ] = False
@@ -42,13 +39,7 @@ def run(arguments: Arguments) -> None:
     from whygrad.tasks.translation.models import open_single
 
     if arguments.format.lower() != "ctranslate2":
-        raise InputError(
-            Message(
-                "{--format} must be ctranslate2, not {given!r}.",
-                given=arguments.format,
-                zh="{--format} 只能是 ctranslate2，不能是 {given!r}。",
-            )
-        )
+        raise InputError(Message("{--format} must be ctranslate2, not {given!r}.", given=arguments.format))
     trained = open_single(arguments.model, UserOps.load(arguments.ops), arguments.source, arguments.target)
     export_ctranslate2(trained, arguments.output, arguments.int8, arguments.overwrite)
     say(
@@ -56,6 +47,5 @@ def run(arguments: Arguments) -> None:
             "Saved in {folder}. {readme} shows how to use it.",
             folder=arguments.output,
             readme=arguments.output / "README.md",
-            zh="已保存到 {folder}。用法见 {readme}。",
         )
     )

@@ -28,7 +28,7 @@ class Arguments:
     threads: Annotated[
         int,
         FlagSpec(
-            Message("How many cores to share each batch among.", zh="把每个小批量分给多少个处理器核心。"),
+            Message("How many cores to share each batch among."),
             min=1,
         ),
     ] = 1
@@ -66,13 +66,7 @@ def run(arguments: Arguments) -> None:
         say(trouble)
     elif not measurements.healthy:
         flags = model_flags(arguments.output, arguments.ops)
-        say(
-            Message(
-                "This run has gone badly. To see why: whygrad doctor {flags}",
-                flags=flags,
-                zh="这次训练效果不好。查看原因：whygrad doctor {flags}",
-            )
-        )
+        say(Message("This run has gone badly. To see why: whygrad doctor {flags}", flags=flags))
     exit_if_failed(outcome, arguments.output)
 
 
@@ -81,7 +75,7 @@ def _word_result(predictor: "Predictor", training_rows: int, scores: Message) ->
     model = predictor.recipe.model_class
     if not model:
         widths = "-".join(map(str, predictor.mlp.widths))
-        model = Message("A {widths} network", widths=widths, zh="{widths} 的网络")
+        model = Message("A {widths} network", widths=widths)
     return Message(
         "{model}, {epochs:,} epochs on {rows:,} rows.\nLoss {loss:.4g}; {scores}.",
         model=model,
@@ -89,5 +83,4 @@ def _word_result(predictor: "Predictor", training_rows: int, scores: Message) ->
         rows=training_rows,
         loss=predictor.result["loss"],
         scores=scores,
-        zh="{model}，在 {rows:,} 行数据上训练了 {epochs:,} 轮。\n损失 {loss:.4g}；{scores}。",
     )

@@ -23,20 +23,14 @@ class Arguments:
     words: Annotated[
         list[str],
         PositionalSpec(
-            Message(
-                "The text to go on from; with {--chat}, a question.",
-                zh="要续写的文本；加上 {--chat} 时是一个问题。",
-            ),
+            Message("The text to go on from; with {--chat}, a question."),
             metavar="PROMPT",
         ),
     ]
     model: Annotated[
         str,
         FlagSpec(
-            Message(
-                "A folder, or a hub name such as openai-community/gpt2.",
-                zh="模型文件夹，或 Hugging Face 上的名字，如 openai-community/gpt2。",
-            ),
+            Message("A folder, or a hub name such as openai-community/gpt2."),
             metavar="MODEL",
             names=("--model", "-m"),
         ),

@@ -16,70 +16,38 @@ EXIT_INTERRUPTED = 130  # what a shell reports for Ctrl-C
 
 # Each subcommand is the module of that name in this package.
 COMMANDS = {
-    "demo": Message(
-        "Watch XOR fail and be mended, and then train a small translator, in a minute or two.",
-        zh="用一两分钟，看异或（XOR）训练失败又被修好，再训练一个小翻译模型。",
-    ),
+    "demo": Message("Watch XOR fail and be mended, and then train a small translator, in a minute or two."),
     "course": Message(
-        "Write the course as Jupyter notebooks, with their data and my_ops.py, the operations that you will write.",
-        zh="生成课程的 Jupyter 笔记本、所需的数据，以及留给你编写运算的 my_ops.py。",
+        "Write the course as Jupyter notebooks, with their data and my_ops.py, the operations that you will write."
     ),
     "check": Message(
-        "Grade a file of operations: values, derivatives and edge cases. Exits with 1 if one is wrong.",
-        zh="批改一个运算文件：检查取值、导数和边界情况。有错时退出码为 1。",
+        "Grade a file of operations: values, derivatives and edge cases. Exits with 1 if one is wrong."
     ),
-    "fit": Message(
-        "Train an MLP, or a model of your own, on a gate, a shape, or a CSV or Excel table.",
-        zh="在逻辑门、平面图形或 CSV、Excel 表格上，训练多层感知机或你自己的模型。",
-    ),
-    "predict": Message(
-        "Print a fitted MLP's prediction for each row of a table.",
-        zh="用训练好的多层感知机预测表格的每一行。",
-    ),
-    "explain": Message(
-        "Show the arithmetic, forward and backward, for one row, sentence or text.",
-        zh="就一行数据、一个句子或一段文本，展示前向传播和反向传播的计算过程。",
-    ),
+    "fit": Message("Train an MLP, or a model of your own, on a gate, a shape, or a CSV or Excel table."),
+    "predict": Message("Print a fitted MLP's prediction for each row of a table."),
+    "explain": Message("Show the arithmetic, forward and backward, for one row, sentence or text."),
     "why": Message(
-        "Say where an answer went wrong, and which inputs, parts of the model and training examples made it so.",
-        zh="指出答案错在哪里，以及是哪些输入、模型部件和训练样本造成的。",
+        "Say where an answer went wrong, and which inputs, parts of the model and training examples made it so."
     ),
-    "doctor": Message(
-        "Say whether a run learned what its data allows, and if not, why.",
-        zh="诊断一次训练：数据里能学的是否都学到了；如果没有，原因是什么。",
-    ),
+    "doctor": Message("Say whether a run learned what its data allows, and if not, why."),
     "train": Message(
         "Train a translator on sentence pairs, or with {--preset gpt} or llama, a language model on a text.\n\n"
-        "Settings that you leave out are chosen to suit the data.",
-        zh="用句对训练翻译模型；加上 {--preset gpt} 或 llama，则用文本训练语言模型。\n\n没有给出的设置会根据数据自动选择。",
+        "Settings that you leave out are chosen to suit the data."
     ),
     "translate": Message(
-        "Translate sentences, paragraphs or a document, with its numbers, placeholders and markup intact.",
-        zh="翻译句子、段落或整份文档，其中的数字、占位符和标记保持不变。",
+        "Translate sentences, paragraphs or a document, with its numbers, placeholders and markup intact."
     ),
-    "generate": Message(
-        "Continue a text with a language model. Only the new text is printed, as it comes.",
-        zh="用语言模型续写文本。只输出新写的部分，边写边输出。",
-    ),
+    "generate": Message("Continue a text with a language model. Only the new text is printed, as it comes."),
     "evaluate": Message(
-        "Score a translator on sentence pairs (BLEU, chrF, exact matches), or a language model on a text (loss).",
-        zh="在句对上评估翻译模型（BLEU、chrF、完全一致率），或在文本上评估语言模型（损失）。",
+        "Score a translator on sentence pairs (BLEU, chrF, exact matches), or a language model on a text (loss)."
     ),
     "score": Message(
-        "Print the model's log-probability of each pair's target, given its source, a line for each pair.",
-        zh="对每个句对输出一行：给定原文时，模型赋予译文的对数概率。",
+        "Print the model's log-probability of each pair's target, given its source, a line for each pair."
     ),
-    "export": Message(
-        "Save a translator for CTranslate2, with its tokenizers.",
-        zh="把翻译模型连同分词器导出为 CTranslate2 格式。",
-    ),
-    "corpus": Message(
-        "Show what training would see in a corpus, and what it would skip.",
-        zh="查看训练时会从语料里读到什么、跳过什么。",
-    ),
+    "export": Message("Save a translator for CTranslate2, with its tokenizers."),
+    "corpus": Message("Show what training would see in a corpus, and what it would skip."),
     "serve": Message(
-        "Open the workbench, where any number can be clicked. Also serves LibreTranslate's API.",
-        zh="打开工作台，在那里任何一个数都可以点开看。同时提供 LibreTranslate 的 API。",
+        "Open the workbench, where any number can be clicked. Also serves LibreTranslate's API."
     ),
 }
 
@@ -95,7 +63,7 @@ def main() -> None:
         mistake = _describe_mistake(error)
         if mistake is None:
             raise
-        say(Message("Error: {mistake}", mistake=mistake, zh="错误：{mistake}"))
+        say(Message("Error: {mistake}", mistake=mistake))
         exit_code = EXIT_MISTAKE
     sys.exit(exit_code)
 
@@ -112,7 +80,7 @@ def _show_warning(message: Warning | str, *where: object, **more: object) -> Non
     """Print a warning without the line of our source that raised it."""
     if isinstance(message, Warning) and len(message.args) == 1:
         message = message.args[0]  # This may be a Message, which `str` would turn into its English.
-    say(Message("Warning: {warning}", warning=message, zh="警告：{warning}"))
+    say(Message("Warning: {warning}", warning=message))
 
 
 def _run(words: list[str]) -> int:
@@ -161,6 +129,4 @@ def _describe_mistake(error: Exception) -> str | None:
 def _describe_system_error(error: OSError) -> str:
     if not error.filename:
         return str(error)
-    return Message(
-        "{path}: {reason}.", path=error.filename, reason=error.strerror, zh="无法访问 {path}：{reason}。"
-    )
+    return Message("{path}: {reason}.", path=error.filename, reason=error.strerror)

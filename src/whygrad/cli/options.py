@@ -11,8 +11,7 @@ Corpus = Annotated[
     list[str],
     PositionalSpec(
         Message(
-            "Files or a folder of sentence pairs, two line-aligned files, their prefix, or a corpus's name. For a language model, text files or their folder.",
-            zh="句对文件或文件夹、两个逐行对齐的文件或它们的共同前缀，或者语料库的名字。语言模型则用文本文件或文件夹。",
+            "Files or a folder of sentence pairs, two line-aligned files, their prefix, or a corpus's name. For a language model, text files or their folder."
         ),
         metavar="CORPUS",
     ),
@@ -20,17 +19,14 @@ Corpus = Annotated[
 Table = Annotated[
     str,
     PositionalSpec(
-        Message(
-            "A CSV or Excel file, or: and, or, xor, moons, circles, spiral.",
-            zh="CSV 或 Excel 文件，或者 and、or、xor、moons、circles、spiral 之一。",
-        ),
+        Message("A CSV or Excel file, or: and, or, xor, moons, circles, spiral."),
         metavar="DATA",
     ),
 ]
 From = Annotated[
     str | None,
     FlagSpec(
-        Message("The source language, such as zh.", zh="源语言，如 zh。"),
+        Message("The source language, such as zh."),
         metavar="LANGUAGE",
         names=("--from",),
     ),
@@ -38,7 +34,7 @@ From = Annotated[
 To = Annotated[
     str | None,
     FlagSpec(
-        Message("The target language, such as en.", zh="目标语言，如 en。"),
+        Message("The target language, such as en."),
         metavar="LANGUAGE",
         names=("--to",),
     ),
@@ -46,31 +42,25 @@ To = Annotated[
 Columns = Annotated[
     str | None,
     FlagSpec(
-        Message(
-            "The source and target columns, by number or by header.", zh="原文列和译文列，用序号或表头指定。"
-        ),
+        Message("The source and target columns, by number or by header."),
         metavar="2,1",
     ),
 ]
 Encoding = Annotated[
     str | None,
-    FlagSpec(
-        Message("The files' encoding. [default: detected]", zh="文件的编码。[默认：自动识别]"), metavar="NAME"
-    ),
+    FlagSpec(Message("The files' encoding. [default: detected]"), metavar="NAME"),
 ]
 Sheet = Annotated[
     str | None,
     FlagSpec(
-        Message(
-            "The workbook's sheet. [default: the longest]", zh="工作簿里的哪张工作表。[默认：行数最多的]"
-        ),
+        Message("The workbook's sheet. [default: the longest]"),
         metavar="NAME",
     ),
 ]
 MovedData = Annotated[
     list[str] | None,
     FlagSpec(
-        Message("The training data, if it has moved.", zh="训练数据；如果它挪了位置，就要给出。"),
+        Message("The training data, if it has moved."),
         metavar="FILE",
     ),
 ]
@@ -80,8 +70,7 @@ AnyModel = Annotated[
     str | None,
     FlagSpec(
         Message(
-            "A folder, a hub name, or opus-mt with {--from} and {--to}. [default: the bundled Chinese ⇄ English]",
-            zh="模型文件夹、Hugging Face 上的名字，或 opus-mt（需要 {--from} 和 {--to}）。[默认：自带的中英互译模型]",
+            "A folder, a hub name, or opus-mt with {--from} and {--to}. [default: the bundled Chinese ⇄ English]"
         ),
         metavar="MODEL",
         names=("--model", "-m"),
@@ -91,8 +80,7 @@ Translator = Annotated[
     str | None,
     FlagSpec(
         Message(
-            "A folder, a hub name, or opus-mt for the published model of {--from} and {--to}. [default: the bundled Chinese ⇄ English; for other languages, opus-mt]",
-            zh="模型文件夹、Hugging Face 上的名字，或 opus-mt（按 {--from} 和 {--to} 选用公开的模型）。[默认：自带的中英互译模型；其他语言用 opus-mt]",
+            "A folder, a hub name, or opus-mt for the published model of {--from} and {--to}. [default: the bundled Chinese ⇄ English; for other languages, opus-mt]"
         ),
         metavar="MODEL",
         names=("--model", "-m"),
@@ -101,10 +89,7 @@ Translator = Annotated[
 OpsFile = Annotated[
     Path | None,
     FlagSpec(
-        Message(
-            "Your own operations, to replace ours or to add to them.",
-            zh="你自己写的运算，可以替换或补充内置的运算。",
-        ),
+        Message("Your own operations, to replace ours or to add to them."),
         metavar="FILE.py",
     ),
 ]
@@ -113,35 +98,25 @@ OpsFile = Annotated[
 Device = Annotated[
     str,
     FlagSpec(
-        Message(
-            "Where to compute. reference runs ops/ alone, with no kernel.",
-            zh="在哪里计算。reference 只运行 ops/ 里的公式，不用加速内核。",
-        ),
+        Message("Where to compute. reference runs ops/ alone, with no kernel."),
         metavar="cpu|reference|cuda|torch-cpu",
     ),
 ]
 HostDevice = Annotated[
     str,
     FlagSpec(
-        Message(
-            "reference runs ops/ alone, with no kernel.", zh="reference 只运行 ops/ 里的公式，不用加速内核。"
-        ),
+        Message("reference runs ops/ alone, with no kernel."),
         metavar="cpu|reference",
     ),
 ]
 Threads = Annotated[
     int | None,
-    FlagSpec(
-        Message("How many cores to use. [default: all]", zh="使用多少个处理器核心。[默认：全部]"), min=1
-    ),
+    FlagSpec(Message("How many cores to use. [default: all]"), min=1),
 ]
 Int8 = Annotated[
     bool,
     FlagSpec(
-        Message(
-            "Round the dense layers to 8 bits: faster, and nearly the same.",
-            zh="把全连接层量化为 8 位：更快，结果几乎不变。",
-        ),
+        Message("Round the dense layers to 8 bits: faster, and nearly the same."),
         names=("--int8",),
     ),
 ]
@@ -150,20 +125,14 @@ Int8 = Annotated[
 Beam = Annotated[
     int | None,
     FlagSpec(
-        Message(
-            "How many candidates to follow; 1 is greedy. [default: 5]",
-            zh="束搜索的束宽；1 即贪心搜索。[默认：5]",
-        ),
+        Message("How many candidates to follow; 1 is greedy. [default: 5]"),
         min=1,
     ),
 ]
 LengthPenalty = Annotated[
     float | None,
     FlagSpec(
-        Message(
-            "Rank by log-probability / length to this power. [default: the model's]",
-            zh="长度惩罚：候选按“对数概率 / 长度的这么多次方”排序。[默认：随模型]",
-        ),
+        Message("Rank by log-probability / length to this power. [default: the model's]"),
         min=0,
         max=10,
     ),
@@ -171,35 +140,27 @@ LengthPenalty = Annotated[
 Memory = Annotated[
     str | None,
     FlagSpec(
-        Message(
-            "Approved translations, which are reused as they are.",
-            zh="翻译记忆库：已经审定的译文，会原样沿用。",
-        ),
+        Message("Approved translations, which are reused as they are."),
         metavar="CORPUS",
     ),
 ]
 Glossary = Annotated[
     str | None,
     FlagSpec(
-        Message("Terms, each with the translation to use.", zh="术语表：各个术语及其规定的译法。"),
+        Message("Terms, each with the translation to use."),
         metavar="FILE",
     ),
 ]
 Protect = Annotated[
     bool,
-    FlagSpec(
-        Message(
-            "Carry numbers, placeholders, addresses and the like past the model, unchanged.",
-            zh="保护数字、占位符、网址等，不让模型改动它们。",
-        )
-    ),
+    FlagSpec(Message("Carry numbers, placeholders, addresses and the like past the model, unchanged.")),
 ]
 
 # The results.
 Output = Annotated[
     Path,
     FlagSpec(
-        Message("The folder to save the model in.", zh="保存模型的文件夹。"),
+        Message("The folder to save the model in."),
         metavar="DIR",
         names=("--output", "-o"),
     ),
@@ -207,26 +168,22 @@ Output = Annotated[
 Overwrite = Annotated[
     bool,
     FlagSpec(
-        Message("Replace the model that is already in the folder.", zh="覆盖文件夹里已有的模型。"),
+        Message("Replace the model that is already in the folder."),
         names=("--overwrite",),
     ),
 ]
 Resume = Annotated[
     bool,
-    FlagSpec(
-        Message("Go on from the folder's checkpoint.", zh="从文件夹里的检查点继续训练。"), names=("--resume",)
-    ),
+    FlagSpec(Message("Go on from the folder's checkpoint."), names=("--resume",)),
 ]
 Json = Annotated[
     bool,
-    FlagSpec(
-        Message("Print the result as one JSON object.", zh="把结果输出为一个 JSON 对象。"), names=("--json",)
-    ),
+    FlagSpec(Message("Print the result as one JSON object."), names=("--json",)),
 ]
 Html = Annotated[
     Path | None,
     FlagSpec(
-        Message("Write the report as one self-contained web page.", zh="把报告写成一个独立的网页文件。"),
+        Message("Write the report as one self-contained web page."),
         metavar="FILE",
     ),
 ]

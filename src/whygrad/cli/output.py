@@ -58,11 +58,11 @@ def print_report(report: Printable, as_json: bool) -> None:
 
 def save_page(report: Saveable, path: Path) -> None:
     report.save(path)
-    say(Message("Wrote {path}. Open it in a browser.", path=path, zh="已写入 {path}。请用浏览器打开。"))
+    say(Message("Wrote {path}. Open it in a browser.", path=path))
 
 
 def say_saved(folder: Path) -> None:
-    say(Message("Saved in {folder}.", folder=folder, zh="已保存到 {folder}。"))
+    say(Message("Saved in {folder}.", folder=folder))
 
 
 def quoted(path: object) -> str:
@@ -91,15 +91,9 @@ def word_trouble(outcome: "RunOutcome", folder: Path, overwrite: bool, ops: Path
         return None
     sentences = [trouble]
     if ops and outcome.ended == "diverged":
-        sentences.append(
-            Message(
-                "One of your own operations may be the cause too.", zh="原因也可能出在你自己写的某个运算上。"
-            )
-        )
+        sentences.append(Message("One of your own operations may be the cause too."))
     flags = model_flags(outcome.folder, ops)
-    sentences.append(
-        Message("To see why: whygrad doctor {flags}", flags=flags, zh="查看原因：whygrad doctor {flags}")
-    )
+    sentences.append(Message("To see why: whygrad doctor {flags}", flags=flags))
     return join(sentences, SENTENCE_SPACE)
 
 
@@ -109,12 +103,9 @@ def _word_how_to_resume(step: int, overwrite: bool) -> Message:
             "Stopped and saved at step {step:,}. To go on, run the same command with {--resume} in place of "
             "{--overwrite}.",
             step=step,
-            zh="已在第 {step:,} 步停止并保存。要继续训练，请把 {--overwrite} 换成 {--resume}，再运行同一条命令。",
         )
     return Message(
-        "Stopped and saved at step {step:,}. To go on, run the same command with {--resume}.",
-        step=step,
-        zh="已在第 {step:,} 步停止并保存。要继续训练，请加上 {--resume}，再运行同一条命令。",
+        "Stopped and saved at step {step:,}. To go on, run the same command with {--resume}.", step=step
     )
 
 

@@ -18,12 +18,9 @@ from whygrad.flag_spec import FlagsOf, FlagSpec, PositionalSpec
 from whygrad.messages import LIST_COMMA, Message, Option, in_context, join
 from whygrad.notices import localized, set_language
 
-SUMMARY = Message(
-    "From one neuron to a translator and GPT, with every derivative written by hand.",
-    zh="从一个神经元到翻译模型和 GPT，每个导数都是手写的。",
-)
+SUMMARY = Message("From one neuron to a translator and GPT, with every derivative written by hand.")
 LANG_FLAG = FlagSpec(
-    Message("English or Chinese. [default: the system's]", zh="使用英文还是中文。[默认：跟随系统]"),
+    Message("English or Chinese. [default: the system's]"),
     metavar="en|zh",
 )
 # The base class of the parser's own errors. Typer does not export it.
@@ -146,7 +143,6 @@ def _describe_usage_error(error: Any) -> Message:
         "{fault} See `{command} --help`.",
         fault=_describe_fault(error),
         command=error.ctx.command_path if error.ctx else "whygrad",
-        zh="{fault}用法见 `{command} --help`。",
     )
 
 
@@ -157,20 +153,12 @@ def _describe_fault(error: Any) -> Message:
             "No such option: {name}. Did you mean {similar}?",
             name=error.option_name,
             similar=join(sorted(error.possibilities), LIST_COMMA),
-            zh="没有 {name} 这个选项。是不是想写 {similar}？",
         )
     if hasattr(error, "possibilities"):
-        return Message("No such option: {name}.", name=error.option_name, zh="没有 {name} 这个选项。")
+        return Message("No such option: {name}.", name=error.option_name)
     if isinstance(error, typer.BadParameter) and error.param:
         name = error.param.metavar if error.param.param_type_name == "argument" else error.param.opts[0]
         if not error.message:
-            return Message("Missing {name}.", name=name, zh="缺少 {name}。")
-        return Message(
-            "Invalid value for {name}: {reason}.",
-            name=name,
-            reason=error.message.rstrip("."),
-            zh="{name} 的值不能用（{reason}）。",
-        )
-    return in_context(
-        "command line", "{reason}", reason=error.format_message(), zh="命令写得不对（{reason}）。"
-    )
+            return Message("Missing {name}.", name=name)
+        return Message("Invalid value for {name}: {reason}.", name=name, reason=error.message.rstrip("."))
+    return in_context("command line", "{reason}", reason=error.format_message())

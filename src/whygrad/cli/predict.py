@@ -20,7 +20,7 @@ class Arguments:
     data: options.Table
     model: Annotated[
         Path,
-        FlagSpec(Message("The model's folder.", zh="模型文件夹。"), metavar="DIR", names=("--model", "-m")),
+        FlagSpec(Message("The model's folder."), metavar="DIR", names=("--model", "-m")),
     ]
     table_format: Annotated[dict[str, Any], FlagsOf(TableFormat)]
     json: options.Json = False

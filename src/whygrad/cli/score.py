@@ -24,10 +24,7 @@ class Arguments:
     sortable: Annotated[
         bool,
         FlagSpec(
-            Message(
-                "Print how much likelier the source makes each target token. Bad pairs are lowest.",
-                zh="改为输出原文使每个译文词元的概率提高了多少。质量差的句对得分最低。",
-            ),
+            Message("Print how much likelier the source makes each target token. Bad pairs are lowest."),
             names=("--sortable",),
         ),
     ] = False

@@ -31,36 +31,28 @@ class Arguments:
     data: Annotated[
         str | None,
         FlagSpec(
-            Message("Its training data, if that has moved.", zh="模型的训练数据；如果它挪了位置，就要给出。"),
+            Message("Its training data, if that has moved."),
             metavar="FILE",
         ),
     ] = None
     port: Annotated[
         int,
-        FlagSpec(Message("0 takes any free port.", zh="端口。0 表示任选一个空闲端口。"), min=0, max=65535),
+        FlagSpec(Message("0 takes any free port."), min=0, max=65535),
     ] = 8000
     host: Annotated[
         str,
-        FlagSpec(
-            Message(
-                "0.0.0.0 opens it to the network, with no password.",
-                zh="监听的地址。0.0.0.0 会向整个网络开放，而且没有密码。",
-            )
-        ),
+        FlagSpec(Message("0.0.0.0 opens it to the network, with no password.")),
     ] = "127.0.0.1"
     allow: Annotated[
         list[str] | None,
         FlagSpec(
-            Message(
-                "Another site or name that may reach it. Repeatable.",
-                zh="允许访问它的其他网站或主机名。可以重复给出。",
-            ),
+            Message("Another site or name that may reach it. Repeatable."),
             metavar="ORIGIN",
         ),
     ] = None
     browser: Annotated[
         bool,
-        FlagSpec(Message("Open a browser, when run from a terminal.", zh="在终端里运行时，自动打开浏览器。")),
+        FlagSpec(Message("Open a browser, when run from a terminal.")),
     ] = True
     source: options.From = None
     target: options.To = None
@@ -89,13 +81,7 @@ def run(arguments: Arguments) -> None:
     )
     listener = _listen(arguments.host, arguments.port)
     address = _address_for_browser(arguments.host, listener.getsockname()[1])
-    say(
-        Message(
-            "The workbench is at {address} (Ctrl-C stops it).",
-            address=address,
-            zh="工作台的地址是 {address} （按 Ctrl-C 停止）。",
-        )
-    )
+    say(Message("The workbench is at {address} (Ctrl-C stops it).", address=address))
     if arguments.browser and sys.stdout.isatty():
         Thread(target=webbrowser.open, args=[address], daemon=True).start()
     _serve_until_stopped(app, listener)
@@ -113,7 +99,6 @@ def _listen(host: str, port: int) -> socket.socket:
                 host=host,
                 port=port,
                 reason=str(error.strerror).partition(" (")[0],
-                zh="无法监听 {host} 的 {port} 端口：{reason}。请换一个 {--port} 或 {--host}。",
             )
         ) from None
     # Without this, each reply's body waits 40 ms for its head.

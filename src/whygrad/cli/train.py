@@ -36,17 +36,14 @@ class Arguments:
     also: Annotated[
         list[str] | None,
         FlagSpec(
-            Message("Train on this too. Repeatable.", zh="同时用这份语料训练。可以重复给出。"),
+            Message("Train on this too. Repeatable."),
             metavar="CORPUS",
         ),
     ] = None
     valid: Annotated[
         list[str] | None,
         FlagSpec(
-            Message(
-                "Validation data. Repeat it for several files. [default: held out]",
-                zh="验证数据。有多个文件时重复给出。[默认：从训练数据中留出]",
-            ),
+            Message("Validation data. Repeat it for several files. [default: held out]"),
             metavar="CORPUS",
         ),
     ] = None
@@ -99,33 +96,21 @@ def _word_success(outcome: "RunOutcome", task: SequenceTask, flags: str) -> Mess
     assert outcome.best  # A run that ends well has been validated.
     sentences = []
     if outcome.ended == "no gain":
-        sentences.append(
-            Message(
-                "Stopped early, as validation no longer improved.", zh="验证集上不再有提升，所以提前停止了。"
-            )
-        )
+        sentences.append(Message("Stopped early, as validation no longer improved."))
     sentences.append(
         Message(
             "Kept the model of step {step:,}, with validation {scores}.",
             step=outcome.best["step"],
             scores=task.describe_validation(outcome.best),
-            zh="保留了第 {step:,} 步的模型，它在验证集上的成绩是：{scores}。",
         )
     )
     if task.is_poor(outcome.best):
-        sentences.append(
-            Message(
-                "That is poor; `whygrad doctor {flags}` says why.",
-                flags=flags,
-                zh="效果不佳；`whygrad doctor {flags}` 能说明原因。",
-            )
-        )
+        sentences.append(Message("That is poor; `whygrad doctor {flags}` says why.", flags=flags))
     return Message(
         "{result}\nTry it: whygrad {command} {flags} TEXT",
         result=join(sentences, SENTENCE_SPACE),
         command=task.command,
         flags=flags,
-        zh="{result}\n试一试：whygrad {command} {flags} 文本",
     )
 
 

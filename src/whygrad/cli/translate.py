@@ -36,11 +36,7 @@ class Arguments:
 
     text: Annotated[
         list[str] | None,
-        PositionalSpec(
-            Message(
-                "[default: a line out for each line of input]", zh="[默认：从标准输入每读一行，就输出一行]"
-            )
-        ),
+        PositionalSpec(Message("[default: a line out for each line of input]")),
     ] = None
     model: options.Translator = None
     source: options.From = None
@@ -49,39 +45,26 @@ class Arguments:
     n_best: Annotated[
         int | None,
         FlagSpec(
-            Message(
-                "Print so many candidates: line, score, log-probability and text.",
-                zh="输出这么多个候选译文：行号、得分、对数概率和译文。",
-            ),
+            Message("Print so many candidates: line, score, log-probability and text."),
             min=1,
         ),
     ] = None
     length_penalty: options.LengthPenalty = None
-    batch: Annotated[
-        int | None, FlagSpec(Message("The most sentences in a batch.", zh="每批最多多少个句子。"), min=1)
-    ] = None
+    batch: Annotated[int | None, FlagSpec(Message("The most sentences in a batch."), min=1)] = None
     input: Annotated[
         Path | None,
         FlagSpec(
-            Message(
-                "A PO, XLIFF, SRT, WebVTT, Markdown or HTML document; or else lines.",
-                zh="PO、XLIFF、SRT、WebVTT、Markdown 或 HTML 文档；其他文件按行翻译。",
-            ),
+            Message("A PO, XLIFF, SRT, WebVTT, Markdown or HTML document; or else lines."),
             metavar="FILE",
         ),
     ] = None
-    output: Annotated[
-        Path | None, FlagSpec(Message("Write the result here.", zh="把结果写到这个文件。"), metavar="FILE")
-    ] = None
+    output: Annotated[Path | None, FlagSpec(Message("Write the result here."), metavar="FILE")] = None
     memory: options.Memory = None
     glossary: options.Glossary = None
     review: Annotated[
         Path | None,
         FlagSpec(
-            Message(
-                "List what to distrust, worst first, in a .xlsx, .csv, .tsv or .html file.",
-                zh="把需要审校的译文写入 .xlsx、.csv、.tsv 或 .html 文件，最可疑的排在最前。",
-            ),
+            Message("List what to distrust, worst first, in a .xlsx, .csv, .tsv or .html file."),
             metavar="FILE",
         ),
     ] = None
@@ -104,12 +87,7 @@ def run(arguments: Arguments) -> None:
 
         check_review(arguments.review, [*inputs, arguments.output])
     if _is_interactive(arguments):
-        say(
-            Message(
-                "Type a sentence and press Enter. Ctrl-C ends.",
-                zh="输入一个句子，然后按回车。按 Ctrl-C 结束。",
-            )
-        )
+        say(Message("Type a sentence and press Enter. Ctrl-C ends."))
     if arguments.n_best:
         _write_candidates(arguments, arguments.n_best, translator, inputs)
     else:
@@ -119,12 +97,11 @@ def run(arguments: Arguments) -> None:
 def _check_arguments(arguments: Arguments) -> None:
     """Refuse flags that do not go together, and point out a file's name that was given as text."""
     if arguments.text and arguments.input:
-        raise InputError(Message("Give text or {--input}, not both.", zh="文本和 {--input} 只能给出一个。"))
+        raise InputError(Message("Give text or {--input}, not both."))
     if arguments.n_best and (arguments.json or arguments.review or _reads_document(arguments)):
         raise InputError(
             Message(
-                "{--n-best} lists candidates for lines, so it goes with no document, {--json} or {--review}.",
-                zh="{--n-best} 是逐行列出候选译文的，所以不能用于文档，也不能与 {--json} 或 {--review} 合用。",
+                "{--n-best} lists candidates for lines, so it goes with no document, {--json} or {--review}."
             )
         )
     for text in arguments.text or ():
@@ -134,7 +111,6 @@ def _check_arguments(arguments: Arguments) -> None:
                     "{text} is taken as text. To translate that file, give {--input} {path}.",
                     text=text,
                     path=quoted(text),
-                    zh="{text} 被当作要翻译的文本。要翻译这个文件，请用 {--input} {path}。",
                 )
             )
 
@@ -215,7 +191,6 @@ def _read_standard_input(encoding: str | None) -> Iterator[str]:
             Message(
                 "Standard input is not {encoding} text. Name its encoding with {--encoding}, or use {--input} FILE.",
                 encoding=encoding or "UTF-8",
-                zh="标准输入不是 {encoding} 编码的文本。请用 {--encoding} 指明编码，或者改用 {--input} 文件。",
             )
         ) from error
 

@@ -21,24 +21,16 @@ class Arguments:
     words: Annotated[
         list[str],
         PositionalSpec(
-            Message(
-                "A sentence or a prompt; or for a table's model, a row such as 1,0.",
-                zh="一个句子或一段提示词；表格模型则用一行数据，如 1,0。",
-            ),
+            Message("A sentence or a prompt; or for a table's model, a row such as 1,0."),
             metavar="INPUT",
         ),
     ]
     model: options.AnyModel = None
-    target: Annotated[
-        str | None, FlagSpec(Message("The right answer.", zh="正确的答案。"), metavar="ANSWER")
-    ] = None
+    target: Annotated[str | None, FlagSpec(Message("The right answer."), metavar="ANSWER")] = None
     token: Annotated[
         int | None,
         FlagSpec(
-            Message(
-                "Ask about this token of the answer, counted from 0.",
-                zh="针对答案里的第几个词元提问，从 0 数起。",
-            ),
+            Message("Ask about this token of the answer, counted from 0."),
             metavar="N",
             min=0,
         ),
@@ -47,10 +39,7 @@ class Arguments:
     fix: Annotated[
         Path | None,
         FlagSpec(
-            Message(
-                "Unteach the error, measure that, and save the model here.",
-                zh="让模型改掉这个错误，检验效果，并把模型保存在这里。",
-            ),
+            Message("Unteach the error, measure that, and save the model here."),
             metavar="DIR",
         ),
     ] = None

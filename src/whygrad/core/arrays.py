@@ -64,6 +64,5 @@ def check_shape(what: str, x: Array, expected: tuple[int, ...]) -> None:
                 what=what,
                 expected=list(expected),
                 found=list(x.shape),
-                zh="{what} 的形状应为 {expected}，实际却是 {found}。",
             )
         )

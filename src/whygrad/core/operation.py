@@ -145,9 +145,7 @@ def source_location(function: Operation) -> str:
     code = getattr(inspect.unwrap(function), "__code__", None)
     if code is None:
         return name_of(function)
-    return Message(
-        "{file}, line {line}", file=code.co_filename, line=code.co_firstlineno, zh="{file} 第 {line} 行"
-    )
+    return Message("{file}, line {line}", file=code.co_filename, line=code.co_firstlineno)
 
 
 def defined_in(*modules: ModuleType) -> dict[str, Any]:
@@ -258,6 +256,5 @@ def _missing_parameter_gradient(backward: Backward) -> InputError:
             "{location}: this backward gives no gradient for a parameter, or one of another shape. "
             "Let it take an array for each parameter, and add into that.",
             location=source_location(backward),
-            zh="{location}：这个 backward 没有给出某个参数的梯度，或者梯度的形状不对。请让它为每个参数接收一个数组，并把梯度累加进去。",
         )
     )

@@ -72,9 +72,7 @@ class Parameters:
     ) -> Parameter:
         """Declare a parameter. It takes no memory yet. `Parameter` explains the last two arguments."""
         if name in self._by_name:
-            raise ValueError(
-                Message("Two parameters are named {name!r}.", name=name, zh="有两个参数都叫 {name!r}。")
-            )
+            raise ValueError(Message("Two parameters are named {name!r}.", name=name))
         parameter = Parameter(name, tuple(shape), initialiser, hidden, rows)
         self._by_name[name] = parameter
         return parameter
@@ -128,11 +126,7 @@ class Parameters:
         """Give every parameter the array of its name. The names and the shapes must match exactly."""
         if unmatched := set(arrays) ^ set(self._by_name):
             raise ValueError(
-                Message(
-                    "The weights and the model disagree about {name!r}.",
-                    name=min(unmatched),
-                    zh="权重和模型在 {name!r} 上不一致。",
-                )
+                Message("The weights and the model disagree about {name!r}.", name=min(unmatched))
             )
         for parameter in self:
             check_shape(parameter.name, arrays[parameter.name], parameter.shape)

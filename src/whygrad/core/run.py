@@ -98,7 +98,6 @@ def _require_inputs_first(name: str, arguments: Sequence[object]) -> None:
                 Message(
                     "In {name}, an input comes after a parameter. An operation takes its inputs first.",
                     name=name,
-                    zh="在 {name} 中，有一个输入排在了参数后面。运算的输入必须排在最前面。",
                 )
             )
 

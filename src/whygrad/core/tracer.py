@@ -32,9 +32,9 @@ from whygrad.core.run import Batch, Model, Run
 from whygrad.core.trace import Call, Deferred, Record, Trace
 from whygrad.messages import Message, bilingual, join
 
-PARAMETER_NOTE = Message("learned in training", zh="训练中学到的参数")
-ABSENT_BIAS_NOTE = Message("always 0: this layer has no bias", zh="恒为 0：这一层没有偏置")
-INPUT_NOTE = Message("given, or worked out outside any operation", zh="给定的，或者不是由运算算出的")
+PARAMETER_NOTE = Message("learned in training")
+ABSENT_BIAS_NOTE = Message("always 0: this layer has no bias")
+INPUT_NOTE = Message("given, or worked out outside any operation")
 TITLE_SEPARATOR = bilingual(": ", "：")
 
 MemoryKey = tuple[int, int]
@@ -321,7 +321,7 @@ def _memory_key(array: np.ndarray) -> MemoryKey:
     return array.ctypes.data, hash((array.shape, array.strides))
 
 
-@described(Message("the same numbers, in another shape", zh="同样的数，换一个形状"))
+@described(Message("the same numbers, in another shape"))
 def reshaped(x: Array, shape: tuple[int, ...]) -> tuple[Array, Backward]:
     """The operation that a trace shows where a model has reshaped an array by itself."""
     return x.reshape(shape), lambda dy: dy.reshape(x.shape)

@@ -51,7 +51,7 @@ def check(*exercises: str | Operation) -> Grades:
         return grade_file(LEARNER_FILE, language)
     grades = [result for result, _ in _grade_each(exercises)]
     if not _needs_file(exercises):
-        return Grades(in_context("title of an exercise's grade", "Check", zh="检查"), grades, language)
+        return Grades(in_context("title of an exercise's grade", "Check"), grades, language)
     with redirect_stdout(StringIO()):  # What these functions print has been shown once.
         whole_file = grade_file(LEARNER_FILE, language)
     return Grades(LEARNER_FILE.name, grades, language, file_grades=whole_file.grades)
@@ -81,14 +81,10 @@ def use(*exercises: str | Operation) -> Parts:
         if function is not None and result.state == "right":
             parts[result.name] = function
     if parts:
-        print(Message("Your own: {names}", names=", ".join(parts), zh="用的是你写的：{names}").to(language))
+        print(Message("Your own: {names}", names=", ".join(parts)).to(language))
     borrowed = [result.name for result, _ in graded if result.name not in parts]
     if borrowed:
-        notice = Message(
-            "Borrowed from whygrad, until yours pass: {names}",
-            names=", ".join(borrowed),
-            zh="尚未通过检查，先借用 whygrad 的：{names}",
-        )
+        notice = Message("Borrowed from whygrad, until yours pass: {names}", names=", ".join(borrowed))
         print(notice.to(language))
     return parts
 
@@ -124,8 +120,6 @@ def _grade_each(exercises: Sequence[str | Operation]) -> list[tuple[Grade, Opera
             name = name_of(exercise)
             function = exercise
         if name not in EXERCISES:
-            raise LearnerError(
-                Message("No exercise is named {name}.", name=name, zh="没有名为 {name} 的练习。"), language
-            )
+            raise LearnerError(Message("No exercise is named {name}.", name=name), language)
         graded.append((grade(function, EXERCISES[name]), function))
     return graded

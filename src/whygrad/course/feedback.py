@@ -38,7 +38,7 @@ MAX_SHOWN_CHARACTERS = 300  # of any other value
 def show_case(trial: Trial) -> list[Block]:
     """List the arguments of the case that failed, and say what is special about it if it is an edge case."""
     blocks = [
-        Paragraph(Message("The smallest case that fails:", zh="出错的最小例子：")),
+        Paragraph(Message("The smallest case that fails:")),
         list_values(trial.arguments),
     ]
     if trial.case.edge:
@@ -59,7 +59,6 @@ def show_difference(name: str, actual: Any, expected: Any) -> Block:
             name=name,
             actual=_format_value(actual),
             expected=_format_value(expected),
-            zh="你算出的 `{name}` 是 `{actual}`，应当是 `{expected}`。",
         )
     )
 
@@ -69,7 +68,7 @@ def show_working(trial: Trial, result_name: str, actual: Any, expected: Any) -> 
     index = None if trial.case.edge else find_first_difference(actual, expected)
     if trial.is_gradient(result_name):
         blocks = [
-            Paragraph(Message("backward was handed:", zh="传给 backward 的是：")),
+            Paragraph(Message("backward was handed:")),
             list_values({f"d{trial.output_name}": trial.output_gradient()}),
         ]
         if index is not None:
@@ -82,7 +81,7 @@ def show_working(trial: Trial, result_name: str, actual: Any, expected: Any) -> 
     tracer = Tracer(Parameters(), Ops())
     getattr(tracer.ops("y"), operation)(*copy.deepcopy(trial.case.arguments))
     formula = value_line(tracer.trace, tracer.trace["y"].cell(index), subscripted)
-    return [Paragraph(Message("By hand:", zh="手算一遍：")), Equations(with_definitions(formula))]
+    return [Paragraph(Message("By hand:")), Equations(with_definitions(formula))]
 
 
 def _show_finite_difference(trial: Trial, argument: str, index: tuple[int, ...]) -> Block:
@@ -114,8 +113,6 @@ def _show_finite_difference(trial: Trial, argument: str, index: tuple[int, ...])
             loss=loss_text,
             nudged_loss=nudged_loss_text,
             quotient=f"({nudged_loss_text} − {subtracted}) / {NUDGE} ≈ {slope}",
-            zh="用扰动验算：令 L = Σ d{output} × {output}。把 `{cell}` 从 {value} 调到 {nudged_value}，"
-            "L 就从 {loss} 变成 {nudged_loss}，所以斜率是 {quotient}。",
         )
     )
 
@@ -153,13 +150,8 @@ def _find_learners_frame(error: BaseException, function: Operation) -> traceback
 def _describe_place(frame: traceback.FrameSummary) -> Message:
     path = Path(frame.filename)
     if not path.is_file():  # a notebook's cell
-        return Message("It stopped at line {line}:", line=frame.lineno, zh="运行到第 {line} 行时出错：")
-    return Message(
-        "It stopped at line {line} of {file}:",
-        line=frame.lineno,
-        file=path.name,
-        zh="运行到 {file} 的第 {line} 行时出错：",
-    )
+        return Message("It stopped at line {line}:", line=frame.lineno)
+    return Message("It stopped at line {line} of {file}:", line=frame.lineno, file=path.name)
 
 
 def list_values(values: Mapping[str, Any]) -> Block:

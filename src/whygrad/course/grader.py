@@ -32,26 +32,18 @@ State = Literal["right", "wrong", "missing", "unchecked"]
 # A learner's code may raise anything, or call exit().
 CRASHES = (Exception, SystemExit)
 
-STILL_RAISES = Message(
-    "Delete the line `raise NotImplementedError`.", zh="请删掉 `raise NotImplementedError` 这一行。"
-)
-NO_BACKWARD = Message(
-    "Its values are right. Now write its backward.", zh="前向的值都对了，接下来写 backward。"
-)
+STILL_RAISES = Message("Delete the line `raise NotImplementedError`.")
+NO_BACKWARD = Message("Its values are right. Now write its backward.")
 OVERWRITES_GRADIENT = Message(
-    "The array already held 1s, from another use of the parameter, and they were lost: `=` for `+=`.",
-    zh="这个数组里原本存着 1（来自这个参数在别处的梯度），却被覆盖了：把 `+=` 写成了 `=`。",
+    "The array already held 1s, from another use of the parameter, and they were lost: `=` for `+=`."
 )
 SHARES_STATE = Message(
     "This happens when it is called again before backward runs, as in the next layer. So backward reads something "
-    "that the calls share, such as a global variable.",
-    zh="只要在 backward 之前再调用它一次（下一层就会这样），结果就错了。"
-    "可见 backward 读了各次调用共用的东西，比如全局变量。",
+    "that the calls share, such as a global variable."
 )
 UNCHECKED = Message(
     "Its arguments could not be guessed. Give them to `whygrad.check_gradient`; or if it is only a helper, start "
-    "its name with _.",
-    zh="猜不出它需要什么参数。请把参数交给 `whygrad.check_gradient` 检查；如果它只是辅助函数，名字请以 _ 开头。",
+    "its name with _."
 )
 
 
@@ -83,11 +75,7 @@ def grade(function: Operation | None, exercise: Exercise) -> Grade:
     function = bind_reference_ops(function)
     required = argument_names(exercise.reference, required=True)
     if not accepts_arguments(function, len(required)):
-        wrong_signature = Message(
-            "It must take `({arguments})`.",
-            arguments=", ".join(required),
-            zh="它的参数必须是 `({arguments})`。",
-        )
+        wrong_signature = Message("It must take `({arguments})`.", arguments=", ".join(required))
         return Grade(name, "wrong", [Paragraph(wrong_signature)])
 
     if name == "dropout":  # Its mask is random, so that is checked first, and then given to the reference.

@@ -94,15 +94,11 @@ class Grades:
             bar="■" * len(finished) + "□" * len(remaining),
             finished=len(finished),
             total=len(OPERATIONS),
-            zh="{bar} 课程的 {total} 个运算，已完成 {finished} 个。",
         )
         if not remaining:
             return progress
         next_step = Message(
-            "Next: `{name}`, in lesson {lesson}.",
-            name=remaining[0],
-            lesson=OPERATIONS[remaining[0]].lesson,
-            zh="下一个是第 {lesson} 课的 `{name}`。",
+            "Next: `{name}`, in lesson {lesson}.", name=remaining[0], lesson=OPERATIONS[remaining[0]].lesson
         )
         return join([progress, next_step], SENTENCE_SPACE)
 
@@ -114,8 +110,8 @@ class Grades:
             lacking = [name for name in OPERATIONS if name in milestone.operations - finished]
             rows.append([milestone.goal, ", ".join(lacking) if lacking else "✓"])
         header = [
-            in_context("heading over the course's milestones", "To", zh="目标"),
-            Message("you still need", zh="还缺"),
+            in_context("heading over the course's milestones", "To"),
+            Message("you still need"),
         ]
         return Table(header, rows)
 
@@ -124,12 +120,12 @@ def _make_headline(state: State, names: Sequence[str]) -> Message:
     """Say that these functions are in this state."""
     listed = join(names, LIST_COMMA)
     if state == "right":
-        return Message("✓ {names}: right", names=listed, zh="✓ {names}：正确")
+        return Message("✓ {names}: right", names=listed)
     if state == "wrong":
-        return Message("✗ {names}: wrong", names=listed, zh="✗ {names}：有错")
+        return Message("✗ {names}: wrong", names=listed)
     if state == "missing":
-        return Message("○ {names}: not written yet", names=listed, zh="○ {names}：还没写")
-    return Message("? {names}: not checked", names=listed, zh="? {names}：未检查")
+        return Message("○ {names}: not written yet", names=listed)
+    return Message("? {names}: not checked", names=listed)
 
 
 def grade_file(path: Path, language: Language) -> Grades:

@@ -25,48 +25,37 @@ CLOSE_ABSOLUTE_TOLERANCE = 1e-4
 # Each key is a regular expression that is looked for in the text of an exception.
 HINTS_FOR_ERRORS = {
     "truth value of an array|arrays can be converted to Python scalars": Message(
-        "`if`, `max` and the module `math` take one number. NumPy's `where`, `maximum` and `exp` take whole arrays.",
-        zh="`if`、`max` 和 `math` 模块只能处理一个数。NumPy 的 `where`、`maximum`、`exp` 才能处理整个数组。",
+        "`if`, `max` and the module `math` take one number. NumPy's `where`, `maximum` and `exp` take whole arrays."
     ),
     "matmul|not aligned": Message(
         "The shapes of a product do not fit: it takes [a, b] @ [b, c]. Write down each shape. `.T` reverses all the "
-        "axes, and `.mT` swaps just the last two.",
-        zh="矩阵乘法的形状对不上，它要求 [a, b] @ [b, c]。把每个形状都写下来看看。"
-        "`.T` 会颠倒所有的轴，`.mT` 只交换最后两个。",
+        "axes, and `.mT` swaps just the last two."
     ),
     "broadcast": Message(
-        "Two shapes do not fit. Look for a wrong axis, or a sum that lost its axis for want of `keepdims=True`.",
-        zh="两个形状对不上。看看是不是选错了轴，或者求和时没写 `keepdims=True`，丢了一个轴。",
+        "Two shapes do not fit. Look for a wrong axis, or a sum that lost its axis for want of `keepdims=True`."
     ),
-    "ellipsis": Message("A `...` is still to be filled in.", zh="还有一处 `...` 没有填。"),
+    "ellipsis": Message("A `...` is still to be filled in."),
     "is not defined|cannot access local variable": Message(
-        "A name is misspelt, or is used before it has a value.", zh="有个名字拼错了，或者还没赋值就用了。"
+        "A name is misspelt, or is used before it has a value."
     ),
 }
 IGNORES_DY = Message(
     "The result stays the same whatever backward is handed. It gives the operation's own slope, and the chain rule "
-    "wants that times the gradient that arrives.",
-    zh="不管传给 backward 什么，结果都不变。你给出的只是这个运算自己的斜率，按链式法则，还要乘上传进来的梯度。",
+    "wants that times the gradient that arrives."
 )
-NO_GRADIENT = Message(
-    "backward must return a gradient for each input, in their order.",
-    zh="backward 要按顺序为每个输入返回一个梯度。",
-)
-NO_RESULT = Message("Nothing was returned.", zh="没有返回结果。")
+NO_GRADIENT = Message("backward must return a gradient for each input, in their order.")
+NO_RESULT = Message("Nothing was returned.")
 NOT_WRITTEN_INTO = Message(
-    "The array was left as it was. `a = …` only makes a new one with that name; `+=` and `-=` write into it.",
-    zh="这个数组原封未动。`a = …` 只是新建了一个同名的数组，`+=` 和 `-=` 才会写进原来的数组。",
+    "The array was left as it was. `a = …` only makes a new one with that name; `+=` and `-=` write into it."
 )
 NOT_FINITE = Message(
-    "Something overflowed, or was divided by 0, on the way. Rewrite the formula so that no step does.",
-    zh="中途有一步溢出了，或者除以了 0。把公式变个形，避开这一步。",
+    "Something overflowed, or was divided by 0, on the way. Rewrite the formula so that no step does."
 )
 VERY_CLOSE = Message(
-    "It is very close. A small constant, such as ε, is missing, misplaced, or has too few digits.",
-    zh="已经非常接近了。多半是某个小常数（比如 ε）漏了、放错了位置，或者位数不够。",
+    "It is very close. A small constant, such as ε, is missing, misplaced, or has too few digits."
 )
-TRANSPOSED = Message("It is the right matrix, on its side.", zh="矩阵是对的，只是转置了。")
-WRONG_SIGN = Message("The size is right, and the sign is wrong.", zh="大小对了，正负号反了。")
+TRANSPOSED = Message("It is the right matrix, on its side.")
+WRONG_SIGN = Message("The size is right, and the sign is wrong.")
 
 
 class Outcome(NamedTuple):
@@ -154,7 +143,6 @@ def _find_general_hint(result_name: str, failure: Outcome, others: Sequence[Outc
             "Its shape is {actual}, and should be {expected}. Look at the axis of each sum, and each transpose.",
             actual=list(actual.shape),
             expected=list(expected.shape),
-            zh="形状是 {actual}，应当是 {expected}。检查每次求和的轴，以及每处转置。",
         )
     if (np.isfinite(expected) & ~np.isfinite(actual)).any():
         return NOT_FINITE
@@ -193,7 +181,6 @@ def _find_wrong_factor(outcomes: Sequence[Outcome]) -> Message | None:
         return Message(
             "Every number is {factor} times the right one, so a factor is missing, or is one too many.",
             factor=format_number(wrong_factors[0]),
-            zh="每个数都是正确值的 {factor} 倍，可见漏乘或者多乘了一个因子。",
         )
     if not has_several_cells:  # One number is always some multiple of another.
         return None
@@ -201,8 +188,6 @@ def _find_wrong_factor(outcomes: Sequence[Outcome]) -> Message | None:
         "Every number is {factor} times the right one here, and the factor changes with the case. So it is a size or a "
         "setting: look for a mean in the place of a sum, or a division that is missing.",
         factor=format_number(wrong_factors[0]),
-        zh="这里每个数都是正确值的 {factor} 倍，而且倍数随例子而变，可见它和某个长度或设置有关："
-        "是不是把求和写成了求平均，或者漏了一次除法？",
     )
 
 

@@ -14,11 +14,10 @@ MAX_QUOTED_CHARACTERS = 200  # of a line that has a syntax error
 # Each key is a regular expression that is looked for in Python's own message, in lower case.
 HINTS_FOR_SYNTAX_ERRORS = {
     "invalid character|invalid non-printable": Message(
-        "Code needs ASCII marks: , : ( ) and plain spaces. Switch the keyboard's input method to English.",
-        zh="代码里要用半角符号 , : ( ) 和半角空格。请把输入法切换到英文，重新输入这个字符。",
+        "Code needs ASCII marks: , : ( ) and plain spaces. Switch the keyboard's input method to English."
     ),
-    "indent|tabs": Message("Indent each level by four spaces.", zh="缩进不对。每一级请缩进四个空格。"),
-    "utf|null bytes|unicode": Message("Save the file as UTF-8.", zh="请把文件另存为 UTF-8 编码。"),
+    "indent|tabs": Message("Indent each level by four spaces."),
+    "utf|null bytes|unicode": Message("Save the file as UTF-8."),
 }
 
 
@@ -39,14 +38,13 @@ def read_functions(path: Path, language: Language) -> dict[str, Operation]:
         missing = Message(
             "There is no file {path}. `whygrad course FOLDER` writes a my_ops.py beside the notebooks.",
             path=path.absolute(),
-            zh="找不到文件 {path}。运行 `whygrad course 文件夹`，会在笔记本旁边生成 my_ops.py。",
         )
         raise LearnerError(missing, language)
     linecache.checkcache(str(path))  # The file may have been edited since a traceback last quoted it.
     try:
         definitions = defined_in(run_file(path))
     except SystemExit:
-        exited = Message("{path} calls exit().", path=path, zh="{path} 调用了 exit()。")
+        exited = Message("{path} calls exit().", path=path)
         raise LearnerError(exited, language) from None
     except InputError as error:
         if isinstance(error.__cause__, SyntaxError):
@@ -63,7 +61,6 @@ def _describe_syntax_error(path: Path, error: SyntaxError) -> Message:
         line=error.lineno or 1,
         reason=error.msg,
         hint=_find_syntax_hint(error),
-        zh="{path} 第 {line} 行有语法错误（{reason}）。{hint}",
     )
     quoted = (error.text or "").strip()[:MAX_QUOTED_CHARACTERS].rstrip()
     return join([description, quoted], "\n    ") if quoted else description
@@ -73,4 +70,4 @@ def _find_syntax_hint(error: SyntaxError) -> Message:
     for pattern, hint in HINTS_FOR_SYNTAX_ERRORS.items():
         if re.search(pattern, error.msg.lower()):
             return hint
-    return Message("Look at that line, and the one before it.", zh="请检查这一行和它的上一行。")
+    return Message("Look at that line, and the one before it.")

@@ -125,13 +125,7 @@ def write_course(folder: Path, language: Language, answers: bool = True) -> tupl
     Return the names of those that were written, and of those that were kept.
     """
     if folder.exists() and not folder.is_dir():
-        raise InputError(
-            Message(
-                "{folder} is a file. Name a folder for the course.",
-                folder=folder,
-                zh="{folder} 是一个文件。请指定一个文件夹来存放课程。",
-            )
-        )
+        raise InputError(Message("{folder} is a file. Name a folder for the course.", folder=folder))
     generators: dict[str, Callable[[], bytes]] = {}
     for name, lesson in lessons(language).items():
         generators[name] = partial(make_notebook, lesson, answers)

@@ -25,8 +25,7 @@ Results = dict[
 ]  # by name: "y" or "loss", "dx" for the gradient of x, or an argument that was updated
 
 NOT_A_PAIR = Message(
-    "An operation returns two things: its output, and the function `backward` itself, with no brackets after it.",
-    zh="运算要返回两样东西：输出，以及 `backward` 这个函数本身（后面不加括号）。",
+    "An operation returns two things: its output, and the function `backward` itself, with no brackets after it."
 )
 
 
@@ -129,5 +128,4 @@ def _describe_changed_argument(name: str) -> Message:
     return Message(
         "It changed `{name}`, which others still need. `-=`, `*=` and `{name}[…] =` write into the array itself.",
         name=name,
-        zh="它改动了 `{name}`，可是别处还要用。`-=`、`*=` 和 `{name}[…] =` 都会直接改写原数组。",
     )

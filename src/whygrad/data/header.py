@@ -75,16 +75,10 @@ def usual_filled(rows: list[Row]) -> int:
 def _note_titles(name: str, line: int, is_header: bool) -> Message:
     if is_header:
         return Message(
-            "The header of {name} is in row {line}; what is above is left out.",
-            name=name,
-            line=line,
-            zh="{name} 的表头在第 {line} 行；它上面的内容没有使用。",
+            "The header of {name} is in row {line}; what is above is left out.", name=name, line=line
         )
     return Message(
-        "The first data of {name} is in row {line}; what is above is left out.",
-        name=name,
-        line=line,
-        zh="{name} 的数据从第 {line} 行开始；它上面的内容没有使用。",
+        "The first data of {name} is in row {line}; what is above is left out.", name=name, line=line
     )
 
 
@@ -104,6 +98,5 @@ def _skip_repeated_headers(header: list[str], rows: Iterator[Row], file: File) -
                 name=file.name,
                 count=len(repeated_lines),
                 line=repeated_lines[0],
-                zh="{name} 里重复的表头没有使用：共 {count:,} 行，最早的是第 {line} 行。",
             )
         )

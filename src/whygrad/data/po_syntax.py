@@ -40,12 +40,7 @@ def parse_po(file: File) -> polib.POFile:
         return polib.pofile("".join(_lines_for_polib(file)), encoding="utf-8")
     except OSError as error:
         raise InputError(
-            Message(
-                "{name} cannot be read: {cause}.",
-                name=file.name,
-                cause=str(error),
-                zh="{name} 无法读取（{cause}）。",
-            )
+            Message("{name} cannot be read: {cause}.", name=file.name, cause=str(error))
         ) from None
 
 
@@ -115,7 +110,6 @@ def _lines_for_polib(file: File) -> Iterator[str]:
                     "{name}, line {line}: a string must end with a quote on the same line.",
                     name=file.name,
                     line=number,
-                    zh="{name} 第 {line} 行：字符串必须在同一行以引号结束。",
                 )
             )
         yield line + "\n"

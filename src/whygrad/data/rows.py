@@ -147,7 +147,6 @@ def _describe_csv_error(error: csv.Error, name: str, line: int) -> Message:
             name=name,
             line=line,
             limit=MAX_LINE_CHARACTERS,
-            zh="{name} 第 {line} 行：一个单元格最多 {limit:,} 个字符。请缩短它，或者补上结尾的引号。",
         )
     return Message(
         "{name}, line {line}: {cause}. A cell that opens with a quote must close with one, "
@@ -155,7 +154,6 @@ def _describe_csv_error(error: csv.Error, name: str, line: int) -> Message:
         name=name,
         line=line,
         cause=str(error),
-        zh='{name} 第 {line} 行：引号不成对。以引号开头的单元格必须以引号结束，里面的引号要写两遍（""）。',
     )
 
 
@@ -206,14 +204,12 @@ def _note_sheet(file: File, sheet: str, others: Message) -> Message:
             name=file.name,
             sheet=sheet,
             others=others,
-            zh="{name} 有多个工作表，只读了与之前同名的那个：{sheet}。可以用 {--sheet} 换成：{others}。",
         )
     return Message(
         "Of the sheets in {name}, only the longest is read: {sheet}. Give {--sheet} for another: {others}.",
         name=file.name,
         sheet=sheet,
         others=others,
-        zh="{name} 有多个工作表，只读了最长的那个：{sheet}。可以用 {--sheet} 换成：{others}。",
     )
 
 
@@ -228,7 +224,6 @@ def _find_sheet(wanted: str, workbook: CalamineWorkbook, name: str) -> str:
             name=name,
             sheet=wanted,
             sheets=join(workbook.sheet_names, LIST_COMMA),
-            zh="{name} 没有 {sheet!r} 这个工作表。{--sheet} 可以是：{sheets}。",
         )
     )
 
@@ -252,7 +247,6 @@ def _open_workbook(file: File) -> Iterator[CalamineWorkbook]:
                 "{name} cannot be read as a workbook ({cause}). Save it again as .xlsx, with no password.",
                 name=file.name,
                 cause=str(error),
-                zh="{name} 无法作为工作簿读取（{cause}）。请另存为不带密码的 .xlsx。",
             )
         ) from None
 

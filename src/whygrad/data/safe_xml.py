@@ -53,10 +53,7 @@ def iter_elements(file: File, *names: str) -> Iterator[Element]:
             raise _too_deep_error(file, error.lineno) from None
         raise InputError(
             Message(
-                "{name} is not well-formed XML: {cause}. Export it again.",
-                name=file.name,
-                cause=error.msg,
-                zh="{name} 不是格式正确的 XML（{cause}）。请重新导出。",
+                "{name} is not well-formed XML: {cause}. Export it again.", name=file.name, cause=error.msg
             )
         ) from None
 
@@ -98,7 +95,6 @@ def _iter_events(file: File) -> Iterator[tuple[str, Element]]:
                 "{name}: read a space for each control character that XML forbids ({count:,}).",
                 name=file.name,
                 count=forbidden_count,
-                zh="{name}：XML 不允许的控制字符（{count:,} 个）都按空格读取。",
             )
         )
 
@@ -131,7 +127,6 @@ def _refuse_entities(root: Element, file: File) -> None:
                 "{name} declares XML entities, which are never fetched or expanded. "
                 "Write their text in place, and remove the <!ENTITY> lines.",
                 name=file.name,
-                zh="{name} 声明了 XML 实体，而 whygrad 不会获取或展开实体。请把实体的文本直接写在用到的地方，并删除 <!ENTITY> 行。",
             )
         )
 
@@ -143,6 +138,5 @@ def _too_deep_error(file: File, line: int) -> InputError:
             name=file.name,
             line=line,
             limit=MAX_DEPTH,
-            zh="{name} 第 {line} 行：XML 最多只能嵌套 {limit} 层。",
         )
     )

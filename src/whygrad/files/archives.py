@@ -59,7 +59,7 @@ def unpack(path: str | Path, encoding: str | None = None) -> list[File]:
     if not path.exists():
         raise missing_path_error(path)
     if path.is_dir():
-        raise InputError(Message("{path} is not a file.", path=path, zh="{path} 不是文件。"))
+        raise InputError(Message("{path} is not a file.", path=path))
     if not path.is_file():
         return [in_memory(str(path), _read_pipe(path), encoding)]
     if path.suffix.lower() == ".zip":
@@ -75,10 +75,7 @@ def unpack_one(path: str | Path, encoding: str | None = None) -> File:
     if len(files) != 1:
         raise InputError(
             Message(
-                "{path} holds {count} files; unpack it and name the one to read.",
-                path=path,
-                count=len(files),
-                zh="{path} 里有 {count} 个文件；请先解压，再指定要读哪一个。",
+                "{path} holds {count} files; unpack it and name the one to read.", path=path, count=len(files)
             )
         )
     return files[0]
@@ -90,7 +87,7 @@ def in_memory(name: str, content: bytes, encoding: str | None = None) -> File:
 
 
 def missing_path_error(path: Path) -> InputError:
-    return InputError(Message("{path} does not exist.", path=path, zh="{path} 不存在。"))
+    return InputError(Message("{path} does not exist.", path=path))
 
 
 def check_zip(source: Path | IO[bytes], name: str) -> list[str]:
@@ -143,7 +140,6 @@ def _check_size(size: int, name: str) -> None:
                 "{name} unpacks to more than the limit of {limit:,} bytes; use a part of it.",
                 name=name,
                 limit=MAX_UNPACKED_BYTES,
-                zh="{name} 解压后超过了 {limit:,} 字节的上限；请只用其中一部分。",
             )
         )
 
@@ -158,9 +154,6 @@ def _reporting_damage(name: str) -> Iterator[None]:
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
         raise InputError(
             Message(
-                "{name} cannot be unpacked ({cause}). Fetch or save it again.",
-                name=name,
-                cause=str(error),
-                zh="{name} 无法解压（{cause}）。请重新下载或保存。",
+                "{name} cannot be unpacked ({cause}). Fetch or save it again.", name=name, cause=str(error)
             )
         ) from None

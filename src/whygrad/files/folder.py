@@ -34,7 +34,7 @@ COMMAND_OF_KIND = {
 }
 FOREIGN = "foreign"  # This stands in for the kind when the folder is another tool's.
 
-OVERWRITE_REMEDY = Message("{--overwrite} to replace it", zh="{--overwrite} 来替换它")
+OVERWRITE_REMEDY = Message("{--overwrite} to replace it")
 
 
 @dataclass
@@ -86,7 +86,6 @@ def load(folder: Path, kind: str) -> StoredModel:
                 "{folder} holds another kind of model, which is for `{command}`.",
                 folder=folder,
                 command=COMMAND_OF_KIND[description["kind"]],
-                zh="{folder} 里是另一类模型，要用 `{command}` 来运行。",
             )
         )
     with damage_reported(folder):
@@ -110,7 +109,6 @@ def describe(folder: Path) -> dict[str, Any]:
             Message(
                 "There is no model folder {folder}. Give the folder that `train` or `fit` wrote.",
                 folder=folder,
-                zh="没有 {folder} 这个模型文件夹。请给出 `train` 或 `fit` 写出的文件夹。",
             )
         )
     if not (folder / DESCRIPTION).exists():
@@ -119,14 +117,13 @@ def describe(folder: Path) -> dict[str, Any]:
                 "{folder} has no {name}. Give the folder that `train` or `fit` wrote, whole.",
                 folder=folder,
                 name=DESCRIPTION,
-                zh="{folder} 里没有 {name}。请给出 `train` 或 `fit` 写出的完整文件夹。",
             )
         )
     with damage_reported(folder):
         try:
             description = json.loads((folder / DESCRIPTION).read_bytes())
         except ValueError as error:
-            cause = Message("{name} is not valid JSON", name=DESCRIPTION, zh="{name} 不是有效的 JSON")
+            cause = Message("{name} is not valid JSON", name=DESCRIPTION)
             raise ValueError(cause) from error
         if description["format"] > FORMAT:
             raise InputError(
@@ -136,17 +133,10 @@ def describe(folder: Path) -> dict[str, Any]:
                     folder=folder,
                     found=description["format"],
                     newest=FORMAT,
-                    zh="{folder} 是更新版本的 whygrad 保存的（格式 {found}），当前版本最高只能读格式 {newest}。请升级 whygrad。",
                 )
             )
         if description["kind"] not in COMMAND_OF_KIND:
-            raise ValueError(
-                Message(
-                    "{name} names an unknown kind of model",
-                    name=DESCRIPTION,
-                    zh="{name} 里的模型种类无法识别",
-                )
-            )
+            raise ValueError(Message("{name} names an unknown kind of model", name=DESCRIPTION))
     return description
 
 
@@ -163,7 +153,6 @@ def damage_reported(folder: Path) -> Iterator[None]:
                 "The model in {folder} is damaged: {cause}. Copy it again, or train again.",
                 folder=folder,
                 cause=_describe_damage(error),
-                zh="{folder} 里的模型已损坏：{cause}。请重新复制，或者重新训练。",
             )
         ) from error
 
@@ -173,9 +162,9 @@ def _describe_damage(error: Exception) -> str:
     from pydantic import ValidationError
 
     if isinstance(error, FileNotFoundError):
-        return Message("{name} is missing", name=Path(error.filename).name, zh="缺少 {name}")
+        return Message("{name} is missing", name=Path(error.filename).name)
     if isinstance(error, KeyError):
-        return Message("{name} lacks {key}", name=DESCRIPTION, key=str(error), zh="{name} 里缺少 {key}")
+        return Message("{name} lacks {key}", name=DESCRIPTION, key=str(error))
     if isinstance(error, ValidationError):
         fault = error.errors()[0]
         return Message(
@@ -183,7 +172,6 @@ def _describe_damage(error: Exception) -> str:
             name=DESCRIPTION,
             key=".".join(map(str, fault["loc"])),
             problem=fault["msg"],
-            zh="{name} 里的 {key} 有误（{problem}）",
         )
     if error.args and isinstance(error.args[0], Message) and not error.args[0].endswith("."):
         return error.args[0]
@@ -196,13 +184,7 @@ def check_kind(folder: Path, kind: str) -> None:
     A model that is too damaged to tell its kind may be replaced.
     """
     if folder.is_file():
-        raise InputError(
-            Message(
-                "{folder} is a file. Give the name of a folder.",
-                folder=folder,
-                zh="{folder} 是文件。请给出文件夹的名字。",
-            )
-        )
+        raise InputError(Message("{folder} is a file. Give the name of a folder.", folder=folder))
     found = _find_kind(folder)
     if found == FOREIGN:
         raise InputError(
@@ -210,7 +192,6 @@ def check_kind(folder: Path, kind: str) -> None:
                 "{folder} holds another tool's model, or a {name} of yours. Choose another folder.",
                 folder=folder,
                 name=DESCRIPTION,
-                zh="{folder} 里有别的工具的模型，或者有你自己的 {name}。请换一个文件夹。",
             )
         )
     if found != kind and found in COMMAND_OF_KIND:
@@ -220,7 +201,6 @@ def check_kind(folder: Path, kind: str) -> None:
                 "delete that one.",
                 folder=folder,
                 command=COMMAND_OF_KIND[found],
-                zh="{folder} 里是另一类模型，供 `{command}` 使用。请换一个文件夹，或者先删除它。",
             )
         )
 
@@ -261,10 +241,7 @@ def claim(
     if folder.exists() and not folder.is_dir():
         raise InputError(
             Message(
-                "{folder} is a file. Give {option} the name of a folder.",
-                folder=folder,
-                option=Option(flag),
-                zh="{folder} 是文件。请用 {option} 指定一个文件夹。",
+                "{folder} is a file. Give {option} the name of a folder.", folder=folder, option=Option(flag)
             )
         )
     is_new = not folder.exists()
@@ -278,7 +255,6 @@ def claim(
                 "Another run is writing to {folder}. Wait for it, or give {option} another folder.",
                 folder=folder,
                 option=Option(flag),
-                zh="另一个任务正在写入 {folder}。请等它结束，或者用 {option} 指定别的文件夹。",
             )
         ) from None
     try:
@@ -289,7 +265,6 @@ def claim(
                     folder=folder,
                     option=Option(flag),
                     remedy=remedy,
-                    zh="{folder} 里已经有模型。请用 {option} 指定别的文件夹，或者加上 {remedy}。",
                 )
             )
         yield

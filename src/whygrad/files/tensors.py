@@ -37,11 +37,7 @@ def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], Any]:
         arrays = safetensors.numpy.load(content)
     except safetensors.SafetensorError as error:
         raise ValueError(
-            Message(
-                "{name} is cut short, or is not a safetensors file",
-                name=path.name,
-                zh="{name} 不完整，或者不是 safetensors 文件",
-            )
+            Message("{name} is cut short, or is not a safetensors file", name=path.name)
         ) from error
     metadata_json = _read_metadata(content).get(METADATA_KEY)
     if not metadata_json:  # Weights that were edited with other tools have no checksum, and are accepted.
@@ -53,7 +49,7 @@ def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], Any]:
 
 
 def checksum_error(name: str) -> ValueError:
-    return ValueError(Message("{name} does not match its checksum", name=name, zh="{name} 与校验和不符"))
+    return ValueError(Message("{name} does not match its checksum", name=name))
 
 
 def _read_metadata(content: bytes) -> dict[str, str]:

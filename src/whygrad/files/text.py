@@ -78,7 +78,6 @@ def _iter_checked_lines(file: File, line_end: str) -> Iterator[str]:
                     name=file.name,
                     line=number,
                     limit=MAX_LINE_CHARACTERS,
-                    zh="{name} 第 {line} 行：一行最多 {limit:,} 个字符。请把每个句子或段落各放一行。",
                 )
             )
         yield line
@@ -99,11 +98,7 @@ def read_exact_text(file: File) -> tuple[str, str]:
             codec += "-be" if is_big_endian else "-le"
         if "\0" in content.decode(codec, "replace"):
             raise InputError(
-                Message(
-                    "{name} is a binary file, not text. Export it again as text.",
-                    name=file.name,
-                    zh="{name} 是二进制文件，不是文本。请重新导出为文本。",
-                )
+                Message("{name} is a binary file, not text. Export it again as text.", name=file.name)
             )
         return content.decode(codec), codec
     except (LookupError, UnicodeError) as error:
@@ -128,7 +123,6 @@ def use_declared_encoding(file: File, declared: bytes, sample: bytes) -> None:
                 name=file.name,
                 encoding=encoding,
                 option=Option("--encoding", encoding),
-                zh="{name} 声明的编码是 {encoding}，但内容像是 UTF-8。请修改声明，或者用 {--encoding utf-8} 或 {option} 指定。",
             )
         )
     file.encoding = encoding
@@ -180,7 +174,6 @@ def _detect_encoding(file: File) -> str:
             "Read {name} as {encoding}; if that is wrong, give {--encoding}.",
             name=file.name,
             encoding=detected,
-            zh="{name} 按 {encoding} 编码读取；如果不对，请用 {--encoding} 指定。",
         )
     )
     return str(detected)
@@ -190,11 +183,7 @@ def _decoding_error(file: File, error: Exception, line: int) -> InputError:
     """Word an error from a codec. `line` is the line at which the bytes that it was given start."""
     if isinstance(error, LookupError):
         return InputError(
-            Message(
-                "There is no encoding {encoding!r}; try utf-8, gbk or big5.",
-                encoding=file.encoding,
-                zh="没有 {encoding!r} 这种编码；可以试试 utf-8、gbk 或 big5。",
-            )
+            Message("There is no encoding {encoding!r}; try utf-8, gbk or big5.", encoding=file.encoding)
         )
     if isinstance(error, UnicodeDecodeError):
         line += error.object.count(b"\n", 0, error.start)
@@ -205,6 +194,5 @@ def _decoding_error(file: File, error: Exception, line: int) -> InputError:
             name=file.name,
             line=line,
             encoding=file.encoding,
-            zh="{name} 第 {line} 行：这不是 {encoding} 文本。请用 {--encoding} 指定文件的编码，或者另存为 UTF-8。",
         )
     )

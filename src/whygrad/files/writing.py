@@ -88,13 +88,7 @@ def write_atomically(
 def check_writable(path: Path, inputs: Iterable[PathName | None] = ()) -> None:
     """Refuse a path that cannot or must not be written. A caller with long work ahead calls this first."""
     if path.is_dir():
-        raise InputError(
-            Message(
-                "{path} is a folder. Name a file to write.",
-                path=path,
-                zh="{path} 是文件夹。请指定一个要写入的文件。",
-            )
-        )
+        raise InputError(Message("{path} is a folder. Name a file to write.", path=path))
     if not path.is_file():
         return
     if any(given and Path(given).is_file() and path.samefile(given) for given in inputs):
@@ -102,17 +96,12 @@ def check_writable(path: Path, inputs: Iterable[PathName | None] = ()) -> None:
             Message(
                 "{path} is this run's input, or its model's training data, and would be lost. Name another file.",
                 path=path,
-                zh="{path} 是这次的输入或者模型的训练数据，写入会覆盖它。请换一个文件名。",
             )
         )
     target = path.resolve()
     if (target.parent / DESCRIPTION).exists() and target.name.endswith(MODEL_FILE_ENDINGS):
         raise InputError(
-            Message(
-                "{path} is part of a model, and would be lost. Name another file.",
-                path=path,
-                zh="{path} 是模型的一部分，写入会覆盖它。请换一个文件名。",
-            )
+            Message("{path} is part of a model, and would be lost. Name another file.", path=path)
         )
     if not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))

@@ -17,9 +17,7 @@ from whygrad.messages import SENTENCE_SPACE, Language, Message, in_context, join
 from whygrad.settings import as_typed
 
 EXAMPLES_IN_TERMINAL = 5
-NO_CAUSE = Message(
-    "None of the causes that the doctor knows fits this run.", zh="已知的各种原因都与这次训练不符。"
-)
+NO_CAUSE = Message("None of the causes that the doctor knows fits this run.")
 
 
 @dataclass(frozen=True)
@@ -50,12 +48,12 @@ class Finding:
         """Word the finding for a terminal: its title, and labelled lines under it."""
         lines = [
             self.title,
-            Message("Evidence: {evidence}", evidence=self.evidence, zh="证据：{evidence}"),
-            Message("Why: {explanation}", explanation=self.explanation, zh="原因：{explanation}"),
-            Message("Remedy: {remedy}", remedy=self.remedy, zh="办法：{remedy}"),
+            Message("Evidence: {evidence}", evidence=self.evidence),
+            Message("Why: {explanation}", explanation=self.explanation),
+            Message("Remedy: {remedy}", remedy=self.remedy),
         ]
         if self.trial:
-            lines.append(Message("Tried: {trial}", trial=self.trial, zh="验证：{trial}"))
+            lines.append(Message("Tried: {trial}", trial=self.trial))
         return join(lines, "\n   ").to(language)
 
     def blocks(self) -> list[Block]:
@@ -82,14 +80,8 @@ class TreatmentStep(NamedTuple):
         """Word the step as one line, such as "lr-too-high → lr 0.01: accuracy 100%"."""
         changes: str = ", ".join(_format_setting(name, value) for name, value in self.changes.items())
         if not changes:
-            changes = Message("trained again", zh="重新训练")
-        return Message(
-            "{cause} → {changes}: {result}",
-            cause=self.title,
-            changes=changes,
-            result=self.result,
-            zh="{cause} → {changes}：{result}",
-        )
+            changes = Message("trained again")
+        return Message("{cause} → {changes}: {result}", cause=self.title, changes=changes, result=self.result)
 
 
 @dataclass(frozen=True)
@@ -114,12 +106,9 @@ class Treatment:
     def blocks(self) -> list[Block]:
         """Return a line for each step, then the outcome and the command."""
         if self.healthy:
-            outcome = Message("It has learned. The same in one command:", zh="已经学会。等价的一条命令：")
+            outcome = Message("It has learned. The same in one command:")
         else:
-            outcome = Message(
-                "No change of settings mends it. The best that was found:",
-                zh="只改设置无法修复。找到的最好结果：",
-            )
+            outcome = Message("No change of settings mends it. The best that was found:")
         steps = [Paragraph(step.describe()) for step in self.steps]
         return [*steps, Paragraph(outcome, "good" if self.healthy else "bad"), Command(self.command)]
 
@@ -176,27 +165,16 @@ class Diagnosis:
         if not self.healthy and not self.findings:
             blocks.append(Paragraph(NO_CAUSE))
         if self.treatment:
-            blocks.append(Section(Message("Mending it", zh="修复"), self.treatment.blocks()))
+            blocks.append(Section(Message("Mending it"), self.treatment.blocks()))
         if self.examples:
-            title = Message("Examples to check", zh="需要核对的样本")
+            title = Message("Examples to check")
             blocks.append(Section(title, self._list_examples(len(self.examples))))
-        return Report(in_context("report title", "Diagnosis", zh="诊断"), blocks, self.language)
+        return Report(in_context("report title", "Diagnosis"), blocks, self.language)
 
     def _list_examples(self, limit: int) -> list[Block]:
-        sentences = [
-            Message(
-                "These examples are the most likely to be wrong. Check them.",
-                zh="这些样本最可能有错，请核对。",
-            )
-        ]
+        sentences = [Message("These examples are the most likely to be wrong. Check them.")]
         if len(self.examples) > limit:
-            sentences.append(
-                Message(
-                    "{--json} and {--html} list {count}.",
-                    count=len(self.examples),
-                    zh="{--json} 和 {--html} 会列出 {count} 条。",
-                )
-            )
+            sentences.append(Message("{--json} and {--html} list {count}.", count=len(self.examples)))
         return [Paragraph(join(sentences, SENTENCE_SPACE)), examples_table(self.examples[:limit])]
 
 

@@ -21,7 +21,7 @@ class ShapeError(InputError):
 
     @classmethod
     def with_advice(cls, problem: Message, advice: Message) -> "ShapeError":
-        error = cls(Message("{problem}. {advice}", problem=problem, advice=advice, zh="{problem}。{advice}"))
+        error = cls(Message("{problem}. {advice}", problem=problem, advice=advice))
         error.problem = problem
         return error
 
@@ -58,16 +58,10 @@ class LayerSettings:
         """Refuse a count of heads that does not divide the width, or that the key heads do not divide."""
         if not self.head_width and self.width % self.heads:
             raise ShapeError.with_advice(
-                Message(
-                    "{heads} heads do not divide the width {width}",
-                    heads=self.heads,
-                    width=self.width,
-                    zh="宽度 {width} 不能平分给 {heads} 个头",
-                ),
+                Message("{heads} heads do not divide the width {width}", heads=self.heads, width=self.width),
                 Message(
                     "Change {--width}, or give {--heads} one of {divisors}.",
                     divisors=_list_divisors(self.width),
-                    zh="请修改 {--width}，或者把 {--heads} 改为 {divisors} 之一。",
                 ),
             )
         if self.key_heads and self.heads % self.key_heads:
@@ -76,13 +70,8 @@ class LayerSettings:
                     "{heads} heads cannot share {key_heads} heads of keys and values equally",
                     heads=self.heads,
                     key_heads=self.key_heads,
-                    zh="{heads} 个查询头无法平均分给 {key_heads} 个键值头",
                 ),
-                Message(
-                    "Give {--kv-heads} one of {divisors}.",
-                    divisors=_list_divisors(self.heads),
-                    zh="请把 {--kv-heads} 改为 {divisors} 之一。",
-                ),
+                Message("Give {--kv-heads} one of {divisors}.", divisors=_list_divisors(self.heads)),
             )
 
 
@@ -133,19 +122,13 @@ class Architecture(LayerSettings):
             size = getattr(self, name)
             if size < 1:
                 raise InputError(
-                    Message(
-                        "The model's {name} must be at least 1, not {size}.",
-                        name=name,
-                        size=size,
-                        zh="模型的 {name} 至少是 1，不能是 {size}。",
-                    )
+                    Message("The model's {name} must be at least 1, not {size}.", name=name, size=size)
                 )
         if self.width % 2:
             raise InputError(
                 Message(
                     "{--width} must be even, to hold pairs of a sine and a cosine; not {width}.",
                     width=self.width,
-                    zh="{--width} 必须是偶数，才能成对地放正弦和余弦；而这里是 {width}。",
                 )
             )
         self.check_heads()

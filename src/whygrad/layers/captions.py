@@ -6,19 +6,19 @@ Each function writes into a model's `Parameters`: a title in `parts`, and a line
 from whygrad.core.parameters import Parameters
 from whygrad.messages import Message, in_context
 
-SELF_ATTENTION = in_context("part of a model", "self-attention", zh="自注意力")
-CROSS_ATTENTION = Message("attention to the source", zh="对源句的交叉注意力")
-FEED_FORWARD = in_context("part of a model", "feed-forward", zh="前馈网络")
+SELF_ATTENTION = in_context("part of a model", "self-attention")
+CROSS_ATTENTION = Message("attention to the source")
+FEED_FORWARD = in_context("part of a model", "feed-forward")
 
-OUTPUT_NOTE = Message("a dense layer, back to the model's width", zh="全连接层，输出与模型同宽")
+OUTPUT_NOTE = Message("a dense layer, back to the model's width")
 GATED_NOTES = {
-    "gate": Message("a dense layer, which decides what gets through", zh="全连接层：决定放行多少"),
-    "hidden": Message("a dense layer: what there is to get through", zh="全连接层：等待放行的值"),
+    "gate": Message("a dense layer, which decides what gets through"),
+    "hidden": Message("a dense layer: what there is to get through"),
 }
 QKV_NOTES = {
-    "query": Message("Q: what each token looks for", zh="Q：每个词元在找什么"),
-    "key": Message("K: what each token is found by", zh="K：每个词元凭什么被找到"),
-    "value": Message("V: what each token passes on", zh="V：每个词元传出什么"),
+    "query": Message("Q: what each token looks for"),
+    "key": Message("K: what each token is found by"),
+    "value": Message("V: what each token passes on"),
 }
 
 
@@ -38,5 +38,5 @@ def caption_attention(parameters: Parameters, name: str, title: Message, relu_on
     parameters.notes[f"{name}.output"] = OUTPUT_NOTE
     for layer, note in QKV_NOTES.items():
         if relu_on_qkv:
-            note = Message("{note}, after ReLU", note=note, zh="{note}（经过 ReLU）")
+            note = Message("{note}, after ReLU", note=note)
         parameters.notes[f"{name}.{layer}"] = note

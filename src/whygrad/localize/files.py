@@ -93,7 +93,6 @@ def _translate_document(
                 path=path,
                 wanted=wanted,
                 language=language,
-                zh="{path} 要求的目标语言是 {wanted}，而这个模型译出的是 {language}。",
             )
         )
     translations: list[Translation] = []

@@ -6,80 +6,69 @@ A flag has a kind and its evidence. The English of each kind is public, since pr
 from whygrad.localize.passages import Flag
 from whygrad.messages import LIST_COMMA, Message, in_context, join, plural
 
-DID_NOT_FIT = in_context("kind of flag", "did not fit", zh="受保护内容出错")
-LOOP = in_context("kind of flag", "loop", zh="重复")
-WRONG_LANGUAGE = in_context("kind of flag", "wrong language", zh="语言不符")
-RARE_WORD = in_context("kind of flag", "rare word", zh="生僻词")
-LEFT_OUT = in_context("kind of flag", "left out", zh="漏译")
-UNSURE = in_context("kind of flag", "unsure", zh="把握不大")
+DID_NOT_FIT = in_context("kind of flag", "did not fit")
+LOOP = in_context("kind of flag", "loop")
+WRONG_LANGUAGE = in_context("kind of flag", "wrong language")
+RARE_WORD = in_context("kind of flag", "rare word")
+LEFT_OUT = in_context("kind of flag", "left out")
+UNSURE = in_context("kind of flag", "unsure")
 BROKEN = (DID_NOT_FIT, LOOP, WRONG_LANGUAGE)  # These are faults for certain, and the others are suspicions.
 
 QUOTED_CHARACTERS = 30  # A flag quotes so much of a sentence.
 
 
 def item_put_in(item: str) -> Flag:
-    evidence = Message(
-        "the model left out {item}, and it was put in", item=item, zh="模型漏掉了 {item}，是事后补上的"
-    )
+    evidence = Message("the model left out {item}, and it was put in", item=item)
     return Flag(DID_NOT_FIT, evidence)
 
 
 def items_reordered(items: list[str]) -> Flag:
     evidence = Message(
-        "the model reordered {items}, which must keep their order",
-        items=join(items, LIST_COMMA),
-        zh="模型调换了 {items}，而它们的顺序不能变",
+        "the model reordered {items}, which must keep their order", items=join(items, LIST_COMMA)
     )
     return Flag(DID_NOT_FIT, evidence)
 
 
 def stray_taken_out() -> Flag:
-    evidence = Message(
-        "a number or placeholder that the model made up was taken out", zh="已删去模型多写的数字或占位符"
-    )
+    evidence = Message("a number or placeholder that the model made up was taken out")
     return Flag(DID_NOT_FIT, evidence)
 
 
 def loop() -> Flag:
-    return Flag(LOOP, Message("the model repeats itself", zh="模型在重复同样的内容"))
+    return Flag(LOOP, Message("the model repeats itself"))
 
 
 def wrong_language(source: str) -> Flag:
     start = source if len(source) <= QUOTED_CHARACTERS else source[:QUOTED_CHARACTERS] + "…"
-    evidence = Message(
-        "“{start}” is not like the model's sources", start=start, zh="“{start}”不像模型的源语言"
-    )
+    evidence = Message("“{start}” is not like the model's sources", start=start)
     return Flag(WRONG_LANGUAGE, evidence)
 
 
 def rare_word(word: str, pair_count: int) -> Flag:
     """Flag a source word that only so many training pairs hold."""
     if pair_count == 0:
-        evidence = Message("{word} is in no training pairs", word=word, zh="训练句对中没有出现过“{word}”")
+        evidence = Message("{word} is in no training pairs", word=word)
     else:
         evidence = plural(
             "{word} is in {count} training pair",
             "{word} is in {count} training pairs",
             count=pair_count,
             word=word,
-            zh="只有 {count} 条训练句对含有“{word}”",
         )
     return Flag(RARE_WORD, evidence)
 
 
 def left_out(words: list[str]) -> Flag:
     """Flag source words whose usual translations are all absent."""
-    evidence = Message(
-        "nothing answers to {words}", words=join(words, LIST_COMMA), zh="译文中没有与 {words} 对应的词"
-    )
+    evidence = Message("nothing answers to {words}", words=join(words, LIST_COMMA))
     return Flag(LEFT_OUT, evidence)
 
 
 def not_translated(words: list[str]) -> Flag:
     """Flag source words that the model copied."""
-    evidence = Message("{words} is not translated", words=join(words, LIST_COMMA), zh="{words} 没有译出")
+    evidence = Message("{words} is not translated", words=join(words, LIST_COMMA))
     return Flag(LEFT_OUT, evidence)
 
 
 def unsure() -> Flag:
-    return Flag(UNSURE, Message("translations like this one are often wrong", zh="这样的译文常常有错"))
+    return Flag(UNSURE, Message("translations like this one are often wrong"))

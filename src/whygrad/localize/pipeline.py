@@ -127,16 +127,11 @@ def _warn_of_loops(candidates: list[SegmentCandidate]) -> None:
         return
     start = looped[0].segment.original[:QUOTED_CHARACTERS]
     if len(looped) == 1:
-        message = Message(
-            "The model found no end to its translation of {start!r}.",
-            start=start,
-            zh="模型翻译 {start!r} 时没能生成结束词元。",
-        )
+        message = Message("The model found no end to its translation of {start!r}.", start=start)
     else:
         message = Message(
             "The model found no end to its translation of {start!r}, nor to {others:,} more.",
             start=start,
             others=len(looped) - 1,
-            zh="模型翻译 {start!r} 和另外 {others:,} 句时没能生成结束词元。",
         )
     warnings.warn(message, stacklevel=CALLER_STACK_LEVEL)

@@ -22,13 +22,13 @@ from whygrad.messages import Language, Message, in_context
 
 Paths = Iterable[str | os.PathLike[str] | None]
 
-TITLE = Message("Translations to review", zh="待审校的译文")
+TITLE = Message("Translations to review")
 HEADINGS = [
-    in_context("review column", "number", zh="序号"),
-    in_context("review column", "confidence", zh="置信度"),
-    in_context("review column", "source", zh="原文"),
-    in_context("review column", "translation", zh="译文"),
-    in_context("review column", "flags", zh="疑点"),
+    in_context("review column", "number"),
+    in_context("review column", "confidence"),
+    in_context("review column", "source"),
+    in_context("review column", "translation"),
+    in_context("review column", "flags"),
 ]
 MAX_EXCEL_ROWS = 2**20
 HTML_LANGUAGES = {"en": "en", "zh": "zh-Hans"}
@@ -75,20 +75,14 @@ def check_review(path: str | Path, inputs: Paths = ()) -> None:
     if Path(path).suffix.lower() not in WRITERS:
         raise InputError(
             Message(
-                "{--review} writes a .xlsx, .csv, .tsv or .html file, and {path} is none of those.",
-                path=path,
-                zh="{--review} 只能写出 .xlsx、.csv、.tsv 或 .html 文件，而 {path} 不是其中任何一种。",
+                "{--review} writes a .xlsx, .csv, .tsv or .html file, and {path} is none of those.", path=path
             )
         )
     inputs = list(inputs)
     check_writable(Path(path), inputs)
     if any(other and Path(other).resolve() == Path(path).resolve() for other in inputs):
         raise InputError(
-            Message(
-                "{path} is another of this run's files. Give {--review} a name of its own.",
-                path=path,
-                zh="{path} 已被本次运行用作别的文件。请给 {--review} 另取一个文件名。",
-            )
+            Message("{path} is another of this run's files. Give {--review} a name of its own.", path=path)
         )
 
 
@@ -170,7 +164,6 @@ def _as_page(rows: list[ReviewRow], language: Language) -> bytes:
         "{flagged:,} of {count:,} flagged. The least trusted come first; confidence runs from 0 to 1.",
         flagged=sum(bool(row.flags) for row in rows),
         count=len(rows),
-        zh="共 {count:,} 条，其中 {flagged:,} 条有疑点。置信度介于 0 和 1 之间，最不可靠的排在最前。",
     )
     headings = "".join(f"<th>{heading}" for heading in _headings(language))
     lines = [

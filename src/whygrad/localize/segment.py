@@ -312,7 +312,6 @@ class Segmenter:
                     "This model has no tag {tag}. It has {known}.",
                     tag=tag,
                     known=tags.list_tags(tokenizer.tags),
-                    zh="这个模型没有 {tag} 标记。可用的标记有 {known}。",
                 )
             )
         if tag or tokenizer.usual_tag:
@@ -323,7 +322,6 @@ class Segmenter:
             message = Message(
                 "This model writes several languages. To choose one, start with {known}.",
                 known=tags.list_tags(tokenizer.tags),
-                zh="这个模型能译成多种语言。要指定其中一种，请在文本开头写上 {known}。",
             )
             warnings.warn(message, stacklevel=2)
 

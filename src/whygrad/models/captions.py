@@ -12,85 +12,63 @@ from whygrad.messages import Message, in_context
 def caption_table_model(parameters: Parameters) -> None:
     """Caption the stages that every model of a table has."""
     for name in ("targets", "losses", "loss"):
-        parameters.parts[name] = in_context("part of a model", "Loss", zh="损失")
-    parameters.parts["inputs"] = in_context("part of a model", "Input", zh="输入")
+        parameters.parts[name] = in_context("part of a model", "Loss")
+    parameters.parts["inputs"] = in_context("part of a model", "Input")
 
 
 def caption_user_model(parameters: Parameters) -> None:
-    parameters.parts["outputs"] = in_context("part of a model", "Output", zh="输出")
+    parameters.parts["outputs"] = in_context("part of a model", "Output")
 
 
 def caption_layers(parameters: Parameters, count: int) -> None:
     """Caption layer.0, layer.1 and so on, of an MLP or of a GPT."""
     for index in range(count):
         name = f"layer.{index}"
-        parameters.parts[name] = Message(
-            "Layer {number} ({name})", number=index + 1, name=name, zh="第 {number} 层（{name}）"
-        )
+        parameters.parts[name] = Message("Layer {number} ({name})", number=index + 1, name=name)
 
 
 def caption_gpt(parameters: Parameters, layer_count: int, has_learned_positions: bool) -> None:
     """Caption a language model's embedding, layers, last norm and output."""
     if has_learned_positions:
-        parameters.parts["text"] = Message("Embedding and positions", zh="词嵌入与位置")
+        parameters.parts["text"] = Message("Embedding and positions")
     else:
-        parameters.parts["text"] = in_context("part of a model", "Embedding", zh="词嵌入")
+        parameters.parts["text"] = in_context("part of a model", "Embedding")
     parameters.notes |= {
-        "text.embedding": Message("each token's row of the table", zh="从词表中取出每个词元的向量"),
-        "text.positions": Message("a learned vector for each position", zh="每个位置各有一个学到的向量"),
-        "text.input": in_context(
-            "learned positions", "the embedding plus the position", zh="词嵌入加位置向量"
-        ),
+        "text.embedding": Message("each token's row of the table"),
+        "text.positions": Message("a learned vector for each position"),
+        "text.input": in_context("learned positions", "the embedding plus the position"),
     }
     caption_layers(parameters, layer_count)
-    parameters.parts["norm"] = Message("The last norm", zh="最后的归一化")
+    parameters.parts["norm"] = Message("The last norm")
     _caption_next_token_scores(parameters)
 
 
 def caption_transformer(parameters: Parameters, shape: Architecture) -> None:
     """Caption a translator's two embeddings, its two stacks and its output."""
     if shape.sinusoids == "none":
-        parameters.parts["source"] = Message("Source embedding", zh="源语言：词嵌入")
-        parameters.parts["target"] = Message("Target embedding", zh="目标语言：词嵌入")
+        parameters.parts["source"] = Message("Source embedding")
+        parameters.parts["target"] = Message("Target embedding")
     else:
-        parameters.parts["source"] = Message("Source embedding and positions", zh="源语言：词嵌入与位置编码")
-        parameters.parts["target"] = Message(
-            "Target embedding and positions", zh="目标语言：词嵌入与位置编码"
-        )
+        parameters.parts["source"] = Message("Source embedding and positions")
+        parameters.parts["target"] = Message("Target embedding and positions")
     for side in ("source", "target"):
-        parameters.notes[f"{side}.input.sum"] = Message(
-            "the embedding plus the position", zh="词嵌入加位置编码"
-        )
-    _caption_stack(
-        parameters, "encoder", in_context("part of a model", "Encoder", zh="编码器"), shape.encoder_layers
-    )
-    _caption_stack(
-        parameters, "decoder", in_context("part of a model", "Decoder", zh="解码器"), shape.decoder_layers
-    )
+        parameters.notes[f"{side}.input.sum"] = Message("the embedding plus the position")
+    _caption_stack(parameters, "encoder", in_context("part of a model", "Encoder"), shape.encoder_layers)
+    _caption_stack(parameters, "decoder", in_context("part of a model", "Decoder"), shape.decoder_layers)
     _caption_next_token_scores(parameters)
 
 
 def _caption_stack(parameters: Parameters, stack: str, title: Message, layer_count: int) -> None:
-    parameters.parts[f"{stack}.norm"] = Message(
-        "{stack}: the last norm", stack=title, zh="{stack}：最后的归一化"
-    )
-    parameters.parts[f"{stack}.distances"] = Message(
-        "{stack}: biases by distance", stack=title, zh="{stack}：按距离的偏置"
-    )
+    parameters.parts[f"{stack}.norm"] = Message("{stack}: the last norm", stack=title)
+    parameters.parts[f"{stack}.distances"] = Message("{stack}: biases by distance", stack=title)
     for index in range(layer_count):
         name = f"{stack}.{index}"
         parameters.parts[name] = Message(
-            "{stack} layer {number} ({name})",
-            stack=title,
-            number=index + 1,
-            name=name,
-            zh="{stack}第 {number} 层（{name}）",
+            "{stack} layer {number} ({name})", stack=title, number=index + 1, name=name
         )
 
 
 def _caption_next_token_scores(parameters: Parameters) -> None:
     for name in ("logits", "losses", "loss"):
-        parameters.parts[name] = Message("Scores for the next token", zh="给下一个词元打分")
-    parameters.notes["logits"] = Message(
-        "a score for each token that could come next", zh="给每个候选的下一个词元打分"
-    )
+        parameters.parts[name] = Message("Scores for the next token")
+    parameters.notes["logits"] = Message("a score for each token that could come next")

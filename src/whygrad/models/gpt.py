@@ -51,14 +51,9 @@ class GPTShape(LayerSettings):
         if self.rotary_base and self.width_of_head % 2:
             raise ShapeError.with_advice(
                 Message(
-                    "Rotary positions turn pairs of numbers, and a head has {width}",
-                    width=self.width_of_head,
-                    zh="旋转位置编码把数两两配对来旋转，而每个头的宽度是 {width}",
+                    "Rotary positions turn pairs of numbers, and a head has {width}", width=self.width_of_head
                 ),
-                Message(
-                    "Change {--width} or {--heads} so that it has an even number.",
-                    zh="请修改 {--width} 或 {--heads}，使它成为偶数。",
-                ),
+                Message("Change {--width} or {--heads} so that it has an even number."),
             )
 
 

@@ -153,7 +153,6 @@ class UserModel(RowModel):
                 Message(
                     "{name} has nothing to learn. Give `parameters` to its layers, or `add` some to it.",
                     name=model_class.__name__,
-                    zh="{name} 没有可学习的参数。请把 `parameters` 传给它的各层，或者用 `add` 添加参数。",
                 )
             )
 
@@ -172,7 +171,6 @@ class UserModel(RowModel):
                 location=source_location(model_class.__call__),
                 name=model_class.__name__,
                 shape=list(expected_shape),
-                zh="{location}：{name} 必须返回一个形状为 {shape} 的数组（x 的每一行对应一行分数），以及它的 backward 函数。",
             )
         )
 
@@ -185,6 +183,5 @@ def _check_model_class(model_class: type) -> None:
             Message(
                 "{name} needs `__init__(self, parameters, inputs, outputs)` and `__call__(self, x, run)`.",
                 name=model_class.__name__,
-                zh="{name} 必须定义 `__init__(self, parameters, inputs, outputs)` 和 `__call__(self, x, run)`。",
             )
         )

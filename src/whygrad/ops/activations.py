@@ -14,7 +14,7 @@ SLOPE = math.sqrt(2 / math.pi)  # c in `gelu_tanh`
 CUBIC = 0.044715  # k in `gelu_tanh`
 
 
-@described(Message("ReLU: below zero becomes zero", zh="ReLU：负数变为零"))
+@described(Message("ReLU: below zero becomes zero"))
 def relu(z: Array) -> tuple[Array, Backward]:
     """y = max(z, 0), so ∂y/∂z is 1 above zero, and 0 at and below it."""
     xp = namespace(z)
@@ -26,7 +26,7 @@ def relu(z: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described(Message("leaky ReLU: below zero, a hundredth", zh="Leaky ReLU：负数缩小为百分之一"))
+@described(Message("leaky ReLU: below zero, a hundredth"))
 def leaky_relu(z: Array) -> tuple[Array, Backward]:
     """y = z above zero and 0.01 z elsewhere, so ∂y/∂z is 1 or 0.01."""
     xp = namespace(z)
@@ -38,7 +38,7 @@ def leaky_relu(z: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described(Message("sigmoid: squeezed between 0 and 1", zh="sigmoid：压到 0 和 1 之间"))
+@described(Message("sigmoid: squeezed between 0 and 1"))
 def sigmoid(z: Array) -> tuple[Array, Backward]:
     """y = 1 / (1 + e⁻ᶻ), so ∂y/∂z = y (1 − y)."""
     xp = namespace(z)
@@ -51,7 +51,7 @@ def sigmoid(z: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described(Message("tanh: squeezed between −1 and 1", zh="tanh：压到 −1 和 1 之间"))
+@described(Message("tanh: squeezed between −1 and 1"))
 def tanh(z: Array) -> tuple[Array, Backward]:
     """y = tanh z, so ∂y/∂z = 1 − y²."""
     y = namespace(z).tanh(z)
@@ -62,7 +62,7 @@ def tanh(z: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described(Message("GELU: a smooth ReLU", zh="GELU：平滑的 ReLU"))
+@described(Message("GELU: a smooth ReLU"))
 def gelu(z: Array) -> tuple[Array, Backward]:
     """y = z Φ(z), with Φ the normal distribution's cumulative curve, so ∂y/∂z = Φ(z) + z Φ′(z)."""
     below = (1 + erf(z / math.sqrt(2))) / 2
@@ -75,7 +75,7 @@ def gelu(z: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described(Message("GELU, as GPT-2 works it out: a smooth ReLU", zh="GELU（GPT-2 的算法）：平滑的 ReLU"))
+@described(Message("GELU, as GPT-2 works it out: a smooth ReLU"))
 def gelu_tanh(z: Array) -> tuple[Array, Backward]:
     """y = z (1 + t) / 2 with t = tanh(c (z + k z³)), so ∂y/∂z = (1 + t + z (1 − t²) c (1 + 3 k z²)) / 2."""
     t = namespace(z).tanh(SLOPE * (z + CUBIC * z * z * z))
@@ -87,7 +87,7 @@ def gelu_tanh(z: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described(Message("swish: a smooth ReLU", zh="swish：平滑的 ReLU"))
+@described(Message("swish: a smooth ReLU"))
 def swish(z: Array) -> tuple[Array, Backward]:
     """y = z σ(z), so ∂y/∂z = σ(z) + y (1 − σ(z))."""
     gate, _ = sigmoid(z)
@@ -99,7 +99,7 @@ def swish(z: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described(Message("softmax: each row's shares, which add up to 1", zh="softmax：每一行的权重，总和为 1"))
+@described(Message("softmax: each row's shares, which add up to 1"))
 def softmax(z: Array) -> tuple[Array, Backward]:
     """yᵢ = e^zᵢ / Σⱼ e^zⱼ along the last axis, so dzᵢ = yᵢ (dyᵢ − Σⱼ dyⱼ yⱼ).
 

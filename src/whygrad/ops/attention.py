@@ -65,11 +65,7 @@ def attend_in_groups(
     return y, backward
 
 
-@described(
-    Message(
-        "each head, repeated for the group of queries that shares it", zh="每个头复制几份，供同一组的查询共用"
-    )
-)
+@described(Message("each head, repeated for the group of queries that shares it"))
 def repeat_heads(x: Array, head_width: int, times: int) -> tuple[Array, Backward]:
     """Each head comes `times` times in a row. A number goes to several places, so its gradient is the sum of theirs."""
     xp = namespace(x)
@@ -83,9 +79,7 @@ def repeat_heads(x: Array, head_width: int, times: int) -> tuple[Array, Backward
     return y, backward
 
 
-@described(
-    Message("Q Kᵀ / √d: how well each query matches each key", zh="Q Kᵀ / √d：每个查询与每个键有多匹配")
-)
+@described(Message("Q Kᵀ / √d: how well each query matches each key"))
 def compare(q: Array, k: Array) -> tuple[Array, Backward]:
     """scores = Q Kᵀ / √d: every query's dot product with every key."""
     scale = 1 / math.sqrt(q.shape[-1])
@@ -97,7 +91,7 @@ def compare(q: Array, k: Array) -> tuple[Array, Backward]:
     return scores, backward
 
 
-@described(Message("−∞ wherever a token may not look", zh="掩码：不允许看的位置记为 −∞"))
+@described(Message("−∞ wherever a token may not look"))
 def mask(scores: Array, allowed: Array) -> tuple[Array, Backward]:
     """A forbidden score becomes −∞, which softmax turns into exactly 0. It gets no gradient."""
     xp = namespace(scores)
@@ -109,7 +103,7 @@ def mask(scores: Array, allowed: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described(Message("the values, mixed in those shares", zh="按权重对 V 加权求和"))
+@described(Message("the values, mixed in those shares"))
 def mix(weights: Array, v: Array) -> tuple[Array, Backward]:
     """y = weights V."""
     y = weights @ v
@@ -120,7 +114,7 @@ def mix(weights: Array, v: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described(Message("the same numbers, shared out among the heads", zh="同样的数，分给各个头"))
+@described(Message("the same numbers, shared out among the heads"))
 def split_heads(x: Array, sentences: Sentences, heads: int) -> tuple[Array, Backward]:
     """[T, D] → [S, H, L, d]: each head takes d of the columns. Numbers only move, so gradients move back."""
     y = _padded(x, sentences, heads)
@@ -131,7 +125,7 @@ def split_heads(x: Array, sentences: Sentences, heads: int) -> tuple[Array, Back
     return y, backward
 
 
-@described(Message("the heads, side by side again", zh="把各个头重新拼接起来"))
+@described(Message("the heads, side by side again"))
 def join_heads(x: Array, sentences: Sentences) -> tuple[Array, Backward]:
     """[S, H, L, d] → [T, D]: the heads side by side, without the padding."""
     y = _packed(x, sentences)

@@ -5,7 +5,7 @@ from whygrad.core.operation import Operations, described
 from whygrad.messages import Message
 
 
-@described(Message("a dense layer: weights × inputs, plus a bias", zh="全连接层：权重 × 输入，再加偏置"))
+@described(Message("a dense layer: weights × inputs, plus a bias"))
 def linear(x: Array, weight: Array, bias: Array) -> tuple[Array, Backward]:
     """z = x Wᵀ + b. Each row of W holds one neuron's weights.
 

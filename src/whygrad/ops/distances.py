@@ -48,12 +48,7 @@ def attend_by_distance(
     return y, backward
 
 
-@described(
-    Message(
-        "each score, plus a learned bias for how far apart its tokens are",
-        zh="每个分数加上一个按词元距离学到的偏置",
-    )
-)
+@described(Message("each score, plus a learned bias for how far apart its tokens are"))
 def add_by_distance(scores: Array, table: Array, buckets: Array) -> tuple[Array, Backward]:
     """y[s, h, i, j] = scores[s, h, i, j] + table[buckets[s, i, j], h].
 

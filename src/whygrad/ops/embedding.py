@@ -8,7 +8,7 @@ from whygrad.core.operation import described
 from whygrad.messages import Message
 
 
-@described(Message("each token's row of the table, times √D", zh="从词表中取出每个词元的向量，再乘以 √D"))
+@described(Message("each token's row of the table, times √D"))
 def embed(ids: Array, table: Array) -> tuple[Array, Backward]:
     """y = √D × the table's row for each id. A row's gradient is the sum over every use of its token."""
     scale = math.sqrt(table.shape[1])
@@ -20,7 +20,7 @@ def embed(ids: Array, table: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described(Message("a row of the table for each id", zh="按编号从表中取出一行"))
+@described(Message("a row of the table for each id"))
 def look_up(ids: Array, table: Array) -> tuple[Array, Backward]:
     """y = the table's row for each id. A row's gradient is the sum over every use of it."""
     y = table[ids, :]  # [T, D]
@@ -31,7 +31,7 @@ def look_up(ids: Array, table: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described(Message("sines and cosines of each token's position", zh="位置编码：位置的正弦和余弦"))
+@described(Message("sines and cosines of each token's position"))
 def sinusoids(positions: Array, width: int, layout: str, dtype: Any) -> tuple[Array, Backward]:
     """Pair i of a row holds the sine and the cosine of position / 10000^(2i / D). Nothing here is learned.
 
@@ -50,12 +50,7 @@ def sinusoids(positions: Array, width: int, layout: str, dtype: Any) -> tuple[Ar
     return y, backward
 
 
-@described(
-    Message(
-        "rotary positions: each pair of numbers, turned by its position",
-        zh="旋转位置编码：每一对数按位置转一个角度",
-    )
-)
+@described(Message("rotary positions: each pair of numbers, turned by its position"))
 def rotate(x: Array, positions: Array, head_width: int, base: float) -> tuple[Array, Backward]:
     """RoPE: in each head, columns i and i + d / 2 are a point, turned by the angle position / base^(2i / d).
 

@@ -5,7 +5,7 @@ from whygrad.core.operation import Operations, described
 from whygrad.messages import Message
 
 
-@described(Message("the gate times what it lets through, cell by cell", zh="门控值与它放行的值逐格相乘"))
+@described(Message("the gate times what it lets through, cell by cell"))
 def multiply(a: Array, b: Array) -> tuple[Array, Backward]:
     """y = a b, so each factor's slope is the other."""
     check_shape("a factor", b, a.shape)

@@ -6,7 +6,7 @@ from whygrad.messages import Message
 from whygrad.ops.activations import sigmoid
 
 
-@described(Message("the squared error", zh="平方误差"))
+@described(Message("the squared error"))
 def squared_error(y: Array, targets: Array) -> tuple[Array, Backward]:
     """loss = Σ (ŷ − y)² over a row's outputs, so ∂loss/∂ŷ = 2 (ŷ − y)."""
     check_shape("targets", targets, y.shape)
@@ -19,7 +19,7 @@ def squared_error(y: Array, targets: Array) -> tuple[Array, Backward]:
     return losses, backward
 
 
-@described(Message("cross-entropy: −ln of the right answer's probability", zh="交叉熵：正确答案的概率取 −ln"))
+@described(Message("cross-entropy: −ln of the right answer's probability"))
 def binary_cross_entropy(z: Array, targets: Array) -> tuple[Array, Backward]:
     """loss = −Σ [y ln σ(z) + (1 − y) ln(1 − σ(z))], so ∂loss/∂z = σ(z) − y.
 
@@ -35,7 +35,7 @@ def binary_cross_entropy(z: Array, targets: Array) -> tuple[Array, Backward]:
     return losses, backward
 
 
-@described(Message("cross-entropy: −ln of the right answer's probability", zh="交叉熵：正确答案的概率取 −ln"))
+@described(Message("cross-entropy: −ln of the right answer's probability"))
 def cross_entropy(logits: Array, targets: Array, smoothing: float) -> tuple[Array, Backward]:
     """loss = −Σ wanted × ln p, with p = softmax(logits), so ∂loss/∂logits = p − wanted.
 
@@ -56,7 +56,7 @@ def cross_entropy(logits: Array, targets: Array, smoothing: float) -> tuple[Arra
     return losses, backward
 
 
-@described(Message("the mean of the losses", zh="各项损失的平均值"))
+@described(Message("the mean of the losses"))
 def mean(losses: Array, total: int) -> tuple[Array, Backward]:
     """loss = Σ losses / total. `total` counts the whole batch, so the threads' losses and gradients add up."""
     xp = namespace(losses)

@@ -7,11 +7,7 @@ from whygrad.messages import Message
 EPSILON = 1e-5  # keeps a row with no spread from being divided by zero
 
 
-@described(
-    Message(
-        "norm: (x − mean) / √(variance + ε), then γ and β", zh="归一化：(x − 均值) / √(方差 + ε)，再乘 γ 加 β"
-    )
-)
+@described(Message("norm: (x − mean) / √(variance + ε), then γ and β"))
 def layer_norm(x: Array, gain: Array, bias: Array, epsilon: float = EPSILON) -> tuple[Array, Backward]:
     """y = γ x̂ + β, where x̂ = (x − mean) / √(variance + ε) within each row.
 
@@ -35,7 +31,7 @@ def layer_norm(x: Array, gain: Array, bias: Array, epsilon: float = EPSILON) -> 
     return y, backward
 
 
-@described(Message("RMSNorm: x / √(mean of x² + ε), then γ", zh="RMSNorm：x / √(x² 的均值 + ε)，再乘 γ"))
+@described(Message("RMSNorm: x / √(mean of x² + ε), then γ"))
 def rms_norm(x: Array, gain: Array, epsilon: float = EPSILON) -> tuple[Array, Backward]:
     """y = γ x̂, where x̂ = x / √(mean of x² + ε) within each row: a layer norm with no mean and no β.
 

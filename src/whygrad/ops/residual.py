@@ -6,11 +6,7 @@ from whygrad.core.run import MAX_UINT32, Noise, scramble
 from whygrad.messages import Message
 
 
-@described(
-    Message(
-        "dropout: some cells become zero, and the others grow", zh="dropout：一些格子置零，其余的相应放大"
-    )
-)
+@described(Message("dropout: some cells become zero, and the others grow"))
 def dropout(x: Array, noise: Noise) -> tuple[Array, Backward]:
     """y = m x, where m is 0 for a dropped cell and 1 / (1 − rate) for a kept one, so ∂y/∂x = m."""
     xp = namespace(x)
@@ -27,7 +23,7 @@ def dropout(x: Array, noise: Noise) -> tuple[Array, Backward]:
     return y, backward
 
 
-@described(Message("add: the sub-layer's input plus its result", zh="残差相加：子层的输入加上它的结果"))
+@described(Message("add: the sub-layer's input plus its result"))
 def add(a: Array, b: Array) -> tuple[Array, Backward]:
     """y = a + b, so each gets the whole of dy."""
     check_shape("a summand", b, a.shape)

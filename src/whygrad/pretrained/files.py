@@ -85,12 +85,7 @@ class PublishedFiles:
         path = self.find(file)
         if not path:
             raise InputError(
-                Message(
-                    "{name} has no {file}, which a model of its kind needs.",
-                    name=self.name,
-                    file=file,
-                    zh="{name} 缺少 {file}，这类模型必须有这个文件。",
-                )
+                Message("{name} has no {file}, which a model of its kind needs.", name=self.name, file=file)
             )
         return path.read_bytes()
 
@@ -119,7 +114,6 @@ class PublishedFiles:
                     name=self.name,
                     kind=kind,
                     cause=_describe_damage(error),
-                    zh="{name} 不完整或已损坏（{cause}）。请重新下载。",
                 )
             ) from error
 
@@ -143,11 +137,7 @@ class PublishedFiles:
                 if path := find(file):
                     return path
         raise InputError(
-            Message(
-                "{name} has no weights: neither model.safetensors nor pytorch_model.bin.",
-                name=self.name,
-                zh="{name} 没有权重：既没有 model.safetensors，也没有 pytorch_model.bin。",
-            )
+            Message("{name} has no weights: neither model.safetensors nor pytorch_model.bin.", name=self.name)
         )
 
     def _weight_paths(self) -> Iterator[Path]:
@@ -161,7 +151,7 @@ class PublishedFiles:
         for shard in sorted({Path(file).name for file in listed}):
             shard_path = self._find_weights(shard)
             if not shard_path:
-                raise ValueError(Message("{shard} is missing", shard=shard, zh="缺少 {shard}"))
+                raise ValueError(Message("{shard} is missing", shard=shard))
             yield shard_path
 
     def _read_safetensors(self, path: Path) -> Iterator[tuple[str, np.ndarray]]:
@@ -190,7 +180,6 @@ class PublishedFiles:
                     file=path.name,
                     name=self.name,
                     found=str(error),
-                    zh="{name} 的 {file} 里除了权重还有别的东西（{found}），所以拒绝读取。其中的内容都没有被运行。",
                 )
             ) from None
 
@@ -201,7 +190,6 @@ class PublishedFiles:
                     "{name} has quantised weights ({dtype}). Give the model that they were made from.",
                     name=self.name,
                     dtype=dtype,
-                    zh="{name} 的权重是量化过的（{dtype}）。请给出量化之前的模型。",
                 )
             )
 
@@ -209,7 +197,7 @@ class PublishedFiles:
 def _describe_damage(error: Exception) -> str:
     """Put an error into a clause with no full stop. Ours keeps its Chinese, and a library's is cut down to a line."""
     if isinstance(error, KeyError):
-        return Message("it lacks {key}", key=str(error), zh="缺少 {key}")
+        return Message("it lacks {key}", key=str(error))
     if error.args and isinstance(cause := error.args[0], Message):
         return bilingual(cause.to("en").rstrip("."), cause.to("zh").rstrip("。"))
     # pydantic gives the first fault in three lines, and follows it with details in square brackets.

@@ -83,7 +83,6 @@ def fetch_announced(name: str, file: str) -> Path | None:
             page=f"{constants.ENDPOINT}/{name}",
             cache=constants.HF_HUB_CACHE,
             licence=_read_licence(name),
-            zh="正在从 {page} 下载 {file}（{megabytes:,.0f} MB），只需下载一次，保存在 {cache}。许可证：{licence}。",
         )
     )
     return fetch(name, file)
@@ -95,7 +94,7 @@ def _read_licence(name: str) -> str:
     text = card.read_text("utf-8", "replace") if card else ""
     if stated := LICENCE_LINE.search(text):
         return stated["name"]
-    return Message("none is stated there; see that page", zh="未注明，请查看该页面")
+    return Message("none is stated there; see that page")
 
 
 def _status_of(error: Exception) -> int | None:
@@ -118,7 +117,6 @@ def _not_cached(name: str) -> InputError:
             "There is no model folder {name}, and the cache has no such model. To download it, unset "
             "HF_HUB_OFFLINE.",
             name=name,
-            zh="没有 {name} 这个模型文件夹，缓存里也没有这个模型。要下载它，请取消 HF_HUB_OFFLINE。",
         )
     )
 
@@ -129,7 +127,6 @@ def _gated(name: str) -> InputError:
             "{name} is gated. Accept its terms at {page}, and then log in with `hf auth login`, or set HF_TOKEN.",
             name=name,
             page=f"{_endpoint()}/{name}",
-            zh="{name} 需要授权才能下载。请先在 {page} 接受它的条款，再用 `hf auth login` 登录，或者设置 HF_TOKEN。",
         )
     )
 
@@ -141,16 +138,15 @@ def _no_such_model(name: str) -> InputError:
             "model of that name. Check the name. If the model is private, log in with `hf auth login`.",
             name=name,
             endpoint=_endpoint(),
-            zh="没有 {name} 这个模型文件夹，{endpoint} 上也没有同名的公开模型。请检查名字。如果是私有模型，请用 `hf auth login` 登录。",
         )
     )
 
 
 def _download_failed(name: str, file: str, status: int | None) -> InputError:
     if status:
-        cause = Message("it answered {status}", status=status, zh="服务器返回了 {status}")
+        cause = Message("it answered {status}", status=status)
     else:
-        cause = Message("it cannot be reached, or the connection broke", zh="连接不上，或者连接中断了")
+        cause = Message("it cannot be reached, or the connection broke")
     return DownloadError(
         Message(
             "{file} of {name} could not be downloaded from {endpoint}: {cause}.\nTry again, or set HF_ENDPOINT to a "
@@ -159,6 +155,5 @@ def _download_failed(name: str, file: str, status: int | None) -> InputError:
             name=name,
             endpoint=_endpoint(),
             cause=cause,
-            zh="无法从 {endpoint} 下载 {name} 的 {file}：{cause}。\n请重试，或者把 HF_ENDPOINT 设为镜像，或者把模型的文件存进一个文件夹再给出它。设置 HF_HUB_OFFLINE=1 则只用缓存。",
         )
     )

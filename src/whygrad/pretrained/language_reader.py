@@ -120,7 +120,6 @@ class LanguageModelReader(Reader[GPTShape, GPT, TextTokenizer]):
                 "Choose another model.",
                 name=self.files.name,
                 value=quoted,
-                zh="{name} 设置了 auto_map = {value}，需要运行模型自带的代码，而 whygrad 从不这样做。请换一个模型。",
             )
         else:
             message = Message(
@@ -128,7 +127,6 @@ class LanguageModelReader(Reader[GPTShape, GPT, TextTokenizer]):
                 name=self.files.name,
                 setting=setting,
                 value=quoted,
-                zh="{name} 设置了 {setting} = {value}，whygrad 不支持。请换一个模型。",
             )
         return InputError(message)
 
@@ -170,13 +168,7 @@ class LanguageModelReader(Reader[GPTShape, GPT, TextTokenizer]):
     def _parse_name(cls, name: str) -> re.Match[str]:
         match = WEIGHT_NAME.fullmatch(name)
         if not match or match["part"] not in cls.parts:
-            raise InputError(
-                Message(
-                    "This model has a part that we do not implement: {name}.",
-                    name=name,
-                    zh="这个模型含有 whygrad 不支持的部件：{name}。",
-                )
-            )
+            raise InputError(Message("This model has a part that we do not implement: {name}.", name=name))
         return match
 
 

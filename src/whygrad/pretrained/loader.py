@@ -71,7 +71,7 @@ def load_language_model(
 ) -> PublishedLanguageModel:
     """Open a published language model. The memory must hold so many `copies` of its weights."""
     files = PublishedFiles(name)
-    with files.damage_reported(in_context("kind of model", "language model", zh="语言模型")):
+    with files.damage_reported(in_context("kind of model", "language model")):
         config = json.loads(files.read(CONFIG))
         family = _language_model_family(files.name, config)
         network, tokenizer = _load(family.import_reader()(files, config), copies)
@@ -81,7 +81,7 @@ def load_language_model(
 def load_translator(name: str | os.PathLike[str]) -> PublishedTranslator:
     """Open a published translator."""
     files = PublishedFiles(name)
-    with files.damage_reported(in_context("kind of model", "model", zh="模型")):
+    with files.damage_reported(in_context("kind of model", "model")):
         config = json.loads(files.read(CONFIG))
         reader_class = _translator_family(files.name, config).import_reader()
     with files.damage_reported(reader_class.title):
@@ -114,9 +114,9 @@ def _language_model_family(name: str, config: dict[str, Any]) -> Family:
     if family and family.task == "language":
         return family
     if family:
-        advice = Message("Use `whygrad translate`.", zh="请改用 `whygrad translate`。")
+        advice = Message("Use `whygrad translate`.")
     else:
-        advice = Message("Choose one of those.", zh="请从中选择一个。")
+        advice = Message("Choose one of those.")
     raise InputError(
         Message(
             "{name} has model_type = {model_type}. Of published language models, only the families {families} "
@@ -125,7 +125,6 @@ def _language_model_family(name: str, config: dict[str, Any]) -> Family:
             model_type=json.dumps(config.get("model_type")),
             families=_list_families("language"),
             advice=advice,
-            zh="{name} 的 model_type 是 {model_type}。已发布的语言模型只支持 {families} 系列。{advice}",
         )
     )
 
@@ -136,21 +135,13 @@ def _translator_family(name: str, config: dict[str, Any]) -> Family:
     if "add_source_eos" in config:  # Only CTranslate2 writes this setting.
         raise InputError(
             Message(
-                "{name} holds a model for CTranslate2. Give the folder that it was exported from.",
-                name=name,
-                zh="{name} 里是导出给 CTranslate2 的模型。请给出导出之前的模型文件夹。",
+                "{name} holds a model for CTranslate2. Give the folder that it was exported from.", name=name
             )
         )
     if family and family.task == "translator":
         return family
     if family:
-        raise InputError(
-            Message(
-                "{name} is a language model, which is for `whygrad generate`.",
-                name=name,
-                zh="{name} 是语言模型，请用 `whygrad generate` 运行。",
-            )
-        )
+        raise InputError(Message("{name} is a language model, which is for `whygrad generate`.", name=name))
     raise InputError(_unknown_translator(name, config.get("model_type")))
 
 
@@ -161,24 +152,16 @@ def _unknown_translator(name: str, model_type: object) -> Message:
             name=name,
             model_type=model_type,
             families=_list_families("translator"),
-            zh="{name} 是 {model_type} 模型。其他工具的翻译模型只支持 {families}。",
         )
     return Message(
         "{name} is neither a whygrad model nor an OPUS-MT or T5 one. Of other tools' translators, only "
         "{families} can be opened.",
         name=name,
         families=_list_families("translator"),
-        zh="{name} 既不是 whygrad 的模型，也不是 OPUS-MT 或 T5 模型。其他工具的翻译模型只支持 {families}。",
     )
 
 
 def _list_families(task: TaskKind) -> Message:
     """List a task's families for a message: "gpt2 and llama"."""
     *others, last = [family.title for family in FAMILIES.values() if family.task == task]
-    return in_context(
-        "list of families",
-        "{others} and {last}",
-        others=join(others, LIST_COMMA),
-        last=last,
-        zh="{others} 和 {last}",
-    )
+    return in_context("list of families", "{others} and {last}", others=join(others, LIST_COMMA), last=last)

@@ -61,7 +61,6 @@ def find_route(source: str | None, target: str | None) -> list[Leg]:
             "or HF_HUB_OFFLINE is set, the hub itself may have one. Or name a model with -m.",
             source=source,
             target=target,
-            zh="找不到从 {source} 到 {target} 的 OPUS-MT 模型，经英语中转也不行。如果设置了 HF_ENDPOINT 或 HF_HUB_OFFLINE，官方站点上也许有。也可以用 -m 指定一个模型。",
         )
     )
 
@@ -70,10 +69,7 @@ def _language_codes(source: str | None, target: str) -> tuple[str, str]:
     """Turn the user's words for two different languages into their codes."""
     if not source:
         raise InputError(
-            Message(
-                "To choose a published model, name both languages, as in {--from de} {--to en}.",
-                zh="要选择已发布的模型，请把两种语言都写明，例如 {--from de} {--to en}。",
-            )
+            Message("To choose a published model, name both languages, as in {--from de} {--to en}.")
         )
     source_code = _require_code(source, Option("--from"))
     target_code = _require_code(target, Option("--to"))
@@ -82,7 +78,6 @@ def _language_codes(source: str | None, target: str) -> tuple[str, str]:
             Message(
                 "The source and the target are both {code}. Name two languages, with {--from} and {--to}.",
                 code=source_code,
-                zh="源语言和目标语言都是 {code}。请用 {--from} 和 {--to} 给出两种不同的语言。",
             )
         )
     return source_code, target_code
@@ -96,7 +91,6 @@ def _require_code(language: str, option: Option) -> str:
                 "{option} cannot be {language!r}, which names no language. Give a code such as de, or a name.",
                 option=option,
                 language=language,
-                zh="{option} 不能是 {language!r}，它不是一种语言。请给出 de 这样的代码，或者语言的名称。",
             )
         )
     return code

@@ -96,12 +96,7 @@ class _TensorUnpickler(pickle.Unpickler):
         """Return the storage that the pickle refers to, whose numbers lie outside it."""
         _, type_name, key, _device, length, *view = reference
         if any(view) or not isinstance(length, int) or length < 0:
-            raise ValueError(
-                Message(
-                    "it describes its numbers in a way that PyTorch does not",
-                    zh="数据的描述方式不符合 PyTorch 的格式",
-                )
-            )
+            raise ValueError(Message("it describes its numbers in a way that PyTorch does not"))
         return self.storages.setdefault(key, Storage(key, type_name, length))
 
 
@@ -119,13 +114,7 @@ def read_tensors(path: Path) -> Iterator[tuple[str, np.ndarray]]:
                 numbers = np.frombuffer(read_storage(tensor.storage), tensor.storage.dtype)
                 yield name, _view(numbers, tensor)
     except (pickle.UnpicklingError, zipfile.BadZipFile, EOFError, OverflowError, MemoryError) as error:
-        raise ValueError(
-            Message(
-                "{file} is cut short, or is not PyTorch's",
-                file=path.name,
-                zh="{file} 被截断了，或者不是 PyTorch 的文件",
-            )
-        ) from error
+        raise ValueError(Message("{file} is cut short, or is not PyTorch's", file=path.name)) from error
 
 
 def _open_archive(file: IO[bytes]) -> tuple[dict[str, object], StorageReader]:
@@ -136,7 +125,7 @@ def _open_archive(file: IO[bytes]) -> tuple[dict[str, object], StorageReader]:
         raise zipfile.BadZipFile
     folder = archive.namelist()[0].partition("/")[0]
     if f"{folder}/byteorder" in archive.namelist() and archive.read(f"{folder}/byteorder") != b"little":
-        raise ValueError(Message("it was saved on a big-endian machine", zh="文件是在大端序的机器上保存的"))
+        raise ValueError(Message("it was saved on a big-endian machine"))
     with archive.open(f"{folder}/data.pkl") as description:
         tensors = _TensorUnpickler(description).load()
     return tensors, lambda storage: archive.read(f"{folder}/data/{storage.key}")
@@ -170,7 +159,7 @@ def _open_old_format(file: IO[bytes]) -> tuple[dict[str, object], StorageReader]
 def _view(numbers: np.ndarray, tensor: Tensor) -> np.ndarray:
     """Lay the tensor over its storage. NumPy refuses an offset or strides that would reach outside it."""
     if math.prod(tensor.shape) > len(numbers):
-        raise ValueError(Message("a tensor is larger than its storage", zh="有一个张量超出了它的存储区"))
+        raise ValueError(Message("a tensor is larger than its storage"))
     size = numbers.itemsize
     strides = [stride * size for stride in tensor.strides]
     return np.ndarray(tensor.shape, numbers.dtype, numbers.view(np.uint8), tensor.offset * size, strides)

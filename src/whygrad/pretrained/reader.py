@@ -80,6 +80,4 @@ class Reader(ABC, Generic[ShapeType, NetworkType, TokenizersType]):
 
 def unexpected_weight(name: str) -> ValueError:
     """Make the error for a published weight that our network has no parameter for."""
-    return ValueError(
-        Message("config.json has no place for {name}", name=name, zh="config.json 描述的模型里没有 {name}")
-    )
+    return ValueError(Message("config.json has no place for {name}", name=name))

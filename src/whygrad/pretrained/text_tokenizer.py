@@ -29,20 +29,11 @@ class TextTokenizer:
         try:
             self.engine = tokenizers.Tokenizer.from_str(tokenizer)
         except Exception as error:  # The library raises no class of its own.
-            raise ValueError(
-                Message(
-                    "its tokenizer cannot be read ({cause})", cause=str(error), zh="无法读取分词器：{cause}"
-                )
-            ) from error
+            raise ValueError(Message("its tokenizer cannot be read ({cause})", cause=str(error))) from error
         self.engine.no_padding()
         self.engine.no_truncation()
         if self.engine.get_vocab_size() > size:
-            raise ValueError(
-                Message(
-                    "its tokenizer has more tokens than its weights have rows",
-                    zh="分词器的词元数多于权重的行数",
-                )
-            )
+            raise ValueError(Message("its tokenizer has more tokens than its weights have rows"))
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "TextTokenizer":

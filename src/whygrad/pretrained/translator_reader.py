@@ -50,7 +50,6 @@ class TranslatorReader(Reader[Architecture, Transformer, TokenizerPair]):
                 name=self.files.name,
                 activation=activation,
                 known=join(known, LIST_COMMA),
-                zh="{name} 使用的激活函数是 {activation}，而 whygrad 只支持 {known}。",
             )
         )
 

@@ -41,9 +41,7 @@ def load_weights(reader: Reader[ShapeType, NetworkType, Any], shape: ShapeType) 
             check_shape(parameter.name, table, parameter.shape)
             _copy(table, parameter.value)
         elif parameter.name not in loaded:
-            raise ValueError(
-                Message("it has no weights for {name}", name=parameter.name, zh="缺少 {name} 的权重")
-            )
+            raise ValueError(Message("it has no weights for {name}", name=parameter.name))
     return network
 
 

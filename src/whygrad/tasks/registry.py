@@ -117,7 +117,6 @@ def _task_of_preset(preset: object) -> SequenceTask:
             "{--preset} cannot be {preset!r}. Choose from {presets}.",
             preset=preset,
             presets=join(presets, LIST_COMMA),
-            zh="{--preset} 不能是 {preset!r}。可选的有：{presets}。",
         )
     )
 
@@ -135,6 +134,5 @@ def _refuse_foreign_options(task: SequenceTask, options: Mapping[str, Any], comm
                     option=Option.named(FLAG_NAMES.get(name, name)),
                     noun=other.noun,
                     advice=other.advise(command),
-                    zh="{option} 只用于{noun}。{advice}",
                 )
             )

@@ -38,12 +38,7 @@ class ExplainRequest:
     def refuse_max_length(self) -> None:
         """Raise an error if `max_length` was given. A task calls this if it has no sentences to pad."""
         if self.max_length is not None:
-            raise InputError(
-                Message(
-                    "{--max-length} pads a sentence, and this model is not a translator.",
-                    zh="{--max-length} 用来填充句子，而这个模型不是翻译模型。",
-                )
-            )
+            raise InputError(Message("{--max-length} pads a sentence, and this model is not a translator."))
 
 
 @dataclass(frozen=True)
@@ -82,12 +77,7 @@ class Task(ABC):
         self, name: Any, user_ops: "UserOps", device: str, source: str | None, target: str | None
     ) -> Any:
         """Open a model to translate between these languages."""
-        raise InputError(
-            Message(
-                "{--from} and {--to} are for a translator. Leave them out.",
-                zh="{--from} 和 {--to} 只用于翻译模型。请去掉。",
-            )
-        )
+        raise InputError(Message("{--from} and {--to} are for a translator. Leave them out."))
 
     @abstractmethod
     def add_user_ops(self, model: Any, user_ops: "UserOps") -> Any:

@@ -70,12 +70,7 @@ def list_tags(tags: Sequence[str]) -> str:
     shown = " ".join(tags[:MAX_TAGS_SHOWN])
     if len(tags) <= MAX_TAGS_SHOWN:
         return shown
-    return Message(
-        "{tags} and {count} more",
-        tags=shown,
-        count=len(tags) - MAX_TAGS_SHOWN,
-        zh="{tags} 以及另外 {count} 个",
-    )
+    return Message("{tags} and {count} more", tags=shown, count=len(tags) - MAX_TAGS_SHOWN)
 
 
 def _name_in(tag: str) -> str:

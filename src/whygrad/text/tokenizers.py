@@ -140,7 +140,6 @@ class ListTokenizer(Tokenizer):
                     "{option} is too small: the least is {least}.",
                     option=Option("--vocab", size),
                     least=len(SPECIALS) + 1,
-                    zh="{option} 太小：最小是 {least}。",
                 )
             )
         counts = Counter(piece for text in texts for piece in cls.cut(text))
@@ -275,7 +274,6 @@ class Subwords(Tokenizer):
                     "as every byte needs a token. Raise it, or use {--tokens character}.",
                     option=Option("--vocab", size),
                     least=min_size,
-                    zh="{option} 对子词来说太小：每个字节都需要一个词元，所以最小是 {least}。请调大，或者改用 {--tokens character}。",
                 )
             )
         if len(texts) > MAX_BPE_SENTENCES:

@@ -147,7 +147,6 @@ def describe_failure(outcome: RunOutcome, folder: Path) -> Message:
                 "The loss stopped being a finite number at step {step:,}, most likely because the learning rate "
                 "is too high: try a tenth of it with {--lr}, and {--overwrite}.",
                 step=outcome.steps,
-                zh="损失在第 {step:,} 步不再是有限的数，多半是学习率太高。请用 {--lr} 把它降到十分之一，并加上 {--overwrite} 重试。",
             )
         )
     if outcome.folder != folder and outcome.ended != "stopped":
@@ -156,7 +155,6 @@ def describe_failure(outcome: RunOutcome, folder: Path) -> Message:
                 "This run has failed, so the model in {folder} stays as it was. This run's is in {other}.",
                 folder=folder,
                 other=outcome.folder,
-                zh="本次训练失败了，所以 {folder} 里的模型保持不变。本次训练的模型在 {other}。",
             )
         )
     return join(sentences, SENTENCE_SPACE)

@@ -122,14 +122,7 @@ class ConsoleReporter(ProgressReporter):
         self._draw(step, self._meter, now)
 
     def on_validation(self, step: int, validation: Validation) -> None:
-        self.say(
-            Message(
-                "Step {step:,}: {summary}",
-                step=step,
-                summary=validation.summary,
-                zh="第 {step:,} 步：{summary}",
-            )
-        )
+        self.say(Message("Step {step:,}: {summary}", step=step, summary=validation.summary))
         if self.shows_samples:
             for sample in validation.samples:
                 self._print(
@@ -150,7 +143,6 @@ class ConsoleReporter(ProgressReporter):
                 Message(
                     "This run will take about {hours:.1f} hours. Ctrl-C saves it, and {--resume} goes on.",
                     hours=meter.seconds_left / 3600,
-                    zh="本次训练大约需要 {hours:.1f} 小时。按 Ctrl-C 可以保存并停止，之后用 {--resume} 继续。",
                 )
             )
 
@@ -174,7 +166,6 @@ class ConsoleReporter(ProgressReporter):
                 loss=meter.loss,
                 speed=meter.rows_per_second,
                 time=_format_duration(meter.seconds_left),
-                zh="第 {number:,} 轮  损失 {loss:.3f}  {speed:,.0f} 行/秒  剩余 {time}",
             )
         else:
             status = Message(
@@ -183,7 +174,6 @@ class ConsoleReporter(ProgressReporter):
                 loss=meter.loss,
                 speed=meter.rows_per_second,
                 time=_format_duration(meter.seconds_left),
-                zh="第 {number:,} 步  损失 {loss:.3f}  {speed:,.0f} 词元/秒  剩余 {time}",
             )
         return self._word(status)
 

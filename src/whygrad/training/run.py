@@ -36,22 +36,14 @@ def run_training(job: TrainingJob, run_folder: RunFolder, reporter: ProgressRepo
         with damage_reported(run_folder.model_path):
             history = TypeAdapter(History).validate_python(note["history"])
             job.restore(arrays, note, history.steps)
-        reporter.say(
-            Message("Resuming from step {step:,}.", step=history.steps, zh="从第 {step:,} 步继续训练。")
-        )
+        reporter.say(Message("Resuming from step {step:,}.", step=history.steps))
     return TrainingLoop(job, history, run_folder, reporter).run()
 
 
 def report_ended_run(run_folder: RunFolder, parameter_count: int, reporter: ProgressReporter) -> RunOutcome:
     """Say that the run which was to be resumed has already ended, and return how it ended."""
     assert run_folder.stored
-    reporter.say(
-        Message(
-            "The run in {folder} had already ended.",
-            folder=run_folder.path,
-            zh="{folder} 里的训练已经结束了。",
-        )
-    )
+    reporter.say(Message("The run in {folder} had already ended.", folder=run_folder.path))
     history = History.from_summary(run_folder.training)
     history.validations = run_folder.stored.description.get("validations", [])
     return RunOutcome(history, parameter_count, history.steps, run_folder.model_path)

@@ -53,16 +53,8 @@ class RunFolder:
         Only the main process touches the disk. It sends what it has read to the others.
         """
         if resume and overwrite:
-            raise InputError(
-                Message(
-                    "Give {--resume} or {--overwrite}, not both.",
-                    zh="{--resume} 和 {--overwrite} 只能用其中一个。",
-                )
-            )
-        advice = Message(
-            "{--resume} to go on training it, or {--overwrite} to replace it",
-            zh="{--resume} 继续训练它，或者加上 {--overwrite} 替换它",
-        )
+            raise InputError(Message("Give {--resume} or {--overwrite}, not both."))
+        advice = Message("{--resume} to go on training it, or {--overwrite} to replace it")
         run_folder = cls(path, process_group)
         with ExitStack() as lock:
             if process_group.is_main:
@@ -112,13 +104,11 @@ class RunFolder:
                 path=error.filename,
                 reason=error.strerror,
                 step=self.saved_step,
-                zh="无法保存 {path}：{reason}。解决之后，可以用 {--resume} 从第 {step:,} 步的检查点继续。",
             )
         return Message(
             "Could not save {path}: {reason}. Mend that, then train again.",
             path=error.filename,
             reason=error.strerror,
-            zh="无法保存 {path}：{reason}。解决之后请重新训练。",
         )
 
     def _find_earlier_run(self, kind: str, resume: bool, overwrite: bool) -> None:
@@ -137,7 +127,6 @@ class RunFolder:
                 Message(
                     "The model in {folder} has no run to resume. Start a new one in another folder.",
                     folder=self.model_path,
-                    zh="{folder} 里的模型没有可以继续的训练。请换一个文件夹重新开始。",
                 )
             )
         with folder.damage_reported(self.model_path):
@@ -162,13 +151,11 @@ class RunFolder:
                 "from the model beside it with {--init-from}.",
                 folder=self.model_path,
                 cause=cause,
-                zh="{folder} 里的检查点已损坏（{cause}）。请重新复制，或者用 {--init-from} 从同一文件夹里的模型开始新的训练。",
             )
         return Message(
             "The checkpoint in {folder} is damaged: {cause}. Copy it again, or start a new run.",
             folder=self.model_path,
             cause=cause,
-            zh="{folder} 里的检查点已损坏（{cause}）。请重新复制，或者重新训练。",
         )
 
 

@@ -33,8 +33,7 @@ class SequenceSettings(BaseSettings, frozen=True):
         str | None,
         FlagSpec(
             Message(
-                "A translator: tiny, small, base, classic. A language model: gpt, llama. [default: tiny]",
-                zh="翻译模型：tiny、small、base、classic。语言模型：gpt、llama。[默认：tiny]",
+                "A translator: tiny, small, base, classic. A language model: gpt, llama. [default: tiny]"
             ),
             metavar="NAME",
         ),
@@ -42,100 +41,76 @@ class SequenceSettings(BaseSettings, frozen=True):
     ] = None
     width: Annotated[
         Size | None,
-        FlagSpec(Message("Numbers in a token's vector.", zh="每个词元向量的维数。")),
+        FlagSpec(Message("Numbers in a token's vector.")),
         FIXED_BY_MODEL,
     ] = None
     ffn: Annotated[
         Size | None,
-        FlagSpec(Message("Neurons in a feed-forward layer.", zh="前馈层的神经元个数。")),
+        FlagSpec(Message("Neurons in a feed-forward layer.")),
         FIXED_BY_MODEL,
     ] = None
     layers: Annotated[
         LayerCount | None,
-        FlagSpec(Message("Layers in the encoder, and in the decoder.", zh="编码器和解码器各自的层数。")),
+        FlagSpec(Message("Layers in the encoder, and in the decoder.")),
         FIXED_BY_MODEL,
     ] = None
     heads: Annotated[
         Count | None,
-        FlagSpec(Message("Attention heads. They must divide the width.", zh="注意力头数，必须能整除宽度。")),
+        FlagSpec(Message("Attention heads. They must divide the width.")),
         FIXED_BY_MODEL,
     ] = None
     tokens: Annotated[
         Literal["subword", "word", "character"] | None,
-        FlagSpec(
-            Message("What a token is.", zh="词元的单位：子词、词或字符。"), metavar="subword|word|character"
-        ),
+        FlagSpec(Message("What a token is."), metavar="subword|word|character"),
         FIXED_BY_MODEL,
     ] = None
     vocab: Annotated[
         VocabularySize | None,
-        FlagSpec(Message("The most tokens in a vocabulary.", zh="词表大小的上限。")),
+        FlagSpec(Message("The most tokens in a vocabulary.")),
         FIXED_BY_MODEL,
     ] = None
-    dropout: Annotated[
-        Share | None, FlagSpec(Message("The share of cells dropped.", zh="暂退法（dropout）的丢弃概率。"))
-    ] = None
+    dropout: Annotated[Share | None, FlagSpec(Message("The share of cells dropped."))] = None
     batch_tokens: Annotated[
         Count | None,
-        FlagSpec(Message("The most target tokens in a step.", zh="每一步最多用多少个目标词元。")),
+        FlagSpec(Message("The most target tokens in a step.")),
     ] = None
     optimizer: Annotated[
         Literal["sgd", "adam", "muon"] | None,
-        FlagSpec(Message("adam is AdamW.", zh="优化器。adam 指 AdamW。"), metavar="sgd|adam|muon"),
+        FlagSpec(Message("adam is AdamW."), metavar="sgd|adam|muon"),
     ] = None
-    lr: Annotated[Positive | None, FlagSpec(Message("The highest learning rate.", zh="学习率的峰值。"))] = (
-        None
-    )
+    lr: Annotated[Positive | None, FlagSpec(Message("The highest learning rate."))] = None
     weight_decay: Annotated[
         NotNegative | None,
-        FlagSpec(Message("Of matrices, as a multiple of the rate.", zh="矩阵的权重衰减，以学习率的倍数计。")),
+        FlagSpec(Message("Of matrices, as a multiple of the rate.")),
     ] = None
     minutes: Annotated[
         Minutes | None,
-        FlagSpec(
-            Message("Finish in this time. [default: 10 at most]", zh="在这么多分钟内训练完。[默认：至多 10]")
-        ),
+        FlagSpec(Message("Finish in this time. [default: 10 at most]")),
     ] = None
-    epochs: Annotated[
-        Size | None, FlagSpec(Message("Or pass over the corpus so many times.", zh="或者按轮数训练。"))
-    ] = None
-    steps: Annotated[Count | None, FlagSpec(Message("Or take so many steps.", zh="或者按步数训练。"))] = None
+    epochs: Annotated[Size | None, FlagSpec(Message("Or pass over the corpus so many times."))] = None
+    steps: Annotated[Count | None, FlagSpec(Message("Or take so many steps."))] = None
     seed: Annotated[
         Seed | None,
-        FlagSpec(
-            Message(
-                "Decides first weights, order and dropout. [default: 0]",
-                zh="随机种子，决定初始权重、数据顺序和暂退。[默认：0]",
-            )
-        ),
+        FlagSpec(Message("Decides first weights, order and dropout. [default: 0]")),
     ] = None
     init_from: Annotated[
         str | None,
         FlagSpec(
-            Message(
-                "Fine-tune: `bundled`, `opus-mt`, a model folder, or a hub name.",
-                zh="微调这个模型：`bundled`、`opus-mt`、模型文件夹或 Hugging Face 上的名字。",
-            ),
+            Message("Fine-tune: `bundled`, `opus-mt`, a model folder, or a hub name."),
             metavar="MODEL",
         ),
     ] = None
     float32: Annotated[
         bool | None,
         FlagSpec(
-            Message(
-                "Train exactly: no rounding to 16 bits, and no sampled softmax.",
-                zh="精确训练：不舍入到 16 位，也不用采样 softmax。",
-            ),
+            Message("Train exactly: no rounding to 16 bits, and no sampled softmax."),
             names=("--float32",),
         ),
     ] = None
     activation: Annotated[
         str | None,
         FlagSpec(
-            Message(
-                "Of the feed-forward layers: ours, or from {--ops}. [default: the preset's]",
-                zh="前馈层的激活函数：内置的，或来自 {--ops}。[默认：随预设]",
-            ),
+            Message("Of the feed-forward layers: ours, or from {--ops}. [default: the preset's]"),
             metavar="NAME",
         ),
         FIXED_BY_MODEL,
@@ -143,10 +118,7 @@ class SequenceSettings(BaseSettings, frozen=True):
     norm: Annotated[
         str | None,
         FlagSpec(
-            Message(
-                "layer_norm, rms_norm, or from {--ops}. [default: the preset's]",
-                zh="规范化：layer_norm、rms_norm，或来自 {--ops}。[默认：随预设]",
-            ),
+            Message("layer_norm, rms_norm, or from {--ops}. [default: the preset's]"),
             metavar="NAME",
         ),
         FIXED_BY_MODEL,
@@ -171,12 +143,7 @@ class SequenceSettings(BaseSettings, frozen=True):
     def _check_one_length(self) -> Self:
         lengths = [length for length in (self.minutes, self.epochs, self.steps) if length is not None]
         if len(lengths) > 1:
-            raise InputError(
-                Message(
-                    "Give only one of {--minutes}, {--epochs} and {--steps}",
-                    zh="{--minutes}、{--epochs} 和 {--steps} 只能给出一个",
-                )
-            )
+            raise InputError(Message("Give only one of {--minutes}, {--epochs} and {--steps}"))
         return self
 
     @model_validator(mode="after")
@@ -189,7 +156,6 @@ class SequenceSettings(BaseSettings, frozen=True):
                     Message(
                         "{--init-from} keeps that model's shape and tokenizers, so leave out {option}",
                         option=Option.named(name),
-                        zh="{--init-from} 会沿用原模型的结构和分词器，所以请去掉 {option}",
                     )
                 )
         return self

@@ -28,26 +28,23 @@ GRACE_SECONDS = 10.0  # Once another process is lost or has left, this one has s
 
 PROCESS_LOST = Message(
     "Another process of this run has stopped, or cannot be reached. If it gave no reason of its own, run the "
-    "command again with {--resume}, which goes on from the last checkpoint with any number of processes.",
-    zh="本次训练的另一个进程已经停止，或者连接不上。如果它没有给出原因，请加上 {--resume} 重新运行命令：训练会从最近的检查点继续，进程数可以不同。",
+    "command again with {--resume}, which goes on from the last checkpoint with any number of processes."
 )
 CANNOT_CONNECT = Message(
     "The processes of this run could not reach each other. On each machine, set GLOO_SOCKET_IFNAME to the name "
-    "of the network interface that leads to the others, and let the firewall pass their connections.",
-    zh="本次训练的各个进程无法互相连接。请在每台机器上把 GLOO_SOCKET_IFNAME 设为通往其他机器的网络接口名，并让防火墙放行这些连接。",
+    "of the network interface that leads to the others, and let the firewall pass their connections."
 )
 NCCL_FAILED = Message(
     "The GPUs of this run could not exchange their numbers. Unless another process gave a reason, run the command "
     "with NCCL_DEBUG=INFO for NCCL's own account. Across machines, set NCCL_SOCKET_IFNAME to the name of the "
-    "network interface that leads to the others.",
-    zh="本次训练的各个 GPU 之间无法交换数据。如果其他进程没有给出原因，请设置 NCCL_DEBUG=INFO 后再运行，查看 NCCL 的日志。多机训练时，请把 NCCL_SOCKET_IFNAME 设为通往其他机器的网络接口名。",
+    "network interface that leads to the others."
 )
 # These are the words for the fields of a `RunIdentity`.
 IDENTITY_LABELS = {
-    "corpus": in_context("what processes must share", "corpus", zh="语料"),
-    "settings": in_context("what processes must share", "settings", zh="设置"),
-    "model": in_context("what processes must share", "model", zh="模型"),
-    "operations": in_context("what processes must share", "operations", zh="运算"),
+    "corpus": in_context("what processes must share", "corpus"),
+    "settings": in_context("what processes must share", "settings"),
+    "model": in_context("what processes must share", "model"),
+    "operations": in_context("what processes must share", "operations"),
 }
 
 
@@ -169,7 +166,7 @@ class TorchProcessGroup(ProcessGroup):
         except RuntimeError as error:
             reason = _add_cause(PROCESS_LOST, error)
         if not self._leaving.wait(GRACE_SECONDS):
-            message = Message("Error: {message}", message=reason, zh="错误：{message}")
+            message = Message("Error: {message}", message=reason)
             print(localized(message), file=sys.stderr, flush=True)
             os._exit(2)
 
@@ -185,7 +182,6 @@ def _require_same(identities: list[RunIdentity]) -> None:
                         "command, the same files and the same version of whygrad.",
                         rank=rank,
                         what=label,
-                        zh="进程 {rank} 与进程 0 的{what}不一致。每台机器都必须使用相同的命令、相同的文件和相同版本的 whygrad。",
                     )
                 )
 
@@ -203,6 +199,4 @@ def _add_cause(advice: Message, error: Exception) -> Message:
     cause = str(error).partition("\nException raised from")[0].strip()  # Its C++ stack follows.
     if "nccl" in cause.lower():
         advice = NCCL_FAILED
-    return Message(
-        "{advice}\nPyTorch said: {cause}", advice=advice, cause=cause, zh="{advice}\nPyTorch 的报错：{cause}"
-    )
+    return Message("{advice}\nPyTorch said: {cause}", advice=advice, cause=cause)

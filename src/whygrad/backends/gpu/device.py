@@ -41,7 +41,6 @@ def _require_gpu(index: int) -> None:
                 "{--device cuda} needs a CUDA build of PyTorch, and {version} is not one. With an NVIDIA GPU, install "
                 "one as https://pytorch.org/get-started/locally/ says. Without, leave out {--device}.",
                 version=torch.__version__,
-                zh="{--device cuda} 需要支持 CUDA 的 PyTorch，而当前的 {version} 不支持。如果有 NVIDIA GPU，请按 https://pytorch.org/get-started/locally/ 的说明安装；如果没有，请去掉 {--device}。",
             )
         )
     if not torch.cuda.is_available():
@@ -50,7 +49,6 @@ def _require_gpu(index: int) -> None:
                 "{--device cuda} found no NVIDIA GPU. Check that `nvidia-smi` lists one, with a driver new enough for "
                 "CUDA {version}, and that CUDA_VISIBLE_DEVICES does not hide it. Or leave out {--device}.",
                 version=torch.version.cuda,
-                zh="{--device cuda} 没有找到 NVIDIA GPU。请确认 `nvidia-smi` 能列出 GPU，驱动支持 CUDA {version}，且 CUDA_VISIBLE_DEVICES 没有把它隐藏；或者去掉 {--device}。",
             )
         )
     gpu_count = torch.cuda.device_count()
@@ -59,6 +57,5 @@ def _require_gpu(index: int) -> None:
             Message(
                 "Each process needs a GPU of its own. Give torchrun {torchrun_option}.",
                 torchrun_option=f"--nproc-per-node {gpu_count}",
-                zh="每个进程都需要独占一块 GPU。请给 torchrun 加上 {torchrun_option}。",
             )
         )

@@ -99,7 +99,6 @@ class Adapter:
                     "helper, start its name with _.",
                     place=source_location(self.operation),
                     name=self.name,
-                    zh="{place}：{name} 必须返回输出和一个 backward 函数。如果它只是辅助函数，名字请以 _ 开头。",
                 )
             )
         if not self.needs_shape_check:
@@ -114,7 +113,6 @@ class Adapter:
                     name=self.name,
                     shape=list(shape),
                     expected=list(np.shape(expected_output)),
-                    zh="{place}：{name} 输出的形状是 {shape}，而应当是 {expected}。",
                 )
             )
         self.needs_shape_check = False
@@ -162,7 +160,6 @@ class Adapter:
                 place=source_location(backward),
                 name=self.name,
                 shapes=join([list(x.shape) for x in inputs], LIST_COMMA),
-                zh="{place}：{name} 的 backward 必须为每个输入返回一个梯度，形状与该输入相同：{shapes}。",
             )
         )
 

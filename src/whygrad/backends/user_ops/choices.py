@@ -44,14 +44,12 @@ def _describe_unknown_activation(name: str, choices: list[str], user_ops: UserOp
             option=option,
             name=name,
             choices=join(choices, LIST_COMMA),
-            zh="{option} 不能是 {name!r}。可选的有：{choices}。",
         )
     return Message(
         "{option} cannot be {name!r}. Choose from {choices}, or name a file of your own with {--ops}.",
         option=option,
         name=name,
         choices=join(choices, LIST_COMMA),
-        zh="{option} 不能是 {name!r}。可选的有：{choices}；也可以用 {--ops} 给出你自己的文件。",
     )
 
 
@@ -69,7 +67,6 @@ def count_norm_parameters(name: str, user_ops: UserOps) -> int:
             "{--norm} cannot be {name!r}. Give layer_norm or rms_norm, or an operation from {--ops} that takes "
             "(x, gain, bias), (x, gain) or (x).",
             name=name,
-            zh="{--norm} 不能是 {name!r}。请选 layer_norm 或 rms_norm，或者 {--ops} 中参数为 (x, gain, bias)、(x, gain) 或 (x) 的运算。",
         )
     )
 
@@ -79,11 +76,7 @@ def check_stored_operations(names: Iterable[str], user_ops: UserOps) -> None:
     known = {name.lower() for name in WITH_BACKWARD | user_ops.operations}
     for name in names:
         if str(name).replace("-", "_") not in known:
-            raise ValueError(
-                Message(
-                    "it names an unknown operation, {name!r}", name=name, zh="其中提到了未知的运算 {name!r}"
-                )
-            )
+            raise ValueError(Message("it names an unknown operation, {name!r}", name=name))
 
 
 def _check_keeps_shape(name: str, user_ops: UserOps, parameter_count: int) -> None:
@@ -100,6 +93,5 @@ def _check_keeps_shape(name: str, user_ops: UserOps, parameter_count: int) -> No
                 name=name,
                 before=list(x.shape),
                 after=list(y.shape),
-                zh="{place}：{name} 必须保持输入的形状，而 {before} 变成了 {after}。",
             )
         )

@@ -46,12 +46,7 @@ class UserOps:
             return cls._from_definitions(source)
         if isinstance(source, list | tuple | set):
             return sum((cls.load(item) for item in source), start=cls())
-        raise InputError(
-            Message(
-                "Give `ops` a Python file, a module, a function, or a list of them.",
-                zh="`ops` 必须是 Python 文件、模块、函数，或由它们组成的列表。",
-            )
-        )
+        raise InputError(Message("Give `ops` a Python file, a module, a function, or a list of them."))
 
     @classmethod
     def _from_definitions(cls, definitions: Mapping[str, Operation]) -> "UserOps":
@@ -114,7 +109,6 @@ class UserOps:
                     model=model,
                     names=join(missing, LIST_COMMA),
                     path=self.file,
-                    zh="{model} 是用你自己的 {names} 训练的，但 {path} 中没有相应的定义。",
                 )
             )
         raise InputError(
@@ -122,7 +116,6 @@ class UserOps:
                 "{model} was trained with your own {names}. Name the file that defines that with {--ops}.",
                 model=model,
                 names=join(missing, LIST_COMMA),
-                zh="{model} 是用你自己的 {names} 训练的。请用 {--ops} 给出定义它的文件。",
             )
         )
 
@@ -136,16 +129,9 @@ class UserOps:
                     "There is no model class {name!r}. There are: {names}.",
                     name=name,
                     names=join(self.classes, LIST_COMMA),
-                    zh="没有名为 {name!r} 的模型类。现有的是：{names}。",
                 )
             )
-        raise InputError(
-            Message(
-                "There is no model class {name!r}. Name its file with {--ops}.",
-                name=name,
-                zh="没有名为 {name!r} 的模型类。请用 {--ops} 给出它所在的文件。",
-            )
-        )
+        raise InputError(Message("There is no model class {name!r}. Name its file with {--ops}.", name=name))
 
     def put_over(self, backend: Operations) -> Operations:
         """Return the back end with these operations added, each in the place of any built-in one of its name."""

@@ -19,11 +19,7 @@ def run_file(path: Path) -> ModuleType:
     """Run a file as Python runs a script: from its source, and with its own folder first on the import path."""
     if not path.is_file():
         raise InputError(
-            Message(
-                "There is no file {path}. Give {--ops} a Python file that defines operations.",
-                path=path,
-                zh="没有 {path} 这个文件。请用 {--ops} 给出定义了运算的 Python 文件。",
-            )
+            Message("There is no file {path}. Give {--ops} a Python file that defines operations.", path=path)
         )
     module = ModuleType(USER_MODULE_NAME)
     module.__file__ = str(path)
@@ -49,16 +45,10 @@ def _not_python_error(path: Path, error: Exception) -> InputError:
                 path=path,
                 line=error.lineno,
                 reason=error.msg,
-                zh="{path} 第 {line} 行：{reason}。它必须是以 UTF-8 编码保存的 Python 文件。",
             )
         )
     return InputError(
-        Message(
-            "{path}: {reason}. It must be a Python file, saved as UTF-8.",
-            path=path,
-            reason=str(error),
-            zh="{path}：{reason}。它必须是以 UTF-8 编码保存的 Python 文件。",
-        )
+        Message("{path}: {reason}. It must be a Python file, saved as UTF-8.", path=path, reason=str(error))
     )
 
 
@@ -71,17 +61,13 @@ def find_definitions(module: ModuleType) -> dict[str, Operation]:
     if not definitions:
         raise InputError(
             Message(
-                "{path} defines no operation and no class.",
-                path=getattr(module, "__file__", str(module)),
-                zh="{path} 中没有定义任何运算或类。",
+                "{path} defines no operation and no class.", path=getattr(module, "__file__", str(module))
             )
         )
     unwritten = [name for name in definitions if name in BUILT_IN and is_unwritten(definitions[name])]
     if unwritten:
         warning = Message(
-            "Not written yet, so whygrad's are used: {names}.",
-            names=join(unwritten, LIST_COMMA),
-            zh="以下运算还没有写，暂用 whygrad 自带的：{names}。",
+            "Not written yet, so whygrad's are used: {names}.", names=join(unwritten, LIST_COMMA)
         )
         warnings.warn(warning, stacklevel=2)
     return {name: definition for name, definition in definitions.items() if name not in unwritten}

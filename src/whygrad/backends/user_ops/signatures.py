@@ -42,7 +42,6 @@ def check_signature(name: str, operation: Operation) -> None:
                 "{place}: an operation cannot be named {name}. Start its name with _.",
                 place=source_location(operation),
                 name=name,
-                zh="{place}：运算不能命名为 {name}。请让它的名字以 _ 开头。",
             )
         )
     if name in BUILT_IN and name not in UNRESERVED_NAMES:
@@ -78,6 +77,5 @@ def check_can_replace(name: str, operation: Operation, optional: int = 0) -> Non
             place=source_location(operation),
             name=name,
             arguments=", ".join(arguments),
-            zh="{place}：{name} 会替换 whygrad 自带的同名运算，所以参数必须是 ({arguments})。如果想新增一个运算，请换个名字。",
         )
     )

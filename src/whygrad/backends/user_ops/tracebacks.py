@@ -29,6 +29,5 @@ def blame_user_file(error: BaseException) -> InputError | None:
             function=frame.f_code.co_qualname,
             error_type=type(error).__name__,
             error=error.message if isinstance(error, InputError) else str(error),
-            zh="{path} 第 {line} 行，{function} 中：{error_type}: {error}",
         )
     )

@@ -43,13 +43,11 @@ class Milestone(NamedTuple):
 
 _TRANSFORMER_BLOCK = {"linear", "add", "layer_norm", "compare", "mask", "softmax", "mix"}
 MILESTONES = [
+    Milestone(Message("solve XOR"), {"tanh", "sigmoid", "linear", "squared_error", "mean"}),
+    Milestone(Message("read digits"), {"relu", "linear", "softmax", "cross_entropy", "mean"}),
     Milestone(
-        Message("solve XOR", zh="解决异或问题"), {"tanh", "sigmoid", "linear", "squared_error", "mean"}
-    ),
-    Milestone(Message("read digits", zh="识别数字"), {"relu", "linear", "softmax", "cross_entropy", "mean"}),
-    Milestone(
-        Message("train a translator", zh="训练翻译模型"),
+        Message("train a translator"),
         _TRANSFORMER_BLOCK | {"embed", "relu", "dropout", "cross_entropy", "mean"},
     ),
-    Milestone(Message("run GPT-2", zh="运行 GPT-2"), _TRANSFORMER_BLOCK | {"look_up", "gelu_tanh"}),
+    Milestone(Message("run GPT-2"), _TRANSFORMER_BLOCK | {"look_up", "gelu_tanh"}),
 ]

@@ -21,12 +21,9 @@ TABLE_CASES = [
     case(np.array([4, 0, 4, 2, 4, 0]), random_array(5, 3)),
 ]
 REPEATED_ID = Message(
-    "An id occurs twice, and only its last use was counted. Indexing with a list writes each row just once.",
-    zh="有一个编号出现了两次，却只算了最后一次。用一组下标去赋值时，重复的行只会被写入一次。",
+    "An id occurs twice, and only its last use was counted. Indexing with a list writes each row just once."
 )
-STACKED_MATRICES = Message(
-    "In a model there is a matrix for each sentence and head.", zh="在模型里，每个句子的每个头各有一个矩阵。"
-)
+STACKED_MATRICES = Message("In a model there is a matrix for each sentence and head.")
 
 
 def _count_last_use_only(v: Values) -> Array:
@@ -41,11 +38,11 @@ EMBED = built_in_exercise(
     lesson=7,
     cases=TABLE_CASES,
     mistakes=[
-        Mistake("y", lambda v: v.table[v.ids], Message("The factor √D is missing.", zh="漏了因子 √D。")),
+        Mistake("y", lambda v: v.table[v.ids], Message("The factor √D is missing.")),
         Mistake(
             "y",
             lambda v: v.table[v.ids] * len(v.table) ** 0.5,
-            Message("D is the width of a row, and not the number of rows.", zh="D 是一行的宽度，不是行数。"),
+            Message("D is the width of a row, and not the number of rows."),
         ),
         Mistake("dtable", lambda v: v.dtable / v.table.shape[1] ** 0.5, FACTOR_MISSING_IN_BACKWARD),
         Mistake("dtable", lambda v: _count_last_use_only(v) * v.table.shape[1] ** 0.5, REPEATED_ID),
@@ -62,7 +59,7 @@ LOOK_UP = built_in_exercise(
         Mistake(
             "y",
             lambda v: reference_ops.embed(v.ids, v.table)[0],
-            Message("Unlike embed, this has no √D.", zh="和 embed 不同，这里不乘 √D。"),
+            Message("Unlike embed, this has no √D."),
         ),
         Mistake("dtable", _count_last_use_only, REPEATED_ID),
     ],
@@ -80,28 +77,22 @@ COMPARE = built_in_exercise(
         case(random_array(2, 2, 3, 4), random_array(2, 2, 5, 4), edge=STACKED_MATRICES),
     ],
     mistakes=[
-        Mistake("y", lambda v: v.q @ v.k.mT, Message("The division by √d is missing.", zh="漏了除以 √d。")),
+        Mistake("y", lambda v: v.q @ v.k.mT, Message("The division by √d is missing.")),
         Mistake(
             "y",
             lambda v: v.q @ v.k.mT / v.q.shape[-1],
-            Message("It is divided by d, and not by its root.", zh="你除的是 d，而不是 d 的平方根。"),
+            Message("It is divided by d, and not by its root."),
         ),
         Mistake(
             "y",
             lambda v: v.q @ v.k.mT / v.q.shape[1] ** 0.5,
-            Message(
-                "d is the length of the last axis, however many there are.",
-                zh="不论有几个轴，d 都是最后一个轴的长度。",
-            ),
+            Message("d is the length of the last axis, however many there are."),
         ),
         Mistake("dq", lambda v: v.dy @ v.k, FACTOR_MISSING_IN_BACKWARD),
         Mistake(
             "dk",
             lambda v: v.dy @ v.q / v.q.shape[-1] ** 0.5,
-            Message(
-                "A key's scores are a column of dy, and you have used a row.",
-                zh="一个键的分数是 dy 的一列，你用的却是一行。",
-            ),
+            Message("A key's scores are a column of dy, and you have used a row."),
         ),
     ],
 )
@@ -118,25 +109,17 @@ MASK = built_in_exercise(
         Mistake(
             "y",
             lambda v: v.scores * v.allowed,
-            Message(
-                "A score of 0 still gets a share, since e⁰ = 1.", zh="分数为 0 仍然能分到权重，因为 e⁰ = 1。"
-            ),
+            Message("A score of 0 still gets a share, since e⁰ = 1."),
         ),
         Mistake(
             "y",
             lambda v: np.where(v.allowed, -math.inf, v.scores),
-            Message(
-                "The allowed scores were hidden, and the others kept.",
-                zh="遮反了：允许看的被遮住，不许看的却留下了。",
-            ),
+            Message("The allowed scores were hidden, and the others kept."),
         ),
         Mistake(
             "dscores",
             lambda v: v.dy,
-            Message(
-                "A hidden score cannot move the output. So what is its slope?",
-                zh="被遮住的分数影响不了输出，那它的斜率是多少？",
-            ),
+            Message("A hidden score cannot move the output. So what is its slope?"),
         ),
     ],
 )
@@ -154,10 +137,7 @@ MIX = built_in_exercise(
         Mistake(
             "dv",
             lambda v: v.weights @ v.dy,
-            Message(
-                "A value's shares are a column of the weights, and you have used a row.",
-                zh="一个值得到的权重是 weights 的一列，你用的却是一行。",
-            ),
+            Message("A value's shares are a column of the weights, and you have used a row."),
         ),
     ],
 )

@@ -19,13 +19,8 @@ from whygrad.ops import BUILT_IN, WITH_BACKWARD
 
 ELEMENTWISE_CASES = [case([2]), case([-1, 0.5]), case(random_array(2, 3))]
 
-HUGE_INPUTS = Message(
-    "Training can make numbers this large, and e¹⁰⁰⁰ does not fit in a float.",
-    zh="训练中会出现这么大的数，而 e¹⁰⁰⁰ 已经超出浮点数的范围。",
-)
-FACTOR_MISSING_IN_BACKWARD = Message(
-    "A factor of the forward pass is a factor of the backward pass too.", zh="前向乘过的因子，反向也要乘。"
-)
+HUGE_INPUTS = Message("Training can make numbers this large, and e¹⁰⁰⁰ does not fit in a float.")
+FACTOR_MISSING_IN_BACKWARD = Message("A factor of the forward pass is a factor of the backward pass too.")
 
 
 def built_in_exercise(
@@ -45,8 +40,5 @@ def built_in_exercise(
 
 def wrong_axis(result_name: str, wrong_result: Callable[[Values], Array]) -> Mistake:
     """Describe the mistake of working down the columns, where each row should be taken by itself."""
-    hint = Message(
-        "A wrong axis: this went down the columns, and each row should be taken by itself.",
-        zh="轴选错了：你是沿着列算的，而每一行应当各算各的。",
-    )
+    hint = Message("A wrong axis: this went down the columns, and each row should be taken by itself.")
     return Mistake(result_name, wrong_result, hint)

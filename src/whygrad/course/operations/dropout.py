@@ -26,7 +26,7 @@ TEST_RATE = 0.25
 TEST_SHAPE = (100, 100)
 RATE_TOLERANCE = 0.03
 
-DROPPED_CELL_HAS_GRADIENT = Message("A dropped cell gets a gradient too.", zh="被丢掉的格子也得到了梯度。")
+DROPPED_CELL_HAS_GRADIENT = Message("A dropped cell gets a gradient too.")
 
 DROPOUT = built_in_exercise(
     "dropout",
@@ -40,10 +40,7 @@ DROPOUT = built_in_exercise(
         Mistake(
             "y",
             lambda v: v.y * (1 - v.noise.rate),
-            Message(
-                "The cells that stay have not grown to make up for the others.",
-                zh="留下的格子没有放大，补不上被丢掉的部分。",
-            ),
+            Message("The cells that stay have not grown to make up for the others."),
         ),
         Mistake("dx", lambda v: v.dy / (1 - v.noise.rate), DROPPED_CELL_HAS_GRADIENT),
         Mistake("dx", lambda v: v.dy, DROPPED_CELL_HAS_GRADIENT),
@@ -74,20 +71,17 @@ def find_mask_problem(dropout: Operation) -> Message | None:
             rate=TEST_RATE,
             share=dropped.mean(),
             cells=math.prod(TEST_SHAPE),
-            zh="rate 为 {rate} 时，{cells:,} 个格子里被丢掉了 {share:.0%}。rate 指的是丢掉的比例。",
         )
     if (dropped != with_same_key).any():
         return Message(
-            "The same noise gave two different masks, so no run could be repeated. Seed the generator with it.",
-            zh="同一个 noise 得到了两个不同的掩码，训练就无法重现了。请用它做随机数的种子。",
+            "The same noise gave two different masks, so no run could be repeated. Seed the generator with it."
         )
     ignores_key = (dropped == with_other_key).all()
     repeats_rows = (dropped == dropped[0]).all()
     repeats_columns = (dropped == dropped[:, :1]).all()
     if ignores_key or repeats_rows or repeats_columns:
         return Message(
-            "The same cells are dropped each time, or in each row. Every cell needs a draw of its own, from noise.key.",
-            zh="每次（或者每行）丢掉的都是同样的格子。每个格子都要根据 noise.key 单独抽签。",
+            "The same cells are dropped each time, or in each row. Every cell needs a draw of its own, from noise.key."
         )
     return None
 

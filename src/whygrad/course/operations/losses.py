@@ -14,7 +14,7 @@ from whygrad.course.exercise import Mistake, Values, case, random_array, referen
 from whygrad.course.operations.common import HUGE_INPUTS, built_in_exercise, wrong_axis
 from whygrad.messages import Message
 
-MASKED_SCORES = Message("Attention's mask puts −∞ among the scores.", zh="注意力的掩码会在分数里放进 −∞。")
+MASKED_SCORES = Message("Attention's mask puts −∞ among the scores.")
 
 SQUARED_ERROR = built_in_exercise(
     "squared_error",
@@ -30,8 +30,7 @@ SQUARED_ERROR = built_in_exercise(
             "dy",
             lambda v: v.dloss * 2 * (v.y - v.targets),
             Message(
-                "dlosses has a number for each row, but NumPy has laid it along the columns. Make it a column first.",
-                zh="dlosses 是每行一个数，可是 NumPy 把它横着铺到了各列上。先把它变成一列。",
+                "dlosses has a number for each row, but NumPy has laid it along the columns. Make it a column first."
             ),
         ),
     ],
@@ -46,17 +45,14 @@ MEAN = built_in_exercise(
         case(
             [1, 2, 6],
             4,
-            edge=Message(
-                "These rows are only a share of the batch, so total is not their number.",
-                zh="这几行只是整个批量的一部分，所以 total 不等于行数。",
-            ),
+            edge=Message("These rows are only a share of the batch, so total is not their number."),
         ),
     ],
     mistakes=[
         Mistake(
             "loss",
             lambda v: v.losses.mean(),
-            Message("It is divided by the number of rows.", zh="你除的是行数。"),
+            Message("It is divided by the number of rows."),
         ),
     ],
 )
@@ -79,26 +75,17 @@ def _list_wrong_sums(exponentiate: Callable[[Array], Array]) -> list[Mistake]:
         Mistake(
             "y",
             partial(normalise, axis=None),
-            Message(
-                "The whole array adds up to 1. Each row should.",
-                zh="现在是整个数组加起来等于 1，应当是每一行等于 1。",
-            ),
+            Message("The whole array adds up to 1. Each row should."),
         ),
         Mistake(
             "y",
             partial(normalise, axis=-1),
-            Message(
-                "The rows' totals were laid along the columns. See `keepdims`.",
-                zh="各行的总和被横着铺到了各列上。看看 `keepdims`。",
-            ),
+            Message("The rows' totals were laid along the columns. See `keepdims`."),
         ),
         Mistake(
             "y",
             partial(normalise, axis=1, keepdims=True),
-            Message(
-                "Axis 1 is the last only in a matrix, and attention gives softmax four axes.",
-                zh="只有在矩阵里，轴 1 才是最后一个轴；注意力传给 softmax 的数组有四个轴。",
-            ),
+            Message("Axis 1 is the last only in a matrix, and attention gives softmax four axes."),
         ),
     ]
 
@@ -114,10 +101,7 @@ SOFTMAX = built_in_exercise(
         case([[1000, 1001]], edge=HUGE_INPUTS),
         case(
             [[1000, 1001], [-1000, -1002]],
-            edge=Message(
-                "One row is huge and the other tiny, so each needs its own largest number.",
-                zh="一行极大，一行极小，所以每一行要用自己的最大值。",
-            ),
+            edge=Message("One row is huge and the other tiny, so each needs its own largest number."),
         ),
         case([[1, -math.inf, 2]], edge=MASKED_SCORES),
     ],
@@ -130,25 +114,18 @@ SOFTMAX = built_in_exercise(
             lambda v: v.dy * v.y * (1 - v.y),
             Message(
                 "Only the path from a score to its own share is counted. A score also lowers every other share in its "
-                "row.",
-                zh="只算了分数通向它自己那一份的路径。一个分数升高，还会压低同一行里的其他各份。",
+                "row."
             ),
         ),
         Mistake(
             "dz",
             lambda v: v.y * (v.dy - (v.dy * v.y).sum()),
-            Message(
-                "The sum runs over the whole array, and rows do not affect each other.",
-                zh="求和遍及了整个数组，可是各行之间互不影响。",
-            ),
+            Message("The sum runs over the whole array, and rows do not affect each other."),
         ),
         Mistake(
             "dz",
             lambda v: v.y * (v.dy - v.dy.sum(axis=-1, keepdims=True)),
-            Message(
-                "In the sum, each dy should count by its share.",
-                zh="求和时，每个 dy 应当按它那一份的大小加权。",
-            ),
+            Message("In the sum, each dy should count by its share."),
         ),
     ],
 )
@@ -173,8 +150,7 @@ CROSS_ENTROPY = built_in_exercise(
             np.array([1]),
             0.0,
             edge=Message(
-                "The right answer's probability rounds to 0, and ln 0 is −∞. Work out ln p without p.",
-                zh="正确答案的概率小到被舍入成 0，而 ln 0 是 −∞。要不经过 p，直接算出 ln p。",
+                "The right answer's probability rounds to 0, and ln 0 is −∞. Work out ln p without p."
             ),
         ),
     ],
@@ -182,20 +158,17 @@ CROSS_ENTROPY = built_in_exercise(
         Mistake(
             "loss",
             lambda v: reference_ops.cross_entropy(v.logits, v.targets, 0.0)[0],
-            Message("smoothing is not used.", zh="没有用到 smoothing。"),
+            Message("smoothing is not used."),
         ),
         Mistake(
             "dlogits",
             _dlogits_without_smoothing,
-            Message("backward does not use smoothing.", zh="backward 里没有用到 smoothing。"),
+            Message("backward does not use smoothing."),
         ),
         Mistake(
             "dlogits",
             lambda v: v.dloss[:, None] * _softmax(v.logits),
-            Message(
-                "Every score is pushed down, and none up: the wanted shares are missing.",
-                zh="所有分数都被往下压，没有一个被往上推：漏了目标分布。",
-            ),
+            Message("Every score is pushed down, and none up: the wanted shares are missing."),
         ),
     ],
 )
@@ -214,10 +187,7 @@ BINARY_CROSS_ENTROPY = built_in_exercise(
         Mistake(
             "dz",
             lambda v: v.dloss[:, None] * (v.z - v.targets),
-            Message(
-                "z is a score. What is compared with the target is a probability.",
-                zh="z 只是分数，和目标相比的应当是概率。",
-            ),
+            Message("z is a score. What is compared with the target is a probability."),
         ),
     ],
 )

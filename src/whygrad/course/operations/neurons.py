@@ -14,13 +14,8 @@ from whygrad.messages import Message
 from whygrad.ops.activations import CUBIC, SLOPE
 
 TWO_INPUT_CASES = [case([2], [5]), case(random_array(2, 3), random_array(2, 3, seed=1))]
-CORNER_AT_ZERO = Message(
-    "At exactly 0 there is a corner. We take the slope there to be 0.",
-    zh="z 恰好为 0 时是折点，约定这里的斜率取 0。",
-)
-SLOPE_LACKS_FACTOR = Message(
-    "The slope has two factors, and one is missing.", zh="斜率有两个因子，漏了一个。"
-)
+CORNER_AT_ZERO = Message("At exactly 0 there is a corner. We take the slope there to be 0.")
+SLOPE_LACKS_FACTOR = Message("The slope has two factors, and one is missing.")
 
 
 def _slope_from_input(name: str, slope: Callable[[Array], Array]) -> Mistake:
@@ -31,7 +26,6 @@ def _slope_from_input(name: str, slope: Callable[[Array], Array]) -> Mistake:
         Message(
             "The slope's formula is in terms of the output of {name}, and you have put the input into it.",
             name=name,
-            zh="斜率公式里用的是 {name} 的输出，你代入的却是输入。",
         ),
     )
 
@@ -44,10 +38,7 @@ MULTIPLY = built_in_exercise(
         Mistake(
             "da",
             lambda v: v.dy * v.a,
-            Message(
-                "The two gradients have changed places. When a moves, what is it multiplied by?",
-                zh="两个梯度写反了。想一想：a 变动时，这个变动要乘以谁？",
-            ),
+            Message("The two gradients have changed places. When a moves, what is it multiplied by?"),
         ),
     ],
 )
@@ -61,25 +52,17 @@ RELU = built_in_exercise(
         Mistake(
             "dz",
             lambda v: v.dy,
-            Message(
-                "The gradient also passes where the ReLU is off. What is the slope there?",
-                zh="ReLU 关闭的地方，梯度也传过去了。那里的斜率是多少？",
-            ),
+            Message("The gradient also passes where the ReLU is off. What is the slope there?"),
         ),
         Mistake(
             "dz",
             lambda v: np.maximum(v.dy, 0),
-            Message(
-                "The gate is opened by the sign of dy. It is z that decides.",
-                zh="你是按 dy 的正负来开关的，可是做决定的应当是 z。",
-            ),
+            Message("The gate is opened by the sign of dy. It is z that decides."),
         ),
         Mistake(
             "dz",
             lambda v: v.dy * v.y,
-            Message(
-                "dy is multiplied by the output, and not by the slope.", zh="dy 乘的是输出，而不是斜率。"
-            ),
+            Message("dy is multiplied by the output, and not by the slope."),
         ),
     ],
 )
@@ -93,10 +76,7 @@ SIGMOID = built_in_exercise(
         Mistake(
             "y",
             lambda v: 1 - v.y,
-            Message(
-                "The curve is mirrored. Look at the sign in the exponent.",
-                zh="曲线左右颠倒了，检查指数里的正负号。",
-            ),
+            Message("The curve is mirrored. Look at the sign in the exponent."),
         ),
         _slope_from_input("sigmoid", lambda z: z * (1 - z)),
         Mistake("dz", lambda v: v.dy * (1 - v.y), SLOPE_LACKS_FACTOR),
@@ -114,12 +94,12 @@ TANH = built_in_exercise(
         Mistake(
             "dz",
             lambda v: v.dy * v.y * (1 - v.y),
-            Message("That is the sigmoid's slope.", zh="这是 sigmoid 的斜率。"),
+            Message("That is the sigmoid's slope."),
         ),
         Mistake(
             "dz",
             lambda v: v.dy * (1 - v.y),
-            Message("A square is missing from the slope.", zh="斜率里少了一个平方。"),
+            Message("A square is missing from the slope."),
         ),
     ],
 )
@@ -133,10 +113,7 @@ ADD = built_in_exercise(
         Mistake(
             "da",
             lambda v: v.dy / 2,
-            Message(
-                "A gradient is not shared out. If a rises by 1, how far does the sum rise?",
-                zh="梯度不是两家平分的。a 增加 1，和会增加多少？",
-            ),
+            Message("A gradient is not shared out. If a rises by 1, how far does the sum rise?"),
         ),
     ],
 )
@@ -154,40 +131,28 @@ LINEAR = built_in_exercise(
         Mistake(
             "y",
             lambda v: v.x @ v.weight + v.bias,
-            Message(
-                "A neuron's weights are a row of W, and you have used a column.",
-                zh="一个神经元的权重是 W 的一行，你用的却是一列。",
-            ),
+            Message("A neuron's weights are a row of W, and you have used a column."),
         ),
-        Mistake("y", lambda v: v.y - v.bias, Message("The bias is missing.", zh="漏了偏置。")),
+        Mistake("y", lambda v: v.y - v.bias, Message("The bias is missing.")),
         Mistake(
             "y",
             lambda v: v.x * v.weight.T + v.bias,
-            Message("`*` multiplies cell by cell, and adds nothing up.", zh="`*` 只是逐格相乘，不会求和。"),
+            Message("`*` multiplies cell by cell, and adds nothing up."),
         ),
         Mistake(
             "dx",
             lambda v: v.dy @ v.weight.T,
-            Message(
-                "W is turned the wrong way. Which of its axes runs over the neurons?",
-                zh="W 的方向反了。它的哪一个轴对应神经元？",
-            ),
+            Message("W is turned the wrong way. Which of its axes runs over the neurons?"),
         ),
         Mistake(
             "dbias",
             lambda v: v.dy.sum(axis=1),
-            Message(
-                "A wrong axis. Each neuron has a bias, which meets every example.",
-                zh="轴选错了。每个神经元有一个偏置，它遇到的是所有样本。",
-            ),
+            Message("A wrong axis. Each neuron has a bias, which meets every example."),
         ),
         Mistake(
             "dbias",
             lambda v: v.dy.sum() + 0 * v.bias,
-            Message(
-                "All the cells were added into one number. Each neuron needs its own.",
-                zh="所有格子被加成了一个数，而每个神经元应当各有一个。",
-            ),
+            Message("All the cells were added into one number. Each neuron needs its own."),
         ),
     ],
     parameter_count=2,
@@ -208,23 +173,17 @@ GELU_TANH = built_in_exercise(
         Mistake(
             "dz",
             lambda v: v.dy * _gelu_slope(v.z, 0),
-            Message(
-                "z comes into the product twice, and its path through the tanh is missing.",
-                zh="z 在乘积里出现了两次，漏了经过 tanh 的那条路径。",
-            ),
+            Message("z comes into the product twice, and its path through the tanh is missing."),
         ),
         Mistake(
             "dz",
             lambda v: v.dy * _gelu_slope(v.z, 1),
-            Message(
-                "The chain stops at the tanh. What is inside it has a slope too.",
-                zh="链式法则在 tanh 处就停了，它里面的式子也有斜率。",
-            ),
+            Message("The chain stops at the tanh. What is inside it has a slope too."),
         ),
         Mistake(
             "dz",
             lambda v: v.dy * _gelu_slope(v.z, SLOPE * (1 + CUBIC * v.z**2)),
-            Message("Look again at the slope of z³.", zh="再看看 z³ 的斜率。"),
+            Message("Look again at the slope of z³."),
         ),
     ],
 )

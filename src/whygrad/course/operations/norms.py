@@ -13,10 +13,8 @@ from whygrad.course.operations.common import built_in_exercise, wrong_axis
 from whygrad.messages import Message
 from whygrad.ops.norm import EPSILON
 
-NO_SPREAD = Message(
-    "The row has almost no spread, so ε matters.", zh="这一行几乎没有起伏，ε 的作用就显出来了。"
-)
-OTHER_EPSILON = Message("Some published models have another ε.", zh="有些公开的模型使用别的 ε。")
+NO_SPREAD = Message("The row has almost no spread, so ε matters.")
+OTHER_EPSILON = Message("Some published models have another ε.")
 
 
 def _row_mean(x: Array) -> Array:
@@ -55,7 +53,7 @@ LAYER_NORM = built_in_exercise(
         Mistake(
             "y",
             lambda v: (v.x - _row_mean(v.x)) / (v.x.var(-1, keepdims=True) + EPSILON) * v.gain + v.bias,
-            Message("It is divided by the variance, with no root.", zh="除的是方差，没有开根号。"),
+            Message("It is divided by the variance, with no root."),
         ),
         Mistake(
             "y",
@@ -63,49 +61,40 @@ LAYER_NORM = built_in_exercise(
                 (v.x - _row_mean(v.x)) / np.sqrt(v.x.var(-1, ddof=1, keepdims=True) + EPSILON) * v.gain
                 + v.bias
             ),
-            Message(
-                "The variance is a sum over n − 1. Here it is a plain mean.",
-                zh="你的方差除以了 n − 1，这里要的是普通的平均值。",
-            ),
+            Message("The variance is a sum over n − 1. Here it is a plain mean."),
         ),
         Mistake(
             "y",
             lambda v: (v.x - _row_mean(v.x)) / (v.x.std(-1, keepdims=True) + EPSILON) * v.gain + v.bias,
-            Message("ε belongs under the root.", zh="ε 应当放在根号里面。"),
+            Message("ε belongs under the root."),
         ),
         wrong_axis("y", lambda v: (v.x - v.x.mean(0)) / np.sqrt(v.x.var(0) + EPSILON) * v.gain + v.bias),
         Mistake(
             "dx",
             partial(_dx_by_some_paths, centred=True, through_mean=False, through_variance=False),
-            Message(
-                "Only the direct path is counted. x also moves its row's mean and variance.",
-                zh="只算了直接的那条路径。x 还会改变这一行的均值和方差。",
-            ),
+            Message("Only the direct path is counted. x also moves its row's mean and variance."),
         ),
         Mistake(
             "dx",
             partial(_dx_by_some_paths, centred=True, through_mean=True, through_variance=False),
-            Message("The path through the variance is missing.", zh="漏了经过方差的那条路径。"),
+            Message("The path through the variance is missing."),
         ),
         Mistake(
             "dx",
             partial(_dx_by_some_paths, centred=True, through_mean=False, through_variance=True),
-            Message("The path through the mean is missing.", zh="漏了经过均值的那条路径。"),
+            Message("The path through the mean is missing."),
         ),
         Mistake(
             "dx",
             partial(
                 _dx_by_some_paths, centred=True, through_mean=True, through_variance=True, through_gain=False
             ),
-            Message("The gradient did not pass through the gain.", zh="梯度没有经过 gain。"),
+            Message("The gradient did not pass through the gain."),
         ),
         Mistake(
             "dgain",
             lambda v: (v.dy * v.x).sum(axis=0),
-            Message(
-                "The gain does not multiply x itself. What does it multiply?",
-                zh="gain 乘的并不是 x 本身，那是什么？",
-            ),
+            Message("The gain does not multiply x itself. What does it multiply?"),
         ),
     ],
     parameter_count=2,
@@ -125,23 +114,17 @@ RMS_NORM = built_in_exercise(
         Mistake(
             "y",
             lambda v: reference_ops.layer_norm(v.x, v.gain, 0)[0],
-            Message("This norm subtracts no mean.", zh="这种规范化不减均值。"),
+            Message("This norm subtracts no mean."),
         ),
         Mistake(
             "dx",
             partial(_dx_by_some_paths, centred=False, through_mean=False, through_variance=False),
-            Message(
-                "x also moves its row's size, and that path is missing.",
-                zh="x 还会改变这一行的均方根，漏了这条路径。",
-            ),
+            Message("x also moves its row's size, and that path is missing."),
         ),
         Mistake(
             "dx",
             partial(_dx_by_some_paths, centred=False, through_mean=True, through_variance=True),
-            Message(
-                "No mean was subtracted, so there is no path through it.",
-                zh="前向没有减均值，也就没有经过均值的路径。",
-            ),
+            Message("No mean was subtracted, so there is no path through it."),
         ),
     ],
     parameter_count=1,

@@ -33,17 +33,14 @@ JOINED = Exercise(
             1.0,
             1001.0,
             1.0,
-            edge=Message("e¹⁰⁰⁰ does not fit in a float.", zh="e¹⁰⁰⁰ 超出了浮点数的范围。"),
+            edge=Message("e¹⁰⁰⁰ does not fit in a float."),
         ),
     ],
     mistakes=[
         Mistake(
             "y",
             lambda v: (v.y[0], v.total_a + v.total_b),
-            Message(
-                "The two totals are measured from different tops.",
-                zh="两个总和是相对于不同的最大值算的，不能直接相加。",
-            ),
+            Message("The two totals are measured from different tops."),
         ),
     ],
 )
@@ -65,10 +62,7 @@ ROUNDED = Exercise(
         Mistake(
             "y",
             lambda v: np.round(v.x * 2**v.bits) / 2**v.bits,
-            Message(
-                "This keeps so many bits after the point. A float counts them from its first 1.",
-                zh="你保留的是小数点后的位数，而浮点数是从第一个 1 开始数的。",
-            ),
+            Message("This keeps so many bits after the point. A float counts them from its first 1."),
         ),
     ],
 )

@@ -20,7 +20,7 @@ XOR_PROBLEM = (
     random_array(1, 3),
     random_array(1),
 )
-WALKS_UPHILL = Message("It walks uphill.", zh="方向反了，这是在往上爬。")
+WALKS_UPHILL = Message("It walks uphill.")
 
 
 def cube(x: Array) -> tuple[Array, Backward]:
@@ -37,10 +37,7 @@ CUBE = Exercise(
         Mistake(
             "dx",
             lambda v: v.dy * 3 * v.x,
-            Message(
-                "Multiply out (x + h)³, and see which terms have just one h.",
-                zh="把 (x + h)³ 展开，看看哪些项只含一个 h。",
-            ),
+            Message("Multiply out (x + h)³, and see which terms have just one h."),
         ),
     ],
 )
@@ -62,23 +59,17 @@ DESCEND = Exercise(
         Mistake(
             "y",
             lambda v: descend(v.w, v.rate / 2, v.steps),
-            Message("The slope is half of what it should be.", zh="斜率只有应有的一半。"),
+            Message("The slope is half of what it should be."),
         ),
         Mistake(
             "y",
             lambda v: descend(v.w, v.rate * v.steps, 1),
-            Message(
-                "The slope was worked out once. It changes at every step.",
-                zh="斜率只算了一次，可是每走一步它都会变。",
-            ),
+            Message("The slope was worked out once. It changes at every step."),
         ),
         Mistake(
             "y",
             lambda v: descend(v.w, v.rate, 1),
-            Message(
-                "It stops after one step. Is `return` inside the loop?",
-                zh="只走了一步。`return` 是不是写在循环里面了？",
-            ),
+            Message("It stops after one step. Is `return` inside the loop?"),
         ),
     ],
 )
@@ -108,15 +99,12 @@ NEURON_STEP = Exercise(
         Mistake(
             "y",
             lambda v: neuron_step(v.w, v.b, v.x, v.target, v.rate / 2),
-            Message("The loss's slope lacks a factor.", zh="损失的斜率少了一个因子。"),
+            Message("The loss's slope lacks a factor."),
         ),
         Mistake(
             "y",
             _step_without_sigmoid_slope,
-            Message(
-                "The chain has three links, and the sigmoid's is missing.",
-                zh="这条链有三环，漏了 sigmoid 那一环。",
-            ),
+            Message("The chain has three links, and the sigmoid's is missing."),
         ),
     ],
 )
@@ -145,12 +133,12 @@ TWO_NEURONS = Exercise(
         Mistake(
             "dx",
             lambda v: v.dx / v.w2,
-            Message("The gradient did not pass through w2.", zh="梯度没有经过 w2。"),
+            Message("The gradient did not pass through w2."),
         ),
         Mistake(
             "dx",
             lambda v: v.dx / (1 - np.tanh(v.w1 * v.x) ** 2),
-            Message("The gradient did not pass through the first tanh.", zh="梯度没有经过第一个 tanh。"),
+            Message("The gradient did not pass through the first tanh."),
         ),
     ],
 )
@@ -172,12 +160,12 @@ FORK = Exercise(
         Mistake(
             "dx",
             lambda v: v.dy * np.tanh(v.x),
-            Message("The path through the tanh is missing.", zh="漏了经过 tanh 的那条路径。"),
+            Message("The path through the tanh is missing."),
         ),
         Mistake(
             "dx",
             lambda v: v.dx - v.dy * np.tanh(v.x),
-            Message("The direct path is missing.", zh="漏了直接的那条路径。"),
+            Message("The direct path is missing."),
         ),
     ],
 )
@@ -196,20 +184,18 @@ DEAD = Exercise(
     cases=[
         case([[1, -1], [-2, -3]]),
         case([[-1, 2, -1], [-1, 1, 3]]),
-        case([[0, 1], [-1, 0]], edge=Message("At 0 a ReLU is off.", zh="z 为 0 时，ReLU 是关闭的。")),
+        case([[0, 1], [-1, 0]], edge=Message("At 0 a ReLU is off.")),
     ],
     mistakes=[
         Mistake(
             "y",
             lambda v: (v.z <= 0).all(axis=1),
-            Message("A wrong axis: a neuron is a column.", zh="轴选错了：一个神经元是一列。"),
+            Message("A wrong axis: a neuron is a column."),
         ),
         Mistake(
             "y",
             lambda v: (v.z <= 0).any(axis=0),
-            Message(
-                "A neuron that is off on only some rows is alive.", zh="只在某几行上关闭的神经元还活着。"
-            ),
+            Message("A neuron that is off on only some rows is alive."),
         ),
     ],
 )
@@ -278,10 +264,7 @@ TRAINING_LOOP = Exercise(
             lambda v: _train_xor(
                 v.x, v.targets, [v.w1, v.b1, v.w2, v.b2], v.rate, v.steps, zero_gradients=False
             ),
-            Message(
-                "The gradients pile up from step to step. They must start from 0 each time.",
-                zh="梯度在一步步地累积。每一步都要从 0 开始。",
-            ),
+            Message("The gradients pile up from step to step. They must start from 0 each time."),
         ),
         Mistake("w1", lambda v: 2 * v.w1 - v.new_w1, WALKS_UPHILL),
     ],

@@ -34,12 +34,12 @@ VOCABULARY = Exercise(
         Mistake(
             "y",
             lambda v: vocabulary(v.text, v.least + 1),
-            Message("A count of exactly `least` is enough.", zh="次数恰好等于 `least` 的也要收进来。"),
+            Message("A count of exactly `least` is enough."),
         ),
         Mistake(
             "y",
             lambda v: v.y[len(SPECIAL_TOKENS) :],
-            Message("The four special tokens are missing.", zh="漏了四个特殊词元。"),
+            Message("The four special tokens are missing."),
         ),
     ],
 )
@@ -74,22 +74,19 @@ PRECISION = Exercise(
             ["Hi"],
             ["Hi"],
             2,
-            edge=Message("It is too short to have any run of n words.", zh="译文太短，凑不出连续的 n 个词。"),
+            edge=Message("It is too short to have any run of n words."),
         ),
     ],
     mistakes=[
         Mistake(
             "y",
             lambda v: precision(v.reference, v.translation, v.n),
-            Message("It is divided by the reference's count.", zh="分母用成了参考译文的个数。"),
+            Message("It is divided by the reference's count."),
         ),
         Mistake(
             "y",
             _unclipped_precision,
-            Message(
-                "A run of the reference was matched more often than it occurs there.",
-                zh="参考译文里的同一处被反复匹配了。",
-            ),
+            Message("A run of the reference was matched more often than it occurs there."),
         ),
     ],
 )
@@ -114,7 +111,7 @@ COMMONEST_PAIR = Exercise(
         case([["a", "b"], ["c", "a", "b"], ["c", "d"], ["c", "d"], ["c", "d"]]),
         case(
             [["a"], ["b"], ["a"], ["b"], ["c", "d"]],
-            edge=Message("A pair never spans two words.", zh="一对不能跨在两个词之间。"),
+            edge=Message("A pair never spans two words."),
         ),
     ],
 )
@@ -143,7 +140,7 @@ MERGE = Exercise(
         case(
             ["a", "a", "a"],
             ("a", "a"),
-            edge=Message("A piece can be used only once.", zh="一个片段只能用一次。"),
+            edge=Message("A piece can be used only once."),
         ),
     ],
 )
@@ -174,15 +171,12 @@ EXTEND = Exercise(
         Mistake(
             "y",
             lambda v: extend([(text, 1) for text, _ in v.beams], v.following, v.width),
-            Message("The beginning's own probability is left out.", zh="漏乘了开头部分自己的概率。"),
+            Message("The beginning's own probability is left out."),
         ),
         Mistake(
             "y",
             lambda v: [extend([beam], v.following, 1)[0] for beam in v.beams],
-            Message(
-                "Each beginning kept its best. They should all compete.",
-                zh="每个开头各留了一个最好的，而它们应当放在一起比。",
-            ),
+            Message("Each beginning kept its best. They should all compete."),
         ),
     ],
 )
@@ -205,12 +199,12 @@ NUCLEUS = Exercise(
         Mistake(
             "y",
             lambda v: v.p * (v.y > 0),
-            Message("What is left no longer adds up to 1.", zh="剩下的概率加起来不是 1 了。"),
+            Message("What is left no longer adds up to 1."),
         ),
         Mistake(
             "y",
             lambda v: np.sort(v.y)[::-1],
-            Message("The tokens have changed places.", zh="词元的顺序被打乱了。"),
+            Message("The tokens have changed places."),
         ),
     ],
 )

@@ -15,9 +15,7 @@ from whygrad.course.exercise import Exercise, Mistake, Values, case, random_arra
 from whygrad.messages import Message
 from whygrad.ops.updates import ADAM_EPSILON, adam
 
-VARIANCE_FOR_SCALE = Message(
-    "Multiplying by s multiplies the variance by s².", zh="乘以 s，方差会变成 s² 倍。"
-)
+VARIANCE_FOR_SCALE = Message("Multiplying by s multiplies the variance by s².")
 
 
 def he(noise: Array) -> Array:
@@ -35,9 +33,7 @@ HE = Exercise(
         Mistake(
             "y",
             lambda v: he(v.noise.T).T,
-            Message(
-                "It counts the neurons, and not their inputs.", zh="你数的是神经元的个数，而不是输入的个数。"
-            ),
+            Message("It counts the neurons, and not their inputs."),
         ),
         Mistake("y", lambda v: v.noise * 2 / v.noise.shape[1], VARIANCE_FOR_SCALE),
     ],
@@ -77,17 +73,12 @@ MOMENTUM = Exercise(
         Mistake(
             "value",
             lambda v: v.value - v.rate * v.gradient,
-            Message(
-                "The step follows the gradient, and not the velocity.", zh="这一步跟的是梯度，而不是速度。"
-            ),
+            Message("The step follows the gradient, and not the velocity."),
         ),
         Mistake(
             "value",
             lambda v: v.value - v.rate * (v.beta * v.velocity + v.gradient),
-            Message(
-                "The velocity is a mean: its two shares add up to 1.",
-                zh="速度是平均值，两份权重加起来应当等于 1。",
-            ),
+            Message("The velocity is a mean: its two shares add up to 1."),
         ),
     ],
 )
@@ -129,38 +120,29 @@ ADAM = Exercise(
             0.0,
             (0.9, 0.99),
             1,
-            edge=Message(
-                "A token that is not in the batch has a gradient of 0.",
-                zh="没有出现在批量里的词元，梯度是 0。",
-            ),
+            edge=Message("A token that is not in the batch has a gradient of 0."),
         ),
     ],
     mistakes=[
         Mistake(
             "value",
             lambda v: _faulty_adam(v, bias_correction=False),
-            Message(
-                "The two means are not corrected for having started at 0.",
-                zh="两个平均值都是从 0 起步的，没有做偏差修正。",
-            ),
+            Message("The two means are not corrected for having started at 0."),
         ),
         Mistake(
             "value",
             lambda v: _faulty_adam(v, root=False),
-            Message("It is divided by the mean square, with no root.", zh="除的是平方的平均值，没有开根号。"),
+            Message("It is divided by the mean square, with no root."),
         ),
         Mistake(
             "value",
             lambda v: _faulty_adam(v, weight_decay=False),
-            Message("decay is not used.", zh="没有用到 decay。"),
+            Message("decay is not used."),
         ),
         Mistake(
             "first",
             lambda v: v.new_first / (1 - v.betas[0] ** v.step),
-            Message(
-                "The corrected mean was stored. The correction is for this step alone.",
-                zh="存回去的是修正后的值，可是修正只用于这一步。",
-            ),
+            Message("The corrected mean was stored. The correction is for this step alone."),
         ),
     ],
 )
@@ -185,10 +167,7 @@ SMOOTHED = Exercise(
             lambda v: np.where(
                 np.arange(v.classes) == v.target, 1 - v.smoothing, v.smoothing / (v.classes - 1)
             ),
-            Message(
-                "The right class gets its part of the spread share too.",
-                zh="匀出来的那一份，正确的类别也有份。",
-            ),
+            Message("The right class gets its part of the spread share too."),
         ),
     ],
 )

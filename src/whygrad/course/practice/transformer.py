@@ -38,15 +38,12 @@ POSITIONS = Exercise(
         Mistake(
             "y",
             lambda v: np.hstack([v.y[:, ::2], v.y[:, 1::2]]),
-            Message(
-                "All the sines come first. They should take turns with the cosines.",
-                zh="正弦全排在了前面，应当和余弦交替排列。",
-            ),
+            Message("All the sines come first. They should take turns with the cosines."),
         ),
         Mistake(
             "y",
             lambda v: positions(v.length + 1, v.width)[1:],
-            Message("Positions count from 0.", zh="位置从 0 开始数。"),
+            Message("Positions count from 0."),
         ),
     ],
 )
@@ -87,15 +84,12 @@ ATTENTION = Exercise(
         Mistake(
             "y",
             lambda values: attention(values.q, values.k, values.v, np.ones_like(values.allowed))[0],
-            Message("The mask is not used.", zh="没有用到掩码。"),
+            Message("The mask is not used."),
         ),
         Mistake(
             "y",
             _mask_after_softmax,
-            Message(
-                "The mask comes after softmax, so the shares no longer add up to 1.",
-                zh="掩码放在了 softmax 之后，权重加起来就不是 1 了。",
-            ),
+            Message("The mask comes after softmax, so the shares no longer add up to 1."),
         ),
     ],
 )
@@ -117,8 +111,7 @@ SPLIT = Exercise(
             "y",
             lambda v: v.x.reshape(v.y.shape),
             Message(
-                "The shape is right, but a head got whole tokens. It should get some columns of every token.",
-                zh="形状对了，可是每个头分到的是几个完整的词元，而它应当分到每个词元的几列。",
+                "The shape is right, but a head got whole tokens. It should get some columns of every token."
             ),
         ),
     ],
@@ -193,33 +186,27 @@ BLOCK = Exercise(
             "dx",
             lambda v: _faulty_block_dx(v, attention_skip=False),
             Message(
-                "A value that forks gets the sum of what comes back. The way round attention is missing.",
-                zh="分叉处的梯度是各路之和。漏了绕过注意力的那一路。",
+                "A value that forks gets the sum of what comes back. The way round attention is missing."
             ),
         ),
         Mistake(
             "dx",
             lambda v: _faulty_block_dx(v, feed_forward_skip=False),
             Message(
-                "A value that forks gets the sum of what comes back. The way round feed-forward is missing.",
-                zh="分叉处的梯度是各路之和。漏了绕过前馈网络的那一路。",
+                "A value that forks gets the sum of what comes back. The way round feed-forward is missing."
             ),
         ),
         Mistake(
             "dx",
             lambda v: _faulty_block_dx(v, attention_skip=False, feed_forward_skip=False),
             Message(
-                "A value that forks gets the sum of what comes back. The way round each branch is missing.",
-                zh="分叉处的梯度是各路之和。漏了绕过两个分支的那一路。",
+                "A value that forks gets the sum of what comes back. The way round each branch is missing."
             ),
         ),
         Mistake(
             "dx",
             lambda v: _faulty_block_dx(v, through_queries_and_keys=False),
-            Message(
-                "Q, K and V all read the same rows, and only V's gradient comes back to them.",
-                zh="Q、K、V 读的是同一个输入，却只有 V 的梯度传了回去。",
-            ),
+            Message("Q, K and V all read the same rows, and only V's gradient comes back to them."),
         ),
     ],
     parameter_count=5,

@@ -12,12 +12,12 @@ from whygrad.messages import Message, in_context
 Pair = tuple[str, str]  # a source and its target
 
 # The reasons to skip a pair. Their English is also their key in JSON output.
-BLANK = in_context("reason to skip a pair", "blank", zh="有一边为空")
-TOO_LONG = in_context("reason to skip a pair", "too long", zh="过长")
-UNTRANSLATED = in_context("reason to skip a pair", "untranslated", zh="未翻译")
-LOPSIDED = in_context("reason to skip a pair", "lopsided", zh="长度悬殊")
-DUPLICATE = in_context("reason to skip a pair", "duplicate", zh="重复")
-EXTRA_CELLS = in_context("reason to skip a pair", "extra cells", zh="单元格过多")
+BLANK = in_context("reason to skip a pair", "blank")
+TOO_LONG = in_context("reason to skip a pair", "too long")
+UNTRANSLATED = in_context("reason to skip a pair", "untranslated")
+LOPSIDED = in_context("reason to skip a pair", "lopsided")
+DUPLICATE = in_context("reason to skip a pair", "duplicate")
+EXTRA_CELLS = in_context("reason to skip a pair", "extra cells")
 
 MAX_TEXT_CHARACTERS = 1000
 MAX_LENGTH_RATIO = 4  # A pair is lopsided if its ratio of lengths is so many times off the corpus's median.

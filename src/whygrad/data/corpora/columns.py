@@ -157,15 +157,10 @@ def choose_columns(columns: list[Column], name: str, source: str | None, target:
             "{name} does not seem to hold {languages}.",
             name=name,
             languages=join(filter(None, [source, target]), AND),
-            zh="{name} 里似乎没有 {languages}。",
         )
         raise OtherLanguages(_with_choices(problem, usable))
     if any(pair_score == scores[best] and set(pair) != set(best) for pair, pair_score in scores.items()):
-        problem = Message(
-            "{name} has more than two columns that could hold the pairs.",
-            name=name,
-            zh="{name} 里可能是句对的列不止两列。",
-        )
+        problem = Message("{name} has more than two columns that could hold the pairs.", name=name)
         raise InputError(_with_choices(problem, usable))
     return best
 
@@ -186,7 +181,6 @@ def _find_usable_columns(columns: list[Column], name: str) -> list[Column]:
                 "{name} has only one column of text. Put a tab between each sentence and its translation, "
                 "or name a second file with the translations.",
                 name=name,
-                zh="{name} 只有一列文本。请用制表符隔开每个句子和它的译文，或者再给出一个存放译文的文件。",
             )
         )
     return usable
@@ -205,10 +199,7 @@ def find_named_columns(columns: list[Column], name: str, wanted: str) -> ColumnP
         chosen += _columns_named(columns, word)
     if len(words) != 2 or len(chosen) != 2 or chosen[0] is chosen[1]:
         problem = Message(
-            "{option} does not name two columns of {name}.",
-            option=Option("--columns", wanted),
-            name=name,
-            zh="{option} 没有指明 {name} 里的两列。",
+            "{option} does not name two columns of {name}.", option=Option("--columns", wanted), name=name
         )
         raise InputError(_with_choices(problem, columns))
     return chosen[0], chosen[1]
@@ -254,6 +245,5 @@ def _with_choices(problem: Message, columns: list[Column]) -> Message:
     choices = Message(
         "Choose with {--from} and {--to}, or with {--columns SOURCE,TARGET}:{columns}",
         columns="".join(f"\n  {column}" for column in columns[:MAX_COLUMNS_SHOWN]),
-        zh="请用 {--from} 和 {--to}，或者用 {--columns SOURCE,TARGET} 来选择：{columns}",
     )
     return join([problem, choices], SENTENCE_SPACE)

@@ -70,13 +70,7 @@ class Corpus:
     def describe_skipped(self) -> Message:
         """Count the skipped pairs by reason: "3 blank, 1 duplicate". The message is empty if there are none."""
         counts = [
-            in_context(
-                "pairs skipped",
-                "{count:,} {reason}",
-                count=len(lines),
-                reason=reason,
-                zh="{count:,} 对{reason}",
-            )
+            in_context("pairs skipped", "{count:,} {reason}", count=len(lines), reason=reason)
             for reason, lines in self.skipped.items()
         ]
         return join(counts, CLAUSE_COMMA)
@@ -112,11 +106,7 @@ def read_corpus(
     result = Corpus(name, location=[name] if is_named else [str(path.absolute()) for path in paths])
     if is_named and paths[0].is_dir():
         result.notes.append(
-            Message(
-                "{name} is a corpus's name; for the folder of that name, write ./{name}",
-                name=name,
-                zh="{name} 是一个语料的名字；如果指的是同名的文件夹，请写成 ./{name}",
-            )
+            Message("{name} is a corpus's name; for the folder of that name, write ./{name}", name=name)
         )
     if is_named and name in CREDITS:
         source, target = choose_languages(name, source, target)
@@ -144,7 +134,7 @@ def read_corpus(
 def _name_corpus(paths: Sequence[str]) -> str:
     """Return what messages call a corpus. One that has no path is a list of pairs from Python."""
     if not any(paths) and len(paths) < 2:
-        return Message("The list", zh="给出的列表")
+        return Message("The list")
     if len(paths) == 1:
         return paths[0]
     if len(paths) == 2:
@@ -199,9 +189,7 @@ class _CorpusBuilder:
             else:
                 encodings += [file.encoding for file in part.files if file.encoding]
         if not self.corpus.paths:
-            problem = Message(
-                "No file in {name} holds the pairs.", name=self.corpus.name, zh="{name} 里没有文件含有句对。"
-            )
+            problem = Message("No file in {name} holds the pairs.", name=self.corpus.name)
             raise InputError(join([problem, *refusals[:1]], SENTENCE_SPACE))
         self.corpus.encoding = ", ".join(dict.fromkeys(encodings)) or None
         self.corpus.notes += locator.notes
@@ -235,9 +223,7 @@ class _CorpusBuilder:
         top = list(islice(rows, SAMPLE_ROWS))
         sample = [cells for _, cells in top]
         if len(top) < SAMPLE_ROWS and not any(map(str.strip, chain.from_iterable(sample))):
-            raise NotACorpus(
-                Message("{name} is empty: it has no pairs.", name=name, zh="{name} 是空的，没有句对。")
-            )
+            raise NotACorpus(Message("{name} is empty: it has no pairs.", name=name))
         columns = describe_columns(grid.header, sample)
         if part and part.is_optional and not grid.is_for_translators:
             _check_holds_sentences(name, part, columns, len(top))
@@ -276,7 +262,6 @@ class _CorpusBuilder:
                     source=source or "?",
                     target=target or "?",
                     name=name,
-                    zh="{corpus} 里混有不同的语言：{first_file} 是 {source} → {target}，而 {name} 是别的语言。请用 {--from} 和 {--to} 选择。",
                 )
             ) from None
         if not self.is_named and (note := _note_direction(name, first, second, source, target)):
@@ -300,7 +285,6 @@ class _CorpusBuilder:
                         name=name,
                         language=language,
                         column=str(column),
-                        zh="请检查 {name} 的各列：这一列看起来不像 {language}。{column}",
                     )
                 )
 
@@ -311,7 +295,7 @@ def _check_holds_sentences(name: str, part: Part, columns: list[Column], row_cou
         return
     is_settings = part.files[0].suffix == ".json" and row_count == 1
     if is_settings or not any(column.is_text() for column in columns):
-        raise NotACorpus(Message("{name} holds no sentences.", name=name, zh="{name} 里没有句子。"))
+        raise NotACorpus(Message("{name} holds no sentences.", name=name))
 
 
 def _note_direction(
@@ -325,7 +309,6 @@ def _note_direction(
             "{name} has the languages the other way round, so the source is column {column}",
             name=name,
             column=str(first),
-            zh="{name} 里两种语言的顺序是反的，所以源语言取这一列：{column}",
         )
     if source != target and pair_fit(first, second, source, target) == pair_fit(
         second, first, source, target
@@ -334,7 +317,6 @@ def _note_direction(
             "Nothing in {name} tells its languages apart, so the source is taken to be column {column}",
             name=name,
             column=str(first),
-            zh="从 {name} 里看不出哪一列是哪种语言，所以把这一列当作源语言：{column}",
         )
     return None
 
@@ -343,19 +325,11 @@ def _note_files_left_out(without_pairs: list[str], in_other_languages: list[str]
     notes = []
     if without_pairs:
         notes.append(
-            Message(
-                "Left out, as no pairs could be read: {names}.",
-                names=list_names(without_pairs),
-                zh="这些文件里读不出句对，没有使用：{names}。",
-            )
+            Message("Left out, as no pairs could be read: {names}.", names=list_names(without_pairs))
         )
     if in_other_languages:
         notes.append(
-            Message(
-                "Left out, as the languages are others: {names}.",
-                names=list_names(in_other_languages),
-                zh="这些文件是别的语言，没有使用：{names}。",
-            )
+            Message("Left out, as the languages are others: {names}.", names=list_names(in_other_languages))
         )
     return notes
 
@@ -413,7 +387,6 @@ def _refuse_if_untranslated(corpus: Corpus) -> None:
                 "{name} is untranslated: all of its {count:,} targets are empty, fuzzy or not yet reviewed.",
                 name=corpus.name,
                 count=len(corpus.pairs),
-                zh="{name} 还没有翻译：全部 {count:,} 条译文都是空的、标为 fuzzy 的或者尚未审校的。",
             )
         )
 
@@ -427,7 +400,6 @@ def _note_extra_cells(corpus: Corpus) -> None:
                 "{name}, line {line}: more cells than the other rows have.",
                 name=corpus.files[positions[0]] if corpus.files else corpus.name,
                 line=corpus.lines[positions[0]],
-                zh="{name} 第 {line} 行：单元格比其他行多。",
             )
         )
 
@@ -451,21 +423,11 @@ def _skip_faulty_pairs(corpus: Corpus, is_monolingual: bool) -> None:
 def _describe_empty_corpus(corpus: Corpus) -> Message:
     """Say why cleaning left no pair."""
     if not corpus.skipped:
-        return Message(
-            "No pair is left in {name}: the two columns are empty.",
-            name=corpus.name,
-            zh="{name} 里没有可用的句对：这两列都是空的。",
-        )
+        return Message("No pair is left in {name}: the two columns are empty.", name=corpus.name)
     problem = Message(
-        "No pair is left in {name}: {counts}.",
-        name=corpus.name,
-        counts=corpus.describe_skipped(),
-        zh="{name} 里没有可用的句对：{counts}。",
+        "No pair is left in {name}: {counts}.", name=corpus.name, counts=corpus.describe_skipped()
     )
     if UNTRANSLATED not in corpus.skipped:
         return problem
-    hint = Message(
-        "If copying is the task, give {--from} and {--to} the same language.",
-        zh="如果任务就是原样复制，请给 {--from} 和 {--to} 指定同一种语言。",
-    )
+    hint = Message("If copying is the task, give {--from} and {--to} the same language.")
     return join([problem, hint], SENTENCE_SPACE)

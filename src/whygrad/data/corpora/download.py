@@ -42,13 +42,9 @@ MULTI30K_URL = "https://raw.githubusercontent.com/multi30k/dataset/master/data/t
 MULTI30K_SPLITS = {"multi30k": "train", "multi30k-val": "val", "multi30k-test": "test_2016_flickr"}
 MULTI30K_LANGUAGES = ["cs", "de", "en", "fr"]
 
-TATOEBA_CREDIT = Message(
-    "Sentences by the contributors to tatoeba.org (CC BY 2.0 FR), as packaged by OPUS.",
-    zh="句子来自 tatoeba.org 的贡献者（CC BY 2.0 FR），由 OPUS 整理。",
-)
+TATOEBA_CREDIT = Message("Sentences by the contributors to tatoeba.org (CC BY 2.0 FR), as packaged by OPUS.")
 MULTI30K_CREDIT = Message(
-    "Multi30k: Elliott, Frank, Sima'an and Specia (2016), for non-commercial research and education.",
-    zh="Multi30k：Elliott、Frank、Sima'an 和 Specia（2016），仅限非商业的研究和教学用途。",
+    "Multi30k: Elliott, Frank, Sima'an and Specia (2016), for non-commercial research and education."
 )
 # The corpora that can be downloaded, by name, with the credit that is shown whenever one is read.
 CREDITS = {"tatoeba": TATOEBA_CREDIT, **dict.fromkeys(MULTI30K_SPLITS, MULTI30K_CREDIT)}
@@ -79,7 +75,6 @@ def choose_languages(name: str, source: str | None, target: str | None) -> tuple
                 "{name} needs two different languages, such as {source} {--to en}.",
                 name=name,
                 source=Option("--from", usual),
-                zh="{name} 需要两种不同的语言，例如 {source} {--to en}。",
             )
         )
     if name in MULTI30K_SPLITS and not {source, target} <= set(MULTI30K_LANGUAGES):
@@ -89,7 +84,6 @@ def choose_languages(name: str, source: str | None, target: str | None) -> tuple
                 source=source,
                 target=target,
                 languages=join(MULTI30K_LANGUAGES, LIST_COMMA),
-                zh="multi30k 没有 {source}→{target}；它的语言有 {languages}。",
             )
         )
     return source, target
@@ -140,7 +134,6 @@ def _fetch(folder: str, base_url: str, filename: str) -> Path:
                 cause=_describe_failure(error),
                 url=url,
                 path=path,
-                zh="无法下载 {filename}：{cause}。\n请手动下载 {url}\n并保存为 {path}\n或者把 WHYGRAD_MIRROR 设为有这个文件的服务器。",
             )
         ) from None
     return path
@@ -155,7 +148,6 @@ def _check_cached(path: Path, url: str) -> None:
                 "{problem} Delete it, or replace it with {url}.",
                 problem=error.message if isinstance(error, InputError) else str(error),
                 url=url,
-                zh="{problem}请删除它，或者用 {url} 替换。",
             )
         ) from None
 
@@ -173,27 +165,22 @@ def _download_with_progress(url: str, path: Path) -> None:
 def _describe_failure(error: Exception) -> str:
     """Say in a clause why a download failed. The system's own errors keep their words."""
     if isinstance(error, InputError):
-        return Message("what arrived is not a whole archive", zh="收到的压缩包不完整")
+        return Message("what arrived is not a whole archive")
     response = getattr(error, "response", None)
     if response is not None:
         return Message(
-            "the server answered {status} {reason}",
-            status=response.status_code,
-            reason=response.reason,
-            zh="服务器返回了 {status} {reason}",
+            "the server answered {status} {reason}", status=response.status_code, reason=response.reason
         )
     if system_error := getattr(error, "strerror", None):
         return system_error
-    return Message(
-        "the server cannot be reached, or the connection broke", zh="无法连接服务器，或者连接中断了"
-    )
+    return Message("the server cannot be reached, or the connection broke")
 
 
 class _PoochProgressBar:
     """A Rich progress bar with the interface of tqdm's, which is what Pooch calls."""
 
     def __init__(self, progress: Progress, filename: str) -> None:
-        label = Message("Downloading {filename}", filename=filename, zh="正在下载 {filename}")
+        label = Message("Downloading {filename}", filename=filename)
         self.progress = progress
         self.task = progress.add_task(localized(label))
         self.total = 0  # Pooch sets this to the file's size in bytes.

@@ -150,7 +150,6 @@ def refuse_mixed_splits(groups: list[list[File]], root: Path) -> None:
                 "or the folder to read, once it is unpacked, and give validation pairs with {--valid}.",
                 root=root,
                 names=shown,
-                zh="{root} 里有本应分开使用的数据：{names}。请先解压，再指明要读的文件或文件夹，验证集用 {--valid} 给出。",
             )
         )
     raise InputError(
@@ -159,7 +158,6 @@ def refuse_mixed_splits(groups: list[list[File]], root: Path) -> None:
             "or the folder to read, and give validation pairs with {--valid}.",
             root=root,
             names=shown,
-            zh="{root} 里有本应分开使用的数据：{names}。请指明要读的文件或文件夹，验证集用 {--valid} 给出。",
         )
     )
 
@@ -190,7 +188,6 @@ def find_unwanted_catalogues(
                 "{name} holds catalogues in several languages: {languages}. Choose one with {--to}.",
                 name=name,
                 languages=list_names(sorted(chosen), MAX_LANGUAGES_SHOWN),
-                zh="{name} 里有多种语言的消息目录：{languages}。请用 {--to} 选择一种。",
             )
         )
     note = Message(
@@ -198,7 +195,6 @@ def find_unwanted_catalogues(
         chosen=list_names(list(chosen)),
         name=name,
         others=list_names(sorted(present - chosen)),
-        zh="只读了 {name} 里 {chosen} 的消息目录，没有读这些语言的：{others}。",
     )
     return {position for position, tag in tags.items() if tag not in chosen}, note
 
@@ -220,9 +216,4 @@ def list_names(names: Sequence[object], limit: int = MAX_NAMES_SHOWN) -> Message
     shown = join(names[:limit], LIST_COMMA)
     if len(names) <= limit:
         return shown
-    return Message(
-        "{names} and {count:,} more",
-        names=shown,
-        count=len(names) - limit,
-        zh="{names} 以及另外 {count:,} 个",
-    )
+    return Message("{names} and {count:,} more", names=shown, count=len(names) - limit)

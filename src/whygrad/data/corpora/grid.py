@@ -39,7 +39,6 @@ def grid_from_records(file: File, records: Iterable[Record]) -> Grid:
                     "{name} has over {limit} different keys, where a corpus has one for each language.",
                     name=file.name,
                     limit=MAX_KEYS,
-                    zh="{name} 有超过 {limit} 个不同的键，而语料应当是每种语言一个键。",
                 )
             )
         rows.append((line, [texts.get(key, "") for key in keys]))

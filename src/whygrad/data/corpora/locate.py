@@ -78,7 +78,6 @@ class Locator:
                     "{names}: neither pairs, nor one of two line-aligned files. Among several files, "
                     "those two need names such as news.de and news.en.",
                     names=list_names(unmatched),
-                    zh="{names}：既不是句对文件，也不是按行对齐的两个文件之一。给出多个文件时，按行对齐的两个文件要像 news.de 和 news.en 这样命名。",
                 )
             )
         return self._keep_one_language(parts, list_names(paths))
@@ -128,16 +127,12 @@ class Locator:
     def _describe_no_corpus(self, root: Path) -> Message:
         if self.passed_over:
             problem = Message(
-                "{root} holds no corpus, only {names}.",
-                root=root,
-                names=list_names(self.passed_over),
-                zh="{root} 里没有语料，只有 {names}。",
+                "{root} holds no corpus, only {names}.", root=root, names=list_names(self.passed_over)
             )
         else:
-            problem = Message("{root} holds no corpus.", root=root, zh="{root} 里没有语料。")
+            problem = Message("{root} holds no corpus.", root=root)
         formats = Message(
-            "A corpus is TSV, CSV, Excel, JSON, TMX, XLIFF, PO or MO, or two line-aligned files such as a.de and a.en.",
-            zh="语料可以是 TSV、CSV、Excel、JSON、TMX、XLIFF、PO 或 MO 文件，也可以是 a.de 和 a.en 这样按行对齐的两个文件。",
+            "A corpus is TSV, CSV, Excel, JSON, TMX, XLIFF, PO or MO, or two line-aligned files such as a.de and a.en."
         )
         return join([problem, formats], SENTENCE_SPACE)
 
@@ -176,7 +171,6 @@ class Locator:
                     "(unpack an archive first), or choose the languages with {--from} and {--to}.",
                     name=name,
                     names=list_names([file.name for file in files]),
-                    zh="{name} 可能指 {names}。请指明一个句对文件或者两个按行对齐的文件（压缩包要先解压），或者用 {--from} 和 {--to} 选择语言。",
                 )
             )
         sides.sort(key=lambda side: side.language == "en")
@@ -187,7 +181,6 @@ class Locator:
                     "Translating {first} to {second}; {--from} chooses the other direction.",
                     first=first.name,
                     second=second.name,
-                    zh="翻译方向是从 {first} 到 {second}；可以用 {--from} 选择相反的方向。",
                 )
             )
         return [first, second]

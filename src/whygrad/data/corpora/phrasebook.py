@@ -107,7 +107,6 @@ def phrasebook(count: int = 12000, seed: int = 0) -> list[Pair]:
                 "The phrasebook has {limit:,} pairs at most; ask for fewer than {count:,}.",
                 limit=MAX_PAIRS,
                 count=count,
-                zh="phrasebook 最多只有 {limit:,} 个句对，给不出 {count:,} 个；请少要一些。",
             )
         )
     random = Random(seed)

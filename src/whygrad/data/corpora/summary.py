@@ -57,9 +57,7 @@ def write_pairs(corpus: Corpus, path: Path) -> None:
     if path.suffix.lower() not in (".tsv", ".txt", ""):
         raise InputError(
             Message(
-                "The pairs are written as tab-separated text, so name the file {stem}.tsv.",
-                stem=path.stem,
-                zh="句对会写成制表符分隔的文本，所以请把文件命名为 {stem}.tsv。",
+                "The pairs are written as tab-separated text, so name the file {stem}.tsv.", stem=path.stem
             )
         )
     with replacing(path) as stream:

@@ -29,9 +29,9 @@ from whygrad.messages import Message
 SAMPLE_CELLS = 300
 
 # The reasons that a note gives for the way in which an ambiguous cell was read.
-AS_FITTED = Message("as in the model's own table", zh="与模型自己的表格一致")
-AS_OTHER_COLUMNS = Message("as the other columns suggest", zh="依据是其他各列")
-BY_CUSTOM = Message("by custom", zh="依据是惯例")
+AS_FITTED = Message("as in the model's own table")
+AS_OTHER_COLUMNS = Message("as the other columns suggest")
+BY_CUSTOM = Message("by custom")
 
 
 class NumberColumn(NamedTuple):
@@ -115,7 +115,6 @@ class MarkChooser:
                 heading=column.heading,
                 with_point=_read_with(cell, "."),
                 with_comma=_read_with(cell, ","),
-                zh="{name} 第 {line} 行：{heading!r} 列里的 {cell!r} 可能是 {with_point}，也可能是 {with_comma}。请用 {--decimal} 说明小数点是点（point）还是逗号（comma）。",
             )
         )
 
@@ -126,11 +125,7 @@ class MarkChooser:
         return involves_comma or not point_is_expected
 
     def _note_decimal_comma(self) -> Message:
-        return Message(
-            "The numbers in {name} are read with a decimal comma.",
-            name=self.table_name,
-            zh="{name} 里的数字按逗号作小数点来读。",
-        )
+        return Message("The numbers in {name} are read with a decimal comma.", name=self.table_name)
 
 
 def normalize_columns(
@@ -182,5 +177,4 @@ def _note_reading(column: NumberColumn, cell: str, mark: DecimalMark, reason: Me
         heading=column.heading,
         value=_read_with(cell, mark),
         reason=reason,
-        zh="{heading!r} 列里的 {cell!r} 读作 {value}，{reason}；如果不对，请用 {--decimal} 指定。",
     )

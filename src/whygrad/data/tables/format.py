@@ -19,35 +19,25 @@ class TableFormat(BaseSettings, frozen=True):
     encoding: Annotated[
         str | None,
         FlagSpec(
-            Message("The files' encoding. [default: detected]", zh="文件的编码。[默认：自动识别]"),
+            Message("The files' encoding. [default: detected]"),
             metavar="NAME",
         ),
     ] = None
     sheet: Annotated[
         Name | None,
         FlagSpec(
-            Message(
-                "The workbook's sheet. [default: the longest]", zh="工作簿里的哪张工作表。[默认：行数最多的]"
-            ),
+            Message("The workbook's sheet. [default: the longest]"),
             metavar="NAME",
         ),
     ] = None
     header: Annotated[
         bool | None,
-        FlagSpec(
-            Message(
-                "Whether the first row names the columns. [default: detected]",
-                zh="第一行是否是表头。[默认：自动识别]",
-            )
-        ),
+        FlagSpec(Message("Whether the first row names the columns. [default: detected]")),
     ] = None
     decimal: Annotated[
         Literal[".", ","] | None,
         FlagSpec(
-            Message(
-                "What stands before decimals. [default: detected]",
-                zh="小数点是句点还是逗号。[默认：自动识别]",
-            ),
+            Message("What stands before decimals. [default: detected]"),
             metavar="point|comma",
         ),
     ] = None

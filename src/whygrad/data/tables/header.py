@@ -51,7 +51,7 @@ class HeaderFinder:
         """
         candidates = list(header_candidates(self.top, self._is_data))
         if not candidates:
-            raise InputError(Message("{name} is empty.", name=file.name, zh="{name} 是空的。"))
+            raise InputError(Message("{name} is empty.", name=file.name))
         wide_enough = [position for position in candidates if self._is_wide_enough(self.rows[position])]
         best = max(wide_enough or candidates, key=self._rank_as_header)
         if has_header is None:
@@ -75,7 +75,6 @@ class HeaderFinder:
                     "further down. Give {--header} or {--no-header}.",
                     name=file.name,
                     line=line,
-                    zh="{name} 第 {line} 行：这些词在下面又出现了，所以它既可能是表头，也可能是数据。请用 {--header} 或 {--no-header} 说明。",
                 )
             )
         if verdict is None and had_header is not False:
@@ -84,7 +83,6 @@ class HeaderFinder:
                     "Line {line} of {name} is taken as a header; if it is data, give {--no-header}.",
                     name=file.name,
                     line=line,
-                    zh="{name} 的第 {line} 行被当作表头；如果它是数据，请用 {--no-header}。",
                 )
             )
             return True
@@ -93,7 +91,6 @@ class HeaderFinder:
                 "{name} is taken to have no header; if line {line} is one, give {--header}.",
                 name=file.name,
                 line=line,
-                zh="{name} 按没有表头来读；如果第 {line} 行是表头，请用 {--header}。",
             )
         )
         return False

@@ -62,20 +62,14 @@ class TableReader:
         header, rows = self._read_header_and_rows(file)
         rows = self._keep_data_rows(rows, header)
         if not rows:
-            raise InputError(
-                Message("{name} has a header and no rows.", name=file.name, zh="{name} 只有表头，没有数据。")
-            )
+            raise InputError(Message("{name} has a header and no rows.", name=file.name))
         cells = _to_columns(header or [], rows, file.name)
         if header:
             cells = self._drop_units(cells)
         cells, marks = self.normalize_numbers(cells, file.name, header is not None, file.separator)
         cells = self._drop_totals(cells)
         if not cells.lines:
-            raise InputError(
-                Message(
-                    "{name} has no rows but totals.", name=file.name, zh="{name} 除了合计行，没有别的数据。"
-                )
-            )
+            raise InputError(Message("{name} has no rows but totals.", name=file.name))
         reading = Reading(
             encoding=file.encoding,
             sheet=file.sheet,
@@ -163,7 +157,6 @@ class TableReader:
                     "Empty rows are answered as if every value were missing: {count:,}, from line {line}.",
                     count=len(kept_lines),
                     line=kept_lines[0],
-                    zh="空行按所有值都缺失来预测：共 {count:,} 行，最早的是第 {line} 行。",
                 )
             )
         if dropped_lines:
@@ -172,7 +165,6 @@ class TableReader:
                     "Empty rows are left out: {count:,}, from line {line}.",
                     count=len(dropped_lines),
                     line=dropped_lines[0],
-                    zh="空行没有使用：共 {count:,} 行，最早的是第 {line} 行。",
                 )
             )
 
@@ -180,11 +172,7 @@ class TableReader:
         if not starts_with_units(cells.columns):
             return cells
         self.notes.append(
-            Message(
-                "Line {line} is taken to give the columns' units, and is left out.",
-                line=cells.lines[0],
-                zh="第 {line} 行被当作各列的单位，没有使用。",
-            )
+            Message("Line {line} is taken to give the columns' units, and is left out.", line=cells.lines[0])
         )
         return cells.without_rows({0})
 
@@ -197,7 +185,6 @@ class TableReader:
                 "Rows of totals are left out: {count:,}, from line {line}.",
                 count=len(totals),
                 line=cells.lines[min(totals)],
-                zh="合计行没有使用：共 {count:,} 行，最早的是第 {line} 行。",
             )
         )
         return cells.without_rows(totals)
@@ -210,10 +197,7 @@ def check_unique_names(header: Iterable[str], table_name: str) -> None:
         if heading in seen:
             raise InputError(
                 Message(
-                    "{name} has two columns named {heading!r}. Rename one.",
-                    name=table_name,
-                    heading=heading,
-                    zh="{name} 有两列都叫 {heading!r}。请给其中一列改名。",
+                    "{name} has two columns named {heading!r}. Rename one.", name=table_name, heading=heading
                 )
             )
         seen.add(heading)
@@ -225,7 +209,6 @@ def _note_footnote(row: Row) -> Message:
         "Line {line} is taken as a note under the table: {text!r}.",
         line=line,
         text=next(filter(None, cells))[:MAX_QUOTED_CHARACTERS],
-        zh="第 {line} 行被当作表格下面的附注：{text!r}。",
     )
 
 
@@ -259,7 +242,6 @@ def _check_widths(headings: list[str], rows: list[Row], table_name: str) -> None
                     line=line,
                     count=len(cells),
                     width=width,
-                    zh="{name} 第 {line} 行：有 {count} 个单元格，而表格是 {width} 列。含有分隔符的单元格要加引号。",
                 )
             )
 

@@ -28,7 +28,7 @@ from whygrad.messages import LIST_COMMA, SENTENCE_SPACE, Message, in_context, jo
 # What a user may pass as a table: a built-in name, a file, a DataFrame, (inputs, targets) or [(inputs, target), …].
 TableLike = Any
 
-PYTHON_TABLE_NAME = in_context("name of a table from Python", "the data", zh="数据")
+PYTHON_TABLE_NAME = in_context("name of a table from Python", "the data")
 MAX_HEADINGS_SHOWN = 30
 
 
@@ -112,13 +112,10 @@ class Table:
             name=self.name,
             column=column,
             headings=join(headings, LIST_COMMA),
-            zh="{name} 没有 {column!r} 这一列。它的列有：{headings}。",
         )
         if self.has_header or not self.source:
             return message
-        hint = Message(
-            "If its first row names them, give {--header}.", zh="如果第一行是列名，请用 {--header}。"
-        )
+        hint = Message("If its first row names them, give {--header}.")
         return join([message, hint], SENTENCE_SPACE)
 
     def _describe_bad_number(self, column: str, cell: str, line: int) -> Message:
@@ -130,7 +127,6 @@ class Table:
                 line=line,
                 cell=cell[:MAX_QUOTED_CHARACTERS],
                 column=column,
-                zh="{name} 第 {line} 行：{column!r} 列里的 {cell!r} 不是有限的数。请写成 1234.5 这样，或者留空。",
             )
         return Message(
             "{name}, line {line}: {cell!r} in the column {column!r} is not a number. "
@@ -139,7 +135,6 @@ class Table:
             line=line,
             cell=cell[:MAX_QUOTED_CHARACTERS],
             column=column,
-            zh="{name} 第 {line} 行：{column!r} 列里的 {cell!r} 不是数字。请写成 1234.5 这样，或者留空。",
         )
 
 
@@ -173,7 +168,6 @@ def read_table(data: TableLike | Table, reader: TableReader | None = None) -> Ta
                 "There is no file {path}. Give a table file, or one of: {built_in}.",
                 path=str(data),
                 built_in=join(BUILT_IN, LIST_COMMA),
-                zh="没有 {path} 这个文件。请给出一个表格文件，或者 {built_in} 之一。",
             )
         )
     return _read_file(unpack_one(os.fspath(data)), reader, source=str(Path(data).resolve()))
@@ -207,7 +201,6 @@ def _read_python_values(data: TableLike, reader: TableReader) -> Table:
                 "This {type} is not a table. Give a file, a DataFrame, (inputs, targets), "
                 "or a list of pairs such as [([0, 1], 1), ([1, 1], 0), …].",
                 type=type(data).__name__,
-                zh="这个 {type} 不是表格。请给出文件、DataFrame、(inputs, targets)，或者像 [([0, 1], 1), ([1, 1], 0), …] 这样的样本列表。",
             )
         )
     inputs, targets = items
@@ -216,7 +209,7 @@ def _read_python_values(data: TableLike, reader: TableReader) -> Table:
 
 def _read_frame(frame: Any, reader: TableReader) -> Table:
     header, columns = values.frame_columns(frame)
-    check_unique_names(header, Message("The DataFrame", zh="这个 DataFrame"))
+    check_unique_names(header, Message("The DataFrame"))
     label_types = {name: values.label_type(frame.iloc[:, position]) for position, name in enumerate(header)}
     table = _table_from_cells(Cells(header, columns, range(1, len(frame) + 1)), reader, has_header=True)
     return replace(table, label_types=label_types)
@@ -245,29 +238,18 @@ def table_from_arrays(
     `source` is the name of a built-in table.
     """
     if not values.length(inputs) or values.length(inputs) != values.length(targets):
-        raise InputError(
-            Message(
-                "Give some rows as the inputs, and a target for each row.",
-                zh="请给出若干行输入，并为每一行给出一个目标值。",
-            )
-        )
+        raise InputError(Message("Give some rows as the inputs, and a target for each row."))
     input_numbers = values.number_columns(inputs)
     target_numbers = values.number_columns(targets, are_labels=True)
     input_columns = input_numbers or values.cell_columns(inputs)
     target_columns = target_numbers or values.cell_columns(targets)
     if not input_columns or not target_columns:
         raise InputError(
-            Message(
-                "Give rows of equally many values as the inputs, and a target for each row.",
-                zh="每一行输入的值的个数必须相同，并且每一行都要有一个目标值。",
-            )
+            Message("Give rows of equally many values as the inputs, and a target for each row.")
         )
     if len(target_columns) > 1 and not target_numbers:
         raise InputError(
-            Message(
-                "Several targets in a row must all be numbers. Give classes as one label for each row.",
-                zh="一行有多个目标值时，它们必须都是数字。如果是类别，请每行只给一个标签。",
-            )
+            Message("Several targets in a row must all be numbers. Give classes as one label for each row.")
         )
     table = Table(
         source or PYTHON_TABLE_NAME,
@@ -308,11 +290,7 @@ def _name_after_frame(table: Table, frame_table: Table, targets: Any) -> Table:
             header.append(f"{name} (target)")
         else:
             raise InputError(
-                Message(
-                    "The target {name!r} is among the inputs too. Drop it from them.",
-                    name=name,
-                    zh="目标列 {name!r} 也出现在输入里。请把它从输入中去掉。",
-                )
+                Message("The target {name!r} is among the inputs too. Drop it from them.", name=name)
             )
     columns = frame_table.columns + target_columns
     return replace(
@@ -329,12 +307,7 @@ def table_from_rows(rows: Any, reader: TableReader) -> Table:
     """Make a table of rows of numbers or text, which have no header."""
     columns = values.cell_columns(rows) if values.length(rows) else None
     if not columns:
-        raise InputError(
-            Message(
-                "Give a list of rows, each a list of equally many values.",
-                zh="请给出由若干行组成的列表，每一行都是长度相同的列表。",
-            )
-        )
+        raise InputError(Message("Give a list of rows, each a list of equally many values."))
     header = [f"column {number}" for number in range(1, len(columns) + 1)]
     return _table_from_cells(Cells(header, columns, range(1, len(rows) + 1)), reader, has_header=False)
 

@@ -75,7 +75,7 @@ def cell_columns(rows: Any) -> list[list[str]] | None:
 def frame_columns(frame: Any) -> tuple[list[str], list[list[str]]]:
     """Return the header and the columns that a DataFrame's CSV would have, without its index."""
     if not frame.size:
-        raise InputError(Message("The DataFrame is empty.", zh="这个 DataFrame 是空的。"))
+        raise InputError(Message("The DataFrame is empty."))
     header = []
     for number, name in enumerate(frame.columns, 1):
         heading = (

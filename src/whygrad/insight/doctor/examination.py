@@ -54,7 +54,7 @@ def wrong_backward(patient: Patient) -> Suspicion | None:
 
 @cause(
     "different-operation",
-    in_context("cause", "different-operation", zh="运算与名称不符（different-operation）"),
+    in_context("cause", "different-operation"),
 )
 def different_operation(patient: Patient) -> Suspicion | None:
     """Detect a user's operation that has the name of one of whygrad's, and computes something else."""
@@ -66,8 +66,7 @@ def different_operation(patient: Patient) -> Suspicion | None:
     evidence = next(iter(differences.values()))
     explanation = Message(
         "Its derivative fits it, but it is not the operation whose name it has. If that is meant, it may not suit "
-        "this model; if not, the slip is in its forward pass.",
-        zh="它的导数与它自己相符，但它并不是同名的那个运算。如果是有意的，它可能不适合这个模型；否则就是前向计算写错了。",
+        "this model; if not, the slip is in its forward pass."
     )
     return Suspicion(evidence, explanation, [{"without": list(differences)}])
 
@@ -81,7 +80,6 @@ def examine(patient: Patient, language: Language, folder: str, with_examples: bo
             "{fault} The run as it stands: {state}.",
             fault=fault_verdict(user_code.fault.place, user_code.fault.mismatch),
             state=patient.state,
-            zh="{fault}这次训练的现状：{state}。",
         )
     verdict = join([verdict, *user_code.remarks], SENTENCE_SPACE)
     findings = [prescription.finding for prescription in find_causes(patient, folder)]
@@ -170,37 +168,24 @@ def _describe_trial(after: Patient, remedy: Remedy, confirmed: bool) -> Message:
     """Say what came of retraining with a remedy."""
     change = _describe_change(remedy)
     if confirmed and after.healthy:
-        return Message(
-            "Confirmed. With {change} it learns: {state}.",
-            change=change,
-            state=after.state,
-            zh="已证实。{change}后就学会了：{state}。",
-        )
+        return Message("Confirmed. With {change} it learns: {state}.", change=change, state=after.state)
     if confirmed:
         return Message(
             "Confirmed: {change} removes this cause. Another lies behind it: {state}.",
             change=change,
             state=after.state,
-            zh="已证实：{change}消除了这个原因。但背后还有别的原因：{state}。",
         )
     if remedy.get("without"):
         return Message(
-            "Not confirmed. With {change} it does no better: {state}.",
-            change=change,
-            state=after.state,
-            zh="未证实。{change}也不见更好：{state}。",
+            "Not confirmed. With {change} it does no better: {state}.", change=change, state=after.state
         )
-    return Message(
-        "Not confirmed. That change alone is not enough: {state}.",
-        state=after.state,
-        zh="未证实。只改这一处还不够：{state}。",
-    )
+    return Message("Not confirmed. That change alone is not enough: {state}.", state=after.state)
 
 
 def _describe_change(remedy: Remedy) -> Message:
     if "again" in remedy:
-        return Message("a new run", zh="重新训练")
+        return Message("a new run")
     if remedy.get("without"):
         names = ", ".join(remedy["without"])
-        return Message("whygrad's own {names}", names=names, zh="换回 whygrad 自带的 {names} ")
-    return Message("that change", zh="这样改")
+        return Message("whygrad's own {names}", names=names)
+    return Message("that change")

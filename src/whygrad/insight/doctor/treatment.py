@@ -31,7 +31,7 @@ def treat(
     history: list[Patient] = [patient]
     steps = []
     while chosen := _choose_remedy(history, folder):
-        say(Message("{cause}: training again.", cause=chosen.title, zh="{cause}：正在重新训练。"))
+        say(Message("{cause}: training again.", cause=chosen.title))
         before = history[-1]
         after = before.run_trial(chosen.remedy)
         history.append(after)

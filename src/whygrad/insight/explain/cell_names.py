@@ -33,7 +33,6 @@ def read_cell(text: str, trace: Trace, shape_of: Callable[[str], tuple[int, ...]
             Message(
                 "{text!r} is not a cell. Write a name and its indices, such as losses[0].",
                 text=text[:MAX_QUOTED_CHARACTERS],
-                zh="{text!r} 不是一个格子。请写出名称和下标，例如 losses[0]。",
             )
         )
     record = trace[_find_name(match["name"], trace)]
@@ -50,7 +49,6 @@ def read_cell(text: str, trace: Trace, shape_of: Callable[[str], tuple[int, ...]
                 "There is no cell {cell}: the shape is {shape}, and indices count from 0.",
                 cell=typed[:MAX_QUOTED_CHARACTERS],
                 shape=list(shape),
-                zh="没有 {cell} 这个格子：形状是 {shape}，下标从 0 数起。",
             )
         )
     if record.is_lone:  # The record has a first axis of length 1, for its one sentence, which is never shown.
@@ -76,15 +74,8 @@ def _find_name(typed: str, trace: Trace) -> str:
     typed = typed[:MAX_QUOTED_CHARACTERS]
     similar = difflib.get_close_matches(typed, trace, n=3, cutoff=0.4)
     if similar:
-        names = join(similar, in_context("between names", " or ", zh=" 或 "))
-        hint = Message("Did you mean {names}?", names=names, zh="是不是想找 {names}？")
+        names = join(similar, in_context("between names", " or "))
+        hint = Message("Did you mean {names}?", names=names)
     else:
-        hint = Message("Leave out {--cell} to see the names.", zh="去掉 {--cell} 可以看到所有名称。")
-    raise InputError(
-        Message(
-            "Nothing here is named {name!r}. {hint}",
-            name=typed,
-            hint=hint,
-            zh="这里没有名叫 {name!r} 的东西。{hint}",
-        )
-    )
+        hint = Message("Leave out {--cell} to see the names.")
+    raise InputError(Message("Nothing here is named {name!r}. {hint}", name=typed, hint=hint))

@@ -28,8 +28,7 @@ MAX_TERMS_SEARCHED = 16  # of each sum, for those cells
 
 REMAINDER_NOTE = Message(
     "r is what the paths shown do not account for. Either the model uses this value outside any operation, or a "
-    "`backward` is wrong, which `whygrad doctor` would find.",
-    zh="r 是列出的路径解释不了的部分：要么模型在运算之外用到了这个值，要么某个 `backward` 写错了（`whygrad doctor` 能查出来）。",
+    "`backward` is wrong, which `whygrad doctor` would find."
 )
 
 # A function that writes out one path's product: the gradient that arrives along it, times its slope.
@@ -87,12 +86,10 @@ def _name_sum(summands: Sequence[Formula], value: float, symbol: str, cell: Cell
 def work_forward(trace: Trace, cell: Cell, notation: Notation, language: Language) -> Working:
     """Work out a cell's value. For a user's own operation, add the slopes that its `backward` gives."""
     lines = with_definitions(value_line(trace, cell, notation))
-    heading = Message(
-        "`{cell}`: {note}.", cell=str(cell), note=trace[cell.name].note, zh="`{cell}`：{note}。"
-    )
+    heading = Message("`{cell}`: {note}.", cell=str(cell), note=trace[cell.name].note)
     blocks: list[Block] = [Paragraph(heading), *_show_with_legend(lines)]
     if slopes := local_slopes(trace, cell, notation):
-        introduction = Message("Its `backward` gives these slopes:", zh="它的 `backward` 给出这些斜率：")
+        introduction = Message("Its `backward` gives these slopes:")
         blocks += [Paragraph(introduction, "aside"), Equations(slopes)]
     return Working(cell, False, lines, blocks, language)
 
@@ -126,7 +123,7 @@ def work_backward(
         subtotals.append(subtotal)
         subtotal_lines = with_definitions(subtotal)
         lines += subtotal_lines
-        blocks.append(Paragraph(Message("Through `{reader}`:", reader=reader, zh="经过 `{reader}`：")))
+        blocks.append(Paragraph(Message("Through `{reader}`:", reader=reader)))
         blocks += _show_with_legend(subtotal_lines)
     grand_total = _name_sum([*subtotals, *remainder], gradient, symbol, cell)
     return Working(cell, True, [*lines, grand_total], [*blocks, Equations([grand_total])], language)
@@ -148,18 +145,13 @@ def _find_remainder(gradient: float, path_lists: Iterable[Sequence[Path]]) -> li
 def _state_chain_rule(cell: Cell, path_count: int, reader_count: int) -> Message:
     """Say how many paths lead from a cell to the loss, and what to do with them."""
     if cell.name == "loss":
-        return Message("The backward pass starts here, with ∂L/∂L = 1.", zh="反向传播从这里开始：∂L/∂L = 1。")
+        return Message("The backward pass starts here, with ∂L/∂L = 1.")
     if path_count == 0:
-        return Message(
-            "No gradient comes back to `{cell}`: it is masked, unused or given.",
-            cell=str(cell),
-            zh="没有梯度传回 `{cell}`：它被遮住了、没有被用到，或者是给定的。",
-        )
+        return Message("No gradient comes back to `{cell}`: it is masked, unused or given.", cell=str(cell))
     if path_count == 1:
         return Message(
             "Backward: `{cell}` has one path to the loss. Multiply the gradient that arrives by the slope.",
             cell=str(cell),
-            zh="反向：`{cell}` 只有一条路径通向损失，把传回的梯度乘以这一步的斜率。",
         )
     if reader_count == 1:
         return Message(
@@ -167,7 +159,6 @@ def _state_chain_rule(cell: Cell, path_count: int, reader_count: int) -> Message
             "by the slope; then add them up.",
             cell=str(cell),
             count=path_count,
-            zh="反向：`{cell}` 有 {count:,} 条路径通向损失。每条路径上把传回的梯度乘以斜率，再全部相加。",
         )
     return Message(
         "Backward: `{cell}` has {count:,} paths to the loss, through {readers} operations. On each, multiply the "
@@ -175,7 +166,6 @@ def _state_chain_rule(cell: Cell, path_count: int, reader_count: int) -> Message
         cell=str(cell),
         count=path_count,
         readers=reader_count,
-        zh="反向：`{cell}` 有 {count:,} 条路径通向损失（经过 {readers} 个运算）。每条路径上把传回的梯度乘以斜率，再全部相加。",
     )
 
 
@@ -240,11 +230,8 @@ def write_legend(atoms: Iterable[Formula]) -> list[Block]:
     pairs = dict.fromkeys((_strip_indices(atom.symbol), atom.cell.name) for atom in atoms if atom.cell)
     if not pairs:
         return []
-    meanings = [
-        Message("{letter} is `{stage}`", letter=letter, stage=stage, zh="{letter} 是 `{stage}`")
-        for letter, stage in pairs
-    ]
-    legend = Message("Here {meanings}.", meanings=join(meanings, CLAUSE_COMMA), zh="其中 {meanings}。")
+    meanings = [Message("{letter} is `{stage}`", letter=letter, stage=stage) for letter, stage in pairs]
+    legend = Message("Here {meanings}.", meanings=join(meanings, CLAUSE_COMMA))
     return [Paragraph(legend, "aside")]
 
 

@@ -29,13 +29,10 @@ MAX_CELLS_SEARCHED = 1_000_000  # A larger parameter is not searched whole for i
 NEGLIGIBLE_GRADIENT = 1e-12
 NEGLIGIBLE_LOSS = 1e-9
 
-FORWARD_TITLE = Message("Forward, worked out", zh="前向传播的算式")
-BACKWARD_TITLE = Message("Backward, worked out", zh="反向传播的算式")
+FORWARD_TITLE = Message("Forward, worked out")
+BACKWARD_TITLE = Message("Backward, worked out")
 OTHER_CELLS_HINT = Paragraph(
-    Message(
-        "To work out any other cell, name it with `--cell`, or click it in `whygrad serve`.",
-        zh="想看别的格子怎么算，用 `--cell` 指定它，或在 `whygrad serve` 里点击它。",
-    ),
+    Message("To work out any other cell, name it with `--cell`, or click it in `whygrad serve`."),
     "aside",
 )
 
@@ -116,21 +113,16 @@ class Explanation:
                     "{name} holds many numbers. Name one, such as {example}.",
                     name=found.name,
                     example=self.representative_cell(found.name),
-                    zh="{name} 里有很多个数。请指定其中一个，例如 {example}。",
                 )
             )
         if backward and not self.has_gradients:
             raise InputError(
-                Message(
-                    "There is no gradient without a loss. Give the right answer with {--target}.",
-                    zh="没有损失就没有梯度。请用 {--target} 给出正确答案。",
-                )
+                Message("There is no gradient without a loss. Give the right answer with {--target}.")
             )
         if self._is_padding(found):
             note = Message(
                 "`{cell}` is padding. It is masked, so nothing is worked out for it and no token sees it.",
                 cell=str(found),
-                zh="`{cell}` 是填充位。它被遮住了，所以不做任何计算，别的词元也看不到它。",
             )
             return Working(found, backward, [], [Paragraph(note)], self.language)
         if backward:
@@ -147,8 +139,7 @@ class Explanation:
             return []
         introduction = Message(
             "From here it goes on to the operands. Each gets this gradient times its slope, added to what it gets by "
-            "other paths. These weigh most:",
-            zh="梯度从这里继续传给各个操作数：每个得到的是这个梯度乘以斜率，再与其他路径传来的相加。分量最重的几个：",
+            "other paths. These weigh most:"
         )
         first_product = equations.lines[0].parts[0]
         own_gradient = first_product.parts[0]
@@ -264,7 +255,6 @@ class Explanation:
                 "Every gradient below is 0, or nearly, because the loss is only {loss:.2g}: the answer is as right as "
                 "these numbers can tell, so there is nothing to learn from it. Give another target to see them flow.",
                 loss=loss,
-                zh="下面的梯度全是 0（或几乎是 0），因为损失只有 {loss:.2g}：答案已经对到这些数所能分辨的极限，没有什么可学的了。换一个目标，就能看到梯度流动。",
             )
             return [Paragraph(nothing_to_learn, "aside")]
 
@@ -273,7 +263,6 @@ class Explanation:
             "the step after it is flat here, as a ReLU is below zero, or a sigmoid far from it.",
             loss=loss,
             stage=self._last_stage_without_gradient(),
-            zh="尽管损失是 {loss:.4g}，所有参数的梯度却都是 0。梯度传不回 `{stage}`：它后面的一步在这里是平的，就像小于零时的 ReLU，或者远离零时的 sigmoid。",
         )
         return [Paragraph(blocked, "bad")]
 
@@ -293,12 +282,7 @@ class Explanation:
         row_count = len(stage.value)
         if row_count <= MAX_PARAMETER_ROWS:
             return Section(cell.name, [stage])
-        note = Message(
-            "The first {shown} of its {count:,} rows.",
-            shown=MAX_PARAMETER_ROWS,
-            count=row_count,
-            zh="共 {count:,} 行，只画前 {shown} 行。",
-        )
+        note = Message("The first {shown} of its {count:,} rows.", shown=MAX_PARAMETER_ROWS, count=row_count)
         return Section(cell.name, [Paragraph(note, "aside"), _cut_first_axis(stage, MAX_PARAMETER_ROWS)])
 
     def _work_both_ways(self, cell: Cell) -> list[Working]:

@@ -20,12 +20,7 @@ def check_derivatives(subject: Any, arguments: Sequence[Any], language: Language
     The subject is a plain network with lists of inputs, a model with a batch, or an operation with its arguments.
     """
     if not arguments:
-        raise InputError(
-            Message(
-                "Give some inputs too: a gradient is checked at a point.",
-                zh="请同时给出输入：梯度要在某一点上检查。",
-            )
-        )
+        raise InputError(Message("Give some inputs too: a gradient is checked at a point."))
     return diagnose_results(_run_checks(subject, arguments), language)
 
 
@@ -43,6 +38,5 @@ def _run_checks(subject: Any, arguments: Sequence[Any]) -> Iterator[PlacedResult
             Message(
                 "A {kind} cannot be checked. Give an operation, a network or a model.",
                 kind=type(subject).__name__,
-                zh="无法检查 {kind}。请给出一个运算、网络或模型。",
             )
         )

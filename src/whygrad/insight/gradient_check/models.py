@@ -98,7 +98,7 @@ def check_chaining(model: Model, batch: Batch, ops: Operations, dropout: float =
 
     # A user's model class is wrapped in one that adds the loss, and is that one's `body`.
     class_name = type(getattr(model, "body", model)).__name__
-    place = Message("the way that {model} chains its steps", model=class_name, zh="{model} 串联各步的代码")
+    place = Message("the way that {model} chains its steps", model=class_name)
     return PlacedResult(place, check_here_and_nearby(check_parameters))
 
 

@@ -115,7 +115,6 @@ def _call_on_copies(operation: Operation, values: Sequence[Any]) -> tuple[Array,
             Message(
                 "{operation} must return two things: its output, and a backward function.",
                 operation=name_of(operation),
-                zh="{operation} 必须返回两样东西：它的输出，和一个 backward 函数。",
             )
         )
     return result
@@ -168,10 +167,7 @@ def check_function(operation: Operation, arguments: Sequence[Any]) -> CheckResul
     as_floats = [np.array(value, float) if index in doubtful else value for index, value in enumerate(values)]
     if not any(map(is_operand, as_floats)):
         raise InputError(
-            Message(
-                "There is nothing to nudge. Give the operation's inputs as arrays of floats.",
-                zh="没有可以扰动的数。请用浮点数数组给出运算的输入。",
-            )
+            Message("There is nothing to nudge. Give the operation's inputs as arrays of floats.")
         )
     if not doubtful or not any(map(is_operand, values)):
         return check_operation(operation, as_floats)

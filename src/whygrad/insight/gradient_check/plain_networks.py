@@ -37,28 +37,17 @@ def check_plain_network(network: Any, inputs: list[float]) -> Iterator[PlacedRes
         layer_inputs.append(list(layer.forward(layer_inputs[-1])))
 
     for index, layer in reversed(list(enumerate(layers))):
-        layer_name = Message(
-            "layer {number} (`layer.{index}`)",
-            number=index + 1,
-            index=index,
-            zh="第 {number} 层（`layer.{index}`）",
-        )
+        layer_name = Message("layer {number} (`layer.{index}`)", number=index + 1, index=index)
         for number, neuron in enumerate(getattr(layer, "neurons", ()), 1):
             place = Message(
                 "{layer}, neuron {number} ({kind})",
                 layer=layer_name,
                 number=number,
                 kind=type(neuron).__name__,
-                zh="{layer}的第 {number} 个神经元（{kind}）",
             )
             yield PlacedResult(place, _check_part(neuron, layer_inputs[index]))
         if layer is not network:
-            place = Message(
-                "{layer} as a whole ({kind})",
-                layer=layer_name,
-                kind=type(layer).__name__,
-                zh="{layer}整体（{kind}）",
-            )
+            place = Message("{layer} as a whole ({kind})", layer=layer_name, kind=type(layer).__name__)
             yield PlacedResult(place, _check_part(layer, layer_inputs[index]))
     yield PlacedResult(type(network).__name__, _check_part(network, layer_inputs[0]))
 

@@ -48,9 +48,7 @@ class UserCodeCheck:
         if self.fault or not self.checked:
             return []
         agreement = Message(
-            "The derivatives of your {names} agree with nudges.",
-            names=", ".join(self.checked),
-            zh="你的 {names} 的导数与扰动的结果一致。",
+            "The derivatives of your {names} agree with nudges.", names=", ".join(self.checked)
         )
         return [agreement, *self.differences.values()]
 
@@ -105,10 +103,7 @@ def _select_user_calls(calls: list[Call]) -> list[Call]:
 
 def _locate_operation(call: Call) -> Message:
     return Message(
-        "your {operation} ({location})",
-        operation=call.name,
-        location=source_location(call.definition),
-        zh="你的 {operation} ({location})",
+        "your {operation} ({location})", operation=call.name, location=source_location(call.definition)
     )
 
 
@@ -133,5 +128,4 @@ def _compare_with_built_in(call: Call, user_ops: UserOps) -> Message | None:
         cell=str(Cell(call.site, tuple(map(int, worst)))),
         actual=actual[worst],
         expected=expected[worst],
-        zh="你的 {operation} 与 whygrad 自带的不同：在 {cell} 处它给出 {actual:.4g}，而不是 {expected:.4g}。",
     )

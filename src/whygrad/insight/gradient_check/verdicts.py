@@ -12,24 +12,22 @@ from whygrad.insight.gradient_check.finite_differences import CheckResult, Misma
 from whygrad.messages import LIST_COMMA, SENTENCE_SPACE, Language, Message, in_context, join, plural
 
 WRONG_BACKWARD = "wrong-backward"
-WRONG_BACKWARD_TITLE = in_context("cause", "wrong-backward", zh="反向传播写错了（wrong-backward）")
+WRONG_BACKWARD_TITLE = in_context("cause", "wrong-backward")
 
 MAX_NAMES_LISTED = 8
 SKIP_REASONS: dict[SkipReason, Message] = {
-    "target": Message("a loss's target, which gets no gradient", zh="损失的目标，没有梯度"),
-    "data": Message("data, which needs no gradient", zh="数据，不需要梯度"),
-    "whole": Message("whole numbers, which cannot be nudged", zh="整数，无法扰动"),
-    "setting": Message("taken as a setting", zh="被当作设置"),
+    "target": Message("a loss's target, which gets no gradient"),
+    "data": Message("data, which needs no gradient"),
+    "whole": Message("whole numbers, which cannot be nudged"),
+    "setting": Message("taken as a setting"),
 }
 FORWARD_ADVICE = Message(
     "Look in the forward pass for an overflow, a division by 0, the logarithm or root of a negative number, or "
-    "random numbers that are drawn anew at each call.",
-    zh="请在前向计算里找：溢出、除以 0、对负数取对数或开方，或者每次调用都重新抽取的随机数。",
+    "random numbers that are drawn anew at each call."
 )
 BACKWARD_ADVICE = Message(
     "Everything after this place is right. The usual slips are a missing factor or sign, a path left out "
-    "of a sum, and a weight that is read after it has been updated.",
-    zh="此处之后的部分都是对的。常见的失误有：漏掉一个因子或符号、求和时漏掉一条路径、用了已经更新过的权重。",
+    "of a sum, and a weight that is read after it has been updated."
 )
 
 
@@ -57,34 +55,19 @@ def diagnose_mismatch(place: str, mismatch: Mismatch, language: Language) -> Dia
 def fault_verdict(place: str, mismatch: Mismatch) -> Message:
     """Say in one sentence where the check failed."""
     if mismatch.has_no_slope:
-        return Message(
-            "The derivative of {place} could not be checked.", place=place, zh="无法检查 {place} 的导数。"
-        )
-    return Message("The backward pass is wrong in {place}.", place=place, zh="{place} 的反向传播有误。")
+        return Message("The derivative of {place} could not be checked.", place=place)
+    return Message("The backward pass is wrong in {place}.", place=place)
 
 
 def fault_finding(place: str, mismatch: Mismatch) -> Finding:
     """Make the finding for a failed check: the numbers that disagree, and where to look for the mistake."""
-    evidence = Message(
-        "In {place}, {mismatch}.",
-        place=place,
-        mismatch=_describe_mismatch(mismatch),
-        zh="在 {place} 中，{mismatch}。",
-    )
+    evidence = Message("In {place}, {mismatch}.", place=place, mismatch=_describe_mismatch(mismatch))
     if mismatch.has_no_slope:
         explanation = FORWARD_ADVICE
-        remedy = Message(
-            "# mend the forward pass in {place}, and check again",
-            place=place,
-            zh="# 请修正 {place} 的前向计算，再检查一次",
-        )
+        remedy = Message("# mend the forward pass in {place}, and check again", place=place)
     else:
         explanation = BACKWARD_ADVICE
-        remedy = Message(
-            "# mend backward in {place}, and check again",
-            place=place,
-            zh="# 请修正 {place} 的 backward，再检查一次",
-        )
+        remedy = Message("# mend backward in {place}, and check again", place=place)
     return Finding(WRONG_BACKWARD, WRONG_BACKWARD_TITLE, evidence, explanation, remedy)
 
 
@@ -98,32 +81,20 @@ def _describe_mismatch(mismatch: Mismatch) -> Message:
                 name=name,
                 claimed=mismatch.claimed,
                 measured=mismatch.measured,
-                zh="backward 给出 ∂loss/∂{name} = {claimed:.6g}，而扰动测得 {measured:.6g}",
             )
         case "missing":
-            return Message(
-                "backward gives no gradient for {name}", name=name, zh="backward 没有给出 {name} 的梯度"
-            )
+            return Message("backward gives no gradient for {name}", name=name)
         case "shape":
-            return Message(
-                "the gradient of {name} has the wrong shape", name=name, zh="{name} 的梯度形状不对"
-            )
+            return Message("the gradient of {name} has the wrong shape", name=name)
         case "assigns":
             return Message(
-                "backward replaces the gradient of {name}, where it must add to it (= for +=)",
-                name=name,
-                zh="backward 覆盖了 {name} 的梯度，而它应当累加（把 += 写成了 =）",
+                "backward replaces the gradient of {name}, where it must add to it (= for +=)", name=name
             )
         case "not a number":
-            return Message(
-                "the output is not a finite number at these inputs, so there is no slope to check",
-                zh="在这些输入处，输出不是有限的数，没有斜率可以检查",
-            )
+            return Message("the output is not a finite number at these inputs, so there is no slope to check")
         case "rough":
             return Message(
-                "the output jumps about when {name} is nudged, so there is no slope to check",
-                name=name,
-                zh="扰动 {name} 时输出跳来跳去，没有斜率可以检查",
+                "the output jumps about when {name} is nudged, so there is no slope to check", name=name
             )
 
 
@@ -136,51 +107,36 @@ def _describe_agreement(passed: list[PlacedResult]) -> Message:
     for result in results:
         skipped |= result.skipped
     for name, reason in skipped.items():
-        sentences.append(
-            Message(
-                "Not checked: {name}, {reason}.",
-                name=name,
-                reason=SKIP_REASONS[reason],
-                zh="未检查：{name}（{reason}）。",
-            )
-        )
+        sentences.append(Message("Not checked: {name}, {reason}.", name=name, reason=SKIP_REASONS[reason]))
 
     if any(result.corners for result in results):
         sentences.append(
             Message(
                 "Some cells sit at a corner, where any slope between its two sides passes, "
-                "so it was checked nearby too.",
-                zh="有些格子正好在折点上，两侧斜率之间的任何值都算对，所以在附近又查了一遍。",
+                "so it was checked nearby too."
             )
         )
     elif all(result.is_flat for result in results):
-        sentences.append(
-            Message(
-                "But every slope is 0 here, which shows little: try other inputs too.",
-                zh="不过这里的斜率全是 0，说明不了什么，请再试试别的输入。",
-            )
-        )
+        sentences.append(Message("But every slope is 0 here, which shows little: try other inputs too."))
     return join(sentences, SENTENCE_SPACE)
 
 
 def _describe_checked(passed: list[PlacedResult]) -> Message:
     """Name the places that were checked, or if there was only one, its arrays."""
     cell_count = sum(sum(placed.result.cell_counts.values()) for placed in passed)
-    cells = plural("{count:,} cell", "{count:,} cells", count=cell_count, zh="{count:,} 个格子")
+    cells = plural("{count:,} cell", "{count:,} cells", count=cell_count)
     places = list(dict.fromkeys(placed.place for placed in passed))
     if len(places) > 1:
         return Message(
             "Every derivative checked agrees with a nudge: {places}; {cells}.",
             places=_list_names(places),
             cells=cells,
-            zh="检查过的导数都与扰动的结果一致：{places}；共 {cells}。",
         )
     return Message(
         "Every derivative checked agrees with a nudge in {place}: {arrays}; {cells}.",
         place=places[0],
         arrays=_list_names(list(passed[0].result.cell_counts)),
         cells=cells,
-        zh="检查过的导数都与扰动的结果一致（{place}）：{arrays}；共 {cells}。",
     )
 
 
@@ -193,5 +149,4 @@ def _list_names(names: Sequence[str]) -> Message:
         "{names} and {count:,} more",
         names=listed,
         count=len(names) - MAX_NAMES_LISTED,
-        zh="{names} 以及另外 {count:,} 处",
     )

@@ -49,7 +49,7 @@ def draw_curves(curves: Curves, language: Language) -> str:
         )
         elements.append(_svg_text(legend_x + 34, 16, render(label, language), "start"))
 
-    title = Message("Learning curve", zh="学习曲线").to(language)
+    title = Message("Learning curve").to(language)
     body = "".join(elements)
     return f'<svg class="curves" viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{title}">{body}</svg>'
 

@@ -44,10 +44,10 @@ def lay_out(line: Formula, max_terms: int = MAX_TERMS) -> list[EquationRow]:
     layout += [EquationRow(None, "+", term, term.value) for term in others]
     hidden_count = len(right_side.parts) - len(shown)
     if hidden_count:
-        label = Message("{count:,} smaller terms", count=hidden_count, zh="其余 {count:,} 个较小的项")
+        label = Message("{count:,} smaller terms", count=hidden_count)
         hidden_value = line.value - sum(term.value for term in shown)
         layout.append(EquationRow(None, "+", label, hidden_value))
-    layout.append(EquationRow(None, "", in_context("of a sum", "total", zh="合计"), line.value))
+    layout.append(EquationRow(None, "", in_context("of a sum", "total"), line.value))
     return layout
 
 

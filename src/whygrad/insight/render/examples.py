@@ -12,14 +12,14 @@ ExampleRow = dict[str, Any]
 
 MAX_CELL_CHARACTERS = 70
 HEADING_BY_KEY = {
-    "line": in_context("table of examples", "line", zh="行号"),
-    "source": in_context("table of examples", "source", zh="原文"),
-    "target": in_context("table of examples", "target", zh="目标"),
-    "text": in_context("table of examples", "text", zh="文本"),
-    "row": in_context("table of examples", "row", zh="这一行"),
-    "blame": in_context("table of examples", "blame", zh="影响"),
-    "agreement": in_context("table of examples", "agreement", zh="吻合度"),
-    "likelier": in_context("table of examples", "likelier", zh="更可能是"),
+    "line": in_context("table of examples", "line"),
+    "source": in_context("table of examples", "source"),
+    "target": in_context("table of examples", "target"),
+    "text": in_context("table of examples", "text"),
+    "row": in_context("table of examples", "row"),
+    "blame": in_context("table of examples", "blame"),
+    "agreement": in_context("table of examples", "agreement"),
+    "likelier": in_context("table of examples", "likelier"),
 }
 
 

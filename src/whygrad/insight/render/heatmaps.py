@@ -123,10 +123,7 @@ class HeatMap:
         notes = [self.note] if self.note else []
         if shown.size < self.array.size:
             extent = Message(
-                "Drawn: {part} of {whole}.",
-                part=list(shown.shape),
-                whole=list(self.array.shape),
-                zh="只画出 {whole} 中的 {part}。",
+                "Drawn: {part} of {whole}.", part=list(shown.shape), whole=list(self.array.shape)
             )
             notes.append(extent.to(language))
         spans = "".join(f"<span>{escape(note)}</span>" for note in notes)
@@ -186,7 +183,7 @@ class HeatMap:
 
 def name_head(index: int | str) -> Message:
     """Return the label of one head of attention."""
-    return Message("head {index}", index=index, zh="头 {index}")
+    return Message("head {index}", index=index)
 
 
 def thumbnail(picture: np.ndarray, least: float = 0.0) -> str:

@@ -65,10 +65,10 @@ def draw_plain_network_card(network: Any) -> str:
     if can_be_drawn(widths) and layers_fit_together:
         return draw_card(title, [], layers)
     header = [
-        in_context("table of layers", "layer", zh="层"),
-        in_context("table of layers", "neurons", zh="神经元数"),
-        in_context("table of layers", "weights each", zh="每个的权重数"),
-        in_context("table of layers", "activation", zh="激活函数"),
+        in_context("table of layers", "layer"),
+        in_context("table of layers", "neurons"),
+        in_context("table of layers", "weights each"),
+        in_context("table of layers", "activation"),
     ]
     rows = [
         [name_layer(index), str(len(layer.biases)), ", ".join(map(str, counts)), layer.activation]
@@ -92,10 +92,10 @@ def recorded_curves(description: dict[str, Any]) -> Curves:
     training = description.get("curve", [])
     validation = [(scores["step"], scores["loss"]) for scores in description.get("validations", [])]
     lines = [
-        (in_context("learning curve", "training loss", zh="训练损失"), training),
-        (in_context("learning curve", "validation loss", zh="验证损失"), validation),
+        (in_context("learning curve", "training loss"), training),
+        (in_context("learning curve", "validation loss"), validation),
     ]
-    return Curves(in_context("learning curve", "steps", zh="步数"), lines)
+    return Curves(in_context("learning curve", "steps"), lines)
 
 
 def list_parts(parameters: Parameters) -> Section:
@@ -110,11 +110,11 @@ def list_parts(parameters: Parameters) -> Section:
         size = sum(parameter.size for parameter in members)
         rows.append([join(titles or [part], COLON), ", ".join(shapes), f"{size:,}"])
     header = [
-        in_context("table of parts", "part", zh="部分"),
-        in_context("table of parts", "shapes", zh="形状"),
-        in_context("table of parts", "parameters", zh="参数量"),
+        in_context("table of parts", "part"),
+        in_context("table of parts", "shapes"),
+        in_context("table of parts", "parameters"),
     ]
-    title = Message("{count:,} parameters", count=parameters.size, zh="{count:,} 个参数")
+    title = Message("{count:,} parameters", count=parameters.size)
     return Section(title, [Table(header, rows)], folded=len(rows) > MAX_UNFOLDED_PARTS)
 
 

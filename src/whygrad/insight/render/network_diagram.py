@@ -26,8 +26,7 @@ GREY = "#5b6472"
 
 LEGEND = Message(
     "A line is a weight: solid orange above zero, dashed blue below, and thicker when larger. "
-    "A neuron shows its bias. Point at either for its number.",
-    zh="每条线是一个权重：橙色实线为正，蓝色虚线为负，越粗绝对值越大。神经元里写的是偏置。把鼠标移上去可以看到数值。",
+    "A neuron shows its bias. Point at either for its number."
 )
 
 
@@ -53,9 +52,7 @@ def can_be_drawn(widths: Sequence[int]) -> bool:
 
 def name_layer(index: int) -> Message:
     """Return a layer's number in prose, which counts from 1, with its name in the model, which counts from 0."""
-    return Message(
-        "Layer {number} (layer.{index})", number=index + 1, index=index, zh="第 {number} 层（layer.{index}）"
-    )
+    return Message("Layer {number} (layer.{index})", number=index + 1, index=index)
 
 
 def draw_network(

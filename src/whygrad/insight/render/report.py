@@ -72,8 +72,6 @@ def check_page_path(path: Path) -> None:
     if start and start.lower() != DOCTYPE.encode():
         raise InputError(
             Message(
-                "{path} is not a web page, and would be lost. Name a file such as report.html.",
-                path=path,
-                zh="{path} 不是网页，写入会覆盖它的内容。请指定 report.html 这样的文件名。",
+                "{path} is not a web page, and would be lost. Name a file such as report.html.", path=path
             )
         )

@@ -38,13 +38,7 @@ def investigate(
     except InputError as error:
         if fix or data is not None:
             raise
-        evidence.data_notes.append(
-            Message(
-                "No example can be named. {reason}",
-                reason=error.message,
-                zh="训练数据不在手边，所以无法指出是哪些样本。如果你有，请用 {--data} 给出。",
-            )
-        )
+        evidence.data_notes.append(Message("No example can be named. {reason}", reason=error.message))
     else:
         _add_training_data(evidence, examples, fix)
     return Why(evidence, language, model_flags)
@@ -58,9 +52,7 @@ def _add_training_data(evidence: Evidence, examples: Examples, fix: Path | None)
     harmful, helpful = examples.split_by_effect(ranking.indices, ranking.influence)
 
     if not examples.is_unchanged:
-        changed = Message(
-            "This is not quite the data that it was trained on.", zh="这份数据与训练时的不完全一样。"
-        )
+        changed = Message("This is not quite the data that it was trained on.")
         evidence.data_notes.insert(0, changed)
     evidence.data_notes += examples.describe_error(harmful)
     evidence.data_notes.append(_introduce_examples(examples, bool(evidence.examples)))
@@ -84,10 +76,5 @@ def _introduce_examples(examples: Examples, were_found: bool) -> Message:
             "Of its {count:,} {unit}, those below push it this way most.",
             count=examples.count,
             unit=examples.unit,
-            zh="在它的 {count:,} 条{unit}里，下面这些对这个答案的影响最大。",
         )
-    return Message(
-        "None of its {unit} that are like this one push it this way.",
-        unit=examples.unit,
-        zh="与此相似的{unit}都没有把它推向这个答案。",
-    )
+    return Message("None of its {unit} that are like this one push it this way.", unit=examples.unit)

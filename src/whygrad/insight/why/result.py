@@ -23,8 +23,7 @@ MAX_UNFOLDED_LAYERS = 12  # A longer table of layers starts folded.
 CAVEAT = Message(
     "This shows what the answer depends on, not that the model understands it. Taking things away makes cases that it "
     "never met, and parts can cover for each other. An example is blamed because it pushes this way today; only "
-    "training without it proves that it was the cause.",
-    zh="这只说明答案依赖于什么，并不说明模型理解了它。去掉某样东西会造出模型从未见过的情形，各部件也能互相顶替。列出一条样本，只是因为它现在把模型推向这个答案；只有去掉它再训练，才能证明它是原因。",
+    "training without it proves that it was the cause."
 )
 
 
@@ -115,15 +114,15 @@ class Why:
         ablations = self._evidence.ablations
         blocks: list[Block] = [Paragraph(point) for point in self._summary]
         if ablations.inputs:
-            title = in_context("why", "Inputs", zh="输入")
+            title = in_context("why", "Inputs")
             blocks.append(Section(title, [self._ablation_table(ablations.inputs)]))
         if self._evidence.lens:
             blocks.append(self._lens_section())
         if ablations.parts:
-            title = Message("Parts of the model", zh="模型的部件")
+            title = Message("Parts of the model")
             blocks.append(Section(title, [self._ablation_table(ablations.parts)]))
         if self.examples:
-            title = in_context("why", "Training examples", zh="训练样本")
+            title = in_context("why", "Training examples")
             blocks.append(Section(title, [examples_table(self.examples[:EXAMPLES_ON_PAGE])]))
         blocks.append(self._worked_cells())
         return Report(self._title(), [*blocks, *self._closing_blocks()], self.language)
@@ -132,9 +131,9 @@ class Why:
         """Tabulate each one's estimate from gradients beside what its ablation did."""
         header = [
             "",
-            in_context("why", "by gradient", zh="按梯度"),
-            in_context("why", "taken away", zh="去掉后"),
-            in_context("why", "cell", zh="格子"),
+            in_context("why", "by gradient"),
+            in_context("why", "taken away"),
+            in_context("why", "cell"),
         ]
         before = format_value(self._case, self._case.choice.chosen.value)
         rows = []
@@ -145,15 +144,15 @@ class Why:
 
     def _lens_section(self) -> Section:
         header = [
-            in_context("why", "after", zh="经过"),
+            in_context("why", "after"),
             quote(self._case.choice.chosen.name),
-            in_context("why", "likeliest", zh="最可能的词元"),
+            in_context("why", "likeliest"),
         ]
         rows = [
             [reading.name, format_value(self._case, reading.probability), reading.leader]
             for reading in self._evidence.lens
         ]
-        title = Message("Layer by layer", zh="逐层来看")
+        title = Message("Layer by layer")
         return Section(title, [Table(header, rows)], folded=len(rows) > MAX_UNFOLDED_LAYERS)
 
     def _worked_cells(self) -> Block:
@@ -175,19 +174,19 @@ class Why:
                 sections.append(Section(cell, working.blocks, folded=True, anchor=cell))
         except InputError as error:  # The input is too long to trace, or a user's own code has no such cell.
             return Paragraph(error.message, "aside")
-        return Section(Message("The cells, worked out", zh="这些格子的算式"), sections)
+        return Section(Message("The cells, worked out"), sections)
 
     def _closing_blocks(self) -> list[Block]:
         """Say what to try next, and what this kind of evidence cannot show."""
         choice = self._case.choice
         arguments = [*self._model_flags, *self._case.explain_arguments(), "--cell", choice.cell]
         blocks: list[Block] = [
-            Paragraph(Message("Any of these cells, worked out:", zh="查看其中任何一个格子的算式：")),
+            Paragraph(Message("Any of these cells, worked out:")),
             Command(command_line("explain", *arguments)),
         ]
         has_data = self._evidence.metric is not None
         if has_data and choice.wanted and not self._evidence.fix:
-            hint = Message("To try the remedy, add `--fix DIR`.", zh="想试试补救办法，请加上 `--fix DIR`。")
+            hint = Message("To try the remedy, add `--fix DIR`.")
             blocks.append(Paragraph(hint))
         return [*blocks, Paragraph(CAVEAT, "aside")]
 

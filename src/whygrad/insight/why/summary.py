@@ -71,15 +71,11 @@ def _describe_choice(case: Case, fault: Fault | None) -> list[Message]:
         sentences.append(_describe_wrong_choice(case, choice.wanted))
     else:
         if case.target and not case.is_asked:
-            sentences.append(Message("That is the right answer.", zh="这就是正确答案。"))
+            sentences.append(Message("That is the right answer."))
         sentences.append(_describe_accepted_choice(case))
     if choice.rivals:
         rivals = [f"{quote(rival.name)} {format_value(case, rival.value)}" for rival in choice.rivals]
-        sentences.append(
-            Message(
-                "Also in the running: {rivals}.", rivals=join(rivals, CLAUSE_COMMA), zh="其他候选：{rivals}。"
-            )
-        )
+        sentences.append(Message("Also in the running: {rivals}.", rivals=join(rivals, CLAUSE_COMMA)))
     if fault:
         sentences.append(fault.evidence)
     return sentences
@@ -93,14 +89,8 @@ def _describe_amount(case: Case) -> Message:
             answer=choice.chosen.name,
             cell=choice.cell,
             right=choice.wanted.name,
-            zh="它的回答是 {answer}（`{cell}`），正确的是 {right}。",
         )
-    return Message(
-        "It answers {answer} (`{cell}`).",
-        answer=choice.chosen.name,
-        cell=choice.cell,
-        zh="它的回答是 {answer}（`{cell}`）。",
-    )
+    return Message("It answers {answer} (`{cell}`).", answer=choice.chosen.name, cell=choice.cell)
 
 
 def _describe_wrong_choice(case: Case, wanted: Alternative) -> Message:
@@ -113,7 +103,6 @@ def _describe_wrong_choice(case: Case, wanted: Alternative) -> Message:
         cell=choice.cell,
         wanted=quote(wanted.name),
         wanted_probability=format_value(case, wanted.value),
-        zh="它{where}出错：选了{chosen}（{probability}，`{cell}`），而不是{wanted}（{wanted_probability}）。",
     )
 
 
@@ -128,7 +117,6 @@ def _describe_accepted_choice(case: Case) -> Message:
             chosen=chosen,
             probability=probability,
             cell=choice.cell,
-            zh="它选了{chosen}（{probability}，`{cell}`）。",
         )
     if case.is_asked:
         return Message(
@@ -137,7 +125,6 @@ def _describe_accepted_choice(case: Case) -> Message:
             where=_describe_position(choice.after),
             probability=probability,
             cell=choice.cell,
-            zh="它{where}选了{chosen}（{probability}，`{cell}`）。",
         )
     return Message(
         "It is least sure of {chosen} {where} ({probability}, `{cell}`).",
@@ -145,19 +132,18 @@ def _describe_accepted_choice(case: Case) -> Message:
         where=_describe_position(choice.after),
         probability=probability,
         cell=choice.cell,
-        zh="它最没把握的是{where}的{chosen}（{probability}，`{cell}`）。",
     )
 
 
 def _describe_position(answer_so_far: str | None) -> Message:
     """Say where in the answer the choice was made."""
     if answer_so_far is None:
-        return in_context("position in an answer", "here", zh="在这里")
+        return in_context("position in an answer", "here")
     if not answer_so_far:
-        return Message("at the start", zh="在开头")
+        return Message("at the start")
     if len(answer_so_far) > MAX_CONTEXT_CHARACTERS:
         answer_so_far = "…" + answer_so_far[-MAX_CONTEXT_CHARACTERS:]
-    return Message("after {context}", context=quote(answer_so_far), zh="在{context}之后")
+    return Message("after {context}", context=quote(answer_so_far))
 
 
 def _describe_inputs(case: Case, inputs: list[Attribution]) -> list[Message]:
@@ -173,7 +159,6 @@ def _describe_inputs(case: Case, inputs: list[Attribution]) -> list[Message]:
             cell=first.cell,
             before=before,
             after=format_ablated_value(case, first),
-            zh="没有哪个输入能单独决定它。最接近的是{name}（`{cell}`）：去掉后，{before} 变为 {after}。",
         )
         return [nearest]
     sentences = [
@@ -183,7 +168,6 @@ def _describe_inputs(case: Case, inputs: list[Attribution]) -> list[Message]:
             cell=first.cell,
             before=before,
             after=format_ablated_value(case, first),
-            zh="对这个选择影响最大的输入是{name}（`{cell}`）：去掉后，{before} 变为 {after}。",
         )
     ]
     if len(inputs) > 1 and _matters(case, inputs[1]):
@@ -194,7 +178,6 @@ def _describe_inputs(case: Case, inputs: list[Attribution]) -> list[Message]:
                 name=quote(second.name),
                 after=format_ablated_value(case, second),
                 cell=second.cell,
-                zh="其次是{name}（{after}，`{cell}`）。",
             )
         )
     return sentences
@@ -210,7 +193,6 @@ def _describe_lens(readings: list[LensReading]) -> list[Message]:
             "The choice does not end in the lead; it is likeliest after {layer} (`{cell}`).",
             layer=closest.name,
             cell=closest.cell,
-            zh="这个选择最终并不领先；它在{layer}之后概率最高（`{cell}`）。",
         )
         return [sentence]
     last_behind = max((index for index, reading in enumerate(readings) if not reading.leads), default=-1)
@@ -219,7 +201,6 @@ def _describe_lens(readings: list[LensReading]) -> list[Message]:
         "The choice takes the lead for good at {layer} (`{cell}`).",
         layer=turning_point.name,
         cell=turning_point.cell,
-        zh="从{layer}起，这个选择就一直领先（`{cell}`）。",
     )
     return [sentence]
 
@@ -230,13 +211,9 @@ def _describe_parts(case: Case, ablations: Ablations) -> list[Message]:
         return []
     part = ablations.parts[0]
     if _matters(case, part):
-        naming = Message("It rests most on {part}", part=part.name, zh="它最依赖{part}")
+        naming = Message("It rests most on {part}", part=part.name)
     else:
-        naming = Message(
-            "No one part carries it. Nearest is {part}",
-            part=part.name,
-            zh="没有哪个部件能单独决定它。最接近的是{part}",
-        )
+        naming = Message("No one part carries it. Nearest is {part}", part=part.name)
     sentences = [
         Message(
             "{naming} (`{cell}`): with that off, {before} becomes {after}.",
@@ -244,7 +221,6 @@ def _describe_parts(case: Case, ablations: Ablations) -> list[Message]:
             cell=part.cell,
             before=format_value(case, case.choice.chosen.value),
             after=format_ablated_value(case, part),
-            zh="{naming}（`{cell}`）：关掉后，{before} 变为 {after}。",
         )
     ]
     if ablations.together_value is not None:
@@ -253,7 +229,6 @@ def _describe_parts(case: Case, ablations: Ablations) -> list[Message]:
                 "With the first {count} off, {after}.",
                 count=ablations.together_count,
                 after=format_value(case, ablations.together_value),
-                zh="前 {count} 个一起关掉则为 {after}。",
             )
         )
     return sentences
@@ -269,7 +244,6 @@ def _describe_fix(fix: Fix, metric: Message) -> list[Message]:
                 count=len(fix.before.similar_errors),
                 before=sum(fix.before.similar_errors),
                 after=sum(fix.after.similar_errors),
-                zh="在 {count} 个类似的例子里，原来有 {before} 个犯这个错，现在有 {after} 个。",
             )
         )
     sentences.append(
@@ -280,7 +254,6 @@ def _describe_fix(fix: Fix, metric: Message) -> list[Message]:
             before=format_number(fix.before.score, 3),
             after=format_number(fix.after.score, 3),
             path=fix.folder / DROPPED_FILE,
-            zh="在别处，{metric}：{before} → {after}。你的数据没有改动；{path} 列出了去掉的样本，请审阅。",
         )
     )
     return sentences
@@ -288,9 +261,9 @@ def _describe_fix(fix: Fix, metric: Message) -> list[Message]:
 
 def _describe_new_answer(fix: Fix) -> Message:
     if fix.after.is_fixed:
-        verdict = Message("The remedy works", zh="办法有效")
+        verdict = Message("The remedy works")
     else:
-        verdict = Message("The remedy did not work", zh="办法没有奏效")
+        verdict = Message("The remedy did not work")
     if fix.is_corrected:
         return Message(
             "{verdict}: after {steps} steps without {count:,} examples, with the correction added, "
@@ -299,7 +272,6 @@ def _describe_new_answer(fix: Fix) -> Message:
             steps=fix.steps,
             count=len(fix.dropped),
             answer=quote(fix.after.answer),
-            zh="{verdict}：去掉 {count:,} 条样本，并加入正确答案，训练 {steps} 步后，它回答{answer}。",
         )
     return Message(
         "{verdict}: after {steps} steps without {count:,} examples, it answers {answer}.",
@@ -307,7 +279,6 @@ def _describe_new_answer(fix: Fix) -> Message:
         steps=fix.steps,
         count=len(fix.dropped),
         answer=quote(fix.after.answer),
-        zh="{verdict}：去掉 {count:,} 条样本，训练 {steps} 步后，它回答{answer}。",
     )
 
 

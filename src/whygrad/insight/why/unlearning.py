@@ -93,11 +93,9 @@ def _nothing_to_learn_from(case: Case) -> Message:
     if case.target:
         return Message(
             "It is the right answer already, so {--fix} has nothing to learn from. "
-            "Give another answer with {--target}.",
-            zh="这已经是正确答案，{--fix} 没有可学的东西。请用 {--target} 给出另一个答案。",
+            "Give another answer with {--target}."
         )
     return Message(
         "Nothing in the data speaks against this answer, so {--fix} has nothing to learn from. "
-        "Give another answer with {--target}.",
-        zh="数据里没有与这个答案相悖的样本，{--fix} 没有可学的东西。请用 {--target} 给出另一个答案。",
+        "Give another answer with {--target}."
     )

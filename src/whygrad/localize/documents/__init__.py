@@ -55,7 +55,6 @@ def open_document(
                 "Save or export it as PO, XLIFF, SRT, WebVTT, Markdown, HTML or plain text.",
                 name=name,
                 kind=_describe_unsupported(suffix),
-                zh="{name} 是{kind}，无法翻译。请另存或导出为 PO、XLIFF、SRT、WebVTT、Markdown、HTML 或纯文本。",
             )
         )
     if len(data) > MAX_DOCUMENT_BYTES:
@@ -64,7 +63,6 @@ def open_document(
                 "{name}: a document may have {limit:,} bytes at most. Split it into parts.",
                 name=name,
                 limit=MAX_DOCUMENT_BYTES,
-                zh="{name}：一个文档最多 {limit:,} 字节。请把它拆成几部分。",
             )
         )
     document_class: type[Document] = resolve_name(f"{__name__}.{FORMATS[suffix]}")
@@ -73,7 +71,7 @@ def open_document(
 
 def _describe_unsupported(suffix: str) -> Message:
     if suffix in FORMATS:
-        return Message("an archive or a PDF file", zh="压缩包或 PDF 文件")
+        return Message("an archive or a PDF file")
     if suffix:
-        return Message("a {suffix} file", suffix=suffix, zh="一个 {suffix} 文件")
-    return Message("a nameless kind of file", zh="没有扩展名的文件")
+        return Message("a {suffix} file", suffix=suffix)
+    return Message("a nameless kind of file")

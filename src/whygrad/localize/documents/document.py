@@ -84,7 +84,6 @@ class Document:
                 "The translation of {name} is in UTF-8, not in {encoding}.",
                 name=self.source.name,
                 encoding=self.source.codec,
-                zh="{name} 的译文用的是 UTF-8 编码，而不是 {encoding}。",
             )
         )
 

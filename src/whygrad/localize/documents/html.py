@@ -76,10 +76,7 @@ class HtmlDocument(Document):
         reader = HtmlReader(self)
         parsed_length = reader.read_html(0, self.source.text)
         if parsed_length < len(self.source.text):
-            problem = Message(
-                "a tag or a comment never ends, so the rest stays as it is.",
-                zh="有一个标签或注释没有结束，所以后面的内容保持原样。",
-            )
+            problem = Message("a tag or a comment never ends, so the rest stays as it is.")
             self.notes.append(self.source.message_at(parsed_length, problem))
         reader.end_run()
 

@@ -95,10 +95,7 @@ class PoDocument(Document):
             yield entry
             entry = ENTRY.match(text, entry.end())
         if entry and entry.end() < len(text):
-            problem = Message(
-                "an entry needs a msgid and a msgstr, each in quotes.",
-                zh="每个条目都要有 msgid 和 msgstr，并且各自加上引号。",
-            )
+            problem = Message("an entry needs a msgid and a msgstr, each in quotes.")
             raise self.source.error_at(entry.end(), problem)
 
     def _is_header(self, entry: Entry) -> bool:
@@ -129,9 +126,7 @@ class PoDocument(Document):
         if needs_plurals and chosen.field not in preferred:
             self.notes.append(
                 Message(
-                    "{name}: its language's plural forms are not known; assumed two.",
-                    name=self.source.name,
-                    zh="{name}：不知道这种语言有几种复数形式，按两种处理。",
+                    "{name}: its language's plural forms are not known; assumed two.", name=self.source.name
                 )
             )
         if chosen.field != own and (own or "msgid_plural" in self.source.text):
@@ -200,8 +195,7 @@ class PoDocument(Document):
         if repaired:
             return source.replace(source.strip(), repaired)
         problem = Message(
-            "the translation was empty or did not fit the placeholders, so the source was copied.",
-            zh="译文是空的，或者与占位符不符，所以照抄了原文。",
+            "the translation was empty or did not fit the placeholders, so the source was copied."
         )
         self.notes.append(self.source.message_at(empty.entry.start("singular"), problem))
         return source

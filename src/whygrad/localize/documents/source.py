@@ -65,7 +65,6 @@ class SourceText:
             name=self.name,
             line=self._line_index(offset) + 1,
             problem=problem,
-            zh="{name} 第 {line} 行：{problem}",
         )
 
     def error_at(self, offset: int, problem: Message) -> InputError:

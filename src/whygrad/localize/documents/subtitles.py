@@ -57,9 +57,7 @@ class SubtitleDocument(Document):
 
     def _missing_times_error(self, offset: int) -> InputError:
         problem = Message(
-            "a cue needs its times, as in {example}, on the line above its text.",
-            example=self.example_timing,
-            zh="每条字幕的文字上面一行必须是时间，例如 {example}。",
+            "a cue needs its times, as in {example}, on the line above its text.", example=self.example_timing
         )
         return self.source.error_at(offset, problem)
 
@@ -174,10 +172,7 @@ class WebVttDocument(SubtitleDocument):
     def _find_passages(self) -> None:
         """Gather the lines of each cue, and pass over the blocks that are no cues."""
         if not re.match(r"\s*WEBVTT\b", self.source.text):
-            problem = Message(
-                "a WebVTT file starts with WEBVTT. If this is SRT, name it .srt.",
-                zh="WebVTT 文件必须以 WEBVTT 开头。如果这是 SRT，请把扩展名改为 .srt。",
-            )
+            problem = Message("a WebVTT file starts with WEBVTT. If this is SRT, name it .srt.")
             raise self.source.error_at(0, problem)
         lines = self._lines()
         cue: list[Line] = []

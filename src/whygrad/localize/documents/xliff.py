@@ -86,7 +86,6 @@ class XliffDocument(Document):
                     "{name} is not XLIFF: it starts with <{root}>.",
                     name=file.name,
                     root=local_name(self._root),
-                    zh="{name} 不是 XLIFF：它以 <{root}> 开头。",
                 )
             )
 
@@ -117,7 +116,6 @@ class XliffDocument(Document):
                     "Empty them to have them filled.",
                     name=self.source.name,
                     count=copy_count,
-                    zh="{name}：有 {count:,} 条译文是原文的副本，保持不变。如果需要翻译，请先把它们清空。",
                 )
             )
 
@@ -127,10 +125,7 @@ class XliffDocument(Document):
         self.languages = (source_tag or None, target_tag or None)
         self._language_pairs.add((language_code(source_tag), language_code(target_tag)))
         if len(self._language_pairs) > 1:
-            problem = Message(
-                "the languages change here. Export one pair of languages to each file.",
-                zh="语言从这里起变了。请每个文件只导出一个语言对。",
-            )
+            problem = Message("the languages change here. Export one pair of languages to each file.")
             raise self.source.error_at(self._extents[unit].start, problem)
         if target_tag or not self.target_language:
             return

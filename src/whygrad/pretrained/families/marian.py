@@ -77,7 +77,7 @@ class MarianSettings:
 class MarianReader(TranslatorReader):
     """The tokenizers are read as soon as the config is, because they give the sizes of the two vocabularies."""
 
-    title = Message("OPUS-MT model", zh="OPUS-MT 模型")
+    title = Message("OPUS-MT model")
     traits = Traits()
     tokenizer_class = MarianSubwords
     table_names = (SHARED_TABLE, ENCODER_TABLE, DECODER_TABLE, OUTPUT_TABLE, OUTPUT_BIAS)
@@ -96,7 +96,6 @@ class MarianReader(TranslatorReader):
                         "The encoder and decoder of {name} differ in {setting}, and ours cannot.",
                         name=self.files.name,
                         setting=setting,
-                        zh="{name} 的编码器和解码器的 {setting} 不同，whygrad 不支持这种结构。",
                     )
                 )
         if self.settings.activation_function not in ACTIVATIONS:
@@ -116,11 +115,7 @@ class MarianReader(TranslatorReader):
         id_of_piece = json.loads(self.files.read(vocabulary_file))
         pieces = sorted(id_of_piece, key=id_of_piece.__getitem__)
         if sorted(id_of_piece.values()) != list(range(len(pieces))):
-            raise ValueError(
-                Message(
-                    "the ids of its vocabulary do not count up from 0", zh="词表的编号不是从 0 开始连续的"
-                )
-            )
+            raise ValueError(Message("the ids of its vocabulary do not count up from 0"))
         return MarianSubwords(self.files.read(model_file), pieces, self.settings.decoder_start_token_id)
 
     def read_tokenizers(self, shape: Architecture) -> TokenizerPair:

@@ -85,14 +85,13 @@ class T5Settings:
 class T5Reader(TranslatorReader):
     """T5 has a relative position bias in place of sinusoids, RMSNorm, and no biases in its dense layers."""
 
-    title = Message("T5 model", zh="T5 模型")
+    title = Message("T5 model")
     traits = Traits(
         uses_label_smoothing=False,
         learning_rate_factor=3,  # T5's weights are several times as large as ours.
         needs_prompt=True,
         export_refusal=Message(
-            "A T5 cannot be exported. CTranslate2's own converter takes the published one.",
-            zh="T5 模型无法导出。已发布的原模型可以用 CTranslate2 自带的转换器转换。",
+            "A T5 cannot be exported. CTranslate2's own converter takes the published one."
         ),
     )
     tokenizer_class = T5Subwords
@@ -114,7 +113,6 @@ class T5Reader(TranslatorReader):
                     "{name} has a relative_attention_max_distance other than {distance}, and ours cannot.",
                     name=self.files.name,
                     distance=MAX_DISTANCE,
-                    zh="{name} 的 relative_attention_max_distance 不是 {distance}，whygrad 不支持其他取值。",
                 )
             )
         return Architecture(
@@ -223,7 +221,7 @@ def _build_sentencepiece_model(description: dict[str, Any]) -> bytes:
     from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
     if description["model"]["type"] != "Unigram":
-        raise ValueError(Message("its tokenizer is not SentencePiece's", zh="分词器不是 SentencePiece 格式"))
+        raise ValueError(Message("its tokenizer is not SentencePiece's"))
     model = ModelProto()
     types = ModelProto.SentencePiece
     special_types = {"<pad>": types.CONTROL, "</s>": types.CONTROL, "<unk>": types.UNKNOWN}

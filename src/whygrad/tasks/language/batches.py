@@ -45,9 +45,7 @@ def window_batches(
 def sample_evenly(ids: np.ndarray, max_tokens: int, window: int) -> np.ndarray:
     """Return about `max_tokens` of the ids at most, as whole windows from all over the text."""
     if len(ids) < 2:
-        raise InputError(
-            Message("The validation text is too short: it has one token.", zh="验证文本太短：只有一个词元。")
-        )
+        raise InputError(Message("The validation text is too short: it has one token."))
     if len(ids) <= max(max_tokens, window) + 1:
         return ids
     last_window = len(ids) // window - 1

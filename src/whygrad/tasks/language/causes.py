@@ -34,13 +34,10 @@ MAX_HARMLESS_LEAK = 1e-4  # Logits may move by this much through rounding alone.
 ALARMING_UNKNOWN_SHARE = 0.08
 OVERFIT_DROPOUT = 0.2
 
-CHECK_THE_TEXT = Message(
-    "# check the text, add to it, and train again", zh="# 请检查文本、补充文本，再重新训练"
-)
+CHECK_THE_TEXT = Message("# check the text, add to it, and train again")
 LEAK_EXPLANATION = Message(
     "It can see the token that it has to predict, so it learns to copy, and a low loss means nothing. When it writes, "
-    "there is nothing to copy. Train with the lower-triangular mask that whygrad's own attention has.",
-    zh="它能看到自己要预测的词元，于是学会了照抄，损失再低也没有意义；真正写作时却无处可抄。请用 whygrad 自带的、有下三角掩码的注意力训练。",
+    "there is nothing to copy. Train with the lower-triangular mask that whygrad's own attention has."
 )
 
 
@@ -83,7 +80,6 @@ def find_leak(model: LanguageModel) -> Message | None:
         return Message(
             "When only later tokens change, the scores of earlier ones move by up to {moved:.2g}. They must not move.",
             moved=moved,
-            zh="只改动后面的词元，前面词元的得分也变了，最多变了 {moved:.2g}；它们本应完全不变。",
         )
     return None
 
@@ -100,7 +96,6 @@ def _find_past_leak(run: TextMeasurements) -> Message | None:
         "The loss is {masked:.2f}, but {unmasked:.2f} if each token may see those after it.",
         masked=run.training_loss,
         unmasked=unmasked_loss,
-        zh="损失是 {masked:.2f}；若允许每个词元看到它后面的词元，则降到 {unmasked:.2f}。",
     )
 
 
@@ -111,13 +106,10 @@ def unknown_words(run: TextMeasurements) -> Suspicion | None:
     share = max(float(np.mean(ids == unknown)) for ids in (run.training_sample, run.validation_sample))
     if share < ALARMING_UNKNOWN_SHARE:
         return None
-    evidence = Message(
-        "{share:.0%} of the characters are <unk>.", share=share, zh="{share:.0%} 的字是 <unk>。"
-    )
+    evidence = Message("{share:.0%} of the characters are <unk>.", share=share)
     explanation = Message(
         "Every character outside the vocabulary becomes the same token, which is easy to predict and cannot be "
-        "written. Subwords can spell any text.",
-        zh="词表之外的字都变成同一个词元：它很好预测，却写不出来。子词可以拼出任何文本。",
+        "written. Subwords can spell any text."
     )
     remedy: Remedy = {"tokens": "subword", "vocab": None, "init_from": None}
     if run.is_transformer:  # A run that started from a trained model has named no preset, and now needs one.
@@ -145,7 +137,6 @@ def overfit(run: TextMeasurements) -> Suspicion | None:
         training=last_training,
         validation=last_validation,
         best=best_validation,
-        zh="训练损失最后是 {training:.2f}；验证损失最后是 {validation:.2f}，最低时是 {best:.2f}，保留的是那时的模型。",
     )
     remedy = {
         "steps": max(1, min(run.best_step, run.steps // 2)),
@@ -164,14 +155,10 @@ def _explain_overfitting(run: TextMeasurements) -> Message:
         "the language. Fewer steps and dropout help a little, and more text helps most.",
         passes=run.steps * run.batch_tokens / len(run.training_ids),
         count=characters,
-        zh="它把这 {count:,} 个字读了 {passes:,.0f} 遍，背了下来，却没有学会这门语言。减少步数和使用暂退法（dropout）有一点帮助，更多的文本帮助最大。",
     )
     if characters >= SHORT_TEXT_CHARACTERS or run.settings.init_from or not run.is_transformer:
         return explanation
-    advice = Message(
-        "With so little, start from a trained model with {--init-from}.",
-        zh="文本这么少，最好用 {--init-from} 从训练好的模型开始。",
-    )
+    advice = Message("With so little, start from a trained model with {--init-from}.")
     return join([explanation, advice], SENTENCE_SPACE)
 
 
@@ -185,7 +172,7 @@ def too_slow(run: TextMeasurements) -> Suspicion | None:
 
 @cause(
     "no-better-than-counting",
-    in_context("cause", "no-better-than-counting", zh="不比统计词频更好（no-better-than-counting）"),
+    in_context("cause", "no-better-than-counting"),
 )
 def no_better_than_counting(run: TextMeasurements) -> Suspicion | None:
     """Detect a model that does not beat the unigram and bigram baselines."""
@@ -198,14 +185,12 @@ def no_better_than_counting(run: TextMeasurements) -> Suspicion | None:
         token=run.token_noun,
         unigram=run.baselines.unigram,
         bigram=run.baselines.bigram,
-        zh="它的验证损失是 {loss:.2f}。只统计每个{token}出现多少次，可得 {unigram:.2f}；统计哪个{token}跟在哪个后面，可得 {bigram:.2f}。",
     )
     if not _text_has_pattern(run):
         explanation = Message(
             "No {token} says anything about the next, so there is little for any model to learn. The text may be "
             "random, encoded or read in the wrong {--encoding}, or the validation text may be of another kind.",
             token=run.token_noun,
-            zh="前一个{token}对后一个毫无提示，所以任何模型都学不到什么。文本可能是随机的、经过编码的，或者 {--encoding} 不对；也可能验证文本与训练文本不是一类。",
         )
         return data_suspicion(evidence, explanation, CHECK_THE_TEXT)
     explanation = _explain_unused_context(run)
@@ -220,13 +205,11 @@ def _explain_unused_context(run: TextMeasurements) -> Message:
             "A table of counts does as well, so attention has not yet learned to use anything before the last {token}. "
             "That comes last, and needs more steps, room in the model, and enough text.",
             token=run.token_noun,
-            zh="一张计数表就能做到这样，可见注意力还没学会利用上一个{token}之前的内容。这是它最后才学会的，需要更多的步数、足够大的模型和足够多的文本。",
         )
     return Message(
         "A table of counts does as well, so the model makes no use of anything before the last {token}. If it can see "
         "further back, it needs more steps, room, and enough text.",
         token=run.token_noun,
-        zh="一张计数表就能做到这样，可见模型没有利用上一个{token}之前的内容。如果它能看到更早的内容，就还需要更多的步数、足够的容量和足够多的文本。",
     )
 
 

@@ -63,7 +63,6 @@ def choose_window(settings: LanguageSettings, context_length: int, text_tokens: 
                 "{--context} cannot be {window:,}: this model reads {limit:,} tokens at most.",
                 window=window,
                 limit=context_length,
-                zh="{--context} 不能是 {window:,}：这个模型一次最多读 {limit:,} 个词元。",
             )
         )
     if window >= text_tokens:
@@ -72,7 +71,6 @@ def choose_window(settings: LanguageSettings, context_length: int, text_tokens: 
                 "The text is too short for {option}: it has {tokens:,} tokens to train on.",
                 option=Option("--context", window),
                 tokens=text_tokens,
-                zh="文本太短，不够 {option} 使用：可供训练的词元只有 {tokens:,} 个。",
             )
         )
     if settings.batch_tokens and window > settings.batch_tokens:
@@ -80,7 +78,6 @@ def choose_window(settings: LanguageSettings, context_length: int, text_tokens: 
             Message(
                 "A batch must hold a whole window. Raise {--batch-tokens} to {window}, or lower {--context}.",
                 window=window,
-                zh="一个批量至少要容纳一个完整的窗口。请把 {--batch-tokens} 提高到 {window}，或者减小 {--context}。",
             )
         )
     return window

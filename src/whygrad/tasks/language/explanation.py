@@ -31,10 +31,7 @@ from whygrad.tasks.sequence.logits import replace_loss
 
 MAX_EXPLAINED_TOKENS = 128
 MAX_LAYERS_IN_TERMINAL = 3  # Of more, only the first and the last are listed.
-EMPTY_TARGET = Message(
-    "The target is empty. Give the text that should come next, or leave out {--target}.",
-    zh="目标是空的。请给出接下来应有的文本，或者去掉 {--target}。",
-)
+EMPTY_TARGET = Message("The target is empty. Give the text that should come next, or leave out {--target}.")
 
 
 class _ScoredText:
@@ -100,12 +97,7 @@ class TextExplanation(TokenExplanation):
         Give the text's `tokens` if a model wrote them, since encoding the text again may give other ones.
         """
         if not isinstance(model.model.parameters.flat, np.ndarray):
-            raise InputError(
-                Message(
-                    'Explanations are made on the CPU. Load the model with device="cpu".',
-                    zh='讲解只能在 CPU 上进行。请用 device="cpu" 加载模型。',
-                )
-            )
+            raise InputError(Message('Explanations are made on the CPU. Load the model with device="cpu".'))
         self.model = model
         self.has_target = target is not None
         self._layers = model.model.layers if isinstance(model.model, GPT) else []
@@ -124,7 +116,7 @@ class TextExplanation(TokenExplanation):
         self._logits = trace["logits"].value
         self._target_ids = scored.next_ids
         self._vocabulary_pieces = model.vocabulary.pieces
-        self.shown = self._make_tokens(in_context("row of tokens", "text", zh="文本"), ids)
+        self.shown = self._make_tokens(in_context("row of tokens", "text"), ids)
         self.target = self._make_tokens(NEXT_TOKEN_LABEL, scored.next_ids)
         trace.labels = {TEXT_AXIS: self.shown.pieces, VOCABULARY_AXIS: self._vocabulary_pieces}
 
@@ -150,8 +142,7 @@ class TextExplanation(TokenExplanation):
 
     def tokens(self) -> list[Block]:
         introduction = Message(
-            "Each row reads its own token and those before it, and predicts the next. ▁ is a space, and ↵ a new line.",
-            zh="每一行读它自己和它前面的词元，预测下一个。▁ 是空格，↵ 是换行。",
+            "Each row reads its own token and those before it, and predicts the next. ▁ is a space, and ↵ a new line."
         )
         return [Paragraph(introduction), self.shown, self.target, Paragraph(self._describe_loss(), "aside")]
 
@@ -163,18 +154,15 @@ class TextExplanation(TokenExplanation):
         first = self._counted_rows[0]
         last = self._counted_rows[-1]
         if first == last:
-            rows = in_context("rows of a text", "row {row}", row=last, zh="第 {row} 行")
+            rows = in_context("rows of a text", "row {row}", row=last)
         else:
-            rows = Message("rows {first} to {last}", first=first, last=last, zh="第 {first} 到 {last} 行")
+            rows = Message("rows {first} to {last}", first=first, last=last)
         if self.has_target:
-            return Message(
-                "The loss counts the target alone: {rows}.", rows=rows, zh="损失只计入目标部分：{rows}。"
-            )
+            return Message("The loss counts the target alone: {rows}.", rows=rows)
         return Message(
             "The last of the next tokens is the model's own choice. The loss counts {rows}; to follow the "
             "gradient of one continuation, give it with `--target`.",
             rows=rows,
-            zh="最后一个“下一个词元”是模型自己选的。损失计入{rows}；想看某个续写的梯度，用 `--target` 给出它。",
         )
 
     def _stage_sections(self) -> dict[str, Section]:
@@ -213,7 +201,6 @@ class TextExplanation(TokenExplanation):
             "goes back through attention to the tokens before it, and on to the first layer's weights.",
             piece=self.target.pieces[row],
             row=row,
-            zh="从最出乎模型意料的词元开始：第 {row} 行的 {piece}。梯度经过注意力传给它前面的词元，一直传到第一层的权重。",
         )
         first_attention = self._layers[0].attention.name
         last_attention = self._layers[-1].attention.name
@@ -240,7 +227,6 @@ class TextExplanation(TokenExplanation):
             "see them all with `--html`.",
             number=len(self._layers) - 1,
             index=len(self._layers) - 2,
-            zh="第 2 到 {number} 层（`layer.1` 到 `layer.{index}`）的各个步骤与此相同。可以用 `--cell` 指定其中任何一个，或用 `--html` 查看全部。",
         )
         return [*blocks[: middle[0]], Paragraph(note), *blocks[middle[-1] + 1 :]]
 
@@ -268,14 +254,11 @@ def _check_length(model: LanguageModel, token_count: int, has_target: bool) -> N
             Message(
                 "The text with its target has more than {limit} tokens, the most that can be explained. Shorten it.",
                 limit=limit,
-                zh="文本连同目标超过了 {limit} 个词元，再长就没法讲解了。请缩短一些。",
             )
         )
     raise InputError(
         Message(
-            "The text has more than {limit} tokens, the most that can be explained. Shorten it.",
-            limit=limit,
-            zh="文本超过了 {limit} 个词元，再长就没法讲解了。请缩短一些。",
+            "The text has more than {limit} tokens, the most that can be explained. Shorten it.", limit=limit
         )
     )
 
@@ -283,11 +266,9 @@ def _check_length(model: LanguageModel, token_count: int, has_target: bool) -> N
 def _trace_text(model: LanguageModel, scored: _ScoredText) -> Trace:
     """Run the text forward and backward with the reference operations, and any of the user's."""
     tracer = Tracer(model.model.parameters, model.device.user_ops.put_over(Ops()), frugal=True)
-    weights_note = Message(
-        "1 where a row counts towards the loss, and 0 elsewhere", zh="计入损失的行为 1，其余为 0"
-    )
+    weights_note = Message("1 where a row counts towards the loss, and 0 elsewhere")
     tracer.add_input("losses.counts", scored.row_weights, weights_note, (TEXT_AXIS,))
     run_backward = tracer.forward(scored, scored)
     run_backward()
-    tracer.trace["losses.counted"].note = Message("the losses that count", zh="计入的损失")
+    tracer.trace["losses.counted"].note = Message("the losses that count")
     return tracer.trace

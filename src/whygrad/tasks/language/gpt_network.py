@@ -66,7 +66,7 @@ class GPTNetwork(LanguageNetwork):
         try:
             shape = TypeAdapter(GPTShape).validate_python(architecture)
         except InputError as error:  # Its advice about flags would not help with a stored model.
-            raise ValueError(Message("its shape cannot be", zh="模型的结构不合法")) from error
+            raise ValueError(Message("its shape cannot be")) from error
         check_stored_operations([shape.activation, shape.norm_operation], user_ops)
         return shape
 
@@ -122,12 +122,7 @@ class GPTNetwork(LanguageNetwork):
 
     def describe_briefly(self) -> Message:
         shape = self.model.shape
-        return Message(
-            "width {width}, {layers} layers",
-            width=shape.width,
-            layers=shape.layers,
-            zh="宽度 {width}，{layers} 层",
-        )
+        return Message("width {width}, {layers} layers", width=shape.width, layers=shape.layers)
 
     def describe(self) -> Message:
         shape = self.model.shape
@@ -139,5 +134,4 @@ class GPTNetwork(LanguageNetwork):
             heads=shape.heads,
             vocabulary=shape.vocabulary,
             context=shape.context,
-            zh="宽度为 {width} 的解码器：{layers} 层，{heads} 个头。词表大小为 {vocabulary:,}，一次最多读 {context:,} 个词元。",
         )

@@ -71,7 +71,6 @@ class LanguageJob(SequenceJob[TextModel, LanguagePlan]):
             shape=self.network.describe_briefly(),
             vocabulary=len(self.bundle.vocabulary),
             window=self.plan.window,
-            zh="{parameters:,} 个参数：{shape}，词表大小 {vocabulary:,}，窗口长度 {window:,}。",
         )
 
     def validate(self) -> Validation | None:
@@ -83,7 +82,7 @@ class LanguageJob(SequenceJob[TextModel, LanguagePlan]):
         loss = language_model.loss(self.validation_ids, self.plan.window)
         if not math.isfinite(loss):
             return None
-        summary = Message("validation loss {loss:.3f}", loss=loss, zh="验证损失 {loss:.3f}")
+        summary = Message("validation loss {loss:.3f}", loss=loss)
         return Validation({"loss": loss}, summary, [self._write_sample(language_model)])
 
     def _write_sample(self, language_model: LanguageModel) -> Sample:

@@ -78,15 +78,14 @@ class TextMeasurements(RunMeasurements):
     def token_noun(self) -> Message:
         """What a report calls one of this model's tokens."""
         if self.model.vocabulary.kind == "character":
-            return in_context("unit of text", "letter", zh="字")
-        return in_context("unit of text", "token", zh="词元")
+            return in_context("unit of text", "letter")
+        return in_context("unit of text", "token")
 
     def describe_scores(self) -> Message:
         return Message(
             "a loss of {training:.2f} on its training text and {validation:.2f} on the validation text",
             training=self.training_loss,
             validation=self.validation_loss,
-            zh="训练文本上的损失为 {training:.2f}，验证文本上为 {validation:.2f}",
         )
 
 

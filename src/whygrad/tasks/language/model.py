@@ -39,7 +39,7 @@ from whygrad.training.threads import blas_threads, core_count, thread_pool
 MAX_CHARACTERS_PER_TOKEN = 256
 MAX_UNKNOWN_EXAMPLES = 10  # characters that a warning quotes
 
-USE_A_SMALLER_MODEL = Message("use a smaller model", zh="换一个小一些的模型")
+USE_A_SMALLER_MODEL = Message("use a smaller model")
 
 
 class TextScores(NamedTuple):
@@ -64,8 +64,7 @@ def open_language_model(
     if str(name) == "bundled" and not path.is_dir():
         raise InputError(
             Message(
-                "The bundled model is a translator. Name a language model, such as distilbert/distilgpt2.",
-                zh="自带的模型是翻译模型。请指定一个语言模型，例如 distilbert/distilgpt2。",
+                "The bundled model is a translator. Name a language model, such as distilbert/distilgpt2."
             )
         )
     return storage.load(path, user_ops)
@@ -147,27 +146,21 @@ class LanguageModel:
         """Score a text, in windows that do not overlap. Each is as long as `context`, or else as the model's own."""
         own_context = self.model.shape.context
         if not isinstance(text, str):
-            raise InputError(
-                Message("Give the text itself, as one string.", zh="请直接给出文本，放在一个字符串里。")
-            )
+            raise InputError(Message("Give the text itself, as one string."))
         if context is not None and not 1 <= context <= own_context:
             raise InputError(
                 Message(
                     "{--context} must be from 1 to this model's {most:,}, not {context}.",
                     most=own_context,
                     context=context,
-                    zh="{--context} 必须在 1 和这个模型的上限 {most:,} 之间，不能是 {context}。",
                 )
             )
         ids = self.vocabulary.encode_long(text)
         if len(ids) < 2:
             raise InputError(
-                Message(
-                    "The text is too short to score: one token is needed to predict another from.",
-                    zh="文本太短，无法评分：至少要有两个词元，才能用前一个预测后一个。",
-                )
+                Message("The text is too short to score: one token is needed to predict another from.")
             )
-        consequence = Message("They are scored as one token, <unk>.", zh="评分时它们都算作词元 <unk>。")
+        consequence = Message("They are scored as one token, <unk>.")
         self._warn_of_unknown_characters(text, ids, consequence)
         loss = self.loss(ids, context or own_context)
         with np.errstate(over="ignore"):
@@ -183,21 +176,17 @@ class LanguageModel:
         text = self._prompt_text(prompt, chat, what)
         context = self.model.shape.context
         if len(text) > MAX_CHARACTERS_PER_TOKEN * context:
-            size = Message("{count:,} characters", count=len(text), zh="{count:,} 个字符")
+            size = Message("{count:,} characters", count=len(text))
             raise _prompt_too_long(what, size, context)
         ids = self.vocabulary.encode(text, begins=not chat)  # A chat template has its own beginning.
         if len(ids) > context:
-            size = Message("{count:,} tokens", count=len(ids), zh="{count:,} 个词元")
+            size = Message("{count:,} tokens", count=len(ids))
             raise _prompt_too_long(what, size, context)
         if not ids:
             raise InputError(
-                Message(
-                    "The {what} is empty in this model's tokens. Give other words.",
-                    what=what,
-                    zh="这段文本切分后没有任何词元。请换几个词。",
-                )
+                Message("The {what} is empty in this model's tokens. Give other words.", what=what)
             )
-        consequence = Message("It reads them as <unk>.", zh="模型把它们读作 <unk>。")
+        consequence = Message("It reads them as <unk>.")
         self._warn_of_unknown_characters(text, ids, consequence)
         return ids
 
@@ -212,16 +201,11 @@ class LanguageModel:
                 Message(
                     'Give the {what} as one string; or with {--chat}, as a list of {{"role": …, "content": …}}.',
                     what=what,
-                    zh='文本要放在一个字符串里；使用 {--chat} 时，也可以给出 {{"role": …, "content": …}} 的列表。',
                 )
             )
         if is_empty:
             raise InputError(
-                Message(
-                    "The {what} is empty. Give a few words for the model to go on from.",
-                    what=what,
-                    zh="文本是空的。请写几个词，让模型接着写。",
-                )
+                Message("The {what} is empty. Give a few words for the model to go on from.", what=what)
             )
         if not isinstance(prompt, str):
             return self.vocabulary.chat(prompt)
@@ -246,13 +230,13 @@ class LanguageModel:
         # One token of a small model is too little work to share among threads.
         thread_count = self.threads if self.model.parameters.size > LARGE_MODEL_PARAMETERS else 1
         tokens = self.network.generate_ids(ids, settings.max_tokens, choose, thread_count)
-        with blas_threads(self.threads), report_out_of_memory(Message("shorten the prompt", zh="缩短提示词")):
+        with blas_threads(self.threads), report_out_of_memory(Message("shorten the prompt")):
             for token in tokens:
                 if token in self.vocabulary.stops:
                     return
                 yield token
 
-    @report_out_of_memory(Message("give a smaller {--context}", zh="把 {--context} 设得小一些"))
+    @report_out_of_memory(Message("give a smaller {--context}"))
     def loss(self, ids: np.ndarray, window: int) -> float:
         """Return the mean cross-entropy of every id but the first, reading `window` ids at a time."""
         target_count = len(ids) - 1
@@ -290,8 +274,8 @@ class LanguageModel:
     @property
     def _title(self) -> Message:
         if name := self.description.get("published"):
-            return Message("Language model {name}", name=name, zh="语言模型 {name}")
-        return Message("Language model", zh="语言模型")
+            return Message("Language model {name}", name=name)
+        return Message("Language model")
 
     def _warn_of_unknown_characters(
         self, text: str, ids: Sequence[int] | np.ndarray, consequence: Message
@@ -310,7 +294,6 @@ class LanguageModel:
             total=len(text),
             examples=" ".join(repr(character)[1:-1] for character, _ in commonest),
             consequence=consequence,
-            zh="这 {total:,} 个字符中有 {unknown:,} 个不在模型的词表里：{examples}。{consequence}",
         )
         warnings.warn(message, stacklevel=4)
 
@@ -332,7 +315,6 @@ def _prompt_too_long(what: str, size: Message, context: int) -> InputError:
             what=what,
             size=size,
             context=context,
-            zh="文本太长：它有 {size}，而这个模型的上下文最多容纳 {context:,} 个词元。请缩短一些。",
         )
     )
 
@@ -340,8 +322,5 @@ def _prompt_too_long(what: str, size: Message, context: int) -> InputError:
 def _require_finite(logits: np.ndarray) -> None:
     if not math.isfinite(logits.max()):
         raise InputError(
-            Message(
-                "This model's numbers are not finite, so it cannot write. `whygrad doctor` says why.",
-                zh="这个模型里出现了无穷大或 NaN，无法生成文本。`whygrad doctor` 能说明原因。",
-            )
+            Message("This model's numbers are not finite, so it cannot write. `whygrad doctor` says why.")
         )

@@ -82,7 +82,6 @@ class LanguagePatient(SequencePatient[TextMeasurements]):
             "Counting {token}s and their pairs gives {loss:.2f}.",
             token=self.run.token_noun,
             loss=min(self.run.baselines),
-            zh="只统计单个{token}和相邻两个{token}的次数可得 {loss:.2f}。",
         )
 
     def _flops_per_token(self, remedy: Remedy) -> float:
@@ -102,7 +101,6 @@ def admit(model: LanguageModel, data: Any, reporter: ProgressReporter) -> Langua
                 "{data} is not the text that this model was trained on, or has changed since. "
                 "Give the original with {--data}, or train again.",
                 data=name_data([*sources.corpus, *sources.valid]),
-                zh="{data}不是这个模型训练时用的文本，或者后来改动过。请用 {--data} 给出原来的文本，或者重新训练。",
             )
         )
     return LanguagePatient(TextMeasurements(model, sources, dataset), reporter)
@@ -111,17 +109,17 @@ def admit(model: LanguageModel, data: Any, reporter: ProgressReporter) -> Langua
 def examine_without_data(model: LanguageModel, language: Language) -> Diagnosis:
     """Diagnose a model that comes without its text, by its causal mask, its numbers and a user's operations."""
     if evidence := find_leak(model):
-        advice = Message("# mend the mask in your {--ops}", zh="# 请修正你的 {--ops} 里的掩码")
+        advice = Message("# mend the mask in your {--ops}")
         finding = Finding(future_leak.name, future_leak.title, evidence, LEAK_EXPLANATION, advice)
-        verdict = Message("This model sees the future.", zh="这个模型看得到后文。")
+        verdict = Message("This model sees the future.")
         return Diagnosis(False, verdict, [finding], language)
     return examine_numbers(
         model.model,
         _random_batch(model),
         model.device.user_ops,
         language,
-        remarks=[Message("No token sees those after it.", zh="没有哪个词元看得到它后面的词元。")],
-        data_noun=in_context("kind of data", "a text", zh="文本"),
+        remarks=[Message("No token sees those after it.")],
+        data_noun=in_context("kind of data", "a text"),
     )
 
 

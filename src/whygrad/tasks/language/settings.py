@@ -25,42 +25,24 @@ class LanguageSettings(SequenceSettings, frozen=True):
     tokens: Annotated[Literal["subword", "character"] | None, FIXED_BY_MODEL] = None
     context: Annotated[
         ContextLength | None,
-        FlagSpec(
-            Message(
-                "Tokens that a language model reads at once. [default: 256]",
-                zh="语言模型一次读入的词元数。[默认：256]",
-            )
-        ),
+        FlagSpec(Message("Tokens that a language model reads at once. [default: 256]")),
     ] = None
     kv_heads: Annotated[
         Count | None,
-        FlagSpec(
-            Message(
-                "Its heads of keys and values, if fewer than {--heads}: grouped-query attention.",
-                zh="键和值的头数，可以少于 {--heads}，即分组查询注意力。",
-            )
-        ),
+        FlagSpec(Message("Its heads of keys and values, if fewer than {--heads}: grouped-query attention.")),
         FIXED_BY_MODEL,
     ] = None
     positions: Annotated[
         Literal["learned", "rotary"] | None,
         FlagSpec(
-            Message(
-                "How it knows their order: learned positions, or RoPE.",
-                zh="位置编码：可学习的，或旋转位置编码（RoPE）。",
-            ),
+            Message("How it knows their order: learned positions, or RoPE."),
             metavar="learned|rotary",
         ),
         FIXED_BY_MODEL,
     ] = None
     gated: Annotated[
         bool | None,
-        FlagSpec(
-            Message(
-                "Whether its feed-forward layers have a gate, as in SwiGLU.",
-                zh="前馈层是否带门控（如 SwiGLU）。",
-            )
-        ),
+        FlagSpec(Message("Whether its feed-forward layers have a gate, as in SwiGLU.")),
         FIXED_BY_MODEL,
     ] = None
 
@@ -68,45 +50,26 @@ class LanguageSettings(SequenceSettings, frozen=True):
 class GenerationSettings(BaseSettings, frozen=True):
     """The settings for sampling text from a language model."""
 
-    max_tokens: Annotated[
-        TokenLimit, FlagSpec(Message("Stop after so many new tokens.", zh="最多生成这么多个新词元。"))
-    ] = DEFAULT_MAX_TOKENS
+    max_tokens: Annotated[TokenLimit, FlagSpec(Message("Stop after so many new tokens."))] = (
+        DEFAULT_MAX_TOKENS
+    )
     temperature: Annotated[
         NonNegativeFloat,
-        FlagSpec(
-            Message(
-                "Higher is more daring; 0 always takes the likeliest token.",
-                zh="温度：越高越大胆；为 0 时总是取最可能的词元。",
-            )
-        ),
+        FlagSpec(Message("Higher is more daring; 0 always takes the likeliest token.")),
     ] = DEFAULT_TEMPERATURE
     top_k: Annotated[
         Count | None,
-        FlagSpec(
-            Message("Draw from only so many of the likeliest tokens.", zh="只从最可能的这么多个词元中抽样。")
-        ),
+        FlagSpec(Message("Draw from only so many of the likeliest tokens.")),
     ] = None
     top_p: Annotated[
         Probability | None,
-        FlagSpec(
-            Message(
-                "Draw from the fewest that hold this share of probability.",
-                zh="核采样：只从累计概率达到这个值的最少的词元中抽样。",
-            )
-        ),
+        FlagSpec(Message("Draw from the fewest that hold this share of probability.")),
     ] = None
     seed: Annotated[
         NonNegativeInt | None,
-        FlagSpec(
-            Message(
-                "The same seed gives the same text. [default: a new one]",
-                zh="随机种子：种子相同，生成的文本就相同。[默认：每次不同]",
-            )
-        ),
+        FlagSpec(Message("The same seed gives the same text. [default: a new one]")),
     ] = None
     chat: Annotated[
         bool,
-        FlagSpec(
-            Message("Put the prompt in the model's own chat template.", zh="把提示词套进模型自己的对话模板。")
-        ),
+        FlagSpec(Message("Put the prompt in the model's own chat template.")),
     ] = False

@@ -51,7 +51,7 @@ class LanguageModelStore(ModelStore[TextModel]):
         entry = description.pop("tokenizer")
         tokenizer = vocabulary.from_bytes(entry["kind"], files[entry["file"]])
         if len(tokenizer) != model.shape.vocabulary:
-            raise ValueError(Message("its tokenizer does not fit its weights", zh="分词器与权重不匹配"))
+            raise ValueError(Message("its tokenizer does not fit its weights"))
         return TextModel(model, tokenizer, description)
 
 

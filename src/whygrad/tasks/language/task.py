@@ -29,15 +29,13 @@ class LanguageTask(SequenceTask):
     settings_class = LanguageSettings
     presets = get_args(Preset)
     command = "generate"
-    noun = in_context("kind of model", "language model", zh="语言模型")
-    input_noun = in_context("kind of input", "text", zh="文本")
+    noun = in_context("kind of model", "language model")
+    input_noun = in_context("kind of input", "text")
 
     def advise(self, command: str) -> Message:
         if command == "train":
-            return Message(
-                "Add {--preset llama} or {--preset gpt}.", zh="请加上 {--preset llama} 或 {--preset gpt}。"
-            )
-        return Message("Name one with -m.", zh="请用 -m 指定一个语言模型。")
+            return Message("Add {--preset llama} or {--preset gpt}.")
+        return Message("Name one with -m.")
 
     def load(self, name: Any, user_ops: UserOps, device: str, threads: int | None = None) -> "LanguageModel":
         from whygrad.tasks.language.model import LanguageModel
@@ -54,7 +52,7 @@ class LanguageTask(SequenceTask):
         return train_language_model(sources, folder, LanguageSettings(**settings), **vars(request))
 
     def describe_validation(self, scores: Mapping[str, Any]) -> Message:
-        return Message("loss {loss:.3f}", loss=scores["loss"], zh="损失 {loss:.3f}")
+        return Message("loss {loss:.3f}", loss=scores["loss"])
 
     def evaluate(self, name: str | None, data: DataRequest, request: EvaluateRequest) -> Evaluation:
         from whygrad.tasks.language.model import LanguageModel
@@ -71,7 +69,6 @@ class LanguageTask(SequenceTask):
             loss=scores.loss,
             perplexity=scores.perplexity,
             tokens=scores.tokens,
-            zh="损失 {loss:.4f}  困惑度 {perplexity:,.2f}  共 {tokens:,} 个词元",
         )
         return Evaluation(scores._asdict(), summary)
 

@@ -86,17 +86,13 @@ class NamedText(NamedTuple):
 
 def read_dataset(sources: TextSources, say: Say) -> TextDataset:
     """Read the text, and hold out some of it unless the sources have a validation text."""
-    name = join(sources.corpus, AND) or in_context("a text that has no file name", "The text", zh="文本")
+    name = join(sources.corpus, AND) or in_context("a text that has no file name", "The text")
     text = _read_whole_text(sources, name, say)
     given_validation = _read_validation_text(sources, say)
     if given_validation:
         training = text
         validation = given_validation
-        say(
-            Message(
-                "{name}: {count:,} characters.", name=name, count=len(text), zh="{name}：{count:,} 个字符。"
-            )
-        )
+        say(Message("{name}: {count:,} characters.", name=name, count=len(text)))
     else:
         training, validation = _hold_out(text)
         say(
@@ -105,7 +101,6 @@ def read_dataset(sources: TextSources, say: Say) -> TextDataset:
                 name=name,
                 count=len(text),
                 held_out=len(validation),
-                zh="{name}：{count:,} 个字符，其中 {held_out:,} 个留作验证。",
             )
         )
     _report_overlap(training, validation, say)
@@ -134,7 +129,6 @@ def _read_whole_text(sources: TextSources, name: Message, say: Say) -> str:
                 name=name,
                 count=length,
                 minimum=MIN_CHARACTERS,
-                zh="{name} 太短，无法用来训练：只有 {count:,} 个字符，至少需要 {minimum:,} 个。有几十万个字符（大约一本书），模型才能写出像样的词。",
             )
         )
     return text
@@ -146,10 +140,8 @@ def _read_validation_text(sources: TextSources, say: Say) -> str | None:
     if text is None:
         return None
     if len(text.strip()) < MIN_VALIDATION_CHARACTERS:
-        name = join(sources.valid, AND) or Message("The validation text", zh="验证文本")
-        raise InputError(
-            Message("{name} is too short to validate on.", name=name, zh="{name} 太短，无法用来验证。")
-        )
+        name = join(sources.valid, AND) or Message("The validation text")
+        raise InputError(Message("{name} is too short to validate on.", name=name))
     return _normalise(text)
 
 
@@ -189,7 +181,6 @@ def _report_overlap(training: str, validation: str, say: Say) -> None:
             Message(
                 "{share:.0%} of the validation text is in the training text too, so its loss will flatter the model.",
                 share=share,
-                zh="验证文本有 {share:.0%} 也出现在训练文本里，所以验证损失会偏低。",
             )
         )
 
@@ -213,7 +204,6 @@ def read_recorded_dataset(description: dict[str, Any], data: object) -> tuple[Te
             Message(
                 "The model's text cannot be read. If it has moved, give it with {--data}. {cause}",
                 cause=error.message if isinstance(error, InputError) else str(error),
-                zh="读不到模型的训练文本。如果它换了位置，请用 {--data} 指定。{cause}",
             )
         ) from None
     is_same = bool(record) and not records.find_changed_part(dataset.record, record)
@@ -232,8 +222,7 @@ def _recorded_sources(record: DataRecord, data: object) -> TextSources:
     if record["valid_sha256"] and not sources.valid:
         raise InputError(
             Message(
-                "The model's validation text was given from Python, so it is not at hand. Train with a file.",
-                zh="模型的验证文本是从 Python 传入的，现在已经找不到了。请改用文件训练。",
+                "The model's validation text was given from Python, so it is not at hand. Train with a file."
             )
         )
     return sources
@@ -241,18 +230,10 @@ def _recorded_sources(record: DataRecord, data: object) -> TextSources:
 
 def _require_files(recorded_paths: list[str]) -> None:
     if not recorded_paths:
-        raise InputError(
-            Message(
-                "The model's text was given from Python. Give it again, with {--data}.",
-                zh="模型的文本是从 Python 传入的。请用 {--data} 再给一次。",
-            )
-        )
+        raise InputError(Message("The model's text was given from Python. Give it again, with {--data}."))
     if any(path.startswith(PIPE_PREFIXES) for path in recorded_paths):
         raise InputError(
-            Message(
-                "The model's text came through a pipe. Give it again in a file, with {--data}.",
-                zh="模型的文本来自管道。请存成文件，再用 {--data} 给出。",
-            )
+            Message("The model's text came through a pipe. Give it again in a file, with {--data}.")
         )
 
 
@@ -296,11 +277,10 @@ class TextReader:
                     "{path} takes the text past the limit of {limit:,} characters. Use a part of it.",
                     path=path,
                     limit=MAX_CHARACTERS,
-                    zh="加上 {path} 之后，文本超过了 {limit:,} 个字符的上限。请只用其中一部分。",
                 )
             )
         if len(self.texts) == texts_before:
-            no_text = Message("{path} holds no text.", path=path, zh="{path} 里没有文本。")
+            no_text = Message("{path} holds no text.", path=path)
             raise InputError(join([no_text, *refusals[:1]], SENTENCE_SPACE))
         if refusals:
             self.say(
@@ -309,7 +289,6 @@ class TextReader:
                     count=len(refusals),
                     path=path,
                     reason=refusals[0],
-                    zh="跳过了 {path} 里的 {count:,} 个文件。其中第一个：{reason}",
                 )
             )
 
@@ -368,13 +347,7 @@ def _decode(file: File, max_characters: int) -> str:
 
 
 def _not_plain_text(file: File) -> InputError:
-    return InputError(
-        Message(
-            "{name} is not plain text. Save or export it as a .txt file.",
-            name=file.name,
-            zh="{name} 不是纯文本。请把它另存或导出为 .txt 文件。",
-        )
-    )
+    return InputError(Message("{name} is not plain text. Save or export it as a .txt file.", name=file.name))
 
 
 def _paths_or_text(given: object) -> tuple[list[str], str | None]:
@@ -387,8 +360,7 @@ def _paths_or_text(given: object) -> tuple[list[str], str | None]:
     if not isinstance(paths, list | tuple) or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError(
             Message(
-                "A language model needs a text: give it as one string, or give its files or their folder.",
-                zh="训练语言模型需要文本：可以直接给一个字符串，也可以给出文件或它们所在的文件夹。",
+                "A language model needs a text: give it as one string, or give its files or their folder."
             )
         )
     return [os.fspath(path) for path in paths], None

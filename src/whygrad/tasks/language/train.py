@@ -44,17 +44,12 @@ LAPTOPS_PER_GPU = 30  # One GPU trains about as fast as so many laptops.
 WEIGHT_COPIES_IN_TRAINING = 12
 
 PART_LABELS = {
-    "training": in_context("part of a language model's data", "text", zh="文本"),
-    "validation": in_context("part of a language model's data", "validation text", zh="验证文本"),
+    "training": in_context("part of a language model's data", "text"),
+    "validation": in_context("part of a language model's data", "validation text"),
 }
 
 
-@report_out_of_memory(
-    Message(
-        "choose a smaller {--width}, {--layers}, {--context} or {--batch-tokens}",
-        zh="减小 {--width}、{--layers}、{--context} 或 {--batch-tokens}",
-    )
-)
+@report_out_of_memory(Message("choose a smaller {--width}, {--layers}, {--context} or {--batch-tokens}"))
 def train_language_model(
     text: str | TextSources,
     folder: str | os.PathLike[str],
@@ -110,7 +105,6 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
                     "new run from this model with {--init-from}.",
                     folder=run_folder.model_path,
                     part=PART_LABELS[changed_part],
-                    zh="{folder} 里的训练开始时用的是另一份{part}。请提供原来的那一份，或者用 {--init-from} 从这个模型开始新的训练。",
                 )
             )
         return dataset
@@ -148,8 +142,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
             self.say(
                 Message(
                     "So short a text cannot teach a language: expect scraps of words, or these lines by heart. To "
-                    "adapt a model that knows the language already, use {--init-from}.",
-                    zh="这么短的文本不足以教会一门语言：模型只会写出残缺的词，或者把原文背下来。要微调一个已经掌握这门语言的模型，请用 {--init-from}。",
+                    "adapt a model that knows the language already, use {--init-from}."
                 )
             )
         vocabulary = LearnedVocabulary.learn(text, defaults.choose_token_kind(settings, text), settings.vocab)
@@ -158,7 +151,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
         network_class = network_class_for(settings.given())
         shape = network_class.choose_shape(settings, context.user_ops, len(vocabulary), len(ids), laptops)
         model = network_class.build(shape, context.user_ops)
-        subject = in_context("model too large to train", "That model", zh="这个模型")
+        subject = in_context("model too large to train", "That model")
         require_memory(subject, model.parameters.size, WEIGHT_COPIES_IN_TRAINING)
         model.parameters.initialise(settings.seed or 0)
         return TextModel(model, vocabulary, {"needs": network_class.list_needs(shape)}), ids
@@ -167,11 +160,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
         count = int((ids == first.vocabulary.unknown).sum())
         if count:
             self.say(
-                Message(
-                    "{count:,} of the text's characters have no token, and become <unk>.",
-                    count=count,
-                    zh="文本中有 {count:,} 个字符不在词表里，将变成 <unk>。",
-                )
+                Message("{count:,} of the text's characters have no token, and become <unk>.", count=count)
             )
 
     def _choose_plan(self, first: TextModel, ids: np.ndarray) -> LanguagePlan:

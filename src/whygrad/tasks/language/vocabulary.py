@@ -82,8 +82,7 @@ class Vocabulary(ABC):
         raise InputError(
             Message(
                 "This model has no chat template, so it can only continue a text. Leave out {--chat}, or choose a "
-                "model that was taught to chat, such as HuggingFaceTB/SmolLM2-135M-Instruct.",
-                zh="这个模型没有对话模板，只能续写文本。请去掉 {--chat}，或者换一个学过对话的模型，例如 HuggingFaceTB/SmolLM2-135M-Instruct。",
+                "model that was taught to chat, such as HuggingFaceTB/SmolLM2-135M-Instruct."
             )
         )
 
@@ -181,11 +180,7 @@ class PublishedVocabulary(Vocabulary):
             return render_chat(self.tokenizer.chat_template, messages, self.tokenizer.special_tokens)
         except Exception as error:  # A template can raise anything.
             raise InputError(
-                Message(
-                    "This model's chat template failed: {cause}. Leave out {--chat}.",
-                    cause=str(error),
-                    zh="这个模型的对话模板出错了：{cause}。请去掉 {--chat}。",
-                )
+                Message("This model's chat template failed: {cause}. Leave out {--chat}.", cause=str(error))
             ) from error
 
     def _token_texts(self) -> Iterable[str]:

@@ -92,12 +92,7 @@ class TextCase(TokenCase):
                 language_model, self.input_ids, self.max_answer_tokens, min_tokens
             )
         if not self.answer_ids:
-            raise InputError(
-                Message(
-                    "The model ends the text here, so there is no answer to account for.",
-                    zh="模型在这里结束了文本，没有可以解释的回答。",
-                )
-            )
+            raise InputError(Message("The model ends the text here, so there is no answer to account for."))
         self.answer = self._spell_answer()
         self._set_target(target)
         # A prompt of one word cannot be left without it.
@@ -110,9 +105,7 @@ class TextCase(TokenCase):
         if self.max_answer_tokens < 1:
             raise InputError(
                 Message(
-                    "`why` takes a prompt of {limit} tokens at most. Shorten it.",
-                    limit=MAX_EXPLAINED_TOKENS,
-                    zh="`why` 的提示词最多 {limit} 个词元。请缩短一些。",
+                    "`why` takes a prompt of {limit} tokens at most. Shorten it.", limit=MAX_EXPLAINED_TOKENS
                 )
             )
         if target is not None and not target.strip():
@@ -152,10 +145,7 @@ class TextCase(TokenCase):
         for number, layer in enumerate(self.model.layers, 1):
             for site in (layer.attention.name, layer.feed_forward.name):
                 title = Message(
-                    "layer {number}'s {sublayer}",
-                    number=number,
-                    sublayer=self.model.parameters.parts[site],
-                    zh="第 {number} 层{sublayer}",
+                    "layer {number}'s {sublayer}", number=number, sublayer=self.model.parameters.parts[site]
                 )
                 sublayers.append(SublayerInfo(site, title, writes_answer=True, name_key=self._name_word_at))
         return sublayers
@@ -172,14 +162,10 @@ class TextCase(TokenCase):
         if not (self.target_ids and self.choice.wanted):
             return None
         if self.log_probabilities(self.target_ids).sum() <= self.log_probabilities(self.answer_ids).sum():
-            evidence = Message(
-                "The model is at fault: it finds its own word likelier.",
-                zh="错在模型：它认为自己的词更可能。",
-            )
+            evidence = Message("The model is at fault: it finds its own word likelier.")
             return Fault("model", evidence)
         evidence = Message(
-            "The search is at fault: the right word is likelier as a whole, but not its first token.",
-            zh="错在搜索：正确的词整体上更可能，只是它的第一个词元不占优。",
+            "The search is at fault: the right word is likelier as a whole, but not its first token."
         )
         return Fault("search", evidence)
 
@@ -248,8 +234,8 @@ class PassageExamples(TextExamples):
     """The passages of a language model's training text."""
 
     case: TextCase
-    unit = Message("lines of training text", zh="训练文本")
-    metric = in_context("metric", "validation loss", zh="验证损失")
+    unit = Message("lines of training text")
+    metric = in_context("metric", "validation loss")
     shortlist_size = 200
     replay_size = 24
 

@@ -23,7 +23,7 @@ from whygrad.ops.terms import is_worded
 GUESSES_PER_ROW = 5
 GUESSES_IN_TABLE = 3
 ATTENTION_STAGES = ("scores", "masked", "weights", "heads")  # that whygrad's own attention leaves in a trace
-NEXT_TOKEN_LABEL = in_context("row of tokens", "next token", zh="下一个词元")
+NEXT_TOKEN_LABEL = in_context("row of tokens", "next token")
 
 
 class Guess(NamedTuple):
@@ -103,7 +103,7 @@ class TokenExplanation(Explanation, ABC):
             name=name,
             operation="softmax",
             value=self._probabilities,
-            note=Message("softmax: the chance of each next token", zh="softmax：每个候选词元的概率"),
+            note=Message("softmax: the chance of each next token"),
             part=logits.part,
             stem=name,
             axes=logits.axes,
@@ -115,16 +115,16 @@ class TokenExplanation(Explanation, ABC):
 
     def sections(self) -> dict[str, Section]:
         """Return the sections for the tokens, each part of the model, the choices, and the worked arithmetic."""
-        sections = {"tokens": Section(in_context("section title", "Tokens", zh="词元"), self.tokens())}
+        sections = {"tokens": Section(in_context("section title", "Tokens"), self.tokens())}
         sections |= self._stage_sections()
-        choices_title = Message("Choosing the next token", zh="选出下一个词元")
+        choices_title = Message("Choosing the next token")
         sections["choices"] = Section(choices_title, self._describe_choices())
 
         if not self._has_built_in_attention():
             for key, section in super().sections().items():
                 sections.setdefault(key, section)
             return sections
-        attention_title = Message("Attention, worked out", zh="注意力的算式")
+        attention_title = Message("Attention, worked out")
         sections["attention"] = Section(attention_title, self._work_attention())
         if self.has_gradients:
             sections["backward"] = Section(BACKWARD_TITLE, self._work_surprise())
@@ -148,11 +148,11 @@ class TokenExplanation(Explanation, ABC):
         """Tabulate each row's next token with its probability and its rivals, and give the loss."""
         header = [
             "",
-            in_context("table of next tokens", "after", zh="读到"),
-            in_context("table of next tokens", "comes", zh="接下来"),
+            in_context("table of next tokens", "after"),
+            in_context("table of next tokens", "comes"),
             "id",
-            in_context("table of next tokens", "probability", zh="概率"),
-            in_context("table of next tokens", "likeliest", zh="最可能的词元"),
+            in_context("table of next tokens", "probability"),
+            in_context("table of next tokens", "likeliest"),
         ]
         rows: list[list[str | float]] = []
         for row, token in enumerate(self._target_ids):
@@ -162,16 +162,12 @@ class TokenExplanation(Explanation, ABC):
             rows.append(
                 [row, self.shown.pieces[row], self.target.pieces[row], str(token), probability, likeliest]
             )
-        introduction = Message(
-            "Softmax turns each row of `logits` into probabilities.",
-            zh="softmax 把 `logits` 的每一行变成概率。",
-        )
+        introduction = Message("Softmax turns each row of `logits` into probabilities.")
         blocks: list[Block] = [Paragraph(introduction), Table(header, rows)]
         if self.has_gradients:
             loss = Message(
                 "The loss L is the mean of −ln(probability): {loss}.",
                 loss=format_number(float(self.trace["loss"].value)),
-                zh="损失 L 是 −ln(概率) 的平均值：{loss}。",
             )
             blocks.append(Paragraph(loss))
         return blocks
@@ -186,7 +182,6 @@ class TokenExplanation(Explanation, ABC):
             query_piece=example.pieces[example.query],
             key=example.key,
             key_piece=example.pieces[example.key],
-            zh="在第一层的第一个头里，第 {query} 个词元（{query_piece}）从第 {key} 个词元（{key_piece}）那里取多少。",
         )
         blocks: list[Block] = [Paragraph(introduction)]
         for cell in dict.fromkeys([*example.cells, *self._cells_of_user_operations()]):

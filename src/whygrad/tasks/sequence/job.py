@@ -66,15 +66,10 @@ class SequenceJob(TrainingJob, Generic[Bundle, TaskPlan]):
         """Say for how long the model will be trained, and how."""
         plan = self.plan
         if plan.budget.steps:
-            length = in_context(
-                "length of a run", "{steps:,} steps", steps=plan.budget.steps, zh="{steps:,} 步"
-            )
+            length = in_context("length of a run", "{steps:,} steps", steps=plan.budget.steps)
         else:
             length = in_context(
-                "length of a run",
-                "{seconds:,} seconds",
-                seconds=math.ceil(plan.budget.seconds or 0),
-                zh="{seconds:,} 秒",
+                "length of a run", "{seconds:,} seconds", seconds=math.ceil(plan.budget.seconds or 0)
             )
         return Message(
             "Training for {length} with {optimizer} at {rate:g}, dropout {dropout:g}, {tokens:,} tokens a batch.",
@@ -83,7 +78,6 @@ class SequenceJob(TrainingJob, Generic[Bundle, TaskPlan]):
             rate=plan.recipe.lr,
             dropout=plan.recipe.dropout,
             tokens=plan.step_tokens,
-            zh="将训练 {length}：优化器 {optimizer}，学习率 {rate:g}，暂退率 {dropout:g}，每批 {tokens:,} 个词元。",
         )
 
     def conclude(self, outcome: RunOutcome) -> RunOutcome:

@@ -61,7 +61,7 @@ def read_plan(plan_class: type[TaskPlan], stored: dict[str, Any]) -> TaskPlan:
             if key not in stored[part]:
                 raise _validation_error("missing", (part, key))
     if not (plan.budget.steps or plan.budget.seconds):
-        cause = ValueError(Message("the run would never end", zh="训练永远不会结束"))
+        cause = ValueError(Message("the run would never end"))
         raise _validation_error("value_error", ("budget",), error=cause)
     return plan
 

@@ -14,8 +14,7 @@ DataRecord = dict[str, Any]
 Say = Callable[[Message], None]  # a function that shows a notice to the user
 
 DATA_NOT_AT_HAND = Message(
-    "This model's training data is not at hand. If you have it, give it with {--data}.",
-    zh="找不到这个模型的训练数据。如果你有，请用 {--data} 指定。",
+    "This model's training data is not at hand. If you have it, give it with {--data}."
 )
 
 

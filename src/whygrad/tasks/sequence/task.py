@@ -89,7 +89,7 @@ class SequenceTask(Task):
 
     def advise(self, command: str) -> Message:
         """Tell a user who gave `command` one of this task's options, for another task's model, what to do."""
-        return Message("Leave it out.", zh="请去掉它。")
+        return Message("Leave it out.")
 
     @abstractmethod
     def train(
@@ -122,7 +122,6 @@ class SequenceTask(Task):
                 Message(
                     "{--lr} is for the update of a neuron or an MLP, and this model is a {noun}.",
                     noun=self.noun,
-                    zh="{--lr} 用于神经元或多层感知机的参数更新，而这个模型是{noun}。",
                 )
             )
         if not _are_texts(request.input, request.target):
@@ -131,23 +130,15 @@ class SequenceTask(Task):
                     "A {noun} explains one {input}: give it, and any target, as text.",
                     noun=self.noun,
                     input=self.input_noun,
-                    zh="{noun}一次只讲解一段{input}：输入和目标都要是字符串。",
                 )
             )
 
     def check_why_request(self, model: Any, input: Any, target: Any) -> None:
         """Refuse an input that is not text, and a model whose weights are on a GPU."""
         if not _are_texts(input, target):
-            raise InputError(
-                Message("Give the input, and any target, as text.", zh="输入和目标都要是字符串。")
-            )
+            raise InputError(Message("Give the input, and any target, as text."))
         if not isinstance(model.model.parameters.flat, np.ndarray):
-            raise InputError(
-                Message(
-                    'Explanations are made on the CPU. Load the model with device="cpu".',
-                    zh='讲解只能在 CPU 上进行。请用 device="cpu" 加载模型。',
-                )
-            )
+            raise InputError(Message('Explanations are made on the CPU. Load the model with device="cpu".'))
 
 
 def _are_texts(input: object, target: object) -> bool:

@@ -104,9 +104,7 @@ class RunSetup(ABC, Generic[TaskSettings, Dataset, Bundle, TaskPlan]):
         chosen = (
             asdict(plan.recipe) | {"batch_tokens": plan.step_tokens} | self.list_chosen_settings(saved, plan)
         )
-        advice = Message(
-            "start a new run from this model with {--init-from}", zh="用 {--init-from} 从这个模型开始新的训练"
-        )
+        advice = Message("start a new run from this model with {--init-from}")
         self.settings = self.settings.resumed(original, chosen, run_folder.model_path, advice)
 
     def measure_speed(self, bundle: Bundle, make_batches: Callable[[int], Iterator[Batch]]) -> float:

@@ -49,30 +49,24 @@ class Blackboard(RowExplanation):
 
     def _make_title(self) -> Message:
         if self.mlp.widths[1:] == (1,):
-            return Message("One row through a neuron", zh="一行数据经过一个神经元")
-        return Message(
-            "One row through a {widths} network",
-            widths=format_widths(self.mlp),
-            zh="一行数据经过 {widths} 网络",
-        )
+            return Message("One row through a neuron")
+        return Message("One row through a {widths} network", widths=format_widths(self.mlp))
 
     @np.errstate(all="ignore")
     def sections(self) -> dict[str, Section]:
         """Return a section for each part of a training step. Those after the loss need a target."""
         sections = {
-            "input": Section(in_context("section of an explanation", "Input", zh="输入"), self._show_input()),
-            "forward": Section(
-                in_context("section of an explanation", "Forward", zh="前向传播"), self._show_forward()
-            ),
-            "loss": Section(in_context("section of an explanation", "Loss", zh="损失"), self._show_loss()),
+            "input": Section(in_context("section of an explanation", "Input"), self._show_input()),
+            "forward": Section(in_context("section of an explanation", "Forward"), self._show_forward()),
+            "loss": Section(in_context("section of an explanation", "Loss"), self._show_loss()),
         }
         if self.has_gradients:
-            backward_title = Message("Backward: the chain rule", zh="反向传播：链式法则")
-            update_title = in_context("section of an explanation", "Update", zh="更新参数")
+            backward_title = Message("Backward: the chain rule")
+            update_title = in_context("section of an explanation", "Update")
             sections["backward"] = Section(backward_title, self._show_backward())
             sections["update"] = Section(update_title, self._show_update())
             sections["nudge"] = Section(NUDGE_TITLE, self._show_nudge())
-        stages_title = Message("Every stage, by name", zh="各阶段的名称")
+        stages_title = Message("Every stage, by name")
         sections["stages"] = Section(stages_title, list(self.stages.values()), folded=True)
         return sections
 
@@ -99,8 +93,7 @@ class Blackboard(RowExplanation):
             if any(_is_rounding_residue(line) for line in lines):
                 remark = Message(
                     "By hand, a sum above is 0. A computer holds numbers such as 0.1 only nearly, and what is left is "
-                    "their rounding.",
-                    zh="上面有一个和，手算正好是 0。计算机只能近似地存 0.1 这样的数，剩下的那一点是舍入误差。",
+                    "their rounding."
                 )
                 blocks.append(Paragraph(remark, "aside"))
         return [*blocks, *self._show_answer()]
@@ -117,11 +110,10 @@ class Blackboard(RowExplanation):
     def _show_loss(self) -> list[Block]:
         if not self.has_gradients:
             hint = Message(
-                "Give the right answer as the target (`--target`) to see the loss, the chain rule and the update.",
-                zh="用 `--target` 给出正确答案，就能看到损失、链式法则和参数更新。",
+                "Give the right answer as the target (`--target`) to see the loss, the chain rule and the update."
             )
             return [Paragraph(hint, "aside")]
-        introduction = Message("L is {loss}.", loss=self.trace["losses"].note, zh="L 是{loss}。")
+        introduction = Message("L is {loss}.", loss=self.trace["losses"].note)
         lines = with_definitions(self._write_value(Cell("losses", (0,))))
         return [Paragraph(introduction), Equations(lines, SHOWN_DIGITS)]
 
@@ -134,8 +126,7 @@ class Blackboard(RowExplanation):
         """Return each neuron's gradients from the last layer to the first, and then those of the inputs."""
         introduction = Message(
             "Each gradient is the one after it times the slope between them. Where a value feeds several neurons, "
-            "it has a path through each, and the paths add up.",
-            zh="每个梯度都等于后一步的梯度乘以两者之间的斜率。一个值如果送往多个神经元，就有多条路径，要把它们加起来。",
+            "it has a path through each, and the paths add up."
         )
         blocks: list[Block] = [Paragraph(introduction), *self._explain_zero_gradients()]
         for layer in reversed(range(len(self.mlp.layers))):
@@ -147,10 +138,7 @@ class Blackboard(RowExplanation):
         input_cells = [
             Cell("inputs", (0, index)) for index in _choose_indices(self.trace["inputs"].gradient[0])
         ]
-        caption = Message(
-            "And what `backward` would hand on to a layer before:",
-            zh="最后是 `backward` 要传给前一层的梯度：",
-        )
+        caption = Message("And what `backward` would hand on to a layer before:")
         return [*blocks, Paragraph(caption), self._write_gradients(input_cells)]
 
     def _write_gradients(self, cells: Sequence[Cell]) -> Equations:
@@ -184,7 +172,6 @@ class Blackboard(RowExplanation):
         introduction = Message(
             "Each parameter steps against its gradient, at the learning rate η = {lr}.",
             lr=format_number(self.rate, SHOWN_DIGITS),
-            zh="每个参数都沿梯度的反方向走一步，学习率 η = {lr}。",
         )
         lines = []
         for layer in range(len(self.mlp.layers)):
@@ -198,8 +185,7 @@ class Blackboard(RowExplanation):
         ]
         if self.predictor.curve and self.predictor.recipe.optimizer == "adam":
             remark = Message(
-                "This is plain gradient descent. The model was trained with Adam, which rescales each step.",
-                zh="这里演示的是普通的梯度下降。这个模型训练时用的是 Adam，它会对每一步重新缩放。",
+                "This is plain gradient descent. The model was trained with Adam, which rescales each step."
             )
             blocks.append(Paragraph(remark, "aside"))
         return blocks
@@ -226,10 +212,9 @@ class Blackboard(RowExplanation):
             "With every parameter updated, L goes {before} → {after}.",
             before=format_number(before, SHOWN_DIGITS),
             after=format_number(after, SHOWN_DIGITS),
-            zh="全部参数更新之后，L：{before} → {after}。",
         )
         if after > before * NOTICEABLE_RISE:
-            warning = Message("It rose: the step was too long.", zh="损失反而变大了：步子迈得太大。")
+            warning = Message("It rose: the step was too long.")
             return Paragraph(join([result, warning], SENTENCE_SPACE), "bad")
         return Paragraph(result)
 
@@ -245,7 +230,6 @@ class Blackboard(RowExplanation):
                 number=layer + 1,
                 name=dense.name,
                 activation=dense.activation,
-                zh="第 {number} 层（`{name}`），{activation}：",
             )
         else:
             heading = Message(
@@ -255,7 +239,6 @@ class Blackboard(RowExplanation):
                 activation=dense.activation,
                 width=width,
                 shown=WRITTEN_OF_MANY,
-                zh="第 {number} 层（`{name}`），{activation}；共 {width} 个神经元，只写出这里影响最大的 {shown} 个：",
             )
         return Paragraph(heading)
 

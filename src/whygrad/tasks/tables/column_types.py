@@ -68,15 +68,15 @@ def find_reason_to_drop(table: Table, name: str) -> Message | None:
     """
     cells = [cell for cell in table.cells(name) if not is_missing(cell)]
     if not cells:
-        return Message("it is empty", zh="它是空的")
+        return Message("it is empty")
     distinct_count = len(set(cells))
     if not holds_numbers(cells):
         if distinct_count > max(FEW_VALUES, len(cells) / 2):
-            return Message("most rows have a text of their own", zh="几乎每行的文字都不一样")
+            return Message("most rows have a text of their own")
         return None
     is_unique = distinct_count == len(table) and len(table) > 2
     if is_unique and _has_id_name(table, name) and all(parse_number(cell).is_integer() for cell in cells):
-        return Message("it only numbers the rows", zh="它只是行的编号")
+        return Message("it only numbers the rows")
     return None
 
 
@@ -144,7 +144,6 @@ def _check_class_count(name: str, class_count: int, row_count: int) -> None:
             count=class_count,
             name=name,
             rows=row_count,
-            zh="要预测的列 {name!r} 在 {rows:,} 行里有 {count:,} 种不同的值，没法当作类别来学。请用 {--target} 指定要预测的列。",
         )
     )
 
@@ -172,7 +171,6 @@ def note_merged_spellings(table: Table, column: Column) -> Message | None:
         "In the column {name!r}, these count as the same: {groups}.",
         name=column.name,
         groups="; ".join(groups),
-        zh="{name!r} 列里，这些写法算作同一个值：{groups}。",
     )
 
 
@@ -196,11 +194,7 @@ def _fit_numeric_column(name: str, numbers: np.ndarray, standardise: bool) -> Co
         deviation = float(known.std()) if known.min() < known.max() else 1.0
     if not math.isfinite(deviation):
         raise InputError(
-            Message(
-                "The numbers in the column {name!r} are too large. Keep them under 1e150.",
-                name=name,
-                zh="{name!r} 列里的数太大了。请不要超过 1e150。",
-            )
+            Message("The numbers in the column {name!r} are too large. Keep them under 1e150.", name=name)
         )
     median = float(np.median(known))
     if not standardise:

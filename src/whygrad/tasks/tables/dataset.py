@@ -177,7 +177,6 @@ def _choose_target_names(table: Table, settings: TableSettings) -> list[str]:
                 "{table} has one column. It needs the target and at least one other, with a comma, a semicolon "
                 "or a tab between them.",
                 table=table.name,
-                zh="{table} 只有一列。除了要预测的列，至少还要有一列，列之间用逗号、分号或制表符隔开。",
             )
         )
     return names
@@ -204,7 +203,6 @@ def _drop_unlabelled_rows(table: Table, target_names: list[str]) -> tuple[Table,
                     "{table}: the target {name!r} is empty. Name another with {--target}.",
                     table=table.name,
                     name=name,
-                    zh="{table}：要预测的列 {name!r} 是空的。请用 {--target} 另选一列。",
                 )
             )
         if not blanks:
@@ -216,7 +214,6 @@ def _drop_unlabelled_rows(table: Table, target_names: list[str]) -> tuple[Table,
                 name=name,
                 count=len(table) - len(labelled_rows),
                 line=table.lines[first_blank_row],
-                zh="缺少 {name!r} 的行没有使用：共 {count:,} 行，最早的是第 {line} 行。",
             )
         )
         table = table.take(labelled_rows)
@@ -243,12 +240,5 @@ def _choose_input_names(table: Table, target_names: list[str]) -> tuple[list[str
         if reason is None:
             input_names.append(name)
         else:
-            notes.append(
-                Message(
-                    "The column {name!r} is left out: {reason}.",
-                    name=name,
-                    reason=reason,
-                    zh="没有使用 {name!r} 这一列：{reason}。",
-                )
-            )
+            notes.append(Message("The column {name!r} is left out: {reason}.", name=name, reason=reason))
     return input_names, notes

@@ -132,7 +132,6 @@ def _check_loss_suits_output(loss: str, output_activation: str) -> None:
                 "Cross-entropy compares probabilities, and a {activation} output is not one. "
                 "Use {--output-activation} sigmoid or softmax, or {--loss} squared.",
                 activation=output_activation,
-                zh="交叉熵比较的是概率，而 {activation} 的输出不是概率。请把 {--output-activation} 改为 sigmoid 或 softmax，或者把 {--loss} 改为 squared。",
             )
         )
 
@@ -145,9 +144,7 @@ def _check_model_class_stands_alone(given: TableSettings) -> None:
         if getattr(given, name) is not None:
             raise InputError(
                 Message(
-                    "{--model-class} makes its own layers, so leave out {option}.",
-                    option=Option.named(name),
-                    zh="{--model-class} 会自己创建各层，所以请去掉 {option}。",
+                    "{--model-class} makes its own layers, so leave out {option}.", option=Option.named(name)
                 )
             )
 

@@ -37,7 +37,7 @@ INPUTS_LISTED_OF_MANY = 12
 NUDGE_SIZE = 1e-6  # the step h of the central difference
 NUDGE_RELATIVE_TOLERANCE = 1e-4
 NUDGE_ABSOLUTE_TOLERANCE = 1e-8  # for a loss of up to 1, and in proportion for a greater one
-NUDGE_TITLE = Message("Check: nudge a weight", zh="验证：扰动一个权重")
+NUDGE_TITLE = Message("Check: nudge a weight")
 
 
 class RowExplanation(Explanation):
@@ -80,12 +80,8 @@ class RowExplanation(Explanation):
     def _trace_row(self, has_target: bool) -> Trace:
         """Run the row forward, and backward too if it has a target. This sets `output` to the outputs' record."""
         tracer = Tracer(self.mlp.parameters, self.predictor.ops)
-        tracer.add_input(
-            "inputs", self.batch.inputs, Message("the row, as the network sees it", zh="网络看到的这一行")
-        )
-        tracer.add_input(
-            "targets", self.batch.targets, Message("the outputs that are wanted", zh="期望的输出")
-        )
+        tracer.add_input("inputs", self.batch.inputs, Message("the row, as the network sees it"))
+        tracer.add_input("targets", self.batch.targets, Message("the outputs that are wanted"))
         run_backward = tracer.forward(self.mlp, self.batch)
         trace = tracer.trace
 
@@ -105,14 +101,12 @@ class RowExplanation(Explanation):
         return trace
 
     def _make_title(self) -> Message:
-        return Message(
-            "One row through {name}", name=self.predictor.recipe.model_class, zh="一行数据经过 {name}"
-        )
+        return Message("One row through {name}", name=self.predictor.recipe.model_class)
 
     @np.errstate(all="ignore")
     def sections(self) -> dict[str, Section]:
         """Return the row and its answer, the walk through the model, and the finite-difference check."""
-        title = in_context("section of an explanation", "The row", zh="这一行")
+        title = in_context("section of an explanation", "The row")
         sections = {"input": Section(title, [*self._show_input(), *self._show_answer()])}
         sections |= super().sections()
         if self.has_gradients:
@@ -150,7 +144,6 @@ class RowExplanation(Explanation):
             cell=str(cell),
             activation=self.mlp.activations[-1],
             logits=self.output.operands[0],
-            zh="反向：这是交叉熵对 `{cell}` 的斜率。训练时并不算它，因为 {activation} 和交叉熵是合在一起求导的：`{logits}` 的梯度就是 ŷ − y。",
         )
         return Working(cell, True, lines, [Paragraph(introduction), Equations(lines)], self.language)
 
@@ -200,15 +193,13 @@ class RowExplanation(Explanation):
                 "Of its {inputs:,} inputs, the {shown} that matter most here:",
                 inputs=input_count,
                 shown=len(shown),
-                zh="共 {inputs:,} 个输入，只列出这里影响最大的 {shown} 个：",
             )
             blocks.append(Paragraph(caption))
         blocks.append(self._tabulate_inputs(shown))
 
         if any(column.is_standardised for column in (*self.predictor.inputs, *self.predictor.targets)):
             remark = Message(
-                "As in training, a number has its column's mean taken off, and is divided by its spread.",
-                zh="与训练时一样，每个数先减去所在列的均值，再除以标准差。",
+                "As in training, a number has its column's mean taken off, and is divided by its spread."
             )
             blocks.append(Paragraph(remark, "aside"))
         return blocks
@@ -217,7 +208,7 @@ class RowExplanation(Explanation):
         pixels = undo_standardisation(self.predictor.inputs, self.batch.inputs[0])
         image = pixels.round(9).reshape(side, side)  # Rounding makes a pixel of 0 exactly 0 again.
         labels = [str(index) for index in range(side)]
-        caption = Message("the row, as an image", zh="把这一行看作图像")
+        caption = Message("the row, as an image")
         return Values("image", caption, image, None, labels, labels, folded=False)
 
     def _choose_inputs_to_list(self) -> list[int]:
@@ -240,9 +231,9 @@ class RowExplanation(Explanation):
 
         header = [
             "",
-            in_context("table of a row's inputs", "column", zh="列"),
-            in_context("table of a row's inputs", "as given", zh="原始值"),
-            in_context("table of a row's inputs", "as the network sees it", zh="网络看到的值"),
+            in_context("table of a row's inputs", "column"),
+            in_context("table of a row's inputs", "as given"),
+            in_context("table of a row's inputs", "as the network sees it"),
         ]
         rows = []
         for index in indices:
@@ -258,12 +249,7 @@ class RowExplanation(Explanation):
         answer = self.predictor.predict([self.typed])[0]
         if isinstance(answer, float):
             answer = format_number(answer, SHOWN_DIGITS)
-        sentence = Message(
-            "So it answers {name} = {answer}.",
-            name=target.name,
-            answer=answer,
-            zh="所以它的回答是 {name} = {answer}。",
-        )
+        sentence = Message("So it answers {name} = {answer}.", name=target.name, answer=answer)
         return [Paragraph(sentence)]
 
     def _write_symbol(self, cell: Cell) -> str:
@@ -290,16 +276,11 @@ class RowExplanation(Explanation):
             "Move {weight} up and down by h = {step}, and run forward again for the losses L₊ and L₋.",
             weight=weight_symbol,
             step=format_number(NUDGE_SIZE),
-            zh="把 {weight} 分别加上、减去 h = {step}，重新前向计算，得到损失 L₊ 和 L₋。",
         )
         gradient_equation = f"∂L/∂{weight_symbol} = {format_number(gradient, SHOWN_DIGITS)}"
         tolerance = NUDGE_ABSOLUTE_TOLERANCE * max(1, abs(losses["L₊"]))
         if math.isclose(slope, gradient, rel_tol=NUDGE_RELATIVE_TOLERANCE, abs_tol=tolerance):
-            agreement = Message(
-                "The chain rule gave {gradient}: they agree.",
-                gradient=gradient_equation,
-                zh="链式法则算出 {gradient}，两者一致。",
-            )
+            agreement = Message("The chain rule gave {gradient}: they agree.", gradient=gradient_equation)
             verdict = Paragraph(agreement, "good")
         else:
             verdict = Paragraph(
@@ -311,21 +292,18 @@ class RowExplanation(Explanation):
         """Say why the finite difference and the gradient differ. Only a user's own code is suspected of an error."""
         if not is_finite:
             return Message(
-                "These numbers have overflowed, so there is no slope to check. `whygrad doctor` says why.",
-                zh="数值已经溢出，没有斜率可以验证。`whygrad doctor` 能说明原因。",
+                "These numbers have overflowed, so there is no slope to check. `whygrad doctor` says why."
             )
         if self.predictor.needs:
             return Message(
                 "The chain rule gave {gradient}. Unless this is a corner, a `backward` is wrong. "
                 "`whygrad doctor` says which.",
                 gradient=gradient_equation,
-                zh="链式法则算出 {gradient}。如果这里不是折点，就是某个 `backward` 写错了。`whygrad doctor` 能指出是哪一个。",
             )
         return Message(
             "The chain rule gave {gradient}. They differ because the loss bends within the nudge, as at a ReLU's "
             "corner, where z = 0 and the two sides have different slopes.",
             gradient=gradient_equation,
-            zh="链式法则算出 {gradient}。两者不同，是因为损失在这一小段里拐了弯，比如 z = 0 时正好落在 ReLU 的折点上，左右斜率不同。",
         )
 
     def _choose_weight_to_nudge(self) -> Cell:
@@ -355,7 +333,5 @@ def _choose_learning_rate(lr: float | None, predictor: Predictor) -> float:
     if lr is None:
         return DEFAULT_LR if predictor.recipe.lr is None else predictor.recipe.lr
     if not 0 <= lr < math.inf:
-        raise InputError(
-            Message("{--lr} must be 0 or more, not {lr}.", lr=lr, zh="{--lr} 不能小于 0，而这里是 {lr}。")
-        )
+        raise InputError(Message("{--lr} must be 0 or more, not {lr}.", lr=lr))
     return lr

@@ -88,12 +88,9 @@ def fit_into(
             table = read_table(data, TableReader(given))
         else:
             resumed = Predictor.unpack(run_folder.stored, run_folder.model_path, user_ops)
-            start_anew = Message("add {--overwrite} to start anew", zh="加上 {--overwrite} 重新开始")
+            start_anew = Message("add {--overwrite} to start anew")
             given = given.resumed(resumed.settings, resumed.recipe.model_dump(), folder, start_anew)
-            advice = Message(
-                "Give the same one to resume, or start a new run with {--overwrite}.",
-                zh="要继续训练，请给出原来的表格；要重新训练，请加上 {--overwrite}。",
-            )
+            advice = Message("Give the same one to resume, or start a new run with {--overwrite}.")
             table = resumed.read_training_table(data, advice)
 
         dataset = prepare_dataset(table, given)

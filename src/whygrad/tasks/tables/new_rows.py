@@ -91,7 +91,6 @@ def _check_unnamed_width(table: Table, names: list[str]) -> None:
                 "{table} has no header. Give it one that names: {names}.",
                 table=table.name,
                 names=join(names, LIST_COMMA),
-                zh="{table} 没有表头。请加上表头，写明这些列：{names}。",
             )
         )
     raise InputError(
@@ -100,7 +99,6 @@ def _check_unnamed_width(table: Table, names: list[str]) -> None:
             names=list_names(names),
             expected=len(names),
             count=len(table.header),
-            zh="请给出由行组成的列表，每行依次是 {names} 的值：每行应有 {expected} 个值，而不是 {count} 个。",
         )
     )
 
@@ -123,7 +121,6 @@ def note_unseen_categories(table: Table, inputs: Sequence[Column]) -> list[Messa
                 count=len(unseen_rows),
                 cell=cells[unseen_rows[0]][:MAX_CELL_CHARACTERS_SHOWN],
                 line=table.lines[unseen_rows[0]],
-                zh="有 {count:,} 行的 {name!r} 是模型没见过的值，不算作任何已知类别，例如第 {line} 行的 {cell!r}。",
             )
         )
     return notes
@@ -151,7 +148,6 @@ def check_cell_count(cells: Sequence[str], columns: Sequence[Column]) -> None:
                 "Expected a value for each of {names}; but got {count}.",
                 names=join([column.name for column in columns], LIST_COMMA),
                 count=len(cells),
-                zh="{names} 每一列都要有一个值，而这里给了 {count} 个。",
             )
         )
 
@@ -167,11 +163,10 @@ def tabulate_typed_row(cells: Sequence[str], columns: Sequence[Column]) -> Table
                     name=column.name,
                     categories=join(column.categories, LIST_COMMA),
                     cell=cell,
-                    zh="{name} 只能是 {categories} 之一，不能是 {cell!r}。",
                 )
             )
     return Table(
-        name=Message("the input", zh="输入"),
+        name=Message("the input"),
         source=None,
         header=[column.name for column in columns],
         columns=[[cell] for cell in cells],

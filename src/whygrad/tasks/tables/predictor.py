@@ -81,8 +81,8 @@ class Predictor:
 
     def curves(self) -> Curves:
         """Return the learning curve as a block of a report."""
-        x_label = in_context("axis of a learning curve", "epochs", zh="轮数")
-        series_label = in_context("learning curve", "training loss", zh="训练损失")
+        x_label = in_context("axis of a learning curve", "epochs")
+        series_label = in_context("learning curve", "training loss")
         return Curves(x_label, [(series_label, self.curve)])
 
     # Predicting
@@ -154,7 +154,6 @@ class Predictor:
                     "This model gives {name!r} as an amount, so it has no classes to give probabilities for. "
                     "`predict` gives the amounts.",
                     name=target.name,
-                    zh="这个模型把 {name!r} 当作数值来预测，没有类别，也就没有概率。预测的数值可以用 `predict` 得到。",
                 )
             )
         activation = self.mlp.activations[-1]
@@ -164,7 +163,6 @@ class Predictor:
                     "This model's {activation} outputs were not trained as probabilities. `outputs` gives them as they "
                     "are. For probabilities, fit again without {--output-activation} and {--loss}.",
                     activation=activation,
-                    zh="这个模型的 {activation} 输出不是按概率训练的，原始输出可以用 `outputs` 得到。如果需要概率，请去掉 {--output-activation} 和 {--loss} 重新训练。",
                 )
             )
 
@@ -227,13 +225,11 @@ class Predictor:
                 "{table} is not the table that this model was fitted to, or has changed since, or was read "
                 "differently by the earlier whygrad that fitted it.",
                 table=table.name,
-                zh="{table} 不是训练这个模型所用的表格，或者此后有过改动，也可能是训练它的旧版 whygrad 读表的方式不同。",
             )
         else:
             problem = Message(
                 "{table} is not the table that this model was fitted to, or has changed since.",
                 table=table.name,
-                zh="{table} 不是训练这个模型所用的表格，或者此后有过改动。",
             )
         raise InputError(join([problem, *table.notes, advice], SENTENCE_SPACE))
 

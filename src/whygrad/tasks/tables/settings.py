@@ -24,17 +24,14 @@ class TableSettings(TableFormat, frozen=True, protected_namespaces=()):
     target: Annotated[
         Name | None,
         FlagSpec(
-            Message("The column to predict. [default: the last]", zh="要预测的列。[默认：最后一列]"),
+            Message("The column to predict. [default: the last]"),
             metavar="COLUMN",
         ),
     ] = None
     hidden: Annotated[
         tuple[Count, ...] | None,
         FlagSpec(
-            Message(
-                "Each hidden layer's neurons. [default: 64,32; gates 8]",
-                zh="各隐藏层的神经元个数。[默认：64,32；逻辑门为 8]",
-            ),
+            Message("Each hidden layer's neurons. [default: 64,32; gates 8]"),
             metavar="2,3,2|none",
         ),
     ] = None
@@ -42,8 +39,7 @@ class TableSettings(TableFormat, frozen=True, protected_namespaces=()):
         str | None,
         FlagSpec(
             Message(
-                "relu, leaky-relu, sigmoid, tanh, gelu, swish, linear, or one from {--ops}. [default: relu; gates tanh]",
-                zh="激活函数：relu、leaky-relu、sigmoid、tanh、gelu、swish、linear，或来自 {--ops}。[默认：relu；逻辑门为 tanh]",
+                "relu, leaky-relu, sigmoid, tanh, gelu, swish, linear, or one from {--ops}. [default: relu; gates tanh]"
             ),
             metavar="NAME",
         ),
@@ -51,91 +47,65 @@ class TableSettings(TableFormat, frozen=True, protected_namespaces=()):
     output_activation: Annotated[
         str | None,
         FlagSpec(
-            Message(
-                "The same, or softmax. [default: by the target]",
-                zh="输出层的激活函数：同上，或 softmax。[默认：视目标列而定]",
-            ),
+            Message("The same, or softmax. [default: by the target]"),
             metavar="NAME",
         ),
     ] = None
     loss: Annotated[
         Literal["squared", "cross-entropy"] | None,
         FlagSpec(
-            Message(
-                "squared or cross-entropy. [default: by the target]",
-                zh="损失函数：squared 或 cross-entropy。[默认：视目标列而定]",
-            ),
+            Message("squared or cross-entropy. [default: by the target]"),
             metavar="NAME",
         ),
     ] = None
     init: Annotated[
         str | None,
         FlagSpec(
-            Message(
-                "he, xavier, uniform:A, normal:S or constant:C. [default: by the activation]",
-                zh="初始化方法：he、xavier、uniform:A、normal:S 或 constant:C。[默认：视激活函数而定]",
-            ),
+            Message("he, xavier, uniform:A, normal:S or constant:C. [default: by the activation]"),
             metavar="NAME",
         ),
     ] = None
-    optimizer: Annotated[
-        Literal["sgd", "adam"], FlagSpec(Message("How to step.", zh="优化器。"), metavar="sgd|adam")
-    ] = "adam"
+    optimizer: Annotated[Literal["sgd", "adam"], FlagSpec(Message("How to step."), metavar="sgd|adam")] = (
+        "adam"
+    )
     lr: Annotated[
         NonNegativeFloat | None,
         FlagSpec(
-            Message(
-                "A constant learning rate. [default: one that falls]", zh="固定的学习率。[默认：逐渐衰减]"
-            ),
+            Message("A constant learning rate. [default: one that falls]"),
             metavar="RATE",
         ),
     ] = None
     batch: Annotated[
         Count | None,
         FlagSpec(
-            Message("The rows in each step. [default: 32 to 256]", zh="批量大小。[默认：32 到 256]"),
+            Message("The rows in each step. [default: 32 to 256]"),
             metavar="ROWS",
         ),
     ] = None
     epochs: Annotated[
         NonNegativeInt | None,
         FlagSpec(
-            Message(
-                "Passes over the rows. [default: until it would overfit]",
-                zh="训练轮数。[默认：到将要过拟合为止]",
-            ),
+            Message("Passes over the rows. [default: until it would overfit]"),
             metavar="N",
         ),
     ] = None
-    shuffle: Annotated[bool, FlagSpec(Message("Take the rows in their order.", zh="不打乱各行的顺序。"))] = (
-        True
-    )
-    scale: Annotated[bool, FlagSpec(Message("Do not standardise numbers.", zh="不对数值做标准化。"))] = True
+    shuffle: Annotated[bool, FlagSpec(Message("Take the rows in their order."))] = True
+    scale: Annotated[bool, FlagSpec(Message("Do not standardise numbers."))] = True
     holdout: Annotated[
         Share | None,
         FlagSpec(
-            Message(
-                "Rows kept aside for scoring. [default: 0.2]", zh="留出来做评估的行所占的比例。[默认：0.2]"
-            ),
+            Message("Rows kept aside for scoring. [default: 0.2]"),
             metavar="SHARE",
         ),
     ] = None
     seed: Annotated[
         NonNegativeInt,
-        FlagSpec(
-            Message(
-                "Decides the first weights, the data's order and dropout.",
-                zh="随机种子，决定初始权重、数据顺序和暂退。",
-            )
-        ),
+        FlagSpec(Message("Decides the first weights, the data's order and dropout.")),
     ] = 0
     model_class: Annotated[
         str | None,
         FlagSpec(
-            Message(
-                "Your own model, a class in {--ops}. [default: an MLP]",
-                zh="你自己的模型，即 {--ops} 文件里的一个类。[默认：多层感知机]",
-            ),
+            Message("Your own model, a class in {--ops}. [default: an MLP]"),
             metavar="NAME",
         ),
     ] = None
@@ -177,11 +147,6 @@ def read_init(text: str) -> tuple[Initialiser, Initialiser]:
     is_spread = name in ("uniform", "normal") and 0 <= number < MAX_INITIAL_WEIGHT
     is_constant = name == "constant" and abs(number) < MAX_INITIAL_WEIGHT
     if not (is_spread or is_constant):
-        raise InputError(
-            Message(
-                "Give he, xavier, or one such as uniform:0.5, normal:0.1 or constant:0.5",
-                zh="请填 he、xavier，或者 uniform:0.5、normal:0.1、constant:0.5 这样的写法",
-            )
-        )
+        raise InputError(Message("Give he, xavier, or one such as uniform:0.5, normal:0.1 or constant:0.5"))
     initialiser = getattr(initialisers, name)(number)
     return initialiser, initialiser

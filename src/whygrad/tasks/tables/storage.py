@@ -102,7 +102,6 @@ def _check_class_is_unchanged(
                 name=class_name,
                 folder=folder,
                 parameter=parameter_name,
-                zh="自从训练出 {folder} 之后，{name} 已被改动：两者的参数 {parameter} 对不上。",
             )
         )
 
@@ -116,4 +115,4 @@ def _check_data_record(data: Mapping[str, Any]) -> None:
 
 def _check_width(columns: Sequence[Column], width: int) -> None:
     if sum(len(column.names) for column in columns) != width:
-        raise ValueError(Message("its columns do not match its weights", zh="其中的列与权重对不上"))
+        raise ValueError(Message("its columns do not match its weights"))

@@ -30,7 +30,7 @@ def draw_card(predictor: "Predictor") -> str:
     blocks: list[Block] = [Paragraph(_describe_task(predictor))]
     scores = _describe_scores(predictor)
     if scores:
-        blocks.append(Paragraph(Message("It has {scores}.", scores=join(scores, SEMICOLON), zh="{scores}。")))
+        blocks.append(Paragraph(Message("It has {scores}.", scores=join(scores, SEMICOLON))))
     if predictor.curve:
         blocks.append(predictor.curves())
 
@@ -65,15 +65,9 @@ def _describe_task(predictor: "Predictor") -> Message:
     targets = list_names([column.name for column in predictor.targets])
     classes = list_names(predictor.targets[0].categories)
     if not classes:
-        return Message(
-            "From {inputs} to {targets}.", inputs=inputs, targets=targets, zh="由 {inputs} 预测 {targets}。"
-        )
+        return Message("From {inputs} to {targets}.", inputs=inputs, targets=targets)
     return Message(
-        "From {inputs} to {targets}, one of {classes}.",
-        inputs=inputs,
-        targets=targets,
-        classes=classes,
-        zh="由 {inputs} 预测 {targets}（{classes}）。",
+        "From {inputs} to {targets}, one of {classes}.", inputs=inputs, targets=targets, classes=classes
     )
 
 
@@ -82,18 +76,14 @@ def _describe_scores(predictor: "Predictor") -> list[Message]:
 
     def name_score(score: float) -> str:
         if predictor.targets[0].categories:
-            return Message("accuracy {score:.1%}", score=score, zh="准确率 {score:.1%}")
+            return Message("accuracy {score:.1%}", score=score)
         return f"R² {score:.3f}"
 
     phrases = []
     training_score = predictor.result.get("score")
     if training_score is not None:
-        phrases.append(
-            Message("{score} on the training rows", score=name_score(training_score), zh="训练集上{score}")
-        )
+        phrases.append(Message("{score} on the training rows", score=name_score(training_score)))
     holdout_score = predictor.result.get("holdout_score")
     if holdout_score is not None:
-        phrases.append(
-            Message("{score} on the holdout", score=name_score(holdout_score), zh="留出集上{score}")
-        )
+        phrases.append(Message("{score} on the holdout", score=name_score(holdout_score)))
     return phrases

@@ -55,10 +55,7 @@ class TableTask(Task):
 
         if token is not None:
             raise InputError(
-                Message(
-                    "{--token} is for a translator or a language model, and this model has no tokens.",
-                    zh="{--token} 只用于翻译模型和语言模型，而这个模型没有词元。",
-                )
+                Message("{--token} is for a translator or a language model, and this model has no tokens.")
             )
         return RowCase(model, input, target)
 

@@ -207,7 +207,6 @@ def build_model(dataset: Dataset, recipe: CompleteSettings, user_ops: UserOps) -
                 "That network has {count:,} parameters; the limit is {limit:,}. Give {--hidden} smaller numbers.",
                 count=model.parameters.size,
                 limit=MAX_PARAMETERS,
-                zh="这个网络有 {count:,} 个参数，上限是 {limit:,}。请把 {--hidden} 改小一些。",
             )
         )
     model.parameters.initialise(recipe.seed, np.float64)

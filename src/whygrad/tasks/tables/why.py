@@ -62,12 +62,7 @@ class RowCase(Case):
 
         outputs = predictor.forward(self.row.inputs)
         if not np.isfinite(outputs).all():
-            raise InputError(
-                Message(
-                    "This model's numbers are not finite. `whygrad doctor` says why.",
-                    zh="这个模型算出的数不是有限的。`whygrad doctor` 能说明原因。",
-                )
-            )
+            raise InputError(Message("This model's numbers are not finite. `whygrad doctor` says why."))
         categories = self.column.categories
         self.answer = format_answers(self.column, outputs)[0]
         self.is_amount = not (categories and predictor.mlp.activations[-1] in PROBABILITY_ACTIVATIONS)
@@ -198,7 +193,7 @@ class RowCase(Case):
 class RowExamples(Examples):
     """These are the training rows of a case's model. The patient supplies them, and knows which look mislabelled."""
 
-    unit = in_context("unit of examples", "training rows", zh="训练样本")
+    unit = in_context("unit of examples", "training rows")
     learning_rate = 0.005
     replay_size = 128
 
@@ -261,7 +256,6 @@ class RowExamples(Examples):
         sentence = Message(
             "{count} of the rows to blame are at odds with the rest of the table, or with the right answer.",
             count=len(harmful),
-            zh="在对这个答案影响最大的行里，有 {count} 行与表中其余的行或正确答案相矛盾。",
         )
         return [sentence]
 
@@ -335,12 +329,7 @@ def _encode_typical_value(column: Column) -> list[float]:
 def _attribute_to_neurons(layer: str, estimates: np.ndarray) -> list[Attribution]:
     attributions = []
     for position, estimate in enumerate(estimates.tolist()):
-        name = Message(
-            "neuron {number} of {layer}",
-            number=position + 1,
-            layer=layer,
-            zh="{layer} 的第 {number} 个神经元",
-        )
+        name = Message("neuron {number} of {layer}", number=position + 1, layer=layer)
         attributions.append(Attribution(name, estimate, f"{layer}[0,{position}]", NeuronKey(layer, position)))
     return attributions
 
@@ -349,8 +338,8 @@ def _name_metric(dataset: Dataset) -> Message:
     """Return the name of the score that shows whether unlearning did harm: on the holdout, if there is one."""
     if dataset.holdout.size:
         if dataset.has_classes:
-            return Message("accuracy on the holdout", zh="留出集上的准确率")
-        return Message("R² on the holdout", zh="留出集上的 R²")
+            return Message("accuracy on the holdout")
+        return Message("R² on the holdout")
     if dataset.has_classes:
-        return Message("accuracy on the training rows", zh="训练集上的准确率")
-    return Message("R² on the training rows", zh="训练集上的 R²")
+        return Message("accuracy on the training rows")
+    return Message("R² on the training rows")

@@ -15,12 +15,7 @@ AMOUNT_DIGITS = 4
 
 def mention_layer(index: int) -> Message:
     """Return how prose names a layer: by its number from 1, and by its stage's name, which counts from 0."""
-    return Message(
-        "layer {number} (`layer.{index}`)",
-        number=index + 1,
-        index=index,
-        zh="第 {number} 层（`layer.{index}`）",
-    )
+    return Message("layer {number} (`layer.{index}`)", number=index + 1, index=index)
 
 
 def list_names(names: Sequence[str], limit: int = MAX_NAMES_LISTED) -> Message:

@@ -49,10 +49,7 @@ def read_approved_pairs(
     if not pairs:
         raise InputError(
             Message(
-                "{option}: {name} has no text with a translation beside it.",
-                option=option,
-                name=corpus.name,
-                zh="{option}：{name} 中没有带译文的条目。",
+                "{option}: {name} has no text with a translation beside it.", option=option, name=corpus.name
             )
         )
     for note in corpus.notes:

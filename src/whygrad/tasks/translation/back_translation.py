@@ -59,20 +59,14 @@ def _read_sentences(name: str, say: Say) -> Iterator[str]:
     path = Path(name).expanduser()
     if not path.is_file():
         raise InputError(
-            Message(
-                "There is no file {name}. Give {--mono} a text file in the target language.",
-                name=name,
-                zh="没有 {name} 这个文件。请给 {--mono} 一个目标语言的文本文件。",
-            )
+            Message("There is no file {name}. Give {--mono} a text file in the target language.", name=name)
         )
     lines = (unicodedata.normalize("NFC", line).strip() for line in read_lines(path, None, say))
     first_lines = list(islice(filter(None, lines), LINES_CHECKED_FOR_COLUMNS))
     if sum("\t" in line for line in first_lines) > len(first_lines) / 2:
         raise InputError(
             Message(
-                "{name} has columns. Give {--mono} plain text, and give more pairs with {--also}.",
-                name=name,
-                zh="{name} 有多列。{--mono} 只接受纯文本；更多的句对请用 {--also} 给出。",
+                "{name} has columns. Give {--mono} plain text, and give more pairs with {--also}.", name=name
             )
         )
     for line in chain(first_lines, lines):
@@ -82,11 +76,7 @@ def _read_sentences(name: str, say: Say) -> Iterator[str]:
 def _require_target_language(name: str, sentences: list[str], dataset: PairDataset) -> None:
     if not sentences:
         raise InputError(
-            Message(
-                "{name} holds no sentences. Give {--mono} a text in the target language.",
-                name=name,
-                zh="{name} 里没有句子。请给 {--mono} 一份目标语言的文本。",
-            )
+            Message("{name} holds no sentences. Give {--mono} a text in the target language.", name=name)
         )
     sample = sentences[:: 1 + len(sentences) // SENTENCES_CHECKED_FOR_LANGUAGE]
     if not _is_in_target_language(sample, dataset):
@@ -95,7 +85,6 @@ def _require_target_language(name: str, sentences: list[str], dataset: PairDatas
                 "{name} is not in the language of the targets, as {--mono} must be. It has: {example}",
                 name=name,
                 example=sample[0][:EXAMPLE_CHARACTERS],
-                zh="{--mono} 的文本必须是目标语言，而 {name} 不是。它的内容如：{example}",
             )
         )
 
@@ -127,9 +116,7 @@ def _without_validation_sentences(name: str, sentences: list[str], dataset: Pair
     if not kept:
         raise InputError(
             Message(
-                "Every sentence of {name} is in the validation pairs. Give {--mono} other text.",
-                name=name,
-                zh="{name} 的每个句子都在验证句对里。请给 {--mono} 换一份文本。",
+                "Every sentence of {name} is in the validation pairs. Give {--mono} other text.", name=name
             )
         )
     return kept
@@ -142,23 +129,12 @@ def _describe_text(name: str, sentences: list[str], left_out: int, has_unread_se
             name=name,
             count=len(sentences),
             example=sentences[0][:EXAMPLE_CHARACTERS],
-            zh="{name}：{count:,} 个句子将用于回译，例如 {example}",
         )
     ]
     if left_out:
-        parts.append(
-            Message(
-                "Left out: {count:,} that are in the validation pairs.",
-                count=left_out,
-                zh="另有 {count:,} 个句子出现在验证句对里，已排除。",
-            )
-        )
+        parts.append(Message("Left out: {count:,} that are in the validation pairs.", count=left_out))
     if has_unread_sentences:
-        parts.append(
-            Message(
-                "Only the first {count:,} were read.", count=MAX_SENTENCES, zh="只读取了前 {count:,} 个句子。"
-            )
-        )
+        parts.append(Message("Only the first {count:,} were read.", count=MAX_SENTENCES))
     return join(parts, " ")  # The example is the user's text, so Chinese needs the space too.
 
 

@@ -39,8 +39,8 @@ READER_VERSION = 2
 READING_OPTIONS = ("source", "target", "columns", "encoding", "sheet")
 
 PART_LABELS = {
-    "training": in_context("part of a translator's data", "training", zh="训练"),
-    "validation": in_context("part of a translator's data", "validation", zh="验证"),
+    "training": in_context("part of a translator's data", "training"),
+    "validation": in_context("part of a translator's data", "validation"),
 }
 
 
@@ -160,10 +160,7 @@ def make_pair_sources(corpus: Any, valid: Any = None, also: Any = (), **reading_
     further = [_paths_or_pairs(item) for item in also]
     if any(further_pairs for _, further_pairs in further):
         raise InputError(
-            Message(
-                "{--also} takes files. To train on several lists of pairs, add the lists together.",
-                zh="{--also} 只接受文件。要用多个句对列表训练，请把它们合并成一个列表。",
-            )
+            Message("{--also} takes files. To train on several lists of pairs, add the lists together.")
         )
     locations = [further_paths for further_paths, _ in further]
     return PairSources(
@@ -177,7 +174,7 @@ def _paths_or_pairs(corpus: Any) -> tuple[list[str], Pairs | None]:
         return [os.fspath(corpus)], None
     items = _list_items(corpus)
     if not items:
-        raise InputError(Message("The list of pairs is empty.", zh="句对列表是空的。"))
+        raise InputError(Message("The list of pairs is empty."))
     if _are_paths(items):
         return [os.fspath(item) for item in items], None
     for number, item in enumerate(items, 1):
@@ -187,7 +184,6 @@ def _paths_or_pairs(corpus: Any) -> tuple[list[str], Pairs | None]:
                     "Item {number} is not a pair of texts: {item}. Give pairs such as (source, target).",
                     number=number,
                     item=f"{item!r:.60}",
-                    zh="第 {number} 项不是一对文本：{item}。请给出形如 (原文, 译文) 的句对。",
                 )
             )
     return [], [(_cell_text(source), _cell_text(target)) for source, target in items]
@@ -257,11 +253,10 @@ def _report_corpus(corpus: Corpus, say: Say) -> None:
             name=corpus.name,
             count=len(corpus.pairs),
             example=f"{_shorten(source)}  →  {_shorten(target)}",
-            zh="{name}：{count:,} 个句对，例如 {example}",
         )
     )
     if corpus.skipped:
-        say(Message("Skipped: {counts}.", counts=corpus.describe_skipped(), zh="已跳过：{counts}。"))
+        say(Message("Skipped: {counts}.", counts=corpus.describe_skipped()))
     for note in corpus.notes:
         say(note)
 
@@ -275,7 +270,7 @@ def _merge_pairs(corpora: list[Corpus], say: Say) -> Pairs:
     if len(corpora) == 1:
         return corpora[0].pairs
     pairs = list(dict.fromkeys(chain.from_iterable(corpus.pairs for corpus in corpora)))
-    say(Message("Together: {count:,} different pairs.", count=len(pairs), zh="合计 {count:,} 个不同的句对。"))
+    say(Message("Together: {count:,} different pairs.", count=len(pairs)))
     return pairs
 
 
@@ -287,7 +282,6 @@ def _report_overlap(training: Pairs, validation: Pairs, say: Say) -> None:
                 "{leaked:,} of the {count:,} validation pairs are in the training data too.",
                 leaked=leaked,
                 count=len(validation),
-                zh="{count:,} 个验证句对中，有 {leaked:,} 个也出现在训练数据里。",
             )
         )
 
@@ -300,12 +294,7 @@ def _hold_out(pairs: Pairs, say: Say) -> tuple[Pairs, Pairs]:
         count = min(bounded_hundredth, len(pairs) // 10)
     training, validation = split_pairs(pairs, count, seed=0)
     if not validation:
-        say(
-            Message(
-                "No pairs can be spared for validation, so the scores will be on the training pairs.",
-                zh="句对太少，分不出验证集，所以各项分数将在训练句对上计算。",
-            )
-        )
+        say(Message("No pairs can be spared for validation, so the scores will be on the training pairs."))
         validation = training[:MAX_VALIDATION_PAIRS]
     return training, validation
 
@@ -346,7 +335,6 @@ def read_recorded_pairs(description: dict[str, Any], data: Any) -> tuple[PairDat
             Message(
                 "The model's corpus cannot be read. If it has moved, give it with {--data}. {cause}",
                 cause=error.message if isinstance(error, InputError) else str(error),
-                zh="读不到模型的训练语料。如果它换了位置，请用 {--data} 指定。{cause}",
             )
         ) from None
     is_same = bool(record) and dataset.record["sha256"] == record["sha256"]
@@ -364,18 +352,10 @@ def _relocate(recorded: PairSources, given: PairSources) -> PairSources:
 def _require_files(recorded_paths: Sequence[str]) -> None:
     """Say why a corpus cannot be read again, if its recorded paths show that."""
     if not recorded_paths:
-        raise InputError(
-            Message(
-                "The model's pairs were given from Python. Give them again, with {--data}.",
-                zh="模型的句对是从 Python 传入的。请用 {--data} 再给一次。",
-            )
-        )
+        raise InputError(Message("The model's pairs were given from Python. Give them again, with {--data}."))
     if any(path.startswith("/dev/") and not path.startswith("/dev/shm/") for path in recorded_paths):
         raise InputError(
-            Message(
-                "The model's pairs came through a pipe. Give them again in a file, with {--data}.",
-                zh="模型的句对来自管道。请存成文件，再用 {--data} 给出。",
-            )
+            Message("The model's pairs came through a pipe. Give them again in a file, with {--data}.")
         )
     # A run records full paths, or the name of a corpus. A bare file name cannot be found again.
     if any(Path(path).suffix and not Path(path).is_absolute() for path in recorded_paths):
@@ -402,7 +382,6 @@ def require_recorded_pairs(dataset: PairDataset, record: DataRecord, folder: Pat
             folder=folder,
             sources=_describe_sources(recorded),
             other_cause=explain_older_reader(record),
-            zh="自从 {folder} 里的训练开始以来（当时用的是 {sources}），{part}数据已经变了。{other_cause}要继续训练，请提供同样的数据；也可以开始新的训练：{--init-from} 会保留已经学到的内容，{--overwrite} 则不会。",
         )
     )
 
@@ -413,8 +392,7 @@ def explain_older_reader(record: DataRecord) -> Message:
         return join([], SENTENCE_SPACE)
     return Message(
         "Or the files are the same, and give other pairs now: an older whygrad read them then, and misread some "
-        "encodings, headers, plural forms, inline codes and unreviewed targets. ",
-        zh="也可能文件没有变，只是现在读出的句对不同了：当时用的是旧版 whygrad，它会读错某些编码、表头、复数形式、行内标记和未经审校的译文。",
+        "encodings, headers, plural forms, inline codes and unreviewed targets. "
     )
 
 
@@ -422,4 +400,4 @@ def _describe_sources(sources: PairSources) -> Message:
     arguments = join([*sources.corpus, *sources.options()], " ")
     if sources.valid:
         return arguments
-    return Message("{arguments} and no {--valid}", arguments=arguments, zh="{arguments}，没有 {--valid}")
+    return Message("{arguments} and no {--valid}", arguments=arguments)

@@ -49,7 +49,7 @@ COST_DOUBLING_TOKENS = 48  # In a sentence of this length, each token costs twic
 class Decoder:
     """A decoder is a translation model with its tokenizers, placed on a device."""
 
-    @report_out_of_memory(Message("use a smaller model", zh="换用更小的模型"))
+    @report_out_of_memory(Message("use a smaller model"))
     def __init__(
         self,
         model: Transformer,
@@ -131,10 +131,7 @@ class Decoder:
         beams = self._run_in_batches(search_some, costs, batch)
         if not sample and not all(beams):  # A search finds nothing only if every score is NaN.
             raise InputError(
-                Message(
-                    "This model's numbers are not finite, so it cannot translate. Train it again.",
-                    zh="这个模型的参数中有无穷大或 NaN，无法用来翻译。请重新训练。",
-                )
+                Message("This model's numbers are not finite, so it cannot translate. Train it again.")
             )
         return beams
 
@@ -192,12 +189,7 @@ class Decoder:
             self.device = self.open_faster_device()
             self.open_faster_device = None
 
-    @report_out_of_memory(
-        Message(
-            "use a smaller {--batch} or {--beam}, or shorter sentences",
-            zh="减小 {--batch} 或 {--beam}，或改用更短的句子",
-        )
-    )
+    @report_out_of_memory(Message("use a smaller {--batch} or {--beam}, or shorter sentences"))
     def _run_in_batches(
         self, job: Job[Result], costs: list[int], max_sentences: int | None = None
     ) -> list[Result]:

@@ -46,7 +46,6 @@ def select_direction(
                 "This T5 names no prompt for translating, so it cannot take {option}. Leave the flag out, and start "
                 "the text with the prompt that it was taught.",
                 option=Option("--to", target),
-                zh="这个 T5 模型没有给出用于翻译的提示词，所以不能使用 {option}。请去掉它，并在文本开头写上模型学过的提示词。",
             )
         )
     directions = [trained]
@@ -98,7 +97,6 @@ def _explain_mismatch(directions: list[TranslationModel], source: str | None, ta
             "{source} to {targets}",
             source=direction.usage.source_language or UNKNOWN_LANGUAGE,
             targets=join(target_languages(direction) or [UNKNOWN_LANGUAGE], LIST_COMMA),
-            zh="{source} → {targets}",
         )
         for direction in directions
     ]
@@ -106,7 +104,6 @@ def _explain_mismatch(directions: list[TranslationModel], source: str | None, ta
         "This model cannot take {asked}. It translates {known}.",
         asked=join(asked, " "),
         known=join(known, _BETWEEN_DIRECTIONS),
-        zh="这个模型不支持 {asked}。它支持的翻译方向是：{known}。",
     )
 
 

@@ -53,13 +53,7 @@ def pairs_with_references(test: Corpus) -> list[tuple[str, str]]:
     """Return a corpus's pairs, but not empty rows or messages that nobody has translated. Its notes count those."""
     untranslated = {place for place, reason in test.flawed.items() if reason == "untranslated"}
     if untranslated:
-        test.notes.append(
-            Message(
-                "Skipped: {count:,} untranslated.",
-                count=len(untranslated),
-                zh="已跳过 {count:,} 条未翻译的条目。",
-            )
-        )
+        test.notes.append(Message("Skipped: {count:,} untranslated.", count=len(untranslated)))
     return [pair for place, pair in enumerate(test.pairs) if any(pair) and place not in untranslated]
 
 

@@ -33,29 +33,25 @@ MAX_EXPLAINED_TOKENS = 64
 MAX_ENCODED_CHARACTERS = 100 * MAX_EXPLAINED_TOKENS
 CLASSIC_PADDED_LENGTH = 10  # unless the model was trained at another
 
-SENTENCE_NOUN = in_context("text to explain", "sentence", zh="句子")
-TARGET_NOUN = in_context("text to explain", "target", zh="译文")
+SENTENCE_NOUN = in_context("text to explain", "sentence")
+TARGET_NOUN = in_context("text to explain", "target")
 TOKEN_LEGEND = Message(
     "▁ is the space before a word, and ‿ means no space. `<s>` is what the decoder starts from, and `</s>` ends a "
-    "sentence. A rare character is spelled in bytes, such as `<0xE7>`.",
-    zh="▁ 是词前面的空格，‿ 表示没有空格。`<s>` 是解码器的起始符，`</s>` 是句子的结束符。罕见的字用字节拼出来，例如 `<0xE7>`。",
+    "sentence. A rare character is spelled in bytes, such as `<0xE7>`."
 )
 # Each remark on the classic variant is about the stages whose names end in its key.
 CLASSIC_REMARKS = {
     "attention.query": Message(
         "In this variant Q, K and V each pass through a ReLU, and the joined heads get no output projection. "
-        "The 2017 paper has no such ReLU, and has the projection.",
-        zh="这个变体的 Q、K、V 都经过 ReLU，多头拼接之后也没有输出投影。2017 年的论文没有这个 ReLU，而有输出投影。",
+        "The 2017 paper has no such ReLU, and has the projection."
     ),
     "attention.norm": Message(
         "Add and norm divides by √(variance + ε). Some tutorials drop the root and divide by the variance: "
-        "that is their slip, as only the root leaves each row with a spread of 1.",
-        zh="残差连接后的层规范化要除以 √(方差 + ε)。有些教程漏掉了根号，直接除以方差，那是笔误：只有开根号，每一行的标准差才是 1。",
+        "that is their slip, as only the root leaves each row with a spread of 1."
     ),
     "feed_forward.hidden": Message(
         "Tutorials write this as two 1×1 convolutions. A kernel of size 1 sees one token at a time, so they are "
-        "two dense layers, with ReLU between them.",
-        zh="教程里把它写成两个 1×1 卷积。大小为 1 的卷积核每次只看一个词元，所以它们就是两个全连接层，中间夹一个 ReLU。",
+        "two dense layers, with ReLU between them."
     ),
 }
 
@@ -98,8 +94,8 @@ class SentenceExplanation(TokenExplanation):
 
         length = max_length or self._default_length()
         batch = PairBatch.of([self._source_ids], [self._target_ids], target_tokenizer.start, length)
-        source_label = in_context("row of tokens", "source", zh="源句")
-        shown_label = in_context("row of tokens", "decoder's input", zh="解码器的输入")
+        source_label = in_context("row of tokens", "source")
+        shown_label = in_context("row of tokens", "decoder's input")
         self.source = _pad_tokens(source_label, source_tokenizer, self._source_ids, length)
         self.shown = _pad_tokens(shown_label, target_tokenizer, batch.input_ids.tolist(), length)
         self.target = _pad_tokens(NEXT_TOKEN_LABEL, target_tokenizer, self._target_ids, length)
@@ -141,17 +137,13 @@ class SentenceExplanation(TokenExplanation):
             Paragraph(TOKEN_LEGEND, "aside"),
         ]
         if self.translator.source_tokenizer.unknown in self._source_ids:
-            note = Message(
-                "`<unk>` stands for a word that was too rare in training to get a token.",
-                zh="`<unk>` 代表训练时出现次数太少、没有进入词表的词。",
-            )
+            note = Message("`<unk>` stands for a word that was too rare in training to get a token.")
             blocks.append(Paragraph(note, "aside"))
         if protected := self._find_protected_texts():
             note = Message(
                 "Here the model reads the sentence as it was typed. Translating makes sure that {items} "
                 "comes through, so its result may differ.",
                 items=", ".join(protected),
-                zh="这里模型读到的是原样输入的句子。翻译时会保证 {items} 不被改动，所以结果可能不同。",
             )
             blocks.append(Paragraph(note, "aside"))
         return blocks
@@ -174,10 +166,7 @@ class SentenceExplanation(TokenExplanation):
         """Return the beam's best translation, with an end token even if the search was cut off before one."""
         if not self._hypotheses:
             raise InputError(
-                Message(
-                    "This model's numbers are not finite, so it cannot translate. Give it a {--target}.",
-                    zh="这个模型算出了非有限值（NaN 或无穷大），所以无法翻译。请用 {--target} 给出译文。",
-                )
+                Message("This model's numbers are not finite, so it cannot translate. Give it a {--target}.")
             )
         ids = self._hypotheses[0].ids
         end = self.translator.target_tokenizer.end
@@ -211,11 +200,7 @@ class SentenceExplanation(TokenExplanation):
         ids = len(self._source_ids) - 1
         pads = len(self.source.ids) - len(self._source_ids)
         if not pads:
-            return Message(
-                "The sentence is {ids} ids and the end token.",
-                ids=ids,
-                zh="这句话是 {ids} 个编号，加上结束符。",
-            )
+            return Message("The sentence is {ids} ids and the end token.", ids=ids)
         return plural(
             "At length {length}, the sentence is {ids} ids, the end token and {count} pad. "
             "Pad rows are masked, and drawn empty.",
@@ -224,19 +209,16 @@ class SentenceExplanation(TokenExplanation):
             count=pads,
             length=len(self.source.ids),
             ids=ids,
-            zh="补齐到长度 {length} 时，这句话是 {ids} 个编号、1 个结束符和 {count} 个填充位。填充位被遮住，画成空的。",
         )
 
     def _describe_teacher_forcing(self) -> Message:
         if self._has_target:
             return Message(
-                "The decoder reads the right translation one place late, so each of its rows predicts the next token.",
-                zh="解码器读到的是右移一位的正确译文，所以它的每一行都在预测下一个词元。",
+                "The decoder reads the right translation one place late, so each of its rows predicts the next token."
             )
         return Message(
             "The decoder reads the model's own translation one place late, so each of its rows predicts the next "
-            "token.",
-            zh="解码器读到的是右移一位的模型自己的译文，所以它的每一行都在预测下一个词元。",
+            "token."
         )
 
     def _find_protected_texts(self) -> list[str]:
@@ -264,12 +246,11 @@ class SentenceExplanation(TokenExplanation):
         introduction = Message(
             "Left to itself, the model follows its {beam} likeliest beginnings at each step, and ends with these:",
             beam=BEAM,
-            zh="让模型自己翻译时，它每一步保留最可能的 {beam} 个开头（束搜索），最后得到：",
         )
         header = [
-            in_context("table of candidates", "translation", zh="译文"),
-            in_context("table of candidates", "ln(probability)", zh="ln(概率)"),
-            in_context("table of candidates", "score, by length", zh="按长度折算的得分"),
+            in_context("table of candidates", "translation"),
+            in_context("table of candidates", "ln(probability)"),
+            in_context("table of candidates", "score, by length"),
         ]
         return [*super()._describe_choices(), Paragraph(introduction), Table(header, self.candidates)]
 
@@ -302,7 +283,6 @@ class SentenceExplanation(TokenExplanation):
             "goes back through attention to the encoder's output, which every decoder layer read.",
             piece=self.target.pieces[row],
             row=row,
-            zh="从最出乎模型意料的词元开始：第 {row} 行的 {piece}。梯度经过注意力传回编码器的输出，解码器的每一层都读过这个输出。",
         )
         attention = self.translator.model.decoder[-1].cross_attention.name
         key = self._most_attended(attention, row)
@@ -324,16 +304,10 @@ def _check_request(translator: Translator, max_length: int | None) -> None:
                 "{--max-length} must be from 1 to {limit}, not {given}.",
                 limit=MAX_EXPLAINED_TOKENS,
                 given=max_length,
-                zh="{--max-length} 必须在 1 到 {limit} 之间，而不是 {given}。",
             )
         )
     if not isinstance(translator.model.parameters.flat, np.ndarray):
-        raise InputError(
-            Message(
-                'Explanations are made on the CPU. Load the translator with device="cpu".',
-                zh='讲解只能在 CPU 上进行。请用 device="cpu" 加载翻译模型。',
-            )
-        )
+        raise InputError(Message('Explanations are made on the CPU. Load the translator with device="cpu".'))
 
 
 def _find_logits(trace: Trace) -> np.ndarray:
@@ -348,16 +322,13 @@ def _encode(tokenizer: Tokenizer, text: str, noun: Message, max_length: int | No
     """Return a text's ids with the end token, or raise `InputError` if it is empty or too long."""
     ids = tokenizer.encode(text.strip()[:MAX_ENCODED_CHARACTERS])
     if len(ids) < 2:
-        raise InputError(
-            in_context("text to explain", "The {text} is empty.", text=noun, zh="{text}是空的。")
-        )
+        raise InputError(in_context("text to explain", "The {text} is empty.", text=noun))
     if len(ids) > MAX_EXPLAINED_TOKENS:
         raise InputError(
             Message(
                 "The {text} has more than {limit} tokens, the most that can be explained. Shorten it.",
                 text=noun,
                 limit=MAX_EXPLAINED_TOKENS,
-                zh="{text}超过了 {limit} 个词元，再长就没法讲解了。请缩短一些。",
             )
         )
     if max_length and len(ids) > max_length:
@@ -366,7 +337,6 @@ def _encode(tokenizer: Tokenizer, text: str, noun: Message, max_length: int | No
                 "With its end token the {text} has {count} tokens. Raise {--max-length} to that.",
                 text=noun,
                 count=len(ids),
-                zh="连同结束符，{text}有 {count} 个词元。请把 {--max-length} 加到这么大。",
             )
         )
     return ids

@@ -44,9 +44,7 @@ def export_ctranslate2(
     if store.holds_model(folder):
         raise InputError(
             Message(
-                "{folder} holds the model in another format. Give {-o} a folder of its own.",
-                folder=folder,
-                zh="{folder} 里已有另一种格式的模型。请用 {-o} 另外指定一个文件夹。",
+                "{folder} holds the model in another format. Give {-o} a folder of its own.", folder=folder
             )
         )
     with store.claim(folder, False):
@@ -68,7 +66,6 @@ def _find_obstacle(trained: TranslationModel) -> Message | None:
         return Message(
             "CTranslate2 cannot run your own {operations}, which this model was trained with.",
             operations=join(user_operations, LIST_COMMA),
-            zh="这个模型训练时用到了你自己写的 {operations}，CTranslate2 无法运行。",
         )
     if refusal := traits_of(trained.source_tokenizer).export_refusal:
         return refusal
@@ -76,19 +73,16 @@ def _find_obstacle(trained: TranslationModel) -> Message | None:
         return Message(
             "A model with {norm} cannot be exported. Train with layer_norm to export.",
             norm=shape.norm_operation,
-            zh="使用 {norm} 的模型无法导出。如需导出，请用 layer_norm 训练。",
         )
     if shape.activation not in ("relu", "gelu", "swish"):
         return Message(
             "CTranslate2 has no {activation}. Train with relu, gelu or swish to export.",
             activation=shape.activation,
-            zh="CTranslate2 不支持 {activation}。如需导出，请用 relu、gelu 或 swish 训练。",
         )
     if shape.relu_on_qkv or not shape.output_projection:
         return Message(
             "CTranslate2 cannot run a `classic` model: its attention has no ReLU on Q, K and V, and always has "
-            "an output projection. Train with {--preset} tiny, small or base to export.",
-            zh="CTranslate2 无法运行 `classic` 模型：它的注意力不对 Q、K、V 做 ReLU，而且总是带有输出投影。如需导出，请把 {--preset} 设为 tiny、small 或 base 来训练。",
+            "an output projection. Train with {--preset} tiny, small or base to export."
         )
     return None
 
@@ -101,7 +95,6 @@ def _refuse_existing_files(folder: Path, contents: dict[str, bytes]) -> None:
                     "{folder} already holds {name}. Give {-o} another folder, or add {--overwrite}.",
                     folder=folder,
                     name=name,
-                    zh="{folder} 里已经有 {name}。请用 {-o} 换一个文件夹，或者加上 {--overwrite}。",
                 )
             )
 
@@ -121,10 +114,7 @@ def _build_spec(trained: TranslationModel) -> Any:
         from ctranslate2 import specs
     except ImportError:
         raise InputError(
-            Message(
-                'Exporting needs CTranslate2. Install it: pip install "whygrad[export]"',
-                zh='导出需要 CTranslate2。请先安装：pip install "whygrad[export]"',
-            )
+            Message('Exporting needs CTranslate2. Install it: pip install "whygrad[export]"')
         ) from None
 
     shape = trained.model.shape

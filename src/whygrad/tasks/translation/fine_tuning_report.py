@@ -58,7 +58,6 @@ class Comparison(NamedTuple):
                 "its answers agree with its earlier ones by BLEU {bleu:.1f}, chrF {chrf:.1f}",
                 bleu=self.after.bleu,
                 chrf=self.after.chrf,
-                zh="与微调前的译文相比，BLEU 为 {bleu:.1f}，chrF 为 {chrf:.1f}",
             )
         return Message(
             "BLEU {bleu_before:.1f} before and {bleu_after:.1f} after, "
@@ -67,7 +66,6 @@ class Comparison(NamedTuple):
             bleu_after=self.after.bleu,
             chrf_before=self.before.chrf,
             chrf_after=self.after.chrf,
-            zh="BLEU 从 {bleu_before:.1f} 变为 {bleu_after:.1f}，chrF 从 {chrf_before:.1f} 变为 {chrf_after:.1f}",
         )
 
 
@@ -157,25 +155,20 @@ class FineTuningEvaluation:
                 "On {count:,} held-out new pairs: {scores}.",
                 count=comparison.sentences,
                 scores=comparison.describe(),
-                zh="在 {count:,} 个留出的新句对上：{scores}。",
             )
         else:
             scores = Message(
-                "On {count:,} new pairs: {scores}.",
-                count=comparison.sentences,
-                scores=comparison.describe(),
-                zh="在 {count:,} 个新句对上：{scores}。",
+                "On {count:,} new pairs: {scores}.", count=comparison.sentences, scores=comparison.describe()
             )
         if not self.can_tell:
             too_few = Message(
-                "There are too few pairs to tell whether it has learned more than these by heart.",
-                zh="句对太少，无法判断模型是真的学会了，还是只把它们背了下来。",
+                "There are too few pairs to tell whether it has learned more than these by heart."
             )
             return [scores, too_few]
         if comparison.after.chrf <= comparison.before.chrf:
             return [
                 scores,
-                Message("So the new pairs have not made it better.", zh="可见新句对并没有让模型变得更好。"),
+                Message("So the new pairs have not made it better."),
             ]
         return [scores]
 
@@ -186,20 +179,17 @@ class FineTuningEvaluation:
                 "On general text, {count} lines of its own words: {scores}.",
                 count=comparison.sentences,
                 scores=comparison.describe(),
-                zh="在通用文本（用模型自己的词汇拼成的 {count} 行）上：{scores}。",
             )
         else:
             scores = Message(
                 "On general text, {count} everyday sentences: {scores}.",
                 count=comparison.sentences,
                 scores=comparison.describe(),
-                zh="在通用文本（{count} 个日常句子）上：{scores}。",
             )
         if not _shows_forgetting(comparison):
             return [scores]
         advice = Message(
-            "It has forgotten some of what it knew. To keep more, lower {--lr}, or add general pairs with {--also}.",
-            zh="模型遗忘了一部分原有的能力。要少忘一些，请调低 {--lr}，或者用 {--also} 加入通用句对。",
+            "It has forgotten some of what it knew. To keep more, lower {--lr}, or add general pairs with {--also}."
         )
         return [scores, advice]
 

@@ -37,8 +37,8 @@ MIN_VOCABULARY_FOR_SLOTS = 1000  # A smaller one has no room for the placeholder
 PAIRS_CHECKED_FOR_UNKNOWNS = 20_000
 UNKNOWN_EXAMPLES = 10
 
-SOURCE_SIDE = in_context("which vocabulary", "source", zh="源语言")
-TARGET_SIDE = in_context("which vocabulary", "target", zh="目标语言")
+SOURCE_SIDE = in_context("which vocabulary", "source")
+TARGET_SIDE = in_context("which vocabulary", "target")
 
 
 class FirstModel(NamedTuple):
@@ -76,7 +76,7 @@ def create_model(
     config = replace(configs[0], reverse=configs[1] if settings.learns_reverse else None)
     bundle = TranslationModel(model, source, target, config, {})
     if source.kind != "subword":
-        advice = Message("Lower {--min-count} to keep more.", zh="调低 {--min-count} 可以保留更多。")
+        advice = Message("Lower {--min-count} to keep more.")
         for notice in _describe_unknown_tokens(bundle, dataset):
             say(join([notice, advice], SENTENCE_SPACE))
     return FirstModel(bundle, augmenters)
@@ -98,14 +98,12 @@ def _check_corpus_suits_new_model(dataset: PairDataset, settings: TranslationSet
                 "So few pairs ({count:,}) cannot teach a language: expect it to learn little beyond "
                 "these sentences. To adapt a model that knows the language already, use {--init-from}.",
                 count=len(dataset.training),
-                zh="只有 {count:,} 个句对，不足以教会一门语言：除了这些句子，模型学不到多少东西。要微调一个已经掌握这门语言的模型，请用 {--init-from}。",
             )
         )
     if settings.both_ways and dataset.source_language == dataset.target_language:
         raise InputError(
             Message(
-                "{--both-ways} needs to know two different languages. Name them with {--from} and {--to}.",
-                zh="{--both-ways} 需要知道两种不同的语言。请用 {--from} 和 {--to} 指定。",
+                "{--both-ways} needs to know two different languages. Name them with {--from} and {--to}."
             )
         )
 
@@ -159,13 +157,11 @@ def _describe_mixed_scripts(script: str) -> Message:
     if script == "Hans":
         return Message(
             "The Chinese is in both scripts. The model will write simplified characters, or the others with "
-            "{--to zh-Hant}.",
-            zh="语料里的中文简繁混杂。模型将输出简体字；要输出繁体字，请用 {--to zh-Hant}。",
+            "{--to zh-Hant}."
         )
     return Message(
         "The Chinese is in both scripts. The model will write traditional characters, or the others with "
-        "{--to zh-Hans}.",
-        zh="语料里的中文简繁混杂。模型将输出繁体字；要输出简体字，请用 {--to zh-Hans}。",
+        "{--to zh-Hans}."
     )
 
 
@@ -244,7 +240,6 @@ def _open_in_direction(
                 "Leave the flag out, or start from a model that was trained with {--both-ways}.",
                 name=name,
                 option=Option("--mono" if settings.mono else "--both-ways"),
-                zh="{name} 只能单向翻译，而 {option} 需要两个方向。请去掉这个选项，或者改从用 {--both-ways} 训练的模型开始。",
             )
         )
     model_source = bundle.usage.source_language
@@ -260,7 +255,6 @@ def _open_in_direction(
                 target=model_target,
                 from_option=Option("--from", model_source),
                 to_option=Option("--to", model_target),
-                zh="{name} 是从 {source} 译成 {target} 的，而语料的方向正好相反。请加上 {from_option} {to_option}。",
             )
         )
     return bundle
@@ -300,7 +294,6 @@ def _describe_language_tag(name: str, tokenizer: Tokenizer, languages: list[str]
             "{name} writes several languages, so a source that has no tag gets {tag}.",
             name=name,
             tag=tokenizer.usual_tag,
-            zh="{name} 能输出多种语言，所以没有语言标记的原文会被加上 {tag}。",
         )
     if languages:
         return Message(
@@ -309,14 +302,12 @@ def _describe_language_tag(name: str, tokenizer: Tokenizer, languages: list[str]
             name=name,
             language=languages[0],
             choices=tags.list_tags(tokenizer.tags),
-            zh="{name} 能输出多种语言，但没有 {language} 的语言标记，所以不加标记。如果要加，请用 {--to} 指定语言：{choices}。",
         )
     return Message(
         "{name} writes several languages, and the corpus names none, so no tag is added. "
         "To add one, give {--to} with its language: {choices}.",
         name=name,
         choices=tags.list_tags(tokenizer.tags),
-        zh="{name} 能输出多种语言，但语料没有标明语言，所以不加标记。如果要加，请用 {--to} 指定语言：{choices}。",
     )
 
 
@@ -338,9 +329,9 @@ def _describe_missing_pieces(side: Message, tokenizer: Tokenizer, texts: list[st
     if not missing:
         return None
     if tokenizer.kind == "subword":
-        fate = Message("are spelled in bytes", zh="将按字节拼写")
+        fate = Message("are spelled in bytes")
     else:
-        fate = Message("become <unk>", zh="将变成 <unk>")
+        fate = Message("become <unk>")
     return Message(
         "The {side} vocabulary lacks {count:,} words or characters, used {uses:,} times, which {fate}: {examples}.",
         side=side,
@@ -348,5 +339,4 @@ def _describe_missing_pieces(side: Message, tokenizer: Tokenizer, texts: list[st
         uses=missing.total(),
         fate=fate,
         examples=" ".join(piece for piece, _ in missing.most_common(UNKNOWN_EXAMPLES)),
-        zh="{side}的词表缺少 {count:,} 个词或字符（共出现 {uses:,} 次），它们{fate}：{examples}。",
     )

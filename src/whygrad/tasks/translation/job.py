@@ -138,16 +138,12 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
             decoder_layers=shape.decoder_layers,
             source_vocabulary=shape.source_vocabulary,
             target_vocabulary=shape.target_vocabulary,
-            zh="{parameters:,} 个参数：宽度 {width}，{encoder_layers}+{decoder_layers} 层，两个词表的大小为 {source_vocabulary:,} 和 {target_vocabulary:,}。",
         )
 
     def describe_plan(self) -> Message:
         if not self.plan.rehearses:
             return super().describe_plan()
-        rehearsal = Message(
-            "Some of those rehearse what it knew, unless you give {--forget}.",
-            zh="其中一部分用来复习模型原有的知识；不需要的话，请加上 {--forget}。",
-        )
+        rehearsal = Message("Some of those rehearse what it knew, unless you give {--forget}.")
         return join([super().describe_plan(), rehearsal], SENTENCE_SPACE)
 
     def validate(self) -> Validation | None:
@@ -193,7 +189,6 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
             loss=loss,
             bleu=scores.bleu,
             chrf=scores.chrf,
-            zh="验证损失 {loss:.3f}，BLEU {bleu:.1f}，chrF {chrf:.1f}",
         )
         shown = range(0, len(sources), max(1, len(sources) // SHOWN_SAMPLES))[:SHOWN_SAMPLES]
         samples = [Sample(sources[n], translations[n]) for n in shown]

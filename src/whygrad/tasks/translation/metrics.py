@@ -42,7 +42,6 @@ class TranslationScorer:
                     "{--tokenize} must be one of {choices}; not {given!r}.",
                     choices=join(BLEU_TOKENIZERS, LIST_COMMA),
                     given=tokenize,
-                    zh="{--tokenize} 只能是 {choices} 之一，不能是 {given!r}。",
                 )
             )
         self.references = [reference.strip() for reference in references]

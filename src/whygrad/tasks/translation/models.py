@@ -79,7 +79,6 @@ def _refuse_two_models(first: opus_mt.Leg, second: opus_mt.Leg) -> InputError:
             target=second.target,
             first=first.model,
             second=second.model,
-            zh="OPUS-MT 从 {source} 到 {target} 要经英语中转，用到两个模型，而这里只能用一个。请指定 {first} 或 {second}，以及它自己的语言。",
         )
     )
 

@@ -20,21 +20,19 @@ from whygrad.training.recipe import NonNegative, Share
 
 def _check_item_kind(name: str) -> str:
     if name not in KINDS:
-        raise ValueError(
-            Message("{name!r} is no kind of item", name=name, zh="{name!r} 不是一种受保护的内容")
-        )
+        raise ValueError(Message("{name!r} is no kind of item", name=name))
     return name
 
 
 def _check_script(name: str) -> str:
     if not is_script(name):
-        raise ValueError(Message("{name!r} is no script", name=name, zh="{name!r} 不是一种文字"))
+        raise ValueError(Message("{name!r} is no script", name=name))
     return name
 
 
 def _check_role(name: str) -> str:
     if name not in ROLES:
-        raise ValueError(Message("{name!r} is no role", name=name, zh="{name!r} 不是一种占位符类型"))
+        raise ValueError(Message("{name!r} is no role", name=name))
     return name
 
 
@@ -42,13 +40,7 @@ def _check_confidence_weights(weights: list[float]) -> list[float]:
     """The confidence's regression has a weight for each of its features."""
     count = len(QualityFeatures._fields)
     if weights and len(weights) != count:
-        raise ValueError(
-            Message(
-                "there must be {count} weights, or none",
-                count=count,
-                zh="权重必须正好有 {count} 个，或者没有",
-            )
-        )
+        raise ValueError(Message("there must be {count} weights, or none", count=count))
     return weights
 
 

@@ -125,7 +125,7 @@ class TranslatorStore(ModelStore[TranslationModel]):
         source = _unpack_tokenizer(entries["source"], files)
         target = _unpack_tokenizer(entries["target"], files)
         if len(source) != model.shape.source_vocabulary or len(target) != model.shape.target_vocabulary:
-            raise ValueError(Message("its tokenizers do not fit its weights", zh="分词器与权重不匹配"))
+            raise ValueError(Message("its tokenizers do not fit its weights"))
 
         config = _put_back_files(description.pop("usage"), files, prefix="")
         if config.get("reverse"):
@@ -184,9 +184,7 @@ def _unpack_tokenizer(entry: dict[str, Any], files: Mapping[str, bytes]) -> Toke
     tokenizer.folds = entry["folds"]
     tokenizer.start = entry.get("start", tokenizer.start)
     if tokenizer.start not in range(len(tokenizer)):
-        raise ValueError(
-            Message("a tokenizer's start is not one of its tokens", zh="分词器的起始词元不在它的词表里")
-        )
+        raise ValueError(Message("a tokenizer's start is not one of its tokens"))
     return tokenizer
 
 

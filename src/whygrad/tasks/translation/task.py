@@ -35,8 +35,8 @@ class TranslationTask(SequenceTask):
     presets = get_args(Preset)
     own_options = ("source", "target", "columns", "sheet", "also", "beam", "length_penalty", "tokenize")
     command = "translate"
-    noun = in_context("kind of model", "translator", zh="翻译模型")
-    input_noun = in_context("kind of input", "sentence", zh="句子")
+    noun = in_context("kind of model", "translator")
+    input_noun = in_context("kind of input", "sentence")
 
     def load(self, name: Any, user_ops: UserOps, device: str, threads: int | None = None) -> "Translator":
         from whygrad.tasks.translation.translator import Translator
@@ -60,12 +60,7 @@ class TranslationTask(SequenceTask):
         return train_translator(sources, folder, TranslationSettings(**settings), **vars(request))
 
     def describe_validation(self, scores: Mapping[str, Any]) -> Message:
-        return Message(
-            "BLEU {bleu:.1f} and chrF {chrf:.1f}",
-            bleu=scores["bleu"],
-            chrf=scores["chrf"],
-            zh="BLEU {bleu:.1f}、chrF {chrf:.1f}",
-        )
+        return Message("BLEU {bleu:.1f} and chrF {chrf:.1f}", bleu=scores["bleu"], chrf=scores["chrf"])
 
     def is_poor(self, scores: Mapping[str, Any]) -> bool:
         return scores["chrf"] < POOR_CHRF
@@ -121,7 +116,9 @@ class TranslationTask(SequenceTask):
             return None
         if request.data is None and is_bundled(model.description):
             return None
-        return admit(model, request.data, name=request.model_name, keep=request.fix, reporter=request.reporter)
+        return admit(
+            model, request.data, name=request.model_name, keep=request.fix, reporter=request.reporter
+        )
 
     def diagnose_without_data(self, model: "Translator", language: Language) -> "Diagnosis":
         from whygrad.tasks.translation.doctor.patient import examine_without_data
@@ -140,7 +137,6 @@ def _go_to_last_leg(translator: "Translator", text: str) -> tuple["Translator", 
             "To ask about the first, give -m {first}.",
             first=translator.into_pivot.description["published"],
             english=english,
-            zh="这一对语言要经英语中转。{first} 给出“{english}”，下面讲的是第二个模型。要问第一个模型，请用 -m {first}。",
         )
     )
     return translator.last_leg(), english
@@ -155,7 +151,6 @@ def _word_evaluation(scores: "Result", pairs: int) -> Evaluation:
         exact=scores.exact,
         pairs=pairs,
         signature=scores.signature,
-        zh="BLEU {bleu:.1f}  chrF {chrf:.1f}  完全一致 {exact:.1%}  共 {pairs:,} 个句对\n{signature}",
     )
     remarks = []
     if scores.protected:
@@ -164,7 +159,6 @@ def _word_evaluation(scores: "Result", pairs: int) -> Evaluation:
                 "{carried:,} of {protected:,} numbers, placeholders and the like came through.",
                 carried=scores.carried,
                 protected=scores.protected,
-                zh="数字、占位符等共 {protected:,} 处，其中 {carried:,} 处保留了下来。",
             )
         )
     remarks.append(_word_overlap(scores.overlap, pairs))
@@ -175,19 +169,14 @@ def _word_overlap(overlap: int | None, pairs: int) -> Message:
     """Say how many of the test pairs the model was trained on."""
     if overlap is None:
         return Message(
-            "This model keeps no record of its sentences, so their overlap with these is not known.",
-            zh="这个模型没有记录训练时用过的句子，所以不知道它们与测试集重合多少。",
+            "This model keeps no record of its sentences, so their overlap with these is not known."
         )
     if overlap > FLATTERING_OVERLAP * pairs:
         return Message(
             "Overlap with the training data: {overlap:,} of the {pairs:,} pairs, so these scores flatter the model.",
             overlap=overlap,
             pairs=pairs,
-            zh="{pairs:,} 个句对中有 {overlap:,} 个与训练数据重合，所以这些分数偏高。",
         )
     return Message(
-        "Overlap with the training data: {overlap:,} of the {pairs:,} pairs.",
-        overlap=overlap,
-        pairs=pairs,
-        zh="{pairs:,} 个句对中有 {overlap:,} 个与训练数据重合。",
+        "Overlap with the training data: {overlap:,} of the {pairs:,} pairs.", overlap=overlap, pairs=pairs
     )

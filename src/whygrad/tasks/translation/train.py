@@ -48,12 +48,7 @@ PLAIN_TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".rst", ".tex", ".py", ".log"
 MINIATURE_SIZE = 64  # the vocabularies and the feed-forward width of a model that only compiles the kernels
 
 
-@report_out_of_memory(
-    Message(
-        "choose a smaller {--preset}, {--vocab} or {--max-length}",
-        zh="选用更小的 {--preset}、{--vocab} 或 {--max-length}",
-    )
-)
+@report_out_of_memory(Message("choose a smaller {--preset}, {--vocab} or {--max-length}"))
 def train_translator(
     corpus: str | Sequence[str] | PairSources,
     folder: str | os.PathLike[str],
@@ -115,7 +110,6 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
                     "{error}\nTo train a language model on plain text: `{command}`",
                     error=error.message,
                     command=command_line("train", *paths, "--preset", "llama", "-o", "DIR"),
-                    zh="{error}\n要用纯文本训练语言模型，请运行：`{command}`",
                 )
             ) from None
 
@@ -172,7 +166,6 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
                     "{name} has changed since the run in {folder} began. Give the same text to resume.",
                     name=name,
                     folder=run_folder.model_path,
-                    zh="自从 {folder} 里的训练开始以来，{name} 已经变了。要继续训练，请提供同样的文本。",
                 )
             )
         dataset.record |= {"mono": [absolute_path(name)], "mono_sha256": text.sha256}
@@ -184,12 +177,7 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
         """Give a new model for a large corpus a head start, from counts of the corpus's tokens."""
         from whygrad.tasks.translation import word_vectors  # SciPy takes a while to load.
 
-        self.say(
-            Message(
-                "Counting which words occur together, for the first embeddings.",
-                zh="正在统计哪些词一起出现，用来初始化词嵌入。",
-            )
-        )
+        self.say(Message("Counting which words occur together, for the first embeddings."))
         word_vectors.initialise_embeddings(model, first_direction, self.settings.seed or 0)
         word_vectors.initialise_output_bias(model, corpus)
 

@@ -97,7 +97,6 @@ def tokenize_directions(
                 "Skipped {count:,} pairs with more tokens than {limits} allows.",
                 count=skipped,
                 limits=_describe_limits(settings),
-                zh="有 {count:,} 个句对的词元数超过了 {limits} 的限制，已跳过。",
             )
         )
     return corpora
@@ -119,7 +118,6 @@ def _tokenize(
             Message(
                 "Every pair has more tokens than {limits} allows. Raise that.",
                 limits=_describe_limits(settings),
-                zh="所有句对的词元数都超过了 {limits} 的限制。请把限制调高。",
             )
         )
     return corpus
@@ -133,7 +131,6 @@ def _describe_limits(settings: TranslationSettings) -> Message | Option:
         "{max_length} or {batch_tokens}",
         max_length=max_length,
         batch_tokens=Option("--batch-tokens", settings.batch_tokens),
-        zh="{max_length} 或 {batch_tokens}",
     )
 
 

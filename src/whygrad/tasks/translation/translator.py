@@ -43,8 +43,8 @@ BEAM = 5  # the default width
 MAX_BEAM = 1000
 MAX_SCORED_TOKENS = 4096  # in one sentence; attention's cost grows with the square
 
-_TEXTS = Message("texts, such as [text]", zh="文本的列表，例如 [text]")
-_PAIRS = Message("pairs, such as [(source, target)]", zh="句对的列表，例如 [(source, target)]")
+_TEXTS = Message("texts, such as [text]")
+_PAIRS = Message("pairs, such as [(source, target)]")
 
 
 class NotAListError(InputError, TypeError):
@@ -275,8 +275,7 @@ class Translator:
             raise InputError(
                 Message(
                     "This pair goes through English, with two models, and a score is of one. "
-                    "Name one of them with {-m}.",
-                    zh="这一对语言要经英语中转，用到两个模型，而打分只能针对一个。请用 {-m} 指定其中一个。",
+                    "Name one of them with {-m}."
                 )
             )
         pairs = _check_pairs(pairs)
@@ -361,7 +360,7 @@ class Translator:
         return model_card.draw_card(self._title(), blocks)
 
     def _title(self) -> Message:
-        name = in_context("title of a model", "Translator", zh="翻译模型")
+        name = in_context("title of a model", "Translator")
         source, target = self.languages
         if not (source or target):
             return name
@@ -400,7 +399,6 @@ def _describe_shape(model: Transformer) -> Message:
         heads=shape.heads,
         source_vocabulary=shape.source_vocabulary,
         target_vocabulary=shape.target_vocabulary,
-        zh="宽度为 {width} 的 Transformer：编码器 {encoder_layers} 层，解码器 {decoder_layers} 层，{heads} 个注意力头。源语言词表大小为 {source_vocabulary:,}，目标语言词表大小为 {target_vocabulary:,}。",
     )
 
 
@@ -418,7 +416,6 @@ def _describe_last_validation(description: dict[str, Any]) -> Message | None:
         "At its last validation, at step {step:,}: {scores}.",
         step=last["step"],
         scores=join(scores, CLAUSE_COMMA),
-        zh="最后一次验证（第 {step:,} 步）：{scores}。",
     )
 
 
@@ -426,19 +423,12 @@ def _check_beam(beam: int, count: int) -> None:
     """Refuse a beam's width, or a number of candidates, that is out of range."""
     if not isinstance(beam, Integral) or not 1 <= beam <= MAX_BEAM:
         raise InputError(
-            Message(
-                "{--beam} must be from 1 to {most}, not {beam!r}.",
-                most=MAX_BEAM,
-                beam=beam,
-                zh="{--beam} 必须是 1 到 {most} 之间的整数，不能是 {beam!r}。",
-            )
+            Message("{--beam} must be from 1 to {most}, not {beam!r}.", most=MAX_BEAM, beam=beam)
         )
     if not isinstance(count, Integral) or not 1 <= count <= beam:
         raise InputError(
             Message(
-                "{--n-best} must be from 1 to the beam's width, {beam}. Raise {--beam} for more.",
-                beam=beam,
-                zh="{--n-best} 必须在 1 到束宽 {beam} 之间。需要更多候选，请加大 {--beam}。",
+                "{--n-best} must be from 1 to the beam's width, {beam}. Raise {--beam} for more.", beam=beam
             )
         )
 
@@ -455,7 +445,6 @@ def _check_scorable(sources: list[list[int]], targets: list[list[int]]) -> None:
                 number=lengths.index(longest) + 1,
                 count=longest,
                 most=MAX_SCORED_TOKENS,
-                zh="第 {number} 个句对的一侧有 {count:,} 个词元，而最多只能给 {most:,} 个打分。请把它拆成单句。",
             )
         )
 
@@ -465,10 +454,7 @@ def _check_list(given: object, wanted: Message) -> list[Any]:
     if isinstance(given, str | bytes) or not isinstance(given, Iterable) or hasattr(given, "columns"):
         raise NotAListError(
             Message(
-                "Give a list of {wanted}, rather than one {kind}.",
-                wanted=wanted,
-                kind=type(given).__name__,
-                zh="请传入{wanted}，而不是单个 {kind}。",
+                "Give a list of {wanted}, rather than one {kind}.", wanted=wanted, kind=type(given).__name__
             )
         )
     return list(given)
@@ -479,14 +465,7 @@ def _check_texts(given: object, allow_passages: bool = False) -> list[Any]:
     texts = _check_list(given, _TEXTS)
     for number, text in enumerate(texts, 1):
         if not (isinstance(text, str) or (allow_passages and _is_passage(text))):
-            raise InputError(
-                Message(
-                    "Item {number} is not a text: {item!r:.60}.",
-                    number=number,
-                    item=text,
-                    zh="第 {number} 项不是文本：{item!r:.60}。",
-                )
-            )
+            raise InputError(Message("Item {number} is not a text: {item!r:.60}.", number=number, item=text))
     return texts
 
 
@@ -507,7 +486,6 @@ def _check_pairs(given: object) -> list[tuple[str, str]]:
                     number=number,
                     item=item,
                     wanted=_PAIRS,
-                    zh="第 {number} 项不是一对文本：{item!r:.60}。请传入{wanted}。",
                 )
             )
         pairs.append(pair)

@@ -79,8 +79,7 @@ class SentenceCase(TokenCase):
         if not segments:
             raise InputError(
                 Message(
-                    "The model has no part in this answer: there is no word of its language to translate.",
-                    zh="这个回答没有用到模型：里面没有需要翻译的词。",
+                    "The model has no part in this answer: there is no word of its language to translate."
                 )
             )
         least_sure = min(segments, key=lambda segment: segment.hypothesis.score)
@@ -94,7 +93,6 @@ class SentenceCase(TokenCase):
                     "The input has {sources} sentences and the target {targets}. Give one of each.",
                     sources=len(segments),
                     targets=len(targets),
-                    zh="输入有 {sources} 句，译文有 {targets} 句。请各给一句。",
                 )
             )
         for segment, target in zip(segments, targets, strict=True):
@@ -121,7 +119,6 @@ class SentenceCase(TokenCase):
                     "encoder layer {number}'s {sublayer}",
                     number=number,
                     sublayer=model.parameters.parts[site],
-                    zh="编码器第 {number} 层{sublayer}",
                 )
                 sublayers.append(
                     SublayerInfo(site, title, writes_answer=False, name_key=self._name_source_word)
@@ -132,7 +129,6 @@ class SentenceCase(TokenCase):
                     "decoder layer {number}'s {sublayer}",
                     number=number,
                     sublayer=model.parameters.parts[site],
-                    zh="解码器第 {number} 层{sublayer}",
                 )
                 name_key = self._name_answer_token if site == layer.attention.name else self._name_source_word
                 sublayers.append(SublayerInfo(site, title, writes_answer=True, name_key=name_key))
@@ -160,14 +156,12 @@ class SentenceCase(TokenCase):
                 "Try a wider {--beam}.",
                 right=right_score,
                 own=own_score,
-                zh="错在搜索：正确答案得分 {right:.2f}，它自己的得分 {own:.2f}。请加大 {--beam} 试试。",
             )
             return Fault("search", evidence)
         evidence = Message(
             "The model is at fault, not the search: the right answer scores {right:.2f} and its own {own:.2f}.",
             right=right_score,
             own=own_score,
-            zh="错在模型，不在搜索：正确答案得分 {right:.2f}，它自己的得分 {own:.2f}。",
         )
         return Fault("model", evidence)
 
@@ -182,13 +176,9 @@ class SentenceCase(TokenCase):
                 "The search missed one that the model likes better, which {option} finds: “{text}”",
                 option=Option("--beam", WIDE_BEAM),
                 text=text,
-                zh="搜索漏掉了模型更喜欢的答案，{option} 能找到：“{text}”",
             )
             return Fault("search", evidence)
-        evidence = Message(
-            "A wider search finds nothing better, so any error is the model's.",
-            zh="更宽的搜索也找不到更好的，所以如果有错，错在模型。",
-        )
+        evidence = Message("A wider search finds nothing better, so any error is the model's.")
         return Fault("model", evidence)
 
     def _score(self, ids: list[int]) -> float:
@@ -235,16 +225,10 @@ def _check_request(text: str, target: str | None) -> None:
             Message(
                 "`why` takes {limit:,} characters at most. Give the one sentence that went wrong.",
                 limit=MAX_CHARACTERS,
-                zh="`why` 最多接受 {limit:,} 个字符。请只给出错的那一句。",
             )
         )
     if target is not None and not target.strip():
-        raise InputError(
-            Message(
-                "The target is empty. Give the right translation, or leave out {--target}.",
-                zh="译文是空的。请给出正确的译文，或者去掉 {--target}。",
-            )
-        )
+        raise InputError(Message("The target is empty. Give the right translation, or leave out {--target}."))
 
 
 def _translate_segments(translator: Translator, text: str) -> list[SegmentCandidate]:
@@ -255,16 +239,9 @@ def _translate_segments(translator: Translator, text: str) -> list[SegmentCandid
 
 def _describe_rare_word(word: str, pair_count: int) -> Message:
     if not pair_count:
-        return Message(
-            "It has hardly seen “{word}”, which is in none of its training pairs.",
-            word=word,
-            zh="它几乎没见过“{word}”：没有哪个训练句对含这个词。",
-        )
+        return Message("It has hardly seen “{word}”, which is in none of its training pairs.", word=word)
     return Message(
-        "It has hardly seen “{word}”, which is in {count} of its training pairs.",
-        word=word,
-        count=pair_count,
-        zh="它几乎没见过“{word}”：只有 {count} 个训练句对含这个词。",
+        "It has hardly seen “{word}”, which is in {count} of its training pairs.", word=word, count=pair_count
     )
 
 
@@ -272,8 +249,8 @@ class PairExamples(TextExamples):
     """The pairs that a translator was trained on."""
 
     case: SentenceCase
-    unit = in_context("training examples", "training pairs", zh="训练句对")
-    metric = in_context("metric", "validation BLEU", zh="验证集 BLEU")
+    unit = in_context("training examples", "training pairs")
+    metric = in_context("metric", "validation BLEU")
     shortlist_size = 1500
     replay_size = 150
 

@@ -71,11 +71,7 @@ class Batcher:
     async def _submit(self, job: _Job) -> _Result:
         """Queue a job, start the worker if it is not running, and wait for the result."""
         if len(self._queue) >= MAX_WAITING_JOBS:
-            busy = Message(
-                "Slowdown: {count} requests are waiting already.",
-                count=MAX_WAITING_JOBS,
-                zh="请稍后再试：已经有 {count} 个请求在排队。",
-            )
+            busy = Message("Slowdown: {count} requests are waiting already.", count=MAX_WAITING_JOBS)
             raise HTTPException(429, busy)
         future: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
         self._queue.append(_Waiting(job, future))

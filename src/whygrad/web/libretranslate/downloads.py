@@ -49,9 +49,7 @@ class Downloads:
         self._drop_oldest()
         if key not in self._files:
             missing = Message(
-                "There is no such file. One is kept for {minutes} minutes at most.",
-                minutes=MAX_AGE_MINUTES,
-                zh="没有这个文件。译好的文件最多保留 {minutes} 分钟。",
+                "There is no such file. One is kept for {minutes} minutes at most.", minutes=MAX_AGE_MINUTES
             )
             raise HTTPException(404, missing)
         file = self._files[key]

@@ -89,12 +89,7 @@ async def read_text_form(request: Request, form_class: type[SomeTextForm]) -> So
             form = form_class.model_validate(await _read_form_fields(request))
     if len(form.texts) > MAX_TEXTS:
         raise invalid_request(
-            Message(
-                "request ({count}) exceeds batch limit ({limit})",
-                count=len(form.texts),
-                limit=MAX_TEXTS,
-                zh="请求里有 {count} 段文本，超过了上限 {limit}",
-            )
+            Message("request ({count}) exceeds batch limit ({limit})", count=len(form.texts), limit=MAX_TEXTS)
         )
     check_text_length(sum(len(text) for text in form.texts), MAX_CHARACTERS)
     return form
@@ -109,14 +104,10 @@ async def read_file_form(request: Request) -> tuple[str, FileForm]:
         with _report_invalid_request():
             form = FileForm.model_validate({**request.query_params, **fields, "file": await file.read()})
     if not file.filename:
-        raise invalid_request(in_context("LibreTranslate", "empty file", zh="没有选择文件"))
+        raise invalid_request(in_context("LibreTranslate", "empty file"))
     if PurePath(file.filename).suffix.lower() not in FORMATS:
         raise invalid_request(
-            Message(
-                "file format not supported. These are: {formats}",
-                formats=" ".join(FORMATS),
-                zh="不支持这种文件格式。支持的有：{formats}",
-            )
+            Message("file format not supported. These are: {formats}", formats=" ".join(FORMATS))
         )
     return file.filename, form
 
@@ -124,17 +115,12 @@ async def read_file_form(request: Request) -> tuple[str, FileForm]:
 def check_text_length(characters: int, limit: int) -> None:
     if characters > limit:
         raise invalid_request(
-            Message(
-                "request ({count}) exceeds text limit ({limit})",
-                count=characters,
-                limit=limit,
-                zh="请求里有 {count} 个字符，超过了上限 {limit}",
-            )
+            Message("request ({count}) exceeds text limit ({limit})", count=characters, limit=limit)
         )
 
 
 def invalid_request(reason: Message) -> InputError:
-    return InputError(Message("Invalid request: {reason}", reason=reason, zh="请求无效：{reason}"))
+    return InputError(Message("Invalid request: {reason}", reason=reason))
 
 
 async def _read_form_fields(request: Request) -> dict[str, str | list[str]]:
@@ -170,7 +156,7 @@ def _report_invalid_request() -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError:
-        raise invalid_request(Message("the form is not in UTF-8", zh="表单不是 UTF-8 编码")) from None
+        raise invalid_request(Message("the form is not in UTF-8")) from None
     except ValidationError as error:
         raise invalid_request(_describe_first_fault(error)) from None
 
@@ -182,16 +168,9 @@ def _describe_first_fault(error: ValidationError) -> Message:
     if fault["type"] == "missing":
         return _describe_missing(name)
     if fault["type"] == "literal_error":
-        return Message(
-            "{value:.40} {name} is not supported",
-            value=str(fault["input"]),
-            name=name,
-            zh="{name} 参数不支持 {value:.40}",
-        )
-    return in_context(
-        "invalid request", "{name}: {reason}", name=name, reason=describe_fault(fault), zh="{name}：{reason}"
-    )
+        return Message("{value:.40} {name} is not supported", value=str(fault["input"]), name=name)
+    return in_context("invalid request", "{name}: {reason}", name=name, reason=describe_fault(fault))
 
 
 def _describe_missing(name: str) -> Message:
-    return Message("missing {name} parameter", name=name, zh="缺少 {name} 参数")
+    return Message("missing {name} parameter", name=name)

@@ -108,7 +108,6 @@ class Languages:
                 source=source,
                 target=target,
                 directions=self._describe_directions(),
-                zh="不支持从 {source} 译为 {target}。这个模型能{directions}。",
             )
         )
 
@@ -119,14 +118,10 @@ class Languages:
             targets = join(direction.targets, LIST_COMMA)
             phrases.append(
                 in_context(
-                    "supported languages",
-                    "{source} to {targets}",
-                    source=direction.source,
-                    targets=targets,
-                    zh="从 {source} 译为 {targets}",
+                    "supported languages", "{source} to {targets}", source=direction.source, targets=targets
                 )
             )
-        return join(phrases, in_context("supported languages", " and ", zh="，也能"))
+        return join(phrases, in_context("supported languages", " and "))
 
     def detect(self, text: str) -> Detection:
         """Guess a text's language, from its script and its common words. In doubt, prefer the model's own."""

@@ -80,11 +80,7 @@ def _add_file_routes(router: APIRouter, directions: Directions) -> None:
     async def translate_file(request: Request) -> Response:
         """Translate a file, and return the address from which it can be downloaded."""
         if file_slots.locked():
-            busy = Message(
-                "Slowdown: {count} files are being translated already.",
-                count=MAX_FILES_AT_ONCE,
-                zh="请稍后再试：已经有 {count} 个文件正在翻译。",
-            )
+            busy = Message("Slowdown: {count} files are being translated already.", count=MAX_FILES_AT_ONCE)
             raise HTTPException(429, busy)
         async with file_slots:
             name, form = await read_file_form(request)

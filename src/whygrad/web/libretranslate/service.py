@@ -76,7 +76,6 @@ def _check_declared_target(document: Document, name: str, target: str) -> None:
                 name=name,
                 declared=declared,
                 target=target,
-                zh="{name} 声明的目标语言是 {declared}，不是 {target}",
             )
         )
 

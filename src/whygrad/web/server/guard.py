@@ -34,7 +34,6 @@ def parse_origin(text: str) -> str:
             Message(
                 "{--allow} takes an origin, such as https://example.org or http://lab:8000; not {text!r}.",
                 text=text,
-                zh="{--allow} 需要一个源（origin），例如 https://example.org 或 http://lab:8000，不能是 {text!r}。",
             )
         )
     return match["origin"]
@@ -67,11 +66,7 @@ class Guard:
         if refusal:
             await error_reply(refusal, 403, scope)(scope, receive, send)
         elif body is None:
-            too_long = Message(
-                "A request may be {limit:,} bytes at most.",
-                limit=MAX_BODY_BYTES,
-                zh="一次请求最多 {limit:,} 字节。",
-            )
+            too_long = Message("A request may be {limit:,} bytes at most.", limit=MAX_BODY_BYTES)
             await error_reply(too_long, 413, scope)(scope, receive, send)
         else:
             await self.app(scope, _replay_body(body, receive), send)
@@ -83,14 +78,12 @@ class Guard:
             return Message(
                 "The Host {host!r} is not this server's. Start whygrad serve with {--allow} to let it in.",
                 host=host[:MAX_QUOTED_CHARACTERS],
-                zh="请求头 Host 是 {host!r}，不是这台服务器。若要放行，请在启动 whygrad serve 时加上 {--allow}。",
             )
         origin = headers.get("origin")
         if origin is not None and origin.lower() not in (f"http://{host}", *self.allowed_origins):
             return Message(
                 "The Origin {origin!r} is another site. Start whygrad serve with {--allow} to let it in.",
                 origin=origin[:MAX_QUOTED_CHARACTERS],
-                zh="请求头 Origin 是 {origin!r}，来自别的网站。若要放行，请在启动 whygrad serve 时加上 {--allow}。",
             )
         return None
 

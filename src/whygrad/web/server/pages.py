@@ -25,7 +25,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
-NEEDS_JAVASCRIPT = Message("The workbench needs JavaScript.", zh="工作台需要 JavaScript。")
+NEEDS_JAVASCRIPT = Message("The workbench needs JavaScript.")
 
 # These tell Babel which functions of static/i18n.js take a message, and in which argument. "c" marks a context.
 SCRIPT_KEYWORDS: dict[str, Any] = {"t": (1,), "tContext": ((1, "c"), 2)}

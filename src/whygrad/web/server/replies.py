@@ -25,10 +25,7 @@ from whygrad.web.server.pages import page_response
 # An object in a reply. Its values are whatever `json_reply` can write.
 Json = dict[str, Any]
 
-INTERNAL_ERROR = Message(
-    "whygrad has met a fault of its own. The server's terminal shows where.",
-    zh="whygrad 内部出错了。出错的位置见运行服务器的终端。",
-)
+INTERNAL_ERROR = Message("whygrad has met a fault of its own. The server's terminal shows where.")
 
 
 def json_reply(content: object, status: int = 200) -> Response:
@@ -81,7 +78,6 @@ def _describe_invalid_request(error: RequestValidationError) -> Message:
         "{name}: {reason}.",
         name=option if has_label else name,
         reason=describe_fault(fault),
-        zh="{name}：{reason}。",
     )
 
 

@@ -21,8 +21,7 @@ MAX_IDLE_HOURS = 4  # after which an item is forgotten
 MAX_BYTES_PER_VISITOR = 150_000_000  # for each kind of item
 STORE_IS_FULL = Message(
     "The server has no room for more until some of its visitors' work has been idle for a few hours. Try a smaller "
-    "table or network, or start the server again.",
-    zh="服务器的内存已经用满，要等一些访客的内容闲置几个小时后才有空位。请换小一些的表格或网络，或者重新启动服务器。",
+    "table or network, or start the server again."
 )
 
 

@@ -80,10 +80,7 @@ def work_out_beam_score(explanation: SentenceExplanation, working: Working) -> l
         cell_operand(explanation, "p", "probabilities", step, ids[step]) for step in range(length)
     ]
     log_probability = total(_logarithm(probability) for probability in probabilities).named("ln P")
-    about_sum = Message(
-        "The beam adds up the logarithms of the probabilities so far:",
-        zh="束搜索把到这里为止各个概率的对数加起来：",
-    )
+    about_sum = Message("The beam adds up the logarithms of the probabilities so far:")
     blocks: list[Block] = [Paragraph(about_sum), Equations([log_probability])]
     if token != explanation.translator.target_tokenizer.end:
         return blocks
@@ -91,10 +88,7 @@ def work_out_beam_score(explanation: SentenceExplanation, working: Working) -> l
     alpha = constant("α", explanation.translator.usage.length_penalty)
     length_penalty = call("^", length**alpha.value, constant("n", length), alpha)
     score = (log_probability / length_penalty).named("score")
-    about_score = Message(
-        "Finished candidates are ranked by that over their length n:",
-        zh="完整的候选按它与长度 n 之比来排名：",
-    )
+    about_score = Message("Finished candidates are ranked by that over their length n:")
     return [*blocks, Paragraph(about_score), Equations([score])]
 
 

@@ -38,8 +38,7 @@ MAX_OPERAND_SIZE_FOR_GRADIENT_MAPS = 5_000_000
 MIN_FOLDED_ROWS = 15  # Definitions that take this many rows are folded away.
 
 SOFTMAX_IS_FUSED = Message(
-    "Softmax and cross-entropy are differentiated together, so the gradient goes straight to `logits`.",
-    zh="softmax 和交叉熵是合在一起求导的，所以梯度直接传到 `logits`。",
+    "Softmax and cross-entropy are differentiated together, so the gradient goes straight to `logits`."
 )
 
 # With such a function, a view adds blocks of its own under a working.
@@ -185,7 +184,7 @@ def _equations_among(blocks: list[Block]) -> list[Equations]:
 
 def _fold_definitions(blocks: list[Block], unfolded_line: str) -> list[Block]:
     """Fold each long run of definitions, such as a norm's mean and variance, under the line that uses them."""
-    title = Message("What its other symbols stand for", zh="式中其他符号的算式")
+    title = Message("What its other symbols stand for")
     arranged: list[Block] = []
     for block in blocks:
         if isinstance(block, Equations) and _has_long_definitions(block):

@@ -197,11 +197,7 @@ class LanguageView:
     def _token_ids(self, request: TextRequest) -> TokenIds:
         """Return the ids of the whole text, after checking that the model can read them."""
         if max(request.written, default=0) >= len(self.vocabulary):
-            raise InputError(
-                Message(
-                    "This model has no such token. Press Clear.", zh="这个模型没有这样的词元。请点“清空”。"
-                )
-            )
+            raise InputError(Message("This model has no such token. Press Clear."))
         ids = (*self.model.prompt_ids(request.prompt, request.chat), *request.written)
         self._check_length(len(ids))
         return ids
@@ -212,7 +208,6 @@ class LanguageView:
                 Message(
                     "The workbench follows {limit} tokens at most. Shorten the text, or use whygrad generate.",
                     limit=self.max_tokens,
-                    zh="工作台最多跟踪 {limit} 个词元。请缩短文本，或者改用 whygrad generate。",
                 )
             )
 
@@ -234,12 +229,7 @@ class LanguageView:
         with self._model_lock:
             logits = np.array(self.model.network.compute_logits(ids, last_only=True)[0])
         if not np.isfinite(logits).all():
-            raise InputError(
-                Message(
-                    "This model's numbers are not finite. `whygrad doctor` says why.",
-                    zh="这个模型算出了非有限值（NaN 或无穷大）。`whygrad doctor` 能说明原因。",
-                )
-            )
+            raise InputError(Message("This model's numbers are not finite. `whygrad doctor` says why."))
         return logits
 
     def _sampling_distribution(
@@ -276,14 +266,10 @@ class LanguageView:
             return []
         kept_ids, _ = self._sampling_distribution(explanation.trace["logits"].value[row], sliders)
         if token not in kept_ids:
-            left_out = Message(
-                "It is left out of the draw, so its chance is 0.", zh="它不参与采样，所以被抽中的概率是 0。"
-            )
+            left_out = Message("It is left out of the draw, so its chance is 0.")
             return [Paragraph(left_out)]
         if sliders.temperature == 0:
-            greedy = Message(
-                "At temperature 0, the likeliest is always taken.", zh="温度为 0 时，总是选最可能的那个。"
-            )
+            greedy = Message("At temperature 0, the likeliest is always taken.")
             return [Paragraph(greedy)]
         return _write_chance(explanation, row, token, kept_ids, sliders.temperature)
 
@@ -306,6 +292,5 @@ def _write_chance(
     introduction = Message(
         "Its chance c in the draw, at the temperature T, among the {kept:,} tokens that are kept:",
         kept=len(kept_ids),
-        zh="在温度 T 下，它在保留下来的 {kept:,} 个词元里被抽中的概率 c：",
     )
     return [Paragraph(introduction), Equations([denominator, chance])]

@@ -22,7 +22,7 @@ MAX_THUMBNAIL_SIDE = 2 * MAX_DRAWN_ROWS
 MIN_RIVAL_COLUMNS = 4  # of a vocabulary, beside those of the rows' own tokens
 MIN_IMAGE_SIDE = 4  # A row of a square number of values is drawn as an image, if that is at least this wide.
 
-LOSS_TITLE = in_context("part of the map", "Loss", zh="损失")
+LOSS_TITLE = in_context("part of the map", "Loss")
 # A part's title may start with its group: "Encoder layer 1: self-attention".
 GROUP_SEPARATOR = bilingual(": ", "：")
 

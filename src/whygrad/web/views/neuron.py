@@ -215,12 +215,11 @@ def _describe_limit(neuron: _SliderNeuron) -> Message:
     rounding_noise = 1e-5 * max(1, losses[0])
     is_corner = abs(right - left) > max(0.5 * abs(far_right - far_left), rounding_noise)
     if not is_corner:
-        return Message("As h shrinks, the secant closes on the tangent:", zh="h 越小，割线越接近切线：")
+        return Message("As h shrinks, the secant closes on the tangent:")
     return Message(
         "This is {activation}'s corner, where there is no tangent: the slope is {left} on the left and {right} on the "
         "right. The secant closes on the right one, while `backward` by convention gives:",
         activation=neuron.request.activation,
         left=format_number(round(left, 5)),
         right=format_number(round(right, 5)),
-        zh="这里正好是 {activation} 的折点，没有切线：左边的斜率是 {left}，右边是 {right}。割线接近的是右边的斜率，而 `backward` 按约定给出：",
     )

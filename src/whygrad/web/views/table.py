@@ -76,9 +76,7 @@ def trace_row(predictor: Predictor, dataset: Dataset, row: int, language: Langua
     """
     table = dataset.table
     if row > len(table):
-        raise InputError(
-            Message("The table has {rows:,} rows.", rows=len(table), zh="表格只有 {rows:,} 行。")
-        )
+        raise InputError(Message("The table has {rows:,} rows.", rows=len(table)))
     inputs = [table.cells(column.name)[row - 1] for column in dataset.inputs]
     targets = [table.cells(column.name)[row - 1] for column in dataset.targets]
     has_targets = all(category_key(cell) for cell in targets)  # A missing value's key is empty.

@@ -17,9 +17,7 @@ Pace = Literal["still", "step", "frame", "end"]
 SettingText = Annotated[str, Field(max_length=200)]
 
 SAMPLE_FOLDER = "my-model"  # in which the commands that a page shows would save their model
-RUN_IS_GONE = Message(
-    "The server no longer has this run. Press Reset.", zh="服务器上已经没有这次训练了，请点“重置”。"
-)
+RUN_IS_GONE = Message("The server no longer has this run. Press Reset.")
 
 
 class StartRequest(BaseModel):
@@ -49,6 +47,5 @@ def check_limit(quantity: Message | Option, value: int, limit: int) -> None:
                 quantity=quantity,
                 limit=limit,
                 value=value,
-                zh="{quantity}在工作台里最多是 {limit:,}，而这里是 {value:,}。更大的请用命令行。",
             )
         )

@@ -33,8 +33,7 @@ from whygrad.web.views.why import report_why
 
 MODEL_WAS_NOT_USED = Message(
     "The model has no part in this translation: it is an approved one, or there is nothing to translate. Below is what "
-    "the model would make of the text by itself.",
-    zh="这个译文没有用到模型：它来自已审定的译文，或者本来就不需要翻译。下面是模型自己会怎样处理这段文字。",
+    "the model would make of the text by itself."
 )
 
 ShortText = Annotated[str, Field(max_length=1000)]
@@ -162,7 +161,7 @@ class _ModelSentence(NamedTuple):
 def _translate(translator: Translator, text: str) -> TextCandidate:
     """Return the translation that `translate` would give, with each sentence's part in it."""
     if not text.strip():
-        raise InputError(Message("The sentence is empty.", zh="句子是空的。"))
+        raise InputError(Message("The sentence is empty."))
     search = SearchSettings(n_best=1, beam=BEAM, length_penalty=translator.usage.length_penalty, batch=None)
     (candidates,) = translator.pipeline.translate([text], search)
     return candidates[0]
@@ -179,7 +178,7 @@ def _trace_sentence(
     """Translate the text, and explain the chosen sentence."""
     translation = _translate(translator, request.text)
     if max(request.candidate, default=0) >= len(translator.target_tokenizer):
-        raise InputError(Message("This model has no such token.", zh="这个模型没有这样的词元。"))
+        raise InputError(Message("This model has no such token."))
     source, reference, own_ids, notes = _prepare_sentence(translator, request, translation.decoded, language)
 
     if request.candidate:
@@ -194,13 +193,7 @@ def _trace_sentence(
     )
     explanation.add_probabilities()
     if request.candidate:
-        notes.append(
-            Message(
-                "Below is the candidate “{translation}”.",
-                translation=explanation.translation,
-                zh="下面跟踪的是候选“{translation}”。",
-            )
-        )
+        notes.append(Message("Below is the candidate “{translation}”.", translation=explanation.translation))
     summary = {
         "words": _split_translation(translator, translation),
         "sentences": [sentence.segment.original for sentence in translation.decoded],
@@ -246,9 +239,7 @@ def _note_placeholders(sentence: SegmentCandidate) -> list[Message]:
     if not swaps:
         return []
     note = Message(
-        "The model sees a stand-in for what must come through unchanged: {swaps}.",
-        swaps=", ".join(swaps),
-        zh="必须原样保留的内容，模型看到的是占位符：{swaps}。",
+        "The model sees a stand-in for what must come through unchanged: {swaps}.", swaps=", ".join(swaps)
     )
     return [note]
 

@@ -54,7 +54,6 @@ def read_grid(files: list[File], column_names: list[str]) -> Grid:
                 "JSON lines, TMX, XLIFF or PO.",
                 name=file.name,
                 suffix=file.suffix,
-                zh="{name}：无法读取 {suffix} 文件。请先解压，或者导出为 TSV、CSV、Excel、JSON Lines、TMX、XLIFF 或 PO。",
             )
         )
     suffix = file.suffix if file.suffix in PAIR_FILE_SUFFIXES else _guess_suffix(file)

@@ -57,6 +57,5 @@ def _iter_rows(first: File, second: File) -> Iterator[Row]:
                 first_count=first_count,
                 second=second.name,
                 second_count=second_count,
-                zh="{first} 有 {first_count:,} 行，而 {second} 有 {second_count:,} 行。按行对齐的两个文件里，每个句对必须各占一行；请找出从哪里开始错位。",
             )
         )

@@ -56,11 +56,7 @@ def read_mo(file: File) -> Grid:
         strings = list(_iter_mo_strings(file))
     except (KeyError, ValueError, struct.error):
         raise InputError(
-            Message(
-                "{name} is not a whole MO file. Compile it again, or give its PO file.",
-                name=file.name,
-                zh="{name} 不是完整的 MO 文件。请重新编译，或者改用它的 PO 文件。",
-            )
+            Message("{name} is not a whole MO file. Compile it again, or give its PO file.", name=file.name)
         ) from None
     header = dict(strings).get(b"", b"")
     if charset := CHARSET_FIELD.search(header):
@@ -92,7 +88,6 @@ def _iter_mo_strings(file: File) -> Iterator[tuple[bytes, bytes]]:
                     "{name}: left out {count:,} of its messages, for formats such as %<PRIu64>.",
                     name=file.name,
                     count=left_out,
-                    zh="{name}：有 {count:,} 条消息含有 %<PRIu64> 这类格式，没有使用。",
                 )
             )
 
@@ -122,7 +117,6 @@ def _decode_mo_entry(number: int, source: bytes, target: bytes, encoding: str, n
                 name=name,
                 number=number,
                 encoding=encoding,
-                zh="{name} 第 {number} 条消息：这不是 {encoding} 文本。请用 {--encoding} 指定文件的编码。",
             )
         ) from None
     _, _, without_context = source_text.rpartition(MO_CONTEXT_SEPARATOR)
@@ -152,7 +146,6 @@ def _make_grid(file: File, entries: Iterable[Entry], plural_forms: str) -> Grid:
                 "{name}: left out {count:,} of its messages, as no valid Plural-Forms tells their forms apart.",
                 name=file.name,
                 count=left_out,
-                zh="{name}：没有有效的 Plural-Forms，无法区分复数形式，所以有 {count:,} 条消息没有使用。",
             )
         )
     language = language_code(catalogue_language(file))

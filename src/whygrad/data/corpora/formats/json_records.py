@@ -80,7 +80,6 @@ def _records_under_key(document: dict[str, Json], list_keys: list[str], file: Fi
                 "{name} holds several lists: {keys}. Save each in a file of its own.",
                 name=file.name,
                 keys=join(map(repr, list_keys[:MAX_KEYS_SHOWN]), LIST_COMMA),
-                zh="{name} 里有多个列表：{keys}。请把每个列表单独存成一个文件。",
             )
         )
     records = document["data" if "data" in list_keys else list_keys[0]]
@@ -104,17 +103,11 @@ def _parse(text: str, file: File, first_line: int) -> Json:
                 name=file.name,
                 line=first_line + error.lineno - 1,
                 cause=error.msg,
-                zh="{name} 第 {line} 行：不是有效的 JSON（{cause}）。请修改或删除这一行。",
             )
         ) from None
     except RecursionError:
         raise InputError(
-            Message(
-                "{name}, line {line}: the JSON is nested too deeply.",
-                name=file.name,
-                line=first_line,
-                zh="{name} 第 {line} 行：JSON 嵌套得太深。",
-            )
+            Message("{name}, line {line}: the JSON is nested too deeply.", name=file.name, line=first_line)
         ) from None
 
 
@@ -129,7 +122,6 @@ def _texts_of(record: Json, file: File, number: int) -> dict[str, str]:
                 '{name}, line {line}: expected an object such as {{"zh": "…", "en": "…"}}.',
                 name=file.name,
                 line=number,
-                zh='{name} 第 {line} 行：这里应当是 {{"zh": "…", "en": "…"}} 这样的对象。',
             )
         )
     items = list(record.items())

@@ -36,12 +36,7 @@ def read_xml(file: File) -> Grid:
     if root == "xliff":
         return _read_xliff(file)
     raise NotACorpus(
-        Message(
-            "{name} is neither TMX nor XLIFF: it starts with <{root}>.",
-            name=file.name,
-            root=root,
-            zh="{name} 既不是 TMX 也不是 XLIFF：它以 <{root}> 开头。",
-        )
+        Message("{name} is neither TMX nor XLIFF: it starts with <{root}>.", name=file.name, root=root)
     )
 
 
@@ -96,7 +91,6 @@ def _read_xliff(file: File) -> Grid:
                     line=unit.sourceline,
                     before="→".join(previous),
                     after="→".join(languages),
-                    zh="{name} 第 {line} 行：语言从 {before} 变成了 {after}。请每个文件只导出一个语言对。",
                 )
             )
         original_data = {

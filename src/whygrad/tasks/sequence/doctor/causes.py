@@ -25,14 +25,10 @@ MIN_LONGER_STEPS = 400
 LONGER_FACTOR = 4
 
 # Both tasks have these causes, and each looks for them in its own way. A task decorates its detector with one of these.
-as_future_leak = cause(
-    "future-leak", in_context("cause", "future-leak", zh="偷看了后面的词元（future-leak）")
-)
-as_unknown_words = cause(
-    "unknown-words", in_context("cause", "unknown-words", zh="未知词元太多（unknown-words）")
-)
-as_overfit = cause("overfit", in_context("cause", "overfit", zh="过拟合（overfit）"))
-as_too_slow = cause("too-slow", in_context("cause", "too-slow", zh="学得太慢（too-slow）"))
+as_future_leak = cause("future-leak", in_context("cause", "future-leak"))
+as_unknown_words = cause("unknown-words", in_context("cause", "unknown-words"))
+as_overfit = cause("overfit", in_context("cause", "overfit"))
+as_too_slow = cause("too-slow", in_context("cause", "too-slow"))
 
 
 def decisive_suspicion(evidence: Message, explanation: Message, remedy: Remedy) -> Suspicion:
@@ -45,7 +41,7 @@ def data_suspicion(evidence: Message, explanation: Message, advice: Message) -> 
     return Suspicion(evidence, explanation, [], decisive=True, advice=advice)
 
 
-@cause("lr-too-high", in_context("cause", "lr-too-high", zh="学习率太大（lr-too-high）"))
+@cause("lr-too-high", in_context("cause", "lr-too-high"))
 def lr_too_high(run: RunMeasurements) -> Suspicion | None:
     """Detect a run that diverged, or that did badly with a loss that shot up or a rate far above the usual one."""
     is_unstable = _largest_rise(run.training_losses) > ALARMING_RISE_NATS
@@ -57,12 +53,8 @@ def lr_too_high(run: RunMeasurements) -> Suspicion | None:
         lr=run.lr,
         usual_lr=run.usual_lr,
         outcome=run.describe_state() if run.diverged else _describe_loss_curve(run),
-        zh="学习率是 {lr:g}，而适合这个模型的是 {usual_lr:g}；{outcome}。",
     )
-    explanation = Message(
-        "Each step overshoots, and undoes what the last one learned. Take smaller steps.",
-        zh="每一步都迈过了头，把上一步学到的又毁掉了。请调小学习率。",
-    )
+    explanation = Message("Each step overshoots, and undoes what the last one learned. Take smaller steps.")
     lower_lr = min(run.usual_lr, round_rate(run.lr / 4))
     return decisive_suspicion(evidence, explanation, {"lr": lower_lr})
 
@@ -81,11 +73,9 @@ def suspect_too_slow(run: RunMeasurements) -> Suspicion:
         lr=run.lr,
         usual_lr=run.usual_lr,
         outcome=_describe_loss_curve(run),
-        zh="以 {lr:g} 的学习率（通常是 {usual_lr:g}）训练了 {steps:,} 步，{outcome}。",
     )
     explanation = Message(
-        "It has not gone far enough: it cannot yet manage even its training data. Take longer steps, or more.",
-        zh="它训练得还不够，连训练数据都还没学会。请调大学习率，或者多训练几步。",
+        "It has not gone far enough: it cannot yet manage even its training data. Take longer steps, or more."
     )
     remedy = {"lr": run.usual_lr} if _is_rate_low(run) else train_longer(run)
     return decisive_suspicion(evidence, explanation, remedy)
@@ -116,14 +106,8 @@ def _describe_loss_curve(run: RunMeasurements) -> Message:
             first=losses[0],
             last=losses[-1],
             peak=max(losses),
-            zh="损失从 {first:.2f} 变到 {last:.2f}，中途高达 {peak:.2f}",
         )
-    return Message(
-        "the loss went from {first:.2f} to {last:.2f}",
-        first=losses[0],
-        last=losses[-1],
-        zh="损失从 {first:.2f} 变到 {last:.2f}",
-    )
+    return Message("the loss went from {first:.2f} to {last:.2f}", first=losses[0], last=losses[-1])
 
 
 def without_causal_mask(device: Device) -> Device:

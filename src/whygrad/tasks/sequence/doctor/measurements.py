@@ -62,9 +62,5 @@ class RunMeasurements(ABC):
     def describe_state(self) -> Message:
         """Give the model's scores, or say that its run diverged, as a phrase."""
         if self.diverged:
-            return Message(
-                "its loss stopped being finite at step {step:,}",
-                step=self.steps,
-                zh="损失在第 {step:,} 步不再是有限的数",
-            )
+            return Message("its loss stopped being finite at step {step:,}", step=self.steps)
         return self.describe_scores()

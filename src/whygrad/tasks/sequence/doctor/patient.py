@@ -75,13 +75,9 @@ class SequencePatient(Patient, Generic[Measured]):
                 "This run has learned what its data allows: {state}. {baseline}",
                 state=self.state,
                 baseline=self._describe_baseline(),
-                zh="这次训练已经学到了数据里能学到的东西：{state}。{baseline}",
             )
         return Message(
-            "This run has failed: {state}. {baseline}",
-            state=self.state,
-            baseline=self._describe_baseline(),
-            zh="这次训练失败了：{state}。{baseline}",
+            "This run has failed: {state}. {baseline}", state=self.state, baseline=self._describe_baseline()
         )
 
     def exhibits(self) -> list[Block]:
@@ -116,6 +112,6 @@ class SequencePatient(Patient, Generic[Measured]):
 def name_data(paths: Sequence[str]) -> Message:
     """Name data as the subject of a sentence: by its files, or if it was given from Python, as "That"."""
     if not paths:
-        return in_context("data given from Python", "That", zh="这份数据")
-    files = join(paths, in_context("between names", " and ", zh=" 和 "))
-    return in_context("files as the subject of a sentence", "{files}", files=files, zh="{files} ")
+        return in_context("data given from Python", "That")
+    files = join(paths, in_context("between names", " and "))
+    return in_context("files as the subject of a sentence", "{files}", files=files)

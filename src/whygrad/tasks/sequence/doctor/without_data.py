@@ -32,19 +32,16 @@ def examine_numbers(
     with np.errstate(all="ignore"):
         loss, _ = model.loss(batch, Run(user_ops.put_over(Ops())))
     if not np.isfinite(loss):
-        verdict = Message(
-            "This model's numbers are not finite.", zh="这个模型算出了非有限值（NaN 或无穷大）。"
-        )
+        verdict = Message("This model's numbers are not finite.")
         return Diagnosis(False, verdict, [], language)
 
     sentences = [
-        Message("This model opens, and its numbers are finite.", zh="这个模型能打开，数值都是有限的。"),
+        Message("This model opens, and its numbers are finite."),
         *remarks,
         Message(
             "Its training data is not at hand, so nothing else was examined; `whygrad evaluate` scores it on "
             "{data} of your own.",
             data=data_noun,
-            zh="它的训练数据不在手边，所以没有做别的检查；可以用 `whygrad evaluate` 在你自己的{data}上给它打分。",
         ),
         *user_code.remarks,
     ]

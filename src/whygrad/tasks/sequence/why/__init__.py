@@ -4,4 +4,3 @@
 Transformer has: heads to ablate, and layers for the logit lens. `examples` treats the training data as texts, in which
 `error_pattern` looks for the pair of words behind an error, by the counts of `cooccurrence`. `words` finds the words.
 """
-

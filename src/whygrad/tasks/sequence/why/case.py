@@ -60,12 +60,7 @@ class TokenCase(Case):
         """Set the choice: the token asked for, or the first that differs from the right answer, or the least sure."""
         log_probabilities = self.log_probabilities(self.answer_ids)
         if not np.isfinite(log_probabilities).all():
-            raise InputError(
-                Message(
-                    "This model's numbers are not finite. `whygrad doctor` says why.",
-                    zh="这个模型算出了非有限值（NaN 或无穷大）。`whygrad doctor` 能说明原因。",
-                )
-            )
+            raise InputError(Message("This model's numbers are not finite. `whygrad doctor` says why."))
         first_difference = _find_first_difference(self.answer_ids, self.target_ids or [])
         self.is_asked = asked_position is not None
         if asked_position is not None:
@@ -152,7 +147,6 @@ class TokenCase(Case):
                 Message(
                     "{--token} must be from 0 to {last}, as the answer has no more.",
                     last=len(self.answer_ids) - 1,
-                    zh="{--token} 必须在 0 到 {last} 之间，因为回答只有这么长。",
                 )
             )
 

@@ -86,7 +86,6 @@ class TextExamples(Examples):
                 total=int(self._has_cue.sum()),
                 unit=self.unit,
                 cue=pattern.cue,
-                zh="“{error}”是学来的：含“{cue}”的 {total:,} 条{unit}里，有 {count:,} 条含这个词。",
             )
         ]
         if self._counts.association(pattern.cue, pattern.correction) > MIN_DIVIDED_NATS:
@@ -95,7 +94,6 @@ class TextExamples(Examples):
                     "“{correction}” is in {count:,}.",
                     correction=pattern.correction,
                     count=self._counts.count_pair(pattern.cue, pattern.correction).together,
-                    zh="有 {count:,} 条含“{correction}”。",
                 )
             )
         return sentences

@@ -91,7 +91,6 @@ class HeadRater:
             number=head.number,
             sublayer=sublayer.title,
             word=sublayer.name_key(position),
-            zh="{sublayer}的 {number} 号头（看着“{word}”）",
         )
         cell = f"{head.site}.weights[{head.number},{row},{position}]"
         return Attribution(name, float(rating_by_row.sum()), cell, head)

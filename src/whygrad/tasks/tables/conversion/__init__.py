@@ -27,21 +27,12 @@ def to_mlp(network: Any) -> MLP:
     try:
         layers, forward = read_torch_network(network) if is_torch(network) else read_plain_network(network)
         mlp = assemble_mlp(layers)
-        problem = Message(
-            "{name}.forward does more than run its layers in turn",
-            name=class_name,
-            zh="{name}.forward 除了依次运行各层，还做了别的计算",
-        )
+        problem = Message("{name}.forward does more than run its layers in turn", name=class_name)
         check_same_outputs(mlp, forward, problem)
     except InputError:
         raise
     except Exception as error:  # It is a user's code, which may raise anything.
         raise InputError(
-            Message(
-                "A copy of this {name} could not be run: {error}.",
-                name=class_name,
-                error=repr(error),
-                zh="无法运行这个 {name} 的副本：{error}。",
-            )
+            Message("A copy of this {name} could not be run: {error}.", name=class_name, error=repr(error))
         ) from error
     return mlp

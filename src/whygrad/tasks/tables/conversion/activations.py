@@ -45,19 +45,16 @@ def describe_unknown_activation(subject: Message, z: np.ndarray, y: np.ndarray) 
             "{subject} has a leak of {leak:.6g}, and whygrad's leaky-relu has 0.01.",
             subject=subject,
             leak=leak,
-            zh="{subject}在负半轴的斜率是 {leak:.6g}，而 whygrad 的 leaky-relu 是 0.01。",
         )
     if np.ptp(y) == 0:
         return Message(
             "{subject} gives {value:.6g} whatever its bias is, and whygrad's neurons give f(Σ wᵢxᵢ + b).",
             subject=subject,
             value=y[0],
-            zh="{subject}无论偏置是多少都输出 {value:.6g}，而 whygrad 的神经元输出 f(Σ wᵢxᵢ + b)。",
         )
     return Message(
         "{subject} has an activation with {values}. That is none of whygrad's: {names}.",
         subject=subject,
         values=join([f"f({z[point]:.3g}) = {y[point]:.6g}" for point in QUOTED_POINTS], LIST_COMMA),
         names=join(KNOWN_ACTIVATIONS, LIST_COMMA),
-        zh="{subject}的激活函数满足 {values}。它不是 whygrad 支持的任何一种：{names}。",
     )

@@ -41,7 +41,6 @@ def assemble_mlp(layers: Sequence[DenseArrays], loss: str = "squared") -> MLP:
                     layer=mention_layer(index),
                     expected=widths[index],
                     count=layer.weight.shape[1],
-                    zh="{layer}的每个神经元应有 {expected} 个权重，实际却有 {count} 个。",
                 )
             )
         arrays[f"layer.{index}.weight"] = layer.weight
@@ -66,7 +65,6 @@ def check_same_outputs(copy: MLP, original: Forward, problem: Message) -> None:
                 problem=problem,
                 count=original_outputs.shape[1],
                 expected=copy_outputs.shape[1],
-                zh="{problem}：它给出 {count} 个输出，而不是 {expected} 个。",
             )
         )
 
@@ -81,6 +79,5 @@ def check_same_outputs(copy: MLP, original: Forward, problem: Message) -> None:
                 problem=problem,
                 original=original_outputs[first],
                 copy=copy_outputs[first],
-                zh="{problem}：它给出 {original:.6g}，而 whygrad 的副本给出 {copy:.6g}。whygrad 的多层感知机只有加权和与激活函数。",
             )
         )

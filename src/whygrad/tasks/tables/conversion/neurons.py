@@ -38,23 +38,14 @@ def read_plain_network(network: Any) -> tuple[list[DenseArrays], Forward]:
     plain_layers = getattr(network, "layers", [network])
     layers = [_read_layer(layer, mention_layer(index)) for index, layer in enumerate(plain_layers)]
     if not layers:
-        raise InputError(
-            Message(
-                "A network needs a layer, and each layer needs a neuron.",
-                zh="网络至少要有一层，每层至少要有一个神经元。",
-            )
-        )
+        raise InputError(Message("A network needs a layer, and each layer needs a neuron."))
     return layers, partial(_run_row_by_row, network, len(layers[-1].bias))
 
 
 def _check_is_network(network: Any) -> None:
     if isinstance(network, type):
         raise InputError(
-            Message(
-                "{name} is a class. Give a network that is made from it.",
-                name=network.__name__,
-                zh="{name} 是一个类。请给出用它创建的网络对象。",
-            )
+            Message("{name} is a class. Give a network that is made from it.", name=network.__name__)
         )
     has_parts = any(hasattr(network, name) for name in ("layers", "neurons", "weights"))
     if not (has_parts and hasattr(network, "forward")):
@@ -63,7 +54,6 @@ def _check_is_network(network: Any) -> None:
                 "This {name} is not a network. Give one that has `forward`, and `layers` of `neurons` with "
                 "`weights` and a `bias`; or a torch.nn.Sequential.",
                 name=type(network).__name__,
-                zh="这个 {name} 不是网络。网络要有 `forward` 和 `layers`，每层要有 `neurons`，每个神经元要有 `weights` 和 `bias`；也可以给出 torch.nn.Sequential。",
             )
         )
 
@@ -85,7 +75,6 @@ def _read_layer(layer: Any, layer_name: Message) -> DenseArrays:
         "In {layer}, `forward` works out something other than {activation}(Σ wᵢxᵢ + b)",
         layer=layer_name,
         activation=activation,
-        zh="{layer}的 `forward` 算的不是 {activation}(Σ wᵢxᵢ + b)",
     )
     check_same_outputs(assemble_mlp([weights]), partial(_run_row_by_row, layer, len(neurons)), problem)
     return weights
@@ -94,32 +83,22 @@ def _read_layer(layer: Any, layer_name: Message) -> DenseArrays:
 def _check_neurons(neurons: list[Any], class_name: str, layer_name: Message) -> None:
     """Refuse a layer unless it has distinct neurons, each with a bias and equally many weights."""
     if not neurons:
-        raise InputError(
-            Message("There is no neuron in {layer}.", layer=layer_name, zh="{layer}里没有神经元。")
-        )
+        raise InputError(Message("There is no neuron in {layer}.", layer=layer_name))
     if not all(_is_neuron(neuron) for neuron in neurons):
         raise InputError(
             Message(
                 "In {layer}, a {name} needs `neurons`, each with a list of `weights` and a `bias`.",
                 layer=layer_name,
                 name=class_name,
-                zh="{layer}的 {name} 要有 `neurons`，其中每个神经元都要有 `weights` 列表和 `bias`。",
             )
         )
     if len({len(neuron.weights) for neuron in neurons}) > 1:
-        raise InputError(
-            Message(
-                "In {layer}, every neuron needs equally many weights.",
-                layer=layer_name,
-                zh="{layer}中每个神经元的权重个数必须相同。",
-            )
-        )
+        raise InputError(Message("In {layer}, every neuron needs equally many weights.", layer=layer_name))
     if len({id(neuron) for neuron in neurons}) < len(neurons):
         raise InputError(
             Message(
                 "In {layer}, one neuron stands twice, as in [neuron] * 2. Make each one anew.",
                 layer=layer_name,
-                zh="{layer}中同一个神经元出现了两次，例如写成了 [neuron] * 2。请逐个新建。",
             )
         )
 
@@ -139,7 +118,6 @@ def _find_activation(layer: Any, layer_name: Message) -> str:
                 "In {layer}, {name}.forward must give one number for each neuron.",
                 layer=layer_name,
                 name=type(layer).__name__,
-                zh="{layer}的 {name}.forward 必须为每个神经元给出一个数。",
             )
         )
     activation = identify_activation(z, y)
@@ -154,19 +132,13 @@ def _describe_odd_neurons(z: np.ndarray, y: np.ndarray, layer_name: Message) -> 
     for index in range(z.shape[1]):
         activation = identify_activation(z[:, [index]], y[:, [index]])
         if activation is None:
-            neuron = Message(
-                "In {layer}, neuron {number}",
-                layer=layer_name,
-                number=index + 1,
-                zh="{layer}的第 {number} 个神经元",
-            )
+            neuron = Message("In {layer}, neuron {number}", layer=layer_name, number=index + 1)
             return describe_unknown_activation(neuron, z[:, index], y[:, index])
         activations.append(activation)
     return Message(
         "In {layer}, the neurons mix {activations}. whygrad gives a layer one activation.",
         layer=layer_name,
         activations=join(dict.fromkeys(activations), bilingual(" and ", "、")),
-        zh="{layer}的神经元混用了 {activations}。在 whygrad 中，一层只有一种激活函数。",
     )
 
 
@@ -197,12 +169,7 @@ def _run_row_by_row(network: Any, output_count: int, x: np.ndarray) -> np.ndarra
 def to_network(mlp: RowModel, user_operations: Sequence[str] = ()) -> Network:
     """Return the MLP as plain neurons. `user_operations` names the operations that the user has supplied."""
     if not isinstance(mlp, MLP):
-        raise InputError(
-            Message(
-                "This model is of your own class, which is not made of plain neurons.",
-                zh="这个模型用的是你自己的类，它不是由普通神经元组成的。",
-            )
-        )
+        raise InputError(Message("This model is of your own class, which is not made of plain neurons."))
     layers = []
     for index, dense in enumerate(mlp.layers):
         _check_neurons_can_do(dense, mention_layer(index), user_operations)
@@ -221,7 +188,6 @@ def _check_neurons_can_do(dense: Dense, layer_name: Message, user_operations: Se
             Message(
                 "The softmax of {layer} mixes a whole layer, which no Neuron can do. Use a sigmoid there.",
                 layer=layer_name,
-                zh="{layer}的 softmax 要用到整层的值，单个 Neuron 做不到。请在那里改用 sigmoid。",
             )
         )
     called = ("dense", "linear", dense.activation.replace("-", "_"))
@@ -233,7 +199,6 @@ def _check_neurons_can_do(dense: Dense, layer_name: Message, user_operations: Se
                 name=replaced[0],
                 layer=layer_name,
                 activations=join(ACTIVATIONS, LIST_COMMA),
-                zh="{layer}用到了你自己的 {name}，而 Neuron 只支持自带的 {activations}。",
             )
         )
     if dense.activation not in ACTIVATIONS:
@@ -243,6 +208,5 @@ def _check_neurons_can_do(dense: Dense, layer_name: Message, user_operations: Se
                 name=dense.activation,
                 layer=layer_name,
                 activations=join(ACTIVATIONS, LIST_COMMA),
-                zh="{layer}用到了 {name}，而 Neuron 只支持自带的 {activations}。",
             )
         )

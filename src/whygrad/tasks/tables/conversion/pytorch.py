@@ -41,7 +41,6 @@ def read_torch_network(network: "Module") -> tuple[list[DenseArrays], Forward]:
                 "{name} has a `forward` of its own, which cannot be read. "
                 "Put its Linear layers and activations in a torch.nn.Sequential.",
                 name=type(network).__name__,
-                zh="{name} 有自己的 `forward`，无法读取。请把它的 Linear 层和激活函数放进 torch.nn.Sequential。",
             )
         )
     network = copy.deepcopy(network).cpu().double().eval()
@@ -56,9 +55,7 @@ def read_torch_network(network: "Module") -> tuple[list[DenseArrays], Forward]:
         else:
             _add_activation(path, module, layers)
     if not layers:
-        raise InputError(
-            Message("This Sequential has no Linear layer.", zh="这个 Sequential 里没有 Linear 层。")
-        )
+        raise InputError(Message("This Sequential has no Linear layer."))
     return layers, partial(_run, network)
 
 
@@ -92,7 +89,6 @@ def _check_weights_are_unshared(path: str, linear: "Linear", earlier: list["Line
             Message(
                 "{module} shares its weights with another. Each of whygrad's has its own.",
                 module=_name_module(path, linear, layers_before=0),
-                zh="{module}与另一层共用权重，而 whygrad 的每一层都有自己的权重。",
             )
         )
 
@@ -107,7 +103,6 @@ def _add_activation(path: str, module: "Module", layers: list[DenseArrays]) -> N
             Message(
                 "{module} cannot be converted. whygrad's MLP has only Linear layers and activations.",
                 module=name,
-                zh="{module}无法转换。whygrad 的多层感知机只有 Linear 层和激活函数。",
             )
         )
     activation = identify_activation(z, y)
@@ -117,11 +112,7 @@ def _add_activation(path: str, module: "Module", layers: list[DenseArrays]) -> N
         return
     if not layers or layers[-1].activation != "linear":
         raise InputError(
-            Message(
-                "{module} follows no Linear. whygrad has one activation after each Linear.",
-                module=name,
-                zh="{module}没有紧跟在 Linear 之后。在 whygrad 中，每个 Linear 之后只有一个激活函数。",
-            )
+            Message("{module} follows no Linear. whygrad has one activation after each Linear.", module=name)
         )
     layers[-1] = layers[-1]._replace(activation=activation)
 
@@ -141,11 +132,10 @@ def _name_module(path: str, module: "Module", layers_before: int) -> Message:
     """Return a module's name as the subject of a sentence, with the layer that it follows if there is one."""
     description = f"{type(module).__name__}({module.extra_repr()})"
     if not layers_before:
-        return Message("`{path}`, a {module},", path=path, module=description, zh="`{path}`（{module}）")
+        return Message("`{path}`, a {module},", path=path, module=description)
     return Message(
         "`{path}`, a {module}, after {layer},",
         path=path,
         module=description,
         layer=mention_layer(layers_before - 1),
-        zh="{layer}之后的 `{path}`（{module}）",
     )

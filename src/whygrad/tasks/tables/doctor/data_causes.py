@@ -26,9 +26,7 @@ ALTERNATING_RATIO = 1.25
 MAX_INPUTS_NAMED = 5
 
 
-@cause(
-    "conflicting-labels", in_context("cause", "conflicting-labels", zh="标签互相矛盾（conflicting-labels）")
-)
+@cause("conflicting-labels", in_context("cause", "conflicting-labels"))
 def conflicting_labels(run: Measurements) -> Suspicion | None:
     """Detect rows that have the same inputs and different targets."""
     if not run.has_conflicting_labels:
@@ -45,18 +43,16 @@ def conflicting_labels(run: Measurements) -> Suspicion | None:
         first_line=run.dataset.lines[groups[example]],
         second_line=run.dataset.lines[example],
         ceiling=run.name_score(run.score_ceiling),
-        zh="{rows:,} 行中有 {count:,} 行与别的行输入相同而目标不同，例如第 {first_line} 行和第 {second_line} 行。任何模型至多达到{ceiling}。",
     )
     explanation = Message(
         "Equal inputs give equal outputs, so no setting helps. Correct those rows, or add the column that "
-        "tells them apart, and then fit again.",
-        zh="相同的输入必然得到相同的输出，改任何设置都没有用。请改正这些行，或补上能区分它们的列，再重新训练。",
+        "tells them apart, and then fit again."
     )
     has_another_cause = run.underfits and run.score < run.score_ceiling - CEILING_MARGIN
     return Suspicion(evidence, explanation, remedies=[], decisive=True, weak=has_another_cause)
 
 
-@cause("output-range", in_context("cause", "output-range", zh="目标超出输出范围（output-range）"))
+@cause("output-range", in_context("cause", "output-range"))
 def output_range(run: Measurements) -> Suspicion | None:
     """Detect targets that the output activation cannot produce, such as 5 from a sigmoid."""
     activation = run.mlp.activations[-1]
@@ -74,17 +70,13 @@ def output_range(run: Measurements) -> Suspicion | None:
         least=targets.min(),
         greatest=targets.max(),
         share=(reachable != targets).mean(),
-        zh="{activation} 的输出只能在 {low:g} … {high:g} 之内，而目标的范围是 {least:.3g} … {greatest:.3g}，其中 {share:.0%} 超出了输出范围。",
     )
-    explanation = Message(
-        "No weights can produce those targets. A linear output can give any number.",
-        zh="无论权重是多少都得不到这些目标。线性输出可以给出任何数。",
-    )
+    explanation = Message("No weights can produce those targets. A linear output can give any number.")
     linear_output: Remedy = {"output_activation": "linear", "loss": "squared"}
     return Suspicion(evidence, explanation, [linear_output, linear_output | {"scale": True}], decisive=True)
 
 
-@cause("unscaled-inputs", in_context("cause", "unscaled-inputs", zh="输入没有标准化（unscaled-inputs）"))
+@cause("unscaled-inputs", in_context("cause", "unscaled-inputs"))
 def unscaled_inputs(run: Measurements) -> Suspicion | None:
     """Detect an input that was not standardised, and is far from a mean of 0 and a deviation of 1."""
     inputs = run.rows.inputs
@@ -98,12 +90,10 @@ def unscaled_inputs(run: Measurements) -> Suspicion | None:
         name=feature_names[worst],
         least=inputs[:, worst].min(),
         greatest=inputs[:, worst].max(),
-        zh="输入列“{name}”的范围是 {least:.6g} … {greatest:.6g}，未经缩放就送进了网络。",
     )
     explanation = Message(
         "First weights and learning rates suit inputs near 0 that vary by about 1. Large ones saturate "
-        "neurons and make steps overshoot; tiny differences go unseen. Standardising each column mends both.",
-        zh="初始权重和学习率是按“均值约为 0、波动约为 1”的输入设计的。输入太大会使神经元饱和、步子过头；差别太小则难以察觉。把每一列标准化即可。",
+        "neurons and make steps overshoot; tiny differences go unseen. Standardising each column mends both."
     )
     return Suspicion(evidence, explanation, [{"scale": True}])
 
@@ -117,7 +107,7 @@ def _measure_scale_factors(inputs: np.ndarray) -> np.ndarray:
     return np.where(varies, np.maximum(sizes, narrowness), sizes)
 
 
-@cause("overfit", in_context("cause", "overfit", zh="过拟合（overfit）"))
+@cause("overfit", in_context("cause", "overfit"))
 def overfit(run: Measurements) -> Suspicion | None:
     """Detect a model that does much better on its training rows than on the holdout."""
     if not run.overfits:
@@ -130,12 +120,10 @@ def overfit(run: Measurements) -> Suspicion | None:
         training_rows=run.dataset.training.size,
         holdout_score=run.name_score(run.holdout_score),
         holdout_rows=run.dataset.holdout.size,
-        zh="这个模型有 {parameters:,} 个参数，在 {training_rows:,} 行的训练集上达到{score}，在 {holdout_rows:,} 行的留出集上却只有{holdout_score}。",
     )
     explanation = Message(
         "The network has memorised its rows rather than found their rule. More rows help most; then "
-        "smaller first weights, fewer epochs or fewer neurons.",
-        zh="网络背下了训练数据，却没有找到规律。最有效的是更多的数据，其次是更小的初始权重、更少的轮数或更少的神经元。",
+        "smaller first weights, fewer epochs or fewer neurons."
     )
 
     recipe = run.recipe
@@ -153,7 +141,7 @@ def overfit(run: Measurements) -> Suspicion | None:
 
 @cause(
     "uninformative-inputs",
-    in_context("cause", "uninformative-inputs", zh="输入不含所需的信息（uninformative-inputs）"),
+    in_context("cause", "uninformative-inputs"),
 )
 def uninformative_inputs(run: Measurements) -> Suspicion | None:
     """Detect inputs that say too little about the target.
@@ -175,24 +163,21 @@ def uninformative_inputs(run: Measurements) -> Suspicion | None:
         first_line=run.lines[example],
         second_line=run.lines[neighbours[example]],
         ratio=ratio,
-        zh="在 {names} 上最接近的行（例如第 {first_line} 行和第 {second_line} 行），目标的差别是随机两行的 {ratio:.1f} 倍。默认的网络也不比它好。",
     )
 
     if ratio > ALTERNATING_RATIO:
         explanation = Message(
             "The target flips from each value of the inputs to the next, as odd and even do. A network draws smooth "
             "curves, so it cannot follow that. Add a column that shows the pattern, such as a last digit or a "
-            "remainder.",
-            zh="输入每变一点，目标就翻转一次，就像奇数和偶数。网络画的是平滑的曲线，跟不上这种变化。请补上一列能显出规律的数，例如末位数字或余数。",
+            "remainder."
         )
     else:
         explanation = Message(
             "Like rows do not have like targets, so these columns say too little about the target. Add columns that "
-            "bear on it, check {--target}, and check that no column was sorted by itself.",
-            zh="相似的行并没有相似的目标，可见这些列几乎不含目标的信息。请补上与目标有关的列，检查 {--target}，并确认没有哪一列被单独排过序。",
+            "bear on it, check {--target}, and check that no column was sorted by itself."
         )
         explanation = join([explanation, *run.dataset.omissions], SENTENCE_SPACE)
-    advice = Message("# change the table's columns, and fit again", zh="# 修改表格的列，再重新训练")
+    advice = Message("# change the table's columns, and fit again")
     return Suspicion(evidence, explanation, remedies=[], decisive=True, advice=advice)
 
 

@@ -210,30 +210,26 @@ class Measurements:
     def name_score(self, score: float) -> str:
         """Return a score with the name of its metric, such as "accuracy 75%"."""
         if self.dataset.has_classes:
-            return Message("accuracy {score:.0%}", score=score, zh="准确率 {score:.0%}")
+            return Message("accuracy {score:.0%}", score=score)
         return f"R² {score:.3g}"
 
     @property
     def state(self) -> Message:
         """How the model does, as a phrase that can follow a colon."""
         if self.diverged:
-            return Message("its numbers have blown up", zh="数值已经发散")
+            return Message("its numbers have blown up")
         if self.rows.size <= baseline.FEW_ROWS and self.outputs.shape[1] == 1:
             return Message(
                 "outputs {outputs} for targets {targets}",
                 outputs=self._list_values(self.outputs),
                 targets=self._list_values(self.rows.targets),
-                zh="输出为 {outputs}，目标为 {targets}",
             )
         if not self.dataset.holdout.size:
-            return Message(
-                "{score} on the training rows", score=self.name_score(self.score), zh="训练集上{score}"
-            )
+            return Message("{score} on the training rows", score=self.name_score(self.score))
         return Message(
             "{score} on the training rows and {holdout_score} on the holdout",
             score=self.name_score(self.score),
             holdout_score=self.name_score(self.holdout_score),
-            zh="训练集上{score}，留出集上{holdout_score}",
         )
 
     def _list_values(self, outputs: np.ndarray) -> str:

@@ -37,7 +37,7 @@ MAX_OUTPUTS_QUOTED = 4
 # What the layers can express
 
 
-@cause("not-separable", in_context("cause", "not-separable", zh="线性不可分（not-separable）"))
+@cause("not-separable", in_context("cause", "not-separable"))
 def not_separable(run: Measurements) -> Suspicion | None:
     """Detect a classifier with no hidden layer, whose classes are not linearly separable."""
     if run.recipe.hidden or not run.dataset.has_classes or not _needs_nonlinearity(run):
@@ -46,17 +46,15 @@ def not_separable(run: Measurements) -> Suspicion | None:
         "There is no hidden layer, and no straight boundary parts the classes of these {rows:,} rows: "
         "the inequalities that it would have to meet have no solution.",
         rows=run.rows.size,
-        zh="网络没有隐藏层，而这 {rows:,} 行的类别无法用直线（超平面）分开：所需的不等式组无解。",
     )
     explanation = Message(
         "A neuron only asks which side of a line its inputs lie on. A hidden layer draws several lines, "
-        "and the output combines them.",
-        zh="一个神经元只能判断输入落在直线的哪一侧。隐藏层可以画多条直线，再由输出层把它们组合起来。",
+        "and the output combines them."
     )
     return Suspicion(evidence, explanation, _list_nonlinear_remedies(run), decisive=True)
 
 
-@cause("no-nonlinearity", in_context("cause", "no-nonlinearity", zh="缺少非线性（no-nonlinearity）"))
+@cause("no-nonlinearity", in_context("cause", "no-nonlinearity"))
 def no_nonlinearity(run: Measurements) -> Suspicion | None:
     """Detect a network that is linear throughout, on data that is not."""
     hidden_activations = run.mlp.activations[:-1]
@@ -71,12 +69,10 @@ def no_nonlinearity(run: Measurements) -> Suspicion | None:
         "where {baseline_score} is possible.",
         linear_score=run.name_score(run.dataset.score(_fit_linear(run), run.rows)),
         baseline_score=run.name_score(run.dataset.score(run.baseline_outputs, run.rows)),
-        zh="没有任何隐藏层使用非线性激活函数。线性拟合只能达到{linear_score}，而这份数据可以达到{baseline_score}。",
     )
     explanation = Message(
         "Linear layers in a chain are one linear layer: W₂(W₁x) = (W₂W₁)x. Only an activation between "
-        "them lets the network bend.",
-        zh="多个线性层连起来仍是一个线性层：W₂(W₁x) = (W₂W₁)x。只有层间的激活函数才能让网络“拐弯”。",
+        "them lets the network bend."
     )
     return Suspicion(evidence, explanation, _list_nonlinear_remedies(run), decisive=True)
 
@@ -111,9 +107,7 @@ def _list_nonlinear_remedies(run: Measurements) -> list[Remedy]:
 # The state of the neurons
 
 
-@cause(
-    "identical-neurons", in_context("cause", "identical-neurons", zh="神经元完全相同（identical-neurons）")
-)
+@cause("identical-neurons", in_context("cause", "identical-neurons"))
 def identical_neurons(run: Measurements) -> Suspicion | None:
     """Detect a hidden layer whose symmetry was never broken, so that half of its neurons or more are copies."""
     mlp = run.initial_model if run.diverged else run.mlp
@@ -131,12 +125,10 @@ def identical_neurons(run: Measurements) -> Suspicion | None:
             layer=mention_layer(index),
             distinct=distinct_count,
             weight=neurons[0, 0],
-            zh="{layer}的 {count} 个神经元输入、输出权重都相同，实际只相当于 {distinct} 个。它们的第一个权重是 {weight:.4g}。",
         )
         explanation = Message(
             "Neurons that start equal get equal gradients, and so stay equal for ever. Random first "
-            "weights let each find its own job.",
-            zh="起点相同的神经元得到相同的梯度，于是永远相同。随机的初始权重能让它们各司其职。",
+            "weights let each find its own job."
         )
         return Suspicion(evidence, explanation, [{"init": choose_init(layer.activation)}], decisive=True)
     return None
@@ -152,7 +144,7 @@ class ReluLayer(NamedTuple):
     is_stuck: bool
 
 
-@cause("dead-units", in_context("cause", "dead-units", zh="神经元死亡（dead-units）"))
+@cause("dead-units", in_context("cause", "dead-units"))
 def dead_units(run: Measurements) -> Suspicion | None:
     """Detect a layer of ReLUs of which many are dead, or that is switched off on the rows that it gets wrong."""
     if run.diverged:
@@ -162,8 +154,7 @@ def dead_units(run: Measurements) -> Suspicion | None:
         return None
     explanation = Message(
         "Where z ≤ 0 a ReLU's slope is 0, so no gradient gets through and its weights never recover. "
-        "A leaky ReLU keeps a small slope there.",
-        zh="z ≤ 0 时 ReLU 的斜率为 0，梯度传不过去，权重就再也改不回来。leaky ReLU 在那里保留了一点斜率。",
+        "A leaky ReLU keeps a small slope there."
     )
     remedy: Remedy = {}
     if run.recipe.activation == "relu":
@@ -207,26 +198,20 @@ def _describe_dead_layer(run: Measurements, layer: ReluLayer) -> Message:
         "share": run.errors[layer.is_silent].sum() / run.errors.sum(),
     }
     if not layer.is_stuck:
-        return Message(
-            "In {layer}, {dead} of {neurons} ReLUs give 0 on every row.",
-            **fields,
-            zh="{layer}的 {neurons} 个 ReLU 中，有 {dead} 个在每一行都输出 0。",
-        )
+        return Message("In {layer}, {dead} of {neurons} ReLUs give 0 on every row.", **fields)
     if not layer.is_dead.any():
         return Message(
             "In {layer}, every ReLU gives 0 on {silent:,} of {rows:,} rows, which hold {share:.0%} of the error.",
             **fields,
-            zh="{rows:,} 行中有 {silent:,} 行使{layer}的所有 ReLU 都输出 0，这些行占了误差的 {share:.0%}。",
         )
     return Message(
         "In {layer}, {dead} of {neurons} ReLUs give 0 on every row; "
         "and every ReLU gives 0 on {silent:,} of {rows:,} rows, which hold {share:.0%} of the error.",
         **fields,
-        zh="{layer}的 {neurons} 个 ReLU 中，有 {dead} 个在每一行都输出 0；{rows:,} 行中有 {silent:,} 行使所有 ReLU 都输出 0，这些行占了误差的 {share:.0%}。",
     )
 
 
-@cause("saturated", in_context("cause", "saturated", zh="激活函数饱和（saturated）"))
+@cause("saturated", in_context("cause", "saturated"))
 def saturated(run: Measurements) -> Suspicion | None:
     """Detect a layer of sigmoids or tanhs that mostly lie where the curve is flat, so that gradients vanish."""
     if run.diverged:
@@ -245,12 +230,10 @@ def saturated(run: Measurements) -> Suspicion | None:
         share=shares[worst],
         activation=run.mlp.activations[worst],
         initial_share=initial_share,
-        zh="{layer}有 {share:.0%} 的相关取值落在 {activation} 的平坦区，斜率不到最大值的二十分之一；训练前是 {initial_share:.0%}。",
     )
     explanation = Message(
         "The chain rule multiplies by that slope, so almost no gradient passes. Smaller weights keep z "
-        "near 0, where the curve is steep.",
-        zh="链式法则要乘上这个斜率，所以几乎没有梯度能通过。较小的权重能让 z 留在曲线陡峭的 0 附近。",
+        "near 0, where the curve is steep."
     )
     if initial_share > INITIALLY_SATURATED_SHARE:
         return Suspicion(
@@ -285,7 +268,7 @@ class Merger(NamedTuple):
     error: float  # the least relative error that the later layers can then reach
 
 
-@cause("merged-rows", in_context("cause", "merged-rows", zh="不同的行被并成一行（merged-rows）"))
+@cause("merged-rows", in_context("cause", "merged-rows"))
 def merged_rows(run: Measurements) -> Suspicion | None:
     """Detect a bottleneck: a layer that gives nearly the same outputs for rows with different targets."""
     if run.diverged or not run.recipe.hidden:
@@ -310,12 +293,10 @@ def merged_rows(run: Measurements) -> Suspicion | None:
         first_outputs=_quote_outputs(outputs[first_row]),
         second_outputs=_quote_outputs(outputs[second_row]),
         share=merger.error,
-        zh="第 {first_line} 行和第 {second_line} 行的目标不同，{layer}却把它们变成了 ({first_outputs}) 和 ({second_outputs})。在这里合并的行丢掉了目标方差的 {share:.0%}。",
     )
     explanation = Message(
         "Nothing after that layer can tell those rows apart, so they get the mean of their targets. "
-        "Wider layers give them more ways to stay apart.",
-        zh="此后的层再也分不清这些行，只能给出它们目标的平均值。更宽的层让它们有更多保持区别的途径。",
+        "Wider layers give them more ways to stay apart."
     )
     wider = tuple(max(SAFE_WIDTH, 2 * width) for width in run.recipe.hidden)
     much_wider = tuple(4 * width for width in wider)

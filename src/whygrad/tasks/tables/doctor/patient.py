@@ -59,8 +59,8 @@ ANY_MODEL_UNDERFITTING_CAUSES = (
 # These apply to a run that has fitted its training rows as well as the baseline does.
 OTHER_CAUSES = (data_causes.conflicting_labels, data_causes.overfit, data_causes.uninformative_inputs)
 # These two have no evidence of their own, and only give a name to a last resort.
-TOO_NARROW = Cause("too-narrow", in_context("cause", "too-narrow", zh="网络太窄（too-narrow）"))
-DEFAULTS = Cause("defaults", in_context("cause", "defaults", zh="改回默认设置（defaults）"))
+TOO_NARROW = Cause("too-narrow", in_context("cause", "too-narrow"))
+DEFAULTS = Cause("defaults", in_context("cause", "defaults"))
 
 # A learner's own loop is taken to train like this: a row at a time, in order, on the numbers as they are.
 LEARNER_LOOP_SETTINGS = TableSettings(
@@ -83,24 +83,15 @@ class TablePatient(Measurements, Patient):
         """The sentence that opens a diagnosis: whether the run succeeded, and the scores that say so."""
         state = self.state
         if self.healthy:
-            return Message(
-                "This run has learned what its data allows: {state}.",
-                state=state,
-                zh="就这份数据而言，模型已经学得很充分：{state}。",
-            )
+            return Message("This run has learned what its data allows: {state}.", state=state)
         if self.is_guessing and not self.underfits:
-            return Message(
-                "This run is no better than guessing: {state}.",
-                state=state,
-                zh="这次训练的结果不比随机猜测好：{state}。",
-            )
+            return Message("This run is no better than guessing: {state}.", state=state)
         if not self.underfits or self.rows.size <= FEW_ROWS:
-            return Message("This run has failed: {state}.", state=state, zh="这次训练失败了：{state}。")
+            return Message("This run has failed: {state}.", state=state)
         return Message(
             "This run has failed: {state}, where the data allows {baseline_score}.",
             state=state,
             baseline_score=self.name_score(self.dataset.score(self.baseline_outputs, self.rows)),
-            zh="这次训练失败了：{state}，而这份数据可以达到{baseline_score}。",
         )
 
     @property
@@ -246,9 +237,7 @@ def admit_predictor(
     """
     if data is None:
         data = _locate_training_table(predictor)
-    advice = Message(
-        "Give the original with {--data}, or fit again.", zh="请用 {--data} 给出原来的表格，或者重新训练。"
-    )
+    advice = Message("Give the original with {--data}, or fit again.")
     table = predictor.read_training_table(data, advice)
     if predictor.data:
         _check_recipe_matches(predictor.recipe, predictor.mlp)
@@ -263,27 +252,13 @@ def admit_predictor(
 def _locate_training_table(predictor: Predictor) -> str:
     """Return the built-in name or the path of the table that the model was fitted to, or say why there is none."""
     if not predictor.data:
-        raise InputError(
-            Message(
-                'Give the data too: a name such as "xor", a file, or (inputs, targets).',
-                zh='请同时给出数据：名称（如 "xor"）、文件，或者 (inputs, targets)。',
-            )
-        )
+        raise InputError(Message('Give the data too: a name such as "xor", a file, or (inputs, targets).'))
     source = predictor.data.get("source")
     if not source:
-        raise InputError(
-            Message(
-                "The model's data was given from Python. Give it with {--data}.",
-                zh="模型的数据是从 Python 传入的。请用 {--data} 给出。",
-            )
-        )
+        raise InputError(Message("The model's data was given from Python. Give it with {--data}."))
     if source not in BUILT_IN and not Path(source).exists():
         raise InputError(
-            Message(
-                "The model's data is no longer at {path}. Give it with {--data}.",
-                path=source,
-                zh="模型的数据已经不在 {path} 了。请用 {--data} 给出。",
-            )
+            Message("The model's data is no longer at {path}. Give it with {--data}.", path=source)
         )
     return source
 
@@ -318,8 +293,7 @@ def _check_recipe_matches(recipe: TableSettings, model: RowModel) -> None:
     if not (is_complete and describes_model):
         raise InputError(
             Message(
-                "The model is damaged: its recipe does not match its weights. Copy it again, or fit again.",
-                zh="模型已损坏：它的设置与权重对不上。请重新复制，或者重新训练。",
+                "The model is damaged: its recipe does not match its weights. Copy it again, or fit again."
             )
         )
 
@@ -335,6 +309,5 @@ def _check_data_fits(dataset: Dataset, model: RowModel) -> None:
                 outputs=model.widths[-1],
                 data_inputs=data_inputs,
                 data_outputs=data_outputs,
-                zh="网络有 {inputs} 个输入和 {outputs} 个输出，而数据有 {data_inputs} 个输入和 {data_outputs} 个输出。",
             )
         )

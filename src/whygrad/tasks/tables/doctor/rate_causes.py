@@ -44,7 +44,7 @@ class Rise(NamedTuple):
         return self.high - self.low
 
 
-@cause("training-loop", in_context("cause", "training-loop", zh="训练循环有误（training-loop）"))
+@cause("training-loop", in_context("cause", "training-loop"))
 def training_loop(run: Measurements) -> Suspicion | None:
     """Detect a network that failed in the user's own loop, and yet learns in ours with the same settings."""
     recipe = run.recipe
@@ -67,12 +67,10 @@ def training_loop(run: Measurements) -> Suspicion | None:
     explanation = Message(
         "So suspect your loop. `backward` wants the loss's gradient, 2 (ŷ − y), and not the label or y − ŷ; and "
         "`forward` must come just before it, on the same row. If those hold, your first weights were unlucky, or "
-        "your rate and epochs were not these.",
-        zh="所以该怀疑你的训练循环。`backward` 要的是损失的梯度 2 (ŷ − y)，不是标签，也不是 y − ŷ；而且在它之前要刚对同一行调用过 `forward`。如果这些都没错，那就是初始权重运气不好，或者你的学习率和轮数不是这些。",
+        "your rate and epochs were not these."
     )
     advice = Message(
-        "# for each row: y_hat = net.forward(row), then net.backward with 2 * (y_hat - y) for each output",
-        zh="# 对每一行：先算 y_hat = net.forward(row)，再把每个输出的 2 * (y_hat - y) 传给 net.backward",
+        "# for each row: y_hat = net.forward(row), then net.backward with 2 * (y_hat - y) for each output"
     )
     remedies = [start | {"again": True} for start in starts]
     evidence = _describe_our_loop(run, successes)
@@ -94,18 +92,16 @@ def _describe_our_loop(run: Measurements, successes: int) -> Message:
             starts=RANDOM_STARTS,
             lr=recipe.lr,
             epochs=recipe.epochs,
-            zh="同样的网络在 whygrad 自己的训练循环里（每次一行，学习率 {lr:g}，{epochs:,} 轮），{starts} 次随机初始化中有 {successes} 次能学会。",
         )
     return Message(
         "The same network does learn this in whygrad's own loop, from weights of 0.5: "
         "a row at a time, at rate {lr:g}, for {epochs:,} epochs.",
         lr=recipe.lr,
         epochs=recipe.epochs,
-        zh="同样的网络在 whygrad 自己的训练循环里（每次一行，学习率 {lr:g}，{epochs:,} 轮），从权重 0.5 出发就能学会。",
     )
 
 
-@cause("lr-too-high", in_context("cause", "lr-too-high", zh="学习率太大（lr-too-high）"))
+@cause("lr-too-high", in_context("cause", "lr-too-high"))
 def lr_too_high(run: Measurements) -> Suspicion | None:
     """Detect a loss that training drove up, either in a replay of the first steps or over the whole run."""
     recipe = run.recipe
@@ -126,12 +122,10 @@ def lr_too_high(run: Measurements) -> Suspicion | None:
         lr=recipe.lr,
         low=rise.low,
         high=f"{rise.high:.3g}" if math.isfinite(rise.high) else "∞",
-        zh="学习率为 {lr:g} 时，训练反而把损失从 {low:.3g} 推高到 {high}。",
     )
     explanation = Message(
         "A gradient is the slope at one point. A step that is too long jumps over the valley and lands "
-        "higher up, and may kill or saturate neurons on the way.",
-        zh="梯度只是某一点的斜率。步子太大就会越过谷底、落到更高处，还可能让神经元死亡或饱和。",
+        "higher up, and may kill or saturate neurons on the way."
     )
     remedies = [{"lr": _round_rate(recipe.lr / 10**power)} for power in LOWER_LR_POWERS]
     return Suspicion(evidence, explanation, remedies, decisive=run.diverged)
@@ -145,21 +139,17 @@ def _find_largest_rise(losses: np.ndarray) -> Rise:
     return Rise(float(lowest_so_far[peak]), float(losses[peak]))
 
 
-@cause("too-slow", in_context("cause", "too-slow", zh="学得太慢（too-slow）"))
+@cause("too-slow", in_context("cause", "too-slow"))
 def too_slow(run: Measurements) -> Suspicion | None:
     """Suspect that the steps were too short or too few. That fits any run that has not diverged, so it comes last."""
     if run.diverged:
         return None
     recipe = run.recipe
     if recipe.epochs == 0:
-        evidence = Message(
-            "The number of epochs is 0, so no weight has ever moved.", zh="轮数是 0，权重从来没有更新过。"
-        )
+        evidence = Message("The number of epochs is 0, so no weight has ever moved.")
         return _suspect_zero_setting("epochs", evidence)
     if recipe.lr == 0:
-        evidence = Message(
-            "The learning rate is 0, so no weight has ever moved.", zh="学习率是 0，权重从来没有更新过。"
-        )
+        evidence = Message("The learning rate is 0, so no weight has ever moved.")
         return _suspect_zero_setting("lr", evidence)
 
     higher_rates = [_round_rate(recipe.lr * 10**power) for power in HIGHER_LR_POWERS]
@@ -169,19 +159,14 @@ def too_slow(run: Measurements) -> Suspicion | None:
     remedies.append({"optimizer": "adam", "lr": ADAM_TABLE_LR})
     remedies.append({"epochs": 100 * recipe.epochs})
 
-    explanation = Message(
-        "The steps are too short or too few to arrive.", zh="步子太小或步数太少，还没有走到。"
-    )
+    explanation = Message("The steps are too short or too few to arrive.")
     is_weak = run.has_converged or run.was_trained_elsewhere
     return Suspicion(_describe_progress(run), explanation, remedies, weak=is_weak)
 
 
 def _suspect_zero_setting(name: str, evidence: Message) -> Suspicion:
     """Return the suspicion for a run that never learned, because the named setting was 0."""
-    explanation = Message(
-        "A step is the rate times the gradient, and it takes steps to learn.",
-        zh="每一步是学习率乘以梯度；不走步子就学不到东西。",
-    )
+    explanation = Message("A step is the rate times the gradient, and it takes steps to learn.")
     remedies: list[Remedy] = [{name: None}, {"lr": None, "epochs": None}]  # None asks for the default.
     return Suspicion(evidence, explanation, remedies, decisive=True)
 
@@ -190,7 +175,7 @@ def _describe_progress(run: Measurements) -> Message:
     """Say how far the loss has come, and whether it was still falling at the end."""
     last_loss = run.measure_loss(run.mlp)
     if run.was_trained_elsewhere:
-        return Message("The loss is still {loss:.4g}.", loss=last_loss, zh="损失仍有 {loss:.4g}。")
+        return Message("The loss is still {loss:.4g}.", loss=last_loss)
 
     recipe = run.recipe
     whole_run = Message(
@@ -199,21 +184,12 @@ def _describe_progress(run: Measurements) -> Message:
         lr=recipe.lr,
         first=run.measure_loss(run.initial_model),
         last=last_loss,
-        zh="以学习率 {lr:g} 走了 {steps:,} 步，损失从 {first:.4g} 变为 {last:.4g}。",
     )
     change = abs(run.late_loss_fall)
     if run.late_loss_fall >= 0:
-        last_quarter = Message(
-            "In the last quarter of the run it fell by {change:.2%}.",
-            change=change,
-            zh="在最后四分之一的训练中，损失下降了 {change:.2%}。",
-        )
+        last_quarter = Message("In the last quarter of the run it fell by {change:.2%}.", change=change)
     else:
-        last_quarter = Message(
-            "In the last quarter of the run it rose by {change:.2%}.",
-            change=change,
-            zh="在最后四分之一的训练中，损失上升了 {change:.2%}。",
-        )
+        last_quarter = Message("In the last quarter of the run it rose by {change:.2%}.", change=change)
     return join([whole_run, last_quarter], SENTENCE_SPACE)
 
 

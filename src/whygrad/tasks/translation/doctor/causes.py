@@ -54,10 +54,7 @@ MIN_PROBE_WORDS = 20
 MEMORISED_CHRF_GAP = 25  # between the training and the validation pairs
 OVERFIT_DROPOUT = 0.3
 
-MEND_THE_PAIRS = Message(
-    "# mend or add to the pairs (`whygrad corpus` shows them), and train again",
-    zh="# 请修正或补充句对（可用 `whygrad corpus` 查看），再重新训练",
-)
+MEND_THE_PAIRS = Message("# mend or add to the pairs (`whygrad corpus` shows them), and train again")
 
 
 def detect_causes(run: TranslatorMeasurements) -> dict[Cause, Suspicion]:
@@ -97,26 +94,23 @@ def future_leak(run: TranslatorMeasurements) -> Suspicion | None:
         evidence = Message(
             "The loss is {loss:.2f} with the decoder's mask and without it, so the mask does nothing.",
             loss=masked_loss,
-            zh="有没有解码器的掩码，损失都是 {loss:.2f}，可见掩码没有起作用。",
         )
     elif gains_without_mask(masked_loss, unmasked_loss):
         evidence = Message(
             "The loss is {masked:.2f}, but {unmasked:.2f} if the decoder may see later target tokens.",
             masked=masked_loss,
             unmasked=unmasked_loss,
-            zh="损失是 {masked:.2f}；若允许解码器看到后面的目标词元，则降到 {unmasked:.2f}。",
         )
     else:
         return None
     explanation = Message(
         "In training, the decoder could see the token that it had to predict, so it learned to copy. When "
-        "translating there is nothing to copy. Train with the lower-triangular mask that whygrad's own attention has.",
-        zh="训练时解码器能看到它要预测的词元，于是学会了照抄；真正翻译时却无处可抄。请用 whygrad 自带的、有下三角掩码的注意力训练。",
+        "translating there is nothing to copy. Train with the lower-triangular mask that whygrad's own attention has."
     )
     return decisive_suspicion(evidence, explanation, {"again": True})
 
 
-@cause("misaligned-corpus", in_context("cause", "misaligned-corpus", zh="语料没有对齐（misaligned-corpus）"))
+@cause("misaligned-corpus", in_context("cause", "misaligned-corpus"))
 def misaligned_corpus(run: TranslatorMeasurements) -> Suspicion | None:
     """Detect sources that do not stand beside their own translations."""
     pairs = run.raw_pairs
@@ -139,12 +133,10 @@ def misaligned_corpus(run: TranslatorMeasurements) -> Suspicion | None:
         first=longest.lines.start + 1,
         last=longest.lines.stop,
         offset=_describe_offset(longest.offset),
-        zh="{total:,} 个句对中有 {count:,} 个对不上。从第 {first:,} 对到第 {last:,} 对，{offset}。",
     )
     explanation = Message(
         "A line is missing from one side, or one side was sorted or shuffled alone. A source then says nothing about "
-        "the target beside it. Mend the file; {--fix} trains on the pairs that can be matched up again.",
-        zh="某一侧少了一行，或者只有一侧被排序、打乱过，于是源句与旁边的目标句毫无关系。请修正文件；{--fix} 会用能重新对齐的句对训练。",
+        "the target beside it. Mend the file; {--fix} trains on the pairs that can be matched up again."
     )
     if len(realign(pairs, run.aligned_spans)) > MIN_RECOVERABLE_SHARE * len(pairs):
         return decisive_suspicion(evidence, explanation, {"realigned": True})
@@ -162,20 +154,10 @@ def _are_mostly_repeats(sources: Sequence[str]) -> bool:
 
 def _describe_offset(offset: int | None) -> Message:
     if not offset:
-        return Message(
-            "no nearby target is like a translation of its source", zh="附近没有哪个目标句像是源句的译文"
-        )
+        return Message("no nearby target is like a translation of its source")
     if offset > 0:
-        return Message(
-            "each source's translation is {lines} further down",
-            lines=offset,
-            zh="每个源句的译文都在它下面第 {lines} 行",
-        )
-    return Message(
-        "each source's translation is {lines} further up",
-        lines=-offset,
-        zh="每个源句的译文都在它上面第 {lines} 行",
-    )
+        return Message("each source's translation is {lines} further down", lines=offset)
+    return Message("each source's translation is {lines} further up", lines=-offset)
 
 
 @as_unknown_words
@@ -191,12 +173,10 @@ def unknown_words(run: TranslatorMeasurements) -> Suspicion | None:
         "{source:.0%} of the source tokens and {target:.0%} of the target tokens are <unk>.",
         source=source_share,
         target=target_share,
-        zh="源句中 {source:.0%} 的词元、目标句中 {target:.0%} 的词元是 <unk>。",
     )
     explanation = Message(
         "Every word outside the vocabulary becomes the same token, so the model can neither read nor write it. "
-        "Subwords can spell any word.",
-        zh="词表之外的词都变成同一个词元，模型既读不懂，也写不出。子词可以拼出任何词。",
+        "Subwords can spell any word."
     )
     remedy = {"tokens": "subword", "vocab": None, "min_count": None, "init_from": None}
     return decisive_suspicion(evidence, explanation, remedy)
@@ -209,7 +189,7 @@ def _unknown_share(tokenizer: Tokenizer, texts: list[str]) -> float:
     return ids.count(tokenizer.unknown) / max(1, len(ids))
 
 
-@cause("forgotten", in_context("cause", "forgotten", zh="灾难性遗忘（forgotten）"))
+@cause("forgotten", in_context("cause", "forgotten"))
 def forgotten(run: TranslatorMeasurements) -> Suspicion | None:
     """Detect catastrophic forgetting: a fine-tuned model that can no longer translate common words."""
     if not run.settings.init_from or run.diverged:
@@ -221,11 +201,7 @@ def forgotten(run: TranslatorMeasurements) -> Suspicion | None:
         chrf = TranslationScorer(probe.before)(probe.now).chrf
         if chrf >= FORGOTTEN_CHRF:
             return None
-        comparison = Message(
-            "Its answers agree with its old ones by chrF {chrf:.0f}.",
-            chrf=chrf,
-            zh="现在的回答与原来的回答相比，chrF 只有 {chrf:.0f}。",
-        )
+        comparison = Message("Its answers agree with its old ones by chrF {chrf:.0f}.", chrf=chrf)
         evidence = join([_describe_probe(probe), comparison], SENTENCE_SPACE)
     elif len(set(probe.now)) / len(probe.now) < FORGOTTEN_VARIETY:
         evidence = _describe_probe(probe)
@@ -233,8 +209,7 @@ def forgotten(run: TranslatorMeasurements) -> Suspicion | None:
         return None
     explanation = Message(
         "It has forgotten its language. Every step pulled it towards the new pairs, and nothing held it to what it "
-        "knew. Take smaller steps, or mix in pairs like those that it first learned from ({--also}).",
-        zh="它忘了原来会的语言。每一步都把它拉向新的句对，却没有什么让它守住旧的本领。请调小学习率，或者混入一些与它最初所学相似的句对（{--also}）。",
+        "knew. Take smaller steps, or mix in pairs like those that it first learned from ({--also})."
     )
     return decisive_suspicion(evidence, explanation, {"lr": round_rate(run.lr / 10)})
 
@@ -246,10 +221,7 @@ def _describe_probe(probe: WordProbe) -> Message:
     example: str = repr(probe.words[index])
     if probe.before:
         example = Message(
-            "{word}, where it used to give {before!r}",
-            word=example,
-            before=probe.before[index],
-            zh="{word}，而原来是 {before!r}",
+            "{word}, where it used to give {before!r}", word=example, before=probe.before[index]
         )
     return Message(
         "To {total} common words that are not in the new pairs, it gives {distinct} different answers. "
@@ -259,7 +231,6 @@ def _describe_probe(probe: WordProbe) -> Message:
         count=count,
         answer=answer[:60],
         example=example,
-        zh="对 {total} 个不在新句对里的常用词，它只给出 {distinct} 种回答，其中 {count} 个是 {answer!r}，例如 {example}。",
     )
 
 
@@ -285,7 +256,6 @@ def overfit(run: TranslatorMeasurements) -> Suspicion | None:
         training=last_training,
         validation=last_validation,
         best=best_validation,
-        zh="{scores}。训练损失最后是 {training:.2f}；验证损失最后是 {validation:.2f}，最低时是 {best:.2f}。",
     )
     explanation = _explain_overfitting(run)
     if remedy := _choose_overfitting_remedy(run):
@@ -303,14 +273,10 @@ def _explain_overfitting(run: TranslatorMeasurements) -> Message:
         "It has learned its {count:,} pairs by heart, and not the language. Dropout helps a little, and more pairs "
         "({--also}) help most.",
         count=len(run.dataset.training),
-        zh="它把这 {count:,} 个句对背了下来，却没有学会这门语言。暂退法（dropout）有一点帮助，更多的句对（{--also}）帮助最大。",
     )
     if not _should_fine_tune(run):
         return explanation
-    advice = Message(
-        "With so few, start from a trained model with {--init-from}.",
-        zh="句对这么少，最好用 {--init-from} 从训练好的模型开始。",
-    )
+    advice = Message("With so few, start from a trained model with {--init-from}.")
     return join([explanation, advice], SENTENCE_SPACE)
 
 
@@ -318,14 +284,16 @@ def _choose_overfitting_remedy(run: TranslatorMeasurements) -> Remedy | None:
     """Fine-tune the bundled model if it suits, or else add dropout, unless there is about as much already."""
     config = run.translator.usage
     if _should_fine_tune(run) and (config.source_language, config.target_language) == ("zh", "en"):
-        back_to_defaults = dict.fromkeys([*TranslationSettings.fixed_by_model(), "optimizer", "lr", "dropout", "weight_decay"])
+        back_to_defaults = dict.fromkeys(
+            [*TranslationSettings.fixed_by_model(), "optimizer", "lr", "dropout", "weight_decay"]
+        )
         return {**back_to_defaults, "init_from": "bundled"}
     if run.dropout < 0.25:
         return {"dropout": OVERFIT_DROPOUT}
     return None
 
 
-@cause("source-ignored", in_context("cause", "source-ignored", zh="没有看源句（source-ignored）"))
+@cause("source-ignored", in_context("cause", "source-ignored"))
 def source_ignored(run: TranslatorMeasurements) -> Suspicion | None:
     """Detect a model that has learned the target language, and does as well with any source as with the right one."""
     losses = run.training_losses
@@ -344,12 +312,10 @@ def source_ignored(run: TranslatorMeasurements) -> Suspicion | None:
         "The validation loss is {matched:.2f} with each pair's own source, and {mismatched:.2f} with another pair's.",
         matched=matched_loss,
         mismatched=mismatched_loss,
-        zh="用每个句对自己的源句时，验证损失是 {matched:.2f}；换成别的句对的源句，是 {mismatched:.2f}。",
     )
     explanation = Message(
         "It writes the target language without reading the source. Either the source column says nothing about "
-        "the target (check it with `whygrad corpus`), or attention has not yet found the source, which it learns last.",
-        zh="它不看源句，只顾写目标语言。要么源句那一列与目标句无关（用 `whygrad corpus` 查看），要么注意力还没学会去看源句，这是它最后才学会的。",
+        "the target (check it with `whygrad corpus`), or attention has not yet found the source, which it learns last."
     )
     if _are_mostly_repeats(sources):
         return data_suspicion(evidence, explanation, MEND_THE_PAIRS)

@@ -129,13 +129,11 @@ class TranslatorMeasurements(RunMeasurements):
             return Message(
                 "chrF {training:.0f} on its training pairs, with no others to validate it on",
                 training=self.training_chrf,
-                zh="训练句对上 chrF 为 {training:.0f}（没有别的句对可供验证）",
             )
         return Message(
             "chrF {training:.0f} on training pairs and {validation:.0f} on validation pairs",
             training=self.training_chrf,
             validation=self.validation_chrf,
-            zh="训练句对上 chrF 为 {training:.0f}，验证句对上为 {validation:.0f}",
         )
 
 

@@ -77,7 +77,6 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
             "This run has forgotten its language: {state}. {baseline}",
             state=self.state,
             baseline=self._describe_baseline(),
-            zh="这次训练让模型忘了原来会的语言：{state}。{baseline}",
         )
 
     @property
@@ -143,13 +142,10 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
 
     def _describe_baseline(self) -> Message:
         if not self.dataset.is_validated:
-            return Message(
-                "So nothing shows that it can translate anything else.", zh="所以无从知道它能否翻译别的句子。"
-            )
+            return Message("So nothing shows that it can translate anything else.")
         return Message(
             "Copying the translation of the most similar training sentence scores {chrf:.0f}.",
             chrf=self.run.baseline_chrf,
-            zh="照抄最相似的训练句的译文可得 {chrf:.0f}。",
         )
 
     def _flops_per_token(self, remedy: Remedy) -> float:
@@ -203,7 +199,6 @@ def admit(
                 "{older_reader}Give the original with {--data}, or train again.",
                 data=name_data(sources.corpus),
                 older_reader=explain_older_reader(record),
-                zh="{data}不是这个模型训练时用的语料，或者后来改动过。{older_reader}请用 {--data} 给出原来的语料，或者重新训练。",
             )
         )
     for note in dataset.notes:
@@ -233,7 +228,6 @@ def examine_without_data(translator: Translator, language: Language) -> Diagnosi
             Message(
                 "Its run recorded a validation chrF of {chrf:.0f}.",
                 chrf=max(scores["chrf"] for scores in validations),
-                zh="它训练时记录的验证 chrF 是 {chrf:.0f}。",
             )
         )
     diagnosis = examine_numbers(
@@ -242,7 +236,7 @@ def examine_without_data(translator: Translator, language: Language) -> Diagnosi
         translator.device.user_ops,
         language,
         remarks,
-        data_noun=in_context("kind of data", "pairs", zh="句对"),
+        data_noun=in_context("kind of data", "pairs"),
     )
     if diagnosis.healthy and validations:
         return replace(diagnosis, exhibits=[translator.curves()])

@@ -86,9 +86,7 @@ class PlaygroundRun:
 
     def as_patient(self) -> TablePatient:
         if not self.is_done:
-            raise InputError(
-                Message("The doctor waits until the run has ended.", zh="训练结束之后才能诊断。")
-            )
+            raise InputError(Message("The doctor waits until the run has ended."))
         return TablePatient(self.predictor, self.dataset, device=self.device)
 
     def decision_plot(self, x_input: int | None, y_input: int | None) -> DecisionPlot:
@@ -124,12 +122,8 @@ def _check_size(dataset: Dataset, settings: TableSettings) -> None:
     parameter_count = sum((inputs + 1) * neurons for inputs, neurons in pairwise(widths))
     step_count = recipe.epochs * math.ceil(rows.size / recipe.batch)
 
-    check_limit(
-        Message("The number of hidden layers", zh="隐藏层的层数"), len(recipe.hidden), MAX_HIDDEN_LAYERS
-    )
-    check_limit(
-        Message("The number of neurons in a layer", zh="一层的神经元数"), max(widths[1:]), MAX_LAYER_WIDTH
-    )
-    check_limit(Message("The number of parameters", zh="参数量"), parameter_count, MAX_PARAMETERS)
+    check_limit(Message("The number of hidden layers"), len(recipe.hidden), MAX_HIDDEN_LAYERS)
+    check_limit(Message("The number of neurons in a layer"), max(widths[1:]), MAX_LAYER_WIDTH)
+    check_limit(Message("The number of parameters"), parameter_count, MAX_PARAMETERS)
     check_limit(Option("--epochs"), recipe.epochs, MAX_EPOCHS)
-    check_limit(Message("The number of steps", zh="步数"), step_count, MAX_STEPS)
+    check_limit(Message("The number of steps"), step_count, MAX_STEPS)

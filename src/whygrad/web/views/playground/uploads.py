@@ -29,7 +29,6 @@ TOO_LARGE = Message(
     "The Playground takes up to {rows:,} rows and {columns} columns. Use whygrad fit for more.",
     rows=MAX_ROWS,
     columns=MAX_COLUMNS,
-    zh="实验台最多接受 {rows:,} 行、{columns} 列。更大的表请用 whygrad fit。",
 )
 
 
@@ -43,13 +42,7 @@ class UploadedTable:
         self.name = PureWindowsPath(name).name[-MAX_NAME_CHARACTERS:]  # which takes either kind of slash
         self.content = content
         if not self.name.lower().endswith(SUFFIXES):
-            raise InputError(
-                Message(
-                    "Choose a table: {suffixes}.",
-                    suffixes=" ".join(SUFFIXES),
-                    zh="请选择表格文件：{suffixes}。",
-                )
-            )
+            raise InputError(Message("Choose a table: {suffixes}.", suffixes=" ".join(SUFFIXES)))
         unpacked_bytes = _count_unpacked_bytes(content)
         if unpacked_bytes > MAX_UNPACKED_BYTES:
             raise InputError(TOO_LARGE)

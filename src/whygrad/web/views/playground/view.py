@@ -48,7 +48,6 @@ UPLOADS = ItemKind(
     missing=Message(
         "The data is one of {names}, or your own table, which has to be chosen again.",
         names=join(BUILT_IN, LIST_COMMA),
-        zh="数据只能是 {names}，或者你自己的表格（需要重新选择）。",
     ),
 )
 
@@ -254,7 +253,7 @@ def _describe_step(step: TreatmentStep, language: Language) -> Json:
 def _describe_changes(changes: Mapping[str, object], language: Language) -> Json:
     """Return a remedy's changes as values for the form, and stated with the fields' labels: "Epochs = 500"."""
     values = _to_form_values(changes)
-    automatic = in_context("setting", "auto", zh="自动").to(language)
+    automatic = in_context("setting", "auto").to(language)
     statements = [f"{label_of(name, language)} = {value or automatic}" for name, value in values.items()]
     return {"changes": values, "stated": " · ".join(statements)}
 
