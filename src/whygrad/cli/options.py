@@ -11,7 +11,8 @@ Corpus = Annotated[
     list[str],
     PositionalSpec(
         Message(
-            "Files or a folder of sentence pairs, two line-aligned files, their prefix, or a corpus's name. For a language model, text files or their folder."
+            "Files or a folder of sentence pairs, two line-aligned files, their prefix, or a corpus's name. "
+            "For a language model, text files or their folder."
         ),
         metavar="CORPUS",
     ),
@@ -80,7 +81,8 @@ Translator = Annotated[
     str | None,
     FlagSpec(
         Message(
-            "A folder, a hub name, or opus-mt for the published model of {--from} and {--to}. [default: the bundled Chinese ⇄ English; for other languages, opus-mt]"
+            "A folder, a hub name, or opus-mt for the published model of {--from} and {--to}. "
+            "[default: the bundled Chinese ⇄ English; for other languages, opus-mt]"
         ),
         metavar="MODEL",
         names=("--model", "-m"),

@@ -13,8 +13,8 @@ from whygrad.flag_spec import FlagsOf, FlagSpec
 from whygrad.messages import SENTENCE_SPACE, Message, join
 from whygrad.notices import say
 from whygrad.tasks.registry import SEQUENCE_TASKS, task_to_train
+from whygrad.tasks.sequence.settings import SequenceSettings
 from whygrad.tasks.sequence.task import DataRequest, RunRequest, SequenceTask
-from whygrad.training.settings import SequenceSettings
 
 if TYPE_CHECKING:
     from whygrad.training.history import RunOutcome

@@ -11,7 +11,7 @@ from whygrad.backends.user_ops import UserOps, check_activation, count_norm_para
 from whygrad.models.gpt import GPTShape
 from whygrad.tasks.language.settings import LanguageSettings
 from whygrad.tasks.sequence.defaults import suited_parameter_count
-from whygrad.training.settings import DEFAULT_MINUTES
+from whygrad.tasks.sequence.settings import DEFAULT_MINUTES
 
 ROTARY_BASE = 10000.0
 PRESETS = {

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 from whygrad.flag_spec import FlagSpec
 from whygrad.messages import Message
 from whygrad.settings import BaseSettings, Count
-from whygrad.training.settings import FIXED_BY_MODEL, SequenceSettings
+from whygrad.tasks.sequence.settings import FIXED_BY_MODEL, SequenceSettings
 
 Preset = Literal["gpt", "llama"]
 TokenLimit = Annotated[int, Field(ge=0, le=1_000_000_000)]

@@ -5,8 +5,8 @@ Each task's own `defaults` builds its plan from these. docs/results.md has the c
 
 import math
 
+from whygrad.tasks.sequence.settings import DEFAULT_MINUTES, SequenceSettings
 from whygrad.training.recipe import OptimizerName
-from whygrad.training.settings import DEFAULT_MINUTES, SequenceSettings
 
 RATES = {
     "muon": 0.005,

@@ -13,8 +13,8 @@ from whygrad.backends import open_device
 from whygrad.backends.user_ops import UserOps
 from whygrad.errors import InputError
 from whygrad.messages import Message
+from whygrad.tasks.sequence.settings import SequenceSettings
 from whygrad.tasks.task import ExplainRequest, Task
-from whygrad.training.settings import SequenceSettings
 
 if TYPE_CHECKING:
     from whygrad.training.history import RunOutcome

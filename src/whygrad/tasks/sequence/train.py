@@ -18,12 +18,12 @@ from whygrad.tasks.sequence.defaults import allowed_seconds
 from whygrad.tasks.sequence.job import SequenceJob
 from whygrad.tasks.sequence.plan import TaskPlan, read_plan
 from whygrad.tasks.sequence.records import DataRecord
+from whygrad.tasks.sequence.settings import SequenceSettings
 from whygrad.tasks.sequence.store import Bundle, ModelStore
 from whygrad.training.context import TrainingContext
 from whygrad.training.history import RunOutcome
 from whygrad.training.run import report_ended_run, run_training
 from whygrad.training.run_folder import RunFolder
-from whygrad.training.settings import SequenceSettings
 
 # Measuring the speed takes so many seconds, or this share of the time given if that is less.
 SPEED_TRIAL_SECONDS = 2

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from whygrad.flag_spec import FlagSpec
 from whygrad.messages import Message
 from whygrad.settings import Count
-from whygrad.training.settings import FIXED_BY_MODEL, SequenceSettings
+from whygrad.tasks.sequence.settings import FIXED_BY_MODEL, SequenceSettings
 
 Preset = Literal["tiny", "small", "base", "classic"]
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 from whygrad.layers.architecture import Architecture
 from whygrad.tasks.sequence.defaults import suited_parameter_count
+from whygrad.tasks.sequence.settings import DEFAULT_MINUTES
 from whygrad.tasks.translation.settings import TranslationSettings
-from whygrad.training.settings import DEFAULT_MINUTES
 
 LARGE_CORPUS_PAIRS = 100_000  # From here on, a laptop runs out of time before it runs out of pairs.
 CHARACTERS_PER_TOKEN = 5  # That is of both sides together, for each target token.
