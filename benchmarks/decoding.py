@@ -1,121 +1,184 @@
-"""Decoding against CTranslate2 on the same weights: python benchmarks/decoding.py CORPUS [-m MODEL]
+"""This benchmark measures how fast whygrad translates, against CTranslate2 on the same weights.
 
-Both sides go from text to text. CTranslate2 gets the fastest of several thread and batch settings.
+    python benchmarks/decoding.py CORPUS [-m MODEL] [--rounds 5]
+
+Both go from text to text, in float32 and in int8, greedily and with a beam of 5. CTranslate2 gets the fastest of
+several thread and batch settings. The two take turns, and a ratio is the median over the rounds. The last line is the
+time for one sentence from the command line, with no kernel compiled. docs/speed.md has the figures.
 """
 
 import argparse
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 import warnings
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import ctranslate2
-import sentencepiece
-from speed import ratio
+from sentencepiece import SentencePieceProcessor
+from timing import format_ratio, run_python, run_whygrad, time_call
 
 from whygrad import Translator
 from whygrad.localize import paragraphs
 from whygrad.tasks.translation.evaluate import read_test_corpus
 from whygrad.tasks.translation.export import export_ctranslate2
-from whygrad.tasks.translation.metrics import Judge
+from whygrad.tasks.translation.metrics import TranslationScorer
 from whygrad.tasks.translation.models import open_model
 from whygrad.training.threads import core_count
 
-BATCHES = (32, 64, 128, 256)  # sentences
+BEAMS = (1, 5)
+BATCH_SIZES = (32, 64, 128, 256)  # in sentences
+TRIALS_PER_SETTING = 2
 
 
-class Peer:
-    """An exported folder, used as its README says."""
+class EngineSettings(NamedTuple):
+    """This is one way for CTranslate2 to use the cores."""
 
-    def __init__(self, folder: Path, workers: int, threads: int, batch: int, cap: int, fits: Any) -> None:
-        self.fits = fits
-        self.settings = f"{workers} workers of {threads} threads, batches of {batch}"
-        self.engine = ctranslate2.Translator(str(folder), inter_threads=workers, intra_threads=threads)
-        self.source, self.target = (
-            sentencepiece.SentencePieceProcessor(str(folder / f"{side}.spm")) for side in ("source", "target")
+    workers: int
+    threads: int  # of each worker
+    batch_size: int
+
+    def describe(self) -> str:
+        return f"{self.workers} workers of {self.threads} threads, batches of {self.batch_size}"
+
+
+def list_engine_settings() -> Iterator[EngineSettings]:
+    cores = core_count()
+    core_splits = {(cores, 1), (1, cores), (max(1, cores // 2), min(2, cores))}
+    for (workers, threads), batch_size in product(core_splits, BATCH_SIZES):
+        yield EngineSettings(workers, threads, batch_size)
+
+
+class ExportedTranslator:
+    """This translates with CTranslate2 and an exported folder, as that folder's README says to."""
+
+    def __init__(self, folder: Path, settings: EngineSettings, original: Translator, max_length: int) -> None:
+        self.settings = settings
+        self.max_length = max_length
+        self.fits_model = original.decoder.fits
+        self.engine = ctranslate2.Translator(
+            str(folder), inter_threads=settings.workers, intra_threads=settings.threads
         )
-        self.limits = {"max_batch_size": batch, "max_decoding_length": cap}
+        self.source_tokenizer = SentencePieceProcessor(str(folder / "source.spm"))
+        self.target_tokenizer = SentencePieceProcessor(str(folder / "target.spm"))
 
     def translate(self, texts: list[str], beam: int) -> list[str]:
-        """It is given the same sentences as ours: a text of several is split, and joined again."""
-        lines = [paragraphs.split(text, self.fits) for text in texts]
-        pieces = self.source.encode([sentence for line in lines for sentence in line], out_type=str)
-        results = self.engine.translate_batch(pieces, beam_size=beam, **self.limits)
-        found = iter(self.target.decode([result.hypotheses[0] for result in results]))
-        return [paragraphs.join(next(found).strip() for _ in line) for line in lines]
-
-
-def race(corpus: list[str], model: str | None = None, rounds: int = 5) -> Iterator[str]:
-    sides = {kind: Translator.load(model, int8=kind == "int8") for kind in ("float32", "int8")}
-    ours, cores = sides["float32"], core_count()
-    # Each sentence once, since we translate a repeated one only once.
-    pairs = dict(read_test_corpus(ours, corpus).pairs)
-    texts, judge = list(pairs), Judge(list(pairs.values()))
-    # The peer has one length cap for all sentences. It gets the tightest that cuts no reference short.
-    cap = max(len(ours.target_tokenizer.encode(text)) for text in pairs.values())
-    yield f"Decoding {len(texts):,} sentences; ours, then CTranslate2 {ctranslate2.__version__}"
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        splits = {(cores, 1), (1, cores), (max(1, cores // 2), min(2, cores))}
-        for kind, side in sides.items():
-            export_ctranslate2(open_model(model), folder := Path(scratch, kind), int8=kind == "int8")
-            bare = Translator.load(model, int8=kind == "int8", protect=False)
-            for beam in 1, 5:
-                translations = side.translate(texts, beam)
-                # Made one at a time, so that no loser's threads are left to disturb the race.
-                peers = (
-                    Peer(folder, *split, size, cap, ours.fits) for split, size in product(splits, BATCHES)
-                )
-                peer = min(
-                    peers, key=lambda p: min(_seconds(partial(p.translate, texts, beam)) for _ in range(2))
-                )
-                turns = [
-                    [_seconds(partial(one.translate, texts, beam)) for one in (side, peer, bare)]
-                    for _ in range(rounds)
-                ]
-                mine, theirs, unprotected = map(list, zip(*turns, strict=True))
-                tokens = sum(len(ours.target_tokenizer.encode(text)) for text in translations)
-                found = peer.translate(texts, beam)
-                same = statistics.mean(
-                    a == b for a, b in zip(bare.translate(texts, beam), found, strict=True)
-                )
-                yield (
-                    f"  {kind}, beam {beam}: {ratio(theirs, mine)} times its speed, or {ratio(theirs, unprotected)} "
-                    f"with --no-protect; {tokens / statistics.median(mine):,.0f} and "
-                    f"{tokens / statistics.median(theirs):,.0f} tokens/s; BLEU {judge(translations).bleu:.2f} and "
-                    f"{judge(found).bleu:.2f}; {same:.1%} the same; its best: {peer.settings}"
-                )
-        commands = (
-            ["-c", "import numpy"],
-            ["-m", "whygrad", "translate", *["-m", model] * bool(model), texts[0]],
+        """Split each text into the sentences that whygrad would, translate those, and join them again."""
+        split_texts = [paragraphs.split(text, self.fits_model) for text in texts]
+        sentences = [sentence for split_text in split_texts for sentence in split_text]
+        results = self.engine.translate_batch(
+            self.source_tokenizer.encode(sentences, out_type=str),
+            beam_size=beam,
+            max_batch_size=self.settings.batch_size,
+            max_decoding_length=self.max_length,
         )
-        bare_cache = os.environ | {"NUMBA_CACHE_DIR": f"{scratch}/nothing compiled"}
-        run = partial(subprocess.run, check=True, capture_output=True, env=bare_cache)
-        turns = [
-            [_seconds(partial(run, [sys.executable, *words])) for words in commands] for _ in range(rounds)
-        ]
-        numpy, sentence = map(list, zip(*turns, strict=True))
-        seconds, times = statistics.median(sentence), ratio(sentence, numpy)
-        yield f"  one sentence, nothing compiled: {seconds:.2f} s, {times} times NumPy's import"
+        translations = iter(self.target_tokenizer.decode([result.hypotheses[0] for result in results]))
+        joined = []
+        for split_text in split_texts:
+            joined.append(paragraphs.join(next(translations).strip() for _ in split_text))
+        return joined
 
 
-def _seconds(job: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
+class DecodingRace:
+    """This compares the two engines on one test set, in one precision."""
+
+    def __init__(self, model: str | None, precision: str, references: dict[str, str], scratch: Path) -> None:
+        """`references` has the right translation of each text."""
+        int8 = precision == "int8"
+        self.precision = precision
+        self.texts = list(references)
+        self.scorer = TranslationScorer(list(references.values()))
+        self.translator = Translator.load(model, int8=int8)
+        # CTranslate2 does not protect numbers and the like, so this one does the same work as it does.
+        self.unprotected = Translator.load(model, int8=int8, protect=False)
+        # CTranslate2 has one length limit for all sentences. It gets the tightest that cuts no reference short.
+        self.max_length = max(map(self._count_tokens, references.values()))
+        self.export_folder = scratch / precision
+        export_ctranslate2(open_model(model), self.export_folder, int8=int8)
+
+    def run(self, beam: int, rounds: int) -> str:
+        """Return a line with the ratios of speed, the tokens a second, and how alike the translations are."""
+        translations = self.translator.translate(self.texts, beam)  # This also warms it up.
+        exported = self._find_fastest_export(beam)
+
+        seconds = []
+        exported_seconds = []
+        unprotected_seconds = []
+        for _ in range(rounds):
+            seconds.append(time_call(self.translator.translate, self.texts, beam))
+            exported_seconds.append(time_call(exported.translate, self.texts, beam))
+            unprotected_seconds.append(time_call(self.unprotected.translate, self.texts, beam))
+
+        tokens = sum(map(self._count_tokens, translations))
+        exported_translations = exported.translate(self.texts, beam)
+        both = zip(self.unprotected.translate(self.texts, beam), exported_translations, strict=True)
+        same_share = statistics.mean(first == second for first, second in both)
+        return (
+            f"  {self.precision}, beam {beam}: {format_ratio(exported_seconds, seconds)} times its speed, "
+            f"or {format_ratio(exported_seconds, unprotected_seconds)} with --no-protect; "
+            f"{tokens / statistics.median(seconds):,.0f} and "
+            f"{tokens / statistics.median(exported_seconds):,.0f} tokens/s; "
+            f"BLEU {self.scorer(translations).bleu:.2f} and {self.scorer(exported_translations).bleu:.2f}; "
+            f"{same_share:.1%} the same; its best: {exported.settings.describe()}"
+        )
+
+    def _find_fastest_export(self, beam: int) -> ExportedTranslator:
+        def time_best_trial(exported: ExportedTranslator) -> float:
+            return min(time_call(exported.translate, self.texts, beam) for _ in range(TRIALS_PER_SETTING))
+
+        # A generator makes them one at a time, so that no loser's threads are left to disturb the race.
+        candidates = (
+            ExportedTranslator(self.export_folder, settings, self.translator, self.max_length)
+            for settings in list_engine_settings()
+        )
+        return min(candidates, key=time_best_trial)
+
+    def _count_tokens(self, text: str) -> int:
+        return len(self.translator.target_tokenizer.encode(text))
 
 
-if __name__ == "__main__":
+def measure_cold_start(model: str | None, text: str, rounds: int, scratch: Path) -> str:
+    """Time `whygrad translate` on one text with an empty cache of kernels, against a bare import of NumPy."""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(scratch / "empty cache")}
+    command = ["translate", text]
+    if model:
+        command += ["-m", model]
+    numpy_seconds = []
+    seconds = []
+    for _ in range(rounds):
+        numpy_seconds.append(time_call(run_python, ["-c", "import numpy"], environment))
+        seconds.append(time_call(run_whygrad, command, environment))
+    ratio = format_ratio(seconds, numpy_seconds)
+    return (
+        f"  one sentence, nothing compiled: {statistics.median(seconds):.2f} s, {ratio} times NumPy's import"
+    )
+
+
+def main() -> None:
+    """Print a line for each precision and beam, and one for the cold start."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", nargs="+")
     parser.add_argument("-m", "--model", help="a model with subword tokens [default: the bundled one]")
     parser.add_argument("--rounds", type=int, default=5)
-    for line in race(**vars(parser.parse_args())):
-        print(line, flush=True)
+    arguments = parser.parse_args()
+
+    # A dict keeps each source once. whygrad would translate a repeated one only once, which would flatter it.
+    references = dict(read_test_corpus(Translator.load(arguments.model), arguments.corpus).pairs)
+    print(
+        f"Decoding {len(references):,} sentences; ours, then CTranslate2 {ctranslate2.__version__}",
+        flush=True,
+    )
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        for precision in ("float32", "int8"):
+            race = DecodingRace(arguments.model, precision, references, Path(scratch))
+            for beam in BEAMS:
+                print(race.run(beam, arguments.rounds), flush=True)
+        first_text = next(iter(references))
+        print(measure_cold_start(arguments.model, first_text, arguments.rounds, Path(scratch)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,6 +1,10 @@
-"""How often the doctor's first finding is a fair cause, and how often a healthy run gets an alarm.
+"""This benchmark counts how often the doctor names a planted fault of a table's model, and its false alarms.
 
-python benchmarks/doctor_accuracy.py [FOLDER with cases.json and its tables] [--seeds 10]
+    python benchmarks/doctor_accuracy.py [FOLDER] [--seeds 10] [--first-seed 0]
+
+Each *case* is a run of `whygrad fit` with a list of *fair causes*, any of which counts as a right first finding. A
+healthy case has none, and should get no alarm. The cases are those of `doctor_cases.py`, or those of a FOLDER with
+cases.json and its tables. Each unexpected outcome is printed, and then the totals. docs/doctor.md has the figures.
 """
 
 import argparse
@@ -8,67 +12,112 @@ import json
 import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import doctor_cases
+from doctor_cases import DoctorCase
 
 import whygrad
-from whygrad.insight.doctor import findings
-from whygrad.tasks.tables.doctor.patient import admit
+from whygrad.insight.doctor import Patient, find_causes
+from whygrad.tasks.tables.doctor.patient import admit_predictor
 
-LEARNED = 0.9  # A run that scores this, on its holdout too, has shrugged off its planted fault.
+MIN_LEARNED_SCORE = (
+    0.9  # A run that scores this, on its holdout too, has learned in spite of its planted fault.
+)
+
+TRUE_NEGATIVE = "healthy, no alarm"
+FALSE_ALARM = "healthy, ALARM"
+FAIR_CAUSE = "failing, fair cause"
+MISSED = "failing, MISSED"
+LEARNED_ANYWAY = "learned anyway"
 
 
-def settings_of(args: list[str]) -> dict[str, Any]:
-    words, settings = iter(args), {"holdout": 0}
-    for word in words:
-        name = word[2:].replace("-", "_")
-        settings |= {name[3:]: False} if name.startswith("no_") else {name: next(words)}
+class CaseOutcome(NamedTuple):
+    """This is how the doctor did on one run."""
+
+    kind: str  # one of the five constants above
+    first_finding: str  # a cause, "healthy" or "no cause"
+
+
+def parse_fit_flags(flags: list[str]) -> dict[str, Any]:
+    """Turn flags such as `--lr 0.1 --no-scale` into `whygrad.fit`'s arguments. The default is no holdout."""
+    settings: dict[str, Any] = {"holdout": 0}
+    words = iter(flags)
+    for flag in words:
+        name = flag.removeprefix("--").replace("-", "_")
+        if name.startswith("no_"):
+            settings[name.removeprefix("no_")] = False
+        else:
+            settings[name] = next(words)
     return settings
 
 
-def fitted(case: dict, folder: Path, seed: int) -> whygrad.Predictor:
-    data = folder / case["data"] if (folder / case["data"]).exists() else case["data"]
-    return whygrad.fit(data, seed=seed, **settings_of(case["args"]))
+def fit_case(case: DoctorCase, folder: Path, seed: int) -> whygrad.Predictor:
+    path = folder / case["data"]
+    data = path if path.exists() else case["data"]  # Otherwise it names a built-in table, such as "xor".
+    return whygrad.fit(data, seed=seed, **parse_fit_flags(case["args"]))
 
 
-def outcome(case: dict, folder: Path, seed: int) -> tuple[str, str]:
-    """The kind of outcome, and what the doctor said first."""
-    model = fitted(case, folder, seed)
-    patient = admit(model, None)
-    said = "healthy" if patient.healthy else next((f.cause for f, _ in findings(patient, "")), "no cause")
+def name_first_finding(patient: Patient) -> str:
+    if patient.healthy:
+        return "healthy"
+    for finding, _ in find_causes(patient, folder=""):
+        return finding.cause
+    return "no cause"
+
+
+def has_learned(model: whygrad.Predictor) -> bool:
+    scores = [model.result["score"], model.result["holdout_score"]]
+    return min(score for score in scores if score is not None) >= MIN_LEARNED_SCORE
+
+
+def outcome(case: DoctorCase, folder: Path, seed: int) -> CaseOutcome:
+    """Train the case's model on its table in `folder`, and judge the doctor's first finding."""
+    model = fit_case(case, folder, seed)
+    patient = admit_predictor(model, data=None)
+    first_finding = name_first_finding(patient)
     if not case["causes"]:
-        return "healthy, no alarm" if patient.healthy else "healthy, ALARM", said
-    if said in case["causes"]:
-        return "failing, fair cause", said
-    scores = [model.result[name] for name in ("score", "holdout_score") if model.result[name] is not None]
-    return "learned anyway" if patient.healthy and min(scores) >= LEARNED else "failing, MISSED", said
+        kind = TRUE_NEGATIVE if patient.healthy else FALSE_ALARM
+    elif first_finding in case["causes"]:
+        kind = FAIR_CAUSE
+    elif patient.healthy and has_learned(model):
+        kind = LEARNED_ANYWAY
+    else:
+        kind = MISSED
+    return CaseOutcome(kind, first_finding)
 
 
-def report(cases: list[dict], folder: Path, seeds: range) -> None:
-    total: Counter[str] = Counter()
+def print_report(cases: list[DoctorCase], folder: Path, seeds: range) -> None:
+    """Run every case with every seed. Print the unexpected outcomes of each, and then the totals."""
+    totals: Counter[str] = Counter()
     for case in cases:
-        outcomes = [outcome(case, folder, seed) for seed in seeds]
-        total.update(kind for kind, _ in outcomes)
-        if odd := [
-            (seed, *o)
-            for seed, o in zip(seeds, outcomes, strict=True)
-            if "," not in o[0] or o[0][-1].isupper()
-        ]:
-            print(f"{case['name']} {case['causes']}: {odd}", flush=True)
-    print(f"{len(cases)} cases × {len(seeds)} seeds: {dict(sorted(total.items()))}")
+        unexpected = []
+        for seed in seeds:
+            kind, first_finding = outcome(case, folder, seed)
+            totals[kind] += 1
+            if kind not in (TRUE_NEGATIVE, FAIR_CAUSE):
+                unexpected.append((seed, kind, first_finding))
+        if unexpected:
+            print(f"{case['name']} {case['causes']}: {unexpected}", flush=True)
+    print(f"{len(cases)} cases × {len(seeds)} seeds: {dict(sorted(totals.items()))}")
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Report on the cases of the folder that is given, or else on the generated ones."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="by default, the cases in doctor_cases.py")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=0)
-    given = parser.parse_args()
-    seeds = range(given.first_seed, given.first_seed + given.seeds)
-    if given.folder:
-        report(json.loads((given.folder / "cases.json").read_bytes()), given.folder, seeds)
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            doctor_cases.write_tables(Path(scratch))
-            report(doctor_cases.cases(), Path(scratch), seeds)
+    arguments = parser.parse_args()
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
+    if arguments.folder:
+        cases = json.loads((arguments.folder / "cases.json").read_bytes())
+        print_report(cases, arguments.folder, seeds)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        doctor_cases.write_tables(Path(scratch))
+        print_report(doctor_cases.cases(), Path(scratch), seeds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,66 +1,124 @@
-"""Runs with a planted fault, and healthy ones, on generated tables. The fair causes are model-labelled."""
+"""This module lists the runs on which `doctor_accuracy.py` and the tests try the doctor, and generates their tables.
+
+Most runs have a planted fault, and the rest are healthy. A run's *fair causes* are the findings that count as right.
+They are model-labelled.
+"""
 
 from collections.abc import Callable
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-Rows = tuple[np.ndarray, np.ndarray]
+
+class DoctorCase(TypedDict):
+    """This is one run, in the form that an entry of a cases.json has."""
+
+    name: str
+    data: str  # a table's file name, or a built-in table's name
+    args: list[str]  # the flags of `whygrad fit`
+    causes: list[str]  # the fair causes; none for a healthy run
 
 
-def _points(rows: int, columns: int, rule: Callable[..., np.ndarray], noise: float = 0.0) -> Rows:
-    """Inputs from −2 to 2, and what the rule makes of them and of some noise."""
-    random = np.random.default_rng(rows + columns)
-    x = random.uniform(-2, 2, (rows, columns)).round(3)
-    return x, rule(x.T, random.normal(0, noise, rows))
+class Rows(NamedTuple):
+    """These are a table's numbers."""
+
+    inputs: np.ndarray  # [rows, columns]
+    targets: np.ndarray  # [rows]
 
 
-def _bits(count: int, rule: Callable[[np.ndarray], np.ndarray]) -> Rows:
-    x = np.array(list(product([0, 1], repeat=count)))
-    return x, rule(x.sum(axis=1))
+# A rule gives the targets. Its arguments are the inputs, with x[0] as the first column, and each row's noise.
+Rule = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def _tables() -> dict[str, Rows]:
-    ring = x, y = _points(240, 2, lambda x, _: np.hypot(*x) < 1.5)
-    sectors = _points(240, 2, lambda x, _: np.arctan2(*x) % (2 * np.pi) // (np.pi / 2))
-    plane = _points(160, 3, lambda x, noise: x[0] - 2 * x[1] + x[2] / 2 + noise, 0.1)
+def _sample_rows(rows: int, columns: int, rule: Rule, noise: float = 0.0) -> Rows:
+    """Draw inputs from −2 to 2, and apply the rule to them. `noise` is a standard deviation."""
+    rng = np.random.default_rng(rows + columns)
+    inputs = rng.uniform(-2, 2, (rows, columns)).round(3)
+    return Rows(inputs, rule(inputs.T, rng.normal(0, noise, rows)))
+
+
+def _truth_table(bits: int, rule: Callable[[np.ndarray], np.ndarray]) -> Rows:
+    """List every combination of so many bits, and apply the rule to the number of ones in each."""
+    inputs = np.array(list(product([0, 1], repeat=bits)))
+    return Rows(inputs, rule(inputs.sum(axis=1)))
+
+
+def _repeat_with_conflicts(table: Rows, rows: int, conflicts: int) -> Rows:
+    """Return a table's first rows twice over. In the second copy, the first `conflicts` labels are flipped."""
+    inputs = table.inputs[:rows]
+    labels = table.targets[:rows]
+    is_flipped = np.arange(rows) < conflicts
+    return Rows(np.vstack([inputs, inputs]), np.hstack([labels, labels ^ is_flipped]))
+
+
+def _coarsen_with_conflicts(table: Rows) -> Rows:
+    """Round the inputs to three levels, as a survey's answers are, and flip every other label."""
+    is_flipped = np.arange(len(table.targets)) % 2 == 1
+    return Rows(table.inputs.round() // 2, table.targets ^ is_flipped)
+
+
+def _generate_tables() -> dict[str, Rows]:
+    ring = _sample_rows(240, 2, lambda x, _: np.hypot(x[0], x[1]) < 1.5)
+    sectors = _sample_rows(240, 2, lambda x, _: np.arctan2(x[0], x[1]) % (2 * np.pi) // (np.pi / 2))
+    plane = _sample_rows(160, 3, lambda x, noise: x[0] - 2 * x[1] + x[2] / 2 + noise, noise=0.1)
     return {
+        # Classes
         "ring": ring,
-        "ring-raw": (x * [300, 4000] + [2000, 50_000], y),
-        "ring-offset": (x + 500, y),
-        "ring-tiny": (x / 1000, y),
-        "ring-twice": (np.vstack([x[:80], x[:80]]), np.hstack([y[:80], y[:80] ^ (np.arange(80) < 50)])),
-        "quadrants": _points(200, 2, lambda x, _: x[0] * x[1] > 0),
         "sectors": sectors,
-        "sectors-raw": (sectors[0] * [1, 900] + [0, 3000], sectors[1]),
-        "halves": _points(200, 4, lambda x, _: x[0] + x[1] > 0),
-        "noisy": _points(600, 2, lambda x, noise: x[0] + noise > 0, 1.2),
-        "noisy-wide": _points(200, 30, lambda x, noise: x[0] + noise > 0, 1.2),
-        "rare": _points(600, 3, lambda x, noise: x[0] + x[1] + noise > 2.2, 0.3),
-        "wave": _points(160, 1, lambda x, noise: np.sin(2.5 * x[0]) + noise, 0.05),
-        "saddle": _points(200, 2, lambda x, noise: x[0] * x[1] + noise, 0.1),
+        "quadrants": _sample_rows(200, 2, lambda x, _: x[0] * x[1] > 0),
+        "halves": _sample_rows(200, 4, lambda x, _: x[0] + x[1] > 0),
+        "noisy": _sample_rows(600, 2, lambda x, noise: x[0] + noise > 0, noise=1.2),
+        "noisy-wide": _sample_rows(200, 30, lambda x, noise: x[0] + noise > 0, noise=1.2),
+        "rare": _sample_rows(600, 3, lambda x, noise: x[0] + x[1] + noise > 2.2, noise=0.3),
+        # Amounts
         "plane": plane,
-        "plane-noisy": _points(400, 3, lambda x, noise: x[0] - x[1] + noise, 1.6),
-        "plane-wide": _points(90, 40, lambda x, noise: x[0] - x[1] + noise, 1.2),
-        "prices": (plane[0] * [30, 2, 10] + [100, 5, 1990], plane[1] * 20_000 + 300_000),
-        "below-zero": (plane[0], plane[1] - 8),
-        "survey": (x.round() // 2, (y ^ (np.arange(240) % 2 > 0))),
-        "parity": _bits(4, lambda ones: ones % 2),
-        "majority": _bits(5, lambda ones: ones > 2),
-        "xnor": _bits(2, lambda ones: ones != 1),
-        "nand": _bits(2, lambda ones: ones != 2),
+        "wave": _sample_rows(160, 1, lambda x, noise: np.sin(2.5 * x[0]) + noise, noise=0.05),
+        "saddle": _sample_rows(200, 2, lambda x, noise: x[0] * x[1] + noise, noise=0.1),
+        "plane-noisy": _sample_rows(400, 3, lambda x, noise: x[0] - x[1] + noise, noise=1.6),
+        "plane-wide": _sample_rows(90, 40, lambda x, noise: x[0] - x[1] + noise, noise=1.2),
+        # Inputs or targets on an awkward scale
+        "ring-raw": Rows(ring.inputs * [300, 4000] + [2000, 50_000], ring.targets),
+        "ring-offset": Rows(ring.inputs + 500, ring.targets),
+        "ring-tiny": Rows(ring.inputs / 1000, ring.targets),
+        "sectors-raw": Rows(sectors.inputs * [1, 900] + [0, 3000], sectors.targets),
+        "prices": Rows(plane.inputs * [30, 2, 10] + [100, 5, 1990], plane.targets * 20_000 + 300_000),
+        "below-zero": Rows(plane.inputs, plane.targets - 8),
+        # The same inputs with different labels
+        "ring-twice": _repeat_with_conflicts(ring, rows=80, conflicts=50),
+        "survey": _coarsen_with_conflicts(ring),
+        # Logic
+        "parity": _truth_table(4, lambda ones: ones % 2),
+        "majority": _truth_table(5, lambda ones: ones > 2),
+        "xnor": _truth_table(2, lambda ones: ones != 1),
+        "nand": _truth_table(2, lambda ones: ones != 2),
     }
 
 
 def write_tables(folder: Path) -> None:
-    for name, (x, y) in _tables().items():
-        header = ",".join([*(f"x{n}" for n in range(x.shape[1])), "y"])
-        np.savetxt(folder / name, np.column_stack([x, y]), "%.8g", ",", header=header, comments="")
+    """Write each generated table as CSV, in a file that has the table's name."""
+    for name, (inputs, targets) in _generate_tables().items():
+        column_names = [f"x{column}" for column in range(inputs.shape[1])]
+        header = ",".join([*column_names, "y"])
+        numbers = np.column_stack([inputs, targets])
+        np.savetxt(folder / name, numbers, fmt="%.8g", delimiter=",", header=header, comments="")
 
 
-# Fair causes, or "-" for a healthy run | table | hidden, activation, output, init, optimizer, rate, batch,
-# epochs | other flags. The loss is cross-entropy under a sigmoid or softmax, unless it is named.
+HEALTHY = "-"
+FLAGS = (
+    "--hidden",
+    "--activation",
+    "--output-activation",
+    "--init",
+    "--optimizer",
+    "--lr",
+    "--batch",
+    "--epochs",
+)
+
+# A line has: the fair causes, or HEALTHY | the table | a value for each of FLAGS | any other flags.
+# Unless those name a loss, it is cross-entropy under a sigmoid or a softmax, and otherwise squared.
 CASES = """
 identical-neurons            | quadrants   | 8 sigmoid sigmoid constant:0 sgd 0.5 10 200
 identical-neurons            | wave        | 16 tanh linear constant:0.1 adam 0.01 10 150
@@ -147,25 +205,25 @@ overfit                      | noisy       | 64,64 relu sigmoid he adam 0.01 20 
 -                            | wave        | 16 tanh linear xavier adam 0.03 10 200 | --holdout 0.2
 -                            | saddle      | 32 relu linear he sgd 0.03 10 100 | --holdout 0.3
 """
-FLAGS = (
-    "--hidden",
-    "--activation",
-    "--output-activation",
-    "--init",
-    "--optimizer",
-    "--lr",
-    "--batch",
-    "--epochs",
-)
 
 
-def cases() -> list[dict]:
-    """Each with a `name`, its `data`, the `args` of `whygrad fit`, and its fair `causes`."""
-    listed = []
-    for line in CASES.strip().splitlines():
-        causes, data, values, more = (part.split() for part in [*line.split("|"), ""][:4])
-        loss = "cross-entropy" if values[2] in ("sigmoid", "softmax") else "squared"
-        args = [*(word for pair in zip(FLAGS, values, strict=True) for word in pair), "--loss", loss, *more]
-        fair = [cause for cause in causes if cause != "-"]
-        listed.append({"name": " ".join([*data, *values]), "data": data[0], "args": args, "causes": fair})
-    return listed
+def cases() -> list[DoctorCase]:
+    """Return every case, in the order of `CASES`."""
+    return [_parse_case(line) for line in CASES.strip().splitlines()]
+
+
+def _parse_case(line: str) -> DoctorCase:
+    """Read one line of `CASES`."""
+    columns = [column.split() for column in line.split("|")]
+    causes = [cause for cause in columns[0] if cause != HEALTHY]
+    (table,) = columns[1]
+    values = columns[2]
+    other_flags = columns[3] if len(columns) > 3 else []
+
+    settings = dict(zip(FLAGS, values, strict=True))
+    gives_probabilities = settings["--output-activation"] in ("sigmoid", "softmax")
+    settings["--loss"] = "cross-entropy" if gives_probabilities else "squared"
+    flags = []
+    for flag, value in settings.items():
+        flags += [flag, value]
+    return DoctorCase(name=" ".join([table, *values]), data=table, args=flags + other_flags, causes=causes)

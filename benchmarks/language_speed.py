@@ -1,128 +1,176 @@
-"""A language model's speed: training against PyTorch, and writing against transformers and the memory's bandwidth.
+"""This benchmark measures how fast a language model trains and generates.
 
-python benchmarks/language_speed.py train default
-python benchmarks/language_speed.py train gpt2 --seconds 6
-python benchmarks/language_speed.py write openai-community/gpt2
+    python benchmarks/language_speed.py train default
+    python benchmarks/language_speed.py train gpt2 --seconds 6
+    python benchmarks/language_speed.py write openai-community/gpt2
+
+`train` races whygrad against every mode of PyTorch, on random tokens. `write` races greedy generation against
+`transformers`, and against the limit that the memory's bandwidth sets. The contestants take turns, each in a process
+of its own (see `race.py`), where it imports only the libraries that it needs. docs/language-models.md has the figures.
 """
 
 import argparse
-import statistics
-from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from sides import products, vendor_check_lifted, ways_to_run_pytorch
-from speed import Contestants, race, ratio
+from race import Contestant, Steps, compare_matrix_products, lift_mkl_vendor_check, run_race
+from timing import BYTES_PER_MB, format_ratio
+from torch_modes import TorchMode, list_torch_modes
 
 from whygrad.backends.user_ops import UserOps
-from whygrad.models.gpt import GPT, Shape
-from whygrad.tasks.language.defaults import choose_shape
-from whygrad.tasks.language.model import ROWS, LanguageModel
-from whygrad.tasks.language.settings import Settings
-from whygrad.training.threads import core_count, threads
+from whygrad.models.gpt import GPT, GPTShape
+from whygrad.tasks.language.gpt_network import TOKENS_PER_PASS
+from whygrad.tasks.language.model import LanguageModel
+from whygrad.tasks.language.presets import choose_shape
+from whygrad.tasks.language.settings import LanguageSettings
+from whygrad.training.recipe import Budget, OptimizerName, Recipe
+from whygrad.training.threads import core_count, thread_pool
 
-# The shape, the window, the tokens in a batch, and the dropout.
+TEXT_TOKENS = 10**6
+PROMPT = "Once upon a time, in a small village by the sea,"
+NEW_TOKENS = 40
+WEIGHT_MATRIX_COLUMNS = 1024
+
+
+class LanguageJob(NamedTuple):
+    """This is what every contestant is to train."""
+
+    shape: GPTShape
+    window: int  # tokens
+    batch_tokens: int
+    dropout: float
+
+
+# This is the shape that `whygrad train` chooses for a text of a million characters, of 69 kinds.
+DEFAULT_SHAPE = choose_shape(
+    LanguageSettings(preset="llama"), UserOps(), vocabulary_size=69, text_tokens=TEXT_TOKENS
+)
+GPT2_SHAPE = GPTShape(vocabulary=50257, context=1024, width=768, ffn=3072, heads=12, layers=12)
 JOBS = {
-    "default": (choose_shape(Settings(preset="llama"), UserOps(), 69, 10**6), 256, 4096, 0.1),
-    "gpt2": (Shape(50257, 1024, 768, 3072, 12, 12), 256, 1024, 0.0),
+    "default": LanguageJob(DEFAULT_SHAPE, window=256, batch_tokens=4096, dropout=0.1),
+    "gpt2": LanguageJob(GPT2_SHAPE, window=256, batch_tokens=1024, dropout=0.0),
 }
-PROMPT, WRITTEN = "Once upon a time, in a small village by the sea,", 40
 
 
-def train(
-    shape: Shape, window: int, tokens: int, dropout: float, float32: bool = False, optimizer: str = "adam"
-) -> Iterator[int]:
+def train_with_whygrad(job: LanguageJob, optimizer: OptimizerName = "adam", float32: bool = False) -> Steps:
+    """Train as `whygrad train` does, with the hyperparameters of `torch_training.py`."""
     from whygrad.backends import open_device
-    from whygrad.tasks.language.batches import windows
-    from whygrad.training.data_parallel import Team
-    from whygrad.training.recipe import Budget, Recipe
-    from whygrad.training.step import Trainer
+    from whygrad.tasks.language.batches import window_batches
+    from whygrad.training.data_parallel import DataParallel
+    from whygrad.training.trainer import Trainer
 
-    model, ids = GPT(shape), np.random.default_rng(0).integers(shape.vocabulary, size=10**6)
+    model = GPT(job.shape)
     model.parameters.initialise(0)
-    recipe = Recipe(optimizer, 1e-4, weight_decay=0.1, clip=1.0, dropout=dropout, betas=(0.9, 0.98))
-    trainer = Trainer(model, recipe, open_device().training_ops(float32), Team(core_count(), None, ROWS))
-    for step in trainer.train(windows(ids, window, tokens, 0), Budget()):
+    recipe = Recipe(optimizer, lr=1e-4, weight_decay=0.1, clip=1.0, dropout=job.dropout, betas=(0.9, 0.98))
+    parallel = DataParallel(core_count(), max_rows=TOKENS_PER_PASS)
+    trainer = Trainer(model, recipe, open_device().training_ops(float32), parallel)
+    ids = np.random.default_rng(0).integers(job.shape.vocabulary, size=TEXT_TOKENS)
+    batches = window_batches(ids, job.window, job.batch_tokens, seed=0)
+    for step in trainer.train(batches, Budget()):
         yield step.size
 
 
-def train_theirs(*job: object, **how: bool) -> Iterator[int]:
-    from language_peer import contestant
-    from torch_steps import steps
+def train_with_pytorch(job: LanguageJob, mode: TorchMode) -> Steps:
+    from torch_gpt import build_baseline
+    from torch_training import train_baseline
 
-    return steps(partial(contestant, *job), core_count(), **how)
+    build = partial(build_baseline, job.shape, job.window, job.batch_tokens, job.dropout)
+    return train_baseline(build, core_count(), mode)
 
 
-def write(name: str) -> Iterator[int]:
-    model = LanguageModel.load(name)
-    model.vocabulary.stops = ()
+def generate_with_whygrad(model_name: str) -> Steps:
+    model = LanguageModel.load(model_name)
+    model.vocabulary.stops = ()  # No token ends the text early.
     while True:
-        model.generate(PROMPT, WRITTEN, temperature=0)
-        yield WRITTEN
+        model.generate(PROMPT, NEW_TOKENS, temperature=0)
+        yield NEW_TOKENS
 
 
-def write_theirs(name: str) -> Iterator[int]:
+def generate_with_transformers(model_name: str) -> Steps:
+    """Go from text to text, as whygrad does, in float32."""
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    model, cutter = (
-        AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32),
-        AutoTokenizer.from_pretrained(name),
-    )
-    how = {"max_new_tokens": WRITTEN, "min_new_tokens": WRITTEN, "do_sample": False, "pad_token_id": 0}
+    model = AutoModelForCausalLM.from_pretrained(model_name, dtype=torch.float32)
+    tokenizer = AutoTokenizer.from_pretrained(model_name)
     while True:
         with torch.inference_mode():
-            cutter.decode(model.generate(**cutter(PROMPT, return_tensors="pt"), **how)[0])
-        yield WRITTEN
+            inputs = tokenizer(PROMPT, return_tensors="pt")
+            ids = model.generate(
+                **inputs,
+                max_new_tokens=NEW_TOKENS,
+                min_new_tokens=NEW_TOKENS,
+                do_sample=False,
+                pad_token_id=0,
+            )
+            tokenizer.decode(ids[0])
+        yield NEW_TOKENS
 
 
-def read_weights(name: str) -> Iterator[int]:
-    """Every token needs every weight once. This only reads them, as one matrix, with a part on each core."""
-    flat = LanguageModel.load(name).model.parameters.flat
-    parts = np.array_split(flat[: len(flat) // 1024 * 1024].reshape(-1, 1024), core_count())
-    with threads(core_count()) as each:
+def read_weights(model_name: str) -> Steps:
+    """Read every weight once, which is the least that generating one token can cost.
+
+    The weights are taken as one matrix, and each core multiplies its share of the rows by a vector.
+    """
+    weights = LanguageModel.load(model_name).model.parameters.flat
+    rows = len(weights) // WEIGHT_MATRIX_COLUMNS
+    matrix = weights[: rows * WEIGHT_MATRIX_COLUMNS].reshape(rows, WEIGHT_MATRIX_COLUMNS)
+    shares = np.array_split(matrix, core_count())
+    with thread_pool(core_count()) as parallel_map:
         while True:
-            each(lambda part: part @ part[0], parts)
+            parallel_map(lambda share: share @ share[0], shares)
             yield 1
 
 
-def trainers(job: str, only: list[str]) -> Contestants:
-    sides: Contestants = {
-        "whygrad": partial(train, *JOBS[job]),
-        "whygrad float32": partial(train, *JOBS[job], True),
-        "whygrad Muon": partial(train, *JOBS[job], optimizer="muon"),
+def list_training_contestants(job: LanguageJob, only: list[str]) -> dict[str, Contestant]:
+    """Return whygrad, and its rivals: those that `only` names, or all if it is empty."""
+    rivals: dict[str, Contestant] = {
+        "whygrad float32": partial(train_with_whygrad, job, float32=True),
+        "whygrad Muon": partial(train_with_whygrad, job, optimizer="muon"),
     }
-    sides |= {
-        name: partial(train_theirs, *JOBS[job], **how) for name, how in ways_to_run_pytorch(True).items()
+    for mode in list_torch_modes(has_bfloat16=True, on_cpu=True):
+        rivals[mode.name] = partial(train_with_pytorch, job, mode)
+    if only:
+        rivals = {name: rival for name, rival in rivals.items() if name in only}
+    return {"whygrad": partial(train_with_whygrad, job), **rivals}
+
+
+def list_generating_contestants(model_name: str) -> dict[str, Contestant]:
+    return {
+        "whygrad": partial(generate_with_whygrad, model_name),
+        "transformers": partial(generate_with_transformers, model_name),
+        "bandwidth": partial(read_weights, model_name),
     }
-    return {name: side for name, side in sides.items() if not only or name in ("whygrad", *only)}
 
 
-def writers(name: str) -> Contestants:
-    sides = {"whygrad": write, "transformers": write_theirs, "bandwidth": read_weights}
-    return {label: partial(side, name) for label, side in sides.items()}
-
-
-def report(sides: Contestants, rounds: int, seconds: float) -> None:
-    speeds, memory = race(sides, rounds, seconds)
-    for name, figures in speeds.items():
-        speed = f"{statistics.median(figures):>10,.1f} tokens/s{memory[name] / 1e6:>8,.0f} MB"
-        print(f"{name:<32}{speed}   whygrad against it: {ratio(speeds['whygrad'], figures)}")
-
-
-if __name__ == "__main__":
+def parse_arguments() -> argparse.Namespace:
+    """Read what is to be measured, and for how long."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", choices=["train", "write"])
     parser.add_argument("subject", help=f"to train: {' or '.join(JOBS)}; to write: a model's name")
-    parser.add_argument(
-        "--only", nargs="*", default=[], help="the other sides, such as torch+bfloat16+compiled"
-    )
+    parser.add_argument("--only", nargs="*", default=[], help="the rivals, such as torch+bfloat16+compiled")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=2)
-    given = parser.parse_args()
-    chosen = trainers(given.subject, given.only) if given.work == "train" else writers(given.subject)
-    with vendor_check_lifted():
-        if given.work == "train":
-            rates, _ = race({name: partial(products, name) for name in ("numpy", "torch")}, 3, 0.2)
-            print(f"PyTorch's float32 product against NumPy's: {ratio(rates['torch'], rates['numpy'])}")
-        report(chosen, given.rounds, given.seconds)
+    parser.add_argument("--seconds", type=float, default=2, help="of each turn")
+    return parser.parse_args()
+
+
+def main() -> None:
+    """Run the race, and print each contestant's speed, its memory, and whygrad's speed as a multiple of its own."""
+    arguments = parse_arguments()
+    with lift_mkl_vendor_check():
+        if arguments.work == "train":
+            contestants = list_training_contestants(JOBS[arguments.subject], arguments.only)
+            compare_matrix_products()
+        else:
+            contestants = list_generating_contestants(arguments.subject)
+        results = run_race(contestants, arguments.rounds, arguments.seconds)
+
+    for name, result in results.items():
+        figures = f"{result.median_speed:>10,.1f} tokens/s{result.peak_bytes / BYTES_PER_MB:>8,.0f} MB"
+        ratio = format_ratio(results["whygrad"].speeds, result.speeds)
+        print(f"{name:<32}{figures}   whygrad against it: {ratio}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,21 +1,27 @@
-"""Hold a full-size OPUS-MT model to `transformers`: python benchmarks/marian_parity.py FOLDER
+"""This benchmark checks that whygrad computes what `transformers` does for a full-size OPUS-MT (Marian) model.
 
-FOLDER is named as on the hub, such as opus-mt-zh-en, and holds that model's config and tokenizers. The weights are
-random, and are served from a stand-in hub as an old pytorch_model.bin. whygrad runs in a process without PyTorch.
+    python benchmarks/marian_parity.py FOLDER
+
+FOLDER is named as on the Hugging Face hub, such as opus-mt-zh-en, and holds that model's config and tokenizers. The
+weights are random. The tests' stand-in for the hub serves them as an old pytorch_model.bin, and whygrad loads them in a
+process without PyTorch: once by downloading, and once offline from its cache. The logits and the greedy translations
+are compared. docs/published.md has the figures.
 """
 
+import argparse
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 import torch
 import transformers
+from timing import run_python
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from marian_models import save_pickled
@@ -23,70 +29,116 @@ from stand_in_hub import running_hub
 
 TEXTS = ["我们的老师昨天在图书馆丢了钥匙。", "Le train part à 8 h 30, n'est-ce pas ?", "GPT 4？😀"]
 NEW_TOKENS = 12
-OUR_SIDE = """
-import json, sys
-sys.modules["torch"] = None
+WEIGHT_NOISE = 0.04  # a standard deviation
+
+# This program translates greedily, saves the logits of what it wrote, and prints the translations.
+WHYGRAD_PROGRAM = """
+import json
+import sys
+
+sys.modules["torch"] = None  # Now any import of PyTorch fails.
+
 import numpy as np
 from whygrad import Translator
 from whygrad.core.run import Run
 from whygrad.models.pairs import PairBatch
 
-source, target, texts, count, file = json.loads(sys.argv[1])
-translator = Translator.load("opus-mt", source=source, target=target)
-model, run = translator.model, Run(translator.device.ops)
+source_language, target_language, texts, new_tokens, logits_path = json.loads(sys.argv[1])
+translator = Translator.load("opus-mt", source=source_language, target=target_language)
 sources = [translator.source_tokenizer.encode(text) for text in texts]
-written = [best.ids for (best,) in translator.hypotheses(sources, [count] * len(texts), 1)]
-batch = PairBatch.of(sources, written, translator.target_tokenizer.start)
-memory = model.encode(batch.source_ids, batch.source, run)[0]
-decoded = model.decode(batch.input_ids, memory, batch.target, batch.target, batch.source, run)[0]
-np.save(file, run.ops.linear(decoded, model.output_weight.value, model.output_bias.value)[0])
-print(json.dumps([translator.target_tokenizer.decode(ids) for ids in written]))
+hypotheses = translator.decoder.search_batch(sources, [new_tokens] * len(texts), 1)
+targets = [best.ids for (best,) in hypotheses]
+
+model = translator.model
+run = Run(translator.device.ops)
+batch = PairBatch.of(sources, targets, translator.target_tokenizer.start)
+memory, _ = model.encode(batch.source_ids, batch.source, run)
+decoded, _ = model.decode(batch.input_ids, memory, batch.target, batch.target, batch.source, run)
+logits, _ = run.ops.linear(decoded, model.output_weight.value, model.output_bias.value)
+np.save(logits_path, logits)
+print(json.dumps([translator.target_tokenizer.decode(ids) for ids in targets]))
 """
 
 
-def random_model(folder: Path) -> transformers.MarianMTModel:
+class GreedyOutput(NamedTuple):
+    """This is what one library made of `TEXTS`."""
+
+    translations: list[str]
+    logits: np.ndarray  # [the tokens of all the translations, vocabulary]
+
+
+def create_random_model(folder: Path) -> transformers.MarianMTModel:
+    """Return a model of the folder's config. Biases and gains are random too, so that no two can be confused."""
     torch.manual_seed(0)
     model = transformers.MarianMTModel(transformers.MarianConfig.from_pretrained(folder)).eval()
-    for name, array in [*model.named_parameters(), ("bias", model.final_logits_bias)]:
-        if "embed_positions" not in name:  # Biases and gains too, so that none can be mistaken for another.
-            array.data += 0.04 * torch.randn_like(array)
+    for name, tensor in [*model.named_parameters(), ("bias", model.final_logits_bias)]:
+        if "embed_positions" not in name:
+            tensor.data += WEIGHT_NOISE * torch.randn_like(tensor)
     model.model.shared.weight.data[model.config.pad_token_id] = 0
     return model
 
 
-def their_answers(model: transformers.MarianMTModel, folder: Path) -> tuple[list[str], np.ndarray]:
+def translate_with_transformers(model: transformers.MarianMTModel, folder: Path) -> GreedyOutput:
+    """Translate each text greedily, and then compute the logits of that translation in one pass."""
     tokenizer = transformers.MarianTokenizer.from_pretrained(folder)
-    greedy = {"num_beams": 1, "forced_eos_token_id": None, "bad_words_ids": [[model.config.pad_token_id]]}
-    texts = []
+    translations = []
     logits = []
     for text in TEXTS:
-        source = tokenizer([text], return_tensors="pt").input_ids
-        written = model.generate(source, max_new_tokens=NEW_TOKENS, **greedy)
-        texts.append(tokenizer.decode(written[0], skip_special_tokens=True))
-        logits.append(model(source, decoder_input_ids=written[:, :-1]).logits[0].detach().numpy())
-    return texts, np.concatenate(logits)
+        source_ids = tokenizer([text], return_tensors="pt").input_ids
+        target_ids = model.generate(
+            source_ids,
+            max_new_tokens=NEW_TOKENS,
+            num_beams=1,
+            forced_eos_token_id=None,
+            bad_words_ids=[[model.config.pad_token_id]],
+        )
+        translations.append(tokenizer.decode(target_ids[0], skip_special_tokens=True))
+        output = model(source_ids, decoder_input_ids=target_ids[:, :-1])
+        logits.append(output.logits[0].detach().numpy())
+    return GreedyOutput(translations, np.concatenate(logits))
 
 
-def main(published: Path, scratch: Path) -> None:
+def translate_with_whygrad(model_name: str, offline: bool, scratch: Path) -> GreedyOutput:
+    """Run `WHYGRAD_PROGRAM` on the languages that end the model's name."""
+    *_, source_language, target_language = model_name.split("-")
+    logits_path = scratch / "logits.npy"
+    request = json.dumps([source_language, target_language, TEXTS, NEW_TOKENS, str(logits_path)])
+    environment = os.environ | {"HF_HUB_OFFLINE": "1" if offline else "0"}
+    output = run_python(["-c", WHYGRAD_PROGRAM, request], environment)
+    return GreedyOutput(json.loads(output), np.load(logits_path))
+
+
+def compare_libraries(published_folder: Path, scratch: Path) -> None:
+    """Add random weights to a copy of the folder, and print how far whygrad is from `transformers` on it."""
     folder = scratch / "model"
     folder.mkdir()
-    for file in published.iterdir():
+    for file in published_folder.iterdir():
         shutil.copyfile(file, folder / file.name)
-    model = random_model(folder)
+    model = create_random_model(folder)
     save_pickled(folder, model.state_dict(), zipped=False)
-    texts, logits = their_answers(model, folder)
+    expected = translate_with_transformers(model, folder)
 
-    job = json.dumps([*published.name.split("-")[-2:], TEXTS, NEW_TOKENS, str(scratch / "logits.npy")])
     with pytest.MonkeyPatch.context() as patch, running_hub(patch, scratch / "cache") as hub:
-        hub.models[f"Helsinki-NLP/{published.name}"] = folder
-        for name, offline in ("downloaded", "0"), ("offline", "1"):
-            environment = os.environ | {"HF_HUB_OFFLINE": offline}
-            output = subprocess.check_output([sys.executable, "-c", OUR_SIDE, job], env=environment)
-            same = sum(ours == theirs for ours, theirs in zip(json.loads(output), texts, strict=True))
-            gap = np.abs(np.load(scratch / "logits.npy") - logits).max()
-            print(f"{name}: logits within {gap:.1e}; {same} of {len(texts)} greedy texts are the same")
+        hub.models[f"Helsinki-NLP/{published_folder.name}"] = folder
+        for label in ("downloaded", "offline"):
+            actual = translate_with_whygrad(
+                published_folder.name, offline=label == "offline", scratch=scratch
+            )
+            both = zip(actual.translations, expected.translations, strict=True)
+            same_count = sum(first == second for first, second in both)
+            error = np.abs(actual.logits - expected.logits).max()
+            print(
+                f"{label}: logits within {error:.1e}; {same_count} of {len(TEXTS)} greedy texts are the same"
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        compare_libraries(arguments.folder, Path(scratch))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1]), Path(scratch))
+    main()

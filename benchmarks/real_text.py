@@ -1,205 +1,286 @@
-"""Real text through a translator. docs/real-text.md has the figures.
+"""This benchmark measures how a translator handles real text. docs/real-text.md has the figures.
 
-python benchmarks/real_text.py items MODEL          500 generated Chinese sentences, and a glossary of 50 terms
+python benchmarks/real_text.py items MODEL
+    Do numbers, names, placeholders and a glossary's terms come through intact? See `real_text_cases.py`.
 python benchmarks/real_text.py confidence MODEL CORPUS [TARGET_LANGUAGE]
-python benchmarks/real_text.py catalogue MODEL FILE.po    emptied, filled, scored and checked by msgfmt
-python benchmarks/real_text.py speed OTHER_SRC LINES      the bundled model, against the source of another release
+    How well do the confidence and the flags predict each sentence's chrF?
+python benchmarks/real_text.py catalogue MODEL FILE.po
+    A gettext catalogue is emptied and translated. What is its chrF, and does `msgfmt` accept it?
+python benchmarks/real_text.py speed OTHER_SRC LINES
+    How long does the bundled model take over a file, against the source folder of another release?
 """
 
+import argparse
 import os
 import random
 import re
 import subprocess
-import sys
-import time
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import polib
+from real_text_cases import GLOSSARY, ItemCase, draw_glossary_cases, draw_item_cases
 from sacrebleu.metrics import CHRF
 from scipy.stats import spearmanr
+from timing import run_python, run_whygrad, time_call
 
 from whygrad import Translator
-from whygrad.tasks.translation.evaluate import read_test_corpus, with_references
+from whygrad.localize.flags import DID_NOT_FIT
+from whygrad.localize.passages import Translation
+from whygrad.tasks.translation.evaluate import pairs_with_references, read_test_corpus
 
-LOSS = 10  # points of chrF that a sentence may lose against its twin with a familiar word, and still be sound
-NAMES = ["Zbigniew", "Okonkwo", "Anneliese", "Siddharth", "Mary-Jane", "O'Brien", "Иван", "José García"]
-# For each kind of place: the familiar word and its translation, and sentences with their references.
-PLACES = {
-    "number": ("20", "20", [
-        ("总共是{}元。", "The total is {} yuan."), ("我有{}本书。", "I have {} books."),
-        ("这个城市有{}人。", "This city has {} people."), ("他花了{}美元。", "He spent {} dollars."),
-        ("我们学校有{}个学生。", "Our school has {} students."), ("她等了{}分钟。", "She waited for {} minutes."),
-        ("我们需要{}把椅子。", "We need {} chairs."), ("我的房间号是{}。", "My room number is {}."),
-        ("这座桥有{}米长。", "This bridge is {} meters long."),
-        ("他昨天卖了{}个苹果。", "He sold {} apples yesterday."),
-    ]),
-    "person": ("汤姆", "Tom", [
-        ("你好，{}！", "Hello, {}!"), ("{}是我的朋友。", "{} is my friend."),
-        ("我昨天见到了{}。", "I met {} yesterday."),
-        ("请把这封信给{}。", "Please give this letter to {}."), ("{}不在家。", "{} isn't at home."),
-        ("你认识{}吗？", "Do you know {}?"), ("我想和{}说话。", "I want to talk to {}."),
-        ("{}已经离开了。", "{} has already left."), ("这是{}的车。", "This is {}'s car."),
-        ("我们在等{}。", "We are waiting for {}."),
-    ]),
-    "address": ("波士顿", "Boston", [
-        ("请访问{}。", "Please visit {}."), ("请把信寄到{}。", "Please send the letter to {}."),
-        ("我在{}找到了它。", "I found it in {}."), ("你去过{}吗？", "Have you been to {}?"),
-        ("这封信来自{}。", "This letter is from {}."), ("我不喜欢{}。", "I don't like {}."),
-    ]),
-    "version": ("法语", "French", [
-        ("我在用{}。", "I'm using {}."), ("{}很难。", "{} is difficult."), ("你喜欢{}吗？", "Do you like {}?"),
-        ("我们需要{}。", "We need {}."), ("他正在学{}。", "He is learning {}."),
-    ]),
-    "term": ("电脑", "computer", [
-        ("我昨天买了一个{}。", "I bought a {} yesterday."), ("{}在桌子上。", "The {} is on the table."),
-        ("这个{}很贵。", "This {} is expensive."), ("你有{}吗？", "Do you have a {}?"),
-        ("他的{}坏了。", "His {} is broken."), ("我找不到我的{}。", "I can't find my {}."),
-        ("请给我那个{}。", "Please give me that {}."), ("我们需要一个新的{}。", "We need a new {}."),
-    ]),
-}  # fmt: skip
-TERMS = """示波器 oscilloscope,万用表 multimeter,离心机 centrifuge,
-移液器 pipette,光谱仪 spectrometer,变压器 transformer,
-电容器 capacitor,路由器 router,恒温器 thermostat,陀螺仪 gyroscope,六分仪 sextant,气压计 barometer,听诊器 stethoscope,
-除颤器 defibrillator,注射器 syringe,扳手 spanner,千分尺 micrometer,烙铁 soldering iron,砂轮 grinding wheel,
-化油器 carburettor,曲轴 crankshaft,活塞 piston,散热器 radiator,涡轮 turbine,滑轮 pulley,坩埚 crucible,烧杯 beaker,
-滴定管 burette,节拍器 metronome,双簧管 oboe,竖琴 harp,手风琴 accordion,三脚架 tripod,投影仪 projector,加湿器 humidifier,
-榨汁机 juicer,擀面杖 rolling pin,漏勺 colander,订书机 stapler,量角器 protractor,算盘 abacus,沙漏 hourglass,
-哑铃 dumbbell,蹦床 trampoline,吊床 hammock,灭火器 fire extinguisher,调制解调器 modem,逆变器 inverter,继电器 relay,
-传感器 sensor"""
+MAX_CHRF_LOSS = 10  # A sentence may score this much below its control, and still count as sound.
+MAX_PRINTED_FAILURES = 12
+CONFIDENCE_GROUPS = 5
+SPEED_ROUNDS = 7
+THIS_SOURCE = Path(__file__).parents[1] / "src"
 
+PLACEHOLDER = re.compile(
+    r"""
+      %(?:\(\w+\))?[\d.]*[a-z]  # %s, %(count)d, %.2f
+    | \{\w*\}                   # {}, {name}
+    | </?\w+                    # the start of <b> or </b>
+    """,
+    re.VERBOSE,
+)
 
-def item(place: str, draw: random.Random) -> str:
-    word, n = draw.choice(["user", "name", "team", "author"]), draw.randrange
-    placeholders = [f"%({word})s", "%s", f"{{{word}}}", f"{{{{{word}}}}}", f"${{{word}}}", "{0}", "%1$s"]
-    return draw.choice({
-        "number": [str(n(101, 10**6)), str(n(101, 9999)), str(n(2, 100)), f"{n(999)}.{n(1, 10)}", "%d", "%(count)d"],
-        "person": [draw.choice(NAMES), draw.choice(placeholders)],
-        "address": [f"https://example.com/{word}?id={n(999)}", f"{word}{n(99)}@example.org", f"/var/{word}/{n(9)}"],
-        "version": [f"v{n(9)}.{n(20)}.{n(9)}", f"Python {n(9)}.{n(20)}", f"iOS {n(20)}", "PostgreSQL", f"{n(9)}.1.0"],
-    }[place])  # fmt: skip
+# This program warms the bundled model up, and then prints the seconds for a file with a beam of 5 and of 1.
+WARM_TIMING_PROGRAM = """
+import sys
+import time
 
+import whygrad
 
-def items(model: str) -> None:
-    draw, terms = random.Random(0), dict(pair.strip().split(" ", 1) for pair in TERMS.split(","))
-    places = [draw.choice(["number", "number", "person", "person", "address", "version"]) for _ in range(500)]
-    generated = [(place, *draw.choice(PLACES[place][2]), *[item(place, draw)] * 2) for place in places]
-    with_terms = [
-        ("term", *frame, *term) for term in terms.items() for frame in draw.sample(PLACES["term"][2], 2)
-    ]
-    plain, chrf = Translator.load(model), CHRF()
-    for name, cases, translator in [
-        ("generated", generated, plain),
-        ("glossary", with_terms, Translator.load(model, glossary=terms)),
-    ]:
-        found = translator.assess([frame.format(shown) for _, frame, _, shown, _ in cases])
-        twins = plain.translate([frame.format(PLACES[place][0]) for place, frame, *_ in cases])
-        counts, unsound = Counter[str](), Counter[str]()
-        for (place, _, reference, shown, written), one, twin in zip(cases, found, twins, strict=True):
-            familiar, spelled = PLACES[place][1], spelled_out(written)
-            text, times = re.subn(f"(?i){re.escape(written)}|\\b{spelled}\\b", familiar, one.text)
-            texts = re.sub(r"\b([Aa])n ", r"\1 ", text), re.sub("(?i)twenty", "20", twin)
-            ours, theirs = (chrf.sentence_score(t, [reference.format(familiar)]).score for t in texts)
-            did_not_fit = any(flag.startswith("did not fit") for flag in one.flags)
-            counts.update(carried=times == 1, flagged=did_not_fit, sound=times == 1 and ours >= theirs - LOSS)
-            if times != 1 or ours < theirs - LOSS:
-                unsound[f"{one.source.replace(shown, '…')} → {texts[0]} (and not: {twin})"] += 1
-        print(f"{name}: of {len(cases)},", ", ".join(f"{count} {what}" for what, count in counts.items()))
-        print("".join(f"  {count} × {case}\n" for case, count in unsound.most_common(12)), end="")
-
-
-def spelled_out(written: str) -> str:
-    from unicode_rbnf import RbnfEngine
-
-    return RbnfEngine.for_language("en").format_number(int(written)).text if written.isdigit() else "$^"
-
-
-def confidence(model: str, corpus: str, target: str | None = None) -> None:
-    translator = Translator.load(model, target=target)
-    sources, references = zip(*with_references(read_test_corpus(translator, [corpus])), strict=True)
-    references = translator.comparable(references)
-    found, chrf = translator.assess(sources), CHRF()
-    scores = np.array(
-        [chrf.sentence_score(t.text, [r]).score for t, r in zip(found, references, strict=True)]
-    )
-    sure = np.array([100 * one.confidence for one in found])
-    by_beam = [best.score for (best,) in translator.n_best(sources, 1)]
-    print(
-        f"Spearman with chrF: {spearmanr(sure, scores)[0]:.3f}; the beam's score: {spearmanr(by_beam, scores)[0]:.3f}"
-    )
-    for fifth in np.array_split(np.argsort(sure), 5):
-        print(f"  confidence {sure[fifth].mean():.0f}, chrF {scores[fifth].mean():.0f}")
-    flagged = scores[[bool(one.flags) for one in found]]
-    print(f"  any flag: {len(flagged)} of {len(scores)}, chrF {flagged.mean():.1f}")
-    kinds = [{flag.kind.en for flag in one.flags} or {"no flag"} for one in found]
-    for kind in sorted(set().union(*kinds)):
-        chosen = scores[[kind in own for own in kinds]]
-        print(f"  {kind}: {len(chosen)} of {len(scores)}, chrF {chosen.mean():.1f}")
-
-
-def catalogue(model: str, path: str) -> None:
-    def forms(entry: polib.POEntry) -> list[str]:
-        return [*entry.msgstr_plural.values()] or [entry.msgstr]
-
-    def placeholders(text: str) -> list[str]:
-        return sorted(re.findall(r"%(?:\(\w+\))?[\d.]*[a-z]|\{\w*\}|</?\w+", text))
-
-    right, emptied = polib.pofile(path), polib.pofile(path)
-    for entry in emptied:
-        entry.msgstr, entry.msgstr_plural = "", dict.fromkeys(entry.msgstr_plural, "")
-    with TemporaryDirectory() as folder:
-        empty, filled = Path(folder, "empty.po"), Path(folder, "filled.po")
-        emptied.save(str(empty))
-        Translator.load(model).translate_file(empty, filled)
-        checked = subprocess.run(
-            ["msgfmt", "--check", "--use-fuzzy", "-o", Path(folder, "x.mo"), filled], check=False
-        )
-        rows = [
-            row
-            for entry, ours in zip(right, polib.pofile(str(filled)), strict=True)
-            for row in zip([entry.msgid, entry.msgid_plural], forms(ours), forms(entry), strict=False)
-            if entry.translated()
-        ]
-    score = CHRF().corpus_score([row[1] for row in rows], [[row[2] for row in rows]]).score
-    held = [
-        placeholders(source) == placeholders(ours) for source, ours, _ in rows if placeholders(source + ours)
-    ]
-    print(
-        f"chrF {score:.1f} on {len(rows)}; {held.count(False)} of {len(held)} broken; msgfmt gave {checked.returncode}"
-    )
-
-
-WARM = """
-import sys, time, whygrad
-model, lines = whygrad.Translator.load(), open(sys.argv[1], encoding="utf-8").read().splitlines()
+model = whygrad.Translator.load()
+with open(sys.argv[1], encoding="utf-8") as file:
+    lines = file.read().splitlines()
 model.translate(lines[:100])
-for beam in 5, 1:
-    began = time.perf_counter()
+for beam in (5, 1):
+    start = time.perf_counter()
     model.translate(lines, beam)
-    print(time.perf_counter() - began)
+    print(time.perf_counter() - start)
 """
 
+CHRF_METRIC = CHRF()
 
-def speed(other: str, lines: str) -> None:
-    def seconds(source: str) -> list[float]:
-        how = {"env": os.environ | {"PYTHONPATH": source}, "capture_output": True, "check": True}
-        began = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "whygrad", "translate", "--input", lines], **how)
-        whole = time.perf_counter() - began
-        return [whole, *map(float, subprocess.run([sys.executable, "-c", WARM, lines], **how).stdout.split())]
 
-    rounds = np.array([[seconds(other), seconds(str(Path(__file__).parents[1] / "src"))] for _ in range(7)])
-    for name, (theirs, ours) in zip(["whole process", "beam 5", "greedy"], rounds.T, strict=True):
-        ratios = ours / theirs
-        print(
-            f"{name}: {median(ours):.2f} s, {median(ratios):.2f} times theirs ({min(ratios):.2f}-{max(ratios):.2f})"
-        )
+def score_sentence(translation: str, reference: str) -> float:
+    return CHRF_METRIC.sentence_score(translation, [reference]).score
+
+
+def measure_items(model: str) -> None:
+    """Report on the generated sentences, and on those that are translated with a glossary."""
+    rng = random.Random(0)
+    item_cases = draw_item_cases(rng)
+    glossary_cases = draw_glossary_cases(rng)
+    translator = Translator.load(model)
+    report_item_cases("generated", item_cases, translator, translator)
+    report_item_cases("glossary", glossary_cases, Translator.load(model, glossary=GLOSSARY), translator)
+
+
+def report_item_cases(label: str, cases: list[ItemCase], translator: Translator, control: Translator) -> None:
+    """Print how many items are carried, flagged and sound, and then the commonest failures.
+
+    An item is *carried* if the translation holds it exactly once. The sentence is *sound* if, besides, the rest
+    is nearly as good as the `control` translator's version of the same sentence with a familiar word.
+    """
+    translations = translator.assess([case.source for case in cases])
+    control_texts = control.translate([case.control_source for case in cases])
+    counts: Counter[str] = Counter()
+    failures: Counter[str] = Counter()
+    for case, translation, control_text in zip(cases, translations, control_texts, strict=True):
+        text, occurrences = replace_item(translation.text, case)
+        chrf = score_sentence(text, case.control_reference)
+        control_chrf = score_sentence(re.sub("(?i)twenty", "20", control_text), case.control_reference)
+        is_carried = occurrences == 1
+        is_sound = is_carried and chrf >= control_chrf - MAX_CHRF_LOSS
+        counts["carried"] += is_carried
+        counts["flagged"] += any(flag.kind == DID_NOT_FIT for flag in translation.flags)
+        counts["sound"] += is_sound
+        if not is_sound:
+            template = translation.source.replace(case.source_item, "…")
+            failures[f"{template} → {text} (and not: {control_text})"] += 1
+
+    print(f"{label}: of {len(cases)},", ", ".join(f"{count} {name}" for name, count in counts.items()))
+    for failure, count in failures.most_common(MAX_PRINTED_FAILURES):
+        print(f"  {count} × {failure}")
+
+
+def replace_item(translation: str, case: ItemCase) -> tuple[str, int]:
+    """Put the familiar word in the item's place, and return that text with the number of times that the item occurred.
+
+    A whole number may also be spelled out. "An" becomes "a", since the familiar words begin with consonants.
+    """
+    pattern = re.escape(case.target_item)
+    if case.target_item.isdigit():
+        pattern += rf"|\b{spell_number(int(case.target_item))}\b"
+    text, occurrences = re.subn(pattern, case.slot.familiar_target, translation, flags=re.IGNORECASE)
+    return re.sub(r"\b([Aa])n ", r"\1 ", text), occurrences
+
+
+def spell_number(number: int) -> str:
+    from unicode_rbnf import RbnfEngine
+
+    return RbnfEngine.for_language("en").format_number(number).text
+
+
+def measure_confidence(model: str, corpus: str, target_language: str | None) -> None:
+    """Print how the confidence correlates with chrF, and the chrF at each level of confidence and with each flag."""
+    translator = Translator.load(model, target=target_language)
+    pairs = pairs_with_references(read_test_corpus(translator, [corpus]))
+    sources = [source for source, _ in pairs]
+    references = translator.in_target_script(reference for _, reference in pairs)
+
+    translations = translator.assess(sources)
+    texts = [translation.text for translation in translations]
+    chrf = np.array(list(map(score_sentence, texts, references)))
+    confidence = np.array([100 * translation.confidence for translation in translations])
+    beam_scores = [best.score for (best,) in translator.n_best(sources, 1)]
+
+    confidence_correlation = spearmanr(confidence, chrf).statistic
+    beam_correlation = spearmanr(beam_scores, chrf).statistic
+    print(f"Spearman with chrF: {confidence_correlation:.3f}; the beam's score: {beam_correlation:.3f}")
+    for group in np.array_split(np.argsort(confidence), CONFIDENCE_GROUPS):
+        print(f"  confidence {confidence[group].mean():.0f}, chrF {chrf[group].mean():.0f}")
+    print_chrf_by_flag(translations, chrf)
+
+
+def print_chrf_by_flag(translations: list[Translation], chrf: np.ndarray) -> None:
+    """Print the mean chrF of the translations that have any flag, each kind of flag, or none."""
+    flagged = chrf[[bool(translation.flags) for translation in translations]]
+    print(f"  any flag: {len(flagged)} of {len(chrf)}, chrF {flagged.mean():.1f}")
+
+    scores_by_kind = defaultdict(list)
+    for translation, score in zip(translations, chrf, strict=True):
+        if not translation.flags:
+            scores_by_kind["no flag"].append(score)
+        for kind in {str(flag.kind) for flag in translation.flags}:
+            scores_by_kind[kind].append(score)
+    for kind, scores in sorted(scores_by_kind.items()):
+        print(f"  {kind}: {len(scores)} of {len(chrf)}, chrF {np.mean(scores):.1f}")
+
+
+class CatalogueText(NamedTuple):
+    """This is the singular or the plural of a catalogue's entry."""
+
+    source: str
+    translation: str  # the model's
+    reference: str  # the catalogue's own
+
+
+def measure_catalogue(model: str, path: str) -> None:
+    """Empty a catalogue and translate it. Print its chrF, its broken placeholders, and `msgfmt`'s exit code."""
+    with TemporaryDirectory() as scratch:
+        empty_path = Path(scratch, "empty.po")
+        translated_path = Path(scratch, "translated.po")
+        write_empty_catalogue(path, empty_path)
+        Translator.load(model).translate_file(empty_path, translated_path)
+        compiled_path = Path(scratch, "translated.mo")
+        msgfmt = subprocess.run(["msgfmt", "--check", "--use-fuzzy", "-o", compiled_path, translated_path])
+        texts = list(align_catalogues(polib.pofile(path), polib.pofile(str(translated_path))))
+
+    translations = [text.translation for text in texts]
+    references = [text.reference for text in texts]
+    chrf = CHRF_METRIC.corpus_score(translations, [references]).score
+    with_placeholders = [text for text in texts if list_placeholders(text.source + text.translation)]
+    broken_count = sum(
+        list_placeholders(text.source) != list_placeholders(text.translation) for text in with_placeholders
+    )
+    print(
+        f"chrF {chrf:.1f} on {len(texts)}; {broken_count} of {len(with_placeholders)} broken; "
+        f"msgfmt gave {msgfmt.returncode}"
+    )
+
+
+def write_empty_catalogue(path: str, empty_path: Path) -> None:
+    catalogue = polib.pofile(path)
+    for entry in catalogue:
+        entry.msgstr = ""
+        entry.msgstr_plural = dict.fromkeys(entry.msgstr_plural, "")
+    catalogue.save(str(empty_path))
+
+
+def align_catalogues(original: polib.POFile, translated: polib.POFile) -> Iterator[CatalogueText]:
+    """Yield each text for which the original catalogue has a translation."""
+    for original_entry, translated_entry in zip(original, translated, strict=True):
+        if original_entry.translated():
+            sources = [original_entry.msgid, original_entry.msgid_plural]
+            # An entry with no plural has one form, and `map` stops at the shortest list.
+            yield from map(CatalogueText, sources, list_forms(translated_entry), list_forms(original_entry))
+
+
+def list_forms(entry: polib.POEntry) -> list[str]:
+    if entry.msgstr_plural:
+        return list(entry.msgstr_plural.values())
+    return [entry.msgstr]
+
+
+def list_placeholders(text: str) -> list[str]:
+    return sorted(PLACEHOLDER.findall(text))
+
+
+def measure_speed(other_source: Path, lines: Path) -> None:
+    """Let the two releases take turns, and print this one's times as multiples of the other's."""
+    other_rounds = []
+    these_rounds = []
+    for _ in range(SPEED_ROUNDS):
+        other_rounds.append(time_release(other_source, lines))
+        these_rounds.append(time_release(THIS_SOURCE, lines))
+    for name in these_rounds[0]:
+        seconds = np.array([times[name] for times in these_rounds])
+        ratios = seconds / [times[name] for times in other_rounds]
+        spread = f"{min(ratios):.2f}-{max(ratios):.2f}"
+        print(f"{name}: {median(seconds):.2f} s, {median(ratios):.2f} times theirs ({spread})")
+
+
+def time_release(source: Path, lines: Path) -> dict[str, float]:
+    """Return the seconds that the code in this folder takes: as a command, and warmed up with each beam."""
+    environment = os.environ | {"PYTHONPATH": str(source)}
+    command_seconds = time_call(run_whygrad, ["translate", "--input", lines], environment)
+    beam_seconds, greedy_seconds = run_python(["-c", WARM_TIMING_PROGRAM, lines], environment).split()
+    return {"whole process": command_seconds, "beam 5": float(beam_seconds), "greedy": float(greedy_seconds)}
+
+
+def parse_arguments() -> argparse.Namespace:
+    """Read the name of a measurement, and its own arguments."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    measurements = parser.add_subparsers(dest="measurement", required=True)
+
+    items = measurements.add_parser("items")
+    items.add_argument("model")
+
+    confidence = measurements.add_parser("confidence")
+    confidence.add_argument("model")
+    confidence.add_argument("corpus")
+    confidence.add_argument("target_language", nargs="?")
+
+    catalogue = measurements.add_parser("catalogue")
+    catalogue.add_argument("model")
+    catalogue.add_argument("file")
+
+    speed = measurements.add_parser("speed")
+    speed.add_argument("other_source", type=Path)
+    speed.add_argument("lines", type=Path)
+    return parser.parse_args()
+
+
+def main() -> None:
+    """Run the measurement that was asked for."""
+    arguments = parse_arguments()
+    if arguments.measurement == "items":
+        measure_items(arguments.model)
+    elif arguments.measurement == "confidence":
+        measure_confidence(arguments.model, arguments.corpus, arguments.target_language)
+    elif arguments.measurement == "catalogue":
+        measure_catalogue(arguments.model, arguments.file)
+    else:
+        measure_speed(arguments.other_source, arguments.lines)
 
 
 if __name__ == "__main__":
-    {"items": items, "confidence": confidence, "catalogue": catalogue, "speed": speed}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    main()

@@ -1,23 +1,48 @@
-"""Train the same run in float32 and in 16 bits: python benchmarks/rounding_curve.py CORPUS [STEPS]
+"""This benchmark shows whether rounding the factors of matrix products to 16 bits changes the loss curve.
 
-A processor with no instructions for a form emulates them, slowly, with the same rounding.
+    python benchmarks/rounding_curve.py CORPUS [STEPS]
+
+It trains the same translator in float32, in bfloat16 and in int16, and prints each run's validation losses. A processor
+with no instructions for a format emulates them, slowly, with the same rounding. docs/speed.md has the figures.
 """
 
-import sys
+import argparse
 import tempfile
 
 from whygrad import Translator
-from whygrad.backends.cpu import CpuKernels, processor, tiles
+from whygrad.backends.cpu import CpuKernels, processor
+from whygrad.backends.cpu.formats import BFLOAT16, FLOAT32, INT16, NumberFormat
 from whygrad.backends.devices import Device
-from whygrad.tasks.translation.settings import Settings
+from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.train import train_translator
 
+NUMBER_FORMATS: dict[str, NumberFormat] = {"float32": FLOAT32, "bfloat16": BFLOAT16, "int16": INT16}
+BATCH_TOKENS = 512
+
+
+def train_in_format(corpus: str, steps: int, number_format: NumberFormat) -> list[float]:
+    """Train with this format in the matrix products, and return the validation losses."""
+    device = Device("cpu", CpuKernels(), rough_ops=CpuKernels(number_format))
+    settings = TranslationSettings(steps=steps, batch_tokens=BATCH_TOKENS)
+    with tempfile.TemporaryDirectory() as folder:
+        train_translator(corpus, folder, settings, device=device)
+        validations = Translator.load(folder).description["validations"]
+    return [validation["loss"] for validation in validations]
+
+
+def main() -> None:
+    """Print a line of losses for each format."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus")
+    parser.add_argument("steps", nargs="?", type=int, default=300)
+    arguments = parser.parse_args()
+
+    processor.gains_by_bfloat16()  # On a processor with AMX, this also asks the system for leave to use it.
+    for name, number_format in NUMBER_FORMATS.items():
+        losses = train_in_format(arguments.corpus, arguments.steps, number_format)
+        curve = " ".join(f"{loss:.3f}" for loss in losses)
+        print(f"{name}: validation loss at each tenth {curve}", flush=True)
+
+
 if __name__ == "__main__":
-    corpus, steps = [*sys.argv[1:], "300"][:2]
-    processor.gains_by_bfloat16()  # It also asks the system for the use of the tiles.
-    for name, form in {"float32": tiles.FLOAT32, "bfloat16": tiles.BFLOAT16, "int16": tiles.INT16}.items():
-        device = Device("cpu", CpuKernels(), rough_ops=CpuKernels(form))
-        with tempfile.TemporaryDirectory() as folder:
-            train_translator(corpus, folder, Settings(steps=int(steps), batch_tokens=512), device=device)
-            losses = [scores["loss"] for scores in Translator.load(folder).description["validations"]]
-        print(f"{name}: validation loss at each tenth", *(f"{loss:.3f}" for loss in losses), flush=True)
+    main()

@@ -1,4 +1,4 @@
-"""`whygrad serve` in a process of its own, on a free port."""
+"""This module runs `whygrad serve` in a process of its own, on a free port, for benchmarks and tests."""
 
 import re
 import subprocess
@@ -11,6 +11,11 @@ from pathlib import Path
 
 import psutil
 
+ADDRESS = re.compile(
+    r"(http://\S+) "
+)  # The space shows that all of "http://127.0.0.1:41234" has been written.
+POLL_SECONDS = 0.05
+
 
 @contextmanager
 def served(
@@ -18,14 +23,23 @@ def served(
 ) -> Iterator[tuple[str, psutil.Process]]:
     """Yield the server's address and its process. `program` is what Python runs as the `whygrad` command."""
     command = [sys.executable, *program, "serve", "--port", "0", *map(str, flags)]
-    with tempfile.TemporaryDirectory() as scratch, (log := Path(scratch, "log")).open("wb") as file:
-        process = psutil.Popen(command, stdout=file, stderr=subprocess.STDOUT)
+    with tempfile.TemporaryDirectory() as scratch:
+        log_path = Path(scratch, "log")
+        with log_path.open("wb") as log:
+            process = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT)
         try:
-            while not (found := re.search(r"(http://\S+) ", log.read_text("utf-8"))):
-                if process.poll() is not None:
-                    raise RuntimeError(log.read_text("utf-8"))
-                time.sleep(0.05)
-            yield found[1], process
+            yield _wait_for_address(process, log_path), process
         finally:
             process.kill()
             process.wait()
+
+
+def _wait_for_address(process: psutil.Popen, log_path: Path) -> str:
+    """Return the address that the server prints. If it ends first, raise an error with all that it printed."""
+    while True:
+        match = ADDRESS.search(log_path.read_text("utf-8"))
+        if match:
+            return match[1]
+        if process.poll() is not None:
+            raise RuntimeError(log_path.read_text("utf-8"))
+        time.sleep(POLL_SECONDS)
