@@ -171,6 +171,7 @@ def measure_api_load(address: str, server: psutil.Process) -> None:
 
 
 def measure_report_size() -> None:
+    """Print the size of the HTML report that explains one sentence."""
     explanation = whygrad.explain(None, SENTENCES[0], TARGET)
     assert isinstance(explanation, SentenceExplanation)
     with tempfile.TemporaryDirectory() as scratch:
