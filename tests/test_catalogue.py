@@ -10,7 +10,26 @@ from whygrad.cli.main import COMMANDS
 
 CHINESE_CHARACTER = re.compile("[\u4e00-\u9fff]")
 # These files hold language data: words to recognise, spellings, or sample sentences.
-LANGUAGE_DATA = set()
+LANGUAGE_DATA = {
+    "cli/demo_translator.py",
+    "data/corpora/headings.py",
+    "data/corpora/phrasebook.py",
+    "data/tables/extra_rows.py",
+    "data/tables/numbers.py",
+    "localize/item_patterns.py",
+    "localize/names.py",
+    "localize/numerals.py",
+    "localize/protect.py",
+    "notices.py",
+    "tasks/tables/column_types.py",
+    "tasks/tables/columns.py",
+    "text/folding.py",
+    "text/languages.py",
+    "text/tokenizers.py",
+    "web/static/main.js",
+    "web/static/transformer.js",
+    "web/views/language.py",
+}
 
 
 def entries(messages):
