@@ -40,7 +40,7 @@ def caption_gpt(parameters: Parameters, layer_count: int, has_learned_positions:
     }
     caption_layers(parameters, layer_count)
     parameters.parts["norm"] = Message("The last norm")
-    _caption_next_token_scores(parameters)
+    caption_next_token_scores(parameters)
 
 
 def caption_transformer(parameters: Parameters, shape: Architecture) -> None:
@@ -55,7 +55,7 @@ def caption_transformer(parameters: Parameters, shape: Architecture) -> None:
         parameters.notes[f"{side}.input.sum"] = Message("the embedding plus the position")
     _caption_stack(parameters, "encoder", in_context("part of a model", "Encoder"), shape.encoder_layers)
     _caption_stack(parameters, "decoder", in_context("part of a model", "Decoder"), shape.decoder_layers)
-    _caption_next_token_scores(parameters)
+    caption_next_token_scores(parameters)
 
 
 def _caption_stack(parameters: Parameters, stack: str, title: Message, layer_count: int) -> None:
@@ -68,7 +68,8 @@ def _caption_stack(parameters: Parameters, stack: str, title: Message, layer_cou
         )
 
 
-def _caption_next_token_scores(parameters: Parameters) -> None:
+def caption_next_token_scores(parameters: Parameters) -> None:
+    """Caption the logits and the loss of a model that writes text."""
     for name in ("logits", "losses", "loss"):
         parameters.parts[name] = Message("Scores for the next token")
     parameters.notes["logits"] = Message("a score for each token that could come next")

@@ -11,13 +11,11 @@ import numpy as np
 
 from whygrad.core.arrays import Array, Backward, check_shape
 from whygrad.core.initialisers import Initialiser, xavier, zeros
-from whygrad.core.operation import accepts_arguments, source_location
 from whygrad.core.parameters import Parameters
 from whygrad.core.run import Run
-from whygrad.errors import InputError
 from whygrad.layers.basic import Dense, in_turn, unchanged
-from whygrad.messages import Message
 from whygrad.models.captions import caption_layers, caption_table_model, caption_user_model
+from whygrad.models.user_class import build_user_class, check_scores
 
 
 @dataclass(frozen=True)
@@ -146,42 +144,8 @@ class UserModel(RowModel):
         self.widths = (input_width, output_width)
         self.activations = (activations[-1],)
         caption_user_model(self.parameters)
-        _check_model_class(model_class)
-        self.body = model_class(self.parameters, input_width, output_width)
-        if not self.parameters.size:
-            raise InputError(
-                Message(
-                    "{name} has nothing to learn. Give `parameters` to its layers, or `add` some to it.",
-                    name=model_class.__name__,
-                )
-            )
+        sizes = {"inputs": input_width, "outputs": output_width}
+        self.body = build_user_class(model_class, self.parameters, sizes, "x, run")
 
     def scores(self, x: Array, run: Run) -> tuple[Array, Backward]:
-        """Call the user's model, and refuse anything but scores of the right shape and a `backward`."""
-        result = self.body(x, run)
-        expected_shape = (len(x), self.widths[-1])
-        is_pair = isinstance(result, tuple) and len(result) == 2
-        if is_pair and callable(result[1]) and np.shape(result[0]) == expected_shape:
-            return result
-        model_class = type(self.body)
-        raise InputError(
-            Message(
-                "{location}: {name} must return an array of shape {shape}, with a row of scores for each row of x, "
-                "and its backward function.",
-                location=source_location(model_class.__call__),
-                name=model_class.__name__,
-                shape=list(expected_shape),
-            )
-        )
-
-
-def _check_model_class(model_class: type) -> None:
-    # Every class can itself be called, so `hasattr` could not tell whether its instances can.
-    defines_call = any("__call__" in vars(base) for base in model_class.__mro__)
-    if not defines_call or not accepts_arguments(model_class, 3):
-        raise InputError(
-            Message(
-                "{name} needs `__init__(self, parameters, inputs, outputs)` and `__call__(self, x, run)`.",
-                name=model_class.__name__,
-            )
-        )
+        return check_scores(self.body, self.body(x, run), (len(x), self.widths[-1]), "x")
