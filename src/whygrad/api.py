@@ -73,10 +73,10 @@ def train(
     """Train a model, and return it. With no `folder`, nothing is kept on disk.
 
     A corpus or a list of pairs gives a `Translator`: `train(pairs, "zh-en", minutes=5)`. With the preset "gpt" or
-    "llama", or `init_from` such a model, a text or its files give a `LanguageModel`. The settings are the flags of
-    `whygrad train`. An `activation` or a `norm` may be a function.
+    "llama", your own `model_class`, or `init_from` such a model, a text or its files give a `LanguageModel`. The
+    settings are the flags of `whygrad train`. An `activation` or a `norm` may be a function.
     """
-    user_ops, settings = UserOps.load(ops).adopt_callables(settings, "activation", "norm")
+    user_ops, settings = UserOps.load(ops).adopt_callables(settings, "activation", "norm", "model_class")
     data = DataRequest(corpus, valid, also, source, target, columns, encoding, sheet)
     task = task_to_train(settings | vars(data), folder, resume)
     with ExitStack() as stack:

@@ -104,6 +104,11 @@ def test_a_fine_tuning_that_records_its_origin_resumes(whygrad, tmp_path):
     assert result["loss"] == pytest.approx(FOURTH_EXPECTED["last loss"], rel=1e-3)
 
 
+def test_a_users_language_model_opens():
+    model = LanguageModel.load(FOURTH / "bigram", ops=FOURTH / "bigram.py")
+    assert model.evaluate(STORY.read_text("utf-8")).loss == pytest.approx(FOURTH_EXPECTED["bigram"], rel=1e-4)
+
+
 def test_a_folder_from_a_newer_whygrad_is_refused(whygrad, tmp_path):
     path = shutil.copytree(STORED / "word", tmp_path / "model") / "model.json"
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format": 999}))

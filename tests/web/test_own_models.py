@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
+from language_models import story
 from playwright.sync_api import expect
 from served import served
 
@@ -183,3 +184,19 @@ def test_a_translator_with_opaque_steps_and_another_norm_opens(local, tmp_path, 
         expect(local(".own figcaption")).to_contain_text("source.embedding")
         local.press("The beam's choices")
         expect(local(".beam")).to_be_visible()
+
+
+def test_a_state_of_a_users_gru_can_be_followed_to_the_weights(local, tmp_path):
+    ops = EXAMPLES / "gru.py"
+    whygrad.train(
+        story(), tmp_path / "model", ops=ops, model_class="GRU", context=16, steps=3, progress=False
+    )
+    client = client_of(tmp_path / "model", ops)
+    names = open_everything(client, "language", {"prompt": "the c", "target": "a"})
+    assert {"embedding", "gru.update", "gru.state", "gru.state.u_update", "logits"} <= set(names)
+    with served("-m", tmp_path / "model", "--ops", ops) as (address, _):
+        local.visit(f"{address}/language?{urlencode({'prompt': 'the c', 'cell': 'gru.state[4,0]'})}")
+        expect(local(".working")).to_have_attribute("data-cell", "gru.state[4,0]")
+        local('.working [data-cell="gru.update[4,0]"]').first.click()
+        expect(local(".working")).to_have_attribute("data-cell", "gru.update[4,0]")
+        expect(local(".working")).to_contain_text("gru.update.weight")

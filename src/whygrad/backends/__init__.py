@@ -20,7 +20,7 @@ TORCH_DEVICES = ("cuda", "torch-cpu")
 FUSED_BY_INT8 = {"linear", "dense", "relu", "best_tokens", "target_scores"}
 
 # The kinds of work that need NumPy's arrays, and so cannot be done on one of PyTorch's devices.
-CpuOnlyWork = Literal["explain", "doctor", "fit", "predict", "serve"]
+CpuOnlyWork = Literal["explain", "doctor", "fit", "predict", "serve", "user model"]
 
 
 def open_device(
@@ -50,6 +50,7 @@ def require_cpu(device: str, work: CpuOnlyWork) -> None:
         "fit": Message("A table is fitted on the processor"),
         "predict": Message("A table's model runs on the processor"),
         "serve": Message("The workbench runs on the processor"),
+        "user model": Message("Your own model class runs on the processor"),
     }
     raise InputError(
         Message(

@@ -17,6 +17,7 @@ import numpy as np
 
 from whygrad.backends.user_ops import is_unwritten
 from whygrad.core.operation import Operation, accepts_arguments, argument_names
+from whygrad.core.sentences import Sentences
 from whygrad.course import feedback, hints
 from whygrad.course.comparison import matches
 from whygrad.course.exercise import Exercise, bind_reference_ops, random_array
@@ -217,9 +218,11 @@ def _works_as_operation(function: Operation, arguments: list[np.ndarray]) -> boo
     try:
         result = function(*copy.deepcopy(arguments))
         return isinstance(result, tuple) and len(result) == 2 and bool(np.isfinite(result[0]).all())
-    except (
-        ValueError,
-        TypeError,
-        IndexError,
-    ):  # These are what arguments of the wrong shape or number raise.
+    except (ValueError, TypeError, IndexError):
+        # These are what arguments of the wrong shape or number raise.
         return False
+    except AttributeError as error:
+        # An operation on sequences takes a `Sentences`, where every guess has an array.
+        if isinstance(error.obj, np.ndarray) and error.name in Sentences._fields:
+            return False
+        raise

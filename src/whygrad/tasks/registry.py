@@ -22,7 +22,8 @@ from whygrad.tasks.translation.task import TranslationTask
 
 TABLES = TableTask()
 TRANSLATION = TranslationTask()
-TASKS: dict[str, Task] = {task.kind: task for task in (TABLES, TRANSLATION, LanguageTask())}
+LANGUAGE = LanguageTask()
+TASKS: dict[str, Task] = {task.kind: task for task in (TABLES, TRANSLATION, LANGUAGE)}
 SEQUENCE_TASKS = [task for task in TASKS.values() if isinstance(task, SequenceTask)]
 
 # These two options are not named after their flags, as `from` is a keyword in Python.
@@ -58,9 +59,11 @@ def open_model(model: Any, ops: OpsSource | UserOps = None, device: str = "cpu")
 def task_to_train(
     options: Mapping[str, Any], folder: str | os.PathLike[str] | None, resume: bool
 ) -> SequenceTask:
-    """Return the task that `train` is asked for: by the preset, the run to resume, or the model to start from."""
+    """Return the task that `train` is asked for: by the preset, a user's class, or the model to go on from."""
     if options.get("preset"):
         task = _task_of_preset(options["preset"])
+    elif options.get("model_class"):
+        task = LANGUAGE
     elif resume and folder and _holds_model(folder):
         task = _sequence_task_of(folder)
     else:

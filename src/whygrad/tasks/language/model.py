@@ -28,7 +28,7 @@ from whygrad.pretrained.loader import LANGUAGE_MODEL_COPIES, load_language_model
 from whygrad.tasks.language import storage
 from whygrad.tasks.language.defaults import LARGE_MODEL_PARAMETERS
 from whygrad.tasks.language.network import LanguageNetwork
-from whygrad.tasks.language.networks import open_network
+from whygrad.tasks.language.networks import network_class_of, open_network
 from whygrad.tasks.language.settings import DEFAULT_MAX_TOKENS, DEFAULT_TEMPERATURE, GenerationSettings
 from whygrad.tasks.language.storage import TextModel
 from whygrad.tasks.language.vocabulary import Conversation, PublishedVocabulary, Vocabulary
@@ -85,7 +85,7 @@ class LanguageModel:
         self.model = model
         self.vocabulary = vocabulary
         self.description = description or {}  # how it was trained, or where it was published
-        self.device = device or open_device("cpu")
+        self.device = network_class_of(model).choose_device(device or open_device("cpu"))
         self.threads = (threads or core_count()) if self.device.threaded else 1
         self.network.check_user_ops()
         self.device.place(model.parameters)

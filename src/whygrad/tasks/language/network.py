@@ -65,6 +65,11 @@ class LanguageNetwork(ABC):
         """Make a model like this one, which has no weights yet."""
 
     @staticmethod
+    def choose_device(device: Device) -> Device:
+        """Return the device on which such a model runs, when the user asks for this one."""
+        return device
+
+    @staticmethod
     def shrink(shape: Any) -> LanguageShape:
         """Return the shape of a small model that calls the same kernels."""
         return shape

@@ -1,4 +1,4 @@
-"""This module chooses the `LanguageNetwork` subclass for a language model."""
+"""This module chooses the `LanguageNetwork` subclass for a language model: our GPT, or a user's own class."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,11 +6,14 @@ from typing import Any
 from whygrad.backends.devices import Device
 from whygrad.tasks.language.gpt_network import GPTNetwork
 from whygrad.tasks.language.network import LanguageNetwork
+from whygrad.tasks.language.user_network import UserNetwork
 from whygrad.tasks.sequence.store import SequenceModel
 
 
 def network_class_for(fields: Mapping[str, Any]) -> type[LanguageNetwork]:
     """Return the kind of network that some settings ask for, or that the fields of a shape describe."""
+    if fields.get("model_class"):
+        return UserNetwork
     return GPTNetwork
 
 

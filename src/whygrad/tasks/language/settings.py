@@ -45,6 +45,11 @@ class LanguageSettings(SequenceSettings, frozen=True):
         FlagSpec(Message("Whether its feed-forward layers have a gate, as in SwiGLU.")),
         FIXED_BY_MODEL,
     ] = None
+    model_class: Annotated[
+        str | None,
+        FlagSpec(Message("Your own language model, a class in {--ops}."), metavar="NAME"),
+        FIXED_BY_MODEL,
+    ] = None
 
 
 class GenerationSettings(BaseSettings, frozen=True):

@@ -112,6 +112,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
     def resume_job(
         self, saved: TextModel, plan: LanguagePlan, dataset: TextDataset, run_folder: RunFolder
     ) -> LanguageJob:
+        self._choose_device_for(saved)
         ids = saved.vocabulary.encode_long(dataset.training)
         _compile_kernels(saved, plan, self.context.device)
         return LanguageJob(saved, plan, self.context, ids, dataset.validation)
@@ -125,6 +126,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
             ids = first.vocabulary.encode_long(dataset.training)
         else:
             first, ids = self._create_model(dataset.training)
+        self._choose_device_for(first)
         open_network(first.model, self.context.device).check_user_ops()
         self._report_unknown_characters(first, ids)
         plan = self._choose_plan(first, ids)
@@ -133,6 +135,10 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
         return LanguageJob(
             first._replace(description=description), plan, self.context, ids, dataset.validation
         )
+
+    def _choose_device_for(self, bundle: TextModel) -> None:
+        device = network_class_of(bundle.model).choose_device(self.context.device)
+        self.context = replace(self.context, device=device)
 
     def _create_model(self, text: str) -> tuple[TextModel, np.ndarray]:
         """Learn a vocabulary from the text, and return a new model for it, with the text's token ids."""

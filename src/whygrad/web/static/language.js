@@ -215,7 +215,12 @@ function oddsColumn() {
   return dimmedIf(!oddsQuery.isFresh, answer && nextTokenBars(answer, request));
 }
 
-function drawStages({ shape: { width, heads, layers } }, text, example) {
+function describeShape({ width, heads, layers, model_class: userClass }) {
+  if (userClass) return userClass;
+  return t("width {width} · {heads} heads · {layers} layers", { width, heads, layers });
+}
+
+function drawStages({ shape }, text, example) {
   const pages = {
     tokens: {
       title: tContext("page", "Tokens"),
@@ -228,8 +233,7 @@ function drawStages({ shape: { width, heads, layers } }, text, example) {
         queriedPage(whyQuery, { ...text, token: state.token }, (report) => whyPage(report, openCell)),
     },
   };
-  const description = t("width {width} · {heads} heads · {layers} layers", { width, heads, layers });
-  return explorer.draw({ description, pages });
+  return explorer.draw({ description: describeShape(shape), pages });
 }
 
 function waitingCard() {

@@ -1,0 +1,178 @@
+"""This module makes a language model of a class that a user wrote, which `--model-class` names.
+
+The class is made with `(parameters, vocabulary)` and called with `(ids, sentences, run)`. It returns a row of scores
+for each token, and a backward function. `UserLanguageModel` adds the loss, and `UserNetwork` scores and generates.
+docs/own-code.md describes it for users, and examples/gru.py is such a class.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from whygrad.backends import open_device, require_cpu
+from whygrad.backends.devices import Device
+from whygrad.backends.user_ops import UserOps
+from whygrad.core.arrays import Array, Backward
+from whygrad.core.operation import described
+from whygrad.core.parameters import Parameters
+from whygrad.core.run import Run
+from whygrad.core.sentences import Sentences
+from whygrad.errors import InputError
+from whygrad.messages import Message, Option
+from whygrad.models.captions import caption_next_token_scores
+from whygrad.models.gpt import TEXT_AXIS, VOCABULARY_AXIS
+from whygrad.models.user_class import build_user_class, check_scores
+from whygrad.models.windows import WindowBatch
+from whygrad.settings import Count
+from whygrad.tasks.language.network import LanguageNetwork, TokenChooser
+from whygrad.tasks.language.presets import default_window
+from whygrad.tasks.language.settings import LanguageSettings
+
+# These settings shape our own GPT, and would do nothing to a user's class.
+GPT_SETTINGS = ("width", "ffn", "layers", "heads", "kv_heads", "positions", "gated", "activation", "norm")
+# A recurrent model loops over positions in Python, so it is faster the more windows it gets at once. A pass is as
+# large as that allows while its logits stay under so many numbers.
+MAX_TOKENS_PER_PASS = 8192
+MAX_LOGITS_PER_PASS = 2**23
+
+
+@dataclass(frozen=True)
+class UserShape:
+    """All that is stored of a user's model besides its weights. Its sizes are in its code."""
+
+    model_class: str
+    vocabulary: Count
+    context: Count
+    # Its real width is not known, so it gets the learning rate of our default model.
+    width: ClassVar[int] = 128
+
+
+@described(Message("the model's scores, unchanged"))
+def as_logits(scores: Array) -> tuple[Array, Backward]:
+    """Pass the scores on. This step gives them the name "logits" in a trace, whatever the user called them."""
+    return scores, lambda dlogits: dlogits
+
+
+class UserLanguageModel:
+    """A user's class, with the cross-entropy loss after it."""
+
+    def __init__(self, shape: UserShape, model_class: type) -> None:
+        self.shape = shape
+        self.parameters = Parameters()
+        caption_next_token_scores(self.parameters)
+        self.body = build_user_class(
+            model_class, self.parameters, {"vocabulary": shape.vocabulary}, "ids, sentences, run"
+        )
+
+    def logits(self, ids: Array, windows: Sentences, run: Run) -> tuple[Array, Backward]:
+        """Return the scores for the token after each of the packed ids, as [tokens, vocabulary]."""
+        result = self.body(ids, windows, run)
+        scores, scores_backward = check_scores(self.body, result, (len(ids), self.shape.vocabulary), "ids")
+        logits, logits_backward = run.ops.at("logits", (TEXT_AXIS, VOCABULARY_AXIS)).apply(as_logits, scores)
+        return logits, lambda dlogits: scores_backward(logits_backward(dlogits))
+
+    def loss(self, batch: WindowBatch, run: Run) -> tuple[Array, Backward]:
+        """Return the mean cross-entropy of the tokens that come next."""
+        logits, logits_backward = self.logits(batch.input_ids, batch.windows, run)
+        smoothing = 0.0
+        losses, losses_backward = run.ops.at("losses").cross_entropy(logits, batch.target_ids, smoothing)
+        loss, mean_backward = run.ops.at("loss").mean(losses, run.total)
+
+        def backward(dloss: float) -> None:
+            logits_backward(losses_backward(mean_backward(dloss)))
+
+        return loss, backward
+
+
+class UserNetwork(LanguageNetwork):
+    """A `UserLanguageModel` as a `LanguageNetwork`, which says what each method is for."""
+
+    model: UserLanguageModel
+
+    @staticmethod
+    def choose_shape(
+        settings: LanguageSettings, user_ops: UserOps, vocabulary_size: int, text_tokens: int, laptops: float
+    ) -> UserShape:
+        for name in GPT_SETTINGS:
+            if name in settings.given():
+                raise InputError(
+                    Message(
+                        "{option} shapes our own model. With {--model-class}, set the sizes in your class.",
+                        option=Option.named(name),
+                    )
+                )
+        assert settings.model_class
+        user_ops.model_class(settings.model_class)  # This refuses a name that the user's file lacks.
+        context = settings.context or default_window(settings, text_tokens)
+        return UserShape(settings.model_class, vocabulary_size, context)
+
+    @staticmethod
+    def read_shape(architecture: dict[str, Any], user_ops: UserOps) -> UserShape:
+        return TypeAdapter(UserShape).validate_python(architecture)
+
+    @staticmethod
+    def build(shape: UserShape, user_ops: UserOps) -> UserLanguageModel:
+        return UserLanguageModel(shape, user_ops.model_class(shape.model_class))
+
+    @staticmethod
+    def build_another(model: UserLanguageModel) -> UserLanguageModel:
+        return UserLanguageModel(model.shape, type(model.body))
+
+    @staticmethod
+    def choose_device(device: Device) -> Device:
+        """Use the reference operations. A user's NumPy code may give any array, and kernels take only their own."""
+        require_cpu(device.name, "user model")
+        return open_device("reference", ops=device.user_ops)
+
+    @staticmethod
+    def list_needs(shape: UserShape) -> list[str]:
+        return [shape.model_class]
+
+    @staticmethod
+    def list_settings(shape: UserShape) -> dict[str, Any]:
+        return {"model_class": shape.model_class}
+
+    @property
+    def tokens_per_pass(self) -> int:
+        return min(MAX_TOKENS_PER_PASS, MAX_LOGITS_PER_PASS // self.model.shape.vocabulary)
+
+    def compute_logits(self, ids: Sequence[int], last_only: bool = False) -> np.ndarray:
+        window = Sentences.packed([len(ids)])
+        logits, _ = self.model.logits(np.array(ids), window, Run(self.device.ops))
+        if last_only:
+            logits = logits[-1:]
+        # This is a copy, as the user's scores may be a view of their weights.
+        return np.array(logits)
+
+    def score_targets(self, batch: WindowBatch) -> np.ndarray:
+        ops = self.device.ops
+        logits, _ = self.model.logits(batch.input_ids, batch.windows, Run(ops))
+        smoothing = 0.0
+        losses, _ = ops.cross_entropy(logits, batch.target_ids, smoothing)
+        return -losses
+
+    def generate_ids(
+        self, prompt: Sequence[int], count: int, choose: TokenChooser, threads: int
+    ) -> Iterator[int]:
+        """Read the last `context` tokens again for each new one, since a user's model has no KV cache."""
+        text = list(prompt)
+        for _ in range(count):
+            (logits,) = self.compute_logits(text[-self.model.shape.context :], last_only=True)
+            token = choose(logits)
+            text.append(token)
+            yield token
+
+    def describe_briefly(self) -> Message:
+        return Message("your own {name}", name=self.model.shape.model_class)
+
+    def describe(self) -> Message:
+        shape = self.model.shape
+        return Message(
+            "Your own {name}. It knows {vocabulary:,} different tokens, and reads up to {context:,} at once.",
+            name=shape.model_class,
+            vocabulary=shape.vocabulary,
+            context=shape.context,
+        )
