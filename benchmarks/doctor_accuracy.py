@@ -21,9 +21,8 @@ import whygrad
 from whygrad.insight.doctor import Patient, find_causes
 from whygrad.tasks.tables.doctor.patient import admit_predictor
 
-MIN_LEARNED_SCORE = (
-    0.9  # A run that scores this, on its holdout too, has learned in spite of its planted fault.
-)
+# A run that scores this, on its holdout too, has learned in spite of its planted fault.
+MIN_LEARNED_SCORE = 0.9
 
 TRUE_NEGATIVE = "healthy, no alarm"
 FALSE_ALARM = "healthy, ALARM"

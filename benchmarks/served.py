@@ -11,9 +11,8 @@ from pathlib import Path
 
 import psutil
 
-ADDRESS = re.compile(
-    r"(http://\S+) "
-)  # The space shows that all of "http://127.0.0.1:41234" has been written.
+# The space shows that all of "http://127.0.0.1:41234" has been written.
+ADDRESS = re.compile(r"(http://\S+) ")
 POLL_SECONDS = 0.05
 
 

@@ -26,9 +26,8 @@ class Baseline(NamedTuple):
     """This is a PyTorch model with one rank's endless supply of batches."""
 
     model: Any  # a module that returns the loss, and has `layers` and a `loss` method to compile one by one
-    batches: Iterator[
-        tuple[tuple[Tensor, ...], int]
-    ]  # the model's arguments, and the tokens of all the ranks
+    # The model's arguments, and the tokens of all the ranks.
+    batches: Iterator[tuple[tuple[Tensor, ...], int]]
     has_dynamic_shapes: bool  # whether the batches differ in shape
 
 

@@ -126,9 +126,8 @@ def time_clicks(page: Page) -> None:
 def time_chips(page: Page, direction: str) -> dict[str, float]:
     """Click each of the open block's chips, which are the buttons of its stages and parameters."""
     chips = page.query_selector_all(".chips button[aria-pressed=false]")
-    if (
-        chips
-    ):  # A click on the chip that is pressed now changes something only after another has been pressed.
+    # A click on the chip that is pressed now changes something only after another has been pressed.
+    if chips:
         chips += page.query_selector_all(".chips button[aria-pressed=true]")
     milliseconds_by_click = {}
     for chip in chips:

@@ -49,9 +49,8 @@ def extract_from_python(path: Path) -> Iterator[Template]:
 def extract_all() -> Iterator[tuple[Path, Template]]:
     """Yield each message of the package, with its file."""
     for path in sorted(PACKAGE.rglob("*.py")):
-        if (
-            path != PACKAGE / "messages.py"
-        ):  # It defines the functions, and calls them with computed templates.
+        # It defines the functions, and calls them with computed templates.
+        if path != PACKAGE / "messages.py":
             yield from ((path, template) for template in extract_from_python(path))
     for path in sorted(PACKAGE.rglob("*.js")):
         if path.parent.name != "preact":

@@ -37,9 +37,8 @@ class ConfidenceSummary:
             self.total_confidence += translation.confidence
             if translation.flags:
                 self.flagged += 1
-            if (
-                translation.confidence == 0
-            ):  # Text in another script is returned as it is, with no confidence.
+            # Text in another script is returned as it is, with no confidence.
+            if translation.confidence == 0:
                 self.untranslated += 1
             self.flag_kinds.update({flag.kind for flag in translation.flags})
             self.last_flags = translation.flags

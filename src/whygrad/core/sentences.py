@@ -20,9 +20,8 @@ class Sentences(NamedTuple):
     sentence: Array  # [T] the sentence that each row belongs to
     positions: Array  # [T] each row's place in its sentence
     first_row: int = 0  # in the whole batch, if this is one thread's share of it
-    on_host: Any = (
-        None  # In a copy that `moved` made, the original, which can be read without waiting for a GPU.
-    )
+    # In a copy that `moved` made, the original, which can be read without waiting for a GPU.
+    on_host: Any = None
 
     @classmethod
     def packed(cls, lengths: Sequence[int] | Array, first_row: int = 0, padded_to: int = 1) -> "Sentences":

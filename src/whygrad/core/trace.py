@@ -21,9 +21,8 @@ class Cell:
 
     name: str
     at: tuple[int, ...] = ()  # its index along each axis
-    is_lone: bool = field(
-        default=False, compare=False
-    )  # whether the first index is always 0, and so is not shown
+    # Whether the first index is always 0, and so is not shown.
+    is_lone: bool = field(default=False, compare=False)
 
     @property
     def shown(self) -> tuple[int, ...]:

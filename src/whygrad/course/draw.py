@@ -120,9 +120,8 @@ def heat(
     """
     values = np.atleast_2d(np.asarray(matrix, float))
     row_count, column_count = values.shape
-    is_picture = values.shape == (MAX_SIDE_WITH_NUMBERS, MAX_SIDE_WITH_NUMBERS) and not len(
-        columns
-    )  # a digit's
+    # A digit's.
+    is_picture = values.shape == (MAX_SIDE_WITH_NUMBERS, MAX_SIDE_WITH_NUMBERS) and not len(columns)
     shows_numbers = max(values.shape) <= MAX_SIDE_WITH_NUMBERS and not is_picture
     if shows_numbers:
         cell_width = float(NUMBER_CELL_WIDTH)

@@ -203,10 +203,8 @@ def _guess_arguments(count: int) -> list[list[np.ndarray]]:
     seeds = range(1, count)
     return [
         [x, *(random_array(4, seed=seed) for seed in seeds)],  # a norm's
-        [
-            x,
-            *(random_array(3, 4, seed=seed) for seed in seeds),
-        ],  # those of an operation that works cell by cell
+        # Those of an operation that works cell by cell.
+        [x, *(random_array(3, 4, seed=seed) for seed in seeds)],
         [x, random_array(5, 4), random_array(5)][:count],  # a dense layer's
         [x, np.array([2, 0, 3])],  # a loss's: logits and targets
         [np.abs(x)],  # a logarithm's or a root's

@@ -28,9 +28,8 @@ LESSONS = _LESSONS_IN_CHECKOUT if _IS_CHECKOUT else Path(__file__).with_name("le
 
 FIGURE = re.compile(r"^!\[.*\]\((?P<path>.+)\)$", re.MULTILINE)  # ![A curve](../figures/en/01-rates.svg)
 ANSWER = re.compile(r"^<details>.*?^</details>$", re.MULTILINE | re.DOTALL)
-_LINK_TO_OTHER_LANGUAGE = re.compile(
-    r" · \[[^\]]+\]\(\.\./(?:en|zh)/[^)]+\)"
-)  # · [English](../en/01-slopes.md)
+# · [English](../en/01-slopes.md)
+_LINK_TO_OTHER_LANGUAGE = re.compile(r" · \[[^\]]+\]\(\.\./(?:en|zh)/[^)]+\)")
 _LINK_TO_LESSON = re.compile(r"\]\((?P<stem>\d\d-[\w-]+)\.md\)")  # ](02-a-neuron.md)
 _LINK_OUT_OF_COURSE = re.compile(r"\[(?P<text>[^\[\]]+)\]\(\.\./[^)]+\)")  # [the manual](../../speed.md)
 

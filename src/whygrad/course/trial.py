@@ -20,9 +20,8 @@ LOSSES = ("squared_error", "cross_entropy", "binary_cross_entropy", "mean", "out
 # each of them in a sum.
 OUTPUT_GRADIENTS = (3.0, -2.0, 5.0, 1.0, -4.0, 7.0, 2.0)
 
-Results = dict[
-    str, Any
-]  # by name: "y" or "loss", "dx" for the gradient of x, or an argument that was updated
+# By name: "y" or "loss", "dx" for the gradient of x, or an argument that was updated.
+Results = dict[str, Any]
 
 NOT_A_PAIR = Message(
     "An operation returns two things: its output, and the function `backward` itself, with no brackets after it."

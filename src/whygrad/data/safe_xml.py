@@ -23,9 +23,8 @@ CHUNK_CHARACTERS = 2**16  # The parser is fed about so much at a time.
 XML_DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
 DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 FORBIDDEN_CHARACTER = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # by XML 1.0
-CHARACTER_REFERENCE = re.compile(
-    r"&#(?:x(?P<hex>[0-9a-fA-F]{1,8})|(?P<decimal>[0-9]{1,8}));"
-)  # &#xB; or &#11;
+# &#xB; or &#11;
+CHARACTER_REFERENCE = re.compile(r"&#(?:x(?P<hex>[0-9a-fA-F]{1,8})|(?P<decimal>[0-9]{1,8}));")
 MAX_REFERENCE_CHARACTERS = len("&#x12345678;")
 
 

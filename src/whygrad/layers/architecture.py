@@ -91,9 +91,8 @@ class Architecture(LayerSettings):
     decoder_layers: int = 3
     norm: Literal["before", "after"] = "before"
     activation: str = "relu"
-    sinusoids: Literal["alternating", "halves", "none"] = (
-        "alternating"  # the layout of the position encodings
-    )
+    # The layout of the position encodings.
+    sinusoids: Literal["alternating", "halves", "none"] = "alternating"
     shared_embedding: bool = True  # one table for both languages
     tied_output: bool = True  # the target's table is also the output layer's weights
 

@@ -70,9 +70,8 @@ class Layout(NamedTuple):
     """A layout is one line or passage as its segments, and what is needed to put it together again."""
 
     segments: list[Segment]
-    ending: str = (
-        ""  # what follows the last segment; for a line from the translation memory, its whole translation
-    )
+    # What follows the last segment; for a line from the translation memory, its whole translation.
+    ending: str = ""
     accelerator: Accelerator | None = None  # a menu's shortcut key, as in "&Open"
 
 

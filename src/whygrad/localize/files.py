@@ -109,7 +109,6 @@ def _read_document(path: Path, encoding: str | None, target_language: str | None
     from whygrad.localize.documents import MAX_DOCUMENT_BYTES, open_document
 
     with unpack_one(path).open() as stream:
-        content = stream.read(
-            MAX_DOCUMENT_BYTES + 1
-        )  # One byte over the limit is enough for it to be refused.
+        # One byte over the limit is enough for it to be refused.
+        content = stream.read(MAX_DOCUMENT_BYTES + 1)
     return open_document(path, content, encoding=encoding, target_language=target_language)

@@ -11,9 +11,8 @@ from whygrad.localize.translation_memory import normalise
 from whygrad.text.folding import fold
 
 MAX_TERM_CHARACTERS = 200
-MAX_ACRONYM_LETTERS = (
-    4  # A term of so few capitals matches only as it is written: IT and US are not "it" and "us".
-)
+# A term of so few capitals matches only as it is written: IT and US are not "it" and "us".
+MAX_ACRONYM_LETTERS = 4
 ENGLISH_ENDINGS = ("es", "s", "")  # An English term matches its plural too.
 
 FindItems = Callable[[str], list[FoundItem]]

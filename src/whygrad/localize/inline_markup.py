@@ -27,9 +27,8 @@ _SOFT_BREAK = regex.compile(r"(?<=[\p{L},]) ?\n *(?=\p{Ll})")  # a line break be
 _ICU_CHOICE = regex.compile(
     rf"\{{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,(?:[^{{}}]++(?P<branch>{BRACES}))+\s*\}}"
 )
-_COUNT_AS_PLACEHOLDER = (
-    "{n_}"  # While a branch is translated, this stands for its #, and is protected as a number.
-)
+# While a branch is translated, this stands for its #, and is protected as a number.
+_COUNT_AS_PLACEHOLDER = "{n_}"
 
 
 class _FoundCode(NamedTuple):

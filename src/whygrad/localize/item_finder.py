@@ -21,9 +21,8 @@ from whygrad.text.tokenizers import SPACE, UNSPACED, Tokenizer
 
 Config = TypeVar("Config", bound=TextConfig)
 
-MAX_FAMILIAR_NUMBER = (
-    100  # A model has met the whole numbers up to this, and may know a word or a plural for them.
-)
+# A model has met the whole numbers up to this, and may know a word or a plural for them.
+MAX_FAMILIAR_NUMBER = 100
 MAX_SURVEYED_PAIRS = 3000
 MAX_SURVEYED_PIECES = 200
 MIN_OWN_SCRIPT_SHARE = 0.15  # A script is the source's own if so many of its texts are mainly in it.
@@ -37,9 +36,8 @@ _COUNTING_PLACEHOLDER = regex.compile(item_patterns.COUNTING_PLACEHOLDER)
 _DAY_IN_DIGITS = regex.compile(r"\d+([/-]\d+){2}")  # 2025-03-14
 _CLOCK_TIME = regex.compile(r"\d\d?:\d\d")
 _CONNECTOR = regex.compile(r"[/:.=_+*x@#|\\-]{0,3}| ")  # what may stand between the parts of one item
-_WORD_LIKE = re.compile(
-    rf"[^\W\d_]{{2}}|[{UNSPACED}\uac00-\ud7af]"
-)  # two letters, or a Chinese or Korean character
+# Two letters, or a Chinese or Korean character.
+_WORD_LIKE = re.compile(rf"[^\W\d_]{{2}}|[{UNSPACED}\uac00-\ud7af]")
 
 
 @dataclass(frozen=True)

@@ -31,9 +31,8 @@ from whygrad.localize.translation_memory import TranslationMemory
 from whygrad.messages import Message
 
 QUOTED_CHARACTERS = 40  # A warning quotes so much of a sentence.
-CALLER_STACK_LEVEL = (
-    7  # From the warning below, this is the line that called `Translator.assess` or `n_best`.
-)
+# From the warning below, this is the line that called `Translator.assess` or `n_best`.
+CALLER_STACK_LEVEL = 7
 
 
 class Pipeline:

@@ -21,9 +21,8 @@ from whygrad.text.tokenizers import UNSPACED
 
 MAX_PAIRS_OF_RARE_WORD = 5  # A word is rare if so many training pairs hold it, or fewer.
 MIN_SURE_PROBABILITY = 0.6  # A word has sure translations if their probabilities add up to this.
-GRAMMAR_WORD_RATIO = (
-    15  # A word that is a fifteenth as common as the commonest is often, and rightly, left out.
-)
+# A word that is a fifteenth as common as the commonest is often, and rightly, left out.
+GRAMMAR_WORD_RATIO = 15
 MIN_LENGTH_CHARACTERS = 6  # The fit has seen few shorter sources, and so tells none of them apart.
 MAX_WORD_LENGTH = 12  # letters
 USUAL_WORD_LENGTH = 4.0  # letters; a script with no spaces gets this
@@ -49,9 +48,8 @@ class QualityFeatures(NamedTuple):
     protected_share: float  # of the source's characters, those in protected items
     found_probability: float = 0.4  # This and the next are a `WordMatch`'s sums, per source word.
     expected_probability: float = 0.55
-    explained_share: float = (
-        0.6  # of the translation's letters, those in usual translations of the source's words
-    )
+    # Of the translation's letters, those in usual translations of the source's words.
+    explained_share: float = 0.6
     constant: float = 1.0
 
 
@@ -79,13 +77,11 @@ class WordMatch:
     target_words: list[str]  # or characters, in a script that has no spaces
     is_spaced: bool
     rare: list[str] = field(default_factory=list)  # source words that are rare, and have no translation there
-    left_out: list[str] = field(
-        default_factory=list
-    )  # those that have sure translations, of which none is there
+    # Those that have sure translations, of which none is there.
+    left_out: list[str] = field(default_factory=list)
     found: set[str] = field(default_factory=set)  # the usual translations that are there exactly
-    expected_probability: float = (
-        0.0  # the sum, over the source words, of the likeliest translation's probability
-    )
+    # The sum, over the source words, of the likeliest translation's probability.
+    expected_probability: float = 0.0
     found_probability: float = 0.0  # the same sum, over the words that have a translation there
 
 
@@ -127,9 +123,8 @@ def extract_features(
     """Measure a decoded candidate. `target_pieces` gives the text of each of the model's output tokens."""
     segment = candidate.segment
     probabilities = [math.exp(step) for step in candidate.hypothesis.steps]
-    token_lengths = [
-        len(target_pieces[token]) for token in candidate.hypothesis.ids[:-1]
-    ]  # but the end token
+    # But the end token.
+    token_lengths = [len(target_pieces[token]) for token in candidate.hypothesis.ids[:-1]]
     squares = sum(p * p * length for p, length in zip(probabilities, token_lengths, strict=False))
 
     letter_count = max(1, sum(map(len, match.target_words)))

@@ -12,9 +12,8 @@ import numpy as np
 
 MAX_CELLS = 4_000_000  # A corpus with more pairs of a source token and a target token is sampled.
 ITERATIONS = 5
-SMOOTHING = (
-    0.5  # This is added to each word's count, so that a rare word cannot claim all that stands beside it.
-)
+# This is added to each word's count, so that a rare word cannot claim all that stands beside it.
+SMOOTHING = 0.5
 MIN_PROBABILITY = 0.04  # A less likely translation is not kept.
 MAX_TRANSLATIONS = 5  # of one word
 # A word's likeliest translation is sure if they are linked so often, and each is so likely given the other.

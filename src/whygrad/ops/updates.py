@@ -55,9 +55,8 @@ def _orthogonalise(x: Array) -> Array:
     if x.shape[1] > x.shape[2]:  # X Xᵀ is smaller for a wide matrix than for a tall one.
         return _orthogonalise(x.mT).mT
     xp = namespace(x)
-    x = x / (
-        xp.sqrt(xp.sum(x * x, axis=(1, 2), keepdims=True)) + 1e-12
-    )  # The tiny terms guard against zeros.
+    # The tiny terms guard against zeros.
+    x = x / (xp.sqrt(xp.sum(x * x, axis=(1, 2), keepdims=True)) + 1e-12)
     gram = x @ x.mT
     # No singular value exceeds (Σ s⁴)^¼, and that bound is much tighter than the length of x.
     bound = xp.sum(gram * gram, axis=(1, 2), keepdims=True) ** 0.25 + 1e-6

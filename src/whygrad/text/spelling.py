@@ -30,9 +30,8 @@ WORD_IN_CAPITALS = regex.compile(r"(?<![\p{L}\d_])\p{Lu}[\p{Lu}'’]*+(?![\p{L}\
 FOUR_CAPITALS = regex.compile(r"\p{Lu}{4}")
 MAX_ACRONYM_LETTERS = 3
 UNKNOWN_PIECE_COST = 4  # A piece that the tokenizer lacks counts as so many extra tokens.
-FIRST_CAPITAL_ALLOWANCE = (
-    2  # A sentence's first word keeps its capital even if that takes so many more tokens.
-)
+# A sentence's first word keeps its capital even if that takes so many more tokens.
+FIRST_CAPITAL_ALLOWANCE = 2
 
 MAX_LABEL_CHARACTERS = 120  # A longer text is no menu entry.
 # An accelerator in brackets at the end of a label, as in "文件(&F)…".

@@ -30,9 +30,8 @@ class History:
     curve: list[tuple[int, float]] = field(default_factory=list)  # step, mean loss since the last point
     recent: list[float] = field(default_factory=list)  # the losses since the last point
     progress: float = 0.0
-    validations: list[dict[str, Any]] = field(
-        default_factory=list
-    )  # each with "step", "loss" and any metrics
+    # Each with "step", "loss" and any metrics.
+    validations: list[dict[str, Any]] = field(default_factory=list)
     best_step: int | None = None  # that of the model which is kept
     stale: int = 0  # validations in a row with no gain
     ended: str | None = None  # "finished", "no gain" (early stopping) or "diverged"

@@ -130,8 +130,7 @@ class Stopwatch:
         now = time.perf_counter()
         gap = min(now - self._last_reading, self._longest_gap)
         self._last_reading = now
-        self._longest_gap = max(
-            self._longest_gap, 2 * gap
-        )  # Steps that really are this slow soon count in full.
+        # Steps that really are this slow soon count in full.
+        self._longest_gap = max(self._longest_gap, 2 * gap)
         self._seconds += gap
         return self._seconds

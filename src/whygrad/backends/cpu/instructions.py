@@ -83,10 +83,8 @@ INSTRUCTION = np.dtype(
         ("x", np.int64),
         ("a", np.int64),
         ("b", np.int64),
-        (
-            "sources",
-            np.int64,
-        ),  # CROSS_ATTEND's table: for each source, how many keys it has, and then their rows
+        # CROSS_ATTEND's table: for each source, how many keys it has, and then their rows
+        ("sources", np.int64),
         ("source_columns", np.int64),  # that table's width
         ("width", np.int64),
         ("input_width", np.int64),

@@ -81,9 +81,8 @@ class Player:
         key_width = instructions["input_width"][instructions["opcode"] == Opcode.APPEND_TO_CACHE][0]
         self.cache = np.empty((program.cache_slots, 0, key_width), np.float32)
         self.counters = np.zeros(COUNTER_COUNT, np.int64)
-        if (
-            threads > 1
-        ):  # No turn is −1, so this only compiles the kernel, which the workers then need not do.
+        # No turn is −1, so this only compiles the kernel, which the workers then need not do.
+        if threads > 1:
             _work(instructions, self.state, self.counters, self.scratch[0], -1)
 
     def play(
@@ -117,9 +116,8 @@ class Player:
                 logits,
             )
         finally:
-            self.counters[TURN] += (
-                1  # This ends the workers, so none spins while the caller does something else.
-            )
+            # This ends the workers, so none spins while the caller does something else.
+            self.counters[TURN] += 1
         return logits if len(logits) else hidden
 
     def _grow_cache(self, used: int, new_rows: int, capacity: int) -> None:

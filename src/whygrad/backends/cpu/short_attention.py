@@ -166,9 +166,8 @@ def _softmax_in_lanes(scores: Array, flat_scores: Array, first: int, stop: int, 
     for j in range(first, stop):
         store(scores, j, 0, add_scaled(load(scores, j, 0, QUERIES), -1.0, largest))
     for i in range(BLOCK_QUERIES * first, BLOCK_QUERIES * stop):
-        unsigned = np.uintp(
-            i
-        )  # Numba would test a signed index for being negative, and not vectorise the loop.
+        # Numba would test a signed index for being negative, and not vectorise the loop.
+        unsigned = np.uintp(i)
         flat_scores[unsigned] = masked_exp(scale * flat_scores[unsigned])
     total = zeros(QUERIES)
     for j in range(first, stop):

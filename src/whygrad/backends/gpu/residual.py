@@ -43,9 +43,8 @@ def _hash_in_place(n: Tensor) -> None:
     low_halves, high_halves = n.view(torch.int16).view(-1, 2).unbind(1)
     low_halves ^= high_halves  # n ^= n >> 16
     n *= _as_int32(0x7FEB352D)
-    n ^= (n >> 15).bitwise_and_(
-        MAX_UINT32 >> 15
-    )  # The mask removes the copies of the sign that the shift brings in.
+    # The mask removes the copies of the sign that the shift brings in.
+    n ^= (n >> 15).bitwise_and_(MAX_UINT32 >> 15)
     n *= _as_int32(0x846CA68B)
     low_halves ^= high_halves
 

@@ -44,9 +44,8 @@ class Table:
     has_header: bool = True  # False if the headings were made up: "column 1", "column 2", …
     targets: int = 1  # how many of the last columns are to be predicted, unless another is named
     notes: tuple[Message, ...] = ()  # what was guessed or left out in reading it
-    answers: Literal["classes", "amounts"] | None = (
-        None  # what the target holds; None leaves it to be guessed
-    )
+    # What the target holds; None leaves it to be guessed.
+    answers: Literal["classes", "amounts"] | None = None
     label_types: Mapping[str, values.LabelType] = field(default_factory=dict)  # of columns from Python
     # The table whose hash stands for this one's. Numbers have one hash, whether or not a DataFrame names them.
     hashed_as: "Table | None" = None

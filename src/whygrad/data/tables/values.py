@@ -78,9 +78,8 @@ def frame_columns(frame: Any) -> tuple[list[str], list[list[str]]]:
         raise InputError(Message("The DataFrame is empty."))
     header = []
     for number, name in enumerate(frame.columns, 1):
-        heading = (
-            " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
-        )  # A MultiIndex has tuples.
+        # A MultiIndex has tuples.
+        heading = " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
         header.append(heading.strip() or f"column {number}")
     return header, [_series_cells(series) for _, series in frame.items()]
 

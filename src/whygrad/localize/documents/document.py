@@ -40,10 +40,8 @@ class Document:
     def __init__(self, file: File, target_language: str | None = None) -> None:
         self.passages: list[Passage] = []
         self.notes = file.notes  # for the user; `fill` may add some
-        self.languages: tuple[str | None, str | None] = (
-            None,
-            None,
-        )  # source and target, as the file declares them
+        # Source and target, as the file declares them.
+        self.languages: tuple[str | None, str | None] = (None, None)
         self.target_language = target_language
         self._slots: list[WritableSlot] = []
         self._read_declarations(file)
@@ -59,9 +57,8 @@ class Document:
         if self.has_character_references or self.source.can_encode(text):
             return (self.source.byte_order_mark + text).encode(self.source.codec, "xmlcharrefreplace")
         self._note_change_to_utf8()
-        return (BYTE_ORDER_MARK + text).encode(
-            errors="replace"
-        )  # Without the mark, Windows assumes its code page.
+        # Without the mark, Windows assumes its code page.
+        return (BYTE_ORDER_MARK + text).encode(errors="replace")
 
     def add_run(self, run: list[Span], write: PassageWriter) -> None:
         """Make a passage of a run of text and inline markup, if it has any words."""

@@ -52,9 +52,8 @@ MARKUP_IN_TEXT = re.compile(
 )
 CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")
 PICTURE_NAMES = ("img", "image", "input")
-MAX_SPANS_BEFORE_PICTURE = (
-    20  # A picture is part of a sentence if a word comes within so many spans before it.
-)
+# A picture is part of a sentence if a word comes within so many spans before it.
+MAX_SPANS_BEFORE_PICTURE = 20
 
 
 class HtmlDocument(Document):
@@ -98,9 +97,8 @@ class HtmlReader:
 
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.write: PassageWriter = escaping_writer(
-            self.escape
-        )  # Each run is added with the writer that is here then.
+        # Each run is added with the writer that is here then.
+        self.write: PassageWriter = escaping_writer(self.escape)
         self._stack = [OpenElement("", is_translatable=True, is_verbatim=False, block_depth=0)]
         self._open_counts: Counter[str] = Counter()  # of the names on the stack
         self._run: list[Span] = []

@@ -106,9 +106,8 @@ def parse_attributes(name: str, start_tag: str) -> dict[str, Attribute]:
 
 
 def is_block(name: str) -> bool:
-    return (
-        name in BLOCK_ELEMENTS or "-" in name
-    )  # A page's custom elements are mostly its panels and controls.
+    # A page's custom elements are mostly its panels and controls.
+    return name in BLOCK_ELEMENTS or "-" in name
 
 
 def elements_ended_by(name: str) -> frozenset[str]:

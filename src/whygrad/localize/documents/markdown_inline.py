@@ -51,9 +51,8 @@ class Style(NamedTuple):
     """One way to write a translation."""
 
     escapes_text: bool
-    emphasis: Mapping[
-        str, tuple[str, str]
-    ]  # the marks to open and close each kind; any other stays as it was
+    # The marks to open and close each kind; any other stays as it was.
+    emphasis: Mapping[str, tuple[str, str]]
     hard_break: str | None = None  # None leaves it as it was
 
 

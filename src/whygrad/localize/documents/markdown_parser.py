@@ -69,9 +69,8 @@ def _parse_link_definition(state: StateBlock, line: int, end: int, silent: bool)
 
 def _parse_extension(state: StateInline, silent: bool) -> bool:
     """Make a token of the type "footnote" or "extension", if `EXTENSION` matches here."""
-    if (
-        silent
-    ):  # In a look ahead for the end of a link's text, a match at "[" would be taken for another link.
+    # In a look ahead for the end of a link's text, a match at "[" would be taken for another link.
+    if silent:
         return False
     match = EXTENSION.match(state.src, state.pos, state.posMax)
     if not match:
@@ -97,9 +96,8 @@ def _recording_spans(name: str, rule: InlineRule) -> InlineRule:
             _record_delimiters(new_tokens, start, state.pos)
         elif name == "link":
             _record_link(new_tokens, start, state)
-        elif (
-            name == "autolink"
-        ):  # Its tokens are an open, the address and a close. The open stands for all three.
+        # Its tokens are an open, the address and a close. The open stands for all three.
+        elif name == "autolink":
             new_tokens[-3].meta["span"] = (start, state.pos)
         else:
             new_tokens[-1].meta["span"] = (start, state.pos)

@@ -128,9 +128,8 @@ class SrtDocument(SubtitleDocument):
         cue: list[Line] = []
         has_begun = False
         for index, line in enumerate(lines):
-            content = line[0].strip(
-                "\ufeff\x1a \t"
-            )  # Files that were joined have stray marks of start and end.
+            # Files that were joined have stray marks of start and end.
+            content = line[0].strip("\ufeff\x1a \t")
             next_line = lines[index + 1][0] if index + 1 < len(lines) else ""
             is_cue_number = content.isdecimal() and (
                 TIMING.match(next_line) or BROKEN_TIMING.match(next_line)
@@ -142,9 +141,8 @@ class SrtDocument(SubtitleDocument):
                 cue = []
             elif not has_begun or BROKEN_TIMING.match(content):
                 raise self._missing_times_error(line.start())
-            elif (
-                content.isdecimal() and not lines[index - 1][0].strip()
-            ):  # a cue's number with no timing under it
+            # A cue's number with no timing under it.
+            elif content.isdecimal() and not lines[index - 1][0].strip():
                 raise self._missing_times_error(line.end() + 1)
             else:
                 cue.append(line)

@@ -42,9 +42,8 @@ MARKUP = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 ATTRIBUTE = re.compile(r"""\s(?P<name>[^\s=]++)\s*+=\s*+(?P<value>"[^"]*+"|'[^']*+')""")
-INDENTED_LINE_BREAK = re.compile(
-    r"(?<![ \t])[ \t]*+\n[ \t]+"
-)  # Such a line was broken only to lay out the XML.
+# Such a line was broken only to lay out the XML.
+INDENTED_LINE_BREAK = re.compile(r"(?<![ \t])[ \t]*+\n[ \t]+")
 ANGULAR_TAG_ID = re.compile(r"(?P<edge>START|CLOSE)_(?P<name>\w+?)(_\d+)?")  # <x id="START_BOLD_TEXT_1"/>
 XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 OPENING_CODES = ("bpt", "bx", "sc", "sm")

@@ -123,9 +123,8 @@ def _paths_through(trace: Trace, reader: Record, cell: Cell, notation: Notation)
 def _slopes_from(trace: Trace, reader: Record, cell: Cell, notation: Notation) -> list[Slopes]:
     """Return what the cell reaches in the reader's output, once for each time that the reader has it as an operand."""
     slope_functions = _cell_formulas(trace, reader, notation).slopes
-    pairs = zip(
-        reader.operands, slope_functions, strict=False
-    )  # A loss's targets come last, and have no slopes.
+    # A loss's targets come last, and have no slopes.
+    pairs = zip(reader.operands, slope_functions, strict=False)
     return [slopes_of(*cell.at) for operand, slopes_of in pairs if operand == cell.name]
 
 

@@ -31,9 +31,8 @@ class LazyRow(Sequence[Item]):
         return len(self.values)
 
     def __getitem__(self, index: Any) -> Any:
-        position = range(len(self))[
-            index
-        ]  # This counts a negative index from the end, and refuses one past it.
+        # This counts a negative index from the end, and refuses one past it.
+        position = range(len(self))[index]
         return self.make(position)
 
 
@@ -146,9 +145,8 @@ class CellFormulas(NamedTuple):
     """One call of an operation, cell by cell. Each function takes a cell's indices as its arguments."""
 
     terms: Callable[..., Sequence[Formula]]  # that add up to a cell of the output
-    slopes: Sequence[
-        Callable[..., Slopes]
-    ]  # for each operand that has a gradient: what one of its cells reaches
+    # For each operand that has a gradient: what one of its cells reaches.
+    slopes: Sequence[Callable[..., Slopes]]
 
 
 def passes_through(*at: int) -> Slopes:

@@ -155,9 +155,8 @@ class MeasuredCall:
         products = [np.nan_to_num(slopes * x) for slopes, x in zip(gradients, self.arrays, strict=True)]
         if not products or not gradients[0].any():
             return ()
-        if (
-            len(products) == 1 and products[0].shape == self.y.shape
-        ):  # An activation is better shown as a call.
+        # An activation is better shown as a call.
+        if len(products) == 1 and products[0].shape == self.y.shape:
             return ()
         size = np.abs(products[0]).sum()
         if abs(products[0].sum()) < CANCELLATION * size:

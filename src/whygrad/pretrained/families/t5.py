@@ -28,11 +28,8 @@ from whygrad.text.published_tokenizers import T5Subwords
 # From `feed_forward_proj` in config.json to our name for the activation.
 ACTIVATIONS = {"relu": "relu", "gated-gelu": "gelu_tanh", "gelu": "gelu", "gated-silu": "swish"}
 
-EMBEDDING_NAMES = (
-    "shared.weight",
-    "encoder.embed_tokens.weight",
-    "decoder.embed_tokens.weight",
-)  # of one table
+# Of one table.
+EMBEDDING_NAMES = ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
 OUTPUT_TABLE = "lm_head.weight"
 
 # From T5's name to ours, for the weights that a stack has once. Its first layer holds the bias for them all.

@@ -20,9 +20,8 @@ from whygrad.tasks.sequence.store import SequenceModel
 from whygrad.training.recipe import Budget, OptimizerName, Recipe
 
 MIN_CHARACTERS_FOR_SUBWORDS = 2_000_000
-LARGE_MODEL_PARAMETERS = (
-    10_000_000  # Above this, a save takes as long as training on thousands of tokens does.
-)
+# Above this, a save takes as long as training on thousands of tokens does.
+LARGE_MODEL_PARAMETERS = 10_000_000
 
 # With no limit given, a run ends after so many epochs if they take less than the default time.
 ENOUGH_EPOCHS = 30

@@ -134,9 +134,8 @@ class LearnedVocabulary(Vocabulary):
         return len(self.tokenizer)
 
     def encode(self, text: str, begins: bool = True) -> list[int]:
-        return self.tokenizer.encode(text)[
-            :-1
-        ]  # The tokenizer closes every text with a translator's end token.
+        # The tokenizer closes every text with a translator's end token.
+        return self.tokenizer.encode(text)[:-1]
 
     def decode(self, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids)

@@ -8,11 +8,8 @@ import math
 from whygrad.tasks.sequence.settings import DEFAULT_MINUTES, SequenceSettings
 from whygrad.training.recipe import OptimizerName
 
-RATES = {
-    "muon": 0.005,
-    "adam": 0.003,
-    "sgd": 0.5,
-}  # for a new model of `REFERENCE_WIDTH`, with the norm first
+# For a new model of `REFERENCE_WIDTH`, with the norm first.
+RATES = {"muon": 0.005, "adam": 0.003, "sgd": 0.5}
 REFERENCE_WIDTH = 128
 COOLDOWN_SHARE = 0.7  # of the run, over which the learning rate falls to zero
 MAX_GRADIENT_NORM = 1.0

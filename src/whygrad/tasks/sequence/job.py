@@ -46,9 +46,8 @@ class SequenceJob(TrainingJob, Generic[Bundle, TaskPlan]):
         context.device.place(self.parameters)
         ops = context.device.training_ops(plan.float32)
         self.trainer = Trainer(bundle.model, plan.recipe, ops, context.make_data_parallel(max_rows))
-        self.best = bundle.with_weights(
-            self.copy_weights()
-        )  # On resuming, the folder's model is the best so far.
+        # On resuming, the folder's model is the best so far.
+        self.best = bundle.with_weights(self.copy_weights())
 
     @abstractmethod
     def batches(self, first_step: int) -> Iterator[Batch]:

@@ -81,9 +81,8 @@ def find_reason_to_drop(table: Table, name: str) -> Message | None:
 
 
 def _has_id_name(table: Table, name: str) -> bool:
-    if (
-        table.has_header and name == "column 1"
-    ):  # The header's first cell was blank, as it is above a saved index.
+    # The header's first cell was blank, as it is above a saved index.
+    if table.has_header and name == "column 1":
         return True
     return bool(ID_COLUMN_NAME.fullmatch(normalize_name(BEFORE_CAMEL_CASE_ID.sub(" ", name))))
 

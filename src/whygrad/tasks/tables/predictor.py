@@ -44,9 +44,8 @@ class Predictor:
     inputs: tuple[Column, ...]
     targets: tuple[Column, ...]  # Only rows from Python can have several.
     settings: TableSettings = field(default_factory=TableSettings)  # as the user gave them
-    recipe: TableSettings = field(
-        default_factory=TableSettings
-    )  # as they were used, with every default filled in
+    # As they were used, with every default filled in.
+    recipe: TableSettings = field(default_factory=TableSettings)
     # The training table's "source", "sha256", "reading" and "notes". It is empty for a converted network.
     data: dict[str, Any] = field(default_factory=dict)
     result: dict[str, Any] = field(default_factory=dict)  # "rows", "loss", "score", "holdout_score", …

@@ -147,9 +147,8 @@ class RowCase(Case):
         gradient = np.zeros_like(outputs)
         if self.is_amount:
             gradient[0, self.output_index] = self.column.scale
-        elif (
-            outputs.shape[1] == 1 and self.class_index == 0
-        ):  # The first of two classes has the probability 1 − ŷ.
+        # The first of two classes has the probability 1 − ŷ.
+        elif outputs.shape[1] == 1 and self.class_index == 0:
             gradient[0, self.output_index] = -1
         else:
             gradient[0, self.output_index] = 1

@@ -203,9 +203,8 @@ class TokenizedCorpus:
         start_tokens = self.start_tokens[chosen]
         is_joined = None
         if self._wants_joining is not None:
-            chosen = chosen[
-                np.argsort(start_tokens, kind="stable")
-            ]  # Only pairs of one direction can be joined.
+            # Only pairs of one direction can be joined.
+            chosen = chosen[np.argsort(start_tokens, kind="stable")]
             is_joined = self._choose_joins(chosen, self._wants_joining)
             start_tokens = self.start_tokens[chosen][~is_joined]
         source_ids, source = self.source.take(chosen, is_joined)

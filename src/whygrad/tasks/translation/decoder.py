@@ -40,9 +40,8 @@ MAX_SENTENCES_UNPACKED = 4  # So few do not repay packing the weights for the ke
 SHORT_JOB_COST = 300  # This is about twenty sentences.
 MIN_BATCH_COST = 64
 MIN_BATCH_CAPACITY = 1024  # A batch may cost so much on any device.
-MIN_WORK_PER_THREAD = (
-    10**9
-)  # in parameters × cost; with less, threads would only wait for each other's Python
+# In parameters × cost; with less, threads would only wait for each other's Python.
+MIN_WORK_PER_THREAD = 10**9
 COST_DOUBLING_TOKENS = 48  # In a sentence of this length, each token costs twice as much as in a short one.
 
 

@@ -253,9 +253,8 @@ class Planner:
         settings = self.settings
         if settings.steps:
             return Budget(settings.steps)
-        if (
-            settings.epochs
-        ):  # Subword sampling gives each epoch its own number of batches, so they are counted.
+        # Subword sampling gives each epoch its own number of batches, so they are counted.
+        if settings.epochs:
             epochs = self.corpus.epochs(self.batch_tokens, self.seed, augmentation)
             return Budget(sum(len(epoch.batches) for epoch in islice(epochs, settings.epochs)))
         seconds = shared.allowed_seconds(settings)

@@ -26,11 +26,8 @@ CLEAR_CHRF_LOSS = 4
 # ...or, with no references, if its chrF against its own earlier answers is below this.
 MIN_CHRF_AGAINST_ITSELF = 65
 BEARABLE_CHRF_LOSS = 2
-KEPT_SHARES = (
-    1.0,
-    0.8,
-    0.6,
-)  # of the way from the old weights to the new, in the order in which they are tried
+# Of the way from the old weights to the new, in the order in which they are tried.
+KEPT_SHARES = (1.0, 0.8, 0.6)
 
 
 class BleuAndChrf(NamedTuple):

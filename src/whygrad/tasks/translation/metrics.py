@@ -12,12 +12,10 @@ from whygrad.text.tokenizers import UNSPACED
 
 BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none")  # sacreBLEU's names for its ways of cutting words
 SAMPLED_REFERENCES = 2000  # So many are read to choose among those.
-MIN_UNSPACED_SHARE = (
-    0.2  # With this share of characters in a script that has no spaces, a text needs cutting.
-)
-MAX_NON_CHINESE_SHARE = (
-    0.1  # Of those characters, no more than this share may be other than Chinese, for "zh".
-)
+# With this share of characters in a script that has no spaces, a text needs cutting.
+MIN_UNSPACED_SHARE = 0.2
+# Of those characters, no more than this share may be other than Chinese, for "zh".
+MAX_NON_CHINESE_SHARE = 0.1
 _THAI_TO_KHMER_OR_KANA = "[\u0e00-\u17ff\u3040-\u30ff]"
 
 

@@ -21,15 +21,12 @@ class TranslationPlan(Plan):
     sampling: Share = 0.0  # for subword sampling: the share of merged pieces that each epoch splits
     splits_targets: bool = True  # whether the targets are sampled too, and not only the sources
     joining: Share = 0.0  # the chance that a pair is joined to the next
-    made_tokens: CountFromZero = (
-        0  # the target tokens of synthetic pairs in each step, on top of `batch_tokens`
-    )
-    rehearses: bool = (
-        False  # whether some synthetic pairs are the model's own translations from before fine-tuning
-    )
-    negatives: CountFromZero = (
-        0  # the tokens that sampled softmax draws for each step; with 0, all are scored
-    )
+    # The target tokens of synthetic pairs in each step, on top of `batch_tokens`.
+    made_tokens: CountFromZero = 0
+    # Whether some synthetic pairs are the model's own translations from before fine-tuning.
+    rehearses: bool = False
+    # The tokens that sampled softmax draws for each step; with 0, all are scored.
+    negatives: CountFromZero = 0
 
     @property
     def step_tokens(self) -> int:

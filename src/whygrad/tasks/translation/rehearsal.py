@@ -28,9 +28,8 @@ MIN_TARGET_TOKENS = 2.0
 
 # These are for a model with no lexicon, whose words are taken from its vocabulary.
 MIN_WHOLE_WORDS = 50  # With no more, the pieces within words are used too.
-MIN_PIECES_OF_A_KIND = (
-    200  # A large vocabulary's single characters, or longer pieces, are left out if they are fewer.
-)
+# A large vocabulary's single characters, or longer pieces, are left out if they are fewer.
+MIN_PIECES_OF_A_KIND = 200
 SMALL_VOCABULARY_PIECES = 500
 ZIPF_RANK_OFFSET = 10
 

@@ -37,9 +37,8 @@ class TranslatorConfig:
     longest_source: int = 256  # in tokens; a longer sentence is translated in parts
     length_ratio: float = 3.0  # target tokens for each source token that a translation may well need
     length_penalty: float = 1.0  # candidates are ranked by log-probability / length ** this
-    carries: tuple[str, ...] | None = (
-        None  # the kinds of item to protect, such as "number"; None if not known
-    )
+    # The kinds of item to protect, such as "number"; None if not known.
+    carries: tuple[str, ...] | None = None
     scripts: tuple[str, ...] = ()  # that the source is written in
     slots: tuple[str, ...] = ()  # the roles, such as "name", for which it has learned placeholder tokens
     calibration: tuple[float, float] = (1.0, 0.0)  # the scale and the offset of a confidence's logit

@@ -84,9 +84,8 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
     def check_settings(self) -> None:
         shape = choose_preset(self.settings).shape
         check_activation(shape.activation.replace("_", "-"), self.context.user_ops, "--activation")
-        count_norm_parameters(
-            shape.norm_operation, self.context.user_ops
-        )  # It refuses a norm that it does not know.
+        # It refuses a norm that it does not know.
+        count_norm_parameters(shape.norm_operation, self.context.user_ops)
 
     def list_chosen_settings(self, saved: TranslationModel, plan: TranslationPlan) -> dict[str, Any]:
         shape = saved.model.shape

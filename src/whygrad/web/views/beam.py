@@ -33,9 +33,8 @@ def replay_beam_search(translator: Translator, sentence: str, winner_ids: list[i
 
     steps = []
     for length, beam in zip(lengths, beams, strict=True):
-        extended = [
-            hypothesis for hypothesis in beam if len(hypothesis.ids) == length
-        ]  # The others ended earlier.
+        # The others ended earlier.
+        extended = [hypothesis for hypothesis in beam if len(hypothesis.ids) == length]
         extended.sort(key=lambda hypothesis: -hypothesis.log_probability)
         steps.append([_describe_hypothesis(translator, hypothesis, winner_ids) for hypothesis in extended])
     ends = [_describe_hypothesis(translator, hypothesis, winner_ids) for hypothesis in finished]

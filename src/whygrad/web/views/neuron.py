@@ -89,9 +89,8 @@ class NeuronView:
         updated = {}
         for name in PARAMETER_SYMBOLS:
             value = explanation.work(nodes[name]["update"]).value
-            updated[name] = float(
-                f"{value:.10g}"
-            )  # It goes back into a slider's box, so 0.4 must not be 0.39999….
+            # It goes back into a slider's box, so 0.4 must not be 0.39999….
+            updated[name] = float(f"{value:.10g}")
 
         sections = explanation.sections()
         blocks: list[Block] = []

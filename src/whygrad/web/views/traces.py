@@ -36,9 +36,8 @@ class TraceCache(Generic[SomeExplanation]):
     """This cache holds one view's explanations. It is safe to use from several threads."""
 
     def __init__(self) -> None:
-        self._traces: OrderedDict[Hashable, Traced[SomeExplanation]] = (
-            OrderedDict()
-        )  # the latest used comes last
+        # The latest used comes last.
+        self._traces: OrderedDict[Hashable, Traced[SomeExplanation]] = OrderedDict()
         self._sizes: dict[Hashable, int] = {}  # in bytes
         self._uncollected_bytes = 0
         self._lock = Lock()

@@ -263,9 +263,8 @@ def _rank_inputs(rows: RowBatch) -> list[int]:
     input_count = rows.inputs.shape[1]
     if input_count <= 2:
         return list(range(input_count))
-    edges = np.quantile(
-        rows.inputs, np.arange(1, QUANTILE_BINS) / QUANTILE_BINS, axis=0
-    )  # [bins − 1, inputs]
+    # [bins − 1, inputs]
+    edges = np.quantile(rows.inputs, np.arange(1, QUANTILE_BINS) / QUANTILE_BINS, axis=0)
     bins = (rows.inputs > edges[:, None]).sum(axis=0)  # [rows, inputs]
     coarseness = [_rate_coarseness(values) for values in rows.inputs.T]
 
