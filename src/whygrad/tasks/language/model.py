@@ -213,10 +213,13 @@ class LanguageModel:
             return self.vocabulary.chat([{"role": "user", "content": prompt}])
         return prompt
 
-    def following(self, ids: Sequence[int], settings: GenerationSettings) -> Iterator[int]:
-        """Yield the ids that the model generates after these. A token that ends a text is not yielded."""
-        sampling = Sampling(settings.temperature, settings.top_k, settings.top_p)
-        random = np.random.default_rng(settings.seed)
+    def following(self, ids: Sequence[int], writing: GenerationSettings) -> Iterator[int]:
+        """Yield the ids that the model generates after these, with the settings `writing`.
+
+        A token that ends a text is not yielded.
+        """
+        sampling = Sampling(writing.temperature, writing.top_k, writing.top_p)
+        random = np.random.default_rng(writing.seed)
         banned = list(self.vocabulary.banned)
 
         def choose(logits: np.ndarray) -> int:
@@ -229,7 +232,7 @@ class LanguageModel:
 
         # One token of a small model is too little work to share among threads.
         thread_count = self.threads if self.model.parameters.size > LARGE_MODEL_PARAMETERS else 1
-        tokens = self.network.generate_ids(ids, settings.max_tokens, choose, thread_count)
+        tokens = self.network.generate_ids(ids, writing.max_tokens, choose, thread_count)
         with blas_threads(self.threads), report_out_of_memory(Message("shorten the prompt")):
             for token in tokens:
                 if token in self.vocabulary.stops:
