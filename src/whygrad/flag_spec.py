@@ -6,8 +6,7 @@
 data, so a settings class can carry them without importing the command line's library.
 """
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from whygrad.messages import Message
 
@@ -15,8 +14,7 @@ if TYPE_CHECKING:
     from whygrad.settings import BaseSettings
 
 
-@dataclass(frozen=True)
-class FlagSpec:
+class FlagSpec(NamedTuple):
     """The annotated field is a flag, which is named after the field unless `names` says otherwise."""
 
     help: Message
@@ -27,8 +25,7 @@ class FlagSpec:
     max: float | None = None
 
 
-@dataclass(frozen=True)
-class PositionalSpec:
+class PositionalSpec(NamedTuple):
     """The annotated field is a positional argument."""
 
     help: Message

@@ -10,12 +10,14 @@ A field whose name is a flag, such as `{--sheet}` or `{--to zh}`, is an `Option`
 as an argument's name, and the workbench as a field's label.
 """
 
-import gettext
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from string import Formatter
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from gettext import NullTranslations
 
 Language = Literal["en", "zh"]
 
@@ -168,8 +170,11 @@ def for_python(text: str, language: Language = "en") -> str:
 
 
 @cache
-def chinese_catalogue() -> gettext.NullTranslations:
-    return gettext.translation("whygrad", LOCALE_FOLDER, ["zh_CN"], fallback=True)
+def chinese_catalogue() -> "NullTranslations":
+    """Read the compiled catalogue. A command in English never does, and need not import gettext."""
+    import gettext
+
+    return gettext.translation("whygrad", LOCALE_FOLDER, ["zh_CN"])
 
 
 def _escape(text: str) -> str:

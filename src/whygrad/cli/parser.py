@@ -110,9 +110,7 @@ def _setting_parameters(flags: FlagsOf) -> Iterator[inspect.Parameter]:
         if isinstance(field.default, bool):
             # One switch is enough: --chat if the setting is off by default, and --no-shuffle if it is on.
             switch = f"no_{name}" if field.default else name
-            yield _parameter(
-                switch, bool, dataclasses.replace(spec, names=(Option.named(switch).flag,)), False
-            )
+            yield _parameter(switch, bool, spec._replace(names=(Option.named(switch).flag,)), False)
         else:
             yield _parameter(name, _type_on_command_line(field.annotation), spec, field.default)
 

@@ -39,7 +39,7 @@ class Arguments:
     fix: Annotated[
         Path | None,
         FlagSpec(
-            Message("Unteach the error, measure that, and save the model here."),
+            Message("Fine-tune a copy until the error is gone, and save it here."),
             metavar="DIR",
         ),
     ] = None

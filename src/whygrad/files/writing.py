@@ -29,6 +29,7 @@ MODEL_FILE_ENDINGS = (
     ".spm",
     ".vocabulary.json",
     ".marian.json",
+    ".t5.json",
     ".published.json",
 )
 RETRY_WAITS_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2)

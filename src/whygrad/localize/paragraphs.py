@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
+import regex
+
 from whygrad.text.tokenizers import UNSPACED
 
 _CLOSING_MARKS = "”’」』）)»\"'"
@@ -28,7 +30,7 @@ _ABBREVIATIONS = (
 _ABBREVIATION = re.compile("|".join(_ABBREVIATIONS))
 _CLAUSE_END = re.compile(r"[，、：]\s*|[,;:.!?]\s+")
 _WORD_END = re.compile(r"\s+")
-_ENDS_IN_UNSPACED_SCRIPT = re.compile(f"[{UNSPACED}][”’]?$")
+_ENDS_IN_UNSPACED_SCRIPT = regex.compile(f"[{UNSPACED}][”’]?$")
 
 
 def split(line: str, fits: Callable[[str], bool]) -> list[str]:

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
+import regex
 
 from whygrad.errors import InputError
 from whygrad.messages import Message, Option
@@ -32,6 +33,8 @@ UNSPACED = (
     "\u1780-\u17ff"  # Khmer
     "\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff65\U00020000-\U0003ffff"  # Chinese and Japanese
 )
+# The standard `re` takes milliseconds to compile so wide a class, and every translation would wait for that.
+UNSPACED_CHARACTER = regex.compile(f"[{UNSPACED}]")
 # A piece that is the byte of a control character, such as <0x0A>, or that holds a character that breaks a line.
 CONTROL_PIECE = re.compile(r"<0x([01].|7F)>$|.*[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]", re.DOTALL)
 HASH_MULTIPLIER = 0x9E3779B97F4A7C15  # It is odd, so that multiplying by it modulo 2⁶⁴ loses no bits.
@@ -92,11 +95,14 @@ class Tokenizer:
     @cached_property
     def banned(self) -> list[int]:
         """The ids that must never be generated: padding, the start tokens, and whatever would break a line."""
-        return [
-            token
-            for token, piece in enumerate(self.pieces)
-            if piece in ("<pad>", "<s>", START_BACK) or token == self.start or CONTROL_PIECE.match(piece)
-        ]
+        banned = {self.start}
+        for token, piece in enumerate(self.pieces):
+            # Most pieces are plain text, which is much quicker to see than to match.
+            if piece.isprintable() and "<" not in piece:
+                continue
+            if piece in ("<pad>", "<s>", START_BACK) or CONTROL_PIECE.match(piece):
+                banned.add(token)
+        return sorted(banned)
 
     @cached_property
     def hashes(self) -> np.ndarray:

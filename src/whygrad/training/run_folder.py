@@ -46,11 +46,18 @@ class RunFolder:
     @classmethod
     @contextmanager
     def claim(
-        cls, path: Path, kind: str, resume: bool, overwrite: bool, process_group: ProcessGroup
+        cls,
+        path: Path,
+        kind: str,
+        resume: bool,
+        overwrite: bool,
+        process_group: ProcessGroup,
+        can_fine_tune: bool,
     ) -> Iterator["RunFolder"]:
         """Lock the folder for a model of this kind, and with `resume`, read the run that is in it.
 
-        Only the main process touches the disk. It sends what it has read to the others.
+        Only the main process touches the disk. It sends what it has read to the others. `can_fine_tune` says
+        whether such a model can start a new run, which is then the advice if its checkpoint is damaged.
         """
         if resume and overwrite:
             raise InputError(Message("Give {--resume} or {--overwrite}, not both."))
@@ -60,7 +67,7 @@ class RunFolder:
             if process_group.is_main:
                 lock.enter_context(folder.claim(path, resume or overwrite, advice))
                 if folder.holds_model(path):
-                    run_folder._find_earlier_run(kind, resume, overwrite)
+                    run_folder._find_earlier_run(kind, resume, overwrite, can_fine_tune)
             earlier_run = (run_folder.stored, run_folder.checkpoint)
             run_folder.stored, run_folder.checkpoint = process_group.broadcast(earlier_run)
             yield run_folder
@@ -111,14 +118,14 @@ class RunFolder:
             reason=error.strerror,
         )
 
-    def _find_earlier_run(self, kind: str, resume: bool, overwrite: bool) -> None:
+    def _find_earlier_run(self, kind: str, resume: bool, overwrite: bool, can_fine_tune: bool) -> None:
         """In a folder that holds a model, decide where this run's model goes, and read it if the run is resumed."""
         folder.check_kind(self.path, kind)
         if overwrite or (self.path / UNPROVEN / CHECKPOINT).exists():
             self.model_path = self.path / UNPROVEN
         if resume:
             self._read_model(kind)
-            self._read_checkpoint(kind)
+            self._read_checkpoint(can_fine_tune)
 
     def _read_model(self, kind: str) -> None:
         self.stored = folder.load(self.model_path, kind)
@@ -133,14 +140,14 @@ class RunFolder:
             if self.has_ended:  # A run that was killed during its last save may have left one.
                 _remove_checkpoint(self.model_path)
 
-    def _read_checkpoint(self, kind: str) -> None:
+    def _read_checkpoint(self, can_fine_tune: bool) -> None:
         try:
             self.checkpoint = Checkpoint(*read_arrays(self.model_path / CHECKPOINT))
             self.saved_step = self.checkpoint.note["history"]["steps"]
         except FileNotFoundError:
             pass  # The run then starts afresh.
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(self._describe_damaged_checkpoint(error, can_fine_tune=kind != "mlp")) from error
+            raise InputError(self._describe_damaged_checkpoint(error, can_fine_tune)) from error
 
     def _describe_damaged_checkpoint(self, error: Exception, can_fine_tune: bool) -> Message:
         is_worded = error.args and isinstance(error.args[0], Message)

@@ -1,6 +1,6 @@
 import json
 import random
-from types import SimpleNamespace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,8 +9,6 @@ from language_models import FLAGS, SMALL, story
 
 import whygrad as package
 from whygrad import InputError, LanguageModel
-from whygrad.core.initialisers import normal
-from whygrad.core.parameters import Parameters
 from whygrad.insight.why.investigation import investigate
 from whygrad.tasks.language.explanation import TextExplanation
 from whygrad.tasks.language.patient import examine_without_data
@@ -72,28 +70,12 @@ def test_more_than_can_be_explained_is_refused(learned):
         package.explain(learned, "the cat " * 3, "the cat ate")
 
 
-class Bigram:
-    """A language model with logits, and none of a Transformer's parts."""
-
-    shape = SimpleNamespace(context=32)
-
-    def __init__(self, vocabulary):
-        self.parameters = Parameters()
-        self.table = self.parameters.add("table", (vocabulary, vocabulary), normal(1.0))
-        self.parameters.initialise(0)
-
-    def loss(self, batch, run):
-        logits, logits_backward = run.apply("logits", "look_up", batch.input_ids, self.table)
-        losses, losses_backward = run.ops.at("losses").cross_entropy(logits, batch.target_ids, 0.0)
-        loss, mean_backward = run.ops.at("loss").mean(losses, run.total)
-        return loss, lambda dloss: logits_backward(losses_backward(mean_backward(dloss)))
-
-
-def test_a_model_that_is_no_transformer_is_explained_asked_why_and_examined(learned):
-    model = LanguageModel.load(learned)
-    model.model, model.description = Bigram(len(model.vocabulary)), {}
+def test_a_model_that_is_no_transformer_is_explained_asked_why_and_examined():
+    stored = Path(__file__).parents[2] / "store" / "format-4"
+    model = LanguageModel.load(stored / "bigram", ops=stored / "bigram.py")
+    model.description = {}
     prompt, (answer,) = model.vocabulary.encode("the c"), model.vocabulary.encode("a")
-    scores = np.exp(model.model.table.value[prompt[-1]])
+    scores = np.exp(model.model.body.table.value[prompt[-1]])
     probability = scores[answer] / scores.sum()
 
     explanation = TextExplanation(model, "the c", "a", (), "en")

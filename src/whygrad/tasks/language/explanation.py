@@ -17,7 +17,7 @@ from whygrad.core.tracer import Tracer
 from whygrad.errors import InputError
 from whygrad.insight.render.blocks import Block, Paragraph, Section, Tokens
 from whygrad.messages import Language, Message, bilingual, in_context
-from whygrad.models.gpt import GPT, TEXT_AXIS, VOCABULARY_AXIS
+from whygrad.models.gpt import TEXT_AXIS, VOCABULARY_AXIS
 from whygrad.models.windows import WindowBatch
 from whygrad.ops import Ops
 from whygrad.tasks.language.model import MAX_CHARACTERS_PER_TOKEN, LanguageModel
@@ -100,7 +100,7 @@ class TextExplanation(TokenExplanation):
             raise InputError(Message('Explanations are made on the CPU. Load the model with device="cpu".'))
         self.model = model
         self.has_target = target is not None
-        self._layers = model.model.layers if isinstance(model.model, GPT) else []
+        self._layers = model.network.transformer_layers
 
         text_ids = list(tokens) or model.prompt_ids(text, what="text")
         target_ids = [] if target is None else _encode_target(model, target)

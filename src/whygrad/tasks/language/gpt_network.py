@@ -17,7 +17,7 @@ from whygrad.core.sentences import Sentences
 from whygrad.decoding.sampling import sample_tokens
 from whygrad.errors import InputError
 from whygrad.messages import Message
-from whygrad.models.gpt import GPT, GPTShape
+from whygrad.models.gpt import GPT, GPTLayer, GPTShape
 from whygrad.models.windows import WindowBatch
 from whygrad.ops.norm import EPSILON
 from whygrad.settings import Count
@@ -89,6 +89,10 @@ class GPTNetwork(LanguageNetwork):
             "kv_heads": shape.key_heads or shape.heads,
             "positions": "rotary" if shape.rotary_base else "learned",
         }
+
+    @property
+    def transformer_layers(self) -> Sequence[GPTLayer]:
+        return self.model.layers
 
     def check_user_ops(self) -> None:
         shape = self.model.shape

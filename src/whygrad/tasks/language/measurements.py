@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from whygrad.messages import Message, in_context
-from whygrad.models.gpt import GPT
 from whygrad.models.windows import WindowBatch
 from whygrad.tasks.language.baselines import CountingLosses, counting_losses
 from whygrad.tasks.language.batches import sample_evenly
@@ -36,7 +35,7 @@ class TextMeasurements(RunMeasurements):
         self.sources = sources
         self.dataset = dataset
         self.settings = LanguageSettings(**self._training["settings"])
-        self.is_transformer = isinstance(model.model, GPT)  # or else it is a user's own model
+        self.is_transformer = bool(model.network.transformer_layers)  # or else it is a user's own model
         self.window: int = self._plan["window"]  # the tokens that it read at once in training
 
         self.training_ids = model.vocabulary.encode_long(dataset.training)

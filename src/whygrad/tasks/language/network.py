@@ -12,6 +12,7 @@ import numpy as np
 from whygrad.backends.devices import Device
 from whygrad.backends.user_ops import UserOps
 from whygrad.messages import Message
+from whygrad.models.gpt import GPTLayer
 from whygrad.models.windows import WindowBatch
 from whygrad.tasks.language.settings import LanguageSettings
 from whygrad.tasks.sequence.store import SequenceModel
@@ -88,6 +89,11 @@ class LanguageNetwork(ABC):
     @abstractmethod
     def tokens_per_pass(self) -> int:
         """How many tokens one thread should take through the model at once, unless a window has more."""
+
+    @property
+    def transformer_layers(self) -> Sequence[GPTLayer]:
+        """The layers whose attention `explain` and `why` work out, if the model has such."""
+        return ()
 
     def check_user_ops(self) -> None:  # noqa: B027 (it is optional)
         """Refuse any of the device's user operations that this model would call with other arguments."""

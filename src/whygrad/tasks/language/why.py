@@ -18,7 +18,6 @@ from whygrad.insight.render.examples import ExampleRow
 from whygrad.insight.why.case import Contrast, Fault, Outcome
 from whygrad.localize import paragraphs
 from whygrad.messages import Language, Message, in_context
-from whygrad.models.gpt import GPT
 from whygrad.models.windows import WindowBatch
 from whygrad.tasks.language import storage
 from whygrad.tasks.language.defaults import default_rate
@@ -139,10 +138,8 @@ class TextCase(TokenCase):
 
     def list_sublayers(self) -> list[SublayerInfo]:
         """List a GPT's sub-layers, all of which write the answer."""
-        if not isinstance(self.model, GPT):
-            return []
         sublayers = []
-        for number, layer in enumerate(self.model.layers, 1):
+        for number, layer in enumerate(self.language_model.network.transformer_layers, 1):
             for site in (layer.attention.name, layer.feed_forward.name):
                 title = Message(
                     "layer {number}'s {sublayer}", number=number, sublayer=self.model.parameters.parts[site]

@@ -36,8 +36,11 @@ Dataset = TypeVar("Dataset")
 def train_sequence_model(setup: "RunSetup", path: Path, resume: bool, overwrite: bool) -> RunOutcome:
     """Train a model, and leave the best one in the folder at `path`."""
     context = setup.context
+    kind = setup.store.kind
     setup.check_settings()
-    with RunFolder.claim(path, setup.store.kind, resume, overwrite, context.process_group) as run_folder:
+    with RunFolder.claim(
+        path, kind, resume, overwrite, context.process_group, can_fine_tune=True
+    ) as run_folder:
         if run_folder.stored:  # A run is being resumed, so its settings and its data must be the same.
             saved = setup.store.unpack(run_folder.stored, run_folder.model_path, context.user_ops)
             with damage_reported(run_folder.model_path):

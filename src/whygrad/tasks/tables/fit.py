@@ -82,7 +82,9 @@ def fit_into(
 
     The reporter is told of the notes on the data, and of the run's progress.
     """
-    with RunFolder.claim(folder, storage.KIND, resume, overwrite, ProcessGroup()) as run_folder:
+    with RunFolder.claim(
+        folder, storage.KIND, resume, overwrite, ProcessGroup(), can_fine_tune=False
+    ) as run_folder:
         if run_folder.stored is None:
             resumed = None
             table = read_table(data, TableReader(given))

@@ -8,7 +8,6 @@ from whygrad.backends import require_cpu
 from whygrad.backends.user_ops import UserOps
 from whygrad.errors import InputError
 from whygrad.messages import Message
-from whygrad.models.mlp import MLP
 from whygrad.tasks.task import DoctorRequest, ExplainRequest, Task
 
 if TYPE_CHECKING:
@@ -40,15 +39,10 @@ class TableTask(Task):
         return replace(model, user_ops=model.user_ops + user_ops)
 
     def explain(self, model: "Predictor", request: ExplainRequest) -> "Explanation":
-        from whygrad.tasks.tables.blackboard import Blackboard
-        from whygrad.tasks.tables.explanation import RowExplanation
+        from whygrad.tasks.tables.blackboard import explain_row
 
         request.refuse_max_length()
-        # Only our own MLP can be written out in a textbook's symbols.
-        explanation_class = Blackboard if isinstance(model.mlp, MLP) else RowExplanation
-        return explanation_class(
-            model, request.input, request.target, request.lr, request.cells, request.language
-        )
+        return explain_row(model, request.input, request.target, request.lr, request.cells, request.language)
 
     def make_case(self, model: "Predictor", input: Any, target: Any, token: int | None) -> "Case":
         from whygrad.tasks.tables.why import RowCase

@@ -6,6 +6,7 @@ which they can be found and recognised again.
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -31,6 +32,7 @@ MIN_VALIDATION_PAIRS = 200
 MAX_VALIDATION_PAIRS = 1000
 EXAMPLE_CHARACTERS = 40
 MAX_CHECKED_NAMES = 9  # of a longer list of strings, to tell whether they are files
+FILE_NAME = re.compile(r"\S+\.[a-z]+")  # such as data/news.tsv
 
 # A run records the version of the corpus reader. The first turned no-break spaces into plain ones, and misread some
 # catalogues.
@@ -198,10 +200,11 @@ def _list_items(corpus: Any) -> list[Any]:
 
 
 def _are_paths(items: list[Any]) -> bool:
-    """One or two strings are taken for paths. More may be sentences given by mistake, so some must exist as files."""
+    """One or two strings are taken for paths. More may be sentences given by mistake, so one must be a file's name."""
     if not all(isinstance(item, str | os.PathLike) for item in items):
         return False
-    return len(items) <= 2 or any(os.path.lexists(item) for item in items[:MAX_CHECKED_NAMES])
+    names = [os.fspath(item) for item in items[:MAX_CHECKED_NAMES]]
+    return len(names) <= 2 or any(os.path.lexists(name) or FILE_NAME.fullmatch(name) for name in names)
 
 
 def _cell_text(cell: object) -> str:

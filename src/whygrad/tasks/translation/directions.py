@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from whygrad.errors import InputError
 from whygrad.messages import LIST_COMMA, Message, Option, bilingual, in_context, join
+from whygrad.pretrained.families import traits_of
 from whygrad.tasks.translation.storage import TranslationModel
 from whygrad.text import tags
 from whygrad.text.folding import chinese_script_of
@@ -40,7 +41,7 @@ def select_direction(
     """Return the model, set up for these languages. One that lacks them is refused, or if not `strict`, unchanged."""
     if not (source or target):
         return trained
-    if strict and target and _is_t5_without_prompts(trained):
+    if strict and target and _lacks_prompts(trained):
         raise InputError(
             Message(
                 "This T5 names no prompt for translating, so it cannot take {option}. Leave the flag out, and start "
@@ -107,10 +108,10 @@ def _explain_mismatch(directions: list[TranslationModel], source: str | None, ta
     )
 
 
-def _is_t5_without_prompts(trained: TranslationModel) -> bool:
-    """Tell whether this is a published T5 that names no prompt for translating, and was not fine-tuned here."""
+def _lacks_prompts(trained: TranslationModel) -> bool:
+    """Tell whether this model needs a prompt to translate, as T5 does, but names none and was not fine-tuned."""
     tokenizer = trained.source_tokenizer
-    return tokenizer.kind == "t5" and not tokenizer.tags and "training" not in trained.description
+    return traits_of(tokenizer).needs_prompt and not tokenizer.tags and "training" not in trained.description
 
 
 def _score_direction(trained: TranslationModel, source: str | None, target: str | None) -> int:
