@@ -1,8 +1,11 @@
-"""This package holds the course. Its notebooks call `begin`, `check` and `use`, and the figures in `draw`.
+"""This package holds the course of Jupyter lessons. They call `begin`, `check` and `use`, and the figures in `draw`.
+
+A learner writes functions, each of which is graded against whygrad's own, its *reference*. Most are *operations*,
+which return their output and a `backward`.
 
 - `exercise` says what an exercise is. `operations` holds those of the learner's file, my_ops.py, and `practice` those
   that are written in the notebooks themselves.
-- `grader` grades one function. It runs cases with `trial`, compares with `comparison`, guesses the mistake with
+- `grader` grades one function. It runs test cases with `trial`, compares with `comparison`, guesses the mistake with
   `hints`, and words the result with `feedback`.
 - `grades` grades a whole file, which `learner_file` reads.
 - `notebooks` makes the learner's folder from the Markdown lessons, with the files that `data` generates.
@@ -41,7 +44,7 @@ def begin(lang: str) -> None:
     os.environ["LANGUAGE"] = choose_language(lang)
     warnings.filterwarnings("ignore", "IProgress not found")  # tqdm says so when a library merely imports it.
     warnings.filterwarnings("ignore", "The model found no end")  # Lessons train poor models on purpose.
-    np.set_printoptions(precision=3, suppress=True, linewidth=110, legacy="1.25")
+    np.set_printoptions(precision=3, suppress=True, linewidth=110, legacy="1.25")  # 0.5, not np.float64(0.5)
 
 
 def check(*exercises: str | Operation) -> Grades:
@@ -52,13 +55,14 @@ def check(*exercises: str | Operation) -> Grades:
     grades = [result for result, _ in _grade_each(exercises)]
     if not _needs_file(exercises):
         return Grades(in_context("title of an exercise's grade", "Check"), grades, language)
-    with redirect_stdout(StringIO()):  # What these functions print has been shown once.
+    # The whole file is graded for the progress bar. What its functions print has been shown once already.
+    with redirect_stdout(StringIO()):
         whole_file = grade_file(LEARNER_FILE, language)
     return Grades(LEARNER_FILE.name, grades, language, file_grades=whole_file.grades)
 
 
 class Parts(dict[str, Operation]):
-    """This dict holds the learner's right functions, to give as `ops=`.
+    """This dict holds those of the learner's functions that passed, to give to a model or a training run as `ops=`.
 
     Every exercise is also an attribute, as in `my.relu(z)`. That is the learner's function if it is here, and
     otherwise the reference.

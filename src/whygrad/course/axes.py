@@ -1,6 +1,7 @@
 """This module draws what surrounds a chart in the course's figures: its title, legend, grid lines and ticks.
 
-It writes SVG with `svg.py`. Lengths are in pixels, and y runs down.
+It writes SVG with `svg.py`. Lengths are in pixels, and y runs down. The small numbers that are added to coordinates
+are offsets that place a label beside what it names.
 """
 
 import math
@@ -52,7 +53,8 @@ class Axes:
             points = np.array([[0.0, 0.0], [1.0, 1.0]])
         low = points.min(axis=0)
         high = points.max(axis=0)
-        padding = (high - low) * (0, 0 if tight else Y_PADDING)
+        y_share = 0 if tight else Y_PADDING
+        padding = (high - low) * (0, y_share)  # The x axis gets none.
         padding = np.where(high > low, padding, 1)  # An axis with only one value still needs a range.
         self.low = low - padding
         self.high = high + padding

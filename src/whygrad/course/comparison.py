@@ -24,7 +24,7 @@ def matches(actual: Any, expected: Any) -> bool:
 
 
 def find_first_difference(actual: Any, expected: Any) -> tuple[int, ...] | None:
-    """Return the index of the first cell that differs, or None unless both are arrays of one shape."""
+    """Return the index of the first element that differs, or None unless both are arrays of one shape."""
     actual_numbers = as_numbers(actual)
     if actual_numbers is None or not isinstance(expected, np.ndarray | np.floating):
         return None

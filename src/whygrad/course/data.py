@@ -1,4 +1,4 @@
-"""This module generates the course's data files, so that they need no download and have no owner."""
+"""This module generates the course's data files, so that they need no download and no licence."""
 
 import random
 from collections.abc import Callable, Iterable
@@ -52,6 +52,10 @@ VERBS = {"有": "have", "没有": "have no", "喜欢": "like", "不喜欢": "dis
 RARE_THINGS = {"猫": "cats", "狗": "dogs", "船": "boats"}
 HELD_OUT = "中国人有中国梦"  # A lesson has the model translate this sentence, which it must never have seen.
 
+# `phrasebook(count)` generates Chinese and English sentence pairs. These are the counts that it is asked for.
+PAIR_COUNT = 3000
+SENTENCE_COUNT = 6000
+
 
 def digits(count: int = 1500) -> bytes:
     """Return a CSV table of generated handwritten digits, with a column for each pixel and one for the digit."""
@@ -80,7 +84,7 @@ def _draw_digit(digit: int, generator: np.random.Generator) -> np.ndarray:
 def countries() -> bytes:
     """Return Chinese and English pairs of one pattern, such as "French people like Thai food".
 
-    They are every such sentence but `HELD_OUT`, and a few whose last word is too rare to get a token.
+    They are every such sentence but `HELD_OUT`, and a few whose last word is too rare to enter the vocabulary.
     """
     common = product(COUNTRIES, VERBS, COUNTRIES, THINGS)
     rare = product(["中国", "美国", "法国"], ["有"], ["中国"], RARE_THINGS)
@@ -96,12 +100,12 @@ def countries() -> bytes:
 
 def phrasebook_pairs() -> bytes:
     """Return everyday Chinese and English pairs, to train a translator on."""
-    return _encode_lines(f"{chinese}\t{english}" for chinese, english in phrasebook(3000))
+    return _encode_lines(f"{chinese}\t{english}" for chinese, english in phrasebook(PAIR_COUNT))
 
 
 def phrasebook_sentences() -> bytes:
     """Return everyday English sentences, to train a language model on."""
-    return _encode_lines(english for _, english in phrasebook(6000))
+    return _encode_lines(english for _, english in phrasebook(SENTENCE_COUNT))
 
 
 def _encode_lines(lines: Iterable[str]) -> bytes:

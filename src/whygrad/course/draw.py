@@ -1,7 +1,8 @@
 """This module has the figures that the course's notebooks draw: line and bar charts, heat maps and diagrams.
 
 Each function returns a `Figure`, which Jupyter shows as SVG. They are made of the elements in `svg.py`, inside the axes
-of `axes.py`. Lengths are in pixels, and y runs down.
+of `axes.py`. Lengths are in pixels, and y runs down. The small numbers that are added to coordinates are offsets
+that place a label beside what it names.
 """
 
 import math
@@ -120,14 +121,16 @@ def heat(
     """
     values = np.atleast_2d(np.asarray(matrix, float))
     row_count, column_count = values.shape
-    # A digit's.
+    # An 8 × 8 matrix with no column labels is taken for the image of a handwritten digit.
     is_picture = values.shape == (MAX_SIDE_WITH_NUMBERS, MAX_SIDE_WITH_NUMBERS) and not len(columns)
     shows_numbers = max(values.shape) <= MAX_SIDE_WITH_NUMBERS and not is_picture
     if shows_numbers:
         cell_width = float(NUMBER_CELL_WIDTH)
         cell_height = float(NUMBER_CELL_HEIGHT)
     else:
-        cell_width, cell_height = _choose_cell_size(row_count, column_count, len(rows) > 0, len(columns) > 0)
+        cell_width, cell_height = _choose_cell_size(
+            row_count, column_count, has_row_labels=len(rows) > 0, has_column_labels=len(columns) > 0
+        )
     width = cell_width * column_count
     height = cell_height * row_count
 
@@ -135,7 +138,7 @@ def heat(
     column_labels, top = _label_columns(columns, left, svg.title_height(title), cell_width)
     elements = [
         svg.title(title),
-        svg.heat_map(values, left, top, width, height, PALE if shows_numbers else 1),
+        svg.heat_map(values, left, top, width, height, saturation=PALE if shows_numbers else 1),
     ]
     baselines = [
         top + cell_height * (row + 0.5) + CENTRE_TO_BASELINE for row in range(max(row_count, len(rows)))
@@ -324,4 +327,4 @@ def tokens(rows: Mapping[str, Sequence[str]]) -> Figure:
 def _format_briefly(value: float) -> str:
     """Write a number with at most three significant digits, and at most two decimal places."""
     decimals = 2 if abs(value) < 100 else 0
-    return format_number(round(float(value), decimals), 3)
+    return format_number(round(float(value), decimals), digits=3)

@@ -1,6 +1,8 @@
-"""This module says what an exercise is: a function to match, the cases to match it on, and its known mistakes.
+"""This module says what an exercise of the course is: a function for a learner to write, and how it is graded.
 
-It also has the few helpers that `operations/` and `practice/` write their exercises with.
+The learner's function must match a *reference* (whygrad's own) on some test cases. A list of known *mistakes* lets
+the grader give a hint. This module also has the few helpers that `operations/` and `practice/` write their exercises
+with.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,7 +17,7 @@ from whygrad.core.operation import Operation, is_chain
 from whygrad.messages import Message
 from whygrad.ops import Ops
 
-reference_ops = Ops()
+reference_ops = Ops()  # whygrad's plain NumPy operations, as attributes
 
 # An operation returns its output and a `backward`. A function returns only a result. An update changes its arguments.
 Kind = Literal["operation", "function", "update"]
@@ -38,10 +40,9 @@ class Case(NamedTuple):
 class Mistake(NamedTuple):
     """This is a mistake that learners make. Its hint is shown when a learner's numbers are the ones that it gives."""
 
-    result_name: (
-        str  # "y" or "loss" for the result, "dx" for the gradient of x, or an argument that is updated
-    )
-    wrong_result: Callable[[Values], Any]
+    # It is "y" or "loss" for the result, "dx" for the gradient of x, or an argument that is updated.
+    result_name: str
+    wrong_result: Callable[[Values], Any]  # It computes that result as a learner with this mistake would.
     hint: Message  # It points at the mistake, and never states the fix in code.
 
 
@@ -71,7 +72,7 @@ def random_array(*shape: int, seed: int = 0) -> np.ndarray:
 
 
 def bind_reference_ops(operation: Operation) -> Operation:
-    """Give the reference's operations to a function that takes `ops`, so that it alone is graded."""
+    """If a function's first argument is `ops`, bind whygrad's own operations to it, so that it alone is graded."""
     return partial(operation, reference_ops) if is_chain(operation) else operation
 
 

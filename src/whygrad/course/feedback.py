@@ -1,7 +1,9 @@
-"""This module words a case that a learner's function has failed, as blocks of a report.
+"""This module writes what a learner of the course reads when their function fails a test case.
 
 It shows the arguments, the numbers that differ, and how the right one is worked out: an output by its formula, and a
-gradient by a finite difference, which the course calls a nudge.
+gradient by a finite difference, which the course calls a *nudge*. A `Trial` is one case of an exercise, with the
+*reference* function that gives the right results. A *cell* is one element of an array. A `Block` is one element of a
+report, and `Command` the kind that is shown as code.
 """
 
 import copy
@@ -29,7 +31,7 @@ from whygrad.ops import Ops
 from whygrad.ops.terms import subscripted
 
 NUDGE = 0.001  # the step of a finite difference
-LOSS_DECIMALS = 7
+LOSS_DECIMALS = 7  # The two losses are rounded to these, so that the slope follows from the numbers shown.
 MAX_SHOWN_CELLS = 16  # A larger array is shown by its shape.
 MAX_SHOWN_ITEMS = 32  # of a list or a tuple
 MAX_SHOWN_CHARACTERS = 300  # of any other value
@@ -74,13 +76,15 @@ def show_working(trial: Trial, result_name: str, actual: Any, expected: Any) -> 
         if index is not None:
             blocks.append(_show_finite_difference(trial, result_name.removeprefix("d"), index))
         return blocks
-    # The formula is read from a trace of the built-in operation, whose dropout has another mask than the learner's.
+    # The formula comes from a recorded call (a trace) of the built-in operation. Dropout is left out, since its mask
+    # would not be the learner's.
     operation = trial.exercise.name
     if index is None or operation not in OPERATIONS or operation == "dropout":
         return []
     tracer = Tracer(Parameters(), Ops())
-    getattr(tracer.ops("y"), operation)(*copy.deepcopy(trial.case.arguments))
-    formula = value_line(tracer.trace, tracer.trace["y"].cell(index), subscripted)
+    recording_ops = tracer.ops(site="y")  # These record their output under the name "y".
+    getattr(recording_ops, operation)(*copy.deepcopy(trial.case.arguments))
+    formula = value_line(tracer.trace, tracer.trace["y"].cell(index), notation=subscripted)
     return [Paragraph(Message("By hand:")), Equations(with_definitions(formula))]
 
 
@@ -90,7 +94,7 @@ def _show_finite_difference(trial: Trial, argument: str, index: tuple[int, ...])
     dy = trial.output_gradient()
 
     def compute_loss() -> float:
-        y = trial.exercise.reference(*arguments.values())[0]
+        y, _ = trial.exercise.reference(*arguments.values())
         return round(float(np.sum(np.where(np.isfinite(y), y, 0) * dy)), LOSS_DECIMALS)
 
     value = float(arguments[argument][index])
@@ -98,10 +102,10 @@ def _show_finite_difference(trial: Trial, argument: str, index: tuple[int, ...])
     arguments[argument][index] += NUDGE
     nudged_loss = compute_loss()
 
-    loss_text = format_number(loss, 12)
-    nudged_loss_text = format_number(nudged_loss, 12)
+    loss_text = format_number(loss, digits=12)
+    nudged_loss_text = format_number(nudged_loss, digits=12)
     subtracted = f"({loss_text})" if loss < 0 else loss_text
-    slope = format_number((nudged_loss - loss) / NUDGE, 3)
+    slope = format_number((nudged_loss - loss) / NUDGE, digits=3)
     return Paragraph(
         Message(
             "By a nudge: let L = Σ d{output} × {output}. Raise `{cell}` from {value} to {nudged_value}, and L goes "
@@ -109,7 +113,7 @@ def _show_finite_difference(trial: Trial, argument: str, index: tuple[int, ...])
             output=trial.output_name,
             cell=f"{argument}{list(index)}",
             value=format_number(value),
-            nudged_value=format_number(value + NUDGE, 6),
+            nudged_value=format_number(value + NUDGE, digits=6),
             loss=loss_text,
             nudged_loss=nudged_loss_text,
             quotient=f"({nudged_loss_text} − {subtracted}) / {NUDGE} ≈ {slope}",

@@ -1,8 +1,11 @@
-"""This module grades one function that a learner has written.
+"""This module grades one function that a learner of the course has written, for `whygrad check` and the notebooks.
 
-An exercise's cases are tried from the smallest up, against its reference. The grade of a wrong function shows the first
-case that fails, worked out with numbers (`feedback.py`), and the likely mistake (`hints.py`). An operation that is no
-exercise has no reference, so only its derivative is checked, by finite differences.
+An exercise's test cases are tried from the smallest up, against its *reference*, which is whygrad's own function. A
+`Trial` runs a function on one case. The grade of a wrong function shows the first case that fails, worked out with
+numbers (`feedback.py`), and the likely mistake (`hints.py`).
+
+An *operation* is a function that returns its output and a `backward`. One that is no exercise has no reference, so
+only its derivative is checked, by finite differences.
 """
 
 import copy
@@ -81,7 +84,7 @@ def grade(function: Operation | None, exercise: Exercise) -> Grade:
 
     if name == "dropout":  # Its mask is random, so that is checked first, and then given to the reference.
         exercise = with_learners_mask(exercise, function)
-        with suppress(*CRASHES):  # The cases report those.
+        with suppress(*CRASHES):  # A crash is reported below, with the case on which it happens.
             problem = find_mask_problem(function)
             if problem:
                 return Grade(name, "wrong", [Paragraph(problem, "bad")])
@@ -202,8 +205,8 @@ def _guess_arguments(count: int) -> list[list[np.ndarray]]:
     x = random_array(3, 4)
     seeds = range(1, count)
     return [
-        [x, *(random_array(4, seed=seed) for seed in seeds)],  # a norm's
-        # Those of an operation that works cell by cell.
+        [x, *(random_array(4, seed=seed) for seed in seeds)],  # a norm's: x, and vectors such as its gain
+        # Those of an elementwise operation.
         [x, *(random_array(3, 4, seed=seed) for seed in seeds)],
         [x, random_array(5, 4), random_array(5)][:count],  # a dense layer's
         [x, np.array([2, 0, 3])],  # a loss's: logits and targets
@@ -220,7 +223,7 @@ def _works_as_operation(function: Operation, arguments: list[np.ndarray]) -> boo
         # These are what arguments of the wrong shape or number raise.
         return False
     except AttributeError as error:
-        # An operation on sequences takes a `Sentences`, where every guess has an array.
+        # An operation on sequences takes a `Sentences` (the layout of a batch), where every guess has an array.
         if isinstance(error.obj, np.ndarray) and error.name in Sentences._fields:
             return False
         raise

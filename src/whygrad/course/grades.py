@@ -1,7 +1,8 @@
-"""This module grades a learner's whole file, and reports on it.
+"""This module grades the file of operations that a learner of the course writes, for `whygrad check` to report on.
 
-The report says what is right, what is wrong and why, and how far the right operations already go. `grader.py` grades
-each function.
+An *operation* is a function that returns its output and a `backward`. The report says which are right, which are
+wrong and why, and which *milestones* (such as "solve XOR") the right ones already reach. `grader.py` grades each
+function.
 """
 
 from collections.abc import Sequence
@@ -22,7 +23,8 @@ from whygrad.insight.render.report import Report
 from whygrad.insight.render.terminal import render_text
 from whygrad.messages import LIST_COMMA, SENTENCE_SPACE, Language, Message, in_context, join
 
-# The built-in operations that a function in a file can be compared with. A lesson has the learner write `adam`.
+# These are the exercises that a function in a file can be graded by: the operations that the lessons set, the other
+# built-in ones, and `adam`, which is the one exercise of the notebooks (`PRACTICE`) that is a built-in operation too.
 FILE_EXERCISES = OPERATIONS | OTHER_OPERATIONS | {"adam": PRACTICE["adam"]}
 
 
@@ -144,5 +146,8 @@ def _grade_function(name: str, function: Operation | None) -> Grade:
 
 
 def _only_shares_name(name: str, function: Operation) -> bool:
-    """Return whether this is the user's own operation, under the name of a built-in one that is not reserved."""
+    """Return whether a function has a built-in operation's name by chance, and is not meant to replace it.
+
+    That is allowed only for `UNRESERVED_NAMES`, and shows in a signature that does not fit the built-in one.
+    """
     return name in UNRESERVED_NAMES and not can_replace(name, function)

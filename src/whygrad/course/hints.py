@@ -2,6 +2,10 @@
 
 It tries the exercise's own known mistakes first, and then those that any exercise allows, such as a wrong sign. One
 small case fits many mistakes, so a guess must also explain what the function gives on the other ordinary cases.
+
+A `Trial` runs a function on one test case. A result is known by name: "y" or "loss" for the output, "dx" for the
+gradient of x, or an argument's name if it is updated in place. A known `Mistake` has a function that computes the
+wrong result, and the hint that the learner reads if theirs matches it.
 """
 
 import re
@@ -123,7 +127,8 @@ def _ignores_dy(function: Operation, result_name: str, failure: Outcome) -> bool
     if not trial.is_gradient(result_name) or failure.actual is None:
         return False
     with suppress(Exception):
-        gradients = trial.run_backward(function, dy=1 - 2 * trial.output_gradient())
+        other_dy = 1 - 2 * trial.output_gradient()  # Any other numbers would do.
+        gradients = trial.run_backward(function, dy=other_dy)
         return matches(gradients[result_name], failure.actual) and bool(np.any(failure.actual))
     return False
 

@@ -33,7 +33,7 @@ class LearnerError(InputError):
 
 
 def read_functions(path: Path, language: Language) -> dict[str, Operation]:
-    """Run a file as `--ops` runs it, and return the functions that it defines, by name."""
+    """Run a file as training with `--ops FILE` does, and return the functions that it defines, by name."""
     if not path.is_file():
         missing = Message(
             "There is no file {path}. `whygrad course FOLDER` writes a my_ops.py beside the notebooks.",

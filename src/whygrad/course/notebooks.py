@@ -1,7 +1,7 @@
-"""This module writes the learner's folder: each Markdown lesson as a Jupyter notebook, my_ops.py, and the data.
+"""This module writes the folder that `whygrad course` gives a learner: notebooks, data, and my_ops.py to fill in.
 
-In a lesson, a fenced block of Python is a cell to run, an image is the figure that the cell above it draws, and an
-HTML `<details>` element is an exercise's answer, folded away.
+Each notebook is made from a lesson in Markdown. There, a fenced block of Python is a cell to run, an image is the
+figure that the cell above it draws, and an HTML `<details>` element is an exercise's answer, folded away.
 """
 
 import json
@@ -28,7 +28,7 @@ LESSONS = _LESSONS_IN_CHECKOUT if _IS_CHECKOUT else Path(__file__).with_name("le
 
 FIGURE = re.compile(r"^!\[.*\]\((?P<path>.+)\)$", re.MULTILINE)  # ![A curve](../figures/en/01-rates.svg)
 ANSWER = re.compile(r"^<details>.*?^</details>$", re.MULTILINE | re.DOTALL)
-# · [English](../en/01-slopes.md)
+# It matches " · [English](../en/01-slopes.md)".
 _LINK_TO_OTHER_LANGUAGE = re.compile(r" · \[[^\]]+\]\(\.\./(?:en|zh)/[^)]+\)")
 _LINK_TO_LESSON = re.compile(r"\]\((?P<stem>\d\d-[\w-]+)\.md\)")  # ](02-a-neuron.md)
 _LINK_OUT_OF_COURSE = re.compile(r"\[(?P<text>[^\[\]]+)\]\(\.\./[^)]+\)")  # [the manual](../../speed.md)
@@ -65,7 +65,7 @@ def split_into_cells(lesson: str) -> list[Cell]:
         cells.append(Cell("markdown", "\n".join(lines[prose_start:stop]).strip()))
 
     for token in MarkdownIt().parse(lesson):
-        if not token.map:
+        if not token.map:  # `map` is the range of lines that a token covers. A closing tag has none.
             continue
         first_line, stop_line = token.map
         if token.type == "heading_open":

@@ -139,7 +139,7 @@ def heat_map(
     is_finite = np.isfinite(values)
     largest = max(np.abs(values[is_finite]).max(initial=0), min_range) or 1
     from_zero_to_one = (saturation * values / largest + 1) / 2
-    # Shade 0 is transparent, and lets the grey box show.
+    # A shade is an index into the palette of `png_url`. Shade 0 is transparent, and lets the grey box show.
     shades = np.where(is_finite, 1 + np.round(from_zero_to_one * (SHADE_COUNT - 1)), 0)
     return (
         f'{box(x, y, width, height, NO_NUMBER_COLOUR, GRID_COLOUR)}<image x="{x:.0f}" y="{y:.0f}" '

@@ -1,6 +1,8 @@
-"""This module runs a function on one case of an exercise, and collects its results by name.
+"""This module runs a function on one test case of a course exercise, and collects its results for the grader.
 
-The function is the learner's or the reference. It always gets a copy of the arguments, since it may change them.
+The function is the learner's, or the *reference* that it must match. It always gets a copy of the arguments, since
+it may change them. An exercise is of one of three kinds: an "operation" returns its output and a `backward`, a
+"function" returns only a result, and an "update" changes its arguments in place.
 """
 
 import copy
@@ -78,8 +80,8 @@ class Trial:
         The arrays that it adds parameters' gradients into start as `initial_gradient`, which is taken off again. With
         `call_between`, the operation is called on other numbers before its `backward` is.
         """
-        backward = function(*copy.deepcopy(self.case.arguments))[1]
-        if call_between:
+        _, backward = function(*copy.deepcopy(self.case.arguments))
+        if call_between:  # Any other numbers would do as well as 0.25 − value.
             function(
                 *(
                     0.25 - value if is_operand(value) else copy.deepcopy(value)
@@ -89,7 +91,9 @@ class Trial:
         if dy is None:
             dy = self.output_gradient()
         operands = list(self.operands.values())
-        gradients = every_gradient(backward, dy, operands, self.exercise.parameter_count, initial_gradient)
+        gradients = every_gradient(
+            backward, dy, operands, self.exercise.parameter_count, start=initial_gradient
+        )
         named = zip(self.operands, gradients, strict=True)
         return {f"d{name}": gradient for name, gradient in named if gradient is not None}
 
@@ -100,7 +104,7 @@ class Trial:
 
     def output_gradient(self) -> np.ndarray:
         """Return the ∂loss/∂output that `backward` is handed."""
-        y = self.exercise.reference(*copy.deepcopy(self.case.arguments))[0]
+        y, _ = self.exercise.reference(*copy.deepcopy(self.case.arguments))
         return np.resize(OUTPUT_GRADIENTS, np.shape(y))
 
     def collect_values(self) -> Values:
@@ -118,6 +122,7 @@ class Trial:
         return self.exercise.kind == "operation" and result_name != self.output_name
 
     def is_parameter_gradient(self, result_name: str) -> bool:
+        """Return whether a result is the gradient of a parameter. Those are the last of an operation's arrays."""
         gradient_names = [f"d{name}" for name in self.operands]
         first_parameter = len(gradient_names) - self.exercise.parameter_count
         return result_name in gradient_names[first_parameter:]

@@ -6,5 +6,6 @@
 - `doctor` finds out why a run did not learn, and tries remedies. It and the gradient check report a `Diagnosis`.
 - `render` draws all of these for a terminal, a web page and Jupyter.
 
-A task plugs in by subclassing `Explanation`, `Case`, `Examples` and `Patient`.
+A task (tables, translation, language modelling) plugs in by subclassing `Explanation` for `explain`, `Case` and
+`Examples` for `why`, and `Patient` for the doctor.
 """

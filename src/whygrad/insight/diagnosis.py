@@ -1,7 +1,11 @@
-"""This module defines `Diagnosis`, the result of the doctor and of a gradient check, and how it is shown.
+"""This module defines `Diagnosis`, the report that a user gets from `whygrad doctor` or from a gradient check.
 
-A diagnosis is a verdict with *findings*, each of which names a cause of failure and a remedy. After `doctor --fix` it
-has a *treatment* too: the remedies that were applied. It is drawn by `render`.
+The *doctor* finds out why a training run did not learn. A diagnosis is a one-paragraph verdict with *findings*. Each
+names a *cause* (one known way to fail) and a *remedy* (a change of settings), which may have been tested by a
+*trial* (retraining with it). After `doctor --fix` there is a *treatment* too: the remedies that were applied in
+turn.
+
+A `Message` is text that is put into English or Chinese only when it is shown. A `Block` is one element of a report.
 """
 
 from collections.abc import Sequence
@@ -71,7 +75,7 @@ class Finding:
 class TreatmentStep(NamedTuple):
     """One remedy that was applied."""
 
-    cause: str
+    cause: str  # the name of the cause that it was for
     title: Message  # of the cause
     changes: dict[str, Any]  # the settings that were changed for it
     result: Message  # how the model did afterwards
@@ -88,7 +92,7 @@ class TreatmentStep(NamedTuple):
 class Treatment:
     """What came of applying one remedy after another."""
 
-    healthy: bool
+    healthy: bool  # whether the best of the runs has learned
     steps: list[TreatmentStep]
     command: str  # that trains the resulting model in one go
 
@@ -118,7 +122,7 @@ class Diagnosis:
     """Whether a model is healthy, and if not, why. Print it, `save` it as a web page, or let Jupyter show it."""
 
     healthy: bool  # whether the run learned what its data allows
-    verdict: Message  # the numbers that say so, or not
+    verdict: Message  # the opening sentences, with the numbers that show it
     findings: list[Finding] = field(default_factory=list)  # likeliest first
     language: Language = "en"
     exhibits: Sequence[Block] = ()  # what a page shows under the verdict, such as the learning curve
@@ -172,6 +176,7 @@ class Diagnosis:
         return Report(in_context("report title", "Diagnosis"), blocks, self.language)
 
     def _list_examples(self, limit: int) -> list[Block]:
+        """Return a sentence and a table of the first `limit` suspect training examples."""
         sentences = [Message("These examples are the most likely to be wrong. Check them.")]
         if len(self.examples) > limit:
             sentences.append(Message("{--json} and {--html} list {count}.", count=len(self.examples)))

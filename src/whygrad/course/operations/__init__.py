@@ -1,6 +1,7 @@
-"""This package holds the exercises of the learner's file, my_ops.py, and says what they add up to.
+"""This package holds the course's exercises that a learner writes in my_ops.py, and the milestones that they reach.
 
-Each is to write one of the built-in operations of `whygrad.ops`, which is then its reference.
+Each is to write one of the built-in operations of `whygrad.ops`, a function that returns its output and a
+`backward`. The learner's version is graded against the built-in one.
 """
 
 from typing import NamedTuple

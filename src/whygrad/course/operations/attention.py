@@ -1,6 +1,12 @@
-"""This module has the exercises on embeddings and on the three steps of attention, from lessons 7, 8 and 19.
+"""This module has the course's exercises on embeddings and on the three steps of attention, from lessons 7, 8 and 19.
 
-`course/exercise.py` says how an exercise is written. In a mistake, `v` holds a case's arguments and its right results.
+A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge` says
+what is special about an edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and
+has the hint to show if theirs matches. It is given `v`, which holds the case's arguments by name, the right output
+(`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x).
+
+The operations are `embed` (a table's rows, times the root of their width D), `look_up` (the rows alone), `compare`
+(q kᵀ / √d), `mask` (−∞ where a score is not allowed) and `mix` (the weights times the values).
 """
 
 import math

@@ -1,4 +1,9 @@
-"""This module has the cases, hints and helpers that the exercises on several operations share."""
+"""This module has the test cases, hints and helpers that the course's exercises on several operations share.
+
+A learner's function must match a *reference* on each case. An "operation" returns its output and a `backward`, a
+"function" only a result, and an "update" changes its arguments in place. A `Mistake` computes a known wrong result
+from a case's `Values`, and has the hint to show if the learner's matches it.
+"""
 
 from collections.abc import Callable, Sequence
 

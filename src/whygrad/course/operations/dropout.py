@@ -1,9 +1,13 @@
-"""This module has the exercise on dropout, from lesson 14.
+"""This module has the course's exercise on dropout, from lesson 14.
 
 Any random mask is a right one, so a learner's dropout is graded in two steps. Its masks must have the right statistics,
-and then its numbers must be the reference's for the cells that it has chosen to drop.
+and then its numbers must be the reference's for the cells that it has chosen to drop. `Noise` holds all that decides a
+mask: the rate, a key to seed the generator with, and where these rows start in the batch.
 
-`course/exercise.py` says how an exercise is written. In a mistake, `v` holds a case's arguments and its right results.
+A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge` says
+what is special about an edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and
+has the hint to show if theirs matches. It is given `v`, which holds the case's arguments by name, the right output
+(`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x).
 """
 
 import math
@@ -32,9 +36,9 @@ DROPOUT = built_in_exercise(
     "dropout",
     lesson=14,
     cases=[
-        case([[1, 2, 3, 4]], Noise(0.5, 1, 0)),
-        case(random_array(3, 4), Noise(0.25, 2, 0)),
-        case(random_array(2, 3), Noise(0.0, 3, 0)),
+        case([[1, 2, 3, 4]], Noise(rate=0.5, key=1, first_row=0)),
+        case(random_array(3, 4), Noise(rate=0.25, key=2, first_row=0)),
+        case(random_array(2, 3), Noise(rate=0.0, key=3, first_row=0)),
     ],
     mistakes=[
         Mistake(
@@ -87,4 +91,5 @@ def find_mask_problem(dropout: Operation) -> Message | None:
 
 
 def _find_dropped_cells(dropout: Operation, shape: tuple[int, ...], noise: Noise) -> Array:
+    """Return which elements a dropout sets to 0, in an array of ones."""
     return np.asarray(dropout(np.ones(shape), noise)[0]) == 0

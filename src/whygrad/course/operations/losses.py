@@ -1,6 +1,10 @@
-"""This module has the exercises on softmax and the losses, from lessons 5 and 6.
+"""This module has the course's exercises on softmax and the losses, from lessons 5 and 6.
 
-`course/exercise.py` says how an exercise is written. In a mistake, `v` holds a case's arguments and its right results.
+A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge` says
+what is special about an edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and
+has the hint to show if theirs matches. It is given `v`, which holds the case's arguments by name, the right output
+(`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x). For a loss, the output is
+`v.loss` and `backward` is handed `v.dloss`, so that `y` and `dy` belong to the prediction.
 """
 
 import math
@@ -37,6 +41,7 @@ SQUARED_ERROR = built_in_exercise(
 )
 
 
+# The arguments are the rows' losses, and the total that their sum is divided by.
 MEAN = built_in_exercise(
     "mean",
     lesson=5,
@@ -132,10 +137,11 @@ SOFTMAX = built_in_exercise(
 
 
 def _dlogits_without_smoothing(v: Values) -> Array:
-    _, backward = reference_ops.cross_entropy(v.logits, v.targets, 0.0)
+    _, backward = reference_ops.cross_entropy(v.logits, v.targets, smoothing=0.0)
     return backward(v.dloss)
 
 
+# The arguments are the logits, the right classes, and the label smoothing.
 CROSS_ENTROPY = built_in_exercise(
     "cross_entropy",
     lesson=6,
@@ -157,7 +163,7 @@ CROSS_ENTROPY = built_in_exercise(
     mistakes=[
         Mistake(
             "loss",
-            lambda v: reference_ops.cross_entropy(v.logits, v.targets, 0.0)[0],
+            lambda v: reference_ops.cross_entropy(v.logits, v.targets, smoothing=0.0)[0],
             Message("smoothing is not used."),
         ),
         Mistake(

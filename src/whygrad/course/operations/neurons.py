@@ -1,6 +1,9 @@
-"""This module has the exercises on sums, products, activations and the dense layer, from lessons 1 to 5 and 19.
+"""This module has the course's exercises on sums, products, activations and dense layers, in lessons 1 to 5 and 19.
 
-`course/exercise.py` says how an exercise is written. In a mistake, `v` holds a case's arguments and its right results.
+A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge` says
+what is special about an edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and
+has the hint to show if theirs matches. It is given `v`, which holds the case's arguments by name, the right output
+(`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x).
 """
 
 from collections.abc import Callable
@@ -119,6 +122,7 @@ ADD = built_in_exercise(
 )
 
 
+# The arguments are x, the weights as [neurons, inputs], and the biases.
 LINEAR = built_in_exercise(
     "linear",
     lesson=5,
@@ -161,6 +165,7 @@ LINEAR = built_in_exercise(
 
 def _gelu_slope(z: Array, inner_slope: Array | float) -> Array:
     """Return the slope of z (1 + tanh u) / 2, if u's own slope is taken to be `inner_slope`."""
+    # u = √(2/π) (z + 0.044715 z³), as in the tanh approximation of GELU.
     t = np.tanh(SLOPE * (z + CUBIC * z**3))
     return (1 + t + z * (1 - t * t) * inner_slope) / 2
 
@@ -172,12 +177,12 @@ GELU_TANH = built_in_exercise(
     mistakes=[
         Mistake(
             "dz",
-            lambda v: v.dy * _gelu_slope(v.z, 0),
+            lambda v: v.dy * _gelu_slope(v.z, inner_slope=0),
             Message("z comes into the product twice, and its path through the tanh is missing."),
         ),
         Mistake(
             "dz",
-            lambda v: v.dy * _gelu_slope(v.z, 1),
+            lambda v: v.dy * _gelu_slope(v.z, inner_slope=1),
             Message("The chain stops at the tanh. What is inside it has a slope too."),
         ),
         Mistake(

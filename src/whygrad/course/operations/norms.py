@@ -1,6 +1,9 @@
-"""This module has the exercises on layer normalisation and RMSNorm, from lessons 12 and 19.
+"""This module has the course's exercises on layer normalisation and RMSNorm, from lessons 12 and 19.
 
-`course/exercise.py` says how an exercise is written. In a mistake, `v` holds a case's arguments and its right results.
+A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge` says
+what is special about an edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and
+has the hint to show if theirs matches. It is given `v`, which holds the case's arguments by name, the right output
+(`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x).
 """
 
 from functools import partial
@@ -39,6 +42,7 @@ def _dx_by_some_paths(
     return total / deviation
 
 
+# The arguments are x, the gain, the bias, and in the last case ε.
 LAYER_NORM = built_in_exercise(
     "layer_norm",
     lesson=12,
@@ -101,6 +105,7 @@ LAYER_NORM = built_in_exercise(
 )
 
 
+# The arguments are x, the gain, and in the last case ε.
 RMS_NORM = built_in_exercise(
     "rms_norm",
     lesson=19,

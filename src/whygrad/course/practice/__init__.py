@@ -1,6 +1,7 @@
-"""This package holds the exercises that a learner writes in the notebooks themselves, with a file for each topic.
+"""This package holds the course's exercises that a learner writes in the notebooks, with a file for each topic.
 
-Each has a reference function, the cases to match it on, and its known mistakes.
+Each has a reference function, the test cases on which the learner's must match it, and the known mistakes that earn
+a hint.
 """
 
 from whygrad.course.practice import kernels, neurons, text, training, transformer

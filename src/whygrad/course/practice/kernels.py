@@ -1,7 +1,10 @@
-"""This module has the notebooks' exercises on the ideas behind fast kernels, from lesson 18.
+"""This module has the course's exercises on the ideas behind fast kernels, from lesson 18.
 
-Each public function is the reference for the notebook's function of the same name, so its name and arguments are fixed.
-`course/exercise.py` says how an exercise is written. In a mistake, `v` holds a case's arguments and its right results.
+Each public function is the reference for one that a learner writes in a notebook, with the same name and arguments.
+
+A learner's function must match the reference on each `case` of arguments, and `edge` says what is special about an
+edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and has the hint to show if
+theirs matches. It is given `v`, which holds the case's arguments by name and the right result (`v.y`).
 """
 
 import math

@@ -1,7 +1,12 @@
-"""This module has the notebooks' exercises on slopes, neurons and backpropagation, from lessons 1 to 5.
+"""This module has the course's exercises on slopes, neurons and backpropagation, from lessons 1 to 5.
 
-Each public function is the reference for the notebook's function of the same name, so its name and arguments are fixed.
-`course/exercise.py` says how an exercise is written. In a mistake, `v` holds a case's arguments and its right results.
+Each public function is the reference for one that a learner writes in a notebook, with the same name and arguments.
+
+A learner's function must match the reference on each `case` of arguments, and `edge` says what is special about an
+edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and has the hint to show if
+theirs matches. It is given `v`, which holds the case's arguments by name, the right output (`v.y`), what `backward`
+is handed (`v.dy`) and the right gradients (`v.dx` for x). An "update" changes its arrays in place, and `v.new_x` is
+the right x afterwards.
 """
 
 import numpy as np

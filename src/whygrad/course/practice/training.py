@@ -1,9 +1,13 @@
-"""This module has the notebooks' exercises on training, from lessons 11, 13, 14 and 17.
+"""This module has the course's exercises on training, from lessons 11, 13, 14 and 17.
 
 They cover initialisation, optimisers, label smoothing and the influence of a training example.
 
-Each public function is the reference for the notebook's function of the same name, so its name and arguments are fixed.
-`course/exercise.py` says how an exercise is written. In a mistake, `v` holds a case's arguments and its right results.
+Each public function is the reference for one that a learner writes in a notebook, with the same name and arguments.
+
+A learner's function must match the reference on each `case` of arguments, and `edge` says what is special about an
+edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and has the hint to show if
+theirs matches. It is given `v`, which holds the case's arguments by name and the right result (`v.y`). An "update"
+changes its arrays in place, and `v.new_x` is the right x afterwards.
 """
 
 import math
@@ -101,6 +105,7 @@ def _faulty_adam(
     return v.value - v.rate * step
 
 
+# The arguments are value, first and second (the two moments), gradient, rate, decay, betas and step.
 ADAM = Exercise(
     "adam",
     lesson=13,

@@ -1,7 +1,11 @@
-"""This module has the notebooks' exercises on the parts of a Transformer, from lessons 7 to 9 and 12.
+"""This module has the course's exercises on the parts of a Transformer, from lessons 7 to 9 and 12.
 
-Each public function is the reference for the notebook's function of the same name, so its name and arguments are fixed.
-`course/exercise.py` says how an exercise is written. In a mistake, `v` holds a case's arguments and its right results.
+Each public function is the reference for one that a learner writes in a notebook, with the same name and arguments.
+
+A learner's function must match the reference on each `case` of arguments, and `edge` says what is special about an
+edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and has the hint to show if
+theirs matches. It is given `v`, which holds the case's arguments by name, the right output (`v.y`), what `backward`
+is handed (`v.dy`) and the right gradients (`v.dx` for x).
 """
 
 from collections.abc import Sequence
@@ -12,7 +16,7 @@ from whygrad.core.arrays import Array, Backward
 from whygrad.course.exercise import Exercise, Mistake, Values, case, random_array, reference_ops
 from whygrad.messages import Message
 
-# Those of the queries, the keys and the values, and then the two of the feed-forward network.
+# These are a block's weights: of the queries, the keys and the values, and then the two of the feed-forward network.
 BLOCK_WEIGHTS = (
     random_array(3, 3, seed=1),
     random_array(3, 3, seed=2),

@@ -1,7 +1,15 @@
-"""This module examines a patient: it gathers the causes that fit, and tests each by retraining with its remedies.
+"""This module makes the diagnosis that `whygrad doctor` prints: why a training run failed, and what helps.
 
-`patient.py` defines the terms. The two causes that lie in a user's own operations are the same for every task, so they
-are declared here, and are looked for before the task's own.
+The *patient* is the trained model with its data. A *cause* is one known way to fail, and a *suspicion* is the
+evidence that it fits this run. A *remedy* is a dict of changed settings, and a *trial* is a retraining with it,
+which confirms the cause or not. In a remedy, "without" lists the user's operations that whygrad's own are to
+replace, and "again" asks for the same run once more.
+
+A suspicion is `decisive` if it is reported whatever its trial shows, `weak` if it is dropped unless a trial confirms
+it, and `alone` if it makes all other evidence meaningless.
+
+A user may train with their own operations (`--ops`). The two causes that lie in those are the same for every task,
+so they are declared here, and are looked for before the task's own.
 """
 
 from collections.abc import Iterator
@@ -26,7 +34,7 @@ TOO_SLOW = "too-slow"
 
 
 class Prescription(NamedTuple):
-    """A finding, with the best remedy that its cause has."""
+    """A finding as the user reads it, with the best remedy of its cause in a form that `--fix` can apply."""
 
     finding: Finding
     remedy: Remedy | None
@@ -68,7 +76,7 @@ def different_operation(patient: Patient) -> Suspicion | None:
         "Its derivative fits it, but it is not the operation whose name it has. If that is meant, it may not suit "
         "this model; if not, the slip is in its forward pass."
     )
-    return Suspicion(evidence, explanation, [{"without": list(differences)}])
+    return Suspicion(evidence, explanation, remedies=[{"without": list(differences)}])
 
 
 def examine(patient: Patient, language: Language, folder: str, with_examples: bool = True) -> Diagnosis:
@@ -86,7 +94,14 @@ def examine(patient: Patient, language: Language, folder: str, with_examples: bo
     examples = []
     if with_examples and not user_code.fault:
         examples = patient.suspect_examples()[:MAX_SUSPECT_EXAMPLES]
-    return Diagnosis(patient.is_well, verdict, findings, language, patient.exhibits(), examples=examples)
+    return Diagnosis(
+        healthy=patient.is_well,
+        verdict=verdict,
+        findings=findings,
+        language=language,
+        exhibits=patient.exhibits(),
+        examples=examples,
+    )
 
 
 def find_causes(patient: Patient, folder: str) -> Iterator[Prescription]:
@@ -127,7 +142,7 @@ def _gather_suspicions(patient: Patient) -> list[tuple[Cause, Suspicion]]:
 
 @np.errstate(all="ignore")
 def _try_remedies(patient: Patient, suspected: Cause, suspicion: Suspicion, may_retrain: bool) -> TrialResult:
-    """Retrain with each cheap remedy until one cures the run. If none does, return the one that did best."""
+    """Retrain with each remedy that is quick to try, until one cures the run. Failing that, return the best."""
     remedies = [remedy for remedy in suspicion.remedies if patient.would_change(remedy)]
     best = TrialResult(remedies[0] if remedies else None, confirmed=None)
     if not may_retrain:
@@ -136,7 +151,7 @@ def _try_remedies(patient: Patient, suspected: Cause, suspicion: Suspicion, may_
     for remedy in filter(patient.is_cheap, remedies):
         after = patient.run_trial(remedy)
         confirmed, score = patient.judge_trial(suspected, suspicion, after)
-        if confirmed and after.is_sound:
+        if confirmed and after.is_sound:  # There is no reason to look for a better remedy.
             return TrialResult(remedy, confirmed=True)
         rank = (confirmed, after.healthy, score)
         if best_rank is None or rank > best_rank:
@@ -148,9 +163,10 @@ def _try_remedies(patient: Patient, suspected: Cause, suspicion: Suspicion, may_
 def _make_finding(
     patient: Patient, suspected: Cause, suspicion: Suspicion, trial: TrialResult, folder: str
 ) -> Finding:
+    """Put a cause, its evidence and the result of its trial into the form that the user reads."""
     remedy = trial.remedy or {}
     outcome = None
-    if trial.confirmed is not None:
+    if trial.confirmed is not None:  # `run_trial` has kept that run, and does not train again.
         outcome = _describe_trial(patient.run_trial(remedy), remedy, trial.confirmed)
     return Finding(
         cause=suspected.name,

@@ -1,9 +1,10 @@
-"""This module defines what the doctor needs from a task.
+"""This module defines what `whygrad doctor`, which diagnoses a training run, needs from a task such as translation.
 
 - A *patient* is a trained model with its data, which can be trained again with other settings.
 - A *cause* is a known reason for failure, such as `lr-too-high`, with a function that looks for its evidence.
 - A *suspicion* is what that function returns when the cause fits: the evidence, an explanation and remedies.
 - A *remedy* is a change to the run, and a *trial* is the run that is made with it.
+- A *treatment* is what `doctor --fix` does: it applies one remedy after another.
 """
 
 from abc import ABC, abstractmethod
@@ -28,7 +29,7 @@ Remedy = dict[str, Any]
 
 @dataclass(frozen=True)
 class Suspicion:
-    """The case for one cause in one run."""
+    """The evidence that one cause fits one run, and what to try against it."""
 
     evidence: Message  # in the run's own numbers
     explanation: Message  # why that stops learning, and what helps
@@ -51,7 +52,7 @@ class Cause:
 
     name: str  # its value in JSON, which is the same in every language
     title: Message  # its heading in a report
-    detect: Detector | None = None  # A cause that is only ever a last resort has none.
+    detect: Detector | None = None  # A cause that only `Patient.last_resort` returns has none.
 
     def __call__(self, patient: object) -> Suspicion | None:
         return self.detect(patient) if self.detect else None
@@ -70,9 +71,9 @@ class Patient(ABC):
     """A trained model with its data. Each task has its own subclass."""
 
     settings: Any  # the task's own `Settings`, as the user gave them
-    user_ops: UserOps
+    user_ops: UserOps  # the operations and the model class in the user's `--ops` file, if any
     max_trials = 100  # how many of the likeliest causes are tested by retraining, without being asked
-    max_remedies = 8  # how many remedies a treatment applies before it turns to the last resorts
+    max_remedies = 8  # how many remedies a treatment applies before it turns to `last_resort`
 
     @property
     @abstractmethod
@@ -81,7 +82,7 @@ class Patient(ABC):
 
     @property
     def is_sound(self) -> bool:
-        """Whether there is no reason to look for a better remedy than the one that gave this run."""
+        """Whether the search for a better remedy can stop at this run. A task may ask for more than `healthy`."""
         return self.healthy
 
     @property
@@ -112,7 +113,7 @@ class Patient(ABC):
         return []
 
     def last_resort(self) -> tuple[Cause, Remedy] | None:
-        """Return something else to try, when no finding has a remedy left."""
+        """Return something else for a treatment to try, when no cause that fits has a remedy left."""
         return None
 
     @abstractmethod

@@ -1,6 +1,8 @@
 """This module carries out `doctor --fix`: it applies one remedy after another, and keeps the best of the runs.
 
-After each remedy the new run is examined afresh, because one cause can hide another. `patient.py` defines the terms.
+A *patient* is a trained model with its data, a *cause* is one known way for its training to fail, and a *remedy* is
+a dict of changed settings to retrain with. After each remedy the new run is examined afresh, because one cause can
+hide another. When no cause has a remedy left, the task may offer a *last resort*, which has no evidence behind it.
 """
 
 from collections.abc import Callable
@@ -27,7 +29,11 @@ class NextRemedy(NamedTuple):
 def treat(
     patient: AnyPatient, folder: str, say: Callable[[Message], None] = lambda message: None
 ) -> tuple[Treatment, AnyPatient]:
-    """Apply remedies until none is left. Return the steps that led to the best run, and that run."""
+    """Apply remedies until none is left. Return the steps that led to the best run, and that run.
+
+    `folder` is where the suggested command saves its model, and `say` is given a line of progress for each
+    retraining.
+    """
     history: list[Patient] = [patient]
     steps = []
     while chosen := _choose_remedy(history, folder):
@@ -36,13 +42,16 @@ def treat(
         after = before.run_trial(chosen.remedy)
         history.append(after)
         changes = _list_changes(before, chosen.remedy)
-        steps.append(TreatmentStep(chosen.cause, chosen.title, changes, after.state))
+        steps.append(TreatmentStep(chosen.cause, chosen.title, changes, result=after.state))
 
     # A run with wrong derivatives is never the best, however well it scores.
     ranks = [(not run.user_code.fault, run.ranking_key) for run in history]
     best_index = ranks.index(max(ranks))
     best = history[best_index]
-    treatment = Treatment(best.is_well, steps[:best_index], best.command({}, folder))
+    no_change: Remedy = {}
+    treatment = Treatment(
+        healthy=best.is_well, steps=steps[:best_index], command=best.command(no_change, folder)
+    )
     return treatment, cast(AnyPatient, best)
 
 

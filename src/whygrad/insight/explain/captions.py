@@ -1,6 +1,8 @@
-"""This module writes the captions that the workbench shows beside a stage (one named array of a pass).
+"""This module writes the captions that a person reads beside a model's arrays in the browser (`whygrad serve`).
 
-A caption says what the stage is for, by its operation, and what its rows and columns are, by the names of its axes.
+A *trace* holds a `Record` for each parameter and each *stage* (named array) of one forward and backward pass, and a
+*cell* is one number of those. A caption says what the array is for, by the operation that made it, and what its rows
+and columns are, by the names of its axes. Each matrix of a stack is drawn as a heat map, or *picture*.
 """
 
 from whygrad.core.arrays import HEAD_AXIS
@@ -59,7 +61,8 @@ def _describe_purpose(record: Record) -> Message:
     """Say what a record is for. A user's own operation is described in its own words, even if it has our name."""
     if record.operation == "parameter":
         return PARAMETER_PURPOSE
-    if is_worded(record) and record.operation in PURPOSE_BY_OPERATION:
+    is_built_in = is_worded(record)
+    if is_built_in and record.operation in PURPOSE_BY_OPERATION:
         return PURPOSE_BY_OPERATION[record.operation]
     return Message("It is {note}.", note=record.note)
 
@@ -67,6 +70,7 @@ def _describe_purpose(record: Record) -> Message:
 def _describe_layout(explanation: Explanation, record: Record) -> Message:
     """Say what a record's numbers, or its rows and columns, stand for."""
     axes = shown_axes(record)
+    # A lone record's first axis is a batch of one sentence, and is not shown.
     shape = record.value.shape[1:] if record.is_lone else record.value.shape
     if shape in ((), (1,)):
         return Message("It is a single number.")
@@ -78,14 +82,14 @@ def _describe_layout(explanation: Explanation, record: Record) -> Message:
     if record.operation == "parameter" and record.name.endswith(".weight") and len(shape) == 2:
         row = _describe_axis(axes[0], in_context("axis", "a neuron"))
         return _describe_matrix(axes, row, Message("one of its inputs"))
-    if shape[:-1] == (1,) and axes[0] not in explanation.trace.labels:
+    if shape[:-1] == (1,) and axes[0] not in explanation.trace.labels:  # one row, which is not a token
         return Message("Its one row is the table's row, here as {count:,} numbers.", count=width)
-    if record.name.endswith(".distances"):
+    if record.name.endswith(".distances"):  # T5's relative position biases
         row = Message("a range of distances")
         return _describe_matrix(axes, row, in_context("axis", "a head"))
-    if record.name.endswith(".places"):
+    if record.name.endswith(".places"):  # learned position embeddings
         return _describe_matrix(axes, in_context("axis", "a position"), feature)
-    if axes[-2]:
+    if axes[-2]:  # The axis of the rows has a name.
         row = _describe_axis(axes[-2], in_context("axis", "a token"))
         return _describe_matrix(axes, row, _describe_axis(axes[-1], feature))
     return Message(

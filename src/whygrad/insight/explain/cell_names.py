@@ -1,4 +1,8 @@
-"""This module reads the name of a cell as a user types it, such as `logits[0,5]`, and finds that cell in a trace."""
+"""This module reads the name of a cell as a user types it after `whygrad explain --cell`, such as `logits[0,5]`.
+
+A *trace* holds every named array (*stage* or parameter) of one forward and backward pass, and a *cell* is one number
+in such an array.
+"""
 
 import difflib
 import re
@@ -38,7 +42,7 @@ def read_cell(text: str, trace: Trace, shape_of: Callable[[str], tuple[int, ...]
     record = trace[_find_name(match["name"], trace)]
     shape = shape_of(record.name)
     if not match["indices"]:
-        return record.cell(())
+        return record.cell(at=())
 
     indices = tuple(int(index) for index in match["indices"].split(","))
     if shape[:1] == (1,) and len(indices) == len(shape) - 1:

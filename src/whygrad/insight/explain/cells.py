@@ -1,8 +1,12 @@
-"""This module works out one cell of a trace: its value from its operands, or its gradient by the chain rule.
+"""This module writes the arithmetic behind one number of a model, for a person to read in `whygrad explain`.
 
-A *cell* is one number in a named array. Its *readers* are the operations that used it, and a *path* leads from it to
-one cell of a reader's output. A `Notation` gives each cell its symbol. The formulas themselves come from `ops/terms`,
-and `render/equations.py` lays them out.
+A *trace* holds every value and gradient of one forward and backward pass, as named arrays (*stages* and parameters),
+and a *cell* is one number in such an array. A cell's value is worked out from the *operands* (input arrays) of the
+operation that made it. Its gradient is worked out by the chain rule: its *readers* are the operations that used it,
+and a *path* leads from it to one cell of a reader's output, with a *slope* (local partial derivative).
+
+A `Formula` is an expression tree, whose leaves are *atoms*, and a *line* is one with a name (the operator "="). A
+`Notation` gives each cell its symbol. The formulas come from `ops/terms`, and `render/equations.py` lays them out.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,10 +25,10 @@ from whygrad.messages import CLAUSE_COMMA, Language, Message, join
 from whygrad.ops.terms import Notation, Path, letter_of, local_slopes, paths, slope_between, terms
 from whygrad.ops.terms.formula import Formula, LazyRow, constant, total, values_of
 
-# A gradient is followed on to this many cells of each operand, or to more if there is only one operand.
+# `work_onward` follows a gradient to this many cells of each operand, or to more if there is only one operand.
 MAX_CELLS_PER_OPERAND = 4
 MAX_CELLS_OF_ONLY_OPERAND = 12
-MAX_TERMS_SEARCHED = 16  # of each sum, for those cells
+MAX_TERMS_SEARCHED = 16  # Those cells are looked for among this many of the largest terms of each sum.
 
 REMAINDER_NOTE = Message(
     "r is what the paths shown do not account for. Either the model uses this value outside any operation, or a "
@@ -79,8 +83,8 @@ def value_line(trace: Trace, cell: Cell, notation: Notation) -> Formula:
 def _name_sum(summands: Sequence[Formula], value: float, symbol: str, cell: Cell) -> Formula:
     """Make the line `symbol = Σ summands = value`, or just `symbol = value` if there is nothing to add up."""
     if summands:
-        return Formula(value, "=", (total(summands),), symbol, cell)
-    return Formula(value, "", (), symbol, cell)
+        return Formula(value, operator="=", parts=(total(summands),), symbol=symbol, cell=cell)
+    return Formula(value, symbol=symbol, cell=cell)
 
 
 def work_forward(trace: Trace, cell: Cell, notation: Notation, language: Language) -> Working:
@@ -91,7 +95,7 @@ def work_forward(trace: Trace, cell: Cell, notation: Notation, language: Languag
     if slopes := local_slopes(trace, cell, notation):
         introduction = Message("Its `backward` gives these slopes:")
         blocks += [Paragraph(introduction, "aside"), Equations(slopes)]
-    return Working(cell, False, lines, blocks, language)
+    return Working(cell, backward=False, lines=lines, blocks=blocks, language=language)
 
 
 def work_backward(
@@ -114,7 +118,8 @@ def work_backward(
 
     if len(sum_by_reader) <= 1:
         lines = with_definitions(_name_sum([*sum_by_reader.values(), *remainder], gradient, symbol, cell))
-        return Working(cell, True, lines, [*blocks, *_show_with_legend(lines)], language)
+        blocks += _show_with_legend(lines)
+        return Working(cell, backward=True, lines=lines, blocks=blocks, language=language)
 
     lines = []
     subtotals = []
@@ -126,11 +131,12 @@ def work_backward(
         blocks.append(Paragraph(Message("Through `{reader}`:", reader=reader)))
         blocks += _show_with_legend(subtotal_lines)
     grand_total = _name_sum([*subtotals, *remainder], gradient, symbol, cell)
-    return Working(cell, True, [*lines, grand_total], [*blocks, Equations([grand_total])], language)
+    blocks.append(Equations([grand_total]))
+    return Working(cell, backward=True, lines=[*lines, grand_total], blocks=blocks, language=language)
 
 
 def _sum_paths(found: Sequence[Path], write_path: PathWriter) -> Formula:
-    """Add up the paths' products. There may be thousands, so `Many` writes out only those that are shown."""
+    """Add up the paths' products. There may be thousands, so `LazyRow` writes out only those that are shown."""
     return total(LazyRow(values_of(found), lambda index: write_path(found[index])))
 
 
@@ -190,7 +196,8 @@ def _choose_operand_cells(trace: Trace, cell: Cell, notation: Notation) -> dict[
     has_one_operand = len(trace[cell.name].operands) == 1
     limit = MAX_CELLS_OF_ONLY_OPERAND if has_one_operand else MAX_CELLS_PER_OPERAND
     chosen: dict[str, dict[Cell, str]] = {}
-    for atom in _atoms_by_weight(value_line(trace, cell, notation), set()):
+    for atom in _atoms_by_weight(value_line(trace, cell, notation), seen_symbols=set()):
+        # Skip a constant, and an array to which this operation sent no gradient back.
         if not atom.cell or trace[atom.cell.name].contributions.get(cell.name) is None:
             continue
         symbols = chosen.setdefault(atom.cell.name, {})

@@ -1,8 +1,12 @@
-"""This module defines `Explanation`, which explains one pass of any model from its trace.
+"""This module defines `Explanation`, the report of `whygrad explain` on one forward and backward pass of any model.
 
-A *stage* is one named array that the pass made, such as `logits`, and a *cell* is one number in a stage or in a
-parameter. The report lists the stages part by part, and works out the arithmetic of a few cells, forward and backward.
-Any other cell can be worked out on request. `cells.py` does that work, and `render` draws the result.
+A *trace* holds every value and gradient of that pass, with a `Record` for each named array. A *stage* is an array
+that the pass made, such as `logits`, and a *cell* is one number in a stage or in a parameter. The report lists the
+stages under the *part* of the model that made them, and *works out* a few cells: it shows their arithmetic, forward
+and backward, as a `Working`. Any other cell can be worked out on request. `cells.py` does that work.
+
+A record is *lone* if its first axis is a batch of one sentence, which the user is never shown. `Values` is a record
+as it is shown.
 """
 
 from collections.abc import Mapping, Sequence
@@ -23,8 +27,8 @@ from whygrad.insight.render.values import Values
 from whygrad.messages import Language, Message
 from whygrad.ops import terms
 
-MAX_PARAMETER_ROWS = 64  # that are drawn, of a parameter that the user names
-MAX_WORKED_OPERATIONS = 8  # of which a cell is worked out without being asked for
+MAX_PARAMETER_ROWS = 64  # Of a parameter that the user names, no more rows than these are drawn.
+MAX_WORKED_OPERATIONS = 8  # Unasked, the report works out one cell for each of this many operations.
 MAX_CELLS_SEARCHED = 1_000_000  # A larger parameter is not searched whole for its representative cell.
 NEGLIGIBLE_GRADIENT = 1e-12
 NEGLIGIBLE_LOSS = 1e-9
@@ -68,6 +72,7 @@ class Explanation:
         if self.has_gradients:
             parameters = self._parameter_records()
             backward: list[Block] = []
+            # Show a gradient of the last parameter, of one stage, and of the first parameter.
             for name in dict.fromkeys([parameters[-1].name, samples[0], parameters[0].name]):
                 backward += self.work(self.representative_cell(name, backward=True), backward=True).blocks
             sections["backward"] = Section(BACKWARD_TITLE, [*self._explain_zero_gradients(), *backward])
@@ -95,6 +100,7 @@ class Explanation:
             row = int(np.abs(array[:, :4]).max(axis=1).argmax()) if backward else len(array) // 2
             return f"{stage.name}[{row},{np.abs(array[row]).argmax()}]"
 
+        # Where the columns stand for tokens, the numbers are scores for those, such as logits.
         are_scores = not backward and array.ndim == 2 and record.axes[1] in self.trace.labels
         if are_scores:  # The best score tells most, and not the one that is furthest from 0.
             sizes = np.nan_to_num(array - np.nanmin(array), nan=-1)
@@ -124,7 +130,7 @@ class Explanation:
                 "`{cell}` is padding. It is masked, so nothing is worked out for it and no token sees it.",
                 cell=str(found),
             )
-            return Working(found, backward, [], [Paragraph(note)], self.language)
+            return Working(found, backward, lines=[], blocks=[Paragraph(note)], language=self.language)
         if backward:
             return self._work_backward(found)
         return work_forward(self.trace, found, self._symbol, self.language)
@@ -141,6 +147,7 @@ class Explanation:
             "From here it goes on to the operands. Each gets this gradient times its slope, added to what it gets by "
             "other paths. These weigh most:"
         )
+        # Each line is ∂L/∂operand += ∂L/∂cell × slope. The legend must name that first factor too.
         first_product = equations.lines[0].parts[0]
         own_gradient = first_product.parts[0]
         return [Paragraph(introduction), equations, *write_legend([own_gradient, *equations.lines])]
@@ -174,7 +181,7 @@ class Explanation:
         """Return a cell's symbol: the letter, with its indices. Within a head, the row and the column say enough."""
         is_in_head = self.trace[cell.name].axes[:2] == (SENTENCE_AXIS, HEAD_AXIS) and len(cell.shown) == 3
         if is_in_head:
-            cell = Cell(cell.name, cell.at[2:])
+            cell = Cell(cell.name, cell.at[2:])  # without the sentence and the head
         return terms.subscripted(letter, cell)
 
     def _row_labels(self, record: Record, axis: str) -> Sequence[str] | None:
@@ -182,7 +189,7 @@ class Explanation:
         return self.trace.labels.get(axis)
 
     def _work_backward(self, cell: Cell) -> Working:
-        """Work out a cell's gradient. Its readers each have a letter for it, so here it gets one that all share."""
+        """Work out a cell's gradient. Each operation that read it has its own letter for it, so choose one for all."""
         record = self.trace[cell.name]
         if record.operation == "parameter":
             own_letter = terms.letter_of(record)
@@ -237,6 +244,7 @@ class Explanation:
         first_by_operation: dict[str, str] = {}
         for name in names:
             first_by_operation.setdefault(self.trace[name].operation, name)
+        # `is_worded` is true of whygrad's own operations, whose formulas are written out in `ops/terms`.
         return sorted(first_by_operation.values(), key=lambda name: terms.is_worded(self.trace[name]))
 
     def _parameter_records(self) -> list[Record]:
@@ -267,6 +275,7 @@ class Explanation:
         return [Paragraph(blocked, "bad")]
 
     def _last_stage_without_gradient(self) -> str:
+        """Name the stage nearest to the loss whose gradient is negligible."""
         for record in reversed(self.trace.values()):
             if record.call and record.gradient is not None and _has_negligible_gradient(record):
                 return record.name
@@ -327,9 +336,9 @@ class Explanation:
         return array
 
     def _real_lengths(self, record: Record) -> dict[int, int]:
-        """For each shown axis that has padding, return where that begins."""
+        """Map the index of each shown axis that has padding to its length without that."""
         axes = shown_axes(record)
-        if len(axes) >= 3 and record.operation != "compare":
+        if len(axes) >= 3 and record.operation != "compare":  # `compare` gives the scores before the mask.
             axes = axes[:-1]  # Once attention's scores are masked, the mask's own −∞ should stay in sight.
         return {index: self.trace.real[axis] for index, axis in enumerate(axes) if axis in self.trace.real}
 
@@ -338,6 +347,7 @@ class Explanation:
         return any(cell.shown[axis] >= length for axis, length in real_lengths.items())
 
     def _is_one_number(self, cell: Cell) -> bool:
+        """Return whether a cell has an index for every axis, and so is not a whole array."""
         return len(cell.at) == np.ndim(self.trace[cell.name].value)
 
     def _read_cell(self, text: str) -> Cell:

@@ -1,4 +1,9 @@
-"""This module is behind `whygrad.check_gradient`. It tells what kind of thing it was given, and picks the check."""
+"""This module is behind `whygrad.check_gradient`, which compares a user's derivatives with finite differences.
+
+It tells what kind of thing it was given, and picks the check. An *operation* is a function that returns its output
+and a `backward`. A *model* has `parameters` and a `loss`. A *plain network* is a `Neuron`, `Layer` or `Network` that
+works on lists of floats. A `PlacedResult` is the result of one check, with the place where it was made.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

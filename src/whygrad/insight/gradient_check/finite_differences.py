@@ -1,10 +1,12 @@
 """This module checks the gradient of one array by finite differences.
 
-It nudges the array's cells up and down by a small step, measures the slope of the loss on each side, and compares
-those with the gradient that `backward` claims. A small array is checked cell by cell. A large one is nudged all at
-once along random directions, and only if that disagrees is it bisected to find a wrong cell.
+It moves (*nudges*) the array's elements (*cells*) up and down by a small step, measures the slope of the loss on
+each side (a one-sided finite difference), and compares those with the gradient that `backward` claims. A small array
+is checked cell by cell. A large one is nudged all at once along random directions, and only if that disagrees is it
+bisected to find a wrong cell.
 
-At a *corner*, such as ReLU's at 0, the slopes on the two sides differ, and anything between them counts as right.
+At a *corner* (a kink), such as ReLU's at 0, the slopes on the two sides differ, and anything between them counts as
+right. A function is *rough* if it jumps about so much that no slope can be measured, as a random one does.
 """
 
 from collections.abc import Callable, Iterable
@@ -17,7 +19,7 @@ from numpy.typing import ArrayLike
 MAX_CELLS_ONE_BY_ONE = 48
 MAX_CELLS_AFTER_BISECTION = 4  # Bisection goes on until no more than these are left.
 MAX_BISECTIONS = 120  # An array that needs more is too rough to have a slope.
-RANDOM_DIRECTIONS = 2
+RANDOM_DIRECTIONS = 2  # A group of cells passes if it agrees along this many.
 CORNER_GAP = 0.05  # The slopes on the two sides of a corner differ by more than this share.
 JITTER = 1e-3  # the standard deviation of the noise that moves a check off its corners
 
@@ -55,7 +57,7 @@ class CheckResult:
     mismatch: Mismatch | None = None
     cell_counts: dict[str, int] = field(default_factory=dict)  # of the arrays that agree, by name
     skipped: dict[str, SkipReason] = field(default_factory=dict)  # the arrays that were not checked, by name
-    corners: int = 0  # how many were met
+    corners: int = 0  # how many nudges met a corner
     is_flat: bool = True  # whether every slope was 0
 
 
@@ -124,6 +126,7 @@ class GradientProbe:
         up, down, noise = self._measure_slopes(positions, direction)
         claims = self.gradient[positions] * direction
         size = np.linalg.norm(claims)
+        # The last term allows for curvature, which parts the two sides in proportion to the step.
         if abs(up - down) > CORNER_GAP * (size + abs(up)) + noise + self.step * count:
             self.corners += 1
         return bool(abs(claims.sum() - (up + down) / 2) <= self.step * size + noise)
@@ -134,6 +137,8 @@ class GradientProbe:
         scale = self._scales(positions)
         up, down, noise = (value / scale[0] for value in self._measure_slopes(positions, scale))
         steepest = max(abs(up), abs(down))
+        # The tolerance has a share of the slope, the rounding error, and a floor for a slope of 0. The 10 and the
+        # 100 are margins on errors that are in proportion to the step.
         tolerance = 10 * self.step * steepest + noise + self.step**2
         is_smooth = abs(up - down) <= CORNER_GAP * steepest + tolerance + 100 * self.step
         if not is_smooth:
@@ -147,6 +152,7 @@ class GradientProbe:
         return WrongCell(position, (up + down) / 2)
 
     def _scales(self, positions: np.ndarray) -> np.ndarray:
+        """Return the size by which the step is multiplied for each of these cells."""
         return np.maximum(self.min_scale, np.abs(self.cells[positions]))
 
     def _measure_slopes(self, positions: np.ndarray, direction: np.ndarray) -> Slopes:
@@ -163,6 +169,7 @@ class GradientProbe:
         down = slope(-self.step)
         self.cells[positions] = original
         output_size = float(np.linalg.norm(np.where(is_finite, self.outputs, 0)))
+        # This is the outputs' rounding error, with a margin of 50 times, as it shows in a difference quotient.
         noise = 50 * (self.epsilon * output_size + np.finfo(float).eps) / self.step
         return Slopes(up, down, noise)
 
@@ -199,12 +206,12 @@ def check_here_and_nearby(check_at: Callable[[float], Iterable[CheckResult]]) ->
     """Combine the checks of several arrays, up to the first mismatch.
 
     `check_at(jitter)` yields each array's result, with noise of that size added to all of them. A corner hides a
-    mistake, and many corners defeat a nudge of all cells at once. So if there are any, the checks are repeated a
-    little way off, where there are none.
+    mistake, and many corners make a nudge of all cells at once disagree. So if there are any, the checks are repeated
+    at a nearby random point, which is unlikely to be on one.
     """
     combined = CheckResult()
     needs_second_look = False
-    for result in check_at(0.0):
+    for result in check_at(0.0):  # at the point itself
         if result.mismatch and result.mismatch.kind != "rough":
             return result
         if result.mismatch or result.corners:

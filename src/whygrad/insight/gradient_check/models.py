@@ -1,7 +1,9 @@
-"""This module checks the derivatives of a model, which is anything with `parameters` and a `loss`.
+"""This module checks the derivatives of a model (anything with `parameters` and a `loss`) by finite differences.
 
-It traces a forward pass and checks each operation alone, at the arguments that it was called with. Then it checks the
-gradient of each parameter through the whole model, which shows a mistake in how the operations are chained.
+It records a forward pass in a *trace*, which keeps each value (a *record*) and each `Call` of an operation, and
+checks each operation alone, at the arguments that it was called with. Then it checks the gradient of each parameter
+through the whole model, which shows a mistake in how the operations are chained. `whygrad.check_gradient` and
+`whygrad doctor` report the results.
 """
 
 import copy
@@ -62,6 +64,7 @@ def check_calls(
     with np.errstate(all="ignore"):
         tracer.forward(model, batch, dropout)
     trace = tracer.trace
+    # A call's operands are the names of the arrays of floats that it read.
     operands_by_call = {id(record.call): record.operands for record in trace.values()}
     latest_first = select(trace.calls)[::-1]
     links = [call for call in latest_first if id(call) in operands_by_call]
@@ -69,7 +72,9 @@ def check_calls(
     for call in links + chains:
         operands = operands_by_call.get(id(call), ())
         data_operands = [index for index, name in enumerate(operands) if _is_input_data(trace, name)]
-        yield CheckedCall(call, check_operation(call.again, call.arguments, data_operands, call.parameters))
+        operation = call.again  # It is ready to be called with just `call.arguments`.
+        result = check_operation(operation, call.arguments, data_operands, parameter_count=call.parameters)
+        yield CheckedCall(call, result)
 
 
 def _is_input_data(trace: Trace, name: str) -> bool:
@@ -86,12 +91,13 @@ def check_chaining(model: Model, batch: Batch, ops: Operations, dropout: float =
     def check_parameters(jitter: float) -> Iterator[CheckResult]:
         """Yield each parameter's result, in a copy of the model with noise of this size on its weights."""
         copied = _copy_in_float64(model, jitter)
-        run = Run(ops, np.zeros(copied.parameters.size), batch.size, dropout)
+        run = Run(ops, gradients=np.zeros(copied.parameters.size), total=batch.size, dropout=dropout)
         _, backward = copied.loss(batch, run)
         backward(1.0)
 
         def forward() -> Array:
-            return copied.loss(batch, run)[0]
+            loss, _ = copied.loss(batch, run)
+            return loss
 
         for parameter in reversed(list(copied.parameters)):
             yield check_array(parameter.name, parameter.value, run.gradient(parameter), forward)

@@ -1,7 +1,11 @@
 """This module checks the `backward` of one operation by finite differences, in float64.
 
 An operation returns its output and its `backward`. Its *operands* are those of its arguments that are arrays of
-floats. Each needs a gradient, unless it is a loss's target or input data.
+floats. Each needs a gradient, unless it is a loss's target or input data. `backward` returns the gradients of the
+inputs, and adds those of the parameters into arrays that it is given.
+
+A "slope" mismatch is a gradient that differs from the finite difference, and a "rough" one an output that jumps
+about too much to have any. *Jitter* is noise that moves a check off a kink, such as ReLU's at 0.
 """
 
 import copy
@@ -47,7 +51,7 @@ def check_operation(
 ) -> CheckResult:
     """Check the gradient of each operand, up to the first that is wrong.
 
-    `data_operands` are the indices, among the operands, of those that nothing learned comes before, and that may go
+    `data_operands` are the indices, among the operands, of those that come straight from the data, and so may go
     without a gradient. `parameter_count` says how many of the operands are known to be parameters.
     """
     check_operands = partial(_check_operands, operation, arguments, data_operands, parameter_count)
@@ -87,7 +91,8 @@ def _check_operands(
     added_gradients = every_gradient(second_backward, dy.copy(), arrays, parameter_count, start=1.0)
 
     def forward() -> Array:
-        return _call_on_copies(operation, values)[0]
+        output, _ = _call_on_copies(operation, values)
+        return output
 
     for index, (name, array) in enumerate(operands):
         gradient = gradients[index]
@@ -150,7 +155,9 @@ def _is_loss(operation: Operation, y: Array, operands: list[tuple[str, np.ndarra
         return True
     if not accepts_arguments(operation, 2) or first.shape != last.shape:
         return False
-    target = last + 0.25
+    target = (
+        last + 0.25
+    )  # an arbitrary point, at which the prediction is made exact, 1 too high and 1 too low
     equal, above, below = (np.asarray(operation(target + miss, target.copy())[0]) for miss in (0, 1, -1))
     return bool(np.allclose(equal, 0) and (above > 0).all() and (below > 0).all())
 
@@ -161,15 +168,18 @@ def check_function(operation: Operation, arguments: Sequence[Any]) -> CheckResul
     Beside an array of floats, a plain number or an array of whole numbers is a setting, unless it gets a gradient.
     """
     values = [np.array(argument, float) if isinstance(argument, list) else argument for argument in arguments]
-    doubtful = [
+    # These are the indices of the plain numbers and integer arrays, which may be operands or settings.
+    ambiguous = [
         index for index, value in enumerate(values) if not is_operand(value) and _holds_numbers(value)
     ]
-    as_floats = [np.array(value, float) if index in doubtful else value for index, value in enumerate(values)]
+    as_floats = [
+        np.array(value, float) if index in ambiguous else value for index, value in enumerate(values)
+    ]
     if not any(map(is_operand, as_floats)):
         raise InputError(
             Message("There is nothing to nudge. Give the operation's inputs as arrays of floats.")
         )
-    if not doubtful or not any(map(is_operand, values)):
+    if not ambiguous or not any(map(is_operand, values)):
         return check_operation(operation, as_floats)
 
     try:
@@ -178,9 +188,10 @@ def check_function(operation: Operation, arguments: Sequence[Any]) -> CheckResul
     except (TypeError, ValueError, IndexError):
         pass  # As floats, ids and sizes may not even be accepted.
 
+    # With an array of floats in every place, all the arguments count as operands, and so all are named.
     argument_names = [name for name, _ in named_operands(operation, [np.zeros(1)] * len(values))]
     skipped: dict[str, SkipReason] = {}
-    for index in doubtful:
+    for index in ambiguous:
         skipped[argument_names[index]] = "whole" if isinstance(values[index], np.ndarray) else "setting"
     result = check_operation(operation, values)
     return replace(result, skipped=skipped | result.skipped)

@@ -1,7 +1,8 @@
-"""This module checks a *plain* network: the `Neuron`, `Layer` or `Network` of `neuron.py`, or a learner's own version.
+"""This module checks by finite differences the derivatives of a *plain* network, for `whygrad.check_gradient`.
 
-These work on lists of floats, and their `backward(gradient, learning_rate)` updates the weights at once. So each is
-wrapped as an operation, whose parameters' gradients are read from how far they stepped.
+That is the `Neuron`, `Layer` or `Network` of `neuron.py`, or a learner's own version. These work on lists of floats,
+and their `backward(gradient, learning_rate)` updates the weights at once. So each is wrapped as an *operation* (a
+function that returns its output and a `backward`), whose parameters' gradients are read from how far they stepped.
 """
 
 import copy
@@ -78,7 +79,7 @@ def _check_part(part: Any, inputs: list[float]) -> CheckResult:
 
         return outputs, backward
 
-    # A whole network has nothing before it to hand a gradient to, so its inputs may go without one.
+    # A whole network has nothing before it to hand a gradient to, so its inputs (operand 0) may go without one.
     data_operands = [0] if hasattr(part, "layers") else []
     return check_operation(operation, [np.array(inputs, float), *_read_parameters(neurons)], data_operands)
 

@@ -1,7 +1,9 @@
-"""This module checks a user's own operations and model class, which the doctor does before it looks at the run.
+"""This module checks the code in a user's `--ops` file, which `whygrad doctor` does before it diagnoses their run.
 
-It looks for two things: a derivative that disagrees with finite differences, and an operation that takes the place of
-one of whygrad's but computes something else.
+That file may hold a model class, and *operations*: functions that return their output and a `backward`. This module
+looks for two things: a derivative that disagrees with finite differences ("nudges", in the messages), and an
+operation that takes the place of one of whygrad's but computes something else. A `Call` is one use of an operation,
+with its arguments, as recorded in a forward pass.
 """
 
 import copy
@@ -55,7 +57,11 @@ class UserCodeCheck:
 
 @np.errstate(all="ignore")
 def check_user_code(trained: Model, batch: Batch, user_ops: UserOps) -> UserCodeCheck:
-    """Check at fresh weights, and then at the trained ones, which may be dead, or so wild that they have no slope."""
+    """Check the user's code in a newly initialised model, and then in the trained one.
+
+    Trained weights alone would not do. Dead units make every gradient 0, which hides a mistake, and huge weights make
+    the outputs overflow or jump about, so that no finite difference can be taken.
+    """
     ops = user_ops.put_over(Ops())
     fresh = _with_fresh_weights(trained)
     models = [fresh]
@@ -64,7 +70,8 @@ def check_user_code(trained: Model, batch: Batch, user_ops: UserOps) -> UserCode
 
     found = UserCodeCheck()
     for model in models:
-        for call, result in check_calls(model, batch, ops, DROPOUT_RATE, _select_user_calls):
+        for call, result in check_calls(model, batch, ops, DROPOUT_RATE, select=_select_user_calls):
+            # If only the trained weights allow no finite difference, that is not the code's fault.
             if result.mismatch and (model is fresh or not result.mismatch.has_no_slope):
                 return UserCodeCheck(CodeFault(_locate_operation(call), result.mismatch, call.name))
             if call.name not in found.checked:
@@ -85,13 +92,14 @@ def check_user_code(trained: Model, batch: Batch, user_ops: UserOps) -> UserCode
 def _with_fresh_weights(trained: Model) -> Model:
     """Copy a model and initialise it again, with some noise, so that no parameter is exactly 0 or 1."""
     model = copy.deepcopy(trained)
-    model.parameters.initialise(0, np.float64)
+    model.parameters.initialise(seed=0, dtype=np.float64)
     model.parameters.flat += np.random.default_rng(0).normal(0, 0.02, model.parameters.size)
     return model
 
 
 def _select_user_calls(calls: list[Call]) -> list[Call]:
     """Keep the first and the last call of each operation that is not whygrad's own."""
+    # `WITH_BACKWARD` holds whygrad's operations by name, and `reshaped` is one that the recording adds.
     user_calls = [call for call in calls if call.definition not in (WITH_BACKWARD.get(call.name), reshaped)]
     first: dict[Operation, Call] = {}
     last: dict[Operation, Call] = {}
@@ -107,14 +115,19 @@ def _locate_operation(call: Call) -> Message:
     )
 
 
+def _compute_output(operation: Operation, call: Call) -> np.ndarray:
+    """Return an operation's output for a copy of the call's arguments."""
+    return np.asarray(operation(*copy.deepcopy(call.arguments))[0])
+
+
 def _compare_with_built_in(call: Call, user_ops: UserOps) -> Message | None:
     """If the call is of a replacement for one of whygrad's operations, and their outputs differ, say where."""
     operation = user_ops.operations.get(call.name)
     if operation is None or not can_replace(call.name, operation):
         return None
     built_in = getattr(Ops(), call.name)
-    actual = np.asarray(call.again(*copy.deepcopy(call.arguments))[0])
-    expected = np.asarray(built_in(*copy.deepcopy(call.arguments))[0])
+    actual = _compute_output(call.again, call)  # `again` is the user's function, ready to be called.
+    expected = _compute_output(built_in, call)
     if call.name == "dropout":  # Any random mask is a right one, so only the scaling is compared.
         x, noise = call.arguments[:2]
         expected = x * (actual != 0) / (1 - noise.rate)

@@ -1,7 +1,9 @@
-"""This module words the results of a gradient check as a `Diagnosis`.
+"""This module words the results of a gradient check as a `Diagnosis`, the report that the user reads.
 
-A *place* says where a check was made, such as "encoder.0.attention.query (linear)". A failed check is reported as the
-cause `wrong-backward`. One that passed says what was checked and what was not.
+A *place* says where a check was made, such as "encoder.0.attention.query (linear)". A failed check is reported as a
+`Finding` (evidence, explanation and remedy) with the cause `wrong-backward`. One that passed says what was checked
+and what was not. In the messages, a *nudge* is a finite difference, a *slope* a partial derivative, a *cell* one
+element of an array, and a *corner* a kink, such as ReLU's at 0.
 """
 
 from collections.abc import Iterable, Sequence
@@ -45,11 +47,16 @@ def diagnose_results(results: Iterable[PlacedResult], language: Language) -> Dia
         if placed.result.mismatch:
             return diagnose_mismatch(placed.place, placed.result.mismatch, language)
         passed.append(placed)
-    return Diagnosis(True, _describe_agreement(passed), [], language)
+    return Diagnosis(healthy=True, verdict=_describe_agreement(passed), language=language)
 
 
 def diagnose_mismatch(place: str, mismatch: Mismatch, language: Language) -> Diagnosis:
-    return Diagnosis(False, fault_verdict(place, mismatch), [fault_finding(place, mismatch)], language)
+    return Diagnosis(
+        healthy=False,
+        verdict=fault_verdict(place, mismatch),
+        findings=[fault_finding(place, mismatch)],
+        language=language,
+    )
 
 
 def fault_verdict(place: str, mismatch: Mismatch) -> Message:

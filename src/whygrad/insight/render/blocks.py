@@ -1,7 +1,10 @@
-"""This module defines the blocks that a report is made of. `terminal.py` and `page.py` each draw every kind.
+"""This module defines the blocks that a report is made of, such as that of `whygrad explain` or `doctor`.
 
 Wherever a block holds text, that may be a `Message`, which is worded in the report's language when it is drawn, or a
 plain string, such as a name or a user's own text, which is shown as it is. In a paragraph, backticks mark code.
+
+`terminal.py` draws every kind of block as text, and `page.py` as HTML. `Values`, the block for an array of a model,
+is defined in `values.py`.
 """
 
 import os

@@ -34,6 +34,7 @@ def draw_curves(curves: Curves, language: Language) -> str:
     def screen_y(y: float) -> float:
         return round(BOTTOM - (BOTTOM - TOP) * y / y_ticks[-1], 1)
 
+    # The small numbers below are offsets that keep the labels clear of the lines.
     elements = [_svg_text(RIGHT, BOTTOM + 36, render(curves.x_label, language), "end")]
     for x in x_ticks:
         elements.append(_svg_text(screen_x(x), BOTTOM + 18, format_number(x), "middle"))
@@ -63,6 +64,7 @@ def _choose_ticks(top: float) -> list[float]:
     """Return up to seven round numbers, evenly spaced from zero to at least `top`."""
     top = max(top, 1e-12)
     unit = 10.0 ** math.floor(math.log10(top / 5))
+    # Take the smallest round step that reaches the top in six intervals.
     step = next(unit * multiple for multiple in (1, 2, 5, 10) if unit * multiple * 6 >= top)
     return [step * index for index in range(math.ceil(top / step) + 1)]
 

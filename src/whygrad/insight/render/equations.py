@@ -1,8 +1,10 @@
 """This module lays an equation out as on a blackboard: name = formula = the formula in numbers = result.
 
-It works on the `Formula` trees of `ops/terms/formula.py`. A *line* is a formula with a name, whose operator is "=" and
-whose one part is its right-hand side. An *atom* is a part that is written as one symbol. Of a long sum, only the
-largest terms are written out, each in a row of its own.
+A person reads these in `whygrad explain`, in a terminal or on a page. A `Formula` is an expression tree, whose nodes
+each have a value, an operator and parts. A *line* is a formula with a name, whose operator is "=" and whose one part
+is its right-hand side. An *atom* is a part that is written as one symbol, and may stand for a *cell*: one number of
+a model's forward pass, such as `logits[0,5]`. Of a long sum, only the largest terms are written out, each in a row
+of its own.
 """
 
 import math
@@ -36,18 +38,18 @@ def lay_out(line: Formula, max_terms: int = MAX_TERMS) -> list[EquationRow]:
     """Split a line into rows."""
     right_side = _right_side(line)
     if right_side.operator != "+" or _is_short(right_side):
-        return [EquationRow(line, "=", right_side, line.value)]
+        return [EquationRow(name=line, sign="=", term=right_side, value=line.value)]
 
     shown = largest_terms(right_side, max_terms)
     first, *others = shown
-    layout = [EquationRow(line, "=", first, first.value)]
-    layout += [EquationRow(None, "+", term, term.value) for term in others]
+    layout = [EquationRow(name=line, sign="=", term=first, value=first.value)]
+    layout += [EquationRow(name=None, sign="+", term=term, value=term.value) for term in others]
     hidden_count = len(right_side.parts) - len(shown)
     if hidden_count:
         label = Message("{count:,} smaller terms", count=hidden_count)
         hidden_value = line.value - sum(term.value for term in shown)
-        layout.append(EquationRow(None, "+", label, hidden_value))
-    layout.append(EquationRow(None, "", in_context("of a sum", "total"), line.value))
+        layout.append(EquationRow(name=None, sign="+", term=label, value=hidden_value))
+    layout.append(EquationRow(name=None, sign="", term=in_context("of a sum", "total"), value=line.value))
     return layout
 
 
@@ -76,7 +78,7 @@ def write_term(row: EquationRow, writer: type[TextWriter], digits: int) -> tuple
         needs_brackets = row.sign == "+" and term.operator == "−"
         symbols = writer().write(term, Precedence.PRODUCT if needs_brackets else Precedence.SUM)
     numbers = ""
-    if term.operator not in ("", "="):
+    if term.operator not in ("", "="):  # An atom's number would only repeat the row's value.
         numbers = writer(digits).write(term)
     return symbols, numbers
 
@@ -118,7 +120,8 @@ def difference_quotient(symbol: str, losses: dict[str, float], step: Formula) ->
     shared_digits = 0.0
     if first != second:
         shared_digits = math.log10(max(abs(first), abs(second)) / abs(first - second))
-    digits = min(15, 7 + max(0, math.ceil(shared_digits)))  # A float64 holds about 15.
+    # Print 7 digits beyond the shared ones, up to the 15 that a float64 holds.
+    digits = min(15, 7 + max(0, math.ceil(shared_digits)))
     printed_first = Decimal(f"{first:.{digits}g}")
     printed_second = Decimal(f"{second:.{digits}g}")
     line = make_line(float(printed_first), float(printed_second))

@@ -1,4 +1,9 @@
-"""This module lays out training examples as a table, for the reports of `why` and the doctor."""
+"""This module lays out training examples as a table, for the reports of `whygrad why` and `whygrad doctor`.
+
+The first lists the examples that taught an answer, with their influence as "blame". The second lists those that are
+probably mislabelled: a sentence pair with the "agreement" of its two sides, or a table's row with a "likelier"
+target.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -2,6 +2,9 @@
 
 A `Formula` (from `ops/terms/formula.py`) is a tree. Each node has a value, an operator and parts. A leaf has the
 operator "", and a formula that has been given a name has "=". Symbols are written as in LaTeX, such as w_{21}^{(1)}.
+
+A person reads the result in `whygrad explain`. A leaf may stand for a *cell*: one number of a model's forward pass,
+such as `logits[0,5]`.
 """
 
 import re
@@ -69,7 +72,7 @@ class TextWriter:
     """
 
     def __init__(self, digits: int = 0) -> None:
-        self.digits = digits
+        self.digits = digits  # significant ones; 0 to write symbols
 
     def write(self, formula: Formula, at_least: Precedence = Precedence.SUM) -> str:
         """Write a formula, in brackets if it holds together less tightly than `at_least`."""
@@ -114,14 +117,14 @@ class TextWriter:
         text = format_number(formula.value, self.digits or CONSTANT_DIGITS)
         if formula.value < 0:
             precedence = Precedence.SIGNED
-        elif "e" in text:
+        elif "e" in text:  # 1.5e−7 needs brackets where a power would.
             precedence = Precedence.POWER
         else:
             precedence = Precedence.ATOM
         return self.mark_cell(self.token(text, "mn"), formula), precedence
 
     def _write_first_factor(self, factor: Formula) -> str:
-        """A product may follow a sign, so a negative number needs its brackets even at the front."""
+        """Write a product's first factor. A product may follow a sign, so a negative number is bracketed even here."""
         return self.write(factor, Precedence.PRODUCT if self.digits else Precedence.SIGNED)
 
     def symbol(self, symbol: str) -> str:
@@ -135,7 +138,7 @@ class TextWriter:
         return base + superscript.translate(TO_SUPERSCRIPT) + subscript.translate(TO_SUBSCRIPT)
 
     def mark_cell(self, text: str, formula: Formula) -> str:
-        """Mark written text with the cell of the trace that it stands for. Plain text has no way to."""
+        """Mark written text with the cell that it stands for. Plain text has no way to."""
         return text
 
     def token(self, text: str, mathml_tag: str) -> str:

@@ -1,8 +1,9 @@
 """This module draws arrays as heat maps: blue below zero, orange above, and stripes where masked or padding.
 
 The last two axes of an array make a *picture*, and any before those make a *stack* of pictures. Each picture is a PNG
-with one pixel for each cell, which the browser enlarges. A large array is cut down to a *window*. The HTML needs no
-script and no inline style; report.js adds the pointer and the keyboard.
+with one pixel for each *cell* (element), which the browser enlarges. Of a large array, only a *window* is drawn: some
+positions along each axis. The HTML needs no script and no inline style. report.js, where it runs, shows the number of
+the cell that is pointed at or reached with the keyboard.
 """
 
 import json
@@ -26,14 +27,17 @@ Window = list[list[int]]  # for each axis, the positions along it that are drawn
 COLOURS = [(8, 69, 148), (107, 174, 214), (250, 250, 250), (253, 174, 97), (166, 54, 3)]
 SHADE_COUNT = 63  # It is odd, so that zero has the middle shade.
 SHADES = np.stack(
-    [np.interp(np.linspace(0, 4, SHADE_COUNT), range(5), channel) for channel in zip(*COLOURS, strict=True)],
+    [
+        np.interp(np.linspace(0, len(COLOURS) - 1, SHADE_COUNT), range(len(COLOURS)), channel)
+        for channel in zip(*COLOURS, strict=True)
+    ],
     axis=1,
 )
-FADED_SHADES = 0.22 * SHADES + 190
+FADED_SHADES = 0.22 * SHADES + 190  # the same, washed out towards light grey
 # Entry 0 is transparent, and lets the page's stripes show through.
 PALETTE = np.vstack([np.zeros(3), SHADES, FADED_SHADES]).astype(np.uint8)
 
-# The darkest shade is that of this quantile of the sizes, since outliers would bleach the rest.
+# The darkest shade is that of this quantile of the absolute values, since outliers would bleach the rest.
 DARKEST_QUANTILE = 0.995
 THUMBNAIL_DARKEST_QUANTILE = 0.98
 
@@ -85,7 +89,7 @@ class HeatMap:
     are_heads: bool = False  # whether each picture is a head of attention
     note: str = ""
     marked: Sequence[Index] = ()  # If there are any, the other cells are faded.
-    cursor: Index | None = None
+    cursor: Index | None = None  # the cell that starts selected
 
     def html(self, language: Language, numbers: type | None = None) -> str:
         """Return the figure. With a float type as `numbers`, it holds the values too, for report.js to read out."""
@@ -138,17 +142,17 @@ class HeatMap:
         if self.marked:
             shown_cells = np.ravel_multi_index(np.ix_(*self.window), self.array.shape)
             marked_cells = np.ravel_multi_index(tuple(np.transpose(self.marked)), self.array.shape)
-            shades[~np.isin(shown_cells, marked_cells)] += SHADE_COUNT
+            shades[~np.isin(shown_cells, marked_cells)] += SHADE_COUNT  # The faded shades follow the others.
         return np.where(np.isfinite(shown), shades, 0).astype(np.uint8)
 
     def _draw_stack(self, title: str, shades: np.ndarray, language: Language, is_live: bool) -> str:
-        """Draw each picture with its labels."""
+        """Draw each picture with its labels. Live pictures have numbers to read out, so the keyboard can reach them."""
         *stack, rows, columns = self.window if shades.ndim > 1 else [[0], *self.window]
         pictures = shades.reshape(-1, len(rows), len(columns))
         size = self._choose_size(len(pictures), len(rows))
         is_square = bool(self.columns) or len(columns) <= MAX_SQUARE_COLUMNS
         cell_height = CELL_PIXELS_BY_SIZE[size]
-        narrow_width = 5 if stack else 12
+        narrow_width = 5 if stack else 12  # pixels
         cell_width = cell_height if is_square else narrow_width
 
         has_one_row = shades.ndim == 1 or self.array.shape[-2] == 1
@@ -176,6 +180,7 @@ class HeatMap:
         return f'<div class="{classes}">{"".join(maps)}</div>'
 
     def _choose_size(self, picture_count: int, row_count: int) -> str:
+        """Return the CSS class for the size of a cell, which is smaller where there are many pictures or rows."""
         if picture_count > 8 and not self.rows:
             return "tiny"
         return "small" if row_count > 24 else "large"
@@ -187,7 +192,7 @@ def name_head(index: int | str) -> Message:
 
 
 def thumbnail(picture: np.ndarray, least: float = 0.0) -> str:
-    """Return the URL of a bare picture. No number that is smaller than `least` gets the darkest shade."""
+    """Return the data URL of a picture with no labels. Its colour scale reaches at least to ±`least`."""
     is_finite = np.isfinite(picture)
     darkest = max(_darkest_size(np.abs(picture[is_finite]), THUMBNAIL_DARKEST_QUANTILE), least)
     return png_url(np.where(is_finite, _to_shades(picture, darkest), 0).astype(np.uint8))
@@ -221,11 +226,11 @@ def png_url(shades: np.ndarray) -> str:
     # Each scanline starts with its filter type, 0 for none.
     scanlines = b"".join(b"\0" + row.tobytes() for row in shades)
     chunks = [
-        # A pixel has 8 bits, which index the palette.
+        # A pixel has 8 bits, which index the palette (colour type 3). The zeros are the default methods.
         _png_chunk(b"IHDR", struct.pack(">2I5B", width, height, 8, 3, 0, 0, 0)),
         _png_chunk(b"PLTE", PALETTE[: shades.max() + 1].tobytes()),
         _png_chunk(b"tRNS", b"\0"),  # Entry 0 is transparent.
-        _png_chunk(b"IDAT", zlib.compress(scanlines, 1)),
+        _png_chunk(b"IDAT", zlib.compress(scanlines, level=1)),
         _png_chunk(b"IEND", b""),
     ]
     file = b"\x89PNG\r\n\x1a\n" + b"".join(chunks)

@@ -1,4 +1,4 @@
-"""This module draws the card that Jupyter shows for a model.
+"""This module draws the card, a summary in HTML, that Jupyter shows for a model.
 
 A small network is drawn neuron by neuron, by `network_diagram.py`. Any other model gets a table of its parts.
 """
@@ -54,7 +54,7 @@ def draw_plain_network_card(network: Any) -> str:
     One that is too large, or whose layers do not fit together, is listed in a table and not drawn.
     """
     layers = [_read_plain_layer(layer) for layer in getattr(network, "layers", [network])]
-    # For each layer, the different numbers of weights that its neurons have. In a sound network there is one.
+    # For each layer, the different numbers of weights that its neurons have. In a well-formed network there is one.
     weight_counts = [sorted({len(weights) for weights in layer.weights}) for layer in layers]
     widths = [len(layer.biases) for layer in layers]
     if layers:
@@ -63,7 +63,7 @@ def draw_plain_network_card(network: Any) -> str:
 
     layers_fit_together = weight_counts == [[width] for width in widths[:-1]]
     if can_be_drawn(widths) and layers_fit_together:
-        return draw_card(title, [], layers)
+        return draw_card(title, blocks=[], layers=layers)
     header = [
         in_context("table of layers", "layer"),
         in_context("table of layers", "neurons"),
@@ -88,7 +88,7 @@ def _read_plain_layer(layer: Any) -> LayerWeights:
 
 
 def recorded_curves(description: dict[str, Any]) -> Curves:
-    """Return the learning curves that the description in a translator's or a language model's folder keeps."""
+    """Return the learning curves in `description`, the JSON that is saved with a translator or a language model."""
     training = description.get("curve", [])
     validation = [(scores["step"], scores["loss"]) for scores in description.get("validations", [])]
     lines = [
@@ -101,6 +101,7 @@ def recorded_curves(description: dict[str, Any]) -> Curves:
 def list_parts(parameters: Parameters) -> Section:
     """Make a table with a row for each part of a model, and the shapes of its parameters."""
     rows = []
+    # `parameters.parts` maps a prefix of dotted names, such as "encoder.0", to a title for people.
     for part, members in _group_by_part(parameters).items():
         titles = [parameters.parts[prefix] for prefix in _prefixes(part) if prefix in parameters.parts]
         shapes = [

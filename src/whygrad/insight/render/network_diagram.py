@@ -1,4 +1,7 @@
-"""This module draws a small network as SVG, with a circle for each neuron and a line for each weight."""
+"""This module draws a small network as SVG for Jupyter, with a circle for each neuron and a line for each weight.
+
+The small numbers that are added to coordinates are offsets that centre a label, or keep it clear of what it names.
+"""
 
 import math
 from collections.abc import Sequence
@@ -148,6 +151,7 @@ class _Diagram:
 
 
 def _choose_row_spacing(row_count: int) -> float:
+    """Return the distance between a column's neurons: wide for a few, and just clear of each other for many."""
     if row_count <= 3:
         return ROW_SPACING * 1.6
     if row_count <= 8:
@@ -174,7 +178,7 @@ def _format_briefly(value: float) -> str:
 
 
 def _svg_text(x: float, y: float, text: str, anchor: str = "middle", max_characters: int = 17) -> str:
-    """Write a label. A long one loses its middle, since the inputs of one table column differ only at the end."""
+    """Write a label. A long one loses its middle, since one-hot inputs of one column differ only at the end."""
     if len(text) > max_characters:
         half = max_characters // 2
         text = f"{text[:half]}…{text[-half:]}"

@@ -1,6 +1,8 @@
-"""This module draws blocks as HTML, which report.css styles.
+"""This module draws a report's blocks (sections, paragraphs, equations, arrays) as HTML, which report.css styles.
 
 Blocks hold users' text, so all text that comes from one is escaped here, or by the module that draws its picture.
+
+The HTML goes into saved pages, into Jupyter, and into the *workbench*, the browser interface of `whygrad serve`.
 """
 
 import re
@@ -30,7 +32,7 @@ from whygrad.ops.terms.formula import Formula
 HTML_LANG = {"en": "en", "zh": "zh-Hans"}
 CODE_SPAN = re.compile("`(?P<code>.+?)`")
 
-MAX_CELLS_ON_PAGE = 1_700_000  # in all of a page's heat maps, at under four bytes each
+MAX_CELLS_ON_PAGE = 1_700_000  # array elements in all of a page's heat maps, at under four bytes each
 # In the workbench, a click on a sum's smaller terms shows this many times as many, up to a limit.
 UNFOLD_FACTOR = 8
 MAX_UNFOLDED_TERMS = 4096
@@ -44,7 +46,8 @@ class Page:
     """This class draws blocks as HTML in one language."""
 
     language: Language
-    # A live page has report.js, and every array's pictures and numbers. Any other has the unfolded ones' pictures.
+    # A live page runs report.js, and holds every array's heat maps and numbers. Any other holds no numbers, and heat
+    # maps only for the arrays that start unfolded.
     live: bool = False
     max_columns: int = MAX_DRAWN_COLUMNS  # of a matrix
     anchors: Collection[str] = ()  # of the sections that can be linked to
@@ -125,6 +128,7 @@ class Page:
             symbols, numbers = write_term(row, MathMLWriter, equations.digits)
         else:
             unfolding = ""
+            # The row is the label of a sum's smaller terms, which has a sign, or of its total, which has none.
             if row.sign and UNFOLD_FACTOR * max_terms <= MAX_UNFOLDED_TERMS:
                 unfolding = f' data-line="{escape(line.symbol)}" data-terms="{UNFOLD_FACTOR * max_terms}"'
             symbols = f"<mtext{unfolding}>{self._escape(row.term)}</mtext>"
@@ -151,7 +155,7 @@ class Page:
         )
         if values.folded and not self.live:
             return f'<div class="stage"><div>{heading}</div></div>'
-        numbers = np.float16 if self.live else None
+        numbers = np.float16 if self.live else None  # the type in which the values are embedded, if they are
         heat_maps = values.draw_heat_maps(self.language, numbers, max_columns=self.max_columns)
         return _details("stage", heading, heat_maps, values.folded)
 

@@ -1,4 +1,8 @@
-"""This module defines `Report`, which shows blocks in a terminal, in Jupyter, or as one self-contained HTML file."""
+"""This module defines `Report`, which shows blocks in a terminal, in Jupyter, or as one self-contained HTML file.
+
+A *block* is one element of a report, such as a paragraph, a table or an array. The results of `whygrad explain`,
+`why` and `doctor` are all shown through this class.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,7 +39,7 @@ class Report:
         """Write the report as a web page that needs no network."""
         page = Page(
             self.language,
-            live=True,
+            live=True,  # It holds every array's numbers, for report.js to read out.
             max_columns=columns_that_fit(self.blocks),
             anchors=find_anchors(self.blocks),
         )

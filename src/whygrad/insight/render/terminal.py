@@ -1,4 +1,4 @@
-"""This module draws blocks as plain text, for a terminal."""
+"""This module draws a report's blocks (sections, paragraphs, equations, arrays) as plain text, for a terminal."""
 
 import math
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ def render_text(blocks: Sequence[Block], language: Language, depth: int = 0) -> 
 def _continues_list(previous: Block, block: Block) -> bool:
     """Return whether a block follows one of its own kind that took a single line, and so needs no blank line."""
     if isinstance(previous, Values) and isinstance(block, Values):
-        return previous.folded
+        return previous.folded  # A folded array shows only its name, shape and note.
     return isinstance(previous, Tokens) and isinstance(block, Tokens)
 
 

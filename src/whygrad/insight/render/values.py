@@ -1,4 +1,4 @@
-"""This module defines `Values`, the block for one array of a model: a stage of its forward pass, or a parameter.
+"""This module defines `Values`, which shows one array of a model in a report: an activation or a parameter.
 
 It shows itself as a grid of numbers in a terminal, and as heat maps on a page. The array's last two axes make a
 *picture*, and any before those make a *stack* of pictures.
@@ -65,20 +65,24 @@ class Values:
     ) -> str:
         """Return the HTML of the value's heat map and then the gradient's. Of a huge array, the first corner is drawn.
 
-        `numbers` is as for `HeatMap.html`. `max_columns` applies only to a matrix.
+        With a float type as `numbers`, the HTML holds the values too, so that pointing at one can show it.
+        `max_columns` applies only to a matrix.
         """
         if self.value.ndim == 1 and self._row_names:
             max_columns = MAX_DRAWN_ROWS  # A vector's rows are drawn across.
         elif self.value.ndim != 2:
             max_columns = MAX_DRAWN_COLUMNS
         window = choose_window(self.value.shape, max_pictures, MAX_DRAWN_ROWS, max_columns)
-        html = self.heat_map(False, window).html(language, numbers)
+        html = self.heat_map(backward=False, window=window).html(language, numbers)
         if self.gradient is not None:
-            html += self.heat_map(True, window).html(language, numbers)
+            html += self.heat_map(backward=True, window=window).html(language, numbers)
         return html
 
     def heat_map(self, backward: bool, window: Window) -> HeatMap:
-        """Make the heat map of the value, or of the gradient, which is zero if none has come back."""
+        """Make the heat map of the value, or with `backward` of the gradient, which is zero if none has come back.
+
+        `window` lists, for each axis, the positions along it that are drawn.
+        """
         array = self.gradient if backward else self.value
         if array is None:
             array = np.zeros_like(self.value)
@@ -120,4 +124,4 @@ class Values:
 
 
 def _format_cell(value: float) -> str:
-    return "·" if math.isnan(value) else format_number(round(value, 3), 3)
+    return "·" if math.isnan(value) else format_number(round(value, 3), digits=3)

@@ -1,7 +1,11 @@
-"""This module finds the inputs and the parts of a model that a choice depends on.
+"""This module finds, for `whygrad why`, the inputs and the parts (neurons, heads) that a model's answer depends on.
+
+A *case* is one input with the model's answer, and its *choice* is the step of that answer to account for: a class, a
+token, or a regression's prediction (an *amount*). The choice's *value* is its probability, or the amount itself. An
+`Attribution` is one input or part, with its `estimate` from gradients and the value `without` it.
 
 One backward pass rates them all, but a gradient is only a local estimate. So the best rated are then ablated (taken
-away, or switched off) one at a time, and ranked by what that does to the choice. `case.py` defines the terms.
+away, or switched off) one at a time, and ranked by what that does to the choice.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,11 +28,15 @@ class Ablations(NamedTuple):
 
 def run_ablations(case: Case) -> Ablations:
     """Ablate the best rated inputs and parts one at a time, and then the strongest parts together."""
+
+    def ablate_parts(keys: Sequence[object]) -> float:
+        return case.ablate(None, keys)  # No input is taken away.
+
     inputs, parts = case.attribute()
     inputs = _ablate_best_rated(case, inputs, lambda key: case.ablate(key))
-    parts = _ablate_best_rated(case, parts, lambda key: case.ablate(None, [key]))
+    parts = _ablate_best_rated(case, parts, lambda key: ablate_parts([key]))
     strongest = [part.key for part in parts[:MAX_PARTS_TOGETHER] if ablation_effect(case, part) > 0]
-    together_value = case.ablate(None, strongest) if len(strongest) > 1 else None
+    together_value = ablate_parts(strongest) if len(strongest) > 1 else None
     return Ablations(inputs, parts, len(strongest), together_value)
 
 
@@ -41,6 +49,8 @@ def ablation_effect(case: Case, attribution: Attribution) -> float:
 def _ablate_best_rated(
     case: Case, attributions: Sequence[Attribution], ablate: Callable[[object], float]
 ) -> list[Attribution]:
+    """Ablate those with the highest estimates, and return them with `without` filled in, the strongest first."""
+
     def rating(attribution: Attribution) -> float:
         return abs(attribution.estimate) if case.is_amount else attribution.estimate
 

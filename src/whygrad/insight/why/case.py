@@ -1,8 +1,12 @@
-"""This module defines what `why` needs from a task: a `Case` and its `Examples`.
+"""This module defines what `whygrad why` needs from a task, such as translation: a `Case` and its `Examples`.
+
+That command attributes one answer of a model to its inputs and parts (by ablation) and to training examples (by
+influence). With `--fix` it *unlearns* an error, by fine-tuning a copy of the model.
 
 A *case* is one input with the model's answer. Its *choice* is the step of that answer which is to be accounted for:
-a class, an amount, or one token. The choice's *value* is its probability, or for a regression the amount itself.
-A *cell* is the name of one number in the pass, such as "logits[0,5]", which `whygrad explain` can work out.
+a class, one token, or a regression's prediction (an *amount*). The choice's *value* is its probability, or the
+amount itself. A *cell* is the name of one number in the forward pass, such as "logits[0,5]", whose arithmetic
+`whygrad explain` can show.
 """
 
 from abc import ABC, abstractmethod
@@ -32,7 +36,7 @@ class Choice(NamedTuple):
     chosen: Alternative
     rivals: Sequence[Alternative]  # the likeliest of the others
     wanted: Alternative | None  # what the right answer has in its place, if that differs
-    cell: str
+    cell: str  # that holds the chosen one's score
     after: str | None = None  # the answer so far, if it comes a token at a time
 
 
@@ -40,7 +44,7 @@ class Attribution(NamedTuple):
     """How much the choice owes to one input, or to one part of the model, such as a neuron or a head."""
 
     name: str  # an input's own text, or a message that names the part
-    estimate: float  # from gradients
+    estimate: float  # of its effect on the choice, to first order, from gradients
     cell: str
     key: Any  # what `Case.ablate` knows it by
     without: float | None = None  # the choice's value when this is ablated, once that has been tried
@@ -57,7 +61,7 @@ class LensReading(NamedTuple):
 
 
 class Fault(NamedTuple):
-    """Whether the model prefers the wrong answer, or the search failed to find the one that it prefers."""
+    """Whether the model prefers the wrong answer, or beam search failed to find the one that it prefers."""
 
     culprit: Literal["model", "search"]
     evidence: Message
@@ -66,13 +70,14 @@ class Fault(NamedTuple):
 class Outcome(NamedTuple):
     """How a model does on a case and around it, before or after the error is unlearned."""
 
-    answer: str
-    is_fixed: bool
+    answer: str  # to the case's input
+    is_fixed: bool  # whether that answer is free of the error
     similar_errors: Sequence[bool]  # for each of some similar cases, whether it has the same error
     score: float  # on held-out data, by `Examples.metric`
 
 
-# Two batches. The first's loss less the second's falls as the model comes to like its answer better.
+# A batch with the model's own answer, and one with the answer that it is set against, if any. The first's loss less
+# the second's falls as the model comes to prefer its own answer.
 Contrast = tuple[Batch, Batch | None]
 
 
@@ -81,12 +86,12 @@ class Case(ABC):
 
     model: Model
     ops: Operations
-    question: str
+    question: str  # the input, as the report's title shows it
     answer: str
     target: str | None  # the right answer, if the user gave one
     choice: Choice
     is_amount = False  # whether the choice's value is an amount, and not a probability
-    is_asked = False  # whether the user named the choice
+    is_asked = False  # whether the user said which step of the answer to account for
 
     @abstractmethod
     def ablate(self, input_key: Any = None, part_keys: Sequence[Any] = (), /) -> float:
@@ -106,7 +111,7 @@ class Case(ABC):
 
     @abstractmethod
     def explain(self, language: Language) -> Explanation:
-        """Trace the pass that the cells belong to."""
+        """Record the forward and backward pass that the cells belong to, so that they can be worked out."""
 
     @abstractmethod
     def explain_arguments(self) -> list[str]:
@@ -134,7 +139,7 @@ class Examples(ABC):
     is_unchanged = True  # whether they are exactly what the model was trained on
     files: Sequence[Path] = ()  # that they were read from, which must not be overwritten
     learning_rate: float  # for unlearning, with Adam
-    replay_size: int  # how many random examples go in each of its batches
+    replay_size: int  # how many random examples go in each batch of unlearning, against forgetting
 
     @abstractmethod
     def shortlist(self, inputs: Sequence[Attribution]) -> np.ndarray:
@@ -169,11 +174,11 @@ class Examples(ABC):
 
     @abstractmethod
     def make_batch(self, indices: np.ndarray, corrections: int) -> Batch:
-        """Make a batch of these examples, and so many copies of the case with its right answer."""
+        """Make a batch of these examples, and `corrections` copies of the case with its right answer."""
 
     @abstractmethod
     def evaluate(self, model: Model, harmful: np.ndarray) -> Outcome:
-        """Measure a model on the case, on similar cases and on held-out data."""
+        """Measure a model on the case, on similar cases and on held-out data. `harmful` examples teach the error."""
 
     @abstractmethod
     def save(self, model: Model, folder: Path) -> None:

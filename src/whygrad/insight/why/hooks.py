@@ -1,7 +1,10 @@
-"""This module lets `why` read or change what single operations compute, as hooks do in PyTorch.
+"""This module lets `whygrad why` read or change what single operations compute, as hooks do in PyTorch.
 
-A trace records every value, and runs the slow reference operations. Hooks keep the fast kernels and store nothing,
-which suits the many forward passes of an ablation.
+That command accounts for an answer by ablation: it switches off one neuron or head at a time, which takes many
+forward passes. Recording each pass whole, as `whygrad explain` does, would run the slow reference operations. Hooks
+keep the fast kernels and store nothing.
+
+A model calls every operation as an attribute of an `Operations` object, and gets its output and its `backward`.
 """
 
 from collections.abc import Callable, Mapping

@@ -6,7 +6,8 @@ falls most by that step are those whose own gradients point the same way, so tra
 It takes two forward passes over a shortlist, and no gradient for each example. Lam, Hasler and Hieber
 (arXiv 2210.13281) also contrast the wrong translation with the right one.
 
-The reports call an example's influence its "blame".
+`whygrad why` lists the result, and calls an example's influence its "blame". A `Case` is one input with the model's
+answer, and `Examples` is the training data. Each task, such as translation, has its own subclass of both.
 """
 
 import copy
@@ -29,7 +30,10 @@ class Ranking(NamedTuple):
 
 
 def rank_by_influence(case: Case, examples: Examples, inputs: Sequence[Attribution]) -> Ranking:
-    """Rank the examples that are like the case. Those that the task suspects come first, if they push this way."""
+    """Rank the examples that resemble the case, which the task shortlists by the `inputs` that mattered most.
+
+    Those that the task has other evidence against come first, if their influence is above 0.
+    """
     indices = examples.shortlist(inputs)
     if not len(indices):
         return Ranking(indices, np.zeros(0))
@@ -45,10 +49,10 @@ def rank_by_influence(case: Case, examples: Examples, inputs: Sequence[Attributi
 
 
 def _contrast_gradient(case: Case, examples: Examples) -> np.ndarray:
-    """Return the gradient of the loss of the model's own answer, less that of what it is set against."""
+    """Return the gradient of the loss of the model's own answer, less that of a rival such as the right answer."""
     gradient = np.zeros_like(case.model.parameters.flat)
     for batch, sign in zip(examples.contrast_batches(case), (1.0, -1.0), strict=True):
         if batch:
-            _, backward = case.model.loss(batch, Run(case.ops, gradient))
-            backward(sign)
+            _, backward = case.model.loss(batch, Run(case.ops, gradients=gradient))
+            backward(sign)  # This adds into `gradient`.
     return gradient

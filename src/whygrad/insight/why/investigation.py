@@ -1,4 +1,9 @@
-"""This module runs the steps of `why` in turn: ablation, the logit lens, influence, and on request unlearning."""
+"""This module runs the steps of `whygrad why`, which accounts for a *case*: one input with the model's answer.
+
+Ablation finds the inputs and the parts of the model that the answer depends on. The logit lens shows after which
+layer it is settled. Influence ranks the training examples that taught it. With `--fix`, a copy of the model then
+*unlearns* the error by fine-tuning. The results are gathered in `Evidence`, and `Why` is the report of them.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,13 +34,14 @@ def investigate(
     saved in that folder. `model_flags` are those with which a command opens the model.
     """
     ablations = run_ablations(case)
-    evidence = Evidence(case, ablations, case.read_logit_lens(), case.locate_fault())
+    evidence = Evidence(case, ablations, lens=case.read_logit_lens(), fault=case.locate_fault())
     if rare_input := case.note_rare_input(ablations.inputs):
         evidence.data_notes.append(rare_input)
 
     try:
         examples = case.load_examples(data)
     except InputError as error:
+        # The report can do without the training data, unless the user asked for something that needs it.
         if fix or data is not None:
             raise
         evidence.data_notes.append(Message("No example can be named. {reason}", reason=error.message))
@@ -55,13 +61,14 @@ def _add_training_data(evidence: Evidence, examples: Examples, fix: Path | None)
         changed = Message("This is not quite the data that it was trained on.")
         evidence.data_notes.insert(0, changed)
     evidence.data_notes += examples.describe_error(harmful)
-    evidence.data_notes.append(_introduce_examples(examples, bool(evidence.examples)))
+    evidence.data_notes.append(_introduce_examples(examples, were_found=bool(evidence.examples)))
 
     if fix:
         evidence.fix = unlearn(evidence.case, examples, harmful, helpful, fix)
 
 
 def _list_influential(examples: Examples, ranking: Ranking) -> list[ExampleRow]:
+    """Describe the top examples that push towards the answer, each with its influence under the key "blame"."""
     indices = ranking.indices[:MAX_INFLUENTIAL_EXAMPLES].tolist()
     return [
         examples.describe(index) | {"blame": influence}

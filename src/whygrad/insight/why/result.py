@@ -1,7 +1,12 @@
-"""This module defines `Why`, which shows what `why` found: as text, as a web page and as JSON.
+"""This module defines `Why`, the report of `whygrad why` on one answer of a model: as text, a web page or JSON.
+
+A *case* is one input with the model's answer, and its *choice* is the step of that answer to account for: a class, a
+token, or a regression's prediction (an *amount*). The `Evidence` holds the ablations of inputs and of parts of the
+model, the logit lens (`lens`), and the most influential training examples. After `--fix` it holds what came of
+fine-tuning a copy of the model until the error was gone.
 
 Each form opens with the numbered points of `summary.py`. A page adds the tables of evidence behind them, and the
-arithmetic of each cell (one named number of the pass) that they mention.
+arithmetic of each *cell* (one named number of the forward pass, such as `logits[0,5]`) that they mention.
 """
 
 from collections.abc import Sequence
@@ -31,7 +36,7 @@ class Why:
     """Why a model gave an answer. Print it, `save` it as a web page, or let Jupyter show it."""
 
     def __init__(self, evidence: Evidence, language: Language, model_flags: Sequence[str]) -> None:
-        """`model_flags` are those with which a command opens the model."""
+        """`model_flags` name the model on a command line, for the `whygrad explain` that the report suggests."""
         self.language = language
         self.answer = evidence.case.answer
         self.examples = evidence.examples  # the training examples that are most to blame, the worst first
@@ -139,10 +144,13 @@ class Why:
         rows = []
         for attribution in attributions:
             change = f"{before} → {format_ablated_value(self._case, attribution)}"
-            rows.append([attribution.name, format_number(attribution.estimate, 3), change, attribution.cell])
+            rows.append(
+                [attribution.name, format_number(attribution.estimate, digits=3), change, attribution.cell]
+            )
         return Table(header, rows)
 
     def _lens_section(self) -> Section:
+        """Tabulate the logit lens: after each layer, the choice's probability and the likeliest token."""
         header = [
             in_context("why", "after"),
             quote(self._case.choice.chosen.name),
@@ -184,14 +192,17 @@ class Why:
             Paragraph(Message("Any of these cells, worked out:")),
             Command(command_line("explain", *arguments)),
         ]
-        has_data = self._evidence.metric is not None
-        if has_data and choice.wanted and not self._evidence.fix:
+        # The metric is known only if the training data was found, and `--fix` needs that data.
+        has_training_data = self._evidence.metric is not None
+        is_wrong = choice.wanted is not None
+        if has_training_data and is_wrong and not self._evidence.fix:
             hint = Message("To try the remedy, add `--fix DIR`.")
             blocks.append(Paragraph(hint))
         return [*blocks, Paragraph(CAVEAT, "aside")]
 
 
 def _outcome_as_dict(outcome: Outcome) -> dict[str, Any]:
+    """Say how a model did before or after `--fix`. `similar_errors` has a flag for each similar case."""
     return {
         "answer": outcome.answer,
         "others": len(outcome.similar_errors),

@@ -1,7 +1,12 @@
-"""This module words what `why` found as a few numbered points.
+"""This module writes the numbered points that open the report of `whygrad why` on one answer of a model.
 
-They say where the answer went wrong, which inputs and which parts of the model made it so, which training examples
-taught it, and what came of unlearning it. `case.py` defines the terms.
+They say where the answer went wrong, which inputs and which parts of the model made it so (by ablation), which
+training examples taught it, and what came of the *fix*: fine-tuning a copy of the model to unlearn the error.
+
+A *case* is one input with the model's answer, and its *choice* is the step of that answer to account for: a class, a
+token, or a regression's prediction (an *amount*). The choice's *value* is its probability, or the amount itself, and
+`wanted` is what the right answer has in its place. A *cell* is the name of one number in the forward pass, such as
+"logits[0,5]".
 """
 
 from dataclasses import dataclass, field
@@ -23,8 +28,8 @@ class Evidence:
 
     case: Case
     ablations: Ablations
-    lens: list[LensReading]
-    fault: Fault | None
+    lens: list[LensReading]  # the logit lens: what the model would choose after each layer
+    fault: Fault | None  # whether the model or beam search is to blame, if there was a search
     examples: list[ExampleRow] = field(default_factory=list)  # the most influential first
     data_notes: list[Message] = field(default_factory=list)  # sentences about the training data
     metric: Message | None = None  # what the task's score is called; None if the data is not at hand
@@ -48,7 +53,7 @@ def summarise(evidence: Evidence) -> list[Message]:
 def format_value(case: Case, value: float) -> str:
     """Write an amount as a number, or a probability as a percentage with a decimal only near 0 and 100."""
     if case.is_amount:
-        return format_number(value, 4)
+        return format_number(value, digits=4)
     if 0.095 <= value < 0.995:
         return f"{value:.0%}"
     if value >= 0.001:
@@ -118,7 +123,7 @@ def _describe_accepted_choice(case: Case) -> Message:
             probability=probability,
             cell=choice.cell,
         )
-    if case.is_asked:
+    if case.is_asked:  # The user named this token. Otherwise it is the one that the model was least sure of.
         return Message(
             "It chose {chosen} {where} ({probability}, `{cell}`).",
             chosen=chosen,
@@ -237,7 +242,7 @@ def _describe_parts(case: Case, ablations: Ablations) -> list[Message]:
 def _describe_fix(fix: Fix, metric: Message) -> list[Message]:
     """Say what unlearning did to the case, to similar cases and to the model's score."""
     sentences = [_describe_new_answer(fix)]
-    if len(fix.before.similar_errors):
+    if len(fix.before.similar_errors):  # It has a flag for each similar case: whether that has the error.
         sentences.append(
             Message(
                 "Of {count} cases like it, {before} had the error and {after} still do.",
@@ -251,8 +256,8 @@ def _describe_fix(fix: Fix, metric: Message) -> list[Message]:
             "Elsewhere, {metric}: {before} → {after}. Your data is unchanged; "
             "{path} lists what was left out, to be reviewed.",
             metric=metric,
-            before=format_number(fix.before.score, 3),
-            after=format_number(fix.after.score, 3),
+            before=format_number(fix.before.score, digits=3),
+            after=format_number(fix.after.score, digits=3),
             path=fix.folder / DROPPED_FILE,
         )
     )
@@ -288,5 +293,6 @@ def format_ablated_value(case: Case, attribution: Attribution) -> str:
 
 
 def _matters(case: Case, attribution: Attribution) -> bool:
+    """Return whether ablating this input or part changed the choice's value enough to be named as a cause."""
     threshold = 0 if case.is_amount else MIN_RELATIVE_EFFECT * case.choice.chosen.value
     return ablation_effect(case, attribution) > threshold

@@ -1,8 +1,11 @@
-"""This module carries out `why --fix`: it fine-tunes a copy of the model until an error is gone, and saves it.
+"""This module is `whygrad why --fix`: it fine-tunes a copy of the model until an error is gone, and saves it.
 
 Leaving out the examples that taught the error takes nothing back by itself. So every batch holds some of the examples
 that teach against it, and the case with its right answer if that is known. The rest of the batch is drawn at random
 from the other examples, and this replay keeps the model from forgetting anything else.
+
+A `Case` is one input with the model's wrong answer, and `Examples` is the training data. The *harmful* examples are
+those that taught the error, and the *helpful* ones teach against it. Both are given as indices.
 """
 
 import copy
@@ -37,19 +40,19 @@ class Fix(NamedTuple):
     dropped: list[ExampleRow]  # the examples that were left out
     is_corrected: bool  # whether the right answer was trained on
     steps: int
-    before: Outcome
+    before: Outcome  # how the model did on the case, on similar cases and on held-out data
     after: Outcome
 
 
 def unlearn(case: Case, examples: Examples, harmful: np.ndarray, helpful: np.ndarray, folder: Path) -> Fix:
     """Fine-tune without the `harmful` examples and with more of the `helpful` ones, and save the result."""
-    is_corrected = case.choice.wanted is not None
+    is_corrected = case.choice.wanted is not None  # The user gave a right answer, and it differs.
     if not is_corrected and not (len(harmful) and len(helpful)):
         raise InputError(_nothing_to_learn_from(case))
 
     model = copy.deepcopy(case.model)
     before = examples.evaluate(case.model, harmful)
-    recipe = Recipe("adam", examples.learning_rate, warmup=0.1, cooldown=0.6, clip=1.0, betas=(0.9, 0.98))
+    recipe = Recipe("adam", lr=examples.learning_rate, warmup=0.1, cooldown=0.6, clip=1.0, betas=(0.9, 0.98))
     kept = np.setdiff1d(np.arange(examples.count), harmful)
     random = np.random.default_rng(0)
 
@@ -64,8 +67,8 @@ def unlearn(case: Case, examples: Examples, harmful: np.ndarray, helpful: np.nda
     steps = 0
     while steps < MAX_STEPS:
         trainer = Trainer(model, recipe, case.ops, DataParallel(core_count()))
-        for _ in trainer.train(round_of_batches(), Budget(STEPS_PER_ROUND)):
-            pass
+        for _ in trainer.train(round_of_batches(), Budget(steps=STEPS_PER_ROUND)):
+            pass  # `train` is a generator, and trains only as it is read.
         steps += STEPS_PER_ROUND
         after = examples.evaluate(model, harmful)
         if _is_good_enough(after):
@@ -79,13 +82,15 @@ def unlearn(case: Case, examples: Examples, harmful: np.ndarray, helpful: np.nda
 
 def _is_good_enough(outcome: Outcome) -> bool:
     """Return whether the error is gone from the case, and from nine in ten of the similar cases."""
-    return outcome.is_fixed and sum(outcome.similar_errors) <= len(outcome.similar_errors) / 10
+    has_error = outcome.similar_errors  # a flag for each similar case
+    return outcome.is_fixed and sum(has_error) <= len(has_error) / 10
 
 
 def _write_dropped(examples: Examples, dropped: list[ExampleRow], path: Path) -> None:
+    """Write the examples that were left out as a CSV file, which may not replace a file of the training data."""
     header = list(examples.describe(0))
     rows = [list(example.values()) for example in dropped]
-    with replacing(path, examples.files) as stream:
+    with replacing(path, inputs=examples.files) as stream:
         stream.write(to_spreadsheet_csv([header, *rows]))
 
 
