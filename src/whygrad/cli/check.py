@@ -1,4 +1,7 @@
-"""`whygrad check` grades a learner's file of operations, with the course's grader."""
+"""`whygrad check` grades the exercises of the course, and exits with 1 if any is wrong.
+
+The learner's file defines *operations*: functions such as softmax, each with a hand-written backward pass.
+"""
 
 import sys
 from contextlib import redirect_stdout

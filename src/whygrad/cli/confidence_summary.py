@@ -1,6 +1,8 @@
-"""This module words the one line with which `whygrad translate` says how far its translations can be trusted.
+"""This module writes the line with which `whygrad translate` ends, on how far its translations can be trusted.
 
-Each translation comes with a confidence from 0 to 1, and with flags, which are reasons to check it.
+Each translation comes with a confidence from 0 to 1, and with *flags*, which are reasons for a person to check it.
+The *review* is the file, named by --review, that lists them. The *bundled* model is the Chinese ⇄ English one that
+comes with whygrad, and OPUS-MT is a family of larger, published models.
 """
 
 from collections import Counter
@@ -13,7 +15,7 @@ from whygrad.pretrained import opus_mt
 from whygrad.tasks.translation.models import is_bundled
 from whygrad.tasks.translation.translator import Translator
 
-WEAK_SHARE = 0.25  # With so many of its translations flagged, a model is not up to the text.
+WEAK_SHARE = 0.25  # With this share of its translations flagged, a model is too weak for the text.
 MAX_FLAGS_SHOWN = 5
 
 
@@ -26,7 +28,7 @@ class ConfidenceSummary:
         self.untranslated = 0
         self.total_confidence = 0.0
         self.flag_kinds = Counter[Message]()
-        self.last_flags: list[Flag] = []
+        self.last_flags: list[Flag] = []  # These are shown in full if there was only one translation.
 
     def add(self, translations: Iterable[Translation]) -> None:
         """Count these translations, other than those of empty lines."""
@@ -37,28 +39,29 @@ class ConfidenceSummary:
             self.total_confidence += translation.confidence
             if translation.flags:
                 self.flagged += 1
-            # Text in another script is returned as it is, with no confidence.
+            # Text that is not in the source language's script is returned as it is, with a confidence of 0.
             if translation.confidence == 0:
                 self.untranslated += 1
             self.flag_kinds.update({flag.kind for flag in translation.flags})
             self.last_flags = translation.flags
 
-    def word(self, review: Path | None, translator: Translator) -> Message:
+    def describe(self, review: Path | None, translator: Translator) -> Message:
         """Return the whole line: the figures, where the flags are listed, and any advice."""
         sentences: list[Message | None]
         if self.count == 1:
-            sentences = [self._word_single(), self._word_advice(translator)]
+            sentences = [self._describe_single(), self._advise(translator)]
         else:
-            sentences = [self._word_totals(), self._word_review(review), self._word_advice(translator)]
+            sentences = [self._describe_totals(), self._describe_review(review), self._advise(translator)]
         return join(filter(None, sentences), SENTENCE_SPACE)
 
-    def _word_single(self) -> Message:
+    def _describe_single(self) -> Message:
+        """Give the only translation's confidence, and its flags with their evidence."""
         parts = [Message("Confidence {confidence:.2f}", confidence=self.total_confidence)]
         for flag in self.last_flags[:MAX_FLAGS_SHOWN]:
             parts.append(Message("{kind}: {evidence}", kind=flag.kind, evidence=flag.evidence))
         return in_context("sentence", "{reason}.", reason=join(parts, SEMICOLON))
 
-    def _word_totals(self) -> Message:
+    def _describe_totals(self) -> Message:
         """Say how many translations there are, their mean confidence, and how many have each kind of flag."""
         mean = self.total_confidence / self.count
         if not self.flagged:
@@ -79,16 +82,16 @@ class ConfidenceSummary:
             kinds=join(kinds, CLAUSE_COMMA),
         )
 
-    def _word_review(self, review: Path | None) -> Message | None:
+    def _describe_review(self, review: Path | None) -> Message | None:
         if review:
             return Message("{path} lists them, worst first.", path=review)
         if self.flagged:
             return Message("{--review} FILE lists them.")
         return None
 
-    def _word_advice(self, translator: Translator) -> Message | None:
+    def _advise(self, translator: Translator) -> Message | None:
         """Suggest the other direction if most text was in the wrong script, or a stronger model if ours is weak."""
-        reverse = translator.usage.reverse
+        reverse = translator.usage.reverse  # the model's other direction, if it translates both ways
         if reverse and reverse.target_language and self.untranslated > self.count / 2:
             option = Option("--to", reverse.target_language)
             return Message("To translate the other way, give {option}.", option=option)
@@ -104,6 +107,6 @@ class ConfidenceSummary:
 def _opus_mt_command(translator: Translator) -> str:
     """Return the command that translates between the same languages with OPUS-MT."""
     source, target = translator.languages
-    if translator.usage.script not in (None, "Hans"):
+    if translator.usage.script not in (None, "Hans"):  # It was asked for traditional Chinese.
         target = f"zh-{translator.usage.script}"
     return f"whygrad translate -m {opus_mt.NAME} --from {source} --to {target}"

@@ -1,4 +1,7 @@
-"""`whygrad corpus` reads a parallel corpus as training would, and reports what it found and what it skipped."""
+"""`whygrad corpus` reads a parallel corpus as training would, and reports what it found and what it skipped.
+
+The helpers below format the *summary*: the dict of figures that --json prints as it is.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +46,7 @@ def run(arguments: Arguments) -> None:
         encoding=arguments.encoding,
         sheet=arguments.sheet,
     )
-    for note in corpus.notes:
+    for note in corpus.notes:  # what was guessed or left out in reading it
         say(note)
     if arguments.write:
         write_pairs(corpus, arguments.write)
@@ -75,12 +78,12 @@ def _overview(summary: dict[str, Any]) -> list[Message]:
         size,
         languages,
         Message("Encoding   {encoding}", encoding=encoding),
-        Message("Source     {lengths}", lengths=_lengths(summary["lengths"]["source"])),
-        Message("Target     {lengths}", lengths=_lengths(summary["lengths"]["target"])),
+        Message("Source     {lengths}", lengths=_describe_lengths(summary["lengths"]["source"])),
+        Message("Target     {lengths}", lengths=_describe_lengths(summary["lengths"]["target"])),
     ]
 
 
-def _lengths(lengths: dict[str, int]) -> Message:
+def _describe_lengths(lengths: dict[str, int]) -> Message:
     return Message(
         "{least} to {most} characters, median {median}",
         least=lengths["min"],
@@ -98,7 +101,9 @@ def _skipped_pairs(summary: dict[str, Any]) -> list[str]:
             report.append(heading)
             report += _places_by_file(summary["skipped_files"][reason], lines)
         else:
-            report.append(Message("{heading} ({lines})", heading=heading, lines=_line_numbers(lines)))
+            report.append(
+                Message("{heading} ({lines})", heading=heading, lines=_describe_line_numbers(lines))
+            )
     return report
 
 
@@ -109,13 +114,13 @@ def _places_by_file(files: list[str], lines: list[int]) -> list[str]:
         lines_by_file.setdefault(file, []).append(line)
     report: list[str] = []
     for file in list(lines_by_file)[:MAX_FILES_SHOWN]:
-        report.append(join([f"    {file}", _line_numbers(lines_by_file[file])], CLAUSE_COMMA))
+        report.append(join([f"    {file}", _describe_line_numbers(lines_by_file[file])], CLAUSE_COMMA))
     if len(lines_by_file) > MAX_FILES_SHOWN:
         report.append("    …")
     return report
 
 
-def _line_numbers(lines: list[int]) -> Message:
+def _describe_line_numbers(lines: list[int]) -> Message:
     shown = [str(line) for line in lines[:MAX_LINES_SHOWN]]
     if len(lines) > MAX_LINES_SHOWN:
         shown.append("…")

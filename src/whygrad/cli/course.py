@@ -1,4 +1,4 @@
-"""`whygrad course` writes the course's notebooks into a folder, and says how to open them."""
+"""`whygrad course` writes whygrad's lessons into a folder, as Jupyter notebooks, and says how to open them."""
 
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -34,7 +34,7 @@ def run(arguments: Arguments) -> None:
     from whygrad.course.notebooks import START, write_course
 
     folder = arguments.folder.expanduser()
-    written, kept = write_course(folder, current_language(), arguments.answers)
+    written, kept = write_course(folder, current_language(), answers=arguments.answers)
     if arguments.json:
         print_json({"folder": str(folder), "written": written, "kept": kept})
     say(Message("Files written in {folder}: {count}.", folder=folder, count=len(written)))

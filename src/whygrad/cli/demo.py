@@ -1,4 +1,7 @@
-"""`whygrad demo` shows XOR fail and be mended, and then trains a translator. It needs no network and no file."""
+"""`whygrad demo` shows a network fail to learn XOR and be repaired, and then trains a small translator.
+
+It needs no internet connection and no file.
+"""
 
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -34,12 +37,14 @@ def run(arguments: Arguments) -> None:
     from whygrad.cli.demo_xor import show_xor
     from whygrad.files.folder import claim
 
-    user_ops = UserOps.load(arguments.ops)
+    user_ops = UserOps.load(arguments.ops)  # the user's own implementations of operations, if any
     with ExitStack() as stack:
         folder = arguments.output or Path(stack.enter_context(TemporaryDirectory()))
         for name in ("translator", "xor", "xor-mended"):
-            # Claiming each folder now means that a refusal comes before any work.
-            with claim(folder / name, arguments.overwrite):
+            # `claim` refuses a folder that is locked or that holds a model. Find that out before any work.
+            with claim(folder / name, may_hold_model=arguments.overwrite):
                 pass
-        show_xor(folder, arguments.output or Path("demo"), user_ops, arguments.device)
-        show_translator(folder / "translator", bool(arguments.output), user_ops, arguments.device)
+        shown_folder = arguments.output or Path("demo")
+        show_xor(folder, shown_folder, user_ops, arguments.device)
+        is_kept = bool(arguments.output)
+        show_translator(folder / "translator", is_kept, user_ops, arguments.device)

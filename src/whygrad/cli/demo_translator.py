@@ -1,4 +1,7 @@
-"""This module is the second half of `whygrad demo`: a Transformer learns a synthetic phrasebook, and is tested."""
+"""This module is the second half of `whygrad demo`: a Transformer learns a synthetic phrasebook, and is tested.
+
+The *phrasebook* is a Chinese→English corpus that a small grammar generates.
+"""
 
 from pathlib import Path
 
@@ -19,7 +22,10 @@ SAMPLE_SENTENCE = "我该回家了。"  # "I should go home."
 
 
 def show_translator(folder: Path, is_kept: bool, user_ops: UserOps, device: str) -> None:
-    """Train a translator in `folder`, test it, and suggest what to try next. `is_kept` says if the folder stays."""
+    """Train a translator in `folder`, test it, and suggest what to try next.
+
+    `is_kept` is False if the folder is a temporary one.
+    """
     _print_paragraph(
         Message(
             "Now the same hand-written derivatives train a Chinese→English Transformer. Its corpus is synthetic:\n"
@@ -33,12 +39,13 @@ def show_translator(folder: Path, is_kept: bool, user_ops: UserOps, device: str)
         outcome = train_translator(
             "phrasebook", folder, SETTINGS, device=device, ops=user_ops, overwrite=True, reporter=display
         )
-    if outcome.signal:
+    if outcome.signal:  # A signal, such as Ctrl-C's, stopped the training.
         exit_if_failed(outcome, folder)
 
     pairs = unseen_pairs(PAIRS_TESTED)
     _show_test(Translator.load(folder, device=device, ops=user_ops), pairs)
-    _show_next_steps(folder if is_kept else None, pairs[0][0])
+    first_source, _ = pairs[0]
+    _show_next_steps(folder if is_kept else None, first_source)
 
 
 def _show_test(translator: Translator, pairs: list[tuple[str, str]]) -> None:

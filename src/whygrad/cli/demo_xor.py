@@ -1,4 +1,8 @@
-"""This module is the first half of `whygrad demo`: a network fails to learn XOR, is diagnosed, and is mended."""
+"""This module is the first half of `whygrad demo`: a network fails to learn XOR, is diagnosed, and is mended.
+
+The *doctor* (`whygrad doctor`) diagnoses a training run. Its *patient* is the trained model with its data, and it
+*treats* that by training again with changed settings. Each step is printed with the command that would do the same.
+"""
 
 from pathlib import Path
 
@@ -39,7 +43,7 @@ def show_xor(folder: Path, shown_folder: Path, user_ops: UserOps, device: str) -
         command_line("fit", "xor", *FIRST_TRY.flags(), "-o", failed),
     )
     dataset = prepare_dataset(read_table("xor"), FIRST_TRY)
-    predictor = TableTraining(dataset, FIRST_TRY, user_ops, device).finish()
+    predictor = TableTraining(dataset, FIRST_TRY, user_ops, device).finish()  # This runs every epoch.
     patient = TablePatient(predictor, dataset, device=device)
     patient.save(folder / failed.name)
 
@@ -47,10 +51,11 @@ def show_xor(folder: Path, shown_folder: Path, user_ops: UserOps, device: str) -
         Message("Ask the doctor, and let it mend the run."),
         command_line("doctor", "-m", failed, "--fix", mended),
     )
+    # Nothing is saved in xor-2 or xor-3. They only appear in the commands that the doctor suggests.
     diagnosis = examine(patient, language, str(shown_folder / "xor-2"))
     print_message(f"{diagnosis}\n")
-    treatment, best = treat(patient, str(shown_folder / "xor-3"))
-    best.save(folder / mended.name)
+    treatment, best_patient = treat(patient, str(shown_folder / "xor-3"))
+    best_patient.save(folder / mended.name)
     print_message(treatment.describe(language))
 
 

@@ -1,4 +1,8 @@
-"""`whygrad doctor` says why a run did not learn, and with --fix trains it again with the remedies."""
+"""`whygrad doctor` diagnoses a training run: it says whether the model learned, and if not, why.
+
+It suggests *remedies*, which are changes of settings, each with the command that trains again with it. With --fix,
+it applies them itself, and saves the best model.
+"""
 
 from dataclasses import dataclass
 from itertools import count
@@ -54,8 +58,8 @@ def run(arguments: Arguments) -> None:
             options.one_or_several(arguments.data),
             current_language(),
             _find_spare_folder(Path(arguments.model), arguments.fix),
-            arguments.ops,
-            arguments.device,
+            ops=arguments.ops,
+            device=arguments.device,
             fix=arguments.fix,
             reporter=display,
         )

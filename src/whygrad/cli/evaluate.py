@@ -1,4 +1,7 @@
-"""`whygrad evaluate` scores a model on test data. The model's task decides which scores those are."""
+"""`whygrad evaluate` scores a model on test data: a translator by BLEU and chrF, or a language model by its loss.
+
+The work is done by the model's *task*, which is the object that trains and evaluates one kind of model.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated

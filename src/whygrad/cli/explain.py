@@ -1,4 +1,7 @@
-"""`whygrad explain` shows the arithmetic behind one row, sentence or text."""
+"""`whygrad explain` shows the arithmetic of a model's forward and backward pass on one row, sentence or text.
+
+A *stage* is one named array that the pass computes, such as a layer's output, and a *cell* is one number of it.
+"""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from whygrad.flag_spec import FlagSpec, PositionalSpec
 from whygrad.messages import Message
 from whygrad.notices import current_language
 
-ACCEPTS_MINUS_SIGNS = True  # A row such as -1,0 is not an option.
+ACCEPTS_MINUS_SIGNS = True  # This tells `parser.py` not to take a row such as -1,0 for an option.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +67,8 @@ def run(arguments: Arguments) -> None:
     if arguments.html:
         check_page_path(arguments.html)
     explanation = explain(
-        choose_direction(arguments.model, arguments.source, arguments.to, arguments.ops, arguments.device),
-        join_input(arguments.words, "explain"),
+        model_for_languages(arguments.model, arguments.source, arguments.to, arguments.ops, arguments.device),
+        join_input(arguments.words, command="explain"),
         arguments.target,
         cells=arguments.cell or (),
         lr=arguments.lr,
@@ -81,10 +84,13 @@ def run(arguments: Arguments) -> None:
         print_report(explanation, arguments.json)
 
 
-def choose_direction(
+def model_for_languages(
     model: str | None, source: str | None, target: str | None, ops: Path | None, device: str
 ) -> object:
-    """Return the model's name as it is; or if languages were given, the model, loaded to translate between them."""
+    """Return what to pass to the library as the model, which may be a name or a loaded model.
+
+    If --from or --to was given, the model is loaded to translate in that direction. Otherwise its name will do.
+    """
     if not (source or target):
         return model
     from whygrad.backends.user_ops import UserOps
@@ -94,7 +100,7 @@ def choose_direction(
 
 
 def join_input(words: list[str], command: str) -> str:
-    """Join the positional arguments into one input. They may start with a minus, so a mistyped flag lands here."""
+    """Join the positional arguments into one input. A mistyped flag ends up among them, and is refused."""
     for word in words:
         if re.match("--[a-z]", word):
             raise InputError(

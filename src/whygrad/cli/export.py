@@ -1,4 +1,4 @@
-"""`whygrad export` saves a translator in the format of another inference engine."""
+"""`whygrad export` saves a translator in the format of CTranslate2, a fast inference engine."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -40,6 +40,7 @@ def run(arguments: Arguments) -> None:
 
     if arguments.format.lower() != "ctranslate2":
         raise InputError(Message("{--format} must be ctranslate2, not {given!r}.", given=arguments.format))
+    # A pair of languages that needs two models, through a pivot language, is refused here.
     trained = open_single(arguments.model, UserOps.load(arguments.ops), arguments.source, arguments.target)
     export_ctranslate2(trained, arguments.output, arguments.int8, arguments.overwrite)
     say(

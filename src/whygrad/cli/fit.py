@@ -1,10 +1,21 @@
-"""`whygrad fit` trains an MLP, or a user's own model, on a logic gate or a table."""
+"""`whygrad fit` trains an MLP, or a user's own model, on a logic gate or a table.
+
+`FlagsOf` makes a flag of each field of `TableSettings`. The trained model comes back as a `Predictor`, which holds
+the network, its settings (`recipe`), and the run's final figures (`result`).
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from whygrad.cli import options
-from whygrad.cli.output import exit_if_failed, model_flags, print_json, print_message, say_saved, word_trouble
+from whygrad.cli.output import (
+    describe_trouble,
+    exit_if_failed,
+    model_flags,
+    print_json,
+    print_message,
+    say_saved,
+)
 from whygrad.flag_spec import FlagsOf, FlagSpec
 from whygrad.messages import Message
 from whygrad.notices import say
@@ -54,14 +65,15 @@ def run(arguments: Arguments) -> None:
             arguments.overwrite,
             display,
         )
+    # These are the measurements that `whygrad doctor` starts from: the scores, and whether they are good enough.
     measurements = Measurements(predictor, dataset, device=arguments.device)
     if arguments.json:
         print_json(predictor.result)
     else:
-        print_message(_word_result(predictor, dataset.training.size, measurements.state))
-    if outcome.folder == arguments.output:
+        print_message(_describe_result(predictor, dataset.training.size, scores=measurements.state))
+    if outcome.folder == arguments.output:  # A failed run is saved elsewhere, to spare an older model.
         say_saved(arguments.output)
-    trouble = word_trouble(outcome, arguments.output, arguments.overwrite, arguments.ops)
+    trouble = describe_trouble(outcome, arguments.output, arguments.overwrite, arguments.ops)
     if trouble:
         say(trouble)
     elif not measurements.healthy:
@@ -70,9 +82,9 @@ def run(arguments: Arguments) -> None:
     exit_if_failed(outcome, arguments.output)
 
 
-def _word_result(predictor: "Predictor", training_rows: int, scores: Message) -> Message:
+def _describe_result(predictor: "Predictor", training_rows: int, scores: Message) -> Message:
     """Say what was trained, for how long, and how well it does."""
-    model = predictor.recipe.model_class
+    model = predictor.recipe.model_class  # the name of the user's own class, if one was trained
     if not model:
         widths = "-".join(map(str, predictor.mlp.widths))
         model = Message("A {widths} network", widths=widths)

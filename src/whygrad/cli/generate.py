@@ -55,18 +55,18 @@ def run(arguments: Arguments) -> None:
         int8=arguments.int8,
     )
     prompt = re.sub("\r\n?", "\n", " ".join(arguments.words))
-    prompt_ids = model.prompt_ids(prompt, settings.chat)
+    prompt_ids = model.prompt_ids(prompt, chat=settings.chat)
     if arguments.json:
         _print_timed(model, prompt_ids, settings)
         return
-    new_ids = model.following(prompt_ids, settings)
+    new_ids = model.following(prompt_ids, settings)  # This samples each token only when it is asked for.
     for piece in model.vocabulary.decode_stream(prompt_ids, new_ids):
-        print(plain(piece), end="", flush=True)
+        print(plain(piece), end="", flush=True)  # `plain` makes control characters visible.
     print()
 
 
 def _print_timed(model: "LanguageModel", prompt_ids: list[int], settings: GenerationSettings) -> None:
-    """Print the whole text as JSON, with the time that it took once the kernels were ready."""
+    """Print the whole text as JSON, with the time that it took, not counting the compiling of kernels."""
     model.warm_up()
     began = time.perf_counter()
     new_ids = list(model.following(prompt_ids, settings))

@@ -1,4 +1,7 @@
-"""This module starts the `whygrad` command: it runs one subcommand, and turns a user's mistake into one message."""
+"""This module starts the `whygrad` command: it runs one subcommand, and turns a user's mistake into one message.
+
+A `Message` is a string that can be shown in English or in Chinese, and `say` prints one to standard error.
+"""
 
 import atexit
 import gc
@@ -69,11 +72,13 @@ def main() -> None:
 
 
 def _prepare_process() -> None:
+    """Make the output UTF-8, warnings short, and the exit quick."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     warnings.showwarning = _show_warning
-    atexit.register(gc.freeze)  # Or else Python spends a third of a second on tidying up after Numba.
+    # Without this, Python spends a third of a second at exit on collecting Numba's garbage.
+    atexit.register(gc.freeze)
 
 
 def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
@@ -99,7 +104,7 @@ def _run(words: list[str]) -> int:
 
 def _set_language_before_parsing(words: list[str]) -> None:
     """Obey --lang before the parser reads it, as the help and the parser's own errors need it too."""
-    set_language(None)
+    set_language(None)  # the system's language
     for word, following in zip(words, [*words[1:], ""], strict=False):
         if word == "--":
             return
@@ -122,6 +127,7 @@ def _describe_mistake(error: Exception) -> str | None:
         return _describe_system_error(error)
     from whygrad.backends.user_ops.tracebacks import blame_user_file
 
+    # An error that was raised in the user's own code, which --ops loads, is theirs to mend too.
     mistake = blame_user_file(error)
     return mistake.message if mistake else None
 

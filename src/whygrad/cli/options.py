@@ -1,4 +1,10 @@
-"""This module declares the flags and positional arguments that several subcommands share."""
+"""This module declares the flags and positional arguments that several subcommands share.
+
+Each is a type to annotate a field of a subcommand's `Arguments` with. The flag is named after that field, unless
+`names` is given. In a help text, `{--from}` names another flag, and a *hub name* is a model's on Hugging Face.
+An *operation* is a function such as softmax with its backward pass; those in ops/ are plain NumPy, and a *kernel* is
+a faster version of one.
+"""
 
 from pathlib import Path
 from typing import Annotated
@@ -104,6 +110,7 @@ Device = Annotated[
         metavar="cpu|reference|cuda|torch-cpu",
     ),
 ]
+# This is for the commands that run only on the CPU.
 HostDevice = Annotated[
     str,
     FlagSpec(
@@ -192,7 +199,7 @@ Html = Annotated[
 
 
 def one_or_several(paths: list[str] | None) -> str | list[str] | None:
-    """Return the values of a repeatable flag as Python's functions take them: one path alone, or a list."""
+    """Return the values of a repeatable flag as the library's functions take them: one path alone, or a list."""
     if not paths:
         return None
     return paths[0] if len(paths) == 1 else paths

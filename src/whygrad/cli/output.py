@@ -1,4 +1,8 @@
-"""This module prints results to standard output, and words what several commands say at their end."""
+"""This module prints results to standard output, and composes what several commands say at their end.
+
+Remarks go to standard error, through `say`. A `RunOutcome` tells how a training run ended and where its model was
+saved, which for a failed run may not be the `folder` that the user asked for.
+"""
 
 import json
 import math
@@ -80,12 +84,14 @@ def model_flags(folder: Path, ops: Path | None) -> str:
     return flags
 
 
-def word_trouble(outcome: "RunOutcome", folder: Path, overwrite: bool, ops: Path | None) -> Message | None:
+def describe_trouble(
+    outcome: "RunOutcome", folder: Path, overwrite: bool, ops: Path | None
+) -> Message | None:
     """Say what to do after a run that was stopped or that has failed. Return None for any other run."""
     from whygrad.training.history import describe_failure
 
     if outcome.ended == "stopped":
-        return _word_how_to_resume(outcome.steps, overwrite)
+        return _describe_how_to_resume(outcome.steps, overwrite)
     trouble = describe_failure(outcome, folder)
     if not trouble:
         return None
@@ -97,7 +103,7 @@ def word_trouble(outcome: "RunOutcome", folder: Path, overwrite: bool, ops: Path
     return join(sentences, SENTENCE_SPACE)
 
 
-def _word_how_to_resume(step: int, overwrite: bool) -> Message:
+def _describe_how_to_resume(step: int, overwrite: bool) -> Message:
     if overwrite:
         return Message(
             "Stopped and saved at step {step:,}. To go on, run the same command with {--resume} in place of "

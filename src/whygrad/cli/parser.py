@@ -1,7 +1,9 @@
 """This module builds the command line with Typer, from each subcommand's `Arguments`.
 
-A field's annotation (see `flag_spec.py`) says whether it is a flag, a positional argument, or a whole class of
-settings. Typer reads a function's signature, so the fields are given to it as one. Every subcommand also gets --lang.
+A subcommand is a module with a dataclass `Arguments` and a function `run`. A field's annotation says whether it is
+a flag (`FlagSpec`), a positional argument (`PositionalSpec`), or a flag for each field of some pydantic classes of
+settings (`FlagsOf`). Typer reads a function's signature, so the fields are given to it as one. Every subcommand also
+gets --lang.
 """
 
 import dataclasses
@@ -48,6 +50,7 @@ def build_command_line(commands: Mapping[str, Message], loaded: list[str]) -> An
             app.command(name, help=localized(summary))(_do_nothing)
             continue
         module = import_module(f"whygrad.cli.{name}")
+        # A subcommand sets this if its positional arguments may be negative numbers.
         context = {"ignore_unknown_options": getattr(module, "ACCEPTS_MINUS_SIGNS", False)}
         app.command(name, help=localized(summary), context_settings=context)(_make_callback(module))
     return typer.main.get_command(app)
@@ -72,7 +75,7 @@ def _make_callback(module: ModuleType) -> Callable[..., None]:
         else:
             default = inspect.Parameter.empty if field.default is dataclasses.MISSING else field.default
             parameters.append(_parameter(field.name, value_type, spec, default))
-    parameters.append(_parameter("lang", str | None, LANG_FLAG, None))
+    parameters.append(_parameter("lang", str | None, LANG_FLAG, default=None))
 
     def callback(lang: str | None, **values: Any) -> None:
         set_language(lang)
@@ -110,7 +113,7 @@ def _setting_parameters(flags: FlagsOf) -> Iterator[inspect.Parameter]:
         if isinstance(field.default, bool):
             # One switch is enough: --chat if the setting is off by default, and --no-shuffle if it is on.
             switch = f"no_{name}" if field.default else name
-            yield _parameter(switch, bool, spec._replace(names=(Option.named(switch).flag,)), False)
+            yield _parameter(switch, bool, spec._replace(names=(Option.named(switch).flag,)), default=False)
         else:
             yield _parameter(name, _type_on_command_line(field.annotation), spec, field.default)
 
@@ -136,7 +139,7 @@ def _collect_settings(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _describe_usage_error(error: Any) -> Message:
-    """Word one of the parser's errors, which come only in English, as one of our messages."""
+    """Turn one of the parser's errors, which come only in English, into a message that can be translated."""
     return Message(
         "{fault} See `{command} --help`.",
         fault=_describe_fault(error),
@@ -146,6 +149,7 @@ def _describe_usage_error(error: Any) -> Message:
 
 def _describe_fault(error: Any) -> Message:
     """Say what is wrong with the command line, in a sentence."""
+    # Only the error for an unknown option has `possibilities`, which lists the options that are spelled alike.
     if getattr(error, "possibilities", None):
         return Message(
             "No such option: {name}. Did you mean {similar}?",

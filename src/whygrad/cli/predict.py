@@ -1,4 +1,4 @@
-"""`whygrad predict` prints a fitted model's answer for each row of a table."""
+"""`whygrad predict` prints the answer of a model that `whygrad fit` trained, for each row of a table."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,10 +35,10 @@ def run(arguments: Arguments) -> None:
     require_cpu(arguments.device, "predict")
     predictor = Predictor.load(arguments.model, ops=arguments.ops)
     table = predictor.read(arguments.data, TableFormat(**arguments.table_format))
-    for note in table.notes:
+    for note in table.notes:  # what was guessed or left out in reading it
         say(note)
     predictions = predictor.predict(table)
-    for note in predictor.surprises(table):
+    for note in predictor.surprises(table):  # about categories that training never saw
         say(note)
     if arguments.json:
         print_json({"outputs": predictor.outputs(table), "predictions": predictions})

@@ -1,4 +1,8 @@
-"""`whygrad score` prints a translator's log-probability of each given translation (forced decoding)."""
+"""`whygrad score` prints a translator's log-probability of each given translation (forced decoding).
+
+With --sortable, it prints how much the source raises the target's log-probability, for each token, over an empty
+source. That is about 0, or less, for a pair whose sides have nothing to do with each other.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -46,7 +50,7 @@ def run(arguments: Arguments) -> None:
         ops=arguments.ops,
         source=arguments.source,
         target=arguments.target,
-        strict=False,
+        strict=False,  # A model that lacks these languages is used as it is, and is not refused.
     )
     corpus = read_test_corpus(
         translator,
@@ -57,7 +61,7 @@ def run(arguments: Arguments) -> None:
         arguments.encoding,
         arguments.sheet,
     )
-    for note in corpus.notes:
+    for note in corpus.notes:  # what was guessed in reading it
         say(note)
     if arguments.sortable:
         scores = score_agreement(translator, corpus.pairs).tolist()

@@ -1,4 +1,8 @@
-"""`whygrad serve` runs the workbench and LibreTranslate's API, which `web/app.py` defines, under Uvicorn."""
+"""`whygrad serve` runs the web application of `web/app.py` under Uvicorn.
+
+That serves the *workbench*, a browser interface for looking inside models, and an HTTP API for translating that is
+compatible with LibreTranslate's.
+"""
 
 import logging
 import socket
@@ -18,7 +22,7 @@ from whygrad.notices import say
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
-GRACE_SECONDS = 2  # Open requests get so long after Ctrl-C, as a stalled one would never end.
+GRACE_SECONDS = 2  # After Ctrl-C, open requests get only this long, as a stalled one would never end.
 # A browser cannot open "any address", so it is sent to this machine's own.
 LOOPBACK_OF_ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -80,7 +84,8 @@ def run(arguments: Arguments) -> None:
         arguments.int8,
     )
     listener = _listen(arguments.host, arguments.port)
-    address = _address_for_browser(arguments.host, listener.getsockname()[1])
+    _, port, *_ = listener.getsockname()
+    address = _address_for_browser(arguments.host, port)
     say(Message("The workbench is at {address} (Ctrl-C stops it).", address=address))
     if arguments.browser and sys.stdout.isatty():
         Thread(target=webbrowser.open, args=[address], daemon=True).start()
@@ -101,7 +106,7 @@ def _listen(host: str, port: int) -> socket.socket:
                 reason=str(error.strerror).partition(" (")[0],
             )
         ) from None
-    # Without this, each reply's body waits 40 ms for its head.
+    # This turns off Nagle's algorithm, which would hold each reply's body for 40 ms after its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
@@ -118,11 +123,12 @@ def _serve_until_stopped(app: "FastAPI", listener: socket.socket) -> None:
     import uvicorn
     from threadpoolctl import threadpool_limits
 
-    # Python remembers every warning that it shows, and these quote users' sentences.
+    # Python remembers every warning that it shows, and ours quote users' sentences, which would pile up.
     warnings.filterwarnings("ignore", category=UserWarning)
     config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=GRACE_SECONDS)
     server = uvicorn.Server(config)
     # Each request that is cut off by Ctrl-C would print a traceback.
     logging.getLogger("uvicorn.error").addFilter(lambda _: not server.should_exit)
-    with threadpool_limits(1, "blas"):  # Requests have a thread each.
+    # Requests have a thread each already, so NumPy's matrix products start no more.
+    with threadpool_limits(limits=1, user_api="blas"):
         server.run([listener])

@@ -1,6 +1,7 @@
-"""`whygrad train` trains a translator or a language model. The registry picks the task from the flags.
+"""`whygrad train` trains a translator or a language model.
 
-The flags that decide what is learned are the fields of the tasks' settings classes, and are not repeated here.
+Each of those is a *task*: an object that trains one kind of model, and that `task_to_train` picks from the flags.
+The hyperparameters are the fields of the tasks' settings classes, of which `FlagsOf` makes flags.
 """
 
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from whygrad.backends.user_ops import UserOps
 from whygrad.cli import options
-from whygrad.cli.output import exit_if_failed, model_flags, print_json, word_trouble
+from whygrad.cli.output import describe_trouble, exit_if_failed, model_flags, print_json
 from whygrad.flag_spec import FlagsOf, FlagSpec
 from whygrad.messages import SENTENCE_SPACE, Message, join
 from whygrad.notices import say
@@ -84,16 +85,16 @@ def run(arguments: Arguments) -> None:
         )
         outcome = task.train(data, arguments.output, arguments.settings, request)
     if process_group.rank == 0:  # Under torchrun, only the first process reports.
-        trouble = word_trouble(outcome, arguments.output, arguments.overwrite, arguments.ops)
-        say(trouble or _word_success(outcome, task, model_flags(arguments.output, arguments.ops)))
+        trouble = describe_trouble(outcome, arguments.output, arguments.overwrite, arguments.ops)
+        say(trouble or _describe_success(outcome, task, model_flags(arguments.output, arguments.ops)))
         if arguments.json:
             print_json(_figures(outcome))
     exit_if_failed(outcome, arguments.output)
 
 
-def _word_success(outcome: "RunOutcome", task: SequenceTask, flags: str) -> Message:
+def _describe_success(outcome: "RunOutcome", task: SequenceTask, flags: str) -> Message:
     """Say which step's model was kept, how good it is, and how to try it."""
-    assert outcome.best  # A run that ends well has been validated.
+    assert outcome.best  # These are the best validation scores, which a run that ends well has.
     sentences = []
     if outcome.ended == "no gain":
         sentences.append(Message("Stopped early, as validation no longer improved."))
@@ -115,6 +116,7 @@ def _word_success(outcome: "RunOutcome", task: SequenceTask, flags: str) -> Mess
 
 
 def _figures(outcome: "RunOutcome") -> dict[str, Any]:
+    """Return the object that --json prints."""
     return {
         "steps": outcome.steps,
         "parameters": outcome.parameters,
@@ -122,7 +124,7 @@ def _figures(outcome: "RunOutcome") -> dict[str, Any]:
         "ended": outcome.ended,
         "best": outcome.best,
         "resumed_from": outcome.resumed_from,
-        "adaptation": outcome.adaptation,
+        "adaptation": outcome.adaptation,  # a fine-tuned translator's scores, before and after
         "target_tokens": outcome.rows,
         "train_seconds": outcome.seconds,
     }

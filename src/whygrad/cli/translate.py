@@ -1,6 +1,9 @@
 """`whygrad translate` translates its arguments, a file, or standard input.
 
-It has the tightest start-up budget of all commands, so it imports each part of the library only when it is needed.
+It must start faster than any other command, so it imports each part of the library only when it is needed.
+
+A *document* is a file with a structure to keep, such as HTML or subtitles; any other input is translated by lines.
+Each translation comes with a confidence and with *flags*, which are reasons for a person to check it.
 """
 
 import gc
@@ -27,7 +30,7 @@ if TYPE_CHECKING:
     from whygrad.localize.passages import Translation
     from whygrad.tasks.translation.translator import Translator
 
-Inputs = list[str | Path | None]
+Inputs = list[str | Path | None]  # the files that must not be written over
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +81,7 @@ class Arguments:
 
 
 def run(arguments: Arguments) -> None:
-    gc.set_threshold(100_000)  # Starting up makes many objects, and no garbage.
+    gc.set_threshold(100_000)  # Collect garbage seldom: starting up makes many objects, and no garbage.
     _check_arguments(arguments)
     translator = _load_translator(arguments)
     inputs = _files_read(arguments, translator)
@@ -131,7 +134,8 @@ def _load_translator(arguments: Arguments) -> "Translator":
     from whygrad.localize.files import other_target_asked_for
     from whygrad.tasks.translation.translator import Translator
 
-    # NumPy is done with a short job before Numba has started, so the kernels take over only in a long one.
+    # The "reference" device is plain NumPy, which finishes a short job before Numba's compiled kernels have
+    # loaded. So start on that, and let the decoder switch to the kernels if the job proves long.
     starts_on_numpy = arguments.device == "cpu" and not (arguments.int8 or arguments.ops)
     load = partial(
         Translator.load,
@@ -146,11 +150,12 @@ def _load_translator(arguments: Arguments) -> "Translator":
     )
     translator = load(source=arguments.source, target=arguments.target)
     if arguments.input and not (arguments.source or arguments.target):
+        # `usage` is the translator's configuration, which holds its languages.
         declared_target = other_target_asked_for(arguments.input, translator.usage, arguments.encoding)
         if declared_target:
             translator = load(target=declared_target)
     if starts_on_numpy:
-        for leg in translator.legs:
+        for leg in translator.legs:  # There are two if the text goes through a pivot language.
             leg.decoder.open_faster_device = open_device
     return translator
 
@@ -159,6 +164,7 @@ def _files_read(arguments: Arguments, translator: "Translator") -> Inputs:
     """List the files that this job or the model's training has read, none of which may be written over."""
     from whygrad.tasks.translation.storage import list_training_files
 
+    # The approved files are the translation memory and the glossary.
     inputs: Inputs = [arguments.ops, *translator.approved_files, *list_training_files(translator.description)]
     if not arguments.text:
         inputs.append(arguments.input or "/dev/stdin")  # Standard input may be redirected from a file.
@@ -237,7 +243,7 @@ def _write_translations(arguments: Arguments, translator: "Translator", inputs: 
     if arguments.json:
         print_json({"translations": [_as_json(translation) for translation in kept]})
     elif summary.count:
-        say(summary.word(arguments.review, translator))
+        say(summary.describe(arguments.review, translator))
 
 
 def _translate_in_parts(
@@ -247,6 +253,7 @@ def _translate_in_parts(
     from whygrad.localize import files
     from whygrad.tasks.translation.translator import BEAM
 
+    # `assess` translates, and gives each result its confidence and its flags.
     assess = partial(
         translator.assess,
         beam=arguments.beam or BEAM,

@@ -1,17 +1,20 @@
-"""`whygrad why` says why a model gave an answer, what taught it so, and whether the remedy works."""
+"""`whygrad why` attributes one answer of a model to its inputs, to parts of the model, and to training examples.
+
+With --fix, it also fine-tunes a copy of the model until a wrong answer is gone.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from whygrad.cli import options
-from whygrad.cli.explain import choose_direction, join_input
+from whygrad.cli.explain import join_input, model_for_languages
 from whygrad.cli.output import print_report, save_page, say_saved
 from whygrad.flag_spec import FlagSpec, PositionalSpec
 from whygrad.messages import Message
 from whygrad.notices import current_language
 
-ACCEPTS_MINUS_SIGNS = True  # A row such as -1,0 is not an option.
+ACCEPTS_MINUS_SIGNS = True  # This tells `parser.py` not to take a row such as -1,0 for an option.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +62,8 @@ def run(arguments: Arguments) -> None:
     if arguments.html:
         check_page_path(arguments.html)
     report = why(
-        choose_direction(arguments.model, arguments.source, arguments.to, arguments.ops, arguments.device),
-        join_input(arguments.words, "why"),
+        model_for_languages(arguments.model, arguments.source, arguments.to, arguments.ops, arguments.device),
+        join_input(arguments.words, command="why"),
         arguments.target,
         token=arguments.token,
         data=options.one_or_several(arguments.data),

@@ -1,7 +1,8 @@
 """This module separates a file's header from its rows of data, for tables and corpora alike.
 
 What a header looks like is for the caller to say. This module knows where one may stand, and leaves out the titles
-above it and its repeats below it.
+above it and its repeats below it. It says so in `File.notes`, which are messages that the user is shown later.
+A `Row` is a line number and a list of cells, and `top` is the first rows of a file.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ from whygrad.data.rows import SAMPLE_ROWS, Row, commonest, read_rows
 from whygrad.files.archives import File
 from whygrad.messages import Message
 
-MAX_TITLE_ROWS = 20
+MAX_TITLE_ROWS = 20  # A header is looked for among this many rows that are not empty.
 
 
 class Start(NamedTuple):
@@ -27,8 +28,7 @@ def read_header_and_rows(
 ) -> tuple[list[str] | None, Iterator[Row]]:
     """Return a file's header, if it has one, and an iterator over its rows of data.
 
-    `find_start` is given the first rows. Whatever is left out is noted on the file. With `allow_spaces`, spaces
-    may separate the cells.
+    `find_start` is given the first rows. With `allow_spaces`, spaces may separate the cells.
     """
     rows = read_rows(file, allow_spaces)
     top = list(islice(rows, SAMPLE_ROWS))
@@ -44,7 +44,7 @@ def read_header_and_rows(
 
 
 def header_candidates(top: list[Row], is_data: Callable[[list[str]], bool] = any) -> Iterator[int]:
-    """Yield the positions at which a header may stand: the rows that are not empty, down to the first of data.
+    """Yield the positions at which a header may stand: the rows that are not empty, up to the first data row.
 
     A row of data fills the usual number of cells, does not start with a label such as "Date:", and passes `is_data`.
     """

@@ -1,7 +1,8 @@
 """This module parses gettext's PO catalogues with polib, and reads the language and plural rule of a catalogue.
 
-It serves the corpus reader, which takes finished pairs out of a catalogue, and the document writer, which fills in
-the empty entries. A catalogue's *header* is its entry with an empty msgid. An MO file is a compiled PO file.
+It serves the corpus reader, which takes training pairs out of a catalogue, and `whygrad translate`, which fills in
+the empty entries. A *catalogue* lists a program's messages, each as a source (msgid) and its translation (msgstr).
+Its *header* is the entry with an empty msgid. An MO file is a compiled PO file.
 """
 
 import gettext
@@ -47,7 +48,7 @@ def parse_po(file: File) -> polib.POFile:
 def catalogue_language(file: File) -> str:
     """Return the tag of a PO or MO file's language, or "" if nothing tells it.
 
-    That is where it is installed, as in de/LC_MESSAGES, or else what its header says, or its name, or its folder's.
+    These are tried in order: a path such as de/LC_MESSAGES, the header, the file's name, and its folder's name.
     """
     path = PurePath(file.name)
     folder = path.parent.name
@@ -58,7 +59,7 @@ def catalogue_language(file: File) -> str:
     if LOCALE_NAME.fullmatch(declared) or (declared and language_code(declared)):
         return declared
     for name in (PurePath(file.filename).stem, folder):
-        # Only a code of two letters will do here: man.po and cat.po are programs' catalogues.
+        # Only a code of two letters will do: man.po and cat.po are named after programs, not languages.
         if re.match(r"..($|[@_-])", name) and language_code(name):
             return name
     return ""
@@ -78,6 +79,7 @@ def plural_rule(plural_forms: str) -> list[int] | None:
 
 
 def _find_declared_language(content: bytes) -> str:
+    """Return the "Language:" field of a PO or MO file's header, or "" if there is none."""
     is_compiled = content[:4] in MO_BYTE_ORDERS
     # Without its zero bytes, a PO file's header is legible even in UTF-16.
     header = content if is_compiled else _find_po_header(content.replace(b"\0", b""))
@@ -86,7 +88,7 @@ def _find_declared_language(content: bytes) -> str:
 
 
 def _find_po_header(content: bytes) -> bytes:
-    """Return a PO file's header with its strings joined, or nothing if it has none."""
+    """Return a PO file's header with its strings joined, or b"" if it has none."""
     header = PO_HEADER.search(content)
     if not header:
         return b""
@@ -96,7 +98,7 @@ def _find_po_header(content: bytes) -> bytes:
 def _lines_for_polib(file: File) -> Iterator[str]:
     """Yield a file's lines, without what polib mishandles.
 
-    It would break a line at U+2028, refuse a comment such as "#note", and take any character for a closing quote.
+    polib would break a line at U+2028, refuse a comment such as "#note", and take any character for a closing quote.
     """
     for number, raw_line in enumerate(iter_lines(file), 1):
         line = " ".join(raw_line.splitlines()).strip()

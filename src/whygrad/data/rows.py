@@ -2,6 +2,7 @@
 
 It guesses a text file's separator, and whether its quotation marks are syntax or text. It chooses a workbook's
 sheet, and reads it with calamine. It also writes rows as CSV that is safe to open in a spreadsheet.
+It records the separator and the sheet on the `File`, and adds to `File.notes` what the user should be told.
 """
 
 import csv
@@ -23,7 +24,7 @@ from whygrad.messages import LIST_COMMA, Message, join
 Row = tuple[int, list[str]]
 
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-SAMPLE_ROWS = 1000  # Every guess about a file is made from so many of its first rows.
+SAMPLE_ROWS = 1000  # Every guess about a file is made from this many of its first rows.
 SEPARATORS = ["\t", "|||", ";", "|", ","]  # Of two that fit equally well, the earlier is chosen.
 
 DECIMAL_COMMA_NUMBER = re.compile(r"[-+]?\d+(\.\d{3})*(,\d+)?")  # 1.234,5
@@ -35,9 +36,10 @@ FORMULA_START = re.compile(r"\s*[=+\-@＝＋－＠](?![\d.]+$)")  # "=SUM(…)" 
 
 
 class TypedCell(str):
-    """The text of a cell that was stored as a value, such as a spreadsheet's number, and was not typed as text.
+    """The text of a cell that was stored as a value, such as a spreadsheet's number, and not as text.
 
-    A point in it is always a decimal point, however the rest of the table writes its numbers.
+    "Typed" means that it had a data type. A point in it is always a decimal point, however the rest of the
+    table writes its numbers.
     """
 
     def strip(self, characters: str | None = None, /) -> str:
@@ -74,7 +76,7 @@ def _guess_separator(sample: list[str], suffix: str, allow_spaces: bool) -> str:
     if lines_with_tab > (0 if suffix == ".tsv" else half):
         return "\t"
 
-    unquoted = [re.sub(r'"[^"]*"', "_", line) for line in sample]
+    unquoted = [re.sub(r'"[^"]*"', "_", line) for line in sample]  # A separator in quotes does not count.
     agreeing_lines = {
         separator: _count_agreeing([line.count(separator) for line in unquoted if separator in line])
         for separator in SEPARATORS
@@ -118,7 +120,8 @@ def _tsv_has_quoting(file: File, sample: list[str]) -> bool:
     if any(re.search('["\n\t]', cell) for cell in quoted_cells):
         return True  # That cell could not have been written without quotes.
 
-    # Otherwise the quotes must follow a program's rule.
+    # Otherwise the quotes must follow a rule that a program would have: it quotes either every cell of
+    # text, or exactly the cells that hold a comma.
     unquoted = [QUOTED_CELL.sub("", line) for line in sample]
     quotes_all_text = len(sample) > 1 and not any(map(LETTER.search, unquoted))
     quotes_commas = all("," in cell for cell in quoted_cells) and not any("," in line for line in unquoted)
@@ -183,7 +186,10 @@ def _cell_text(value: object) -> str:
 
 
 def _choose_sheet(file: File, workbook: CalamineWorkbook) -> str:
-    """Choose the file's likely sheet, or else the one with the most rows: the others are often covers or notes."""
+    """Choose `file.likely_sheet`, which was read from a similar file before, or else the sheet with the most rows.
+
+    The shorter sheets are often covers or notes.
+    """
     heights = {name: workbook.get_sheet_by_name(name).height for name in _visible_sheets(workbook)}
     in_use = [name for name, height in heights.items() if height]
     if file.likely_sheet is not None and file.likely_sheet in in_use:

@@ -18,7 +18,7 @@ from whygrad.messages import Message
 Element: TypeAlias = etree._Element
 
 MAX_DEPTH = 100  # of elements within elements
-CHUNK_CHARACTERS = 2**16  # The parser is fed about so much at a time.
+CHUNK_CHARACTERS = 2**16  # The parser is fed about this much at a time.
 
 XML_DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
 DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
@@ -45,6 +45,7 @@ def iter_elements(file: File, *names: str) -> Iterator[Element]:
             elif event == "end" and local_name(element) in names:
                 yield element
                 element.clear()
+                # Drop the earlier siblings too, or the tree would keep an empty element for each.
                 while depth > 0 and element.getprevious() is not None:
                     del element.getparent()[0]
     except etree.XMLSyntaxError as error:
@@ -112,6 +113,7 @@ def _iter_chunks(file: File) -> Iterator[str]:
 
 
 def _expand_if_forbidden(reference: re.Match[str]) -> str:
+    """Turn a reference to a forbidden character into that character, so that it too is replaced by a space."""
     code_point = int(reference["hex"], 16) if reference["hex"] else int(reference["decimal"])
     if code_point <= 0xFFFF and FORBIDDEN_CHARACTER.match(chr(code_point)):
         return chr(code_point)
@@ -119,6 +121,7 @@ def _expand_if_forbidden(reference: re.Match[str]) -> str:
 
 
 def _refuse_entities(root: Element, file: File) -> None:
+    """Raise an error if the document declares entities, which could read local files or expand to any size."""
     declarations = root.getroottree().docinfo.internalDTD
     if declarations is not None and declarations.entities():
         raise InputError(

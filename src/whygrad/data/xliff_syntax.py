@@ -1,9 +1,12 @@
 """This module knows the structure of XLIFF 1.2 and 2, and the inline codes that XLIFF shares with TMX.
 
-It serves the corpus reader, which takes finished pairs out of a file, and the document writer, which fills in the
-empty targets. A *unit* (<trans-unit> in 1.2, <unit> in 2) is one message or paragraph. In 2, it holds <segment>s,
-each with a <source> and a <target>. In 1.2, it has one source and one target, which <mrk>s may cut into sentences.
-An *inline code* is an element inside a text that stands for markup or a placeholder of the original document.
+Both are XML formats of translators' tools, such as Trados. This module serves the corpus reader, which takes training
+pairs out of a file, and `whygrad translate`, which fills in the empty targets.
+
+A *unit* (<trans-unit> in 1.2, <unit> in 2) is one message or paragraph. In 2, it holds <segment>s, each with a
+<source> and a <target>. In 1.2, it has one source and one target, which <mrk>s may cut into sentences. An *inline
+code* is an element inside a text that stands for markup or a placeholder of the original document. In lxml's search
+paths, "{*}" matches any namespace.
 """
 
 import html
@@ -17,11 +20,12 @@ from whygrad.data.safe_xml import Element, inherited_attribute, local_name
 
 XLIFF_SUFFIXES = (".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff")
 UNIT_NAMES = ("trans-unit", "unit")
-ACCEPTED_STATES = {"final", "signed-off", "reviewed"}
+ACCEPTED_STATES = {"final", "signed-off", "reviewed"}  # the values of `state` for an approved translation
 
 # Inline codes hold none of the sentence's words. Some stand alone, and some are one half of a pair such as <b></b>.
 STANDALONE_CODES = {"ph", "x", "ut"}
 PAIRED_CODES = {"bpt", "ept", "it", "bx", "ex", "sc", "ec"}
+# The values of a code's type that mean a line, page or column break, or a tab.
 BREAK_TYPES = {"lb", "pb", "cb", "xlf:lb", "xlf:pb", "x-br", "x-tab"}
 # The original text of a code that separates two words.
 BREAK_MARKUP = re.compile(
@@ -34,7 +38,7 @@ BREAK_MARKUP = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 FORMATTING_MARKUP = re.compile(r"\s*(<[/!?]?\w|<!-|\{?\\[a-z*]|\}$)")  # the start of HTML, XML or RTF
-BREAKING_SPACES = re.compile(r"[^\S\xa0\u2007\u202f]+")
+BREAKING_SPACES = re.compile(r"[^\S\xa0\u2007\u202f]+")  # any white space but the no-break spaces
 
 
 class SentenceMarks(NamedTuple):
@@ -58,6 +62,7 @@ def find_segments(unit: Element) -> list[Element]:
 
 
 def find_sentence_marks(unit: Element) -> SentenceMarks:
+    """Collect a unit's sentence marks. They are empty if the unit is not cut into sentences."""
     return SentenceMarks(
         sources=unit.findall("{*}seg-source//{*}mrk[@mtype='seg']"),
         targets={mark.get("mid"): mark for mark in unit.iterfind("{*}target//{*}mrk[@mtype='seg']")},
@@ -100,7 +105,7 @@ def _inner_text(element: Element, original_data: Mapping[str, str]) -> str:
 
 
 def inline_code_text(code: Element, original_data: Mapping[str, str]) -> str:
-    """Return what an inline code leaves in plain text: a space for a break, "%s" for that placeholder, or nothing."""
+    """Return what an inline code leaves in plain text: a space for a break, a placeholder such as "%s", or ""."""
     spellings = _find_spellings(code, original_data)
     has_break_type = any(code.get(key) in BREAK_TYPES for key in ("type", "ctype", "subType"))
     if has_break_type or any(map(BREAK_MARKUP.search, spellings)):
@@ -114,7 +119,10 @@ def inline_code_text(code: Element, original_data: Mapping[str, str]) -> str:
 
 
 def _find_spellings(code: Element, original_data: Mapping[str, str]) -> list[str]:
-    """Return the texts that a file gives for an inline code, the most faithful first."""
+    """Return the texts that a file gives for an inline code, the most faithful first.
+
+    That is the original markup, or else its display form ("disp"), and then its plain-text equivalents ("equiv").
+    """
     # A <sub> within a code is another sentence, such as a footnote, so only the text around it counts.
     own_text = (code.text or "") + "".join(sub.tail or "" for sub in code)
     original = original_data.get(code.get("dataRef")) or own_text

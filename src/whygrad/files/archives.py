@@ -25,22 +25,23 @@ PIPE_BLOCK_BYTES = 2**20
 
 @dataclass
 class File:
-    """A source of bytes, with what is known of how to read it. Readers fill in what they find out."""
+    """A source of bytes, with what is known of how to read it. The functions that read it fill in the fields."""
 
     path: Path  # the file on disk, or the archive that holds it
     name: str  # what messages call it
     filename: str  # its name without the folder or ".gz", which may tell the format and the language
     open: Callable[[], IO[bytes]]  # opens a new stream each time
     encoding: str | None = None  # as the user gave it, or as detected when the text was first read
-    notes: list[Message] = field(default_factory=list)  # what readers have to tell the user
+    notes: list[Message] = field(default_factory=list)  # what was guessed or left out, to tell the user
     sheet: str | None = None  # a workbook's sheet, as the user gave it, or as chosen when it was first read
     separator: str | None = None  # between cells, as detected when the rows were first read
-    # These come from a similar file that was read before. They are preferred where this one leaves a choice.
+    # These come from a similar file, such as the table that a model was trained on. They guide the guesses.
     likely_encoding: str | None = None
     likely_sheet: str | None = None
 
     @property
     def suffix(self) -> str:
+        """The file's extension in lower case, with its dot: ".csv" for DATA.CSV.gz."""
         return PurePosixPath(self.filename).suffix.lower()
 
     def read_bytes(self) -> bytes:
@@ -60,7 +61,7 @@ def unpack(path: str | Path, encoding: str | None = None) -> list[File]:
         raise missing_path_error(path)
     if path.is_dir():
         raise InputError(Message("{path} is not a file.", path=path))
-    if not path.is_file():
+    if not path.is_file():  # a pipe or a device
         return [in_memory(str(path), _read_pipe(path), encoding)]
     if path.suffix.lower() == ".zip":
         return _unpack_zip(path, encoding)
@@ -116,7 +117,7 @@ def _open_zip_member(path: Path, member: str) -> IO[bytes]:
 
 
 def _unpack_gzip(path: Path, encoding: str | None) -> File:
-    # A gzip file's own record of its size cannot be trusted, so run through it once.
+    # A gzip file's own record of its size cannot be trusted, so unpack it once: `seek` stops at its end.
     with _reporting_damage(str(path)), gzip.open(path) as stream:
         size = stream.seek(MAX_UNPACKED_BYTES + 1)
         _check_size(size, str(path))

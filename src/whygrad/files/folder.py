@@ -2,7 +2,7 @@
 
 A folder has the weights (`model.safetensors`), any further files such as tokenizers, and the *description*
 (`model.json`), which names the kind of model and holds each further file's checksum. What else the description
-holds is up to the task that saved it.
+holds is up to the *task* that saved it: the code for one kind of model, such as translators.
 """
 
 import hashlib
@@ -22,7 +22,7 @@ from whygrad.messages import Message, Option
 
 FORMAT = 4  # The version of the folder's layout that is written. Every earlier one can be read.
 WEIGHTS = "model.safetensors"
-CHECKPOINT = "checkpoint.safetensors"
+CHECKPOINT = "checkpoint.safetensors"  # the state from which a training run can be resumed
 LOCK = ".lock"
 COMMON_KEYS = ("format", "kind", "needs", "files")  # The keys of the description that this module writes.
 
@@ -45,7 +45,8 @@ class StoredModel:
     description: dict[str, Any]  # the task's part of it, which is anything that JSON can hold
     weights: Mapping[str, np.ndarray]
     files: Mapping[str, bytes] = field(default_factory=dict)  # such as tokenizers, by file name
-    needs: Sequence[str] = ()  # the user's own operations and model class that it was trained with
+    # The names of the user-defined operations and model class that it was trained with.
+    needs: Sequence[str] = ()
 
 
 def save(folder: Path, model: StoredModel, same_run: bool = False) -> None:
@@ -97,6 +98,7 @@ def load(folder: Path, kind: str) -> StoredModel:
                 raise checksum_error(name)
         arrays, _ = read_arrays(folder / WEIGHTS)
         weights = dequantize(arrays)
+        # Format 1 did not record this.
         needs = [str(name) for name in description["needs"]] if description["format"] > 1 else []
     task_description = {key: value for key, value in description.items() if key not in COMMON_KEYS}
     return StoredModel(kind, task_description, weights, files, needs)
@@ -223,7 +225,8 @@ def holds_model(folder: Path) -> bool:
     """Tell whether a folder has a model or a checkpoint that saving there would destroy."""
     if (folder / DESCRIPTION).exists() or (folder / CHECKPOINT).exists():
         return True
-    # Weights whose description is still a partial file are what a first save left when it was killed.
+    # A file is written as NAME.partial and then renamed. So weights beside a partial description are only
+    # what a first save left behind when it was killed.
     return (folder / WEIGHTS).exists() and not (folder / (DESCRIPTION + PARTIAL)).exists()
 
 
@@ -233,8 +236,9 @@ def claim(
 ) -> Iterator[None]:
     """Lock a folder, so that no other run writes to it. The system frees the lock if the process is killed.
 
-    The folder is made if need be, and is removed again if it stays empty. For the error messages, `flag` is the
-    option that named the folder, and `remedy` says what to add to the command if the folder holds a model.
+    The folder is made if need be, and is removed again if it stays empty. One that already holds a model is refused,
+    unless `may_hold_model`. For the error messages, `flag` is the option that named the folder, and `remedy` says
+    what to add to the command to get past that refusal.
     """
     from filelock import FileLock, Timeout
 

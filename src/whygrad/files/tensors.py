@@ -1,7 +1,9 @@
 """This module stores named arrays in a safetensors file, with a checksum that shows when it has been damaged.
 
 It can also quantize a matrix to int8 with a scale for each row, which takes a quarter of the room of float32.
-That is for files alone: what is read back is float32 again.
+That only makes the file smaller: `dequantize` gives float32 again.
+
+A file's *note* is any JSON value that the caller stores beside the arrays, such as a checkpoint's counters.
 """
 
 import hashlib
@@ -24,7 +26,7 @@ INT8_MAX = 127
 
 
 def pack_arrays(arrays: Mapping[str, np.ndarray], note: Any = None) -> bytes:
-    """Return the bytes of a safetensors file of these arrays. The note is anything that JSON can hold."""
+    """Return the bytes of a safetensors file of these arrays and this note."""
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     metadata = json.dumps({"note": note, "sha256": _checksum(contiguous, note)})
     return safetensors.numpy.save(contiguous, metadata={METADATA_KEY: metadata})

@@ -2,6 +2,7 @@
 
 The encoding is the one that the user gave, or else the one that the file declares, or else the one that chardet
 detects. It is settled at the first read, and kept in `File.encoding`. Lines are streamed, in bounded memory.
+A guess is added to `File.notes`, which are messages that the user is shown later.
 """
 
 import codecs
@@ -21,7 +22,8 @@ MAX_LINE_CHARACTERS = 1_000_000
 SAMPLE_BYTES = 4 * 2**20  # The encoding is detected from this much of the file.
 
 UNICODE_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-# What Windows saves. GB18030 includes GBK. Rarer encodings are left out: they win too often on small files.
+# The legacy encodings that Windows saves. GB18030 includes GBK. Rarer ones are left out, as chardet would
+# choose them wrongly too often for small files.
 CODE_PAGES = ["gb18030", "big5hkscs", "cp932", "cp949", "cp874", *(f"cp{page}" for page in range(1250, 1257))]
 
 
@@ -30,13 +32,13 @@ def read_lines(
 ) -> Iterator[str]:
     """Return the lines of the file at a path, without their ends. Only LF and CRLF end a line.
 
-    `say` is told if the encoding had to be guessed.
+    `say` is called with a message for the user if the encoding had to be guessed.
     """
     file = unpack_one(path, encoding)
     _settle_encoding(file)
     if say and file.notes:
         say(join(file.notes, SENTENCE_SPACE))
-    return _iter_checked_lines(file, "\n")
+    return _iter_checked_lines(file, line_end="\n")
 
 
 def iter_lines(file: File) -> Iterator[str]:
@@ -102,7 +104,7 @@ def read_exact_text(file: File) -> tuple[str, str]:
             )
         return content.decode(codec), codec
     except (LookupError, UnicodeError) as error:
-        raise _decoding_error(file, error, 1) from None
+        raise _decoding_error(file, error, line=1) from None
 
 
 def use_declared_encoding(file: File, declared: bytes, sample: bytes) -> None:
@@ -133,7 +135,7 @@ def _is_ascii_compatible(encoding: str, declared: bytes) -> bool:
 
     That rules out UTF-16, Python's codecs for escapes, and names of no encoding, such as a template's "CHARSET".
     """
-    probe = b"<" + declared + b">\\u"
+    probe = b"<" + declared + b">\\u"  # The codecs for escapes fail on an unfinished \u.
     try:
         return probe.decode(encoding) == probe.decode("ascii")
     except (LookupError, ValueError):
@@ -150,6 +152,7 @@ def _looks_like_utf8(sample: bytes) -> bool:
 
 
 def _settle_encoding(file: File) -> str:
+    """Return the file's encoding, and detect it first if it is not yet known."""
     if not file.encoding:
         file.encoding = _detect_encoding(file)
     return file.encoding
@@ -158,6 +161,7 @@ def _settle_encoding(file: File) -> str:
 def _detect_encoding(file: File) -> str:
     """Guess a file's encoding from its first bytes, and note any guess but UTF-8 for the user."""
     sample = file.read_head(SAMPLE_BYTES + 1)  # The extra byte tells chardet that the text goes on.
+    # If a similar file that was read before had a legacy encoding, no other legacy one is considered.
     likely = lookup_encoding(file.likely_encoding or "utf-8")
     code_pages = [likely] if likely and likely not in UNICODE_ENCODINGS else CODE_PAGES
     detected = chardet.detect(
@@ -180,7 +184,7 @@ def _detect_encoding(file: File) -> str:
 
 
 def _decoding_error(file: File, error: Exception, line: int) -> InputError:
-    """Word an error from a codec. `line` is the line at which the bytes that it was given start."""
+    """Turn a codec's error into one for the user. `line` is where the bytes that the codec was given start."""
     if isinstance(error, LookupError):
         return InputError(
             Message("There is no encoding {encoding!r}; try utf-8, gbk or big5.", encoding=file.encoding)

@@ -1,7 +1,7 @@
 """This module writes files atomically: whole, or not at all.
 
 New bytes go to a *partial* file beside the real one, are flushed to the disk, and only then take its name. So a
-full disk or a killed process leaves the old file as it was. A write that would destroy the run's own input, or a
+full disk or a killed process leaves the old file as it was. A write that would destroy the job's own input, or a
 part of a model, is refused.
 """
 
@@ -21,8 +21,10 @@ from whygrad.messages import Message
 PathName = str | os.PathLike[str]
 
 PARTIAL = ".partial"  # This ends the name of a file that is still being written.
-MAX_PARTIAL_STEM = 60  # So many characters of a name are kept, so that the partial's is not too long.
+# A partial file's name keeps this many characters of the real name, so that it cannot grow too long.
+MAX_PARTIAL_STEM = 60
 DESCRIPTION = "model.json"  # This file marks a model folder.
+# How the names of a model's files end: its description, its weights, and the kinds of tokenizer.
 MODEL_FILE_ENDINGS = (
     DESCRIPTION,
     ".safetensors",
@@ -39,7 +41,7 @@ RETRY_WAITS_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2)
 def replacing(path: PathName, inputs: Iterable[PathName | None] = ()) -> Iterator[IO[bytes]]:
     """Open a stream whose bytes replace the file at `path` if the block ends without an error.
 
-    A symbolic link is written through. `inputs` are the files that the run reads, which may not be replaced.
+    A symbolic link is written through. `inputs` are the files that the job reads, which may not be replaced.
     """
     path = Path(path)
     check_writable(path, inputs)
@@ -87,7 +89,10 @@ def write_atomically(
 
 
 def check_writable(path: Path, inputs: Iterable[PathName | None] = ()) -> None:
-    """Refuse a path that cannot or must not be written. A caller with long work ahead calls this first."""
+    """Refuse to write to a folder, to a read-only file, to a model's file, or to one of the job's `inputs`.
+
+    A caller with long work ahead calls this first, so as to fail early.
+    """
     if path.is_dir():
         raise InputError(Message("{path} is a folder. Name a file to write.", path=path))
     if not path.is_file():

@@ -27,7 +27,7 @@ SCRIPT_PATTERNS = {
 }
 # The Unicode blocks that hold Chinese characters.
 HAN_BLOCKS = (range(0x2E80, 0xA000), range(0xF900, 0xFB00), range(0x20000, 0x32400))
-SAMPLE_TEXTS = 1000
+SAMPLE_TEXTS = 1000  # A corpus's scripts are judged from at most this many texts, evenly spaced.
 
 
 def fold(text: str) -> str:
@@ -56,7 +56,10 @@ def chinese_script_of(language: str | None) -> str | None:
 
 
 def detect_chinese_scripts(texts: Sequence[str]) -> set[str]:
-    """Return which of "Hans" and "Hant" more than one in twenty of these Chinese texts is clearly in."""
+    """Return the scripts, of "Hans" and "Hant", that more than one in twenty of these Chinese texts are in.
+
+    A text that is spelled alike in both counts for neither.
+    """
     sample = texts[:: 1 + len(texts) // SAMPLE_TEXTS]
     counts = {"Hant": 0, "Hans": 0}
     for text in sample:

@@ -38,6 +38,7 @@ STANDARD_TAG = re.compile(
     re.IGNORECASE,
 )
 
+# The CLDR names scripts by their four-letter codes in ISO 15924.
 SCRIPT_OF_ISO_15924 = {
     "Latn": "LATIN",
     "Cyrl": "CYRILLIC",
@@ -51,14 +52,15 @@ SCRIPT_OF_ISO_15924 = {
     "Jpan": "CJK",
     "Kore": "HANGUL",
 }
+# The scripts that are enough to tell a text's language.
 LANGUAGE_OF_SCRIPT = {"CJK": "zh", "HANGUL": "ko", "GREEK": "el", "HEBREW": "he", "THAI": "th"}
-CJK_WEIGHT = 3  # A Chinese or Japanese character says more than a letter, and counts as so many.
-MIN_KANA_PER_HAN = 0.1  # A text with more kana than this is Japanese.
+CJK_WEIGHT = 3  # A Chinese or Japanese character says more than a letter, and counts as this many.
+MIN_KANA_PER_HAN = 0.1  # A text with more kana than this for each Chinese character is Japanese.
 
 ENGLISH_STOP_WORDS = re.compile(
     r"\b(the|and|you|your|that|this|with|what|have|are|she|his|it|not|they|from|of)\b"
 )
-# A text is English if it has so many different ones of those, and they make up more than this share of its words.
+# A text is English if it has this many different stop words, and they make up more than this share of its words.
 MIN_DISTINCT_STOP_WORDS = 3
 MIN_STOP_WORD_SHARE = 0.06
 
@@ -76,7 +78,7 @@ def language_code(name: str) -> str | None:
 
 
 def normalize_tag(name: str) -> str:
-    """Give each written standard one spelling, as gettext has it.
+    """Spell a language tag in one way, which is that of gettext's catalogues.
 
     The region is kept only if it is not the usual one: de-DE is "de", pt-br is "pt_BR", and zh-Hant is "zh_TW".
     """
@@ -85,9 +87,10 @@ def normalize_tag(name: str) -> str:
     if not (code and tag):
         return code or name
     likely_subtags = get_global("likely_subtags")  # such as {"zh": "zh_Hans_CN", "zh_Hant": "zh_Hant_TW"}
+    # The default, "__", splits into three empty parts.
     _, usual_script, usual_region = likely_subtags.get(code, "__").split("_")
     if code == "pt":
-        usual_region = "PT"  # Catalogues have it so, though the CLDR says Brazil.
+        usual_region = "PT"  # In gettext, plain pt is Portugal's, though the CLDR says Brazil's.
     script = (tag["script"] or usual_script).title()
     region = (tag["region"] or "").upper()
     if script != usual_script and not region:
@@ -150,7 +153,7 @@ def _codes_by_name() -> dict[str, str]:
         names = Locale.parse(locale).languages
         codes |= {names[code].casefold(): code for code in known_codes if code in names}
     for name, code in list(codes.items()):
-        if name[-1] in "语語" and name[:-1] != "中":  # Chinese has 英文 beside 英语.
+        if name[-1] in "语語" and name[:-1] != "中":  # A name such as 英语 is also written 英文.
             codes[name[:-1] + "文"] = code
     for alias, code in get_global("language_aliases").items():
         if len(alias) == 3 and code in known_codes:  # such as "deu" and "cmn"

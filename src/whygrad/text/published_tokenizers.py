@@ -1,7 +1,8 @@
-"""This module holds the tokenizers that come with published translators.
+"""This module holds the tokenizers that come with published translation models: OPUS-MT (Marian) and T5.
 
-In each, a SentencePiece model cuts the text into pieces, and a list of the translator's own gives the pieces their
-ids. A *tag* such as >>fra<<, at the start of a source, tells a model that writes several languages which to write.
+In each, a SentencePiece model cuts the text into pieces, and the translation model's own vocabulary gives the pieces
+their ids. A *tag* such as >>fra<<, at the start of a source, tells a model that writes several languages which to
+write. The *usual tag* is the one that is used for a text that has none.
 """
 
 import json
@@ -18,13 +19,13 @@ BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")  # for example <0xC3>, one byte of
 
 
 class PublishedSubwords(Tokenizer):
-    """What every published translator's tokenizer does. A subclass says how it treats tags, and how it is stored."""
+    """This is the base class of both tokenizers. A subclass says how it treats tags, and how it is stored."""
 
     is_published = True
 
     def __init__(self, model: bytes, pieces: list[str], start: int, usual_tag: str = "") -> None:
         """`model` is the SentencePiece model's file, and `start` is the id that the decoder begins with."""
-        self.sentencepiece = Subwords(model)
+        self.sentencepiece = Subwords(model)  # our wrapper of SentencePiece
         self.pieces = pieces
         self.start = start
         self.unknown = pieces.index("<unk>")
@@ -47,12 +48,14 @@ class PublishedSubwords(Tokenizer):
 
     @property
     def input_pieces(self) -> list[str]:
+        """The pieces that SentencePiece can cut a source text into, which need not be the model's vocabulary."""
         return self.sentencepiece.pieces
 
     def _ids(self, text: str) -> list[int]:
         return [self._id_of_piece.get(piece, self.unknown) for piece in self._cut(text)]
 
     def unspelled(self, text: str) -> list[str]:
+        """Return the pieces of a text that are out of the vocabulary."""
         return [piece for piece in self._cut(text) if piece not in self._id_of_piece]
 
     def decode(self, ids: Sequence[int]) -> str:
@@ -75,7 +78,7 @@ class MarianSubwords(PublishedSubwords):
     def __init__(self, model: bytes, pieces: list[str], start: int, usual_tag: str = "") -> None:
         super().__init__(model, pieces, start, usual_tag)
         tags = sorted(filter(TAG.fullmatch, pieces))
-        self.tags = tags if len(tags) > 1 else ()
+        self.tags = tags if len(tags) > 1 else ()  # A single tag leaves no language to choose.
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
@@ -103,7 +106,7 @@ class T5Subwords(PublishedSubwords):
     def __init__(
         self, model: bytes, size: int, start: int, prompts: dict[str, str] | None = None, usual_tag: str = ""
     ) -> None:
-        """The model's table has `size` rows, which may be more than SentencePiece has pieces."""
+        """The model's embedding table has `size` rows, which may be more than SentencePiece has pieces."""
         pieces = Subwords(model).pieces
         spare_pieces = [f"<extra_{number}>" for number in range(size - len(pieces))]
         super().__init__(model, [*pieces, *spare_pieces], start, usual_tag)
@@ -121,7 +124,7 @@ class T5Subwords(PublishedSubwords):
 
     @cached_property
     def banned(self) -> list[int]:
-        """The ids that must never be generated, which here include the spare ones."""
+        """The ids that must never be generated, which here include the rows that have no piece."""
         return [*super().banned, *range(len(self.sentencepiece), len(self))]
 
     def _cut(self, text: str) -> list[str]:
@@ -136,6 +139,7 @@ class T5Subwords(PublishedSubwords):
 
 
 def _bytes_of_piece(piece: str) -> bytes:
+    """Return the UTF-8 that a piece adds to a text. `SPACE` is "▁", which SentencePiece writes for a space."""
     if byte := BYTE_PIECE.fullmatch(piece):
         return bytes.fromhex(byte[1])
     return piece.replace(SPACE, " ").encode()

@@ -29,8 +29,8 @@ CAPITALISED_WORD = regex.compile(r"\b\p{Lu}\p{Ll}+\b")  # "Draft"
 WORD_IN_CAPITALS = regex.compile(r"(?<![\p{L}\d_])\p{Lu}[\p{Lu}'’]*+(?![\p{L}\d_])")  # "DON'T", but not "MP3"
 FOUR_CAPITALS = regex.compile(r"\p{Lu}{4}")
 MAX_ACRONYM_LETTERS = 3
-UNKNOWN_PIECE_COST = 4  # A piece that the tokenizer lacks counts as so many extra tokens.
-# A sentence's first word keeps its capital even if that takes so many more tokens.
+UNKNOWN_PIECE_COST = 4  # A piece that the tokenizer lacks counts as this many extra tokens.
+# A sentence's first word keeps its capital even if that takes this many more tokens.
 FIRST_CAPITAL_ALLOWANCE = 2
 
 MAX_LABEL_CHARACTERS = 120  # A longer text is no menu entry.
@@ -65,9 +65,9 @@ def with_curly_quotes(text: str) -> str:
 
 
 def truecase_label(text: str, tokenizer: Tokenizer) -> str:
-    """Lower each word of a short label that is one token in small letters, and several with its capital.
+    """In a short label, lower the case of each word that is one token in lower case, but several if capitalised.
 
-    The model would take such a word for a name: Draft is cut into D and raft.
+    The model would take the capitalised word for a name: Draft is cut into D and raft.
     """
 
     def truecase(word: regex.Match[str]) -> str:
@@ -88,6 +88,7 @@ def truecase_capitals(sentence: str, tokenizer: Tokenizer) -> str:
         return sentence
 
     def cost(word: str) -> int:
+        """Count a word's tokens, with a penalty for each piece that is out of the vocabulary."""
         return UNKNOWN_PIECE_COST * len(tokenizer.unspelled(word)) + _count_tokens(word, tokenizer)
 
     def cheapest_case(word: str, starts_sentence: bool) -> str:
@@ -96,12 +97,12 @@ def truecase_capitals(sentence: str, tokenizer: Tokenizer) -> str:
         return min(word.lower(), word.capitalize(), key=cost)
 
     def is_better(recased: str, word: str) -> bool:
-        """Tell whether a word is so much cheaper in another case that it should be changed."""
+        """Tell whether the recased word costs little enough to replace the word in capitals."""
         if not is_all_capitals:  # Among small letters, a word in capitals may well be an acronym.
             return len(word) > MAX_ACRONYM_LETTERS and 2 * cost(recased) < cost(word)
         if word == "I":
             return False
-        if " " in sentence:
+        if " " in sentence:  # A tie is enough in a sentence of several words, but not for a lone word.
             return cost(recased) <= cost(word)
         return cost(recased) < cost(word)
 

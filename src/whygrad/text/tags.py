@@ -66,7 +66,7 @@ def languages_of(tags: Sequence[str]) -> list[str]:
 
 
 def list_tags(tags: Sequence[str]) -> str:
-    """List a model's tags for a message, or the first of them if there are many."""
+    """List a model's tags for a message, or only the first few if there are many."""
     shown = " ".join(tags[:MAX_TAGS_SHOWN])
     if len(tags) <= MAX_TAGS_SHOWN:
         return shown
@@ -83,7 +83,7 @@ def _is_script(subtag: str) -> bool:
 
 def _likely_script(language: _Language) -> str | None:
     """Return the script that a language names, or else the usual one in its region."""
-    likely_subtags = get_global("likely_subtags")  # such as {"zh_TW": "zh_Hant_TW"}
+    likely_subtags = get_global("likely_subtags")  # from the Unicode CLDR: {"zh_TW": "zh_Hant_TW", …}
     with_region = "_".join([language.code, *language.subtags[-1:]])
     likely_tag = likely_subtags.get(with_region) or likely_subtags.get(language.code, "")
     return next(filter(_is_script, [*language.subtags, *likely_tag.split("_")]), None)
@@ -91,6 +91,7 @@ def _likely_script(language: _Language) -> str | None:
 
 @lru_cache(1024)
 def _parse_language(name: str) -> _Language:
+    """Split a name into its language's standard code, such as "fr" for "fra", and its subtags."""
     first, *rest = re.split("[-_]", name)
     code = language_code(first) or first.lower()
     subtags = [subtag.title() if _is_script(subtag) else subtag.upper() for subtag in rest]

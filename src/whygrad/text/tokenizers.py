@@ -23,8 +23,8 @@ from whygrad.text.folding import fold
 # Every vocabulary that is learned here starts with these pieces, which have the ids below.
 SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
 PAD, UNKNOWN, START, END = range(len(SPECIALS))
-START_BACK = "<s2>"  # A model that translates both ways starts its second direction from this piece.
-SPACE = "▁"  # SentencePiece writes a space so.
+START_BACK = "<s2>"  # A model that translates both ways starts decoding with this for its reverse direction.
+SPACE = "▁"  # SentencePiece writes this in place of a space.
 
 # The characters of the scripts that are written without spaces, to go inside a regular expression's [ ].
 UNSPACED = (
@@ -39,8 +39,8 @@ UNSPACED_CHARACTER = regex.compile(f"[{UNSPACED}]")
 CONTROL_PIECE = re.compile(r"<0x([01].|7F)>$|.*[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]", re.DOTALL)
 HASH_MULTIPLIER = 0x9E3779B97F4A7C15  # It is odd, so that multiplying by it modulo 2⁶⁴ loses no bits.
 
-BYTE_TOKENS = 256
-MAX_BPE_SENTENCES = 200_000  # So many sentences are enough to learn subwords from.
+BYTE_TOKENS = 256  # <0x00> to <0xFF>, which spell any character that has no piece (byte fallback)
+MAX_BPE_SENTENCES = 200_000  # This many sentences are enough to learn subwords from.
 MAX_BPE_SENTENCE_CHARACTERS = 4000
 MAX_CACHED_WORDS = 2**17
 
@@ -48,7 +48,7 @@ MAX_CACHED_WORDS = 2**17
 class Tokenizer:
     """The interface of all tokenizers. A subclass gives `kind`, `suffix`, `pieces` and the methods that raise."""
 
-    kind: str  # its name in a model's description
+    kind: str  # its name in a model folder's model.json
     suffix: str  # the ending of its file in a model folder
     pieces: list[str]  # the vocabulary, in the order of the ids
     unknown = UNKNOWN
@@ -106,7 +106,7 @@ class Tokenizer:
 
     @cached_property
     def hashes(self) -> np.ndarray:
-        """A factor and a term for each piece, as [2, V], which extend a rolling hash of a text by that piece.
+        """A factor and a term for each of the V pieces, as [2, V], which extend a text's rolling hash by that piece.
 
             hash(text + piece) = hash(text) × factor + term
 
@@ -158,6 +158,7 @@ class ListTokenizer(Tokenizer):
         raise NotImplementedError
 
     def _pieces_to_encode(self, text: str) -> list[str]:
+        """Return the pieces to look up. A subclass may leave some out."""
         return self.cut(text)
 
     def _ids(self, text: str) -> list[int]:
@@ -196,7 +197,7 @@ class Words(ListTokenizer):
     _PIECE_PATTERN = (
         rf"[{UNSPACED}]"  # a character of a script without spaces
         rf"|(?:\d[.,:](?=\d)|[^\s{_MARKS}{UNSPACED}])+"  # a word, or a number such as 3.14
-        rf"|(?P<mark>[{_MARKS}])"
+        rf"|(?P<mark>[{_MARKS}])"  # a punctuation mark
         "|(?P<no_break_space>[\xa0\u2007\u202f])"
     )
 
@@ -216,12 +217,12 @@ class Words(ListTokenizer):
 
     @classmethod
     def _joiner(cls, match: re.Match[str], neighbour: str) -> str:
-        """Return `JOIN` if a mark or a no-break space touches the character beside it, and otherwise nothing."""
+        """Return `JOIN` if no space parts a mark or a no-break space from its neighbour, and otherwise ""."""
         touches = neighbour.strip() if match["mark"] else neighbour.strip(" ")
         return cls.JOIN if touches else ""
 
     def _pieces_to_encode(self, text: str) -> list[str]:
-        """Drop a no-break space that has no token. It decodes as a plain space, which is nearer than <unk>."""
+        """Drop a no-break space that has no token. It decodes as a plain space, which is better than <unk>."""
         return [
             piece for piece in self.cut(text) if piece in self._id_of or not piece.strip(self.JOIN).isspace()
         ]
@@ -266,7 +267,7 @@ class Subwords(Tokenizer):
     ) -> "Subwords":
         """Learn a vocabulary of `size` pieces, or of fewer if the texts do not hold that many.
 
-        `sentences` says that each text starts with a whole word, and is not a window cut from a longer text.
+        `sentences` says that each text starts with a whole word, and is not cut from the middle of a longer text.
         Each of `whole` becomes a piece that is never split. Each of `silent` becomes a control token, which has
         an id but which no text is encoded to.
         """
@@ -285,8 +286,10 @@ class Subwords(Tokenizer):
         if len(texts) > MAX_BPE_SENTENCES:
             texts = random.Random(0).sample(texts, MAX_BPE_SENTENCES)
         # SentencePiece gives a piece to each character that it sees, so those that do not fit are hidden from it.
+        # The 1 gives back the place that `min_size` reserves for one character.
         room_for_characters = size - len(whole) - min_size + 1
         hidden = {ord(character): " " for character in _find_rare_characters(texts, room_for_characters)}
+        # The language is taken to put spaces between words if over a quarter of the texts have one.
         is_spaced = sum(" " in text for text in texts) > len(texts) / 4
         model = io.BytesIO()
         SentencePieceTrainer.train(
@@ -302,13 +305,13 @@ class Subwords(Tokenizer):
             normalization_rule_name="identity",
             remove_extra_whitespaces=False,
             add_dummy_prefix=sentences and is_spaced,  # A first word then has the same pieces as any other.
-            max_sentence_length=4 * MAX_BPE_SENTENCE_CHARACTERS,  # in bytes
+            max_sentence_length=4 * MAX_BPE_SENTENCE_CHARACTERS,  # in bytes, of which a character has up to 4
             pad_id=PAD,
             unk_id=UNKNOWN,
             bos_id=START,
             eos_id=END,
             num_threads=1,
-            minloglevel=2,
+            minloglevel=2,  # errors only
         )
         return cls(model.getvalue())
 
@@ -320,7 +323,7 @@ class Subwords(Tokenizer):
         if self._has_dummy_prefix:
             words = text.split(" ")
             # No piece spans a space, and most words come again and again, so they are encoded through a cache.
-            if all(words):
+            if all(words):  # An empty word comes from a repeated, leading or trailing space.
                 return [token for word in words for token in self._encode_word(word)]
         return self._encode_text(text)
 
@@ -376,7 +379,11 @@ class Subwords(Tokenizer):
         return [UNKNOWN, *super().banned]
 
     def halves(self) -> dict[int, tuple[int, int]]:
-        """Recover BPE's merges. Pieces are numbered as they were merged, so the halves that were ready first win."""
+        """Map the id of each merged piece to the ids of the two pieces that BPE merged it from.
+
+        SentencePiece does not store its merges, but it numbers the pieces in the order in which it made them. So of
+        the ways to split a piece, this takes the one whose halves both existed earliest.
+        """
         first_learned_id = self._first_byte_id + BYTE_TOKENS
         id_of = {piece: token for token, piece in enumerate(self.pieces) if token >= first_learned_id}
 
@@ -395,7 +402,7 @@ class Subwords(Tokenizer):
 
 
 def _find_rare_characters(texts: Sequence[str], room: int) -> list[str]:
-    """Return the characters to leave out of a vocabulary that has room for so many."""
+    """Return the characters to leave out of a vocabulary that has `room` places for characters."""
     counts = Counter("".join(texts).replace(" ", ""))
     if len(counts) <= room:
         return []

@@ -1,7 +1,7 @@
 """This module finds the sentence pairs to leave out of training, and gives the reason for each.
 
-Each filter steps aside where what it looks for is the corpus's nature and not a fault in it. A corpus for
-correcting text copies many sources, for example, and a toy corpus repeats its few rows on purpose.
+A filter is switched off if what it looks for is normal in this corpus. In a corpus for correcting text, for example,
+many targets are *copies* of their sources, and a toy corpus repeats its few pairs on purpose.
 """
 
 from collections.abc import Callable
@@ -17,18 +17,19 @@ TOO_LONG = in_context("reason to skip a pair", "too long")
 UNTRANSLATED = in_context("reason to skip a pair", "untranslated")
 LOPSIDED = in_context("reason to skip a pair", "lopsided")
 DUPLICATE = in_context("reason to skip a pair", "duplicate")
-EXTRA_CELLS = in_context("reason to skip a pair", "extra cells")
+EXTRA_CELLS = in_context("reason to skip a pair", "extra cells")  # `corpus.py` finds these as it reads rows.
 
 MAX_TEXT_CHARACTERS = 1000
-MAX_LENGTH_RATIO = 4  # A pair is lopsided if its ratio of lengths is so many times off the corpus's median.
-SHORT_TEXT_CHARACTERS = 35  # A pair with no longer side than this is never lopsided.
-MAX_LOPSIDED_SHARE = 1 / 3  # With any more, the task is one in which the lengths are unrelated.
-# A corpus with fewer distinct pairs than this, and a larger share of repeats, is a toy.
+MAX_LENGTH_RATIO = 4  # A pair is lopsided if its ratio of lengths is this many times off the corpus's median.
+SHORT_TEXT_CHARACTERS = 35  # A pair is never lopsided if neither side is longer than this.
+MAX_LOPSIDED_SHARE = 1 / 3  # If more pairs are lopsided, the lengths are just unrelated, and all stay.
+# A corpus with fewer distinct pairs than this, and a larger share of repeats, is a toy, and keeps them.
 MIN_DISTINCT_PAIRS = 100
 MAX_REPEATED_SHARE = 3 / 4
-# In one known language, a larger share of copies than this means an export that was made before the translating.
+# If both sides seem to be in one language, a larger share of copies than this means that the file was exported
+# before it was translated. The copies are then skipped.
 UNTRANSLATED_EXPORT_SHARE = 0.9
-# In no known language, a share of copies as large as this means a toy task that copies its symbols.
+# If neither side's language is known, this share of copies or more means a toy task of copying. They are kept.
 COPYING_TASK_SHARE = 0.25
 
 

@@ -1,7 +1,10 @@
-"""This module chooses which two columns of a grid hold the sentence pairs, and which of them is the source.
+"""This module chooses which two columns of a corpus's file hold the sentence pairs, and which of them is the source.
 
 The user may name the columns (--columns) or their languages (--from and --to). Otherwise the headings decide, then
-the scripts that the cells are written in, and last the columns' order.
+the scripts (Latin, Chinese and so on) that the cells are written in, and last the columns' order.
+
+Below, `source` and `target` are the values of --from and --to, and `name` is what messages call the file. A column's
+*role* is what its heading says it is: the source, the target, or something "other", such as ids or notes.
 """
 
 import re
@@ -28,13 +31,13 @@ class OtherLanguages(InputError):
 
 
 class Fit(IntEnum):
-    """How well a column answers to the value of --from or --to. The two sides' fits are added."""
+    """How well a column matches the value of --from or --to. The two sides' fits are added."""
 
     WRONG = -99  # This outweighs any fit of the other side.
-    NOT_CHECKED = 0
-    LOOKS_LIKE_ANOTHER = 1
-    POSSIBLE = 2
-    LOOKS_LIKE_IT = 3
+    NOT_CHECKED = 0  # No language was asked for, or one too rare to be recognised.
+    LOOKS_LIKE_ANOTHER = 1  # The cells seem to be in another language of the same script.
+    POSSIBLE = 2  # Nothing tells the column's language.
+    LOOKS_LIKE_IT = 3  # The cells seem to be in that language.
     OTHER_VARIETY = 4  # as zh-TW is for zh-CN
     EXACT = 5
 
@@ -49,7 +52,7 @@ class Column:
         heading = parse_heading(title) or Heading()
         self.role = heading.role  # "source", "target", "other" or None
         self.language = heading.language  # as the file states it
-        self.variety = heading.variety
+        self.variety = heading.variety  # the words that tell zh-CN from zh-TW
         if title == "id" and self._is_most(sum(" " in cell for cell in cells)):
             self.role = None
             self.language = "id"  # Sentences under this heading are Indonesian.
@@ -76,13 +79,14 @@ class Column:
         """Tell whether the column holds sentences, and not ids, categories, licences or language tags."""
         if self.role == "other" or self.repeated_language():
             return False
+        # Five cells or more are categories if they have one value, or at most one for every twenty cells.
         holds_categories = len(self.cells) > 4 and len(set(self.cells)) <= max(1, len(self.cells) // 20)
         holds_identifiers = self._is_most(sum(map(is_identifier, self.cells)))
         holds_licences = self._is_most(sum(bool(LICENCE_NOTICE.match(cell)) for cell in self.cells))
         return not (holds_categories or holds_identifiers or holds_licences)
 
     def fit(self, wanted: str | None) -> Fit:
-        """Rate how well the column answers to a language or a heading that the user gave."""
+        """Rate how well the column matches a language or a heading that the user gave."""
         if wanted is None:
             return Fit.NOT_CHECKED
         if wanted.casefold() == self.title.casefold():
@@ -140,10 +144,12 @@ def pair_fit(first: Column, second: Column, source: str | None, target: str | No
 def choose_columns(columns: list[Column], name: str, source: str | None, target: str | None) -> ColumnPair:
     """Return the two columns that best fit the languages asked for, and then the headings. Order breaks a tie."""
     usable = _find_usable_columns(columns, name)
+    # An empty column whose heading names a language counts too.
     text_columns = [column for column in usable if column.is_text() or (column.language and not column.cells)]
     candidates = text_columns if len(text_columns) > 1 else usable
 
     def score(first: Column, second: Column) -> tuple[int, int]:
+        """Rank by the fit, and then by the headings, in which a language counts twice as much as a role."""
         right_roles = (first.role == "source") + (second.role == "target")
         stated_languages = bool(first.language) + bool(second.language)
         return pair_fit(first, second, source, target), right_roles + 2 * stated_languages
@@ -172,7 +178,7 @@ def _find_usable_columns(columns: list[Column], name: str) -> list[Column]:
         return column.role == "other" and bool(column.cells) and all(map(is_identifier, column.cells))
 
     in_use = [column for column in columns if column.cells or column.role or column.language]
-    if len(in_use) < 2 <= len(columns):
+    if len(in_use) < 2 <= len(columns):  # The file has two columns or more, though some are empty.
         in_use = columns[:2]
     usable = [column for column in in_use if not holds_only_ids(column)]
     if len(usable) < 2:
@@ -218,7 +224,7 @@ def reuse_named_columns(
 ) -> ColumnPair | None:
     """Apply a value of --columns that was given for another file. Return None if this one is laid out otherwise."""
     try:
-        first, second = find_named_columns(columns, "", wanted)
+        first, second = find_named_columns(columns, name="", wanted=wanted)
     except InputError:
         return None
     has_text_pair = sum(column.is_text() for column in columns) >= 2
@@ -233,7 +239,8 @@ def reuse_named_columns(
 def language_to_expect(given: str | None, found: str | None) -> str | None:
     """Return the language to ask of further files, from what the user gave and what the first file had.
 
-    The user's word says more when it tells zh-TW from zh-CN, or when it is a code too rare to be recognised.
+    What the user gave is preferred, as it says more when it tells zh-TW from zh-CN. If it is not recognised as a
+    language, it is used only where the first file's language is unknown.
     """
     if given and language_code(given):
         return given

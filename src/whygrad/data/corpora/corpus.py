@@ -1,7 +1,10 @@
 """This module reads any corpus into clean sentence pairs, with an account of what was left out.
 
-`locate` finds the files, `formats` reads each into a grid, `columns` chooses two of its columns, and `cleaning`
-finds the pairs to skip. A corpus may also be named (see `download` and `phrasebook`), or be given as a list.
+The module `locate` finds the *parts*, each of which is one file of pairs or two line-aligned files. `formats` reads
+each part into a *grid* of rows and columns, `columns` chooses two of those, and `cleaning` finds the pairs to skip.
+
+A corpus may also be given as a list, or be *named*: one that is downloaded, such as "tatoeba", whose names are the
+keys of `CREDITS`, or the synthetic "phrasebook".
 """
 
 import hashlib
@@ -95,7 +98,8 @@ def read_corpus(
     `source`, `target`, `columns`, `encoding` and `sheet` are the user's options. The other arguments are:
 
     clean         False skips nothing, so that there is one pair for each row.
-    further       `columns` and `sheet` were chosen for another corpus, and hold here only if they suit this one.
+    further       This is an extra corpus. `columns` and `sheet` were chosen for the main one, and apply here only
+                  if they suit this one.
     given         These pairs are used, and no file is read.
     plain_spaces  A no-break space is read as an ordinary one.
     keep_breaks   A text of several lines stays so. Otherwise it becomes one line.
@@ -167,7 +171,11 @@ class _CorpusBuilder:
         return self.stated_source is not None and self.stated_source == self.stated_target
 
     def add_files(self, paths: list[Path], encoding: str | None) -> None:
-        """Add every file of pairs that the paths mean. One that was only found in a folder may be passed over."""
+        """Add every file of pairs that the paths mean.
+
+        A part that was only found in a folder or an archive is *optional*: if it holds no pairs in the right
+        languages, it is left out with a note, and raises no error.
+        """
         locator = Locator(self.source, self.target, encoding)
         parts = locator.locate(paths)
         has_several = len(parts) > 1 or any(part.is_optional for part in parts)
@@ -226,17 +234,17 @@ class _CorpusBuilder:
             raise NotACorpus(Message("{name} is empty: it has no pairs.", name=name))
         columns = describe_columns(grid.header, sample)
         if part and part.is_optional and not grid.is_for_translators:
-            _check_holds_sentences(name, part, columns, len(top))
+            _check_holds_sentences(name, part, columns, row_count=len(top))
         first, second = self._choose_columns(name, columns)
         self._record_languages(name, first, second)
 
         start = len(self.corpus.pairs)
-        _append_pairs(self.corpus, chain(top, rows), first.index, second.index, len(grid.header))
-        if grid.is_for_translators:
+        _append_pairs(self.corpus, chain(top, rows), first.index, second.index, width=len(grid.header))
+        if grid.is_for_translators:  # In PO and XLIFF, an empty target is work still to be done.
             _flag_untranslated(self.corpus, start, is_reversed=first.index > second.index)
 
     def _choose_columns(self, name: str, columns: list[Column]) -> ColumnPair:
-        """Choose by --columns if that applies, and otherwise by the languages asked for or found so far."""
+        """Return the source's and the target's columns: by --columns, or else by the languages asked for or seen."""
         corpus = self.corpus
         source = self.source
         target = self.target
@@ -291,7 +299,7 @@ class _CorpusBuilder:
 
 def _check_holds_sentences(name: str, part: Part, columns: list[Column], row_count: int) -> None:
     """Refuse a file that was found in a folder, if it looks like a file of settings or a table of numbers."""
-    if sum(bool(column.language) for column in columns) >= 2:
+    if sum(bool(column.language) for column in columns) >= 2:  # The file itself names two languages.
         return
     is_settings = part.files[0].suffix == ".json" and row_count == 1
     if is_settings or not any(column.is_text() for column in columns):
@@ -310,9 +318,9 @@ def _note_direction(
             name=name,
             column=str(first),
         )
-    if source != target and pair_fit(first, second, source, target) == pair_fit(
-        second, first, source, target
-    ):
+    fit = pair_fit(first, second, source, target)  # how well the columns match the languages
+    reversed_fit = pair_fit(second, first, source, target)
+    if source != target and fit == reversed_fit:
         return Message(
             "Nothing in {name} tells its languages apart, so the source is taken to be column {column}",
             name=name,

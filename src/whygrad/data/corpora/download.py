@@ -1,6 +1,7 @@
-"""This module downloads the corpora that have names, Tatoeba and Multi30k, once, into the user's cache.
+"""This module downloads the corpora that a user can ask for by name, Tatoeba and Multi30k, into a cache.
 
-WHYGRAD_CACHE moves the cache, and WHYGRAD_MIRROR names another server to fetch from. Pooch does the fetching.
+The environment variable WHYGRAD_CACHE moves the cache, and WHYGRAD_MIRROR names another server to fetch from. The
+library Pooch does the fetching.
 """
 
 import os
@@ -17,7 +18,8 @@ from whygrad.notices import localized
 from whygrad.text.languages import language_code
 
 TATOEBA_URL = "https://object.pouta.csc.fi/OPUS-Tatoeba/v2023-04-12/moses"
-# Where the Unicode CLDR has one code for a family of languages, Tatoeba has a member's.
+# `language_code` gives the codes of the Unicode CLDR. Where that has one code for a family of languages, as zh is
+# for Chinese, Tatoeba has that of a member, such as cmn for Mandarin.
 TATOEBA_CODES = {
     "zh": "cmn",
     "fa": "pes",
@@ -122,7 +124,7 @@ def _fetch(folder: str, base_url: str, filename: str) -> Path:
         return path
     try:
         _download_with_progress(url, path)
-        unpack(path)
+        unpack(path)  # This raises an error if the archive is damaged.
     except (OSError, ValueError) as error:
         if path.exists():
             path.unlink()
@@ -140,6 +142,7 @@ def _fetch(folder: str, base_url: str, filename: str) -> Path:
 
 
 def _check_cached(path: Path, url: str) -> None:
+    """Refuse a cached archive that is damaged, and say where to get it again."""
     try:
         unpack(path)
     except (OSError, ValueError) as error:

@@ -2,6 +2,10 @@
 
 It sets aside the *paperwork* (READMEs, licences and the like), files that are not text, and catalogues in other
 languages, and it groups line-aligned files. It refuses a folder that mixes training data with held-out data.
+
+A *catalogue* is a gettext PO or MO file. *Line-aligned* files, such as news.de and news.en, each hold one *side* of
+the pairs: the source or the target. `side_label` gives the end of such a name ("de"), and `parse_heading` tells
+whether that names a language or a role, such as "src". `source` and `target` are the user's --from and --to.
 """
 
 import re
@@ -36,6 +40,7 @@ SPLIT_WORDS = {
     "valid": "val|valid|validation|dev|devtest|eval",
     "test": "test|testing|newstest",
 }
+# Where one of those words may start: after anything but a letter, or only at the start of a file's or folder's name.
 WORD_START = r"(?<![a-z])"
 NAME_START = r"(?:^|[/\\])"
 
@@ -48,7 +53,7 @@ MAX_LANGUAGES_SHOWN = 40
 class _GroupKey(NamedTuple):
     """What the files of one group have in common."""
 
-    name: str  # a file's whole name; for line-aligned files, without its language
+    name: str  # a file's whole name; for line-aligned files, without the language: "news."
     holds_pairs: bool  # False for line-aligned files
 
 
@@ -108,7 +113,7 @@ def group_files(
     kept = []
     for key, group in groups.items():
         if _original_of(key.name, group[0].suffix) in groups:
-            continue
+            continue  # This file only repeats another group's pairs.
         is_aligned = len(group) > 1 and any(_is_named_as_side(file, source, target) for file in group)
         if key.holds_pairs or is_aligned:
             kept.append(group)
@@ -122,12 +127,13 @@ def _original_of(name: str, suffix: str) -> _GroupKey | None:
     stem = name.removesuffix(suffix)
     if suffix in MO_SUFFIXES:
         return _GroupKey(stem + ".po", holds_pairs=True)
-    if suffix == ".xml":  # OPUS ships a record of how it aligned two plain files.
+    if suffix == ".xml":  # The OPUS corpora ship a.xml, which records how a.de and a.en were aligned.
         return _GroupKey(stem + ".", holds_pairs=False)
     return None
 
 
 def _is_named_as_side(file: File, source: str | None, target: str | None) -> bool:
+    """Tell whether a file's name ends in a language, in a role such as "src", or in what the user asked for."""
     label = side_label(file)
     heading = parse_heading(label)
     return label in (source, target) or bool(heading and (heading.language or heading.role))

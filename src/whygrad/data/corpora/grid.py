@@ -8,7 +8,7 @@ from whygrad.errors import InputError
 from whygrad.files.archives import File
 from whygrad.messages import Message
 
-MAX_KEYS = 500
+MAX_KEYS = 500  # A file whose records have more distinct keys than this is no corpus.
 
 # A row of a format that names its fields, as JSON does: its line number, and its texts by key.
 Record = tuple[int, dict[str, str]]
@@ -23,8 +23,8 @@ class Grid:
     """A file's texts in rows and columns, before two of the columns are chosen as source and target."""
 
     header: list[str]  # a heading for each column; "" where the file gives none
-    rows: Iterable[Row]  # These may be read lazily, and only once.
-    is_for_translators: bool = False  # True of PO and XLIFF, where an empty target is work still to be done
+    rows: Iterable[Row]  # Each is a line number and its cells. They may be read lazily, and only once.
+    is_for_translators: bool = False  # True of PO and XLIFF files, where an empty target is still to be done
 
 
 def grid_from_records(file: File, records: Iterable[Record]) -> Grid:

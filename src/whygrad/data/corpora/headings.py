@@ -18,21 +18,11 @@ ROLE_WORDS = {
 ROLE_OF_WORD = {word: role for role, words in ROLE_WORDS.items() for word in words.split()}
 # These words are common in headings, and tell nothing.
 FILLER_WORDS = [
-    *(
-        "text",
-        "texts",
-        "sentence",
-        "sentences",
-        "string",
-        "segment",
-        "phrase",
-        "phrases",
-        "word",
-        "words",
-        "term",
-    ),
+    *("text", "texts", "sentence", "sentences", "string", "segment"),
+    *("phrase", "phrases", "word", "words", "term"),
     *("句子", "文本", "内容"),
 ]
+# Chinese has no spaces, so these words are searched for, and spaces are put around them.
 CHINESE_HEADING_WORD = re.compile(
     "|".join(word for word in [*ROLE_OF_WORD, *FILLER_WORDS] if not word.isascii())
 )
@@ -58,12 +48,12 @@ class Heading:
     """What a heading says about its column."""
 
     role: str | None = None  # a key of ROLE_WORDS
-    language: str | None = None  # its code
+    language: str | None = None  # its code, such as "zh"
     variety: str = ""  # the words that tell zh-CN from zh-TW
 
 
 def parse_heading(text: str) -> Heading | None:
-    """Return what a heading says, or None unless its every word is of the kind that headings use."""
+    """Return what a heading says, or None if it has a word that is no role, filler or language."""
     if not text or len(text) > MAX_HEADING_CHARACTERS or SENTENCE_END.search(text):
         return None
     text = DETERMINER.sub("", text)  # "My translation" is not Burmese, whose code is "my".
@@ -83,6 +73,7 @@ def parse_heading(text: str) -> Heading | None:
         language = language_code(" ".join(other_words)) or language_code(text)
         if not language:
             return None
+    # The variety is a script, as in "Simplified Chinese", or else what follows the language, as in "zh CN".
     variety_words = CHINESE_SCRIPT_WORD.findall(text) or other_words[1:]
     return Heading(role, language, " ".join(variety_words))
 

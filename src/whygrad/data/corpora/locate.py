@@ -2,6 +2,9 @@
 
 A part is one file of pairs, or two line-aligned files. A path may be a file, an archive, a folder, or the common
 prefix of line-aligned files, as "news" is of news.de and news.en. `file_selection` judges the files that it finds.
+
+Each line-aligned file holds one *side* of the pairs. A *catalogue* is a gettext PO or MO file, and *paperwork* is a
+README, a licence or the like. `name` is always what messages call the thing in hand.
 """
 
 import re
@@ -50,14 +53,17 @@ class Part:
 class Locator:
     """This class finds a corpus's parts, given the user's options, and records what it passes over."""
 
-    source: str | None
-    target: str | None
+    source: str | None  # the language that --from gives
+    target: str | None  # the language that --to gives
     encoding: str | None
     passed_over: list[str] = field(default_factory=list)  # the names of files that are no part of the corpus
-    notes: list[Message] = field(default_factory=list)
+    notes: list[Message] = field(default_factory=list)  # things to tell the user
 
     def locate(self, paths: Sequence[Path]) -> list[Part]:
-        """Return the parts that these paths mean. Plain files among them are paired up by their names."""
+        """Return the parts that these paths mean.
+
+        A *plain* file is one whose suffix does not say that it holds pairs. Those are paired up by their names.
+        """
         if len(paths) == 1:
             return self._locate_path(paths[0])
         plain_files = {path: unpack_one(path, self.encoding) for path in paths if _is_plain_file(path)}
@@ -151,6 +157,7 @@ class Locator:
     def _choose_two_sides(self, files: list[File], name: str) -> list[File]:
         """Choose two of some line-aligned files by their names, which are judged as columns' headings would be.
 
+        So train.de is a `Column` headed "de", which has a language, and train.src one that has a role.
         An English file goes second. The choice of columns may reverse that later.
         """
         wanted = (self.source, self.target)
@@ -214,7 +221,7 @@ def _walk(folder: Path) -> Iterator[Path]:
             continue
         if not path.is_dir() or path.is_symlink():
             yield path
-        elif not (path / DESCRIPTION).exists():
+        elif not (path / DESCRIPTION).exists():  # DESCRIPTION is model.json.
             yield from _walk(path)
 
 
@@ -230,7 +237,7 @@ def _find_files_with_prefix(prefix: Path) -> list[Path]:
     ]
     if not prefix.is_dir():
         return paths
-    # Only two sides outrank a folder of that name. Its archive beside it does not.
+    # A folder has that name too. It is passed over only for two line-aligned files, and not for its own archive.
     sides = [
         path
         for path in paths
@@ -240,5 +247,6 @@ def _find_files_with_prefix(prefix: Path) -> list[Path]:
 
 
 def _best_fitting(sides: list[Column], language: str) -> list[Column]:
+    """Return the sides whose names match a language best. There are several if they tie."""
     best_fit = max(side.fit(language) for side in sides)
     return [side for side in sides if side.fit(language) == best_fit]

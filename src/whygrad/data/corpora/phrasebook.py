@@ -4,8 +4,9 @@ Chinese puts time and place before the verb, counts with measure words, and leav
 English reorders all of these, and adds tense, agreement, plurals and articles. Every choice shows in the Chinese, so
 each source has exactly one translation.
 
-Each pattern below draws its phrases at random and arranges them for both languages. The order of the draws decides
-the corpus, on which the course's figures depend.
+Each *pattern* below, such as `_activity`, draws its phrases at random and arranges them for both languages. The order
+of the draws decides the corpus, on which the figures quoted in whygrad's lessons depend. A number that
+`random.random()` is compared with is just how often that variant of a sentence is drawn.
 """
 
 from random import Random
@@ -39,6 +40,7 @@ def _phrases(text: str) -> list[Phrase]:
 
 
 def _done_at(places: list[Phrase], activities: str) -> list[tuple[Phrase, list[Phrase]]]:
+    """Pair each of these activities with the places where it may be done."""
     return [(activity, places) for activity in _phrases(activities)]
 
 
@@ -110,6 +112,7 @@ def phrasebook(count: int = 12000, seed: int = 0) -> list[Pair]:
             )
         )
     random = Random(seed)
+    # The repeats make activities four times, and shopping twice, as likely as each other pattern.
     patterns = [_activity] * 4 + [_shopping] * 2 + [_journey, _existence, _thing, _person]
     pairs: dict[str, str] = {}
     while len(pairs) < count:
@@ -287,11 +290,12 @@ def _tense_marker(tense: str, mood: Mood) -> str:
     if mood == "denial":
         return {"past": "没", "now": "没", "habit": "不", "future": "不会", "wish": "不想"}[tense]
     if tense == "now" and mood == "statement":
-        return "正"
+        return "正"  # With the 在 that follows, this marks an action in progress.
     return {"future": "会", "wish": "想"}.get(tense, "")
 
 
 def _completion_marker(tense: str, mood: Mood) -> str:
+    """Return 了, which marks a completed action, for the past. A denial does not take it."""
     return "了" if tense == "past" and mood != "denial" else ""
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from whygrad.data.corpora.cleaning import Pair
 from whygrad.text.folding import fold
 
-FINGERPRINT_DTYPE = "<u4"
+FINGERPRINT_DTYPE = "<u4"  # little-endian uint32
 SIDES = (0, 1)  # the source's and the target's positions in a pair
 
 

@@ -1,6 +1,6 @@
 """This module makes the built-in toy tables: logic gates, and two classes of points in a plane.
 
-The points lie near two curves, which are written as complex numbers x + iy.
+Each class's points lie near a curve, which is written in complex numbers x + iy: exp(iθ) goes round the unit circle.
 """
 
 from collections.abc import Callable

@@ -4,10 +4,13 @@ Most columns show their mark in some cell, such as "1,5". But "1,234" is *ambigu
 a thousand times apart. A column that does not show its own mark takes the first of these that is known:
 
 1. the mark that the user gave;
-2. the mark of the same column in the table that the model was fitted to, unless this table is written otherwise;
+2. the mark of the same column in the table that the model was fitted to, if this table is to be predicted
+   and is written in the same way;
 3. the mark that the rest of this table shows.
 
 If none is known, an ambiguous cell is read with a point where that is customary, and is refused elsewhere.
+
+`MarkChooser.choose` also returns *notes*, which are messages that tell the user what was guessed.
 """
 
 from collections.abc import Mapping, Sequence
@@ -26,7 +29,7 @@ from whygrad.data.tables.numbers import (
 )
 from whygrad.messages import Message
 
-SAMPLE_CELLS = 300
+SAMPLE_CELLS = 300  # A column is judged by this many of its distinct cells.
 
 # The reasons that a note gives for the way in which an ambiguous cell was read.
 AS_FITTED = Message("as in the model's own table")
@@ -59,6 +62,7 @@ class MarkChooser:
         votes = [_count_comma_votes(column.cells) for column in columns]
         own_marks = [_winning_mark(count) for count in votes]
         table_mark = _winning_mark(sum(votes))
+        # If any column shows another mark than it had in training, the marks from training are not trusted.
         contradicts_fitted = any(
             own_mark and column.fitted_mark and own_mark != column.fitted_mark
             for column, own_mark in zip(columns, own_marks, strict=True)
@@ -89,10 +93,11 @@ class MarkChooser:
     def _infer_mark(
         self, column: NumberColumn, table_mark: DecimalMark | None, contradicts_fitted: bool
     ) -> tuple[DecimalMark | None, Message]:
-        """Return the mark that the model's own table or the other columns suggest, if any, and the reason."""
+        """Return the mark that the training table or the other columns suggest, if any, and the reason."""
         if column.fitted_mark and not contradicts_fitted:
             separators = (self.separator, self.fitted_separator)
             is_same_kind_of_file = None in separators or self.separator == self.fitted_separator
+            # Spreadsheets separate cells with semicolons in the countries that write a decimal comma.
             customary_mark = "," if self.separator == ";" else "."
             if is_same_kind_of_file or column.fitted_mark == customary_mark:
                 return column.fitted_mark, AS_FITTED
@@ -102,6 +107,8 @@ class MarkChooser:
 
     def _check_point_is_customary(self, column: NumberColumn, cell: str) -> None:
         """Refuse an ambiguous cell for which no mark is known, unless it is safe to assume a point."""
+        # A point is customary in comma-separated files and workbooks. In others, such as TSV, it is assumed
+        # only for a cell like "1.234", and never between semicolons.
         is_customary = self.separator in (",", None) or (self.separator != ";" and "." in cell)
         if self.never_refuse or (is_customary and not column.fitted_mark):
             return
@@ -146,6 +153,7 @@ def _count_comma_votes(cells: list[str]) -> int:
 
 
 def _winning_mark(comma_votes: int) -> DecimalMark | None:
+    """Return a comma for a positive count of votes, a point for a negative one, and None for a tie."""
     if comma_votes == 0:
         return None
     return "," if comma_votes > 0 else "."

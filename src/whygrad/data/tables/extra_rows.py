@@ -1,6 +1,7 @@
 """This module finds the rows under a table's header that are not data: units, totals and footnotes.
 
 Spreadsheets that were made for people to read often have them, and a model must not learn from them.
+A `Row` is a line number and a list of cells. A *word* is any cell that is neither a number nor a missing value.
 """
 
 import re
@@ -13,7 +14,7 @@ from whygrad.data.header import count_filled, usual_filled
 from whygrad.data.rows import Row, commonest
 from whygrad.data.tables.numbers import is_missing, is_mostly_numbers, is_word, parse_number
 
-SAMPLE_DATA_ROWS = 200
+SAMPLE_DATA_ROWS = 200  # What the data look like is judged from this many rows.
 TOTAL_LABEL = re.compile(
     r"(grand |sub-?)?totals?|sum|(zwischen|gesamt)?summe|(ins)?gesamt|totale|totaal|somme|suma|razem|итого|всего"
     r"|[合总總小共][计計]|总和|汇总|합계"
@@ -24,7 +25,7 @@ FOOTNOTE_START = re.compile(r"[*#]|[^\d:：]+[:：]")  # "* estimated", or "Sour
 # A total may be off by a little over half of its last written digit, and by this share of its size.
 ROUNDING_TOLERANCE = 0.51
 RELATIVE_TOLERANCE = 1e-3
-# A total with no label needs so many rows above it, and must be so many times the largest of them to stand out.
+# A total with no label needs this many rows above it. It stands out if it is this many times their largest.
 MIN_ROWS_ABOVE_UNLABELLED_TOTAL = 5
 STANDS_OUT_FACTOR = 1.5
 
@@ -47,7 +48,7 @@ def count_footnotes(rows: list[Row], is_predicting: bool) -> int:
     """
     sample = [cells for _, cells in rows[:SAMPLE_DATA_ROWS]]
     sample = [cells for cells in sample if count_filled(cells) > 1] or sample
-    usual = usual_filled(rows[:SAMPLE_DATA_ROWS])
+    usual_filled_count = usual_filled(rows[:SAMPLE_DATA_ROWS])  # how many cells a row of data fills
     width = commonest(map(len, sample))
 
     # A footnote starts in the table's first column, or to the left of it.
@@ -63,12 +64,13 @@ def count_footnotes(rows: list[Row], is_predicting: bool) -> int:
             return False
         if FOOTNOTE_START.match(text) and not data_look_like_footnotes:
             return True
-        stands_alone = count_filled(cells) == 1 and usual > 1
+        stands_alone = count_filled(cells) == 1 and usual_filled_count > 1
         is_ragged = len(cells) != width
         if first_column_is_numeric:
             return stands_alone or is_ragged
         # Under a column of text, a lone word may also be a row of data whose other values are missing.
-        return stands_alone and (usual > 2 or follows_gap) and (is_ragged or not is_predicting)
+        # That is likeliest in a table of two columns, so there the word must also follow an empty line.
+        return stands_alone and (usual_filled_count > 2 or follows_gap) and (is_ragged or not is_predicting)
 
     count = 0
     for (line_above, _), (line, cells) in reversed(list(pairwise(rows[-SAMPLE_DATA_ROWS:]))):
@@ -99,6 +101,7 @@ def find_totals(columns: list[list[str]]) -> set[int]:
     # A subtotal covers the rows since the labelled row before it.
     group_above = {row: values[previous + 1 : row] for previous, row in pairwise([-1, *labelled])}
     # A grand total is the first row, or is among the labelled rows that end the table.
+    # A row is one of those if the rows from it to the end are as many as the labelled ones among them.
     trailing = [row for order, row in enumerate(labelled) if len(values) - row == len(labelled) - order]
     edge_rows = {0, *trailing}
 
@@ -106,6 +109,7 @@ def find_totals(columns: list[list[str]]) -> set[int]:
         """Tell whether a labelled row adds up its own group, or at an edge of the table all the data."""
         cells = [column[row] for column in columns]
         scopes = [group_above[row], all_data] if row in edge_rows else [group_above[row]]
+        # For each set of rows that it might add up, this says which of the row's numbers do.
         matches = [_match_totals(cells, scope, is_mean) for scope in scopes if len(scope)]
         if any(match and all(match) for match in matches):
             return True
@@ -124,7 +128,7 @@ def find_totals(columns: list[list[str]]) -> set[int]:
 
 
 def _find_labelled_rows(columns: list[list[str]]) -> dict[str, list[int]]:
-    """Map each cell that says "total" or "mean", in any language, to the rows that hold it."""
+    """Map each cell that says "total" or "mean", in one of the known languages, to the rows that hold it."""
     rows_by_label: dict[str, list[int]] = {}
     for column in columns:
         words = [cell for cell in set(column) if cell[:1].isalpha()]

@@ -1,4 +1,7 @@
-"""This module declares what a user may say about how a table's file is written."""
+"""This module declares what a user may say about how a table's file is written.
+
+`FlagSpec` makes each field a flag of `whygrad fit` and `whygrad predict`, and holds its help text.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -8,7 +11,7 @@ from whygrad.flag_spec import FlagSpec
 from whygrad.messages import Message
 from whygrad.settings import BaseSettings
 
-# A sheet or a column may be called 2024, which Python would pass as a number.
+# A sheet or a column may be called 2024, which a caller in Python may pass as a number.
 Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 

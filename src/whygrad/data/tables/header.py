@@ -2,6 +2,9 @@
 
 The evidence, from the strongest: the row holds the names that a model asks for; it has words above columns of
 numbers; its words do not come again further down, as a category's would.
+
+A *word* is any cell that is neither a number nor a missing value. A *title* is a line of text above the table.
+A `Row` is a line number and a list of cells. Guesses go into `File.notes`, which the user is shown later.
 """
 
 import re
@@ -25,12 +28,15 @@ class HeaderFinder:
     """This class measures the first rows of a table, and judges each of them as a header."""
 
     def __init__(self, top: list[Row], wanted_names: Collection[str]) -> None:
-        """`wanted_names` are the columns that a model asks for, in lower case. There are none before it is fitted."""
+        """`top` is the file's first rows.
+
+        `wanted_names` are the columns that a fitted model reads, in lower case. There are none for a training table.
+        """
         self.lines = [line for line, _ in top]
         self.rows = [[cell.strip() for cell in cells] for _, cells in top]
         self.wanted_names = set(wanted_names)
         self.top = top
-        self.usual_filled = usual_filled(top)
+        self.usual_filled = usual_filled(top)  # how many cells a row of data usually fills
 
         # The sample is the rows that look like data, among which is any header.
         min_filled = min(2, self.usual_filled)
@@ -46,7 +52,7 @@ class HeaderFinder:
     def find_start(self, file: File, has_header: bool | None, had_header: bool | None) -> Start:
         """Return where the table starts, and note any guess on the file.
 
-        `has_header` is what the user says. `had_header` is what held for the model's own table, and it is
+        `has_header` is what the user says. `had_header` is what held for the model's training table, and it is
         followed if this one leaves the question open. Either may be None.
         """
         candidates = list(header_candidates(self.top, self._is_data))
@@ -62,7 +68,7 @@ class HeaderFinder:
         return Start(next(not_titles, best), is_header=False)
 
     def _guess_has_header(self, file: File, position: int, had_header: bool | None) -> bool:
-        """Decide whether the best candidate is a header. Only a plain yes goes without a note."""
+        """Decide whether the best candidate is a header. Tell the user of the decision, unless it clearly is one."""
         cells = self.rows[position]
         line = self.lines[position]
         verdict = self._judge(cells)
@@ -118,10 +124,11 @@ class HeaderFinder:
         return None
 
     def _is_data(self, cells: list[str]) -> bool:
+        """Tell whether the search for a header may end at this row. Without a column of numbers, any row may do."""
         return not any(self.is_numeric) or not self._judge(cells)
 
     def _rank_as_header(self, position: int) -> tuple[bool, bool, int, bool, int]:
-        """Return a key by which the likeliest header is the greatest. Of equals, the lowest in the file wins."""
+        """Return a key by which the likeliest header is the greatest. Of equals, the later row wins."""
         cells = self.rows[position]
         could_be_header = self._judge(cells) is not False
         word_count = sum(map(is_word, cells))
@@ -136,10 +143,12 @@ class HeaderFinder:
     def _is_numbered_header(self, cells: list[str], numbers: list[str]) -> bool:
         """Tell whether a row's numbers name the columns: 0, 1, 2, … as pandas writes them, or years in order."""
         counts_from_zero = numbers == [str(number) for number in range(len(numbers))]
+        # A row as short as 0, 1 or 0, 1, 2 could well be data.
         if counts_from_zero and len(numbers) > 2 and len(cells) > 3:
             return True
         if len(numbers) < 2 or not all(map(YEAR.fullmatch, numbers)):
             return False
+        # Rising years are headings only if they outnumber the years in a row of data.
         last_row = self.sample[-1] if self.sample else []
         years_in_data = sum(bool(YEAR.fullmatch(cell)) for cell in last_row)
         are_rising = all(int(left) < int(right) for left, right in pairwise(numbers))
@@ -156,7 +165,7 @@ class HeaderFinder:
             if not cell or is_numeric:
                 continue
             recurs = counts[cell] > copies_of_row
-            holds_categories = 2 * len(counts) <= counts.total()
+            holds_categories = 2 * len(counts) <= counts.total()  # On average, a word comes twice or more.
             if recurs or holds_categories:
                 recurrences.append(recurs)
         return recurrences
@@ -170,13 +179,17 @@ class HeaderFinder:
         return half_recur or self.sample.count(cells) > 1
 
     def _is_wide_enough(self, cells: list[str]) -> bool:
-        """Tell whether a row could head every column. R leaves out the heading above the rows' names."""
-        heads_names_and_values = self.width == 2 and not cells[0]
+        """Tell whether a row could head every column.
+
+        It may be one cell short, as the R language writes no heading above the column of the rows' names.
+        """
+        heads_names_and_values = self.width == 2 and not cells[0]  # such as ",price"
         if self._fills_one_of_several(cells) and not heads_names_and_values:
             return False
         return len(cells) >= self.width - 1
 
     def _is_title(self, cells: list[str]) -> bool:
+        """Tell whether a row is shorter than the data, starts with a word, and has no word that recurs below."""
         is_short = self._fills_one_of_several(cells) or len(cells) < self.width
         first_text = next(filter(None, cells))
         return is_short and is_word(first_text) and not any(self._find_recurrences(cells))

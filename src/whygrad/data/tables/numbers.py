@@ -27,7 +27,7 @@ MISSING_VALUES = {
     *("#n/a", "#div/0!", "#value!", "#num!", "#ref!"),
     *("缺失", "未知", "无"),
 }
-# Between them, these have the ways of grouping digits, and the currencies that are written in letters.
+# These locales supply the ways of grouping digits that are recognised, and the currencies written in letters.
 LOCALES = "en_US en_GB en_IN zh_CN ja_JP de_DE de_CH fr_FR sv_SE pl_PL cs_CZ pt_BR"
 # A number with no currency and no grouping: "-12", "1,5" or "3.1416". Three decimals could be a group, as in "1,234".
 SIMPLE_NUMBER = re.compile(r"-?[0-9]+((?P<mark>[.,])([0-9]{1,2}|[0-9]{4,}))?")
@@ -44,7 +44,7 @@ def is_infinite(cell: str) -> bool:
 
 
 def is_code(cell: str) -> bool:
-    """Tell whether a cell's digits would not survive as a float: 007, or an id of sixteen digits."""
+    """Tell whether a cell is an identifier whose digits a float might not keep: 007, or sixteen digits or more."""
     return bool(re.fullmatch(r"0[0-9]+|[0-9]{16,}", cell))
 
 
@@ -71,7 +71,7 @@ def parse_number(cell: str) -> float:
         value = float(cell)
     except ValueError:
         return math.nan
-    return value if math.isfinite(value) and "_" not in cell else math.nan
+    return value if math.isfinite(value) and "_" not in cell else math.nan  # `float` accepts "1_000".
 
 
 def normalize_numbers(column: list[str], mark: DecimalMark) -> list[str]:
@@ -87,7 +87,10 @@ def normalize_numbers(column: list[str], mark: DecimalMark) -> list[str]:
 
 
 def distinct_text_cells(column: list[str]) -> list[str]:
-    """Return each different cell that was written as text, in order. Only those can have a decimal comma."""
+    """Return each different cell that was written as text, in order. Only those can have a decimal comma.
+
+    A `TypedCell` is one that was stored as a value, such as a spreadsheet's number.
+    """
     return list(dict.fromkeys(cell for cell in column if not isinstance(cell, TypedCell)))
 
 
@@ -102,6 +105,7 @@ def possible_marks(cell: str) -> tuple[DecimalMark, ...]:
 
 
 def _normalize_number(cell: str, mark: DecimalMark) -> str:
+    """Drop a number's currency and group separators, and write its mark as a point and "%" as "e-2"."""
     amount = cell if SIMPLE_NUMBER.fullmatch(cell) else _bare_amount(cell)
     ungrouped = re.sub(rf"[^-+\de%{mark}]", "", amount)
     return ungrouped.replace(mark, ".").replace("%", "e-2")
@@ -165,6 +169,7 @@ def _currency_pattern() -> re.Pattern[str]:
     iso_codes = "|".join(locale_of_currency).lower()
     words = "|".join(filter(str.isalpha, symbols))
     characters = map(chr, range(CURRENCY_SIGNS_END))
+    # "Sc" is Unicode's category of currency symbols.
     signs = "".join(character for character in characters if unicodedata.category(character) == "Sc")
     alternatives = [
         rf" ?([a-z]{{1,2}}[$¥]|[{signs}元円]) ?",  # "us$5", "5 €"

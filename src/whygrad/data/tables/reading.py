@@ -1,7 +1,8 @@
 """This module reads a table's file into named columns of cells.
 
 It finds the header, drops the rows that are not data, and normalises the numbers. Each guess is told to the user in
-a note, and is recorded in a `Reading`. A model stores that, so that `predict` reads new rows as `fit` did.
+a *note* (a message), and is recorded in a `Reading`. A model stores that, so that `whygrad predict` reads new rows as
+`whygrad fit` did. A *decimal mark* is the point or the comma before the decimals. A `Row` is a line number and cells.
 """
 
 from collections.abc import Iterable, Sequence
@@ -21,7 +22,7 @@ from whygrad.errors import InputError
 from whygrad.files.archives import File
 from whygrad.messages import Message
 
-MAX_QUOTED_CHARACTERS = 40  # A message quotes so much of a cell.
+MAX_QUOTED_CHARACTERS = 40  # A message quotes this much of a cell.
 
 
 class Reading(BaseModel, frozen=True):
@@ -32,7 +33,8 @@ class Reading(BaseModel, frozen=True):
     separator: str | None = None
     header: bool | None = None  # whether the table had one
     decimals: dict[str, DecimalMark] = {}  # each column's decimal mark, by heading
-    otherwise: DecimalMark | None = None  # the mark to assume, for a model that was stored without `decimals`
+    # Only an older model has this, in place of `decimals`. With it, an ambiguous number is never refused.
+    otherwise: DecimalMark | None = None
 
 
 class Cells(NamedTuple):
@@ -53,7 +55,7 @@ class TableReader:
     """This class reads one table. To read rows for a fitted model to predict, give it `fitted` and `inputs` too."""
 
     given: TableFormat = field(default_factory=TableFormat)  # what the user says of the table
-    fitted: Reading = field(default_factory=Reading)  # how the model's own table was read
+    fitted: Reading = field(default_factory=Reading)  # how the model's training table was read
     inputs: Sequence[str] = ()  # the names of the columns that the model reads
     notes: list[Message] = field(default_factory=list)  # for the user
 
@@ -66,7 +68,9 @@ class TableReader:
         cells = _to_columns(header or [], rows, file.name)
         if header:
             cells = self._drop_units(cells)
-        cells, marks = self.normalize_numbers(cells, file.name, header is not None, file.separator)
+        cells, marks = self.normalize_numbers(
+            cells, file.name, has_header=header is not None, separator=file.separator
+        )
         cells = self._drop_totals(cells)
         if not cells.lines:
             raise InputError(Message("{name} has no rows but totals.", name=file.name))
@@ -111,11 +115,11 @@ class TableReader:
         file.sheet = self.given.sheet
         file.likely_encoding = self.fitted.encoding
         file.likely_sheet = self.fitted.sheet
-        file.notes = self.notes
+        file.notes = self.notes  # They are now one list, so the file's notes become ours.
 
         def find_start(top: list[Row]) -> Start:
             finder = HeaderFinder(top, [name.casefold() for name in self.inputs])
-            return finder.find_start(file, self.given.header, self.fitted.header)
+            return finder.find_start(file, has_header=self.given.header, had_header=self.fitted.header)
 
         # For a model with one input, a line such as "New York" is one cell.
         allow_spaces = len(self.inputs) != 1 or self.fitted.separator == " "
@@ -143,6 +147,7 @@ class TableReader:
         for line, cells in rows:
             if line >= last_line or any(cells):
                 continue
+            # A blank line is no row, unless the table has one column. A line such as ",," is one.
             if is_predicting and (len(cells) > 1 or has_one_column):
                 kept_empty.append((line, cells))
             else:
@@ -219,7 +224,7 @@ def _to_columns(headings: list[str], rows: list[Row], table_name: str) -> Cells:
     positions = sorted({position for cells in all_rows for position, cell in enumerate(cells) if cell})
     columns = [[_cell_at(cells, position) for _, cells in rows] for position in positions]
 
-    # R writes no heading above the rows' names, so its header is one cell short.
+    # The R language writes no heading above the rows' names, so its header is one cell short.
     is_one_short = bool(headings) and len(headings) == positions[-1]
     if is_one_short and _are_row_names(columns[0]):
         headings = ["", *headings]

@@ -1,8 +1,8 @@
 """This module defines `Table`, which is named columns of cells, and makes one from whatever a user passes.
 
 Every cell is a string, and numbers are written as in 1234.5, wherever the table came from. Which columns are
-numbers and which are categories is for the task to decide. Files go through `reading`, and Python's values
-through `values`.
+numbers and which are categories is for the training code to decide. Files go through the module `reading`,
+and lists, arrays and DataFrames through the module `values`. A *target* is a column that a model is to predict.
 """
 
 import hashlib
@@ -44,12 +44,14 @@ class Table:
     has_header: bool = True  # False if the headings were made up: "column 1", "column 2", …
     targets: int = 1  # how many of the last columns are to be predicted, unless another is named
     notes: tuple[Message, ...] = ()  # what was guessed or left out in reading it
-    # What the target holds; None leaves it to be guessed.
+    # Whether the target is for classification ("classes") or regression ("amounts"); None to have it guessed.
     answers: Literal["classes", "amounts"] | None = None
-    label_types: Mapping[str, values.LabelType] = field(default_factory=dict)  # of columns from Python
-    # The table whose hash stands for this one's. Numbers have one hash, whether or not a DataFrame names them.
+    # For columns from Python, the type of their values, so that predicted classes can have the same type.
+    label_types: Mapping[str, values.LabelType] = field(default_factory=dict)
+    # If this is set, `sha256` hashes that table instead. So a DataFrame of numbers has the same hash as the
+    # same numbers in an array, whose columns have no names.
     hashed_as: "Table | None" = None
-    reading: Reading = field(default_factory=Reading)
+    reading: Reading = field(default_factory=Reading)  # its encoding, separator, decimal marks and so on
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -66,7 +68,7 @@ class Table:
         return hashlib.sha256(json.dumps([table.header, table.columns]).encode()).hexdigest()
 
     def find(self, name: str) -> int:
-        """Return the position of the column with this name, or else of one whose name is spelled much like it."""
+        """Return the position of the column with this name, which may differ in case, width or spacing."""
         if name in self._positions:
             return self._positions[name]
         position = self._positions_by_normal_name.get(normalize_name(name))
@@ -218,11 +220,11 @@ def _table_from_cells(cells: Cells, reader: TableReader, has_header: bool) -> Ta
     """Make a table of cells from Python, whose text may hold numbers such as "1.234,5", as a file's does."""
     cells, marks = reader.normalize_numbers(cells, PYTHON_TABLE_NAME, has_header)
     return Table(
-        PYTHON_TABLE_NAME,
-        None,
-        cells.header,
-        cells.columns,
-        cells.lines,
+        name=PYTHON_TABLE_NAME,
+        source=None,
+        header=cells.header,
+        columns=cells.columns,
+        lines=cells.lines,
         has_header=has_header,
         notes=tuple(reader.notes),
         reading=Reading(decimals=marks),
@@ -238,6 +240,7 @@ def table_from_arrays(
     """
     if not values.length(inputs) or values.length(inputs) != values.length(targets):
         raise InputError(Message("Give some rows as the inputs, and a target for each row."))
+    # Each of these two is None unless all of its values are numbers.
     input_numbers = values.number_columns(inputs)
     target_numbers = values.number_columns(targets, are_labels=True)
     input_columns = input_numbers or values.cell_columns(inputs)
@@ -264,7 +267,7 @@ def table_from_arrays(
     if source or table.targets > 1:
         return table
     label_type = values.label_type(targets)
-    if target_numbers and label_type == "text":
+    if target_numbers and label_type == "text":  # The targets are numbers in strings, such as "1.5".
         label_type = "number"
     return replace(table, label_types={table.header[-1]: label_type})
 

@@ -1,7 +1,10 @@
 """This module turns Python's values into a table's cells: lists, arrays, tensors, and pandas' frames.
 
-It imports neither pandas nor any framework, and knows their objects by their attributes. That is why so many
-arguments here are `Any`.
+Every cell is a string. One that was a number or another value, and not text, is marked as a `TypedCell`, so that
+its point is known to be a decimal point.
+
+The module imports neither pandas nor any framework, and knows their objects by their attributes. That is why so
+many arguments here are `Any`.
 """
 
 from collections.abc import Sequence, Sized
@@ -37,7 +40,10 @@ def length(value: object) -> int | None:
 
 
 def is_pairs(items: Sequence[Any]) -> bool:
-    """Tell whether the items are [(inputs, target), …]. Two that could also be (inputs, targets) are that."""
+    """Tell whether the items are [(inputs, target), …].
+
+    Two items that could also be read as (all the inputs, all the targets) are read so, and give False.
+    """
     if len(items) == 0 or not all(isinstance(item, list | tuple) and len(item) == 2 for item in items):
         return False
     if all(isinstance(item, list) and length(item[0]) is None for item in items):
@@ -48,7 +54,10 @@ def is_pairs(items: Sequence[Any]) -> bool:
 
 
 def number_columns(rows: Any, are_labels: bool = False) -> list[list[str]] | None:
-    """Return the columns of rows that hold nothing but numbers, and otherwise None. A label such as "007" is text."""
+    """Return the columns of rows that hold nothing but numbers, and otherwise None.
+
+    If the rows `are_labels`, a string such as "007" counts as text, since a float would lose its zeros.
+    """
     try:
         columns = np.asarray(rows, float).reshape(len(rows), -1).T
     except (ValueError, TypeError, RuntimeError):  # A tensor raises the last if it carries a gradient.
@@ -85,7 +94,7 @@ def frame_columns(frame: Any) -> tuple[list[str], list[list[str]]]:
 
 
 def label_type(labels: Any) -> LabelType:
-    """Tell what type a column's class labels have, judging by the first of them."""
+    """Tell what type a column's class labels have, judging by a sample from its start."""
     sample = np.asarray(labels, object).ravel()[:SAMPLE_LABELS].tolist()
     present = [label for label in sample if _to_cell(label)]
     if all(isinstance(label, bool | np.bool_) for label in present):
@@ -101,7 +110,7 @@ def _as_row(row: Any) -> Any:
 
 def _series_cells(series: Any) -> list[str]:
     """Return the cells of one column of a DataFrame."""
-    may_hold_text = series.dtype.kind == "O"
+    may_hold_text = series.dtype.kind == "O"  # the dtype of Python objects
     are_text = [isinstance(value, str) for value in series] if may_hold_text else [False] * len(series)
     cells = []
     for text, is_missing, is_text in zip(
@@ -117,6 +126,7 @@ def _series_cells(series: Any) -> list[str]:
 
 
 def _to_cell(value: object) -> str:
+    """Return a value as a cell, with "" for a missing one."""
     text = str(value).strip()
     if isinstance(value, str):
         return text

@@ -1,5 +1,6 @@
-"""This package has a reader for each format of corpus. Each gives a `Grid`, and `read_grid` chooses among them.
+"""This package has a reader for each format of corpus. `read_grid` chooses among them.
 
+Each gives a `Grid`: the file's texts in rows and columns, of which two are later chosen as source and target.
 To add a format, write its reader, and add its suffixes to `READERS`.
 """
 

@@ -13,20 +13,21 @@ from whygrad.messages import Message
 from whygrad.text.languages import language_code
 
 NEUTRAL_SUFFIXES = re.compile(r"(?i)(\.txt|\.tok|\.bpe)+$")  # These say nothing of a file's language.
-# A name that ends in a language with its region or script: a well-known one in any case, or any in capitals.
+# A name that ends in a language with its region or script: a well-known one in any case, such as zh-tw, or any
+# region in capitals, such as fr_CA.
 ENDS_IN_REGION = re.compile(r"(?i:(\b|_)[a-z]{2,3}[-_](cn|tw|hk|us|gb|br|han[st]))$|[a-z][-_][A-Z]{2}$")
 
 
 def read_aligned(first: File, second: File) -> Grid:
     """Read two files as two columns, whose headings are the ends of the files' names."""
     header = [side_label(first), side_label(second)]
-    if header[0] == header[1]:
+    if header[0] == header[1]:  # The names do not tell the files apart.
         header = ["", ""]
     return Grid(header, _iter_rows(first, second))
 
 
 def side_label(file: File) -> str:
-    """Return the end of a file's name, which may tell its language or its side.
+    """Return the end of a file's name, which may tell its language, or whether it is the source or the target.
 
     That is "de" for train.de, "zh-CN" for corpus_zh-CN.txt, and "src" for src.txt.
     """

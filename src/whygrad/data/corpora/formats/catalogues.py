@@ -1,6 +1,8 @@
 """This module reads sentence pairs from gettext's catalogues: PO, and MO, which is compiled from it.
 
-An entry with a plural gives two pairs: the singular with the form that 1 takes, and the plural with the form for many.
+A catalogue lists a program's messages with their translations. An entry with a plural has one translation for each
+*plural form* of the language, and gives two pairs: the singular with the form for 1, and the plural with that for many.
+The result is a `Grid` of two columns, whose rows are each a line number and its cells.
 """
 
 import struct
@@ -23,6 +25,7 @@ MANY = 15  # This count takes the form for many in Arabic and the Slavic languag
 # The layout of an MO file is given in the gettext manual, under "The Format of GNU MO Files".
 MO_MAGIC_BYTES = 4
 MO_TABLE_ENTRY_BYTES = 8  # a string's length and its offset
+# At this offset the file counts its system-dependent strings, which are not read.
 MO_SYSTEM_DEPENDENT_COUNT_OFFSET = 36
 MO_CONTEXT_SEPARATOR = "\x04"
 MO_FORM_SEPARATOR = "\0"
@@ -51,14 +54,14 @@ def _convert_po_entry(entry: polib.POEntry) -> Entry:
 
 
 def read_mo(file: File) -> Grid:
-    """Read an MO file. polib is not used, as it checks no length or offset, and so reads a file that was cut."""
+    """Read an MO file. polib is not used, as it checks no length or offset, and so reads a truncated file."""
     try:
         strings = list(_iter_mo_strings(file))
     except (KeyError, ValueError, struct.error):
         raise InputError(
             Message("{name} is not a whole MO file. Compile it again, or give its PO file.", name=file.name)
         ) from None
-    header = dict(strings).get(b"", b"")
+    header = dict(strings).get(b"", b"")  # The header is the translation of the empty string.
     if charset := CHARSET_FIELD.search(header):
         use_declared_encoding(file, charset[1], sample=b"\n".join(target for _, target in strings))
     file.encoding = file.encoding or "utf-8"
@@ -80,7 +83,7 @@ def _iter_mo_strings(file: File) -> Iterator[tuple[bytes, bytes]]:
     major_revision, minor_revision = divmod(revision, 2**16)
     if major_revision > 1:
         raise ValueError("unknown revision")
-    if minor_revision:
+    if minor_revision:  # Only then can the file have system-dependent strings.
         (left_out,) = struct.unpack_from(byte_order + "I", content, MO_SYSTEM_DEPENDENT_COUNT_OFFSET)
         if left_out:
             file.notes.append(
@@ -126,7 +129,7 @@ def _decode_mo_entry(number: int, source: bytes, target: bytes, encoding: str, n
 
 def _make_grid(file: File, entries: Iterable[Entry], plural_forms: str) -> Grid:
     """Make a row of each singular and each plural. `plural_forms` holds the header's rule for choosing a form."""
-    rule = plural_rule(plural_forms)
+    rule = plural_rule(plural_forms)  # rule[n] is the index of the form that the count n takes.
     singular_form = rule[1] if rule else 0
     plural_form = rule[MANY] if rule else 1
     rows: list[Row] = []
@@ -134,7 +137,7 @@ def _make_grid(file: File, entries: Iterable[Entry], plural_forms: str) -> Grid:
     for number, sources, forms in entries:
         if len(sources) == 1:
             rows.append((number, [sources[0], forms.get(0, "")]))
-        elif not rule and len(forms) > 2:
+        elif not rule and len(forms) > 2:  # Without a rule, nothing tells which form is for many.
             left_out += 1
         else:
             singular, plural = sources

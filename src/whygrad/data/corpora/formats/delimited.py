@@ -1,6 +1,7 @@
 """This module reads a corpus from TSV, CSV or a spreadsheet, and decides whether it has a header.
 
 Most such corpora have none, and a header taken wrongly would cost a pair. So a row is a header only on good evidence.
+The result is a `Grid`, which is a heading for each column and the rows. A `Row` is a line number and its cells.
 """
 
 from itertools import chain, islice
@@ -21,7 +22,7 @@ MAX_CODE_LETTERS = 3
 
 
 def read_delimited(file: File, column_names: list[str]) -> Grid:
-    """Read a file of rows. `column_names` are the user's names for two columns; a row that has both is the header."""
+    """Read a file of rows. `column_names` come from --columns, and a row that has both of them is the header."""
 
     def find_start(top: list[Row]) -> Start:
         for position in header_candidates(top):
@@ -35,6 +36,7 @@ def read_delimited(file: File, column_names: list[str]) -> Grid:
     sample = list(islice(rows, SAMPLE_ROWS))
     widths = [len(header), *(len(cells) for _, cells in sample)]
     usual_width = commonest(width for width in widths if width > 1) or 1
+    # A column that has no heading gets an empty one.
     return Grid(header + [""] * (usual_width - len(header)), chain(sample, rows))
 
 
@@ -63,7 +65,11 @@ def _filled_columns(rows: list[Row], width: int) -> list[list[str]]:
 
 
 def _is_pair_of_short_words(cells: list[str], columns: list[list[str]]) -> bool:
-    """Tell whether a row such as "no, non" or "it, es" is a pair of words, and not the codes of two languages."""
+    """Tell whether a row such as "no, non" or "it, es" is a pair of words, and not the codes of two languages.
+
+    They are codes if one of them names the language of a column below. If no column's language can be told, they
+    are words only if all of them are everyday words.
+    """
     are_words = [cell.casefold() in WORDS_THAT_ARE_CODES for cell in cells if cell]
     if not any(are_words) or any(len(cell) > MAX_CODE_LETTERS for cell in cells):
         return False

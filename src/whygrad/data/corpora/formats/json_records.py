@@ -1,7 +1,8 @@
 """This module reads sentence pairs from JSON lines, or from one JSON document.
 
 A *record* is an object such as {"en": …, "zh": …} or {"translation": {"en": …, "zh": …}}, or a list of texts.
-Numbers are parsed as text, so that they keep their spelling.
+Numbers are parsed as text, so that they keep their spelling. The result is a `Grid`: a table with a row for each
+record and a column for each key.
 """
 
 import json
@@ -27,21 +28,27 @@ def read_json(file: File) -> Grid:
 
 
 def _iter_records(file: File) -> Iterator[tuple[int, Json]]:
-    """Yield each record with its line, or in a document with its place. Many a .json file holds JSON lines."""
+    """Yield each record with its line number, or with its position from 1 if the file is one JSON document.
+
+    The suffix is not trusted. A file is JSON lines if its first line is valid JSON and another line follows.
+    """
     first_lines = list(islice(_iter_filled_lines(file), 2))
     if len(first_lines) == 2 and _is_json(first_lines[0]):
         for number, line in enumerate(iter_lines(file), 1):
             if line.strip():
                 yield number, _parse(line, file, number)
     elif first_lines:
-        document = _parse("".join(iter_raw_lines(file)), file, 1)
+        document = _parse("".join(iter_raw_lines(file)), file, first_line=1)
         yield from enumerate(_find_records(document, file), 1)
 
 
 def _iter_filled_lines(file: File) -> Iterator[str]:
-    """Yield the first lines that are not blank, whether LF or CR ends them, however long they are."""
+    """Yield lines that are not blank, whether LF or CR ends them, however long they are.
+
+    The caller needs only the first two, so a text is split at no more than two CRs.
+    """
     for raw_line in iter_raw_lines(file):
-        yield from filter(str.strip, raw_line.split("\r", 2))
+        yield from filter(str.strip, raw_line.split("\r", maxsplit=2))
 
 
 def _is_json(line: str) -> bool:
@@ -116,6 +123,7 @@ def _texts_of(record: Json, file: File, number: int) -> dict[str, str]:
     if isinstance(record, list):
         record = {str(position): item for position, item in enumerate(record, 1)}
     if not isinstance(record, dict):
+        # If even the first record is wrong, the file is something else, which in a folder is passed over.
         error_type = NotACorpus if number == 1 else InputError
         raise error_type(
             Message(

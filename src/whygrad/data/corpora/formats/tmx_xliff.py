@@ -1,7 +1,10 @@
 """This module reads sentence pairs from translators' XML formats: TMX translation memories, and XLIFF 1.2 and 2.
 
 In TMX, a translation unit (<tu>) holds a variant (<tuv>) for each language. In XLIFF, each segment gives a pair, and
-a target that is not finished counts as empty. `xliff_syntax` knows XLIFF's structure, and the inline codes of both.
+a target that is not finished counts as empty. `plain_text` strips the formatting from the texts of both.
+
+The result is a `Grid`: a heading for each column, and rows that are each a line number and its cells. In lxml's search
+paths, "{*}" matches any namespace.
 """
 
 import re
@@ -24,7 +27,7 @@ from whygrad.messages import Message
 from whygrad.text.languages import language_code
 
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
-STATE_ATTRIBUTES = ("state", "state-qualifier", "subState", "conf")  # "conf" is Trados's.
+STATE_ATTRIBUTES = ("state", "state-qualifier", "subState", "conf")  # The tool Trados writes "conf".
 UNFINISHED_STATE = re.compile(r"(?i)^(new|initial|draft)$|needs-|fuzzy|-suggestion|leveraged-mt|rejected")
 
 
@@ -41,7 +44,7 @@ def read_xml(file: File) -> Grid:
 
 
 def _read_tmx(file: File) -> Grid:
-    """Read a column for each language. The one that the file's header names as its source is headed so."""
+    """Read a column for each language. The one that the file names as its source is headed "source (en)"."""
     source_names: set[str | None] = set()
 
     def iter_records() -> Iterator[Record]:
@@ -60,7 +63,8 @@ def _read_tmx(file: File) -> Grid:
 def _texts_by_language(unit: Element) -> dict[str, str]:
     """Return a TMX unit's texts by their languages' codes.
 
-    Merged memories spell a language in several ways, so a whole tag is kept only where a unit has two of one code.
+    A merged file may spell one language as en, en-US and en-GB, which should make one column. So a whole tag is kept
+    only where a unit has two texts with the same code.
     """
     texts_by_tag = {}
     for variant in unit.iterfind("{*}tuv"):
@@ -93,6 +97,7 @@ def _read_xliff(file: File) -> Grid:
                     after="→".join(languages),
                 )
             )
+        # XLIFF 2 may keep the markup and placeholders of a unit's texts here, by id.
         original_data = {
             data.get("id", ""): data.text or "" for data in unit.iterfind("{*}originalData/{*}data")
         }
@@ -108,7 +113,7 @@ def _read_xliff(file: File) -> Grid:
 
 def _iter_sources_and_targets(unit: Element) -> Iterator[tuple[Element, Element | None]]:
     """Yield each source in an XLIFF unit, with its target if that is finished."""
-    marks = find_sentence_marks(unit)
+    marks = find_sentence_marks(unit)  # In XLIFF 1.2, <mrk> elements may cut a unit into sentences.
     if marks.sources and marks.targets:
         whole_target = unit.find("{*}target")
         for source in marks.sources:
