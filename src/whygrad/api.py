@@ -1,7 +1,12 @@
 """This module holds the public functions that work on any kind of model.
 
-Each asks the registry in `tasks/registry.py` for the model's task, and lets the task do what is particular to it. A
-`model` may be a loaded model, a folder, a published name, or None for the bundled translator.
+A *task* is a kind of model with its data: tables, translation or language modelling. Each function finds the model's
+task in `tasks/registry.py`, and lets the task do what is particular to it. A `model` may be a loaded model, a folder, a
+name on the Hugging Face hub, or None for the bundled translator. `ops` is the user's own code, such as an activation,
+and `lang` is the language of the report. `@in_python` makes errors name arguments, and not flags.
+
+The *doctor* diagnoses a training run. Its *patient* is the trained model with its data, and a *remedy* is a change of
+settings that it tries by training again.
 """
 
 import os
@@ -44,10 +49,10 @@ from whygrad.tasks.task import DoctorRequest, ExplainRequest, Task
 from whygrad.training.history import describe_failure
 from whygrad.training.progress import ProgressReporter, PythonReporter
 
-# The doctor tries its remedies on a network that was trained by hand with these, unless it is told otherwise.
+# A network that was trained by hand, in the user's own loop, has no record of its settings. The doctor assumes these.
 BY_HAND_LR = 0.01
 BY_HAND_EPOCHS = 10_000
-GRADIENT_CHECK_ROWS = 8
+GRADIENT_CHECK_ROWS = 8  # how many rows of its data such a network's gradients are checked on
 
 
 @in_python
@@ -80,15 +85,15 @@ def train(
     data = DataRequest(corpus, valid, also, source, target, columns, encoding, sheet)
     task = task_to_train(settings | vars(data), folder, resume)
     with ExitStack() as stack:
-        place = Path(folder or stack.enter_context(TemporaryDirectory())).expanduser()
+        run_folder = Path(folder or stack.enter_context(TemporaryDirectory())).expanduser()
         reporter = stack.enter_context(PythonReporter() if progress else ProgressReporter())
         outcome = task.train(
-            data, place, settings, RunRequest(device, threads, user_ops, resume, overwrite, reporter)
+            data, run_folder, settings, RunRequest(device, threads, user_ops, resume, overwrite, reporter)
         )
-        outcome.pass_signal_on()
-        trouble = describe_failure(outcome, place)
-        if trouble:
-            warnings.warn(for_python(trouble), stacklevel=3)
+        outcome.pass_signal_on()  # If Ctrl-C stopped the run, the caller gets its KeyboardInterrupt here.
+        failure = describe_failure(outcome, run_folder)
+        if failure:
+            warnings.warn(for_python(failure), stacklevel=3)  # This points past `@in_python`, at the caller.
         return task.load(outcome.folder, user_ops, device, threads)
 
 
@@ -107,8 +112,9 @@ def explain(
 ) -> Explanation:
     """Follow one row, sentence or text through a model; and with its `target`, follow the gradient back.
 
-    `model` may be a folder, or None for the bundled translator. It is left unchanged. Print the result,
-    `save` it as a web page, or let Jupyter show it. One with `parameters` and a `loss` takes its own batch.
+    `model` may be a folder, or None for the bundled translator. It is left unchanged. If it is your own object with
+    `parameters` and a `loss`, `input` is a batch for that loss. `cells` names single numbers or whole arrays to show.
+    Print the result, `save` it as a web page, or let Jupyter show it.
     """
     language = choose_language(lang)
     if isinstance(cells, str):
@@ -116,7 +122,8 @@ def explain(
     require_cpu(device, "explain")
     if _is_bare(model):
         title = Message("A batch through {name}", name=type(model).__name__)
-        return Explanation(title, trace(model, input, UserOps.load(ops).put_over(Ops())), cells, language)
+        operations = UserOps.load(ops).put_over(Ops())  # the plain NumPy ones, with any of the user's
+        return Explanation(title, trace(model, input, operations), cells, language)
     task, loaded = open_model(model, ops, device)
     return task.explain(loaded, ExplainRequest(input, target, cells, lr, max_length, language))
 
@@ -138,13 +145,14 @@ def why(
     """Say where an answer went wrong, and which inputs, parts of the model and training examples made it so.
 
     `target` is the right answer. `token` asks about that token of the answer, counted from 0. `data` says where the
-    training data is, if it has moved. With `fix`, a copy unlearns the error and is saved in that folder.
+    training data is, if it has moved. With `fix`, a copy is fine-tuned to correct the error, and saved in that folder.
     """
     language = choose_language(lang)
     fix_folder = Path(fix).expanduser() if fix else None
     require_cpu(device, "explain")
     task, loaded = open_model(model, ops, device)
-    case = task.make_case(loaded, input, target, token)
+    case = task.make_case(loaded, input, target, token)  # the one answer that is to be explained
+    # The report suggests commands, and these flags make those open the same model.
     flags = [*task.flags_to_open(loaded, _name_of(model)), *UserOps.load(ops).to_flags()]
     with claim_fix_folder(fix_folder, overwrite):
         _check_fix_folder(fix_folder, task)
@@ -154,7 +162,7 @@ def why(
 @in_python
 def learning_curve(model: Any, *, lang: str | None = None, ops: OpsSource = None) -> Report:
     """Show how the loss fell in training. Print the result, `save` it as a web page, or let Jupyter draw it."""
-    _, loaded = open_model(model, ops, "reference")
+    _, loaded = open_model(model, ops, device="reference")
     curves = loaded.curves()
     if not any(points for _, points in curves.lines):
         raise InputError(Message("This model has no learning curve: only `fit` and `train` record one."))
@@ -208,13 +216,15 @@ def diagnose(
     if is_torch(model):
         model = Predictor.from_network(model, data)
     if is_plain_network(model) and data is not None:
-        # A learner's own class has its own `backward`, and a fault in that would explain any other.
+        # A hand-written network has its own `backward`. A bug there would explain any symptom, so it is checked first.
         data = read_table(data)
         rows = prepare_dataset(data, LEARNER_LOOP_SETTINGS).training.inputs[:GRADIENT_CHECK_ROWS].tolist()
         gradient_check = check_gradient(model, *rows, lang=language)
         if not gradient_check.healthy:
             return gradient_check
-    return consult_doctor(model, data, language, "mended", ops, device, lr=lr, epochs=epochs)
+    return consult_doctor(
+        model, data, language, remedy_folder="mended", ops=ops, device=device, lr=lr, epochs=epochs
+    )
 
 
 def _diagnose_bare(model: Any, batch: Any, ops: OpsSource, language: Language) -> Diagnosis:
@@ -234,7 +244,7 @@ def consult_doctor(
     model: Any,
     data: Any,
     language: Language,
-    spare_folder: str,
+    remedy_folder: str,
     ops: OpsSource | UserOps,
     device: str,
     *,
@@ -245,22 +255,22 @@ def consult_doctor(
 ) -> Diagnosis:
     """Diagnose a model, for `diagnose` and for `whygrad doctor`.
 
-    The remedies' commands save into `spare_folder`. With `fix`, the remedies are applied while `reporter` shows their
-    progress, and the best model is saved there.
+    The diagnosis suggests a command for each remedy, and `remedy_folder` is where those commands would save. With a
+    `fix` folder, the remedies are applied while `reporter` shows their progress, and the best model is saved in it.
     """
     task, loaded = open_model(model, ops, device)
     if not fix or not reporter or not task.trains_slowly:
-        reporter = ProgressReporter()
+        reporter = ProgressReporter()  # which shows nothing
     request = DoctorRequest(data, _name_of(model) or "MODEL", device, fix, reporter, lr, epochs)
     patient = task.admit_patient(loaded, request)
-    if patient is None:
+    if patient is None:  # The training data is not at hand.
         _refuse_fix_without_data(fix)
         return task.diagnose_without_data(loaded, language)
     _check_fix_folder(fix, task)
-    diagnosis = doctor.examine(patient, language, spare_folder)
+    diagnosis = doctor.examine(patient, language, remedy_folder)
     if not fix:
         return diagnosis
-    treatment, best = doctor.treat(patient, spare_folder, reporter.say)
+    treatment, best = doctor.treat(patient, remedy_folder, reporter.say)
     best.save(fix)
     return replace(diagnosis, treatment=treatment)
 
@@ -289,6 +299,7 @@ def _refuse_fix_without_data(fix: Path | None) -> None:
 
 
 def _name_of(model: object) -> str | None:
+    """Return the folder or published name that the model was given by, or None if it was given as an object."""
     return os.fspath(model) if isinstance(model, str | os.PathLike) else None
 
 

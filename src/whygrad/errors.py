@@ -1,4 +1,7 @@
-"""This module defines the one exception that means "the input is wrong", as opposed to "whygrad is wrong"."""
+"""This module defines the one exception that means "the input is wrong", as opposed to "whygrad is wrong".
+
+It carries a `Message`: text that can be worded in English or Chinese, and for a command or for a Python caller.
+"""
 
 import re
 from collections.abc import Callable
@@ -12,9 +15,9 @@ Result = TypeVar("Result")
 
 
 class InputError(ValueError):
-    """A mistake that the user can mend. The message names the file, the line and the mend.
+    """A mistake that the user can correct. The message says where it is, and what to do about it.
 
-    The command prints it without a traceback and exits with 2.
+    The command prints it without a traceback and exits with status 2.
     """
 
     def __init__(self, message: Message) -> None:
@@ -23,7 +26,10 @@ class InputError(ValueError):
 
 
 def in_python(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Mark a public function, so that its errors name its arguments in the place of the command's flags."""
+    """Decorate a public function, so that its errors name arguments (`lr`) in the place of flags (--lr).
+
+    They are also put into Chinese if the function is called with `lang="zh"`.
+    """
 
     @wraps(function)
     def reworded(*arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
@@ -38,5 +44,5 @@ def in_python(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
 
 
 def plain(text: str) -> str:
-    """Make the control characters in users' text visible, so that it cannot drive the terminal."""
+    """Escape control characters, except tabs and newlines, so that printing a user's text cannot drive a terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)

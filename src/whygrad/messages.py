@@ -7,7 +7,7 @@ language, and for a command, for Python or for a web page:
     Message("{path} has {count:,} rows. Give {--sheet} to choose another sheet.", path=path, count=count)
 
 A field whose name is a flag, such as `{--sheet}` or `{--to zh}`, is an `Option`. A command shows it as typed, Python
-as an argument's name, and the workbench as a field's label.
+as an argument's name, and the browser interface as the label of a form's field.
 """
 
 from collections.abc import Callable, Iterable
@@ -30,7 +30,7 @@ ARGUMENT_NAMES = {
     "--cell": "cells",
     "--n-best": "count",
 }
-SWITCHES = ("--resume", "--overwrite")
+SWITCHES = ("--resume", "--overwrite")  # flags with no value, which Python spells as `name=True`
 
 
 class Option(NamedTuple):
@@ -178,10 +178,12 @@ def chinese_catalogue() -> "NullTranslations":
 
 
 def _escape(text: str) -> str:
+    """Double the braces, so that a text can serve as a template with no fields."""
     return text.replace("{", "{{").replace("}", "}}")
 
 
 def _field(name: str, fields: dict[str, Any]) -> Any:
+    """Return the value of a template's field. A name such as "--to zh" is itself the value: an `Option`."""
     if name.startswith("-"):
         return Option(*name.split(" ", 1))
     return fields[name]
@@ -208,7 +210,7 @@ def _fill(template: Template, fields: dict[str, Any], language: Language, spell:
     return _Filler(language, spell).vformat(text, (), fields)
 
 
-# Separators for `join`. They are punctuation, and an empty translation would mean "missing" in a catalogue.
+# Separators for `join`. They are not in the catalogue, where an empty translation, as in the last, means "missing".
 LIST_COMMA = bilingual(", ", "、")
 CLAUSE_COMMA = bilingual(", ", "，")
 SEMICOLON = bilingual("; ", "；")

@@ -1,6 +1,6 @@
-"""This module chooses the user's language, and tells them what is going on.
+"""This module chooses the user's language, English or Chinese, and prints *notices*, such as that a download has begun.
 
-It writes to standard error, so that results stay apart.
+Notices go to standard error, so that a command's results can be piped without them.
 """
 
 import locale
@@ -50,8 +50,9 @@ def localized(message: str) -> str:
 
 
 def say(message: Message) -> None:
-    """Print a notice. If whoever was reading has stopped, as `head` does, the work goes on."""
+    """Print a notice, with control characters escaped. If the pipe is closed, as by `head`, the work goes on."""
     try:
         print(plain(localized(message)), file=sys.stderr, flush=True)
     except OSError:
+        # Send all later output to the null device, so that no other write fails on the closed pipe.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())

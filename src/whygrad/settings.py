@@ -1,7 +1,12 @@
 """This module holds the base class of every group of settings, such as those of `train` or `fit`.
 
-A setting is declared once, as a field of a subclass. Pydantic checks its type and bounds, its `FlagSpec` gives it a
-flag and help, Python takes it as a keyword argument of the same name, and a model folder stores what `given` returns.
+A setting is declared once, as a field of a subclass. Pydantic checks its type and bounds, a `FlagSpec` annotation gives
+it a flag and help, Python takes it as a keyword argument of the same name, and a saved model stores those that differ
+from their defaults.
+
+A *fault* is one entry of pydantic's `ValidationError.errors()`. It is reworded as a `Message`, which can be shown in
+English or Chinese, and in which an `Option` is a setting's name, spelled as a flag or as an argument to suit the
+reader.
 """
 
 from collections.abc import Mapping
@@ -23,10 +28,10 @@ class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         try:
             super().__init__(**values)
         except ValidationError as error:
-            raise InputError(self._word_refusal(error.errors()[0], values)) from None
+            raise InputError(self._describe_invalid_setting(error.errors()[0], values)) from None
 
     @classmethod
-    def _word_refusal(cls, fault: Mapping[str, Any], values: Mapping[str, Any]) -> Message:
+    def _describe_invalid_setting(cls, fault: Mapping[str, Any], values: Mapping[str, Any]) -> Message:
         """Turn one of pydantic's faults into a message that names the setting."""
         reason = describe_fault(fault)
         if not fault["loc"]:  # The fault lies in a combination of settings.
@@ -70,7 +75,7 @@ class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return [f"{name}={value!r}" for name, value in self.given().items()]
 
     def resumed(self, began: Self, chosen: dict[str, Any], folder: object, advice: Message) -> Self:
-        """Return the settings that a run `began` with, unless these contradict them.
+        """Return the settings that a training run `began` with, or raise an error if these contradict them.
 
         On resuming, a flag may be left out, but not changed. `chosen` holds the values that the run chose for the
         settings that were left out at its start. `advice` ends the refusal, after "Leave the flag out, or".
@@ -98,7 +103,10 @@ class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 
 def describe_fault(fault: Mapping[str, Any]) -> Message:
-    """Say why pydantic refused a value, without a full stop. The English is pydantic's own wording."""
+    """Say why pydantic refused a value, without a full stop.
+
+    The English is pydantic's own wording. It is repeated here so that the catalogue of translations can hold it.
+    """
     context = fault.get("ctx", {})
     if isinstance(context.get("error"), InputError):  # One of our own validators raised it.
         return context["error"].message
@@ -112,13 +120,17 @@ def describe_fault(fault: Mapping[str, Any]) -> Message:
         case "bool_parsing":
             return Message("Input should be a valid boolean, unable to interpret input")
         case "greater_than":
-            return Message("Input should be greater than {bound}", bound=_whole(context["gt"]))
+            return Message("Input should be greater than {bound}", bound=_int_if_whole(context["gt"]))
         case "greater_than_equal":
-            return Message("Input should be greater than or equal to {bound}", bound=_whole(context["ge"]))
+            return Message(
+                "Input should be greater than or equal to {bound}", bound=_int_if_whole(context["ge"])
+            )
         case "less_than":
-            return Message("Input should be less than {bound}", bound=_whole(context["lt"]))
+            return Message("Input should be less than {bound}", bound=_int_if_whole(context["lt"]))
         case "less_than_equal":
-            return Message("Input should be less than or equal to {bound}", bound=_whole(context["le"]))
+            return Message(
+                "Input should be less than or equal to {bound}", bound=_int_if_whole(context["le"])
+            )
         case "literal_error" if " or " in context["expected"]:
             others, _, last = context["expected"].rpartition(" or ")
             return Message("Input should be {others} or {last}", others=others, last=last)
@@ -134,7 +146,7 @@ def describe_fault(fault: Mapping[str, Any]) -> Message:
     return in_context("unusable value", "{reason}", reason=reason)
 
 
-def _whole(number: float) -> float:
+def _int_if_whole(number: float) -> float:
     """Drop the ".0" of a whole number, as pydantic's messages do."""
     return int(number) if number == int(number) else number
 

@@ -1,7 +1,8 @@
 """This package decides what does the arithmetic: the reference operations in `whygrad.ops`, or faster kernels.
 
 A back end is one such set of operations. `open_device` turns the name that `--device` gives into a `Device` that holds
-one. Numba and PyTorch are slow to import, so each is imported only when a device needs it.
+one: "reference" is plain NumPy, "cpu" is Numba kernels, and "cuda" and "torch-cpu" use PyTorch's tensors. Numba and
+PyTorch are slow to import, so each is imported only when a device needs it.
 """
 
 from dataclasses import replace
@@ -19,7 +20,8 @@ TORCH_DEVICES = ("cuda", "torch-cpu")
 # The int8 kernels do the work of these operations themselves, so a user's version would never be called.
 FUSED_BY_INT8 = {"linear", "dense", "relu", "best_tokens", "target_scores"}
 
-# The kinds of work that need NumPy's arrays, and so cannot be done on one of PyTorch's devices.
+# The kinds of work that need NumPy's arrays, and so cannot be done on one of PyTorch's devices. All but the
+# last are named after commands.
 CpuOnlyWork = Literal["explain", "doctor", "fit", "predict", "serve", "user model"]
 
 
@@ -36,6 +38,7 @@ def open_device(
     if int8:
         _check_int8_allows(user_ops)
 
+    # `rough_ops` is the device's second, mixed-precision set of operations, which only training uses.
     rough_ops = None if device.rough_ops is None else user_ops.put_over(device.rough_ops)
     return replace(device, ops=user_ops.put_over(device.ops), rough_ops=rough_ops, user_ops=user_ops)
 
@@ -62,6 +65,7 @@ def require_cpu(device: str, work: CpuOnlyWork) -> None:
 
 
 def _check_int8_allows(user_ops: UserOps) -> None:
+    """Refuse a user's operation that the int8 kernels would never call."""
     skipped = sorted(FUSED_BY_INT8.intersection(user_ops.operations))
     if skipped:
         raise InputError(

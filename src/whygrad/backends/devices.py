@@ -1,5 +1,7 @@
 """This module defines `Device`, which says where arrays live and which operations work on them there.
 
+A *back end* is one implementation of the operations (`linear`, `softmax`, …): plain NumPy, Numba or PyTorch.
+
 It also turns a shortage of memory, on the host or on a GPU, into a message that says what to do about it.
 """
 
@@ -18,8 +20,8 @@ from whygrad.core.parameters import Parameters
 from whygrad.errors import InputError
 from whygrad.messages import Message
 
-# Every fast back end has a fused kernel for each of these chains. The kernel does the work of the listed operations
-# without calling them.
+# Each key is an operation that is made of the listed ones. Every fast back end has a fused kernel for it, which does
+# their work without calling them.
 FUSED_CHAINS = {
     "residual": ("dropout", "add"),
     "attend": ("split_heads", "compare", "mask", "softmax", "mix", "join_heads"),
@@ -28,8 +30,9 @@ FUSED_CHAINS = {
     "best_tokens": ("linear",),
 }
 
-# A wide model's weights take so long to fetch from memory that a pass of few rows would not repay it. So a model
-# that is wider than this gets as many rows as one of this width, up to the limit below.
+# A large batch goes through the model in several passes (micro-batches), and a wider model gets fewer rows in each.
+# But its weights take so long to fetch from memory that a pass of few rows would not repay it. So a model that is
+# wider than this gets as many rows as one of this width, up to the limit below.
 WIDE_MODEL_WIDTH = 256
 MAX_ROWS_FOR_WIDE_MODEL = 1024
 
@@ -50,7 +53,7 @@ class Device:
     cells: int = 1 << 18  # the most rows × width that one forward and backward pass should hold
     # Mixed-precision operations, if the device has any. They are exact enough for training, but not for translating.
     rough_ops: Operations | None = None
-    user_ops: UserOps = field(default_factory=UserOps)  # which have already been put over the two sets above
+    user_ops: UserOps = field(default_factory=UserOps)  # the user's own, already in the two sets above
 
     def training_ops(self, float32: bool = False) -> Operations:
         """Return the operations to train with: the mixed-precision ones, unless `float32` rules them out."""
@@ -64,7 +67,7 @@ class Device:
         return max(self.cells // width, rows_for_wide_model)
 
     def place(self, parameters: Parameters) -> None:
-        """Move a model's weights to this device."""
+        """Move a model's weights, which are one flat buffer, to this device, and let the back end convert them."""
         parameters.bind(self.move(to_numpy(parameters.flat)))
         self.ops.prepare(parameters)
 

@@ -1,6 +1,7 @@
 """This module reads the files of a model in Hugging Face's layout, from a folder or by its name on the hub.
 
-Only data is ever read, and never code. What the weights mean is left to the reader of each family.
+Only data is ever read, and never code. What the weights mean is left to the reader of each architecture, in
+`families/`. A folder that whygrad has saved itself is told apart by its model.json (`DESCRIPTION`).
 """
 
 import json
@@ -26,7 +27,7 @@ WEIGHT_FILES = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
-# Old files hold masks, positions and angles among the weights. Every model works these out for itself.
+# Old files hold buffers among the weights: causal masks, positions and RoPE's frequencies. Ours work these out.
 UNLEARNED_ENDINGS = (
     ".attn.bias",
     ".attn.masked_bias",
@@ -69,7 +70,7 @@ class PublishedFiles:
 
     @property
     def record(self) -> dict[str, str]:
-        """The model's name, and its revision (the commit on the hub), as a model folder keeps them."""
+        """The model's name, and its revision (the commit on the hub), for a fine-tuned copy to save as its origin."""
         config = None if self.folder else self.find(hub.CONFIG)
         if not config:
             return {"published": self.name}
@@ -195,7 +196,7 @@ class PublishedFiles:
 
 
 def _describe_damage(error: Exception) -> str:
-    """Put an error into a clause with no full stop. Ours keeps its Chinese, and a library's is cut down to a line."""
+    """Put an error into a clause with no full stop. A `Message` stays bilingual, and a library's text is cut short."""
     if isinstance(error, KeyError):
         return Message("it lacks {key}", key=str(error))
     if error.args and isinstance(cause := error.args[0], Message):

@@ -24,7 +24,7 @@ class NoSuchModelError(InputError):
 
 
 class DownloadError(InputError):
-    """The hub did not say whether it has the file."""
+    """The download failed for a reason other than a missing file, such as a broken connection."""
 
 
 def find_cached(name: str, file: str) -> Path | None:
@@ -49,7 +49,7 @@ def fetch(name: str, file: str) -> Path | None:
             raise _not_cached(name)
         return None
     try:
-        # The cache also remembers which files the hub has said that it lacks.
+        # The cache also remembers which files the hub lacks. The file is not cached, so only that gives an answer.
         is_known_to_be_missing = try_to_load_from_cache(name, file) is not None
         if is_known_to_be_missing and file != CONFIG:
             return None

@@ -1,7 +1,9 @@
-"""This module holds what the readers of all published language models share. Each becomes one of our `GPT`s.
+"""This module holds the base class for reading a language model from Hugging Face into whygrad's own `GPT`.
 
-A family gives the sizes that its config.json describes, and a table from its parts' names to ours. Everything else
-is done here: refusing settings that we do not implement, renaming weights, and reading the tokenizer.
+Each *family*, such as GPT-2 or Llama, has a subclass. That gives the sizes that config.json describes, and a mapping
+from the names of its *parts* (modules, such as mlp.c_fc) to ours. Everything else is done here: refusing settings that
+we do not implement, renaming weights, and reading the tokenizer. A *table* is a weight with a row for each token: the
+embedding or the output layer, which may be *tied* to be one array.
 """
 
 import json
@@ -43,8 +45,9 @@ FIXED_SETTINGS: dict[str, object] = {
 }
 MAX_QUOTED_CHARACTERS = 200  # of a refused setting's value, in the message
 
+# Our names for three parts of the network.
 EMBEDDING_TABLE = "text.table"
-POSITION_TABLE = "text.places"
+POSITION_TABLE = "text.places"  # learned position embeddings
 OUTPUT_LAYER = "output"
 
 # For example transformer.h.0.mlp.c_fc.weight, model.layers.3.self_attn.q_proj.bias or lm_head.weight.
@@ -66,7 +69,7 @@ class PublishedSizes(BaseModel, strict=True, allow_inf_nan=False, title="Sizes")
     vocabulary: Count
     context: Count
     width: Count
-    ffn: Count
+    ffn: Count  # the feed-forward network's hidden width
     heads: Count
     layers: Annotated[int, Field(ge=1, le=1000)]
     key_heads: Count | None = None
@@ -80,10 +83,9 @@ class LanguageModelReader(Reader[GPTShape, GPT, TextTokenizer]):
 
     # From the family's name for a part to ours. A part that stacks several of our layers has a name for each.
     parts: ClassVar[dict[str, tuple[str, ...]]]
-    transposed_parts: ClassVar[
-        tuple[str, ...]
-    ] = ()  # whose matrices have a column, not a row, for each neuron
-    # Asking the hub for a file that it lacks costs a moment at every start, so a family that never has it says so.
+    # The parts whose matrices are [inputs, neurons], where ours are [neurons, inputs].
+    transposed_parts: ClassVar[tuple[str, ...]] = ()
+    # Whether a model may have a chat_template.jinja. Asking the hub for a file that it lacks slows every start.
     may_have_template_file: ClassVar[bool] = True
 
     ties = (Tie("tied_output", table=f"{OUTPUT_LAYER}.weight", tied_to=EMBEDDING_TABLE),)

@@ -1,8 +1,9 @@
 """This module is the one loader of published models. It opens a folder in Hugging Face's layout, or a name on its hub.
 
-Every family goes through the same steps: read config.json, check that the model fits in memory, read the
-tokenizer, and only then fetch the weights. So whatever can be refused is refused before the large download.
-What differs between families is in their readers, which `families.FAMILIES` lists.
+A *family* is an architecture, which config.json names as `model_type`. Every family goes through the same steps: read
+config.json, check that the model fits in memory, read the tokenizer, and only then fetch the weights. So whatever can
+be refused is refused before the large download. What differs between families is in their *readers*, the classes that
+turn config.json into a *shape* (whygrad's sizes and options for a network) and rename the weights.
 
 Importing this module imports no network and no reader, so `task_kind` is cheap.
 """
@@ -51,8 +52,8 @@ class PublishedTranslator(NamedTuple):
 def task_kind(name: str | os.PathLike[str]) -> TaskKind:
     """Tell from config.json alone whether a published model is a language model or a translator.
 
-    A model of an unknown family goes to the loader that can best explain why it is refused. If nothing can be
-    told, that is the translators'.
+    A model of an unknown family will be refused, so the answer only chooses which of the two `load_` functions
+    explains why. It is "translator" unless the model's class looks like a language model's.
     """
     content = PublishedFiles(name).read(CONFIG)
     with suppress(ValueError, TypeError, AttributeError):
@@ -95,9 +96,8 @@ def _load(reader: "Reader[Any, Any, Any]", copies: float) -> tuple[Any, Any]:
     from whygrad.pretrained.weights import load_weights
 
     shape = reader.read_shape()
-    parameter_count = reader.build_network(
-        shape
-    ).parameters.size  # A network takes no memory until it is loaded.
+    # A network takes no memory until its weights are loaded, so this one is built just to count them.
+    parameter_count = reader.build_network(shape).parameters.size
     require_memory(reader.files.name, parameter_count, copies)
     tokenizers = reader.read_tokenizers(shape)
     return load_weights(reader, shape), tokenizers
@@ -162,6 +162,6 @@ def _unknown_translator(name: str, model_type: object) -> Message:
 
 
 def _list_families(task: TaskKind) -> Message:
-    """List a task's families for a message: "gpt2 and llama"."""
+    """List the families of language models, or those of translators, for a message: "gpt2 and llama"."""
     *others, last = [family.title for family in FAMILIES.values() if family.task == task]
     return in_context("list of families", "{others} and {last}", others=join(others, LIST_COMMA), last=last)

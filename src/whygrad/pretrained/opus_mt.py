@@ -1,7 +1,7 @@
 """This module finds the OPUS-MT models that Helsinki-NLP has published for a pair of languages.
 
-The hub is asked for each name that such a model could have, so no list of models has to be kept up to date.
-A *route* is the one model, or the two that pivot through English, that lead from the source to the target.
+The Hugging Face hub is asked for each name that such a model could have, so no list of models has to be kept up to
+date. A *route* is the one model, or the two that pivot through English, that lead from the source to the target.
 """
 
 from typing import NamedTuple

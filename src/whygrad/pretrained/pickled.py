@@ -94,6 +94,7 @@ class _TensorUnpickler(pickle.Unpickler):
 
     def persistent_load(self, reference: Any) -> Storage:
         """Return the storage that the pickle refers to, whose numbers lie outside it."""
+        # The old format adds a last item, which is None unless this storage is a view of another.
         _, type_name, key, _device, length, *view = reference
         if any(view) or not isinstance(length, int) or length < 0:
             raise ValueError(Message("it describes its numbers in a way that PyTorch does not"))

@@ -1,7 +1,8 @@
 """This module defines `Reader`: all that the loader asks of a family of published models.
 
-A reader says what one model's files mean: which of our shapes its config.json describes, how to read its
-tokenizer, and what each of its weights is called in our network. It checks no weight and copies none, for
+A *family* is an architecture on the Hugging Face hub, such as GPT-2 or T5. Its reader says what one model's files mean:
+which *shape* (the dataclass of sizes and options that whygrad builds a network from) its config.json describes, how to
+read its tokenizer, and what each of its weights is called in our network. It checks no weight and copies none, for
 `weights.py` does that for every family.
 
 A *table* is a weight with a row for each token: an embedding or the output layer. Tables are treated apart from

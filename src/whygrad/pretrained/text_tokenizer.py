@@ -1,4 +1,4 @@
-"""This module reads a published language model's tokenizer, with its end tokens and its chat template.
+"""This module reads the tokenizer of a language model from Hugging Face, with its end tokens and its chat template.
 
 Hugging Face's `tokenizers` library does the tokenizing, from the model's own tokenizer.json. It is slow to import,
 so that waits until a tokenizer is made.
@@ -14,7 +14,7 @@ from whygrad.pretrained.files import PublishedFiles
 
 
 class TextTokenizer:
-    """A published language model's tokenizer. The arguments' names are also the keys of its file in a model folder."""
+    """A published language model's tokenizer. `to_bytes` saves it as JSON, with the arguments' names as the keys."""
 
     def __init__(
         self, tokenizer: str, size: int, stops: list[int], template: str, special: dict[str, str]
@@ -22,7 +22,7 @@ class TextTokenizer:
         import tokenizers
 
         self.description = tokenizer  # the content of tokenizer.json
-        self.size = size  # the rows of the model's table, which may have some to spare
+        self.size = size  # the rows of the model's embedding table, which may be more than there are tokens
         self.stop_ids = stops  # the tokens that end a text
         self.chat_template = template  # in Jinja's language, or "" if the model has none
         self.special_tokens = special  # that a template may name, such as {"eos_token": "</s>"}
@@ -53,7 +53,7 @@ class TextTokenizer:
 def read_text_tokenizer(
     files: PublishedFiles, config: dict[str, Any], size: int, may_have_template_file: bool
 ) -> TextTokenizer:
-    """Read the tokenizer of a model whose table has `size` rows. `config` is the content of its config.json."""
+    """Read the tokenizer of a model with `size` rows of embeddings. `config` is the content of its config.json."""
     tokenizer_config = files.read_optional_json("tokenizer_config.json")
     template = _read_chat_template(files, tokenizer_config, may_have_template_file)
     # Older models name their special tokens in a file of its own. Only a template needs those.
@@ -80,6 +80,7 @@ def _read_chat_template(files: PublishedFiles, tokenizer_config: dict[str, Any],
 
 
 def _find_special_tokens(tokenizer_config: dict[str, Any]) -> dict[str, str]:
+    """Return the text of each special token by its role, such as {"eos_token": "</s>"}."""
     special_tokens = {}
     for key, token in tokenizer_config.items():
         text = token.get("content") if isinstance(token, dict) else token

@@ -1,7 +1,8 @@
 """This module defines `Traits`: what the rest of whygrad needs to know about a family of published translators.
 
-Each family's file declares its own. `whygrad.pretrained.families.traits_of` finds them for any translator, so no
-other code has to guess a family from a model's shape.
+A *family* is an architecture on the Hugging Face hub, such as Marian or T5, and each one's file declares its traits.
+`whygrad.pretrained.families.traits_of` finds them for any translator, so no other code has to guess a family from a
+model's sizes.
 """
 
 from typing import NamedTuple
@@ -16,7 +17,8 @@ class Traits(NamedTuple):
     uses_label_smoothing: bool = True
     # The default learning rate is multiplied by this, for a family whose weights are larger than ours.
     learning_rate_factor: float = 1
-    # Whether a prompt in words, which a published model may lack, tells it which language to write.
+    # Whether it is told which language to write by a prompt, such as "translate English to German: ". A published
+    # model's config may not give one.
     needs_prompt: bool = False
     # Why the family cannot be exported to CTranslate2, or None if it can be.
     export_refusal: Message | None = None

@@ -1,4 +1,8 @@
-"""This module holds what the readers of all published translators share. Each becomes one of our `Transformer`s."""
+"""This module holds the base class for reading a translator from Hugging Face into whygrad's own `Transformer`.
+
+Each *family*, such as Marian or T5, has a subclass. A *table* is a weight with a row for each token: an embedding or
+the output layer. A `Tie` names a setting of the `Architecture` under which one table serves as another (weight tying).
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
@@ -27,9 +31,9 @@ class TranslatorReader(Reader[Architecture, Transformer, TokenizerPair]):
     """A family of translators sets these four attributes, and writes the methods that `Reader` leaves abstract."""
 
     title: ClassVar[Message]  # what a damaged one is called, such as "T5 model"
-    traits: ClassVar[Traits]
+    traits: ClassVar[Traits]  # how the family is fine-tuned, prompted and exported
     tokenizer_class: ClassVar[type[PublishedSubwords]]  # which opens the tokenizers of a fine-tuned model
-    table_names: ClassVar[Sequence[str]]  # as published
+    table_names: ClassVar[Sequence[str]]  # the tables' names in the published file
 
     ties = (
         Tie("shared_embedding", table="source.table", tied_to="target.table"),

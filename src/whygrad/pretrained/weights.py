@@ -1,8 +1,11 @@
-"""This module fills a network with a published model's weights, for any family.
+"""This module fills one of whygrad's networks with the weights of a model from Hugging Face.
 
 It is strict: every parameter must get exactly one array of the right shape, and every array must have a parameter.
 Arrays are copied one at a time as they are read, so that a large model is never in memory twice.
-`reader.py` says what a table and a tie are.
+
+The `reader` knows the model's architecture and its weights' names, and `shape` holds the network's sizes and options. A
+*table* is a weight with a row for each token: an embedding or the output layer. A *tie* is an option of the shape that
+makes one table serve as another (weight tying).
 """
 
 from dataclasses import replace
@@ -46,6 +49,7 @@ def load_weights(reader: Reader[ShapeType, NetworkType, Any], shape: ShapeType) 
 
 
 def _allocate_network(reader: Reader[ShapeType, NetworkType, Any], shape: ShapeType) -> NetworkType:
+    """Build a network, and give its parameters one flat buffer whose numbers are not yet set."""
     network = reader.build_network(shape)
     network.parameters.bind(np.empty(network.parameters.size, np.float32))
     return network

@@ -1,7 +1,9 @@
 """This package is the CPU back end: Numba kernels that stand in for the reference operations in `whygrad.ops`.
 
-Each stand-in has the signature of its reference, works in float32, and is tested against it. Much of the speed comes
-from kernel fusion: a chain of operations is done in one pass, while its numbers are still in the cache.
+The *reference* is the plain NumPy version of an operation, such as `linear` or `attend`. Each *stand-in* has the
+signature of its reference, works in float32, and is tested against it. Much of the speed comes from kernel fusion: a
+chain of operations is done in one pass, while its numbers are still in the cache. To *pack* weights is to copy them
+into the order in which a matrix product reads them. The files are:
 
     Stand-ins          dense, norm, residual, gating, embedding, output, updates, muon,
                        attention (with short_attention and long_attention)
@@ -34,7 +36,8 @@ from whygrad.core.arrays import Array
 from whygrad.core.parameters import Parameters
 from whygrad.ops import Ops
 
-# Larger models have outliers: a few inputs that dwarf the rest, which one term of int8 would all round to nothing.
+# In int8, a row of inputs is one *term* (a row of int8), or two, where the second holds the first's rounding error.
+# Larger models get two, because they have outliers: a few huge inputs, beside which the rest would round to zero.
 MAX_PARAMETERS_FOR_ONE_INT8_TERM = 20_000_000
 
 
@@ -45,6 +48,7 @@ class CpuKernels(Ops):
     inference, the weights and the inputs of all dense layers are quantised, as `prepacked.py` describes.
     """
 
+    # For each fused kernel, the operations whose work it does without calling them.
     fuses = FUSED_CHAINS | {
         "dense": ("linear", "relu"),
         "gated": ("swish", "multiply"),
@@ -53,8 +57,8 @@ class CpuKernels(Ops):
 
     def __init__(self, number_format: NumberFormat = FLOAT32, int8: bool = False) -> None:
         self.number_format = number_format
-        self.int8_terms = 1 if int8 else 0  # rows of int8 for each row of inputs
-        # By the `id` of their weights. It is None if the weights may change, and so are not worth packing.
+        self.int8_terms = 1 if int8 else 0  # 0 means float32
+        # A cache, by the `id` of each layer's weights. It is None if those may change, and so are not worth packing.
         self.packed_layers: dict[int, PackedLayer] | None = {} if int8 else None
 
     def prepare(self, parameters: Parameters) -> None:
@@ -85,14 +89,14 @@ class CpuKernels(Ops):
         return name not in self.overridden and getattr(type(self), name) is getattr(CpuKernels, name)
 
     def many_streams(self, step: Callable[..., Any], longest: int) -> Callable[..., Any]:
-        """Return a decoding step for a beam search, which is recorded once and then replayed."""
+        """Speed up a beam search's decoding step, by recording and replaying it, for texts of `longest` tokens."""
         return ReplayedStep(self, step, longest, threads=1, returns_logits=False)
 
     def one_stream(self, step: Callable[..., Any], longest: int, threads: int) -> Callable[..., Any]:
-        """Return a decoding step for a single text, which is recorded once and then replayed on several threads."""
+        """Do as `many_streams` does for a single text, on several threads. The step then returns the next logits."""
         return ReplayedStep(self, step, longest, threads, returns_logits=True)
 
-    # These take no `ops`.
+    # These are plain functions, which need no access to this object.
     embed = staticmethod(embedding.embed)
     sinusoids = staticmethod(embedding.sinusoids)
     look_up = staticmethod(embedding.look_up)

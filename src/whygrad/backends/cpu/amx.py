@@ -1,9 +1,14 @@
 """This module has the GEMM micro-kernel for AMX, Intel's Advanced Matrix Extensions, in bfloat16.
 
-AMX has eight registers, tmm0 to tmm7, each of which holds a whole tile: 16 rows of 16 cells of four bytes. One
-instruction multiplies two tiles, and adds the product to a third. Here tmm0 to tmm3 hold the four quarters of a
-32 × 32 block of the result, tmm4 and tmm5 hold tiles of `a`, and tmm6 and tmm7 hold tiles of `b`. `gemm.py` calls
-this in the place of `microkernel.multiply`, and `codegen.py` explains how to read an intrinsic.
+A *micro-kernel* is the innermost loop of a matrix product, which makes one small block of the result in registers. AMX
+has eight, tmm0 to tmm7, each of which holds a whole *tile*: 16 rows of 16 *cells*, where a cell is four bytes, or two
+bfloat16. One instruction multiplies two tiles, and adds the product to a third. Here tmm0 to tmm3 hold the four
+quarters of a 32 × 32 block of the result, tmm4 and tmm5 hold tiles of `a`, and tmm6 and tmm7 hold tiles of `b`.
+`gemm.py` calls this in the place of `microkernel.multiply`.
+
+An `@intrinsic` is a Numba function that writes LLVM code. Its arguments are types, and its inner `emit` gets their
+values and writes the instructions (see `codegen.py`). `code.at(address, (stride, count), …)` points to address + stride
+× count + ….
 """
 
 import numpy as np
@@ -18,7 +23,7 @@ BLOCK_SIDE = 2 * TILE_SIDE  # rows and columns of the result that one call of `m
 
 # The 64 bytes that `ldtilecfg` reads. They say that all eight registers are whole tiles.
 TILE_CONFIG = np.zeros(64, np.uint8)
-TILE_CONFIG[0] = 1  # the palette
+TILE_CONFIG[0] = 1  # the palette, where 1 turns the tiles on
 TILE_CONFIG[16:32:2] = TILE_ROW_BYTES  # each register's bytes in a row, as 16 bits
 TILE_CONFIG[48:56] = TILE_SIDE  # each register's rows
 
@@ -53,7 +58,8 @@ def multiply(
 ) -> Definition:
     """Set c = max(floor, start + a @ b), for 32 rows, 32 columns, and sums over `depth` cells: a multiple of 16.
 
-    `c`, `start` and `b` are each a `View`. `a` is a `LeftFactor` whose cells lie side by side.
+    `c`, `start` and `b` are each (address, row stride in bytes). `a` also has a third member, the stride between its
+    cells, which is not read: they must lie side by side. A `floor` of 0 applies a ReLU, and one of −∞ does nothing.
     """
 
     def emit(

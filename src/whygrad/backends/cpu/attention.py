@@ -1,11 +1,16 @@
-"""This module stands in for `attend` and `attend_in_groups` in `ops.attention`, by choosing one of three kernels.
+"""This module has the CPU's fast multi-head attention, which chooses one of three kernels.
 
-All three work straight on the packed rows, with no padding. q is [T, H × d], for H heads of width d. k and v have a row
-for each key, and with grouped-query attention they have fewer heads, each shared by a group of query heads.
+All three work straight on the rows of a batch, with no padding, and a `Sentences` says which rows make up each text. q
+is [T, H × d], for T tokens and H heads of width d. k and v have a row for each key, and with grouped-query attention
+they have fewer heads, each shared by a group of query heads.
 
 - `long_attention.py` is for long causal texts, and `short_attention.py` for sentences.
 - The kernel here is for decoding, where each text has one new query. It finds its keys in the KV cache through a list
   of rows, so the hypotheses of a beam search share their common past, and nothing is copied.
+
+`ops` is the CPU back end, and `Ops` is the plain NumPy *reference*. Numba compiles each `@kernel`, and inlines each
+`@helper`. `floats_at` and `array_at` view a raw address as float32, `load(array, row, column, VECTOR)` reads a SIMD
+vector, and `add_scaled(a, factor, b)` is a + factor × b.
 """
 
 import numpy as np
@@ -40,7 +45,7 @@ from whygrad.core.sentences import Sentences
 from whygrad.ops import Ops
 
 LONG_TEXT_TOKENS = 64  # From this mean length on, the scores are not worth keeping for the backward pass.
-VECTOR_WIDTH = 16
+VECTOR_WIDTH = 16  # floats in a SIMD vector
 VECTOR = lanes(VECTOR_WIDTH)
 MIN_WEIGHT_SUM = 1e-30  # With it, a query that has no keys gets zeros.
 
@@ -51,10 +56,10 @@ def attend(
     """Return softmax(q kᵀ / √d) v for each head, where a query sees only the keys of its own text."""
     texts = len(queries.lengths)
     if causal and len(q) >= LONG_TEXT_TOKENS * texts:
-        # A head's sums are too short to repay int16's scaling.
+        # The back end's format may also be int16, but a head's sums are too short to repay the scaling for that.
         number_format = BFLOAT16 if ops.number_format is BFLOAT16 else FLOAT32
         return long_attention.attend(number_format, q, k, v, queries, keys, heads)
-    if len(q) > texts:
+    if len(q) > texts:  # Some text has more than one query.
         return short_attention.attend(q, k, v, queries, keys, heads, causal)
 
     y = np.empty_like(q)
@@ -114,7 +119,8 @@ def attend_one_query(
     """Attend from one row of q, for a range of its heads, and write those heads of the row y.
 
     k and v are [rows, key_width], and `key_rows` lists the `key_count` of their rows that the query sees, as int64.
-    `scratch` holds a score for each head and key, rounded up to whole vectors.
+    `group_size` query heads share each head of k and v. `scratch` has room for a score for each head and key,
+    rounded up to whole vectors.
     """
     use_widest_registers()
     scores = floats_at(scratch)
@@ -161,7 +167,7 @@ def _dot(a: Address, b: Address, d: int) -> np.float32:
 def _mix_values(
     y: Address, weights_at: Address, v: Address, key_rows: Address, key_count: int, d: int, key_width: int
 ) -> None:
-    """Write one head's output to y: the mean of d columns of the listed rows of v, with weights of any sum."""
+    """Write one head's output to y: the weighted mean of the listed rows of v. This divides by the weights' sum."""
     in_whole_vectors = d - d % VECTOR_WIDTH
     weights = floats_at(weights_at)
     rows = int64s_at(key_rows)

@@ -1,6 +1,9 @@
-"""This module calls the float32 matrix product of SciPy's BLAS, SGEMM, from inside a kernel.
+"""This module calls the float32 matrix product of SciPy's BLAS, SGEMM, from inside a Numba kernel.
 
 `gemm.py` falls back on it where there is no AVX2. Unlike NumPy's `@`, it can add into its result.
+
+An `@intrinsic` is a Numba function that writes LLVM code. Its arguments are types, and its inner `emit` gets their
+values and writes the instructions (see `codegen.py`).
 """
 
 import numpy as np
@@ -22,7 +25,10 @@ binding.add_symbol(_SYMBOL, get_cython_function_address("scipy.linalg.cython_bla
 def gemm(
     c: Array, start: Array, floor: np.float32, a: Array, transpose_a: bool, b: Array, transpose_b: bool
 ) -> None:
-    """Set c = max(floor, start + a @ b). `start` is c itself, or one row for all of c's, or has no rows."""
+    """Set c = max(floor, start + a @ b). A `floor` of 0 applies a ReLU, and one of −∞ does nothing.
+
+    `start` is c itself, to add into it; or one row, such as a bias, for all of c's; or has no rows, to start from zero.
+    """
     rows = np.int32(c.shape[0])
     columns = np.int32(c.shape[1])
     if len(start) == 1:

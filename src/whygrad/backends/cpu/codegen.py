@@ -83,7 +83,7 @@ class Emitter:
     def prefetch(self, pointer: ir.Value, cache_level: int) -> None:
         """Ask for a cache line to be brought into the L1 or L2 cache. Any address is harmless."""
         for_reading = I32(0)
-        locality = I32(4 - cache_level)
+        locality = I32(4 - cache_level)  # LLVM counts the other way: 3 is L1, and 2 is L2.
         is_data = I32(1)
         self.call_named("llvm.prefetch.p0", ir.VoidType(), pointer, for_reading, locality, is_data)
 
@@ -119,6 +119,7 @@ class Emitter:
         """Emit one SIMD instruction that combines `a` and `b`, and adds the result into the register of `total`."""
         function_type = ir.FunctionType(total.type, [total.type, a.type, b.type])
         register = "v" if HAS_AVX512 else "x"  # any of AVX-512's 32 registers, or of AVX's 16
+        # The result, then `total` in the same register as the result, then a and b.
         constraints = f"={register},0,{register},{register}"
         return self.asm(
             function_type, f"{instruction} $3, $2, $0", constraints, [total, a, b], side_effect=False

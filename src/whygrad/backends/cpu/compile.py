@@ -19,6 +19,7 @@ from numba import extending, njit, types
 # LLVM's fast-math flags. Sums may be reordered, which is what lets a loop use SIMD instructions. NaN and ∞ keep
 # their meaning, so that a run that diverges still shows it.
 _FAST_MATH_FLAGS = {"reassoc", "contract", "arcp", "nsz"}
+# Kernels use constants and helpers from these folders, so a change to any file there makes the cache out of date.
 _FOLDERS_READ_BY_KERNELS = ("backends/cpu", "core", "ops")
 
 helper: Any = njit(inline="always", fastmath=_FAST_MATH_FLAGS, error_model="numpy")
@@ -54,7 +55,7 @@ def _cache_on_disk(compiled: Any) -> None:
     Numba itself would check only the kernel's own file, and so keep machine code that holds an old constant.
     """
     compiled.enable_caching()
-    index = compiled._cache._cache_file
+    index = compiled._cache._cache_file  # Numba's list of this function's cached versions
     index._source_stamp = _hash_sources()
     # Only the version is checked before the index is unpickled, and an old index may name a class that is gone.
     index._version = (index._version, _hash_sources())

@@ -1,7 +1,13 @@
-"""This module stands in for `ops.dense`: y = f(x Wᵀ + b), where x is [T, D], W is [N, D] and y is [T, N].
+"""This module has the CPU's fast dense layer: y = f(x Wᵀ + b), where x is [T, D], W is [N, D] and y is [T, N].
 
 The bias and a ReLU are fused into the matrix product, and so are applied while the numbers are still in registers.
-The product is `gemm.py`'s in training, and `prepacked.py`'s once the weights are fixed.
+`gemm(format, c, start, floor, a, …, b, …)` sets c = max(floor, start + a @ b), with the factors rounded to that number
+format, and an empty `start` means zero. For inference, `prepacked.py` instead uses a copy of the weights that has been
+*packed* once into the order in which they are read.
+
+An operation returns its output and `backward`, which takes dy = ∂loss/∂y, adds into the parameters' gradients, and
+returns the inputs'. `ops` is the CPU back end, and the *reference* is the plain NumPy version in `ops.dense`. Numba
+compiles each `@kernel`.
 """
 
 import numpy as np
@@ -25,7 +31,7 @@ BACKWARD_BLOCK_ROWS = 288
 
 
 def linear(ops: Ops, x: Array, weight: Array, bias: Array) -> tuple[Array, Backward]:
-    return dense(ops, x, weight, bias, "linear")
+    return dense(ops, x, weight, bias, activation="linear")
 
 
 def dense(ops: Ops, x: Array, weight: Array, bias: Array, activation: str) -> tuple[Array, Backward]:

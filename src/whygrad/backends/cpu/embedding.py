@@ -1,7 +1,12 @@
-"""This module stands in for `ops.embedding`: token embeddings, sinusoidal positions and rotary positions (RoPE).
+"""This module has fast CPU versions of token embeddings, sinusoidal positions and rotary positions (RoPE).
 
 An embedding's gradient is added by a compiled loop, since NumPy's `add.at` is slow. Sines and cosines are read from
-tables with a row for each position, which the reference operations fill once.
+tables with a row for each position, which are filled once by the *reference*, the plain NumPy version in
+`ops.embedding`.
+
+An operation returns its output and `backward`, which takes dy = ∂loss/∂y, adds into the parameters' gradients, and
+returns the inputs'. Numba compiles each `@kernel`. `lanes(n)` is a SIMD vector's length as a compile-time constant,
+`load(array, row, column, lanes)` reads a vector, and `add_scaled(a, factor, b)` is a + factor × b.
 """
 
 import math
@@ -73,7 +78,7 @@ def _table_length(max_position: int) -> int:
 
 @cache
 def _make_rope_table(length: int, head_width: int, base: float) -> Array:
-    """Rotating the point (1, 0) gives the cosine and the sine of the angle."""
+    """Fill the table by rotating the point (1, 0), which gives the cosine and the sine of each angle."""
     points = np.zeros((length, head_width), np.float32)
     points[:, : head_width // 2] = 1
     table, _ = reference.rotate(points, np.arange(length), head_width, base)
@@ -104,7 +109,10 @@ def _max_position(positions: Array) -> int:
 def _rotate(
     y: Array, x: Array, positions: Array, table: Array, direction: np.float32, half_head: Lanes
 ) -> None:
-    """Turn each pair (a, b) by its angle, where a and b are the two halves of a head, and each is one SIMD vector."""
+    """Turn each pair (a, b) by its angle, where a and b are the two halves of a head, and each is one SIMD vector.
+
+    `direction` is 1, or −1 to turn the other way.
+    """
     half = len(half_head)
     for t in range(len(x)):
         cos = load(table, positions[t], 0, half_head)

@@ -2,6 +2,8 @@
 
 The compiler cannot turn a loop into SIMD instructions if it calls the C library's `exp`, or takes a maximum of floats
 that may be NaN. Both forms here work on the bits of a float32: 1 of sign, 8 of exponent and 23 of fraction.
+
+Numba inlines each `@helper` into the kernel that calls it. An `@intrinsic` writes LLVM code directly.
 """
 
 import numpy as np
@@ -31,6 +33,7 @@ def exp(x: np.float32) -> np.float32:
     x = float32(MIN_EXPONENT) if x < float32(MIN_EXPONENT) else x
     n = np.floor(x * float32(LOG2_E) + float32(0.5))
     r = x - n * float32(LN_2)
+    # 1 + r + r²/2! + … + r⁶/6!, by Horner's rule.
     series = float32(1 / 24) + r * (float32(1 / 120) + r * float32(1 / 720))
     series = float32(1) + r * (float32(1) + r * (float32(1 / 2) + r * (float32(1 / 6) + r * series)))
     two_to_the_n = _from_bits(int32((np.int32(n) + EXPONENT_BIAS) << FRACTION_BITS))
@@ -72,6 +75,8 @@ def _flip_if_negative(bits: np.int32) -> np.int32:
 
 @intrinsic
 def _from_bits(typing: TypingContext, bits: types.Type) -> Definition:
+    """Reinterpret an int32's bits as a float32."""
+
     def emit(code: Emitter, bits: ir.Value) -> ir.Value:
         return code.bitcast(bits, F32)
 
@@ -80,6 +85,8 @@ def _from_bits(typing: TypingContext, bits: types.Type) -> Definition:
 
 @intrinsic
 def _to_bits(typing: TypingContext, x: types.Type) -> Definition:
+    """Reinterpret a float32's bits as an int32."""
+
     def emit(code: Emitter, x: ir.Value) -> ir.Value:
         return code.bitcast(x, I32)
 

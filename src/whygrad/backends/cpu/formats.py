@@ -1,9 +1,12 @@
 """This module names the number formats that the factors of a matrix product may be rounded to.
 
 Whatever the format, a factor is stored as *cells* of four bytes. A cell holds one float32, two bfloat16 (the upper
-half of a float32 each), two int16, or four int8: numbers that are neighbours in the sum that the product takes.
+half of a float32 each), two int16, or four int8: numbers from the axis that the product sums over.
 For each format, a processor may have an instruction that takes the dot product of two cells in each SIMD lane. So
 more numbers to a cell means more arithmetic for each instruction. Results are always float32.
+
+An `@intrinsic` is a Numba function that writes LLVM code. Its arguments are types, and its inner `emit` gets their
+values and writes the instructions (see `codegen.py`).
 """
 
 import numpy as np
@@ -22,7 +25,7 @@ FLOAT32 = np.float32(0)
 BFLOAT16 = np.uint16(0)
 INT16 = np.int16(0)
 INT8 = np.int8(0)
-# Each row of the left factor is two rows of int8, of which the second holds the rounding error of the first.
+# In a @ b, each row of `a` is two rows of int8, of which the second holds the rounding error of the first.
 INT8_TWO_TERMS = np.uint8(0)
 
 # The same formats as an intrinsic sees them.

@@ -1,7 +1,11 @@
-"""This module stands in for the smooth activations of language models: `gelu_tanh`, and `gated` with swish (SwiGLU).
+"""This module has fast CPU versions of language models' activations: `gelu_tanh`, and `gated` with swish (SwiGLU).
 
 Both are z times a sigmoid, σ. Each is fused into one pass over its flattened arrays, and the backward pass works the
 sigmoid out again, so nothing but the inputs is kept.
+
+An operation returns its output and `backward`, which turns dy = ∂loss/∂y into the inputs' gradients. The *reference* is
+its plain NumPy version, and `ops` is the set of all operations. Numba compiles each `@kernel`, and inlines each
+`@helper`.
 """
 
 import numpy as np
@@ -55,6 +59,7 @@ def _sigmoid(z: np.float32) -> np.float32:
 
 @kernel
 def gelu_forward(y: Array, z: Array) -> None:
+    """Set y = z σ(2u), for the u of `gelu_tanh`, whose two constants are √(2/π) and 0.044715."""
     use_widest_registers()
     for i in range(len(z)):
         y[i] = z[i] * _sigmoid(float32(2 * SLOPE) * z[i] * (float32(1) + float32(CUBIC) * z[i] * z[i]))
@@ -80,7 +85,7 @@ def swiglu_forward(y: Array, z: Array, x: Array) -> None:
 
 @kernel
 def _swiglu_backward(dz: Array, dx: Array, dy: Array, z: Array, x: Array) -> None:
-    """The slope of swish is σ(z) + swish(z) × (1 − σ(z))."""
+    """The derivative of swish is σ(z) + swish(z) × (1 − σ(z))."""
     use_widest_registers()
     for i in range(len(z)):
         gate = _sigmoid(z[i])

@@ -5,11 +5,14 @@ processor with instructions for it is several times as fast. The product c = a @
 in GotoBLAS and BLIS. From the outermost loop to the innermost:
 
 1. The axis that is summed over, k, is cut into *slices*. Each slice adds to what the one before left in `c`.
-2. A *block* of the columns of `b` is packed into panels (`packing.py`), and stays in the cache while
+2. A *block* of the columns of `b` is *packed* (`packing.py`): copied into *panels* of a few columns each, in the order
+   in which they will be read. It stays in the cache while
 3. each *strip* of the rows of `a` goes past it.
 4. A micro-kernel (`microkernel.py` or `amx.py`) multiplies a few rows of the strip by one panel, in registers.
 
-All matrices are float32 and C-contiguous.
+All matrices are float32 and C-contiguous. A packed one is made of *cells* of four bytes, each one float32 or two 16-bit
+numbers, and a *tile* is 16 × 16 cells. A `Matrix` is a raw address with a shape, and a `View` is one with a row stride
+in bytes. AMX is Intel's unit for multiplying whole tiles. Numba compiles each `@kernel`, and inlines each `@helper`.
 """
 
 from typing import NamedTuple
@@ -54,6 +57,7 @@ from whygrad.ops import Ops
 if not HAS_AVX2:  # Our loops are tuned for x86. Elsewhere, and above all on a Mac, the system's are faster.
     from whygrad.backends.cpu import blas
 
+# Values for `gemm`'s arguments `transpose_a`, `transpose_b` and `floor`.
 AS_IS = np.bool_(False)
 TRANSPOSED = np.bool_(True)
 NO_FLOOR = np.float32(-np.inf)
@@ -61,12 +65,13 @@ NO_FLOOR = np.float32(-np.inf)
 MAX_UNROUNDED_SIDE = 32  # A matrix that is this narrow does not repay the rounding.
 MAX_ROWS_WITHOUT_PACKING = 5  # as in the beam search for one sentence
 
-# A tile is 16 × 16 cells, or 1 KB.
+# A tile takes 1 KB.
 MAX_SLICE_TILES = 16  # along k
 MAX_BLOCK_TILES = 512  # of `b`, packed at once
 STRIP_ROWS = 96
 
-# The scratch memory holds a row of zeros, a padded edge, a packed strip and a packed block, at these offsets.
+# The scratch memory holds a row of zeros, a padded copy of a matrix's edge, a packed strip and a packed block, at
+# these offsets in bytes.
 _EDGE_OFFSET = TILE_BYTES
 _STRIP_OFFSET = 8 * TILE_BYTES
 _BLOCK_OFFSET = _STRIP_OFFSET + STRIP_ROWS // TILE_SIDE * MAX_SLICE_TILES * TILE_BYTES
@@ -81,7 +86,7 @@ class _Plan(NamedTuple):
     slice_length: int
     block_width: int
     zeros: Address
-    edge: Address
+    edge: Address  # for a padded copy of what does not fill a tile or a panel
     packed_strip: Address
     packed_block: Address
     # For int16, what each row of `a` and each column of `b` is multiplied by, and what undoes that.
@@ -102,7 +107,7 @@ class _Slice(NamedTuple):
 
 
 def choose_format(ops: Ops, weight: Array) -> NumberFormat:
-    """Return the format for products with a weight matrix, or with each of a stack of them."""
+    """Return the format to round to in products with these weights: the back end's, or float32 if they are narrow."""
     return ops.number_format if min(weight.shape[-2:]) > MAX_UNROUNDED_SIDE else FLOAT32
 
 
@@ -195,6 +200,7 @@ def _blocked_gemm(
     inner = a.rows if transpose_a else a.columns
     is_int16 = is_format(number_format, INT16)
     scratch = np.empty(_SCRATCH_FLOATS, np.float32)
+    # For int16, its four rows are the gains and the scales of `a`, and then those of `b` (see `_Plan`).
     scaling = np.zeros((4, max(c.rows, c.columns) + PANEL_WIDTH if is_int16 else 0), np.float32)
     plan = _make_plan(number_format, inner, c.columns, scratch, scaling)
     fill_zeros(View(plan.zeros, 0), 1, max(PANEL_WIDTH, amx.BLOCK_SIDE))
@@ -321,7 +327,7 @@ def _multiply_strip(
     """Make c[top:bottom, left:right] from a strip and the packed block, by one call of a micro-kernel after another."""
     by_amx = _uses_amx(number_format)
     depth = k_slice.length if is_format(number_format, FLOAT32) else k_slice.padded_cells
-    start_stride = FLOAT_BYTES * c.columns if k_slice.start.rows > 1 else 0
+    start_stride = FLOAT_BYTES * c.columns if k_slice.start.rows > 1 else 0  # 0 repeats a single row.
     edge = View(plan.edge, FLOAT_BYTES * plan.panel_width)
     for row in range(top, bottom, plan.micro_rows):
         height = min(plan.micro_rows, bottom - row)

@@ -1,8 +1,9 @@
 """This module defines the instructions that a recorded decoding step is made of, and executes one of them.
 
-`recording.py` writes the instructions, and `replay.py` goes through them. An instruction is one operation of the model,
-with the addresses of its operands. It works on a *chunk*: up to `BLOCK_ROWS` of the step's new tokens, with a row for
-each. It reads x, and writes y, which is `width` wide. Its other fields mean:
+A *step* runs the model on the newest tokens of each text that is being written. `recording.py` writes its instructions
+once, and `replay.py` goes through them at every step, with no Python in between. An instruction is one operation of the
+model, with the addresses of its operands. It works on a *chunk*: up to `BLOCK_ROWS` of the step's new tokens, with a
+row for each. It reads x, and writes y, which is `width` wide. Its other fields mean:
 
     opcode             a               b            input_width    count          scalar
     LOOK_UP_TOKEN      the table                                                  a factor
@@ -21,6 +22,11 @@ each. It reads x, and writes y, which is `width` wide. Its other fields mean:
 
 The KV cache is one array, [slots, capacity, width], with a *slot* for the keys and one for the values of each layer.
 An instruction may have several *parts*, which different threads can do: a dense layer's panels, or attention's heads.
+
+A *panel* is the weights of `PANEL_WIDTH` neurons, *packed* into the order in which the matrix product reads them. *int8
+terms* is how many rows of int8 stand for a row of x: 0 for float32, 1, or 2, where the second holds the rounding error
+of the first. Numba compiles each `@kernel`, and inlines each `@helper`. `array_at(address, rows, columns)` and
+`floats_at(address)` view raw memory as float32, and a `View` is an address with a row stride.
 """
 
 from enum import IntEnum, auto
@@ -143,6 +149,7 @@ def execute(instruction: Instruction, part: int, state: StepState, scratch: Addr
 
 @helper
 def _locate_slot(state: StepState, slot: int, width: int) -> Address:
+    """Return the address of a slot of the KV cache."""
     return state.cache + FLOAT_BYTES * slot * state.cache_capacity * width
 
 
@@ -151,6 +158,7 @@ def _copy_chunk(to: Address, instruction: Instruction, state: StepState) -> None
     """Copy x to the chunk's rows of a matrix that has a row for each of the step's tokens."""
     width = instruction.input_width
     floats = state.row_count * width
+    # The rows are contiguous, so they are copied as 1 row of `floats` numbers, with no padding.
     copy_padded(
         View(to + FLOAT_BYTES * width * state.first_row, 0), View(instruction.x, 0), 1, floats, 1, floats
     )
@@ -158,6 +166,7 @@ def _copy_chunk(to: Address, instruction: Instruction, state: StepState) -> None
 
 @helper
 def _quantise(instruction: Instruction, state: StepState) -> None:
+    """Round x to int8, into the buffers that the PACKED_DENSE instructions after this one read."""
     terms = instruction.count
     inputs = instruction.input_width
     quantised = carray(int8s_at(state.quantised), (terms * state.row_count, prepacked.int8_row_bytes(inputs)))
@@ -186,7 +195,7 @@ def _packed_dense(instruction: Instruction, panel: int, state: StepState, scratc
 
 @kernel
 def _dense(instruction: Instruction, part: int, rows: int, scratch: Address) -> None:
-    """Work out one panel's neurons of a dense layer whose weights are as the model has them."""
+    """Work out one panel's neurons of a dense layer whose weights are not packed, but [neurons, inputs]."""
     neurons = instruction.width
     inputs = instruction.input_width
     first = PANEL_WIDTH * part
@@ -235,7 +244,9 @@ def _attend(instruction: Instruction, part: int, state: StepState, scratch: Addr
             v = instruction.b
             source_id = int64s_at(state.source_ids)[token]
             source = instruction.sources + INT64_BYTES * instruction.source_columns * source_id
-            key_count = int64s_at(source)[0]
+            key_count = int64s_at(source)[
+                0
+            ]  # The source's row of the table is this count, and then the rows.
             key_rows = source + INT64_BYTES
         attend_one_query(
             y=instruction.y + FLOAT_BYTES * t * width,
@@ -278,12 +289,13 @@ def _execute_row_wise(instruction: Instruction, state: StepState, scratch: Addre
                 y[t, c] = x[t, c] + a[t, c]
     elif opcode == Opcode.LAYER_NORM:
         bias = array_at(instruction.b, 1, width)[0]
+        # The norms also write statistics for a backward pass (here two for each row), which go to scratch memory.
         norm.layer_norm_forward(y, array_at(scratch, rows, 2), x, a[0], bias, np.float64(instruction.scalar))
     elif opcode == Opcode.RMS_NORM:
         norm.rms_norm_forward(y, array_at(scratch, 1, rows)[0], x, a[0], np.float64(instruction.scalar))
     elif opcode == Opcode.GELU:
         gating.gelu_forward(y.reshape(-1), x.reshape(-1))
-    else:
+    else:  # SWIGLU
         gating.swiglu_forward(y.reshape(-1), x.reshape(-1), a.reshape(-1))
 
 

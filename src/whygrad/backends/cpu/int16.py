@@ -1,8 +1,9 @@
 """This module scales the factors of a matrix product so that they can be rounded to int16, and summed in int32.
 
 In a @ b, each row of `a` and each column of `b` is brought to one Euclidean length. Then none of its numbers can pass
-that length, and by the Cauchy-Schwarz inequality no sum of their products can pass its square, however long the sum
-is. `packing.py` applies the gains that are found here, and `microkernel.py` undoes them with the scales.
+that length, and by the Cauchy-Schwarz inequality no sum of their products can pass its square, however long the sum is.
+A *gain* is what a row or column is multiplied by before it is rounded (in `packing.py`), and its *scale* is the
+inverse, which turns the integer sums back into floats (in `microkernel.py`). Numba compiles each `@kernel`.
 """
 
 import numpy as np
@@ -25,7 +26,7 @@ def fit_scales(gains: Array, scales: Array, matrix: Matrix, by_column: bool) -> 
     number is part of.
     """
     use_widest_registers()
-    address, rows, columns = matrix
+    address, rows, columns = matrix  # of float32, stored row after row
     for i in range(rows):
         row = floats_at(address + FLOAT_BYTES * i * columns)
         if by_column:

@@ -1,11 +1,15 @@
-"""This module has the causal attention kernel for long texts. It stands in for `ops.attention.attend`.
+"""This module has the CPU's causal attention kernel for long texts: a fast `ops.attention.attend`.
 
-q is [T, H × d], for H heads of width d. k and v may have fewer heads, each shared by a group of query heads.
+q is [T, H × d], for T tokens with no padding and H heads of width d. k and v may have fewer heads, each shared by a
+group of query heads. A `Sentences` gives each text's length and rows.
 
 As in FlashAttention, the scores are never stored. They are made for a block of queries at a time, by a matrix product,
 and stay in the cache. The forward pass keeps only the log-sum-exp of each query's scores, from which the backward pass
 works the weights out again. So memory grows with a text's length and not with its square. Unlike FlashAttention, a
 block takes all the keys that it may see at once, so it needs no online softmax.
+
+Numba compiles each `@kernel`, and inlines each `@helper`. `gemm(format, c, start, NO_FLOOR, a, …, b, …)` sets c = start
++ a @ b, with the factors rounded to that number format. An empty `start`, called `from_zero` below, means zero.
 """
 
 import numpy as np
@@ -128,15 +132,15 @@ def _backward(
     key_rows: Array,
     key_counts: Array,
 ) -> None:
-    """Fill dq, and add into dk and dv."""
+    """Fill dq, and add into dk and dv. Below, p is a block's attention weights, and ds the gradient of its scores."""
     use_widest_registers()
     heads = log_sums.shape[1]
     d = q.shape[1] // heads
     group_size = q.shape[1] // k.shape[1]
     max_keys = key_rows.shape[1]
     from_zero = y[:0]
-    score_buffers = np.empty((2, BLOCK_QUERIES * max_keys), np.float32)
-    query_buffers = np.empty((3, BLOCK_QUERIES, d), np.float32)
+    score_buffers = np.empty((2, BLOCK_QUERIES * max_keys), np.float32)  # for p and ds
+    query_buffers = np.empty((3, BLOCK_QUERIES, d), np.float32)  # for q, dy and dq
     k_head = np.empty((max_keys, d), np.float32)
     v_head = np.empty((max_keys, d), np.float32)
     dk_head = np.empty((max_keys, d), np.float32)
@@ -234,6 +238,7 @@ def _scatter_head(
 
 @helper
 def _reshape_buffer(buffer: Array, rows: int, columns: int) -> Array:
+    """Return the start of a flat buffer as a contiguous matrix."""
     return buffer[: rows * columns].reshape((rows, columns))
 
 

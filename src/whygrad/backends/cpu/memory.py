@@ -3,6 +3,9 @@
 Numba counts the references to an array each time that it is sliced or passed on, which would cost the inner loops
 dearly. So those are handed addresses instead. An address does not keep its array from being freed, and nothing
 checks an index: a kernel that allocates scratch memory must call `keep_alive` after the last use of its address.
+
+A `@kernel` is a function that Numba compiles, a `@helper` is inlined into kernels, and an `@intrinsic` writes LLVM code
+directly, in its inner `emit` (see `codegen.py`).
 """
 
 from typing import Any, NamedTuple
@@ -119,6 +122,7 @@ def copy_padded(to: View, source: View, rows: int, columns: int, height: int, wi
 
 @helper
 def fill_zeros(to: View, height: int, width: int) -> None:
+    """Fill height × width floats with zeros, by copying 0 × 0 of them and padding the rest."""
     copy_padded(to, to, 0, 0, height, width)
 
 

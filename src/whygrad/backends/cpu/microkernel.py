@@ -1,10 +1,15 @@
 """This module has the GEMM micro-kernel: the innermost loop of every matrix product, written as LLVM code.
 
-It keeps the sums for a few rows of the result in SIMD registers. For each step of the sum it loads one row of `b`,
-broadcasts one cell of `a` for each of those rows, and adds their products to the sums. A cell is four bytes, and holds
-one, two or four numbers (see `formats.py`). Only the instruction that multiplies cells depends on the number format,
-so one loop serves them all. `gemm.py` and `prepacked.py` lay the factors out for it, and `codegen.py` explains how to
-read an intrinsic.
+For c = a @ b, it keeps the sums for a few rows of the result in SIMD registers. For each step of the sum it loads one
+row of `b`, broadcasts one cell of `a` for each of those rows, and adds their products to the sums. A *cell* is four
+bytes, and holds one float32, two bfloat16 or int16, or four int8. Only the instruction that multiplies cells depends on
+the number format, so one loop serves them all. In the format with *two terms*, each row of `a` is two rows of int8, of
+which the second holds the rounding error of the first. `gemm.py` and `prepacked.py` lay the factors out for it.
+
+An `@intrinsic` is a Numba function that writes LLVM code. Its arguments are types, and its inner `emit` gets their
+values and writes the instructions (see `codegen.py`). `code.at(address, (stride, count), …)` points to address + stride
+× count + …, and calling an LLVM type makes a constant, in which None means zeros. VNNI is x86's set of instructions for
+dot products of int8.
 """
 
 from collections.abc import Callable
@@ -83,7 +88,8 @@ def multiply(
 ) -> Definition:
     """Set c = max(floor, start + a @ b), for `rows` rows, `len(columns)` columns, and sums over `depth` cells.
 
-    `c`, `start` and `b` are each a `View`, `a` is a `LeftFactor`, and `scales` are `Scales`.
+    `c`, `start` and `b` are each (address, row stride in bytes), `a` is a `LeftFactor`, and `scales` are `Scales`.
+    `columns` is a tuple so that its length is known at compile time. A `floor` of 0 is a ReLU, and −∞ is none.
     """
 
     def emit(
@@ -154,13 +160,13 @@ class _MicroKernelWriter:
 
     def _count_block_rows(self) -> int:
         """Return how many rows' sums fit into the registers that the factors leave free."""
-        if REGISTER_LANES != 8:
-            free_registers = 24
+        if REGISTER_LANES != 8:  # Only AVX2 has 8 lanes.
+            free_registers = 24  # of AVX-512's 32
         elif self.is_int8 and not HAS_VNNI:
             free_registers = 8  # of AVX2's 16. Without VNNI, a product of int8 takes several steps.
         else:
-            free_registers = 12
-        registers_per_row = -(-self.columns // REGISTER_LANES)
+            free_registers = 12  # of AVX2's 16
+        registers_per_row = -(-self.columns // REGISTER_LANES)  # rounded up
         return max(1, min(MICRO_ROWS, free_registers // registers_per_row) // self.terms)
 
     def _emit_block(self, first_row: ir.Value, count: int) -> None:
@@ -236,13 +242,13 @@ def _add_bfloat16_products(code: Emitter, total: ir.Value, a: ir.Value, b: ir.Va
         return code.accumulate("vdpbf16ps", total, a, b)
     # A portable version, so that any processor can test the rest. A bfloat16 is the upper half of a float32.
     half = a.type(16)
-    upper_half = a.type(-0x10000)
+    upper_half = a.type(-0x10000)  # the mask 0xFFFF0000
     total = _add_float32_products(code, total, code.shl(a, half), code.shl(b, half))
     return _add_float32_products(code, total, code.and_(a, upper_half), code.and_(b, upper_half))
 
 
 def _add_int16_products(code: Emitter, total: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
-    if REGISTER_LANES != 8:
+    if REGISTER_LANES != 8:  # The assembly below is for AVX2, which has 8 lanes.
         return _add_integer_products_portably(code, total, a, b, bits=16)
     # vpmaddwd does twice the multiplications of a float32 instruction. Left to itself, LLVM would do all of them
     # before the first addition, and run out of registers. So the pair is one piece of assembly, in which $0 is the

@@ -1,11 +1,13 @@
 """This module trains a small MLP for whole epochs in one compiled call. In Python, a step of XOR is all overhead.
 
-It stands in for the whole training step: the dense layers, the activations, the loss, and SGD or AdamW. It works in
+It replaces the whole training step: the dense layers, the activations, the loss, and SGD or AdamW. It works in
 float64, on one row at a time. That row's inputs, and then each layer's outputs, lie end to end in one array, `y`, and
 their gradients in another, `dy`. The weights are the model's own flat buffer.
 
 The network is described by `layers`, a table of unsigned integers with a row for each layer. They are unsigned because
 Numba tests every signed index for being negative, and that stops it from vectorising a loop.
+
+Numba compiles each `@kernel`, and inlines each `@helper`. z is a neuron's weighted sum, before its activation.
 """
 
 import math
@@ -18,8 +20,8 @@ from whygrad.ops.activations import LEAK
 from whygrad.ops.updates import ADAM_EPSILON
 
 # The columns of `layers`.
-INPUTS = 0  # how many
-NEURONS = 1
+INPUTS = 0  # how many inputs the layer has
+NEURONS = 1  # how many neurons
 WEIGHT_START = 2  # in the flat buffer of weights
 BIAS_START = 3
 INPUT_START = 4  # in `y`
@@ -48,7 +50,7 @@ def train(
     decays: Array,  # [parameters] the weight decay of each
     adam: bool,  # or else SGD
     betas: tuple[float, float],
-    inputs: Array,  # [T, inputs]
+    inputs: Array,  # [T, inputs], for T rows of training data
     targets: Array,  # [T, outputs]
     orders: Array,  # [epochs, T] the rows in the order in which each epoch meets them
     batch: int,  # rows in a step

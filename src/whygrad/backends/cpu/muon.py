@@ -1,7 +1,11 @@
-"""This module stands in for `ops.updates.muon`: Nesterov momentum, orthogonalised by Newton-Schulz iterations.
+"""This module has a fast CPU version of the Muon optimiser: Nesterov momentum, orthogonalised by Newton-Schulz.
 
-The reference works on a whole stack of matrices at once. This takes one matrix at a time, so that all its iterations
-are done while it is in the cache. Two of the three products in an iteration are symmetric, and cost about half.
+The plain NumPy *reference*, `ops.updates.muon`, works on a whole stack of matrices at once. This takes one matrix at a
+time, so that all its iterations are done while it is in the cache. Two of the three products in an iteration are
+symmetric, and cost about half.
+
+Numba compiles each `@kernel`. `gemm(format, c, c[:0], NO_FLOOR, a, …, b, …)` sets c = a @ b, with the factors rounded
+to the number format that the back end `ops` prefers.
 """
 
 import numpy as np
@@ -26,18 +30,23 @@ BOUND_EPSILON = 1e-6
 def muon(
     ops: Ops, value: Array, velocity: Array, gradient: Array, rate: float, decay: float, momentum: float
 ) -> None:
-    """Take one step of Muon, in place. The three arrays are [matrices, rows, columns]."""
+    """Take one step of Muon on the weights `value`, in place. The three arrays are [matrices, rows, columns].
+
+    `rate` is the learning rate, and `decay` is the weight decay.
+    """
     shape = value.shape[1:]
     side = min(shape)
     number_format = choose_format(ops, value)
     decay_factor = np.float32(1 - rate * decay)
+    # This scales an orthogonal matrix to the root mean square of a typical step of AdamW, so that one rate suits both.
     step_size = np.float32(rate * MUON_SIZE * max(shape) ** 0.5)
     x, next_x = np.empty((2, *shape), np.float32)
     gram, polynomial = np.empty((2, side, side), np.float32)
     for n in range(len(value)):
         _find_direction(x.reshape(-1), velocity[n].reshape(-1), gradient[n].reshape(-1), np.float32(momentum))
         for iteration, (a, b, c) in enumerate(NEWTON_SCHULZ):
-            _newton_schulz(number_format, next_x, x, gram, polynomial, a, b, c, iteration == 0)
+            is_first = iteration == 0
+            _newton_schulz(number_format, next_x, x, gram, polynomial, a, b, c, is_first)
             x, next_x = next_x, x
         _update_weights(value[n].reshape(-1), x.reshape(-1), decay_factor, step_size)
 
@@ -72,7 +81,7 @@ def _newton_schulz(
     """Set y = (a I + b G + c G²) x, where G = x xᵀ. `gram` and `polynomial` are scratch memory.
 
     The Gram matrix is taken along the shorter side, so for a tall matrix G = xᵀ x, and x is the left factor. The
-    first iteration also divides x by a bound on its singular values, (Σ s⁴)^¼, by changing the coefficients.
+    first iteration also divides x by a bound on its singular values s, (Σ s⁴)^¼, by changing the coefficients.
     """
     use_widest_registers()
     is_tall = x.shape[0] > x.shape[1]

@@ -1,7 +1,11 @@
-"""This module stands in for `ops.norm`, which derives the formulas: layer normalisation and RMSNorm.
+"""This module has fast CPU versions of layer normalisation and RMSNorm. `ops.norm` derives the formulas.
 
-x is [T, D], and `gain` and `bias` are [D]. Each kernel finishes one row while it is in the cache. The forward pass
-keeps only one or two statistics for each row, from which the backward pass works the normalised row out again.
+x is [T, D], for T tokens, and `gain` and `bias` are [D]. Each `@kernel`, which Numba compiles, finishes one row while
+it is in the cache. The forward pass keeps only one or two statistics for each row, from which the backward pass works
+the normalised row out again.
+
+An operation returns its output and `backward`, which takes dy = ∂loss/∂y, adds into the parameters' gradients, and
+returns the inputs'.
 """
 
 import numpy as np
@@ -16,7 +20,7 @@ from whygrad.ops.norm import EPSILON
 def layer_norm(x: Array, gain: Array, bias: Array, epsilon: float = EPSILON) -> tuple[Array, Backward]:
     """Return y = (x − mean) / √(variance + ε) × gain + bias, with the mean and the variance of each row."""
     y = np.empty_like(x)
-    statistics = np.empty((len(x), 2), np.float32)
+    statistics = np.empty((len(x), 2), np.float32)  # each row's mean and scale
     layer_norm_forward(y, statistics, x, gain, bias, epsilon)
 
     def backward(dy: Array, dgain: Array, dbias: Array) -> Array:

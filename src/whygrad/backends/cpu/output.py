@@ -1,7 +1,11 @@
-"""This module stands in for the operations on the output layer: `output_loss`, `target_scores` and `best_tokens`.
+"""This module has fast CPU versions of the operations on the output layer: the loss, scoring, and top-k search.
 
 The logits x Wᵀ + b are [T, V], for T tokens and a vocabulary of V, and would be the largest array of a step. So they
 are made a block of rows at a time in one buffer, and the cross-entropy or the top-k search is fused with that.
+
+`ops` is the CPU back end. It chooses the `number_format` that a product's factors are rounded to, and for inference may
+hold the weights *packed* in the order in which they are read. Numba compiles each `@kernel`, and inlines each
+`@helper`. `load(array, row, column, VECTOR)` reads a SIMD vector, and `add_scaled(a, factor, b)` is a + factor × b.
 """
 
 from collections.abc import Iterator
@@ -29,7 +33,7 @@ from whygrad.core.arrays import Array, Backward
 from whygrad.ops import Ops
 
 BLOCK_ROWS = 256
-# This many weights come from the main memory again for each block, so that fewer and larger blocks are faster.
+# So many weights do not stay in the cache, and are fetched again for each block. Blocks twice as large halve that.
 MIN_WEIGHTS_FOR_DOUBLE_BLOCKS = 10_000_000
 
 VECTOR_WIDTH = 16  # logits that the top-k search compares at once
@@ -43,6 +47,7 @@ def output_loss(
 
     A block's logits are overwritten by the next block's, so its gradients are worked out at once, and kept until
     `backward` is called. Only the last block, which is often the only one, can wait in the buffer.
+    `backward` adds into `dweight` and `dbias`, and returns ∂loss/∂x.
     """
     number_format = choose_format(ops, weight)
     dx = np.zeros_like(x)
@@ -167,7 +172,7 @@ def _find_top_k(ids: Array, scores: Array, logits: Array, banned: Array) -> None
     below it, which most are, and puts the rest into the list by insertion sort.
     """
     use_widest_registers()
-    last = ids.shape[1] - 1
+    last = ids.shape[1] - 1  # k − 1
     vocabulary = logits.shape[1]
     in_whole_vectors = vocabulary - vocabulary % VECTOR_WIDTH
     lane_maxima = np.empty((1, VECTOR_WIDTH), np.float32)
@@ -180,6 +185,7 @@ def _find_top_k(ids: Array, scores: Array, logits: Array, banned: Array) -> None
         threshold = float32(-np.inf)
         if last < VECTOR_WIDTH <= vocabulary:
             threshold = _find_threshold(logits, t, in_whole_vectors, last + 1, lane_maxima)
+        # This is the threshold in every lane.
         thresholds = add_scaled(zeros(VECTOR), threshold, load(ones, 0, 0, VECTOR))
         for start in range(0, vocabulary, VECTOR_WIDTH):
             if start < in_whole_vectors and not any_at_least(load(logits, t, start, VECTOR), thresholds):

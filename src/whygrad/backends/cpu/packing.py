@@ -1,7 +1,8 @@
 """This module does GEMM packing: it copies part of a factor into the layout in which a micro-kernel reads it.
 
-In c = a @ b, call the axis that is summed over k. A packed factor is made of cells of four bytes, each of which holds
-one or two numbers that are neighbours along k (see `formats.py`), so packing also rounds. There are two layouts:
+A *micro-kernel* is the innermost loop of a matrix product. In c = a @ b, call the axis that is summed over k. A packed
+factor is made of *cells* of four bytes, each of which holds one float32, or two bfloat16 or int16 from different places
+along k, so packing also rounds. There are two layouts:
 
 - *Panels*, [panel, cells along k, panel width]. A panel is a few columns of `b`, or a few rows of `a`. What one step
   of the sum needs is contiguous, and the next step's follows it.
@@ -9,6 +10,10 @@ one or two numbers that are neighbours along k (see `formats.py`), so packing al
 
 The work is done a *tile* at a time: 16 × 16 cells, which are transposed in registers if need be. Edges are padded
 with zeros to whole tiles.
+
+Numba compiles each `@kernel`, and inlines each `@helper`. An `@intrinsic` is a Numba function that writes LLVM code.
+Its arguments are types, and its inner `emit` gets their values and writes the instructions (see `codegen.py`). A `View`
+is a raw address with a row stride in bytes, and `code.at(address, (stride, count))` points to address + stride × count.
 """
 
 import numpy as np
@@ -216,6 +221,7 @@ def _round_to_bfloat16(code: Emitter, low: ir.Value, high: ir.Value) -> ir.Value
     half_place = _ROW_OF_CELLS(0x8000)
     low_bits = code.add(code.read(_ROW_OF_CELLS, low), half_place)
     high_bits = code.add(code.read(_ROW_OF_CELLS, high), half_place)
+    # A bfloat16 is a float32's upper 16 bits, and −0x10000 is the mask 0xFFFF0000.
     return code.or_(code.lshr(low_bits, _ROW_OF_CELLS(16)), code.and_(high_bits, _ROW_OF_CELLS(-0x10000)))
 
 

@@ -1,17 +1,22 @@
 """This module runs dense layers for inference. Their weights no longer change, and so are packed only once.
 
-It stands in for `ops.dense.linear`, with no backward pass. The weights are packed into panels, each of which holds
-`PANEL_WIDTH` neurons in the order in which the GEMM micro-kernel (`microkernel.py`) reads them. A panel is a matrix
-with a column for each neuron, whose cells are four bytes:
+It is a fast CPU version of `ops.dense.linear`, with no backward pass. To *pack* the weights is to copy them into
+*panels*, each of which holds `PANEL_WIDTH` neurons in the order in which the GEMM micro-kernel (a matrix product's
+innermost loop, in `microkernel.py`) reads them. A panel is a matrix with a column for each neuron, whose *cells* are
+four bytes:
 
     row 0    the biases
     row 1    for int8, the scales of the weights
     row 2    for int8, the int32 that each sum starts from, which cancels the zero point of the inputs
-    row 3…   the weights, one float32 or four int8 to a cell, padded with zeros to whole tiles
+    row 3…   the weights, one float32 or four int8 to a cell, padded with zeros to a multiple of 16 rows
 
 The int8 quantisation is symmetric, and dynamic for the inputs: each neuron's weights and each row of inputs have a
 scale of their own, which takes the largest to 127. `int8_terms` says how many rows of int8 stand for a row of inputs:
 0 for float32, 1, or 2, where the second holds the rounding error of the first.
+
+The *zero point* is added to quantised inputs on a processor that takes them as unsigned bytes. Numba compiles each
+`@kernel`. A `View` is a raw address with a row stride in bytes, and `keep_alive` stops an array from being freed while
+its address is in use.
 """
 
 from typing import NamedTuple
@@ -84,7 +89,7 @@ def pack_layer(weight: Array, bias: Array, int8_terms: int) -> PackedLayer:
     cells = np.ascontiguousarray(weight, np.float32)
     if int8_terms:
         quantised = np.zeros((neurons, int8_row_bytes(inputs)), np.int8)
-        quantise_rows(quantised, header[SCALE_ROW], cells, 1, 0)
+        quantise_rows(quantised, header[SCALE_ROW], cells, terms=1, zero_point=0)
         offsets = header[OFFSET_ROW, :neurons].view(np.int32)
         offsets[:] = -INT8_ZERO_POINT * quantised.sum(axis=1, dtype=np.int32)
         cells = quantised.view(np.float32)  # Packing only moves cells, so it can take four int8 for a float.
@@ -119,6 +124,7 @@ def count_cells(inputs: int, int8_terms: int) -> int:
 
 @register_jitable
 def panel_bytes(inputs: int, int8_terms: int) -> int:
+    """Return the size of one panel, with its header and its padding."""
     weight_rows = ceil_div(count_cells(inputs, int8_terms), TILE_SIDE) * TILE_SIDE
     return PANEL_ROW_BYTES * (HEADER_ROWS + weight_rows)
 
@@ -154,7 +160,7 @@ def quantise_rows(quantised: Array, scales: Array, x: Array, terms: int, zero_po
 
 @kernel
 def apply_layer(y: Array, x: Array, panels: Array, int8_terms: int, floor: np.float32) -> None:
-    """Set y = max(floor, x Wᵀ + b), where `panels` hold W and b."""
+    """Set y = max(floor, x Wᵀ + b), where `panels` hold W and b. A `floor` of 0 is a ReLU, and −∞ is none."""
     inputs = x.shape[1]
     edge = np.empty(EDGE_FLOATS, np.float32)
     scales = np.empty(int8_terms * BLOCK_ROWS, np.float32)
@@ -201,10 +207,10 @@ def apply_panel(
     depth = count_cells(inputs, int8_terms)
     a = LeftFactor(x, row_stride=CELL_BYTES * depth, cell_stride=CELL_BYTES)
     b = View(panel + HEADER_ROWS * PANEL_ROW_BYTES, PANEL_ROW_BYTES)
-    bias = View(panel + BIAS_ROW * PANEL_ROW_BYTES, 0)
+    bias = View(panel + BIAS_ROW * PANEL_ROW_BYTES, 0)  # A stride of 0 repeats it for every row.
     scales = Scales(x_scales, panel + SCALE_ROW * PANEL_ROW_BYTES, panel + OFFSET_ROW * PANEL_ROW_BYTES)
 
-    # The micro-kernel writes a whole panel's width, which y may not have left.
+    # The micro-kernel sets c = max(floor, bias + a @ b). It writes a whole panel's width, which y may not have left.
     target = view_at(y, 0, first_neuron)
     columns_left = y.columns - first_neuron
     c = target if columns_left >= PANEL_WIDTH else View(edge, PANEL_ROW_BYTES)

@@ -1,4 +1,4 @@
-"""This module finds which instruction sets the kernels are compiled for, and which number formats are fast there.
+"""This module finds which instruction sets Numba compiles the kernels for, and which number formats are fast there.
 
 It asks Numba and not the system, so NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can make it less than the processor has.
 The tests use that to run the paths for older processors.
@@ -10,7 +10,7 @@ from functools import cache
 
 from numba.core.registry import cpu_target
 
-# LLVM's name for the processor, such as "znver3", and its features, such as "+avx2,-avx512f".
+# LLVM's name for the processor, such as "znver3" for AMD's Zen 3, and its features, such as "+avx2,-avx512f".
 _, NAME, _feature_list = cpu_target.target_context.codegen().magic_tuple()
 FEATURES = frozenset(feature[1:] for feature in _feature_list.split(",") if feature.startswith("+"))
 
@@ -46,4 +46,4 @@ def gains_by_bfloat16() -> bool:
     """
     if HAS_AMX:
         return ctypes.CDLL(None).syscall(_SYS_ARCH_PRCTL, _ARCH_REQ_XCOMP_PERM, _XFEATURE_XTILEDATA) == 0
-    return HAS_BFLOAT16 and NAME.startswith("znver")
+    return HAS_BFLOAT16 and NAME.startswith("znver")  # AMD's Zen

@@ -4,6 +4,11 @@ Writing a token takes the same few hundred operations every time, and calling th
 of them do. So the model is run once with a `Recorder`, whose operations only note what they are asked. The notes are
 assembled into the instructions that `instructions.py` defines, and `replay.py` runs those for every token. A model
 that uses any other operation, or a user's own, is not recorded, and runs as usual.
+
+A *step* runs the model on the newest tokens of each text that is being written. A `Sentences` says which rows belong to
+which text. The KV cache has a *slot* for the keys and one for the values of each layer. A dense layer's neurons are
+worked out in *panels* of `PANEL_WIDTH`, and its weights may have been *packed* (reordered, and perhaps rounded to int8)
+beforehand.
 """
 
 import math
@@ -56,17 +61,17 @@ class Call:
     """A call is an instruction whose operands are still placeholders and arrays. Its fields are `INSTRUCTION`'s."""
 
     opcode: Opcode
-    width: int
-    x: Placeholder | int = 0
-    a: Placeholder | np.ndarray | int = 0
-    b: np.ndarray | int = 0
-    sources: np.ndarray | int = 0
-    source_columns: int = 0
-    input_width: int = 0
-    count: int = 0
-    scalar: float = 0.0
-    parts: int = 1
-    is_concurrent: bool = False
+    width: int  # of its result, or 0 if it only writes elsewhere, as to the KV cache
+    x: Placeholder | int = 0  # the input. In any field, 0 is the value for "not used".
+    a: Placeholder | np.ndarray | int = 0  # a second input, a table, weights, a gain, or the keys
+    b: np.ndarray | int = 0  # a bias, or the values
+    sources: np.ndarray | int = 0  # for each source sentence, how many keys it has, and then their rows
+    source_columns: int = 0  # that table's width
+    input_width: int = 0  # of x; but in attention of the keys, and in RoPE of a head
+    count: int = 0  # attention's heads, a slot of the KV cache, or the rows of int8 for each row of x
+    scalar: float = 0.0  # a factor, a norm's ε, or a dense layer's least output: 0 for ReLU, or else −∞
+    parts: int = 1  # how many pieces of work it has for threads to share
+    is_concurrent: bool = False  # whether it need not wait for the call before it
 
     def producers(self) -> set[int]:
         """Return the indices of the calls whose results this one reads."""
@@ -80,13 +85,13 @@ class Recorder(Operations):
     kernels: Ops  # the `CpuKernels` that would otherwise do the work
     max_tokens: int  # in a text
     # Two of the step's arguments, which are recognised by identity when the model passes them on.
-    ids: Array
-    seen: Sentences
+    ids: Array  # the new tokens
+    seen: Sentences  # the rows of the KV cache that make up each text
     calls: list[Call] = field(default_factory=list)
     cache_slots: int = 0
 
     def __getattribute__(self, name: str) -> Any:
-        """Refuse an operation that the user has replaced, since its instruction would run ours."""
+        """Refuse an operation that the user has replaced, since its instruction would run the built-in one."""
         if name in WITH_BACKWARD and not self.kernels.is_ours(name):
             raise Unrecordable
         return super().__getattribute__(name)
@@ -96,6 +101,7 @@ class Recorder(Operations):
         raise Unrecordable
 
     def _note(self, call: Call) -> Recorded:
+        """Keep a call, and return a placeholder for its result. Only the width of that matters, so it has one row."""
         self.calls.append(call)
         return Placeholder(len(self.calls) - 1, (1, call.width)), None
 
@@ -136,9 +142,9 @@ class Recorder(Operations):
     def dense(self, x: Placeholder, weight: Array, bias: Array, activation: str) -> Recorded:
         """Note a dense layer, with a part for each panel of neurons. Only a ReLU is fused into it."""
         if activation not in ("linear", "relu"):
-            z, _ = self.dense(x, weight, bias, "linear")
+            z, _ = self.dense(x, weight, bias, activation="linear")
             return getattr(self, activation.replace("-", "_"))(z)
-        # Layers that read the same rows, as the queries', keys' and values' do, are shared out together.
+        # Layers that read the same rows, as the queries', keys' and values' do, can run concurrently.
         previous = self.calls[-1]
         shares_input = previous.opcode in (Opcode.DENSE, Opcode.PACKED_DENSE) and previous.x == x
         call = Call(
@@ -159,7 +165,9 @@ class Recorder(Operations):
             call.a = layer.panels
             call.count = layer.int8_terms
             if layer.int8_terms and not shares_input:
-                self._note(Call(Opcode.QUANTISE, 0, x, input_width=x.shape[1], count=layer.int8_terms))
+                self._note(
+                    Call(Opcode.QUANTISE, width=0, x=x, input_width=x.shape[1], count=layer.int8_terms)
+                )
         return self._note(call)
 
     def attend(
@@ -192,16 +200,17 @@ class Recorder(Operations):
         """Note that a layer's new keys or values go into the next slot of the KV cache."""
         slot = self.cache_slots
         self.cache_slots += 1
-        self._note(Call(Opcode.APPEND_TO_CACHE, 0, rows, input_width=rows.shape[1], count=slot))
+        self._note(Call(Opcode.APPEND_TO_CACHE, width=0, x=rows, input_width=rows.shape[1], count=slot))
         return CacheSlot(slot, rows.shape)
 
     def mark_output(self, hidden: Placeholder) -> None:
-        self._note(Call(Opcode.OUTPUT, 0, hidden, input_width=hidden.shape[1]))
+        """Note that this is the model's last hidden state, which the step returns."""
+        self._note(Call(Opcode.OUTPUT, width=0, x=hidden, input_width=hidden.shape[1]))
 
 
 @dataclass
 class _RecordingRun(Run):
-    """This run hands the keys and values that a model wants cached to its `Recorder`."""
+    """A run is the context that a model is called with. This one hands what is to be cached to its `Recorder`."""
 
     def remember(self, name: str, rows: Array) -> Array:
         return self.ops.append_to_cache(rows)
@@ -242,6 +251,7 @@ def _allocate_outputs(calls: list[Call]) -> tuple[list[Address], list[Array]]:
         if free_by_width[call.width]:
             outputs.append(free_by_width[call.width].pop())
         else:
+            # Tokens are replayed `BLOCK_ROWS` at a time. A result that no call reads needs no such room.
             rows = BLOCK_ROWS if n in last_reader else 1
             buffers.append(empty_aligned(rows * call.width))
             outputs.append(buffers[-1].ctypes.data)
@@ -271,7 +281,12 @@ class ReplayedStep:
         self.output_layer: tuple[Array, ...] = ()
 
     def __call__(self, ids: Array, newest: Sentences, seen: Sentences, source_ids: Array, run: Any) -> Any:
-        """Decode one step. `run` is the search's, which counts the rows of the KV cache."""
+        """Decode one step for the new tokens `ids`.
+
+        `newest` gives each token's text and position, `source_ids` the source sentence that it translates, and `seen`
+        the rows of the KV cache that make up each text. `run` is the caller's KV cache, which counts the rows that are
+        `used`, and the `room` that will be needed in the end.
+        """
         if self.player is None and self.is_recordable:
             try:
                 self.player = self._record(ids, newest, seen, source_ids)
@@ -296,7 +311,7 @@ class ReplayedStep:
         recorder.mark_output(hidden)
         body_length = len(recorder.calls)
         if self.returns_logits:
-            recorder.dense(hidden, weight, bias, "linear")
+            recorder.dense(hidden, weight, bias, activation="linear")
         instructions, arrays = assemble(recorder.calls)
         program = Program(instructions, body_length, recorder.cache_slots, arrays)
         return Player(program, self.max_tokens, self.threads)

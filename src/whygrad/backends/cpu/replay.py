@@ -1,12 +1,15 @@
 """This module replays a recorded decoding step with no Python in between, as a GPU replays a CUDA graph.
 
-`recording.py` makes the `Program`, and `instructions.py` executes each instruction. A step's new tokens go through the
-whole program a chunk at a time, so that their activations never leave the cache. The KV cache is kept here.
+A *step* runs the model on the newest tokens of each text that is being written. `recording.py` turns it into a
+`Program`, with an *instruction* for each operation, and `instructions.py` defines their fields and executes them. A
+step's new tokens go through the whole program a chunk at a time, so that their activations never leave the processor's
+cache. The KV cache is kept here, with a *slot* for the keys and one for the values of each layer.
 
 For a single text, the time goes in fetching the weights from memory, so several threads each take *parts* of an
-instruction: panels of a dense layer, or heads of attention. A layer takes microseconds, which is less than waking a
-thread does, so the workers spin-wait on shared counters. Parts are claimed one by one, so a worker that the system has
-set aside is not waited for.
+instruction: a *panel* of a dense layer (a group of `PANEL_WIDTH` neurons), or a head of attention. A layer takes
+microseconds, which is less than waking a thread does, so the workers spin-wait on shared counters. Parts are claimed
+one by one, so a worker that the operating system has paused is not waited for. Numba compiles each `@kernel`, and
+inlines each `@helper`.
 """
 
 from threading import Thread
@@ -29,8 +32,8 @@ from whygrad.backends.cpu.prepacked import BLOCK_ROWS, EDGE_FLOATS
 from whygrad.core.arrays import Array
 from whygrad.core.sentences import Sentences
 
-MAX_THREADS = 8  # More would find the memory busy.
-WIDTH_MARGIN = 64  # is added to a row's width, to cover a panel's header and the padding to whole tiles
+MAX_THREADS = 8  # More would only compete for the memory's bandwidth.
+WIDTH_MARGIN = 64  # is added to a layer's width in scratch memory, to cover a panel's biases and padding
 MIN_CACHE_STEPS = 16  # A KV cache whose final size is not known starts with room for this many steps.
 
 # Indices of the shared counters. Those that threads spin on are a cache line apart. Parts are numbered on from one
@@ -39,7 +42,7 @@ PARTS_OFFERED = 0
 PARTS_CLAIMED = 8
 PARTS_DONE = 16
 TURN = 24  # It changes when a step starts and when it ends. A worker lives for one turn.
-OFFERED_INSTRUCTION = 32  # the first of those whose parts are on offer
+OFFERED_INSTRUCTION = 32  # the index of the first instruction whose parts are on offer
 FIRST_OFFERED_PART = 33  # the number of its first part
 COUNTER_COUNT = 64
 
@@ -48,7 +51,8 @@ class Program(NamedTuple):
     """A program is a recorded decoding step."""
 
     instructions: Array  # of the type `INSTRUCTION`
-    body_length: int  # So many are for every token. Any others make the logits, for the last token alone.
+    # So many instructions, the *body*, are for every token. Any others make the logits, for the last token alone.
+    body_length: int
     cache_slots: int
     arrays: list[Array]  # that the instructions point into, and that must therefore stay allocated
 
@@ -61,20 +65,22 @@ class Player:
         instructions = program.instructions
         threads = min(threads, MAX_THREADS)
         is_attention = np.isin(instructions["opcode"], (Opcode.SELF_ATTEND, Opcode.CROSS_ATTEND))
-        heads = instructions["count"][is_attention]
+        heads = instructions["count"][is_attention]  # In attention, that field is the number of heads.
         if threads > 1:
             instructions["parts"][is_attention] = heads
 
-        # Each thread's scratch memory holds a panel's edge, and then attention's scores or a packed panel.
+        # Each thread's scratch memory holds the outputs of a last, partly filled panel (the *edge*), and then
+        # attention's scores or one panel's weights. In cross-attention, "source_columns" bounds the number of keys.
         max_width = int(instructions["input_width"].max()) + WIDTH_MARGIN
         max_keys = max(max_tokens, instructions["source_columns"].max())
         score_floats = int(heads.max()) * (max_keys + CACHE_LINE_FLOATS)
         scratch_floats = EDGE_FLOATS + max(score_floats, PANEL_WIDTH * max_width) + WIDTH_MARGIN
         self.scratch = np.empty((threads, scratch_floats), np.float32)
 
+        # In int8, these hold a dense layer's inputs.
         self.quantised = np.zeros((MAX_QUANTISED_ROWS, max_width), np.int8)
         self.quantised_scales = np.zeros(MAX_QUANTISED_ROWS, np.float32)
-        self.state = np.zeros(1, STEP_STATE)
+        self.state = np.zeros(1, STEP_STATE)  # one record, of what changes from step to step
         self.state["quantised"] = self.quantised.ctypes.data
         self.state["quantised_scales"] = self.quantised_scales.ctypes.data
 
@@ -91,8 +97,9 @@ class Player:
         """Run one step for the tokens `ids`. Return the last one's logits if the program makes those, and otherwise
         the model's last hidden state for each.
 
-        `newest` says which text each token is in, and `seen` which rows of the KV cache each text is. `used` rows of
-        the cache are filled already, and `capacity` is how many there will be in the end, or 0 if that is not known.
+        `newest` gives each token's text and position, `source_ids` the source sentence that it translates, and `seen`
+        the rows of the KV cache that make up each text. `used` rows of the cache are filled already, and `capacity`
+        is how many there will be in the end, or 0 if that is not known.
         """
         instructions, body_length, _, _ = self.program
         self._grow_cache(used, len(ids), capacity)
@@ -100,6 +107,7 @@ class Player:
         logits = np.empty(instructions[-1]["width"], np.float32)  # empty if the program ends with OUTPUT
         indices = (ids, newest.positions, newest.sentence, source_ids, seen.rows)
         shared = (instructions, self.state, self.counters)
+        has_workers = len(self.scratch) > 1
         self.counters[TURN] += 1
         try:
             for scratch in self.scratch[1:]:
@@ -107,7 +115,7 @@ class Player:
             _play(
                 *shared,
                 self.scratch[0],
-                len(self.scratch) > 1,
+                has_workers,
                 body_length,
                 *(np.ascontiguousarray(array, np.int64) for array in indices),
                 self.cache,
@@ -169,6 +177,7 @@ def _play(
         state.row_count = min(BLOCK_ROWS, len(ids) - first_row)
         _run_instructions(instructions, 0, body_length, state, counters, own_scratch, has_workers)
     if len(logits):
+        # Point the remaining instructions' input, x, at the last hidden state, and the final output, y, at the logits.
         state.row_count = 1
         instructions[-1].y = address_of(logits)
         for n in range(body_length, len(instructions)):
@@ -188,7 +197,7 @@ def _run_instructions(
     scratch: Address,
     has_workers: bool,
 ) -> None:
-    """Run instructions[first:stop] in order. Those that are concurrent are offered to the workers together."""
+    """Run instructions[first:stop] in order. One that `is_concurrent` is offered along with the one before it."""
     while first < stop:
         parts = instructions[first].parts
         following = first + 1

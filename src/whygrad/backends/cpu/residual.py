@@ -1,8 +1,12 @@
-"""This module stands in for `ops.residual`, with dropout and the residual sum fused into one pass.
+"""This module has fast CPU versions of dropout and the residual sum, which are fused into one pass.
 
-The dropout mask is never stored. Whether a cell is kept depends only on a hash of its counter, which is the noise's
-key plus the cell's place in the whole batch, so the backward pass works the same mask out again. It is the
-reference's mask, bit for bit.
+The dropout mask is never stored, because its random numbers are counter-based. An element is kept if a hash of its
+counter is large enough, and the counter is `noise.key` plus the element's index in the whole batch, of which this array
+may be the part from `noise.first_row` on. So the backward pass works the same mask out again. It is the mask of the
+NumPy version in `ops.residual`, bit for bit.
+
+An operation returns its output and `backward`, which turns dy = ∂loss/∂y into the inputs' gradients. Numba compiles
+each `@kernel`, and inlines each `@helper`.
 """
 
 from typing import NamedTuple
@@ -20,9 +24,9 @@ from whygrad.ops import Ops
 class _Mask(NamedTuple):
     """These three numbers decide the dropout mask of a flattened array."""
 
-    first_counter: np.uint32  # that of the first cell
+    first_counter: np.uint32  # that of the first element
     threshold: np.uint32  # the least hash that is kept
-    scale: np.float32  # what a kept cell is multiplied by
+    scale: np.float32  # what a kept element is multiplied by
 
 
 def residual(ops: Ops, skip: Array, branch: Array, noise: Noise) -> tuple[Array, Backward]:
@@ -40,7 +44,7 @@ def residual(ops: Ops, skip: Array, branch: Array, noise: Noise) -> tuple[Array,
 
 
 def dropout(x: Array, noise: Noise) -> tuple[Array, Backward]:
-    """Return y = m x, where m is 0 for a dropped cell and 1 / (1 − rate) for a kept one."""
+    """Return y = m x, where m is 0 for a dropped element and 1 / (1 − rate) for a kept one."""
     mask = _make_mask(noise, width=x.shape[1])
 
     def backward(dy: Array) -> Array:

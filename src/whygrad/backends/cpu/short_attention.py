@@ -1,12 +1,16 @@
-"""This module has the fused attention kernel for batches of sentences. It stands in for `ops.attention.attend`.
+"""This module has the CPU's fused attention kernel for batches of short sentences: a fast `ops.attention.attend`.
 
-q is [T, H × d], for H heads of width d. k and v may have fewer heads, each shared by a group of query heads. The rows
-of a sentence must be consecutive.
+q is [T, H × d], for T tokens with no padding and H heads of width d. k and v may have fewer heads, each shared by a
+group of query heads. A `Sentences` gives each sentence's length and rows, which must be consecutive.
 
-It takes a *block* of up to 16 queries of one sentence at a time, and stores their scores transposed, as [keys, 16]:
-a SIMD vector is one key's scores, with a query in each lane. So the softmax never has to add across a register. The
-attention weights are kept in that layout for the backward pass, block after block and head after head. Every product
-is a call of the GEMM micro-kernel, straight on the rows where they lie.
+It takes a *block* of up to 16 queries of one sentence at a time, and stores their scores transposed, as [keys, 16]: a
+SIMD vector is one key's scores, with a query in each lane. So the softmax never has to add across a register. The
+attention weights are kept in that layout for the backward pass, block after block and head after head. Every product is
+a call of the GEMM micro-kernel (a matrix product's innermost loop), straight on the rows where they lie.
+
+Numba compiles each `@kernel`, and inlines each `@helper`. A `View` is a raw address with a row stride in bytes.
+`lanes(n)` is a vector's length as a compile-time constant, `load(array, row, column, lanes)` reads a vector, and
+`add_scaled(a, factor, b)` is a + factor × b.
 """
 
 from typing import NamedTuple
@@ -49,8 +53,8 @@ from whygrad.backends.cpu.simd import (
 from whygrad.core.arrays import Array, Backward
 from whygrad.core.sentences import Sentences
 
-BLOCK_QUERIES = TILE_SIDE
-QUERIES = lanes(BLOCK_QUERIES)
+BLOCK_QUERIES = TILE_SIDE  # 16, the side of the square tiles in which `pack_rows_into_panels` transposes
+QUERIES = lanes(BLOCK_QUERIES)  # the length of a vector that has a lane for each query
 VECTOR_BYTES = FLOAT_BYTES * BLOCK_QUERIES
 # [key, query] among a block's own tokens: −∞ where the key comes after the query, and 0 elsewhere.
 CAUSAL_MASK = np.tril(np.full((BLOCK_QUERIES, BLOCK_QUERIES), -np.inf, np.float32), -1)
@@ -59,13 +63,13 @@ CAUSAL_MASK = np.tril(np.full((BLOCK_QUERIES, BLOCK_QUERIES), -np.inf, np.float3
 FIRST_QUERY = 0  # a row of q
 QUERY_COUNT = 1
 FIRST_KEY = 2  # a row of k and v
-KEY_COUNT = 3  # that the block's last query sees
+KEY_COUNT = 3  # how many keys the block's last query sees
 
 
 class _Scratch(NamedTuple):
     """These are the addresses of a kernel's scratch memory."""
 
-    edge: Address  # one tile, for packing
+    edge: Address  # one tile, in which `pack_rows_into_panels` pads the edge of a matrix
     transposed: Address  # [H × d, 16]: a block's rows of q or of dy, transposed
     zeros: Address  # one row, for products that start from nothing
 
@@ -94,7 +98,7 @@ def attend(
 def _list_blocks(
     query_rows: Array, query_counts: Array, key_rows: Array, key_counts: Array, causal: bool
 ) -> Array:
-    """Cut each sentence's queries into blocks, and return a table with a row for each block."""
+    """Cut each sentence's queries into blocks, and return a table with a row of the four columns above for each."""
     blocks = np.empty((len(query_counts) * (query_rows.shape[1] // BLOCK_QUERIES + 1), 4), np.int64)
     n = 0
     for s in range(len(query_counts)):
@@ -124,7 +128,7 @@ def _forward(
     k_matrix = as_matrix(k)
     v_matrix = as_matrix(v)
     flat_weights = weights.reshape(-1)
-    first_weight = 0  # the row of `weights` where this block's and this head's start
+    first_weight = 0  # the first row of `weights` that belongs to the current block and head
     for n in range(len(blocks)):
         query, query_count, key, key_count = _read_block(blocks, n)
         pack_rows_into_panels(
@@ -250,7 +254,7 @@ def _softmax_backward_in_lanes(
 
 @helper
 def _zero_rows(dk: Matrix, dv: Matrix, first: int, stop: int) -> int:
-    """Zero rows just before they are added into, so that they are in the cache. Return how many are done by now."""
+    """Zero rows just before they are added into, so that they are in the cache. Return how many are zeroed so far."""
     for matrix in dk, dv:
         fill_zeros(view_at(matrix, first, 0), stop - first, matrix.columns)
     return max(first, stop)
@@ -280,11 +284,13 @@ def _product(columns: Lanes, rows: int, depth: int, c: View, start: View, a: Lef
 
 @helper
 def _as_is(view: View) -> LeftFactor:
+    """Describe a view as the left factor of a product. `cell_stride` is the step along the axis that is summed."""
     return LeftFactor(view.address, row_stride=view.row_stride, cell_stride=FLOAT_BYTES)
 
 
 @helper
 def _transposed(view: View) -> LeftFactor:
+    """Describe a view's transpose as the left factor of a product, by exchanging the two strides."""
     return LeftFactor(view.address, row_stride=FLOAT_BYTES, cell_stride=view.row_stride)
 
 

@@ -1,7 +1,11 @@
 """This module gives kernels a SIMD vector of float32, for loops that the compiler does not vectorise well.
 
-A vector lives in registers, and each of its numbers is a *lane*. It may have any number of lanes: LLVM splits it
-into whatever registers the processor has. Each operation is an intrinsic, written as `codegen.py` explains.
+The kernels are the CPU back end's Numba functions. A vector lives in registers, and each of its numbers is a *lane*. It
+may have any number of lanes: LLVM splits it into whatever registers the processor has.
+
+An `@intrinsic` is a Numba function that writes LLVM code. Its arguments are types, and its inner `emit` gets their
+values and writes the instructions (see `codegen.py`). A signature is written as `result_type(argument_types)`, so
+`a(a, b)` returns the type of `a`.
 """
 
 from llvmlite import ir
@@ -132,7 +136,7 @@ def sum_lanes(typing: TypingContext, a: Vector) -> Definition:
     reduction = f"llvm.vector.reduce.fadd.v{a.lanes}f32"
 
     def emit(code: Emitter, a: ir.Value) -> ir.Value:
-        return code.call_named(reduction, F32, F32(-0.0), a, fastmath=_MAY_REORDER)
+        return code.call_named(reduction, F32, F32(-0.0), a, fastmath=_MAY_REORDER)  # It starts from −0.
 
     return define(types.float32(a), emit)
 
@@ -151,5 +155,6 @@ def any_at_least(typing: TypingContext, a: Vector, b: Vector) -> Definition:
 def _point_to_element(
     code: Emitter, array_type: types.Array, array: ir.Value, row: ir.Value, column: ir.Value
 ) -> ir.Value:
+    """Return a pointer to array[row, column]."""
     parts = code.array(array_type, array)
     return cgutils.get_item_pointer(code.context, code.builder, array_type, parts, [row, column])

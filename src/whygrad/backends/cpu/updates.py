@@ -1,4 +1,7 @@
-"""This module stands in for `adam` and `blend` in `ops.updates`, each fused into one pass over flat buffers."""
+"""This module has fast CPU versions of the updates in `ops.updates`: AdamW, and an exponential moving average.
+
+Numba compiles each `@kernel` into one pass over flat buffers, which hold many parameters end to end.
+"""
 
 import numpy as np
 from numba import float32
@@ -24,7 +27,11 @@ def adam(
     betas: tuple[float, float],
     step: int,
 ) -> None:
-    """Take one step of AdamW, in place. `first` and `second` are the moments, and `step` counts from 1."""
+    """Take one step of AdamW on the weights `value`, in place.
+
+    `first` and `second` are the moments, `rate` is the learning rate, and `decay` is the weight decay. `step` counts
+    from 1.
+    """
     use_widest_registers()
     first_share = float32(1 - betas[0])
     second_share = float32(1 - betas[1])

@@ -1,8 +1,9 @@
 """This package is the GPU back end: operations that train and run a Transformer on torch tensors, wherever those are.
 
-PyTorch is only the array library here, and its autograd is never used. The formulas in `whygrad.ops` run on its tensors
-as they are, and an operation has a stand-in only where it needs another precision or less memory. None reads a number
-back, so the host never waits for the GPU, unless it has a user's NumPy code to run.
+PyTorch is only the array library here, and its autograd is never used: each operation returns its output and a
+hand-written `backward`. The *reference* formulas in `whygrad.ops` run on torch's tensors as they are, and one is
+overridden only where it needs another precision or less memory. None reads a number back, so the host never waits for
+the GPU, unless it has a user's NumPy code to run.
 """
 
 from typing import Any
@@ -25,12 +26,14 @@ class GpuKernels(Ops):
     The master weights, their gradients, the norms and the residual sums stay in float32.
     """
 
+    # For each fused kernel, the operations whose work it does without calling them. This `output_loss` calls `linear`.
     fuses = FUSED_CHAINS | {"output_loss": ("cross_entropy", "mean")}
 
     def __init__(self, torch_device: torch.device, dtype: torch.dtype) -> None:
         self.torch_device = torch_device
         self.dtype = dtype
-        self.tilings: list[attention.Tiling] = []  # the latest few, since every layer asks for the same ones
+        # A cache of how attention has packed the latest sentences into tiles, since every layer asks for the same.
+        self.tilings: list[attention.Tiling] = []
 
     # These are methods: their first argument, `ops`, is this object.
     residual = residual.residual
@@ -50,7 +53,7 @@ class GpuKernels(Ops):
         return z, backward
 
     def attend_by_distance(self, q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, Backward]:
-        """Run T5's attention in float32, since its scores are too large for bfloat16 to tell apart."""
+        """Run T5's attention, with its relative position bias, in float32. bfloat16 cannot tell its scores apart."""
         return distances.attend_by_distance(self, q.float(), k.float(), v.float(), *rest)
 
     def prepare(self, parameters: Parameters) -> None:
@@ -74,7 +77,7 @@ class GpuKernels(Ops):
 
     def to_host(self, argument: Any) -> Any:
         """Return an operation's argument as NumPy code takes it. NumPy has no bfloat16, so 16 bits become float32."""
-        if isinstance(argument, Sentences):
+        if isinstance(argument, Sentences):  # a tuple of index arrays, which may remember its NumPy original
             if argument.on_host is not None:
                 return argument.on_host
             return argument.moved(self.to_host)

@@ -1,9 +1,10 @@
-"""This module stands in for `ops.attention.attend` on a GPU, by sequence packing.
+"""This module has the GPU's version of multi-head attention, `ops.attention.attend`. It works by sequence packing.
 
-A batch arrives as [T, D], with no padding, and a batched matrix product needs pieces of one size. Padding every
-sentence to the longest would make one long sentence slow the whole batch down. Instead, as many sentences as fit share
-a *tile* of L *slots*, where L is a little more than the longest, and a block-diagonal mask keeps them from seeing each
-other. The reference's formulas then run on [tiles, H, L, d], for H heads of width d.
+A batch arrives as [T, D], for T tokens with no padding, and a `Sentences` says which rows make up each sentence. A
+batched matrix product needs pieces of one size, but padding every sentence to the longest would make one long sentence
+slow the whole batch down. Instead, as many sentences as fit share a *tile* of L *slots*, a slot for each token, where L
+is a little more than the longest sentence. A block-diagonal mask keeps them from seeing each other. The usual formulas
+then run on [tiles, H, L, d], for H heads of width d. `ops` is the GPU back end.
 """
 
 from typing import NamedTuple
@@ -40,11 +41,11 @@ class TileLayout:
         # [tiles, L] each, and 0 in an empty slot. They are stacked so that one copy takes them to the device.
         by_slot = np.zeros((3, len(first_sentences), self.tile_length), np.int64)
         by_slot[0, tile, slot] = sentences.rows[sentence, position]  # the token's row in the batch
-        by_slot[1, tile, slot] = sentence + 1
-        by_slot[2, tile, slot] = lengths[sentence] - position
+        by_slot[1, tile, slot] = sentence + 1  # counted from 1, since 0 means an empty slot
+        by_slot[2, tile, slot] = lengths[sentence] - position  # the distance to the sentence's end
         rows, self.sentence_numbers, self.distances_to_end = ops.from_host(by_slot)
 
-        # Both index a matrix that has a row for each head of each token.
+        # The indices for `to_tiles` and `to_rows`. Both index a matrix that has a row for each head of each token.
         head = torch.arange(heads, device=rows.device)
         self.tile_indices = (rows[:, None, :] * heads + head[:, None]).view(-1)
         in_first_head = ops.from_host(tile * heads * self.tile_length + slot)
@@ -62,7 +63,7 @@ class TileLayout:
 
 
 class Tiling(NamedTuple):
-    """A tiling holds the layouts and the mask for the four arguments of `attend` that it starts with."""
+    """A tiling holds the layouts and the mask for a call of `attend`. It is cached by its first four fields."""
 
     queries: Sentences
     keys: Sentences
@@ -127,7 +128,7 @@ def _make_tiling(ops: Ops, queries: Sentences, keys: Sentences, heads: int, caus
     key_layout = TileLayout(ops, host_keys, first_sentences, heads)
     # An empty slot looks at the empty slots, of which every tile has one, so it changes no real gradient.
     allowed = query_layout.sentence_numbers[:, :, None] == key_layout.sentence_numbers[:, None, :]
-    if causal:  # Counting from the end suits a text that has more keys than queries.
+    if causal:  # Positions are counted from the end, since with a KV cache a text has more keys than queries.
         allowed &= key_layout.distances_to_end[:, None, :] >= query_layout.distances_to_end[:, :, None]
     return Tiling(queries, keys, heads, causal, query_layout, key_layout, allowed[:, None])
 

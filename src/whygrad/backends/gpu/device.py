@@ -9,7 +9,8 @@ from whygrad.backends.gpu import GpuKernels
 from whygrad.errors import InputError
 from whygrad.messages import Message
 
-# Rows × width. It is a guess that suits 8 GB: training halves its passes until they fit, and big ones keep a GPU busy.
+# The most tokens × model width in one forward and backward pass (a micro-batch). It is a guess that suits a GPU of
+# 8 GB: big passes keep it busy, and training halves them if they do not fit.
 MAX_CELLS_PER_PASS = 1 << 22
 
 
@@ -17,7 +18,7 @@ def torch_device(torch_name: str, dtype: torch.dtype) -> Device:
     """Return the GPU's operations on any device of torch's, such as "cuda:0" or "cpu", with products in `dtype`."""
     name = "torch-cpu" if torch_name == "cpu" else torch_name
     ops = GpuKernels(torch.device(torch_name), dtype)
-    return Device(name, ops, ops.from_host, threaded=False, cells=MAX_CELLS_PER_PASS)
+    return Device(name, ops, move=ops.from_host, threaded=False, cells=MAX_CELLS_PER_PASS)
 
 
 def open_torch(name: str, threads: int | None) -> Device:

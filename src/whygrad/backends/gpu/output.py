@@ -1,8 +1,9 @@
-"""This module stands in for the operations on the output layer on a GPU: `output_loss`, `target_scores` and
-`best_tokens`.
+"""This module has the GPU's versions of the operations on the output layer, whose logits are x Wᵀ + b.
 
 The logits are [T, V], for T tokens and a vocabulary of V. They are the largest array of a step, so they are worked on
 in place, or a block of rows at a time.
+
+`ops` is the GPU back end. A `backward` adds into the gradients that it is given, and returns ∂loss/∂x.
 """
 
 import math
@@ -13,7 +14,7 @@ from torch import Tensor
 from whygrad.core.arrays import Backward
 from whygrad.ops import Ops
 
-SCORED_BLOCK_ROWS = 1024
+SCORED_BLOCK_ROWS = 1024  # how many rows of logits `target_scores` makes at a time
 
 
 def output_loss(
@@ -30,7 +31,7 @@ def output_loss(
     uniform = smoothing / len(weight)
     loss = ((1 - smoothing) * log_p.gather(1, target_columns).sum() + uniform * log_p.sum()) / -total
 
-    errors = log_p.exp_().sub_(uniform)
+    errors = log_p.exp_().sub_(uniform)  # With the next line, this is softmax − wanted.
     errors.scatter_(1, target_columns, errors.gather(1, target_columns) - (1 - smoothing))
     errors = errors.to(logits.dtype)
 

@@ -1,8 +1,9 @@
-"""This module stands in for `ops.residual.residual` on a GPU: dropout, and then the residual sum.
+"""This module has the GPU's version of `ops.residual.residual`, the reference: dropout, and then the residual sum.
 
-Whether a cell is kept depends on a hash of its counter, which is the noise's key plus the cell's place in the whole
-batch. The mask is the reference's, bit for bit, but is worked out in place in 32-bit integers. The reference would take
-64, and would round 1 / (1 − rate) to bfloat16, which is the same error in every cell.
+Dropout's random numbers are counter-based. An element is kept if a hash of its counter is large enough, and the counter
+is `noise.key` plus the element's index in the whole batch, of which x may be the part from `noise.first_row` on. The
+mask is the reference's, bit for bit, but is worked out in place in 32-bit integers. The reference would take 64, and
+would round 1 / (1 − rate) to bfloat16, which is the same error in every element.
 """
 
 import torch
@@ -29,7 +30,7 @@ def residual(ops: Ops, skip: Tensor, branch: Tensor, noise: Noise) -> tuple[Tens
 
 
 def _make_mask(x: Tensor, noise: Noise) -> Tensor:
-    """Return whether each cell of x is kept."""
+    """Return whether each element of x is kept."""
     n = torch.arange(x.numel(), dtype=torch.int32, device=x.device)
     n += _as_int32(noise.key + noise.first_row * x.shape[1])
     _hash_in_place(n)

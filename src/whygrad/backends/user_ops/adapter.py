@@ -1,10 +1,12 @@
-"""This module lets an operation that is written in NumPy be called among a back end's kernels.
+"""This module lets a user's operation, written in NumPy, be called among the fast kernels of a back end.
 
-A kernel needs contiguous arrays of its own float type, perhaps on a GPU, and would read past the end of an array of
-the wrong shape. So arguments are brought to the host, and results are checked, converted and sent back.
+A *back end* (`ops`) is the set of operations that a model calls, and `Ops` is the plain NumPy one, the reference. A
+kernel needs contiguous arrays of its own float type, perhaps on a GPU, and would read past the end of an array of the
+wrong shape. So arguments are brought to the host, and results are checked, converted and sent back.
 
-An operation's operands are its arguments that have gradients: its inputs, and then its parameters. A chain is an
-operation that calls others through its first argument, `ops` (see `whygrad.core.operation`).
+An *operation* returns its output and `backward(dy, *dparameters)`, which adds into its parameters' gradients and
+returns its inputs'. Its *operands* are the arguments that have gradients: its inputs, and then its parameters. A
+*chain* is an operation that calls others through its first argument, `ops`.
 """
 
 from collections.abc import Callable, Sequence
@@ -51,12 +53,13 @@ class Adapter:
         self.make_host_ops = make_host_ops
         self.used = used
         self.is_chain = is_chain(operation)
+        # Every new operation must have one. Only a few built-in ones, such as the optimisers' updates, do not.
         self.has_backward = name in WITH_BACKWARD or name not in BUILT_IN
         # A replacement's output is compared with the built-in operation's for its shape, on the first call only.
         self.needs_shape_check = can_replace(name, operation)
 
     def as_method(self) -> Operation:
-        """Return `call` as a function with the operation's own name, docstring and source, which a trace reads."""
+        """Return `call` as a function with the operation's own name, docstring and source, for `explain` to show."""
 
         @wraps(self.operation)
         def method(ops: Operations, *arguments: Any) -> Any:
@@ -103,7 +106,8 @@ class Adapter:
             )
         if not self.needs_shape_check:
             return
-        shape = np.shape(result[0])
+        output, _ = result
+        shape = np.shape(output)
         expected_output, _ = getattr(Ops(), self.name)(*host_arguments)
         if shape != np.shape(expected_output):
             raise InputError(
@@ -136,6 +140,7 @@ class Adapter:
             # dy may be on its way down another path too, so the operation gets a copy that it is free to change.
             host_dy = np.array(ops.to_host(dy), dtype)
             host_dparameters = [np.zeros(tuple(dparameter.shape), dtype) for dparameter in dparameters]
+            # `accumulating` also accepts a `backward` that takes dy alone, and returns its parameters' gradients.
             host_dinputs = as_tuple(accumulating(backward)(host_dy, *host_dparameters))[: len(inputs)]
             self._check_gradients(backward, host_dinputs, inputs)
 
@@ -165,7 +170,7 @@ class Adapter:
 
 
 def _find_dtype(operands: Sequence[Array], arguments: Sequence[Any]) -> np.dtype | None:
-    """Return the run's float type. An operation with no operand, such as `sinusoids`, is told it in an argument."""
+    """Return the float type in use. An operation with no operand, such as `sinusoids`, is told it in an argument."""
     if operands:
         return operands[0].dtype
     for argument in arguments:

@@ -1,7 +1,8 @@
 """This module checks the settings that name an operation: the activation and the norm.
 
-Either may name a built-in operation or one of the user's. A setting spells an activation in lower case and with
-dashes, as in `leaky-relu`, while the function's name has underscores.
+An *operation* is a function, such as `relu`, that returns its output and its `backward` function. Either setting may
+name a built-in one, or one of the user's (`user_ops`, from `--ops`). A setting spells an activation in lower case and
+with dashes, as in `leaky-relu`, while the function's name has underscores.
 """
 
 from collections.abc import Iterable
@@ -23,7 +24,7 @@ PROBE_COLUMNS = 4
 
 def list_activations(user_ops: UserOps) -> list[str]:
     """Return the names that an activation may have: that of each operation of one argument, and "linear" for none."""
-    operations = WITH_BACKWARD | user_ops.operations
+    operations = WITH_BACKWARD | user_ops.operations  # The first are the differentiable built-in ones.
     names = [name for name, operation in operations.items() if accepts_arguments(operation, 1)]
     return [name.lower().replace("_", "-") for name in names] + ["linear"]
 
@@ -58,7 +59,7 @@ def count_norm_parameters(name: str, user_ops: UserOps) -> int:
     operations = {norm: BUILT_IN[norm] for norm in BUILT_IN_NORMS} | user_ops.operations
     norms = {norm.lower(): operation for norm, operation in operations.items()}
     if name in norms:
-        count = len(argument_names(norms[name], required=True)) - 1
+        count = len(argument_names(norms[name], required=True)) - 1  # The first is the input.
         if 0 <= count <= MAX_NORM_PARAMETERS:
             _check_keeps_shape(name, user_ops, count)
             return count
@@ -81,7 +82,7 @@ def check_stored_operations(names: Iterable[str], user_ops: UserOps) -> None:
 
 def _check_keeps_shape(name: str, user_ops: UserOps, parameter_count: int) -> None:
     """Call the operation on a small matrix, and refuse it if its output has another shape."""
-    operation = getattr(user_ops.put_over(Ops()), name)
+    operation = getattr(user_ops.put_over(Ops()), name)  # the user's, or else the built-in one
     x = np.linspace(0.1, 1, PROBE_ROWS * PROBE_COLUMNS).reshape(PROBE_ROWS, PROBE_COLUMNS)
     parameters = np.ones((parameter_count, PROBE_COLUMNS))
     y, _ = operation(x, *parameters)

@@ -1,4 +1,8 @@
-"""This module defines `UserOps`, the operations and model classes that a user has supplied."""
+"""This module defines `UserOps`, the operations and model classes that a user has supplied.
+
+An *operation* is a function, such as `relu`, that returns its output and its `backward` function. A user gives their
+own with `--ops FILE.py` or `ops=`. A *back end* is the object that holds all the operations for a model to call.
+"""
 
 import inspect
 import os
@@ -98,7 +102,7 @@ class UserOps:
         return []
 
     def require(self, needed: Iterable[str], model: object) -> None:
-        """Refuse to open `model` without the user's code that it was trained with. Ours never takes its place."""
+        """Refuse to open `model` without the user's code that it was trained with, even if a built-in has its name."""
         missing = [name for name in needed if name not in self.operations and name not in self.classes]
         if not missing:
             return

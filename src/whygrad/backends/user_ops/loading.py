@@ -1,4 +1,8 @@
-"""This module runs a user's `--ops` file, and finds the functions and classes that it defines."""
+"""This module runs a user's `--ops` file, and finds the functions and classes that it defines.
+
+The functions are *operations*, such as an activation with its derivative, which add to whygrad's own or replace them.
+The file may also be a learner's copy of the exercises in whygrad's course, with some still to be written.
+"""
 
 import ast
 import inspect

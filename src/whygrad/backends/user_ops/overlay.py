@@ -1,7 +1,11 @@
-"""This module puts a user's operations over a back end.
+"""This module makes a back end call a user's own operations, in the place of any built-in ones of the same names.
+
+An *operation* is a function, such as `relu`, that returns its output and its `backward` function. A *back end* is an
+object that has them all as methods: plain NumPy (`Ops`, the reference), or fast kernels. An `Adapter` converts arrays
+between a back end and NumPy code.
 
 A fused kernel does the work of several operations without calling them, so it would skip the user's version of any of
-those. Such a kernel gives way to the reference chain in `whygrad.ops`, which does call them. All other kernels stay.
+those. Such a kernel gives way to its reference version, which does call them. All other kernels stay.
 """
 
 from collections.abc import Mapping
@@ -27,6 +31,7 @@ def list_called_user_ops(*backends: Operations) -> list[str]:
 
 def _overlay(backend: Operations, operations: Mapping[str, Operation], used: set[str]) -> Operations:
     """Do the work of `overlay_operations`, with the names of the called operations going into `used`."""
+    # On a GPU, an operation that calls others has its arguments moved to NumPy, and so needs a NumPy back end too.
     make_host_ops = partial(_overlay, Ops(), operations, used)
 
     adapters = {}

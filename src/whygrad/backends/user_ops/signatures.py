@@ -1,7 +1,8 @@
 """This module checks the name and the arguments of a user's operation.
 
-An operation that has a built-in one's name replaces it, so it must accept the same arguments. A chain is an operation
-that calls others through its first argument, `ops` (see `whygrad.core.operation`).
+An *operation* is a function, such as `relu`, that returns its output and its `backward` function. One that has a
+built-in one's name replaces it, so it must accept the same arguments. A *chain* is an operation that calls others
+through an extra first argument, `ops`.
 """
 
 from whygrad.core.operation import (
@@ -30,7 +31,8 @@ UNRESERVED_NAMES = (
     "attend_by_distance",
     "add_by_distance",
 )
-# An operation becomes an attribute of a back end, where it must not hide these, or any method of `Operations`.
+# An operation becomes an attribute of the back end, the `Operations` object that a model calls. It must not hide that
+# class's methods, or these attributes, which some back ends add.
 BACKEND_ATTRIBUTES = ("used", "packed_form", "is_ours")
 
 

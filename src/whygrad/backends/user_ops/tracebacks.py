@@ -1,4 +1,4 @@
-"""This module turns an exception from a user's `--ops` file into one message that names the file and the line.
+"""This module turns an exception from a user's own Python file (`--ops`) into a message naming the file and line.
 
 `loading` runs every such file as a module named `USER_MODULE_NAME`, which is how its frames are recognised.
 """

@@ -1,7 +1,8 @@
 """This package has a file for each family of published models, and the table that lists them.
 
-A family is what config.json calls a `model_type`. To add one, write a file with a subclass of `LanguageModelReader`
-or of `TranslatorReader`, and give it a line in `FAMILIES`. A family's file is imported only when it is needed.
+A *family* is an architecture on the Hugging Face hub: what config.json calls a `model_type`. Its *reader* is the class
+that converts its config and weights to whygrad's. To add one, write a file with a subclass of `LanguageModelReader` or
+of `TranslatorReader`, and give it a line in `FAMILIES`. A family's file is imported only when it is needed.
 """
 
 from importlib import import_module
@@ -38,10 +39,10 @@ FAMILIES = {
 
 
 def traits_of(tokenizer: "Tokenizer") -> Traits:
-    """Return the traits of the translator that this tokenizer belongs to.
+    """Return how to fine-tune, prompt and export the translator that this tokenizer belongs to.
 
-    Fine-tuning keeps a published model's tokenizer, whose kind is the family's name, so this also works for a
-    model folder.
+    Fine-tuning keeps a published model's tokenizer, whose `kind` is the family's name, so this also works for a
+    fine-tuned copy that whygrad has saved.
     """
     if tokenizer.kind not in FAMILIES:
         return Traits()

@@ -1,4 +1,4 @@
-"""This module reads GPT-2's family, such as openai-community/gpt2 and distilbert/distilgpt2."""
+"""This module converts a GPT-2 from Hugging Face, such as openai-community/gpt2, into whygrad's own `GPT`."""
 
 from typing import Any, ClassVar
 
@@ -6,11 +6,13 @@ from whygrad.pretrained.language_reader import LanguageModelReader
 
 
 class GPT2Reader(LanguageModelReader):
-    """GPT-2 has learned positions, layer norms, and a plain feed-forward network, which are `GPTShape`'s defaults."""
+    """GPT-2 has learned positions, layer norms, and a plain feed-forward network, which are our `GPT`'s defaults."""
 
+    # From each module's published name to ours, by which the base class renames the weights. One with several names
+    # is split into that many equal pieces.
     parts: ClassVar = {
-        "wte": ("text.table",),
-        "wpe": ("text.places",),
+        "wte": ("text.table",),  # token embeddings
+        "wpe": ("text.places",),  # position embeddings
         "ln_1": ("attention.norm",),
         "attn.c_attn": ("attention.query", "attention.key", "attention.value"),
         "attn.c_proj": ("attention.output",),
@@ -20,11 +22,12 @@ class GPT2Reader(LanguageModelReader):
         "ln_f": ("norm",),
         "lm_head": ("output",),
     }
+    # These are Conv1D modules, whose matrices are [inputs, neurons]. Ours are [neurons, inputs].
     transposed_parts = ("attn.c_attn", "attn.c_proj", "mlp.c_fc", "mlp.c_proj")
-    may_have_template_file = False
+    may_have_template_file = False  # So the hub is not asked for a chat_template.jinja.
 
     def read_shape_fields(self) -> dict[str, Any]:
-        """Read config.json. Whatever it leaves out has the value that `transformers` gives it."""
+        """Return our network's sizes and options from config.json, with the defaults that `transformers` has."""
         config = self.config
         width = config.get("n_embd", 768)
         return {

@@ -1,4 +1,4 @@
-"""This module reads Llama's family, such as HuggingFaceTB/SmolLM2-135M-Instruct."""
+"""This module converts a Llama from Hugging Face, such as HuggingFaceTB/SmolLM2-135M-Instruct, into whygrad's `GPT`."""
 
 from typing import Any, ClassVar
 
@@ -8,6 +8,8 @@ from whygrad.pretrained.language_reader import LanguageModelReader
 class LlamaReader(LanguageModelReader):
     """Llama has rotary positions (RoPE), grouped-query attention, RMSNorm and a gated feed-forward network."""
 
+    # From each module's published name to ours, by which the base class renames the weights. "text.table" is the token
+    # embedding. A value is a tuple because other architectures stack several of our layers in one module.
     parts: ClassVar = {
         "embed_tokens": ("text.table",),
         "input_layernorm": ("attention.norm",),
@@ -24,7 +26,7 @@ class LlamaReader(LanguageModelReader):
     }
 
     def read_shape_fields(self) -> dict[str, Any]:
-        """Read config.json. A setting that it may leave out has the value that `transformers` gives it."""
+        """Return our network's sizes and options from config.json, with the defaults that `transformers` has."""
         config = self.config
         return {
             "activation": self.read_activation("hidden_act", default="silu"),
@@ -39,7 +41,7 @@ class LlamaReader(LanguageModelReader):
             "key_heads": config.get("num_key_value_heads"),
             "head_width": config.get("head_dim"),
             "norm_operation": "rms_norm",
-            "norm_parameters": 1,
+            "norm_parameters": 1,  # a gain, and no bias
             "norm_epsilon": config.get("rms_norm_eps", 1e-6),
             "gated": True,
             "tied_output": config.get("tie_word_embeddings", False),

@@ -1,6 +1,9 @@
-"""This module reads Marian's family of translators, which Helsinki-NLP publishes as OPUS-MT.
+"""This module converts a Marian model, which Helsinki-NLP publishes as OPUS-MT, into whygrad's own translator.
 
 Marian is the original Transformer, with each norm after its sub-layer, so its layers' weights need only new names.
+
+A *table* is a weight with a row for each token: an embedding or the output layer. Tables may be *tied*, so that one
+array serves as several, and the file then holds it under any of their names.
 """
 
 import json
@@ -78,7 +81,7 @@ class MarianReader(TranslatorReader):
     """The tokenizers are read as soon as the config is, because they give the sizes of the two vocabularies."""
 
     title = Message("OPUS-MT model")
-    traits = Traits()
+    traits = Traits()  # It is fine-tuned and exported as whygrad's own translators are.
     tokenizer_class = MarianSubwords
     table_names = (SHARED_TABLE, ENCODER_TABLE, DECODER_TABLE, OUTPUT_TABLE, OUTPUT_BIAS)
 
@@ -112,6 +115,7 @@ class MarianReader(TranslatorReader):
         )
 
     def _read_tokenizer(self, model_file: str, vocabulary_file: str) -> MarianSubwords:
+        """Read a SentencePiece model, and the JSON file that gives each of its pieces an id."""
         id_of_piece = json.loads(self.files.read(vocabulary_file))
         pieces = sorted(id_of_piece, key=id_of_piece.__getitem__)
         if sorted(id_of_piece.values()) != list(range(len(pieces))):
@@ -133,11 +137,11 @@ class MarianReader(TranslatorReader):
             decoder_layers=settings.decoder_layers,
             norm="after",
             activation=ACTIVATIONS[settings.activation_function],
-            sinusoids="halves",
+            sinusoids="halves",  # all the sines, and then all the cosines
             shared_embedding=settings.tie_word_embeddings and settings.share_encoder_decoder_embeddings,
             # Without `scale_embedding`, `scale_table` makes the embedding differ from the output layer.
             tied_output=settings.tie_word_embeddings and settings.scale_embedding,
-            frozen_token=settings.decoder_start_token_id,
+            frozen_token=settings.decoder_start_token_id,  # Its embedding must stay zero in fine-tuning.
         )
 
     def convert_weight(self, name: str, array: np.ndarray) -> Weights:
@@ -182,4 +186,4 @@ class MarianReader(TranslatorReader):
 def _single_language(name: str | None) -> str | None:
     """Return a language's code, or None if the model has several languages on this side."""
     code = language_code(name or "")
-    return None if code == "mul" else code
+    return None if code == "mul" else code  # ISO 639's code for "multiple languages"

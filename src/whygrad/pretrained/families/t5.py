@@ -1,8 +1,11 @@
-"""This module reads T5's family, such as google-t5/t5-small, as translators.
+"""This module converts a T5 from Hugging Face, such as google-t5/t5-small, into whygrad's own translator.
 
-Two of T5's habits are moved into the weights. It does not divide attention's scores by √d, as we do, so its queries'
-weights are multiplied by that. And it scales its output where we scale the embeddings, so its table is divided by
-√width.
+Two of T5's differences are moved into the weights. We divide attention's scores by √d, for heads of width d, and T5
+does not, so its queries' weights are multiplied by √d. And we multiply embeddings by √width, where T5 instead divides
+its decoder's output by that, so its embeddings and its output layer are divided by √width.
+
+A *table* is a weight with a row for each token: the embedding or the output layer. A *stack* is the encoder or the
+decoder.
 """
 
 import json
@@ -28,11 +31,12 @@ from whygrad.text.published_tokenizers import T5Subwords
 # From `feed_forward_proj` in config.json to our name for the activation.
 ACTIVATIONS = {"relu": "relu", "gated-gelu": "gelu_tanh", "gelu": "gelu", "gated-silu": "swish"}
 
-# Of one table.
+# The one embedding table may be saved under any of these names.
 EMBEDDING_NAMES = ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
 OUTPUT_TABLE = "lm_head.weight"
 
-# From T5's name to ours, for the weights that a stack has once. Its first layer holds the bias for them all.
+# From T5's name to ours, for the weights that a stack has once. Its first layer holds the relative position bias
+# for all its layers, which we call "distances".
 STACK_WEIGHTS = {
     "final_layer_norm.weight": "norm.gain",
     "block.0.layer.0.SelfAttention.relative_attention_bias.weight": "distances",
@@ -44,6 +48,7 @@ SUBLAYERS = {
     "encoder": {"0": "attention", "1": "feed_forward"},
     "decoder": {"0": "attention", "1": "cross_attention", "2": "feed_forward"},
 }
+# From T5's name for each weight of a sub-layer to ours.
 SUBLAYER_PARTS = {
     "layer_norm": "norm.gain",
     "q": "query.weight",
@@ -126,7 +131,7 @@ class T5Reader(TranslatorReader):
             # Unless the output is scaled, `scale_table` makes the embedding differ from the output layer.
             tied_output=settings.tie_word_embeddings and self._scales_output(),
             norm_operation="rms_norm",
-            norm_parameters=1,
+            norm_parameters=1,  # a gain, and no bias
             norm_epsilon=settings.layer_norm_epsilon,
             biases=False,
             head_width=settings.d_kv,
@@ -144,11 +149,11 @@ class T5Reader(TranslatorReader):
         """Read the one vocabulary. The config's first translation task gives the languages and the usual prompt."""
         task_prompts = self._find_task_prompts()
         source_language, target_language = next(iter(task_prompts), (None, None))
-        prompts = {}
+        prompts = {}  # by a tag for the target language, such as ">>de<<"
         for (source, target), prompt in task_prompts.items():
             if source == source_language:
                 prompts[f">>{target}<<"] = prompt
-        usual_tag = next(iter(prompts), "")
+        usual_tag = next(iter(prompts), "")  # for when the user names no target language
 
         model = _read_sentencepiece_model(self.files)
         start = self.settings.decoder_start_token_id
@@ -177,10 +182,12 @@ class T5Reader(TranslatorReader):
         return {our_name: array}
 
     def choose_tables(self, published: Weights, shape: Architecture) -> Weights:
+        """Return our two tables. "target.table" is the embedding, which the source shares."""
         embedding = first_present(published, *EMBEDDING_NAMES)
         return {"target.table": embedding, "output.weight": published.get(OUTPUT_TABLE, embedding)}
 
     def scale_table(self, name: str, table: np.ndarray) -> np.ndarray:
+        """Divide the embedding by √width, and the output layer too if T5 scales its output."""
         if name == "target.table" or self._scales_output():
             return table.astype(np.float32) / math.sqrt(self.settings.d_model)
         return table
