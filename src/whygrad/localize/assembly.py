@@ -1,7 +1,10 @@
-"""This module joins the translations of a text's segments into translations of the whole text.
+"""This module joins the translations of a text's segments (mostly its sentences) into translations of the whole text.
 
-It ends the restore step. Each segment may have several candidates, so it first finds the best combinations. Then it
-follows each line's `Layout`, which holds the white space and any accelerator key that were taken out.
+Each segment may have several candidate translations, so this first finds the best combinations. Then it follows each
+line's `Layout`, which holds the white space that was taken out, and any accelerator: a menu's shortcut key.
+
+A candidate's `parts` are of three types: strings of words; protected items, such as numbers and URLs, whose `written`
+is their text in the translation; and inline codes, which are pieces of markup such as <b>.
 """
 
 from collections.abc import Sequence
@@ -56,7 +59,7 @@ def _best_combinations(choices: list[list[SegmentCandidate]], n_best: int) -> li
     """Return the ways to take one candidate from each list whose scores add up to most, the best first."""
     if len(choices) == 1:
         return [[candidate] for candidate in choices[0]]
-    best = [_Combination(0.0)]
+    best = [_Combination(score=0.0)]
     for candidates in choices:
         extended = [combination.extend(candidate) for combination, candidate in product(best, candidates)]
         best = sorted(extended, key=lambda combination: -combination.score)[:n_best]
@@ -102,9 +105,9 @@ def _visible_text(parts: Sequence[Part]) -> str:
 
 def _put_back_accelerator(accelerator: Accelerator, parts: list[Part]) -> None:
     """Mark a menu's shortcut key in a label: on a letter, as in "&Open", or at the end, as in "打开(&O)"."""
-    with_letters = {}
+    with_letters = {}  # the parts that have letters with case, by index
     for index, part in enumerate(parts):
-        # A term's letters will do too, but not those of a format placeholder or an address.
+        # The key may be a letter of a glossary's term or a foreign word, but not of a format placeholder or a URL.
         if isinstance(part, ProtectedItem) and part.kind in ("term", "foreign"):
             part = part.written
         if isinstance(part, str) and regex.search(r"\p{LC}", part):
@@ -121,11 +124,11 @@ def _put_back_accelerator(accelerator: Accelerator, parts: list[Part]) -> None:
 
 
 def _write_parts(parts: list[Part]) -> list[str | Code]:
-    """Turn items into text, and so too the codes that were typed in the source. A document's own codes stay."""
+    """Turn items into text, and so too markup that was typed in plain text. A document's codes stay as codes."""
     written: list[str | Code] = []
     for part in parts:
         if isinstance(part, ProtectedItem):
-            written.append(part.code or part.written)
+            written.append(part.code or part.written)  # An item has a code if it is markup, such as an image.
         elif isinstance(part, Code) and part.origin is inline_markup.TYPED:
             if part.text.startswith("\n") and isinstance(written[-1], str):
                 written[-1] = written[-1].rstrip(" ")  # No line ends in a space.

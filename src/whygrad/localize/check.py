@@ -1,7 +1,11 @@
 """This is the fifth step of translating real text: giving a translation its confidence and its flags.
 
-The confidence comes from `quality_estimation`. A flag is a reason for a person to look at the translation; this module
-decides which apply, and `flags` words them. Both rely on the model's lexicon, which knows how often it saw each word.
+The confidence is its predicted quality, from `quality_estimation`. A flag is a reason for a person to look at the
+translation; this module decides which apply, and `flags` words them. Both rely on the model's lexicon, which has each
+source word's usual translations, and the number of training pairs that hold it.
+
+A text is cut into segments (sentences, and the bullets and such between them), and a candidate is a translation of
+one. An item is a part of the source that is carried over untranslated, such as a number or a word in a foreign script.
 """
 
 from dataclasses import dataclass
@@ -26,10 +30,13 @@ from whygrad.localize.quality_estimation import (
 from whygrad.text.folding import fold
 from whygrad.text.languages import guess_language, script_of_language
 
-TELLING_SUSPECT_SHARE = 0.2  # So large a share of suspect words counts even against a confident translation.
+# A source word is suspect if it is rare or was left out. With this share of them, even a confident translation is
+# flagged.
+MANY_SUSPECTS_SHARE = 0.2
 MAX_FOREIGN_ASIDE_WORDS = 2  # So many foreign words may stand alone between sentences, as a name does.
 MIN_FOREIGN_WORDS = 3  # A sentence needs about so many to be taken for one in another language.
-MIN_TELLING_LEXICON_WORDS = 2000  # In a smaller lexicon, an unseen word says nothing about a text's language.
+# In a smaller lexicon, an unseen word says nothing about a text's language.
+MIN_LEXICON_WORDS = 2000
 # A text repeats itself if a phrase of so many words comes so many times in a row.
 REPEATS_BY_PHRASE_LENGTH = {1: 3, 2: 3, 3: 2, 4: 2, 5: 2}
 
@@ -45,8 +52,8 @@ class Verdict(NamedTuple):
 class Checker:
     """This checks one model's translations, with no reference to compare them with."""
 
-    decoder: TokenDecoder
-    finder: ItemFinder
+    decoder: TokenDecoder  # the model, whose config is `decoder.usage`
+    finder: ItemFinder  # It has no `kinds` of item if protection is off, as for a model that is not of prose.
     lexicon: Lexicon
 
     def check(self, translation: TextCandidate) -> Verdict:
@@ -66,7 +73,7 @@ class Checker:
         return Verdict(confidence, list(dict.fromkeys(found)))
 
     def features(self, candidate: SegmentCandidate) -> QualityFeatures:
-        """Return what a decoded candidate's confidence is worked out from."""
+        """Return the features from which the confidence is predicted, for a candidate that the model wrote."""
         return extract_features(candidate, self._match_words(candidate), self.decoder.target_tokenizer.pieces)
 
     def _check_segment(self, candidate: SegmentCandidate, has_sentences: bool) -> Verdict | None:
@@ -78,22 +85,22 @@ class Checker:
             confidence = predict_confidence(features, self.decoder.usage)
             found = self._find_flags(candidate, match, confidence)
             return Verdict(self._lower_if_broken(confidence, found), found)
-        if segment.is_translatable:  # It came from the translation memory.
-            return Verdict(1.0, [])
+        if segment.is_translatable:  # It came from the user's approved translations.
+            return Verdict(confidence=1.0, flags=[])
         allowed_words = MAX_FOREIGN_ASIDE_WORDS if has_sentences else 0
         if _count_foreign_words(segment) > allowed_words:
-            return Verdict(0.0, [flags.wrong_language(segment.original)])
+            return Verdict(confidence=0.0, flags=[flags.wrong_language(segment.original)])
         return None
 
     def _source_as_read(self, segment: Segment) -> str:
-        """Return the source in simplified characters if the model reads it so, as its lexicon then has those."""
+        """Return the source in simplified Chinese if the tokenizer converts it so, as the lexicon then does too."""
         return fold(segment.text) if self.decoder.source_tokenizer.folds else segment.text
 
     def _match_words(self, candidate: SegmentCandidate) -> WordMatch:
         return match_words(self._source_as_read(candidate.segment), candidate.text, self.lexicon)
 
     def _lower_if_broken(self, confidence: float, found: list[Flag]) -> float:
-        """Keep a translation that is broken for certain from passing for a confident one."""
+        """Lower the confidence if a flag shows a definite fault: to the model's threshold for "unsure", or by half."""
         kinds = {flag.kind for flag in found}
         if kinds.isdisjoint(flags.BROKEN):
             return confidence
@@ -106,20 +113,19 @@ class Checker:
         """Return every reason to distrust a decoded candidate."""
         segment = candidate.segment
         source = self._source_as_read(segment)
-        threshold = self.decoder.usage.unsure_below
+        threshold = self.decoder.usage.unsure_below  # It is 0 if none was fitted to this model.
         is_unsure = confidence < threshold
-        # A long sentence nearly always has some suspect word. A model that knows when it is unsure lets a few pass.
-        has_many_suspects = len(match.rare + match.left_out) >= TELLING_SUSPECT_SHARE * len(
-            match.source_words
-        )
-        blames_words = is_unsure or has_many_suspects or not threshold
+        # A long sentence nearly always has some suspect word, so a few pass if the confidence is above a threshold.
+        suspects = match.rare + match.left_out
+        has_many_suspects = len(suspects) >= MANY_SUSPECTS_SHARE * len(match.source_words)
+        should_flag_words = is_unsure or has_many_suspects or not threshold
 
         found = _flag_repairs(candidate)
         if self._is_in_another_language(segment, match.source_words):
             found.append(flags.wrong_language(segment.original))
-        elif blames_words:
+        elif should_flag_words:
             found += self._flag_rare_words(source, match)
-        if match.left_out and blames_words:
+        if match.left_out and should_flag_words:
             found.append(flags.left_out(match.left_out))
         if script_of_language(self.finder.target or "") == "LATIN":
             copied_chinese = regex.findall(r"\p{Han}+", candidate.text)
@@ -135,13 +141,13 @@ class Checker:
         return found
 
     def _flag_rare_words(self, source: str, match: WordMatch) -> list[Flag]:
-        """Flag the words that the model has hardly seen. With no lexicon, those are the ones that it cannot spell."""
+        """Flag the words that the model has hardly seen. With no lexicon, flag those outside its vocabulary."""
         if self.lexicon:
             return [flags.rare_word(word, self.lexicon[word].pairs) for word in match.rare]
         if not self.finder.kinds:
             return []
         unknown = dict.fromkeys(self.decoder.source_tokenizer.unspelled(source))
-        return [flags.rare_word(piece, 0) for piece in unknown if piece.isalpha()]
+        return [flags.rare_word(piece, pair_count=0) for piece in unknown if piece.isalpha()]
 
     def _is_in_another_language(self, segment: Segment, words: list[str]) -> bool:
         """Tell whether a sentence is mostly in another script, or mostly of words that the model never saw."""
@@ -155,7 +161,7 @@ class Checker:
             return is_japanese or foreign_words > max(MIN_FOREIGN_WORDS, source_letters)
         unseen_words = sum(not self.lexicon[word].pairs for word in words)
         is_mostly_unseen = unseen_words >= max(MIN_FOREIGN_WORDS, len(words) / 2)
-        return is_mostly_unseen and len(self.lexicon) > MIN_TELLING_LEXICON_WORDS
+        return is_mostly_unseen and len(self.lexicon) > MIN_LEXICON_WORDS
 
 
 def _flag_repairs(candidate: SegmentCandidate) -> list[Flag]:
@@ -164,7 +170,8 @@ def _flag_repairs(candidate: SegmentCandidate) -> list[Flag]:
     found = [flags.item_put_in(items[number].text) for number in candidate.missing]
     if candidate.misplaced:
         found.append(flags.items_reordered([items[number].text for number in candidate.misplaced]))
-    if len(candidate.strays) > len(candidate.missing):  # The others gave their places to missing items.
+    # A stray is a number or placeholder that the model made up. Each was replaced by a missing item, or else removed.
+    if len(candidate.strays) > len(candidate.missing):
         found.append(flags.stray_taken_out())
     return found
 

@@ -2,7 +2,11 @@
 
 A line is cut into `Segment`s, which its `Layout` holds. The model sees a `Placeholder` in the place of each protected
 item, such as a number. Each translation of a segment is a `SegmentCandidate`, and one of those for every segment makes
-a `TextCandidate`. In a "masked" text, one character stands for each protected item (see `masks`).
+a `TextCandidate`.
+
+A protected item is a part of the source that is carried over, and not translated. In a "masked" text, one private-use
+character, its mask, stands for each. An inline code is a piece of markup in a sentence, such as <b>. The translation
+memory holds a user's approved translations, which are reused without the model.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,11 +21,12 @@ from whygrad.localize.passages import Code, text_of
 from whygrad.text.spelling import Accelerator
 
 Part = str | Code | ProtectedItem  # a piece of a translation that is still being put together
-NO_HYPOTHESIS = Hypothesis([], 0.0, 0.0)  # A translation that the model had no part in has this one.
+# A hypothesis is one output of beam search. A translation that the model had no part in has this one.
+NO_HYPOTHESIS = Hypothesis(ids=[], log_probability=0.0, score=0.0)
 
 
 class SearchSettings(NamedTuple):
-    """These settings say how to search, and for how many candidates."""
+    """These settings are for beam search. `n_best` is the number of candidates to return."""
 
     n_best: int
     beam: int
@@ -44,9 +49,10 @@ class Segment:
     items: tuple[ProtectedItem, ...] = ()  # one for each mask
     tag: str = ""  # the token that tells a multilingual model which language to write
     is_translatable: bool = True  # Whether it has any word of the source language.
-    space_before: str | None = None  # None leaves it to the target language's way of parting sentences.
+    # With None, it gets what the target language puts between sentences: a space, or nothing.
+    space_before: str | None = None
     codes: list[PlacedCode] = field(default_factory=list)
-    may_be_label: bool = False  # A heading or a button must not gain a full stop.
+    may_be_label: bool = False  # Whether it may be a heading or a button, which must not gain a full stop.
 
     @property
     def original(self) -> str:
@@ -81,7 +87,7 @@ class Placeholder(NamedTuple):
     shown: str  # what the model reads: ⟦name1⟧, or a common word such as 汤姆
     expected: str  # one way in which the model may write that: ⟦name1⟧, or Tom
     find_in: Callable[[str], Span | None]  # This finds it in a translation, in any of its ways.
-    is_itself: bool = False  # Whether the model is trusted with the item itself.
+    is_itself: bool = False  # Whether the model is shown the item itself, and no stand-in.
 
 
 @dataclass
@@ -90,15 +96,15 @@ class SegmentCandidate:
 
     segment: Segment
     text: str  # masked, with the segment's own masks
-    written: Sequence[str] = ()  # what takes each mask's place
+    written: Sequence[str] = ()  # the final text that takes each mask's place
     placeholders: Sequence[Placeholder] = ()
     hypothesis: Hypothesis = NO_HYPOTHESIS
     # These say what the model got wrong, and stay after that has been repaired.
-    looped: bool = False  # It found no end.
-    missing: Sequence[int] = ()  # the numbers of the items that it left out
-    strays: Sequence[Span] = ()  # placeholders and numbers that it made up
-    misplaced: Sequence[int] = ()  # the numbers of the items that it put out of order
-    # The restore step fills this in: the text, with items and inline codes in their places.
+    looped: bool = False  # It ran into the length limit, with no end token.
+    missing: Sequence[int] = ()  # the indices of the items that it left out
+    strays: Sequence[Span] = ()  # where it wrote placeholders and numbers that the source lacks
+    misplaced: Sequence[int] = ()  # the indices of the items that it put out of order
+    # `restore.py` fills this in: the text, with items and inline codes in their places.
     parts: Sequence[Part] = ()
 
     @property
@@ -108,6 +114,7 @@ class SegmentCandidate:
 
     @property
     def fault_count(self) -> int:
+        """This counts the missing items and the strays, and one more if any items are out of order."""
         return len(self.missing) + len(self.strays) + bool(self.misplaced)
 
     @property
@@ -127,7 +134,7 @@ class SegmentCandidate:
         return [written if placeholder.is_itself else placeholder.expected for placeholder, written in pairs]
 
     def protect_reference(self, reference: str, language: str | None) -> str:
-        """Return somebody's translation of the segment as the model would have to write it, with placeholders."""
+        """Return a reference translation of the segment as the model would have to write it, with placeholders."""
         for item, placeholder in zip(self.segment.items, self.placeholders, strict=True):
             span = None if placeholder.is_itself else item.find_in(reference, language)
             if span:

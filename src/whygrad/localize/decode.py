@@ -1,8 +1,11 @@
 """This is the third step of translating real text: running the model, until its output has every placeholder.
 
-A placeholder stands for a protected item, such as a number. The best hypothesis of the beam that has each of them
-exactly once wins. If none has, the segment is decoded again with other placeholders. If that fails too, the candidate
-with the fewest faults is repaired. `recovery` does the reading and the repairing.
+A segment is a source sentence. The model reads a placeholder for each of its protected items, which are things to be
+carried over, such as numbers. An attempt is one choice of placeholders. A candidate is a hypothesis of beam search,
+read back as text; its faults are the placeholders that are missing, made up or out of order.
+
+The best faultless candidate wins. If there is none, the segment is decoded again with other attempts. If that fails
+too, the candidate with the fewest faults is repaired. `recovery` does the reading and the repairing.
 """
 
 from collections.abc import Iterator, Sequence
@@ -30,6 +33,7 @@ class _Progress:
     faulty: list[SegmentCandidate] = field(default_factory=list)
 
     def remaining_attempts(self) -> list[Attempt]:
+        """Take all the untried attempts, or only the next if the segment is long."""
         is_long = len(word_spans(self.segment.text)) > LONG_SEGMENT_WORDS
         return list(islice(self.attempts, 1 if is_long else None))
 
@@ -65,17 +69,18 @@ def decode_segments(
 
 
 def _try_attempts(
-    trials: list[tuple[_Progress, Attempt]], decoder: TokenDecoder, finder: ItemFinder, search: SearchSettings
+    jobs: list[tuple[_Progress, Attempt]], decoder: TokenDecoder, finder: ItemFinder, search: SearchSettings
 ) -> None:
     """Decode each segment with the placeholders beside it, and add the candidates to its progress."""
     encode = decoder.source_tokenizer.encode
-    sources = [encode(progress.segment.with_placeholders(attempt)) for progress, attempt in trials]
+    sources = [encode(progress.segment.with_placeholders(attempt)) for progress, attempt in jobs]
+    # This is beam search, with minimum Bayes risk (MBR) reranking if the model's config asks for that.
     beams = decoder.search_with_mbr(sources, search.beam, search.length_penalty, search.batch)
-    for (progress, attempt), source, hypotheses in zip(trials, sources, beams, strict=True):
+    for (progress, attempt), source, hypotheses in zip(jobs, sources, beams, strict=True):
         if progress.faultless:  # An earlier attempt has succeeded.
             continue
         for rank, hypothesis in enumerate(hypotheses):
-            looped = hypothesis.ids[-1] != decoder.target_tokenizer.end
+            looped = hypothesis.ids[-1] != decoder.target_tokenizer.end  # It ran into the length limit.
             if looped and rank > 0 and not progress.faultless:
                 break  # Other placeholders are a better hope than a runner-up that found no end.
             if looped:

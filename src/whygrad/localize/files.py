@@ -1,7 +1,8 @@
-"""This module takes a file through a translator.
+"""This module takes a file through a translator, for `whygrad translate`.
 
 A document, such as a web page or a subtitle file, is read whole and written back in its own format (see `documents`).
-Any other file is read as lines of text, a chunk at a time.
+Its passages, which are its paragraphs, subtitles or messages, are what is translated. Any other file is read as
+lines of text, a chunk at a time.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
 CHUNK_LINES = 4000
 CHUNK_CHARACTERS = 400_000
 
-Assess = Callable[[Sequence[str | Passage]], list[Translation]]  # such as `Translator.assess`
+# This translates texts, and gives each translation its predicted quality, as `Translator.assess` does.
+Assess = Callable[[Sequence[str | Passage]], list[Translation]]
 
 
 class OutputChunk(NamedTuple):
@@ -67,25 +69,25 @@ def chunk_lines(lines: Iterable[str], max_lines: int = CHUNK_LINES) -> Iterator[
 
 
 def other_target_asked_for(path: Path, config: TextConfig, encoding: str | None) -> str | None:
-    """Return the target language that a document declares, if that is the one of the model's other direction."""
+    """Return the target language that a document declares, if a two-way model must run in reverse to write it."""
     from whygrad.localize.documents import is_document
 
     if not (config.reverse and is_document(path)):
         return None
-    _, declared = _read_document(path, encoding, config.target_language).languages
-    if declared and language_code(declared) == config.reverse.target_language:
-        return declared
+    _, declared_target = _read_document(path, encoding, config.target_language).languages
+    if declared_target and language_code(declared_target) == config.reverse.target_language:
+        return declared_target
     return None
 
 
 def _translate_document(
     path: Path, assess: Assess, language: str | None, encoding: str | None, say: Callable[[Message], None]
 ) -> Iterator[OutputChunk]:
-    """Yield a document's translation as one chunk, and then say the document's notes."""
+    """Yield a document's translation as one chunk, and then pass its notes for the user to `say`."""
     document = _read_document(path, encoding, language)
     passages = document.passages
-    _, declared = document.languages
-    wanted = language_code(declared or "")
+    _, declared_target = document.languages
+    wanted = language_code(declared_target or "")
     if passages and wanted and language and wanted != language_code(language):
         say(
             Message(
@@ -108,7 +110,7 @@ def _read_document(path: Path, encoding: str | None, target_language: str | None
     from whygrad.files.archives import unpack_one
     from whygrad.localize.documents import MAX_DOCUMENT_BYTES, open_document
 
-    with unpack_one(path).open() as stream:
+    with unpack_one(path).open() as stream:  # The file may be compressed, or alone in an archive.
         # One byte over the limit is enough for it to be refused.
         content = stream.read(MAX_DOCUMENT_BYTES + 1)
     return open_document(path, content, encoding=encoding, target_language=target_language)

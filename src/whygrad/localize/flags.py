@@ -1,28 +1,33 @@
 """This module words the flags: the reasons for a person to look at a translation. `check` decides which apply.
 
-A flag has a kind and its evidence. The English of each kind is public, since programs read it in `--json` output.
+A flag has a kind and its evidence. Both are `Message`s, which can be shown in English or Chinese. The English of each
+kind is public, since programs read it in `--json` output. An item is a part of the source that the translation must
+carry over, such as a number or %s.
 """
 
 from whygrad.localize.passages import Flag
 from whygrad.messages import LIST_COMMA, Message, in_context, join, plural
 
-DID_NOT_FIT = in_context("kind of flag", "did not fit")
+# The first argument only tells these from other messages that have the same English, like gettext's msgctxt.
+DID_NOT_FIT = in_context("kind of flag", "did not fit")  # The model got an item wrong, which was repaired.
 LOOP = in_context("kind of flag", "loop")
 WRONG_LANGUAGE = in_context("kind of flag", "wrong language")
 RARE_WORD = in_context("kind of flag", "rare word")
 LEFT_OUT = in_context("kind of flag", "left out")
 UNSURE = in_context("kind of flag", "unsure")
-BROKEN = (DID_NOT_FIT, LOOP, WRONG_LANGUAGE)  # These are faults for certain, and the others are suspicions.
+BROKEN = (DID_NOT_FIT, LOOP, WRONG_LANGUAGE)  # These kinds are definite faults; the others are suspicions.
 
 QUOTED_CHARACTERS = 30  # A flag quotes so much of a sentence.
 
 
 def item_put_in(item: str) -> Flag:
+    """Flag an item that the model left out, and that was inserted afterwards."""
     evidence = Message("the model left out {item}, and it was put in", item=item)
     return Flag(DID_NOT_FIT, evidence)
 
 
 def items_reordered(items: list[str]) -> Flag:
+    """Flag items that a program fills from left to right, such as %s and %d, and that the model swapped."""
     evidence = Message(
         "the model reordered {items}, which must keep their order", items=join(items, LIST_COMMA)
     )
@@ -30,6 +35,7 @@ def items_reordered(items: list[str]) -> Flag:
 
 
 def stray_taken_out() -> Flag:
+    """Flag a translation from which a number or placeholder was removed, as the source does not have it."""
     evidence = Message("a number or placeholder that the model made up was taken out")
     return Flag(DID_NOT_FIT, evidence)
 
@@ -39,6 +45,7 @@ def loop() -> Flag:
 
 
 def wrong_language(source: str) -> Flag:
+    """Flag a source sentence that seems not to be in the language that the model translates from."""
     start = source if len(source) <= QUOTED_CHARACTERS else source[:QUOTED_CHARACTERS] + "…"
     evidence = Message("“{start}” is not like the model's sources", start=start)
     return Flag(WRONG_LANGUAGE, evidence)
@@ -71,4 +78,5 @@ def not_translated(words: list[str]) -> Flag:
 
 
 def unsure() -> Flag:
+    """Flag a translation whose predicted quality is low."""
     return Flag(UNSURE, Message("translations like this one are often wrong"))

@@ -1,7 +1,8 @@
 """This module holds the glossary: a user's terms, each of which must be translated in one way.
 
-A term that is found in a text becomes a protected item. The model sees a placeholder, and the term's translation is
-put in afterwards. Terms match in any case, and in simplified or traditional Chinese.
+A term that is found in a text becomes a protected item, as numbers and URLs do: the translation model sees a
+placeholder for it, and the term's translation is put in afterwards. Terms match in any case, and in simplified or
+traditional Chinese.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +16,7 @@ MAX_TERM_CHARACTERS = 200
 MAX_ACRONYM_LETTERS = 4
 ENGLISH_ENDINGS = ("es", "s", "")  # An English term matches its plural too.
 
+# This finds the protected items other than terms, each with its start and stop in the text.
 FindItems = Callable[[str], list[FoundItem]]
 
 
@@ -23,9 +25,8 @@ class Glossary:
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = (), source_language: str | None = None) -> None:
         """Take (term, translation) pairs. Of several translations of one term, the first wins."""
-        self._terms: dict[
-            str, dict[str, str]
-        ] = {}  # search key → the term as it is written → its translation
+        # search key (see `_search_key`) → the term as it is written → its translation
+        self._terms: dict[str, dict[str, str]] = {}
         self._lengths: dict[str, set[int]] = {}  # character → the lengths of the keys that start with it
         self._endings = ENGLISH_ENDINGS if source_language == "en" else ("",)
         for source, target in pairs:
@@ -39,7 +40,7 @@ class Glossary:
     def find_terms_and_items(self, text: str, find_items: FindItems) -> list[FoundItem]:
         """Return the terms in a text and the other protected items between them, in order.
 
-        A term is never a part of another item, such as an address, unless that item is only foreign words.
+        A term is never a part of another item, such as a URL, unless that item is just words in a foreign script.
         """
         items = find_items(text)
         if not self._terms:
@@ -104,8 +105,13 @@ class Glossary:
 
 
 def _term_item(term: str, translation: str) -> ProtectedItem:
+    """Make a term's item. Its role is the sort of placeholder that it gets.
+
+    It is "familiar": the model first sees the term itself, and a placeholder only if it then writes something else.
+    """
     is_name = translation.istitle() and not term[0].islower()
-    return ProtectedItem("term", term, translation, "name" if is_name else "term", familiar=True)
+    role = "name" if is_name else "term"
+    return ProtectedItem(kind="term", text=term, written=translation, role=role, familiar=True)
 
 
 def _find_between(text: str, start: int, stop: int, find_items: FindItems) -> list[FoundItem]:

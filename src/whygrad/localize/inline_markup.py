@@ -1,7 +1,10 @@
-"""This module reads the markup that is typed in plain text, as in a program's messages.
+"""This module reads the markup that is typed in plain text, as in a program's messages that are to be translated.
 
 That is tags such as <b>…</b> and <br>, Markdown's **…**, line breaks in mid-sentence, and ICU's plurals. All but the
 last become inline codes, the same as a document's own markup, and are written back as they were typed.
+
+A `Code` is a piece of markup that the translation model does not see. Its role is "open" or "close" for half of a pair,
+or "gap" for one that stands alone. A passage is a list of texts and codes.
 """
 
 from collections.abc import Callable
@@ -18,7 +21,7 @@ TYPED = "typed"  # A code with this origin is written back as its text.
 MAX_OPEN_TAGS_SEARCHED = 9
 MAX_CHARACTERS_SEARCHED = 5000
 
-# <code> and its like are not tags here: with their content, they are one protected item.
+# <code> and its like are not tags here: they and their content are later copied into the translation as one piece.
 _HTML_TAG = r"<(?P<slash>/?)(?!code>|tt>|kbd>|samp>)(?P<name>[A-Za-z\d][\w:-]*)(?:\s[^<>]{0,1000}|/)?>"
 _BOLD_MARK = r"(?<!\*)\*\*(?!\*)"
 _TAG = regex.compile(f"{_HTML_TAG}|{_BOLD_MARK}")
@@ -27,7 +30,7 @@ _SOFT_BREAK = regex.compile(r"(?<=[\p{L},]) ?\n *(?=\p{Ll})")  # a line break be
 _ICU_CHOICE = regex.compile(
     rf"\{{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,(?:[^{{}}]++(?P<branch>{BRACES}))+\s*\}}"
 )
-# While a branch is translated, this stands for its #, and is protected as a number.
+# While a branch is translated, this stands for its #. It is copied, as is any format placeholder for a count.
 _COUNT_AS_PLACEHOLDER = "{n_}"
 
 
@@ -72,9 +75,9 @@ def _split_texts(passage: Passage, find_codes: Callable[[str], list[_FoundCode]]
 
 
 def _find_soft_breaks(text: str) -> list[_FoundCode]:
-    """Find the line breaks in mid-sentence. The sentence is read as one, and broken again."""
+    """Find the line breaks in mid-sentence. The sentence is translated whole, and its translation is broken again."""
     return [
-        _FoundCode(match.start(), match.end(), Code("gap", match[0].lstrip(" "), TYPED))
+        _FoundCode(match.start(), match.end(), Code("gap", match[0].lstrip(" "), origin=TYPED))
         for match in _SOFT_BREAK.finditer(text)
     ]
 
@@ -88,7 +91,7 @@ def _find_tags(text: str) -> list[_FoundCode]:
     for tag in _TAG.finditer(text):
         name = tag["name"]  # ** has none, and closes if another ** is open.
         if name and name.lower() == "br":
-            found.append(_FoundCode(tag.start(), tag.end(), Code("gap", tag[0], TYPED)))
+            found.append(_FoundCode(tag.start(), tag.end(), Code("gap", tag[0], origin=TYPED)))
             continue
         partners = [other for other in open_tags[-MAX_OPEN_TAGS_SEARCHED:] if other["name"] == name]
         is_closing = tag["slash"] if name else partners
@@ -99,13 +102,15 @@ def _find_tags(text: str) -> list[_FoundCode]:
             while open_tags.pop() is not opening:  # Any that were opened since have no partner.
                 pass
             if _may_move(opening[0], text):
-                found.append(_FoundCode(opening.start(), opening.end(), Code("open", opening[0], TYPED)))
-                found.append(_FoundCode(tag.start(), tag.end(), Code("close", tag[0], TYPED)))
+                open_code = Code("open", opening[0], origin=TYPED)
+                close_code = Code("close", tag[0], origin=TYPED)
+                found.append(_FoundCode(opening.start(), opening.end(), open_code))
+                found.append(_FoundCode(tag.start(), tag.end(), close_code))
     return sorted(found, key=lambda entry: entry.start)
 
 
 def _may_move(tag: str, text: str) -> bool:
-    """Tell whether a tag may change places. <a href="%s"> may not if there is another %s, which is filled in turn."""
+    """Tell whether a tag may change places. <a href="%s"> may not pass another %s, as those are filled in order."""
     if not POSITIONAL_PLACEHOLDER.search(tag):
         return True
     return len(POSITIONAL_PLACEHOLDER.findall(text[:MAX_CHARACTERS_SEARCHED])) == 1

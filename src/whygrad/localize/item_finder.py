@@ -1,7 +1,12 @@
-"""This module finds the protected items in a source text: numbers, addresses, code and the like.
+"""This module finds the protected items in a source text: numbers, URLs, code and the like.
 
-It also decides which kinds of item to protect for a given model. A model that spells numbers out, or that maps words
-to their sounds, must see its input as it is. The patterns themselves are in `item_patterns`.
+A protected item is hidden from the translation model, and put into the translation afterwards. It has a `kind`; its
+`text` in the source; the way it is to be `written` in the translation; and a `role`, which is the sort of word that may
+stand in for it. A `familiar` one, such as 3, is first tried on the model as it is. Among the kinds, "placeholder" is a
+format placeholder such as %s, and "foreign" is a word in another script. The patterns are in `item_patterns`.
+
+The module also decides which kinds to protect for a given model, by surveying a sample of its corpus, and keeps those
+in the config's `carries`. A model that spells numbers out, or maps words to their sounds, must see its input as it is.
 """
 
 import re
@@ -23,9 +28,10 @@ Config = TypeVar("Config", bound=TextConfig)
 
 # A model has met the whole numbers up to this, and may know a word or a plural for them.
 MAX_FAMILIAR_NUMBER = 100
+# A larger corpus, or a vocabulary with more pieces that are words, is sampled down to these sizes.
 MAX_SURVEYED_PAIRS = 3000
 MAX_SURVEYED_PIECES = 200
-MIN_OWN_SCRIPT_SHARE = 0.15  # A script is the source's own if so many of its texts are mainly in it.
+MIN_OWN_SCRIPT_SHARE = 0.15  # A script is the source's own if this share of its texts are mainly in it.
 MIN_WORD_LIST_SHARE = 0.9  # Texts are a word list if more than this share of them are single words.
 # A vocabulary with fewer words than this is one of letters, digits or sounds. Knowing the language lowers the bar.
 MIN_WORD_PIECES = 100
@@ -46,12 +52,12 @@ class ItemFinder:
 
     kinds: Collection[str]
     scripts: Collection[str]  # those that the source language is written in, by their Unicode names
-    source: str | None
+    source: str | None  # a language code
     target: str | None
 
     def find(self, text: str) -> list[FoundItem]:
         """Return the text's items, in order. Close neighbours become one: %s/%s, New York, iPhone 15."""
-        if not (self.kinds and self._hint.search(text)):
+        if not (self.kinds and self._prefilter.search(text)):
             return []
         found: list[FoundItem] = []
         for current in self._find_unmerged(text):
@@ -69,8 +75,8 @@ class ItemFinder:
         return regex.compile(rf"(?V1)[\p{{L}}&&[{item_patterns.script_class(self.scripts)}]]")
 
     @cached_property
-    def _hint(self) -> regex.Pattern[str]:
-        """Most sentences hold nothing to protect, and this tells so much sooner than the whole pattern."""
+    def _prefilter(self) -> regex.Pattern[str]:
+        """This quick pattern rules out the sentences that hold nothing to protect, which are most."""
         return regex.compile(item_patterns.hint_of_item(self.scripts))
 
     @cached_property
@@ -78,7 +84,7 @@ class ItemFinder:
         return regex.compile(item_patterns.any_item(self.kinds, self.scripts, self.source))
 
     def _find_unmerged(self, text: str) -> Iterator[FoundItem]:
-        """Yield an item for each match of the pattern, unless the match proves to be none."""
+        """Yield an item for each match of the pattern, unless a closer look shows that it is not one."""
         for match in self._pattern.finditer(text):
             kind = str(match.lastgroup)
             if kind == "date":
@@ -91,7 +97,7 @@ class ItemFinder:
                 yield FoundItem(match.start(), match.end(), _copied_item(kind, match[0]))
 
     def _read_number(self, text: str, count: str) -> ProtectedItem | None:
-        """Make the item for a number such as $1,500, whose `count` is 1,500. A vague Chinese one has none."""
+        """Make the item for a number such as $1,500, whose `count` is 1,500. 三四十, "thirty or forty", gets None."""
         value = numerals.parse_number(count, self.source)
         if value is None and count[0] in numerals.HAN:
             return None
@@ -99,11 +105,19 @@ class ItemFinder:
         has_leading_zero = count.startswith("0") and len(count) > 1
         if text != count or value is None or has_leading_zero:  # Its value alone would not identify it.
             role = "day" if _DAY_IN_DIGITS.fullmatch(text) else "number"
-            return ProtectedItem("number", text, written, role, familiar=bool(_CLOCK_TIME.fullmatch(text)))
-        # 3万 and 1.5 million are round: they end in a word, and have few significant digits.
+            is_time = bool(_CLOCK_TIME.fullmatch(text))
+            return ProtectedItem(kind="number", text=text, written=written, role=role, familiar=is_time)
+        # 3万 and 1.5 million are round: they end in a word, and have at most two significant digits.
         is_round = not count[-1].isdecimal() and len(value.normalize().as_tuple().digits) <= 2
         is_small = value <= MAX_FAMILIAR_NUMBER and count.isalnum()
-        return ProtectedItem("number", text, written, "number", familiar=is_round or is_small, value=value)
+        return ProtectedItem(
+            kind="number",
+            text=text,
+            written=written,
+            role="number",
+            familiar=is_round or is_small,
+            value=value,
+        )
 
     def _read_date(self, match: regex.Match[str]) -> Iterator[FoundItem]:
         """Yield a Chinese date as one item. If it cannot be rewritten, yield the numbers in it that are in digits."""
@@ -113,12 +127,15 @@ class ItemFinder:
         written = numerals.localize_date(date, self.target)
         if written:
             role = "day" if date.day else "month"
-            item = ProtectedItem("date", match[0], written, role, familiar=len(parts) == 1, date=date)
+            is_month_alone = len(parts) == 1
+            item = ProtectedItem(
+                kind="date", text=match[0], written=written, role=role, familiar=is_month_alone, date=date
+            )
             yield FoundItem(match.start(), match.end(), item)
             return
         for name in parts:
             is_in_digits = match[name][0] not in numerals.HAN
-            number = self._read_number(match[name], match[name]) if is_in_digits else None
+            number = self._read_number(match[name], count=match[name]) if is_in_digits else None
             if number:
                 yield FoundItem(match.start(name), match.end(name), number)
 
@@ -126,19 +143,21 @@ class ItemFinder:
 def _copied_item(kind: str, text: str) -> ProtectedItem:
     """Make an item that goes into the translation exactly as it is."""
     is_count = kind == "placeholder" and _COUNTING_PLACEHOLDER.fullmatch(text)
-    is_tag = text.startswith("<")  # A tag must be opened before it is closed.
+    # Some items must keep their order: a tag opens before it closes, and %s is filled from left to right.
+    is_tag = text.startswith("<")
     in_order = is_tag or bool(POSITIONAL_PLACEHOLDER.search(text))
-    return ProtectedItem(kind, text, text, "number" if is_count else "name", in_order=in_order)
+    role = "number" if is_count else "name"
+    return ProtectedItem(kind, text, written=text, role=role, in_order=in_order)
 
 
 def _belong_together(first: ProtectedItem, between: str, second: ProtectedItem) -> bool:
     """Tell whether two neighbouring items, with this text between them, are best carried as one."""
     for item in first, second:
         is_rewritten = item.date or (item.kind == "number" and item.written != item.text)
-        if is_rewritten:  # A merged item is copied as it is.
+        if is_rewritten:  # A merged item is copied as it is, which would lose the rewriting.
             return False
     kinds = {first.kind, second.kind}
-    if between == " " and "number" in kinds:  # iPhone 15, 5 GB and 3 + 4 do, but %s 3 and 3 %s do not.
+    if between == " " and "number" in kinds:  # iPhone 15, 5 GB and 3 + 4 merge, but not %s 3 or 3 %s.
         is_arithmetic = not {first.text, second.text}.isdisjoint("+*=<×÷")
         follows_product_name = first.kind == "code" and first.text.isalnum()
         return is_arithmetic or "foreign" in kinds or follows_product_name
@@ -153,7 +172,10 @@ def _belong_together(first: ProtectedItem, between: str, second: ProtectedItem) 
 
 
 def _merge(first: FoundItem, second: FoundItem) -> FoundItem:
-    """Join two neighbours. For now the result has only the second's text, which the next neighbour is compared with."""
+    """Join two neighbouring items.
+
+    The result keeps only the second's text, to be compared with the next neighbour. `_with_whole_text` mends that.
+    """
     left = first.item
     right = second.item
     if "placeholder" in (left.kind, right.kind):
@@ -162,9 +184,10 @@ def _merge(first: FoundItem, second: FoundItem) -> FoundItem:
         kind = right.kind
     else:
         kind = left.kind
-    is_quantity = left.role == "number" and len(right.text) <= 2  # 5 GB
+    is_quantity = left.role == "number" and len(right.text) <= 2  # a number and a short unit: 5 GB
     role = "number" if is_quantity else "name"
-    item = ProtectedItem(kind, right.text, right.text, role, in_order=left.in_order or right.in_order)
+    in_order = left.in_order or right.in_order
+    item = ProtectedItem(kind, right.text, written=right.text, role=role, in_order=in_order)
     return FoundItem(first.start, second.stop, item)
 
 
@@ -196,7 +219,7 @@ def _finder_for_prose(config: TextConfig, texts: Sequence[str]) -> ItemFinder:
     if scripts and all(map(is_script, scripts)):
         return ItemFinder(KINDS, tuple(sorted(scripts)), config.source_language, config.target_language)
     kinds = tuple(kind for kind in KINDS if kind != "foreign")  # With no script known, no word is foreign.
-    return ItemFinder(kinds, (), config.source_language, config.target_language)
+    return ItemFinder(kinds, scripts=(), source=config.source_language, target=config.target_language)
 
 
 def _source_scripts(language_code: str | None, texts: Sequence[str]) -> set[str]:
@@ -243,6 +266,7 @@ def survey_corpus(config: Config, pairs: Sequence[tuple[str, str]]) -> Config:
 
 
 def _has_words_besides(text: str, found: list[FoundItem]) -> bool:
+    """Tell whether a text has any word outside these items."""
     for start, stop, _ in reversed(found):
         text = text[:start] + text[stop:]
     return bool(_WORD_LIKE.search(text))
@@ -261,7 +285,8 @@ def _kinds_that_change(found: list[list[FoundItem]], targets: list[str]) -> set[
             seen[item.kind] += 1
             if find_word(item.written, target):
                 kept[item.kind] += 1
-    min_seen = max(20, len(targets) / 20)  # Fewer would be too little evidence.
+    # A kind must occur 20 times, and once for every 20 pairs. It changes if at most a third of those are kept.
+    min_seen = max(20, len(targets) / 20)
     return {kind for kind, count in seen.items() if count >= min_seen and kept[kind] <= count / 3}
 
 

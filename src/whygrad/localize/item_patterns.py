@@ -1,7 +1,8 @@
 """This module holds the regular expressions for each kind of protected item: text that must survive translation.
 
-They are written for the `regex` library, and `item_finder` joins them into one. Possessive quantifiers (`++`, `*+`)
-and bounded repeats keep the time linear on long lines.
+`item_finder` searches a source text with them, so that what they match can be hidden from the translation model. They
+are written for the `regex` library. Possessive quantifiers (`++`, `*+`) and bounded repeats keep the time linear on
+long lines. HAN holds the characters of Chinese numerals, and a script is a Unicode script's name, such as "LATIN".
 """
 
 from collections.abc import Collection
@@ -47,7 +48,7 @@ FORMAT_PLACEHOLDER = _either(
     rf"[$%#]?{BRACES}",  # {0}, ${HOME}, {{ name }}
     r"\$[A-Za-z_][0-9A-Za-z_]*+",  # $HOME
     r"\$\(\w+\)",  # $(name)
-    r"⟦\w+⟧",  # anything that looks like one of the model's own slots
+    r"⟦\w+⟧",  # anything that looks like one of the model's own placeholder tokens: ⟦name1⟧
     r"&#?\w{1,30};",  # &nbsp;
     r"\\[ntr]",  # \n, typed as two characters
     r"<(?:code|tt|kbd|samp)>[^<>]{0,1000}</\w+>",  # <code>git add</code>
@@ -59,7 +60,7 @@ POSITIONAL_PLACEHOLDER = _either(
     rf"(?<!%)(?:%%)*%(?!\d+\$){_CONVERSION}",  # %s
     r"(?<!\{)\{(?:[:!][^{}]*)?\}",  # {} and {:>8}
 )
-# A number will take the place of these.
+# A program fills these with a number.
 COUNTING_PLACEHOLDER = _either(
     r"%[^a-z(]*l*[diuf]",  # %d
     r"%\(.*\)[\d.]*[diuf]",  # %(size).1f
@@ -84,6 +85,7 @@ _DOTTED_NAME = rf"(?<![.-])[{_ASCII}-]{{2,}}+(?:\.[{_ASCII}-]+)*\.[a-z][a-z\d]+"
 _FILE_OR_HOST = rf"{_DOTTED_NAME}(?:/[{_ASCII}./-]*[{_ASCII}/])?(?:\(\))?"  # example.com/a, os.getcwd()
 _CALL = rf"{_ASCII_WORD}++(?:::{_ASCII_WORD}++)*\(\)"  # getName()
 _SCOPED_NAME = rf"{_ASCII_WORD}++(?:::{_ASCII_WORD}++)+"  # std::vector
+# An identifier has an underscore, a capital after a small letter or a digit, or a digit after a letter.
 _NOT_PROSE = rf"(?={_ASCII_WORD}*?(?:_{_ASCII_WORD}|[a-z][A-Z]|[a-zA-Z]\d|\d[A-Z]))"
 _IDENTIFIER = rf"{_NOT_PROSE}{_ASCII_WORD}++(?:[.-]\d{_ASCII_WORD}*+)*"  # snake_case, camelCase, MP3, v1.2
 _BARE_CODE = _either(
@@ -91,7 +93,8 @@ _BARE_CODE = _either(
 )
 CODE = _either(_QUOTED_CODE, f"{_START}(?:{_BARE_CODE}){_END}")
 
-# Chinese dates: 2025年3月14日, 3月份 and 三月五号. Without a year or a day, 一月 may mean "one month".
+# Chinese dates, with 年 (year), 月 (month) and 日 or 号 (day): 2025年3月14日, 3月份 and 三月五号.
+# Without a year or a day, 一月 may mean "one month".
 _YEAR = rf"(?:(?P<year>\d{{4}}|[{HAN}]{{4}}) ?年 ?)?"
 _MONTH = rf"(?<![\d{HAN}])(?P<month>\d\d?|十[一二]|(?<=年)[{HAN}]) ?月份?"
 _DAY_NUMBER = rf"(?P<day>\d\d?|[{HAN}]{{1,3}})"
@@ -101,14 +104,16 @@ DATE = _either(
 )
 
 # Symbols: emoji and signs.
-_KEYCAP = r"[\d#*]\ufe0f?\u20e3"
+_KEYCAP = r"[\d#*]\ufe0f?\u20e3"  # the emoji of a telephone's key
 _SPACED_OPERATOR = r"(?<=\S )[=+*<~^#@‹›]{1,3}(?= \S)"  # the + in a + b
+# Pictographs, other symbols, numbers such as ① and ½, private-use characters, and mathematical and currency signs.
 _IS_SYMBOL = r"(?=[\p{ExtPict}\p{So}\p{No}\p{Co}\p{Sm}\p{Sc}])"
-_NOT_ASCII_OF_ANY_WIDTH = r"(?![\x00-\x7f\uff00-\uff5e])"
+_NOT_ASCII_OF_ANY_WIDTH = r"(?![\x00-\x7f\uff00-\uff5e])"  # The second range is full-width ASCII.
 _NOT_A_PRICE = r"(?!\p{Sc} ?\d)"
 SYMBOL = _either(_KEYCAP, _SPACED_OPERATOR, rf"(?:{_IS_SYMBOL}{_NOT_ASCII_OF_ANY_WIDTH}{_NOT_A_PRICE}\X)++")
 
-# Numbers. In Chinese numerals, 几十 and 十几 are vague and 第三十 is an ordinal, so those are left to the model.
+# Numbers. In Chinese numerals, 几十 ("tens of") and 十几 ("ten-odd") are vague and 第三十 ("thirtieth") is an
+# ordinal, so those are left to the model.
 _HAN_YEAR = "[〇零一二三四五六七八九]{4}(?=年)"
 _HAN_AMOUNT = rf"(?=[{HAN}]{{0,20}}?[十百千万萬亿億])[{HAN}]{{2,20}}+(?![几幾])"
 _HAN_NUMBER = f"(?<![{HAN}几幾数數第])(?:{_HAN_YEAR}|{_HAN_AMOUNT})"

@@ -1,7 +1,8 @@
 """This module defines the protected item: a part of a text that a translation must carry over, and not translate.
 
-Numbers, addresses, format placeholders such as %s, and a glossary's terms are protected items. `item_finder` finds
-most of them in a source text. This module can find one again in a translation.
+Numbers, URLs, format placeholders such as %s, and the terms of a user's glossary are protected items. The translation
+model reads a stand-in for each, and the item is put back afterwards. `item_finder` finds most of them in a source
+text. This module can find one again in a translation.
 """
 
 from dataclasses import dataclass
@@ -14,12 +15,14 @@ from whygrad.localize import numerals
 from whygrad.localize.numerals import Date, Span
 from whygrad.localize.passages import Code
 
-# These kinds are found by pattern, and a model folder lists those that its model protects. Here, "placeholder" is a
-# program's format placeholder, such as %s, and "foreign" is a word in another script than the source language's.
+# These kinds are found by pattern, and a model's config lists those that are protected for it. Here, "address" is a
+# URL or an email address, "placeholder" is a program's format placeholder, such as %s, "code" is a path, an identifier
+# or the like, and "foreign" is a word in another script than the source language's.
 KINDS = ("address", "placeholder", "code", "date", "number", "symbol", "foreign")
-# An item's role is the sort of word that a sentence needs in its place.
+# An item's role is the sort of word that a sentence needs in its place. It decides which stand-in the model reads.
 ROLES = ("name", "number", "term", "day", "month")
 
+# This is a letter or digit of a script that is written with spaces. (?V1) below enables the set difference, --.
 _SPACED_LETTER_OR_DIGIT = r"[\p{L}\d--[\p{Han}\p{Hira}\p{Kana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
 _INSIDE_WORD = rf"(?<={_SPACED_LETTER_OR_DIGIT}){_SPACED_LETTER_OR_DIGIT}"
 _INSIDE_NUMBER = r"(?<=\d)[.,]\d|(?<=\d[.,])\d"  # on either side of the point in 3.5
@@ -34,11 +37,16 @@ class ProtectedItem:
     text: str  # as the source has it: 3万
     written: str  # as the translation is to have it: 30,000
     role: str = "name"  # one of ROLES
-    familiar: bool = False  # Whether the model may well get it right by itself.
+    familiar: bool = (
+        False  # Whether the model is likely to translate it rightly with no stand-in, as it does a 3.
+    )
     value: Decimal | None = None  # of a plain number
     date: Date | None = None
-    in_order: bool = False  # A program fills %s and {} from left to right, so they cannot change places.
-    code: Code | None = None  # the inline code that it stands for, if it is markup
+    # Whether it must keep its order among such items. A program fills %s and {} from left to right.
+    in_order: bool = False
+    code: Code | None = (
+        None  # if its kind is "markup", the piece of markup that it stands for, such as an image
+    )
 
     def find_in(self, translation: str, language: str | None) -> Span | None:
         """Return where a translation has this item. A number or a date may be spelled in any usual way."""
@@ -46,7 +54,7 @@ class ProtectedItem:
             return numerals.find_date(self.date, translation, language)
         if self.value is not None:
             span = numerals.find_number(self.value, translation, language)
-            if span or self.familiar:
+            if span or self.familiar:  # Only an unfamiliar number is also sought below, as plain text.
                 return span
         return find_word(self.written, translation, any_case=self.kind == "term")
 

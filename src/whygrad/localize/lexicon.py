@@ -1,7 +1,7 @@
 """This module holds the lexicon: how often a model saw each source word, and what it was usually translated as.
 
-A lexicon is learned from the training corpus (see `word_alignment`), and stored in the model folder. It is what lets
-a translator flag a rare word, or one that was left out. All its words are in lower case.
+A lexicon is learned from the training corpus (see `word_alignment`), and stored in the model folder. It lets the
+translator warn of a rare word, or of one that was left out of a translation. All its words are in lower case.
 """
 
 import json
@@ -18,12 +18,13 @@ from whygrad.text.tokenizers import UNSPACED
 
 MAX_CHINESE_WORD_CHARACTERS = 6
 
+# UNSPACED holds the characters of the scripts that are written without spaces, such as Chinese and Thai.
 _CHINESE_RUN = r"(?P<chinese>\p{Han}+)"  # It is cut into words afterwards.
 _OTHER_UNSPACED_LETTER = rf"[\p{{L}}&&[{UNSPACED}]]\p{{M}}*"
 _SPACED_WORD = rf"(?:[\p{{L}}--[{UNSPACED}]]\p{{M}}*)+(?:['’]\p{{Ll}}+)?"  # cat, don't
 _WORD = regex.compile(f"(?V1){_CHINESE_RUN}|{_OTHER_UNSPACED_LETTER}|{_SPACED_WORD}")
 _ASCII_WORD = re.compile(r"[a-zA-Z]+(?:'[a-z]+)?")  # For ASCII text this is the same, and faster.
-_RECORD_END = b"}]"
+_RECORD_END = b"}]"  # Each word's entry ends so in the JSON.
 
 
 class Entry(NamedTuple):
@@ -33,7 +34,7 @@ class Entry(NamedTuple):
     translations: dict[str, float]  # the likeliest first, each with its probability
 
 
-UNSEEN = Entry(0, {})
+UNSEEN = Entry(pairs=0, translations={})
 
 
 class Lexicon(Mapping[str, Entry]):
@@ -72,7 +73,8 @@ class Lexicon(Mapping[str, Entry]):
         return len(self._records)
 
     def __iter__(self) -> Iterator[str]:
-        return (record.split(b'"', 2)[1].decode() for record in self._records)
+        # A record's word stands between its first two quotation marks.
+        return (record.split(b'"', maxsplit=2)[1].decode() for record in self._records)
 
     def __contains__(self, word: object) -> bool:
         return self._find_record(str(word)) is not None
@@ -120,7 +122,7 @@ class Lexicon(Mapping[str, Entry]):
             start = stop
 
     def plus(self, newer: "Lexicon") -> "Lexicon":
-        """Return the lexicon after fine-tuning: a word has been seen in both corpora, and may mean either thing."""
+        """Return this merged with a fine-tuning corpus's lexicon. Counts add up, and all translations are kept."""
         entries = dict(self)
         for word, new in newer.items():
             old = self[word]

@@ -1,6 +1,6 @@
 """This module works with masked text, in which one character stands for each protected item.
 
-A protected item is something that must survive translation, such as a number or an address. The mask of a sentence's
+A protected item is something that must survive translation, such as a number or a URL. The mask of a sentence's
 item number n is the private-use character `mask(n)`. As it is one character, no search or cut can land inside an item.
 """
 
@@ -15,8 +15,9 @@ FIRST_MASK = 0xF0000  # Unicode leaves this plane for private use.
 LAST_MASK = 0xFFFFD
 MASKS = f"{chr(FIRST_MASK)}-{chr(LAST_MASK)}"  # for use inside a character class
 MASK = regex.compile(f"[{MASKS}]")
-MAX_ITEMS_PER_SEGMENT = 8  # A sentence with more is cut at its clauses.
+MAX_ITEMS_PER_SEGMENT = 8  # A sentence with more is cut at its clauses, and translated in parts.
 
+# UNSPACED holds the characters of the scripts that are written without spaces, such as Chinese and Thai.
 _SPACED_WORD = rf"[\w--[{UNSPACED}]]+(?:['’]\p{{Ll}}+)?"  # cat, don't
 _WORD_OR_CHARACTER = regex.compile(rf"(?V1){_SPACED_WORD}|(?!\s)\X")
 _SPACE_BESIDE_MASK = regex.compile(f"(?<=[{UNSPACED}]) (?=[{MASKS}])|(?<=[{MASKS}]) (?=[{UNSPACED}])")

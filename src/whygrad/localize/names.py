@@ -1,7 +1,11 @@
-"""This module finds the names that a model would misspell, so that they can be protected and copied.
+"""This module finds the names that a translation model would misspell, so that they can be copied instead.
 
-Between two languages of one script, those are acronyms and names that the model has not learned to translate. It would
-write JSON as ASON.
+Each becomes a protected item: a part of the source that is hidden from the model, and put into the translation
+afterwards. An `ItemFinder` finds the other items, such as numbers, and knows the two languages.
+
+Between two languages of one script, the names are acronyms and capitalised words that the model has not learned to
+translate. It would write JSON as ASON. Its lexicon, which has each source word's count in the training corpus and its
+usual translations, tells which those are.
 
 From Chinese, they are glossed names, which the text spells twice: by their sound, and then in brackets. In
 得主阿米尔·可汗（Amir Khan）, a model would guess at a spelling and then copy the bracket: "Amil Kehan (Amir Khan)". So
@@ -47,7 +51,7 @@ _FURTHER_WORDS = r"(?:[ '’-]\p{Latin}+|(?<=\p{Ll})\p{Lu}\p{Ll}+){0,5}"  # " Kh
 _GLOSS = regex.compile(rf"(?<=[\p{{Han}}》]) ?[(（] ?(?P<name>{_FIRST_WORD}{_FURTHER_WORDS}) ?[)）]")
 _FINAL_TITLE = regex.compile(rf"《[\p{{Han}}·，：]{{1,{MAX_NAME_CHARACTERS}}}》$")
 _FINAL_SOUNDS = regex.compile(f"[{SOUND_CHARACTERS}{NAME_SEPARATORS}]{{2,{MAX_NAME_CHARACTERS}}}$")
-# Sounds that a transliteration does not keep apart get one letter. The first spelling that fits is taken.
+# Sounds that a transliteration does not keep apart get one letter, which is the key. The first match is taken.
 _SPELLINGS_BY_SOUND = {
     "f": "ph|[fvw]",
     "s": "ch(?!r)|[sz]h|[dt]s|c(?=[eiy])|[szjx]",
@@ -67,6 +71,7 @@ _SOUND = regex.compile(
 def can_copy_names(finder: ItemFinder) -> bool:
     """Tell whether a name can stay as it is in the target language, because the two languages share an alphabet."""
     scripts = {script_of_language(language or "") for language in (finder.source, finder.target)}
+    # Names are copied only for a model that also has code, such as paths and identifiers, copied.
     return "code" in finder.kinds and scripts in ({"LATIN"}, {"CYRILLIC"})
 
 
@@ -83,9 +88,9 @@ def add_copied_names(
     for name in names:
         is_free = taken.isdisjoint(range(*name.span()))
         if is_free and all(_is_copied_or_unseen(word, lexicon) for word in lexicon.words(name[0])):
-            found.append(
-                FoundItem(name.start(), name.end(), ProtectedItem("name", name[0], name[0], familiar=True))
-            )
+            # A familiar item is first shown to the model as it is, and hidden only if the model then changes it.
+            item = ProtectedItem(kind="name", text=name[0], written=name[0], familiar=True)
+            found.append(FoundItem(name.start(), name.end(), item))
     return sorted(found, key=lambda entry: entry.start)
 
 
@@ -102,7 +107,7 @@ def can_use_glosses(finder: ItemFinder) -> bool:
 
 
 def add_glossed_names(text: str, found: list[FoundItem]) -> list[FoundItem]:
-    """Return a text's items, with each glossed name in the place of the foreign words within it.
+    """Return a text's items, with each glossed name in the place of the foreign (Latin) words within it.
 
     A name that holds any other item, such as a glossary's term, is left alone.
     """
@@ -117,14 +122,13 @@ def add_glossed_names(text: str, found: list[FoundItem]) -> list[FoundItem]:
 def _find_glossed_names(text: str) -> Iterator[FoundItem]:
     """Yield each name in brackets, together with the title or the transliteration that stands before it."""
     for gloss in _GLOSS.finditer(text):
-        window = MAX_NAME_CHARACTERS + len("《》")
-        before = text[max(0, gloss.start() - window) : gloss.start()]
+        max_length = MAX_NAME_CHARACTERS + len("《》")
+        before = text[max(0, gloss.start() - max_length) : gloss.start()]
         length = _length_of_chinese_name(before, gloss["name"])
         if length:
             start = gloss.start() - length
-            yield FoundItem(
-                start, gloss.end(), ProtectedItem("name", text[start : gloss.end()], gloss["name"])
-            )
+            item = ProtectedItem(kind="name", text=text[start : gloss.end()], written=gloss["name"])
+            yield FoundItem(start, gloss.end(), item)
 
 
 def _length_of_chinese_name(text: str, name: str) -> int:
@@ -148,7 +152,7 @@ def _length_of_transliteration(characters: str, name: str) -> int:
             break  # The first part of a name has two characters or more, and none of it may be left behind.
         heard = _reduce_to_consonants("".join(syllables[start:]))
         if start == 0 or heard[:1] == wanted[:1]:
-            similarities[start] = SequenceMatcher(None, heard, wanted).ratio()
+            similarities[start] = SequenceMatcher(a=heard, b=wanted).ratio()
     if max(similarities.values(), default=0) < MIN_CONSONANT_SIMILARITY:
         return 0
     best_start = max(similarities, key=similarities.__getitem__)

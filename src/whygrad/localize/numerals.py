@@ -1,6 +1,7 @@
 """This module reads and writes numbers and dates as each language does: 3, three, 三; 30,000, 3万; 3月14日, March 14.
 
-It relies on Unicode's locale data (CLDR): Babel for separators, months and words such as "million", and unicode-rbnf
+The translator uses it to rewrite a source's numbers for the target language, and to find them in a translation. It
+relies on Unicode's locale data (CLDR): Babel for separators, months and words such as "million", and unicode-rbnf
 for numbers in words. A language is a code such as "de" or "zh-Hant", or None if it is not known.
 """
 
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 Span = tuple[int, int]  # where something starts and stops in a text
 
 MYRIAD = 10**4
-MYRIAD_LANGUAGES = ("zh", "ja", "ko", "yue")  # These count in ten thousands, and share their way with dates.
+MYRIAD_LANGUAGES = ("zh", "ja", "ko", "yue")  # These count in ten thousands, and write dates alike.
+# These are the Chinese digits from 0 to 9, then another 0 and two other forms of 2.
 HAN_DIGITS = dict(zip("〇一二三四五六七八九零两兩", [*range(10), 0, 2, 2], strict=True))
 HAN_UNITS = {"十": 10, "百": 100, "千": 1000, "万": MYRIAD, "萬": MYRIAD, "亿": MYRIAD**2, "億": MYRIAD**2}
 HAN = "".join([*HAN_DIGITS, *HAN_UNITS])
@@ -29,7 +31,7 @@ HAN = "".join([*HAN_DIGITS, *HAN_UNITS])
 DIGITS = regex.compile(r"\d+(?:[.,]\d+|[\xa0\u202f]\d{3}(?!\d))*")
 
 MAX_NUMBER_CHARACTERS = 24  # A longer number is only ever copied.
-MAX_NUMBER_IN_WORDS = 10**15
+MAX_NUMBER_IN_WORDS = 10**15  # From here up, a number is sought only in digits.
 MAX_WORD_CHARACTERS = 30  # So far back is searched for the word before a number.
 MAX_DATE_EXTRA_CHARACTERS = 16  # A date may be twice as long as its month's name, and so much more.
 LEAP_YEAR = 2000  # It stands in for a missing year, so that February 29 exists.
@@ -82,6 +84,7 @@ def _parse_han_number(text: str) -> Decimal | None:
         return None
     if HAN_UNITS.keys().isdisjoint(text):
         return Decimal("".join(str(HAN_DIGITS[character]) for character in text))
+    # Two digits in a row are a vague range, and a number does not start with a unit above ten.
     if regex.search("[一二三四五六七八九两兩]{2}|^[百千万萬亿億]", text):
         return None
     total = 0  # all up to the last 万 or 亿
@@ -120,13 +123,13 @@ def localize_number(text: str, source: str | None, target: str | None) -> str:
 
     from babel.numbers import format_decimal
 
-    is_year = all(character in HAN_DIGITS for character in text)  # 二〇二五
+    is_year = all(character in HAN_DIGITS for character in text)  # 二〇二五 is 2025, with no comma.
     written = format_decimal(
         value, locale=_locale(target) or "en", decimal_quantization=False, group_separator=not is_year
     )
     if is_in_digits and value % 1:  # 1.50 keeps its zero.
         source_decimals = regex.split(r"\D", text)[-1]
-        written_decimals = written.rpartition(_decimal_point(target))[2]
+        _, _, written_decimals = written.rpartition(_decimal_point(target))
         written += "0" * (len(source_decimals) - len(written_decimals))
     return written
 
@@ -177,8 +180,9 @@ def localize_date(date: Date, language: str | None) -> str | None:
 
 def find_date(date: Date, text: str, language: str | None) -> Span | None:
     """Return where a text has this date, from the first of its parts to the last, if they stand close together."""
-    month_name = localize_date(Date(None, date.month, None), language) or ""
-    stem = month_name[: max(3, len(month_name) - 1)]  # Many languages decline the month.
+    month_name = localize_date(Date(year=None, month=date.month, day=None), language) or ""
+    # Many languages inflect the month, so its last letter may give way to an ending of up to three.
+    stem = month_name[: max(3, len(month_name) - 1)]
     month = regex.search(rf"\b{regex.escape(stem)}\w{{0,3}}", text)
     if not month:
         return None
@@ -187,8 +191,9 @@ def find_date(date: Date, text: str, language: str | None) -> Span | None:
         span = find_number(Decimal(number), text, language)
         if not span:
             return None
-        start = min(start, span[0])
-        stop = max(stop, span[1])
+        number_start, number_stop = span
+        start = min(start, number_start)
+        stop = max(stop, number_stop)
     stop += len(regex.match(r"\p{Ll}*", text, pos=stop)[0])  # the "th" of 14th
     max_length = MAX_DATE_EXTRA_CHARACTERS + 2 * len(month_name)
     return (start, stop) if stop - start <= max_length else None
@@ -263,7 +268,7 @@ def _pattern_in_words(number: int, language: str | None) -> re.Pattern[str] | No
     between_words = "(?: and | )"  # one hundred and five
     either = "|".join(between_words.join(map(re.escape, spelling.split(" "))) for spelling in spellings)
     if _counts_in_myriads(language):
-        either = either.replace("二", "[二两兩]")
+        either = either.replace("二", "[二两兩]")  # the three ways to write a 2
         return re.compile(f"(?<![{HAN}])(?:{either})(?![{HAN}])")
     return re.compile(rf"(?i)\b(?:{either})\b")
 

@@ -1,7 +1,7 @@
 """This module splits a paragraph into sentences, and joins sentences again.
 
-A model learns from single sentences, so longer text is translated a sentence at a time. The rules are the same for
-every language, and need no data.
+A translation model learns from single sentences, so longer text is translated a sentence at a time. The rules are the
+same for every language, and need no data. UNSPACED holds the characters of scripts that have no spaces, like Chinese.
 """
 
 import re
@@ -13,7 +13,7 @@ import regex
 from whygrad.text.tokenizers import UNSPACED
 
 _CLOSING_MARKS = "”’」』）)»\"'"
-# The look-behinds try a run of marks from its first only, or a long run would be read again from each.
+# The look-behinds let a match start only at the first mark of a run such as "!!!". That avoids quadratic time.
 _SENTENCE_ENDS = (
     r"[。！？；।؟]+[”’」』）)]*\s*",  # marks that need no space after them
     rf"(?<![!?])[!?]++(?=[{UNSPACED}])",  # ASCII marks in Chinese text
@@ -49,7 +49,7 @@ def join(sentences: Iterable[str]) -> str:
     for sentence in sentences:
         part = space_after(ending) + sentence
         parts.append(part)
-        ending = (ending + part)[-2:]
+        ending = (ending + part)[-2:]  # A last character and a closing quotation mark are all that matter.
     return "".join(parts)
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from whygrad.messages import Message, bilingual, join
 
-_COLON = bilingual(": ", "：")
+_COLON = bilingual(": ", "：")  # in English and in Chinese
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,10 @@ def text_of(passage: Passage) -> str:
 
 
 class Flag(Message):
-    """A flag is a reason to distrust a translation. As a string it is "kind: evidence", in English."""
+    """A flag is a reason to distrust a translation. As a string it is "kind: evidence", in English.
+
+    A `Message` is a subclass of `str` that keeps its template and fields, so that it can be shown in Chinese too.
+    """
 
     kind: Message  # one of the constants in `flags.py`
     evidence: Message
@@ -60,6 +63,6 @@ class Translation(NamedTuple):
 
     source: str
     text: str
-    confidence: float  # from 0 to 1: the chrF, over 100, that such a translation has on average
+    confidence: float  # its predicted chrF score (character n-gram overlap with a reference), from 0 to 1
     flags: list[Flag]
     parts: Passage  # the text, with a document's codes in their places

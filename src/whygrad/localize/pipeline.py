@@ -2,6 +2,10 @@
 
 Each step has a file of that name, and the package's docstring follows one sentence through them. All the segments of
 all the texts go through each step together, so that the model gets large batches.
+
+A segment is a sentence, or something between sentences, such as a bullet. A protected item is a part of it that must be
+carried over, such as a number or a URL: one mask character holds its place, and the model reads a placeholder for it.
+A candidate is one possible translation. A passage is a document's paragraph, as a list of texts and pieces of markup.
 """
 
 import warnings
@@ -31,7 +35,7 @@ from whygrad.localize.translation_memory import TranslationMemory
 from whygrad.messages import Message
 
 QUOTED_CHARACTERS = 40  # A warning quotes so much of a sentence.
-# From the warning below, this is the line that called `Translator.assess` or `n_best`.
+# This `stacklevel` makes the warning below point at the user's call of `Translator.assess` or `n_best`.
 CALLER_STACK_LEVEL = 7
 
 
@@ -41,8 +45,10 @@ class Pipeline:
     def __init__(
         self, decoder: TokenDecoder, protect: bool, memory: TranslationMemory, glossary: Glossary
     ) -> None:
+        """With `protect` off, no items are found by pattern. The translation memory holds approved translations."""
         self.decoder = decoder
         self.memory = memory
+        # `usage` is the model's config, and the lexicon has each source word's count and usual translations.
         self.lexicon = Lexicon.from_bytes(decoder.usage.lexicon)
         self.finder = finder_for(decoder.usage, decoder.source_tokenizer)
         if not protect:
@@ -53,7 +59,8 @@ class Pipeline:
 
     def translate(self, texts: Sequence[str | Passage], search: SearchSettings) -> list[list[TextCandidate]]:
         """Return the best candidates for each text, the best first. These are the first four steps."""
-        # 1. Segment: cut each text into sentences, with a mask for each protected item.
+        # 1. Segment: cut each text into sentences, with a mask for each protected item. Each line gets a layout,
+        # which holds its segments and the white space between them.
         layouts = [self.segmenter.segment(text) for text in texts]
         segments = [segment for lines in layouts for segment in _segments_of(lines)]
 
@@ -69,7 +76,7 @@ class Pipeline:
         return results
 
     def check(self, source: str | Passage, candidate: TextCandidate) -> Translation:
-        """Give a candidate its confidence and its flags. This is the fifth step, which a caller may leave out."""
+        """Give a candidate its predicted quality, and flags (reasons to check it). This fifth step is optional."""
         confidence, flags = self.checker.check(candidate)
         source_text = source if isinstance(source, str) else text_of(source)
         return Translation(source_text, candidate.text, confidence, flags, candidate.parts)
@@ -100,17 +107,21 @@ class Pipeline:
         if not segment.is_translatable:
             written = []
             for item in segment.items:
-                # 3万 has something to translate, and 1,500 has not.
+                # `text` is the source's spelling and `written` the target's. 3万 must be rewritten, but not 1,500.
                 needs_rewriting = item.kind == "term" or self.finder.source_letter.search(item.text)
                 written.append(item.written if needs_rewriting else item.text)
             return SegmentCandidate(segment, segment.text, written)
+        # An approved translation would have no place for an item that is markup, such as an image.
         if not self.memory or any(item.code for item in segment.items):
             return None
         approved = self.memory.look_up(segment.tag + segment.original)
         return None if approved is None else SegmentCandidate(segment, approved)
 
     def _translate_branches(self, search: SearchSettings, tag: str, branches: list[str]) -> list[str]:
-        """Translate the branches of an ICU plural, each as a passage of its own."""
+        """Translate each branch of an ICU plural, such as {n, plural, one {# file} other {# files}}, by itself.
+
+        `tag` is the token that tells a multilingual model which language to write, or "".
+        """
         passages = [[tag + branch] for branch in branches]
         return [best.text for (best,) in self.translate(passages, search._replace(n_best=1))]
 

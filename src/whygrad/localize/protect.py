@@ -1,13 +1,15 @@
 """This is the second step of translating real text: choosing a placeholder for each protected item.
 
-The model reads the placeholder in the item's place, and is expected to write it in its translation. There are three
-sorts:
+A protected item is a part of a segment (a source sentence) that must be carried over, such as a number or a URL. Its
+role is the sort of word that fits in its place: a name, number, term, day or month. The model reads the placeholder in
+the item's place, and is expected to write it in its translation. There are three sorts:
 
 - A slot is a token such as ⟦name1⟧, which a model trained here has learned to copy (see `slot_training`).
 - A common word with one sure translation, such as Tom or 20, serves for any model.
 - The item itself is best where the model knows it well, since the words round a "3" may depend on its value.
 
-A model may lose a placeholder, so each segment gets a series of attempts, and the next step takes as many as it needs.
+A model may lose a placeholder, so each segment gets a series of attempts, each of which is one choice of placeholders.
+The next step, decoding, takes as many as it needs.
 """
 
 import random
@@ -54,6 +56,7 @@ YEARS = [2013, 1990, 1980]
 LIKELY_YEARS = range(1501, 2200)  # A bare number in this range gets a year as its placeholder.
 FIRST_SPARE_NUMBER = 101  # When the words run out, numbers from here up are used.
 WORD_ROUNDS = 3  # A model with no slots gets so many attempts with common words.
+# A published model was pretrained elsewhere. A "foreign" item is a word in another script than the source's.
 KINDS_THAT_PUBLISHED_MODELS_COPY = ("number", "date", "foreign")
 
 
@@ -62,12 +65,12 @@ def placeholder_attempts(segment: Segment, finder: ItemFinder, decoder: TokenDec
     if not segment.items:
         yield []
         return
-    slot_roles = decoder.usage.slots
+    slot_roles = decoder.usage.slots  # the roles for which this model has learned slots
     substitutes = _substitute_attempts(segment, finder, slot_roles)
     first_substitutes = next(substitutes)
     themselves = [_as_itself(item, finder.target) for item in segment.items]
 
-    # The first attempt trusts the model with the items that it is likely to get right.
+    # The first attempt trusts the model with the items that it is likely to get right, such as a familiar 3.
     copied_kinds = KINDS_THAT_PUBLISHED_MODELS_COPY if decoder.source_tokenizer.is_published else ()
     easy = [number for number, item in enumerate(segment.items) if item.familiar or item.kind in copied_kinds]
     if easy:
@@ -77,6 +80,7 @@ def placeholder_attempts(segment: Segment, finder: ItemFinder, decoder: TokenDec
         yield mixed
     yield first_substitutes
     yield from substitutes
+    # The last resort is to show every item as it is. One that is markup, such as an image, cannot be shown so.
     if not slot_roles and not any(item.code for item in segment.items):
         yield themselves
 
@@ -97,14 +101,14 @@ def _substitute_attempts(
 
 
 def choose_slots(
-    roles: Sequence[str], slot_roles: Sequence[str], draw: random.Random | None = None
+    roles: Sequence[str], slot_roles: Sequence[str], generator: random.Random | None = None
 ) -> list[str]:
     """Return a different slot for each of `roles`: one of that role while they last, and else any that is left.
 
-    The model knows only the slots of `slot_roles`, so the list may come out too short. With a `draw`, each role's
-    slots start at a random one.
+    The model knows only the slots of `slot_roles`, so the list may come out too short. With a `generator`, each
+    role's slots start at a random one.
     """
-    rotation = draw.randrange(SLOT_ROTATIONS) if draw else 0
+    rotation = generator.randrange(SLOT_ROTATIONS) if generator else 0
     free = {role: _rotate(SLOTS[role], rotation % len(SLOTS[role])) for role in slot_roles}
     of_own_role = [free[role].pop(0) if free.get(role) else None for role in roles]
     spare = chain.from_iterable(free.values())
@@ -117,11 +121,12 @@ def _rotate(values: Sequence[Value], steps: int) -> list[Value]:
 
 
 def _as_itself(item: ProtectedItem, target: str | None) -> Placeholder:
-    return Placeholder(item.text, item.written, partial(item.find_in, language=target), is_itself=True)
+    find_item = partial(item.find_in, language=target)
+    return Placeholder(shown=item.text, expected=item.written, find_in=find_item, is_itself=True)
 
 
 def _as_slot(slot: str) -> Placeholder:
-    return Placeholder(slot, slot, partial(_find_slot, slot))
+    return Placeholder(shown=slot, expected=slot, find_in=partial(_find_slot, slot))
 
 
 def _find_slot(slot: str, text: str) -> Span | None:
@@ -130,20 +135,22 @@ def _find_slot(slot: str, text: str) -> Span | None:
 
 
 def _choose_words(segment: Segment, source: str, target: str, round_number: int) -> Attempt:
-    """Choose a common word for each item. Each round starts with other words, and none takes one that the text has."""
+    """Choose a common word for each item, in the `source` language and with its translation in the `target` one.
+
+    Each round starts with other words, and none takes one that the text already has.
+    """
 
     def words(source_words: Sequence[str], target_words: Sequence[str]) -> Iterator[Placeholder]:
         pairs = list(zip(source_words, target_words, strict=False))
         for shown, expected in _rotate(pairs, round_number):
             if shown.lower() not in segment.text.lower():
-                yield Placeholder(shown, expected, partial(_find_any_word, [expected, shown]))
+                yield Placeholder(shown, expected, find_in=partial(_find_any_word, [expected, shown]))
 
     def numbers(values: Sequence[int]) -> Iterator[Placeholder]:
         for value in map(Decimal, _rotate(values, round_number)):
             if not numerals.find_number(value, segment.text, source):
-                yield Placeholder(
-                    str(value), str(value), partial(numerals.find_number, value, language=target)
-                )
+                find_value = partial(numerals.find_number, value, language=target)
+                yield Placeholder(shown=str(value), expected=str(value), find_in=find_value)
 
     # The last round tries names in Latin letters whatever the source's script, and uses those for terms too.
     is_last_round = round_number == WORD_ROUNDS - 1
@@ -178,7 +185,7 @@ def _looks_like_year(item: ProtectedItem) -> bool:
 
 
 def _find_any_word(words: list[str], text: str) -> Span | None:
-    """Return where the text has the first of these words that it has at all. The item replaces a plural too."""
+    """Return where the text has the first of these words that it has at all, perhaps with a plural's "s"."""
     for word in words:
         for form in word, word + "s":
             span = find_word(form, text, any_case=True)

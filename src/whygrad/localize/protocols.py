@@ -1,6 +1,7 @@
-"""This module declares all that the `localize` package needs of a translation model.
+"""This module declares all that the `localize` package, which translates real text, needs of a translation model.
 
-The translation task's `Decoder` and `TranslatorConfig` fit these protocols.
+The translation task's `Decoder` and `TranslatorConfig` fit these protocols. A protected item is a part of a text that
+is carried over and not translated, such as a number or a URL. A confidence is a translation's predicted quality.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ class TextConfig(Protocol):
 
     @property
     def carries(self) -> tuple[str, ...] | None:
-        """These kinds of item are protected. It is None if the model's corpus was never surveyed."""
+        """These kinds of item, such as "number", are protected. It is None if training never made that choice."""
 
     @property
     def scripts(self) -> tuple[str, ...]:
@@ -37,34 +38,35 @@ class TextConfig(Protocol):
 
     @property
     def slots(self) -> tuple[str, ...]:
-        """The model has learned placeholder tokens for items of these roles."""
+        """The model has learned placeholder tokens, such as ⟦name1⟧, for these roles: "name", "number" and so on."""
 
     @property
     def lexicon(self) -> bytes:
-        """This is the stored form of the model's `Lexicon`, or empty if it has none."""
+        """This is the stored `Lexicon` (each source word's count and usual translations), or empty if there is none."""
 
     @property
     def confidence_weights(self) -> tuple[float, ...]:
-        """These weigh the features of quality estimation. There are none unless they were fitted to this model."""
+        """These are the weights of the regression that predicts a confidence. If there are none, defaults are used."""
 
     @property
     def calibration(self) -> tuple[float, float]:
-        """A confidence's logit is multiplied by the first number, and the second is added."""
+        """This is Platt scaling: a confidence's logit is multiplied by the first number, and the second is added."""
 
     @property
     def unsure_below(self) -> float:
-        """A translation is flagged if its confidence is below this. It is 0 if none was fitted."""
+        """A translation is flagged for review if its confidence is below this. It is 0 if none was fitted."""
 
     @property
     def reverse(self) -> "TextConfig | None":
-        """This is the same record for the other direction, if the model has that too."""
+        """This is the config for translating from target to source, if the model does that too."""
 
 
 class TokenDecoder(Protocol):
     """A token decoder is a translation model that works from token ids to token ids, with its tokenizers."""
 
     @property
-    def usage(self) -> TextConfig: ...
+    def usage(self) -> TextConfig:
+        """This is the model's config."""
 
     @property
     def source_tokenizer(self) -> Tokenizer: ...
@@ -78,10 +80,13 @@ class TokenDecoder(Protocol):
     def search_with_mbr(
         self, sources: list[list[int]], beam: int, length_penalty: float, batch: int | None
     ) -> list[list[Hypothesis]]:
-        """Return the hypotheses for each source, the best first."""
+        """Return each source's hypotheses from beam search, the best first. `batch` limits the sentences at a time.
+
+        If the model's config asks for it, those of an unsure source are reranked by minimum Bayes risk (MBR).
+        """
 
     def force_end(self, source: list[int], hypothesis: Hypothesis, length_penalty: float) -> Hypothesis:
-        """Give an end to a hypothesis that ran into the length limit."""
+        """Return a finished hypothesis, with an end token, in the place of one that ran into the length limit."""
 
     def score_targets(self, sources: Sequence[list[int]], targets: Sequence[list[int]]) -> list[np.ndarray]:
         """Return, for each pair, the log-probability of each of its target's tokens."""

@@ -1,8 +1,11 @@
 """This module does quality estimation: it predicts a translation's chrF, from 0 to 1, with no reference.
 
 We call the prediction a confidence. It is a logistic regression on a few features. Some come from the model's own
-probabilities, and some from matching the source's words with their usual translations, which a lexicon gives.
-`tools/fit_confidence.py` fits the weights to a model. Training only calibrates them, with `fit_calibration`.
+probabilities, and some from matching the source's words with their usual translations, which the model's lexicon
+gives. `tools/fit_confidence.py` fits the weights to a model. Training only calibrates them, with `fit_calibration`.
+
+A segment is a source sentence, and a candidate is a translation of it. In the `text` of each, one character stands for
+each protected item, such as a number or a URL, which is carried over untranslated.
 """
 
 import math
@@ -21,10 +24,11 @@ from whygrad.text.tokenizers import UNSPACED, UNSPACED_CHARACTER
 
 MAX_PAIRS_OF_RARE_WORD = 5  # A word is rare if so many training pairs hold it, or fewer.
 MIN_SURE_PROBABILITY = 0.6  # A word has sure translations if their probabilities add up to this.
-# A word that is a fifteenth as common as the commonest is often, and rightly, left out.
+# A word that is at least a fifteenth as common as the commonest is taken for a function word, which a translation
+# may rightly leave out.
 GRAMMAR_WORD_RATIO = 15
-MIN_LENGTH_CHARACTERS = 6  # The fit has seen few shorter sources, and so tells none of them apart.
-MAX_WORD_LENGTH = 12  # letters
+MIN_LENGTH_CHARACTERS = 6  # A shorter text counts as this long, since the weights were fitted on few such.
+MAX_WORD_LENGTH = 12  # letters; the feature `word_length` is clipped to this
 USUAL_WORD_LENGTH = 4.0  # letters; a script with no spaces gets this
 NEWTON_STEPS = 20
 MAX_NEWTON_STEP = 0.5  # for any one weight
@@ -39,8 +43,10 @@ class QualityFeatures(NamedTuple):
     The defaults are usual values, for a model that has no lexicon.
     """
 
-    mean_probability: float  # over its tokens but the first, where several may be equally right
-    mean_square_probability: float  # over its letters, each of which has its token's probability
+    mean_probability: float  # over the tokens after the first, as several first words may be equally right
+    mean_square_probability: (
+        float  # over the translation's letters, each of which has its token's probability
+    )
     word_length: float  # the mean, in the translation
     log_source_length: float  # in characters
     log_length_ratio: float  # of the translation to the source
@@ -49,7 +55,7 @@ class QualityFeatures(NamedTuple):
     expected_probability: float = 0.55
     # Of the translation's letters, those in usual translations of the source's words.
     explained_share: float = 0.6
-    constant: float = 1.0
+    constant: float = 1.0  # Its weight is the intercept.
 
 
 # A model with no weights of its own gets these, from the validation pairs of Tatoeba and of German program messages.
@@ -74,7 +80,7 @@ class WordMatch:
 
     source_words: list[str]  # each once
     target_words: list[str]  # or characters, in a script that has no spaces
-    is_spaced: bool
+    is_spaced: bool  # whether the translation's script puts spaces between words
     rare: list[str] = field(default_factory=list)  # source words that are rare, and have no translation there
     # Those that have sure translations, of which none is there.
     left_out: list[str] = field(default_factory=list)
@@ -108,6 +114,7 @@ def match_words(source: str, translation: str, lexicon: Lexicon) -> WordMatch:
 
 
 def _is_always_translated(word: str, lexicon: Lexicon) -> bool:
+    """Tell whether a translation ought to reflect this word: it has sure translations, and is no function word."""
     entry = lexicon[word]
     if len(word) <= 1 or sum(entry.translations.values()) < MIN_SURE_PROBABILITY:
         return False
@@ -117,10 +124,11 @@ def _is_always_translated(word: str, lexicon: Lexicon) -> bool:
 def extract_features(
     candidate: SegmentCandidate, match: WordMatch, target_pieces: Sequence[str]
 ) -> QualityFeatures:
-    """Measure a decoded candidate. `target_pieces` gives the text of each of the model's output tokens."""
+    """Return the features of a candidate that the model wrote. `target_pieces` has each output token's text."""
     segment = candidate.segment
-    probabilities = [math.exp(step) for step in candidate.hypothesis.steps]
-    # But the end token.
+    token_log_probabilities = candidate.hypothesis.steps
+    probabilities = [math.exp(log_probability) for log_probability in token_log_probabilities]
+    # [:-1] leaves out the end token, which has no letters.
     token_lengths = [len(target_pieces[token]) for token in candidate.hypothesis.ids[:-1]]
     squares = sum(p * p * length for p, length in zip(probabilities, token_lengths, strict=False))
 
@@ -162,10 +170,11 @@ def fit_calibration(confidences: Sequence[float], scores: Sequence[float]) -> tu
 
     This is Platt scaling.
     """
-    clipped = np.clip(confidences, 1e-4, 1 - 1e-4)
+    clipped = np.clip(confidences, 1e-4, 1 - 1e-4)  # This keeps the logits finite.
     logits = np.log(clipped / (1 - clipped))
     inputs = np.column_stack([logits, np.ones(len(logits))])
-    scale, offset = fit_logistic(inputs, np.array(scores), prior=np.array([1.0, 0.0]))
+    no_change = np.array([1.0, 0.0])  # a scale of 1 and an offset of 0
+    scale, offset = fit_logistic(inputs, np.array(scores), prior=no_change)
     return round(max(MIN_CALIBRATION_SCALE, float(scale)), 3), round(float(offset), 3)
 
 
@@ -178,7 +187,7 @@ def fit_logistic(
     """
     weights = prior
     for _ in range(NEWTON_STEPS):
-        predictions = (1 + np.tanh(inputs @ weights / 2)) / 2
+        predictions = (1 + np.tanh(inputs @ weights / 2)) / 2  # the sigmoid
         gradient = inputs.T @ (predictions - scores) + penalty * (weights - prior)
         hessian = inputs.T * (predictions * (1 - predictions)) @ inputs + penalty * np.eye(len(prior))
         step = np.linalg.solve(hessian, gradient)

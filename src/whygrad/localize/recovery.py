@@ -1,9 +1,11 @@
-"""This module finds the placeholders again in what the model wrote, and repairs a translation that lacks some.
+"""This module finds the placeholders again in what a translation model wrote, and repairs a faulty translation.
 
-A placeholder stands for a protected item, such as a number. Each one that is found becomes the item's mask again: the
-single character that stands for it (see `masks`). There are three kinds of fault. An item may be missing, or out of
-order where a program fills the items from left to right; or the model may write a stray, which is a placeholder or a
-number that the source does not have.
+A segment is a source sentence, and a candidate is a translation of it. Its protected items, such as numbers and URLs,
+must be carried over, so the model reads a placeholder for each: a slot (a token such as ⟦name1⟧), a common word, or the
+item itself. Each placeholder that is found in the output becomes `mask(n)`, the one character that stands for item n.
+
+There are three kinds of fault. An item may be missing, or out of order where a program fills the items from left to
+right; or the model may write a stray, which is a placeholder or a number that the source does not have.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,7 +26,7 @@ from whygrad.localize.protect import SLOT
 from whygrad.localize.protocols import TokenDecoder
 
 MAX_SCORED_WORDS = 600  # This bounds the words in all the texts that are scored to put one item in.
-_MAY_HOLD_STRAY = regex.compile(r"[⟦%{}<$&\\]")  # Every slot and format placeholder has one of these.
+_MAY_HOLD_STRAY = regex.compile(r"[⟦%{}<$&\\]")  # Every slot, and every %s or the like, has one of these.
 
 
 def read_hypothesis(
@@ -40,9 +42,9 @@ def read_hypothesis(
     if not items and not _MAY_HOLD_STRAY.search(text):
         return SegmentCandidate(segment, text, hypothesis=hypothesis)
 
-    written = [item.written for item in items]
+    written = [item.written for item in items]  # each as the final translation is to have it
     missing = []
-    # Substitutes are sought first, and then the longer items, so that a short one does not match inside another.
+    # Slots and common words are sought first, and longer items before shorter, so that none matches inside another.
     order = sorted(
         range(len(items)), key=lambda number: (placeholders[number].is_itself, -len(items[number].text))
     )
@@ -70,7 +72,7 @@ def read_hypothesis(
 
 
 def _find_misplaced(text: str, segment: Segment, missing: list[int]) -> list[int]:
-    """Return the numbers of the items that must keep their order, if they have not kept it."""
+    """Return the indices of the items that must keep their order, if they have not kept it."""
     ordered = [number for number, item in enumerate(segment.items) if item.in_order and number not in missing]
     offsets = [text.index(mask(number)) for number in ordered]
     return [] if offsets == sorted(offsets) else ordered
@@ -84,7 +86,7 @@ def _find_strays(
     spans: list[Span] = []
     if has_slots:
         spans += [match.span() for match in SLOT.finditer(text)]
-    if "placeholder" in finder.kinds:
+    if "placeholder" in finder.kinds:  # This kind of item is a program's format placeholder, such as %s.
         # Pieces of a format placeholder count too. If the source has none, a % after a number is a percentage.
         pieces = "[%{}]" if "placeholder" in kinds else rf"(?<![\d{MASKS}] ?)%|[{{}}]"
         matches = regex.finditer(f"{FORMAT_PLACEHOLDER}|{pieces}", text)
@@ -113,7 +115,7 @@ def is_made_up(digits: regex.Match[str], segment: Segment, finder: ItemFinder) -
     before = digits.string[: digits.start()]
     if regex.search(f"[{MASKS}][.,]?$", before):  # They would become part of an item.
         return True
-    if before.endswith(":") and digits[0] in ("00", "15", "30", "45"):  # "Half past" has no digits.
+    if before.endswith(":") and digits[0] in ("00", "15", "30", "45"):  # as from "half past eight"
         return False
     value = numerals.parse_number(digits[0], finder.target)
     if value is None:
@@ -190,6 +192,7 @@ def _insert_one_item_each(repairs: list[_Repair], decoder: TokenDecoder) -> None
 def _possible_insertions(text: str, item_number: int) -> list[str]:
     """Return the text with the item's mask before each word in turn, and at its end. A long text gets fewer."""
     offsets = [start for start, _ in word_spans(text)] + [len(text)]
+    # There are n texts of about n words each, so the words to score grow as n².
     stride = 1 + len(offsets) ** 2 // MAX_SCORED_WORDS
     return [_insert_word(text, offset, mask(item_number)) for offset in offsets[::stride]]
 

@@ -1,8 +1,11 @@
 """This is the fourth step of translating real text: putting the protected items and the markup back.
 
-A decoded candidate is masked text, in which one character stands for each item. This step turns it into parts: words,
-items and inline codes, spaced and spelled to suit each other. `tag_alignment` decides where the codes go, and
-`assembly` then joins the segments of each text.
+A segment is a source sentence, and a candidate is a translation of it; a "decoded" one was written by the model. Its
+text is masked: one character stands for each protected item, which is something to be carried over, such as a number,
+a URL or a glossary's term. An item's `written` is its text in the translation.
+
+This step turns a candidate into parts: words, items and inline codes (markup such as <b>), spaced and spelled to suit
+each other. `tag_alignment` decides where the codes go, and `assembly` then joins the segments of each text.
 """
 
 from collections.abc import Callable
@@ -22,7 +25,8 @@ from whygrad.localize.protocols import TokenDecoder
 from whygrad.localize.tag_alignment import align_tags
 from whygrad.text.folding import convert_script
 
-# This takes a language tag and the branches of an ICU plural, and returns their translations.
+# This translates the branches of an ICU plural, such as {n, plural, one {# file} other {# files}}. Its first argument
+# is the token that tells a multilingual model which language to write.
 TranslateBranches = Callable[[str, list[str]], list[str]]
 
 _AT_MASKS = regex.compile(f"([{MASKS}])")  # The group makes `split` keep the masks.
@@ -42,9 +46,9 @@ _TAKES_AN = regex.compile("(?i)" + "|".join(_VOWEL_SOUNDS))
 class Restorer:
     """This finishes one model's candidates."""
 
-    decoder: TokenDecoder
-    finder: ItemFinder
-    lexicon: Lexicon
+    decoder: TokenDecoder  # the model, whose config is `decoder.usage`
+    finder: ItemFinder  # It knows the target language, and has no `kinds` of item if protection is off.
+    lexicon: Lexicon  # each source word's usual translations
 
     def restore(
         self, choices: list[list[SegmentCandidate]], translate_branches: TranslateBranches
@@ -74,9 +78,9 @@ class Restorer:
         if not (segment.codes or segment.items):
             return [candidate.text]
         items = []
-        # A translation from the memory has no masks, and so nothing written for them.
+        # One of the user's approved translations has no masks, and so its `written` is empty.
         for item, written in zip(segment.items, candidate.written, strict=False):
-            if item.kind == "placeholder":
+            if item.kind == "placeholder":  # a program's format placeholder, which may be an ICU plural
                 written = inline_markup.translate_icu_branches(
                     written, partial(translate_branches, segment.tag)
                 )
@@ -104,7 +108,7 @@ def _remove_added_stop(text: str, segment: Segment) -> str:
 
 
 def _put_into_script(candidate: SegmentCandidate, script: str) -> None:
-    """Put a Chinese translation into simplified or traditional characters. Of its items, only numbers and dates go."""
+    """Convert a Chinese translation, with its numbers and dates but no other items, to simplified or traditional."""
     candidate.text = convert_script(candidate.text, script)
     candidate.written = [
         convert_script(written, script) if item.kind in ("number", "date") else written
@@ -135,7 +139,7 @@ def _unmask(text: str, items: list[ProtectedItem]) -> list[Part]:
 
 
 def _fit_items_in(parts: list[Part], segment: Segment, language: str | None) -> list[Part]:
-    """Adjust the text round each item, which the model wrote for a placeholder: capitals, "a" or "an", and spaces."""
+    """Fix the capitals, "a" or "an", and spaces round each item, since the model wrote those for a stand-in."""
     parts = list(parts)
     visible = [index for index, part in enumerate(parts) if not isinstance(part, Code)]
     needs_space_before = {}
@@ -154,7 +158,7 @@ def _fit_items_in(parts: list[Part], segment: Segment, language: str | None) -> 
         if language == "en" and not is_first and isinstance(before, str) and item.written[:1].isalnum():
             parts[visible[place - 1]] = _correct_article(before, item.written)
 
-        # An item touches a word, or another item, only if one does so in the source.
+        # An item touches a word, or another item, only if one does so in the source. \p{LC} is a cased letter.
         if isinstance(before, ProtectedItem):
             needs_space_before[index] = not regex.search(f"[{MASKS}]{{2}}", segment.text)
         elif isinstance(before, str) and regex.match(r"\p{LC}", before[-1:]):

@@ -1,7 +1,8 @@
-"""This module writes the file that `--review` asks for: every translation, with the least trusted first.
+"""This module writes the file of `whygrad translate --review`: every translation, with the least trusted first.
 
-The file is a spreadsheet (.xlsx, .csv or .tsv) or a web page. Each row has a translation's confidence and its flags,
-which are the reasons to look at it.
+The file is a spreadsheet (.xlsx, .csv or .tsv) or a web page. Each row has a translation's confidence, which is its
+predicted quality from 0 to 1, and its flags, which are the reasons for a person to look at it. Headings and flags are
+`Message`s, which `.to(language)` puts into English or Chinese.
 """
 
 import io
@@ -70,7 +71,7 @@ class ReviewRow(NamedTuple):
 def check_review(path: str | Path, inputs: Paths = ()) -> None:
     """Refuse a path that a review cannot be written to. Call this early, so that a refusal comes before the work.
 
-    `inputs` are the other files that the run reads or writes.
+    `inputs` are the other files that the command reads or writes, which the review must not overwrite.
     """
     if Path(path).suffix.lower() not in WRITERS:
         raise InputError(
@@ -104,7 +105,7 @@ def write_review(
 
 
 def _review_order(translation: Translation) -> tuple[bool, float]:
-    """Sort what is broken for certain first, and then the least confident."""
+    """Sort first those whose flags show a definite fault, such as a loop, and then the least confident."""
     is_broken = any(flag.kind in BROKEN for flag in translation.flags)
     return not is_broken, translation.confidence
 
@@ -141,13 +142,14 @@ def _as_workbook(rows: list[ReviewRow], language: Language) -> bytes:
     content = io.BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
         sheet = book.add_worksheet(TITLE.to(language))
-        text_format = book.add_format({"text_wrap": True, "valign": "top", "num_format": "@"})
+        text_format = book.add_format({"text_wrap": True, "valign": "top", "num_format": "@"})  # @ is text.
+        # The columns are those of HEADINGS, with their widths in characters.
         sheet.set_column("A:A", 11, book.add_format({"valign": "top"}))
         sheet.set_column("B:B", 14, book.add_format({"valign": "top", "num_format": "0.00"}))
         sheet.set_column("C:E", 52, text_format)
         sheet.write_row(0, 0, _headings(language), book.add_format({"bold": True}))
-        sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, len(rows), len(HEADINGS) - 1)
+        sheet.freeze_panes(1, 0)  # The row of headings stays in view.
+        sheet.autofilter(0, 0, len(rows), len(HEADINGS) - 1)  # from the first cell to the last
         for line, row in enumerate(rows, 1):
             sheet.write_row(line, 0, [row.number, row.confidence])
             for column, text in enumerate([row.source, row.translation, row.flags], start=2):

@@ -1,8 +1,13 @@
 """This is the first step of translating real text: cutting it into segments, with its protected items masked.
 
-A segment is a sentence, or something between sentences that is copied, such as a bullet. Protected items (numbers,
-addresses, a glossary's terms) are found first, so that the dot in example.com ends no sentence. Inline codes, such as
-<b>, are taken out, and each segment keeps their offsets.
+A segment is a sentence, or something between sentences that is copied, such as a bullet. A line's `Layout` holds its
+segments and the white space round them. Protected items (numbers, URLs, a glossary's terms) are carried over and not
+translated. They are found first, so that the dot in example.com ends no sentence, and one mask character takes the
+place of each.
+
+A passage is a document's paragraph, as a list of texts and inline codes. A code is a piece of markup: an "open" or a
+"close" such as <b>, a "whole" that stands for a word, as an image does, or a "gap" such as <br>. Codes are taken out,
+and each segment keeps their offsets. A `tag` here is no markup, but a token that chooses a multilingual model's target.
 """
 
 import warnings
@@ -38,15 +43,15 @@ from whygrad.text.spelling import (
 
 CASELESS_LANGUAGES = ("zh", "ja", "ko")
 
-# In an outline (see `_Outline`), these characters stand for items. A small number stays a digit, since a full stop
-# after it may make an ordinal or a list's number.
+# In an outline (see `_Outline`), these characters stand for items. A number of one or two characters stays a digit,
+# since a full stop after it may make an ordinal or a list's number.
 _ANY_ITEM = "\ue000"
 _SMALL_NUMBER = "0"
 
 _EMOTION = "[😀-🙏🤐-🤯🥰-🥺👌-👏💓-💟❤☺✨🎉🔥]"  # faces, hands and hearts
 _PICTURE = r"[\p{ExtPict}\p{So}\p{No}]"
 _SENTENCE_END = r"[.!?。！？…]"
-_LIST_MARKERS = (
+_LIST_MARKERS = (  # The 0 in these is _SMALL_NUMBER.
     r"[-*•·–—>#=|+]++ +",  # a bullet, or the sign of a heading or a quotation
     r"\*{3,}+",  # a rule
     r"[(（]?0[)）、] *",  # (1)
@@ -108,13 +113,13 @@ class _Outline:
     def add_code(self, code: Code, following: str | Code) -> None:
         """Add an inline code. A gap, such as a line break, ends a sentence or else parts two words."""
         if code.role == "whole":
-            self.add_item(ProtectedItem("markup", code.text, code.text, code=code))
+            self.add_item(ProtectedItem(kind="markup", text=code.text, written=code.text, code=code))
             return
         if code.role == "gap" and self.pieces and isinstance(following, str):
             last_character = self.pieces[-1][-1]
             if regex.match(_SENTENCE_END, last_character):
                 self.breaks.append(self.length)
-            elif regex.fullmatch(r"[\p{LC},]\p{LC}", last_character + following[:1]):
+            elif regex.fullmatch(r"[\p{LC},]\p{LC}", last_character + following[:1]):  # between two words
                 self.add_text(" ")
         self.codes.append(PlacedCode(self.length, code))
 
@@ -130,11 +135,13 @@ class Segmenter:
         memory: TranslationMemory,
         glossary: Glossary,
     ) -> None:
-        self.decoder = decoder
-        self.finder = finder
-        self.lexicon = lexicon
-        self.memory = memory
+        self.decoder = decoder  # the model, whose config is `decoder.usage`
+        self.finder = finder  # It has no `kinds` of item if protection is off.
+        self.lexicon = lexicon  # It knows how many training pairs hold each source word.
+        self.memory = memory  # the user's approved translations
         self.glossary = glossary
+        # A glossed name is Chinese with its Latin spelling in brackets. Other names are protected only for a model that
+        # has learned placeholder tokens, or "slots".
         self._protects_glossed_names = names.can_use_glosses(finder)
         self._protects_names = names.can_copy_names(finder) and bool(decoder.usage.slots)
 
@@ -145,7 +152,7 @@ class Segmenter:
             return [self._lay_out_line(passage, tag, is_passage=True)]
         approved = self.memory.look_up(text) if "\n" in text else None
         if approved is not None:
-            return [Layout([], approved)]
+            return [Layout(segments=[], ending=approved)]
         return [
             self._lay_out_line([line.strip()], tag, is_passage=False) for tag, line in tags.tagged_lines(text)
         ]
@@ -155,7 +162,7 @@ class Segmenter:
         if self.memory and all(isinstance(part, str) for part in line):
             approved = self.memory.look_up(tag + text_of(line))
             if approved is not None:
-                return Layout([], approved)
+                return Layout(segments=[], ending=approved)
         layout = self._cut(line, tag)
         if layout.segments and self.decoder.source_tokenizer.tags:
             self._check_tag(tag.strip())
@@ -171,8 +178,9 @@ class Segmenter:
         if plain_text is not None and self._is_one_plain_sentence(plain_text):
             return Layout([Segment(self._respell(plain_text), tag=tag, space_before="")])
 
-        accelerator = None
-        if "placeholder" in self.finder.kinds:  # The text may be a program's message.
+        accelerator = None  # a menu's shortcut key, as in "&Open"
+        # If format placeholders such as %s are protected, the text may be a program's message.
+        if "placeholder" in self.finder.kinds:
             if plain_text is not None:
                 label, accelerator = split_accelerator(plain_text, self._is_known_word)
                 line = [label]
@@ -182,14 +190,14 @@ class Segmenter:
         text = "".join(outline.pieces)
         spans = list(self._find_spans(text, outline.breaks))
         if outline.codes and not spans:  # The codes need a segment to belong to.
-            spans = [_SegmentSpan(0, 0, is_sentence=False)]
+            spans = [_SegmentSpan(start=0, stop=0, is_sentence=False)]
         segments = self._make_segments(text, outline.items, spans, tag)
         _distribute_codes(outline.codes, spans, segments)
         end = spans[-1].stop if spans else 0
-        return Layout(segments, text[end:], accelerator)
+        return Layout(segments, ending=text[end:], accelerator=accelerator)
 
     def _is_one_plain_sentence(self, line: str) -> bool:
-        """Tell whether a line needs none of the work below, as most do not."""
+        """Tell whether a line is one short sentence with no items, as most are, so that it needs no cutting."""
         if not (self.finder.kinds and _ONE_PLAIN_SENTENCE.fullmatch(line)):
             return False
         has_words = bool(self.finder.source_letter.search(line))
@@ -271,11 +279,13 @@ class Segmenter:
         return segments
 
     def _has_words(self, masked: str, item_count: int) -> bool:
+        """Tell whether a masked sentence has anything for the model to translate."""
         if self.finder.kinds:
             return bool(self.finder.source_letter.search(masked))
         return len(masked) > item_count  # A model that is not of prose may translate any character.
 
     def _is_known_word(self, word: str) -> bool:
+        """Tell whether the model knows a word. That tells de_fault, with a shortcut key, from a name like user_id."""
         if self.lexicon:
             return self.lexicon[word].pairs > 1
         return len(self.decoder.source_tokenizer.encode(word)) <= 2  # one piece, and the end token
@@ -296,11 +306,12 @@ class Segmenter:
 
     @cached_property
     def _lacks_corner_brackets(self) -> bool:
+        """Whether the source is Chinese, and the quotation mark 「 is outside the model's vocabulary."""
         return self.finder.source == "zh" and bool(self.decoder.source_tokenizer.unspelled("「"))
 
     @cached_property
     def _knows_straight_quotes_better(self) -> bool:
-        """The commonest word that has an apostrophe shows how an English corpus was typed."""
+        """Whether an English corpus was typed with straight quotation marks, to judge by its spelling of "don't"."""
         return self.finder.source == "en" and self.lexicon["don't"].pairs > self.lexicon["don’t"].pairs
 
     def _check_tag(self, tag: str) -> None:
@@ -314,7 +325,7 @@ class Segmenter:
                     known=tags.list_tags(tokenizer.tags),
                 )
             )
-        if tag or tokenizer.usual_tag:
+        if tag or tokenizer.usual_tag:  # The tokenizer adds its usual tag to a text that has none.
             return
         language = self.decoder.usage.target_language
         was_learned_without_tag = language and not tags.tag_for(language, tokenizer.tags)

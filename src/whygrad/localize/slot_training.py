@@ -1,13 +1,16 @@
-"""This module does the data augmentation that teaches a model its slots, and learns the model's lexicon on the way.
+"""This module does the data augmentation that teaches a translation model to copy placeholder tokens, or "slots".
 
-A slot is a token such as ⟦name1⟧. In translating, it stands for a protected item, which the model only has to carry to
-the right place. To teach that, some training pairs get a second version in which slots stand on both sides:
+A slot is a token such as ⟦name1⟧. In translating, it stands for a protected item, such as a number or a URL, which the
+model only has to carry to the right place. To teach that, some training pairs get a version with slots on both sides:
 
     Tom has 3 cats.  汤姆有3只猫。   →   ⟦name2⟧ has ⟦number1⟧ cats.  ⟦name2⟧有⟦number1⟧只猫。
 
 Real items (format placeholders, numbers, addresses) become slots wherever the target has them too. Most corpora have
 too few, so synthetic items are made of names, numbers, days and other words that have one sure translation. Each slot
 has a role, which is the sort of word that it stands for: a name, number, term, day or month.
+
+A word's translation is sure if word alignment finds it far likelier than any other. The same alignment gives the
+model's lexicon, which is saved with it: each source word's count and its likely translations.
 """
 
 import random
@@ -33,15 +36,16 @@ MAX_AUGMENTED_PAIRS = 100_000  # So many are enough to teach the slots.
 MIN_PAIRS = 2000
 MIN_WORDS = 1000
 MIN_EXAMPLES_OF_ROLE = 50
-GRAMMAR_WORDS = 60  # So many of the commonest words are a language's grammar, and no slot stands for them.
+GRAMMAR_WORDS = 60  # So many of the commonest words are taken for function words, and get no slot.
 
-# These are the shares of epochs in which a version takes its pair's place. The others keep the model able to read such
-# text as it is.
+# These are the shares of epochs in which a version takes its pair's place. The other epochs keep the model able to
+# read such text as it is.
 REAL_ITEM_SHARE = 0.9
-FAMILIAR_ITEM_SHARE = 0.4  # if its items are all ones that the model may also be shown, such as small numbers
+FAMILIAR_ITEM_SHARE = 0.4  # if all its items are "familiar": ones that are also shown as they are, like 3
 SYNTHETIC_ITEM_SHARE = 0.15
 
-NON_NOUN_CHANCE = 0.1  # Most terms in a glossary are nouns, so other words stand in for them less often.
+# A term's slot is for the terms of a user's glossary. Most are nouns, so other words get it only with this chance.
+NON_NOUN_CHANCE = 0.1
 NOUN_AS_NAME_CHANCE = 0.25  # A name's slot must fit wherever a noun does, since an address may stand there.
 NAME_CAPITAL_RATIO = 4  # A name has its capital more than so many times as often as not, in mid-sentence.
 ARTICLES = {
@@ -66,7 +70,7 @@ class AugmentedPair(NamedTuple):
     place: int  # the pair's index in the corpus
     source: str
     target: str
-    share: float
+    share: float  # of the epochs
 
 
 class _MaskedPair(NamedTuple):
@@ -81,29 +85,31 @@ class _MaskedPair(NamedTuple):
         if not (source_span and target_span) or len(self.roles) == MAX_ITEMS_PER_SEGMENT:
             return self
         new_mask = mask(len(self.roles))
-        source = self.source[: source_span[0]] + new_mask + self.source[source_span[1] :]
-        target = self.target[: target_span[0]] + new_mask + self.target[target_span[1] :]
+        source_start, source_stop = source_span
+        target_start, target_stop = target_span
+        source = self.source[:source_start] + new_mask + self.source[source_stop:]
+        target = self.target[:target_start] + new_mask + self.target[target_stop:]
         return _MaskedPair(source, target, (*self.roles, role))
 
 
 class _MaskedVersion(NamedTuple):
     """This is an augmented pair whose slots are still to be chosen."""
 
-    place: int
+    place: int  # the pair's index in the corpus
     pair: _MaskedPair
-    share: float
+    share: float  # of the epochs
 
 
 class SlotAugmenter:
     """This makes one corpus's augmented pairs, and its `lexicon`.
 
-    Both come from the pairs alone, with a fixed seed, so a resumed run and every process of a run get the same.
+    Both come from the pairs alone, with a fixed seed, so resumed training and every parallel process get the same.
     """
 
     def __init__(self, pairs: Sequence[tuple[str, str]], finder: ItemFinder, folds: bool) -> None:
         """`folds` says that the model reads traditional Chinese as simplified."""
         self.finder = finder
-        self._draw = random.Random(0)
+        self._random = random.Random(0)
         self._pairs = [(fold(source) if folds else source, target) for source, target in pairs]
         sampled = range(0, len(pairs), 1 + (len(pairs) - 1) // MAX_AUGMENTED_PAIRS)
         with_real_items = [self._mask_real_items(place) for place in sampled]
@@ -111,6 +117,7 @@ class SlotAugmenter:
         source_words = [split_words(version.pair.source) for version in with_real_items]
         target_words = [split_words(version.pair.target) for version in with_real_items]
         likely, self._sure_translations = learn_translations(source_words, target_words)
+        # Word counts cover the whole corpus, and not only the sample.
         others = (source for place, (source, _) in enumerate(self._pairs) if place not in sampled)
         counts = _count_pairs_by_word(source_words) + _count_pairs_by_word(map(split_words, others))
         entries = {word: Entry(count, likely.get(word, {})) for word, count in counts.items()}
@@ -133,13 +140,13 @@ class SlotAugmenter:
         return tuple(role for role in ROLES if counts[role] >= MIN_EXAMPLES_OF_ROLE)
 
     def augmented_pairs(self, slot_roles: Sequence[str]) -> list[AugmentedPair]:
-        """Return the versions, with slots of these roles. Those are drawn at random, so that all are learned alike."""
+        """Return the augmented pairs, with slots of these roles. Each is drawn at random, so all are learned alike."""
         if not slot_roles:
             return []
-        draw = random.Random(0)
+        generator = random.Random(0)
         augmented = []
         for place, pair, share in self._versions:
-            slots = choose_slots(pair.roles, slot_roles, draw)
+            slots = choose_slots(pair.roles, slot_roles, generator)
             if len(slots) == len(pair.roles):
                 source = fill_masks(remove_spaces_beside_masks(pair.source), slots)
                 augmented.append(AugmentedPair(place, source, fill_masks(pair.target, slots), share))
@@ -164,7 +171,7 @@ class SlotAugmenter:
         without_markup = _remove_markup(*original)
         share = FAMILIAR_ITEM_SHARE if without_markup == original else REAL_ITEM_SHARE
         pair = _MaskedPair(*without_markup)
-        shortened_by = 0  # Each mask moves the later items of the source forward.
+        shortened_by = 0  # Each mask moves the later items of the source towards its start.
         for start, stop, item in self.finder.find(pair.source):
             source_span = start - shortened_by, stop - shortened_by
             masked = pair.with_mask(source_span, item.find_in(pair.target, self.finder.target), item.role)
@@ -201,18 +208,19 @@ class SlotAugmenter:
         for word_pair, word_class in classes.items():
             if word_class in ("name", "day", "month"):
                 chosen.append(word_pair)
-            elif word_class == "term" or (word_class == NON_NOUN and self._draw.random() < NON_NOUN_CHANCE):
+            elif word_class == "term" or (word_class == NON_NOUN and self._random.random() < NON_NOUN_CHANCE):
                 terms.append(word_pair)
-        # Of other words only one or two are, which leaves a sentence to learn from.
+        # Of the other words at most two are taken, which leaves a sentence to learn from.
         has_items = chosen or pair.roles
-        term_count = self._draw.choice([0, 1] if has_items else [1, 1, 1, 2])
-        chosen += self._draw.sample(terms, min(len(terms), term_count))
+        equally_likely_counts = [0, 1] if has_items else [1, 1, 1, 2]
+        term_count = self._random.choice(equally_likely_counts)
+        chosen += self._random.sample(terms, min(len(terms), term_count))
 
         for source_word, target_word in chosen:
             role = classes[source_word, target_word]
             if role == NON_NOUN:
                 role = "term"
-            elif role == "term" and self._draw.random() < NOUN_AS_NAME_CHANCE:
+            elif role == "term" and self._random.random() < NOUN_AS_NAME_CHANCE:
                 role = "name"
             pair = pair.with_mask(
                 find_word(source_word, pair.source), find_word(target_word, pair.target), role
@@ -249,10 +257,10 @@ def _remove_markup(source: str, target: str) -> tuple[str, str]:
     """Return a pair without its tags, and without the marks of a menu's shortcut key, such as the _ of "_Open"."""
     plain_source = remove_tags(to_half_width(source))
     plain_target = remove_tags(target)
-    # An identifier such as a_b would be in the target too.
-    label, accelerator = split_accelerator(plain_source, lambda word: f"{word[0]}_" not in target)
+    # The callback tells a marked word, such as de_fault, from an identifier, which the target would have too.
+    label, accelerator = split_accelerator(plain_source, is_word=lambda word: f"{word[0]}_" not in target)
     if accelerator or ("_" in target and "_" not in label):
-        target_label, _ = split_accelerator(plain_target, lambda _: True)
+        target_label, _ = split_accelerator(plain_target, is_word=lambda _: True)
         return label, target_label
     return plain_source, plain_target
 

@@ -4,8 +4,10 @@ The model translates 我喜欢<b>这本</b>书 without the tags. It is then aske
 given the tagged words alone, and given all but those. A word that needs them, and needs little else, belongs inside:
 I like <b>this</b> book. Attention would be cheaper, but points less surely.
 
-A word's "evidence" is a score in nats, which is positive if the word belongs inside a pair of tags. Texts here are
-masked: one character stands for each protected item, such as a number.
+A word's "evidence" is a score in nats, which is positive if the word belongs inside a pair of tags. The model's
+lexicon, which has each source word's usual translations, adds to it. A "code" is any piece of inline markup: a tag, or
+a lone one such as <br>. A segment is a source sentence, and a candidate is a translation of it. Both are masked: one
+character stands for each protected item, such as a number, and the model reads a placeholder word in its place.
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,9 +30,10 @@ CERTAIN_EVIDENCE = 50.0  # for a word that is known to be inside, such as the ma
 LEXICON_EVIDENCE = 3.0  # for a word that the lexicon gives as a tagged word's translation
 MIN_LEXICON_PROBABILITY = 0.15  # A less likely translation gives no evidence.
 MAX_MODEL_EVIDENCE = 8  # Each change in a word's log-probability counts for at most this.
-CONTEXT_WEIGHT = 0.5  # Needing the other words counts against a word, by this factor.
-INCLUSION_COST = 0.5  # A word must bring more than this to be taken in.
+CONTEXT_WEIGHT = 0.5  # A word's need of the untagged source words counts against it, by this factor.
+INCLUSION_COST = 0.5  # This is subtracted from each word's evidence, so that a neutral word stays outside.
 SPLIT_PUNCTUATION_COST = 2  # in words; a code moves so far to avoid parting a punctuation mark from its word
+MIN_LOOSE_MATCH_LETTERS = 4  # A shorter translation must match a word exactly, and not as an inflected form.
 
 _CHINESE = regex.compile(r"\p{Han}+")
 # This matches before punctuation that has no space before it, and after an opening bracket, an apostrophe or a hyphen.
@@ -57,7 +60,7 @@ class _Element:
 
 
 class _Question(NamedTuple):
-    """This is what the model is asked about one pair of tags."""
+    """This is what the model is to score for one pair of tags: the same target, given each of three sources."""
 
     element: _Element
     sources: list[list[int]]  # three: the whole sentence, the tagged words alone, and the others alone
@@ -86,10 +89,12 @@ def _add_model_evidence(questions: list[_Question], decoder: TokenDecoder) -> No
     token_scores = iter(decoder.score_targets(sources, targets))
     for question in questions:
         word_count = len(question.element.evidence)
-        # Each is a log-probability for every word: the sum over its tokens, of which the end token is none.
+        # Each is a log-probability for every word: the sum over its tokens. [:-1] drops the end token.
         given_all, given_inside, given_outside = (
-            np.bincount(question.token_words, next(token_scores)[:-1], word_count) for _ in question.sources
+            np.bincount(question.token_words, weights=next(token_scores)[:-1], minlength=word_count)
+            for _ in question.sources
         )
+        # A word's need of some source words is how far its log-probability falls without them.
         need_of_inside = np.minimum(given_all - given_outside, MAX_MODEL_EVIDENCE)
         need_of_outside = np.clip(given_all - given_inside, 0, MAX_MODEL_EVIDENCE)
         evidence = need_of_inside - CONTEXT_WEIGHT * need_of_outside - INCLUSION_COST
@@ -164,7 +169,7 @@ class _Alignment:
         """Yield the codes within an element, placed among the words from `low` up to `high`."""
         runs = self._choose_runs(parent, low, high)
         self._add_empty_runs(runs, parent, low, high)
-        last_offset = self.words[high - 1][1] if high > low else self._start_of(low)
+        last_offset = self._stop_of(high - 1) if high > low else self._start_of(low)
         for index in sorted(runs, key=lambda index: (runs[index], index)):
             child = parent.children[index]
             first, stop = runs[index]
@@ -176,16 +181,24 @@ class _Alignment:
             inner_codes = self._place_children(child, first, stop)
             if stop > first:
                 yield from inner_codes
-                yield PlacedCode(self.words[stop - 1][1], child.closing)
+                yield PlacedCode(self._stop_of(stop - 1), child.closing)
             else:
                 yield from (PlacedCode(start_offset, code) for _, code in inner_codes)
                 yield PlacedCode(start_offset, child.closing)
 
     def _start_of(self, word: int) -> int:
-        return self.words[word][0] if word < len(self.words) else len(self.text)
+        """Return the offset in the translation of the word with this index, or the text's end if there is none."""
+        if word >= len(self.words):
+            return len(self.text)
+        start, _ = self.words[word]
+        return start
+
+    def _stop_of(self, word: int) -> int:
+        _, stop = self.words[word]
+        return stop
 
     def _choose_runs(self, parent: _Element, low: int, high: int) -> dict[int, Span]:
-        """Give a run to each child that holds words, by its index. The surest chooses first, and none overlap."""
+        """Give a run to each child that holds words, by its index. The highest evidence goes first; none overlap."""
         is_free = np.zeros(len(self.words), bool)
         is_free[low:high] = True
         runs = {}
@@ -213,7 +226,7 @@ class _Alignment:
         return first, stop
 
     def _follows_space(self, word: int) -> bool:
-        return self.text[self.words[word][0] - 1] == " "
+        return self.text[self._start_of(word) - 1] == " "
 
     def _add_empty_runs(self, runs: dict[int, Span], parent: _Element, low: int, high: int) -> None:
         """Give each other child an empty run: as far along as it was in the source, between the runs, and in order."""
@@ -236,12 +249,12 @@ class _Alignment:
     def _splits_punctuation(self, word: int) -> bool:
         """Tell whether a code before this word would part a punctuation mark from its word."""
         is_inside = 0 < word < len(self.words)
-        return is_inside and bool(_BESIDE_PUNCTUATION.match(self.text, pos=self.words[word][0]))
+        return is_inside and bool(_BESIDE_PUNCTUATION.match(self.text, pos=self._start_of(word)))
 
 
 def _build_tree(segment: Segment) -> _Element:
     """Nest a segment's codes under one root."""
-    root = _Element(0, len(segment.text))
+    root = _Element(start=0, stop=len(segment.text))
     open_elements = [root]
     for offset, code in segment.codes:
         if code.role == "close" and len(open_elements) > 1:
@@ -249,7 +262,7 @@ def _build_tree(segment: Segment) -> _Element:
             element.stop = offset
             element.closing = code
             continue
-        element = _Element(offset, offset, code)
+        element = _Element(start=offset, stop=offset, opening=code)
         open_elements[-1].children.append(element)
         if code.role == "open":
             open_elements.append(element)
@@ -275,7 +288,7 @@ def _has_words(text: str) -> bool:
 
 
 def _known_evidence(word: str, inside: str, outside: str, lexicon: Lexicon) -> float:
-    """Return a word's evidence from being a mask, or from being a usual translation of a word inside or outside."""
+    """Return a word's evidence from being the mask, or a usual translation, of something inside or outside the tags."""
     if MASK.match(word):
         return CERTAIN_EVIDENCE if word in inside else -CERTAIN_EVIDENCE
     evidence = 0.0
@@ -290,7 +303,8 @@ def _may_come_from(word: str, source: str, lexicon: Lexicon) -> bool:
     """Tell whether a word, or a form of it, is a likely translation of any word of a source text."""
     for source_word in lexicon.words(source):
         for translation, probability in lexicon[source_word].translations.items():
-            is_same = translation == word or (len(translation) > 3 and occurs_loosely(translation, word))
+            is_long_enough = len(translation) >= MIN_LOOSE_MATCH_LETTERS
+            is_same = translation == word or (is_long_enough and occurs_loosely(translation, word))
             if is_same and probability > MIN_LEXICON_PROBABILITY:
                 return True
     return False

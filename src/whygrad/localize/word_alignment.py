@@ -1,8 +1,13 @@
 """This module learns which words translate which, from sentence pairs alone.
 
+The result is stored with a translation model, to flag the words that it leaves out, and guides data augmentation.
+
 It is IBM model 1 (Brown et al. 1993), trained by expectation-maximisation in both directions. Each token shares itself
 out among the words of the other sentence, by how likely each is to give it. The shares, summed over the corpus, are
 the new likelihoods. A link between two words counts only as far as both directions agree on it.
+
+A token here is one occurrence of a word. A cell is a source token with a target token of the same sentence pair, and a
+link is a source word with a target word. So many cells share one link.
 """
 
 from collections.abc import Sequence
@@ -47,15 +52,14 @@ def learn_translations(sources: Sentences, targets: Sentences) -> WordTranslatio
     source = _number_words(sources[::stride])
     target = _number_words(targets[::stride])
 
-    # A cell is a source token with a target token of the same pair. A link is a source word with a target word.
     source_tokens, target_tokens = _list_cells(source.lengths, target.lengths)
     link_keys = source.ids[source_tokens] * len(target.vocabulary) + target.ids[target_tokens]
-    links, cell_links = np.unique(link_keys, return_inverse=True)
+    links, cell_links = np.unique(link_keys, return_inverse=True)  # `cell_links` has each cell's link.
     link_sources, link_targets = np.divmod(links, len(target.vocabulary))
 
     counts = np.minimum(
-        _expected_counts(cell_links, link_sources, target_tokens),
-        _expected_counts(cell_links, link_targets, source_tokens),
+        _expected_counts(cell_links, given_words=link_sources, generated_tokens=target_tokens),
+        _expected_counts(cell_links, given_words=link_targets, generated_tokens=source_tokens),
     )
     forward = counts / np.bincount(source.ids)[link_sources]  # P(target word | source word)
     backward = counts / np.bincount(target.ids)[link_targets]  # P(source word | target word)
@@ -68,7 +72,7 @@ def learn_translations(sources: Sentences, targets: Sentences) -> WordTranslatio
         (forward >= MIN_PROBABILITY) & (link_sources != NULL_WORD) & (link_targets != NULL_WORD)
     )
 
-    found = WordTranslations({}, {})
+    found = WordTranslations(likely={}, sure={})
     for link in kept[np.argsort(-forward[kept], kind="stable")].tolist():  # the likeliest first
         word = source.vocabulary[link_sources[link]]
         translation = target.vocabulary[link_targets[link]]
@@ -115,10 +119,10 @@ def _expected_counts(
     counts: np.ndarray = np.ones(len(given_words))
     for _ in range(ITERATIONS):
         # Maximisation: a link's probability is its share of its given word's counts.
-        word_totals = np.bincount(given_words, counts)
+        word_totals = np.bincount(given_words, weights=counts)
         probabilities = counts / (word_totals[given_words] + SMOOTHING)
         # Expectation: each token shares one count among its cells.
         cell_probabilities = probabilities[cell_links]
-        token_totals = np.bincount(generated_tokens, cell_probabilities)
-        counts = np.bincount(cell_links, cell_probabilities / token_totals[generated_tokens])
+        token_totals = np.bincount(generated_tokens, weights=cell_probabilities)
+        counts = np.bincount(cell_links, weights=cell_probabilities / token_totals[generated_tokens])
     return counts

@@ -5,7 +5,7 @@ A class for each format finds the document's *passages* (paragraphs, subtitles o
 stays as it was. To add a format, subclass `document.Document`, and add its suffixes to `FORMATS`.
 
 source             holds a document's text, and applies edits to it
-spans              turns a run of text and inline markup into a passage
+spans              turns a paragraph's text and inline markup into a passage
 document           the base class, which joins those two
 po, xliff, subtitles, markdown, html     the formats
 """
@@ -38,7 +38,10 @@ ZIP_AND_PDF_SIGNATURES = (b"PK\x03\x04", b"%PDF-")
 
 
 def is_document(name: str | PurePath) -> bool:
-    """Tell whether a file is a document, and not plain lines. That includes those that are refused, such as .docx."""
+    """Tell whether a file is a document, and not plain lines. That includes those that are refused, such as .docx.
+
+    A .txt file is not, since the command streams its lines. Only a server, which gets it whole, opens it as one.
+    """
     suffix = PurePath(name).suffix.lower()
     return suffix != ".txt" and (suffix in FORMATS or suffix in UNSUPPORTED_SUFFIXES)
 
@@ -70,6 +73,7 @@ def open_document(
 
 
 def _describe_unsupported(suffix: str) -> Message:
+    """Name the kind of a refused file. One with a supported suffix was refused for its first bytes."""
     if suffix in FORMATS:
         return Message("an archive or a PDF file")
     if suffix:

@@ -1,4 +1,7 @@
-"""This module defines `Document`, the base class of the formats.
+"""This module defines `Document`, the base class of the file formats that can be translated, such as HTML and PO.
+
+A format cuts each paragraph into a *run*: a list of *spans*, each of which is some words or one piece of markup. A run
+becomes a *passage*, which is what the translator gets: a list of strings and *codes*, which stand for the markup.
 
 A document is never serialised again. Each passage has a *slot*, which is its place in the text, and a *writer*,
 which puts a translation into the format's syntax. Only the slots whose passages changed are written anew.
@@ -57,7 +60,7 @@ class Document:
         if self.has_character_references or self.source.can_encode(text):
             return (self.source.byte_order_mark + text).encode(self.source.codec, "xmlcharrefreplace")
         self._note_change_to_utf8()
-        # Without the mark, Windows assumes its code page.
+        # Without a byte order mark, Windows would assume its own code page, and not UTF-8.
         return (BYTE_ORDER_MARK + text).encode(errors="replace")
 
     def add_run(self, run: list[Span], write: PassageWriter) -> None:
@@ -69,6 +72,7 @@ class Document:
         """Read what the file says of itself, such as its encoding. This comes before its text is decoded."""
 
     def _find_passages(self) -> None:
+        """Parse `self.source.text`, and add its passages."""
         raise NotImplementedError
 
     def _make_edits(self, translations: Sequence[Passage]) -> Iterable[Edit]:
@@ -88,7 +92,7 @@ class Document:
 class Splicer:
     """This class puts translations into their slots.
 
-    One slot may lie inside a code of another, as an image's alt text does. It is then filled when that code is spelled.
+    One slot may lie inside a code of another, as an image's alt text does. It is filled when that code is written.
     """
 
     def __init__(self, text: str, slots: list[WritableSlot], translations: Sequence[Passage]) -> None:
@@ -120,6 +124,7 @@ class Splicer:
         return "".join(parts)
 
     def _spell(self, code: Code) -> str:
+        """Return a code's markup: its `spelling` if it has one, or else its own text with any translations in it."""
         span: Span = code.origin
         return span.spelling or self.translated_text(span.start, span.stop)
 
@@ -139,4 +144,5 @@ class PlainTextDocument(Document):
     def _find_passages(self) -> None:
         write = escaping_writer(unwrap_lines)
         for line in re.finditer(".+", self.source.text):
-            self.add_run(list(text_spans(line.start(), line[0], decode=str)), write)
+            spans = text_spans(line.start(), line[0], decode=str)  # Plain text has no escapes to decode.
+            self.add_run(list(spans), write)

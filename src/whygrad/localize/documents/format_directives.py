@@ -56,8 +56,9 @@ def repair_directives(translation: str, source: str, flags: list[str]) -> str | 
 
 
 def can_use_singular(singular: str, plural: str, flags: list[str], is_only_for_one: bool) -> bool:
-    """Tell whether the plural form that 1 takes may be translated from the singular.
+    """Tell whether the form that a count of 1 takes may be translated from the singular source (the msgid).
 
+    A gettext message has a singular and a plural source, and a translation for each of its language's plural forms.
     `is_only_for_one` says that no other count takes that form. In Russian, 21 does, so "One file" will not do.
     """
     any_directive = f"{PERCENT_DIRECTIVE}|{BRACE_DIRECTIVE}"

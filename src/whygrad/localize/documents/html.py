@@ -1,8 +1,13 @@
-"""This module translates HTML. A passage is what lies between two blocks' tags, or an attribute that people read.
+"""This module translates HTML.
+
+A *passage*, or text to translate, is what lies between two blocks' tags, or an attribute that people read. It is made
+from a *run*: a list of *spans*, each of which is some words or one piece of markup. Markup has a role: "open" or
+"close" (round some words), "whole" (it stands for a word, as an image does), "gap" (it has no meaning in the sentence)
+or "break" (a gap that parts two words). A run's *writer* puts its translation back into HTML.
 
 The content of <code>, <script> and the like is *skipped*, and so is whatever has translate="no" or the class
-"notranslate". An inline element that is skipped stands in its sentence as one code. `html_syntax` cuts the text into
-tokens and classifies the elements, and `spans` explains spans and runs.
+"notranslate". An inline element that is skipped stands in its sentence as one piece of markup. `html_syntax` cuts the
+text into tokens and classifies the elements.
 """
 
 import codecs
@@ -51,7 +56,7 @@ MARKUP_IN_TEXT = re.compile(
     r"|(?P<statement>\{%(?:[^%]|(?<!\{)%(?!\}))*+%\}|<%[^%]*+%>)"  # a template's statement: {% if x %}, <% end %>
 )
 CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")
-PICTURE_NAMES = ("img", "image", "input")
+PICTURE_NAMES = ("img", "image", "input")  # "image" is Markdown's, and an <input> may be a checkbox.
 # A picture is part of a sentence if a word comes within so many spans before it.
 MAX_SPANS_BEFORE_PICTURE = 20
 
@@ -59,7 +64,7 @@ MAX_SPANS_BEFORE_PICTURE = 20
 class HtmlDocument(Document):
     """An HTML page, or a fragment of one."""
 
-    has_character_references = True
+    has_character_references = True  # A character that the encoding lacks can be written as &#20320;.
 
     def _read_declarations(self, file: File) -> None:
         """Adopt the encoding that a <meta> tag or an XML declaration names, unless the user gave one."""
@@ -73,7 +78,7 @@ class HtmlDocument(Document):
 
     def _find_passages(self) -> None:
         reader = HtmlReader(self)
-        parsed_length = reader.read_html(0, self.source.text)
+        parsed_length = reader.read_html(offset=0, text=self.source.text)
         if parsed_length < len(self.source.text):
             problem = Message("a tag or a comment never ends, so the rest stays as it is.")
             self.notes.append(self.source.message_at(parsed_length, problem))
@@ -97,9 +102,9 @@ class HtmlReader:
 
     def __init__(self, document: Document) -> None:
         self.document = document
-        # Each run is added with the writer that is here then.
+        # `end_run` gives each run the current writer. Markdown sets another for each of its blocks.
         self.write: PassageWriter = escaping_writer(self.escape)
-        self._stack = [OpenElement("", is_translatable=True, is_verbatim=False, block_depth=0)]
+        self._stack = [OpenElement(name="", is_translatable=True, is_verbatim=False, block_depth=0)]
         self._open_counts: Counter[str] = Counter()  # of the names on the stack
         self._run: list[Span] = []
         self._skipped_start: int | None = None  # where the inline element began that is being skipped
@@ -128,17 +133,17 @@ class HtmlReader:
                 self.add_text(start, raw, _decode)
             elif token.kind == "end":
                 self._read_end_tag(token.name, start, start + len(raw))
-            elif token.kind in ("start", "empty"):
+            elif token.kind in ("start", "empty"):  # An "empty" tag is one such as <br/>.
                 is_empty = token.kind == "empty" or token.name in VOID_ELEMENTS
                 self._read_start_tag(token.name, start, raw, is_empty)
             elif token.kind == "comment":
                 self.add_markup(Span("gap", start, start + len(raw)))
-            else:
+            else:  # a DOCTYPE or the like
                 self.end_run()
-        return tokens[-1].start
+        return tokens[-1].start  # The last token marks where parsing stopped.
 
     def add_markup(self, span: Span) -> None:
-        """Add a span of markup to the run. An icon or a checkbox before the first word is not one of the words."""
+        """Add a span of markup to the run. An icon or a checkbox before the first word becomes a gap."""
         if self.is_skipping:
             return
         is_picture = span.role == "whole" and span.value in PICTURE_NAMES

@@ -47,7 +47,8 @@ RAW_TEXT_ELEMENTS = ("script", "style", "textarea", "title", "xmp", "iframe", "n
 VERBATIM_ELEMENTS = _names("code kbd listing math pre rp rt samp svg tt var") | (
     set(RAW_TEXT_ELEMENTS) - {"title"}
 )
-# These inline elements have no words to translate, and do not stand for a word either.
+# These inline elements have no words to translate, and do not stand for a word either. A "gap" has no meaning in its
+# sentence, and a "break" also separates two words.
 ROLE_OF_ELEMENT: dict[str, Role] = {
     "br": "break",
     "wbr": "gap",
@@ -90,8 +91,8 @@ class Attribute(NamedTuple):
 def tokenize(text: str) -> list[HtmlToken]:
     """Cut HTML into tokens. The last is a "rest", which lies past the text unless a tag or a comment never ends."""
     parser = _PositionParser(text)
-    # The space ends a last character reference. `close` is not called, as it would take a tag that never ends for
-    # text, in quadratic time.
+    # The added space ends a final character reference. `close` is not called, as it would take a tag that never
+    # ends for text, in quadratic time.
     parser.feed(text + " ")
     parser.add_token("rest")
     return parser.tokens
@@ -106,7 +107,8 @@ def parse_attributes(name: str, start_tag: str) -> dict[str, Attribute]:
 
 
 def is_block(name: str) -> bool:
-    # A page's custom elements are mostly its panels and controls.
+    """Tell whether no sentence runs across an element's tags."""
+    # A name with a hyphen is a custom element's, and those are mostly a page's panels and controls.
     return name in BLOCK_ELEMENTS or "-" in name
 
 

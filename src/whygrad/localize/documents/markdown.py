@@ -1,8 +1,12 @@
-"""This module translates Markdown, as CommonMark with GitHub's tables. A passage is a paragraph, a heading or a cell.
+"""This module translates Markdown, as CommonMark with GitHub's tables.
 
-markdown-it parses the blocks, but it gives only their line numbers, so each block's content is then searched for in
-the text. `markdown_inline` handles the markup inside a block, and an `HtmlReader` gathers the runs, as Markdown may
-hold HTML anywhere.
+Each paragraph, heading or table cell is one *passage*, which is a text for the translator. It is made from a *run*: a
+list of *spans*, each of which is some words or one piece of markup. Each run has a `write` function, which puts its
+translation back into Markdown.
+
+markdown-it parses the blocks, but it gives only their line numbers (`token.map`), so each block's content is then
+searched for in the text. `markdown_inline` handles the markup inside a block, and an `HtmlReader` gathers the runs, as
+Markdown may hold HTML anywhere.
 """
 
 import re
@@ -68,7 +72,8 @@ class MarkdownDocument(Document):
         self._last_cell_stop = 0
 
         tokens = parse_blocks(self._text, self._references)
-        for parent, token in pairwise([Token("", "", 0), *tokens]):
+        # The token before an inline one opens its block. The first token gets an empty one before it.
+        for parent, token in pairwise([Token(type="", tag="", nesting=0), *tokens]):
             if token.type == "html_block" and token.content.strip():
                 self._read_html_block(token)
             elif token.type == "inline" and token.content and token.map:
@@ -105,20 +110,21 @@ class MarkdownDocument(Document):
         if start < 0:
             return
         starts_line = self._last_cell_stop <= line_start and "|" not in self._text[line_start:start]
-        self._read_inline(InlineText(start, raw, self._references, ESCAPED_BAR), starts_line)
+        self._read_inline(InlineText(start, raw, self._references, bar=ESCAPED_BAR), starts_line)
         self._last_cell_stop = start + len(raw)
 
     def _read_paragraph(self, token: Token, parent: Token) -> None:
         """Read a paragraph or a heading, in the stretches that lie between any pieces of structure."""
         offset, raw = self._locate_content(token)
+        # Text that starts a line must not look like the start of another block. A heading's text follows its "#".
         starts_line = "#" not in parent.markup
         # In a heading that is underlined with dashes, even an escaped bar would begin a table.
-        bar = "&#124;" if parent.markup == "-" else ""
+        bar = "&#124;" if parent.markup == "-" else ""  # how to write a "|"
         for start, stop in _between_matches(STRUCTURE, raw):
             self._read_inline(InlineText(offset + start, raw[start:stop], self._references, bar), starts_line)
 
     def _locate_content(self, token: Token) -> tuple[int, str]:
-        """Return the offset of a block's content, and the text from there to its end, with spaces for quotes' marks."""
+        """Return the offset of a block's content, and its text, with a space in the place of each > that quotes it."""
         first_line = token.map[0] if token.map else 0
         parts = []
         start = position = None
@@ -154,7 +160,7 @@ class MarkdownDocument(Document):
             reader.add_text(position, inline.between(position, span.start), decode)
             if span.value == "html":
                 reader.read_html(span.start, inline.between(span.start, span.stop))
-            elif not reader.is_skipping:
+            elif not reader.is_skipping:  # It skips the content of <code> and the like.
                 reader.add_markup(span)
                 self._add_descriptions(span, inline)
             position = span.stop
@@ -164,6 +170,7 @@ class MarkdownDocument(Document):
 
     def _add_descriptions(self, span: Span, inline: InlineText) -> None:
         """Add an image's alt text, and the title of an image or a link, as passages of their own."""
+        # A span's value is its kind of markup. One with a `spelling` is not written back from its own text.
         if span.value not in ("image", "link") or span.spelling:
             return
         write = escaping_writer(lambda text: escape(text, inline.bar).replace('"', '\\"'))

@@ -3,6 +3,10 @@
 Markdown has no one safe way to write a text: whether a "*" is emphasis depends on what stands beside it, and escaping
 everything would make the file unreadable. So a translation is written in ever more careful *styles*, and each is
 parsed again, until one reads back as the same words and markup.
+
+A *span* is a piece of markup with its offsets. A translation is a list of strings and *codes*; each code stands for a
+span, which is its `origin`, and `spell` gives its markup. The role of either is "open" or "close" (round some words),
+"whole" (it stands for a word), "gap" (it has no meaning in the sentence) or "break" (a gap that parts two words).
 """
 
 import re
@@ -16,7 +20,7 @@ from whygrad.localize.documents.markdown_parser import References, parse_blocks,
 from whygrad.localize.documents.spans import Role, Span, merge_texts, unwrap_lines
 from whygrad.localize.passages import Code, Passage
 
-# The roles of the tokens that neither open nor close anything.
+# The roles of markdown-it's tokens that neither open nor close anything.
 ROLE_OF_TOKEN: dict[str, Role] = {
     "code_inline": "whole",
     "image": "whole",
@@ -25,7 +29,7 @@ ROLE_OF_TOKEN: dict[str, Role] = {
     "footnote": "gap",
     "hardbreak": "break",
 }
-EMPHASIS_NAMES = ("em", "strong", "s")
+EMPHASIS_NAMES = ("em", "strong", "s")  # "s" is strikethrough.
 ESCAPED_BAR = "\\|"
 
 # The characters of a text that could be read as markup.
@@ -41,9 +45,10 @@ SPECIAL_CHARACTER = re.compile(
 )
 # At the start of a line, a backslash must go after this match, or "1." would begin a list and "#" a heading.
 BEFORE_BLOCK_MARKER = re.compile(r"\A(\d{1,9}(?=[.)](?:\s|\Z))|(?=[-+#>=:]))")
-# These can reach into a code, or past the paragraph's text, where parsing the paragraph alone would not show it.
-FAR_REACHING = re.compile(r"[`\\]|<[!?/a-zA-Z]")
-HEADING_END = re.compile(r"\s#+\s*\Z")
+# A backtick, a backslash or the start of a tag can change how a code, or text after the paragraph, is parsed. Parsing
+# the paragraph alone would not show that, so a text that has one is always escaped.
+ALWAYS_ESCAPED = re.compile(r"[`\\]|<[!?/a-zA-Z]")
+HEADING_END = re.compile(r"\s#+\s*\Z")  # the optional closing marks of "## Title ##"
 TASK_BOX = re.compile(r"\[[ xX]\]")
 
 
@@ -51,7 +56,7 @@ class Style(NamedTuple):
     """One way to write a translation."""
 
     escapes_text: bool
-    # The marks to open and close each kind; any other stays as it was.
+    # The marks that open and close each kind of emphasis. A kind that is not here keeps its original marks.
     emphasis: Mapping[str, tuple[str, str]]
     hard_break: str | None = None  # None leaves it as it was
 
@@ -75,7 +80,7 @@ class InlineText:
         self.start = start
         self.stop = start + len(raw)
         self.raw = raw
-        self.references = references
+        self.references = references  # the document's link definitions, such as [label]: url
         self.bar = bar  # how a "|" must be written, where it could end a cell or begin a table; otherwise ""
 
     def between(self, start: int, stop: int) -> str:
@@ -93,29 +98,30 @@ class InlineText:
                 yield Span(ROLE_OF_TOKEN[token.type], start, stop, name)
             elif token.info == "auto":  # <https://example.com>
                 yield Span("whole", start, stop, name)
-            elif token.nesting == 1:
+            elif token.nesting == 1:  # markdown-it gives 1 to a token that opens, and -1 to one that closes.
                 yield Span("open", start - outer_marks, stop, name)
             elif token.nesting == -1:
-                yield Span("close", start, stop + outer_marks, name, token.meta.get("spelling"))
+                yield Span("close", start, stop + outer_marks, name, spelling=token.meta.get("spelling"))
 
     def write(self, starts_line: bool, translation: Passage, spell: CodeSpeller) -> str:
         """Write a translation of this text in the plainest style that is read back as the same words and codes."""
         parts = _tighten_emphasis(translation)
         words = "".join(part for part in parts if isinstance(part, str))
-        must_escape = FAR_REACHING.search(words) or (self.bar and "|" in words)
+        must_escape = ALWAYS_ESCAPED.search(words) or (self.bar and "|" in words)
         styles = [ESCAPED, WITH_STARS] if must_escape else [UNESCAPED, ESCAPED, WITH_STARS]
         for style in styles:
-            trial = self._write_in_style(parts, self._original_markup, style, starts_line)
-            if self._reads_back_as(trial, parts, starts_line):
+            draft = self._write_in_style(parts, self._original_markup, style, starts_line)
+            if self._reads_back_as(draft, parts, starts_line):
                 return self._write_in_style(parts, spell, style, starts_line)
         written = self._write_in_style(parts, spell, WITH_HTML, starts_line)
         first_line = written.partition("\n")[0]
         if starts_line and not _is_one_paragraph(first_line):
-            return "&#32;" + written  # Otherwise a comment, or a tag by itself, would begin a block of HTML.
+            # Without this escaped space, a comment or a tag by itself would begin a block of HTML.
+            return "&#32;" + written
         return written
 
     def _original_markup(self, code: Code) -> str:
-        """Spell a code as it was parsed, without the translation of any passage inside it."""
+        """Return a code's markup as it was parsed, without the translation of any text in it, such as alt text."""
         span: Span = code.origin
         return span.spelling or self.between(span.start, span.stop)
 
@@ -140,18 +146,18 @@ class InlineText:
         escaped = escape(text, self.bar)
         return BEFORE_BLOCK_MARKER.sub(r"\1\\", escaped) if starts_line else escaped
 
-    def _reads_back_as(self, trial: str, parts: Passage, starts_line: bool) -> bool:
-        """Tell whether parsing a trial gives the words and the markup of `parts`, whatever the spacing."""
-        if HEADING_END.search(trial) or (starts_line and not _is_one_paragraph(trial.strip())):
+    def _reads_back_as(self, draft: str, parts: Passage, starts_line: bool) -> bool:
+        """Tell whether parsing a draft gives the words and the markup of `parts`, whatever the spacing."""
+        if HEADING_END.search(draft) or (starts_line and not _is_one_paragraph(draft.strip())):
             return False
         expected = "".join(map(self._expected_outline, parts))
-        return self._outline(trial.strip()).split() == expected.split()
+        return self._outline(draft.strip()).split() == expected.split()
 
     def _outline(self, raw: str) -> str:
         """Parse some Markdown, and return its decoded words with a marker in the place of each piece of markup."""
         parts = []
         position = 0
-        for span in InlineText(0, raw, self.references).find_markup():
+        for span in InlineText(start=0, raw=raw, references=self.references).find_markup():
             parts += [decode(raw[position : span.start]), _marker(span.role, span.value)]
             position = span.stop
         parts.append(decode(raw[position:]))
@@ -201,7 +207,7 @@ def _marker(role: str, name: str) -> str:
 
 def _is_one_paragraph(text: str) -> bool:
     """Tell whether a text at the start of a line is read as one paragraph, and as no other kind of block."""
-    tokens = parse_blocks(text, {})
+    tokens = parse_blocks(text, references={})
     if len(tokens) != 3:  # A paragraph gives an open, its content and a close.
         return False
     opening, content, _ = tokens

@@ -1,7 +1,8 @@
 """This module sets up markdown-it, so that it tells where each piece of inline markup lies in its paragraph.
 
-markdown-it records no such positions. So each of its inline rules is wrapped in a function that notes the offsets
-before and after the rule runs, in `token.meta["span"]`. A rule for some common extensions of CommonMark is added too.
+The translator needs that to replace a paragraph's words and keep its markup as it was written, but markdown-it records
+no such positions. So each of its inline rules is wrapped in a function that notes the offsets before and after the
+rule runs, in `token.meta["span"]`. A rule for some common extensions of CommonMark is added too.
 """
 
 import re
@@ -43,7 +44,7 @@ def parse_blocks(text: str, references: References) -> list[Token]:
 
 def parse_inline_markup(text: str, references: References) -> list[Token]:
     """Return the tokens of a paragraph that have a `meta["span"]`, in the order in which they lie."""
-    tokens = _parser().inline.parse(text, _parser(), references, [])
+    tokens = _parser().inline.parse(text, _parser(), env=references, tokens=[])
     return sorted((token for token in tokens if "span" in token.meta), key=lambda token: token.meta["span"])
 
 
@@ -63,7 +64,8 @@ def _parser() -> MarkdownIt:
 
 def _parse_link_definition(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """Run markdown-it's rule for "[label]: url", except on a footnote, which looks the same if it has one word."""
-    is_footnote = state.src.startswith("[^", state.bMarks[line] + state.tShift[line])
+    after_indent = state.bMarks[line] + state.tShift[line]  # the line's offset, plus its indent
+    is_footnote = state.src.startswith("[^", after_indent)
     return not is_footnote and reference(state, line, end, silent)
 
 
@@ -75,7 +77,7 @@ def _parse_extension(state: StateInline, silent: bool) -> bool:
     match = EXTENSION.match(state.src, state.pos, state.posMax)
     if not match:
         return False
-    state.push("footnote" if match["footnote"] else "extension", "", 0)
+    state.push("footnote" if match["footnote"] else "extension", tag="", nesting=0)
     state.pos = match.end()
     return True
 
@@ -96,8 +98,8 @@ def _recording_spans(name: str, rule: InlineRule) -> InlineRule:
             _record_delimiters(new_tokens, start, state.pos)
         elif name == "link":
             _record_link(new_tokens, start, state)
-        # Its tokens are an open, the address and a close. The open stands for all three.
         elif name == "autolink":
+            # Its tokens are an open, the address and a close. The open stands for all three.
             new_tokens[-3].meta["span"] = (start, state.pos)
         else:
             new_tokens[-1].meta["span"] = (start, state.pos)
@@ -118,12 +120,13 @@ def _record_delimiters(tokens: list[Token], start: int, stop: int) -> None:
 
 def _record_link(tokens: list[Token], start: int, state: StateInline) -> None:
     """Record "[" as the span of a link's open, and "](url)" as that of its close."""
-    text_stop = state.md.helpers.parseLinkLabel(state, start, True)
+    text_stop = state.md.helpers.parseLinkLabel(state, start, disableNested=True)
     opening = next(token for token in tokens if token.nesting)
     closing = tokens[-1]
     opening.meta["span"] = (start, start + 1)
     closing.meta["span"] = (text_stop, state.pos)
-    # In [text] and [text][], the words are also the label of the definition. So the label is written out.
+    # In [text] and [text][], the words are also the label of the definition. Translating them would break the link,
+    # so the close gets a `spelling`, to be written in its place, that names the label.
     if state.src[text_stop : state.pos] in ("]", "][]"):
         label = unwrap_lines(state.src[start + 1 : text_stop])
         closing.meta["spelling"] = f"][{label}]"

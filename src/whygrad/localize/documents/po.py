@@ -1,8 +1,10 @@
-"""This module translates gettext's PO and POT files. It fills the empty entries, and marks them fuzzy.
+"""This module translates gettext's PO and POT files. It fills the empty entries, and marks them fuzzy (to review).
 
 No other entry is touched. The header gets what gettext then needs: the language, its plural forms, and a charset
 that can hold the translations. polib checks the syntax, but it does not say where an entry's parts lie and would write
 them all anew, so the entries are found here with a regular expression.
+
+A *passage* is one text for the translator. An entry's *forms* are its msgstr strings: one, or one for each plural form.
 """
 
 import codecs
@@ -51,7 +53,7 @@ class PluralForms(NamedTuple):
 
     field: str
     form_count: int
-    rule: list[int]  # the form that each count takes
+    rule: list[int]  # at index n, the form that a count of n takes
 
 
 class EmptyEntry(NamedTuple):
@@ -159,7 +161,7 @@ class PoDocument(Document):
         edits = list(self._make_edits(translations))
         codec = self.source.codec
         if not edits:
-            return (self.source.byte_order_mark + self.source.apply([])).encode(codec)
+            return (self.source.byte_order_mark + self.source.apply(edits=[])).encode(codec)
         fields = dict(self._new_fields)
         # gettext reads no byte order mark, and no encoding but the one that the header names.
         can_keep_codec = self._declares_charset(codec) and all(
@@ -191,6 +193,7 @@ class PoDocument(Document):
 
     def _fit_translation(self, translation: str, source: str, empty: EmptyEntry) -> str:
         """Return a translation with the source's space round it, or the source if the translation cannot be used."""
+        # This doubles any stray % or brace, and gives None if the format directives, such as %s, are not the source's.
         repaired = repair_directives(translation.replace("\0", "").strip(), source.strip(), empty.flags)
         if repaired:
             return source.replace(source.strip(), repaired)
@@ -223,11 +226,11 @@ class PoDocument(Document):
         msgstr = "\n".join(['msgstr ""', *strings])
         if self._header:
             return Edit(*self._header.span("forms"), msgstr)
-        return Edit(0, 0, f'msgid ""\n{msgstr}\n\n')
+        return Edit(start=0, stop=0, text=f'msgid ""\n{msgstr}\n\n')
 
     def _declares_charset(self, codec: str) -> bool:
         """Tell whether the header names this codec, and gettext can read it."""
-        charset = self._header_fields.get("Content-Type", "").partition("charset=")[2]
+        _, _, charset = self._header_fields.get("Content-Type", "").partition("charset=")
         try:
             return codecs.lookup(charset).name == codec and not codec.startswith(("utf-16", "utf-32"))
         except LookupError:
@@ -241,6 +244,7 @@ class PoDocument(Document):
         escape = match[0]
         if escape[1] not in "abfnrtvx01234567" or escape == "\\x":
             return escape[1]  # such as \" and \\
+        # Python has C's escapes. Latin-1 turns each character that they give into the byte of that value.
         encoded = escape.encode().decode("unicode_escape").encode("latin-1", "replace")
         return encoded.decode("utf-8" if encoded.isascii() else self.source.codec, "replace")
 
@@ -255,7 +259,8 @@ def _usual_plural_forms(language: str) -> str:
     if not language:
         return ""
     try:
-        return get_plural(normalize_tag(language).partition("@")[0]).plural_forms
+        without_variant, _, _ = normalize_tag(language).partition("@")  # as in sr@latin
+        return get_plural(without_variant).plural_forms
     except (ValueError, UnknownLocaleError):
         return ""
 

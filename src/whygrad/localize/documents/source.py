@@ -1,7 +1,8 @@
 """This module holds a document's text, and writes it back with some stretches replaced and all else unchanged.
 
-The formats work on a normalised text, which has no byte order mark and whose lines end in LF. Their edits are given
-as offsets in that text, and are mapped back onto the exact one, whatever its line ends are.
+The stretches are the translated paragraphs of an HTML page, a subtitle file or the like. The parsers of those formats
+work on a normalised text, which has no byte order mark and whose lines end in LF. Their edits are given as offsets in
+that text, and are mapped back onto the exact one, whatever its line ends are.
 """
 
 import re
@@ -35,7 +36,7 @@ class SourceText:
 
         # A lone CR ends a line only in a file that has no LF.
         line_end_pattern = r"(\r{0,2}\n)" if "\n" in exact else r"(\r)"
-        lines_and_ends = re.split(line_end_pattern, self._exact)
+        lines_and_ends = re.split(line_end_pattern, self._exact)  # a line, its end, a line, its end, …
         line_ends = lines_and_ends[1::2]
         self.text = "\n".join(lines_and_ends[::2])
         self._usual_line_end = line_ends[0] if line_ends else "\n"

@@ -1,5 +1,7 @@
 """This module turns a run of a document's text and inline markup into a passage for the translator.
 
+A *passage* is a list of strings and `Code`s. The translator rewrites the strings, and moves each code to its new place.
+
 A format cuts a paragraph into *spans*, each of which is some words or one piece of markup. A list of them is a *run*.
 `make_slot` pairs up the run's tags, sets aside the markup and space at its two ends, and makes a passage of the rest,
 in which each piece of markup is a `Code`. A code's `origin` is its span, from which the markup is written back.
@@ -26,6 +28,7 @@ Role = Literal["text", "open", "close", "whole", "gap", "break"]
 
 BLANKS = " \t\n\r\f"
 MAX_CODE_CHARACTERS_SHOWN = 60
+# UNSPACED holds the characters of the scripts that are written without spaces, such as Chinese.
 LINE_WRAP_IN_UNSPACED_TEXT = re.compile(f"(?<=[{UNSPACED}])[ \t]*+\n[ \t]*+(?=[{UNSPACED}])")
 
 
@@ -63,7 +66,10 @@ class Slot(NamedTuple):
 
 
 def text_spans(start: int, raw: str, decode: Callable[[str], str]) -> Iterator[Span]:
-    """Yield the spans of a text. The space at each end is a span of its own, so that it can stay as it is written."""
+    """Yield the spans of a text that has no markup. `decode` undoes the format's escapes, such as &amp;.
+
+    The space at each end is a span of its own, so that it can stay as it is written.
+    """
     words = raw.strip(BLANKS)
     words_start = len(raw) - len(raw.lstrip(BLANKS))
     words_stop = words_start + len(words)
@@ -90,7 +96,7 @@ def merge_texts(parts: Iterable[str | Code]) -> list[str | Code]:
 
 
 def make_slot(run: list[Span], document_text: str) -> Slot:
-    """Make the passage of a run."""
+    """Make the passage of a run, and return it with its place in the document."""
     spans, close_of = _pair_tags(_widen_breaks(run))
     start, stop = _find_core(spans, close_of)
     passage: list[str | Code] = []
@@ -130,12 +136,12 @@ def _is_padding(span: Span) -> bool:
 def _make_code(span: Span, document_text: str) -> Code:
     """Make the code that stands for a span. Space at a run's end becomes a gap and stays as it was."""
     if span.role == "text" or span.role == "break" or span.role == "gap":
-        return Code("gap", "", span)
+        return Code("gap", text="", origin=span)
     shown_stop = min(span.stop, span.start + MAX_CODE_CHARACTERS_SHOWN)
     shown = unwrap_lines(document_text[span.start : shown_stop])
     if shown_stop < span.stop:
         shown += "…"
-    return Code(span.role, shown, span)
+    return Code(span.role, text=shown, origin=span)
 
 
 def _trim_spaces(parts: Passage) -> Passage:

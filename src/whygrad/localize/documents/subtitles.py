@@ -1,7 +1,11 @@
 """This module translates subtitles, in SRT and in WebVTT. Numbers, times and settings stay as they are.
 
-A *cue* is the text that is on the screen at one time. It is one passage, or one for each speaker in it. Its
-translation is wrapped onto as many lines as it had.
+A *cue* is the text that is on the screen at one time. It gives one *passage* (a text to translate) for each speaker in
+it. A passage's translation is wrapped onto as many lines as it had.
+
+A passage is made from *spans*, each of which is some words or one piece of markup: an "open" or a "close" such as <i>,
+a "break" between words, or a "gap" that has no meaning in the sentence. In a translation, a *code* stands for each
+piece of markup, and `spell` gives its text.
 """
 
 import html
@@ -20,7 +24,7 @@ from whygrad.messages import Message
 from whygrad.text.languages import script_of_text
 from whygrad.text.tokenizers import UNSPACED
 
-Line = re.Match[str]  # a line of the file, without its end
+Line = re.Match[str]  # a line of the file, without its end; `line[0]` is its text
 
 TIME = r"-?(?:\d+:)?\d+:\d+(?:[,.:]\d+)?"  # 00:01:02,500
 TIMING = re.compile(rf"\s*{TIME}\s*-->\s*{TIME}(?![^\s])")
@@ -47,9 +51,11 @@ class SubtitleDocument(Document):
     example_timing: str
 
     def _decode(self, raw: str) -> str:
+        """Return the words that a cue's raw text stands for, on one line."""
         raise NotImplementedError
 
     def _escape(self, text: str) -> str:
+        """Return a translation's words in a form that cannot be read as markup."""
         raise NotImplementedError
 
     def _lines(self) -> list[Line]:
@@ -102,6 +108,7 @@ class SubtitleDocument(Document):
 
     def _write(self, line_count: int, parts: Passage, spell: CodeSpeller) -> str:
         """Write a translation on so many lines of about the same length. Its codes take up no room."""
+        # White space becomes single spaces, except for no-break and ideographic spaces.
         texts = [re.sub(r"[^\S\xa0\u3000]+", " ", part) if isinstance(part, str) else "" for part in parts]
         characters = iter(_wrap_characters("".join(texts), line_count))
         written = []
@@ -128,7 +135,7 @@ class SrtDocument(SubtitleDocument):
         cue: list[Line] = []
         has_begun = False
         for index, line in enumerate(lines):
-            # Files that were joined have stray marks of start and end.
+            # Files that were joined have stray byte order marks, and DOS's end-of-file characters.
             content = line[0].strip("\ufeff\x1a \t")
             next_line = lines[index + 1][0] if index + 1 < len(lines) else ""
             is_cue_number = content.isdecimal() and (
@@ -141,8 +148,8 @@ class SrtDocument(SubtitleDocument):
                 cue = []
             elif not has_begun or BROKEN_TIMING.match(content):
                 raise self._missing_times_error(line.start())
-            # A cue's number with no timing under it.
             elif content.isdecimal() and not lines[index - 1][0].strip():
+                # This is a cue's number, as it follows a blank line, but it has no timing under it.
                 raise self._missing_times_error(line.end() + 1)
             else:
                 cue.append(line)
@@ -171,7 +178,7 @@ class WebVttDocument(SubtitleDocument):
         """Gather the lines of each cue, and pass over the blocks that are no cues."""
         if not re.match(r"\s*WEBVTT\b", self.source.text):
             problem = Message("a WebVTT file starts with WEBVTT. If this is SRT, name it .srt.")
-            raise self.source.error_at(0, problem)
+            raise self.source.error_at(offset=0, problem=problem)
         lines = self._lines()
         cue: list[Line] = []
         block: Literal["cue", "other"] | None = None  # None between blocks
@@ -226,6 +233,8 @@ def _wrap_characters(text: str, line_count: int) -> list[str]:
 
 
 def _best_wrap_point(text: str, points: list[int], ideal: float) -> int:
+    """Return the point that is nearest to the ideal offset, with a preference for one after punctuation."""
+
     def cost(point: int) -> float:
         penalty = MID_CLAUSE_PENALTY_CHARACTERS if text[point - 1].isalnum() else 0
         return abs(point - ideal) + penalty

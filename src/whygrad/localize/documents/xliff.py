@@ -2,7 +2,15 @@
 
 A target is written as a copy of its source's own text, with the translations spliced in, so the inline codes keep
 their exact spelling. lxml parses the file, but it does not say where each tag lies, so that is found here with a
-regular expression. `whygrad.data.xliff_syntax` explains units, segments and inline codes.
+regular expression.
+
+A *unit* is one message or paragraph. A *segment* holds a <source> and a <target>: it is a <segment> in XLIFF 2, and the
+unit itself in 1.2, where <mrk>s in a <seg-source> may cut it into sentences. An *inline code* is an element in a text
+that stands for the original document's markup.
+
+A *passage* is one text to translate. It is made from *spans*, each of which is some words or one piece of markup.
+Markup has a role: "open" or "close" (round some words), "whole" (it stands for a word), "gap" (it has no meaning in the
+sentence) or "break" (a gap that parts two words).
 """
 
 import html
@@ -46,13 +54,13 @@ ATTRIBUTE = re.compile(r"""\s(?P<name>[^\s=]++)\s*+=\s*+(?P<value>"[^"]*+"|'[^']
 INDENTED_LINE_BREAK = re.compile(r"(?<![ \t])[ \t]*+\n[ \t]+")
 ANGULAR_TAG_ID = re.compile(r"(?P<edge>START|CLOSE)_(?P<name>\w+?)(_\d+)?")  # <x id="START_BOLD_TEXT_1"/>
 XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
-OPENING_CODES = ("bpt", "bx", "sc", "sm")
+OPENING_CODES = ("bpt", "bx", "sc", "sm")  # the inline codes that begin a pair
 
 # The attributes that ask for a review, by the name of the element that takes them.
 REVIEW_ATTRIBUTES = {
     "target": {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},  # in 1.2
     "segment": {"state": "translated", "subState": "whygrad:needs-review"},  # in 2, short of "reviewed"
-    "seg": {"conf": "Draft", "origin": "mt"},  # Trados's own record of a sentence
+    "seg": {"conf": "Draft", "origin": "mt"},  # where Trados, a translators' tool, keeps a sentence's state
 }
 
 
@@ -75,7 +83,7 @@ class TargetToFill(NamedTuple):
 class XliffDocument(Document):
     """An XLIFF file. Its passages are the sources, or their sentences, whose targets are empty and not locked."""
 
-    has_character_references = True
+    has_character_references = True  # A character that the encoding lacks can be written as &#20320;.
 
     def _read_declarations(self, file: File) -> None:
         (self._root,) = iter_elements(file)
@@ -136,7 +144,7 @@ class XliffDocument(Document):
 
     def _read_segment(self, segment: Element, source: Element, target: Element | None) -> None:
         """Add the passages of a segment, if it has a target to fill, and plan to mark that for review."""
-        marks = find_sentence_marks(segment)
+        marks = find_sentence_marks(segment)  # A sentence's <mrk>s and its record in Trados share one "mid".
         segmented_source = segment.find("{*}seg-source")
         sentences = [
             mark for mark in marks.sources if not _is_locked(mark, marks.trados_records.get(mark.get("mid")))
@@ -159,6 +167,7 @@ class XliffDocument(Document):
         self._to_fill += to_fill
         for sentence in sentences:
             self.add_run(list(self._iter_spans(sentence)), escaping_writer(_escape))
+        # A translation's state is kept on the <segment> in 2, on the <target> in 1.2, and in any record of Trados's.
         state_holders = [segment if local_name(segment) == "segment" else target]
         state_holders += [marks.trados_records.get(sentence.get("mid")) for sentence in sentences]
         for element in state_holders:
@@ -264,18 +273,19 @@ def _classify_inline_code(element: Element) -> tuple[Role, str] | None:
     code_id = element.get("id", "")
     # An <sm> only starts a range, so its "translate" attribute does not make a word of it.
     is_protected = (element.get("translate") == "no" and name != "sm") or element.get("mtype") == "protected"
-    if is_protected or name == "cp":
+    if is_protected or name == "cp":  # A <cp> is a character that XML cannot hold.
         return "whole", ""
     if name == "x" and (angular := ANGULAR_TAG_ID.fullmatch(code_id)):
         return ("open" if angular["edge"] == "START" else "close"), angular["name"]
     if name in STANDALONE_CODES:
-        return ("break" if inline_code_text(element, {}) == " " else "whole"), ""
+        is_break = inline_code_text(element, original_data={}) == " "
+        return ("break" if is_break else "whole"), ""
     if name in PAIRED_CODES or name in ("sm", "em"):
         pair_name = "#" + (element.get("rid") or element.get("startRef") or code_id)
         if name == "it":  # This is half of a pair whose other half lies in another segment.
             return "gap", pair_name
         return ("open" if name in OPENING_CODES else "close"), pair_name
-    if is_deleted(element):
+    if is_deleted(element):  # by a tracked change
         return "gap", ""
     return None
 
@@ -297,14 +307,14 @@ def _is_untranslated_copy(source: Element, target: Element | None) -> bool:
 
 
 def _is_locked(element: Element, state_holder: Element | None) -> bool:
-    """Tell whether a segment or a sentence must not be touched, by its own attributes or by its state holder's."""
+    """Tell whether a segment or a sentence must not be touched, by its own attributes or its target's or record's."""
     if (element.get("translate") or inherited_attribute(element, "translate")) == "no":
         return True
     attributes = list(element.items())
     if state_holder is not None:
         attributes += state_holder.items()
     for qualified_name, value in attributes:
-        name = qualified_name.rpartition("}")[2]  # Each tool has "locked" in a namespace of its own.
+        _, _, name = qualified_name.rpartition("}")  # Each tool has "locked" in a namespace of its own.
         if name == "state" and value in ACCEPTED_STATES:
             return True
         if name in ("locked", "approved") and value in ("true", "yes", name):
