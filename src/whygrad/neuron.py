@@ -1,6 +1,6 @@
 """This module defines a neuron, a layer and a network on plain floats, with backpropagation written out.
 
-The rest of whygrad is this page, done with matrices.
+It is for learners, and needs no NumPy. The rest of whygrad does the same with matrices.
 """
 
 import math
@@ -17,7 +17,7 @@ def _sigmoid(z: float) -> float:
     return (1 if z >= 0 else small) / (1 + small)
 
 
-# Each activation f(z), and its slope f′(z).
+# Each activation f(z), and its derivative f′(z).
 ACTIVATIONS: dict[str, tuple[Callable[[float], float], Callable[[float], float]]] = {
     "relu": (lambda z: 0.0 if z <= 0 else z, lambda z: 1.0 if z > 0 else 0.0),
     "leaky-relu": (lambda z: z if z > 0 else 0.01 * z, lambda z: 1.0 if z > 0 else 0.01),
@@ -31,7 +31,7 @@ class _Drawn:
     """Whatever extends this is shown as a picture in Jupyter."""
 
     def _repr_html_(self) -> str:
-        """Draw the picture. Drawing needs NumPy, and nothing else on this page does, so it is imported only now."""
+        """Draw the picture. Drawing needs NumPy, and nothing else in this file does, so it is imported only now."""
         from whygrad.insight.render.model_card import draw_plain_network_card
 
         return draw_plain_network_card(self)
@@ -64,7 +64,7 @@ class Neuron(_Drawn):
 
     @property
     def haty(self) -> float:
-        """ŷ, the output's name on a blackboard."""
+        """The last output, under the name that textbooks give it: ŷ, or "y hat"."""
         return self.output
 
     def forward(self, inputs: Sequence[float]) -> float:
@@ -90,8 +90,8 @@ class Neuron(_Drawn):
         """
         if len(self.inputs) != len(self.weights):
             raise InputError(Message("Call forward before backward: the slopes depend on the inputs."))
-        _, slope = ACTIVATIONS[self.activation]
-        dz = output_gradient * slope(self.z)
+        _, derivative = ACTIVATIONS[self.activation]
+        dz = output_gradient * derivative(self.z)
         input_gradients = [dz * w for w in self.weights]  # ∂z/∂xᵢ = wᵢ, before the step changes it
         for i, x in enumerate(self.inputs):
             self.weights[i] -= learning_rate * dz * x  # ∂z/∂wᵢ = xᵢ

@@ -1,4 +1,5 @@
-"""This package defines what every model is made of: operations, parameters, the `Run` and the trace.
+"""This package defines what every model is made of.
 
-It holds no formula and no model, and relies only on NumPy.
+That is operations (functions that return their own backward function), parameters, the `Run` (the context of one
+pass) and the trace (a record of every value and gradient in a pass). It holds no formula and no model.
 """

@@ -23,7 +23,7 @@ from whygrad.messages import Message
 Array = Any  # The libraries' arrays have no type in common.
 Backward = Callable[..., Any]  # a function from ∂loss/∂output to ∂loss/∂input
 
-# A trace's names for the axes S and H.
+# The names under which `whygrad explain` shows the axes S and H.
 SENTENCE_AXIS = "sentence"
 HEAD_AXIS = "head"
 

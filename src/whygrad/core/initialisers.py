@@ -35,6 +35,7 @@ def xavier(random: np.random.Generator, shape: ArrayShape) -> np.ndarray:
     """Draw with variance 2 / (inputs + neurons), so that values and gradients both keep their size."""
     neurons = shape[0]
     inputs = math.prod(shape[1:])
+    # A uniform distribution's variance is limit² / 3, which turns the 2 into a 6.
     return _draw_uniform(math.sqrt(6 / (inputs + neurons)), random, shape)
 
 

@@ -7,7 +7,8 @@ than those. Its inputs and parameters, which have gradients, are its *operands*.
 
 A *chain* is an operation that is made of others: its first argument, `ops`, supplies them.
 
-The functions after the class look into any operation, a user's included, for the tracer and the gradient checker.
+The functions after the class look into any operation, a user's included, for the gradient checker and the *tracer*.
+That records a *trace*: every value and gradient of one pass, which `whygrad explain` shows.
 """
 
 import copy
@@ -25,7 +26,8 @@ from whygrad.messages import Message, bilingual
 
 Operation = Callable[..., Any]
 Function = TypeVar("Function", bound=Operation)
-# What each axis of a value runs along: a name such as "head", "" for none, or an array for that array's rows.
+# What each axis of a value runs along: a name such as "head", "" for none, or an array, to share the name of
+# that array's first axis.
 Axes = Sequence[str | Array]
 
 
@@ -66,14 +68,14 @@ class Operations:
         return operation(*arguments)
 
     def prepare(self, parameters: Parameters) -> None:
-        """Take note that the weights have changed. A back end may leave its own form of each in `prepared`."""
+        """Take note that the weights have changed. A back end may store a converted copy in `Parameter.prepared`."""
 
     def weights(self, parameter: Parameter) -> Array:
         """Return a dense layer's parameter, in the form that this back end's matrix products take."""
         return parameter.value
 
     def with_fixed_weights(self) -> Self:
-        """Return operations for as long as no weight changes. A back end may then keep its own form of each."""
+        """Return operations to use while no weight changes. A back end may then cache converted weights."""
         return self
 
     def many_streams(self, step: Callable[..., Any], longest: int) -> Callable[..., Any]:
@@ -84,8 +86,9 @@ class Operations:
         return step
 
     def one_stream(self, step: Callable[..., Any], longest: int, threads: int) -> Callable[..., Any]:
-        """Do as `many_streams` does for a single text, on so many threads.
+        """Return a stand-in for the decoding step of a single text of up to `longest` tokens, on so many threads.
 
+        `step` gives the hidden states, and the output layer's weight and bias.
         The function that is returned gives the logits after the last token, as a NumPy array.
         """
 
@@ -211,8 +214,9 @@ def every_gradient(
 ) -> list[Array]:
     """Call `backward`, and return its gradient for each operand, with None where it gives none.
 
-    The last `parameters` operands are parameters. If that count is 0 or does not fit, the signature tells. Their
-    gradients are added into arrays that are filled with `start`, which shows up a `backward` that assigns to them.
+    The last `parameters` operands are parameters. If that count is 0 or does not fit, it is read from the signature of
+    `backward`. Their gradients are added into arrays that are filled with `start`, which is then subtracted. So with a
+    `start` other than 0, a `backward` that assigns where it should add gives a wrong result, and can be caught.
     """
     if not parameters or not accepts_arguments(backward, 1 + parameters):
         arguments_after_dy = max(0, len(argument_names(backward, required=True)) - 1)

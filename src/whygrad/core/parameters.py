@@ -25,8 +25,8 @@ class Parameter:
     name: str
     shape: ArrayShape
     initialiser: Initialiser
-    hidden: bool  # a matrix between two hidden layers, which is the kind that Muon suits
-    rows: str = ""  # what its first axis runs along, such as a vocabulary
+    hidden: bool  # whether it is a matrix between two hidden layers, which the Muon optimiser suits
+    rows: str = ""  # a name for its first axis, such as "vocabulary", which explanations show
     start: int = 0  # its offset in the buffer
     value: Array = None
     prepared: Any = None  # a back end's own form of the value: rounded, packed or quantised
@@ -57,8 +57,8 @@ class Parameters:
         self._by_name: dict[str, Parameter] = {}
         self.flat: Array = None
         self.lacking: list[Parameter] = []  # the biases that `absent` has stood in for
-        # Captions, for a trace. `layers/captions.py` and `models/captions.py` fill these in.
-        self.parts: dict[str, Message] = {}  # the title of all that has this name, or a name under it
+        # Captions that `whygrad explain` shows, by dotted name. The layers and the models write them.
+        self.parts: dict[str, Message] = {}  # the title of a part of the model, such as "encoder.0"
         self.notes: dict[str, Message] = {}  # what the value of this name is for
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -1,6 +1,8 @@
-"""This module defines `Run`, which a model is handed besides its input, and what a model and a batch must offer.
+"""This module defines `Run`, the context of one forward and backward pass, and the `Model` and `Batch` protocols.
 
 It also makes dropout's random numbers, by hashing and with no generator, so that they never depend on earlier draws.
+An *operation* is a function that returns its output and a `backward`. A *trace* is a record of every value and gradient
+in a pass, for `whygrad explain`.
 """
 
 import zlib
@@ -21,8 +23,8 @@ MAX_UINT32 = 0xFFFFFFFF  # `n & MAX_UINT32` keeps the low 32 bits
 class Noise(NamedTuple):
     """All that decides a dropout mask.
 
-    A cell's fate depends on the key and on its place in the whole batch alone, so any split of the batch over
-    threads or machines drops the same cells. A *share* is one thread's part of the batch.
+    Whether a number is dropped depends only on the key and on its place in the whole batch, so any split of the batch
+    over threads or machines drops the same numbers. A *share* is one thread's part of the batch.
     """
 
     rate: float
@@ -45,7 +47,7 @@ class Run:
     Everything that varies comes in here, so a model never asks whether it is being trained, traced or run on a GPU.
     """
 
-    ops: Operations
+    ops: Operations  # the back end's implementation of each operation
     gradients: Array = None  # the flat buffer that the backward pass adds into
     total: int = 1  # the whole batch's rows or target tokens, which the loss is divided by
     dropout: float = 0.0
@@ -57,9 +59,9 @@ class Run:
         return parameter.view(self.gradients)
 
     def apply(self, name: str, operation: Operation | str, *arguments: Any) -> tuple[Array, Backward]:
-        """Call an operation, or the one of that name, and call its output `name`.
+        """Call an operation, or the one of that name, and name its output `name` in a trace.
 
-        Give parameters as they are. The `backward` that comes out sees to their gradients.
+        Pass each `Parameter` itself, and not its value. The returned `backward` adds their gradients into `gradients`.
         """
         _require_inputs_first(name, arguments)
         parameters = [argument for argument in arguments if isinstance(argument, Parameter)]
@@ -78,7 +80,7 @@ class Run:
     def noise(self, site: str, first_row: int = 0) -> Noise:
         """Return this step's dropout for the place in the model that is named `site`."""
         if not self.dropout:
-            return Noise(0.0, 0, first_row)
+            return Noise(rate=0.0, key=0, first_row=first_row)
         step_key = scramble(scramble(self.seed) + self.step)
         key = scramble(step_key + zlib.crc32(site.encode()))
         return Noise(self.dropout, key, first_row)

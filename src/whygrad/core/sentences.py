@@ -1,7 +1,7 @@
 """This module says where the sentences are in a packed batch.
 
-A *packed* batch is one [T, D] matrix that holds the tokens of all its sentences, with no padding. `arrays.py`
-explains the letters in the shapes.
+A *packed* batch is one [T, D] matrix that holds the tokens of all its sentences, with no padding. T counts the
+tokens, D is the width, S counts the sentences, and L is the length of the longest.
 """
 
 from collections.abc import Callable, Sequence
@@ -48,5 +48,5 @@ class Sentences(NamedTuple):
             move(self.sentence),
             move(self.positions),
             self.first_row,
-            self,
+            on_host=self,
         )

@@ -1,6 +1,7 @@
 """This module defines `Trace`, the record of one forward and backward pass: every value, by name, with its gradient.
 
-`tracer.py` writes a trace. Explanations, the gradient checker and the workbench only read them.
+`tracer.py` writes a trace. `whygrad explain`, the gradient checker and the browser interface only read them. An
+*operation* is a function that returns its output and a backward function, and a *chain* is one that is made of others.
 """
 
 import weakref
@@ -21,7 +22,7 @@ class Cell:
 
     name: str
     at: tuple[int, ...] = ()  # its index along each axis
-    # Whether the first index is always 0, and so is not shown.
+    # Whether the first axis is a batch of just one sentence or row. That index is always 0, and so is not shown.
     is_lone: bool = field(default=False, compare=False)
 
     @property
@@ -41,7 +42,7 @@ class Call(NamedTuple):
 
     site: str  # where in the model, such as "encoder.0.attention"
     name: str  # the operation's, such as "softmax"
-    definition: Operation  # the function as it was written. A chain's takes `ops` first.
+    definition: Operation  # the function as it was written. A chain's takes the set of operations first.
     again: Operation  # the same, ready to be called with just `arguments`
     arguments: tuple[Any, ...]
     parameters: int = 0  # how many of the arguments are parameters
@@ -78,19 +79,22 @@ class Record:
     operation: str  # the name of the function that made it, or "parameter" or "input"
     value: Array
     note: Message  # what it is, in a line
-    part: Message  # the title of the part of the model that it belongs to
-    stem: str  # the prefix that the names in that part share
+    part: Message  # the title of the part of the model that it belongs to, such as "Embedding"
+    stem: str  # the prefix that the names in that part share, such as "encoder.0.attention"
     axes: tuple[str, ...]  # what each runs along, such as "head" or "source"; "" for plain numbers
     call: Call | None = None
     operands: tuple[str, ...] = ()  # the names of the arguments that are real-valued arrays, in order
     gradient: Array = None  # ∂loss/∂value, once the backward pass has reached it
-    # What each operation that read this value sent back, by that operation's name. They add up to `gradient`,
+    # The gradient that each operation which read this value sent back, by its output's name. They add up to `gradient`,
     # unless the model also did arithmetic on the value outside any operation.
     contributions: dict[str, Array] = field(default_factory=dict)
 
     @property
     def is_lone(self) -> bool:
-        """Whether this is a stack of matrices, such as attention's heads, for just one sentence or row."""
+        """Whether the first axis is a batch of one, which is not shown, as in [1, heads, queries, keys].
+
+        Only values with more than three axes count.
+        """
         return self.operation != "parameter" and np.ndim(self.value) > 3 and len(self.value) == 1
 
     def cell(self, at: Sequence[int]) -> Cell:
@@ -104,5 +108,5 @@ class Trace(dict[str, Record]):
     def __init__(self) -> None:
         super().__init__()
         self.calls: list[Call] = []  # of chains too, each after the operations that it called
-        self.labels: dict[str, Sequence[str]] = {}  # for each place along an axis, such as its token
-        self.real: dict[str, int] = {}  # how many of an axis's places are not padding
+        self.labels: dict[str, Sequence[str]] = {}  # by axis name: a label for each index, such as its token
+        self.real: dict[str, int] = {}  # by axis name: how many of its indices are not padding

@@ -1,9 +1,13 @@
-"""This module runs a model with any set of operations, and writes all that they do into a `Trace`.
+"""This module records a *trace*: every value and gradient of one forward and backward pass, each as a named `Record`.
 
-The model is not changed. It is handed a copy of the operations in which each one is wrapped, so as to record its
-output on the way forward and its gradients on the way back. An operand is recognised as an earlier output by where
-its numbers lie in memory. `operation.py` says what an operand and a chain are. A *site* is the dotted name that the
-model has given through `ops.at`, such as "encoder.0.attention".
+`whygrad explain`, the gradient checker and the browser interface read traces. The model is not changed. It is handed a
+copy of its operations in which each one is wrapped, so as to record its output on the way forward and its gradients on
+the way back.
+
+An *operation* is a function that returns its output and a `backward`, and a *chain* is one that is made of others. Its
+*operands* are its arguments that are arrays of floats: inputs first, then parameters. An operand is recognised as an
+earlier output by where its numbers lie in memory. A *site* is the dotted name that the model has given to a call
+through `ops.at`, such as "encoder.0.attention".
 """
 
 import copy
@@ -37,7 +41,7 @@ ABSENT_BIAS_NOTE = Message("always 0: this layer has no bias")
 INPUT_NOTE = Message("given, or worked out outside any operation")
 TITLE_SEPARATOR = bilingual(": ", "：")
 
-MemoryKey = tuple[int, int]
+MemoryKey = tuple[int, int]  # an array's address, and its size or a hash of its layout
 
 
 def trace(model: Model, batch: Batch, ops: Operations, dropout: float = 0.0) -> Trace:
@@ -63,9 +67,11 @@ class Tracer:
         self._operations = _list_operations(inner)
         self._records_by_memory: dict[MemoryKey, Record] = {}
         for parameter in parameters:
-            self._add_record(parameter.name, "parameter", parameter.value, PARAMETER_NOTE, (parameter.rows,))
-        for bias in parameters.lacking:
-            self._add_record(bias.name, "parameter", bias.value, ABSENT_BIAS_NOTE, ())
+            self._add_record(
+                parameter.name, "parameter", parameter.value, PARAMETER_NOTE, axes=(parameter.rows,)
+            )
+        for bias in parameters.lacking:  # These are the zeros that stand in where a layer has no bias.
+            self._add_record(bias.name, "parameter", bias.value, ABSENT_BIAS_NOTE, axes=())
 
     def add_input(self, name: str, value: np.ndarray, note: Message = INPUT_NOTE, axes: Axes = ()) -> Record:
         """Give a name to an array that no operation makes, such as one of the batch's."""
@@ -76,12 +82,12 @@ class Tracer:
         flat = self.parameters.flat
         # A frugal tracer never writes to this buffer, so a view of a single zero will do, which takes no memory.
         gradients = np.broadcast_to(flat.dtype.type(0), flat.shape) if self.frugal else np.zeros_like(flat)
-        run = Run(self.ops(), gradients, batch.size, dropout)
+        run = Run(self.ops(), gradients, total=batch.size, dropout=dropout)
         loss, backward = model.loss(batch, run)
         loss_record = self._name_loss(loss)
 
         def run_backward() -> None:
-            backward(1.0)
+            backward(1.0)  # ∂loss/∂loss is 1.
             loss_record.gradient = np.ones_like(loss_record.value)
             if not self.frugal:
                 for parameter in self.parameters:
@@ -99,7 +105,7 @@ class Tracer:
         return record
 
     def ops(self, site: str = "", axes: Axes = ()) -> Operations:
-        """Return a copy of the operations that records under this name. Being a copy, it has their chains."""
+        """Return a copy of the operations that records each call at this site, with these names for its axes."""
         ops = copy.copy(self.inner)
 
         def at(name: str, axes: Axes = ()) -> Operations:
@@ -107,7 +113,12 @@ class Tracer:
 
         def apply(function: Operation, *arguments: Any) -> tuple[Array, Backward]:
             call = Call(
-                site, name_of(function), function, function, arguments, self._count_parameters(arguments)
+                site,
+                name_of(function),
+                definition=function,
+                again=function,
+                arguments=arguments,
+                parameters=self._count_parameters(arguments),
             )
             return self._record_call(call, partial(self.inner.apply, function), axes)
 
@@ -131,11 +142,14 @@ class Tracer:
             is_chain(definition) or definition is function.__func__
         )
         if not is_composite:
-            call = Call(site, name, definition, definition, arguments, parameter_count)
+            call = Call(
+                site, name, definition, again=definition, arguments=arguments, parameters=parameter_count
+            )
             return self._record_call(call, function, axes)
 
-        call = Call(site, name, definition, function, arguments, parameter_count)
+        call = Call(site, name, definition, again=function, arguments=arguments, parameters=parameter_count)
         earlier_names = set(self.trace)
+        # It is handed the recording copy, so the operations that it calls are recorded.
         y, backward = function.__func__(ops, *arguments)  # type: ignore[attr-defined]
         output = self._find_record(y)
         if output and output.name not in earlier_names:
@@ -222,14 +236,20 @@ class Tracer:
         if not known:
             return self.add_input(name, np.asarray(value))
         # The model has reshaped a known array outside any operation, so the trace gets a step for that.
-        record = self._add_record(name, "reshaped", value, caption_of(reshaped), ())
-        record.call = Call(name, "reshaped", reshaped, reshaped, (known.value, value.shape))
+        record = self._add_record(name, "reshaped", value, caption_of(reshaped), axes=())
+        record.call = Call(
+            site=name,
+            name="reshaped",
+            definition=reshaped,
+            again=reshaped,
+            arguments=(known.value, value.shape),
+        )
         record.operands = (known.name,)
         self._records_by_memory[_memory_key(value)] = known  # The memory still belongs to the original.
         return record
 
     def _add_record(self, name: str, operation: str, value: Array, note: Message, axes: Axes) -> Record:
-        """Put a value into the trace. A note that the model has for this name is preferred to `note`."""
+        """Put a value into the trace. `note` is its caption, unless the model has its own for this name."""
         title, stem = self._find_part(name)
         axis_names = [self._name_axis(axis) for axis in axes[: value.ndim]]
         axis_names += [""] * (value.ndim - len(axis_names))
@@ -253,7 +273,7 @@ class Tracer:
         return join(titles, TITLE_SEPARATOR), titled[-1]
 
     def _name_axis(self, axis: str | Array) -> str:
-        """Return an axis's name. An array stands for whatever its own rows run along."""
+        """Return an axis's name. An axis that is given as an array takes the name of that array's first axis."""
         if isinstance(axis, str):
             return axis
         record = self._find_record(axis)
@@ -280,7 +300,7 @@ class Tracer:
 
 
 def _list_operations(ops: Operations) -> dict[str, Operation]:
-    """Return a set's operations by name: its public functions, but for the hooks that every set has."""
+    """Return a set's operations by name: its public functions, other than those of the base class."""
     operations = {}
     for name in dir(ops):
         if name.startswith("_") or hasattr(Operations, name):

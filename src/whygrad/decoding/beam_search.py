@@ -3,8 +3,9 @@
 Each input has `beam` places. At every step the likeliest continuations fill the free places, and a hypothesis that
 ends keeps its place for good, so the work shrinks as the search goes on.
 
-The same loop can draw random samples for a batch, which MBR decoding and back-translation need. Samples that agree
-so far travel as one hypothesis with a count, so many samples cost little more than a few.
+The same loop can draw random samples for a batch, which minimum Bayes risk (MBR) decoding and back-translation need.
+Samples that agree so far travel as one hypothesis with a count, so many samples cost little more than a few. Their
+random numbers come from `scramble`, a 32-bit hash.
 
 The model is known only as a `DecodingStep`. Earlier tokens' keys and values are kept in a KV cache.
 """
@@ -113,6 +114,7 @@ class _Search:
         seeds: Sequence[int] | None,
     ) -> None:
         input_count = len(max_lengths)
+        # The back end may put a faster equivalent in the step's place.
         self.step = device.ops.many_streams(step, max(max_lengths, default=0))
         self.device = device
         self.cache = KVCache(device.ops)
@@ -146,6 +148,7 @@ class _Search:
         if self.duplicates:
             totals = self.duplicates.rule_out(totals, tokens)
 
+        # A continuation is a row of `tokens`, which is its parent hypothesis, and a column.
         if self.is_sampling:
             parents, columns, samples = _share_out_samples(log_probabilities, live.samples, live.random_bits)
             random_bits = scramble(live.random_bits[parents] + tokens[parents, columns] + 1)
@@ -206,13 +209,14 @@ class _Search:
 def _choose_likeliest(
     totals: np.ndarray, owners: np.ndarray, free_places: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows and columns of the best cells of `totals`: for each input, as many as it has free places."""
+    """Return the rows and columns of the best entries of `totals`: for each input, as many as it has free places."""
     width = totals.shape[1]
-    if width == 1:  # Greedy decoding has nothing to rank.
+    if width == 1:  # Greedy decoding has nothing to rank: each possible row goes on, with column 0.
         return np.divmod(np.flatnonzero(totals > -np.inf), 1)
     cell_owners = np.repeat(owners, width)
     cell_totals = totals.ravel()
     order = np.lexsort((-cell_totals, cell_owners))  # by input, and within each the best first
+    # The owners are sorted, so `searchsorted` finds where each input's entries start.
     ranks = np.arange(len(order)) - np.searchsorted(cell_owners, cell_owners)
     is_chosen = (ranks < free_places[cell_owners]) & (cell_totals[order] > -np.inf)
     return np.divmod(order[is_chosen], width)
@@ -278,4 +282,5 @@ class _DuplicateFilter:
         self.reached = np.sort(np.append(self.reached, np.sort(self.hashes)), kind="stable")
 
     def keep(self, is_live: np.ndarray) -> None:
+        """Drop the hashes of the hypotheses that have ended."""
         self.hashes = self.hashes[is_live]

@@ -1,7 +1,8 @@
 """This module holds the KV cache, which spares attention from working out earlier tokens' keys and values again.
 
-A model does not know that it is decoding. Its attention layers hand each new key and value to their `Run`, and attend
-to whatever rows come back. A plain `Run` gives the same rows back, and a `KVCache` gives all the rows so far.
+A model does not know that it is decoding. Its attention layers hand each new key and value to their `Run`, the context
+of a forward pass, and attend to whatever rows come back. A plain `Run` gives the same rows back, and a `KVCache` gives
+all the rows so far.
 """
 
 from dataclasses import dataclass, field
@@ -17,8 +18,8 @@ INITIAL_STEPS = 16
 class KVCache(Run):
     """A KV cache is a `Run` that keeps the keys and values of every token decoded so far.
 
-    Rows are only ever appended. Each hypothesis knows which rows are its own past, so reordering a beam copies
-    nothing. The decoding loop advances `used` after each step, once every layer has written its rows.
+    Rows are only ever appended. In beam search, each hypothesis lists the rows of its own past, so reordering the beam
+    copies nothing. The decoding loop advances `used` after each step, once every layer has written its rows.
     """
 
     used: int = 0  # how many rows of each buffer are filled

@@ -1,7 +1,8 @@
 """This module generates one text by sampling: each token is drawn at random from the model's distribution.
 
 `Sampling` shapes that distribution with a temperature, top-k and top-p (nucleus sampling). `sample_tokens` is the loop
-that feeds each chosen token back to the model, with a KV cache.
+that feeds each chosen token back to the model, with a KV cache. A `Sentences` tells the model where a text's tokens
+are: their rows and their positions.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -72,10 +73,11 @@ def sample_tokens(
     """
 
     def step(ids: Array, new: Sentences, past: Sentences, _owners: Array, run: Run) -> tuple[Array, ...]:
-        """Take the arguments of a beam search's step, which is the form that the back ends know."""
+        """Take the arguments of a beam search's step, as the back ends expect. `_owners` is each id's text."""
         return forward(ids, new, past, run)
 
     cache = KVCache(device.ops, room=min(context, len(prompt) + count))
+    # The back end wraps the step so that it returns just the last token's logits, and may speed it up.
     next_logits = device.ops.one_stream(step, cache.room, threads)
     text = list(prompt)
     for _ in range(count):
@@ -85,8 +87,9 @@ def sample_tokens(
         past = Sentences.packed([len(text)])
         new_ids = np.array(text[cache.used :])
         new = Sentences.packed([len(new_ids)])._replace(positions=past.positions[cache.used :])
+        owners = new.sentence  # All are 0, since there is one text.
         logits = next_logits(
-            device.move(new_ids), new.moved(device.move), past.moved(device.move), new.sentence, cache
+            device.move(new_ids), new.moved(device.move), past.moved(device.move), owners, cache
         )
         cache.used = len(text)
         token = choose(logits)

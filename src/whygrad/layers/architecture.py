@@ -21,6 +21,7 @@ class ShapeError(InputError):
 
     @classmethod
     def with_advice(cls, problem: Message, advice: Message) -> "ShapeError":
+        """Make the error. In the advice, a field such as {--width} is shown as a flag, or as a Python argument."""
         error = cls(Message("{problem}. {advice}", problem=problem, advice=advice))
         error.problem = problem
         return error
@@ -36,7 +37,7 @@ class LayerSettings:
     gated: bool = False  # whether that network has a gate, as in SwiGLU
     biases: bool = True  # whether dense layers have them
 
-    norm: Literal["before", "after"] = "before"  # where each sub-layer's norm stands
+    norm: Literal["before", "after"] = "before"  # the sub-layer (pre-norm), or its sum (post-norm)
     norm_operation: str = "layer_norm"
     norm_parameters: int = 2  # that this operation takes: a gain and a bias (2), a gain (1), or none (0)
     norm_epsilon: float = EPSILON
@@ -52,6 +53,7 @@ class LayerSettings:
 
     @property
     def width_of_head(self) -> int:
+        """The width of one head, whether `head_width` gives it or not."""
         return self.head_width or self.width // self.heads
 
     def check_heads(self) -> None:
@@ -91,17 +93,17 @@ class Architecture(LayerSettings):
     decoder_layers: int = 3
     norm: Literal["before", "after"] = "before"
     activation: str = "relu"
-    # The layout of the position encodings.
+    # The layout of the position encodings: sines and cosines in turn, all the sines first, or no encodings.
     sinusoids: Literal["alternating", "halves", "none"] = "alternating"
     shared_embedding: bool = True  # one table for both languages
     tied_output: bool = True  # the target's table is also the output layer's weights
 
-    # For the `classic` preset.
+    # For `--preset classic`.
     relu_on_qkv: bool = False
     output_projection: bool = True
     embedding_init: Literal["normal", "xavier"] = "normal"
 
-    # For Marian, whose start token has a vector that must stay zero: that token's id.
+    # For pretrained Marian translators, whose start token has a vector that must stay zero: that token's id.
     frozen_token: int | None = None
 
     # For a norm other than the layer norm, such as RMSNorm or a user's own.

@@ -1,7 +1,11 @@
 """This module holds the kinds of self-attention that came after the plain one in `sublayers.py`.
 
 Each changes only how queries, keys and values are combined: Llama's grouped-query attention and rotary positions,
-and T5's relative position bias. `self_attention_for` picks the kind that a model's shape asks for.
+and T5's relative position bias. `self_attention_for` picks the kind that a model's `shape`, its
+settings, asks for.
+
+In `attend`, `sentences` lays out the queries' rows, and `seen` those of the keys and values. They differ only in
+decoding, where `with_earlier_tokens` adds the KV cache's rows. It returns the output and its backward function.
 """
 
 from collections.abc import Sequence
@@ -81,7 +85,7 @@ def self_attention_for(
 
 
 def share_distance_table(parameters: Parameters, stack: str, attentions: Sequence[SelfAttention]) -> None:
-    """Give all the attentions of a stack one table of relative position biases, if they are of that kind."""
+    """Give all the attentions of an encoder or decoder one table of relative position biases, if they need one."""
     biased = [attention for attention in attentions if isinstance(attention, RelativeBiasAttention)]
     if not biased:
         return

@@ -3,6 +3,10 @@
 A layer is an operation together with the parameters that it learns. Making one adds those to the model's
 `Parameters`. Calling it returns its output and a function `backward`, which takes ∂loss/∂output, adds the
 parameters' gradients into the `Run`, and returns ∂loss/∂input.
+
+A `Run` is the context of one pass. `run.ops` supplies the operations, and `ops.at(name, axes)` only names a step for a
+*trace*, the record of a pass that `whygrad explain` shows. A batch is *packed*: its T tokens lie in one array with no
+padding, and `Sentences` gives each one's position.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,7 +23,7 @@ from whygrad.ops.norm import EPSILON
 class Dense:
     """y = f(x Wᵀ + b): a layer of neurons that all see the same inputs.
 
-    With `biases=None` it has no bias. `hidden` says that it lies between two hidden layers, which Muon needs to know.
+    With `biases=None` it has no bias. `hidden` says that it lies between two hidden layers, where Muon may train it.
     """
 
     def __init__(
@@ -43,6 +47,7 @@ class Dense:
 
     def __call__(self, x: Array, run: Run) -> tuple[Array, Backward]:
         ops = run.ops.at(self.name)
+        # `ops.weights` gives a parameter in the form that the back end's matrix products take.
         y, dense_backward = ops.dense(x, ops.weights(self.weight), ops.weights(self.bias), self.activation)
 
         def backward(dy: Array) -> Array:
@@ -101,7 +106,7 @@ class Embedding:
         """Turn the packed ids, [T], into vectors, [T, D]."""
         ops = run.ops.at(self.name)
         noise = run.noise(self.name, sentences.first_row)
-        tokens, embed_backward = ops.at("embedding", (self.name,)).embed(ids, self.table.value)  # [T, D]
+        tokens, embed_backward = ops.at("embedding", axes=(self.name,)).embed(ids, self.table.value)
         if self.layout == "none":
             y, input_backward = _dropout(ops, tokens, noise)
         else:
@@ -117,7 +122,7 @@ class Embedding:
     ) -> tuple[Array, Backward]:
         """Return positions + dropout(tokens)."""
         table = self.table.value
-        positions, positions_backward = ops.at("positions", (self.name,)).sinusoids(
+        positions, positions_backward = ops.at("positions", axes=(self.name,)).sinusoids(
             sentences.positions, table.shape[1], self.layout, table.dtype
         )
         y, sum_backward = ops.at("input").residual(positions, tokens, noise)

@@ -1,6 +1,8 @@
-"""This module holds the words that a trace shows beside the sub-layers' values. No arithmetic depends on them.
+"""This module holds the captions that `whygrad explain` shows beside the values of a Transformer's sub-layers.
 
-Each function writes into a model's `Parameters`: a title in `parts`, and a line for some values in `notes`.
+No arithmetic depends on them. Each function writes into a model's `Parameters`, under the sub-layer's dotted name: a
+title in `parts`, and a line for some values in `notes`. A `Message` is a text that can be translated, and `in_context`
+makes one with a hint for the translator.
 """
 
 from whygrad.core.parameters import Parameters

@@ -17,7 +17,7 @@ class Candidates(NamedTuple):
     """The C tokens that one step scores."""
 
     ids: Array  # [C] in rising order
-    log_chances: Array  # [C] ln q
+    log_chances: Array  # [C] ln q, where q is the probability that the token would be a candidate
 
     def moved(self, move: Callable[[Array], Array]) -> "Candidates":
         """Return a copy on a device. `move` takes one array there."""
@@ -27,13 +27,13 @@ class Candidates(NamedTuple):
 def draw_candidates(
     batch_ids: np.ndarray, frequencies: np.ndarray, negatives: int, random: np.random.Generator
 ) -> Candidates:
-    """Take a batch's tokens and about `negatives` others. `frequencies` are the tokens' shares of all batches."""
+    """Take a batch's tokens and about `negatives` others. `frequencies` is each token's share of the corpus."""
     chance_of_draw = min(1.0, negatives / len(frequencies))
     is_candidate = random.random(len(frequencies)) < chance_of_draw
     is_candidate[batch_ids] = True
     ids = np.flatnonzero(is_candidate)
     # A token is absent only if it is not drawn and the batch does not use it.
-    chance_of_no_use = np.exp(-len(batch_ids) * frequencies[ids])
+    chance_of_no_use = np.exp(-len(batch_ids) * frequencies[ids])  # as for a Poisson count
     chances = 1 - (1 - chance_of_draw) * chance_of_no_use
     return Candidates(ids, np.log(chances).astype(np.float32))
 
@@ -48,7 +48,11 @@ def sampled_output_loss(
     total: int,
     candidates: Candidates,
 ) -> tuple[Array, Backward]:
-    """Do as `output_loss` does, with the candidates' rows of the output layer alone."""
+    """Return the mean cross-entropy over the candidates' logits alone, and its backward function.
+
+    x is [T, D], and `weight` and `bias` are the whole output layer's. `smoothing` is the label smoothing, and `total`
+    is the whole batch's count of target tokens, which the loss is divided by.
+    """
     xp = namespace(x)
     ids = candidates.ids
     candidate_weights = weight[ids, :]  # [C, D]
@@ -59,6 +63,7 @@ def sampled_output_loss(
     )
 
     def backward(dloss: Array, dweight: Array, dbias: Array) -> Array:
+        # Indexing by ids makes copies, so the gradients are added into those, and then written back.
         dcandidate_weights = dweight[ids, :]
         dcandidate_biases = dbias[ids]
         dx = loss_backward(dloss, dcandidate_weights, dcandidate_biases)

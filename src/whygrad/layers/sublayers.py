@@ -3,6 +3,9 @@
 Each has a norm and a residual connection around it. Like every layer, it returns its output and a function `backward`,
 in which each sum is the gradient of a value that was used twice. Later kinds of self-attention are in
 `attention_variants.py`.
+
+`shape` holds the model's sizes and options. x has a row for each token, and `Sentences` groups the rows by sentence.
+`run` is the context of one pass: the operations to call, the dropout, and the buffer that gradients are added into.
 """
 
 from whygrad.core.arrays import Array, Backward
@@ -27,7 +30,7 @@ class Sublayer:
     """The frame around a branch f: x + f(norm(x)), or norm(x + f(x)) when the norm comes after.
 
     x forks, into the branch and round it, so its gradient is the sum of what comes back along both.
-    A subclass calls `enter`, then its branch, then `leave`.
+    A subclass calls `enter` (the norm, if it comes before), then its branch, then `leave`.
     """
 
     def __init__(self, parameters: Parameters, name: str, shape: LayerSettings) -> None:

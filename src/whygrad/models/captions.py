@@ -1,7 +1,9 @@
-"""This module holds the words that a trace shows beside each model's values. No arithmetic depends on them.
+"""This module holds the captions that `whygrad explain` shows beside each model's values.
 
-Each function writes into a model's `Parameters`: the titles of its stages in `parts`, and a line for some values in
-`notes`. The sub-layers have their own, in `layers/captions.py`. In prose, layers count from 1, and in names from 0.
+No arithmetic depends on them. Each function writes into a model's `Parameters`, by dotted name: the titles of the
+model's parts in `parts`, and a line for some values in `notes`. The sub-layers have their own, in `layers/captions.py`.
+In prose, layers count from 1, and in names from 0. A `Message` is a text that can be translated, and `in_context` makes
+one with a hint for the translator.
 """
 
 from whygrad.core.parameters import Parameters
@@ -10,7 +12,7 @@ from whygrad.messages import Message, in_context
 
 
 def caption_table_model(parameters: Parameters) -> None:
-    """Caption the stages that every model of a table has."""
+    """Caption the input and the loss, which every model of tabular data has."""
     for name in ("targets", "losses", "loss"):
         parameters.parts[name] = in_context("part of a model", "Loss")
     parameters.parts["inputs"] = in_context("part of a model", "Input")

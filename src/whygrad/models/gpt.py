@@ -1,6 +1,10 @@
 """This module defines `GPT`: the Transformer's decoder alone, which reads a text and predicts each next token.
 
-The one class serves as GPT-2 and as Llama. Its shape chooses the sub-layers, which come from `whygrad.layers`.
+The one class serves as GPT-2 and as Llama. Its *shape*, or configuration, chooses the sub-layers, which come from
+`whygrad.layers`. Each layer returns its output and a function `backward`, from ∂loss/∂output to ∂loss/∂input.
+
+A batch is packed: its T tokens lie in one array with no padding, and `Sentences` says where each text is.
+`run` is the context of one pass: the operations to call, the dropout, and the buffer that gradients are added into.
 """
 
 import math
@@ -19,7 +23,7 @@ from whygrad.messages import Message
 from whygrad.models.captions import caption_gpt
 from whygrad.models.windows import WindowBatch
 
-# A trace's names for the axis of a text's tokens, and for the axis of all the tokens that there are.
+# The names under which `whygrad explain` shows the axis of a text's tokens, and that of the vocabulary.
 TEXT_AXIS = "text"
 VOCABULARY_AXIS = "vocabulary"
 INITIAL_DEVIATION = 0.02  # of the first weights, as in GPT-2
@@ -32,14 +36,14 @@ class GPTShape(LayerSettings):
     vocabulary: int = 256
     context: int = 256  # the most tokens that it reads at once
     width: int = 128
-    ffn: int = 512
+    ffn: int = 512  # the neurons in a feed-forward network's hidden layer
     heads: int = 4
     layers: int = 4
-    key_heads: int | None = None  # Llama: fewer than `heads`
+    key_heads: int | None = None  # Llama: fewer than `heads`, for grouped-query attention
     head_width: int | None = None
     rotary_base: float | None = None  # Llama: 10,000 or more. Then no position has a learned vector.
     norm_operation: str = "layer_norm"  # Llama: "rms_norm"
-    norm_parameters: int = 2  # Llama: 1
+    norm_parameters: int = 2  # a gain and a bias. Llama: 1, only a gain
     norm_epsilon: float = 1e-5
     activation: str = "gelu_tanh"  # Llama: "swish"
     gated: bool = False  # Llama: True
@@ -63,13 +67,14 @@ class GPTLayer:
     def __init__(self, parameters: Parameters, name: str, shape: GPTShape) -> None:
         self.attention = self_attention_for(parameters, f"{name}.attention", shape, causal=True)
         self.feed_forward = feed_forward_for(parameters, f"{name}.feed_forward", shape)
-        # Every branch adds to the same sum, so the more there are, the smaller each begins.
-        branch_count = 2 * shape.layers
+        # Every branch adds to the same residual stream, so the more there are, the smaller each begins.
+        branch_count = 2 * shape.layers  # Each layer has an attention and a feed-forward network.
         small_weights = normal(INITIAL_DEVIATION / math.sqrt(branch_count))
         for branch in (self.attention, self.feed_forward):
             parameters[f"{branch.name}.output.weight"].initialiser = small_weights
 
     def __call__(self, x: Array, text: Sentences, seen: Sentences, run: Run) -> tuple[Array, Backward]:
+        """`text` lays out the rows of x, and `seen` the tokens that they attend to, which a KV cache may hold."""
         x, attention_backward = self.attention(x, text, seen, run)
         x, feed_forward_backward = self.feed_forward(x, text, run)
 
@@ -106,7 +111,7 @@ class GPT:
             self.output_weight = parameters.add(
                 "output.weight", table_shape, first_weights, rows=VOCABULARY_AXIS
             )
-        self.output_bias = parameters.absent("output.bias", shape.vocabulary)
+        self.output_bias = parameters.absent("output.bias", shape.vocabulary)  # It stays zero.
         caption_gpt(parameters, shape.layers, has_learned_positions=position_table is not None)
 
     def decode(self, ids: Array, text: Sentences, run: Run) -> tuple[Array, Backward]:
@@ -114,7 +119,7 @@ class GPT:
         x, embedding_backward = self.embedding(ids, text, run)  # [T, D]
         layer_backwards = []
         for layer in self.layers:
-            x, layer_backward = layer(x, text, text, run)
+            x, layer_backward = layer(x, text, seen=text, run=run)
             layer_backwards.append(layer_backward)
         decoded, norm_backward = self.norm(x, run)
 

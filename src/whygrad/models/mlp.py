@@ -1,6 +1,10 @@
-"""This module holds the models of a table: the multi-layer perceptron (MLP), and a wrapper for a user's own class.
+"""This module holds the models of tabular data: the multi-layer perceptron (MLP), and a wrapper for a user's class.
 
-Both give a row of scores for each row of the table. `RowModel` adds the output's activation and the loss.
+Both give a row of scores (logits) for each row of the table. `RowModel` adds the output's activation and the loss.
+
+Each forward method returns its output and a function `backward`, from ∂loss/∂output to ∂loss/∂input. `run` is the
+context of one pass, with the operations and the gradients' buffer. `run.ops.at(name)` only names a step for a *trace*,
+the record of a pass that `whygrad explain` shows.
 """
 
 from abc import ABC, abstractmethod
@@ -131,7 +135,7 @@ class MLP(RowModel):
 
 
 class UserModel(RowModel):
-    """A user's class in the place of the layers. It is made and called as a layer is."""
+    """A user's class in the place of the layers: `model_class(parameters, inputs, outputs)`, called with `x, run`."""
 
     last = "outputs"
 
@@ -145,7 +149,8 @@ class UserModel(RowModel):
         self.activations = (activations[-1],)
         caption_user_model(self.parameters)
         sizes = {"inputs": input_width, "outputs": output_width}
-        self.body = build_user_class(model_class, self.parameters, sizes, "x, run")
+        self.body = build_user_class(model_class, self.parameters, sizes, call_arguments="x, run")
 
     def scores(self, x: Array, run: Run) -> tuple[Array, Backward]:
-        return check_scores(self.body, self.body(x, run), (len(x), self.widths[-1]), "x")
+        result = self.body(x, run)
+        return check_scores(self.body, result, expected_shape=(len(x), self.widths[-1]), input_name="x")

@@ -1,4 +1,4 @@
-"""This module defines `PairBatch`: a batch of sentence pairs, as the Transformer takes it.
+"""This module defines `PairBatch`: a batch of sentence pairs, as a translator is trained on it.
 
 Each side is packed: its T tokens lie one after another with no padding, and a `Sentences` says where each sentence is.
 """
@@ -35,7 +35,10 @@ class PairBatch:
         start: int | Sequence[int],
         padded_to: int = 1,
     ) -> "PairBatch":
-        """Make a batch from each sentence's ids, its end token included."""
+        """Make a batch from each sentence's ids, its end token included.
+
+        `start` is the decoder's start token. Attention pads the sentences to a length of at least `padded_to`.
+        """
         source = Sentences.packed([len(ids) for ids in sources], padded_to=padded_to)
         target = Sentences.packed([len(ids) for ids in targets], padded_to=padded_to)
         source_ids = np.fromiter(chain(*sources), np.int64)
@@ -52,6 +55,7 @@ class PairBatch:
         start: int | Sequence[int] | np.ndarray,
     ) -> "PairBatch":
         """Make a batch from ids that are packed already. `start` is one token for all the targets, or one for each."""
+        # Teacher forcing: the decoder's input is the target, shifted right by one token.
         input_ids = np.roll(target_ids, 1)
         input_ids[target.positions == 0] = start
         return cls(source_ids, source, input_ids, target_ids, target)
@@ -68,10 +72,11 @@ class PairBatch:
 
     @property
     def size(self) -> int:
+        """The number of target tokens."""
         return len(self.target_ids)
 
     def split(self, count: int) -> list["PairBatch"]:
-        """Divide the pairs, in order, into at most `count` shares of about equal work."""
+        """Divide the pairs, in order, into at most `count` smaller batches, or *shares*, of about equal work."""
         if count == 1:
             return [self]
         work = self.source.lengths + TARGET_TOKEN_COST * self.target.lengths

@@ -2,6 +2,10 @@
 
 It chains the sub-layers of `whygrad.layers` by hand. Each method returns its output and a function `backward`, which
 goes through the same steps in reverse.
+
+`shape` holds the model's sizes and options.
+A batch is packed: its T tokens lie in one array with no padding, and `Sentences` says where each sentence is.
+`run` is the context of one pass: the operations to call, the dropout, and the buffer that gradients are added into.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,7 +28,7 @@ from whygrad.models.pairs import PairBatch
 
 # What the decoder knows of the source: for each of its layers, the keys and the values that cross-attention reads.
 Memory = list[tuple[Array, Array]]
-# A trace's names for the axes that run along all the tokens that there are.
+# The names under which `whygrad explain` shows the axes that run along a vocabulary.
 SOURCE_VOCABULARY_AXIS = "source vocabulary"
 TARGET_VOCABULARY_AXIS = "target vocabulary"
 
@@ -37,7 +41,7 @@ class EncoderLayer:
         self.feed_forward = feed_forward_for(parameters, f"{name}.feed_forward", shape)
 
     def __call__(self, x: Array, source: Sentences, run: Run) -> tuple[Array, Backward]:
-        x, attention_backward = self.attention(x, source, source, run)
+        x, attention_backward = self.attention(x, source, seen=source, run=run)
         x, feed_forward_backward = self.feed_forward(x, source, run)
 
         def backward(dx: Array) -> Array:
@@ -57,7 +61,10 @@ class DecoderLayer:
     def __call__(
         self, x: Array, k: Array, v: Array, target: Sentences, seen: Sentences, source: Sentences, run: Run
     ) -> tuple[Array, Backward]:
-        """`k` and `v` are this layer's part of the `Memory`. The `backward` returns the gradients of x, k and v."""
+        """`k` and `v` are this layer's part of the `Memory`. The `backward` returns the gradients of x, k and v.
+
+        `target` lays out the rows of x, and `seen` the target tokens that they attend to, which a KV cache may hold.
+        """
         x, attention_backward = self.attention(x, target, seen, run)
         x, cross_backward = self.cross_attention(x, k, v, target, source, run)
         x, feed_forward_backward = self.feed_forward(x, target, run)
@@ -160,19 +167,19 @@ class Transformer:
         bias = self.output_bias
         memory, encode_backward = self.encode(batch.source_ids, batch.source, run)
         decoded, decode_backward = self.decode(
-            batch.input_ids, memory, batch.target, batch.target, batch.source, run
+            batch.input_ids, memory, target=batch.target, seen=batch.target, source=batch.source, run=run
         )
         loss_arguments = (decoded, weight.value, bias.value, batch.target_ids, self.smoothing, run.total)
         if batch.candidates is None:
             loss, loss_backward = run.ops.output_loss(*loss_arguments)
-        else:
+        else:  # Sampled softmax scores only some of the vocabulary.
             loss, loss_backward = sampled_output_loss(run.ops, *loss_arguments, batch.candidates)
 
         def backward(dloss: float) -> None:
             ddecoded = loss_backward(dloss, run.gradient(weight), run.gradient(bias))
             dmemory = decode_backward(ddecoded)
             encode_backward(dmemory)
-            if self.shape.frozen_token is not None:
+            if self.shape.frozen_token is not None:  # That token's embedding is never trained.
                 run.gradient(self.target_embedding.table)[self.shape.frozen_token, :] = 0
 
         return loss, backward
@@ -186,6 +193,7 @@ class Transformer:
         """
         source = Sentences.packed([len(ids) for ids in sources])
         source_ids = np.fromiter(chain(*sources), np.int64)
+        # Taking [0], here and below, lets go of the backward function and of the values that it holds.
         memory = self.encode(move(source_ids), source.moved(move), run)[0]
 
         def step(
@@ -195,6 +203,7 @@ class Transformer:
 
             `owners` says which source each hypothesis translates.
             """
+            # Point each hypothesis at its source's rows in `memory`. `on_host` is the NumPy original of `newest`.
             own_source = newest.on_host._replace(rows=source.rows[owners], lengths=source.lengths[owners])
             decoded = self.decode(ids, memory, newest, seen, own_source.moved(move), run)[0]
             return decoded, self.output_weight.value, self.output_bias.value

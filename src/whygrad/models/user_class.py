@@ -1,7 +1,8 @@
 """This module checks a model class that a user wrote, so that a slip in it gets a plain message.
 
-Such a class is made with `parameters` and some sizes. Calling it gives a row of scores for each row of its input, and
-a backward function. The models of tables and the language models each wrap one, and add their loss.
+Such a class is made with `parameters`, the collection that it adds its weights to, and some sizes. Calling it gives a
+row of scores (logits) for each row of its input, and a backward function. The models of tabular data and the language
+models each wrap one, and add their loss.
 """
 
 from collections.abc import Mapping
@@ -19,7 +20,7 @@ from whygrad.messages import Message
 def build_user_class(
     model_class: type, parameters: Parameters, sizes: Mapping[str, int], call_arguments: str
 ) -> Any:
-    """Make an instance with these sizes. `call_arguments` names what it will be called with, for the message."""
+    """Make an instance with these sizes. `call_arguments` names what it will be called with, such as "x, run"."""
     # Every class can itself be called, so `hasattr` could not tell whether its instances can.
     defines_call = any("__call__" in vars(base) for base in model_class.__mro__)
     if not defines_call or not accepts_arguments(model_class, 1 + len(sizes)):

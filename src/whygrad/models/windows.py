@@ -31,10 +31,11 @@ class WindowBatch:
 
     @property
     def size(self) -> int:
+        """The number of tokens that are predicted."""
         return len(self.target_ids)
 
     def split(self, count: int) -> list["WindowBatch"]:
-        """Divide the windows, in order, into at most `count` shares of about equal size."""
+        """Divide the windows, in order, into at most `count` smaller batches, with about as many windows in each."""
         if count == 1:
             return [self]
         window_count = len(self.windows.lengths)

@@ -1,7 +1,10 @@
-"""This package holds the formulas, each with its derivative under it. `whygrad.core.operation` gives their rules.
+"""This package holds the *operations*: the formulas, each of which returns its output and its backward function.
+
+A *chain* is an operation that is made of others, and takes the whole set of them as its first argument, `ops`.
+`whygrad.core.operation` gives the full rules, and `whygrad.core.arrays` explains the letters in the shapes.
 
 These files are read just as a user's `--ops` file is: each function in them is an operation, unless its name starts
-with `_`. That is why the helpers that they share have such names. `whygrad.core.arrays` explains the shapes' letters.
+with `_`. That is why the helpers that they share have such names.
 """
 
 from whygrad.core.operation import Operations, defined_in, is_chain

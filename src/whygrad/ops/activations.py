@@ -1,6 +1,7 @@
 """This module holds the activation functions.
 
 Each returns its output, and a function `backward` from ∂loss/∂output to ∂loss/∂input.
+`xp` is the array's library, such as NumPy, and `@described` gives the caption that `whygrad explain` shows.
 """
 
 import math
@@ -10,8 +11,9 @@ from whygrad.core.operation import described
 from whygrad.messages import Message
 
 LEAK = 0.01  # the slope of `leaky_relu` below zero
-SLOPE = math.sqrt(2 / math.pi)  # c in `gelu_tanh`
-CUBIC = 0.044715  # k in `gelu_tanh`
+# The published constants of GELU's approximation by tanh(c (z + k z³)), in `gelu_tanh`.
+SLOPE = math.sqrt(2 / math.pi)  # c
+CUBIC = 0.044715  # k
 
 
 @described(Message("ReLU: below zero becomes zero"))
@@ -65,7 +67,7 @@ def tanh(z: Array) -> tuple[Array, Backward]:
 @described(Message("GELU: a smooth ReLU"))
 def gelu(z: Array) -> tuple[Array, Backward]:
     """y = z Φ(z), with Φ the normal distribution's cumulative curve, so ∂y/∂z = Φ(z) + z Φ′(z)."""
-    below = (1 + erf(z / math.sqrt(2))) / 2
+    below = (1 + erf(z / math.sqrt(2))) / 2  # Φ(z)
     y = z * below
 
     def backward(dy: Array) -> Array:

@@ -1,7 +1,9 @@
 """This module works out multi-head attention, softmax(Q Kᵀ / √d) V, in the textbook's padded form.
 
 The T tokens of a batch come packed, as [T, D]. They are spread out to [S, H, L, d] (sentence, head, position, column)
-and packed again at the end. `ops.at(name, axes)` only names a step for a trace, and changes no arithmetic.
+and packed again at the end. `Sentences` says which rows make up which sentence. Each operation returns its output, and
+a function `backward` from ∂loss/∂output to ∂loss/∂input. `ops.at(name, axes)` only names a step and its axes for
+`whygrad explain`, and changes no arithmetic.
 """
 
 import math
@@ -137,7 +139,10 @@ def join_heads(x: Array, sentences: Sentences) -> tuple[Array, Backward]:
 
 
 def _axes(q: Array, k: Array) -> tuple[Axes, Axes, Axes]:
-    """Name for a trace the axes of the queries' heads, of the keys' heads, and of the scores."""
+    """Name the axes of the queries' heads, of the keys' heads, and of the scores, for explanations.
+
+    An array, such as q, lends the name of its own first axis, and "" leaves an axis unnamed.
+    """
     by_query = (SENTENCE_AXIS, HEAD_AXIS, q, "")
     by_key = (SENTENCE_AXIS, HEAD_AXIS, k, "")
     by_both = (SENTENCE_AXIS, HEAD_AXIS, q, k)
@@ -152,7 +157,7 @@ def _visible(queries: Sentences, keys: Sentences, causal: bool) -> Array:
     key_count = keys.lengths[:, None, None, None]
     # A padding query's result is thrown away, so it may look too, and no row is left with nothing to see.
     allowed = (i >= 0) & (j < key_count)  # The first factor only gives the mask a row for each query.
-    if causal:  # The queries are the last of the keys: all of them in training, the newest one in a search.
+    if causal:  # The queries are the last tokens of the keys: all in training, and the newest in decoding.
         allowed = allowed & (j <= i + key_count - query_count)
     return allowed
 
@@ -174,7 +179,7 @@ def _padded(x: Array, sentences: Sentences, heads: int) -> Array:
 
 def _packed(x: Array, sentences: Sentences) -> Array:
     """Turn [S, H, L, d] into [T, D], dropping the padding."""
-    # In a search, a sentence's only row is its newest token, so columns count from the first row's position.
+    # In decoding, a sentence's only row is its newest token, so the index along L counts from its first row's position.
     first = sentences.positions[sentences.rows[sentences.sentence, 0]]
     by_token = x[sentences.sentence, :, sentences.positions - first, :]  # [T, H, d]
     return namespace(x).reshape(by_token, (by_token.shape[0], x.shape[1] * x.shape[3]))

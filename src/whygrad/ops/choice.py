@@ -1,6 +1,7 @@
-"""This module reads the output layer, for scoring a text and for beam search.
+"""This module turns the output layer's logits into log-probabilities, for scoring a text and for beam search.
 
-Nothing is learned here, so there is no `backward`. `x` is [T, D], and `weight` and `bias` are the output layer's.
+Nothing is learned here, so there is no `backward`. `x` is [T, D], a hidden state for each of T tokens. `weight` and
+`bias` are those of the output layer, which has a neuron for each of the V tokens in the vocabulary.
 """
 
 import math
@@ -12,7 +13,8 @@ from whygrad.ops.losses import _log_softmax
 
 def target_scores(ops: Operations, x: Array, weight: Array, bias: Array, targets: Array) -> Array:
     """Return the log-probability of each row's target, as [T]."""
-    log_p = _log_softmax(ops.linear(x, weight, bias)[0])  # [T, V]
+    logits, _ = ops.linear(x, weight, bias)
+    log_p = _log_softmax(logits)  # [T, V]
     rows = namespace(x).arange(x.shape[0], device=x.device)
     return log_p[rows, targets]
 
@@ -22,7 +24,8 @@ def best_tokens(
 ) -> tuple[Array, Array]:
     """Return the likeliest ids that are not banned, best first, and their log-probabilities. Both are [T, count]."""
     xp = namespace(x)
-    log_p = _log_softmax(ops.linear(x, weight, bias)[0])
+    logits, _ = ops.linear(x, weight, bias)
+    log_p = _log_softmax(logits)  # [T, V]
     log_p[:, banned] = -math.inf
     rows = xp.arange(x.shape[0], device=x.device)
     ids = []

@@ -1,4 +1,8 @@
-"""This module works out a layer of neurons as one matrix product."""
+"""This module works out a layer of neurons as one matrix product: T rows of D inputs each, and N neurons.
+
+Each function returns its output and a function `backward`. That takes ∂loss/∂output, adds the parameters' gradients
+into the arrays that it is given, and returns ∂loss/∂x. `ops.at(name)` only names a step for `whygrad explain`.
+"""
 
 from whygrad.core.arrays import Array, Backward, check_shape, namespace
 from whygrad.core.operation import Operations, described

@@ -2,6 +2,9 @@
 
 Each head learns a bias on attention's scores for looking so far back or ahead. Distances are grouped into *buckets*,
 and the table of biases has a row for each bucket and a column for each head.
+
+q, k and v hold a row for each token of a batch, and `Sentences` says which rows make up which sentence. The scores are
+[S, H, L, L]: sentence, head, query, key. `ops.at(name)` only names a step for `whygrad explain`.
 """
 
 import math
@@ -27,7 +30,7 @@ def attend_by_distance(
 ) -> tuple[Array, Backward]:
     """Do as `attend` does, and add the biases to the scores before they are masked."""
     bucket_count, heads = table.shape
-    by_query, by_key, by_both = _axes(q, k)
+    by_query, by_key, by_both = _axes(q, k)  # names for the axes, which only explanations use
     qs, q_backward = ops.at("query_heads", by_query).split_heads(q, queries, heads)
     ks, k_backward = ops.at("key_heads", by_key).split_heads(k, keys, heads)
     vs, v_backward = ops.at("value_heads", by_key).split_heads(v, keys, heads)
@@ -69,7 +72,8 @@ def add_by_distance(scores: Array, table: Array, buckets: Array) -> tuple[Array,
 def _buckets(queries: Sentences, keys: Sentences, count: int, causal: bool) -> Array:
     """Return the bucket of each query and key, as [S, L, L]."""
     xp = namespace(keys.rows)
-    first_query = (keys.lengths - queries.lengths)[:, None, None]  # The queries are the last of the keys.
+    first_query = (keys.lengths - queries.lengths)[:, None, None]  # In decoding, only the last tokens query.
+    # `_columns` gives the positions 0, 1, …, L − 1.
     back = first_query + _columns(queries)[:, None] - _columns(keys)  # how far the key lies before the query
     if causal:
         return _bucket_of_distance(xp.clip(back, 0, None), count)
@@ -84,7 +88,7 @@ def _bucket_of_distance(distance: Array, count: int) -> Array:
     xp = namespace(distance)
     near = count // 2
     far_distance = xp.astype(xp.clip(distance, near, None), xp.float64)
-    growth = xp.log(far_distance / near) / math.log(MAX_DISTANCE / near)  # 0 at `near`, and 1 at the greatest
+    growth = xp.log(far_distance / near) / math.log(MAX_DISTANCE / near)  # 0 at `near`, 1 at MAX_DISTANCE
     # The 1e-9 keeps a whole number from being rounded down to the bucket before.
     far_bucket = near + xp.astype(growth * (count - near) + 1e-9, xp.int64)
     return xp.where(distance < near, distance, xp.clip(far_bucket, None, count - 1))

@@ -1,4 +1,8 @@
-"""This module turns token ids into vectors that say which token it is, and where it stands."""
+"""This module holds token embeddings and position encodings: sinusoids, and rotary positions (RoPE).
+
+There are T tokens, each with a vector of D numbers, which H heads of d numbers share. Each operation returns its output
+and a function `backward`, which takes ∂loss/∂output and adds any table's gradient into `dtable`.
+"""
 
 import math
 from typing import Any

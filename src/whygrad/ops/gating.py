@@ -1,4 +1,8 @@
-"""This module holds the gate, in which one set of neurons decides how much of another's output gets through."""
+"""This module holds the gated linear unit (GLU): one set of neurons decides how much of another's output passes.
+
+Each function returns its output, and a function `backward` from ∂loss/∂output to ∂loss/∂input.
+`ops.at(name)` only names a step for `whygrad explain`.
+"""
 
 from whygrad.core.arrays import Array, Backward, check_shape
 from whygrad.core.operation import Operations, described

@@ -1,4 +1,8 @@
-"""This module holds the losses. Each gives one number for each row, and `mean` makes one number of those."""
+"""This module holds the losses. Each gives one number for each of the T rows, and `mean` makes one number of those.
+
+A row has N outputs, or a logit for each of V classes. Each operation returns its output, and a function `backward` from
+∂loss/∂output to ∂loss/∂input. `ops.at(name)` only names a step for `whygrad explain`.
+"""
 
 from whygrad.core.arrays import Array, Backward, check_shape, namespace
 from whygrad.core.operation import Operations, described
@@ -30,7 +34,7 @@ def binary_cross_entropy(z: Array, targets: Array) -> tuple[Array, Backward]:
     losses = xp.sum(xp.logaddexp(xp.zeros_like(z), z) - targets * z, axis=1)  # [T]
 
     def backward(dlosses: Array) -> Array:
-        return dlosses[:, None] * (sigmoid(z)[0] - targets)
+        return dlosses[:, None] * (sigmoid(z)[0] - targets)  # [0] is σ(z), without its `backward`.
 
     return losses, backward
 

@@ -1,4 +1,8 @@
-"""This module holds the norms, which bring each row to one size."""
+"""This module holds layer normalisation and RMSNorm, which rescale each row of x: T rows of D numbers.
+
+Each returns its output and a function `backward`. That takes dy = ∂loss/∂y, adds the parameters' gradients into the
+arrays that it is given, and returns ∂loss/∂x.
+"""
 
 from whygrad.core.arrays import Array, Backward, namespace
 from whygrad.core.operation import described
@@ -11,7 +15,7 @@ EPSILON = 1e-5  # keeps a row with no spread from being divided by zero
 def layer_norm(x: Array, gain: Array, bias: Array, epsilon: float = EPSILON) -> tuple[Array, Backward]:
     """y = γ x̂ + β, where x̂ = (x − mean) / √(variance + ε) within each row.
 
-    A cell of x reaches x̂ three ways: directly, through the mean and through the variance.
+    A number in x affects x̂ in three ways: directly, through the mean and through the variance.
     Those are the three terms of dx.
     """
     xp = namespace(x)
@@ -35,7 +39,7 @@ def layer_norm(x: Array, gain: Array, bias: Array, epsilon: float = EPSILON) -> 
 def rms_norm(x: Array, gain: Array, epsilon: float = EPSILON) -> tuple[Array, Backward]:
     """y = γ x̂, where x̂ = x / √(mean of x² + ε) within each row: a layer norm with no mean and no β.
 
-    A cell of x reaches x̂ two ways: directly, and through its row's size.
+    A number in x affects x̂ in two ways: directly, and through its row's root mean square, `size`.
     """
     xp = namespace(x)
     size = xp.sqrt(xp.mean(x * x, axis=-1, keepdims=True) + epsilon)  # [T, 1]

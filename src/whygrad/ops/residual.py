@@ -1,4 +1,9 @@
-"""This module holds dropout, and the residual sum that lets a value go round a sub-layer as well as through it."""
+"""This module holds dropout, and the residual sum that lets a value go round a sub-layer as well as through it.
+
+Each function returns its output, and a function `backward` from ∂loss/∂output to ∂loss/∂input.
+`Noise` holds the dropout rate, a key that seeds the mask, and the row at which x starts in the whole batch, which
+threads may have divided. `ops.at(name)` only names a step for `whygrad explain`.
+"""
 
 from whygrad.core.arrays import Array, Backward, check_shape, namespace
 from whygrad.core.operation import Operations, described
@@ -11,7 +16,7 @@ def dropout(x: Array, noise: Noise) -> tuple[Array, Backward]:
     """y = m x, where m is 0 for a dropped cell and 1 / (1 − rate) for a kept one, so ∂y/∂x = m."""
     xp = namespace(x)
     rows, width = x.shape
-    # A hash of each cell's place in the whole batch serves as its random number.
+    # A 32-bit hash of each element's index in the whole batch serves as its random number.
     places = xp.arange(rows * width, dtype=xp.int64, device=x.device) + noise.first_row * width
     kept = scramble(places + noise.key) >= int(noise.rate * MAX_UINT32)
     factor = xp.astype(xp.reshape(kept, x.shape), x.dtype) / (1 - noise.rate)

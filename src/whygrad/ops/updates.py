@@ -1,12 +1,17 @@
-"""This module holds the arithmetic of the optimisers. These functions change their first arguments in place."""
+"""This module holds the update rules of the AdamW and Muon optimisers.
+
+`value` is the weights, `rate` the learning rate and `decay` the weight decay. The weights and the running averages are
+changed in place.
+"""
 
 from whygrad.core.arrays import Array, namespace
 
 ADAM_EPSILON = 1e-8  # keeps a step from being divided by zero
-MUON_SIZE = 0.2  # the root mean square of a typical step of AdamW, so that one rate suits both
+MUON_SIZE = 0.2  # Muon's step is scaled to this root mean square, typical of AdamW's, so one rate suits both.
 # The coefficients (a, b, c) of each round of the Newton-Schulz iteration in `_orthogonalise`.
-# Each is the odd quintic that strays least from 1 over what the one before leaves. Together they take every
-# singular value between 0.008 and 1 to between 0.65 and 1.35: three rounds, where five are usual.
+# Each round's polynomial, a s + b s³ + c s⁵, strays least from 1 over the range of singular values s that the round
+# before leaves. Together they take every s between 0.008 and 1 to between 0.65 and 1.35: three rounds, where five
+# are usual.
 NEWTON_SCHULZ = [(8.0966, -23.248, 16.8506), (3.7141, -2.7236, 0.5201), (2.8264, -2.0753, 0.4498)]
 
 
@@ -27,12 +32,12 @@ def adam(
 ) -> None:
     """AdamW: step along the gradient's running mean, divided by its running root mean square.
 
-    `first` and `second` are the running means of the gradient and of its square, and `decay` is the weight decay.
+    `first` and `second` are the running means of the gradient and of its square. `step` counts from 1.
     """
     beta1, beta2 = betas
     blend(first, gradient, 1 - beta1)
     blend(second, gradient * gradient, 1 - beta2)
-    # Both averages start at zero, so the early ones are too small by a known factor.
+    # Bias correction: both averages start at zero, so the early ones are too small by a known factor.
     mean = first / (1 - beta1**step)
     square = second / (1 - beta2**step)
     value -= rate * (mean / (namespace(value).sqrt(square) + ADAM_EPSILON) + decay * value)
@@ -58,7 +63,7 @@ def _orthogonalise(x: Array) -> Array:
     # The tiny terms guard against zeros.
     x = x / (xp.sqrt(xp.sum(x * x, axis=(1, 2), keepdims=True)) + 1e-12)
     gram = x @ x.mT
-    # No singular value exceeds (Σ s⁴)^¼, and that bound is much tighter than the length of x.
+    # No singular value exceeds (Σ s⁴)^¼, and that bound is much tighter than the Frobenius norm, used above.
     bound = xp.sum(gram * gram, axis=(1, 2), keepdims=True) ** 0.25 + 1e-6
     x = x / bound
     gram = gram / bound**2

@@ -1,7 +1,7 @@
-"""This module defines `TrainingContext`: where a sequence model is trained, and how fast that is.
+"""This module defines `TrainingContext`: the hardware on which a translator or a language model is trained.
 
-The context holds the device, the threads, the processes and the progress reporter. It asks nothing of a model but
-`parameters` and `loss`.
+The context holds the device, the threads, the processes and the progress reporter. It can also measure the speed of
+training, and fit a `Budget`, a run's limit in steps or seconds, into the time that is left.
 """
 
 import time
@@ -63,12 +63,13 @@ class TrainingContext:
 
     @property
     def user_ops(self) -> UserOps:
+        """The operations that the user has supplied with `--ops`."""
         return self.device.user_ops
 
     def make_data_parallel(self, max_rows: int) -> DataParallel:
         """Spread steps over all the threads and processes, in micro-batches of at most so many rows."""
         return DataParallel(
-            self.threads, self.process_group, max_rows, lambda batch: batch.moved(self.device.move)
+            self.threads, self.process_group, max_rows, place=lambda batch: batch.moved(self.device.move)
         )
 
     def measure_speed(
@@ -77,10 +78,11 @@ class TrainingContext:
         """Return the tokens a second of all the processes together, by timing some steps at a learning rate of zero.
 
         The model should be a copy that is on the device. Each process times itself alone, and the main one's counts.
+        `float32` rules out mixed precision.
         """
         alone = replace(self, process_group=ProcessGroup()).make_data_parallel(max_rows)
-        trainer = Trainer(model, Recipe("sgd", 0.0), self.device.training_ops(float32), alone)
-        steps = trainer.train(batches, Budget(MAX_TIMED_STEPS))
+        trainer = Trainer(model, Recipe("sgd", lr=0.0), self.device.training_ops(float32), alone)
+        steps = trainer.train(batches, Budget(steps=MAX_TIMED_STEPS))
         tokens = 0
         seconds = 0.0
         for step in islice(steps, 1, None):  # The first step compiles the kernels.
@@ -104,7 +106,7 @@ class TrainingContext:
         return replace(budget, seconds=round(self.process_group.broadcast_number(left), 1))
 
     def begin_run(self, token_ids: Iterable[np.ndarray], plan: object, parameters: Parameters) -> None:
-        """Check that every process has the same data, plan, first weights and user operations."""
+        """Check that every process has the same data, settings (`plan`), first weights and user operations."""
         identity = RunIdentity(
             corpus=[crc32(ids.data) for ids in token_ids],
             settings=plan,

@@ -75,9 +75,11 @@ class DataParallel:
     ) -> tuple[Array, Array]:
         """Return the loss and the gradient of the whole batch.
 
-        If the optimiser has several `shards`, each process gets the summed gradient only in its own.
+        `shards` lists, for each process, the slices of the flat weights that it updates. If there are several, each
+        process gets the summed gradient only in its own slices.
         """
         losses = self._run_passes(forward_and_backward, batch, weights)
+        # The loss becomes an array of one number, which `all_reduce` can sum in place.
         loss = namespace(weights).reshape(sum(losses[1:], losses[0]), (1,))
         gradient = self._sum_gradients()
         if len(shards) > 1:

@@ -1,7 +1,7 @@
-"""This module holds what a run remembers as it goes (`History`), and what it returns at its end (`RunOutcome`).
+"""This module holds what a training run remembers as it goes (`History`), and what it returns (`RunOutcome`).
 
-A history is stored in every checkpoint, and its summary in the model's description, so its fields' names are part of
-the model folder's format.
+A history is stored in every checkpoint, and its summary in the model's *description*, model.json, so its fields' names
+are part of the model folder's format. The *kept* model is the one that is saved: the best by validation, or the last.
 """
 
 import signal
@@ -29,7 +29,7 @@ class History:
     loss: float | None = None  # the last step's
     curve: list[tuple[int, float]] = field(default_factory=list)  # step, mean loss since the last point
     recent: list[float] = field(default_factory=list)  # the losses since the last point
-    progress: float = 0.0
+    progress: float = 0.0  # from 0 to 1 over the run
     # Each with "step", "loss" and any metrics.
     validations: list[dict[str, Any]] = field(default_factory=list)
     best_step: int | None = None  # that of the model which is kept
@@ -96,6 +96,7 @@ def _merit(scores: dict[str, Any], metric: str) -> float:
 
 
 def _rank(scores: dict[str, Any], metric: str) -> tuple[float, float]:
+    """Return a key that orders validations by the metric, and then by the loss. Higher is better."""
     return _merit(scores, metric), _merit(scores, "loss")
 
 
@@ -105,10 +106,10 @@ class RunOutcome:
 
     history: History
     parameters: int  # how many the model has
-    resumed_from: int | None  # the checkpoint's step
+    resumed_from: int | None  # the checkpoint's step, or None for a new run
     folder: Path  # that the model is in
-    rows: int = 0  # or target tokens, in this call's steps
-    seconds: float = 0.0  # that those steps took
+    rows: int = 0  # the rows or target tokens that were trained on, not counting those before a resume
+    seconds: float = 0.0  # that training on those took
     signal: int | None = None  # that stopped the run
     adaptation: dict[str, Any] | None = None  # a fine-tuned translator's scores, before and after
 
@@ -138,7 +139,10 @@ class RunOutcome:
 
 
 def describe_failure(outcome: RunOutcome, folder: Path) -> Message:
-    """Say that a run has diverged, or that its model has not replaced the one in `folder`. Otherwise it is empty."""
+    """Say that a run has diverged, or that its model has not replaced the one in `folder`. Otherwise it is empty.
+
+    A run that is to overwrite a model saves elsewhere until its own model is usable, so `outcome.folder` may differ.
+    """
     sentences = []
     if outcome.ended == "diverged":
         sentences.append(

@@ -1,7 +1,8 @@
 """This module defines `TrainingJob`: what a task must supply so that `run_training` can train its model.
 
 A job holds one model and its data. It takes the steps, validates, and says what to store. When to do each of those
-is decided in run.py.
+is decided in run.py. The *kept* model is the one that is saved: the best so far, while training goes on from the
+current weights.
 """
 
 import math
@@ -43,7 +44,8 @@ class TrainingJob(ABC):
     validations = 10  # in the whole run; a checkpoint is written at each
     patience: int | None = None  # for early stopping: so many validations in a row with no gain end the run
     checkpoint_seconds = 240.0  # the longest time between two checkpoints
-    max_usable_loss = math.inf  # A model that validates above this does not replace another run's.
+    # Under `--overwrite`, the folder's old model is replaced only by one whose validation loss is below this.
+    max_usable_loss = math.inf
 
     @abstractmethod
     def steps(self) -> Generator[StepResult, None, None]:

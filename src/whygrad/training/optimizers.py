@@ -41,7 +41,7 @@ class ParameterGroup(NamedTuple):
 
 
 class Optimizer:
-    """This updates a model's weights in place, as the recipe says.
+    """This updates a model's weights in place. The `Recipe` names the optimiser and its hyperparameters.
 
     Each array of `state` is laid out like the weights. "first" and "second" are AdamW's moments, and Muon keeps its
     momentum in "first". "average" is the running average of the weights, if the recipe asks for one.
@@ -94,6 +94,7 @@ class Optimizer:
             self.ops.muon(matrices, velocity, gradient.reshape(stacked), rate, decay, self.recipe.momentum)
 
         if self.recipe.average:
+            # The average spans about the last `recipe.average` × `step` steps, so it lengthens as the run goes on.
             newest_share = 1 / max(1.0, self.recipe.average * step)
             self.ops.blend(self.state["average"][span], weights, newest_share)
 
@@ -109,18 +110,19 @@ def group_parameters(parameters: Parameters, recipe: Recipe) -> list[ParameterGr
 
 
 def choose_rule(parameter: Parameter, recipe: Recipe) -> UpdateRule:
-    """Choose a parameter's rule. Muon suits only the hidden matrices, so under it the rest get AdamW."""
+    """Choose a parameter's rule. Muon suits only matrices between hidden layers, so the rest then get AdamW."""
     decay = _choose_weight_decay(parameter, recipe)
     if recipe.optimizer != "muon":
-        return UpdateRule(recipe.optimizer, decay, ())
+        return UpdateRule(recipe.optimizer, decay, matrix_shape=())
     if parameter.hidden:
         return UpdateRule("muon", decay, parameter.shape)
-    return UpdateRule("adam", decay, ())
+    return UpdateRule("adam", decay, matrix_shape=())
 
 
 def _choose_weight_decay(parameter: Parameter, recipe: Recipe) -> float:
     if len(parameter.shape) < 2:  # a bias or a gain
         return 0.0
+    # A matrix that is not between two hidden layers is taken for an embedding table.
     if not parameter.hidden and recipe.table_decay is not None:
         return recipe.table_decay
     return recipe.weight_decay

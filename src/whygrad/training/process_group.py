@@ -20,7 +20,7 @@ class RunIdentity(NamedTuple):
     corpus: list[int]  # a checksum of each array of token ids
     settings: object
     model: int  # a checksum of the first weights
-    operations: list[str]  # the names of the user's own
+    operations: list[str]  # the names of those that the user has supplied with `--ops`
 
 
 class ProcessGroup:

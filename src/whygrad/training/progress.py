@@ -1,7 +1,7 @@
-"""This module reports a run's progress: in a terminal, in a log, or in a notebook.
+"""This module reports a training run's progress: in a terminal, in a log, or in a notebook.
 
 A run tells a `ProgressReporter` of each notice, step and validation. Everything goes to standard error, or to a
-notebook's cell, so that results stay apart.
+notebook's cell, so that standard output holds only results.
 """
 
 import math
@@ -24,7 +24,7 @@ STEADY_AFTER_SECONDS = 10  # Before this, the estimate of the time left is too r
 QUIET_SECONDS = 1  # A shorter run shows no progress at all.
 LOG_INTERVAL_SECONDS = 30
 NOTEBOOK_INTERVAL_SECONDS = 0.5
-NEWEST_LOSS_SHARE = 0.1  # of the moving average that is shown
+NEWEST_LOSS_SHARE = 0.1  # the newest loss's weight in the exponential moving average that is shown
 MAX_SAMPLE_CHARACTERS = 100
 BAR_COLUMNS = 20
 
@@ -79,7 +79,7 @@ class ConsoleReporter(ProgressReporter):
     """This draws a progress bar in a terminal. In a log, it writes a plain line now and then.
 
     With `samples`, each validation shows some of the model's answers. With `counts_epochs`, the bar speaks of epochs
-    and rows, as a table's fit does, and not of steps and tokens.
+    and rows, as suits tabular data, and not of steps and tokens.
     """
 
     def __init__(
@@ -110,7 +110,7 @@ class ConsoleReporter(ProgressReporter):
             self._bar.stop()
 
     def say(self, message: Message) -> None:
-        self._print(self._word(message))
+        self._print(self._render(message))
 
     def on_step(self, step: StepResult) -> None:
         now = time.monotonic()
@@ -129,11 +129,12 @@ class ConsoleReporter(ProgressReporter):
                     f"    {sample.input[:MAX_SAMPLE_CHARACTERS]}  →  {sample.output[:MAX_SAMPLE_CHARACTERS]}"
                 )
 
-    def _word(self, message: Message) -> str:
+    def _render(self, message: Message) -> str:
+        """Write a message in the user's language."""
         return localized(message)
 
     def _print(self, line: str) -> None:
-        self._console.print(plain(line))
+        self._console.print(plain(line))  # `plain` escapes control characters.
 
     def _warn_of_long_run(self, meter: ProgressMeter) -> None:
         is_long = meter.elapsed_seconds > STEADY_AFTER_SECONDS and meter.seconds_left > LONG_RUN_SECONDS
@@ -175,7 +176,7 @@ class ConsoleReporter(ProgressReporter):
                 speed=meter.rows_per_second,
                 time=_format_duration(meter.seconds_left),
             )
-        return self._word(status)
+        return self._render(status)
 
 
 class PythonReporter(ConsoleReporter):
@@ -192,7 +193,7 @@ class PythonReporter(ConsoleReporter):
         self._shown_progress = 0.0
         self._shown_status = ""
 
-    def _word(self, message: Message) -> str:
+    def _render(self, message: Message) -> str:
         return for_python(message)
 
     def _print(self, line: str) -> None:
@@ -219,14 +220,14 @@ class PythonReporter(ConsoleReporter):
         progress = self._shown_progress
         log = plain("\n".join(self._lines))
         bar = f'<progress value="{progress:.3f}"></progress> {progress:.0%} {escape(self._shown_status)}'
-        bundle = {
+        mime_bundle = {
             "text/html": f"<div>{bar}</div><pre>{escape(log)}</pre>",
             "text/plain": f"{self._shown_status}\n{log}",
         }
         if self._display_handle:
-            self._display_handle.update(bundle, raw=True)
+            self._display_handle.update(mime_bundle, raw=True)
         else:
-            self._display_handle = display(bundle, raw=True, display_id=True)
+            self._display_handle = display(mime_bundle, raw=True, display_id=True)
 
 
 class _PipeSafeConsole(Console):

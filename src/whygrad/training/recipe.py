@@ -28,7 +28,7 @@ class Recipe:
     cooldown: Share = 0.0  # the share of the run, at its end, over which the rate falls to zero
     weight_decay: NonNegative = 0.0  # of matrices; never of biases or gains
     clip: NonNegative = 0.0  # the largest norm that the whole gradient may have; 0 for no limit
-    average: Share = 0.0  # keep a running average of the weights over about this share of the steps so far
+    average: Share = 0.0  # the weights are averaged over about this share of the steps so far; 0 for none
     dropout: ShareBelowOne = 0.0
     betas: tuple[ShareBelowOne, ShareBelowOne] = (0.9, 0.999)  # AdamW's
     momentum: Share = 0.95  # Muon's

@@ -1,8 +1,8 @@
 """This module carries out one training run, for any task.
 
-A `TrainingJob` takes the steps. Between them, this file decides when to validate, keeps the best model, stops early,
-and writes checkpoints to a `RunFolder`, so that a run which is interrupted can resume. With several processes, only
-the main one validates and saves.
+A `TrainingJob` holds a model and its data, and takes the steps. Between them, this file decides when to validate, has
+the job *keep* the best weights as the model to save, stops early, and writes checkpoints to a `RunFolder`, so that a
+run which is interrupted can resume. With several processes, only the main one validates and saves.
 """
 
 import math
@@ -23,7 +23,7 @@ from whygrad.training.progress import ProgressReporter
 from whygrad.training.run_folder import Checkpoint, RunFolder
 from whygrad.training.trainer import StepResult
 
-# A run by the clock skips validations while they and the saves have taken more than this share of the steps' time.
+# A run with a time limit skips validations while they and the saves have taken more than this share of the steps' time.
 MAX_OVERHEAD_SHARE = 0.06
 FREE_OVERHEAD_SECONDS = 2  # So much is allowed however short the run.
 
@@ -46,7 +46,7 @@ def report_ended_run(run_folder: RunFolder, parameter_count: int, reporter: Prog
     reporter.say(Message("The run in {folder} had already ended.", folder=run_folder.path))
     history = History.from_summary(run_folder.training)
     history.validations = run_folder.stored.description.get("validations", [])
-    return RunOutcome(history, parameter_count, history.steps, run_folder.model_path)
+    return RunOutcome(history, parameter_count, resumed_from=history.steps, folder=run_folder.model_path)
 
 
 class TrainingLoop:
@@ -60,7 +60,7 @@ class TrainingLoop:
         self.run_folder = run_folder
         self.reporter = reporter
         self.process_group = run_folder.process_group
-        self.rows = 0
+        self.rows = 0  # or target tokens, that have been trained on
         self.step_seconds = 0.0
         self.overhead_seconds = 0.0  # spent on validating and saving
         self.last_saved_at = time.monotonic()
@@ -78,7 +78,7 @@ class TrainingLoop:
         stopped_by = signals[0] if signals and not history.ended else None
         parameter_count = self.job.parameters.size
         return RunOutcome(
-            history, parameter_count, resumed_from, folder, self.rows, self.step_seconds, stopped_by
+            history, parameter_count, resumed_from, folder, self.rows, self.step_seconds, signal=stopped_by
         )
 
     def _after_step(self, step: StepResult, is_stopping: bool) -> None:
@@ -89,7 +89,7 @@ class TrainingLoop:
         is_validation_due = is_main and self._is_validation_due(step)
         is_save_due = is_stopping or (is_main and self._is_checkpoint_overdue())
         if self.process_group.any(is_validation_due or is_save_due):
-            self.job.gather()
+            self.job.gather()  # Every process must take part in collecting the sharded state.
         if not is_main:
             return
 
@@ -107,10 +107,11 @@ class TrainingLoop:
 
     def _is_validation_due(self, step: StepResult) -> bool:
         """Validation follows the run's progress, so under a limit in steps it falls on the same steps every time."""
-        count = self.job.validations
+        count = self.job.validations  # in the whole run, evenly spaced as its progress goes from 0 to 1
         if int(step.progress * count) <= int(self.history.progress * count):
             return False
-        # Only a run by the clock has patience. Any other must not depend on how long things take.
+        # Only a run with a time limit has a `patience` for early stopping, so that tells the two kinds apart.
+        # A run without one must not depend on how long things take, so it never skips a validation.
         if not self.job.patience or step.progress >= 1:
             return True
         return self.overhead_seconds <= max(FREE_OVERHEAD_SECONDS, MAX_OVERHEAD_SHARE * self.step_seconds)
@@ -124,9 +125,10 @@ class TrainingLoop:
         history = self.history
         validation = None
         has_diverged = not math.isfinite(step.loss)
+        # A job with no `metric` does not validate.
         if is_validation_due and job.metric and not has_diverged:
             validation = job.validate()
-            has_diverged = validation is None
+            has_diverged = validation is None  # Its loss was not finite.
         if has_diverged:
             history.add_divergence(step)
             return None
@@ -138,7 +140,7 @@ class TrainingLoop:
                 job.keep()
         if step.progress >= 1:
             history.ended = "finished"
-        elif history.stale == job.patience:
+        elif history.stale == job.patience:  # So many validations in a row have brought no gain.
             history.ended = "no gain"
         return validation
 
@@ -160,7 +162,7 @@ class TrainingLoop:
         self.run_folder.save(model, checkpoint, self._is_model_usable())
 
     def _is_model_usable(self) -> bool:
-        """Return whether the kept model has shown that it is fit to replace another run's."""
+        """Return whether the kept model has shown that it is fit to replace another run's, under `--overwrite`."""
         if self.history.best:
             return self.history.best["loss"] < self.job.max_usable_loss
         return not self.job.metric and self.history.ended == "finished"

@@ -1,8 +1,8 @@
-"""This module manages the folder that a run writes to, and the checkpoint that it resumes from.
+"""This module manages the folder that a training run writes to, and the checkpoint that it resumes from.
 
 With `--overwrite`, the folder already holds another run's model. The new run is then saved in the subfolder
 `unproven`, until its model has shown that it is fit to replace the old one. files/folder.py does the locking and the
-atomic writes.
+atomic writes. A model's *description* is its model.json, and its *kind* says what it is for, such as translation.
 """
 
 import shutil
@@ -28,7 +28,9 @@ UNPROVEN = "unproven"  # the subfolder's name
 class Checkpoint(NamedTuple):
     """This is the state of an unfinished run."""
 
-    arrays: dict[str, np.ndarray]  # the live weights, the optimiser's state, and whatever else the job keeps
+    arrays: dict[
+        str, np.ndarray
+    ]  # the live weights, the optimiser's state, and any others that resuming needs
     note: dict[str, Any]  # the run's "history", and anything else that JSON can hold
 
 
@@ -41,7 +43,7 @@ class RunFolder:
         self.model_path = path  # where this run's model is: here, or in the subfolder for an unproven one
         self.stored: StoredModel | None = None  # that model, if the run is being resumed
         self.checkpoint: Checkpoint | None = None  # if the run is being resumed, and has one
-        self.saved_step = 0
+        self.saved_step = 0  # the step of this run's last save, or 0 if there has been none
 
     @classmethod
     @contextmanager
@@ -57,7 +59,7 @@ class RunFolder:
         """Lock the folder for a model of this kind, and with `resume`, read the run that is in it.
 
         Only the main process touches the disk. It sends what it has read to the others. `can_fine_tune` says
-        whether such a model can start a new run, which is then the advice if its checkpoint is damaged.
+        whether a new run can start from such a model's weights. If so, the error for a damaged checkpoint suggests it.
         """
         if resume and overwrite:
             raise InputError(Message("Give {--resume} or {--overwrite}, not both."))
@@ -65,7 +67,8 @@ class RunFolder:
         run_folder = cls(path, process_group)
         with ExitStack() as lock:
             if process_group.is_main:
-                lock.enter_context(folder.claim(path, resume or overwrite, advice))
+                may_hold_model = resume or overwrite
+                lock.enter_context(folder.claim(path, may_hold_model, advice))
                 if folder.holds_model(path):
                     run_folder._find_earlier_run(kind, resume, overwrite, can_fine_tune)
             earlier_run = (run_folder.stored, run_folder.checkpoint)
@@ -137,7 +140,7 @@ class RunFolder:
                 )
             )
         with folder.damage_reported(self.model_path):
-            if self.has_ended:  # A run that was killed during its last save may have left one.
+            if self.has_ended:  # A run that was killed during its last save may have left a checkpoint.
                 _remove_checkpoint(self.model_path)
 
     def _read_checkpoint(self, can_fine_tune: bool) -> None:
@@ -150,8 +153,8 @@ class RunFolder:
             raise InputError(self._describe_damaged_checkpoint(error, can_fine_tune)) from error
 
     def _describe_damaged_checkpoint(self, error: Exception, can_fine_tune: bool) -> Message:
-        is_worded = error.args and isinstance(error.args[0], Message)
-        cause = error.args[0] if is_worded else str(error)
+        has_message = error.args and isinstance(error.args[0], Message)
+        cause = error.args[0] if has_message else str(error)
         if can_fine_tune:
             return Message(
                 "The checkpoint in {folder} is damaged: {cause}. Copy it again, or start a new run "
@@ -167,5 +170,6 @@ class RunFolder:
 
 
 def _remove_checkpoint(path: Path) -> None:
+    """Remove the checkpoint, and any half-written one."""
     remove(path / CHECKPOINT)
     remove(path / (CHECKPOINT + PARTIAL))

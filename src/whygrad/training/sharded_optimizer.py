@@ -1,7 +1,8 @@
 """This module spreads an optimiser's work over processes and threads, without changing its result.
 
 Each process updates one *shard* of the weights, as in ZeRO, and then sends it to the others. Within a process, each
-worker thread updates a slice of that shard. The update rules themselves are those of `Optimizer`.
+worker thread updates a slice of that shard. The update rules themselves are those of `Optimizer`. The weights lie in
+one flat array, and a `ParameterGroup` is a slice of it with one update rule.
 """
 
 import math
@@ -18,7 +19,7 @@ from whygrad.training.optimizers import Optimizer, ParameterGroup, sum_squares
 from whygrad.training.process_group import ProcessGroup
 from whygrad.training.recipe import Recipe
 
-# On a CPU, so many weights stay in the cache while they are scaled, updated and averaged.
+# On a CPU, a *block* of so many weights stays in the processor's cache while it is scaled, updated and averaged.
 WEIGHTS_PER_BLOCK = 1 << 17
 
 
@@ -89,7 +90,7 @@ def _split_into_blocks(groups: list[ParameterGroup]) -> list[ParameterGroup]:
 
 def _split_group(group: ParameterGroup, count: int) -> list[ParameterGroup]:
     """Cut a group into `count` slices of about equal size, never through one of Muon's matrices."""
-    unit_size = group.rule.unit_size
+    unit_size = group.rule.unit_size  # a whole matrix for Muon, and otherwise one weight
     units = group.size // unit_size
     cuts = [group.span.start + unit_size * (units * n // count) for n in range(count + 1)]
     return [ParameterGroup(slice(start, stop), group.rule) for start, stop in pairwise(cuts)]

@@ -37,11 +37,11 @@ def train_step(
 ) -> float:
     """Learn from one batch, and return its loss from before the update.
 
-    `run` holds the operations, the dropout and the number of steps so far, and `rate` is the learning rate. If the
-    recipe clips and the gradient's norm is not finite, the result is NaN, which tells the caller to stop.
+    `run` holds the operations, the dropout and the number of steps so far, and `rate` is the learning rate. If
+    clipping is on and the gradient's norm is not finite, the result is NaN, which tells the caller to stop.
     """
     xp = namespace(model.parameters.flat)
-    max_norm = optimizer.recipe.clip
+    max_norm = optimizer.recipe.clip  # 0 for no clipping
 
     def forward_and_backward(examples: Batch, gradient: Array) -> Array:
         loss, backward = model.loss(examples, replace(run, gradients=gradient))

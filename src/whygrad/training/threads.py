@@ -25,7 +25,8 @@ MEGABYTE = 1 << 20
 M_TRIM_THRESHOLD = -1
 M_TOP_PAD = -2
 M_MMAP_THRESHOLD = -3
-# These arrays are large enough for NumPy to ask for huge pages, and small enough to come from malloc's heap.
+# `_ask_for_huge_pages` makes so many arrays of this size, which is large enough for NumPy to ask for huge pages, and
+# small enough to come from malloc's heap.
 HUGE_PAGE_ARRAYS = 12
 HUGE_PAGE_ARRAY_BYTES = 15 * MEGABYTE
 
@@ -84,9 +85,9 @@ def keep_freed_memory() -> None:
     if not IS_GLIBC:
         return
     mallopt = ctypes.CDLL(None).mallopt
-    mallopt(M_TRIM_THRESHOLD, 1024 * MEGABYTE)
-    mallopt(M_TOP_PAD, 64 * MEGABYTE)
-    mallopt(M_MMAP_THRESHOLD, 32 * MEGABYTE)
+    mallopt(M_TRIM_THRESHOLD, 1024 * MEGABYTE)  # The heap shrinks only when this much of its top is free.
+    mallopt(M_TOP_PAD, 64 * MEGABYTE)  # It grows by this much more than is needed.
+    mallopt(M_MMAP_THRESHOLD, 32 * MEGABYTE)  # Smaller blocks come from the heap, and not from mmap.
     _ask_for_huge_pages()
 
 

@@ -1,7 +1,8 @@
 """This module connects the processes that torchrun starts, through torch.distributed.
 
 It uses Gloo between CPUs, and NCCL between GPUs. PyTorch only carries the numbers, and computes no gradient.
-`ProcessGroup` says what each collective operation does.
+`ProcessGroup` says what each collective operation does. A process's *rank* is its number, and its *shard* is the slices
+of a flat array that it is responsible for.
 """
 
 import os
@@ -25,6 +26,7 @@ from whygrad.training.process_group import ProcessGroup, RunIdentity, Shards, Va
 HEARTBEAT_SECONDS = 0.5
 MAX_SILENCE_SECONDS = 30.0  # A process that sends no heartbeat for so long counts as lost.
 GRACE_SECONDS = 10.0  # Once another process is lost or has left, this one has so long to stop by itself.
+FAILURE_EXIT_STATUS = 2  # of a process that did not stop in that time
 
 PROCESS_LOST = Message(
     "Another process of this run has stopped, or cannot be reached. If it gave no reason of its own, run the "
@@ -72,7 +74,7 @@ class TorchProcessGroup(ProcessGroup):
         self._watchdog = threading.Thread(target=self._exchange_heartbeats, args=[heartbeats], daemon=True)
 
     def begin_run(self, identity: RunIdentity) -> None:
-        """Check that every process has the same identity, and start to watch for a process being lost."""
+        """Check that all processes have the same data, settings and weights, and start to watch for a lost one."""
         identities: list[Any] = [None] * self.size
         with _report_failure(PROCESS_LOST):
             distributed.all_gather_object(identities, identity)
@@ -86,6 +88,7 @@ class TorchProcessGroup(ProcessGroup):
             distributed.all_reduce(torch.as_tensor(values))
 
     def reduce_scatter(self, values: Array, shards: Shards) -> None:
+        """Send each other process its shard of `values`, and add what they send into this process's shard."""
         own = self._transfers_of_own_shard(values, shards)
         received = [Transfer(rank, np.empty_like(array)) for rank, array in own]
         self._exchange(sent=self._transfers_of_other_shards(values, shards), received=received)
@@ -135,7 +138,7 @@ class TorchProcessGroup(ProcessGroup):
         return transfers
 
     def _transfers_of_other_shards(self, values: np.ndarray, shards: Shards) -> list[Transfer]:
-        """Pair every other process with views of its own shard."""
+        """Pair every other process with views of that process's shard."""
         transfers = []
         for rank in self._other_ranks:
             transfers += [Transfer(rank, values[span]) for span in shards[rank]]
@@ -168,7 +171,7 @@ class TorchProcessGroup(ProcessGroup):
         if not self._leaving.wait(GRACE_SECONDS):
             message = Message("Error: {message}", message=reason)
             print(localized(message), file=sys.stderr, flush=True)
-            os._exit(2)
+            os._exit(FAILURE_EXIT_STATUS)
 
 
 def _require_same(identities: list[RunIdentity]) -> None:

@@ -2,6 +2,9 @@
 
 It wraps data parallelism around `train_step`, by handing that a `DataParallel` to accumulate the gradient and a
 `ShardedOptimizer`. It knows nothing of validation or of files, which are in run.py.
+
+A `Recipe` is an optimiser with its hyperparameters, and a `Budget` is a limit in steps or seconds. *Progress* is the
+share of the budget that has been spent.
 """
 
 import math
@@ -96,7 +99,7 @@ class Trainer:
 
     @property
     def result(self) -> Array:
-        """The weights to use: their running average if the recipe keeps one, or else the live ones."""
+        """The trained weights, as one flat array: their running average if the recipe keeps one, or the live ones."""
         return self.optimizer.state.get("average", self.model.parameters.flat)
 
     def state(self) -> dict[str, np.ndarray]:
@@ -118,7 +121,7 @@ class Trainer:
 class Stopwatch:
     """This measures the time that a run has had, without the night for which the laptop slept.
 
-    It is read at every step. A long gap between two readings is a pause, and only its beginning counts.
+    It is read at every step. A long gap between two readings is taken for a pause, and is counted only up to a cap.
     """
 
     def __init__(self, seconds: float) -> None:
@@ -127,10 +130,11 @@ class Stopwatch:
         self._longest_gap = PAUSE_SECONDS
 
     def read(self) -> float:
+        """Return the run's seconds so far."""
         now = time.perf_counter()
         gap = min(now - self._last_reading, self._longest_gap)
         self._last_reading = now
-        # Steps that really are this slow soon count in full.
+        # The cap doubles each time that it is reached, so steps that really are this slow soon count in full.
         self._longest_gap = max(self._longest_gap, 2 * gap)
         self._seconds += gap
         return self._seconds

@@ -1,11 +1,13 @@
-"""This package writes out the arithmetic behind one *cell* of a trace, which is one number of one of its values.
+"""This package writes the formulas that a person reads in `whygrad explain`: the arithmetic behind one number.
 
-A cell's *terms* are formulas that add up to its value. Its *paths* are the ways by which it reaches the loss, and
-their products add up to its gradient.
+A *trace* holds every array of one forward and backward pass. Each array is a `Record`, with the `call` that made it,
+and a *cell* is one number in it. A cell's *terms* are formulas that add up to its value. Its *paths* are the terms of
+the chain rule, one for each later cell that reads it, and they add up to its gradient. A *slope* is a partial
+derivative within one operation.
 
-Each of our operations is *worded*: one of the files here has a function of the same name, which takes the operation's
-output and then its arguments, and returns its `CellFormulas`. The names of that function's arguments are the letters
-that the formulas show. For any other operation, `measured.py` finds the formulas from its `backward`.
+A built-in operation is *worded*: its formulas are written by hand, in a function of the same name in one of the files
+here. That function, its *wording*, takes the operation's output and then its arguments, and their names are the letters
+that the formulas show. For any other operation, `measured.py` finds the formulas numerically.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,7 +20,7 @@ from whygrad.core.operation import argument_names, defined_in, is_operand, named
 from whygrad.core.trace import Cell, Record, Trace
 from whygrad.ops import WITH_BACKWARD
 from whygrad.ops.terms import attention, embeddings, losses, neurons, norms
-from whygrad.ops.terms.formula import CellFormulas, Formula, LazyRow, Operand, Slope, Slopes
+from whygrad.ops.terms.formula import CellFormulas, Derivative, Derivatives, Formula, LazyRow, Operand
 from whygrad.ops.terms.measured import MeasuredCall
 
 # The key is the operation itself and not its name, so that our formulas are never shown for a user's replacement.
@@ -27,7 +29,7 @@ _WORDINGS = {
     for name, wording in defined_in(neurons, losses, embeddings, attention, norms).items()
     if name in WITH_BACKWARD
 }
-# A parameter's letter, by the last word of its name.
+# A parameter's letter, by the last word of its name. "table" and "places" are the embeddings of tokens and positions.
 PARAMETER_LETTERS = {"weight": "w", "bias": "b", "gain": "γ", "table": "E", "places": "E"}
 
 # A function that chooses a cell's symbol, given the letter that the operation has for it.
@@ -63,7 +65,8 @@ def letter_of(record: Record) -> str:
         last_word = record.name.rpartition(".")[2]
         return PARAMETER_LETTERS.get(last_word, "x")
     if wording := _WORDINGS.get(record.call.definition):
-        return argument_names(wording)[0]
+        output_letter, *_ = argument_names(wording)
+        return output_letter
     return "L" if record.name == "loss" else "y"
 
 
@@ -76,15 +79,16 @@ def terms(trace: Trace, cell: Cell, notation: Notation = subscripted) -> Sequenc
 
 
 def local_slopes(trace: Trace, cell: Cell, notation: Notation = subscripted) -> list[Formula]:
-    """Return how the cell moves with its operands, if its terms do not show that."""
+    """Return the partial derivatives of a cell that is shown only as f(a, b, …), as a user's operation may be."""
     record = trace[cell.name]
     if not record.call or is_worded(record):
         return []
-    return _measure(trace, record, notation).local_slopes(*cell.at)
+    return _measure(trace, record, notation).local_derivatives(*cell.at)
 
 
 def paths(trace: Trace, cell: Cell, notation: Notation = subscripted) -> dict[str, Sequence[Path]]:
     """Return the cell's paths through each operation that read it, in the order of the forward pass."""
+    # A record's `contributions` are keyed by the names of the records that were computed from it.
     readers = sorted(trace[cell.name].contributions, key=list(trace).index)
     return {name: _paths_through(trace, trace[name], cell, notation) for name in readers}
 
@@ -92,40 +96,42 @@ def paths(trace: Trace, cell: Cell, notation: Notation = subscripted) -> dict[st
 def slope_between(trace: Trace, cell: Cell, operand: Cell) -> float:
     """Return ∂cell/∂operand, within the one operation that made the cell."""
     values = []
-    for slopes in _slopes_from(trace, trace[cell.name], operand, subscripted):
-        if isinstance(slopes, LazyRow):  # It is a whole row, of which only one item need be made.
-            slopes = [slopes[cell.at[-1]]]
-        values += [slope.formula.value for slope in slopes if slope.at == cell.at]
+    for derivatives in _derivatives_from(trace, trace[cell.name], operand, subscripted):
+        if isinstance(derivatives, LazyRow):  # It is a whole row, of which only one item need be made.
+            derivatives = [derivatives[cell.at[-1]]]
+        values += [derivative.formula.value for derivative in derivatives if derivative.output_at == cell.at]
     return sum(values)
 
 
 def _paths_through(trace: Trace, reader: Record, cell: Cell, notation: Notation) -> Sequence[Path]:
-    """Return the cell's paths through one operation that read it."""
+    """Return the cell's paths through `reader`, the output of one operation that read it."""
     gradient = np.asarray(reader.gradient)
     letter = letter_of(reader)
 
-    def make_path(slope: Slope) -> Path:
-        reached = reader.cell(slope.at)
+    def make_path(derivative: Derivative) -> Path:
+        reached = reader.cell(derivative.output_at)
         symbol = f"∂L/∂{notation(letter, reached)}"
-        return Path(Formula(gradient.item(slope.at), symbol=symbol, cell=reached), slope.formula)
+        upstream = Formula(gradient.item(derivative.output_at), symbol=symbol, cell=reached)
+        return Path(gradient=upstream, slope=derivative.formula)
 
-    slopes_of_each_use = _slopes_from(trace, reader, cell, notation)
-    if len(slopes_of_each_use) == 1 and isinstance(slopes_of_each_use[0], LazyRow):
-        row = slopes_of_each_use[0]
-        row_gradient = gradient[row[0].at[:-1]]
-        return LazyRow(row_gradient * row.values, lambda column: make_path(row[column]))
+    derivatives_of_each_use = _derivatives_from(trace, reader, cell, notation)
+    if len(derivatives_of_each_use) == 1 and isinstance(derivatives_of_each_use[0], LazyRow):
+        row = derivatives_of_each_use[0]
+        row_at = row[0].output_at[:-1]  # All its items have the same indices, but for the last.
+        row_gradient = gradient[row_at]
+        return LazyRow(values=row_gradient * row.values, make=lambda column: make_path(row[column]))
     found: list[Path] = []
-    for slopes in slopes_of_each_use:
-        found += map(make_path, slopes)
+    for derivatives in derivatives_of_each_use:
+        found += map(make_path, derivatives)
     return found
 
 
-def _slopes_from(trace: Trace, reader: Record, cell: Cell, notation: Notation) -> list[Slopes]:
-    """Return what the cell reaches in the reader's output, once for each time that the reader has it as an operand."""
-    slope_functions = _cell_formulas(trace, reader, notation).slopes
-    # A loss's targets come last, and have no slopes.
-    pairs = zip(reader.operands, slope_functions, strict=False)
-    return [slopes_of(*cell.at) for operand, slopes_of in pairs if operand == cell.name]
+def _derivatives_from(trace: Trace, reader: Record, cell: Cell, notation: Notation) -> list[Derivatives]:
+    """Return the reader's derivatives with respect to the cell, once for each time that it is an operand there."""
+    derivative_functions = _cell_formulas(trace, reader, notation).derivatives
+    # A loss's targets come last, and have no derivatives.
+    pairs = zip(reader.operands, derivative_functions, strict=False)
+    return [derivatives_of(*cell.at) for operand, derivatives_of in pairs if operand == cell.name]
 
 
 def _cell_formulas(trace: Trace, record: Record, notation: Notation) -> CellFormulas:
@@ -139,7 +145,7 @@ def _cell_formulas(trace: Trace, record: Record, notation: Notation) -> CellForm
     arguments = []
     # The call may have left out a last argument that has a default.
     for letter, argument in zip(letters, record.call.arguments, strict=False):
-        if is_operand(argument):
+        if is_operand(argument):  # It is an array of floats, and not a setting.
             argument = Operand(trace[next(operand_names)], partial(notation, letter))
         arguments.append(argument)
     return wording(Operand(record, partial(notation, output_letter)), *arguments)

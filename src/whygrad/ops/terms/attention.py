@@ -1,8 +1,13 @@
-"""This module writes out the steps of attention, one cell at a time.
+"""This module writes the formulas that `whygrad explain` shows for the steps of attention.
 
-Each function has the name of an operation. It takes that operation's output and then its arguments, under the letters
-that the formulas show. The index s is a sentence, h a head, i a query, j a key, and c a column within a head.
-In the packed form, [T, D], t is a token's row.
+Each function mirrors the operation of the same name in `whygrad.ops`, one *cell* (one number of an array) at a time.
+It takes that operation's output and then its arguments. Indexing an `Operand`, as in `x[0, 3]`, gives a `Formula`: a
+number that remembers its arithmetic, and is shown under the argument's name. The function returns `terms`, which
+lists what adds up to one output cell, and `derivatives`, with a function for each operand that has a gradient. Given
+one cell of that operand, this lists the output cells that it *reaches* (affects), each with the partial derivative.
+
+Arrays are either padded, [S, H, L, d], where the index s is a sentence, h a head, i a query, j a key and c a column
+within the head, or packed, [T, D], where t is a token's row. `Sentences` says which rows make up which sentence.
 """
 
 import math
@@ -14,11 +19,11 @@ from whygrad.core.sentences import Sentences
 from whygrad.ops.terms.formula import (
     ONE,
     CellFormulas,
+    Derivative,
+    Derivatives,
     Formula,
     Index,
     Operand,
-    Slope,
-    Slopes,
     constant,
     passes_through,
     root,
@@ -33,10 +38,10 @@ def split_heads(y: Operand, x: Operand, sentences: Sentences, heads: int) -> Cel
         packed = _packed_index(sentences, head_width, s, h, i, c)
         return [x[packed]] if packed else []
 
-    def slopes(t: int, column: int) -> Slopes:
-        return [Slope(_padded_index(sentences, head_width, t, column), ONE)]
+    def derivatives(t: int, column: int) -> Derivatives:
+        return [Derivative(output_at=_padded_index(sentences, head_width, t, column), formula=ONE)]
 
-    return CellFormulas(terms, [slopes])
+    return CellFormulas(terms=terms, derivatives=[derivatives])
 
 
 def join_heads(y: Operand, x: Operand, sentences: Sentences) -> CellFormulas:
@@ -46,27 +51,30 @@ def join_heads(y: Operand, x: Operand, sentences: Sentences) -> CellFormulas:
     def terms(t: int, column: int) -> list[Formula]:
         return [x[_padded_index(sentences, head_width, t, column)]]
 
-    def slopes(s: int, h: int, i: int, c: int) -> Slopes:
+    def derivatives(s: int, h: int, i: int, c: int) -> Derivatives:
         packed = _packed_index(sentences, head_width, s, h, i, c)
-        return [Slope(packed, ONE)] if packed else []
+        return [Derivative(output_at=packed, formula=ONE)] if packed else []
 
-    return CellFormulas(terms, [slopes])
+    return CellFormulas(terms=terms, derivatives=[derivatives])
 
 
 def repeat_heads(y: Operand, x: Operand, head_width: int, times: int) -> CellFormulas:
-    """Each head of x comes `times` times in a row in y."""
+    """For grouped-query attention, each head of x comes `times` times in a row in y."""
 
     def terms(t: int, column: int) -> list[Formula]:
         repeated_head, c = divmod(column, head_width)
         head = repeated_head // times
         return [x[t, head * head_width + c]]
 
-    def slopes(t: int, column: int) -> Slopes:
+    def derivatives(t: int, column: int) -> Derivatives:
         head, c = divmod(column, head_width)
         repeated_heads = range(head * times, (head + 1) * times)
-        return [Slope((t, repeated_head * head_width + c), ONE) for repeated_head in repeated_heads]
+        return [
+            Derivative(output_at=(t, repeated_head * head_width + c), formula=ONE)
+            for repeated_head in repeated_heads
+        ]
 
-    return CellFormulas(terms, [slopes])
+    return CellFormulas(terms=terms, derivatives=[derivatives])
 
 
 def compare(score: Operand, q: Operand, k: Operand) -> CellFormulas:
@@ -78,26 +86,29 @@ def compare(score: Operand, q: Operand, k: Operand) -> CellFormulas:
     def terms(s: int, h: int, i: int, j: int) -> list[Formula]:
         return [q[s, h, i, c] * k[s, h, j, c] / scale for c in range(head_width)]
 
-    def query_slopes(s: int, h: int, i: int, c: int) -> Slopes:
-        return [Slope((s, h, i, j), k[s, h, j, c] / scale) for j in range(key_count)]
+    def query_derivatives(s: int, h: int, i: int, c: int) -> Derivatives:
+        return [Derivative(output_at=(s, h, i, j), formula=k[s, h, j, c] / scale) for j in range(key_count)]
 
-    def key_slopes(s: int, h: int, j: int, c: int) -> Slopes:
-        return [Slope((s, h, i, j), q[s, h, i, c] / scale) for i in range(query_count)]
+    def key_derivatives(s: int, h: int, j: int, c: int) -> Derivatives:
+        return [Derivative(output_at=(s, h, i, j), formula=q[s, h, i, c] / scale) for i in range(query_count)]
 
-    return CellFormulas(terms, [query_slopes, key_slopes])
+    return CellFormulas(terms=terms, derivatives=[query_derivatives, key_derivatives])
 
 
 def add_by_distance(y: Operand, score: Operand, B: Operand, buckets: Array) -> CellFormulas:
-    """y = score + B[bucket, h], so a bias reaches every pair of tokens whose distance is in its bucket."""
+    """T5's relative position bias: y = score + B[bucket, h], where a bucket is a range of distances.
+
+    So a bias reaches every pair of tokens whose distance is in its bucket.
+    """
 
     def terms(s: int, h: int, i: int, j: int) -> list[Formula]:
         return [score[s, h, i, j], B[int(buckets[s, i, j]), h]]
 
-    def bias_slopes(bucket: int, h: int) -> Slopes:
+    def bias_derivatives(bucket: int, h: int) -> Derivatives:
         pairs = np.argwhere(buckets == bucket).tolist()
-        return [Slope((s, h, i, j), ONE) for s, i, j in pairs]
+        return [Derivative(output_at=(s, h, i, j), formula=ONE) for s, i, j in pairs]
 
-    return CellFormulas(terms, [passes_through, bias_slopes])
+    return CellFormulas(terms=terms, derivatives=[passes_through, bias_derivatives])
 
 
 def mask(z: Operand, score: Operand, allowed: Array) -> CellFormulas:
@@ -107,10 +118,10 @@ def mask(z: Operand, score: Operand, allowed: Array) -> CellFormulas:
     def terms(*at: int) -> list[Formula]:
         return [score[at] if allowed[at] else Formula(-math.inf)]
 
-    def slopes(*at: int) -> Slopes:
+    def derivatives(*at: int) -> Derivatives:
         return passes_through(*at) if allowed[at] else []
 
-    return CellFormulas(terms, [slopes])
+    return CellFormulas(terms=terms, derivatives=[derivatives])
 
 
 def mix(y: Operand, p: Operand, v: Operand) -> CellFormulas:
@@ -121,13 +132,13 @@ def mix(y: Operand, p: Operand, v: Operand) -> CellFormulas:
     def terms(s: int, h: int, i: int, c: int) -> list[Formula]:
         return [p[s, h, i, j] * v[s, h, j, c] for j in range(key_count)]
 
-    def weight_slopes(s: int, h: int, i: int, j: int) -> Slopes:
-        return [Slope((s, h, i, c), v[s, h, j, c]) for c in range(head_width)]
+    def weight_derivatives(s: int, h: int, i: int, j: int) -> Derivatives:
+        return [Derivative(output_at=(s, h, i, c), formula=v[s, h, j, c]) for c in range(head_width)]
 
-    def value_slopes(s: int, h: int, j: int, c: int) -> Slopes:
-        return [Slope((s, h, i, c), p[s, h, i, j]) for i in range(query_count)]
+    def value_derivatives(s: int, h: int, j: int, c: int) -> Derivatives:
+        return [Derivative(output_at=(s, h, i, c), formula=p[s, h, i, j]) for i in range(query_count)]
 
-    return CellFormulas(terms, [weight_slopes, value_slopes])
+    return CellFormulas(terms=terms, derivatives=[weight_derivatives, value_derivatives])
 
 
 def _packed_index(sentences: Sentences, head_width: int, s: int, h: int, i: int, c: int) -> Index | None:

@@ -1,7 +1,12 @@
-"""This module writes out embeddings and positions, one cell at a time.
+"""This module writes the formulas that `whygrad explain` shows for embeddings and position encodings.
 
-Each function has the name of an operation. It takes that operation's output and then its arguments, under the letters
-that the formulas show. The index t is a token's row, and E is a table with a row for each id.
+Each function mirrors the operation of the same name in `whygrad.ops`, one *cell* (one number of an array) at a time.
+It takes that operation's output and then its arguments. Indexing an `Operand`, as in `x[0, 3]`, gives a `Formula`: a
+number that remembers its arithmetic, and is shown under the argument's name. The function returns `terms`, which
+lists what adds up to one output cell, and `derivatives`, with a function for each operand that has a gradient. Given
+one cell of that operand, this lists the output cells that it *reaches* (affects), each with the partial derivative.
+
+The index t is a token's row. E is an embedding table, with a row of D numbers for each id.
 """
 
 import math
@@ -15,10 +20,10 @@ from whygrad.ops.terms.formula import (
     ONE,
     TWO,
     CellFormulas,
+    Derivative,
+    Derivatives,
     Formula,
     Operand,
-    Slope,
-    Slopes,
     call,
     constant,
     root,
@@ -34,10 +39,10 @@ def embed(y: Operand, ids: Array, E: Operand) -> CellFormulas:
     def terms(t: int, column: int) -> list[Formula]:
         return [E[int(ids[t]), column] * scale]
 
-    def table_slopes(token: int, column: int) -> Slopes:
-        return [Slope((int(t), column), scale) for t in np.flatnonzero(ids == token)]
+    def table_derivatives(token: int, column: int) -> Derivatives:
+        return [Derivative(output_at=(int(t), column), formula=scale) for t in np.flatnonzero(ids == token)]
 
-    return CellFormulas(terms, [table_slopes])
+    return CellFormulas(terms=terms, derivatives=[table_derivatives])
 
 
 def look_up(y: Operand, ids: Array, E: Operand) -> CellFormulas:
@@ -46,14 +51,17 @@ def look_up(y: Operand, ids: Array, E: Operand) -> CellFormulas:
     def terms(t: int, column: int) -> list[Formula]:
         return [E[int(ids[t]), column]]
 
-    def table_slopes(row: int, column: int) -> Slopes:
-        return [Slope((int(t), column), ONE) for t in np.flatnonzero(ids == row)]
+    def table_derivatives(row: int, column: int) -> Derivatives:
+        return [Derivative(output_at=(int(t), column), formula=ONE) for t in np.flatnonzero(ids == row)]
 
-    return CellFormulas(terms, [table_slopes])
+    return CellFormulas(terms=terms, derivatives=[table_derivatives])
 
 
 def sinusoids(y: Operand, positions: Array, width: int, layout: str, dtype: object) -> CellFormulas:
-    """Each cell is the sine or the cosine of its position's angle. No operand has a gradient."""
+    """Each cell is the sine or the cosine of its position's angle. No operand has a gradient.
+
+    With the layout "alternating", sines and cosines take turns. Otherwise all the sines come first.
+    """
 
     def terms(t: int, column: int) -> list[Formula]:
         if layout == "alternating":
@@ -63,7 +71,7 @@ def sinusoids(y: Operand, positions: Array, width: int, layout: str, dtype: obje
         angle = _angle(positions[t], pair, constant("D", width), SINUSOID_BASE)
         return [_wave(math.cos if is_cosine else math.sin, angle)]
 
-    return CellFormulas(terms, [])
+    return CellFormulas(terms=terms, derivatives=[])
 
 
 class _Rotation(NamedTuple):
@@ -84,19 +92,22 @@ def rotate(y: Operand, x: Operand, positions: Array, head_width: int, base: floa
         cosine = _wave(math.cos, angle)
         sine = _wave(math.sin, angle)
         if is_in_second_half:
-            return _Rotation(column - half, cosine, sine)
-        return _Rotation(column + half, cosine, -sine)
+            return _Rotation(partner=column - half, cosine=cosine, sine=sine)
+        return _Rotation(partner=column + half, cosine=cosine, sine=-sine)
 
     def terms(t: int, column: int) -> list[Formula]:
         rotation = rotation_of(t, column)
         return [rotation.cosine * x[t, column], rotation.sine * x[t, rotation.partner]]
 
-    def slopes(t: int, column: int) -> Slopes:
+    def derivatives(t: int, column: int) -> Derivatives:
         own = rotation_of(t, column)
         partners = rotation_of(t, own.partner)
-        return [Slope((t, column), own.cosine), Slope((t, own.partner), partners.sine)]
+        return [
+            Derivative(output_at=(t, column), formula=own.cosine),
+            Derivative(output_at=(t, own.partner), formula=partners.sine),
+        ]
 
-    return CellFormulas(terms, [slopes])
+    return CellFormulas(terms=terms, derivatives=[derivatives])
 
 
 def _angle(position: int, pair: int, width: Formula, base: float) -> Formula:

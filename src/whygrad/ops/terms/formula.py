@@ -1,7 +1,8 @@
 """This module defines `Formula`: arithmetic that remembers how it was done.
 
-So what is shown is always what was worked out. The module also has the types in which the files beside it
-describe an operation one *cell* (one number) at a time.
+`whygrad explain` and the browser interface print these, so the formula that a person reads is always the one that gave
+the number. The other types here let the files beside this one describe an operation cell by cell. A *trace* holds every
+array of one forward and backward pass, a `Record` is one of those arrays, and a *cell* is one number in it.
 """
 
 import math
@@ -100,7 +101,7 @@ def values_of(items: Sequence[Any]) -> np.ndarray:
 
 
 def call(function: str, value: float, *arguments: Formula) -> Formula:
-    """Make the formula function(arguments), whose value the caller has worked out."""
+    """Make the formula function(arguments), whose value the caller has worked out. "^" is a power, and "√" a root."""
     return Formula(float(value), function, arguments)
 
 
@@ -117,7 +118,7 @@ def exp(x: Formula) -> Formula:
 
 
 class Operand:
-    """A value in a trace, whose cells come out as formulas: `x[0, 3]`."""
+    """An operation's input, parameter or output in a trace. Indexing it gives a cell as a formula: `x[0, 3]`."""
 
     def __init__(self, record: Record, symbol: Callable[[Cell], str]) -> None:
         self.record = record
@@ -130,25 +131,25 @@ class Operand:
         return Formula(self.array.item(cell.at), symbol=self.symbol(cell), cell=cell)
 
 
-class Slope(NamedTuple):
-    """One cell of an operation's output that a cell of an operand reaches."""
+class Derivative(NamedTuple):
+    """The partial derivative of one cell of an operation's output, with respect to one cell of an operand."""
 
-    at: Index  # in the output
+    output_at: Index
     formula: Formula  # ∂output/∂operand
 
 
-# All that one cell of an operand reaches. If this is a `LazyRow`, it is one whole row of the output.
-Slopes = Sequence[Slope]
+# One for each output cell that an operand's cell affects. If this is a `LazyRow`, it is one whole row of the output.
+Derivatives = Sequence[Derivative]
 
 
 class CellFormulas(NamedTuple):
-    """One call of an operation, cell by cell. Each function takes a cell's indices as its arguments."""
+    """The formulas of one call of an operation. Each function takes a cell's indices as its arguments."""
 
     terms: Callable[..., Sequence[Formula]]  # that add up to a cell of the output
-    # For each operand that has a gradient: what one of its cells reaches.
-    slopes: Sequence[Callable[..., Slopes]]
+    # For each operand that has a gradient: the output's derivatives with respect to one of its cells.
+    derivatives: Sequence[Callable[..., Derivatives]]
 
 
-def passes_through(*at: int) -> Slopes:
-    """Give the slopes of an operand that is added to the output as it is: 1, for the cell in its own place."""
-    return [Slope(at, ONE)]
+def passes_through(*at: int) -> Derivatives:
+    """Give the derivatives of an operand that is added to the output as it is: 1, for the cell in its own place."""
+    return [Derivative(output_at=at, formula=ONE)]

@@ -1,7 +1,12 @@
-"""This module writes out the losses, one cell at a time.
+"""This module writes the formulas that `whygrad explain` shows for the losses.
 
-Each function has the name of an operation. It takes that operation's output and then its arguments, under the letters
-that the formulas show. The index t is a row, and n is one of its outputs or classes.
+Each function mirrors the operation of the same name in `whygrad.ops`, one *cell* (one number of an array) at a time.
+It takes that operation's output and then its arguments. Indexing an `Operand`, as in `x[0, 3]`, gives a `Formula`: a
+number that remembers its arithmetic, and is shown under the argument's name. The function returns `terms`, which
+lists what adds up to one output cell, and `derivatives`, with a function for each operand that has a gradient. Given
+one cell of that operand, this lists the output cells that it *reaches* (affects), each with the partial derivative.
+
+The index t is a row, and n one of its outputs or classes. A `LazyRow` is a list of formulas that are made on demand.
 """
 
 import math
@@ -14,11 +19,11 @@ from whygrad.ops.terms.formula import (
     ONE,
     TWO,
     CellFormulas,
+    Derivative,
+    Derivatives,
     Formula,
     LazyRow,
     Operand,
-    Slope,
-    Slopes,
     call,
     constant,
     exp,
@@ -29,13 +34,15 @@ from whygrad.ops.terms.neurons import sigmoid_of, softmax_row
 
 
 def squared_error(loss: Operand, ŷ: Operand, y: Operand) -> CellFormulas:
+    """loss = Σ (ŷ − y)², where y is the target."""
+
     def terms(t: int) -> list[Formula]:
         return [square(ŷ[t, n] - y[t, n]) for n in range(y.shape[1])]
 
-    def slopes(t: int, n: int) -> Slopes:
-        return [Slope((t,), TWO * (ŷ[t, n] - y[t, n]))]
+    def derivatives(t: int, n: int) -> Derivatives:
+        return [Derivative(output_at=(t,), formula=TWO * (ŷ[t, n] - y[t, n]))]
 
-    return CellFormulas(terms, [slopes])
+    return CellFormulas(terms=terms, derivatives=[derivatives])
 
 
 def binary_cross_entropy(loss: Operand, z: Operand, y: Operand) -> CellFormulas:
@@ -51,14 +58,17 @@ def binary_cross_entropy(loss: Operand, z: Operand, y: Operand) -> CellFormulas:
     def terms(t: int) -> list[Formula]:
         return [term(t, n) for n in range(y.shape[1])]
 
-    def slopes(t: int, n: int) -> Slopes:
-        return [Slope((t,), sigmoid_of(z[t, n]) - y[t, n])]
+    def derivatives(t: int, n: int) -> Derivatives:
+        return [Derivative(output_at=(t,), formula=sigmoid_of(z[t, n]) - y[t, n])]
 
-    return CellFormulas(terms, [slopes])
+    return CellFormulas(terms=terms, derivatives=[derivatives])
 
 
 def cross_entropy(loss: Operand, z: Operand, targets: Array, smoothing: float) -> CellFormulas:
-    """loss = −(1 − ε) ln p − ε M, where p is the target's probability and M is the mean of every class's ln p."""
+    """loss = −(1 − ε) ln p − ε M, where p is the target's probability and M is the mean of every class's ln p.
+
+    z holds the logits, and ε is the label smoothing.
+    """
     epsilon = constant("ε", smoothing)
     classes = constant("V", z.shape[1])
 
@@ -75,25 +85,25 @@ def cross_entropy(loss: Operand, z: Operand, targets: Array, smoothing: float) -
         mean_log_p = (total(exponents).named("Z") / classes - log_denominator).named("M")
         return [-(ONE - epsilon) * log_p, -epsilon * mean_log_p]
 
-    def slopes(t: int, n: int) -> Slopes:
+    def derivatives(t: int, n: int) -> Derivatives:
         exponents, denominator = row(t)
         p = (exp(exponents[n]) / denominator).named("p")
         wanted = Formula(float(n == targets[t]))
         if smoothing:
             wanted = (ONE - epsilon) * wanted + epsilon / classes
-        return [Slope((t,), p - wanted)]
+        return [Derivative(output_at=(t,), formula=p - wanted)]
 
-    return CellFormulas(terms, [slopes])
+    return CellFormulas(terms=terms, derivatives=[derivatives])
 
 
 def mean(L: Operand, loss: Operand, count: int) -> CellFormulas:
-    """L = Σ loss / n, where n counts the whole batch."""
+    """L = Σ loss / n, where n is the number of rows or target tokens in the whole batch."""
     n = constant("n", count)
 
     def terms() -> list[Formula]:
         return [loss[t] / n for t in range(loss.shape[0])]
 
-    def slopes(t: int) -> Slopes:
-        return [Slope((), ONE / n)]
+    def derivatives(t: int) -> Derivatives:
+        return [Derivative(output_at=(), formula=ONE / n)]
 
-    return CellFormulas(terms, [slopes])
+    return CellFormulas(terms=terms, derivatives=[derivatives])

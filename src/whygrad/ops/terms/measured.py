@@ -1,8 +1,11 @@
-"""This module writes out any operation, such as a user's own, one cell at a time, without knowing its formula.
+"""This module writes the formulas that `whygrad explain` shows for an operation whose formula is unknown: a user's.
 
-Handed a gradient of 1 for a single cell of the output, the operation's `backward` gives away which cells of the
-operands that cell reads, and its slope along each. For the other direction, which cells of the output an operand's
-cell reaches, that cell is nudged and the operation is run again (finite differences).
+It works one *cell* (one number of an array) at a time, and has two ways to find partial derivatives. The *operands*
+are the operation's inputs and parameters.
+
+- For one output cell, the operation's `backward` is handed a gradient of 1 there and 0 elsewhere. That gives the cell's
+  derivative with respect to every operand cell, and so shows which of them it reads.
+- For one operand cell, finite differences show which output cells it *reaches* (affects).
 """
 
 from functools import cache, partial
@@ -14,15 +17,26 @@ import numpy as np
 from whygrad.core.arrays import Backward
 from whygrad.core.operation import every_gradient, is_operand
 from whygrad.core.trace import Record
-from whygrad.ops.terms.formula import CellFormulas, Formula, Index, Operand, Slope, Slopes, call, constant
+from whygrad.ops.terms.formula import (
+    CellFormulas,
+    Derivative,
+    Derivatives,
+    Formula,
+    Index,
+    Operand,
+    call,
+    constant,
+)
 
 MAX_ARGUMENTS_SHOWN = 6  # when a cell is written as f(a, b, …)
 MAX_TERMS_SHOWN = 600  # from each operand, when a cell is written as a sum
-# This many of a cell's paths get their slope from `backward`, which takes a pass for each. The rest use the nudge's.
+# Of the output cells that one cell reaches, this many get their derivative from `backward`, at a pass for each.
+# The rest keep the finite difference's estimate.
 MAX_EXACT_PATHS = 24
-NUDGE = 1e-6  # for a number of size 1 or less. A larger number is nudged in proportion,
-MAX_NUDGE_SCALE = 1e6  # up to this size.
-# A cell is a weighted sum if slope × operand adds up to it within this share of the terms' size,
+# The step of a finite difference is STEP × the number's size, with that size held between 1 and MAX_STEP_SCALE.
+STEP = 1e-6
+MAX_STEP_SCALE = 1e6
+# A cell is a weighted sum if derivative × operand adds up to it within this share of the terms' size,
 SUM_TOLERANCE = 1e-10
 # unless the terms cancel to less than this share of their size, as those of a norm do.
 CANCELLATION = 1e-4
@@ -36,7 +50,10 @@ class OperandCell(NamedTuple):
 
 
 class MeasuredCall:
-    """One recorded call, which is run again in float64 to find its formulas. Here `at` is a cell of its output."""
+    """One recorded call of an operation, which is run again in float64 to find its formulas.
+
+    `record` holds the call, its output y and y's gradient. In the methods, `at` is the index of a cell of y.
+    """
 
     def __init__(self, record: Record, output: Operand, operands: list[Operand]) -> None:
         assert record.call
@@ -49,8 +66,8 @@ class MeasuredCall:
         self._gradients_of = cache(self._compute_gradients)
 
     def cell_formulas(self) -> CellFormulas:
-        slope_functions = [partial(self.slopes, operand) for operand in range(len(self.operands))]
-        return CellFormulas(self.terms, slope_functions)
+        derivative_functions = [partial(self.derivatives, operand) for operand in range(len(self.operands))]
+        return CellFormulas(terms=self.terms, derivatives=derivative_functions)
 
     def terms(self, *at: int) -> list[Formula]:
         """Write a cell as a weighted sum if it is one, and otherwise as a call: name(the cells that it reads)."""
@@ -59,35 +76,45 @@ class MeasuredCall:
         cells = self._cells_read(at)
         arguments = [self._formula_of(cell) for cell in cells[:MAX_ARGUMENTS_SHOWN]]
         if len(cells) > MAX_ARGUMENTS_SHOWN:
-            arguments.append(call("…", 0))
+            arguments.append(call("…", value=0))  # It stands for the rest, and only its name is shown.
         return [call(self.call.name, self.output.array[at], *arguments)]
 
-    def local_slopes(self, *at: int) -> list[Formula]:
-        """Return a cell's slope along each argument that `terms` shows. A weighted sum shows its slopes already."""
+    def local_derivatives(self, *at: int) -> list[Formula]:
+        """Return a cell's derivative for each argument that `terms` shows. A weighted sum shows them already."""
         if self._find_summed_operands(at):
             return []
         cells = self._cells_read(at)[:MAX_ARGUMENTS_SHOWN]
-        return [constant(self._slope_symbol(at, cell), self._slope_value(at, cell)) for cell in cells]
+        return [
+            constant(self._derivative_symbol(at, cell), self._derivative_value(at, cell)) for cell in cells
+        ]
 
     @np.errstate(all="ignore")
-    def slopes(self, operand: int, *index: int) -> Slopes:
-        """Return the cells of the output that one cell of an operand reaches, each with its slope."""
-        cell = OperandCell(operand, index)
-        estimates = self._estimate_slopes(cell)
+    def derivatives(self, operand: int, *index: int) -> Derivatives:
+        """Return the cells of the output that one cell of an operand reaches, each with its derivative."""
+        cell = OperandCell(operand, at=index)
+        estimates = self._estimate_derivatives(cell)
         reached = {tuple(at) for at in np.argwhere(estimates).tolist()}
         is_elementwise = estimates.shape == self.arrays[operand].shape and reached <= {index}
         if is_elementwise and len(self.operands) == 1:
-            derivative = call(f"{self.call.name}′", self._slope_value(index, cell), self._formula_of(cell))
-            return [Slope(index, derivative)]
+            derivative = call(
+                f"{self.call.name}′", self._derivative_value(index, cell), self._formula_of(cell)
+            )
+            return [Derivative(output_at=index, formula=derivative)]
         if is_elementwise:
-            reached = {index}  # Its own cell is shown even where the slope happens to be 0.
+            reached = {index}  # Its own cell is shown even where the derivative happens to be 0.
 
+        # The cells that add most to this one's gradient get exact derivatives.
         path_sizes = np.abs(estimates * self.record.gradient)
         largest_first = sorted(reached, key=lambda at: -path_sizes[at])
-        slopes = [Slope(at, self._slope_formula(at, cell)) for at in largest_first[:MAX_EXACT_PATHS]]
+        derivatives = [
+            Derivative(output_at=at, formula=self._derivative_formula(at, cell))
+            for at in largest_first[:MAX_EXACT_PATHS]
+        ]
         for at in largest_first[MAX_EXACT_PATHS:]:
-            slopes.append(Slope(at, constant(self._slope_symbol(at, cell), estimates[at])))
-        return sorted(slopes, key=lambda slope: slope.at)
+            derivatives.append(
+                Derivative(output_at=at, formula=constant(self._derivative_symbol(at, cell), estimates[at]))
+            )
+        return sorted(derivatives, key=lambda derivative: derivative.output_at)
 
     def _run(self, arrays: list[np.ndarray]) -> tuple[np.ndarray, Backward]:
         """Call the operation with copies of these arrays in place of its operands."""
@@ -98,15 +125,15 @@ class MeasuredCall:
         y, backward = self.call.again(*arguments)
         return np.asarray(y, float), backward
 
-    def _estimate_slopes(self, cell: OperandCell) -> np.ndarray:
+    def _estimate_derivatives(self, cell: OperandCell) -> np.ndarray:
         """Return ∂y/∂cell for the whole output, by a central difference. What is not finite counts as 0."""
-        nudge = NUDGE * np.clip(abs(self.arrays[cell.operand][cell.at]), 1, MAX_NUDGE_SCALE)
-        difference = self._nudged_output(cell, nudge) - self._nudged_output(cell, -nudge)
-        return np.nan_to_num(difference / (2 * nudge), nan=0, posinf=0, neginf=0)
+        step = STEP * np.clip(abs(self.arrays[cell.operand][cell.at]), 1, MAX_STEP_SCALE)
+        difference = self._perturbed_output(cell, step) - self._perturbed_output(cell, -step)
+        return np.nan_to_num(difference / (2 * step), nan=0, posinf=0, neginf=0)
 
-    def _nudged_output(self, cell: OperandCell, nudge: float) -> np.ndarray:
+    def _perturbed_output(self, cell: OperandCell, step: float) -> np.ndarray:
         arrays = [array.copy() for array in self.arrays]
-        arrays[cell.operand][cell.at] += nudge
+        arrays[cell.operand][cell.at] += step
         y, _ = self._run(arrays)
         return y
 
@@ -122,9 +149,9 @@ class MeasuredCall:
         return gradients
 
     def _steepest_cells(self, at: Index, operand: int, limit: int) -> list[OperandCell]:
-        """Return up to `limit` cells of one operand that y[at] reads, choosing the steepest, in the array's order.
+        """Return up to `limit` cells of one operand, those with y[at]'s largest derivatives, in the array's order.
 
-        If it reads none, and the operand has the output's shape, return the cell in its own place.
+        If y[at] reads none, and the operand has the output's shape, return the cell in its own place.
         """
         shape = self.arrays[operand].shape
         steepness = np.abs(self._gradients_of(at)[operand]).ravel()
@@ -140,7 +167,7 @@ class MeasuredCall:
         for operand in range(len(self.operands)):
             # One more than can be shown tells whether some are left out.
             cells = self._steepest_cells(at, operand, MAX_ARGUMENTS_SHOWN + 1)
-            cells.sort(key=lambda cell: -abs(self._slope_value(at, cell)))
+            cells.sort(key=lambda cell: -abs(self._derivative_value(at, cell)))
             ranked += list(enumerate(cells))
         by_rank = [cell for _, cell in sorted(ranked)]
         return sorted(by_rank[:MAX_ARGUMENTS_SHOWN]) + by_rank[MAX_ARGUMENTS_SHOWN:]
@@ -152,7 +179,9 @@ class MeasuredCall:
         Those are the first, and any that are added to it, such as a bias. Otherwise return none.
         """
         gradients = self._gradients_of(at)
-        products = [np.nan_to_num(slopes * x) for slopes, x in zip(gradients, self.arrays, strict=True)]
+        products = [
+            np.nan_to_num(derivatives * x) for derivatives, x in zip(gradients, self.arrays, strict=True)
+        ]
         if not products or not gradients[0].any():
             return ()
         # An activation is better shown as a call.
@@ -170,7 +199,7 @@ class MeasuredCall:
         return ()
 
     def _terms_of_sum(self, at: Index, operands: tuple[int, ...]) -> list[Formula]:
-        """Write y[at] as slope × cell for these operands' cells. If there are too many, "…" stands for the rest."""
+        """Write y[at] as a sum of derivative × cell over these operands. Beyond a limit, "…" stands for the rest."""
         terms = []
         for operand in operands:
             terms += [
@@ -182,34 +211,34 @@ class MeasuredCall:
         return terms
 
     def _weighted_term(self, at: Index, cell: OperandCell) -> Formula:
-        """Write slope × cell, leaving out a slope of 1."""
-        slope = self._slope_formula(at, cell)
+        """Write derivative × cell, leaving out a derivative of 1."""
+        derivative = self._derivative_formula(at, cell)
         x = self._formula_of(cell)
-        if slope.cell:
-            return slope * x
-        if slope.value == 1:
+        if derivative.cell:  # It is a cell of another operand, such as a weight.
+            return derivative * x
+        if derivative.value == 1:
             return x
-        return Formula(slope.value) * x
+        return Formula(derivative.value) * x
 
-    def _slope_formula(self, at: Index, cell: OperandCell) -> Formula:
-        """Write ∂y[at]/∂cell. If it is just one cell of another operand, as an input's is its weight, write that.
+    def _derivative_formula(self, at: Index, cell: OperandCell) -> Formula:
+        """Write ∂y[at]/∂cell. If that equals one cell of another operand, as ∂(w x)/∂x equals w, write that cell.
 
-        Two cells are taken to be the factors of one product if each one's slope is the other's value.
+        Two cells are taken to be the factors of one product if each one's derivative is the other's value.
         """
-        slope = self._slope_value(at, cell)
+        derivative = self._derivative_value(at, cell)
         value = self.arrays[cell.operand][cell.at]
         for other, array in enumerate(self.arrays):
-            if other == cell.operand or not slope:
+            if other == cell.operand or not derivative:
                 continue
-            partners = np.argwhere((array == slope) & (self._gradients_of(at)[other] == value))
+            partners = np.argwhere((array == derivative) & (self._gradients_of(at)[other] == value))
             if len(partners) == 1:
                 return self.operands[other][tuple(partners[0].tolist())]
-        return constant(self._slope_symbol(at, cell), slope)
+        return constant(self._derivative_symbol(at, cell), derivative)
 
-    def _slope_value(self, at: Index, cell: OperandCell) -> float:
+    def _derivative_value(self, at: Index, cell: OperandCell) -> float:
         return self._gradients_of(at)[cell.operand][cell.at]
 
-    def _slope_symbol(self, at: Index, cell: OperandCell) -> str:
+    def _derivative_symbol(self, at: Index, cell: OperandCell) -> str:
         return f"∂{self.output[at].symbol}/∂{self._formula_of(cell).symbol}"
 
     def _formula_of(self, cell: OperandCell) -> Formula:

@@ -1,7 +1,12 @@
-"""This module writes out dense layers, activations and the gate's product, one cell at a time.
+"""This module writes the formulas that `whygrad explain` shows for dense layers, activations and gating.
 
-Each function has the name of an operation. It takes that operation's output and then its arguments, under the letters
-that the formulas show. The index t is a row, i an input and n a neuron.
+Each function mirrors the operation of the same name in `whygrad.ops`, one *cell* (one number of an array) at a time.
+It takes that operation's output and then its arguments. Indexing an `Operand`, as in `x[0, 3]`, gives a `Formula`: a
+number that remembers its arithmetic, and is shown under the argument's name. The function returns `terms`, which
+lists what adds up to one output cell, and `derivatives`, with a function for each operand that has a gradient. Given
+one cell of that operand, this lists the output cells that it *reaches* (affects), each with the partial derivative.
+
+The index t is a row, i an input and n a neuron. A `LazyRow` is a list of formulas that are made on demand.
 """
 
 import math
@@ -15,11 +20,11 @@ from whygrad.ops.terms.formula import (
     TWO,
     ZERO,
     CellFormulas,
+    Derivative,
+    Derivatives,
     Formula,
     LazyRow,
     Operand,
-    Slope,
-    Slopes,
     call,
     constant,
     exp,
@@ -29,7 +34,7 @@ from whygrad.ops.terms.formula import (
 
 THREE = Formula(3.0)
 SIGMOID_OVERFLOW_BELOW = -700  # e⁷¹⁰ overflows, so below this the sigmoid is written with eᶻ in place of e⁻ᶻ.
-# Softmax is shown in its plain form, unless a row's largest score is at least this far from 0.
+# Softmax is shown with a row's largest score subtracted only if that score is at least this far from 0.
 EXTREME_SCORE = 30
 
 
@@ -41,36 +46,36 @@ def linear(z: Operand, x: Operand, w: Operand, b: Operand) -> CellFormulas:
         products = [w[n, i] * x[t, i] for i in range(inputs)]
         return [*products, b[n]]
 
-    def input_slopes(t: int, i: int) -> Slopes:
-        return LazyRow(w.array[:, i], lambda n: Slope((t, n), w[n, i]))
+    def input_derivatives(t: int, i: int) -> Derivatives:
+        return LazyRow(values=w.array[:, i], make=lambda n: Derivative(output_at=(t, n), formula=w[n, i]))
 
-    def weight_slopes(n: int, i: int) -> Slopes:
-        return [Slope((t, n), x[t, i]) for t in range(rows)]
+    def weight_derivatives(n: int, i: int) -> Derivatives:
+        return [Derivative(output_at=(t, n), formula=x[t, i]) for t in range(rows)]
 
-    def bias_slopes(n: int) -> Slopes:
-        return [Slope((t, n), ONE) for t in range(rows)]
+    def bias_derivatives(n: int) -> Derivatives:
+        return [Derivative(output_at=(t, n), formula=ONE) for t in range(rows)]
 
-    return CellFormulas(terms, [input_slopes, weight_slopes, bias_slopes])
+    return CellFormulas(terms=terms, derivatives=[input_derivatives, weight_derivatives, bias_derivatives])
 
 
 def relu(y: Operand, z: Operand) -> CellFormulas:
     def value(z: Formula) -> Formula:
         return call("max", max(z.value, 0), z, ZERO)
 
-    def slope(y: Formula, z: Formula) -> Formula:
+    def derivative(y: Formula, z: Formula) -> Formula:
         return call("ReLU′", 1 if z.value > 0 else 0, z)
 
-    return _elementwise(y, z, value, slope)
+    return _elementwise(y, z, value, derivative)
 
 
 def leaky_relu(y: Operand, z: Operand) -> CellFormulas:
     def value(z: Formula) -> Formula:
         return call("max", max(z.value, LEAK * z.value), z, Formula(LEAK) * z)
 
-    def slope(y: Formula, z: Formula) -> Formula:
+    def derivative(y: Formula, z: Formula) -> Formula:
         return call("LeakyReLU′", 1 if z.value > 0 else LEAK, z)
 
-    return _elementwise(y, z, value, slope)
+    return _elementwise(y, z, value, derivative)
 
 
 def sigmoid(y: Operand, z: Operand) -> CellFormulas:
@@ -81,20 +86,20 @@ def sigmoid(y: Operand, z: Operand) -> CellFormulas:
             return exp(z) / (ONE + exp(z))
         return ONE / (ONE + exp(-z))
 
-    def slope(y: Formula, z: Formula) -> Formula:
+    def derivative(y: Formula, z: Formula) -> Formula:
         return y * (ONE - y)
 
-    return _elementwise(y, z, value, slope)
+    return _elementwise(y, z, value, derivative)
 
 
 def tanh(y: Operand, z: Operand) -> CellFormulas:
     def value(z: Formula) -> Formula:
         return call("tanh", math.tanh(z.value), z)
 
-    def slope(y: Formula, z: Formula) -> Formula:
+    def derivative(y: Formula, z: Formula) -> Formula:
         return ONE - square(y)
 
-    return _elementwise(y, z, value, slope)
+    return _elementwise(y, z, value, derivative)
 
 
 def gelu(y: Operand, z: Operand) -> CellFormulas:
@@ -106,16 +111,16 @@ def gelu(y: Operand, z: Operand) -> CellFormulas:
     def value(z: Formula) -> Formula:
         return z * cumulative(z)
 
-    def slope(y: Formula, z: Formula) -> Formula:
+    def derivative(y: Formula, z: Formula) -> Formula:
         density = call("Φ′", math.exp(-z.value * z.value / 2) / math.sqrt(2 * math.pi), z)
         return cumulative(z) + z * density
 
-    return _elementwise(y, z, value, slope)
+    return _elementwise(y, z, value, derivative)
 
 
 def gelu_tanh(y: Operand, z: Operand) -> CellFormulas:
     """y = z (1 + tanh(c (z + k z³))) / 2."""
-    c = constant("c", SLOPE)
+    c = constant("c", SLOPE)  # √(2 / π)
     k = constant("k", CUBIC)
 
     def tanh_of_cubic(z: Formula) -> Formula:
@@ -125,43 +130,43 @@ def gelu_tanh(y: Operand, z: Operand) -> CellFormulas:
     def value(z: Formula) -> Formula:
         return z * (ONE + tanh_of_cubic(z)) / TWO
 
-    def slope(y: Formula, z: Formula) -> Formula:
+    def derivative(y: Formula, z: Formula) -> Formula:
         through_tanh = z * (ONE - square(tanh_of_cubic(z))) * c * (ONE + THREE * k * square(z))
         return (ONE + tanh_of_cubic(z) + through_tanh) / TWO
 
-    return _elementwise(y, z, value, slope)
+    return _elementwise(y, z, value, derivative)
 
 
 def swish(y: Operand, z: Operand) -> CellFormulas:
     def value(z: Formula) -> Formula:
         return z * sigmoid_of(z)
 
-    def slope(y: Formula, z: Formula) -> Formula:
+    def derivative(y: Formula, z: Formula) -> Formula:
         return sigmoid_of(z) + y * (ONE - sigmoid_of(z))
 
-    return _elementwise(y, z, value, slope)
+    return _elementwise(y, z, value, derivative)
 
 
 def softmax(p: Operand, z: Operand) -> CellFormulas:
     """pᵢ = e^zᵢ / Σⱼ e^zⱼ along the last axis, so a score reaches every probability in its row."""
 
     def terms(*at: int) -> list[Formula]:
-        if z[at].value == -math.inf:  # It is masked, and its whole row may be.
+        if z[at].value == -math.inf:  # A masked score gives 0, even if the whole row is masked.
             return [exp(z[at])]
         exponents, denominator = softmax_row(z, at[:-1])
         return [exp(exponents[at[-1]]) / denominator]
 
-    def slopes(*at: int) -> Slopes:
+    def derivatives(*at: int) -> Derivatives:
         found = []
         for column in range(z.shape[-1]):
             reached = (*at[:-1], column)
             if reached == at:
-                found.append(Slope(reached, p[at] * (ONE - p[at])))
+                found.append(Derivative(output_at=reached, formula=p[at] * (ONE - p[at])))
             else:
-                found.append(Slope(reached, -p[reached] * p[at]))
+                found.append(Derivative(output_at=reached, formula=-p[reached] * p[at]))
         return found
 
-    return CellFormulas(terms, [slopes])
+    return CellFormulas(terms=terms, derivatives=[derivatives])
 
 
 def multiply(y: Operand, g: Operand, u: Operand) -> CellFormulas:
@@ -170,24 +175,29 @@ def multiply(y: Operand, g: Operand, u: Operand) -> CellFormulas:
     def terms(*at: int) -> list[Formula]:
         return [g[at] * u[at]]
 
-    def gate_slopes(*at: int) -> Slopes:
-        return [Slope(at, u[at])]
+    def gate_derivatives(*at: int) -> Derivatives:
+        return [Derivative(output_at=at, formula=u[at])]
 
-    def input_slopes(*at: int) -> Slopes:
-        return [Slope(at, g[at])]
+    def input_derivatives(*at: int) -> Derivatives:
+        return [Derivative(output_at=at, formula=g[at])]
 
-    return CellFormulas(terms, [gate_slopes, input_slopes])
+    return CellFormulas(terms=terms, derivatives=[gate_derivatives, input_derivatives])
 
 
 def softmax_row(z: Operand, row: tuple[int, ...]) -> tuple[LazyRow[Formula], Formula]:
-    """Return a row's exponents, and S, the sum of their powers. The largest is subtracted only if it is extreme."""
+    """Return the exponents of one row's softmax, and its denominator S = Σ e^exponent.
+
+    The exponents are the scores, less the largest one if that is far enough from 0 to count as extreme.
+    """
     scores = z.array[row]
     largest = z[*row, int(scores.argmax())]
     if abs(largest.value) < EXTREME_SCORE:
-        exponents = LazyRow(scores, lambda column: z[*row, column])
+        exponents = LazyRow(values=scores, make=lambda column: z[*row, column])
     else:
-        exponents = LazyRow(scores.astype(float) - largest.value, lambda column: z[*row, column] - largest)
-    powers = LazyRow(np.exp(exponents.values), lambda column: exp(exponents[column]))
+        exponents = LazyRow(
+            values=scores.astype(float) - largest.value, make=lambda column: z[*row, column] - largest
+        )
+    powers = LazyRow(values=np.exp(exponents.values), make=lambda column: exp(exponents[column]))
     return exponents, total(powers).named("S")
 
 
@@ -197,14 +207,17 @@ def sigmoid_of(z: Formula) -> Formula:
 
 
 def _elementwise(
-    y: Operand, z: Operand, value: Callable[[Formula], Formula], slope: Callable[[Formula, Formula], Formula]
+    y: Operand,
+    z: Operand,
+    value: Callable[[Formula], Formula],
+    derivative: Callable[[Formula, Formula], Formula],
 ) -> CellFormulas:
-    """Describe y = f(z), in which each cell reads only the one in its own place. `slope` is f′, given y and z."""
+    """Describe y = f(z), applied to each cell by itself. `value` is f, and `derivative` is f′, given y and z."""
 
     def terms(*at: int) -> list[Formula]:
         return [value(z[at])]
 
-    def slopes(*at: int) -> Slopes:
-        return [Slope(at, slope(y[at], z[at]))]
+    def derivatives(*at: int) -> Derivatives:
+        return [Derivative(output_at=at, formula=derivative(y[at], z[at]))]
 
-    return CellFormulas(terms, [slopes])
+    return CellFormulas(terms=terms, derivatives=[derivatives])

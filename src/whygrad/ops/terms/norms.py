@@ -1,7 +1,12 @@
-"""This module writes out what stands around each sub-layer, one cell at a time: norms, dropout and the residual sum.
+"""This module writes the formulas that `whygrad explain` shows for norms, dropout and the residual sum.
 
-Each function has the name of an operation. It takes that operation's output and then its arguments, under the letters
-that the formulas show. The index t is a row, and i and j are columns.
+Each function mirrors the operation of the same name in `whygrad.ops`, one *cell* (one number of an array) at a time.
+It takes that operation's output and then its arguments. Indexing an `Operand`, as in `x[0, 3]`, gives a `Formula`: a
+number that remembers its arithmetic, and is shown under the argument's name. The function returns `terms`, which
+lists what adds up to one output cell, and `derivatives`, with a function for each operand that has a gradient. Given
+one cell of that operand, this lists the output cells that it *reaches* (affects), each with the partial derivative.
+
+The index t is a row, and i and j are columns. A `LazyRow` is a list of formulas that are made on demand.
 """
 
 from collections.abc import Callable
@@ -15,11 +20,11 @@ from whygrad.ops.norm import EPSILON
 from whygrad.ops.terms.formula import (
     ONE,
     CellFormulas,
+    Derivative,
+    Derivatives,
     Formula,
     LazyRow,
     Operand,
-    Slope,
-    Slopes,
     constant,
     passes_through,
     root,
@@ -36,32 +41,34 @@ def layer_norm(y: Operand, x: Operand, γ: Operand, β: Operand, epsilon: float 
     @cache
     def mean(t: int) -> Formula:
         row = x.array[t].astype(float)
-        return total(LazyRow(row / column_count, lambda i: x[t, i] / width)).named(f"μ_{{{t}}}")
+        return total(LazyRow(values=row / column_count, make=lambda i: x[t, i] / width)).named(f"μ_{{{t}}}")
 
     @cache
-    def spread(t: int) -> Formula:
+    def deviation(t: int) -> Formula:
         centred = x.array[t].astype(float) - mean(t).value
-        squares = LazyRow(centred**2 / column_count, lambda i: square(x[t, i] - mean(t)) / width)
+        squares = LazyRow(values=centred**2 / column_count, make=lambda i: square(x[t, i] - mean(t)) / width)
         variance = total(squares).named(f"var_{{{t}}}")
         return root(variance + constant("ε", epsilon)).named(f"σ_{{{t}}}")
 
-    def normal(t: int, i: int) -> Formula:
-        return ((x[t, i] - mean(t)) / spread(t)).named(f"n_{{{t},{i}}}")
+    def normalised(t: int, i: int) -> Formula:
+        return ((x[t, i] - mean(t)) / deviation(t)).named(f"n_{{{t},{i}}}")
 
     def terms(t: int, i: int) -> list[Formula]:
-        return [γ[i] * normal(t, i), β[i]]
+        return [γ[i] * normalised(t, i), β[i]]
 
-    def input_slopes(t: int, i: int) -> Slopes:
-        own = normal(t, i)
-        return _slopes_across_row(t, i, γ, spread(t), lambda j: (ONE + own * normal(t, j)) / width)
+    def input_derivatives(t: int, i: int) -> Derivatives:
+        own = normalised(t, i)
+        return _derivatives_across_row(
+            t, i, γ, deviation(t), lambda j: (ONE + own * normalised(t, j)) / width
+        )
 
-    def gain_slopes(i: int) -> Slopes:
-        return [Slope((t, i), normal(t, i)) for t in range(row_count)]
+    def gain_derivatives(i: int) -> Derivatives:
+        return [Derivative(output_at=(t, i), formula=normalised(t, i)) for t in range(row_count)]
 
-    def bias_slopes(i: int) -> Slopes:
-        return [Slope((t, i), ONE) for t in range(row_count)]
+    def bias_derivatives(i: int) -> Derivatives:
+        return [Derivative(output_at=(t, i), formula=ONE) for t in range(row_count)]
 
-    return CellFormulas(terms, [input_slopes, gain_slopes, bias_slopes])
+    return CellFormulas(terms=terms, derivatives=[input_derivatives, gain_derivatives, bias_derivatives])
 
 
 def rms_norm(y: Operand, x: Operand, γ: Operand, epsilon: float = EPSILON) -> CellFormulas:
@@ -70,55 +77,61 @@ def rms_norm(y: Operand, x: Operand, γ: Operand, epsilon: float = EPSILON) -> C
     width = constant("D", column_count)
 
     @cache
-    def size(t: int) -> Formula:
-        squares = LazyRow(x.array[t].astype(float) ** 2 / column_count, lambda i: square(x[t, i]) / width)
+    def root_mean_square(t: int) -> Formula:
+        squares = LazyRow(
+            values=x.array[t].astype(float) ** 2 / column_count, make=lambda i: square(x[t, i]) / width
+        )
         mean_square = total(squares).named(f"m_{{{t}}}")
         return root(mean_square + constant("ε", epsilon)).named(f"r_{{{t}}}")
 
-    def normal(t: int, i: int) -> Formula:
-        return (x[t, i] / size(t)).named(f"n_{{{t},{i}}}")
+    def normalised(t: int, i: int) -> Formula:
+        return (x[t, i] / root_mean_square(t)).named(f"n_{{{t},{i}}}")
 
     def terms(t: int, i: int) -> list[Formula]:
-        return [γ[i] * normal(t, i)]
+        return [γ[i] * normalised(t, i)]
 
-    def input_slopes(t: int, i: int) -> Slopes:
-        return _slopes_across_row(t, i, γ, size(t), lambda j: normal(t, i) * normal(t, j) / width)
+    def input_derivatives(t: int, i: int) -> Derivatives:
+        return _derivatives_across_row(
+            t, i, γ, root_mean_square(t), lambda j: normalised(t, i) * normalised(t, j) / width
+        )
 
-    def gain_slopes(i: int) -> Slopes:
-        return [Slope((t, i), normal(t, i)) for t in range(row_count)]
+    def gain_derivatives(i: int) -> Derivatives:
+        return [Derivative(output_at=(t, i), formula=normalised(t, i)) for t in range(row_count)]
 
-    return CellFormulas(terms, [input_slopes, gain_slopes])
+    return CellFormulas(terms=terms, derivatives=[input_derivatives, gain_derivatives])
 
 
-def _slopes_across_row(
+def _derivatives_across_row(
     t: int, i: int, gain: Operand, divisor: Formula, indirect: Callable[[int], Formula]
-) -> Slopes:
-    """Return the slopes of a norm's input x[t, i], which reaches every cell of its row.
+) -> Derivatives:
+    """Return the derivatives of a norm's input x[t, i], which reaches every cell of its row.
 
-    It reaches its own cell directly, and each column j through the row's statistics, by `indirect(j)`.
+    It reaches its own cell directly, and each column j through the row's statistics, which is `indirect(j)`:
+    ∂y[t, j]/∂x[t, i] = gain[j] / divisor × (δᵢⱼ − indirect(j)).
     """
-    slopes = []
+    derivatives = []
     for j in range(gain.shape[0]):
         effect = ONE - indirect(j) if j == i else -indirect(j)
-        slopes.append(Slope((t, j), gain[j] / divisor * effect))
-    return slopes
+        derivatives.append(Derivative(output_at=(t, j), formula=gain[j] / divisor * effect))
+    return derivatives
 
 
 def dropout(y: Operand, x: Operand, noise: Noise) -> CellFormulas:
     """y = m x, where m is 0 for a dropped cell and 1 / (1 − rate) for a kept one."""
+    # `noise` fixes the mask, so dropout on an array of ones gives each cell's m.
     factors, _ = residual.dropout(np.ones(x.shape), noise)
 
     def terms(*at: int) -> list[Formula]:
         return [constant("m", factors[at]) * x[at]]
 
-    def slopes(*at: int) -> Slopes:
-        return [Slope(at, constant("m", factors[at]))]
+    def derivatives(*at: int) -> Derivatives:
+        return [Derivative(output_at=at, formula=constant("m", factors[at]))]
 
-    return CellFormulas(terms, [slopes])
+    return CellFormulas(terms=terms, derivatives=[derivatives])
 
 
 def add(y: Operand, a: Operand, b: Operand) -> CellFormulas:
     def terms(*at: int) -> list[Formula]:
         return [a[at], b[at]]
 
-    return CellFormulas(terms, [passes_through, passes_through])
+    return CellFormulas(terms=terms, derivatives=[passes_through, passes_through])
