@@ -1,6 +1,10 @@
 """This module lists the tasks, and is the only place that asks which kind a model is.
 
-Everything else gets a `Task` from here and calls its methods. A new task is one more entry in `TASKS`.
+A *task* is one kind of model (for tables, translation or language modelling) with the code that loads, trains and
+explains it. The commands get a `Task` from here and call its methods. A new task is one more entry in `TASKS`.
+
+A model is named by its folder, or by a *published* name, as on the Hugging Face Hub. The *bundled* translator is the
+one that comes with whygrad.
 """
 
 import os
@@ -26,7 +30,7 @@ LANGUAGE = LanguageTask()
 TASKS: dict[str, Task] = {task.kind: task for task in (TABLES, TRANSLATION, LANGUAGE)}
 SEQUENCE_TASKS = [task for task in TASKS.values() if isinstance(task, SequenceTask)]
 
-# These two options are not named after their flags, as `from` is a keyword in Python.
+# The options `source` and `target` are the flags --from and --to. The names differ as `from` is a keyword in Python.
 FLAG_NAMES = {"source": "from", "target": "to"}
 
 
@@ -44,7 +48,10 @@ def task_of(model: object) -> Task:
 
 
 def open_model(model: Any, ops: OpsSource | UserOps = None, device: str = "cpu") -> tuple[Task, Any]:
-    """Return the task and the loaded model for anything that `task_of` takes."""
+    """Return the task and the loaded model for anything that `task_of` takes.
+
+    `ops` holds operations that the user has written, with their derivatives, for the model to run with.
+    """
     user_ops = UserOps.load(ops)
     task = task_of(model)
     if _is_name(model):
@@ -88,10 +95,10 @@ def _holds_model(folder: str | os.PathLike[str]) -> bool:
 
 
 def _task_of_name(name: Any) -> Task:
-    """Look a name up without loading its model.
+    """Find the task of a folder or a name, without loading its model.
 
-    A name that is neither published nor a model's folder goes to the translators. They know the names `bundled` and
-    `opus-mt`, and say what is wrong with any other.
+    A name that is neither published nor a model's folder is given to the translation task. Its loader knows the names
+    `bundled` and `opus-mt`, and raises a helpful error for any other.
     """
     if not name:
         return TRANSLATION
@@ -103,7 +110,10 @@ def _task_of_name(name: Any) -> Task:
 
 
 def _sequence_task_of(name: object) -> SequenceTask:
-    """Return a name's task. A table's model goes to the translators, whose loader says which command it is for."""
+    """Return the task of a name that should be a translator's or a language model's.
+
+    Anything else is given to the translation task, whose loader raises an error that names the right command.
+    """
     task = _task_of_name(name) if _is_name(name) else TRANSLATION
     return task if isinstance(task, SequenceTask) else TRANSLATION
 

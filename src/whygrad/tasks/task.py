@@ -1,8 +1,15 @@
-"""This module says what a task must offer, so that the commands and the workbench can treat all models alike.
+"""This module defines `Task`, the interface through which the commands and the browser interface treat all models.
 
 A task is a kind of model with the data that it learns from: tables, translation or language modelling. Each has a
 subclass of `Task` in its package's `task.py`, and `registry.py` lists them. A subclass imports the rest of its package
-inside its methods, so that explaining a neuron never waits for the translator's libraries.
+inside its methods, so that a command on a small model does not load the translator's libraries.
+
+The methods serve three commands:
+
+- `whygrad explain` shows the arithmetic of one forward and backward pass. A *cell* is one number of that pass.
+- `whygrad why` attributes one answer (a *case*) to the inputs, the model's parts and the training examples.
+- `whygrad doctor` diagnoses a training run. Its *patient* is the trained model with its data, and a *remedy* is a
+  change of settings to retrain with.
 """
 
 import sys
@@ -30,10 +37,10 @@ class ExplainRequest:
 
     input: Any
     target: Any
-    cells: Sequence[str]
-    lr: float | None
-    max_length: int | None
-    language: Language
+    cells: Sequence[str]  # the numbers to work out, such as "logits[0,5]"
+    lr: float | None  # the learning rate of the weight update that is shown, for a table's model
+    max_length: int | None  # the length to pad to, for a translator
+    language: Language  # of the report
 
     def refuse_max_length(self) -> None:
         """Raise an error if `max_length` was given. A task calls this if it has no sentences to pad."""
@@ -45,12 +52,12 @@ class ExplainRequest:
 class DoctorRequest:
     """What the doctor is given besides the model."""
 
-    data: Any  # the training data, or None if the model's own record says where it is
-    model_name: str  # how the commands in remedies name the model
+    data: Any  # the training data, or None to read it from the path that the model's folder records
+    model_name: str  # what to call the model in the commands that the doctor suggests
     device: str
     fix: Path | None  # where to save a model that has been trained again, if the user wants one
-    reporter: "ProgressReporter"  # shows that training
-    # A network that was trained by hand has no record of these, and remedies are tried with them.
+    reporter: "ProgressReporter"  # shows the progress of any retraining
+    # The settings to retrain with, for a network that was trained outside whygrad and so has none recorded.
     lr: float
     epochs: int
 
@@ -59,7 +66,7 @@ class Task(ABC):
     """One kind of model: how to load it, explain it, ask it why, diagnose it and view it."""
 
     kind: str  # as a model folder records it
-    view: str  # the workbench's view of such a model
+    view: str  # the page of `whygrad serve` that shows such a model
     model_class: str  # the full name of the class that `load` returns
     trains_slowly = False  # whether a run takes long enough for its progress to be shown
 
@@ -81,7 +88,7 @@ class Task(ABC):
 
     @abstractmethod
     def add_user_ops(self, model: Any, user_ops: "UserOps") -> Any:
-        """Return a copy of a loaded model that runs with these operations too."""
+        """Return a copy of a loaded model that also runs with these operations, which the user has written."""
 
     @abstractmethod
     def explain(self, model: Any, request: ExplainRequest) -> "Explanation":
@@ -89,7 +96,10 @@ class Task(ABC):
 
     @abstractmethod
     def make_case(self, model: Any, input: Any, target: Any, token: int | None) -> "Case":
-        """Return the model's answer to one input, in the form that `why` investigates."""
+        """Return the model's answer to one input, in the form that `why` investigates.
+
+        `target` is the right answer, and `token` the position in a written answer to ask about. Either may be None.
+        """
 
     def flags_to_open(self, model: Any, name: str | None) -> list[str]:
         """Return the flags with which a command opens this model, which was asked for by `name`."""

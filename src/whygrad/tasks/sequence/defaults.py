@@ -1,6 +1,7 @@
-"""This module holds the defaults that a translator and a language model have in common.
+"""This module holds the default hyperparameters that a translator and a language model have in common.
 
-Each task's own `defaults` builds its plan from these. docs/results.md has the comparisons behind them.
+Each task's own `defaults.py` uses these for whatever the user has left open. A run is *by the clock* if it is limited
+by minutes, and not by steps or epochs. docs/results.md has the experiments behind the numbers.
 """
 
 import math
@@ -8,7 +9,7 @@ import math
 from whygrad.tasks.sequence.settings import DEFAULT_MINUTES, SequenceSettings
 from whygrad.training.recipe import OptimizerName
 
-# For a new model of `REFERENCE_WIDTH`, with the norm first.
+# The peak learning rate of each optimiser, for a new pre-norm model whose width is `REFERENCE_WIDTH`.
 RATES = {"muon": 0.005, "adam": 0.003, "sgd": 0.5}
 REFERENCE_WIDTH = 128
 COOLDOWN_SHARE = 0.7  # of the run, over which the learning rate falls to zero
@@ -17,11 +18,12 @@ AVERAGED_SHARE = 0.03  # of the steps so far, over which the weights are average
 ADAM_BETAS = (0.9, 0.98)
 MAX_DROPOUT = 0.3
 PATIENCE = 4  # validations in a row with no gain, after which a run by the clock stops
-PARAMETERS_FOR_DEFAULT_TIME = 1e6  # The layers of a model that suits a laptop's default time have so many.
+# The parameters, without embeddings, of a model that a laptop can train well in `DEFAULT_MINUTES`.
+PARAMETERS_FOR_DEFAULT_TIME = 1e6
 
 
 def is_by_clock(settings: SequenceSettings) -> bool:
-    """Return whether the clock ends the run. One of so many steps or epochs must give the same bytes at any speed."""
+    """Return whether time limits the run. If not, its result must be reproducible whatever the machine's speed."""
     return not (settings.steps or settings.epochs)
 
 
@@ -31,7 +33,7 @@ def allowed_seconds(settings: SequenceSettings) -> float:
 
 
 def choose_patience(settings: SequenceSettings) -> int | None:
-    """Let only a run by the clock stop early. One of so many steps or epochs is run in full."""
+    """Return the patience for early stopping, or None for a run of so many steps or epochs, which is run in full."""
     return PATIENCE if is_by_clock(settings) else None
 
 

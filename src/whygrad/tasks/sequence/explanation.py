@@ -1,8 +1,12 @@
-"""This module holds what the explanations of a translator and of a language model have in common.
+"""This module lays out the report of `whygrad explain`, as far as it is alike for translators and language models.
 
-Both list the tokens, then the stages of the pass (its named arrays), and then how each next token was chosen. That
-needs only a trace with logits. If the trace has whygrad's own attention, its arithmetic is worked out too. If not, as
-with a user's own model or operations, a cell (one number) of each kind of operation is worked out instead.
+A *trace* holds every value and gradient of one forward and backward pass. A *stage* (a `Record`) is one named array in
+it, and a *cell* is one number of a stage, such as "logits[0,5]". To *work out* a cell is to show its formula with the
+numbers filled in.
+
+The report lists the tokens, then the stages, and then how each next token was chosen. That needs only a trace with
+logits. If the trace has whygrad's own attention, one head is worked out too. If not, as with a user's own model or
+operations, a cell of each kind of operation is worked out instead.
 """
 
 from abc import ABC, abstractmethod
@@ -73,7 +77,7 @@ class TokenExplanation(Explanation, ABC):
 
     @abstractmethod
     def _follow_surprise(self) -> tuple[Message, list[str]]:
-        """Return cells along the gradient's way back from the most surprising token, and words to introduce them."""
+        """Return an introduction, and the cells that the gradient passes through from the token of highest loss."""
 
     @cached_property
     def guesses(self) -> list[list[Guess]]:
@@ -94,7 +98,7 @@ class TokenExplanation(Explanation, ABC):
         return probabilities
 
     def add_probabilities(self) -> None:
-        """Add the softmax of the logits as a stage, so that its cells can be worked out. The loss never makes it."""
+        """Add the softmax of the logits as a stage, so that its cells can be worked out. The loss records none."""
         logits = self.trace.get("logits")
         if not logits:
             return
@@ -107,7 +111,9 @@ class TokenExplanation(Explanation, ABC):
             part=logits.part,
             stem=name,
             axes=logits.axes,
-            call=Call(name, "softmax", softmax, softmax, (logits.value,)),
+            call=Call(
+                site=name, name="softmax", definition=softmax, again=softmax, arguments=(logits.value,)
+            ),
             operands=("logits",),
         )
         self.trace[name] = record
@@ -142,7 +148,8 @@ class TokenExplanation(Explanation, ABC):
 
     def _most_attended(self, attention: str, row: int) -> int:
         """Return the position of the token that a row takes most from, in the first head of this attention."""
-        return int(self.trace[f"{attention}.weights"].value[0, 0, row].argmax())
+        weights = self.trace[f"{attention}.weights"].value  # [sentences, heads, queries, keys]
+        return int(weights[0, 0, row].argmax())
 
     def _describe_choices(self) -> list[Block]:
         """Tabulate each row's next token with its probability and its rivals, and give the loss."""
@@ -195,11 +202,13 @@ class TokenExplanation(Explanation, ABC):
         first_stages: dict[str, str] = {}
         for name in reversed(self.stages):
             record = self.trace[name]
+            # Only whygrad's own operations come with a formula in words.
             if record.call and not is_worded(record):
                 first_stages[record.operation] = name
         return [self.representative_cell(name) for name in reversed(first_stages.values())]
 
     def _work_surprise(self) -> list[Block]:
+        """Work out the backward pass, from the token of highest loss."""
         introduction, cells = self._follow_surprise()
         blocks = [*self._explain_zero_gradients(), Paragraph(introduction)]
         for cell in cells:

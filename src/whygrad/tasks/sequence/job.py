@@ -1,7 +1,9 @@
-"""This module defines `SequenceJob`: the part of a training job that the two sequence tasks share.
+"""This module defines `SequenceJob`: the part of a training job that translators and language models share.
 
-It holds the `Trainer` and the best model so far, and says what goes into the model folder and the checkpoint. A task's
-subclass supplies the batches and the validation.
+A *job* is what the training loop drives: it takes the steps, keeps the best model so far, and says what goes into the
+model folder and the checkpoint. A subclass supplies the batches and the validation. A *bundle* is a model with its
+tokenizers and its description (model.json). A *plan* holds every hyperparameter of the run, among them the *recipe*
+(the optimiser's settings) and the *budget* (the limits on steps and seconds).
 """
 
 import math
@@ -25,14 +27,15 @@ from whygrad.training.job import TrainingJob
 from whygrad.training.recipe import Budget
 from whygrad.training.trainer import StepResult, Trainer
 
-USABLE_LOSS_FACTOR = 2  # A model is usable if its loss is under so many times that of a blind guess.
+# A model may replace an earlier run's only if its loss is under so many times that of a uniform guess.
+USABLE_LOSS_FACTOR = 2
 
 
 class SequenceJob(TrainingJob, Generic[Bundle, TaskPlan]):
     """This trains the model of `bundle` in place, as `plan` says. A micro-batch has at most `max_rows` tokens."""
 
     store: ModelStore[Bundle]
-    closing_seconds = 1.0  # A run by the clock leaves so long for its last validation and save.
+    closing_seconds = 1.0  # A run with a time limit leaves so long for its last validation and save.
 
     def __init__(
         self, bundle: Bundle, plan: TaskPlan, context: TrainingContext, vocabulary_size: int, max_rows: int
@@ -89,25 +92,29 @@ class SequenceJob(TrainingJob, Generic[Bundle, TaskPlan]):
         self.bundle.description["training"]["plan"] = asdict(self.plan)
 
     def copy_weights(self) -> np.ndarray:
-        """Return a copy of the trainer's result, which later steps leave alone."""
+        """Return a copy of the weights, or of their running average if the recipe keeps one."""
         return to_numpy(self.trainer.result).copy()
 
     def steps(self) -> Generator[StepResult, None, None]:
         return self.trainer.train(self.batches(self.trainer.steps), self.plan.budget)
 
     def gather(self) -> None:
+        """Collect the optimiser's state, which is sharded over the processes, before a validation or a save."""
         self.trainer.optimizer.gather_state()
 
     def keep(self) -> None:
+        """Make the current weights the best model so far."""
         self.best = self.bundle.with_weights(self.copy_weights())
 
     def stored(self, history: History) -> StoredModel:
+        """Return the best model as a folder holds it. Its `needs` name the user's own operations that it ran with."""
         stored = self.store.pack(self.best)
         stored.description |= {"validations": history.validations, "curve": history.curve}
         needs = {*stored.needs, *list_called_user_ops(self.trainer.ops, self.context.device.ops)}
         return replace(stored, needs=sorted(needs))
 
     def state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Return a checkpoint's arrays and its JSON note, which `restore` takes back."""
         return self.trainer.state(), {"seconds": self.trainer.seconds}
 
     def restore(self, arrays: dict[str, np.ndarray], note: dict[str, Any], steps: int) -> None:

@@ -1,9 +1,13 @@
 """This module gets at a sequence model's logits through nothing but its `loss`, by hooks on its operations.
 
-So `explain`, `why` and the doctor need to know nothing of the model's layers. Its `loss` must end in one of two ways:
+So the commands `explain`, `why` and `doctor` need to know nothing of the model's layers. Its `loss` must end in one of
+two ways:
 
 - with the fused operation `output_loss`, which applies the output layer too, as the Transformers' does;
 - with `cross_entropy` on the logits under the name "losses", and then `mean` under the name "loss".
+
+An operation returns its result and its backward function. A *hook* is called in an operation's place, with its *site*
+(the name of that place in the model), the operation itself, and its arguments.
 """
 
 from collections.abc import Callable, Mapping
@@ -14,9 +18,10 @@ from whygrad.core.operation import Operation, Operations
 from whygrad.core.run import Batch, Model, Run
 from whygrad.insight.why.hooks import Hook, HookedOps
 
-# These take the place of the loss. One gets the output layer's input, weight and bias, and its backward function is
-# called as `output_loss`'s is. The other gets the logits, and its backward function returns their gradient.
+# This replaces `output_loss`. It gets the output layer's input, weight and bias. Its backward function takes the
+# result's gradient and the arrays for the weight's and the bias's, and returns the input's gradient.
 FromHidden = Callable[[Array, Array, Array], tuple[Array, Backward]]
+# This replaces `cross_entropy`. It gets the logits, and its backward function returns their gradient.
 FromLogits = Callable[[Array], tuple[Array, Backward]]
 
 
@@ -45,7 +50,7 @@ def replace_loss(
 
 def compute_logits(model: Model, ops: Operations, batch: Batch) -> Array:
     """Return the model's scores for the next token after each of a batch's tokens: [tokens, vocabulary]."""
-    logits, _ = model.loss(batch, Run(replace_loss(ops, ops.linear, _pass_through)))
+    logits, _ = model.loss(batch, Run(replace_loss(ops, from_hidden=ops.linear, from_logits=_pass_through)))
     return logits
 
 

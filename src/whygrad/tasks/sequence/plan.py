@@ -15,7 +15,7 @@ from whygrad.training.recipe import Budget, Recipe
 
 CountFromZero = Annotated[int, Field(ge=0, le=10**9)]
 
-# Every format of the model folder has these keys, so one that is missing is damage, although its field has a default.
+# Every version of whygrad has saved these keys. So a missing one is an error, although its field has a default.
 REQUIRED_KEYS = {
     "recipe": (
         "warmup",
@@ -37,15 +37,15 @@ class Plan:
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
-    recipe: Recipe
-    budget: Budget
+    recipe: Recipe  # the optimiser and its hyperparameters
+    budget: Budget  # the limits on steps and seconds
     batch_tokens: int  # target tokens of the training data, in each step
     patience: int | None  # for early stopping: so many validations in a row with no gain end the run
-    float32: bool = False  # whether to do without the device's faster, rounded matrix products
+    float32: bool = False  # whether to turn mixed precision off
 
     @property
     def step_tokens(self) -> int:
-        """All the target tokens in a step. This is what --batch-tokens sets."""
+        """All the target tokens in a step, with any synthetic ones that a task adds. --batch-tokens sets this."""
         return self.batch_tokens
 
 

@@ -1,7 +1,7 @@
-"""This module has the helpers that both tasks use for a run's *data record*.
+"""This module has the helpers that translators and language models use for a run's *data record*.
 
-That is the entry "data" in a model's description: where the training data was, how it was read, and its hashes. From
-it, `--resume` can tell whether the data has changed, and `doctor` and `why` can find the data again.
+That is the entry "data" in a model's model.json: where the training data was, how it was read, and its hashes. From it,
+`--resume` can tell whether the data has changed, and the commands `doctor` and `why` can find the data again.
 """
 
 from collections.abc import Callable, Iterable

@@ -1,7 +1,8 @@
-"""This module says what the model.json of any sequence task must hold of its run. Each task's schema adds the rest.
+"""This module says what a translator's or a language model's model.json must hold about its training run.
 
 People edit model.json, so it is checked once, whole, when it is opened. The schemas only check: the rest of the code
-reads the plain JSON. The user's settings and the run's plan are not repeated here, since their own classes check them.
+reads the plain JSON. Each task's schema adds its own entries. The user's settings and the run's *plan* (every
+hyperparameter, with the defaults filled in) are not repeated here, since their own classes check them.
 """
 
 from typing import Annotated, Any, ClassVar, Literal
@@ -27,7 +28,7 @@ class TrainingSchema(Schema):
     steps: CountFromZero
     loss: float | None
     best_step: CountFromZero | None
-    ended: Literal["finished", "no gain", "diverged"] | None
+    ended: Literal["finished", "no gain", "diverged"] | None  # "no gain" is early stopping.
     plan: dict[str, Any]
 
     @field_validator("plan")

@@ -1,6 +1,7 @@
 """This module declares the settings of `whygrad train` that translators and language models share.
 
-Each field is a flag of the command and an argument of `whygrad.train`. A task's own `settings.py` adds the rest.
+Each field is a flag of the command, whose help is in its `FlagSpec`, and an argument of `whygrad.train`. None means
+that the user has left it to the defaults. The `settings.py` of each kind of model adds the rest.
 """
 
 import os
@@ -134,6 +135,7 @@ class SequenceSettings(BaseSettings, frozen=True):
     def _accept_any_spelling(cls, value: Any) -> Any:
         return value.lower().replace("-", "_") if isinstance(value, str) else value
 
+    # "mono" is a field of the translator's subclass only.
     @field_validator("init_from", "mono", mode="before", check_fields=False)
     @classmethod
     def _accept_path_objects(cls, value: Any) -> Any:

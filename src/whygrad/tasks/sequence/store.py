@@ -1,8 +1,10 @@
-"""This module packs a sequence model into a model folder, and unpacks it again.
+"""This module packs a translator or a language model into a model folder, and unpacks it again.
 
-`ModelStore` does what the tasks have in common: the shape, the weights, the user's operations that the model needs,
-and the record of its run. A task's subclass adds its tokenizers and anything else of its own. files/folder.py does the
-reading and the writing. Every command that opens a model imports this file, so it imports little.
+A *bundle* is a model with its tokenizers and its *description*, which is what model.json says of its training.
+`ModelStore` stores what all bundles have: the shape (the architecture's sizes), the weights, the description, and the
+names of any operations that the user wrote and the model *needs*. A subclass adds its tokenizers and anything else of
+its own. files/folder.py does the reading and the writing. Every command that opens a model imports this file, so it
+imports little.
 """
 
 from abc import ABC, abstractmethod
@@ -65,12 +67,11 @@ class ModelStore(ABC, Generic[Bundle]):
         parts = self.pack_parts(bundle)
         description = {"architecture": asdict(bundle.model.shape), **parts.entries, **bundle.description}
         needs = description.pop("needs", ())
-        return folder.StoredModel(
-            self.kind, description, bundle.model.parameters.arrays(), parts.files, needs
-        )
+        weights = bundle.model.parameters.arrays()
+        return folder.StoredModel(self.kind, description, weights, parts.files, needs)
 
     def unpack(self, stored: folder.StoredModel, path: Path, user_ops: UserOps) -> Bundle:
-        """Make a model from the contents of the folder at `path`. Whatever is amiss is reported as damage to it."""
+        """Make a model from the contents of the folder at `path`. Any fault is reported as a damaged folder."""
         user_ops.require(stored.needs, path)
         description = dict(stored.description)
         if stored.needs:

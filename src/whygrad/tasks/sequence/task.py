@@ -1,4 +1,8 @@
-"""This module adds to `Task` what translators and language models share: `whygrad train` and `whygrad evaluate`."""
+"""This module adds to `Task` what translators and language models share: `whygrad train` and `whygrad evaluate`.
+
+A `Task` is the interface through which the commands handle one kind of model. The requests below carry a command's
+flags to it. `UserOps` are operations that the user has written, to run in the place of whygrad's or beside them.
+"""
 
 import copy
 from abc import abstractmethod
@@ -27,13 +31,13 @@ class DataRequest:
     """Where the data is, and how to read it. From Python, the data itself may stand in the place of its files."""
 
     corpus: Any
-    valid: Any = None
-    also: Any = ()
-    source: str | None = None
-    target: str | None = None
-    columns: str | None = None
+    valid: Any = None  # the validation data
+    also: Any = ()  # further corpora to train on
+    source: str | None = None  # the language, or the column, that --from names
+    target: str | None = None  # and --to
+    columns: str | None = None  # of a table, that hold the two sides
     encoding: str | None = None
-    sheet: str | None = None
+    sheet: str | None = None  # of a spreadsheet
 
 
 @dataclass(frozen=True)
@@ -56,18 +60,18 @@ class EvaluateRequest:
     device: str
     threads: int | None
     ops: UserOps
-    int8: bool
-    protect: bool
+    int8: bool  # whether to quantise the dense layers
+    protect: bool  # whether a translator replaces numbers and the like with placeholders
     beam: int | None
     length_penalty: float | None
-    tokenize: str | None
-    context: int | None
+    tokenize: str | None  # sacreBLEU's tokenizer
+    context: int | None  # a language model's context length, in tokens
 
 
 class Evaluation(NamedTuple):
     """A model's scores on test data, for a program and for a person."""
 
-    figures: dict[str, Any]
+    figures: dict[str, Any]  # for --json
     summary: Message
     remarks: Sequence[Message] = ()
 
@@ -80,8 +84,8 @@ class SequenceTask(Task):
     presets: tuple[str, ...]
     own_options: tuple[str, ...] = ()  # the fields of the requests above that no other task takes
     command: str  # the command that runs a trained model
-    noun: Message  # "translator"
-    input_noun: Message  # "sentence"
+    noun: Message  # what messages call the model, such as "translator"
+    input_noun: Message  # and its input, such as "sentence"
 
     def option_names(self) -> list[str]:
         """List this task's settings and its own options."""
@@ -99,10 +103,10 @@ class SequenceTask(Task):
 
     @abstractmethod
     def describe_validation(self, scores: Mapping[str, Any]) -> Message:
-        """Word the scores of one validation, such as "loss 1.234"."""
+        """Give the scores of one validation as a phrase, such as "loss 1.234"."""
 
     def is_poor(self, scores: Mapping[str, Any]) -> bool:
-        """Tell whether a validation's scores are so low that the user should ask the doctor."""
+        """Tell whether a validation's scores are so low that the user should run `whygrad doctor`."""
         return False
 
     @abstractmethod
@@ -110,13 +114,13 @@ class SequenceTask(Task):
         """Open a model, and score it on test data."""
 
     def add_user_ops(self, model: Any, user_ops: UserOps) -> Any:
-        device_name = model.device.name.partition(":")[0]  # "cuda:0" is opened as "cuda".
+        device_name, _, _ = model.device.name.partition(":")  # "cuda:0" is opened as "cuda".
         changed = copy.copy(model)
         changed.device = open_device(device_name, ops=model.device.user_ops + user_ops)
         return changed
 
     def check_explain_request(self, request: ExplainRequest) -> None:
-        """Refuse what only a table's model can be asked."""
+        """Refuse the arguments of `whygrad explain` that suit only a table's model: --lr, or an input of numbers."""
         if request.lr is not None:
             raise InputError(
                 Message(
@@ -134,10 +138,11 @@ class SequenceTask(Task):
             )
 
     def check_why_request(self, model: Any, input: Any, target: Any) -> None:
-        """Refuse an input that is not text, and a model whose weights are on a GPU."""
+        """Refuse what `whygrad why` cannot take: an input that is not text, or a model with its weights on a GPU."""
         if not _are_texts(input, target):
             raise InputError(Message("Give the input, and any target, as text."))
-        if not isinstance(model.model.parameters.flat, np.ndarray):
+        network = model.model  # `model` is the public class, which holds the tokenizers too.
+        if not isinstance(network.parameters.flat, np.ndarray):
             raise InputError(Message('Explanations are made on the CPU. Load the model with device="cpu".'))
 
 

@@ -1,8 +1,11 @@
-"""This module takes a sequence task from its data to a model folder. Both tasks are trained by this one function.
+"""This module trains a translator or a language model: it takes the data to a model folder.
 
-`train_sequence_model` claims the folder, resumes the run in it or begins a new one, and trains. What is particular to
-a task comes from its subclass of `RunSetup`, which reads the data and makes the job. Nothing here knows a model's
-class or its shape.
+`train_sequence_model` locks the folder, resumes the run in it or begins a new one, and trains. What is particular to a
+task comes from its subclass of `RunSetup`, which reads the data and makes the job. Nothing here knows a model's class.
+
+A *job* is the object that the training loop drives. A *bundle* is a model with its tokenizers and its description
+(model.json). The *settings* are the flags that the user gave, and the *plan* is every hyperparameter, with the defaults
+filled in. The *context* holds the device, the threads and the progress reporter.
 """
 
 from abc import ABC, abstractmethod
@@ -26,8 +29,8 @@ from whygrad.training.run import report_ended_run, run_training
 from whygrad.training.run_folder import RunFolder
 
 # Measuring the speed takes so many seconds, or this share of the time given if that is less.
-SPEED_TRIAL_SECONDS = 2
-MAX_SPEED_TRIAL_SHARE = 1 / 300
+SPEED_TEST_SECONDS = 2
+MAX_SPEED_TEST_SHARE = 1 / 300
 
 TaskSettings = TypeVar("TaskSettings", bound=SequenceSettings)
 Dataset = TypeVar("Dataset")
@@ -56,6 +59,7 @@ def train_sequence_model(setup: "RunSetup", path: Path, resume: bool, overwrite:
             job = setup.resume_job(saved, plan, dataset, run_folder)
         else:  # A run that was killed before its first checkpoint starts afresh too.
             job = setup.start_job(dataset, run_folder)
+            # A time limit covers the setting up, and the last validation and save, as well as the steps.
             job.set_budget(context.shorten_budget(job.plan.budget, job.closing_seconds))
 
         context.begin_run(job.token_ids(), job.plan, job.parameters)
@@ -113,17 +117,21 @@ class RunSetup(ABC, Generic[TaskSettings, Dataset, Bundle, TaskPlan]):
     def measure_speed(self, bundle: Bundle, make_batches: Callable[[int], Iterator[Batch]]) -> float:
         """Return how many tokens a second this model trains at. `make_batches` takes a batch's size in tokens."""
         context = self.context
-        max_rows = context.device.max_rows_per_pass(bundle.model.shape.width)
+        max_rows = context.device.max_rows_per_pass(bundle.model.shape.width)  # tokens in a micro-batch
         batch_tokens = min(max_rows * context.threads, self.settings.batch_tokens or max_rows // 2)
-        trial = bundle.with_weights(context.device.move(bundle.model.parameters.flat.copy()))
-        seconds = min(SPEED_TRIAL_SECONDS, MAX_SPEED_TRIAL_SHARE * allowed_seconds(self.settings))
+        scratch = bundle.with_weights(context.device.move(bundle.model.parameters.flat.copy()))
+        seconds = min(SPEED_TEST_SECONDS, MAX_SPEED_TEST_SHARE * allowed_seconds(self.settings))
         float32 = bool(self.settings.float32)
-        return context.measure_speed(trial.model, make_batches(batch_tokens), max_rows, float32, seconds)
+        return context.measure_speed(scratch.model, make_batches(batch_tokens), max_rows, float32, seconds)
 
     def describe_new_run(
         self, first: Bundle, plan: TaskPlan, record: DataRecord, origin: dict[str, str] | None
     ) -> dict[str, Any]:
-        """Return the description of a run that starts from the model `first`, which `origin` identifies."""
+        """Return the description of a run that starts from the model `first`.
+
+        `record` has the data's paths and hashes. `origin` identifies the model that is fine-tuned, if there is one. The
+        entry "needs" names the user's own operations that the model cannot run without.
+        """
         training = {"settings": self.settings.given(), "plan": asdict(plan), "data": record}
         if origin:
             training["origin"] = origin

@@ -1,1 +1,1 @@
-"""Training a translator, searching for translations, and scoring them."""
+"""This package is the translation task: training a translator, translating with it, and scoring and diagnosing it."""

@@ -1,6 +1,7 @@
 """This module reads a user's approved translations, which become a translation memory or a glossary.
 
-They may be any corpus that training takes: a file, a list of pairs, a dict or a DataFrame.
+A translation memory supplies the translations of whole sentences, and a glossary those of terms. Either may be any
+corpus that training takes: a file, a list of pairs, a dict or a DataFrame.
 """
 
 import warnings
@@ -27,7 +28,7 @@ class ApprovedPairs(NamedTuple):
         texts = []
         for _, target in self.pairs:
             texts.append(target)
-            texts += paragraphs.split(target, fits=lambda _: True)
+            texts += paragraphs.split(target, fits=lambda _: True)  # into sentences, of any length
         return [(text, text) for text in dict.fromkeys(texts)]
 
 
@@ -45,7 +46,8 @@ def read_approved_pairs(
     corpus = read_corpus(
         sources.corpus, source=source, target=target, clean=False, given=sources.pairs, keep_breaks=True
     )
-    pairs = [pair for place, pair in enumerate(corpus.pairs) if all(pair) and place not in corpus.flawed]
+    # `flawed` has the indices of the rows that the reader found fault with, such as untranslated ones.
+    pairs = [pair for index, pair in enumerate(corpus.pairs) if all(pair) and index not in corpus.flawed]
     if not pairs:
         raise InputError(
             Message(

@@ -26,12 +26,12 @@ from whygrad.text.languages import script_of_text
 
 MAX_SENTENCES = 2_000_000
 MAX_SENTENCE_CHARACTERS = 500
-EXAMPLE_CHARACTERS = 60
+EXAMPLE_CHARACTERS = 60  # of a sentence that a message quotes
 # These are the sizes of the samples by which the text is judged.
 LINES_CHECKED_FOR_COLUMNS = 300
 SENTENCES_CHECKED_FOR_LANGUAGE = 300
 PAIRS_CHECKED_FOR_LANGUAGE = 5000
-SENTENCES_MEASURED = 1000
+SENTENCES_MEASURED = 1000  # for their mean length in tokens
 
 
 class MonolingualText(NamedTuple):
@@ -61,7 +61,7 @@ def _read_sentences(name: str, say: Say) -> Iterator[str]:
         raise InputError(
             Message("There is no file {name}. Give {--mono} a text file in the target language.", name=name)
         )
-    lines = (unicodedata.normalize("NFC", line).strip() for line in read_lines(path, None, say))
+    lines = (unicodedata.normalize("NFC", line).strip() for line in read_lines(path, say=say))
     first_lines = list(islice(filter(None, lines), LINES_CHECKED_FOR_COLUMNS))
     if sum("\t" in line for line in first_lines) > len(first_lines) / 2:
         raise InputError(
@@ -97,6 +97,7 @@ def _is_in_target_language(sample: list[str], dataset: PairDataset) -> bool:
     words = " ".join(sample).lower().split()
     in_sources = _count_words_in(words, source_text)
     in_targets = _count_words_in(words, target_text)
+    # It is in the source language if the sources have over a quarter of its words, and twice as many as the targets.
     if in_sources > len(words) / 4 and in_sources > 2 * in_targets:
         return False
     return script_of_text("".join(sample)) == script_of_text(target_text)
@@ -108,6 +109,7 @@ def _count_words_in(words: list[str], text: str) -> int:
 
 
 def _without_validation_sentences(name: str, sentences: list[str], dataset: PairDataset) -> list[str]:
+    """Leave out the sentences that are in the validation pairs, which are compared by their hashes."""
     held_out = fingerprints(dataset.validation if dataset.is_validated else [])
     are_held_out = was_seen(sentences, held_out).tolist()
     kept = [
@@ -144,7 +146,7 @@ class BackTranslation(PairGenerator):
     `make_backward_decoder` returns the other direction of the model, with its weights as they are at that moment.
     """
 
-    first_progress = 0.15  # Until then, the model learns both directions from the pairs alone.
+    first_progress = 0.15  # Until this share of the run is done, the model learns from the real pairs alone.
 
     def __init__(
         self, sentences: Sequence[str], make_backward_decoder: Callable[[], Decoder], seed: int
@@ -157,7 +159,10 @@ class BackTranslation(PairGenerator):
         self.mean_tokens = sum(len(tokenizer.encode(sentence)) for sentence in sample) / len(sample)
 
     def generate(self, tokens: int, tokens_before: int, rng: np.random.Generator) -> list[SyntheticPair]:
-        """Translate the next sentences backwards. Where the last call stopped follows from `tokens_before`."""
+        """Make pairs of about so many target tokens, by translating the next sentences backwards.
+
+        `tokens_before` is the sum of the earlier requests, and so tells how far through the sentences they got.
+        """
         first = int(tokens_before / self.mean_tokens)
         last = int((tokens_before + tokens) / self.mean_tokens)
         chosen = self.order.take(range(first, last + 1), mode="wrap")

@@ -1,8 +1,10 @@
-"""This module holds a tokenized corpus, and decides the order in which training reads it.
+"""This module holds a tokenized corpus of sentence pairs, and decides the order in which training reads it.
 
-Each epoch may also augment the data: by subword sampling, by joining short pairs, and by putting another *version* of a
-pair, such as one with placeholders, in its place. Every random draw follows from the seed and the epoch's number, so a
-resumed run only has to skip ahead.
+Each epoch may also augment the data: by subword sampling (splitting some BPE tokens into the two that they were merged
+from), by joining short pairs, and by putting another *version* of a pair, such as one with placeholders, in its place.
+Every random draw follows from the seed and the epoch's number, so a resumed run only has to skip ahead.
+
+Batches are *packed*: their sentences lie end to end with no padding, and a `Sentences` says where each one is.
 """
 
 import copy
@@ -104,8 +106,9 @@ class TokenizedSentences:
         if is_joined is not None:
             lengths = np.where(is_joined, lengths - 1, lengths)
         sentences = Sentences.packed(lengths)
+        # For each token of the batch, `sentences` has the number of its sentence and its position there.
         ids = self.ids[self.starts[chosen][sentences.sentence] + sentences.positions].astype(np.int64)
-        if is_joined is not None:
+        if is_joined is not None:  # Each run of joined sentences counts as one from here on.
             ends = np.cumsum(lengths)[~is_joined]
             sentences = Sentences.packed(np.diff(ends, prepend=0))
         return ids, sentences
@@ -122,7 +125,8 @@ class TokenizedCorpus:
     """This holds sentence pairs as token ids, and cuts them into batches.
 
     `source` and `target` hold the pairs and then their versions. `usable` has the indices of the pairs that are trained
-    on: those with no side of more than `max_length` tokens. A pair's versions must stand together, in order of place.
+    on: those with no side of more than `max_length` tokens. Each version has the index of its pair (`place`) and
+    the share of the epochs in which it is used. The versions must be sorted by `place`.
     """
 
     def __init__(
@@ -216,6 +220,7 @@ class TokenizedCorpus:
     ) -> Iterator[PairBatch]:
         """Add each step's candidates for sampled softmax, which depend on the seed and the step alone.
 
+        They are the batch's own target tokens, and so many `negatives` that are drawn at random. With 0, none is added.
         In a vocabulary that `is_shared`, a word's likeliest rival is the very word that it translates. So the sources'
         tokens are candidates too, or the model would not learn to stop copying them.
         """

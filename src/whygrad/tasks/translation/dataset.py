@@ -1,7 +1,8 @@
 """This module reads the pairs that a translator trains on, and holds out some for validation.
 
-data/corpora/ reads each file. This file joins several corpora, and keeps a *record* of their paths and hashes, from
-which they can be found and recognised again.
+data/corpora/ reads each file. This file joins several corpora, and keeps a *record* of their paths and hashes. That is
+saved in the model's *description* (model.json), so that the pairs can be found and recognised again, to resume a run or
+to diagnose it. A `Say` is a function that shows a notice to the user.
 """
 
 import hashlib
@@ -30,12 +31,12 @@ MIN_PAIRS_TO_HOLD_OUT = 50
 # A hundredth of the pairs is held out, within these bounds, and never more than a tenth.
 MIN_VALIDATION_PAIRS = 200
 MAX_VALIDATION_PAIRS = 1000
-EXAMPLE_CHARACTERS = 40
+EXAMPLE_CHARACTERS = 40  # of a sentence that a message quotes
 MAX_CHECKED_NAMES = 9  # of a longer list of strings, to tell whether they are files
 FILE_NAME = re.compile(r"\S+\.[a-z]+")  # such as data/news.tsv
 
 # A run records the version of the corpus reader. The first turned no-break spaces into plain ones, and misread some
-# catalogues.
+# localisation files.
 FIRST_READER_VERSION = 1
 READER_VERSION = 2
 READING_OPTIONS = ("source", "target", "columns", "encoding", "sheet")
@@ -60,7 +61,7 @@ class PairSources:
     sheet: str | None = None
     pairs: Pairs | None = None  # given from Python, in the place of `corpus`
     valid_pairs: Pairs | None = None  # and of `valid`
-    reader: int = READER_VERSION
+    reader: int = READER_VERSION  # the version of the corpus reader to imitate
 
     @classmethod
     def from_record(cls, record: DataRecord) -> "PairSources":
@@ -126,7 +127,7 @@ class PairDataset:
         )
 
     def match_direction(self, config: TranslatorConfig) -> "PairDataset":
-        """Reverse the pairs if a model of both directions is being used the other way round from them."""
+        """Return the pairs in the direction of a model's config. Only a model with both directions can differ."""
         languages = (self.source_language, self.target_language)
         wanted = (config.source_language, config.target_language)
         if config.reverse and languages != wanted and languages == wanted[::-1]:
@@ -166,7 +167,12 @@ def make_pair_sources(corpus: Any, valid: Any = None, also: Any = (), **reading_
         )
     locations = [further_paths for further_paths, _ in further]
     return PairSources(
-        paths, locations, valid_paths or None, pairs=pairs, valid_pairs=valid_pairs, **reading_options
+        corpus=paths,
+        also=locations,
+        valid=valid_paths or None,
+        pairs=pairs,
+        valid_pairs=valid_pairs,
+        **reading_options,
     )
 
 
@@ -200,7 +206,10 @@ def _list_items(corpus: Any) -> list[Any]:
 
 
 def _are_paths(items: list[Any]) -> bool:
-    """One or two strings are taken for paths. More may be sentences given by mistake, so one must be a file's name."""
+    """Tell whether a list holds paths.
+
+    One or two strings are taken for paths. More may be sentences given by mistake, so one must look like a file.
+    """
     if not all(isinstance(item, str | os.PathLike) for item in items):
         return False
     names = [os.fspath(item) for item in items[:MAX_CHECKED_NAMES]]
@@ -208,7 +217,7 @@ def _are_paths(items: list[Any]) -> bool:
 
 
 def _cell_text(cell: object) -> str:
-    """A DataFrame holds NaN or None for an empty cell."""
+    """Return a value as text, or "" for the NaN or None that a DataFrame holds in an empty cell."""
     is_empty = not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>")
     return "" if is_empty else str(cell)
 
@@ -324,7 +333,7 @@ def read_recorded_pairs(description: dict[str, Any], data: Any) -> tuple[PairDat
     The second result says whether they are the very pairs that the model was trained on.
     """
     record = description.get("training", {}).get("data")
-    sources = PairSources.from_record(record) if record else PairSources([])
+    sources = PairSources.from_record(record) if record else PairSources(corpus=[])
     if data is not None:
         sources = _relocate(sources, make_pair_sources(data))
     elif record:

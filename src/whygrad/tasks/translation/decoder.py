@@ -1,8 +1,8 @@
 """This module runs a translation model on many sentences, from token ids to token ids.
 
-It does beam search, MBR decoding and the scoring of given targets (forced decoding). It splits the work into batches
-that fit the memory, and shares those among the cores. It knows nothing of paragraphs, numbers or markup: for those, a
-`Translator` hands a `Decoder` to the `localize` package.
+It does beam search, minimum Bayes risk (MBR) decoding and the scoring of given targets (forced decoding). It splits the
+work into batches that fit the memory, and shares those among the cores. It knows nothing of paragraphs, numbers or
+markup: for those, a `Translator` hands a `Decoder` to the `localize` package.
 """
 
 import math
@@ -35,18 +35,22 @@ Result = TypeVar("Result")
 Job = Callable[[list[int]], list[Result]]
 
 MAX_CHARACTERS_PER_TOKEN = 32  # No sentence has more than so many for each of its tokens.
-MAX_SENTENCES_UNPACKED = 4  # So few do not repay packing the weights for the kernels.
+# For more sentences than this, it pays to repack the weights into the layout that the fastest kernels read.
+MAX_SENTENCES_UNPACKED = 4
 # A sentence's cost is a rough measure of the work that it needs, in about the units of one token.
-SHORT_JOB_COST = 300  # This is about twenty sentences.
+SHORT_JOB_COST = 300  # Beyond this, about twenty sentences, a faster device is worth opening.
 MIN_BATCH_COST = 64
 MIN_BATCH_CAPACITY = 1024  # A batch may cost so much on any device.
-# In parameters × cost; with less, threads would only wait for each other's Python.
+# In parameters × cost; with less, the threads would mostly wait for Python's global interpreter lock.
 MIN_WORK_PER_THREAD = 10**9
 COST_DOUBLING_TOKENS = 48  # In a sentence of this length, each token costs twice as much as in a short one.
 
 
 class Decoder:
-    """A decoder is a translation model with its tokenizers, placed on a device."""
+    """This is a whole encoder-decoder model with its tokenizers, placed on a device (a back end, such as the CPU's).
+
+    `usage` is the model's config for translating, such as its length limits. `description` says how it was trained.
+    """
 
     @report_out_of_memory(Message("use a smaller model"))
     def __init__(
@@ -77,6 +81,7 @@ class Decoder:
         # A long line is halved again and again, so the clear cases are decided without encoding it.
         if len(sentence) > MAX_CHARACTERS_PER_TOKEN * max_tokens:
             return False
+        # At worst each byte is a token, and there are a leading space and the end token besides.
         if len(sentence.encode(errors="replace")) < max_tokens - 1:
             return True
         return len(self.source_tokenizer.encode(sentence)) <= max_tokens
@@ -111,7 +116,7 @@ class Decoder:
         sample: bool = False,
     ) -> list[list[Hypothesis]]:
         """Do beam search, or sampling, for any number of sources: in batches of at most `batch`, on all threads."""
-        # A rough cost grows with the length and with the beam's width, and is never 0.
+        # A rough cost grows with the length and the beam's width: 1 a token at a width of 3. It is never 0.
         costs = [len(ids) * (beam + 1) // 4 + 1 for ids in sources]
         self._add_cost(sum(costs))
         device = self.device
@@ -120,7 +125,7 @@ class Decoder:
 
         def search_some(indices: list[int]) -> list[list[Hypothesis]]:
             chosen = [sources[index] for index in indices]
-            max_lengths = [self.usage.cap(len(ids)) for ids in chosen]
+            max_lengths = [self.usage.cap(len(ids)) for ids in chosen]  # of the translations
             return self.search_batch(chosen, max_lengths, beam, length_penalty, sample, device)
 
         # The longest sentences cost more for each token, since their last steps have few rows.
@@ -137,7 +142,7 @@ class Decoder:
     def search_with_mbr(
         self, sources: list[list[int]], beam: int, length_penalty: float, batch: int | None
     ) -> list[list[Hypothesis]]:
-        """Do beam search, and then MBR decoding where the model is unsure, if its config asks for that."""
+        """Do beam search, and then MBR decoding where the model is unsure, if `usage.consensus` asks for that."""
         beams = self.search(sources, beam, length_penalty, batch)
         if not self.usage.consensus or beam == 1:
             return beams
@@ -150,14 +155,17 @@ class Decoder:
         return beams
 
     def force_end(self, source: list[int], hypothesis: Hypothesis, length_penalty: float) -> Hypothesis:
-        """End a hypothesis that ran into the length limit. It is nearly always in a loop, so one round is kept."""
+        """End a hypothesis that ran into the length limit. It nearly always repeats itself, so repeats are cut."""
         ids = [*cut_before_loop(hypothesis.ids), self.target_tokenizer.end]
-        (steps,) = self._score_batch([source], [ids])
-        return Hypothesis.scored(ids, float(steps.sum()), length_penalty, steps.tolist())
+        (log_probabilities,) = self._score_batch([source], [ids])
+        return Hypothesis.scored(
+            ids, float(log_probabilities.sum()), length_penalty, log_probabilities.tolist()
+        )
 
     def score_targets(self, sources: Sequence[list[int]], targets: Sequence[list[int]]) -> list[np.ndarray]:
         """Return, for each pair, the log-probability of each of its target's tokens."""
-        self._add_cost(sum(map(len, targets)) // 4)  # Scoring is one pass, and so is cheaper than searching.
+        # Scoring is one pass, and is counted as a quarter of the cost of a search.
+        self._add_cost(sum(map(len, targets)) // 4)
 
         def score_some(indices: list[int]) -> list[np.ndarray]:
             return self._score_batch(
@@ -174,7 +182,9 @@ class Decoder:
         on_host = PairBatch.of(sources, targets, self.target_tokenizer.start)
         batch = on_host.moved(self.device.move)
         memory, _ = model.encode(batch.source_ids, batch.source, run)
-        hidden, _ = model.decode(batch.input_ids, memory, batch.target, batch.target, batch.source, run)
+        hidden, _ = model.decode(
+            batch.input_ids, memory, target=batch.target, seen=batch.target, source=batch.source, run=run
+        )
         scores = run.ops.target_scores(
             hidden, model.output_weight.value, model.output_bias.value, batch.target_ids
         )
@@ -194,7 +204,7 @@ class Decoder:
     ) -> list[Result]:
         """Run a job on all the sentences that have these costs, and return the results in their order."""
         batches = _make_batches(costs, self._batch_cost(sum(costs)), max_sentences)
-        # For a short job, even finding the matrix library to set its threads would take longer than the work.
+        # A short job gets no thread pool: just finding the BLAS library, to limit its threads, would take longer.
         is_short = len(batches) < 2 and self.open_faster_device
         with nullcontext(map) if is_short else thread_pool(self.threads) as map_on_threads:
             results = chain.from_iterable(map_on_threads(partial(_run_within_memory, job), batches))
@@ -203,6 +213,7 @@ class Decoder:
 
     def _batch_cost(self, total_cost: int) -> int:
         """Return the cost at which a batch is full, so that it fits the device and each thread gets as many."""
+        # `device.cells` is the most tokens × width that a training pass should hold.
         # With no backward pass to keep values for, a batch may be twice the size of one in training.
         capacity = max(2 * self.device.cells // self.model.shape.width, MIN_BATCH_CAPACITY)
         batches_per_thread = math.ceil(total_cost / capacity / self.threads)

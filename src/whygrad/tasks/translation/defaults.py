@@ -1,8 +1,10 @@
-"""This module fits a translator's plan to its corpus and to the time given.
+"""This module chooses the *plan* of a translator's run, all its hyperparameters, from the corpus and the time given.
 
-Each method of `Planner` chooses one thing that the user has left open. *Synthetic* pairs are those that the model
-makes itself as it trains, by back-translation or for rehearsal. docs/training.md states the rule in words, and
-docs/results.md has the comparisons behind it.
+Each method of `Planner` chooses one thing that the user has left open. *Synthetic* pairs are those that the model makes
+itself as it trains: by back-translation (--mono), or for *rehearsal*, in which a fine-tuned model also trains on its
+own earlier translations so as not to forget. *Sampling* is subword sampling, which splits some tokens at random.
+`Traits` are what a family of published models needs done differently. docs/training.md states the rules in words, and
+docs/results.md has the experiments behind the numbers.
 """
 
 import math
@@ -31,15 +33,16 @@ MIN_RUN_TOKENS = 50_000
 MIN_BATCH_TOKENS = 256
 MIN_BATCHES_PER_EPOCH = 8
 
-# These are the shares of a step's tokens that are synthetic. A model that is wider than the width beside a share gets
-# less: it has room for both old and new, and its translations are dear.
+# These are the shares of a step's tokens that are synthetic. A model that is wider than a `_SHARE_WIDTH` rehearses
+# proportionally less: it has the capacity for both old and new, and its translations take longer to make.
 BACK_TRANSLATED_SHARE = 0.6
 REHEARSED_SHARE = 0.5
 REHEARSED_SHARE_WIDTH = 192
 SYNTHETIC_TOKEN_COST = 1.6  # A synthetic token takes as long as so many of the corpus.
-MAX_RATE_WITH_REHEARSAL = 0.0006  # Above this rate of AdamW's, rehearsal cannot keep up.
+MAX_RATE_WITH_REHEARSAL = 0.0006  # Above this learning rate of AdamW's, a model forgets despite rehearsal.
 
-# A handful of pairs is meant to be learned by heart, which takes so little change that the rest can be kept.
+# Fine-tuning on under `HANDFUL_PAIRS` is meant to memorise them. That takes few steps, at a low rate, so with much
+# rehearsal the model can keep all else that it knows.
 HANDFUL_PAIRS = 50
 HANDFUL_REHEARSED_SHARE = 0.85
 HANDFUL_REHEARSED_SHARE_WIDTH = 256
@@ -50,26 +53,29 @@ EPOCHS_WITHOUT_DROPOUT = 3
 DROPOUT_PER_DOUBLING = 0.07  # of the epochs, beyond those
 HEAVY_DROPOUT = 0.25  # Dropout above this fades to `FINAL_DROPOUT`.
 FINAL_DROPOUT = 0.15
-SMALL_CORPUS_FADE = 0.8
-DROPOUT_BEFORE_SAMPLING = 0.15  # Subword sampling takes whatever the dropout has beyond this.
+SMALL_CORPUS_FADE = 0.8  # the share of the dropout that is gone by the end of a run on few pairs
+DROPOUT_BEFORE_SAMPLING = 0.15  # The share of tokens that are split is the dropout rate less this.
 MAX_SAMPLING = 0.1
-JOINING_CHANCE = 0.5
+JOINING_CHANCE = 0.5  # that a short pair is concatenated with the next
 
 MUON_WARMUP_SHARE = 0.05
 WARMUP_SHARE = 0.15  # for the other optimisers
-GENTLE_RATE_DIVISOR = 3
+GENTLE_RATE_DIVISOR = 3  # of the learning rate, for fine-tuning or a post-norm model
 WIDE_GENTLE_RATE_DIVISOR = 6  # for a model that is wider than the reference
 ADAM_WEIGHT_DECAY = 0.1
-MUON_DECAY_TIMES_ROOT_STEPS = 20
+MUON_DECAY_TIMES_ROOT_STEPS = 20  # Muon's weight decay is this over √steps, within the next two bounds.
 MIN_MUON_DECAY = 0.1
 MAX_MUON_DECAY = 0.5
+# For a large vocabulary: the most weight decay of the embedding tables, and AdamW's betas.
 RARE_TOKEN_TABLE_DECAY = 0.05
 RARE_TOKEN_BETAS = (0.9, 0.999)
 
 MIN_SAMPLED_VOCABULARY = 8000  # Of fewer tokens, a batch's own are so many that sampled softmax saves little.
-NEGATIVES = 500
+NEGATIVES = 500  # the random tokens that sampled softmax scores in each step
 
-TRAINED_PER_CHECKED_TOKEN = 300  # so that all the validations cost a few hundredths of the run
+# The *checked* pairs are those that each validation translates. They have one token for so many that the run trains on,
+# so that all the validations together cost a few hundredths of the run.
+TRAINED_PER_CHECKED_TOKEN = 300
 MIN_CHECKED_PAIRS = 20
 MAX_CHECKED_PAIRS = 1000
 
@@ -136,6 +142,7 @@ class Planner:
         self.batch_tokens = self._choose_batch_tokens()
         self.dropout = self._choose_dropout()
         self.sampling = self._choose_sampling()
+        # Only a new model that sees a small corpus often enough to need sampling gets the extra regularisation.
         self.has_few_pairs = pair_count < SMALL_CORPUS_PAIRS and self.sampling > 0 and not self.is_fine_tuning
 
     def make_plan(self) -> TranslationPlan:
@@ -184,6 +191,7 @@ class Planner:
 
     @property
     def _enough_tokens(self) -> int:
+        """The tokens after which a run with no limit given has trained enough."""
         epochs = ENOUGH_FINE_TUNING_EPOCHS if self.is_fine_tuning else ENOUGH_EPOCHS
         return epochs * self.corpus_tokens
 
@@ -228,7 +236,7 @@ class Planner:
 
     def _choose_sampling(self) -> float:
         """Subword sampling pays only over many epochs, and needs a vocabulary that has merged pieces to split."""
-        if not self.corpus.source.halves.any():
+        if not self.corpus.source.halves.any():  # the two tokens that each was merged from
             return 0.0
         dropout = min(self.dropout, self._dropout_for_epochs())
         return shared.clamp(dropout - DROPOUT_BEFORE_SAMPLING, 0, MAX_SAMPLING)
@@ -240,7 +248,10 @@ class Planner:
         return Augmentation(self.sampling)
 
     def _choose_fade(self) -> float:
-        """Heavy dropout keeps a long run from learning by heart. Kept to the end, it also holds the run back."""
+        """Choose the share of the dropout that is gone by the end of the run.
+
+        Heavy dropout keeps a long run from learning by heart. Kept to the end, it also holds the run back.
+        """
         if self.has_few_pairs:
             return SMALL_CORPUS_FADE
         is_default = self.settings.dropout is None
@@ -252,16 +263,16 @@ class Planner:
         """Limit the run by steps, by the clock, or by both."""
         settings = self.settings
         if settings.steps:
-            return Budget(settings.steps)
+            return Budget(steps=settings.steps)
         # Subword sampling gives each epoch its own number of batches, so they are counted.
         if settings.epochs:
             epochs = self.corpus.epochs(self.batch_tokens, self.seed, augmentation)
-            return Budget(sum(len(epoch.batches) for epoch in islice(epochs, settings.epochs)))
+            return Budget(steps=sum(len(epoch.batches) for epoch in islice(epochs, settings.epochs)))
         seconds = shared.allowed_seconds(settings)
         # With no limit given, a small corpus need not take the whole of the default time.
         if not settings.minutes and self.run_tokens >= self._enough_tokens:
-            return Budget(math.ceil(self.run_tokens / self.batch_tokens), seconds)
-        return Budget(None, seconds)
+            return Budget(steps=math.ceil(self.run_tokens / self.batch_tokens), seconds=seconds)
+        return Budget(steps=None, seconds=seconds)
 
     def _choose_checked_pairs(self) -> int:
         if self.is_handful:
@@ -271,6 +282,7 @@ class Planner:
         return int(np.clip(affordable, MIN_CHECKED_PAIRS, MAX_CHECKED_PAIRS))
 
     def _choose_recipe(self) -> Recipe:
+        """Choose the optimiser and its hyperparameters."""
         optimizer = self._choose_optimizer()
         weight_decay = self._choose_weight_decay(optimizer)
         # In a large vocabulary, most tokens are met once in many steps. Their vectors, and AdamW's memory of the size

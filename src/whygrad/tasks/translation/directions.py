@@ -2,6 +2,9 @@
 
 A model may have a reverse direction, which uses the same weights. A multilingual one chooses its target language by a
 tag at the start of the source, such as >>fra<<. And Chinese may be written in simplified or traditional script.
+
+A `TranslationModel` is a network with its two tokenizers and its `usage`, the config that names its languages and holds
+the config of any `reverse` direction.
 """
 
 import copy
@@ -80,7 +83,7 @@ def _set_target(trained: TranslationModel, target: str | None) -> TranslationMod
     tag = tags.tag_for(target, trained.source_tokenizer.tags) if target else None
     if target and tag:
         tokenizer = copy.copy(trained.source_tokenizer)
-        tokenizer.usual_tag = tag
+        tokenizer.usual_tag = tag  # It is put before any source that has no tag.
         config = replace(trained.usage, target_language=language_code(target))
         trained = trained._replace(source_tokenizer=tokenizer, usage=config)
     script = chinese_script_of(target)

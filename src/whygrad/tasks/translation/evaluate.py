@@ -1,7 +1,8 @@
-"""This module evaluates a translator on a test corpus.
+"""This module evaluates a translator on a test corpus, for `whygrad evaluate` and for validation.
 
-Besides BLEU and chrF, it counts the protected items (numbers, addresses and the like) that came through, and the test
-pairs that the model was trained on.
+Besides BLEU and chrF, it counts the test pairs that the model was trained on, and the *protected items* that were
+*carried*. Those are the numbers, addresses, format placeholders and the like, which must come through a translation
+unchanged. An `ItemFinder` finds them in a source.
 """
 
 import re
@@ -73,11 +74,12 @@ def evaluate(
 ) -> Evaluation:
     """Translate the sources of these pairs, and compare the translations with the targets."""
     sources = [source for source, _ in pairs]
-    references = translator.in_target_script(target for _, target in pairs)
+    references = translator.in_target_script(target for _, target in pairs)  # simplified or traditional
     scorer = TranslationScorer(references, tokenize)
     translations = translator.translate(sources, beam, length_penalty=length_penalty)
 
-    # This finder is the model's own, so the items are counted even if the translator's protection is off.
+    # A finder is made afresh, so the items are counted even if the translator's protection is off. The first leg is
+    # the model that reads the source: a translator that pivots through English has two.
     first_leg = translator.legs[0]
     finder = finder_for(first_leg.usage, first_leg.source_tokenizer)
     finder = replace(finder, target=translator.usage.target_language)
@@ -85,7 +87,7 @@ def evaluate(
     for source, translation in zip(sources, translations, strict=True):
         is_carried += check_items_carried(source, translation, finder)
 
-    fingerprints = translator.usage.seen
+    fingerprints = translator.usage.seen  # the hashes of the training sentences
     return Evaluation(
         **asdict(scorer(translations)),
         protected=len(is_carried),
@@ -113,6 +115,6 @@ def check_items_carried(source: str, translation: str, finder: ItemFinder) -> It
 
 
 def _normalise(text: str) -> str:
-    """Return a text with letters and digits of the usual width, and with no mark of a menu's shortcut key."""
-    label, _ = split_accelerator(to_half_width(text), lambda _: False)
+    """Return a text without full-width letters and digits, or the mark of a shortcut key, as in "&File"."""
+    label, _ = split_accelerator(to_half_width(text), is_word=lambda _: False)
     return label

@@ -1,4 +1,7 @@
-"""This module explains one sentence's pass through a translator. `sequence/explanation.py` lays the report out.
+"""This module makes the report of `whygrad explain` for one sentence's pass through a translator.
+
+A *trace* holds every value and gradient of that pass. A *stage* is one named array in it, and a *cell* is one number of
+a stage, such as "logits[0,5]", whose arithmetic the report can show. `sequence/explanation.py` lays the report out.
 
 The *classic* variant is the Transformer as some tutorials teach it (`--preset classic`). It is shown padded to a fixed
 length, as they show it, and with remarks on where it differs from the paper.
@@ -74,11 +77,11 @@ class SentenceExplanation(TokenExplanation):
         language: Language,
         written: Sequence[int] = (),
     ) -> None:
-        """`max_length` is the length to pad both sentences to."""
+        """`max_length` is the length to pad both sentences to, and `language` is that of the report."""
         _check_request(translator, max_length)
         self.translator = translator
         self.sentence = sentence.strip()
-        self.is_classic = translator.model.shape.relu_on_qkv
+        self.is_classic = translator.model.shape.relu_on_qkv  # Only that variant has this.
         self._has_target = target is not None
         self._was_written = bool(written)
         source_tokenizer = translator.source_tokenizer
@@ -159,8 +162,10 @@ class SentenceExplanation(TokenExplanation):
 
     @cached_property
     def _hypotheses(self) -> list[Hypothesis]:
+        """The results of a beam search, the best first. One token's room is left for an end token."""
         max_tokens = min(self.translator.usage.cap(len(self._source_ids)), MAX_EXPLAINED_TOKENS - 1)
-        return self.translator.decoder.search_batch([self._source_ids], [max_tokens], BEAM)[0]
+        (hypotheses,) = self.translator.decoder.search_batch([self._source_ids], [max_tokens], BEAM)
+        return hypotheses
 
     def _best_translation_ids(self) -> list[int]:
         """Return the beam's best translation, with an end token even if the search was cut off before one."""
@@ -173,9 +178,10 @@ class SentenceExplanation(TokenExplanation):
         return ids if ids[-1] == end else [*ids, end]
 
     def _trace_pair(self, batch: PairBatch) -> Trace:
-        """Run the pair with the reference operations and any of the user's, and label the trace's axes."""
+        """Run the pair with the plain NumPy operations and any of the user's, and label the trace's axes."""
         translator = self.translator
-        # A frugal trace gets each gradient from its operations alone, so it would miss that a token's is zeroed.
+        # A frugal trace saves memory by recomputing the parameters' gradients from the operations when they are read.
+        # That would be wrong for a model with a frozen token, whose embedding's gradient is zeroed afterwards.
         is_frugal = self._was_written and translator.model.shape.frozen_token is None
         tracer = Tracer(translator.model.parameters, translator.device.user_ops.put_over(Ops()), is_frugal)
         run_backward = tracer.forward(translator.model, batch)
@@ -193,11 +199,12 @@ class SentenceExplanation(TokenExplanation):
             SOURCE_VOCABULARY_AXIS: translator.source_tokenizer.pieces,
             TARGET_VOCABULARY_AXIS: self._vocabulary_pieces,
         }
+        # So many positions on each axis are not padding.
         trace.real = {"source": len(self._source_ids), "target": len(self._target_ids)}
         return trace
 
     def _describe_source_length(self) -> Message:
-        ids = len(self._source_ids) - 1
+        ids = len(self._source_ids) - 1  # without the end token
         pads = len(self.source.ids) - len(self._source_ids)
         if not pads:
             return Message("The sentence is {ids} ids and the end token.", ids=ids)
@@ -222,13 +229,13 @@ class SentenceExplanation(TokenExplanation):
         )
 
     def _find_protected_texts(self) -> list[str]:
-        """Return the numbers and the like that `translate` would protect, unless this sentence has been through it."""
+        """Return the numbers and the like that `translate` would hide from the model, unless it has done so."""
         if self._was_written:
             return []
         return [found.item.text for found in self.translator.pipeline.finder.find(self.sentence)]
 
     def _stage_sections(self) -> dict[str, Section]:
-        """Unfold the source's input, the first layers' self-attention, and the last look at the source."""
+        """List the stages. Those shown open are the source's input, and the first and last attention weights."""
         model = self.translator.model
         attentions = [
             model.encoder[0].attention,
@@ -264,6 +271,7 @@ class SentenceExplanation(TokenExplanation):
     def _choose_head_example(self) -> HeadExample:
         """Follow the source's first token to the other token that it takes most from."""
         attention = self.translator.model.encoder[0].attention.name
+        # The axes are the sentence, the head, the query and the key. A cell's name leaves out the sentence.
         weights = self.trace[f"{attention}.weights"].value[0, 0, 0]
         key = 1 + int(weights[1:].argmax())
         cells = [
@@ -273,7 +281,7 @@ class SentenceExplanation(TokenExplanation):
             f"{attention}.heads[0,0,0]",
             f"{attention}.norm[0,0]",
         ]
-        return HeadExample(0, key, self.source.pieces, cells)
+        return HeadExample(query=0, key=key, pieces=self.source.pieces, cells=cells)
 
     def _follow_surprise(self) -> tuple[Message, list[str]]:
         """Go from the largest loss, through the last cross-attention, to the encoder's output."""
@@ -321,7 +329,7 @@ def _find_logits(trace: Trace) -> np.ndarray:
 def _encode(tokenizer: Tokenizer, text: str, noun: Message, max_length: int | None) -> list[int]:
     """Return a text's ids with the end token, or raise `InputError` if it is empty or too long."""
     ids = tokenizer.encode(text.strip()[:MAX_ENCODED_CHARACTERS])
-    if len(ids) < 2:
+    if len(ids) < 2:  # There is only the end token.
         raise InputError(in_context("text to explain", "The {text} is empty.", text=noun))
     if len(ids) > MAX_EXPLAINED_TOKENS:
         raise InputError(

@@ -47,7 +47,7 @@ def export_ctranslate2(
                 "{folder} holds the model in another format. Give {-o} a folder of its own.", folder=folder
             )
         )
-    with store.claim(folder, False):
+    with store.claim(folder, may_hold_model=False):  # This locks it.
         contents = _serialise_spec(spec, int8)
         for side, tokenizer in (("source", trained.source_tokenizer), ("target", trained.target_tokenizer)):
             suffix, content = _tokenizer_file(tokenizer)
@@ -55,18 +55,19 @@ def export_ctranslate2(
         contents["README.md"] = build_readme(trained).encode()
         if not overwrite:
             _refuse_existing_files(folder, contents)
-        # An older export's shared vocabulary would win over a newer pair.
+        # CTranslate2 prefers a shared vocabulary to two separate ones, so an older export's is removed.
         write_atomically(folder, contents, lambda: remove(folder / "shared_vocabulary.json"))
 
 
 def _find_obstacle(trained: TranslationModel) -> Message | None:
     """Return the reason why CTranslate2 could not run this model, or None if it can."""
     shape = trained.model.shape
-    if user_operations := trained.description.get("needs"):
+    if user_operations := trained.description.get("needs"):  # operations that the user wrote
         return Message(
             "CTranslate2 cannot run your own {operations}, which this model was trained with.",
             operations=join(user_operations, LIST_COMMA),
         )
+    # Some families of published models, which are known by their tokenizers, cannot be exported.
     if refusal := traits_of(trained.source_tokenizer).export_refusal:
         return refusal
     if shape.norm_operation != "layer_norm":
@@ -145,7 +146,7 @@ def _set_weights(spec: Any, model: Transformer) -> None:
     spec.decoder.projection.bias = model.output_bias.value.copy()
     for stack_spec, last_norm in ((spec.encoder, model.encoder_norm), (spec.decoder, model.decoder_norm)):
         stack_spec.scale_embeddings = math.sqrt(shape.width)
-        # CTranslate2's own sinusoids match neither of our layouts.
+        # CTranslate2's own sinusoids differ from whygrad's, so it is given the whole table.
         encodings, _ = sinusoids(np.arange(POSITION_COUNT), shape.width, shape.sinusoids, np.float32)
         stack_spec.position_encodings.encodings = encodings
         if isinstance(last_norm, LayerNorm):
@@ -183,7 +184,7 @@ def _set_dense(spec: Any, layers: list[Dense]) -> None:
 
 
 def _set_sublayer_norm(spec: Any, sublayer: Sublayer) -> None:
-    """Set a sub-layer's one norm, which stands either before or after it."""
+    """Set a sub-layer's one norm, which is `enter` in a pre-norm model and `after` in a post-norm one."""
     for norm in (sublayer.enter, sublayer.after):
         if isinstance(norm, LayerNorm):
             _set_norm(spec, norm)

@@ -36,6 +36,7 @@ source, target = (sentencepiece.SentencePieceProcessor(f"{side}.spm") for side i
 SUBWORDS_CODE = f"""{OPEN_SENTENCEPIECE_CODE}\
 cut = lambda text: source.encode(text, out_type=str)
 join = target.decode"""
+# For a published Marian (OPUS-MT) model, which may take a tag such as >>fra<< to say which language to write.
 MARIAN_CODE = f"""import re
 {OPEN_SENTENCEPIECE_CODE}\
 tag = re.compile(r"^{TAG.pattern}")

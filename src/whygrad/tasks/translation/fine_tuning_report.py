@@ -2,6 +2,9 @@
 
 The scores are BLEU and chrF, before and after. During the run, the general text also decides how much of the change in
 the weights is kept, since a model part of the way from the old weights to the new forgets less.
+
+The general text is a file of everyday sentences, or for a model that cannot read those, strings of random words from
+its own vocabulary. A translator's `usage` is its config, which names its languages.
 """
 
 from collections.abc import Callable
@@ -25,8 +28,9 @@ MIN_PAIRS_TO_JUDGE = 20  # Fewer held-out pairs tell nothing.
 CLEAR_CHRF_LOSS = 4
 # ...or, with no references, if its chrF against its own earlier answers is below this.
 MIN_CHRF_AGAINST_ITSELF = 65
+# The weights are interpolated between the old (0) and the new (1). These shares are tried in turn, until one loses
+# no more than `BEARABLE_CHRF_LOSS` on general text.
 BEARABLE_CHRF_LOSS = 2
-# Of the way from the old weights to the new, in the order in which they are tried.
 KEPT_SHARES = (1.0, 0.8, 0.6)
 
 
@@ -106,6 +110,7 @@ class FineTuningEvaluation:
     def __init__(self, original: Translator, dataset: PairDataset, max_sentences: int) -> None:
         pairs = dataset.validation[:: 1 + (len(dataset.validation) - 1) // max_sentences]
         self.is_held_out = dataset.is_validated
+        # Whether the scores can show a gain, and not just that the pairs were learned by heart.
         self.can_tell = dataset.is_validated and len(pairs) >= MIN_PAIRS_TO_JUDGE
         self.new_pairs = EvaluationSet.make(
             original, [source for source, _ in pairs], [target for _, target in pairs]
@@ -113,15 +118,16 @@ class FineTuningEvaluation:
 
         rows = [line.split("\t") for line in EVERYDAY_SENTENCES.read_text("utf-8").splitlines()]
         config = original.usage
-        # Everyday sentences suit only a model that reads prose in one of their languages.
+        # Everyday sentences suit only a model that reads prose in one of their languages. One whose corpus was not
+        # prose, such as a list of words, has an empty `carries`: it copies no numbers or the like.
         self.uses_random_words = config.source_language not in EVERYDAY_LANGUAGES or config.carries == ()
         if self.uses_random_words:
             count = min(max_sentences, len(rows) // 2)
-            texts = Rehearsal(original.decoder, None).draw_texts(count, np.random.default_rng(0))
-            self.general = EvaluationSet.make(original, texts, None)
+            texts = Rehearsal(original.decoder, backward=None).draw_texts(count, np.random.default_rng(0))
+            self.general = EvaluationSet.make(original, texts, references=None)
         else:
             self.general = _make_everyday_set(original, rows[::2][:max_sentences])
-        # The sentences that choose the weights would flatter them, so they are not those that are reported.
+        # The odd rows choose the kept share, and the even ones are reported, so that the report is not biased.
         self.selection = _make_everyday_set(original, rows[1::2]) if self.general.references else None
 
     def choose_kept_share(self, make_translator: Callable[[float], Translator]) -> float:

@@ -1,8 +1,13 @@
 """This module makes the translator that a run starts from: a new one, or another model to fine-tune.
 
-To *fold* Chinese is to turn its traditional characters into simplified ones. A *slot* is a placeholder token that
-the model learns to carry through, from pairs that a `SlotAugmenter` makes. A run has one direction, or two if it learns
+A *bundle* is the network with its tokenizers and its config (`usage`). A run has one direction, or two if it learns
 both ways; lists here have an item for each.
+
+A translator *carries* numbers, names and the like through unchanged. A *slot* is a placeholder token that stands for
+one of them, and its *role*, such as "name", says for which kind. A `SlotAugmenter` makes the pairs that teach slots,
+and counts the *lexicon*: the source words with their usual translations.
+
+To *fold* Chinese is to turn its traditional characters ("Hant") into simplified ones ("Hans").
 """
 
 from collections import Counter
@@ -35,7 +40,7 @@ from whygrad.text.tokenizers import Tokenizer
 
 MIN_VOCABULARY_FOR_SLOTS = 1000  # A smaller one has no room for the placeholders' tokens.
 PAIRS_CHECKED_FOR_UNKNOWNS = 20_000
-UNKNOWN_EXAMPLES = 10
+UNKNOWN_EXAMPLES = 10  # how many missing words a notice quotes
 
 SOURCE_SIDE = in_context("which vocabulary", "source")
 TARGET_SIDE = in_context("which vocabulary", "target")
@@ -54,6 +59,7 @@ def create_model(
     """Make a new translator for this corpus: its configs, its tokenizers, and random weights."""
     _check_corpus_suits_new_model(dataset, settings, say)
     directions = [dataset]
+    # The dataset's record keeps what the user gave as --from ("source") and --to ("target").
     scripts = [_choose_output_script(dataset, settings, dataset.record["target"], say)]
     if settings.learns_reverse:
         directions.append(dataset.reverse_direction())
@@ -74,7 +80,7 @@ def create_model(
     source, target, shape = learn_tokenizers(dataset.training, settings, folds_source, slots, folds_target)
     model = initialise_transformer(shape, settings, user_ops)
     config = replace(configs[0], reverse=configs[1] if settings.learns_reverse else None)
-    bundle = TranslationModel(model, source, target, config, {})
+    bundle = TranslationModel(model, source, target, usage=config, description={})
     if source.kind != "subword":
         advice = Message("Lower {--min-count} to keep more.")
         for notice in _describe_unknown_tokens(bundle, dataset):
@@ -112,11 +118,11 @@ def _is_from_chinese(source_language: str | None, target_language: str | None) -
     """Return whether Chinese is translated into a language that is not written as Chinese is."""
     source = (source_language or "").split("-")[0]
     target = (target_language or "").split("-")[0]
-    return source == "zh" and target not in ("zh", "yue")
+    return source == "zh" and target not in ("zh", "yue")  # Chinese and Cantonese
 
 
 def _may_fold(settings: TranslationSettings) -> bool:
-    """Folding is on unless the user says otherwise, or chooses the classic preset."""
+    """Folding is on unless the user says otherwise, or chooses `--preset classic`, the tutorials' Transformer."""
     return settings.preset != "classic" if settings.fold is None else settings.fold
 
 
@@ -168,7 +174,7 @@ def _describe_mixed_scripts(script: str) -> Message:
 def _study_direction(
     dataset: PairDataset, settings: TranslationSettings, script: str | None, is_source_folded: bool
 ) -> tuple[TranslatorConfig, SlotAugmenter | None]:
-    """Find what one direction's pairs carry through unchanged, and count their words if they carry anything."""
+    """Make one direction's config, with the kinds of thing that its pairs carry. If any, make its augmenter too."""
     config = TranslatorConfig(dataset.source_language, dataset.target_language, script=script)
     config = survey_corpus(config, dataset.training)
     if not config.carries:
@@ -179,6 +185,7 @@ def _study_direction(
         config,
         slots=augmenter.roles if _has_room_for_slots(settings) else (),
         lexicon=augmenter.lexicon.to_bytes(),
+        # This turns on minimum Bayes risk decoding, which helps a model that has seen few pairs.
         consensus=len(dataset.training) < SMALL_CORPUS_PAIRS and not settings.mono,
     )
     return config, augmenter

@@ -1,7 +1,11 @@
-"""This module holds a translator's part in a run: its batches, its validation, and the weights that it keeps.
+"""This module holds a translator's part in a training run: its batches, its validation, and the weights it keeps.
 
-`SequenceJob` does the rest. A fine-tuned model has *initial weights*, from which it rehearses what it knew
-(rehearsal.py) and with which it is compared at the end (fine_tuning_report.py).
+The training loop drives a *job*, and `SequenceJob` does the rest. A *bundle* is the network with its tokenizers and its
+config (`usage`), and the *plan* holds the run's hyperparameters.
+
+*Synthetic* pairs are made by a model during the run: by back-translation, or for *rehearsal*, where the *initial
+weights* of a fine-tuned model translate random text so that it does not forget (rehearsal.py). It is also compared with
+those weights at the end (fine_tuning_report.py).
 """
 
 import math
@@ -38,7 +42,7 @@ from whygrad.training.history import FINAL_ENDINGS, RunOutcome
 from whygrad.training.job import Sample, Validation
 
 MAX_CALIBRATION_PAIRS = 500
-SHOWN_SAMPLES = 2
+SHOWN_SAMPLES = 2  # translations that the user sees at each validation
 # The comparison before and after fine-tuning has so many times a validation's pairs, within these bounds.
 COMPARED_PER_CHECKED_PAIR = 3
 MIN_COMPARED_SENTENCES = 50
@@ -73,7 +77,9 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
         # Late in a run on a large corpus, chrF wavers by more than it gains, while the loss still falls steadily.
         self.metric = "loss" if sizing.is_large(dataset.training) else "chrf"
         self.is_held_out = dataset.is_validated
+        # Each validation translates at most `checked_pairs`, which are evenly spaced.
         self.validation_pairs = dataset.validation[:: math.ceil(len(dataset.validation) / plan.checked_pairs)]
+        # Chinese references are put into the script, simplified or traditional, that the model writes.
         self.scorer = TranslationScorer(
             [convert_script(target, bundle.usage.script) for _, target in self.validation_pairs]
         )
@@ -105,7 +111,7 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
             forward = self._make_decoder(original)
             backward = self._make_decoder(reverse_direction(original)) if original.usage.reverse else None
             generators.append(Rehearsal(forward, backward))
-        tokens = self.plan.made_tokens // max(1, len(generators))
+        tokens = self.plan.made_tokens // max(1, len(generators))  # in each step
         if tokens == 0:
             return []
         return [
@@ -149,11 +155,12 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
     def validate(self) -> Validation | None:
         """Score the weights that would be kept. A model that has both directions is judged by its first."""
         if self.fine_tuning and self.plan.rehearses:
+            # Move the weights part of the way back to the initial ones, if general text has suffered.
             self.kept_share = self.fine_tuning.choose_kept_share(
                 lambda share: self._make_translator(self._snapshot(share))
             )
         snapshot = self._snapshot(self.kept_share)
-        # The calibration is fitted afresh to the raw confidences.
+        # A translation's confidence estimates its quality. It is calibrated afresh below, so the raw one is needed.
         uncalibrated = replace(snapshot.usage, calibration=TranslatorConfig().calibration)
         translator = self._make_translator(snapshot._replace(usage=uncalibrated))
         sources = [source for source, _ in self.validation_pairs]
@@ -196,6 +203,7 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
         return Validation(figures, summary, samples)
 
     def keep(self) -> None:
+        """Make the current weights, at the kept share, the best model so far."""
         self.best = self._snapshot(self.kept_share)
 
     def conclude(self, outcome: RunOutcome) -> RunOutcome:
@@ -220,6 +228,7 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
             buffer.restore(arrays[SYNTHETIC_PAIRS_KEY.format(number=number)])
 
     def _progress(self) -> float:
+        """Return the share of the run that is done."""
         return self.plan.budget.progress(self.trainer.steps, self.trainer.seconds)
 
     def _make_translator(self, bundle: TranslationModel) -> Translator:

@@ -13,7 +13,7 @@ import numpy as np
 from whygrad.decoding.beam_search import Hypothesis
 from whygrad.text.tokenizers import Tokenizer
 
-SAMPLE_COUNT = 48
+SAMPLE_COUNT = 48  # for each sentence
 MIN_SURE_LOG_PROBABILITY = -5.0  # If the beam's best hypothesis is at least this likely, it stands.
 # These are chrF's standard settings: the longest n-gram, and how much more recall counts than precision.
 MAX_NGRAM_CHARACTERS = 6
@@ -29,8 +29,8 @@ def is_unsure(best: Hypothesis) -> bool:
 def rerank(beam: list[Hypothesis], samples: list[Hypothesis], tokenizer: Tokenizer) -> list[Hypothesis]:
     """Rank a beam's hypotheses and the samples together, by their expected chrF against the samples.
 
-    Each new score is that chrF less 1, so it is at most 0, as a log-probability is. Hypotheses that did not end are
-    left out, and if no sample ended, the beam is returned as it is.
+    Each new score is that chrF less 1, so it is at most 0, as a log-probability is. Hypotheses that did not reach the
+    end token are left out, and if no sample did, the beam is returned as it is.
     """
 
     def with_texts(hypotheses: list[Hypothesis]) -> list[tuple[str, Hypothesis]]:
@@ -66,7 +66,7 @@ def _pairwise_precision(texts: Sequence[str]) -> np.ndarray:
     lengths = np.array([len(text) for text in unspaced])
     # All the texts lie in one array of characters.
     characters = np.frombuffer("".join(unspaced).encode("utf-32-le", "replace"), np.uint32).astype(np.uint64)
-    owners = np.repeat(np.arange(count), lengths)
+    owners = np.repeat(np.arange(count), lengths)  # the text that each character is in
     remaining = np.repeat(np.cumsum(lengths), lengths) - np.arange(len(characters))  # up to its text's end
 
     hashes = np.zeros_like(characters)  # of the n-gram that starts at each character
@@ -94,6 +94,7 @@ def _count_shared(hashes: np.ndarray, owners: np.ndarray, text_count: int) -> np
     places = np.arange(len(hashes))
     is_new_ngram = np.diff(hashes, prepend=hashes[:1] + np.uint64(1)) != 0
     is_first_in_text = is_new_ngram | (np.diff(owners, prepend=-1) != 0)
+    # For each occurrence: where its n-gram's run begins, and how many earlier ones its own text has.
     ngram_starts = np.maximum.accumulate(np.where(is_new_ngram, places, 0))
     repeats = places - np.maximum.accumulate(np.where(is_first_in_text, places, 0))
     has_ngram = np.zeros((text_count, len(hashes)), np.float32)

@@ -71,6 +71,6 @@ def _choose_tokenizer(references: Sequence[str]) -> str:
     text = "".join(references[:SAMPLED_REFERENCES])
     unspaced_count = len(re.findall(f"[{UNSPACED}]", text))
     if not text or unspaced_count < MIN_UNSPACED_SHARE * len(text):
-        return "13a"
+        return "13a"  # sacreBLEU's default, for languages with spaces
     non_chinese_count = len(re.findall(_THAI_TO_KHMER_OR_KANA, text))
     return "char" if non_chinese_count > MAX_NON_CHINESE_SHARE * unspaced_count else "zh"

@@ -1,7 +1,9 @@
 """This module opens what a translator's name stands for: the bundled model, a model folder, or a published model.
 
-The name "opus-mt" stands for a *route*: the OPUS-MT model for a pair of languages, or the two models that pivot
-through English. Each model of a route is a *leg*.
+The *bundled* model is the Chinese ⇄ English one that comes with whygrad, and a *published* one is from the Hugging Face
+Hub. The name "opus-mt" stands for a *route*: the OPUS-MT model for a pair of languages, or the two models that pivot
+through English. Each model of a route is a *leg*. A model's `usage` is its config, which names its languages, and its
+`description` says where it came from and how it was trained.
 """
 
 import hashlib
@@ -33,13 +35,14 @@ def open_model(name: ModelName = None, user_ops: UserOps | None = None) -> Trans
     if is_published(name):
         return _open_published(name)
     folder = BUNDLED if _is_alias(name, "bundled") else Path(name).expanduser()
+    # A trusted folder's model.json is not validated, which saves time.
     return storage.load(folder, user_ops or UserOps(), is_trusted=folder == BUNDLED)
 
 
 def _open_published(name: str) -> TranslationModel:
-    network, tokenizers, record = load_translator(name)
+    network, tokenizers, description = load_translator(name)
     config = TranslatorConfig(tokenizers.source_language, tokenizers.target_language)
-    return TranslationModel(network, tokenizers.source, tokenizers.target, config, record)
+    return TranslationModel(network, tokenizers.source, tokenizers.target, config, description)
 
 
 def open_route(
@@ -123,7 +126,7 @@ def open_origin(tuned: TranslationModel, user_ops: UserOps) -> TranslationModel 
         return None
     if recorded := training.get("origin"):
         is_same = recorded["sha256"] == origin_record(origin)["sha256"]
-    else:  # A folder of format 3 or earlier has no record, but fine-tuning keeps the vocabulary.
+    else:  # An old folder (format 3 or earlier) has no hash, but fine-tuning keeps the vocabulary.
         is_same = origin.target_tokenizer.pieces == tuned.target_tokenizer.pieces
     return origin if is_same else None
 

@@ -1,6 +1,7 @@
 """This module holds a translator's four presets, and applies the user's settings to them.
 
-For a large corpus and no preset, sizing.py chooses the shape. docs/training.md has the presets as a table.
+A preset is what `whygrad train --preset` names. Its *shape* is the Transformer's architecture, where `norm="after"`
+means post-norm. For a large corpus and no preset, sizing.py chooses the shape. docs/training.md has a table of them.
 """
 
 from collections.abc import Sequence
@@ -26,7 +27,7 @@ class Preset:
 
 
 PRESETS = {
-    "tiny": Preset(Architecture()),
+    "tiny": Preset(Architecture()),  # the defaults of that class
     "small": Preset(Architecture(width=256, ffn=1024, encoder_layers=4, decoder_layers=4)),
     # This is the base model of "Attention Is All You Need".
     "base": Preset(

@@ -3,6 +3,9 @@
 The method is pseudo-rehearsal. The model from before fine-tuning translates strings of random words, and the new one is
 trained to go on answering as that did. A model that has both directions first turns those words into sentences, by
 translating them there and back.
+
+The words come from the model's *lexicon*, which lists the source words of its old data with their counts, and is kept
+in its config (`usage`). A `Decoder` here is a whole translator that works on token ids.
 """
 
 import numpy as np
@@ -24,14 +27,15 @@ MAX_WORDS = 12
 MAX_ROUNDS = 3
 ACCEPTED_SHORTFALL = 0.25
 GUESSED_TARGET_TOKENS = 10.0  # in a pair, for the first round
-MIN_TARGET_TOKENS = 2.0
+MIN_TARGET_TOKENS = 2.0  # in a pair, as estimated for the later rounds
 
 # These are for a model with no lexicon, whose words are taken from its vocabulary.
 MIN_WHOLE_WORDS = 50  # With no more, the pieces within words are used too.
-# A large vocabulary's single characters, or longer pieces, are left out if they are fewer.
+# Single characters and longer pieces are two kinds. A kind is used only if it has over `MIN_PIECES_OF_A_KIND`, or if
+# the whole vocabulary has under `SMALL_VOCABULARY_PIECES`.
 MIN_PIECES_OF_A_KIND = 200
 SMALL_VOCABULARY_PIECES = 500
-ZIPF_RANK_OFFSET = 10
+ZIPF_RANK_OFFSET = 10  # A word's frequency is taken to be 1 / (its rank + this).
 
 
 class Rehearsal(PairGenerator):
@@ -46,7 +50,8 @@ class Rehearsal(PairGenerator):
             frequencies = _guess_word_frequencies(original.source_tokenizer)
         self.words = np.array(list(frequencies), object)
         self.chances = np.array(list(frequencies.values())) / sum(frequencies.values())
-        # A model that carries nothing through learned from single words or strings of symbols, and not from prose.
+        # `carries` lists what a model copies unchanged, such as numbers. It is empty if the model learned from single
+        # words or strings of symbols, and not from prose.
         self.reads_prose = original.usage.carries != ()
 
     def generate(self, tokens: int, tokens_before: int, rng: np.random.Generator) -> list[SyntheticPair]:
@@ -116,5 +121,5 @@ def _guess_word_frequencies(tokenizer: Tokenizer) -> dict[str, float]:
 
 
 def _starts_a_word(piece: str) -> bool:
-    """In a script without spaces, any piece may."""
+    """Tell whether a piece can start a word: it has SentencePiece's space mark, or its script has no spaces."""
     return piece[0] == SPACE or not paragraphs.space_after(piece)

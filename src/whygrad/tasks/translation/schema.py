@@ -1,6 +1,10 @@
 """This module says what a translator's model.json must hold. It adds to tasks/sequence/schema.py.
 
 A key that has a default here came with a later format of the model folder, so an older folder may lack it.
+
+An *item* is something that a translation must carry through unchanged, such as a number or an address. A *role*, such
+as "name", is a class of items that has placeholder tokens of its own. The *confidence* is an estimate of a
+translation's quality.
 """
 
 from typing import Annotated, Any, Literal
@@ -50,14 +54,14 @@ class TransformerShapeSchema(Schema):
     encoder_layers: LayerCount
     decoder_layers: LayerCount
     activation: str
-    frozen_token: CountFromZero | None = None
-    norm_parameters: Literal[0, 1, 2] = 2
+    frozen_token: CountFromZero | None = None  # a token whose embedding is not trained
+    norm_parameters: Literal[0, 1, 2] = 2  # A norm learns nothing, a gain, or a gain and a bias.
     norm_epsilon: NonNegative = 1e-5
-    distances: CountFromZero = 0
+    distances: CountFromZero = 0  # the buckets of relative position bias
 
 
 class TranslatorConfigSchema(Schema):
-    """This checks the "usage" entry. `TranslatorConfig` says what each key means."""
+    """This checks the "usage" entry, the config for translating. `TranslatorConfig` in storage.py explains each key."""
 
     longest_source: Count = 256
     length_ratio: Annotated[float, Field(gt=0, le=10_000)] = 3.0
@@ -77,15 +81,15 @@ class PairRecordSchema(Schema):
     """This checks the record of where the pairs were, how they were read, and their hashes."""
 
     corpus: list[str]
-    also: list[list[str]]
+    also: list[list[str]]  # further corpora
     valid: list[str] | None
     source: str | None
     target: str | None
     columns: str | None
     encoding: str | None
     sheet: str | None = None
-    reader: Count = 1
-    mono: list[str] | None = None
+    reader: Count = 1  # the version of the corpus reader
+    mono: list[str] | None = None  # the monolingual text, for back-translation
     mono_sha256: str | None = None
     sha256: str
     valid_sha256: str | None

@@ -1,4 +1,8 @@
-"""This module declares the settings of `whygrad train` that only a translator has."""
+"""This module declares the settings of `whygrad train` that only a translator has.
+
+Each field is a flag, whose help is in its `FlagSpec`. None leaves it to the defaults. `FIXED_BY_MODEL` marks a setting
+that fine-tuning cannot change.
+"""
 
 from typing import Annotated, Literal
 
@@ -52,5 +56,5 @@ class TranslationSettings(SequenceSettings, frozen=True):
 
     @property
     def learns_reverse(self) -> bool:
-        """Whether the run learns the reverse direction too, as back-translation needs."""
+        """Whether the run learns the reverse direction too, which back-translation of the --mono text needs."""
         return bool(self.both_ways or self.mono)

@@ -1,7 +1,7 @@
 """This module fits a new translator's shape and vocabulary to a large corpus, and to the time given.
 
-It also counts what a shape costs. It never reads the clock, so equal flags give equal shapes.
-docs/training.md states the rule in words.
+A *shape* is the Transformer's architecture, and this also counts its FLOPs. The machine's speed is assumed and never
+measured, so equal flags give equal shapes. docs/training.md states the rule in words.
 """
 
 import math
@@ -15,7 +15,7 @@ from whygrad.tasks.translation.settings import TranslationSettings
 LARGE_CORPUS_PAIRS = 100_000  # From here on, a laptop runs out of time before it runs out of pairs.
 CHARACTERS_PER_TOKEN = 5  # That is of both sides together, for each target token.
 TOKENS_PER_MINUTE = 500_000  # A laptop trains a small model about so fast.
-TOKENS_PER_STEP = 2048  # A run of so many steps has such batches, unless it is told otherwise.
+TOKENS_PER_STEP = 2048  # the default batch size, for a run that is given --steps
 
 # The encoder is the deeper part, since it costs less for each layer, and runs only once in a search.
 SHAPES = [
@@ -65,10 +65,10 @@ def _planned_tokens(settings: TranslationSettings, corpus_tokens: float) -> floa
 
 def _layer_parameters(shape: Architecture) -> int:
     """Count the weights of the layers' matrices. The embeddings are left out, as the vocabulary is not known yet."""
-    attention = 4 * shape.width**2
-    feed_forward = 2 * shape.width * shape.ffn
+    attention = 4 * shape.width**2  # the query, key, value and output matrices
+    feed_forward = 2 * shape.width * shape.ffn  # two matrices
     encoder = shape.encoder_layers * (attention + feed_forward)
-    decoder = shape.decoder_layers * (2 * attention + feed_forward)
+    decoder = shape.decoder_layers * (2 * attention + feed_forward)  # self-attention and cross-attention
     return encoder + decoder
 
 
@@ -76,7 +76,7 @@ def flops_per_token(shape: Architecture) -> float:
     """Count the matrix products' arithmetic, forward and backward, for one target token and one source token."""
     square = shape.width**2
     feed_forward = 2 * shape.width * shape.ffn
-    attention = (4 if shape.output_projection else 3) * square
+    attention = (4 if shape.output_projection else 3) * square  # query, key, value and any output
     # Cross-attention makes its keys and values from the source's tokens, and the rest from the target's.
     cross_keys_and_values = 2 * square
     source_weights = (

@@ -1,7 +1,8 @@
 """This module defines a translator's parts, and keeps them in a model folder.
 
-It adds the two tokenizers and the `TranslatorConfig` to what `ModelStore` does. In model.json, and on a
-`TranslationModel`, the config is called "usage". Translating imports this file, so pydantic is loaded only when needed.
+`ModelStore` stores the architecture, the weights and the *description*, which is what model.json says of the training.
+This adds the two tokenizers and the `TranslatorConfig`. In model.json, and on a `TranslationModel`, the config is
+called "usage". Translating imports this file, so pydantic is loaded only when needed.
 """
 
 import glob
@@ -37,18 +38,19 @@ class TranslatorConfig:
     longest_source: int = 256  # in tokens; a longer sentence is translated in parts
     length_ratio: float = 3.0  # target tokens for each source token that a translation may well need
     length_penalty: float = 1.0  # candidates are ranked by log-probability / length ** this
-    # The kinds of item to protect, such as "number"; None if not known.
+    # The kinds of thing, such as "number", that must come through a translation unchanged; None if not known.
     carries: tuple[str, ...] | None = None
     scripts: tuple[str, ...] = ()  # that the source is written in
-    slots: tuple[str, ...] = ()  # the roles, such as "name", for which it has learned placeholder tokens
+    slots: tuple[str, ...] = ()  # the kinds, such as "name", for which it has learned placeholder tokens
+    # A translation's confidence, from 0 to 1, is an estimate of its quality.
     calibration: tuple[float, float] = (1.0, 0.0)  # the scale and the offset of a confidence's logit
     confidence_weights: tuple[float, ...] = ()  # of the confidence's regression, if fitted to this model
     unsure_below: float = 0.0  # the confidence under which a translation is flagged
-    consensus: bool = False  # whether a sentence that it is unsure of is chosen by MBR decoding
-    script: str | None = None  # of Chinese, that its translations are put into
+    consensus: bool = False  # whether to use minimum Bayes risk decoding where the model is unsure
+    script: str | None = None  # of Chinese, that its translations are put into, such as "Hans"
     reverse: "TranslatorConfig | None" = None  # the other direction, if it has that too
     lexicon: bytes = field(default=b"", repr=False)  # its words, with their counts and translations
-    seen: bytes = field(default=b"", repr=False)  # a fingerprint of each training sentence
+    seen: bytes = field(default=b"", repr=False)  # a hash of each training sentence
 
     def cap(self, source_length: int) -> int:
         """Return the most tokens that the translation of a source of so many may have."""
@@ -56,7 +58,7 @@ class TranslatorConfig:
 
 
 class TranslationModel(NamedTuple):
-    """This is a translator's bundle: all that a `Translator` is made from."""
+    """This is a translator's *bundle*: the network, and all else that a `Translator` is made from."""
 
     model: Transformer
     source_tokenizer: Tokenizer
@@ -74,8 +76,8 @@ class TranslationModel(NamedTuple):
 class TranslatorStore(ModelStore[TranslationModel]):
     """This stores a translator.
 
-    Checking a description takes longer than translating a sentence. So a store that `is_trusted`, as the bundled
-    model's is, leaves that to the tests.
+    Checking a description takes longer than translating a sentence. So a store that `is_trusted` skips the check.
+    That is for the model that comes with whygrad, whose description the tests check.
     """
 
     kind = "translator"
@@ -93,7 +95,7 @@ class TranslatorStore(ModelStore[TranslationModel]):
             tokenizer_entries[side] = {
                 "kind": tokenizer.kind,
                 "file": name,
-                "folds": tokenizer.folds,
+                "folds": tokenizer.folds,  # whether it turns traditional Chinese into simplified
                 "start": tokenizer.start,
             }
 
@@ -199,7 +201,10 @@ def list_training_files(description: dict[str, Any]) -> list[Path]:
 
 
 def _files_at(path: Path) -> Iterable[Path]:
-    """A recorded path may be a file, a folder of them, or their common prefix. A corpus's name is none of those."""
+    """List the files at a recorded path, which may be a file, a folder, or the common prefix of some files.
+
+    The name of a corpus that whygrad downloads or generates is not a path, and has none.
+    """
     if not (path.is_absolute() and path.name):
         return []
     if path.is_dir():

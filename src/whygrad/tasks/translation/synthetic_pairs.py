@@ -1,7 +1,8 @@
 """This module mixes synthetic pairs into a translator's batches: pairs that a model makes itself as it trains.
 
-A `PairGenerator` makes them, by back-translation or for rehearsal. A `SyntheticPairBuffer` asks it for several steps'
-worth at a time, since decoding is faster in bulk, and hands them out step by step.
+A `PairGenerator` makes them, by back-translation or for rehearsal (training on the model's own earlier translations, so
+that fine-tuning does not make it forget). A `SyntheticPairBuffer` asks it for several steps' worth at a time, since
+decoding is faster in bulk, and hands them out step by step.
 """
 
 from abc import ABC, abstractmethod
@@ -17,7 +18,7 @@ from whygrad.training.process_group import ProcessGroup
 
 # A refill is for so many steps, or has so many target tokens if that is less.
 STEPS_PER_REFILL = 16
-MAX_TOKENS_PER_REFILL = 30_000  # With fewer, a search's last steps would cost more than its first.
+MAX_TOKENS_PER_REFILL = 30_000
 
 
 class SyntheticPair(NamedTuple):

@@ -1,4 +1,9 @@
-"""This module is the registry's entry for translators: the bundled one, a user's own, and published ones."""
+"""This module defines `TranslationTask`, through which the commands load, train, evaluate and examine a translator.
+
+`whygrad explain` shows the arithmetic of one pass. `whygrad why` attributes one translation (a *case*) to its causes.
+`whygrad doctor` diagnoses a *patient*: a trained model with its data. A translator that pivots through English has two
+models, its *legs*. Each method imports what it needs, so that other kinds of model do not wait for those imports.
+"""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -17,11 +22,11 @@ if TYPE_CHECKING:
     from whygrad.insight.doctor import Patient
     from whygrad.insight.explain.explanation import Explanation
     from whygrad.insight.why.case import Case
-    from whygrad.tasks.translation.evaluate import Evaluation as Result
+    from whygrad.tasks.translation.evaluate import Evaluation as TestScores
     from whygrad.tasks.translation.translator import Translator
     from whygrad.training.history import RunOutcome
 
-POOR_CHRF = 20  # Under this validation score, `train` points to the doctor.
+POOR_CHRF = 20  # Under this validation score, `train` suggests `whygrad doctor`.
 FLATTERING_OVERLAP = 1 / 20  # If more of the test pairs than this were trained on, `evaluate` warns of it.
 
 
@@ -29,7 +34,7 @@ class TranslationTask(SequenceTask):
     """The task of translating sentences from one language into another."""
 
     kind = "translator"
-    view = "transformer"
+    view = "transformer"  # its page in `whygrad serve`
     model_class = "whygrad.tasks.translation.translator.Translator"
     settings_class = TranslationSettings
     presets = get_args(Preset)
@@ -87,7 +92,7 @@ class TranslationTask(SequenceTask):
         for note in corpus.notes:
             say(note)
         scores = evaluate(translator, pairs, request.beam or BEAM, request.length_penalty, request.tokenize)
-        return _word_evaluation(scores, len(pairs))
+        return _describe_evaluation(scores, len(pairs))
 
     def explain(self, model: "Translator", request: ExplainRequest) -> "Explanation":
         from whygrad.tasks.translation.explanation import SentenceExplanation
@@ -106,9 +111,11 @@ class TranslationTask(SequenceTask):
         return SentenceCase(translator, sentence, target, token)
 
     def flags_to_open(self, model: "Translator", name: str | None) -> list[str]:
+        """Return the flags, such as -m and --to, with which a command opens the model that is being examined."""
         return list(model.last_leg().naming)
 
     def admit_patient(self, model: "Translator", request: DoctorRequest) -> "Patient | None":
+        """Return the model with its corpus, or None if it has none here: it is published, or came with whygrad."""
         from whygrad.tasks.translation.doctor.patient import admit
         from whygrad.tasks.translation.models import is_bundled
 
@@ -142,8 +149,8 @@ def _go_to_last_leg(translator: "Translator", text: str) -> tuple["Translator", 
     return translator.last_leg(), english
 
 
-def _word_evaluation(scores: "Result", pairs: int) -> Evaluation:
-    """Word the scores on so many test pairs, with remarks on how far they can be trusted."""
+def _describe_evaluation(scores: "TestScores", pairs: int) -> Evaluation:
+    """Describe the scores on so many test pairs, with remarks on how far they can be trusted."""
     summary = Message(
         "BLEU {bleu:.1f}  chrF {chrf:.1f}  exact {exact:.1%}  on {pairs:,} pairs\n{signature}",
         bleu=scores.bleu,
@@ -161,11 +168,11 @@ def _word_evaluation(scores: "Result", pairs: int) -> Evaluation:
                 protected=scores.protected,
             )
         )
-    remarks.append(_word_overlap(scores.overlap, pairs))
+    remarks.append(_describe_overlap(scores.overlap, pairs))
     return Evaluation({**asdict(scores), "pairs": pairs}, summary, remarks)
 
 
-def _word_overlap(overlap: int | None, pairs: int) -> Message:
+def _describe_overlap(overlap: int | None, pairs: int) -> Message:
     """Say how many of the test pairs the model was trained on."""
     if overlap is None:
         return Message(

@@ -1,8 +1,13 @@
 """This module trains a translator: it takes a corpus to a model folder.
 
-tasks/sequence/train.py has the order of events. This file supplies what is particular to sentence pairs: it gets the
-first model (first_model.py), tokenizes the corpus (training_corpus.py), chooses the plan (defaults.py), and hands them
-to a `TranslationJob`.
+tasks/sequence/train.py has the order of events. This file supplies what is particular to sentence pairs. It gets the
+*first* model, new or to be fine-tuned (first_model.py), tokenizes the corpus for each direction that is trained
+(training_corpus.py), and chooses the *plan*, which is every hyperparameter (defaults.py). It hands them to a
+`TranslationJob`, which the training loop drives.
+
+A *bundle* is the network with its tokenizers and its config (`usage`). A *slot augmenter* makes versions of the pairs
+with placeholders for numbers and names. *Rehearsal* is training on the model's own earlier translations, so that
+fine-tuning does not make it forget.
 """
 
 import os
@@ -72,7 +77,7 @@ def train_translator(
 
 
 class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationModel, TranslationPlan]):
-    """This prepares a translator's run. `RunSetup` says what each public method is for."""
+    """This prepares a translator's run. `train_sequence_model` calls its public methods, in the order below."""
 
     store = storage.STORE
     plan_class = TranslationPlan
@@ -84,10 +89,11 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
     def check_settings(self) -> None:
         shape = choose_preset(self.settings).shape
         check_activation(shape.activation.replace("_", "-"), self.context.user_ops, "--activation")
-        # It refuses a norm that it does not know.
+        # The count is not needed, but this refuses an unknown norm.
         count_norm_parameters(shape.norm_operation, self.context.user_ops)
 
     def list_chosen_settings(self, saved: TranslationModel, plan: TranslationPlan) -> dict[str, Any]:
+        """Return what a saved run used for each flag, so that resuming can refuse a flag that contradicts it."""
         shape = saved.model.shape
         return asdict(shape) | {
             "preset": DEFAULT_PRESET,
@@ -113,6 +119,7 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
             ) from None
 
     def require_same_data(self, dataset: PairDataset, run_folder: RunFolder) -> PairDataset:
+        """Refuse pairs that are not those which the saved run began with."""
         return require_recorded_pairs(dataset, run_folder.training["data"], run_folder.model_path)
 
     def resume_job(
@@ -184,9 +191,9 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
         self, first: TranslationModel, corpus: TokenizedCorpus, dataset: PairDataset
     ) -> TranslationPlan:
         shape = first.model.shape
-        negatives = defaults.choose_negatives(self.settings, shape, corpus)
+        negatives = defaults.choose_negatives(self.settings, shape, corpus)  # for sampled softmax
 
-        def trial_batches(batch_tokens: int) -> Iterator[PairBatch]:
+        def speed_test_batches(batch_tokens: int) -> Iterator[PairBatch]:
             batches = corpus.batches(batch_tokens, seed=0)
             return corpus.add_candidates(batches, negatives, shape.shared_embedding, seed=0)
 
@@ -194,7 +201,7 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
             self.settings,
             shape,
             corpus,
-            measure_speed=lambda: self.measure_speed(first, trial_batches),
+            measure_speed=lambda: self.measure_speed(first, speed_test_batches),
             rehearses=self._needs_rehearsal(first, dataset),
             traits=traits_of(first.source_tokenizer),
         )
@@ -217,7 +224,7 @@ def _may_be_plain_text(path: Path) -> bool:
 
 
 def _compile_kernels(shape: Architecture, plan: TranslationPlan, device: Device) -> None:
-    """Take a step and a search with a miniature, so that compiling the kernels takes no time from the schedule."""
+    """Train and search once with a tiny model, so that just-in-time compilation takes no time from the run."""
     miniature_shape = replace(
         shape,
         source_vocabulary=MINIATURE_SIZE,
@@ -228,13 +235,13 @@ def _compile_kernels(shape: Architecture, plan: TranslationPlan, device: Device)
         frozen_token=None,
     )
     model = Transformer(miniature_shape)
-    model.parameters.initialise(0)
+    model.parameters.initialise(seed=0)
     device.place(model.parameters)
     tokenizer = Characters([*SPECIALS, "a"])
     sentence = tokenizer.encode("a")
     batch = PairBatch.of([sentence], [sentence], tokenizer.start).moved(device.move)
     trainer = Trainer(model, plan.recipe, device.training_ops(plan.float32))
     # The search is inside the loop, where the trainer's threads are set up, as they are for a validation.
-    for _ in trainer.train([batch], Budget(1)):
+    for _ in trainer.train([batch], Budget(steps=1)):
         decoder = Decoder(model, tokenizer, tokenizer, TranslatorConfig(), device=device)
         decoder.search_batch([sentence], max_lengths=[2], beam=1)

@@ -1,7 +1,9 @@
-"""This module turns a dataset into a model's tokens, and notes in the model's config what it is about to see.
+"""This module turns a dataset into a model's tokens, and records the corpus's statistics in the model's config.
 
-A run has one direction, or two if it learns both ways; lists here have an item for each. A direction's `SlotAugmenter`
-counts which words translate which, and makes versions of its pairs that teach the model to carry placeholders through.
+A *bundle* is the network with its tokenizers and its config (`usage`). A run has one direction, or two if it learns
+both ways; lists here have an item for each. A *slot* is a placeholder token that stands for a number, a name or the
+like. A direction's `SlotAugmenter` makes versions of its pairs that teach the model to copy slots, and counts its
+*lexicon*: which words translate which. A tokenizer that *folds* turns traditional Chinese into simplified.
 """
 
 from collections.abc import Callable, Sequence
@@ -63,7 +65,7 @@ def make_slot_augmenters(
 ) -> list[SlotAugmenter | None]:
     """Make each direction's slot augmenter, for a model that exists already.
 
-    One that came with no lexicon gets none, since a lexicon of these pairs alone would call most of its words unseen.
+    A model that has no lexicon gets none, since a lexicon of these pairs alone would call most of its words unseen.
     """
     augmenters: list[SlotAugmenter | None] = []
     for direction in list_directions(bundle, dataset, settings):
@@ -137,7 +139,7 @@ def _describe_limits(settings: TranslationSettings) -> Message | Option:
 def record_corpus_in_config(
     bundle: TranslationModel, dataset: PairDataset, corpora: list[TokenizedCorpus], is_fine_tuning: bool
 ) -> TranslationModel:
-    """Give the model's config the lengths of the training pairs, and the fingerprints of their sentences."""
+    """Give the model's config the lengths of the training pairs, and the hashes of their sentences."""
     seen = fingerprints(dataset.training, bundle.usage.seen)
 
     def record(config: TranslatorConfig, corpus: TokenizedCorpus) -> TranslatorConfig:

@@ -1,8 +1,12 @@
 """This module defines `Translator`, the public class that takes text and returns its translation.
 
 A translator has two parts. Its `Decoder` runs the model on token ids. Its `Pipeline`, from the `localize` package, cuts
-real text into sentences for that decoder, protects numbers and the like, and judges the results. This module adds
-loading, the checking of a program's arguments, and translating through a pivot language.
+real text into sentences for that decoder, *protects* numbers and the like by replacing them with placeholders, and
+estimates the quality of the results. This module adds loading, the checking of a program's arguments, and translating
+through a pivot language, where each of the two models is a *leg*.
+
+A `Passage` is a text with markup: a sequence of strings and inline `Code`s, such as HTML tags. `@in_python` makes a
+method's error messages name Python arguments in the place of the command's flags.
 """
 
 import copy
@@ -80,8 +84,8 @@ class Translator:
     model = _DecoderAttribute[Transformer]()
     source_tokenizer = _DecoderAttribute[Tokenizer]()
     target_tokenizer = _DecoderAttribute[Tokenizer]()
-    usage = _DecoderAttribute[TranslatorConfig]()
-    description = _DecoderAttribute[dict[str, Any]]()
+    usage = _DecoderAttribute[TranslatorConfig]()  # the model's languages, length limits and so on
+    description = _DecoderAttribute[dict[str, Any]]()  # where it came from, and how it was trained
     device = _DecoderAttribute[Device]()
     threads = _DecoderAttribute[int]()
 
@@ -99,9 +103,8 @@ class Translator:
         self.protects = True  # Whether numbers, placeholders and the like are hidden from the model.
         self.memory = TranslationMemory()
         self.glossary = Glossary()
-        self.approved_files: list[
-            Path
-        ] = []  # those of the memory and the glossary, which no output may replace
+        # The files of the memory and the glossary, which no output may replace.
+        self.approved_files: list[Path] = []
         self.naming = ["-m", "MODEL"]  # the flags with which a command opens this translator
         # A pair of languages with no model of its own goes through English. This other translator then goes into
         # English, and our own model out of it.
@@ -154,7 +157,7 @@ class Translator:
         approved = read_approved_pairs(corpus, self.languages, Option("--memory"))
         self.approved_files += approved.files
         self.legs[0].memory = TranslationMemory(approved.pairs)
-        if self.into_pivot:
+        if self.into_pivot:  # The second leg must pass the approved translations on unchanged.
             self.memory = TranslationMemory(approved.for_second_model())
 
     def _load_glossary(self, corpus: object) -> None:
@@ -196,7 +199,7 @@ class Translator:
         batch: int | None = None,
     ) -> list[str]:
         """Return one translation for each text. A paragraph goes sentence by sentence, and a blank text stays blank."""
-        candidates = self.n_best(texts, 1, beam, length_penalty=length_penalty, batch=batch)
+        candidates = self.n_best(texts, count=1, beam=beam, length_penalty=length_penalty, batch=batch)
         return [best.text for (best,) in candidates]
 
     @in_python
@@ -208,12 +211,17 @@ class Translator:
         length_penalty: float | None = None,
         batch: int | None = None,
     ) -> list[Translation]:
-        """Translate as `translate` does. Each result has its `.text`, a `.confidence` from 0 to 1, and its `.flags`."""
+        """Translate as `translate` does. Each result has its `.text`, a `.confidence` from 0 to 1, and its `.flags`.
+
+        The flags name what may be wrong with it, for a person to check.
+        """
         sources = _check_texts(texts, allow_passages=True)
         if self.into_pivot:
             halfway = self.into_pivot.assess(sources, beam, length_penalty=length_penalty, batch=batch)
             sources = list(map(_as_next_source, sources, halfway))
-        candidates = self._find_candidates(sources, 1, beam, length_penalty, batch)
+        candidates = self._find_candidates(
+            sources, count=1, beam=beam, length_penalty=length_penalty, batch=batch
+        )
         results = [
             self.pipeline.check(source, best) for source, (best,) in zip(sources, candidates, strict=True)
         ]
@@ -240,7 +248,7 @@ class Translator:
 
     def best_candidate(self, text: str, beam: int = BEAM) -> TextCandidate:
         """Translate one text with our own model alone, and keep what the model read and wrote for each sentence."""
-        ((best,),) = self._find_candidates([text], 1, beam, None, None)
+        ((best,),) = self._find_candidates([text], count=1, beam=beam, length_penalty=None, batch=None)
         return best
 
     @in_python
@@ -282,7 +290,7 @@ class Translator:
         sources = [self.source_tokenizer.encode(source.strip()) for source, _ in pairs]
         targets = [self.target_tokenizer.encode(target.strip()) for _, target in pairs]
         _check_scorable(sources, targets)
-        return [float(steps.sum()) for steps in self.decoder.score_targets(sources, targets)]
+        return [float(by_token.sum()) for by_token in self.decoder.score_targets(sources, targets)]
 
     def _find_candidates(
         self,
@@ -307,7 +315,10 @@ class Translator:
         return alone
 
     def towards(self, source: str | None, target: str | None, strict: bool = True) -> "Translator":
-        """Return a translator with the same weights, for these languages. A memory or a glossary keeps to its own."""
+        """Return a translator with the same weights, for these languages.
+
+        The memory and the glossary are dropped if the languages change.
+        """
         trained = select_direction(self.trained, source, target, strict)
         other = copy.copy(self)
         other.source_tokenizer = trained.source_tokenizer
@@ -321,7 +332,7 @@ class Translator:
         return other
 
     def in_target_script(self, references: Iterable[str]) -> list[str]:
-        """Return Chinese references in the script that this translator writes, if it keeps to one."""
+        """Return references in the Chinese script, simplified or traditional, that this translator writes, if any."""
         return [convert_script(text, self.usage.script) for text in references]
 
     def curves(self) -> "Curves":
@@ -403,7 +414,7 @@ def _describe_shape(model: Transformer) -> Message:
 
 
 def _describe_last_validation(description: dict[str, Any]) -> Message | None:
-    """Word the scores of the last validation in training, if there are any."""
+    """Describe the scores of the last validation in training, if there are any."""
     validations = description.get("validations")
     if not validations:
         return None

@@ -1,7 +1,8 @@
 """This module learns a new translator's two tokenizers from its corpus.
 
 It decides how large each vocabulary is, and whether the two languages share one. text/tokenizers.py does the learning
-itself. To *fold* a text is to turn its traditional Chinese characters into simplified ones.
+itself. To *fold* a text is to turn its traditional Chinese characters into simplified ones. A *preset* is a named
+architecture (its `shape`) with its kind of tokens. *Merged pieces* are the subwords that byte-pair encoding (BPE) adds.
 """
 
 import copy
@@ -55,7 +56,7 @@ def learn_tokenizers(
     is_shared = settings.learns_reverse or (
         preset.shape.shared_embedding and _share_a_script(sources, targets)
     )
-    extra_starts = [START_BACK] if settings.learns_reverse else []
+    extra_starts = [START_BACK] if settings.learns_reverse else []  # the reverse direction's start token
     # The run reads so many times as much text as the sample has.
     samples_read = stride * sizing.estimate_share_read(settings, pairs) if sizing.is_large(pairs) else 1
 
@@ -65,6 +66,7 @@ def learn_tokenizers(
         size = settings.vocab or _choose_subword_count(texts, samples_read) + len(slots)
         if is_shared and (folds or folds_target):
             texts = [_set_chinese_words_apart(text) for text in texts]
+        # `whole` tokens are never split, and `silent` ones spell no text.
         return Subwords.learn(texts, size, whole=slots, silent=extra_starts)
 
     if is_shared:
@@ -97,12 +99,13 @@ def _learn_words_or_characters(
 
 
 def _choose_subword_count(texts: list[str], samples_read: float) -> int:
-    """Count the bytes, the characters, and more merged pieces the more text the run will learn them from."""
+    """Choose a vocabulary's size: the bytes, the characters, and more merged pieces the more text the run reads."""
     text = "".join(texts)
     characters = len(set(text) - {" "})
     merged = round(MERGED_PIECES_PER_ROOT_CHARACTER * math.sqrt(samples_read * len(text)))
     if is_word_list(texts):  # Single words are mapped letter by letter, which merged pieces would hide.
         merged = 0
+    # `MIN_SIZE` counts the special tokens, the bytes, the space, and one character, which `characters` has too.
     return Subwords.MIN_SIZE - 1 + characters + min(merged, MAX_MERGED_PIECES)
 
 
@@ -123,6 +126,7 @@ def _set_chinese_words_apart(text: str) -> str:
 def _share_a_script(sources: list[str], targets: list[str]) -> bool:
     """Return whether the sides are alike enough for one vocabulary, which otherwise only doubles the output layer."""
     target_shares = _letter_shares(targets)
+    # This is the overlap of the two sides' distributions of letters, from 0 to 1.
     common = sum(
         min(share, target_shares.get(letter, 0)) for letter, share in _letter_shares(sources).items()
     )

@@ -1,8 +1,12 @@
-"""This module makes one translation a case for `why`, and the training pairs its examples.
+"""This module lets `whygrad why` attribute one translation to the source's words, the model and its training pairs.
 
-The case is about the sentence as the model saw it in translating: one segment of the text, with placeholders for
-numbers and the like. The probing itself is in `sequence/why`. A *cue* is a word of the source that may have brought
-about an error.
+A *case* is the sentence with the model's translation, and its *choice* is the token that is being accounted for. It is
+the sentence as the model saw it in translating: one *segment* (a sentence, or part of a long one), with placeholders
+for numbers and the like. The probing itself is in `sequence/why`.
+
+A *cue* is a word of the source that may have brought about an error. The *lexicon* is the model's list of the source
+words in its training data, with their counts. A *fix* (`why --fix`) fine-tunes a copy of the model until the error is
+gone. The *harmful* pairs are those that taught the error.
 """
 
 import copy
@@ -39,9 +43,10 @@ from whygrad.tasks.translation.translator import BEAM, Translator
 from whygrad.text.folding import fold
 
 MAX_CHARACTERS = 1000  # of the text, and of its right translation
-WIDE_BEAM = 25
+WIDE_BEAM = 25  # the width with which to look for a search error
 MIN_SCORE_GAIN = 0.01  # by which the wide beam's translation must beat the model's own
 MAX_VALIDATION_PAIRS = 1000  # that a fix is scored on
+FIX_RATE_DIVISOR = 10  # A fix's learning rate is that of fine-tuning, divided by this.
 
 
 class SentenceCase(TokenCase):
@@ -61,7 +66,7 @@ class SentenceCase(TokenCase):
         (self.answer,) = translator.translate([text])
 
         segment, segment_target = self._choose_segment(_translate_segments(translator, text))
-        # These three have the placeholders in them.
+        # The model's input and output have placeholders in them, so the right translation is given the same ones.
         self.model_input = segment.model_input
         self.model_output = segment.model_output
         if segment_target:
@@ -86,7 +91,7 @@ class SentenceCase(TokenCase):
         if not self.target or len(segments) == 1:
             return least_sure, self.target
 
-        targets = paragraphs.split(self.target, lambda _: True)
+        targets = paragraphs.split(self.target, fits=lambda _: True)
         if len(targets) != len(segments):
             raise InputError(
                 Message(
@@ -96,6 +101,7 @@ class SentenceCase(TokenCase):
                 )
             )
         for segment, target in zip(segments, targets, strict=True):
+            # This compares the translation with its numbers and the like put back.
             if fill_masks(segment.text, segment.written) != target:
                 return segment, target
         return least_sure, targets[segments.index(least_sure)]
@@ -146,7 +152,7 @@ class SentenceCase(TokenCase):
         """Tell a model error from a search error: by the right translation's score, or else by a wider beam."""
         if not self.target_ids:
             return self._try_wider_beam()
-        if not self.choice.wanted:
+        if not self.choice.wanted:  # The right translation does not differ at the chosen token.
             return None
         right_score = self._score(self.target_ids)
         own_score = self._score(self.answer_ids)
@@ -192,7 +198,7 @@ class SentenceCase(TokenCase):
         if not lexicon:
             return [word.text.lower() for word in self.inputs]
         text = self.translator.source_tokenizer.decode(self.input_ids)
-        return list(lexicon.words(SLOT.sub(" ", text)))
+        return list(lexicon.words(SLOT.sub(" ", text)))  # `SLOT` matches a placeholder.
 
     def note_rare_input(self, inputs: Sequence[Attribution]) -> Message | None:
         """Name a word that the lexicon counts in few training pairs. The most influential words are tried first."""
@@ -213,7 +219,14 @@ class SentenceCase(TokenCase):
         return PairExamples(self, dataset.match_direction(self.translator.usage), is_unchanged)
 
     def explain(self, language: Language) -> SentenceExplanation:
-        return SentenceExplanation(self.translator, self.model_input, self.model_output, None, (), language)
+        return SentenceExplanation(
+            self.translator,
+            self.model_input,
+            target=self.model_output,
+            max_length=None,
+            cells=(),
+            language=language,
+        )
 
     def explain_arguments(self) -> list[str]:
         return [self.model_input, "--target", self.model_output]
@@ -251,24 +264,25 @@ class PairExamples(TextExamples):
     case: SentenceCase
     unit = in_context("training examples", "training pairs")
     metric = in_context("metric", "validation BLEU")
-    shortlist_size = 1500
-    replay_size = 150
+    shortlist_size = 1500  # the most pairs whose influence is measured
+    replay_size = 150  # the random pairs in each batch of a fix, against forgetting
 
     def __init__(self, case: SentenceCase, dataset: PairDataset, is_unchanged: bool) -> None:
         self._dataset = dataset
         self._pairs = dataset.training
         self._translator = case.translator
-        # Each side is lowered and folded as one text, which is much quicker than line by line.
+        # Each side is lowered as one text, which is much quicker than line by line. So is folding, which turns
+        # traditional Chinese into simplified.
         sources = "\n".join(source for source, _ in self._pairs).lower()
         targets = "\n".join(target for _, target in self._pairs).lower()
         if self._translator.source_tokenizer.folds:
             sources = fold(sources)
         super().__init__(case, sources.split("\n"), targets.split("\n"), case.cues)
-        self.is_unchanged = is_unchanged
+        self.is_unchanged = is_unchanged  # whether these are exactly the pairs that it was trained on
         self.files = [path for corpus in dataset.corpora for path in corpus.paths]
         traits = traits_of(self._translator.source_tokenizer)
         fine_tuning_rate = default_rate("adam", self._translator.model.shape, fine_tuning=True, traits=traits)
-        self.learning_rate = fine_tuning_rate / 10
+        self.learning_rate = fine_tuning_rate / FIX_RATE_DIVISOR
 
     def losses(self, model: Any, indices: np.ndarray) -> np.ndarray:
         log_probabilities = self._with_weights_of(model).score([self._pairs[index] for index in indices])
@@ -290,15 +304,16 @@ class PairExamples(TextExamples):
     def evaluate(self, model: Any, harmful: np.ndarray) -> Outcome:
         """Translate the case and some similar sources again, and take the BLEU of some validation pairs."""
         translator = self._with_weights_of(model)
-        similar_sources = [self._pairs[index][0] for index in self.pick_similar_cases(harmful)]
+        similar_pairs = [self._pairs[index] for index in self.pick_similar_cases(harmful)]
+        similar_sources = [source for source, _ in similar_pairs]
         validation = self._dataset.validation[:MAX_VALIDATION_PAIRS]
         with catch_warnings(action="ignore"):
             answer, *similar_answers = translator.translate([self.case.question, *similar_sources])
             judge = TranslationScorer(translator.in_target_script(target for _, target in validation))
             translations = translator.translate([source for source, _ in validation], beam=1)
             bleu = judge(translations).bleu
-        similar_errors = [self.has_error(text) for text in similar_answers]
-        return Outcome(answer, self.is_fixed(answer), similar_errors, bleu)
+        still_wrong = [self.has_error(text) for text in similar_answers]
+        return Outcome(answer, self.is_fixed(answer), still_wrong, score=bleu)
 
     def save(self, model: Any, folder: Path) -> None:
         storage.save(folder, self._with_weights_of(model).trained)

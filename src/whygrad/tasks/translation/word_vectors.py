@@ -30,10 +30,11 @@ def initialise_embeddings(model: Transformer, corpus: TokenizedCorpus, seed: int
     source_offset = 0 if shape.shared_embedding else shape.target_vocabulary
     size = source_offset + shape.source_vocabulary
     chosen = corpus.usable[:: 1 + len(corpus.usable) // MAX_PAIRS]
-    target_counts, target_bigrams = _count_occurrences(corpus.target, chosen, 0, size)
-    source_counts, source_bigrams = _count_occurrences(corpus.source, chosen, source_offset, size)
+    target_counts, target_bigrams = _count_occurrences(corpus.target, chosen, offset=0, size=size)
+    source_counts, source_bigrams = _count_occurrences(corpus.source, chosen, offset=source_offset, size=size)
     bigrams = source_bigrams + target_bigrams
 
+    # A token's three kinds of context are the tokens of its sentence pair, the next token, and the one before.
     contexts = [
         _pair_ppmi(source_counts + target_counts),
         NEIGHBOUR_WEIGHT * _ppmi(bigrams, bigrams.sum(axis=0)),
@@ -49,13 +50,16 @@ def initialise_embeddings(model: Transformer, corpus: TokenizedCorpus, seed: int
 def initialise_output_bias(model: Transformer, corpus: TokenizedCorpus) -> None:
     """Let the untrained model predict each token as often as the targets have it."""
     counts = corpus.target.count_tokens()
-    model.output_bias.value[:] = np.log(counts / counts.sum() + 1e-7)
+    model.output_bias.value[:] = np.log(counts / counts.sum() + 1e-7)  # finite for an unused token too
 
 
 def _count_occurrences(
     side: TokenizedSentences, chosen: np.ndarray, offset: int, size: int
 ) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """Count each token in each of these sentences, and each token before each other token."""
+    """Return the counts [sentences, tokens] and the bigram counts [tokens, tokens] of the chosen sentences.
+
+    `offset` is added to each id, and `size` is the number of tokens in both vocabularies.
+    """
     ids, sentences = side.take(chosen)
     ids += offset
     ones = np.ones(len(ids), np.float32)
@@ -99,7 +103,7 @@ def _reduce_by_svd(matrix: sparse.csr_array, width: int, rng: np.random.Generato
         basis = np.linalg.qr(matrix @ (matrix.T @ basis)).Q
     _, singular_values, directions = np.linalg.svd(matrix.T @ basis, full_matrices=False)
     vectors = (basis @ directions.T * singular_values**SINGULAR_VALUE_POWER)[:, :width]
-    is_used = np.diff(matrix.indptr) > 0
+    is_used = np.diff(matrix.indptr) > 0  # whether the row has any entry
     vectors[is_used] -= vectors[is_used].mean(axis=0)
     vectors[~is_used] = 0
     # A random rotation spreads the strong directions over all the columns.

@@ -1,6 +1,6 @@
-"""This package holds what the doctor does alike for a translator and for a language model.
+"""This package holds what `whygrad doctor`, which diagnoses a training run, does alike for both sequence tasks.
 
-`measurements` reads a run's record, `causes` has the causes that any such run can have, and `patient` is the base of
-both tasks' patients. `without_data` is the little that can be checked of a model whose training data is not at hand.
-`insight/doctor/patient.py` defines the terms.
+`measurements` reads the numbers that a run has saved. `causes` detects the failures that a translator and a language
+model can both have. `patient` is the base class for a trained model with its data, which the doctor can retrain.
+`without_data` checks the little that can be checked of a model whose training data is not at hand.
 """

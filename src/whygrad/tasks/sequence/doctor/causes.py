@@ -1,6 +1,9 @@
-"""This module has the causes of failure that a translator and a language model share, and helpers for their own.
+"""This module has the failures that `whygrad doctor` detects in both translators and language models, and helpers.
 
-Retraining such a model is seldom cheap, so every cause must rest on decisive evidence, which stands without a trial.
+A *cause* is one known way for a run to fail. Its detector returns None, or a `Suspicion`: the evidence, an explanation,
+and any *remedy*, which is a dict of the settings to change. Retraining to confirm a cause is seldom cheap for these
+models, so every suspicion here is *decisive*: its evidence is enough by itself. A run's *baseline* is the score of a
+method with no network, and its *usual* learning rate is the default for its model.
 """
 
 import copy
@@ -21,10 +24,14 @@ ALARMING_RISE_NATS = 1.5
 ALARMING_LR_FACTOR = 4
 LOW_LR_FACTOR = 3  # The learning rate is too low if the usual one is so many times as high.
 BRIEF_RUN_STEPS = 150  # A run with fewer has hardly begun.
+# The remedy of training longer takes `LONGER_FACTOR` times as long, and at least `MIN_LONGER_STEPS` steps.
 MIN_LONGER_STEPS = 400
 LONGER_FACTOR = 4
+LOWER_LR_DIVISOR = 4  # The remedy for too high a learning rate divides it by at least this.
+NOTABLE_PEAK_NATS = 0.5  # A report mentions the highest loss if it is so far above the first.
 
 # Both tasks have these causes, and each looks for them in its own way. A task decorates its detector with one of these.
+# A future leak is attention that could see the very tokens that it had to predict.
 as_future_leak = cause("future-leak", in_context("cause", "future-leak"))
 as_unknown_words = cause("unknown-words", in_context("cause", "unknown-words"))
 as_overfit = cause("overfit", in_context("cause", "overfit"))
@@ -33,12 +40,12 @@ as_too_slow = cause("too-slow", in_context("cause", "too-slow"))
 
 def decisive_suspicion(evidence: Message, explanation: Message, remedy: Remedy) -> Suspicion:
     """Make the suspicion of a cause that training again with `remedy` should remove."""
-    return Suspicion(evidence, explanation, [remedy], decisive=True)
+    return Suspicion(evidence, explanation, remedies=[remedy], decisive=True)
 
 
 def data_suspicion(evidence: Message, explanation: Message, advice: Message) -> Suspicion:
     """Make the suspicion of a cause that no setting removes, with advice on what to do about the data."""
-    return Suspicion(evidence, explanation, [], decisive=True, advice=advice)
+    return Suspicion(evidence, explanation, remedies=[], decisive=True, advice=advice)
 
 
 @cause("lr-too-high", in_context("cause", "lr-too-high"))
@@ -55,7 +62,7 @@ def lr_too_high(run: RunMeasurements) -> Suspicion | None:
         outcome=run.describe_state() if run.diverged else _describe_loss_curve(run),
     )
     explanation = Message("Each step overshoots, and undoes what the last one learned. Take smaller steps.")
-    lower_lr = min(run.usual_lr, round_rate(run.lr / 4))
+    lower_lr = min(run.usual_lr, round_rate(run.lr / LOWER_LR_DIVISOR))
     return decisive_suspicion(evidence, explanation, {"lr": lower_lr})
 
 
@@ -100,7 +107,7 @@ def train_longer(run: RunMeasurements) -> Remedy:
 def _describe_loss_curve(run: RunMeasurements) -> Message:
     """Give the first and the last training loss, and the peak if it is well above the first."""
     losses = run.training_losses or [0.0]
-    if max(losses) > losses[0] + 0.5:
+    if max(losses) > losses[0] + NOTABLE_PEAK_NATS:
         return Message(
             "the loss went from {first:.2f} to {last:.2f}, by way of {peak:.2f}",
             first=losses[0],
@@ -111,7 +118,7 @@ def _describe_loss_curve(run: RunMeasurements) -> Message:
 
 
 def without_causal_mask(device: Device) -> Device:
-    """Copy a device, with attention in which every token sees its whole sentence."""
+    """Copy a device (a back end), with attention that also sees later tokens. This is the test for a future leak."""
     ops = copy.copy(device.ops)
     vars(ops)["attend"] = _never_causal(device.ops.attend)
     vars(ops)["attend_in_groups"] = _never_causal(device.ops.attend_in_groups)
@@ -119,13 +126,19 @@ def without_causal_mask(device: Device) -> Device:
 
 
 def _never_causal(attend: Operation) -> Operation:
+    """Wrap an attention operation, so that its last argument, `causal`, is always False."""
+
     def attend_to_all(*arguments: Any) -> tuple[Array, Backward]:
-        *others, _causal = arguments
-        return attend(*others, False)
+        *others, _ = arguments
+        causal = False
+        return attend(*others, causal)
 
     return attend_to_all
 
 
 def gains_without_mask(masked_loss: float, unmasked_loss: float) -> bool:
-    """Return whether a model does clearly better without the causal mask. One that was trained with it does worse."""
+    """Return whether the loss falls by more than a tenth, plus 0.05 nats, when the causal mask is taken away.
+
+    A model that was trained with the mask does worse without it.
+    """
     return unmasked_loss < 0.9 * masked_loss - 0.05

@@ -1,7 +1,7 @@
-"""This module defines `RunMeasurements`: the numbers about a training run that the doctor's causes are judged by.
+"""This module defines `RunMeasurements`: the numbers from which `whygrad doctor` tells why a training run failed.
 
-Those here come from the description in the model's folder. Each task's subclass adds what it measures by running the
-model on its data.
+Those here come from the model's *description*, which is the model.json in its folder. The subclasses for translators
+and for language models add what they measure by running the model on its data.
 """
 
 from abc import ABC, abstractmethod
@@ -24,9 +24,10 @@ class RunMeasurements(ABC):
         self._plan: dict[str, Any] = self._training["plan"]  # what the run used, with the defaults filled in
         self.steps: int = self._training["steps"]
         self.diverged: bool = self._training["ended"] == "diverged"
+        # The plan's "recipe" holds the optimiser and its hyperparameters.
         self.optimizer: OptimizerName = self._plan["recipe"]["optimizer"]
         self.lr: float = self._plan["recipe"]["lr"]
-        self.training_losses: list[float] = [loss for _, loss in description["curve"]]
+        self.training_losses: list[float] = [loss for _step, loss in description["curve"]]
 
     @property
     def validation_losses(self) -> list[float]:

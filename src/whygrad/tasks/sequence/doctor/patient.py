@@ -1,7 +1,10 @@
-"""This module defines `SequencePatient`, the doctor's patient for a translator or a language model.
+"""This module defines `SequencePatient`, through which `whygrad doctor` diagnoses a translator or a language model.
 
-Such a run is healthy if it beats its task's baseline and no cause fits it. A trial is a whole training run, so only the
-likeliest cause gets one, and only if it is quick. `insight/doctor/patient.py` defines the terms.
+A *patient* is a trained model with its data. A *cause* is one known way to fail, and a `Suspicion` the evidence for it.
+A *remedy* is a dict of the settings to change, and a *trial* is a retraining with it.
+
+A run is healthy if no cause fits it and it beats its *baseline*, a method with no network. A trial is a whole training
+run, so only the likeliest cause gets one, and only if it is quick.
 """
 
 from abc import abstractmethod
@@ -18,7 +21,8 @@ from whygrad.training.progress import ProgressReporter
 
 # A trial of up to so many operations, about twenty seconds, is run without being asked.
 MAX_TRIAL_FLOPS = 1e12
-NO_KERNELS_SLOWDOWN = 5  # how many times as long a run takes with a user's operations, or the reference ones
+# A run takes so many times as long without the compiled kernels: with a user's operations, or the plain NumPy ones.
+NO_KERNELS_SLOWDOWN = 5
 
 Measured = TypeVar("Measured", bound=RunMeasurements)
 
@@ -26,9 +30,9 @@ Measured = TypeVar("Measured", bound=RunMeasurements)
 class SequencePatient(Patient, Generic[Measured]):
     """A run of a sequence model. A task's subclass supplies its causes, its baseline, and how to train again."""
 
-    max_trials = 1
-    max_remedies = 4
-    data_argument: str  # what a suggested call of `whygrad.train` names data that was given from Python
+    max_trials = 1  # how many causes are tested by retraining, without being asked
+    max_remedies = 4  # how many remedies `--fix` applies, one after another
+    data_argument: str  # the variable that stands for the data in a suggested call of `whygrad.train`
 
     def __init__(self, run: Measured, reporter: ProgressReporter) -> None:
         """`reporter` shows the progress of any retraining."""
@@ -81,10 +85,11 @@ class SequencePatient(Patient, Generic[Measured]):
         )
 
     def exhibits(self) -> list[Block]:
+        """Return what a report shows under its verdict: the learning curves."""
         return [recorded_curves(self.run.description)]
 
     def is_cheap(self, remedy: Remedy) -> bool:
-        """Estimate a trial's arithmetic. One whose length is given in minutes is never cheap."""
+        """Return whether a trial is quick, by its estimated FLOPs. One whose length is given in minutes never is."""
         settings, _ = self.apply_remedy(remedy)
         steps = settings.steps
         if not steps and not settings.minutes:
@@ -96,11 +101,13 @@ class SequencePatient(Patient, Generic[Measured]):
         if self.user_ops.operations or self.run.device.name == "reference":
             flops *= NO_KERNELS_SLOWDOWN
         limit = MAX_TRIAL_FLOPS
-        if "without" in remedy:  # That trial runs whygrad's own operations in the place of the user's.
+        # The key "without" lists operations of the user's that the trial replaces with whygrad's fast ones.
+        if "without" in remedy:
             limit *= NO_KERNELS_SLOWDOWN
         return flops <= limit
 
     def command(self, remedy: Remedy, folder: str) -> str:
+        """Return the shell command, or the Python call, that retrains with this remedy into `folder`."""
         settings, user_ops = self.apply_remedy(remedy)
         data_flags = self._data_flags()
         if data_flags is None:

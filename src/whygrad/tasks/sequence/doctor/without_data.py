@@ -1,6 +1,7 @@
-"""This module examines a model whose training data is not at hand, such as a published one.
+"""This module is what `whygrad doctor` does for a model whose training data is not at hand, such as a published one.
 
-All that can be checked is that its loss on a small batch is finite, and that a user's own derivatives are right.
+All that can be checked is that its loss on a small batch is finite, and that the derivatives of any operations that the
+user has written agree with finite differences.
 """
 
 from collections.abc import Sequence
@@ -24,16 +25,20 @@ def examine_numbers(
     remarks: Sequence[Message],
     data_noun: Message,
 ) -> Diagnosis:
-    """Diagnose a model on one batch. `remarks` are what else the task knows, and `data_noun` is "pairs" or "a text"."""
+    """Diagnose a model on one batch, in a report that is written in `language`.
+
+    `remarks` are further sentences for a healthy verdict. `data_noun` names its kind of data: "pairs" or "a text".
+    """
     user_code = check_user_code(model, batch, user_ops) if user_ops.operations else UserCodeCheck()
     if user_code.fault:
         return diagnose_mismatch(user_code.fault.place, user_code.fault.mismatch, language)
 
     with np.errstate(all="ignore"):
-        loss, _ = model.loss(batch, Run(user_ops.put_over(Ops())))
+        ops = user_ops.put_over(Ops())  # the plain NumPy operations, with the user's in the place of some
+        loss, _ = model.loss(batch, Run(ops))
     if not np.isfinite(loss):
         verdict = Message("This model's numbers are not finite.")
-        return Diagnosis(False, verdict, [], language)
+        return Diagnosis(healthy=False, verdict=verdict, findings=[], language=language)
 
     sentences = [
         Message("This model opens, and its numbers are finite."),
@@ -45,4 +50,4 @@ def examine_numbers(
         ),
         *user_code.remarks,
     ]
-    return Diagnosis(True, join(sentences, SENTENCE_SPACE), [], language)
+    return Diagnosis(healthy=True, verdict=join(sentences, SENTENCE_SPACE), findings=[], language=language)

@@ -1,8 +1,12 @@
-"""This module defines `TokenCase`, the case for `why` of any model that writes a token at a time.
+"""This module defines `TokenCase`, with which `whygrad why` probes a model that writes a token at a time.
 
-The choice to account for is one token of the answer. An input is one of the input's words, and is ablated by leaving
-its tokens out. That much needs only the model's `loss`. Heads and the logit lens come from `transformer.py`, and are
-left out for a model that lists no sub-layers. `insight/why/case.py` defines the terms.
+A *case* is one input with the model's answer, and its *choice* is the one token of the answer that is to be accounted
+for. An `Attribution` says how much the choice owes to a word of the input, or to an attention head. It names a *cell*:
+one number of the pass, such as "logits[0,5]", which `whygrad explain` can work out.
+
+Words are rated by gradients and ablated by leaving their tokens out. That needs only the model's `loss`, and *hooks*,
+which are called in the place of its operations. Heads and the logit lens come from `transformer.py`, and are left out
+for a model that lists no sub-layers.
 """
 
 import math
@@ -23,7 +27,7 @@ from whygrad.tasks.sequence.why.prediction import Prediction
 from whygrad.tasks.sequence.why.transformer import Head, HeadRater, LogitLens, SublayerInfo, ablate_heads
 from whygrad.tasks.sequence.why.words import Word, split_into_words, word_containing
 
-RIVAL_COUNT = 3
+RIVAL_COUNT = 3  # how many other likely tokens a report shows beside the chosen one
 
 
 class TokenCase(Case):
@@ -87,6 +91,7 @@ class TokenCase(Case):
         return prediction.log_probabilities[range(len(answer_ids)), answer_ids]
 
     def ablate(self, word: Word | None = None, heads: Sequence[Head] = (), /) -> float:
+        """Return the chosen token's probability with this word left out of the input, and these heads zeroed."""
         input_ids = self.input_ids
         if word:
             input_ids = input_ids[: word.start] + input_ids[word.stop :]
@@ -95,6 +100,7 @@ class TokenCase(Case):
         return math.exp(prediction.log_probabilities[-1, self._token])
 
     def attribute(self) -> tuple[list[Attribution], list[Attribution]]:
+        """Rate the input's words and the attention heads, from one backward pass."""
         batch = self._batch_up_to_choice(self.input_ids)
         word_rater = _WordRater(self.inputs, self.ids_read_in(batch))
         head_rater = HeadRater(self.list_sublayers())
@@ -103,7 +109,10 @@ class TokenCase(Case):
         return word_rater.attributions, head_rater.attributions
 
     def read_logit_lens(self) -> list[LensReading]:
-        """Read the lens after each sub-layer. Its cell is the one in which that sub-layer added most to the choice."""
+        """Return what the model would predict if it stopped after each sub-layer.
+
+        A reading's cell is the component of the residual stream in which that sub-layer added most to the choice.
+        """
         lens = LogitLens(self.list_sublayers())
         if not lens.sublayers:
             return []
@@ -127,15 +136,15 @@ class TokenCase(Case):
         return readings
 
     def contrast_batches(self, word: Word | None = None) -> Contrast:
-        """Set the answer against the right one, if that differs.
+        """Return two batches, whose difference in loss stands for the error when training examples are ranked.
 
-        If not, single out one word, which is `word` or else the chosen one: set the answer up to the word's end against
-        the answer up to its start.
+        They are the model's answer and the right one, if those differ at the choice. If not, they single out one word,
+        which is `word` or else the chosen one: the answer up to the word's end, and the answer up to its start.
         """
         if self.target_ids and self.choice.wanted:
             own = self.make_batch(self.input_ids, self.answer_ids)
             return own, self.make_batch(self.input_ids, self.target_ids)
-        word = word or self.word or Word("", self.position, self.position + 1)
+        word = word or self.word or Word(text="", start=self.position, stop=self.position + 1)
         with_word = self.make_batch(self.input_ids, self.answer_ids[: word.stop])
         if word.start == 0:
             return with_word, None
@@ -151,7 +160,7 @@ class TokenCase(Case):
             )
 
     def _make_choice(self, wanted_token: int | None) -> Choice:
-        """Set the chosen token beside the wanted one and the likeliest others. Those two go by their whole words."""
+        """Describe the chosen token, the right answer's and the likeliest others. The first two are named by word."""
         batch = self._batch_up_to_choice(self.input_ids)
         probabilities = np.exp(Prediction(self.model, self.ops, batch).log_probabilities[-1])
 
@@ -159,6 +168,7 @@ class TokenCase(Case):
             name = word.text if word and word.text else self.name_token(token)
             return Alternative(name, float(probabilities[token]))
 
+        # Two more are taken, as the chosen token and the wanted one may be among them.
         likeliest = np.argsort(-probabilities)[: RIVAL_COUNT + 2].tolist()
         rivals = [token for token in likeliest if token not in (self._token, wanted_token)]
         word_start = self.word.start if self.word else self.position
@@ -199,7 +209,7 @@ class _WordRater:
         y, _ = operation(ids, *others)
 
         def watching_backward(dy: Array, dtable: Array) -> None:
-            # The table's own gradient is not needed. Positions, and a translator's answer, are looked up too.
+            # `dtable` is not needed. Positions and a translator's answer are embedded too, so check the ids.
             if ids is self._ids:
                 self.attributions = [_rate_word(word, dy, site) for word in self._words]
 
@@ -210,4 +220,4 @@ def _rate_word(word: Word, dembeddings: Array, site: str) -> Attribution:
     gradient = dembeddings[word.start : word.stop]
     row, column = np.unravel_index(np.abs(gradient).argmax(), gradient.shape)
     cell = f"{site}[{word.start + row},{column}]"
-    return Attribution(word.text, float(np.linalg.norm(gradient)), cell, word)
+    return Attribution(name=word.text, estimate=float(np.linalg.norm(gradient)), cell=cell, key=word)

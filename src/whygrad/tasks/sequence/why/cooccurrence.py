@@ -1,7 +1,9 @@
 """This module counts which words of the training examples' sources go with which words of their targets.
 
-A *cue* is a word of a source. For a language model, an example's source and its target are the same passage.
-All texts and words are in lower case.
+A *cue* is a word of a source. For a language model, an example's source and its target are the same passage. All texts
+and words are in lower case.
+
+`whygrad why` uses these counts to find which training examples taught a model to write a wrong word.
 """
 
 import math
@@ -18,7 +20,11 @@ from whygrad.text.tokenizers import UNSPACED
 MIN_SYSTEMATIC_SHARE = 0.15
 MIN_SYSTEMATIC_LIFT = 3
 HALF_TRUSTED_COUNT = 10  # An association that so many examples show counts for half of its strength.
-MAX_EXAMPLES_READ = 100  # with a word, and without it, in the search for its alternatives
+# The search for a word's alternatives reads so many examples with the word, and so many without it.
+MAX_EXAMPLES_READ = 100
+COMMON_WORDS_TRIED = 10  # of the examples without the word
+MIN_ALTERNATIVE_RATIO = 5  # An alternative is over so many times as frequent without the word as beside it.
+MAX_ALTERNATIVES = 3
 # It matches one character of a script with no spaces, or a run of other letters.
 WORD = re.compile(rf"[{UNSPACED}]|[^\W\d{UNSPACED}]+")
 
@@ -69,9 +75,11 @@ class Cooccurrence:
         has_word = self.targets.having(word)
         together = int(np.count_nonzero(has_cue & has_word))
         share_with_cue = together / max(1, int(np.count_nonzero(has_cue)))
-        return PairCounts(together, share_with_cue, int(np.count_nonzero(has_word)) / len(has_word))
+        share_overall = int(np.count_nonzero(has_word)) / len(has_word)
+        return PairCounts(together, share_with_cue, share_overall)
 
     def is_systematic(self, cue: str, word: str) -> bool:
+        """Return whether the word is common in the cue's examples, and much more so than in all of them."""
         counts = self.count_pair(cue, word)
         return counts.share_with_cue >= max(MIN_SYSTEMATIC_SHARE, MIN_SYSTEMATIC_LIFT * counts.share_overall)
 
@@ -86,13 +94,17 @@ class Cooccurrence:
         return share * math.log(share / usual_share) * together / (together + HALF_TRUSTED_COUNT)
 
     def find_alternatives(self, cue: str, word: str) -> list[str]:
-        """Return up to three words that are common in the cue's other examples, and hardly ever beside this word."""
+        """Return a few words that are common in the cue's other examples, and hardly ever beside this word."""
         has_cue = self.sources.having(cue)
         has_word = self.targets.having(word)
         beside_word = self._count_target_words(has_cue & has_word)
         without_word = self._count_target_words(has_cue & ~has_word)
-        common = [other for other, count in without_word.most_common(10) if count > 5 * beside_word[other]]
-        return words_missing_from([word], common)[:3]
+        common = [
+            other
+            for other, count in without_word.most_common(COMMON_WORDS_TRIED)
+            if count > MIN_ALTERNATIVE_RATIO * beside_word[other]
+        ]
+        return words_missing_from([word], common)[:MAX_ALTERNATIVES]
 
     def _count_target_words(self, chosen: np.ndarray) -> Counter[str]:
         """Count how many of the chosen examples' targets have each word."""

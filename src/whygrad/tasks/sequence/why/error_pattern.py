@@ -3,6 +3,10 @@
 A translation may differ from the right one in many words that are no errors. The *error* is the one that the training
 examples associate most closely with a *cue*, a word of the input. The case against it is strongest if the examples are
 divided, so that they associate the same cue with another word too: the *correction*. All words are in lower case.
+
+`whygrad why` uses the result to pick the training examples that taught the error. A *case* is one input with the
+model's answer, and perhaps the right answer (its `target`). Its *chosen* word is the one that `why` is accounting for,
+and `choice.wanted` is set if the right answer has another in its place.
 """
 
 import re
@@ -18,6 +22,9 @@ from whygrad.text.tokenizers import UNSPACED
 
 MIN_DIVIDED_NATS = 0.5  # A cue's examples are divided if its association with the correction is greater.
 MAX_CUE_CHARACTERS = 8  # of a word with no spaces, whose parts are tried as cues too
+# In ranking candidates, one with the chosen word counts so many times as much, and one with no correction still counts.
+CHOSEN_WORD_PREFERENCE = 1.3
+BASE_CORRECTION_NATS = 0.3
 STARTS_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
@@ -49,21 +56,25 @@ def find_error_pattern(case: TokenCase, cues: list[str], counts: Cooccurrence) -
     suspect_words = chosen_words
     if case.choice.wanted:
         suspect_words = _differing_words(answer_words, target_words) or chosen_words
-    lacking_words = words_missing_from(answer_words, target_words)
+    lacking_words = words_missing_from(answer_words, target_words)  # those that only the right answer has
 
     # With no right answer and no token asked about, any word may be the error, and the data must suggest corrections.
     is_open_question = not (case.target or case.is_asked)
     if is_open_question:
-        candidates = _list_candidates(cues, answer_words, None, counts)
+        candidates = _list_candidates(cues, answer_words, corrections=None, counts=counts)
     else:
-        candidates = _list_candidates(cues, suspect_words, lacking_words, counts)
+        candidates = _list_candidates(cues, suspect_words, corrections=lacking_words, counts=counts)
 
     best = _choose_candidate(candidates, suspect_words, chosen_words, counts)
     if best:
         pattern = ErrorPattern(best.cue, best.word, best.correction, suspect_words, is_taught=True)
     else:
         pattern = ErrorPattern(
-            "", _first(suspect_words), _first(lacking_words), suspect_words, is_taught=False
+            cue="",
+            error=_first(suspect_words),
+            correction=_first(lacking_words),
+            suspect_words=suspect_words,
+            is_taught=False,
         )
     if is_open_question and pattern.error not in chosen_words:
         pattern.suspect_words = [pattern.error]
@@ -102,7 +113,10 @@ def _most_associated(cue: str, words: Iterable[str], counts: Cooccurrence) -> st
 
 
 def _with_parts(cues: list[str]) -> list[str]:
-    """Add the parts of words that have no spaces, since the error may go with 咖啡, and not just with 喝咖啡."""
+    """Add each run of two or more characters within a cue that has no spaces.
+
+    The error may go with 咖啡 (coffee), and not just with 喝咖啡 (drink coffee).
+    """
     parts = []
     for cue in cues:
         if STARTS_UNSPACED.match(cue):
@@ -118,8 +132,8 @@ def _choose_candidate(
 
     def strength(candidate: Candidate) -> float:
         association = counts.association(candidate.cue, candidate.word)
-        preference = 1.3 if candidate.word in chosen_words else 1.0
-        return association * (0.3 + candidate.correction_strength) * preference
+        preference = CHOSEN_WORD_PREFERENCE if candidate.word in chosen_words else 1.0
+        return association * (BASE_CORRECTION_NATS + candidate.correction_strength) * preference
 
     eligible = [
         candidate
@@ -141,4 +155,5 @@ def _widen_cue(best: Candidate, candidates: list[Candidate], counts: Cooccurrenc
         and candidate.cue in best.cue
         and counts.count_pair(candidate.cue, candidate.word).share_with_cue >= min_share
     ]
+    # These counts are tuples, and the first field is the number of examples that have both words.
     return max(parts, key=lambda candidate: counts.count_pair(candidate.cue, candidate.word))

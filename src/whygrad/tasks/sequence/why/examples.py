@@ -1,8 +1,11 @@
-"""This module defines `TextExamples`, the training data for `why` of any model that learns from texts.
+"""This module defines `TextExamples`, in which `whygrad why` looks for the training texts that taught an answer.
 
-There are too many texts to measure the influence of each, so those that share words with the case are shortlisted.
-`error_pattern.py` names a *cue* in the input and the *error* that it brings about in the answer. The examples that have
-both are the ones suspected of teaching it.
+A *case* is one input with the model's answer. An example's *influence* is how far training on it pushes the model
+towards that answer. There are too many texts to measure each, so those that share words with the case are shortlisted.
+
+`error_pattern.py` names a *cue* in the input, the *error* that it brings about in the answer, and the *correction* that
+should stand there. The examples that have both the cue and the error are *suspected* of teaching it. `why --fix` then
+fine-tunes a copy of the model on the *helpful* examples, and leaves out the *harmful* ones.
 """
 
 from collections.abc import Sequence
@@ -16,14 +19,15 @@ from whygrad.tasks.sequence.why.cooccurrence import Cooccurrence
 from whygrad.tasks.sequence.why.error_pattern import MIN_DIVIDED_NATS, find_error_pattern
 from whygrad.tasks.sequence.why.words import distinct_words, find_word, split_into_words
 
-MAX_SIMILAR_CASES = 40
-MIN_CORRECT_EXAMPLES = 3  # With fewer that have the correction, all that lack the error are learned from.
+MAX_SIMILAR_CASES = 40  # on which a fix is tested
+# If fewer examples have the correction, all that have the cue without the error count as helpful.
+MIN_CORRECT_EXAMPLES = 3
 
 
 class TextExamples(Examples):
     """Examples that each have a source and a target. For a language model, the two are the same passage."""
 
-    shortlist_size: int
+    shortlist_size: int  # the most examples whose influence is measured
 
     def __init__(self, case: TokenCase, sources: list[str], targets: list[str], cues: Sequence[str]) -> None:
         """The texts are in lower case. `cues` are the input's words, which may be longer than its tokens."""
@@ -34,7 +38,8 @@ class TextExamples(Examples):
         self.pattern = find_error_pattern(case, self._cues, self._counts)
 
     def contrast_batches(self, case: Case) -> Contrast:
-        """Single out the error, if it is a word of the answer. The chosen word is looked at first."""
+        """Return the two batches that influence is measured against. They single out the error, if it is a word."""
+        # The word that `why` is accounting for comes first, as the error may occur more than once.
         words = [self.case.word, *split_into_words(self.case.answer_ids, self.case.decode)]
         for word in words:
             if word and word.text.lower() == self.pattern.error:
@@ -42,7 +47,10 @@ class TextExamples(Examples):
         return self.case.contrast_batches()
 
     def shortlist(self, inputs: Sequence[Attribution]) -> np.ndarray:
-        """Rank the suspected examples first, and then those that have both the input's words and the wrong ones."""
+        """Return the examples to measure: the suspected, and then those with the input's words and the wrong ones.
+
+        `inputs` are the words of the input that matter most to the answer.
+        """
         strongest_words = [attribution.name.lower() for attribution in inputs]
         if not self.pattern.cue:  # The data suggested none, so take the word whose ablation mattered most.
             self.pattern.cue = self._find_cue_containing(strongest_words)
@@ -59,8 +67,9 @@ class TextExamples(Examples):
         return self._suspected[indices]
 
     def split_by_effect(self, ranked: np.ndarray, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Count the suspected examples as harmful if most of those that were measured do push this way.
+        """Return the indices of the harmful examples and of the helpful ones. `influence` is that of `ranked`.
 
+        The suspected examples are harmful if most of those that were measured have a positive influence.
         The helpful ones have the cue without the error, and if there are enough such, with the correction.
         """
         suspected_influence = influence[self.is_suspected(ranked)]
@@ -74,7 +83,7 @@ class TextExamples(Examples):
         return np.flatnonzero(harmful), np.flatnonzero(helpful)
 
     def describe_error(self, harmful: np.ndarray) -> list[Message]:
-        """Say how many of the cue's examples have the error, and if they are divided, how many the correction."""
+        """Say how many of the cue's examples have the error, and how many the correction if that is common too."""
         if not len(harmful):
             return []
         pattern = self.pattern

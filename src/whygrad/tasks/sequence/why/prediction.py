@@ -1,6 +1,8 @@
 """This module runs a model for its next-token probabilities, and backward from the probability of one token.
 
-It works through the model's `loss` alone, by way of `sequence/logits.py`.
+`whygrad why` makes its ablations and its gradient attributions from such passes. They go through the model's `loss`
+alone, in which `replace_loss` swaps the last operation for one of the two below. A *hook* is a function that is called
+in the place of an operation. Like any operation, it returns its result and its backward function.
 """
 
 from collections.abc import Mapping
@@ -44,8 +46,9 @@ class Prediction:
         assert self._backward
         self._token = token
         backward = self._backward
-        self._backward = None  # It holds every value of the pass.
-        backward(1.0)
+        self._backward = None  # This lets go of the pass's values, which the closure holds.
+        dloss = 1.0
+        backward(dloss)
 
     def hidden_gradient(self, token: int) -> np.ndarray:
         """Return the gradient of a token's log-probability in the last row, at the output layer's input.

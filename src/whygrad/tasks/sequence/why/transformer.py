@@ -1,7 +1,9 @@
-"""This module holds the probes that only a Transformer allows: rating and ablating its heads, and the logit lens.
+"""This module holds the probes of `whygrad why` for a Transformer: rating and ablating heads, and the logit lens.
 
-Each is a set of hooks (see `insight/why/hooks.py`) for one pass. A *site* is the name of a sub-layer in the model,
-such as "decoder.0.cross_attention", and a head is known by its site and its index there.
+Each is a set of *hooks* for one pass: functions that are called in the place of the operations of those names, and
+return a result and a backward function as they do. A *site* is the name of a sub-layer in the model, such as
+"decoder.0.cross_attention", and a head is known by its site and its index there. An `Attribution` says how much one
+token of the answer owes to a head. Its *cell* names the attention weight that `whygrad explain` can work out.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -42,9 +44,9 @@ class AttentionArguments(NamedTuple):
     q: Array
     k: Array
     v: Array
-    queries: Sentences
-    keys: Sentences
-    heads: int
+    queries: Sentences  # which rows of `q` belong to which sentence
+    keys: Sentences  # and of `k` and `v`
+    heads: int  # how many
     causal: bool
 
 
@@ -93,7 +95,7 @@ class HeadRater:
             word=sublayer.name_key(position),
         )
         cell = f"{head.site}.weights[{head.number},{row},{position}]"
-        return Attribution(name, float(rating_by_row.sum()), cell, head)
+        return Attribution(name=name, estimate=float(rating_by_row.sum()), cell=cell, key=head)
 
 
 def _most_attended_key(attention: AttentionArguments, head: int, row: int) -> int:
@@ -124,7 +126,10 @@ class LogitLens:
     def _residual(
         self, site: str, operation: Operation, skip: Array, branch: Array, noise: Noise
     ) -> tuple[Array, Backward]:
-        """Keep the last row of this sum, and at the last sub-layer return all that were kept."""
+        """Keep the last row of `skip + branch`, and at the last sub-layer return all those rows.
+
+        `noise` is the dropout's, and is only passed on.
+        """
         y, backward = operation(skip, branch, noise)
         if site in self._sites:
             self._sums.append(y[-1].copy())

@@ -1,7 +1,7 @@
 """This module finds words: among a model's tokens, and in a plain text.
 
-`why` speaks of words, since a token may be half of one. In a script with no spaces (`UNSPACED`), such as Chinese, a
-token is never joined to the next unless it is only part of a character.
+The reports of `whygrad why` speak of words, since a token may be half of one. In a script with no spaces (`UNSPACED`),
+such as Chinese, a token is never joined to the next unless it is only part of a character.
 """
 
 import re
@@ -16,6 +16,9 @@ LETTER = rf"[^\W{UNSPACED}]"  # or a digit, of a script that has spaces
 INSIDE_WORD = re.compile(f"(?<={LETTER})['’]?{LETTER}|(?<={LETTER}['’]){LETTER}")
 INCOMPLETE_CHARACTER = "\ufffd"  # what some of a character's bytes are decoded to
 MAX_ENDING_LETTERS = 2  # as in "cats" and "boxes"
+# Two words count as the same if they agree up to the last `IGNORED_LAST_LETTERS`, and in at least `MIN_STEM_LETTERS`.
+IGNORED_LAST_LETTERS = 3
+MIN_STEM_LETTERS = 4
 
 
 class Word(NamedTuple):
@@ -77,7 +80,7 @@ def words_missing_from(others: Sequence[str], words: Iterable[str]) -> list[str]
     """Return those of the words that are not among the others, even with another ending."""
     missing = []
     for word in dict.fromkeys(words):
-        stem_length = max(4, len(word) - 3)
+        stem_length = max(MIN_STEM_LETTERS, len(word) - IGNORED_LAST_LETTERS)
         if not any(other[:stem_length] == word[:stem_length] for other in others):
             missing.append(word)
     return missing

@@ -1,1 +1,1 @@
-"""This package holds the sentence pairs on which the course, the demo and the workbench test a translator."""
+"""This package makes the sentence pairs on which the lessons and the demos test a translator."""

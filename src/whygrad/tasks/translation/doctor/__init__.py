@@ -1,6 +1,7 @@
-"""This package is the doctor's knowledge of translators. It builds on `sequence/doctor`.
+"""This package is what `whygrad doctor`, which diagnoses a training run, knows of translators.
 
-`measurements` scores a run, `causes` judges those numbers, and `patient` retrains. `alignment` finds lines of a corpus
-that have slipped against their translations, and `suspects` single pairs that are wrong. `similarity` compares texts
-with no model, for the alignment and for the baseline.
+It builds on `sequence/doctor`. `measurements` scores a run, `causes` detects known failures from those numbers, and
+`patient` retrains with other settings. `alignment` finds lines of a corpus that have slipped against their
+translations, and `suspects` finds single pairs that are wrong. `similarity` compares texts with no model, for the
+alignment and for a nearest-neighbour baseline.
 """

@@ -4,6 +4,8 @@ Sources that are alike have translations that are alike. So in a block of lines,
 which must resemble the same matrix for the targets. If it does so only once the targets are moved by some *offset*,
 then lines are missing from one side. Each line gets a score for each offset, and the Viterbi algorithm finds the
 sequence of offsets that scores best with few changes.
+
+`whygrad doctor` uses this to report a misaligned corpus, and to repair it.
 """
 
 from collections.abc import Sequence
@@ -33,7 +35,7 @@ class AlignedSpan(NamedTuple):
 def find_spans(pairs: Sequence[tuple[str, str]]) -> list[AlignedSpan]:
     """Divide a corpus into spans by their offsets. A sound one is a single span with an offset of 0."""
     if len(pairs) < MIN_LINES:
-        return [AlignedSpan(range(len(pairs)), 0)]
+        return [AlignedSpan(range(len(pairs)), offset=0)]
     # A state is the index of an offset, and one more state stands for having no translation.
     offset_by_state = [*OFFSETS, None]
     scores = np.column_stack([_score_offsets(pairs), np.full(len(pairs), CHANCE_SCORE)])
@@ -61,7 +63,7 @@ def realign(pairs: Sequence[tuple[str, str]], spans: Sequence[AlignedSpan]) -> l
 
 
 def _score_offsets(pairs: Sequence[tuple[str, str]]) -> np.ndarray:
-    """Return [lines, offsets]: how well a source's similarities correlate with those of the target so far below."""
+    """Return [lines, offsets]: how well a source's similarities correlate with those of the target at that offset."""
     sources = idf_vectors([source for source, _ in pairs])
     targets = idf_vectors([target for _, target in pairs])
     scores = np.zeros((len(pairs), len(OFFSETS)))
@@ -78,12 +80,13 @@ def _score_offsets(pairs: Sequence[tuple[str, str]]) -> np.ndarray:
 
 
 def _similarity_matrix(vectors: sparse.csr_array) -> np.ndarray:
-    """Return which text is like which, less what each has in common with all, in rows of length 1."""
+    """Return the texts' cosine similarities, double-centred, with a zero diagonal and rows of length about 1."""
     matrix = (vectors @ vectors.T).toarray().astype(float)
     np.fill_diagonal(matrix, 0)
     means = matrix.sum(axis=1) / (len(matrix) - 1)
     matrix += means.mean() - means - means[:, None]
     np.fill_diagonal(matrix, 0)
+    # The small constant keeps a row of zeros finite.
     return matrix / (np.linalg.norm(matrix, axis=1, keepdims=True) + 1e-3)
 
 

@@ -1,7 +1,10 @@
-"""This module declares the causes for which a translator fails to learn.
+"""This module declares the failures that `whygrad doctor` can detect in a translator's training run.
 
-Each looks at the run's `TranslatorMeasurements`, and returns None if they do not fit it. Those that any sequence model
-can have come from `sequence/doctor/causes.py`.
+A *cause* is one known way to fail. Its detector looks at the run's measurements, and returns None or a `Suspicion`: the
+evidence, an explanation, and any *remedy*, which is a dict of the settings to retrain with (None means the default). A
+*decisive* suspicion needs no retraining to confirm it, and a *data* suspicion has advice in the place of a remedy. The
+*baseline* copies the translation of the most similar training sentence. Scores are chrF, from 0 to 100. The causes that
+a language model can have too come from `sequence/doctor/causes.py`.
 """
 
 import copy
@@ -34,25 +37,39 @@ from whygrad.tasks.translation.metrics import TranslationScorer
 from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.text.tokenizers import Tokenizer
 
-# A corpus is misaligned if this share of its lines is shifted, or that share is shifted or has no translation near.
+# A corpus is misaligned if the first share of its lines is shifted against their translations, or if the second
+# share is either shifted or has no translation nearby.
 ALARMING_SHIFTED_SHARE = 0.05
 ALARMING_UNMATCHED_SHARE = 0.3
 MIN_RECOVERABLE_SHARE = 0.2  # of its pairs, for realigning it to be worth a run
 # A model that scores this shows that its sources do have their translations beside them.
 CONVINCING_CHRF = 60
+MIN_DISTINCT_SOURCE_SHARE = 0.1  # With fewer different sources, a corpus is mostly repeats.
 
 # Too many tokens are unknown: the first share if the model misses its baseline, and the second in any case.
 ALARMING_UNKNOWN_SHARE_IF_FAILING = 0.08
 ALARMING_UNKNOWN_SHARE = 0.2
 
-# A model has forgotten its language if its answers to the probe words score under this against its old ones. If those
-# are not to be had, it has if the share of different answers is under that.
+# The *probe* words are common words that a fine-tuned model's new pairs lack. It has forgotten its language if its
+# translations of them score under `FORGOTTEN_CHRF` against the original model's. If that model is gone, the test is
+# whether the share of different translations is under `FORGOTTEN_VARIETY`.
 FORGOTTEN_CHRF = 20
 FORGOTTEN_VARIETY = 0.3
 MIN_PROBE_WORDS = 20
+FORGOTTEN_LR_DIVISOR = 10  # for the remedy
+QUOTED_CHARACTERS = 60  # of a translation, in the evidence
 
-MEMORISED_CHRF_GAP = 25  # between the training and the validation pairs
-OVERFIT_DROPOUT = 0.3
+# A model has memorised its pairs if its chrF on them beats that on the validation pairs by this gap and by this ratio.
+MEMORISED_CHRF_GAP = 25
+MEMORISED_CHRF_RATIO = 1.8
+# The validation loss has turned upward if it ends so far above its own low, and so far above the training loss.
+UPTURN_ABOVE_BEST_NATS = 0.3
+UPTURN_ABOVE_TRAINING_NATS = 1
+POOR_BASELINE_RATIO = 1.2  # A model is poor if it scores under so many times the baseline.
+OVERFIT_DROPOUT = 0.3  # This is the remedy, for a run that had less than `AMPLE_DROPOUT`.
+AMPLE_DROPOUT = 0.25
+
+LEARNED_LOSS_RATIO = 0.7  # A model has learned something if its last loss is under this share of its first.
 
 MEND_THE_PAIRS = Message("# mend or add to the pairs (`whygrad corpus` shows them), and train again")
 
@@ -107,22 +124,22 @@ def future_leak(run: TranslatorMeasurements) -> Suspicion | None:
         "In training, the decoder could see the token that it had to predict, so it learned to copy. When "
         "translating there is nothing to copy. Train with the lower-triangular mask that whygrad's own attention has."
     )
-    return decisive_suspicion(evidence, explanation, {"again": True})
+    return decisive_suspicion(evidence, explanation, remedy={"again": True})  # the same run, once more
 
 
 @cause("misaligned-corpus", in_context("cause", "misaligned-corpus"))
 def misaligned_corpus(run: TranslatorMeasurements) -> Suspicion | None:
     """Detect sources that do not stand beside their own translations."""
     pairs = run.raw_pairs
+    # A span is a run of lines whose translations are all `offset` lines away, or nowhere near if that is None.
     shifted = [span for span in run.aligned_spans if span.offset]
     unmatched = list(shifted)
     # Finding no translation is weak evidence, so the model has to agree.
     if run.validation_chrf < CONVINCING_CHRF:
         unmatched += [span for span in run.aligned_spans if span.offset is None]
-    is_alarming = _count_lines(shifted) >= ALARMING_SHIFTED_SHARE * len(pairs) or _count_lines(
-        unmatched
-    ) >= ALARMING_UNMATCHED_SHARE * len(pairs)
-    if not is_alarming or _are_mostly_repeats([source for source, _ in pairs]):
+    are_many_shifted = _count_lines(shifted) >= ALARMING_SHIFTED_SHARE * len(pairs)
+    are_many_unmatched = _count_lines(unmatched) >= ALARMING_UNMATCHED_SHARE * len(pairs)
+    if not (are_many_shifted or are_many_unmatched) or _are_mostly_repeats([source for source, _ in pairs]):
         return None
 
     longest = max(unmatched, key=lambda span: len(span.lines))
@@ -140,6 +157,7 @@ def misaligned_corpus(run: TranslatorMeasurements) -> Suspicion | None:
     )
     if len(realign(pairs, run.aligned_spans)) > MIN_RECOVERABLE_SHARE * len(pairs):
         return decisive_suspicion(evidence, explanation, {"realigned": True})
+    # `alone` hides the other causes, whose evidence means nothing on such a corpus.
     return replace(data_suspicion(evidence, explanation, MEND_THE_PAIRS), alone=True)
 
 
@@ -149,7 +167,7 @@ def _count_lines(spans: Iterable[AlignedSpan]) -> int:
 
 def _are_mostly_repeats(sources: Sequence[str]) -> bool:
     """Return whether there are so few different sources that they cannot say what each target is."""
-    return len(set(sources)) < 0.1 * len(sources)
+    return len(set(sources)) < MIN_DISTINCT_SOURCE_SHARE * len(sources)
 
 
 def _describe_offset(offset: int | None) -> Message:
@@ -211,7 +229,7 @@ def forgotten(run: TranslatorMeasurements) -> Suspicion | None:
         "It has forgotten its language. Every step pulled it towards the new pairs, and nothing held it to what it "
         "knew. Take smaller steps, or mix in pairs like those that it first learned from ({--also})."
     )
-    return decisive_suspicion(evidence, explanation, {"lr": round_rate(run.lr / 10)})
+    return decisive_suspicion(evidence, explanation, {"lr": round_rate(run.lr / FORGOTTEN_LR_DIVISOR)})
 
 
 def _describe_probe(probe: WordProbe) -> Message:
@@ -229,7 +247,7 @@ def _describe_probe(probe: WordProbe) -> Message:
         total=len(probe.words),
         distinct=len(set(probe.now)),
         count=count,
-        answer=answer[:60],
+        answer=answer[:QUOTED_CHARACTERS],
         example=example,
     )
 
@@ -242,11 +260,16 @@ def overfit(run: TranslatorMeasurements) -> Suspicion | None:
     best_validation = min(run.validation_losses)
     last_validation = run.validation_losses[-1]
     last_training = run.training_losses[-1]
-    turned_upward = last_validation > best_validation + 0.3 and last_validation > last_training + 1
-    has_memorised = run.training_chrf > max(
-        1.8 * run.validation_chrf, run.validation_chrf + MEMORISED_CHRF_GAP
+    turned_upward = (
+        last_validation > best_validation + UPTURN_ABOVE_BEST_NATS
+        and last_validation > last_training + UPTURN_ABOVE_TRAINING_NATS
     )
-    if not (has_memorised or (turned_upward and run.validation_chrf < 1.2 * run.baseline_chrf)):
+    has_memorised = run.training_chrf > max(
+        MEMORISED_CHRF_RATIO * run.validation_chrf, run.validation_chrf + MEMORISED_CHRF_GAP
+    )
+    if not (
+        has_memorised or (turned_upward and run.validation_chrf < POOR_BASELINE_RATIO * run.baseline_chrf)
+    ):
         return None
 
     evidence = Message(
@@ -281,14 +304,14 @@ def _explain_overfitting(run: TranslatorMeasurements) -> Message:
 
 
 def _choose_overfitting_remedy(run: TranslatorMeasurements) -> Remedy | None:
-    """Fine-tune the bundled model if it suits, or else add dropout, unless there is about as much already."""
+    """Fine-tune whygrad's own Chinese→English model if it suits, or else add dropout, unless there is enough."""
     config = run.translator.usage
     if _should_fine_tune(run) and (config.source_language, config.target_language) == ("zh", "en"):
         back_to_defaults = dict.fromkeys(
             [*TranslationSettings.fixed_by_model(), "optimizer", "lr", "dropout", "weight_decay"]
         )
         return {**back_to_defaults, "init_from": "bundled"}
-    if run.dropout < 0.25:
+    if run.dropout < AMPLE_DROPOUT:
         return {"dropout": OVERFIT_DROPOUT}
     return None
 
@@ -297,13 +320,15 @@ def _choose_overfitting_remedy(run: TranslatorMeasurements) -> Remedy | None:
 def source_ignored(run: TranslatorMeasurements) -> Suspicion | None:
     """Detect a model that has learned the target language, and does as well with any source as with the right one."""
     losses = run.training_losses
-    has_learned_something = len(losses) >= 2 and losses[-1] < 0.7 * losses[0]
+    has_learned_something = len(losses) >= 2 and losses[-1] < LEARNED_LOSS_RATIO * losses[0]
     if run.diverged or not has_learned_something:
         return None
     sources, targets = zip(*run.validation_sample, strict=True)
+    # Each target gets the next pair's source.
     mismatched = list(zip(sources[1:], targets, strict=False)) or run.validation_sample
     matched_loss = loss_per_token(run.translator, run.validation_sample)
     mismatched_loss = loss_per_token(run.translator, mismatched)
+    # The wrong source costs it under 3% and 0.02 nats.
     is_indifferent = mismatched_loss < 1.03 * matched_loss + 0.02
     if not is_indifferent:
         return None

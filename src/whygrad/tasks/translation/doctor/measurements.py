@@ -1,7 +1,8 @@
-"""This module measures a trained translator on its corpus, for the doctor's causes in `causes.py` to judge.
+"""This module measures a trained translator on its corpus, so that `whygrad doctor` can tell why its run failed.
 
-Each score is the chrF of greedy translations of a small random sample, and is taken only when it is first wanted.
-The baseline is a nearest-neighbour translator, which copies the target of the most similar training pair.
+Each score is the chrF of greedy translations of a small random sample, and is taken only when it is first wanted. The
+*baseline* is a nearest-neighbour translator, which copies the target of the most similar training pair. A model's
+*lexicon* is the list of source words that it saved from its training data. `causes.py` judges the numbers.
 """
 
 import math
@@ -53,7 +54,7 @@ class TranslatorMeasurements(RunMeasurements):
     def __init__(self, translator: Translator, sources: PairSources, dataset: PairDataset) -> None:
         super().__init__(translator.description, translator.device)
         self.translator = translator
-        self.sources = sources
+        self.sources = sources  # where the corpus is, and how to read it
         self.dataset = dataset
         self.settings = TranslationSettings(**self._training["settings"])
         self.training_sample = _sample(dataset.training, SAMPLE_PAIRS)
@@ -62,7 +63,7 @@ class TranslatorMeasurements(RunMeasurements):
     @property
     def usual_lr(self) -> float:
         is_fine_tuned = bool(self.settings.init_from)
-        traits = traits_of(self.translator.source_tokenizer)
+        traits = traits_of(self.translator.source_tokenizer)  # of its family, if it is a published model
         return default_rate(self.optimizer, self.translator.model.shape, is_fine_tuned, traits)
 
     @cached_property
@@ -122,6 +123,7 @@ class TranslatorMeasurements(RunMeasurements):
 
     @cached_property
     def aligned_spans(self) -> list[AlignedSpan]:
+        """The runs of lines in the main corpus, each with how far its translations have slipped."""
         return find_spans(self.raw_pairs)
 
     def describe_scores(self) -> Message:
@@ -149,5 +151,6 @@ def _sample(pairs: Pairs, count: int) -> Pairs:
 
 
 def _looks_like_word(piece: str) -> bool:
+    """Tell whether a token is long enough to be a word: two characters in a script such as Chinese, or else four."""
     min_length = 2 if re.match(f"[{UNSPACED}]", piece) else 4
     return piece.isalpha() and len(piece) >= min_length

@@ -1,7 +1,8 @@
-"""This module makes a translator the doctor's patient. Its causes are in `causes.py`.
+"""This module lets `whygrad doctor` diagnose a translator's training run, and retrain it.
 
-Besides changes of settings, it understands the remedy "realigned", which trains on a misaligned corpus's pairs once
-they have been matched up again.
+A *patient* is a trained model with its data. A *cause* is one known way to fail (see `causes.py`), and a `Suspicion`
+the evidence for it. A *remedy* is a dict of the settings to change, and a *trial* is a retraining with it. One remedy
+is not a setting: "realigned" trains on a misaligned corpus's pairs once they have been matched up again.
 """
 
 import warnings
@@ -45,9 +46,9 @@ from whygrad.tasks.translation.translator import Translator
 from whygrad.text.tokenizers import Tokenizer
 from whygrad.training.progress import ProgressReporter
 
-CLEAR_GAIN_CHRF = 5
+CLEAR_GAIN_CHRF = 5  # A trial that gains more than this has made the model better.
 MIN_CHRF_TO_JUDGE_PAIRS = 20  # A model that scores no more has failed, and is no judge of its pairs.
-MAX_STAND_IN_VALIDATION_PAIRS = 1000
+MAX_STAND_IN_VALIDATION_PAIRS = 1000  # training pairs that are scored when the validation pairs are gone
 REALIGNED_FILE = "realigned.tsv"
 
 
@@ -81,10 +82,11 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
 
     @property
     def ranking_key(self) -> tuple[float, ...]:
-        """Rank by the validation chrF, but put a model that has forgotten its language after any that has not."""
+        """Runs rank by health, then by not having forgotten their language, and then by their validation chrF."""
         return self.healthy, forgotten not in self.fitting_causes, self.run.validation_chrf
 
     def suspect_examples(self) -> list[ExampleRow]:
+        """Return the training pairs whose two sides agree least, by the model's pointwise mutual information."""
         if self.run.validation_chrf <= MIN_CHRF_TO_JUDGE_PAIRS:
             return []
         pairs = self.dataset.training
@@ -98,7 +100,7 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
         return self.run.translator.model, _random_batch(self.run.translator)
 
     def is_cheap(self, remedy: Remedy) -> bool:
-        if self.settings.init_from and not self.run.origin:
+        if self.settings.init_from and not self.run.origin:  # The model that it was fine-tuned from is gone.
             return False  # A trial would start from other weights, and so say nothing of the remedy.
         return super().is_cheap(remedy)
 
@@ -111,7 +113,7 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
             outcome = train_translator(
                 sources, scratch, settings, device=device, ops=user_ops, reporter=self.reporter
             )
-            outcome.pass_signal_on()
+            outcome.pass_signal_on()  # If Ctrl-C stopped the training, it stops the doctor too.
             translator = Translator.load(scratch, device=device, ops=user_ops)
         dataset = read_dataset(sources, say_nothing) if remedy.get("realigned") else self.dataset
         run = TranslatorMeasurements(translator, sources, dataset)
@@ -120,7 +122,10 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
     def judge_trial(
         self, cause: Cause, suspicion: Suspicion, after: "TranslatorPatient"
     ) -> tuple[bool, float]:
-        """Require a better score too, since a cause can vanish from a run that is as bad as ever."""
+        """Return whether the retrained patient `after` confirms the cause, and its gain in validation chrF.
+
+        The score must improve too, since a cause can vanish from a run that is as bad as ever.
+        """
         gain = after.run.validation_chrf - self.run.validation_chrf
         is_gone = cause not in after.fitting_causes
         if cause is forgotten:  # What was forgotten is not in the validation pairs.
@@ -172,7 +177,7 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
         if not self.fix_folder:
             return in_memory
         path = self.fix_folder / REALIGNED_FILE
-        write_pairs(Corpus("", [], pairs=pairs), path)
+        write_pairs(Corpus(name="", location=[], pairs=pairs), path)
         return replace(in_memory, corpus=[str(path)], pairs=None)
 
 
@@ -190,7 +195,8 @@ def admit(
     """
     record = translator.description["training"]["data"]
     dataset, is_unchanged = read_recorded_pairs(translator.description, data)
-    sources = dataset.sources or PairSources([])
+    sources = dataset.sources or PairSources(corpus=[])
+    # A model of both directions is turned to that of the corpus.
     translator = translator.towards(dataset.source_language, dataset.target_language, strict=False)
     if not is_unchanged:
         raise InputError(
@@ -202,7 +208,7 @@ def admit(
             )
         )
     for note in dataset.notes:
-        if note not in CREDITS.values():
+        if note not in CREDITS.values():  # A downloaded corpus's credit is no warning.
             warnings.warn(note, stacklevel=2)
     if record["valid_sha256"] and not sources.valid:
         # Its validation pairs were given from Python and are gone, and it was trained on all of these.
@@ -220,7 +226,7 @@ def _without_holdout(dataset: PairDataset) -> PairDataset:
 
 
 def examine_without_data(translator: Translator, language: Language) -> Diagnosis:
-    """Diagnose a translator that comes without its corpus, by its numbers, its record and a user's operations."""
+    """Diagnose a translator that comes without its corpus, from one batch and its saved validation scores."""
     validations = translator.description.get("validations", [])
     remarks = []
     if validations:

@@ -1,6 +1,6 @@
 """This module measures how alike two texts of one language are, as the cosine of their bag-of-words vectors.
 
-It needs no model, so it can judge both a model and its corpus.
+It needs no model. `whygrad doctor` uses it for a baseline translator, and to check that a corpus is aligned.
 """
 
 import re
@@ -35,6 +35,7 @@ def idf_vectors(texts: Sequence[str]) -> sparse.csr_array:
         columns += [column_by_word[word] for word in dict.fromkeys(words)]
         row_starts.append(len(columns))
 
+    # `columns` and `row_starts` are a sparse matrix in CSR form, and `weights` are its values.
     weights = np.log((len(texts) + 1) / np.bincount(columns))[columns]
     row_norms = np.sqrt(np.add.reduceat(weights**2, row_starts[:-1]))
     weights /= row_norms.repeat(np.diff(row_starts))
@@ -49,5 +50,6 @@ def _letter_ngrams(word: str) -> list[str]:
 def translate_by_nearest_neighbour(sources: Sequence[str], pairs: Sequence[tuple[str, str]]) -> list[str]:
     """For each source, return the target of the pair whose source is most like it."""
     vectors = idf_vectors([*sources, *(source for source, _ in pairs)])
+    targets = [target for _, target in pairs]
     similarities = vectors[: len(sources)] @ vectors[len(sources) :].T
-    return [pairs[index][1] for index in similarities.toarray().argmax(axis=1)]
+    return [targets[index] for index in similarities.toarray().argmax(axis=1)]

@@ -2,6 +2,9 @@
 
 A pair's *agreement* is the pointwise mutual information of its two sides, for each token of the target. A plain
 log-probability would not do: it is low for any long target, or one with rare words.
+
+`whygrad doctor` lists these pairs for the user to check. A model's *lexicon* holds the source words of its training
+data, each with its usual translations. It gives a cheap first test, so that not all of a large corpus is scored.
 """
 
 from collections.abc import Sequence
@@ -14,9 +17,9 @@ from whygrad.tasks.translation.translator import Translator
 from whygrad.text.folding import fold
 
 MAX_CHARACTERS = 1000  # A pair with a longer side is not scored.
-MAX_SHORTLISTED = 4000  # pairs, that are scored if the model's lexicon can shortlist them
-MAX_SCORED = 100_000  # and if it cannot
-TYPICAL_SAMPLE_PAIRS = 200
+MAX_SHORTLISTED = 4000  # the most pairs that are scored, if the model has a lexicon to shortlist them
+MAX_SCORED = 100_000  # and if it has none
+TYPICAL_SAMPLE_PAIRS = 200  # whose median agreement is the typical one
 
 
 class SuspectPair(NamedTuple):
@@ -60,13 +63,14 @@ def _shortlist(translator: Translator, pairs: Sequence[tuple[str, str]]) -> np.n
     if not lexicon or len(positions) <= MAX_SHORTLISTED:
         return positions[:MAX_SCORED]
 
-    # The sources are folded as one text, which is much quicker than line by line.
-    sources = "\n".join(pairs[position][0] for position in positions)
+    # To fold is to turn traditional Chinese into simplified. One long text is much quicker than line by line.
+    chosen = [pairs[position] for position in positions]
+    sources = "\n".join(source for source, _ in chosen)
     if translator.source_tokenizer.folds:
         sources = fold(sources)
     coverages = [
-        _lexical_coverage(lexicon, source, pairs[position][1].lower())
-        for source, position in zip(sources.split("\n"), positions, strict=True)
+        _lexical_coverage(lexicon, source, target.lower())
+        for source, (_, target) in zip(sources.split("\n"), chosen, strict=True)
     ]
     return positions[np.argsort(coverages, kind="stable")[:MAX_SHORTLISTED]]
 
@@ -84,4 +88,5 @@ def _lexical_coverage(lexicon: Lexicon, source: str, target: str) -> float:
         possible.append(weight)
         if any(occurs_loosely(translation, target) for translation in translations):
             found.append(weight)
+    # This is additive smoothing: a source with no known word gets 0.1 / 0.5.
     return (0.1 + sum(found)) / (0.5 + sum(possible))
