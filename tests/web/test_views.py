@@ -179,4 +179,4 @@ def test_a_question_is_offered_only_to_a_model_with_a_chat_template(tmp_path, ha
     their_model(tmp_path, "llama")
     if not has_template:
         (tmp_path / "tokenizer_config.json").write_text("{}")
-    assert LanguageView(whygrad.LanguageModel.load(tmp_path), None).offer()["canChat"] == has_template
+    assert LanguageView(whygrad.LanguageModel.load(tmp_path), None).page_config()["canChat"] == has_template

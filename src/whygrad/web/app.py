@@ -1,4 +1,9 @@
-"""This module puts the server together: the workbench's pages and views, LibreTranslate's API, and the guard."""
+"""This module builds the FastAPI application that `whygrad serve` runs.
+
+It serves the *workbench*, which is the browser interface, and a translation API that is compatible with
+LibreTranslate's. A *view* is one page of the workbench, with the routes under /api that supply its numbers. `Guard`
+refuses requests from other sites.
+"""
 
 import copy
 from collections.abc import Sequence
@@ -38,11 +43,13 @@ def create_app(
     target: str | None = None,
     int8: bool = False,
 ) -> FastAPI:
-    """Return the application that `whygrad serve` runs. The arguments are that command's flags.
+    """Return the application. The arguments are the flags of `whygrad serve`.
 
-    A model that is not a translator leaves the translating to the bundled one. `source` and `target` choose the
-    direction that the workbench shows. `int8` is for the API's translations and for a language model's writing: the
-    numbers that are explained are never rounded.
+    Every server has a translator: `model` if it is one, and otherwise the one that is bundled with whygrad. `data` says
+    where the model's training data is, if that has moved. `allowed` lists the other origins that may use the server,
+    `ops` gives the user's own operations, such as activations, and `memory` is a translation memory. `source` and
+    `target` are the languages that the workbench shows. `int8` quantizes the model for the API's translations and for a
+    language model's sampling, but never for the numbers that the workbench explains.
     """
     require_cpu(device, "serve")
     allowed_origins = [parse_origin(text) for text in allowed]
@@ -72,7 +79,7 @@ def create_app(
 
 
 def _quantize(translator: Translator, device: str, user_ops: UserOps) -> Translator:
-    """Return a copy of the translator that runs in int8. If it is two models in a chain, both do."""
+    """Return a copy of the translator that runs in int8. Through a pivot language it has two legs, and both do."""
     quantized = copy.copy(translator)
     quantized.into_pivot = copy.copy(translator.into_pivot)
     for leg in quantized.legs:
@@ -89,10 +96,12 @@ def _add_views(
     pools = WorkerPools()
     playground = Playground(store, served.playground_model, user_ops, device)
     learning = LearningView(store, user_ops, device)
-    transformer = TransformerView(translator.last_leg(), learning.translator, served.translator_data)
-    offer = _describe_offer(translator, user_ops) | served.offer
+    transformer = TransformerView(
+        translator.last_leg(), look_up_run=learning.translator, data=served.translator_data
+    )
+    page_config = _describe_page_config(translator, user_ops) | served.page_config
     routes = [
-        Route("offer", lambda: offer),
+        Route("offer", lambda: page_config),  # what this server offers its pages
         *NeuronView(user_ops).routes(),
         *playground.routes(),
         Route("learning/start", learning.start, pool="learning"),
@@ -102,18 +111,19 @@ def _add_views(
     ]
     add_api_routes(app, routes, pools)
 
+    # This route's body is a raw file and not JSON, so it cannot be a `Route`.
     @app.post("/api/playground/tables")
     async def upload_table(name: str, request: Request, visitor: Visitor = "") -> Response:
         content = await request.body()
         return await pools.reply("runs", partial(playground.upload, name, content, visitor))
 
 
-def _describe_offer(translator: Translator, user_ops: UserOps) -> Json:
+def _describe_page_config(translator: Translator, user_ops: UserOps) -> Json:
     """Return what every page asks for first: the activations to choose from, and the translator's source language."""
     activations = list_activations(user_ops)
     return {
         # A softmax mixes a whole layer, so it is for the output alone.
         "activations": [name for name in activations if name != "softmax"],
-        "outputs": activations,
+        "outputs": activations,  # for the output layer
         "language": translator.usage.source_language,
     }

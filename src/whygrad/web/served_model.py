@@ -1,7 +1,7 @@
-"""This module opens the model that `whygrad serve -m` names, and sets up the view that shows it.
+"""This module opens the model that `whygrad serve -m` names, and sets up the view (the browser page) that shows it.
 
-The task registry says which view that is, and `OPENER_BY_VIEW` has a function for each. A new task that can use one of
-these views needs no change here.
+A *task* is one kind of model: a translator, a predictor for a table, or a language model. Each task names its view, and
+`OPENER_BY_VIEW` has a function for each name. A new task that can use one of these views needs no change here.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ class ModelOptions(NamedTuple):
 
     name: str | Path | None  # a folder or a published name; None for the bundled translator
     data: str | None  # where its training data is, if that has moved
-    user_ops: UserOps
+    user_ops: UserOps  # the user's own operations, such as activations
     device: str
     int8: bool
 
@@ -38,8 +38,8 @@ class ServedModel:
 
     home: str  # the address that "/" leads to
     routes: Sequence[Route] = ()
-    offer: Json = field(default_factory=dict)  # what the pages are told about it
-    playground_model: SavedModel | None = None
+    page_config: Json = field(default_factory=dict)  # what the pages are told about it when they load
+    playground_model: SavedModel | None = None  # for the Playground, the view that trains small networks
     # Every server has a translator. If the model is not one, these stay None, which means the bundled one.
     translator_name: str | Path | None = None
     translator_data: str | None = None
@@ -51,31 +51,33 @@ def open_served_model(options: ModelOptions) -> ServedModel:
 
 
 def _open_for_transformer_view(task: Task, options: ModelOptions) -> ServedModel:
-    """Put the model in the bundled translator's place. With no model at all, a visitor starts at one neuron."""
+    """Serve the model in the bundled translator's place. With no model, the home page is that of a single neuron."""
     home = "/transformer" if options.name else "/neuron"
     return ServedModel(home, translator_name=options.name, translator_data=options.data)
 
 
 def _open_for_table_view(task: Task, options: ModelOptions) -> ServedModel:
-    """Open a model with its table. If it is made of plain neurons, a visitor starts with it in the Playground."""
+    """Open a model with its table. The home page is the Playground if that can draw it, which takes a plain MLP."""
     predictor = task.load(options.name, options.user_ops, options.device)
-    patient = admit_predictor(predictor, options.data, device=options.device)  # which finds the table again
+    # `whygrad doctor` calls a trained model with its data a patient. Making one reads and splits the table again.
+    patient = admit_predictor(predictor, options.data, device=options.device)
     saved = SavedModel(patient.predictor, patient.dataset)
     return ServedModel(
         home="/playground?data=model" if saved.can_be_drawn else "/model",
         routes=TableView(saved.predictor, saved.dataset).routes(),
-        offer={"table": {"name": Path(saved.dataset.table.name).name, "isDrawn": saved.can_be_drawn}},
+        page_config={"table": {"name": Path(saved.dataset.table.name).name, "isDrawn": saved.can_be_drawn}},
         playground_model=saved,
     )
 
 
 def _open_for_language_view(task: Task, options: ModelOptions) -> ServedModel:
+    """Open a language model. With `int8`, its weights are wrapped again for a device that quantizes them."""
     model = task.load(options.name, options.user_ops, options.device)
     if options.int8:
         device = open_device(options.device, ops=options.user_ops, int8=True)
         model = LanguageModel(model.model, model.vocabulary, model.description, device)
     view = LanguageView(model, options.data)
-    return ServedModel("/language", view.routes(), view.offer())
+    return ServedModel(home="/language", routes=view.routes(), page_config=view.page_config())
 
 
 OPENER_BY_VIEW: dict[str, Callable[[Task, ModelOptions], ServedModel]] = {

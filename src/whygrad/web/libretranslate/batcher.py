@@ -1,6 +1,7 @@
 """This module translates the texts of many requests together, which is known as dynamic batching.
 
 Whatever arrives while one batch is being translated makes up the next. So a lone request never waits for company.
+A *passage* is one unit of a document, such as a paragraph, as a list of strings and inline markup.
 """
 
 import asyncio
@@ -117,6 +118,7 @@ class Batcher:
             passages += job.passages
         most_candidates = max(job.candidates for job in jobs)
         n_best_lists = iter(self.translator.n_best(texts, most_candidates) if texts else ())
+        # `assess` translates passages and rates its confidence. Only the translations, its `parts`, are used here.
         assessments = iter(self.translator.assess(passages) if passages else ())
 
         results = []

@@ -1,6 +1,7 @@
-"""This module chooses which of a translator's directions serves a request to the API.
+"""This module chooses which of a translator's directions serves a request to the LibreTranslate-compatible API.
 
-A direction is a source and a target language. A model that was trained both ways has two.
+A direction is a source and a target language. A model that was trained both ways has two. A translator's `usage` is
+its configuration, and a *script* of Chinese is simplified (Hans) or traditional (Hant).
 """
 
 import copy
@@ -33,7 +34,7 @@ class Directions:
         for languages in self._languages:
             languages.all_directions = self._languages
         self._opened: dict[tuple[int, str | None], Direction] = {}  # by index and script
-        self.default = self._open(0, script=None)
+        self.default = self._open(index=0, script=None)
 
     def choose(self, source: str, target: str) -> Direction:
         """Return the direction that writes the target language; failing that, the one that reads the source."""
@@ -43,7 +44,8 @@ class Directions:
             return languages.is_target(standard_code(target)), languages.is_source(standard_code(source))
 
         best = max(range(len(self._languages)), key=fit)
-        # "zt" names its script only in its standard form, and "zh-Hans" only as it was given.
+        # Both forms of the code are tried. LibreTranslate's "zt" shows its script only once standardised to "zh-hant",
+        # while "zh-Hans" loses its script when standardised to "zh".
         script = chinese_script_of(standard_code(target)) or chinese_script_of(target)
         return self._open(best, script)
 

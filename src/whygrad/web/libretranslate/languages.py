@@ -1,6 +1,7 @@
 """This module matches the language codes that LibreTranslate's clients send against a translator's own languages.
 
-It also detects a text's language, for requests whose source is "auto".
+It also detects a text's language, for requests whose source is "auto". A *script* is a writing system, such as Latin
+or Cyrillic, or for Chinese, simplified (Hans) or traditional (Hant).
 """
 
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from whygrad.text.languages import guess_language, language_code, script_of_lang
 from whygrad.text.tags import languages_of, tag_for
 from whygrad.web.server.replies import Json
 
-# LibreTranslate has these codes of its own.
+# These map LibreTranslate's own codes to the ones that whygrad uses.
 STANDARD_CODES = {"zt": "zh-hant", "pb": "pt-br", "zh-hans": "zh"}
 ENGLISH = Locale("en")  # in which languages are named
 
@@ -33,7 +34,7 @@ class Detection(NamedTuple):
 
 
 class Languages:
-    """This class knows the languages of one direction of a translator.
+    """This class knows the languages of one direction of a translator: its source, and the targets for that.
 
     A model may not know what its languages are. They are then listed as "source" and "target", and any code is taken.
     """
@@ -45,7 +46,7 @@ class Languages:
         self.source = source or "source"
         self.target = target or "target"
         # A multilingual model reads a tag, such as >>fra<<, that says which language to write. When two models are
-        # chained, the second has been given its tag already, and the first would not know it.
+        # chained through a pivot language, the second has been given its tag already, and the first would not know it.
         self.tags = () if translator.into_pivot else translator.source_tokenizer.tags
 
         self.targets = languages_of(self.tags)
@@ -56,7 +57,8 @@ class Languages:
         script = translator.usage.script
         if script:
             self.targets.append("zh-Hant" if script == "Hans" else "zh-Hans")
-        self.all_directions = [self]  # of the same model, for the error that lists them
+        # `Directions` adds the model's other direction, if it has one, for the error that lists them all.
+        self.all_directions = [self]
 
     def list_languages(self) -> list[Json]:
         """Return each language's code and name, and the languages that it can be translated to."""

@@ -1,6 +1,7 @@
-"""This module declares the routes of LibreTranslate's API.
+"""This module declares the routes of the translation API of `whygrad serve`, which is that of LibreTranslate.
 
-The routes read their own requests, with `forms.py`, because one route takes JSON and web forms alike.
+The routes read their own requests, with `forms.py`, because one route takes JSON and web forms alike. A *direction* is
+the translator set up for one source and target language; a model that was trained both ways has two.
 """
 
 import asyncio

@@ -1,7 +1,9 @@
-"""This module answers LibreTranslate's requests to translate texts and files, once their forms have been read.
+"""This module answers requests to translate texts and files, in the form of LibreTranslate's API.
 
-A text's *prefix* is what the model needs before it: a target-language tag for a multilingual model, and otherwise "".
-A prefix of None means that the text is not sent to the model at all, and comes back as it is.
+A *direction* is the model set up for one source and target language, with its queue of requests. A *passage* is one
+unit of a document, such as a paragraph, as a list of strings and inline markup. A text's *prefix* is what the model
+needs before it: a target-language tag for a multilingual model, and otherwise "". A prefix of None means that the text
+is not sent to the model at all, and comes back as it is.
 """
 
 import asyncio
@@ -31,7 +33,7 @@ MAX_CHARACTERS_IN_FILE = 500_000  # of text to translate, so without the markup
 
 
 async def translate_texts(direction: Direction, form: TranslateForm) -> Json:
-    """Return the answer to /translate."""
+    """Return the answer to /translate. Its values are lists only if the request's text, `q`, was a list."""
     pages = [_open_html(text) for text in form.texts] if form.format == "html" else []
     answer: Json = {}
     if form.source == "auto":
@@ -67,7 +69,8 @@ async def translate_file(direction: Direction, name: str, form: FileForm) -> byt
 
 def _check_declared_target(document: Document, name: str, target: str) -> None:
     """Refuse a message catalogue, such as a .po file, whose header names another language than the target."""
-    declared = language_code(document.languages[1] or "")
+    _declared_source, declared_target = document.languages
+    declared = language_code(declared_target or "")
     wanted = language_code(standard_code(target))
     if declared and wanted and declared != wanted:
         raise invalid_request(
@@ -89,6 +92,7 @@ def _detect_source(direction: Direction, text: str, target: str) -> Detection:
 
 async def _translate_plain_texts(direction: Direction, form: TranslateForm) -> list[list[str]]:
     """Return each text's translations, the best first."""
+    # These are the best and its alternatives. Beam search gives no more than its width.
     count = min(1 + max(form.alternatives, 0), BEAM)
     prefixes = [_choose_prefix(direction, text, form) for text in form.texts]
     sources = []
@@ -137,7 +141,7 @@ def _fill_documents(documents: list[Document], passages: list[Passage]) -> list[
 
 
 def _choose_prefix(direction: Direction, text: str, pair: LanguagePair) -> str | None:
-    """Return a text's prefix. It is None if the text is in a language that is not translated, or in none."""
+    """Return a text's prefix, or None if it has no words or the model does not translate from its language."""
     languages = direction.languages
     source = pair.source
     if source == "auto":
@@ -154,7 +158,7 @@ def _choose_prefix(direction: Direction, text: str, pair: LanguagePair) -> str |
 def _is_only_symbols(text: str) -> bool:
     """Tell whether a text that is not blank has no letter, number or punctuation, as when it is all emoji."""
     categories = {unicodedata.category(character)[0] for character in text}
-    return bool(text.strip()) and categories.isdisjoint("LNP")
+    return bool(text.strip()) and categories.isdisjoint("LNP")  # Unicode's major categories for those three
 
 
 def _list_alternatives(candidates: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """This module turns plain typed functions into the routes under /api, and runs each in a pool of threads.
 
-Each kind of slow work has a pool of its own. So a click is not held up by thirty diagnoses, and the memory that work in
-progress takes does not grow with the number of visitors.
+Each kind of slow work has a pool of its own. So a quick request is not held up by a queue of slow ones, and the memory
+that work in progress takes does not grow with the number of visitors.
 """
 
 import asyncio
@@ -15,7 +15,14 @@ from fastapi import FastAPI, Response
 
 from whygrad.web.server.replies import Json, json_reply
 
-THREADS_IN_POOL = {"clicks": 3, "runs": 2, "traces": 2, "learning": 1, "doctor": 1, "why": 1}
+THREADS_IN_POOL = {
+    "clicks": 3,  # quick requests, such as for the arithmetic behind one number
+    "runs": 2,  # uploading a table, and training a small network on one
+    "traces": 2,  # recording every value and gradient of a model for one example
+    "learning": 1,  # training a small Transformer
+    "doctor": 1,  # diagnosing a training run
+    "why": 1,  # attributing an answer to its inputs and to parts of the model
+}
 
 
 class Route(NamedTuple):
@@ -30,7 +37,7 @@ class Route(NamedTuple):
 
 
 class WorkerPools:
-    """These are the pools of threads in which the workbench's requests wait their turn."""
+    """These are the pools of threads in which the requests under /api wait their turn."""
 
     def __init__(self) -> None:
         self._pools = {name: ThreadPoolExecutor(count) for name, count in THREADS_IN_POOL.items()}

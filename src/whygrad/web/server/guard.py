@@ -51,7 +51,8 @@ class Guard:
         self.is_public = not _is_loopback(host)
         self.host_names = {"localhost", host.lower()}
         for origin in allowed_origins:
-            self.host_names.add(_strip_port(origin.partition("://")[2]))
+            _scheme, _, host_and_port = origin.partition("://")
+            self.host_names.add(_strip_port(host_and_port))
         if self.is_public:
             machine = socket.gethostname().lower()
             self.host_names |= {machine, f"{machine}.local"}

@@ -1,7 +1,8 @@
-"""This module serves the workbench's files: one HTML page for every view, its scripts, and their translations.
+"""This module serves the static files of the workbench, which is the browser interface of `whygrad serve`.
 
-The files are read once, at the start, so no request ever names a path on disk. The scripts take their Chinese from the
-same gettext catalogue as Python, and only a page in Chinese asks for it.
+One HTML page serves for all its views, and the scripts draw the one that the address names. The files are read once, at
+the start, so no request ever names a path on disk. The scripts take their Chinese from the same gettext catalogue as
+Python, and only a page in Chinese asks for it.
 """
 
 import io
@@ -85,7 +86,7 @@ def _read_files() -> dict[str, bytes]:
     for path in STATIC_FOLDER.rglob("*"):
         if path.suffix in MEDIA_TYPES:
             files[path.relative_to(STATIC_FOLDER).as_posix()] = path.read_bytes()
-    for name in ("report.css", "report.js"):  # which saved reports use too
+    for name in ("report.css", "report.js"):  # shared with the HTML reports that commands save
         files[name] = render.read_asset(name).encode()
     # With no script to choose the language, this notice is given in both.
     notice = f"{NEEDS_JAVASCRIPT.to('en')} {NEEDS_JAVASCRIPT.to('zh')}"
@@ -102,5 +103,6 @@ def _chinese_for_scripts() -> str:
             continue
         for message in script_messages(content):
             prefix = message.context + CONTEXT_SEPARATOR if message.context else ""
+            # `count` would choose a plural form. The template's fields are left for the script to fill.
             translations[prefix + message.english] = message.to("zh", count=None)
     return json.dumps(translations, ensure_ascii=False)

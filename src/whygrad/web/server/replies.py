@@ -35,7 +35,10 @@ def json_reply(content: object, status: int = 200) -> Response:
 
 
 def error_reply(message: str, status: int, scope: Scope) -> Response:
-    """Reply to the request that `scope` describes with an error. Only Starlette's own errors are plain strings."""
+    """Reply to the request that the ASGI `scope` describes with an error.
+
+    `message` is usually a `Message`, a `str` that can be translated. Only Starlette's own errors are plain strings.
+    """
     content = {"error": for_page(message, _language_of(scope))}
     field = field_at_fault(message) if isinstance(message, Message) else None
     if field:
@@ -60,6 +63,8 @@ async def _reply_to_exception(request: Request, error: Exception) -> Response:
             return error_reply(error.detail, error.status_code, request.scope)
         case RequestValidationError():
             return error_reply(_describe_invalid_request(error), 400, request.scope)
+    # An exception from the user's own Python file, such as a custom activation, is bad input and no fault of the
+    # server.
     error_in_user_code = blame_user_file(error)
     if error_in_user_code:
         return error_reply(error_in_user_code.message, 400, request.scope)
@@ -71,7 +76,8 @@ def _describe_invalid_request(error: RequestValidationError) -> Message:
     fault = error.errors()[0]
     name = str(fault["loc"][-1])
     option = Option.named(name)
-    # In a request, `target` is the right translation or continuation, and not the column that --target names.
+    # A value is named by the label of its field on the page, if the command-line option of that name has one. But in a
+    # request `target` is the right translation or continuation, and not the table column that --target names.
     has_label = option.flag in FIELD_LABELS and name != "target"
     return in_context(
         "invalid request",

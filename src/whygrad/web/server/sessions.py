@@ -1,4 +1,4 @@
-"""This module is the session store: what the server keeps in memory for its visitors, such as tables and runs.
+"""This module is the session store: what the server keeps in memory for its visitors, such as uploaded tables.
 
 A visitor is one tab of a browser. Each has a quota of their own, so one visitor's work never evicts another's.
 """
@@ -26,7 +26,7 @@ STORE_IS_FULL = Message(
 
 
 class ItemKind(NamedTuple):
-    """One kind of thing in the store, such as an uploaded table."""
+    """One kind of item in the store, such as an uploaded table or a training run."""
 
     max_per_visitor: int
     missing: Message  # the error for a key that is no longer in the store
@@ -45,8 +45,9 @@ class _Entry:
 class SessionStore:
     """The store keeps items by key. It is safe to use from several threads.
 
-    Whoever uses an item holds it too, as a pupil does with the table in a teacher's link. An item stays for as long as
-    anyone holds it.
+    A visitor *holds* each item that they add or get, so one item may have several holders, as when a teacher shares a
+    link to a table. It counts against each holder's quota, and is deleted when none holds it or all have been idle too
+    long.
     """
 
     def __init__(self) -> None:
@@ -91,6 +92,7 @@ class SessionStore:
             raise InputError(STORE_IS_FULL)
 
     def _record_use(self, visitor: str, entry: _Entry) -> None:
+        """Make the visitor a holder of the entry as of now. A new one may push their older items out."""
         is_new_to_visitor = visitor not in entry.last_used
         entry.last_used[visitor] = time.monotonic()
         if is_new_to_visitor:

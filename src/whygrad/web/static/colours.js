@@ -1,11 +1,11 @@
 // This module turns numbers into colours, and paints them on canvases. A colour is [red, green, blue].
 //
-// The server sends a signed number as a *shade*: a byte from 1 (for −1) to 255 (for
-// +1), or 0 for not a number.
+// The server sends a signed number as a *shade*: a byte from 1 (for −1) to 255 (for +1), or 0 for not a
+// number.
 import { h } from "./dom.js";
 import { decodeBytes } from "./server.js";
 
-// The diverging scale is blue below zero and orange above it, as in the reports.
+// The diverging scale is blue below zero and orange above it, as in whygrad's HTML reports.
 const DIVERGING_STOPS = [
   [8, 69, 148],
   [107, 174, 214],

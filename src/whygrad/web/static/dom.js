@@ -1,4 +1,4 @@
-// This module has the small elements that the pages are made of.
+// This module has the small elements that the pages of `whygrad serve` are made of.
 //
 // Each function returns Preact's description of an element, made by h(tag, attributes, ...children). A child
 // that is a string always becomes a text node, so users' text stays text. A child that is false or null is
@@ -38,7 +38,7 @@ export function linkButton(label, onClick) {
   return button(label, onClick, { class: "link" });
 }
 
-// Make the form in which the user gives the example that a view is to follow.
+// Make the form in which the user gives the example, such as a sentence, that is to be run through a model.
 export function exampleForm(onSubmit, ...fields) {
   function submit(event) {
     event.preventDefault();
@@ -48,7 +48,8 @@ export function exampleForm(onSubmit, ...fields) {
   return h("form", { onSubmit: submit }, ...fields, submitButton);
 }
 
-// Make a box for the state's value of that name. What is typed there is a draft until the next action.
+// Make a box for the value of that name in the page's state, which is the query of its address. What is typed
+// there is only a draft until the next `setState`.
 export function input(name, { fallback, tag = "input", ...attributes } = {}) {
   return h(tag, {
     name,
@@ -136,7 +137,7 @@ export function code(text) {
   return h("code", null, text);
 }
 
-// Show one of the server's sentences, in which names stand between backticks.
+// Show one of the server's sentences. What stands between backticks there is drawn with `drawName`.
 export function prose(text, drawName = code) {
   return text.split("`").map((part, index) => (index % 2 === 1 ? drawName(part) : part));
 }

@@ -1,7 +1,12 @@
-// This is the view of a language model. The model is prompted and writes a token at a time, while sliders set
+// This is the page of a language model. The model is prompted and writes a token at a time, while sliders set
 // the sampling: temperature, top-k and top-p (nucleus sampling).
 //
-// A token's *probability* is the model's own, and its *chance* is what the sampling settings make of that.
+// A token's *probability* is the model's own, and its *chance* is its probability of being sampled with those
+// settings. The route "odds" gives both. A *piece* is a token's text.
+//
+// A *trace* is the record of every value and gradient of one forward and backward pass, and a *cell* is one
+// number of it, such as "probabilities[0,5]". `state` is the query of the address, and its `cell` names the
+// open cell, or an extra page such as "page.why". `offer` has the server's configuration.
 import {
   aside,
   button,
@@ -78,7 +83,7 @@ function setWritten(ids) {
 
 // Sample tokens one after another. One that comes for a text which has since been changed is dropped.
 async function sampleTokens(count) {
-  commitDrafts();
+  commitDrafts(); // This takes what has been typed into the state.
   const isSampling = pendingTokens > 0;
   pendingTokens += count;
   if (isSampling) return; // An earlier press's loop will sample these too.
@@ -186,7 +191,8 @@ function samplingColumn() {
   );
 }
 
-// Draw a bar for each of the likeliest next tokens, and one for all the rest.
+// Draw a bar for each of the likeliest next tokens, and one for all the rest. `row` is the last token's
+// position, and `kept` is how many tokens can be sampled.
 function nextTokenBars({ row, likeliest, rest, kept }, request) {
   const tokenRows = likeliest.map(({ id, piece, probability, chance }) => [
     button(piece, () => setWritten([...request.written, id]), {
@@ -220,6 +226,7 @@ function describeShape({ width, heads, layers, model_class: userClass }) {
   return t("width {width} · {heads} heads · {layers} layers", { width, heads, layers });
 }
 
+// Draw the explorer of the trace, with its extra pages: the tokens, and why one was chosen.
 function drawStages({ shape }, text, example) {
   const pages = {
     tokens: {
@@ -241,6 +248,7 @@ function waitingCard() {
   return card("", null, aside(t("Tracing the model…")));
 }
 
+// Tell whether the bars on screen are for this text.
 function hasOddsFor(text) {
   return Object.keys(text).every((name) => String(text[name]) === String(oddsQuery.request?.[name]));
 }

@@ -1,5 +1,9 @@
-// This is the view "Watch it learn". A small Transformer learns the phrasebook, a built-in corpus, and each
-// frame shows its loss, its translations and its cross-attention. A slider goes back to earlier frames.
+// This is the page "Watch it learn". A small Transformer learns the phrasebook, a built-in corpus, on the
+// server. Each *frame* is a few more steps of training, and shows the loss, some translations and the
+// cross-attention. A slider goes back to earlier frames.
+//
+// `state` is the query of the page's address. In an example, `text` is the model's translation and `wanted`
+// is the right one.
 import {
   aside,
   button,
@@ -26,11 +30,13 @@ const OPTIMIZERS = ["muon", "adam", "sgd"];
 const training = new Training("learning", readSetup, readDisplay, { keepsHistory: true });
 let pastFrame = null; // an earlier frame that the slider has been moved to
 
+// Return the settings of the run. A change to them starts a new one.
 function readSetup() {
   return { settings: filledFields(SETTINGS) };
 }
 
-// A frame has captions, so another language needs another frame.
+// Return what a frame is to show: whose attention, and the user's own sentence. A frame has captions, so
+// another language needs another frame.
 function readDisplay() {
   return { example: state.example ?? 0, text: state.text ?? "", lang };
 }
@@ -153,6 +159,7 @@ function translationsCard(frame) {
 function attentionCard(frame) {
   const { run, step } = training.frame;
   const { source, wanted } = frame.examples[frame.example];
+  // `cell` names one attention weight, whose arithmetic that page opens. With null it shows the whole model.
   function openInTransformerView(cell) {
     training.pause();
     navigate("transformer", { run, step, text: source, target: wanted, cell });

@@ -1,5 +1,9 @@
-// This is the workbench's entry point. It draws the frame of every page: the header, the view that the
-// address names, and the error messages. Every number that a view shows comes from the server.
+// This is the entry point of the workbench (the browser interface of `whygrad serve`). It draws what every
+// page has: the header, the *view* (the page) that the address names, and the error messages. Every number
+// that a view shows comes from the server.
+//
+// `offer` is the query for the server's configuration, such as which kinds of model it serves. `h` makes a
+// Preact element, and `t` and `tContext` translate a message.
 import { aside, button, card, h } from "./dom.js";
 import { loadTranslations, t, tContext } from "./i18n.js";
 import { languageView } from "./language.js";
@@ -80,6 +84,7 @@ function header(views) {
   return h("header", null, h("h1", null, "whygrad"), h("nav", null, links), languageButton());
 }
 
+// Draw nothing until the server's configuration has come, since the views read it.
 function viewContent({ draw, whyMissing }) {
   if (!offer.answer) return null;
   if (whyMissing) return card("example", null, aside(whyMissing));

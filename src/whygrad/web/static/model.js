@@ -1,5 +1,9 @@
-// This is the view "Your model". It follows one row of a table through the model that is served, which may be
+// This is the page "Your model". It follows one row of a table through the model that is served, which may be
 // of the user's own class.
+//
+// The row's *trace* is the record of every value and gradient of its forward and backward pass. The explorer
+// fetches and draws that, and `openCell` shows the arithmetic behind one of its numbers. `state` is the query
+// of the page's address, and `commitDrafts` puts what has been typed into it.
 import { card, dimmedIf, exampleForm } from "./dom.js";
 import { tContext } from "./i18n.js";
 import { formatCount } from "./numbers.js";

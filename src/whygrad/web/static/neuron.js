@@ -1,5 +1,8 @@
-// This is the Neuron view. One neuron with two inputs takes one step of gradient descent: forward, backward
+// This is the page "Neuron". One neuron with two inputs takes one step of gradient descent: forward, backward
 // and update. Beside it, the gradient (a tangent) is compared with a finite difference (a secant).
+//
+// `state` is the query of the page's address, and `offer` has the server's configuration. A *cell* is one
+// number of the computation, and its *working* is the arithmetic behind it, which a click opens.
 import { aside, button, card, dimmedIf, field, h, plainOptions, select, slider, switcher } from "./dom.js";
 import { t, tContext } from "./i18n.js";
 import { SYMBOLS, neuronGraph } from "./neuron/graph.js";
@@ -132,7 +135,8 @@ function stepCard(mistake) {
   );
 }
 
-// Plot the loss against one parameter, with the tangent and the secant through its present value.
+// Plot the loss against one parameter, with the tangent and the secant through its present value. The
+// server's `slope` has the curve, three points on it, and the secant's slope.
 function slopePlot({ nodes, slope }, { along, step }) {
   const [here, further, afterUpdate] = slope.points;
   const [hereX, hereY] = here;

@@ -1,5 +1,11 @@
-// This is the Playground view, in which a small network learns a table while you watch. Its settings are the
-// flags of `whygrad fit`, and live in the address. The larger pieces of the page are in playground/.
+// This is the page "Playground", on which a small network learns a table while you watch. Its settings are
+// the flags of `whygrad fit`, and live in `state`, the query of the address. The larger pieces of the page
+// are in playground/.
+//
+// The server trains a *frame* at a time: some epochs, and what to draw after them. A *cell* is one number of
+// a row's forward pass, and its *working* is the arithmetic behind it. The *doctor* diagnoses a finished run,
+// and suggests *remedies*, which are changes of settings. The data "model" stands for the saved model that is
+// served, with its table.
 import { aside, button, card, commandLine, dimmedIf, h, linkButton, metricsRow, table } from "./dom.js";
 import { t, tContext } from "./i18n.js";
 import { formatCount, formatNumber, formatPercent } from "./numbers.js";

@@ -2,7 +2,7 @@
 import { h } from "./dom.js";
 import { clamp, formatNumber } from "./numbers.js";
 
-// These are in the drawing's own units. The last four are the edges of the area between the axes.
+// These are in the drawing's own units. LEFT, RIGHT and TOP are edges of the area between the axes.
 const WIDTH = 420;
 const LEFT = 52;
 const RIGHT = 390;
@@ -28,7 +28,7 @@ class Axes {
     const ys = points.map(([, y]) => y);
     this.xLow = Math.min(0, ...xs);
     this.xHigh = Math.max(xReach, ...xs);
-    this.yHigh = 1.05 * (Math.max(0, ...ys) || 1) + 1e-9;
+    this.yHigh = 1.05 * (Math.max(0, ...ys) || 1) + 1e-9; // with 5% of room above the curve
     this.bottom = height - BOTTOM_MARGIN;
   }
 
@@ -68,6 +68,7 @@ function clipped(axes, ...marks) {
 // Plot a list of [x, y]. The x axis goes at least as far as `xReach`.
 // `drawMarks(axes)` returns whatever else is to be drawn over the curve.
 export function plot({ points, xLabel, yLabel, height = 260, xReach = 1 }, drawMarks = () => []) {
+  // The server sends a number that is not finite as null. One near the largest float is left out too.
   const finitePoints = points.filter(([, y]) => y != null && y < 1e300);
   const axes = new Axes(finitePoints, height, xReach);
   return h(

@@ -1,5 +1,7 @@
 // This module shows HTML that the server has rendered, such as formulas and heat maps, and makes its numbers
 // pressable. The HTML comes from Python's insight/render, which has escaped every word in it.
+//
+// A *cell* is the name of one number of a model's computation, such as "logits[0,5]".
 import { isPressKey } from "./dom.js";
 import { Component, h } from "./preact/preact.js";
 
@@ -8,7 +10,7 @@ import { Component, h } from "./preact/preact.js";
 //   html                          what to show
 //   className                     for the element that holds it
 //   onOpen(cell, isGradient)      hears of a number that is pressed
-//   onUnfold(line, terms)         hears of a press on the hidden terms of a long sum
+//   onUnfold(line, terms)         hears that a long sum's line is to show so many of its terms
 //   onShown(element, hadFocus)    hears of new content, once it is on the page
 export class Rendered extends Component {
   componentDidMount() {
@@ -24,6 +26,7 @@ export class Rendered extends Component {
     if (previousProps.html !== this.props.html) this.#prepareContent(hadFocus);
   }
 
+  // Make new HTML pressable, and keep the focus if the old had it. `this.base` is the component's element.
   #prepareContent(hadFocus) {
     if (this.props.onOpen) this.base.querySelectorAll(".equations tr").forEach(makeOperandsPressable);
     if (hadFocus) this.base.focus({ preventScroll: true });

@@ -1,5 +1,8 @@
-// This module shows one row of a table as it was given, and what a model answers to it. The Playground and
-// the view "Your model" both use it.
+// This module shows one row of a table as it was given, and what a model answers to it. The pages
+// "Playground" and "Your model" both use it.
+//
+// A *cell* is the name of one number of the model's computation, such as "loss", whose arithmetic can be
+// opened.
 import { greyImage } from "./colours.js";
 import { field, h, input, linkButton } from "./dom.js";
 import { t, tContext } from "./i18n.js";
@@ -20,7 +23,7 @@ function formatPrediction(prediction) {
   return [prediction].flat().map(formatValue).join(", ");
 }
 
-// Say what the table has as the row's answer, what the loss is, and whether the model was trained on the row.
+// Say what the right answer (`wanted`) is, what the loss is, and whether the model was trained on the row.
 function comparison({ wanted, loss, wasLearned }, onOpen) {
   if (wanted == null) return t("the table gives no answer");
   return [
@@ -37,7 +40,8 @@ function inputList(inputs) {
   return h("dl", null, items);
 }
 
-// Show the server's answer about a row. `onOpen(cell, isGradient)` hears of a number that is pressed.
+// Show the server's summary of a row: `target` names the predicted column, `answer` is the prediction, and
+// `output` is the cell that it comes from. `onOpen(cell, isGradient)` hears of a number that is pressed.
 export function rowResult(row, onOpen) {
   const { image } = row;
   const prediction = h("b", null, `${row.target} = ${formatPrediction(row.answer)}`);

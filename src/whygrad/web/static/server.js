@@ -1,4 +1,6 @@
-// This module asks the server for what the views show, and collects the errors that the user should see.
+// This module asks the server for what the pages show, and collects the errors that the user should see.
+//
+// An *action* is anything that the user does to change the page's state, and `actionCount` counts them.
 import { t } from "./i18n.js";
 import { actionCount, lang, loadFromSession, redraw, saveToSession } from "./state.js";
 
@@ -73,8 +75,9 @@ export class Query {
   #failure = null; // the key that failed, and the action that it followed
   #isInFlight = false;
 
-  // An answer to what is no longer asked is dropped, unless the query `followsSlider`: then it is better than
-  // none. If the answer `hasProse`, it is asked for again when the language changes.
+  // An answer to what is no longer asked is dropped, unless the query `followsSlider`: while a slider is
+  // dragged, a slightly old answer is better than none. If the answer `hasProse`, it is asked for again when
+  // the language changes.
   constructor(path, { followsSlider = false, hasProse = true } = {}) {
     this.path = path;
     this.followsSlider = followsSlider;
@@ -124,7 +127,8 @@ export class Query {
   }
 }
 
-// What this server offers: the kinds of model that it serves, and the activations, the user's own included.
+// This asks for the pages' configuration: the kinds of model that the server offers, and the activations to
+// choose from.
 export const offer = new Query("offer", { hasProse: false });
 
 // Decode an array of bytes, which the server sends in base 64.

@@ -1,8 +1,12 @@
-// This module follows one example through any model, stage by stage, forward and backward.
+// This module draws the card in which a user follows one example through a model, forward and backward.
 //
-// A *stage* is one named array of the model's trace, and a *part* is a run of stages, such as one layer's
-// self-attention. The server says what they are. The state's `cell` says what is open: a cell, a stage's
-// name, one of the view's extra pages (as "page.NAME"), or nothing, which shows the whole map.
+// A *trace* is the record of every value and gradient of that pass. A *stage* is one named array of it, a
+// *cell* is one number of a stage, and a *working* is the arithmetic behind a cell. A *part* is a run of
+// stages, such as one layer's self-attention, and the *map* is the diagram of all the parts. The server says
+// what they are.
+//
+// `state` is the query of the page's address. Its `cell` says what is open: a cell, a stage's name, an extra
+// page such as the learning curve (as "page.NAME"), or nothing, which shows the whole map.
 import { aside, button, card, dimmedIf, h, prose } from "./dom.js";
 import { t, tContext } from "./i18n.js";
 import { clamp, formatCount } from "./numbers.js";
@@ -22,8 +26,10 @@ export class StageExplorer {
   #partTitle; // of the part that was open when the card was last drawn
   #lastShownCell;
   #searchText = null; // what is being typed in "Go to a cell"
-  #cameByLink = Boolean(state.cell);
+  #cameByLink = Boolean(state.cell); // whether the address named a cell when the page was loaded
 
+  // `path` is the prefix of the routes, such as "transformer". Each query keeps its last `answer`, and
+  // `isFresh` if that is the answer to what was asked last.
   constructor(path) {
     this.trace = new Query(`${path}/trace`);
     this.working = new Working(`${path}/cell`);
@@ -62,8 +68,7 @@ export class StageExplorer {
     );
   }
 
-  // Return the part that has a stage or parameter.
-  // Several may share a parameter, and then the open one stays.
+  // Return the part that has a stage or parameter. If several parts share a parameter, prefer the open one.
   #findPart(name) {
     const owners = this.trace.answer.parts.filter((part) =>
       membersOf(part).some((member) => member.name === name),
@@ -123,8 +128,8 @@ export class StageExplorer {
     ];
   }
 
-  // Open the stage before or after the open one.
-  // From a parameter, count from the stage that its part opens at.
+  // Open the stage before or after the open one. If a parameter is open, count from `part.start`, the stage
+  // that a click on its part opens.
   #openNeighbour(offset, shownStage, part) {
     const names = this.trace.answer.parts.flatMap(({ stages }) => stages.map((stage) => stage.name));
     const origins = [stageOf(state.cell ?? ""), shownStage, part?.start];

@@ -1,8 +1,10 @@
-// This module holds the state of the view that is on screen, and keeps the browser's address in step with it.
+// This module holds the state of the *view* (the page) that is on screen, and keeps the browser's address in
+// step with it.
 //
 // The *state* is the query of the address, as an object of strings. A *draft* is text that has been typed
-// into a field since. An *action* is anything that the user does to change the state, and it takes the drafts
-// in. The page is drawn from these and from the server's answers, and no answer is ever written into a field.
+// into a field since. An *action* is anything that the user does to change the state, and it merges the
+// drafts into the state. The page is drawn from these and from the server's answers, and no answer is ever
+// written into a field.
 
 // The least time between two changes of the address. Browsers refuse the flood of them that a slider makes.
 const ADDRESS_INTERVAL_MILLISECONDS = 120;
@@ -10,8 +12,10 @@ const ADDRESS_INTERVAL_MILLISECONDS = 120;
 export let view = location.pathname.slice(1);
 export let state = Object.fromEntries(new URLSearchParams(location.search));
 export let lang = (state.lang ?? navigator.language).startsWith("zh") ? "zh" : "en";
-// The cells that were followed on the way to the open one, each as [name, isGradient].
+// A *cell* is one number of a model's computation, such as "logits[0,5]". `state.cell` names the one whose
+// arithmetic is open, and the trail has those that were followed on the way to it, as [name, isGradient].
 export let trail = history.state?.trail ?? [];
+// Other modules compare this with an earlier value, to tell whether the user has acted since an error.
 export let actionCount = 0;
 
 let drafts = {};

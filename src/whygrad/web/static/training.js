@@ -1,9 +1,11 @@
-// This module drives a training run on the server, for the Playground and for "Watch it learn".
+// This module drives a training run on the server, for the pages "Playground" and "Watch it learn".
 //
 // The run only moves when the page asks for a *frame*: some more training, and a picture of the result. The
 // *pace* says how much: "still" for none, "step" for one step or epoch, "frame" for as much as suits an
-// animation, and "end" for as much as fits in a moment. A change of the settings starts a new run, which
-// waits at its beginning.
+// animation, and "end" for a larger chunk. A change of the *setup*, which is the run's settings, starts a new
+// run, which waits at its beginning.
+//
+// `commitDrafts` takes what the user has typed into the page's state, and `actionCount` counts such actions.
 import { button, h } from "./dom.js";
 import { tContext } from "./i18n.js";
 import { Query, post, showError } from "./server.js";
@@ -23,10 +25,11 @@ export class Training {
   #plan = NO_PLAN;
   #resets = 0;
   #isInFlight = false;
-  #failedAction; // the count of actions when a frame last failed
-  #shownDisplayKey;
+  #failedAction; // the count of actions when a frame last failed; it is retried after the next
+  #shownDisplayKey; // what `readDisplay()` returned for the frame on screen, as JSON
 
-  // `readSetup()` returns the run's settings, and `readDisplay()` what a frame is to show of it.
+  // `path` is the prefix of the routes. `readSetup()` returns the run's settings, and `readDisplay()` what a
+  // frame is to show of it, such as the axes of a plot.
   constructor(path, readSetup, readDisplay, { keepsHistory = false } = {}) {
     this.path = path;
     this.readSetup = readSetup;

@@ -1,8 +1,13 @@
-// This is the Transformer view. It follows a text through a translator, a sentence at a time, from its tokens
-// to the choices of beam search.
+// This is the page "Transformer". It follows a text through a translator, a sentence at a time, from its
+// tokens to the choices of beam search.
 //
-// The decoder reads one of three translations: the model's own, the right one that the user typed, or a
-// *candidate* from the beam. The model is the one that is served, or that of a `run` in "Watch it learn".
+// The decoder reads one of three translations: the model's own, the right one that the user typed (`target`),
+// or a *candidate* from the beam. The model is the one that is served, or that of a training `run` on the
+// page "Watch it learn".
+//
+// A *trace* is the record of every value and gradient of one forward and backward pass, and a *cell* is one
+// number of it, such as "probabilities[0,5]". `state` is the query of the address, and its `cell` names the
+// open cell, or an extra page such as "page.why". `offer` has the server's configuration.
 import { aside, button, card, dimmedIf, exampleForm, field, h, input, linkButton, switcher } from "./dom.js";
 import { t, tContext } from "./i18n.js";
 import { formatCount, formatNumber } from "./numbers.js";
@@ -31,8 +36,8 @@ function sampleSentence() {
   return SAMPLE_SENTENCES[language] ?? "Hello.";
 }
 
-// A candidate's token ids mean nothing for another text.
-// So the state holds them as "HASH:IDS", with this hash.
+// A candidate's token ids mean nothing for another text. So the state holds them as "HASH:IDS", with this
+// six-digit polynomial hash of the text.
 function hashOfExample() {
   const example = `${state.text ?? ""}|${state.target ?? ""}|${state.sentence ?? 0}`;
   let hash = 0;
@@ -59,7 +64,7 @@ function openHypothesis(ids) {
   openInCandidate(ids, `probabilities[${ids.length - 1},${ids.at(-1)}]`, false);
 }
 
-// Show a stretch of the translation. If it is a word that the model wrote, a click asks why.
+// Show a span of the translation. If it is a word that the model wrote, a click asks why.
 function wordButton({ text, token, sentence }, openSentence) {
   if (token == null) return text;
   const askWhy = () => setState({ sentence: sentence || null, token, candidate: null, cell: "page.why" });
@@ -130,14 +135,16 @@ function exampleCard(trace) {
   );
 }
 
-// The report is about the tokens that the model wrote.
-// If the trace is of others, its cells open in a candidate.
+// Draw the report on why the model wrote a word. It is about the tokens `report.written`. If the trace on
+// screen is of another translation, the report's cells open with those tokens as the candidate.
 function whyReport(report, trace) {
   const isOtherTrace = state.target || String(report.written) !== String(trace.own);
   const ids = isOtherTrace ? report.written : null;
   return whyPage(report, (cell, isGradient) => openInCandidate(ids, cell, isGradient));
 }
 
+// Return the pages that can be opened in the place of a cell. `sentence` and `example` are requests: the
+// first names the sentence, and the second adds the translation that the decoder reads.
 function extraPages(trace, sentence, example) {
   return {
     tokens: {

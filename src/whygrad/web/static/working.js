@@ -1,7 +1,9 @@
-// This module shows a *working*: the arithmetic behind one number, or behind its gradient.
+// This module shows a *working*: the arithmetic behind one number of a model's forward pass, or behind its
+// gradient. The server renders it as HTML.
 //
-// The number is a *cell* of a trace, such as "layer.0.z[0,1]", and the state names it. Each operand in a
-// working leads on to its own working, and the browser's Back leads back.
+// The number is a *cell*, such as "layer.0.z[0,1]", and its array is a *stage*. The page's `state`, which is
+// the query of its address, names the cell. Each operand in a working leads on to its own working. The
+// `trail` lists the cells that were followed so, and the browser's Back leads back.
 import { button, h, switcher } from "./dom.js";
 import { t, tContext } from "./i18n.js";
 import { Rendered } from "./rendered.js";
@@ -10,7 +12,8 @@ import { revertState, setState, state, trail } from "./state.js";
 
 const MAX_TRAIL_LENGTH = 100;
 const MAX_BREADCRUMBS = 6;
-// These parts of a request say what to show. All its other parts say of which example.
+// These fields of a request say what to show. All its other fields describe the *example*, which is the input
+// that the model is run on.
 const CELL_FIELDS = ["cell", "backward", "line", "terms"];
 
 // Return the name of the array that a cell is in: "layer.0.z" for "layer.0.z[0,1]".
@@ -32,9 +35,10 @@ function isSameExample(request, other) {
   return exampleFields.every((name) => JSON.stringify(request[name]) === JSON.stringify(other[name]));
 }
 
-// This query asks for the working of the cell that the state names, and draws it.
+// This query asks for the working of the cell that the state names, and draws it. A `Query` keeps the last
+// `answer` with its `request`, and `isFresh` if that is the answer to what was asked last.
 export class Working extends Query {
-  #shownKey;
+  #shownKey; // the cell and direction that were drawn last
 
   ask(example) {
     return super.ask({
@@ -77,7 +81,7 @@ export class Working extends Query {
 
   // `onShown(element, hadFocus)` hears of each new working, once it is on the page.
   draw(onShown) {
-    const { cell, backward, value, where, html } = this.answer;
+    const { cell, backward, value, where, html } = this.answer; // `where` is the cell's place, in words.
     const scrollToTop = (element, hadFocus) => {
       const key = `${cell} ${backward}`;
       if (key !== this.#shownKey) element.parentElement.scrollTop = 0;
@@ -103,7 +107,8 @@ export class Working extends Query {
     );
   }
 
-  // Draw a button for each stage that the gradient comes "from", or goes on "to".
+  // Draw a button for each stage that the gradient comes "from", or goes on "to". The answer's `ways` has one
+  // cell of each.
   #gradientLinks(direction, label) {
     const cells = this.answer.ways[direction];
     if (cells.length === 0) return null;

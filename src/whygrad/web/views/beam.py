@@ -1,6 +1,9 @@
-"""This module shows a translator's beam search, for the Transformer view.
+"""This module works out the page about a translator's beam search, in the browser interface of `whygrad serve`.
 
-It lists the hypotheses that the beam holds at each step, and writes out the numbers by which they are ranked.
+It lists the hypotheses that the beam holds at each step, and writes out the formulas by which they are ranked. An
+*explanation* holds the *trace* of one sentence: every array of the model's forward pass, by name. A *cell* is one
+number of those, and a *working* is the arithmetic behind it, as blocks of prose and equations. A *piece* is a token's
+text.
 """
 
 import math
@@ -23,8 +26,11 @@ def replay_beam_search(translator: Translator, sentence: str, winner_ids: list[i
 
     The search keeps no record of its steps. But what it holds after n steps is what it returns when it is cut off at
     n tokens, so the sentence is searched once for each length, all in one batch.
+
+    `winner_ids` are the tokens of the final translation, whose path the page marks.
     """
     source_ids = translator.source_tokenizer.encode(sentence)
+    # `usage.cap` is the most tokens that the translation of a source of this length may have.
     max_length = min(translator.usage.cap(len(source_ids)), MAX_EXPLAINED_TOKENS - 1)
     (finished,) = translator.decoder.search_batch([source_ids], [max_length], BEAM)
     longest = max((len(hypothesis.ids) for hypothesis in finished), default=0)
@@ -33,7 +39,7 @@ def replay_beam_search(translator: Translator, sentence: str, winner_ids: list[i
 
     steps = []
     for length, beam in zip(lengths, beams, strict=True):
-        # The others ended earlier.
+        # A shorter hypothesis ended at an earlier step.
         extended = [hypothesis for hypothesis in beam if len(hypothesis.ids) == length]
         extended.sort(key=lambda hypothesis: -hypothesis.log_probability)
         steps.append([_describe_hypothesis(translator, hypothesis, winner_ids) for hypothesis in extended])
@@ -43,10 +49,10 @@ def replay_beam_search(translator: Translator, sentence: str, winner_ids: list[i
 
 def list_next_tokens(explanation: SentenceExplanation) -> list[Json]:
     """For each token that the decoder reads, return the one that comes next, and those that it finds likeliest."""
-    if "logits" not in explanation.trace:  # A user's own `output_loss` may never make them.
+    if "logits" not in explanation.trace:  # A user's own loss operation may never compute the logits.
         return []
     positions = zip(
-        explanation.shown.pieces,
+        explanation.shown.pieces,  # the decoder's input
         explanation.target.ids,
         explanation.target.pieces,
         explanation.trace["probabilities"].value,
@@ -57,16 +63,17 @@ def list_next_tokens(explanation: SentenceExplanation) -> list[Json]:
         {
             "after": piece_read,
             "comes": [next_id, next_piece, float(probabilities[next_id])],
-            "likeliest": guesses[:LISTED_GUESSES],
+            "likeliest": guesses[:LISTED_GUESSES],  # each as [id, piece, probability] too
         }
         for piece_read, next_id, next_piece, probabilities, guesses in positions
     ]
 
 
 def work_out_beam_score(explanation: SentenceExplanation, working: Working) -> list[Block]:
-    """Under the probability of a token of the traced translation, show its log-probability so far.
+    """Return blocks to add to a working, if its cell is the probability of one of the traced translation's tokens.
 
-    For the end token, show the score too, which is that with the length penalty.
+    They sum the log-probability up to that token. For the end token they also give the score by which finished
+    hypotheses are ranked: ln P / n^α, for a length n and a length penalty α.
     """
     if working.cell.name != "probabilities":
         return []
@@ -76,7 +83,7 @@ def work_out_beam_score(explanation: SentenceExplanation, working: Working) -> l
         return []
     length = row + 1
     probabilities = [
-        cell_operand(explanation, "p", "probabilities", step, ids[step]) for step in range(length)
+        cell_operand(explanation, "p", "probabilities", row=step, column=ids[step]) for step in range(length)
     ]
     log_probability = total(_logarithm(probability) for probability in probabilities).named("ln P")
     about_sum = Message("The beam adds up the logarithms of the probabilities so far:")
@@ -85,6 +92,7 @@ def work_out_beam_score(explanation: SentenceExplanation, working: Working) -> l
         return blocks
 
     alpha = constant("α", explanation.translator.usage.length_penalty)
+    # `call` makes a formula from a function's name, its result and its arguments.
     length_penalty = call("^", length**alpha.value, constant("n", length), alpha)
     score = (log_probability / length_penalty).named("score")
     about_score = Message("Finished candidates are ranked by that over their length n:")
@@ -102,7 +110,7 @@ def _describe_hypothesis(translator: Translator, hypothesis: Hypothesis, winner_
         "ids": ids,
         "piece": translator.target_tokenizer.piece(ids[-1]),
         "text": translator.target_tokenizer.decode(ids).strip(),
-        "wins": ids == winner_ids[: len(ids)],
+        "wins": ids == winner_ids[: len(ids)],  # whether the final translation starts with it
         "total": hypothesis.log_probability,
         "score": hypothesis.score,
     }

@@ -1,8 +1,9 @@
-"""This module shows one cell of any explanation: its working, and the heat maps round it.
+"""This module answers a click on a number in the browser interface: the arithmetic behind it, and heat maps round it.
 
-A *stage* is one named array of a trace, such as `logits`, and a *cell* is one number in it, such as `logits[0,5]`. A
-*working* is the arithmetic behind a cell or its gradient. `insight` works that out and draws it; this module only
-chooses what a page shows.
+An *explanation* holds a *trace*, the record of every value and gradient of one forward and backward pass. A *stage* (a
+`Record`) is one named array of the trace, such as `logits`, and a *cell* is one number in it, such as `logits[0,5]`. A
+*working* is the arithmetic behind a cell or its gradient, as *blocks* of prose and equations. `insight` works that out
+and draws it; this module only chooses what a page shows.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -30,7 +31,7 @@ from whygrad.web.server.replies import Json
 from whygrad.web.views.model_map import MAX_COLUMNS, choose_first_stage, choose_vocabulary_columns
 
 MAX_HEAT_MAPS = 6  # for one cell, its own included
-MAX_OPERAND_PICTURES = 32  # in the heat map of an operand that is a stack, such as one picture for each head
+MAX_OPERAND_PICTURES = 32  # in an operand's heat map, which has one for each matrix, such as each head's
 MAX_PARAMETER_ROWS = 12  # that are drawn, round the cell
 MAX_MARKED_TERMS = 1024  # of a sum, whose cells are marked in the heat maps
 # If an operation has an operand larger than this, its parameters' gradients are drawn only when they are opened.
@@ -41,7 +42,7 @@ SOFTMAX_IS_FUSED = Message(
     "Softmax and cross-entropy are differentiated together, so the gradient goes straight to `logits`."
 )
 
-# With such a function, a view adds blocks of its own under a working.
+# With such a function, a page adds blocks of its own under a working.
 ExtraBlocks = Callable[[Working], Sequence[Block]]
 
 
@@ -85,13 +86,13 @@ def show_cell(explanation: Explanation, request: CellRequest, extra: ExtraBlocks
         "caption": caption_stage(explanation, working.cell.name).to(explanation.language),
         "remarks": [for_page(remark, explanation.language) for remark in remarks],
         "token": _find_token(explanation, working.cell),
-        "own": own_heat_map,
-        "operands": "".join(heat_maps.values()),
+        "own": own_heat_map,  # of the cell's own stage, as HTML
+        "operands": "".join(heat_maps.values()),  # the other heat maps
     }
 
 
 def cell_operand(explanation: Explanation, letter: str, stage: str, row: int, column: int) -> Formula:
-    """Return a cell of a matrix as an operand for a view's own formula. It is written as that letter, with indices."""
+    """Return a cell of a matrix as an operand for a page's own formula. It is written as that letter, with indices."""
     value = explanation.trace[stage].value.item(row, column)
     return Formula(value, symbol=f"{letter}_{{{row},{column}}}", cell=Cell(stage, (row, column)))
 
@@ -100,7 +101,7 @@ def _work_nearest_cell(explanation: Explanation, cell: str, backward: bool) -> t
     """Work out a cell, or one in its place, and return any remarks about the change.
 
     A stage's bare name gets a representative cell. So does a cell that this example lacks, as when the user has typed
-    a shorter sentence.
+    a shorter sentence. For the gradient of `probabilities`, which has none, that of `logits` is shown.
     """
     stage = cell.partition("[")[0].strip()
     remarks = []
@@ -122,7 +123,7 @@ def _work_nearest_cell(explanation: Explanation, cell: str, backward: bool) -> t
 
 
 def _collect_blocks(explanation: Explanation, working: Working, extra: ExtraBlocks | None) -> list[Block]:
-    """Return a working's blocks, then where its gradient goes next, and then the view's own."""
+    """Return a working's blocks, then where its gradient goes next, and then the page's own."""
     blocks = list(working.blocks)
     if working.backward:
         blocks += explanation.follow_gradient(working.cell)
@@ -134,6 +135,7 @@ def _collect_blocks(explanation: Explanation, working: Working, extra: ExtraBloc
 def _describe_working(
     explanation: Explanation, working: Working, blocks: list[Block], request: CellRequest
 ) -> Json:
+    """Return a working as HTML, with its cell's place in words ("where") and its gradient's links ("ways")."""
     location = locate_cell(explanation, working.cell)
     page = Page(explanation.language, unfolded=(request.line, request.terms))
     return {
@@ -153,7 +155,7 @@ def _find_gradient_links(
     if not working.backward:
         return {"from": [], "to": []}
     record = explanation.trace[working.cell.name]
-    # Each of these has one cell for each stage.
+    # Each of these maps a stage's name to one of its cells.
     sources: dict[str, str] = {}
     destinations: dict[str, str] = {}
     for cell in _gradient_cells(blocks):
@@ -161,6 +163,7 @@ def _find_gradient_links(
             links = destinations if cell.name in record.operands else sources
             links.setdefault(cell.name, str(cell))
     # A small network's formulas leave ∂L/∂L out, so they may not name every stage that sent a gradient.
+    # `contributions` has an entry for each stage that read this one.
     for reader in record.contributions:
         if reader not in sources:
             sources[reader] = explanation.representative_cell(reader, backward=True)
@@ -198,6 +201,7 @@ def _fold_definitions(blocks: list[Block], unfolded_line: str) -> list[Block]:
 
 
 def _has_long_definitions(equations: Equations) -> bool:
+    """Tell whether the lines before the last, which define its symbols, take enough rows to be folded away."""
     return (
         equations.sign == "=" and sum(len(lay_out(line)) for line in equations.lines[:-1]) >= MIN_FOLDED_ROWS
     )
@@ -206,7 +210,7 @@ def _has_long_definitions(equations: Equations) -> bool:
 def _find_token(explanation: Explanation, cell: Cell) -> tuple[str, int] | None:
     """Return the token that a cell belongs to, as an axis of tokens and an index along it, if it has such an axis."""
     for axis, index in zip(explanation.trace[cell.name].axes, cell.at, strict=True):
-        if axis in explanation.trace.labels:
+        if axis in explanation.trace.labels:  # which has the tokens along each such axis
             return axis, index
     return None
 
@@ -255,9 +259,10 @@ def _make_heat_map(explanation: Explanation, array: _Array, cells: list[Cell], i
     has_vocabulary_columns = record.axes[-1].endswith("vocabulary")
     if is_own:
         cells = cells[:1]
-    # The first axis of a lone sentence is not drawn.
+    # A stage that `is_lone` has a batch axis of length 1, which is not drawn.
     indices = [cell.at[1:] if record.is_lone else cell.at for cell in cells]
 
+    # The window has, for each axis, the indices to draw.
     window = choose_window(
         stage.value.shape,
         max_pictures=MAX_DRAWN_PICTURES if is_own else MAX_OPERAND_PICTURES,

@@ -1,8 +1,11 @@
-"""This module is the view of a language model: the odds of the next token, a sample of it, and any cell of the trace.
+"""This module serves the browser page of a language model: next-token probabilities, sampling, and their arithmetic.
 
-A token's *probability* is the model's own. Its *chance* is what is left of that after the sampling settings:
-temperature, top-k and top-p. The page keeps the text, as a prompt and the ids that have been written since, and sends
-it with each request.
+A token's *probability* is the model's own. Its *chance* is its probability of being sampled, after temperature, top-k
+and top-p. The page keeps the text, as a prompt and the ids that have been *written* (sampled or picked) since, and
+sends it with each request. A *piece* is a token's text.
+
+An *explanation* holds a *trace*, the record of every value and gradient of the text's forward and backward pass. A
+*cell* is one number of the trace, and a *working* is the arithmetic behind it, as blocks of prose and equations.
 """
 
 import math
@@ -90,15 +93,17 @@ class LanguageView:
         self.model = model
         self.data = data
         self.vocabulary = model.vocabulary
-        self.max_tokens = min(MAX_EXPLAINED_TOKENS, model.model.shape.context)
+        context_length = model.model.shape.context
+        self.max_tokens = min(MAX_EXPLAINED_TOKENS, context_length)
         self.traces: TraceCache[TextExplanation] = TraceCache()
         self._model_lock = Lock()
         self._next_logits = lru_cache(CACHED_TEXTS)(self._compute_next_logits)
-        self._next_logits((0,))  # This loads the kernels, so that the first visitor does not wait for them.
+        # A pass over one token loads the compiled kernels, so that the first visitor does not wait for them.
+        self._next_logits((0,))
 
     def routes(self) -> list[Route]:
         return [
-            Route("language/odds", self.odds),
+            Route("language/odds", self.next_token_probabilities),
             Route("language/draw", self.sample),
             Route("language/trace", self.trace, pool="traces"),
             Route("language/cell", self.cell),
@@ -106,7 +111,7 @@ class LanguageView:
             Route("language/why", self.why, pool="why"),
         ]
 
-    def offer(self) -> Json:
+    def page_config(self) -> Json:
         """Return what the page needs before its first request."""
         return {
             "hasLanguageModel": True,
@@ -114,7 +119,7 @@ class LanguageView:
             "canChat": self._can_chat(),
         }
 
-    def odds(self, request: NextTokenRequest) -> Json:
+    def next_token_probabilities(self, request: NextTokenRequest) -> Json:
         """Return the probability and the chance of each of the likeliest next tokens, and of all the rest together."""
         ids = self._token_ids(request)
         logits = self._next_logits(ids)
@@ -138,7 +143,7 @@ class LanguageView:
             "row": len(ids) - 1,  # of `probabilities` in the trace
             "likeliest": likeliest,
             "rest": [float(np.delete(shares, listed_ids).sum()) for shares in (probabilities, chances)],
-            "kept": int(np.count_nonzero(kept_chances)),
+            "kept": int(np.count_nonzero(kept_chances)),  # how many tokens can be sampled
             "written": [self._spell_token(ids, position) for position in written_positions],
         }
 
@@ -151,7 +156,7 @@ class LanguageView:
         return {"token": {"id": token, "ends": token in self.vocabulary.stops}}
 
     def trace(self, request: TextTraceRequest, lang: Language = "en") -> Json:
-        """Return the map of the model for a text."""
+        """Return the diagram of the model's parts for a text, with the model's size and learning curves."""
         model = self.model
         return {
             **map_model(self._explain(request, lang)),
@@ -162,27 +167,37 @@ class LanguageView:
         }
 
     def cell(self, request: TextCellRequest, lang: Language = "en") -> Json:
+        """Return one cell's working, with its heat maps."""
         explanation = self._explain(request, lang)
         return show_cell(explanation, request, partial(self._work_out_chance, explanation, request))
 
     def tokens(self, request: TextTraceRequest, lang: Language = "en") -> Json:
-        """Return the text as its tokens, without the asides that a report has."""
+        """Return the text's tokens as HTML, without the explanatory asides that a saved report has."""
         blocks = self._explain(request, lang).tokens()
         shown = [block for block in blocks if not (isinstance(block, Paragraph) and block.tone == "aside")]
         return {"html": Page(lang).html(shown)}
 
     def why(self, request: TextWhyRequest, lang: Language = "en") -> Json:
+        """Attribute one written token to the words before it, to parts of the model and to training examples."""
         ids = self._token_ids(request)
         prompt_ids = list(ids[: len(ids) - len(request.written)])
-        case = TextCase(self.model, request.prompt, None, request.token, (prompt_ids, request.written))
+        case = TextCase(
+            self.model,
+            request.prompt,
+            target=None,
+            token=request.token,
+            sampled=(prompt_ids, request.written),
+        )
         return report_why(case, self.data, lang)
 
     def _choose_sample_prompt(self) -> str:
         """Return a prompt in the model's language, without any part of it that the model has no token for."""
         vocabulary = self.vocabulary
+        # This range is Unicode's block of Chinese characters. A model counts as Chinese if over a third of its tokens
+        # end in one.
         chinese_pieces = sum("\u4e00" <= piece[-1:] <= "\u9fff" for piece in vocabulary.pieces)
         language = "zh" if chinese_pieces > len(vocabulary) / 3 else "en"
-        ids = vocabulary.encode(SAMPLE_PROMPTS[language], False)
+        ids = vocabulary.encode(SAMPLE_PROMPTS[language], begins=False)
         known_ids = [token for token in ids if token != vocabulary.unknown]
         return vocabulary.decode(known_ids[: self.max_tokens // 2])
 
@@ -217,10 +232,15 @@ class LanguageView:
 
         def trace_text() -> Traced[TextExplanation]:
             explanation = TextExplanation(
-                self.model, request.prompt, request.target or None, (), language, ids
+                self.model,
+                request.prompt,
+                target=request.target or None,
+                cells=(),
+                language=language,
+                tokens=ids,
             )
             explanation.add_probabilities()
-            return Traced(explanation, {})
+            return Traced(explanation, summary={})
 
         return self.traces.get((ids, request.target, language), trace_text).explanation
 
@@ -235,12 +255,11 @@ class LanguageView:
     def _sampling_distribution(
         self, logits: np.ndarray, sliders: SamplingSliders
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the ids that may be sampled and the chance of each, just as `generate` would have them."""
+        """Return the ids that may be sampled and the chance of each, as `whygrad generate` would have them."""
         allowed_logits = logits.copy()
         allowed_logits[list(self.vocabulary.banned)] = -math.inf
-        return Sampling(sliders.temperature, sliders.top_k or None, sliders.top_p).distribution(
-            allowed_logits
-        )
+        sampling = Sampling(sliders.temperature, sliders.top_k or None, sliders.top_p)
+        return sampling.distribution(allowed_logits)
 
     def _spell_token(self, ids: TokenIds, position: int) -> str:
         """Return the text that the token at this position adds. One that is only part of a character adds a dot."""
@@ -257,7 +276,7 @@ class LanguageView:
     def _work_out_chance(
         self, explanation: Explanation, request: TextCellRequest, working: Working
     ) -> list[Block]:
-        """Under the probability of a next token, show what the sliders make of it, if any has been moved."""
+        """Return blocks that derive a next token's chance, to go under its probability, if a slider has been moved."""
         sliders = request.sampling
         if sliders is None or sliders == SamplingSliders() or working.cell.name != "probabilities":
             return []

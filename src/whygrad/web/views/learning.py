@@ -1,8 +1,9 @@
-"""This module serves the view "Watch it learn", in which a visitor watches a small Transformer learn the phrasebook.
+"""This module serves the browser page "Watch it learn", on which a visitor watches a small Transformer being trained.
 
-A *lesson* is one visitor's run. It is the same `TranslationJob` that `whygrad train` runs, but the page asks for its
-steps a few at a time, and nothing is saved. After each *frame* of steps, the page gets the loss, some translations and
-the cross-attention.
+It learns the *phrasebook*, a built-in Chinese-English corpus. A *lesson* is one visitor's training run. It is the same
+`TranslationJob` that `whygrad train` runs, but the page asks for its steps a few at a time, and nothing is saved. After
+each such *frame* of steps, the page gets the loss, some translations and the cross-attention. A job's *plan* has its
+budget of steps and its *recipe*, which is the optimiser's settings.
 """
 
 import math
@@ -52,10 +53,12 @@ DEFAULT_SETTINGS = TranslationSettings(
 )
 ADJUSTABLE_SETTINGS = ("layers", "heads", "width", "optimizer", "lr", "steps", "seed")
 LIMITS = {"layers": 4, "heads": 8, "width": 128, "steps": 5000}
-MUON_RATE = 0.01  # higher than `train`'s, which is for longer runs
+# This learning rate for the Muon optimiser is higher than that of `whygrad train`, which is for longer runs.
+MUON_LEARNING_RATE = 0.01
+# With no `carries`, nothing in a sentence (such as a number) is replaced by a placeholder.
 CONFIG = TranslatorConfig("zh", "en", length_ratio=1.0, carries=())
 
-SCORED_PAIRS = 50
+SCORED_PAIRS = 50  # which are not trained on, and which each frame translates
 SHOWN_PAIRS = 6  # the first of those
 SHOWN_SOURCE_CHARACTERS = (8, 9)  # Sources of these lengths fit a small heat map.
 MAX_DRAWN_TOKENS = 64  # along each side of a heat map
@@ -64,10 +67,10 @@ MAX_CURVE_POINTS = 400  # or so
 FRAMES_PER_RUN = 60  # or so
 MAX_STEPS_PER_FRAME = 20
 STEPS_BEFORE_FRAME_GROWS = 8  # A frame is one step longer for every so many steps that have been taken.
-STEPS_PER_REQUEST_TO_END = 40
+STEPS_PER_REQUEST_TO_END = 40  # after the visitor has pressed "To the end"
 
 BYTES_PER_PARAMETER = 32  # with the optimiser's state and the copies, roughly
-LESSONS = ItemKind(1, RUN_IS_GONE)
+LESSONS = ItemKind(max_per_visitor=1, missing=RUN_IS_GONE)
 
 
 class LessonFrameRequest(FrameRequest):
@@ -115,8 +118,15 @@ class Lesson:
         return self.job.trainer.steps
 
     @property
+    def last_loss(self) -> float | None:
+        if not self.curve:
+            return None
+        _step, loss = self.curve[-1]
+        return loss
+
+    @property
     def has_diverged(self) -> bool:
-        return bool(self.curve) and not math.isfinite(self.curve[-1][1])
+        return self.last_loss is not None and not math.isfinite(self.last_loss)
 
     @property
     def done(self) -> bool:
@@ -124,14 +134,18 @@ class Lesson:
 
     @np.errstate(all="ignore")
     def advance(self, pace: Pace) -> None:
-        """Take as many steps as the pace asks for, and bring `translator` up to date unless the run has diverged."""
+        """Take some steps, and bring `translator` up to date unless the run has diverged.
+
+        The pace says how many: one ("step"), enough for a frame of an animation ("frame"), or a larger chunk ("end").
+        """
         trainer = self.job.trainer
         for _ in range(self._count_steps(pace)):
             if self.done:
                 break
             loss = trainer.step_on_schedule(next(self._batches), self.job.plan.budget)
             self.curve.append((self.steps, loss))
-        if np.isfinite(trainer.result).all() and not self.has_diverged:
+        weights = trainer.result
+        if np.isfinite(weights).all() and not self.has_diverged:
             self.translator = self._copy_translator()
 
     def _count_steps(self, pace: Pace) -> int:
@@ -145,18 +159,19 @@ class Lesson:
         return min(growing, even, MAX_STEPS_PER_FRAME)
 
     def _copy_translator(self) -> Translator:
-        self.job.keep()
+        """Return a translator with a copy of the current weights."""
+        self.job.keep()  # This puts them in `job.best`, the bundle of a model with its tokenizers and configuration.
         bundle = self.job.best._replace(description={"step": self.steps})
         return Translator(*bundle, device=self.job.context.device, threads=1)
 
     def _load_kernels(self) -> None:
-        """Take a step of no length on a copy, so that the visitor's first step does not wait for the kernels."""
+        """Take a step at learning rate 0 on a copy, so that the first real step does not wait for compiled kernels."""
         trainer = Trainer(self._copy_translator().model, self.job.plan.recipe, self.job.trainer.ops)
         trainer.step(self.job.corpus.batch(np.arange(2)), rate=0.0)
 
 
 class LearningView:
-    """`start` and `frame` are the view's routes."""
+    """This class has the page's two routes, `start` and `frame`. It keeps the lessons in the session store."""
 
     def __init__(self, store: SessionStore, user_ops: UserOps, device: str) -> None:
         self.store = store
@@ -175,7 +190,8 @@ class LearningView:
         return {
             "run": key,
             "parameters": parameter_count,
-            "used": settings.given() | {"lr": lesson.job.plan.recipe.lr},
+            "used": settings.given()
+            | {"lr": lesson.job.plan.recipe.lr},  # shown in fields that are left empty
             "command": command_line(
                 "train", "phrasebook", *settings.flags(), *self.flags, "-o", SAMPLE_FOLDER
             ),
@@ -198,6 +214,7 @@ class LearningView:
         shown = examples[:SHOWN_PAIRS] + examples[SCORED_PAIRS:]
         drawn = min(request.example, len(shown) - 1)
         return progress | {
+            # This is the share of the scored pairs that are translated exactly right.
             "exact": sum(example.translation == example.reference for example in scored) / SCORED_PAIRS,
             "examples": [example.to_json() for example in shown],
             "example": drawn,
@@ -205,12 +222,13 @@ class LearningView:
         }
 
     def translator(self, visitor: str, run: str) -> Translator:
-        """Return a lesson's model as it is now, for the Transformer view."""
+        """Return a lesson's model as it is now, for the page that traces a sentence through a translator."""
         return self.store.get(visitor, LESSONS, run).translator
 
 
 @cache
 def _load_data() -> LessonData:
+    """Learn the tokenizers, with no normalisation ("folding") of the source, and tokenize the phrasebook."""
     pairs = phrasebook()
     source, target, _ = learn_tokenizers(pairs, DEFAULT_SETTINGS, folds=False)
     # The sort is stable, and puts first those pairs that suit being shown.
@@ -226,7 +244,7 @@ def _complete_settings(request: StartRequest) -> TranslationSettings:
     for name, limit in LIMITS.items():
         check_limit(Option.named(name), getattr(settings, name), limit)
     if settings.lr is None and settings.optimizer in (None, "muon"):
-        settings = settings.changed(lr=MUON_RATE)
+        settings = settings.changed(lr=MUON_LEARNING_RATE)
     return settings
 
 
@@ -240,8 +258,8 @@ def _make_job(settings: TranslationSettings, device: Device) -> TranslationJob:
         target_vocabulary=len(data.target_tokenizer),
     )
     model = initialise_transformer(shape, settings, device.user_ops)
-    bundle = TranslationModel(model, data.source_tokenizer, data.target_tokenizer, CONFIG, {})
-    # A run of so many steps does not depend on the speed.
+    bundle = TranslationModel(model, data.source_tokenizer, data.target_tokenizer, CONFIG, description={})
+    # The budget is in steps and not in time, so the plan needs no measurement of this machine's speed.
     plan = choose_plan(settings.changed(float32=True), shape, data.corpus, measure_speed=lambda: 0.0)
     context = TrainingContext.open(device, threads=1)
     return TranslationJob(bundle, plan, context, data.corpus, data.dataset)
@@ -254,7 +272,7 @@ def _describe_progress(lesson: Lesson) -> dict[str, Any]:
         "steps": lesson.total_steps,
         "done": lesson.done,
         "hasDiverged": lesson.has_diverged,
-        "loss": curve[-1][1] if curve else None,
+        "loss": lesson.last_loss,
         "curve": curve[:: 1 + len(curve) // MAX_CURVE_POINTS],
     }
 
@@ -278,15 +296,27 @@ def _translate_examples(translator: Translator, visitors_sentence: str) -> list[
 
 def _draw_cross_attention(translator: Translator, example: TranslatedExample, language: Language) -> str:
     """Return a heat map, as HTML, of each decoder layer's attention to the source."""
+    # An explanation records each named array (a stage) of the model's pass over the sentence.
     explanation = SentenceExplanation(
-        translator, example.source, example.reference, None, (), language, example.translation_ids
+        translator,
+        example.source,
+        target=example.reference,
+        max_length=None,
+        cells=(),
+        language=language,
+        written=example.translation_ids,
     )
     # A row is named by the token that it is to write, and not by the one that it reads.
     row_names = [piece.strip(Words.JOIN) for piece in explanation.target.pieces]
     figures = []
     for name, stage in explanation.stages.items():
         if name.endswith("cross_attention.weights"):
-            window = choose_window(stage.value.shape, LIMITS["heads"], MAX_DRAWN_TOKENS, MAX_DRAWN_TOKENS)
+            window = choose_window(
+                stage.value.shape,
+                max_pictures=LIMITS["heads"],
+                max_rows=MAX_DRAWN_TOKENS,
+                max_columns=MAX_DRAWN_TOKENS,
+            )
             heat_map = replace(stage, rows=row_names).heat_map(backward=False, window=window)
             figures.append(heat_map.html(explanation.language, np.float16))
     return "".join(figures)

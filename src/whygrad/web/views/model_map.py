@@ -1,8 +1,10 @@
-"""This module works out the map of a model from its trace alone, so that a user's own model has one too.
+"""This module works out the *map* of a model: the diagram of its parts and wires that the browser interface shows.
 
-A *stage* is one named array of the trace, and a *part* is the stages of one piece of the model, such as a layer's
-self-attention. A *lane* is a run of parts that one stream of tokens passes through, such as the encoder's. A *flow* is
-the norm of a gradient. The script `static/stages/map.js` draws the result.
+It needs only a *trace*, the record of every value and gradient of one forward and backward pass, which an *explanation*
+holds. So a user's own model has a map too. A *stage* (a `Record`) is one named array of the trace, and a *part* is the
+stages of one piece of the model, such as a layer's self-attention. A *lane* is a run of parts that one stream of tokens
+passes through, such as the encoder's. A *flow* is the norm of a gradient. The script `static/stages/map.js` draws the
+result.
 """
 
 import math
@@ -19,7 +21,7 @@ from whygrad.web.server.replies import Json
 
 MAX_COLUMNS = 24  # of a part's thumbnail, and of any heat map over a vocabulary
 MAX_THUMBNAIL_SIDE = 2 * MAX_DRAWN_ROWS
-MIN_RIVAL_COLUMNS = 4  # of a vocabulary, beside those of the rows' own tokens
+MIN_RIVAL_COLUMNS = 4  # of a vocabulary: high-scoring tokens that are drawn beside the right ones
 MIN_IMAGE_SIDE = 4  # A row of a square number of values is drawn as an image, if that is at least this wide.
 
 LOSS_TITLE = in_context("part of the map", "Loss")
@@ -58,6 +60,7 @@ def choose_first_stage(explanation: Explanation) -> str:
     attention_weights = [record for record in records if _is_attention_weights(explanation, record)]
     if attention_weights:
         return attention_weights[-1].name
+    # A stage has a `call` if an operation computed it. Inputs have none.
     computed = [record for record in records if record.call and record.operation != "reshaped"]
     return (computed or records)[0].name
 
@@ -65,7 +68,9 @@ def choose_first_stage(explanation: Explanation) -> str:
 def choose_vocabulary_columns(record: Record) -> list[int]:
     """Choose the tokens worth drawing from scores over a vocabulary: each row's own, and then their closest rivals.
 
-    A row's own token is the right one, which is where its gradient is negative; or failing that, its best.
+    A row's own token is its target, which is the one column where the cross-entropy's gradient is negative. With no
+    such gradient, it is the token with the highest score. A rival is a token that comes close to the highest in some
+    row.
     """
     scores = record.value.reshape(-1, record.value.shape[-1])
     token_of_row = scores.argmax(axis=1)
@@ -100,11 +105,12 @@ class _Part:
         self.inputs = [record for record in self.operands.values() if owners.get(record.name, index) < index]
         self.inputs.sort(key=lambda record: -owners[record.name])
         self.main_input = next((record for record in self.inputs if owners[record.name] == index - 1), None)
-        self.has_given_data = any(record.operation == "input" for record in records)
+        self.has_input_data = any(record.operation == "input" for record in records)  # such as targets
 
     @property
     def starts_lane(self) -> bool:
-        return not self.inputs and not self.has_given_data
+        """Whether it reads neither an earlier part nor an array of input data. That is so of a token embedding."""
+        return not self.inputs and not self.has_input_data
 
     def describe(self) -> Json:
         """Return what the map needs to draw the part, and to open its stages."""
@@ -114,19 +120,21 @@ class _Part:
         shown = self._choose_shown_stage()
         parameters = [record for record in self.operands.values() if record.operation == "parameter"]
         side_inputs = [record for record in self.inputs if record is not self.main_input]
-        continues_with_data = self.index > 0 and self.has_given_data and not self.inputs
+        continues_with_data = self.index > 0 and self.has_input_data and not self.inputs
         passed_back = self._gradient_sent_to(self.main_input) if self.main_input else output.gradient
         return {
             "start": "loss" if output.name == "loss" else shown.name,  # the stage that a click opens
             "stages": [_name_and_label(record) for record in self.records],
             "parameters": [_name_and_label(record) for record in parameters],
-            "follows": bool(self.main_input)
-            or continues_with_data,  # whether it is joined to the part before
+            # This says whether a wire joins it to the part before.
+            "follows": bool(self.main_input) or continues_with_data,
+            # These are its other inputs, such as the encoder's output for cross-attention.
             "sides": [self._describe_side_wire(record) for record in side_inputs],
             "skip": self._describe_skip_connection(),
+            # A stage that `is_lone` has a batch axis of length 1, which is left out.
             "shape": list(output.value.shape[1:] if output.is_lone else output.value.shape),
-            "flow": _norm(output.gradient),
-            "flows": _row_norms(passed_back),  # one for each token
+            "flow": _norm(output.gradient),  # that reaches its output
+            "flows": _row_norms(passed_back),  # back along its main input, one for each token
             "pictures": [
                 _draw_thumbnail(self.explanation, shown, is_gradient) for is_gradient in (False, True)
             ],
@@ -141,7 +149,7 @@ class _Part:
         return {"from": self.owners[record.name], "flow": _norm(self._gradient_sent_to(record))}
 
     def _describe_skip_connection(self) -> Json | None:
-        """Return the flow round the part, if it has a sum with its main input as one of the terms."""
+        """Return the flow along the part's skip (residual) connection, if it adds its main input to something."""
         if self.main_input is None:
             return None
         for record in self.records:
@@ -198,15 +206,18 @@ def _split_titles(titles: list[str], separator: str) -> list[Json]:
 
 
 def _describe_lane(explanation: Explanation, first_stage: Record) -> Json:
+    """Return a lane's axis of tokens, such as "source", and the tokens along it. A table's row has none."""
     axis = first_stage.axes[0] if first_stage.axes else ""
     return {"axis": axis, "tokens": explanation.trace.labels.get(axis, ())}
 
 
 def _name_and_label(record: Record) -> Json:
+    """Return a stage's full name, and as its label that name without the prefix that its whole part shares."""
     return {"name": record.name, "label": record.name.removeprefix(f"{record.stem}.")}
 
 
 def _is_attention_weights(explanation: Explanation, record: Record) -> bool:
+    """Tell whether a stage is a softmax with one matrix for each attention head."""
     return record.operation == "softmax" and explanation.stages[record.name].stacked == "head"
 
 
@@ -232,15 +243,15 @@ def _draw_thumbnail(explanation: Explanation, record: Record, is_gradient: bool)
 def _reduce_to_matrix(explanation: Explanation, record: Record, is_gradient: bool) -> np.ndarray:
     """Reduce a stage of any shape, or its gradient, to one small matrix that gives an idea of it."""
     stage = explanation.stage(record.name)
-    labels = explanation.trace.labels
+    labels = explanation.trace.labels  # the tokens along each axis that runs over tokens
     array = stage.value
     if is_gradient:
         array = np.zeros_like(stage.value) if stage.gradient is None else stage.gradient
 
-    if stage.stacked == "head":
+    if stage.stacked == "head":  # It has a matrix for each attention head.
         return array.mean(axis=0)
     if array.ndim > 2:
-        return _tile_first_pictures(array)
+        return _tile_first_matrices(array)
     if array.ndim == 1:
         return array.reshape(-1, 1)
     if len(array) == 1 and record.axes[0] not in labels:  # It is a row of a table, and not a token.
@@ -253,12 +264,12 @@ def _reduce_to_matrix(explanation: Explanation, record: Record, is_gradient: boo
     return array[:, np.sort(most_varied_columns)]
 
 
-def _tile_first_pictures(stack: np.ndarray) -> np.ndarray:
-    """Put a stack's first four pictures in a square, or return its first if it has fewer."""
-    pictures = stack.reshape(-1, *stack.shape[-2:])
-    if len(pictures) < 4:
-        return pictures[0]
-    return np.block([[pictures[0], pictures[1]], [pictures[2], pictures[3]]])
+def _tile_first_matrices(stack: np.ndarray) -> np.ndarray:
+    """Put a stack's first four matrices in a square, or return its first if it has fewer."""
+    matrices = stack.reshape(-1, *stack.shape[-2:])
+    if len(matrices) < 4:
+        return matrices[0]
+    return np.block([[matrices[0], matrices[1]], [matrices[2], matrices[3]]])
 
 
 def _fold_row(row: np.ndarray) -> np.ndarray:

@@ -1,7 +1,10 @@
-"""This module is the Neuron view: one step of gradient descent on a neuron with two inputs.
+"""This module serves the browser page "Neuron": one step of gradient descent on a neuron with two inputs.
 
 It also plots the loss against one parameter, and compares the gradient there (the tangent) with a finite difference
-(the secant). The neuron is an ordinary MLP of one unit, so a user's own activations work here too.
+(the secant). The neuron is an ordinary MLP of one unit, so a user's own activations (`user_ops`) work here too.
+
+An *explanation* holds a *trace*, the record of every value and gradient of one forward and backward pass, and writes
+out the arithmetic behind them. A *stage* is one named array of the trace, and a *cell* is one number in it.
 """
 
 from typing import Annotated, Literal
@@ -96,29 +99,35 @@ class NeuronView:
         blocks: list[Block] = []
         for key in SECTIONS_OF_STEP[request.step]:
             blocks += sections[key].blocks
-        slope = _describe_slope(
-            neuron, nodes[request.along]["gradient"], updated[request.along], request.h, lang
+        loss_curve = _describe_loss_curve(
+            neuron,
+            gradient=nodes[request.along]["gradient"],
+            updated=updated[request.along],
+            h=request.h,
+            language=lang,
         )
-        return {"nodes": nodes, "updated": updated, "html": Page(lang).html(blocks), "slope": slope}
+        return {"nodes": nodes, "updated": updated, "html": Page(lang).html(blocks), "slope": loss_curve}
 
     def cell(self, request: NeuronCellRequest, lang: Language = "en") -> Json:
+        """Return the arithmetic behind one cell, or behind its gradient."""
         explanation = _SliderNeuron(request, self.user_ops).explain(lang)
         if not _has_z(explanation):
-            request.cell = request.cell.replace(".z[", "[")
+            request.cell = request.cell.replace(".z[", "[")  # "layer.0.z[0,0]" becomes "layer.0[0,0]".
         return show_working(explanation, request)
 
 
 class _SliderNeuron:
     """The neuron that a request describes, with its one example.
 
-    By hand, 0.1 + 0.2 − 0.3 is 0, which decides a ReLU's slope; in floating point it is not. So a bias that cancels the
-    products but for rounding is made to cancel them exactly, and likewise a target that the output meets.
+    By hand, 0.1 + 0.2 − 0.3 is 0, which decides a ReLU's derivative; in floating point it is not. So if the bias
+    cancels w₁x₁ + w₂x₂ but for rounding error, it is adjusted to cancel it exactly. Likewise, a target that equals the
+    output but for rounding error is set to the output.
     """
 
     def __init__(self, request: NeuronRequest, user_ops: UserOps) -> None:
         check_activation(request.activation, user_ops, "--activation")
         self.request = request
-        mlp = MLP((2, 1), [request.activation])
+        mlp = MLP((2, 1), [request.activation])  # two inputs, and one unit
         input_columns = (Column(name="x1"), Column(name="x2"))
         self.predictor = Predictor(mlp, input_columns, (Column(name="y"),), user_ops=user_ops)
         self.inputs = np.array([[request.x1, request.x2]])
@@ -150,7 +159,9 @@ class _SliderNeuron:
         ops = self.predictor.ops
         copies = np.tile(list(self.parameters.values()), (len(values), 1))  # [values, (w1, w2, b)]
         copies[:, list(self.parameters).index(self.request.along)] = values
-        z, _ = ops.dense(self.inputs, copies[:, :2], copies[:, 2], "linear")  # [1, values]
+        weights = copies[:, :2]
+        biases = copies[:, 2]
+        z, _ = ops.dense(self.inputs, weights, biases, "linear")  # [1, values]
         outputs, _ = self.predictor.mlp.activate(z.T, Run(ops))
         losses, _ = ops.squared_error(outputs, np.full_like(outputs, self.target))
         return losses
@@ -173,7 +184,7 @@ def _describe_node(explanation: Explanation, node: str) -> Json:
     }
 
 
-def _describe_slope(
+def _describe_loss_curve(
     neuron: _SliderNeuron, gradient: float, updated: float, h: float, language: Language
 ) -> Json:
     """Return the loss's curve along one parameter, with three points: here, `h` further, and after the update."""
@@ -212,6 +223,7 @@ def _describe_limit(neuron: _SliderNeuron) -> Message:
     losses = neuron.losses_at(here + np.array([0, *steps]))
     left, right, far_left, far_right = (losses[1:] - losses[0]) / steps
     rounding_noise = 1e-5 * max(1, losses[0])
+    # From the far steps to the near ones, a smooth curve's gap falls to a tenth, which is well under a half.
     is_corner = abs(right - left) > max(0.5 * abs(far_right - far_left), rounding_noise)
     if not is_corner:
         return Message("As h shrinks, the secant closes on the tangent:")

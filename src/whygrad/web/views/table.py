@@ -1,6 +1,8 @@
-"""This module is the view "Your model", which follows one row of a table through a model of any class.
+"""This module serves the browser page "Your model", which follows one row of a table through the model fitted to it.
 
-The Playground traces its rows with the same functions.
+The model may be whygrad's MLP, or of a user's own class. To *trace* a row is to record every value and gradient of its
+forward and backward pass, and an *explanation* holds that record. A *cell* of a trace is one of its numbers. The
+Playground, the page that trains small networks, traces its rows with the same functions.
 """
 
 from functools import partial
@@ -37,7 +39,7 @@ class RowCellRequest(RowRequest, CellRequest):
 
 
 class TableView:
-    """This view shows the model of a table that is served, on the table that it was fitted to."""
+    """This class has the routes of the page, for the served model and the table that it was fitted to."""
 
     def __init__(self, predictor: Predictor, dataset: Dataset) -> None:
         self.predictor = predictor
@@ -48,12 +50,13 @@ class TableView:
         return [Route("table/trace", self.trace, pool="traces"), Route("table/cell", self.cell)]
 
     def trace(self, request: RowRequest, lang: Language = "en") -> Json:
-        """Return the map of the model for a row, and what the model answers to it."""
+        """Return the diagram of the model's parts for a row, and what the model answers to the row."""
         predictor = self.predictor
         explanation, summary = self._trace_row(request.row, lang)
         return {
             **map_model(explanation),
             **summary,
+            # `recipe` has the settings that the model was trained with. A plain MLP is named by its widths: "2-3-1".
             "name": predictor.recipe.model_class or "-".join(map(str, predictor.mlp.widths)),
             "rows": len(self.dataset.table),
             "parameters": predictor.mlp.parameters.size,
@@ -61,6 +64,7 @@ class TableView:
         }
 
     def cell(self, request: RowCellRequest, lang: Language = "en") -> Json:
+        """Return the arithmetic behind one cell of a row's trace, with its heat maps."""
         return show_cell(self._trace_row(request.row, lang).explanation, request)
 
     def _trace_row(self, row: int, language: Language) -> Traced[RowExplanation]:
@@ -70,7 +74,7 @@ class TableView:
 
 
 def trace_row(predictor: Predictor, dataset: Dataset, row: int, language: Language) -> Traced[RowExplanation]:
-    """Explain a row. The summary has it as the table does, with the answer that `predict` gives.
+    """Explain a row. The summary has the row's values as the table has them, and the model's prediction.
 
     A row may lack its targets, and then has no loss.
     """
@@ -79,12 +83,12 @@ def trace_row(predictor: Predictor, dataset: Dataset, row: int, language: Langua
         raise InputError(Message("The table has {rows:,} rows.", rows=len(table)))
     inputs = [table.cells(column.name)[row - 1] for column in dataset.inputs]
     targets = [table.cells(column.name)[row - 1] for column in dataset.targets]
-    has_targets = all(category_key(cell) for cell in targets)  # A missing value's key is empty.
+    has_targets = all(category_key(value) for value in targets)  # A missing value's key is empty.
     explanation = cast(
         RowExplanation, explain(predictor, inputs, targets if has_targets else None, lang=language)
     )
 
-    named_inputs = [(column.name, cell) for column, cell in zip(dataset.inputs, inputs, strict=True)]
+    named_inputs = [(column.name, value) for column, value in zip(dataset.inputs, inputs, strict=True)]
     largest_output = np.nan_to_num(explanation.output.value).argmax()
     summary = {
         "inputs": named_inputs[:MAX_LISTED_INPUTS],
@@ -92,8 +96,8 @@ def trace_row(predictor: Predictor, dataset: Dataset, row: int, language: Langua
         "target": ", ".join(column.name for column in dataset.targets),
         "answer": predictor.predict([inputs])[0],
         "output": f"{explanation.output.name}[0,{largest_output}]",  # the cell that the answer links to
-        "wanted": ", ".join(targets) if has_targets else None,
-        "wasLearned": table.lines[row - 1] in dataset.lines,
+        "wanted": ", ".join(targets) if has_targets else None,  # the right answer
+        "wasLearned": table.lines[row - 1] in dataset.lines,  # whether it is a training row, and not held out
         "loss": float(explanation.trace["loss"].value) if has_targets else None,
     }
     return Traced(explanation, summary)

@@ -1,6 +1,8 @@
-"""This module caches explanations, so that a click on another cell does not trace the model again.
+"""This module is an LRU cache of explanations, so that a click on another number of a page does not rerun the model.
 
-The least recently used are evicted first. One that is wanted after that is simply made again.
+An *explanation* holds a *trace*, the record of every value and gradient of one example's forward and backward pass, and
+can write out the arithmetic behind any of them. A *stage* is one named array of a trace. An explanation that is wanted
+after it was evicted is simply made again.
 """
 
 import gc
@@ -19,21 +21,22 @@ MAX_TOTAL_BYTES = 400_000_000
 # A trace has reference cycles, and too few objects to set off Python's collector. So that is run by hand, each time
 # that this much has been evicted.
 BYTES_BETWEEN_COLLECTIONS = MAX_TOTAL_BYTES // 4
-# A stage holds its value, its gradient, what its readers sent back, and what its `backward` keeps.
+# A stage holds about four arrays of its size: its value, its gradient, the shares of that gradient from the operations
+# that read it, and what its own operation keeps for the backward pass.
 ARRAYS_PER_STAGE = 4
 
 SomeExplanation = TypeVar("SomeExplanation", bound=Explanation)
 
 
 class Traced(NamedTuple, Generic[SomeExplanation]):
-    """An example's explanation, with what its view tells the page about the example."""
+    """An example's explanation, with a summary of the example for the page, such as the model's answer to it."""
 
     explanation: SomeExplanation
     summary: Json
 
 
 class TraceCache(Generic[SomeExplanation]):
-    """This cache holds one view's explanations. It is safe to use from several threads."""
+    """This cache holds the explanations of one page's model. It is safe to use from several threads."""
 
     def __init__(self) -> None:
         # The latest used comes last.

@@ -1,7 +1,8 @@
-"""This module has what the two views that train a model share: the Playground, and "Watch it learn".
+"""This module has the requests and limits that are shared by the two browser pages that train a model.
 
-A page starts a run, and then asks for one *frame* after another: some more training, and a picture of the result.
-Nothing is trained between two requests.
+They are the Playground (a small network on a table) and "Watch it learn" (a small Transformer). A page starts a
+training *run*, and then asks for one *frame* after another: some more training, and a picture of the result. Nothing is
+trained between two requests.
 """
 
 from typing import Annotated, Literal
@@ -11,8 +12,8 @@ from pydantic import BaseModel, Field
 from whygrad.errors import InputError
 from whygrad.messages import Message, Option
 
-# The pace says how much to train for a frame: not at all, one step or epoch, as much as suits an animation, or as much
-# as fits in a moment.
+# The pace says how much to train for a frame: "still" is not at all, "step" is one step or epoch, "frame" is as much as
+# suits an animation, and "end" is a larger chunk, which the page repeats until the run is done.
 Pace = Literal["still", "step", "frame", "end"]
 SettingText = Annotated[str, Field(max_length=200)]
 
@@ -27,7 +28,7 @@ class StartRequest(BaseModel):
 
 
 class RunRequest(BaseModel):
-    """A request about a run, by its key in the session store."""
+    """A request about a run, by the key that the server returned when it started."""
 
     run: str
 

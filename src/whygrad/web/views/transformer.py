@@ -1,7 +1,12 @@
-"""This module is the Transformer view. It translates a text as `translate` does, and traces one of its sentences.
+"""This module serves the browser page "Transformer", which translates a text and traces one of its sentences.
 
-The text goes through the whole pipeline in `localize`. So the model may see a *placeholder* where the text has a
-protected item, such as a number, and the trace is of the sentence as the model saw it.
+An *explanation* holds a *trace*, the record of every value and gradient of one forward and backward pass. A *stage* is
+one named array of the trace, a *cell* is one number in it, and a *working* is the arithmetic behind a cell. A *run* is
+a model that the visitor is training on the page "Watch it learn".
+
+The text goes through the same pipeline as in `whygrad translate`. That cuts it into *segments* (sentences), and may put
+a *placeholder* in the place of an *item* that must come through unchanged, such as a number. The trace is of the
+sentence as the model saw it.
 """
 
 import re
@@ -47,7 +52,7 @@ class SentenceRequest(BaseModel):
 
     text: ShortText
     sentence: Index = 0
-    run: str = ""  # whose model is meant, in the place of the served one
+    run: str = ""  # the key of a run, if its model is meant and not the served one
 
 
 class SentenceTraceRequest(SentenceRequest):
@@ -57,9 +62,8 @@ class SentenceTraceRequest(SentenceRequest):
     """
 
     target: ShortText = ""  # the right translation, as the user typed it
-    candidate: Annotated[
-        list[Index], Field(max_length=MAX_EXPLAINED_TOKENS)
-    ] = []  # the ids of a hypothesis of the beam
+    # These are the token ids of a hypothesis of the beam.
+    candidate: Annotated[list[Index], Field(max_length=MAX_EXPLAINED_TOKENS)] = []
 
 
 class SentenceCellRequest(SentenceTraceRequest, CellRequest):
@@ -94,7 +98,7 @@ class TransformerView:
         ]
 
     def trace(self, request: SentenceTraceRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
-        """Return the text's translation, and the map of the model for the chosen sentence."""
+        """Return the text's translation, and the diagram of the model's parts for the chosen sentence."""
         explanation, summary = self._trace(request, visitor, lang)
         translator = explanation.translator
         return {
@@ -107,7 +111,11 @@ class TransformerView:
         }
 
     def cell(self, request: SentenceCellRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
-        """Return a cell's working. For a model of the preset "classic", remark on how its stage is unusual."""
+        """Return a cell's working, with its heat maps.
+
+        The preset "classic" is a variant of the Transformer with ReLUs on Q, K and V. For such a model, the stages that
+        differ from the usual get a remark.
+        """
         explanation = self._trace(request, visitor, lang).explanation
         answer = show_cell(explanation, request, partial(work_out_beam_score, explanation))
         if explanation.is_classic:
@@ -117,24 +125,26 @@ class TransformerView:
         return answer
 
     def tokens(self, request: SentenceTraceRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
+        """Return the tokens of the sentence and of its translation, as HTML."""
         explanation = self._trace(request, visitor, lang).explanation
         return {"html": Page(lang).html(explanation.tokens())}
 
     def beam(self, request: SentenceTraceRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
+        """Return the steps of the sentence's beam search, and the likeliest next tokens at each position."""
         explanation, summary = self._trace(request, visitor, lang)
         search = replay_beam_search(explanation.translator, explanation.sentence, winner_ids=summary["own"])
         return {**search, "rows": list_next_tokens(explanation)}
 
     def why(self, request: SentenceWhyRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
-        """Investigate one token of the model's own translation of the sentence."""
+        """Attribute a token of the model's own translation to source words, parts of the model and training pairs."""
         translator = self._choose_translator(request, visitor)
         sentences = _translate(translator, request.text).decoded
         source = request.text
         if sentences:
             segment = sentences[_sentence_index(request, sentences)].segment
-            source = segment.tag + segment.original
-        case = SentenceCase(translator, source, None, request.token)
-        return report_why(case, None if request.run else self.data, lang)
+            source = segment.tag + segment.original  # A multilingual model's tag names the target language.
+        case = SentenceCase(translator, source, target=None, token=request.token)
+        return report_why(case, data=None if request.run else self.data, language=lang)
 
     def _choose_translator(self, request: SentenceRequest, visitor: str) -> Translator:
         return self.look_up_run(visitor, request.run) if request.run else self.served
@@ -142,7 +152,7 @@ class TransformerView:
     def _trace(
         self, request: SentenceTraceRequest, visitor: str, language: Language
     ) -> Traced[SentenceExplanation]:
-        """Return a sentence's trace, from the cache if it is there. A run's model is another after each step."""
+        """Return a sentence's trace, from the cache if it is there. A run's model changes, so the key has its step."""
         translator = self._choose_translator(request, visitor)
         example = request.model_dump_json(include=set(SentenceTraceRequest.model_fields))
         key = (example, translator.description.get("step"), language)
@@ -159,7 +169,7 @@ class _ModelSentence(NamedTuple):
 
 
 def _translate(translator: Translator, text: str) -> TextCandidate:
-    """Return the translation that `translate` would give, with each sentence's part in it."""
+    """Return the best translation of a text. Its `decoded` lists the sentences that the model itself translated."""
     if not text.strip():
         raise InputError(Message("The sentence is empty."))
     search = SearchSettings(n_best=1, beam=BEAM, length_penalty=translator.usage.length_penalty, batch=None)
@@ -189,7 +199,13 @@ def _trace_sentence(
         whose = "own"
     target = reference if whose == "yours" else None
     explanation = SentenceExplanation(
-        translator, source, target, None, (), language, request.candidate or own_ids
+        translator,
+        source,
+        target,
+        max_length=None,
+        cells=(),
+        language=language,
+        written=request.candidate or own_ids,
     )
     explanation.add_probabilities()
     if request.candidate:
@@ -200,7 +216,7 @@ def _trace_sentence(
         "sentence": _sentence_index(request, translation.decoded),
         "note": join(notes, SENTENCE_SPACE).to(language),
         "whose": whose,  # which translation the decoder has read
-        "own": own_ids,
+        "own": own_ids,  # the model's own translation, whichever was read
     }
     return Traced(explanation, summary)
 
@@ -214,13 +230,19 @@ def _prepare_sentence(
     """Pick the chosen sentence from those that the model translated. If it translated none, give it the raw text."""
     reference = request.target.strip()
     if not sentences:
-        own_ids = SentenceExplanation(translator, request.text, None, None, (), language).written
-        return _ModelSentence(request.text, reference, own_ids, [MODEL_WAS_NOT_USED])
+        # Given no target, an explanation has the model translate the text, and keeps the ids as `written`.
+        explanation = SentenceExplanation(
+            translator, request.text, target=None, max_length=None, cells=(), language=language
+        )
+        return _ModelSentence(
+            request.text, reference, own_ids=explanation.written, notes=[MODEL_WAS_NOT_USED]
+        )
 
     index = _sentence_index(request, sentences)
     sentence = sentences[index]
     # The user's translation may be of the whole text, or of just this sentence.
     if len(sentences) > 1:
+        # With `fits` always true, no sentence is cut further for being too long.
         reference_sentences = paragraphs.split(reference, fits=lambda _: True)
         if len(reference_sentences) == len(sentences):
             reference = reference_sentences[index].strip()
@@ -234,7 +256,7 @@ def _note_placeholders(sentence: SegmentCandidate) -> list[Message]:
     """Return a note that lists the sentence's placeholders, if it has any."""
     swaps = []
     for item, placeholder in zip(sentence.segment.items, sentence.placeholders, strict=True):
-        if not placeholder.is_itself:
+        if not placeholder.is_itself:  # Some items are shown to the model as they are.
             swaps.append(f"{item.text} → {placeholder.shown}")
     if not swaps:
         return []
@@ -245,14 +267,14 @@ def _note_placeholders(sentence: SegmentCandidate) -> list[Message]:
 
 
 def _split_translation(translator: Translator, translation: TextCandidate) -> list[Json]:
-    """Cut the final translation into stretches, so that a click on a word can ask why the model wrote it.
+    """Cut the final translation into spans, so that a click on a word can ask why the model wrote it.
 
-    Each of the model's words is looked for in the final text, in which its case may have changed. A stretch that is
-    such a word has the indices of its sentence and of its first token. The stretches between have only their text.
+    Each of the model's words is looked for in the final text, in which its case may have changed. A span that is
+    such a word has the indices of its sentence and of its first token. The spans between have only their text.
     """
     tokenizer = translator.target_tokenizer
     text = translation.text
-    stretches: list[Json] = []
+    spans: list[Json] = []
     position = 0
     for index, sentence in enumerate(translation.decoded):
         item_by_placeholder = dict(zip(sentence.written_placeholders, sentence.written, strict=True))
@@ -261,8 +283,8 @@ def _split_translation(translator: Translator, translation: TextCandidate) -> li
             final_word = item_by_placeholder.get(word.text, word.text)
             match = re.compile(re.escape(final_word), re.IGNORECASE).search(text, position)
             if final_word and match:
-                stretches.append({"text": text[position : match.start()]})
-                stretches.append({"text": match[0], "sentence": index, "token": word.start})
+                spans.append({"text": text[position : match.start()]})
+                spans.append({"text": match[0], "sentence": index, "token": word.start})
                 position = match.end()
-    stretches.append({"text": text[position:]})
-    return stretches
+    spans.append({"text": text[position:]})
+    return spans

@@ -1,4 +1,7 @@
 // This module draws one neuron's computational graph: ŷ = f(w₁x₁ + w₂x₂ + b), and its loss against y.
+//
+// Each node has a `value`, a `gradient` and a `cell`, the name by which a click opens the arithmetic behind
+// it. A parameter's `update` is the cell of its value after the update.
 import { h, pressable } from "../dom.js";
 import { formatNumber } from "../numbers.js";
 import { openCell } from "../working.js";
@@ -18,6 +21,7 @@ export const SYMBOLS = {
   h: "h",
 };
 
+// These are [x, y], in the units of the SVG's viewBox.
 const NODE_CENTRES = {
   x1: [50, 40],
   x2: [50, 205],

@@ -1,8 +1,11 @@
-// This module draws the network's answers together with the rows that it learns from.
+// This module draws a network's answers together with the table's rows that it learns from, on the Playground
+// page.
 //
 // With two inputs or more, that is a decision plot: a plane coloured by the output, with a point for each
-// row. With one input it is a curve, and for images it is a gallery. A frame's `layout` holds what stays the
-// same while the network learns. The server gives places from 0 to 1, and the drawing is 100 units square.
+// row. With one input it is a curve, and for images it is a gallery. A *frame* is the server's snapshot of
+// the network in training, and its `layout` holds what stays the same while the network learns. A *shade* is
+// a value from −1 to 1 as a byte, with 0 for not a number. The server gives places from 0 to 1, and the
+// drawing is 100 units square.
 import {
   ZERO_COLOUR,
   classColour,
@@ -51,6 +54,7 @@ function pointRadius(layout) {
   return layout.points.length < 20 ? 3.4 : 1.2;
 }
 
+// Show rows that are images, each with the network's answer. A point's `wanted` is the right answer.
 function gallery({ layout, guesses }, chosenRow, onPick) {
   const buttons = layout.points.map((point, index) =>
     button([greyImage(layout.side, point.shades), guesses[index]], () => onPick(point.row), {
@@ -64,8 +68,8 @@ function gallery({ layout, guesses }, chosenRow, onPick) {
   return [h("div", { class: "gallery" }, buttons), aside(legend)];
 }
 
-// Colour the plane by the output.
-// Among several classes, the colour is the winner's, and deeper as its lead grows.
+// Colour the plane by the output. Among several classes, the colour is the winner's, and deeper as its lead
+// grows.
 function background({ layout, plane }) {
   const shades = decodeBytes(plane.shades);
   const winners = decodeBytes(plane.classes);
@@ -105,7 +109,8 @@ function pointMarks(layout, onPick) {
   return pointsCache.group;
 }
 
-// Write the least and the greatest value of each axis where the data reaches them.
+// Write the least and the greatest value of each axis where the data reaches them. `margins` is the share of
+// the plane, along x and along y, that lies beyond the data at each end.
 function axisEnds({ axes, margins }) {
   const [xAxis, yAxis] = axes;
   const format = (value) => (typeof value === "string" ? value : formatNumber(value));
@@ -168,7 +173,8 @@ function legendKey(classIndex, fill, name, stroke) {
   return h("span", null, h("svg", { viewBox: "-1.4 -1.4 2.8 2.8" }, shape), name);
 }
 
-// Explain the points' colours: one for each class, or else those of the least and the greatest target.
+// Explain the points' colours: one for each class, or in a regression those of the least and the greatest
+// target, which are its `amounts`.
 function colourKeys({ classes, amounts }) {
   if (classes.length > 0) {
     const listed = classes.slice(0, MAX_LEGEND_CLASSES);
@@ -196,6 +202,6 @@ function legend(layout) {
 
 // `onPick(row)` hears of a row that the user picks. Rows count from 1.
 export function decisionPlot(frame, chosenRow, onPick) {
-  if (frame.layout.side) return gallery(frame, chosenRow, onPick);
+  if (frame.layout.side) return gallery(frame, chosenRow, onPick); // Only images have a side.
   return [plane(frame, chosenRow, onPick), legend(frame.layout)];
 }

@@ -1,7 +1,9 @@
-// This module shows the doctor's diagnosis of a finished run in the Playground.
+// This module shows what `whygrad doctor` makes of a finished training run, on the Playground page.
 //
 // Each *finding* is a likely cause of failure, with a *remedy*: a change of settings that a button applies. A
-// *treatment* is the server's own search, which tries one remedy after another until the run is healthy.
+// *trial* is a retraining with the remedy, which may confirm the cause. A *treatment* is the server's own
+// search, which tries one remedy after another until the run is healthy. `training` drives the run, whose
+// *setup* is its settings and whose `frame` is its latest snapshot.
 import { aside, button, h, prose } from "../dom.js";
 import { t, tContext } from "../i18n.js";
 import { Query, post, showError } from "../server.js";
@@ -67,6 +69,7 @@ export function doctorPanel(training, applyRemedy) {
   if (!training.isDone) return aside(t("The doctor looks at the run once it has ended."));
   diagnosis.ask({ run: training.frame.run });
   if (!diagnosis.isFresh) {
+    // `commitDrafts` counts as an action of the user's, which makes a failed query ask again.
     return diagnosis.error ? button(t("Examine it again"), commitDrafts) : aside(t("Examining…"));
   }
   const { healthy, verdict, findings } = diagnosis.answer;

@@ -1,5 +1,7 @@
-// This module draws the Playground's settings. A field that is left empty shows, in grey, what whygrad chose.
+// This module draws the settings of the Playground, the page on which a small network learns a table. A field
+// that is left empty shows, in grey, what whygrad chose.
 //
+// The settings live in `state`, the query of the page's address, and `offer` has the server's configuration.
 // The setting `data` is a built-in table's name, "model" for the table of the saved model that is served, or
 // the key of an upload, which starts with "table-".
 import { aside, button, checkbox, field, h, input, plainOptions, prose, select } from "../dom.js";
@@ -30,7 +32,8 @@ const TRAINING_SETTINGS = [
   "scale",
 ];
 const SETTINGS = [...READING_SETTINGS, "target", ...NETWORK_SETTINGS, ...TRAINING_SETTINGS];
-// These values of the state mean nothing for another table.
+// These values of the state mean nothing for another table. `across` and `up` are the plot's axes, and
+// `untrained` asks for the saved model to be trained anew.
 const TABLE_STATE = [...READING_SETTINGS, "target", "row", "across", "up", "untrained"];
 
 // A table's columns are known even if no run can start on it.
@@ -38,6 +41,7 @@ const columnsQuery = new Query("playground/columns", { hasProse: false });
 
 // Return what the server needs to start a run.
 export function readSetup() {
+  // The saved model `isDrawn` if it is a plain MLP, which the Playground can show.
   const defaultData = offer.answer.table?.isDrawn ? "model" : "moons";
   return {
     data: state.data ?? defaultData,
@@ -93,7 +97,7 @@ class Form {
     this.data = data;
     this.given = settings; // as the user typed them
     this.used = used; // as the run has them, whygrad's own choices included
-    this.notes = notes;
+    this.notes = notes; // the server's remarks on how it prepared the table
     this.isChanged = untrained || Object.keys(settings).length > 0;
     this.invalidField = startQuery.error?.field;
     this.isBuiltIn = builtInTables().some(([name]) => name === data);

@@ -1,8 +1,10 @@
-// This module draws the Playground's network. Each neuron is a small map of its own output, and each wire is
-// as thick as its weight.
+// This module draws the network on the Playground page. Each neuron is a small *map*, a heat map of its own
+// output with a byte (a *shade*) for each pixel. Each wire is as thick as its weight.
 //
-// In a frame, `layers[0]` is the inputs, so `layers[n]` is what the trace calls layer n − 1. Of a wide layer
-// only some neurons are `drawn`. A *slot* is a neuron's place among those.
+// A *frame* is the server's snapshot of the network in training. A *cell* names one of its numbers, such as
+// "layer.0.weight[1,2]", whose arithmetic a click opens. A frame's `layers[0]` is the inputs, so `layers[n]`
+// is layer n − 1 in a cell's name. Of a wide layer only some neurons are `drawn`. A *slot* is a neuron's
+// place among those.
 import { makePalette, pixelCanvas } from "../colours.js";
 import { aside, h, wirePath } from "../dom.js";
 import { t, tContext } from "../i18n.js";
@@ -14,7 +16,7 @@ const PALETTE = makePalette(0.85);
 // A dead neuron is off on every row, and a twin has the same weights as another in its layer.
 const FAULT_BADGES = { dead: "✕", twin: "=" };
 
-// Return a neuron's centre as [x, y], in percent of the diagram.
+// Return a neuron's centre as [x, y], in percent of the diagram. The layers run from 8% to 92% across.
 function centreOf(layers, depth, slot) {
   const x = 8 + (84 * depth) / (layers.length - 1);
   const y = (100 * (slot + 0.5)) / layers[depth].drawn.length;
@@ -29,6 +31,7 @@ function wiresInto(layers, depth, onOpen) {
     const attributes = {
       d: wirePath(centreOf(layers, depth - 1, fromSlot), centreOf(layers, depth, toSlot)),
       class: weight < 0 ? "negative" : "positive",
+      // The tanh keeps a huge weight's wire from growing without limit.
       "stroke-width": 0.3 + 4 * Math.tanh(Math.abs(weight) / 2),
       onClick: () => onOpen(cell, true),
     };
@@ -122,6 +125,6 @@ export function networkDiagram(frame, onOpen) {
     "div",
     { class: "network" },
     h("div", { class: "layers", style }, wiring, neurons, captions),
-    legend(Boolean(layout.side)),
+    legend(Boolean(layout.side)), // An image's side is 0 if the rows are not images.
   );
 }

@@ -1,8 +1,12 @@
-// This module draws the whole model in one picture: a lane for each stream of tokens, and along it a block
-// for each part. map_layout.js defines these terms, and places the blocks.
+// This module draws the *map* of a model: a diagram with a *lane* for each stream of tokens, such as the
+// encoder's, and along it a *block* for each *part*, such as a layer's self-attention. A long lane wraps into
+// *rows*. The map is either *whole*, or a small strip. map_layout.js places the blocks: `pitch` is the
+// distance from one to the next, and `gutter` the room for the tokens' names at the left. Lengths are in
+// pixels.
 //
-// A *flow* is the norm of the gradient that passes along a wire.
-// When gradients are shown, it sets the wire's thickness.
+// The `trace` is the server's description of one forward and backward pass, with its parts and lanes. A
+// *flow* is the norm of the gradient that passes along a wire. When gradients are shown, it sets the wire's
+// thickness.
 import { aside, h } from "../dom.js";
 import { t } from "../i18n.js";
 import { formatNumber } from "../numbers.js";
@@ -18,6 +22,8 @@ function greatestFlow(flows) {
   return Math.max(1e-30, ...flows);
 }
 
+// Return the flows along a part's wires: its main input (`flows` has one for each token), its skip
+// connection, and its side inputs.
 function wireFlows({ flows, skip, sides }) {
   return [Math.hypot(...flows), skip?.flow ?? 0, ...sides.map((side) => side.flow)];
 }
@@ -66,7 +72,8 @@ class MapDrawing {
     return 0.3 + maxThickness * Math.sqrt((flow ?? 0) / maxFlow);
   }
 
-  // Draw the wires that lead to a block, and those that leave the row if the lane goes on in the next.
+  // Draw the wires that lead to a block, and those that leave the row if the lane goes on in the next. A part
+  // that `follows` reads the output of the one before it.
   #wiresOf(block, previous) {
     const { part, row, x } = block;
     const { rows, gutter, blockWidth } = this.layout;
@@ -176,6 +183,8 @@ class MapDrawing {
     });
   }
 
+  // Draw a block as a button with a thumbnail of its values or gradients. A click opens its array
+  // `part.start`.
   #blockButton({ part, row, left }) {
     const { pitch, blockWidth, labelHeight } = this.layout;
     const isOpen = part === this.openPart;
@@ -206,8 +215,7 @@ class MapDrawing {
     );
   }
 
-  // Return what stands under a block: its flow, or the shape of its output.
-  // The loss has no shape, but a value.
+  // Return what stands under a block: its flow, or the shape of its output. The loss shows its value.
   #blockFigure(part) {
     if (this.isBackward) return formatNumber(part.flow, 2);
     if (part.shape.length === 0) return formatNumber(this.trace.loss);

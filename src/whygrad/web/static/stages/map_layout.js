@@ -1,8 +1,10 @@
-// This module works out where everything goes in the map of a model. All lengths are in pixels.
+// This module works out where everything goes in the *map* of a model, which is the diagram of its parts. All
+// lengths are in pixels.
 //
-// A *lane* is one stream of tokens, such as the encoder's. Along it stands a *block* for each part of the
-// model. A lane that is too long goes on in the next *row*, and the blocks of one *group*, which is a layer,
-// stay together. The map is either *whole*, with a line for each token, or a small strip above an open cell.
+// A *lane* is one stream of tokens, such as the encoder's. Along it stands a *block* for each *part* of the
+// model, such as a layer's self-attention. A lane that is too long goes on in the next *row*, and the blocks
+// of one *group*, which is a layer, stay together. The map is either *whole*, with a line for each token, or
+// a small strip that leaves room for the details of one part.
 import { clamp } from "../numbers.js";
 
 export const TOKEN_LINE_HEIGHT = 11; // of a token's name, in small print
@@ -43,7 +45,8 @@ function labelHeight(isWhole, pitch) {
   return pitch >= 76 ? 14 : 0;
 }
 
-// Choose the sizes that hold throughout the map. The `pitch` is the distance from one block to the next.
+// Choose the sizes that hold throughout the map. The `pitch` is the distance from one block to the next, and
+// the `gutter` is the room at the left for the tokens' names.
 function chooseSizes({ parts, lanes }, isWhole) {
   const pageWidth = Math.min(document.documentElement.clientWidth, MAX_PAGE_WIDTH);
   const isPhone = pageWidth <= MAX_PHONE_WIDTH;
@@ -76,6 +79,7 @@ function chooseSizes({ parts, lanes }, isWhole) {
 function rowHeight(tokens, sizes, isWhole) {
   if (!isWhole) return sizes.maxBlockHeight;
   if (tokens.length === 0) return sizes.blockWidth;
+  // A token gets 13 pixels, and a row at least 48.
   return clamp(13 * tokens.length, 48, sizes.maxBlockHeight);
 }
 
@@ -86,8 +90,9 @@ function blocksNeeded(parts, index) {
   return startsGroup ? parts.filter((part) => part.group === group).length : 1;
 }
 
-// Return the sizes, with the map's `height`, its `rows`, and its `blocks` in the order of the parts.
-// A block's `left` is the edge of its share of the row, and its `x` is the edge of its picture.
+// Lay out the `parts` and `lanes` that the server has described. Return the sizes, with the map's `height`,
+// its `rows`, and its `blocks` in the order of the parts. A block's `left` is the edge of its share of the
+// row, and its `x` is the edge of its picture.
 export function layOutMap(trace, isWhole) {
   const { parts, lanes } = trace;
   const sizes = chooseSizes(trace, isWhole);

@@ -1,6 +1,7 @@
-// This module shows why a model chose one token: what `whygrad why` says, with its evidence as bars. Most of
-// the evidence is from ablation: the token's probability with one word or one head taken away. Every cell
-// that the page names can be opened.
+// This module shows why a model chose one token: the report of `whygrad why`, with its evidence as bars. Most
+// of the evidence is from ablation: the token's probability with one word or one attention head taken away.
+//
+// A *cell* is one number of the model's computation. A click on one that the page names opens its arithmetic.
 import { aside, code, h, linkButton, probabilityBar, prose } from "../dom.js";
 import { t } from "../i18n.js";
 import { formatPercent } from "../numbers.js";
@@ -8,7 +9,8 @@ import { formatPercent } from "../numbers.js";
 const MAX_BARS = 8;
 const CELL_NAME = /^[\w.]+\[[\d,]+\]$/; // such as decoder.0.attention.weights[1,2,3]
 
-// Turn the server's causes into bars, leaving out those whose removal was not tried.
+// Turn words or heads into bars. `without` is the token's probability with that one removed, or null if that
+// was not tried.
 function ablationBars(causes) {
   const ablated = causes.filter(({ without }) => without != null).slice(0, MAX_BARS);
   return ablated.map(({ name, without, cell }) => ({ name, probability: without, cell }));
@@ -35,7 +37,9 @@ function legend({ name, probability }) {
   );
 }
 
-// Draw the server's report. `onOpen(cell, isGradient)` hears of a cell that is pressed.
+// Draw the server's report. `choice` is the token, `inputs` are the words, `parts` are the heads, `layers`
+// are the logit lens (the token's probability read off after each layer), and `examples` are the training
+// examples with the most influence. `onOpen(cell, isGradient)` hears of a cell that is pressed.
 export function whyPage({ summary, choice, inputs, parts, layers, examples }, onOpen) {
   // An input word's cell opens at its gradient, and any other cell at its value.
   function open(cell) {

@@ -2,7 +2,8 @@
 // scores, and the likeliest tokens at each step of the translation that is followed.
 //
 // A hypothesis from the server has its token `ids`, its `total` log-probability, and whether it `wins`, which
-// means that the final translation starts with it.
+// means that the final translation starts with it. Its `piece` is the text of its last token, and its `score`
+// is the total with the length penalty.
 import { button, h, linkButton, table, wirePath } from "../dom.js";
 import { t, tContext } from "../i18n.js";
 import { formatNumber, formatPercent } from "../numbers.js";
@@ -61,11 +62,14 @@ function candidatesTable(candidates, onOpen) {
   return table(header, rows);
 }
 
+// Show a token with its probability at that position. A click opens the arithmetic behind the probability.
 function tokenButton(row, [id, piece, probability]) {
   const open = () => openCell(`probabilities[${row},${id}]`, false);
   return linkButton(`${piece} ${formatPercent(probability)}`, open);
 }
 
+// For each position, list the token that the decoder reads (`after`), the one that follows it in the
+// translation (`comes`), and the likeliest ones.
 function nextTokensTable(positions) {
   const header = [tContext("beam", "after"), tContext("beam", "comes"), tContext("beam", "likeliest")];
   const rows = positions.map(({ after, comes, likeliest }, row) => [
@@ -76,6 +80,7 @@ function nextTokensTable(positions) {
   return h("div", { class: "choices" }, table(header, rows));
 }
 
+// `steps` has the beam after each step, `ends` the finished hypotheses, and `rows` the decoder's positions.
 // `onOpen(ids)` hears of a hypothesis that is pressed.
 export function beamPage({ steps, ends, rows }, onOpen) {
   const introduction = t(

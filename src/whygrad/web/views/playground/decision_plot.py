@@ -1,8 +1,9 @@
-"""This module works out the Playground's decision plot: the network's output across a plane, with the rows as points.
+"""This module works out a decision plot: a network's output across a plane, with a table's rows as points.
 
-The plane runs along two of the inputs, and any others are held at their mean. With only one input, the target runs up
-it, and the output is a curve. Rows that are images have no plane, and are shown as a gallery. The script
-`static/playground/decision_plot.js` draws the result, and `network.py` says what a shade is.
+It is for the Playground, the browser page on which the network learns. The plane runs along two of the inputs, and any
+others are held at their mean. With only one input, the target runs up it, and the output is a curve. Rows that are
+images have no plane, and are shown as a gallery. A *shade* is a value from −1 to 1 as a byte, which the script
+`static/playground/decision_plot.js` turns into a colour.
 """
 
 import numpy as np
@@ -19,15 +20,16 @@ from whygrad.web.views.table import to_grey_levels
 GRID_SIDE = 64  # points along a side of the plane
 MAX_POINTS = 400
 MAX_IMAGES = 24
-MAX_PROBED_ROWS = 1500  # of the training rows, on which inputs are ranked and neurons are judged
+MAX_PROBED_ROWS = 1500  # of the training rows, on which inputs are ranked and dead neurons are found
 
-# The plane reaches this share of the data's range beyond it. A logic gate's four points are all at the corners.
+# The plane reaches this share of the data's range beyond it. A logic gate, such as XOR, gets more, since its four
+# points are all at the corners.
 MARGIN = 0.08
 GATE_MARGIN = 0.3
 MAX_CURVE_HEIGHT = 9  # in heights of the plane, beyond which a curve is clipped
 
 QUANTILE_BINS = 6  # into which an input is cut, to see how much it says about the targets
-MAX_SECOND_INPUTS_TRIED = 32
+MAX_SECOND_INPUTS_TRIED = 32  # as the partner of the most informative input
 
 
 class DecisionPlot:
@@ -70,7 +72,7 @@ class DecisionPlot:
         layout = {
             "inputs": [name for name, _ in self._input_features()],
             "outputs": target.categories if target.form == "one-hot" else target.names,
-            "output": f"{mlp.last}[0,0]",
+            "output": f"{mlp.last}[0,0]",  # the name of the first output, whose arithmetic a click opens
             "side": self.image_side,
         }
         if self.image_side:
@@ -79,8 +81,13 @@ class DecisionPlot:
         return layout | {
             "classes": target.categories,
             "isOneHot": target.form == "one-hot",
-            "amounts": [_in_table_units(target, amount) for amount in (targets.min(), targets.max())],
-            "axes": [self._describe_axis(0, self.x_input), self._describe_axis(1, self.y_input)],
+            # These are the least and the greatest target, for the legend of a regression.
+            "amounts": [_in_table_units(target, value) for value in (targets.min(), targets.max())],
+            "axes": [
+                self._describe_axis(axis=0, input_index=self.x_input),
+                self._describe_axis(axis=1, input_index=self.y_input),
+            ],
+            # This is the share of the plane, along x and along y, that lies before the data begins.
             "margins": ((self.low - self.origin) / self.extent).tolist(),
             "points": self._describe_points(),
         }
@@ -117,6 +124,7 @@ class DecisionPlot:
 
     def _shown_row_numbers(self) -> list[int]:
         """Return each shown row's number in the whole table, counting from 1."""
+        # A dataset knows its rows by their lines in the table's file.
         row_of_line = {line: row for row, line in enumerate(self.dataset.table.lines, start=1)}
         lines = [*self.dataset.lines, *self.dataset.holdout_lines]
         return [row_of_line[lines[index]] for index in self.shown_indices]
@@ -149,9 +157,11 @@ class DecisionPlot:
     def _describe_axis(self, axis: int, input_index: int) -> Json:
         """Return the name of axis 0 (x) or 1 (y), and the data's least and greatest value along it."""
         shows_target = axis == 1 and self.is_curve
-        name, column = (
-            (self.target.name, self.target) if shows_target else self._input_features()[input_index]
-        )
+        if shows_target:
+            name = self.target.name
+            column = self.target
+        else:
+            name, column = self._input_features()[input_index]
         ends = [_in_table_units(column, extreme[axis]) for extreme in (self.low, self.high)]
         if shows_target and column.form != "number":
             return {
@@ -215,7 +225,7 @@ class DecisionPlot:
             return [
                 target.categories[index] if index != UNKNOWN else "—" for index in target.classify(outputs)
             ]
-        return [f"{amount:.3g}" for amount in outputs[:, 0] * target.scale + target.mean]
+        return [f"{value:.3g}" for value in outputs[:, 0] * target.scale + target.mean]
 
     def _fill_truth_table(self, outputs: np.ndarray) -> list[Json]:
         """Return a logic gate's rows, each with the network's output. Any other table has none."""
@@ -242,6 +252,7 @@ class DecisionPlot:
 
 
 def _in_table_units(column: Column, value: float) -> float:
+    """Undo a column's standardisation."""
     return float(value * column.scale + column.mean)
 
 
@@ -257,8 +268,9 @@ def _sample_indices(count: int, limit: int) -> np.ndarray:
 def _rank_inputs(rows: RowBatch) -> list[int]:
     """Order the inputs by how much each says about the targets, but start with the best pair.
 
-    An input is cut into bins, and judged by the squared error of predicting each bin's mean target. Before that, it is
-    judged by how many different values it has, since one with few would be plotted as a few dots.
+    An input is cut into bins, and judged by the squared error of predicting each bin's mean target. But an input with
+    few different values always ranks lower, since it would be plotted as a few dots. The second of the pair is the one
+    that gives the least error when its bins are crossed with the first's.
     """
     input_count = rows.inputs.shape[1]
     if input_count <= 2:

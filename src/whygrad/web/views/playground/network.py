@@ -1,7 +1,8 @@
-"""This module works out the Playground's diagram of a network: each layer's weights, and a small map for each neuron.
+"""This module works out the diagram of a network for the Playground, the browser page on which it learns a table.
 
-A map is made of *shades*. A shade is a byte, from 1 for the most negative value to 255 for the most positive, and 0 for
-not a number. The script `static/playground/network.js` draws the result.
+The diagram has each layer's weights, and for each neuron a *map*: a small heat map of its output. A map is made of
+*shades*. A shade is a byte, from 1 for the most negative value to 255 for the most positive, and 0 for not a number.
+The script `static/playground/network.js` draws the result.
 """
 
 import math
@@ -33,7 +34,8 @@ def choose_drawn_neurons(mlp: MLP, drawn_inputs: list[int]) -> list[list[int]]:
 def map_over_grid(outputs: np.ndarray, is_hidden: bool) -> np.ndarray:
     """Turn neurons' outputs on a square grid, [points, neurons], into maps of every second point along each side.
 
-    A neuron's largest value is its darkest shade. For an input or an output, nothing smaller than 1 is.
+    Each map is divided by its largest absolute value. That of an input or an output is divided by at least 1, so that
+    small values stay pale.
     """
     side = math.isqrt(len(outputs))
     maps = outputs.T.reshape(-1, side, side)[:, ::2, ::2]  # [neurons, side / 2, side / 2]
@@ -76,9 +78,8 @@ def _find_twins(mlp: MLP, index: int) -> list[int]:
     """Return the neurons of a hidden layer that have the same weights, in and out, as another of that layer."""
     layer = mlp.layers[index]
     following = mlp.layers[index + 1]
-    weights = np.column_stack([layer.weight.value, layer.bias.value, following.weight.value.T]).astype(
-        np.float32
-    )
-    groups = find_equal_rows(weights)
+    weights = np.column_stack([layer.weight.value, layer.bias.value, following.weight.value.T])
+    weights = weights.astype(np.float32)  # [neurons, weights in + bias + weights out]
+    groups = find_equal_rows(weights)  # a number for each neuron, which equal neurons share
     has_twin = np.bincount(groups)[groups] > 1
     return np.flatnonzero(has_twin & np.isfinite(weights).all(axis=1)).tolist()

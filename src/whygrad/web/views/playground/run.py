@@ -1,6 +1,9 @@
-"""This module trains one network for the Playground, a frame at a time, within the limits of a shared server.
+"""This module trains one network for the Playground, the browser page on which it learns while the user watches.
 
-The training is that of `whygrad fit`. *Work* is a rough measure of its cost: rows × parameters.
+The training is that of `whygrad fit`, within the limits of a shared server. It goes a *frame* at a time: the epochs of
+one request, after which the page redraws. The request's *pace* says how many: none ("still"), one ("step"), enough for
+an animation ("frame"), or more ("end"). *Work* is a rough measure of their cost: rows × parameters. A *recipe* is the
+training settings with every default filled in.
 """
 
 import math
@@ -37,6 +40,11 @@ FRAMES_AT_ONCE_TO_END = 10  # At the pace "end", a request does this many frames
 # A frame adds at most an eighth to the epochs so far. So the first frames are short, which is when most changes.
 EARLY_FRAME_DIVISOR = 8
 
+# These are for a rough estimate of a run's memory.
+BASE_BYTES_PER_RUN = 200_000
+BYTES_PER_NUMBER = 8
+ARRAYS_PER_PARAMETER = 6  # the optimiser's buffers included
+
 
 class PlaygroundRun:
     """One network with its data. Hold `lock` while using it.
@@ -68,7 +76,8 @@ class PlaygroundRun:
     def estimated_bytes(self) -> int:
         """Estimate its memory: a fixed part, its rows twice over, and its parameters with the optimiser's buffers."""
         numbers_in_rows = self.dataset.rows * (self.mlp.widths[0] + self.mlp.widths[-1])
-        return 200_000 + 8 * (2 * numbers_in_rows + 6 * self.mlp.parameters.size)
+        numbers_in_parameters = ARRAYS_PER_PARAMETER * self.mlp.parameters.size
+        return BASE_BYTES_PER_RUN + BYTES_PER_NUMBER * (2 * numbers_in_rows + numbers_in_parameters)
 
     @property
     def is_done(self) -> bool:
@@ -82,9 +91,11 @@ class PlaygroundRun:
         self.training.snapshot()
 
     def describe_progress(self) -> Json:
+        """Return whether the run has ended, its loss and scores so far ("result"), and its learning curve."""
         return {"done": self.is_done, "result": self.predictor.result, "curve": self.predictor.curve}
 
     def as_patient(self) -> TablePatient:
+        """Return the trained model with its data, in the form that `whygrad doctor` diagnoses."""
         if not self.is_done:
             raise InputError(Message("The doctor waits until the run has ended."))
         return TablePatient(self.predictor, self.dataset, device=self.device)
@@ -101,6 +112,7 @@ class PlaygroundRun:
         if pace == "step":
             return 1
         epoch_work = self.dataset.training.size * (self.mlp.parameters.size + ROW_OVERHEAD_WORK)
+        # The fused loop runs whole epochs in one compiled kernel.
         is_fused = self.device == "cpu" and FusedLoop.suits(
             self.mlp, training.recipe.batch, self.predictor.user_ops
         )

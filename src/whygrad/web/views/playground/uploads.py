@@ -1,4 +1,7 @@
-"""This module takes in a table that a browser sends to the Playground, within the limits of a shared server."""
+"""This module takes in a table that a browser uploads, within the limits of a shared server.
+
+The table is for the Playground, the page on which a small network is trained while the user watches.
+"""
 
 import hashlib
 import io
@@ -55,13 +58,18 @@ class UploadedTable:
         self.key = f"table-{digest[:12]}"
         self.sheets = sheet_names(in_memory(self.name, content))
         self._read_cached = lru_cache(maxsize=1)(self._read_anew)
-        # A file that cannot be read is refused now, unless the page's form could settle what is wrong.
+        # A file that cannot be read is refused now, unless a choice on the page could settle what is wrong: another
+        # sheet, or the answer to an ambiguity such as the decimal mark.
         if len(self.sheets) < 2:
             with suppress(AmbiguousTable):
                 self.read(TableFormat())
 
     def read(self, settings: TableFormat) -> Table:
-        """Return the table in this format. Of a run's settings, only those of the format make it be read again."""
+        """Return the table in this format.
+
+        `settings` may be a subclass with training settings too. Those are dropped, so that changing one does not miss
+        the cache.
+        """
         format_fields = settings.model_dump(include=set(TableFormat.model_fields))
         return self._read_cached(TableFormat(**format_fields))
 

@@ -1,7 +1,12 @@
-"""This module has the Playground's routes: start a run, advance it, look inside it, and ask the doctor.
+"""This module has the routes of the Playground, the browser page on which a small network learns a table.
 
-A request names its table as `data`: a built-in name such as "xor", the key of an upload, or "model" for the table of
-the saved model that is served. Uploads and runs are kept in the session store.
+A *run* is one network's training, which the page advances a *frame* (some epochs and a redrawing) at a time. A request
+names its table as `data`: a built-in name such as "xor", the key of an upload, or "model" for the table of the saved
+model that is served. Uploads and runs are kept in the session store.
+
+A *trace* records every value and gradient of one row's forward and backward pass. A *cell* is one of those numbers, and
+its *working* is the arithmetic behind it. The *doctor* (`whygrad doctor`) diagnoses a finished run, its *patient*. Each
+*finding* is a likely cause of failure, with a *remedy*: a change of settings.
 """
 
 import secrets
@@ -39,7 +44,7 @@ from whygrad.web.views.training import RUN_IS_GONE, SAMPLE_FOLDER, FrameRequest,
 
 # Only an MLP can be drawn as neurons, so a page cannot choose a user's own class.
 PAGE_SETTINGS = TableSettings.model_fields.keys() - {"model_class"}
-# A column or a sheet may really be called "auto".
+# In any setting but these, "auto" means the default. A column or a sheet may really be called "auto".
 NAMING_SETTINGS = ("target", "sheet")
 
 RUNS = ItemKind(max_per_visitor=4, missing=RUN_IS_GONE)
@@ -68,7 +73,7 @@ class SetupRequest(StartRequest):
     """A request that describes a run."""
 
     data: str
-    untrained: bool = False  # whether the saved model is to begin again
+    untrained: bool = False  # whether to train from new weights, and not open the saved model as it is
 
 
 class PlotFrameRequest(FrameRequest):
@@ -108,6 +113,7 @@ class Playground:
         ]
 
     def upload(self, name: str, content: bytes, visitor: str) -> Json:
+        """Keep an uploaded table, and return the key by which requests name it."""
         upload = UploadedTable(name, content)
         self.store.add(visitor, UPLOADS, upload.key, upload, upload.estimated_bytes)
         return {"data": upload.key, "name": upload.name}
@@ -127,6 +133,7 @@ class Playground:
         run = self._make_run(request, visitor)
         key = secrets.token_hex(8)
         self.store.add(visitor, RUNS, key, run, run.estimated_bytes)
+        # This is how the table's file was read.
         reading = run.dataset.table.reading.model_dump(include={"sheet", "header", "encoding"})
         return {
             "run": key,
@@ -137,7 +144,7 @@ class Playground:
         }
 
     def frame(self, request: PlotFrameRequest, visitor: Visitor = "") -> Json:
-        """Train at the requested pace, and return what to draw. Only a still frame has the plot's layout."""
+        """Train some epochs, and return what to draw. The pace "still" trains none, and gets the plot's layout too."""
         run = self._get_run(request, visitor)
         with run.lock:
             plot = run.decision_plot(request.across, request.up)
@@ -148,6 +155,7 @@ class Playground:
             return frame
 
     def row(self, request: RunRowRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
+        """Return a row's inputs and right answer, with the network's prediction and loss."""
         run = self._get_run(request, visitor)
         with run.lock:
             return trace_row(run.predictor, run.dataset, request.row, lang).summary
@@ -166,13 +174,14 @@ class Playground:
                 return show_working(explanation, request, work_out_z)
 
     def diagnosis(self, request: RunRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
+        """Have the doctor examine a finished run, and return its verdict and findings."""
         patient = self._get_run(request, visitor).as_patient()
         diagnosis = examine(patient, lang, SAMPLE_FOLDER, with_examples=False)
         findings = [_describe_finding(finding, lang) for finding in diagnosis.findings]
         return diagnosis.as_dict() | {"findings": findings}
 
     def treatment(self, request: RunRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
-        """Try one remedy after another, and return the steps that led to the best run."""
+        """Have the doctor retrain with one remedy after another, and return those that led to the best run."""
         treatment, _ = treat(self._get_run(request, visitor).as_patient(), SAMPLE_FOLDER)
         return {
             "healthy": treatment.healthy,
@@ -195,7 +204,7 @@ class Playground:
         return self.saved if data == "model" else None
 
     def _read_settings(self, request: SetupRequest) -> TableSettings:
-        """Return the run's settings. The saved model's own stand until they are changed, or given up with "auto"."""
+        """Return the request's settings, laid over the saved model's or the defaults. "auto" picks the default."""
         defaults = TableSettings()
         changes = {}
         for name, value in request.settings.items():
@@ -224,7 +233,7 @@ class Playground:
 
 
 def _work_out_z(explanation: Explanation, working: Working) -> list[Block]:
-    """Under a neuron's output, which is only its activation of z, show the weighted sum that z is."""
+    """Return blocks that show a neuron's weighted sum z, to go under the working of its output f(z)."""
     z_stage = f"{working.cell.name}.z"
     if working.backward or z_stage not in explanation.trace:
         return []
