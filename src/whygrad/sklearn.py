@@ -73,7 +73,10 @@ class _MLPEstimator(BaseEstimator):
         self.threads = threads
 
     def _fit(self, X: np.ndarray, y: np.ndarray, answers: Literal["classes", "amounts"]) -> Self:
-        """Fit to all the rows, with no holdout. `answers` says what `y` holds, so that `fit` need not guess."""
+        """Fit to all the rows, with no holdout.
+
+        `answers` is "classes" for classification and "amounts" for regression, so that `fit` need not guess from `y`.
+        """
         settings = self.get_params(deep=False)
         for name, value in settings.items():
             if isinstance(value, np.generic):  # A search's grid may give NumPy's own scalars.
@@ -103,7 +106,7 @@ class MLPClassifier(ClassifierMixin, _MLPEstimator):
         self.classes_, class_indices = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError(Message("y holds one class, and a classifier needs two or more to tell apart."))
-        return self._fit(rows, class_indices, "classes")
+        return self._fit(rows, class_indices, answers="classes")
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the likeliest class for each row."""
@@ -127,7 +130,7 @@ class MLPRegressor(RegressorMixin, _MLPEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on the rows X and their targets y, which may have several columns."""
         rows, targets = validate_data(self, X, y, multi_output=True, y_numeric=True, **INPUT_CHECKS)
-        return self._fit(rows, targets.astype(float), "amounts")
+        return self._fit(rows, targets.astype(float), answers="amounts")
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the predicted targets for each row."""

@@ -1,1 +1,1 @@
-"""Language models: a text in, and what comes next out."""
+"""This package trains and runs language models, which predict the next token of a text."""

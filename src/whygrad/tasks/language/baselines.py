@@ -1,10 +1,13 @@
-"""This module computes a language model's baselines: the losses of a unigram and a bigram model, which only count."""
+"""This module computes a language model's baselines: the losses of a unigram and a bigram model, which only count.
+
+`whygrad doctor` compares a trained model with them.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-MAX_COUNTED_TOKENS = 2_000_000  # So many are enough to count.
+MAX_COUNTED_TOKENS = 2_000_000  # Only the start of a longer training text is counted.
 
 
 class CountingLosses(NamedTuple):
@@ -17,8 +20,9 @@ class CountingLosses(NamedTuple):
 def counting_losses(training: np.ndarray, validation: np.ndarray, vocabulary_size: int) -> CountingLosses:
     """Count the training ids, and score every validation id but the first.
 
-    The unigram model adds a half to each count. The bigram model has Witten-Bell smoothing: a pair's share is blended
-    with its second token's, the more so the more different tokens have followed its first.
+    The unigram model adds a half to each count. The bigram model has Witten-Bell smoothing:
+
+        p(b | a) = (count(a, b) + d × p(b)) / (count(a) + d), where d is how many different tokens have followed a.
     """
     training = training[:MAX_COUNTED_TOKENS].astype(np.int64)
     previous = validation[:-1].astype(np.int64)
@@ -34,8 +38,7 @@ def counting_losses(training: np.ndarray, validation: np.ndarray, vocabulary_siz
     pair_counts = np.where(seen_pairs[nearest] == pairs, seen_counts[nearest], 0)
 
     previous_counts = np.bincount(training[:-1], minlength=vocabulary_size)[previous]
-    distinct_followers = np.bincount(seen_pairs // vocabulary_size, minlength=vocabulary_size).clip(min=1)[
-        previous
-    ]
+    followers_by_token = np.bincount(seen_pairs // vocabulary_size, minlength=vocabulary_size).clip(min=1)
+    distinct_followers = followers_by_token[previous]
     bigram = (pair_counts + distinct_followers * unigram) / (previous_counts + distinct_followers)
     return CountingLosses(float(-np.log(unigram).mean()), float(-np.log(bigram).mean()))

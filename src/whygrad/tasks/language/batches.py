@@ -19,8 +19,8 @@ def window_batches(
 ) -> Iterator[WindowBatch]:
     """Yield batches without end, after leaving out the first `skip`.
 
-    Each epoch cuts the text, as a ring, into windows at new places, and shuffles them. The batches depend on the seed
-    alone, so a resumed run only has to skip ahead.
+    Each epoch cuts the text into windows from a new random offset, wrapping round at its end, and shuffles them. The
+    batches depend on the seed alone, so a resumed run only has to skip ahead.
     """
     windows_per_batch = max(1, batch_tokens // window)
     windows_per_epoch = max(1, len(ids) // window)
@@ -37,7 +37,7 @@ def window_batches(
 
     for first in count(skip * windows_per_batch, windows_per_batch):
         starts = np.array([start_of(number) for number in range(first, first + windows_per_batch)])
-        # [windows, window + 1]: the one token more is the last one's target.
+        # [windows, window + 1]: the extra token is the target of the window's last one.
         positions = (starts[:, None] + np.arange(window + 1)) % len(ids)
         yield WindowBatch.of(list(ids[positions]))
 

@@ -1,7 +1,11 @@
-"""This module declares the causes for which a language model fails to learn.
+"""This module detects why a language model failed to learn, for `whygrad doctor` to report.
 
-Each looks at the run's `TextMeasurements`, and returns None if they do not fit it. Those that any sequence model can
-have come from `sequence/doctor/causes.py`. What holds only for a Transformer is marked by `run.is_transformer`.
+A *cause* is one known way for training to fail. The decorators `@cause` and `@as_…` turn a function into a named
+`Cause`. The function looks at a run's `TextMeasurements`, and if its cause fits, returns a `Suspicion`: the evidence,
+an explanation, and *remedies*. A remedy is a change of settings to retrain with, in which None asks for the default. A
+*decisive* suspicion accounts for the failure by itself, and one that stands `alone` silences the others.
+
+The *baselines* are the losses of a unigram and a bigram model. What is shared with translators is imported.
 """
 
 from dataclasses import replace
@@ -64,10 +68,11 @@ def future_leak(run: TextMeasurements) -> Suspicion | None:
     remedy: Remedy
     if evidence := find_leak(run.model):
         user_operations = list(run.device.user_ops.operations)
-        of_attention = [name for name in user_operations if name in ATTENTION_OPERATIONS]
-        remedy = {"without": of_attention or user_operations}
+        attention_operations = [name for name in user_operations if name in ATTENTION_OPERATIONS]
+        # This remedy retrains with the built-in operations in the place of these, which the user wrote.
+        remedy = {"without": attention_operations or user_operations}
     elif run.is_transformer and (evidence := _find_past_leak(run)):
-        remedy = {"again": True}
+        remedy = {"again": True}  # This retrains with the same settings, and so with the mask.
     else:
         return None
     return replace(decisive_suspicion(evidence, LEAK_EXPLANATION, remedy), alone=True)
@@ -102,7 +107,7 @@ def _find_past_leak(run: TextMeasurements) -> Message | None:
 @as_unknown_words
 def unknown_words(run: TextMeasurements) -> Suspicion | None:
     """Detect a vocabulary of characters that leaves out much of the text."""
-    unknown = run.model.vocabulary.unknown
+    unknown = run.model.vocabulary.unknown  # the id of <unk>
     share = max(float(np.mean(ids == unknown)) for ids in (run.training_sample, run.validation_sample))
     if share < ALARMING_UNKNOWN_SHARE:
         return None
@@ -125,8 +130,10 @@ def overfit(run: TextMeasurements) -> Suspicion | None:
     best_validation = min(run.validation_losses)
     last_validation = run.validation_losses[-1]
     last_training = run.training_losses[-1]
+    # The validation loss ended over 10% and 0.05 nats above its best, and the training loss is under 80% of it.
     turned_upward = last_validation > 1.1 * best_validation + 0.05 and last_training < 0.8 * last_validation
-    # A validation text that the user gave may just be harder, so the gap counts only for one that was held out.
+    # The training loss is 0.1 nats under 60% of the validation loss. A validation text that the user gave may just be
+    # harder, so this gap counts only for one that was held out of the training text.
     has_memorised = run.training_loss < 0.6 * run.validation_loss - 0.1 and not run.sources.valid
     if not (turned_upward or has_memorised):
         return None
@@ -196,7 +203,7 @@ def no_better_than_counting(run: TextMeasurements) -> Suspicion | None:
     explanation = _explain_unused_context(run)
     if not _underfits(run):
         return data_suspicion(evidence, explanation, CHECK_THE_TEXT)
-    return decisive_suspicion(evidence, explanation, _reset_cramped_settings(run) or train_longer(run))
+    return decisive_suspicion(evidence, explanation, _reset_extreme_settings(run) or train_longer(run))
 
 
 def _explain_unused_context(run: TextMeasurements) -> Message:
@@ -214,27 +221,27 @@ def _explain_unused_context(run: TextMeasurements) -> Message:
 
 
 def _text_has_pattern(run: TextMeasurements) -> bool:
-    """Return whether a token says something about the next one."""
+    """Return whether a token says something about the next one: the bigram loss is 3% under the unigram loss."""
     return run.baselines.bigram < 0.97 * run.baselines.unigram
 
 
 def _underfits(run: TextMeasurements) -> bool:
-    """Return whether a model misses the baseline, and is little better on the text that it was trained on."""
+    """Return whether a model misses the baseline, and its loss is less than 20% lower on its own training text."""
     return run.misses_baseline and not run.diverged and run.training_loss > 0.8 * run.validation_loss
 
 
-def _reset_cramped_settings(run: TextMeasurements) -> Remedy:
-    """Return a remedy that puts back to its default each setting that leaves too little to learn with."""
+def _reset_extreme_settings(run: TextMeasurements) -> Remedy:
+    """Return a remedy that puts back to its default each setting that is too extreme to learn with."""
     settings = run.settings
-    cramped = []
+    extreme = []
     if settings.context and settings.context < 8:
-        cramped.append("context")
+        extreme.append("context")
     if settings.dropout and settings.dropout > 0.4:
-        cramped.append("dropout")
+        extreme.append("dropout")
     if settings.weight_decay and settings.weight_decay > 2:
-        cramped.append("weight_decay")
+        extreme.append("weight_decay")
     if settings.batch_tokens and settings.batch_tokens < 64:
-        cramped.append("batch_tokens")
+        extreme.append("batch_tokens")
     if run.is_transformer and settings.width and settings.width < 16:
-        cramped += ["width", "heads", "kv_heads", "ffn"]  # The last three must suit the width.
-    return dict.fromkeys(cramped)
+        extreme += ["width", "heads", "kv_heads", "ffn"]  # The last three must suit the width.
+    return dict.fromkeys(extreme)

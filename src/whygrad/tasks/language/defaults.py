@@ -1,7 +1,10 @@
-"""This module fits a language model's plan to its text and to the time given.
+"""This module chooses a language model's hyperparameters to suit its text and the time given.
 
-Each function chooses one thing that the user has left open. Of the model, they need only its width, its context length
-and its number of parameters; presets.py chooses the shape. docs/language-models.md states the rule in words.
+Together they are the run's *plan*. In it, the `Recipe` holds the optimiser's settings, the `Budget` limits the steps or
+the seconds, and the *window* is the context length in training. `settings.init_from` names a model to fine-tune.
+
+Each function chooses one thing that the user has left open. `shared` holds the defaults that translators have too, and
+presets.py chooses the model's shape. docs/language-models.md states the rule in words.
 """
 
 import math
@@ -26,13 +29,13 @@ LARGE_MODEL_PARAMETERS = 10_000_000
 # With no limit given, a run ends after so many epochs if they take less than the default time.
 ENOUGH_EPOCHS = 30
 ENOUGH_FINE_TUNING_EPOCHS = 3
-# A run of so many steps has batches of this size, unless it is told otherwise.
+# A run that is limited by --steps has batches of this size by default.
 BATCH_TOKENS = 2048
 FINE_TUNING_BATCH_TOKENS = 1024
-MIN_BATCH_TOKENS = 1024  # of any other run
+MIN_BATCH_TOKENS = 1024  # of a run that is limited by epochs or time
 
 EPOCHS_WITHOUT_DROPOUT = 5
-DROPOUT_PER_DOUBLING = 0.05  # of the epochs, beyond those
+DROPOUT_PER_DOUBLING = 0.05  # added each time that the epochs double beyond EPOCHS_WITHOUT_DROPOUT
 WEIGHT_DECAY = 0.1
 MUON_WARMUP_SHARE = 0.03
 WARMUP_SHARE = 0.1  # for the other optimisers
@@ -40,14 +43,15 @@ FINE_TUNING_RATE_DIVISOR = 10
 
 MAX_VALIDATIONS = 10
 MIN_TOKENS_BETWEEN_LARGE_SAVES = 50_000
-TRAINED_PER_CHECKED_TOKEN = 50  # so that validating takes a small share of the run
+# Checked tokens are those that one validation scores. A run trains on this many for each, so that validating is cheap.
+TRAINED_PER_CHECKED_TOKEN = 50
 MIN_CHECKED_TOKENS = 4000
 MIN_CHECKED_TOKENS_OF_LARGE_MODEL = 1000
 MAX_CHECKED_TOKENS = 200_000
 
 
 def choose_token_kind(settings: LanguageSettings, text: str) -> str:
-    """Choose subwords or characters. Subwords go further through a long text, but a short one has few uses of each."""
+    """Choose subwords or characters. Subwords cover more text in a step, but in a short text each is too rare."""
     if settings.tokens:
         return settings.tokens
     return "subword" if len(text) >= MIN_CHARACTERS_FOR_SUBWORDS else "character"
@@ -91,7 +95,7 @@ def choose_plan(
 ) -> LanguagePlan:
     """Choose whatever the user has left open.
 
-    `measure_speed` returns tokens a second. A run of so many steps or epochs does not call it.
+    `measure_speed` returns tokens a second. It is not called if the user gave the number of steps or epochs.
     """
     run_tokens = _estimate_run_tokens(settings, text_tokens, measure_speed)
     batch_tokens = _choose_batch_tokens(settings, text_tokens, run_tokens, window)
@@ -110,7 +114,7 @@ def choose_plan(
 
 
 def default_rate(optimizer: OptimizerName, shape: LanguageShape, fine_tuning: bool) -> float:
-    """Return the learning rate for a model of this width. One that is fine-tuned has something to lose."""
+    """Return the learning rate for a model of this width. It is lower in fine-tuning, to limit forgetting."""
     rate = shared.rate_for_width(optimizer, shape.width)
     if fine_tuning:
         rate /= FINE_TUNING_RATE_DIVISOR
@@ -118,6 +122,7 @@ def default_rate(optimizer: OptimizerName, shape: LanguageShape, fine_tuning: bo
 
 
 def _enough_tokens(settings: LanguageSettings, text_tokens: int) -> int:
+    """Return the most tokens that a run trains on if the user set no limit."""
     epochs = ENOUGH_FINE_TUNING_EPOCHS if settings.init_from else ENOUGH_EPOCHS
     return epochs * text_tokens
 
@@ -156,12 +161,12 @@ def _choose_budget(
     """Limit the run by steps, by the clock, or by both."""
     steps = settings.steps or math.ceil(run_tokens / batch_tokens)
     if not shared.is_by_clock(settings):
-        return Budget(steps)
+        return Budget(steps=steps)
     seconds = shared.allowed_seconds(settings)
     # With no limit given, a short text need not take the whole of the default time.
     if not settings.minutes and run_tokens == _enough_tokens(settings, text_tokens):
-        return Budget(steps, seconds)
-    return Budget(None, seconds)
+        return Budget(steps=steps, seconds=seconds)
+    return Budget(steps=None, seconds=seconds)
 
 
 def _choose_recipe(settings: LanguageSettings, shape: LanguageShape, epochs: float) -> Recipe:
@@ -175,7 +180,7 @@ def _choose_recipe(settings: LanguageSettings, shape: LanguageShape, epochs: flo
         cooldown=shared.COOLDOWN_SHARE,
         weight_decay=_choose_weight_decay(settings, optimizer),
         clip=shared.MAX_GRADIENT_NORM,
-        average=0.0 if fine_tuning else shared.AVERAGED_SHARE,
+        average=0.0 if fine_tuning else shared.AVERAGED_SHARE,  # weight averaging
         dropout=_choose_dropout(settings, epochs),
         betas=shared.ADAM_BETAS,
         seed=settings.seed or 0,
@@ -191,7 +196,7 @@ def _choose_weight_decay(settings: LanguageSettings, optimizer: OptimizerName) -
 
 
 def _choose_dropout(settings: LanguageSettings, epochs: float) -> float:
-    """The more often a run sees its text, the more dropout it needs, so as not to learn it by heart."""
+    """Choose the dropout rate. The more often a run sees its text, the more it needs, so as not to overfit."""
     if settings.dropout is not None:
         return settings.dropout
     doublings = math.log2(epochs / EPOCHS_WITHOUT_DROPOUT)
@@ -199,7 +204,7 @@ def _choose_dropout(settings: LanguageSettings, epochs: float) -> float:
 
 
 def _choose_validations(run_tokens: int, is_large: bool) -> int:
-    """Each validation is followed by a save, so a short run of a large model gets fewer."""
+    """Choose how many times to validate. Each is followed by a save, so a short run of a large model gets fewer."""
     if not is_large:
         return MAX_VALIDATIONS
     return int(np.clip(run_tokens // MIN_TOKENS_BETWEEN_LARGE_SAVES, 1, MAX_VALIDATIONS))

@@ -1,4 +1,8 @@
-"""This module explains one text's pass through a language model. `sequence/explanation.py` lays the report out.
+"""This module builds the report of `whygrad explain` for one text's pass through a language model.
+
+The report presents a *trace*: every value and gradient of one forward and backward pass. A *stage* (a record) is one
+named array of the trace, a *row* of it is one token's position, and a *cell*, such as "logits[3,17]", is one number.
+The base class, `TokenExplanation`, lays the report out, and calls the methods here for what is particular to text.
 
 The trace comes from the model's own `loss`, so any model will do. For a GPT, attention is worked out too, and the
 middle layers are left out in a terminal.
@@ -41,7 +45,7 @@ class _ScoredText:
     """
 
     def __init__(self, model: Model, ids: list[int], next_ids: list[int], counted_rows: range) -> None:
-        """`next_ids` follow `ids`. If there is one too few, the model's own choice is added in the forward pass."""
+        """`next_ids` holds each row's target. If the last is missing, the forward pass adds the model's own choice."""
         self.model = model
         self.parameters = model.parameters
         self.ids = ids
@@ -50,17 +54,21 @@ class _ScoredText:
         self.size = len(counted_rows)
 
     def split(self, count: int) -> list["_ScoredText"]:
+        """Return the batch in parts for several threads. One text cannot be divided."""
         return [self]
 
     def loss(self, batch: object, run: Run) -> tuple[Array, Backward]:
         """Run the model's own `loss`, with the mean over the counted rows in the place of the mean over all."""
-        ops = run.ops
+        ops = run.ops  # `ops.at(name)` gives the next operation's output that name in the trace.
+        smoothing = 0.0
 
         def from_logits(logits: Array) -> tuple[Array, Backward]:
             """Take each row's cross-entropy, and the mean of those that count."""
             if len(self.next_ids) < len(self.ids):
                 self.next_ids = [*self.next_ids, int(logits[-1].argmax())]
-            losses, entropy_backward = ops.at("losses").cross_entropy(logits, np.array(self.next_ids), 0.0)
+            losses, entropy_backward = ops.at("losses").cross_entropy(
+                logits, np.array(self.next_ids), smoothing
+            )
             counted, count_backward = ops.at("losses.counted").multiply(self.row_weights, losses)
             loss, mean_backward = ops.at("loss").mean(counted, self.size)
 
@@ -71,6 +79,7 @@ class _ScoredText:
             return loss, backward
 
         def from_hidden(x: Array, weight: Array, bias: Array) -> tuple[Array, Backward]:
+            """Do the same for a model that fuses its output layer with its loss, and so hands over no logits."""
             logits, linear_backward = ops.at("logits", (x, weight)).linear(x, weight, bias)
             loss, loss_backward = from_logits(logits)
             return loss, lambda dloss, dweight, dbias: linear_backward(loss_backward(dloss), dweight, dbias)
@@ -92,7 +101,7 @@ class TextExplanation(TokenExplanation):
         language: Language,
         tokens: Sequence[int] = (),
     ) -> None:
-        """`target` is what should follow the text.
+        """`target` is what should follow the text. `cells` names any cells that the user wants worked out.
 
         Give the text's `tokens` if a model wrote them, since encoding the text again may give other ones.
         """
@@ -111,7 +120,8 @@ class TextExplanation(TokenExplanation):
         else:
             self._counted_rows = range(max(1, len(ids) - 1))
 
-        scored = _ScoredText(model.model, ids, (text_ids + target_ids)[1:], self._counted_rows)
+        next_ids = (text_ids + target_ids)[1:]
+        scored = _ScoredText(model.model, ids, next_ids, self._counted_rows)
         trace = _trace_text(model, scored)
         self._logits = trace["logits"].value
         self._target_ids = scored.next_ids
@@ -122,9 +132,11 @@ class TextExplanation(TokenExplanation):
 
         self.next = model.vocabulary.decode(scored.next_ids[-1:]) if target is None else target
         title = f"{text} → {self.next}".replace("\n", "↵")
-        super().__init__(bilingual(title, title), trace, cells, language)
+        untranslated_title = bilingual(title, title)
+        super().__init__(untranslated_title, trace, cells, language)
 
     def as_dict(self) -> dict[str, Any]:
+        """Return what `whygrad explain --json` prints."""
         return {
             "next": self.next,
             "likeliest": [guess._asdict() for guess in self.guesses[-1]],
@@ -134,13 +146,14 @@ class TextExplanation(TokenExplanation):
         }
 
     def __repr__(self) -> str:
-        """A page can fold the middle layers away. A terminal cannot, so there they get one line."""
+        """Return the report for a terminal. It cannot fold the middle layers away, so they get one line."""
         report = self._build_report()
         if len(self._layers) > MAX_LAYERS_IN_TERMINAL:
             report.blocks = self._without_middle_layers(report.blocks)
         return repr(report)
 
     def tokens(self) -> list[Block]:
+        """Return the report's section that shows the text's tokens, and the target of each."""
         introduction = Message(
             "Each row reads its own token and those before it, and predicts the next. ▁ is a space, and ↵ a new line."
         )
@@ -166,7 +179,7 @@ class TextExplanation(TokenExplanation):
         )
 
     def _stage_sections(self) -> dict[str, Section]:
-        """Unfold the first stage, which is the embedding, and the attention of the first and the last layer."""
+        """Return the sections of stages. Only the embedding and the first and last layer's attention start unfolded."""
         outer_layers = [*self._layers[:1], *self._layers[-1:]]
         weights = [f"{layer.attention.name}.weights" for layer in outer_layers]
         return self._part_sections(unfolded=[*self._computed_stages()[:1], *weights])
@@ -174,10 +187,14 @@ class TextExplanation(TokenExplanation):
     # The rest is only for a GPT.
 
     def _has_built_in_attention(self) -> bool:
+        """Return whether the trace has the stages of our own attention, which a user's replacement would lack."""
         return bool(self._layers) and self._has_attention_stages(self._layers[0].attention.name)
 
     def _choose_head_example(self) -> HeadExample:
-        """Follow the last token to the one that it takes most from."""
+        """Choose the cells that show how the last token attends to the one that it weights most.
+
+        They are in head 0 of the first layer. `query_turned` is the query after RoPE.
+        """
         attention = self._layers[0].attention.name
         query = len(self.shown.ids) - 1
         key = self._most_attended(attention, query)
@@ -192,7 +209,10 @@ class TextExplanation(TokenExplanation):
         return HeadExample(query, key, self.shown.pieces, cells)
 
     def _follow_surprise(self) -> tuple[Message, list[str]]:
-        """Go from the largest loss, through the last layer's attention, to a weight of the first layer's."""
+        """Return an introduction, and three cells whose gradients illustrate the backward pass.
+
+        They go from the token with the largest loss, through the last layer's attention, to a weight of the first.
+        """
         row = int(self.trace["losses.counted"].value.argmax())
         if row not in self._counted_rows:  # Every loss is 0.
             row = self._counted_rows[0]
@@ -216,6 +236,7 @@ class TextExplanation(TokenExplanation):
         sublayers = set()
         for layer in self._layers[1:-1]:
             sublayers |= {layer.attention.name, layer.feed_forward.name}
+        # A record's `stem` is the sub-layer that it belongs to, and its `part` is the title of its section.
         titles = {record.part for record in self.trace.values() if record.stem in sublayers}
         middle = [
             index
@@ -265,10 +286,11 @@ def _check_length(model: LanguageModel, token_count: int, has_target: bool) -> N
 
 def _trace_text(model: LanguageModel, scored: _ScoredText) -> Trace:
     """Run the text forward and backward with the reference operations, and any of the user's."""
+    # A frugal tracer saves memory: it recomputes a parameter's gradient when that is looked at.
     tracer = Tracer(model.model.parameters, model.device.user_ops.put_over(Ops()), frugal=True)
     weights_note = Message("1 where a row counts towards the loss, and 0 elsewhere")
     tracer.add_input("losses.counts", scored.row_weights, weights_note, (TEXT_AXIS,))
-    run_backward = tracer.forward(scored, scored)
+    run_backward = tracer.forward(model=scored, batch=scored)
     run_backward()
     tracer.trace["losses.counted"].note = Message("the losses that count")
     return tracer.trace

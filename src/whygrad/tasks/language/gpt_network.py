@@ -1,6 +1,7 @@
-"""This module is the language task's view of our own `GPT`, whether it was trained here or published.
+"""This module adapts our own `GPT`, trained here or published, to the interface through which language models are used.
 
-Only this file and `presets.py` know that the network is a Transformer, with an output layer and a KV cache.
+That interface, `LanguageNetwork`, builds a model from its *shape* (its architecture's sizes), and scores and generates
+with it on a device. `user_ops` holds any operations that the user wrote to replace or add to the built-in ones.
 """
 
 from collections.abc import Iterator, Sequence
@@ -43,7 +44,7 @@ class GPTShapeSchema(Schema):
     key_heads: Count | None
     head_width: Count | None
     rotary_base: Annotated[float, Field(gt=0)] | None
-    norm_parameters: Literal[0, 1, 2]
+    norm_parameters: Literal[0, 1, 2]  # none, a gain, or a gain and a bias
     norm_epsilon: NonNegative
 
 
@@ -54,7 +55,7 @@ class StoredGPTSchema(Schema):
 
 
 class GPTNetwork(LanguageNetwork):
-    """A `GPT` as a `LanguageNetwork`, which says what each method is for."""
+    """This makes, runs and describes a `GPT`."""
 
     model: GPT
     tokens_per_pass = TOKENS_PER_PASS
@@ -62,6 +63,7 @@ class GPTNetwork(LanguageNetwork):
 
     @staticmethod
     def read_shape(architecture: dict[str, Any], user_ops: UserOps) -> GPTShape:
+        """Check the "architecture" of a stored model, and return it as a shape."""
         StoredGPTSchema.model_validate({"architecture": architecture})
         try:
             shape = TypeAdapter(GPTShape).validate_python(architecture)
@@ -76,14 +78,17 @@ class GPTNetwork(LanguageNetwork):
 
     @staticmethod
     def build_another(model: GPT) -> GPT:
+        """Make a model of the same shape, which has no weights yet."""
         return GPT(model.shape)
 
     @staticmethod
     def shrink(shape: GPTShape) -> GPTShape:
+        """Return the shape of a miniature that calls the same kernels, and so can be run to compile them."""
         return replace(shape, vocabulary=MINIATURE_SIZE, ffn=MINIATURE_SIZE, layers=1)
 
     @staticmethod
     def list_settings(shape: GPTShape) -> dict[str, Any]:
+        """Return the settings that would give this shape, by the names that their flags have."""
         return asdict(shape) | {
             "norm": shape.norm_operation,
             "kv_heads": shape.key_heads or shape.heads,
@@ -95,32 +100,43 @@ class GPTNetwork(LanguageNetwork):
         return self.model.layers
 
     def check_user_ops(self) -> None:
+        """Refuse any operation of the user's that this model would call with other arguments than it takes."""
         shape = self.model.shape
         for name, operation in self.device.user_ops.operations.items():
             if name == shape.norm_operation:
                 if shape.norm_epsilon != EPSILON:  # The norm is then given its epsilon as one more argument.
                     check_can_replace(name, operation, optional=1)
-            elif name in UNRESERVED_NAMES:
+            elif (
+                name in UNRESERVED_NAMES
+            ):  # These built-in names were not checked when the user's file was loaded.
                 check_can_replace(name, operation)
 
     def compute_logits(self, ids: Sequence[int], last_only: bool = False) -> np.ndarray:
+        """Return the logits after each token of one text, or after its last alone, as [tokens, vocabulary]."""
         ops = self.device.ops
         text = Sentences.packed([len(ids)]).moved(self.device.move)
-        hidden, weight, bias = self.model.infer(self.device.move(np.array(ids)), text, text, Run(ops))
+        # With no KV cache, attention sees only the text itself. The weight and the bias are the output layer's.
+        hidden, weight, bias = self.model.infer(
+            self.device.move(np.array(ids)), text, seen=text, run=Run(ops)
+        )
         if last_only:
             hidden = hidden[-1:]
         logits, _ = ops.linear(hidden, weight, bias)
         return ops.to_host(logits)
 
     def score_targets(self, batch: WindowBatch) -> np.ndarray:
+        """Return the log-probability of each of the batch's targets."""
         ops = self.device.ops
         batch = batch.moved(self.device.move)
-        output = self.model.infer(batch.input_ids, batch.windows, batch.windows, Run(ops))
-        return to_numpy(ops.target_scores(*output, batch.target_ids))
+        hidden, weight, bias = self.model.infer(
+            batch.input_ids, batch.windows, seen=batch.windows, run=Run(ops)
+        )
+        return to_numpy(ops.target_scores(hidden, weight, bias, batch.target_ids))
 
     def generate_ids(
         self, prompt: Sequence[int], count: int, choose: TokenChooser, threads: int
     ) -> Iterator[int]:
+        """Yield the `count` tokens that follow the prompt, using a KV cache. `choose` picks each from its logits."""
         context = self.model.shape.context
         return sample_tokens(self.model.infer, self.device, prompt, count, context, choose, threads)
 

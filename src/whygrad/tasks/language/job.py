@@ -1,6 +1,7 @@
-"""This module holds a language model's part in a run: its batches, and its validation.
+"""This module supplies the training loop with what is particular to a language model: its batches and its validation.
 
-`SequenceJob` does the rest. The model is scored, and writes its sample, through `LanguageModel`, as it is for a user.
+`SequenceJob` does the rest. The `bundle` is the model with its vocabulary, the `plan` holds the run's hyperparameters,
+and the `context` holds its device and threads. A *window* is a stretch of tokens that the model reads at once.
 """
 
 import math
@@ -45,6 +46,7 @@ class LanguageJob(SequenceJob[TextModel, LanguagePlan]):
     ) -> None:
         device = context.device
         self.network = open_network(bundle.model, device)
+        # `max_rows` is the most tokens that go through the model at once. A larger batch is split.
         if device.threaded:
             max_rows = self.network.tokens_per_pass
         else:
@@ -55,6 +57,7 @@ class LanguageJob(SequenceJob[TextModel, LanguagePlan]):
         validation_ids = bundle.vocabulary.encode_long(validation_text)
         self.validation_ids = sample_evenly(validation_ids, plan.checked_tokens, plan.window)
         if self.parameters.size > LARGE_MODEL_PARAMETERS:
+            # A run with a time limit sets this much aside for its last validation and save.
             self.closing_seconds += self.parameters.size / PARAMETERS_SAVED_PER_SECOND
 
     def batches(self, first_step: int) -> Iterator[WindowBatch]:
@@ -74,8 +77,8 @@ class LanguageJob(SequenceJob[TextModel, LanguagePlan]):
         )
 
     def validate(self) -> Validation | None:
-        """Measure the loss on the validation windows, and write a sample."""
-        current = self.bundle.with_weights(self.trainer.result)
+        """Measure the loss on the validation windows, and generate a sample. Return None if the loss is not finite."""
+        current = self.bundle.with_weights(self.trainer.result)  # the weights, averaged if the plan says so
         language_model = LanguageModel(
             current.model, current.vocabulary, device=self.context.device, threads=self.context.threads
         )

@@ -1,6 +1,8 @@
-"""This module measures a trained language model on its text, for the doctor's causes in `causes.py` to judge.
+"""This module measures a trained language model on its text, as evidence for the diagnoses of `whygrad doctor`.
 
-Each loss is taken on an evenly spread sample, and only when it is first wanted.
+Each loss is taken on an evenly spread sample, and only when it is first wanted. The *baselines* are the losses of a
+unigram and a bigram model. The base class reads the stored record of the run: `_training`, and its hyperparameters,
+`_plan`.
 """
 
 from functools import cached_property
@@ -41,6 +43,7 @@ class TextMeasurements(RunMeasurements):
         self.training_ids = model.vocabulary.encode_long(dataset.training)
         validation_ids = model.vocabulary.encode_long(dataset.validation)
         is_large = model.model.parameters.size > LARGE_MODEL_PARAMETERS
+        # A small model's sample is large enough to hold all of a validation text that was held out.
         sample_tokens = LARGE_MODEL_SAMPLE_TOKENS if is_large else 2 * MAX_HELD_OUT_CHARACTERS
         self.training_sample = sample_evenly(self.training_ids, sample_tokens, self.window)
         self.validation_sample = sample_evenly(validation_ids, sample_tokens, self.window)
@@ -52,6 +55,7 @@ class TextMeasurements(RunMeasurements):
 
     @property
     def usual_lr(self) -> float:
+        """The learning rate that this model would get by default."""
         return default_rate(self.optimizer, self.model.model.shape, bool(self.settings.init_from))
 
     @cached_property
@@ -68,6 +72,7 @@ class TextMeasurements(RunMeasurements):
 
     @property
     def misses_baseline(self) -> bool:
+        """Whether the validation loss fails to be clearly lower than that of the better baseline."""
         if self.diverged:
             return True
         needed = max(BASELINE_MARGIN * min(self.baselines), GOOD_ENOUGH_LOSS)
@@ -92,13 +97,13 @@ def measure_future_leak(model: LanguageModel) -> float:
     """Return how far the first tokens' logits move when only later tokens change. In a causal model, it is 0."""
     vocabulary_size = len(model.vocabulary)
     length = min(LEAK_TEST_TOKENS, model.model.shape.context)
-    shared = length // 2
+    prefix_length = length // 2
     first, second = np.random.default_rng(0).integers(vocabulary_size, size=(2, length))
-    second[:shared] = first[:shared]
+    second[:prefix_length] = first[:prefix_length]
     second[-1] = (first[-1] + 1) % vocabulary_size  # so that the two surely differ
 
     def early_logits(ids: np.ndarray) -> np.ndarray:
         batch = WindowBatch.of([[*ids, 0]])  # The extra token is only a target, and is not read.
-        return compute_logits(model.model, model.device.ops, batch)[:shared]
+        return compute_logits(model.model, model.device.ops, batch)[:prefix_length]
 
     return float(np.abs(early_logits(first) - early_logits(second)).max())

@@ -1,7 +1,8 @@
 """This module defines `LanguageModel`, which continues a text and scores one, and opens such a model by its name.
 
 It deals with prompts, sampling and threads. The arithmetic is left to a `LanguageNetwork`, and the tokens to a
-`Vocabulary`.
+`Vocabulary`. `self.model` holds the weights and the architecture's sizes (its `shape`), and `self.network` is the
+adapter that runs it on the device. `ops` or `user_ops` are operations that the user wrote to replace built-in ones.
 """
 
 import math
@@ -61,7 +62,7 @@ def open_language_model(
         published = load_language_model(name, copies)
         return TextModel(published.network, PublishedVocabulary(published.tokenizer), published.record)
     path = Path(name).expanduser()
-    if str(name) == "bundled" and not path.is_dir():
+    if str(name) == "bundled" and not path.is_dir():  # That is the name of the model that ships with whygrad.
         raise InputError(
             Message(
                 "The bundled model is a translator. Name a language model, such as distilbert/distilgpt2."
@@ -92,7 +93,7 @@ class LanguageModel:
 
     @property
     def network(self) -> LanguageNetwork:
-        """The model on its device, which does the arithmetic."""
+        """The adapter that runs `self.model` on the device, whether that is our GPT or a user's class."""
         return open_network(self.model, self.device)
 
     @classmethod
@@ -109,7 +110,8 @@ class LanguageModel:
     ) -> "LanguageModel":
         """Open a model folder, or a published model of GPT-2's or Llama's family, by its folder or its hub name."""
         opened_device = open_device(device, threads, ops, int8)
-        return cls(*open_language_model(model, opened_device.user_ops), device=opened_device, threads=threads)
+        opened = open_language_model(model, opened_device.user_ops)
+        return cls(opened.model, opened.vocabulary, opened.description, device=opened_device, threads=threads)
 
     @in_python
     def generate(
@@ -172,7 +174,7 @@ class LanguageModel:
         return self.network.compute_logits(self.prompt_ids(text))
 
     def prompt_ids(self, prompt: str | Conversation, chat: bool = False, what: str = "prompt") -> list[int]:
-        """Encode a prompt, and refuse one that is empty or too long. `what` is the English errors' word for it."""
+        """Encode a prompt, and refuse one that is empty or too long. Error messages call it `what`."""
         text = self._prompt_text(prompt, chat, what)
         context = self.model.shape.context
         if len(text) > MAX_CHARACTERS_PER_TOKEN * context:
@@ -214,7 +216,7 @@ class LanguageModel:
         return prompt
 
     def following(self, ids: Sequence[int], writing: GenerationSettings) -> Iterator[int]:
-        """Yield the ids that the model generates after these, with the settings `writing`.
+        """Sample the tokens that follow `ids`, and yield each one's id. `writing` holds the sampling settings.
 
         A token that ends a text is not yielded.
         """
@@ -255,7 +257,7 @@ class LanguageModel:
             return sum(parallel_map(summed_loss, range(0, target_count, targets_per_pass))) / target_count
 
     def warm_up(self) -> None:
-        """Load or compile the kernels that generating needs, so that a clock need not count that."""
+        """Load or compile the kernels that generating needs, so that a later timing leaves that out."""
         list(self.following([0], GenerationSettings(max_tokens=1, temperature=0)))
 
     def curves(self) -> Curves:
@@ -298,7 +300,7 @@ class LanguageModel:
             examples=" ".join(repr(character)[1:-1] for character, _ in commonest),
             consequence=consequence,
         )
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=4)  # This points the warning at a caller further out.
 
 
 def _is_conversation(prompt: object) -> bool:

@@ -1,6 +1,7 @@
-"""This module says what the language task asks of a network, so that the rest of it need not know which kind it has.
+"""This module defines the interface through which a language model is used, whether it is our GPT or a user's class.
 
-The static methods make and describe a model. An instance runs one on a device. `networks.py` lists the subclasses.
+The static methods make and describe a model, from its *shape*: the sizes of its architecture. An instance runs one
+model on a device. `user_ops` holds the operations and classes that the user wrote. `networks.py` lists the subclasses.
 """
 
 from abc import ABC, abstractmethod
@@ -37,7 +38,7 @@ class LanguageShape(Protocol):
 
 
 class LanguageNetwork(ABC):
-    """One kind of model that predicts the next token. Its weights are on the device, and all else comes as NumPy's."""
+    """One kind of model that predicts the next token. Its weights are on the device, and its results are NumPy's."""
 
     def __init__(self, model: Any, device: Device) -> None:
         self.model = model
@@ -48,7 +49,7 @@ class LanguageNetwork(ABC):
     def choose_shape(
         settings: LanguageSettings, user_ops: UserOps, vocabulary_size: int, text_tokens: int, laptops: float
     ) -> LanguageShape:
-        """Fill in whatever the settings leave open, for a machine that is as fast as so many `laptops`."""
+        """Choose the sizes that the settings leave open. `laptops` is the machine's speed relative to a laptop."""
 
     @staticmethod
     @abstractmethod
@@ -72,7 +73,7 @@ class LanguageNetwork(ABC):
 
     @staticmethod
     def shrink(shape: Any) -> LanguageShape:
-        """Return the shape of a small model that calls the same kernels."""
+        """Return the shape of a miniature that calls the same kernels, and so can be run to compile them."""
         return shape
 
     @staticmethod
@@ -88,7 +89,7 @@ class LanguageNetwork(ABC):
     @property
     @abstractmethod
     def tokens_per_pass(self) -> int:
-        """How many tokens one thread should take through the model at once, unless a window has more."""
+        """How many tokens one thread should take through the model at once, unless one sequence has more."""
 
     @property
     def transformer_layers(self) -> Sequence[GPTLayer]:

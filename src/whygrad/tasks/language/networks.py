@@ -1,4 +1,4 @@
-"""This module chooses the `LanguageNetwork` subclass for a language model: our GPT, or a user's own class."""
+"""This module chooses the `LanguageNetwork` subclass, which builds and runs a model: for our GPT, or a user's class."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +11,7 @@ from whygrad.tasks.sequence.store import SequenceModel
 
 
 def network_class_for(fields: Mapping[str, Any]) -> type[LanguageNetwork]:
-    """Return the kind of network that some settings ask for, or that the fields of a shape describe."""
+    """Return the kind of network for a run's settings, or for the fields of a model's architecture (its shape)."""
     if fields.get("model_class"):
         return UserNetwork
     return GPTNetwork

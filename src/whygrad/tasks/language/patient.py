@@ -1,4 +1,9 @@
-"""This module makes a language model the doctor's patient. Its causes are in `causes.py`."""
+"""This module presents a language model to `whygrad doctor`, which diagnoses a training run.
+
+The *patient* is the trained model with its text, and `self.run` holds its measurements. A *cause* is one known way to
+fail, and `causes.py` detects them. A *remedy* is a change of settings, and a *trial* is a retraining with it.
+`run.model` is a `LanguageModel`, and its own `model` is the bare network with the weights.
+"""
 
 import math
 from pathlib import Path
@@ -29,14 +34,14 @@ from whygrad.tasks.sequence.doctor.patient import SequencePatient, name_data
 from whygrad.tasks.sequence.doctor.without_data import examine_numbers
 from whygrad.training.progress import ProgressReporter
 
-CLEAR_GAIN_NATS = 0.1
+CLEAR_GAIN_NATS = 0.1  # the fall in validation loss by which a trial counts as better
 FLOPS_PER_PARAMETER = 6  # for one token: a multiplication and an addition forward, and twice that backward
 
 
 class LanguagePatient(SequencePatient[TextMeasurements]):
     """A trained language model with its text."""
 
-    data_argument = "text"
+    data_argument = "text"  # what stands for the data in a suggested Python call
 
     @property
     def ranking_key(self) -> tuple[float, ...]:
@@ -45,27 +50,33 @@ class LanguagePatient(SequencePatient[TextMeasurements]):
 
     @property
     def _score(self) -> float:
+        """The negated validation loss, so that greater is better."""
         loss = self.run.validation_loss
         return -loss if math.isfinite(loss) else -math.inf
 
     def gradient_check_sample(self) -> tuple[Model, Batch]:
+        """Return the model and a batch, on which the user's own operations are checked by finite differences."""
         return self.run.model.model, _random_batch(self.run.model)
 
     def retrain(self, remedy: Remedy) -> "LanguagePatient":
-        """Train in a scratch folder, and keep the model in memory."""
+        """Run a trial of the remedy in a scratch folder, and return it as a patient that is held in memory."""
         settings, user_ops = self.apply_remedy(remedy)
         device = self.run.device.name
         with TemporaryDirectory() as scratch:
             outcome = train_language_model(
                 self.run.sources, scratch, settings, device=device, ops=user_ops, reporter=self.reporter
             )
-            outcome.pass_signal_on()
+            outcome.pass_signal_on()  # If Ctrl-C stopped the trial, it stops the doctor too.
             model = LanguageModel.load(scratch, device=device, ops=user_ops)
         return LanguagePatient(TextMeasurements(model, self.run.sources, self.run.dataset), self.reporter)
 
     def judge_trial(self, cause: Cause, suspicion: Suspicion, after: "LanguagePatient") -> tuple[bool, float]:
-        """Require a better run too, since a cause can vanish from one that is as bad as ever."""
-        had_flattered_loss = cause in (future_leak, unknown_words)  # Then the loss may rightly rise.
+        """Return whether the trial `after` confirms the cause, and a score by which to rank it among other trials.
+
+        The cause must be gone, and the run must be better too, since a cause can vanish while the run stays bad.
+        """
+        # These two causes make the loss misleadingly low, so curing them may rightly raise it.
+        had_flattered_loss = cause in (future_leak, unknown_words)
         is_better = after.healthy or after._score - self._score > CLEAR_GAIN_NATS
         is_gone = cause not in after.fitting_causes
         return is_gone and (is_better or had_flattered_loss), after._score
@@ -88,6 +99,7 @@ class LanguagePatient(SequencePatient[TextMeasurements]):
         return FLOPS_PER_PARAMETER * self.run.model.model.parameters.size
 
     def _data_flags(self) -> list[str] | None:
+        """Return the command-line arguments that name the text's files, or None if it was given from Python."""
         sources = self.run.sources
         return sources.flags() if sources.text is None else None
 
@@ -107,12 +119,12 @@ def admit(model: LanguageModel, data: Any, reporter: ProgressReporter) -> Langua
 
 
 def examine_without_data(model: LanguageModel, language: Language) -> Diagnosis:
-    """Diagnose a model that comes without its text, by its causal mask, its numbers and a user's operations."""
+    """Diagnose a model that comes without its text, by its causal mask, its weights and a user's operations."""
     if evidence := find_leak(model):
         advice = Message("# mend the mask in your {--ops}")
         finding = Finding(future_leak.name, future_leak.title, evidence, LEAK_EXPLANATION, advice)
         verdict = Message("This model sees the future.")
-        return Diagnosis(False, verdict, [finding], language)
+        return Diagnosis(healthy=False, verdict=verdict, findings=[finding], language=language)
     return examine_numbers(
         model.model,
         _random_batch(model),
@@ -124,7 +136,7 @@ def examine_without_data(model: LanguageModel, language: Language) -> Diagnosis:
 
 
 def _random_batch(model: LanguageModel) -> WindowBatch:
-    """Make a batch of two short windows. Any tokens will do for checking derivatives."""
+    """Make a batch of two sequences, of 3 and 2 tokens. Any tokens will do for checking derivatives."""
     random = np.random.default_rng(0)
     lengths = [min(length, model.model.shape.context) for length in (3, 2)]
     return WindowBatch.of([random.integers(len(model.vocabulary), size=length + 1) for length in lengths])

@@ -9,13 +9,13 @@ from whygrad.training.recipe import Budget, Recipe
 
 @dataclass(frozen=True)
 class LanguagePlan(Plan):
-    """The fields' names are the keys of "plan" in model.json. `Plan` explains those that have no comment."""
+    """These are a run's hyperparameters. The fields' names are the keys of "plan" in model.json."""
 
-    recipe: Recipe
-    budget: Budget
-    batch_tokens: Count
+    recipe: Recipe  # the optimiser, the learning rate schedule and the regularisation
+    budget: Budget  # the limit on the run's steps or seconds
+    batch_tokens: Count  # in each step
     window: Count  # the tokens that are read at once, which is the context length in training
     validations: Count  # in the whole run
-    checked_tokens: Count  # how many of the validation text's are scored each time
-    patience: Count | None
-    float32: bool = False
+    checked_tokens: Count  # how many tokens of the validation text are scored each time
+    patience: Count | None  # for early stopping: so many validations in a row with no gain end the run
+    float32: bool = False  # whether to turn mixed precision off

@@ -1,6 +1,7 @@
-"""This module holds the two presets, "gpt" and "llama", and fits a new model's shape to its text and its time.
+"""This module holds two architectures, the presets "gpt" and "llama", and chooses the sizes (the shape) of a new model.
 
-The clock is never read, so equal flags give equal shapes. docs/language-models.md states the rule in words.
+The sizes suit the length of the text and the minutes that training may take. The machine is never timed, so equal flags
+give equal shapes. A *window* is the context length in training. docs/language-models.md states the rule in words.
 """
 
 import math
@@ -13,17 +14,17 @@ from whygrad.tasks.language.settings import LanguageSettings
 from whygrad.tasks.sequence.defaults import suited_parameter_count
 from whygrad.tasks.sequence.settings import DEFAULT_MINUTES
 
-ROTARY_BASE = 10000.0
+ROTARY_BASE = 10000.0  # of RoPE's frequencies
 PRESETS = {
     "gpt": GPTShape(),
     "llama": GPTShape(
         rotary_base=ROTARY_BASE,
         norm_operation="rms_norm",
-        norm_parameters=1,
+        norm_parameters=1,  # a gain, and no bias
         activation="swish",
         gated=True,
         biases=False,
-        key_heads=2,
+        key_heads=2,  # This only marks grouped-query attention. `_choose_key_heads` chooses the number.
     ),
 }
 DEFAULT_WINDOW_TOKENS = 256
@@ -32,7 +33,7 @@ MIN_WINDOWS_IN_TEXT = 8
 
 PREFERRED_HEAD_WIDTH = 32
 MAX_PARAMETERS_PER_TOKEN = 2  # of the text; a larger model would learn it by heart
-MAX_UNTIED_VOCABULARY = 1000  # With more tokens, an output table of its own would cost more than it gives.
+MAX_UNTIED_VOCABULARY = 1000  # With more tokens, the output layer shares the embedding's weights.
 
 
 class Size(NamedTuple):
@@ -48,14 +49,14 @@ class Size(NamedTuple):
 
 
 SIZES = [
-    Size(64, 2),
-    Size(96, 3),
-    Size(128, 4),
-    Size(192, 4),
-    Size(256, 6),
-    Size(384, 6),
-    Size(512, 8),
-    Size(768, 12),
+    Size(width=64, layers=2),
+    Size(width=96, layers=3),
+    Size(width=128, layers=4),
+    Size(width=192, layers=4),
+    Size(width=256, layers=6),
+    Size(width=384, layers=6),
+    Size(width=512, layers=8),
+    Size(width=768, layers=12),
 ]
 
 
@@ -66,7 +67,7 @@ def choose_shape(
     text_tokens: int,
     laptops: float = 1.0,
 ) -> GPTShape:
-    """Fill in whatever the settings leave open, for a machine that is as fast as so many `laptops`."""
+    """Choose the sizes that the settings leave open. `laptops` is the machine's speed, as a multiple of a laptop's."""
     preset = PRESETS[settings.preset or "llama"]
     size = _choose_size(settings, text_tokens, laptops)
     width = settings.width or size.width
@@ -97,7 +98,7 @@ def choose_shape(
 
 
 def default_window(settings: LanguageSettings, text_tokens: int) -> int:
-    """Return the usual window, or a smaller power of two if the text would give too few. It must fit in a batch."""
+    """Return the usual window, or a smaller power of two if the text would give too few windows. It fits a batch."""
     longest = max(SHORT_WINDOW_TOKENS, text_tokens // MIN_WINDOWS_IN_TEXT)
     power_of_two = 2 ** (longest.bit_length() - 1)
     window = min(DEFAULT_WINDOW_TOKENS, power_of_two, settings.batch_tokens or DEFAULT_WINDOW_TOKENS)

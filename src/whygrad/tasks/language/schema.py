@@ -9,8 +9,8 @@ from whygrad.tasks.sequence.schema import Curve, Schema, TrainingSchema, Validat
 class TextRecordSchema(Schema):
     """This checks the record of where the text was, and of its hashes."""
 
-    corpus: list[str]
-    valid: list[str]
+    corpus: list[str]  # the paths of the training text
+    valid: list[str]  # those of the validation text
     encoding: str | None
     sha256: str
     valid_sha256: str | None
@@ -19,7 +19,7 @@ class TextRecordSchema(Schema):
 class LanguageTrainingSchema(TrainingSchema):
     """This checks the "training" entry."""
 
-    plan_class = LanguagePlan
+    plan_class = LanguagePlan  # The base class checks the stored hyperparameters against this.
 
     data: TextRecordSchema
 
@@ -27,7 +27,7 @@ class LanguageTrainingSchema(TrainingSchema):
 class LanguageModelSchema(Schema):
     """This checks what every language model has, even one that whygrad did not train."""
 
-    architecture: dict[str, Any]  # Its network checks the rest.
+    architecture: dict[str, Any]  # `LanguageNetwork.read_shape` checks what is in it.
 
 
 class TrainedLanguageModelSchema(LanguageModelSchema):

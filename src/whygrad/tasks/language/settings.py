@@ -1,4 +1,8 @@
-"""This module declares the settings of `whygrad generate`, and those of `train` that only a language model has."""
+"""This module declares the settings of `whygrad generate`, and those of `train` that only a language model has.
+
+A `FlagSpec` holds a flag's help text. `FIXED_BY_MODEL` marks a setting that decides the architecture or the vocabulary,
+and so cannot be chosen when fine-tuning a trained model.
+"""
 
 from typing import Annotated, Literal
 

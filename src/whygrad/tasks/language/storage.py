@@ -1,4 +1,7 @@
-"""This module keeps a language model in a model folder. It adds the vocabulary to what `ModelStore` does."""
+"""This module saves and loads a language model's folder.
+
+`ModelStore` writes the weights, and the description in model.json. This module adds the vocabulary.
+"""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -15,14 +18,14 @@ KIND = "language"
 
 
 class TextModel(NamedTuple):
-    """This is a language model's bundle: all that a `LanguageModel` is made from."""
+    """This bundles all that a `LanguageModel` is made from: the network, its vocabulary and its description."""
 
     model: SequenceModel
     vocabulary: Vocabulary
-    description: dict[str, Any]  # how it was trained, and under "needs", with which operations of a user's
+    description: dict[str, Any]  # how it was trained; "needs" names any user's code that it requires
 
     def with_weights(self, flat: Array) -> "TextModel":
-        """Return the same bundle with a model of its own, which is bound to these weights."""
+        """Return a copy whose network uses these weights, which are all its parameters in one flat array."""
         model = network_class_of(self.model).build_another(self.model)
         model.parameters.bind(flat)
         return self._replace(model=model)
@@ -34,6 +37,7 @@ class LanguageModelStore(ModelStore[TextModel]):
     kind = KIND
 
     def pack_parts(self, bundle: TextModel) -> PackedParts:
+        """Return the vocabulary's entry for model.json, and its file's name and content."""
         tokenizer = bundle.vocabulary
         entry = {"kind": tokenizer.kind, "file": tokenizer.file}
         return PackedParts({"tokenizer": entry}, {tokenizer.file: tokenizer.to_bytes()})
@@ -48,6 +52,7 @@ class LanguageModelStore(ModelStore[TextModel]):
     def unpack_parts(
         self, model: SequenceModel, description: dict[str, Any], files: Mapping[str, bytes]
     ) -> TextModel:
+        """Read the vocabulary back from the folder's files, and bundle it with the loaded network."""
         entry = description.pop("tokenizer")
         tokenizer = vocabulary.from_bytes(entry["kind"], files[entry["file"]])
         if len(tokenizer) != model.shape.vocabulary:

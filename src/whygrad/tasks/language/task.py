@@ -1,4 +1,9 @@
-"""This module is the registry's entry for language models, which continue a text."""
+"""This module tells the general commands how to handle a language model. The registry of tasks lists it.
+
+`explain` shows the arithmetic of one text. `whygrad why` attributes one answer (a *case*) to words, layers and training
+text. `whygrad doctor` diagnoses a *patient*, which is a trained model with its data. `user_ops` holds any operations
+and classes that the user wrote. Each method imports what it needs, so that a command starts quickly.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,16 +28,17 @@ if TYPE_CHECKING:
 class LanguageTask(SequenceTask):
     """The task of predicting a text's next token."""
 
-    kind = "language"
-    view = "language"
+    kind = "language"  # as a model folder records it
+    view = "language"  # the page that shows such a model in `whygrad serve`
     model_class = "whygrad.tasks.language.model.LanguageModel"
     settings_class = LanguageSettings
     presets = get_args(Preset)
-    command = "generate"
+    command = "generate"  # the command that runs such a model
     noun = in_context("kind of model", "language model")
     input_noun = in_context("kind of input", "text")
 
     def advise(self, command: str) -> Message:
+        """Say what to do, to a user who gave `command` a language model's option for another kind of model."""
         if command == "train":
             return Message("Add {--preset llama} or {--preset gpt}.")
         return Message("Name one with -m.")
@@ -58,7 +64,7 @@ class LanguageTask(SequenceTask):
         from whygrad.tasks.language.model import LanguageModel
         from whygrad.tasks.language.texts import read_text
 
-        assert name  # With no name, the model is the bundled translator.
+        assert name  # With no name, the command would have chosen the translator that ships with whygrad.
         text = read_text(data.corpus, data.encoding, say)
         model = LanguageModel.load(
             name, device=request.device, threads=request.threads, ops=request.ops, int8=request.int8
@@ -76,7 +82,7 @@ class LanguageTask(SequenceTask):
         from whygrad.tasks.language.explanation import TextExplanation
 
         self.check_explain_request(request)
-        request.refuse_max_length()
+        request.refuse_max_length()  # That option is for a translator.
         return TextExplanation(model, request.input, request.target, request.cells, request.language)
 
     def make_case(self, model: "LanguageModel", input: Any, target: Any, token: int | None) -> "Case":
@@ -88,7 +94,7 @@ class LanguageTask(SequenceTask):
     def admit_patient(self, model: "LanguageModel", request: DoctorRequest) -> "Patient | None":
         from whygrad.tasks.language.patient import admit
 
-        if "training" not in model.description:
+        if "training" not in model.description:  # A published model gets `diagnose_without_data` instead.
             return None
         return admit(model, request.data, request.reporter)
 

@@ -1,7 +1,8 @@
 """This module reads a language model's text from files and folders, and holds out a part of it for validation.
 
 files/text.py decodes each file, and files/archives.py opens archives. A dataset comes with a *record* of its paths and
-hashes, from which it can be found and recognised again.
+hashes, which is saved with the model so that the text can be found and recognised again. `say` is a function that shows
+the user a message.
 """
 
 import hashlib
@@ -35,9 +36,9 @@ MIN_PASSAGE_CHARACTERS = 500
 # To tell whether the validation text repeats the training text, so many excerpts of it are looked up.
 OVERLAP_EXCERPTS = 50
 OVERLAP_EXCERPT_CHARACTERS = 80
-MAX_HARMLESS_OVERLAP = 0.2
+MAX_HARMLESS_OVERLAP = 0.2  # the share of them that may be found, without a warning
 
-# Some of these would pass for text in an old encoding.
+# These are refused by their suffix, since some would decode without error in a legacy encoding.
 BINARY_SUFFIXES = ".pdf .doc .docx .epub .mobi .odt .rtf .xls .xlsx .pptx .safetensors".split()  # noqa: SIM905
 SNIFFED_BYTES = 1 << 16  # at a file's start, in which a run of zeros shows that it is binary
 PIPE_PREFIXES = ("/dev/std", "/dev/fd/", "/proc/")
@@ -59,7 +60,7 @@ class TextSources:
         """Make the sources from what a Python program gives: for each part, one path, several, or the text itself."""
         paths, given_text = _paths_or_text(text)
         valid_paths, valid_text = _paths_or_text(valid or ())
-        return cls(paths, valid_paths, encoding, given_text, valid_text)
+        return cls(corpus=paths, valid=valid_paths, encoding=encoding, text=given_text, valid_text=valid_text)
 
     def flags(self) -> list[str]:
         """Return the words of a command that names these files."""
@@ -153,7 +154,7 @@ def _hold_out(text: str) -> tuple[str, str]:
     held_out = min(int(HELD_OUT_SHARE * len(text)), MAX_HELD_OUT_CHARACTERS)
     passages = max(1, min(MAX_HELD_OUT_PASSAGES, held_out // MIN_PASSAGE_CHARACTERS))
     passage_length = held_out // passages
-    reach = passage_length // 4
+    reach = passage_length // 4  # how far a cut may move forward, to fall at the start of a line
     cuts = [0]
     for number in range(passages):
         start = len(text) * (2 * number + 1) // (2 * passages)  # the middle of one of so many equal parts
@@ -188,7 +189,8 @@ def _report_overlap(training: str, validation: str, say: Say) -> None:
 def read_recorded_dataset(description: dict[str, Any], data: object) -> tuple[TextSources, TextDataset, bool]:
     """Read a model's text again, from where it was, or from `data` if that is not None.
 
-    The last result says whether it is the very text that the model was trained on.
+    `description` is the content of its model.json. Return the sources, the dataset, and whether that is the very text
+    that the model was trained on.
     """
     record = description.get("training", {}).get("data")
     if record:
@@ -217,7 +219,7 @@ def _recorded_sources(record: DataRecord, data: object) -> TextSources:
         data = record["corpus"]
     sources = TextSources.of(data, record["valid"], record["encoding"])
     has_validation_moved = not all(Path(path).exists() for path in sources.valid)
-    if sources.corpus and has_validation_moved:
+    if sources.corpus and has_validation_moved:  # Look for its files in the training text's folder.
         sources = replace(sources, valid=records.paths_beside(sources.corpus[0], sources.valid))
     if record["valid_sha256"] and not sources.valid:
         raise InputError(
@@ -320,7 +322,7 @@ def _list_files(folder: Path) -> list[Path]:
     """List a folder's files, without hidden ones, and without models, such as the one being trained on it."""
     found = []
     for parent, subfolders, names in os.walk(folder):
-        holds_model = DESCRIPTION in names or ".lock" in names
+        holds_model = DESCRIPTION in names or ".lock" in names  # model.json, or the lock of a run in progress
         if holds_model and Path(parent) != folder:
             subfolders.clear()
             continue

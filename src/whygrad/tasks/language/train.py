@@ -1,7 +1,9 @@
 """This module trains a language model: it takes a text to a model folder.
 
-tasks/sequence/train.py has the order of events. This file supplies what is particular to text: the first model and
-its vocabulary, the plan, and the job. It leaves the model's shape to its `LanguageNetwork`.
+`train_sequence_model` runs the steps that translators have too, and calls `LanguageSetup` for what is particular to
+text. A *bundle* (`TextModel`) is a model with its vocabulary. The *plan* holds the run's hyperparameters, the *job*
+supplies the training loop with batches and validation, and the *context* holds the device, the threads and the user's
+operations. A *window* is a stretch of tokens that the model reads at once.
 """
 
 import os
@@ -70,7 +72,7 @@ def train_language_model(
 
 
 class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguagePlan]):
-    """This prepares a language model's run. `RunSetup` says what each public method is for."""
+    """This prepares a language model's run, whether it is new or resumed."""
 
     store = storage.STORE
     plan_class = LanguagePlan
@@ -80,6 +82,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
         self.sources = sources
 
     def check_settings(self) -> None:
+        """Refuse impossible settings early, by choosing a model's shape from them and discarding it."""
         # The text has not been read yet, so these sizes stand in for its own.
         network_class = network_class_for(self.settings.given())
         network_class.choose_shape(
@@ -87,6 +90,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
         )
 
     def list_chosen_settings(self, saved: TextModel, plan: LanguagePlan) -> dict[str, Any]:
+        """Return the settings that a saved run has in effect, so that `--resume` can refuse others."""
         return network_class_of(saved.model).list_settings(saved.model.shape) | {
             "context": plan.window,
             "tokens": saved.vocabulary.kind,
@@ -97,6 +101,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
         return read_dataset(self.sources, self.say)
 
     def require_same_data(self, dataset: TextDataset, run_folder: RunFolder) -> TextDataset:
+        """Return the dataset, unless it differs from the one that the resumed run began with."""
         changed_part = find_changed_part(dataset.record, run_folder.training["data"])
         if changed_part:
             raise InputError(
@@ -112,6 +117,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
     def resume_job(
         self, saved: TextModel, plan: LanguagePlan, dataset: TextDataset, run_folder: RunFolder
     ) -> LanguageJob:
+        """Make the job that continues a saved run."""
         self._choose_device_for(saved)
         ids = saved.vocabulary.encode_long(dataset.training)
         _compile_kernels(saved, plan, self.context.device)
@@ -120,23 +126,24 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
     def start_job(self, dataset: TextDataset, run_folder: RunFolder) -> LanguageJob:
         """Open or create the first model, tokenize the text for it, choose the plan, and make the job."""
         if self.settings.init_from:
-            first = open_language_model(
+            initial = open_language_model(
                 self.settings.init_from, self.context.user_ops, WEIGHT_COPIES_IN_TRAINING
             )
-            ids = first.vocabulary.encode_long(dataset.training)
+            ids = initial.vocabulary.encode_long(dataset.training)
         else:
-            first, ids = self._create_model(dataset.training)
-        self._choose_device_for(first)
-        open_network(first.model, self.context.device).check_user_ops()
-        self._report_unknown_characters(first, ids)
-        plan = self._choose_plan(first, ids)
-        _compile_kernels(first, plan, self.context.device)
-        description = self.describe_new_run(first, plan, dataset.record, _published_origin(first))
+            initial, ids = self._create_model(dataset.training)
+        self._choose_device_for(initial)
+        open_network(initial.model, self.context.device).check_user_ops()
+        self._report_unknown_characters(initial, ids)
+        plan = self._choose_plan(initial, ids)
+        _compile_kernels(initial, plan, self.context.device)
+        description = self.describe_new_run(initial, plan, dataset.record, _published_origin(initial))
         return LanguageJob(
-            first._replace(description=description), plan, self.context, ids, dataset.validation
+            initial._replace(description=description), plan, self.context, ids, dataset.validation
         )
 
     def _choose_device_for(self, bundle: TextModel) -> None:
+        """Switch the context to the device that this kind of model runs on. A user's class needs plain NumPy."""
         device = network_class_of(bundle.model).choose_device(self.context.device)
         self.context = replace(self.context, device=device)
 
@@ -160,43 +167,50 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
         subject = in_context("model too large to train", "That model")
         require_memory(subject, model.parameters.size, WEIGHT_COPIES_IN_TRAINING)
         model.parameters.initialise(settings.seed or 0)
-        return TextModel(model, vocabulary, {"needs": network_class.list_needs(shape)}), ids
+        description = {"needs": network_class.list_needs(shape)}  # any user's class that loading will require
+        return TextModel(model, vocabulary, description), ids
 
-    def _report_unknown_characters(self, first: TextModel, ids: np.ndarray) -> None:
-        count = int((ids == first.vocabulary.unknown).sum())
+    def _report_unknown_characters(self, initial: TextModel, ids: np.ndarray) -> None:
+        count = int((ids == initial.vocabulary.unknown).sum())
         if count:
             self.say(
                 Message("{count:,} of the text's characters have no token, and become <unk>.", count=count)
             )
 
-    def _choose_plan(self, first: TextModel, ids: np.ndarray) -> LanguagePlan:
-        window = defaults.choose_window(self.settings, first.model.shape.context, len(ids))
+    def _choose_plan(self, initial: TextModel, ids: np.ndarray) -> LanguagePlan:
+        """Choose the hyperparameters. A run with a time limit first has its speed measured on a few batches."""
+        window = defaults.choose_window(self.settings, initial.model.shape.context, len(ids))
 
-        def trial_batches(batch_tokens: int) -> Iterator[WindowBatch]:
+        def timing_batches(batch_tokens: int) -> Iterator[WindowBatch]:
             one_for_each_thread = window * self.context.threads
             return window_batches(ids, window, max(batch_tokens, one_for_each_thread), seed=0)
 
         return defaults.choose_plan(
-            self.settings, first.model, len(ids), window, lambda: self.measure_speed(first, trial_batches)
+            self.settings,
+            initial.model,
+            len(ids),
+            window,
+            lambda: self.measure_speed(initial, timing_batches),
         )
 
 
-def _published_origin(first: TextModel) -> dict[str, str] | None:
+def _published_origin(initial: TextModel) -> dict[str, str] | None:
     """Return the name and the revision of the published model that a run starts from, if it does."""
-    if "revision" not in first.description:
+    if "revision" not in initial.description:
         return None
-    return {"published": first.description["published"], "revision": first.description["revision"]}
+    return {"published": initial.description["published"], "revision": initial.description["revision"]}
 
 
 def _compile_kernels(bundle: TextModel, plan: LanguagePlan, device: Device) -> None:
-    """Train, score and write with a miniature, so that compiling the kernels takes no time from the schedule."""
+    """Train, score and generate with a miniature model, so that compiling is done before the run's clock starts."""
     network_class = network_class_of(bundle.model)
     model = network_class.build(network_class.shrink(bundle.model.shape), device.user_ops)
-    model.parameters.initialise(0)
-    language_model = LanguageModel(model, LearnedVocabulary.learn("a", "character", None), device=device)
+    model.parameters.initialise(seed=0)
+    any_vocabulary = LearnedVocabulary.learn(text="a", kind="character", size=None)
+    language_model = LanguageModel(model, any_vocabulary, device=device)
     ids = np.zeros(plan.window + 1, int)
     batch = WindowBatch.of([ids]).moved(device.move)
     trainer = Trainer(model, replace(plan.recipe, lr=0), device.training_ops(plan.float32))
-    list(trainer.train([batch], Budget(1)))
+    list(trainer.train([batch], Budget(steps=1)))
     language_model.loss(ids, plan.window)
     language_model.warm_up()

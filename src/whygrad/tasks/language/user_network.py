@@ -3,6 +3,9 @@
 The class is made with `(parameters, vocabulary)` and called with `(ids, sentences, run)`. It returns a row of scores
 for each token, and a backward function. `UserLanguageModel` adds the loss, and `UserNetwork` scores and generates.
 docs/own-code.md describes it for users, and examples/gru.py is such a class.
+
+The ids of several *windows* (stretches of text) lie end to end, and a `Sentences` says where each begins. `run` carries
+the operations and the gradient buffer of one pass. A *trace* is the record of that pass which `whygrad explain` shows.
 """
 
 from collections.abc import Iterator, Sequence
@@ -46,7 +49,7 @@ class UserShape:
     model_class: str
     vocabulary: Count
     context: Count
-    # Its real width is not known, so it gets the learning rate of our default model.
+    # The default learning rate depends on the width. The real one is not known, so our default model's stands in.
     width: ClassVar[int] = 128
 
 
@@ -62,15 +65,21 @@ class UserLanguageModel:
     def __init__(self, shape: UserShape, model_class: type) -> None:
         self.shape = shape
         self.parameters = Parameters()
-        caption_next_token_scores(self.parameters)
+        caption_next_token_scores(
+            self.parameters
+        )  # This words the logits and the loss for `whygrad explain`.
         self.body = build_user_class(
-            model_class, self.parameters, {"vocabulary": shape.vocabulary}, "ids, sentences, run"
+            model_class,
+            self.parameters,
+            sizes={"vocabulary": shape.vocabulary},
+            call_arguments="ids, sentences, run",
         )
 
     def logits(self, ids: Array, windows: Sentences, run: Run) -> tuple[Array, Backward]:
         """Return the scores for the token after each of the packed ids, as [tokens, vocabulary]."""
         result = self.body(ids, windows, run)
-        scores, scores_backward = check_scores(self.body, result, (len(ids), self.shape.vocabulary), "ids")
+        expected_shape = (len(ids), self.shape.vocabulary)
+        scores, scores_backward = check_scores(self.body, result, expected_shape, input_name="ids")
         logits, logits_backward = run.ops.at("logits", (TEXT_AXIS, VOCABULARY_AXIS)).apply(as_logits, scores)
         return logits, lambda dlogits: scores_backward(logits_backward(dlogits))
 
@@ -88,7 +97,7 @@ class UserLanguageModel:
 
 
 class UserNetwork(LanguageNetwork):
-    """A `UserLanguageModel` as a `LanguageNetwork`, which says what each method is for."""
+    """This makes, runs and describes a `UserLanguageModel`, through the interface that our own GPT has too."""
 
     model: UserLanguageModel
 
@@ -123,12 +132,13 @@ class UserNetwork(LanguageNetwork):
 
     @staticmethod
     def choose_device(device: Device) -> Device:
-        """Use the reference operations. A user's NumPy code may give any array, and kernels take only their own."""
-        require_cpu(device.name, "user model")
+        """Use the plain NumPy operations, since compiled kernels may not accept the arrays that a user's code makes."""
+        require_cpu(device.name, work="user model")
         return open_device("reference", ops=device.user_ops)
 
     @staticmethod
     def list_needs(shape: UserShape) -> list[str]:
+        """Name the user's class, without which the saved model cannot be opened."""
         return [shape.model_class]
 
     @staticmethod
@@ -148,6 +158,7 @@ class UserNetwork(LanguageNetwork):
         return np.array(logits)
 
     def score_targets(self, batch: WindowBatch) -> np.ndarray:
+        """Return the log-probability of each of the batch's targets."""
         ops = self.device.ops
         logits, _ = self.model.logits(batch.input_ids, batch.windows, Run(ops))
         smoothing = 0.0

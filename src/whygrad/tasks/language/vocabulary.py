@@ -21,7 +21,7 @@ from whygrad.text.tokenizers import SPACE, SPECIALS, Characters, Subwords, Token
 Conversation = Sequence[dict[str, str]]  # Each turn has a "role" and a "content".
 
 CHUNK = 200_000  # A long text is encoded in chunks of this many characters, or up to twice as many.
-# Where a token is sure to begin: at a single space between two words, or at the start of a line after a full one.
+# Where a token is sure to begin: at a single space between two words, or at a line's start, between two words.
 TOKEN_BOUNDARY = re.compile(r"(?<=\S) (?=\S)|(?<=\S\n)(?=\S)")
 REPLACEMENT_CHARACTER = "\ufffd"  # what the first bytes of a character decode to, until the rest have come
 MAX_CHARACTER_TOKENS = 4  # A character has at most four bytes, each of which may be a token.
@@ -115,18 +115,19 @@ class LearnedVocabulary(Vocabulary):
         self.tokenizer = tokenizer
         self.kind = tokenizer.kind
         self.file = "text" + tokenizer.suffix
-        self.banned = range(len(SPECIALS))
+        self.banned = range(len(SPECIALS))  # The special tokens, such as <unk>, have the first ids.
         self.unknown = tokenizer.unknown
 
     @classmethod
     def learn(cls, text: str, kind: str, size: int | None) -> "LearnedVocabulary":
         """Learn at most `size` tokens from a text. `kind` is "character" or "subword"."""
         if kind == "character":
-            return cls(Characters.learn([text], size, 1))
+            return cls(Characters.learn([text], size, min_count=1))
         stride = max(PASSAGE_CHARACTERS, len(text) // SAMPLE_PASSAGES)
         passages = [text[start : start + PASSAGE_CHARACTERS] for start in range(0, len(text), stride)]
         if not size:
             merges = min(round(math.sqrt(len(text))), MAX_DEFAULT_MERGES)
+            # That is the tokens that every subword vocabulary has, one for each character, and the merged ones.
             size = Subwords.MIN_SIZE + len(set(text)) + merges
         return cls(Subwords.learn(passages, size, sentences=False))
 
@@ -134,7 +135,7 @@ class LearnedVocabulary(Vocabulary):
         return len(self.tokenizer)
 
     def encode(self, text: str, begins: bool = True) -> list[int]:
-        # The tokenizer closes every text with a translator's end token.
+        # The tokenizer appends an end token, which only a translator needs.
         return self.tokenizer.encode(text)[:-1]
 
     def decode(self, ids: Sequence[int]) -> str:
@@ -144,6 +145,7 @@ class LearnedVocabulary(Vocabulary):
         return self.tokenizer.to_bytes()
 
     def _token_texts(self) -> Iterable[str]:
+        # "<0x0A>" is the byte token for a new line.
         return ("\n" if piece == "<0x0A>" else piece for piece in self.tokenizer.pieces)
 
 
@@ -161,7 +163,9 @@ class PublishedVocabulary(Vocabulary):
         return self.tokenizer.size
 
     def encode(self, text: str, begins: bool = True) -> list[int]:
-        valid_text = text.encode(errors="replace").decode()  # The library refuses lone surrogates.
+        valid_text = text.encode(
+            errors="replace"
+        ).decode()  # Hugging Face's tokenizers refuse lone surrogates.
         return self.tokenizer.engine.encode(valid_text, add_special_tokens=begins).ids
 
     def decode(self, ids: Sequence[int]) -> str:

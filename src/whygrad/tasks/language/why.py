@@ -1,8 +1,10 @@
-"""This module makes a language model's continuation of a prompt a case for `why`, and its text the examples.
+"""This module lets `whygrad why` account for a language model's continuation of a prompt, which is called a *case*.
 
-An example is a *passage*: one line of the training text, or one sentence of a long line. The probing itself is in
-`sequence/why`, and needs only the model's `loss`. For a GPT, the sub-layers are listed too, so that its heads and
-layers can be reported on.
+`why` attributes one token of the answer to the prompt's words (by ablation), to a GPT's heads and layers, and to
+training examples (by influence). `--fix` then fine-tunes a copy of the model until the error is gone. An example is a
+*passage*: one line of the training text, or one sentence of a long line.
+
+The base classes, which translators share, do the probing. This module supplies what is particular to plain text.
 """
 
 import copy
@@ -47,7 +49,7 @@ from whygrad.tasks.sequence.why.words import (
     word_containing,
 )
 
-# An answer has no more tokens than this, by whether they are subwords or characters.
+# An answer usually has at most this many tokens, by whether they are subwords or characters.
 ANSWER_SUBWORDS = 8
 ANSWER_CHARACTERS = 24
 MAX_TARGET_CHARACTERS = 1000
@@ -78,14 +80,15 @@ class TextCase(TokenCase):
         self.ops = language_model.device.ops
         self.decode = language_model.vocabulary.decode
         self.question = prompt
-        self.input_ids = sampled[0] if sampled else language_model.prompt_ids(prompt)
+        if sampled:
+            self.input_ids, self.answer_ids = sampled
+        else:
+            self.input_ids = language_model.prompt_ids(prompt)
         # The answer's last token is predicted and never read, so it takes no place in the context.
         self.max_answer_tokens = max_explained_tokens(language_model) - len(self.input_ids) + 1
         self._check_request(target)
 
-        if sampled:
-            self.answer_ids = sampled[1]
-        else:
+        if not sampled:
             min_tokens = 0 if token is None else token + 1
             self.answer_ids = continue_line(
                 language_model, self.input_ids, self.max_answer_tokens, min_tokens
@@ -94,9 +97,11 @@ class TextCase(TokenCase):
             raise InputError(Message("The model ends the text here, so there is no answer to account for."))
         self.answer = self._spell_answer()
         self._set_target(target)
-        # A prompt of one word cannot be left without it.
+        # The inputs are the words that can be ablated. A word that is the whole prompt cannot be.
         words = split_into_words(self.input_ids, self.decode)
         self.inputs = [word for word in words if word.stop - word.start < len(self.input_ids)]
+        # This sets `position` and `choice`, for the token to account for, and `word` and `target_word`, which hold
+        # that position in the model's answer and in the right one.
         self.choose_token(token)
         self._drop_tokens_after_word()
 
@@ -133,13 +138,14 @@ class TextCase(TokenCase):
         return batch.input_ids
 
     def name_token(self, token: int) -> str:
+        """Return a token as a report shows it: its text, or its visible form if it is blank or part of a character."""
         text = self.decode([token]).strip().strip(INCOMPLETE_CHARACTER)
         return text or self.language_model.vocabulary.pieces[token]
 
     def list_sublayers(self) -> list[SublayerInfo]:
-        """List a GPT's sub-layers, all of which write the answer."""
+        """List a GPT's attention and feed-forward sub-layers. With no encoder, they all act on the answer's rows."""
         sublayers = []
-        for number, layer in enumerate(self.language_model.network.transformer_layers, 1):
+        for number, layer in enumerate(self.language_model.network.transformer_layers, start=1):
             for site in (layer.attention.name, layer.feed_forward.name):
                 title = Message(
                     "layer {number}'s {sublayer}", number=number, sublayer=self.model.parameters.parts[site]
@@ -148,14 +154,20 @@ class TextCase(TokenCase):
         return sublayers
 
     def contrast_batches(self, word: Word | None = None) -> Contrast:
-        """Never leave the second batch out: the prompt's own loss is in the first, and has to cancel."""
+        """Return the two batches whose difference in loss measures how much the model likes its answer.
+
+        The first batch's loss includes the prompt's own. So that this cancels, the second is at least the prompt alone.
+        """
         own, other = super().contrast_batches(word)
         if other is None and len(self.input_ids) > 1:
-            other = self.make_batch(self.input_ids, [])
+            other = self.make_batch(self.input_ids, answer_ids=[])
         return own, other
 
     def locate_fault(self) -> Fault | None:
-        """Compare the probabilities of the two whole words. Greedy decoding looked only at their first tokens."""
+        """Say whether the wrong word is the model's fault or the search's, if the user gave the right one.
+
+        This compares the probabilities of the two whole words. Greedy decoding looked only at their first tokens.
+        """
         if not (self.target_ids and self.choice.wanted):
             return None
         if self.log_probabilities(self.target_ids).sum() <= self.log_probabilities(self.answer_ids).sum():
@@ -171,7 +183,9 @@ class TextCase(TokenCase):
         return PassageExamples(self, sources, dataset, is_unchanged)
 
     def explain(self, language: Language) -> TextExplanation:
-        return TextExplanation(self.language_model, self.question, self._spell_answer(), (), language)
+        return TextExplanation(
+            self.language_model, self.question, target=self._spell_answer(), cells=(), language=language
+        )
 
     def explain_arguments(self) -> list[str]:
         return [self.question, "--target", self._spell_answer()]
@@ -186,7 +200,7 @@ class TextCase(TokenCase):
 
 
 def continue_line(model: LanguageModel, prompt_ids: list[int], room: int, min_tokens: int = 0) -> list[int]:
-    """Decode a few tokens greedily, to the end of the line. There are no more than `room`."""
+    """Decode at most `room` tokens greedily, and stop at the first end of a line after `min_tokens`."""
     vocabulary = model.vocabulary
     usual_length = ANSWER_CHARACTERS if vocabulary.kind == "character" else ANSWER_SUBWORDS
     max_tokens = min(max(usual_length, min_tokens), room)
@@ -213,9 +227,9 @@ def read_passages(sources: TextSources, dataset: TextDataset) -> Iterator[Passag
     if sources.text is None:
         texts = read_texts(sources.corpus, sources.encoding, say_nothing)
     else:
-        texts = [NamedText("text", sources.text)]
+        texts = [NamedText(name="text", text=sources.text)]
     for file, text in texts:
-        for number, line in enumerate(text.split("\n"), 1):
+        for number, line in enumerate(text.split("\n"), start=1):
             if not line.strip() or line in held_out:
                 continue
             parts = [line] if _is_short(line) else paragraphs.split(line, _is_short)
@@ -233,16 +247,17 @@ class PassageExamples(TextExamples):
     case: TextCase
     unit = Message("lines of training text")
     metric = in_context("metric", "validation loss")
-    shortlist_size = 200
-    replay_size = 24
+    shortlist_size = 200  # the passages, chosen by their words, whose influence is measured
+    replay_size = 24  # random passages in each batch of a fix, so that the rest is not forgotten
 
     def __init__(
         self, case: TextCase, sources: TextSources, dataset: TextDataset, is_unchanged: bool
     ) -> None:
         self.passages = list(read_passages(sources, dataset))
         texts = [passage.text.lower() for passage in self.passages]
-        super().__init__(case, texts, texts, cues=[word.text for word in case.inputs])
-        self.is_unchanged = is_unchanged
+        # The base class expects a translator's pairs, so each passage is both. The cues are the prompt's words.
+        super().__init__(case, sources=texts, targets=texts, cues=[word.text for word in case.inputs])
+        self.is_unchanged = is_unchanged  # whether this is exactly the text that the model was trained on
         self.files = [Path(path) for path in sources.corpus]
         self._validation_text = dataset.validation
         self._language_model = case.language_model
@@ -264,30 +279,36 @@ class PassageExamples(TextExamples):
         return self.passages[index]._asdict()
 
     def make_batch(self, indices: np.ndarray, corrections: int) -> WindowBatch:
+        """Return a batch of these passages, and `corrections` copies of the prompt with its right answer."""
         passages = [self._encode_passage(index) for index in indices]
         correction = self.case.input_ids + (self.case.target_ids or [])
         return WindowBatch.of(passages + [correction] * corrections)
 
     def evaluate(self, model: Any, harmful: np.ndarray) -> Outcome:
-        """Continue the prompt again, and each similar passage from just before the place where it has the error."""
+        """Measure a model, before or after the fix: on the prompt, on similar passages, and on the validation text.
+
+        `harmful` indexes the passages that teach the error. A similar passage is continued from just before
+        the wrong word, to see whether the model still writes that.
+        """
         language_model = self._with_weights_of(model)
-        similar_errors = []
+        repeats_error = []
         for index in self.pick_similar_cases(harmful):
             if prompt := self._text_before_error(self.passages[index].text):
                 prompt_ids = self._vocabulary.encode(prompt)[-self._context :]
-                similar_errors.append(self.has_error(self._continue(language_model, prompt_ids)))
+                repeats_error.append(self.has_error(self._continue(language_model, prompt_ids)))
 
         answer = self._continue(language_model, self.case.input_ids)
         is_fixed = answer.startswith(self.case.target) if self.case.target else self.is_fixed(answer)
         validation_ids = self._vocabulary.encode_long(self._validation_text)[:MAX_VALIDATION_TOKENS]
         loss = language_model.loss(validation_ids, min(self._context, MAX_VALIDATION_WINDOW))
-        return Outcome(answer, is_fixed, similar_errors, loss)
+        return Outcome(answer, is_fixed, repeats_error, loss)
 
     def save(self, model: Any, folder: Path) -> None:
         description = self._language_model.description
         storage.save(folder, storage.TextModel(model, self._vocabulary, description))
 
     def _text_before_error(self, text: str) -> str:
+        """Return the text up to the wrong word, `pattern.error`, or "" if it lacks that word or starts with it."""
         start = find_word(text.lower(), self.pattern.error)
         return text[:start].rstrip(" ") if start else ""
 

@@ -1,7 +1,11 @@
-"""This module writes out one row's way through an MLP as a teacher would on a blackboard, neuron by neuron.
+"""This module writes one row's training step through an MLP as equations, for a person to read in `whygrad explain`.
 
-It uses a textbook's symbols, which count from 1: w₂₁⁽¹⁾ is `layer.0.weight[1,0]`. They are spelled as in TeX, and the
-renderers draw them. A cell is one number in the row's trace, and a `Formula` is a number that remembers its arithmetic.
+It goes neuron by neuron, as a teacher would on a blackboard. The base class, `RowExplanation`, supplies `self.trace`:
+the record of every value and gradient of the row's forward and backward pass. A *stage* is one named array in the
+trace, and a *cell* is one number of a stage. A cell's first index is the row, which is always 0, except in a parameter.
+A `Formula` is a number that remembers its arithmetic, and a `Working` holds the formulas that lead to one cell.
+
+The symbols are a textbook's, which count from 1: w₂₁⁽¹⁾ is `layer.0.weight[1,0]`. They are spelled as in TeX.
 """
 
 import re
@@ -20,19 +24,23 @@ from whygrad.messages import SENTENCE_SPACE, Language, Message, in_context, join
 from whygrad.models.mlp import MLP
 from whygrad.ops.terms import Path, paths, subscripted
 from whygrad.ops.terms.formula import Formula, constant, total
-from whygrad.tasks.tables.explanation import NUDGE_TITLE, SHOWN_DIGITS, RowExplanation, find_largest
+from whygrad.tasks.tables.explanation import (
+    FINITE_DIFFERENCE_TITLE,
+    SHOWN_DIGITS,
+    RowExplanation,
+    find_largest,
+)
 from whygrad.tasks.tables.predictor import Predictor
 from whygrad.tasks.tables.wording import format_widths
 
-# Up to the first number of neurons, or of one neuron's weights, are all written out. Of more, only the second are.
-MAX_WRITTEN_WHOLE = 8
-WRITTEN_OF_MANY = 4
+MAX_WRITTEN_WHOLE = 8  # Up to this many neurons of a layer, or weights of a neuron, are all written out.
+WRITTEN_OF_MANY = 4  # If there are more, only this many of the most important are.
 ROUNDING_RESIDUE = 1e-14  # what rounding may leave where terms cancel, as a share of the largest term
-NOTICEABLE_RISE = 1.001  # the factor by which an update must raise the loss, to be called too long
+NOTICEABLE_RISE = 1.001  # the factor by which an update must raise the loss, to earn a warning
 UPDATED_MARK = "′"  # after a parameter's name, for its value after the update: `layer.0.bias′[0]`
 LOSS_STAGES = ("loss", "losses")  # With one row, these two hold the same number.
 LAYER_STAGE = re.compile(r"layer\.(?P<layer>\d+)(?:\.(?P<role>weight|bias|z))?")  # "layer.0", "layer.0.bias"
-LETTER_BY_ROLE = {"bias": "b", "z": "z", None: "a"}
+LETTER_BY_ROLE = {"bias": "b", "z": "z", None: "a"}  # A stage with no role holds a layer's outputs.
 
 
 class Subscript(NamedTuple):
@@ -65,7 +73,7 @@ class Blackboard(RowExplanation):
             update_title = in_context("section of an explanation", "Update")
             sections["backward"] = Section(backward_title, self._show_backward())
             sections["update"] = Section(update_title, self._show_update())
-            sections["nudge"] = Section(NUDGE_TITLE, self._show_nudge())
+            sections["nudge"] = Section(FINITE_DIFFERENCE_TITLE, self._show_finite_difference())
         stages_title = Message("Every stage, by name")
         sections["stages"] = Section(stages_title, list(self.stages.values()), folded=True)
         return sections
@@ -78,9 +86,8 @@ class Blackboard(RowExplanation):
         gradient = super().work(unmarked_cell, backward=True)
         line = self._write_update(gradient.cell)
         assert line.cell
-        return Working(
-            line.cell, False, [line], [Equations([line], SHOWN_DIGITS), *gradient.blocks], self.language
-        )
+        blocks = [Equations([line], SHOWN_DIGITS), *gradient.blocks]
+        return Working(line.cell, backward=False, lines=[line], blocks=blocks, language=self.language)
 
     # The forward pass and the loss
 
@@ -99,7 +106,7 @@ class Blackboard(RowExplanation):
         return [*blocks, *self._show_answer()]
 
     def _write_layer_values(self, layer: int) -> list[Formula]:
-        """Return the equations for the neurons' z, and then for their outputs. A shared definition stands once."""
+        """Return the equations for the neurons' z, and then for their outputs. None is repeated."""
         line_by_symbol = {}
         for stage in self._list_layer_stages(layer):
             for neuron in self._choose_neurons(layer):
@@ -118,6 +125,7 @@ class Blackboard(RowExplanation):
         return [Paragraph(introduction), Equations(lines, SHOWN_DIGITS)]
 
     def _write_value(self, cell: Cell) -> Formula:
+        """Return the equation that computes a cell's value from the cells before it."""
         return value_line(self.trace, cell, self._symbol)
 
     # The backward pass
@@ -142,18 +150,23 @@ class Blackboard(RowExplanation):
         return [*blocks, Paragraph(caption), self._write_gradients(input_cells)]
 
     def _write_gradients(self, cells: Sequence[Cell]) -> Equations:
-        """Return, for each cell, the slope along each path and then ∂L/∂cell. A cell with no path is skipped."""
+        """Return, for each cell, the partial derivative along each of its paths, and then ∂L/∂cell.
+
+        A path is one way for the cell to reach the loss: through one output of an operation that reads the cell.
+        A cell with no path is skipped.
+        """
         lines = []
         for cell in cells:
             products = []
             for paths_through_reader in paths(self.trace, cell, self._symbol).values():
                 products += [self._write_path(cell, path) for path in paths_through_reader]
             if products:
-                gradient = total(products).named(f"∂L/∂{self._symbol('', cell)}", cell)
+                gradient = total(products).named(f"∂L/∂{self._textbook_symbol(cell)}", cell)
                 lines += with_definitions(gradient)
         return Equations(lines, SHOWN_DIGITS)
 
     def _apply_chain_rule(self, cell: Cell) -> Working:
+        """Work out a cell's gradient as the sum over its paths, in the textbook's symbols."""
         return work_backward(self.trace, cell, self._symbol, self.language, partial(self._write_path, cell))
 
     def _write_path(self, cell: Cell, path: Path) -> Formula:
@@ -162,8 +175,8 @@ class Blackboard(RowExplanation):
         assert next_cell
         if next_cell.name in LOSS_STAGES:  # ∂L/∂L is 1.
             return path.slope
-        slope_symbol = f"∂{self._symbol('', next_cell)}/∂{self._symbol('', cell)}"
-        return path.gradient * path.slope.named(slope_symbol)
+        derivative_symbol = f"∂{self._textbook_symbol(next_cell)}/∂{self._textbook_symbol(cell)}"
+        return path.gradient * path.slope.named(derivative_symbol)
 
     # The update
 
@@ -171,7 +184,7 @@ class Blackboard(RowExplanation):
         """Return a step of gradient descent for each parameter that is shown, and what it does to the loss."""
         introduction = Message(
             "Each parameter steps against its gradient, at the learning rate η = {lr}.",
-            lr=format_number(self.rate, SHOWN_DIGITS),
+            lr=format_number(self.learning_rate, SHOWN_DIGITS),
         )
         lines = []
         for layer in range(len(self.mlp.layers)):
@@ -196,7 +209,7 @@ class Blackboard(RowExplanation):
         gradient = Formula(
             self.trace[cell.name].gradient.item(cell.at), symbol=f"∂L/∂{old.symbol}", cell=cell
         )
-        new = old - constant("η", self.rate) * gradient
+        new = old - constant("η", self.learning_rate) * gradient
         if abs(new.value) < ROUNDING_RESIDUE * abs(old.value):
             new.value = 0.0
         new_symbol = old.symbol[0] + UPDATED_MARK + old.symbol[1:]  # The mark stands before any subscript.
@@ -249,7 +262,7 @@ class Blackboard(RowExplanation):
     def _choose_neurons(self, layer: int) -> list[int]:
         """Return the neurons to write out: those that add most to the next layer, or the largest in the last."""
         outputs = self.trace[f"layer.{layer}"].value[0]
-        if layer == len(self.mlp.layers) - 1:
+        if layer == len(self.mlp.layers) - 1:  # The target counts too, so that the right class is shown.
             return _choose_indices(np.abs(outputs) + np.abs(self.batch.targets[0]))
         next_weights = self.mlp.layers[layer + 1].weight.value
         return _choose_indices(outputs * np.linalg.norm(next_weights, axis=0))
@@ -261,6 +274,9 @@ class Blackboard(RowExplanation):
             Cell(weights.name, (neuron, index)) for index in _choose_indices(weights.gradient[neuron])
         ]
         return [*weight_cells, Cell(f"layer.{layer}.bias", (neuron,))]
+
+    def _textbook_symbol(self, cell: Cell) -> str:
+        return self._symbol(letter="", cell=cell)
 
     def _symbol(self, letter: str, cell: Cell) -> str:
         """Return a cell's textbook symbol. `letter` is used only for a stage that textbooks have no symbol for."""

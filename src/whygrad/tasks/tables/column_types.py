@@ -1,6 +1,7 @@
 """This module infers each column's type from its cells: numeric, categorical, or of no use as an input.
 
 For the target it thereby chooses between classification and regression. The result is a `Column`, which encodes cells.
+A cell is one entry of the table, as text. Its *key* is a normalised form that all spellings of one category share.
 """
 
 import math
@@ -16,11 +17,17 @@ from whygrad.messages import Message, plural
 from whygrad.tasks.tables.columns import Column, category_key, is_number
 from whygrad.tasks.tables.settings import TableSettings
 
-FEW_VALUES = 20  # Up to this many distinct values are taken for categories, and not for amounts or free text.
+FEW_VALUES = (
+    20  # Up to this many distinct values are taken for categories, and not for quantities or free text.
+)
 MAX_INPUT_CATEGORIES = 100  # Rarer ones are encoded as all zeros.
 MAX_CLASSES = 1000
-MIN_NUMBERS_PER_WORD = 4  # A column needs more than this to be numeric in spite of some words.
-MAX_SPELLINGS_SHOWN = 3  # of a category in a note, and also the most categories there
+MIN_NUMBERS_PER_WORD = (
+    4  # A column with words is numeric only if it has over this many numbers for each word.
+)
+MAX_SPELLINGS_SHOWN = 3  # A note to the user lists at most so many categories, and so many spellings of each.
+MIN_ROWS_PER_CLASS = 3  # on average, for whole numbers to be taken for class labels
+MIN_ROWS_PER_EXPECTED_CLASS = 10  # the same, if the user chose cross-entropy and there are over FEW_VALUES
 MAX_CELL_CHARACTERS_SHOWN = 40
 
 # The name of a column of row numbers, in lower case and with spaces for underscores.
@@ -81,7 +88,7 @@ def find_reason_to_drop(table: Table, name: str) -> Message | None:
 
 
 def _has_id_name(table: Table, name: str) -> bool:
-    # The header's first cell was blank, as it is above a saved index.
+    # "column 1" is the name given to a blank first heading, such as pandas writes above its index.
     if table.has_header and name == "column 1":
         return True
     return bool(ID_COLUMN_NAME.fullmatch(normalize_name(BEFORE_CAMEL_CASE_ID.sub(" ", name))))
@@ -90,8 +97,9 @@ def _has_id_name(table: Table, name: str) -> bool:
 def infer_target(table: Table, name: str, settings: TableSettings) -> Column:
     """Return the encoding of a target: classes, or else a number that is not yet standardised.
 
-    `table.answers` decides if it is set, as it is by the scikit-learn estimators. Otherwise the cells do, together
-    with any loss and output activation that the user chose.
+    The scikit-learn estimators set `table.answers` to "classes" or to "amounts" (regression), and that decides.
+    Otherwise the cells do, together with any loss and output activation that the user chose. `table.targets` is the
+    number of target columns.
     """
     if table.answers == "amounts":
         return Column(name=name)
@@ -101,7 +109,8 @@ def infer_target(table: Table, name: str, settings: TableSettings) -> Column:
 
     if not table.answers:
         if holds_numbers(cells) and not _are_numbers_classes(table, name, len(classes), settings):
-            if len(classes) == 2 and table.targets == 1:  # It is fitted as a number, and yet has an accuracy.
+            # A target with two values is fitted as a number here, but keeps them so that it has an accuracy.
+            if len(classes) == 2 and table.targets == 1:
                 return Column(name=name, categories=classes, label_type=label_type)
             return Column(name=name)
         _check_class_count(name, len(classes), len(cells))
@@ -112,20 +121,20 @@ def infer_target(table: Table, name: str, settings: TableSettings) -> Column:
 
 
 def _are_numbers_classes(table: Table, name: str, value_count: int, settings: TableSettings) -> bool:
-    """Return whether a numeric target with so many distinct values holds class labels, as opposed to amounts."""
+    """Return whether a numeric target with so many distinct values holds class labels, and not regression values."""
     are_whole = bool((table.numbers(name) % 1 == 0).all())
     if table.targets > 1:
         return False
     if settings.output_activation == "softmax":
         return True
-    if settings.loss == "cross-entropy":  # The user expects classes, so ten rows to a class are enough.
-        max_classes = max(FEW_VALUES, len(table) / 10)
+    if settings.loss == "cross-entropy":  # The user expects classes, so more of them are allowed.
+        max_classes = max(FEW_VALUES, len(table) / MIN_ROWS_PER_EXPECTED_CLASS)
         return value_count == 2 or (are_whole and 1 < value_count <= max_classes)
     if settings.output_activation is not None:
         return False
     if value_count == 2:
         return True
-    max_classes = min(FEW_VALUES, len(table) / 3)
+    max_classes = min(FEW_VALUES, len(table) / MIN_ROWS_PER_CLASS)
     return settings.loss is None and are_whole and 1 < value_count <= max_classes
 
 

@@ -15,7 +15,7 @@ from whygrad.data.tables.numbers import DECIMAL_MARKS, is_code, is_missing, norm
 from whygrad.data.tables.table import Table, normalize_name
 from whygrad.data.tables.values import LabelType
 
-UNKNOWN = -1  # in the place of a category's index
+UNKNOWN = -1  # stands for a category's index, where a cell is in none of the categories
 # In a column of numbers these mean a missing value, but in a column of words they are answers.
 ANSWERS_THAT_LOOK_MISSING = ("none", "无", "-")
 MIN_IMAGE_SIDE = 6  # in pixels
@@ -48,6 +48,7 @@ class Column(BaseModel, frozen=True):
         categories = self.categories
         if self.label_type == "bool":
             return [category in ("True", "1") for category in categories]
+        # `is_code` accepts digits that a float would not preserve, such as "007".
         has_leading_zero = any(category.startswith("0") and is_code(category) for category in categories)
         if has_leading_zero and self.label_type != "number":
             return list(categories)

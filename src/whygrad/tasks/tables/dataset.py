@@ -1,7 +1,8 @@
 """This module turns a table into a `Dataset`: encoded numbers, split into training rows and a holdout.
 
 The holdout is the test set. Training never sees it, so its score shows how the model does on new rows.
-`column_types` decides how each column is encoded.
+`column_types` decides how each column is encoded. A *gate* is a built-in truth table such as XOR, which is neither
+split nor standardised.
 """
 
 from collections.abc import Sequence
@@ -49,6 +50,7 @@ class Dataset:
 
     @property
     def rows(self) -> int:
+        """Return the number of rows, in training and holdout together."""
         return self.training.size + self.holdout.size
 
     @property
@@ -57,7 +59,7 @@ class Dataset:
         return bool(self.targets[0].categories)
 
     def describe_row(self, line: int) -> dict[str, Any]:
-        """Return the row on that line as it was written, for a report's JSON."""
+        """Return the row on this line of the file, with its cells as they were written, for a report's JSON."""
         row = self._row_by_line[line]
 
         def join_cells(columns: Sequence[Column]) -> str:
@@ -122,7 +124,7 @@ def prepare_dataset(table: Table, settings: TableSettings) -> Dataset:
     try:
         return _build_dataset(table, settings)
     except InputError as error:
-        # The reader's notes go with the error, since its cause may be a wrong guess at the sheet or the header.
+        # The notes say what was guessed in reading the file. A wrong sheet or header may be the error's cause.
         raise InputError(join([error.message, *table.notes], SENTENCE_SPACE)) from None
 
 
@@ -133,6 +135,7 @@ def _build_dataset(whole_table: Table, settings: TableSettings) -> Dataset:
     targets = tuple(infer_target(table, name, settings) for name in target_names)
     input_names, dropped_column_notes = _choose_input_names(table, target_names)
 
+    # A regression target has no categories, so all its rows get the same index, and the split is simply random.
     classes = targets[0].find_categories(table.cells(target_names[0]))
     kept, held_out = split_stratified(classes, _choose_holdout_share(table, settings), settings.seed)
     training_table = table.take(kept)

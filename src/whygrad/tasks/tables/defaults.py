@@ -14,6 +14,7 @@ from whygrad.tasks.tables.settings import TableSettings
 from whygrad.training.recipe import Recipe
 
 PROBABILITY_ACTIVATIONS = ("sigmoid", "softmax")
+# A column's `form` is how it is encoded: as one 0 or 1, as a one-hot vector, or as a number.
 OUTPUT_ACTIVATION_BY_FORM = {"binary": "sigmoid", "one-hot": "softmax", "number": "linear"}
 SCALED_INITS = ("he", "xavier")  # the initialisations that scale the weights to the width of their layer
 
@@ -36,7 +37,7 @@ SGD_SQUARED_ERROR_LR = 0.02
 SGD_CROSS_ENTROPY_LR = 0.1
 COOLDOWN_SHARE = 0.5  # of the run, over which a default learning rate falls to zero
 
-# The weight decay is the first of these divided by the number of training rows, up to the second.
+# The default weight decay is WEIGHT_DECAY_TIMES_ROWS / training rows, and at most MAX_WEIGHT_DECAY.
 WEIGHT_DECAY_TIMES_ROWS = 200
 MAX_WEIGHT_DECAY = 0.5
 
@@ -60,7 +61,10 @@ else:
 
 
 def complete_settings(given: TableSettings, dataset: Dataset) -> CompleteSettings:
-    """Return the user's settings with a value for everything. The epochs are the most that are likely to be needed."""
+    """Return the settings that the user has `given`, with a default for each one that was left as None.
+
+    The default number of epochs is an upper limit, which early stopping may lower later.
+    """
     output_activation = given.output_activation or _choose_output_activation(given, dataset)
     loss = given.loss or _choose_loss(output_activation, dataset)
     _check_loss_suits_output(loss, output_activation)
@@ -150,7 +154,7 @@ def _check_model_class_stands_alone(given: TableSettings) -> None:
 
 
 def choose_optimizer_recipe(given: TableSettings, lr: float, rows: int) -> Recipe:
-    """Return the optimiser with its learning rate schedule and weight decay.
+    """Return the optimiser's settings (a `Recipe`): its kind, learning rate schedule and weight decay.
 
     A user who chose the rate gets the textbook algorithm at that constant rate. Otherwise the rate falls to zero at the
     end. The default network is large enough to overfit, so it also gets weight decay: the fewer the rows, the more.

@@ -15,7 +15,7 @@ from whygrad.training.trainer import Trainer
 
 # A step's work is its rows × the model's parameters. Above this, the matrix products of `StepLoop` are faster.
 MAX_FUSED_STEP_WORK = 1_000_000
-# What Python's overhead costs in one step of `StepLoop`, in the same unit.
+# What Python's overhead costs in one step of `StepLoop`, in the same unit. The doctor estimates run times by it.
 STEP_OVERHEAD_WORK = 200_000
 # The kernel knows an activation by its index here.
 FUSED_ACTIVATIONS = ("linear", "relu", "leaky-relu", "sigmoid", "tanh", "softmax")
@@ -64,14 +64,17 @@ class FusedLoop(StepLoop):
         self.inputs = np.ascontiguousarray(rows.inputs, float)
         self.targets = np.ascontiguousarray(rows.targets, float)
         self.layer_table = _tabulate_layers(self.mlp)
-        # There is one decay for each parameter, and that of a bias stays 0.
+        # This is laid out like the flat parameters, and `view` picks one weight matrix's part. A bias's decay stays 0.
         self.weight_decays = np.zeros(self.mlp.parameters.size)
         for layer in self.mlp.layers:
             layer.weight.view(self.weight_decays)[...] = trainer.recipe.weight_decay
 
     @staticmethod
     def suits(model: RowModel, batch_size: int, user_ops: UserOps) -> bool:
-        """Return whether the kernel can train this model, is the faster way, and skips no operation of the user's."""
+        """Return whether the kernel can train this model, and is the faster way.
+
+        `user_ops` holds the user's replacements for built-in operations. The kernel would bypass them.
+        """
         if not isinstance(model, MLP) or batch_size * model.parameters.size > MAX_FUSED_STEP_WORK:
             return False
         if any(activation not in FUSED_ACTIVATIONS for activation in model.activations):
@@ -90,14 +93,17 @@ class FusedLoop(StepLoop):
         second_moments = self.trainer.optimizer.state.get("second", weights)
         steps_per_epoch = len(range(0, self.rows.size, self.batch_size))
 
+        uses_cross_entropy = self.mlp.loss_name == "cross-entropy"  # or else squared error
+        uses_adam = recipe.optimizer == "adam"  # or else SGD
+
         losses = train(
             self.layer_table,
-            self.mlp.loss_name == "cross-entropy",
+            uses_cross_entropy,
             weights,
             first_moments,
             second_moments,
             self.weight_decays,
-            recipe.optimizer == "adam",
+            uses_adam,
             recipe.betas,
             self.inputs,
             self.targets,
@@ -113,7 +119,7 @@ class FusedLoop(StepLoop):
         """Return the learning rates of the next steps. As in the trainer, each is the rate at its step's middle."""
         recipe = self.trainer.recipe
         rates = np.full(step_count, float(recipe.lr))
-        if recipe.cooldown:
+        if recipe.cooldown:  # This is the last share of the run, over which the rate falls linearly to 0.
             progress = (self.trainer.steps + np.arange(step_count) + 0.5) / (self.total_steps or 1)
             rates *= np.minimum(1, (1 - progress) / recipe.cooldown)
         return rates

@@ -1,7 +1,11 @@
-"""This module explains one row's way through any model of a table, and checks one gradient by finite differences.
+"""This module builds the report of `whygrad explain` for one row of a table, whatever the model.
 
-It runs the row under the tracer, and `Explanation` presents the trace. A cell is one number in that trace, such as
-`layer.0.z[0,2]`. The reports call a finite difference a nudge. `blackboard` has a fuller account for our own MLP.
+It runs the row under the tracer, which makes a *trace*: every value and gradient of one forward and backward pass. A
+*record* is one named array of the trace, and a *cell* is one number of it, such as `layer.0.z[0,2]`. The base class,
+`Explanation`, presents the trace. This module adds the row, the answer, and a check of one gradient by finite
+differences, which the report's text and JSON call a nudge. `blackboard` has a fuller account for our own MLP.
+
+A `Formula` is a number that remembers its arithmetic, and a `Working` holds the formulas that lead to one cell.
 """
 
 import copy
@@ -32,12 +36,12 @@ from whygrad.tasks.tables.predictor import Predictor
 SHOWN_DIGITS = 6
 DEFAULT_LR = 0.1  # for the update that is shown, if neither the user nor the model has a rate
 MAX_INPUTS_LISTED_WHOLE = 24
-INPUTS_LISTED_OF_MANY = 12
+INPUTS_LISTED_OF_MANY = 12  # If there are more, only this many of the most important are listed.
 
-NUDGE_SIZE = 1e-6  # the step h of the central difference
-NUDGE_RELATIVE_TOLERANCE = 1e-4
-NUDGE_ABSOLUTE_TOLERANCE = 1e-8  # for a loss of up to 1, and in proportion for a greater one
-NUDGE_TITLE = Message("Check: nudge a weight")
+DIFFERENCE_STEP = 1e-6  # the step h of the central difference
+DIFFERENCE_RELATIVE_TOLERANCE = 1e-4
+DIFFERENCE_ABSOLUTE_TOLERANCE = 1e-8  # for a loss of up to 1, and in proportion for a greater one
+FINITE_DIFFERENCE_TITLE = Message("Check: nudge a weight")
 
 
 class RowExplanation(Explanation):
@@ -53,18 +57,19 @@ class RowExplanation(Explanation):
         cells: Sequence[str],
         language: Language,
     ) -> None:
+        """`lr` is the rate of the update that is shown. `cells` names any cells that the user wants worked out."""
         self.predictor = predictor
         self.mlp = predictor.mlp
-        self.rate = _choose_learning_rate(lr, predictor)
-        self.typed = split_typed_row(row, len(predictor.inputs))  # the row's cells as the user gave them
+        self.learning_rate = _choose_learning_rate(lr, predictor)
+        self.typed_values = split_typed_row(row, len(predictor.inputs))  # as text, before encoding
         if target is None:
-            target_cells = self._look_up_gate_answer()
+            target_values = self._look_up_gate_answer()
         else:
-            target_cells = split_typed_row(target, len(predictor.targets))
-        self.batch = predictor.typed(self.typed, target_cells)
+            target_values = split_typed_row(target, len(predictor.targets))
+        self.batch = predictor.typed(self.typed_values, target_values)
         # Cross-entropy is fused with the output's activation, and so starts from the logits z.
         self.has_fused_loss = self.mlp.loss_name != "squared"
-        trace = self._trace_row(has_target=target_cells is not None)
+        trace = self._trace_row(has_target=target_values is not None)
         super().__init__(self._make_title(), trace, cells, language)
 
     def _look_up_gate_answer(self) -> list[str] | None:
@@ -73,7 +78,7 @@ class RowExplanation(Explanation):
         if name not in GATES:
             return None
         for inputs, answer in zip(*gate(name), strict=True):
-            if [str(value) for value in inputs] == self.typed:
+            if [str(value) for value in inputs] == self.typed_values:
                 return [str(answer)]
         return None
 
@@ -85,10 +90,10 @@ class RowExplanation(Explanation):
         run_backward = tracer.forward(self.mlp, self.batch)
         trace = tracer.trace
 
-        self.output = trace[trace["losses"].operands[0]]
+        self.output = trace[trace["losses"].operands[0]]  # the loss's first argument
         if self.has_fused_loss:  # That record holds the logits, so the outputs have still to be made.
             self.mlp.activate(self.output.value, Run(tracer.ops()))
-            self.output = next(reversed(trace.values()))
+            self.output = next(reversed(trace.values()))  # the record that `activate` has just added
 
         # The loss's records go after the outputs'. With no target they mean nothing, and are dropped.
         loss_records = {name: trace.pop(name) for name in ("targets", "losses", "loss")}
@@ -96,8 +101,10 @@ class RowExplanation(Explanation):
             trace.update(loss_records)
             run_backward()
             if self.has_fused_loss:
-                slopes = [self._cross_entropy_slope(index).value for index in range(self.mlp.widths[-1])]
-                self.output.gradient = np.array([slopes])
+                derivatives = [
+                    self._differentiate_cross_entropy(index).value for index in range(self.mlp.widths[-1])
+                ]
+                self.output.gradient = np.array([derivatives])
         return trace
 
     def _make_title(self) -> Message:
@@ -110,7 +117,7 @@ class RowExplanation(Explanation):
         sections = {"input": Section(title, [*self._show_input(), *self._show_answer()])}
         sections |= super().sections()
         if self.has_gradients:
-            sections["nudge"] = Section(NUDGE_TITLE, self._show_nudge())
+            sections["nudge"] = Section(FINITE_DIFFERENCE_TITLE, self._show_finite_difference())
         return sections
 
     @np.errstate(all="ignore")
@@ -119,15 +126,15 @@ class RowExplanation(Explanation):
         result: dict[str, Any] = {"outputs": self.output.value[0].tolist()}
         if self.has_gradients:
             updated = self._update_parameters()
-            weight = self._choose_weight_to_nudge()
-            loss_above = self._measure_nudged_loss(weight, NUDGE_SIZE)
-            loss_below = self._measure_nudged_loss(weight, -NUDGE_SIZE)
+            weight = self._choose_weight_to_check()
+            loss_above = self._measure_perturbed_loss(weight, DIFFERENCE_STEP)
+            loss_below = self._measure_perturbed_loss(weight, -DIFFERENCE_STEP)
             result |= {
                 "gradients": {name: self.trace[name].gradient.tolist() for name in updated},
-                "lr": self.rate,
+                "lr": self.learning_rate,
                 "updated": {name: value.tolist() for name, value in updated.items()},
                 "loss_after": self._measure_loss_with(updated),
-                "nudge": {"cell": str(weight), "slope": (loss_above - loss_below) / (2 * NUDGE_SIZE)},
+                "nudge": {"cell": str(weight), "slope": (loss_above - loss_below) / (2 * DIFFERENCE_STEP)},
             }
         return result | super().as_dict()
 
@@ -137,7 +144,7 @@ class RowExplanation(Explanation):
         """Work out a cell's gradient. A fused loss sends none through the outputs, so they are a special case."""
         if not (self.has_fused_loss and cell.name == self.output.name):
             return self._apply_chain_rule(cell)
-        lines = [self._cross_entropy_slope(cell.at[1])]
+        lines = [self._differentiate_cross_entropy(cell.at[1])]
         introduction = Message(
             "Backward: this is the slope of cross-entropy along `{cell}`. Training never works it out, because "
             "{activation} and cross-entropy are differentiated together: the gradient of `{logits}` is simply ŷ − y.",
@@ -145,13 +152,14 @@ class RowExplanation(Explanation):
             activation=self.mlp.activations[-1],
             logits=self.output.operands[0],
         )
-        return Working(cell, True, lines, [Paragraph(introduction), Equations(lines)], self.language)
+        blocks: list[Block] = [Paragraph(introduction), Equations(lines)]
+        return Working(cell, backward=True, lines=lines, blocks=blocks, language=self.language)
 
     def _apply_chain_rule(self, cell: Cell) -> Working:
         """Work out the gradient of an ordinary cell. `Blackboard` overrides this to use its own symbols."""
         return super()._work_backward(cell)
 
-    def _cross_entropy_slope(self, index: int) -> Formula:
+    def _differentiate_cross_entropy(self, index: int) -> Formula:
         """Return ∂L/∂ŷ for one output: −y / ŷ, and under a sigmoid also + (1 − y) / (1 − ŷ). No term of 0 is kept."""
         cell = self.output.cell((0, index))
         y = Formula(self.batch.targets.item(index), symbol="y", cell=Cell("targets", cell.at))
@@ -167,7 +175,7 @@ class RowExplanation(Explanation):
     def _update_parameters(self) -> dict[str, np.ndarray]:
         """Return each parameter's value after one step of gradient descent. The model is left as it is."""
         return {
-            parameter.name: parameter.value - self.rate * self.trace[parameter.name].gradient
+            parameter.name: parameter.value - self.learning_rate * self.trace[parameter.name].gradient
             for parameter in self.mlp.parameters
         }
 
@@ -209,7 +217,7 @@ class RowExplanation(Explanation):
         image = pixels.round(9).reshape(side, side)  # Rounding makes a pixel of 0 exactly 0 again.
         labels = [str(index) for index in range(side)]
         caption = Message("the row, as an image")
-        return Values("image", caption, image, None, labels, labels, folded=False)
+        return Values("image", caption, image, gradient=None, rows=labels, columns=labels, folded=False)
 
     def _choose_inputs_to_list(self) -> list[int]:
         """Return the indices of all the inputs, or if they are many, of those with the largest input × gradient."""
@@ -222,12 +230,12 @@ class RowExplanation(Explanation):
         return find_largest(inputs * gradient[0], INPUTS_LISTED_OF_MANY)
 
     def _tabulate_inputs(self, indices: list[int]) -> Table:
-        """Return a table with each of these inputs' symbol, name, cell as typed, and encoded value."""
+        """Return a table with each of these inputs' symbol, name, value as typed, and encoded value."""
         names = []
-        typed_cells = []
-        for column, typed_cell in zip(self.predictor.inputs, self.typed, strict=True):
+        typed_values = []
+        for column, typed_value in zip(self.predictor.inputs, self.typed_values, strict=True):
             names += column.names
-            typed_cells += [typed_cell] * len(column.names)
+            typed_values += [typed_value] * len(column.names)
 
         header = [
             "",
@@ -238,7 +246,7 @@ class RowExplanation(Explanation):
         rows = []
         for index in indices:
             symbol = self._write_symbol(Cell("inputs", (0, index)))
-            rows.append([symbol, names[index], typed_cells[index], self.batch.inputs.item(index)])
+            rows.append([symbol, names[index], typed_values[index], self.batch.inputs.item(index)])
         return Table(header, rows)
 
     def _show_answer(self) -> list[Block]:
@@ -246,7 +254,7 @@ class RowExplanation(Explanation):
         target = self.predictor.targets[0]
         if not target.categories and not target.is_standardised:
             return []
-        answer = self.predictor.predict([self.typed])[0]
+        answer = self.predictor.predict([self.typed_values])[0]
         if isinstance(answer, float):
             answer = format_number(answer, SHOWN_DIGITS)
         sentence = Message("So it answers {name} = {answer}.", name=target.name, answer=answer)
@@ -258,34 +266,35 @@ class RowExplanation(Explanation):
 
     # The finite-difference check
 
-    def _show_nudge(self) -> list[Block]:
+    def _show_finite_difference(self) -> list[Block]:
         """Return the central difference (L₊ − L₋) / 2h for one weight, and whether it agrees with the gradient."""
-        weight = self._choose_weight_to_nudge()
+        weight = self._choose_weight_to_check()
         record = self.trace[weight.name]
         losses = {
-            "L₊": self._measure_nudged_loss(weight, NUDGE_SIZE),
-            "L₋": self._measure_nudged_loss(weight, -NUDGE_SIZE),
+            "L₊": self._measure_perturbed_loss(weight, DIFFERENCE_STEP),
+            "L₋": self._measure_perturbed_loss(weight, -DIFFERENCE_STEP),
         }
-        slope_symbol = f"ΔL/Δ{self._symbol(letter_of(record), weight)}"
-        equation = difference_quotient(slope_symbol, losses, TWO * constant("h", NUDGE_SIZE))
-        slope = equation.lines[0].value
+        quotient_symbol = f"ΔL/Δ{self._symbol(letter_of(record), weight)}"
+        equation = difference_quotient(quotient_symbol, losses, TWO * constant("h", DIFFERENCE_STEP))
+        numerical_gradient = equation.lines[0].value
         gradient = record.gradient.item(weight.at)
 
         weight_symbol = self._write_symbol(weight)
         introduction = Message(
             "Move {weight} up and down by h = {step}, and run forward again for the losses L₊ and L₋.",
             weight=weight_symbol,
-            step=format_number(NUDGE_SIZE),
+            step=format_number(DIFFERENCE_STEP),
         )
         gradient_equation = f"∂L/∂{weight_symbol} = {format_number(gradient, SHOWN_DIGITS)}"
-        tolerance = NUDGE_ABSOLUTE_TOLERANCE * max(1, abs(losses["L₊"]))
-        if math.isclose(slope, gradient, rel_tol=NUDGE_RELATIVE_TOLERANCE, abs_tol=tolerance):
+        tolerance = DIFFERENCE_ABSOLUTE_TOLERANCE * max(1, abs(losses["L₊"]))
+        if math.isclose(
+            numerical_gradient, gradient, rel_tol=DIFFERENCE_RELATIVE_TOLERANCE, abs_tol=tolerance
+        ):
             agreement = Message("The chain rule gave {gradient}: they agree.", gradient=gradient_equation)
             verdict = Paragraph(agreement, "good")
         else:
-            verdict = Paragraph(
-                self._explain_mismatch(gradient_equation, math.isfinite(slope + gradient)), "bad"
-            )
+            is_finite = math.isfinite(numerical_gradient + gradient)
+            verdict = Paragraph(self._explain_mismatch(gradient_equation, is_finite), "bad")
         return [Paragraph(introduction), equation, verdict]
 
     def _explain_mismatch(self, gradient_equation: str, is_finite: bool) -> Message:
@@ -294,7 +303,7 @@ class RowExplanation(Explanation):
             return Message(
                 "These numbers have overflowed, so there is no slope to check. `whygrad doctor` says why."
             )
-        if self.predictor.needs:
+        if self.predictor.needs:  # The model uses operations or a class that the user wrote.
             return Message(
                 "The chain rule gave {gradient}. Unless this is a corner, a `backward` is wrong. "
                 "`whygrad doctor` says which.",
@@ -306,8 +315,8 @@ class RowExplanation(Explanation):
             gradient=gradient_equation,
         )
 
-    def _choose_weight_to_nudge(self) -> Cell:
-        """Return the steepest cell of the first weight matrix that has any gradient.
+    def _choose_weight_to_check(self) -> Cell:
+        """Return the weight with the largest gradient, in the first weight matrix that has any gradient.
 
         An early matrix is far from the loss, so the check covers the whole chain. Biases and gains come last.
         """
@@ -316,10 +325,10 @@ class RowExplanation(Explanation):
         record = next((record for record in records if record.gradient.any()), records[0])
         return record.cell(np.unravel_index(np.abs(record.gradient).argmax(), record.value.shape))
 
-    def _measure_nudged_loss(self, weight: Cell, step: float) -> float:
-        nudged = self.trace[weight.name].value.copy()
-        nudged[weight.at] += step
-        return self._measure_loss_with({weight.name: nudged})
+    def _measure_perturbed_loss(self, weight: Cell, step: float) -> float:
+        perturbed = self.trace[weight.name].value.copy()
+        perturbed[weight.at] += step
+        return self._measure_loss_with({weight.name: perturbed})
 
 
 def find_largest(numbers: np.ndarray, count: int) -> list[int]:

@@ -1,6 +1,7 @@
 """This module has the entry points that fit a model to a table: `fit` for Python, and `fit_into` for the command.
 
-They read the table, prepare its dataset and hand that to `TableTraining`.
+They read the table, prepare its dataset and hand that to `TableTraining`. `given` holds the settings as the user gave
+them, before defaults are filled in. `user_ops` holds any operations and model classes that the user wrote.
 """
 
 import os
@@ -52,6 +53,7 @@ def fit(
     What was guessed or left out in reading the data is given as warnings, and kept as the result's `notes`.
     """
     user_ops = UserOps.load(ops)
+    # A setting that is a function or a class moves into `user_ops`, and is replaced by its name.
     user_ops, settings = user_ops.adopt_callables(settings, "activation", "output_activation", "model_class")
     given = TableSettings(**settings)
     if folder is None:
@@ -63,7 +65,7 @@ def fit(
         Path(folder), data, given, user_ops, device, threads, resume, overwrite, ProgressReporter()
     )
     warn_of_notes(result.dataset.notes)
-    result.outcome.pass_signal_on()
+    result.outcome.pass_signal_on()  # If Ctrl-C stopped the run, the caller gets it now that all is saved.
     return result.predictor
 
 
@@ -85,12 +87,13 @@ def fit_into(
     with RunFolder.claim(
         folder, storage.KIND, resume, overwrite, ProcessGroup(), can_fine_tune=False
     ) as run_folder:
-        if run_folder.stored is None:
+        if run_folder.stored is None:  # There is no saved run to resume.
             resumed = None
             table = read_table(data, TableReader(given))
         else:
             resumed = Predictor.unpack(run_folder.stored, run_folder.model_path, user_ops)
             start_anew = Message("add {--overwrite} to start anew")
+            # This returns the saved run's settings, and refuses any given one that contradicts them.
             given = given.resumed(resumed.settings, resumed.recipe.model_dump(), folder, start_anew)
             advice = Message("Give the same one to resume, or start a new run with {--overwrite}.")
             table = resumed.read_training_table(data, advice)

@@ -53,6 +53,7 @@ def read_rows(data: Rows, reader: TableReader) -> Table:
 
 
 def _is_labelled_row(item: object) -> bool:
+    """Return whether a list's item is an (inputs, target) pair, as opposed to a row of two inputs."""
     return isinstance(item, list | tuple) and len(item) == 2 and bool(values.length(item[0]))
 
 
@@ -66,10 +67,11 @@ def match_columns(table: Table, names: list[str], is_dataframe: bool) -> Table:
     if not table.has_header:
         _check_unnamed_width(table, names)
         return replace(table, header=names)
-    if table.source:
+    if table.source:  # A file's own header is never overridden, unlike that of rows from Python.
         return table
 
     leading_names = table.header[: len(names)]
+    # In a DataFrame, every column counts as an input. Other rows from Python end in `table.targets` targets.
     target_count = 0 if is_dataframe else table.targets
     has_right_width = len(table.header) == len(names) + target_count
     either_is_unnamed = input_names(len(names)) in (names, leading_names)  # x1, x2, …

@@ -24,13 +24,16 @@ def word_note_for_python(note: str) -> str:
 
 
 def warn_of_notes(notes: Iterable[Message]) -> None:
-    """Issue each note as a warning from the user's own line, or Python would hide a later call's as a repeat."""
+    """Issue each note as a warning that points at the user's line of code.
+
+    Python shows a warning only once for each line. If it pointed here, the same note from another call would be hidden.
+    """
     for note in notes:
         warnings.warn(for_python(note), stacklevel=_find_user_stack_level())
 
 
 def _find_user_stack_level() -> int:
-    """Return the `stacklevel` at which this function's caller can name the nearest frame outside whygrad."""
+    """Return the `stacklevel` with which a warning from our caller points at the nearest frame outside whygrad."""
     for level, (frame, _) in enumerate(traceback.walk_stack(inspect.currentframe())):
         if not frame.f_globals.get("__name__", "").startswith("whygrad."):
             return level

@@ -44,18 +44,19 @@ class Predictor:
     inputs: tuple[Column, ...]
     targets: tuple[Column, ...]  # Only rows from Python can have several.
     settings: TableSettings = field(default_factory=TableSettings)  # as the user gave them
-    # As they were used, with every default filled in.
+    # The recipe is the same settings as training used them, with every default filled in.
     recipe: TableSettings = field(default_factory=TableSettings)
     # The training table's "source", "sha256", "reading" and "notes". It is empty for a converted network.
     data: dict[str, Any] = field(default_factory=dict)
-    result: dict[str, Any] = field(default_factory=dict)  # "rows", "loss", "score", "holdout_score", …
+    # How training ended: "rows", "loss", "score", "holdout_score", …
+    result: dict[str, Any] = field(default_factory=dict)
     curve: list[tuple[int, float]] = field(default_factory=list)  # the learning curve, as (epoch, loss)
     user_ops: UserOps = field(default_factory=UserOps)  # the user's operations and classes that it runs with
     needs: list[str] = field(default_factory=list)  # the names of those that it was trained with
 
     @cached_property
     def ops(self) -> Operations:
-        """Return the operations that the model runs on: the reference ones, with the user's over them."""
+        """Return the operations that the model runs on: the built-in NumPy ones, or the user's replacements."""
         return self.user_ops.put_over(Ops())
 
     def __getstate__(self) -> dict[str, Any]:
@@ -146,6 +147,7 @@ class Predictor:
         return (outputs / outputs.sum(axis=1, keepdims=True)).tolist()
 
     def _check_gives_probabilities(self) -> None:
+        """Refuse a regression model, and one whose outputs were not trained towards 0 and 1 as probabilities."""
         target = self.targets[0]
         if not target.categories:
             raise InputError(
@@ -183,7 +185,7 @@ class Predictor:
         """Return how `fit` read the training table: its header, decimal marks and so on."""
         if "reading" in self.data:
             return Reading(**self.data["reading"])
-        # A folder from the first release does not say. That release took "." for the decimal mark.
+        # A model from whygrad's first release has no such record. That release took "." for the decimal mark.
         columns = (*self.inputs, *self.targets)
         had_header = not all(AUTOMATIC_COLUMN_NAME.fullmatch(column.name) for column in columns)
         return Reading(header=had_header, otherwise=".")
@@ -196,7 +198,7 @@ class Predictor:
     def _read_inputs(self, data: Rows, **format_options: Any) -> Table:
         """Read rows, warn of what was guessed, and make sure that the input columns can be found by name."""
         table = self.read(data, TableFormat(**format_options))
-        if table is not data:  # Whoever passes a table has read it, and has had its notes.
+        if table is not data:  # A caller who passes a ready `Table` has already been given its notes.
             warn_of_notes(table.notes)
         return new_rows.match_columns(table, [column.name for column in self.inputs], values.is_frame(data))
 
@@ -214,7 +216,7 @@ class Predictor:
 
     def read_training_table(self, data: TableLike, advice: Message) -> Table:
         """Read the table that the model was fitted to, as it was read then. Any other is refused with the advice."""
-        if not self.data:
+        if not self.data:  # A converted network has no record of a table to compare with.
             return read_table(data)
         table = read_table(data, TableReader(self.settings, self.reading))
         if table.sha256 == self.data["sha256"]:

@@ -1,4 +1,7 @@
-"""This module declares the settings of `whygrad fit`. Each is a flag of the command and an argument of `fit`."""
+"""This module declares the settings of `whygrad fit`. Each is a flag of the command and an argument of `fit`.
+
+A `FlagSpec` holds a flag's help text. A "gate" in that text is a built-in truth table, such as XOR.
+"""
 
 import math
 from numbers import Integral
@@ -89,6 +92,7 @@ class TableSettings(TableFormat, frozen=True, protected_namespaces=()):
             metavar="N",
         ),
     ] = None
+    # These two are on by default, so their help describes the flags --no-shuffle and --no-scale.
     shuffle: Annotated[bool, FlagSpec(Message("Take the rows in their order."))] = True
     scale: Annotated[bool, FlagSpec(Message("Do not standardise numbers."))] = True
     holdout: Annotated[
@@ -136,7 +140,7 @@ class TableSettings(TableFormat, frozen=True, protected_namespaces=()):
 
 
 def read_init(text: str) -> tuple[Initialiser, Initialiser]:
-    """Return the initialisers of the weights and of the biases that a value of `init` names."""
+    """Return the initialisers of the weights and of the biases for a value of `init`, such as "he" or "normal:0.1"."""
     if text in ("he", "xavier"):
         return getattr(initialisers, text), initialisers.zeros
     name, _, size = text.partition(":")
@@ -144,9 +148,9 @@ def read_init(text: str) -> tuple[Initialiser, Initialiser]:
         number = float(size)
     except ValueError:
         number = math.nan
-    is_spread = name in ("uniform", "normal") and 0 <= number < MAX_INITIAL_WEIGHT
+    is_random = name in ("uniform", "normal") and 0 <= number < MAX_INITIAL_WEIGHT
     is_constant = name == "constant" and abs(number) < MAX_INITIAL_WEIGHT
-    if not (is_spread or is_constant):
+    if not (is_random or is_constant):
         raise InputError(Message("Give he, xavier, or one such as uniform:0.5, normal:0.1 or constant:0.5"))
     initialiser = getattr(initialisers, name)(number)
     return initialiser, initialiser

@@ -1,6 +1,8 @@
 """This module converts a `Predictor` to and from the contents of a model folder.
 
-`docs/model-folder.md` describes the format, and `whygrad.files.folder` reads and writes the files.
+`docs/model-folder.md` describes the format, and `whygrad.files.folder` reads and writes the files. In the format,
+"settings" are those that the user gave, and the "recipe" is the same with every default filled in. `needs` names the
+operations and classes, written by the user, without which the model cannot be opened.
 """
 
 import math
@@ -57,7 +59,7 @@ def unpack_fields(stored: StoredModel, folder: Path, user_ops: UserOps) -> dict[
         recipe = TableSettings(**description["recipe"])
         network = description["network"]
 
-    # An error in the user's class is no damage to the folder, so this stands outside `damage_reported`.
+    # `damage_reported` turns an error into "this folder is damaged". An error in the user's class must not become that.
     model: RowModel | None = None
     if recipe.model_class:
         model = UserModel(user_ops.model_class(recipe.model_class), **network)
@@ -108,7 +110,7 @@ def _check_class_is_unchanged(
 
 def _check_data_record(data: Mapping[str, Any]) -> None:
     """Raise an error if the record of the training table is malformed. That of a converted network is empty."""
-    Reading(**data.get("reading", {}))
+    Reading(**data.get("reading", {}))  # Constructing it validates it.
     if data and "sha256" not in data:
         raise KeyError("sha256")
 

@@ -1,4 +1,9 @@
-"""This module is the registry's entry for tables: an MLP, a learner's own network, or a user's model of a table."""
+"""This module tells the general commands how to handle a model of a table. The registry of tasks lists it.
+
+`explain` shows the arithmetic of one row. `whygrad why` attributes one answer (a *case*) to inputs, neurons and
+training rows. `whygrad doctor` diagnoses a *patient*, which is a trained model with its data. `user_ops` holds any
+operations and classes that the user wrote. Each method imports what it needs, so that a command starts quickly.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -20,8 +25,8 @@ if TYPE_CHECKING:
 class TableTask(Task):
     """The task of predicting one column of a table from the others."""
 
-    kind = "mlp"
-    view = "table"
+    kind = "mlp"  # as a model folder records it
+    view = "table"  # the page that shows such a model in `whygrad serve`
     model_class = "whygrad.tasks.tables.predictor.Predictor"
 
     def load(self, name: Any, user_ops: UserOps, device: str, threads: int | None = None) -> "Predictor":
@@ -41,7 +46,7 @@ class TableTask(Task):
     def explain(self, model: "Predictor", request: ExplainRequest) -> "Explanation":
         from whygrad.tasks.tables.blackboard import explain_row
 
-        request.refuse_max_length()
+        request.refuse_max_length()  # That option is for a translator.
         return explain_row(model, request.input, request.target, request.lr, request.cells, request.language)
 
     def make_case(self, model: "Predictor", input: Any, target: Any, token: int | None) -> "Case":
@@ -56,7 +61,7 @@ class TableTask(Task):
     def admit_patient(self, model: "Predictor", request: DoctorRequest) -> "Patient":
         from whygrad.tasks.tables.doctor.patient import admit_predictor
 
-        require_cpu(request.device, "fit")
+        require_cpu(request.device, work="fit")
         return admit_predictor(
             model, request.data, device=request.device, lr=request.lr, epochs=request.epochs
         )

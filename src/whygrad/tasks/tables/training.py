@@ -43,9 +43,9 @@ MAX_ROWS_PER_LOOP_CALL = 200_000  # Ctrl-C is not noticed while the kernel runs.
 MIN_ROWS_PER_THREAD = 16  # This is few, because in a user's model one row may be much work.
 SHUFFLE_STREAM = 2  # Joined to the seed, this keeps the shuffle's random numbers apart from the run's others.
 
-# The pilot run that chooses the number of epochs:
+# The number of epochs is chosen by early stopping, in a preliminary "pilot" run:
 PILOT_VALIDATION_SHARE = 0.25  # of the training rows
-PILOT_PATIENCE_STEPS = 350  # which it may take to make its first progress
+PILOT_PATIENCE_STEPS = 350  # the steps that it may go on for, beyond twice its best epoch so far
 PILOT_MIN_GAIN = 0.003  # the least fall in the squared error that counts, as a share of the targets' variance
 
 
@@ -65,7 +65,7 @@ class TableTraining(TrainingJob):
         device: str = "cpu",
         threads: int = 1,
     ) -> None:
-        require_cpu(device, "fit")
+        require_cpu(device, work="fit")
         user_ops = user_ops or UserOps()
         rows = dataset.training
         recipe = complete_settings(given, dataset)
@@ -85,13 +85,13 @@ class TableTraining(TrainingJob):
         parallel = DataParallel(threads, min_rows_per_thread=MIN_ROWS_PER_THREAD)
         optimizer_recipe = choose_optimizer_recipe(given, recipe.lr, rows.size)
         self.trainer = Trainer(model, optimizer_recipe, self.predictor.ops, parallel)
+        # The fused loop runs many steps in one call of a compiled kernel. The other calls the trainer for each.
         can_fuse = device == "cpu" and FusedLoop.suits(model, recipe.batch, user_ops)
         loop_class = FusedLoop if can_fuse else StepLoop
         self._loop = loop_class(self.trainer, rows, recipe.batch, recipe.epochs * self.steps_per_epoch)
         self._random = np.random.default_rng([recipe.seed, SHUFFLE_STREAM])
-        self._epoch_losses: list[
-            np.ndarray
-        ] = []  # each epoch's mean loss, in an array for each call of the loop
+        # Each epoch's mean loss, in one array for each call of the loop.
+        self._epoch_losses: list[np.ndarray] = []
 
     @property
     def done(self) -> bool:
@@ -143,6 +143,7 @@ class TableTraining(TrainingJob):
             "epochs": self.epoch,
             **evaluate_predictor(predictor, dataset),
         }
+        # These are the operations and the class, written by the user, without which the model cannot be loaded.
         predictor.needs = list_called_user_ops(predictor.ops)
         if self.recipe.model_class:
             predictor.needs.append(self.recipe.model_class)
@@ -172,18 +173,22 @@ class TableTraining(TrainingJob):
                 return
 
     def keep(self) -> None:
+        """Make the current weights the ones that are saved as the model."""
         self.snapshot()
 
     def stored(self, history: History) -> StoredModel:
+        """Return the model in the form that a model folder holds."""
         return storage.pack(self.predictor)
 
     def state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Return a checkpoint's arrays, and its note, which is stored as JSON."""
         arrays = self.trainer.state() | {"losses": np.concatenate(self._epoch_losses)}
         return arrays, {"random": self._random.bit_generator.state}
 
     def restore(self, arrays: dict[str, np.ndarray], note: dict[str, Any], steps: int) -> None:
+        """Go back to the checkpoint that `state` returned."""
         self.epoch = steps  # The run counts in epochs.
-        self.trainer.restore(arrays, self.epoch * self.steps_per_epoch, 0.0)
+        self.trainer.restore(arrays, steps=self.epoch * self.steps_per_epoch, seconds=0.0)
         self._epoch_losses = [arrays["losses"]]
         self._random.bit_generator.state = note["random"]
 
@@ -247,6 +252,7 @@ def _find_epochs_by_early_stopping(
     """Return how many epochs to train for before the model would overfit.
 
     A pilot run trains on most of the training rows, until its squared error on the others has stopped falling.
+    It gives up after twice as many epochs as its best result took, plus the patience.
     """
     pilot_data = dataset.split_off_validation(PILOT_VALIDATION_SHARE, given.seed)
     validation = pilot_data.holdout
@@ -257,7 +263,7 @@ def _find_epochs_by_early_stopping(
     best_epoch = 1
     best_error = math.inf
     while not pilot.done and pilot.epoch < 2 * best_epoch + patience_epochs:
-        pilot.advance(1 + pilot.epoch // 8)  # Validation becomes rarer as the run goes on.
+        pilot.advance(1 + pilot.epoch // 8)  # Validate each time that the run has grown by an eighth.
         error = ((pilot.predictor.forward(validation.inputs) - validation.targets) ** 2).mean()
         if error < best_error - min_gain:
             best_epoch = pilot.epoch

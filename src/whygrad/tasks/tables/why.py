@@ -1,8 +1,12 @@
-"""This module lets `whygrad why` account for a table model's answer on one row.
+"""This module lets `whygrad why` account for a table model's answer on one row, which is called a *case*.
 
 `RowCase` attributes the answer to the row's columns and to hidden neurons, and tests that by ablation. `RowExamples`
-offers the training rows, so that `why` can find those that taught the answer and unlearn it.
-`whygrad.insight.why.case` defines the terms, and says what each method is for.
+supplies the training rows, so that `why` can find those that taught the answer (by influence), and so that `--fix` can
+fine-tune a copy of the model until the error is gone.
+
+The answer's *value* is its class's probability, or for regression the predicted number, which is called an *amount*.
+A *cell*, such as "inputs[0,3]", names one number of the forward pass, which the user can look up in `whygrad explain`.
+A *hook* wraps each call of an operation, and is told the call's `site`: its name, such as "layer.0".
 """
 
 from collections.abc import Sequence
@@ -32,14 +36,14 @@ from whygrad.tasks.tables.predictor import Predictor
 from whygrad.tasks.tables.training import evaluate_predictor
 from whygrad.tasks.tables.wording import format_answers
 
-MAX_RIVALS = 3
+MAX_RIVALS = 3  # the likeliest other classes, which are shown beside the answer
 NEIGHBOUR_COUNT = 20  # of the training rows nearest to the case, on which the same error is looked for
-MAX_HARMFUL_ROWS = 20
-MAX_HELPFUL_ROWS = 20
+MAX_HARMFUL_ROWS = 20  # that teach the error
+MAX_HELPFUL_ROWS = 20  # that teach against it
 
 
 class NeuronKey(NamedTuple):
-    """This names a hidden neuron by its layer's name in the trace and its position there."""
+    """This names a hidden neuron by its layer's name and its position there."""
 
     layer: str
     position: int
@@ -52,55 +56,55 @@ class RowCase(Case):
         self.predictor = predictor
         self.model = predictor.mlp
         self.ops = predictor.ops
-        self.column = predictor.targets[0]  # Of several targets, only the first is accounted for.
+        self.target_column = predictor.targets[0]  # Of several targets, only the first is accounted for.
 
-        self.input_cells = split_typed_row(row, len(predictor.inputs))
-        target_cells = None if target is None else split_typed_row(target, len(predictor.targets))
-        self.row = predictor.typed(self.input_cells, target_cells)
-        self.question = ",".join(self.input_cells)
-        self.target = ",".join(target_cells) if target_cells else None
+        self.input_values = split_typed_row(row, len(predictor.inputs))
+        target_values = None if target is None else split_typed_row(target, len(predictor.targets))
+        self.row = predictor.typed(self.input_values, target_values)
+        self.question = ",".join(self.input_values)
+        self.target = ",".join(target_values) if target_values else None
 
         outputs = predictor.forward(self.row.inputs)
         if not np.isfinite(outputs).all():
             raise InputError(Message("This model's numbers are not finite. `whygrad doctor` says why."))
-        categories = self.column.categories
-        self.answer = format_answers(self.column, outputs)[0]
+        categories = self.target_column.categories
+        self.answer = format_answers(self.target_column, outputs)[0]
         self.is_amount = not (categories and predictor.mlp.activations[-1] in PROBABILITY_ACTIVATIONS)
-        self.class_index = int(self.column.classify(outputs)[0]) if categories else 0
-        # The output that is followed is the chosen class's own, if each class has one.
+        self.class_index = int(self.target_column.classify(outputs)[0]) if categories else 0
+        # This is the output that gives the answer's value: the chosen class's own, if each class has one.
         self.output_index = self.class_index if outputs.shape[1] == len(categories) else 0
         # This is the same row, with the model's own answer as its target.
-        answer_code = self.column.codes[[self.class_index]] if categories else outputs
+        answer_code = self.target_column.codes[[self.class_index]] if categories else outputs
         self.answered_row = RowBatch(self.row.inputs, answer_code)
 
         # The explanation has gradients only if it has a target, so the model's own answer stands in for a missing one.
-        self._explained_target = target_cells or [self.answer] * len(predictor.targets)
-        self._explanation = self.explain("en")
-        self.choice = self._describe_choice(outputs, has_target=target_cells is not None)
+        self._explained_target = target_values or [self.answer] * len(predictor.targets)
+        self._explanation = self.explain(language="en")  # It is used only for the names of cells.
+        self.choice = self._describe_choice(outputs, has_target=target_values is not None)
 
     def _describe_choice(self, outputs: np.ndarray, has_target: bool) -> Choice:
         """Return the answer with its value, its closest rivals, and the right answer if that differs."""
         cell = f"{self._explanation.output.name}[0,{self.output_index}]"
-        right_answer = format_answers(self.column, self.row.targets)[0]
+        right_answer = format_answers(self.target_column, self.row.targets)[0]
         is_wrong = has_target and right_answer != self.answer
         if self.is_amount:
             chosen = Alternative(self.answer, self._read_amount(outputs))
             wanted = Alternative(right_answer, self._read_amount(self.row.targets)) if is_wrong else None
-            return Choice(chosen, [], wanted, cell)
+            return Choice(chosen, rivals=[], wanted=wanted, cell=cell)
 
         alternatives = [
             Alternative(category, _read_probability(outputs, index))
-            for index, category in enumerate(self.column.categories)
+            for index, category in enumerate(self.target_column.categories)
         ]
         chosen = alternatives[self.class_index]
-        wanted = alternatives[self.column.classify(self.row.targets)[0]] if is_wrong else None
+        wanted = alternatives[self.target_column.classify(self.row.targets)[0]] if is_wrong else None
         rivals = [alternative for alternative in alternatives if alternative not in (chosen, wanted)]
         rivals.sort(key=lambda rival: -rival.value)
         return Choice(chosen, rivals[:MAX_RIVALS], wanted, cell)
 
     def _read_amount(self, outputs: np.ndarray) -> float:
-        """Return the output that is followed, in the target's own units."""
-        return float(outputs[0, self.output_index] * self.column.scale + self.column.mean)
+        """Return a regression's answer in the target's own units, undoing the standardisation."""
+        return float(outputs[0, self.output_index] * self.target_column.scale + self.target_column.mean)
 
     def ablate(self, features: slice | None = None, neurons: Sequence[NeuronKey] = ()) -> float:
         """Return the answer's value with one column's features made typical, or with some neurons giving 0."""
@@ -119,7 +123,10 @@ class RowCase(Case):
         return _read_probability(outputs, self.class_index)
 
     def attribute(self) -> tuple[list[Attribution], list[Attribution]]:
-        """Rate each column and each hidden neuron by its gradient, times how far its ablation would move it."""
+        """Return the attributions to the columns and to the hidden neurons.
+
+        Each is a first-order estimate of an ablation's effect: the gradient, times how far the ablation would move it.
+        """
         mlp = self.predictor.mlp
         neurons: list[Attribution] = []
 
@@ -136,7 +143,7 @@ class RowCase(Case):
 
             return y, watched_backward
 
-        run = Run(_hook(self.ops, "dense", watch_gradients), np.zeros_like(mlp.parameters.flat))
+        run = Run(_hook(self.ops, "dense", watch_gradients), gradients=np.zeros_like(mlp.parameters.flat))
         outputs, backward = mlp(self.row.inputs, run)
         dinputs = backward(self._differentiate_value(outputs))
         estimates = (dinputs * (self.row.inputs - self._encode_typical_row()))[0]
@@ -146,7 +153,7 @@ class RowCase(Case):
         """Return the gradient of the answer's value with respect to the outputs."""
         gradient = np.zeros_like(outputs)
         if self.is_amount:
-            gradient[0, self.output_index] = self.column.scale
+            gradient[0, self.output_index] = self.target_column.scale
         # The first of two classes has the probability 1 − ŷ.
         elif outputs.shape[1] == 1 and self.class_index == 0:
             gradient[0, self.output_index] = -1
@@ -155,15 +162,15 @@ class RowCase(Case):
         return gradient
 
     def _attribute_to_columns(self, feature_estimates: np.ndarray) -> list[Attribution]:
-        """Add up the estimates of each column's features. The column's cell is that of its weightiest feature."""
+        """Add up the estimates of each column's features. The column's cell is the feature with the largest one."""
         attributions = []
         start = 0
-        for column, typed_cell in zip(self.predictor.inputs, self.input_cells, strict=True):
+        for column, typed_value in zip(self.predictor.inputs, self.input_values, strict=True):
             features = slice(start, start + len(column.names))
             estimates = feature_estimates[features]
             cell = f"inputs[0,{start + np.abs(estimates).argmax()}]"
             attributions.append(
-                Attribution(f"{column.name} = {typed_cell}", float(estimates.sum()), cell, features)
+                Attribution(f"{column.name} = {typed_value}", float(estimates.sum()), cell, key=features)
             )
             start = features.stop
         return attributions
@@ -172,29 +179,40 @@ class RowCase(Case):
         return np.concatenate([_encode_typical_value(column) for column in self.predictor.inputs])
 
     def contrast_batches(self) -> Contrast:
+        """Return the two batches whose difference in loss measures how much the model likes its answer.
+
+        The first has the model's own answer as its target. The second has what that is compared with, or is None.
+        """
         if self.choice.wanted:
             return self.answered_row, self.row
-        if self.column.categories:
+        if self.target_column.categories:
             return self.answered_row, None
         # The squared error is flat at the model's own answer. So that is set against 0, the standardised mean.
         return self.answered_row, replace(self.answered_row, targets=0 * self.answered_row.targets)
 
     def load_examples(self, data: TableLike) -> "RowExamples":
+        """Read the training table again. `data` says where it is, if it has moved."""
         return RowExamples(self, admit_predictor(self.predictor, data))
 
     def explain(self, language: Language) -> RowExplanation:
-        return explain_row(self.predictor, self.input_cells, self._explained_target, None, (), language)
+        return explain_row(
+            self.predictor, self.input_values, self._explained_target, lr=None, cells=(), language=language
+        )
 
     def explain_arguments(self) -> list[str]:
+        """Return the arguments with which `whygrad explain` shows this row."""
         return [self.question, "--target", ",".join(self._explained_target)]
 
 
 class RowExamples(Examples):
-    """These are the training rows of a case's model. The patient supplies them, and knows which look mislabelled."""
+    """These are the training rows of a case's model.
+
+    They come from `patient`, the model with its data as `whygrad doctor` sees it, which knows which look mislabelled.
+    """
 
     unit = in_context("unit of examples", "training rows")
-    learning_rate = 0.005
-    replay_size = 128
+    learning_rate = 0.005  # of the fine-tuning that unlearns the error
+    replay_size = 128  # random training rows in each of its batches, so that the rest is not forgotten
 
     def __init__(self, case: RowCase, patient: TablePatient) -> None:
         self.case = case
@@ -226,9 +244,13 @@ class RowExamples(Examples):
         return self.dataset.describe_row(self.dataset.lines[index])
 
     def split_by_effect(self, ranked: np.ndarray, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the influential rows that look mislabelled, and the sound ones that pull hardest the other way."""
+        """Return the influential rows that look mislabelled, and the sound ones that pull hardest the other way.
+
+        `ranked` holds the rows' indices, the most influential first, and `influence` holds their scores in that order.
+        A positive score means that the row teaches the model's answer.
+        """
         is_doubtful = self._flag_doubtful_rows()
-        least_influence = max(0, influence[0]) / 10
+        least_influence = max(0, influence[0]) / 10  # a tenth of the greatest
         supporting = ranked[influence > least_influence][:MAX_HARMFUL_ROWS]
         opposing = ranked[influence < 0][-MAX_HELPFUL_ROWS:]
         return supporting[is_doubtful[supporting]], opposing[~is_doubtful[opposing]]
@@ -241,10 +263,10 @@ class RowExamples(Examples):
         case = self.case
         suspect_lines = [row["line"] for row in self.patient.suspect_examples()]
         is_doubtful = np.isin(self.dataset.lines, suspect_lines)
-        if case.choice.wanted and case.column.categories:
+        if case.choice.wanted and case.target_column.categories:
             distances = np.linalg.norm(self.rows.inputs - case.row.inputs, axis=1)
             has_right_answer = (
-                np.array(format_answers(case.column, self.rows.targets)) == case.choice.wanted.name
+                np.array(format_answers(case.target_column, self.rows.targets)) == case.choice.wanted.name
             )
             is_doubtful |= distances < distances[has_right_answer].min(initial=np.inf) / 2
         return is_doubtful
@@ -259,37 +281,39 @@ class RowExamples(Examples):
         return [sentence]
 
     def make_batch(self, indices: np.ndarray, corrections: int) -> RowBatch:
+        """Return a batch of these training rows, and `corrections` copies of the case's row with its right answer."""
         rows = self.rows.take(indices)
         copies = self.case.row.take(np.zeros(corrections, int))
         return RowBatch(np.vstack([rows.inputs, copies.inputs]), np.vstack([rows.targets, copies.targets]))
 
     def evaluate(self, model: Model, harmful: np.ndarray) -> Outcome:
+        """Measure a model, before or after the fix: on the case, on the rows near it, and by its overall score."""
         predictor = self._make_predictor(model)
         outputs = predictor.forward(self.case.row.inputs)
-        answer = format_answers(self.case.column, outputs)[0]
+        answer = format_answers(self.case.target_column, outputs)[0]
         score = self.dataset.score(predictor.forward(self.scored_rows.inputs), self.scored_rows)
-        return Outcome(answer, self._is_fixed(answer, outputs), self._find_similar_errors(predictor), score)
+        return Outcome(answer, self._is_fixed(answer, outputs), self._flag_similar_errors(predictor), score)
 
     def _is_fixed(self, answer: str, outputs: np.ndarray) -> bool:
         """Return whether a new answer is the right class, or halves the error. With no target, any change will do."""
         case = self.case
         if not case.choice.wanted:
             return answer != case.answer
-        if case.column.categories:
+        if case.target_column.categories:
             return answer == case.choice.wanted.name
         error_before = np.abs(case.answered_row.targets - case.row.targets).max()
         error_now = np.abs(outputs - case.row.targets).max()
         return bool(error_now < error_before / 2)
 
-    def _find_similar_errors(self, predictor: Predictor) -> list[bool]:
+    def _flag_similar_errors(self, predictor: Predictor) -> list[bool]:
         """Return, for each nearby training row of another class than the case's answer, whether it gets that answer."""
         case = self.case
-        if not case.column.categories:
+        if not case.target_column.categories:
             return []
         squared_distances = ((self.rows.inputs - case.row.inputs) ** 2).sum(axis=1)
         neighbours = self.rows.take(np.argsort(squared_distances)[:NEIGHBOUR_COUNT])
-        labels = format_answers(case.column, neighbours.targets)
-        answers = format_answers(case.column, predictor.forward(neighbours.inputs))
+        labels = format_answers(case.target_column, neighbours.targets)
+        answers = format_answers(case.target_column, predictor.forward(neighbours.inputs))
         return [
             answer == case.answer
             for label, answer in zip(labels, answers, strict=True)

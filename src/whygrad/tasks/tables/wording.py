@@ -1,4 +1,4 @@
-"""This module words the things that many of this task's messages mention: layers, lists of columns, and answers."""
+"""This module words what many messages about a table's model mention: layers, lists of columns, and answers."""
 
 from collections.abc import Sequence
 
@@ -10,11 +10,11 @@ from whygrad.models.mlp import RowModel
 from whygrad.tasks.tables.columns import Column
 
 MAX_NAMES_LISTED = 12
-AMOUNT_DIGITS = 4
+REGRESSION_DIGITS = 4
 
 
 def mention_layer(index: int) -> Message:
-    """Return how prose names a layer: by its number from 1, and by its stage's name, which counts from 0."""
+    """Return how prose names a layer: by its number from 1, and by its name in the code, which counts from 0."""
     return Message("layer {number} (`layer.{index}`)", number=index + 1, index=index)
 
 
@@ -31,8 +31,8 @@ def format_widths(model: RowModel) -> str:
 
 
 def format_answers(target: Column, outputs: np.ndarray) -> list[str]:
-    """Return the class or the amount that each row of outputs stands for, as text."""
+    """Return the class or the number that each row of outputs stands for, as text."""
     if target.categories:
         return [target.categories[index] for index in target.classify(outputs)]
-    amounts = outputs[:, 0] * target.scale + target.mean
-    return [format_number(amount, AMOUNT_DIGITS) for amount in amounts]
+    values = outputs[:, 0] * target.scale + target.mean
+    return [format_number(value, REGRESSION_DIGITS) for value in values]

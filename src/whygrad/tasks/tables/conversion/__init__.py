@@ -1,8 +1,9 @@
 """This package copies a network that was built elsewhere into whygrad's `MLP`, and an `MLP` into plain neurons.
 
-That lets the explainer and the doctor work on a learner's own network. `neurons` reads classes that are shaped like
-those of `whygrad.neuron`, and `pytorch` reads a torch.nn.Sequential. Both identify each activation by what it does to
-some numbers (`activations`), and the copy is compared with its original before it is used (`layers`).
+That lets `whygrad.explain` and `whygrad.doctor` work on a learner's own network. `neurons` reads plain neurons, which
+are Python objects with `weights` and a `bias`, like those of `whygrad.neuron`. `pytorch` reads a torch.nn.Sequential.
+Both identify each activation by what it does to some numbers (`activations`), and the copy is compared with its
+original before it is used (`layers`).
 """
 
 from typing import Any
@@ -22,7 +23,7 @@ __all__ = ["complete_classifier", "is_torch", "to_mlp", "to_network"]
 
 @np.errstate(all="ignore")
 def to_mlp(network: Any) -> MLP:
-    """Return an MLP with the squared loss that is seen to give the same outputs. The network is left as it is."""
+    """Return a copy of the network as an MLP with the squared loss, after checking that both give the same outputs."""
     class_name = type(network).__name__
     try:
         layers, forward = read_torch_network(network) if is_torch(network) else read_plain_network(network)

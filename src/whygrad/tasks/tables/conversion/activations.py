@@ -38,8 +38,8 @@ def _activate(name: str, z: np.ndarray) -> np.ndarray:
 
 
 def describe_unknown_activation(subject: Message, z: np.ndarray, y: np.ndarray) -> Message:
-    """Return a sentence on what `subject` does, given one neuron's outputs `y` for the test inputs `z`."""
-    leak = y[0] / z[0]
+    """Return the error for a neuron or module, `subject`, whose outputs `y` for `z` match no known activation."""
+    leak = y[0] / z[0]  # the slope for negative z, if this is a leaky ReLU
     if np.allclose(y, np.where(z > 0, z, leak * z)):
         return Message(
             "{subject} has a leak of {leak:.6g}, and whygrad's leaky-relu has 0.01.",

@@ -68,6 +68,7 @@ def check_same_outputs(copy: MLP, original: Forward, problem: Message) -> None:
             )
         )
 
+    # Rounding errors grow with the size of a row's outputs and of its inputs, so the tolerance does too.
     magnitudes = (1 + np.abs(copy_outputs).max(axis=1, keepdims=True)) * (1 + deviations)
     mismatches = np.argwhere(np.abs(copy_outputs - original_outputs) > RELATIVE_TOLERANCE * magnitudes)
     if mismatches.size:

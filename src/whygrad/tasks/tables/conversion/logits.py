@@ -30,7 +30,8 @@ class Classifier(NamedTuple):
 def complete_classifier(mlp: MLP, table: Table) -> Classifier | None:
     """Return the MLP with a sigmoid or softmax added, or None if its outputs are not logits of the table's classes."""
     output_count = mlp.widths[-1]
-    class_count = len(set(table.columns[-1]))
+    class_count = len(set(table.columns[-1]))  # The last column is the target.
+    # Logits come from a linear layer, for one target column: one for each class, or a single one for two classes.
     if mlp.activations[-1] != "linear" or table.targets > 1 or class_count != max(2, output_count):
         return None
 
@@ -43,7 +44,7 @@ def complete_classifier(mlp: MLP, table: Table) -> Classifier | None:
 
     layers = [DenseArrays(layer.weight.value, layer.bias.value, layer.activation) for layer in mlp.layers]
     layers[-1] = layers[-1]._replace(activation=activation)
-    classifier = assemble_mlp(layers, "cross-entropy")
+    classifier = assemble_mlp(layers, loss="cross-entropy")
     if activation == "sigmoid" and _fits_better_as_regression(mlp, classifier, dataset):
         return None
     return Classifier(classifier, dataset.inputs, dataset.targets)
@@ -53,7 +54,7 @@ def _fits_better_as_regression(mlp: MLP, classifier: MLP, dataset: Dataset) -> b
     """Return whether a lone output seems to have been trained towards the two labels themselves, with no sigmoid."""
     rows = dataset.training
     labels = np.array(dataset.targets[0].labels)
-    are_numbers = labels.dtype.kind in "if"
+    are_numbers = labels.dtype.kind in "if"  # integers or floats
     regression_targets = labels[rows.targets.astype(int)] if are_numbers else rows.targets
     raw_outputs, _ = mlp(rows.inputs, Run(Ops()))
     probabilities, _ = classifier(rows.inputs, Run(Ops()))

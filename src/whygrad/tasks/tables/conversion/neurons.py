@@ -63,7 +63,7 @@ def _list_neurons(layer: Any) -> list[Any]:
 
 
 def _read_layer(layer: Any, layer_name: Message) -> DenseArrays:
-    """Return one layer's weights and activation, once it is seen to compute no more than those describe."""
+    """Return one layer's weights and activation, after checking that they reproduce its `forward`."""
     neurons = _list_neurons(layer)
     _check_neurons(neurons, type(layer).__name__, layer_name)
     weight = np.array([neuron.weights for neuron in neurons], float)
@@ -161,7 +161,7 @@ def _run_row_by_row(network: Any, output_count: int, x: np.ndarray) -> np.ndarra
     for row in x.tolist():
         try:
             outputs.append(np.ravel(network.forward(row)))
-        except OverflowError:  # as in a sigmoid that is written as the textbook writes it
+        except OverflowError:  # as from `math.exp` in 1 / (1 + exp(−z))
             outputs.append(np.full(output_count, np.nan))
     return np.array(outputs, float)
 
@@ -172,7 +172,7 @@ def to_network(mlp: RowModel, user_operations: Sequence[str] = ()) -> Network:
         raise InputError(Message("This model is of your own class, which is not made of plain neurons."))
     layers = []
     for index, dense in enumerate(mlp.layers):
-        _check_neurons_can_do(dense, mention_layer(index), user_operations)
+        _check_layer_is_convertible(dense, mention_layer(index), user_operations)
         neurons = [
             Neuron(weights, bias, dense.activation)
             for weights, bias in zip(dense.weight.value.tolist(), dense.bias.value.tolist(), strict=True)
@@ -181,7 +181,7 @@ def to_network(mlp: RowModel, user_operations: Sequence[str] = ()) -> Network:
     return Network(layers)
 
 
-def _check_neurons_can_do(dense: Dense, layer_name: Message, user_operations: Sequence[str]) -> None:
+def _check_layer_is_convertible(dense: Dense, layer_name: Message, user_operations: Sequence[str]) -> None:
     """Refuse a layer with an activation that `Neuron` lacks, or that calls an operation of the user's."""
     if dense.activation == "softmax":
         raise InputError(

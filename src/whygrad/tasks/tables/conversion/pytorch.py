@@ -47,7 +47,7 @@ def read_torch_network(network: "Module") -> tuple[list[DenseArrays], Forward]:
 
     layers: list[DenseArrays] = []
     linears: list[Linear] = []
-    for path, module in _flatten(network, "model"):
+    for path, module in _flatten(network, path="model"):
         if isinstance(module, nn.Linear):
             _check_weights_are_unshared(path, module, linears)
             linears.append(module)
@@ -94,7 +94,7 @@ def _check_weights_are_unshared(path: str, linear: "Linear", earlier: list["Line
 
 
 def _add_activation(path: str, module: "Module", layers: list[DenseArrays]) -> None:
-    """Make the module the last layer's activation. One that changes nothing, as Dropout now does, is skipped."""
+    """Make the module the last layer's activation. One that changes nothing, like Dropout in eval mode, is skipped."""
     name = _name_module(path, module, len(layers))
     z = make_test_inputs(len(layers[-1].bias) if layers else WIDTH_BEFORE_FIRST_LINEAR)
     y = _try_as_activation(module, z)

@@ -1,4 +1,4 @@
-"""This module estimates how well a table can be learned. A run is judged against that baseline, never a fixed score.
+"""This module estimates how well a table can be learned, as the baseline that `whygrad doctor` judges a run against.
 
 For a truth table the baseline is the table itself. For any other it is the cross-validated prediction of `fit`'s
 default network, which leaves out the noise that only memorising could fit.
@@ -15,32 +15,32 @@ from whygrad.tasks.tables.settings import TableSettings
 from whygrad.tasks.tables.training import TableTraining
 
 CROSS_VALIDATION_FOLDS = 3
-FEW_ROWS = 8  # Up to this many rows are a list of cases, and not a sample that statistics can be done on.
-MAX_TRUTH_TABLE_COLUMNS = 64  # whose values are counted
-MAX_VALUES_PER_TRUTH_TABLE_COLUMN = 3.0  # on average
+FEW_ROWS = 8  # Up to this many rows are too few for statistics, and are treated as a truth table.
+MAX_TRUTH_TABLE_COLUMNS = 64  # Only the first so many columns have their distinct values counted.
+MAX_VALUES_PER_TRUTH_TABLE_COLUMN = 3.0  # as a geometric mean
 
 # A run falls short of the baseline if it is worse by more than these margins.
 TRUTH_TABLE_MARGIN = 0.3  # of the distance between the classes, on any one row
 R_SQUARED_MARGIN = 0.15
 ACCURACY_MARGIN = 0.08
-# Each row's shortfall is clipped to this, or a few wild rows would swell the standard error and hide the rest.
+# Each row's shortfall is clipped to this, or a few outliers would swell the standard error and hide the rest.
 MAX_ROW_SHORTFALL = 10
 
 
 def is_truth_table(rows: RowBatch) -> bool:
-    """Return whether the rows list most of a function's cases, so that none can be inferred from the others."""
-    case_count = len(set(find_equal_rows(rows.inputs)))
-    if case_count <= FEW_ROWS:
+    """Return whether the rows are very few, or cover at least half of the combinations of few-valued inputs."""
+    distinct_row_count = len(set(find_equal_rows(rows.inputs)))
+    if distinct_row_count <= FEW_ROWS:
         return True
     columns = rows.inputs.T
-    possible_cases = np.prod([float(len(set(column))) for column in columns[:MAX_TRUTH_TABLE_COLUMNS]])
-    if case_count < possible_cases / 2:
+    combination_count = np.prod([float(len(set(column))) for column in columns[:MAX_TRUTH_TABLE_COLUMNS]])
+    if distinct_row_count < combination_count / 2:
         return False
-    return bool(possible_cases <= MAX_VALUES_PER_TRUTH_TABLE_COLUMN ** len(columns))
+    return bool(combination_count <= MAX_VALUES_PER_TRUTH_TABLE_COLUMN ** len(columns))
 
 
 def predict_baseline(dataset: Dataset, rows: RowBatch, device: str) -> np.ndarray:
-    """Return outputs for these rows that are known to be within a network's reach."""
+    """Return the baseline's outputs for these rows: a truth table's own targets, or cross-validated predictions."""
     if is_truth_table(rows):
         return group_means(find_equal_rows(rows.inputs), rows.targets)
     outputs = np.empty_like(rows.targets)
@@ -100,6 +100,7 @@ def falls_short(dataset: Dataset, rows: RowBatch, outputs: np.ndarray, baseline:
         return is_significantly_over(extra_errors, R_SQUARED_MARGIN)
 
     # Accuracy alone would pass a network that always names the common class, or that is right by a hair.
+    # So the outputs must also reach half of the baseline's R², or come within the margin of it.
     baseline_r_squared = r_squared(baseline, targets)
     if r_squared(outputs, targets) < min(baseline_r_squared / 2, baseline_r_squared - R_SQUARED_MARGIN):
         return True
@@ -114,7 +115,10 @@ def relative_errors(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 def is_significantly_over(shortfalls: np.ndarray, margin: float) -> bool:
-    """Return whether the rows' mean shortfall is over the margin, and also two standard errors over zero."""
+    """Return whether the mean shortfall is over the margin, and also two standard errors over zero.
+
+    A shortfall is how much worse one row's result is than what it is compared with.
+    """
     shortfalls = np.clip(shortfalls, -MAX_ROW_SHORTFALL, MAX_ROW_SHORTFALL)
     threshold = margin
     if len(shortfalls) > FEW_ROWS:

@@ -1,7 +1,9 @@
-"""This module has the doctor's causes that lie in the data, or in how the data meets the network.
+"""This module detects faults in a table's data, or in how the data meets the network, for `whygrad doctor` to report.
 
-Each function looks at a run's `Measurements`. If its cause fits, it returns a `Suspicion` with the evidence, an
-explanation, and remedies to try, each of which is a change of settings.
+A *cause* is one known way for training to fail. Each function under `@cause` looks at a run's `Measurements`, and if
+its cause fits, returns a `Suspicion`: the evidence, an explanation, and *remedies*, which are changes of settings for
+the doctor to retrain with. A `decisive` suspicion accounts for the failure by itself, and a `weak` one is dropped
+unless retraining confirms it. `run.recipe` holds the run's settings, with every default filled in.
 """
 
 import math
@@ -17,10 +19,12 @@ from whygrad.tasks.tables.doctor.measurements import Measurements
 from whygrad.tasks.tables.wording import list_names
 
 RANGE_BY_ACTIVATION = {"sigmoid": (0, 1), "softmax": (0, 1), "tanh": (-1, 1), "relu": (0, math.inf)}
-MIN_RANGE_ERROR = 0.1  # the relative error that an output's range must force, for that to be blamed
-CEILING_MARGIN = 0.1  # A score that is further than this under the ceiling has another cause as well.
+# An output's range is blamed if it forces a squared error of this share of the targets' variance.
+MIN_RANGE_ERROR = 0.1
+# The ceiling is the best score that conflicting labels allow. A score further under it has another cause as well.
+CEILING_MARGIN = 0.1
 MIN_SCALE_FACTOR = 8  # how many times too large or too narrow an input must be, for that to be blamed
-LARGE_HOLDOUT_SHARE = 0.4
+LARGE_HOLDOUT_SHARE = 0.4  # If more rows than this are held out, training on more of them is a remedy.
 # If neighbouring rows differ this many times as much as random ones do, the target alternates.
 ALTERNATING_RATIO = 1.25
 MAX_INPUTS_NAMED = 5
@@ -31,7 +35,7 @@ def conflicting_labels(run: Measurements) -> Suspicion | None:
     """Detect rows that have the same inputs and different targets."""
     if not run.has_conflicting_labels:
         return None
-    groups = run.input_groups
+    groups = run.input_groups  # for each row, the index of the first row with the same inputs
     targets = run.dataset.training.targets
     dissenting_rows = np.flatnonzero((targets != targets[groups]).any(axis=1))
     example = dissenting_rows[0]
@@ -130,8 +134,9 @@ def overfit(run: Measurements) -> Suspicion | None:
     remedies: list[Remedy] = []
     if recipe.holdout > LARGE_HOLDOUT_SHARE:
         remedies.append({"holdout": DEFAULT_HOLDOUT_SHARE})
-    if recipe.init not in SCALED_INITS:
+    if recipe.init not in SCALED_INITS:  # It is neither He's nor Xavier's.
         remedies.append({"init": None})  # None asks for the default.
+    # Then try a tenth of the epochs, layers an eighth as wide, and no hidden layer at all.
     remedies.append({"epochs": max(1, recipe.epochs // 10)})
     if recipe.hidden:
         remedies.append({"hidden": tuple(max(2, width // 8) for width in recipe.hidden)})
@@ -139,10 +144,7 @@ def overfit(run: Measurements) -> Suspicion | None:
     return Suspicion(evidence, explanation, remedies, decisive=True)
 
 
-@cause(
-    "uninformative-inputs",
-    in_context("cause", "uninformative-inputs"),
-)
+@cause("uninformative-inputs", in_context("cause", "uninformative-inputs"))
 def uninformative_inputs(run: Measurements) -> Suspicion | None:
     """Detect inputs that say too little about the target.
 
@@ -176,6 +178,7 @@ def uninformative_inputs(run: Measurements) -> Suspicion | None:
             "Like rows do not have like targets, so these columns say too little about the target. Add columns that "
             "bear on it, check {--target}, and check that no column was sorted by itself."
         )
+        # The omissions are notes on the rows and columns that were left out of training.
         explanation = join([explanation, *run.dataset.omissions], SENTENCE_SPACE)
     advice = Message("# change the table's columns, and fit again")
     return Suspicion(evidence, explanation, remedies=[], decisive=True, advice=advice)
@@ -186,7 +189,7 @@ def _find_nearest_neighbours(inputs: np.ndarray) -> np.ndarray:
     from scipy.spatial import KDTree
 
     scaled = inputs / baseline.nonzero_deviations(inputs)
-    _, nearest_two = KDTree(scaled).query(scaled, 2)
+    _, nearest_two = KDTree(scaled).query(scaled, k=2)
     # One of the two is the row itself. It comes first, unless the row has a duplicate.
     itself_is_first = nearest_two[:, 0] == np.arange(len(inputs))
     return np.where(itself_is_first, nearest_two[:, 1], nearest_two[:, 0])

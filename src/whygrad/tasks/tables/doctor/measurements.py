@@ -1,7 +1,8 @@
 """This module measures how a fitted model does on its table: whether it underfits, overfits or merely guesses.
 
-The doctor's causes read these measurements, and `whygrad fit` uses them to say whether a run went well. An error here
-is a relative one (`baseline.relative_errors`): 0 is perfect, and 1 is as bad as always answering the mean.
+`whygrad doctor` diagnoses a run from these measurements, and `whygrad fit` uses them to say whether a run went well.
+The *baseline* is what the data is known to allow: the default network's cross-validated predictions, or a truth table's
+own targets. An *error* here is a relative squared error: 0 is perfect, and 1 is as bad as always answering the mean.
 """
 
 import math
@@ -24,7 +25,7 @@ from whygrad.tasks.tables.training import build_model, compute_loss
 BaselineCache = dict[tuple[tuple[Column, ...], int], np.ndarray]
 
 MAX_ROWS_MEASURED = 1500
-DIVERGED_ERROR = 1e12
+DIVERGED_ERROR = 1e12  # A mean error from this up counts as divergence.
 NEGLIGIBLE_ERROR = 0.05  # No baseline could be far enough ahead of this to matter, so none is trained.
 OVERCONFIDENT_LOGIT = 16  # Beyond it, a sigmoid is 0 or 1 to seven places.
 
@@ -32,7 +33,7 @@ OVERCONFIDENT_LOGIT = 16  # Beyond it, a sigmoid is 0 or 1 to seven places.
 OVERFIT_ACCURACY_GAP = 0.15
 OVERFIT_ERROR_GAP = 0.3
 # Labels conflict if they keep any model's score under these. Repeated measurements are expected to scatter, so
-# amounts are given more room.
+# regression is given more room.
 MIN_ACCURACY_CEILING = 0.9
 MIN_R_SQUARED_CEILING = 0.6
 # Chance alone may lower the error by about 1 / √rows. That estimate is kept within these limits.
@@ -92,7 +93,7 @@ class Measurements:
 
     @property
     def baseline_outputs(self) -> np.ndarray:
-        """The outputs for the sampled rows that are known to be within reach."""
+        """The baseline's predictions for the sampled rows."""
         key = (self.dataset.targets, self.dataset.holdout.size)
         if key not in self.baseline_cache:
             self.baseline_cache[key] = baseline.predict_baseline(self.dataset, self.rows, self.device)
@@ -166,7 +167,7 @@ class Measurements:
 
     @property
     def is_overconfident(self) -> bool:
-        """Whether some logit is so large that no gradient is left to look at."""
+        """Whether some logit is so large that its probability is all but exactly 0 or 1."""
         if self.mlp.loss_name == "squared" or self.diverged:
             return False
         logits, _ = self.mlp.scores(self.rows.inputs, Run(self.ops))
@@ -177,11 +178,11 @@ class Measurements:
     @property
     def was_trained_elsewhere(self) -> bool:
         """Whether this is a network that the user trained in their own loop, so that its past is unknown."""
-        return not self.predictor.data
+        return not self.predictor.data  # Only `fit` leaves a record of the training table.
 
     @cached_property
     def initial_model(self) -> RowModel:
-        """The model before training. One that was trained elsewhere stands for itself, unless it has diverged."""
+        """The model before training. If that is unknown, the trained one stands in, unless it has diverged."""
         if self.was_trained_elsewhere and not self.diverged:
             return self.mlp
         return build_model(self.dataset, self.recipe, self.user_ops)
@@ -197,7 +198,7 @@ class Measurements:
 
     @property
     def has_converged(self) -> bool:
-        """Whether training went somewhere and stopped there, as opposed to still being on its way."""
+        """Whether the weights have moved well away from their start, and the loss has stopped falling."""
         has_moved = True
         if self.initial_model is not self.mlp:
             initial_weights = self.initial_model.parameters.flat

@@ -1,7 +1,12 @@
-"""This module has the doctor's causes that lie in an MLP: what its layers can express, and the state of its neurons.
+"""This module detects faults in what an MLP's layers can express and in its neurons, for `whygrad doctor` to report.
 
-Each function looks at a run's `Measurements`. If its cause fits, it returns a `Suspicion` with the evidence, an
-explanation, and remedies to try, each of which is a change of settings. None applies to a user's own model class.
+A *cause* is one known way for training to fail. Each function under `@cause` looks at a run's `Measurements`, and if
+its cause fits, returns a `Suspicion`: the evidence, an explanation, and *remedies*, which are changes of settings for
+the doctor to retrain with. A `decisive` suspicion accounts for the failure by itself, and a `weak` one is dropped
+unless retraining confirms it.
+
+`run.recipe` holds the run's settings, with every default filled in. The *baseline* is what the data is known to allow.
+A *relative error* is a squared error as a share of the targets' variance.
 """
 
 from itertools import pairwise, product
@@ -28,7 +33,8 @@ DECISIVE_DEAD_SHARE = 0.5
 SUSPECT_SATURATED_SHARE = 0.5
 INITIALLY_SATURATED_SHARE = 0.4  # With more before training, the initial weights are blamed.
 
-MERGE_TOLERANCE = 0.05  # as a share of the extent of a layer's outputs
+# A layer merges two rows if their outputs are closer than this share of the extent of all its outputs.
+MERGE_TOLERANCE = 0.05
 MIN_MERGE_ERROR = 0.01  # the relative error that merging must add, for it to be blamed
 MAX_ROWS_COMPARED = 500  # since each is compared with every other
 MAX_OUTPUTS_QUOTED = 4
@@ -95,7 +101,7 @@ def _needs_nonlinearity(run: Measurements) -> bool:
 
 def _list_nonlinear_remedies(run: Measurements) -> list[Remedy]:
     """Return the remedies that add a hidden layer, a non-linear activation, or both: whichever the network lacks."""
-    layer_changes: list[Remedy] = [{}]
+    layer_changes: list[Remedy] = [{}]  # An empty remedy changes nothing.
     if not run.recipe.hidden:
         layer_changes = [{"hidden": (SAFE_WIDTH,)}, {"hidden": (4 * SAFE_WIDTH,)}]
     activation_changes: list[Remedy] = [{}]
@@ -116,7 +122,7 @@ def identical_neurons(run: Measurements) -> Suspicion | None:
         # A neuron is known by its incoming weights, its bias and its outgoing weights. float32 hides rounding errors.
         neurons = np.column_stack([layer.weight.value, layer.bias.value, next_layer.weight.value.T])
         distinct_count = len(set(probes.find_equal_rows(neurons.astype(np.float32))))
-        if 2 * distinct_count > len(neurons):
+        if 2 * distinct_count > len(neurons):  # Over half are distinct.
             continue
         evidence = Message(
             "The {count} neurons of {layer} have the same weights coming in and "
@@ -239,14 +245,15 @@ def saturated(run: Measurements) -> Suspicion | None:
         return Suspicion(
             evidence, explanation, [{"init": "xavier"}], decisive=run.recipe.init not in SCALED_INITS
         )
+    # Training itself saturated the layer, so its steps may have been too long.
     return Suspicion(evidence, explanation, [{"lr": run.recipe.lr / 10}], weak=True)
 
 
 def _measure_saturation(run: Measurements, layer_outputs: list[np.ndarray]) -> list[float]:
     """Return the share of each layer's values that are saturated.
 
-    An output may well be saturated where it is right, so the last layer's share is one of the squared error. Under
-    cross-entropy it is 0, since that loss cancels the activation's slope.
+    An output may well be saturated where it is right. So for the last layer, this is the share of the squared error
+    that lies at saturated outputs. Under cross-entropy it is 0, since that loss cancels the activation's derivative.
     """
     masks = [
         probes.is_saturated(activation, outputs)
@@ -260,7 +267,7 @@ def _measure_saturation(run: Measurements, layer_outputs: list[np.ndarray]) -> l
     return [*hidden_shares, output_share]
 
 
-class Merger(NamedTuple):
+class Bottleneck(NamedTuple):
     """This says how a layer maps different rows to nearly the same outputs."""
 
     position: int  # among the layers, from 0
@@ -273,26 +280,28 @@ def merged_rows(run: Measurements) -> Suspicion | None:
     """Detect a bottleneck: a layer that gives nearly the same outputs for rows with different targets."""
     if run.diverged or not run.recipe.hidden:
         return None
-    sample = slice(None, None, 1 + run.rows.size // MAX_ROWS_COMPARED)
-    merger = _find_merger(run, sample)
-    if merger is None:
+    stride = 1 + run.rows.size // MAX_ROWS_COMPARED
+    sample = slice(None, None, stride)
+    bottleneck = _find_bottleneck(run, sample)
+    if bottleneck is None:
         return None
 
     targets = run.rows.targets[sample]
     lines = run.lines[sample]
-    outputs = run.layer_outputs[merger.position][sample]
-    second_row = int(np.abs(targets - targets[merger.groups]).sum(axis=1).argmax())
-    first_row = merger.groups[second_row]
+    outputs = run.layer_outputs[bottleneck.position][sample]
+    # The example is the pair of merged rows whose targets differ most.
+    second_row = int(np.abs(targets - targets[bottleneck.groups]).sum(axis=1).argmax())
+    first_row = bottleneck.groups[second_row]
     evidence = Message(
         "Lines {first_line} and {second_line} have different targets, yet {layer} turns them "
         "into ({first_outputs}) and ({second_outputs}). Rows that merge there lose {share:.0%} of the targets' "
         "variance.",
         first_line=lines[first_row],
         second_line=lines[second_row],
-        layer=mention_layer(merger.position),
+        layer=mention_layer(bottleneck.position),
         first_outputs=_quote_outputs(outputs[first_row]),
         second_outputs=_quote_outputs(outputs[second_row]),
-        share=merger.error,
+        share=bottleneck.error,
     )
     explanation = Message(
         "Nothing after that layer can tell those rows apart, so they get the mean of their targets. "
@@ -300,13 +309,16 @@ def merged_rows(run: Measurements) -> Suspicion | None:
     )
     wider = tuple(max(SAFE_WIDTH, 2 * width) for width in run.recipe.hidden)
     much_wider = tuple(4 * width for width in wider)
-    is_decisive = merger.position < len(run.recipe.hidden) and run.has_converged
+    is_decisive = bottleneck.position < len(run.recipe.hidden) and run.has_converged
     remedies = [{"hidden": wider}, {"hidden": much_wider}]
     return Suspicion(evidence, explanation, remedies, decisive=is_decisive, weak=not is_decisive)
 
 
-def _find_merger(run: Measurements, sample: slice) -> Merger | None:
-    """Return the first layer whose merging of the sampled rows accounts for over half of the run's excess error."""
+def _find_bottleneck(run: Measurements, sample: slice) -> Bottleneck | None:
+    """Return the first layer whose merging of the sampled rows accounts for over half of the run's excess error.
+
+    The excess error is the relative error that the model makes beyond the baseline's.
+    """
     inputs = run.rows.inputs[sample]
     targets = run.rows.targets[sample]
 
@@ -320,7 +332,7 @@ def _find_merger(run: Measurements, sample: slice) -> Merger | None:
         groups = probes.find_close_rows(outputs[sample], MERGE_TOLERANCE)
         error = measure_error(groups)
         if error - unavoidable_error > max(MIN_MERGE_ERROR, run.excess_error / 2):
-            return Merger(position, groups, error)
+            return Bottleneck(position, groups, error)
     return None
 
 

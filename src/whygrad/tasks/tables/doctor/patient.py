@@ -1,7 +1,11 @@
-"""This module presents a table's model to the doctor, whose terms `whygrad.insight.doctor.patient` defines.
+"""This module presents a table's model to `whygrad doctor`, which diagnoses a training run.
 
-A patient is a run that can be examined and trained again. A remedy is a change of its settings, and a trial is the run
-that is made with one. `Measurements` supplies the numbers, and the files of causes supply the evidence.
+The *patient* is the trained model with its data. A *cause* is one known way to fail, and a *suspicion* is the evidence
+for one in this run. A *remedy* is a change of settings, and a *trial* is a retraining with it.
+
+The base class `Measurements` supplies the numbers, such as `underfits`, `score` and `excess_error`. They are judged
+against a *baseline*, which is what the data is known to allow. `settings` are as the user gave them, and `recipe` is
+the same with every default filled in.
 """
 
 from dataclasses import replace
@@ -58,7 +62,7 @@ ANY_MODEL_UNDERFITTING_CAUSES = (
 )
 # These apply to a run that has fitted its training rows as well as the baseline does.
 OTHER_CAUSES = (data_causes.conflicting_labels, data_causes.overfit, data_causes.uninformative_inputs)
-# These two have no evidence of their own, and only give a name to a last resort.
+# These two have no evidence of their own, and only name the remedies of `last_resort`.
 TOO_NARROW = Cause("too-narrow", in_context("cause", "too-narrow"))
 DEFAULTS = Cause("defaults", in_context("cause", "defaults"))
 
@@ -69,14 +73,14 @@ LEARNER_LOOP_SETTINGS = TableSettings(
 SETTINGS_THAT_CHANGE_THE_DATASET = {"scale", "holdout", "output_activation", "loss"}
 SETTINGS_KEPT_WITH_DEFAULTS = {"target", "holdout", "seed", "model_class", *TableFormat.model_fields}
 GRADIENT_CHECK_ROWS = 4
-# A table of classes with up to this many rows is a learner's exercise. Its cure should leave every output within
-# the tolerance of its target, and yet leave some gradient to look at.
+# A table of classes with up to this many rows is a learner's exercise. A remedy should leave every output within
+# the tolerance of its target, but not so saturated that `whygrad explain` would show only gradients of 0.
 MAX_EXERCISE_ROWS = 32
 EXERCISE_TOLERANCE = 0.1
 
 
 class TablePatient(Measurements, Patient):
-    """This is a fitted model with its dataset. `Patient` says what each method is for."""
+    """This is a fitted model with its dataset, which the doctor can examine and train again."""
 
     @property
     def verdict(self) -> Message:
@@ -96,13 +100,17 @@ class TablePatient(Measurements, Patient):
 
     @property
     def ranking_key(self) -> tuple[float, ...]:
-        """A run that fits ranks first, then one that suits a learner's exercise, and then the better score."""
+        """The key by which trials are compared, where greater is better.
+
+        A run that fits ranks first, then one that is neither unsure nor too sure on an exercise, then the better score.
+        """
         score = self.holdout_score if self.dataset.holdout.size else self.score
         fits = not (self.underfits or self.overfits)
         return fits, not self._is_unsure, not self._is_too_sure, np.nan_to_num(score, nan=-np.inf)
 
     @property
     def is_sound(self) -> bool:
+        """Whether the run is healthy, and not too sure on an exercise."""
         return self.healthy and not self._is_too_sure
 
     @property
@@ -118,13 +126,15 @@ class TablePatient(Measurements, Patient):
 
     @property
     def _is_too_sure(self) -> bool:
-        """Whether a chosen learning rate has left a learner nothing but gradients of zero to look at."""
+        """Whether an exercise is solved, at a rate that the user chose, with logits so large that gradients vanish."""
         return self._is_solved_exercise and self.is_overconfident and self.settings.lr is not None
 
     def exhibits(self) -> list[Block]:
+        """Return what the report shows under the verdict: the learning curve."""
         return [self.predictor.curves()]
 
     def suspicions(self) -> list[tuple[Cause, Suspicion]]:
+        """Return each cause that fits this run with its evidence, the likeliest first."""
         found = []
         for cause in self._list_possible_causes():
             if suspicion := cause(self):
@@ -142,6 +152,7 @@ class TablePatient(Measurements, Patient):
         return ANY_MODEL_UNDERFITTING_CAUSES
 
     def suspect_examples(self) -> list[dict[str, Any]]:
+        """Return the rows that are likely to be mislabelled, the worst first."""
         return self._suspect_rows
 
     @cached_property
@@ -149,10 +160,11 @@ class TablePatient(Measurements, Patient):
         return find_suspect_rows(self.dataset, self.device)
 
     def gradient_check_sample(self) -> tuple[Model, Batch]:
+        """Return the model and a few rows, on which the user's own operations are checked by finite differences."""
         return self.mlp, self.rows.take(np.arange(min(GRADIENT_CHECK_ROWS, self.rows.size)))
 
     def is_cheap(self, remedy: Remedy) -> bool:
-        """Estimate a trial's work, in rows × epochs × parameters, and compare that with the limit."""
+        """Return whether a trial is quick enough to run unasked. Its work is about rows × epochs × parameters."""
         settings, user_ops = self.apply_remedy(remedy)
         recipe = complete_settings(settings, self.dataset)
         if recipe.model_class:
@@ -168,6 +180,7 @@ class TablePatient(Measurements, Patient):
         return self.dataset.training.size * recipe.epochs * work_per_row <= MAX_TRIAL_WORK
 
     def retrain(self, remedy: Remedy) -> "TablePatient":
+        """Train from scratch with the remedy, and return that trial as a patient."""
         settings, user_ops = self.apply_remedy(remedy)
         dataset = self.dataset
         if SETTINGS_THAT_CHANGE_THE_DATASET.intersection(remedy):
@@ -181,18 +194,23 @@ class TablePatient(Measurements, Patient):
             gap = self.score - self.holdout_score
             return after.holdout_score > self.holdout_score + gap / 3, after.holdout_score
 
-        if suspicion.weak and after._is_too_sure:  # Wild steps have thrown it out of its rut by luck.
+        if suspicion.weak and after._is_too_sure:  # Huge steps have solved it by luck, which proves nothing.
             is_confirmed = False
-        elif suspicion.decisive and not suspicion.alone:  # It is enough that the evidence has gone.
+        # Decisive evidence accounts for the failure by itself, so it is enough that it has gone. That does not hold
+        # for a suspicion that stands `alone`, which is one that makes all other evidence meaningless.
+        elif suspicion.decisive and not suspicion.alone:
             is_confirmed = not after.underfits or cause(after) is None
-        else:
+        else:  # The trial must fit, or at least halve the error that lies beyond the baseline's.
             is_confirmed = self.underfits and (
                 not after.underfits or after.excess_error < self.excess_error / 2
             )
         return is_confirmed, -after.excess_error
 
     def last_resort(self) -> tuple[Cause, Remedy] | None:
-        """Widen a narrow network that is stuck, or else go back to the defaults, or else train for longer."""
+        """Return a remedy to try when no cause has led to a cure, with the cause to report it under.
+
+        It widens a narrow network that is stuck, or else goes back to the defaults, or else trains four times as long.
+        """
         hidden = self.recipe.hidden
         if self.underfits and any(width < SAFE_WIDTH for width in hidden) and self.has_converged:
             return TOO_NARROW, {"hidden": tuple(max(SAFE_WIDTH, width) for width in hidden)}
@@ -205,7 +223,7 @@ class TablePatient(Measurements, Patient):
         return None
 
     def command(self, remedy: Remedy, folder: str) -> str:
-        """Return the `whygrad fit` command, or a Python call if the data or the user's code is in no file."""
+        """Return the `whygrad fit` command that applies the remedy, or a Python call if data or code is in no file."""
         settings, user_ops = self.apply_remedy(remedy)
         source = self.dataset.table.source
         user_names = [*user_ops.operations, *user_ops.classes]
@@ -239,7 +257,7 @@ def admit_predictor(
         data = _locate_training_table(predictor)
     advice = Message("Give the original with {--data}, or fit again.")
     table = predictor.read_training_table(data, advice)
-    if predictor.data:
+    if predictor.data:  # Only a model that `fit` trained has a record of its data.
         _check_recipe_matches(predictor.recipe, predictor.mlp)
     else:
         settings = _guess_settings(predictor.mlp, lr, epochs)

@@ -1,4 +1,4 @@
-"""This module measures a network and its rows. The doctor's causes draw the conclusions.
+"""This module measures a network and its rows, as evidence for the diagnoses of `whygrad doctor`.
 
 Several functions here pass round a grouping of rows. That is an array with, for each row, the index of the first row
 of its group.
@@ -15,7 +15,7 @@ from whygrad.tasks.tables.training import compute_loss
 from whygrad.training.recipe import Budget, Recipe
 from whygrad.training.trainer import Trainer
 
-SATURATED_SLOPE = 0.05  # as a share of the activation's steepest
+SATURATED_SLOPE = 0.05  # An activation is saturated where its derivative is under this share of its greatest.
 
 
 @np.errstate(all="ignore")
@@ -82,19 +82,25 @@ def is_linearly_separable(inputs: np.ndarray, classes: np.ndarray) -> bool:
     signs = one_hot[wrong_classes] - one_hot[classes[rows]]  # [constraints, classes]
     constraints = sparse.hstack([sparse.csr_array(sign[:, None] * x[rows]) for sign in signs.T])
     objective = np.zeros(constraints.shape[1])
-    return optimize.linprog(objective, constraints, -np.ones(len(rows)), bounds=(None, None)).success
+    return optimize.linprog(
+        objective, A_ub=constraints, b_ub=-np.ones(len(rows)), bounds=(None, None)
+    ).success
 
 
 def replay_losses(
     model: RowModel, rows: RowBatch, recipe: Recipe, ops: Operations, batch_size: int, steps: int
 ) -> np.ndarray:
-    """Train a copy of the model for some steps. Return its loss over all the rows at the start and after each step."""
+    """Train a copy of the model for some steps. Return its loss over all the rows at the start and after each step.
+
+    `recipe` holds the optimiser and its learning rate.
+    """
     model = copy.deepcopy(model)
     order = np.random.default_rng(0).permutation(rows.size)
     batches = (
         rows.take(order.take(np.arange(batch_size) + step * batch_size, mode="wrap")) for step in range(steps)
     )
     losses = [compute_loss(model, rows, ops)]
-    for _ in Trainer(model, recipe, ops).train(batches, Budget()):
+    no_limit = Budget()  # Training ends when the batches do.
+    for _ in Trainer(model, recipe, ops).train(batches, no_limit):
         losses.append(compute_loss(model, rows, ops))
     return np.array(losses)

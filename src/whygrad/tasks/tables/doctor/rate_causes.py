@@ -1,7 +1,11 @@
-"""This module has the doctor's causes that lie in the training steps: their size, their number, or the user's own loop.
+"""This module detects faults in the learning rate, the number of steps or a user's own loop, for `whygrad doctor`.
 
-Each function looks at a run's `Measurements`. If its cause fits, it returns a `Suspicion` with the evidence, an
-explanation, and remedies to try, each of which is a change of settings.
+A *cause* is one known way for training to fail. Each function under `@cause` looks at a run's `Measurements`, and if
+its cause fits, returns a `Suspicion`: the evidence, an explanation, and *remedies*, which are changes of settings. A
+*trial* is a retraining with a remedy. A `decisive` suspicion accounts for the failure by itself, a `weak` one is
+dropped unless a trial confirms it, and one that stands `alone` silences the others.
+
+`run.recipe` holds the run's settings, with every default filled in.
 """
 
 import math
@@ -22,14 +26,14 @@ from whygrad.training.recipe import Recipe
 MAX_TRIAL_WORK = 3e9
 ROW_OVERHEAD_WORK = 200  # what a row costs apart from its parameters
 
-RANDOM_STARTS = 5  # from which our own loop trains a user's network
-MIN_SUCCESS_SHARE = 0.75  # of those starts, for the user's loop to be suspected
+RANDOM_STARTS = 5  # the seeds with which whygrad's own loop retrains a user's network
+MIN_SUCCESS_SHARE = 0.75  # of those starts must learn, for the user's loop to be suspected
 
-REPLAYED_STEPS = 60  # from the start of a run, which are watched one by one
+REPLAYED_STEPS = 60  # The first so many steps of a run are repeated, to see the loss after each.
 MIN_LOSS_RISE = 0.15  # as a share of the loss before it
 LOWER_LR_POWERS = (1, 2, 3, 4, 6, 9)  # of ten, by which too high a rate is divided in turn
 HIGHER_LR_POWERS = range(1, 9)  # of ten, by which too low a rate is multiplied
-MAX_LR_BY_OPTIMIZER = {"adam": 0.3, "sgd": 3}  # that is worth a trial
+MAX_LR_BY_OPTIMIZER = {"adam": 0.3, "sgd": 3}  # the highest rate that is worth a trial
 MAX_HIGHER_LRS_TRIED = 4
 
 
@@ -72,6 +76,7 @@ def training_loop(run: Measurements) -> Suspicion | None:
     advice = Message(
         "# for each row: y_hat = net.forward(row), then net.backward with 2 * (y_hat - y) for each output"
     )
+    # "again" is not a setting. It asks for a trial even if the settings are unchanged.
     remedies = [start | {"again": True} for start in starts]
     evidence = _describe_our_loop(run, successes)
     return Suspicion(evidence, explanation, remedies, decisive=True, alone=True, advice=advice)

@@ -1,4 +1,4 @@
-"""This module finds the rows of a table that are most likely to be mislabelled.
+"""This module finds the rows of a table that are most likely to be mislabelled, for `doctor` and `why` to list.
 
 A row is suspect if a network that was trained without it disagrees strongly with its target. `baseline` supplies those
 cross-validated predictions.
@@ -19,15 +19,15 @@ MAX_ROWS_CHECKED = 20_000
 MIN_ACCURACY = 0.6  # With less, the fault does not lie in a few rows.
 MIN_CLASS_ERROR = 0.7  # as a share of the distance between two classes
 
-# For amounts. The spread is the targets' median absolute deviation (MAD).
+# For regression. The spread is the targets' median absolute deviation (MAD).
 MAX_MEDIAN_ERROR = 0.8  # as a share of the spread. With more, the fault does not lie in a few rows.
 OUTLIER_DEVIATIONS = 4  # standard deviations of the errors
 DEVIATION_PER_MAD = 1.48  # for a normal distribution
-MIN_AMOUNT_ERROR = 0.1  # as a share of the spread, on top of those deviations
+MIN_REGRESSION_ERROR = 0.1  # as a share of the spread, on top of those deviations
 
 
 def find_suspect_rows(dataset: Dataset, device: str) -> list[dict[str, Any]]:
-    """Return the suspect rows, the worst first, each as it was written and with the "likelier" target."""
+    """Return the suspect rows, the worst first, as they were written. "likelier" holds the predicted target."""
     rows, lines = _sample_all_rows(dataset)
     if rows.size < MIN_ROWS_FOR_HOLDOUT or is_truth_table(rows):
         return []
@@ -77,4 +77,4 @@ def _flag_outliers(targets: np.ndarray, errors: np.ndarray) -> np.ndarray:
     spread = np.median(np.linalg.norm(targets - np.median(targets, axis=0), axis=1))
     if median_error >= MAX_MEDIAN_ERROR * spread:
         return np.zeros(len(errors), bool)
-    return errors > OUTLIER_DEVIATIONS * DEVIATION_PER_MAD * median_error + MIN_AMOUNT_ERROR * spread
+    return errors > OUTLIER_DEVIATIONS * DEVIATION_PER_MAD * median_error + MIN_REGRESSION_ERROR * spread
