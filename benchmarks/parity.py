@@ -82,7 +82,7 @@ def compute_outputs(device: Device, shape: Architecture, optimizer: OptimizerNam
     parallel = DataParallel(place=lambda micro_batch: micro_batch.moved(device.move))
     trainer = Trainer(model, recipe, device.ops, parallel)
     losses = [step.loss for step in trainer.train(batches, Budget(TRAINING_STEPS))]
-    return Outputs(logits, gradients, np.array(losses), to_numpy(trainer.result) - initial_weights)
+    return Outputs(logits, gradients, np.array(losses), to_numpy(trainer.final_weights) - initial_weights)
 
 
 def _run_one_pass(model: Transformer, device: Device, batch: PairBatch) -> tuple[np.ndarray, np.ndarray]:

@@ -22,7 +22,7 @@ BATCH_TOKENS = 512
 
 def train_in_format(corpus: str, steps: int, number_format: NumberFormat) -> list[float]:
     """Train with this format in the matrix products, and return the validation losses."""
-    device = Device("cpu", CpuKernels(), rough_ops=CpuKernels(number_format))
+    device = Device("cpu", CpuKernels(), mixed_precision_ops=CpuKernels(number_format))
     settings = TranslationSettings(steps=steps, batch_tokens=BATCH_TOKENS)
     with tempfile.TemporaryDirectory() as folder:
         train_translator(corpus, folder, settings, device=device)

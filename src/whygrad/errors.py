@@ -43,6 +43,6 @@ def in_python(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
     return reworded
 
 
-def plain(text: str) -> str:
+def escape_control_characters(text: str) -> str:
     """Escape control characters, except tabs and newlines, so that printing a user's text cannot drive a terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)

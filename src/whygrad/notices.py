@@ -7,7 +7,7 @@ import locale
 import os
 import sys
 
-from whygrad.errors import InputError, plain
+from whygrad.errors import InputError, escape_control_characters
 from whygrad.messages import Language, Message, render
 
 LOCALE_VARIABLES = ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
@@ -52,7 +52,7 @@ def localized(message: str) -> str:
 def say(message: Message) -> None:
     """Print a notice, with control characters escaped. If the pipe is closed, as by `head`, the work goes on."""
     try:
-        print(plain(localized(message)), file=sys.stderr, flush=True)
+        print(escape_control_characters(localized(message)), file=sys.stderr, flush=True)
     except OSError:
         # Send all later output to the null device, so that no other write fails on the closed pipe.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())

@@ -74,7 +74,7 @@ class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """Return the arguments of a Python call that gives these settings."""
         return [f"{name}={value!r}" for name, value in self.given().items()]
 
-    def resumed(self, began: Self, chosen: dict[str, Any], folder: object, advice: Message) -> Self:
+    def check_resumable(self, began: Self, chosen: dict[str, Any], folder: object, advice: Message) -> Self:
         """Return the settings that a training run `began` with, or raise an error if these contradict them.
 
         On resuming, a flag may be left out, but not changed. `chosen` holds the values that the run chose for the

@@ -9,7 +9,7 @@ from whygrad.core.trace import Cell
 from whygrad.core.tracer import Tracer
 from whygrad.ops import WITH_BACKWARD, Ops
 from whygrad.ops.attention import _visible
-from whygrad.ops.terms import is_worded, paths, terms
+from whygrad.ops.terms import has_written_formulas, paths, terms
 
 normal = np.random.default_rng(0).normal
 TWO, OTHER_TWO = Sentences.packed([3, 2]), Sentences.packed([2, 4])
@@ -68,7 +68,7 @@ def traced(request):
             operation, *arguments[: len(arguments) - count], *(p.value for p in parameters), *settings
         )
         backward(normal(size=np.shape(y)), *map(np.zeros_like, learned.values()))
-        assert is_worded(tracer.trace["y"]) == (request.param == "worded")
+        assert has_written_formulas(tracer.trace["y"]) == (request.param == "worded")
         return tracer.trace
 
     return traced

@@ -48,7 +48,7 @@ def test_half_a_character_is_dropped():
 def test_characters_beyond_the_vocabulary_fall_back_to_bytes():
     tokenizer = Subwords.learn(ZH, Subwords.MIN_SIZE + 10)
     assert len(tokenizer) <= Subwords.MIN_SIZE + 10
-    assert tokenizer.unspelled(ZH[0])
+    assert tokenizer.out_of_vocabulary(ZH[0])
     assert [tokenizer.decode(tokenizer.encode(text)) for text in ZH] == list(ZH)
 
 
@@ -83,7 +83,7 @@ def test_a_no_break_space_survives(text):
 def test_words_that_never_met_a_no_break_space_read_it_as_a_plain_one():
     tokenizer = Words.learn(["oui !"], None, 1)
     assert tokenizer.encode("oui\xa0!") == tokenizer.encode("oui !")
-    assert not tokenizer.unspelled("oui\xa0!")
+    assert not tokenizer.out_of_vocabulary("oui\xa0!")
 
 
 @pytest.mark.parametrize(
@@ -102,4 +102,4 @@ def test_a_language_finds_its_tag(language, label):
 def test_a_rare_word_becomes_unknown():
     tokenizer = Words.learn(["a dog", "a cat"], None, 2)
     assert tokenizer.decode(tokenizer.encode("a dog")) == "a <unk>"
-    assert tokenizer.unspelled("a dog") == ["dog"]
+    assert tokenizer.out_of_vocabulary("a dog") == ["dog"]

@@ -27,7 +27,7 @@ def trained(optimizer, ops, dtype, **how):
     recipe = Recipe(optimizer, 0.01, weight_decay=0.1, clip=1.0, average=0.7, dropout=0.2)
     trainer = Trainer(model, recipe, ops, DataParallel(**how))
     losses = [step.loss for step in trainer.train(BIG, Budget(len(BIG)))]
-    return losses, model.parameters.arrays(trainer.result), workers
+    return losses, model.parameters.arrays(trainer.final_weights), workers
 
 
 @pytest.mark.parametrize("how", [{"threads": 2}, {"threads": 3, "max_rows": 100}, {"max_rows": 300}], ids=str)
@@ -69,7 +69,7 @@ def test_an_average_over_the_whole_run_is_the_mean_of_every_steps_weights():
     trainer = Trainer(model, Recipe("sgd", 0.1, average=1.0), Ops())
     seen = [model.parameters.flat.copy() for _ in trainer.train(map(random_batch, range(9)), Budget(4))]
     assert len(seen) == 4
-    np.testing.assert_allclose(trainer.result, np.mean(seen, axis=0))
+    np.testing.assert_allclose(trainer.final_weights, np.mean(seen, axis=0))
 
 
 def test_under_a_time_limit_the_rate_rises_and_falls_within_that_time(monkeypatch):
@@ -92,7 +92,7 @@ def test_the_plain_step_alone_learns_what_the_trainer_does(optimizer):
         batch = random_batch(step)
         loss = train_step(alone, batch, Run(Ops(), total=batch.size, step=step), plain, 0.01)
         assert trainer.step(batch, 0.01) == pytest.approx(loss)
-    np.testing.assert_allclose(trainer.result, plain.state["average"], atol=1e-8)
+    np.testing.assert_allclose(trainer.final_weights, plain.state["average"], atol=1e-8)
 
 
 def test_a_gradient_that_is_not_finite_makes_the_loss_nan():

@@ -38,9 +38,13 @@ def open_device(
     if int8:
         _check_int8_allows(user_ops)
 
-    # `rough_ops` is the device's second, mixed-precision set of operations, which only training uses.
-    rough_ops = None if device.rough_ops is None else user_ops.put_over(device.rough_ops)
-    return replace(device, ops=user_ops.put_over(device.ops), rough_ops=rough_ops, user_ops=user_ops)
+    # `mixed_precision_ops` is the device's second, mixed-precision set of operations, which only training uses.
+    mixed_precision_ops = (
+        None if device.mixed_precision_ops is None else user_ops.put_over(device.mixed_precision_ops)
+    )
+    return replace(
+        device, ops=user_ops.put_over(device.ops), mixed_precision_ops=mixed_precision_ops, user_ops=user_ops
+    )
 
 
 def require_cpu(device: str, work: CpuOnlyWork) -> None:
@@ -95,9 +99,9 @@ def _open_cpu(int8: bool) -> Device:
 
     ops = CpuKernels(int8=int8)
     if processor.gains_by_bfloat16():
-        return Device("cpu", ops, rough_ops=CpuKernels(formats.BFLOAT16))
+        return Device("cpu", ops, mixed_precision_ops=CpuKernels(formats.BFLOAT16))
     if processor.GAINS_BY_INT16:
-        return Device("cpu", ops, rough_ops=CpuKernels(formats.INT16))
+        return Device("cpu", ops, mixed_precision_ops=CpuKernels(formats.INT16))
     return Device("cpu", ops)
 
 

@@ -52,14 +52,14 @@ class Device:
     threaded: bool = True
     cells: int = 1 << 18  # the most rows × width that one forward and backward pass should hold
     # Mixed-precision operations, if the device has any. They are exact enough for training, but not for translating.
-    rough_ops: Operations | None = None
+    mixed_precision_ops: Operations | None = None
     user_ops: UserOps = field(default_factory=UserOps)  # the user's own, already in the two sets above
 
     def training_ops(self, float32: bool = False) -> Operations:
         """Return the operations to train with: the mixed-precision ones, unless `float32` rules them out."""
-        if float32 or self.rough_ops is None:
+        if float32 or self.mixed_precision_ops is None:
             return self.ops
-        return self.rough_ops
+        return self.mixed_precision_ops
 
     def max_rows_per_pass(self, width: int) -> int:
         """Return how many rows (tokens) one pass through a model of this width should hold."""

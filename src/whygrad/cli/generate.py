@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from whygrad.cli import options
 from whygrad.cli.output import print_json
-from whygrad.errors import plain
+from whygrad.errors import escape_control_characters
 from whygrad.flag_spec import FlagsOf, FlagSpec, PositionalSpec
 from whygrad.messages import Message
 from whygrad.tasks.language.settings import GenerationSettings
@@ -61,7 +61,8 @@ def run(arguments: Arguments) -> None:
         return
     new_ids = model.following(prompt_ids, settings)  # This samples each token only when it is asked for.
     for piece in model.vocabulary.decode_stream(prompt_ids, new_ids):
-        print(plain(piece), end="", flush=True)  # `plain` makes control characters visible.
+        # `plain` makes control characters visible.
+        print(escape_control_characters(piece), end="", flush=True)
     print()
 
 

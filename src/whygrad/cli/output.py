@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from whygrad.errors import plain
+from whygrad.errors import escape_control_characters
 from whygrad.messages import SENTENCE_SPACE, Message, join
 from whygrad.notices import localized, say
 
@@ -50,7 +50,7 @@ def _replace_non_finite(value: Any) -> Any:
 
 def print_message(message: str) -> None:
     """Print a result in the user's language, with any control characters of the user's text made visible."""
-    print(plain(localized(message)), flush=True)
+    print(escape_control_characters(localized(message)), flush=True)
 
 
 def print_report(report: Printable, as_json: bool) -> None:

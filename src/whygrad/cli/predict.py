@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from whygrad.cli import options
 from whygrad.cli.output import print_json
 from whygrad.data.tables.format import TableFormat
-from whygrad.errors import plain
+from whygrad.errors import escape_control_characters
 from whygrad.flag_spec import FlagsOf, FlagSpec
 from whygrad.messages import Message
 from whygrad.notices import say
@@ -43,7 +43,7 @@ def run(arguments: Arguments) -> None:
     if arguments.json:
         print_json({"outputs": predictor.outputs(table), "predictions": predictions})
     else:
-        print(plain("\n".join(map(_format_prediction, predictions))))
+        print(escape_control_characters("\n".join(map(_format_prediction, predictions))))
 
 
 def _format_prediction(prediction: object) -> str:

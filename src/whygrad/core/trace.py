@@ -23,12 +23,12 @@ class Cell:
     name: str
     at: tuple[int, ...] = ()  # its index along each axis
     # Whether the first axis is a batch of just one sentence or row. That index is always 0, and so is not shown.
-    is_lone: bool = field(default=False, compare=False)
+    hides_batch_axis: bool = field(default=False, compare=False)
 
     @property
     def shown(self) -> tuple[int, ...]:
         """The indices that a person sees and types."""
-        return self.at[1:] if self.is_lone else self.at
+        return self.at[1:] if self.hides_batch_axis else self.at
 
     def __str__(self) -> str:
         if not self.at:
@@ -90,7 +90,7 @@ class Record:
     contributions: dict[str, Array] = field(default_factory=dict)
 
     @property
-    def is_lone(self) -> bool:
+    def hides_batch_axis(self) -> bool:
         """Whether the first axis is a batch of one, which is not shown, as in [1, heads, queries, keys].
 
         Only values with more than three axes count.
@@ -99,7 +99,7 @@ class Record:
 
     def cell(self, at: Sequence[int]) -> Cell:
         """Return the cell at these indices, with one for every axis."""
-        return Cell(self.name, tuple(map(int, at)), self.is_lone)
+        return Cell(self.name, tuple(map(int, at)), self.hides_batch_axis)
 
 
 class Trace(dict[str, Record]):

@@ -146,7 +146,7 @@ class Checker:
             return [flags.rare_word(word, self.lexicon[word].pairs) for word in match.rare]
         if not self.finder.kinds:
             return []
-        unknown = dict.fromkeys(self.decoder.source_tokenizer.unspelled(source))
+        unknown = dict.fromkeys(self.decoder.source_tokenizer.out_of_vocabulary(source))
         return [flags.rare_word(piece, pair_count=0) for piece in unknown if piece.isalpha()]
 
     def _is_in_another_language(self, segment: Segment, words: list[str]) -> bool:

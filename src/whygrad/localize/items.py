@@ -37,16 +37,14 @@ class ProtectedItem:
     text: str  # as the source has it: 3万
     written: str  # as the translation is to have it: 30,000
     role: str = "name"  # one of ROLES
-    familiar: bool = (
-        False  # Whether the model is likely to translate it rightly with no stand-in, as it does a 3.
-    )
+    # Whether the model is likely to translate it rightly with no stand-in, as it does a 3.
+    familiar: bool = False
     value: Decimal | None = None  # of a plain number
     date: Date | None = None
     # Whether it must keep its order among such items. A program fills %s and {} from left to right.
     in_order: bool = False
-    code: Code | None = (
-        None  # if its kind is "markup", the piece of markup that it stands for, such as an image
-    )
+    # If its kind is "markup", the piece of markup that it stands for, such as an image.
+    code: Code | None = None
 
     def find_in(self, translation: str, language: str | None) -> Span | None:
         """Return where a translation has this item. A number or a date may be spelled in any usual way."""

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from whygrad.data.rows import to_spreadsheet_csv
-from whygrad.errors import InputError, plain
+from whygrad.errors import InputError, escape_control_characters
 from whygrad.files.writing import check_writable, replacing
 from whygrad.localize.flags import BROKEN
 from whygrad.localize.passages import Translation
@@ -122,7 +122,7 @@ def _make_row(number: int, translation: Translation, language: Language) -> Revi
 
 def _printable(text: str) -> str:
     """Show a text's control characters, and replace the lone surrogates that no file can hold."""
-    return re.sub("[\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", plain(text))
+    return re.sub("[\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", escape_control_characters(text))
 
 
 def _headings(language: Language) -> list[str]:

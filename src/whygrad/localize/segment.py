@@ -307,7 +307,7 @@ class Segmenter:
     @cached_property
     def _lacks_corner_brackets(self) -> bool:
         """Whether the source is Chinese, and the quotation mark 「 is outside the model's vocabulary."""
-        return self.finder.source == "zh" and bool(self.decoder.source_tokenizer.unspelled("「"))
+        return self.finder.source == "zh" and bool(self.decoder.source_tokenizer.out_of_vocabulary("「"))
 
     @cached_property
     def _knows_straight_quotes_better(self) -> bool:

@@ -12,7 +12,7 @@ from whygrad.messages import Message
 
 LEAK = 0.01  # the slope of `leaky_relu` below zero
 # The published constants of GELU's approximation by tanh(c (z + k z³)), in `gelu_tanh`.
-SLOPE = math.sqrt(2 / math.pi)  # c
+SQRT_2_OVER_PI = math.sqrt(2 / math.pi)  # c
 CUBIC = 0.044715  # k
 
 
@@ -80,11 +80,11 @@ def gelu(z: Array) -> tuple[Array, Backward]:
 @described(Message("GELU, as GPT-2 works it out: a smooth ReLU"))
 def gelu_tanh(z: Array) -> tuple[Array, Backward]:
     """y = z (1 + t) / 2 with t = tanh(c (z + k z³)), so ∂y/∂z = (1 + t + z (1 − t²) c (1 + 3 k z²)) / 2."""
-    t = namespace(z).tanh(SLOPE * (z + CUBIC * z * z * z))
+    t = namespace(z).tanh(SQRT_2_OVER_PI * (z + CUBIC * z * z * z))
     y = z * (1 + t) / 2
 
     def backward(dy: Array) -> Array:
-        return dy * (1 + t + z * (1 - t * t) * SLOPE * (1 + 3 * CUBIC * z * z)) / 2
+        return dy * (1 + t + z * (1 - t * t) * SQRT_2_OVER_PI * (1 + 3 * CUBIC * z * z)) / 2
 
     return y, backward
 

@@ -7,7 +7,8 @@ changed in place.
 from whygrad.core.arrays import Array, namespace
 
 ADAM_EPSILON = 1e-8  # keeps a step from being divided by zero
-MUON_SIZE = 0.2  # Muon's step is scaled to this root mean square, typical of AdamW's, so one rate suits both.
+# Muon's step is scaled to this root mean square, typical of AdamW's, so one rate suits both.
+MUON_STEP_RMS = 0.2
 # The coefficients (a, b, c) of each round of the Newton-Schulz iteration in `_orthogonalise`.
 # Each round's polynomial, a s + b s³ + c s⁵, strays least from 1 over the range of singular values s that the round
 # before leaves. Together they take every s between 0.008 and 1 to between 0.65 and 1.35: three rounds, where five
@@ -48,7 +49,7 @@ def muon(value: Array, velocity: Array, gradient: Array, rate: float, decay: flo
     blend(velocity, gradient, 1 - momentum)
     direction = _orthogonalise(gradient + momentum * (velocity - gradient))
     # The root mean square of an orthogonal matrix is 1 / √(its longer side).
-    scale = MUON_SIZE * max(value.shape[1:]) ** 0.5
+    scale = MUON_STEP_RMS * max(value.shape[1:]) ** 0.5
     value -= rate * (scale * direction + decay * value)
 
 

@@ -54,7 +54,7 @@ class PublishedSubwords(Tokenizer):
     def _ids(self, text: str) -> list[int]:
         return [self._id_of_piece.get(piece, self.unknown) for piece in self._cut(text)]
 
-    def unspelled(self, text: str) -> list[str]:
+    def out_of_vocabulary(self, text: str) -> list[str]:
         """Return the pieces of a text that are out of the vocabulary."""
         return [piece for piece in self._cut(text) if piece not in self._id_of_piece]
 

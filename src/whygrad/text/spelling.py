@@ -89,7 +89,7 @@ def truecase_capitals(sentence: str, tokenizer: Tokenizer) -> str:
 
     def cost(word: str) -> int:
         """Count a word's tokens, with a penalty for each piece that is out of the vocabulary."""
-        return UNKNOWN_PIECE_COST * len(tokenizer.unspelled(word)) + _count_tokens(word, tokenizer)
+        return UNKNOWN_PIECE_COST * len(tokenizer.out_of_vocabulary(word)) + _count_tokens(word, tokenizer)
 
     def cheapest_case(word: str, starts_sentence: bool) -> str:
         if starts_sentence and cost(word.capitalize()) <= cost(word.lower()) + FIRST_CAPITAL_ALLOWANCE:

@@ -81,7 +81,7 @@ class Tokenizer:
         """Return the text that these ids spell."""
         raise NotImplementedError
 
-    def unspelled(self, text: str) -> list[str]:
+    def out_of_vocabulary(self, text: str) -> list[str]:
         """Return the words or characters of a text that are out of the vocabulary."""
         raise NotImplementedError
 
@@ -164,7 +164,7 @@ class ListTokenizer(Tokenizer):
     def _ids(self, text: str) -> list[int]:
         return [self._id_of.get(piece, UNKNOWN) for piece in self._pieces_to_encode(text)]
 
-    def unspelled(self, text: str) -> list[str]:
+    def out_of_vocabulary(self, text: str) -> list[str]:
         return [piece for piece in self._pieces_to_encode(text) if piece not in self._id_of]
 
     def to_bytes(self) -> bytes:
@@ -367,7 +367,7 @@ class Subwords(Tokenizer):
         spellings[: len(SPECIALS)] = [b""] * len(SPECIALS)
         return spellings
 
-    def unspelled(self, text: str) -> list[str]:
+    def out_of_vocabulary(self, text: str) -> list[str]:
         characters = text.replace(" ", "")
         return [character for character in characters if self._processor.piece_to_id(character) == UNKNOWN]
 

@@ -13,7 +13,7 @@ from typing import Any, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from whygrad.errors import plain
+from whygrad.errors import escape_control_characters
 from whygrad.messages import Message, for_python
 from whygrad.notices import localized
 from whygrad.training.job import Validation
@@ -134,7 +134,7 @@ class ConsoleReporter(ProgressReporter):
         return localized(message)
 
     def _print(self, line: str) -> None:
-        self._console.print(plain(line))  # `plain` escapes control characters.
+        self._console.print(escape_control_characters(line))  # `plain` escapes control characters.
 
     def _warn_of_long_run(self, meter: ProgressMeter) -> None:
         is_long = meter.elapsed_seconds > STEADY_AFTER_SECONDS and meter.seconds_left > LONG_RUN_SECONDS
@@ -218,7 +218,7 @@ class PythonReporter(ConsoleReporter):
         from IPython.display import display
 
         progress = self._shown_progress
-        log = plain("\n".join(self._lines))
+        log = escape_control_characters("\n".join(self._lines))
         bar = f'<progress value="{progress:.3f}"></progress> {progress:.0%} {escape(self._shown_status)}'
         mime_bundle = {
             "text/html": f"<div>{bar}</div><pre>{escape(log)}</pre>",

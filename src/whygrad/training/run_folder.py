@@ -28,9 +28,8 @@ UNPROVEN = "unproven"  # the subfolder's name
 class Checkpoint(NamedTuple):
     """This is the state of an unfinished run."""
 
-    arrays: dict[
-        str, np.ndarray
-    ]  # the live weights, the optimiser's state, and any others that resuming needs
+    # The live weights, the optimiser's state, and any others that resuming needs.
+    arrays: dict[str, np.ndarray]
     note: dict[str, Any]  # the run's "history", and anything else that JSON can hold
 
 

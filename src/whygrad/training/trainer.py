@@ -98,7 +98,7 @@ class Trainer:
         return StepResult(self.steps, loss, batch.size, self.last_rate, progress, finished - started)
 
     @property
-    def result(self) -> Array:
+    def final_weights(self) -> Array:
         """The trained weights, as one flat array: their running average if the recipe keeps one, or the live ones."""
         return self.optimizer.state.get("average", self.model.parameters.flat)
 

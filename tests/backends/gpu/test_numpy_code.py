@@ -69,7 +69,7 @@ def results(device, ops, activation, optimizer, distances=0):
     recipe = Recipe(optimizer, 0.1, average=1.0, dropout=0.1)
     trainer = Trainer(model, recipe, ops, DataParallel(place=lambda share: share.moved(device.move)))
     losses = [trainer.step(batch, 0.1 if optimizer == "sgd" else 0.01) for _ in range(3)]
-    model.parameters.bind(trainer.result)
+    model.parameters.bind(trainer.final_weights)
     batch, run = batch.moved(device.move), Run(ops)
     memory, _ = model.encode(batch.source_ids, batch.source, run)
     x, _ = model.decode(batch.input_ids, memory, batch.target, batch.target, batch.source, run)

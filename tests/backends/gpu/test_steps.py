@@ -33,7 +33,9 @@ def calls_of_a_step(place, optimizer="adam", batch=None, max_rows=1000, activati
     trainer = trainer_on(torch_device(place, torch.bfloat16), optimizer, max_rows, shape)
     with Calls() as calls:
         list(trainer.train([batch or random_batch(SHAPE, 0)], Budget(1)))
-    assert {array.dtype for array in (trainer.result, *trainer.optimizer.state.values())} == {torch.float32}
+    assert {array.dtype for array in (trainer.final_weights, *trainer.optimizer.state.values())} == {
+        torch.float32
+    }
     return calls.log
 
 

@@ -80,7 +80,7 @@ def test_any_text_survives_and_streams_in_whole_characters(tokens, text):
 
 
 def test_a_long_text_is_cut_into_the_same_tokens_a_chunk_at_a_time(tokens, monkeypatch):
-    monkeypatch.setattr(vocabulary, "CHUNK", 50)
+    monkeypatch.setattr(vocabulary, "CHUNK_CHARACTERS", 50)
     text = story().replace("\n", " ")
     assert tokens.encode_long(text).tolist() == tokens.encode(text)
 

@@ -17,7 +17,7 @@ from whygrad.backends.cpu.simd import use_widest_registers
 from whygrad.core.arrays import Array, Backward, check_shape
 from whygrad.ops import Ops
 from whygrad.ops import gating as reference
-from whygrad.ops.activations import CUBIC, SLOPE
+from whygrad.ops.activations import CUBIC, SQRT_2_OVER_PI
 
 
 def gelu_tanh(z: Array) -> tuple[Array, Backward]:
@@ -62,7 +62,9 @@ def gelu_forward(y: Array, z: Array) -> None:
     """Set y = z σ(2u), for the u of `gelu_tanh`, whose two constants are √(2/π) and 0.044715."""
     use_widest_registers()
     for i in range(len(z)):
-        y[i] = z[i] * _sigmoid(float32(2 * SLOPE) * z[i] * (float32(1) + float32(CUBIC) * z[i] * z[i]))
+        y[i] = z[i] * _sigmoid(
+            float32(2 * SQRT_2_OVER_PI) * z[i] * (float32(1) + float32(CUBIC) * z[i] * z[i])
+        )
 
 
 @kernel
@@ -70,7 +72,7 @@ def _gelu_backward(dz: Array, dy: Array, z: Array) -> None:
     """With 2u = linear × (1 + bend) and gate = σ(2u), ∂y/∂z = gate × (1 + (1 − gate) × linear × (1 + 3 bend))."""
     use_widest_registers()
     for i in range(len(z)):
-        linear = float32(2 * SLOPE) * z[i]
+        linear = float32(2 * SQRT_2_OVER_PI) * z[i]
         bend = float32(CUBIC) * z[i] * z[i]
         gate = _sigmoid(linear * (float32(1) + bend))
         dz[i] = dy[i] * gate * (float32(1) + (float32(1) - gate) * linear * (float32(1) + float32(3) * bend))

@@ -244,9 +244,8 @@ def _attend(instruction: Instruction, part: int, state: StepState, scratch: Addr
             v = instruction.b
             source_id = int64s_at(state.source_ids)[token]
             source = instruction.sources + INT64_BYTES * instruction.source_columns * source_id
-            key_count = int64s_at(source)[
-                0
-            ]  # The source's row of the table is this count, and then the rows.
+            # The source's row of the table is this count, and then the rows.
+            key_count = int64s_at(source)[0]
             key_rows = source + INT64_BYTES
         attend_one_query(
             y=instruction.y + FLOAT_BYTES * t * width,

@@ -17,7 +17,7 @@ from whygrad.backends.cpu.gemm import AS_IS, NO_FLOOR, TRANSPOSED, choose_format
 from whygrad.backends.cpu.simd import use_widest_registers
 from whygrad.core.arrays import Array
 from whygrad.ops import Ops
-from whygrad.ops.updates import MUON_SIZE, NEWTON_SCHULZ
+from whygrad.ops.updates import MUON_STEP_RMS, NEWTON_SCHULZ
 
 # A dead neuron's momentum fades for ever, and arithmetic on subnormal numbers is very slow. So a velocity that is
 # smaller than this is flushed to zero.
@@ -39,7 +39,7 @@ def muon(
     number_format = choose_format(ops, value)
     decay_factor = np.float32(1 - rate * decay)
     # This scales an orthogonal matrix to the root mean square of a typical step of AdamW, so that one rate suits both.
-    step_size = np.float32(rate * MUON_SIZE * max(shape) ** 0.5)
+    step_size = np.float32(rate * MUON_STEP_RMS * max(shape) ** 0.5)
     x, next_x = np.empty((2, *shape), np.float32)
     gram, polynomial = np.empty((2, side, side), np.float32)
     for n in range(len(value)):

@@ -14,7 +14,7 @@ from whygrad.core.arrays import Array
 from whygrad.course.exercise import Mistake, case, random_array
 from whygrad.course.operations.common import ELEMENTWISE_CASES, HUGE_INPUTS, built_in_exercise
 from whygrad.messages import Message
-from whygrad.ops.activations import CUBIC, SLOPE
+from whygrad.ops.activations import CUBIC, SQRT_2_OVER_PI
 
 TWO_INPUT_CASES = [case([2], [5]), case(random_array(2, 3), random_array(2, 3, seed=1))]
 CORNER_AT_ZERO = Message("At exactly 0 there is a corner. We take the slope there to be 0.")
@@ -166,7 +166,7 @@ LINEAR = built_in_exercise(
 def _gelu_slope(z: Array, inner_slope: Array | float) -> Array:
     """Return the slope of z (1 + tanh u) / 2, if u's own slope is taken to be `inner_slope`."""
     # u = √(2/π) (z + 0.044715 z³), as in the tanh approximation of GELU.
-    t = np.tanh(SLOPE * (z + CUBIC * z**3))
+    t = np.tanh(SQRT_2_OVER_PI * (z + CUBIC * z**3))
     return (1 + t + z * (1 - t * t) * inner_slope) / 2
 
 
@@ -187,7 +187,7 @@ GELU_TANH = built_in_exercise(
         ),
         Mistake(
             "dz",
-            lambda v: v.dy * _gelu_slope(v.z, SLOPE * (1 + CUBIC * v.z**2)),
+            lambda v: v.dy * _gelu_slope(v.z, SQRT_2_OVER_PI * (1 + CUBIC * v.z**2)),
             Message("Look again at the slope of z³."),
         ),
     ],

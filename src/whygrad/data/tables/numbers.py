@@ -43,7 +43,7 @@ def is_infinite(cell: str) -> bool:
     return cell.casefold().lstrip("+-") in ("inf", "infinity", "∞")
 
 
-def is_code(cell: str) -> bool:
+def is_digit_identifier(cell: str) -> bool:
     """Tell whether a cell is an identifier whose digits a float might not keep: 007, or sixteen digits or more."""
     return bool(re.fullmatch(r"0[0-9]+|[0-9]{16,}", cell))
 

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from whygrad.data.rows import TypedCell
-from whygrad.data.tables.numbers import is_code
+from whygrad.data.tables.numbers import is_digit_identifier
 from whygrad.errors import InputError
 from whygrad.messages import Message
 
@@ -63,7 +63,7 @@ def number_columns(rows: Any, are_labels: bool = False) -> list[list[str]] | Non
     except (ValueError, TypeError, RuntimeError):  # A tensor raises the last if it carries a gradient.
         return None
     if are_labels and any(
-        isinstance(value, str) and is_code(value) for value in np.asarray(rows, object).flat
+        isinstance(value, str) and is_digit_identifier(value) for value in np.asarray(rows, object).flat
     ):
         return None
     return [list(map(repr, column.tolist())) for column in columns]

@@ -9,7 +9,7 @@ from whygrad.core.arrays import HEAD_AXIS
 from whygrad.core.trace import Cell, Record
 from whygrad.insight.explain.explanation import Explanation, shown_axes
 from whygrad.messages import SENTENCE_SPACE, Message, in_context, join
-from whygrad.ops.terms import is_worded
+from whygrad.ops.terms import has_written_formulas
 
 ACTIVATION_PURPOSE = Message("Without such a bend, any stack of dense layers would be no better than one.")
 NORM_PURPOSE = Message("It brings each row to the same size, so that a deep stack trains steadily.")
@@ -61,7 +61,7 @@ def _describe_purpose(record: Record) -> Message:
     """Say what a record is for. A user's own operation is described in its own words, even if it has our name."""
     if record.operation == "parameter":
         return PARAMETER_PURPOSE
-    is_built_in = is_worded(record)
+    is_built_in = has_written_formulas(record)
     if is_built_in and record.operation in PURPOSE_BY_OPERATION:
         return PURPOSE_BY_OPERATION[record.operation]
     return Message("It is {note}.", note=record.note)
@@ -71,7 +71,7 @@ def _describe_layout(explanation: Explanation, record: Record) -> Message:
     """Say what a record's numbers, or its rows and columns, stand for."""
     axes = shown_axes(record)
     # A lone record's first axis is a batch of one sentence, and is not shown.
-    shape = record.value.shape[1:] if record.is_lone else record.value.shape
+    shape = record.value.shape[1:] if record.hides_batch_axis else record.value.shape
     if shape in ((), (1,)):
         return Message("It is a single number.")
     if len(shape) == 1:

@@ -55,7 +55,8 @@ def read_cell(text: str, trace: Trace, shape_of: Callable[[str], tuple[int, ...]
                 shape=list(shape),
             )
         )
-    if record.is_lone:  # The record has a first axis of length 1, for its one sentence, which is never shown.
+    # The record has a first axis of length 1, for its one sentence, which is never shown.
+    if record.hides_batch_axis:
         indices = (0, *indices)
     return record.cell(indices)
 

@@ -22,7 +22,7 @@ from whygrad.insight.render.formulas import TextWriter, split_symbol
 from whygrad.insight.render.page import Page
 from whygrad.insight.render.report import Report
 from whygrad.messages import CLAUSE_COMMA, Language, Message, join
-from whygrad.ops.terms import Notation, Path, letter_of, local_slopes, paths, slope_between, terms
+from whygrad.ops.terms import Notation, Path, derivative_between, letter_of, local_derivatives, paths, terms
 from whygrad.ops.terms.formula import Formula, LazyRow, constant, total, values_of
 
 # `work_onward` follows a gradient to this many cells of each operand, or to more if there is only one operand.
@@ -92,7 +92,7 @@ def work_forward(trace: Trace, cell: Cell, notation: Notation, language: Languag
     lines = with_definitions(value_line(trace, cell, notation))
     heading = Message("`{cell}`: {note}.", cell=str(cell), note=trace[cell.name].note)
     blocks: list[Block] = [Paragraph(heading), *_show_with_legend(lines)]
-    if slopes := local_slopes(trace, cell, notation):
+    if slopes := local_derivatives(trace, cell, notation):
         introduction = Message("Its `backward` gives these slopes:")
         blocks += [Paragraph(introduction, "aside"), Equations(slopes)]
     return Working(cell, backward=False, lines=lines, blocks=blocks, language=language)
@@ -186,7 +186,7 @@ def work_onward(trace: Trace, cell: Cell, notation: Notation) -> Equations:
     lines = []
     for operand in dict.fromkeys(record.operands):
         for operand_cell, symbol in symbols_by_operand.get(operand, {}).items():
-            slope = constant(f"∂{own_symbol}/∂{symbol}", slope_between(trace, cell, operand_cell))
+            slope = constant(f"∂{own_symbol}/∂{symbol}", derivative_between(trace, cell, operand_cell))
             lines.append((arriving * slope).named(f"∂L/∂{symbol}", operand_cell))
     return Equations(lines, sign="+=")
 

@@ -244,8 +244,10 @@ class Explanation:
         first_by_operation: dict[str, str] = {}
         for name in names:
             first_by_operation.setdefault(self.trace[name].operation, name)
-        # `is_worded` is true of whygrad's own operations, whose formulas are written out in `ops/terms`.
-        return sorted(first_by_operation.values(), key=lambda name: terms.is_worded(self.trace[name]))
+        # `has_written_formulas` is true of whygrad's own operations, whose formulas are written out in `ops/terms`.
+        return sorted(
+            first_by_operation.values(), key=lambda name: terms.has_written_formulas(self.trace[name])
+        )
 
     def _parameter_records(self) -> list[Record]:
         return [record for record in self.trace.values() if record.operation == "parameter"]
@@ -328,7 +330,7 @@ class Explanation:
     def _arrange(self, record: Record, array: np.ndarray) -> np.ndarray:
         """Drop the hidden axis of a record's value or gradient, and fill its padding with NaN."""
         axes = shown_axes(record)
-        array = np.atleast_1d(array[0] if record.is_lone else array)
+        array = np.atleast_1d(array[0] if record.hides_batch_axis else array)
         for axis, real_length in self._real_lengths(record).items():
             widths = [(0, 0)] * array.ndim
             widths[axis] = (0, len(self.trace.labels[axes[axis]]) - real_length)
@@ -361,7 +363,7 @@ class Explanation:
 
 def shown_axes(record: Record) -> tuple[str, ...]:
     """Return the names of a record's axes, without a first one that only counts a lone sentence."""
-    return record.axes[1:] if record.is_lone else record.axes
+    return record.axes[1:] if record.hides_batch_axis else record.axes
 
 
 def _list_stages(trace: Trace) -> list[Record]:

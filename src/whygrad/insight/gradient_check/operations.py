@@ -155,9 +155,8 @@ def _is_loss(operation: Operation, y: Array, operands: list[tuple[str, np.ndarra
         return True
     if not accepts_arguments(operation, 2) or first.shape != last.shape:
         return False
-    target = (
-        last + 0.25
-    )  # an arbitrary point, at which the prediction is made exact, 1 too high and 1 too low
+    # An arbitrary point, at which the prediction is made exact, 1 too high and 1 too low.
+    target = last + 0.25
     equal, above, below = (np.asarray(operation(target + miss, target.copy())[0]) for miss in (0, 1, -1))
     return bool(np.allclose(equal, 0) and (above > 0).all() and (below > 0).all())
 

@@ -43,7 +43,7 @@ def run_ablations(case: Case) -> Ablations:
 def ablation_effect(case: Case, attribution: Attribution) -> float:
     """Return how far the choice's probability fell by an ablation, or how far its amount moved either way."""
     fall = case.choice.chosen.value - (attribution.without or 0.0)
-    return abs(fall) if case.is_amount else fall
+    return abs(fall) if case.is_regression else fall
 
 
 def _ablate_best_rated(
@@ -52,7 +52,7 @@ def _ablate_best_rated(
     """Ablate those with the highest estimates, and return them with `without` filled in, the strongest first."""
 
     def rating(attribution: Attribution) -> float:
-        return abs(attribution.estimate) if case.is_amount else attribution.estimate
+        return abs(attribution.estimate) if case.is_regression else attribution.estimate
 
     best_rated = sorted(attributions, key=lambda attribution: -rating(attribution))[:MAX_ABLATIONS]
     ablated = [attribution._replace(without=ablate(attribution.key)) for attribution in best_rated]

@@ -72,7 +72,7 @@ class Outcome(NamedTuple):
 
     answer: str  # to the case's input
     is_fixed: bool  # whether that answer is free of the error
-    similar_errors: Sequence[bool]  # for each of some similar cases, whether it has the same error
+    similar_has_error: Sequence[bool]  # for each of some similar cases, whether it has the same error
     score: float  # on held-out data, by `Examples.metric`
 
 
@@ -90,7 +90,7 @@ class Case(ABC):
     answer: str
     target: str | None  # the right answer, if the user gave one
     choice: Choice
-    is_amount = False  # whether the choice's value is an amount, and not a probability
+    is_regression = False  # whether the choice's value is an amount, and not a probability
     is_asked = False  # whether the user said which step of the answer to account for
 
     @abstractmethod

@@ -100,7 +100,7 @@ class Why:
         return self._build_page()._repr_html_()
 
     def _alternative_as_dict(self, alternative: Alternative) -> dict[str, Any]:
-        value_key = "value" if self._case.is_amount else "probability"
+        value_key = "value" if self._case.is_regression else "probability"
         return {"name": alternative.name, value_key: alternative.value}
 
     def _attribution_as_dict(self, attribution: Attribution) -> dict[str, Any]:
@@ -202,10 +202,10 @@ class Why:
 
 
 def _outcome_as_dict(outcome: Outcome) -> dict[str, Any]:
-    """Say how a model did before or after `--fix`. `similar_errors` has a flag for each similar case."""
+    """Say how a model did before or after `--fix`. `similar_has_error` has a flag for each similar case."""
     return {
         "answer": outcome.answer,
-        "others": len(outcome.similar_errors),
-        "others_wrong": int(sum(outcome.similar_errors)),
+        "others": len(outcome.similar_has_error),
+        "others_wrong": int(sum(outcome.similar_has_error)),
         "score": outcome.score,
     }

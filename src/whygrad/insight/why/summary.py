@@ -52,7 +52,7 @@ def summarise(evidence: Evidence) -> list[Message]:
 
 def format_value(case: Case, value: float) -> str:
     """Write an amount as a number, or a probability as a percentage with a decimal only near 0 and 100."""
-    if case.is_amount:
+    if case.is_regression:
         return format_number(value, digits=4)
     if 0.095 <= value < 0.995:
         return f"{value:.0%}"
@@ -69,7 +69,7 @@ def quote(text: str) -> str:
 def _describe_choice(case: Case, fault: Fault | None) -> list[Message]:
     """Say what the model chose, what else it might have, and whether the model or the search is at fault."""
     choice = case.choice
-    if case.is_amount:
+    if case.is_regression:
         return [_describe_amount(case)]
     sentences = []
     if choice.wanted:
@@ -242,13 +242,13 @@ def _describe_parts(case: Case, ablations: Ablations) -> list[Message]:
 def _describe_fix(fix: Fix, metric: Message) -> list[Message]:
     """Say what unlearning did to the case, to similar cases and to the model's score."""
     sentences = [_describe_new_answer(fix)]
-    if len(fix.before.similar_errors):  # It has a flag for each similar case: whether that has the error.
+    if len(fix.before.similar_has_error):  # It has a flag for each similar case: whether that has the error.
         sentences.append(
             Message(
                 "Of {count} cases like it, {before} had the error and {after} still do.",
-                count=len(fix.before.similar_errors),
-                before=sum(fix.before.similar_errors),
-                after=sum(fix.after.similar_errors),
+                count=len(fix.before.similar_has_error),
+                before=sum(fix.before.similar_has_error),
+                after=sum(fix.after.similar_has_error),
             )
         )
     sentences.append(
@@ -294,5 +294,5 @@ def format_ablated_value(case: Case, attribution: Attribution) -> str:
 
 def _matters(case: Case, attribution: Attribution) -> bool:
     """Return whether ablating this input or part changed the choice's value enough to be named as a cause."""
-    threshold = 0 if case.is_amount else MIN_RELATIVE_EFFECT * case.choice.chosen.value
+    threshold = 0 if case.is_regression else MIN_RELATIVE_EFFECT * case.choice.chosen.value
     return ablation_effect(case, attribution) > threshold

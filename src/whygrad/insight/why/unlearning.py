@@ -82,7 +82,7 @@ def unlearn(case: Case, examples: Examples, harmful: np.ndarray, helpful: np.nda
 
 def _is_good_enough(outcome: Outcome) -> bool:
     """Return whether the error is gone from the case, and from nine in ten of the similar cases."""
-    has_error = outcome.similar_errors  # a flag for each similar case
+    has_error = outcome.similar_has_error  # a flag for each similar case
     return outcome.is_fixed and sum(has_error) <= len(has_error) / 10
 
 

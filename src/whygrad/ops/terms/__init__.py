@@ -54,7 +54,7 @@ class Path(NamedTuple):
         return self.gradient.value * self.slope.value
 
 
-def is_worded(record: Record) -> bool:
+def has_written_formulas(record: Record) -> bool:
     """Tell whether this value was made by an operation whose formulas are written out in this package."""
     return record.call is not None and record.call.definition in _WORDINGS
 
@@ -78,10 +78,10 @@ def terms(trace: Trace, cell: Cell, notation: Notation = subscripted) -> Sequenc
     return _cell_formulas(trace, record, notation).terms(*cell.at)
 
 
-def local_slopes(trace: Trace, cell: Cell, notation: Notation = subscripted) -> list[Formula]:
+def local_derivatives(trace: Trace, cell: Cell, notation: Notation = subscripted) -> list[Formula]:
     """Return the partial derivatives of a cell that is shown only as f(a, b, …), as a user's operation may be."""
     record = trace[cell.name]
-    if not record.call or is_worded(record):
+    if not record.call or has_written_formulas(record):
         return []
     return _measure(trace, record, notation).local_derivatives(*cell.at)
 
@@ -93,7 +93,7 @@ def paths(trace: Trace, cell: Cell, notation: Notation = subscripted) -> dict[st
     return {name: _paths_through(trace, trace[name], cell, notation) for name in readers}
 
 
-def slope_between(trace: Trace, cell: Cell, operand: Cell) -> float:
+def derivative_between(trace: Trace, cell: Cell, operand: Cell) -> float:
     """Return ∂cell/∂operand, within the one operation that made the cell."""
     values = []
     for derivatives in _derivatives_from(trace, trace[cell.name], operand, subscripted):

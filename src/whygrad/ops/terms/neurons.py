@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from whygrad.ops.activations import CUBIC, LEAK, SLOPE
+from whygrad.ops.activations import CUBIC, LEAK, SQRT_2_OVER_PI
 from whygrad.ops.terms.formula import (
     ONE,
     TWO,
@@ -120,7 +120,7 @@ def gelu(y: Operand, z: Operand) -> CellFormulas:
 
 def gelu_tanh(y: Operand, z: Operand) -> CellFormulas:
     """y = z (1 + tanh(c (z + k z³))) / 2."""
-    c = constant("c", SLOPE)  # √(2 / π)
+    c = constant("c", SQRT_2_OVER_PI)  # √(2 / π)
     k = constant("k", CUBIC)
 
     def tanh_of_cubic(z: Formula) -> Formula:

@@ -106,9 +106,8 @@ class GPTNetwork(LanguageNetwork):
             if name == shape.norm_operation:
                 if shape.norm_epsilon != EPSILON:  # The norm is then given its epsilon as one more argument.
                     check_can_replace(name, operation, optional=1)
-            elif (
-                name in UNRESERVED_NAMES
-            ):  # These built-in names were not checked when the user's file was loaded.
+            # These built-in names were not checked when the user's file was loaded.
+            elif name in UNRESERVED_NAMES:
                 check_can_replace(name, operation)
 
     def compute_logits(self, ids: Sequence[int], last_only: bool = False) -> np.ndarray:

@@ -78,7 +78,8 @@ class LanguageJob(SequenceJob[TextModel, LanguagePlan]):
 
     def validate(self) -> Validation | None:
         """Measure the loss on the validation windows, and generate a sample. Return None if the loss is not finite."""
-        current = self.bundle.with_weights(self.trainer.result)  # the weights, averaged if the plan says so
+        # The weights, averaged if the plan says so.
+        current = self.bundle.with_weights(self.trainer.final_weights)
         language_model = LanguageModel(
             current.model, current.vocabulary, device=self.context.device, threads=self.context.threads
         )

@@ -31,7 +31,7 @@ from whygrad.tasks.language.model import LanguageModel
 from whygrad.tasks.language.texts import read_recorded_dataset
 from whygrad.tasks.language.train import train_language_model
 from whygrad.tasks.sequence.doctor.patient import SequencePatient, name_data
-from whygrad.tasks.sequence.doctor.without_data import examine_numbers
+from whygrad.tasks.sequence.doctor.without_data import diagnose_on_batch
 from whygrad.training.progress import ProgressReporter
 
 CLEAR_GAIN_NATS = 0.1  # the fall in validation loss by which a trial counts as better
@@ -125,7 +125,7 @@ def examine_without_data(model: LanguageModel, language: Language) -> Diagnosis:
         finding = Finding(future_leak.name, future_leak.title, evidence, LEAK_EXPLANATION, advice)
         verdict = Message("This model sees the future.")
         return Diagnosis(healthy=False, verdict=verdict, findings=[finding], language=language)
-    return examine_numbers(
+    return diagnose_on_batch(
         model.model,
         _random_batch(model),
         model.device.user_ops,

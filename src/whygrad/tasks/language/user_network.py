@@ -65,9 +65,8 @@ class UserLanguageModel:
     def __init__(self, shape: UserShape, model_class: type) -> None:
         self.shape = shape
         self.parameters = Parameters()
-        caption_next_token_scores(
-            self.parameters
-        )  # This words the logits and the loss for `whygrad explain`.
+        # This words the logits and the loss for `whygrad explain`.
+        caption_next_token_scores(self.parameters)
         self.body = build_user_class(
             model_class,
             self.parameters,

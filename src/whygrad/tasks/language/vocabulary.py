@@ -20,7 +20,8 @@ from whygrad.text.tokenizers import SPACE, SPECIALS, Characters, Subwords, Token
 
 Conversation = Sequence[dict[str, str]]  # Each turn has a "role" and a "content".
 
-CHUNK = 200_000  # A long text is encoded in chunks of this many characters, or up to twice as many.
+# A long text is encoded in chunks of this many characters, or up to twice as many.
+CHUNK_CHARACTERS = 200_000
 # Where a token is sure to begin: at a single space between two words, or at a line's start, between two words.
 TOKEN_BOUNDARY = re.compile(r"(?<=\S) (?=\S)|(?<=\S\n)(?=\S)")
 REPLACEMENT_CHARACTER = "\ufffd"  # what the first bytes of a character decode to, until the rest have come
@@ -70,8 +71,8 @@ class Vocabulary(ABC):
         chunks = [np.zeros(0, np.int32)]
         start = 0
         while start < len(text):
-            latest_end = start + 2 * CHUNK
-            boundary = TOKEN_BOUNDARY.search(text, start + CHUNK, latest_end)
+            latest_end = start + 2 * CHUNK_CHARACTERS
+            boundary = TOKEN_BOUNDARY.search(text, start + CHUNK_CHARACTERS, latest_end)
             end = boundary.start() if boundary else latest_end
             chunks.append(np.array(self.encode(text[start:end], begins=start == 0), np.int32))
             start = end

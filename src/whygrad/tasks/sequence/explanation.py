@@ -22,7 +22,7 @@ from whygrad.insight.render.blocks import Block, Paragraph, Section, Table, Toke
 from whygrad.insight.render.formulas import format_number
 from whygrad.messages import Message, in_context
 from whygrad.ops.activations import softmax
-from whygrad.ops.terms import is_worded
+from whygrad.ops.terms import has_written_formulas
 
 GUESSES_PER_ROW = 5
 GUESSES_IN_TABLE = 3
@@ -203,7 +203,7 @@ class TokenExplanation(Explanation, ABC):
         for name in reversed(self.stages):
             record = self.trace[name]
             # Only whygrad's own operations come with a formula in words.
-            if record.call and not is_worded(record):
+            if record.call and not has_written_formulas(record):
                 first_stages[record.operation] = name
         return [self.representative_cell(name) for name in reversed(first_stages.values())]
 

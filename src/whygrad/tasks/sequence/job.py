@@ -93,7 +93,7 @@ class SequenceJob(TrainingJob, Generic[Bundle, TaskPlan]):
 
     def copy_weights(self) -> np.ndarray:
         """Return a copy of the weights, or of their running average if the recipe keeps one."""
-        return to_numpy(self.trainer.result).copy()
+        return to_numpy(self.trainer.final_weights).copy()
 
     def steps(self) -> Generator[StepResult, None, None]:
         return self.trainer.train(self.batches(self.trainer.steps), self.plan.budget)

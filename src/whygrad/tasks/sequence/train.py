@@ -112,7 +112,7 @@ class RunSetup(ABC, Generic[TaskSettings, Dataset, Bundle, TaskPlan]):
             asdict(plan.recipe) | {"batch_tokens": plan.step_tokens} | self.list_chosen_settings(saved, plan)
         )
         advice = Message("start a new run from this model with {--init-from}")
-        self.settings = self.settings.resumed(original, chosen, run_folder.model_path, advice)
+        self.settings = self.settings.check_resumable(original, chosen, run_folder.model_path, advice)
 
     def measure_speed(self, bundle: Bundle, make_batches: Callable[[int], Iterator[Batch]]) -> float:
         """Return how many tokens a second this model trains at. `make_batches` takes a batch's size in tokens."""

@@ -10,21 +10,19 @@ from collections import Counter
 
 import numpy as np
 
-from whygrad.data.tables.numbers import is_code, is_infinite, is_missing, parse_number
+from whygrad.data.tables.numbers import is_digit_identifier, is_infinite, is_missing, parse_number
 from whygrad.data.tables.table import Table, normalize_name
 from whygrad.errors import InputError
 from whygrad.messages import Message, plural
 from whygrad.tasks.tables.columns import Column, category_key, is_number
 from whygrad.tasks.tables.settings import TableSettings
 
-FEW_VALUES = (
-    20  # Up to this many distinct values are taken for categories, and not for quantities or free text.
-)
+# Up to this many distinct values are taken for categories, and not for quantities or free text.
+FEW_VALUES = 20
 MAX_INPUT_CATEGORIES = 100  # Rarer ones are encoded as all zeros.
 MAX_CLASSES = 1000
-MIN_NUMBERS_PER_WORD = (
-    4  # A column with words is numeric only if it has over this many numbers for each word.
-)
+# A column with words is numeric only if it has over this many numbers for each word.
+MIN_NUMBERS_PER_WORD = 4
 MAX_SPELLINGS_SHOWN = 3  # A note to the user lists at most so many categories, and so many spellings of each.
 MIN_ROWS_PER_CLASS = 3  # on average, for whole numbers to be taken for class labels
 MIN_ROWS_PER_EXPECTED_CLASS = 10  # the same, if the user chose cross-entropy and there are over FEW_VALUES
@@ -228,4 +226,4 @@ def _list_categories(cells: list[str], limit: int) -> tuple[str, ...]:
 def _spell_category(cell: str, cell_key: str) -> str:
     """Return a word or a code such as "007" as it was written, and a number or an empty cell as its key."""
     is_word = bool(cell_key) and not is_number(cell)
-    return str(cell) if is_word or is_code(cell) else cell_key
+    return str(cell) if is_word or is_digit_identifier(cell) else cell_key

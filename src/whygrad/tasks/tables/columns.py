@@ -11,7 +11,13 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
-from whygrad.data.tables.numbers import DECIMAL_MARKS, is_code, is_missing, normalize_numbers, parse_number
+from whygrad.data.tables.numbers import (
+    DECIMAL_MARKS,
+    is_digit_identifier,
+    is_missing,
+    normalize_numbers,
+    parse_number,
+)
 from whygrad.data.tables.table import Table, normalize_name
 from whygrad.data.tables.values import LabelType
 
@@ -48,8 +54,10 @@ class Column(BaseModel, frozen=True):
         categories = self.categories
         if self.label_type == "bool":
             return [category in ("True", "1") for category in categories]
-        # `is_code` accepts digits that a float would not preserve, such as "007".
-        has_leading_zero = any(category.startswith("0") and is_code(category) for category in categories)
+        # `is_digit_identifier` accepts digits that a float would not preserve, such as "007".
+        has_leading_zero = any(
+            category.startswith("0") and is_digit_identifier(category) for category in categories
+        )
         if has_leading_zero and self.label_type != "number":
             return list(categories)
         are_integers = all(category.removeprefix("-").isdecimal() for category in categories)

@@ -69,7 +69,7 @@ class RowCase(Case):
             raise InputError(Message("This model's numbers are not finite. `whygrad doctor` says why."))
         categories = self.target_column.categories
         self.answer = format_answers(self.target_column, outputs)[0]
-        self.is_amount = not (categories and predictor.mlp.activations[-1] in PROBABILITY_ACTIVATIONS)
+        self.is_regression = not (categories and predictor.mlp.activations[-1] in PROBABILITY_ACTIVATIONS)
         self.class_index = int(self.target_column.classify(outputs)[0]) if categories else 0
         # This is the output that gives the answer's value: the chosen class's own, if each class has one.
         self.output_index = self.class_index if outputs.shape[1] == len(categories) else 0
@@ -87,7 +87,7 @@ class RowCase(Case):
         cell = f"{self._explanation.output.name}[0,{self.output_index}]"
         right_answer = format_answers(self.target_column, self.row.targets)[0]
         is_wrong = has_target and right_answer != self.answer
-        if self.is_amount:
+        if self.is_regression:
             chosen = Alternative(self.answer, self._read_amount(outputs))
             wanted = Alternative(right_answer, self._read_amount(self.row.targets)) if is_wrong else None
             return Choice(chosen, rivals=[], wanted=wanted, cell=cell)
@@ -118,7 +118,7 @@ class RowCase(Case):
         if features is not None:
             inputs[0, features] = self._encode_typical_row()[features]
         outputs, _ = self.predictor.mlp(inputs, Run(_hook(self.ops, "dense", silence_neurons)))
-        if self.is_amount:
+        if self.is_regression:
             return self._read_amount(outputs)
         return _read_probability(outputs, self.class_index)
 
@@ -152,7 +152,7 @@ class RowCase(Case):
     def _differentiate_value(self, outputs: np.ndarray) -> np.ndarray:
         """Return the gradient of the answer's value with respect to the outputs."""
         gradient = np.zeros_like(outputs)
-        if self.is_amount:
+        if self.is_regression:
             gradient[0, self.output_index] = self.target_column.scale
         # The first of two classes has the probability 1 − ŷ.
         elif outputs.shape[1] == 1 and self.class_index == 0:

@@ -332,7 +332,7 @@ def _describe_missing_pieces(side: Message, tokenizer: Tokenizer, texts: list[st
     """Say what the tokenizer has no token for in these texts, if there is anything."""
     missing: Counter[str] = Counter()
     for text in texts:
-        missing.update(tokenizer.unspelled(fold(text) if tokenizer.folds else text))
+        missing.update(tokenizer.out_of_vocabulary(fold(text) if tokenizer.folds else text))
     if not missing:
         return None
     if tokenizer.kind == "subword":

@@ -259,8 +259,8 @@ def _make_heat_map(explanation: Explanation, array: _Array, cells: list[Cell], i
     has_vocabulary_columns = record.axes[-1].endswith("vocabulary")
     if is_own:
         cells = cells[:1]
-    # A stage that `is_lone` has a batch axis of length 1, which is not drawn.
-    indices = [cell.at[1:] if record.is_lone else cell.at for cell in cells]
+    # A stage that `hides_batch_axis` has a batch axis of length 1, which is not drawn.
+    indices = [cell.at[1:] if record.hides_batch_axis else cell.at for cell in cells]
 
     # The window has, for each axis, the indices to draw.
     window = choose_window(

@@ -144,7 +144,7 @@ class Lesson:
                 break
             loss = trainer.step_on_schedule(next(self._batches), self.job.plan.budget)
             self.curve.append((self.steps, loss))
-        weights = trainer.result
+        weights = trainer.final_weights
         if np.isfinite(weights).all() and not self.has_diverged:
             self.translator = self._copy_translator()
 

@@ -131,8 +131,8 @@ class _Part:
             # These are its other inputs, such as the encoder's output for cross-attention.
             "sides": [self._describe_side_wire(record) for record in side_inputs],
             "skip": self._describe_skip_connection(),
-            # A stage that `is_lone` has a batch axis of length 1, which is left out.
-            "shape": list(output.value.shape[1:] if output.is_lone else output.value.shape),
+            # A stage that `hides_batch_axis` has a batch axis of length 1, which is left out.
+            "shape": list(output.value.shape[1:] if output.hides_batch_axis else output.value.shape),
             "flow": _norm(output.gradient),  # that reaches its output
             "flows": _row_norms(passed_back),  # back along its main input, one for each token
             "pictures": [

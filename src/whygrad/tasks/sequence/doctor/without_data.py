@@ -17,7 +17,7 @@ from whygrad.messages import SENTENCE_SPACE, Language, Message, join
 from whygrad.ops import Ops
 
 
-def examine_numbers(
+def diagnose_on_batch(
     model: Model,
     batch: Batch,
     user_ops: UserOps,

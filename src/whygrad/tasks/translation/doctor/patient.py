@@ -25,7 +25,7 @@ from whygrad.insight.render.examples import ExampleRow
 from whygrad.messages import Language, Message, in_context
 from whygrad.models.pairs import PairBatch
 from whygrad.tasks.sequence.doctor.patient import SequencePatient, name_data
-from whygrad.tasks.sequence.doctor.without_data import examine_numbers
+from whygrad.tasks.sequence.doctor.without_data import diagnose_on_batch
 from whygrad.tasks.sequence.records import say_nothing
 from whygrad.tasks.translation import storage
 from whygrad.tasks.translation.dataset import (
@@ -236,7 +236,7 @@ def examine_without_data(translator: Translator, language: Language) -> Diagnosi
                 chrf=max(scores["chrf"] for scores in validations),
             )
         )
-    diagnosis = examine_numbers(
+    diagnosis = diagnose_on_batch(
         translator.model,
         _random_batch(translator),
         translator.device.user_ops,
