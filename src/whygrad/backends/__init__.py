@@ -39,9 +39,9 @@ def open_device(
         _check_int8_allows(user_ops)
 
     # `mixed_precision_ops` is the device's second, mixed-precision set of operations, which only training uses.
-    mixed_precision_ops = (
-        None if device.mixed_precision_ops is None else user_ops.put_over(device.mixed_precision_ops)
-    )
+    mixed_precision_ops = None
+    if device.mixed_precision_ops is not None:
+        mixed_precision_ops = user_ops.put_over(device.mixed_precision_ops)
     return replace(
         device, ops=user_ops.put_over(device.ops), mixed_precision_ops=mixed_precision_ops, user_ops=user_ops
     )

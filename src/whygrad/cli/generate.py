@@ -61,7 +61,6 @@ def run(arguments: Arguments) -> None:
         return
     new_ids = model.following(prompt_ids, settings)  # This samples each token only when it is asked for.
     for piece in model.vocabulary.decode_stream(prompt_ids, new_ids):
-        # `plain` makes control characters visible.
         print(escape_control_characters(piece), end="", flush=True)
     print()
 

@@ -134,7 +134,7 @@ class ConsoleReporter(ProgressReporter):
         return localized(message)
 
     def _print(self, line: str) -> None:
-        self._console.print(escape_control_characters(line))  # `plain` escapes control characters.
+        self._console.print(escape_control_characters(line))
 
     def _warn_of_long_run(self, meter: ProgressMeter) -> None:
         is_long = meter.elapsed_seconds > STEADY_AFTER_SECONDS and meter.seconds_left > LONG_RUN_SECONDS
