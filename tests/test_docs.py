@@ -4,6 +4,8 @@ import re
 import shlex
 from pathlib import Path
 
+from language_models import story
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -13,10 +15,11 @@ def blocks(text, kind):
 
 def test_the_page_on_a_users_own_code_runs(whygrad, monkeypatch, tmp_path):
     page = (ROOT / "docs" / "own-code.md").read_text("utf-8")
-    operation, in_python, model = blocks(page, "python")
+    operation, in_python, model, language_model = blocks(page, "python")
     exec(operation + in_python, {})
     monkeypatch.chdir(tmp_path)
-    Path("my_ops.py").write_text(operation + model, "utf-8")
+    Path("my_ops.py").write_text(operation + model + language_model, "utf-8")
+    Path("book.txt").write_text(story(), "utf-8")
     for line in "".join(blocks(page, "sh")).splitlines():
         code, _, message = whygrad(*shlex.split(line)[1:])
         assert (code, "gone badly" in message) == (0, False), message

@@ -148,7 +148,8 @@ numba.core.caching.CacheImpl._locator_classes = []  # as when no folder can be w
 from whygrad.backends import open_device
 from whygrad.backends.cpu import processor
 device, ones = open_device("cpu"), np.ones((1, 2), np.float32)
-print(device.mixed_precision_ops, processor.HAS_AVX2, processor.HAS_AMX, device.ops.layer_norm(ones, ones[0], ones[0])[0].sum())
+total = device.ops.layer_norm(ones, ones[0], ones[0])[0].sum()
+print(device.mixed_precision_ops, processor.HAS_AVX2, processor.HAS_AMX, total)
 """
     said = subprocess.check_output(
         [sys.executable, "-c", program], env=os.environ | {"NUMBA_CPU_NAME": "generic"}, text=True
