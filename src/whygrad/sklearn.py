@@ -33,7 +33,11 @@ INPUT_CHECKS = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
 class _MLPEstimator(BaseEstimator):
-    """This holds what the two estimators share. scikit-learn reads their parameters from this signature."""
+    """This holds what the two estimators share. scikit-learn reads their parameters from the signature of `__init__`.
+
+    Each is passed on to `whygrad.fit`, where None asks for a default that suits the data. `scale` standardises the
+    columns, and `ops` supplies any operations that the user wrote.
+    """
 
     def __init__(
         self,
@@ -112,7 +116,7 @@ class MLPClassifier(ClassifierMixin, _MLPEstimator):
         """Return the likeliest class for each row."""
         rows = self._validate_rows(X)
         class_indices = self.model_.predict(rows)
-        if None in class_indices:
+        if None in class_indices:  # The predictor gives None for a row whose outputs are not finite.
             raise InputError(
                 Message("The network's outputs are not finite, so it has no answer. Lower `lr`.")
             )

@@ -34,8 +34,9 @@ def counting_losses(training: np.ndarray, validation: np.ndarray, vocabulary_siz
     # A pair of ids is coded as one number, first × vocabulary_size + second.
     seen_pairs, seen_counts = np.unique(training[:-1] * vocabulary_size + training[1:], return_counts=True)
     pairs = previous * vocabulary_size + following
-    nearest = np.searchsorted(seen_pairs, pairs).clip(max=len(seen_pairs) - 1)
-    pair_counts = np.where(seen_pairs[nearest] == pairs, seen_counts[nearest], 0)
+    # This is each pair's index in the sorted `seen_pairs`. An unseen pair gets the index of some other pair.
+    indices = np.searchsorted(seen_pairs, pairs).clip(max=len(seen_pairs) - 1)
+    pair_counts = np.where(seen_pairs[indices] == pairs, seen_counts[indices], 0)
 
     previous_counts = np.bincount(training[:-1], minlength=vocabulary_size)[previous]
     followers_by_token = np.bincount(seen_pairs // vocabulary_size, minlength=vocabulary_size).clip(min=1)

@@ -43,7 +43,7 @@ def window_batches(
 
 
 def sample_evenly(ids: np.ndarray, max_tokens: int, window: int) -> np.ndarray:
-    """Return about `max_tokens` of the ids at most, as whole windows from all over the text."""
+    """Return a short text whole. Of a longer one, join evenly spaced windows that make up about `max_tokens` ids."""
     if len(ids) < 2:
         raise InputError(Message("The validation text is too short: it has one token."))
     if len(ids) <= max(max_tokens, window) + 1:

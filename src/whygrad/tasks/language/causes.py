@@ -5,7 +5,8 @@ A *cause* is one known way for training to fail. The decorators `@cause` and `@a
 an explanation, and *remedies*. A remedy is a change of settings to retrain with, in which None asks for the default. A
 *decisive* suspicion accounts for the failure by itself, and one that stands `alone` silences the others.
 
-The *baselines* are the losses of a unigram and a bigram model. What is shared with translators is imported.
+The *baselines* are the losses of a unigram and a bigram model. The causes and helpers that translators have too come
+from `tasks.sequence.doctor.causes`.
 """
 
 from dataclasses import replace
@@ -36,7 +37,7 @@ from whygrad.tasks.sequence.doctor.causes import (
 ATTENTION_OPERATIONS = ("attend", "attend_in_groups", *FUSED_CHAINS["attend"])
 MAX_HARMLESS_LEAK = 1e-4  # Logits may move by this much through rounding alone.
 ALARMING_UNKNOWN_SHARE = 0.08
-OVERFIT_DROPOUT = 0.2
+OVERFIT_DROPOUT = 0.2  # the least dropout rate that the remedy for overfitting sets
 
 CHECK_THE_TEXT = Message("# check the text, add to it, and train again")
 LEAK_EXPLANATION = Message(
@@ -46,16 +47,16 @@ LEAK_EXPLANATION = Message(
 
 
 def detect_causes(run: TextMeasurements) -> dict[Cause, Suspicion]:
-    """Return the causes that fit a run. Each stands before those that it can bring about."""
+    """Return the causes that fit a run. A cause comes before any other that it can bring about."""
     found = {}
     for candidate in (future_leak, lr_too_high, unknown_words, overfit, too_slow, no_better_than_counting):
         if suspicion := candidate(run):
             found[candidate] = suspicion
-    if lr_too_high in found:
+    if lr_too_high in found:  # The remedy for slowness would not help a run whose rate is too high.
         found.pop(too_slow, None)
     if no_better_than_counting in found:
         likeliest = next(iter(found.values()))
-        # Missing the baseline is then only the outcome of that cause, and has its remedy.
+        # Missing the baseline is then only a result of the likeliest cause, so it takes that cause's remedies.
         if likeliest.remedies:
             outcome = found[no_better_than_counting]
             found[no_better_than_counting] = replace(outcome, remedies=likeliest.remedies, advice="")
@@ -69,7 +70,8 @@ def future_leak(run: TextMeasurements) -> Suspicion | None:
     if evidence := find_leak(run.model):
         user_operations = list(run.device.user_ops.operations)
         attention_operations = [name for name in user_operations if name in ATTENTION_OPERATIONS]
-        # This remedy retrains with the built-in operations in the place of these, which the user wrote.
+        # Only an operation that the user wrote can leak. The remedy retrains without the user's attention operations,
+        # or if there are none, without any of the user's operations.
         remedy = {"without": attention_operations or user_operations}
     elif run.is_transformer and (evidence := _find_past_leak(run)):
         remedy = {"again": True}  # This retrains with the same settings, and so with the mask.
@@ -117,7 +119,8 @@ def unknown_words(run: TextMeasurements) -> Suspicion | None:
         "written. Subwords can spell any text."
     )
     remedy: Remedy = {"tokens": "subword", "vocab": None, "init_from": None}
-    if run.is_transformer:  # A run that started from a trained model has named no preset, and now needs one.
+    # The remedy trains a new model, which needs a preset architecture. A run that fine-tuned a model has named none.
+    if run.is_transformer:
         remedy = {"preset": run.settings.preset or "llama", **remedy}
     return decisive_suspicion(evidence, explanation, remedy)
 
@@ -130,10 +133,10 @@ def overfit(run: TextMeasurements) -> Suspicion | None:
     best_validation = min(run.validation_losses)
     last_validation = run.validation_losses[-1]
     last_training = run.training_losses[-1]
-    # The validation loss ended over 10% and 0.05 nats above its best, and the training loss is under 80% of it.
+    # The validation loss ended over 10% and 0.05 nats above its best, and the training loss ended 20% below it.
     turned_upward = last_validation > 1.1 * best_validation + 0.05 and last_training < 0.8 * last_validation
-    # The training loss is 0.1 nats under 60% of the validation loss. A validation text that the user gave may just be
-    # harder, so this gap counts only for one that was held out of the training text.
+    # The model has memorised its text if the training loss is far below the validation loss. A validation text that
+    # the user gave (`sources.valid`) may just be harder, so the gap counts only for text that was held out.
     has_memorised = run.training_loss < 0.6 * run.validation_loss - 0.1 and not run.sources.valid
     if not (turned_upward or has_memorised):
         return None
@@ -149,7 +152,7 @@ def overfit(run: TextMeasurements) -> Suspicion | None:
         "steps": max(1, min(run.best_step, run.steps // 2)),
         "epochs": None,
         "minutes": None,
-        "batch_tokens": run.batch_tokens,  # so that a step means what it did
+        "batch_tokens": run.batch_tokens,  # so that each step stays the same size
         "dropout": max(OVERFIT_DROPOUT, run.dropout),
     }
     return decisive_suspicion(evidence, _explain_overfitting(run), remedy)
@@ -163,6 +166,7 @@ def _explain_overfitting(run: TextMeasurements) -> Message:
         passes=run.steps * run.batch_tokens / len(run.training_ids),
         count=characters,
     )
+    # Fine-tuning is advised only for a short text, and only to a user who trained our Transformer from scratch.
     if characters >= SHORT_TEXT_CHARACTERS or run.settings.init_from or not run.is_transformer:
         return explanation
     advice = Message("With so little, start from a trained model with {--init-from}.")
@@ -199,9 +203,10 @@ def no_better_than_counting(run: TextMeasurements) -> Suspicion | None:
             "random, encoded or read in the wrong {--encoding}, or the validation text may be of another kind.",
             token=run.token_noun,
         )
+        # A data suspicion has advice in the place of a remedy, since no setting would help.
         return data_suspicion(evidence, explanation, CHECK_THE_TEXT)
     explanation = _explain_unused_context(run)
-    if not _underfits(run):
+    if not _underfits(run):  # It does much better on its training text, so more training would not help.
         return data_suspicion(evidence, explanation, CHECK_THE_TEXT)
     return decisive_suspicion(evidence, explanation, _reset_extreme_settings(run) or train_longer(run))
 

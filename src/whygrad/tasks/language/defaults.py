@@ -23,10 +23,10 @@ from whygrad.tasks.sequence.store import SequenceModel
 from whygrad.training.recipe import Budget, OptimizerName, Recipe
 
 MIN_CHARACTERS_FOR_SUBWORDS = 2_000_000
-# Above this, a save takes as long as training on thousands of tokens does.
+# A model with more parameters than this is "large": saving it takes as long as training on thousands of tokens.
 LARGE_MODEL_PARAMETERS = 10_000_000
 
-# With no limit given, a run ends after so many epochs if they take less than the default time.
+# If the user sets no limit, a run ends after this number of epochs, or at the default time if that comes first.
 ENOUGH_EPOCHS = 30
 ENOUGH_FINE_TUNING_EPOCHS = 3
 # A run that is limited by --steps has batches of this size by default.
@@ -41,9 +41,10 @@ MUON_WARMUP_SHARE = 0.03
 WARMUP_SHARE = 0.1  # for the other optimisers
 FINE_TUNING_RATE_DIVISOR = 10
 
-MAX_VALIDATIONS = 10
-MIN_TOKENS_BETWEEN_LARGE_SAVES = 50_000
-# Checked tokens are those that one validation scores. A run trains on this many for each, so that validating is cheap.
+MAX_VALIDATIONS = 10  # in a run
+MIN_TOKENS_BETWEEN_LARGE_SAVES = 50_000  # the tokens that a large model trains on between two saves
+# Checked tokens are the tokens of the validation text that one validation scores. To keep validation cheap, a run
+# scores one token for every TRAINED_PER_CHECKED_TOKEN that it trains on, within the limits below.
 TRAINED_PER_CHECKED_TOKEN = 50
 MIN_CHECKED_TOKENS = 4000
 MIN_CHECKED_TOKENS_OF_LARGE_MODEL = 1000
@@ -51,14 +52,17 @@ MAX_CHECKED_TOKENS = 200_000
 
 
 def choose_token_kind(settings: LanguageSettings, text: str) -> str:
-    """Choose subwords or characters. Subwords cover more text in a step, but in a short text each is too rare."""
+    """Choose subwords or characters. Subwords cover more text in a step, but a short text has too few of each."""
     if settings.tokens:
         return settings.tokens
     return "subword" if len(text) >= MIN_CHARACTERS_FOR_SUBWORDS else "character"
 
 
 def choose_window(settings: LanguageSettings, context_length: int, text_tokens: int) -> int:
-    """Choose how many tokens training reads at once, and refuse a number that the model or the text cannot give."""
+    """Choose how many tokens training reads at once, and refuse a number that the model or the text cannot give.
+
+    `settings.context` is the window that the user asked for, and `context_length` is the most that the model can read.
+    """
     window = settings.context or min(context_length, default_window(settings, text_tokens))
     if window > context_length:
         raise InputError(
@@ -108,8 +112,8 @@ def choose_plan(
         window=window,
         validations=validations,
         checked_tokens=_choose_checked_tokens(run_tokens, validations, is_large),
-        patience=shared.choose_patience(settings),
-        float32=bool(settings.float32),
+        patience=shared.choose_patience(settings),  # for early stopping
+        float32=bool(settings.float32),  # True turns mixed precision off.
     )
 
 
@@ -143,7 +147,10 @@ def _estimate_run_tokens(
 
 
 def _choose_batch_tokens(settings: LanguageSettings, text_tokens: int, run_tokens: int, window: int) -> int:
-    """Choose a whole number of windows, near the square root of the run's tokens, and about half the text at most."""
+    """Choose the tokens in a batch, as a whole number of windows.
+
+    Unless the user gave the batch size or the steps, it is near √run_tokens, and at most about half of the text.
+    """
     if settings.batch_tokens:
         return window * (settings.batch_tokens // window)
     wanted: float
@@ -163,7 +170,7 @@ def _choose_budget(
     if not shared.is_by_clock(settings):
         return Budget(steps=steps)
     seconds = shared.allowed_seconds(settings)
-    # With no limit given, a short text need not take the whole of the default time.
+    # If the user set no limit and the default epochs fit in the default time, the run ends after those epochs.
     if not settings.minutes and run_tokens == _enough_tokens(settings, text_tokens):
         return Budget(steps=steps, seconds=seconds)
     return Budget(steps=None, seconds=seconds)
@@ -196,7 +203,7 @@ def _choose_weight_decay(settings: LanguageSettings, optimizer: OptimizerName) -
 
 
 def _choose_dropout(settings: LanguageSettings, epochs: float) -> float:
-    """Choose the dropout rate. The more often a run sees its text, the more it needs, so as not to overfit."""
+    """Choose the dropout rate. More epochs over the same text need more dropout, against overfitting."""
     if settings.dropout is not None:
         return settings.dropout
     doublings = math.log2(epochs / EPOCHS_WITHOUT_DROPOUT)
@@ -211,5 +218,6 @@ def _choose_validations(run_tokens: int, is_large: bool) -> int:
 
 
 def _choose_checked_tokens(run_tokens: int, validations: int, is_large: bool) -> int:
+    """Choose how many tokens of the validation text each validation scores."""
     fewest = MIN_CHECKED_TOKENS_OF_LARGE_MODEL if is_large else MIN_CHECKED_TOKENS
     return int(np.clip(run_tokens / TRAINED_PER_CHECKED_TOKEN / validations, fewest, MAX_CHECKED_TOKENS))

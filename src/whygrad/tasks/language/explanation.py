@@ -34,7 +34,7 @@ from whygrad.tasks.sequence.explanation import (
 from whygrad.tasks.sequence.logits import replace_loss
 
 MAX_EXPLAINED_TOKENS = 128
-MAX_LAYERS_IN_TERMINAL = 3  # Of more, only the first and the last are listed.
+MAX_LAYERS_IN_TERMINAL = 3  # A model with more layers has only its first and its last listed.
 EMPTY_TARGET = Message("The target is empty. Give the text that should come next, or leave out {--target}.")
 
 
@@ -60,7 +60,7 @@ class _ScoredText:
     def loss(self, batch: object, run: Run) -> tuple[Array, Backward]:
         """Run the model's own `loss`, with the mean over the counted rows in the place of the mean over all."""
         ops = run.ops  # `ops.at(name)` gives the next operation's output that name in the trace.
-        smoothing = 0.0
+        smoothing = 0.0  # no label smoothing
 
         def from_logits(logits: Array) -> tuple[Array, Backward]:
             """Take each row's cross-entropy, and the mean of those that count."""
@@ -84,7 +84,7 @@ class _ScoredText:
             loss, loss_backward = from_logits(logits)
             return loss, lambda dloss, dweight, dbias: linear_backward(loss_backward(dloss), dweight, dbias)
 
-        window = WindowBatch.of([[*self.ids, 0]])  # Its own targets go unused, so the last may be any token.
+        window = WindowBatch.of([[*self.ids, 0]])  # A window ends in a target, which goes unused here.
         return self.model.loss(window, replace(run, ops=replace_loss(ops, from_hidden, from_logits)))
 
 
@@ -105,6 +105,7 @@ class TextExplanation(TokenExplanation):
 
         Give the text's `tokens` if a model wrote them, since encoding the text again may give other ones.
         """
+        # `model.model` is the bare network. Its weights are a NumPy array only on the CPU.
         if not isinstance(model.model.parameters.flat, np.ndarray):
             raise InputError(Message('Explanations are made on the CPU. Load the model with device="cpu".'))
         self.model = model
@@ -113,11 +114,12 @@ class TextExplanation(TokenExplanation):
 
         text_ids = list(tokens) or model.prompt_ids(text, what="text")
         target_ids = [] if target is None else _encode_target(model, target)
-        ids = text_ids + target_ids[:-1]
+        ids = text_ids + target_ids[:-1]  # The target's last token is only predicted, and never read.
         _check_length(model, len(ids), self.has_target)
         if target_ids:
+            # Row i predicts token i + 1, so the text's last row predicts the target's first token.
             self._counted_rows = range(len(text_ids) - 1, len(ids))
-        else:
+        else:  # The last row has no known next token, so it counts only if it is the only row.
             self._counted_rows = range(max(1, len(ids) - 1))
 
         next_ids = (text_ids + target_ids)[1:]
@@ -126,10 +128,12 @@ class TextExplanation(TokenExplanation):
         self._logits = trace["logits"].value
         self._target_ids = scored.next_ids
         self._vocabulary_pieces = model.vocabulary.pieces
+        # `shown` holds the token that each row reads, and `target` the token that each row should predict.
         self.shown = self._make_tokens(in_context("row of tokens", "text"), ids)
         self.target = self._make_tokens(NEXT_TOKEN_LABEL, scored.next_ids)
         trace.labels = {TEXT_AXIS: self.shown.pieces, VOCABULARY_AXIS: self._vocabulary_pieces}
 
+        # `next` is the text that follows: the user's target, or else the model's own choice of one token.
         self.next = model.vocabulary.decode(scored.next_ids[-1:]) if target is None else target
         title = f"{text} → {self.next}".replace("\n", "↵")
         untranslated_title = bilingual(title, title)
@@ -146,7 +150,7 @@ class TextExplanation(TokenExplanation):
         }
 
     def __repr__(self) -> str:
-        """Return the report for a terminal. It cannot fold the middle layers away, so they get one line."""
+        """Return the report for a terminal. A terminal cannot fold sections, so the middle layers get one line."""
         report = self._build_report()
         if len(self._layers) > MAX_LAYERS_IN_TERMINAL:
             report.blocks = self._without_middle_layers(report.blocks)
@@ -211,10 +215,10 @@ class TextExplanation(TokenExplanation):
     def _follow_surprise(self) -> tuple[Message, list[str]]:
         """Return an introduction, and three cells whose gradients illustrate the backward pass.
 
-        They go from the token with the largest loss, through the last layer's attention, to a weight of the first.
+        They go from the token with the largest loss, through the last layer's attention, to a first-layer weight.
         """
         row = int(self.trace["losses.counted"].value.argmax())
-        if row not in self._counted_rows:  # Every loss is 0.
+        if row not in self._counted_rows:  # This happens only if every loss is 0.
             row = self._counted_rows[0]
         introduction = Message(
             "Start from the token that surprised the model most, {piece} in row {row}. Its gradient "
@@ -258,7 +262,7 @@ def max_explained_tokens(model: LanguageModel) -> int:
 
 
 def _encode_target(model: LanguageModel, target: str) -> list[int]:
-    # Anything longer is refused, so it need not be encoded.
+    # A target of more characters has too many tokens, and `_check_length` will refuse it. So its rest is not encoded.
     longest = MAX_CHARACTERS_PER_TOKEN * max_explained_tokens(model)
     ids = model.vocabulary.encode(target[:longest], begins=False)
     if not ids:
@@ -285,7 +289,7 @@ def _check_length(model: LanguageModel, token_count: int, has_target: bool) -> N
 
 
 def _trace_text(model: LanguageModel, scored: _ScoredText) -> Trace:
-    """Run the text forward and backward with the reference operations, and any of the user's."""
+    """Run the text forward and backward with the plain NumPy operations, or the user's replacements for them."""
     # A frugal tracer saves memory: it recomputes a parameter's gradient when that is looked at.
     tracer = Tracer(model.model.parameters, model.device.user_ops.put_over(Ops()), frugal=True)
     weights_note = Message("1 where a row counts towards the loss, and 0 elsewhere")

@@ -27,7 +27,8 @@ from whygrad.tasks.language.network import LanguageNetwork, TokenChooser
 from whygrad.tasks.sequence.schema import LayerCount, Schema
 from whygrad.training.recipe import NonNegative
 
-# Fewer tokens in a pass would not repay reading the weights, and more would not stay in the processor's cache.
+# One thread takes this number of tokens through the model at once. With fewer, reading the weights from memory would
+# take most of the time. With more, the activations would not stay in the processor's cache.
 TOKENS_PER_PASS = 512
 MINIATURE_SIZE = 64  # the vocabulary and the feed-forward width of a model that only compiles the kernels
 
@@ -49,7 +50,7 @@ class GPTShapeSchema(Schema):
 
 
 class StoredGPTSchema(Schema):
-    """This puts the sizes under their key in model.json, so that an error names their place."""
+    """This puts the sizes under their key in model.json, so that an error gives a bad size's whole path."""
 
     architecture: GPTShapeSchema
 
@@ -106,7 +107,8 @@ class GPTNetwork(LanguageNetwork):
             if name == shape.norm_operation:
                 if shape.norm_epsilon != EPSILON:  # The norm is then given its epsilon as one more argument.
                     check_can_replace(name, operation, optional=1)
-            # These built-in names were not checked when the user's file was loaded.
+            # A user's file may use these newer built-in names for something else, so loading it did not check them.
+            # A GPT may call them, so they have to fit now.
             elif name in UNRESERVED_NAMES:
                 check_can_replace(name, operation)
 
@@ -114,7 +116,8 @@ class GPTNetwork(LanguageNetwork):
         """Return the logits after each token of one text, or after its last alone, as [tokens, vocabulary]."""
         ops = self.device.ops
         text = Sentences.packed([len(ids)]).moved(self.device.move)
-        # With no KV cache, attention sees only the text itself. The weight and the bias are the output layer's.
+        # `text` says that the ids are one sequence. `seen` is what attention looks at: with no KV cache, the text
+        # itself. `infer` returns the last hidden states, with the output layer's weight and bias.
         hidden, weight, bias = self.model.infer(
             self.device.move(np.array(ids)), text, seen=text, run=Run(ops)
         )

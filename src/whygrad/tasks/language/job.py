@@ -23,8 +23,8 @@ from whygrad.tasks.sequence.job import SequenceJob
 from whygrad.training.context import TrainingContext
 from whygrad.training.job import Sample, Validation
 
-PARAMETERS_SAVED_PER_SECOND = 15e6  # with the validation that comes before a save
-# The sample that each validation shows is of about one line.
+PARAMETERS_SAVED_PER_SECOND = 15e6  # This estimate allows for the validation that comes before a save.
+# Each validation shows a sample of about one line: a prompt, continued by some characters or some subwords.
 SAMPLE_PROMPT_TOKENS = 12
 SAMPLE_CHARACTERS = 70
 SAMPLE_SUBWORDS = 20
@@ -47,17 +47,17 @@ class LanguageJob(SequenceJob[TextModel, LanguagePlan]):
         device = context.device
         self.network = open_network(bundle.model, device)
         # `max_rows` is the most tokens that go through the model at once. A larger batch is split.
-        if device.threaded:
+        if device.threaded:  # A CPU's batch is shared among threads, and this limit is for each of them.
             max_rows = self.network.tokens_per_pass
         else:
             max_rows = device.max_rows_per_pass(bundle.model.shape.width)
         super().__init__(bundle, plan, context, len(bundle.vocabulary), max_rows)
-        self.validations = plan.validations
+        self.validations = plan.validations  # their number in the whole run
         self.training_ids = training_ids
         validation_ids = bundle.vocabulary.encode_long(validation_text)
         self.validation_ids = sample_evenly(validation_ids, plan.checked_tokens, plan.window)
         if self.parameters.size > LARGE_MODEL_PARAMETERS:
-            # A run with a time limit sets this much aside for its last validation and save.
+            # A run with a time limit sets this time aside for its last validation and save.
             self.closing_seconds += self.parameters.size / PARAMETERS_SAVED_PER_SECOND
 
     def batches(self, first_step: int) -> Iterator[WindowBatch]:
@@ -78,7 +78,7 @@ class LanguageJob(SequenceJob[TextModel, LanguagePlan]):
 
     def validate(self) -> Validation | None:
         """Measure the loss on the validation windows, and generate a sample. Return None if the loss is not finite."""
-        # The weights, averaged if the plan says so.
+        # `final_weights` are those that the run would end with now: a running average, if the plan asks for one.
         current = self.bundle.with_weights(self.trainer.final_weights)
         language_model = LanguageModel(
             current.model, current.vocabulary, device=self.context.device, threads=self.context.threads

@@ -43,14 +43,14 @@ class TextMeasurements(RunMeasurements):
         self.training_ids = model.vocabulary.encode_long(dataset.training)
         validation_ids = model.vocabulary.encode_long(dataset.validation)
         is_large = model.model.parameters.size > LARGE_MODEL_PARAMETERS
-        # A small model's sample is large enough to hold all of a validation text that was held out.
+        # A large model is slow, so its sample is short. Any other's has room for the whole of a held-out text.
         sample_tokens = LARGE_MODEL_SAMPLE_TOKENS if is_large else 2 * MAX_HELD_OUT_CHARACTERS
         self.training_sample = sample_evenly(self.training_ids, sample_tokens, self.window)
         self.validation_sample = sample_evenly(validation_ids, sample_tokens, self.window)
 
     @property
     def best_step(self) -> int:
-        """The step with the lowest validation loss, whose model is the one that was kept."""
+        """The step with the lowest validation loss, whose model is the one that was saved."""
         return self._training["best_step"]
 
     @property
@@ -98,6 +98,7 @@ def measure_future_leak(model: LanguageModel) -> float:
     vocabulary_size = len(model.vocabulary)
     length = min(LEAK_TEST_TOKENS, model.model.shape.context)
     prefix_length = length // 2
+    # These are two random texts, which are given the same first half.
     first, second = np.random.default_rng(0).integers(vocabulary_size, size=(2, length))
     second[:prefix_length] = first[:prefix_length]
     second[-1] = (first[-1] + 1) % vocabulary_size  # so that the two surely differ

@@ -38,7 +38,7 @@ from whygrad.training.threads import blas_threads, core_count, thread_pool
 
 # A prompt with more characters than this for each token of the context is refused without being encoded.
 MAX_CHARACTERS_PER_TOKEN = 256
-MAX_UNKNOWN_EXAMPLES = 10  # characters that a warning quotes
+MAX_UNKNOWN_EXAMPLES = 10  # the most characters that a warning about unknown characters quotes
 
 USE_A_SMALLER_MODEL = Message("use a smaller model")
 
@@ -48,7 +48,7 @@ class TextScores(NamedTuple):
 
     loss: float  # in nats, for each token
     perplexity: float
-    tokens: int  # that were predicted: all but the first, which has nothing before it
+    tokens: int  # the number of tokens that were predicted: all but the first, which has nothing before it
 
 
 def open_language_model(
@@ -56,7 +56,7 @@ def open_language_model(
 ) -> TextModel:
     """Open a model folder, a folder in Hugging Face's layout, or a name on its hub.
 
-    A published model is refused unless the memory can hold so many `copies` of its weights.
+    A published model is refused unless the memory can hold `copies` times the size of its weights.
     """
     if is_published(name):
         published = load_language_model(name, copies)
@@ -87,9 +87,10 @@ class LanguageModel:
         self.vocabulary = vocabulary
         self.description = description or {}  # how it was trained, or where it was published
         self.device = network_class_of(model).choose_device(device or open_device("cpu"))
+        # A device that is not `threaded`, such as a GPU, spreads each operation over its hardware by itself.
         self.threads = (threads or core_count()) if self.device.threaded else 1
         self.network.check_user_ops()
-        self.device.place(model.parameters)
+        self.device.place(model.parameters)  # This moves the weights to the device.
 
     @property
     def network(self) -> LanguageNetwork:
@@ -145,7 +146,7 @@ class LanguageModel:
 
     @in_python
     def evaluate(self, text: str, context: int | None = None) -> TextScores:
-        """Score a text, in windows that do not overlap. Each is as long as `context`, or else as the model's own."""
+        """Score a text, in windows that do not overlap. Each has `context` tokens, by default the model's limit."""
         own_context = self.model.shape.context
         if not isinstance(text, str):
             raise InputError(Message("Give the text itself, as one string."))
@@ -180,7 +181,8 @@ class LanguageModel:
         if len(text) > MAX_CHARACTERS_PER_TOKEN * context:
             size = Message("{count:,} characters", count=len(text))
             raise _prompt_too_long(what, size, context)
-        ids = self.vocabulary.encode(text, begins=not chat)  # A chat template has its own beginning.
+        # `begins` adds the model's start token, which a chat template already has.
+        ids = self.vocabulary.encode(text, begins=not chat)
         if len(ids) > context:
             size = Message("{count:,} tokens", count=len(ids))
             raise _prompt_too_long(what, size, context)
@@ -218,11 +220,11 @@ class LanguageModel:
     def following(self, ids: Sequence[int], writing: GenerationSettings) -> Iterator[int]:
         """Sample the tokens that follow `ids`, and yield each one's id. `writing` holds the sampling settings.
 
-        A token that ends a text is not yielded.
+        Sampling stops at a token that ends a text, which is not yielded.
         """
         sampling = Sampling(writing.temperature, writing.top_k, writing.top_p)
         random = np.random.default_rng(writing.seed)
-        banned = list(self.vocabulary.banned)
+        banned = list(self.vocabulary.banned)  # the ids that are never generated, such as that of <unk>
 
         def choose(logits: np.ndarray) -> int:
             _require_finite(logits)
@@ -287,7 +289,7 @@ class LanguageModel:
     ) -> None:
         """Warn if the text has characters with no token.
 
-        Only a vocabulary of characters ever lacks one, so an id's position is also its character's.
+        Only a vocabulary of characters can lack a token. There each id is one character, so they share a position.
         """
         positions = np.flatnonzero(np.asarray(ids) == self.vocabulary.unknown)
         if not len(positions):

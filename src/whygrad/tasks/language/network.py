@@ -34,11 +34,11 @@ class LanguageShape(Protocol):
 
     @property
     def width(self) -> int:
-        """The length of a token's vector, which the default learning rate follows."""
+        """The length of a token's vector. The default learning rate depends on it."""
 
 
 class LanguageNetwork(ABC):
-    """One kind of model that predicts the next token. Its weights are on the device, and its results are NumPy's."""
+    """One kind of model that predicts the next token. It runs on the device, and returns NumPy arrays."""
 
     def __init__(self, model: Any, device: Device) -> None:
         self.model = model
@@ -68,7 +68,7 @@ class LanguageNetwork(ABC):
 
     @staticmethod
     def choose_device(device: Device) -> Device:
-        """Return the device on which such a model runs, when the user asks for this one."""
+        """Return the device on which such a model runs, when the user asks for `device`."""
         return device
 
     @staticmethod
@@ -93,11 +93,11 @@ class LanguageNetwork(ABC):
 
     @property
     def transformer_layers(self) -> Sequence[GPTLayer]:
-        """The layers whose attention `explain` and `why` work out, if the model has such."""
+        """The Transformer layers, whose attention `whygrad explain` and `whygrad why` show. Other models have none."""
         return ()
 
     def check_user_ops(self) -> None:  # noqa: B027 (it is optional)
-        """Refuse any of the device's user operations that this model would call with other arguments."""
+        """Refuse any operation of the user's whose signature does not fit the way that this model calls it."""
 
     @abstractmethod
     def compute_logits(self, ids: Sequence[int], last_only: bool = False) -> np.ndarray:

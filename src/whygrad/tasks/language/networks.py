@@ -12,7 +12,7 @@ from whygrad.tasks.sequence.store import SequenceModel
 
 def network_class_for(fields: Mapping[str, Any]) -> type[LanguageNetwork]:
     """Return the kind of network for a run's settings, or for the fields of a model's architecture (its shape)."""
-    if fields.get("model_class"):
+    if fields.get("model_class"):  # This names a class that the user wrote.
         return UserNetwork
     return GPTNetwork
 

@@ -45,7 +45,10 @@ class LanguagePatient(SequencePatient[TextMeasurements]):
 
     @property
     def ranking_key(self) -> tuple[float, ...]:
-        """Rank by the validation loss, but put a model that cheats by seeing the future after any that does not."""
+        """The key by which trials are compared, where greater is better.
+
+        A healthy run ranks first, then one that does not cheat by seeing later tokens, then the lower validation loss.
+        """
         return self.healthy, future_leak not in self.fitting_causes, self._score
 
     @property
@@ -78,7 +81,7 @@ class LanguagePatient(SequencePatient[TextMeasurements]):
         # These two causes make the loss misleadingly low, so curing them may rightly raise it.
         had_flattered_loss = cause in (future_leak, unknown_words)
         is_better = after.healthy or after._score - self._score > CLEAR_GAIN_NATS
-        is_gone = cause not in after.fitting_causes
+        is_gone = cause not in after.fitting_causes  # the causes that are detected in the trial
         return is_gone and (is_better or had_flattered_loss), after._score
 
     def save(self, folder: Path) -> None:
@@ -119,7 +122,7 @@ def admit(model: LanguageModel, data: Any, reporter: ProgressReporter) -> Langua
 
 
 def examine_without_data(model: LanguageModel, language: Language) -> Diagnosis:
-    """Diagnose a model that comes without its text, by its causal mask, its weights and a user's operations."""
+    """Diagnose a model that comes without its text, by checking its causal mask, weights and any user's code."""
     if evidence := find_leak(model):
         advice = Message("# mend the mask in your {--ops}")
         finding = Finding(future_leak.name, future_leak.title, evidence, LEAK_EXPLANATION, advice)

@@ -15,7 +15,7 @@ class LanguagePlan(Plan):
     budget: Budget  # the limit on the run's steps or seconds
     batch_tokens: Count  # in each step
     window: Count  # the tokens that are read at once, which is the context length in training
-    validations: Count  # in the whole run
+    validations: Count  # the number of validations in the whole run
     checked_tokens: Count  # how many tokens of the validation text are scored each time
-    patience: Count | None  # for early stopping: so many validations in a row with no gain end the run
+    patience: Count | None  # Early stopping ends the run after this number of validations with no gain.
     float32: bool = False  # whether to turn mixed precision off

@@ -32,7 +32,7 @@ SHORT_WINDOW_TOKENS = 32  # However short the text, the default window does not 
 MIN_WINDOWS_IN_TEXT = 8
 
 PREFERRED_HEAD_WIDTH = 32
-MAX_PARAMETERS_PER_TOKEN = 2  # of the text; a larger model would learn it by heart
+MAX_PARAMETERS_PER_TOKEN = 2  # A model with more for each token of the text would learn the text by heart.
 MAX_UNTIED_VOCABULARY = 1000  # With more tokens, the output layer shares the embedding's weights.
 
 
@@ -93,12 +93,16 @@ def choose_shape(
         norm_parameters=count_norm_parameters(norm, user_ops),
         activation=activation,
         gated=is_gated,
+        # GPT-2 always shares its embedding with its output layer.
         tied_output=settings.preset == "gpt" or vocabulary_size > MAX_UNTIED_VOCABULARY,
     )
 
 
 def default_window(settings: LanguageSettings, text_tokens: int) -> int:
-    """Return the usual window, or a smaller power of two if the text would give too few windows. It fits a batch."""
+    """Return the usual window, or a smaller power of two if the text would give too few windows.
+
+    The window is never longer than a batch size that the user gave.
+    """
     longest = max(SHORT_WINDOW_TOKENS, text_tokens // MIN_WINDOWS_IN_TEXT)
     power_of_two = 2 ** (longest.bit_length() - 1)
     window = min(DEFAULT_WINDOW_TOKENS, power_of_two, settings.batch_tokens or DEFAULT_WINDOW_TOKENS)
@@ -106,7 +110,7 @@ def default_window(settings: LanguageSettings, text_tokens: int) -> int:
 
 
 def _choose_size(settings: LanguageSettings, text_tokens: int, laptops: float) -> Size:
-    """Choose the size that is nearest, by ratio, to what the time and the text suit."""
+    """Choose the size whose parameter count is nearest, by ratio, to the most that both time and text allow."""
     by_time = suited_parameter_count(laptops * (settings.minutes or DEFAULT_MINUTES))
     suited = min(by_time, MAX_PARAMETERS_PER_TOKEN * text_tokens)
     return min(SIZES, key=lambda size: abs(math.log(size.parameter_count / suited)))
@@ -122,6 +126,6 @@ def _choose_heads(width: int, is_rotary: bool) -> int:
 
 def _choose_key_heads(preset: GPTShape, heads: int) -> int | None:
     """For grouped-query attention, choose the largest divisor of `heads` that is less than it."""
-    if not preset.key_heads:
+    if not preset.key_heads:  # Every query head has its own keys and values.
         return None
     return max((divisor for divisor in range(1, heads) if heads % divisor == 0), default=1)

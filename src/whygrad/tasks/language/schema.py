@@ -7,7 +7,7 @@ from whygrad.tasks.sequence.schema import Curve, Schema, TrainingSchema, Validat
 
 
 class TextRecordSchema(Schema):
-    """This checks the record of where the text was, and of its hashes."""
+    """This checks the record of the training and validation texts: their paths and hashes."""
 
     corpus: list[str]  # the paths of the training text
     valid: list[str]  # those of the validation text
@@ -35,7 +35,7 @@ class TrainedLanguageModelSchema(LanguageModelSchema):
 
     training: LanguageTrainingSchema
     validations: list[ValidationSchema]
-    curve: Curve
+    curve: Curve  # the learning curve
 
 
 def check_description(description: dict[str, Any]) -> None:

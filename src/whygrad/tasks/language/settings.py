@@ -25,6 +25,7 @@ DEFAULT_TEMPERATURE = 0.8
 class LanguageSettings(SequenceSettings, frozen=True):
     """The settings for training a language model."""
 
+    # Translators have flags of these two names too, so `SequenceSettings` has their help text.
     preset: Annotated[Preset | None, FIXED_BY_MODEL] = None
     tokens: Annotated[Literal["subword", "character"] | None, FIXED_BY_MODEL] = None
     context: Annotated[

@@ -22,7 +22,7 @@ class TextModel(NamedTuple):
 
     model: SequenceModel
     vocabulary: Vocabulary
-    description: dict[str, Any]  # how it was trained; "needs" names any user's code that it requires
+    description: dict[str, Any]  # the content of model.json, such as how the model was trained
 
     def with_weights(self, flat: Array) -> "TextModel":
         """Return a copy whose network uses these weights, which are all its parameters in one flat array."""
@@ -38,7 +38,7 @@ class LanguageModelStore(ModelStore[TextModel]):
 
     def pack_parts(self, bundle: TextModel) -> PackedParts:
         """Return the vocabulary's entry for model.json, and its file's name and content."""
-        tokenizer = bundle.vocabulary
+        tokenizer = bundle.vocabulary  # model.json calls the vocabulary "tokenizer".
         entry = {"kind": tokenizer.kind, "file": tokenizer.file}
         return PackedParts({"tokenizer": entry}, {tokenizer.file: tokenizer.to_bytes()})
 

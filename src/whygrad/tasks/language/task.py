@@ -30,7 +30,7 @@ class LanguageTask(SequenceTask):
 
     kind = "language"  # as a model folder records it
     view = "language"  # the page that shows such a model in `whygrad serve`
-    model_class = "whygrad.tasks.language.model.LanguageModel"
+    model_class = "whygrad.tasks.language.model.LanguageModel"  # what `load` returns
     settings_class = LanguageSettings
     presets = get_args(Preset)
     command = "generate"  # the command that runs such a model
@@ -38,7 +38,7 @@ class LanguageTask(SequenceTask):
     input_noun = in_context("kind of input", "text")
 
     def advise(self, command: str) -> Message:
-        """Say what to do, to a user who gave `command` a language model's option for another kind of model."""
+        """Say how to choose a language model, to a user who gave `command` an option that only such a model has."""
         if command == "train":
             return Message("Add {--preset llama} or {--preset gpt}.")
         return Message("Name one with -m.")
@@ -82,7 +82,7 @@ class LanguageTask(SequenceTask):
         from whygrad.tasks.language.explanation import TextExplanation
 
         self.check_explain_request(request)
-        request.refuse_max_length()  # That option is for a translator.
+        request.refuse_max_length()  # `--max-length` is only for a translator.
         return TextExplanation(model, request.input, request.target, request.cells, request.language)
 
     def make_case(self, model: "LanguageModel", input: Any, target: Any, token: int | None) -> "Case":
@@ -94,7 +94,8 @@ class LanguageTask(SequenceTask):
     def admit_patient(self, model: "LanguageModel", request: DoctorRequest) -> "Patient | None":
         from whygrad.tasks.language.patient import admit
 
-        if "training" not in model.description:  # A published model gets `diagnose_without_data` instead.
+        if "training" not in model.description:
+            # A published model has no record of its training, so the doctor calls `diagnose_without_data` instead.
             return None
         return admit(model, request.data, request.reporter)
 

@@ -33,14 +33,14 @@ MAX_HELD_OUT_CHARACTERS = 20_000
 MAX_HELD_OUT_PASSAGES = 10
 MIN_PASSAGE_CHARACTERS = 500
 
-# To tell whether the validation text repeats the training text, so many excerpts of it are looked up.
+# To tell whether the validation text repeats the training text, this number of its excerpts are searched for.
 OVERLAP_EXCERPTS = 50
 OVERLAP_EXCERPT_CHARACTERS = 80
-MAX_HARMLESS_OVERLAP = 0.2  # the share of them that may be found, without a warning
+MAX_HARMLESS_OVERLAP = 0.2  # the share of the excerpts that may be found without a warning
 
 # These are refused by their suffix, since some would decode without error in a legacy encoding.
 BINARY_SUFFIXES = ".pdf .doc .docx .epub .mobi .odt .rtf .xls .xlsx .pptx .safetensors".split()  # noqa: SIM905
-SNIFFED_BYTES = 1 << 16  # at a file's start, in which a run of zeros shows that it is binary
+SNIFFED_BYTES = 1 << 16  # A file is binary if this number of its first bytes hold a run of zeros.
 PIPE_PREFIXES = ("/dev/std", "/dev/fd/", "/proc/")
 AND = bilingual(" and ", "、")
 
@@ -57,7 +57,7 @@ class TextSources:
 
     @classmethod
     def of(cls, text: object, valid: object = None, encoding: str | None = None) -> "TextSources":
-        """Make the sources from what a Python program gives: for each part, one path, several, or the text itself."""
+        """Make the sources from what a Python program gives: `text` and `valid` may be paths, or texts."""
         paths, given_text = _paths_or_text(text)
         valid_paths, valid_text = _paths_or_text(valid or ())
         return cls(corpus=paths, valid=valid_paths, encoding=encoding, text=given_text, valid_text=valid_text)
@@ -75,7 +75,7 @@ class TextDataset(NamedTuple):
 
     training: str
     validation: str
-    record: DataRecord  # what a model folder keeps of them
+    record: DataRecord  # their paths and hashes, which a model folder keeps
 
 
 class NamedText(NamedTuple):
@@ -149,7 +149,8 @@ def _read_validation_text(sources: TextSources, say: Say) -> str | None:
 def _hold_out(text: str) -> tuple[str, str]:
     """Split a text into training and validation parts.
 
-    Passages from all over the text are held out, since its end may be an index or a licence.
+    The text is divided into equal parts, and a passage of each is held out. Its end alone would not do, since that may
+    be an index or a licence.
     """
     held_out = min(int(HELD_OUT_SHARE * len(text)), MAX_HELD_OUT_CHARACTERS)
     passages = max(1, min(MAX_HELD_OUT_PASSAGES, held_out // MIN_PASSAGE_CHARACTERS))
@@ -157,7 +158,7 @@ def _hold_out(text: str) -> tuple[str, str]:
     reach = passage_length // 4  # how far a cut may move forward, to fall at the start of a line
     cuts = [0]
     for number in range(passages):
-        start = len(text) * (2 * number + 1) // (2 * passages)  # the middle of one of so many equal parts
+        start = len(text) * (2 * number + 1) // (2 * passages)  # the middle of this passage's part
         cuts.append(_next_line_start(text, start, reach))
         cuts.append(_next_line_start(text, start + passage_length, reach))
     cuts.append(len(text))
@@ -213,7 +214,7 @@ def read_recorded_dataset(description: dict[str, Any], data: object) -> tuple[Te
 
 
 def _recorded_sources(record: DataRecord, data: object) -> TextSources:
-    """Return where a recorded text is now, or say why it cannot be found."""
+    """Return where a recorded text is now, or say why it cannot be found. `data` overrides the recorded paths."""
     if data is None:
         _require_files(record["corpus"])
         data = record["corpus"]
@@ -221,7 +222,7 @@ def _recorded_sources(record: DataRecord, data: object) -> TextSources:
     has_validation_moved = not all(Path(path).exists() for path in sources.valid)
     if sources.corpus and has_validation_moved:  # Look for its files in the training text's folder.
         sources = replace(sources, valid=records.paths_beside(sources.corpus[0], sources.valid))
-    if record["valid_sha256"] and not sources.valid:
+    if record["valid_sha256"] and not sources.valid:  # There was a validation text, but it had no file.
         raise InputError(
             Message(
                 "The model's validation text was given from Python, so it is not at hand. Train with a file."
@@ -314,12 +315,12 @@ class TextReader:
             self.characters_left -= len(text)
             if self.characters_left < 0:
                 return
-            for note in file.notes:
+            for note in file.notes:  # on what was guessed in decoding it
                 self.say(note)
 
 
 def _list_files(folder: Path) -> list[Path]:
-    """List a folder's files, without hidden ones, and without models, such as the one being trained on it."""
+    """List a folder's files, skipping hidden files and model folders, such as the one that this run writes."""
     found = []
     for parent, subfolders, names in os.walk(folder):
         holds_model = DESCRIPTION in names or ".lock" in names  # model.json, or the lock of a run in progress

@@ -40,9 +40,9 @@ from whygrad.training.run_folder import RunFolder
 from whygrad.training.trainer import Trainer
 
 SHORT_TEXT_CHARACTERS = 50_000  # A shorter text cannot teach a new model a language.
-LAPTOPS_PER_GPU = 30  # One GPU trains about as fast as so many laptops.
-# Training holds about so many copies of the weights: themselves, the best so far, two moments, gradients, and a
-# checkpoint on its way out.
+LAPTOPS_PER_GPU = 30  # the speed of one GPU, as a multiple of a laptop's
+# Training needs about this multiple of the weights' memory. It holds the weights, the best weights so far, the
+# optimiser's two moments, the gradients, and a copy of its state while a checkpoint is being written.
 WEIGHT_COPIES_IN_TRAINING = 12
 
 PART_LABELS = {
@@ -90,11 +90,11 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
         )
 
     def list_chosen_settings(self, saved: TextModel, plan: LanguagePlan) -> dict[str, Any]:
-        """Return the settings that a saved run has in effect, so that `--resume` can refuse others."""
+        """Return the settings that a saved run has in effect, so that `--resume` can refuse flags that differ."""
         return network_class_of(saved.model).list_settings(saved.model.shape) | {
             "context": plan.window,
             "tokens": saved.vocabulary.kind,
-            "preset": self.settings.preset,  # A shape does not tell its preset, so either may be named.
+            "preset": self.settings.preset,  # The preset cannot be told from the model, so any is accepted.
         }
 
     def read_dataset(self) -> TextDataset:
@@ -125,7 +125,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
 
     def start_job(self, dataset: TextDataset, run_folder: RunFolder) -> LanguageJob:
         """Open or create the first model, tokenize the text for it, choose the plan, and make the job."""
-        if self.settings.init_from:
+        if self.settings.init_from:  # This names a trained model to fine-tune.
             initial = open_language_model(
                 self.settings.init_from, self.context.user_ops, WEIGHT_COPIES_IN_TRAINING
             )
@@ -143,7 +143,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
         )
 
     def _choose_device_for(self, bundle: TextModel) -> None:
-        """Switch the context to the device that this kind of model runs on. A user's class needs plain NumPy."""
+        """Switch the context to the device that this kind of model runs on. A user's model class needs plain NumPy."""
         device = network_class_of(bundle.model).choose_device(self.context.device)
         self.context = replace(self.context, device=device)
 
@@ -160,6 +160,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
             )
         vocabulary = LearnedVocabulary.learn(text, defaults.choose_token_kind(settings, text), settings.vocab)
         ids = vocabulary.encode_long(text)
+        # A faster machine gets a larger model. Each process of the group has one GPU.
         laptops = LAPTOPS_PER_GPU * context.process_group.size if "cuda" in context.device.name else 1
         network_class = network_class_for(settings.given())
         shape = network_class.choose_shape(settings, context.user_ops, len(vocabulary), len(ids), laptops)
@@ -182,8 +183,8 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
         window = defaults.choose_window(self.settings, initial.model.shape.context, len(ids))
 
         def timing_batches(batch_tokens: int) -> Iterator[WindowBatch]:
-            one_for_each_thread = window * self.context.threads
-            return window_batches(ids, window, max(batch_tokens, one_for_each_thread), seed=0)
+            min_batch_tokens = window * self.context.threads  # a window for each thread
+            return window_batches(ids, window, max(batch_tokens, min_batch_tokens), seed=0)
 
         return defaults.choose_plan(
             self.settings,
@@ -195,7 +196,7 @@ class LanguageSetup(RunSetup[LanguageSettings, TextDataset, TextModel, LanguageP
 
 
 def _published_origin(initial: TextModel) -> dict[str, str] | None:
-    """Return the name and the revision of the published model that a run starts from, if it does."""
+    """Return the name and the revision of the published model that a run starts from, or else None."""
     if "revision" not in initial.description:
         return None
     return {"published": initial.description["published"], "revision": initial.description["revision"]}

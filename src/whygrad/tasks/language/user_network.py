@@ -36,8 +36,8 @@ from whygrad.tasks.language.settings import LanguageSettings
 
 # These settings shape our own GPT, and would do nothing to a user's class.
 GPT_SETTINGS = ("width", "ffn", "layers", "heads", "kv_heads", "positions", "gated", "activation", "norm")
-# A recurrent model loops over positions in Python, so it is faster the more windows it gets at once. A pass is as
-# large as that allows while its logits stay under so many numbers.
+# A recurrent model loops over positions in Python, so it is faster the more windows it gets at once. So one forward
+# pass takes as many tokens as these two limits allow. Its logits number tokens × vocabulary.
 MAX_TOKENS_PER_PASS = 8192
 MAX_LOGITS_PER_PASS = 2**23
 
@@ -65,7 +65,7 @@ class UserLanguageModel:
     def __init__(self, shape: UserShape, model_class: type) -> None:
         self.shape = shape
         self.parameters = Parameters()
-        # This words the logits and the loss for `whygrad explain`.
+        # This adds the captions that `whygrad explain` shows for the logits and the loss.
         caption_next_token_scores(self.parameters)
         self.body = build_user_class(
             model_class,
@@ -79,13 +79,14 @@ class UserLanguageModel:
         result = self.body(ids, windows, run)
         expected_shape = (len(ids), self.shape.vocabulary)
         scores, scores_backward = check_scores(self.body, result, expected_shape, input_name="ids")
+        # `ops.at` gives the next operation's output its name, and the names of its axes, in a trace.
         logits, logits_backward = run.ops.at("logits", (TEXT_AXIS, VOCABULARY_AXIS)).apply(as_logits, scores)
         return logits, lambda dlogits: scores_backward(logits_backward(dlogits))
 
     def loss(self, batch: WindowBatch, run: Run) -> tuple[Array, Backward]:
         """Return the mean cross-entropy of the tokens that come next."""
         logits, logits_backward = self.logits(batch.input_ids, batch.windows, run)
-        smoothing = 0.0
+        smoothing = 0.0  # no label smoothing
         losses, losses_backward = run.ops.at("losses").cross_entropy(logits, batch.target_ids, smoothing)
         loss, mean_backward = run.ops.at("loss").mean(losses, run.total)
 
@@ -160,14 +161,14 @@ class UserNetwork(LanguageNetwork):
         """Return the log-probability of each of the batch's targets."""
         ops = self.device.ops
         logits, _ = self.model.logits(batch.input_ids, batch.windows, Run(ops))
-        smoothing = 0.0
+        smoothing = 0.0  # no label smoothing
         losses, _ = ops.cross_entropy(logits, batch.target_ids, smoothing)
         return -losses
 
     def generate_ids(
         self, prompt: Sequence[int], count: int, choose: TokenChooser, threads: int
     ) -> Iterator[int]:
-        """Read the last `context` tokens again for each new one, since a user's model has no KV cache."""
+        """Yield `count` new tokens. A user's model has no KV cache, so it reads the whole context again for each."""
         text = list(prompt)
         for _ in range(count):
             (logits,) = self.compute_logits(text[-self.model.shape.context :], last_only=True)

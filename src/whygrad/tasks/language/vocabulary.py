@@ -22,7 +22,7 @@ Conversation = Sequence[dict[str, str]]  # Each turn has a "role" and a "content
 
 # A long text is encoded in chunks of this many characters, or up to twice as many.
 CHUNK_CHARACTERS = 200_000
-# Where a token is sure to begin: at a single space between two words, or at a line's start, between two words.
+# A token is sure to begin at a single space between two words, and just after a single line break between two words.
 TOKEN_BOUNDARY = re.compile(r"(?<=\S) (?=\S)|(?<=\S\n)(?=\S)")
 REPLACEMENT_CHARACTER = "\ufffd"  # what the first bytes of a character decode to, until the rest have come
 MAX_CHARACTER_TOKENS = 4  # A character has at most four bytes, each of which may be a token.
@@ -115,7 +115,7 @@ class LearnedVocabulary(Vocabulary):
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
         self.kind = tokenizer.kind
-        self.file = "text" + tokenizer.suffix
+        self.file = "text" + tokenizer.suffix  # Each kind of tokenizer has its own file extension.
         self.banned = range(len(SPECIALS))  # The special tokens, such as <unk>, have the first ids.
         self.unknown = tokenizer.unknown
 
@@ -128,15 +128,16 @@ class LearnedVocabulary(Vocabulary):
         passages = [text[start : start + PASSAGE_CHARACTERS] for start in range(0, len(text), stride)]
         if not size:
             merges = min(round(math.sqrt(len(text))), MAX_DEFAULT_MERGES)
-            # That is the tokens that every subword vocabulary has, one for each character, and the merged ones.
+            # Count the tokens that every subword vocabulary has, one for each character, and one for each BPE merge.
             size = Subwords.MIN_SIZE + len(set(text)) + merges
+        # `sentences=False` says that a passage may start in the middle of a word.
         return cls(Subwords.learn(passages, size, sentences=False))
 
     def __len__(self) -> int:
         return len(self.tokenizer)
 
     def encode(self, text: str, begins: bool = True) -> list[int]:
-        # The tokenizer appends an end token, which only a translator needs.
+        # There is no start token, so `begins` changes nothing. The end token is dropped: only a translator needs it.
         return self.tokenizer.encode(text)[:-1]
 
     def decode(self, ids: Sequence[int]) -> str:
@@ -164,9 +165,8 @@ class PublishedVocabulary(Vocabulary):
         return self.tokenizer.size
 
     def encode(self, text: str, begins: bool = True) -> list[int]:
-        valid_text = text.encode(
-            errors="replace"
-        ).decode()  # Hugging Face's tokenizers refuse lone surrogates.
+        # `engine` is Hugging Face's tokenizer, which refuses lone surrogates.
+        valid_text = text.encode(errors="replace").decode()
         return self.tokenizer.engine.encode(valid_text, add_special_tokens=begins).ids
 
     def decode(self, ids: Sequence[int]) -> str:
@@ -177,7 +177,7 @@ class PublishedVocabulary(Vocabulary):
 
     def chat(self, messages: Conversation) -> str:
         if not self.tokenizer.chat_template:
-            return super().chat(messages)
+            return super().chat(messages)  # This raises the error that says so.
         from whygrad.pretrained.chat_template import render_chat
 
         try:

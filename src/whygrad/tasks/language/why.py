@@ -49,12 +49,12 @@ from whygrad.tasks.sequence.why.words import (
     word_containing,
 )
 
-# An answer usually has at most this many tokens, by whether they are subwords or characters.
+# The model's answer is cut at this number of subwords, or of characters, unless a later token is asked about.
 ANSWER_SUBWORDS = 8
 ANSWER_CHARACTERS = 24
 MAX_TARGET_CHARACTERS = 1000
 MAX_PASSAGE_CHARACTERS = 200
-# A fix is scored on so much of the validation text, in windows no longer than this.
+# A fix is scored on this number of tokens at the start of the validation text, which are read a window at a time.
 MAX_VALIDATION_TOKENS = 4000
 MAX_VALIDATION_WINDOW = 200
 
@@ -100,8 +100,9 @@ class TextCase(TokenCase):
         # The inputs are the words that can be ablated. A word that is the whole prompt cannot be.
         words = split_into_words(self.input_ids, self.decode)
         self.inputs = [word for word in words if word.stop - word.start < len(self.input_ids)]
-        # This sets `position` and `choice`, for the token to account for, and `word` and `target_word`, which hold
-        # that position in the model's answer and in the right one.
+        # `choose_token` sets the `position` of the token to account for, and its `choice`: that token, its rivals and
+        # any `wanted` token of the right answer. It also sets `word` and `target_word`: the words at that position in
+        # the model's answer and in the right answer.
         self.choose_token(token)
         self._drop_tokens_after_word()
 
@@ -116,7 +117,7 @@ class TextCase(TokenCase):
             raise InputError(EMPTY_TARGET)
 
     def _set_target(self, target: str | None) -> None:
-        """Encode the right answer. A user seldom types the space before a word, so add it if the answer has one."""
+        """Encode the right answer. A user seldom types a leading space, so add one if the model's answer has one."""
         self.target = target
         self.target_ids = None
         if target:
@@ -143,7 +144,10 @@ class TextCase(TokenCase):
         return text or self.language_model.vocabulary.pieces[token]
 
     def list_sublayers(self) -> list[SublayerInfo]:
-        """List a GPT's attention and feed-forward sub-layers. With no encoder, they all act on the answer's rows."""
+        """List a GPT's attention and feed-forward sub-layers. With no encoder, each of them `writes_answer`.
+
+        A `site` is a sub-layer's name in the code. `name_key` gives the word at a position that attention looks at.
+        """
         sublayers = []
         for number, layer in enumerate(self.language_model.network.transformer_layers, start=1):
             for site in (layer.attention.name, layer.feed_forward.name):
@@ -156,10 +160,11 @@ class TextCase(TokenCase):
     def contrast_batches(self, word: Word | None = None) -> Contrast:
         """Return the two batches whose difference in loss measures how much the model likes its answer.
 
-        The first batch's loss includes the prompt's own. So that this cancels, the second is at least the prompt alone.
+        The first batch has the model's answer, and the second has the right one. Each loss includes the loss on the
+        prompt, which should cancel. So with no right answer, the second batch is the prompt alone.
         """
         own, other = super().contrast_batches(word)
-        if other is None and len(self.input_ids) > 1:
+        if other is None and len(self.input_ids) > 1:  # A prompt of one token has no loss of its own.
             other = self.make_batch(self.input_ids, answer_ids=[])
         return own, other
 
@@ -200,7 +205,10 @@ class TextCase(TokenCase):
 
 
 def continue_line(model: LanguageModel, prompt_ids: list[int], room: int, min_tokens: int = 0) -> list[int]:
-    """Decode at most `room` tokens greedily, and stop at the first end of a line after `min_tokens`."""
+    """Decode a short answer greedily, of at most `room` tokens.
+
+    It ends early at a line break, once it has `min_tokens` tokens and is not blank.
+    """
     vocabulary = model.vocabulary
     usual_length = ANSWER_CHARACTERS if vocabulary.kind == "character" else ANSWER_SUBWORDS
     max_tokens = min(max(usual_length, min_tokens), room)
@@ -247,15 +255,16 @@ class PassageExamples(TextExamples):
     case: TextCase
     unit = Message("lines of training text")
     metric = in_context("metric", "validation loss")
-    shortlist_size = 200  # the passages, chosen by their words, whose influence is measured
-    replay_size = 24  # random passages in each batch of a fix, so that the rest is not forgotten
+    shortlist_size = 200  # Influence is measured only for this number of passages, chosen by their words.
+    replay_size = 24  # the number of random passages in each batch of a fix, against forgetting
 
     def __init__(
         self, case: TextCase, sources: TextSources, dataset: TextDataset, is_unchanged: bool
     ) -> None:
         self.passages = list(read_passages(sources, dataset))
         texts = [passage.text.lower() for passage in self.passages]
-        # The base class expects a translator's pairs, so each passage is both. The cues are the prompt's words.
+        # The base class expects a translator's pairs, so each passage is both a source and a target. The cues are the
+        # words of the prompt, among which it looks for one that goes with the wrong word in the training text.
         super().__init__(case, sources=texts, targets=texts, cues=[word.text for word in case.inputs])
         self.is_unchanged = is_unchanged  # whether this is exactly the text that the model was trained on
         self.files = [Path(path) for path in sources.corpus]
@@ -308,8 +317,8 @@ class PassageExamples(TextExamples):
         storage.save(folder, storage.TextModel(model, self._vocabulary, description))
 
     def _text_before_error(self, text: str) -> str:
-        """Return the text up to the wrong word, `pattern.error`, or "" if it lacks that word or starts with it."""
-        start = find_word(text.lower(), self.pattern.error)
+        """Return the text up to the model's wrong word, or "" if the text lacks that word or starts with it."""
+        start = find_word(text.lower(), self.pattern.error)  # The base class has found the wrong word.
         return text[:start].rstrip(" ") if start else ""
 
     def _continue(self, language_model: LanguageModel, prompt_ids: list[int]) -> str:

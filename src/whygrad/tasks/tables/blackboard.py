@@ -2,10 +2,11 @@
 
 It goes neuron by neuron, as a teacher would on a blackboard. The base class, `RowExplanation`, supplies `self.trace`:
 the record of every value and gradient of the row's forward and backward pass. A *stage* is one named array in the
-trace, and a *cell* is one number of a stage. A cell's first index is the row, which is always 0, except in a parameter.
+trace, and a *cell* is one number of a stage. There is one row, so the first index of any stage but a parameter is 0.
 A `Formula` is a number that remembers its arithmetic, and a `Working` holds the formulas that lead to one cell.
 
-The symbols are a textbook's, which count from 1: w₂₁⁽¹⁾ is `layer.0.weight[1,0]`. They are spelled as in TeX.
+The symbols are a textbook's, which count from 1: w₂₁⁽¹⁾ is `layer.0.weight[1,0]`. They are spelled as in TeX. A
+neuron's z is its weighted sum, before the activation.
 """
 
 import re
@@ -34,7 +35,7 @@ from whygrad.tasks.tables.predictor import Predictor
 from whygrad.tasks.tables.wording import format_widths
 
 MAX_WRITTEN_WHOLE = 8  # Up to this many neurons of a layer, or weights of a neuron, are all written out.
-WRITTEN_OF_MANY = 4  # If there are more, only this many of the most important are.
+WRITTEN_OF_MANY = 4  # If there are more, only this number are written, chosen by importance.
 ROUNDING_RESIDUE = 1e-14  # what rounding may leave where terms cancel, as a share of the largest term
 NOTICEABLE_RISE = 1.001  # the factor by which an update must raise the loss, to earn a warning
 UPDATED_MARK = "′"  # after a parameter's name, for its value after the update: `layer.0.bias′[0]`
@@ -62,7 +63,7 @@ class Blackboard(RowExplanation):
 
     @np.errstate(all="ignore")
     def sections(self) -> dict[str, Section]:
-        """Return a section for each part of a training step. Those after the loss need a target."""
+        """Return a section for each part of a training step. Those that use gradients need the row's target."""
         sections = {
             "input": Section(in_context("section of an explanation", "Input"), self._show_input()),
             "forward": Section(in_context("section of an explanation", "Forward"), self._show_forward()),
@@ -73,6 +74,7 @@ class Blackboard(RowExplanation):
             update_title = in_context("section of an explanation", "Update")
             sections["backward"] = Section(backward_title, self._show_backward())
             sections["update"] = Section(update_title, self._show_update())
+            # "nudge" is the report's name for a check of one gradient by finite differences.
             sections["nudge"] = Section(FINITE_DIFFERENCE_TITLE, self._show_finite_difference())
         stages_title = Message("Every stage, by name")
         sections["stages"] = Section(stages_title, list(self.stages.values()), folded=True)
@@ -106,10 +108,11 @@ class Blackboard(RowExplanation):
         return [*blocks, *self._show_answer()]
 
     def _write_layer_values(self, layer: int) -> list[Formula]:
-        """Return the equations for the neurons' z, and then for their outputs. None is repeated."""
+        """Return the equations for the neurons' z, and then for their outputs, with no equation twice."""
         line_by_symbol = {}
         for stage in self._list_layer_stages(layer):
             for neuron in self._choose_neurons(layer):
+                # `with_definitions` puts before an equation those that define the symbols in it.
                 for line in with_definitions(self._write_value(Cell(stage, (0, neuron)))):
                     line_by_symbol[line.symbol] = line
         return list(line_by_symbol.values())
@@ -170,7 +173,10 @@ class Blackboard(RowExplanation):
         return work_backward(self.trace, cell, self._symbol, self.language, partial(self._write_path, cell))
 
     def _write_path(self, cell: Cell, path: Path) -> Formula:
-        """Return the chain rule's product along one path, such as ∂L/∂z × ∂z/∂w, with each factor under its name."""
+        """Return the chain rule's product along one path, such as ∂L/∂z × ∂z/∂w, with each factor under its name.
+
+        `path.gradient` is ∂L/∂next_cell, and `path.slope` is the local derivative ∂next_cell/∂cell.
+        """
         next_cell = path.gradient.cell
         assert next_cell
         if next_cell.name in LOSS_STAGES:  # ∂L/∂L is 1.
@@ -196,6 +202,7 @@ class Blackboard(RowExplanation):
             Equations(lines, SHOWN_DIGITS),
             self._report_new_loss(),
         ]
+        # `recipe` holds the training settings. A model with no learning curve was not trained by whygrad.
         if self.predictor.curve and self.predictor.recipe.optimizer == "adam":
             remark = Message(
                 "This is plain gradient descent. The model was trained with Adam, which rescales each step."
@@ -260,7 +267,7 @@ class Blackboard(RowExplanation):
         return [name for name in (f"layer.{layer}.z", f"layer.{layer}") if name in self.trace]
 
     def _choose_neurons(self, layer: int) -> list[int]:
-        """Return the neurons to write out: those that add most to the next layer, or the largest in the last."""
+        """Return the neurons to write out: those that add most to the next layer, or else the largest outputs."""
         outputs = self.trace[f"layer.{layer}"].value[0]
         if layer == len(self.mlp.layers) - 1:  # The target counts too, so that the right class is shown.
             return _choose_indices(np.abs(outputs) + np.abs(self.batch.targets[0]))
@@ -279,7 +286,10 @@ class Blackboard(RowExplanation):
         return self._symbol(letter="", cell=cell)
 
     def _symbol(self, letter: str, cell: Cell) -> str:
-        """Return a cell's textbook symbol. `letter` is used only for a stage that textbooks have no symbol for."""
+        """Return a cell's textbook symbol. The formula writers call this with the letter that they would use.
+
+        That `letter` is used only for a stage that textbooks have no symbol for. `cell.at` holds the cell's indices.
+        """
         widths = self.mlp.widths
         layer_count = len(self.mlp.layers)
         if cell.name in LOSS_STAGES:
@@ -330,6 +340,7 @@ def _choose_indices(importance: np.ndarray) -> list[int]:
 
 def _is_rounding_residue(line: Formula) -> bool:
     """Return whether an equation is a sum whose terms cancel, and yet leave a tiny number that is not 0."""
+    # An equation's first part is its right-hand side.
     if not line.parts or line.parts[0].operator != "+":
         return False
     largest_term = max(abs(term.value) for term in line.parts[0].parts)

@@ -19,13 +19,16 @@ from whygrad.tasks.tables.settings import TableSettings
 
 # Up to this many distinct values are taken for categories, and not for quantities or free text.
 FEW_VALUES = 20
-MAX_INPUT_CATEGORIES = 100  # Rarer ones are encoded as all zeros.
+MAX_INPUT_CATEGORIES = 100  # An input keeps its commonest categories. Any others are encoded as all zeros.
 MAX_CLASSES = 1000
 # A column with words is numeric only if it has over this many numbers for each word.
 MIN_NUMBERS_PER_WORD = 4
-MAX_SPELLINGS_SHOWN = 3  # A note to the user lists at most so many categories, and so many spellings of each.
-MIN_ROWS_PER_CLASS = 3  # on average, for whole numbers to be taken for class labels
-MIN_ROWS_PER_EXPECTED_CLASS = 10  # the same, if the user chose cross-entropy and there are over FEW_VALUES
+# A note to the user lists at most this number of categories, and this number of spellings of each.
+MAX_SPELLINGS_SHOWN = 3
+# A target's whole numbers are taken for class labels only if each value has this number of rows on average.
+MIN_ROWS_PER_CLASS = 3
+# If the user chose cross-entropy, over FEW_VALUES classes are allowed, given this number of rows for each on average.
+MIN_ROWS_PER_EXPECTED_CLASS = 10
 MAX_CELL_CHARACTERS_SHOWN = 40
 
 # The name of a column of row numbers, in lower case and with spaces for underscores.
@@ -43,13 +46,14 @@ BEFORE_CAMEL_CASE_ID = re.compile(r"(?<=[a-z])(?=I[dD])")  # between the two wor
 def holds_numbers(cells: list[str]) -> bool:
     """Return whether a column is numeric.
 
-    A few words among many different numbers are typing errors, which `Table.numbers` reports. Among few different
-    numbers they are categories, as in "1", "2", "3+".
+    A *word* is any cell that is neither a finite number nor missing. A lone word, or a few among many different
+    numbers, is a typing error: the column is numeric, and `Table.numbers` reports the error later. Several words among
+    few different numbers are categories, as in "1", "2", "3+".
     """
     counts = Counter(cells)
     numbers = [cell for cell in counts if is_number(cell)]
     words = [cell for cell in counts if not is_number(cell) and not is_missing(cell)]
-    if all(is_infinite(word) for word in words):
+    if all(is_infinite(word) for word in words):  # There are no words, or only the likes of "inf".
         return bool(numbers or words)
     number_count = sum(counts[cell] for cell in numbers)
     word_count = sum(counts[cell] for cell in words)
@@ -79,7 +83,7 @@ def find_reason_to_drop(table: Table, name: str) -> Message | None:
         if distinct_count > max(FEW_VALUES, len(cells) / 2):
             return Message("most rows have a text of their own")
         return None
-    is_unique = distinct_count == len(table) and len(table) > 2
+    is_unique = distinct_count == len(table) and len(table) > 2  # Two rows may differ by mere chance.
     if is_unique and _has_id_name(table, name) and all(parse_number(cell).is_integer() for cell in cells):
         return Message("it only numbers the rows")
     return None
@@ -96,14 +100,14 @@ def infer_target(table: Table, name: str, settings: TableSettings) -> Column:
     """Return the encoding of a target: classes, or else a number that is not yet standardised.
 
     The scikit-learn estimators set `table.answers` to "classes" or to "amounts" (regression), and that decides.
-    Otherwise the cells do, together with any loss and output activation that the user chose. `table.targets` is the
-    number of target columns.
+    Otherwise the cells decide, together with any loss and output activation that the user chose. `table.targets` is
+    the number of target columns. A `Column` with no `form` is a number.
     """
     if table.answers == "amounts":
         return Column(name=name)
     cells = table.cells(name)
     classes = _list_categories(cells, limit=len(cells))
-    label_type = table.label_types.get(name)
+    label_type = table.label_types.get(name)  # the values' Python type, which predictions are to have too
 
     if not table.answers:
         if holds_numbers(cells) and not _are_numbers_classes(table, name, len(classes), settings):
@@ -119,16 +123,16 @@ def infer_target(table: Table, name: str, settings: TableSettings) -> Column:
 
 
 def _are_numbers_classes(table: Table, name: str, value_count: int, settings: TableSettings) -> bool:
-    """Return whether a numeric target with so many distinct values holds class labels, and not regression values."""
+    """Return whether a numeric target holds class labels. `value_count` is its number of distinct values."""
     are_whole = bool((table.numbers(name) % 1 == 0).all())
-    if table.targets > 1:
+    if table.targets > 1:  # Several target columns are always fitted as numbers.
         return False
     if settings.output_activation == "softmax":
         return True
     if settings.loss == "cross-entropy":  # The user expects classes, so more of them are allowed.
         max_classes = max(FEW_VALUES, len(table) / MIN_ROWS_PER_EXPECTED_CLASS)
         return value_count == 2 or (are_whole and 1 < value_count <= max_classes)
-    if settings.output_activation is not None:
+    if settings.output_activation is not None:  # The user's activation is fitted to the numbers as they are.
         return False
     if value_count == 2:
         return True
@@ -137,7 +141,7 @@ def _are_numbers_classes(table: Table, name: str, value_count: int, settings: Ta
 
 
 def _check_class_count(name: str, class_count: int, row_count: int) -> None:
-    """Refuse a target that has only one class, or so many that most would have a single row."""
+    """Refuse a target that has only one class, or too many: over MAX_CLASSES, or under two rows for each."""
     max_classes = min(MAX_CLASSES, max(FEW_VALUES, row_count / 2))
     if 1 < class_count <= max_classes:
         return
@@ -161,7 +165,7 @@ def note_merged_spellings(table: Table, column: Column) -> Message | None:
     spellings_by_key: dict[str, list[str]] = {}
     for cell in dict.fromkeys(table.cells(column.name)):
         cell_key = category_key(cell)
-        if not cell_key:
+        if not cell_key:  # The cell is empty.
             continue
         spellings = spellings_by_key.setdefault(cell_key, [])
         spelling = _spell_category(cell, cell_key)  # "1" beside "1.0" needs no note.

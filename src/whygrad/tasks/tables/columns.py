@@ -49,7 +49,7 @@ class Column(BaseModel, frozen=True):
     def labels(self) -> list[Any]:
         """Return the categories with the type that the user gave them.
 
-        Those from a file become integers if they all are, unless one has a leading zero, as a postcode may.
+        Categories from a file become integers if all are whole numbers and none has a leading zero, as a postcode may.
         """
         categories = self.categories
         if self.label_type == "bool":
@@ -80,7 +80,7 @@ class Column(BaseModel, frozen=True):
 
     @property
     def codes(self) -> np.ndarray:
-        """Return the encoding of each category, as a matrix of [categories, features]."""
+        """Return each category's *code*, which is the features that encode it, as [categories, features]."""
         if self.form == "number":
             return (np.array(self.categories, float)[:, None] - self.mean) / self.scale
         one_hot = np.eye(len(self.categories))
@@ -98,8 +98,8 @@ class Column(BaseModel, frozen=True):
 
     def find_categories(self, cells: list[str]) -> np.ndarray:
         """Return the index of each cell's category, or UNKNOWN."""
-        # A category may have been stored as text, such as "₹500", that the reader now turns into a plain number.
-        # So each is also known by its plain form, under either decimal mark.
+        # An older model may have stored a category as text, such as "₹500", which the table reader now turns into
+        # "500". So each category is also looked up as a plain number, with either "." or "," as its decimal mark.
         plain_forms = [normalize_numbers(list(self.categories), mark) for mark in DECIMAL_MARKS]
         index_by_key = {}
         for categories in (*plain_forms, self.categories):
@@ -148,7 +148,7 @@ def encode_columns(columns: Sequence[Column], table: Table) -> np.ndarray:
 
 
 def undo_standardisation(columns: Sequence[Column], features: np.ndarray) -> np.ndarray:
-    """Return rows of features, one for each column, in the table's own units."""
+    """Return [rows, features] in the table's own units. Either each column has one feature, or there is one column."""
     return features * [column.scale for column in columns] + [column.mean for column in columns]
 
 
@@ -158,6 +158,7 @@ def find_image_side(columns: Sequence[Column]) -> int:
     is_square = side >= MIN_IMAGE_SIDE and side * side == len(columns)
     names_without_digits = {re.sub(r"\d+", "", column.name) for column in columns}
     are_numeric = all(column.form == "number" for column in columns)
+    # Pixels' names differ only in their digits.
     if is_square and are_numeric and len(names_without_digits) == 1:
         return side
     return 0

@@ -28,7 +28,7 @@ from whygrad.tasks.tables.column_types import (
 from whygrad.tasks.tables.columns import Column, category_key, encode_columns
 from whygrad.tasks.tables.settings import TableSettings
 
-# With fewer rows, as in a truth table, none can be spared and every one has to be learned.
+# By default, a table with fewer rows than this gets no holdout, since it has no rows to spare.
 MIN_ROWS_FOR_HOLDOUT = 30
 DEFAULT_HOLDOUT_SHARE = 0.2
 SPLIT_STREAM = 1  # Joined to the seed, this keeps the split's random numbers apart from the run's others.
@@ -55,7 +55,7 @@ class Dataset:
 
     @property
     def has_classes(self) -> bool:
-        """Return whether the task is classification, as opposed to regression."""
+        """Return whether the target has categories: whether the task is classification, and not regression."""
         return bool(self.targets[0].categories)
 
     def describe_row(self, line: int) -> dict[str, Any]:
@@ -88,7 +88,10 @@ class Dataset:
         return r_squared(outputs, batch.targets)
 
     def split_off_validation(self, share: float, seed: int) -> "Dataset":
-        """Return a dataset of the training rows alone, with this share of them as its holdout."""
+        """Return a dataset of the training rows alone, with this share of them as its holdout.
+
+        It is only for training and scoring: its line numbers are not updated.
+        """
         rows = self.training
         classes = self.targets[0].classify(rows.targets) if self.has_classes else np.zeros(rows.size)
         kept, held_out = split_stratified(classes, share, seed)
@@ -142,6 +145,7 @@ def _build_dataset(whole_table: Table, settings: TableSettings) -> Dataset:
 
     standardise = settings.scale and not table.is_gate
     inputs = tuple(infer_input(table, training_table, name, standardise) for name in input_names)
+    # Only a linear output can reach standardised targets, which are unbounded. Cross-entropy implies a sigmoid.
     has_linear_output = settings.output_activation in (None, "linear") and settings.loss != "cross-entropy"
     if standardise and has_linear_output:
         targets = tuple(
@@ -171,7 +175,7 @@ def _build_dataset(whole_table: Table, settings: TableSettings) -> Dataset:
 
 def _choose_target_names(table: Table, settings: TableSettings) -> list[str]:
     """Return the name of the column that the user chose to predict, or else those of the table's last columns."""
-    names = table.header[-table.targets :]
+    names = table.header[-table.targets :]  # `table.targets` is the number of target columns.
     if settings.target:  # The user's spelling may differ from the header's.
         names = [table.header[table.find(settings.target)]]
     if len(table.header) < 2:
@@ -194,7 +198,7 @@ def _choose_holdout_share(table: Table, settings: TableSettings) -> float:
 
 
 def _drop_unlabelled_rows(table: Table, target_names: list[str]) -> tuple[Table, list[Message]]:
-    """Return the table without the rows that lack a target, and notes that say how many those were."""
+    """Return the table without the rows that lack a target, and notes that say how many rows were dropped."""
     notes = []
     for name in target_names:
         cells = table.cells(name)
@@ -224,10 +228,10 @@ def _drop_unlabelled_rows(table: Table, target_names: list[str]) -> tuple[Table,
 
 
 def _find_blanks(cells: list[str]) -> set[str]:
-    """Return the cells that stand for no value. "None" is one of them among numbers, but not among words."""
+    """Return the cells that stand for no value. "None" is blank in a numeric column, but a category among words."""
     if holds_numbers(cells):
         return {cell for cell in set(cells) if is_missing(cell)}
-    return {cell for cell in set(cells) if not category_key(cell)}
+    return {cell for cell in set(cells) if not category_key(cell)}  # A blank's key is "".
 
 
 def _choose_input_names(table: Table, target_names: list[str]) -> tuple[list[str], list[Message]]:

@@ -21,12 +21,12 @@ SCALED_INITS = ("he", "xavier")  # the initialisations that scale the weights to
 TABLE_HIDDEN_WIDTHS = (64, 32)
 GATE_HIDDEN_WIDTHS = (8,)
 
-# The default number of epochs is what makes about this many steps.
+# The default number of epochs is chosen to give about this number of steps, but is at least MIN_EPOCHS.
 TABLE_STEPS = 1500
 GATE_STEPS = 600
 MIN_EPOCHS = 10
 
-# The default batch is what makes about this many steps in an epoch, within the limits.
+# The default batch size is chosen to give about this number of steps in an epoch, within the two limits below.
 STEPS_PER_EPOCH = 100
 MIN_BATCH_ROWS = 32
 MAX_BATCH_ROWS = 256
@@ -35,7 +35,7 @@ ADAM_TABLE_LR = 0.01
 ADAM_GATE_LR = 0.05
 SGD_SQUARED_ERROR_LR = 0.02
 SGD_CROSS_ENTROPY_LR = 0.1
-COOLDOWN_SHARE = 0.5  # of the run, over which a default learning rate falls to zero
+COOLDOWN_SHARE = 0.5  # A default learning rate falls to zero over this last share of the run.
 
 # The default weight decay is WEIGHT_DECAY_TIMES_ROWS / training rows, and at most MAX_WEIGHT_DECAY.
 WEIGHT_DECAY_TIMES_ROWS = 200
@@ -81,6 +81,7 @@ def complete_settings(given: TableSettings, dataset: Dataset) -> CompleteSetting
         "epochs": _choose_epochs(dataset.training.size, batch, is_gate),
         "holdout": dataset.holdout.size / dataset.rows,
     }
+    # The four settings that are passed by name below already hold the user's choice, if there was one.
     left_open = {name: value for name, value in defaults.items() if getattr(given, name) is None}
     settings = given.changed(
         **left_open, activation=activation, output_activation=output_activation, loss=loss, batch=batch
@@ -112,7 +113,7 @@ def _choose_batch(given: TableSettings, rows: int) -> int:
 
 
 def _choose_hidden_widths(given: TableSettings, is_gate: bool) -> tuple[int, ...]:
-    if given.model_class:
+    if given.model_class:  # The user's own model class makes its own layers.
         return ()
     return GATE_HIDDEN_WIDTHS if is_gate else TABLE_HIDDEN_WIDTHS
 
@@ -162,6 +163,8 @@ def choose_optimizer_recipe(given: TableSettings, lr: float, rows: int) -> Recip
     if given.lr is not None:
         return Recipe(given.optimizer, lr)
     weight_decay = 0.0
+    # The decay suits only the default set-up: its layers, standardised inputs and Adam. A table that is too small
+    # for a holdout is meant to be learned exactly, and so gets none.
     if given.hidden is None and given.scale and given.optimizer == "adam" and rows >= MIN_ROWS_FOR_HOLDOUT:
         weight_decay = min(MAX_WEIGHT_DECAY, WEIGHT_DECAY_TIMES_ROWS / rows)
     return Recipe(given.optimizer, lr, cooldown=COOLDOWN_SHARE, weight_decay=weight_decay)

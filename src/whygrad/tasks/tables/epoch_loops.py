@@ -15,11 +15,11 @@ from whygrad.training.trainer import Trainer
 
 # A step's work is its rows × the model's parameters. Above this, the matrix products of `StepLoop` are faster.
 MAX_FUSED_STEP_WORK = 1_000_000
-# What Python's overhead costs in one step of `StepLoop`, in the same unit. The doctor estimates run times by it.
+# The cost of Python's overhead in one step of `StepLoop`, in the same unit. Other modules estimate run times by it.
 STEP_OVERHEAD_WORK = 200_000
 # The kernel knows an activation by its index here.
 FUSED_ACTIVATIONS = ("linear", "relu", "leaky-relu", "sigmoid", "tanh", "softmax")
-# The kernel does the work of these operations too, without calling them.
+# The kernel has its own code for these operations too, so it would ignore a user's replacement for any of them.
 FUSED_OPERATIONS = (
     "dense",
     "linear",
@@ -64,7 +64,8 @@ class FusedLoop(StepLoop):
         self.inputs = np.ascontiguousarray(rows.inputs, float)
         self.targets = np.ascontiguousarray(rows.targets, float)
         self.layer_table = _tabulate_layers(self.mlp)
-        # This is laid out like the flat parameters, and `view` picks one weight matrix's part. A bias's decay stays 0.
+        # All the parameters lie end to end in one flat array. This array has a decay rate for each of its numbers, and
+        # `view` picks one weight matrix's part. A bias's decay stays 0. `trainer.recipe` is the optimiser's settings.
         self.weight_decays = np.zeros(self.mlp.parameters.size)
         for layer in self.mlp.layers:
             layer.weight.view(self.weight_decays)[...] = trainer.recipe.weight_decay

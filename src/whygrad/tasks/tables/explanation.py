@@ -36,7 +36,7 @@ from whygrad.tasks.tables.predictor import Predictor
 SHOWN_DIGITS = 6
 DEFAULT_LR = 0.1  # for the update that is shown, if neither the user nor the model has a rate
 MAX_INPUTS_LISTED_WHOLE = 24
-INPUTS_LISTED_OF_MANY = 12  # If there are more, only this many of the most important are listed.
+INPUTS_LISTED_OF_MANY = 12  # If there are more inputs than that, only this number are listed.
 
 DIFFERENCE_STEP = 1e-6  # the step h of the central difference
 DIFFERENCE_RELATIVE_TOLERANCE = 1e-4
@@ -59,14 +59,14 @@ class RowExplanation(Explanation):
     ) -> None:
         """`lr` is the rate of the update that is shown. `cells` names any cells that the user wants worked out."""
         self.predictor = predictor
-        self.mlp = predictor.mlp
+        self.mlp = predictor.mlp  # our MLP, or else a model of the user's own class
         self.learning_rate = _choose_learning_rate(lr, predictor)
         self.typed_values = split_typed_row(row, len(predictor.inputs))  # as text, before encoding
         if target is None:
             target_values = self._look_up_gate_answer()
         else:
             target_values = split_typed_row(target, len(predictor.targets))
-        self.batch = predictor.typed(self.typed_values, target_values)
+        self.batch = predictor.typed(self.typed_values, target_values)  # the encoded row, as a batch of one
         # Cross-entropy is fused with the output's activation, and so starts from the logits z.
         self.has_fused_loss = self.mlp.loss_name != "squared"
         trace = self._trace_row(has_target=target_values is not None)
@@ -100,7 +100,7 @@ class RowExplanation(Explanation):
         if has_target:
             trace.update(loss_records)
             run_backward()
-            if self.has_fused_loss:
+            if self.has_fused_loss:  # The backward pass skipped the outputs, so fill in their gradient.
                 derivatives = [
                     self._differentiate_cross_entropy(index).value for index in range(self.mlp.widths[-1])
                 ]
@@ -108,6 +108,7 @@ class RowExplanation(Explanation):
         return trace
 
     def _make_title(self) -> Message:
+        """Name the user's model class. `Blackboard` overrides this for our own MLP."""
         return Message("One row through {name}", name=self.predictor.recipe.model_class)
 
     @np.errstate(all="ignore")
@@ -141,7 +142,7 @@ class RowExplanation(Explanation):
     # Gradients
 
     def _work_backward(self, cell: Cell) -> Working:
-        """Work out a cell's gradient. A fused loss sends none through the outputs, so they are a special case."""
+        """Work out a cell's gradient. A fused loss bypasses the outputs, so their gradient is a special case."""
         if not (self.has_fused_loss and cell.name == self.output.name):
             return self._apply_chain_rule(cell)
         lines = [self._differentiate_cross_entropy(cell.at[1])]
@@ -160,7 +161,7 @@ class RowExplanation(Explanation):
         return super()._work_backward(cell)
 
     def _differentiate_cross_entropy(self, index: int) -> Formula:
-        """Return ∂L/∂ŷ for one output: −y / ŷ, and under a sigmoid also + (1 − y) / (1 − ŷ). No term of 0 is kept."""
+        """Return ∂L/∂ŷ for one output: −y / ŷ, and under a sigmoid also + (1 − y) / (1 − ŷ). Zero terms are omitted."""
         cell = self.output.cell((0, index))
         y = Formula(self.batch.targets.item(index), symbol="y", cell=Cell("targets", cell.at))
         # This stays a NumPy number, so that dividing by an output of 0 gives infinity and no exception.
@@ -252,7 +253,7 @@ class RowExplanation(Explanation):
     def _show_answer(self) -> list[Block]:
         """Return a sentence with the prediction, unless that is simply the output."""
         target = self.predictor.targets[0]
-        if not target.categories and not target.is_standardised:
+        if not target.categories and not target.is_standardised:  # The output needs no decoding.
             return []
         answer = self.predictor.predict([self.typed_values])[0]
         if isinstance(answer, float):
@@ -318,7 +319,8 @@ class RowExplanation(Explanation):
     def _choose_weight_to_check(self) -> Cell:
         """Return the weight with the largest gradient, in the first weight matrix that has any gradient.
 
-        An early matrix is far from the loss, so the check covers the whole chain. Biases and gains come last.
+        An early matrix is far from the loss, so the check covers the whole chain. A vector, such as a bias, is chosen
+        only if no matrix has a gradient.
         """
         matrices_first = sorted(self.mlp.parameters, key=lambda parameter: len(parameter.shape) < 2)
         records = [self.trace[parameter.name] for parameter in matrices_first]
@@ -338,7 +340,7 @@ def find_largest(numbers: np.ndarray, count: int) -> list[int]:
 
 
 def _choose_learning_rate(lr: float | None, predictor: Predictor) -> float:
-    """Return the rate that the user gave, or else the one that the model was trained with."""
+    """Return the rate that the user gave, or else the one in the model's training settings (its `recipe`)."""
     if lr is None:
         return DEFAULT_LR if predictor.recipe.lr is None else predictor.recipe.lr
     if not 0 <= lr < math.inf:

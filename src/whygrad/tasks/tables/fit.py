@@ -93,7 +93,8 @@ def fit_into(
         else:
             resumed = Predictor.unpack(run_folder.stored, run_folder.model_path, user_ops)
             start_anew = Message("add {--overwrite} to start anew")
-            # This returns the saved run's settings, and refuses any given one that contradicts them.
+            # This returns the saved run's settings, and refuses any given one that contradicts them. The saved
+            # `settings` are those that the user gave then, and the `recipe` is the same with every default filled in.
             given = given.check_resumable(resumed.settings, resumed.recipe.model_dump(), folder, start_anew)
             advice = Message("Give the same one to resume, or start a new run with {--overwrite}.")
             table = resumed.read_training_table(data, advice)

@@ -35,7 +35,11 @@ COMMA = re.compile("[,，、]")
 
 
 def read_rows(data: Rows, reader: TableReader) -> Table:
-    """Return the rows as a table. Unlike in `fit`, a list holds inputs alone, unless its items are (inputs, target)."""
+    """Return the rows as a table. `reader` knows the file format, and the names of the model's inputs.
+
+    A list or an array is taken for rows of inputs with no targets, unless its items are (inputs, target) pairs. A tuple
+    of two is (inputs, targets), as in `fit`.
+    """
     is_dataframe_row = values.is_series(data) and set(reader.inputs) <= {str(name) for name in data.index}
     if is_dataframe_row:
         return read_table(data.to_frame().T, reader)
@@ -60,21 +64,23 @@ def _is_labelled_row(item: object) -> bool:
 def match_columns(table: Table, names: list[str], is_dataframe: bool) -> Table:
     """Return the table with a header in which the model's input `names` can be looked up.
 
-    Columns are found by name. If the table or the model has no names of its own, they are taken in order.
+    Columns are found by name. If the table or the model has no names of its own, they are taken in order. A table
+    that cannot be matched is returned unchanged, and looking up the missing column raises the error later.
     """
     if set(names) <= set(table.header):
         return table
     if not table.has_header:
         _check_unnamed_width(table, names)
         return replace(table, header=names)
-    if table.source:  # A file's own header is never overridden, unlike that of rows from Python.
+    if table.source:  # The table is from a file, whose own header is never overridden.
         return table
 
     leading_names = table.header[: len(names)]
     # In a DataFrame, every column counts as an input. Other rows from Python end in `table.targets` targets.
     target_count = 0 if is_dataframe else table.targets
     has_right_width = len(table.header) == len(names) + target_count
-    either_is_unnamed = input_names(len(names)) in (names, leading_names)  # x1, x2, …
+    automatic_names = input_names(len(names))  # x1, x2, …, which columns from Python get if they have none
+    either_is_unnamed = automatic_names in (names, leading_names)
     share_no_name = {normalize_name(name) for name in names}.isdisjoint(
         normalize_name(name) for name in leading_names
     )
@@ -87,7 +93,7 @@ def _check_unnamed_width(table: Table, names: list[str]) -> None:
     """Refuse a table without a header, unless it has exactly one column for each input."""
     if len(table.header) == len(names):
         return
-    if table.source:
+    if table.source:  # The table is from a file.
         raise InputError(
             Message(
                 "{table} has no header. Give it one that names: {names}.",

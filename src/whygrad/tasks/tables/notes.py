@@ -26,7 +26,8 @@ def word_note_for_python(note: str) -> str:
 def warn_of_notes(notes: Iterable[Message]) -> None:
     """Issue each note as a warning that points at the user's line of code.
 
-    Python shows a warning only once for each line. If it pointed here, the same note from another call would be hidden.
+    Python shows a warning only once for each line of code. If every warning pointed at this file, the same note from a
+    later call would be hidden.
     """
     for note in notes:
         warnings.warn(for_python(note), stacklevel=_find_user_stack_level())

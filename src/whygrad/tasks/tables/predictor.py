@@ -46,13 +46,13 @@ class Predictor:
     settings: TableSettings = field(default_factory=TableSettings)  # as the user gave them
     # The recipe is the same settings as training used them, with every default filled in.
     recipe: TableSettings = field(default_factory=TableSettings)
-    # The training table's "source", "sha256", "reading" and "notes". It is empty for a converted network.
+    # The training table's "source", "sha256", "reading" and "notes". It is empty after `from_network`.
     data: dict[str, Any] = field(default_factory=dict)
     # How training ended: "rows", "loss", "score", "holdout_score", …
     result: dict[str, Any] = field(default_factory=dict)
     curve: list[tuple[int, float]] = field(default_factory=list)  # the learning curve, as (epoch, loss)
     user_ops: UserOps = field(default_factory=UserOps)  # the user's operations and classes that it runs with
-    needs: list[str] = field(default_factory=list)  # the names of those that it was trained with
+    needs: list[str] = field(default_factory=list)  # the names of the user's code that training used
 
     @cached_property
     def ops(self) -> Operations:
@@ -103,7 +103,7 @@ class Predictor:
         """
         table = self._read_inputs(data, encoding=encoding, sheet=sheet, header=header, decimal=decimal)
         target = self.targets[0]
-        if not target.categories:
+        if not target.categories:  # This is regression. Several targets give a list for each row.
             return [row[0] if len(row) == 1 else row for row in self.outputs(table)]
         classes = self.classes
         indices = target.classify(self.forward(encode_columns(self.inputs, table)))
@@ -136,12 +136,12 @@ class Predictor:
     ) -> list[list[float]]:
         """Return, for each row, a probability for each of `classes`. They add up to 1.
 
-        Where each class has a sigmoid of its own, those are divided by their sum.
+        Where each class has a sigmoid of its own, the sigmoids are divided by their sum.
         """
         self._check_gives_probabilities()
         table = self._read_inputs(data, encoding=encoding, sheet=sheet, header=header, decimal=decimal)
         outputs = self.forward(encode_columns(self.inputs, table))
-        if outputs.shape[1] == 1:
+        if outputs.shape[1] == 1:  # A lone output is the probability of the second of two classes.
             return np.hstack([1 - outputs, outputs]).tolist()
         outputs = np.maximum(outputs, np.finfo(float).tiny)  # Every sigmoid of a row may have rounded to 0.
         return (outputs / outputs.sum(axis=1, keepdims=True)).tolist()
@@ -158,6 +158,7 @@ class Predictor:
                 )
             )
         activation = self.mlp.activations[-1]
+        # `target.codes` holds the outputs that training aimed at for each class.
         if activation not in PROBABILITY_ACTIVATIONS or not np.isin(target.codes, (0, 1)).all():
             raise InputError(
                 Message(
@@ -185,7 +186,8 @@ class Predictor:
         """Return how `fit` read the training table: its header, decimal marks and so on."""
         if "reading" in self.data:
             return Reading(**self.data["reading"])
-        # A model from whygrad's first release has no such record. That release took "." for the decimal mark.
+        # A model from whygrad's first release has no such record. `otherwise` marks such a model: an ambiguous
+        # number is then not refused, and "." is assumed if nothing shows its decimal mark.
         columns = (*self.inputs, *self.targets)
         had_header = not all(AUTOMATIC_COLUMN_NAME.fullmatch(column.name) for column in columns)
         return Reading(header=had_header, otherwise=".")
@@ -215,13 +217,16 @@ class Predictor:
         return RowBatch(encode_columns(self.inputs, table), targets)
 
     def read_training_table(self, data: TableLike, advice: Message) -> Table:
-        """Read the table that the model was fitted to, as it was read then. Any other is refused with the advice."""
+        """Read the table that the model was fitted to, in the format that it had then.
+
+        A table with another hash is refused, with an error that ends in `advice`.
+        """
         if not self.data:  # A converted network has no record of a table to compare with.
             return read_table(data)
         table = read_table(data, TableReader(self.settings, self.reading))
         if table.sha256 == self.data["sha256"]:
             return table
-        if "reading" not in self.data and table.source:
+        if "reading" not in self.data and table.source:  # whygrad's first release fitted it, to a file.
             problem = Message(
                 "{table} is not the table that this model was fitted to, or has changed since, or was read "
                 "differently by the earlier whygrad that fitted it.",
@@ -241,7 +246,7 @@ class Predictor:
     def from_network(cls, network: Any, data: TableLike = None) -> "Predictor":
         """Copy a `Network`, `Layer` or `Neuron`, your own class of that shape, or a torch.nn.Sequential.
 
-        Given the classes that it was trained on as `data`, a Sequential that ends in logits gets the sigmoid or
+        If `data` is the table of classes that it was trained on, a Sequential that ends in logits gets the sigmoid or
         softmax that its loss applied.
         """
         mlp = conversion.to_mlp(network)
@@ -254,7 +259,7 @@ class Predictor:
         return cls(mlp, inputs, targets)
 
     def to_network(self) -> Network:
-        """Return the same weights as plain neurons. Those take and give numbers as standardised for training."""
+        """Return the same weights as plain `Neuron` objects, which take and give standardised numbers."""
         return conversion.to_network(self.mlp, list(self.user_ops.operations))
 
     @in_python

@@ -140,14 +140,17 @@ class TableSettings(TableFormat, frozen=True, protected_namespaces=()):
 
 
 def read_init(text: str) -> tuple[Initialiser, Initialiser]:
-    """Return the initialisers of the weights and of the biases for a value of `init`, such as "he" or "normal:0.1"."""
+    """Return the initialisers of the weights and of the biases for a value of `init`, such as "he" or "normal:0.1".
+
+    In "uniform:A", "normal:S" and "constant:C", the number is the bound, the standard deviation or the value.
+    """
     if text in ("he", "xavier"):
         return getattr(initialisers, text), initialisers.zeros
     name, _, size = text.partition(":")
     try:
         number = float(size)
     except ValueError:
-        number = math.nan
+        number = math.nan  # This fails both tests below.
     is_random = name in ("uniform", "normal") and 0 <= number < MAX_INITIAL_WEIGHT
     is_constant = name == "constant" and abs(number) < MAX_INITIAL_WEIGHT
     if not (is_random or is_constant):

@@ -59,7 +59,8 @@ def unpack_fields(stored: StoredModel, folder: Path, user_ops: UserOps) -> dict[
         recipe = TableSettings(**description["recipe"])
         network = description["network"]
 
-    # `damage_reported` turns an error into "this folder is damaged". An error in the user's class must not become that.
+    # `damage_reported` turns an error into "this folder is damaged". The user's class is built outside it, so that
+    # an error in the user's code is not blamed on the folder.
     model: RowModel | None = None
     if recipe.model_class:
         model = UserModel(user_ops.model_class(recipe.model_class), **network)
@@ -72,6 +73,7 @@ def unpack_fields(stored: StoredModel, folder: Path, user_ops: UserOps) -> dict[
         inputs = tuple(Column(**column) for column in description["inputs"])
         targets = tuple(Column(**column) for column in description["targets"])
         _check_data_record(description["data"])
+        # Each activation must be a known operation. "linear" means no activation, and so needs none.
         check_stored_operations(set(model.activations) - {"linear"}, user_ops)
         _check_width(inputs, model.widths[0])
         _check_width(targets, model.widths[-1])
@@ -109,7 +111,7 @@ def _check_class_is_unchanged(
 
 
 def _check_data_record(data: Mapping[str, Any]) -> None:
-    """Raise an error if the record of the training table is malformed. That of a converted network is empty."""
+    """Raise an error if the record of the training table is malformed. A network from elsewhere has an empty one."""
     Reading(**data.get("reading", {}))  # Constructing it validates it.
     if data and "sha256" not in data:
         raise KeyError("sha256")

@@ -45,7 +45,7 @@ def draw_card(predictor: "Predictor") -> str:
 
 
 def _label_outputs(target: Column) -> Sequence[str]:
-    """Return a label for each output neuron of a target. A binary one's single neuron stands for its second class."""
+    """Return a label for each output neuron of a target. A binary target's one neuron is its second class."""
     if target.form == "number":
         return target.names
     if target.form == "binary":
@@ -55,7 +55,7 @@ def _label_outputs(target: Column) -> Sequence[str]:
 
 def _describe_architecture(predictor: "Predictor") -> str:
     """Return text such as "MLP 2-8-1 (tanh, sigmoid)"."""
-    name = predictor.recipe.model_class or "MLP"
+    name = predictor.recipe.model_class or "MLP"  # The training settings may name a class of the user's own.
     activations = ", ".join(dict.fromkeys(predictor.mlp.activations))
     return f"{name} {format_widths(predictor.mlp)} ({activations})"
 
@@ -72,7 +72,7 @@ def _describe_task(predictor: "Predictor") -> Message:
 
 
 def _describe_scores(predictor: "Predictor") -> list[Message]:
-    """Return a phrase for the score on the training rows and one for that on the holdout, where there are such."""
+    """Return a phrase for the score on the training rows and one for the holdout's, if each was recorded."""
 
     def name_score(score: float) -> str:
         if predictor.targets[0].categories:

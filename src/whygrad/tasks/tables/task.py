@@ -27,7 +27,7 @@ class TableTask(Task):
 
     kind = "mlp"  # as a model folder records it
     view = "table"  # the page that shows such a model in `whygrad serve`
-    model_class = "whygrad.tasks.tables.predictor.Predictor"
+    model_class = "whygrad.tasks.tables.predictor.Predictor"  # what `load` returns
 
     def load(self, name: Any, user_ops: UserOps, device: str, threads: int | None = None) -> "Predictor":
         from whygrad.tasks.tables.predictor import Predictor
@@ -46,7 +46,7 @@ class TableTask(Task):
     def explain(self, model: "Predictor", request: ExplainRequest) -> "Explanation":
         from whygrad.tasks.tables.blackboard import explain_row
 
-        request.refuse_max_length()  # That option is for a translator.
+        request.refuse_max_length()  # `--max-length` is only for a translator.
         return explain_row(model, request.input, request.target, request.lr, request.cells, request.language)
 
     def make_case(self, model: "Predictor", input: Any, target: Any, token: int | None) -> "Case":
@@ -61,7 +61,7 @@ class TableTask(Task):
     def admit_patient(self, model: "Predictor", request: DoctorRequest) -> "Patient":
         from whygrad.tasks.tables.doctor.patient import admit_predictor
 
-        require_cpu(request.device, work="fit")
+        require_cpu(request.device, work="fit")  # The doctor tests its diagnosis by fitting the model again.
         return admit_predictor(
             model, request.data, device=request.device, lr=request.lr, epochs=request.epochs
         )

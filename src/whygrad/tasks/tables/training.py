@@ -39,20 +39,22 @@ from whygrad.training.trainer import StepResult, Trainer
 MAX_PARAMETERS = 50_000_000
 MAX_CURVE_POINTS = 200
 MAX_PROGRESS_REPORTS = 200  # in a run
-MAX_ROWS_PER_LOOP_CALL = 200_000  # Ctrl-C is not noticed while the kernel runs.
-MIN_ROWS_PER_THREAD = 16  # This is few, because in a user's model one row may be much work.
+# One call of the loop is kept to about this number of rows, since Ctrl-C is not noticed inside a compiled kernel.
+MAX_ROWS_PER_LOOP_CALL = 200_000
+MIN_ROWS_PER_THREAD = 16  # This minimum is low, because in a user's model one row may be much work.
 SHUFFLE_STREAM = 2  # Joined to the seed, this keeps the shuffle's random numbers apart from the run's others.
 
 # The number of epochs is chosen by early stopping, in a preliminary "pilot" run:
 PILOT_VALIDATION_SHARE = 0.25  # of the training rows
-PILOT_PATIENCE_STEPS = 350  # the steps that it may go on for, beyond twice its best epoch so far
+PILOT_PATIENCE_STEPS = 350  # The pilot stops this number of steps after twice its best epoch so far.
 PILOT_MIN_GAIN = 0.003  # the least fall in the squared error that counts, as a share of the targets' variance
 
 
 class TableTraining(TrainingJob):
-    """This is a training run in progress. It trains `predictor` in place, however the epochs are divided among calls.
+    """This is a training run in progress. It trains `predictor` in place, and can pause after any epoch.
 
     `given` holds the settings as the user gave them, and `recipe` holds them with every default filled in.
+    `user_ops` holds any operations and model classes that the user wrote.
     """
 
     checkpoint_seconds = 5.0
@@ -70,6 +72,8 @@ class TableTraining(TrainingJob):
         rows = dataset.training
         recipe = complete_settings(given, dataset)
         model = build_model(dataset, recipe, user_ops)
+        # Early stopping assumes the default learning rate schedule, which a rate of the user's replaces, and needs rows
+        # to spare for validation. Its pilot run is a `TableTraining` too, but is given its epochs, and so has no pilot.
         if given.epochs is None and given.lr is None and rows.size >= MIN_ROWS_FOR_HOLDOUT:
             epochs = _find_epochs_by_early_stopping(dataset, given, recipe.epochs, user_ops, device)
             recipe = recipe.changed(epochs=epochs)
@@ -108,7 +112,7 @@ class TableTraining(TrainingJob):
         return float(self._epoch_losses[-1][-1])
 
     def _run_epochs(self, count: int) -> None:
-        """Train for so many epochs in one call of the loop, and record each one's mean loss."""
+        """Train for `count` epochs in one call of the loop, and record each one's mean loss."""
         orders = np.tile(np.arange(self.dataset.training.size), (count, 1))  # [epochs, rows]
         if self.recipe.shuffle:
             orders = self._random.permuted(orders, axis=1)
@@ -127,7 +131,10 @@ class TableTraining(TrainingJob):
         return self.snapshot()
 
     def snapshot(self) -> Predictor:
-        """Bring the predictor's learning curve, scores and record of its data up to date, and return it."""
+        """Bring the predictor's learning curve, scores and record of its data up to date, and return it.
+
+        Nothing is copied: further training goes on changing the weights of the predictor that is returned.
+        """
         dataset = self.dataset
         predictor = self.predictor
         predictor.curve = _summarise_curve(np.concatenate([[], *self._epoch_losses]))
@@ -154,7 +161,7 @@ class TableTraining(TrainingJob):
     def steps(self) -> Generator[StepResult, None, None]:
         """Train, and report a few epochs at a time as one step of the run, numbered by its last epoch.
 
-        There is always at least one, so that a fit of no epochs is saved too.
+        At least one step is always reported, so that a fit of no epochs is saved too.
         """
         total_epochs = self.recipe.epochs
         while True:
@@ -173,7 +180,7 @@ class TableTraining(TrainingJob):
                 return
 
     def keep(self) -> None:
-        """Make the current weights the ones that are saved as the model."""
+        """Update the predictor's scores before a save. The weights that are saved are always the latest."""
         self.snapshot()
 
     def stored(self, history: History) -> StoredModel:
@@ -251,8 +258,8 @@ def _find_epochs_by_early_stopping(
 ) -> int:
     """Return how many epochs to train for before the model would overfit.
 
-    A pilot run trains on most of the training rows, until its squared error on the others has stopped falling.
-    It gives up after twice as many epochs as its best result took, plus the patience.
+    A pilot run trains on most of the training rows, and measures its squared error on the others. It stops after
+    twice as many epochs as its lowest error took, plus the patience.
     """
     pilot_data = dataset.split_off_validation(PILOT_VALIDATION_SHARE, given.seed)
     validation = pilot_data.holdout

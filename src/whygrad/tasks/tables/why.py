@@ -37,9 +37,9 @@ from whygrad.tasks.tables.training import evaluate_predictor
 from whygrad.tasks.tables.wording import format_answers
 
 MAX_RIVALS = 3  # the likeliest other classes, which are shown beside the answer
-NEIGHBOUR_COUNT = 20  # of the training rows nearest to the case, on which the same error is looked for
-MAX_HARMFUL_ROWS = 20  # that teach the error
-MAX_HELPFUL_ROWS = 20  # that teach against it
+NEIGHBOUR_COUNT = 20  # The same error is looked for on this number of training rows, the nearest to the case.
+MAX_HARMFUL_ROWS = 20  # A harmful training row teaches the model's answer.
+MAX_HELPFUL_ROWS = 20  # A helpful one teaches against that answer.
 
 
 class NeuronKey(NamedTuple):
@@ -69,11 +69,12 @@ class RowCase(Case):
             raise InputError(Message("This model's numbers are not finite. `whygrad doctor` says why."))
         categories = self.target_column.categories
         self.answer = format_answers(self.target_column, outputs)[0]
+        # A classifier whose outputs are not probabilities is treated as regression too: its value is its raw output.
         self.is_regression = not (categories and predictor.mlp.activations[-1] in PROBABILITY_ACTIVATIONS)
         self.class_index = int(self.target_column.classify(outputs)[0]) if categories else 0
         # This is the output that gives the answer's value: the chosen class's own, if each class has one.
         self.output_index = self.class_index if outputs.shape[1] == len(categories) else 0
-        # This is the same row, with the model's own answer as its target.
+        # `answered_row` is the same row, with the model's own answer as its target. `codes` encodes each class.
         answer_code = self.target_column.codes[[self.class_index]] if categories else outputs
         self.answered_row = RowBatch(self.row.inputs, answer_code)
 
@@ -83,7 +84,7 @@ class RowCase(Case):
         self.choice = self._describe_choice(outputs, has_target=target_values is not None)
 
     def _describe_choice(self, outputs: np.ndarray, has_target: bool) -> Choice:
-        """Return the answer with its value, its closest rivals, and the right answer if that differs."""
+        """Return the answer with its value, its closest rivals, and the right answer (`wanted`) if that differs."""
         cell = f"{self._explanation.output.name}[0,{self.output_index}]"
         right_answer = format_answers(self.target_column, self.row.targets)[0]
         is_wrong = has_target and right_answer != self.answer
@@ -125,7 +126,8 @@ class RowCase(Case):
     def attribute(self) -> tuple[list[Attribution], list[Attribution]]:
         """Return the attributions to the columns and to the hidden neurons.
 
-        Each is a first-order estimate of an ablation's effect: the gradient, times how far the ablation would move it.
+        Each is a first-order estimate of an ablation's effect: a number's gradient, times its distance from the value
+        that ablation would give it.
         """
         mlp = self.predictor.mlp
         neurons: list[Attribution] = []
@@ -135,7 +137,8 @@ class RowCase(Case):
             y, backward = dense(*arguments)
 
             def watched_backward(dy: Array, *dparameters: Array) -> Any:
-                # A user's model may apply a layer to several rows of its own, which are not single neurons.
+                # `mlp.last` names the output layer. A user's model may turn the one row into several, and a neuron of
+                # such a layer has no single value to rate.
                 is_hidden_layer = not site.startswith(mlp.last) and len(y) == 1
                 if is_hidden_layer and site in self._explanation.trace:
                     neurons.extend(_attribute_to_neurons(site, (y * dy)[0]))
@@ -162,7 +165,10 @@ class RowCase(Case):
         return gradient
 
     def _attribute_to_columns(self, feature_estimates: np.ndarray) -> list[Attribution]:
-        """Add up the estimates of each column's features. The column's cell is the feature with the largest one."""
+        """Add up the estimates of each column's features. The feature with the largest gives the column its cell.
+
+        A feature is one input of the network. A numeric column has one, and a categorical column one for each category.
+        """
         attributions = []
         start = 0
         for column, typed_value in zip(self.predictor.inputs, self.input_values, strict=True):
@@ -181,13 +187,14 @@ class RowCase(Case):
     def contrast_batches(self) -> Contrast:
         """Return the two batches whose difference in loss measures how much the model likes its answer.
 
-        The first has the model's own answer as its target. The second has what that is compared with, or is None.
+        The first has the model's own answer as its target. The second has the right answer, if that is known and
+        differs. Otherwise a class needs no second batch, and an amount is compared with the targets' mean.
         """
         if self.choice.wanted:
             return self.answered_row, self.row
         if self.target_column.categories:
             return self.answered_row, None
-        # The squared error is flat at the model's own answer. So that is set against 0, the standardised mean.
+        # The first batch alone would have no gradient, since its squared error is 0. A standardised mean is 0.
         return self.answered_row, replace(self.answered_row, targets=0 * self.answered_row.targets)
 
     def load_examples(self, data: TableLike) -> "RowExamples":
@@ -207,12 +214,12 @@ class RowCase(Case):
 class RowExamples(Examples):
     """These are the training rows of a case's model.
 
-    They come from `patient`, the model with its data as `whygrad doctor` sees it, which knows which look mislabelled.
+    They come from `patient`, the model with its data as `whygrad doctor` sees it. It also finds mislabelled rows.
     """
 
     unit = in_context("unit of examples", "training rows")
-    learning_rate = 0.005  # of the fine-tuning that unlearns the error
-    replay_size = 128  # random training rows in each of its batches, so that the rest is not forgotten
+    learning_rate = 0.005  # of the fine-tuning that `--fix` does
+    replay_size = 128  # the number of random training rows in each fine-tuning batch, against forgetting
 
     def __init__(self, case: RowCase, patient: TablePatient) -> None:
         self.case = case
@@ -230,7 +237,7 @@ class RowExamples(Examples):
         return np.arange(self.count)
 
     def losses(self, model: Model, indices: np.ndarray) -> np.ndarray:
-        """Return each row's loss, which is caught on its way into the batch's mean."""
+        """Return each row's loss. The model returns only their mean, so a hook on `mean` captures its input."""
         caught: list[Array] = []
 
         def catch_losses(site: str, mean: Operation, losses: Array, total: int) -> tuple[Array, Backward]:
@@ -244,7 +251,7 @@ class RowExamples(Examples):
         return self.dataset.describe_row(self.dataset.lines[index])
 
     def split_by_effect(self, ranked: np.ndarray, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the influential rows that look mislabelled, and the sound ones that pull hardest the other way.
+        """Return the influential rows that look mislabelled, and the sound rows that most oppose the answer.
 
         `ranked` holds the rows' indices, the most influential first, and `influence` holds their scores in that order.
         A positive score means that the row teaches the model's answer.
@@ -258,7 +265,8 @@ class RowExamples(Examples):
     def _flag_doubtful_rows(self) -> np.ndarray:
         """Return, for each row, whether the rest of the table contradicts it, or the user's right answer does.
 
-        The right answer contradicts any row that is under half as far from the case as the nearest with that answer.
+        For the second test, let d be the distance from the case to the nearest row that has the right answer. Any row
+        nearer than d / 2 is very like the case and yet has another label, so it is doubtful.
         """
         case = self.case
         suspect_lines = [row["line"] for row in self.patient.suspect_examples()]
@@ -306,7 +314,10 @@ class RowExamples(Examples):
         return bool(error_now < error_before / 2)
 
     def _flag_similar_errors(self, predictor: Predictor) -> list[bool]:
-        """Return, for each nearby training row of another class than the case's answer, whether it gets that answer."""
+        """Return, for each nearby training row, whether it wrongly gets the same answer as the case did.
+
+        Rows for which that answer is right are left out.
+        """
         case = self.case
         if not case.target_column.categories:
             return []
@@ -326,7 +337,7 @@ class RowExamples(Examples):
         predictor.save(folder)
 
     def _make_predictor(self, model: Model) -> Predictor:
-        """Return a copy of the case's predictor with this model, which is a retrained copy of its own."""
+        """Return a copy of the case's predictor that uses this model, such as the fine-tuned one."""
         return replace(self.case.predictor, mlp=cast(RowModel, model))
 
 
@@ -358,7 +369,7 @@ def _attribute_to_neurons(layer: str, estimates: np.ndarray) -> list[Attribution
 
 
 def _name_metric(dataset: Dataset) -> Message:
-    """Return the name of the score that shows whether unlearning did harm: on the holdout, if there is one."""
+    """Return the name of the score that shows whether a fix did harm: on the holdout, if there is one."""
     if dataset.holdout.size:
         if dataset.has_classes:
             return Message("accuracy on the holdout")

@@ -1,4 +1,4 @@
-"""This module words what many messages about a table's model mention: layers, lists of columns, and answers."""
+"""This module formats the parts that messages about a table's model share: layers, lists of names, and answers."""
 
 from collections.abc import Sequence
 

@@ -28,6 +28,7 @@ def to_mlp(network: Any) -> MLP:
     try:
         layers, forward = read_torch_network(network) if is_torch(network) else read_plain_network(network)
         mlp = assemble_mlp(layers)
+        # The error starts with these words, if the outputs turn out to differ.
         problem = Message("{name}.forward does more than run its layers in turn", name=class_name)
         check_same_outputs(mlp, forward, problem)
     except InputError:

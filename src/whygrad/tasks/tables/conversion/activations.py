@@ -16,7 +16,7 @@ TOLERANCE = 1e-6
 
 
 def make_test_inputs(width: int) -> np.ndarray:
-    """Return values of z for a layer, as [points, width]. They differ along a row, or a softmax would not show."""
+    """Return values of z for a layer, as [points, width]. They vary along a row, to which a softmax responds."""
     return TEST_POINTS[:, None] * np.linspace(1, 0.5, width)
 
 
@@ -38,7 +38,10 @@ def _activate(name: str, z: np.ndarray) -> np.ndarray:
 
 
 def describe_unknown_activation(subject: Message, z: np.ndarray, y: np.ndarray) -> Message:
-    """Return the error for a neuron or module, `subject`, whose outputs `y` for `z` match no known activation."""
+    """Return the error for a neuron or module, `subject`, whose outputs `y` for `z` match no known activation.
+
+    Both arrays are one neuron's, with a value for each test point. A plain neuron is given `z` as its bias.
+    """
     leak = y[0] / z[0]  # the slope for negative z, if this is a leaky ReLU
     if np.allclose(y, np.where(z > 0, z, leak * z)):
         return Message(

@@ -31,7 +31,7 @@ def complete_classifier(mlp: MLP, table: Table) -> Classifier | None:
     """Return the MLP with a sigmoid or softmax added, or None if its outputs are not logits of the table's classes."""
     output_count = mlp.widths[-1]
     class_count = len(set(table.columns[-1]))  # The last column is the target.
-    # Logits come from a linear layer, for one target column: one for each class, or a single one for two classes.
+    # Logits come from a linear layer, for one target column: a logit for each class, or just one for two classes.
     if mlp.activations[-1] != "linear" or table.targets > 1 or class_count != max(2, output_count):
         return None
 
@@ -55,6 +55,7 @@ def _fits_better_as_regression(mlp: MLP, classifier: MLP, dataset: Dataset) -> b
     rows = dataset.training
     labels = np.array(dataset.targets[0].labels)
     are_numbers = labels.dtype.kind in "if"  # integers or floats
+    # `rows.targets` holds 0 or 1, but a regression would have aimed at the table's own numbers, such as −1 and 1.
     regression_targets = labels[rows.targets.astype(int)] if are_numbers else rows.targets
     raw_outputs, _ = mlp(rows.inputs, Run(Ops()))
     probabilities, _ = classifier(rows.inputs, Run(Ops()))

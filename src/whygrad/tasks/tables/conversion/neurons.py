@@ -70,14 +70,14 @@ def _read_layer(layer: Any, layer_name: Message) -> DenseArrays:
     bias = np.array([neuron.bias for neuron in neurons], float).reshape(len(neurons))
     activation = _find_activation(layer, layer_name)
 
-    weights = DenseArrays(weight, bias, activation)
+    arrays = DenseArrays(weight, bias, activation)
     problem = Message(
         "In {layer}, `forward` works out something other than {activation}(Σ wᵢxᵢ + b)",
         layer=layer_name,
         activation=activation,
     )
-    check_same_outputs(assemble_mlp([weights]), partial(_run_row_by_row, layer, len(neurons)), problem)
-    return weights
+    check_same_outputs(assemble_mlp([arrays]), partial(_run_row_by_row, layer, len(neurons)), problem)
+    return arrays
 
 
 def _check_neurons(neurons: list[Any], class_name: str, layer_name: Message) -> None:
@@ -109,7 +109,7 @@ def _is_neuron(neuron: Any) -> bool:
 
 def _find_activation(layer: Any, layer_name: Message) -> str:
     """Return the name of the activation that all the layer's neurons share, or say why there is none."""
-    z = make_test_inputs(len(_list_neurons(layer)))
+    z = make_test_inputs(len(_list_neurons(layer)))  # [points, neurons]: values before the activation
     scratch_layer = copy.deepcopy(layer)
     y = np.array([_force_through_activation(scratch_layer, row) for row in z])
     if y.shape != z.shape:
@@ -190,8 +190,8 @@ def _check_layer_is_convertible(dense: Dense, layer_name: Message, user_operatio
                 layer=layer_name,
             )
         )
-    called = ("dense", "linear", dense.activation.replace("-", "_"))
-    replaced = [name for name in user_operations if name in called]
+    layer_operations = ("dense", "linear", dense.activation.replace("-", "_"))
+    replaced = [name for name in user_operations if name in layer_operations]
     if replaced:
         raise InputError(
             Message(

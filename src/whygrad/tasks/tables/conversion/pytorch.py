@@ -23,7 +23,8 @@ from whygrad.tasks.tables.wording import mention_layer
 if TYPE_CHECKING:
     from torch.nn import Linear, Module
 
-WIDTH_BEFORE_FIRST_LINEAR = 2  # at which a module is tried while the real width is still unknown
+# A module that comes before any Linear has no known width, so it is tested on inputs of this width.
+WIDTH_BEFORE_FIRST_LINEAR = 2
 
 
 def is_torch(network: object) -> bool:
@@ -94,7 +95,7 @@ def _check_weights_are_unshared(path: str, linear: "Linear", earlier: list["Line
 
 
 def _add_activation(path: str, module: "Module", layers: list[DenseArrays]) -> None:
-    """Make the module the last layer's activation. One that changes nothing, like Dropout in eval mode, is skipped."""
+    """Make the module the activation of the last layer so far. Skip it if it changes nothing, as Dropout here does."""
     name = _name_module(path, module, len(layers))
     z = make_test_inputs(len(layers[-1].bias) if layers else WIDTH_BEFORE_FIRST_LINEAR)
     y = _try_as_activation(module, z)
@@ -110,7 +111,7 @@ def _add_activation(path: str, module: "Module", layers: list[DenseArrays]) -> N
         raise InputError(describe_unknown_activation(name, z[:, 0], y[:, 0]))
     if activation == "linear":
         return
-    if not layers or layers[-1].activation != "linear":
+    if not layers or layers[-1].activation != "linear":  # "linear" means that the layer has none yet.
         raise InputError(
             Message("{module} follows no Linear. whygrad has one activation after each Linear.", module=name)
         )

@@ -1,7 +1,7 @@
 """This module estimates how well a table can be learned, as the baseline that `whygrad doctor` judges a run against.
 
 For a truth table the baseline is the table itself. For any other it is the cross-validated prediction of `fit`'s
-default network, which leaves out the noise that only memorising could fit.
+default network. No row is predicted by a network that trained on it, so memorising noise earns the baseline nothing.
 """
 
 from dataclasses import replace
@@ -16,14 +16,15 @@ from whygrad.tasks.tables.training import TableTraining
 
 CROSS_VALIDATION_FOLDS = 3
 FEW_ROWS = 8  # Up to this many rows are too few for statistics, and are treated as a truth table.
-MAX_TRUTH_TABLE_COLUMNS = 64  # Only the first so many columns have their distinct values counted.
-MAX_VALUES_PER_TRUTH_TABLE_COLUMN = 3.0  # as a geometric mean
+MAX_TRUTH_TABLE_COLUMNS = 64  # Distinct values are counted in at most this number of columns.
+MAX_VALUES_PER_TRUTH_TABLE_COLUMN = 3.0  # distinct values, as the geometric mean over the columns
 
 # A run falls short of the baseline if it is worse by more than these margins.
 TRUTH_TABLE_MARGIN = 0.3  # of the distance between the classes, on any one row
 R_SQUARED_MARGIN = 0.15
 ACCURACY_MARGIN = 0.08
-# Each row's shortfall is clipped to this, or a few outliers would swell the standard error and hide the rest.
+# A row's *shortfall* is how much worse its result is than the one that it is compared with. It is clipped to this,
+# or a few outliers would swell the standard error and hide the rest.
 MAX_ROW_SHORTFALL = 10
 
 
@@ -41,7 +42,7 @@ def is_truth_table(rows: RowBatch) -> bool:
 
 def predict_baseline(dataset: Dataset, rows: RowBatch, device: str) -> np.ndarray:
     """Return the baseline's outputs for these rows: a truth table's own targets, or cross-validated predictions."""
-    if is_truth_table(rows):
+    if is_truth_table(rows):  # Rows with equal inputs get the mean of their targets.
         return group_means(find_equal_rows(rows.inputs), rows.targets)
     outputs = np.empty_like(rows.targets)
     fold_of_row = np.random.default_rng(0).permutation(rows.size) % CROSS_VALIDATION_FOLDS
@@ -64,7 +65,7 @@ def fit_and_predict(
     input_deviation = nonzero_deviations(rows.inputs)
     target_mean: np.ndarray | float = 0.0
     target_deviation: np.ndarray | float = 1.0
-    if dataset.targets[0].form == "number":
+    if dataset.targets[0].form == "number":  # Classes stay as 0s and 1s.
         target_mean = rows.targets.mean(axis=0)
         target_deviation = nonzero_deviations(rows.targets)
     standardised = RowBatch(
@@ -72,7 +73,7 @@ def fit_and_predict(
     )
 
     training = TableTraining(replace(dataset, training=standardised), settings, device=device)
-    training.advance(training.recipe.epochs)
+    training.advance(training.recipe.epochs)  # the whole run
     outputs = training.predictor.forward((inputs - input_mean) / input_deviation)
     return outputs * target_deviation + target_mean
 
@@ -89,7 +90,8 @@ def falls_short(dataset: Dataset, rows: RowBatch, outputs: np.ndarray, baseline:
     if not np.isfinite(outputs).all():
         return True
 
-    # If the baseline is exact, as a truth table's is, then every single row has to be near its target.
+    # If the baseline is exact, as a truth table's is, then every single row has to be near its target. That is asked
+    # only of classes, and of a constant target, which has no R². `codes` holds the outputs that stand for each class.
     is_constant = not targets.var(axis=0).any()
     if np.allclose(baseline, targets) and (dataset.has_classes or is_constant):
         class_distance = np.ptp(dataset.targets[0].codes) if dataset.has_classes else 1.0
@@ -100,7 +102,7 @@ def falls_short(dataset: Dataset, rows: RowBatch, outputs: np.ndarray, baseline:
         return is_significantly_over(extra_errors, R_SQUARED_MARGIN)
 
     # Accuracy alone would pass a network that always names the common class, or that is right by a hair.
-    # So the outputs must also reach half of the baseline's R², or come within the margin of it.
+    # So the outputs must also reach half of the baseline's R², or come within R_SQUARED_MARGIN of the whole of it.
     baseline_r_squared = r_squared(baseline, targets)
     if r_squared(outputs, targets) < min(baseline_r_squared / 2, baseline_r_squared - R_SQUARED_MARGIN):
         return True
@@ -117,7 +119,7 @@ def relative_errors(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
 def is_significantly_over(shortfalls: np.ndarray, margin: float) -> bool:
     """Return whether the mean shortfall is over the margin, and also two standard errors over zero.
 
-    A shortfall is how much worse one row's result is than what it is compared with.
+    Very few rows have no useful standard error, so only the margin applies to them.
     """
     shortfalls = np.clip(shortfalls, -MAX_ROW_SHORTFALL, MAX_ROW_SHORTFALL)
     threshold = margin

@@ -21,11 +21,11 @@ from whygrad.tasks.tables.wording import list_names
 RANGE_BY_ACTIVATION = {"sigmoid": (0, 1), "softmax": (0, 1), "tanh": (-1, 1), "relu": (0, math.inf)}
 # An output's range is blamed if it forces a squared error of this share of the targets' variance.
 MIN_RANGE_ERROR = 0.1
-# The ceiling is the best score that conflicting labels allow. A score further under it has another cause as well.
+# The ceiling is the best score that conflicting labels allow. A score more than this under it has a second cause.
 CEILING_MARGIN = 0.1
-MIN_SCALE_FACTOR = 8  # how many times too large or too narrow an input must be, for that to be blamed
+MIN_SCALE_FACTOR = 8  # An input is blamed if it is too large, or varies too little, by this factor.
 LARGE_HOLDOUT_SHARE = 0.4  # If more rows than this are held out, training on more of them is a remedy.
-# If neighbouring rows differ this many times as much as random ones do, the target alternates.
+# The target alternates if nearest neighbours' targets differ by this factor more than those of random rows do.
 ALTERNATING_RATIO = 1.25
 MAX_INPUTS_NAMED = 5
 
@@ -77,6 +77,7 @@ def output_range(run: Measurements) -> Suspicion | None:
     )
     explanation = Message("No weights can produce those targets. A linear output can give any number.")
     linear_output: Remedy = {"output_activation": "linear", "loss": "squared"}
+    # The second remedy also standardises the inputs and the targets.
     return Suspicion(evidence, explanation, [linear_output, linear_output | {"scale": True}], decisive=True)
 
 
@@ -85,6 +86,7 @@ def unscaled_inputs(run: Measurements) -> Suspicion | None:
     """Detect an input that was not standardised, and is far from a mean of 0 and a deviation of 1."""
     inputs = run.rows.inputs
     factors = _measure_scale_factors(inputs)
+    # `scale` is the setting that standardises the columns.
     if run.recipe.scale or factors.max() < MIN_SCALE_FACTOR:
         return None
     worst = int(factors.argmax())
@@ -103,9 +105,12 @@ def unscaled_inputs(run: Measurements) -> Suspicion | None:
 
 
 def _measure_scale_factors(inputs: np.ndarray) -> np.ndarray:
-    """Return how many times each input is too large, or else too nearly constant for its size."""
+    """Return, for each input, the factor by which it is badly scaled. A standardised input has a factor of 1.
+
+    The factor is the input's size, or its size divided by its standard deviation if that is greater.
+    """
     sizes = np.sqrt((inputs**2).mean(axis=0))  # the root mean square
-    # An input that is small as well as narrow is measured against 0.5, the deviation of an even mix of 0 and 1.
+    # The size counts as at least 0.5, the deviation of an even mix of 0 and 1, so that tiny inputs are caught too.
     narrowness = np.maximum(sizes, 0.5) / baseline.nonzero_deviations(inputs)
     varies = np.ptp(inputs, axis=0) > 0
     return np.where(varies, np.maximum(sizes, narrowness), sizes)
@@ -150,7 +155,7 @@ def uninformative_inputs(run: Measurements) -> Suspicion | None:
 
     A network gives similar rows similar answers, so the evidence is how much nearest neighbours' targets differ.
     """
-    if not run.is_guessing or run.has_conflicting_labels:
+    if not run.is_guessing or run.has_conflicting_labels:  # Conflicting labels are a cause of their own.
         return None
     targets = run.rows.targets
     neighbours = _find_nearest_neighbours(run.rows.inputs)

@@ -21,12 +21,12 @@ from whygrad.tasks.tables.doctor import baseline, probes
 from whygrad.tasks.tables.predictor import Predictor
 from whygrad.tasks.tables.training import build_model, compute_loss
 
-# The baseline's outputs, by what they depend on: the encoding of the targets, and the size of the holdout.
+# This maps the encoding of the targets and the size of the holdout to the baseline's outputs, which depend on them.
 BaselineCache = dict[tuple[tuple[Column, ...], int], np.ndarray]
 
 MAX_ROWS_MEASURED = 1500
 DIVERGED_ERROR = 1e12  # A mean error from this up counts as divergence.
-NEGLIGIBLE_ERROR = 0.05  # No baseline could be far enough ahead of this to matter, so none is trained.
+NEGLIGIBLE_ERROR = 0.05  # A run with a lower error than this passes without a baseline being trained.
 OVERCONFIDENT_LOGIT = 16  # Beyond it, a sigmoid is 0 or 1 to seven places.
 
 # A model overfits if it is worse on the holdout than on the training rows by more than these.
@@ -39,9 +39,9 @@ MIN_R_SQUARED_CEILING = 0.6
 # Chance alone may lower the error by about 1 / √rows. That estimate is kept within these limits.
 MIN_CHANCE_GAIN = 0.03
 MAX_CHANCE_GAIN = 0.15
-# A run has converged if its weights have moved by over the first share, and its loss now falls by under the second.
-CONVERGED_WEIGHT_CHANGE = 0.3
-CONVERGED_LOSS_FALL = 0.02
+# A run has converged if both of these hold:
+CONVERGED_WEIGHT_CHANGE = 0.3  # Its weights have moved by over this share of their initial norm.
+CONVERGED_LOSS_FALL = 0.02  # Its loss fell by under this share in the last quarter of the run.
 
 
 class Measurements:
@@ -132,6 +132,7 @@ class Measurements:
     @cached_property
     def underfits(self) -> bool:
         """Whether the model does clearly worse than the baseline, even on its training rows."""
+        # A truth table must be right on every row, which a low mean error does not show.
         if self.errors.mean() < NEGLIGIBLE_ERROR and not baseline.is_truth_table(self.rows):
             return False
         return baseline.falls_short(self.dataset, self.rows, self.outputs, self.baseline_outputs)
@@ -140,6 +141,7 @@ class Measurements:
     def overfits(self) -> bool:
         """Whether the model fits its training rows, but does clearly worse on the holdout."""
         holdout = self.dataset.holdout
+        # A holdout of very few rows proves nothing.
         if holdout.size <= baseline.FEW_ROWS or self.underfits:
             return False
         outputs = self.predictor.forward(holdout.inputs)
@@ -153,7 +155,7 @@ class Measurements:
 
     @property
     def has_conflicting_labels(self) -> bool:
-        """Whether so many rows have equal inputs and different targets that no model can score well."""
+        """Whether rows with equal inputs and different targets keep any model from scoring well."""
         min_ceiling = MIN_ACCURACY_CEILING if self.dataset.has_classes else MIN_R_SQUARED_CEILING
         return self.score_ceiling < min_ceiling
 
@@ -168,7 +170,7 @@ class Measurements:
     @property
     def is_overconfident(self) -> bool:
         """Whether some logit is so large that its probability is all but exactly 0 or 1."""
-        if self.mlp.loss_name == "squared" or self.diverged:
+        if self.mlp.loss_name == "squared" or self.diverged:  # Only cross-entropy has logits.
             return False
         logits, _ = self.mlp.scores(self.rows.inputs, Run(self.ops))
         return bool(np.abs(logits).max() > OVERCONFIDENT_LOGIT)
@@ -182,7 +184,11 @@ class Measurements:
 
     @cached_property
     def initial_model(self) -> RowModel:
-        """The model before training. If that is unknown, the trained one stands in, unless it has diverged."""
+        """The model before training, rebuilt from the run's seed.
+
+        A network that was trained elsewhere has no known start, so it stands in for its own. If it has diverged, its
+        weights are of no use, and a newly initialised network stands in.
+        """
         if self.was_trained_elsewhere and not self.diverged:
             return self.mlp
         return build_model(self.dataset, self.recipe, self.user_ops)
@@ -199,7 +205,7 @@ class Measurements:
     @property
     def has_converged(self) -> bool:
         """Whether the weights have moved well away from their start, and the loss has stopped falling."""
-        has_moved = True
+        has_moved = True  # This is assumed if the start is unknown.
         if self.initial_model is not self.mlp:
             initial_weights = self.initial_model.parameters.flat
             change = np.linalg.norm(self.mlp.parameters.flat - initial_weights)

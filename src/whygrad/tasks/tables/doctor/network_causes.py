@@ -23,13 +23,13 @@ from whygrad.tasks.tables.doctor.measurements import Measurements
 from whygrad.tasks.tables.settings import TableSettings
 from whygrad.tasks.tables.wording import mention_layer
 
-LINEAR_FIT = TableSettings(hidden=(), lr=0.02)
+LINEAR_FIT = TableSettings(hidden=(), lr=0.02)  # the settings that fit a single layer, for comparison
 SAFE_WIDTH = 8  # Among this many neurons, some are nearly sure to start well.
 
-# Shares of a layer's ReLUs that are dead:
+# A ReLU is dead if it gives 0 on every row. These shares of a layer raise a suspicion, and make it decisive:
 SUSPECT_DEAD_SHARE = 1 / 3
 DECISIVE_DEAD_SHARE = 0.5
-# Shares of a layer's values that are saturated:
+# A value is saturated if it lies where its activation is flat. This share of a layer's values raises a suspicion:
 SUSPECT_SATURATED_SHARE = 0.5
 INITIALLY_SATURATED_SHARE = 0.4  # With more before training, the initial weights are blamed.
 
@@ -66,7 +66,7 @@ def no_nonlinearity(run: Measurements) -> Suspicion | None:
     hidden_activations = run.mlp.activations[:-1]
     if any(activation != "linear" for activation in hidden_activations):
         return None
-    if not hidden_activations and run.dataset.has_classes:  # That is `not_separable`.
+    if not hidden_activations and run.dataset.has_classes:  # `not_separable` reports this case.
         return None
     if not _needs_nonlinearity(run):
         return None
@@ -95,6 +95,7 @@ def _needs_nonlinearity(run: Measurements) -> bool:
         return False
     if not run.dataset.has_classes:
         return True
+    # For classes there is an exact test, which rules out that the single layer was only badly trained.
     classes = run.dataset.targets[0].classify(rows.targets)
     return not probes.is_linearly_separable(rows.inputs, classes)
 
@@ -116,7 +117,7 @@ def _list_nonlinear_remedies(run: Measurements) -> list[Remedy]:
 @cause("identical-neurons", in_context("cause", "identical-neurons"))
 def identical_neurons(run: Measurements) -> Suspicion | None:
     """Detect a hidden layer whose symmetry was never broken, so that half of its neurons or more are copies."""
-    mlp = run.initial_model if run.diverged else run.mlp
+    mlp = run.initial_model if run.diverged else run.mlp  # Diverged weights cannot be compared.
     assert isinstance(mlp, MLP)
     for index, (layer, next_layer) in enumerate(pairwise(mlp.layers)):
         # A neuron is known by its incoming weights, its bias and its outgoing weights. float32 hides rounding errors.
@@ -182,6 +183,7 @@ def _find_dead_layer(run: Measurements) -> ReluLayer | None:
     for position, outputs in enumerate(run.layer_outputs):
         if run.mlp.activations[position] != "relu":
             continue
+        # `outputs` is [rows, neurons], and `run.errors` holds each row's relative error.
         is_dead = (outputs == 0).all(axis=0)
         is_silent = (outputs == 0).all(axis=1)
         is_stuck = bool(run.errors[is_silent].sum() > run.errors.sum() / 3)
@@ -242,6 +244,7 @@ def saturated(run: Measurements) -> Suspicion | None:
         "near 0, where the curve is steep."
     )
     if initial_share > INITIALLY_SATURATED_SHARE:
+        # The evidence is decisive only if the initialisation was neither He's nor Xavier's.
         return Suspicion(
             evidence, explanation, [{"init": "xavier"}], decisive=run.recipe.init not in SCALED_INITS
         )
@@ -253,7 +256,8 @@ def _measure_saturation(run: Measurements, layer_outputs: list[np.ndarray]) -> l
     """Return the share of each layer's values that are saturated.
 
     An output may well be saturated where it is right. So for the last layer, this is the share of the squared error
-    that lies at saturated outputs. Under cross-entropy it is 0, since that loss cancels the activation's derivative.
+    that lies at saturated outputs. Under cross-entropy the last layer's share is 0, since that loss cancels the
+    activation's derivative.
     """
     masks = [
         probes.is_saturated(activation, outputs)
@@ -287,7 +291,7 @@ def merged_rows(run: Measurements) -> Suspicion | None:
         return None
 
     targets = run.rows.targets[sample]
-    lines = run.lines[sample]
+    lines = run.lines[sample]  # each row's line in the file
     outputs = run.layer_outputs[bottleneck.position][sample]
     # The example is the pair of merged rows whose targets differ most.
     second_row = int(np.abs(targets - targets[bottleneck.groups]).sum(axis=1).argmax())
@@ -309,6 +313,7 @@ def merged_rows(run: Measurements) -> Suspicion | None:
     )
     wider = tuple(max(SAFE_WIDTH, 2 * width) for width in run.recipe.hidden)
     much_wider = tuple(4 * width for width in wider)
+    # Rows may merge in the output layer, or in an unfinished run, without any layer being too narrow.
     is_decisive = bottleneck.position < len(run.recipe.hidden) and run.has_converged
     remedies = [{"hidden": wider}, {"hidden": much_wider}]
     return Suspicion(evidence, explanation, remedies, decisive=is_decisive, weak=not is_decisive)
@@ -323,6 +328,7 @@ def _find_bottleneck(run: Measurements, sample: slice) -> Bottleneck | None:
     targets = run.rows.targets[sample]
 
     def measure_error(groups: np.ndarray) -> float:
+        """Return the least relative error that is possible if all the rows of a group get the same answer."""
         return baseline.relative_errors(probes.group_means(groups, targets), targets).mean()
 
     # Rows that are close to begin with are no layer's fault. The tiny number keeps a constant input from giving 0 / 0.

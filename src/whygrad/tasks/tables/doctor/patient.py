@@ -62,15 +62,17 @@ ANY_MODEL_UNDERFITTING_CAUSES = (
 )
 # These apply to a run that has fitted its training rows as well as the baseline does.
 OTHER_CAUSES = (data_causes.conflicting_labels, data_causes.overfit, data_causes.uninformative_inputs)
-# These two have no evidence of their own, and only name the remedies of `last_resort`.
+# The next two causes have no detector. They are only headings for the remedies of `last_resort`.
 TOO_NARROW = Cause("too-narrow", in_context("cause", "too-narrow"))
 DEFAULTS = Cause("defaults", in_context("cause", "defaults"))
 
-# A learner's own loop is taken to train like this: a row at a time, in order, on the numbers as they are.
+# A network that a learner trained in their own loop has no recorded settings, so these are assumed: a row at a time,
+# in order, on the numbers as they are.
 LEARNER_LOOP_SETTINGS = TableSettings(
     loss="squared", init="uniform:0.5", optimizer="sgd", batch=1, shuffle=False, scale=False, holdout=0
 )
 SETTINGS_THAT_CHANGE_THE_DATASET = {"scale", "holdout", "output_activation", "loss"}
+# When a remedy puts the settings back to their defaults, it leaves these as the user gave them.
 SETTINGS_KEPT_WITH_DEFAULTS = {"target", "holdout", "seed", "model_class", *TableFormat.model_fields}
 GRADIENT_CHECK_ROWS = 4
 # A table of classes with up to this many rows is a learner's exercise. A remedy should leave every output within
@@ -90,6 +92,7 @@ class TablePatient(Measurements, Patient):
             return Message("This run has learned what its data allows: {state}.", state=state)
         if self.is_guessing and not self.underfits:
             return Message("This run is no better than guessing: {state}.", state=state)
+        # The baseline's score is quoted only if the run fell short of it, on enough rows for a score to mean much.
         if not self.underfits or self.rows.size <= FEW_ROWS:
             return Message("This run has failed: {state}.", state=state)
         return Message(
@@ -126,7 +129,10 @@ class TablePatient(Measurements, Patient):
 
     @property
     def _is_too_sure(self) -> bool:
-        """Whether an exercise is solved, at a rate that the user chose, with logits so large that gradients vanish."""
+        """Whether an exercise is solved, but with logits so large that gradients vanish.
+
+        This counts only if the user chose the learning rate, since the cure is to go back to the defaults.
+        """
         return self._is_solved_exercise and self.is_overconfident and self.settings.lr is not None
 
     def exhibits(self) -> list[Block]:
@@ -145,7 +151,7 @@ class TablePatient(Measurements, Patient):
         """Return the causes that are worth looking for in this run, likeliest first."""
         if not self.underfits:
             return OTHER_CAUSES
-        if self.recipe.lr == 0 or self.recipe.epochs == 0:
+        if self.recipe.lr == 0 or self.recipe.epochs == 0:  # No weight has ever moved.
             return (rate_causes.too_slow,)
         if isinstance(self.mlp, MLP):
             return MLP_UNDERFITTING_CAUSES
@@ -176,7 +182,8 @@ class TablePatient(Measurements, Patient):
         work_per_row: float = weight_count + ROW_OVERHEAD_WORK
         has_user_code = user_ops.operations or recipe.model_class
         if has_user_code or self.device != "cpu" or recipe.activation not in FUSED_ACTIVATIONS:
-            work_per_row += STEP_OVERHEAD_WORK / recipe.batch  # The fused kernel cannot be used.
+            # The compiled training loop cannot be used, so each step has Python's overhead too.
+            work_per_row += STEP_OVERHEAD_WORK / recipe.batch
         return self.dataset.training.size * recipe.epochs * work_per_row <= MAX_TRIAL_WORK
 
     def retrain(self, remedy: Remedy) -> "TablePatient":
@@ -194,10 +201,12 @@ class TablePatient(Measurements, Patient):
             gap = self.score - self.holdout_score
             return after.holdout_score > self.holdout_score + gap / 3, after.holdout_score
 
-        if suspicion.weak and after._is_too_sure:  # Huge steps have solved it by luck, which proves nothing.
+        # A `weak` suspicion rests on the trial alone. If huge steps have solved the table by luck, that proves nothing.
+        if suspicion.weak and after._is_too_sure:
             is_confirmed = False
-        # Decisive evidence accounts for the failure by itself, so it is enough that it has gone. That does not hold
-        # for a suspicion that stands `alone`, which is one that makes all other evidence meaningless.
+        # `decisive` evidence accounts for the failure by itself, so it is enough that the trial no longer shows it.
+        # A suspicion that stands `alone` blames the user's own training loop or derivative. Its trial does without
+        # that code, so the evidence always vanishes, and the stricter test below applies.
         elif suspicion.decisive and not suspicion.alone:
             is_confirmed = not after.underfits or cause(after) is None
         else:  # The trial must fit, or at least halve the error that lies beyond the baseline's.
@@ -209,7 +218,8 @@ class TablePatient(Measurements, Patient):
     def last_resort(self) -> tuple[Cause, Remedy] | None:
         """Return a remedy to try when no cause has led to a cure, with the cause to report it under.
 
-        It widens a narrow network that is stuck, or else goes back to the defaults, or else trains four times as long.
+        A narrow network that is stuck is widened. Any other failed run goes back to the defaults. An exercise that is
+        only just solved trains four times as long.
         """
         hidden = self.recipe.hidden
         if self.underfits and any(width < SAFE_WIDTH for width in hidden) and self.has_converged:

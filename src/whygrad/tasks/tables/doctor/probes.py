@@ -39,7 +39,7 @@ def find_equal_rows(values: np.ndarray) -> np.ndarray:
 
 
 def find_close_rows(values: np.ndarray, tolerance: float) -> np.ndarray:
-    """Group each row with the first that is near it. `tolerance` is a share of their bounding box's diagonal."""
+    """Group rows that are near their group's first row: within `tolerance` × the diagonal of the rows' bounding box."""
     radius = tolerance * np.linalg.norm(np.ptp(values, axis=0))
     ungrouped = -1
     groups = np.full(len(values), ungrouped)
@@ -78,7 +78,7 @@ def is_linearly_separable(inputs: np.ndarray, classes: np.ndarray) -> bool:
 
     x = np.column_stack([inputs, np.ones(len(inputs))])  # The last column multiplies the bias.
     one_hot = np.eye(classes.max() + 1)
-    rows, wrong_classes = np.nonzero(1 - one_hot[classes])  # one of each for every constraint
+    rows, wrong_classes = np.nonzero(1 - one_hot[classes])  # each constraint's row and wrong class
     signs = one_hot[wrong_classes] - one_hot[classes[rows]]  # [constraints, classes]
     constraints = sparse.hstack([sparse.csr_array(sign[:, None] * x[rows]) for sign in signs.T])
     objective = np.zeros(constraints.shape[1])

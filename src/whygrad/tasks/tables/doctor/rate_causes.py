@@ -22,17 +22,18 @@ from whygrad.tasks.tables.doctor.network_causes import identical_neurons
 from whygrad.tasks.tables.training import TableTraining
 from whygrad.training.recipe import Recipe
 
-# Work is counted in rows × epochs × parameters. A trial is run unasked up to this much, which takes a few seconds.
+# Work is counted in rows × epochs × parameters. The doctor runs a trial without being asked only if its work is
+# under this limit, which takes a few seconds.
 MAX_TRIAL_WORK = 3e9
 ROW_OVERHEAD_WORK = 200  # what a row costs apart from its parameters
 
-RANDOM_STARTS = 5  # the seeds with which whygrad's own loop retrains a user's network
-MIN_SUCCESS_SHARE = 0.75  # of those starts must learn, for the user's loop to be suspected
+RANDOM_STARTS = 5  # the number of seeds with which whygrad's own loop retrains a user's network
+MIN_SUCCESS_SHARE = 0.75  # The user's loop is suspected if this share of those retrainings learn.
 
-REPLAYED_STEPS = 60  # The first so many steps of a run are repeated, to see the loss after each.
-MIN_LOSS_RISE = 0.15  # as a share of the loss before it
-LOWER_LR_POWERS = (1, 2, 3, 4, 6, 9)  # of ten, by which too high a rate is divided in turn
-HIGHER_LR_POWERS = range(1, 9)  # of ten, by which too low a rate is multiplied
+REPLAYED_STEPS = 60  # This number of steps are taken from the initial weights, to see the loss after each.
+MIN_LOSS_RISE = 0.15  # A rise counts if it is this share of the loss that it starts from.
+LOWER_LR_POWERS = (1, 2, 3, 4, 6, 9)  # Too high a rate is divided by 10 to each of these powers in turn.
+HIGHER_LR_POWERS = range(1, 9)  # Too low a rate is multiplied by 10 to these powers.
 MAX_LR_BY_OPTIMIZER = {"adam": 0.3, "sgd": 3}  # the highest rate that is worth a trial
 MAX_HIGHER_LRS_TRIED = 4
 
@@ -53,7 +54,9 @@ def training_loop(run: Measurements) -> Suspicion | None:
     """Detect a network that failed in the user's own loop, and yet learns in ours with the same settings."""
     recipe = run.recipe
     hidden_activations = set(run.mlp.activations[:-1])
+    # Our settings have one activation for all hidden layers, and the advice below assumes the squared error.
     can_be_rebuilt = recipe.loss == "squared" and len(hidden_activations) <= 1
+    # Identical neurons would fail in any loop, and new random weights would hide that cause.
     if not run.was_trained_elsewhere or not can_be_rebuilt or identical_neurons(run):
         return None
 
@@ -115,6 +118,7 @@ def lr_too_high(run: Measurements) -> Suspicion | None:
         run.initial_model, run.rows, Recipe(recipe.optimizer, recipe.lr), run.ops, batch_size, REPLAYED_STEPS
     )
     initial_loss = step_losses[0]
+    # The curve holds (epoch, loss) pairs. The measured initial loss takes the place of its first point.
     curve_losses = [loss for _, loss in run.predictor.curve[1:]]
     run_losses = np.array([initial_loss, *curve_losses, run.measure_loss(run.mlp)])
     rise = max(_find_largest_rise(step_losses), _find_largest_rise(run_losses), key=lambda rise: rise.size)
@@ -165,6 +169,7 @@ def too_slow(run: Measurements) -> Suspicion | None:
     remedies.append({"epochs": 100 * recipe.epochs})
 
     explanation = Message("The steps are too short or too few to arrive.")
+    # Slowness is less likely if the loss has stopped falling, and cannot be seen in a run with no learning curve.
     is_weak = run.has_converged or run.was_trained_elsewhere
     return Suspicion(_describe_progress(run), explanation, remedies, weak=is_weak)
 

@@ -16,19 +16,20 @@ from whygrad.tasks.tables.wording import format_answers
 MAX_ROWS_CHECKED = 20_000
 
 # For classes:
-MIN_ACCURACY = 0.6  # With less, the fault does not lie in a few rows.
-MIN_CLASS_ERROR = 0.7  # as a share of the distance between two classes
+MIN_ACCURACY = 0.6  # If the predictions are less accurate, the fault does not lie in a few rows.
+MIN_CLASS_ERROR = 0.7  # a suspect row's least error, as a share of the distance between two classes' targets
 
 # For regression. The spread is the targets' median absolute deviation (MAD).
 MAX_MEDIAN_ERROR = 0.8  # as a share of the spread. With more, the fault does not lie in a few rows.
-OUTLIER_DEVIATIONS = 4  # standard deviations of the errors
-DEVIATION_PER_MAD = 1.48  # for a normal distribution
+OUTLIER_DEVIATIONS = 4  # A suspect row's error is over this number of the errors' standard deviations.
+DEVIATION_PER_MAD = 1.48  # the standard deviation of a normal distribution, divided by its MAD
 MIN_REGRESSION_ERROR = 0.1  # as a share of the spread, on top of those deviations
 
 
 def find_suspect_rows(dataset: Dataset, device: str) -> list[dict[str, Any]]:
     """Return the suspect rows, the worst first, as they were written. "likelier" holds the predicted target."""
     rows, lines = _sample_all_rows(dataset)
+    # In a tiny table or a truth table, the other rows say too little about one that is left out.
     if rows.size < MIN_ROWS_FOR_HOLDOUT or is_truth_table(rows):
         return []
     outputs = predict_baseline(dataset, rows, device)
@@ -66,7 +67,7 @@ def _flag_wrong_classes(
     is_correct = dataset.is_correct(outputs, rows)
     if is_correct.mean() <= MIN_ACCURACY:
         return np.zeros(rows.size, bool)
-    codes = dataset.targets[0].codes
+    codes = dataset.targets[0].codes  # each class's target vector; any two are equally far apart
     class_distance = np.linalg.norm(codes[0] - codes[-1])
     return ~is_correct & (errors > MIN_CLASS_ERROR * class_distance)
 
