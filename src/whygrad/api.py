@@ -1,9 +1,10 @@
 """This module holds the public functions that work on any kind of model.
 
-A *task* is a kind of model with its data: tables, translation or language modelling. Each function finds the model's
-task in `tasks/registry.py`, and lets the task do what is particular to it. A `model` may be a loaded model, a folder, a
-name on the Hugging Face hub, or None for the bundled translator. `ops` is the user's own code, such as an activation,
-and `lang` is the language of the report. `@in_python` makes errors name arguments, and not flags.
+A *task* is a kind of model with its data: tables, translation or language modelling. Most functions find the model's
+task in `tasks/registry.py`, and let the task do what is particular to it. A `model` may be a loaded model, a folder, a
+name on the Hugging Face hub, or None for the bundled translator. A model of a table is a `Predictor`: an MLP, with the
+encoding of the table's columns. `ops` is the user's own code, such as an activation, and `lang` is the language of the
+report. `@in_python` makes errors name arguments, and not flags.
 
 The *doctor* diagnoses a training run. Its *patient* is the trained model with its data, and a *remedy* is a change of
 settings that it tries by training again.
@@ -49,7 +50,7 @@ from whygrad.tasks.task import DoctorRequest, ExplainRequest, Task
 from whygrad.training.history import describe_failure
 from whygrad.training.progress import ProgressReporter, PythonReporter
 
-# A network that was trained by hand, in the user's own loop, has no record of its settings. The doctor assumes these.
+# A network that the user trained by hand has no record of its settings. The doctor retrains it with these defaults.
 BY_HAND_LR = 0.01
 BY_HAND_EPOCHS = 10_000
 GRADIENT_CHECK_ROWS = 8  # how many rows of its data such a network's gradients are checked on
@@ -77,9 +78,10 @@ def train(
 ) -> Any:
     """Train a model, and return it. With no `folder`, nothing is kept on disk.
 
-    A corpus or a list of pairs gives a `Translator`: `train(pairs, "zh-en", minutes=5)`. With the preset "gpt" or
-    "llama", your own `model_class`, or `init_from` such a model, a text or its files give a `LanguageModel`. The
-    settings are the flags of `whygrad train`. An `activation` or a `norm` may be a function.
+    A corpus or a list of pairs gives a `Translator`: `train(pairs, "zh-en", minutes=5)`. A text or its files give a
+    `LanguageModel`, if `preset` is "gpt" or "llama", `model_class` is your own, or `init_from` names a language model.
+    The other arguments and the settings are the flags of `whygrad train`. An `activation` or a `norm` may be a
+    function.
     """
     user_ops, settings = UserOps.load(ops).adopt_callables(settings, "activation", "norm", "model_class")
     data = DataRequest(corpus, valid, also, source, target, columns, encoding, sheet)
@@ -114,7 +116,8 @@ def explain(
 
     `model` may be a folder, or None for the bundled translator. It is left unchanged. If it is your own object with
     `parameters` and a `loss`, `input` is a batch for that loss. `cells` names single numbers or whole arrays to show.
-    Print the result, `save` it as a web page, or let Jupyter show it.
+    For a table's model, `lr` is the learning rate of the update that is shown. Print the result, `save` it as a web
+    page, or let Jupyter show it.
     """
     language = choose_language(lang)
     if isinstance(cells, str):
@@ -144,15 +147,16 @@ def why(
 ) -> Why:
     """Say where an answer went wrong, and which inputs, parts of the model and training examples made it so.
 
-    `target` is the right answer. `token` asks about that token of the answer, counted from 0. `data` says where the
-    training data is, if it has moved. With `fix`, a copy is fine-tuned to correct the error, and saved in that folder.
+    `target` is the right answer. `token` is the index of one token of the answer to ask about, counted from 0. `data`
+    says where the training data is, if it has moved. With `fix`, a copy is fine-tuned to correct the error, and saved
+    in that folder.
     """
     language = choose_language(lang)
     fix_folder = Path(fix).expanduser() if fix else None
-    require_cpu(device, "explain")
+    require_cpu(device, work="explain")  # `why` shares the refusal's wording with `explain`.
     task, loaded = open_model(model, ops, device)
     case = task.make_case(loaded, input, target, token)  # the one answer that is to be explained
-    # The report suggests commands, and these flags make those open the same model.
+    # The report suggests commands to run next. With these flags, the commands open this same model.
     flags = [*task.flags_to_open(loaded, _name_of(model)), *UserOps.load(ops).to_flags()]
     with claim_fix_folder(fix_folder, overwrite):
         _check_fix_folder(fix_folder, task)
@@ -162,7 +166,7 @@ def why(
 @in_python
 def learning_curve(model: Any, *, lang: str | None = None, ops: OpsSource = None) -> Report:
     """Show how the loss fell in training. Print the result, `save` it as a web page, or let Jupyter draw it."""
-    _, loaded = open_model(model, ops, device="reference")
+    _, loaded = open_model(model, ops, device="reference")  # plain NumPy, since the model is not run
     curves = loaded.curves()
     if not any(points for _, points in curves.lines):
         raise InputError(Message("This model has no learning curve: only `fit` and `train` record one."))
@@ -188,8 +192,9 @@ def _batch_of_rows(predictor: Predictor, rows: Sequence[Any]) -> RowBatch:
     """Make a batch of these rows of inputs. Any targets serve for a gradient check, so they are ones."""
     inputs = []
     for row in rows:
-        cells = [str(cell) for cell in np.ravel(row).tolist()]
-        inputs.append(predictor.typed(cells).inputs)
+        # `typed` encodes a row from its values as a user would type them.
+        texts = [str(value) for value in np.ravel(row).tolist()]
+        inputs.append(predictor.typed(texts).inputs)
     stacked = np.vstack(inputs)
     return RowBatch(stacked, np.ones((len(stacked), predictor.mlp.widths[-1])))
 
@@ -207,8 +212,9 @@ def diagnose(
 ) -> Diagnosis:
     """Say whether a model learned what its data allows, and if not, why.
 
-    What `fit` or `train` made knows its data, unless that has moved or was given as rows. A network that you
-    trained yourself needs its data, and the `lr` and `epochs` with which remedies are to be tried.
+    A model from `fit` or `train` records where its data is, so give `data` only if the file has moved, or if the model
+    was trained on rows in memory. A network that you trained yourself needs its data, and the `lr` and `epochs` with
+    which remedies are to be tried.
     """
     language = choose_language(lang)
     if _is_bare(model):
@@ -218,6 +224,7 @@ def diagnose(
     if is_plain_network(model) and data is not None:
         # A hand-written network has its own `backward`. A bug there would explain any symptom, so it is checked first.
         data = read_table(data)
+        # These settings leave the rows as a hand-written loop takes them: in order, and not scaled.
         rows = prepare_dataset(data, LEARNER_LOOP_SETTINGS).training.inputs[:GRADIENT_CHECK_ROWS].tolist()
         gradient_check = check_gradient(model, *rows, lang=language)
         if not gradient_check.healthy:
@@ -234,10 +241,10 @@ def _diagnose_bare(model: Any, batch: Any, ops: OpsSource, language: Language) -
     diagnosis = check_gradient(model, batch, UserOps.load(ops).put_over(Ops()), lang=language)
     if not diagnosis.healthy:
         return diagnosis
-    limit = Message(
+    caveat = Message(
         "Only derivatives can be examined in a model that you trained yourself. For the rest, use `fit`."
     )
-    return replace(diagnosis, verdict=join([diagnosis.verdict, limit], SENTENCE_SPACE))
+    return replace(diagnosis, verdict=join([diagnosis.verdict, caveat], SENTENCE_SPACE))
 
 
 def consult_doctor(
@@ -259,9 +266,11 @@ def consult_doctor(
     `fix` folder, the remedies are applied while `reporter` shows their progress, and the best model is saved in it.
     """
     task, loaded = open_model(model, ops, device)
+    # Progress is shown only for a fix, and only if the task's training takes long enough to be worth watching.
     if not fix or not reporter or not task.trains_slowly:
-        reporter = ProgressReporter()  # which shows nothing
-    request = DoctorRequest(data, _name_of(model) or "MODEL", device, fix, reporter, lr, epochs)
+        reporter = ProgressReporter()  # This base class shows nothing.
+    name_in_commands = _name_of(model) or "MODEL"  # An object has no name, so it gets a placeholder.
+    request = DoctorRequest(data, name_in_commands, device, fix, reporter, lr, epochs)
     patient = task.admit_patient(loaded, request)
     if patient is None:  # The training data is not at hand.
         _refuse_fix_without_data(fix)
@@ -277,7 +286,7 @@ def consult_doctor(
 
 @contextmanager
 def claim_fix_folder(folder: Path | None, overwrite: bool) -> Iterator[None]:
-    """Hold the folder that `fix` names, if it names one, so that no other run writes to it meanwhile."""
+    """Lock the folder for a corrected model, if there is one, so that no other run writes to it meanwhile."""
     if folder is None:
         yield
         return
@@ -286,7 +295,7 @@ def claim_fix_folder(folder: Path | None, overwrite: bool) -> Iterator[None]:
 
 
 def _check_fix_folder(folder: Path | None, task: Task) -> None:
-    """Refuse, before any work, to replace a model of another task."""
+    """Refuse a folder that already holds a model of another task, before any time is spent on the fix."""
     if folder:
         store.check_kind(folder, task.kind)
 

@@ -28,7 +28,7 @@ class InputError(ValueError):
 def in_python(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Decorate a public function, so that its errors name arguments (`lr`) in the place of flags (--lr).
 
-    They are also put into Chinese if the function is called with `lang="zh"`.
+    The errors are also put into Chinese if the function is called with `lang="zh"`.
     """
 
     @wraps(function)

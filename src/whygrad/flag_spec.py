@@ -1,6 +1,6 @@
 """This module holds the annotations that say how a field appears on the command line.
 
-    epochs: Annotated[int | None, FlagSpec(Message("Pass over the corpus so many times."))] = None
+    epochs: Annotated[int | None, FlagSpec(Message("The number of passes over the data."))] = None
 
 `cli/parser.py` makes the flag `--epochs` from that line, with the field's type and default. The annotations are plain
 data, so a settings class can carry them without importing the command line's library.
@@ -20,7 +20,7 @@ class FlagSpec(NamedTuple):
     help: Message
     metavar: str | None = None  # what stands for the value in the help
     names: tuple[str, ...] = ()
-    # These bounds are for a command's own flags. A setting's bounds are part of its type.
+    # Bounds on the value, for a flag that is not a field of a settings class. Such a field has its bounds in its type.
     min: float | None = None
     max: float | None = None
 
@@ -33,7 +33,7 @@ class PositionalSpec(NamedTuple):
 
 
 class FlagsOf:
-    """The annotated field is a dict of the settings that were given. Each field of these classes becomes a flag."""
+    """Each field of `settings_classes` becomes a flag, and the annotated field is a dict of the flags given."""
 
     def __init__(self, *settings_classes: "type[BaseSettings]") -> None:
         self.settings_classes = settings_classes

@@ -6,8 +6,8 @@ language, and for a command, for Python or for a web page:
 
     Message("{path} has {count:,} rows. Give {--sheet} to choose another sheet.", path=path, count=count)
 
-A field whose name is a flag, such as `{--sheet}` or `{--to zh}`, is an `Option`. A command shows it as typed, Python
-as an argument's name, and the browser interface as the label of a form's field.
+A field whose name is a flag, such as `{--sheet}` or `{--to zh}`, is an `Option`. The command line shows it as a flag,
+Python as an argument's name, and the browser interface as a form's label.
 """
 
 from collections.abc import Callable, Iterable
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Language = Literal["en", "zh"]
 
 LOCALE_FOLDER = Path(__file__).with_name("locale")
-# Most flags become Python's argument by a change of dashes to underscores. These do not.
+# A flag's argument in Python is usually its name with underscores for dashes. These are the exceptions.
 ARGUMENT_NAMES = {
     "--from": "source",
     "--to": "target",
@@ -60,6 +60,7 @@ class Option(NamedTuple):
             return f"`{name}=True`"
         if self.value is None:
             return f"`{name}`"
+        # A value from a template is always a string, so one that starts with a digit is taken for a number.
         if isinstance(self.value, str) and not self.value[:1].isdigit():
             return f'`{name}="{self.value}"`'
         return f"`{name}={self.value}`"
@@ -92,7 +93,7 @@ class Template(NamedTuple):
 
 
 class Message(str):
-    """Something to say. As a string it is its English for a command, and `to` gives any other wording.
+    """A message is a string: its English wording, with options spelled as flags. `to` gives any other wording.
 
     The template must be a literal, so that it can be extracted for the catalogue. Users' text goes in the fields,
     where braces mean nothing. A field may be another message, which is then worded in the same language.
@@ -126,7 +127,7 @@ class Message(str):
         return self.to("zh")
 
     def first_option(self) -> Option | None:
-        """Return the option that the message starts with, which is then the one that it is about."""
+        """Return the option that the message starts with, or None. A message that starts with an option is about it."""
         for text_before, name, _, _ in Formatter().parse(self.template.english):
             if text_before or not name:
                 return None
@@ -171,7 +172,7 @@ def for_python(text: str, language: Language = "en") -> str:
 
 @cache
 def chinese_catalogue() -> "NullTranslations":
-    """Read the compiled catalogue. A command in English never does, and need not import gettext."""
+    """Read the compiled catalogue. A command in English never calls this, and so need not import gettext."""
     import gettext
 
     return gettext.translation("whygrad", LOCALE_FOLDER, ["zh_CN"])
@@ -210,7 +211,8 @@ def _fill(template: Template, fields: dict[str, Any], language: Language, spell:
     return _Filler(language, spell).vformat(text, (), fields)
 
 
-# Separators for `join`. They are not in the catalogue, where an empty translation, as in the last, means "missing".
+# Separators for `join`. They are kept out of the catalogue, which would take the empty Chinese of `SENTENCE_SPACE` for
+# a missing translation.
 LIST_COMMA = bilingual(", ", "、")
 CLAUSE_COMMA = bilingual(", ", "，")
 SEMICOLON = bilingual("; ", "；")

@@ -11,7 +11,7 @@ from whygrad.errors import InputError, escape_control_characters
 from whygrad.messages import Language, Message, render
 
 LOCALE_VARIABLES = ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
-# Windows calls its locale "Chinese (Simplified)_China", or the same in Chinese.
+# How a Chinese locale's name may start. Windows has "Chinese (Simplified)_China", or the same in Chinese characters.
 CHINESE_LOCALES = ("zh", "chinese", "\u4e2d\u6587")
 
 _language: Language = "en"
@@ -35,7 +35,7 @@ def _system_locale() -> str:
 
 
 def set_language(wanted: str | None) -> None:
-    """Give every later notice in this language, or with None in the system's. Only the command calls this."""
+    """Set the language of later notices. None means the system's. Only the `whygrad` command calls this."""
     global _language
     _language = choose_language(wanted)
 
@@ -45,7 +45,7 @@ def current_language() -> Language:
 
 
 def localized(message: str) -> str:
-    """Word a message in the language that the command was given. In a Python program, that is English."""
+    """Word a message in the language that `set_language` chose, or in English if it was never called."""
     return render(message, _language)
 
 

@@ -6,7 +6,7 @@ from their defaults.
 
 A *fault* is one entry of pydantic's `ValidationError.errors()`. It is reworded as a `Message`, which can be shown in
 English or Chinese, and in which an `Option` is a setting's name, spelled as a flag or as an argument to suit the
-reader.
+reader. `in_context(label, text)` is a `Message` whose label only tells apart translations of the same English.
 """
 
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ Size = Annotated[int, Field(ge=1, le=100_000)]
 
 
 class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """Settings that a user gave. Any that is left as None is chosen later, to suit the data."""
+    """This holds the settings that a user gave. A setting that is left as None is chosen later, to suit the data."""
 
     def __init__(self, **values: Any) -> None:
         try:
@@ -51,7 +51,7 @@ class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         )
 
     def changed(self, **changes: Any) -> Self:
-        """Return a copy with these changes, which are checked as any value is."""
+        """Return a copy with these changes, which are validated like the original values."""
         return type(self)(**self.model_dump() | changes)
 
     def given(self) -> dict[str, Any]:
@@ -75,10 +75,11 @@ class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return [f"{name}={value!r}" for name, value in self.given().items()]
 
     def check_resumable(self, began: Self, chosen: dict[str, Any], folder: object, advice: Message) -> Self:
-        """Return the settings that a training run `began` with, or raise an error if these contradict them.
+        """Return `began`, the settings that a training run started with, or raise an error if `self` contradicts them.
 
-        On resuming, a flag may be left out, but not changed. `chosen` holds the values that the run chose for the
-        settings that were left out at its start. `advice` ends the refusal, after "Leave the flag out, or".
+        `self` holds the settings given on resuming, when a flag may be left out, but not changed. `chosen` holds the
+        values that the run chose for the settings that were left out at its start. `advice` ends the refusal, after
+        "Leave the flag out, or".
         """
         in_use = chosen | began.given()
         for name, value in self.given().items():
@@ -105,7 +106,8 @@ class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 def describe_fault(fault: Mapping[str, Any]) -> Message:
     """Say why pydantic refused a value, without a full stop.
 
-    The English is pydantic's own wording. It is repeated here so that the catalogue of translations can hold it.
+    The English is pydantic's own wording. It is repeated here so that the catalogue of translations can hold it. A
+    fault that is not listed keeps pydantic's English as the field `reason`.
     """
     context = fault.get("ctx", {})
     if isinstance(context.get("error"), InputError):  # One of our own validators raised it.
@@ -131,7 +133,7 @@ def describe_fault(fault: Mapping[str, Any]) -> Message:
             return Message(
                 "Input should be less than or equal to {bound}", bound=_int_if_whole(context["le"])
             )
-        case "literal_error" if " or " in context["expected"]:
+        case "literal_error" if " or " in context["expected"]:  # several choices, as in "'a', 'b' or 'c'"
             others, _, last = context["expected"].rpartition(" or ")
             return Message("Input should be {others} or {last}", others=others, last=last)
         case "string_too_long":

@@ -1,8 +1,9 @@
 """This package decides what does the arithmetic: the reference operations in `whygrad.ops`, or faster kernels.
 
-A back end is one such set of operations. `open_device` turns the name that `--device` gives into a `Device` that holds
-one: "reference" is plain NumPy, "cpu" is Numba kernels, and "cuda" and "torch-cpu" use PyTorch's tensors. Numba and
-PyTorch are slow to import, so each is imported only when a device needs it.
+A *back end* is one implementation of all the operations (`linear`, `softmax`, …). `open_device` turns the name that
+`--device` gives into a `Device` that holds a back end: "reference" is plain NumPy, "cpu" is Numba kernels, and "cuda"
+and "torch-cpu" use PyTorch's tensors. Numba and PyTorch are slow to import, so each is imported only when a device
+needs it.
 """
 
 from dataclasses import replace
@@ -20,15 +21,18 @@ TORCH_DEVICES = ("cuda", "torch-cpu")
 # The int8 kernels do the work of these operations themselves, so a user's version would never be called.
 FUSED_BY_INT8 = {"linear", "dense", "relu", "best_tokens", "target_scores"}
 
-# The kinds of work that need NumPy's arrays, and so cannot be done on one of PyTorch's devices. All but the
-# last are named after commands.
+# The kinds of work that need NumPy's arrays, and so cannot be done on one of PyTorch's devices. All but the last are
+# named after commands. "user model" is running a model class that the user has written.
 CpuOnlyWork = Literal["explain", "doctor", "fit", "predict", "serve", "user model"]
 
 
 def open_device(
     name: str = "cpu", threads: int | None = None, ops: OpsSource | UserOps = None, int8: bool = False
 ) -> Device:
-    """Open the named device, with the user's operations `ops` in the place of any built-in ones of the same names."""
+    """Open the named device, with the user's operations `ops` in the place of any built-in ones of the same names.
+
+    `threads` is used only by PyTorch's devices. `int8` quantises the dense layers, for inference.
+    """
     if int8 and name != "cpu":
         raise InputError(
             Message("{--int8} is for {--device cpu}, and not {name}. Leave one of them out.", name=name)
@@ -38,7 +42,7 @@ def open_device(
     if int8:
         _check_int8_allows(user_ops)
 
-    # `mixed_precision_ops` is the device's second, mixed-precision set of operations, which only training uses.
+    # A device may have a second set of operations, which only training uses. The user's go over both sets.
     mixed_precision_ops = None
     if device.mixed_precision_ops is not None:
         mixed_precision_ops = user_ops.put_over(device.mixed_precision_ops)

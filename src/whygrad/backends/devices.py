@@ -2,7 +2,7 @@
 
 A *back end* is one implementation of the operations (`linear`, `softmax`, …): plain NumPy, Numba or PyTorch.
 
-It also turns a shortage of memory, on the host or on a GPU, into a message that says what to do about it.
+The module also turns a shortage of memory, on the host or on a GPU, into a message that says what to do about it.
 """
 
 import sys
@@ -20,8 +20,8 @@ from whygrad.core.parameters import Parameters
 from whygrad.errors import InputError
 from whygrad.messages import Message
 
-# Each key is an operation that is made of the listed ones. Every fast back end has a fused kernel for it, which does
-# their work without calling them.
+# Each key is an operation that is made of the listed ones. A fast back end's fused kernel for it does their work
+# without calling them. Each back end adjusts this table to its own kernels.
 FUSED_CHAINS = {
     "residual": ("dropout", "add"),
     "attend": ("split_heads", "compare", "mask", "softmax", "mix", "join_heads"),
@@ -31,8 +31,8 @@ FUSED_CHAINS = {
 }
 
 # A large batch goes through the model in several passes (micro-batches), and a wider model gets fewer rows in each.
-# But its weights take so long to fetch from memory that a pass of few rows would not repay it. So a model that is
-# wider than this gets as many rows as one of this width, up to the limit below.
+# But every pass fetches all the weights from memory, which is wasteful for only a few rows. So no model gets fewer rows
+# than a model of `WIDE_MODEL_WIDTH` would, or than `MAX_ROWS_FOR_WIDE_MODEL` if that is the smaller number.
 WIDE_MODEL_WIDTH = 256
 MAX_ROWS_FOR_WIDE_MODEL = 1024
 
@@ -50,13 +50,13 @@ class Device:
     move: Callable[[np.ndarray], Array] = np.asarray  # brings a NumPy array to this device
     # Whether we split a batch among threads. If not, the array library spreads each operation over the hardware.
     threaded: bool = True
-    cells: int = 1 << 18  # the most rows × width that one forward and backward pass should hold
+    cells: int = 1 << 18  # the most tokens × model width that one forward and backward pass should hold
     # Mixed-precision operations, if the device has any. They are exact enough for training, but not for translating.
     mixed_precision_ops: Operations | None = None
     user_ops: UserOps = field(default_factory=UserOps)  # the user's own, already in the two sets above
 
     def training_ops(self, float32: bool = False) -> Operations:
-        """Return the operations to train with: the mixed-precision ones, unless `float32` rules them out."""
+        """Return the operations to train with: the mixed-precision ones, unless `float32` asks for full precision."""
         if float32 or self.mixed_precision_ops is None:
             return self.ops
         return self.mixed_precision_ops
@@ -73,7 +73,7 @@ class Device:
 
 
 def require_memory(name: str, parameters: int, copies: float) -> None:
-    """Refuse the model `name` unless that many copies of its parameters fit in the free memory.
+    """Refuse the model `name` unless the free memory holds `copies` copies of its `parameters` float32 numbers.
 
     An operating system may grant more memory than it has and end the process later, so a MemoryError may never come.
     """

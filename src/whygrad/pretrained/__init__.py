@@ -1,6 +1,6 @@
 """This package opens models that others have published in Hugging Face's layout, as whygrad's own networks.
 
-`loader` is the way in. It takes a model's files from `files`, and asks the reader of the model's *family* (its
-architecture, such as GPT-2 or T5), in `families/`, what they mean. It returns a network and its tokenizers, and leaves
-translating and generating with them to `whygrad.tasks`.
+`loader` is the way in. It gets a model's files through `files.py`. Each *family* (an architecture, such as GPT-2 or T5)
+has a reader class in `families/`, which converts those files' config and weights. The loader returns a network and its
+tokenizers, and leaves translating and generating with them to `whygrad.tasks`.
 """

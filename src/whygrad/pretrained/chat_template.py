@@ -17,10 +17,10 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 class _GenerationTag(Extension):
     """{% generation %} … {% endgeneration %} marks the assistant's part. It adds nothing to the text."""
 
-    tags = {"generation"}  # noqa: RUF012 (Jinja declares it so.)
+    tags = {"generation"}  # noqa: RUF012 (Jinja declares `tags` as a mutable set.)
 
     def parse(self, parser: Parser) -> nodes.Node:
-        next(parser.stream)
+        next(parser.stream)  # Skip the tag's name.
         return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True))
 
 

@@ -27,7 +27,8 @@ WEIGHT_FILES = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
-# Old files hold buffers among the weights: causal masks, positions and RoPE's frequencies. Ours work these out.
+# Old files hold buffers among the weights: causal masks, positions and RoPE's frequencies. Our networks compute these,
+# so they are skipped.
 UNLEARNED_ENDINGS = (
     ".attn.bias",
     ".attn.masked_bias",
@@ -56,7 +57,8 @@ def is_published(name: str | os.PathLike[str]) -> bool:
         return (folder / hub.CONFIG).exists() and not (folder / DESCRIPTION).exists()
     if not HUB_NAME.fullmatch(folder.as_posix()):
         return False
-    # Where runs/ holds the user's own models, runs/zh-en is a mistyped folder, and its name is not sent to the hub.
+    # A missing folder such as runs/zh-en looks like a name on the hub. If runs/ holds other models that whygrad has
+    # saved, the name is taken for a mistyped folder, and is not sent to the hub.
     return not any(folder.parent.glob(f"*/{DESCRIPTION}"))
 
 
@@ -96,7 +98,7 @@ class PublishedFiles:
         return json.loads(path.read_bytes()) if path else {}
 
     def weights(self) -> Iterator[tuple[str, np.ndarray]]:
-        """Yield the learned arrays with their names, one at a time, so that few are in memory twice."""
+        """Yield the learned arrays with their names, one at a time, so that the caller can copy and drop each."""
         for path in self._weight_paths():
             read = self._read_safetensors if path.suffix == ".safetensors" else self._read_pickled
             yield from read(path)
@@ -126,8 +128,8 @@ class PublishedFiles:
         return path if path.exists() else None
 
     def _find_weights(self, file: str) -> Path | None:
-        """Do as `find` does, but tell the user before a large download."""
-        if self.folder or file.endswith(".json"):
+        """Find a file of weights as `find` does, but tell the user before a large download."""
+        if self.folder or file.endswith(".json"):  # An index of shards is small.
             return self.find(file)
         return hub.fetch_announced(self.name, file)
 
@@ -201,6 +203,6 @@ def _describe_damage(error: Exception) -> str:
         return Message("it lacks {key}", key=str(error))
     if error.args and isinstance(cause := error.args[0], Message):
         return bilingual(cause.to("en").rstrip("."), cause.to("zh").rstrip("。"))
-    # pydantic gives the first fault in three lines, and follows it with details in square brackets.
+    # pydantic's first three lines describe the first invalid field, and end with details in square brackets.
     first_fault = " ".join(str(error).splitlines()[:3])
     return first_fault.split(" [type=")[0].rstrip(".")

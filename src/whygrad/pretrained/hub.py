@@ -1,7 +1,7 @@
 """This module fetches single files from the Hugging Face hub, or from the mirror that HF_ENDPOINT names.
 
-Each is downloaded once, into the hub's usual cache. The client library is slow to import, so that waits until it is
-needed.
+Each is downloaded once, into the hub's usual cache. The client library is slow to import, so each function imports it
+only when called.
 """
 
 import re
@@ -11,7 +11,7 @@ from whygrad.errors import InputError
 from whygrad.messages import Message
 from whygrad.notices import say
 
-CONFIG = "config.json"  # Every model has it, so it is asked for first.
+CONFIG = "config.json"  # Every model has this file, so if it is missing, there is no such model.
 # The hub answers 401 for a model that it lacks, and some mirrors answer 403 for anything that they lack.
 NO_MODEL_STATUSES = (401, 403, 404)
 NO_FILE_STATUSES = (403, 404)
@@ -49,12 +49,13 @@ def fetch(name: str, file: str) -> Path | None:
             raise _not_cached(name)
         return None
     try:
-        # The cache also remembers which files the hub lacks. The file is not cached, so only that gives an answer.
+        # The cache returns a path, None if it knows nothing, or a marker if the hub lacked the file before. A path was
+        # ruled out above. A missing config is asked for again, so that the error below is raised.
         is_known_to_be_missing = try_to_load_from_cache(name, file) is not None
         if is_known_to_be_missing and file != CONFIG:
             return None
         return Path(hf_hub_download(name, file))
-    except Exception as error:  # Its class depends on which HTTP library the client uses.
+    except Exception as error:  # The error's class depends on which HTTP library the client uses.
         status = _status_of(error)
         if isinstance(error, errors.GatedRepoError):
             raise _gated(name) from error
@@ -73,7 +74,7 @@ def fetch_announced(name: str, file: str) -> Path | None:
         return fetch(name, file)
     try:
         size = get_hf_file_metadata(hf_hub_url(name, file)).size or 0
-    except Exception:  # `fetch` meets the same answer, and knows what it means.
+    except Exception:  # `fetch` will meet the same failure, and report it properly.
         return fetch(name, file)
     say(
         Message(

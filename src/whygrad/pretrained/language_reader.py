@@ -1,9 +1,9 @@
 """This module holds the base class for reading a language model from Hugging Face into whygrad's own `GPT`.
 
-Each *family*, such as GPT-2 or Llama, has a subclass. That gives the sizes that config.json describes, and a mapping
-from the names of its *parts* (modules, such as mlp.c_fc) to ours. Everything else is done here: refusing settings that
-we do not implement, renaming weights, and reading the tokenizer. A *table* is a weight with a row for each token: the
-embedding or the output layer, which may be *tied* to be one array.
+Each *family*, such as GPT-2 or Llama, has a subclass. The subclass gives the sizes that config.json describes, and a
+mapping from the names of its *parts* (modules, such as mlp.c_fc) to ours. Everything else is done here: refusing
+settings that we do not implement, renaming weights, and reading the tokenizer. A *table* is a weight with a row for
+each token: the embedding or the output layer, which may be *tied* to be one array.
 """
 
 import json
@@ -30,7 +30,8 @@ ACTIVATIONS = {
     "relu": "relu",
     "swish": "swish",
 }
-# The settings that would change the arithmetic, each with the only value that we implement.
+# The settings that would change the arithmetic, each with the only value that we implement. A setting may also be
+# absent or null.
 FIXED_SETTINGS: dict[str, object] = {
     "scale_attn_weights": True,
     "scale_attn_by_inverse_layer_idx": False,
@@ -64,7 +65,7 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 
 
 class PublishedSizes(BaseModel, strict=True, allow_inf_nan=False, title="Sizes"):
-    """The bounds on a `GPTShape`'s numbers. People edit config.json, so they are checked before a network is built."""
+    """These are bounds on a `GPTShape`'s numbers, which are checked because people edit config.json by hand."""
 
     vocabulary: Count
     context: Count
@@ -103,7 +104,8 @@ class LanguageModelReader(Reader[GPTShape, GPT, TextTokenizer]):
         PublishedSizes.model_validate(fields)
         try:
             return GPTShape(**fields)
-        except ShapeError as error:  # Its advice names flags, which cannot change a published model.
+        except ShapeError as error:
+            # The error's advice is dropped, because it names flags, which cannot change a published model.
             raise ValueError(error.problem) from error
 
     def read_activation(self, setting: str, default: str) -> str:
@@ -158,7 +160,7 @@ class LanguageModelReader(Reader[GPTShape, GPT, TextTokenizer]):
         tables: Weights = {}
         for name, array in published.items():
             converted = self.convert_weight(name, array)
-            if converted.keys() & tables.keys():
+            if converted.keys() & tables.keys():  # The file holds the same table under two names.
                 raise unexpected_weight(name)
             tables |= converted
         output_table = tables.get(f"{OUTPUT_LAYER}.weight")

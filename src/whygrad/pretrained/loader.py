@@ -1,9 +1,10 @@
 """This module is the one loader of published models. It opens a folder in Hugging Face's layout, or a name on its hub.
 
 A *family* is an architecture, which config.json names as `model_type`. Every family goes through the same steps: read
-config.json, check that the model fits in memory, read the tokenizer, and only then fetch the weights. So whatever can
-be refused is refused before the large download. What differs between families is in their *readers*, the classes that
-turn config.json into a *shape* (whygrad's sizes and options for a network) and rename the weights.
+config.json, check that the model fits in memory, read the tokenizer, and only then fetch the weights. So a model with
+an unusable config or tokenizer is refused before the large download. What differs between families is in their
+*readers*, the classes that turn config.json into a *shape* (whygrad's sizes and options for a network) and rename the
+weights.
 
 Importing this module imports no network and no reader, so `task_kind` is cheap.
 """
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from whygrad.pretrained.text_tokenizer import TextTokenizer
     from whygrad.pretrained.translator_reader import TokenizerPair
 
-# The memory must hold this many float32 copies of the weights, which leaves room for the arrays being read.
+# The free memory that loading needs, as a multiple of the float32 weights' size. The excess is for arrays being read.
 LANGUAGE_MODEL_COPIES = 1.2
 TRANSLATOR_COPIES = 2
 # How `transformers` ends the names of its classes that continue a text.
@@ -70,7 +71,7 @@ def task_kind(name: str | os.PathLike[str]) -> TaskKind:
 def load_language_model(
     name: str | os.PathLike[str], copies: float = LANGUAGE_MODEL_COPIES
 ) -> PublishedLanguageModel:
-    """Open a published language model. The memory must hold so many `copies` of its weights."""
+    """Open a published language model. Refuse it unless the free memory is `copies` times its weights' size."""
     files = PublishedFiles(name)
     with files.damage_reported(in_context("kind of model", "language model")):
         config = json.loads(files.read(CONFIG))

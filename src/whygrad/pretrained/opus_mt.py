@@ -11,11 +11,12 @@ from whygrad.messages import Message, Option
 from whygrad.pretrained import hub
 from whygrad.text.languages import language_code
 
-NAME = "opus-mt"  # what a user gives to -m
+NAME = "opus-mt"  # A user gives this as the model (-m), to have one chosen for their languages.
 PIVOT = "en"  # the language to go through when no model joins a pair directly
 # The first series is the smallest and quickest. The others came later, and have pairs that it lacks.
 SERIES = ("opus-mt", "opus-mt-tc-big", "opus-mt-tc-base", "opus-tatoeba")
-# Some languages are paired with English only in a model of their family, which has its ISO 639-5 code.
+# Some languages are paired with English only in a model for a whole language family. This lists the members of each
+# family, by the ISO 639-5 code that is in the model's name.
 LANGUAGE_FAMILIES = {
     "roa": "ca es fr gl it oc pt ro",
     "gmq": "da fo is nb nn no sv",
@@ -42,7 +43,7 @@ class Leg(NamedTuple):
 
 
 def find_route(source: str | None, target: str | None) -> list[Leg]:
-    """Find the pair's own model, or else the two that go through English. With no target, that is English."""
+    """Find the pair's own model, or else the two that go through English. The target defaults to English."""
     source, target = _language_codes(source, target or PIVOT)
     try:
         direct = _find_leg(source, target)

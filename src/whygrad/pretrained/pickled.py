@@ -80,7 +80,8 @@ class _TensorUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         """Return the stand-in for a name that the pickle asks for.
 
-        A pickle can set attributes on whatever it is given, so each stand-in is a new function.
+        A pickle can set attributes on whatever it is given, so each stand-in is a new function, or for a type of
+        storage, just its name.
         """
         if (module, name) == ("collections", "OrderedDict"):
             return lambda items=(): OrderedDict(items)
@@ -108,7 +109,7 @@ def read_tensors(path: Path) -> Iterator[tuple[str, np.ndarray]]:
             is_archive = file.read(len(ZIP_MARK)) == ZIP_MARK
             file.seek(0)
             tensors, read_storage = _open_archive(file) if is_archive else _open_old_format(file)
-            read_storage = cache(read_storage)
+            read_storage = cache(read_storage)  # Several tensors may share a storage.
             for name, tensor in tensors.items():
                 if not isinstance(tensor, Tensor):
                     raise NotOnlyTensorsError(f"{name}, a {type(tensor).__name__}"[:MAX_QUOTED_CHARACTERS])
@@ -121,7 +122,7 @@ def read_tensors(path: Path) -> Iterator[tuple[str, np.ndarray]]:
 def _open_archive(file: IO[bytes]) -> tuple[dict[str, object], StorageReader]:
     """Read the format of PyTorch 1.6 and later. Return the tensors by name, and a function that reads a storage."""
     archive = zipfile.ZipFile(file)
-    # PyTorch compresses nothing, so no member can be larger than the file.
+    # PyTorch compresses nothing. Refusing compressed members means that none can unpack to more than the file's size.
     if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
         raise zipfile.BadZipFile
     folder = archive.namelist()[0].partition("/")[0]

@@ -1,9 +1,9 @@
 """This module defines `Reader`: all that the loader asks of a family of published models.
 
-A *family* is an architecture on the Hugging Face hub, such as GPT-2 or T5. Its reader says what one model's files mean:
-which *shape* (the dataclass of sizes and options that whygrad builds a network from) its config.json describes, how to
-read its tokenizer, and what each of its weights is called in our network. It checks no weight and copies none, for
-`weights.py` does that for every family.
+A *family* is an architecture on the Hugging Face hub, such as GPT-2 or T5. A *shape* is the dataclass of sizes and
+options that whygrad builds a network from. A family's reader says which shape a model's config.json describes, how to
+read the model's tokenizer, and what each of its weights is called in our network. Checking the weights and copying them
+into the network is left to `weights.py`, for every family.
 
 A *table* is a weight with a row for each token: an embedding or the output layer. Tables are treated apart from
 the layers' weights, because they can be *tied*: one array may serve as several, and be saved once or many times.
@@ -41,7 +41,7 @@ class Reader(ABC, Generic[ShapeType, NetworkType, TokenizersType]):
     """
 
     ties: ClassVar[Sequence[Tie]]
-    unused_weights: ClassVar[Sequence[str]] = ()  # that some files hold, though the model never reads them
+    unused_weights: ClassVar[Sequence[str]] = ()  # weights in some files that the model never reads
 
     def __init__(self, files: PublishedFiles, config: dict[str, Any]) -> None:
         self.files = files
@@ -61,7 +61,7 @@ class Reader(ABC, Generic[ShapeType, NetworkType, TokenizersType]):
 
     @abstractmethod
     def convert_weight(self, name: str, array: np.ndarray) -> Weights:
-        """Give one of the layers' weights our name and our layout. Return nothing for a name that is unknown.
+        """Give one of the layers' weights our name and our layout. For an unknown name, return {} or raise.
 
         One published weight may become several of ours.
         """
@@ -75,7 +75,7 @@ class Reader(ABC, Generic[ShapeType, NetworkType, TokenizersType]):
         """From the tables that the file holds, choose the array for each of ours, whether it is tied or not."""
 
     def scale_table(self, name: str, table: np.ndarray) -> np.ndarray:
-        """Rescale a table, known by our name, if the family scales its embeddings otherwise than we do."""
+        """Rescale a table if the family scales its embeddings differently from us. `name` is our name for it."""
         return table
 
 

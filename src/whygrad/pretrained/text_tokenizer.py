@@ -1,7 +1,7 @@
 """This module reads the tokenizer of a language model from Hugging Face, with its end tokens and its chat template.
 
 Hugging Face's `tokenizers` library does the tokenizing, from the model's own tokenizer.json. It is slow to import,
-so that waits until a tokenizer is made.
+so it is imported only when a tokenizer is made.
 """
 
 import json
@@ -25,7 +25,7 @@ class TextTokenizer:
         self.size = size  # the rows of the model's embedding table, which may be more than there are tokens
         self.stop_ids = stops  # the tokens that end a text
         self.chat_template = template  # in Jinja's language, or "" if the model has none
-        self.special_tokens = special  # that a template may name, such as {"eos_token": "</s>"}
+        self.special_tokens = special  # the tokens that a template may name, such as {"eos_token": "</s>"}
         try:
             self.engine = tokenizers.Tokenizer.from_str(tokenizer)
         except Exception as error:  # The library raises no class of its own.
@@ -56,7 +56,8 @@ def read_text_tokenizer(
     """Read the tokenizer of a model with `size` rows of embeddings. `config` is the content of its config.json."""
     tokenizer_config = files.read_optional_json("tokenizer_config.json")
     template = _read_chat_template(files, tokenizer_config, may_have_template_file)
-    # Older models name their special tokens in a file of its own. Only a template needs those.
+    # Older models, which lack "added_tokens_decoder", name their special tokens in a separate file. It is fetched only
+    # if there is a chat template to use them.
     if template and "added_tokens_decoder" not in tokenizer_config:
         tokenizer_config |= files.read_optional_json("special_tokens_map.json")
     special_tokens = _find_special_tokens(tokenizer_config)
@@ -68,7 +69,7 @@ def read_text_tokenizer(
 def _read_chat_template(files: PublishedFiles, tokenizer_config: dict[str, Any], may_have_file: bool) -> str:
     """Return the chat template, from tokenizer_config.json or from the file that newer models have for it."""
     template = tokenizer_config.get("chat_template") or ""
-    if isinstance(template, list):
+    if isinstance(template, list):  # A model may have several named templates.
         by_name = {entry["name"]: entry["template"] for entry in template}
         template = by_name.get("default", "")
     # Looking in a folder costs nothing. The hub is asked only if the file is both needed and likely.
@@ -99,7 +100,7 @@ def _read_stop_ids(files: PublishedFiles, config: dict[str, Any]) -> list[int]:
 def _read_description(files: PublishedFiles, special_tokens: dict[str, str]) -> str:
     """Read tokenizer.json, or make its content from the two files of GPT-2's first layout."""
     if files.find("tokenizer.json") or not files.find("merges.txt"):
-        return files.read("tokenizer.json").decode()
+        return files.read("tokenizer.json").decode()  # If neither file exists, this raises the error.
     from tokenizers import ByteLevelBPETokenizer
 
     lines = files.read("merges.txt").decode().splitlines()

@@ -30,9 +30,9 @@ class TokenizerPair(NamedTuple):
 class TranslatorReader(Reader[Architecture, Transformer, TokenizerPair]):
     """A family of translators sets these four attributes, and writes the methods that `Reader` leaves abstract."""
 
-    title: ClassVar[Message]  # what a damaged one is called, such as "T5 model"
+    title: ClassVar[Message]  # what an error about damaged files calls the model, such as "T5 model"
     traits: ClassVar[Traits]  # how the family is fine-tuned, prompted and exported
-    tokenizer_class: ClassVar[type[PublishedSubwords]]  # which opens the tokenizers of a fine-tuned model
+    tokenizer_class: ClassVar[type[PublishedSubwords]]  # opens the tokenizers saved with a fine-tuned copy
     table_names: ClassVar[Sequence[str]]  # the tables' names in the published file
 
     ties = (

@@ -1,7 +1,8 @@
 """This module fills one of whygrad's networks with the weights of a model from Hugging Face.
 
-It is strict: every parameter must get exactly one array of the right shape, and every array must have a parameter.
-Arrays are copied one at a time as they are read, so that a large model is never in memory twice.
+It is strict: every parameter must get exactly one array of the right shape, and every array must have a parameter,
+unless the reader lists it as unused. The layers' arrays are copied one at a time as they are read, so that a large
+model is never in memory twice.
 
 The `reader` knows the model's architecture and its weights' names, and `shape` holds the network's sizes and options. A
 *table* is a weight with a row for each token: an embedding or the output layer. A *tie* is an option of the shape that
@@ -32,7 +33,7 @@ def load_weights(reader: Reader[ShapeType, NetworkType, Any], shape: ShapeType) 
     tables = reader.choose_tables(published_tables, shape)
 
     untied_shape = _untie_differing_tables(reader, shape, tables)
-    if untied_shape != shape:
+    if untied_shape != shape:  # Build the network again with separate tables, and move the layers over.
         tied_parameters = network.parameters
         network = _allocate_network(reader, untied_shape)
         for name in loaded:
@@ -91,6 +92,7 @@ def _untie_differing_tables(reader: Reader[ShapeType, Any, Any], shape: Any, tab
 
 
 def _copy(source: np.ndarray, destination: np.ndarray) -> None:
+    """Copy an array. One that is not contiguous, such as a transposed matrix, goes in strips of columns."""
     if source.flags.c_contiguous:
         destination[...] = source
         return

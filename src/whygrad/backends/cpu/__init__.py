@@ -37,7 +37,7 @@ from whygrad.core.parameters import Parameters
 from whygrad.ops import Ops
 
 # In int8, a row of inputs is one *term* (a row of int8), or two, where the second holds the first's rounding error.
-# Larger models get two, because they have outliers: a few huge inputs, beside which the rest would round to zero.
+# Larger models get two terms, because they have outliers: a few huge inputs, beside which the rest would round to zero.
 MAX_PARAMETERS_FOR_ONE_INT8_TERM = 20_000_000
 
 
@@ -58,19 +58,19 @@ class CpuKernels(Ops):
     def __init__(self, number_format: NumberFormat = FLOAT32, int8: bool = False) -> None:
         self.number_format = number_format
         self.int8_terms = 1 if int8 else 0  # 0 means float32
-        # A cache, by the `id` of each layer's weights. It is None if those may change, and so are not worth packing.
+        # Packed layers by the `id` of their weights, or None if the weights may change, and so are not worth packing.
         self.packed_layers: dict[int, PackedLayer] | None = {} if int8 else None
 
     def prepare(self, parameters: Parameters) -> None:
-        """In int8, drop the layers that were packed from earlier weights, and suit the precision to the model."""
+        """In int8, drop the layers that were packed from earlier weights, and choose the terms by the model's size."""
         if self.int8_terms:
             self.packed_layers = {}
             self.int8_terms = 2 if parameters.size > MAX_PARAMETERS_FOR_ONE_INT8_TERM else 1
 
     def with_fixed_weights(self) -> Self:
-        """Return a copy that packs each dense layer on its first use, and keeps it."""
+        """Return a copy for inference, which packs each dense layer on its first use, and keeps the packed form."""
         ops = copy.copy(self)
-        if not self.int8_terms:
+        if not self.int8_terms:  # In int8 there is such a cache already, and the copy shares it.
             ops.packed_layers = {}
         return ops
 
@@ -79,7 +79,7 @@ class CpuKernels(Ops):
         if self.packed_layers is None:
             return None
         layer = self.packed_layers.get(id(weight))
-        if layer is None or layer.weight is not weight:
+        if layer is None or layer.weight is not weight:  # An `id` alone does not prove that it is this array.
             layer = pack_layer(weight, bias, self.int8_terms)
             self.packed_layers[id(weight)] = layer
         return layer
@@ -89,11 +89,11 @@ class CpuKernels(Ops):
         return name not in self.overridden and getattr(type(self), name) is getattr(CpuKernels, name)
 
     def many_streams(self, step: Callable[..., Any], longest: int) -> Callable[..., Any]:
-        """Speed up a beam search's decoding step, by recording and replaying it, for texts of `longest` tokens."""
+        """Speed up a beam search's decoding step, by recording and replaying it, for up to `longest` tokens."""
         return ReplayedStep(self, step, longest, threads=1, returns_logits=False)
 
     def one_stream(self, step: Callable[..., Any], longest: int, threads: int) -> Callable[..., Any]:
-        """Do as `many_streams` does for a single text, on several threads. The step then returns the next logits."""
+        """Speed up a single text's decoding step likewise, on several threads. The result returns the next logits."""
         return ReplayedStep(self, step, longest, threads, returns_logits=True)
 
     # These are plain functions, which need no access to this object.
@@ -114,7 +114,7 @@ class CpuKernels(Ops):
     residual = residual.residual
     gated = gating.gated
     attend = attention.attend
-    attend_in_groups = attention.attend
+    attend_in_groups = attention.attend  # The same kernels handle grouped-query attention.
     output_loss = output.output_loss
     target_scores = output.target_scores
     best_tokens = output.best_tokens

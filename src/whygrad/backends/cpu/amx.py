@@ -1,10 +1,10 @@
 """This module has the GEMM micro-kernel for AMX, Intel's Advanced Matrix Extensions, in bfloat16.
 
 A *micro-kernel* is the innermost loop of a matrix product, which makes one small block of the result in registers. AMX
-has eight, tmm0 to tmm7, each of which holds a whole *tile*: 16 rows of 16 *cells*, where a cell is four bytes, or two
-bfloat16. One instruction multiplies two tiles, and adds the product to a third. Here tmm0 to tmm3 hold the four
-quarters of a 32 × 32 block of the result, tmm4 and tmm5 hold tiles of `a`, and tmm6 and tmm7 hold tiles of `b`.
-`gemm.py` calls this in the place of `microkernel.multiply`.
+has eight registers, tmm0 to tmm7, each of which holds a whole *tile*: 16 rows of 16 *cells*, where a cell is four
+bytes, or two bfloat16. One instruction multiplies two tiles, and adds the product to a third. Here tmm0 to tmm3 hold
+the four quarters of a 32 × 32 block of the result, tmm4 and tmm5 hold tiles of `a`, and tmm6 and tmm7 hold tiles of
+`b`. `gemm.py` calls this in the place of `microkernel.multiply`.
 
 An `@intrinsic` is a Numba function that writes LLVM code. Its arguments are types, and its inner `emit` gets their
 values and writes the instructions (see `codegen.py`). `code.at(address, (stride, count), …)` points to address + stride
@@ -56,10 +56,11 @@ def multiply(
     a: types.Type,
     b: types.Type,
 ) -> Definition:
-    """Set c = max(floor, start + a @ b), for 32 rows, 32 columns, and sums over `depth` cells: a multiple of 16.
+    """Set c = max(floor, start + a @ b), for 32 rows and 32 columns. The sums are over `depth` cells, a multiple of 16.
 
     `c`, `start` and `b` are each (address, row stride in bytes). `a` also has a third member, the stride between its
-    cells, which is not read: they must lie side by side. A `floor` of 0 applies a ReLU, and one of −∞ does nothing.
+    cells, which is ignored, so its cells must lie side by side. A `floor` of 0 applies a ReLU, and one of −∞ does
+    nothing.
     """
 
     def emit(

@@ -44,10 +44,11 @@ from whygrad.core.arrays import Array, Backward
 from whygrad.core.sentences import Sentences
 from whygrad.ops import Ops
 
-LONG_TEXT_TOKENS = 64  # From this mean length on, the scores are not worth keeping for the backward pass.
+# From this mean number of queries in a text, `long_attention` is used, which keeps no scores for the backward pass.
+LONG_TEXT_TOKENS = 64
 VECTOR_WIDTH = 16  # floats in a SIMD vector
 VECTOR = lanes(VECTOR_WIDTH)
-MIN_WEIGHT_SUM = 1e-30  # With it, a query that has no keys gets zeros.
+MIN_WEIGHT_SUM = 1e-30  # It is added to a softmax's denominator, so that a query with no keys gets zeros.
 
 
 def attend(
@@ -56,13 +57,15 @@ def attend(
     """Return softmax(q kᵀ / √d) v for each head, where a query sees only the keys of its own text."""
     texts = len(queries.lengths)
     if causal and len(q) >= LONG_TEXT_TOKENS * texts:
-        # The back end's format may also be int16, but a head's sums are too short to repay the scaling for that.
+        # A back end that rounds products' factors to int16 gets float32 here. int16 needs the factors to be scaled
+        # first, which takes longer than it saves in products as small as one head's.
         number_format = BFLOAT16 if ops.number_format is BFLOAT16 else FLOAT32
         return long_attention.attend(number_format, q, k, v, queries, keys, heads)
     if len(q) > texts:  # Some text has more than one query.
         return short_attention.attend(q, k, v, queries, keys, heads, causal)
 
     y = np.empty_like(q)
+    # `queries.sentence` is the index of each query's text. Copying it makes it contiguous.
     _attend_each_query(
         y, q, k, v, queries.sentence.copy(), np.ascontiguousarray(keys.rows), keys.lengths, heads
     )
@@ -138,7 +141,8 @@ def attend_one_query(
         for j in range(first, first + key_count):
             scores[j] -= largest
 
-    # One loop over all the heads, and on to the end of a vector, leaves no remainder that is not vectorised.
+    # One loop covers all the heads' scores, and runs on past them to a whole number of vectors, so that all of it is
+    # vectorised. The extra results are never read.
     for j in range(ceil_div((stop_head - first_head) * key_count, VECTOR_WIDTH) * VECTOR_WIDTH):
         scores[j] = exp(scores[j])
 

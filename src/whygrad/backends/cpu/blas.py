@@ -27,7 +27,8 @@ def gemm(
 ) -> None:
     """Set c = max(floor, start + a @ b). A `floor` of 0 applies a ReLU, and one of −∞ does nothing.
 
-    `start` is c itself, to add into it; or one row, such as a bias, for all of c's; or has no rows, to start from zero.
+    `start` may be c itself, to add into it. It may be one row, such as a bias, which is added to every row. Or it may
+    have no rows, to start from zero.
     """
     rows = np.int32(c.shape[0])
     columns = np.int32(c.shape[1])

@@ -1,7 +1,7 @@
 """This module holds what the intrinsics share. An intrinsic is a Numba function that writes LLVM code directly.
 
 Its body runs while a kernel that calls it is being compiled, and is handed the *types* of the arguments. It returns
-a signature, and a function `emit`. That is handed the arguments as LLVM *values*, and writes the instructions:
+a signature, and a function `emit`. `emit` is handed the arguments as LLVM *values*, and writes the instructions:
 
     @intrinsic
     def add(typing: TypingContext, a: types.Type, b: types.Type) -> Definition:
@@ -41,7 +41,7 @@ binding.initialize_native_asmparser()  # for inline assembly
 
 
 class Emitter:
-    """An emitter is LLVM's `IRBuilder`, with a few more methods. Any that is not defined here is the builder's."""
+    """An emitter is LLVM's `IRBuilder`, with a few more methods. Any other method is passed on to the builder."""
 
     def __init__(self, context: BaseContext, builder: ir.IRBuilder) -> None:
         self.context = context

@@ -57,7 +57,8 @@ def _cache_on_disk(compiled: Any) -> None:
     compiled.enable_caching()
     index = compiled._cache._cache_file  # Numba's list of this function's cached versions
     index._source_stamp = _hash_sources()
-    # Only the version is checked before the index is unpickled, and an old index may name a class that is gone.
+    # The hash goes into the version too. Numba compares the stamp only after unpickling the index, which fails if an
+    # old index names a class that is gone. It compares the version before unpickling.
     index._version = (index._version, _hash_sources())
 
 

@@ -25,7 +25,7 @@ from whygrad.ops import dense as reference
 
 RELU_FLOOR = np.float32(0)  # ReLU is max(0, z).
 # The backward pass through a ReLU takes a block of rows at a time, so that their gradient never leaves the cache.
-# A layer with more weights than this takes all its rows at once.
+# A layer with more than `MAX_WEIGHTS_FOR_BLOCKS` weights takes all its rows at once instead.
 MAX_WEIGHTS_FOR_BLOCKS = 100_000
 BACKWARD_BLOCK_ROWS = 288
 
@@ -62,7 +62,7 @@ def forward(
 ) -> None:
     """Set y = max(floor, x Wᵀ + b)."""
     x = np.ascontiguousarray(x, np.float32)
-    layer = ops.packed_form(weight, bias)
+    layer = ops.packed_form(weight, bias)  # None while the weights may still change, as in training
     if layer is None:
         gemm(number_format, y, bias[None], floor, x, AS_IS, weight, TRANSPOSED)
     else:

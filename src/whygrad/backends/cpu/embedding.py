@@ -56,7 +56,10 @@ def rotate(x: Array, positions: Array, head_width: int, base: float) -> tuple[Ar
 
 
 def sinusoids(positions: Array, width: int, layout: str, dtype: DTypeLike) -> tuple[Array, Backward]:
-    """Return each position's sinusoidal encoding, in float32. There is nothing to learn, and so no gradient."""
+    """Return each position's sinusoidal encoding, in float32 whatever `dtype` is. There is no gradient.
+
+    `layout` says whether the sines and the cosines alternate, or fill one half of the width each.
+    """
     table = sinusoid_table(_max_position(positions), width, layout)
     return table[positions], lambda dy: None
 
@@ -93,7 +96,7 @@ def _make_sinusoid_table(length: int, width: int, layout: str) -> Array:
 
 @kernel
 def _scatter_add(dtable: Array, ids: Array, dy: Array, scale: np.float32) -> None:
-    """Do dtable[ids] += scale × dy, where a row that is named twice gets both."""
+    """Do dtable[ids] += scale × dy, where an id that occurs twice gets the sum of both rows of dy."""
     for t in range(len(ids)):
         row = ids[t]
         for c in range(dy.shape[1]):

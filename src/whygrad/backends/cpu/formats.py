@@ -25,7 +25,8 @@ FLOAT32 = np.float32(0)
 BFLOAT16 = np.uint16(0)
 INT16 = np.int16(0)
 INT8 = np.int8(0)
-# In a @ b, each row of `a` is two rows of int8, of which the second holds the rounding error of the first.
+# In this format, each row of `a` in a @ b is two rows of int8, of which the second holds the rounding error of the
+# first.
 INT8_TWO_TERMS = np.uint8(0)
 
 # The same formats as an intrinsic sees them.

@@ -59,7 +59,7 @@ def _sigmoid(z: np.float32) -> np.float32:
 
 @kernel
 def gelu_forward(y: Array, z: Array) -> None:
-    """Set y = z σ(2u), for the u of `gelu_tanh`, whose two constants are √(2/π) and 0.044715."""
+    """Set y = z σ(2u), where u = √(2/π) (z + `CUBIC` z³), and `CUBIC` is 0.044715."""
     use_widest_registers()
     for i in range(len(z)):
         y[i] = z[i] * _sigmoid(

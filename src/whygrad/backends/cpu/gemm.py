@@ -4,15 +4,16 @@ It works in float32, or with its factors rounded to bfloat16 or int16. Training 
 processor with instructions for it is several times as fast. The product c = a @ b is cut to suit the caches, much as
 in GotoBLAS and BLIS. From the outermost loop to the innermost:
 
-1. The axis that is summed over, k, is cut into *slices*. Each slice adds to what the one before left in `c`.
+1. The axis that is summed over, k, is cut into *slices*. Each slice adds its product into `c`.
 2. A *block* of the columns of `b` is *packed* (`packing.py`): copied into *panels* of a few columns each, in the order
-   in which they will be read. It stays in the cache while
-3. each *strip* of the rows of `a` goes past it.
+   in which they will be read. The block stays in the cache.
+3. The rows of `a` are cut into *strips*, and each strip in turn is multiplied by the block.
 4. A micro-kernel (`microkernel.py` or `amx.py`) multiplies a few rows of the strip by one panel, in registers.
 
 All matrices are float32 and C-contiguous. A packed one is made of *cells* of four bytes, each one float32 or two 16-bit
-numbers, and a *tile* is 16 × 16 cells. A `Matrix` is a raw address with a shape, and a `View` is one with a row stride
-in bytes. AMX is Intel's unit for multiplying whole tiles. Numba compiles each `@kernel`, and inlines each `@helper`.
+numbers, and a *tile* is 16 × 16 cells. A `Matrix` is a raw address with a shape, and a `View` is an address with a row
+stride in bytes. AMX is Intel's unit for multiplying whole tiles. `ops` is the CPU back end, and `keep_alive` stops an
+array from being freed while its address is in use. Numba compiles each `@kernel`, and inlines each `@helper`.
 """
 
 from typing import NamedTuple
@@ -54,7 +55,7 @@ from whygrad.backends.cpu.simd import use_widest_registers
 from whygrad.core.arrays import Array
 from whygrad.ops import Ops
 
-if not HAS_AVX2:  # Our loops are tuned for x86. Elsewhere, and above all on a Mac, the system's are faster.
+if not HAS_AVX2:  # Our loops are tuned for AVX2. Without it, and above all on a Mac, SciPy's BLAS is faster.
     from whygrad.backends.cpu import blas
 
 # Values for `gemm`'s arguments `transpose_a`, `transpose_b` and `floor`.
@@ -62,12 +63,14 @@ AS_IS = np.bool_(False)
 TRANSPOSED = np.bool_(True)
 NO_FLOOR = np.float32(-np.inf)
 
-MAX_UNROUNDED_SIDE = 32  # A matrix that is this narrow does not repay the rounding.
-MAX_ROWS_WITHOUT_PACKING = 5  # as in the beam search for one sentence
+# Weights with at most this number of rows or of columns stay in float32: rounding would take more time than it saves.
+MAX_UNROUNDED_SIDE = 32
+# A float32 dense layer with at most this number of input rows, as in one sentence's beam search, is not packed.
+MAX_ROWS_WITHOUT_PACKING = 5
 
-# A tile takes 1 KB.
-MAX_SLICE_TILES = 16  # along k
-MAX_BLOCK_TILES = 512  # of `b`, packed at once
+# The sizes of a slice, a block and a strip. A tile takes 1 KB.
+MAX_SLICE_TILES = 16  # a slice's length along k, in tiles
+MAX_BLOCK_TILES = 512  # the tiles of `b` that are packed at once
 STRIP_ROWS = 96
 
 # The scratch memory holds a row of zeros, a padded copy of a matrix's edge, a packed strip and a packed block, at
@@ -75,21 +78,23 @@ STRIP_ROWS = 96
 _EDGE_OFFSET = TILE_BYTES
 _STRIP_OFFSET = 8 * TILE_BYTES
 _BLOCK_OFFSET = _STRIP_OFFSET + STRIP_ROWS // TILE_SIDE * MAX_SLICE_TILES * TILE_BYTES
-_SCRATCH_FLOATS = (_BLOCK_OFFSET + (MAX_BLOCK_TILES + 1) * TILE_BYTES) // FLOAT_BYTES  # one more, to align it
+# The extra tile leaves room to align the memory.
+_SCRATCH_FLOATS = (_BLOCK_OFFSET + (MAX_BLOCK_TILES + 1) * TILE_BYTES) // FLOAT_BYTES
 
 
 class _Plan(NamedTuple):
     """A plan says how one product is cut up, and where its scratch memory is."""
 
-    micro_rows: int  # that the micro-kernel makes at once
-    panel_width: int  # columns that it makes at once
+    micro_rows: int  # the rows of `c` that the micro-kernel makes at once
+    panel_width: int  # the columns of `c` that it makes at once
     slice_length: int
     block_width: int
     zeros: Address
     edge: Address  # for a padded copy of what does not fill a tile or a panel
     packed_strip: Address
     packed_block: Address
-    # For int16, what each row of `a` and each column of `b` is multiplied by, and what undoes that.
+    # For int16, each row of `a` and each column of `b` is multiplied by its *gain* before it is rounded. Its *scale* is
+    # the inverse, which turns the integer sums back into floats.
     a_gains: Address
     a_scales: Address
     b_gains: Address
@@ -101,9 +106,9 @@ class _Slice(NamedTuple):
 
     first: int
     length: int
-    padded_cells: int  # that it takes when it is packed into whole tiles
+    padded_cells: int  # its length in cells, rounded up to whole tiles
     start: Matrix  # what its product is added to
-    floor: np.float32  # which only the last slice applies
+    floor: np.float32  # the least value of the result. It is `NO_FLOOR` for every slice but the last.
 
 
 def choose_format(ops: Ops, weight: Array) -> NumberFormat:
@@ -124,10 +129,10 @@ def gemm(
 ) -> None:
     """Set c = max(floor, start + a @ b), where `a` and `b` are each taken `AS_IS` or `TRANSPOSED`.
 
-    `start` is c itself, or one row for all of c's, or has no rows (as `c[:0]`) to start from zero. So a bias, a ReLU,
-    or the sum into a gradient, is fused into the product, and costs no pass over memory of its own.
+    `start` is c itself, or one row that is added to every row, or has no rows (as `c[:0]`) to start from zero. So a
+    bias, a ReLU, or the sum into a gradient, is fused into the product, and costs no pass over memory of its own.
     """
-    is_dense_layer = len(start) == 1 and transpose_b and not transpose_a
+    is_dense_layer = len(start) == 1 and transpose_b and not transpose_a  # bias + x Wᵀ
     if is_format(number_format, FLOAT32) and len(c) <= MAX_ROWS_WITHOUT_PACKING and is_dense_layer:
         dense_by_dot_products(c, start[0], floor, a, b)
     elif not HAS_AVX2:
@@ -152,7 +157,7 @@ def symmetric_gemm(
 ) -> None:
     """Set c = a @ b, where that is known to be symmetric. The upper half is worked out, and then mirrored."""
     result = as_matrix(c)
-    if not HAS_AVX2 or result.rows % TILE_SIDE:
+    if not HAS_AVX2 or result.rows % TILE_SIDE:  # Mirroring needs our own loops, and whole tiles.
         gemm(number_format, c, c[:0], NO_FLOOR, a, transpose_a, b, transpose_b)
         return
     _blocked_gemm(
@@ -173,7 +178,7 @@ def symmetric_gemm(
 
 @kernel
 def dense_by_dot_products(y: Array, bias: Array, floor: np.float32, x: Array, weight: Array) -> None:
-    """Set y = max(floor, x Wᵀ + b) for so few rows that packing the weights would take longer than the arithmetic."""
+    """Set y = max(floor, x Wᵀ + b) with no packing, which for a few rows would take longer than the arithmetic."""
     use_widest_registers()
     for n in range(len(weight)):
         for t in range(len(x)):
@@ -197,20 +202,21 @@ def _blocked_gemm(
     upper_only: bool,
 ) -> None:
     """Run the loops that the module's docstring lists. `upper_only` skips the panels to the left of the diagonal."""
-    inner = a.rows if transpose_a else a.columns
+    inner = a.rows if transpose_a else a.columns  # the length of k
     is_int16 = is_format(number_format, INT16)
     scratch = np.empty(_SCRATCH_FLOATS, np.float32)
-    # For int16, its four rows are the gains and the scales of `a`, and then those of `b` (see `_Plan`).
+    # For int16, the four rows of `scaling` are the gains and the scales of `a`, and then those of `b` (see `_Plan`).
     scaling = np.zeros((4, max(c.rows, c.columns) + PANEL_WIDTH if is_int16 else 0), np.float32)
     plan = _make_plan(number_format, inner, c.columns, scratch, scaling)
     fill_zeros(View(plan.zeros, 0), 1, max(PANEL_WIDTH, amx.BLOCK_SIDE))
     if is_int16:
         int16.fit_scales(scaling[0], scaling[1], a, by_column=transpose_a)
         int16.fit_scales(scaling[2], scaling[3], b, by_column=not transpose_b)
+    # `HAS_AMX` is a constant. Testing it here too lets Numba drop the branch on a processor without AMX.
     if HAS_AMX and _uses_amx(number_format):
         amx.configure(amx.TILE_CONFIG.ctypes.data)
 
-    for k_first in range(0, max(1, inner), plan.slice_length):
+    for k_first in range(0, max(1, inner), plan.slice_length):  # Even with an empty k, `c` must be written.
         k_count = min(plan.slice_length, inner - k_first)
         k_slice = _Slice(
             first=k_first,
@@ -286,10 +292,11 @@ def _prepare_strip(
 ) -> LeftFactor:
     """Return the left factor's rows from `top` to `bottom` as the micro-kernel reads them, packed if need be."""
     if transpose_a and not _uses_amx(number_format):
-        # As one panel, in which those rows lie side by side as they do in memory, they need no transposing.
+        # The strip's rows are columns of the stored matrix. Packed as one panel, they keep that order, and so need no
+        # transposing. AMX cannot read such a panel. `layout` is what `pack` takes: a panel's width, or `AS_ROWS`.
         layout = STRIP_ROWS
         strip = LeftFactor(plan.packed_strip, row_stride=CELL_BYTES, cell_stride=CELL_BYTES * STRIP_ROWS)
-    elif is_format(number_format, FLOAT32):
+    elif is_format(number_format, FLOAT32):  # There is nothing to round, so `a` is read where it lies.
         in_place = view_at(a, top, k_slice.first)
         return LeftFactor(in_place.address, in_place.row_stride, cell_stride=CELL_BYTES)
     else:
@@ -326,6 +333,7 @@ def _multiply_strip(
 ) -> None:
     """Make c[top:bottom, left:right] from a strip and the packed block, by one call of a micro-kernel after another."""
     by_amx = _uses_amx(number_format)
+    # The number of cells that each sum is over. A float32 strip may be read in place, and so has no padding.
     depth = k_slice.length if is_format(number_format, FLOAT32) else k_slice.padded_cells
     start_stride = FLOAT_BYTES * c.columns if k_slice.start.rows > 1 else 0  # 0 repeats a single row.
     edge = View(plan.edge, FLOAT_BYTES * plan.panel_width)
@@ -345,7 +353,8 @@ def _multiply_strip(
             else:
                 start = View(plan.zeros, 0)
 
-            # A micro-kernel writes a whole panel's width, so at the edge of `c` it works on a padded copy.
+            # A micro-kernel writes a whole panel's width, and AMX's writes all `micro_rows` too. So at the edge of `c`
+            # it works on a padded copy.
             is_edge = width < plan.panel_width or (by_amx and height < plan.micro_rows)
             result = target
             if is_edge:

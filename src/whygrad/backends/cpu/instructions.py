@@ -3,7 +3,8 @@
 A *step* runs the model on the newest tokens of each text that is being written. `recording.py` writes its instructions
 once, and `replay.py` goes through them at every step, with no Python in between. An instruction is one operation of the
 model, with the addresses of its operands. It works on a *chunk*: up to `BLOCK_ROWS` of the step's new tokens, with a
-row for each. It reads x, and writes y, which is `width` wide. Its other fields mean:
+row for each. It reads x, and writes y, which is `width` wide. The table says what its other fields hold. Under
+`input_width`, it says whose width that is.
 
     opcode             a               b            input_width    count          scalar
     LOOK_UP_TOKEN      the table                                                  a factor
@@ -56,7 +57,7 @@ from whygrad.backends.cpu.packing import pack_rows_into_panels
 from whygrad.backends.cpu.prepacked import BLOCK_ROWS, EDGE_FLOATS, HEADER_ROWS, PANEL_ROW_BYTES
 from whygrad.backends.cpu.simd import use_widest_registers
 
-MAX_ROWS_WITHOUT_PANEL = 2  # For more rows, it pays to pack a dense layer's weights on the way.
+MAX_ROWS_WITHOUT_PANEL = 2  # With more rows of x, DENSE is faster if it first packs its weights into a panel.
 MAX_QUANTISED_ROWS = 2 * BLOCK_ROWS  # with two int8 terms for each row
 
 
@@ -89,7 +90,7 @@ INSTRUCTION = np.dtype(
         ("x", np.int64),
         ("a", np.int64),
         ("b", np.int64),
-        # CROSS_ATTEND's table: for each source, how many keys it has, and then their rows
+        # The address of CROSS_ATTEND's table: for each source sentence, how many keys it has, and then their rows.
         ("sources", np.int64),
         ("source_columns", np.int64),  # that table's width
         ("width", np.int64),
@@ -103,12 +104,12 @@ INSTRUCTION = np.dtype(
 # What differs from one decoding step, or one chunk, to the next. An array is given by its address.
 STEP_STATE = np.dtype(
     [
-        ("first_row", np.int64),  # of the chunk, among the step's new tokens
-        ("row_count", np.int64),  # of the chunk
+        ("first_row", np.int64),  # the index of the chunk's first token among the step's new tokens
+        ("row_count", np.int64),  # the number of tokens in the chunk
         ("ids", np.int64),  # [tokens]
         ("positions", np.int64),  # [tokens] each one's place in its text
         ("texts", np.int64),  # [tokens] the text that each belongs to
-        ("source_ids", np.int64),  # [tokens] the source sentence that each is a translation of
+        ("source_ids", np.int64),  # [tokens] the index of the source sentence that each is translating
         ("past", np.int64),  # [texts, past_columns] the rows of the KV cache that make up each text
         ("past_columns", np.int64),
         ("cache", np.int64),
@@ -121,7 +122,7 @@ STEP_STATE = np.dtype(
     align=True,
 )
 
-# In a kernel, one element of such an array is a record, whose fields are attributes.
+# In a kernel, an element of an array of `INSTRUCTION` or of `STEP_STATE` is a record, whose fields are attributes.
 Instruction = Any
 StepState = Any
 
@@ -138,6 +139,7 @@ def execute(instruction: Instruction, part: int, state: StepState, scratch: Addr
         _quantise(instruction, state)
     elif opcode == Opcode.APPEND_TO_CACHE:
         slot = _locate_slot(state, instruction.count, instruction.input_width)
+        # This step's rows go after those that earlier steps have filled.
         _copy_chunk(slot + FLOAT_BYTES * instruction.input_width * state.cache_used, instruction, state)
     elif opcode == Opcode.OUTPUT:
         _copy_chunk(state.output, instruction, state)
@@ -208,7 +210,8 @@ def _dense(instruction: Instruction, part: int, rows: int, scratch: Address) -> 
             x = array_at(instruction.x + FLOAT_BYTES * t * inputs, 1, inputs)
             dense_by_dot_products(y, bias[first:], instruction.scalar, x, weight[first:stop])
         return
-    # Make a panel as `prepacked.py` would, with the biases in its first row.
+    # Make a panel as `prepacked.py` would: `HEADER_ROWS` rows, of which the first holds the biases, and then the
+    # weights. The first `EDGE_FLOATS` of the scratch memory are left for padded copies of a matrix's edge.
     panel = scratch + FLOAT_BYTES * EDGE_FLOATS
     copy_padded(View(panel, 0), View(instruction.b + FLOAT_BYTES * first, 0), 1, stop - first, 1, PANEL_WIDTH)
     weights = Matrix(instruction.a, neurons, inputs)
@@ -237,7 +240,7 @@ def _attend(instruction: Instruction, part: int, state: StepState, scratch: Addr
         if instruction.opcode == Opcode.SELF_ATTEND:
             k = _locate_slot(state, instruction.a, key_width)
             v = _locate_slot(state, instruction.b, key_width)
-            key_count = int64s_at(state.positions)[token] + 1
+            key_count = int64s_at(state.positions)[token] + 1  # the earlier tokens, and this one
             key_rows = state.past + INT64_BYTES * state.past_columns * int64s_at(state.texts)[token]
         else:
             k = instruction.a

@@ -1,8 +1,8 @@
 """This module scales the factors of a matrix product so that they can be rounded to int16, and summed in int32.
 
-In a @ b, each row of `a` and each column of `b` is brought to one Euclidean length. Then none of its numbers can pass
-that length, and by the Cauchy-Schwarz inequality no sum of their products can pass its square, however long the sum is.
-A *gain* is what a row or column is multiplied by before it is rounded (in `packing.py`), and its *scale* is the
+In a @ b, each row of `a` and each column of `b` is brought to one Euclidean length. Then no number exceeds that length.
+By the Cauchy-Schwarz inequality, no dot product of a row and a column exceeds the length's square, however many terms
+it has. A *gain* is what a row or column is multiplied by before it is rounded (in `packing.py`), and its *scale* is the
 inverse, which turns the integer sums back into floats (in `microkernel.py`). Numba compiles each `@kernel`.
 """
 
@@ -22,8 +22,8 @@ MIN_SQUARED_LENGTH = 1e-30  # It keeps a row of zeros from being divided by zero
 def fit_scales(gains: Array, scales: Array, matrix: Matrix, by_column: bool) -> None:
     """Find the gain that brings each row, or each column, to `LENGTH`, and the scale that undoes it.
 
-    `scales` must hold zeros. A number that is not finite makes its scale so too, and with it every sum that the
-    number is part of.
+    `scales` must start as zeros, because the squared lengths are summed in it. A NaN or ∞ in a row or column makes its
+    scale NaN or ∞ too, so that it still shows in the product, although int16 cannot hold it.
     """
     use_widest_registers()
     address, rows, columns = matrix  # of float32, stored row after row

@@ -78,7 +78,7 @@ def _forward(
         query_count = query_counts[s]
         keys = key_rows[s, : key_counts[s]]
         for h in range(heads):
-            if h % group_size == 0:
+            if h % group_size == 0:  # A group of query heads shares one head of k and v.
                 _gather_head(k_head, k, keys, h // group_size, 1.0)
                 _gather_head(v_head, v, keys, h // group_size, 1.0)
             for first in range(0, query_count, BLOCK_QUERIES):
@@ -92,7 +92,8 @@ def _forward(
                     largest, total = _exponentiate_row(p, i)
                     log_sums[rows[i], h] = largest + np.log(total)
                     inverse_sums[i] = float32(1) / total
-                # The softmax's division comes after the product, where a row is shorter.
+                # The softmax's division is left until after this product, whose rows have d numbers and not one for
+                # each key.
                 gemm(
                     number_format, mixed[: len(rows)], from_zero, NO_FLOOR, p, AS_IS, v_head[:visible], AS_IS
                 )
@@ -190,7 +191,7 @@ def _backward(
                 )
                 gemm(number_format, dq_block, from_zero, NO_FLOOR, ds, AS_IS, k_head[:visible], AS_IS)
                 _scatter_head(dq, rows, h, dq_block, d**-0.5, accumulate=False)
-            if h % group_size == group_size - 1:
+            if h % group_size == group_size - 1:  # This is the last query head that shares these keys.
                 _scatter_head(dk, keys, h // group_size, dk_head, 1.0, accumulate=True)
                 _scatter_head(dv, keys, h // group_size, dv_head, 1.0, accumulate=True)
 
@@ -201,7 +202,8 @@ def _softmax_backward_row(
 ) -> None:
     """Turn row i of `p` from scores into weights, and row i of `ds` from the weights' gradient into the scores'.
 
-    That is ds = p × (dp − Σ p dp). The sum equals Σ dy × y over the head, which is shorter.
+    That is ds = p × (dp − Σ p dp), where dp is the weights' gradient. The sum over the keys equals Σ dy × y over the
+    head's d columns, which has fewer terms.
     """
     mean = float32(0)
     for c in range(dy_block.shape[1]):

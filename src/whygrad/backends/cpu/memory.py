@@ -1,8 +1,9 @@
 """This module lets kernels work on raw addresses, as C does, and share counters between threads.
 
 Numba counts the references to an array each time that it is sliced or passed on, which would cost the inner loops
-dearly. So those are handed addresses instead. An address does not keep its array from being freed, and nothing
-checks an index: a kernel that allocates scratch memory must call `keep_alive` after the last use of its address.
+dearly. So the inner loops are handed addresses instead. An address does not keep its array from being freed, and
+nothing checks an index: a kernel that allocates scratch memory must call `keep_alive` after the last use of its
+address.
 
 A `@kernel` is a function that Numba compiles, a `@helper` is inlined into kernels, and an `@intrinsic` writes LLVM code
 directly, in its inner `emit` (see `codegen.py`).
@@ -103,7 +104,7 @@ int8s_at = _make_pointer_cast(types.int8)
 
 @helper
 def array_at(address: Address, rows: int, columns: int) -> Array:
-    """Return the float32 at an address as a NumPy matrix, which does not own them."""
+    """View the float32 numbers at an address as a NumPy matrix, which does not own their memory."""
     return carray(floats_at(address), (rows, columns))
 
 

@@ -1,4 +1,4 @@
-"""This module has the GEMM micro-kernel: the innermost loop of every matrix product, written as LLVM code.
+"""This module has the GEMM micro-kernel: the innermost loop of a matrix product, written as LLVM code.
 
 For c = a @ b, it keeps the sums for a few rows of the result in SIMD registers. For each step of the sum it loads one
 row of `b`, broadcasts one cell of `a` for each of those rows, and adds their products to the sums. A *cell* is four
@@ -44,13 +44,13 @@ from whygrad.backends.cpu.memory import CACHE_LINE_BYTES, FLOAT_BYTES, Address
 from whygrad.backends.cpu.processor import HAS_AVX2, HAS_AVX512, HAS_BFLOAT16, HAS_VNNI, REGISTER_LANES
 from whygrad.backends.cpu.simd import lanes
 
-# The sums for this many rows and columns fill the registers. A *panel* is that many columns of `b`.
+# The sums for `MICRO_ROWS` × `PANEL_WIDTH` results fill the registers. A *panel* is `PANEL_WIDTH` columns of `b`.
 MICRO_ROWS = 6
 PANEL_WIDTH = 64 if HAS_AVX512 else 16
 PANEL_LANES = lanes(PANEL_WIDTH)
 
 INT8_ZERO_POINT = 128 if HAS_VNNI else 0  # VNNI takes the bytes of `a` as unsigned, so this is added to them.
-PREFETCH_BYTES = 2048  # how far ahead of its use `b` is asked for
+PREFETCH_BYTES = 2048  # how far ahead of the current row `b` is prefetched
 
 
 class LeftFactor(NamedTuple):
@@ -139,7 +139,8 @@ class _MicroKernelWriter:
             self.row_scales, self.column_scales, self.column_offsets = code.unpack(scales)
         self.terms = 2 if number_format == INT8_TWO_TERMS_TYPE else 1  # rows of `a` for each row of `c`
 
-        # LLVM splits a long vector of floats into registers by itself. Inline assembly takes one register.
+        # For float32, a whole row is one vector, which LLVM splits into registers by itself. The other formats may use
+        # inline assembly, so each of their vectors must be exactly one register.
         self.lanes = columns if number_format == FLOAT32_TYPE else REGISTER_LANES
         self.floats = ir.VectorType(F32, self.lanes)
         self.cells = ir.VectorType(I32, self.lanes)
@@ -196,7 +197,7 @@ class _MicroKernelWriter:
         code = self.code
         variables = []
         for offset in self.vector_starts:
-            if self.is_integer:
+            if self.is_integer:  # For int8, the offsets cancel what `INT8_ZERO_POINT` adds to the sums.
                 initial = code.read(self.cells, code.at(self.column_offsets, (offset, 1)))
             else:
                 initial = self.floats(None)
@@ -209,7 +210,7 @@ class _MicroKernelWriter:
         """Emit one step of the sum: sums[i] += a[i, k] × b[k] for each row i."""
         code = self.code
         b_row = code.at(self.b, (self.b_stride, k))
-        if self.columns == PANEL_WIDTH:
+        if self.columns == PANEL_WIDTH:  # `b` is then taken to be a packed panel, whose later rows follow.
             for offset in self.line_starts:
                 code.prefetch(code.at(b_row, (PREFETCH_BYTES + offset, 1)), cache_level=1)
         b_vectors = [code.read(self.cells, code.at(b_row, (offset, 1))) for offset in self.vector_starts]
@@ -271,7 +272,8 @@ def _add_int8_products(code: Emitter, total: ir.Value, a: ir.Value, b: ir.Value)
 def _add_int8_products_without_vnni(code: Emitter, total: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
     """Use vpmaddubsw, which adds pairs of products of an unsigned and a signed byte, in 16 bits.
 
-    So `a` hands its sign to `b`, and 2 × 127 × 127 just fits. vpmaddwd, with ones, then adds pairs of those sums.
+    To make `a` unsigned, its sign is moved to `b`. The largest sum, 2 × 127 × 127, just fits. vpmaddwd, with ones, then
+    adds pairs of those sums.
     """
     int8s = ir.VectorType(I8, 4 * REGISTER_LANES)
     int16s = ir.VectorType(I16, 2 * REGISTER_LANES)
@@ -293,7 +295,7 @@ def _add_int8_products_without_vnni(code: Emitter, total: ir.Value, a: ir.Value,
 def _add_integer_products_portably(
     code: Emitter, total: ir.Value, a: ir.Value, b: ir.Value, bits: int
 ) -> ir.Value:
-    """Shift each number of so many bits to the top of its cell in turn, and down again with its sign."""
+    """Multiply the cells' numbers, each `bits` wide, one at a time. A shift up and down extracts one with its sign."""
     down = total.type(32 - bits)
     for up in range(0, 32, bits):
         a_number = code.ashr(code.shl(a, total.type(up)), down)

@@ -1,8 +1,9 @@
-"""This module trains a small MLP for whole epochs in one compiled call. In Python, a step of XOR is all overhead.
+"""This module trains a small MLP for whole epochs in one compiled call.
 
-It replaces the whole training step: the dense layers, the activations, the loss, and SGD or AdamW. It works in
-float64, on one row at a time. That row's inputs, and then each layer's outputs, lie end to end in one array, `y`, and
-their gradients in another, `dy`. The weights are the model's own flat buffer.
+For a tiny problem such as XOR, a training step in Python spends nearly all its time outside the arithmetic. So `train`
+replaces the whole step: the dense layers, the activations, the loss, and SGD or AdamW. It works in float64, on one row
+at a time. That row's inputs, and then each layer's outputs, lie end to end in one array, `y`, and their gradients in
+another, `dy`. The weights are the model's own flat buffer.
 
 The network is described by `layers`, a table of unsigned integers with a row for each layer. They are unsigned because
 Numba tests every signed index for being negative, and that stops it from vectorising a loop.
@@ -35,8 +36,8 @@ SIGMOID = 3
 TANH = 4
 SOFTMAX = 5
 
-# A dead unit's first moment fades for ever, and arithmetic on subnormal numbers is very slow. So one that is smaller
-# than this is flushed to zero.
+# A dead unit's first moment fades for ever, and arithmetic on subnormal numbers is very slow. So a moment that is
+# smaller than this is flushed to zero.
 MIN_MOMENT = 1e-200
 
 
@@ -55,11 +56,12 @@ def train(
     orders: Array,  # [epochs, T] the rows in the order in which each epoch meets them
     batch: int,  # rows in a step
     rates: Array,  # [steps] the learning rate of each
-    steps_before: int,  # in earlier calls
+    steps_before: int,  # the steps taken in earlier calls, for Adam's bias correction
 ) -> Array:
     """Train in place, and return each step's loss. Stop after the first step whose loss is not finite.
 
-    It is one long function because handing an array to a helper can cost as much as a tiny layer's arithmetic.
+    The outer loops are not split into more helpers, because handing an array to a helper can cost as much as a tiny
+    layer's arithmetic.
     """
     gradients = np.zeros(weights.size)
     losses = np.empty(rates.size)
@@ -76,7 +78,7 @@ def train(
             for place in range(start, start + batch_rows):
                 row = orders[epoch, place]
 
-                # The forward pass. Cross-entropy applies the last activation itself.
+                # The forward pass. With cross-entropy, `_cross_entropy` handles the last activation, in both passes.
                 for i in range(layers[0, INPUTS]):
                     y[i] = inputs[row, i]
                 for n in range(last + 1):

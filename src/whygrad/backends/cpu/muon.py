@@ -1,8 +1,8 @@
 """This module has a fast CPU version of the Muon optimiser: Nesterov momentum, orthogonalised by Newton-Schulz.
 
-The plain NumPy *reference*, `ops.updates.muon`, works on a whole stack of matrices at once. This takes one matrix at a
-time, so that all its iterations are done while it is in the cache. Two of the three products in an iteration are
-symmetric, and cost about half.
+The plain NumPy *reference*, `ops.updates.muon`, works on a whole stack of matrices at once. This version takes one
+matrix at a time, so that all its iterations are done while it is in the cache. Two of the three products in an
+iteration are symmetric, and cost about half.
 
 Numba compiles each `@kernel`. `gemm(format, c, c[:0], NO_FLOOR, a, …, b, …)` sets c = a @ b, with the factors rounded
 to the number format that the back end `ops` prefers.
@@ -44,7 +44,7 @@ def muon(
     gram, polynomial = np.empty((2, side, side), np.float32)
     for n in range(len(value)):
         _find_direction(x.reshape(-1), velocity[n].reshape(-1), gradient[n].reshape(-1), np.float32(momentum))
-        for iteration, (a, b, c) in enumerate(NEWTON_SCHULZ):
+        for iteration, (a, b, c) in enumerate(NEWTON_SCHULZ):  # Each iteration has its own coefficients.
             is_first = iteration == 0
             _newton_schulz(number_format, next_x, x, gram, polynomial, a, b, c, is_first)
             x, next_x = next_x, x

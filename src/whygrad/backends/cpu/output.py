@@ -33,7 +33,8 @@ from whygrad.core.arrays import Array, Backward
 from whygrad.ops import Ops
 
 BLOCK_ROWS = 256
-# So many weights do not stay in the cache, and are fetched again for each block. Blocks twice as large halve that.
+# A layer with at least this number of weights does not stay in the cache, and is fetched again for each block. Its
+# blocks have twice the rows, which halves the fetching.
 MIN_WEIGHTS_FOR_DOUBLE_BLOCKS = 10_000_000
 
 VECTOR_WIDTH = 16  # logits that the top-k search compares at once
@@ -45,9 +46,12 @@ def output_loss(
 ) -> tuple[Array, Backward]:
     """Return the cross-entropy with label smoothing, summed over the rows and divided by `total`.
 
-    A block's logits are overwritten by the next block's, so its gradients are worked out at once, and kept until
-    `backward` is called. Only the last block, which is often the only one, can wait in the buffer.
-    `backward` adds into `dweight` and `dbias`, and returns ∂loss/∂x.
+    `total` is the number of tokens in the whole batch, of which x may be a part. `backward` adds into `dweight` and
+    `dbias`, and returns ∂loss/∂x.
+
+    A block's logits are overwritten by the next block's, so its backward pass is done at once, and the gradients are
+    kept until `backward` is called. The last block, often the only one, stays in the buffer, so its backward pass
+    waits.
     """
     number_format = choose_format(ops, weight)
     dx = np.zeros_like(x)
@@ -168,8 +172,8 @@ def _score_targets(scores: Array, logits: Array, targets: Array) -> None:
 def _find_top_k(ids: Array, scores: Array, logits: Array, banned: Array) -> None:
     """Fill `ids` and `scores`, [T, k], with each row's best tokens in order. `scores` must start as −∞.
 
-    A first pass finds a threshold that the k best all reach. The second skips each vector of logits that is wholly
-    below it, which most are, and puts the rest into the list by insertion sort.
+    A first pass finds a threshold that the k best logits all reach. Most vectors of logits are wholly below it, and the
+    second pass skips those. It puts the other logits into `ids` and `scores` by insertion sort.
     """
     use_widest_registers()
     last = ids.shape[1] - 1  # k − 1
@@ -183,7 +187,7 @@ def _find_top_k(ids: Array, scores: Array, logits: Array, banned: Array) -> None
         for token in banned:
             row[token] = -np.inf
         threshold = float32(-np.inf)
-        if last < VECTOR_WIDTH <= vocabulary:
+        if last < VECTOR_WIDTH <= vocabulary:  # `_find_threshold` needs k lanes, and one whole vector.
             threshold = _find_threshold(logits, t, in_whole_vectors, last + 1, lane_maxima)
         # This is the threshold in every lane.
         thresholds = add_scaled(zeros(VECTOR), threshold, load(ones, 0, 0, VECTOR))

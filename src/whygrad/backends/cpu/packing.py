@@ -2,7 +2,7 @@
 
 A *micro-kernel* is the innermost loop of a matrix product. In c = a @ b, call the axis that is summed over k. A packed
 factor is made of *cells* of four bytes, each of which holds one float32, or two bfloat16 or int16 from different places
-along k, so packing also rounds. There are two layouts:
+along k, so packing also rounds the numbers to that format. There are two layouts:
 
 - *Panels*, [panel, cells along k, panel width]. A panel is a few columns of `b`, or a few rows of `a`. What one step
   of the sum needs is contiguous, and the next step's follows it.
@@ -71,8 +71,9 @@ def pack(
     """Pack part of a matrix into panels of that width, or `AS_ROWS`.
 
     The part is matrix[k_first : k_first + k_count, first:stop] if `k_runs_down`, and otherwise
-    matrix[first:stop, k_first : k_first + k_count]. `edge` is scratch memory for one tile's floats. For int16,
-    `gains` holds what each column (or otherwise, each row) is multiplied by before it is rounded.
+    matrix[first:stop, k_first : k_first + k_count]. It is written to the address `to`. `edge` is scratch memory for one
+    tile's floats. For int16, `gains` holds what each column (or otherwise, each row) is multiplied by before it is
+    rounded.
     """
     k_per_tile = TILE_SIDE * numbers_per_cell(number_format)
     tiles_along_k = ceil_div(k_count, k_per_tile)
@@ -107,7 +108,7 @@ def pack(
                 to=_locate_tile(to, panel_width, packed_row_bytes, k_tile, across),
                 source=source,
                 partner_offset=TILE_SIDE * source.row_stride if k_runs_down else TILE_ROW_BYTES,
-                # In a panel k runs down, and in rows it runs across.
+                # k must run down in a panel, and across in rows. Transpose if it runs the other way in the matrix.
                 transpose=k_runs_down != (panel_width != AS_ROWS),
                 gains=gains + FLOAT_BYTES * (first + across),
                 gain_per_column=k_runs_down,
@@ -145,7 +146,7 @@ def _locate_tile(packed: Address, panel_width: int, packed_row_bytes: int, k_til
     """Return where a tile goes that is `k_tile` tiles along k, and `across` rows or columns along the other axis."""
     if panel_width == AS_ROWS:
         return View(packed + packed_row_bytes * across + TILE_ROW_BYTES * k_tile, packed_row_bytes)
-    # A short, unsigned division is faster.
+    # This is `across % panel_width`, in unsigned 32 bits, where division is faster.
     in_panel = int(np.int64(np.uint32(across) % np.uint32(panel_width)))
     panel = packed + packed_row_bytes * (across - in_panel)
     row_stride = CELL_BYTES * panel_width

@@ -11,8 +11,8 @@ four bytes:
     row 3…   the weights, one float32 or four int8 to a cell, padded with zeros to a multiple of 16 rows
 
 The int8 quantisation is symmetric, and dynamic for the inputs: each neuron's weights and each row of inputs have a
-scale of their own, which takes the largest to 127. `int8_terms` says how many rows of int8 stand for a row of inputs:
-0 for float32, 1, or 2, where the second holds the rounding error of the first.
+scale of their own, by which their largest magnitude becomes 127. `int8_terms` says how many rows of int8 stand for a
+row of inputs: 0 for float32, 1, or 2, where the second holds the rounding error of the first.
 
 The *zero point* is added to quantised inputs on a processor that takes them as unsigned bytes. Numba compiles each
 `@kernel`. A `View` is a raw address with a row stride in bytes, and `keep_alive` stops an array from being freed while
@@ -56,7 +56,7 @@ from whygrad.backends.cpu.packing import TILE_SIDE, pack_rows_into_panels
 from whygrad.backends.cpu.simd import use_widest_registers
 from whygrad.core.arrays import Array
 
-BLOCK_ROWS = 96  # of inputs, which go past the weights together
+BLOCK_ROWS = 96  # the number of input rows that are multiplied by a panel at once
 # Scratch memory for a block's outputs from a last panel that is not full, with room to align it.
 EDGE_FLOATS = BLOCK_ROWS * PANEL_WIDTH + CACHE_LINE_FLOATS
 
@@ -68,7 +68,7 @@ HEADER_ROWS = 3
 PANEL_ROW_BYTES = CELL_BYTES * PANEL_WIDTH
 
 INT8_MAX = 127
-SECOND_TERM_GAIN = 2 * INT8_MAX  # A rounding error is at most a half, and this takes that to 127.
+SECOND_TERM_GAIN = 2 * INT8_MAX  # A rounding error is at most ½, which this factor scales to 127.
 MIN_SCALE = 1e-30  # It keeps a row of zeros from being divided by zero.
 
 
@@ -103,7 +103,7 @@ def pack_layer(weight: Array, bias: Array, int8_terms: int) -> PackedLayer:
 
 
 def empty_aligned(floats: int) -> Array:
-    """Allocate so many float32, starting at a cache line."""
+    """Allocate an array of `floats` float32 numbers that starts at a cache line."""
     memory = np.empty(floats + CACHE_LINE_FLOATS, np.float32)
     address = memory.ctypes.data
     skipped = (align(address) - address) // FLOAT_BYTES
@@ -210,7 +210,8 @@ def apply_panel(
     bias = View(panel + BIAS_ROW * PANEL_ROW_BYTES, 0)  # A stride of 0 repeats it for every row.
     scales = Scales(x_scales, panel + SCALE_ROW * PANEL_ROW_BYTES, panel + OFFSET_ROW * PANEL_ROW_BYTES)
 
-    # The micro-kernel sets c = max(floor, bias + a @ b). It writes a whole panel's width, which y may not have left.
+    # The micro-kernel sets c = max(floor, bias + a @ b). It always writes a whole panel's width, so if y has fewer
+    # columns left, it writes to `edge`, and the columns that are needed are copied from there.
     target = view_at(y, 0, first_neuron)
     columns_left = y.columns - first_neuron
     c = target if columns_left >= PANEL_WIDTH else View(edge, PANEL_ROW_BYTES)

@@ -1,7 +1,7 @@
 """This module finds which instruction sets Numba compiles the kernels for, and which number formats are fast there.
 
-It asks Numba and not the system, so NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can make it less than the processor has.
-The tests use that to run the paths for older processors.
+It asks Numba and not the system, so the variables NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can hide some of the
+processor's features. The tests use that to run the paths for older processors.
 """
 
 import ctypes
@@ -28,8 +28,8 @@ elif HAS_AVX2:
 else:
     REGISTER_LANES = 4
 
-# Whether matrix products are faster in int16 than in float32. Zen 3 multiplies int16 on two pipes and adds on two
-# more. No other processor has been measured.
+# Whether matrix products are faster in int16 than in float32. Zen 3 has two execution units that multiply int16, and
+# two more that add the products. No other processor has been measured.
 GAINS_BY_INT16 = HAS_AVX2 and NAME == "znver3"
 
 # Linux lets a process use AMX only after arch_prctl(ARCH_REQ_XCOMP_PERM, XFEATURE_XTILEDATA).
@@ -42,7 +42,8 @@ _XFEATURE_XTILEDATA = 18
 def gains_by_bfloat16() -> bool:
     """Return whether matrix products are faster in bfloat16 than in float32.
 
-    Intel's processors gain only with AMX. This asks Linux for the use of it, so call it before any such product.
+    On Intel's processors they are faster only with AMX. This function also asks Linux for permission to use AMX, so it
+    must be called before any product in bfloat16.
     """
     if HAS_AMX:
         return ctypes.CDLL(None).syscall(_SYS_ARCH_PRCTL, _ARCH_REQ_XCOMP_PERM, _XFEATURE_XTILEDATA) == 0

@@ -2,8 +2,8 @@
 
 Writing a token takes the same few hundred operations every time, and calling them from Python takes longer than most
 of them do. So the model is run once with a `Recorder`, whose operations only note what they are asked. The notes are
-assembled into the instructions that `instructions.py` defines, and `replay.py` runs those for every token. A model
-that uses any other operation, or a user's own, is not recorded, and runs as usual.
+assembled into the instructions that `instructions.py` defines, and `replay.py` runs those for every token. A model that
+uses an operation that has no instruction, or a user's own operation, is not recorded, and runs as usual.
 
 A *step* runs the model on the newest tokens of each text that is being written. A `Sentences` says which rows belong to
 which text. The KV cache has a *slot* for the keys and one for the values of each layer. A dense layer's neurons are
@@ -61,13 +61,13 @@ class Call:
     """A call is an instruction whose operands are still placeholders and arrays. Its fields are `INSTRUCTION`'s."""
 
     opcode: Opcode
-    width: int  # of its result, or 0 if it only writes elsewhere, as to the KV cache
+    width: int  # the width of its result, or 0 if it only writes elsewhere, as to the KV cache
     x: Placeholder | int = 0  # the input. In any field, 0 is the value for "not used".
     a: Placeholder | np.ndarray | int = 0  # a second input, a table, weights, a gain, or the keys
     b: np.ndarray | int = 0  # a bias, or the values
     sources: np.ndarray | int = 0  # for each source sentence, how many keys it has, and then their rows
     source_columns: int = 0  # that table's width
-    input_width: int = 0  # of x; but in attention of the keys, and in RoPE of a head
+    input_width: int = 0  # the width of x; or in attention, of the keys; or in RoPE, of a head
     count: int = 0  # attention's heads, a slot of the KV cache, or the rows of int8 for each row of x
     scalar: float = 0.0  # a factor, a norm's ε, or a dense layer's least output: 0 for ReLU, or else −∞
     parts: int = 1  # how many pieces of work it has for threads to share
@@ -83,7 +83,7 @@ class Recorder(Operations):
     """These operations do no arithmetic. Each notes its call, and returns a placeholder for its result."""
 
     kernels: Ops  # the `CpuKernels` that would otherwise do the work
-    max_tokens: int  # in a text
+    max_tokens: int  # the most tokens that a text may have
     # Two of the step's arguments, which are recognised by identity when the model passes them on.
     ids: Array  # the new tokens
     seen: Sentences  # the rows of the KV cache that make up each text
@@ -101,11 +101,12 @@ class Recorder(Operations):
         raise Unrecordable
 
     def _note(self, call: Call) -> Recorded:
-        """Keep a call, and return a placeholder for its result. Only the width of that matters, so it has one row."""
+        """Keep a call, and return a placeholder for its result. Only the width matters, so it is given one row."""
         self.calls.append(call)
         return Placeholder(len(self.calls) - 1, (1, call.width)), None
 
     def look_up(self, ids: Array, table: Array, factor: float = 1.0) -> Recorded:
+        # A step looks up only two things: its new tokens, and their positions.
         opcode = Opcode.LOOK_UP_TOKEN if ids is self.ids else Opcode.LOOK_UP_POSITION
         return self._note(Call(opcode, table.shape[1], a=table, scalar=factor))
 
@@ -164,6 +165,7 @@ class Recorder(Operations):
             call.opcode = Opcode.PACKED_DENSE
             call.a = layer.panels
             call.count = layer.int8_terms
+            # In int8, x is quantised first, unless the layer before has just done so for the same x.
             if layer.int8_terms and not shares_input:
                 self._note(
                     Call(Opcode.QUANTISE, width=0, x=x, input_width=x.shape[1], count=layer.int8_terms)
@@ -210,14 +212,17 @@ class Recorder(Operations):
 
 @dataclass
 class _RecordingRun(Run):
-    """A run is the context that a model is called with. This one hands what is to be cached to its `Recorder`."""
+    """A run is the context that a model is called with. Its `ops` here is the `Recorder`.
+
+    A model calls `remember` to add a layer's new keys or values to the KV cache.
+    """
 
     def remember(self, name: str, rows: Array) -> Array:
         return self.ops.append_to_cache(rows)
 
 
 def assemble(calls: list[Call]) -> tuple[Array, list[Array]]:
-    """Turn calls into instructions. Return those, and the arrays that they point into."""
+    """Turn calls into instructions. Return the instructions, and the arrays that they point into."""
     outputs, arrays = _allocate_outputs(calls)
     instructions = np.zeros(len(calls), INSTRUCTION)
     instructions["y"] = outputs
@@ -251,7 +256,7 @@ def _allocate_outputs(calls: list[Call]) -> tuple[list[Address], list[Array]]:
         if free_by_width[call.width]:
             outputs.append(free_by_width[call.width].pop())
         else:
-            # Tokens are replayed `BLOCK_ROWS` at a time. A result that no call reads needs no such room.
+            # Tokens are replayed `BLOCK_ROWS` at a time. A result that no call reads is never written here.
             rows = BLOCK_ROWS if n in last_reader else 1
             buffers.append(empty_aligned(rows * call.width))
             outputs.append(buffers[-1].ctypes.data)
@@ -265,7 +270,8 @@ class ReplayedStep:
     """This stands in for a model's decoding step. It records the step on the first call, and replays it on each.
 
     The step takes the arguments of `__call__`, and returns the last hidden state of each new token, and the output
-    layer's weights and bias. So does this, unless it `returns_logits`: then it returns those of the last token.
+    layer's weights and bias. Calling this object returns the same three. With `returns_logits`, it returns the last
+    token's logits instead.
     """
 
     def __init__(
@@ -283,9 +289,10 @@ class ReplayedStep:
     def __call__(self, ids: Array, newest: Sentences, seen: Sentences, source_ids: Array, run: Any) -> Any:
         """Decode one step for the new tokens `ids`.
 
-        `newest` gives each token's text and position, `source_ids` the source sentence that it translates, and `seen`
-        the rows of the KV cache that make up each text. `run` is the caller's KV cache, which counts the rows that are
-        `used`, and the `room` that will be needed in the end.
+        `newest` gives each token's text and position, `source_ids` the index of the source sentence that it translates,
+        and `seen` the rows of the KV cache that make up each text. `run` is the context that the model is called with,
+        which holds the caller's KV cache. A replay keeps its own cache, and reads only `run.used`, the rows filled so
+        far, and `run.room`, the rows that will be needed in the end.
         """
         if self.player is None and self.is_recordable:
             try:

@@ -8,8 +8,8 @@ cache. The KV cache is kept here, with a *slot* for the keys and one for the val
 For a single text, the time goes in fetching the weights from memory, so several threads each take *parts* of an
 instruction: a *panel* of a dense layer (a group of `PANEL_WIDTH` neurons), or a head of attention. A layer takes
 microseconds, which is less than waking a thread does, so the workers spin-wait on shared counters. Parts are claimed
-one by one, so a worker that the operating system has paused is not waited for. Numba compiles each `@kernel`, and
-inlines each `@helper`.
+one by one, so a worker that the operating system has paused holds up only a part that it has already claimed. Numba
+compiles each `@kernel`, and inlines each `@helper`.
 """
 
 from threading import Thread
@@ -33,11 +33,12 @@ from whygrad.core.arrays import Array
 from whygrad.core.sentences import Sentences
 
 MAX_THREADS = 8  # More would only compete for the memory's bandwidth.
-WIDTH_MARGIN = 64  # is added to a layer's width in scratch memory, to cover a panel's biases and padding
+WIDTH_MARGIN = 64  # extra width for a layer in scratch memory, to cover a panel's biases and padding
 MIN_CACHE_STEPS = 16  # A KV cache whose final size is not known starts with room for this many steps.
 
-# Indices of the shared counters. Those that threads spin on are a cache line apart. Parts are numbered on from one
-# instruction to the next, so that the first three counters only ever grow.
+# Indices of the shared counters. Those that threads spin on are a cache line apart. The numbering of parts continues
+# from one instruction to the next, so the first three counters only ever grow. To *offer* parts is to let the workers
+# claim them.
 PARTS_OFFERED = 0
 PARTS_CLAIMED = 8
 PARTS_DONE = 16
@@ -51,7 +52,7 @@ class Program(NamedTuple):
     """A program is a recorded decoding step."""
 
     instructions: Array  # of the type `INSTRUCTION`
-    # So many instructions, the *body*, are for every token. Any others make the logits, for the last token alone.
+    # The number of instructions in the *body*, which runs for every token. Any after it make the last token's logits.
     body_length: int
     cache_slots: int
     arrays: list[Array]  # that the instructions point into, and that must therefore stay allocated
@@ -66,7 +67,7 @@ class Player:
         threads = min(threads, MAX_THREADS)
         is_attention = np.isin(instructions["opcode"], (Opcode.SELF_ATTEND, Opcode.CROSS_ATTEND))
         heads = instructions["count"][is_attention]  # In attention, that field is the number of heads.
-        if threads > 1:
+        if threads > 1:  # Each head becomes a part, for the threads to share.
             instructions["parts"][is_attention] = heads
 
         # Each thread's scratch memory holds the outputs of a last, partly filled panel (the *edge*), and then
@@ -87,7 +88,7 @@ class Player:
         key_width = instructions["input_width"][instructions["opcode"] == Opcode.APPEND_TO_CACHE][0]
         self.cache = np.empty((program.cache_slots, 0, key_width), np.float32)
         self.counters = np.zeros(COUNTER_COUNT, np.int64)
-        # No turn is −1, so this only compiles the kernel, which the workers then need not do.
+        # The turn is never −1, so this call returns at once. It compiles `_work` before the worker threads need it.
         if threads > 1:
             _work(instructions, self.state, self.counters, self.scratch[0], -1)
 
@@ -97,9 +98,9 @@ class Player:
         """Run one step for the tokens `ids`. Return the last one's logits if the program makes those, and otherwise
         the model's last hidden state for each.
 
-        `newest` gives each token's text and position, `source_ids` the source sentence that it translates, and `seen`
-        the rows of the KV cache that make up each text. `used` rows of the cache are filled already, and `capacity`
-        is how many there will be in the end, or 0 if that is not known.
+        `newest` gives each token's text and position, `source_ids` the index of the source sentence that it translates,
+        and `seen` the rows of the KV cache that make up each text. `used` rows of the cache are filled already, and
+        `capacity` is how many there will be in the end, or 0 if that is not known.
         """
         instructions, body_length, _, _ = self.program
         self._grow_cache(used, len(ids), capacity)

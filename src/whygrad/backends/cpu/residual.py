@@ -1,12 +1,12 @@
 """This module has fast CPU versions of dropout and the residual sum, which are fused into one pass.
 
-The dropout mask is never stored, because its random numbers are counter-based. An element is kept if a hash of its
-counter is large enough, and the counter is `noise.key` plus the element's index in the whole batch, of which this array
-may be the part from `noise.first_row` on. So the backward pass works the same mask out again. It is the mask of the
-NumPy version in `ops.residual`, bit for bit.
+The dropout mask is never stored, because its random numbers are counter-based. An element is dropped with probability
+`noise.rate`, by a hash of its *counter*: the seed `noise.key` plus the element's index in the whole batch. An array may
+be only a part of that batch, which starts at row `noise.first_row`. So the backward pass works the same mask out again.
+It is the mask of the NumPy version in `ops.residual`, bit for bit.
 
-An operation returns its output and `backward`, which turns dy = ∂loss/∂y into the inputs' gradients. Numba compiles
-each `@kernel`, and inlines each `@helper`.
+An operation returns its output and `backward`, which turns dy = ∂loss/∂y into the inputs' gradients. `ops` is the set
+of all operations. Numba compiles each `@kernel`, and inlines each `@helper`.
 """
 
 from typing import NamedTuple

@@ -3,10 +3,10 @@
 q is [T, H × d], for T tokens with no padding and H heads of width d. k and v may have fewer heads, each shared by a
 group of query heads. A `Sentences` gives each sentence's length and rows, which must be consecutive.
 
-It takes a *block* of up to 16 queries of one sentence at a time, and stores their scores transposed, as [keys, 16]: a
-SIMD vector is one key's scores, with a query in each lane. So the softmax never has to add across a register. The
-attention weights are kept in that layout for the backward pass, block after block and head after head. Every product is
-a call of the GEMM micro-kernel (a matrix product's innermost loop), straight on the rows where they lie.
+The kernel takes a *block* of up to 16 queries of one sentence at a time, and stores their scores transposed, as [keys,
+16]: a SIMD vector is one key's scores, with a query in each lane. So the softmax never has to add across a register.
+The attention weights are kept in that layout for the backward pass, block after block and head after head. Every
+product is a call of the GEMM micro-kernel (a matrix product's innermost loop), straight on the rows where they lie.
 
 Numba compiles each `@kernel`, and inlines each `@helper`. A `View` is a raw address with a row stride in bytes.
 `lanes(n)` is a vector's length as a compile-time constant, `load(array, row, column, lanes)` reads a vector, and
@@ -56,10 +56,10 @@ from whygrad.core.sentences import Sentences
 BLOCK_QUERIES = TILE_SIDE  # 16, the side of the square tiles in which `pack_rows_into_panels` transposes
 QUERIES = lanes(BLOCK_QUERIES)  # the length of a vector that has a lane for each query
 VECTOR_BYTES = FLOAT_BYTES * BLOCK_QUERIES
-# [key, query] among a block's own tokens: −∞ where the key comes after the query, and 0 elsewhere.
+# The mask is [key, query], for a block's own tokens. It is −∞ where the key comes after the query, and 0 elsewhere.
 CAUSAL_MASK = np.tril(np.full((BLOCK_QUERIES, BLOCK_QUERIES), -np.inf, np.float32), -1)
 
-# The columns of the table of blocks.
+# The columns of the table that `_list_blocks` makes, which has a row for each block.
 FIRST_QUERY = 0  # a row of q
 QUERY_COUNT = 1
 FIRST_KEY = 2  # a row of k and v
@@ -98,7 +98,7 @@ def attend(
 def _list_blocks(
     query_rows: Array, query_counts: Array, key_rows: Array, key_counts: Array, causal: bool
 ) -> Array:
-    """Cut each sentence's queries into blocks, and return a table with a row of the four columns above for each."""
+    """Cut each sentence's queries into blocks, and return a table with a row for each block."""
     blocks = np.empty((len(query_counts) * (query_rows.shape[1] // BLOCK_QUERIES + 1), 4), np.int64)
     n = 0
     for s in range(len(query_counts)):
@@ -254,7 +254,10 @@ def _softmax_backward_in_lanes(
 
 @helper
 def _zero_rows(dk: Matrix, dv: Matrix, first: int, stop: int) -> int:
-    """Zero rows just before they are added into, so that they are in the cache. Return how many are zeroed so far."""
+    """Zero rows first:stop of dk and dv, and return the number of rows that are zeroed so far.
+
+    Rows are zeroed just before they are added into, and not all at the start, so that they are still in the cache.
+    """
     for matrix in dk, dv:
         fill_zeros(view_at(matrix, first, 0), stop - first, matrix.columns)
     return max(first, stop)

@@ -24,7 +24,7 @@ _MAY_REORDER = ("reassoc", "contract")  # LLVM's fast-math flags
 
 
 class Vector(types.Type):
-    """This is Numba's type for a vector of so many lanes."""
+    """This is Numba's type for a vector with a given number of lanes."""
 
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes

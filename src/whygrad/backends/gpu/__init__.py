@@ -1,9 +1,9 @@
 """This package is the GPU back end: operations that train and run a Transformer on torch tensors, wherever those are.
 
 PyTorch is only the array library here, and its autograd is never used: each operation returns its output and a
-hand-written `backward`. The *reference* formulas in `whygrad.ops` run on torch's tensors as they are, and one is
-overridden only where it needs another precision or less memory. None reads a number back, so the host never waits for
-the GPU, unless it has a user's NumPy code to run.
+hand-written `backward`. The *reference* formulas in `whygrad.ops` run on torch's tensors as they are, and a formula is
+overridden only where it needs another precision or less memory. No operation copies a number back to the CPU (the
+*host*), so the host never waits for the GPU, unless it has a user's NumPy code to run.
 """
 
 from typing import Any
@@ -26,7 +26,8 @@ class GpuKernels(Ops):
     The master weights, their gradients, the norms and the residual sums stay in float32.
     """
 
-    # For each fused kernel, the operations whose work it does without calling them. This `output_loss` calls `linear`.
+    # For each fused kernel, the operations whose work it does without calling them. Unlike the CPU's, this
+    # `output_loss` does call `linear`, so `linear` is left out of its entry.
     fuses = FUSED_CHAINS | {"output_loss": ("cross_entropy", "mean")}
 
     def __init__(self, torch_device: torch.device, dtype: torch.dtype) -> None:
@@ -53,11 +54,11 @@ class GpuKernels(Ops):
         return z, backward
 
     def attend_by_distance(self, q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, Backward]:
-        """Run T5's attention, with its relative position bias, in float32. bfloat16 cannot tell its scores apart."""
+        """Run T5's attention, with its relative position bias, in float32. bfloat16 is too coarse for its scores."""
         return distances.attend_by_distance(self, q.float(), k.float(), v.float(), *rest)
 
     def prepare(self, parameters: Parameters) -> None:
-        """Round the whole flat buffer to `dtype` in one kernel launch, and give each parameter its part of that."""
+        """Copy the buffer of all the weights to `dtype` in one kernel launch, and give each parameter its part."""
         rounded = parameters.flat.to(self.dtype)
         for parameter in parameters:
             parameter.prepared = (parameter.view(rounded), self._version_of(parameter))
@@ -65,7 +66,8 @@ class GpuKernels(Ops):
     def weights(self, parameter: Parameter) -> Tensor:
         """Return a parameter's rounded copy, or its float32 value if that copy is missing or out of date.
 
-        It is out of date after a run's last update, for example. `linear` then does the rounding itself.
+        The copy is out of date if the weights have changed since `prepare`, as after a run's last update. `linear` then
+        does the rounding itself.
         """
         if parameter.prepared is None:
             return parameter.value
@@ -93,7 +95,7 @@ class GpuKernels(Ops):
     def from_host(self, array: np.ndarray) -> Tensor:
         """Copy an array to the device without waiting.
 
-        A copy from pinned memory joins the GPU's queue. Any other would wait for the queue to empty.
+        A copy from pinned memory joins the GPU's queue. A copy from ordinary memory would wait for the queue to empty.
         """
         dtype = getattr(torch, array.dtype.name)
         staged = torch.empty(array.shape, dtype=dtype, pin_memory=self.torch_device.type == "cuda")

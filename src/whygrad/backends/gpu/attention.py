@@ -27,7 +27,7 @@ class TileLayout:
     """A layout says where the queries, or the keys, lie in the tiles, and moves them there and back."""
 
     def __init__(self, ops: Ops, sentences: Sentences, first_sentences: np.ndarray, heads: int) -> None:
-        """`sentences` are on the host, and `first_sentences` holds the first sentence of each tile."""
+        """`sentences` are NumPy arrays, on the host, and `first_sentences` holds the first sentence of each tile."""
         self.heads = heads
         self.tile_length = _choose_tile_length(sentences)
         lengths = sentences.lengths
@@ -126,7 +126,8 @@ def _make_tiling(ops: Ops, queries: Sentences, keys: Sentences, heads: int, caus
     first_sentences = _fill_tiles(host_queries, host_keys)
     query_layout = TileLayout(ops, host_queries, first_sentences, heads)
     key_layout = TileLayout(ops, host_keys, first_sentences, heads)
-    # An empty slot looks at the empty slots, of which every tile has one, so it changes no real gradient.
+    # Empty slots share the sentence number 0, and every tile has at least one. So an empty query slot attends only to
+    # empty key slots: its softmax is defined, and it changes no real token's gradient.
     allowed = query_layout.sentence_numbers[:, :, None] == key_layout.sentence_numbers[:, None, :]
     if causal:  # Positions are counted from the end, since with a KV cache a text has more keys than queries.
         allowed &= key_layout.distances_to_end[:, None, :] >= query_layout.distances_to_end[:, :, None]
@@ -134,7 +135,7 @@ def _make_tiling(ops: Ops, queries: Sentences, keys: Sentences, heads: int, caus
 
 
 def _fill_tiles(queries: Sentences, keys: Sentences) -> np.ndarray:
-    """Put sentences into a tile for as long as both their queries and their keys fit. Return each tile's first."""
+    """Fill each tile while both queries and keys fit, and return the index of each tile's first sentence."""
     next_first = np.minimum(_find_tile_ends(queries), _find_tile_ends(keys)).tolist()
     first_sentences = [0]
     while next_first[first_sentences[-1]] < len(next_first):
@@ -143,7 +144,10 @@ def _fill_tiles(queries: Sentences, keys: Sentences) -> np.ndarray:
 
 
 def _find_tile_ends(sentences: Sentences) -> np.ndarray:
-    """Return, for a tile that began with each sentence, the first sentence that would not fit into it."""
+    """Return, for a tile that began with each sentence, the first sentence that would not fit into it.
+
+    A sentence that would fill the tile's last slot does not fit, because one slot must stay empty.
+    """
     ends = np.cumsum(sentences.lengths)
     starts = ends - sentences.lengths
     return np.searchsorted(ends, starts + _choose_tile_length(sentences))

@@ -10,12 +10,12 @@ from whygrad.errors import InputError
 from whygrad.messages import Message
 
 # The most tokens × model width in one forward and backward pass (a micro-batch). It is a guess that suits a GPU of
-# 8 GB: big passes keep it busy, and training halves them if they do not fit.
+# 8 GB: big passes keep the GPU busy, and training halves a pass that does not fit.
 MAX_CELLS_PER_PASS = 1 << 22
 
 
 def torch_device(torch_name: str, dtype: torch.dtype) -> Device:
-    """Return the GPU's operations on any device of torch's, such as "cuda:0" or "cpu", with products in `dtype`."""
+    """Return a `Device` that runs the GPU back end on a torch device ("cuda:0" or "cpu"), with products in `dtype`."""
     name = "torch-cpu" if torch_name == "cpu" else torch_name
     ops = GpuKernels(torch.device(torch_name), dtype)
     return Device(name, ops, move=ops.from_host, threaded=False, cells=MAX_CELLS_PER_PASS)

@@ -22,6 +22,8 @@ def output_loss(
 ) -> tuple[Tensor, Backward]:
     """Return the cross-entropy with label smoothing, summed over the rows and divided by `total`.
 
+    `total` is the number of tokens in the whole batch, of which x may be a part.
+
     The wanted distribution gives `smoothing` / V to every token, and 1 − `smoothing` more to the target. The gradient
     of a row's loss with respect to its logits is softmax − wanted.
     """
@@ -31,7 +33,8 @@ def output_loss(
     uniform = smoothing / len(weight)
     loss = ((1 - smoothing) * log_p.gather(1, target_columns).sum() + uniform * log_p.sum()) / -total
 
-    errors = log_p.exp_().sub_(uniform)  # With the next line, this is softmax − wanted.
+    # These two lines make softmax − wanted, in the memory of `log_p`.
+    errors = log_p.exp_().sub_(uniform)
     errors.scatter_(1, target_columns, errors.gather(1, target_columns) - (1 - smoothing))
     errors = errors.to(logits.dtype)
 
@@ -60,5 +63,8 @@ def best_tokens(
 
 
 def _log_probabilities(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """Work in float32: bfloat16 cannot tell a logit of 16.0 from one of 16.06, and a search would meet ties."""
+    """Return the log-softmax of the logits, in the float32 that the arguments come in.
+
+    bfloat16 cannot tell a logit of 16.0 from one of 16.06, so a beam search would meet ties.
+    """
     return torch.addmm(bias, x, weight.T).log_softmax(1)

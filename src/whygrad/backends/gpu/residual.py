@@ -1,9 +1,11 @@
 """This module has the GPU's version of `ops.residual.residual`, the reference: dropout, and then the residual sum.
 
-Dropout's random numbers are counter-based. An element is kept if a hash of its counter is large enough, and the counter
-is `noise.key` plus the element's index in the whole batch, of which x may be the part from `noise.first_row` on. The
-mask is the reference's, bit for bit, but is worked out in place in 32-bit integers. The reference would take 64, and
-would round 1 / (1 − rate) to bfloat16, which is the same error in every element.
+Dropout's random numbers are counter-based. An element is dropped with probability `noise.rate`, by a hash of its
+*counter*: the seed `noise.key` plus the element's index in the whole batch. An array may be only a part of that batch,
+which starts at row `noise.first_row`.
+
+The mask is the reference's, bit for bit, but is worked out in place in 32-bit integers, where the reference uses 64-bit
+ones. The reference would also round 1 / (1 − rate) to bfloat16, and so bias every element in the same direction.
 """
 
 import torch

@@ -1,8 +1,8 @@
 """This package runs a user's own operations and model classes, which `--ops FILE.py` or `ops=` supplies.
 
 An *operation* is a function, such as `relu`, that returns its output and its `backward` function. A *back end* is a set
-of them: plain NumPy, or fast kernels. `docs/own-code.md` says what a user's code looks like. Each file here has one
-job:
+of operations: plain NumPy, or fast kernels. `docs/own-code.md` says what a user's code looks like. Each file here has
+one job:
 
 - `loading` runs the user's file, and finds what it defines.
 - `signatures` checks that an operation can take the place of the built-in one of the same name.

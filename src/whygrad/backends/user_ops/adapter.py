@@ -2,7 +2,8 @@
 
 A *back end* (`ops`) is the set of operations that a model calls, and `Ops` is the plain NumPy one, the reference. A
 kernel needs contiguous arrays of its own float type, perhaps on a GPU, and would read past the end of an array of the
-wrong shape. So arguments are brought to the host, and results are checked, converted and sent back.
+wrong shape. So arguments are brought to the *host* (made NumPy arrays), and results are checked, converted and sent
+back.
 
 An *operation* returns its output and `backward(dy, *dparameters)`, which adds into its parameters' gradients and
 returns its inputs'. Its *operands* are the arguments that have gradients: its inputs, and then its parameters. A
@@ -37,8 +38,9 @@ LOSSES_WITH_REAL_TARGETS = ("squared_error", "binary_cross_entropy")
 class Adapter:
     """This calls one NumPy operation on behalf of a back end.
 
-    `make_host_ops` returns the reference operations with the user's over them, for a chain to call once its arguments
-    have left the GPU. If `used` is given, the operation's name is added to it when the operation is called.
+    `make_host_ops` returns the NumPy back end with the user's operations in it. A chain is given that as `ops` if its
+    arguments had to be moved from the GPU. If `used` is given, the operation's name is added to it when the operation
+    is called.
     """
 
     def __init__(
@@ -53,7 +55,8 @@ class Adapter:
         self.make_host_ops = make_host_ops
         self.used = used
         self.is_chain = is_chain(operation)
-        # Every new operation must have one. Only a few built-in ones, such as the optimisers' updates, do not.
+        # An operation with a new name must return a backward function. A replacement need not if the built-in operation
+        # does not, as an optimiser's update does not.
         self.has_backward = name in WITH_BACKWARD or name not in BUILT_IN
         # A replacement's output is compared with the built-in operation's for its shape, on the first call only.
         self.needs_shape_check = can_replace(name, operation)
@@ -170,7 +173,7 @@ class Adapter:
 
 
 def _find_dtype(operands: Sequence[Array], arguments: Sequence[Any]) -> np.dtype | None:
-    """Return the float type in use. An operation with no operand, such as `sinusoids`, is told it in an argument."""
+    """Return the operands' float type. An operation with no operand, such as `sinusoids`, has a dtype argument."""
     if operands:
         return operands[0].dtype
     for argument in arguments:

@@ -17,20 +17,21 @@ from whygrad.ops import BUILT_IN, WITH_BACKWARD, Ops
 
 BUILT_IN_NORMS = ("layer_norm", "rms_norm")
 MAX_NORM_PARAMETERS = 2  # a gain and a bias
-# An operation is tried on a small matrix of this shape, to see that its output has the shape too.
+# An operation is tried on a small matrix of this shape, to check that its output has the same shape.
 PROBE_ROWS = 3
 PROBE_COLUMNS = 4
 
 
 def list_activations(user_ops: UserOps) -> list[str]:
     """Return the names that an activation may have: that of each operation of one argument, and "linear" for none."""
-    operations = WITH_BACKWARD | user_ops.operations  # The first are the differentiable built-in ones.
+    # `WITH_BACKWARD` holds the differentiable built-in operations, by name.
+    operations = WITH_BACKWARD | user_ops.operations
     names = [name for name, operation in operations.items() if accepts_arguments(operation, 1)]
     return [name.lower().replace("_", "-") for name in names] + ["linear"]
 
 
 def check_activation(name: str, user_ops: UserOps, flag: str) -> None:
-    """Refuse an activation that is unknown or changes its input's shape. `flag` is the one that chose it."""
+    """Refuse an activation that is unknown or changes its input's shape. `flag` names the setting, for the error."""
     choices = list_activations(user_ops)
     if name not in choices:
         raise InputError(_describe_unknown_activation(name, choices, user_ops, Option(flag)))

@@ -96,13 +96,16 @@ class UserOps:
         return replace(self, operations=kept)
 
     def to_flags(self) -> list[str]:
-        """Return the words that load these operations in a command, or none if no file would."""
+        """Return the flags that load this collection in a command, or none if it is empty or came from no file."""
         if self.file and (self.operations or self.classes):
             return ["--ops", self.file]
         return []
 
     def require(self, needed: Iterable[str], model: object) -> None:
-        """Refuse to open `model` without the user's code that it was trained with, even if a built-in has its name."""
+        """Raise an error unless this collection has every name in `needed`: the user's code that trained `model`.
+
+        A built-in operation of the same name does not count. `model` is only printed in the error.
+        """
         missing = [name for name in needed if name not in self.operations and name not in self.classes]
         if not missing:
             return

@@ -68,6 +68,7 @@ def find_definitions(module: ModuleType) -> dict[str, Operation]:
                 "{path} defines no operation and no class.", path=getattr(module, "__file__", str(module))
             )
         )
+    # Each exercise is named after the built-in operation that it replaces.
     unwritten = [name for name in definitions if name in BUILT_IN and is_unwritten(definitions[name])]
     if unwritten:
         warning = Message(

@@ -4,8 +4,9 @@ An *operation* is a function, such as `relu`, that returns its output and its `b
 object that has them all as methods: plain NumPy (`Ops`, the reference), or fast kernels. An `Adapter` converts arrays
 between a back end and NumPy code.
 
-A fused kernel does the work of several operations without calling them, so it would skip the user's version of any of
-those. Such a kernel gives way to its reference version, which does call them. All other kernels stay.
+A fused kernel does the work of several operations without calling them, so it would skip a user's version of one. If
+the user has replaced any of them, the kernel gives way to its reference version, which does call them. All other
+kernels stay.
 """
 
 from collections.abc import Mapping
@@ -17,7 +18,7 @@ from whygrad.ops import BUILT_IN, Ops
 
 
 def overlay_operations(backend: Operations, operations: Mapping[str, Operation]) -> Operations:
-    """Return a copy of the back end that calls the user's operations, and keeps the names of those called in `used`."""
+    """Return a copy of the back end that calls the user's operations, and lists those called in its set `used`."""
     return _overlay(backend, operations, used=set())
 
 
@@ -35,9 +36,10 @@ def _overlay(backend: Operations, operations: Mapping[str, Operation], used: set
     make_host_ops = partial(_overlay, Ops(), operations, used)
 
     adapters = {}
-    for kernel, fused in backend.fuses.items():
-        if any(name in operations for name in fused):
-            adapters[kernel] = Adapter(kernel, BUILT_IN[kernel], make_host_ops)
+    for kernel, fused_names in backend.fuses.items():
+        if any(name in operations for name in fused_names):
+            reference = BUILT_IN[kernel]
+            adapters[kernel] = Adapter(kernel, reference, make_host_ops)
     for name, operation in operations.items():
         adapters[name] = Adapter(name, operation, make_host_ops, used)
         adapters[name.lower()] = adapters[name]  # A setting such as the activation is read in lower case.

@@ -1,8 +1,8 @@
 """This module checks the name and the arguments of a user's operation.
 
-An *operation* is a function, such as `relu`, that returns its output and its `backward` function. One that has a
-built-in one's name replaces it, so it must accept the same arguments. A *chain* is an operation that calls others
-through an extra first argument, `ops`.
+An *operation* is a function, such as `relu`, that returns its output and its `backward` function. A user's operation
+with the name of a built-in operation replaces it, and so must accept the same arguments. A *chain* is an operation that
+calls others through an extra first argument, `ops`.
 """
 
 from whygrad.core.operation import (
@@ -71,6 +71,7 @@ def check_can_replace(name: str, operation: Operation, optional: int = 0) -> Non
     """Raise an error that lists the right arguments, unless `can_replace` holds."""
     if can_replace(name, operation, optional):
         return
+    # The message lists the optional arguments only if some of them will be passed.
     arguments = argument_names(BUILT_IN[name], required=not optional)
     raise InputError(
         Message(

@@ -21,7 +21,7 @@ class Family(NamedTuple):
 
     task: TaskKind
     title: str  # as messages name the family
-    reader: str  # the file in this package, and the class in it
+    reader: str  # "module.Class", for a module of this package
 
     def import_reader(self) -> Any:
         """Import the family's file, and return its reader's class."""
@@ -44,7 +44,7 @@ def traits_of(tokenizer: "Tokenizer") -> Traits:
     Fine-tuning keeps a published model's tokenizer, whose `kind` is the family's name, so this also works for a
     fine-tuned copy that whygrad has saved.
     """
-    if tokenizer.kind not in FAMILIES:
+    if tokenizer.kind not in FAMILIES:  # It is whygrad's own translator, whose traits are the defaults.
         return Traits()
     return FAMILIES[tokenizer.kind].import_reader().traits
 

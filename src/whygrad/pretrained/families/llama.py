@@ -48,7 +48,7 @@ class LlamaReader(LanguageModelReader):
         }
 
     def _read_rotary_base(self) -> float:
-        """Return RoPE's base, which may stand in any of three places. Scaled and partial RoPE are refused."""
+        """Return RoPE's base, from the top of config.json or either RoPE section. Refuse scaled and partial RoPE."""
         base = self.config.get("rope_theta", 10000.0)
         for setting in ("rope_scaling", "rope_parameters"):
             rope = self.config.get(setting) or {}

@@ -34,7 +34,7 @@ DECODER_TABLE = "model.decoder.embed_tokens.weight"
 OUTPUT_TABLE = "lm_head.weight"
 OUTPUT_BIAS = "final_logits_bias"
 # Some models of these series were published with a wrong output table, which makes them write nonsense:
-# https://github.com/huggingface/transformers/issues/26216. They were trained with the shared table there.
+# https://github.com/huggingface/transformers/issues/26216. In training, their output layer was the shared table.
 SERIES_WITH_BAD_OUTPUT_TABLES = ("opus-mt-tc-", "opus-tatoeba-")
 
 # For example model.encoder.layers.0.self_attn.q_proj.bias.
@@ -78,7 +78,7 @@ class MarianSettings:
 
 
 class MarianReader(TranslatorReader):
-    """The tokenizers are read as soon as the config is, because they give the sizes of the two vocabularies."""
+    """This reads a Marian model. It reads the tokenizers at once, because they give the two vocabularies' sizes."""
 
     title = Message("OPUS-MT model")
     traits = Traits()  # It is fine-tuned and exported as whygrad's own translators are.
@@ -139,7 +139,8 @@ class MarianReader(TranslatorReader):
             activation=ACTIVATIONS[settings.activation_function],
             sinusoids="halves",  # all the sines, and then all the cosines
             shared_embedding=settings.tie_word_embeddings and settings.share_encoder_decoder_embeddings,
-            # Without `scale_embedding`, `scale_table` makes the embedding differ from the output layer.
+            # Without `scale_embedding`, `scale_table` rescales the embedding but not the output layer, so the two
+            # cannot stay tied.
             tied_output=settings.tie_word_embeddings and settings.scale_embedding,
             frozen_token=settings.decoder_start_token_id,  # Its embedding must stay zero in fine-tuning.
         )
@@ -157,7 +158,7 @@ class MarianReader(TranslatorReader):
 
     def choose_tables(self, published: Weights, shape: Architecture) -> Weights:
         """Take each table under its own name, or else under the name of one that it is tied to."""
-        if self._has_bad_output_table() and SHARED_TABLE in published:
+        if self._has_bad_output_table() and SHARED_TABLE in published:  # Drop it, to use the shared table.
             published = {name: table for name, table in published.items() if name != OUTPUT_TABLE}
         fallbacks = [SHARED_TABLE]
         if shape.shared_embedding:
@@ -177,7 +178,7 @@ class MarianReader(TranslatorReader):
         return is_in_bad_series and self.settings.tie_word_embeddings
 
     def scale_table(self, name: str, table: np.ndarray) -> np.ndarray:
-        """We always multiply an embedding by √width. For a model that does not, that is undone here."""
+        """Divide an embedding by √width if the model does not scale it, because our network always multiplies by it."""
         if name in ("source.table", "target.table") and not self.settings.scale_embedding:
             return table.astype(np.float32) / math.sqrt(self.settings.d_model)
         return table

@@ -1,8 +1,10 @@
 """This module converts a T5 from Hugging Face, such as google-t5/t5-small, into whygrad's own translator.
 
-Two of T5's differences are moved into the weights. We divide attention's scores by √d, for heads of width d, and T5
-does not, so its queries' weights are multiplied by √d. And we multiply embeddings by √width, where T5 instead divides
-its decoder's output by that, so its embeddings and its output layer are divided by √width.
+Three differences between T5 and our network are made up for by rescaling the weights:
+
+- We divide attention's scores by √d, for heads of width d, and T5 does not. So the query weights are multiplied by √d.
+- We multiply embeddings by √width, and T5 does not. So the embedding is divided by √width.
+- Some T5s divide the decoder's output by √width, and we do not. So their output layer is divided by √width.
 
 A *table* is a weight with a row for each token: the embedding or the output layer. A *stack* is the encoder or the
 decoder.
@@ -98,7 +100,7 @@ class T5Reader(TranslatorReader):
     )
     tokenizer_class = T5Subwords
     table_names = (*EMBEDDING_NAMES, OUTPUT_TABLE)
-    # The first T5s hold a position bias for cross-attention too.
+    # The first T5s' files hold a position bias for cross-attention too, which the model never reads.
     unused_weights = ("decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight",)
 
     def __init__(self, files: PublishedFiles, config: dict[str, Any]) -> None:
@@ -128,7 +130,8 @@ class T5Reader(TranslatorReader):
             norm="before",
             activation=ACTIVATIONS[settings.feed_forward_proj],
             sinusoids="none",
-            # Unless the output is scaled, `scale_table` makes the embedding differ from the output layer.
+            # `scale_table` always divides the embedding by √width. The two tables can stay tied only if it divides the
+            # output layer too.
             tied_output=settings.tie_word_embeddings and self._scales_output(),
             norm_operation="rms_norm",
             norm_parameters=1,  # a gain, and no bias
@@ -140,7 +143,7 @@ class T5Reader(TranslatorReader):
         )
 
     def _scales_output(self) -> bool:
-        """Tell whether the decoder's output is divided by √width. Unless the config says, a tied model's is."""
+        """Tell whether the decoder's output is divided by √width. By default it is, if the tables are tied."""
         if self.settings.scale_decoder_outputs is None:
             return self.settings.tie_word_embeddings
         return self.settings.scale_decoder_outputs
@@ -151,7 +154,7 @@ class T5Reader(TranslatorReader):
         source_language, target_language = next(iter(task_prompts), (None, None))
         prompts = {}  # by a tag for the target language, such as ">>de<<"
         for (source, target), prompt in task_prompts.items():
-            if source == source_language:
+            if source == source_language:  # Our translators have one source language.
                 prompts[f">>{target}<<"] = prompt
         usual_tag = next(iter(prompts), "")  # for when the user names no target language
 
@@ -214,9 +217,9 @@ def parameter_name(published_name: str) -> str | None:
 
 
 def _read_sentencepiece_model(files: PublishedFiles) -> bytes:
-    """Read spiece.model. `transformers` 5 saves only tokenizer.json, so failing that, rebuild it from there."""
+    """Read spiece.model, or if it is missing, rebuild it from tokenizer.json, which is all `transformers` 5 saves."""
     if files.find("spiece.model") or not files.find("tokenizer.json"):
-        return files.read("spiece.model")
+        return files.read("spiece.model")  # If neither file exists, this raises the error.
     return _build_sentencepiece_model(json.loads(files.read("tokenizer.json")))
 
 
@@ -230,7 +233,7 @@ def _build_sentencepiece_model(description: dict[str, Any]) -> bytes:
     types = ModelProto.SentencePiece
     special_types = {"<pad>": types.CONTROL, "</s>": types.CONTROL, "<unk>": types.UNKNOWN}
     for piece, score in description["model"]["vocab"]:
-        if not piece.startswith("<extra_id_"):
+        if not piece.startswith("<extra_id_"):  # T5's sentinel tokens, which are not in spiece.model
             model.pieces.add(piece=piece, score=score, type=special_types.get(piece, types.NORMAL))
     normaliser = description.get("normalizer") or {}
     for step in normaliser.get("normalizers", [normaliser]):
