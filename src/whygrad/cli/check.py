@@ -36,5 +36,5 @@ def run(arguments: Arguments) -> None:
     with redirect_stdout(sys.stderr):  # The learner's file may print.
         grades = grade_file(arguments.file.expanduser(), current_language())
     print_report(grades, arguments.json)
-    if grades.named("wrong"):
+    if grades.named("wrong"):  # the names of the functions whose grade is "wrong"
         sys.exit(1)

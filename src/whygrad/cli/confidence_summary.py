@@ -1,8 +1,8 @@
 """This module writes the line with which `whygrad translate` ends, on how far its translations can be trusted.
 
 Each translation comes with a confidence from 0 to 1, and with *flags*, which are reasons for a person to check it.
-The *review* is the file, named by --review, that lists them. The *bundled* model is the Chinese ⇄ English one that
-comes with whygrad, and OPUS-MT is a family of larger, published models.
+The *review* is the file, named by --review, that lists the translations to check. The *bundled* model is the
+Chinese ⇄ English one that comes with whygrad, and OPUS-MT is a family of larger, published models.
 """
 
 from collections import Counter
@@ -27,7 +27,7 @@ class ConfidenceSummary:
         self.flagged = 0
         self.untranslated = 0
         self.total_confidence = 0.0
-        self.flag_kinds = Counter[Message]()
+        self.flag_kinds = Counter[Message]()  # how many translations have each kind of flag
         self.last_flags: list[Flag] = []  # These are shown in full if there was only one translation.
 
     def add(self, translations: Iterable[Translation]) -> None:
@@ -91,11 +91,12 @@ class ConfidenceSummary:
 
     def _advise(self, translator: Translator) -> Message | None:
         """Suggest the other direction if most text was in the wrong script, or a stronger model if ours is weak."""
-        reverse = translator.usage.reverse  # the model's other direction, if it translates both ways
+        # `usage` is the translator's configuration. It has a `reverse` only if the model translates both ways.
+        reverse = translator.usage.reverse
         if reverse and reverse.target_language and self.untranslated > self.count / 2:
             option = Option("--to", reverse.target_language)
             return Message("To translate the other way, give {option}.", option=option)
-        # Any other model than the bundled one is the user's own choice.
+        # A stronger model is suggested only in place of the bundled one, as the user chose any other on purpose.
         if self.flagged >= WEAK_SHARE * self.count and is_bundled(translator.description):
             return Message(
                 "For a stronger model, a download of about 300 MB: {command}",
@@ -107,6 +108,7 @@ class ConfidenceSummary:
 def _opus_mt_command(translator: Translator) -> str:
     """Return the command that translates between the same languages with OPUS-MT."""
     source, target = translator.languages
-    if translator.usage.script not in (None, "Hans"):  # It was asked for traditional Chinese.
+    # "Hans" is simplified Chinese. Any other script is a traditional one, which the command must ask for too.
+    if translator.usage.script not in (None, "Hans"):
         target = f"zh-{translator.usage.script}"
     return f"whygrad translate -m {opus_mt.NAME} --from {source} --to {target}"

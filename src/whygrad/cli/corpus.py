@@ -1,6 +1,7 @@
 """`whygrad corpus` reads a parallel corpus as training would, and reports what it found and what it skipped.
 
-The helpers below format the *summary*: the dict of figures that --json prints as it is.
+The helpers below turn the *summary*, which is the dict of figures that --json prints, into a report for people. The
+summary has the key "files" only for a corpus of several files.
 """
 
 from dataclasses import dataclass
@@ -95,22 +96,22 @@ def _describe_lengths(lengths: dict[str, int]) -> Message:
 def _skipped_pairs(summary: dict[str, Any]) -> list[str]:
     """Return the report's lines on each reason for skipping pairs, with where those pairs are."""
     report: list[str] = [Message("Skipped    {count:,}", count=sum(summary["skipped"].values()))]
-    for reason, lines in summary["skipped_lines"].items():
-        heading = Message("  {reason}: {count:,}", reason=reason, count=len(lines))
+    for reason, line_numbers in summary["skipped_lines"].items():
+        heading = Message("  {reason}: {count:,}", reason=reason, count=len(line_numbers))
         if summary.get("files"):
             report.append(heading)
-            report += _places_by_file(summary["skipped_files"][reason], lines)
+            report += _places_by_file(summary["skipped_files"][reason], line_numbers)
         else:
             report.append(
-                Message("{heading} ({lines})", heading=heading, lines=_describe_line_numbers(lines))
+                Message("{heading} ({lines})", heading=heading, lines=_describe_line_numbers(line_numbers))
             )
     return report
 
 
-def _places_by_file(files: list[str], lines: list[int]) -> list[str]:
-    """Return a line of the report for each of the first few files, with the skipped lines that it holds."""
+def _places_by_file(files: list[str], line_numbers: list[int]) -> list[str]:
+    """Say where the skipped pairs of the first few files are. Both arguments have an item for each skipped pair."""
     lines_by_file: dict[str, list[int]] = {}
-    for file, line in zip(files, lines, strict=True):
+    for file, line in zip(files, line_numbers, strict=True):
         lines_by_file.setdefault(file, []).append(line)
     report: list[str] = []
     for file in list(lines_by_file)[:MAX_FILES_SHOWN]:

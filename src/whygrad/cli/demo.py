@@ -44,7 +44,7 @@ def run(arguments: Arguments) -> None:
             # `claim` refuses a folder that is locked or that holds a model. Find that out before any work.
             with claim(folder / name, may_hold_model=arguments.overwrite):
                 pass
-        shown_folder = arguments.output or Path("demo")
+        shown_folder = arguments.output or Path("demo")  # The printed commands never name a temporary folder.
         show_xor(folder, shown_folder, user_ops, arguments.device)
         is_kept = bool(arguments.output)
         show_translator(folder / "translator", is_kept, user_ops, arguments.device)

@@ -32,6 +32,7 @@ def show_translator(folder: Path, is_kept: bool, user_ops: UserOps, device: str)
             "a small grammar generated it, so it is far easier than real language."
         )
     )
+    # The equivalent command is only printed, and names "demo" in place of a temporary folder.
     shown_folder = folder if is_kept else Path("demo", folder.name)
     command = command_line("train", "phrasebook", *SETTINGS.flags(), "-o", shown_folder)
     print_message(f"$ {command}\n")
@@ -42,7 +43,7 @@ def show_translator(folder: Path, is_kept: bool, user_ops: UserOps, device: str)
     if outcome.signal:  # A signal, such as Ctrl-C's, stopped the training.
         exit_if_failed(outcome, folder)
 
-    pairs = unseen_pairs(PAIRS_TESTED)
+    pairs = unseen_pairs(PAIRS_TESTED)  # from the same grammar, but not in the training corpus
     _show_test(Translator.load(folder, device=device, ops=user_ops), pairs)
     first_source, _ = pairs[0]
     _show_next_steps(folder if is_kept else None, first_source)
@@ -57,16 +58,16 @@ def _show_test(translator: Translator, pairs: list[tuple[str, str]]) -> None:
     for source, reference, translation in zip(sources[:PAIRS_SHOWN], references, translations, strict=False):
         correction = "" if translation == reference else f"  ✗ {reference}"
         print_message(f"  {source}\n    {translation}{correction}")
-    right = sum(
+    right_count = sum(
         translation == reference for translation, reference in zip(translations, references, strict=True)
     )
     _print_paragraph(
         Message(
             "{right} of {total} unseen sentences are exactly right ({share:.1%}). "
             "It knows nothing beyond the phrasebook.",
-            right=right,
+            right=right_count,
             total=len(pairs),
-            share=right / len(pairs),
+            share=right_count / len(pairs),
         )
     )
 

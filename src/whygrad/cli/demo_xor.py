@@ -1,7 +1,7 @@
 """This module is the first half of `whygrad demo`: a network fails to learn XOR, is diagnosed, and is mended.
 
-The *doctor* (`whygrad doctor`) diagnoses a training run. Its *patient* is the trained model with its data, and it
-*treats* that by training again with changed settings. Each step is printed with the command that would do the same.
+The *doctor* (`whygrad doctor`) diagnoses a training run. The *patient* is the trained model with its data, and to
+*treat* it is to train again with changed settings. Each step is printed with the command that would do the same.
 """
 
 from pathlib import Path
@@ -18,7 +18,8 @@ from whygrad.tasks.tables.doctor.patient import TablePatient
 from whygrad.tasks.tables.settings import TableSettings
 from whygrad.tasks.tables.training import TableTraining
 
-# A learner tries this first. With equal weights, the neurons of a layer can never come to differ.
+# These settings fail on purpose, as a learner's first try might: if all the weights start equal, the neurons of a
+# layer get equal gradients, and can never come to differ.
 FIRST_TRY = TableSettings(
     hidden=(2, 3, 2),
     activation="relu",
@@ -33,7 +34,10 @@ FIRST_TRY = TableSettings(
 
 
 def show_xor(folder: Path, shown_folder: Path, user_ops: UserOps, device: str) -> None:
-    """Leave the failed model and the mended one in `folder`. The printed commands call it `shown_folder`."""
+    """Run the XOR demo, and save the failed model and the mended one under `folder`.
+
+    `folder` may be temporary, so the printed commands name `shown_folder` in its place.
+    """
     language = current_language()
     failed = shown_folder / "xor"
     mended = shown_folder / "xor-mended"

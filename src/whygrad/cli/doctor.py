@@ -52,12 +52,13 @@ def run(arguments: Arguments) -> None:
     if arguments.html:
         check_page_path(arguments.html)
     require_cpu(arguments.device, "doctor")
+    # With --fix, `claim_fix_folder` locks the folder that the mended model will be saved in.
     with claim_fix_folder(arguments.fix, arguments.overwrite), ConsoleReporter() as display:
         diagnosis = consult_doctor(
             arguments.model,
             options.one_or_several(arguments.data),
             current_language(),
-            _find_spare_folder(Path(arguments.model), arguments.fix),
+            remedy_folder=_find_spare_folder(Path(arguments.model), arguments.fix),
             ops=arguments.ops,
             device=arguments.device,
             fix=arguments.fix,

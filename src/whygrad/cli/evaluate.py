@@ -50,6 +50,7 @@ def run(arguments: Arguments) -> None:
     from whygrad.tasks.registry import task_to_evaluate
     from whygrad.tasks.sequence.task import DataRequest, EvaluateRequest
 
+    # The flags are passed so that any that do not apply to this kind of model are refused.
     task = task_to_evaluate(arguments.model, vars(arguments))
     data = DataRequest(
         arguments.corpus,

@@ -53,7 +53,7 @@ class Arguments:
         FlagSpec(Message("Draw sentences padded to this length. [default: for classic, as trained or 10]")),
     ] = None
     source: options.From = None
-    to: options.To = None
+    to: options.To = None  # the target language, as `target` is the right answer here
     html: options.Html = None
     json: options.Json = False
     ops: options.OpsFile = None
@@ -79,7 +79,7 @@ def run(arguments: Arguments) -> None:
     )
     if arguments.html:
         save_page(explanation, arguments.html)
-    # An explanation is long, so it is not printed too if it went into a page.
+    # An explanation is long, so with --html it is not also printed, unless --json asks for it.
     if arguments.json or not arguments.html:
         print_report(explanation, arguments.json)
 
@@ -89,7 +89,8 @@ def model_for_languages(
 ) -> object:
     """Return what to pass to the library as the model, which may be a name or a loaded model.
 
-    If --from or --to was given, the model is loaded to translate in that direction. Otherwise its name will do.
+    `source` and `target` are the languages of --from and --to. If either is given, the model is loaded here to
+    translate in that direction. Otherwise its name is returned, and the library loads it.
     """
     if not (source or target):
         return model
@@ -100,7 +101,10 @@ def model_for_languages(
 
 
 def join_input(words: list[str], command: str) -> str:
-    """Join the positional arguments into one input. A mistyped flag ends up among them, and is refused."""
+    """Join the positional arguments into one input.
+
+    With `ACCEPTS_MINUS_SIGNS`, the parser leaves a mistyped flag among them, so it is refused here.
+    """
     for word in words:
         if re.match("--[a-z]", word):
             raise InputError(

@@ -40,7 +40,7 @@ def run(arguments: Arguments) -> None:
 
     if arguments.format.lower() != "ctranslate2":
         raise InputError(Message("{--format} must be ctranslate2, not {given!r}.", given=arguments.format))
-    # A pair of languages that needs two models, through a pivot language, is refused here.
+    # `open_single` loads one model. It refuses a pair of languages that needs two, through a pivot language.
     trained = open_single(arguments.model, UserOps.load(arguments.ops), arguments.source, arguments.target)
     export_ctranslate2(trained, arguments.output, arguments.int8, arguments.overwrite)
     say(

@@ -65,13 +65,15 @@ def run(arguments: Arguments) -> None:
             arguments.overwrite,
             display,
         )
-    # These are the measurements that `whygrad doctor` starts from: the scores, and whether they are good enough.
+    # `whygrad doctor` starts from the same measurements. Their `state` is a phrase that gives the scores, and
+    # `healthy` says that the model neither underfits nor overfits, and shows no other sign of trouble.
     measurements = Measurements(predictor, dataset, device=arguments.device)
     if arguments.json:
         print_json(predictor.result)
     else:
         print_message(_describe_result(predictor, dataset.training.size, scores=measurements.state))
-    if outcome.folder == arguments.output:  # A failed run is saved elsewhere, to spare an older model.
+    # The folders differ if a failed run was saved elsewhere, so as not to replace an older model.
+    if outcome.folder == arguments.output:
         say_saved(arguments.output)
     trouble = describe_trouble(outcome, arguments.output, arguments.overwrite, arguments.ops)
     if trouble:
@@ -84,13 +86,13 @@ def run(arguments: Arguments) -> None:
 
 def _describe_result(predictor: "Predictor", training_rows: int, scores: Message) -> Message:
     """Say what was trained, for how long, and how well it does."""
-    model = predictor.recipe.model_class  # the name of the user's own class, if one was trained
-    if not model:
+    model_name = predictor.recipe.model_class  # the name of the user's own class, if one was trained
+    if not model_name:
         widths = "-".join(map(str, predictor.mlp.widths))
-        model = Message("A {widths} network", widths=widths)
+        model_name = Message("A {widths} network", widths=widths)
     return Message(
         "{model}, {epochs:,} epochs on {rows:,} rows.\nLoss {loss:.4g}; {scores}.",
-        model=model,
+        model=model_name,
         epochs=predictor.result["epochs"],
         rows=training_rows,
         loss=predictor.result["loss"],

@@ -59,15 +59,16 @@ def run(arguments: Arguments) -> None:
     if arguments.json:
         _print_timed(model, prompt_ids, settings)
         return
-    new_ids = model.following(prompt_ids, settings)  # This samples each token only when it is asked for.
+    # `following` is a generator of the tokens that follow the prompt, so each is printed as soon as it is sampled.
+    new_ids = model.following(prompt_ids, settings)
     for piece in model.vocabulary.decode_stream(prompt_ids, new_ids):
         print(escape_control_characters(piece), end="", flush=True)
     print()
 
 
 def _print_timed(model: "LanguageModel", prompt_ids: list[int], settings: GenerationSettings) -> None:
-    """Print the whole text as JSON, with the time that it took, not counting the compiling of kernels."""
-    model.warm_up()
+    """Generate all of the new text, and print it as JSON with its number of tokens and the time that it took."""
+    model.warm_up()  # Any just-in-time compiling happens here, so that it is not timed.
     began = time.perf_counter()
     new_ids = list(model.following(prompt_ids, settings))
     text = "".join(model.vocabulary.decode_stream(prompt_ids, new_ids))

@@ -77,14 +77,14 @@ def _prepare_process() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     warnings.showwarning = _show_warning
-    # Without this, Python spends a third of a second at exit on collecting Numba's garbage.
+    # Freezing hides every object from the collector's last pass, which takes a third of a second with Numba loaded.
     atexit.register(gc.freeze)
 
 
 def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
     """Print a warning without the line of our source that raised it."""
     if isinstance(message, Warning) and len(message.args) == 1:
-        message = message.args[0]  # This may be a Message, which `str` would turn into its English.
+        message = message.args[0]  # It may be a `Message`, whose Chinese would be lost by `str(warning)`.
     say(Message("Warning: {warning}", warning=message))
 
 
@@ -92,7 +92,7 @@ def _run(words: list[str]) -> int:
     """Run the subcommand that the words name, and return the exit code."""
     _set_language_before_parsing(words)
     if _is_plain_translation(words):
-        # Typer takes longer to import than a sentence takes to translate.
+        # Skip the parser, as its library, Typer, takes longer to import than a sentence takes to translate.
         from whygrad.cli import translate
 
         translate.run(translate.Arguments(text=words[1:]))
@@ -106,7 +106,7 @@ def _set_language_before_parsing(words: list[str]) -> None:
     """Obey --lang before the parser reads it, as the help and the parser's own errors need it too."""
     set_language(None)  # the system's language
     for word, following in zip(words, [*words[1:], ""], strict=False):
-        if word == "--":
+        if word == "--":  # Whatever follows is text, and not flags.
             return
         name, _, value = word.partition("=")
         if name == "--lang":

@@ -1,9 +1,9 @@
 """This module declares the flags and positional arguments that several subcommands share.
 
-Each is a type to annotate a field of a subcommand's `Arguments` with. The flag is named after that field, unless
-`names` is given. In a help text, `{--from}` names another flag, and a *hub name* is a model's on Hugging Face.
-An *operation* is a function such as softmax with its backward pass; those in ops/ are plain NumPy, and a *kernel* is
-a faster version of one.
+Each is a type annotation for a field of a subcommand's `Arguments`. The flag is named after that field, unless
+`names` is given. In a help text, `{--from}` refers to another flag, and a *hub name* is a model's name on the Hugging
+Face Hub. An *operation* is a function such as softmax with its backward pass. The operations in ops/ are plain NumPy,
+and a *kernel* is a faster version of one.
 """
 
 from pathlib import Path

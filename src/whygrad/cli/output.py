@@ -116,8 +116,8 @@ def _describe_how_to_resume(step: int, overwrite: bool) -> Message:
 
 
 def exit_if_failed(outcome: "RunOutcome", folder: Path) -> None:
-    """Exit with an error if a signal stopped the run, or if its model was too bad to replace the folder's."""
+    """Exit with an error if a signal stopped the run, or if its model was too bad to replace the one in `folder`."""
     if outcome.signal:
         sys.exit(EXIT_BY_SIGNAL + outcome.signal)
-    if outcome.folder != folder:
+    if outcome.folder != folder:  # The model was saved elsewhere.
         sys.exit(1)

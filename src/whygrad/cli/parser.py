@@ -2,8 +2,8 @@
 
 A subcommand is a module with a dataclass `Arguments` and a function `run`. A field's annotation says whether it is
 a flag (`FlagSpec`), a positional argument (`PositionalSpec`), or a flag for each field of some pydantic classes of
-settings (`FlagsOf`). Typer reads a function's signature, so the fields are given to it as one. Every subcommand also
-gets --lang.
+settings (`FlagsOf`). Typer takes its flags from a function's signature, so this module builds a function whose
+signature has those fields. Every subcommand also gets --lang.
 """
 
 import dataclasses
@@ -31,7 +31,7 @@ UsageError: Any = typer.BadParameter.__base__
 
 def parse_and_run(commands: Mapping[str, Message], words: list[str]) -> int:
     """Run the subcommand that the words name, and return the exit code."""
-    # Only the subcommand that is asked for is imported. The list of them all needs only their summaries.
+    # Only the first subcommand that the words name is imported. For the others, --help needs just a summary.
     app = build_command_line(commands, loaded=[word for word in words if word in commands][:1])
     try:
         return app(words or ["--help"], prog_name="whygrad", standalone_mode=False) or 0
@@ -57,13 +57,16 @@ def build_command_line(commands: Mapping[str, Message], loaded: list[str]) -> An
 
 
 def _do_nothing(lang: Annotated[str | None, typer.Option(hidden=True)] = None) -> None:
-    """Stand in for a subcommand that is only listed. `whygrad --help --lang zh` is accepted."""
+    """Stand in for the top-level command, and for each subcommand that is not loaded.
+
+    The hidden --lang lets `whygrad --help --lang zh` parse. `main.py` has already obeyed it.
+    """
 
 
 def _make_callback(module: ModuleType) -> Callable[..., None]:
     """Return the function that Typer calls with the flags' values, and that calls the module's `run`."""
     parameters = []
-    settings_field = None
+    settings_field = None  # the field, if any, that receives all the settings' flags as one dict
     setting_names = []
     for field in dataclasses.fields(module.Arguments):
         value_type, spec = get_args(field.type)
@@ -119,7 +122,7 @@ def _setting_parameters(flags: FlagsOf) -> Iterator[inspect.Parameter]:
 
 
 def _type_on_command_line(annotation: Any) -> type:
-    """Return the type that a setting's flag is parsed as. Any but a number or a switch is left for pydantic to read."""
+    """Return the type that Typer parses a setting's flag as: int, float, bool, or else str, which pydantic converts."""
     if get_origin(annotation) in (Union, UnionType):
         (annotation,) = [option for option in get_args(annotation) if option is not NoneType]
     if get_origin(annotation) is Annotated:
@@ -160,7 +163,7 @@ def _describe_fault(error: Any) -> Message:
         return Message("No such option: {name}.", name=error.option_name)
     if isinstance(error, typer.BadParameter) and error.param:
         name = error.param.metavar if error.param.param_type_name == "argument" else error.param.opts[0]
-        if not error.message:
+        if not error.message:  # The error for a missing argument is a `BadParameter` with no message.
             return Message("Missing {name}.", name=name)
         return Message("Invalid value for {name}: {reason}.", name=name, reason=error.message.rstrip("."))
     return in_context("command line", "{reason}", reason=error.format_message())

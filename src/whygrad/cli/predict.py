@@ -40,7 +40,7 @@ def run(arguments: Arguments) -> None:
     predictions = predictor.predict(table)
     for note in predictor.surprises(table):  # about categories that training never saw
         say(note)
-    if arguments.json:
+    if arguments.json:  # "outputs" are the network's own numbers, which "predictions" turn into answers.
         print_json({"outputs": predictor.outputs(table), "predictions": predictions})
     else:
         print(escape_control_characters("\n".join(map(_format_prediction, predictions))))

@@ -1,7 +1,7 @@
-"""`whygrad score` prints a translator's log-probability of each given translation (forced decoding).
+"""`whygrad score` prints one number for each sentence pair: a translator's log P(target | source), by forced decoding.
 
-With --sortable, it prints how much the source raises the target's log-probability, for each token, over an empty
-source. That is about 0, or less, for a pair whose sides have nothing to do with each other.
+With --sortable, the number is (log P(target | source) − log P(target | empty source)) / the target's number of
+tokens. That is about 0, or less, for a pair whose sides have nothing to do with each other.
 """
 
 from dataclasses import dataclass
@@ -63,7 +63,7 @@ def run(arguments: Arguments) -> None:
     )
     for note in corpus.notes:  # what was guessed in reading it
         say(note)
-    if arguments.sortable:
+    if arguments.sortable:  # "Agreement" is the library's name for the formula in this module's docstring.
         scores = score_agreement(translator, corpus.pairs).tolist()
     else:
         scores = translator.score(corpus.pairs)

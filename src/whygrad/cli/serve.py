@@ -1,7 +1,7 @@
 """`whygrad serve` runs the web application of `web/app.py` under Uvicorn.
 
-That serves the *workbench*, a browser interface for looking inside models, and an HTTP API for translating that is
-compatible with LibreTranslate's.
+The application serves the *workbench*, a browser interface for looking inside models, and an HTTP API for translating
+that is compatible with LibreTranslate's.
 """
 
 import logging
@@ -22,7 +22,7 @@ from whygrad.notices import say
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
-GRACE_SECONDS = 2  # After Ctrl-C, open requests get only this long, as a stalled one would never end.
+GRACE_SECONDS = 2  # the time that open requests get to finish after Ctrl-C, as a stalled one would never end
 # A browser cannot open "any address", so it is sent to this machine's own.
 LOOPBACK_OF_ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -103,7 +103,7 @@ def _listen(host: str, port: int) -> socket.socket:
                 "Cannot listen on {host}, port {port}: {reason}. Give another {--port} or {--host}.",
                 host=host,
                 port=port,
-                reason=str(error.strerror).partition(" (")[0],
+                reason=str(error.strerror).partition(" (")[0],  # without "(while attempting to bind…)"
             )
         ) from None
     # This turns off Nagle's algorithm, which would hold each reply's body for 40 ms after its headers.
@@ -123,12 +123,13 @@ def _serve_until_stopped(app: "FastAPI", listener: socket.socket) -> None:
     import uvicorn
     from threadpoolctl import threadpool_limits
 
-    # Python remembers every warning that it shows, and ours quote users' sentences, which would pile up.
+    # Python remembers the text of every warning that it shows. Ours quote users' sentences, so in a server that
+    # runs for long they would fill the memory.
     warnings.filterwarnings("ignore", category=UserWarning)
     config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=GRACE_SECONDS)
     server = uvicorn.Server(config)
-    # Each request that is cut off by Ctrl-C would print a traceback.
+    # Silence the log once the server is stopping, or each request that Ctrl-C cuts off would print a traceback.
     logging.getLogger("uvicorn.error").addFilter(lambda _: not server.should_exit)
-    # Requests have a thread each already, so NumPy's matrix products start no more.
+    # Each request already runs on a thread of its own, so NumPy's matrix products are held to one thread.
     with threadpool_limits(limits=1, user_api="blas"):
         server.run([listener])

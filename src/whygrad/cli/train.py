@@ -1,7 +1,7 @@
 """`whygrad train` trains a translator or a language model.
 
-Each of those is a *task*: an object that trains one kind of model, and that `task_to_train` picks from the flags.
-The hyperparameters are the fields of the tasks' settings classes, of which `FlagsOf` makes flags.
+Each kind of model has a *task*, which is the object that trains it. `task_to_train` picks the task from the flags.
+The hyperparameters are the fields of the tasks' settings classes, and `FlagsOf` makes a flag of each.
 """
 
 from dataclasses import dataclass
@@ -71,6 +71,7 @@ def run(arguments: Arguments) -> None:
         encoding=arguments.encoding,
         sheet=arguments.sheet,
     )
+    # The data's options are passed along with the settings, so that any that do not apply to the task are refused.
     task = task_to_train(arguments.settings | vars(data), arguments.output, arguments.resume)
     user_ops = UserOps.load(arguments.ops)
     with join_process_group(arguments.device) as process_group, ConsoleReporter() as display:
@@ -125,6 +126,6 @@ def _figures(outcome: "RunOutcome") -> dict[str, Any]:
         "best": outcome.best,
         "resumed_from": outcome.resumed_from,
         "adaptation": outcome.adaptation,  # a fine-tuned translator's scores, before and after
-        "target_tokens": outcome.rows,
+        "target_tokens": outcome.rows,  # `rows` counts tokens here, and a table's rows in `whygrad fit`.
         "train_seconds": outcome.seconds,
     }

@@ -3,7 +3,8 @@
 It must start faster than any other command, so it imports each part of the library only when it is needed.
 
 A *document* is a file with a structure to keep, such as HTML or subtitles; any other input is translated by lines.
-Each translation comes with a confidence and with *flags*, which are reasons for a person to check it.
+Each translation comes with a confidence and with `flags`, which are reasons for a person to check it (and are
+unrelated to the command's flags).
 """
 
 import gc
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from whygrad.localize.passages import Translation
     from whygrad.tasks.translation.translator import Translator
 
-Inputs = list[str | Path | None]  # the files that must not be written over
+Inputs = list[str | Path | None]  # the files that the job reads, which its output must not overwrite
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +89,7 @@ def run(arguments: Arguments) -> None:
     if arguments.review:
         from whygrad.localize.review import check_review
 
-        check_review(arguments.review, [*inputs, arguments.output])
+        check_review(arguments.review, [*inputs, arguments.output])  # A bad path fails before any work.
     if _is_interactive(arguments):
         say(Message("Type a sentence and press Enter. Ctrl-C ends."))
     if arguments.n_best:
@@ -108,6 +109,7 @@ def _check_arguments(arguments: Arguments) -> None:
             )
         )
     for text in arguments.text or ():
+        # The dot is required so that an ordinary word is not mistaken for a file that happens to have its name.
         if "." in text[1:] and os.path.isfile(text):  # noqa: PTH113 (Path raises an error for a long text)
             say(
                 Message(
@@ -135,7 +137,8 @@ def _load_translator(arguments: Arguments) -> "Translator":
     from whygrad.tasks.translation.translator import Translator
 
     # The "reference" device is plain NumPy, which finishes a short job before Numba's compiled kernels have
-    # loaded. So start on that, and let the decoder switch to the kernels if the job proves long.
+    # loaded. So start on NumPy, and let the decoder switch to the kernels if the job proves long. That switch
+    # opens the default device, which would lose --int8 and --ops, so those start on the device asked for.
     starts_on_numpy = arguments.device == "cpu" and not (arguments.int8 or arguments.ops)
     load = partial(
         Translator.load,
@@ -150,12 +153,13 @@ def _load_translator(arguments: Arguments) -> "Translator":
     )
     translator = load(source=arguments.source, target=arguments.target)
     if arguments.input and not (arguments.source or arguments.target):
+        # This finds a language only if the file declares the opposite direction of a two-way model.
         # `usage` is the translator's configuration, which holds its languages.
         declared_target = other_target_asked_for(arguments.input, translator.usage, arguments.encoding)
         if declared_target:
             translator = load(target=declared_target)
     if starts_on_numpy:
-        for leg in translator.legs:  # There are two if the text goes through a pivot language.
+        for leg in translator.legs:  # A leg is one model. There are two if a pivot language is used.
             leg.decoder.open_faster_device = open_device
     return translator
 
@@ -172,7 +176,7 @@ def _files_read(arguments: Arguments, translator: "Translator") -> Inputs:
 
 
 def _read_chunks(arguments: Arguments) -> Iterator[list[str]]:
-    """Return the lines to translate, in chunks. A line that is typed is answered at once."""
+    """Return the lines to translate, in chunks. At a terminal, a chunk is one line, so that it is answered at once."""
     from whygrad.localize import files
 
     lines: Iterable[str]
@@ -230,7 +234,7 @@ def _write_translations(arguments: Arguments, translator: "Translator", inputs: 
     kept: list[Translation] = []  # A long input is not held in memory unless it is needed at the end.
     with _open_output(arguments.output, inputs) as output:
         for content, translations in parts:
-            if arguments.output or not arguments.json:
+            if arguments.output or not arguments.json:  # With --json, standard output holds only the JSON.
                 output.write(content)
                 output.flush()
             if arguments.json or arguments.review:

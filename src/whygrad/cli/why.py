@@ -47,7 +47,7 @@ class Arguments:
         ),
     ] = None
     source: options.From = None
-    to: options.To = None
+    to: options.To = None  # the target language, as `target` is the right answer here
     html: options.Html = None
     overwrite: options.Overwrite = False
     json: options.Json = False

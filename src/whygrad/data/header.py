@@ -1,7 +1,7 @@
 """This module separates a file's header from its rows of data, for tables and corpora alike.
 
-What a header looks like is for the caller to say. This module knows where one may stand, and leaves out the titles
-above it and its repeats below it. It says so in `File.notes`, which are messages that the user is shown later.
+The caller decides what a header looks like. This module knows where a header may stand, and leaves out any titles
+above it and any copies of it below. It reports what it left out in `File.notes`, which the user is shown later.
 A `Row` is a line number and a list of cells, and `top` is the first rows of a file.
 """
 
@@ -28,7 +28,8 @@ def read_header_and_rows(
 ) -> tuple[list[str] | None, Iterator[Row]]:
     """Return a file's header, if it has one, and an iterator over its rows of data.
 
-    `find_start` is given the first rows. With `allow_spaces`, spaces may separate the cells.
+    `find_start` is given the first rows, and says where the table starts. With `allow_spaces`, spaces may separate
+    the cells.
     """
     rows = read_rows(file, allow_spaces)
     top = list(islice(rows, SAMPLE_ROWS))
@@ -44,9 +45,10 @@ def read_header_and_rows(
 
 
 def header_candidates(top: list[Row], is_data: Callable[[list[str]], bool] = any) -> Iterator[int]:
-    """Yield the positions at which a header may stand: the rows that are not empty, up to the first data row.
+    """Yield the positions at which a header may stand: each non-empty row, down to the first row of data.
 
-    A row of data fills the usual number of cells, does not start with a label such as "Date:", and passes `is_data`.
+    That row is yielded too, as a header can look like data. A row of data fills at least the usual number of cells,
+    does not start with a label such as "Date:", and passes `is_data`, which by default any filled row does.
     """
     usual = usual_filled(top)
     positions = (position for position, (_, cells) in enumerate(top) if count_filled(cells))

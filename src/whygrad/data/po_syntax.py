@@ -29,7 +29,7 @@ PO_HEADER = re.compile(rf'(?m)^msgid[ \t]+""\s+msgstr({QUOTED_STRINGS})'.encode(
 CHARSET_FIELD = re.compile(rb"(?i)content-type:[^\n]{0,60}?charset=([\w.:-]+)")
 LANGUAGE_FIELD = re.compile(rb"(?:^|\n|\0|\\n)Language: *([\w@-]+)")
 LOCALE_NAME = re.compile(r"[a-z]{2,3}([_.@-][\w.@-]+)?")  # de, pt_BR.UTF-8, sr@latin
-MAX_PLURAL_COUNT = 1000  # A plural rule is tried on every count up to this.
+MAX_PLURAL_COUNT = 1000  # A plural rule is evaluated for every count from 0 up to this.
 
 
 def parse_po(file: File) -> polib.POFile:
@@ -66,7 +66,7 @@ def catalogue_language(file: File) -> str:
 
 
 def plural_rule(plural_forms: str) -> list[int] | None:
-    """Return the index of the plural form that each count from 0 takes, or None if there is no valid rule.
+    """Return a list whose item n is the index of the plural form for n things, or None if the rule is invalid.
 
     `plural_forms` is the header's field, such as "nplurals=2; plural=(n != 1);".
     """
@@ -80,7 +80,7 @@ def plural_rule(plural_forms: str) -> list[int] | None:
 
 def _find_declared_language(content: bytes) -> str:
     """Return the "Language:" field of a PO or MO file's header, or "" if there is none."""
-    is_compiled = content[:4] in MO_BYTE_ORDERS
+    is_compiled = content[:4] in MO_BYTE_ORDERS  # An MO file is searched whole, as it has no PO syntax.
     # Without its zero bytes, a PO file's header is legible even in UTF-16.
     header = content if is_compiled else _find_po_header(content.replace(b"\0", b""))
     field = LANGUAGE_FIELD.search(header)
@@ -99,6 +99,7 @@ def _lines_for_polib(file: File) -> Iterator[str]:
     """Yield a file's lines, without what polib mishandles.
 
     polib would break a line at U+2028, refuse a comment such as "#note", and take any character for a closing quote.
+    So comments become blank lines, except flags ("#, fuzzy") and obsolete entries ("#~"), which callers need.
     """
     for number, raw_line in enumerate(iter_lines(file), 1):
         line = " ".join(raw_line.splitlines()).strip()

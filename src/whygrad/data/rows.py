@@ -57,6 +57,7 @@ def read_rows(file: File, allow_spaces: bool = False) -> Iterator[Row]:
     has_quoting = separator in (",", ";", " ") or (separator == "\t" and _tsv_has_quoting(file, sample))
     if has_quoting:
         return _read_csv(file, separator)
+    # Quotes are ordinary text here, so each line is simply split at the separator.
     return enumerate(map(str.split, iter_lines(file), repeat(separator)), 1)
 
 
@@ -67,9 +68,10 @@ def commonest(counts: Iterable[int]) -> int:
 
 
 def _guess_separator(sample: list[str], suffix: str, allow_spaces: bool) -> str:
-    """Choose a tab if most lines have one, or else what cuts the most lines into the same number of cells.
+    """Choose a tab if most lines have one, or else the separator that gives the most lines equally many cells.
 
-    A tab is also the answer for a file of one column.
+    A separator needs more than half of the lines, unless the file's suffix names its format, when one is enough.
+    If none fits, the file has one column, and a tab is returned.
     """
     half = len(sample) / 2
     lines_with_tab = sum("\t" in line for line in sample)
@@ -87,6 +89,7 @@ def _guess_separator(sample: list[str], suffix: str, allow_spaces: bool) -> str:
     if allow_spaces:
         word_counts = [len(line.split()) for line in unquoted if not ANY_SEPARATOR.search(line)]
         agreeing_on_spaces = _count_agreeing([count for count in word_counts if count > 1])
+        # Spaces must beat the best separator, and fit about half of the lines or more.
         if agreeing_on_spaces > max(agreeing_lines[best], half - 1):
             return " "
     if agreeing_lines[best] > (0 if suffix == ".csv" else half):
@@ -109,16 +112,16 @@ def _tsv_has_quoting(file: File, sample: list[str]) -> bool:
     raw_lines = iter_raw_lines(file, detect_line_end(file))
     text = "\n".join(line.rstrip("\r\n") for line in raw_lines if '"' in line)
     quoted_cells = QUOTED_CELL.findall(text)
-    rest = QUOTED_CELL.sub("", text)
+    rest = QUOTED_CELL.sub("", text)  # the lines that had a quote, with their quoted cells removed
 
     # With quoting, every quote would belong to a quoted cell, and every row would keep its number of cells.
     usual_tabs = commonest(line.count("\t") for line in sample if "\t" in line)
     if '"' in rest or any(line.count("\t") != usual_tabs for line in rest.split("\n")):
         return False
     if any("\n" in cell and "\t" in cell for cell in quoted_cells):
-        return False  # That is a quotation which opens in one row and closes in a later one.
+        return False  # Such a "cell" is really a quotation that opens in one row and closes in a later one.
     if any(re.search('["\n\t]', cell) for cell in quoted_cells):
-        return True  # That cell could not have been written without quotes.
+        return True  # A cell that holds a quote, a line break or a tab could not have been left unquoted.
 
     # Otherwise the quotes must follow a rule that a program would have: it quotes either every cell of
     # text, or exactly the cells that hold a comma.
@@ -180,15 +183,16 @@ def _read_sheet(file: File) -> Iterator[Row]:
 
 
 def _cell_text(value: object) -> str:
+    """Return a workbook's value as a cell. A whole number may come as a float, and is written without its ".0"."""
     if isinstance(value, float):
         return TypedCell(str(value).removesuffix(".0"))
     return str(value)
 
 
 def _choose_sheet(file: File, workbook: CalamineWorkbook) -> str:
-    """Choose `file.likely_sheet`, which was read from a similar file before, or else the sheet with the most rows.
+    """Choose the sheet named `file.likely_sheet`, or else the longest, as shorter ones are often covers or notes.
 
-    The shorter sheets are often covers or notes.
+    `likely_sheet` is the sheet that was read from a similar file before, such as a model's training table.
     """
     heights = {name: workbook.get_sheet_by_name(name).height for name in _visible_sheets(workbook)}
     in_use = [name for name, height in heights.items() if height]

@@ -1,7 +1,8 @@
 """This module streams the elements of an XML file that cannot be trusted, with lxml.
 
-Entities are never fetched or expanded, nesting is limited, and memory stays bounded. It forgives one common fault:
-translators' tools pass on a word processor's control characters, for which a parser would refuse the whole file.
+Entities are never fetched or expanded, nesting is limited, and the elements that a caller asks for are freed after
+use. One common fault is forgiven: translators' tools pass on a word processor's control characters, which XML
+forbids. Each becomes a space, as the parser would otherwise refuse the whole file.
 """
 
 import re
@@ -23,7 +24,7 @@ CHUNK_CHARACTERS = 2**16  # The parser is fed about this much at a time.
 XML_DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
 DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 FORBIDDEN_CHARACTER = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # by XML 1.0
-# &#xB; or &#11;
+# A character written by its number, such as &#xB; or &#11;
 CHARACTER_REFERENCE = re.compile(r"&#(?:x(?P<hex>[0-9a-fA-F]{1,8})|(?P<decimal>[0-9]{1,8}));")
 MAX_REFERENCE_CHARACTERS = len("&#x12345678;")
 
@@ -31,7 +32,8 @@ MAX_REFERENCE_CHARACTERS = len("&#x12345678;")
 def iter_elements(file: File, *names: str) -> Iterator[Element]:
     """Yield the root as soon as it opens, and then each element with one of these names once it is complete.
 
-    Each of those is cleared after use. With no names, the root holds the whole tree once the iterator has ended.
+    A named element is emptied when the caller asks for the next one. With no names, nothing is emptied, so the root
+    holds the whole tree once the iterator has ended.
     """
     depth = 0
     try:
@@ -80,7 +82,9 @@ def _iter_events(file: File) -> Iterator[tuple[str, Element]]:
     parser = etree.XMLPullParser(("start", "end"), resolve_entities=False, no_network=True)
     forbidden_count = 0
     for number, text in enumerate(_iter_chunks(file)):
-        if number == 0:  # The parser is given UTF-8, whatever is declared. Line numbers must not shift.
+        # The parser is always fed UTF-8, so the declaration, which may name another encoding, is removed.
+        # Its line breaks stay, so that line numbers in errors are right.
+        if number == 0:
             text = XML_DECLARATION.sub(lambda match: "\n" * match[0].count("\n"), text)
         text = CHARACTER_REFERENCE.sub(_expand_if_forbidden, text)
         text, count = FORBIDDEN_CHARACTER.subn(" ", text)

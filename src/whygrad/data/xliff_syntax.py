@@ -3,10 +3,10 @@
 Both are XML formats of translators' tools, such as Trados. This module serves the corpus reader, which takes training
 pairs out of a file, and `whygrad translate`, which fills in the empty targets.
 
-A *unit* (<trans-unit> in 1.2, <unit> in 2) is one message or paragraph. In 2, it holds <segment>s, each with a
-<source> and a <target>. In 1.2, it has one source and one target, which <mrk>s may cut into sentences. An *inline
-code* is an element inside a text that stands for markup or a placeholder of the original document. In lxml's search
-paths, "{*}" matches any namespace.
+A *unit* is one message or paragraph. In XLIFF 2, a <unit> holds <segment>s, each with a <source> and a <target>. In
+XLIFF 1.2, a <trans-unit> has one source and one target, which <mrk>s may cut into sentences. An *inline code* is an
+element inside a text that stands for markup or a placeholder of the original document. In lxml's search paths, "{*}"
+matches any namespace.
 """
 
 import html
@@ -42,7 +42,7 @@ BREAKING_SPACES = re.compile(r"[^\S\xa0\u2007\u202f]+")  # any white space but t
 
 
 class SentenceMarks(NamedTuple):
-    """The <mrk>s that cut a unit of XLIFF 1.2 into sentences. A source's `mid` attribute finds the other two."""
+    """The <mrk>s that cut a unit of XLIFF 1.2 into sentences. A source's `mid` attribute is its key in both dicts."""
 
     sources: list[Element]  # in the <seg-source>
     targets: dict[str, Element]
@@ -57,7 +57,7 @@ def unit_languages(unit: Element) -> tuple[str, str]:
 
 
 def find_segments(unit: Element) -> list[Element]:
-    """Return the elements that hold a <source> and a <target>: the <segment>s in 2, and the unit itself in 1.2."""
+    """Return the elements that hold a <source> and a <target>: XLIFF 2's <segment>s, or else the unit itself."""
     return unit.findall("{*}segment") or [unit]
 
 
@@ -76,7 +76,9 @@ def is_deleted(element: Element) -> bool:
 
 
 def plain_text(element: Element | None, original_data: Mapping[str, str] | None = None) -> str:
-    """Return the text of a TMX or XLIFF segment. Formatting goes, a break leaves a space, and a placeholder stays.
+    """Return the text of a TMX or XLIFF segment, without its formatting.
+
+    A line break or a tab becomes a space, and a placeholder such as "%s" is kept.
 
     XLIFF 2 may keep the codes' original text apart from the segment. `original_data` then gives it, by id.
     """
@@ -113,7 +115,7 @@ def inline_code_text(code: Element, original_data: Mapping[str, str]) -> str:
     if local_name(code) in PAIRED_CODES:
         return ""
     for spelling in spellings:
-        if not FORMATTING_MARKUP.match(spelling):
+        if not FORMATTING_MARKUP.match(spelling):  # It is a placeholder, or an entity such as "&nbsp;".
             return html.unescape(spelling) if spelling.endswith(";") else spelling
     return ""
 
@@ -121,7 +123,7 @@ def inline_code_text(code: Element, original_data: Mapping[str, str]) -> str:
 def _find_spellings(code: Element, original_data: Mapping[str, str]) -> list[str]:
     """Return the texts that a file gives for an inline code, the most faithful first.
 
-    That is the original markup, or else its display form ("disp"), and then its plain-text equivalents ("equiv").
+    The first is the original markup, or else its display form ("disp"). Plain-text equivalents ("equiv") follow.
     """
     # A <sub> within a code is another sentence, such as a footnote, so only the text around it counts.
     own_text = (code.text or "") + "".join(sub.tail or "" for sub in code)

@@ -25,7 +25,7 @@ PIPE_BLOCK_BYTES = 2**20
 
 @dataclass
 class File:
-    """A source of bytes, with what is known of how to read it. The functions that read it fill in the fields."""
+    """A source of bytes, with what is known of how to read it. The code that reads it fills in the optional fields."""
 
     path: Path  # the file on disk, or the archive that holds it
     name: str  # what messages call it
@@ -112,12 +112,13 @@ def _unpack_zip(path: Path, encoding: str | None) -> list[File]:
 
 
 def _open_zip_member(path: Path, member: str) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:  # The archive stays open until its member is closed.
+    with zipfile.ZipFile(path) as archive:  # Despite the `with`, the file stays open until the member closes.
         return archive.open(member)
 
 
 def _unpack_gzip(path: Path, encoding: str | None) -> File:
-    # A gzip file's own record of its size cannot be trusted, so unpack it once: `seek` stops at its end.
+    # A gzip file's own record of its size cannot be trusted, so it is measured: seeking past the limit unpacks
+    # the data, and returns the true size if the data ends sooner.
     with _reporting_damage(str(path)), gzip.open(path) as stream:
         size = stream.seek(MAX_UNPACKED_BYTES + 1)
         _check_size(size, str(path))

@@ -24,7 +24,7 @@ FORMAT = 4  # The version of the folder's layout that is written. Every earlier 
 WEIGHTS = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"  # the state from which a training run can be resumed
 LOCK = ".lock"
-COMMON_KEYS = ("format", "kind", "needs", "files")  # The keys of the description that this module writes.
+COMMON_KEYS = ("format", "kind", "needs", "files")  # This module writes these keys; the task writes the rest.
 
 # The kinds of model that a folder may hold, and the command to which a message sends the user for each.
 COMMAND_OF_KIND = {
@@ -42,18 +42,18 @@ class StoredModel:
     """The contents of a model folder, in memory."""
 
     kind: str  # a key of COMMAND_OF_KIND
-    description: dict[str, Any]  # the task's part of it, which is anything that JSON can hold
+    description: dict[str, Any]  # the task's part of model.json: anything that JSON can hold
     weights: Mapping[str, np.ndarray]
     files: Mapping[str, bytes] = field(default_factory=dict)  # such as tokenizers, by file name
-    # The names of the user-defined operations and model class that it was trained with.
+    # The names of any user-defined operations and model class that the model was trained with, and so needs.
     needs: Sequence[str] = ()
 
 
 def save(folder: Path, model: StoredModel, same_run: bool = False) -> None:
     """Write a model to a folder. `same_run` says that any model there is an earlier save of this one.
 
-    Another run's model is removed, but only once the disk has taken all of this one. The description goes last,
-    so a folder that has one has everything that it names.
+    Another run's model is removed, but only after all the new files have been written under temporary names. The
+    description is renamed last, so a folder that has a description also has every file that it lists.
     """
     if not same_run:
         check_kind(folder, model.kind)
@@ -98,14 +98,14 @@ def load(folder: Path, kind: str) -> StoredModel:
                 raise checksum_error(name)
         arrays, _ = read_arrays(folder / WEIGHTS)
         weights = dequantize(arrays)
-        # Format 1 did not record this.
+        # Format 1 did not record "needs".
         needs = [str(name) for name in description["needs"]] if description["format"] > 1 else []
     task_description = {key: value for key, value in description.items() if key not in COMMON_KEYS}
     return StoredModel(kind, task_description, weights, files, needs)
 
 
 def describe(folder: Path) -> dict[str, Any]:
-    """Read a folder's description alone, and check that its format and its kind are known."""
+    """Return all of a folder's model.json, once its format and its kind are checked. No other file is read."""
     if not folder.is_dir():
         raise InputError(
             Message(
@@ -175,6 +175,7 @@ def _describe_damage(error: Exception) -> str:
             key=".".join(map(str, fault["loc"])),
             problem=fault["msg"],
         )
+    # One of our own clauses is returned as the `Message` that it is, so that it can still be shown in Chinese.
     if error.args and isinstance(error.args[0], Message) and not error.args[0].endswith("."):
         return error.args[0]
     return str(error).rstrip(".")
@@ -212,6 +213,7 @@ def _find_kind(folder: Path) -> str | None:
     try:
         description = json.loads((folder / DESCRIPTION).read_bytes())
     except (OSError, ValueError):
+        # Hugging Face's models have weights of the same name as ours, beside a config.json.
         is_published_model = (folder / "config.json").exists() and (folder / WEIGHTS).exists()
         return FOREIGN if is_published_model else None
     is_ours = isinstance(description, dict) and ("format" in description or "kind" in description)
@@ -236,9 +238,9 @@ def claim(
 ) -> Iterator[None]:
     """Lock a folder, so that no other run writes to it. The system frees the lock if the process is killed.
 
-    The folder is made if need be, and is removed again if it stays empty. One that already holds a model is refused,
-    unless `may_hold_model`. For the error messages, `flag` is the option that named the folder, and `remedy` says
-    what to add to the command to get past that refusal.
+    A folder that does not exist is made, and is removed again if it stays empty. A folder that already holds a model
+    is refused, unless `may_hold_model`. For the error messages, `flag` is the option that named the folder, and
+    `remedy` says what to add to the command to get past that refusal.
     """
     from filelock import FileLock, Timeout
 
@@ -273,7 +275,8 @@ def claim(
             )
         yield
     finally:
-        with suppress(OSError):  # Windows cannot remove a file that is open, and filelock does it there.
+        # This fails on Windows, which cannot remove an open file. There, `release` removes the lock's file itself.
+        with suppress(OSError):
             (folder / LOCK).unlink()
         lock.release()
         if is_new and not any(folder.iterdir()):

@@ -17,8 +17,8 @@ import safetensors.numpy
 
 from whygrad.messages import Message
 
-# The note and the checksum share one key of the file's metadata. safetensors writes several keys in any
-# order, and equal runs must give equal bytes.
+# The note and the checksum share one key of the file's metadata, because safetensors would write several keys in
+# an arbitrary order, and identical training runs must give identical files.
 METADATA_KEY = "whygrad"
 HEADER_LENGTH_BYTES = 8  # A safetensors file starts with the length of its JSON header.
 SCALES_SUFFIX = ".scales"  # This follows a quantized matrix's name, for the array of its rows' scales.

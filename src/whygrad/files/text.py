@@ -2,7 +2,7 @@
 
 The encoding is the one that the user gave, or else the one that the file declares, or else the one that chardet
 detects. It is settled at the first read, and kept in `File.encoding`. Lines are streamed, in bounded memory.
-A guess is added to `File.notes`, which are messages that the user is shown later.
+A guess of anything but UTF-8 is reported in `File.notes`, which are messages that the user is shown later.
 """
 
 import codecs
@@ -32,7 +32,7 @@ def read_lines(
 ) -> Iterator[str]:
     """Return the lines of the file at a path, without their ends. Only LF and CRLF end a line.
 
-    `say` is called with a message for the user if the encoding had to be guessed.
+    `say` is called with a message for the user if the encoding was guessed to be other than UTF-8.
     """
     file = unpack_one(path, encoding)
     _settle_encoding(file)
@@ -42,12 +42,12 @@ def read_lines(
 
 
 def iter_lines(file: File) -> Iterator[str]:
-    """Return a file's lines without their ends, which may also be the lone CRs of Excel for Mac."""
+    """Return a file's lines without their ends. Unlike `read_lines`, this accepts the lone CRs of Excel for Mac."""
     return _iter_checked_lines(file, detect_line_end(file))
 
 
 def detect_line_end(file: File) -> str:
-    """Return CR for a file that has several of those and no LF, and otherwise LF."""
+    """Return the character that ends a file's lines: CR if its start has several CRs and no LF, and otherwise LF."""
     first = next(iter_raw_lines(file), "")
     return "\r" if first.count("\r") > 1 and not first.endswith("\n") else "\n"
 
@@ -60,7 +60,7 @@ def iter_raw_lines(file: File, line_end: str = "\n") -> Iterator[str]:
         try:
             text = io.TextIOWrapper(stream, encoding, newline=line_end)
             while line := text.readline(MAX_LINE_CHARACTERS + len("\r\n")):
-                line = line.lstrip(BYTE_ORDER_MARK)  # Files that were joined have a mark on several lines.
+                line = line.lstrip(BYTE_ORDER_MARK)  # Concatenated files have one at each file's start.
                 if line:
                     yield line
                 number += 1
@@ -116,7 +116,7 @@ def use_declared_encoding(file: File, declared: bytes, sample: bytes) -> None:
     encoding = declared.decode("ascii").lower()
     if file.encoding or sample.startswith(codecs.BOM_UTF8) or not _is_ascii_compatible(encoding, declared):
         return
-    # A file that was converted to UTF-8 often keeps its old header.
+    # A file that was converted to UTF-8 often keeps its old declaration, which would then garble its text.
     if codecs.lookup(encoding).name != "utf-8" and _looks_like_utf8(sample):
         raise InputError(
             Message(
@@ -161,7 +161,8 @@ def _settle_encoding(file: File) -> str:
 def _detect_encoding(file: File) -> str:
     """Guess a file's encoding from its first bytes, and note any guess but UTF-8 for the user."""
     sample = file.read_head(SAMPLE_BYTES + 1)  # The extra byte tells chardet that the text goes on.
-    # If a similar file that was read before had a legacy encoding, no other legacy one is considered.
+    # `likely_encoding` is that of a similar file, such as a model's training table. If it is a legacy encoding,
+    # it is the only legacy one that is considered.
     likely = lookup_encoding(file.likely_encoding or "utf-8")
     code_pages = [likely] if likely and likely not in UNICODE_ENCODINGS else CODE_PAGES
     detected = chardet.detect(
@@ -184,7 +185,7 @@ def _detect_encoding(file: File) -> str:
 
 
 def _decoding_error(file: File, error: Exception, line: int) -> InputError:
-    """Turn a codec's error into one for the user. `line` is where the bytes that the codec was given start."""
+    """Turn a codec's error into one for the user. The bytes that the codec failed on start at `line`."""
     if isinstance(error, LookupError):
         return InputError(
             Message("There is no encoding {encoding!r}; try utf-8, gbk or big5.", encoding=file.encoding)

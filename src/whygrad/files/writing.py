@@ -1,8 +1,8 @@
 """This module writes files atomically: whole, or not at all.
 
 New bytes go to a *partial* file beside the real one, are flushed to the disk, and only then take its name. So a
-full disk or a killed process leaves the old file as it was. A write that would destroy the job's own input, or a
-part of a model, is refused.
+full disk or a killed process leaves the old file as it was. `replacing`, which writes a file that the user named,
+also refuses to destroy the job's own input or a part of a model.
 """
 
 import errno
@@ -41,7 +41,8 @@ RETRY_WAITS_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2)
 def replacing(path: PathName, inputs: Iterable[PathName | None] = ()) -> Iterator[IO[bytes]]:
     """Open a stream whose bytes replace the file at `path` if the block ends without an error.
 
-    A symbolic link is written through. `inputs` are the files that the job reads, which may not be replaced.
+    If `path` is a symbolic link, the file that it leads to is replaced. A pipe or a device is simply written to.
+    `inputs` are the files that the job reads, which may not be replaced.
     """
     path = Path(path)
     check_writable(path, inputs)
@@ -119,7 +120,7 @@ def remove(path: Path) -> None:
 
 
 def retry_while_locked(action: Callable[[], object]) -> None:
-    """Try an action on a file for a few seconds, for as long as permission is refused.
+    """Do something to a file, and retry for a few seconds if it raises `PermissionError`.
 
     On Windows a file cannot be renamed or removed while a virus scanner or an indexer has it open.
     """
@@ -135,7 +136,7 @@ def _is_pipe_or_device(path: Path) -> bool:
     """Tell whether a path must be appended to, because it cannot be replaced."""
     if not path.exists():
         return False
-    # /dev/stdout may lead to a regular file, but that one belongs to the shell.
+    # /dev/stdout may lead to a regular file, but the shell holds that open, so it must not be replaced.
     return not path.is_file() or str(path.absolute()).startswith(("/dev/std", "/dev/fd/", "/proc/"))
 
 

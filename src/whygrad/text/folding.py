@@ -15,11 +15,12 @@ from whygrad.text.languages import language_code
 if TYPE_CHECKING:
     from opencc import OpenCC
 
-# Forms of Taiwan and Hong Kong that OpenCC leaves alone, most because simplified Chinese has them in rarer senses.
+# Characters of Taiwan and Hong Kong, with their simplified forms. OpenCC does not convert them, mostly because
+# simplified Chinese also uses them, in rarer senses.
 REGIONAL_VARIANTS = str.maketrans("著妳牠祂麽衞枱揹暱簷", "着你它他么卫台背昵檐")
 OPENCC_TO_SIMPLIFIED = "t2s"
 OPENCC_FROM_SIMPLIFIED = {"Hant": "s2tw", "HK": "s2hk"}
-# What in a language's tag or name asks for each script. The first that matches holds.
+# A language's tag or name asks for the first script whose pattern it matches. "mo" is Macao, and "sg" Singapore.
 SCRIPT_PATTERNS = {
     "HK": "hk|mo$",
     "Hant": "hant|tw|cht|traditional|繁",
@@ -56,9 +57,9 @@ def chinese_script_of(language: str | None) -> str | None:
 
 
 def detect_chinese_scripts(texts: Sequence[str]) -> set[str]:
-    """Return the scripts, of "Hans" and "Hant", that more than one in twenty of these Chinese texts are in.
+    """Return which of the scripts "Hans" and "Hant" are used by more than one in twenty of these Chinese texts.
 
-    A text that is spelled alike in both counts for neither.
+    A text that is spelled alike in both scripts counts for neither.
     """
     sample = texts[:: 1 + len(texts) // SAMPLE_TEXTS]
     counts = {"Hant": 0, "Hans": 0}

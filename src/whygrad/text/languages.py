@@ -13,7 +13,7 @@ from functools import cache, lru_cache
 from babel import Locale
 from babel.core import get_global
 
-# A language is recognised by its name in any of these. Where two of them clash, the later one wins.
+# A language is recognised by its name in any of these locales. If one name means two languages, the later wins.
 NAMING_LOCALES = ["it", "pt", "ru", "ko", "ja", "es", "fr", "de", "nl", "zh_Hant", "zh", "en"]
 INFORMAL_NAMES = {
     "zh": "cn chs cht mandarin 汉语 漢語 华语 華語 普通话 国语 國語 简体 繁体 簡體 繁體 简中 繁中",
@@ -52,7 +52,7 @@ SCRIPT_OF_ISO_15924 = {
     "Jpan": "CJK",
     "Kore": "HANGUL",
 }
-# The scripts that are enough to tell a text's language.
+# The scripts that are enough to tell a text's language. `guess_language` first checks CJK text for Japanese kana.
 LANGUAGE_OF_SCRIPT = {"CJK": "zh", "HANGUL": "ko", "GREEK": "el", "HEBREW": "he", "THAI": "th"}
 CJK_WEIGHT = 3  # A Chinese or Japanese character says more than a letter, and counts as this many.
 MIN_KANA_PER_HAN = 0.1  # A text with more kana than this for each Chinese character is Japanese.
@@ -60,7 +60,7 @@ MIN_KANA_PER_HAN = 0.1  # A text with more kana than this for each Chinese chara
 ENGLISH_STOP_WORDS = re.compile(
     r"\b(the|and|you|your|that|this|with|what|have|are|she|his|it|not|they|from|of)\b"
 )
-# A text is English if it has this many different stop words, and they make up more than this share of its words.
+# A text is English if it has enough different stop words, and if stop words are a large enough share of its words.
 MIN_DISTINCT_STOP_WORDS = 3
 MIN_STOP_WORD_SHARE = 0.06
 
@@ -80,7 +80,8 @@ def language_code(name: str) -> str | None:
 def normalize_tag(name: str) -> str:
     """Spell a language tag in one way, which is that of gettext's catalogues.
 
-    The region is kept only if it is not the usual one: de-DE is "de", pt-br is "pt_BR", and zh-Hant is "zh_TW".
+    The region is kept only if it is not the usual one: de-DE is "de", and pt-br is "pt_BR". The script is dropped,
+    but an unusual one is first replaced by the region that writes it: zh-Hant is "zh_TW".
     """
     code = language_code(name)
     tag = STANDARD_TAG.fullmatch(name)
@@ -102,7 +103,7 @@ def normalize_tag(name: str) -> str:
 
 
 def script_of_language(code: str) -> str | None:
-    """Return the script that a language is usually written in, if it is a common one."""
+    """Return the script that a language is usually written in, or None if it is not in `SCRIPT_OF_ISO_15924`."""
     likely_tag = get_global("likely_subtags").get(code, "_")  # such as "ru_Cyrl_RU"
     return SCRIPT_OF_ISO_15924.get(likely_tag.split("_")[1])
 
@@ -153,7 +154,8 @@ def _codes_by_name() -> dict[str, str]:
         names = Locale.parse(locale).languages
         codes |= {names[code].casefold(): code for code in known_codes if code in names}
     for name, code in list(codes.items()):
-        if name[-1] in "语語" and name[:-1] != "中":  # A name such as 英语 is also written 英文.
+        # A name such as 英语 is also written 英文. But 中文 is Chinese's own name, and must not be reassigned.
+        if name[-1] in "语語" and name[:-1] != "中":
             codes[name[:-1] + "文"] = code
     for alias, code in get_global("language_aliases").items():
         if len(alias) == 3 and code in known_codes:  # such as "deu" and "cmn"

@@ -24,7 +24,10 @@ class PublishedSubwords(Tokenizer):
     is_published = True
 
     def __init__(self, model: bytes, pieces: list[str], start: int, usual_tag: str = "") -> None:
-        """`model` is the SentencePiece model's file, and `start` is the id that the decoder begins with."""
+        """`model` is the bytes of the SentencePiece model, and `pieces` is the translation model's vocabulary.
+
+        `start` is the id that the decoder begins with.
+        """
         self.sentencepiece = Subwords(model)  # our wrapper of SentencePiece
         self.pieces = pieces
         self.start = start
@@ -106,7 +109,7 @@ class T5Subwords(PublishedSubwords):
     def __init__(
         self, model: bytes, size: int, start: int, prompts: dict[str, str] | None = None, usual_tag: str = ""
     ) -> None:
-        """The model's embedding table has `size` rows, which may be more than SentencePiece has pieces."""
+        """T5's embedding table has `size` rows. Any rows beyond SentencePiece's pieces get placeholder names."""
         pieces = Subwords(model).pieces
         spare_pieces = [f"<extra_{number}>" for number in range(size - len(pieces))]
         super().__init__(model, [*pieces, *spare_pieces], start, usual_tag)
@@ -124,7 +127,7 @@ class T5Subwords(PublishedSubwords):
 
     @cached_property
     def banned(self) -> list[int]:
-        """The ids that must never be generated, which here include the rows that have no piece."""
+        """The ids that must never be generated, which here include the rows beyond SentencePiece's pieces."""
         return [*super().banned, *range(len(self.sentencepiece), len(self))]
 
     def _cut(self, text: str) -> list[str]:

@@ -1,6 +1,6 @@
 """This module normalises the spellings that change no meaning, but that a translation model has seldom seen.
 
-Those are full-width letters, curly quotation marks, words in capitals, and the mark of a menu's accelerator key.
+Those are full-width letters, unusual quotation marks, words in capitals, and the mark of a menu's accelerator key.
 Truecasing (restoring a word's usual case) asks the model's tokenizer: a spelling that takes fewer tokens is the
 one that was common in its training data.
 """
@@ -81,9 +81,10 @@ def truecase_label(text: str, tokenizer: Tokenizer) -> str:
 def truecase_capitals(sentence: str, tokenizer: Tokenizer) -> str:
     """Give words in capitals their usual case: DELETE PAGE → Delete page.
 
-    A word stays as it is if the tokenizer knows it better so, as it does URL.
+    A word such as URL stays in capitals, because it takes fewer tokens that way.
     """
     is_all_capitals = sentence.isupper()
+    # In mixed text, only a word longer than MAX_ACRONYM_LETTERS is recased, so most sentences need no work.
     if not (is_all_capitals or FOUR_CAPITALS.search(sentence)):
         return sentence
 
@@ -98,7 +99,9 @@ def truecase_capitals(sentence: str, tokenizer: Tokenizer) -> str:
 
     def is_better(recased: str, word: str) -> bool:
         """Tell whether the recased word costs little enough to replace the word in capitals."""
-        if not is_all_capitals:  # Among small letters, a word in capitals may well be an acronym.
+        # Among lower-case words, a word in capitals may well be an acronym. So it must be long, and recasing it
+        # must more than halve its cost.
+        if not is_all_capitals:
             return len(word) > MAX_ACRONYM_LETTERS and 2 * cost(recased) < cost(word)
         if word == "I":
             return False
@@ -129,8 +132,9 @@ class Accelerator(NamedTuple):
     def put_into(self, label: str) -> str:
         """Mark the accelerator in a translated label.
 
-        A label in a script without spaces gets it in brackets at the end. In any other, the mark goes before the
-        same letter at the start of a word, or else before that letter anywhere, or else before the first letter.
+        The accelerator goes in brackets at the end if it came in brackets, or if the label has no letters or is in
+        a script without spaces. Otherwise the mark goes before the key's letter at the start of a word, or else
+        before that letter anywhere, or else before the label's first letter.
         """
         first_letter = regex.search(r"\p{L}", label)
         if self.bracketed or not first_letter or regex.search(f"[{UNSPACED}]", label):
@@ -160,8 +164,9 @@ def split_accelerator(label: str, is_word: Callable[[str], bool]) -> tuple[str, 
         return label, None
     match = matches[0]
     word = match["left"] + match["right"]
-    is_marked_word = word.islower() and (match["mark"] == "&" or is_word(word))
-    if word.istitle() or word.isupper() or is_marked_word:
+    # In lower case, an underscore could belong to an identifier, so there `is_word` decides.
+    is_lower_case_word = word.islower() and (match["mark"] == "&" or is_word(word))
+    if word.istitle() or word.isupper() or is_lower_case_word:
         bare_label = label[: match.start("mark")] + label[match.end("mark") :]
         return bare_label, Accelerator(match["mark"], match["right"][0])
     return label, None

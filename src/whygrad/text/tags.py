@@ -27,7 +27,10 @@ class _Language(NamedTuple):
 
 
 def tagged_lines(text: str) -> Iterator[tuple[str, str]]:
-    """Yield each line's tag, or "", and the rest of the line. A tag holds until a line starts with another."""
+    """Yield each line's tag (with the space after it) and the rest of the line.
+
+    A line with no tag of its own gets that of the line before, or "" if there has been none.
+    """
     tag = ""
     for line in text.split("\n"):
         if match := LEADING_TAG.match(line):
@@ -47,7 +50,7 @@ def tag_for(language: str, tags: Sequence[str]) -> str | None:
         subtags = _parse_language(name).subtags
         has_same_name = name.lower() == language.lower().replace("-", "_")
         has_same_subtags = bool(subtags) and subtags == wanted.subtags
-        has_same_script = subtags == [wanted_script]
+        has_same_script = subtags == [wanted_script]  # so that zh-TW, written in Hant, finds cmn_Hant
         is_general = not subtags
         return has_same_name, has_same_subtags, has_same_script, is_general
 
@@ -60,6 +63,7 @@ def languages_of(tags: Sequence[str]) -> list[str]:
     names = set()
     for tag in tags:
         code, subtags = _parse_language(_name_in(tag))
+        # A tag is named by its bare code if `tag_for` would choose it for that code.
         is_default_for_code = tag_for(code, tags) == tag
         names.add(code if is_default_for_code else "-".join([code, *subtags]))
     return sorted(names)
@@ -82,7 +86,7 @@ def _is_script(subtag: str) -> bool:
 
 
 def _likely_script(language: _Language) -> str | None:
-    """Return the script that a language names, or else the usual one in its region."""
+    """Return the script among a language's subtags, or else the usual one for its region or its code."""
     likely_subtags = get_global("likely_subtags")  # from the Unicode CLDR: {"zh_TW": "zh_Hant_TW", …}
     with_region = "_".join([language.code, *language.subtags[-1:]])
     likely_tag = likely_subtags.get(with_region) or likely_subtags.get(language.code, "")

@@ -33,20 +33,25 @@ UNSPACED = (
     "\u1780-\u17ff"  # Khmer
     "\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff65\U00020000-\U0003ffff"  # Chinese and Japanese
 )
-# The standard `re` takes milliseconds to compile so wide a class, and every translation would wait for that.
+# This uses the `regex` package, as `re` takes milliseconds to compile these wide ranges, which would slow start-up.
 UNSPACED_CHARACTER = regex.compile(f"[{UNSPACED}]")
-# A piece that is the byte of a control character, such as <0x0A>, or that holds a character that breaks a line.
+# This matches the byte token of a control character, such as <0x0A>, and any piece that holds a line break or a
+# control character other than the tab.
 CONTROL_PIECE = re.compile(r"<0x([01].|7F)>$|.*[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]", re.DOTALL)
-HASH_MULTIPLIER = 0x9E3779B97F4A7C15  # It is odd, so that multiplying by it modulo 2⁶⁴ loses no bits.
+# The base of the rolling hash in `Tokenizer.hashes`. It is odd, so that multiplying by it modulo 2⁶⁴ loses no bits.
+HASH_MULTIPLIER = 0x9E3779B97F4A7C15
 
 BYTE_TOKENS = 256  # <0x00> to <0xFF>, which spell any character that has no piece (byte fallback)
-MAX_BPE_SENTENCES = 200_000  # This many sentences are enough to learn subwords from.
+MAX_BPE_SENTENCES = 200_000  # Subwords are learned from a random sample of at most this size.
 MAX_BPE_SENTENCE_CHARACTERS = 4000
 MAX_CACHED_WORDS = 2**17
 
 
 class Tokenizer:
-    """The interface of all tokenizers. A subclass gives `kind`, `suffix`, `pieces` and the methods that raise."""
+    """The interface of all tokenizers.
+
+    A subclass sets `kind`, `suffix` and `pieces`, and implements the methods that raise `NotImplementedError`.
+    """
 
     kind: str  # its name in a model folder's model.json
     suffix: str  # the ending of its file in a model folder
@@ -54,17 +59,17 @@ class Tokenizer:
     unknown = UNKNOWN
     start = START
     end = END
-    folds = False  # whether traditional Chinese is converted to simplified before anything else
+    folds = False  # whether `encode` first converts traditional Chinese to simplified
     tags: Sequence[str] = ()  # such as >>fra<<, for a model that writes several languages
     usual_tag = ""  # the tag that is put before a text that has none
-    is_published = False  # whether it came with a published model
+    is_published = False  # True if it came with a pretrained model such as OPUS-MT, and was not learned here
 
     def __len__(self) -> int:
         return len(self.pieces)
 
     @property
     def input_pieces(self) -> list[str]:
-        """The pieces that this tokenizer can cut a source text into."""
+        """The pieces that a source text can be cut into. Only a published tokenizer's differ from `pieces`."""
         return self.pieces
 
     def encode(self, text: str) -> list[int]:
@@ -94,10 +99,10 @@ class Tokenizer:
 
     @cached_property
     def banned(self) -> list[int]:
-        """The ids that must never be generated: padding, the start tokens, and whatever would break a line."""
+        """The ids that must never be generated: padding, start tokens, line breaks and control characters."""
         banned = {self.start}
         for token, piece in enumerate(self.pieces):
-            # Most pieces are plain text, which is much quicker to see than to match.
+            # This quick test spares most pieces the slower regular expression below.
             if piece.isprintable() and "<" not in piece:
                 continue
             if piece in ("<pad>", "<s>", START_BACK) or CONTROL_PIECE.match(piece):
@@ -124,7 +129,7 @@ class Tokenizer:
         return np.stack([factors, terms])
 
     def halves(self) -> dict[int, tuple[int, int]]:
-        """Map the id of each piece that BPE merged to the ids of the two pieces that it was merged from."""
+        """Map the id of each piece that BPE merged to the ids of its two halves. Only `Subwords` has any."""
         return {}
 
 
@@ -217,12 +222,15 @@ class Words(ListTokenizer):
 
     @classmethod
     def _joiner(cls, match: re.Match[str], neighbour: str) -> str:
-        """Return `JOIN` if no space parts a mark or a no-break space from its neighbour, and otherwise ""."""
+        """Return `JOIN` if the matched piece touches `neighbour`, the character beside it, and otherwise "".
+
+        A mark touches anything but white space. A no-break space touches anything but an ordinary space.
+        """
         touches = neighbour.strip() if match["mark"] else neighbour.strip(" ")
         return cls.JOIN if touches else ""
 
     def _pieces_to_encode(self, text: str) -> list[str]:
-        """Drop a no-break space that has no token. It decodes as a plain space, which is better than <unk>."""
+        """Drop any no-break space that has no token. Decoding then puts a plain space there, and not <unk>."""
         return [
             piece for piece in self.cut(text) if piece in self._id_of or not piece.strip(self.JOIN).isspace()
         ]
@@ -268,8 +276,8 @@ class Subwords(Tokenizer):
         """Learn a vocabulary of `size` pieces, or of fewer if the texts do not hold that many.
 
         `sentences` says that each text starts with a whole word, and is not cut from the middle of a longer text.
-        Each of `whole` becomes a piece that is never split. Each of `silent` becomes a control token, which has
-        an id but which no text is encoded to.
+        `whole` lists strings that each become one piece, and are never split. `silent` lists control tokens, such
+        as `START_BACK`, which get an id although no text is ever encoded to them.
         """
         from sentencepiece import SentencePieceTrainer
 
@@ -285,8 +293,8 @@ class Subwords(Tokenizer):
             )
         if len(texts) > MAX_BPE_SENTENCES:
             texts = random.Random(0).sample(texts, MAX_BPE_SENTENCES)
-        # SentencePiece gives a piece to each character that it sees, so those that do not fit are hidden from it.
-        # The 1 gives back the place that `min_size` reserves for one character.
+        # SentencePiece gives a piece to each character that it sees. If the vocabulary has no room for them all,
+        # the rarest are hidden from it as spaces. The + 1 is the one character that `min_size` already counts.
         room_for_characters = size - len(whole) - min_size + 1
         hidden = {ord(character): " " for character in _find_rare_characters(texts, room_for_characters)}
         # The language is taken to put spaces between words if over a quarter of the texts have one.
@@ -304,7 +312,8 @@ class Subwords(Tokenizer):
             byte_fallback=True,
             normalization_rule_name="identity",
             remove_extra_whitespaces=False,
-            add_dummy_prefix=sentences and is_spaced,  # A first word then has the same pieces as any other.
+            # The dummy prefix is a space before each text, so that a first word is cut like any other.
+            add_dummy_prefix=sentences and is_spaced,
             max_sentence_length=4 * MAX_BPE_SENTENCE_CHARACTERS,  # in bytes, of which a character has up to 4
             pad_id=PAD,
             unk_id=UNKNOWN,
@@ -320,9 +329,10 @@ class Subwords(Tokenizer):
         return self._processor.encode(text.encode(errors="replace").decode(), out_type=str)
 
     def _ids(self, text: str) -> list[int]:
+        # With the dummy prefix, a word alone gets the same pieces as it does after a space, and no piece spans
+        # two words. So the text can be encoded word by word, through a cache.
         if self._has_dummy_prefix:
             words = text.split(" ")
-            # No piece spans a space, and most words come again and again, so they are encoded through a cache.
             if all(words):  # An empty word comes from a repeated, leading or trailing space.
                 return [token for word in words for token in self._encode_word(word)]
         return self._encode_text(text)
@@ -332,15 +342,17 @@ class Subwords(Tokenizer):
         return lru_cache(MAX_CACHED_WORDS)(self._encode_text)
 
     def _encode_text(self, text: str) -> list[int]:
-        """Encode a text with SentencePiece, which would take a "▁" in it for a space.
+        """Encode a text with SentencePiece, and preserve any literal "▁", which it would take for a space.
 
-        NUL, which is never a piece, holds the place of each such mark, and is then replaced by the mark's bytes.
+        Each "▁" is swapped for a NUL, which is always encoded as the byte token <0x00>. Each such token is then
+        replaced by the byte tokens of the character that stood there: a "▁", or a NUL of the text's own.
         """
         if SPACE not in text:
             return self._processor.encode(text.encode(errors="replace"))
         originals = iter(re.findall(f"[\0{SPACE}]", text))
         nul_id = self._first_byte_id
         ids = []
+        # With no "▁" left in its text, the recursive call returns at the test above.
         for token in self._encode_text(text.replace(SPACE, "\0")):
             if token == nul_id:
                 ids += [self._first_byte_id + byte for byte in next(originals).encode()]
@@ -376,6 +388,7 @@ class Subwords(Tokenizer):
 
     @cached_property
     def banned(self) -> list[int]:
+        """The ids that must never be generated. They include <unk>, as byte tokens can spell any character."""
         return [UNKNOWN, *super().banned]
 
     def halves(self) -> dict[int, tuple[int, int]]:
@@ -388,7 +401,7 @@ class Subwords(Tokenizer):
         id_of = {piece: token for token, piece in enumerate(self.pieces) if token >= first_learned_id}
 
         def ready_at(split: tuple[str, str]) -> int:
-            # A single character is there from the start, whatever its id.
+            """Return the id of the later-made half. A single character exists from the start, whatever its id."""
             return max(id_of[half] if len(half) > 1 else 0 for half in split)
 
         halves = {}
@@ -406,8 +419,8 @@ def _find_rare_characters(texts: Sequence[str], room: int) -> list[str]:
     counts = Counter("".join(texts).replace(" ", ""))
     if len(counts) <= room:
         return []
-    kept = max(1, room * 4 // 5)  # This leaves a fifth of the room for merged pieces.
-    return [character for character, _ in counts.most_common()[kept:]]
+    kept_count = max(1, room * 4 // 5)  # This leaves a fifth of the room for merged pieces.
+    return [character for character, _ in counts.most_common()[kept_count:]]
 
 
 def from_bytes(kind: str, content: bytes) -> Tokenizer:

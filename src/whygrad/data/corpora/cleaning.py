@@ -20,10 +20,13 @@ DUPLICATE = in_context("reason to skip a pair", "duplicate")
 EXTRA_CELLS = in_context("reason to skip a pair", "extra cells")  # `corpus.py` finds these as it reads rows.
 
 MAX_TEXT_CHARACTERS = 1000
-MAX_LENGTH_RATIO = 4  # A pair is lopsided if its ratio of lengths is this many times off the corpus's median.
+# A pair is lopsided if its ratio of target length to source length is off the corpus's median by over this factor.
+MAX_LENGTH_RATIO = 4
 SHORT_TEXT_CHARACTERS = 35  # A pair is never lopsided if neither side is longer than this.
-MAX_LOPSIDED_SHARE = 1 / 3  # If more pairs are lopsided, the lengths are just unrelated, and all stay.
-# A corpus with fewer distinct pairs than this, and a larger share of repeats, is a toy, and keeps them.
+# If a larger share of the pairs is lopsided, the two sides' lengths are just unrelated, and those pairs are kept.
+MAX_LOPSIDED_SHARE = 1 / 3
+# A toy corpus keeps its duplicates. It is one with fewer than MIN_DISTINCT_PAIRS distinct pairs, in which more than
+# MAX_REPEATED_SHARE of the pairs are duplicates.
 MIN_DISTINCT_PAIRS = 100
 MAX_REPEATED_SHARE = 3 / 4
 # If both sides seem to be in one language, a larger share of copies than this means that the file was exported
@@ -38,7 +41,8 @@ def find_faults(
 ) -> dict[int, Message]:
     """Map the position of each pair to skip to the reason. Each filter sees only what the earlier ones kept.
 
-    `is_monolingual` says that the user or the file stated the same language for both sides.
+    The two languages may be guesses, and are None if unknown. `is_monolingual` says that the user or the file
+    stated the same language for both sides, in which case copies are always kept.
     """
     faults: dict[int, Message] = {}
 
@@ -65,15 +69,15 @@ def find_faults(
     if share_of_kept(lopsided) <= MAX_LOPSIDED_SHARE:
         skip(lopsided, LOPSIDED)
 
-    repeats = _find_repeats(pairs, faults)
-    distinct_count = len(pairs) - len(faults) - len(repeats)
-    if distinct_count >= MIN_DISTINCT_PAIRS or share_of_kept(repeats) <= MAX_REPEATED_SHARE:
-        skip(repeats, DUPLICATE)
+    duplicates = _find_duplicates(pairs, faults)
+    distinct_count = len(pairs) - len(faults) - len(duplicates)
+    if distinct_count >= MIN_DISTINCT_PAIRS or share_of_kept(duplicates) <= MAX_REPEATED_SHARE:
+        skip(duplicates, DUPLICATE)
     return faults
 
 
 def _are_copies_faults(copied_share: float, source_language: str | None, target_language: str | None) -> bool:
-    """Tell whether targets that equal their sources are a fault, given the share of pairs in which they do."""
+    """Tell whether to skip the pairs whose target equals their source. They make up `copied_share` of the pairs."""
     if source_language != target_language:
         return True
     if source_language:
@@ -94,14 +98,14 @@ def _is_lopsided(source_length: int, target_length: int, usual_ratio: float) -> 
     return longer > MAX_LENGTH_RATIO * shorter and max(source_length, target_length) > SHORT_TEXT_CHARACTERS
 
 
-def _find_repeats(pairs: list[Pair], faults: dict[int, Message]) -> list[int]:
+def _find_duplicates(pairs: list[Pair], faults: dict[int, Message]) -> list[int]:
     """Return the positions of the pairs that equal an earlier one, among those that have no fault."""
     seen = set()
-    repeats = []
+    duplicates = []
     for position, pair in enumerate(pairs):
         if position in faults:
             continue
         if pair in seen:
-            repeats.append(position)
+            duplicates.append(position)
         seen.add(pair)
-    return repeats
+    return duplicates

@@ -1,7 +1,8 @@
 """This module chooses which two columns of a corpus's file hold the sentence pairs, and which of them is the source.
 
 The user may name the columns (--columns) or their languages (--from and --to). Otherwise the headings decide, then
-the scripts (Latin, Chinese and so on) that the cells are written in, and last the columns' order.
+the columns' order. A column's language is read from its heading, or else guessed from its cells and their script
+(Latin, Chinese and so on).
 
 Below, `source` and `target` are the values of --from and --to, and `name` is what messages call the file. A column's
 *role* is what its heading says it is: the source, the target, or something "other", such as ids or notes.
@@ -53,9 +54,10 @@ class Column:
         self.role = heading.role  # "source", "target", "other" or None
         self.language = heading.language  # as the file states it
         self.variety = heading.variety  # the words that tell zh-CN from zh-TW
+        # The heading "id" usually means identifiers, but above sentences it is the code of Indonesian.
         if title == "id" and self._is_most(sum(" " in cell for cell in cells)):
             self.role = None
-            self.language = "id"  # Sentences under this heading are Indonesian.
+            self.language = "id"
         text = " ".join(cells)
         self.script = script_of_text(text)
         self.guessed_language = guess_language(text)
@@ -67,10 +69,11 @@ class Column:
         return f"{self.index + 1}{title}{example}"
 
     def repeated_language(self) -> str | None:
-        """Return the language whose tag this column repeats on every row, if it is such a column."""
+        """If most of the cells hold the same language tag, such as "en", return that language's code."""
         if not self.cells:
             return None
         [(cell, count)] = Counter(self.cells).most_common(1)
+        # A single cell could be an ordinary word, so it counts only under a heading such as "lang".
         if self._is_most(count) and (count > 1 or self.role == "other"):
             return language_code(cell)
         return None
@@ -79,7 +82,8 @@ class Column:
         """Tell whether the column holds sentences, and not ids, categories, licences or language tags."""
         if self.role == "other" or self.repeated_language():
             return False
-        # Five cells or more are categories if they have one value, or at most one for every twenty cells.
+        # A column of five cells or more holds categories if all its cells are equal, or if it has at most one
+        # distinct value for every twenty cells.
         holds_categories = len(self.cells) > 4 and len(set(self.cells)) <= max(1, len(self.cells) // 20)
         holds_identifiers = self._is_most(sum(map(is_identifier, self.cells)))
         holds_licences = self._is_most(sum(bool(LICENCE_NOTICE.match(cell)) for cell in self.cells))
@@ -92,7 +96,9 @@ class Column:
         if wanted.casefold() == self.title.casefold():
             return Fit.EXACT
         code = language_code(wanted)
-        if code is None:  # A rare language's code cannot be checked. Anything else is a mistake.
+        # Two or three unknown letters may be a rare language's code, which cannot be checked. Any other unknown
+        # word was meant as a heading, and is not this column's.
+        if code is None:
             may_be_rare_code = re.fullmatch("[a-z]{2,3}", wanted) and not self.language
             return Fit.NOT_CHECKED if may_be_rare_code else Fit.WRONG
         if self.language:
@@ -124,7 +130,8 @@ def describe_columns(header: list[str], sample: list[list[str]]) -> list[Column]
         cells = [row[index].strip() for row in sample if index < len(row)]
         columns.append(Column(index, title, [cell for cell in cells if cell]))
 
-    # Two columns of tags, such as sourceLang and targetLang, name the languages of the two of text, in order.
+    # If two columns repeat language tags, as sourceLang and targetLang do, they give the languages of the two
+    # columns of text, in order.
     tagged_languages = list(filter(None, (column.repeated_language() for column in columns)))
     text_columns = [column for column in columns if column.is_text()]
     columns_with_role = [column for column in text_columns if column.role]
@@ -142,7 +149,10 @@ def pair_fit(first: Column, second: Column, source: str | None, target: str | No
 
 
 def choose_columns(columns: list[Column], name: str, source: str | None, target: str | None) -> ColumnPair:
-    """Return the two columns that best fit the languages asked for, and then the headings. Order breaks a tie."""
+    """Return the two columns that best fit the languages asked for, and then the headings.
+
+    If only the direction is tied, the left column is the source. A tie between different columns is an error.
+    """
     usable = _find_usable_columns(columns, name)
     # An empty column whose heading names a language counts too.
     text_columns = [column for column in usable if column.is_text() or (column.language and not column.cells)]
@@ -178,7 +188,8 @@ def _find_usable_columns(columns: list[Column], name: str) -> list[Column]:
         return column.role == "other" and bool(column.cells) and all(map(is_identifier, column.cells))
 
     in_use = [column for column in columns if column.cells or column.role or column.language]
-    if len(in_use) < 2 <= len(columns):  # The file has two columns or more, though some are empty.
+    # If fewer than two columns are in use, take the first two anyway. Their pairs are later skipped as blank.
+    if len(in_use) < 2 <= len(columns):
         in_use = columns[:2]
     usable = [column for column in in_use if not holds_only_ids(column)]
     if len(usable) < 2:
@@ -222,7 +233,10 @@ def _columns_named(columns: list[Column], word: str) -> list[Column]:
 def reuse_named_columns(
     columns: list[Column], wanted: str, source: str | None, target: str | None
 ) -> ColumnPair | None:
-    """Apply a value of --columns that was given for another file. Return None if this one is laid out otherwise."""
+    """Apply a value of --columns that was given for another file. Return None if it does not suit this file.
+
+    It does not if it names no two columns, passes over the file's text, or gets the languages wrong or reversed.
+    """
     try:
         first, second = find_named_columns(columns, name="", wanted=wanted)
     except InputError:
@@ -237,10 +251,10 @@ def reuse_named_columns(
 
 
 def language_to_expect(given: str | None, found: str | None) -> str | None:
-    """Return the language to ask of further files, from what the user gave and what the first file had.
+    """Return the language that a corpus's later files must have on one side.
 
-    What the user gave is preferred, as it says more when it tells zh-TW from zh-CN. If it is not recognised as a
-    language, it is used only where the first file's language is unknown.
+    `given` is the user's --from or --to, and `found` is the language of the first file. `given` is preferred, as it
+    may tell zh-TW from zh-CN. But if it is not a known language, it is used only where `found` is None.
     """
     if given and language_code(given):
         return given

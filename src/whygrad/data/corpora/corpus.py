@@ -3,8 +3,8 @@
 The module `locate` finds the *parts*, each of which is one file of pairs or two line-aligned files. `formats` reads
 each part into a *grid* of rows and columns, `columns` chooses two of those, and `cleaning` finds the pairs to skip.
 
-A corpus may also be given as a list, or be *named*: one that is downloaded, such as "tatoeba", whose names are the
-keys of `CREDITS`, or the synthetic "phrasebook".
+A corpus may also be a Python list of pairs, or a *named* corpus. That is either the synthetic "phrasebook", or one
+that is downloaded, such as "tatoeba". `CREDITS` maps the name of each downloadable corpus to its attribution.
 """
 
 import hashlib
@@ -59,7 +59,8 @@ class Corpus:
     # These two are keyed by the reasons in `cleaning`, and hold each skipped pair's line and its file.
     skipped: dict[Message, list[int]] = field(default_factory=dict)
     skipped_files: dict[Message, list[str]] = field(default_factory=dict)
-    # Until the corpus is cleaned, this maps the position of each pair that its file shows to be faulty to the reason.
+    # The faults that were seen while reading (extra cells, or a missing translation), by position in `pairs`.
+    # Cleaning skips those pairs along with the ones that `find_faults` finds, and empties this dict.
     flawed: dict[int, Message] = field(default_factory=dict)
     notes: list[Message] = field(default_factory=list)  # things to tell the user
 
@@ -97,12 +98,12 @@ def read_corpus(
 
     `source`, `target`, `columns`, `encoding` and `sheet` are the user's options. The other arguments are:
 
-    clean         False skips nothing, so that there is one pair for each row.
-    further       This is an extra corpus. `columns` and `sheet` were chosen for the main one, and apply here only
-                  if they suit this one.
-    given         These pairs are used, and no file is read.
-    plain_spaces  A no-break space is read as an ordinary one.
-    keep_breaks   A text of several lines stays so. Otherwise it becomes one line.
+    clean         If False, no pair is skipped, so that there is one pair for each row.
+    further       If True, this corpus is an addition to a main one. `columns` and `sheet` were chosen for the main
+                  corpus, and are ignored where they do not suit this one.
+    given         Pairs to use in place of any file.
+    plain_spaces  If True, no-break spaces become ordinary spaces.
+    keep_breaks   If True, line breaks inside a text are kept. Otherwise its lines are joined with spaces.
     """
     name = _name_corpus(corpus)
     paths = [Path(path).expanduser() for path in corpus]
@@ -136,7 +137,7 @@ def read_corpus(
 
 
 def _name_corpus(paths: Sequence[str]) -> str:
-    """Return what messages call a corpus. One that has no path is a list of pairs from Python."""
+    """Return what messages call a corpus. A list of pairs from Python has no path, or one that is empty."""
     if not any(paths) and len(paths) < 2:
         return Message("The list")
     if len(paths) == 1:
@@ -152,7 +153,7 @@ def _grid_of_pairs(header: list[str], pairs: Iterable[Pair]) -> Grid:
 
 @dataclass
 class _CorpusBuilder:
-    """This class adds file after file to a corpus, each in the direction of those before it."""
+    """This class adds files to a corpus one by one, keeping the source and target languages of the earlier files."""
 
     corpus: Corpus
     # These four are the user's options.
@@ -161,7 +162,7 @@ class _CorpusBuilder:
     columns: str | None
     sheet: str | None
     is_further: bool  # whether `columns` and `sheet` were chosen for another corpus
-    is_named: bool  # whether it is one of our own corpora, whose direction needs no remark
+    is_named: bool  # A named corpus gets no note about which of its columns is the source.
     # The languages that an option or a file has stated, as opposed to those guessed from the text.
     stated_source: str | None = None
     stated_target: str | None = None
@@ -178,6 +179,7 @@ class _CorpusBuilder:
         """
         locator = Locator(self.source, self.target, encoding)
         parts = locator.locate(paths)
+        # This is also true of a lone part that was picked from among several files, so that messages name it.
         has_several = len(parts) > 1 or any(part.is_optional for part in parts)
         without_pairs = list(locator.passed_over)
         in_other_languages = []
@@ -196,7 +198,7 @@ class _CorpusBuilder:
                     in_other_languages.append(part.name)
             else:
                 encodings += [file.encoding for file in part.files if file.encoding]
-        if not self.corpus.paths:
+        if not self.corpus.paths:  # No part was added.
             problem = Message("No file in {name} holds the pairs.", name=self.corpus.name)
             raise InputError(join([problem, *refusals[:1]], SENTENCE_SPACE))
         self.corpus.encoding = ", ".join(dict.fromkeys(encodings)) or None
@@ -214,7 +216,7 @@ class _CorpusBuilder:
             corpus.notes += file.notes
 
     def _read_part(self, part: Part) -> Grid:
-        """Read a part's files. A sheet that was chosen for another corpus is given up if it cannot be read here."""
+        """Read a part's files. If that fails with a --sheet that was meant for another corpus, retry without it."""
         column_names = split_column_names(self.columns or "")
         part.files[0].sheet = self.sheet
         try:
@@ -233,6 +235,7 @@ class _CorpusBuilder:
         if len(top) < SAMPLE_ROWS and not any(map(str.strip, chain.from_iterable(sample))):
             raise NotACorpus(Message("{name} is empty: it has no pairs.", name=name))
         columns = describe_columns(grid.header, sample)
+        # A file that was merely found in a folder may be no corpus at all. PO and XLIFF files always are.
         if part and part.is_optional and not grid.is_for_translators:
             _check_holds_sentences(name, part, columns, row_count=len(top))
         first, second = self._choose_columns(name, columns)
@@ -248,10 +251,11 @@ class _CorpusBuilder:
         corpus = self.corpus
         source = self.source
         target = self.target
-        if corpus.pairs:
+        if corpus.pairs:  # This is a later file, which must have the languages of the earlier ones.
             source = language_to_expect(source, corpus.source_language)
             target = language_to_expect(target, corpus.target_language)
         if self.columns:
+            # --columns must fit the main corpus's first file. For any other file it is only a suggestion.
             if not self.is_further and not corpus.pairs:
                 return find_named_columns(columns, name, self.columns)
             if reused := reuse_named_columns(columns, self.columns, source, target):
@@ -259,7 +263,8 @@ class _CorpusBuilder:
         try:
             first, second = choose_columns(columns, name, source, target)
         except OtherLanguages:
-            # This raises again if the user's own options rule the file out. If not, an earlier file is at odds with it.
+            # Choose again by the user's options alone. If those rule the file out, this call raises
+            # `OtherLanguages` too. If it returns, the file conflicts only with an earlier file.
             choose_columns(columns, name, self.source, self.target)
             raise InputError(
                 Message(
@@ -299,7 +304,7 @@ class _CorpusBuilder:
 
 def _check_holds_sentences(name: str, part: Part, columns: list[Column], row_count: int) -> None:
     """Refuse a file that was found in a folder, if it looks like a file of settings or a table of numbers."""
-    if sum(bool(column.language) for column in columns) >= 2:  # The file itself names two languages.
+    if sum(bool(column.language) for column in columns) >= 2:  # The headings name two languages.
         return
     is_settings = part.files[0].suffix == ".json" and row_count == 1
     if is_settings or not any(column.is_text() for column in columns):
@@ -345,7 +350,7 @@ def _note_files_left_out(without_pairs: list[str], in_other_languages: list[str]
 def _append_pairs(
     corpus: Corpus, rows: Iterable[Row], source_index: int, target_index: int, width: int
 ) -> None:
-    """Add a pair for each row but the empty ones at the end, and flag those that have more cells than `width`."""
+    """Add a pair for each row, except empty pairs at the end. Flag the rows that fill more than `width` cells."""
     for line, cells in rows:
         if len(cells) < width:
             cells += [""] * (width - len(cells))
@@ -365,7 +370,10 @@ def _normalize_text(text: str) -> str:
 
 
 def _flag_untranslated(corpus: Corpus, start: int, is_reversed: bool) -> None:
-    """Flag the pairs from `start` on that a translator has yet to fill in. `is_reversed` puts the original second."""
+    """Flag the pairs from position `start` on whose translation is still empty.
+
+    `is_reversed` says that each pair is (translation, original), as the user asked for the opposite direction.
+    """
     for position, pair in enumerate(corpus.pairs[start:], start):
         original, translation = pair[::-1] if is_reversed else pair
         if original and not translation:

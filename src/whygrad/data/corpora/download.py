@@ -18,8 +18,8 @@ from whygrad.notices import localized
 from whygrad.text.languages import language_code
 
 TATOEBA_URL = "https://object.pouta.csc.fi/OPUS-Tatoeba/v2023-04-12/moses"
-# `language_code` gives the codes of the Unicode CLDR. Where that has one code for a family of languages, as zh is
-# for Chinese, Tatoeba has that of a member, such as cmn for Mandarin.
+# This maps the codes of the Unicode CLDR, which `language_code` returns, to Tatoeba's. The CLDR often has one code
+# for a family of languages (zh, Chinese) where Tatoeba uses the code of one member (cmn, Mandarin).
 TATOEBA_CODES = {
     "zh": "cmn",
     "fa": "pes",
@@ -36,7 +36,7 @@ TATOEBA_CODES = {
     "iu": "ike",
     "kr": "knc",
 }
-# The CLDR joins each of these to another language, as it does kmr to ku. Tatoeba keeps them apart.
+# `language_code` would turn each of these codes into another, such as kmr into ku. Tatoeba uses them as they are.
 TATOEBA_OWN_CODES = {"kmr", "diq", "kzj", "hdn", "fuc"}
 MAX_CODE_LETTERS = 4
 
@@ -58,15 +58,16 @@ TIMEOUT_SECONDS = 20
 def choose_languages(name: str, source: str | None, target: str | None) -> tuple[str, str]:
     """Return a named corpus's own codes for the languages asked for.
 
-    A language that is left out is English, or, if English is the other one, the corpus's usual language.
+    By default, Tatoeba is zh → en and Multi30k is de → en. If only one language is given, the other is English,
+    or that default source if the given one is English.
     """
-    usual = "zh" if name == "tatoeba" else "de"
+    default_source = "zh" if name == "tatoeba" else "de"
     source = _normalize_code(source) if source else source
     target = _normalize_code(target) if target else target
     if not source:
-        source = usual if target in (None, "en") else "en"
+        source = default_source if target in (None, "en") else "en"
     if not target:
-        target = usual if source == "en" else "en"
+        target = default_source if source == "en" else "en"
     if name == "tatoeba":
         source = TATOEBA_CODES.get(source, source)
         target = TATOEBA_CODES.get(target, target)
@@ -76,7 +77,7 @@ def choose_languages(name: str, source: str | None, target: str | None) -> tuple
             Message(
                 "{name} needs two different languages, such as {source} {--to en}.",
                 name=name,
-                source=Option("--from", usual),
+                source=Option("--from", default_source),
             )
         )
     if name in MULTI30K_SPLITS and not {source, target} <= set(MULTI30K_LANGUAGES):
@@ -113,7 +114,7 @@ def _is_code(code: str) -> bool:
 
 
 def _fetch(folder: str, base_url: str, filename: str) -> Path:
-    """Return an archive's path in the cache, once it is there and has passed its own checksums."""
+    """Download an archive into the cache unless it is there, check that it unpacks, and return its path."""
     cache = os.environ.get("WHYGRAD_CACHE") or pooch.os_cache("whygrad")
     path = Path(cache, folder, filename).absolute()
     if mirror := os.environ.get("WHYGRAD_MIRROR"):

@@ -25,7 +25,7 @@ from whygrad.text.languages import language_code, normalize_tag
 PAPERWORK = re.compile(
     r"""
       (_about|readme|licen[cs]e|copying|citation|changelog|authors|linguas)(?![a-z])
-      (?!.*\.(po|mo|tmx|xlf|xliff|tsv)$)     # readme.po is the translation of one
+      (?!.*\.(po|mo|tmx|xlf|xliff|tsv)$)     # but readme.po holds a README's translation
     | .*\.(ids|md|scores)$
     """,
     re.VERBOSE | re.IGNORECASE,
@@ -45,7 +45,8 @@ WORD_START = r"(?<![a-z])"
 NAME_START = r"(?:^|[/\\])"
 
 SAMPLE_LINES = 100
-MIN_SEPARATED_SHARE = 0.8  # A plain file holds pairs if more than this share of its lines have a separator.
+# If a file's suffix does not tell, it holds pairs if more than this share of its lines have a tab or "|||".
+MIN_SEPARATED_SHARE = 0.8
 MAX_NAMES_SHOWN = 12
 MAX_LANGUAGES_SHOWN = 40
 
@@ -72,7 +73,10 @@ def unpacked_suffix(filename: str) -> str:
 
 
 def may_be_corpus(filename: str) -> bool:
-    """Tell whether a file's name ends in a format's suffix, in none, or in what could name a language or a side."""
+    """Tell whether a file's suffix is a corpus format's, is absent, or could name a language or a side.
+
+    Any suffix of two or three letters passes, which includes .txt and .zip.
+    """
     if is_not_corpus(filename):
         return False
     suffix = unpacked_suffix(filename)
@@ -85,7 +89,7 @@ def holds_pairs(file: File) -> bool:
     """Tell whether a file holds both sides of its pairs, and is not one of two line-aligned files."""
     if file.suffix in PAIR_FILE_SUFFIXES:
         return True
-    if language_code(file.suffix[1:]):
+    if language_code(file.suffix[1:]):  # A file such as news.de holds one side.
         return False
     lines = [line for line in file.read_head().split(b"\n")[:SAMPLE_LINES] if line.strip(b"\0\r\t ")]
     separated_count = sum(b"\t" in line or b"|||" in line for line in lines)
@@ -95,9 +99,9 @@ def holds_pairs(file: File) -> bool:
 def group_files(
     files: list[File], source: str | None, target: str | None
 ) -> tuple[list[list[File]], list[File]]:
-    """Return the groups of files that hold pairs, and the files that are left over.
+    """Return the groups of files that belong to the corpus, and the files that are left over.
 
-    A group is one file of pairs, or several plain files whose names differ only in the language.
+    A group is one file of pairs, or several line-aligned files whose names differ only in the language.
     """
     groups: dict[_GroupKey, list[File]] = {}
     left_over = []
@@ -107,6 +111,7 @@ def group_files(
         elif holds_pairs(file):
             groups[_GroupKey(file.name, holds_pairs=True)] = [file]
         else:
+            # Cut the side out of the name, so that news.de and news.en both get the key "news.".
             before, _, after = file.name.rpartition(side_label(file) or file.filename)
             groups.setdefault(_GroupKey(before + after, holds_pairs=False), []).append(file)
 
@@ -123,7 +128,7 @@ def group_files(
 
 
 def _original_of(name: str, suffix: str) -> _GroupKey | None:
-    """Return the group that would make a file redundant, if the file is of a kind that is derived from another."""
+    """Return the key of the group that a file would be derived from, as a.mo is from a.po. Most files have none."""
     stem = name.removesuffix(suffix)
     if suffix in MO_SUFFIXES:
         return _GroupKey(stem + ".po", holds_pairs=True)
@@ -140,16 +145,17 @@ def _is_named_as_side(file: File, source: str | None, target: str | None) -> boo
 
 
 def refuse_mixed_splits(groups: list[list[File]], root: Path) -> None:
-    """Refuse a folder that holds a validation or test set beside other data, as that would flatter the model."""
+    """Refuse a folder or an archive that holds a validation or test set beside other data, lest it be trained on."""
     names = [group[0].name.removeprefix(str(root)).lstrip("/\\") for group in groups]
     examples = _find_example_of_each_split(names, WORD_START)
     if "train" not in examples:
-        # Then only a name that starts with the word counts: dpkg-dev.mo is no validation set.
+        # With no training set in sight, be stricter: a name must start with the split's word, so that
+        # dpkg-dev.mo is not taken for a validation set.
         examples = _find_example_of_each_split(names, NAME_START)
     if len(examples) < 2 or not ("valid" in examples or "test" in examples):
         return
     shown = list_names(sorted(examples.values()))
-    if root.is_file():
+    if root.is_file():  # It is an archive.
         raise InputError(
             Message(
                 "{root} holds data that is meant to be kept apart: {names}. Name the files "
@@ -206,7 +212,10 @@ def find_unwanted_catalogues(
 
 
 def _match_languages(present: set[str], source: str | None, target: str | None) -> set[str]:
-    """Return the tag that the user asked for, or else the varieties of its language, or else all that are present."""
+    """Choose among the catalogues' language tags, which are `present`.
+
+    Return the tag that the user asked for, or else its language's varieties (pt_BR for pt), or else all the tags.
+    """
     # Catalogues are nearly always from English, so it is the other language that chooses among them.
     not_english = [tag for tag in (target, source) if tag and language_code(tag) != "en"]
     for wanted in map(normalize_tag, not_english or [target or ""]):

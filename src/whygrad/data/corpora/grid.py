@@ -24,12 +24,15 @@ class Grid:
 
     header: list[str]  # a heading for each column; "" where the file gives none
     rows: Iterable[Row]  # Each is a line number and its cells. They may be read lazily, and only once.
-    is_for_translators: bool = False  # True of PO and XLIFF files, where an empty target is still to be done
+    is_for_translators: bool = False  # True of PO, MO and XLIFF, where an empty target means "to do"
 
 
 def grid_from_records(file: File, records: Iterable[Record]) -> Grid:
-    """Make a grid with a column for each key that any record has, in the order in which the keys first appear."""
-    keys: dict[str, str] = {}  # This serves as an ordered set.
+    """Make a grid with a column for each key that any record has, in the order in which the keys first appear.
+
+    A row has no cells for the keys that first appear after it, so early rows may be shorter than the header.
+    """
+    keys: dict[str, str] = {}  # This serves as an ordered set. Its values are never read.
     rows = []
     for line, texts in records:
         keys |= texts

@@ -53,7 +53,7 @@ class Heading:
 
 
 def parse_heading(text: str) -> Heading | None:
-    """Return what a heading says, or None if it has a word that is no role, filler or language."""
+    """Return what a heading says, or None if the text looks like a sentence, or has words that are not understood."""
     if not text or len(text) > MAX_HEADING_CHARACTERS or SENTENCE_END.search(text):
         return None
     text = DETERMINER.sub("", text)  # "My translation" is not Burmese, whose code is "my".
@@ -64,20 +64,21 @@ def parse_heading(text: str) -> Heading | None:
     roles = [ROLE_OF_WORD[word] for word in words if word in ROLE_OF_WORD]
     role = "other" if "other" in roles else next(iter(roles), None)
 
-    # Any other words must name a language.
-    other_words = [word for word in words if word not in ROLE_OF_WORD and word not in FILLER_WORDS]
+    # The words that are neither roles nor fillers must name a language.
+    remaining_words = [word for word in words if word not in ROLE_OF_WORD and word not in FILLER_WORDS]
     language = None
-    if other_words:
-        if words[-1] == "id" and len(other_words[0]) != 2:  # "product id", but not a tag such as "jv-ID"
-            return Heading("other")
-        language = language_code(" ".join(other_words)) or language_code(text)
+    if remaining_words:
+        # "product id" heads a column of ids. After a two-letter code, as in "jv-ID", ID is the region Indonesia.
+        if words[-1] == "id" and len(remaining_words[0]) != 2:
+            return Heading(role="other")
+        language = language_code(" ".join(remaining_words)) or language_code(text)
         if not language:
             return None
     # The variety is a script, as in "Simplified Chinese", or else what follows the language, as in "zh CN".
-    variety_words = CHINESE_SCRIPT_WORD.findall(text) or other_words[1:]
+    variety_words = CHINESE_SCRIPT_WORD.findall(text) or remaining_words[1:]
     return Heading(role, language, " ".join(variety_words))
 
 
 def is_identifier(cell: str) -> bool:
-    """Tell whether a cell is a number, a date, a key or an address, and so is no sentence."""
+    """Tell whether a cell is a number, a date, a key or a URL, and so is no sentence."""
     return bool(IDENTIFIER.fullmatch(cell[:IDENTIFIER_CHARACTERS_CHECKED]))

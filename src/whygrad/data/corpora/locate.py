@@ -4,7 +4,7 @@ A part is one file of pairs, or two line-aligned files. A path may be a file, an
 prefix of line-aligned files, as "news" is of news.de and news.en. `file_selection` judges the files that it finds.
 
 Each line-aligned file holds one *side* of the pairs. A *catalogue* is a gettext PO or MO file, and *paperwork* is a
-README, a licence or the like. `name` is always what messages call the thing in hand.
+README, a licence or the like. An argument called `name` is used only in messages to the user.
 """
 
 import re
@@ -62,7 +62,9 @@ class Locator:
     def locate(self, paths: Sequence[Path]) -> list[Part]:
         """Return the parts that these paths mean.
 
-        A *plain* file is one whose suffix does not say that it holds pairs. Those are paired up by their names.
+        A *plain* file is one whose suffix does not say that it holds pairs, such as news.de or a.txt. If the paths
+        are just two plain files, they are line-aligned, unless the contents of both are pairs. Among more paths,
+        plain files are matched up by their names.
         """
         if len(paths) == 1:
             return self._locate_path(paths[0])
@@ -155,10 +157,11 @@ class Locator:
         return [part for position, part in enumerate(parts) if position not in unwanted]
 
     def _choose_two_sides(self, files: list[File], name: str) -> list[File]:
-        """Choose two of some line-aligned files by their names, which are judged as columns' headings would be.
+        """Choose two of some line-aligned files by their names.
 
-        So train.de is a `Column` headed "de", which has a language, and train.src one that has a role.
-        An English file goes second. The choice of columns may reverse that later.
+        Each file is judged as a `Column` whose heading is the end of its name: train.de then has the language "de",
+        and train.src the role "source". An English file goes second, as the default target. The user's --from and
+        --to may reverse that later, when the two files are read as columns.
         """
         wanted = (self.source, self.target)
         candidates = [
@@ -203,6 +206,7 @@ def _is_plain_file(path: Path) -> bool:
         return False
     if path.suffix.lower() != ".zip":
         return True
+    # A zip archive is judged by what it holds.
     files = unpack(path)
     return len(files) == 1 and files[0].suffix not in PAIR_FILE_SUFFIXES
 
@@ -221,7 +225,7 @@ def _walk(folder: Path) -> Iterator[Path]:
             continue
         if not path.is_dir() or path.is_symlink():
             yield path
-        elif not (path / DESCRIPTION).exists():  # DESCRIPTION is model.json.
+        elif not (path / DESCRIPTION).exists():  # That is model.json, which marks a model's folder.
             yield from _walk(path)
 
 
@@ -237,7 +241,8 @@ def _find_files_with_prefix(prefix: Path) -> list[Path]:
     ]
     if not prefix.is_dir():
         return paths
-    # A folder has that name too. It is passed over only for two line-aligned files, and not for its own archive.
+    # The prefix is also a folder's name. The folder is what is meant, unless two or more line-aligned files have
+    # the prefix. Files such as news.zip and news.tsv do not count. An empty result makes the caller read the folder.
     sides = [
         path
         for path in paths

@@ -1,12 +1,12 @@
 """This module generates a synthetic Chinese→English corpus, from a grammar small enough to be learned in a minute.
 
-Chinese puts time and place before the verb, counts with measure words, and leaves a question's words where they are.
-English reorders all of these, and adds tense, agreement, plurals and articles. Every choice shows in the Chinese, so
-each source has exactly one translation.
+Chinese puts time and place before the verb, counts with measure words, and does not move "what" or "where" to the
+front. English reorders all of these, and adds tense, agreement, plurals and articles. Every random choice shows in
+the Chinese, so each source has exactly one translation.
 
 Each *pattern* below, such as `_activity`, draws its phrases at random and arranges them for both languages. The order
-of the draws decides the corpus, on which the figures quoted in whygrad's lessons depend. A number that
-`random.random()` is compared with is just how often that variant of a sentence is drawn.
+of the draws must not change, as the figures quoted in whygrad's lessons depend on the exact corpus. A threshold for
+`random.random()` is simply the probability of that variant of a sentence.
 """
 
 from random import Random
@@ -75,7 +75,7 @@ VEHICLES = _phrases("坐火车 by train, 坐飞机 by plane, 开车 by car")
 SHOPS = _phrases("商店 at the shop, 超市 at the supermarket, 市场 at the market, 网上 online")
 SPOTS = _phrases("桌子上 on the table, 椅子上 on the chair, 箱子里 in the box, 包里 in the bag")
 
-# In the Chinese of these two, the first character is the noun's measure word.
+# In FOOD and GOODS, the first Chinese character is the noun's measure word.
 FOOD = _phrases("个苹果 apple, 个橙子 orange, 个鸡蛋 egg, 根香蕉 banana")
 GOODS = _phrases("本书 book, 支笔 pen, 件衬衫 shirt, 条裙子 skirt, 把伞 umbrella, 顶帽子 hat, 块手表 watch")
 NUMBERS = _phrases("两 two, 三 three, 四 four, 五 five, 六 six")
@@ -112,7 +112,7 @@ def phrasebook(count: int = 12000, seed: int = 0) -> list[Pair]:
             )
         )
     random = Random(seed)
-    # The repeats make activities four times, and shopping twice, as likely as each other pattern.
+    # A pattern that is listed several times is drawn more often.
     patterns = [_activity] * 4 + [_shopping] * 2 + [_journey, _existence, _thing, _person]
     pairs: dict[str, str] = {}
     while len(pairs) < count:
@@ -144,6 +144,7 @@ def _activity(random: Random, mood: Mood) -> Phrase:
         question_word = "where"
     elif mood == "wh":
         subject = Phrase("谁", "who")
+    # 在 means "at" before a place, and also marks an action in progress.
     at = "在" if place.chinese or tense == "now" else ""
     predicate = at + place.chinese + activity.chinese + _completion_marker(tense, mood)
     clause = _english_clause(subject.english, activity.english, tense, mood)
@@ -255,7 +256,7 @@ def _draw_subject(random: Random, mood: Mood) -> Phrase:
 
 
 def _draw_things(random: Random, mood: Mood) -> Phrase:
-    """Draw a noun phrase: "two red books" in a statement, "how many books" in a wh question, or else "any books"."""
+    """Draw a noun phrase: "a book" or "two red books" in a statement, "how many books" for "wh", else "any books"."""
     item = random.choice(FOOD + GOODS)
     measure_word, bare_noun = _split_measure_word(item)
     attribute = random.choice([*ATTRIBUTES, NOTHING, NOTHING]) if item in GOODS else NOTHING
@@ -277,7 +278,7 @@ def _split_measure_word(item: Phrase) -> tuple[str, Phrase]:
 
 
 def _with_degree(adjective: Phrase, mood: Mood) -> Phrase:
-    """Add "very" to an adjective in a statement. In a denial, the Chinese negates it, and the English its verb."""
+    """Add "very" to an adjective in a statement. In a denial, negate only the Chinese, as English negates the verb."""
     if mood == "statement":
         return Phrase("很" + adjective.chinese, f"very {adjective.english}")
     if mood == "denial":

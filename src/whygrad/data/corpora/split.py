@@ -34,21 +34,22 @@ _KEY_CHARACTERS = _KeyCharacters()
 
 def sentence_key(text: str) -> str:
     """Reduce a sentence to what its variants have in common: its letters and digits, in one case and script."""
-    return text.translate(_KEY_CHARACTERS) or text
+    return text.translate(_KEY_CHARACTERS) or text  # A text with no letter or digit is its own key.
 
 
 def split_pairs(pairs: list[Pair], count: int, seed: int) -> tuple[list[Pair], list[Pair]]:
     """Return the training pairs and up to `count` validation pairs, each in the corpus's order.
 
-    Pairs that share a source or a target, directly or through other pairs, form a group that stays on one side. So
-    there are fewer than `count` where the groups are too large, and none if all the pairs form one group.
+    Pairs that share a source or a target, directly or through other pairs, form a group. A group goes whole into
+    training or into validation. So there are fewer than `count` validation pairs if the groups are too large, and
+    none if all the pairs form one group.
     """
     groups = _group_pairs(pairs)
     sizes = Counter(groups)
     order = list(sizes)
     random.Random(seed).shuffle(order)
     held_out = set()
-    room = min(count, len(pairs) - 1)
+    room = min(count, len(pairs) - 1)  # At least one pair is left to train on.
     for group in order:
         if sizes[group] <= room:
             held_out.add(group)
@@ -89,7 +90,7 @@ def count_overlap(training: list[Pair], validation: list[Pair]) -> int:
 
 
 def fingerprints(pairs: list[Pair], earlier: bytes = b"") -> bytes:
-    """Return the fingerprints of these pairs' sentences, merged with some earlier ones, as bytes to store."""
+    """Return the fingerprints of these pairs' sentences as bytes to store, merged with an `earlier` such result."""
     merged = np.union1d(
         _fingerprint_each(chain.from_iterable(pairs)), np.frombuffer(earlier, FINGERPRINT_DTYPE)
     )

@@ -14,7 +14,7 @@ SAMPLE_PAIRS = 5
 
 
 def summarise(corpus: Corpus) -> dict[str, Any]:
-    """Return the object that `--json` prints. The keys about files are there only for a corpus of several."""
+    """Return the object that `--json` prints. It has "files" and "skipped_files" only if there are several files."""
     summary: dict[str, Any] = {}
     if corpus.files:
         summary["files"] = dict(Counter(corpus.files))

@@ -11,7 +11,7 @@ import numpy as np
 Points = tuple[np.ndarray, np.ndarray]  # the inputs [rows, 2], and each row's class [rows]
 
 GATE_INPUTS = [[1, 1], [0, 1], [1, 0], [0, 0]]
-GATES = {"and": [1, 0, 0, 0], "or": [1, 1, 1, 0], "xor": [0, 1, 1, 0]}  # the output for each of those
+GATES = {"and": [1, 0, 0, 0], "or": [1, 1, 1, 0], "xor": [0, 1, 1, 0]}  # the outputs for GATE_INPUTS
 POINTS_PER_CLASS = 150
 ALONG_CURVE = np.linspace(0, 1, POINTS_PER_CLASS)  # how far along its curve each point lies
 
@@ -41,7 +41,7 @@ def spiral() -> Points:
 
 
 def _scatter(first: np.ndarray, second: np.ndarray, noise: float) -> Points:
-    """Take a point from each of two curves in turn, and add Gaussian noise that is the same every time."""
+    """Interleave the points of two curves as classes 0 and 1, and add Gaussian noise from a fixed seed."""
     points = np.column_stack([first, second]).ravel()
     jitter = np.random.default_rng(0).normal(0, noise, (len(points), 2))
     inputs = np.column_stack([points.real, points.imag]) + jitter

@@ -4,8 +4,8 @@ Most columns show their mark in some cell, such as "1,5". But "1,234" is *ambigu
 a thousand times apart. A column that does not show its own mark takes the first of these that is known:
 
 1. the mark that the user gave;
-2. the mark of the same column in the table that the model was fitted to, if this table is to be predicted
-   and is written in the same way;
+2. the *fitted* mark, which the same column had in the model's training table, if these are new rows for that
+   model and nothing suggests that they are written differently;
 3. the mark that the rest of this table shows.
 
 If none is known, an ambiguous cell is read with a point where that is customary, and is refused elsewhere.
@@ -55,7 +55,8 @@ class MarkChooser:
     separator: str | None  # between the file's cells; None for a workbook, and for values from Python
     given_mark: DecimalMark | None  # by the user
     fitted_separator: str | None  # that of the table that the model was fitted to
-    never_refuse: bool  # True for a model that was stored before marks were recorded
+    # True for a model that was stored before marks were recorded. An ambiguous cell is then never an error.
+    never_refuse: bool
 
     def choose(self, columns: list[NumberColumn]) -> tuple[dict[str, DecimalMark], list[Message]]:
         """Return the mark of each column for which one is known or needed, by heading, and notes for the user."""
@@ -75,12 +76,13 @@ class MarkChooser:
                 marks[column.heading] = certain_mark
                 continue
             mark, reason = self._infer_mark(column, table_mark, contradicts_fitted)
-            cell = _find_ambiguous_cell(column.cells) if column.is_used else None
-            if cell:
+            ambiguous_cell = _find_ambiguous_cell(column.cells) if column.is_used else None
+            if ambiguous_cell:
                 if mark is None:
-                    self._check_point_is_customary(column, cell)
-                if self._deserves_note(column, cell, mark):
-                    notes_by_reason.setdefault(reason, _note_reading(column, cell, mark or ".", reason))
+                    self._check_point_is_customary(column, ambiguous_cell)
+                if self._deserves_note(column, ambiguous_cell, mark):
+                    note = _note_reading(column, ambiguous_cell, mark or ".", reason)
+                    notes_by_reason.setdefault(reason, note)
                 mark = mark or "."
             if mark:
                 marks[column.heading] = mark
@@ -95,6 +97,7 @@ class MarkChooser:
     ) -> tuple[DecimalMark | None, Message]:
         """Return the mark that the training table or the other columns suggest, if any, and the reason."""
         if column.fitted_mark and not contradicts_fitted:
+            # A workbook or a table from Python has no separator to compare, and counts as the same kind.
             separators = (self.separator, self.fitted_separator)
             is_same_kind_of_file = None in separators or self.separator == self.fitted_separator
             # Spreadsheets separate cells with semicolons in the countries that write a decimal comma.
@@ -107,9 +110,10 @@ class MarkChooser:
 
     def _check_point_is_customary(self, column: NumberColumn, cell: str) -> None:
         """Refuse an ambiguous cell for which no mark is known, unless it is safe to assume a point."""
-        # A point is customary in comma-separated files and workbooks. In others, such as TSV, it is assumed
-        # only for a cell like "1.234", and never between semicolons.
+        # A point is customary in comma-separated files and workbooks, and never in semicolon-separated files.
+        # In the rest, such as TSV, it is assumed for a cell like "1.234", but not for "1,234".
         is_customary = self.separator in (",", None) or (self.separator != ";" and "." in cell)
+        # If the column has a fitted mark, `_infer_mark` has just distrusted it, so custom is no safe guide either.
         if self.never_refuse or (is_customary and not column.fitted_mark):
             return
         raise AmbiguousTable(
@@ -146,8 +150,8 @@ def normalize_columns(
 
 
 def _count_comma_votes(cells: list[str]) -> int:
-    """Count the cells that are numbers only with a decimal comma, less those that need a decimal point."""
-    marks_of_cells = map(possible_marks, filter(_has_mark, distinct_text_cells(cells)))
+    """Return the number of distinct cells that need a decimal comma, minus the number that need a point."""
+    marks_of_cells = map(possible_marks, filter(_has_point_or_comma, distinct_text_cells(cells)))
     decisive = (marks[0] for marks in marks_of_cells if len(marks) == 1)
     return sum(1 if mark == "," else -1 for mark in islice(decisive, SAMPLE_CELLS))
 
@@ -166,11 +170,12 @@ def _find_ambiguous_cell(cells: list[str]) -> str | None:
     if 2 * sum(map(is_word, sample)) > len(sample):
         return None
     return next(
-        (cell for cell in distinct if _has_mark(cell) and possible_marks(cell) == DECIMAL_MARKS), None
+        (cell for cell in distinct if _has_point_or_comma(cell) and possible_marks(cell) == DECIMAL_MARKS),
+        None,
     )
 
 
-def _has_mark(cell: str) -> bool:
+def _has_point_or_comma(cell: str) -> bool:
     return "," in cell or "." in cell
 
 

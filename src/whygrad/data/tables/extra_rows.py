@@ -22,16 +22,15 @@ TOTAL_LABEL = re.compile(
 MEAN_LABEL = re.compile(r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|среднее|平均值?|均值")
 FOOTNOTE_START = re.compile(r"[*#]|[^\d:：]+[:：]")  # "* estimated", or "Source: our survey"
 
-# A total may be off by a little over half of its last written digit, and by this share of its size.
-ROUNDING_TOLERANCE = 0.51
-RELATIVE_TOLERANCE = 1e-3
-# A total with no label needs this many rows above it. It stands out if it is this many times their largest.
+# A written total may differ from the true one by the sum of these two tolerances.
+ROUNDING_TOLERANCE = 0.51  # in units of the total's last written digit
+RELATIVE_TOLERANCE = 1e-3  # as a share of the true total
 MIN_ROWS_ABOVE_UNLABELLED_TOTAL = 5
-STANDS_OUT_FACTOR = 1.5
+STANDS_OUT_FACTOR = 1.5  # A sum "stands out" if it exceeds the largest number above it by this factor.
 
 
 def starts_with_units(columns: list[list[str]]) -> bool:
-    """Tell whether the first row has nothing but a word, such as "kg", above some of the columns of numbers."""
+    """Tell whether the first row gives units: each cell that it fills is a word, such as "kg", above numbers."""
     filled_columns = [column for column in columns if not is_missing(column[0])]
     return len(columns) > 1 and bool(filled_columns) and all(map(_starts_with_unit, filled_columns))
 
@@ -44,7 +43,7 @@ def _starts_with_unit(column: list[str]) -> bool:
 def count_footnotes(rows: list[Row], is_predicting: bool) -> int:
     """Count the rows at the end of a table that are remarks, such as its source. None of `rows` may be empty.
 
-    When a model is to predict for each row, more evidence is needed to take one for a footnote.
+    `is_predicting` says that the user wants an answer for every row, so dropping a row takes more evidence.
     """
     sample = [cells for _, cells in rows[:SAMPLE_DATA_ROWS]]
     sample = [cells for cells in sample if count_filled(cells) > 1] or sample
@@ -60,7 +59,7 @@ def count_footnotes(rows: list[Row], is_predicting: bool) -> int:
     def is_footnote(cells: list[str], follows_gap: bool) -> bool:
         """Judge one row. `follows_gap` says that an empty line stands above it."""
         text = next(filter(None, cells[: first_column + 1]), "")
-        if not is_word(text) or first_column_counts[text] > 1:
+        if not is_word(text) or first_column_counts[text] > 1:  # A word that recurs is a category.
             return False
         if FOOTNOTE_START.match(text) and not data_look_like_footnotes:
             return True
@@ -70,6 +69,7 @@ def count_footnotes(rows: list[Row], is_predicting: bool) -> int:
             return stands_alone or is_ragged
         # Under a column of text, a lone word may also be a row of data whose other values are missing.
         # That is likeliest in a table of two columns, so there the word must also follow an empty line.
+        # When predicting, the row must also have a different number of cells from the data.
         return stands_alone and (usual_filled_count > 2 or follows_gap) and (is_ragged or not is_predicting)
 
     count = 0
@@ -88,7 +88,8 @@ def _first_filled_position(cells: list[str]) -> int:
 def find_totals(columns: list[list[str]]) -> set[int]:
     """Return the positions of the rows that are sums or means of others. Numbers must be written as in 1234.5.
 
-    "Total" or "Average" may also be a class like any other, so a label counts only if its rows do add up.
+    A *label* is a cell such as "Total" or "Average". That may also be an ordinary category, so a labelled row counts
+    only if its numbers confirm the label, or if it is a single grand total at the top or the bottom.
     """
     rows_by_label = _find_labelled_rows(columns)
     labelled = sorted({row for rows in rows_by_label.values() for row in rows})
@@ -101,7 +102,7 @@ def find_totals(columns: list[list[str]]) -> set[int]:
     # A subtotal covers the rows since the labelled row before it.
     group_above = {row: values[previous + 1 : row] for previous, row in pairwise([-1, *labelled])}
     # A grand total is the first row, or is among the labelled rows that end the table.
-    # A row is one of those if the rows from it to the end are as many as the labelled ones among them.
+    # A labelled row is "trailing" if every row from it to the end is labelled too.
     trailing = [row for order, row in enumerate(labelled) if len(values) - row == len(labelled) - order]
     edge_rows = {0, *trailing}
 
@@ -109,11 +110,12 @@ def find_totals(columns: list[list[str]]) -> set[int]:
         """Tell whether a labelled row adds up its own group, or at an edge of the table all the data."""
         cells = [column[row] for column in columns]
         scopes = [group_above[row], all_data] if row in edge_rows else [group_above[row]]
-        # For each set of rows that it might add up, this says which of the row's numbers do.
+        # A scope is a set of rows that this row might add up. `matches` has a list for each scope, which says
+        # of each number in this row whether it is the scope's total.
         matches = [_match_totals(cells, scope, is_mean) for scope in scopes if len(scope)]
         if any(match and all(match) for match in matches):
             return True
-        # A single "Total" at the table's edge needs less: one column that adds up, or one empty cell.
+        # A single "Total" at the table's edge needs less evidence: one column that adds up, or one empty cell.
         is_single_grand_total = (
             is_only_use_of_label and row in edge_rows and not is_mean and len(all_data) > 0
         )
@@ -146,12 +148,12 @@ def _is_label(pattern: re.Pattern[str], cell: str) -> bool:
 
 
 def _ends_in_unlabelled_total(columns: list[list[str]]) -> bool:
-    """Tell whether every number in the last row is its column's sum, with two signs that this is no chance.
+    """Tell whether every number in the last row is its column's sum, with two clues that this is no accident.
 
-    One sign is an empty cell in the row. Each sum that stands out above the rest of its column is another.
+    An empty cell in the row is one clue. Each sum that stands out above the rest of its column is another.
     """
     has_empty_cell = any(not column[-1] for column in columns)
-    signs = 1 if has_empty_cell else 0
+    clues = 1 if has_empty_cell else 0
     for *cells_above, last_cell in columns:
         last_value = parse_number(last_cell)
         if np.isnan(last_value):
@@ -162,8 +164,8 @@ def _ends_in_unlabelled_total(columns: list[list[str]]) -> bool:
         if not all(_match_totals([last_cell], above, is_mean=False)):
             return False
         if abs(last_value) > STANDS_OUT_FACTOR * np.abs(np.nan_to_num(above)).max():
-            signs += 1
-    return signs >= 2
+            clues += 1
+    return clues >= 2
 
 
 def _match_totals(cells: list[str], rows: np.ndarray, is_mean: bool) -> list[bool]:

@@ -13,7 +13,7 @@ from whygrad.settings import BaseSettings
 
 # A sheet or a column may be called 2024, which a caller in Python may pass as a number.
 Name = Annotated[str, Field(coerce_numbers_to_str=True)]
-DECIMAL_MARKS = {"point": ".", "comma": ","}
+DECIMAL_MARK_OF_NAME = {"point": ".", "comma": ","}
 
 
 class TableFormat(BaseSettings, frozen=True):
@@ -48,4 +48,4 @@ class TableFormat(BaseSettings, frozen=True):
     @field_validator("decimal", mode="before")
     @classmethod
     def _accept_names_of_marks(cls, value: Any) -> Any:
-        return DECIMAL_MARKS.get(value, value) if isinstance(value, str) else value
+        return DECIMAL_MARK_OF_NAME.get(value, value) if isinstance(value, str) else value

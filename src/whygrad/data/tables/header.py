@@ -1,7 +1,7 @@
 """This module decides where a table starts, and whether its first row is a header.
 
-The evidence, from the strongest: the row holds the names that a model asks for; it has words above columns of
-numbers; its words do not come again further down, as a category's would.
+Three things show a row to be a header. From the strongest: it holds the names of the columns that a trained model
+reads; it has words above columns of numbers; its words do not recur further down, as the values of a category would.
 
 A *word* is any cell that is neither a number nor a missing value. A *title* is a line of text above the table.
 A `Row` is a line number and a list of cells. Guesses go into `File.notes`, which the user is shown later.
@@ -20,7 +20,7 @@ from whygrad.errors import InputError
 from whygrad.files.archives import File
 from whygrad.messages import Message
 
-SAMPLE_DATA_ROWS = 200
+SAMPLE_DATA_ROWS = 200  # The columns' types are judged from this many rows.
 YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -38,7 +38,7 @@ class HeaderFinder:
         self.top = top
         self.usual_filled = usual_filled(top)  # how many cells a row of data usually fills
 
-        # The sample is the rows that look like data, among which is any header.
+        # The sample leaves out titles and blank rows. It keeps the header, which is as wide as the data.
         min_filled = min(2, self.usual_filled)
         sample = [cells for cells in self.rows if count_filled(cells) >= min_filled][:SAMPLE_DATA_ROWS]
         self.width = commonest(map(_width_in_use, sample))
@@ -52,8 +52,8 @@ class HeaderFinder:
     def find_start(self, file: File, has_header: bool | None, had_header: bool | None) -> Start:
         """Return where the table starts, and note any guess on the file.
 
-        `has_header` is what the user says. `had_header` is what held for the model's training table, and it is
-        followed if this one leaves the question open. Either may be None.
+        `has_header` is the user's --header or --no-header. `had_header` says whether the model's training table
+        had a header, and decides if this table's own evidence does not. Each is None if it is not known.
         """
         candidates = list(header_candidates(self.top, self._is_data))
         if not candidates:
@@ -71,7 +71,7 @@ class HeaderFinder:
         """Decide whether the best candidate is a header. Tell the user of the decision, unless it clearly is one."""
         cells = self.rows[position]
         line = self.lines[position]
-        verdict = self._judge(cells)
+        verdict = self._judge(cells)  # True for a header, False for data, and None if it is unclear
         if verdict:
             return True
         if verdict is None and had_header is None and self._is_ambiguous(cells):
@@ -110,12 +110,14 @@ class HeaderFinder:
             for cell, is_numeric in zip(cells, self.is_numeric, strict=False)
             if is_numeric and not is_missing(cell)
         ]
+        # Numbers above numbers are data, unless they are column numbers or years. Words above numbers are headings.
         if above_numbers and not any(map(is_word, above_numbers)):
             return self._is_numbered_header(cells, above_numbers)
         if above_numbers and all(map(is_word, above_numbers)):
             return True
 
-        # The columns of numbers disagree, or there are none. That leaves the columns of text.
+        # The row has both words and numbers above the numeric columns, or has neither. So judge it by the columns
+        # of text: it is data if all of its words recur, and a header if fewer than half do.
         recurrences = self._find_recurrences(cells)
         if recurrences and all(recurrences):
             return False
@@ -124,7 +126,10 @@ class HeaderFinder:
         return None
 
     def _is_data(self, cells: list[str]) -> bool:
-        """Tell whether the search for a header may end at this row. Without a column of numbers, any row may do."""
+        """Tell whether a row may be data, which ends the search for a header.
+
+        In a table with a column of numbers, that is any row that is not clearly a header. In others, it is any row.
+        """
         return not any(self.is_numeric) or not self._judge(cells)
 
     def _rank_as_header(self, position: int) -> tuple[bool, bool, int, bool, int]:
@@ -155,9 +160,10 @@ class HeaderFinder:
         return are_rising and len(numbers) > years_in_data
 
     def _find_recurrences(self, cells: list[str]) -> list[bool]:
-        """For each column of text that can tell, say whether other rows hold this row's word.
+        """For each column of text that gives evidence, say whether other rows hold this row's word.
 
-        A word that is new tells something only in a column of categories, where words usually do recur.
+        A word that recurs is always evidence. A word that does not recur is evidence only in a column of
+        categories, where words usually do. Other columns get no entry in the result.
         """
         copies_of_row = self.sample.count(cells)
         recurrences = []
@@ -171,7 +177,7 @@ class HeaderFinder:
         return recurrences
 
     def _is_ambiguous(self, cells: list[str]) -> bool:
-        """Tell whether, in a table of text alone, this whole row or half of its words come again."""
+        """Tell whether the table has no numeric column, and this whole row or half of its words recur."""
         if any(self.is_numeric):
             return False
         recurrences = self._find_recurrences(cells)
@@ -195,6 +201,7 @@ class HeaderFinder:
         return is_short and is_word(first_text) and not any(self._find_recurrences(cells))
 
     def _fills_one_of_several(self, cells: list[str]) -> bool:
+        """Tell whether a row fills only one cell, although a row of data usually fills several."""
         return count_filled(cells) == 1 and self.usual_filled > 1
 
 

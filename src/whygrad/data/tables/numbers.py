@@ -1,8 +1,8 @@
 """This module recognises numbers as people type them, and as spreadsheets in any country save them.
 
-A *decimal mark* is the point or the comma before the decimals. A cell may be a number with one mark ("1,5"), with
-both ("1,234", or "12") or with neither. A *normalised* number is one that Python can parse, such as "1234.5".
-The ways of grouping digits and of writing currencies come from the Unicode CLDR, through Babel.
+A *decimal mark* is the point or the comma before the decimals. Some cells can be read as a number under only one
+of the two marks ("1,5"), and some under either ("1,234", or "12"). A *normalised* number is one that Python can parse,
+such as "1234.5". The ways of grouping digits and of writing currencies come from the Unicode CLDR, through Babel.
 """
 
 import math
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 DecimalMark = Literal[".", ","]
 DECIMAL_MARKS: tuple[DecimalMark, DecimalMark] = (".", ",")
 
+# These are in lower case, so "\\n" is \N, which database exports write for NULL.
 MISSING_VALUES = {
     *("", "?", "-", "--", "–", "—", ".", "/"),
     *("na", "n/a", "n.a.", "nan", "null", "none", "missing", "<na>", "\\n"),
@@ -89,14 +90,14 @@ def normalize_numbers(column: list[str], mark: DecimalMark) -> list[str]:
 def distinct_text_cells(column: list[str]) -> list[str]:
     """Return each different cell that was written as text, in order. Only those can have a decimal comma.
 
-    A `TypedCell` is one that was stored as a value, such as a spreadsheet's number.
+    That leaves out each `TypedCell`, which was stored as a value, such as a spreadsheet's number.
     """
     return list(dict.fromkeys(cell for cell in column if not isinstance(cell, TypedCell)))
 
 
 def possible_marks(cell: str) -> tuple[DecimalMark, ...]:
-    """Return the decimal marks with which a cell is a number."""
-    if simple := SIMPLE_NUMBER.fullmatch(cell):  # Most cells need no locale, and those are slow to load.
+    """Return the decimal marks under which a cell can be read as a number. There are none if it is no number."""
+    if simple := SIMPLE_NUMBER.fullmatch(cell):  # This spares most cells the locales, which are slow to load.
         return tuple(mark for mark in DECIMAL_MARKS if simple["mark"] in (None, mark))
     if len(cell) > MAX_NUMBER_CHARACTERS or not re.search(r"\d", cell):
         return ()
@@ -155,7 +156,7 @@ def _number_pattern(mark: DecimalMark) -> re.Pattern[str]:
 
 @cache
 def _currency_pattern() -> re.Pattern[str]:
-    """Build the pattern of what may stand beside an amount, in lower case."""
+    """Build the pattern of what to strip from around a number in lower-case text: mainly its currency."""
     from babel import numbers
 
     locale_of_currency = {}
@@ -167,7 +168,7 @@ def _currency_pattern() -> re.Pattern[str]:
         for code, locale in locale_of_currency.items()
     }
     iso_codes = "|".join(locale_of_currency).lower()
-    words = "|".join(filter(str.isalpha, symbols))
+    words = "|".join(filter(str.isalpha, symbols))  # the symbols that are all letters, such as "kr"
     characters = map(chr, range(CURRENCY_SIGNS_END))
     # "Sc" is Unicode's category of currency symbols.
     signs = "".join(character for character in characters if unicodedata.category(character) == "Sc")

@@ -1,8 +1,10 @@
 """This module reads a table's file into named columns of cells.
 
-It finds the header, drops the rows that are not data, and normalises the numbers. Each guess is told to the user in
-a *note* (a message), and is recorded in a `Reading`. A model stores that, so that `whygrad predict` reads new rows as
-`whygrad fit` did. A *decimal mark* is the point or the comma before the decimals. A `Row` is a line number and cells.
+It finds the header, drops the rows that are not data, and normalises the numbers. A *note* is a message that tells
+the user what was guessed or left out. The file's format is recorded in a `Reading`, which a model stores so that
+`whygrad predict` reads new rows as `whygrad fit` read the training table.
+
+A *decimal mark* is the point or the comma before the decimals. A `Row` is a line number and a list of cells.
 """
 
 from collections.abc import Iterable, Sequence
@@ -26,14 +28,15 @@ MAX_QUOTED_CHARACTERS = 40  # A message quotes this much of a cell.
 
 
 class Reading(BaseModel, frozen=True):
-    """A record of how a table was read. A model's folder holds that of the table that it was fitted to."""
+    """A record of how a table was read. A model's folder holds this record for its training table."""
 
     encoding: str | None = None
     sheet: str | None = None
     separator: str | None = None
     header: bool | None = None  # whether the table had one
     decimals: dict[str, DecimalMark] = {}  # each column's decimal mark, by heading
-    # Only an older model has this, in place of `decimals`. With it, an ambiguous number is never refused.
+    # This is "." for a model from before `decimals` was recorded, and otherwise None. Such a model never refuses
+    # an ambiguous number such as "1,234": if nothing tells the mark, a point is assumed.
     otherwise: DecimalMark | None = None
 
 
@@ -87,13 +90,15 @@ class TableReader:
         self, cells: Cells, table_name: str, has_header: bool, separator: str | None = None
     ) -> tuple[Cells, dict[str, DecimalMark]]:
         """Return the cells with every number written as in 1234.5, and the decimal marks that were found."""
-        # Columns that have no header stand for the model's inputs in order, if there are as many.
+        # Without a header, `cells.header` holds made-up names. If there is one column for each of the model's
+        # inputs, the columns are taken to be those inputs, in order.
         is_by_position = not has_header and len(cells.header) == len(self.inputs)
         names = self.inputs if is_by_position else cells.header
         input_names = {name.casefold() for name in self.inputs}
         fitted_marks = {name.casefold(): mark for name, mark in self.fitted.decimals.items()}
         columns = []
         for heading, name, column in zip(cells.header, names, cells.columns, strict=True):
+            # There are no `input_names` for a training table, any of whose columns may be used.
             is_used = not input_names or name.casefold() in input_names
             columns.append(NumberColumn(heading, column, fitted_marks.get(name.casefold()), is_used))
 
@@ -121,7 +126,8 @@ class TableReader:
             finder = HeaderFinder(top, [name.casefold() for name in self.inputs])
             return finder.find_start(file, has_header=self.given.header, had_header=self.fitted.header)
 
-        # For a model with one input, a line such as "New York" is one cell.
+        # Spaces may separate cells, except for a model with one input, where a line such as "New York" is one
+        # cell. They still may if they did in that model's training table.
         allow_spaces = len(self.inputs) != 1 or self.fitted.separator == " "
         header, rows = read_header_and_rows(file, find_start, allow_spaces)
         return header, [(line, [cell.strip() for cell in cells]) for line, cells in rows]
@@ -145,9 +151,9 @@ class TableReader:
         kept_empty = []
         dropped_lines = []
         for line, cells in rows:
-            if line >= last_line or any(cells):
+            if line >= last_line or any(cells):  # Only the empty rows above the last row of data matter here.
                 continue
-            # A blank line is no row, unless the table has one column. A line such as ",," is one.
+            # A line such as ",," is a row of missing values. A blank line is too, if the table has one column.
             if is_predicting and (len(cells) > 1 or has_one_column):
                 kept_empty.append((line, cells))
             else:
@@ -225,6 +231,7 @@ def _to_columns(headings: list[str], rows: list[Row], table_name: str) -> Cells:
     columns = [[_cell_at(cells, position) for _, cells in rows] for position in positions]
 
     # The R language writes no heading above the rows' names, so its header is one cell short.
+    # The last position, counted from 0, then equals the number of headings.
     is_one_short = bool(headings) and len(headings) == positions[-1]
     if is_one_short and _are_row_names(columns[0]):
         headings = ["", *headings]
@@ -236,6 +243,7 @@ def _to_columns(headings: list[str], rows: list[Row], table_name: str) -> Cells:
 
 
 def _check_widths(headings: list[str], rows: list[Row], table_name: str) -> None:
+    """Refuse a row that has a filled cell beyond both the header and the usual width of a row."""
     width = max(len(headings), commonest(len(cells) for _, cells in rows if any(cells)))
     for line, cells in rows:
         if any(cells[width:]):
@@ -257,7 +265,7 @@ def _cell_at(cells: list[str], position: int) -> str:
 
 def _are_row_names(column: list[str]) -> bool:
     """Tell whether a column counts 1, 2, 3, …, or holds a different word in each row."""
-    if len(column) <= 2:
+    if len(column) <= 2:  # Two cells are too few to tell.
         return False
     if all(cell == str(number) for number, cell in enumerate(column, 1)):
         return True

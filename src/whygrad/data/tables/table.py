@@ -42,13 +42,13 @@ class Table:
     columns: list[list[str]]
     lines: Sequence[int]  # each row's line in the file, or its number from 1
     has_header: bool = True  # False if the headings were made up: "column 1", "column 2", …
-    targets: int = 1  # how many of the last columns are to be predicted, unless another is named
+    targets: int = 1  # how many of the last columns are targets, unless the user names a target column
     notes: tuple[Message, ...] = ()  # what was guessed or left out in reading it
     # Whether the target is for classification ("classes") or regression ("amounts"); None to have it guessed.
     answers: Literal["classes", "amounts"] | None = None
     # For columns from Python, the type of their values, so that predicted classes can have the same type.
     label_types: Mapping[str, values.LabelType] = field(default_factory=dict)
-    # If this is set, `sha256` hashes that table instead. So a DataFrame of numbers has the same hash as the
+    # A table for `sha256` to hash in place of this one. It gives a DataFrame of numbers the same hash as the
     # same numbers in an array, whose columns have no names.
     hashed_as: "Table | None" = None
     reading: Reading = field(default_factory=Reading)  # its encoding, separator, decimal marks and so on
@@ -68,7 +68,7 @@ class Table:
         return hashlib.sha256(json.dumps([table.header, table.columns]).encode()).hexdigest()
 
     def find(self, name: str) -> int:
-        """Return the position of the column with this name, which may differ in case, width or spacing."""
+        """Return the position of the column with exactly this name, or else with the same `normalize_name`."""
         if name in self._positions:
             return self._positions[name]
         position = self._positions_by_normal_name.get(normalize_name(name))
@@ -80,7 +80,7 @@ class Table:
         return self.columns[self.find(name)]
 
     def numbers(self, name: str) -> np.ndarray:
-        """Return a column's numbers, with NaN where one is missing. Any other text in it is refused."""
+        """Return a column's numbers, with 0 and 1 for False and True, and NaN where missing. Refuse other text."""
         cells = self.cells(name)
         value_of = {cell: parse_number(cell) for cell in set(cells)} | {"False": 0.0, "True": 1.0}
         numbers = np.array([value_of[cell] for cell in cells])
@@ -114,7 +114,7 @@ class Table:
             column=column,
             headings=join(headings, LIST_COMMA),
         )
-        if self.has_header or not self.source:
+        if self.has_header or not self.source:  # The hint suits only a file that was read without a header.
             return message
         hint = Message("If its first row names them, give {--header}.")
         return join([message, hint], SENTENCE_SPACE)
@@ -140,7 +140,7 @@ class Table:
 
 
 def normalize_name(text: str) -> str:
-    """Give one spelling to names that differ only in case, in width, or in spaces and underscores."""
+    """Give one spelling to names that differ only in case, in full-width letters, or in spaces and underscores."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
 
 
@@ -234,13 +234,13 @@ def _table_from_cells(cells: Cells, reader: TableReader, has_header: bool) -> Ta
 def table_from_arrays(
     inputs: Any, targets: Any, source: str | None = None, reader: TableReader | None = None
 ) -> Table:
-    """Make a table with the columns x1, x2, …, and y or y1, y2, …. A DataFrame keeps its own names.
+    """Make a table with the columns x1, x2, …, and y or y1, y2, …. If `inputs` is a DataFrame, names are kept.
 
-    `source` is the name of a built-in table.
+    `source` is given only for a built-in table, and is its name.
     """
     if not values.length(inputs) or values.length(inputs) != values.length(targets):
         raise InputError(Message("Give some rows as the inputs, and a target for each row."))
-    # Each of these two is None unless all of its values are numbers.
+    # `number_columns` gives None unless all the values are numbers. `cell_columns` takes any values.
     input_numbers = values.number_columns(inputs)
     target_numbers = values.number_columns(targets, are_labels=True)
     input_columns = input_numbers or values.cell_columns(inputs)
@@ -264,6 +264,7 @@ def table_from_arrays(
     if values.is_frame(inputs):
         named = _name_after_frame(table, _read_frame(inputs, reader or TableReader()), targets)
         table = replace(named, hashed_as=table if input_numbers and target_numbers else None)
+    # A label type is recorded only for a user's single target, whose predicted classes are returned in that type.
     if source or table.targets > 1:
         return table
     label_type = values.label_type(targets)
@@ -288,7 +289,7 @@ def _name_after_frame(table: Table, frame_table: Table, targets: Any) -> Table:
     for name, column in zip(names, columns_as_given, strict=True):
         if name not in frame_table.header:
             header.append(name)
-        elif frame_table.cells(name) != column:
+        elif frame_table.cells(name) != column:  # An input has the target's name, but other values.
             header.append(f"{name} (target)")
         else:
             raise InputError(

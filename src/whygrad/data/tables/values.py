@@ -1,9 +1,9 @@
 """This module turns Python's values into a table's cells: lists, arrays, tensors, and pandas' frames.
 
-Every cell is a string. One that was a number or another value, and not text, is marked as a `TypedCell`, so that
-its point is known to be a decimal point.
+Every cell is a string. Where text and numbers may be mixed, a cell that was not text is marked as a `TypedCell`, so
+that its point is known to be a decimal point when the table's decimal marks are guessed.
 
-The module imports neither pandas nor any framework, and knows their objects by their attributes. That is why so
+The module imports neither pandas nor any framework, and recognises their objects by their attributes. That is why
 many arguments here are `Any`.
 """
 
@@ -42,19 +42,20 @@ def length(value: object) -> int | None:
 def is_pairs(items: Sequence[Any]) -> bool:
     """Tell whether the items are [(inputs, target), …].
 
-    Two items that could also be read as (all the inputs, all the targets) are read so, and give False.
+    The answer is False for exactly two items that could also be read as (all the inputs, all the targets).
     """
     if len(items) == 0 or not all(isinstance(item, list | tuple) and len(item) == 2 for item in items):
         return False
     if all(isinstance(item, list) and length(item[0]) is None for item in items):
-        return False  # [[0, 0], [0, 1], …] is two inputs with no target.
+        return False  # [[0, 0], [0, 1], …] is rows of two inputs each, with no target.
     if len(items) != 2:
         return True
+    # Two items are pairs only if each has a list of inputs, and a target that is not a list of the same length.
     return all(length(inputs) is not None and length(inputs) != length(target) for inputs, target in items)
 
 
 def number_columns(rows: Any, are_labels: bool = False) -> list[list[str]] | None:
-    """Return the columns of rows that hold nothing but numbers, and otherwise None.
+    """Turn rows into columns of cells if every value converts to a float, and otherwise return None.
 
     If the rows `are_labels`, a string such as "007" counts as text, since a float would lose its zeros.
     """
@@ -70,7 +71,7 @@ def number_columns(rows: Any, are_labels: bool = False) -> list[list[str]] | Non
 
 
 def cell_columns(rows: Any) -> list[list[str]] | None:
-    """Return the columns of rows that hold any values, or None if the rows are not equally long."""
+    """Turn rows of any values into columns of cells. Return None if the rows differ in length, or are dicts or sets."""
     if hasattr(rows, "iloc"):
         rows = rows.to_numpy(object)
     if hasattr(rows, "tolist"):
@@ -87,7 +88,7 @@ def frame_columns(frame: Any) -> tuple[list[str], list[list[str]]]:
         raise InputError(Message("The DataFrame is empty."))
     header = []
     for number, name in enumerate(frame.columns, 1):
-        # A MultiIndex has tuples.
+        # The columns of a MultiIndex are named by tuples.
         heading = " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
         header.append(heading.strip() or f"column {number}")
     return header, [_series_cells(series) for _, series in frame.items()]

@@ -44,7 +44,7 @@ BYTE_ORDER_MARK_BYTES = b"\xef\xbb\xbf\xff\xfe"  # of UTF-8 and UTF-16
 
 
 def read_grid(files: list[File], column_names: list[str]) -> Grid:
-    """Read one file of pairs, or two line-aligned files. The user's names for the columns help to find a header."""
+    """Read one file of pairs, or two line-aligned files. `column_names`, from --columns, help to find a header."""
     if len(files) == 2:
         return read_aligned(*files)
     (file,) = files
@@ -57,6 +57,7 @@ def read_grid(files: list[File], column_names: list[str]) -> Grid:
                 suffix=file.suffix,
             )
         )
+    # A suffix such as .txt names no format, so the file's first bytes decide.
     suffix = file.suffix if file.suffix in PAIR_FILE_SUFFIXES else _guess_suffix(file)
     if suffix in READERS:
         return READERS[suffix](file)

@@ -13,8 +13,8 @@ from whygrad.messages import Message
 from whygrad.text.languages import language_code
 
 NEUTRAL_SUFFIXES = re.compile(r"(?i)(\.txt|\.tok|\.bpe)+$")  # These say nothing of a file's language.
-# A name that ends in a language with its region or script: a well-known one in any case, such as zh-tw, or any
-# region in capitals, such as fr_CA.
+# This matches a name that ends in a language's code with a region or a script. The listed ones match in upper or
+# lower case, as in zh-tw. Any other region must be in capitals, as in fr_CA.
 ENDS_IN_REGION = re.compile(r"(?i:(\b|_)[a-z]{2,3}[-_](cn|tw|hk|us|gb|br|han[st]))$|[a-z][-_][A-Z]{2}$")
 
 
@@ -45,7 +45,8 @@ def _iter_rows(first: File, second: File) -> Iterator[Row]:
         if left is not None and right is not None:
             first_count = second_count = number
             yield number, [left, right]
-        elif left and left.strip():  # Blank lines at the end of one file shift nothing, and are not counted.
+        # One file has ended. The other's remaining lines count only up to the last that is not blank.
+        elif left and left.strip():
             first_count = number
         elif right and right.strip():
             second_count = number

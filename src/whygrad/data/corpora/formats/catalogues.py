@@ -1,8 +1,9 @@
 """This module reads sentence pairs from gettext's catalogues: PO, and MO, which is compiled from it.
 
 A catalogue lists a program's messages with their translations. An entry with a plural has one translation for each
-*plural form* of the language, and gives two pairs: the singular with the form for 1, and the plural with that for many.
-The result is a `Grid` of two columns, whose rows are each a line number and its cells.
+*plural form* of the language, and gives two pairs: the singular source with the form that the count 1 takes, and the
+plural source with the form that a large count takes. The result is a `Grid` of two columns, whose rows are each a
+line number and its cells.
 """
 
 import struct
@@ -20,7 +21,8 @@ from whygrad.files.text import use_declared_encoding
 from whygrad.messages import Message
 from whygrad.text.languages import language_code
 
-MANY = 15  # This count takes the form for many in Arabic and the Slavic languages alike.
+# This is the large count. It selects the form that is called "many" in Arabic and the Slavic languages alike.
+MANY = 15
 
 # The layout of an MO file is given in the gettext manual, under "The Format of GNU MO Files".
 MO_MAGIC_BYTES = 4
@@ -94,7 +96,8 @@ def _iter_mo_strings(file: File) -> Iterator[tuple[bytes, bytes]]:
                 )
             )
 
-    total_length = 0  # Strings that overlap could ask for any amount of memory.
+    # The total is held to the file's size, as a file whose strings overlap could ask for any amount of memory.
+    total_length = 0
     for index in range(count):
         strings = []
         for table in (source_table, target_table):
@@ -128,10 +131,13 @@ def _decode_mo_entry(number: int, source: bytes, target: bytes, encoding: str, n
 
 
 def _make_grid(file: File, entries: Iterable[Entry], plural_forms: str) -> Grid:
-    """Make a row of each singular and each plural. `plural_forms` holds the header's rule for choosing a form."""
+    """Make a row of each singular and each plural.
+
+    `plural_forms` is the header's Plural-Forms field, or a whole header that `plural_rule` can find the rule in.
+    """
     rule = plural_rule(plural_forms)  # rule[n] is the index of the form that the count n takes.
-    singular_form = rule[1] if rule else 0
-    plural_form = rule[MANY] if rule else 1
+    form_for_one = rule[1] if rule else 0
+    form_for_many = rule[MANY] if rule else 1
     rows: list[Row] = []
     left_out = 0
     for number, sources, forms in entries:
@@ -141,8 +147,8 @@ def _make_grid(file: File, entries: Iterable[Entry], plural_forms: str) -> Grid:
             left_out += 1
         else:
             singular, plural = sources
-            rows.append((number, [singular, forms.get(singular_form, "")]))
-            rows.append((number, [plural, forms.get(plural_form, "")]))
+            rows.append((number, [singular, forms.get(form_for_one, "")]))
+            rows.append((number, [plural, forms.get(form_for_many, "")]))
     if left_out:
         file.notes.append(
             Message(

@@ -41,7 +41,7 @@ def read_delimited(file: File, column_names: list[str]) -> Grid:
 
 
 def _is_header(cells: list[str], rows_below: list[Row], column_names: list[str]) -> bool:
-    """Tell whether a row holds the user's names, or headings such as "source" and "zh", or words above ids."""
+    """Tell whether a row holds the names in --columns, headings such as "source" and "zh", or words above ids."""
     cells = [cell.strip() for cell in cells]
     if count_filled(cells) < 2:
         return False
@@ -67,8 +67,8 @@ def _filled_columns(rows: list[Row], width: int) -> list[list[str]]:
 def _is_pair_of_short_words(cells: list[str], columns: list[list[str]]) -> bool:
     """Tell whether a row such as "no, non" or "it, es" is a pair of words, and not the codes of two languages.
 
-    They are codes if one of them names the language of a column below. If no column's language can be told, they
-    are words only if all of them are everyday words.
+    The cells are taken for codes if one of them names the language of a column below. If no column's language can
+    be guessed, the cells are taken for words only if all are in `WORDS_THAT_ARE_CODES`.
     """
     are_words = [cell.casefold() in WORDS_THAT_ARE_CODES for cell in cells if cell]
     if not any(are_words) or any(len(cell) > MAX_CODE_LETTERS for cell in cells):
@@ -80,7 +80,10 @@ def _is_pair_of_short_words(cells: list[str], columns: list[list[str]]) -> bool:
 
 
 def _has_different_headings(cells: list[str], columns: list[list[str]]) -> bool:
-    """Tell whether two cells are headings that differ in meaning. "English, 英语" is a pair from a word list."""
+    """Tell whether at least two cells parse as headings, and differ in meaning.
+
+    Two that mean the same, such as "English" and "英语", are a word and its translation, and not a header.
+    """
     headings = set()
     for cell, column in zip(cells, columns, strict=True):
         is_repeated_below = cell in column[:1]  # A language's tag on every row is no heading.

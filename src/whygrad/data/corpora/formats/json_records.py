@@ -60,7 +60,11 @@ def _is_json(line: str) -> bool:
 
 
 def _find_records(document: Json, file: File) -> list[Json]:
-    """Return the records of a document. They may be a list, lie under a key or by their ids, or come in columns."""
+    """Return the records of a document.
+
+    It may be a list of records, an object with such a list under one key, an object of records by id, or an object
+    of columns. Anything else is a single record.
+    """
     if not isinstance(document, dict):
         return document if _is_list_of_records(document) else [document]
     if list_keys := [key for key, value in document.items() if _is_list_of_records(value)]:
@@ -71,7 +75,7 @@ def _find_records(document: Json, file: File) -> list[Json]:
         inner_keys = list(values[0])
         if not all(key.isdigit() for key in inner_keys):
             return values  # {"a1": {"en": …, "zh": …}, "a2": …}
-        # {"en": {"0": …, "1": …}, "zh": …}, as pandas writes it
+        # pandas writes columns as {"en": {"0": …, "1": …}, "zh": …}. Turn them into lists for the next step.
         values = [[column.get(key) for key in inner_keys] for column in values[:MAX_PANDAS_COLUMNS]]
     if len(values) > 1 and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
         # {"en": […], "zh": […]}
@@ -123,7 +127,8 @@ def _texts_of(record: Json, file: File, number: int) -> dict[str, str]:
     if isinstance(record, list):
         record = {str(position): item for position, item in enumerate(record, 1)}
     if not isinstance(record, dict):
-        # If even the first record is wrong, the file is something else, which in a folder is passed over.
+        # If even the first record is wrong, the file is no corpus at all. A caller that is reading a whole
+        # folder skips a file that raises `NotACorpus`.
         error_type = NotACorpus if number == 1 else InputError
         raise error_type(
             Message(

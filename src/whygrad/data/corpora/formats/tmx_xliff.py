@@ -45,7 +45,7 @@ def read_xml(file: File) -> Grid:
 
 def _read_tmx(file: File) -> Grid:
     """Read a column for each language. The one that the file names as its source is headed "source (en)"."""
-    source_names: set[str | None] = set()
+    source_names: set[str | None] = set()  # the source language's tag and code, filled in as the file is read
 
     def iter_records() -> Iterator[Record]:
         for element in iter_elements(file, "header", "tu"):
@@ -63,8 +63,8 @@ def _read_tmx(file: File) -> Grid:
 def _texts_by_language(unit: Element) -> dict[str, str]:
     """Return a TMX unit's texts by their languages' codes.
 
-    A merged file may spell one language as en, en-US and en-GB, which should make one column. So a whole tag is kept
-    only where a unit has two texts with the same code.
+    A merged file may tag one language as en, en-US and en-GB, which should all make the one column "en". So a whole
+    tag is the key only where one unit has two texts with the same code, such as zh-CN and zh-TW.
     """
     texts_by_tag = {}
     for variant in unit.iterfind("{*}tuv"):
@@ -82,7 +82,7 @@ def _read_xliff(file: File) -> Grid:
     rows: list[Row] = []
     languages = ("", "")
     for unit in iter_elements(file, *UNIT_NAMES):
-        if local_name(unit) not in UNIT_NAMES:  # The root comes first.
+        if local_name(unit) not in UNIT_NAMES:  # `iter_elements` yields the root too, first.
             continue
         previous = languages
         languages = unit_languages(unit)
@@ -117,6 +117,7 @@ def _iter_sources_and_targets(unit: Element) -> Iterator[tuple[Element, Element 
     if marks.sources and marks.targets:
         whole_target = unit.find("{*}target")
         for source in marks.sources:
+            # The id links a source to its target, and to the state that Trados records.
             mark_id = source.get("mid")
             is_finished = _is_finished(unit, whole_target, marks.trados_records.get(mark_id))
             yield source, marks.targets.get(mark_id) if is_finished else None
@@ -129,7 +130,10 @@ def _iter_sources_and_targets(unit: Element) -> Iterator[tuple[Element, Element 
 
 
 def _is_finished(*elements: Element | None) -> bool:
-    """Judge a target by the attributes of these elements. Most files give no state, so no state means finished."""
+    """Tell whether a target is finished, by the merged attributes of these elements, of which later ones win.
+
+    Most files give no state, so a target without one counts as finished.
+    """
     attributes: dict[str, str] = {}
     for element in elements:
         if element is not None:
