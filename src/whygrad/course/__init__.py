@@ -3,8 +3,8 @@
 A learner writes functions, each of which is graded against whygrad's own, its *reference*. Most are *operations*,
 which return their output and a `backward`.
 
-- `exercise` says what an exercise is. `operations` holds those of the learner's file, my_ops.py, and `practice` those
-  that are written in the notebooks themselves.
+- `exercise` says what an exercise is. `operations` holds the exercises that a learner writes in the file my_ops.py, and
+  `practice` holds the ones that they write in the notebooks.
 - `grader` grades one function. It runs test cases with `trial`, compares with `comparison`, guesses the mistake with
   `hints`, and words the result with `feedback`.
 - `grades` grades a whole file, which `learner_file` reads.
@@ -40,7 +40,7 @@ EXERCISES = OPERATIONS | PRACTICE
 
 
 def begin(lang: str) -> None:
-    """Make whygrad answer in this language whatever the system's is, and make arrays print briefly."""
+    """Set up a notebook: choose whygrad's language, silence two warnings, and make arrays print briefly."""
     os.environ["LANGUAGE"] = choose_language(lang)
     warnings.filterwarnings("ignore", "IProgress not found")  # tqdm says so when a library merely imports it.
     warnings.filterwarnings("ignore", "The model found no end")  # Lessons train poor models on purpose.
@@ -48,14 +48,15 @@ def begin(lang: str) -> None:
 
 
 def check(*exercises: str | Operation) -> Grades:
-    """Grade operations of my_ops.py by their names, or a notebook's functions. With none, grade the whole file."""
+    """Grade exercises, each given as a name in my_ops.py or as a function. With no arguments, grade the whole file."""
     language = choose_language()
     if not exercises:
         return grade_file(LEARNER_FILE, language)
     grades = [result for result, _ in _grade_each(exercises)]
     if not _needs_file(exercises):
         return Grades(in_context("title of an exercise's grade", "Check"), grades, language)
-    # The whole file is graded for the progress bar. What its functions print has been shown once already.
+    # The whole file is graded for the progress bar. Anything that the learner's code prints is hidden this time, since
+    # the requested exercises have just been run.
     with redirect_stdout(StringIO()):
         whole_file = grade_file(LEARNER_FILE, language)
     return Grades(LEARNER_FILE.name, grades, language, file_grades=whole_file.grades)
@@ -64,8 +65,8 @@ def check(*exercises: str | Operation) -> Grades:
 class Parts(dict[str, Operation]):
     """This dict holds those of the learner's functions that passed, to give to a model or a training run as `ops=`.
 
-    Every exercise is also an attribute, as in `my.relu(z)`. That is the learner's function if it is here, and
-    otherwise the reference.
+    Every exercise is also an attribute, as in `my.relu(z)`. The attribute is the learner's function if that is in the
+    dict, and otherwise the reference.
     """
 
     def __getattr__(self, name: str) -> Operation:
@@ -73,7 +74,7 @@ class Parts(dict[str, Operation]):
             raise AttributeError(name)
         exercise = EXERCISES[name]
         function = self.get(name, exercise.reference)
-        return _make_lenient(function) if exercise.kind == "operation" else function
+        return _standardise_backward(function) if exercise.kind == "operation" else function
 
 
 def use(*exercises: str | Operation) -> Parts:
@@ -93,16 +94,20 @@ def use(*exercises: str | Operation) -> Parts:
     return parts
 
 
-def _make_lenient(function: Operation) -> Operation:
-    """Let an operation's `backward` change dy, or return its parameters' gradients, as it may in a training run."""
+def _standardise_backward(function: Operation) -> Operation:
+    """Wrap an operation so that a notebook can call its `backward` in the standard way, however it was written.
+
+    A training run allows a learner's `backward` to change dy in place, and to return its parameters' gradients instead
+    of adding them into the given arrays. So dy is copied, and `accumulating` adds any returned gradients.
+    """
 
     def operation(*arguments: Any) -> tuple[Array, Backward]:
         y, backward = function(*arguments)
 
-        def lenient_backward(dy: Array, *dparameters: Array) -> Any:
+        def standard_backward(dy: Array, *dparameters: Array) -> Any:
             return accumulating(backward)(np.array(dy, float), *dparameters)
 
-        return y, lenient_backward
+        return y, standard_backward
 
     return operation
 

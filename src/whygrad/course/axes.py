@@ -27,9 +27,10 @@ LEGEND_GAP = 15
 
 
 class Axes:
-    """These axes span some [x, y] points, in a plot of width × height, with a title and a legend above them.
+    """This class draws a plot of width × height, with axes that span the given [x, y] points, a title and a legend.
 
-    With `log`, the points' heights are already base-10 logarithms. With `tight`, the axes end at the points.
+    With `log`, the points' heights are already base-10 logarithms. With `tight`, the axes end exactly at the outermost
+    points, and the left margin is narrower.
     """
 
     def __init__(
@@ -99,7 +100,7 @@ def draw_heading(
 ) -> tuple[list[str], float]:
     """Return the elements of a title and a legend, and how far down they reach.
 
-    The legend shows a line, or else a square, for each series. If no series has a name, there is none.
+    The legend marks each series with a square, or with a line if `as_lines`. It is left out if no series has a name.
     """
     elements = [svg.title(title)]
     x = 0.0
@@ -121,14 +122,15 @@ def draw_heading(
 
 
 def _choose_ticks(low: float, high: float, log: bool = False) -> list[float]:
-    """Return a few round numbers in a range. On a logarithmic axis, return the logarithms of some."""
+    """Return a few round numbers in a range. With `log`, the range and the ticks are base-10 logarithms."""
     span = high - low
-    if log and span < 2:  # Less than two powers of ten need ticks between them.
+    if log and span < 2:  # A range of under two decades gets ticks at 1, 2 and 5 times each power of ten.
         ticks = []
         for power in range(math.floor(low), math.ceil(high)):
             ticks += [power + math.log10(digit) for digit in (1, 2, 5)]
         return [tick for tick in ticks if low <= tick <= high]
 
+    # Take the smallest round step that covers the range in MAX_TICK_INTERVALS. `unit` is a power of ten.
     unit = 10.0 ** math.floor(math.log10(span / 5))
     step = next(unit * digit for digit in (1, 2, 5, 10) if unit * digit * MAX_TICK_INTERVALS >= span)
     if log:

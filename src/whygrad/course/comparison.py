@@ -9,7 +9,7 @@ ABSOLUTE_TOLERANCE = 1e-6
 
 
 def matches(actual: Any, expected: Any) -> bool:
-    """Return whether two results are the same: numbers to within rounding, and a list as well as a tuple or array."""
+    """Return whether two results are the same, up to rounding. Lists, tuples and arrays count as interchangeable."""
     expected_numbers = as_numbers(expected)
     if expected_numbers is not None:
         actual_numbers = as_numbers(actual)
@@ -30,7 +30,7 @@ def find_first_difference(actual: Any, expected: Any) -> tuple[int, ...] | None:
         return None
     if actual_numbers.shape != expected.shape:
         return None
-    flat_index = np.argmin(_are_close(actual_numbers, expected))
+    flat_index = np.argmin(_are_close(actual_numbers, expected))  # the first False, or 0 if there is none
     return tuple(map(int, np.unravel_index(flat_index, actual_numbers.shape)))
 
 

@@ -29,7 +29,7 @@ DOTS_PER_SEGMENT = 16  # A stroke is drawn as dots of ink along each of its stra
 POINT_NOISE = 0.3
 SLANT_NOISE = 0.12
 SHIFT_NOISE = 0.35
-PEN_WIDTHS = (0.55, 0.8)  # the least and the most, in pixels
+PEN_WIDTHS = (0.55, 0.8)  # the range from which each digit's pen width is drawn, in pixels
 
 COUNTRIES = {
     "中国": "Chinese",
@@ -50,7 +50,8 @@ THINGS = {
 }
 VERBS = {"有": "have", "没有": "have no", "喜欢": "like", "不喜欢": "dislike", "想要": "want", "需要": "need"}
 RARE_THINGS = {"猫": "cats", "狗": "dogs", "船": "boats"}
-HELD_OUT = "中国人有中国梦"  # A lesson has the model translate this sentence, which it must never have seen.
+# "Chinese people have Chinese dreams". A lesson has the model translate it, so it is kept out of the training data.
+HELD_OUT = "中国人有中国梦"
 
 # `phrasebook(count)` generates Chinese and English sentence pairs. These are the counts that it is asked for.
 PAIR_COUNT = 3000
@@ -84,7 +85,8 @@ def _draw_digit(digit: int, generator: np.random.Generator) -> np.ndarray:
 def countries() -> bytes:
     """Return Chinese and English pairs of one pattern, such as "French people like Thai food".
 
-    They are every such sentence but `HELD_OUT`, and a few whose last word is too rare to enter the vocabulary.
+    They are every such sentence but `HELD_OUT`, and a few with a word of `RARE_THINGS`, which is too rare to enter a
+    model's vocabulary.
     """
     common = product(COUNTRIES, VERBS, COUNTRIES, THINGS)
     rare = product(["中国", "美国", "法国"], ["有"], ["中国"], RARE_THINGS)

@@ -19,7 +19,7 @@ from whygrad.insight.render.formulas import format_number
 
 __all__ = ["Figure", "bars", "flow", "heat", "lines", "plane", "together", "tokens"]
 
-LABEL_GAP = 10  # between the longest label at the left, and what the labels name
+LABEL_GAP = 10  # between the longest row label and the bars or tokens to its right
 PALE = 0.7  # the saturation of a heat map that has text or lines over it
 
 LINE_CHART_HEIGHT = 190
@@ -34,6 +34,7 @@ BAR_GROUP_GAP = 6
 MAX_SIDE_WITH_NUMBERS = 8  # A heat map of more rows or columns does not show its numbers.
 NUMBER_CELL_WIDTH = 44
 NUMBER_CELL_HEIGHT = 26
+# A cell with no number in it is "labelled" if its row or column has a label, and "plain" otherwise.
 LABELLED_CELL_SIDE = 17
 MAX_PLAIN_CELL_SIDE = 9
 MAX_PLAIN_MAP_HEIGHT = 200
@@ -117,11 +118,11 @@ def heat(
 ) -> Figure:
     """Draw a heat map: blue below zero, orange above it, and grey where there is no number.
 
-    `rows` and `columns` are their labels. A small matrix shows its numbers.
+    `rows` and `columns` are the labels of its rows and columns. A small matrix shows its numbers.
     """
     values = np.atleast_2d(np.asarray(matrix, float))
     row_count, column_count = values.shape
-    # An 8 × 8 matrix with no column labels is taken for the image of a handwritten digit.
+    # An 8 × 8 matrix with no column labels is taken for the image of a handwritten digit, so it shows no numbers.
     is_picture = values.shape == (MAX_SIDE_WITH_NUMBERS, MAX_SIDE_WITH_NUMBERS) and not len(columns)
     shows_numbers = max(values.shape) <= MAX_SIDE_WITH_NUMBERS and not is_picture
     if shows_numbers:
@@ -169,16 +170,16 @@ def _choose_cell_size(
 def _label_columns(
     labels: Sequence[object], left: float, top: float, cell_width: float
 ) -> tuple[list[str], float]:
-    """Return the labels over a heat map, and how far down they reach. They stand upright if any is too wide."""
+    """Return the labels over a heat map, and how far down they reach. They are turned 90° if any is too wide."""
     if not len(labels):
         return [], top
     widest = max(map(text_width, labels))
-    is_upright = widest > cell_width
-    bottom = top + (widest + 4 if is_upright else LABELLED_CELL_SIDE)
+    is_rotated = widest > cell_width
+    bottom = top + (widest + 4 if is_rotated else LABELLED_CELL_SIDE)
     elements = []
     for column, label in enumerate(labels):
         x = left + cell_width * (column + 0.5)
-        if is_upright:
+        if is_rotated:
             transform = f"translate({x + CENTRE_TO_BASELINE:.0f} {bottom - 4:.0f}) rotate(-90)"
             elements.append(f'<g transform="{transform}">{svg.text(0, 0, label, "start")}</g>')
         else:
@@ -195,7 +196,7 @@ def plane(
     paths: Mapping[str, ArrayLike] | None = None,
     middle: float = 0.0,
 ) -> Figure:
-    """Colour the `box` (left, right, bottom, top) by f(x, y): orange above `middle`, and blue below it.
+    """Plot f(x, y) over the region `box` (left, right, bottom, top): orange above `middle`, and blue below it.
 
     `marks` holds labels by their (x, y), and `paths` holds lists of points by their names.
     """
@@ -231,10 +232,11 @@ class _Node(NamedTuple):
 
 
 def flow(boxes: Mapping[str, tuple[float, float]], arrows: Sequence[Sequence[str]]) -> Figure:
-    """Draw a diagram of boxes and arrows. `boxes` holds each one's column and row, by its text.
+    """Draw a diagram of boxes and arrows. `boxes` maps each box's text to its (column, row).
 
-    An arrow is (from, to), and then any label to go over it, and any orange one to go under it. It may name a box by
-    the first line of its text. Spaces at the end of that tell apart boxes that have the same words.
+    An arrow is (from, to), optionally followed by a blue label to go over it and an orange label to go under it. It
+    names a box by the box's text, or by just the first line. Trailing spaces are not drawn, so they can tell apart
+    boxes with the same words.
     """
     half_sizes = {text: _measure_box(text.split("\n")) for text in boxes}
     max_half_width = max(half_width for half_width, _ in half_sizes.values())
@@ -289,8 +291,8 @@ def _draw_arrow(start: _Node, end: _Node, labels: Sequence[str]) -> list[str]:
 
 def _distance_to_edge(node: _Node, direction: np.ndarray) -> float:
     """Return how far it is from a box's centre to its edge, along a unit vector."""
-    speeds = np.maximum(np.abs(direction), 1e-9)  # An arrow may not move along one axis at all.
-    return float(np.min(node.half_size / speeds))
+    components = np.maximum(np.abs(direction), 1e-9)  # A level or vertical arrow would divide by 0.
+    return float(np.min(node.half_size / components))
 
 
 def _draw_node(node: _Node) -> list[str]:

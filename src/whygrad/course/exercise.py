@@ -22,7 +22,7 @@ reference_ops = Ops()  # whygrad's plain NumPy operations, as attributes
 # An operation returns its output and a `backward`. A function returns only a result. An update changes its arguments.
 Kind = Literal["operation", "function", "update"]
 
-# All that is known about one case, as attributes, from which a mistake works out its wrong result:
+# `Values` holds everything about one case as attributes, for a `Mistake` to compute its wrong result from:
 # - each argument, by its name in the reference;
 # - the right result, as `y`, or as `loss` for a loss;
 # - for an operation, what `backward` is handed (`dy` or `dloss`), and each right gradient (`dx` for x);
@@ -51,12 +51,12 @@ class Exercise:
     """A learner's function passes an exercise if it gives what the reference gives on every case."""
 
     name: str
-    lesson: int  # 0 if it is in none
+    lesson: int  # the number of the lesson that sets it, or 0 if none does
     kind: Kind
     reference: Operation
     cases: Sequence[Case]  # the smallest first, and the edge cases last
     mistakes: Sequence[Mistake] = ()
-    parameter_count: int = 0  # how many of an operation's last arrays are parameters, and not inputs
+    parameter_count: int = 0  # the number of an operation's arrays that are parameters, which come last
 
 
 def case(*arguments: Any, edge: Message | None = None) -> Case:
@@ -72,7 +72,10 @@ def random_array(*shape: int, seed: int = 0) -> np.ndarray:
 
 
 def bind_reference_ops(operation: Operation) -> Operation:
-    """If a function's first argument is `ops`, bind whygrad's own operations to it, so that it alone is graded."""
+    """If a function calls other operations through a first argument `ops`, bind that to whygrad's own.
+
+    The function's grade then does not depend on the learner's other operations.
+    """
     return partial(operation, reference_ops) if is_chain(operation) else operation
 
 

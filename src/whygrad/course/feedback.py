@@ -31,7 +31,8 @@ from whygrad.ops import Ops
 from whygrad.ops.terms import subscripted
 
 NUDGE = 0.001  # the step of a finite difference
-LOSS_DECIMALS = 7  # The two losses are rounded to these, so that the slope follows from the numbers shown.
+# Losses are rounded to this number of decimals, so that the slope follows from the numbers that are shown.
+LOSS_DECIMALS = 7
 MAX_SHOWN_CELLS = 16  # A larger array is shown by its shape.
 MAX_SHOWN_ITEMS = 32  # of a list or a tuple
 MAX_SHOWN_CHARACTERS = 300  # of any other value
@@ -49,7 +50,7 @@ def show_case(trial: Trial) -> list[Block]:
 
 
 def show_difference(name: str, actual: Any, expected: Any) -> Block:
-    """Put a learner's result beside the right one. Of a large array, show only the first cell that differs."""
+    """Put a learner's result beside the right one. For a large array, show only the first cell that differs."""
     index = find_first_difference(actual, expected)
     if index and np.size(expected) > MAX_SHOWN_CELLS:
         name = f"{name}{list(index)}"
@@ -66,7 +67,7 @@ def show_difference(name: str, actual: Any, expected: Any) -> Block:
 
 
 def show_working(trial: Trial, result_name: str, actual: Any, expected: Any) -> list[Block]:
-    """Work out the first cell that differs. An edge case is not worked out, since its numbers are extreme."""
+    """Show the right arithmetic for the first cell that differs, except in an edge case, whose numbers are extreme."""
     index = None if trial.case.edge else find_first_difference(actual, expected)
     if trial.is_gradient(result_name):
         blocks = [
@@ -76,8 +77,8 @@ def show_working(trial: Trial, result_name: str, actual: Any, expected: Any) -> 
         if index is not None:
             blocks.append(_show_finite_difference(trial, result_name.removeprefix("d"), index))
         return blocks
-    # The formula comes from a recorded call (a trace) of the built-in operation. Dropout is left out, since its mask
-    # would not be the learner's.
+    # The formula comes from a recorded call (a trace) of the built-in operation. So only the exercises in `OPERATIONS`,
+    # which are built in, have one. Dropout is left out, since its mask would not be the learner's.
     operation = trial.exercise.name
     if index is None or operation not in OPERATIONS or operation == "dropout":
         return []

@@ -4,8 +4,8 @@ An exercise's test cases are tried from the smallest up, against its *reference*
 `Trial` runs a function on one case. The grade of a wrong function shows the first case that fails, worked out with
 numbers (`feedback.py`), and the likely mistake (`hints.py`).
 
-An *operation* is a function that returns its output and a `backward`. One that is no exercise has no reference, so
-only its derivative is checked, by finite differences.
+An *operation* is a function that returns its output and a `backward`. An operation that is not an exercise has no
+reference, so only its derivative is checked, by finite differences.
 """
 
 import copy
@@ -62,7 +62,7 @@ class Grade:
 
 @contextmanager
 def _without_warnings() -> Iterator[None]:
-    """Silence NumPy, since the edge cases make a wrong answer overflow on purpose."""
+    """Silence NumPy's warnings, since some test cases are designed to make a naive answer overflow."""
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         yield
 
@@ -71,18 +71,19 @@ def _without_warnings() -> Iterator[None]:
 def grade(function: Operation | None, exercise: Exercise) -> Grade:
     """Grade a learner's function, or None if there is none, against an exercise."""
     name = exercise.name
-    if function is None or is_unwritten(function):
+    if function is None or is_unwritten(function):  # It still starts with `raise NotImplementedError`.
         if function is not None and _has_code_after_raise(function):
             return Grade(name, "missing", [Paragraph(STILL_RAISES)])
         return Grade(name, "missing")
 
-    function = bind_reference_ops(function)
+    function = bind_reference_ops(function)  # If it takes `ops` first, it is given whygrad's own.
     required = argument_names(exercise.reference, required=True)
     if not accepts_arguments(function, len(required)):
         wrong_signature = Message("It must take `({arguments})`.", arguments=", ".join(required))
         return Grade(name, "wrong", [Paragraph(wrong_signature)])
 
-    if name == "dropout":  # Its mask is random, so that is checked first, and then given to the reference.
+    # Dropout's mask is random. So the reference is made to use the learner's mask, whose statistics are checked here.
+    if name == "dropout":
         exercise = with_learners_mask(exercise, function)
         with suppress(*CRASHES):  # A crash is reported below, with the case on which it happens.
             problem = find_mask_problem(function)
@@ -116,7 +117,7 @@ class _Grader:
         self.lacks_backward = False
 
     def grade(self) -> Grade:
-        """Return the function's grade. One that is right as far as it goes, but has no `backward` yet, is missing."""
+        """Return the function's grade. A right forward pass with no `backward` yet is graded "missing"."""
         name = self.exercise.name
         for trial in self.trials:
             try:
@@ -154,7 +155,7 @@ class _Grader:
         _require_same_gradients(after_another_call, expected, SHARES_STATE)
 
     def _compare(self, trial: Trial, actual_results: Results, expected_results: Results) -> None:
-        """Raise `WrongAnswer` at the first result that differs, with its working and a hint."""
+        """Raise `WrongAnswer` at the first result that differs, with the right arithmetic and a hint."""
         for name, expected in expected_results.items():
             actual = actual_results.get(name)
             if expected is None or matches(actual, expected):
@@ -171,7 +172,7 @@ class _Grader:
 def _require_same_gradients(
     actual: Results, expected: Results, hint: Message, initial_gradient: float = 0
 ) -> None:
-    """Raise `WrongAnswer` with this hint if a gradient differs. The numbers shown include what the array began with."""
+    """Raise `WrongAnswer` with this hint if a gradient differs. `initial_gradient` is added back for display."""
     for name in expected:
         if not matches(actual.get(name), expected[name]):
             difference = feedback.show_difference(
@@ -182,7 +183,7 @@ def _require_same_gradients(
 
 @_without_warnings()
 def grade_by_finite_differences(name: str, function: Operation) -> Grade:
-    """Check the derivative of an operation that is no exercise, on the first guess at its arguments that it takes."""
+    """Check the derivative of an operation that is not an exercise, on the first guessed arguments that it accepts."""
     function = bind_reference_ops(function)
     for arguments in _guess_arguments(len(argument_names(function, required=True))):
         try:
@@ -201,7 +202,7 @@ def grade_by_finite_differences(name: str, function: Operation) -> Grade:
 
 
 def _guess_arguments(count: int) -> list[list[np.ndarray]]:
-    """Return the usual kinds of arguments for an operation that takes so many."""
+    """Return the usual kinds of arguments for an operation that takes `count`. Some guesses may not fit it."""
     x = random_array(3, 4)
     seeds = range(1, count)
     return [
@@ -223,7 +224,7 @@ def _works_as_operation(function: Operation, arguments: list[np.ndarray]) -> boo
         # These are what arguments of the wrong shape or number raise.
         return False
     except AttributeError as error:
-        # An operation on sequences takes a `Sentences` (the layout of a batch), where every guess has an array.
+        # An operation on sequences takes a `Sentences` (the layout of a batch), but every guess passes an array.
         if isinstance(error.obj, np.ndarray) and error.name in Sentences._fields:
             return False
         raise

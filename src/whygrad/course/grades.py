@@ -35,7 +35,7 @@ class Grades:
     title: str
     grades: Sequence[Grade]
     language: Language
-    file_grades: Sequence[Grade] = ()  # of the learner's whole file, from which their progress is told
+    file_grades: Sequence[Grade] = ()  # the grades of the learner's whole file, for the progress bar
     shows_milestones: bool = False
 
     def named(self, state: State) -> list[str]:
@@ -72,7 +72,7 @@ class Grades:
         return {result.name for result in self.file_grades if result.state == "right"} & OPERATIONS.keys()
 
     def _make_report(self) -> Report:
-        """List the functions that need no comment on one line for each state, and give each other one a section."""
+        """Give each function with feedback a section, and list the remaining functions on one line for each state."""
         blocks: list[Block] = []
         for state in get_args(State):
             names = [result.name for result in self.grades if result.state == state and not result.feedback]
@@ -148,6 +148,7 @@ def _grade_function(name: str, function: Operation | None) -> Grade:
 def _only_shares_name(name: str, function: Operation) -> bool:
     """Return whether a function has a built-in operation's name by chance, and is not meant to replace it.
 
-    That is allowed only for `UNRESERVED_NAMES`, and shows in a signature that does not fit the built-in one.
+    A user may reuse only the `UNRESERVED_NAMES`, such as `rotate`, for something else. They are taken to have done so
+    if the function's signature does not fit the built-in one.
     """
     return name in UNRESERVED_NAMES and not can_replace(name, function)

@@ -1,7 +1,8 @@
 """This module guesses which mistake a learner has made, from how their numbers differ from the right ones.
 
-It tries the exercise's own known mistakes first, and then those that any exercise allows, such as a wrong sign. One
-small case fits many mistakes, so a guess must also explain what the function gives on the other ordinary cases.
+It tries the exercise's own known mistakes first, and then general mistakes that can happen in any exercise, such as a
+wrong sign. One small case fits many mistakes, so a guess must also explain what the function gives on the other
+ordinary cases.
 
 A `Trial` runs a function on one test case. A result is known by name: "y" or "loss" for the output, "dx" for the
 gradient of x, or an argument's name if it is updated in place. A known `Mistake` has a function that computes the
@@ -94,7 +95,7 @@ def find_hint(
 def _run_other_cases(
     function: Operation, result_name: str, failed: Trial, trials: Sequence[Trial]
 ) -> list[Outcome]:
-    """Return the same result on each other case, except for edge cases and those where the function raises."""
+    """Compute the named result on the other cases, except for edge cases and those where the function raises."""
     outcomes = []
     for trial in trials:
         if trial is failed or trial.case.edge:
@@ -134,8 +135,8 @@ def _ignores_dy(function: Operation, result_name: str, failure: Outcome) -> bool
 
 
 def _find_general_hint(result_name: str, failure: Outcome, others: Sequence[Outcome]) -> Message | None:
-    """Look for the mistakes that any exercise allows, from the most glaring to the most subtle."""
-    if failure.actual is None or failure.actual is Ellipsis:
+    """Look for the mistakes that can happen in any exercise, from the most glaring to the most subtle."""
+    if failure.actual is None or failure.actual is Ellipsis:  # `...` is a blank that was not filled in.
         return NO_GRADIENT if failure.trial.is_gradient(result_name) else NO_RESULT
     actual = as_numbers(failure.actual)
     expected = as_numbers(failure.expected)
@@ -163,6 +164,7 @@ def _was_not_written_into(result_name: str, failure: Outcome) -> bool:
     trial = failure.trial
     if trial.exercise.kind == "update" and result_name != "y":
         return matches(failure.actual, trial.arguments[result_name])
+    # A parameter's gradient is added into an array that starts as zeros.
     return trial.is_parameter_gradient(result_name) and matches(failure.actual, 0 * failure.expected)
 
 

@@ -29,11 +29,12 @@ class LearnerError(InputError):
         self.args = (message.to(language),)
 
     def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in the place of the traceback."""
         return [str(self)]
 
 
 def read_functions(path: Path, language: Language) -> dict[str, Operation]:
-    """Run a file as training with `--ops FILE` does, and return the functions that it defines, by name."""
+    """Run a file just as `whygrad train --ops FILE` would, and return the functions that it defines, by name."""
     if not path.is_file():
         missing = Message(
             "There is no file {path}. `whygrad course FOLDER` writes a my_ops.py beside the notebooks.",

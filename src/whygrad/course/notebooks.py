@@ -72,6 +72,7 @@ def split_into_cells(lesson: str) -> list[Cell]:
             add_prose_up_to(first_line)
             prose_start = first_line
         elif token.type == "html_block":
+            # An answer is open if this piece of HTML opens a <details> and does not close it.
             is_in_answer = token.content.rfind("<details") > token.content.rfind("</details")
             if not is_in_answer:
                 add_prose_up_to(stop_line)

@@ -31,8 +31,8 @@ TITLE_HEIGHT = 20
 CENTRE_TO_BASELINE = 4  # Text is placed by its baseline, which is this far under its middle.
 
 LETTER_WIDTH = 7.2  # A Chinese character is twice as wide.
-WIDE_LETTERS = "mw<>%▁"  # These and the capitals are wider, by this share of a letter.
-WIDE_LETTER_EXTRA = 0.4
+WIDE_LETTERS = "mw<>%▁"  # These characters and the capitals are wider than the rest,
+WIDE_LETTER_EXTRA = 0.4  # by this fraction of LETTER_WIDTH.
 BOLD_WIDTH_RATIO = 1.1
 
 
@@ -134,7 +134,8 @@ def heat_map(
 ) -> str:
     """Return a matrix as an image: blue below zero, orange above it, and grey where a number is not finite.
 
-    The largest absolute value, or `min_range` if that is larger, gets the share `saturation` of the full colour.
+    The largest absolute value, or `min_range` if that is larger, is drawn at `saturation` (from 0 to 1) of the full
+    colour. `rendering` is the CSS `image-rendering`: "pixelated" for sharp cells, or "auto" to smooth them.
     """
     is_finite = np.isfinite(values)
     largest = max(np.abs(values[is_finite]).max(initial=0), min_range) or 1

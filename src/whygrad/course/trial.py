@@ -18,11 +18,12 @@ from whygrad.messages import Message
 
 # The output of these operations is called "loss", and that of any other "y".
 LOSSES = ("squared_error", "cross_entropy", "binary_cross_entropy", "mean", "output_loss")
-# What `backward` is handed is filled with these. They are small, whole and all different, so that a learner can tell
-# each of them in a sum.
+# The dy that is passed to `backward` repeats these numbers. They are small, whole and all different, so that a learner
+# can recognise each of them in a sum.
 OUTPUT_GRADIENTS = (3.0, -2.0, 5.0, 1.0, -4.0, 7.0, 2.0)
 
-# By name: "y" or "loss", "dx" for the gradient of x, or an argument that was updated.
+# A function's results by name: "y" or "loss" for the output, "dx" for the gradient of x, or an argument that was
+# updated.
 Results = dict[str, Any]
 
 NOT_A_PAIR = Message(
@@ -50,7 +51,7 @@ class Trial:
         self.operands = {name: value for name, value in self.arguments.items() if is_operand(value)}
 
     def run_forward(self, function: Operation) -> Results:
-        """Return a function's result, and for an update, its arrays afterwards too.
+        """Return a function's output. For an update, return the new values of its arrays too.
 
         Raise `WrongAnswer` if an operation returns no `backward`, or if anything but an update changes an argument.
         """
@@ -77,8 +78,10 @@ class Trial:
     ) -> Results:
         """Return the gradients that an operation's `backward` gives for `dy`, or for `output_gradient()`.
 
-        The arrays that it adds parameters' gradients into start as `initial_gradient`, which is taken off again. With
-        `call_between`, the operation is called on other numbers before its `backward` is.
+        Two options expose mistakes. The arrays that `backward` adds the parameters' gradients into are first filled
+        with `initial_gradient`, which is subtracted afterwards, so `=` for `+=` gives a wrong result. With
+        `call_between`, the operation is called on other numbers before `backward` runs, so any state that calls share
+        is overwritten.
         """
         _, backward = function(*copy.deepcopy(self.case.arguments))
         if call_between:  # Any other numbers would do as well as 0.25 − value.

@@ -5,7 +5,7 @@ names a *cause* (one known way to fail) and a *remedy* (a change of settings), w
 *trial* (retraining with it). After `doctor --fix` there is a *treatment* too: the remedies that were applied in
 turn.
 
-A `Message` is text that is put into English or Chinese only when it is shown. A `Block` is one element of a report.
+A `Message` is a string that is put into English or Chinese only when it is shown. A `Block` is one element of a report.
 """
 
 from collections.abc import Sequence
@@ -34,8 +34,8 @@ class Finding:
     explanation: Message  # why that stops learning, and what helps
     remedy: str  # a command that can be pasted, or a message in the form of a shell comment
     changes: dict[str, Any] = field(default_factory=dict)  # the settings that the remedy changes
-    confirmed: bool | None = None  # whether the remedy removed the evidence; None if it was not tried
-    trial: Message | None = None  # what happened when it was tried
+    confirmed: bool | None = None  # whether the trial confirmed the cause; None if there was no trial
+    trial: Message | None = None  # what happened when the remedy was tried
 
     def as_dict(self, language: Language) -> dict[str, Any]:
         return {
@@ -94,7 +94,7 @@ class Treatment:
 
     healthy: bool  # whether the best of the runs has learned
     steps: list[TreatmentStep]
-    command: str  # that trains the resulting model in one go
+    command: str  # the shell command that trains the best run directly
 
     def as_dict(self, language: Language) -> dict[str, Any]:
         steps = [
@@ -121,7 +121,7 @@ class Treatment:
 class Diagnosis:
     """Whether a model is healthy, and if not, why. Print it, `save` it as a web page, or let Jupyter show it."""
 
-    healthy: bool  # whether the run learned what its data allows
+    healthy: bool  # whether the run learned what its data allows, or whether the gradient check passed
     verdict: Message  # the opening sentences, with the numbers that show it
     findings: list[Finding] = field(default_factory=list)  # likeliest first
     language: Language = "en"
@@ -179,6 +179,7 @@ class Diagnosis:
         """Return a sentence and a table of the first `limit` suspect training examples."""
         sentences = [Message("These examples are the most likely to be wrong. Check them.")]
         if len(self.examples) > limit:
+            # A field such as {--json} is the name of a command-line flag, and needs no argument.
             sentences.append(Message("{--json} and {--html} list {count}.", count=len(self.examples)))
         return [Paragraph(join(sentences, SENTENCE_SPACE)), examples_table(self.examples[:limit])]
 

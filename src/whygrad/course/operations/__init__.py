@@ -1,7 +1,7 @@
 """This package holds the course's exercises that a learner writes in my_ops.py, and the milestones that they reach.
 
-Each is to write one of the built-in operations of `whygrad.ops`, a function that returns its output and a
-`backward`. The learner's version is graded against the built-in one.
+In each exercise the learner writes one of the built-in operations of `whygrad.ops`, a function that returns its output
+and a `backward`. The learner's version is graded against the built-in one.
 """
 
 from typing import NamedTuple
@@ -36,9 +36,9 @@ OTHER_OPERATIONS = {exercise.name: exercise for exercise in others.EXERCISES}  #
 
 
 class Milestone(NamedTuple):
-    """A milestone is something that the learner's own operations can do, once these ones are right."""
+    """A milestone is a goal that the learner's own code can reach, once all of its `operations` are right."""
 
-    goal: Message  # It completes "To …, you still need".
+    goal: Message  # a phrase that fits the blank in "To …, you still need"
     operations: set[str]
 
 

@@ -5,8 +5,9 @@ what is special about an edge case. A `Mistake` names a result, computes it as a
 has the hint to show if theirs matches. It is given `v`, which holds the case's arguments by name, the right output
 (`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x).
 
-The operations are `embed` (a table's rows, times the root of their width D), `look_up` (the rows alone), `compare`
-(q kᵀ / √d), `mask` (−∞ where a score is not allowed) and `mix` (the weights times the values).
+The operations are `embed(ids, table)` (the table's rows, times the root of their width D), `look_up(ids, table)` (the
+rows alone), `compare(q, k)` (q kᵀ / √d), `mask(scores, allowed)` (−∞ where a score is not allowed) and
+`mix(weights, v)` (the attention weights times the values, so the result "dv" is the values' gradient).
 """
 
 import math

@@ -1,8 +1,9 @@
 """This module has the test cases, hints and helpers that the course's exercises on several operations share.
 
-A learner's function must match a *reference* on each case. An "operation" returns its output and a `backward`, a
-"function" only a result, and an "update" changes its arguments in place. A `Mistake` computes a known wrong result
-from a case's `Values`, and has the hint to show if the learner's matches it.
+A learner's function must match a *reference* (whygrad's own) on each case, which is one set of arguments. An
+"operation" returns its output and a `backward`, a "function" only a result, and an "update" changes its arguments in
+place. A `Mistake` computes a known wrong result from a case's `Values` (its arguments and right results), and has the
+hint to show if the learner's matches it.
 """
 
 from collections.abc import Callable, Sequence
@@ -36,7 +37,9 @@ def built_in_exercise(
     kind: Kind
     if name in WITH_BACKWARD:
         kind = "operation"
-    elif is_chain(operation):  # Those that score tokens take `ops`, and the optimisers' updates do not.
+    # The built-ins with no backward are of two sorts. Those that score tokens call other operations through a first
+    # argument `ops` (`is_chain`), and return a result. The rest are the optimisers' in-place updates.
+    elif is_chain(operation):
         kind = "function"
     else:
         kind = "update"

@@ -1,8 +1,8 @@
 """This module has the course's exercise on dropout, from lesson 14.
 
 Any random mask is a right one, so a learner's dropout is graded in two steps. Its masks must have the right statistics,
-and then its numbers must be the reference's for the cells that it has chosen to drop. `Noise` holds all that decides a
-mask: the rate, a key to seed the generator with, and where these rows start in the batch.
+and then its numbers must be the reference's for the cells (array elements) that it has chosen to drop. `Noise` holds
+all that decides a mask: the rate, a key to seed the generator with, and where these rows start in the batch.
 
 A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge` says
 what is special about an edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and
@@ -25,13 +25,14 @@ from whygrad.course.operations.common import (
 )
 from whygrad.messages import Message
 
-# A mask's statistics are measured at this rate, on this many cells.
+# A mask's statistics are measured at this dropout rate, on an array of this shape.
 TEST_RATE = 0.25
 TEST_SHAPE = (100, 100)
 RATE_TOLERANCE = 0.03
 
 DROPPED_CELL_HAS_GRADIENT = Message("A dropped cell gets a gradient too.")
 
+# The arguments are x and noise.
 DROPOUT = built_in_exercise(
     "dropout",
     lesson=14,

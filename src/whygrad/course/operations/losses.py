@@ -3,8 +3,8 @@
 A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge` says
 what is special about an edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and
 has the hint to show if theirs matches. It is given `v`, which holds the case's arguments by name, the right output
-(`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x). For a loss, the output is
-`v.loss` and `backward` is handed `v.dloss`, so that `y` and `dy` belong to the prediction.
+(`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x). For a loss, the output is instead
+`v.loss`, and `backward` is handed `v.dloss`.
 """
 
 import math
@@ -20,6 +20,7 @@ from whygrad.messages import Message
 
 MASKED_SCORES = Message("Attention's mask puts −∞ among the scores.")
 
+# The arguments are y (the predictions) and targets. So here `v.y` is an input, and "dy" is its gradient.
 SQUARED_ERROR = built_in_exercise(
     "squared_error",
     lesson=5,
@@ -69,7 +70,10 @@ def _softmax(z: Array) -> Array:
 
 
 def _list_wrong_sums(exponentiate: Callable[[Array], Array]) -> list[Mistake]:
-    """List the ways to divide softmax's exponentials by the wrong sums, for one way to work those out."""
+    """List the mistakes of dividing softmax's exponentials by the wrong sums.
+
+    The wrong numbers depend on whether the learner subtracts each row's maximum, so `exponentiate` is a parameter.
+    """
 
     def normalise(v: Values, axis: int | None, keepdims: bool = False) -> Array:
         powers = exponentiate(v.z)
@@ -95,6 +99,7 @@ def _list_wrong_sums(exponentiate: Callable[[Array], Array]) -> list[Mistake]:
     ]
 
 
+# The argument is z, the scores.
 SOFTMAX = built_in_exercise(
     "softmax",
     lesson=6,
@@ -180,6 +185,7 @@ CROSS_ENTROPY = built_in_exercise(
 )
 
 
+# The arguments are z (the logits) and targets.
 BINARY_CROSS_ENTROPY = built_in_exercise(
     "binary_cross_entropy",
     lesson=6,

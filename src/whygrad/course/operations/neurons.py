@@ -4,6 +4,8 @@ A learner's function must match whygrad's operation of the same name on each `ca
 what is special about an edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and
 has the hint to show if theirs matches. It is given `v`, which holds the case's arguments by name, the right output
 (`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x).
+
+The arguments of `multiply` and `add` are named a and b, and the input of an activation z. A *slope* is a derivative.
 """
 
 from collections.abc import Callable
@@ -122,7 +124,7 @@ ADD = built_in_exercise(
 )
 
 
-# The arguments are x, the weights as [neurons, inputs], and the biases.
+# The arguments are x, weight (W in the hints, as [neurons, inputs]) and bias.
 LINEAR = built_in_exercise(
     "linear",
     lesson=5,
@@ -155,7 +157,7 @@ LINEAR = built_in_exercise(
         ),
         Mistake(
             "dbias",
-            lambda v: v.dy.sum() + 0 * v.bias,
+            lambda v: v.dy.sum() + 0 * v.bias,  # Adding zeros gives the one sum the bias's shape.
             Message("All the cells were added into one number. Each neuron needs its own."),
         ),
     ],

@@ -27,9 +27,10 @@ def _row_mean(x: Array) -> Array:
 def _dx_by_some_paths(
     v: Values, *, centred: bool, through_mean: bool, through_variance: bool, through_gain: bool = True
 ) -> Array:
-    """Return a norm's dx by the direct path, and by only those others that are asked for.
+    """Return a norm's dx with one term left out for each `through_` flag that is false, as a learner might.
 
-    Layer normalisation is `centred`, and RMSNorm is not. For RMSNorm, the variance is the mean square.
+    x reaches the output directly, through its row's mean, and through its row's variance. Layer normalisation is
+    `centred`, and RMSNorm is not. For RMSNorm, the variance is the mean square.
     """
     x = v.x - _row_mean(v.x) if centred else v.x
     deviation = np.sqrt(_row_mean(x * x) + EPSILON)
@@ -118,7 +119,7 @@ RMS_NORM = built_in_exercise(
     mistakes=[
         Mistake(
             "y",
-            lambda v: reference_ops.layer_norm(v.x, v.gain, 0)[0],
+            lambda v: reference_ops.layer_norm(v.x, v.gain, bias=0)[0],
             Message("This norm subtracts no mean."),
         ),
         Mistake(

@@ -1,4 +1,4 @@
-"""This module has the course's exercises on slopes, neurons and backpropagation, from lessons 1 to 5.
+"""This module has the course's exercises on slopes (derivatives), neurons and backpropagation, from lessons 1 to 5.
 
 Each public function is the reference for one that a learner writes in a notebook, with the same name and arguments.
 
@@ -15,7 +15,7 @@ from whygrad.core.arrays import Array, Backward
 from whygrad.course.exercise import Exercise, Mistake, Values, case, random_array, reference_ops
 from whygrad.messages import Message
 
-MERGED_DISTANCE = 0.01  # Two hidden rows count as the same if no cell differs by this much.
+MERGED_DISTANCE = 0.01  # Two rows of hidden activations are alike if every element differs by less.
 # The inputs and the targets, and then the weights and the biases of a 2-3-1 network.
 XOR_PROBLEM = (
     [[0, 0], [0, 1], [1, 0], [1, 1]],
@@ -88,7 +88,7 @@ def neuron_step(w: Array, b: float, x: Array, target: float, rate: float) -> tup
 
 
 def _step_without_sigmoid_slope(v: Values) -> tuple[Array, float]:
-    """Dividing the rate by the sigmoid's slope gives the step of a learner who has left that slope out."""
+    """Return the step of a learner who left out the sigmoid's slope. Dividing the rate by that slope cancels it."""
     _, backward = reference_ops.sigmoid(np.asarray(v.w @ v.x + v.b))
     return neuron_step(v.w, v.b, v.x, v.target, v.rate / backward(1.0))
 
@@ -271,6 +271,7 @@ TRAINING_LOOP = Exercise(
             ),
             Message("The gradients pile up from step to step. They must start from 0 each time."),
         ),
+        # This is w1 − (new_w1 − w1): the right step, taken in the opposite direction.
         Mistake("w1", lambda v: 2 * v.w1 - v.new_w1, WALKS_UPHILL),
     ],
 )

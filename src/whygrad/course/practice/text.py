@@ -17,7 +17,7 @@ from whygrad.course.exercise import Exercise, Mistake, Values, case
 from whygrad.messages import Message
 
 SPECIAL_TOKENS = ["<pad>", "<unk>", "<s>", "</s>"]
-# A toy language model: after each beginning, the probability of each next word.
+# A toy language model: for each text so far, the probability of each next word.
 NEXT_WORDS = {"I": {"am": 0.5, "do": 0.4}, "We": {"are": 0.9, "do": 0.1}}
 
 
@@ -64,6 +64,7 @@ def _count_ngrams(words: list[str], n: int) -> Counter[tuple[str, ...]]:
     return Counter(tuple(words[start : start + n]) for start in range(len(words) - n + 1))
 
 
+# The argument `reference` is BLEU's reference translation, and the keyword `reference=` is the right function.
 PRECISION = Exercise(
     "precision",
     lesson=10,

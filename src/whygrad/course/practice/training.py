@@ -105,7 +105,8 @@ def _faulty_adam(
     return v.value - v.rate * step
 
 
-# The arguments are value, first and second (the two moments), gradient, rate, decay, betas and step.
+# The reference is whygrad's own AdamW. Its arguments are value, first and second (the two moments), gradient, rate,
+# decay, betas and step.
 ADAM = Exercise(
     "adam",
     lesson=13,

@@ -69,6 +69,7 @@ def attention(q: Array, k: Array, v: Array, allowed: Array) -> tuple[Array, Back
     return y, backward
 
 
+# Attention has an argument named v, so its mistakes call the case's `Values` by the name `values` instead.
 def _mask_after_softmax(values: Values) -> Array:
     scores, _ = reference_ops.compare(values.q, values.k)
     weights, _ = reference_ops.softmax(scores)
@@ -134,7 +135,10 @@ def _block(
     feed_forward_skip: bool = True,
     through_queries_and_keys: bool = True,
 ) -> tuple[Array, Backward]:
-    """Do the work of `block`. Each flag that is false leaves one path out of the backward pass, as a learner might."""
+    """Do the work of `block`. Each flag that is false leaves one path out of the backward pass, as a learner might.
+
+    A "skip" is the residual connection around that sublayer.
+    """
     wq, wk, wv, w1, w2 = weights
     normed_x, first_norm_backward = _normalise(x)
     causal = np.tri(len(x), dtype=bool)
@@ -173,7 +177,7 @@ def _normalise(x: Array) -> tuple[Array, Backward]:
 
 
 def _faulty_block_dx(v: Values, **paths: bool) -> Array:
-    """Return the dx of a block that lacks some paths. `_block` says which there are."""
+    """Return the dx of a block whose backward pass lacks some paths. `paths` are the flags of `_block`."""
     weights = (v.wq, v.wk, v.wv, v.w1, v.w2)
     _, backward = _block(v.x, weights, **paths)
     return backward(v.dy, *map(np.zeros_like, weights))

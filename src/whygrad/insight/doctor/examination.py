@@ -1,15 +1,15 @@
 """This module makes the diagnosis that `whygrad doctor` prints: why a training run failed, and what helps.
 
-The *patient* is the trained model with its data. A *cause* is one known way to fail, and a *suspicion* is the
-evidence that it fits this run. A *remedy* is a dict of changed settings, and a *trial* is a retraining with it,
-which confirms the cause or not. In a remedy, "without" lists the user's operations that whygrad's own are to
-replace, and "again" asks for the same run once more.
+The *patient* is the trained model with its data. It is `healthy` if it has learned what that data allows. A *cause* is
+one known way to fail, and a *suspicion* is the evidence that it fits this run. A *remedy* is a dict of changed
+settings, and a *trial* is a retraining with it, which confirms the cause or not. In a remedy, "without" lists the
+user's operations that whygrad's own are to replace, and "again" asks for the same run once more.
 
 A suspicion is `decisive` if it is reported whatever its trial shows, `weak` if it is dropped unless a trial confirms
 it, and `alone` if it makes all other evidence meaningless.
 
-A user may train with their own operations (`--ops`). The two causes that lie in those are the same for every task,
-so they are declared here, and are looked for before the task's own.
+A user may train with their own operations (`--ops`). Two causes concern such code, and are the same for every task, so
+they are declared here, and are looked for before the task's own.
 """
 
 from collections.abc import Iterator
@@ -29,12 +29,13 @@ from whygrad.messages import SENTENCE_SPACE, Language, Message, in_context, join
 from whygrad.ops import BUILT_IN
 
 MAX_SUSPECT_EXAMPLES = 200
-# The only evidence for this cause is that its trial succeeds, so it is never reported after a failed one.
+# The name of a cause that a task may declare: learning is too slow. Its only real evidence is a trial that
+# succeeds, so it is never reported after a trial that fails.
 TOO_SLOW = "too-slow"
 
 
 class Prescription(NamedTuple):
-    """A finding as the user reads it, with the best remedy of its cause in a form that `--fix` can apply."""
+    """A finding as the user reads it, with the best remedy of its cause as a dict that `doctor --fix` can apply."""
 
     finding: Finding
     remedy: Remedy | None
@@ -53,6 +54,7 @@ def wrong_backward(patient: Patient) -> Suspicion | None:
     fault = patient.user_code.fault
     if not fault:
         return None
+    # Retraining without the faulty operation is possible only if whygrad has one of that name to use instead.
     remedies = [{"without": [fault.operation]}] if fault.operation in BUILT_IN else []
     finding = fault_finding(fault.place, fault.mismatch)
     return Suspicion(
@@ -66,7 +68,7 @@ def wrong_backward(patient: Patient) -> Suspicion | None:
 )
 def different_operation(patient: Patient) -> Suspicion | None:
     """Detect a user's operation that has the name of one of whygrad's, and computes something else."""
-    if patient.healthy:
+    if patient.healthy:  # The model has learned, so the difference has done no harm.
         return None
     differences = patient.user_code.differences
     if not differences:
@@ -92,10 +94,12 @@ def examine(patient: Patient, language: Language, folder: str, with_examples: bo
     verdict = join([verdict, *user_code.remarks], SENTENCE_SPACE)
     findings = [prescription.finding for prescription in find_causes(patient, folder)]
     examples = []
+    # These are the training examples that are probably mislabelled. The model is their judge, so none are listed
+    # if it was trained with a wrong derivative.
     if with_examples and not user_code.fault:
         examples = patient.suspect_examples()[:MAX_SUSPECT_EXAMPLES]
     return Diagnosis(
-        healthy=patient.is_well,
+        healthy=patient.is_healthy_and_correct,
         verdict=verdict,
         findings=findings,
         language=language,
@@ -107,15 +111,17 @@ def examine(patient: Patient, language: Language, folder: str, with_examples: bo
 def find_causes(patient: Patient, folder: str) -> Iterator[Prescription]:
     """Yield the findings, likeliest first. A cause's trials are run only when the caller gets that far.
 
-    A cause whose trial failed is held back, and is reported only if nothing else explains the failure.
+    Unless its suspicion is decisive, a cause whose trial failed is held back, and is reported only if nothing else
+    explains the failure.
     """
     unconfirmed = []
     is_explained = False
-    for rank, (suspected, suspicion) in enumerate(_gather_suspicions(patient)):
+    for position, (suspected, suspicion) in enumerate(_gather_suspicions(patient)):
         if is_explained and suspicion.weak and not suspicion.decisive:
             continue
-        trial = _try_remedies(patient, suspected, suspicion, may_retrain=rank < patient.max_trials)
+        trial = _try_remedies(patient, suspected, suspicion, may_retrain=position < patient.max_trials)
         finding = _make_finding(patient, suspected, suspicion, trial, folder)
+        # A cause that was not tried (`confirmed` is None) is reported on its evidence alone.
         if trial.confirmed is not False or suspicion.decisive:
             is_explained = True
             yield Prescription(finding, trial.remedy)
@@ -151,7 +157,8 @@ def _try_remedies(patient: Patient, suspected: Cause, suspicion: Suspicion, may_
     for remedy in filter(patient.is_cheap, remedies):
         after = patient.run_trial(remedy)
         confirmed, score = patient.judge_trial(suspected, suspicion, after)
-        if confirmed and after.is_sound:  # There is no reason to look for a better remedy.
+        # `is_sound` means healthy, and past any further test of the task's, so no better remedy is needed.
+        if confirmed and after.is_sound:
             return TrialResult(remedy, confirmed=True)
         rank = (confirmed, after.healthy, score)
         if best_rank is None or rank > best_rank:
@@ -166,7 +173,7 @@ def _make_finding(
     """Put a cause, its evidence and the result of its trial into the form that the user reads."""
     remedy = trial.remedy or {}
     outcome = None
-    if trial.confirmed is not None:  # `run_trial` has kept that run, and does not train again.
+    if trial.confirmed is not None:  # `run_trial` returns the cached run here, and does not train again.
         outcome = _describe_trial(patient.run_trial(remedy), remedy, trial.confirmed)
     return Finding(
         cause=suspected.name,

@@ -34,11 +34,11 @@ class Suspicion:
     evidence: Message  # in the run's own numbers
     explanation: Message  # why that stops learning, and what helps
     remedies: Sequence[Remedy]  # to be tried one after another
-    # Decisive evidence accounts for the failure by itself. Any other is met in healthy runs too, so it
-    # counts only if its remedy also makes the model learn.
+    # Decisive evidence accounts for the failure by itself. Evidence that is not decisive is found in healthy runs too,
+    # so it counts only if its remedy also makes the model learn.
     decisive: bool = False
     weak: bool = False  # A weak suspicion ranks after the others, and is dropped unless a trial confirms it.
-    alone: bool = False  # While this one stands, the other causes' evidence means nothing.
+    alone: bool = False  # whether it makes all other evidence meaningless, and so is reported alone
     advice: str = ""  # a message to show in the place of a command that trains again
 
 
@@ -52,7 +52,7 @@ class Cause:
 
     name: str  # its value in JSON, which is the same in every language
     title: Message  # its heading in a report
-    detect: Detector | None = None  # A cause that only `Patient.last_resort` returns has none.
+    detect: Detector | None = None  # None for a cause that is only ever returned by `Patient.last_resort`
 
     def __call__(self, patient: object) -> Suspicion | None:
         return self.detect(patient) if self.detect else None
@@ -72,7 +72,7 @@ class Patient(ABC):
 
     settings: Any  # the task's own `Settings`, as the user gave them
     user_ops: UserOps  # the operations and the model class in the user's `--ops` file, if any
-    max_trials = 100  # how many of the likeliest causes are tested by retraining, without being asked
+    max_trials = 100  # how many of the likeliest causes a diagnosis tests by retraining
     max_remedies = 8  # how many remedies a treatment applies before it turns to `last_resort`
 
     @property
@@ -82,7 +82,7 @@ class Patient(ABC):
 
     @property
     def is_sound(self) -> bool:
-        """Whether the search for a better remedy can stop at this run. A task may ask for more than `healthy`."""
+        """Whether this run is good enough to stop trying other remedies. A task may require more than `healthy`."""
         return self.healthy
 
     @property
@@ -102,7 +102,7 @@ class Patient(ABC):
 
     @abstractmethod
     def exhibits(self) -> list[Block]:
-        """Return what a page shows under the verdict, such as the learning curve."""
+        """Return the figures and tables that the HTML report shows under the verdict, such as the learning curve."""
 
     @abstractmethod
     def suspicions(self) -> list[tuple[Cause, Suspicion]]:
@@ -122,11 +122,11 @@ class Patient(ABC):
 
     @abstractmethod
     def is_cheap(self, remedy: Remedy) -> bool:
-        """Return whether a trial of this remedy is quick enough to be run without being asked."""
+        """Return whether a trial of this remedy is quick enough to run during an ordinary diagnosis."""
 
     @abstractmethod
     def retrain(self, remedy: Remedy) -> "Patient":
-        """Make the very run that the user would get with this remedy."""
+        """Train again with this remedy, exactly as the user's own command would, and return the new run."""
 
     @abstractmethod
     def judge_trial(self, cause: Cause, suspicion: Suspicion, after: Any) -> tuple[bool, float]:
@@ -158,6 +158,7 @@ class Patient(ABC):
         return {name: value for name, value in remedy.items() if name in known}
 
     def changes_only_settings(self, remedy: Remedy) -> bool:
+        """Return whether every key of a remedy is the name of a setting."""
         return remedy == self.settings_in(remedy)
 
     def apply_remedy(self, remedy: Remedy) -> tuple[Any, UserOps]:
@@ -182,6 +183,6 @@ class Patient(ABC):
         return check_user_code(model, batch, self.user_ops)
 
     @property
-    def is_well(self) -> bool:
+    def is_healthy_and_correct(self) -> bool:
         """Whether the model has learned, and the user's own derivatives are right too."""
         return self.healthy and not self.user_code.fault

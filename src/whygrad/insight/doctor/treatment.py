@@ -1,8 +1,9 @@
 """This module carries out `doctor --fix`: it applies one remedy after another, and keeps the best of the runs.
 
 A *patient* is a trained model with its data, a *cause* is one known way for its training to fail, and a *remedy* is
-a dict of changed settings to retrain with. After each remedy the new run is examined afresh, because one cause can
-hide another. When no cause has a remedy left, the task may offer a *last resort*, which has no evidence behind it.
+a dict of changed settings to retrain with. (Its key "without" instead lists user-written operations that whygrad's own
+are to replace.) After each remedy the new run is examined afresh, because one cause can hide another. When no cause has
+a remedy left, the task may offer a *last resort*, which has no evidence behind it.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from whygrad.insight.doctor.examination import find_causes
 from whygrad.insight.doctor.patient import Patient, Remedy
 from whygrad.messages import Message
 
-MAX_LAST_RESORTS = 4  # remedies that may follow a patient's `max_remedies`
+MAX_LAST_RESORTS = 4  # how many last resorts may still be tried once `Patient.max_remedies` is used up
 
 AnyPatient = TypeVar("AnyPatient", bound=Patient)
 
@@ -44,13 +45,13 @@ def treat(
         changes = _list_changes(before, chosen.remedy)
         steps.append(TreatmentStep(chosen.cause, chosen.title, changes, result=after.state))
 
-    # A run with wrong derivatives is never the best, however well it scores.
+    # A run whose user-written derivatives are wrong ranks below every other, however well it scores.
     ranks = [(not run.user_code.fault, run.ranking_key) for run in history]
     best_index = ranks.index(max(ranks))
     best = history[best_index]
     no_change: Remedy = {}
     treatment = Treatment(
-        healthy=best.is_well, steps=steps[:best_index], command=best.command(no_change, folder)
+        healthy=best.is_healthy_and_correct, steps=steps[:best_index], command=best.command(no_change, folder)
     )
     return treatment, cast(AnyPatient, best)
 
@@ -61,6 +62,7 @@ def _choose_remedy(history: list[Patient], folder: str) -> NextRemedy | None:
     earlier_setups = [(run.settings, run.user_ops) for run in history]
 
     def is_new(remedy: Remedy) -> bool:
+        # A remedy that changes more than settings cannot be compared in this way, so it always counts as new.
         return patient.apply_remedy(remedy) not in earlier_setups or not patient.changes_only_settings(remedy)
 
     if len(history) <= patient.max_remedies:
@@ -68,6 +70,7 @@ def _choose_remedy(history: list[Patient], folder: str) -> NextRemedy | None:
             if remedy is not None and is_new(remedy):
                 return NextRemedy(finding.cause, finding.title, remedy)
 
+    # A wrong derivative in the user's own code is a `fault`, and no last resort would mend it.
     if patient.user_code.fault or len(history) > patient.max_remedies + MAX_LAST_RESORTS:
         return None
     last_resort = patient.last_resort()

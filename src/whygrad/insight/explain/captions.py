@@ -58,7 +58,7 @@ def caption_stage(explanation: Explanation, name: str) -> Message:
 
 
 def _describe_purpose(record: Record) -> Message:
-    """Say what a record is for. A user's own operation is described in its own words, even if it has our name."""
+    """Say what a record is for. A user's own operation is described by its note, even under a built-in name."""
     if record.operation == "parameter":
         return PARAMETER_PURPOSE
     is_built_in = has_written_formulas(record)
@@ -70,7 +70,7 @@ def _describe_purpose(record: Record) -> Message:
 def _describe_layout(explanation: Explanation, record: Record) -> Message:
     """Say what a record's numbers, or its rows and columns, stand for."""
     axes = shown_axes(record)
-    # A lone record's first axis is a batch of one sentence, and is not shown.
+    # If the first axis is a batch of one sentence, it is not shown.
     shape = record.value.shape[1:] if record.hides_batch_axis else record.value.shape
     if shape in ((), (1,)):
         return Message("It is a single number.")
@@ -82,7 +82,8 @@ def _describe_layout(explanation: Explanation, record: Record) -> Message:
     if record.operation == "parameter" and record.name.endswith(".weight") and len(shape) == 2:
         row = _describe_axis(axes[0], in_context("axis", "a neuron"))
         return _describe_matrix(axes, row, Message("one of its inputs"))
-    if shape[:-1] == (1,) and axes[0] not in explanation.trace.labels:  # one row, which is not a token
+    # A single row with no label is not a token, so it is the one input example of a model of tabular data.
+    if shape[:-1] == (1,) and axes[0] not in explanation.trace.labels:
         return Message("Its one row is the table's row, here as {count:,} numbers.", count=width)
     if record.name.endswith(".distances"):  # T5's relative position biases
         row = Message("a range of distances")
@@ -103,10 +104,11 @@ def _describe_layout(explanation: Explanation, record: Record) -> Message:
 def _describe_vector(record: Record) -> Message:
     """Say what a vector has a number for."""
     axis = shown_axes(record)[0]
-    if record.name.startswith("losses"):
+    if record.name.startswith("losses"):  # the loss of each predicted token
         return Message("each token that should come next")
     if _is_vocabulary(axis):
         return Message("each token of the vocabulary")
+    # A vector that does not run over tokens is taken to be a bias or a gain.
     return _describe_axis(axis, Message("each column of the stage that it acts on"))
 
 
@@ -131,7 +133,7 @@ def _is_vocabulary(axis: str) -> bool:
 
 
 def locate_cell(explanation: Explanation, cell: Cell) -> Message | None:
-    """Say where a cell is by its tokens, such as `head 0 · row “cat” · column “the”`. Return None if it has none."""
+    """Locate a cell by its tokens, as in `head 0 · row “cat” · column “the”`. Return None if no axis is tokens."""
     record = explanation.trace.get(cell.name)
     labels = explanation.trace.labels
     if not record or not cell.at or not any(axis in labels for axis in record.axes):

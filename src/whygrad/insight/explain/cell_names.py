@@ -26,9 +26,9 @@ MAX_QUOTED_CHARACTERS = 80  # of what the user typed, in an error
 
 
 def read_cell(text: str, trace: Trace, shape_of: Callable[[str], tuple[int, ...]]) -> Cell:
-    """Find the cell that `name[1,2]` means, or the whole stage that a bare name does.
+    """Find the cell that `name[1,2]` means. A bare name means the whole stage, and gives a `Cell` with no indices.
 
-    `shape_of(name)` is the shape that the user was shown. Where that has one row, its index may be left out.
+    `shape_of(name)` is the shape that the user was shown. If its first axis has length 1, that index may be left out.
     """
     typed = _normalise(text).replace("][", ",")
     match = CELL_NAME.fullmatch(typed)
@@ -55,7 +55,7 @@ def read_cell(text: str, trace: Trace, shape_of: Callable[[str], tuple[int, ...]
                 shape=list(shape),
             )
         )
-    # The record has a first axis of length 1, for its one sentence, which is never shown.
+    # Some records have a batch axis of length 1 in front, which the user never sees or types.
     if record.hides_batch_axis:
         indices = (0, *indices)
     return record.cell(indices)
@@ -67,13 +67,14 @@ def _normalise(text: str) -> str:
 
 
 def _find_name(typed: str, trace: Trace) -> str:
-    """Return the name in the trace that was meant, in any case of letters, or raise `InputError`."""
+    """Return the name in the trace that was meant, ignoring upper and lower case, or raise `InputError`."""
     if typed in trace:
         return typed
     for name in trace:
         if _normalise(name).lower() == typed.lower():
             return name
-    if typed == "source.table" and "target.table" in trace:  # The two sides share one table of embeddings.
+    # A translator with tied embeddings has one table for both languages, which is stored under the target's name.
+    if typed == "source.table" and "target.table" in trace:
         return "target.table"
 
     typed = typed[:MAX_QUOTED_CHARACTERS]

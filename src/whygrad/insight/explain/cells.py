@@ -5,8 +5,9 @@ and a *cell* is one number in such an array. A cell's value is worked out from t
 operation that made it. Its gradient is worked out by the chain rule: its *readers* are the operations that used it,
 and a *path* leads from it to one cell of a reader's output, with a *slope* (local partial derivative).
 
-A `Formula` is an expression tree, whose leaves are *atoms*, and a *line* is one with a name (the operator "="). A
-`Notation` gives each cell its symbol. The formulas come from `ops/terms`, and `render/equations.py` lays them out.
+A `Formula` is an expression tree, whose leaves are *atoms*, and a *line* is a formula with a name (its operator is
+"="). A `Notation` gives each cell its symbol. The formulas come from `ops/terms`, and `render/equations.py` lays them
+out.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -25,10 +26,10 @@ from whygrad.messages import CLAUSE_COMMA, Language, Message, join
 from whygrad.ops.terms import Notation, Path, derivative_between, letter_of, local_derivatives, paths, terms
 from whygrad.ops.terms.formula import Formula, LazyRow, constant, total, values_of
 
-# `work_onward` follows a gradient to this many cells of each operand, or to more if there is only one operand.
+# `work_onward` follows a gradient to at most this number of cells in each operand, or in the only operand.
 MAX_CELLS_PER_OPERAND = 4
 MAX_CELLS_OF_ONLY_OPERAND = 12
-MAX_TERMS_SEARCHED = 16  # Those cells are looked for among this many of the largest terms of each sum.
+MAX_TERMS_SEARCHED = 16  # It looks for those cells in only this number of each sum's largest terms.
 
 REMAINDER_NOTE = Message(
     "r is what the paths shown do not account for. Either the model uses this value outside any operation, or a "
@@ -45,7 +46,7 @@ class Working:
 
     cell: Cell
     backward: bool  # whether it is the gradient that is worked out
-    lines: list[Formula]  # The last is the cell's own, and those before it define what it uses.
+    lines: list[Formula]  # The last line gives the result, and the earlier ones define the symbols in it.
     blocks: list[Block]  # the same lines with their prose, for a report
     language: Language
 
@@ -73,7 +74,7 @@ class Working:
 
 
 def value_line(trace: Trace, cell: Cell, notation: Notation) -> Formula:
-    """Return the cell as the sum of its terms. Its value is the model's own, which they match but for rounding."""
+    """Return the line `cell = sum of terms`. Its value is the model's own, and equals that sum up to rounding."""
     record = trace[cell.name]
     cell_terms = terms(trace, cell, notation)
     value = np.asarray(record.value).item(cell.at)
@@ -107,9 +108,11 @@ def work_backward(
     sum_by_reader = {reader: _sum_paths(found, write_path) for reader, found in paths_by_reader.items()}
     gradient = 0.0 if record.gradient is None else np.asarray(record.gradient).item(cell.at)
     symbol = f"∂L/∂{notation(letter_of(record), cell)}"
+    # The loss's own gradient is 1 by definition, and has no paths to account for it.
     remainder = [] if cell.name == "loss" else _find_remainder(gradient, paths_by_reader.values())
 
     blocks: list[Block] = []
+    # With a remainder and no paths, the sentence "No gradient comes back" would be false, so it is left out.
     if paths_by_reader or not remainder:
         path_count = sum(len(found) for found in paths_by_reader.values())
         blocks.append(Paragraph(_state_chain_rule(cell, path_count, len(paths_by_reader))))
@@ -176,7 +179,7 @@ def _state_chain_rule(cell: Cell, path_count: int, reader_count: int) -> Message
 
 
 def work_onward(trace: Trace, cell: Cell, notation: Notation) -> Equations:
-    """Work out what a cell's gradient adds to those of its operands, for the cells that weigh most in it."""
+    """Work out what a cell's gradient adds to its operands' gradients, for the cells in its largest terms."""
     record = trace[cell.name]
     if record.gradient is None or not record.call:
         return Equations([])
@@ -192,11 +195,11 @@ def work_onward(trace: Trace, cell: Cell, notation: Notation) -> Equations:
 
 
 def _choose_operand_cells(trace: Trace, cell: Cell, notation: Notation) -> dict[str, dict[Cell, str]]:
-    """For each operand that gets a gradient from this cell, return its weightiest cells with their symbols."""
+    """For each operand that gets a gradient from this cell, map the cells in the largest terms to symbols."""
     has_one_operand = len(trace[cell.name].operands) == 1
     limit = MAX_CELLS_OF_ONLY_OPERAND if has_one_operand else MAX_CELLS_PER_OPERAND
     chosen: dict[str, dict[Cell, str]] = {}
-    for atom in _atoms_by_weight(value_line(trace, cell, notation), seen_symbols=set()):
+    for atom in _atoms_largest_first(value_line(trace, cell, notation), seen_symbols=set()):
         # Skip a constant, and an array to which this operation sent no gradient back.
         if not atom.cell or trace[atom.cell.name].contributions.get(cell.name) is None:
             continue
@@ -206,8 +209,8 @@ def _choose_operand_cells(trace: Trace, cell: Cell, notation: Notation) -> dict[
     return chosen
 
 
-def _atoms_by_weight(formula: Formula, seen_symbols: set[str]) -> Iterator[Formula]:
-    """Yield the leaves of a formula, and of those that it names, with the largest terms of each sum first."""
+def _atoms_largest_first(formula: Formula, seen_symbols: set[str]) -> Iterator[Formula]:
+    """Yield the leaves of a formula and of its named subformulas, with the largest terms of each sum first."""
     if not formula.operator:
         yield formula
     if formula.operator == "=" and formula.symbol in seen_symbols:
@@ -222,11 +225,11 @@ def _atoms_by_weight(formula: Formula, seen_symbols: set[str]) -> Iterator[Formu
     if len(parts) > MAX_TERMS_SEARCHED:
         order = [*order[:MAX_TERMS_SEARCHED], len(parts) - 1]  # The last term may be a bias.
     for index in order:
-        yield from _atoms_by_weight(parts[index], seen_symbols)
+        yield from _atoms_largest_first(parts[index], seen_symbols)
 
 
 def _show_with_legend(lines: list[Formula]) -> list[Block]:
-    """Return the lines as equations, and a legend for their symbols, other than that of the last line's own cell."""
+    """Return the lines as equations, and a legend for every symbol except the cell that is being worked out."""
     own_cell = lines[-1].cell
     atoms = [atom for line in lines for atom in shown_atoms(line)]
     return [Equations(lines), *write_legend([atom for atom in atoms if atom.cell != own_cell])]

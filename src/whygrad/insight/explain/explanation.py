@@ -5,8 +5,8 @@ that the pass made, such as `logits`, and a *cell* is one number in a stage or i
 stages under the *part* of the model that made them, and *works out* a few cells: it shows their arithmetic, forward
 and backward, as a `Working`. Any other cell can be worked out on request. `cells.py` does that work.
 
-A record is *lone* if its first axis is a batch of one sentence, which the user is never shown. `Values` is a record
-as it is shown.
+If a record's first axis is a batch of one sentence, the user is never shown it (`hides_batch_axis`). `Values` is a
+record arranged for display.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,8 +27,8 @@ from whygrad.insight.render.values import Values
 from whygrad.messages import Language, Message
 from whygrad.ops import terms
 
-MAX_PARAMETER_ROWS = 64  # Of a parameter that the user names, no more rows than these are drawn.
-MAX_WORKED_OPERATIONS = 8  # Unasked, the report works out one cell for each of this many operations.
+MAX_REQUESTED_ROWS = 64  # A stage or parameter that the user asks for is cut to this number of rows.
+MAX_WORKED_OPERATIONS = 8  # The report works out one sample cell each for up to this number of operations.
 MAX_CELLS_SEARCHED = 1_000_000  # A larger parameter is not searched whole for its representative cell.
 NEGLIGIBLE_GRADIENT = 1e-12
 NEGLIGIBLE_LOSS = 1e-9
@@ -62,10 +62,10 @@ class Explanation:
         computed = self._computed_stages()
         sections = self._part_sections(unfolded=computed[:1])
 
-        samples = self._first_stage_of_each_operation(computed)
+        first_stages = self._first_stage_of_each_operation(computed)
         forward: list[Block] = []
         for name in self.stages:
-            if name in samples[:MAX_WORKED_OPERATIONS]:
+            if name in first_stages[:MAX_WORKED_OPERATIONS]:
                 forward += self.work(self.representative_cell(name)).blocks
         sections["forward"] = Section(FORWARD_TITLE, [*forward, OTHER_CELLS_HINT])
 
@@ -73,13 +73,16 @@ class Explanation:
             parameters = self._parameter_records()
             backward: list[Block] = []
             # Show a gradient of the last parameter, of one stage, and of the first parameter.
-            for name in dict.fromkeys([parameters[-1].name, samples[0], parameters[0].name]):
+            for name in dict.fromkeys([parameters[-1].name, first_stages[0], parameters[0].name]):
                 backward += self.work(self.representative_cell(name, backward=True), backward=True).blocks
             sections["backward"] = Section(BACKWARD_TITLE, [*self._explain_zero_gradients(), *backward])
         return sections
 
     def stage(self, name: str, with_gradient: bool = True) -> Values:
-        """Return a stage or a parameter. A large model works out a parameter's gradient only when it is wanted."""
+        """Return a stage or a parameter, arranged for display.
+
+        A large model computes a parameter's gradient only when it is read, which `with_gradient=False` avoids.
+        """
         record = self.trace[self._read_cell(name).name]
         if record.name in self.stages:
             return self.stages[record.name]
@@ -96,16 +99,17 @@ class Explanation:
         array = stage.gradient if backward and stage.gradient is not None else stage.value
 
         if array.ndim == 2 and stage.name not in self.stages and array.size > MAX_CELLS_SEARCHED:
-            # In a table of embeddings most rows get no gradient, and the first few columns show which do.
+            # This is a large parameter, such as an embedding table. Most of its rows get no gradient, so the first four
+            # columns are scanned to find a row that does.
             row = int(np.abs(array[:, :4]).max(axis=1).argmax()) if backward else len(array) // 2
             return f"{stage.name}[{row},{np.abs(array[row]).argmax()}]"
 
         # Where the columns stand for tokens, the numbers are scores for those, such as logits.
         are_scores = not backward and array.ndim == 2 and record.axes[1] in self.trace.labels
-        if are_scores:  # The best score tells most, and not the one that is furthest from 0.
+        if are_scores:  # Pick the highest score, and not the one that is furthest from 0.
             sizes = np.nan_to_num(array - np.nanmin(array), nan=-1)
         else:
-            sizes = np.nan_to_num(np.abs(array), nan=-1, posinf=-1)
+            sizes = np.nan_to_num(np.abs(array), nan=-1, posinf=-1)  # −1 rules out padded and masked cells.
         indices = _largest_in_middle_row(sizes, row_count=len(stage.rows))
         return f"{stage.name}[{','.join(map(str, indices))}]"
 
@@ -178,7 +182,7 @@ class Explanation:
     # A task's subclass may override these.
 
     def _symbol(self, letter: str, cell: Cell) -> str:
-        """Return a cell's symbol: the letter, with its indices. Within a head, the row and the column say enough."""
+        """Return a cell's symbol: the letter, subscripted by its indices. A per-head array gets only row and column."""
         is_in_head = self.trace[cell.name].axes[:2] == (SENTENCE_AXIS, HEAD_AXIS) and len(cell.shown) == 3
         if is_in_head:
             cell = Cell(cell.name, cell.at[2:])  # without the sentence and the head
@@ -189,7 +193,10 @@ class Explanation:
         return self.trace.labels.get(axis)
 
     def _work_backward(self, cell: Cell) -> Working:
-        """Work out a cell's gradient. Each operation that read it has its own letter for it, so choose one for all."""
+        """Work out a cell's gradient, as a sum over the paths from it to the loss.
+
+        Each operation that read the cell has its own letter for it, so one letter is chosen for all the formulas.
+        """
         record = self.trace[cell.name]
         if record.operation == "parameter":
             own_letter = terms.letter_of(record)
@@ -235,7 +242,7 @@ class Explanation:
         }
 
     def _computed_stages(self) -> list[str]:
-        """Name the stages that have any arithmetic behind them, and are not just given or reshaped."""
+        """Name the stages that an operation computed, leaving out the inputs and mere changes of shape."""
         records = [self.trace[name] for name in self.stages]
         return [record.name for record in records if record.call and record.operation != "reshaped"]
 
@@ -254,7 +261,7 @@ class Explanation:
 
     def _explain_zero_gradients(self) -> list[Block]:
         """If no parameter has a gradient to speak of, return a paragraph that says why."""
-        # The smallest are looked at first, since a large one's gradient may have to be worked out for it.
+        # Start with the smallest parameters, since a large one's gradient may be computed only when it is read.
         parameters = sorted(self._parameter_records(), key=lambda record: np.size(record.value))
         if not all(map(_has_negligible_gradient, parameters)):
             return []
@@ -291,10 +298,10 @@ class Explanation:
 
         stage = replace(self.stage(cell.name), folded=False)
         row_count = len(stage.value)
-        if row_count <= MAX_PARAMETER_ROWS:
+        if row_count <= MAX_REQUESTED_ROWS:
             return Section(cell.name, [stage])
-        note = Message("The first {shown} of its {count:,} rows.", shown=MAX_PARAMETER_ROWS, count=row_count)
-        return Section(cell.name, [Paragraph(note, "aside"), _cut_first_axis(stage, MAX_PARAMETER_ROWS)])
+        note = Message("The first {shown} of its {count:,} rows.", shown=MAX_REQUESTED_ROWS, count=row_count)
+        return Section(cell.name, [Paragraph(note, "aside"), _cut_first_axis(stage, MAX_REQUESTED_ROWS)])
 
     def _work_both_ways(self, cell: Cell) -> list[Working]:
         workings = [self.work(str(cell))]
@@ -315,7 +322,7 @@ class Explanation:
         rows = self._row_labels(record, axes[row_axis])
         if not rows:
             rows = [str(row) for row in range(row_count)] if row_count > 1 else [""]
-        is_stack = len(axes) > 2
+        is_stack = len(axes) > 2  # It holds several matrices, such as one for each attention head.
         return Values(
             record.name,
             record.note,
@@ -338,10 +345,12 @@ class Explanation:
         return array
 
     def _real_lengths(self, record: Record) -> dict[int, int]:
-        """Map the index of each shown axis that has padding to its length without that."""
+        """Map the index of each shown axis that has padding to its unpadded length."""
         axes = shown_axes(record)
-        if len(axes) >= 3 and record.operation != "compare":  # `compare` gives the scores before the mask.
-            axes = axes[:-1]  # Once attention's scores are masked, the mask's own −∞ should stay in sight.
+        # In attention's [heads, queries, keys], padded keys are not blanked out, so that the mask's −∞ stays visible.
+        # The exception is the output of `compare`, which is the scores before the mask.
+        if len(axes) >= 3 and record.operation != "compare":
+            axes = axes[:-1]
         return {index: self.trace.real[axis] for index, axis in enumerate(axes) if axis in self.trace.real}
 
     def _is_padding(self, cell: Cell) -> bool:
@@ -362,12 +371,12 @@ class Explanation:
 
 
 def shown_axes(record: Record) -> tuple[str, ...]:
-    """Return the names of a record's axes, without a first one that only counts a lone sentence."""
+    """Return the names of a record's axes, without the hidden batch axis if it has one."""
     return record.axes[1:] if record.hides_batch_axis else record.axes
 
 
 def _list_stages(trace: Trace) -> list[Record]:
-    """Return the stages in the order of the pass, but with each part's together, where its last one was made."""
+    """Return the stages grouped by part of the model. The parts are in the order in which the pass finished them."""
     records = [
         record for record in trace.values() if record.operation != "parameter" and record.name != "loss"
     ]
@@ -380,9 +389,9 @@ def _has_negligible_gradient(record: Record) -> bool:
 
 
 def _largest_in_middle_row(sizes: np.ndarray, row_count: int) -> list[int]:
-    """Return the indices of the largest size in the middle row of the first matrix, or if that is 0, of all.
+    """Return the indices of the largest entry in the first matrix's middle row, or overall if that row is all 0.
 
-    Padding has a size of −1, and does not count towards the middle.
+    `sizes` holds each cell's magnitude, or −1 for padding. Rows of padding are ignored in finding the middle.
     """
     column_count = sizes.shape[-1] if sizes.ndim > 1 else 1
     matrix = sizes.reshape(-1, row_count, column_count)[0]

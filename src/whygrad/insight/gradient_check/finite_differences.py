@@ -17,10 +17,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 MAX_CELLS_ONE_BY_ONE = 48
-MAX_CELLS_AFTER_BISECTION = 4  # Bisection goes on until no more than these are left.
-MAX_BISECTIONS = 120  # An array that needs more is too rough to have a slope.
-RANDOM_DIRECTIONS = 2  # A group of cells passes if it agrees along this many.
-CORNER_GAP = 0.05  # The slopes on the two sides of a corner differ by more than this share.
+MAX_CELLS_AFTER_BISECTION = 4  # Bisection stops at groups of this size, which are checked cell by cell.
+MAX_BISECTIONS = 120  # If this many splits find no wrong cell, the function is reported as rough.
+RANDOM_DIRECTIONS = 2  # A group of cells passes if its gradient is right along this number of directions.
+CORNER_RELATIVE_GAP = 0.05  # At a corner, the two one-sided slopes differ by more than this fraction.
 JITTER = 1e-3  # the standard deviation of the noise that moves a check off its corners
 
 MismatchKind = Literal[
@@ -45,7 +45,7 @@ class Mismatch(NamedTuple):
     measured: float = np.nan
 
     @property
-    def has_no_slope(self) -> bool:
+    def is_unmeasurable(self) -> bool:
         """Whether the trouble is in the forward pass, so that nothing is known about `backward`."""
         return self.kind in ("not a number", "rough")
 
@@ -55,7 +55,7 @@ class CheckResult:
     """What a check looked at, and what it found."""
 
     mismatch: Mismatch | None = None
-    cell_counts: dict[str, int] = field(default_factory=dict)  # of the arrays that agree, by name
+    cell_counts: dict[str, int] = field(default_factory=dict)  # cells checked in each array, by its name
     skipped: dict[str, SkipReason] = field(default_factory=dict)  # the arrays that were not checked, by name
     corners: int = 0  # how many nudges met a corner
     is_flat: bool = True  # whether every slope was 0
@@ -66,7 +66,7 @@ class Slopes(NamedTuple):
 
     up: float
     down: float
-    noise: float  # how far rounding may have moved either
+    noise: float  # a bound on the rounding error in `up` and `down`
 
 
 class WrongCell(NamedTuple):
@@ -92,8 +92,8 @@ class GradientProbe:
         self.dy = dy
         self.outputs = np.array(forward())
         self.epsilon = float(np.finfo(np.result_type(self.outputs.dtype, np.float32)).eps)
-        self.step = self.epsilon**0.38  # 1e-6 in float64
-        # A nudge is in proportion to its cell's size, but a small cell counts as being of this size.
+        self.step = self.epsilon**0.38  # The step grows with the rounding error. It is about 1e-6 in float64.
+        # A nudge is in proportion to its cell's size, but a cell below `min_scale` is nudged as if it were that large.
         largest = np.abs(array[np.isfinite(array)]).max(initial=0)
         self.min_scale = float(np.clip(largest or 1, 1e-3, 1))
         self.random = np.random.default_rng(0)
@@ -126,8 +126,8 @@ class GradientProbe:
         up, down, noise = self._measure_slopes(positions, direction)
         claims = self.gradient[positions] * direction
         size = np.linalg.norm(claims)
-        # The last term allows for curvature, which parts the two sides in proportion to the step.
-        if abs(up - down) > CORNER_GAP * (size + abs(up)) + noise + self.step * count:
+        # The last term allows for curvature, which makes the one-sided slopes differ in proportion to the step.
+        if abs(up - down) > CORNER_RELATIVE_GAP * (size + abs(up)) + noise + self.step * count:
             self.corners += 1
         return bool(abs(claims.sum() - (up + down) / 2) <= self.step * size + noise)
 
@@ -137,16 +137,17 @@ class GradientProbe:
         scale = self._scales(positions)
         up, down, noise = (value / scale[0] for value in self._measure_slopes(positions, scale))
         steepest = max(abs(up), abs(down))
-        # The tolerance has a share of the slope, the rounding error, and a floor for a slope of 0. The 10 and the
-        # 100 are margins on errors that are in proportion to the step.
+        # The tolerance has three terms: one relative to the slope, the rounding error, and a floor for a slope of 0.
+        # The 10 and the 100 are safety factors on the truncation error, which is proportional to the step.
         tolerance = 10 * self.step * steepest + noise + self.step**2
-        is_smooth = abs(up - down) <= CORNER_GAP * steepest + tolerance + 100 * self.step
+        is_smooth = abs(up - down) <= CORNER_RELATIVE_GAP * steepest + tolerance + 100 * self.step
         if not is_smooth:
             self.corners += 1
 
         claimed = self.gradient[position]
         if not np.isfinite(up + down) and np.isfinite(claimed):
-            return None  # It is at the edge of where the function is defined, as a root is at 0.
+            # One side is outside the function's domain, as for √x at 0, so nothing can be checked.
+            return None
         if min(up, down) - tolerance <= claimed <= max(up, down) + tolerance:
             return None
         return WrongCell(position, (up + down) / 2)
@@ -205,9 +206,9 @@ def check_array(
 def check_here_and_nearby(check_at: Callable[[float], Iterable[CheckResult]]) -> CheckResult:
     """Combine the checks of several arrays, up to the first mismatch.
 
-    `check_at(jitter)` yields each array's result, with noise of that size added to all of them. A corner hides a
-    mistake, and many corners make a nudge of all cells at once disagree. So if there are any, the checks are repeated
-    at a nearby random point, which is unlikely to be on one.
+    `check_at(jitter)` yields each array's result, with noise of that size added to all the arrays. A corner can hide a
+    mistake, and many corners can make a right function look rough. So after a corner or a rough result, the checks are
+    repeated at a nearby random point, which is unlikely to be on a corner.
     """
     combined = CheckResult()
     needs_second_look = False

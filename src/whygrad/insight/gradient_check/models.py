@@ -56,8 +56,8 @@ def check_calls(
 ) -> Iterator[CheckedCall]:
     """Check the calls of a forward pass that `select` keeps, from the last to the first.
 
-    An operation that only chains others, as `dense` does, has no record of its own in the trace. Those come after all
-    the rest, so that a mistake is found in the link and not in the chain around it.
+    A composite operation only calls others, as `dense` calls `linear` and an activation, and so has no record of its
+    own in the trace. Composites are checked last, so that a mistake is blamed on the innermost operation that has it.
     """
     model = _copy_in_float64(model)
     tracer = Tracer(model.parameters, ops)
@@ -67,12 +67,12 @@ def check_calls(
     # A call's operands are the names of the arrays of floats that it read.
     operands_by_call = {id(record.call): record.operands for record in trace.values()}
     latest_first = select(trace.calls)[::-1]
-    links = [call for call in latest_first if id(call) in operands_by_call]
-    chains = [call for call in latest_first if id(call) not in operands_by_call]
-    for call in links + chains:
+    primitives = [call for call in latest_first if id(call) in operands_by_call]
+    composites = [call for call in latest_first if id(call) not in operands_by_call]
+    for call in primitives + composites:
         operands = operands_by_call.get(id(call), ())
         data_operands = [index for index, name in enumerate(operands) if _is_input_data(trace, name)]
-        operation = call.again  # It is ready to be called with just `call.arguments`.
+        operation = call.again  # the same function, ready to be called with just `call.arguments`
         result = check_operation(operation, call.arguments, data_operands, parameter_count=call.parameters)
         yield CheckedCall(call, result)
 
@@ -91,6 +91,7 @@ def check_chaining(model: Model, batch: Batch, ops: Operations, dropout: float =
     def check_parameters(jitter: float) -> Iterator[CheckResult]:
         """Yield each parameter's result, in a copy of the model with noise of this size on its weights."""
         copied = _copy_in_float64(model, jitter)
+        # A `Run` holds a pass's settings and its gradient buffer. The summed loss is divided by `total`.
         run = Run(ops, gradients=np.zeros(copied.parameters.size), total=batch.size, dropout=dropout)
         _, backward = copied.loss(batch, run)
         backward(1.0)
@@ -102,7 +103,7 @@ def check_chaining(model: Model, batch: Batch, ops: Operations, dropout: float =
         for parameter in reversed(list(copied.parameters)):
             yield check_array(parameter.name, parameter.value, run.gradient(parameter), forward)
 
-    # A user's model class is wrapped in one that adds the loss, and is that one's `body`.
+    # A user's own model is stored as `body` in a wrapper that adds the loss. Name the user's class.
     class_name = type(getattr(model, "body", model)).__name__
     place = Message("the way that {model} chains its steps", model=class_name)
     return PlacedResult(place, check_here_and_nearby(check_parameters))

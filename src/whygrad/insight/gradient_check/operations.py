@@ -4,8 +4,9 @@ An operation returns its output and its `backward`. Its *operands* are those of 
 floats. Each needs a gradient, unless it is a loss's target or input data. `backward` returns the gradients of the
 inputs, and adds those of the parameters into arrays that it is given.
 
-A "slope" mismatch is a gradient that differs from the finite difference, and a "rough" one an output that jumps
-about too much to have any. *Jitter* is noise that moves a check off a kink, such as ReLU's at 0.
+A "slope" mismatch is a gradient that differs from the finite difference, and a "rough" one means that the output jumps
+about too much for a finite difference to be taken. *Jitter* is noise that moves a check off a kink, such as ReLU's at
+0.
 """
 
 import copy
@@ -51,8 +52,9 @@ def check_operation(
 ) -> CheckResult:
     """Check the gradient of each operand, up to the first that is wrong.
 
-    `data_operands` are the indices, among the operands, of those that come straight from the data, and so may go
-    without a gradient. `parameter_count` says how many of the operands are known to be parameters.
+    `data_operands` are the indices, among the operands, of the arrays that come straight from the data, and so may go
+    without a gradient. The last `parameter_count` operands are parameters. If that count is 0, it is read from the
+    signature of `backward`.
     """
     check_operands = partial(_check_operands, operation, arguments, data_operands, parameter_count)
     result = check_here_and_nearby(partial(check_operands, dy_is_one=False))
@@ -86,7 +88,8 @@ def _check_operands(
         return
     dy = _choose_output_gradient(y, dy_is_one)
     gradients = every_gradient(backward, dy.copy(), arrays, parameter_count)
-    # Starting from gradients of 1 shows whether `backward` adds to a parameter's gradient, or overwrites it.
+    # Run `backward` again with the parameters' gradients starting at 1, which `every_gradient` then subtracts. The
+    # result is the same as before if `backward` adds to them, and differs if it overwrites them.
     _, second_backward = _call_on_copies(operation, values)
     added_gradients = every_gradient(second_backward, dy.copy(), arrays, parameter_count, start=1.0)
 
@@ -126,9 +129,9 @@ def _call_on_copies(operation: Operation, values: Sequence[Any]) -> tuple[Array,
 
 
 def _choose_output_gradient(y: Array, dy_is_one: bool) -> np.ndarray:
-    """Return the weights that make one loss of all the outputs: ones, or else random numbers of both signs.
+    """Return dy, which defines the loss that is checked as Σ dy × y. It is all ones, or random with both signs.
 
-    An output that is not finite, such as a masked score of −∞, has no slope and gets a weight of 0.
+    An output that is not finite, such as a masked score of −∞, has no slope and gets a dy of 0.
     """
     shape = np.shape(y)
     if dy_is_one:
@@ -143,8 +146,9 @@ def _choose_output_gradient(y: Array, dy_is_one: bool) -> np.ndarray:
 def _is_loss(operation: Operation, y: Array, operands: list[tuple[str, np.ndarray]]) -> bool:
     """Guess whether an operation is a loss, whose last operand is then a target.
 
-    A loss gives one number, or one for each row. So does a product of plain numbers. There, it counts as a loss only
-    if it is named as one, or if it is 0 where its two arguments are equal and above 0 on either side.
+    A loss gives one number, or one for each row. If that is fewer numbers than its first operand has, it is taken for a
+    loss. Otherwise it could as well be elementwise, as a product of two scalars is. Then it counts as a loss only if it
+    is named as one, or if it is 0 where its two arguments are equal and above 0 on either side.
     """
     _, first = operands[0]
     last_name, last = operands[-1]
@@ -164,7 +168,8 @@ def _is_loss(operation: Operation, y: Array, operands: list[tuple[str, np.ndarra
 def check_function(operation: Operation, arguments: Sequence[Any]) -> CheckResult:
     """Check an operation at arguments that a user typed, which may be lists, plain numbers or whole numbers.
 
-    Beside an array of floats, a plain number or an array of whole numbers is a setting, unless it gets a gradient.
+    If no argument is an array of floats, every number is converted to one and checked. Otherwise plain numbers and
+    integer arrays may be settings or ids, so they are checked only if `backward` gives gradients for all of them.
     """
     values = [np.array(argument, float) if isinstance(argument, list) else argument for argument in arguments]
     # These are the indices of the plain numbers and integer arrays, which may be operands or settings.

@@ -1,8 +1,9 @@
 """This module checks by finite differences the derivatives of a *plain* network, for `whygrad.check_gradient`.
 
-That is the `Neuron`, `Layer` or `Network` of `neuron.py`, or a learner's own version. These work on lists of floats,
-and their `backward(gradient, learning_rate)` updates the weights at once. So each is wrapped as an *operation* (a
-function that returns its output and a `backward`), whose parameters' gradients are read from how far they stepped.
+A plain network is the beginner's `Neuron`, `Layer` or `Network` of `neuron.py`, or a learner's own version. These work
+on lists of floats, and their `backward(gradient, learning_rate)` updates the weights at once. So each is wrapped as an
+*operation* (a function that returns its output and a `backward`), whose parameters' gradients are read from how far
+they stepped.
 """
 
 import copy
@@ -17,7 +18,7 @@ from whygrad.insight.gradient_check.operations import check_operation
 from whygrad.insight.gradient_check.verdicts import PlacedResult
 from whygrad.messages import Message
 
-LEARNING_RATE = 0.5  # It is large, so that it shows if `backward` reads weights that it has already changed.
+LEARNING_RATE = 0.5  # A large step exposes a `backward` that reads weights after it has updated them.
 
 
 def is_plain_network(subject: object) -> bool:
@@ -29,9 +30,9 @@ def is_plain_network(subject: object) -> bool:
 
 
 def check_plain_network(network: Any, inputs: list[float]) -> Iterator[PlacedResult]:
-    """Check each layer from the last to the first, its neurons alone and then together, and at last the whole."""
+    """Check the layers from last to first (each neuron alone, then the whole layer), and finally the network."""
     network = copy.deepcopy(network)
-    network.forward(list(inputs))  # If the inputs do not fit, its own error says so best.
+    network.forward(list(inputs))  # If the inputs do not fit, let the network raise its own error now.
     layers = _layers_of(network)
     layer_inputs = [list(inputs)]
     for layer in layers[:-1]:
@@ -47,7 +48,7 @@ def check_plain_network(network: Any, inputs: list[float]) -> Iterator[PlacedRes
                 kind=type(neuron).__name__,
             )
             yield PlacedResult(place, _check_part(neuron, layer_inputs[index]))
-        if layer is not network:
+        if layer is not network:  # A lone layer or neuron is checked as a whole after the loop.
             place = Message("{layer} as a whole ({kind})", layer=layer_name, kind=type(layer).__name__)
             yield PlacedResult(place, _check_part(layer, layer_inputs[index]))
     yield PlacedResult(type(network).__name__, _check_part(network, layer_inputs[0]))

@@ -24,7 +24,7 @@ from whygrad.messages import Message
 from whygrad.ops import WITH_BACKWARD, Ops
 
 DROPOUT_RATE = 0.1  # It is above 0, so that a user's own dropout is called.
-MAX_CHECKED_WEIGHT = 1e3  # A model with a larger one has diverged, and is checked only at fresh weights.
+MAX_CHECKED_WEIGHT = 1e3  # A model with a larger weight has diverged, so only a fresh copy is checked.
 
 
 class CodeFault(NamedTuple):
@@ -40,7 +40,8 @@ class UserCodeCheck:
     """What a check of a user's code found."""
 
     fault: CodeFault | None = None
-    # For each operation that computes something other than whygrad's of that name, where the two differ most.
+    # For each user's operation whose output differs from the built-in one of that name: a sentence on the worst
+    # element.
     differences: dict[str, Message] = field(default_factory=dict)
     checked: list[str] = field(default_factory=list)  # the names of the operations and the class that passed
 
@@ -62,7 +63,7 @@ def check_user_code(trained: Model, batch: Batch, user_ops: UserOps) -> UserCode
     Trained weights alone would not do. Dead units make every gradient 0, which hides a mistake, and huge weights make
     the outputs overflow or jump about, so that no finite difference can be taken.
     """
-    ops = user_ops.put_over(Ops())
+    ops = user_ops.put_over(Ops())  # whygrad's operations, with the user's overriding them
     fresh = _with_fresh_weights(trained)
     models = [fresh]
     if np.abs(to_numpy(trained.parameters.flat)).max() < MAX_CHECKED_WEIGHT:
@@ -71,15 +72,15 @@ def check_user_code(trained: Model, batch: Batch, user_ops: UserOps) -> UserCode
     found = UserCodeCheck()
     for model in models:
         for call, result in check_calls(model, batch, ops, DROPOUT_RATE, select=_select_user_calls):
-            # If only the trained weights allow no finite difference, that is not the code's fault.
-            if result.mismatch and (model is fresh or not result.mismatch.has_no_slope):
+            # Failing to take a finite difference counts as a fault at fresh weights, but not at trained ones.
+            if result.mismatch and (model is fresh or not result.mismatch.is_unmeasurable):
                 return UserCodeCheck(CodeFault(_locate_operation(call), result.mismatch, call.name))
             if call.name not in found.checked:
                 found.checked.append(call.name)
             if difference := _compare_with_built_in(call, user_ops):
                 found.differences.setdefault(call.name, difference)
 
-    # A user's model class is wrapped in one that adds the loss, and is that one's `body`.
+    # A user's own model is stored as `body` in a wrapper that adds the loss. Built-in models have no `body`.
     if user_model := getattr(fresh, "body", None):
         class_name = type(user_model).__name__
         place, result = check_chaining(fresh, batch, ops)
@@ -99,7 +100,8 @@ def _with_fresh_weights(trained: Model) -> Model:
 
 def _select_user_calls(calls: list[Call]) -> list[Call]:
     """Keep the first and the last call of each operation that is not whygrad's own."""
-    # `WITH_BACKWARD` holds whygrad's operations by name, and `reshaped` is one that the recording adds.
+    # `WITH_BACKWARD` holds whygrad's operations by name, and `reshaped` is a built-in step that stands for a change of
+    # shape.
     user_calls = [call for call in calls if call.definition not in (WITH_BACKWARD.get(call.name), reshaped)]
     first: dict[Operation, Call] = {}
     last: dict[Operation, Call] = {}
@@ -121,9 +123,9 @@ def _compute_output(operation: Operation, call: Call) -> np.ndarray:
 
 
 def _compare_with_built_in(call: Call, user_ops: UserOps) -> Message | None:
-    """If the call is of a replacement for one of whygrad's operations, and their outputs differ, say where."""
+    """If the called operation replaces one of whygrad's, and the two give different outputs, say where."""
     operation = user_ops.operations.get(call.name)
-    if operation is None or not can_replace(call.name, operation):
+    if operation is None or not can_replace(call.name, operation):  # No built-in has its name and signature.
         return None
     built_in = getattr(Ops(), call.name)
     actual = _compute_output(call.again, call)  # `again` is the user's function, ready to be called.

@@ -1,9 +1,9 @@
 """This module words the results of a gradient check as a `Diagnosis`, the report that the user reads.
 
 A *place* says where a check was made, such as "encoder.0.attention.query (linear)". A failed check is reported as a
-`Finding` (evidence, explanation and remedy) with the cause `wrong-backward`. One that passed says what was checked
-and what was not. In the messages, a *nudge* is a finite difference, a *slope* a partial derivative, a *cell* one
-element of an array, and a *corner* a kink, such as ReLU's at 0.
+`Finding` (evidence, explanation and remedy) with the cause `wrong-backward`. The report of a check that passed says
+what was checked and what was not. In the messages, a *nudge* is a finite difference, a *slope* a partial derivative, a
+*cell* one element of an array, and a *corner* a kink, such as ReLU's at 0.
 """
 
 from collections.abc import Iterable, Sequence
@@ -27,6 +27,7 @@ FORWARD_ADVICE = Message(
     "Look in the forward pass for an overflow, a division by 0, the logarithm or root of a negative number, or "
     "random numbers that are drawn anew at each call."
 )
+# Places are checked from the loss backward, so those that come later in the forward pass have already passed.
 BACKWARD_ADVICE = Message(
     "Everything after this place is right. The usual slips are a missing factor or sign, a path left out "
     "of a sum, and a weight that is read after it has been updated."
@@ -36,12 +37,12 @@ BACKWARD_ADVICE = Message(
 class PlacedResult(NamedTuple):
     """The result of a check, and where it was made."""
 
-    place: str  # a name, or a message
+    place: str  # a plain name, or a `Message` (a string that can be translated)
     result: CheckResult
 
 
 def diagnose_results(results: Iterable[PlacedResult], language: Language) -> Diagnosis:
-    """Report the first mismatch, and read no further. If there is none, report what was checked."""
+    """Report the first mismatch, without consuming the remaining results. If there is none, report what was checked."""
     passed = []
     for placed in results:
         if placed.result.mismatch:
@@ -61,7 +62,7 @@ def diagnose_mismatch(place: str, mismatch: Mismatch, language: Language) -> Dia
 
 def fault_verdict(place: str, mismatch: Mismatch) -> Message:
     """Say in one sentence where the check failed."""
-    if mismatch.has_no_slope:
+    if mismatch.is_unmeasurable:
         return Message("The derivative of {place} could not be checked.", place=place)
     return Message("The backward pass is wrong in {place}.", place=place)
 
@@ -69,7 +70,7 @@ def fault_verdict(place: str, mismatch: Mismatch) -> Message:
 def fault_finding(place: str, mismatch: Mismatch) -> Finding:
     """Make the finding for a failed check: the numbers that disagree, and where to look for the mistake."""
     evidence = Message("In {place}, {mismatch}.", place=place, mismatch=_describe_mismatch(mismatch))
-    if mismatch.has_no_slope:
+    if mismatch.is_unmeasurable:
         explanation = FORWARD_ADVICE
         remedy = Message("# mend the forward pass in {place}, and check again", place=place)
     else:

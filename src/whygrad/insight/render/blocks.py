@@ -27,7 +27,7 @@ class Section:
     title: str
     blocks: Sequence["Block"]
     folded: bool = False  # whether a page hides the blocks until the heading is clicked
-    anchor: str = ""  # On a page, this text in backticks becomes a link to the section.
+    anchor: str = ""  # the section's id. On a page, a paragraph that has this text in backticks links here.
 
 
 @dataclass
@@ -67,8 +67,8 @@ class Equations:
     """Named formulas. Each is shown in symbols, then in numbers, then as its result."""
 
     lines: Sequence[Formula]
-    digits: int = 4  # significant ones
-    sign: str = "="  # that stands after each name
+    digits: int = 4  # the number of significant digits
+    sign: str = "="  # what follows each formula's name: "=" or "+="
 
 
 @dataclass

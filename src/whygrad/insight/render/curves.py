@@ -17,7 +17,7 @@ TOP = 34
 BOTTOM = 234
 LEGEND_ENTRY_WIDTH = 190
 
-MAX_POINTS = 400  # A longer curve is thinned out to about so many.
+MAX_POINTS = 400  # A longer curve is thinned out to at most this number of points.
 MAX_LOSS = 1e300  # A loss beyond this has overflowed, or is about to, and is not drawn.
 
 

@@ -3,7 +3,7 @@
 A person reads these in `whygrad explain`, in a terminal or on a page. A `Formula` is an expression tree, whose nodes
 each have a value, an operator and parts. A *line* is a formula with a name, whose operator is "=" and whose one part
 is its right-hand side. An *atom* is a part that is written as one symbol, and may stand for a *cell*: one number of
-a model's forward pass, such as `logits[0,5]`. Of a long sum, only the largest terms are written out, each in a row
+a model's forward pass, such as `logits[0,5]`. In a long sum, only the largest terms are written out, each in a row
 of its own.
 """
 
@@ -19,16 +19,16 @@ from whygrad.insight.render.formulas import Precedence, TextWriter, atoms
 from whygrad.messages import Message, in_context
 from whygrad.ops.terms.formula import Formula, constant, values_of
 
-# A sum stays in one row if it has no more terms and atoms than these.
+# A sum stays in one row if it is within both of these limits.
 MAX_TERMS_IN_ONE_ROW = 3
 MAX_ATOMS_IN_ONE_ROW = 6
-MAX_TERMS = 8  # of a longer sum, that are written out
+MAX_TERMS = 8  # how many terms of a longer sum are written out
 
 
 class EquationRow(NamedTuple):
     """One row of the blackboard. A long sum takes one for each term, and then one for its total."""
 
-    name: Formula | None  # the line itself, in its first row
+    name: Formula | None  # the line itself in its first row, where its symbol is written; None in the others
     sign: str  # before the term: "=", "+", or nothing for the total
     term: Formula | Message  # A message stands for the smaller terms together, or for the total.
     value: float
@@ -74,6 +74,7 @@ def write_term(row: EquationRow, writer: type[TextWriter], digits: int) -> tuple
     term = row.term
     assert isinstance(term, Formula)
     symbols = ""
+    # A line with no right-hand side is its own term, and its symbol is already written as the name.
     if term is not row.name and any(atom.symbol for atom in atoms(term)):
         needs_brackets = row.sign == "+" and term.operator == "−"
         symbols = writer().write(term, Precedence.PRODUCT if needs_brackets else Precedence.SUM)
@@ -105,10 +106,10 @@ def with_definitions(line: Formula) -> list[Formula]:
 
 
 def difference_quotient(symbol: str, losses: dict[str, float], step: Formula) -> Equations:
-    """Write the finite difference (one loss − another) / step. `losses` holds the two, by their symbols.
+    """Write the finite difference (one loss − another) / step. `losses` maps their symbols to their values.
 
-    They share their leading digits, so they are printed with enough more for the difference to show. The result is
-    worked out from the printed numbers, so that a reader who checks it by hand gets the same.
+    The two losses share their leading digits, so they are printed with enough further digits for the difference to
+    show. The result is worked out from the printed numbers, so that a reader who checks it by hand gets the same.
     """
     (first_symbol, first), (second_symbol, second) = losses.items()
 

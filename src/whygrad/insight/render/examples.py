@@ -1,8 +1,8 @@
 """This module lays out training examples as a table, for the reports of `whygrad why` and `whygrad doctor`.
 
-The first lists the examples that taught an answer, with their influence as "blame". The second lists those that are
-probably mislabelled: a sentence pair with the "agreement" of its two sides, or a table's row with a "likelier"
-target.
+`why` lists the examples that taught the model an answer, with their influence as "blame". `doctor` lists the examples
+that are probably mislabelled. A sentence pair comes with a score for how well its two sides match ("agreement"), and a
+row of tabular data with the target that the model finds "likelier".
 """
 
 from collections.abc import Sequence

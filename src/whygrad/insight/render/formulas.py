@@ -21,7 +21,7 @@ SYMBOL = re.compile(r"(?P<base>.+?)(?:_\{(?P<subscript>.*?)\})?(?:\^\{(?P<supers
 PADDED_EXPONENT = re.compile(r"e\+?(?P<minus>−?)0?")
 TO_SUBSCRIPT = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 TO_SUPERSCRIPT = str.maketrans("0123456789()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾")
-CONSTANT_DIGITS = 6  # for a number that has no symbol, in a formula that is otherwise in symbols
+CONSTANT_DIGITS = 6  # significant digits of a number that has no symbol, in a formula written in symbols
 
 
 class Precedence(IntEnum):
@@ -35,7 +35,7 @@ class Precedence(IntEnum):
 
 
 class SymbolParts(NamedTuple):
-    """A symbol taken apart. A script that it does not have is empty."""
+    """A symbol taken apart. A missing subscript or superscript is the empty string."""
 
     base: str
     subscript: str
@@ -43,7 +43,7 @@ class SymbolParts(NamedTuple):
 
 
 def format_number(value: float, digits: int = 4) -> str:
-    """Write a number to so many significant digits, with a true minus sign: 3, −0.25, 1.5e−7 or ∞."""
+    """Write a number to `digits` significant digits, with a true minus sign: 3, −0.25, 1.5e−7 or ∞."""
     if isinstance(value, int) or (value % 1 == 0 and abs(value) < 1e9):
         return f"{int(value)}".replace("-", "−")
     text = f"{value:.{digits}g}".replace("-", "−")
@@ -72,7 +72,7 @@ class TextWriter:
     """
 
     def __init__(self, digits: int = 0) -> None:
-        self.digits = digits  # significant ones; 0 to write symbols
+        self.digits = digits  # the number of significant digits, or 0 to write symbols
 
     def write(self, formula: Formula, at_least: Precedence = Precedence.SUM) -> str:
         """Write a formula, in brackets if it holds together less tightly than `at_least`."""
@@ -103,7 +103,7 @@ class TextWriter:
                 return self.power(base, exponent), Precedence.POWER
             case "√", (radicand,):
                 return self.root(radicand), Precedence.POWER
-            case name, ():
+            case name, ():  # a function with no arguments to show
                 return self.token(name, "mi"), Precedence.ATOM
         # Any other operator is the name of a function, such as max or ln.
         arguments = self.token(", ", "mo").join(self.write(part) for part in formula.parts)
@@ -124,7 +124,7 @@ class TextWriter:
         return self.mark_cell(self.token(text, "mn"), formula), precedence
 
     def _write_first_factor(self, factor: Formula) -> str:
-        """Write a product's first factor. A product may follow a sign, so a negative number is bracketed even here."""
+        """Write a product's first factor. A negative number gets brackets, since the product may follow a + or a −."""
         return self.write(factor, Precedence.PRODUCT if self.digits else Precedence.SIGNED)
 
     def symbol(self, symbol: str) -> str:
@@ -138,7 +138,7 @@ class TextWriter:
         return base + superscript.translate(TO_SUPERSCRIPT) + subscript.translate(TO_SUBSCRIPT)
 
     def mark_cell(self, text: str, formula: Formula) -> str:
-        """Mark written text with the cell that it stands for. Plain text has no way to."""
+        """Mark written text with the cell that it stands for. Only MathML can, so here it is unchanged."""
         return text
 
     def token(self, text: str, mathml_tag: str) -> str:

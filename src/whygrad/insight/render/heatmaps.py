@@ -37,11 +37,13 @@ FADED_SHADES = 0.22 * SHADES + 190  # the same, washed out towards light grey
 # Entry 0 is transparent, and lets the page's stripes show through.
 PALETTE = np.vstack([np.zeros(3), SHADES, FADED_SHADES]).astype(np.uint8)
 
-# The darkest shade is that of this quantile of the absolute values, since outliers would bleach the rest.
+# The colour scale ends at this quantile of the absolute values. Ending at the maximum would let one outlier make all
+# the other cells pale.
 DARKEST_QUANTILE = 0.995
 THUMBNAIL_DARKEST_QUANTILE = 0.98
 
-CELL_PIXELS_BY_SIZE = {"tiny": 10, "small": 14, "large": 18}  # as report.css spaces the labels
+# These match the spacing of the labels in report.css.
+CELL_PIXELS_BY_SIZE = {"tiny": 10, "small": 14, "large": 18}
 # A wider picture has narrow cells and no labels above it, unless its columns are tokens.
 MAX_SQUARE_COLUMNS = 16
 
@@ -51,7 +53,7 @@ def choose_window(
 ) -> Window:
     """Choose the part of an array to draw. It includes the `wanted` cells, as far as the limits allow."""
     last_axis = len(shape) - 1
-    spans_pictures = len({index[:-2] for index in wanted}) > 1
+    spans_pictures = len({index[:-2] for index in wanted}) > 1  # The wanted cells lie in several pictures.
     chosen: Window = []
     for axis in reversed(range(len(shape))):
         needed = list(dict.fromkeys(index[axis] for index in wanted)) or [0]
@@ -60,6 +62,7 @@ def choose_window(
         elif axis == last_axis - 1:
             positions = _choose_positions(shape[axis], max_rows, needed)
         else:
+            # The axes of a stack share `max_pictures`: each one divides what is left for the earlier axes.
             limit = max_pictures
             if spans_pictures and np.prod(shape[: axis + 1]) > limit:
                 limit = min(limit, len(needed))  # Leave room for the wanted positions of the earlier axes.
@@ -88,29 +91,31 @@ class HeatMap:
     columns: Sequence[str] = ()  # and of each column
     are_heads: bool = False  # whether each picture is a head of attention
     note: str = ""
-    marked: Sequence[Index] = ()  # If there are any, the other cells are faded.
+    marked: Sequence[Index] = ()  # cells to highlight, by fading all the others
     cursor: Index | None = None  # the cell that starts selected
 
-    def html(self, language: Language, numbers: type | None = None) -> str:
-        """Return the figure. With a float type as `numbers`, it holds the values too, for report.js to read out."""
+    def html(self, language: Language, embedded_dtype: type | None = None) -> str:
+        """Return the figure. With a float type as `embedded_dtype`, it holds the values too, for report.js to show."""
         shown = self.array[np.ix_(*self.window)]
-        sizes = np.abs(shown[np.isfinite(shown)])
-        largest = float(sizes.max(initial=0)) or 1.0
-        darkest = _darkest_size(sizes, DARKEST_QUANTILE)
+        magnitudes = np.abs(shown[np.isfinite(shown)])
+        largest = float(magnitudes.max(initial=0)) or 1.0
+        darkest = _darkest_magnitude(magnitudes, DARKEST_QUANTILE)
         title = escape(f"∂L/∂{self.name}" if self.is_gradient else self.name)
 
-        attributes = self._data_attributes(shown, largest, numbers)
+        attributes = self._data_attributes(shown, largest, embedded_dtype)
         caption = self._caption(title, shown, darkest, language)
-        pictures = self._draw_stack(title, self._shade(shown, darkest), language, is_live=bool(numbers))
-        readout = "<output></output>" if numbers else ""
+        pictures = self._draw_stack(
+            title, self._shade(shown, darkest), language, has_numbers=bool(embedded_dtype)
+        )
+        readout = "<output></output>" if embedded_dtype else ""
         return f"<figure {attributes}>{caption}{pictures}{readout}</figure>"
 
-    def _data_attributes(self, shown: np.ndarray, largest: float, numbers: type | None) -> str:
+    def _data_attributes(self, shown: np.ndarray, largest: float, embedded_dtype: type | None) -> str:
         """Write the `data-` attributes that report.js reads."""
         data = {"name": self.name, "gradient": json.dumps(self.is_gradient)}
-        if numbers:
-            # As shares of the largest, even tiny gradients fit in a float16.
-            shares = (shown / largest).astype(np.dtype(numbers).newbyteorder("<"))
+        if embedded_dtype:
+            # Values are stored as fractions of the largest, so that even tiny gradients fit in a float16.
+            shares = (shown / largest).astype(np.dtype(embedded_dtype).newbyteorder("<"))
             data["window"] = json.dumps(self.window)
             data["scale"] = str(largest)
             data["numbers"] = b64encode(shares.tobytes()).decode()
@@ -145,8 +150,8 @@ class HeatMap:
             shades[~np.isin(shown_cells, marked_cells)] += SHADE_COUNT  # The faded shades follow the others.
         return np.where(np.isfinite(shown), shades, 0).astype(np.uint8)
 
-    def _draw_stack(self, title: str, shades: np.ndarray, language: Language, is_live: bool) -> str:
-        """Draw each picture with its labels. Live pictures have numbers to read out, so the keyboard can reach them."""
+    def _draw_stack(self, title: str, shades: np.ndarray, language: Language, has_numbers: bool) -> str:
+        """Draw each picture with its labels. If the numbers are embedded, the keyboard can reach the pictures."""
         *stack, rows, columns = self.window if shades.ndim > 1 else [[0], *self.window]
         pictures = shades.reshape(-1, len(rows), len(columns))
         size = self._choose_size(len(pictures), len(rows))
@@ -168,7 +173,7 @@ class HeatMap:
             if self.are_heads:
                 caption = name_head(caption).to(language)
             tab_stop = ""
-            if is_live:  # A whole stack is one stop for the Tab key.
+            if has_numbers:  # A whole stack is one stop for the Tab key.
                 tab_stop = 'tabindex="0"' if index == 0 else 'tabindex="-1"'
             maps.append(
                 f'<div class="map"><b>{caption}</b>'
@@ -194,15 +199,15 @@ def name_head(index: int | str) -> Message:
 def thumbnail(picture: np.ndarray, least: float = 0.0) -> str:
     """Return the data URL of a picture with no labels. Its colour scale reaches at least to ±`least`."""
     is_finite = np.isfinite(picture)
-    darkest = max(_darkest_size(np.abs(picture[is_finite]), THUMBNAIL_DARKEST_QUANTILE), least)
+    darkest = max(_darkest_magnitude(np.abs(picture[is_finite]), THUMBNAIL_DARKEST_QUANTILE), least)
     return png_url(np.where(is_finite, _to_shades(picture, darkest), 0).astype(np.uint8))
 
 
-def _darkest_size(sizes: np.ndarray, quantile: float) -> float:
-    """Return the size that gets the darkest shade: the quantile, or the largest if that is 0, or else 1."""
-    if not sizes.any():
+def _darkest_magnitude(magnitudes: np.ndarray, quantile: float) -> float:
+    """Return the magnitude that gets the darkest shade: the quantile, or the maximum if that is 0, or 1 if all are."""
+    if not magnitudes.any():
         return 1.0
-    return float(np.quantile(sizes, quantile)) or float(sizes.max())
+    return float(np.quantile(magnitudes, quantile)) or float(magnitudes.max())
 
 
 def _to_shades(values: np.ndarray, darkest: float) -> np.ndarray:

@@ -51,14 +51,14 @@ def draw_card(
 def draw_plain_network_card(network: Any) -> str:
     """Return the card of a `Network`, a `Layer` or a `Neuron`, or of a learner's own class of that shape.
 
-    One that is too large, or whose layers do not fit together, is listed in a table and not drawn.
+    A network that is too large, or whose layers do not fit together, is listed in a table and not drawn.
     """
     layers = [_read_plain_layer(layer) for layer in getattr(network, "layers", [network])]
-    # For each layer, the different numbers of weights that its neurons have. In a well-formed network there is one.
+    # For each layer, the different numbers of weights that its neurons have. A well-formed layer has only one.
     weight_counts = [sorted({len(weights) for weights in layer.weights}) for layer in layers]
     widths = [len(layer.biases) for layer in layers]
     if layers:
-        widths.insert(0, max(weight_counts[0], default=0))
+        widths.insert(0, max(weight_counts[0], default=0))  # the number of inputs
     title = f"{type(network).__name__} {'-'.join(map(str, widths))}"
 
     layers_fit_together = weight_counts == [[width] for width in widths[:-1]]

@@ -14,7 +14,7 @@ from whygrad.messages import Language, Message
 # A larger network is not drawn.
 MAX_NEURONS_IN_LAYER = 16
 MAX_LAYERS = 7
-MAX_LABELLED_WEIGHTS = 6  # In a layer with no more than these, each weight is written on its line.
+MAX_LABELLED_WEIGHTS = 6  # A layer with at most this number of weights has each one written on its line.
 
 # Distances, in SVG units.
 COLUMN_SPACING = 190
@@ -54,7 +54,7 @@ def can_be_drawn(widths: Sequence[int]) -> bool:
 
 
 def name_layer(index: int) -> Message:
-    """Return a layer's number in prose, which counts from 1, with its name in the model, which counts from 0."""
+    """Return a label such as "Layer 1 (layer.0)". People count layers from 1, and the model's names from 0."""
     return Message("Layer {number} (layer.{index})", number=index + 1, index=index)
 
 
@@ -136,7 +136,7 @@ class _Diagram:
         )
         if self.widths[layer] * self.widths[layer + 1] > MAX_LABELLED_WEIGHTS:
             return
-        # The label stands nearer to the wider column, where the lines are furthest apart.
+        # The label stands nearer to the column with more neurons, where the lines are furthest apart.
         along = 0.7 if self.widths[layer] < self.widths[layer + 1] else 0.3
         x = start.x + along * (end.x - start.x)
         y = start.y + along * (end.y - start.y)
@@ -178,7 +178,7 @@ def _format_briefly(value: float) -> str:
 
 
 def _svg_text(x: float, y: float, text: str, anchor: str = "middle", max_characters: int = 17) -> str:
-    """Write a label. A long one loses its middle, since one-hot inputs of one column differ only at the end."""
+    """Write a label. A long one loses its middle, since names such as "colour=red" often differ only at the end."""
     if len(text) > max_characters:
         half = max_characters // 2
         text = f"{text[:half]}…{text[-half:]}"

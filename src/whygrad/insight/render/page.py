@@ -33,10 +33,10 @@ HTML_LANG = {"en": "en", "zh": "zh-Hans"}
 CODE_SPAN = re.compile("`(?P<code>.+?)`")
 
 MAX_CELLS_ON_PAGE = 1_700_000  # array elements in all of a page's heat maps, at under four bytes each
-# In the workbench, a click on a sum's smaller terms shows this many times as many, up to a limit.
+# In the workbench, clicking a long sum's "smaller terms" row multiplies the number of terms shown by this factor.
 UNFOLD_FACTOR = 8
 MAX_UNFOLDED_TERMS = 4096
-# An equation whose rows have more characters than these gets a class, by which report.css breaks them in two.
+# Equations with a row over these lengths get the CSS class "long" or "longer", so that report.css can wrap them.
 LONG_ROW_CHARACTERS = 58
 LONGER_ROW_CHARACTERS = 90
 
@@ -46,11 +46,11 @@ class Page:
     """This class draws blocks as HTML in one language."""
 
     language: Language
-    # A live page runs report.js, and holds every array's heat maps and numbers. Any other holds no numbers, and heat
-    # maps only for the arrays that start unfolded.
+    # A live page runs report.js, and holds every array's heat maps and numbers. A page that is not live holds no
+    # numbers, and has heat maps only for the arrays that start unfolded.
     live: bool = False
-    max_columns: int = MAX_DRAWN_COLUMNS  # of a matrix
-    anchors: Collection[str] = ()  # of the sections that can be linked to
+    max_columns: int = MAX_DRAWN_COLUMNS  # how many columns of each matrix are drawn
+    anchors: Collection[str] = ()  # the ids of the sections that can be linked to
     unfolded: tuple[str, int] = ("", 0)  # the symbol of one long sum, and how many of its terms to write out
 
     def html(self, blocks: Sequence[Block], level: int = 2) -> str:
@@ -84,6 +84,7 @@ class Page:
         return format_number(content)
 
     def _draw_code(self, match: re.Match[str]) -> str:
+        """Draw text that was in backticks as code, and as a link if a section has it as its anchor."""
         code = match["code"]
         if code in self.anchors:
             return f'<a href="#{code}"><code>{code}</code></a>'
@@ -128,13 +129,15 @@ class Page:
             symbols, numbers = write_term(row, MathMLWriter, equations.digits)
         else:
             unfolding = ""
-            # The row is the label of a sum's smaller terms, which has a sign, or of its total, which has none.
+            # The row holds a label: "… smaller terms", which has a sign, or "total", which has none. The first gets the
+            # attributes with which the workbench asks for more terms.
             if row.sign and UNFOLD_FACTOR * max_terms <= MAX_UNFOLDED_TERMS:
                 unfolding = f' data-line="{escape(line.symbol)}" data-terms="{UNFOLD_FACTOR * max_terms}"'
             symbols = f"<mtext{unfolding}>{self._escape(row.term)}</mtext>"
             numbers = ""
 
         name = MathMLWriter().write(row.name) if row.name else ""
+        # Only an equation's first row has a name, which is followed by "=" or "+=". Later rows bring their own sign.
         sign = equations.sign if row.name else row.sign
         value = f"<mn>{format_number(row.value, equations.digits)}</mn>"
         value_class = "term"
@@ -155,8 +158,8 @@ class Page:
         )
         if values.folded and not self.live:
             return f'<div class="stage"><div>{heading}</div></div>'
-        numbers = np.float16 if self.live else None  # the type in which the values are embedded, if they are
-        heat_maps = values.draw_heat_maps(self.language, numbers, max_columns=self.max_columns)
+        embedded_dtype = np.float16 if self.live else None  # None embeds no numbers.
+        heat_maps = values.draw_heat_maps(self.language, embedded_dtype, max_columns=self.max_columns)
         return _details("stage", heading, heat_maps, values.folded)
 
 

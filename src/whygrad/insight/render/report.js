@@ -1,5 +1,6 @@
 // This module adds the pointer and the keyboard to the heat maps that heatmaps.py draws, in a saved report and in the
-// workbench alike. It computes nothing of the model's: it only looks up numbers that were stored in the page.
+// *workbench* (the browser interface of `whygrad serve`) alike. It computes nothing of the model's: it only looks up
+// numbers that were stored in the page.
 //
 // A heat map is a <figure> with a stack of pictures. Its `data-window` lists, for each axis of the array, the indices
 // that are drawn. A *position* is [picture, row, column], counted among those that are drawn.
@@ -14,7 +15,8 @@ const STEP_BY_KEY = {
 };
 const PADDING = "—"; // what is shown for a cell that has no number
 const MASKED = "−∞";
-// It matches the stages of attention whose cells can be worked out, such as "encoder.0.attention.weights".
+// It matches the arrays of attention whose arithmetic `workOutAttention` can show, such as
+// "encoder.0.attention.weights".
 const ATTENTION_STAGE = /^(?<attention>.*)\.(?:scores|masked|weights)$/;
 
 const heatMapByFigure = new WeakMap();
@@ -51,14 +53,14 @@ class HeatMap {
     this.name = figure.dataset.name;
     this.isGradient = figure.dataset.gradient === "true";
     this.window = JSON.parse(figure.dataset.window);
-    this.numbers = decodeBase64(figure.dataset.numbers); // each as a share of `data-scale`
+    this.numbers = decodeBase64(figure.dataset.numbers); // each as a fraction of `data-scale`
     this.images = [...figure.querySelectorAll(".picture img")];
     this.rowCount = this.window.at(-2)?.length ?? 1; // A vector is drawn as one row.
     this.columnCount = this.window.at(-1).length;
     this.cursor = document.createElement("div");
     this.cursor.className = "cursor";
     this.position = [0, 0, 0]; // of the cursor
-    this.showsArithmetic = false;
+    this.showsArithmetic = false; // whether the text under the figure includes the lines of `workOutAttention`
   }
 
   // Return the name of the cell at a position, such as "logits[0,5]".
@@ -155,12 +157,13 @@ export function placeCursor(figure) {
   map.moveCursorTo([picture, rowsBefore % map.rowCount, index % map.columnCount]);
 }
 
-// Return two lines that work out a cell of attention: its score, and its softmax. For any other cell, return "".
-// A saved report has no server to ask, but its other figures hold all the numbers that these need.
+// Return two lines with the arithmetic behind a cell of attention: its score, and its softmax. For any other cell,
+// return "". A saved report has no server to ask, but its other figures hold all the numbers that these need.
 function workOutAttention(map, position) {
   const attention = map.name.match(ATTENTION_STAGE)?.groups.attention;
   if (!attention || map.isGradient || map.formatValue(position) === PADDING) return "";
   const article = map.figure.closest("article");
+  // These are the arrays of one attention layer, in the order in which the forward pass makes them.
   const figures = ["query_heads", "key_heads", "scores", "masked", "weights"].map((stage) =>
     article?.querySelector(`figure[data-name="${CSS.escape(attention)}.${stage}"]`),
   );
@@ -197,7 +200,7 @@ function listenToHeatMaps(eventType, handle) {
 }
 
 listenToHeatMaps("pointermove", (map, event) => {
-  // Arithmetic stays until the next click.
+  // Arithmetic stays under the figure until the cursor is moved, by a click or a key.
   if (!map.showsArithmetic) map.showValue(map.positionOf(event));
 });
 

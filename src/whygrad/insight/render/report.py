@@ -39,7 +39,7 @@ class Report:
         """Write the report as a web page that needs no network."""
         page = Page(
             self.language,
-            live=True,  # It holds every array's numbers, for report.js to read out.
+            live=True,  # Embed each array's numbers, so that report.js can show the one under the pointer.
             max_columns=columns_that_fit(self.blocks),
             anchors=find_anchors(self.blocks),
         )
@@ -67,7 +67,7 @@ class Report:
 
 
 def check_page_path(path: Path) -> None:
-    """Raise `InputError` unless a page can be written there. It must not replace a table, a corpus or a user's code."""
+    """Raise `InputError` unless a page can be written there. It may overwrite only a web page or an empty file."""
     check_writable(path)
     if not path.is_file() or path.suffix.lower() in (".html", ".htm"):
         return

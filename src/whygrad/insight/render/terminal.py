@@ -40,7 +40,7 @@ def render_text(blocks: Sequence[Block], language: Language, depth: int = 0) -> 
 
 
 def _continues_list(previous: Block, block: Block) -> bool:
-    """Return whether a block follows one of its own kind that took a single line, and so needs no blank line."""
+    """Return whether no blank line is needed: between two rows of tokens, or between a folded array and the next."""
     if isinstance(previous, Values) and isinstance(block, Values):
         return previous.folded  # A folded array shows only its name, shape and note.
     return isinstance(previous, Tokens) and isinstance(block, Tokens)
@@ -82,9 +82,10 @@ def _write_equation_row(equations: Equations, row: EquationRow, language: Langua
     """Write four columns: the name, the term in symbols, the term in numbers, and its value."""
     if isinstance(row.term, Formula):
         symbols, numbers = write_term(row, TextWriter, equations.digits)
-    else:
+    else:  # The row has a label in the place of a formula, such as "120 smaller terms" or "total".
         symbols = row.term.to(language)
         numbers = ""
+    # Only an equation's first row has a name, which is followed by "=" or "+=". Later rows bring their own sign.
     sign = equations.sign if row.name else row.sign
     return [
         TextWriter().write(row.name) if row.name else "",
@@ -102,7 +103,7 @@ def _write_curve(label: str, points: Sequence[Point], language: Language) -> lis
 
 
 def _draw_sparkline(losses: list[float]) -> str:
-    """Draw bars for evenly spaced losses, with × for one that is not finite."""
+    """Draw a bar for each of some evenly spaced points of the curve, or × where the loss is not finite."""
     sampled = [losses[bar * (len(losses) - 1) // (SPARKLINE_LENGTH - 1)] for bar in range(SPARKLINE_LENGTH)]
     top = max(filter(math.isfinite, sampled), default=0) or 1
     bars = []

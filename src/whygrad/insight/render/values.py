@@ -28,7 +28,7 @@ MAX_PICTURES_IN_JUPYTER = 64
 # A terminal shows no more than this.
 PRINTED_COLUMNS = 8
 PRINTED_TOKEN_COLUMNS = 16  # where the columns stand for tokens
-PRINTED_ROWS = 8  # of an array with more than MAX_DRAWN_ROWS; a shorter one is printed whole
+PRINTED_ROWS = 8  # This applies only beyond MAX_DRAWN_ROWS rows. Up to that number, every row is printed.
 
 
 @dataclass(repr=False)
@@ -39,8 +39,8 @@ class Values:
     note: str  # what it is, in a line
     value: np.ndarray  # [rows], [rows, columns], or a stack of those, such as [heads, rows, columns]
     gradient: np.ndarray | None
-    rows: Sequence[str]  # the label of each
-    columns: Sequence[str] = ()  # labelled only where they stand for tokens
+    rows: Sequence[str]  # the label of each row
+    columns: Sequence[str] = ()  # the label of each column if they stand for tokens, and otherwise empty
     folded: bool = True  # whether a report shows only its name, shape and note at first
     stacked: str = ""  # what the pictures of a stack are, such as "head"
     language: Language | None = None  # in which it shows itself outside a report; None for the system's
@@ -59,23 +59,23 @@ class Values:
     def draw_heat_maps(
         self,
         language: Language,
-        numbers: type | None = None,
+        embedded_dtype: type | None = None,
         max_pictures: int = MAX_DRAWN_PICTURES,
         max_columns: int = MAX_DRAWN_COLUMNS,
     ) -> str:
-        """Return the HTML of the value's heat map and then the gradient's. Of a huge array, the first corner is drawn.
+        """Return the HTML of the value's heat map and then the gradient's. A huge array is cut off on each axis.
 
-        With a float type as `numbers`, the HTML holds the values too, so that pointing at one can show it.
+        With a float type as `embedded_dtype`, the HTML holds the values too, so that pointing at one can show it.
         `max_columns` applies only to a matrix.
         """
-        if self.value.ndim == 1 and self._row_names:
-            max_columns = MAX_DRAWN_ROWS  # A vector's rows are drawn across.
+        if self.value.ndim == 1 and self._meaningful_row_labels:
+            max_columns = MAX_DRAWN_ROWS  # A vector is drawn sideways, so its labelled rows become columns.
         elif self.value.ndim != 2:
             max_columns = MAX_DRAWN_COLUMNS
         window = choose_window(self.value.shape, max_pictures, MAX_DRAWN_ROWS, max_columns)
-        html = self.heat_map(backward=False, window=window).html(language, numbers)
+        html = self.heat_map(backward=False, window=window).html(language, embedded_dtype)
         if self.gradient is not None:
-            html += self.heat_map(backward=True, window=window).html(language, numbers)
+            html += self.heat_map(backward=True, window=window).html(language, embedded_dtype)
         return html
 
     def heat_map(self, backward: bool, window: Window) -> HeatMap:
@@ -87,8 +87,10 @@ class Values:
         if array is None:
             array = np.zeros_like(self.value)
         if self.value.ndim == 1:
-            return HeatMap(self.name, backward, array, window, columns=self._row_names)
-        return HeatMap(self.name, backward, array, window, self._row_names, self.columns, self._are_heads)
+            return HeatMap(self.name, backward, array, window, columns=self._meaningful_row_labels)
+        return HeatMap(
+            self.name, backward, array, window, self._meaningful_row_labels, self.columns, self._are_heads
+        )
 
     def draw_grid(self, language: Language) -> str:
         """Write the first numbers of the first picture as text. A dot is padding."""
@@ -117,8 +119,8 @@ class Values:
         return self.stacked == "head" and self.value.ndim == 3
 
     @property
-    def _row_names(self) -> Sequence[str]:
-        """The rows' labels, or nothing if those only count them."""
+    def _meaningful_row_labels(self) -> Sequence[str]:
+        """The rows' labels, or nothing if they are just "0", "1", "2" and so on."""
         are_named = any(label not in ("", str(index)) for index, label in enumerate(self.rows))
         return self.rows if are_named else ()
 

@@ -2,7 +2,8 @@
 
 A *case* is one input with the model's answer, and its *choice* is the step of that answer to account for: a class, a
 token, or a regression's prediction (an *amount*). The choice's *value* is its probability, or the amount itself. An
-`Attribution` is one input or part, with its `estimate` from gradients and the value `without` it.
+`Attribution` is one input or part, with its `estimate` from gradients and, once it has been ablated, the choice's value
+`without` it.
 
 One backward pass rates them all, but a gradient is only a local estimate. So the best rated are then ablated (taken
 away, or switched off) one at a time, and ranked by what that does to the choice.
@@ -13,7 +14,7 @@ from typing import NamedTuple
 
 from whygrad.insight.why.case import Attribution, Case
 
-MAX_ABLATIONS = 6  # of inputs, and of parts. Each costs a forward pass.
+MAX_ABLATIONS = 6  # This number of inputs are ablated, and as many parts. Each costs a forward pass.
 MAX_PARTS_TOGETHER = 3
 
 
@@ -42,7 +43,7 @@ def run_ablations(case: Case) -> Ablations:
 
 def ablation_effect(case: Case, attribution: Attribution) -> float:
     """Return how far the choice's probability fell by an ablation, or how far its amount moved either way."""
-    fall = case.choice.chosen.value - (attribution.without or 0.0)
+    fall = case.choice.chosen.value - (attribution.without or 0.0)  # Callers have always filled in `without`.
     return abs(fall) if case.is_regression else fall
 
 

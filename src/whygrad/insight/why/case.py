@@ -34,9 +34,9 @@ class Choice(NamedTuple):
     """The step of an answer that is to be accounted for."""
 
     chosen: Alternative
-    rivals: Sequence[Alternative]  # the likeliest of the others
+    rivals: Sequence[Alternative]  # the likeliest of the alternatives that were not chosen
     wanted: Alternative | None  # what the right answer has in its place, if that differs
-    cell: str  # that holds the chosen one's score
+    cell: str  # the cell that holds the chosen alternative's score
     after: str | None = None  # the answer so far, if it comes a token at a time
 
 
@@ -44,9 +44,9 @@ class Attribution(NamedTuple):
     """How much the choice owes to one input, or to one part of the model, such as a neuron or a head."""
 
     name: str  # an input's own text, or a message that names the part
-    estimate: float  # of its effect on the choice, to first order, from gradients
-    cell: str
-    key: Any  # what `Case.ablate` knows it by
+    estimate: float  # its effect on the choice, to first order, from gradients
+    cell: str  # a cell that belongs to this input or part
+    key: Any  # the value to pass to `Case.ablate` to remove it
     without: float | None = None  # the choice's value when this is ablated, once that has been tried
 
 
@@ -56,8 +56,8 @@ class LensReading(NamedTuple):
     name: Message  # of the layer
     probability: float  # of the choice
     leader: str  # the likeliest token there
-    leads: bool  # whether that is the choice
-    cell: str
+    leads: bool  # whether that token is the choice
+    cell: str  # a cell of that layer
 
 
 class Fault(NamedTuple):
@@ -76,8 +76,8 @@ class Outcome(NamedTuple):
     score: float  # on held-out data, by `Examples.metric`
 
 
-# A batch with the model's own answer, and one with the answer that it is set against, if any. The first's loss less
-# the second's falls as the model comes to prefer its own answer.
+# A batch with the model's own answer, and optionally a batch with a rival answer, such as the right one. The first loss
+# minus the second is lower the more the model prefers its own answer.
 Contrast = tuple[Batch, Batch | None]
 
 
@@ -99,15 +99,15 @@ class Case(ABC):
 
     @abstractmethod
     def attribute(self) -> tuple[list[Attribution], list[Attribution]]:
-        """Rate every input, and every part of the model, from one backward pass."""
+        """Return the attributions of the inputs, and those of the model's parts, from one backward pass."""
 
     @abstractmethod
     def contrast_batches(self) -> Contrast:
-        """Return a batch with the model's own answer, and one with what that is set against, if anything."""
+        """Return a batch with the model's own answer, and a batch with a rival answer if there is one."""
 
     @abstractmethod
     def load_examples(self, data: Any) -> "Examples":
-        """Read the training data, or raise `InputError`. `data` is where it is now, if it has moved."""
+        """Read the training data, or raise `InputError`. `data` is its new location, if it has moved."""
 
     @abstractmethod
     def explain(self, language: Language) -> Explanation:
@@ -122,11 +122,11 @@ class Case(ABC):
         return []
 
     def locate_fault(self) -> Fault | None:
-        """Say whether the model or the search is at fault, if the answer came from a search."""
+        """Say whether the model or the search is at fault, if the answer came from beam search."""
         return None
 
     def note_rare_input(self, inputs: Sequence[Attribution]) -> Message | None:
-        """Say that the model has hardly seen one of these inputs, if its folder records that."""
+        """Return a warning if the saved model's records show that one of these inputs was rare in training."""
         return None
 
 
@@ -134,23 +134,23 @@ class Examples(ABC):
     """The training data of a case's model. An example is known by its index."""
 
     count: int
-    unit: Message  # what they are called, in the plural
+    unit: Message  # what the examples are called in a report, in the plural
     metric: Message  # what an `Outcome`'s score is called
     is_unchanged = True  # whether they are exactly what the model was trained on
-    files: Sequence[Path] = ()  # that they were read from, which must not be overwritten
+    files: Sequence[Path] = ()  # the data's files, which must not be overwritten
     learning_rate: float  # for unlearning, with Adam
-    replay_size: int  # how many random examples go in each batch of unlearning, against forgetting
+    replay_size: int  # how many random examples go in each batch of unlearning, to prevent forgetting
 
     @abstractmethod
     def shortlist(self, inputs: Sequence[Attribution]) -> np.ndarray:
         """Return the indices of the examples that may have to do with the answer."""
 
     def contrast_batches(self, case: Case) -> Contrast:
-        """Return the case's contrast. A subclass may narrow it, if the data shows which part is the error."""
+        """Return the case's two batches. A subclass may narrow them to the part that the data shows to be wrong."""
         return case.contrast_batches()
 
     def is_suspected(self, indices: np.ndarray) -> np.ndarray:
-        """Return whether there is evidence against each of these, apart from its gradient."""
+        """Return, for each of these examples, whether anything besides its influence suggests that it is wrong."""
         return np.zeros(len(indices), bool)
 
     @abstractmethod
@@ -159,7 +159,7 @@ class Examples(ABC):
 
     @abstractmethod
     def describe(self, index: int) -> ExampleRow:
-        """Return an example's "file" and "line", and then its content."""
+        """Return an example as a dict, with the keys "file" and "line" first and then its content."""
 
     @abstractmethod
     def split_by_effect(self, ranked: np.ndarray, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -28,7 +28,7 @@ class HookedOps:
         self._site = site
 
     def at(self, name: str, axes: Axes = ()) -> "HookedOps":
-        """Return the same operations, for a place in the model that lies under this one."""
+        """Return the same operations, for the submodule `name`. A model calls this on entering each submodule."""
         site = f"{self._site}.{name}".strip(".")
         return HookedOps(self._inner.at(name, axes), self._hooks, site)
 

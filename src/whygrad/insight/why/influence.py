@@ -1,9 +1,9 @@
 """This module ranks training examples by their influence on an answer, much as TracIn does at one checkpoint.
 
 TracIn scores an example by the dot product of its gradient with the answer's. Here that product is measured by a
-finite difference: a copy of the model takes one small step towards liking its answer better. The examples whose loss
-falls most by that step are those whose own gradients point the same way, so training on them pushed the model there.
-It takes two forward passes over a shortlist, and no gradient for each example. Lam, Hasler and Hieber
+finite difference: a copy of the model takes one small step that makes its own answer likelier. The examples whose loss
+falls most by that step are those whose own gradients point the same way, so training on them pushed the model towards
+that answer. It takes two forward passes over a shortlist, and no gradient for each example. Lam, Hasler and Hieber
 (arXiv 2210.13281) also contrast the wrong translation with the right one.
 
 `whygrad why` lists the result, and calls an example's influence its "blame". A `Case` is one input with the model's
@@ -32,7 +32,7 @@ class Ranking(NamedTuple):
 def rank_by_influence(case: Case, examples: Examples, inputs: Sequence[Attribution]) -> Ranking:
     """Rank the examples that resemble the case, which the task shortlists by the `inputs` that mattered most.
 
-    Those that the task has other evidence against come first, if their influence is above 0.
+    An example that the task suspects of being wrong for other reasons comes first, if its influence is above 0.
     """
     indices = examples.shortlist(inputs)
     if not len(indices):
@@ -49,7 +49,7 @@ def rank_by_influence(case: Case, examples: Examples, inputs: Sequence[Attributi
 
 
 def _contrast_gradient(case: Case, examples: Examples) -> np.ndarray:
-    """Return the gradient of the loss of the model's own answer, less that of a rival such as the right answer."""
+    """Return the gradient of: the loss of the model's own answer, minus the loss of a rival answer if there is one."""
     gradient = np.zeros_like(case.model.parameters.flat)
     for batch, sign in zip(examples.contrast_batches(case), (1.0, -1.0), strict=True):
         if batch:

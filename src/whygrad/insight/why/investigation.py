@@ -30,10 +30,12 @@ def investigate(
 ) -> Why:
     """Find out why the model gave the case's answer.
 
-    `data` says where the training data is, if it has moved. With `fix`, a copy of the model unlearns the error and is
-    saved in that folder. `model_flags` are those with which a command opens the model.
+    `data` says where the training data is, if it has moved. If `fix` names a folder, a copy of the model unlearns the
+    error and is saved there. `model_flags` are the command-line flags that load this model, for the commands that the
+    report suggests.
     """
     ablations = run_ablations(case)
+    # The fault says whether the model or beam search is to blame, if the answer came from a search.
     evidence = Evidence(case, ablations, lens=case.read_logit_lens(), fault=case.locate_fault())
     if rare_input := case.note_rare_input(ablations.inputs):
         evidence.data_notes.append(rare_input)
@@ -55,6 +57,7 @@ def _add_training_data(evidence: Evidence, examples: Examples, fix: Path | None)
     ranking = rank_by_influence(evidence.case, examples, evidence.ablations.inputs)
     evidence.examples = _list_influential(examples, ranking)
     evidence.metric = examples.metric
+    # The harmful examples teach the error, and the helpful ones teach against it.
     harmful, helpful = examples.split_by_effect(ranking.indices, ranking.influence)
 
     if not examples.is_unchanged:

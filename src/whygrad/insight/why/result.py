@@ -2,11 +2,11 @@
 
 A *case* is one input with the model's answer, and its *choice* is the step of that answer to account for: a class, a
 token, or a regression's prediction (an *amount*). The `Evidence` holds the ablations of inputs and of parts of the
-model, the logit lens (`lens`), and the most influential training examples. After `--fix` it holds what came of
-fine-tuning a copy of the model until the error was gone.
+model, the logit lens (`lens`, what the model would choose after each layer), and the most influential training
+examples. After `--fix` it holds what came of fine-tuning a copy of the model until the error was gone.
 
-Each form opens with the numbered points of `summary.py`. A page adds the tables of evidence behind them, and the
-arithmetic of each *cell* (one named number of the forward pass, such as `logits[0,5]`) that they mention.
+The text and the page open with the numbered points of `summary.py`. The page adds the tables of evidence behind them,
+and the arithmetic of each *cell* (one named number of the forward pass, such as `logits[0,5]`) that they mention.
 """
 
 from collections.abc import Sequence
@@ -133,7 +133,7 @@ class Why:
         return Report(self._title(), [*blocks, *self._closing_blocks()], self.language)
 
     def _ablation_table(self, attributions: list[Attribution]) -> Table:
-        """Tabulate each one's estimate from gradients beside what its ablation did."""
+        """Tabulate each input's or part's effect: as estimated from gradients, and as measured by ablation."""
         header = [
             "",
             in_context("why", "by gradient"),
@@ -164,7 +164,7 @@ class Why:
         return Section(title, [Table(header, rows)], folded=len(rows) > MAX_UNFOLDED_LAYERS)
 
     def _worked_cells(self) -> Block:
-        """Work out each cell that the summary names. For an input, it is the gradient that is worked out."""
+        """Show the arithmetic of each cell that the summary names. For an input's cell, show that of its gradient."""
         input_cells = [attribution.cell for attribution in self._evidence.ablations.inputs]
         cells = [
             self._case.choice.cell,
@@ -192,9 +192,9 @@ class Why:
             Paragraph(Message("Any of these cells, worked out:")),
             Command(command_line("explain", *arguments)),
         ]
-        # The metric is known only if the training data was found, and `--fix` needs that data.
+        # `--fix` needs the training data. The evidence has a `metric` (the name of a score) only if that was found.
         has_training_data = self._evidence.metric is not None
-        is_wrong = choice.wanted is not None
+        is_wrong = choice.wanted is not None  # The user gave a right answer, and it differs from the model's.
         if has_training_data and is_wrong and not self._evidence.fix:
             hint = Message("To try the remedy, add `--fix DIR`.")
             blocks.append(Paragraph(hint))
@@ -202,7 +202,7 @@ class Why:
 
 
 def _outcome_as_dict(outcome: Outcome) -> dict[str, Any]:
-    """Say how a model did before or after `--fix`. `similar_has_error` has a flag for each similar case."""
+    """Return how a model did before or after `--fix`. The JSON calls the cases similar to this one "others"."""
     return {
         "answer": outcome.answer,
         "others": len(outcome.similar_has_error),

@@ -18,8 +18,8 @@ from whygrad.insight.why.case import Alternative, Attribution, Case, Fault, Lens
 from whygrad.insight.why.unlearning import DROPPED_FILE, Fix
 from whygrad.messages import CLAUSE_COMMA, SENTENCE_SPACE, Message, in_context, join
 
-MIN_RELATIVE_EFFECT = 0.1  # An ablation that takes less of the choice's probability has confirmed nothing.
-MAX_CONTEXT_CHARACTERS = 30  # of the answer before the choice, that are quoted
+MIN_RELATIVE_EFFECT = 0.1  # An ablation matters if it removes more than this fraction of the probability.
+MAX_CONTEXT_CHARACTERS = 30  # how much of the answer before the choice is quoted
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Evidence:
 
 
 def summarise(evidence: Evidence) -> list[Message]:
-    """Return the numbered points. One about which there is nothing to say is left out."""
+    """Return the numbered points. A point with nothing to say is left out."""
     case = evidence.case
     points = [
         _describe_choice(case, evidence.fault),
@@ -51,7 +51,7 @@ def summarise(evidence: Evidence) -> list[Message]:
 
 
 def format_value(case: Case, value: float) -> str:
-    """Write an amount as a number, or a probability as a percentage with a decimal only near 0 and 100."""
+    """Write an amount as a number, or a probability as a percentage with a decimal only below 9.5% or from 99.5%."""
     if case.is_regression:
         return format_number(value, digits=4)
     if 0.095 <= value < 0.995:
@@ -75,6 +75,7 @@ def _describe_choice(case: Case, fault: Fault | None) -> list[Message]:
     if choice.wanted:
         sentences.append(_describe_wrong_choice(case, choice.wanted))
     else:
+        # If the user named the token to explain (`is_asked`), the rest of the answer may still be wrong.
         if case.target and not case.is_asked:
             sentences.append(Message("That is the right answer."))
         sentences.append(_describe_accepted_choice(case))
@@ -116,7 +117,7 @@ def _describe_accepted_choice(case: Case) -> Message:
     choice = case.choice
     chosen = quote(choice.chosen.name)
     probability = format_value(case, choice.chosen.value)
-    if choice.after is None:
+    if choice.after is None:  # The answer is a class. For a text, `after` holds what comes before the choice.
         return Message(
             "It chose {chosen} ({probability}, `{cell}`).",
             chosen=chosen,
@@ -192,7 +193,7 @@ def _describe_lens(readings: list[LensReading]) -> list[Message]:
     """Say from which layer on the choice is the likeliest token, or else where it came closest."""
     if not readings:
         return []
-    if not readings[-1].leads:
+    if not readings[-1].leads:  # Beam search or sampling can choose a token that is not the likeliest.
         closest = max(readings, key=lambda reading: reading.probability)
         sentence = Message(
             "The choice does not end in the lead; it is likeliest after {layer} (`{cell}`).",
@@ -242,7 +243,8 @@ def _describe_parts(case: Case, ablations: Ablations) -> list[Message]:
 def _describe_fix(fix: Fix, metric: Message) -> list[Message]:
     """Say what unlearning did to the case, to similar cases and to the model's score."""
     sentences = [_describe_new_answer(fix)]
-    if len(fix.before.similar_has_error):  # It has a flag for each similar case: whether that has the error.
+    # `similar_has_error` has one flag for each similar case, and there may be none.
+    if len(fix.before.similar_has_error):
         sentences.append(
             Message(
                 "Of {count} cases like it, {before} had the error and {after} still do.",
@@ -294,5 +296,6 @@ def format_ablated_value(case: Case, attribution: Attribution) -> str:
 
 def _matters(case: Case, attribution: Attribution) -> bool:
     """Return whether ablating this input or part changed the choice's value enough to be named as a cause."""
+    # A regression's prediction has no natural scale, so any change counts.
     threshold = 0 if case.is_regression else MIN_RELATIVE_EFFECT * case.choice.chosen.value
     return ablation_effect(case, attribution) > threshold

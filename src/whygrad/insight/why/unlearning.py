@@ -1,8 +1,8 @@
 """This module is `whygrad why --fix`: it fine-tunes a copy of the model until an error is gone, and saves it.
 
-Leaving out the examples that taught the error takes nothing back by itself. So every batch holds some of the examples
-that teach against it, and the case with its right answer if that is known. The rest of the batch is drawn at random
-from the other examples, and this replay keeps the model from forgetting anything else.
+Merely leaving out the examples that taught the error does not undo what the model has learned. So every batch holds
+some of the examples that teach against it, and the case with its right answer if that is known. The rest of the batch
+is drawn at random from the other examples, and this replay keeps the model from forgetting anything else.
 
 A `Case` is one input with the model's wrong answer, and `Examples` is the training data. The *harmful* examples are
 those that taught the error, and the *helpful* ones teach against it. Both are given as indices.
@@ -27,7 +27,7 @@ from whygrad.training.recipe import Budget, Recipe
 from whygrad.training.threads import core_count
 from whygrad.training.trainer import Trainer
 
-DROPPED_FILE = "dropped.csv"  # in the new model's folder, it lists the examples that were left out
+DROPPED_FILE = "dropped.csv"  # This file in the new model's folder lists the examples that were left out.
 STEPS_PER_ROUND = 40  # The model is evaluated after each round.
 MAX_STEPS = 120
 HELPFUL_PER_BATCH = 8
@@ -47,11 +47,13 @@ class Fix(NamedTuple):
 def unlearn(case: Case, examples: Examples, harmful: np.ndarray, helpful: np.ndarray, folder: Path) -> Fix:
     """Fine-tune without the `harmful` examples and with more of the `helpful` ones, and save the result."""
     is_corrected = case.choice.wanted is not None  # The user gave a right answer, and it differs.
+    # Without a right answer to train on, there must be both examples to drop and examples to learn from.
     if not is_corrected and not (len(harmful) and len(helpful)):
         raise InputError(_nothing_to_learn_from(case))
 
     model = copy.deepcopy(case.model)
     before = examples.evaluate(case.model, harmful)
+    # These are the optimiser's settings. The warm-up and the cool-down are fractions of each round.
     recipe = Recipe("adam", lr=examples.learning_rate, warmup=0.1, cooldown=0.6, clip=1.0, betas=(0.9, 0.98))
     kept = np.setdiff1d(np.arange(examples.count), harmful)
     random = np.random.default_rng(0)
@@ -87,14 +89,15 @@ def _is_good_enough(outcome: Outcome) -> bool:
 
 
 def _write_dropped(examples: Examples, dropped: list[ExampleRow], path: Path) -> None:
-    """Write the examples that were left out as a CSV file, which may not replace a file of the training data."""
-    header = list(examples.describe(0))
+    """Write the examples that were left out as a CSV file, but never over a file of the training data."""
+    header = list(examples.describe(0))  # Every example has the same keys, and `dropped` may be empty.
     rows = [list(example.values()) for example in dropped]
     with replacing(path, inputs=examples.files) as stream:
         stream.write(to_spreadsheet_csv([header, *rows]))
 
 
 def _nothing_to_learn_from(case: Case) -> Message:
+    """Say why there is nothing to fine-tune on. If the user gave a target, it is the model's own answer."""
     if case.target:
         return Message(
             "It is the right answer already, so {--fix} has nothing to learn from. "
