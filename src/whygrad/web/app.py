@@ -47,9 +47,9 @@ def create_app(
 
     Every server has a translator: `model` if it is one, and otherwise the one that is bundled with whygrad. `data` says
     where the model's training data is, if that has moved. `allowed` lists the other origins that may use the server,
-    `ops` gives the user's own operations, such as activations, and `memory` is a translation memory. `source` and
-    `target` are the languages that the workbench shows. `int8` quantizes the model for the API's translations and for a
-    language model's sampling, but never for the numbers that the workbench explains.
+    and `ops` gives the user's own operations, such as activations. The translator gets the translation `memory` and the
+    `glossary`, and starts with the languages `source` and `target`. `int8` quantizes the model for the API's
+    translations and for a language model's sampling, but never for the numbers that the workbench explains.
     """
     require_cpu(device, "serve")
     allowed_origins = [parse_origin(text) for text in allowed]
@@ -79,7 +79,11 @@ def create_app(
 
 
 def _quantize(translator: Translator, device: str, user_ops: UserOps) -> Translator:
-    """Return a copy of the translator that runs in int8. Through a pivot language it has two legs, and both do."""
+    """Return a copy of the translator that runs in int8.
+
+    A translator may chain two models through a pivot language, and `into_pivot` is then the first. Its `legs` are its
+    one or two models, and each is quantized.
+    """
     quantized = copy.copy(translator)
     quantized.into_pivot = copy.copy(translator.into_pivot)
     for leg in quantized.legs:
@@ -91,17 +95,18 @@ def _quantize(translator: Translator, device: str, user_ops: UserOps) -> Transla
 def _add_views(
     app: FastAPI, served: ServedModel, translator: Translator, user_ops: UserOps, device: str
 ) -> None:
-    """Add the routes under /api: those of the views that every server has, and those of the served model's."""
+    """Add the routes under /api: those of the views that every server has, and those of the served model's view."""
     store = SessionStore()
     pools = WorkerPools()
     playground = Playground(store, served.playground_model, user_ops, device)
     learning = LearningView(store, user_ops, device)
+    # The view can show only one model, so of two that are chained through a pivot language it gets the last.
     transformer = TransformerView(
         translator.last_leg(), look_up_run=learning.translator, data=served.translator_data
     )
     page_config = _describe_page_config(translator, user_ops) | served.page_config
     routes = [
-        Route("offer", lambda: page_config),  # what this server offers its pages
+        Route("offer", lambda: page_config),  # The scripts know the pages' configuration as `offer`.
         *NeuronView(user_ops).routes(),
         *playground.routes(),
         Route("learning/start", learning.start, pool="learning"),
@@ -122,7 +127,7 @@ def _describe_page_config(translator: Translator, user_ops: UserOps) -> Json:
     """Return what every page asks for first: the activations to choose from, and the translator's source language."""
     activations = list_activations(user_ops)
     return {
-        # A softmax mixes a whole layer, so it is for the output alone.
+        # A softmax mixes all the neurons of a layer, so it is offered only for the output layer.
         "activations": [name for name in activations if name != "softmax"],
         "outputs": activations,  # for the output layer
         "language": translator.usage.source_language,

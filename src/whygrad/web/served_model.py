@@ -38,28 +38,31 @@ class ServedModel:
 
     home: str  # the address that "/" leads to
     routes: Sequence[Route] = ()
-    page_config: Json = field(default_factory=dict)  # what the pages are told about it when they load
+    page_config: Json = field(default_factory=dict)  # what the pages are told about the model
     playground_model: SavedModel | None = None  # for the Playground, the view that trains small networks
-    # Every server has a translator. If the model is not one, these stay None, which means the bundled one.
+    # Every server has a translator. If the served model is of another kind, these two stay None, and the
+    # translator that is bundled with whygrad is used.
     translator_name: str | Path | None = None
-    translator_data: str | None = None
+    translator_data: str | None = None  # where its training data is, if that has moved
 
 
 def open_served_model(options: ModelOptions) -> ServedModel:
+    """Open the model with the function for its task's view. With no name, the task is translation."""
     task = task_of(options.name)
     return OPENER_BY_VIEW[task.view](task, options)
 
 
 def _open_for_transformer_view(task: Task, options: ModelOptions) -> ServedModel:
-    """Serve the model in the bundled translator's place. With no model, the home page is that of a single neuron."""
+    """Name the translator for `create_app` to load. With no model named, the home page is that of a single neuron."""
     home = "/transformer" if options.name else "/neuron"
     return ServedModel(home, translator_name=options.name, translator_data=options.data)
 
 
 def _open_for_table_view(task: Task, options: ModelOptions) -> ServedModel:
-    """Open a model with its table. The home page is the Playground if that can draw it, which takes a plain MLP."""
+    """Open a model with its table. The home page is the Playground if the model is a plain MLP, which it can draw."""
     predictor = task.load(options.name, options.user_ops, options.device)
-    # `whygrad doctor` calls a trained model with its data a patient. Making one reads and splits the table again.
+    # This borrows from `whygrad doctor`, whose *patient* is a trained model with its data. It reads the model's table
+    # again, and splits it into training and held-out rows.
     patient = admit_predictor(predictor, options.data, device=options.device)
     saved = SavedModel(patient.predictor, patient.dataset)
     return ServedModel(
@@ -75,6 +78,7 @@ def _open_for_language_view(task: Task, options: ModelOptions) -> ServedModel:
     model = task.load(options.name, options.user_ops, options.device)
     if options.int8:
         device = open_device(options.device, ops=options.user_ops, int8=True)
+        # `model.model` holds the weights, which the new `LanguageModel` shares.
         model = LanguageModel(model.model, model.vocabulary, model.description, device)
     view = LanguageView(model, options.data)
     return ServedModel(home="/language", routes=view.routes(), page_config=view.page_config())

@@ -1,6 +1,6 @@
 """This module translates the texts of many requests together, which is known as dynamic batching.
 
-Whatever arrives while one batch is being translated makes up the next. So a lone request never waits for company.
+Whatever arrives while one batch is being translated makes up the next. So a lone request starts at once.
 A *passage* is one unit of a document, such as a paragraph, as a list of strings and inline markup.
 """
 
@@ -17,7 +17,7 @@ from whygrad.messages import Message
 from whygrad.tasks.translation.translator import Translator
 
 MAX_WAITING_JOBS = 500
-BATCH_CHARACTERS = 10_000  # after which a batch takes no more jobs
+BATCH_CHARACTERS = 10_000  # A batch takes no more jobs once it has this number of characters.
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class _Job:
     """What one request wants translated: plain texts, or passages of a document."""
 
     texts: Sequence[str] = ()
-    candidates: int = 0  # how many translations of each text are wanted
+    n_best: int = 0  # how many translations of each text are wanted
     passages: Sequence[Passage] = ()
 
     @property
@@ -58,7 +58,7 @@ class Batcher:
 
     async def translate_texts(self, texts: list[str], count: int) -> list[list[str]]:
         """Return the `count` best translations of each text."""
-        result = await self._submit(_Job(texts=texts, candidates=count))
+        result = await self._submit(_Job(texts=texts, n_best=count))
         return result.candidates
 
     async def translate_passages(self, passages: Sequence[Passage]) -> list[Passage]:
@@ -116,7 +116,7 @@ class Batcher:
         for job in jobs:
             texts += job.texts
             passages += job.passages
-        most_candidates = max(job.candidates for job in jobs)
+        most_candidates = max(job.n_best for job in jobs)
         n_best_lists = iter(self.translator.n_best(texts, most_candidates) if texts else ())
         # `assess` translates passages and rates its confidence. Only the translations, its `parts`, are used here.
         assessments = iter(self.translator.assess(passages) if passages else ())
@@ -125,15 +125,15 @@ class Batcher:
         for job in jobs:
             candidates = []
             for _ in job.texts:
-                n_best = next(n_best_lists)[: job.candidates]
-                candidates.append([candidate.text for candidate in n_best])
+                best = next(n_best_lists)[: job.n_best]
+                candidates.append([candidate.text for candidate in best])
             translated_passages = [next(assessments).parts for _ in job.passages]
             results.append(_Result(candidates, translated_passages))
         return results
 
 
 def _split_into_batches(passages: Sequence[Passage]) -> Iterator[list[Passage]]:
-    """Yield runs of passages that each just reach the size of a batch, and then the rest."""
+    """Yield consecutive passages in lists, ending each list as soon as it has a batch's worth of characters."""
     chunk = []
     characters = 0
     for passage in passages:

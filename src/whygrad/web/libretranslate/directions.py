@@ -28,10 +28,11 @@ class Directions:
     def __init__(self, translator: Translator) -> None:
         self._translators = [translator]
         reverse = translator.usage.reverse
+        # A model that rewrites text in one language has the same direction both ways, so it needs no second.
         if reverse and reverse.source_language != reverse.target_language:
             self._translators.append(translator.towards(reverse.source_language, reverse.target_language))
         self._languages = [Languages(each) for each in self._translators]
-        for languages in self._languages:
+        for languages in self._languages:  # Each lists all the directions when it refuses a request.
             languages.all_directions = self._languages
         self._opened: dict[tuple[int, str | None], Direction] = {}  # by index and script
         self.default = self._open(index=0, script=None)
@@ -39,11 +40,11 @@ class Directions:
     def choose(self, source: str, target: str) -> Direction:
         """Return the direction that writes the target language; failing that, the one that reads the source."""
 
-        def fit(index: int) -> tuple[bool, bool]:
+        def suitability(index: int) -> tuple[bool, bool]:
             languages = self._languages[index]
             return languages.is_target(standard_code(target)), languages.is_source(standard_code(source))
 
-        best = max(range(len(self._languages)), key=fit)
+        best = max(range(len(self._languages)), key=suitability)
         # Both forms of the code are tried. LibreTranslate's "zt" shows its script only once standardised to "zh-hant",
         # while "zh-Hans" loses its script when standardised to "zh".
         script = chinese_script_of(standard_code(target)) or chinese_script_of(target)
@@ -61,7 +62,7 @@ class Directions:
         return list(entry_by_code.values())
 
     def _open(self, index: int, script: str | None) -> Direction:
-        """Return the direction with this index, writing that script or else the model's own."""
+        """Return the direction with this index, set to write that script; or with None, the model's own."""
         if (index, script) not in self._opened:
             translator = copy.copy(self._translators[index])
             translator.usage = replace(translator.usage, script=script or translator.usage.script)

@@ -35,8 +35,8 @@ class Downloads:
         self._files: dict[str, _StoredFile] = {}  # the oldest first
 
     def add(self, source_name: str, language: str, content: bytes) -> str:
-        """Keep the translation of a file, and return its key. For film.srt, that is like 3f…9a.film_en.srt."""
-        path = PureWindowsPath(source_name)  # which takes either kind of slash
+        """Keep the translation of a file, and return its key. For film.srt, a key is like 3f…9a.film_en.srt."""
+        path = PureWindowsPath(source_name)  # A Windows path is split at either kind of slash.
         stem = UNSAFE_CHARACTER.sub("_", f"{path.stem[:MAX_STEM_CHARACTERS]}_{language}")
         name = stem + path.suffix
         key = f"{secrets.token_hex(16)}.{name}"
@@ -45,7 +45,7 @@ class Downloads:
         return key
 
     def response_for(self, key: str) -> Response:
-        """Return a file as an attachment. An uploaded page must never be shown as one of this server's."""
+        """Return a file as an attachment, so that a browser never runs an uploaded HTML file as this site's page."""
         self._drop_oldest()
         if key not in self._files:
             missing = Message(

@@ -32,7 +32,7 @@ class Form(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _drop_blanks(cls, fields: object) -> object:
-        """Drop the null or "" that clients send for what they leave unset. A blank `q` is a text, and stays."""
+        """Drop the null or "" that clients send for an unset field. `q`, the text to translate, may be empty."""
         if not isinstance(fields, dict):
             return fields
         kept = {}
@@ -81,7 +81,7 @@ SomeTextForm = TypeVar("SomeTextForm", bound=TextForm)
 
 
 async def read_text_form(request: Request, form_class: type[SomeTextForm]) -> SomeTextForm:
-    """Read a request about texts, in whichever encoding it comes, and check its size."""
+    """Read a request about texts, which may be JSON or a web form, and check its size."""
     with _report_invalid_request():
         if "json" in _content_type(request):
             form = form_class.model_validate_json(await request.body())
@@ -142,7 +142,7 @@ async def _read_form_fields(request: Request) -> dict[str, str | list[str]]:
 
 
 def _parse_urlencoded(encoded: bytes) -> list[tuple[str, str]]:
-    """Parse fields as UTF-8. Starlette would read bytes that are not escaped, as `curl -d` sends them, as Latin-1."""
+    """Parse fields as UTF-8. `curl -d` sends bytes unescaped, and Starlette would read those as Latin-1."""
     return parse_qsl(encoded.decode(), keep_blank_values=True, errors="strict")
 
 

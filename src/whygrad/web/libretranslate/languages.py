@@ -20,7 +20,7 @@ from whygrad.web.server.replies import Json
 STANDARD_CODES = {"zt": "zh-hant", "pb": "pt-br", "zh-hans": "zh"}
 ENGLISH = Locale("en")  # in which languages are named
 
-# A detection's confidence is no probability. It only says what decided.
+# A detection's confidence is not a probability. It only says which kind of evidence decided.
 CONFIDENCE_OF_GUESS = 90.0  # `guess_language` named the language.
 CONFIDENCE_OF_OWN_SCRIPT = 60.0  # Just one of the model's languages is written in the text's script.
 CONFIDENCE_OF_SHARED_SCRIPT = 30.0  # Other languages are written in it too.
@@ -47,17 +47,19 @@ class Languages:
         self.target = target or "target"
         # A multilingual model reads a tag, such as >>fra<<, that says which language to write. When two models are
         # chained through a pivot language, the second has been given its tag already, and the first would not know it.
+        # `into_pivot` is the first of such a pair.
         self.tags = () if translator.into_pivot else translator.source_tokenizer.tags
 
         self.targets = languages_of(self.tags)
+        # A model with tags may also have a default target, which it writes when it is given no tag.
         has_untagged_target = self.knows_target and not tag_for(self.target, self.tags)
         if not self.tags or has_untagged_target:
             self.targets.append(self.target)
-        # A model that writes Chinese offers the other script too.
+        # If the configuration (`usage`) names a script of Chinese for the output, the other script is offered too.
         script = translator.usage.script
         if script:
             self.targets.append("zh-Hant" if script == "Hans" else "zh-Hans")
-        # `Directions` adds the model's other direction, if it has one, for the error that lists them all.
+        # The class `Directions` replaces this with all of the model's directions, for an error message that lists them.
         self.all_directions = [self]
 
     def list_languages(self) -> list[Json]:
@@ -90,7 +92,8 @@ class Languages:
     def prefix_for(self, source: str, target: str) -> str | None:
         """Return what the model needs before a text: a tag, or "". Return None if there is nothing to translate.
 
-        That is so when the source is the target, unless the model has that language on both sides, and so rewrites it.
+        There is nothing to translate if the source and the target are the same language, and the model either reads
+        or writes that language. A model that does both rewrites the text, so it is still run.
         """
         source = standard_code(source)
         target = standard_code(target)
@@ -128,15 +131,16 @@ class Languages:
     def detect(self, text: str) -> Detection:
         """Guess a text's language, from its script and its common words. In doubt, prefer the model's own."""
         source_script = script_of_language(_base_code(self.source))
-        # Latin names and terms are common in any language, so they do not count against the source's own script.
+        # Latin names and terms are common in any language, so they do not count against the source's own script:
+        # if the text's other letters are in that script, only they are judged.
         non_ascii = "".join(character for character in text if not character.isascii())
         if source_script not in (None, "LATIN") and script_of_text(non_ascii) == source_script:
             text = non_ascii
         script = script_of_text(text)
         own_codes = list(dict.fromkeys(_base_code(code) for code in [self.source, *self.targets]))
 
-        # English is told by its words and Japanese by its kana. Any other guess only goes by the script, so it must
-        # not overrule a source language that is written in the same one.
+        # English is told by its words and Japanese by its kana. Any other guess only goes by the script, so it is
+        # accepted only if it is one of the model's languages, or if the text is not in the source's script.
         guess = guess_language(text)
         if guess and (guess in (*own_codes, "en", "ja") or script != source_script):
             return Detection(CONFIDENCE_OF_GUESS, guess)
@@ -169,6 +173,7 @@ def _describe_language(code: str) -> Json:
 
 
 def _is_same_language(given: str, own: str) -> bool:
+    """Tell whether a client's code names one of the model's languages, in any script or region."""
     return given.lower() == own.lower() or language_code(given) == _base_code(own)
 
 
@@ -178,7 +183,7 @@ def _base_code(code: str) -> str:
 
 
 def _commonest_language(script: str) -> str | None:
-    """Return a script's commonest language, such as ru for CYRILLIC. Letters of mathematics, say, have none."""
+    """Return a script's commonest language, such as ru for CYRILLIC. Return None if Babel does not know the script."""
     for script_code, name in ENGLISH.scripts.items():
         if name.upper() == script:
             likely_locale = get_global("likely_subtags").get(f"und_{script_code}", "en")  # such as ru_Cyrl_RU

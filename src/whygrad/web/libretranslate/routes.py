@@ -96,7 +96,7 @@ def _add_file_routes(router: APIRouter, directions: Directions) -> None:
 
 
 def _add_server_routes(router: APIRouter, directions: Directions) -> None:
-    """Add the routes that describe the server. These come last, since /spec lists the routes before it."""
+    """Add the routes that describe the server. Call this last: /spec lists only the routes added before it."""
 
     @router.get("/frontend/settings")
     async def settings() -> Response:
@@ -107,7 +107,7 @@ def _add_server_routes(router: APIRouter, directions: Directions) -> None:
         return json_reply({"status": "ok"})
 
     openapi = get_openapi(
-        title="LibreTranslate",  # by which clients know a server
+        title="LibreTranslate",  # Clients recognise a server by this title.
         version=version("whygrad"),
         summary=f"Served by whygrad {version('whygrad')}",
         routes=router.routes,

@@ -29,7 +29,7 @@ from whygrad.web.libretranslate.forms import (
 from whygrad.web.libretranslate.languages import Detection, standard_code
 from whygrad.web.server.replies import Json
 
-MAX_CHARACTERS_IN_FILE = 500_000  # of text to translate, so without the markup
+MAX_CHARACTERS_IN_FILE = 500_000  # This counts the text to translate, and not the markup.
 
 
 async def translate_texts(direction: Direction, form: TranslateForm) -> Json:
@@ -92,9 +92,10 @@ def _detect_source(direction: Direction, text: str, target: str) -> Detection:
 
 async def _translate_plain_texts(direction: Direction, form: TranslateForm) -> list[list[str]]:
     """Return each text's translations, the best first."""
-    # These are the best and its alternatives. Beam search gives no more than its width.
+    # The count is the best translation and its alternatives. Beam search gives no more than its width, `BEAM`.
     count = min(1 + max(form.alternatives, 0), BEAM)
     prefixes = [_choose_prefix(direction, text, form) for text in form.texts]
+    # A text whose prefix is None goes as "", to keep its place in the list, and is put back afterwards.
     sources = []
     for prefix, text in zip(prefixes, form.texts, strict=True):
         sources.append("" if prefix is None else prefix + text)
@@ -141,7 +142,11 @@ def _fill_documents(documents: list[Document], passages: list[Passage]) -> list[
 
 
 def _choose_prefix(direction: Direction, text: str, pair: LanguagePair) -> str | None:
-    """Return a text's prefix, or None if it has no words or the model does not translate from its language."""
+    """Return a text's prefix, or None if the text is to come back as it is.
+
+    That is so if it has only symbols, if it is in the target language already, or if its detected language is not one
+    that the model reads.
+    """
     languages = direction.languages
     source = pair.source
     if source == "auto":
@@ -151,7 +156,7 @@ def _choose_prefix(direction: Direction, text: str, pair: LanguagePair) -> str |
     prefix = languages.prefix_for(source, pair.target)
     if prefix is None or _is_only_symbols(text):
         return None
-    has_own_tag = TAG.match(text.lstrip())
+    has_own_tag = TAG.match(text.lstrip())  # The client has put a target-language tag there itself.
     return "" if has_own_tag else prefix
 
 

@@ -1,7 +1,7 @@
 """This module turns plain typed functions into the routes under /api, and runs each in a pool of threads.
 
-Each kind of slow work has a pool of its own. So a quick request is not held up by a queue of slow ones, and the memory
-that work in progress takes does not grow with the number of visitors.
+Each kind of slow work has a pool of its own. So a quick request is not held up by a queue of slow ones. The pools also
+limit how many requests run at once, and so how much memory they take, however many visitors there are.
 """
 
 import asyncio
@@ -43,7 +43,7 @@ class WorkerPools:
         self._pools = {name: ThreadPoolExecutor(count) for name, count in THREADS_IN_POOL.items()}
 
     async def reply(self, pool: str, answer: Callable[[], Json]) -> Response:
-        """Work out an answer, and write it as JSON, in a thread of that pool."""
+        """Call `answer` and write its result as JSON, both in a thread of the named pool."""
         future = self._pools[pool].submit(lambda: json_reply(answer()))
         return await asyncio.wrap_future(future)
 
@@ -60,5 +60,6 @@ def _make_endpoint(route: Route, pools: WorkerPools) -> Callable[..., Awaitable[
     async def endpoint(**arguments: object) -> Response:
         return await pools.reply(route.pool, partial(route.answer, **arguments))
 
+    # This sets an attribute, through `vars` because a type checker would refuse a plain assignment.
     vars(endpoint)["__signature__"] = inspect.signature(route.answer)
     return endpoint

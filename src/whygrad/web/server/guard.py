@@ -18,7 +18,8 @@ from whygrad.messages import Message
 from whygrad.web.server.replies import error_reply
 
 MAX_BODY_BYTES = 4_000_000
-# A body that is too long is still read, up to this size, because a client that is cut off hears no reason.
+# A body that is too long is still read, up to this size, because a client that is cut off while it is still
+# sending would never see the error message.
 MAX_DISCARDED_BYTES = 25 * MAX_BODY_BYTES
 MAX_QUOTED_CHARACTERS = 80  # of a header, in an error message
 
@@ -81,6 +82,7 @@ class Guard:
                 host=host[:MAX_QUOTED_CHARACTERS],
             )
         origin = headers.get("origin")
+        # A client that is not a browser sends no origin, and nor does a browser that only follows a link.
         if origin is not None and origin.lower() not in (f"http://{host}", *self.allowed_origins):
             return Message(
                 "The Origin {origin!r} is another site. Start whygrad serve with {--allow} to let it in.",
@@ -89,7 +91,10 @@ class Guard:
         return None
 
     def _is_own_host(self, name: str) -> bool:
-        """Tell whether a name is this server's. A public server takes any IP address, as one cannot be rebound."""
+        """Tell whether a host name is this server's.
+
+        A server that listens beyond the loopback address accepts any IP address too, since DNS rebinding needs a name.
+        """
         if name in self.host_names or _is_loopback(name):
             return True
         return self.is_public and _parse_address(name) is not None

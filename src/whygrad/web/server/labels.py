@@ -1,8 +1,8 @@
 """This module words messages for the browser interface, where a setting is a labelled field and not a flag.
 
 A command says "--lr cannot be '0,5'", and a page says "“Learning rate” cannot be '0,5'". A `Message` is a translatable
-string, in which each such setting stands as an `Option`. The page's scripts take their labels from the same entries of
-the gettext catalogue, which have the context "field".
+string, in which each such setting stands as an `Option`. `in_context("field", ...)` makes a label a message with the
+gettext context "field". The page's scripts take their labels from the same entries of the catalogue.
 """
 
 from whygrad.messages import Language, Message, Option, in_context, render

@@ -2,7 +2,7 @@
 
 One HTML page serves for all its views, and the scripts draw the one that the address names. The files are read once, at
 the start, so no request ever names a path on disk. The scripts take their Chinese from the same gettext catalogue as
-Python, and only a page in Chinese asks for it.
+Python. Their part of it is served as /static/zh.json, which only a page in Chinese asks for.
 """
 
 import io
@@ -46,7 +46,7 @@ def page_routes(home: str) -> APIRouter:
         separator = "&" if "?" in home else "?"
         return RedirectResponse(home + separator + request.url.query)
 
-    # This one is not async, so FastAPI runs it in a thread, and the first call holds up no other request.
+    # The first call is slow, since it parses every script. The route is not async, so that FastAPI runs it in a thread.
     @router.get("/static/zh.json")
     def send_translations() -> Response:
         return Response(_chinese_for_scripts(), headers=HEADERS, media_type="application/json")
@@ -72,7 +72,7 @@ def page_response(status: int = 200) -> Response:
 
 def script_messages(script: bytes) -> Iterator[Template]:
     """Yield the message of each call of `t` or `tContext` in a script."""
-    from babel.messages.extract import extract  # here, so that only a page in Chinese waits for it
+    from babel.messages.extract import extract  # imported here, so that English pages never load it
 
     calls = extract("javascript", io.BytesIO(script), SCRIPT_KEYWORDS, options={"jsx": False})
     for _line, english, _comments, context in calls:
@@ -88,7 +88,7 @@ def _read_files() -> dict[str, bytes]:
             files[path.relative_to(STATIC_FOLDER).as_posix()] = path.read_bytes()
     for name in ("report.css", "report.js"):  # shared with the HTML reports that commands save
         files[name] = render.read_asset(name).encode()
-    # With no script to choose the language, this notice is given in both.
+    # Without JavaScript the page cannot choose a language, so this notice is in English and Chinese.
     notice = f"{NEEDS_JAVASCRIPT.to('en')} {NEEDS_JAVASCRIPT.to('zh')}"
     files["index.html"] = files["index.html"].replace(b"{noscript}", notice.encode())
     return files
@@ -103,6 +103,6 @@ def _chinese_for_scripts() -> str:
             continue
         for message in script_messages(content):
             prefix = message.context + CONTEXT_SEPARATOR if message.context else ""
-            # `count` would choose a plural form. The template's fields are left for the script to fill.
+            # The scripts use no plural forms, so there is no `count`. Fields such as {step} are left for them to fill.
             translations[prefix + message.english] = message.to("zh", count=None)
     return json.dumps(translations, ensure_ascii=False)

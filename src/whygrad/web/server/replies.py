@@ -35,7 +35,7 @@ def json_reply(content: object, status: int = 200) -> Response:
 
 
 def error_reply(message: str, status: int, scope: Scope) -> Response:
-    """Reply to the request that the ASGI `scope` describes with an error.
+    """Return an error reply. `scope` is the ASGI description of the request, which names the language.
 
     `message` is usually a `Message`, a `str` that can be translated. Only Starlette's own errors are plain strings.
     """

@@ -39,24 +39,24 @@ class _Entry:
     kind: ItemKind
     item: Any
     size: int  # in bytes, roughly
-    last_used: dict[str, float] = field(default_factory=dict)  # the time, for each visitor who holds it
+    last_used: dict[str, float] = field(default_factory=dict)  # by visitor: when each holder last used it
 
 
 class SessionStore:
     """The store keeps items by key. It is safe to use from several threads.
 
     A visitor *holds* each item that they add or get, so one item may have several holders, as when a teacher shares a
-    link to a table. It counts against each holder's quota, and is deleted when none holds it or all have been idle too
-    long.
+    link to a table. It counts against each holder's quota, and is deleted when it has no holder left, or when no
+    holder has used it for `MAX_IDLE_HOURS`.
     """
 
     def __init__(self) -> None:
-        self.capacity_bytes = psutil.virtual_memory().total // 4
+        self.capacity_bytes = psutil.virtual_memory().total // 4  # a quarter of the machine's memory
         self._entries: dict[str, _Entry] = {}
         self._lock = Lock()
 
     def add(self, visitor: str, kind: ItemKind, key: str, item: object, size: int) -> None:
-        """Keep an item of about `size` bytes, unless one has that key already. If there is no room, raise an error."""
+        """Keep an item of about `size` bytes, unless the key is taken already. If there is no room, raise an error."""
         with self._lock:
             self._forget_idle()
             if key not in self._entries:
@@ -92,7 +92,7 @@ class SessionStore:
             raise InputError(STORE_IS_FULL)
 
     def _record_use(self, visitor: str, entry: _Entry) -> None:
-        """Make the visitor a holder of the entry as of now. A new one may push their older items out."""
+        """Make the visitor a holder of the entry as of now. If they were not one before, enforce their quota."""
         is_new_to_visitor = visitor not in entry.last_used
         entry.last_used[visitor] = time.monotonic()
         if is_new_to_visitor:

@@ -51,7 +51,7 @@ export function shadeToValue(shade) {
   return (shade - 128) / 127;
 }
 
-// Return each shade's colour. A `strength` below 1 makes them paler. Shade 0 has none.
+// Return each shade's colour. A `strength` below 1 makes the colours paler. Shade 0 has no colour.
 export function makePalette(strength) {
   return Array.from({ length: 256 }, (_, shade) =>
     shade === 0 ? null : divergingColour(strength * shadeToValue(shade)),
@@ -59,7 +59,7 @@ export function makePalette(strength) {
 }
 
 // Make a square canvas, with `colourAt(index)` for each pixel, row by row. A pixel with no colour is clear.
-// It is painted again only when `content`, which stands for what it shows, is another value.
+// `content` is any value that identifies the picture. The canvas is painted again only when it changes.
 export function pixelCanvas(side, content, colourAt, attributes) {
   function paint(canvas) {
     if (!canvas || canvas.paintedContent === content) return;
@@ -76,7 +76,7 @@ export function pixelCanvas(side, content, colourAt, attributes) {
   return h("canvas", { ...attributes, ref: paint });
 }
 
-// Show a row of a table that is an image. Its bytes are amounts of ink, so 255 is black.
+// Show a table's row whose values are the pixels of an image. Its bytes are amounts of ink, so 255 is black.
 export function greyImage(side, base64) {
   const ink = decodeBytes(base64);
   return pixelCanvas(side, base64, (index) => Array(3).fill(255 - ink[index]), { class: "image" });

@@ -48,8 +48,8 @@ export function exampleForm(onSubmit, ...fields) {
   return h("form", { onSubmit: submit }, ...fields, submitButton);
 }
 
-// Make a box for the value of that name in the page's state, which is the query of its address. What is typed
-// there is only a draft until the next `setState`.
+// Make a text box for the value called `name` in the page's state, which is the query of its address. What
+// is typed there is only a draft until the next `setState`. `fallback` is shown if the state has no value.
 export function input(name, { fallback, tag = "input", ...attributes } = {}) {
   return h(tag, {
     name,
@@ -85,7 +85,7 @@ export function switcher(options, chosen, onChoose) {
   return h("div", { class: "switcher", role: "group" }, buttons);
 }
 
-// Make a slider with a box beside it. Both change the state at once, and make no draft.
+// Make a slider with a box beside it. Both change the state at once, with no new entry in the history.
 export function slider(name, label, text, { min, max, step = 0.01, isValid = true }) {
   const shared = {
     name,

@@ -2,7 +2,7 @@
 // the sampling: temperature, top-k and top-p (nucleus sampling).
 //
 // A token's *probability* is the model's own, and its *chance* is its probability of being sampled with those
-// settings. The route "odds" gives both. A *piece* is a token's text.
+// settings. The route "language/odds" gives both, for the next token. A *piece* is a token's text.
 //
 // A *trace* is the record of every value and gradient of one forward and backward pass, and a *cell* is one
 // number of it, such as "probabilities[0,5]". `state` is the query of the address, and its `cell` names the
@@ -28,7 +28,7 @@ import { whyPage } from "./stages/why.js";
 import { commitDrafts, redraw, setState, state, view } from "./state.js";
 import { openCell } from "./working.js";
 
-// Each setting has its default, the range of its slider, and a test of what the server accepts.
+// Each setting has its default (`fallback`), the range of its slider, and a test of what the server accepts.
 const SAMPLING_SETTINGS = {
   temperature: { fallback: "1", range: { min: 0, max: 2 }, accepts: (value) => value >= 0 && value <= 100 },
   top_k: {
@@ -41,10 +41,10 @@ const SAMPLING_SETTINGS = {
 const TOKENS_PER_BURST = 10;
 
 const explorer = new StageExplorer("language");
-const oddsQuery = new Query("language/odds", { followsSlider: true });
+const nextTokenQuery = new Query("language/odds", { followsSlider: true });
 const tokensQuery = new Query("language/tokens");
 const whyQuery = new Query("language/why");
-let pendingTokens = 0; // that are still to be sampled
+let pendingTokens = 0; // the number of tokens that are still to be sampled
 
 function settingText(name) {
   return state[name] ?? SAMPLING_SETTINGS[name].fallback;
@@ -81,7 +81,7 @@ function setWritten(ids) {
   setState(changes);
 }
 
-// Sample tokens one after another. One that comes for a text which has since been changed is dropped.
+// Sample tokens one after another. Sampling stops if the user changes the text or leaves the page meanwhile.
 async function sampleTokens(count) {
   commitDrafts(); // This takes what has been typed into the state.
   const isSampling = pendingTokens > 0;
@@ -124,6 +124,7 @@ function promptField() {
   return field(tContext("field", "Prompt"), box);
 }
 
+// `token` is the token's index among those that were written, and not its id.
 function writtenToken(piece, token) {
   return button(piece, () => setState({ token, cell: "page.why" }), {
     class: "word",
@@ -133,8 +134,8 @@ function writtenToken(piece, token) {
 }
 
 function writtenText(text) {
-  const isKnown = text.written.length > 0 && oddsQuery.request?.prompt === text.prompt;
-  const pieces = isKnown ? oddsQuery.answer.written : [];
+  const isKnown = text.written.length > 0 && nextTokenQuery.request?.prompt === text.prompt;
+  const pieces = isKnown ? nextTokenQuery.answer.written : [];
   const hint = h("span", { class: "aside" }, t("What it writes comes here. Click a token to ask why."));
   return h("p", { class: "written" }, pieces.length > 0 ? pieces.map(writtenToken) : hint);
 }
@@ -196,7 +197,7 @@ function samplingColumn() {
 function nextTokenBars({ row, likeliest, rest, kept }, request) {
   const tokenRows = likeliest.map(({ id, piece, probability, chance }) => [
     button(piece, () => setWritten([...request.written, id]), {
-      class: chance ? "link" : "link out",
+      class: chance ? "link" : "link out", // "out" styles a token that cannot be sampled.
       title: t("Take this token"),
     }),
     probabilityBar(chance, probability),
@@ -216,9 +217,9 @@ function nextTokenBars({ row, likeliest, rest, kept }, request) {
   ];
 }
 
-function oddsColumn() {
-  const { answer, request } = oddsQuery;
-  return dimmedIf(!oddsQuery.isFresh, answer && nextTokenBars(answer, request));
+function nextTokenColumn() {
+  const { answer, request } = nextTokenQuery;
+  return dimmedIf(!nextTokenQuery.isFresh, answer && nextTokenBars(answer, request));
 }
 
 function describeShape({ width, heads, layers, model_class: userClass }) {
@@ -227,7 +228,7 @@ function describeShape({ width, heads, layers, model_class: userClass }) {
 }
 
 // Draw the explorer of the trace, with its extra pages: the tokens, and why one was chosen.
-function drawStages({ shape }, text, example) {
+function drawExplorer({ shape }, text, example) {
   const pages = {
     tokens: {
       title: tContext("page", "Tokens"),
@@ -235,7 +236,7 @@ function drawStages({ shape }, text, example) {
     },
     why: {
       title: t("Why this token"),
-      isHidden: true,
+      isHidden: true, // It has no button, and opens from a click on a token.
       draw: () =>
         queriedPage(whyQuery, { ...text, token: state.token }, (report) => whyPage(report, openCell)),
     },
@@ -244,30 +245,31 @@ function drawStages({ shape }, text, example) {
 }
 
 function waitingCard() {
-  if (oddsQuery.error || explorer.trace.error) return null;
+  if (nextTokenQuery.error || explorer.trace.error) return null;
   return card("", null, aside(t("Tracing the model…")));
 }
 
 // Tell whether the bars on screen are for this text.
-function hasOddsFor(text) {
-  return Object.keys(text).every((name) => String(text[name]) === String(oddsQuery.request?.[name]));
+function hasBarsFor(text) {
+  return Object.keys(text).every((name) => String(text[name]) === String(nextTokenQuery.request?.[name]));
 }
 
 export function languageView() {
   const text = readText();
   const sampling = readSampling();
   const example = { ...text, target: state.target };
-  if (sampling) oddsQuery.ask({ ...text, ...sampling });
+  if (sampling) nextTokenQuery.ask({ ...text, ...sampling });
 
-  // A trace is slow, so it waits until the writing has stopped and the bars have come.
-  const canTrace = pendingTokens === 0 && (!sampling || hasOddsFor(text));
+  // A trace is slow, so it waits until the writing has stopped and the bars have come. With invalid
+  // sampling settings no bars are asked for, so there are none to wait for.
+  const canTrace = pendingTokens === 0 && (!sampling || hasBarsFor(text));
   if (canTrace) {
     // Only the working of a probability depends on the sliders.
     explorer.ask(example, state.cell?.startsWith("probabilities") ? { sampling } : {});
   }
   const trace = explorer.trace.answer;
   return [
-    card("example sampler", null, textColumn(text, trace), samplingColumn(), oddsColumn()),
-    trace ? dimmedIf(!canTrace, drawStages(trace, text, example)) : waitingCard(),
+    card("example sampler", null, textColumn(text, trace), samplingColumn(), nextTokenColumn()),
+    trace ? dimmedIf(!canTrace, drawExplorer(trace, text, example)) : waitingCard(),
   ];
 }

@@ -35,15 +35,15 @@ function readSetup() {
   return { settings: filledFields(SETTINGS) };
 }
 
-// Return what a frame is to show: whose attention, and the user's own sentence. A frame has captions, so
-// another language needs another frame.
+// Return what a frame is to show: the index of the example whose attention is drawn, and the user's own
+// sentence. A frame has captions, so another language needs another frame.
 function readDisplay() {
   return { example: state.example ?? 0, text: state.text ?? "", lang };
 }
 
 // A field that is left empty shows, in grey, the value that is used.
 function settingField(name, label) {
-  const { answer, error } = training.start;
+  const { answer, error } = training.start; // the server's reply to the request that started the run
   const placeholder = answer?.used[name];
   const isInvalid = error?.field === name;
   return field(label, input(name, { placeholder, "aria-invalid": isInvalid, onChange: commitDrafts }));
@@ -85,6 +85,7 @@ function lossCurve(frame) {
     height: 150,
     xReach: training.frame.steps,
   };
+  // The line is 200 units long, which is more than the plot's height, and is clipped to it.
   return plot(options, (axes) => h("path", { class: "now", d: `M${axes.x(frame.step)} 0V200` }));
 }
 
@@ -157,9 +158,10 @@ function translationsCard(frame) {
 }
 
 function attentionCard(frame) {
-  const { run, step } = training.frame;
+  const { run, step } = training.frame; // the latest frame, since the server has only the latest weights
   const { source, wanted } = frame.examples[frame.example];
-  // `cell` names one attention weight, whose arithmetic that page opens. With null it shows the whole model.
+  // Go to the page "Transformer", with the arithmetic of the attention weight that `cell` names. If `cell` is
+  // null, that page shows the whole model.
   function openInTransformerView(cell) {
     training.pause();
     navigate("transformer", { run, step, text: source, target: wanted, cell });

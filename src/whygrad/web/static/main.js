@@ -22,7 +22,8 @@ const LANGUAGES = {
   zh: { name: "中文", tag: "zh-Hans" },
 };
 
-// Return the views by their names in the address. One that this server cannot show says `whyMissing`.
+// Return the views by their names in the address. A view that this server cannot show has the reason in
+// `whyMissing`.
 function listViews() {
   const views = {
     neuron: { title: tContext("view", "Neuron"), draw: neuronView },

@@ -13,7 +13,8 @@ import { Query, offer, post, showError } from "./server.js";
 import { setState, state, view } from "./state.js";
 import { Working, openCell, scrollToWorking } from "./working.js";
 
-// `h` is the step of the finite difference, and `along` is the parameter that it moves.
+// The setting `h` is the step size of the finite difference, and `along` is the parameter that it moves. The
+// setting `step` is the phase that is shown: forward, backward or update.
 const DEFAULT_NUMBERS = { x1: "1", x2: "1", w1: "0.5", w2: "0.5", b: "0.5", y: "1", lr: "0.1", h: "0.5" };
 const DEFAULT_CHOICES = { activation: "relu", step: "forward", along: "w1" };
 const PARAMETERS = ["w1", "w2", "b"];
@@ -24,7 +25,7 @@ const SPECIAL_LIMITS = { lr: [0, 1e6], h: [1e-9, 10] };
 
 const stepQuery = new Query("neuron/step", { followsSlider: true });
 const working = new Working("neuron/cell", { followsSlider: true });
-let pendingSteps = 0;
+let pendingSteps = 0; // the presses of "Take the step" that are still to be carried out
 
 function settingText(name) {
   return state[name] ?? DEFAULT_NUMBERS[name] ?? DEFAULT_CHOICES[name];
@@ -60,7 +61,7 @@ function findMistake() {
   });
 }
 
-// Move the sliders to the updated parameters. One that the user has changed since `stateBefore` stays.
+// Move the sliders to the updated parameters. A slider that the user has moved since `stateBefore` stays.
 function applyUpdate(updated, stateBefore) {
   const changes = {};
   for (const [name, value] of Object.entries(updated)) {
@@ -69,7 +70,7 @@ function applyUpdate(updated, stateBefore) {
   setState(changes);
 }
 
-// Each press is one step, taken from what is on screen when its turn comes.
+// Take one step of gradient descent. Presses queue up, and each step starts from the sliders' values then.
 async function takeStep() {
   pendingSteps++;
   if (pendingSteps > 1) return; // An earlier press's loop is running, and will take this step too.
@@ -111,7 +112,7 @@ function settingsCard(mistake) {
 
 function stepCard(mistake) {
   const { answer, request } = stepQuery;
-  const steps = [
+  const phases = [
     ["forward", t("1 Forward")],
     ["backward", t("2 Backward")],
     ["update", t("3 Update")],
@@ -123,7 +124,7 @@ function stepCard(mistake) {
     h(
       "div",
       { class: "bar" },
-      switcher(steps, settingText("step"), (step) => setState({ step })),
+      switcher(phases, settingText("step"), (step) => setState({ step })),
       button(t("Take the step"), takeStep, { class: "primary" }),
     ),
     answer &&
@@ -137,7 +138,7 @@ function stepCard(mistake) {
 
 // Plot the loss against one parameter, with the tangent and the secant through its present value. The
 // server's `slope` has the curve, three points on it, and the secant's slope.
-function slopePlot({ nodes, slope }, { along, step }) {
+function lossPlot({ nodes, slope }, { along, step }) {
   const [here, further, afterUpdate] = slope.points;
   const [hereX, hereY] = here;
   function drawMarks(axes) {
@@ -159,7 +160,7 @@ function slopePlot({ nodes, slope }, { along, step }) {
   return plot({ points: slope.curve, xLabel: SYMBOLS[along], yLabel: "L", height: 220 }, drawMarks);
 }
 
-function slopeCard() {
+function lossCard() {
   const { answer, request } = stepQuery;
   const options = PARAMETERS.map((name) => [name, SYMBOLS[name]]);
   return card(
@@ -172,7 +173,7 @@ function slopeCard() {
       h("span", { class: "key tangent" }, tContext("legend", "tangent")),
       h("span", { class: "key secant" }, tContext("legend", "secant")),
     ),
-    answer && slopePlot(answer, request),
+    answer && lossPlot(answer, request),
     numberSlider("h", { min: 0.001, max: 1.5, step: 0.001 }),
     answer && h(Rendered, { html: answer.slope.html, onOpen: openCell }),
   );
@@ -190,5 +191,5 @@ export function neuronView() {
     stepQuery.ask(readSettings());
     if (state.cell) working.ask(readSettings());
   }
-  return [settingsCard(mistake), stepCard(mistake), h("div", { class: "stack" }, slopeCard(), workingCard())];
+  return [settingsCard(mistake), stepCard(mistake), h("div", { class: "stack" }, lossCard(), workingCard())];
 }

@@ -3,13 +3,13 @@
 const DECIMAL = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i; // such as 3, -0.5, .5 or 1e-6
 const NO_VALUE = "—";
 
-// Return the number that a text holds, or NaN. A Chinese keyboard's full-width digits and stop are accepted.
+// Return the number that a text holds, or NaN. A Chinese keyboard's full-width digits and "。" are accepted.
 export function parseNumber(text) {
   const ascii = text.normalize("NFKC").replace("−", "-").replace("。", ".").trim();
   return DECIMAL.test(ascii) ? Number(ascii) : NaN;
 }
 
-// Format a number to so many significant digits, with a true minus sign.
+// Format a number to `digits` significant digits, with a true minus sign.
 export function formatNumber(value, digits = 3) {
   if (value == null || Number.isNaN(value)) return NO_VALUE;
   const rounded = Number(value.toPrecision(digits));

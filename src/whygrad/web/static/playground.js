@@ -34,7 +34,7 @@ function chosenRow() {
   return state.row || 1;
 }
 
-// A row's numbers are only asked for while the network stands still.
+// Tell whether the run on screen is up to date and not training. Only then are a row's numbers asked for.
 function isAtRest() {
   return training.isFresh && !training.isRunning;
 }
@@ -57,14 +57,14 @@ function runPreset(settings) {
 
 // Change the settings as the doctor suggests, and train. An empty value leaves the choice to whygrad.
 function applyRemedy(changes) {
-  // A saved model would keep its own value for a setting that is removed, so there "auto" has to be said.
+  // A setting that is left out keeps the saved model's value, so with that model "auto" has to be sent.
   const automatic = readSetup().data === "model" ? "auto" : null;
   const entries = Object.entries(changes).map(([name, value]) => [name, value || automatic]);
   setState(Object.fromEntries(entries));
   training.play("frame");
 }
 
-// A saved model opens as it was saved, until it is reset.
+// A saved model opens with its trained weights. Resetting it asks for new weights, with `untrained`.
 function resetRun() {
   training.reset({ untrained: readSetup().data === "model" ? true : null });
 }
@@ -146,7 +146,8 @@ function lossCard(frame) {
     yLabel: tContext("metric", "loss"),
     height: 170,
   });
-  // Once a row has been picked, this card moves down, so that the row stands right under its point.
+  // Once a row has been picked, the class "later" moves this card down, so that the row's card stands right
+  // under the decision plot.
   return card(state.row ? "curve later" : "curve", tContext("card", "Loss"), curve);
 }
 

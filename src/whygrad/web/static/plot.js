@@ -14,6 +14,7 @@ const MAX_COORDINATE = 1e6;
 
 // Return round values between two ends, with at most five steps across the range.
 function chooseTicks(low, high) {
+  // The step is the least of these multiples of a power of ten that crosses the range in five steps.
   const unit = 10 ** Math.floor(Math.log10((high - low) / 4));
   const step = unit * [1, 2, 5, 10, 20].find((multiple) => unit * multiple * 5 >= high - low);
   const first = Math.ceil(low / step);
@@ -21,7 +22,8 @@ function chooseTicks(low, high) {
   return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
 }
 
-// A pair of axes turns values into places in the drawing. Both axes include zero.
+// A pair of axes turns values into places in the drawing. The x axis includes zero. The y axis starts at
+// zero, so a negative value falls below it.
 class Axes {
   constructor(points, height, xReach) {
     const xs = points.map(([x]) => x);
@@ -58,7 +60,7 @@ function xTick(axes, value) {
   return h("text", { x: axes.x(value), y: axes.bottom + 18, "text-anchor": "middle" }, formatNumber(value));
 }
 
-// An inner <svg> clips whatever leaves the axes.
+// An inner <svg> clips whatever leaves the axes. It reaches 7 units below the x axis, as room for a dot.
 function clipped(axes, ...marks) {
   const width = WIDTH - LEFT;
   const height = axes.bottom + 7;
@@ -68,7 +70,7 @@ function clipped(axes, ...marks) {
 // Plot a list of [x, y]. The x axis goes at least as far as `xReach`.
 // `drawMarks(axes)` returns whatever else is to be drawn over the curve.
 export function plot({ points, xLabel, yLabel, height = 260, xReach = 1 }, drawMarks = () => []) {
-  // The server sends a number that is not finite as null. One near the largest float is left out too.
+  // The server sends a number that is not finite as null. A value near the largest float is left out too.
   const finitePoints = points.filter(([, y]) => y != null && y < 1e300);
   const axes = new Axes(finitePoints, height, xReach);
   return h(

@@ -9,15 +9,15 @@ import { Component, h } from "./preact/preact.js";
 //
 //   html                          what to show
 //   className                     for the element that holds it
-//   onOpen(cell, isGradient)      hears of a number that is pressed
-//   onUnfold(line, terms)         hears that a long sum's line is to show so many of its terms
-//   onShown(element, hadFocus)    hears of new content, once it is on the page
+//   onOpen(cell, isGradient)      called when a number is pressed
+//   onUnfold(line, terms)         called to unfold a long sum, with its symbol and how many terms to show
+//   onShown(element, hadFocus)    called when new content is on the page
 export class Rendered extends Component {
   componentDidMount() {
     this.#prepareContent(false);
   }
 
-  // Preact passes what this returns to `componentDidUpdate`.
+  // Tell whether the focus is inside the old content. Preact passes this to `componentDidUpdate`.
   getSnapshotBeforeUpdate() {
     return this.base.contains(document.activeElement);
   }
@@ -51,7 +51,7 @@ export class Rendered extends Component {
       dangerouslySetInnerHTML: { __html: html },
       onClick: press,
       onKeyDown: press,
-      // report.js sends a "cell" event when a cell of a heat map is chosen.
+      // The heat maps' script, report.js, sends a "cell" event with [cell, isGradient] when one is chosen.
       oncell: ({ detail }) => onOpen?.(...detail),
     });
   }

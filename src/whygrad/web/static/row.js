@@ -41,7 +41,7 @@ function inputList(inputs) {
 }
 
 // Show the server's summary of a row: `target` names the predicted column, `answer` is the prediction, and
-// `output` is the cell that it comes from. `onOpen(cell, isGradient)` hears of a number that is pressed.
+// `output` is the cell that it comes from. `onOpen(cell, isGradient)` is called when a number is pressed.
 export function rowResult(row, onOpen) {
   const { image } = row;
   const prediction = h("b", null, `${row.target} = ${formatPrediction(row.answer)}`);

@@ -4,7 +4,7 @@
 import { t } from "./i18n.js";
 import { actionCount, lang, loadFromSession, redraw, saveToSession } from "./state.js";
 
-// The server's limits hold for each visitor, and a visitor is a tab.
+// This random name identifies the browser tab to the server, which has a quota for each such *visitor*.
 const visitor = loadFromSession("visitor") ?? makeVisitorName();
 
 let notice = null; // the last error that was given to `showError`, with the action that it followed
@@ -61,7 +61,7 @@ export function takeErrorMessages() {
 }
 
 // A query is something that a view needs from the server. The view calls `ask` whenever it is drawn, and gets
-// the last good answer. The page is drawn again when a new one comes.
+// the last good answer. The page is drawn again when a new answer comes.
 //
 // One request is in flight at a time. An error stands until the user's next action, which asks again.
 export class Query {
@@ -75,7 +75,7 @@ export class Query {
   #failure = null; // the key that failed, and the action that it followed
   #isInFlight = false;
 
-  // An answer to what is no longer asked is dropped, unless the query `followsSlider`: while a slider is
+  // An answer to an outdated request is dropped, unless the query `followsSlider`: while a slider is
   // dragged, a slightly old answer is better than none. If the answer `hasProse`, it is asked for again when
   // the language changes.
   constructor(path, { followsSlider = false, hasProse = true } = {}) {
@@ -84,7 +84,7 @@ export class Query {
     this.hasProse = hasProse;
   }
 
-  // Whether `answer` is the answer to what was asked last.
+  // Whether `answer` answers the latest request.
   get isFresh() {
     return this.answer != null && this.#answeredKey === this.#wantedKey;
   }
@@ -102,7 +102,7 @@ export class Query {
     return this.answer;
   }
 
-  // A subclass may override this, to hear of the error and the body of a request that has failed.
+  // A subclass may override this method. It is called with the error and the body of a failed request.
   onError() {}
 
   async #send(body, key) {

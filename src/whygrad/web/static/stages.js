@@ -17,6 +17,7 @@ import { modelMap } from "./stages/map.js";
 import { commitDrafts, redraw, state } from "./state.js";
 import { Working, openCell, stageOf } from "./working.js";
 
+// Return a part's stages and parameters, each as { name, label }.
 function membersOf(part) {
   return [...part.stages, ...part.parameters];
 }
@@ -29,13 +30,13 @@ export class StageExplorer {
   #cameByLink = Boolean(state.cell); // whether the address named a cell when the page was loaded
 
   // `path` is the prefix of the routes, such as "transformer". Each query keeps its last `answer`, and
-  // `isFresh` if that is the answer to what was asked last.
+  // `isFresh` says whether that answers the latest request.
   constructor(path) {
     this.trace = new Query(`${path}/trace`);
     this.working = new Working(`${path}/cell`);
   }
 
-  // Return the example's trace; or the last example's, until that is known.
+  // Ask for the example's trace, and return it. Until it has come, return the previous example's trace.
   // `cellOptions` go only with the request for the working.
   ask(example, cellOptions) {
     this.trace.ask(example);
@@ -45,7 +46,7 @@ export class StageExplorer {
   }
 
   // `pages` are the view's extra pages by name, each with a `title` and a `draw`.
-  // One that `isHidden` has no button.
+  // A page that `isHidden` has no button. `description` is a line about the model.
   draw({ description, pages = {} }) {
     const trace = this.trace.answer;
     const allPages = { ...pages };
@@ -132,6 +133,7 @@ export class StageExplorer {
   // that a click on its part opens.
   #openNeighbour(offset, shownStage, part) {
     const names = this.trace.answer.parts.flatMap(({ stages }) => stages.map((stage) => stage.name));
+    // The first of these names that is a stage counts. The state leads, as it may be ahead of the screen.
     const origins = [stageOf(state.cell ?? ""), shownStage, part?.start];
     const position = origins.map((name) => names.indexOf(name)).find((index) => index >= 0) ?? 0;
     openCell(names[clamp(position + offset, 0, names.length - 1)]);
@@ -183,9 +185,10 @@ export class StageExplorer {
     );
   }
 
-  // Bring a newly opened cell into view. One that came in a link, or by the keyboard, takes the focus too.
+  // Bring a newly opened cell into view. It takes the focus too, if the page was loaded with it in the
+  // address or if the heat map had the focus before.
   #revealCell(element, hadFocus) {
-    element.querySelectorAll("figure").forEach(placeCursor);
+    element.querySelectorAll("figure").forEach(placeCursor); // This marks the open cell in its heat map.
     const isFromLink = this.#cameByLink && state.cell;
     if (isFromLink) element.closest(".stage-view").scrollIntoView();
     if (state.cell && state.cell !== this.#lastShownCell) {
@@ -219,6 +222,7 @@ export function queriedPage(query, example, drawAnswer = () => null) {
   if (answer) {
     return dimmedIf(!query.isFresh, drawAnswer(answer), answer.html && h(Rendered, { html: answer.html }));
   }
+  // `commitDrafts` counts as an action of the user's, which makes a failed query ask again.
   if (query.error) return button(tContext("button", "Try again"), commitDrafts);
   return aside(t("Working it out…"));
 }

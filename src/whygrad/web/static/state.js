@@ -2,9 +2,9 @@
 // step with it.
 //
 // The *state* is the query of the address, as an object of strings. A *draft* is text that has been typed
-// into a field since. An *action* is anything that the user does to change the state, and it merges the
-// drafts into the state. The page is drawn from these and from the server's answers, and no answer is ever
-// written into a field.
+// into a field but is not yet in the state. An *action* is anything that the user does to change the state,
+// and it merges the drafts into the state. The page is drawn from these and from the server's answers, and no
+// answer is ever written into a field.
 
 // The least time between two changes of the address. Browsers refuse the flood of them that a slider makes.
 const ADDRESS_INTERVAL_MILLISECONDS = 120;
@@ -41,7 +41,7 @@ export function saveToSession(name, value) {
   try {
     sessionStorage.setItem(name, JSON.stringify(value));
   } catch {
-    // The copy has it.
+    // Session storage is forbidden or full, but `sessionCopy` has the value.
   }
 }
 
@@ -92,7 +92,8 @@ function toState(values) {
   return Object.fromEntries(entries.map(([name, value]) => [name, String(value)]));
 }
 
-// Go to a view, in the given state or in the one in which it was left. With `replace`, Back does not return.
+// Go to a view, in the given state or in the one in which it was left. With `replace`, the browser's history
+// gets no new entry.
 export function navigate(name, values = lastStateOf(name), { replace = false, newTrail = [] } = {}) {
   const nextState = toState(values);
   const addsHistory = !replace && addressOf(name, nextState) !== addressOf(view, state);
@@ -117,6 +118,7 @@ export function navigate(name, values = lastStateOf(name), { replace = false, ne
 
 // Take an action: change the state, starting from what is on screen, drafts included. Null removes a value.
 export function setState(changes = {}, options = {}) {
+  // Opening a cell starts a new trail, unless the options give one.
   const newTrail = "cell" in changes ? [] : trail;
   navigate(view, { ...state, ...drafts, ...changes }, { newTrail, ...options });
 }
@@ -131,7 +133,7 @@ export function revertState(changes) {
   const keptDrafts = drafts;
   navigate(view, { ...state, ...changes }, { replace: true });
   drafts = keptDrafts;
-  actionCount--;
+  actionCount--; // `navigate` has counted this as an action.
 }
 
 // Return the text that a field shows.
@@ -155,6 +157,7 @@ export function setLanguage(language) {
   setState({}, { replace: true });
 }
 
+// Show the state that the browser's Back or Forward button has led to.
 function restoreFromHistory({ state: entry }) {
   clearTimeout(addressTimer);
   addressTimer = null;

@@ -5,7 +5,9 @@
 // animation, and "end" for a larger chunk. A change of the *setup*, which is the run's settings, starts a new
 // run, which waits at its beginning.
 //
-// `commitDrafts` takes what the user has typed into the page's state, and `actionCount` counts such actions.
+// `commitDrafts` takes what the user has typed into the page's state, and `actionCount` counts the user's
+// changes of that state. A `Query` keeps the server's last `answer`, and `isFresh` says whether that answers
+// the latest request.
 import { button, h } from "./dom.js";
 import { tContext } from "./i18n.js";
 import { Query, post, showError } from "./server.js";
@@ -19,13 +21,14 @@ function sleep(milliseconds) {
 }
 
 export class Training {
-  frames = []; // of the run that is on screen: the last one, or all if it `keepsHistory`
+  frames = []; // the latest frame of the run on screen; or with `keepsHistory`, all its frames
 
-  // The plan is what the user has asked of the run with that setup: a pace to keep up, or some single steps.
+  // The plan is what the user has asked for: a `pace` to keep up, or a number of single `steps`. It holds
+  // only for the setup whose JSON is its `setupKey`.
   #plan = NO_PLAN;
   #resets = 0;
   #isInFlight = false;
-  #failedAction; // the count of actions when a frame last failed; it is retried after the next
+  #actionCountAtFailure; // A frame that has failed is not asked for again until the user's next action.
   #shownDisplayKey; // what `readDisplay()` returned for the frame on screen, as JSON
 
   // `path` is the prefix of the routes. `readSetup()` returns the run's settings, and `readDisplay()` what a
@@ -35,6 +38,7 @@ export class Training {
     this.readSetup = readSetup;
     this.readDisplay = readDisplay;
     this.keepsHistory = keepsHistory;
+    // With `hasProse`, a change of language would send the request again, and so start another run.
     this.start = new Query(`${path}/start`, { hasProse: false });
   }
 
@@ -64,7 +68,7 @@ export class Training {
   update() {
     this.start.ask(this.#setup);
     if (this.#plan.setupKey !== JSON.stringify(this.#setup) || this.isDone) this.#plan = NO_PLAN;
-    if (this.#isInFlight || !this.start.isFresh || this.#failedAction === actionCount) return;
+    if (this.#isInFlight || !this.start.isFresh || this.#actionCountAtFailure === actionCount) return;
     if (!this.isFresh || this.#shownDisplayKey !== JSON.stringify(this.readDisplay())) {
       this.#fetchFrame("still");
     } else if (this.isRunning) {
@@ -110,7 +114,7 @@ export class Training {
       await sleep(MIN_FRAME_MILLISECONDS - (performance.now() - beganAt));
     } catch (error) {
       this.#plan = NO_PLAN;
-      this.#failedAction = actionCount;
+      this.#actionCountAtFailure = actionCount;
       showError(error);
     }
     this.#isInFlight = false;
@@ -122,11 +126,12 @@ export class Training {
       this.frames = [frame];
       return;
     }
-    // The server leaves out of a frame what has not changed since the last one.
+    // A frame may leave out what never changes, such as a plot's layout, so it is laid over the last frame.
     const wholeFrame = { ...this.frame, ...frame };
     if (!this.keepsHistory) {
       this.frames = [wholeFrame];
     } else if (pace === "still") {
+      // Nothing was trained, so this frame replaces the last.
       this.frames = [...this.frames.slice(0, -1), wholeFrame];
     } else {
       this.frames = [...this.frames, wholeFrame];

@@ -37,7 +37,7 @@ function sampleSentence() {
 }
 
 // A candidate's token ids mean nothing for another text. So the state holds them as "HASH:IDS", with this
-// six-digit polynomial hash of the text.
+// six-digit polynomial hash of the text, the target and the sentence's index.
 function hashOfExample() {
   const example = `${state.text ?? ""}|${state.target ?? ""}|${state.sentence ?? 0}`;
   let hash = 0;
@@ -53,7 +53,7 @@ function candidateIds() {
   return ids.split(",");
 }
 
-// Open a cell in the trace of the candidate with these ids; or, with null, in the trace of no candidate.
+// Open a cell in the trace of the candidate with these ids. With null for the ids, drop any candidate.
 function openInCandidate(ids, cell, isGradient) {
   const candidate = ids ? `${hashOfExample()}:${ids}` : null;
   setState({ candidate, cell, backward: isGradient || null });
@@ -72,7 +72,7 @@ function wordButton({ text, token, sentence }, openSentence) {
   return button(text, askWhy, { class: "word", title: t("Why this word?"), "aria-current": isAsked });
 }
 
-// `whose` says which translation the decoder has read.
+// Show the loss as a link to its arithmetic. `whose` says which translation the decoder has read.
 function lossButton({ loss, whose }) {
   const labels = {
     own: t("loss on its own translation: "),
@@ -120,7 +120,7 @@ function trainingBanner(trace) {
 }
 
 function exampleCard(trace) {
-  // The page about one word makes no sense for a new text.
+  // `setState` also takes in what has been typed. The page about one word makes no sense for a new text.
   const submit = () => setState(state.cell === "page.why" ? { cell: null } : {});
   return card(
     "example",
@@ -135,8 +135,9 @@ function exampleCard(trace) {
   );
 }
 
-// Draw the report on why the model wrote a word. It is about the tokens `report.written`. If the trace on
-// screen is of another translation, the report's cells open with those tokens as the candidate.
+// Draw the report on why the model wrote a word. It is about the tokens `report.written`. `trace.own` is the
+// model's own translation. If the trace on screen is of other tokens than the report, the report's cells open
+// with its tokens as the candidate.
 function whyReport(report, trace) {
   const isOtherTrace = state.target || String(report.written) !== String(trace.own);
   const ids = isOtherTrace ? report.written : null;
@@ -157,7 +158,7 @@ function extraPages(trace, sentence, example) {
     },
     why: {
       title: t("Why this word"),
-      isHidden: true,
+      isHidden: true, // It has no button, and opens from a click on a word.
       draw: () =>
         queriedPage(whyQuery, { ...sentence, token: state.token }, (report) => whyReport(report, trace)),
     },

@@ -3,7 +3,7 @@
 //
 // The number is a *cell*, such as "layer.0.z[0,1]", and its array is a *stage*. The page's `state`, which is
 // the query of its address, names the cell. Each operand in a working leads on to its own working. The
-// `trail` lists the cells that were followed so, and the browser's Back leads back.
+// `trail` lists the cells that the user has come through in that way, which are shown as breadcrumbs.
 import { button, h, switcher } from "./dom.js";
 import { t, tContext } from "./i18n.js";
 import { Rendered } from "./rendered.js";
@@ -21,7 +21,8 @@ export function stageOf(cell) {
   return cell.split("[")[0];
 }
 
-// Return the changes to the state that open a cell. `line` and `terms` would name a sum that is unfolded.
+// Return the changes to the state that open a cell. `line` and `terms` say which long sum is unfolded and
+// how far, so they are cleared.
 function cellState(cell, isGradient) {
   return { cell, backward: isGradient || null, line: null, terms: null };
 }
@@ -36,7 +37,7 @@ function isSameExample(request, other) {
 }
 
 // This query asks for the working of the cell that the state names, and draws it. A `Query` keeps the last
-// `answer` with its `request`, and `isFresh` if that is the answer to what was asked last.
+// `answer` with its `request`, and `isFresh` says whether that answers the latest request.
 export class Working extends Query {
   #shownKey; // the cell and direction that were drawn last
 
@@ -50,7 +51,7 @@ export class Working extends Query {
     });
   }
 
-  // If a move within one example fails, the address goes back to what is on screen.
+  // If another cell of the same example cannot be opened, put the address back to the cell on screen.
   onError(error, failedRequest) {
     if (!this.request || !isSameExample(failedRequest, this.request)) return;
     const { cell, backward, line, terms } = this.request;
@@ -79,7 +80,7 @@ export class Working extends Query {
     return switcher(options, Boolean(this.answer?.backward), onSwitch);
   }
 
-  // `onShown(element, hadFocus)` hears of each new working, once it is on the page.
+  // Draw the working. `onShown(element, hadFocus)` is called for each new one, once it is on the page.
   draw(onShown) {
     const { cell, backward, value, where, html } = this.answer; // `where` is the cell's place, in words.
     const scrollToTop = (element, hadFocus) => {

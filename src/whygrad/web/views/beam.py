@@ -18,11 +18,11 @@ from whygrad.tasks.translation.translator import BEAM, Translator
 from whygrad.web.server.replies import Json
 from whygrad.web.views.cells import cell_operand
 
-LISTED_GUESSES = 3  # of the next token, at each position
+LISTED_GUESSES = 3  # the number of likeliest next tokens that are listed at each position
 
 
 def replay_beam_search(translator: Translator, sentence: str, winner_ids: list[int]) -> Json:
-    """Return the hypotheses that the beam holds after each step, and those with which it ends.
+    """Return the hypotheses that the beam holds after each step, and the finished ones.
 
     The search keeps no record of its steps. But what it holds after n steps is what it returns when it is cut off at
     n tokens, so the sentence is searched once for each length, all in one batch.
@@ -32,6 +32,7 @@ def replay_beam_search(translator: Translator, sentence: str, winner_ids: list[i
     source_ids = translator.source_tokenizer.encode(sentence)
     # `usage.cap` is the most tokens that the translation of a source of this length may have.
     max_length = min(translator.usage.cap(len(source_ids)), MAX_EXPLAINED_TOKENS - 1)
+    # `BEAM` is the width of the beam.
     (finished,) = translator.decoder.search_batch([source_ids], [max_length], BEAM)
     longest = max((len(hypothesis.ids) for hypothesis in finished), default=0)
     lengths = list(range(1, longest + 1))
@@ -48,12 +49,12 @@ def replay_beam_search(translator: Translator, sentence: str, winner_ids: list[i
 
 
 def list_next_tokens(explanation: SentenceExplanation) -> list[Json]:
-    """For each token that the decoder reads, return the one that comes next, and those that it finds likeliest."""
+    """For each token that the decoder reads, return the translation's next token, and the model's likeliest ones."""
     if "logits" not in explanation.trace:  # A user's own loss operation may never compute the logits.
         return []
     positions = zip(
         explanation.shown.pieces,  # the decoder's input
-        explanation.target.ids,
+        explanation.target.ids,  # the token that follows each of those
         explanation.target.pieces,
         explanation.trace["probabilities"].value,
         explanation.guesses,
@@ -73,7 +74,7 @@ def work_out_beam_score(explanation: SentenceExplanation, working: Working) -> l
     """Return blocks to add to a working, if its cell is the probability of one of the traced translation's tokens.
 
     They sum the log-probability up to that token. For the end token they also give the score by which finished
-    hypotheses are ranked: ln P / n^α, for a length n and a length penalty α.
+    hypotheses are ranked: ln P / n^α, for a length n and the length penalty's exponent α.
     """
     if working.cell.name != "probabilities":
         return []

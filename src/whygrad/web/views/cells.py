@@ -2,8 +2,8 @@
 
 An *explanation* holds a *trace*, the record of every value and gradient of one forward and backward pass. A *stage* (a
 `Record`) is one named array of the trace, such as `logits`, and a *cell* is one number in it, such as `logits[0,5]`. A
-*working* is the arithmetic behind a cell or its gradient, as *blocks* of prose and equations. `insight` works that out
-and draws it; this module only chooses what a page shows.
+*working* is the arithmetic behind a cell or its gradient, as *blocks* of prose and equations. The package `insight`
+works that out and draws it; this module only chooses what a page shows. L is the loss.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -31,10 +31,11 @@ from whygrad.web.server.replies import Json
 from whygrad.web.views.model_map import MAX_COLUMNS, choose_first_stage, choose_vocabulary_columns
 
 MAX_HEAT_MAPS = 6  # for one cell, its own included
-MAX_OPERAND_PICTURES = 32  # in an operand's heat map, which has one for each matrix, such as each head's
-MAX_PARAMETER_ROWS = 12  # that are drawn, round the cell
-MAX_MARKED_TERMS = 1024  # of a sum, whose cells are marked in the heat maps
-# If an operation has an operand larger than this, its parameters' gradients are drawn only when they are opened.
+# A heat map has a picture for each matrix of its array, such as each attention head's. This limit is for an operand's.
+MAX_OPERAND_PICTURES = 32
+MAX_PARAMETER_ROWS = 12  # the rows of a parameter that are drawn, round the cell
+MAX_MARKED_TERMS = 1024  # Of a longer sum, only the largest terms have their cells marked in the heat maps.
+# If an operand of the open stage has more numbers than this, no heat map of a parameter's gradient is drawn with it.
 MAX_OPERAND_SIZE_FOR_GRADIENT_MAPS = 5_000_000
 MIN_FOLDED_ROWS = 15  # Definitions that take this many rows are folded away.
 
@@ -42,7 +43,7 @@ SOFTMAX_IS_FUSED = Message(
     "Softmax and cross-entropy are differentiated together, so the gradient goes straight to `logits`."
 )
 
-# With such a function, a page adds blocks of its own under a working.
+# A page may pass a function of this type, to add blocks of its own under a working.
 ExtraBlocks = Callable[[Working], Sequence[Block]]
 
 
@@ -98,10 +99,11 @@ def cell_operand(explanation: Explanation, letter: str, stage: str, row: int, co
 
 
 def _work_nearest_cell(explanation: Explanation, cell: str, backward: bool) -> tuple[Working, list[Message]]:
-    """Work out a cell, or one in its place, and return any remarks about the change.
+    """Return the working of a cell, or of a substitute for it, with any remarks about the substitution.
 
-    A stage's bare name gets a representative cell. So does a cell that this example lacks, as when the user has typed
-    a shorter sentence. For the gradient of `probabilities`, which has none, that of `logits` is shown.
+    A stage's bare name gets a representative cell of that stage. So does a cell that this example lacks, as when the
+    user has typed a shorter sentence. An unknown stage is replaced by the stage that a page opens with. For the
+    gradient of `probabilities`, which has none, that of `logits` is shown.
     """
     stage = cell.partition("[")[0].strip()
     remarks = []
@@ -123,7 +125,7 @@ def _work_nearest_cell(explanation: Explanation, cell: str, backward: bool) -> t
 
 
 def _collect_blocks(explanation: Explanation, working: Working, extra: ExtraBlocks | None) -> list[Block]:
-    """Return a working's blocks, then where its gradient goes next, and then the page's own."""
+    """Return a working's blocks, then those on where its gradient goes next, and then the page's `extra` ones."""
     blocks = list(working.blocks)
     if working.backward:
         blocks += explanation.follow_gradient(working.cell)
@@ -162,8 +164,8 @@ def _find_gradient_links(
         if cell.name != record.name:
             links = destinations if cell.name in record.operands else sources
             links.setdefault(cell.name, str(cell))
-    # A small network's formulas leave ∂L/∂L out, so they may not name every stage that sent a gradient.
-    # `contributions` has an entry for each stage that read this one.
+    # The formulas may not name every stage that sent a gradient: those of a small network omit the loss's own, ∂L/∂L.
+    # So the missing stages are added from `contributions`, which has an entry for each stage that read this one.
     for reader in record.contributions:
         if reader not in sources:
             sources[reader] = explanation.representative_cell(reader, backward=True)
@@ -202,6 +204,7 @@ def _fold_definitions(blocks: list[Block], unfolded_line: str) -> list[Block]:
 
 def _has_long_definitions(equations: Equations) -> bool:
     """Tell whether the lines before the last, which define its symbols, take enough rows to be folded away."""
+    # With another sign, such as "+=", each line is an update and none is a definition.
     return (
         equations.sign == "=" and sum(len(lay_out(line)) for line in equations.lines[:-1]) >= MIN_FOLDED_ROWS
     )
@@ -210,7 +213,7 @@ def _has_long_definitions(equations: Equations) -> bool:
 def _find_token(explanation: Explanation, cell: Cell) -> tuple[str, int] | None:
     """Return the token that a cell belongs to, as an axis of tokens and an index along it, if it has such an axis."""
     for axis, index in zip(explanation.trace[cell.name].axes, cell.at, strict=True):
-        if axis in explanation.trace.labels:  # which has the tokens along each such axis
+        if axis in explanation.trace.labels:  # `labels` has the tokens along each axis that runs over tokens.
             return axis, index
     return None
 
@@ -221,7 +224,7 @@ def _choose_heat_maps(
     """Return the arrays to draw, each with its cells that the working uses. The cell's own array comes first."""
     trace = explanation.trace
     cells_by_array = {}
-    if working.cell.at:  # A single number, such as the loss, has no heat map.
+    if working.cell.at:  # `at` has the indices. A single number, such as the loss, has none, and no heat map.
         cells_by_array[_Array(working.cell.name, working.backward)] = [working.cell]
     for operand in _operands(blocks):
         if operand.cell and operand.cell.at:
@@ -252,7 +255,10 @@ def _operands(blocks: list[Block]) -> Iterator[Formula]:
 
 
 def _make_heat_map(explanation: Explanation, array: _Array, cells: list[Cell], is_own: bool) -> HeatMap:
-    """Draw the part of an array that holds these cells. The open cell gets a cursor, and operands get marks."""
+    """Draw the part of an array that holds these cells.
+
+    `is_own` means that the first cell is the open one, which gets a cursor. In any other array, the cells get marks.
+    """
     stage = explanation.stage(array.name, with_gradient=array.is_gradient)
     record = explanation.trace[array.name]
     is_parameter = record.operation == "parameter"
@@ -272,6 +278,7 @@ def _make_heat_map(explanation: Explanation, array: _Array, cells: list[Cell], i
     )
     if has_vocabulary_columns and not is_parameter:
         wanted_column = indices[0][-1]
+        # Neighbouring ids mean nothing in a vocabulary, so the columns are those of the notable tokens instead.
         window[-1] = list(dict.fromkeys([*choose_vocabulary_columns(record), wanted_column]))
 
     heat_map = stage.heat_map(array.is_gradient, window)

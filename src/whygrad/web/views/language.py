@@ -37,10 +37,10 @@ from whygrad.web.views.model_map import map_model
 from whygrad.web.views.traces import TraceCache, Traced
 from whygrad.web.views.why import report_why
 
-LISTED_TOKENS = 10  # the likeliest, which get a bar each
-CACHED_TEXTS = 64  # whose logits are kept, so that moving a slider does not run the model
+LISTED_TOKENS = 10  # the number of likeliest tokens that get a bar each
+CACHED_TEXTS = 64  # the number of texts whose logits are kept, so that moving a slider does not run the model
 SAMPLE_PROMPTS = {"en": "Once upon a time, there was a", "zh": "从前有一座山，"}
-# A character's UTF-8 bytes may be spread over this many tokens. Until it is whole, it decodes as the replacement.
+# A character's UTF-8 bytes may be spread over this many tokens. An incomplete character decodes as U+FFFD.
 MAX_TOKENS_IN_CHARACTER = 4
 REPLACEMENT_CHARACTER = "\ufffd"
 
@@ -60,7 +60,7 @@ class SamplingSliders(BaseModel):
     """The sampling settings. Their defaults leave the probabilities as they are."""
 
     temperature: Annotated[float, Field(ge=0, le=100)] = 1
-    top_k: Annotated[int, Field(ge=0)] = 0  # which keeps all
+    top_k: Annotated[int, Field(ge=0)] = 0  # 0 keeps every token.
     top_p: Annotated[float, Field(gt=0, le=1)] = 1
 
 
@@ -69,7 +69,7 @@ class NextTokenRequest(TextRequest, SamplingSliders):
 
 
 class TextTraceRequest(TextRequest):
-    """A request about a text's trace. If `target` is given, the loss is on that as the text's continuation."""
+    """A request about a text's trace. If `target` is given, the loss is on it, as the text's continuation."""
 
     target: Annotated[str, Field(max_length=2000)] = ""
 
@@ -77,7 +77,7 @@ class TextTraceRequest(TextRequest):
 class TextCellRequest(TextTraceRequest, CellRequest):
     """A request for one cell of a text's trace."""
 
-    sampling: SamplingSliders | None = None
+    sampling: SamplingSliders | None = None  # for working out a token's chance under its probability
 
 
 class TextWhyRequest(TextRequest):
@@ -93,6 +93,7 @@ class LanguageView:
         self.model = model
         self.data = data
         self.vocabulary = model.vocabulary
+        # `model.model` holds the weights and sizes, and `model.network` runs it on the model's device.
         context_length = model.model.shape.context
         self.max_tokens = min(MAX_EXPLAINED_TOKENS, context_length)
         self.traces: TraceCache[TextExplanation] = TraceCache()
@@ -140,7 +141,7 @@ class LanguageView:
         ]
         written_positions = range(len(ids) - len(request.written), len(ids))
         return {
-            "row": len(ids) - 1,  # of `probabilities` in the trace
+            "row": len(ids) - 1,  # the row of the trace's `probabilities` that these come from
             "likeliest": likeliest,
             "rest": [float(np.delete(shares, listed_ids).sum()) for shares in (probabilities, chances)],
             "kept": int(np.count_nonzero(kept_chances)),  # how many tokens can be sampled
@@ -163,6 +164,7 @@ class LanguageView:
             "hasTarget": bool(request.target),
             "shape": asdict(model.model.shape),
             "parameters": model.model.parameters.size,
+            # `description` is the record of the model's training.
             "curves": draw_curves(model.curves(), lang) if model.description.get("curve") else None,
         }
 
@@ -199,6 +201,7 @@ class LanguageView:
         language = "zh" if chinese_pieces > len(vocabulary) / 3 else "en"
         ids = vocabulary.encode(SAMPLE_PROMPTS[language], begins=False)
         known_ids = [token for token in ids if token != vocabulary.unknown]
+        # Half of the tokens that the page allows are left for the model to write.
         return vocabulary.decode(known_ids[: self.max_tokens // 2])
 
     def _can_chat(self) -> bool:
@@ -257,12 +260,12 @@ class LanguageView:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the ids that may be sampled and the chance of each, as `whygrad generate` would have them."""
         allowed_logits = logits.copy()
-        allowed_logits[list(self.vocabulary.banned)] = -math.inf
+        allowed_logits[list(self.vocabulary.banned)] = -math.inf  # special tokens, which are never generated
         sampling = Sampling(sliders.temperature, sliders.top_k or None, sliders.top_p)
         return sampling.distribution(allowed_logits)
 
     def _spell_token(self, ids: TokenIds, position: int) -> str:
-        """Return the text that the token at this position adds. One that is only part of a character adds a dot."""
+        """Return the text that the token at this position adds. A token that is only part of a character is a dot."""
         decode = self.vocabulary.decode
         start = max(0, position - MAX_TOKENS_IN_CHARACTER)
         before = decode(ids[start:position]).rstrip(REPLACEMENT_CHARACTER)
@@ -271,7 +274,7 @@ class LanguageView:
             return after[len(before) :]
         if decode(ids[position : position + 1]) == REPLACEMENT_CHARACTER:
             return "·"
-        return self.vocabulary.pieces[ids[position]]
+        return self.vocabulary.pieces[ids[position]]  # It decodes to nothing, so its name is shown.
 
     def _work_out_chance(
         self, explanation: Explanation, request: TextCellRequest, working: Working
@@ -281,7 +284,7 @@ class LanguageView:
         if sliders is None or sliders == SamplingSliders() or working.cell.name != "probabilities":
             return []
         row, token = working.cell.at
-        if row != len(self._token_ids(request)) - 1:
+        if row != len(self._token_ids(request)) - 1:  # Only the last token's row is sampled from.
             return []
         kept_ids, _ = self._sampling_distribution(explanation.trace["logits"].value[row], sliders)
         if token not in kept_ids:
@@ -296,7 +299,10 @@ class LanguageView:
 def _write_chance(
     explanation: Explanation, row: int, token: int, kept_ids: np.ndarray, temperature: float
 ) -> list[Block]:
-    """Write out c = exp((z − max z) / T) / Z, where Z is the sum of that numerator over the tokens that are kept."""
+    """Write out a token's chance, c = exp((z − max z) / T) / Z.
+
+    z is its logit, T the temperature, and Z the sum of that numerator over the tokens that top-k and top-p keep.
+    """
     kept_logits = explanation.trace["logits"].value[row][kept_ids]
     best_logit = cell_operand(explanation, "z", "logits", row, int(kept_ids[kept_logits.argmax()]))
     divisor = constant("T", temperature)

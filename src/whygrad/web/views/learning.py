@@ -2,8 +2,8 @@
 
 It learns the *phrasebook*, a built-in Chinese-English corpus. A *lesson* is one visitor's training run. It is the same
 `TranslationJob` that `whygrad train` runs, but the page asks for its steps a few at a time, and nothing is saved. After
-each such *frame* of steps, the page gets the loss, some translations and the cross-attention. A job's *plan* has its
-budget of steps and its *recipe*, which is the optimiser's settings.
+each such *frame* of steps, the page gets the loss, some translations and the cross-attention. The *settings* are the
+flags of that command. From them comes the job's *plan*: its budget of steps, and the optimiser's values (its *recipe*).
 """
 
 import math
@@ -55,18 +55,20 @@ ADJUSTABLE_SETTINGS = ("layers", "heads", "width", "optimizer", "lr", "steps", "
 LIMITS = {"layers": 4, "heads": 8, "width": 128, "steps": 5000}
 # This learning rate for the Muon optimiser is higher than that of `whygrad train`, which is for longer runs.
 MUON_LEARNING_RATE = 0.01
-# With no `carries`, nothing in a sentence (such as a number) is replaced by a placeholder.
+# This is the translator's configuration, which it calls its `usage`. `carries` would list the kinds of item, such as
+# numbers, that are replaced by placeholders.
 CONFIG = TranslatorConfig("zh", "en", length_ratio=1.0, carries=())
 
-SCORED_PAIRS = 50  # which are not trained on, and which each frame translates
-SHOWN_PAIRS = 6  # the first of those
+SCORED_PAIRS = 50  # the number of held-out pairs that each frame translates
+SHOWN_PAIRS = 6  # the number of those pairs that the page lists
 SHOWN_SOURCE_CHARACTERS = (8, 9)  # Sources of these lengths fit a small heat map.
 MAX_DRAWN_TOKENS = 64  # along each side of a heat map
-MAX_CURVE_POINTS = 400  # or so
+MAX_CURVE_POINTS = 400
 
-FRAMES_PER_RUN = 60  # or so
+MIN_FRAMES_PER_RUN = 60  # unless the run has fewer steps than this
 MAX_STEPS_PER_FRAME = 20
-STEPS_BEFORE_FRAME_GROWS = 8  # A frame is one step longer for every so many steps that have been taken.
+# A frame has at most one step more than an eighth of the steps that have been taken, so the first frames are short.
+EARLY_FRAME_DIVISOR = 8
 STEPS_PER_REQUEST_TO_END = 40  # after the visitor has pressed "To the end"
 
 BYTES_PER_PARAMETER = 32  # with the optimiser's state and the copies, roughly
@@ -102,7 +104,10 @@ class TranslatedExample(NamedTuple):
 
 
 class Lesson:
-    """This is one run. Hold `lock` while using it. `translator` is a copy, which later steps leave alone."""
+    """This is one training run. Hold `lock` while using it.
+
+    `translator` has a copy of the weights, which later steps leave alone, so it can be used without the lock.
+    """
 
     def __init__(self, settings: TranslationSettings, device: Device) -> None:
         self.job = _make_job(settings, device)
@@ -144,30 +149,31 @@ class Lesson:
                 break
             loss = trainer.step_on_schedule(next(self._batches), self.job.plan.budget)
             self.curve.append((self.steps, loss))
-        weights = trainer.final_weights
+        weights = trainer.final_weights  # the weights so far, or their running average if one is kept
         if np.isfinite(weights).all() and not self.has_diverged:
             self.translator = self._copy_translator()
 
     def _count_steps(self, pace: Pace) -> int:
-        """Return how many steps one request takes. Frames start short, since that is when most changes."""
+        """Return how many steps one request takes. Early frames are short, as the model changes fastest then."""
         if pace == "step":
             return 1
         if pace == "end":
             return STEPS_PER_REQUEST_TO_END
-        growing = 1 + self.steps // STEPS_BEFORE_FRAME_GROWS
-        even = max(1, self.total_steps // FRAMES_PER_RUN)
-        return min(growing, even, MAX_STEPS_PER_FRAME)
+        early_limit = 1 + self.steps // EARLY_FRAME_DIVISOR
+        share_of_run = max(1, self.total_steps // MIN_FRAMES_PER_RUN)
+        return min(early_limit, share_of_run, MAX_STEPS_PER_FRAME)
 
     def _copy_translator(self) -> Translator:
         """Return a translator with a copy of the current weights."""
-        self.job.keep()  # This puts them in `job.best`, the bundle of a model with its tokenizers and configuration.
+        # `keep` copies the weights into `job.best`, which bundles a model with its tokenizers and configuration.
+        self.job.keep()
         bundle = self.job.best._replace(description={"step": self.steps})
         return Translator(*bundle, device=self.job.context.device, threads=1)
 
     def _load_kernels(self) -> None:
         """Take a step at learning rate 0 on a copy, so that the first real step does not wait for compiled kernels."""
         trainer = Trainer(self._copy_translator().model, self.job.plan.recipe, self.job.trainer.ops)
-        trainer.step(self.job.corpus.batch(np.arange(2)), rate=0.0)
+        trainer.step(self.job.corpus.batch(np.arange(2)), rate=0.0)  # on the first two pairs
 
 
 class LearningView:
@@ -176,7 +182,7 @@ class LearningView:
     def __init__(self, store: SessionStore, user_ops: UserOps, device: str) -> None:
         self.store = store
         self.device = open_device(device, ops=user_ops)
-        self.flags = user_ops.to_flags()  # of the command that does the same as a lesson
+        self.flags = user_ops.to_flags()  # for the `whygrad train` command that the page shows
         if device != "cpu":
             self.flags += ["--device", device]
 
@@ -190,8 +196,8 @@ class LearningView:
         return {
             "run": key,
             "parameters": parameter_count,
-            "used": settings.given()
-            | {"lr": lesson.job.plan.recipe.lr},  # shown in fields that are left empty
+            # The page shows these values in the fields that are left empty.
+            "used": settings.given() | {"lr": lesson.job.plan.recipe.lr},
             "command": command_line(
                 "train", "phrasebook", *settings.flags(), *self.flags, "-o", SAMPLE_FOLDER
             ),
@@ -204,14 +210,14 @@ class LearningView:
         """Take some steps, and return all that the page draws."""
         lesson: Lesson = self.store.get(visitor, LESSONS, request.run)
         with lesson.lock:
-            if request.pace != "still":
+            if request.pace != "still":  # which asks for a picture with no training
                 lesson.advance(request.pace)
             translator = lesson.translator
             progress = _describe_progress(lesson)
 
         examples = _translate_examples(translator, request.text.strip())
         scored = examples[:SCORED_PAIRS]
-        shown = examples[:SHOWN_PAIRS] + examples[SCORED_PAIRS:]
+        shown = examples[:SHOWN_PAIRS] + examples[SCORED_PAIRS:]  # and the visitor's sentence, if any
         drawn = min(request.example, len(shown) - 1)
         return progress | {
             # This is the share of the scored pairs that are translated exactly right.
@@ -243,7 +249,7 @@ def _complete_settings(request: StartRequest) -> TranslationSettings:
     settings = DEFAULT_SETTINGS.changed(**changes)
     for name, limit in LIMITS.items():
         check_limit(Option.named(name), getattr(settings, name), limit)
-    if settings.lr is None and settings.optimizer in (None, "muon"):
+    if settings.lr is None and settings.optimizer in (None, "muon"):  # Muon is the default.
         settings = settings.changed(lr=MUON_LEARNING_RATE)
     return settings
 
@@ -260,6 +266,7 @@ def _make_job(settings: TranslationSettings, device: Device) -> TranslationJob:
     model = initialise_transformer(shape, settings, device.user_ops)
     bundle = TranslationModel(model, data.source_tokenizer, data.target_tokenizer, CONFIG, description={})
     # The budget is in steps and not in time, so the plan needs no measurement of this machine's speed.
+    # `float32` turns off both mixed precision and sampled softmax.
     plan = choose_plan(settings.changed(float32=True), shape, data.corpus, measure_speed=lambda: 0.0)
     context = TrainingContext.open(device, threads=1)
     return TranslationJob(bundle, plan, context, data.corpus, data.dataset)
@@ -283,12 +290,14 @@ def _translate_examples(translator: Translator, visitors_sentence: str) -> list[
     if visitors_sentence:
         pairs.append((visitors_sentence, None))
     sources = [translator.source_tokenizer.encode(source) for source, _ in pairs]
+    # `cap` is the most tokens that the translation of a source of this length may have.
     max_lengths = [translator.usage.cap(len(ids)) for ids in sources]
     results = translator.decoder.search_batch(sources, max_lengths, beam=1)
 
     tokenizer = translator.target_tokenizer
     examples = []
     for (source, reference), hypotheses in zip(pairs, results, strict=True):
+        # If the search found nothing, the translation is empty.
         ids = hypotheses[0].ids if hypotheses else [tokenizer.end]
         examples.append(TranslatedExample(source, reference, tokenizer.decode(ids).strip(), ids))
     return examples
@@ -296,7 +305,8 @@ def _translate_examples(translator: Translator, visitors_sentence: str) -> list[
 
 def _draw_cross_attention(translator: Translator, example: TranslatedExample, language: Language) -> str:
     """Return a heat map, as HTML, of each decoder layer's attention to the source."""
-    # An explanation records each named array (a stage) of the model's pass over the sentence.
+    # An explanation records each named array (a stage) of the model's pass over the sentence. The decoder reads the
+    # reference, or if there is none, the model's own translation.
     explanation = SentenceExplanation(
         translator,
         example.source,
@@ -306,7 +316,8 @@ def _draw_cross_attention(translator: Translator, example: TranslatedExample, la
         language=language,
         written=example.translation_ids,
     )
-    # A row is named by the token that it is to write, and not by the one that it reads.
+    # A row is named by the token that the decoder is to write there, and not by the one that it reads. `Words.JOIN` is
+    # the tokenizer's mark for a token that has no space beside it.
     row_names = [piece.strip(Words.JOIN) for piece in explanation.target.pieces]
     figures = []
     for name, stage in explanation.stages.items():

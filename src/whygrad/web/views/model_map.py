@@ -19,10 +19,10 @@ from whygrad.insight.render.values import MAX_DRAWN_ROWS
 from whygrad.messages import bilingual, in_context
 from whygrad.web.server.replies import Json
 
-MAX_COLUMNS = 24  # of a part's thumbnail, and of any heat map over a vocabulary
+MAX_COLUMNS = 24  # of a part's thumbnail, and as a rule of a heat map over a vocabulary
 MAX_THUMBNAIL_SIDE = 2 * MAX_DRAWN_ROWS
-MIN_RIVAL_COLUMNS = 4  # of a vocabulary: high-scoring tokens that are drawn beside the right ones
-MIN_IMAGE_SIDE = 4  # A row of a square number of values is drawn as an image, if that is at least this wide.
+MIN_RIVAL_COLUMNS = 4  # the high-scoring tokens of a vocabulary that are drawn beside the target tokens
+MIN_IMAGE_SIDE = 4  # A row of a square number of values is drawn as an image, if its side is at least this.
 
 LOSS_TITLE = in_context("part of the map", "Loss")
 # A part's title may start with its group: "Encoder layer 1: self-attention".
@@ -33,11 +33,11 @@ GROUP_SEPARATOR = bilingual(": ", "：")
 def map_model(explanation: Explanation) -> Json:
     """Return the model's parts, with what each reads and how much gradient it sends back, and their lanes."""
     records_by_title = _group_into_parts(explanation)
-    owners = {}
+    owners = {}  # by a stage's name, the index of its part
     for index, records in enumerate(records_by_title.values()):
         for record in records:
             owners[record.name] = index
-    labels = _split_titles(list(records_by_title), GROUP_SEPARATOR.to(explanation.language))
+    headings = _split_titles(list(records_by_title), GROUP_SEPARATOR.to(explanation.language))
 
     parts = []
     lanes: list[Json] = []
@@ -45,7 +45,7 @@ def map_model(explanation: Explanation) -> Json:
         part = _Part(explanation, index, records, owners)
         if not lanes or part.starts_lane:
             lanes.append(_describe_lane(explanation, records[0]))
-        parts.append({**labels[index], "lane": len(lanes) - 1, **part.describe()})
+        parts.append({**headings[index], "lane": len(lanes) - 1, **part.describe()})
     return {
         "parts": parts,
         "lanes": lanes,
@@ -55,12 +55,12 @@ def map_model(explanation: Explanation) -> Json:
 
 
 def choose_first_stage(explanation: Explanation) -> str:
-    """Name the stage that a page opens with: the last attention weights, or else the first that was computed."""
+    """Name the stage that a page opens with: the last attention weights, or else the first computed stage."""
     records = [explanation.trace[name] for name in explanation.stages]
     attention_weights = [record for record in records if _is_attention_weights(explanation, record)]
     if attention_weights:
         return attention_weights[-1].name
-    # A stage has a `call` if an operation computed it. Inputs have none.
+    # A stage has a `call` if an operation computed it. Inputs have none, and a reshaping computes nothing new.
     computed = [record for record in records if record.call and record.operation != "reshaped"]
     return (computed or records)[0].name
 
@@ -105,21 +105,24 @@ class _Part:
         self.inputs = [record for record in self.operands.values() if owners.get(record.name, index) < index]
         self.inputs.sort(key=lambda record: -owners[record.name])
         self.main_input = next((record for record in self.inputs if owners[record.name] == index - 1), None)
-        self.has_input_data = any(record.operation == "input" for record in records)  # such as targets
+        # Input data is an array that no operation computed, such as a table's row or the targets.
+        self.has_input_data = any(record.operation == "input" for record in records)
 
     @property
     def starts_lane(self) -> bool:
-        """Whether it reads neither an earlier part nor an array of input data. That is so of a token embedding."""
+        """A part starts a lane if it has no input data and reads no earlier part. A token embedding is such a part."""
         return not self.inputs and not self.has_input_data
 
     def describe(self) -> Json:
         """Return what the map needs to draw the part, and to open its stages."""
         output = self.records[-1]
-        if output.name == "probabilities":  # The loss does not pass through them, so they have no gradient.
+        # The loss is computed straight from the logits, so the probabilities have no gradient to show.
+        if output.name == "probabilities":
             output = self.explanation.trace["logits"]
         shown = self._choose_shown_stage()
         parameters = [record for record in self.operands.values() if record.operation == "parameter"]
         side_inputs = [record for record in self.inputs if record is not self.main_input]
+        # A later part that reads only input data is still drawn as joined to the part before it.
         continues_with_data = self.index > 0 and self.has_input_data and not self.inputs
         passed_back = self._gradient_sent_to(self.main_input) if self.main_input else output.gradient
         return {
@@ -133,8 +136,9 @@ class _Part:
             "skip": self._describe_skip_connection(),
             # A stage that `hides_batch_axis` has a batch axis of length 1, which is left out.
             "shape": list(output.value.shape[1:] if output.hides_batch_axis else output.value.shape),
-            "flow": _norm(output.gradient),  # that reaches its output
-            "flows": _row_norms(passed_back),  # back along its main input, one for each token
+            "flow": _norm(output.gradient),  # the flow that reaches its output
+            "flows": _row_norms(passed_back),  # the flow of each token, back along its main input
+            # These are the thumbnails of its values and of their gradients.
             "pictures": [
                 _draw_thumbnail(self.explanation, shown, is_gradient) for is_gradient in (False, True)
             ],
@@ -158,7 +162,8 @@ class _Part:
         return None
 
     def _choose_shown_stage(self) -> Record:
-        """Choose the stage that stands for the part: its attention weights, or else the last of its largest."""
+        """Choose the stage that stands for the part: its attention weights, or else its largest (the last in a tie)."""
+        # Each of these filters falls back on the wider list if it leaves nothing.
         candidates = [
             record
             for record in self.records
@@ -193,7 +198,7 @@ def _group_into_parts(explanation: Explanation) -> dict[str, list[Record]]:
 
 
 def _split_titles(titles: list[str], separator: str) -> list[Json]:
-    """Split each title into a group and a label. A part that would be alone in its group has none."""
+    """Split each title into a group and a label. A part that would be alone in its group gets no group."""
     group_sizes = Counter(title.partition(separator)[0] for title in titles)
     labels: list[Json] = []
     for title in titles:
@@ -206,7 +211,7 @@ def _split_titles(titles: list[str], separator: str) -> list[Json]:
 
 
 def _describe_lane(explanation: Explanation, first_stage: Record) -> Json:
-    """Return a lane's axis of tokens, such as "source", and the tokens along it. A table's row has none."""
+    """Return a lane's axis of tokens, such as "source", and the tokens along it. A table's model has no tokens."""
     axis = first_stage.axes[0] if first_stage.axes else ""
     return {"axis": axis, "tokens": explanation.trace.labels.get(axis, ())}
 
@@ -235,9 +240,9 @@ def _row_norms(gradient: np.ndarray | float | None) -> list[float]:
 def _draw_thumbnail(explanation: Explanation, record: Record, is_gradient: bool) -> str:
     """Return the URL of a small picture of a stage, or of its gradient."""
     matrix = _reduce_to_matrix(explanation, record, is_gradient)
-    # A picture's largest number is its darkest, but a loss below 1 should look pale.
-    least_darkest = 1.0 if record.name.startswith("loss") else 0.0
-    return thumbnail(matrix[:MAX_THUMBNAIL_SIDE, :MAX_THUMBNAIL_SIDE], least=least_darkest)
+    # A thumbnail's colours are scaled to its own numbers. A loss's scale reaches at least 1, so a small loss is pale.
+    min_scale = 1.0 if record.name.startswith("loss") else 0.0
+    return thumbnail(matrix[:MAX_THUMBNAIL_SIDE, :MAX_THUMBNAIL_SIDE], least=min_scale)
 
 
 def _reduce_to_matrix(explanation: Explanation, record: Record, is_gradient: bool) -> np.ndarray:
@@ -256,8 +261,9 @@ def _reduce_to_matrix(explanation: Explanation, record: Record, is_gradient: boo
         return array.reshape(-1, 1)
     if len(array) == 1 and record.axes[0] not in labels:  # It is a row of a table, and not a token.
         return _fold_row(array)
-    if len(labels.get(record.axes[-1], ())) > MAX_DRAWN_ROWS:  # Its columns are a vocabulary.
-        if not is_gradient:
+    # Columns that are tokens, and too many to draw, are taken to be a vocabulary.
+    if len(labels.get(record.axes[-1], ())) > MAX_DRAWN_ROWS:
+        if not is_gradient:  # Only the differences within a row of logits matter, so each row is centred.
             array = array - np.nanmean(array, axis=1, keepdims=True)
         return array[:, choose_vocabulary_columns(record)[:MAX_COLUMNS]]
     most_varied_columns = np.argsort(-np.nanstd(stage.value, axis=0))[:MAX_COLUMNS]

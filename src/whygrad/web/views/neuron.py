@@ -46,8 +46,9 @@ NODE_CELLS = {
     "loss": Cell("losses", (0,)),
 }
 PARAMETER_SYMBOLS = {"w1": "w_{1}", "w2": "w_{2}", "b": "b"}
-# Each step shows these sections of the explanation.
-SECTIONS_OF_STEP = {"forward": ["forward", "loss"], "backward": ["backward"], "update": ["update"]}
+# The page shows the gradient-descent step in three phases. A request names one as its `step`, and gets these sections
+# of the explanation.
+SECTIONS_OF_PHASE = {"forward": ["forward", "loss"], "backward": ["backward"], "update": ["update"]}
 
 # The loss is plotted from −2 to 2, or as far as it takes to have a margin round the marked points.
 CURVE_REACH = 2
@@ -63,7 +64,7 @@ class NeuronRequest(BaseModel):
     w1: SliderValue
     w2: SliderValue
     b: SliderValue
-    y: SliderValue
+    y: SliderValue  # the target
     lr: Annotated[SliderValue, Field(ge=0)]
     activation: Annotated[str, Field(max_length=200)]
     step: Literal["forward", "backward", "update"]
@@ -85,7 +86,7 @@ class NeuronView:
         return [Route("neuron/step", self.step), Route("neuron/cell", self.cell)]
 
     def step(self, request: NeuronRequest, lang: Language = "en") -> Json:
-        """Return the diagram's numbers, the parameters after the update, the step's formulas and the loss's curve."""
+        """Return the diagram's numbers, the parameters after the update, the phase's formulas and the loss curve."""
         neuron = _SliderNeuron(request, self.user_ops)
         explanation = neuron.explain(lang)
         nodes = {node: _describe_node(explanation, node) for node in NODE_CELLS}
@@ -97,7 +98,7 @@ class NeuronView:
 
         sections = explanation.sections()
         blocks: list[Block] = []
-        for key in SECTIONS_OF_STEP[request.step]:
+        for key in SECTIONS_OF_PHASE[request.step]:
             blocks += sections[key].blocks
         loss_curve = _describe_loss_curve(
             neuron,
@@ -106,6 +107,7 @@ class NeuronView:
             h=request.h,
             language=lang,
         )
+        # The script knows the loss curve, with its secant and tangent, as "slope".
         return {"nodes": nodes, "updated": updated, "html": Page(lang).html(blocks), "slope": loss_curve}
 
     def cell(self, request: NeuronCellRequest, lang: Language = "en") -> Json:
@@ -133,11 +135,12 @@ class _SliderNeuron:
         self.inputs = np.array([[request.x1, request.x2]])
         weights = np.array([[request.w1, request.w2]])
 
+        # `ROUNDING_RESIDUE` is the relative error that rounding may leave where terms cancel.
         rounding_error = ROUNDING_RESIDUE * (np.abs(self.inputs * weights).sum() + abs(request.b))
-        products, _ = self.predictor.ops.dense(self.inputs, weights, np.zeros(1), "linear")
+        weighted_sum, _ = self.predictor.ops.dense(self.inputs, weights, np.zeros(1), "linear")
         bias = request.b
-        if abs(products.item() + bias) < rounding_error:
-            bias = 0.0 - products.item()  # and not its negation, which could be −0
+        if abs(weighted_sum.item() + bias) < rounding_error:
+            bias = 0.0 - weighted_sum.item()  # A plain minus sign would turn 0.0 into −0.0.
         mlp.parameters.load({"layer.0.weight": weights, "layer.0.bias": np.array([bias])}, np.float64)
         self.parameters = {"w1": request.w1, "w2": request.w2, "b": bias}
 
@@ -155,7 +158,10 @@ class _SliderNeuron:
 
     @np.errstate(all="ignore")
     def losses_at(self, values: np.ndarray) -> np.ndarray:
-        """Return the loss at each of these values of the plotted parameter, from a layer with a neuron for each."""
+        """Return the loss at each of these values of the plotted parameter.
+
+        They are computed at once, by a layer that has one copy of the neuron for each value.
+        """
         ops = self.predictor.ops
         copies = np.tile(list(self.parameters.values()), (len(values), 1))  # [values, (w1, w2, b)]
         copies[:, list(self.parameters).index(self.request.along)] = values
@@ -168,7 +174,7 @@ class _SliderNeuron:
 
 
 def _has_z(explanation: Explanation) -> bool:
-    """Tell whether z is a stage of its own. With no activation, z is the output."""
+    """Tell whether z, the weighted sum plus the bias, is a stage of its own. With no activation, z is the output."""
     return "layer.0.z" in explanation.trace
 
 
@@ -201,7 +207,7 @@ def _describe_loss_curve(
     tangent = Formula(gradient, symbol=f"∂L/∂{symbol}", cell=NODE_CELLS[parameter])
     blocks: list[Block] = [
         secant,
-        Paragraph(_describe_limit(neuron), "aside"),
+        Paragraph(_describe_secant_limit(neuron), "aside"),
         Equations([tangent], digits=6),
     ]
     return {
@@ -212,7 +218,7 @@ def _describe_loss_curve(
     }
 
 
-def _describe_limit(neuron: _SliderNeuron) -> Message:
+def _describe_secant_limit(neuron: _SliderNeuron) -> Message:
     """Say what the secant closes on as h shrinks: the tangent, or at a corner, the slope on the right.
 
     The slopes on the two sides are measured with two sizes of step. On a smooth curve their gap shrinks with the step,

@@ -59,7 +59,7 @@ class TableView:
             # `recipe` has the settings that the model was trained with. A plain MLP is named by its widths: "2-3-1".
             "name": predictor.recipe.model_class or "-".join(map(str, predictor.mlp.widths)),
             "rows": len(self.dataset.table),
-            "parameters": predictor.mlp.parameters.size,
+            "parameters": predictor.mlp.parameters.size,  # `mlp` is the model, whatever its class.
             "curves": draw_curves(predictor.curves(), lang) if len(predictor.curve) > 1 else None,
         }
 
@@ -81,6 +81,7 @@ def trace_row(predictor: Predictor, dataset: Dataset, row: int, language: Langua
     table = dataset.table
     if row > len(table):
         raise InputError(Message("The table has {rows:,} rows.", rows=len(table)))
+    # These `cells` are the table's own: the texts in one column.
     inputs = [table.cells(column.name)[row - 1] for column in dataset.inputs]
     targets = [table.cells(column.name)[row - 1] for column in dataset.targets]
     has_targets = all(category_key(value) for value in targets)  # A missing value's key is empty.
@@ -97,14 +98,15 @@ def trace_row(predictor: Predictor, dataset: Dataset, row: int, language: Langua
         "answer": predictor.predict([inputs])[0],
         "output": f"{explanation.output.name}[0,{largest_output}]",  # the cell that the answer links to
         "wanted": ", ".join(targets) if has_targets else None,  # the right answer
-        "wasLearned": table.lines[row - 1] in dataset.lines,  # whether it is a training row, and not held out
+        # This says whether it is a training row. `dataset.lines` has those rows' line numbers in the table's file.
+        "wasLearned": table.lines[row - 1] in dataset.lines,
         "loss": float(explanation.trace["loss"].value) if has_targets else None,
     }
     return Traced(explanation, summary)
 
 
 def to_grey_levels(dataset: Dataset, inputs: np.ndarray) -> np.ndarray:
-    """Turn rows whose inputs are pixels into bytes, each row from 0 for its least to 255 for its greatest."""
+    """Turn rows whose inputs are pixels into bytes, scaled so that each row runs from 0 to 255."""
     pixels = undo_standardisation(dataset.inputs, inputs)
     pixels -= pixels.min(axis=1, keepdims=True)
     levels = 255 * pixels / (pixels.max(axis=1, keepdims=True) + 1e-9)

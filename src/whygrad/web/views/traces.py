@@ -18,8 +18,8 @@ from whygrad.web.server.replies import Json
 
 MAX_TRACES = 40
 MAX_TOTAL_BYTES = 400_000_000
-# A trace has reference cycles, and too few objects to set off Python's collector. So that is run by hand, each time
-# that this much has been evicted.
+# A trace has reference cycles, and too few objects to set off Python's collector. So the collector is run by hand
+# whenever this number of bytes has been evicted.
 BYTES_BETWEEN_COLLECTIONS = MAX_TOTAL_BYTES // 4
 # A stage holds about four arrays of its size: its value, its gradient, the shares of that gradient from the operations
 # that read it, and what its own operation keeps for the backward pass.
@@ -39,7 +39,7 @@ class TraceCache(Generic[SomeExplanation]):
     """This cache holds the explanations of one page's model. It is safe to use from several threads."""
 
     def __init__(self) -> None:
-        # The latest used comes last.
+        # The most recently used entry comes last.
         self._traces: OrderedDict[Hashable, Traced[SomeExplanation]] = OrderedDict()
         self._sizes: dict[Hashable, int] = {}  # in bytes
         self._uncollected_bytes = 0
@@ -49,7 +49,7 @@ class TraceCache(Generic[SomeExplanation]):
     def get(self, key: Hashable, trace: Callable[[], Traced[SomeExplanation]]) -> Traced[SomeExplanation]:
         """Return the entry for a key, and call `trace` to make it if there is none.
 
-        Only one is made at a time, which bounds the memory that many visitors can take.
+        Only one entry is made at a time, which bounds the memory that many visitors can take.
         """
         traced = self._look_up(key)
         if traced:
@@ -69,7 +69,7 @@ class TraceCache(Generic[SomeExplanation]):
             return self._traces[key]
 
     def _add(self, key: Hashable, traced: Traced[SomeExplanation]) -> None:
-        """Add an entry, after evicting as many as stand in its way."""
+        """Add an entry, after evicting the least recently used ones until there is room for it."""
         size = _estimate_bytes(traced.explanation)
         with self._lock:
             while self._traces and not self._has_room(size):

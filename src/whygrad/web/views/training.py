@@ -17,7 +17,7 @@ from whygrad.messages import Message, Option
 Pace = Literal["still", "step", "frame", "end"]
 SettingText = Annotated[str, Field(max_length=200)]
 
-SAMPLE_FOLDER = "my-model"  # in which the commands that a page shows would save their model
+SAMPLE_FOLDER = "my-model"  # the output folder in the shell commands that a page shows
 RUN_IS_GONE = Message("The server no longer has this run. Press Reset.")
 
 
@@ -40,7 +40,7 @@ class FrameRequest(RunRequest):
 
 
 def check_limit(quantity: Message | Option, value: int, limit: int) -> None:
-    """Refuse a run that is too large for a server that many may share."""
+    """Refuse a run that is too large for a shared server. `quantity` is the name of what is limited."""
     if value > limit:
         raise InputError(
             Message(

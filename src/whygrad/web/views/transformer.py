@@ -43,7 +43,7 @@ MODEL_WAS_NOT_USED = Message(
 
 ShortText = Annotated[str, Field(max_length=1000)]
 Index = Annotated[int, Field(ge=0)]
-# Given a visitor and the key of a run in "Watch it learn", such a function returns that run's model as it is now.
+# A function of this type takes a visitor and the key of a run, and returns that run's model as it is now.
 RunLookup = Callable[[str, str], Translator]
 
 
@@ -52,7 +52,7 @@ class SentenceRequest(BaseModel):
 
     text: ShortText
     sentence: Index = 0
-    run: str = ""  # the key of a run, if its model is meant and not the served one
+    run: str = ""  # the key of the run whose model to use; empty for the served model
 
 
 class SentenceTraceRequest(SentenceRequest):
@@ -79,7 +79,7 @@ class SentenceWhyRequest(SentenceRequest):
 class TransformerView:
     """This view shows the served translator, or one that the visitor is training.
 
-    `data` says where the served one's training data is, if that has moved.
+    `data` says where the served translator's training data is, if that has moved.
     """
 
     def __init__(self, served: Translator, look_up_run: RunLookup, data: str | None) -> None:
@@ -104,6 +104,7 @@ class TransformerView:
         return {
             **map_model(explanation),
             **summary,
+            # `description` is the record of the model's training.
             "step": translator.description.get("step"),
             "shape": asdict(translator.model.shape),
             "parameters": translator.model.parameters.size,
@@ -140,7 +141,7 @@ class TransformerView:
         translator = self._choose_translator(request, visitor)
         sentences = _translate(translator, request.text).decoded
         source = request.text
-        if sentences:
+        if sentences:  # With none, the model translated nothing, and is asked about the raw text.
             segment = sentences[_sentence_index(request, sentences)].segment
             source = segment.tag + segment.original  # A multilingual model's tag names the target language.
         case = SentenceCase(translator, source, target=None, token=request.token)
@@ -154,18 +155,19 @@ class TransformerView:
     ) -> Traced[SentenceExplanation]:
         """Return a sentence's trace, from the cache if it is there. A run's model changes, so the key has its step."""
         translator = self._choose_translator(request, visitor)
+        # A request for a cell has further fields, which do not change the trace and so stay out of the key.
         example = request.model_dump_json(include=set(SentenceTraceRequest.model_fields))
         key = (example, translator.description.get("step"), language)
         return self.traces.get(key, partial(_trace_sentence, translator, request, language))
 
 
 class _ModelSentence(NamedTuple):
-    """The chosen sentence, in the form in which the model deals with it."""
+    """The chosen sentence, as the model reads and writes it."""
 
     source: str  # with placeholders
     reference: str  # the user's translation, with placeholders; or ""
     own_ids: list[int]  # of the model's own translation
-    notes: list[Message]  # on how that differs from what the user typed
+    notes: list[Message]  # for the page, on how the model's input differs from what the user typed
 
 
 def _translate(translator: Translator, text: str) -> TextCandidate:
@@ -194,7 +196,7 @@ def _trace_sentence(
     if request.candidate:
         whose = "candidate"
     elif reference:
-        whose = "yours"
+        whose = "yours"  # the user's
     else:
         whose = "own"
     target = reference if whose == "yours" else None
@@ -205,9 +207,9 @@ def _trace_sentence(
         max_length=None,
         cells=(),
         language=language,
-        written=request.candidate or own_ids,
+        written=request.candidate or own_ids,  # which the decoder reads if there is no target
     )
-    explanation.add_probabilities()
+    explanation.add_probabilities()  # as a stage, so that the page can open their cells
     if request.candidate:
         notes.append(Message("Below is the candidate “{translation}”.", translation=explanation.translation))
     summary = {
@@ -277,6 +279,7 @@ def _split_translation(translator: Translator, translation: TextCandidate) -> li
     spans: list[Json] = []
     position = 0
     for index, sentence in enumerate(translation.decoded):
+        # This maps each placeholder, as the model writes it, to the text that takes its place in the translation.
         item_by_placeholder = dict(zip(sentence.written_placeholders, sentence.written, strict=True))
         ids_without_end = tokenizer.encode(sentence.model_output)[:-1]
         for word in split_into_words(ids_without_end, tokenizer.decode):

@@ -17,7 +17,8 @@ MAX_TRAINING_EXAMPLES = 6
 
 def report_why(case: TokenCase, data: str | None, language: Language) -> Json:
     """Investigate a model's choice of a token. `data` says where its training data is, if that has moved."""
-    # `fix` would fine-tune a copy of the model, and `model_flags` would go into the commands that the report suggests.
+    # A page needs neither a `fix`, which fine-tunes a copy of the model, nor the `model_flags` that go into the
+    # commands that the report suggests.
     report = investigate(case, data, fix=None, language=language, model_flags=()).as_dict()
     examples = [_format_example(example) for example in report["examples"][:MAX_TRAINING_EXAMPLES]]
     # "written" has the ids of all the tokens of the model's answer.
@@ -25,6 +26,7 @@ def report_why(case: TokenCase, data: str | None, language: Language) -> Json:
 
 
 def _format_example(example: ExampleRow) -> str:
-    """Write a training example on one line, such as "pairs.tsv:12  source → target". "blame" is its influence."""
+    """Write a training example on one line, such as "pairs.tsv:12  source → target"."""
+    # Its entries are its place, its influence score ("blame"), which is not shown, and its texts.
     texts = [str(value) for key, value in example.items() if key not in ("file", "line", "blame")]
     return f"{PurePath(example['file']).name}:{example['line']}  {' → '.join(texts)}"

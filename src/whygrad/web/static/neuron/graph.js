@@ -46,8 +46,8 @@ const EDGES = [
 // These nodes have their annotation above them, and the others have it below.
 const ANNOTATED_ABOVE = ["z", "output", "loss"];
 
-// Return what a step adds to a node: its gradient, or its value after the update.
-// The forward step adds nothing.
+// Return the annotation of a node. `step` is the phase that is shown: "backward" gives the node's gradient,
+// "update" its value after the update, and "forward" no annotation.
 function annotationOf(name, node, step, updated) {
   if (step === "backward") {
     return { label: `∂L/∂${SYMBOLS[name]}`, value: node.gradient, open: () => openCell(node.cell, true) };
@@ -78,6 +78,7 @@ function nodeBox(name, { cell, value }) {
   );
 }
 
+// Write the operations beside the edges: the two products, their sum, and the activation.
 function operationLabels(activation) {
   const label = (x, y, text) => h("text", { x, y, class: "operation" }, text);
   return [

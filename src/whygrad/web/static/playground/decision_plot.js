@@ -38,7 +38,8 @@ const CLASS_SHAPES = [
   "M0 1.2l1.2-2h-2.4z", // triangle that points down
 ];
 
-// Hundreds of points stay the same from frame to frame, and Preact skips an element that it has seen before.
+// The points stay the same from frame to frame, so their element is cached. Preact does not redraw an element
+// when it is given the same object again.
 let pointsCache = {};
 
 function classShape(index) {
@@ -50,6 +51,7 @@ function toDrawing([x, y]) {
   return [100 * x, 100 - 100 * y];
 }
 
+// A table with few rows, such as a logic gate, gets large points.
 function pointRadius(layout) {
   return layout.points.length < 20 ? 3.4 : 1.2;
 }
@@ -134,7 +136,8 @@ function ringAround(point, layout) {
   return h("circle", { class: "ring", r: pointRadius(layout) + 2, cx, cy });
 }
 
-function plane(frame, chosenRow, onPick) {
+// Draw the plot itself. `line` has the curve's heights, and is null unless there is just one input.
+function drawPlane(frame, chosenRow, onPick) {
   const { layout, line } = frame;
   const { points } = layout;
   const chosenIndex = points.findIndex((point) => point.row === chosenRow);
@@ -144,6 +147,7 @@ function plane(frame, chosenRow, onPick) {
     event.preventDefault();
     onPick(points.at((chosenIndex + move) % points.length).row);
   }
+  // A regression on one input is shown by its curve alone.
   const hasBackground = !line || layout.classes.length > 0;
   return h(
     "div",
@@ -161,6 +165,7 @@ function plane(frame, chosenRow, onPick) {
 }
 
 // Name the input along an axis. If there are more than two inputs, the user may choose another.
+// `stateName` is the key, "across" or "up", under which the page's address keeps that choice.
 function axisLabel({ inputs, axes }, axis, stateName, arrow) {
   if (inputs.length <= 2) return h("span", null, `${arrow} ${axis.name}`);
   const options = inputs.map((name, index) => [index, name]);
@@ -200,8 +205,9 @@ function legend(layout) {
   );
 }
 
-// `onPick(row)` hears of a row that the user picks. Rows count from 1.
+// `onPick(row)` is called when the user picks a row. Rows count from 1.
 export function decisionPlot(frame, chosenRow, onPick) {
-  if (frame.layout.side) return gallery(frame, chosenRow, onPick); // Only images have a side.
-  return [plane(frame, chosenRow, onPick), legend(frame.layout)];
+  // `side` is an image's width in pixels, or 0 if the rows are not images.
+  if (frame.layout.side) return gallery(frame, chosenRow, onPick);
+  return [drawPlane(frame, chosenRow, onPick), legend(frame.layout)];
 }

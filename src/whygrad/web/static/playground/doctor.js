@@ -10,7 +10,7 @@ import { Query, post, showError } from "../server.js";
 import { commitDrafts, redraw, view } from "../state.js";
 
 const diagnosis = new Query("playground/diagnosis");
-let runInTreatment = null;
+let runInTreatment = null; // the key of the run for which a treatment is being awaited
 let lastTreatment = null; // its steps, and the setup that they led to
 
 function setupKey(training) {
@@ -20,7 +20,7 @@ function setupKey(training) {
 // Ask for a treatment, and apply all its steps if the same run is still on screen.
 async function treat(training, run, applyRemedy) {
   runInTreatment = run;
-  commitDrafts();
+  commitDrafts(); // This takes in any typed settings, and redraws the page.
   try {
     const { steps } = await post("playground/treatment", { run });
     if (view === "playground" && training.isFresh && training.frame.run === run) {

@@ -36,7 +36,7 @@ const SETTINGS = [...READING_SETTINGS, "target", ...NETWORK_SETTINGS, ...TRAININ
 // `untrained` asks for the saved model to be trained anew.
 const TABLE_STATE = [...READING_SETTINGS, "target", "row", "across", "up", "untrained"];
 
-// A table's columns are known even if no run can start on it.
+// The columns have a query of their own, so that a target can be chosen even when no run can start.
 const columnsQuery = new Query("playground/columns", { hasProse: false });
 
 // Return what the server needs to start a run.
@@ -67,6 +67,7 @@ function answerAbout(query, data) {
   return query.request?.data === data ? query.answer : {};
 }
 
+// Switch to a table. For the saved model's table, every setting is cleared, so the model opens as saved.
 function chooseTable(data) {
   if (data === "model") {
     navigate("playground", { data });
@@ -161,6 +162,7 @@ class Form {
         this.#choiceField("sheet", tContext("field", "Sheet"), plainOptions(sheets), clearTarget),
       this.#choiceField("header", tContext("field", "First row"), firstRowOptions, clearTarget),
       this.#choiceField("decimal", tContext("field", "Decimal mark"), decimalOptions),
+      // A file with no sheets is a text file, and only that has an encoding.
       sheets.length === 0 &&
         this.#textField("encoding", tContext("field", "Encoding"), "utf-8 | gbk | big5 | cp1252"),
     );
@@ -206,6 +208,7 @@ class Form {
   // `examples` are shown as the field's tooltip.
   #textField(name, label, examples) {
     let placeholder = this.used[name];
+    // The held-out share may have many decimals, so it is rounded.
     if (name === "holdout" && placeholder) placeholder = Number(Number(placeholder).toFixed(2));
     const isInvalid = this.invalidField === name;
     return field(
@@ -228,7 +231,8 @@ class Form {
     return field(label, select(name, [["", automaticLabel], ...options], chosen, onChoose));
   }
 
-  // Draw a setting that is on by default. A saved model may have it off, so there "on" has to be said.
+  // Draw a setting that is on by default. "On" is usually left out of the state. But a saved model may have
+  // the setting off, so with that model "on" is kept in the state too.
   #switchField(name, label) {
     const isSavedModel = this.data === "model";
     const fallback = isSavedModel ? this.used[name] : "true";

@@ -12,8 +12,8 @@ import { formatNumber } from "../numbers.js";
 import { decodeBytes } from "../server.js";
 import { state } from "../state.js";
 
-const PALETTE = makePalette(0.85);
-// A dead neuron is off on every row, and a twin has the same weights as another in its layer.
+const PALETTE = makePalette(0.85); // each shade's colour, at 85% of full strength
+// A dead neuron is a ReLU that is 0 on every row, and a twin has the same weights as another in its layer.
 const FAULT_BADGES = { dead: "✕", twin: "=" };
 
 // Return a neuron's centre as [x, y], in percent of the diagram. The layers run from 8% to 92% across.
@@ -107,7 +107,7 @@ function legend(hasImages) {
   );
 }
 
-// `onOpen(cell, isGradient)` hears of a neuron or a wire that is clicked.
+// `onOpen(cell, isGradient)` is called when a neuron or a wire is clicked.
 export function networkDiagram(frame, onOpen) {
   const { layout, layers } = frame;
   const wires = layers.map((_, depth) => wiresInto(layers, depth, onOpen));

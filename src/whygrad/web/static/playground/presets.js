@@ -18,7 +18,7 @@ const BY_HAND = {
 };
 const SIGMOID_OUTPUT = { ...BY_HAND, output_activation: "sigmoid" };
 
-// Return each preset as [label, settings]. Its seed is one with which the run goes as the label says.
+// Return each preset as [label, settings]. A seed is chosen so that the run goes as the label says.
 export function xorPresets() {
   return [
     [tContext("preset", "One neuron"), { ...BY_HAND, hidden: "none", init: "constant:0.5" }],

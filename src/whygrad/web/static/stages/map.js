@@ -17,7 +17,7 @@ const MAX_TOKEN_LINES = 32; // A longer text has a line for only some of its tok
 const MAX_TOKEN_CHARACTERS = 9;
 const PARENTHESIS_ONWARDS = /\s*[(（].*/; // such as " (encoder.0)" in "Encoder layer 1 (encoder.0)"
 
-// Return the greatest of some flows, or a tiny number, so that it can be divided by.
+// Return the greatest of some flows. It is used as a divisor, so it is never quite 0.
 function greatestFlow(flows) {
   return Math.max(1e-30, ...flows);
 }
@@ -66,7 +66,7 @@ class MapDrawing {
     );
   }
 
-  // Return a wire's stroke width. Going forward it is null, which leaves it to the style sheet.
+  // Return a wire's stroke width. While values are shown it is null, and the style sheet decides.
   #thickness(flow, maxFlow = this.maxWireFlow, maxThickness = 5) {
     if (!this.isBackward) return null;
     return 0.3 + maxThickness * Math.sqrt((flow ?? 0) / maxFlow);
@@ -77,6 +77,7 @@ class MapDrawing {
   #wiresOf(block, previous) {
     const { part, row, x } = block;
     const { rows, gutter, blockWidth } = this.layout;
+    // The first block of a row is joined to the tokens' names at its left.
     const followsNames = !previous && this.isWhole && this.trace.lanes[row.lane].tokens.length > 0;
     const from = previous ? previous.x + blockWidth : gutter - 3;
     const wires = [
@@ -85,17 +86,20 @@ class MapDrawing {
       part.sides.map((side) => this.#sideWire(side, block)),
     ];
     if (row.wraps && block === row.blocks.at(-1)) {
+      // Stubs of 22 pixels show that the lane goes on.
       const nextPart = rows[rows.indexOf(row) + 1].blocks[0].part;
       wires.push(this.#tokenLines(row, x + blockWidth, x + blockWidth + 22, nextPart.flows));
     }
     return wires;
   }
 
-  // Draw a line for each token between two x's, each as thick as the gradient that goes back along it.
+  // Draw a line for each token from one x to another, each as thick as the gradient that goes back along it.
+  // The small strip has one line for all the tokens.
   #tokenLines(row, from, to, flows = []) {
     const { tokens, axis } = this.trace.lanes[row.lane];
     const count = this.isWhole ? Math.max(1, tokens.length) : 1;
     const stride = Math.ceil(count / MAX_TOKEN_LINES);
+    // A line is at most 7 pixels thick, and takes at most 80% of the space between two lines.
     const maxThickness = Math.min(7, (0.8 * row.height * stride) / count);
     const [openAxis, openIndex] = this.openToken ?? [];
     const lines = [];
@@ -143,7 +147,8 @@ class MapDrawing {
     const source = blocks[from];
     let start = `M${source.x + blockWidth / 2} ${row.y}`;
     if (source.row !== row) {
-      // To pass other rows, the wire goes down the right edge of the map.
+      // From the row just above, the wire turns down beside its source. To pass other rows, it goes down the
+      // right edge of the map.
       const isRowAbove = rows[rows.indexOf(source.row) + 1] === row;
       const turnX = isRowAbove ? source.left + pitch + 6 : width - 3;
       start = `M${source.x + blockWidth} ${source.row.y + source.row.height / 2}H${turnX}`;
@@ -158,6 +163,8 @@ class MapDrawing {
     const { gutter, tokenColumns } = this.layout;
     const { tokens } = this.trace.lanes[row.lane];
     const spacing = row.height / tokens.length;
+    // Every `stride`-th token is named. The 0.01 keeps a ratio that is barely over a whole number from
+    // being rounded up.
     const stride = Math.ceil(TOKEN_LINE_HEIGHT / spacing / tokenColumns - 0.01);
     return tokens.map((piece, index) => {
       if (index % stride !== 0) return null;
@@ -175,6 +182,7 @@ class MapDrawing {
     return row.blocks.map(({ part: { group }, left }, index) => {
       if (!group || group === row.blocks[index - 1]?.part.group) return null;
       const span = pitch * row.blocks.filter(({ part }) => part.group === group).length;
+      // A short bracket has no room for the part of the name in parentheses.
       const name = span < 165 ? group.replace(PARENTHESIS_ONWARDS, "") : group;
       return [
         h("path", { class: "bracket", d: `M${left + 4} ${y}H${left + span - 4}` }),
@@ -183,8 +191,8 @@ class MapDrawing {
     });
   }
 
-  // Draw a block as a button with a thumbnail of its values or gradients. A click opens its array
-  // `part.start`.
+  // Draw a block as a button with a thumbnail of its values or gradients. A click opens the array
+  // that `part.start` names.
   #blockButton({ part, row, left }) {
     const { pitch, blockWidth, labelHeight } = this.layout;
     const isOpen = part === this.openPart;
@@ -225,7 +233,8 @@ class MapDrawing {
 
 let centredBlock = null;
 
-// On a phone the small map is wider than the page. It scrolls only when another block is chosen.
+// On a phone the small strip is wider than the page, so scroll the open block to its middle. This is done
+// only when another block is opened, so that it does not undo the user's own scrolling.
 function centreBlock(block) {
   const frame = block.closest("nav");
   if (frame && block !== centredBlock) {

@@ -15,7 +15,7 @@ const MAX_PAGE_WIDTH = 1680;
 const MAX_PHONE_WIDTH = 760;
 
 const RIGHT_MARGIN = 14;
-// Blocks get smaller when a lane has more than so many.
+// Blocks get smaller when the longest lane has more blocks than these numbers.
 const LONG_LANE_BLOCKS = 14;
 const VERY_LONG_LANE_BLOCKS = 30;
 
@@ -34,6 +34,7 @@ function countTokenColumns(lanes, maxBlockHeight, isWhole, isPhone) {
   return isCrowded && !isPhone ? 2 : 1;
 }
 
+// Return the least distance from one block to the next. A lane that would need less is wrapped.
 function leastPitch(isWhole, isPhone, longestLane) {
   if (!isWhole) return isPhone ? 76 : 38;
   return isPhone || longestLane > VERY_LONG_LANE_BLOCKS ? 70 : 76;
@@ -50,7 +51,7 @@ function labelHeight(isWhole, pitch) {
 function chooseSizes({ parts, lanes }, isWhole) {
   const pageWidth = Math.min(document.documentElement.clientWidth, MAX_PAGE_WIDTH);
   const isPhone = pageWidth <= MAX_PHONE_WIDTH;
-  const pagePadding = isPhone ? 46 : 74;
+  const pagePadding = isPhone ? 46 : 74; // the page's width that is outside the map
   const laneLengths = lanes.map((_, index) => parts.filter((part) => part.lane === index).length);
   const longestLane = Math.max(...laneLengths);
 
@@ -58,12 +59,13 @@ function chooseSizes({ parts, lanes }, isWhole) {
   const tokenColumns = countTokenColumns(lanes, maxBlockHeight, isWhole, isPhone);
   const gutter = 8 + TOKEN_COLUMN_WIDTH * tokenColumns;
   const room = pageWidth - pagePadding - gutter - RIGHT_MARGIN;
+  // The longest lane fills the room, within the least and the greatest pitch.
   const pitch = Math.floor(
     clamp(room / longestLane, leastPitch(isWhole, isPhone, longestLane), isWhole ? 170 : 110),
   );
   // On a phone the small strip scrolls sideways, and does not wrap.
   const blocksPerRow = isPhone && !isWhole ? longestLane : Math.max(1, Math.floor(room / pitch));
-  const leastGap = pitch < 60 ? 14 : 30;
+  const leastGap = pitch < 60 ? 14 : 30; // between two blocks' pictures
   return {
     maxBlockHeight,
     tokenColumns,
@@ -78,7 +80,7 @@ function chooseSizes({ parts, lanes }, isWhole) {
 
 function rowHeight(tokens, sizes, isWhole) {
   if (!isWhole) return sizes.maxBlockHeight;
-  if (tokens.length === 0) return sizes.blockWidth;
+  if (tokens.length === 0) return sizes.blockWidth; // A table's model has no tokens, and square blocks.
   // A token gets 13 pixels, and a row at least 48.
   return clamp(13 * tokens.length, 48, sizes.maxBlockHeight);
 }
@@ -98,7 +100,7 @@ export function layOutMap(trace, isWhole) {
   const sizes = chooseSizes(trace, isWhole);
   const { gutter, pitch, blocksPerRow, blockWidth } = sizes;
   const spaceAbove = isWhole ? 26 : 17; // for skip connections and side wires
-  const bracketHeight = parts.some((part) => part.group) ? 16 : 2;
+  const bracketHeight = parts.some((part) => part.group) ? 16 : 2; // for the groups' names
   const rows = [];
   const blocks = [];
   let bottom = 0;

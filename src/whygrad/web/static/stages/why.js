@@ -6,7 +6,7 @@ import { aside, code, h, linkButton, probabilityBar, prose } from "../dom.js";
 import { t } from "../i18n.js";
 import { formatPercent } from "../numbers.js";
 
-const MAX_BARS = 8;
+const MAX_BARS = 8; // in a chart of ablations
 const CELL_NAME = /^[\w.]+\[[\d,]+\]$/; // such as decoder.0.attention.weights[1,2,3]
 
 // Turn words or heads into bars. `without` is the token's probability with that one removed, or null if that
@@ -16,7 +16,8 @@ function ablationBars(causes) {
   return ablated.map(({ name, without, cell }) => ({ name, probability: without, cell }));
 }
 
-// Draw a bar for each { name, probability, cell }, with an upright line at the baseline.
+// Draw a bar for each { name, probability, cell }, with an upright line at the baseline, which is the
+// token's probability with nothing changed.
 function barChart(title, bars, baseline, onOpen) {
   if (bars.length === 0) return null;
   const rows = bars.map(({ name, probability, cell }) => [
@@ -39,7 +40,7 @@ function legend({ name, probability }) {
 
 // Draw the server's report. `choice` is the token, `inputs` are the words, `parts` are the heads, `layers`
 // are the logit lens (the token's probability read off after each layer), and `examples` are the training
-// examples with the most influence. `onOpen(cell, isGradient)` hears of a cell that is pressed.
+// examples with the most influence. `onOpen(cell, isGradient)` is called when a cell is pressed.
 export function whyPage({ summary, choice, inputs, parts, layers, examples }, onOpen) {
   // An input word's cell opens at its gradient, and any other cell at its value.
   function open(cell) {

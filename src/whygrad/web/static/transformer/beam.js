@@ -3,7 +3,7 @@
 //
 // A hypothesis from the server has its token `ids`, its `total` log-probability, and whether it `wins`, which
 // means that the final translation starts with it. Its `piece` is the text of its last token, and its `score`
-// is the total with the length penalty.
+// is the total divided by the length penalty.
 import { button, h, linkButton, table, wirePath } from "../dom.js";
 import { t, tContext } from "../i18n.js";
 import { formatNumber, formatPercent } from "../numbers.js";
@@ -15,7 +15,7 @@ const ROW_PITCH = 54;
 const BOX_WIDTH = 92;
 const BOX_HEIGHT = 42;
 
-// Draw the line to a hypothesis from the one that it extends.
+// Draw the line to a hypothesis from the one that it extends. `rank` is its place in the beam at that step.
 function branch(steps, step, rank) {
   if (step === 0) return null;
   const { ids, wins } = steps[step][rank];
@@ -81,7 +81,7 @@ function nextTokensTable(positions) {
 }
 
 // `steps` has the beam after each step, `ends` the finished hypotheses, and `rows` the decoder's positions.
-// `onOpen(ids)` hears of a hypothesis that is pressed.
+// `onOpen(ids)` is called when a hypothesis is pressed.
 export function beamPage({ steps, ends, rows }, onOpen) {
   const introduction = t(
     "At each step the beam keeps the likeliest beginnings, each with its ln(probability) so far. " +

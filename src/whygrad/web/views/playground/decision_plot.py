@@ -1,9 +1,9 @@
 """This module works out a decision plot: a network's output across a plane, with a table's rows as points.
 
 It is for the Playground, the browser page on which the network learns. The plane runs along two of the inputs, and any
-others are held at their mean. With only one input, the target runs up it, and the output is a curve. Rows that are
+others are held at their mean. With only one input, the y axis is the target, and the output is a curve. Rows that are
 images have no plane, and are shown as a gallery. A *shade* is a value from −1 to 1 as a byte, which the script
-`static/playground/decision_plot.js` turns into a colour.
+`static/playground/decision_plot.js` turns into a colour. A column's `form` is "number", "binary" or "one-hot".
 """
 
 import numpy as np
@@ -20,22 +20,23 @@ from whygrad.web.views.table import to_grey_levels
 GRID_SIDE = 64  # points along a side of the plane
 MAX_POINTS = 400
 MAX_IMAGES = 24
-MAX_PROBED_ROWS = 1500  # of the training rows, on which inputs are ranked and dead neurons are found
+MAX_PROBED_ROWS = 1500  # the sample of training rows on which inputs are ranked and dead neurons are found
 
-# The plane reaches this share of the data's range beyond it. A logic gate, such as XOR, gets more, since its four
-# points are all at the corners.
+# The plane has a margin on each side, which is this share of the data's range. A logic gate, such as XOR, gets a wider
+# margin, since its four points are all at the corners.
 MARGIN = 0.08
 GATE_MARGIN = 0.3
 MAX_CURVE_HEIGHT = 9  # in heights of the plane, beyond which a curve is clipped
 
 QUANTILE_BINS = 6  # into which an input is cut, to see how much it says about the targets
-MAX_SECOND_INPUTS_TRIED = 32  # as the partner of the most informative input
+MAX_SECOND_INPUTS_TRIED = 32  # the number of inputs that are tried as the partner of the most informative one
 
 
 class DecisionPlot:
-    """The plot of one dataset along two inputs. An input that is None is chosen to say the most about the targets.
+    """The plot of one dataset along two inputs.
 
-    Each input here is a feature as the network sees it, so a column of categories is several.
+    For an axis that is None, the plot chooses the input that says the most about the targets. Each input here is a
+    feature as the network sees it, so a one-hot column is several inputs.
     """
 
     def __init__(self, dataset: Dataset, x_input: int | None, y_input: int | None) -> None:
@@ -46,10 +47,11 @@ class DecisionPlot:
 
         ranked_inputs = _rank_inputs(self.probed)
         last_input = dataset.training.inputs.shape[1] - 1
-        self.is_curve = last_input == 0
+        self.is_curve = last_input == 0  # There is only one input.
         default_y_input = 0 if self.is_curve else ranked_inputs[1]
         self.x_input = ranked_inputs[0] if x_input is None else min(x_input, last_input)
         self.y_input = default_y_input if y_input is None else min(y_input, last_input)
+        # The network's diagram shows only some inputs: the plot's two, and then the most informative.
         plotted_first = list(dict.fromkeys([self.x_input, self.y_input, *ranked_inputs]))
         self.drawn_inputs = sorted(plotted_first[: network.MAX_DRAWN_NEURONS])
 
@@ -72,7 +74,7 @@ class DecisionPlot:
         layout = {
             "inputs": [name for name, _ in self._input_features()],
             "outputs": target.categories if target.form == "one-hot" else target.names,
-            "output": f"{mlp.last}[0,0]",  # the name of the first output, whose arithmetic a click opens
+            "output": f"{mlp.last}[0,0]",  # the first output's cell, whose arithmetic a click opens
             "side": self.image_side,
         }
         if self.image_side:
@@ -95,8 +97,8 @@ class DecisionPlot:
     @np.errstate(all="ignore")
     def describe_frame(self, mlp: MLP, ops: Operations) -> Json:
         """Return what changes as the network learns: its layers, and its answers across the plane or to the images."""
-        # Each of these lists has the inputs, and then every layer's outputs.
         plotted_inputs = self.shown.inputs if self.image_side else self._grid_inputs()
+        # Each of these two lists has the inputs, and then every layer's outputs.
         on_plot = [plotted_inputs, *compute_layer_outputs(mlp, plotted_inputs, ops)]
         on_rows = [self.probed.inputs, *compute_layer_outputs(mlp, self.probed.inputs, ops)]
 
@@ -149,7 +151,7 @@ class DecisionPlot:
         """Return the inputs at each point of the plane, row by row from the top."""
         shares = (np.arange(GRID_SIDE) + 0.5) / GRID_SIDE
         grid = np.tile(self.probed.inputs.mean(axis=0), (GRID_SIDE * GRID_SIDE, 1))
-        # If both axes are the same input, as for a curve, x must be the one that stays.
+        # x is written last, so that it overwrites y if both axes are the same input, as they are for a curve.
         grid[:, self.y_input] = self.origin[1] + self.extent[1] * np.repeat(shares[::-1], GRID_SIDE)
         grid[:, self.x_input] = self.origin[0] + self.extent[0] * np.tile(shares, GRID_SIDE)
         return grid
@@ -219,7 +221,7 @@ class DecisionPlot:
         return np.clip(heights, -MAX_CURVE_HEIGHT, MAX_CURVE_HEIGHT).tolist()
 
     def _format_answers(self, outputs: np.ndarray) -> list[str]:
-        """Write outputs or targets as the table would: a class's name, or a number. A dash is no class at all."""
+        """Write outputs or targets as the table would: a class's name, or a number. An unknown class is a dash."""
         target = self.target
         if target.categories:
             return [
@@ -228,8 +230,8 @@ class DecisionPlot:
         return [f"{value:.3g}" for value in outputs[:, 0] * target.scale + target.mean]
 
     def _fill_truth_table(self, outputs: np.ndarray) -> list[Json]:
-        """Return a logic gate's rows, each with the network's output. Any other table has none."""
-        if not self.dataset.table.is_gate or outputs.shape[1] > 1:
+        """Return a logic gate's rows, each with the network's output. For any other table, return no rows."""
+        if not self.dataset.table.is_gate or outputs.shape[1] > 1:  # The page has one column for the output.
             return []
         rows = self.dataset.training
         return [
@@ -242,7 +244,11 @@ class DecisionPlot:
         ]
 
     def _shade_outputs(self, outputs: np.ndarray) -> np.ndarray:
-        """Shade outputs from the least of the targets to the greatest; or among classes, by the winner's lead."""
+        """Return a shade for each row of outputs.
+
+        One-hot outputs are shaded by the lead of the largest over the second. A single output is scaled so that the
+        least training target is −1 and the greatest is 1.
+        """
         if self.target.form == "one-hot":
             ranked = np.sort(outputs, axis=1)
             return network.to_shades(ranked[:, -1] - ranked[:, -2])
@@ -269,8 +275,8 @@ def _rank_inputs(rows: RowBatch) -> list[int]:
     """Order the inputs by how much each says about the targets, but start with the best pair.
 
     An input is cut into bins, and judged by the squared error of predicting each bin's mean target. But an input with
-    few different values always ranks lower, since it would be plotted as a few dots. The second of the pair is the one
-    that gives the least error when its bins are crossed with the first's.
+    few different values always ranks lower, since it would be plotted as a few dots. The best input's partner is the
+    input that gives the least error when the rows are grouped by the bins of both.
     """
     input_count = rows.inputs.shape[1]
     if input_count <= 2:
@@ -289,7 +295,8 @@ def _rank_inputs(rows: RowBatch) -> list[int]:
     best, *others = sorted(range(input_count), key=rank_alone)
 
     def rank_with_best(index: int) -> tuple[int, float]:
-        return coarseness[index], squared_error(QUANTILE_BINS * bins[:, best] + bins[:, index])
+        bin_pairs = QUANTILE_BINS * bins[:, best] + bins[:, index]  # one number for each pair of bins
+        return coarseness[index], squared_error(bin_pairs)
 
     partner = min(others[:MAX_SECOND_INPUTS_TRIED], key=rank_with_best)
     others.remove(partner)

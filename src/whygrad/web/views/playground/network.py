@@ -16,7 +16,7 @@ from whygrad.web.server.replies import Json
 
 MAX_DRAWN_NEURONS = 8  # of the inputs, and of a hidden layer
 MAX_DRAWN_OUTPUTS = 10
-TINY = 1e-9  # which stands in for a divisor of 0
+TINY = 1e-9  # This keeps a divisor from being 0.
 
 
 def to_shades(values: np.ndarray) -> np.ndarray:
@@ -34,8 +34,8 @@ def choose_drawn_neurons(mlp: MLP, drawn_inputs: list[int]) -> list[list[int]]:
 def map_over_grid(outputs: np.ndarray, is_hidden: bool) -> np.ndarray:
     """Turn neurons' outputs on a square grid, [points, neurons], into maps of every second point along each side.
 
-    Each map is divided by its largest absolute value. That of an input or an output is divided by at least 1, so that
-    small values stay pale.
+    Each map is divided by its largest absolute value. The map of an input or an output is divided by at least 1, so
+    that small values stay pale.
     """
     side = math.isqrt(len(outputs))
     maps = outputs.T.reshape(-1, side, side)[:, ::2, ::2]  # [neurons, side / 2, side / 2]
@@ -44,7 +44,10 @@ def map_over_grid(outputs: np.ndarray, is_hidden: bool) -> np.ndarray:
 
 
 def map_over_pixels(outputs: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Map how the images that excite each neuron differ from the others: its covariance with each pixel."""
+    """For rows that are images, return each neuron's map: the covariance of its output with each pixel.
+
+    That shows how the images that excite the neuron differ from the others.
+    """
     covariance = (outputs - outputs.mean(axis=0)).T @ (pixels - pixels.mean(axis=0))  # [neurons, pixels]
     return to_shades(covariance / (np.abs(covariance).max(axis=1, keepdims=True) + TINY))
 
@@ -54,8 +57,8 @@ def describe_layers(
 ) -> list[Json]:
     """Return what the diagram shows of each layer.
 
-    `drawn`, `maps` and `outputs` each have an entry for the inputs and then one for each layer. The outputs are those
-    on some training rows, and a ReLU that is 0 on all of them is dead.
+    `drawn`, `maps` and `outputs` each have an entry for the inputs and then one for each layer. The outputs are
+    [rows, neurons], on a sample of the training rows. A ReLU that is 0 on all those rows is dead.
     """
     layers = [{"width": mlp.widths[0], "drawn": drawn[0], "maps": maps[0]}]
     for depth, layer in enumerate(mlp.layers, start=1):

@@ -2,8 +2,8 @@
 
 The training is that of `whygrad fit`, within the limits of a shared server. It goes a *frame* at a time: the epochs of
 one request, after which the page redraws. The request's *pace* says how many: none ("still"), one ("step"), enough for
-an animation ("frame"), or more ("end"). *Work* is a rough measure of their cost: rows × parameters. A *recipe* is the
-training settings with every default filled in.
+an animation ("frame"), or more ("end"). *Work* is a rough measure of their cost: rows × parameters. The *settings* are
+what the user gave, and the *recipe* is the same with every default filled in.
 """
 
 import math
@@ -33,11 +33,11 @@ MAX_PARAMETERS = 100_000
 MAX_EPOCHS = 1_000_000
 MAX_STEPS = 10_000_000
 
-MAX_FRAME_WORK = 10_000_000  # unless one epoch is more
-ROW_OVERHEAD_WORK = 100  # which a row costs even in the smallest network
+MAX_FRAME_WORK = 10_000_000  # A frame still trains one epoch if that alone is more work.
+ROW_OVERHEAD_WORK = 100  # the work that a row costs besides that of the parameters
 MIN_FRAMES_IN_RUN = 100
 FRAMES_AT_ONCE_TO_END = 10  # At the pace "end", a request does this many frames' work.
-# A frame adds at most an eighth to the epochs so far. So the first frames are short, which is when most changes.
+# A frame adds at most an eighth to the epochs so far. So frames are short at first, when the network changes fastest.
 EARLY_FRAME_DIVISOR = 8
 
 # These are for a rough estimate of a run's memory.
@@ -70,6 +70,7 @@ class PlaygroundRun:
         dataset = prepare_dataset(table, settings)
         _check_size(dataset, settings)
         training = TableTraining(dataset, settings, user_ops, device)
+        # `snapshot` refreshes the predictor's scores and returns it. It is no copy: training goes on changing it.
         return cls(dataset, training.snapshot(), device, training)
 
     @property
@@ -101,14 +102,14 @@ class PlaygroundRun:
         return TablePatient(self.predictor, self.dataset, device=self.device)
 
     def decision_plot(self, x_input: int | None, y_input: int | None) -> DecisionPlot:
-        """Return the plot along these two inputs. The last one is kept, since every frame needs it."""
+        """Return the plot along these two inputs. It is cached until they change, since every frame needs it."""
         if self._plot is None or self._plot_axes != (x_input, y_input):
             self._plot = DecisionPlot(self.dataset, x_input, y_input)
             self._plot_axes = (x_input, y_input)
         return self._plot
 
     def _choose_epochs(self, training: TableTraining, pace: Pace) -> int:
-        """Return how many epochs to train for one request."""
+        """Return how many epochs to train for one request. This may be 0, which the caller raises to 1."""
         if pace == "step":
             return 1
         epoch_work = self.dataset.training.size * (self.mlp.parameters.size + ROW_OVERHEAD_WORK)
@@ -116,13 +117,15 @@ class PlaygroundRun:
         is_fused = self.device == "cpu" and FusedLoop.suits(
             self.mlp, training.recipe.batch, self.predictor.user_ops
         )
-        if not is_fused:  # Then Python runs each step.
+        if not is_fused:  # Python then runs each step, at a fixed cost for each.
             epoch_work += STEP_OVERHEAD_WORK * training.steps_per_epoch
-        affordable = MAX_FRAME_WORK // epoch_work
+        affordable_epochs = MAX_FRAME_WORK // epoch_work
         if pace == "end":
-            return FRAMES_AT_ONCE_TO_END * affordable
+            return FRAMES_AT_ONCE_TO_END * affordable_epochs
         return min(
-            affordable, training.epoch // EARLY_FRAME_DIVISOR, training.recipe.epochs // MIN_FRAMES_IN_RUN
+            affordable_epochs,
+            training.epoch // EARLY_FRAME_DIVISOR,
+            training.recipe.epochs // MIN_FRAMES_IN_RUN,
         )
 
 

@@ -24,7 +24,8 @@ MAX_ROWS = 20_000
 MAX_COLUMNS = 200
 MAX_UNPACKED_BYTES = 50_000_000
 MAX_NAME_CHARACTERS = 100
-# Once each cell is a string, a table takes about this many times the bytes of its file, or of its unpacked workbook.
+# These estimate the bytes of memory that a table takes once each cell is a string: for each byte of its file, and for
+# each byte of its unpacked workbook.
 MEMORY_PER_FILE_BYTE = 15
 MEMORY_PER_UNPACKED_BYTE = 3
 
@@ -42,7 +43,8 @@ class UploadedTable:
     """
 
     def __init__(self, name: str, content: bytes) -> None:
-        self.name = PureWindowsPath(name).name[-MAX_NAME_CHARACTERS:]  # which takes either kind of slash
+        # A Windows path is split at either kind of slash, so this drops any folder.
+        self.name = PureWindowsPath(name).name[-MAX_NAME_CHARACTERS:]
         self.content = content
         if not self.name.lower().endswith(SUFFIXES):
             raise InputError(Message("Choose a table: {suffixes}.", suffixes=" ".join(SUFFIXES)))
@@ -53,7 +55,7 @@ class UploadedTable:
             MEMORY_PER_FILE_BYTE * len(content), MEMORY_PER_UNPACKED_BYTE * unpacked_bytes
         )
 
-        # The same file always gets the same key, so a class that uploads one table shares one copy.
+        # The same file always gets the same key, so students who all upload one table share one copy.
         digest = hashlib.sha256(ascii(self.name).encode() + content).hexdigest()
         self.key = f"table-{digest[:12]}"
         self.sheets = sheet_names(in_memory(self.name, content))
@@ -67,8 +69,8 @@ class UploadedTable:
     def read(self, settings: TableFormat) -> Table:
         """Return the table in this format.
 
-        `settings` may be a subclass with training settings too. Those are dropped, so that changing one does not miss
-        the cache.
+        `settings` may be a subclass with training settings too. Those are dropped, so that the table is not read again
+        when only a training setting has changed.
         """
         format_fields = settings.model_dump(include=set(TableFormat.model_fields))
         return self._read_cached(TableFormat(**format_fields))

@@ -42,7 +42,7 @@ from whygrad.web.views.playground.uploads import UploadedTable
 from whygrad.web.views.table import RowRequest, trace_row
 from whygrad.web.views.training import RUN_IS_GONE, SAMPLE_FOLDER, FrameRequest, RunRequest, StartRequest
 
-# Only an MLP can be drawn as neurons, so a page cannot choose a user's own class.
+# These are the settings that the page may set. Only an MLP can be drawn as neurons, so it cannot choose a model class.
 PAGE_SETTINGS = TableSettings.model_fields.keys() - {"model_class"}
 # In any setting but these, "auto" means the default. A column or a sheet may really be called "auto".
 NAMING_SETTINGS = ("target", "sheet")
@@ -58,7 +58,7 @@ UPLOADS = ItemKind(
 
 
 class SavedModel(NamedTuple):
-    """The model of a table that is served, with the rows that it was trained on and those that were held out."""
+    """The served model, if it was fitted to a table, with its training rows and its held-out rows."""
 
     predictor: Predictor
     dataset: Dataset
@@ -66,6 +66,7 @@ class SavedModel(NamedTuple):
     @property
     def can_be_drawn(self) -> bool:
         """Tell whether it is made of plain neurons, as opposed to being of a user's own class."""
+        # A predictor's `settings` are as the user gave them, and its `recipe` has every default filled in.
         return not self.predictor.recipe.model_class
 
 
@@ -88,7 +89,7 @@ class RunRowRequest(RunRequest, RowRequest):
 
 
 class RunCellRequest(RunRowRequest, CellRequest):
-    """A request for one cell of such a row's trace."""
+    """A request for one cell of a row's trace, with the run's network as it is now."""
 
 
 class Playground:
@@ -119,7 +120,10 @@ class Playground:
         return {"data": upload.key, "name": upload.name}
 
     def columns(self, request: SetupRequest, visitor: Visitor = "") -> Json:
-        """Return as much as is known of a table's name, sheets and columns. If it is unreadable, `start` says why."""
+        """Return as much as is known of a table's name, sheets and columns.
+
+        Errors are suppressed, since the route `start` reports them. The page does not ask about built-in tables.
+        """
         known: Json = {}
         with suppress(InputError):
             if request.data != "model":
@@ -133,18 +137,22 @@ class Playground:
         run = self._make_run(request, visitor)
         key = secrets.token_hex(8)
         self.store.add(visitor, RUNS, key, run, run.estimated_bytes)
-        # This is how the table's file was read.
+        # These are the settings with which the table's file was read.
         reading = run.dataset.table.reading.model_dump(include={"sheet", "header", "encoding"})
         return {
             "run": key,
-            # The page does not ask again when its language changes, as that would start another run.
+            # The notes on how the table was prepared go in both languages. The page does not ask again when its
+            # language changes, as that would start another run.
             "notes": [[for_page(note, "en"), for_page(note, "zh")] for note in run.dataset.notes],
             "used": _to_form_values(run.predictor.recipe.model_dump() | reading),
             "command": self._write_command(run),
         }
 
     def frame(self, request: PlotFrameRequest, visitor: Visitor = "") -> Json:
-        """Train some epochs, and return what to draw. The pace "still" trains none, and gets the plot's layout too."""
+        """Train as many epochs as the request's `pace` asks for, and return what to draw.
+
+        The pace "still" trains none. The page asks for that first, so its reply has the plot's fixed layout too.
+        """
         run = self._get_run(request, visitor)
         with run.lock:
             plot = run.decision_plot(request.across, request.up)
@@ -161,7 +169,7 @@ class Playground:
             return trace_row(run.predictor, run.dataset, request.row, lang).summary
 
     def cell(self, request: RunCellRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
-        """Return a cell's working. If this network has no such cell, as after a change of size, return its output's."""
+        """Return a cell's working. If this network has no such cell, as after a resizing, return that of its output."""
         run = self._get_run(request, visitor)
         with run.lock:
             explanation, summary = trace_row(run.predictor, run.dataset, request.row, lang)
@@ -181,7 +189,7 @@ class Playground:
         return diagnosis.as_dict() | {"findings": findings}
 
     def treatment(self, request: RunRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
-        """Have the doctor retrain with one remedy after another, and return those that led to the best run."""
+        """Have the doctor retrain with one remedy after another, and return the remedies that led to the best run."""
         treatment, _ = treat(self._get_run(request, visitor).as_patient(), SAMPLE_FOLDER)
         return {
             "healthy": treatment.healthy,
@@ -213,7 +221,7 @@ class Playground:
                 changes[name] = getattr(defaults, name) if is_automatic else value
         saved = self._saved_model_of(request.data)
         base = saved.predictor.settings if saved else defaults
-        return base.changed(**changes, model_class=None)
+        return base.changed(**changes, model_class=None)  # A new run is always of an MLP.
 
     def _read_table(self, data: str, settings: TableSettings, visitor: str) -> Table:
         """Return the table that `data` names. Only an upload is read in the format that the settings give."""
@@ -260,7 +268,7 @@ def _describe_step(step: TreatmentStep, language: Language) -> Json:
 
 
 def _describe_changes(changes: Mapping[str, object], language: Language) -> Json:
-    """Return a remedy's changes as values for the form, and stated with the fields' labels: "Epochs = 500"."""
+    """Return a remedy's changes as values for the form, and in words ("stated"), such as "Epochs = 500"."""
     values = _to_form_values(changes)
     automatic = in_context("setting", "auto").to(language)
     statements = [f"{label_of(name, language)} = {value or automatic}" for name, value in values.items()]
