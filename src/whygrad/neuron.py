@@ -9,11 +9,12 @@ from collections.abc import Callable, Sequence
 from whygrad.errors import InputError
 from whygrad.messages import LIST_COMMA, Message, join
 
-WEIGHTS_SHOWN = 8  # when a neuron is printed
+WEIGHTS_SHOWN = 8  # A printed neuron shows at most this number of its weights.
 
 
 def _sigmoid(z: float) -> float:
-    small = math.exp(-abs(z))  # e⁻ᶻ itself would overflow at z = −1000
+    """Return 1 / (1 + e⁻ᶻ). Below zero, use the equal eᶻ / (1 + eᶻ), because e⁻ᶻ could overflow there."""
+    small = math.exp(-abs(z))
     return (1 if z >= 0 else small) / (1 + small)
 
 
@@ -28,10 +29,10 @@ ACTIVATIONS: dict[str, tuple[Callable[[float], float], Callable[[float], float]]
 
 
 class _Drawn:
-    """Whatever extends this is shown as a picture in Jupyter."""
+    """A subclass of this class is shown as a picture in Jupyter."""
 
     def _repr_html_(self) -> str:
-        """Draw the picture. Drawing needs NumPy, and nothing else in this file does, so it is imported only now."""
+        """Draw the picture. The drawing code is imported only now, so that the rest of this file needs no NumPy."""
         from whygrad.insight.render.model_card import draw_plain_network_card
 
         return draw_plain_network_card(self)
@@ -68,7 +69,7 @@ class Neuron(_Drawn):
         return self.output
 
     def forward(self, inputs: Sequence[float]) -> float:
-        """Return the output for these inputs, and remember them for `backward`."""
+        """Return the output for these inputs, and remember the inputs and z for `backward`."""
         if len(inputs) != len(self.weights):
             raise InputError(
                 Message(
@@ -88,7 +89,7 @@ class Neuron(_Drawn):
 
         `output_gradient` is ∂loss/∂output, such as 2 (ŷ − y), and never the label y.
         """
-        if len(self.inputs) != len(self.weights):
+        if len(self.inputs) != len(self.weights):  # `inputs` is empty until `forward` has been called.
             raise InputError(Message("Call forward before backward: the slopes depend on the inputs."))
         _, derivative = ACTIVATIONS[self.activation]
         dz = output_gradient * derivative(self.z)

@@ -2,7 +2,7 @@
 
 It also supplies the two functions that the standard lacks, `scatter_add` and `erf`.
 
-Shapes are written with these letters:
+Throughout whygrad, comments write shapes with these letters:
 
     T  rows: the tokens of a batch, or the rows of a table     S  sentences
     D  width: the numbers in a row                             L  length of the longest sentence
@@ -39,7 +39,7 @@ def to_numpy(x: Array) -> np.ndarray:
 
 
 def scatter_add(table: Array, rows: Array, values: Array) -> None:
-    """Do table[rows] += values, where a row that is named twice gets both."""
+    """Do table[rows] += values. If an index is repeated in `rows`, all of its values are added to that row."""
     if is_torch_array(table):
         table.index_put_((rows,), values, accumulate=True)
     else:
@@ -47,7 +47,7 @@ def scatter_add(table: Array, rows: Array, values: Array) -> None:
 
 
 def erf(x: Array) -> Array:
-    """Return the error function of each number. SciPy is slow to import, so that waits until now."""
+    """Return the error function of each number. SciPy is slow to import, so it is imported only when needed."""
     if is_torch_array(x):
         return x.erf()
     from scipy import special

@@ -4,7 +4,8 @@ An initialiser is a function that takes a random generator and a shape, which is
 and returns an array of that shape.
 """
 
-from __future__ import annotations  # So no hint makes NumPy import its random numbers, which is slow.
+# Type hints are left unevaluated, because evaluating `np.random.Generator` would import numpy.random, which is slow.
+from __future__ import annotations
 
 import math
 from collections.abc import Callable
@@ -40,12 +41,12 @@ def xavier(random: np.random.Generator, shape: ArrayShape) -> np.ndarray:
 
 
 def he(random: np.random.Generator, shape: ArrayShape) -> np.ndarray:
-    """Draw with variance 2 / inputs, which makes up for the half of its inputs that a ReLU turns off."""
+    """Draw with variance 2 / inputs, where the 2 makes up for a ReLU turning about half of the inputs to zero."""
     inputs = math.prod(shape[1:])
     return _draw_normal(math.sqrt(2 / inputs), random, shape)
 
 
-# Unlike lambdas, these can be pickled along with a model, as scikit-learn does.
+# These are named functions and not lambdas so that a model, which holds its initialisers, can be pickled.
 def _fill(value: float, random: np.random.Generator, shape: ArrayShape) -> np.ndarray:
     return np.full(shape, value)
 

@@ -1,14 +1,15 @@
 """This module says what an operation is, and defines `Operations`, the set of them that a model is handed.
 
-An *operation* is a plain function. It takes its inputs, then its parameters, then its settings, and returns its
-output and a function `backward`. That takes ∂loss/∂output and one array to add into for each parameter, and
-returns ∂loss/∂input, or a tuple for several inputs. No operation changes an array that it is given, other
-than those. Its inputs and parameters, which have gradients, are its *operands*.
+An *operation* is a plain function. It takes its inputs, then its parameters, then its settings. The inputs and the
+parameters, which have gradients, are its *operands*. A differentiable operation leaves its arguments unchanged, and
+returns its output and a function `backward`. `backward` takes ∂loss/∂output and, for each parameter, an array to add
+that parameter's gradient into. It returns ∂loss/∂input, or a tuple of them for several inputs.
 
-A *chain* is an operation that is made of others: its first argument, `ops`, supplies them.
+A *chain* is an operation that is made of others: its first argument, `ops`, supplies them. A *back end* is a subclass
+of `Operations` that implements them for some hardware, and a *kernel* is its fast version of one operation.
 
-The functions after the class look into any operation, a user's included, for the gradient checker and the *tracer*.
-That records a *trace*: every value and gradient of one pass, which `whygrad explain` shows.
+The functions after the class inspect any operation, a user's included. They serve the gradient checker, and the
+*tracer*, which records a *trace*: every value and gradient of one pass, for `whygrad explain` to show.
 """
 
 import copy
@@ -26,28 +27,29 @@ from whygrad.messages import Message, bilingual
 
 Operation = Callable[..., Any]
 Function = TypeVar("Function", bound=Operation)
-# What each axis of a value runs along: a name such as "head", "" for none, or an array, to share the name of
-# that array's first axis.
+# A name for each axis of a value, such as "head", or "" for no name. An array in place of a name means "the same name
+# as this array's first axis".
 Axes = Sequence[str | Array]
 
 
 class Operations:
-    """Each operation is an attribute. A back end overrides some with kernels, and a user with their own.
+    """A set of operations, each of which is an attribute. A back end or a user may replace some of them.
 
-    The methods here are hooks for the tracer and for the back ends. Each does the plainest thing by default.
+    The methods here are hooks for the tracer and for the back ends. By default they do nothing special.
     """
 
-    # For each kernel, the operations whose work it does without calling them.
+    # By the name of a fused kernel: the names of the operations whose work it does without calling them.
     fuses: ClassVar[Mapping[str, Sequence[str]]] = {}
 
     overridden: frozenset[str] = frozenset()  # the names of the operations that `override` has supplied
 
     def override(self, methods: Mapping[str, Operation]) -> Self:
-        """Return a copy with these operations in the place of its class's. Each is passed the copy, as a method is."""
+        """Return a copy in which these functions are bound as methods, hiding the class's operations of those names."""
         ops = copy.copy(self)
         ops.overridden = frozenset(methods)
         for name, method in methods.items():
-            vars(ops).setdefault(name, MethodType(method, ops))  # A back end's own state is never replaced.
+            # `setdefault` spares the instance's existing attributes, which hold the back end's own state.
+            vars(ops).setdefault(name, MethodType(method, ops))
         return ops
 
     def __copy__(self) -> Self:
@@ -60,7 +62,7 @@ class Operations:
         return ops
 
     def at(self, name: str, axes: Axes = ()) -> Self:
-        """Return the same operations, with a name for what they make and for its axes. Only a trace keeps those."""
+        """Name the next call's output and its axes, as in `ops.at("scores").compare(q, k)`. Only a tracer uses this."""
         return self
 
     def apply(self, operation: Operation, *arguments: Any) -> tuple[Array, Backward]:
@@ -79,17 +81,18 @@ class Operations:
         return self
 
     def many_streams(self, step: Callable[..., Any], longest: int) -> Callable[..., Any]:
-        """Return a stand-in for a beam search's decoding step, for texts of up to `longest` tokens.
+        """Return a function that does what `step` does: decode one more token of each text (*stream*) in a batch.
 
-        The step is called once for each token, so a back end may record it and replay it faster.
+        No text has more than `longest` tokens. The step is repeated for every token, so a back end may record its
+        calls once and then replay them faster.
         """
         return step
 
     def one_stream(self, step: Callable[..., Any], longest: int, threads: int) -> Callable[..., Any]:
-        """Return a stand-in for the decoding step of a single text of up to `longest` tokens, on so many threads.
+        """Wrap the decoding step of a single text, so that it returns the last token's logits as a NumPy array.
 
-        `step` gives the hidden states, and the output layer's weight and bias.
-        The function that is returned gives the logits after the last token, as a NumPy array.
+        `step` itself returns the hidden states, and the output layer's weight and bias. `longest`, the text's limit in
+        tokens, and `threads` matter only to a back end that overrides this method.
         """
 
         def last_logits(*arguments: Any) -> np.ndarray:
@@ -100,11 +103,11 @@ class Operations:
         return last_logits
 
     def to_host(self, argument: Any) -> Any:
-        """Return an operation's argument as NumPy code takes it."""
+        """Convert an argument from this back end's form, such as a GPU tensor, to the form that NumPy code takes."""
         return argument
 
     def from_host(self, array: np.ndarray) -> Array:
-        """Return a NumPy array as this back end takes it."""
+        """Convert a NumPy array to this back end's form, such as a GPU tensor."""
         return array
 
     if TYPE_CHECKING:  # The operations themselves are added to subclasses when the program runs.
@@ -113,9 +116,10 @@ class Operations:
 
 
 def described(en: str, zh: str = "") -> Callable[[Function], Function]:
-    """Give an operation the line that a trace shows for it. Without this, its docstring's first line serves.
+    """Give an operation the caption that a trace shows for it. Without this, its docstring's first line serves.
 
-    Give the line in English and, if you like, in Chinese. whygrad's own operations give one `Message`.
+    Give the caption in English and, if you like, in Chinese. whygrad's own operations pass a `Message` as `en`, which
+    is a string that has its translation in the message catalogue.
     """
     caption = en if isinstance(en, Message) else bilingual(en, zh or en)
 
@@ -127,7 +131,7 @@ def described(en: str, zh: str = "") -> Callable[[Function], Function]:
 
 
 def caption_of(operation: Operation) -> Message:
-    """Return the line that a trace shows for an operation."""
+    """Return the caption that a trace shows for an operation."""
     caption = getattr(operation, "caption", None)
     if isinstance(caption, Message):
         return caption
@@ -174,7 +178,7 @@ def argument_names(function: Operation, required: bool = False) -> list[str]:
 
 
 def accepts_arguments(function: Operation, count: int) -> bool:
-    """Tell whether the function can be called with so many positional arguments."""
+    """Tell whether the function can be called with `count` positional arguments."""
     try:
         inspect.signature(function).bind(*range(count))
     except TypeError:
@@ -183,7 +187,7 @@ def accepts_arguments(function: Operation, count: int) -> bool:
 
 
 def is_chain(operation: Operation) -> bool:
-    """Tell whether an operation takes the other operations as its first argument."""
+    """Tell whether an operation's first argument is the set of operations: `ops`, or `self` in a method."""
     names = argument_names(operation)
     return bool(names) and names[0] in ("ops", "self")
 
@@ -214,9 +218,11 @@ def every_gradient(
 ) -> list[Array]:
     """Call `backward`, and return its gradient for each operand, with None where it gives none.
 
-    The last `parameters` operands are parameters. If that count is 0 or does not fit, it is read from the signature of
-    `backward`. Their gradients are added into arrays that are filled with `start`, which is then subtracted. So with a
-    `start` other than 0, a `backward` that assigns where it should add gives a wrong result, and can be caught.
+    `parameters` is the number of operands, at the end, that are parameters. If it is 0, or `backward` cannot take that
+    number of arrays, it is inferred from the signature of `backward`.
+
+    The parameters' gradients are added into arrays that are filled with `start`, which is then subtracted. A `start`
+    other than 0 thus exposes a `backward` that assigns with `=` where it should add with `+=`.
     """
     if not parameters or not accepts_arguments(backward, 1 + parameters):
         arguments_after_dy = max(0, len(argument_names(backward, required=True)) - 1)
@@ -224,7 +230,8 @@ def every_gradient(
     input_count = len(operands) - parameters
     dparameters = [np.full(np.shape(parameter), start) for parameter in operands[input_count:]]
     returned = backward(dy, *dparameters)
-    if isinstance(returned, list) and input_count == 1:  # With one input, a list is that gradient's numbers.
+    # With only one input, a list is taken for the numbers of its gradient, and not for a list of gradients.
+    if isinstance(returned, list) and input_count == 1:
         returned = np.array(returned)
     dinputs = list(as_tuple(returned)[:input_count])
     dinputs += [None] * (input_count - len(dinputs))
@@ -232,9 +239,9 @@ def every_gradient(
 
 
 def accumulating(backward: Backward) -> Backward:
-    """Return a `backward` that adds its parameters' gradients into the arrays that it is given, as ours do.
+    """Return a `backward` that adds its parameters' gradients into the arrays that it is given, like a built-in one.
 
-    A user's may instead take `dy` alone, and return those gradients after its inputs'.
+    This adapts a user's `backward` that takes `dy` alone, and returns the parameters' gradients after the inputs'.
     """
 
     def accumulating_backward(dy: Array, *dparameters: Array) -> Any:

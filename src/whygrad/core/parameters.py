@@ -25,7 +25,7 @@ class Parameter:
     name: str
     shape: ArrayShape
     initialiser: Initialiser
-    hidden: bool  # whether it is a matrix between two hidden layers, which the Muon optimiser suits
+    hidden: bool  # whether it is a matrix between two hidden layers; the Muon optimiser trains only those
     rows: str = ""  # a name for its first axis, such as "vocabulary", which explanations show
     start: int = 0  # its offset in the buffer
     value: Array = None
@@ -56,7 +56,7 @@ class Parameters:
     def __init__(self) -> None:
         self._by_name: dict[str, Parameter] = {}
         self.flat: Array = None
-        self.lacking: list[Parameter] = []  # the biases that `absent` has stood in for
+        self.lacking: list[Parameter] = []  # the `AbsentBias` stand-ins that `absent` has made
         # Captions that `whygrad explain` shows, by dotted name. The layers and the models write them.
         self.parts: dict[str, Message] = {}  # the title of a part of the model, such as "encoder.0"
         self.notes: dict[str, Message] = {}  # what the value of this name is for
@@ -94,7 +94,7 @@ class Parameters:
         return sum(parameter.size for parameter in self)
 
     def in_buffer_order(self) -> list[Parameter]:
-        """Return the parameters as they lie in the buffer: hidden matrices, other matrices, and then vectors.
+        """Return the parameters in the buffer's order: those marked `hidden`, other matrices, and then vectors.
 
         Hidden matrices of equal shape lie together, so that an optimiser can treat each such group as one array.
         """
@@ -105,7 +105,7 @@ class Parameters:
         return hidden + others
 
     def bind(self, flat: Array) -> None:
-        """Let the values live in `flat` from now on. It may be of any float width, and on any device."""
+        """Make each value a view into `flat`, copying nothing. `flat` may have any float dtype, on any device."""
         self.flat = flat
         start = 0
         for parameter in self.in_buffer_order():

@@ -1,6 +1,6 @@
 """This module defines `Run`, the context of one forward and backward pass, and the `Model` and `Batch` protocols.
 
-It also makes dropout's random numbers, by hashing and with no generator, so that they never depend on earlier draws.
+It also makes the keys for dropout's masks, by hashing and with no generator, so that no mask depends on earlier draws.
 An *operation* is a function that returns its output and a `backward`. A *trace* is a record of every value and gradient
 in a pass, for `whygrad explain`.
 """
@@ -29,7 +29,7 @@ class Noise(NamedTuple):
 
     rate: float
     key: int  # differs for each seed, step and place in the model
-    first_row: int  # of this share, in the whole batch
+    first_row: int  # the index in the whole batch of this share's first row
 
 
 def scramble(n: Array) -> Array:
@@ -42,24 +42,24 @@ def scramble(n: Array) -> Array:
 
 @dataclass
 class Run:
-    """One thread's context for one pass.
+    """One thread's context for one pass through a model. (It is not a whole training run.)
 
     Everything that varies comes in here, so a model never asks whether it is being trained, traced or run on a GPU.
     """
 
-    ops: Operations  # the back end's implementation of each operation
+    ops: Operations  # each operation, as implemented for the CPU, a GPU or a tracer
     gradients: Array = None  # the flat buffer that the backward pass adds into
-    total: int = 1  # the whole batch's rows or target tokens, which the loss is divided by
-    dropout: float = 0.0
+    total: int = 1  # the number of rows or target tokens in the whole batch, which divides the loss
+    dropout: float = 0.0  # the dropout rate
     seed: int = 0
-    step: int = 0
+    step: int = 0  # the number of training steps so far, which with the seed decides the dropout masks
 
     def gradient(self, parameter: Parameter) -> Array:
         """Return the array that this parameter's gradient is added into."""
         return parameter.view(self.gradients)
 
     def apply(self, name: str, operation: Operation | str, *arguments: Any) -> tuple[Array, Backward]:
-        """Call an operation, or the one of that name, and name its output `name` in a trace.
+        """Call an operation, given as a function or as its name in `ops`. A trace lists its output under `name`.
 
         Pass each `Parameter` itself, and not its value. The returned `backward` adds their gradients into `gradients`.
         """
@@ -86,14 +86,15 @@ class Run:
         return Noise(self.dropout, key, first_row)
 
     def remember(self, name: str, rows: Array) -> Array:
-        """Return all the rows that have been made under this name. In a single pass, that is just these.
+        """Return `rows` unchanged. Attention passes its keys and values through this hook, under its layer's name.
 
-        The KV cache, in `whygrad.decoding`, overrides this to return earlier tokens' keys and values too.
+        The KV cache, a subclass in `whygrad.decoding`, overrides it to store them and to add those of earlier tokens.
         """
         return rows
 
 
 def _require_inputs_first(name: str, arguments: Sequence[object]) -> None:
+    """Refuse an input array that follows a `Parameter`, since gradients are matched to arguments by position."""
     for earlier, later in combinations(arguments, 2):
         if isinstance(earlier, Parameter) and is_operand(later):
             raise InputError(

@@ -19,13 +19,14 @@ class Sentences(NamedTuple):
     lengths: Array  # [S]
     sentence: Array  # [T] the sentence that each row belongs to
     positions: Array  # [T] each row's place in its sentence
-    first_row: int = 0  # in the whole batch, if this is one thread's share of it
-    # In a copy that `moved` made, the original, which can be read without waiting for a GPU.
+    # If this is one thread's share of a batch, this is where its first row lies in the whole batch.
+    first_row: int = 0
+    # A copy that `moved` has put on a device keeps its NumPy original here, to be read without waiting for a GPU.
     on_host: Any = None
 
     @classmethod
     def packed(cls, lengths: Sequence[int] | Array, first_row: int = 0, padded_to: int = 1) -> "Sentences":
-        """Lay out sentences of these lengths, one after the other. `padded_to` is the least L."""
+        """Lay out sentences of these lengths, one after the other. L is at least `padded_to`."""
         counts = np.asarray(lengths, dtype=np.int64)
         is_token = np.arange(counts.max(initial=padded_to)) < counts[:, None]  # [S, L]
         sentence, positions = np.nonzero(is_token)

@@ -18,7 +18,7 @@ from whygrad.messages import Message
 
 @dataclass(frozen=True)
 class Cell:
-    """One number in a named value, such as layer.0.weight[2,1]."""
+    """The address of one number in a named array, such as layer.0.weight[2,1]."""
 
     name: str
     at: tuple[int, ...] = ()  # its index along each axis
@@ -42,16 +42,19 @@ class Call(NamedTuple):
 
     site: str  # where in the model, such as "encoder.0.attention"
     name: str  # the operation's, such as "softmax"
-    definition: Operation  # the function as it was written. A chain's takes the set of operations first.
-    again: Operation  # the same, ready to be called with just `arguments`
+    definition: Operation  # the function as written, which for a chain takes the set of operations first
+    again: Operation  # the function in a form that repeats the call: `again(*arguments)`
     arguments: tuple[Any, ...]
     parameters: int = 0  # how many of the arguments are parameters
 
 
 class Deferred:
-    """An array that is worked out when NumPy looks at it. Of all such arrays, only the last one looked at is kept."""
+    """A lazy array, which is computed when NumPy converts it. It spares a large trace from storing gradients.
 
-    # One tuple, so that no thread can see an owner together with another's array.
+    All instances share a cache of one entry, which holds the array that was computed last.
+    """
+
+    # The cache is a single (owner, array) tuple, so that no thread can see one owner with another owner's array.
     _last: ClassVar["tuple[weakref.ref[Deferred], np.ndarray] | None"] = None
 
     def __init__(self, compute: Callable[[], np.ndarray]) -> None:
@@ -61,7 +64,7 @@ class Deferred:
         return np.array(self._cached_array(), dtype, copy=copy)
 
     def _cached_array(self) -> np.ndarray:
-        """Return the kept array if it is this one's. Otherwise work it out, and keep it in the other's place."""
+        """Return this instance's array from the cache, or else compute it and replace the cached one."""
         if last := Deferred._last:
             owner, array = last
             if owner() is self:
@@ -80,20 +83,20 @@ class Record:
     value: Array
     note: Message  # what it is, in a line
     part: Message  # the title of the part of the model that it belongs to, such as "Embedding"
-    stem: str  # the prefix that the names in that part share, such as "encoder.0.attention"
-    axes: tuple[str, ...]  # what each runs along, such as "head" or "source"; "" for plain numbers
-    call: Call | None = None
-    operands: tuple[str, ...] = ()  # the names of the arguments that are real-valued arrays, in order
+    stem: str  # the prefix of every record's name in that part, such as "encoder.0.attention"
+    axes: tuple[str, ...]  # a name for each axis of the value, such as "head" or "source"; "" if it has none
+    call: Call | None = None  # the call that made it; None for a parameter or an input
+    operands: tuple[str, ...] = ()  # the names of the records that were the call's array arguments, in order
     gradient: Array = None  # ∂loss/∂value, once the backward pass has reached it
-    # The gradient that each operation which read this value sent back, by its output's name. They add up to `gradient`,
-    # unless the model also did arithmetic on the value outside any operation.
+    # For each record that was computed from this one, by its name: the gradient that its operation sent back here.
+    # These add up to `gradient`, unless the model also did arithmetic on the value outside any operation.
     contributions: dict[str, Array] = field(default_factory=dict)
 
     @property
     def hides_batch_axis(self) -> bool:
         """Whether the first axis is a batch of one, which is not shown, as in [1, heads, queries, keys].
 
-        Only values with more than three axes count.
+        Only a value with more than three axes, as attention's are, is taken to have a batch axis.
         """
         return self.operation != "parameter" and np.ndim(self.value) > 3 and len(self.value) == 1
 
@@ -107,6 +110,6 @@ class Trace(dict[str, Record]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.calls: list[Call] = []  # of chains too, each after the operations that it called
+        self.calls: list[Call] = []  # every call in order; a chain's comes after the calls that it made
         self.labels: dict[str, Sequence[str]] = {}  # by axis name: a label for each index, such as its token
         self.real: dict[str, int] = {}  # by axis name: how many of its indices are not padding

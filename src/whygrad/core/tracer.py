@@ -53,10 +53,10 @@ def trace(model: Model, batch: Batch, ops: Operations, dropout: float = 0.0) -> 
 
 
 class Tracer:
-    """A tracer builds one `trace`, of a model that has these parameters and runs on the `inner` operations.
+    """A tracer builds one `trace` of a model with these parameters. `inner` is the set of operations that it wraps.
 
-    The parameters' gradients are most of a large model's trace. A `frugal` tracer keeps none, but works each out
-    again when it is looked at. That is right only for a model whose gradients all come from operations.
+    The parameters' gradients would fill most of a large model's trace. A `frugal` tracer does not store them, but
+    recomputes each one when it is read. That needs a model whose gradients all come from operations.
     """
 
     def __init__(self, parameters: Parameters, inner: Operations, frugal: bool = False) -> None:
@@ -96,7 +96,7 @@ class Tracer:
         return run_backward
 
     def _name_loss(self, loss: Array) -> Record:
-        """Return the loss's record, and call it "loss" if nothing has that name yet."""
+        """Return the loss's record, renamed to "loss" unless some record has that name already."""
         record = self._find_record(loss) or self.add_input("loss", np.array(loss))
         if "loss" not in self.trace:
             del self.trace[record.name]
@@ -122,7 +122,7 @@ class Tracer:
             )
             return self._record_call(call, partial(self.inner.apply, function), axes)
 
-        # An attribute of the copy hides the method of its class.
+        # These instance attributes hide the class's methods, so every call on the copy comes to the tracer.
         attributes = vars(ops)
         for name in self._operations:
             attributes[name] = partial(self._call_operation, ops, site, axes, name)
@@ -137,7 +137,8 @@ class Tracer:
         function = self._operations[name]
         definition = inspect.unwrap(getattr(function, "__func__", function))
         parameter_count = self._count_parameters(arguments)
-        # A method can call other operations, unless it only wraps a plain function.
+        # A bound method may call other operations through `self`, so it is treated as a chain. The exception is a
+        # wrapper (one whose `definition` is another function) around a plain operation, which never sees `self`.
         is_composite = inspect.ismethod(function) and (
             is_chain(definition) or definition is function.__func__
         )
@@ -149,13 +150,14 @@ class Tracer:
 
         call = Call(site, name, definition, again=function, arguments=arguments, parameters=parameter_count)
         earlier_names = set(self.trace)
-        # It is handed the recording copy, so the operations that it calls are recorded.
+        # The method is handed the recording copy as its `self`, so the operations that it calls are recorded.
         y, backward = function.__func__(ops, *arguments)  # type: ignore[attr-defined]
         output = self._find_record(y)
         if output and output.name not in earlier_names:
             self.trace.calls.append(call)
             return y, backward
-        # It did arithmetic of its own after the operations that it called, so it is recorded as one step instead.
+        # No inner call made the output, so the chain did arithmetic of its own, which the trace would miss.
+        # Drop the inner records, and call the chain again, to record it as a single step.
         for inner_name in set(self.trace) - earlier_names:
             record = self.trace.pop(inner_name)
             del self._records_by_memory[_memory_key(record.value)]
@@ -168,7 +170,8 @@ class Tracer:
             self._record_operand(site, argument) for argument in call.arguments if is_operand(argument)
         ]
         y, backward = function(*call.arguments)
-        y = np.array(y, order="C")  # It gets memory of its own, even if the operation handed back its input.
+        # Records are found by address, so y is copied, in case the operation handed back its own input.
+        y = np.array(y, order="C")
         name = self._unused_name(site, call.name)
         axes = axes or _inherit_axes(operands, y)
         record = self._add_record(name, call.name, y, caption_of(call.definition), axes)
@@ -197,7 +200,7 @@ class Tracer:
             input_count = len(operands) - len(dparameters)
             parameters = operands[input_count:]
             dinputs, contributions = compute_gradients(parameters)
-            # A loss's targets come last among its inputs, and get no gradient.
+            # The zip is not strict, because a loss's targets, the last of its inputs, get no gradient.
             for operand, dx in zip(operands[:input_count], as_tuple(dinputs), strict=False):
                 self._add_contribution(operand, record, dx)
             for index, (parameter, dparameter) in enumerate(zip(parameters, dparameters, strict=True)):
@@ -216,11 +219,12 @@ class Tracer:
 
     def _add_contribution(self, operand: Record, reader: Record, dx: Array) -> None:
         """Record the gradient that an operation, the `reader`, sends back to one of its operands."""
-        if dx is None or np.shape(dx) != operand.value.shape:
+        if dx is None or np.shape(dx) != operand.value.shape:  # A user's `backward` may be faulty.
             return
         operand.contributions[reader.name] = operand.contributions.get(reader.name, 0) + dx
         is_reshaped = operand.call is not None and operand.call.definition is reshaped
-        # No backward function will be handed the gradient of these, so it is added up here.
+        # An operation's output gets its gradient when its `backward` is called. An input, a parameter and a reshaped
+        # array have no `backward` that the model calls, so their gradients are summed here.
         if operand.call is None or is_reshaped:
             operand.gradient = sum(operand.contributions.values())
         if is_reshaped:
@@ -228,7 +232,7 @@ class Tracer:
             self._add_contribution(original, operand, np.reshape(dx, original.value.shape))
 
     def _record_operand(self, site: str, value: Array) -> Record:
-        """Return an operand's record. If it has none yet, it gets one that is named after the site that reads it."""
+        """Return an operand's record. An array with no record yet gets one, named after the site that reads it."""
         known = self._find_record(value)
         if known and known.value.shape == value.shape:
             return known
@@ -245,11 +249,12 @@ class Tracer:
             arguments=(known.value, value.shape),
         )
         record.operands = (known.name,)
-        self._records_by_memory[_memory_key(value)] = known  # The memory still belongs to the original.
+        # Both arrays have the same address, which `_add_record` has just reassigned. Give it back to the original.
+        self._records_by_memory[_memory_key(value)] = known
         return record
 
     def _add_record(self, name: str, operation: str, value: Array, note: Message, axes: Axes) -> Record:
-        """Put a value into the trace. `note` is its caption, unless the model has its own for this name."""
+        """Put a value into the trace. `note` is its caption, unless the model supplies one for this name."""
         title, stem = self._find_part(name)
         axis_names = [self._name_axis(axis) for axis in axes[: value.ndim]]
         axis_names += [""] * (value.ndim - len(axis_names))
@@ -260,14 +265,14 @@ class Tracer:
         return record
 
     def _find_part(self, name: str) -> tuple[Message, str]:
-        """Return the title of the part of the model that a name belongs to, and the prefix that names in it share.
+        """Return the title of the part of the model that a name belongs to, and that part's dotted prefix.
 
         For "layer.0.attention.scores", they are "Layer 1 (layer.0): self-attention" and "layer.0.attention".
         """
         words = name.split(".")
         prefixes = [".".join(words[:count]) for count in range(1, len(words) + 1)]
         titled = [prefix for prefix in prefixes if prefix in self.parameters.parts]
-        if not titled:
+        if not titled:  # The first word then serves as the title, in English and in Chinese alike.
             return bilingual(words[0], words[0]), words[0]
         titles = [self.parameters.parts[prefix] for prefix in titled]
         return join(titles, TITLE_SEPARATOR), titled[-1]
@@ -300,7 +305,7 @@ class Tracer:
 
 
 def _list_operations(ops: Operations) -> dict[str, Operation]:
-    """Return a set's operations by name: its public functions, other than those of the base class."""
+    """Return a set's operations by name: its public functions, other than the hooks of the base class."""
     operations = {}
     for name in dir(ops):
         if name.startswith("_") or hasattr(Operations, name):
@@ -312,7 +317,7 @@ def _list_operations(ops: Operations) -> dict[str, Operation]:
 
 
 def _inherit_axes(operands: list[Record], y: np.ndarray) -> Axes:
-    """Guess an output's axes from its first input: all of them if the shape is the same, or else just the rows."""
+    """Give an output its first input's axis names: all if the shapes match, or the first if the row counts do."""
     inputs = [operand for operand in operands if operand.operation != "parameter"]
     if not inputs:
         return ()
@@ -325,7 +330,7 @@ def _inherit_axes(operands: list[Record], y: np.ndarray) -> Axes:
 
 
 def _defer_contribution(parameter: Record, reader: Record, compute: Callable[[], np.ndarray]) -> None:
-    """Record how to work out what the `reader` sends to a parameter, and so the parameter's whole gradient."""
+    """Store, as lazy arrays, the gradient that the `reader` sends to a parameter and the parameter's total gradient."""
 
     def sum_contributions() -> np.ndarray:
         return reduce(np.add, map(np.asarray, parameter.contributions.values()))

@@ -1,11 +1,12 @@
 """This module does beam search for a batch of inputs. With a beam of 1, that is greedy decoding.
 
-Each input has `beam` places. At every step the likeliest continuations fill the free places, and a hypothesis that
-ends keeps its place for good, so the work shrinks as the search goes on.
+A *hypothesis* is one candidate output. Each input has `beam` *places* for hypotheses. At every step the likeliest
+continuations fill the free places, and a hypothesis that ends keeps its place for good, so the work shrinks as the
+search goes on.
 
 The same loop can draw random samples for a batch, which minimum Bayes risk (MBR) decoding and back-translation need.
-Samples that agree so far travel as one hypothesis with a count, so many samples cost little more than a few. Their
-random numbers come from `scramble`, a 32-bit hash.
+Samples that are identical so far are stored as one hypothesis with a count, so many samples cost little more than a
+few. Their random numbers come from `scramble`, a 32-bit hash.
 
 The model is known only as a `DecodingStep`. Earlier tokens' keys and values are kept in a KV cache.
 """
@@ -22,13 +23,12 @@ from whygrad.core.sentences import Sentences
 from whygrad.decoding.kv_cache import KVCache
 from whygrad.text.tokenizers import Tokenizer
 
-# A sampled token is one of so many of the likeliest. Unless it is the very likeliest, it has at least this probability.
-SAMPLING_TOP_K = 10
-MIN_SAMPLED_PROBABILITY = 0.02
+SAMPLING_TOP_K = 10  # Sampling draws from this number of the likeliest tokens.
+MIN_SAMPLED_PROBABILITY = 0.02  # A less probable token is never sampled, unless it is the likeliest of all.
 
-# One step of a model, for all live hypotheses. It takes their newest ids, the positions of those, the cache rows that
-# each attends to, the input that each belongs to, and the KV cache. It returns the hidden states, and the weight and
-# bias of the output layer that turns those into logits.
+# One step of a model, for all live hypotheses. It takes their newest ids, a layout (`Sentences`) of those ids, a layout
+# of the cache rows that each attends to, the input that each belongs to, and the KV cache. It returns the hidden
+# states, and the weight and bias of the output layer that turns them into logits.
 DecodingStep = Callable[[Array, Sentences, Sentences, np.ndarray, Run], tuple[Array, Array, Array]]
 
 
@@ -38,7 +38,7 @@ class Hypothesis(NamedTuple):
     ids: list[int]  # The last is the end token, unless the length limit came first.
     log_probability: float
     score: float  # Hypotheses are ranked by this.
-    steps: Sequence[float] = ()  # each token's log-probability, where that is known
+    steps: Sequence[float] = ()  # the log-probability of each step's token; empty if they were not recorded
 
     @classmethod
     def scored(
@@ -58,10 +58,10 @@ class _Live(NamedTuple):
     owners: np.ndarray  # [H] the input that each belongs to
     totals: np.ndarray  # [H] the log-probability so far
     ids: np.ndarray  # [H, 1 + L] the start token, and those chosen
-    steps: np.ndarray  # [H, L] each chosen token's log-probability
-    cache_rows: np.ndarray  # [H, L] the rows of the KV cache that are its past
+    token_log_probs: np.ndarray  # [H, L] each chosen token's log-probability
+    cache_rows: np.ndarray  # [H, L] the rows of the KV cache that hold its earlier tokens
     samples: np.ndarray  # [H] how many samples it stands for; in beam search, 1
-    random_bits: np.ndarray  # [H] 32 bits, which decide where its samples go next
+    random_bits: np.ndarray  # [H] 32 random bits, which decide the next tokens of its samples
 
     def select(self, index: np.ndarray) -> "_Live":
         return _Live(*[array[index] for array in self])
@@ -76,7 +76,7 @@ def beam_search(
     length_penalty: float,
     seeds: Sequence[int] | None = None,
 ) -> list[list[Hypothesis]]:
-    """Return up to `beam` hypotheses for each input: the best first, and any that did not end last.
+    """Return up to `beam` hypotheses for each input: the best first, but those cut off by the limit last.
 
     `max_lengths` gives each input's limit in tokens. With a seed for each input, the hypotheses are `beam` random
     samples, and not the likeliest.
@@ -96,9 +96,9 @@ def beam_search(
 
 def _collect(ended: _Live, length_penalty: float, finished: list[list[Hypothesis]]) -> None:
     """Add each hypothesis that has ended to its input's list, once for each sample that it stands for."""
-    columns = (ended.owners, ended.ids[:, 1:], ended.totals, ended.steps, ended.samples)
-    for owner, ids, total, steps, samples in zip(*[column.tolist() for column in columns], strict=True):
-        finished[owner] += [Hypothesis.scored(ids, total, length_penalty, steps)] * samples
+    columns = (ended.owners, ended.ids[:, 1:], ended.totals, ended.token_log_probs, ended.samples)
+    for owner, ids, total, log_probs, samples in zip(*[column.tolist() for column in columns], strict=True):
+        finished[owner] += [Hypothesis.scored(ids, total, length_penalty, log_probs)] * samples
 
 
 class _Search:
@@ -114,7 +114,7 @@ class _Search:
         seeds: Sequence[int] | None,
     ) -> None:
         input_count = len(max_lengths)
-        # The back end may put a faster equivalent in the step's place.
+        # `many_streams` returns the step, or a faster equivalent that the device has for decoding a batch.
         self.step = device.ops.many_streams(step, max(max_lengths, default=0))
         self.device = device
         self.cache = KVCache(device.ops)
@@ -123,16 +123,17 @@ class _Search:
         self.free_places = np.full(input_count, beam)
         self.is_sampling = bool(seeds)
         self.top_k = min(SAMPLING_TOP_K if seeds else beam, len(tokenizer))
-        # The end token is banned at the first step too, so that no output is empty.
+        # The tokenizer bans some ids at every step. The first step also bans the end token, so that no output is empty.
         self.banned_at_first = device.move(np.array([*tokenizer.banned, tokenizer.end]))
         self.duplicates: _DuplicateFilter | None = None
+        # Only subwords can spell one text in several ways. Greedy decoding has no rivals, and samples may repeat.
         if beam > 1 and tokenizer.kind == "subword" and not seeds:
             self.duplicates = _DuplicateFilter(tokenizer, input_count)
         self.live = _Live(
             owners=np.arange(input_count),
             totals=np.zeros(input_count),
             ids=np.full((input_count, 1), tokenizer.start),
-            steps=np.zeros((input_count, 0), np.float32),
+            token_log_probs=np.zeros((input_count, 0), np.float32),
             cache_rows=np.zeros((input_count, 0), np.int64),
             samples=np.full(input_count, beam if seeds else 1),
             random_bits=scramble(np.array(seeds or [0] * input_count, np.int64)),
@@ -151,6 +152,7 @@ class _Search:
         # A continuation is a row of `tokens`, which is its parent hypothesis, and a column.
         if self.is_sampling:
             parents, columns, samples = _share_out_samples(log_probabilities, live.samples, live.random_bits)
+            # Hashing in the chosen token gives each continuation of one parent its own random bits.
             random_bits = scramble(live.random_bits[parents] + tokens[parents, columns] + 1)
         else:
             parents, columns = _choose_likeliest(totals, live.owners, self.free_places)
@@ -164,7 +166,9 @@ class _Search:
             owners=live.owners[parents],
             totals=totals[parents, columns],
             ids=np.column_stack([live.ids[parents], chosen]),
-            steps=np.column_stack([live.steps[parents], log_probabilities[parents, columns]]),
+            token_log_probs=np.column_stack(
+                [live.token_log_probs[parents], log_probabilities[parents, columns]]
+            ),
             cache_rows=cache_rows[parents],
             samples=samples,
             random_bits=random_bits,
@@ -173,7 +177,7 @@ class _Search:
     def take_finished(self) -> _Live:
         """Remove and return the hypotheses that have just ended, or reached their length limit."""
         live = self.live
-        length = live.steps.shape[1]
+        length = live.token_log_probs.shape[1]
         is_finished = (live.ids[:, -1] == self.end_token) | (length >= self.max_lengths[live.owners])
         is_live = ~is_finished
         finished = live.select(is_finished)
@@ -201,6 +205,7 @@ class _Search:
             newest_ids, new.moved(move), past.moved(move), self.live.owners, self.cache
         )
         self.cache.used += count
+        # After the first step, the end token, which is last in the array, is no longer banned.
         banned = self.banned_at_first if length == 1 else self.banned_at_first[:-1]
         tokens, log_probabilities = self.device.ops.best_tokens(hidden, weight, bias, banned, self.top_k)
         return to_numpy(tokens), to_numpy(log_probabilities)
@@ -209,16 +214,20 @@ class _Search:
 def _choose_likeliest(
     totals: np.ndarray, owners: np.ndarray, free_places: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows and columns of the best entries of `totals`: for each input, as many as it has free places."""
+    """Return the rows and columns of the best entries of `totals`: for each input, as many as it has free places.
+
+    `totals` has a row for each hypothesis, and a column for each next token. An entry of −∞ is never chosen.
+    """
     width = totals.shape[1]
-    if width == 1:  # Greedy decoding has nothing to rank: each possible row goes on, with column 0.
-        return np.divmod(np.flatnonzero(totals > -np.inf), 1)
-    cell_owners = np.repeat(owners, width)
-    cell_totals = totals.ravel()
-    order = np.lexsort((-cell_totals, cell_owners))  # by input, and within each the best first
+    if width == 1:  # Greedy decoding has nothing to rank: each row goes on with its only column.
+        rows = np.flatnonzero(totals > -np.inf)
+        return rows, np.zeros_like(rows)
+    entry_owners = np.repeat(owners, width)
+    entry_totals = totals.ravel()
+    order = np.lexsort((-entry_totals, entry_owners))  # by input, and within each the best first
     # The owners are sorted, so `searchsorted` finds where each input's entries start.
-    ranks = np.arange(len(order)) - np.searchsorted(cell_owners, cell_owners)
-    is_chosen = (ranks < free_places[cell_owners]) & (cell_totals[order] > -np.inf)
+    ranks = np.arange(len(order)) - np.searchsorted(entry_owners, entry_owners)
+    is_chosen = (ranks < free_places[entry_owners]) & (entry_totals[order] > -np.inf)
     return np.divmod(order[is_chosen], width)
 
 
@@ -231,7 +240,7 @@ def _share_out_samples(
     offset. So each column gets its expected number, rounded up or down.
     """
     probabilities = np.nan_to_num(np.exp(log_probabilities.astype(np.float64)))
-    runners_up = probabilities[:, 1:]
+    runners_up = probabilities[:, 1:]  # a view of all but column 0, which is the likeliest token
     runners_up[runners_up < MIN_SAMPLED_PROBABILITY] = 0
     cumulative = np.cumsum(probabilities, axis=1)
     cumulative /= np.maximum(cumulative[:, -1:], 1e-300)  # A broken model may give nothing any probability.
@@ -244,35 +253,35 @@ def _share_out_samples(
 class _DuplicateFilter:
     """This keeps a beam from filling with one text that is cut into subwords in several ways.
 
-    Only the first hypothesis to reach a text goes on, or of several in one step, the likeliest. Texts are compared by
-    a rolling hash, which depends on their characters and not on where the tokens end.
+    Only the first hypothesis to reach a text goes on. If several reach it in one step, the likeliest goes on. Texts
+    are compared by a rolling hash, which depends on their characters and not on where the tokens end.
     """
 
     def __init__(self, tokenizer: Tokenizer, input_count: int) -> None:
         # Appending token t turns a text's hash h into h * factors[t] + terms[t].
         self.factors, self.terms = tokenizer.hashes
-        # Each live hypothesis has a hash. They start apart, so that different inputs never collide.
+        # Each live hypothesis has a hash. Each input starts from its own, so only texts of the same input match.
         self.hashes = scramble(np.arange(1, input_count + 1)).astype(np.uint64)
-        # These are the hashes of all texts so far, sorted. The largest possible one keeps every lookup in range.
+        # These are the hashes of all texts so far, sorted. The sentinel 2⁶⁴ − 1 keeps `searchsorted` inside the array.
         self.reached = np.array([2**64 - 1], np.uint64)
 
     def rule_out(self, totals: np.ndarray, tokens: np.ndarray) -> np.ndarray:
         """Return a copy of `totals`, with minus infinity for each continuation that would be a duplicate."""
         hashes = (self.hashes[:, None] * self.factors[tokens] + self.terms[tokens]).ravel()
-        cells = np.argsort(hashes)
-        hashes = hashes[cells]
+        entries = np.argsort(hashes)
+        hashes = hashes[entries]
         totals = totals.copy()
-        cell_totals = totals.reshape(-1)  # a view
+        entry_totals = totals.reshape(-1)  # a view
 
         was_reached = self.reached[np.searchsorted(self.reached, hashes)] == hashes
-        cell_totals[cells[was_reached]] = -np.inf
+        entry_totals[entries[was_reached]] = -np.inf
 
-        # Equal hashes are neighbours now. The likelier of two goes on to meet the next.
-        for place in np.flatnonzero(hashes[1:] == hashes[:-1]).tolist():
-            rivals = cells[place : place + 2].tolist()
-            winner, loser = sorted(rivals, key=lambda cell: (-cell_totals[cell], cell))
-            cell_totals[loser] = -np.inf
-            cells[place + 1] = winner
+        # Sorting has made equal hashes neighbours. The likelier of each two moves up, to be compared with any third.
+        for index in np.flatnonzero(hashes[1:] == hashes[:-1]).tolist():
+            rivals = entries[index : index + 2].tolist()
+            winner, loser = sorted(rivals, key=lambda entry: (-entry_totals[entry], entry))
+            entry_totals[loser] = -np.inf
+            entries[index + 1] = winner
         return totals
 
     def extend(self, parents: np.ndarray, tokens: np.ndarray) -> None:

@@ -1,8 +1,8 @@
 """This module holds the KV cache, which spares attention from working out earlier tokens' keys and values again.
 
 A model does not know that it is decoding. Its attention layers hand each new key and value to their `Run`, the context
-of a forward pass, and attend to whatever rows come back. A plain `Run` gives the same rows back, and a `KVCache` gives
-all the rows so far.
+of a forward pass, and attend to rows of the array that comes back. A plain `Run` gives the same rows back, and a
+`KVCache` gives a buffer that holds all the rows so far.
 """
 
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from whygrad.core.arrays import Array, namespace
 from whygrad.core.run import Run
 
-# When the final size is unknown, a buffer starts with room for this many steps, and doubles after that.
+# When the final size is unknown, a buffer starts with room for this number of steps, and at least doubles when full.
 INITIAL_STEPS = 16
 
 
@@ -23,13 +23,16 @@ class KVCache(Run):
     """
 
     used: int = 0  # how many rows of each buffer are filled
-    room: int = 0  # how many rows will be needed, or 0 if that is not known
+    room: int = 0  # how many rows to allocate at once, if the final size is known; otherwise 0
     buffers: dict[str, Array] = field(default_factory=dict)  # one for each layer's keys, one for its values
 
     def remember(self, name: str, rows: Array) -> Array:
-        """Append one step's keys or values to the buffer of that name, and return the whole buffer."""
+        """Append one step's keys or values to the buffer of that name, and return the whole buffer.
+
+        Its last rows may be unfilled. Attention never uses them, since it is told separately which rows to look at.
+        """
         end = self.used + rows.shape[0]
-        buffer = self.buffers.get(name, rows[:0])
+        buffer = self.buffers.get(name, rows[:0])  # A new name starts with an empty buffer.
         if end > buffer.shape[0]:
             buffer = self._grow(buffer, rows)
             self.buffers[name] = buffer

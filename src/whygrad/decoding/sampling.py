@@ -27,7 +27,7 @@ class Sampling:
     """These settings decide which tokens may be drawn, and with what probability."""
 
     temperature: float = 1.0  # Logits are divided by it. At 0, the likeliest token is always taken.
-    top_k: int | None = None  # Only so many of the likeliest tokens are kept.
+    top_k: int | None = None  # Only this number of the likeliest tokens are kept.
     top_p: float | None = None  # Of those, only the fewest that hold this share of the probability are kept.
 
     def distribution(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -49,7 +49,8 @@ class Sampling:
 
 def _find_nucleus(probabilities: np.ndarray, top_p: float) -> np.ndarray:
     """Return the indices of the fewest probabilities that add up to `top_p`, the largest first."""
-    # Those below this floor cannot be needed, even all together, and sorting them would take long.
+    # Probabilities below this floor add up to less than 1 − top_p, so the nucleus never needs them. Leaving them out
+    # makes the sort faster.
     floor = (1 - top_p) / len(probabilities)
     eligible = np.flatnonzero(probabilities >= floor)
     descending = eligible[np.argsort(-probabilities[eligible], kind="stable")]
@@ -69,22 +70,23 @@ def sample_tokens(
     """Yield the `count` tokens that follow the prompt. `choose` picks each one from its logits.
 
     The first step is the prefill, which puts the whole prompt into the KV cache. After it, only the newest token goes
-    through the model. When the text outgrows the context, the cache is emptied and the later half is read again.
+    through the model. When the text outgrows `context`, the most tokens that the model can read, the cache is emptied
+    and refilled from the last `context` / 2 tokens.
     """
 
     def step(ids: Array, new: Sentences, past: Sentences, _owners: Array, run: Run) -> tuple[Array, ...]:
-        """Take the arguments of a beam search's step, as the back ends expect. `_owners` is each id's text."""
+        """Adapt `forward` to the signature that `one_stream` expects. `_owners`, each id's text, is not needed."""
         return forward(ids, new, past, run)
 
     cache = KVCache(device.ops, room=min(context, len(prompt) + count))
-    # The back end wraps the step so that it returns just the last token's logits, and may speed it up.
+    # `one_stream` wraps the step so that it returns just the last token's logits, and may speed it up for the device.
     next_logits = device.ops.one_stream(step, cache.room, threads)
     text = list(prompt)
     for _ in range(count):
         if len(text) > context:
             text = text[-max(1, context // 2) :]
             cache.used = 0
-        past = Sentences.packed([len(text)])
+        past = Sentences.packed([len(text)])  # every token to attend to, the new ones included
         new_ids = np.array(text[cache.used :])
         new = Sentences.packed([len(new_ids)])._replace(positions=past.positions[cache.used :])
         owners = new.sentence  # All are 0, since there is one text.

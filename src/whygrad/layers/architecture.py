@@ -11,7 +11,7 @@ from whygrad.errors import InputError
 from whygrad.messages import LIST_COMMA, Message, join
 from whygrad.ops.norm import EPSILON
 
-MAX_SUGGESTED_HEADS = 16  # An error lists the counts of heads that would fit, up to this.
+MAX_SUGGESTED_HEADS = 16  # An error message suggests numbers of heads that would fit, up to this limit.
 
 
 class ShapeError(InputError):
@@ -28,26 +28,30 @@ class ShapeError(InputError):
 
 
 class LayerSettings:
-    """What the sub-layers read of a model's shape. A subclass makes fields of those that it lets vary."""
+    """These are the settings that the sub-layers read from a model's shape.
+
+    This is not a dataclass. A subclass declares again, as dataclass fields, the settings that can vary in its kind of
+    model, and the others keep the values given here.
+    """
 
     width: int  # the numbers in each token's vector
     ffn: int  # the neurons in a feed-forward network's hidden layer
     heads: int
     activation: str  # of the feed-forward network
     gated: bool = False  # whether that network has a gate, as in SwiGLU
-    biases: bool = True  # whether dense layers have them
+    biases: bool = True  # whether dense layers have biases
 
-    norm: Literal["before", "after"] = "before"  # the sub-layer (pre-norm), or its sum (post-norm)
+    norm: Literal["before", "after"] = "before"  # pre-norm, or post-norm (after the residual sum)
     norm_operation: str = "layer_norm"
-    norm_parameters: int = 2  # that this operation takes: a gain and a bias (2), a gain (1), or none (0)
+    norm_parameters: int = 2  # how many the norm learns: a gain and a bias (2), a gain (1), or none (0)
     norm_epsilon: float = EPSILON
 
-    head_width: int | None = None  # if it is not width / heads
+    head_width: int | None = None  # the width of one head, or None for width / heads
     relu_on_qkv: bool = False  # whether queries, keys and values go through a ReLU
     output_projection: bool = True  # whether a dense layer follows when the heads have been joined
 
     # Each of these chooses a kind of self-attention from `attention_variants.py`.
-    key_heads: int | None = None  # grouped-query attention: the heads of keys and values, if they are fewer
+    key_heads: int | None = None  # grouped-query attention: the number of key and value heads, if fewer
     rotary_base: float | None = None  # rotary positions (RoPE): the base of their angles
     distances: int = 0  # relative position bias: how many ranges of distance each head learns a bias for
 
@@ -57,7 +61,7 @@ class LayerSettings:
         return self.head_width or self.width // self.heads
 
     def check_heads(self) -> None:
-        """Refuse a count of heads that does not divide the width, or that the key heads do not divide."""
+        """Require `heads` to divide the width, unless `head_width` is given, and `key_heads` to divide `heads`."""
         if not self.head_width and self.width % self.heads:
             raise ShapeError.with_advice(
                 Message("{heads} heads do not divide the width {width}", heads=self.heads, width=self.width),
@@ -81,7 +85,7 @@ class LayerSettings:
 class Architecture(LayerSettings):
     """The shape of an encoder-decoder Transformer. `LayerSettings` explains the fields that it shares.
 
-    The first group is all that the plain Transformer needs. The defaults of the other groups change nothing.
+    The first group of fields describes the plain Transformer. The later groups add variants, which are off by default.
     """
 
     source_vocabulary: int = 8000
@@ -98,12 +102,12 @@ class Architecture(LayerSettings):
     shared_embedding: bool = True  # one table for both languages
     tied_output: bool = True  # the target's table is also the output layer's weights
 
-    # For `--preset classic`.
+    # For `--preset classic`, the variant of the Transformer that the course works through.
     relu_on_qkv: bool = False
     output_projection: bool = True
     embedding_init: Literal["normal", "xavier"] = "normal"
 
-    # For pretrained Marian translators, whose start token has a vector that must stay zero: that token's id.
+    # The id of a token whose embedding is never trained. A pretrained Marian translator's start token must stay zero.
     frozen_token: int | None = None
 
     # For a norm other than the layer norm, such as RMSNorm or a user's own.

@@ -4,8 +4,9 @@ Each changes only how queries, keys and values are combined: Llama's grouped-que
 and T5's relative position bias. `self_attention_for` picks the kind that a model's `shape`, its
 settings, asks for.
 
-In `attend`, `sentences` lays out the queries' rows, and `seen` those of the keys and values. They differ only in
-decoding, where `with_earlier_tokens` adds the KV cache's rows. It returns the output and its backward function.
+Each `attend` method returns its output and a backward function. Its `sentences` says which rows of q make up which
+sentence, and `seen` says the same of the keys and values. The two differ only in decoding, where `with_earlier_tokens`
+adds the KV cache's rows to k and v. `run.ops` holds the operations, and `.at(name)` only names a step for explanations.
 """
 
 from collections.abc import Sequence
@@ -75,7 +76,7 @@ def self_attention_for(
     parameters: Parameters, name: str, shape: LayerSettings, causal: bool
 ) -> SelfAttention:
     """Make the kind of self-attention that the shape asks for."""
-    if shape.distances:
+    if shape.distances:  # the number of ranges of distance that have a bias
         return RelativeBiasAttention(parameters, name, shape, causal)
     if shape.rotary_base:
         return RotaryAttention(parameters, name, shape, causal)
@@ -85,7 +86,7 @@ def self_attention_for(
 
 
 def share_distance_table(parameters: Parameters, stack: str, attentions: Sequence[SelfAttention]) -> None:
-    """Give all the attentions of an encoder or decoder one table of relative position biases, if they need one."""
+    """Give the attentions of one `stack`, the encoder or the decoder, a shared table of biases if they need one."""
     biased = [attention for attention in attentions if isinstance(attention, RelativeBiasAttention)]
     if not biased:
         return

@@ -23,7 +23,8 @@ from whygrad.ops.norm import EPSILON
 class Dense:
     """y = f(x Wᵀ + b): a layer of neurons that all see the same inputs.
 
-    With `biases=None` it has no bias. `hidden` says that it lies between two hidden layers, where Muon may train it.
+    `weights` and `biases` are initialisers, and `biases=None` gives a bias that stays zero. `hidden` marks the weights
+    as lying between two hidden layers, which is the only kind of matrix that the Muon optimiser trains.
     """
 
     def __init__(
@@ -73,8 +74,9 @@ class LayerNorm:
     ) -> None:
         self.name = name
         self.operation = operation
-        self.settings = () if epsilon == EPSILON else (epsilon,)  # A user's norm need not take an epsilon.
-        self.learned: list[Parameter] = []
+        # The epsilon is passed only if it is not the default, because a user's norm need not take one.
+        self.settings = () if epsilon == EPSILON else (epsilon,)
+        self.learned: list[Parameter] = []  # the parameters themselves, which the argument only counts
         if learned >= 1:
             self.learned.append(parameters.add(f"{name}.gain", (width,), ones))
         if learned >= 2:
@@ -92,9 +94,10 @@ class LayerNorm:
 
 
 class Embedding:
-    """A translator's input: each token's learned vector, plus the sinusoids of its position.
+    """A translator's input: each token's learned vector times √D, with dropout, plus the sinusoids of its position.
 
-    `layout` is that of the sinusoids. With "none" there are none, for a model that knows positions in another way.
+    `layout` orders the sines and cosines: "alternating" or "halves". "none" leaves them out, for a model whose
+    attention handles positions.
     """
 
     def __init__(self, name: str, table: Parameter, layout: str) -> None:
@@ -136,7 +139,7 @@ class Embedding:
 
 
 class TextEmbedding:
-    """A language model's input: each token's learned vector, plus one for its position if there is a table of those."""
+    """A language model's input: each token's learned vector, plus its position's if there is a `position_table`."""
 
     def __init__(self, name: str, table: Parameter, position_table: Parameter | None) -> None:
         self.name = name

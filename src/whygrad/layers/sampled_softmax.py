@@ -1,7 +1,8 @@
 """Sampled softmax trains a large vocabulary at the cost of a small one (Jean et al. 2015).
 
-A step scores only some candidates: the batch's own tokens, and others that are drawn at random. A token that
-is a candidate with probability q has ln q taken from its logit, and so stands in for the 1 / q like it that are absent.
+A step scores only some *candidates*: the batch's own tokens, and others that are drawn at random. If a token is a
+candidate with probability q, then ln q is subtracted from its logit. That multiplies its term in the softmax's
+denominator by 1 / q, which makes up for the steps in which it is absent.
 """
 
 from collections.abc import Callable
@@ -27,13 +28,16 @@ class Candidates(NamedTuple):
 def draw_candidates(
     batch_ids: np.ndarray, frequencies: np.ndarray, negatives: int, random: np.random.Generator
 ) -> Candidates:
-    """Take a batch's tokens and about `negatives` others. `frequencies` is each token's share of the corpus."""
+    """Choose the candidates: the batch's tokens, and about `negatives` more that are drawn uniformly.
+
+    `frequencies` has an entry for each token of the vocabulary: its share of the corpus.
+    """
     chance_of_draw = min(1.0, negatives / len(frequencies))
     is_candidate = random.random(len(frequencies)) < chance_of_draw
     is_candidate[batch_ids] = True
     ids = np.flatnonzero(is_candidate)
-    # A token is absent only if it is not drawn and the batch does not use it.
-    chance_of_no_use = np.exp(-len(batch_ids) * frequencies[ids])  # as for a Poisson count
+    # Work out q. A token is absent only if it is not drawn, and a random batch of this size would not use it.
+    chance_of_no_use = np.exp(-len(batch_ids) * frequencies[ids])  # the Poisson probability of 0 uses
     chances = 1 - (1 - chance_of_draw) * chance_of_no_use
     return Candidates(ids, np.log(chances).astype(np.float32))
 

@@ -1,8 +1,8 @@
 """This module holds the sub-layers that a Transformer is stacked from: feed-forward networks and attention.
 
-Each has a norm and a residual connection around it. Like every layer, it returns its output and a function `backward`,
-in which each sum is the gradient of a value that was used twice. Later kinds of self-attention are in
-`attention_variants.py`.
+Each has a norm and a residual connection around it. Like every layer, it returns its output and a function `backward`.
+Wherever a value is used more than once on the way forward, `backward` adds up the gradients of its uses. Other kinds of
+self-attention are in `attention_variants.py`.
 
 `shape` holds the model's sizes and options. x has a row for each token, and `Sentences` groups the rows by sentence.
 `run` is the context of one pass: the operations to call, the dropout, and the buffer that gradients are added into.
@@ -30,7 +30,8 @@ class Sublayer:
     """The frame around a branch f: x + f(norm(x)), or norm(x + f(x)) when the norm comes after.
 
     x forks, into the branch and round it, so its gradient is the sum of what comes back along both.
-    A subclass calls `enter` (the norm, if it comes before), then its branch, then `leave`.
+    A subclass calls `enter`, then its branch, then `leave`, which ends with `after`. One of `enter` and `after` is the
+    norm, and the other passes its input through unchanged.
     """
 
     def __init__(self, parameters: Parameters, name: str, shape: LayerSettings) -> None:
@@ -64,7 +65,7 @@ class FeedForward(Sublayer):
         captions.caption_feed_forward(parameters, name)
 
     def __call__(self, x: Array, sentences: Sentences, run: Run) -> tuple[Array, Backward]:
-        """The branch is output(f(hidden(x)))."""
+        """The branch is output(hidden(x)), where the layer `hidden` includes the activation."""
         inner, enter_backward = self.enter(x, run)
         hidden, hidden_backward = self.hidden(inner, run)
         branch, output_backward = self.output(hidden, run)
@@ -78,7 +79,7 @@ class FeedForward(Sublayer):
 
 
 class GatedFeedForward(Sublayer):
-    """A feed-forward network with two hidden layers, as in SwiGLU. One is activated, and is a gate on the other."""
+    """A feed-forward network with two parallel hidden layers, as in SwiGLU. One, activated, multiplies the other."""
 
     def __init__(self, parameters: Parameters, name: str, shape: LayerSettings) -> None:
         super().__init__(parameters, name, shape)
@@ -89,7 +90,7 @@ class GatedFeedForward(Sublayer):
         captions.caption_gated_feed_forward(parameters, name)
 
     def __call__(self, x: Array, sentences: Sentences, run: Run) -> tuple[Array, Backward]:
-        """The branch is output(f(gate(x)) × hidden(x))."""
+        """The branch is output(activation(gate(x)) × hidden(x))."""
         inner, enter_backward = self.enter(x, run)
         gate, gate_backward = self.gate(inner, run)
         hidden, hidden_backward = self.hidden(inner, run)
@@ -117,14 +118,14 @@ def feed_forward_for(
 class Attention(Sublayer):
     """The dense layers that self-attention and cross-attention both have."""
 
-    title: Message
+    title: Message  # the heading that `whygrad explain` shows, which each subclass sets
 
     def __init__(self, parameters: Parameters, name: str, shape: LayerSettings, causal: bool = False) -> None:
         super().__init__(parameters, name, shape)
         self.shape = shape
         self.causal = causal
         self.heads = shape.heads
-        self.key_heads = shape.key_heads or shape.heads
+        self.key_heads = shape.key_heads or shape.heads  # Grouped-query attention has fewer of these.
         width = shape.width
         query_width = self.heads * shape.width_of_head
         key_width = self.key_heads * shape.width_of_head
@@ -173,7 +174,7 @@ class SelfAttention(Attention):
         return run.ops.at(self.name).attend(q, k, v, sentences, seen, self.heads, self.causal)
 
     def with_earlier_tokens(self, k: Array, v: Array, run: Run) -> tuple[Array, Array]:
-        """In decoding, add these keys and values to the KV cache, and return all of it. In training, do nothing."""
+        """If `run` is a KV cache, append k and v to it and return all its keys and values. Otherwise return k and v."""
         return run.remember(self.key.name, k), run.remember(self.value.name, v)
 
 
@@ -183,7 +184,7 @@ class CrossAttention(Attention):
     title = captions.CROSS_ATTENTION
 
     def project_source(self, encoded: Array, run: Run) -> tuple[tuple[Array, Array], Backward]:
-        """Return the source's keys and values. They are made apart, because decoding needs them only once."""
+        """Return the source's keys and values. This is its own method so that decoding computes them only once."""
         k, key_backward = self.key(encoded, run)
         v, value_backward = self.value(encoded, run)
 

@@ -2,7 +2,7 @@
 
 No arithmetic depends on them. Each function writes into a model's `Parameters`, by dotted name: the titles of the
 model's parts in `parts`, and a line for some values in `notes`. The sub-layers have their own, in `layers/captions.py`.
-In prose, layers count from 1, and in names from 0. A `Message` is a text that can be translated, and `in_context` makes
+Titles count layers from 1, and names from 0. A `Message` is a text that can be translated, and `in_context` makes
 one with a hint for the translator.
 """
 

@@ -26,12 +26,12 @@ from whygrad.models.windows import WindowBatch
 # The names under which `whygrad explain` shows the axis of a text's tokens, and that of the vocabulary.
 TEXT_AXIS = "text"
 VOCABULARY_AXIS = "vocabulary"
-INITIAL_DEVIATION = 0.02  # of the first weights, as in GPT-2
+INITIAL_DEVIATION = 0.02  # the standard deviation of the initial weights, as in GPT-2
 
 
 @dataclass(frozen=True)
 class GPTShape(LayerSettings):
-    """The shape of a language model. The defaults give GPT-2's parts, and `LayerSettings` explains them."""
+    """The shape of a language model. The defaults choose GPT-2's kinds of layer, and the comments give Llama's."""
 
     vocabulary: int = 256
     context: int = 256  # the most tokens that it reads at once
@@ -40,8 +40,8 @@ class GPTShape(LayerSettings):
     heads: int = 4
     layers: int = 4
     key_heads: int | None = None  # Llama: fewer than `heads`, for grouped-query attention
-    head_width: int | None = None
-    rotary_base: float | None = None  # Llama: 10,000 or more. Then no position has a learned vector.
+    head_width: int | None = None  # None means width / heads.
+    rotary_base: float | None = None  # Llama: 10,000 or more, for rotary positions in place of learned ones
     norm_operation: str = "layer_norm"  # Llama: "rms_norm"
     norm_parameters: int = 2  # a gain and a bias. Llama: 1, only a gain
     norm_epsilon: float = 1e-5
@@ -67,7 +67,8 @@ class GPTLayer:
     def __init__(self, parameters: Parameters, name: str, shape: GPTShape) -> None:
         self.attention = self_attention_for(parameters, f"{name}.attention", shape, causal=True)
         self.feed_forward = feed_forward_for(parameters, f"{name}.feed_forward", shape)
-        # Every branch adds to the same residual stream, so the more there are, the smaller each begins.
+        # Every sub-layer's branch adds to the same residual stream, so a deeper model starts each branch's output
+        # weights smaller.
         branch_count = 2 * shape.layers  # Each layer has an attention and a feed-forward network.
         small_weights = normal(INITIAL_DEVIATION / math.sqrt(branch_count))
         for branch in (self.attention, self.feed_forward):
@@ -98,12 +99,12 @@ class GPT:
 
         table = parameters.add("text.table", table_shape, first_weights, rows=VOCABULARY_AXIS)
         position_table = None
-        if not shape.rotary_base:
+        if not shape.rotary_base:  # Without rotary positions, each position has a learned vector.
             position_table = parameters.add("text.places", (shape.context, shape.width), first_weights)
         self.embedding = TextEmbedding(TEXT_AXIS, table, position_table)
 
         self.layers = [GPTLayer(parameters, f"layer.{n}", shape) for n in range(shape.layers)]
-        self.norm = norm_for(parameters, "norm", shape)  # Nothing has normalised the last sum.
+        self.norm = norm_for(parameters, "norm", shape)  # Pre-norm layers leave their output unnormalised.
 
         if shape.tied_output:
             self.output_weight = table
@@ -111,7 +112,8 @@ class GPT:
             self.output_weight = parameters.add(
                 "output.weight", table_shape, first_weights, rows=VOCABULARY_AXIS
             )
-        self.output_bias = parameters.absent("output.bias", shape.vocabulary)  # It stays zero.
+        # A GPT has no output bias, so this stand-in stays zero.
+        self.output_bias = parameters.absent("output.bias", shape.vocabulary)
         caption_gpt(parameters, shape.layers, has_learned_positions=position_table is not None)
 
     def decode(self, ids: Array, text: Sentences, run: Run) -> tuple[Array, Backward]:
@@ -136,7 +138,7 @@ class GPT:
         weight = self.output_weight
         bias = self.output_bias
         decoded, decode_backward = self.decode(batch.input_ids, batch.windows, run)
-        smoothing = 0.0
+        smoothing = 0.0  # no label smoothing
         loss, loss_backward = run.ops.output_loss(
             decoded, weight.value, bias.value, batch.target_ids, smoothing, run.total
         )
@@ -150,7 +152,8 @@ class GPT:
         """Run forward alone, keeping nothing for a backward pass.
 
         Return the rows that the output layer reads, and that layer's weight and bias, so that the caller can work
-        out only the logits that it needs. `seen` is `text`, except with a KV cache, where the ids are only the newest.
+        out only the logits that it needs. `text` lays out the ids, and `seen` the tokens that they attend to. The two
+        differ only with a KV cache, when `ids` holds just the newest tokens.
         """
         # Taking [0] lets go of each backward function at once, and of the values that it holds.
         x = self.embedding(ids, text, run)[0]

@@ -51,7 +51,7 @@ class RowModel(ABC):
 
     widths: tuple[int, ...]  # from the inputs to the outputs
     activations: tuple[str, ...]  # the last is the output's
-    last: str  # the name that the outputs have in a trace
+    last: str  # the name of the last layer, under which a trace lists the outputs
 
     def __init__(self, loss: str) -> None:
         self.loss_name = loss  # "squared" or "cross-entropy"
@@ -74,7 +74,8 @@ class RowModel(ABC):
 
     def loss(self, batch: RowBatch, run: Run) -> tuple[Array, Backward]:
         """Return the mean loss of the batch's rows."""
-        # The last sigmoid or softmax is part of cross-entropy, which therefore starts from the scores.
+        # Squared error needs the activated outputs, which calling `self` gives. A cross-entropy operation applies the
+        # last sigmoid or softmax itself, so it takes the scores.
         forward = self if self.loss_name == "squared" else self.scores
         y, layers_backward = forward(batch.inputs, run)
         check_shape("targets", batch.targets, y.shape)
@@ -92,13 +93,16 @@ class RowModel(ABC):
         if self.loss_name == "squared":
             return ops.squared_error(y, targets)
         if self.activations[-1] == "softmax":
-            smoothing = 0.0
+            smoothing = 0.0  # no label smoothing
             return ops.cross_entropy(y, targets.argmax(1), smoothing)
         return ops.binary_cross_entropy(y, targets)
 
 
 class MLP(RowModel):
-    """Dense layers in a chain. `widths` starts with the inputs, so it has one more entry than `activations`."""
+    """Dense layers in a chain. `widths` starts with the inputs, so it has one more entry than `activations`.
+
+    `weights` and `biases` are initialisers. Every layer has `hidden=False`, so the Muon optimiser leaves it to AdamW.
+    """
 
     def __init__(
         self,
@@ -121,14 +125,16 @@ class MLP(RowModel):
 
     def scores(self, x: Array, run: Run) -> tuple[Array, Backward]:
         """Run the layers, but leave out the last one's activation."""
-        *hidden_layers, last = self.layers
+        *hidden_layers, last_layer = self.layers
+        weight = last_layer.weight
+        bias = last_layer.bias
         x, hidden_backward = in_turn(hidden_layers, x, run)
-        # This is the name that the last layer's z would have had in a trace.
-        name = last.name if last.activation == "linear" else f"{last.name}.z"
-        z, dense_backward = run.ops.at(name).dense(x, last.weight.value, last.bias.value, "linear")
+        # Give z the name that it would have in a trace if the whole layer were called.
+        name = last_layer.name if last_layer.activation == "linear" else f"{last_layer.name}.z"
+        z, dense_backward = run.ops.at(name).dense(x, weight.value, bias.value, "linear")
 
         def backward(dz: Array) -> Array:
-            dx = dense_backward(dz, run.gradient(last.weight), run.gradient(last.bias))
+            dx = dense_backward(dz, run.gradient(weight), run.gradient(bias))
             return hidden_backward(dx)
 
         return z, backward

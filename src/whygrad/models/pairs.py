@@ -25,7 +25,7 @@ class PairBatch:
     input_ids: Array  # [T] what the decoder is shown: the start token, then the target
     target_ids: Array  # [T] what it should answer: the target, then the end token
     target: Sentences
-    candidates: Candidates | None = None  # for sampled softmax; with none, every token is scored
+    candidates: Candidates | None = None  # the tokens that sampled softmax scores; None to score them all
 
     @classmethod
     def of(
@@ -35,9 +35,10 @@ class PairBatch:
         start: int | Sequence[int],
         padded_to: int = 1,
     ) -> "PairBatch":
-        """Make a batch from each sentence's ids, its end token included.
+        """Make a batch from each sentence's ids, which must include its end token.
 
-        `start` is the decoder's start token. Attention pads the sentences to a length of at least `padded_to`.
+        `start` is the decoder's start token, or one for each target. The ids are never padded, but attention pads its
+        own arrays to a length of at least `padded_to`.
         """
         source = Sentences.packed([len(ids) for ids in sources], padded_to=padded_to)
         target = Sentences.packed([len(ids) for ids in targets], padded_to=padded_to)
@@ -61,7 +62,7 @@ class PairBatch:
         return cls(source_ids, source, input_ids, target_ids, target)
 
     def plus(self, other: "PairBatch") -> "PairBatch":
-        """Return one batch of this one's pairs and then the other's. It has no candidates."""
+        """Return a batch of this batch's pairs followed by the other's. Any `candidates` are dropped."""
         return PairBatch(
             np.concatenate([self.source_ids, other.source_ids]),
             Sentences.packed(np.concatenate([self.source.lengths, other.source.lengths])),

@@ -1,7 +1,7 @@
 """This module defines the Transformer: an encoder reads the source, and a decoder predicts each next target token.
 
-It chains the sub-layers of `whygrad.layers` by hand. Each method returns its output and a function `backward`, which
-goes through the same steps in reverse.
+It chains the sub-layers of `whygrad.layers` by hand. Each forward pass returns its output and a function `backward`,
+which goes through the same steps in reverse.
 
 `shape` holds the model's sizes and options.
 A batch is packed: its T tokens lie in one array with no padding, and `Sentences` says where each sentence is.
@@ -93,10 +93,11 @@ class Transformer:
 
         self.encoder = [EncoderLayer(parameters, f"encoder.{n}", shape) for n in range(shape.encoder_layers)]
         self.decoder = [DecoderLayer(parameters, f"decoder.{n}", shape) for n in range(shape.decoder_layers)]
+        # T5 has one table of relative position biases for each stack. For other models, these calls do nothing.
         share_distance_table(parameters, "encoder", [layer.attention for layer in self.encoder])
         share_distance_table(parameters, "decoder", [layer.attention for layer in self.decoder])
 
-        # When each norm comes before its sub-layer, nothing has normalised the last sum.
+        # With pre-norm, the last layer's residual sum is unnormalised, so each stack ends with one more norm.
         needs_last_norm = shape.norm == "before"
         self.encoder_norm = norm_for(parameters, "encoder.norm", shape) if needs_last_norm else unchanged
         self.decoder_norm = norm_for(parameters, "decoder.norm", shape) if needs_last_norm else unchanged
@@ -138,7 +139,8 @@ class Transformer:
     ) -> tuple[Array, Backward]:
         """Return the vector of each target token after the last layer, which is what the output layer reads.
 
-        `seen` is `target`, except with a KV cache, where the ids are only the newest.
+        `target` lays out the ids, and `seen` the target tokens that they attend to. The two differ only with a
+        KV cache, when `ids` holds just the newest tokens.
         """
         x, embedding_backward = self.target_embedding(ids, target, run)  # [T, D]
         layer_backwards = []
@@ -201,9 +203,11 @@ class Transformer:
         ) -> tuple[Array, Array, Array]:
             """Decode each hypothesis's newest id. Return the output layer's input, its weight and its bias.
 
+            `newest` lays out those ids, `seen` lays out each hypothesis's rows in the KV cache, which is `run`, and
             `owners` says which source each hypothesis translates.
             """
-            # Point each hypothesis at its source's rows in `memory`. `on_host` is the NumPy original of `newest`.
+            # Make a layout that points each hypothesis at its source's rows in `memory`. Cross-attention reads only its
+            # `rows` and `lengths`, so the other fields are borrowed from `on_host`, the NumPy original of `newest`.
             own_source = newest.on_host._replace(rows=source.rows[owners], lengths=source.lengths[owners])
             decoded = self.decode(ids, memory, newest, seen, own_source.moved(move), run)[0]
             return decoded, self.output_weight.value, self.output_bias.value
@@ -213,6 +217,7 @@ class Transformer:
 
 def _add_embedding_tables(parameters: Parameters, shape: Architecture) -> tuple[Parameter, Parameter]:
     """Return the source's table and the target's, which may be the same one."""
+    # An embedding is multiplied by √width, so this normal distribution gives its numbers a variance of 1.
     first_weights = xavier if shape.embedding_init == "xavier" else normal(shape.width**-0.5)
     target_table = parameters.add(
         "target.table", (shape.target_vocabulary, shape.width), first_weights, rows=TARGET_VOCABULARY_AXIS
@@ -235,6 +240,6 @@ def _add_output_layer(
         weight = parameters.add("output.weight", target_table.shape, xavier, rows=TARGET_VOCABULARY_AXIS)
     if shape.biases:
         bias = parameters.add("output.bias", (shape.target_vocabulary,), zeros, rows=TARGET_VOCABULARY_AXIS)
-    else:
+    else:  # A stand-in of zeros is used, and is never trained.
         bias = parameters.absent("output.bias", shape.target_vocabulary)
     return weight, bias

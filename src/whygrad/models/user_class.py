@@ -21,8 +21,9 @@ def build_user_class(
     model_class: type, parameters: Parameters, sizes: Mapping[str, int], call_arguments: str
 ) -> Any:
     """Make an instance with these sizes. `call_arguments` names what it will be called with, such as "x, run"."""
-    # Every class can itself be called, so `hasattr` could not tell whether its instances can.
+    # `hasattr(model_class, "__call__")` is true of every class, so look for the method in the class and its bases.
     defines_call = any("__call__" in vars(base) for base in model_class.__mro__)
+    # The constructor takes `parameters`, and then the sizes.
     if not defines_call or not accepts_arguments(model_class, 1 + len(sizes)):
         raise _wrong_signature(model_class, sizes, call_arguments)
     instance = model_class(parameters, *sizes.values())

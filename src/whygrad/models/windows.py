@@ -35,7 +35,7 @@ class WindowBatch:
         return len(self.target_ids)
 
     def split(self, count: int) -> list["WindowBatch"]:
-        """Divide the windows, in order, into at most `count` smaller batches, with about as many windows in each."""
+        """Divide the windows, in order, into at most `count` smaller batches, of about equal numbers of windows."""
         if count == 1:
             return [self]
         window_count = len(self.windows.lengths)

@@ -1,10 +1,13 @@
-"""This package holds the *operations*: the formulas, each of which returns its output and its backward function.
+"""This package holds the *operations*: the formulas that models are built from and trained with.
+
+A differentiable operation returns its output and its backward function. Those in `choice` (picking tokens) and in
+`updates` (the optimisers' rules) are never differentiated, and have no backward function.
 
 A *chain* is an operation that is made of others, and takes the whole set of them as its first argument, `ops`.
 `whygrad.core.operation` gives the full rules, and `whygrad.core.arrays` explains the letters in the shapes.
 
-These files are read just as a user's `--ops` file is: each function in them is an operation, unless its name starts
-with `_`. That is why the helpers that they share have such names.
+Every function in the modules imported below is collected as an operation, unless its name starts with `_`. That is
+why these modules import each other's helpers by such names. A user's `--ops` file is read by the same rule.
 """
 
 from whygrad.core.operation import Operations, defined_in, is_chain
@@ -30,9 +33,9 @@ BUILT_IN = WITH_BACKWARD | defined_in(choice, updates)
 
 
 class Ops(Operations):
-    """The reference back end: it runs these files and nothing else."""
+    """The reference implementation: every operation exactly as it is written here, with no faster replacement."""
 
 
-# A chain becomes a method, so that its first argument, `ops`, is the set that it was called on.
+# A chain becomes a method, so that its first argument, `ops`, is the `Ops` instance that it was called on.
 for name, operation in BUILT_IN.items():
     setattr(Ops, name, operation if is_chain(operation) else staticmethod(operation))

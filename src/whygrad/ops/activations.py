@@ -44,7 +44,8 @@ def leaky_relu(z: Array) -> tuple[Array, Backward]:
 def sigmoid(z: Array) -> tuple[Array, Backward]:
     """y = 1 / (1 + e⁻ᶻ), so ∂y/∂z = y (1 − y)."""
     xp = namespace(z)
-    small = xp.exp(-xp.abs(z))  # e⁻ᶻ itself would overflow at z = −1000
+    # Below zero, the equal form eᶻ / (1 + eᶻ) is used, because e⁻ᶻ could overflow there.
+    small = xp.exp(-xp.abs(z))
     y = xp.where(z >= 0, 1.0, small) / (1 + small)
 
     def backward(dy: Array) -> Array:
@@ -105,7 +106,7 @@ def swish(z: Array) -> tuple[Array, Backward]:
 def softmax(z: Array) -> tuple[Array, Backward]:
     """yᵢ = e^zᵢ / Σⱼ e^zⱼ along the last axis, so dzᵢ = yᵢ (dyᵢ − Σⱼ dyⱼ yⱼ).
 
-    A row that is masked whole, all −∞, gives zeros.
+    A row that is entirely masked (all −∞) gives zeros. The two calls of `where` keep it from giving NaN.
     """
     xp = namespace(z)
     top = xp.max(z, axis=-1, keepdims=True)  # subtracting it changes nothing, and prevents overflow

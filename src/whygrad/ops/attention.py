@@ -1,9 +1,11 @@
 """This module works out multi-head attention, softmax(Q Kᵀ / √d) V, in the textbook's padded form.
 
 The T tokens of a batch come packed, as [T, D]. They are spread out to [S, H, L, d] (sentence, head, position, column)
-and packed again at the end. `Sentences` says which rows make up which sentence. Each operation returns its output, and
-a function `backward` from ∂loss/∂output to ∂loss/∂input. `ops.at(name, axes)` only names a step and its axes for
-`whygrad explain`, and changes no arithmetic.
+and packed again at the end. q, k and v hold the numbers. The arguments `queries` and `keys` are only their layouts:
+each is a `Sentences`, which says which rows make up which sentence.
+
+Each operation returns its output, and a function `backward` from ∂loss/∂output to ∂loss/∂input. `ops.at(name, axes)`
+only names a step and its axes for `whygrad explain`, and changes no arithmetic.
 """
 
 import math
@@ -55,7 +57,7 @@ def attend_in_groups(
 ) -> tuple[Array, Backward]:
     """Grouped-query attention: there are fewer heads of keys and values, and each serves a group of query heads."""
     head_width = q.shape[1] // heads
-    times = q.shape[1] // k.shape[1]
+    times = q.shape[1] // k.shape[1]  # the number of query heads that share each key head
     ks, k_backward = ops.at("key_repeated").repeat_heads(k, head_width, times)  # [T, D]
     vs, v_backward = ops.at("value_repeated").repeat_heads(v, head_width, times)
     y, attend_backward = ops.attend(q, ks, vs, queries, keys, heads, causal)
@@ -141,7 +143,7 @@ def join_heads(x: Array, sentences: Sentences) -> tuple[Array, Backward]:
 def _axes(q: Array, k: Array) -> tuple[Axes, Axes, Axes]:
     """Name the axes of the queries' heads, of the keys' heads, and of the scores, for explanations.
 
-    An array, such as q, lends the name of its own first axis, and "" leaves an axis unnamed.
+    An array, such as q, stands for the name of its own first axis, and "" leaves an axis unnamed.
     """
     by_query = (SENTENCE_AXIS, HEAD_AXIS, q, "")
     by_key = (SENTENCE_AXIS, HEAD_AXIS, k, "")
@@ -155,9 +157,12 @@ def _visible(queries: Sentences, keys: Sentences, causal: bool) -> Array:
     j = _columns(keys)[None, :]
     query_count = queries.lengths[:, None, None, None]
     key_count = keys.lengths[:, None, None, None]
-    # A padding query's result is thrown away, so it may look too, and no row is left with nothing to see.
-    allowed = (i >= 0) & (j < key_count)  # The first factor only gives the mask a row for each query.
-    if causal:  # The queries are the last tokens of the keys: all in training, and the newest in decoding.
+    # Padding keys are masked. Padding queries are not, since their results are thrown away.
+    # `i >= 0` is always true, and only broadcasts the mask to a row for each query.
+    allowed = (i >= 0) & (j < key_count)
+    if causal:
+        # Query i is at position i + key_count − query_count. The two counts differ only in decoding, where there are
+        # keys for all the tokens so far, but queries for only the newest.
         allowed = allowed & (j <= i + key_count - query_count)
     return allowed
 
@@ -172,14 +177,15 @@ def _padded(x: Array, sentences: Sentences, heads: int) -> Array:
     xp = namespace(x)
     is_token = _columns(sentences) < sentences.lengths[:, None]  # [S, L]
     padded = xp.zeros((*is_token.shape, x.shape[1]), dtype=x.dtype, device=x.device)
-    if x.shape[0]:
+    if x.shape[0]:  # An empty x has no row to index.
         padded = xp.where(is_token[:, :, None], x[sentences.rows, :], padded)  # [S, L, D]
     return xp.permute_dims(xp.reshape(padded, (*is_token.shape, heads, -1)), (0, 2, 1, 3))
 
 
 def _packed(x: Array, sentences: Sentences) -> Array:
     """Turn [S, H, L, d] into [T, D], dropping the padding."""
-    # In decoding, a sentence's only row is its newest token, so the index along L counts from its first row's position.
+    # A token's index along L is its position less that of its sentence's first row. That `first` is 0, except in
+    # decoding, where the batch holds only a sentence's newest tokens.
     first = sentences.positions[sentences.rows[sentences.sentence, 0]]
     by_token = x[sentences.sentence, :, sentences.positions - first, :]  # [T, H, d]
     return namespace(x).reshape(by_token, (by_token.shape[0], x.shape[1] * x.shape[3]))

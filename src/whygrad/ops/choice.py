@@ -2,6 +2,7 @@
 
 Nothing is learned here, so there is no `backward`. `x` is [T, D], a hidden state for each of T tokens. `weight` and
 `bias` are those of the output layer, which has a neuron for each of the V tokens in the vocabulary.
+`ops.linear` applies that layer, and returns the logits and a backward function, which is dropped.
 """
 
 import math
@@ -30,7 +31,7 @@ def best_tokens(
     rows = xp.arange(x.shape[0], device=x.device)
     ids = []
     scores = []
-    for _ in range(count):  # A few passes cost less than sorting the whole vocabulary.
+    for _ in range(count):  # A few passes of argmax cost less than sorting the whole vocabulary.
         likeliest = xp.argmax(log_p, axis=1)
         ids.append(likeliest)
         scores.append(log_p[rows, likeliest])

@@ -1,7 +1,8 @@
 """This module works out a layer of neurons as one matrix product: T rows of D inputs each, and N neurons.
 
 Each function returns its output and a function `backward`. That takes ∂loss/∂output, adds the parameters' gradients
-into the arrays that it is given, and returns ∂loss/∂x. `ops.at(name)` only names a step for `whygrad explain`.
+into the arrays that it is given, and returns ∂loss/∂x. `ops` is the set of all operations, and `ops.at(name)` only
+names a step for `whygrad explain`.
 """
 
 from whygrad.core.arrays import Array, Backward, check_shape, namespace
@@ -31,6 +32,7 @@ def dense(ops: Operations, x: Array, weight: Array, bias: Array, activation: str
     if activation == "linear":
         return ops.linear(x, weight, bias)
     z, linear_backward = ops.at("z").linear(x, weight, bias)
+    # The activation's name picks its operation: "leaky-relu" is `ops.leaky_relu`.
     y, activation_backward = getattr(ops, activation.replace("-", "_"))(z)
 
     def backward(dy: Array, dweight: Array, dbias: Array) -> Array:

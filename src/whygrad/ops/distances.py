@@ -1,10 +1,11 @@
 """This module holds T5's relative position bias, which is its way to know the order of tokens.
 
-Each head learns a bias on attention's scores for looking so far back or ahead. Distances are grouped into *buckets*,
-and the table of biases has a row for each bucket and a column for each head.
+Each head adds a learned bias to an attention score, chosen by the distance from the query to the key. Distances are
+grouped into *buckets*, and the table of biases has a row for each bucket and a column for each head.
 
-q, k and v hold a row for each token of a batch, and `Sentences` says which rows make up which sentence. The scores are
-[S, H, L, L]: sentence, head, query, key. `ops.at(name)` only names a step for `whygrad explain`.
+q, k and v hold a row for each token of a batch. `queries` and `keys` are their layouts, which say which rows make up
+which sentence. The scores are [S, H, L, L]: sentence, head, query, key. The other steps are those of `attend`, in
+attention.py, and each returns its output and a `backward`. `ops.at(name)` only names a step for `whygrad explain`.
 """
 
 import math
@@ -72,10 +73,11 @@ def add_by_distance(scores: Array, table: Array, buckets: Array) -> tuple[Array,
 def _buckets(queries: Sentences, keys: Sentences, count: int, causal: bool) -> Array:
     """Return the bucket of each query and key, as [S, L, L]."""
     xp = namespace(keys.rows)
-    first_query = (keys.lengths - queries.lengths)[:, None, None]  # In decoding, only the last tokens query.
+    # The first query's position is 0, except in decoding, where only the newest tokens have queries.
+    first_query = (keys.lengths - queries.lengths)[:, None, None]
     # `_columns` gives the positions 0, 1, …, L − 1.
     back = first_query + _columns(queries)[:, None] - _columns(keys)  # how far the key lies before the query
-    if causal:
+    if causal:  # Later keys will be masked, so every bucket can serve for looking back.
         return _bucket_of_distance(xp.clip(back, 0, None), count)
     # The first half of the buckets is for looking back, and the second for looking ahead.
     half = count // 2
@@ -84,7 +86,7 @@ def _buckets(queries: Sentences, keys: Sentences, count: int, causal: bool) -> A
 
 
 def _bucket_of_distance(distance: Array, count: int) -> Array:
-    """Give each near distance a bucket of its own. The other half of the buckets widen logarithmically."""
+    """Return each distance's bucket. The first half hold one distance each, and the rest widen logarithmically."""
     xp = namespace(distance)
     near = count // 2
     far_distance = xp.astype(xp.clip(distance, near, None), xp.float64)

@@ -1,7 +1,8 @@
 """This module holds token embeddings and position encodings: sinusoids, and rotary positions (RoPE).
 
-There are T tokens, each with a vector of D numbers, which H heads of d numbers share. Each operation returns its output
-and a function `backward`, which takes ∂loss/∂output and adds any table's gradient into `dtable`.
+There are T tokens, each with a vector of D numbers. For RoPE, that vector is divided into H heads of d numbers. Each
+operation returns its output and a function `backward`, which takes ∂loss/∂output. For a look-up in a table, `backward`
+adds the table's gradient into `dtable` and returns nothing, since token ids have no gradient.
 """
 
 import math
@@ -56,10 +57,10 @@ def sinusoids(positions: Array, width: int, layout: str, dtype: Any) -> tuple[Ar
 
 @described(Message("rotary positions: each pair of numbers, turned by its position"))
 def rotate(x: Array, positions: Array, head_width: int, base: float) -> tuple[Array, Backward]:
-    """RoPE: in each head, columns i and i + d / 2 are a point, turned by the angle position / base^(2i / d).
+    """RoPE: in each head, columns i and i + d / 2 are a point, rotated by the angle position / base^(2i / d).
 
-    A turned query's dot product with a turned key then depends only on how far apart their tokens are.
-    The gradient is turned back by the same angle.
+    A rotated query's dot product with a rotated key then depends on their positions only through their distance.
+    The gradient is rotated back by the same angle.
     """
     xp = namespace(x)
     even = xp.arange(0, head_width, 2, dtype=xp.float64, device=x.device)
@@ -75,7 +76,7 @@ def rotate(x: Array, positions: Array, head_width: int, base: float) -> tuple[Ar
 
 
 def _rotate_pairs(x: Array, cos: Array, sin: Array) -> Array:
-    """Turn each point (a, b) to (a cos − b sin, b cos + a sin)."""
+    """Rotate each point (a, b) to (a cos − b sin, b cos + a sin)."""
     xp = namespace(x)
     halves = xp.reshape(x, (x.shape[0], -1, 2, cos.shape[-1]))  # [T, H, 2, d / 2]
     a = halves[:, :, 0, :]

@@ -1,7 +1,7 @@
 """This module holds the gated linear unit (GLU): one set of neurons decides how much of another's output passes.
 
 Each function returns its output, and a function `backward` from ∂loss/∂output to ∂loss/∂input.
-`ops.at(name)` only names a step for `whygrad explain`.
+`ops` is the set of all operations, and `ops.at(name)` only names a step for `whygrad explain`.
 """
 
 from whygrad.core.arrays import Array, Backward, check_shape
@@ -11,7 +11,7 @@ from whygrad.messages import Message
 
 @described(Message("the gate times what it lets through, cell by cell"))
 def multiply(a: Array, b: Array) -> tuple[Array, Backward]:
-    """y = a b, so each factor's slope is the other."""
+    """y = a b, element by element, so ∂y/∂a = b and ∂y/∂b = a."""
     check_shape("a factor", b, a.shape)
     y = a * b
 
@@ -25,6 +25,7 @@ def gated(ops: Operations, z: Array, x: Array, activation: str) -> tuple[Array, 
     """y = f(z) x. With swish as f, this is SwiGLU."""
     if activation == "linear":
         return ops.at("gated").multiply(z, x)
+    # The activation's name picks its operation: "leaky-relu" is `ops.leaky_relu`.
     gate, activation_backward = getattr(ops.at("opened"), activation.replace("-", "_"))(z)
     y, multiply_backward = ops.at("gated").multiply(gate, x)
 

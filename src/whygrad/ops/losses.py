@@ -1,4 +1,6 @@
-"""This module holds the losses. Each gives one number for each of the T rows, and `mean` makes one number of those.
+"""This module holds the losses. The first three give a loss for each of the T rows, and `mean` averages those.
+
+`output_loss` joins an output layer, the cross-entropy and the mean, as a model that predicts tokens needs.
 
 A row has N outputs, or a logit for each of V classes. Each operation returns its output, and a function `backward` from
 ∂loss/∂output to ∂loss/∂input. `ops.at(name)` only names a step for `whygrad explain`.
@@ -12,7 +14,7 @@ from whygrad.ops.activations import sigmoid
 
 @described(Message("the squared error"))
 def squared_error(y: Array, targets: Array) -> tuple[Array, Backward]:
-    """loss = Σ (ŷ − y)² over a row's outputs, so ∂loss/∂ŷ = 2 (ŷ − y)."""
+    """loss = Σ (y − target)² over a row's predictions y, so ∂loss/∂y = 2 (y − target)."""
     check_shape("targets", targets, y.shape)
     error = y - targets  # [T, N]
     losses = namespace(y).sum(error * error, axis=1)  # [T]
@@ -25,9 +27,9 @@ def squared_error(y: Array, targets: Array) -> tuple[Array, Backward]:
 
 @described(Message("cross-entropy: −ln of the right answer's probability"))
 def binary_cross_entropy(z: Array, targets: Array) -> tuple[Array, Backward]:
-    """loss = −Σ [y ln σ(z) + (1 − y) ln(1 − σ(z))], so ∂loss/∂z = σ(z) − y.
+    """loss = −Σ [target ln σ(z) + (1 − target) ln(1 − σ(z))], so ∂loss/∂z = σ(z) − target.
 
-    It starts from z rather than σ(z), whose logarithm is −∞ once it has rounded to 0.
+    The code uses the equal form Σ [ln(1 + eᶻ) − target z], because ln σ(z) is −∞ once σ(z) has rounded to 0.
     """
     check_shape("targets", targets, z.shape)
     xp = namespace(z)
@@ -43,8 +45,8 @@ def binary_cross_entropy(z: Array, targets: Array) -> tuple[Array, Backward]:
 def cross_entropy(logits: Array, targets: Array, smoothing: float) -> tuple[Array, Backward]:
     """loss = −Σ wanted × ln p, with p = softmax(logits), so ∂loss/∂logits = p − wanted.
 
-    `wanted` is 1 for the target's id and 0 for the others, with the share `smoothing` spread over all
-    (label smoothing).
+    `wanted` is the target distribution. It gives 1 − `smoothing` to the target's id, and spreads the remaining
+    `smoothing` evenly over all the classes (label smoothing).
     """
     check_shape("target ids", targets, logits.shape[:1])
     xp = namespace(logits)
@@ -62,7 +64,10 @@ def cross_entropy(logits: Array, targets: Array, smoothing: float) -> tuple[Arra
 
 @described(Message("the mean of the losses"))
 def mean(losses: Array, total: int) -> tuple[Array, Backward]:
-    """loss = Σ losses / total. `total` counts the whole batch, so the threads' losses and gradients add up."""
+    """loss = Σ losses / total. `total` is the number of rows in the whole batch.
+
+    `losses` may be just one thread's part of the batch. The threads' results then add up to the batch's mean.
+    """
     xp = namespace(losses)
     loss = xp.sum(losses) / total
 

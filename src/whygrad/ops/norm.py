@@ -1,7 +1,7 @@
 """This module holds layer normalisation and RMSNorm, which rescale each row of x: T rows of D numbers.
 
 Each returns its output and a function `backward`. That takes dy = ∂loss/∂y, adds the parameters' gradients into the
-arrays that it is given, and returns ∂loss/∂x.
+arrays that it is given, and returns ∂loss/∂x. In the code, γ is `gain`, β is `bias` and x̂ is `normal`.
 """
 
 from whygrad.core.arrays import Array, Backward, namespace

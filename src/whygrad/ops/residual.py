@@ -1,8 +1,8 @@
 """This module holds dropout, and the residual sum that lets a value go round a sub-layer as well as through it.
 
 Each function returns its output, and a function `backward` from ∂loss/∂output to ∂loss/∂input.
-`Noise` holds the dropout rate, a key that seeds the mask, and the row at which x starts in the whole batch, which
-threads may have divided. `ops.at(name)` only names a step for `whygrad explain`.
+`Noise` holds the dropout rate, a key that seeds the mask, and `first_row`. When a batch is divided among threads, x is
+one part of it, and `first_row` is where that part starts. `ops.at(name)` only names a step for `whygrad explain`.
 """
 
 from whygrad.core.arrays import Array, Backward, check_shape, namespace
@@ -13,7 +13,7 @@ from whygrad.messages import Message
 
 @described(Message("dropout: some cells become zero, and the others grow"))
 def dropout(x: Array, noise: Noise) -> tuple[Array, Backward]:
-    """y = m x, where m is 0 for a dropped cell and 1 / (1 − rate) for a kept one, so ∂y/∂x = m."""
+    """y = m x, where m is 0 for a dropped element and 1 / (1 − rate) for a kept one, so ∂y/∂x = m."""
     xp = namespace(x)
     rows, width = x.shape
     # A 32-bit hash of each element's index in the whole batch serves as its random number.

@@ -1,7 +1,7 @@
 """This module defines `TrainingContext`: the hardware on which a translator or a language model is trained.
 
 The context holds the device, the threads, the processes and the progress reporter. It can also measure the speed of
-training, and fit a `Budget`, a run's limit in steps or seconds, into the time that is left.
+training, and shorten a `Budget`, a run's limit in steps or seconds, to the time that is left for training.
 """
 
 import time
@@ -25,9 +25,9 @@ from whygrad.training.recipe import Budget, Recipe
 from whygrad.training.threads import core_count
 from whygrad.training.trainer import Trainer
 
-MAX_TIMED_STEPS = 20  # in a measurement of the speed
-PLANNED_SHARE = 0.99  # of the time given; the rest is a margin
-MIN_RUN_SECONDS = 0.1
+MAX_TIMED_STEPS = 20  # the most steps that a measurement of the speed takes
+PLANNED_SHARE = 0.99  # the share of a time limit that a run plans to use; the rest is a margin
+MIN_RUN_SECONDS = 0.1  # the shortest time that a shortened budget may have
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ class TrainingContext:
         threads = threads or max(1, core_count() // process_group.local_size)
         if isinstance(device, str):
             device = open_device(device, threads, ops)
-        if not device.threaded:
+        if not device.threaded:  # A device such as a GPU is driven from one thread.
             threads = 1
-        if reporter is None or not process_group.is_main:
+        if reporter is None or not process_group.is_main:  # The base class of reporters shows nothing.
             reporter = ProgressReporter()
         return cls(device, threads, process_group, reporter, started_at)
 
@@ -67,7 +67,7 @@ class TrainingContext:
         return self.device.user_ops
 
     def make_data_parallel(self, max_rows: int) -> DataParallel:
-        """Spread steps over all the threads and processes, in micro-batches of at most so many rows."""
+        """Make the object that spreads a step over the threads and processes, in micro-batches of `max_rows` tokens."""
         return DataParallel(
             self.threads, self.process_group, max_rows, place=lambda batch: batch.moved(self.device.move)
         )
@@ -77,15 +77,15 @@ class TrainingContext:
     ) -> float:
         """Return the tokens a second of all the processes together, by timing some steps at a learning rate of zero.
 
-        The model should be a copy that is on the device. Each process times itself alone, and the main one's counts.
-        `float32` rules out mixed precision.
+        The model should be a copy that is on the device. Each process times itself alone, and all return the main
+        process's speed times the number of processes. `float32` rules out mixed precision.
         """
         alone = replace(self, process_group=ProcessGroup()).make_data_parallel(max_rows)
         trainer = Trainer(model, Recipe("sgd", lr=0.0), self.device.training_ops(float32), alone)
         steps = trainer.train(batches, Budget(steps=MAX_TIMED_STEPS))
         tokens = 0
         seconds = 0.0
-        for step in islice(steps, 1, None):  # The first step compiles the kernels.
+        for step in islice(steps, 1, None):  # The first step is not timed, since it compiles the kernels.
             tokens += step.size
             seconds += step.seconds
             if seconds > max_seconds:
@@ -97,19 +97,20 @@ class TrainingContext:
 
         At least half of the limit is left for training.
         """
-        if not budget.seconds:
+        if not budget.seconds:  # A limit in steps alone stays as it is.
             return budget
         spent = time.monotonic() - self.started_at
         left = max(
             PLANNED_SHARE * budget.seconds - closing_seconds - spent, budget.seconds / 2, MIN_RUN_SECONDS
         )
+        # Every process takes the main process's figure, so that their schedules agree.
         return replace(budget, seconds=round(self.process_group.broadcast_number(left), 1))
 
-    def begin_run(self, token_ids: Iterable[np.ndarray], plan: object, parameters: Parameters) -> None:
-        """Check that every process has the same data, settings (`plan`), first weights and user operations."""
+    def begin_run(self, token_ids: Iterable[np.ndarray], settings: object, parameters: Parameters) -> None:
+        """Check that every process has the same data, settings, first weights and user operations."""
         identity = RunIdentity(
             corpus=[crc32(ids.data) for ids in token_ids],
-            settings=plan,
+            settings=settings,
             model=crc32(to_numpy(parameters.flat).data),
             operations=list(self.user_ops.operations),
         )

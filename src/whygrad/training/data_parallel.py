@@ -3,7 +3,7 @@
 A batch is divided among the processes, and each process's share is cut into *micro-batches*. Each *worker* thread
 runs the forward and backward passes of its micro-batches, and adds their gradients into an array of its own. The
 arrays are then summed, over the workers and over the processes. The sums are always in the same order, so the same
-number of threads gives the same bytes.
+number of threads gives bit-identical results. A batch's `size` is counted in *rows*: a table's rows, or target tokens.
 """
 
 import math
@@ -55,7 +55,7 @@ class DataParallel:
 
     @contextmanager
     def start_threads(self) -> Iterator[None]:
-        """Keep the threads running for the length of a `with` block. Outside one, the workers take turns."""
+        """Keep the threads running during a `with` block. Outside such a block, the workers run one after another."""
         previous_map = self._map
         with thread_pool(self.threads) as parallel_map:
             self._map = parallel_map
@@ -66,7 +66,7 @@ class DataParallel:
 
     def on_each_worker(self, function: Callable[[int], Result]) -> list[Result]:
         """Call the function with each worker's number, all at the same time, and return the results in order."""
-        # NumPy's warnings are silenced in each thread, since a run that diverges shows that in its loss.
+        # NumPy's warnings are silenced in each thread, since divergence is detected from the loss.
         silenced = np.errstate(all="ignore")(function)
         return self._map(silenced, range(self.workers))
 
@@ -75,8 +75,8 @@ class DataParallel:
     ) -> tuple[Array, Array]:
         """Return the loss and the gradient of the whole batch.
 
-        `shards` lists, for each process, the slices of the flat weights that it updates. If there are several, each
-        process gets the summed gradient only in its own slices.
+        `shards` lists, for each process, the slices of the flat weights that it updates. If it lists several
+        processes, each gets the summed gradient only in its own slices. Otherwise each gets all of it.
         """
         losses = self._run_passes(forward_and_backward, batch, weights)
         # The loss becomes an array of one number, which `all_reduce` can sum in place.
@@ -110,6 +110,7 @@ class DataParallel:
         try:
             return self.on_each_worker(work)
         except out_of_memory_errors():
+            # Try again with micro-batches of half the size, while that is possible.
             largest = max(micro_batch.size for micro_batch in micro_batches)
             self.max_rows = min(self.max_rows, largest) // 2
             if self.max_rows == 0:
@@ -118,7 +119,7 @@ class DataParallel:
         return self._run_passes(forward_and_backward, batch, weights)
 
     def _split(self, batch: Batch) -> list[Batch]:
-        """Return this process's share of the batch, as micro-batches that divide evenly among its workers."""
+        """Return this process's share of the batch as micro-batches, if possible an equal number for each worker."""
         shares = batch.split(self.process_group.size)
         if self.process_group.rank >= len(shares):  # The batch has fewer examples than there are processes.
             return []
@@ -147,11 +148,11 @@ class DataParallel:
 def join_process_group(device: str = "cpu") -> Iterator[ProcessGroup]:
     """Join the processes that torchrun started together with this one. Without torchrun, this one is alone."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "MASTER_ADDR" not in os.environ:
-        yield ProcessGroup()
+        yield ProcessGroup()  # a group of one
         return
     from whygrad.training.torch_process_group import TorchProcessGroup
 
-    open_device(device)  # This picks the process's GPU, or says why there is none.
+    open_device(device)  # For "cuda", this selects the process's GPU, or raises an error if there is none.
     process_group = TorchProcessGroup(device)
     try:
         yield process_group

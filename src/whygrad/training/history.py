@@ -14,25 +14,25 @@ import numpy as np
 from whygrad.messages import SENTENCE_SPACE, Message, join
 from whygrad.training.trainer import StepResult
 
-CURVE_POINTS = 100  # in the training-loss curve of a whole run
-DECIMALS = 4  # of the scores that are stored
+CURVE_POINTS = 100  # the most points in the training-loss curve of a whole run
+DECIMALS = 4  # The curve's losses and the validation scores are rounded to this number of decimals.
 SUMMARY_FIELDS = ("steps", "loss", "best_step", "ended")  # what a model's description keeps of a history
-# After these endings there is nothing to resume. A run that has "diverged" keeps its last good checkpoint.
+# After these endings there is nothing to resume. "diverged" is not among them: such a run may still have a checkpoint.
 FINAL_ENDINGS = ("finished", "no gain")
 
 
 @dataclass
 class History:
-    """This is what a run remembers besides its arrays. It holds no clock time, so equal runs save equal bytes."""
+    """This is what a run remembers besides its arrays. It has no timestamp, so equal runs save identical files."""
 
     steps: int = 0
     loss: float | None = None  # the last step's
     curve: list[tuple[int, float]] = field(default_factory=list)  # step, mean loss since the last point
     recent: list[float] = field(default_factory=list)  # the losses since the last point
     progress: float = 0.0  # from 0 to 1 over the run
-    # Each with "step", "loss" and any metrics.
+    # Each validation is a dictionary of its "step", its "loss" and any other metrics.
     validations: list[dict[str, Any]] = field(default_factory=list)
-    best_step: int | None = None  # that of the model which is kept
+    best_step: int | None = None  # the step of the best validation, whose model is kept
     stale: int = 0  # validations in a row with no gain
     ended: str | None = None  # "finished", "no gain" (early stopping) or "diverged"
 
@@ -71,8 +71,8 @@ class History:
     def add_validation(self, scores: dict[str, float], metric: str) -> bool:
         """Record the last step's validation, and return whether it is the best so far.
 
-        The best has the best `metric`, and among equals the lowest loss. For early stopping, a gain in either counts,
-        since the loss alone would stop a run whose answers still improve.
+        The best has the best `metric`, then the lowest loss, and then is the latest. For early stopping, a new record
+        in the metric or in the loss resets `stale`, since the loss alone would stop a run whose answers still improve.
         """
         rounded = {name: round(value, DECIMALS) for name, value in scores.items()}
         current = {"step": self.steps, **rounded}
@@ -107,10 +107,10 @@ class RunOutcome:
     history: History
     parameters: int  # how many the model has
     resumed_from: int | None  # the checkpoint's step, or None for a new run
-    folder: Path  # that the model is in
-    rows: int = 0  # the rows or target tokens that were trained on, not counting those before a resume
-    seconds: float = 0.0  # that training on those took
-    signal: int | None = None  # that stopped the run
+    folder: Path  # where the model was saved
+    rows: int = 0  # the number of rows or target tokens trained on in this call, not before a resume
+    seconds: float = 0.0  # the time that this call's steps took
+    signal: int | None = None  # the number of the signal, such as Ctrl-C's, that stopped the run
     adaptation: dict[str, Any] | None = None  # a fine-tuned translator's scores, before and after
 
     @property
@@ -139,7 +139,7 @@ class RunOutcome:
 
 
 def describe_failure(outcome: RunOutcome, folder: Path) -> Message:
-    """Say that a run has diverged, or that its model has not replaced the one in `folder`. Otherwise it is empty.
+    """Say that a run has diverged, or that its model has not replaced the one in `folder`. Otherwise say nothing.
 
     A run that is to overwrite a model saves elsewhere until its own model is usable, so `outcome.folder` may differ.
     """
@@ -152,6 +152,7 @@ def describe_failure(outcome: RunOutcome, folder: Path) -> Message:
                 step=outcome.steps,
             )
         )
+    # A run that was only interrupted has not failed: it can resume, and may still replace the old model.
     if outcome.folder != folder and outcome.ended != "stopped":
         sentences.append(
             Message(

@@ -38,11 +38,11 @@ class TrainingJob(ABC):
     """A subclass supplies all that a run needs to know of a model and its data."""
 
     parameters: Parameters
-    # The model that is kept has the highest of this metric, or the lowest "loss". With None, nothing is validated,
-    # and the last model is kept.
+    # The name of the score that picks the kept model: the highest value wins, or for "loss" the lowest. With None,
+    # nothing is validated, and the last model is kept.
     metric: str | None = None
-    validations = 10  # in the whole run; a checkpoint is written at each
-    patience: int | None = None  # for early stopping: so many validations in a row with no gain end the run
+    validations = 10  # the number of validations in a whole run, each of which is followed by a save
+    patience: int | None = None  # the number of validations in a row with no gain after which the run stops
     checkpoint_seconds = 240.0  # the longest time between two checkpoints
     # Under `--overwrite`, the folder's old model is replaced only by one whose validation loss is below this.
     max_usable_loss = math.inf
@@ -52,7 +52,7 @@ class TrainingJob(ABC):
         """Train from wherever the job has got to, and yield after each step."""
 
     def gather(self) -> None:  # noqa: B027
-        """Collect any state that is spread over the processes. All of them call this before a validation or a save."""
+        """Collect any state that is spread over the processes. Every process calls this before a validation or save."""
 
     def validate(self) -> Validation | None:
         """Score the current weights, or return None if their loss is not finite. Only a job with a metric needs it."""
@@ -72,4 +72,4 @@ class TrainingJob(ABC):
 
     @abstractmethod
     def restore(self, arrays: dict[str, np.ndarray], note: dict[str, Any], steps: int) -> None:
-        """Go back to what `state` returned after so many steps."""
+        """Go back to the arrays and the note that `state` returned. `steps` is the number of steps taken by then."""

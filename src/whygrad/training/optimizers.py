@@ -19,7 +19,7 @@ from whygrad.training.recipe import OptimizerName, Recipe
 class UpdateRule(NamedTuple):
     """This says how a parameter is updated."""
 
-    algorithm: OptimizerName
+    algorithm: OptimizerName  # "sgd", "muon", or "adam", which means AdamW
     weight_decay: float
     matrix_shape: tuple[int, ...]  # for Muon, which works on whole matrices; () for the others
 
@@ -55,7 +55,7 @@ class Optimizer:
 
         xp = namespace(parameters.flat)
         self.state: dict[str, Array] = {}
-        if recipe.optimizer != "sgd":
+        if recipe.optimizer != "sgd":  # A Muon run needs both too, since it gives some parameters to AdamW.
             self.state["first"] = xp.zeros_like(parameters.flat)
             self.state["second"] = xp.zeros_like(parameters.flat)
         if recipe.average:
@@ -66,7 +66,10 @@ class Optimizer:
         return namespace(gradient).sqrt(sum_squares(gradient, self.groups))[0]
 
     def update(self, gradient: Array, scale: Array | None, rate: float, step: int) -> None:
-        """Move every weight against its gradient, times `scale` if there is one. `step` counts from 1."""
+        """Update every weight. `rate` is the learning rate, and `step` is the number of this update, from 1.
+
+        `scale` is gradient clipping's factor, or None. The gradient is multiplied by it in place.
+        """
         for group in self.groups:
             self.update_group(group, gradient, scale, rate, step)
 
@@ -87,7 +90,7 @@ class Optimizer:
             first = self.state["first"][span]
             second = self.state["second"][span]
             self.ops.adam(weights, first, second, gradient, rate, decay, self.recipe.betas, step)
-        else:
+        else:  # Muon
             stacked = (-1, *matrix_shape)  # [matrices, rows, columns]
             matrices = weights.reshape(stacked)
             velocity = self.state["first"][span].reshape(stacked)
@@ -110,7 +113,7 @@ def group_parameters(parameters: Parameters, recipe: Recipe) -> list[ParameterGr
 
 
 def choose_rule(parameter: Parameter, recipe: Recipe) -> UpdateRule:
-    """Choose a parameter's rule. Muon suits only matrices between hidden layers, so the rest then get AdamW."""
+    """Choose a parameter's rule. In a Muon run, only matrices between hidden layers get Muon, and the rest AdamW."""
     decay = _choose_weight_decay(parameter, recipe)
     if recipe.optimizer != "muon":
         return UpdateRule(recipe.optimizer, decay, matrix_shape=())
@@ -122,7 +125,7 @@ def choose_rule(parameter: Parameter, recipe: Recipe) -> UpdateRule:
 def _choose_weight_decay(parameter: Parameter, recipe: Recipe) -> float:
     if len(parameter.shape) < 2:  # a bias or a gain
         return 0.0
-    # A matrix that is not between two hidden layers is taken for an embedding table.
+    # A matrix that is not between two hidden layers counts as an embedding table, which may have its own decay.
     if not parameter.hidden and recipe.table_decay is not None:
         return recipe.table_decay
     return recipe.weight_decay

@@ -1,7 +1,8 @@
 """This module defines the collective operations between the processes that train one model together.
 
 Usually there is one process, and they do nothing. `TorchProcessGroup` implements them for several. A process's
-*rank* is its number, from 0. Rank 0 is the one that validates, saves and reports.
+*rank* is its number, from 0. Rank 0, the *main* process, validates, saves and reports. A process's *shard* is the part
+of a flat array, such as the weights, that it is responsible for.
 """
 
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ class RunIdentity(NamedTuple):
     corpus: list[int]  # a checksum of each array of token ids
     settings: object
     model: int  # a checksum of the first weights
-    operations: list[str]  # the names of those that the user has supplied with `--ops`
+    operations: list[str]  # the names of the user's own functions, from `--ops`, that the model may call
 
 
 class ProcessGroup:
@@ -49,7 +50,7 @@ class ProcessGroup:
         """Fill in the other processes' shards of `values`, from those processes."""
 
     def broadcast_number(self, number: float) -> float:
-        """Return the main process's number. It is faster than `broadcast`, as it pickles nothing."""
+        """Return the main process's number. In a larger group this is faster than `broadcast`, which pickles."""
         return number
 
     def broadcast(self, value: Value) -> Value:

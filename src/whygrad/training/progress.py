@@ -19,9 +19,9 @@ from whygrad.notices import localized
 from whygrad.training.job import Validation
 from whygrad.training.trainer import StepResult
 
-LONG_RUN_SECONDS = 3600  # A run that has more than this left says so, once.
+LONG_RUN_SECONDS = 3600  # If more time than this is left, the user is warned, once.
 STEADY_AFTER_SECONDS = 10  # Before this, the estimate of the time left is too rough to warn by.
-QUIET_SECONDS = 1  # A shorter run shows no progress at all.
+QUIET_SECONDS = 1  # A terminal or a log shows no progress until the run has lasted this long.
 LOG_INTERVAL_SECONDS = 30
 NOTEBOOK_INTERVAL_SECONDS = 0.5
 NEWEST_LOSS_SHARE = 0.1  # the newest loss's weight in the exponential moving average that is shown
@@ -54,19 +54,20 @@ class ProgressMeter:
         self.loss = first_step.loss
         self.elapsed_seconds = 0.0
         self.seconds_left = 0.0
-        self._rows = first_step.size
+        self._total_size = first_step.size  # the number of rows or target tokens that have been trained on
         self._step_seconds = first_step.seconds
         # A resumed run does not start at zero, so the time left is estimated from the first step that is seen.
         self._started_at = now
         self._first_progress = first_step.progress
 
     @property
-    def rows_per_second(self) -> float:
-        return self._rows / (self._step_seconds or 1)
+    def speed(self) -> float:
+        """The rows of a table, or the target tokens of a text, that are trained on in a second."""
+        return self._total_size / (self._step_seconds or 1)
 
     def add_step(self, step: StepResult, now: float) -> None:
         """Count a later step. The time left assumes that the run goes on as fast as it has so far."""
-        self._rows += step.size
+        self._total_size += step.size
         self._step_seconds += step.seconds
         self.loss += NEWEST_LOSS_SHARE * (step.loss - self.loss)
         self.elapsed_seconds = now - self._started_at
@@ -79,7 +80,7 @@ class ConsoleReporter(ProgressReporter):
     """This draws a progress bar in a terminal. In a log, it writes a plain line now and then.
 
     With `samples`, each validation shows some of the model's answers. With `counts_epochs`, the bar speaks of epochs
-    and rows, as suits tabular data, and not of steps and tokens.
+    and rows, and not of steps and tokens. That suits tabular data, where a step's `number` counts epochs.
     """
 
     def __init__(
@@ -165,7 +166,7 @@ class ConsoleReporter(ProgressReporter):
                 "epoch {number:,}  loss {loss:.3f}  {speed:,.0f} rows/s  {time} left",
                 number=step.number,
                 loss=meter.loss,
-                speed=meter.rows_per_second,
+                speed=meter.speed,
                 time=_format_duration(meter.seconds_left),
             )
         else:
@@ -173,16 +174,16 @@ class ConsoleReporter(ProgressReporter):
                 "step {number:,}  loss {loss:.3f}  {speed:,.0f} tokens/s  {time} left",
                 number=step.number,
                 loss=meter.loss,
-                speed=meter.rows_per_second,
+                speed=meter.speed,
                 time=_format_duration(meter.seconds_left),
             )
         return self._render(status)
 
 
 class PythonReporter(ConsoleReporter):
-    """This reports to a caller in Python, so its notices name arguments and not flags.
+    """This reports to a caller in Python, so its notices name Python arguments and not command-line flags.
 
-    In a notebook it is one output that is redrawn, and needs no widgets.
+    In a notebook, it redraws a single output of the cell, and so needs no widgets.
     """
 
     def __init__(self) -> None:
@@ -238,6 +239,7 @@ class _PipeSafeConsole(Console):
 
 
 def _is_in_notebook() -> bool:
+    """Tell whether IPython is running this code, other than in a terminal."""
     ipython = sys.modules.get("IPython")
     shell = ipython.get_ipython() if ipython else None
     return shell is not None and type(shell).__name__ != "TerminalInteractiveShell"

@@ -20,9 +20,9 @@ NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 @dataclass(frozen=True)
 class Recipe:
-    """This is an optimiser with its hyperparameters. The defaults give the textbook algorithm."""
+    """This is an optimiser with its hyperparameters. By default there is no schedule, decay, clipping or dropout."""
 
-    optimizer: OptimizerName
+    optimizer: OptimizerName  # "adam" is AdamW. "muon" uses AdamW too, for all but the hidden matrices.
     lr: NonNegative  # the learning rate, at its peak
     warmup: Share = 0.0  # the share of the run over which the rate climbs from zero
     cooldown: Share = 0.0  # the share of the run, at its end, over which the rate falls to zero
@@ -55,14 +55,14 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Budget:
-    """A run ends at whichever of these limits it meets first. With no time limit, it does not depend on the clock."""
+    """A run ends at whichever of these limits it meets first. None means no limit of that kind."""
 
     steps: Count | None = None
     seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
     def progress(self, steps: float, seconds: float) -> float:
-        """Return the share of the budget that so many steps and seconds have used up."""
-        if self.steps == 0:
+        """Return the share of the budget that has been used up after this number of steps and of seconds."""
+        if self.steps == 0:  # A budget of no steps is spent from the start.
             return 1.0
         by_steps = 0.0 if self.steps is None else steps / self.steps
         by_clock = 0.0 if self.seconds is None else seconds / self.seconds

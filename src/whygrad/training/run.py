@@ -23,9 +23,10 @@ from whygrad.training.progress import ProgressReporter
 from whygrad.training.run_folder import Checkpoint, RunFolder
 from whygrad.training.trainer import StepResult
 
-# A run with a time limit skips validations while they and the saves have taken more than this share of the steps' time.
+# *Overhead* is the time spent on validating and saving. A run with a time limit skips validations while its overhead
+# exceeds this share of the time spent on steps.
 MAX_OVERHEAD_SHARE = 0.06
-FREE_OVERHEAD_SECONDS = 2  # So much is allowed however short the run.
+FREE_OVERHEAD_SECONDS = 2  # This much overhead is always allowed, however short the run.
 
 
 def run_training(job: TrainingJob, run_folder: RunFolder, reporter: ProgressReporter) -> RunOutcome:
@@ -33,6 +34,7 @@ def run_training(job: TrainingJob, run_folder: RunFolder, reporter: ProgressRepo
     history = History()
     if run_folder.checkpoint:
         arrays, note = run_folder.checkpoint
+        # A malformed checkpoint is reported to the user as a damaged folder.
         with damage_reported(run_folder.model_path):
             history = TypeAdapter(History).validate_python(note["history"])
             job.restore(arrays, note, history.steps)
@@ -60,18 +62,19 @@ class TrainingLoop:
         self.run_folder = run_folder
         self.reporter = reporter
         self.process_group = run_folder.process_group
-        self.rows = 0  # or target tokens, that have been trained on
+        self.rows = 0  # the number of rows, or of target tokens, that have been trained on
         self.step_seconds = 0.0
         self.overhead_seconds = 0.0  # spent on validating and saving
         self.last_saved_at = time.monotonic()
 
     def run(self) -> RunOutcome:
-        """Take the steps, and return the outcome, which is the same in every process."""
+        """Take the steps, and return the outcome. Every process gets the main process's history and folder."""
         resumed_from = self.history.steps or None
         with _catch_stop_signals() as signals, closing(self.job.steps()) as steps:
             for step in steps:
                 is_stopping = self.process_group.any(bool(signals))
                 self._after_step(step, is_stopping)
+                # Only the main process keeps the history, so `any` tells the others when the run has ended.
                 if is_stopping or self.process_group.any(bool(self.history.ended)):
                     break
         history, folder = self.process_group.broadcast((self.history, self.run_folder.model_path))
@@ -106,12 +109,13 @@ class TrainingLoop:
             self.reporter.on_validation(step.number, validation)
 
     def _is_validation_due(self, step: StepResult) -> bool:
-        """Validation follows the run's progress, so under a limit in steps it falls on the same steps every time."""
-        count = self.job.validations  # in the whole run, evenly spaced as its progress goes from 0 to 1
+        """Tell whether to validate after this step. Validations are evenly spaced as progress goes from 0 to 1."""
+        count = self.job.validations  # the number of them in the whole run
+        # The history still holds the previous step's progress, so this asks whether the step passed one of the points.
         if int(step.progress * count) <= int(self.history.progress * count):
             return False
-        # Only a run with a time limit has a `patience` for early stopping, so that tells the two kinds apart.
-        # A run without one must not depend on how long things take, so it never skips a validation.
+        # A run of a set number of steps must be reproducible, so it never skips a validation to save time. Such a run
+        # is recognised by having no `patience`, since it never stops early. No run skips its final validation.
         if not self.job.patience or step.progress >= 1:
             return True
         return self.overhead_seconds <= max(FREE_OVERHEAD_SECONDS, MAX_OVERHEAD_SHARE * self.step_seconds)
@@ -140,7 +144,7 @@ class TrainingLoop:
                 job.keep()
         if step.progress >= 1:
             history.ended = "finished"
-        elif history.stale == job.patience:  # So many validations in a row have brought no gain.
+        elif history.stale == job.patience:  # `stale` counts the validations in a row with no gain.
             history.ended = "no gain"
         return validation
 
@@ -148,8 +152,8 @@ class TrainingLoop:
         """Write the kept model, and a checkpoint unless the run has ended."""
         job = self.job
         history = self.history
-        # Until a validation has chosen a model, the current one is saved. If a job that validates has diverged by
-        # then, the one that it kept before is better.
+        # Until a validation has chosen the best weights, each save keeps the current ones. The exception is a job that
+        # validates but has diverged first: its current weights are broken, so the model that it already holds stays.
         keeps_earlier_model = job.metric and history.ended == "diverged"
         if history.best_step is None and not keeps_earlier_model:
             job.keep()
@@ -165,6 +169,7 @@ class TrainingLoop:
         """Return whether the kept model has shown that it is fit to replace another run's, under `--overwrite`."""
         if self.history.best:
             return self.history.best["loss"] < self.job.max_usable_loss
+        # With no validation to judge by, only a job that never validates can qualify, by finishing.
         return not self.job.metric and self.history.ended == "finished"
 
 

@@ -1,8 +1,9 @@
 """This module manages the folder that a training run writes to, and the checkpoint that it resumes from.
 
 With `--overwrite`, the folder already holds another run's model. The new run is then saved in the subfolder
-`unproven`, until its model has shown that it is fit to replace the old one. files/folder.py does the locking and the
-atomic writes. A model's *description* is its model.json, and its *kind* says what it is for, such as translation.
+`unproven`, until its model has shown that it is fit to replace the old one. The imported module `folder` does the
+locking and the atomic writes. A model's *description* is its model.json, and its *kind* says what it is for, such as
+translation.
 """
 
 import shutil
@@ -28,7 +29,7 @@ UNPROVEN = "unproven"  # the subfolder's name
 class Checkpoint(NamedTuple):
     """This is the state of an unfinished run."""
 
-    # The live weights, the optimiser's state, and any others that resuming needs.
+    # The current weights, the optimiser's state, and any other arrays that resuming needs.
     arrays: dict[str, np.ndarray]
     note: dict[str, Any]  # the run's "history", and anything else that JSON can hold
 
@@ -58,10 +59,11 @@ class RunFolder:
         """Lock the folder for a model of this kind, and with `resume`, read the run that is in it.
 
         Only the main process touches the disk. It sends what it has read to the others. `can_fine_tune` says
-        whether a new run can start from such a model's weights. If so, the error for a damaged checkpoint suggests it.
+        whether this kind of model supports `--init-from`, which the error for a damaged checkpoint then suggests.
         """
         if resume and overwrite:
             raise InputError(Message("Give {--resume} or {--overwrite}, not both."))
+        # This advice goes into the error for a folder that already holds a model.
         advice = Message("{--resume} to go on training it, or {--overwrite} to replace it")
         run_folder = cls(path, process_group)
         with ExitStack() as lock:
@@ -85,7 +87,11 @@ class RunFolder:
         return self.stored is not None and self.training["ended"] in FINAL_ENDINGS
 
     def save(self, model: StoredModel, checkpoint: Checkpoint | None, is_usable: bool) -> None:
-        """Write the model, and the checkpoint if there is one. Only a usable model replaces another run's."""
+        """Write the model, and the checkpoint if there is one.
+
+        `is_usable` says that the model has proved itself. It then goes to the folder itself, replacing any other run's
+        model. Otherwise it goes where this run's model already is, which under `--overwrite` is the subfolder.
+        """
         destination = self.path if is_usable else self.model_path
         try:
             self._write(destination, model, checkpoint)
@@ -95,13 +101,16 @@ class RunFolder:
         self.saved_step = model.description["training"]["steps"]
 
     def _write(self, destination: Path, model: StoredModel, checkpoint: Checkpoint | None) -> None:
-        """Write the model before the checkpoint. If the process dies between them, resuming redoes the same steps."""
+        """Write the model before the checkpoint. If the process dies in between, the older checkpoint still serves."""
         unproven = self.path / UNPROVEN
         folder.save(destination, model, same_run=self.saved_step > 0 and destination == self.model_path)
+        # A run that has ended passes no checkpoint, and its old one is removed. A diverged run keeps its old one, but
+        # not in the subfolder, where a checkpoint would make `--resume` choose the failed run over the folder's model.
         if checkpoint:
             write_atomically(destination, {CHECKPOINT: pack_arrays(checkpoint.arrays, checkpoint.note)})
         elif model.description["training"]["ended"] in FINAL_ENDINGS or destination == unproven:
             _remove_checkpoint(destination)
+        # Once a model has been saved in the folder itself, any model in the subfolder is out of date.
         if destination == self.path and folder.holds_model(unproven):
             retry_while_locked(lambda: shutil.rmtree(unproven))
 
@@ -123,6 +132,7 @@ class RunFolder:
     def _find_earlier_run(self, kind: str, resume: bool, overwrite: bool, can_fine_tune: bool) -> None:
         """In a folder that holds a model, decide where this run's model goes, and read it if the run is resumed."""
         folder.check_kind(self.path, kind)
+        # A checkpoint in the subfolder means that a run with `--overwrite` was interrupted, and it goes on there.
         if overwrite or (self.path / UNPROVEN / CHECKPOINT).exists():
             self.model_path = self.path / UNPROVEN
         if resume:
@@ -138,7 +148,7 @@ class RunFolder:
                     folder=self.model_path,
                 )
             )
-        with folder.damage_reported(self.model_path):
+        with folder.damage_reported(self.model_path):  # A malformed description is reported as damage.
             if self.has_ended:  # A run that was killed during its last save may have left a checkpoint.
                 _remove_checkpoint(self.model_path)
 
@@ -147,7 +157,7 @@ class RunFolder:
             self.checkpoint = Checkpoint(*read_arrays(self.model_path / CHECKPOINT))
             self.saved_step = self.checkpoint.note["history"]["steps"]
         except FileNotFoundError:
-            pass  # The run then starts afresh.
+            pass  # With no checkpoint, a run that has not ended starts again from step 0.
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(self._describe_damaged_checkpoint(error, can_fine_tune)) from error
 

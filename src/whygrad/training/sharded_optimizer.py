@@ -19,7 +19,7 @@ from whygrad.training.optimizers import Optimizer, ParameterGroup, sum_squares
 from whygrad.training.process_group import ProcessGroup
 from whygrad.training.recipe import Recipe
 
-# On a CPU, a *block* of so many weights stays in the processor's cache while it is scaled, updated and averaged.
+# On a CPU, weights are updated in *blocks* of about this size, which stay in the processor's cache throughout.
 WEIGHTS_PER_BLOCK = 1 << 17
 
 
@@ -31,13 +31,14 @@ class ShardedOptimizer(Optimizer):
     ) -> None:
         super().__init__(parameters, recipe, ops)
         self.parallel = parallel
-        # Where the update is not sharded, each process does all of it, as if it were alone.
+        # On GPUs, exchanging shards costs more than it saves. Each process then does the whole update, as if alone.
         is_sharded = parallel.process_group.shards_optimizer
         self.process_group = parallel.process_group if is_sharded else ProcessGroup()
 
         groups_by_rank = _split_groups(self.groups, self.process_group.size)
         self.shards = [[group.span for group in groups] for groups in groups_by_rank]
         self._own_groups = groups_by_rank[self.process_group.rank]
+        # The number of workers can change from batch to batch, so the division is cached for each number.
         self._blocks_by_worker = cache(self._split_own_groups)
 
     def measure_norm(self, gradient: Array) -> Array:
@@ -62,7 +63,7 @@ class ShardedOptimizer(Optimizer):
             self.process_group.all_gather(array, self.shards)
 
     def _split_own_groups(self, workers: int) -> list[list[ParameterGroup]]:
-        """Divide this process's shard among so many workers, as a list of blocks for each."""
+        """Divide this process's shard among the workers, and return a list of blocks for each worker."""
         groups_by_worker = _split_groups(self._own_groups, workers)
         if not isinstance(self.parameters.flat, np.ndarray):  # Only a CPU gains from small blocks.
             return groups_by_worker

@@ -37,8 +37,8 @@ def train_step(
 ) -> float:
     """Learn from one batch, and return its loss from before the update.
 
-    `run` holds the operations, the dropout and the number of steps so far, and `rate` is the learning rate. If
-    clipping is on and the gradient's norm is not finite, the result is NaN, which tells the caller to stop.
+    `run` is the context of one pass: the operations, the dropout and the number of steps so far. `rate` is the learning
+    rate. If clipping is on and the gradient's norm is not finite, the loss is returned as NaN, so the caller stops.
     """
     xp = namespace(model.parameters.flat)
     max_norm = optimizer.recipe.clip  # 0 for no clipping

@@ -25,8 +25,8 @@ MEGABYTE = 1 << 20
 M_TRIM_THRESHOLD = -1
 M_TOP_PAD = -2
 M_MMAP_THRESHOLD = -3
-# `_ask_for_huge_pages` makes so many arrays of this size, which is large enough for NumPy to ask for huge pages, and
-# small enough to come from malloc's heap.
+# These are the number and the size of the arrays that `_ask_for_huge_pages` makes. The size is large enough for NumPy
+# to ask for huge pages, and small enough to come from malloc's heap.
 HUGE_PAGE_ARRAYS = 12
 HUGE_PAGE_ARRAY_BYTES = 15 * MEGABYTE
 
@@ -47,7 +47,8 @@ def map_in_order(function: Callable[[Any], Any], items: Iterable[Any]) -> list[A
 def thread_pool(count: int) -> Iterator[ParallelMap]:
     """Yield a `map` that works on `count` items at a time.
 
-    Meanwhile the BLAS library is held to one thread: a whole job on each core beats every core on each small product.
+    Meanwhile the BLAS library is held to one thread, because giving each core an item of its own is faster than
+    spreading each small matrix product over all the cores.
     """
     from concurrent.futures import ThreadPoolExecutor
 
@@ -64,7 +65,7 @@ def thread_pool(count: int) -> Iterator[ParallelMap]:
 
 
 def blas_threads(count: int) -> AbstractContextManager[Any]:
-    """Let the BLAS library spread each matrix product over so many cores, for the length of a `with` block."""
+    """Let the BLAS library spread each matrix product over `count` cores, for the length of a `with` block."""
     return _blas_controller().limit(limits=count, user_api="blas")
 
 
@@ -79,8 +80,8 @@ def _blas_controller() -> "ThreadpoolController":
 def keep_freed_memory() -> None:
     """Tell the GNU C library to keep the memory that is freed, for the rest of the process.
 
-    Otherwise it hands a step's arrays back to the system, and then takes a page fault for each 4 KB of the next
-    step's. With any other C library, this does nothing.
+    Otherwise it hands a training step's memory back to the system, and the next step takes a page fault for every
+    4 KB that it allocates. With any other C library, this function does nothing.
     """
     if not IS_GLIBC:
         return
@@ -94,8 +95,8 @@ def keep_freed_memory() -> None:
 def _ask_for_huge_pages() -> None:
     """Have Linux back this thread's heap with pages of 2 MB, which need fewer address look-ups.
 
-    NumPy asks for such pages under large arrays only. The request outlives the arrays, so the smaller ones that this
-    thread later makes in their place gain too. Memory that is never touched costs nothing.
+    NumPy asks for huge pages only for large arrays, so this makes some and frees them at once. The request stays with
+    that memory, so the smaller arrays that this thread later makes there gain too. Untouched memory costs nothing.
     """
     if IS_GLIBC:
         arrays = [np.empty(HUGE_PAGE_ARRAY_BYTES, np.uint8) for _ in range(HUGE_PAGE_ARRAYS)]

@@ -24,9 +24,9 @@ from whygrad.notices import localized
 from whygrad.training.process_group import ProcessGroup, RunIdentity, Shards, Value
 
 HEARTBEAT_SECONDS = 0.5
-MAX_SILENCE_SECONDS = 30.0  # A process that sends no heartbeat for so long counts as lost.
-GRACE_SECONDS = 10.0  # Once another process is lost or has left, this one has so long to stop by itself.
-FAILURE_EXIT_STATUS = 2  # of a process that did not stop in that time
+MAX_SILENCE_SECONDS = 30.0  # A process counts as lost after this time with no heartbeat.
+GRACE_SECONDS = 10.0  # the time that this process gets to stop by itself, once another is lost or has left
+FAILURE_EXIT_STATUS = 2  # the exit status of a process that is ended by force after that time
 
 PROCESS_LOST = Message(
     "Another process of this run has stopped, or cannot be reached. If it gave no reason of its own, run the "
@@ -41,7 +41,7 @@ NCCL_FAILED = Message(
     "with NCCL_DEBUG=INFO for NCCL's own account. Across machines, set NCCL_SOCKET_IFNAME to the name of the "
     "network interface that leads to the others."
 )
-# These are the words for the fields of a `RunIdentity`.
+# An error message uses these translatable words for the fields of a `RunIdentity`.
 IDENTITY_LABELS = {
     "corpus": in_context("what processes must share", "corpus"),
     "settings": in_context("what processes must share", "settings"),
@@ -61,7 +61,7 @@ class TorchProcessGroup(ProcessGroup):
     """This is a group of several processes. Making it waits until all of them have joined."""
 
     def __init__(self, device: str) -> None:
-        # Each tensor goes by the back end of the device that it is on. Windows has no NCCL, and Gloo does both.
+        # CPU tensors go by Gloo, and GPU tensors by NCCL. Where there is no NCCL, as on Windows, Gloo carries both.
         uses_nccl = device == "cuda" and distributed.is_nccl_available()
         with _report_failure(CANNOT_CONNECT):
             distributed.init_process_group("cpu:gloo,cuda:nccl" if uses_nccl else "gloo")
@@ -69,7 +69,9 @@ class TorchProcessGroup(ProcessGroup):
         self.rank = distributed.get_rank()
         self.size = distributed.get_world_size()
         self.local_size = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        self.shards_optimizer = device == "cpu"  # A GPU's update costs less than a second exchange would.
+        # Sharding the optimiser's update needs a second exchange, of the new weights. On a GPU, that would cost more
+        # than updating all the weights in every process.
+        self.shards_optimizer = device == "cpu"
         self._leaving = threading.Event()
         self._watchdog = threading.Thread(target=self._exchange_heartbeats, args=[heartbeats], daemon=True)
 
@@ -156,14 +158,16 @@ class TorchProcessGroup(ProcessGroup):
     def _exchange_heartbeats(self, heartbeats: "distributed.ProcessGroup") -> None:
         """Exchange heartbeats until a process leaves or is lost. Then end this process, unless it leaves by itself.
 
-        A process that dies closes its connections, and Gloo raises an error in the others. But a machine that
-        loses its power or its cable closes nothing, and a wait for it cannot be broken off. Nor can that wait be
-        given a short limit, since the main process may be validating. So this thread ends the process.
+        A process that dies closes its connections, and Gloo raises an error in the others. But a machine that loses its
+        power or its cable closes nothing, so the training thread would go on waiting for it, and cannot be interrupted.
+        That wait cannot have a short timeout either, since the main process may just be busy validating. So this
+        watchdog thread ends the whole process.
         """
         reason = PROCESS_LOST
         leavers = torch.zeros(1)  # Each heartbeat counts the processes that are leaving.
         try:
             while not leavers:
+                # `wait` returns True, which adds 1, if this process has called `leave`.
                 leavers += self._leaving.wait(HEARTBEAT_SECONDS)
                 distributed.all_reduce(leavers, group=heartbeats)
         except RuntimeError as error:
@@ -199,7 +203,8 @@ def _report_failure(advice: Message) -> Iterator[None]:
 
 
 def _add_cause(advice: Message, error: Exception) -> Message:
-    cause = str(error).partition("\nException raised from")[0].strip()  # Its C++ stack follows.
+    """Append PyTorch's own words to the advice. If they mention NCCL, the advice about NCCL is given instead."""
+    cause = str(error).partition("\nException raised from")[0].strip()  # This drops the C++ stack trace.
     if "nccl" in cause.lower():
         advice = NCCL_FAILED
     return Message("{advice}\nPyTorch said: {cause}", advice=advice, cause=cause)

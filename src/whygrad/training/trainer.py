@@ -1,6 +1,6 @@
 """This module repeats the training step: it follows the learning-rate schedule, and stops when the budget is spent.
 
-It wraps data parallelism around `train_step`, by handing that a `DataParallel` to accumulate the gradient and a
+It wraps data parallelism around `train_step`, by handing it a `DataParallel` to accumulate the gradient and a
 `ShardedOptimizer`. It knows nothing of validation or of files, which are in run.py.
 
 A `Recipe` is an optimiser with its hyperparameters, and a `Budget` is a limit in steps or seconds. *Progress* is the
@@ -23,7 +23,7 @@ from whygrad.training.recipe import Budget, Recipe
 from whygrad.training.sharded_optimizer import ShardedOptimizer
 from whygrad.training.step import train_step
 
-PAUSE_SECONDS = 30.0  # A longer gap between two steps is taken for a pause, such as a laptop's sleep.
+PAUSE_SECONDS = 30.0  # At first, a longer gap between clock readings is taken for a pause, such as sleep.
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class StepResult:
 
     number: int  # from 1
     loss: float  # before the update; not finite if the run has diverged
-    size: int  # the batch's rows, or its target tokens
+    size: int  # the number of rows, or of target tokens, in the batch
     rate: float  # the learning rate
     progress: float  # 1 at the end of the run
-    seconds: float  # that this step took
+    seconds: float  # the time that this step took
 
 
 class Trainer:
@@ -56,7 +56,8 @@ class Trainer:
 
     def step(self, batch: Batch, rate: float, progress: float = 0.0) -> float:
         """Learn from one batch at this learning rate, and return its loss from before the update."""
-        self.ops.prepare(self.model.parameters)  # A back end may keep its own copy of the changed weights.
+        # `ops`, the operations for this device, may keep a converted copy of the weights, which must be refreshed.
+        self.ops.prepare(self.model.parameters)
         dropout = self.recipe.dropout_at(progress)
         run = Run(self.ops, total=batch.size, dropout=dropout, seed=self.recipe.seed, step=self.steps)
         loss = train_step(self.model, batch, run, self.optimizer, rate, self._accumulate)
@@ -66,9 +67,9 @@ class Trainer:
 
     def step_on_schedule(self, batch: Batch, budget: Budget) -> float:
         """Take a step with the learning rate and the dropout that the schedule gives at this point of the budget."""
-        # They are those of the step's middle, so that neither the first step nor the last has a rate of zero.
+        # The schedule is read half a step ahead, so that neither the first step nor the last has a rate of zero.
         middle = budget.progress(self.steps + 0.5, self.seconds)
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):  # Divergence is detected from the loss, and needs no warnings.
             return self.step(batch, self.recipe.rate(middle), middle)
 
     def train(self, batches: Iterable[Batch], budget: Budget) -> Generator[StepResult, None, None]:
@@ -87,7 +88,7 @@ class Trainer:
                     return
 
     def _timed_step(self, batch: Batch, budget: Budget, stopwatch: "Stopwatch") -> StepResult:
-        """Take a step, and read the clock around it. Every process follows the main one's, so their rates agree."""
+        """Take a step and time it. Every process uses the main process's clock, so their learning rates agree."""
         process_group = self.parallel.process_group
         started = stopwatch.read()
         self.seconds = process_group.broadcast_number(started)
@@ -119,7 +120,7 @@ class Trainer:
 
 
 class Stopwatch:
-    """This measures the time that a run has had, without the night for which the laptop slept.
+    """This measures a run's elapsed time, leaving out most of any long pause, such as a night that a laptop slept.
 
     It is read at every step. A long gap between two readings is taken for a pause, and is counted only up to a cap.
     """
@@ -127,14 +128,14 @@ class Stopwatch:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._last_reading = time.perf_counter()
-        self._longest_gap = PAUSE_SECONDS
+        self._gap_cap = PAUSE_SECONDS
 
     def read(self) -> float:
         """Return the run's seconds so far."""
         now = time.perf_counter()
-        gap = min(now - self._last_reading, self._longest_gap)
+        gap = min(now - self._last_reading, self._gap_cap)
         self._last_reading = now
-        # The cap doubles each time that it is reached, so steps that really are this slow soon count in full.
-        self._longest_gap = max(self._longest_gap, 2 * gap)
+        # The cap grows to twice the longest gap counted, so steps that really are this slow soon count in full.
+        self._gap_cap = max(self._gap_cap, 2 * gap)
         self._seconds += gap
         return self._seconds

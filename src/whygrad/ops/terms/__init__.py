@@ -5,9 +5,9 @@ and a *cell* is one number in it. A cell's *terms* are formulas that add up to i
 the chain rule, one for each later cell that reads it, and they add up to its gradient. A *slope* is a partial
 derivative within one operation.
 
-A built-in operation is *worded*: its formulas are written by hand, in a function of the same name in one of the files
-here. That function, its *wording*, takes the operation's output and then its arguments, and their names are the letters
-that the formulas show. For any other operation, `measured.py` finds the formulas numerically.
+The formulas of a built-in operation are written by hand, in a function of the same name in one of the files here. That
+function is the operation's *wording*. It takes the operation's output and then its arguments, and the names in its
+signature are the letters that the formulas show. For any other operation, `measured.py` finds the formulas numerically.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,7 +23,8 @@ from whygrad.ops.terms import attention, embeddings, losses, neurons, norms
 from whygrad.ops.terms.formula import CellFormulas, Derivative, Derivatives, Formula, LazyRow, Operand
 from whygrad.ops.terms.measured import MeasuredCall
 
-# The key is the operation itself and not its name, so that our formulas are never shown for a user's replacement.
+# The wording of each built-in operation. The key is the function itself and not its name, so that a user's replacement
+# of the same name never gets these formulas.
 _WORDINGS = {
     WITH_BACKWARD[name]: wording
     for name, wording in defined_in(neurons, losses, embeddings, attention, norms).items()
@@ -60,7 +61,7 @@ def has_written_formulas(record: Record) -> bool:
 
 
 def letter_of(record: Record) -> str:
-    """Return the letter that formulas have for an operation's output, a parameter or an input."""
+    """Return the letter that formulas show for an operation's output, a parameter or an input."""
     if not record.call:
         last_word = record.name.rpartition(".")[2]
         return PARAMETER_LETTERS.get(last_word, "x")
@@ -79,7 +80,10 @@ def terms(trace: Trace, cell: Cell, notation: Notation = subscripted) -> Sequenc
 
 
 def local_derivatives(trace: Trace, cell: Cell, notation: Notation = subscripted) -> list[Formula]:
-    """Return the partial derivatives of a cell that is shown only as f(a, b, …), as a user's operation may be."""
+    """Return ∂cell/∂a, ∂cell/∂b, … for a cell of a user's operation that is shown only as f(a, b, …).
+
+    Any other cell gets an empty list, since its terms show its arithmetic already.
+    """
     record = trace[cell.name]
     if not record.call or has_written_formulas(record):
         return []
@@ -97,7 +101,8 @@ def derivative_between(trace: Trace, cell: Cell, operand: Cell) -> float:
     """Return ∂cell/∂operand, within the one operation that made the cell."""
     values = []
     for derivatives in _derivatives_from(trace, trace[cell.name], operand, subscripted):
-        if isinstance(derivatives, LazyRow):  # It is a whole row, of which only one item need be made.
+        # A `LazyRow` covers a whole output row and makes its items on demand, so make only this column's item.
+        if isinstance(derivatives, LazyRow):
             derivatives = [derivatives[cell.at[-1]]]
         values += [derivative.formula.value for derivative in derivatives if derivative.output_at == cell.at]
     return sum(values)
@@ -115,9 +120,10 @@ def _paths_through(trace: Trace, reader: Record, cell: Cell, notation: Notation)
         return Path(gradient=upstream, slope=derivative.formula)
 
     derivatives_of_each_use = _derivatives_from(trace, reader, cell, notation)
+    # A lazy row of derivatives may be as long as a vocabulary, so its paths are made on demand too.
     if len(derivatives_of_each_use) == 1 and isinstance(derivatives_of_each_use[0], LazyRow):
         row = derivatives_of_each_use[0]
-        row_at = row[0].output_at[:-1]  # All its items have the same indices, but for the last.
+        row_at = row[0].output_at[:-1]  # The row's output cells differ only in their last index.
         row_gradient = gradient[row_at]
         return LazyRow(values=row_gradient * row.values, make=lambda column: make_path(row[column]))
     found: list[Path] = []
@@ -127,15 +133,15 @@ def _paths_through(trace: Trace, reader: Record, cell: Cell, notation: Notation)
 
 
 def _derivatives_from(trace: Trace, reader: Record, cell: Cell, notation: Notation) -> list[Derivatives]:
-    """Return the reader's derivatives with respect to the cell, once for each time that it is an operand there."""
+    """Return the reader's derivatives with respect to the cell, as one list for each argument that is its array."""
     derivative_functions = _cell_formulas(trace, reader, notation).derivatives
-    # A loss's targets come last, and have no derivatives.
+    # The zip is not strict, because a loss's targets, the last of its operands, have no derivatives.
     pairs = zip(reader.operands, derivative_functions, strict=False)
     return [derivatives_of(*cell.at) for operand, derivatives_of in pairs if operand == cell.name]
 
 
 def _cell_formulas(trace: Trace, record: Record, notation: Notation) -> CellFormulas:
-    """Return the formulas of the call that made this value: worded if it is ours, and otherwise measured."""
+    """Return the formulas of the call that made this value: from its wording, or else measured numerically."""
     assert record.call
     wording = _WORDINGS.get(record.call.definition)
     if not wording:

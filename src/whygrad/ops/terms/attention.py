@@ -1,10 +1,13 @@
 """This module writes the formulas that `whygrad explain` shows for the steps of attention.
 
-Each function mirrors the operation of the same name in `whygrad.ops`, one *cell* (one number of an array) at a time.
-It takes that operation's output and then its arguments. Indexing an `Operand`, as in `x[0, 3]`, gives a `Formula`: a
-number that remembers its arithmetic, and is shown under the argument's name. The function returns `terms`, which
-lists what adds up to one output cell, and `derivatives`, with a function for each operand that has a gradient. Given
-one cell of that operand, this lists the output cells that it *reaches* (affects), each with the partial derivative.
+A function that has the name of an operation in `whygrad.ops` describes that operation, one *cell* (one number of an
+array) at a time. It takes the operation's output and then its arguments, with each array of floats as an `Operand`.
+Indexing one, as in `x[0, 3]`, gives a `Formula`: a number that remembers its arithmetic, and is shown under the
+argument's name. The function returns a `CellFormulas`, whose functions take the indices of a cell:
+
+- `terms` lists the formulas that add up to a cell of the output.
+- `derivatives` has a function for each operand that has a gradient. Each lists the output cells that a cell of its
+  operand *reaches* (affects), with the partial derivative of each.
 
 Arrays are either padded, [S, H, L, d], where the index s is a sentence, h a head, i a query, j a key and c a column
 within the head, or packed, [T, D], where t is a token's row. `Sentences` says which rows make up which sentence.
@@ -125,7 +128,7 @@ def mask(z: Operand, score: Operand, allowed: Array) -> CellFormulas:
 
 
 def mix(y: Operand, p: Operand, v: Operand) -> CellFormulas:
-    """y[i, c] = Σ p[i, j] v[j, c], within each sentence and head."""
+    """y[i, c] = Σ p[i, j] v[j, c] within each sentence and head, where p holds the attention weights."""
     query_count = p.shape[2]
     _, _, key_count, head_width = v.shape
 

@@ -1,12 +1,16 @@
 """This module writes the formulas that `whygrad explain` shows for embeddings and position encodings.
 
-Each function mirrors the operation of the same name in `whygrad.ops`, one *cell* (one number of an array) at a time.
-It takes that operation's output and then its arguments. Indexing an `Operand`, as in `x[0, 3]`, gives a `Formula`: a
-number that remembers its arithmetic, and is shown under the argument's name. The function returns `terms`, which
-lists what adds up to one output cell, and `derivatives`, with a function for each operand that has a gradient. Given
-one cell of that operand, this lists the output cells that it *reaches* (affects), each with the partial derivative.
+A function that has the name of an operation in `whygrad.ops` describes that operation, one *cell* (one number of an
+array) at a time. It takes the operation's output and then its arguments, with each array of floats as an `Operand`.
+Indexing one, as in `x[0, 3]`, gives a `Formula`: a number that remembers its arithmetic, and is shown under the
+argument's name. The function returns a `CellFormulas`, whose functions take the indices of a cell:
+
+- `terms` lists the formulas that add up to a cell of the output.
+- `derivatives` has a function for each operand that has a gradient. Each lists the output cells that a cell of its
+  operand *reaches* (affects), with the partial derivative of each.
 
 The index t is a token's row. E is an embedding table, with a row of D numbers for each id.
+`call(name, value, *arguments)` makes a formula that is shown as name(arguments), and has the value given.
 """
 
 import math
@@ -46,7 +50,7 @@ def embed(y: Operand, ids: Array, E: Operand) -> CellFormulas:
 
 
 def look_up(y: Operand, ids: Array, E: Operand) -> CellFormulas:
-    """y[t] = E[ids[t]], so a row of the table reaches every use of it."""
+    """y[t] = E[ids[t]], so a row of the table reaches every output row that has its id."""
 
     def terms(t: int, column: int) -> list[Formula]:
         return [E[int(ids[t]), column]]
@@ -79,7 +83,7 @@ class _Rotation(NamedTuple):
 
     partner: int  # the other column of the pair
     cosine: Formula
-    sine: Formula  # with the sign that the partner has in this cell
+    sine: Formula  # sin θ or −sin θ, whichever multiplies the partner in this cell
 
 
 def rotate(y: Operand, x: Operand, positions: Array, head_width: int, base: float) -> CellFormulas:
@@ -101,10 +105,10 @@ def rotate(y: Operand, x: Operand, positions: Array, head_width: int, base: floa
 
     def derivatives(t: int, column: int) -> Derivatives:
         own = rotation_of(t, column)
-        partners = rotation_of(t, own.partner)
+        partners_rotation = rotation_of(t, own.partner)
         return [
             Derivative(output_at=(t, column), formula=own.cosine),
-            Derivative(output_at=(t, own.partner), formula=partners.sine),
+            Derivative(output_at=(t, own.partner), formula=partners_rotation.sine),
         ]
 
     return CellFormulas(terms=terms, derivatives=[derivatives])

@@ -21,7 +21,7 @@ Index = tuple[int, ...]  # of a cell in its array
 class LazyRow(Sequence[Item]):
     """A row that may be as long as a vocabulary, whose items are made only when they are looked at.
 
-    `values` holds the number of every item, so that they can be summed or sorted without being made.
+    `values` holds each item's numerical value, so that the items can be summed or sorted without being made.
     """
 
     def __init__(self, values: np.ndarray, make: Callable[[int], Item]) -> None:
@@ -32,7 +32,7 @@ class LazyRow(Sequence[Item]):
         return len(self.values)
 
     def __getitem__(self, index: Any) -> Any:
-        # This counts a negative index from the end, and refuses one past it.
+        # Indexing a range resolves a negative index, and raises the `IndexError` that ends an iteration.
         position = range(len(self))[index]
         return self.make(position)
 
@@ -41,8 +41,9 @@ class LazyRow(Sequence[Item]):
 class Formula:
     """A number, with the operator and the parts that made it.
 
-    With no operator it is a constant, or a `cell` of a trace. "=" gives its one part a `symbol`. The others
-    are + − × / ^ √, and the names of functions. Symbols have scripts as in TeX: w_{2,1}^{(1)}.
+    With no operator it is a constant, or a `cell` of a trace. With the operator "=", it is its only part under a new
+    `symbol`. The other operators are + − × / ^ √, and the names of functions. Symbols have subscripts and superscripts
+    as in TeX: w_{2,1}^{(1)}.
     """
 
     value: float
@@ -94,7 +95,7 @@ def total(terms: Iterable[Formula]) -> Formula:
 
 
 def values_of(items: Sequence[Any]) -> np.ndarray:
-    """Return the `value` of each item, such as a formula or a path. A `LazyRow`'s items are not made."""
+    """Return the `value` attribute of each item, such as a formula. A `LazyRow`'s items are not made."""
     if isinstance(items, LazyRow):
         return items.values
     return np.array([item.value for item in items], float)
@@ -138,18 +139,18 @@ class Derivative(NamedTuple):
     formula: Formula  # ∂output/∂operand
 
 
-# One for each output cell that an operand's cell affects. If this is a `LazyRow`, it is one whole row of the output.
+# A `Derivative` for each output cell that one cell of an operand affects. A `LazyRow` here covers one whole output row.
 Derivatives = Sequence[Derivative]
 
 
 class CellFormulas(NamedTuple):
     """The formulas of one call of an operation. Each function takes a cell's indices as its arguments."""
 
-    terms: Callable[..., Sequence[Formula]]  # that add up to a cell of the output
+    terms: Callable[..., Sequence[Formula]]  # gives the formulas that add up to a cell of the output
     # For each operand that has a gradient: the output's derivatives with respect to one of its cells.
     derivatives: Sequence[Callable[..., Derivatives]]
 
 
 def passes_through(*at: int) -> Derivatives:
-    """Give the derivatives of an operand that is added to the output as it is: 1, for the cell in its own place."""
+    """Return the derivatives of an operand that is added unchanged: 1, for the output cell with the same indices."""
     return [Derivative(output_at=at, formula=ONE)]

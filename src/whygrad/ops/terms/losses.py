@@ -1,12 +1,17 @@
 """This module writes the formulas that `whygrad explain` shows for the losses.
 
-Each function mirrors the operation of the same name in `whygrad.ops`, one *cell* (one number of an array) at a time.
-It takes that operation's output and then its arguments. Indexing an `Operand`, as in `x[0, 3]`, gives a `Formula`: a
-number that remembers its arithmetic, and is shown under the argument's name. The function returns `terms`, which
-lists what adds up to one output cell, and `derivatives`, with a function for each operand that has a gradient. Given
-one cell of that operand, this lists the output cells that it *reaches* (affects), each with the partial derivative.
+A function that has the name of an operation in `whygrad.ops` describes that operation, one *cell* (one number of an
+array) at a time. It takes the operation's output and then its arguments, with each array of floats as an `Operand`.
+Indexing one, as in `x[0, 3]`, gives a `Formula`: a number that remembers its arithmetic, and is shown under the
+argument's name. The function returns a `CellFormulas`, whose functions take the indices of a cell:
+
+- `terms` lists the formulas that add up to a cell of the output.
+- `derivatives` has a function for each operand that has a gradient. Each lists the output cells that a cell of its
+  operand *reaches* (affects), with the partial derivative of each.
 
 The index t is a row, and n one of its outputs or classes. A `LazyRow` is a list of formulas that are made on demand.
+`call(name, value, *arguments)` makes a formula that is shown as name(arguments), and has the value given.
+`.named(symbol)` makes larger formulas show the symbol in place of a formula's parts.
 """
 
 import math
@@ -34,7 +39,7 @@ from whygrad.ops.terms.neurons import sigmoid_of, softmax_row
 
 
 def squared_error(loss: Operand, ŷ: Operand, y: Operand) -> CellFormulas:
-    """loss = Σ (ŷ − y)², where y is the target."""
+    """loss = Σ (ŷ − y)², where ŷ is the prediction and y is the target."""
 
     def terms(t: int) -> list[Formula]:
         return [square(ŷ[t, n] - y[t, n]) for n in range(y.shape[1])]
@@ -46,7 +51,7 @@ def squared_error(loss: Operand, ŷ: Operand, y: Operand) -> CellFormulas:
 
 
 def binary_cross_entropy(loss: Operand, z: Operand, y: Operand) -> CellFormulas:
-    """loss = −Σ [y ln σ(z) + (1 − y) ln(1 − σ(z))]."""
+    """loss = −Σ [y ln σ(z) + (1 − y) ln(1 − σ(z))], where z is a logit and y is the target."""
 
     def term(t: int, n: int) -> Formula:
         score = z[t, n]
@@ -74,6 +79,7 @@ def cross_entropy(loss: Operand, z: Operand, targets: Array, smoothing: float) -
 
     @cache
     def row(t: int) -> tuple[LazyRow[Formula], Formula]:
+        """Return row t's exponents (its logits, perhaps shifted to avoid overflow), and Σ e^exponent."""
         return softmax_row(z, (t,))
 
     def terms(t: int) -> list[Formula]:
@@ -97,7 +103,7 @@ def cross_entropy(loss: Operand, z: Operand, targets: Array, smoothing: float) -
 
 
 def mean(L: Operand, loss: Operand, count: int) -> CellFormulas:
-    """L = Σ loss / n, where n is the number of rows or target tokens in the whole batch."""
+    """L = Σ loss / n, where n here is the number of rows or target tokens in the whole batch."""
     n = constant("n", count)
 
     def terms() -> list[Formula]:

@@ -6,6 +6,9 @@ are the operation's inputs and parameters.
 - For one output cell, the operation's `backward` is handed a gradient of 1 there and 0 elsewhere. That gives the cell's
   derivative with respect to every operand cell, and so shows which of them it reads.
 - For one operand cell, finite differences show which output cells it *reaches* (affects).
+
+A `Formula` is a number that remembers its arithmetic. Indexing an `Operand` gives one cell as a formula, and the
+function `call(name, value, *arguments)` makes one that is shown as name(arguments).
 """
 
 from functools import cache, partial
@@ -30,15 +33,16 @@ from whygrad.ops.terms.formula import (
 
 MAX_ARGUMENTS_SHOWN = 6  # when a cell is written as f(a, b, …)
 MAX_TERMS_SHOWN = 600  # from each operand, when a cell is written as a sum
-# Of the output cells that one cell reaches, this many get their derivative from `backward`, at a pass for each.
-# The rest keep the finite difference's estimate.
+# An operand cell may reach many output cells. At most this number of them get their derivative from `backward`, which
+# costs one backward pass each. The rest keep the finite difference's estimate.
 MAX_EXACT_PATHS = 24
 # The step of a finite difference is STEP × the number's size, with that size held between 1 and MAX_STEP_SCALE.
 STEP = 1e-6
 MAX_STEP_SCALE = 1e6
-# A cell is a weighted sum if derivative × operand adds up to it within this share of the terms' size,
+# An output cell counts as a weighted sum if the products derivative × operand cell add up to it, within this
+# relative tolerance.
 SUM_TOLERANCE = 1e-10
-# unless the terms cancel to less than this share of their size, as those of a norm do.
+# It does not count as one if the products cancel to less than this share of their absolute sum, as a layer norm's do.
 CANCELLATION = 1e-4
 
 
@@ -95,15 +99,15 @@ class MeasuredCall:
         estimates = self._estimate_derivatives(cell)
         reached = {tuple(at) for at in np.argwhere(estimates).tolist()}
         is_elementwise = estimates.shape == self.arrays[operand].shape and reached <= {index}
-        if is_elementwise and len(self.operands) == 1:
+        if is_elementwise and len(self.operands) == 1:  # An activation's derivative is written as f′(x).
             derivative = call(
                 f"{self.call.name}′", self._derivative_value(index, cell), self._formula_of(cell)
             )
             return [Derivative(output_at=index, formula=derivative)]
         if is_elementwise:
-            reached = {index}  # Its own cell is shown even where the derivative happens to be 0.
+            reached = {index}  # The output cell at the same index is shown even if its derivative is 0.
 
-        # The cells that add most to this one's gradient get exact derivatives.
+        # The output cells that contribute most to the operand cell's gradient get exact derivatives.
         path_sizes = np.abs(estimates * self.record.gradient)
         largest_first = sorted(reached, key=lambda at: -path_sizes[at])
         derivatives = [
@@ -151,7 +155,7 @@ class MeasuredCall:
     def _steepest_cells(self, at: Index, operand: int, limit: int) -> list[OperandCell]:
         """Return up to `limit` cells of one operand, those with y[at]'s largest derivatives, in the array's order.
 
-        If y[at] reads none, and the operand has the output's shape, return the cell in its own place.
+        If every derivative is 0 and the operand has the output's shape, return the operand's cell at `at`.
         """
         shape = self.arrays[operand].shape
         steepness = np.abs(self._gradients_of(at)[operand]).ravel()
@@ -162,10 +166,13 @@ class MeasuredCall:
         return [OperandCell(operand, tuple(map(int, np.unravel_index(flat, shape)))) for flat in steepest]
 
     def _cells_read(self, at: Index) -> list[OperandCell]:
-        """Return cells that y[at] reads, with those to be shown first. Each operand gets one before any gets two."""
+        """Return some cells that y[at] reads. The first MAX_ARGUMENTS_SHOWN are to be shown, in the operands' order.
+
+        They are chosen in turns: each operand's cell with the largest derivative, then each one's second, and so on.
+        """
         ranked = []
         for operand in range(len(self.operands)):
-            # One more than can be shown tells whether some are left out.
+            # Asking for one extra cell lets `terms` tell whether any are left out.
             cells = self._steepest_cells(at, operand, MAX_ARGUMENTS_SHOWN + 1)
             cells.sort(key=lambda cell: -abs(self._derivative_value(at, cell)))
             ranked += list(enumerate(cells))
@@ -176,7 +183,7 @@ class MeasuredCall:
     def _find_summed_operands(self, at: Index) -> tuple[int, ...]:
         """If y[at] is a weighted sum of the first operand's cells, as a convolution is, return the operands in the sum.
 
-        Those are the first, and any that are added to it, such as a bias. Otherwise return none.
+        Those are the first operand, and any whose own products complete the sum, such as a bias. Otherwise return ().
         """
         gradients = self._gradients_of(at)
         products = [
@@ -184,13 +191,14 @@ class MeasuredCall:
         ]
         if not products or not gradients[0].any():
             return ()
-        # An activation is better shown as a call.
+        # A lone operand of the output's shape suggests an activation, which is better shown as f(x).
         if len(products) == 1 and products[0].shape == self.y.shape:
             return ()
         size = np.abs(products[0]).sum()
         if abs(products[0].sum()) < CANCELLATION * size:
             return ()
         tolerance = SUM_TOLERANCE * (size + abs(self.y[at]))
+        # Try the first operand alone, and then with ever larger sets of the others.
         for added_count in range(len(products)):
             for added in combinations(range(1, len(products)), added_count):
                 operands = (0, *added)

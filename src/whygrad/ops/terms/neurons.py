@@ -1,12 +1,16 @@
 """This module writes the formulas that `whygrad explain` shows for dense layers, activations and gating.
 
-Each function mirrors the operation of the same name in `whygrad.ops`, one *cell* (one number of an array) at a time.
-It takes that operation's output and then its arguments. Indexing an `Operand`, as in `x[0, 3]`, gives a `Formula`: a
-number that remembers its arithmetic, and is shown under the argument's name. The function returns `terms`, which
-lists what adds up to one output cell, and `derivatives`, with a function for each operand that has a gradient. Given
-one cell of that operand, this lists the output cells that it *reaches* (affects), each with the partial derivative.
+A function that has the name of an operation in `whygrad.ops` describes that operation, one *cell* (one number of an
+array) at a time. It takes the operation's output and then its arguments, with each array of floats as an `Operand`.
+Indexing one, as in `x[0, 3]`, gives a `Formula`: a number that remembers its arithmetic, and is shown under the
+argument's name. The function returns a `CellFormulas`, whose functions take the indices of a cell:
+
+- `terms` lists the formulas that add up to a cell of the output.
+- `derivatives` has a function for each operand that has a gradient. Each lists the output cells that a cell of its
+  operand *reaches* (affects), with the partial derivative of each.
 
 The index t is a row, i an input and n a neuron. A `LazyRow` is a list of formulas that are made on demand.
+`call(name, value, *arguments)` makes a formula that is shown as name(arguments), and has the value given.
 """
 
 import math
@@ -119,8 +123,8 @@ def gelu(y: Operand, z: Operand) -> CellFormulas:
 
 
 def gelu_tanh(y: Operand, z: Operand) -> CellFormulas:
-    """y = z (1 + tanh(c (z + k z³))) / 2."""
-    c = constant("c", SQRT_2_OVER_PI)  # √(2 / π)
+    """y = z (1 + tanh(c (z + k z³))) / 2, where c and k are the published constants of this form of GELU."""
+    c = constant("c", SQRT_2_OVER_PI)
     k = constant("k", CUBIC)
 
     def tanh_of_cubic(z: Formula) -> Formula:
@@ -187,7 +191,7 @@ def multiply(y: Operand, g: Operand, u: Operand) -> CellFormulas:
 def softmax_row(z: Operand, row: tuple[int, ...]) -> tuple[LazyRow[Formula], Formula]:
     """Return the exponents of one row's softmax, and its denominator S = Σ e^exponent.
 
-    The exponents are the scores, less the largest one if that is far enough from 0 to count as extreme.
+    The exponents are the scores. If the largest is extreme, it is subtracted from all, to keep e^exponent in range.
     """
     scores = z.array[row]
     largest = z[*row, int(scores.argmax())]

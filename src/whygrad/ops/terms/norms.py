@@ -1,12 +1,16 @@
 """This module writes the formulas that `whygrad explain` shows for norms, dropout and the residual sum.
 
-Each function mirrors the operation of the same name in `whygrad.ops`, one *cell* (one number of an array) at a time.
-It takes that operation's output and then its arguments. Indexing an `Operand`, as in `x[0, 3]`, gives a `Formula`: a
-number that remembers its arithmetic, and is shown under the argument's name. The function returns `terms`, which
-lists what adds up to one output cell, and `derivatives`, with a function for each operand that has a gradient. Given
-one cell of that operand, this lists the output cells that it *reaches* (affects), each with the partial derivative.
+A function that has the name of an operation in `whygrad.ops` describes that operation, one *cell* (one number of an
+array) at a time. It takes the operation's output and then its arguments, with each array of floats as an `Operand`.
+Indexing one, as in `x[0, 3]`, gives a `Formula`: a number that remembers its arithmetic, and is shown under the
+argument's name. The function returns a `CellFormulas`, whose functions take the indices of a cell:
+
+- `terms` lists the formulas that add up to a cell of the output.
+- `derivatives` has a function for each operand that has a gradient. Each lists the output cells that a cell of its
+  operand *reaches* (affects), with the partial derivative of each.
 
 The index t is a row, and i and j are columns. A `LazyRow` is a list of formulas that are made on demand.
+`.named(symbol)` makes larger formulas show the symbol in place of a formula's parts.
 """
 
 from collections.abc import Callable
@@ -58,6 +62,7 @@ def layer_norm(y: Operand, x: Operand, γ: Operand, β: Operand, epsilon: float 
 
     def input_derivatives(t: int, i: int) -> Derivatives:
         own = normalised(t, i)
+        # x[t, i] reaches column j through the mean, by 1 / D, and through the variance, by nᵢ nⱼ / D.
         return _derivatives_across_row(
             t, i, γ, deviation(t), lambda j: (ONE + own * normalised(t, j)) / width
         )
@@ -106,7 +111,7 @@ def _derivatives_across_row(
 ) -> Derivatives:
     """Return the derivatives of a norm's input x[t, i], which reaches every cell of its row.
 
-    It reaches its own cell directly, and each column j through the row's statistics, which is `indirect(j)`:
+    It reaches its own cell directly. `indirect(j)` is its effect on column j through the row's statistics:
     ∂y[t, j]/∂x[t, i] = gain[j] / divisor × (δᵢⱼ − indirect(j)).
     """
     derivatives = []
