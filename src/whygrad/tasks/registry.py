@@ -28,6 +28,7 @@ TABLES = TableTask()
 TRANSLATION = TranslationTask()
 LANGUAGE = LanguageTask()
 TASKS: dict[str, Task] = {task.kind: task for task in (TABLES, TRANSLATION, LANGUAGE)}
+# These are the tasks whose models write text: translation and language modelling.
 SEQUENCE_TASKS = [task for task in TASKS.values() if isinstance(task, SequenceTask)]
 
 # The options `source` and `target` are the flags --from and --to. The names differ as `from` is a keyword in Python.
@@ -66,10 +67,13 @@ def open_model(model: Any, ops: OpsSource | UserOps = None, device: str = "cpu")
 def task_to_train(
     options: Mapping[str, Any], folder: str | os.PathLike[str] | None, resume: bool
 ) -> SequenceTask:
-    """Return the task that `train` is asked for: by the preset, a user's class, or the model to go on from."""
+    """Return the task that `train` is asked for: by the preset, a user's class, or the model to resume or fine-tune.
+
+    `options` are the command's flags, by name. If none of those tells the task, it is translation.
+    """
     if options.get("preset"):
         task = _task_of_preset(options["preset"])
-    elif options.get("model_class"):
+    elif options.get("model_class"):  # Only a language model can be of a class that the user wrote.
         task = LANGUAGE
     elif resume and folder and _holds_model(folder):
         task = _sequence_task_of(folder)

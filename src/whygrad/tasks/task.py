@@ -37,7 +37,7 @@ class ExplainRequest:
 
     input: Any
     target: Any
-    cells: Sequence[str]  # the numbers to work out, such as "logits[0,5]"
+    cells: Sequence[str]  # the numbers whose arithmetic is shown, such as "logits[0,5]"
     lr: float | None  # the learning rate of the weight update that is shown, for a table's model
     max_length: int | None  # the length to pad to, for a translator
     language: Language  # of the report
@@ -71,7 +71,7 @@ class Task(ABC):
     trains_slowly = False  # whether a run takes long enough for its progress to be shown
 
     def owns(self, model: object) -> bool:
-        """Tell whether a loaded model is this task's. If its class was never imported, it cannot be."""
+        """Tell whether a loaded model is this task's. No model can be of a class that was never imported."""
         module_name, _, class_name = self.model_class.rpartition(".")
         module = sys.modules.get(module_name)
         return module is not None and isinstance(model, getattr(module, class_name))
@@ -83,7 +83,7 @@ class Task(ABC):
     def load_for_languages(
         self, name: Any, user_ops: "UserOps", device: str, source: str | None, target: str | None
     ) -> Any:
-        """Open a model to translate between these languages."""
+        """Open a model to translate between these languages. Only the translation task overrides this refusal."""
         raise InputError(Message("{--from} and {--to} are for a translator. Leave them out."))
 
     @abstractmethod
@@ -102,13 +102,13 @@ class Task(ABC):
         """
 
     def flags_to_open(self, model: Any, name: str | None) -> list[str]:
-        """Return the flags with which a command opens this model, which was asked for by `name`."""
+        """Return the flags with which a command opens this model, given the `name` that the user called it by."""
         return ["-m", name or "MODEL"]
 
     @abstractmethod
     def admit_patient(self, model: Any, request: DoctorRequest) -> "Patient | None":
-        """Return the model with its training data, for the doctor; or None if that data is not at hand."""
+        """Return the model with its training data, for the doctor; or None if that data is not available."""
 
     def diagnose_without_data(self, model: Any, language: Language) -> "Diagnosis":
-        """Check what can be checked of a model for which `admit_patient` returned None."""
+        """Diagnose a model without its training data. Only a task whose `admit_patient` may return None needs this."""
         raise NotImplementedError

@@ -12,9 +12,9 @@ from whygrad.training.recipe import OptimizerName
 # The peak learning rate of each optimiser, for a new pre-norm model whose width is `REFERENCE_WIDTH`.
 RATES = {"muon": 0.005, "adam": 0.003, "sgd": 0.5}
 REFERENCE_WIDTH = 128
-COOLDOWN_SHARE = 0.7  # of the run, over which the learning rate falls to zero
+COOLDOWN_SHARE = 0.7  # The learning rate falls to zero over this last share of the run.
 MAX_GRADIENT_NORM = 1.0
-AVERAGED_SHARE = 0.03  # of the steps so far, over which the weights are averaged
+AVERAGED_SHARE = 0.03  # The weights are averaged over about this share of the steps so far.
 ADAM_BETAS = (0.9, 0.98)
 MAX_DROPOUT = 0.3
 PATIENCE = 4  # validations in a row with no gain, after which a run by the clock stops
@@ -33,7 +33,7 @@ def allowed_seconds(settings: SequenceSettings) -> float:
 
 
 def choose_patience(settings: SequenceSettings) -> int | None:
-    """Return the patience for early stopping, or None for a run of so many steps or epochs, which is run in full."""
+    """Return the patience for early stopping, or None if the user gave steps or epochs, which are all run."""
     return PATIENCE if is_by_clock(settings) else None
 
 
@@ -53,5 +53,5 @@ def clamp(value: float, lowest: float, highest: float) -> float:
 
 
 def suited_parameter_count(minutes: float) -> float:
-    """Return how many parameters suit so many minutes on a laptop: twice as many for four times as long."""
+    """Return the number of parameters that suits a run of this length on a laptop. It doubles in four times as long."""
     return PARAMETERS_FOR_DEFAULT_TIME * math.sqrt(minutes / DEFAULT_MINUTES)

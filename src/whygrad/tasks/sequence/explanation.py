@@ -26,7 +26,7 @@ from whygrad.ops.terms import has_written_formulas
 
 GUESSES_PER_ROW = 5
 GUESSES_IN_TABLE = 3
-ATTENTION_STAGES = ("scores", "masked", "weights", "heads")  # that whygrad's own attention leaves in a trace
+ATTENTION_STAGES = ("scores", "masked", "weights", "heads")  # what whygrad's own attention records
 NEXT_TOKEN_LABEL = in_context("row of tokens", "next token")
 
 
@@ -39,11 +39,11 @@ class Guess(NamedTuple):
 
 
 class HeadExample(NamedTuple):
-    """The cells that show, in the first head of the first layer, how much one token takes from another."""
+    """The cells that show, in the first head of the first layer, how much one token attends to another."""
 
-    query: int  # the position of the token that takes
-    key: int  # and of the one that it takes from
-    pieces: Sequence[str]  # of all the tokens there
+    query: int  # the position of the token that attends
+    key: int  # the position of the token that it attends to
+    pieces: Sequence[str]  # the text of the token at each position
     cells: Sequence[str]
 
 
@@ -53,9 +53,9 @@ class TokenExplanation(Explanation, ABC):
     A subclass traces the model, sets the attributes below, and then calls `Explanation.__init__`.
     """
 
-    shown: Tokens  # what each row reads
-    target: Tokens  # what comes after that
-    _target_ids: list[int]  # the same, without any padding
+    shown: Tokens  # the token that each row reads
+    target: Tokens  # the next token, which each row is to predict
+    _target_ids: list[int]  # the ids of `target`, without any padding
     _logits: np.ndarray  # [rows, vocabulary]
     _vocabulary_pieces: Sequence[str]
 
@@ -69,7 +69,7 @@ class TokenExplanation(Explanation, ABC):
 
     @abstractmethod
     def _has_built_in_attention(self) -> bool:
-        """Return whether the trace has the stages that the two methods below need."""
+        """Return whether the trace has the stages that `_choose_head_example` and `_follow_surprise` need."""
 
     @abstractmethod
     def _choose_head_example(self) -> HeadExample:
@@ -98,7 +98,7 @@ class TokenExplanation(Explanation, ABC):
         return probabilities
 
     def add_probabilities(self) -> None:
-        """Add the softmax of the logits as a stage, so that its cells can be worked out. The loss records none."""
+        """Add the softmax of the logits as a stage, so that its cells can be worked out. The trace lacks it."""
         logits = self.trace.get("logits")
         if not logits:
             return
@@ -109,8 +109,9 @@ class TokenExplanation(Explanation, ABC):
             value=self._probabilities,
             note=Message("softmax: the chance of each next token"),
             part=logits.part,
-            stem=name,
+            stem=name,  # the prefix that the names in its group of stages share
             axes=logits.axes,
+            # `again` is the function that recomputes the value from `arguments`.
             call=Call(
                 site=name, name="softmax", definition=softmax, again=softmax, arguments=(logits.value,)
             ),
@@ -127,13 +128,14 @@ class TokenExplanation(Explanation, ABC):
         sections["choices"] = Section(choices_title, self._describe_choices())
 
         if not self._has_built_in_attention():
+            # The base class works out a cell of each kind of operation.
             for key, section in super().sections().items():
                 sections.setdefault(key, section)
             return sections
         attention_title = Message("Attention, worked out")
         sections["attention"] = Section(attention_title, self._work_attention())
         if self.has_gradients:
-            sections["backward"] = Section(BACKWARD_TITLE, self._work_surprise())
+            sections["backward"] = Section(BACKWARD_TITLE, self._work_backward_pass())
         return sections
 
     def _row_labels(self, record: Record, axis: str) -> Sequence[str] | None:
@@ -147,7 +149,7 @@ class TokenExplanation(Explanation, ABC):
         return all(f"{attention}.{stage}" in self.trace for stage in ATTENTION_STAGES)
 
     def _most_attended(self, attention: str, row: int) -> int:
-        """Return the position of the token that a row takes most from, in the first head of this attention."""
+        """Return the position of the token that a row attends to most, in the first head of this attention."""
         weights = self.trace[f"{attention}.weights"].value  # [sentences, heads, queries, keys]
         return int(weights[0, 0, row].argmax())
 
@@ -198,16 +200,16 @@ class TokenExplanation(Explanation, ABC):
         return [*blocks, OTHER_CELLS_HINT]
 
     def _cells_of_user_operations(self) -> list[str]:
-        """Name a cell in the first stage that each of the user's operations made, in the order of their last uses."""
+        """Name one cell for each of the user's operations, in the first stage that the operation made."""
         first_stages: dict[str, str] = {}
-        for name in reversed(self.stages):
+        for name in reversed(self.stages):  # Going backwards, an earlier stage overwrites a later one.
             record = self.trace[name]
             # Only whygrad's own operations come with a formula in words.
             if record.call and not has_written_formulas(record):
                 first_stages[record.operation] = name
         return [self.representative_cell(name) for name in reversed(first_stages.values())]
 
-    def _work_surprise(self) -> list[Block]:
+    def _work_backward_pass(self) -> list[Block]:
         """Work out the backward pass, from the token of highest loss."""
         introduction, cells = self._follow_surprise()
         blocks = [*self._explain_zero_gradients(), Paragraph(introduction)]

@@ -3,7 +3,8 @@
 A *job* is what the training loop drives: it takes the steps, keeps the best model so far, and says what goes into the
 model folder and the checkpoint. A subclass supplies the batches and the validation. A *bundle* is a model with its
 tokenizers and its description (model.json). A *plan* holds every hyperparameter of the run, among them the *recipe*
-(the optimiser's settings) and the *budget* (the limits on steps and seconds).
+(the optimiser's settings) and the *budget* (the limits on steps and seconds). The *context* holds the device and the
+processes of the run.
 """
 
 import math
@@ -27,7 +28,7 @@ from whygrad.training.job import TrainingJob
 from whygrad.training.recipe import Budget
 from whygrad.training.trainer import StepResult, Trainer
 
-# A model may replace an earlier run's only if its loss is under so many times that of a uniform guess.
+# A new model may replace an earlier run's in the folder only if its loss is under this multiple of a uniform guess's.
 USABLE_LOSS_FACTOR = 2
 
 
@@ -35,7 +36,7 @@ class SequenceJob(TrainingJob, Generic[Bundle, TaskPlan]):
     """This trains the model of `bundle` in place, as `plan` says. A micro-batch has at most `max_rows` tokens."""
 
     store: ModelStore[Bundle]
-    closing_seconds = 1.0  # A run with a time limit leaves so long for its last validation and save.
+    closing_seconds = 1.0  # the time that a run with a time limit leaves for its last validation and save
 
     def __init__(
         self, bundle: Bundle, plan: TaskPlan, context: TrainingContext, vocabulary_size: int, max_rows: int
@@ -49,7 +50,7 @@ class SequenceJob(TrainingJob, Generic[Bundle, TaskPlan]):
         context.device.place(self.parameters)
         ops = context.device.training_ops(plan.float32)
         self.trainer = Trainer(bundle.model, plan.recipe, ops, context.make_data_parallel(max_rows))
-        # On resuming, the folder's model is the best so far.
+        # The starting weights are the best so far. On resuming, they are those of the best model in the folder.
         self.best = bundle.with_weights(self.copy_weights())
 
     @abstractmethod
@@ -103,13 +104,14 @@ class SequenceJob(TrainingJob, Generic[Bundle, TaskPlan]):
         self.trainer.optimizer.gather_state()
 
     def keep(self) -> None:
-        """Make the current weights the best model so far."""
+        """Make a copy of the current weights the best model so far. This writes nothing to the folder."""
         self.best = self.bundle.with_weights(self.copy_weights())
 
     def stored(self, history: History) -> StoredModel:
         """Return the best model as a folder holds it. Its `needs` name the user's own operations that it ran with."""
         stored = self.store.pack(self.best)
         stored.description |= {"validations": history.validations, "curve": history.curve}
+        # Add those of the user's operations that were called, in training or on the device in validation.
         needs = {*stored.needs, *list_called_user_ops(self.trainer.ops, self.context.device.ops)}
         return replace(stored, needs=sorted(needs))
 

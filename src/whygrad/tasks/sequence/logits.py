@@ -1,9 +1,9 @@
 """This module gets at a sequence model's logits through nothing but its `loss`, by hooks on its operations.
 
-So the commands `explain`, `why` and `doctor` need to know nothing of the model's layers. Its `loss` must end in one of
-two ways:
+That way the commands `explain`, `why` and `doctor` need to know nothing of the model's layers. The model's `loss` must
+end in one of two ways:
 
-- with the fused operation `output_loss`, which applies the output layer too, as the Transformers' does;
+- with the fused operation `output_loss`, which applies the output layer too, as in whygrad's Transformers;
 - with `cross_entropy` on the logits under the name "losses", and then `mean` under the name "loss".
 
 An operation returns its result and its backward function. A *hook* is called in an operation's place, with its *site*
@@ -18,10 +18,12 @@ from whygrad.core.operation import Operation, Operations
 from whygrad.core.run import Batch, Model, Run
 from whygrad.insight.why.hooks import Hook, HookedOps
 
-# This replaces `output_loss`. It gets the output layer's input, weight and bias. Its backward function takes the
-# result's gradient and the arrays for the weight's and the bias's, and returns the input's gradient.
+# A function of this type replaces `output_loss`. It gets the output layer's input, weight and bias. Its backward
+# function takes the result's gradient, and two arrays to add the weight's and the bias's gradients to. It returns the
+# input's gradient.
 FromHidden = Callable[[Array, Array, Array], tuple[Array, Backward]]
-# This replaces `cross_entropy`. It gets the logits, and its backward function returns their gradient.
+# A function of this type replaces `cross_entropy`. It gets the logits, and its backward function returns their
+# gradient.
 FromLogits = Callable[[Array], tuple[Array, Backward]]
 
 
@@ -41,6 +43,7 @@ def replace_loss(
     def cross_entropy(site: str, operation: Operation, logits: Array, *others: Any) -> tuple[Array, Backward]:
         return from_logits(logits) if site == "losses" else operation(logits, *others)
 
+    # After `from_logits` there are no losses to average, so the final mean hands its result on unchanged.
     def mean(site: str, operation: Operation, x: Array, *others: Any) -> tuple[Array, Backward]:
         return _pass_through(x) if site == "loss" else operation(x, *others)
 

@@ -35,17 +35,19 @@ REQUIRED_KEYS = {
 class Plan:
     """This is what shared code reads of a plan. Each task's subclass is a dataclass with these fields and its own."""
 
+    # This tells the type checker that every plan is a dataclass.
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     recipe: Recipe  # the optimiser and its hyperparameters
     budget: Budget  # the limits on steps and seconds
-    batch_tokens: int  # target tokens of the training data, in each step
-    patience: int | None  # for early stopping: so many validations in a row with no gain end the run
+    batch_tokens: int  # the number of the training data's target tokens in each step
+    # For early stopping: the number of validations in a row with no gain that ends the run.
+    patience: int | None
     float32: bool = False  # whether to turn mixed precision off
 
     @property
     def step_tokens(self) -> int:
-        """All the target tokens in a step, with any synthetic ones that a task adds. --batch-tokens sets this."""
+        """All the target tokens in a step, with any that a task generates as it trains. --batch-tokens sets this."""
         return self.batch_tokens
 
 
@@ -54,7 +56,8 @@ TaskPlan = TypeVar("TaskPlan", bound=Plan)
 
 def read_plan(plan_class: type[TaskPlan], stored: dict[str, Any]) -> TaskPlan:
     """Make a plan from its stored form, and check it. People edit model.json, so it may hold anything."""
-    # By way of JSON, strict validation takes a dict for a dataclass and a list for a tuple, but no "1" for 1.
+    # The plan is validated as JSON text. Strict validation then accepts a dict for a dataclass and a list for a tuple,
+    # but still refuses the string "1" for a number.
     plan = TypeAdapter(plan_class).validate_json(json.dumps(stored), strict=True)
     for part, keys in REQUIRED_KEYS.items():
         for key in keys:

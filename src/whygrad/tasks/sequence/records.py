@@ -1,7 +1,7 @@
 """This module has the helpers that translators and language models use for a run's *data record*.
 
-That is the entry "data" in a model's model.json: where the training data was, how it was read, and its hashes. From it,
-`--resume` can tell whether the data has changed, and the commands `doctor` and `why` can find the data again.
+The record is the entry "data" in a model's model.json: where the training data was, how it was read, and its hashes.
+From it, `--resume` can tell whether the data has changed, and the commands `doctor` and `why` can find the data again.
 """
 
 from collections.abc import Callable, Iterable
@@ -22,11 +22,11 @@ def say_nothing(message: Message) -> None:
     """Drop a notice, for data that is being read a second time."""
 
 
-def find_changed_part(record: DataRecord, recorded: DataRecord) -> Literal["training", "validation"] | None:
+def find_changed_part(current: DataRecord, saved: DataRecord) -> Literal["training", "validation"] | None:
     """Compare the hashes of two records, and return the first part of the data in which they differ."""
-    if record["sha256"] != recorded["sha256"]:
+    if current["sha256"] != saved["sha256"]:
         return "training"
-    if record["valid_sha256"] != recorded["valid_sha256"]:
+    if current["valid_sha256"] != saved["valid_sha256"]:
         return "validation"
     return None
 

@@ -2,7 +2,7 @@
 
 People edit model.json, so it is checked once, whole, when it is opened. The schemas only check: the rest of the code
 reads the plain JSON. Each task's schema adds its own entries. The user's settings and the run's *plan* (every
-hyperparameter, with the defaults filled in) are not repeated here, since their own classes check them.
+hyperparameter, with the defaults filled in) have no schemas here, since their own classes check them.
 """
 
 from typing import Annotated, Any, ClassVar, Literal
@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, field_validator
 from whygrad.tasks.sequence.plan import CountFromZero, Plan, read_plan
 
 LayerCount = Annotated[int, Field(ge=1, le=1000)]
-Curve = list[Annotated[list[float], Field(min_length=2, max_length=2)]]  # points of a step and a loss
+Curve = list[Annotated[list[float], Field(min_length=2, max_length=2)]]  # a list of [step, loss]
 
 
 class Schema(BaseModel, strict=True, allow_inf_nan=False):
@@ -28,7 +28,8 @@ class TrainingSchema(Schema):
     steps: CountFromZero
     loss: float | None
     best_step: CountFromZero | None
-    ended: Literal["finished", "no gain", "diverged"] | None  # "no gain" is early stopping.
+    # "no gain" is early stopping. None means that the run has not ended, and can be resumed.
+    ended: Literal["finished", "no gain", "diverged"] | None
     plan: dict[str, Any]
 
     @field_validator("plan")

@@ -1,7 +1,8 @@
 """This module declares the settings of `whygrad train` that translators and language models share.
 
 Each field is a flag of the command, whose help is in its `FlagSpec`, and an argument of `whygrad.train`. None means
-that the user has left it to the defaults. The `settings.py` of each kind of model adds the rest.
+that the user has left it to the defaults. The `settings.py` of each kind of model adds the rest. In the help, `--ops`
+is the flag for a file of operations that the user has written.
 """
 
 import os
@@ -133,6 +134,7 @@ class SequenceSettings(BaseSettings, frozen=True):
     @field_validator("activation", "norm", mode="before")
     @classmethod
     def _accept_any_spelling(cls, value: Any) -> Any:
+        """Turn a name such as "RMS-Norm" into the operation's own, "rms_norm"."""
         return value.lower().replace("-", "_") if isinstance(value, str) else value
 
     # "mono" is a field of the translator's subclass only.
@@ -142,9 +144,9 @@ class SequenceSettings(BaseSettings, frozen=True):
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
     @model_validator(mode="after")
-    def _check_one_length(self) -> Self:
-        lengths = [length for length in (self.minutes, self.epochs, self.steps) if length is not None]
-        if len(lengths) > 1:
+    def _check_one_limit(self) -> Self:
+        limits = [limit for limit in (self.minutes, self.epochs, self.steps) if limit is not None]
+        if len(limits) > 1:
             raise InputError(Message("Give only one of {--minutes}, {--epochs} and {--steps}"))
         return self
 
@@ -152,7 +154,7 @@ class SequenceSettings(BaseSettings, frozen=True):
     def _check_fine_tuning_keeps_the_model(self) -> Self:
         if not self.init_from:
             return self
-        for name in self.given():
+        for name in self.given():  # the settings that the user gave
             if name in self.fixed_by_model():
                 raise InputError(
                     Message(

@@ -35,7 +35,7 @@ class ModelBundle(Protocol):
 
     @property
     def description(self) -> dict[str, Any]:
-        """How it was trained, and under "needs", the names of the user's own operations that it was trained with."""
+        """This says how the model was trained. Its entry "needs" names the user's own operations that it needs."""
 
     def with_weights(self, flat: Array) -> Self:
         """Return the same bundle with a model of its own, which is bound to these weights."""
@@ -96,4 +96,4 @@ class ModelStore(ABC, Generic[Bundle]):
 
     @abstractmethod
     def unpack_parts(self, model: Any, description: dict[str, Any], files: Mapping[str, bytes]) -> Bundle:
-        """Undo `pack_parts`, around the model that `build_model` made. Its entries are taken out of `description`."""
+        """Make a bundle of `model` and what `pack_parts` stored. Remove the task's entries from `description`."""

@@ -34,15 +34,15 @@ class DataRequest:
     valid: Any = None  # the validation data
     also: Any = ()  # further corpora to train on
     source: str | None = None  # the language, or the column, that --from names
-    target: str | None = None  # and --to
-    columns: str | None = None  # of a table, that hold the two sides
+    target: str | None = None  # the same for --to
+    columns: str | None = None  # the columns of a table that hold the two sides
     encoding: str | None = None
-    sheet: str | None = None  # of a spreadsheet
+    sheet: str | None = None  # the sheet of a spreadsheet
 
 
 @dataclass(frozen=True)
 class RunRequest:
-    """How to carry a training run out. Unlike the settings, these may change when it is resumed."""
+    """How to carry a training run out. Unlike the hyperparameters (the *settings*), these may change on resuming."""
 
     device: str
     threads: int | None
@@ -85,14 +85,14 @@ class SequenceTask(Task):
     own_options: tuple[str, ...] = ()  # the fields of the requests above that no other task takes
     command: str  # the command that runs a trained model
     noun: Message  # what messages call the model, such as "translator"
-    input_noun: Message  # and its input, such as "sentence"
+    input_noun: Message  # what they call its input, such as "sentence"
 
     def option_names(self) -> list[str]:
         """List this task's settings and its own options."""
         return [*self.own_options, *self.settings_class.model_fields]
 
     def advise(self, command: str) -> Message:
-        """Tell a user who gave `command` one of this task's options, for another task's model, what to do."""
+        """Return the advice for a user who gave `command` an option of this task, with a model of another task."""
         return Message("Leave it out.")
 
     @abstractmethod
@@ -114,6 +114,7 @@ class SequenceTask(Task):
         """Open a model, and score it on test data."""
 
     def add_user_ops(self, model: Any, user_ops: UserOps) -> Any:
+        """Return a copy of a loaded model, on a device that also has these operations of the user's."""
         device_name, _, _ = model.device.name.partition(":")  # "cuda:0" is opened as "cuda".
         changed = copy.copy(model)
         changed.device = open_device(device_name, ops=model.device.user_ops + user_ops)

@@ -28,7 +28,7 @@ from whygrad.training.history import RunOutcome
 from whygrad.training.run import report_ended_run, run_training
 from whygrad.training.run_folder import RunFolder
 
-# Measuring the speed takes so many seconds, or this share of the time given if that is less.
+# Measuring the speed takes this number of seconds, or this share of the run's time if that is less.
 SPEED_TEST_SECONDS = 2
 MAX_SPEED_TEST_SHARE = 1 / 300
 
@@ -55,11 +55,12 @@ def train_sequence_model(setup: "RunSetup", path: Path, resume: bool, overwrite:
         else:
             dataset = setup.read_dataset()
 
-        if run_folder.checkpoint:
+        if run_folder.checkpoint:  # A folder with a checkpoint also has a stored model, so `saved` is set.
             job = setup.resume_job(saved, plan, dataset, run_folder)
-        else:  # A run that was killed before its first checkpoint starts afresh too.
+        else:  # This is a new run, or one that was killed before its first checkpoint.
             job = setup.start_job(dataset, run_folder)
-            # A time limit covers the setting up, and the last validation and save, as well as the steps.
+            # A time limit covers the setting up, and the last validation and save, as well as the steps. So the plan's
+            # limit for the steps alone (its *budget*) is shortened.
             job.set_budget(context.shorten_budget(job.plan.budget, job.closing_seconds))
 
         context.begin_run(job.token_ids(), job.plan, job.parameters)
@@ -108,6 +109,7 @@ class RunSetup(ABC, Generic[TaskSettings, Dataset, Bundle, TaskPlan]):
     def adopt_saved_settings(self, saved: Bundle, plan: TaskPlan, run_folder: RunFolder) -> None:
         """Go on with the settings that the saved run began with. A flag may be left out, but not changed."""
         original = type(self.settings)(**run_folder.training["settings"])
+        # The plan's `recipe` holds the optimiser's hyperparameters, under the same names as their settings.
         chosen = (
             asdict(plan.recipe) | {"batch_tokens": plan.step_tokens} | self.list_chosen_settings(saved, plan)
         )
@@ -118,7 +120,9 @@ class RunSetup(ABC, Generic[TaskSettings, Dataset, Bundle, TaskPlan]):
         """Return how many tokens a second this model trains at. `make_batches` takes a batch's size in tokens."""
         context = self.context
         max_rows = context.device.max_rows_per_pass(bundle.model.shape.width)  # tokens in a micro-batch
+        # The real batch size depends on the speed, so unless the user gave one, half a micro-batch stands in for it.
         batch_tokens = min(max_rows * context.threads, self.settings.batch_tokens or max_rows // 2)
+        # The test takes training steps, so it runs on a copy of the weights.
         scratch = bundle.with_weights(context.device.move(bundle.model.parameters.flat.copy()))
         seconds = min(SPEED_TEST_SECONDS, MAX_SPEED_TEST_SHARE * allowed_seconds(self.settings))
         float32 = bool(self.settings.float32)

@@ -22,8 +22,8 @@ class ApprovedPairs(NamedTuple):
     def for_second_model(self) -> list[tuple[str, str]]:
         """Return the pairs for the second of two models that translate through a pivot language.
 
-        The first model has put in the approved translations already. These pairs make the second pass them on
-        unchanged, whole or sentence by sentence.
+        The first model has put in the approved translations already. These pairs map each approved translation, and
+        each of its sentences, to itself, so that the second model leaves it unchanged.
         """
         texts = []
         for _, target in self.pairs:
@@ -35,13 +35,16 @@ class ApprovedPairs(NamedTuple):
 def read_approved_pairs(
     given: object, languages: tuple[str | None, str | None], option: Option
 ) -> ApprovedPairs:
-    """Read the complete pairs of a corpus. `option` is the setting that gave it, for an error to name."""
+    """Read the pairs of a corpus that have both sides.
+
+    `languages` are the translator's source and target. `option` is the flag that gave the corpus, for an error to name.
+    """
     # The corpus readers take a while to load, and most translators have no memory or glossary.
     from whygrad.data.corpora.corpus import read_corpus
     from whygrad.tasks.translation.dataset import make_pair_sources
 
     sources = make_pair_sources(given)
-    # Pairs that a program gives are taken in the order that they have.
+    # Pairs that are given from Python are taken as (source, target). In a file, the languages choose the columns.
     source, target = (None, None) if sources.pairs else languages
     corpus = read_corpus(
         sources.corpus, source=source, target=target, clean=False, given=sources.pairs, keep_breaks=True

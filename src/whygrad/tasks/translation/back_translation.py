@@ -1,7 +1,8 @@
 """This module lets a translator learn from monolingual text, by back-translation (Sennrich, Haddow and Birch 2016).
 
-One model learns both directions from the pairs. As it goes, it translates text in the target language backwards, and
-learns to write the real sentences from those synthetic sources. The text is what --mono names.
+One model learns both directions from the pairs. During training, it translates text in the target language backwards,
+and learns to write the real sentences from those synthetic sources. The flag --mono names the file of that text. A
+`Decoder` here is a whole translator that works on token ids, and `Say` is a function that shows a notice to the user.
 """
 
 import hashlib
@@ -42,10 +43,10 @@ class MonolingualText(NamedTuple):
 
 
 def read_monolingual_text(name: str, dataset: PairDataset, say: Say) -> MonolingualText:
-    """Read the different sentences of a file, without any that the run is validated on."""
+    """Read the distinct sentences of the file `name`, without any that are in the validation pairs."""
     stream = _read_sentences(name, say)
-    different = dict.fromkeys(islice(stream, MAX_SENTENCES))
-    sentences = [sentence for sentence in different if any(map(str.isalpha, sentence))]
+    distinct = dict.fromkeys(islice(stream, MAX_SENTENCES))
+    sentences = [sentence for sentence in distinct if any(map(str.isalpha, sentence))]
     _require_target_language(name, sentences, dataset)
     kept = _without_validation_sentences(name, sentences, dataset)
     has_unread_sentences = next(stream, None) is not None
@@ -97,7 +98,8 @@ def _is_in_target_language(sample: list[str], dataset: PairDataset) -> bool:
     words = " ".join(sample).lower().split()
     in_sources = _count_words_in(words, source_text)
     in_targets = _count_words_in(words, target_text)
-    # It is in the source language if the sources have over a quarter of its words, and twice as many as the targets.
+    # The sample is in the source language if the sources have over a quarter of its words, and over twice as many of
+    # them as the targets have.
     if in_sources > len(words) / 4 and in_sources > 2 * in_targets:
         return False
     return script_of_text("".join(sample)) == script_of_text(target_text)
@@ -110,6 +112,7 @@ def _count_words_in(words: list[str], text: str) -> int:
 
 def _without_validation_sentences(name: str, sentences: list[str], dataset: PairDataset) -> list[str]:
     """Leave out the sentences that are in the validation pairs, which are compared by their hashes."""
+    # If the run is not validated on held-out pairs, its validation pairs are training pairs and need no protecting.
     held_out = fingerprints(dataset.validation if dataset.is_validated else [])
     are_held_out = was_seen(sentences, held_out).tolist()
     kept = [
@@ -137,7 +140,7 @@ def _describe_text(name: str, sentences: list[str], left_out: int, has_unread_se
         parts.append(Message("Left out: {count:,} that are in the validation pairs.", count=left_out))
     if has_unread_sentences:
         parts.append(Message("Only the first {count:,} were read.", count=MAX_SENTENCES))
-    return join(parts, " ")  # The example is the user's text, so Chinese needs the space too.
+    return join(parts, " ")  # A space must follow the quoted sentence, even in a Chinese message.
 
 
 class BackTranslation(PairGenerator):
@@ -146,7 +149,8 @@ class BackTranslation(PairGenerator):
     `make_backward_decoder` returns the other direction of the model, with its weights as they are at that moment.
     """
 
-    first_progress = 0.15  # Until this share of the run is done, the model learns from the real pairs alone.
+    # Until this share of the run is done, the model learns from the real pairs alone.
+    start_at_progress = 0.15
 
     def __init__(
         self, sentences: Sequence[str], make_backward_decoder: Callable[[], Decoder], seed: int
@@ -159,16 +163,16 @@ class BackTranslation(PairGenerator):
         self.mean_tokens = sum(len(tokenizer.encode(sentence)) for sentence in sample) / len(sample)
 
     def generate(self, tokens: int, tokens_before: int, rng: np.random.Generator) -> list[SyntheticPair]:
-        """Make pairs of about so many target tokens, by translating the next sentences backwards.
+        """Make pairs of about `tokens` target tokens, by translating the next sentences backwards.
 
-        `tokens_before` is the sum of the earlier requests, and so tells how far through the sentences they got.
+        `tokens_before` is the sum of `tokens` over the earlier calls, and so tells which sentence is next.
         """
         first = int(tokens_before / self.mean_tokens)
         last = int((tokens_before + tokens) / self.mean_tokens)
         chosen = self.order.take(range(first, last + 1), mode="wrap")
 
         decoder = self.make_backward_decoder()
-        tokenizer = decoder.source_tokenizer  # It reads the target language.
+        tokenizer = decoder.source_tokenizer  # The backward model's source is the run's target language.
         encoded = (tokenizer.encode(self.sentences[index]) for index in chosen)
         short_enough = [ids for ids in encoded if len(ids) <= decoder.usage.longest_source]
         backward_pairs = translate_into_pairs(decoder, short_enough)

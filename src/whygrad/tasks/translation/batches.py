@@ -1,8 +1,9 @@
 """This module holds a tokenized corpus of sentence pairs, and decides the order in which training reads it.
 
 Each epoch may also augment the data: by subword sampling (splitting some BPE tokens into the two that they were merged
-from), by joining short pairs, and by putting another *version* of a pair, such as one with placeholders, in its place.
-Every random draw follows from the seed and the epoch's number, so a resumed run only has to skip ahead.
+from), by joining short pairs, and by replacing a pair with a *version* of it, such as one with placeholders for its
+numbers. A *piece* is an entry of the vocabulary. Every random draw follows from the seed and the epoch's number, so a
+resumed run only has to skip ahead.
 
 Batches are *packed*: their sentences lie end to end with no padding, and a `Sentences` says where each one is.
 """
@@ -22,10 +23,10 @@ from whygrad.localize.slot_training import AugmentedPair
 from whygrad.models.pairs import PairBatch
 from whygrad.text.tokenizers import Tokenizer
 
-SPLIT_AGAIN_CHANCE = 0.3  # that the half of a split piece is split in its turn
-MAX_JOINED_PAIRS = 3  # in a row
-MAX_TOKENS_TO_JOIN = 48  # on either side of a pair
-# These join the seed, so that each use of random numbers has a stream of its own.
+SPLIT_AGAIN_CHANCE = 0.3  # the probability that each half of a split piece is split again
+MAX_JOINED_PAIRS = 3  # the most pairs that are joined into one
+MAX_TOKENS_TO_JOIN = 48  # A pair with a longer side is never joined.
+# These numbers are added to the list of seeds, so that each use of random numbers has a stream of its own.
 AUGMENTATION_STREAM = 1
 CANDIDATE_STREAM = 2
 
@@ -33,7 +34,7 @@ CANDIDATE_STREAM = 2
 class Augmentation(NamedTuple):
     """This says how each epoch varies the corpus. The defaults leave it as it is."""
 
-    sampling: float = 0.0  # the share of merged pieces that are split in two
+    sampling: float = 0.0  # for subword sampling: the share of merged pieces that are split in two
     splits_targets: bool = True  # whether the targets are sampled too, and not only the sources
     joining: float = 0.0  # the chance that a pair is joined to the next in its batch
 
@@ -65,12 +66,15 @@ class TokenizedSentences:
     def sample_subwords(
         self, chance: float, max_tokens: float, rng: np.random.Generator
     ) -> "TokenizedSentences":
-        """Return the same sentences with some pieces split, except where that would take one past `max_tokens`.
+        """Return the same sentences with some pieces split, each with the probability `chance`.
+
+        A sentence is not split further if it would then have more than `max_tokens`.
 
         A model that sees both `▁playing` and `▁play` `ing` learns what the parts of a rare word mean.
         """
         sampled = copy.copy(self)
         may_split = np.ones(len(self.ids), bool)
+        # After the first round, only the halves that the previous round made may be split.
         for round_chance in chance, SPLIT_AGAIN_CHANCE, SPLIT_AGAIN_CHANCE:
             is_drawn = rng.random(len(sampled.ids)) < round_chance
             may_split = sampled._split_pieces(may_split & is_drawn, max_tokens)
@@ -101,7 +105,7 @@ class TokenizedSentences:
         return both
 
     def take(self, chosen: np.ndarray, is_joined: np.ndarray | None = None) -> tuple[np.ndarray, Sentences]:
-        """Return the chosen sentences' ids, packed. One that `is_joined` to the next loses its end token."""
+        """Return the chosen sentences' ids, packed. A sentence that `is_joined` to the next loses its end token."""
         lengths = self.lengths[chosen]
         if is_joined is not None:
             lengths = np.where(is_joined, lengths - 1, lengths)
@@ -150,6 +154,7 @@ class TokenizedCorpus:
         # For each version: its own index, that of the pair which it stands for, and its share of the epochs.
         self._versions = np.arange(len(pairs), len(fits))
         self._originals = np.array([version.place for version in versions], np.int64)
+        # A version that is too long gets a share of 0.
         self._shares = np.where(fits[self._versions], [version.share for version in versions], 0.0)
         self._wants_joining: np.ndarray | None = None  # for each pair, in an epoch that joins them
 
@@ -169,7 +174,7 @@ class TokenizedCorpus:
     def batches(
         self, tokens: int, seed: int, skip: int = 0, augmentation: Augmentation = NO_AUGMENTATION
     ) -> Iterator[PairBatch]:
-        """Yield batches of at most so many target tokens, without end, after leaving out the first `skip`."""
+        """Yield batches of at most `tokens` target tokens, without end, after leaving out the first `skip`."""
         for epoch in self.epochs(tokens, seed, augmentation):
             for chosen in epoch.batches[skip:]:
                 yield epoch.corpus.batch(chosen)
@@ -185,14 +190,14 @@ class TokenizedCorpus:
     def shuffle(self, epoch: int, tokens: int, seed: int) -> list[np.ndarray]:
         """Return the indices of each batch's pairs in this epoch.
 
-        It is a plain shuffle. With no padding to save, there is no reason to put equal lengths together.
+        The shuffle is a plain one. Batches have no padding to save, so there is no reason to group pairs by length.
         """
         rng = np.random.default_rng([seed, epoch])
         order = rng.permutation(self.usable)
         return self.cut(self._draw_versions(tokens, rng)[order], tokens)
 
     def cut(self, order: np.ndarray, tokens: int) -> list[np.ndarray]:
-        """Cut these pairs, in this order, into batches of at most so many target tokens, or else of one pair."""
+        """Cut these pairs, in order, into batches of at most `tokens` target tokens. A longer pair goes alone."""
         ends = np.cumsum(self.target.lengths[order])
         cuts = [0]
         while cuts[-1] < len(order):
@@ -220,9 +225,10 @@ class TokenizedCorpus:
     ) -> Iterator[PairBatch]:
         """Add each step's candidates for sampled softmax, which depend on the seed and the step alone.
 
-        They are the batch's own target tokens, and so many `negatives` that are drawn at random. With 0, none is added.
-        In a vocabulary that `is_shared`, a word's likeliest rival is the very word that it translates. So the sources'
-        tokens are candidates too, or the model would not learn to stop copying them.
+        The candidates are the batch's own target tokens and `negatives` random ones. If `negatives` is 0, the batches
+        pass unchanged, for the full softmax. If the two languages share a vocabulary (`is_shared`), a target word's
+        likeliest rival is the very word that it translates. So the sources' tokens are then candidates too, or the
+        model would not learn to stop copying them.
         """
         if not negatives:
             yield from batches
@@ -239,7 +245,7 @@ class TokenizedCorpus:
     def _augment(
         self, augmentation: Augmentation, tokens: int, rng: np.random.Generator
     ) -> "TokenizedCorpus":
-        """Return a copy of the corpus for one epoch. No target grows past a batch's `tokens`."""
+        """Return a copy of the corpus for one epoch. Sampling makes no target longer than a batch of `tokens`."""
         corpus = copy.copy(self)
         if augmentation.sampling:
             corpus.source = self.source.sample_subwords(augmentation.sampling, self.max_length, rng)
@@ -253,8 +259,9 @@ class TokenizedCorpus:
     def _draw_versions(self, tokens: int, rng: np.random.Generator) -> np.ndarray:
         """Return, for each pair, the index to use in this epoch: its own, or that of one of its versions."""
         indices = np.arange(len(self.source.lengths))
-        # All the versions' shares are laid end to end. Each pair draws one number, which is measured from where its
-        # first version starts, and falls within one of its versions or beyond them all.
+        # All the versions' shares are laid end to end as intervals. Each pair draws a number from 0 to 1, and measures
+        # it from the start of its first version's interval. If that point is in one of its versions' intervals, that
+        # version is used. Otherwise the pair itself is.
         ends = np.cumsum(self._shares)
         starts = ends - self._shares
         first_versions = np.searchsorted(self._originals, self._originals)
@@ -270,8 +277,10 @@ class TokenizedCorpus:
         Joined pairs teach a model to go on to the end of a source that is longer than any that it has seen.
         """
         longer_side = np.maximum(self.source.lengths[chosen], self.target.lengths[chosen])
+        # Even the most pairs that can be joined must together fit `max_length`.
         is_short = longer_side <= min(MAX_TOKENS_TO_JOIN, self.max_length / MAX_JOINED_PAIRS)
         start_tokens = self.start_tokens[chosen]
-        next_suits = np.append(is_short[1:] & (start_tokens[1:] == start_tokens[:-1]), False)
+        can_join_next = np.append(is_short[1:] & (start_tokens[1:] == start_tokens[:-1]), False)
+        # Every `MAX_JOINED_PAIRS`-th pair is not joined to the next, which keeps any chain of pairs within that limit.
         ends_a_run = np.arange(1, len(chosen) + 1) % MAX_JOINED_PAIRS == 0
-        return wants_joining[chosen] & is_short & next_suits & ~ends_a_run
+        return wants_joining[chosen] & is_short & can_join_next & ~ends_a_run

@@ -1,8 +1,8 @@
 """This module reads the pairs that a translator trains on, and holds out some for validation.
 
-data/corpora/ reads each file. This file joins several corpora, and keeps a *record* of their paths and hashes. That is
-saved in the model's *description* (model.json), so that the pairs can be found and recognised again, to resume a run or
-to diagnose it. A `Say` is a function that shows a notice to the user.
+data/corpora/ reads each file. This file joins several corpora, and keeps a *record* of their paths and hashes. The
+record is saved in the model's *description* (model.json), so that the pairs can be found and recognised again, to
+resume a run or to diagnose it. A `Say` is a function that shows a notice to the user.
 """
 
 import hashlib
@@ -32,11 +32,11 @@ MIN_PAIRS_TO_HOLD_OUT = 50
 MIN_VALIDATION_PAIRS = 200
 MAX_VALIDATION_PAIRS = 1000
 EXAMPLE_CHARACTERS = 40  # of a sentence that a message quotes
-MAX_CHECKED_NAMES = 9  # of a longer list of strings, to tell whether they are files
+MAX_CHECKED_NAMES = 9  # how many strings of a list are looked at, to tell whether it is a list of files
 FILE_NAME = re.compile(r"\S+\.[a-z]+")  # such as data/news.tsv
 
-# A run records the version of the corpus reader. The first turned no-break spaces into plain ones, and misread some
-# localisation files.
+# A run records the version of the corpus reader. The first version turned no-break spaces into plain ones, which can be
+# imitated. It also misread some localisation files, which cannot.
 FIRST_READER_VERSION = 1
 READER_VERSION = 2
 READING_OPTIONS = ("source", "target", "columns", "encoding", "sheet")
@@ -49,18 +49,21 @@ PART_LABELS = {
 
 @dataclass(frozen=True)
 class PairSources:
-    """This says where a run's pairs are, and how to read them. A corpus may be spread over several paths."""
+    """This says where a run's pairs come from, and how to read them. A corpus may be spread over several paths.
+
+    The *sources* of a run are its files, as here. A `source` in the singular is the side that is translated from.
+    """
 
     corpus: Sequence[str]
     also: Sequence[Sequence[str]] = ()  # further corpora to train on
-    valid: Sequence[str] | None = None
+    valid: Sequence[str] | None = None  # the validation corpus
     source: str | None = None  # the language, or the column, that --from names
-    target: str | None = None  # and --to
+    target: str | None = None  # the same for --to
     columns: str | None = None
     encoding: str | None = None
     sheet: str | None = None
     pairs: Pairs | None = None  # given from Python, in the place of `corpus`
-    valid_pairs: Pairs | None = None  # and of `valid`
+    valid_pairs: Pairs | None = None  # given from Python, in the place of `valid`
     reader: int = READER_VERSION  # the version of the corpus reader to imitate
 
     @classmethod
@@ -107,11 +110,12 @@ class PairDataset:
     record: DataRecord  # what a model folder keeps about them
     sources: PairSources | None = None
     notes: list[Message] = field(default_factory=list)  # on how the files were read
-    corpora: Sequence[Corpus] = ()  # that the training pairs are from
+    corpora: Sequence[Corpus] = ()  # the corpora that the training pairs were read from
 
     @property
     def is_validated(self) -> bool:
         """Whether the validation pairs are held out. If none could be spared, they are the first training pairs."""
+        # Stand-in validation pairs are a slice of the training list, so they hold the very same objects.
         return self.validation[0] is not self.training[0]
 
     def reverse_direction(self) -> "PairDataset":
@@ -127,7 +131,7 @@ class PairDataset:
         )
 
     def match_direction(self, config: TranslatorConfig) -> "PairDataset":
-        """Return the pairs in the direction of a model's config. Only a model with both directions can differ."""
+        """Return the pairs in the direction of a model's config. Only a model with both directions needs a swap."""
         languages = (self.source_language, self.target_language)
         wanted = (config.source_language, config.target_language)
         if config.reverse and languages != wanted and languages == wanted[::-1]:
@@ -208,7 +212,8 @@ def _list_items(corpus: Any) -> list[Any]:
 def _are_paths(items: list[Any]) -> bool:
     """Tell whether a list holds paths.
 
-    One or two strings are taken for paths. More may be sentences given by mistake, so one must look like a file.
+    One or two strings are taken for paths. A longer list may be sentences given by mistake, so at least one of its
+    strings must look like a file.
     """
     if not all(isinstance(item, str | os.PathLike) for item in items):
         return False
@@ -278,7 +283,7 @@ def _shorten(text: str) -> str:
 
 
 def _merge_pairs(corpora: list[Corpus], say: Say) -> Pairs:
-    """Return the pairs of all the corpora, in order, without any that an earlier one has."""
+    """Return the pairs of all the corpora, in order. If there are several corpora, repeated pairs are dropped."""
     if len(corpora) == 1:
         return corpora[0].pairs
     pairs = list(dict.fromkeys(chain.from_iterable(corpus.pairs for corpus in corpora)))
@@ -354,7 +359,7 @@ def read_recorded_pairs(description: dict[str, Any], data: Any) -> tuple[PairDat
 
 
 def _relocate(recorded: PairSources, given: PairSources) -> PairSources:
-    """Point the recorded sources at the given corpus. Validation files whose folder is gone are sought beside it."""
+    """Point the recorded sources at the given corpus. If the validation files' folder is gone, look beside that too."""
     valid = recorded.valid
     if valid and not all(Path(path).parent.exists() for path in valid):
         valid = records.paths_beside(given.corpus[0], valid) if given.corpus else []
@@ -362,22 +367,24 @@ def _relocate(recorded: PairSources, given: PairSources) -> PairSources:
 
 
 def _require_files(recorded_paths: Sequence[str]) -> None:
-    """Say why a corpus cannot be read again, if its recorded paths show that."""
+    """Raise an error if the recorded paths alone show that the corpus cannot be read again."""
     if not recorded_paths:
         raise InputError(Message("The model's pairs were given from Python. Give them again, with {--data}."))
+    # A path such as /dev/stdin or /dev/fd/63 was a pipe. /dev/shm/ is a folder of ordinary files.
     if any(path.startswith("/dev/") and not path.startswith("/dev/shm/") for path in recorded_paths):
         raise InputError(
             Message("The model's pairs came through a pipe. Give them again in a file, with {--data}.")
         )
-    # A run records full paths, or the name of a corpus. A bare file name cannot be found again.
+    # A run records absolute paths, or the name of a built-in corpus, which has no suffix. So a relative path with a
+    # suffix is a file whose folder is not known.
     if any(Path(path).suffix and not Path(path).is_absolute() for path in recorded_paths):
         raise InputError(records.DATA_NOT_AT_HAND)
 
 
 def require_recorded_pairs(dataset: PairDataset, record: DataRecord, folder: Path) -> PairDataset:
-    """Refuse pairs that are not those which the run in `folder` began with.
+    """Return the pairs that the run in `folder` began with, or raise an error if the dataset has others.
 
-    If that run had an older version of the reader, they are first read again as it read them.
+    If the hashes differ and that run had an older version of the reader, the files are first read again in its way.
     """
     recorded = PairSources.from_record(record)
     changed_part = records.find_changed_part(dataset.record, record)
@@ -399,7 +406,10 @@ def require_recorded_pairs(dataset: PairDataset, record: DataRecord, folder: Pat
 
 
 def explain_older_reader(record: DataRecord) -> Message:
-    """Give the other reason why a run's pairs may not match their hash, with a space after it. It may be empty."""
+    """Return a sentence which says that an older reader may be why the hashes differ, or nothing if it cannot be.
+
+    The sentence ends in a space, as it goes in the middle of an error message.
+    """
     if PairSources.from_record(record).reader >= READER_VERSION:
         return join([], SENTENCE_SPACE)
     return Message(

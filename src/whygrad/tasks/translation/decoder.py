@@ -34,15 +34,17 @@ Result = TypeVar("Result")
 # A job takes the indices of some sentences, and returns a result for each.
 Job = Callable[[list[int]], list[Result]]
 
-MAX_CHARACTERS_PER_TOKEN = 32  # No sentence has more than so many for each of its tokens.
+MAX_CHARACTERS_PER_TOKEN = 32  # A sentence is assumed to average no more characters a token than this.
 # For more sentences than this, it pays to repack the weights into the layout that the fastest kernels read.
-MAX_SENTENCES_UNPACKED = 4
+MAX_SENTENCES_WITHOUT_REPACKING = 4
 # A sentence's cost is a rough measure of the work that it needs, in about the units of one token.
-SHORT_JOB_COST = 300  # Beyond this, about twenty sentences, a faster device is worth opening.
-MIN_BATCH_COST = 64
-MIN_BATCH_CAPACITY = 1024  # A batch may cost so much on any device.
-# In parameters × cost; with less, the threads would mostly wait for Python's global interpreter lock.
-MIN_WORK_PER_THREAD = 10**9
+# Once the total cost is over this, about twenty sentences, a faster device is worth the time that it takes to open.
+SHORT_TOTAL_COST = 300
+MIN_BATCH_COST = 64  # Work is not divided into smaller batches than this just to occupy more threads.
+MIN_BATCH_CAPACITY = 1024  # Any device is assumed to have room for a batch of this cost.
+# This is the least work for a batch, in parameters × cost. With less, the threads would mostly wait for Python's global
+# interpreter lock.
+MIN_WORK_PER_BATCH = 10**9
 COST_DOUBLING_TOKENS = 48  # In a sentence of this length, each token costs twice as much as in a short one.
 
 
@@ -70,7 +72,8 @@ class Decoder:
         self.description = description or {}
         self.device = device or open_device("cpu")
         self.threads = (threads or core_count()) if self.device.threaded else 1
-        # If this is set, it is called to change devices once there is enough work to repay opening the other.
+        # A caller may start on a device that opens quickly, and set this to a function that opens a faster one. The
+        # function is called, and then cleared, once there has been enough work to repay the wait.
         self.open_faster_device: Callable[[], Device] | None = None
         self._total_cost = 0
         self.device.place(model.parameters)
@@ -78,7 +81,7 @@ class Decoder:
     def fits(self, sentence: str) -> bool:
         """Tell whether a sentence is short enough to be translated in one piece."""
         max_tokens = self.usage.longest_source
-        # A long line is halved again and again, so the clear cases are decided without encoding it.
+        # The caller cuts up a long line by asking about many of its parts, so clear cases are decided without encoding.
         if len(sentence) > MAX_CHARACTERS_PER_TOKEN * max_tokens:
             return False
         # At worst each byte is a token, and there are a leading space and the end token besides.
@@ -97,8 +100,8 @@ class Decoder:
     ) -> list[list[Hypothesis]]:
         """Do one beam search for all these sources, on this thread. Return each one's hypotheses, the best first.
 
-        With `sample`, the hypotheses are `beam` random samples. A source's own ids are its seed, so they do not depend
-        on what else is in the batch.
+        With `sample`, the hypotheses are `beam` random samples. Each source is seeded by its own ids, so its samples do
+        not depend on what else is in the batch.
         """
         device = device or self.device
         if length_penalty is None:
@@ -115,12 +118,13 @@ class Decoder:
         batch: int | None,
         sample: bool = False,
     ) -> list[list[Hypothesis]]:
-        """Do beam search, or sampling, for any number of sources: in batches of at most `batch`, on all threads."""
-        # A rough cost grows with the length and the beam's width: 1 a token at a width of 3. It is never 0.
+        """Do beam search, or sampling, for any number of sources: at most `batch` in each batch, on all threads."""
+        # The cost grows with the length and with the beam's width. At a width of 3 it is 1 for each token. It is never
+        # 0.
         costs = [len(ids) * (beam + 1) // 4 + 1 for ids in sources]
         self._add_cost(sum(costs))
         device = self.device
-        if len(sources) > MAX_SENTENCES_UNPACKED:
+        if len(sources) > MAX_SENTENCES_WITHOUT_REPACKING:
             device = replace(device, ops=device.ops.with_fixed_weights())
 
         def search_some(indices: list[int]) -> list[list[Hypothesis]]:
@@ -128,7 +132,7 @@ class Decoder:
             max_lengths = [self.usage.cap(len(ids)) for ids in chosen]  # of the translations
             return self.search_batch(chosen, max_lengths, beam, length_penalty, sample, device)
 
-        # The longest sentences cost more for each token, since their last steps have few rows.
+        # Long sentences cost more for each token, since their last steps run when most of the batch has finished.
         costs = [
             cost + cost * len(ids) // COST_DOUBLING_TOKENS for cost, ids in zip(costs, sources, strict=True)
         ]
@@ -142,7 +146,10 @@ class Decoder:
     def search_with_mbr(
         self, sources: list[list[int]], beam: int, length_penalty: float, batch: int | None
     ) -> list[list[Hypothesis]]:
-        """Do beam search, and then MBR decoding where the model is unsure, if `usage.consensus` asks for that."""
+        """Do beam search, and then MBR decoding where the model is unsure.
+
+        `usage.consensus` is the stored switch for MBR decoding. A beam of 1 asks for plain greedy decoding, with none.
+        """
         beams = self.search(sources, beam, length_penalty, batch)
         if not self.usage.consensus or beam == 1:
             return beams
@@ -182,6 +189,7 @@ class Decoder:
         on_host = PairBatch.of(sources, targets, self.target_tokenizer.start)
         batch = on_host.moved(self.device.move)
         memory, _ = model.encode(batch.source_ids, batch.source, run)
+        # `memory` is what the encoder gives cross-attention. `seen` differs from `target` only with a KV cache.
         hidden, _ = model.decode(
             batch.input_ids, memory, target=batch.target, seen=batch.target, source=batch.source, run=run
         )
@@ -192,9 +200,9 @@ class Decoder:
         return np.split(to_numpy(scores).astype(np.float64), target_ends[:-1])
 
     def _add_cost(self, cost: int) -> None:
-        """Count work that is about to be done, and change to the faster device if the job has proved long."""
+        """Count work that is about to be done, and change to the faster device once the total is large enough."""
         self._total_cost += cost
-        if self.open_faster_device and self._total_cost > SHORT_JOB_COST:
+        if self.open_faster_device and self._total_cost > SHORT_TOTAL_COST:
             self.device = self.open_faster_device()
             self.open_faster_device = None
 
@@ -202,9 +210,10 @@ class Decoder:
     def _run_in_batches(
         self, job: Job[Result], costs: list[int], max_sentences: int | None = None
     ) -> list[Result]:
-        """Run a job on all the sentences that have these costs, and return the results in their order."""
+        """Run a job on sentences of these costs, in batches, and return the results in the sentences' order."""
         batches = _make_batches(costs, self._batch_cost(sum(costs)), max_sentences)
-        # A short job gets no thread pool: just finding the BLAS library, to limit its threads, would take longer.
+        # While `open_faster_device` is set, little work has been done so far. A single batch then gets no thread pool:
+        # just finding the BLAS library, to limit its threads, would take longer than the batch.
         is_short = len(batches) < 2 and self.open_faster_device
         with nullcontext(map) if is_short else thread_pool(self.threads) as map_on_threads:
             results = chain.from_iterable(map_on_threads(partial(_run_within_memory, job), batches))
@@ -212,17 +221,17 @@ class Decoder:
         return [results_by_index[index] for index in range(len(costs))]
 
     def _batch_cost(self, total_cost: int) -> int:
-        """Return the cost at which a batch is full, so that it fits the device and each thread gets as many."""
+        """Return the cost at which a batch is full, so that batches fit the device and divide evenly among threads."""
         # `device.cells` is the most tokens × width that a training pass should hold.
         # With no backward pass to keep values for, a batch may be twice the size of one in training.
         capacity = max(2 * self.device.cells // self.model.shape.width, MIN_BATCH_CAPACITY)
         batches_per_thread = math.ceil(total_cost / capacity / self.threads)
         even_share = math.ceil(total_cost / max(1, batches_per_thread * self.threads))
-        return max(even_share, MIN_BATCH_COST, MIN_WORK_PER_THREAD // self.model.parameters.size)
+        return max(even_share, MIN_BATCH_COST, MIN_WORK_PER_BATCH // self.model.parameters.size)
 
 
 def _make_batches(costs: list[int], batch_cost: int, max_sentences: int | None) -> list[list[int]]:
-    """Group the sentences' indices, the costliest first. Those of like cost go together, and so finish together."""
+    """Group the sentences' indices, the costliest first. Sentences of like cost share a batch and end together."""
     batches: list[list[int]] = []
     filled = 0
     for index in sorted(range(len(costs)), key=lambda index: -costs[index]):
@@ -247,7 +256,7 @@ def _run_within_memory(job: Job[Result], indices: list[int]) -> list[Result]:
 
 
 def cut_before_loop(ids: list[int]) -> list[int]:
-    """Cut the ids where they start to loop: where a phrase comes twice more, or comes again up to the end."""
+    """Cut the ids where they start to loop: where a phrase is at once repeated twice, or repeated up to the end."""
     for start in range(1, len(ids)):
         for period in range(1, min(start, len(ids) - start) + 1):
             stop = min(start + 2 * period, len(ids))

@@ -1,10 +1,15 @@
 """This module chooses the *plan* of a translator's run, all its hyperparameters, from the corpus and the time given.
 
-Each method of `Planner` chooses one thing that the user has left open. *Synthetic* pairs are those that the model makes
-itself as it trains: by back-translation (--mono), or for *rehearsal*, in which a fine-tuned model also trains on its
-own earlier translations so as not to forget. *Sampling* is subword sampling, which splits some tokens at random.
-`Traits` are what a family of published models needs done differently. docs/training.md states the rules in words, and
-docs/results.md has the experiments behind the numbers.
+The user's flags are the *settings*, and each `_choose` method of `Planner` chooses one thing that they leave open.
+Within the plan, the *recipe* holds the optimiser's hyperparameters, and the *budget* the limits on steps and seconds. A
+*shape* is the Transformer's architecture, and a *preset* a named shape with its optimiser.
+
+*Synthetic* pairs are those that the model makes itself as it trains: by back-translation (--mono), or for *rehearsal*,
+in which a fine-tuned model also trains on its own earlier translations so as not to forget. *Sampling* is subword
+sampling, which splits some tokens at random; sampled softmax is always called by its full name. `Traits` are what a
+family of published models needs done differently.
+
+docs/training.md states the rules in words, and docs/results.md has the experiments behind the numbers.
 """
 
 import math
@@ -23,34 +28,37 @@ from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.tasks.translation.sizing import LARGE_CORPUS_PAIRS, TOKENS_PER_STEP
 from whygrad.training.recipe import Budget, OptimizerName, Recipe
 
-OWN_TRAITS = Traits()  # those of a model that is not from a published family
+DEFAULT_TRAITS = Traits()  # those of a model that is not from a published family
+# A new model with fewer pairs may get the extra regularisation for low resources.
 SMALL_CORPUS_PAIRS = 20_000
 
-# With no limit given, a run ends after so many epochs if they take less than the default time.
+# If the user gives no minutes, epochs or steps, a run ends after this number of epochs, or when the default time is up.
 ENOUGH_EPOCHS = 100
 ENOUGH_FINE_TUNING_EPOCHS = 10
+# A tiny corpus is repeated for more epochs, until the run has seen this number of tokens.
 MIN_RUN_TOKENS = 50_000
 MIN_BATCH_TOKENS = 256
 MIN_BATCHES_PER_EPOCH = 8
 
-# These are the shares of a step's tokens that are synthetic. A model that is wider than a `_SHARE_WIDTH` rehearses
-# proportionally less: it has the capacity for both old and new, and its translations take longer to make.
+# These are the shares of a step's tokens that are synthetic. A model that is wider than `REHEARSED_SHARE_WIDTH`
+# rehearses proportionally less: it has the capacity for both old and new, and its translations take longer to make.
 BACK_TRANSLATED_SHARE = 0.6
 REHEARSED_SHARE = 0.5
 REHEARSED_SHARE_WIDTH = 192
-SYNTHETIC_TOKEN_COST = 1.6  # A synthetic token takes as long as so many of the corpus.
-MAX_RATE_WITH_REHEARSAL = 0.0006  # Above this learning rate of AdamW's, a model forgets despite rehearsal.
+# This is the time to make and train on a synthetic token, where a token of the corpus takes 1.
+SYNTHETIC_TOKEN_COST = 1.6
+MAX_RATE_WITH_REHEARSAL = 0.0006  # At a higher AdamW learning rate, a model forgets despite rehearsal.
 
-# Fine-tuning on under `HANDFUL_PAIRS` is meant to memorise them. That takes few steps, at a low rate, so with much
-# rehearsal the model can keep all else that it knows.
+# Fine-tuning on fewer than `HANDFUL_PAIRS` pairs is meant to memorise them. That takes few steps, at a low learning
+# rate, so with much rehearsal the model can keep all else that it knows.
 HANDFUL_PAIRS = 50
 HANDFUL_REHEARSED_SHARE = 0.85
 HANDFUL_REHEARSED_SHARE_WIDTH = 256
 HANDFUL_STEPS = 150
 HANDFUL_RATE_DIVISOR = 3
 
-EPOCHS_WITHOUT_DROPOUT = 3
-DROPOUT_PER_DOUBLING = 0.07  # of the epochs, beyond those
+EPOCHS_WITHOUT_DROPOUT = 3  # A run of no more epochs gets no dropout.
+DROPOUT_PER_DOUBLING = 0.07  # The dropout rate rises by this each time that the number of epochs doubles.
 HEAVY_DROPOUT = 0.25  # Dropout above this fades to `FINAL_DROPOUT`.
 FINAL_DROPOUT = 0.15
 SMALL_CORPUS_FADE = 0.8  # the share of the dropout that is gone by the end of a run on few pairs
@@ -60,21 +68,23 @@ JOINING_CHANCE = 0.5  # that a short pair is concatenated with the next
 
 MUON_WARMUP_SHARE = 0.05
 WARMUP_SHARE = 0.15  # for the other optimisers
-GENTLE_RATE_DIVISOR = 3  # of the learning rate, for fine-tuning or a post-norm model
-WIDE_GENTLE_RATE_DIVISOR = 6  # for a model that is wider than the reference
+GENTLE_RATE_DIVISOR = 3  # Fine-tuning, or a post-norm model, divides the learning rate by this.
+WIDE_GENTLE_RATE_DIVISOR = 6  # the same, for a model that is wider than `shared.REFERENCE_WIDTH`
 ADAM_WEIGHT_DECAY = 0.1
 MUON_DECAY_TIMES_ROOT_STEPS = 20  # Muon's weight decay is this over √steps, within the next two bounds.
 MIN_MUON_DECAY = 0.1
 MAX_MUON_DECAY = 0.5
-# For a large vocabulary: the most weight decay of the embedding tables, and AdamW's betas.
+# These are for a large corpus, whose vocabulary has many rare tokens: the limit on the weight decay of the embedding
+# tables, and AdamW's betas.
 RARE_TOKEN_TABLE_DECAY = 0.05
 RARE_TOKEN_BETAS = (0.9, 0.999)
 
-MIN_SAMPLED_VOCABULARY = 8000  # Of fewer tokens, a batch's own are so many that sampled softmax saves little.
+# In a smaller vocabulary, a batch's own tokens are a large share of all tokens, so sampled softmax saves little.
+MIN_SAMPLED_VOCABULARY = 8000
 NEGATIVES = 500  # the random tokens that sampled softmax scores in each step
 
-# The *checked* pairs are those that each validation translates. They have one token for so many that the run trains on,
-# so that all the validations together cost a few hundredths of the run.
+# The *checked* pairs are those that each validation translates. This is the number of tokens that the run trains on for
+# each of their tokens. It keeps the cost of all the validations to a few hundredths of the run.
 TRAINED_PER_CHECKED_TOKEN = 300
 MIN_CHECKED_PAIRS = 20
 MAX_CHECKED_PAIRS = 1000
@@ -86,11 +96,11 @@ def choose_plan(
     corpus: TokenizedCorpus,
     measure_speed: Callable[[], float],
     rehearses: bool = False,
-    traits: Traits = OWN_TRAITS,
+    traits: Traits = DEFAULT_TRAITS,
 ) -> TranslationPlan:
     """Choose whatever the user has left open.
 
-    `measure_speed` returns target tokens a second. A run of so many steps or epochs does not call it.
+    `measure_speed` returns target tokens a second. It is not called if the user gave --steps or --epochs.
     """
     return Planner(settings, shape, corpus, measure_speed, rehearses, traits).make_plan()
 
@@ -101,20 +111,21 @@ def choose_negatives(settings: TranslationSettings, shape: Architecture, corpus:
     A large corpus brings a large vocabulary, whose output layer would take most of each step.
     """
     is_worthwhile = _is_large(settings, corpus) and shape.target_vocabulary >= MIN_SAMPLED_VOCABULARY
+    # --float32 asks for exact training, so it turns off this approximation as well as mixed precision.
     return NEGATIVES if is_worthwhile and not settings.float32 else 0
 
 
 def default_rate(optimizer: OptimizerName, shape: Architecture, fine_tuning: bool, traits: Traits) -> float:
     """Return the learning rate for a model of this shape and family."""
     rate = shared.rate_for_width(optimizer, shape.width)
-    # A post-norm model diverges more easily, and one that is fine-tuned has something to lose.
-    if shape.norm == "after" or fine_tuning:
+    # A post-norm model diverges more easily, and a model that is being fine-tuned can lose what it knows.
+    if shape.norm == "after" or fine_tuning:  # "after" is post-norm.
         rate /= WIDE_GENTLE_RATE_DIVISOR if shape.width > shared.REFERENCE_WIDTH else GENTLE_RATE_DIVISOR
     return shared.round_rate(rate * traits.learning_rate_factor)
 
 
 class Planner:
-    """This works out one plan. Its counts are of the corpus's target tokens, and synthetic ones come on top."""
+    """This works out one plan. Its `_tokens` attributes count the corpus's target tokens, without synthetic ones."""
 
     def __init__(
         self,
@@ -134,6 +145,7 @@ class Planner:
         self.seed = settings.seed or 0
         self.corpus_tokens = int(corpus.target.lengths[corpus.usable].sum())
         pair_count = _count_pairs(settings, corpus)
+        # With --mono there is a whole text to learn from, so the run is not just memorising a few pairs.
         self.is_handful = rehearses and pair_count < HANDFUL_PAIRS and not settings.mono
 
         # Each of these choices depends on those above it.
@@ -142,8 +154,9 @@ class Planner:
         self.batch_tokens = self._choose_batch_tokens()
         self.dropout = self._choose_dropout()
         self.sampling = self._choose_sampling()
-        # Only a new model that sees a small corpus often enough to need sampling gets the extra regularisation.
-        self.has_few_pairs = pair_count < SMALL_CORPUS_PAIRS and self.sampling > 0 and not self.is_fine_tuning
+        # The low-resource regularisation is for a new model that repeats a small corpus often enough to need sampling.
+        is_small = pair_count < SMALL_CORPUS_PAIRS
+        self.is_low_resource = is_small and self.sampling > 0 and not self.is_fine_tuning
 
     def make_plan(self) -> TranslationPlan:
         augmentation = self._choose_augmentation()
@@ -158,7 +171,7 @@ class Planner:
             sampling=augmentation.sampling,
             splits_targets=augmentation.splits_targets,
             joining=augmentation.joining,
-            made_tokens=self._choose_synthetic_tokens(),
+            made_tokens=self._choose_synthetic_tokens(),  # the stored name of the synthetic tokens
             rehearses=self.rehearses,
             negatives=choose_negatives(self.settings, self.shape, self.corpus),
         )
@@ -174,13 +187,14 @@ class Planner:
         return 0.0
 
     def _choose_synthetic_tokens(self) -> int:
+        """Choose the number of synthetic target tokens in each step."""
         if self.settings.batch_tokens:
             return self.settings.batch_tokens - self.batch_tokens
         return round(self.batch_tokens * self.synthetic_share / (1 - self.synthetic_share))
 
     @property
     def _given_batch_tokens(self) -> int | None:
-        """The corpus's part of --batch-tokens, which also covers the synthetic tokens."""
+        """The corpus's part of --batch-tokens, if that was given. The flag counts the synthetic tokens too."""
         if not self.settings.batch_tokens:
             return None
         return math.ceil(self.settings.batch_tokens * (1 - self.synthetic_share))
@@ -191,7 +205,7 @@ class Planner:
 
     @property
     def _enough_tokens(self) -> int:
-        """The tokens after which a run with no limit given has trained enough."""
+        """The number of tokens after which a run ends, if the user gave no minutes, epochs or steps."""
         epochs = ENOUGH_FINE_TUNING_EPOCHS if self.is_fine_tuning else ENOUGH_EPOCHS
         return epochs * self.corpus_tokens
 
@@ -205,6 +219,7 @@ class Planner:
             return settings.epochs * self.corpus_tokens
         corpus_share = 1 - self.synthetic_share
         cost = corpus_share + SYNTHETIC_TOKEN_COST * self.synthetic_share
+        # This is the number of the corpus's tokens that fit in the time, beside the synthetic ones.
         affordable = max(1, round(shared.allowed_seconds(settings) * measure_speed() * corpus_share / cost))
         if settings.minutes:
             return affordable
@@ -236,23 +251,26 @@ class Planner:
 
     def _choose_sampling(self) -> float:
         """Subword sampling pays only over many epochs, and needs a vocabulary that has merged pieces to split."""
-        if not self.corpus.source.halves.any():  # the two tokens that each was merged from
+        # `halves` has the two tokens that each token was merged from, or zeros.
+        if not self.corpus.source.halves.any():
             return 0.0
+        # A low --dropout from the user lowers the sampling too, but a high one does not raise it.
         dropout = min(self.dropout, self._dropout_for_epochs())
         return shared.clamp(dropout - DROPOUT_BEFORE_SAMPLING, 0, MAX_SAMPLING)
 
     def _choose_augmentation(self) -> Augmentation:
-        """With few pairs, only the sources are sampled, and pairs are joined into longer ones."""
-        if self.has_few_pairs:
+        """In a low-resource run, only the sources are sampled, and pairs are joined into longer ones."""
+        if self.is_low_resource:
             return Augmentation(self.sampling, splits_targets=False, joining=JOINING_CHANCE)
         return Augmentation(self.sampling)
 
     def _choose_fade(self) -> float:
         """Choose the share of the dropout that is gone by the end of the run.
 
-        Heavy dropout keeps a long run from learning by heart. Kept to the end, it also holds the run back.
+        Heavy dropout keeps a long run from learning by heart. But if it is kept to the end, the model learns less. A
+        rate that the user gave does not fade, except in a low-resource run.
         """
-        if self.has_few_pairs:
+        if self.is_low_resource:
             return SMALL_CORPUS_FADE
         is_default = self.settings.dropout is None
         if is_default and self.sampling and self.dropout > HEAVY_DROPOUT:
@@ -275,8 +293,9 @@ class Planner:
         return Budget(steps=None, seconds=seconds)
 
     def _choose_checked_pairs(self) -> int:
+        """Choose the most validation pairs that each validation translates."""
         if self.is_handful:
-            return HANDFUL_PAIRS
+            return HANDFUL_PAIRS  # enough for all of them
         tokens_per_pair = self.corpus_tokens / len(self.corpus.usable)
         affordable = self.run_tokens / TRAINED_PER_CHECKED_TOKEN / tokens_per_pair
         return int(np.clip(affordable, MIN_CHECKED_PAIRS, MAX_CHECKED_PAIRS))
@@ -285,9 +304,10 @@ class Planner:
         """Choose the optimiser and its hyperparameters."""
         optimizer = self._choose_optimizer()
         weight_decay = self._choose_weight_decay(optimizer)
-        # In a large vocabulary, most tokens are met once in many steps. Their vectors, and AdamW's memory of the size
-        # of their gradients, must last from one time to the next.
-        has_rare_tokens = _is_large(self.settings, self.corpus) and optimizer == "muon"
+        # A large corpus has a large vocabulary, most of whose tokens occur once in many steps. Their embeddings, and
+        # AdamW's second moments for them, must not decay away in between. A Muon run updates the embedding tables with
+        # AdamW, so it has betas too. A run with any other optimiser keeps the usual values.
+        protects_rare_tokens = _is_large(self.settings, self.corpus) and optimizer == "muon"
         return Recipe(
             optimizer,
             self._choose_rate(optimizer),
@@ -297,10 +317,10 @@ class Planner:
             clip=shared.MAX_GRADIENT_NORM,
             average=shared.AVERAGED_SHARE,
             dropout=self.dropout,
-            betas=RARE_TOKEN_BETAS if has_rare_tokens else shared.ADAM_BETAS,
+            betas=RARE_TOKEN_BETAS if protects_rare_tokens else shared.ADAM_BETAS,
             seed=self.seed,
             fade=self._choose_fade(),
-            table_decay=min(RARE_TOKEN_TABLE_DECAY, weight_decay) if has_rare_tokens else None,
+            table_decay=min(RARE_TOKEN_TABLE_DECAY, weight_decay) if protects_rare_tokens else None,
         )
 
     def _choose_optimizer(self) -> OptimizerName:
@@ -320,7 +340,7 @@ class Planner:
         return rate
 
     def _choose_weight_decay(self, optimizer: OptimizerName) -> float:
-        """Decay compounds, so under Muon a longer run gets less in each step. Fine-tuning gets none."""
+        """Decay compounds, so under Muon a longer run gets less in each step. Fine-tuning and SGD get none."""
         if self.settings.weight_decay is not None:
             return self.settings.weight_decay
         if self.is_fine_tuning or optimizer == "sgd":
@@ -332,7 +352,7 @@ class Planner:
 
 
 def _count_pairs(settings: TranslationSettings, corpus: TokenizedCorpus) -> float:
-    """A corpus for both directions holds each pair twice, and it is counted once."""
+    """Count the pairs that are trained on. A corpus for both directions holds each twice, so its length is halved."""
     directions = 2 if settings.learns_reverse else 1
     return len(corpus.usable) / directions
 

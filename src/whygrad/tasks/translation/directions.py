@@ -4,7 +4,7 @@ A model may have a reverse direction, which uses the same weights. A multilingua
 tag at the start of the source, such as >>fra<<. And Chinese may be written in simplified or traditional script.
 
 A `TranslationModel` is a network with its two tokenizers and its `usage`, the config that names its languages and holds
-the config of any `reverse` direction.
+the config of any `reverse` direction. Its `description` says how it was trained.
 """
 
 import copy
@@ -19,7 +19,8 @@ from whygrad.text.folding import chinese_script_of
 from whygrad.text.languages import language_code
 
 UNKNOWN_LANGUAGE = "?"
-# These score one language against a direction's. A mismatch on one side outweighs a match on the other.
+# These are the scores for comparing a requested language with the model's own, on the source or the target side.
+# The two sides' scores are added, and the size of `MISMATCH` only has to outweigh a `MATCH` on the other side.
 MATCH = 1
 NOT_KNOWN = 0
 MISMATCH = -9
@@ -41,7 +42,10 @@ def reverse_direction(trained: TranslationModel) -> TranslationModel:
 def select_direction(
     trained: TranslationModel, source: str | None, target: str | None, strict: bool = True
 ) -> TranslationModel:
-    """Return the model, set up for these languages. One that lacks them is refused, or if not `strict`, unchanged."""
+    """Return the model, set up for these languages.
+
+    If it lacks them, raise an error; or if not `strict`, return the model unchanged.
+    """
     if not (source or target):
         return trained
     if strict and target and _lacks_prompts(trained):
@@ -64,7 +68,7 @@ def select_direction(
 
 
 def translates(trained: TranslationModel, source: str | None, target: str | None) -> bool:
-    """Tell whether the model, in its present direction, suits these languages. One that is not known suits any."""
+    """Tell whether the model, in its present direction, suits these languages. An unknown language is no mismatch."""
     return _score_direction(trained, source, target) >= 0
 
 
@@ -112,13 +116,16 @@ def _explain_mismatch(directions: list[TranslationModel], source: str | None, ta
 
 
 def _lacks_prompts(trained: TranslationModel) -> bool:
-    """Tell whether this model needs a prompt to translate, as T5 does, but names none and was not fine-tuned."""
+    """Tell whether this model needs a prompt to translate, as T5 does, but has none to offer.
+
+    Such a model's prompts are kept as its tokenizer's tags. If whygrad has fine-tuned it, it needs no prompt.
+    """
     tokenizer = trained.source_tokenizer
     return traits_of(tokenizer).needs_prompt and not tokenizer.tags and "training" not in trained.description
 
 
 def _score_direction(trained: TranslationModel, source: str | None, target: str | None) -> int:
-    """Score how well a direction suits these languages. The score is below 0 if either is not its own."""
+    """Score how well a direction suits these languages. The score is below 0 if either is a mismatch."""
     known_tags = trained.source_tokenizer.tags
     own_target = trained.usage.target_language
     if target and tags.tag_for(target, known_tags):
@@ -135,4 +142,5 @@ def _score_language(given: str | None, own: str | None) -> int:
     if not (given and own):
         return NOT_KNOWN
     code = language_code(given) or given.lower()
+    # Only the part before a hyphen is compared, such as the "zh" of "zh-Hant".
     return MATCH if code.partition("-")[0] == own.partition("-")[0] else MISMATCH

@@ -1,8 +1,8 @@
 """This module evaluates a translator on a test corpus, for `whygrad evaluate` and for validation.
 
 Besides BLEU and chrF, it counts the test pairs that the model was trained on, and the *protected items* that were
-*carried*. Those are the numbers, addresses, format placeholders and the like, which must come through a translation
-unchanged. An `ItemFinder` finds them in a source.
+*carried*. Protected items are the numbers, addresses, format placeholders and the like in a source, which an
+`ItemFinder` finds. One is carried if it comes through the translation unchanged. A translator's `usage` is its config.
 """
 
 import re
@@ -51,7 +51,7 @@ def read_test_corpus(
 
 
 def pairs_with_references(test: Corpus) -> list[tuple[str, str]]:
-    """Return a corpus's pairs, but not empty rows or messages that nobody has translated. Its notes count those."""
+    """Return a corpus's pairs, without empty rows and untranslated ones. Add a note on the latter to `test.notes`."""
     untranslated = {place for place, reason in test.flawed.items() if reason == "untranslated"}
     if untranslated:
         test.notes.append(Message("Skipped: {count:,} untranslated.", count=len(untranslated)))
@@ -82,6 +82,7 @@ def evaluate(
     # the model that reads the source: a translator that pivots through English has two.
     first_leg = translator.legs[0]
     finder = finder_for(first_leg.usage, first_leg.source_tokenizer)
+    # The items are looked for in the final translation, so the finder needs the language of the last leg.
     finder = replace(finder, target=translator.usage.target_language)
     is_carried: list[bool] = []
     for source, translation in zip(sources, translations, strict=True):
@@ -107,7 +108,7 @@ def check_items_carried(source: str, translation: str, finder: ItemFinder) -> It
             start, stop = span
             unclaimed = unclaimed[:start] + " " + unclaimed[stop:]
             yield True
-        elif item.kind == "placeholder":  # Tags move apart, and the words in a plural are translated.
+        elif item.kind == "placeholder":  # It may change in part, so only its fixed parts are required.
             fixed_parts = _FIXED_PART.findall(item.text) or [item.text]
             yield all(part in unclaimed for part in fixed_parts)
         else:
@@ -115,6 +116,6 @@ def check_items_carried(source: str, translation: str, finder: ItemFinder) -> It
 
 
 def _normalise(text: str) -> str:
-    """Return a text without full-width letters and digits, or the mark of a shortcut key, as in "&File"."""
+    """Turn full-width letters and digits into plain ones, and remove the mark of a shortcut key, as in "&File"."""
     label, _ = split_accelerator(to_half_width(text), is_word=lambda _: False)
     return label

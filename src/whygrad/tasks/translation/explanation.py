@@ -3,8 +3,8 @@
 A *trace* holds every value and gradient of that pass. A *stage* is one named array in it, and a *cell* is one number of
 a stage, such as "logits[0,5]", whose arithmetic the report can show. `sequence/explanation.py` lays the report out.
 
-The *classic* variant is the Transformer as some tutorials teach it (`--preset classic`). It is shown padded to a fixed
-length, as they show it, and with remarks on where it differs from the paper.
+The *classic* variant is the Transformer as some tutorials teach it (`--preset classic`). Its sentences are shown padded
+to a fixed length, as in those tutorials, and with remarks on where it differs from "Attention Is All You Need".
 """
 
 from collections.abc import Sequence
@@ -32,9 +32,9 @@ from whygrad.tasks.translation.translator import BEAM, Candidate, Translator
 from whygrad.text.tokenizers import Tokenizer
 
 MAX_EXPLAINED_TOKENS = 64
-# A longer text is too long anyway, so no more is encoded.
+# A text with more characters than this has too many tokens anyway, so the rest of it is not encoded.
 MAX_ENCODED_CHARACTERS = 100 * MAX_EXPLAINED_TOKENS
-CLASSIC_PADDED_LENGTH = 10  # unless the model was trained at another
+CLASSIC_PADDED_LENGTH = 10  # in tokens, unless the model was trained with a short --max-length
 
 SENTENCE_NOUN = in_context("text to explain", "sentence")
 TARGET_NOUN = in_context("text to explain", "target")
@@ -42,7 +42,7 @@ TOKEN_LEGEND = Message(
     "▁ is the space before a word, and ‿ means no space. `<s>` is what the decoder starts from, and `</s>` ends a "
     "sentence. A rare character is spelled in bytes, such as `<0xE7>`."
 )
-# Each remark on the classic variant is about the stages whose names end in its key.
+# Each remark on the classic variant is shown at one stage of the first encoder layer. Its key is the end of that name.
 CLASSIC_REMARKS = {
     "attention.query": Message(
         "In this variant Q, K and V each pass through a ReLU, and the joined heads get no output projection. "
@@ -62,8 +62,9 @@ CLASSIC_REMARKS = {
 class SentenceExplanation(TokenExplanation):
     """One sentence through a translator, with a translation that the decoder is teacher-forced on.
 
-    That translation is the `target`, if one is given; or else the ids in `written`, which the model wrote earlier; or
-    else the model's best. Only in the first two cases is there a loss, and so a gradient.
+    That translation is the `target`, if one is given; or else the ids in `written`, which the model wrote earlier (the
+    workbench, whygrad's browser interface, passes these); or else the model's best. Only in the first two cases is
+    there a loss, and so a gradient.
     """
 
     @np.errstate(all="ignore")
@@ -81,7 +82,7 @@ class SentenceExplanation(TokenExplanation):
         _check_request(translator, max_length)
         self.translator = translator
         self.sentence = sentence.strip()
-        self.is_classic = translator.model.shape.relu_on_qkv  # Only that variant has this.
+        self.is_classic = translator.model.shape.relu_on_qkv  # No other variant has a ReLU on Q, K and V.
         self._has_target = target is not None
         self._was_written = bool(written)
         source_tokenizer = translator.source_tokenizer
@@ -99,12 +100,14 @@ class SentenceExplanation(TokenExplanation):
         batch = PairBatch.of([self._source_ids], [self._target_ids], target_tokenizer.start, length)
         source_label = in_context("row of tokens", "source")
         shown_label = in_context("row of tokens", "decoder's input")
+        # These are three rows of tokens: what the encoder reads, what the decoder reads, and what it is to predict.
         self.source = _pad_tokens(source_label, source_tokenizer, self._source_ids, length)
         self.shown = _pad_tokens(shown_label, target_tokenizer, batch.input_ids.tolist(), length)
         self.target = _pad_tokens(NEXT_TOKEN_LABEL, target_tokenizer, self._target_ids, length)
         self._vocabulary_pieces = target_tokenizer.pieces
 
         title = f"{self.sentence} → {self.translation}"
+        # The title is the same in an English report and in a Chinese one.
         super().__init__(bilingual(title, title), self._trace_pair(batch), cells, language)
 
     @property
@@ -152,7 +155,7 @@ class SentenceExplanation(TokenExplanation):
         return blocks
 
     def _default_length(self) -> int:
-        """Return the length to pad to. Only the classic variant pads a lone sentence."""
+        """Return the length to pad to. Only the classic variant is padded, so the others get 1, which adds nothing."""
         if not self.is_classic:
             return 1
         trained_length = self.translator.description.get("training", {}).get("settings", {}).get("max_length")
@@ -181,7 +184,8 @@ class SentenceExplanation(TokenExplanation):
         """Run the pair with the plain NumPy operations and any of the user's, and label the trace's axes."""
         translator = self.translator
         # A frugal trace saves memory by recomputing the parameters' gradients from the operations when they are read.
-        # That would be wrong for a model with a frozen token, whose embedding's gradient is zeroed afterwards.
+        # Only the browser interface, which passes `written`, gets one. It would be wrong for a model with a frozen
+        # token (one whose embedding is not trained), since that gradient is zeroed outside the operations.
         is_frugal = self._was_written and translator.model.shape.frozen_token is None
         tracer = Tracer(translator.model.parameters, translator.device.user_ops.put_over(Ops()), is_frugal)
         run_backward = tracer.forward(translator.model, batch)
@@ -189,7 +193,7 @@ class SentenceExplanation(TokenExplanation):
         self._logits = _find_logits(trace)
         if self._has_target or self._was_written:
             run_backward()
-        else:
+        else:  # There is no right answer, so the loss means nothing.
             trace.pop("losses", None)
             del trace["loss"]
 
@@ -199,7 +203,7 @@ class SentenceExplanation(TokenExplanation):
             SOURCE_VOCABULARY_AXIS: translator.source_tokenizer.pieces,
             TARGET_VOCABULARY_AXIS: self._vocabulary_pieces,
         }
-        # So many positions on each axis are not padding.
+        # This is the number of positions on each axis that are not padding.
         trace.real = {"source": len(self._source_ids), "target": len(self._target_ids)}
         return trace
 
@@ -229,7 +233,10 @@ class SentenceExplanation(TokenExplanation):
         )
 
     def _find_protected_texts(self) -> list[str]:
-        """Return the numbers and the like that `translate` would hide from the model, unless it has done so."""
+        """Return the numbers and the like that `translate` would hide from the model behind placeholders.
+
+        With `written` ids there are none, since the sentence is then the one that the model read in translating.
+        """
         if self._was_written:
             return []
         return [found.item.text for found in self.translator.pipeline.finder.find(self.sentence)]
@@ -262,18 +269,18 @@ class SentenceExplanation(TokenExplanation):
         return [*super()._describe_choices(), Paragraph(introduction), Table(header, self.candidates)]
 
     def _has_built_in_attention(self) -> bool:
-        """Check for the stages of the loss too, which a user's own `output_loss` would not leave."""
+        """Tell whether the trace has the stages of whygrad's own attention and loss, which a user's would not leave."""
         has_built_in_loss = ("losses" if self.has_gradients else "logits") in self.trace
         return has_built_in_loss and self._has_attention_stages(
             self.translator.model.encoder[0].attention.name
         )
 
     def _choose_head_example(self) -> HeadExample:
-        """Follow the source's first token to the other token that it takes most from."""
+        """Choose cells that show the source's first token attending to the other token that has its highest weight."""
         attention = self.translator.model.encoder[0].attention.name
         # The axes are the sentence, the head, the query and the key. A cell's name leaves out the sentence.
         weights = self.trace[f"{attention}.weights"].value[0, 0, 0]
-        key = 1 + int(weights[1:].argmax())
+        key = 1 + int(weights[1:].argmax())  # Key 0 is the first token itself.
         cells = [
             f"{attention}.query[0,0]",
             f"{attention}.scores[0,0,{key}]",
@@ -284,7 +291,7 @@ class SentenceExplanation(TokenExplanation):
         return HeadExample(query=0, key=key, pieces=self.source.pieces, cells=cells)
 
     def _follow_surprise(self) -> tuple[Message, list[str]]:
-        """Go from the largest loss, through the last cross-attention, to the encoder's output."""
+        """Choose cells for the backward pass: from the largest loss, by the last cross-attention, to the encoder."""
         row = int(self.trace["losses"].value.argmax())
         introduction = Message(
             "Start from the token that surprised the model most, {piece} in row {row}. Its gradient "
@@ -294,7 +301,8 @@ class SentenceExplanation(TokenExplanation):
         )
         attention = self.translator.model.decoder[-1].cross_attention.name
         key = self._most_attended(attention, row)
-        # The keys' dense layer reads the encoder's output. If a ReLU follows it, its own result is named "z".
+        # The keys' dense layer reads the encoder's output. If a ReLU follows that layer, the stage before the ReLU is
+        # named "z".
         keys = self.trace.get(f"{attention}.key.z", self.trace[f"{attention}.key"])
         encoder_output = keys.operands[0]
         cells = [

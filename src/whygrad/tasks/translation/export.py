@@ -1,7 +1,8 @@
 """This module exports a translator to CTranslate2, the engine that most translation services run on.
 
 CTranslate2 describes a model by a *spec*: a tree of objects, one for each part, whose attributes are set to the
-weights. The library is optional and has no type hints, so a spec is `Any` here.
+weights. The library is optional and has no type hints, so a spec is `Any` here. A `TranslationModel` is a network with
+its two tokenizers and its description.
 """
 
 import math
@@ -28,7 +29,7 @@ from whygrad.text.folding import folded_characters
 from whygrad.text.published_tokenizers import PublishedSubwords
 from whygrad.text.tokenizers import Subwords, Tokenizer
 
-POSITION_COUNT = 2048  # rows in the table of positions. CTranslate2 takes sources of up to 1,024 tokens.
+POSITION_COUNT = 2048  # the rows of the position encodings. CTranslate2 takes sources of up to 1,024 tokens.
 BANNED_TOKEN_BIAS = -1e4  # the output bias of a token that must not be generated
 SENTENCEPIECE_ERRORS_ONLY = 2  # a level of its logging
 
@@ -47,7 +48,7 @@ def export_ctranslate2(
                 "{folder} holds the model in another format. Give {-o} a folder of its own.", folder=folder
             )
         )
-    with store.claim(folder, may_hold_model=False):  # This locks it.
+    with store.claim(folder, may_hold_model=False):  # This locks the folder against other runs.
         contents = _serialise_spec(spec, int8)
         for side, tokenizer in (("source", trained.source_tokenizer), ("target", trained.target_tokenizer)):
             suffix, content = _tokenizer_file(tokenizer)
@@ -127,6 +128,7 @@ def _build_spec(trained: TranslationModel) -> Any:
         activation=specs.Activation[shape.activation.upper()],
     )
     _set_weights(spec, trained.model)
+    # whygrad's search never writes the `banned` tokens, such as padding. A very low bias does the same here.
     spec.decoder.projection.bias[target.banned] = BANNED_TOKEN_BIAS
     spec.register_source_vocabulary(trained.source_tokenizer.pieces)
     spec.register_target_vocabulary(target.pieces)
@@ -138,7 +140,7 @@ def _build_spec(trained: TranslationModel) -> Any:
 
 
 def _set_weights(spec: Any, model: Transformer) -> None:
-    """Give the spec a copy of every weight. Quantising changes the arrays that it is given."""
+    """Give the spec every weight. They are copied, since quantising to int8 changes the spec's arrays in place."""
     shape = model.shape
     spec.encoder.embeddings[0].weight = model.source_embedding.table.value.copy()
     spec.decoder.embeddings.weight = model.target_embedding.table.value.copy()
@@ -149,7 +151,7 @@ def _set_weights(spec: Any, model: Transformer) -> None:
         # CTranslate2's own sinusoids differ from whygrad's, so it is given the whole table.
         encodings, _ = sinusoids(np.arange(POSITION_COUNT), shape.width, shape.sinusoids, np.float32)
         stack_spec.position_encodings.encodings = encodings
-        if isinstance(last_norm, LayerNorm):
+        if isinstance(last_norm, LayerNorm):  # Only a pre-norm model has a norm after its last layer.
             _set_norm(stack_spec, last_norm)
     for layer_spec, encoder_layer in zip(spec.encoder.layer, model.encoder, strict=True):
         _set_layer(layer_spec, encoder_layer)
@@ -202,6 +204,7 @@ def _tokenizer_file(tokenizer: Tokenizer) -> tuple[str, bytes]:
     If the tokenizer folds traditional Chinese into simplified, its SentencePiece model is given rules that do the
     same, so that the export needs nothing of whygrad's.
     """
+    # A published tokenizer wraps a SentencePiece model, which is all that is exported.
     if isinstance(tokenizer, PublishedSubwords):
         tokenizer = tokenizer.sentencepiece
     content = tokenizer.to_bytes()

@@ -1,7 +1,8 @@
 """This module writes the README of a model that is exported to CTranslate2.
 
 The README holds a short program that translates with the model. The program needs two functions, `cut` from a text to
-pieces and `join` for the way back, and each kind of tokenizer has its own code for those below.
+its tokens' strings (pieces) and `join` for the way back. Each kind of tokenizer has its own code for those below. A
+model's `usage` is its config.
 """
 
 from whygrad.tasks.translation.storage import TranslationModel
@@ -33,10 +34,12 @@ import sentencepiece
 
 source, target = (sentencepiece.SentencePieceProcessor(f"{side}.spm") for side in ("source", "target"))
 """
+# For a subword vocabulary that whygrad learned.
 SUBWORDS_CODE = f"""{OPEN_SENTENCEPIECE_CODE}\
 cut = lambda text: source.encode(text, out_type=str)
 join = target.decode"""
 # For a published Marian (OPUS-MT) model, which may take a tag such as >>fra<< to say which language to write.
+# `build_readme` fills in USUAL_TAGS.
 MARIAN_CODE = f"""import re
 {OPEN_SENTENCEPIECE_CODE}\
 tag = re.compile(r"^{TAG.pattern}")
@@ -44,7 +47,7 @@ usual = USUAL_TAGS  # the tag of the language to write, for a text that has none
 cut = lambda text: (tag.findall(text) or usual) + source.encode(tag.sub("", text), out_type=str)
 join = lambda pieces: target.decode([piece for piece in pieces if piece != "<unk>"]).replace("▁", " ")"""
 # For a vocabulary of whole words or of characters, which only whygrad can read.
-WORD_LIST_CODE = """\
+WORDS_OR_CHARACTERS_CODE = """\
 from whygrad.text import tokenizers
 
 source, target = (
@@ -66,7 +69,7 @@ def build_readme(trained: TranslationModel) -> str:
         tokenizer_code = MARIAN_CODE.replace("USUAL_TAGS", repr(usual_tags))
     else:
         package = "whygrad"
-        tokenizer_code = WORD_LIST_CODE.format(kind=tokenizer.kind, folds=tokenizer.folds)
+        tokenizer_code = WORDS_OR_CHARACTERS_CODE.format(kind=tokenizer.kind, folds=tokenizer.folds)
     return README_TEMPLATE.format(
         source=trained.usage.source_language or "not known",
         target=trained.usage.target_language or "not known",

@@ -3,8 +3,8 @@
 The scores are BLEU and chrF, before and after. During the run, the general text also decides how much of the change in
 the weights is kept, since a model part of the way from the old weights to the new forgets less.
 
-The general text is a file of everyday sentences, or for a model that cannot read those, strings of random words from
-its own vocabulary. A translator's `usage` is its config, which names its languages.
+The general text is a file of everyday sentences, or for a model that cannot read those sentences, strings of random
+words from its own vocabulary. A translator's `usage` is its config, which names its languages.
 """
 
 from collections.abc import Callable
@@ -25,11 +25,11 @@ EVERYDAY_SENTENCES = Path(__file__).with_name("everyday.tsv")  # written by a la
 EVERYDAY_LANGUAGES = ("zh", "en")  # of its two columns
 MIN_PAIRS_TO_JUDGE = 20  # Fewer held-out pairs tell nothing.
 # The user is told that the model has forgotten if its chrF on general text falls by more than this...
-CLEAR_CHRF_LOSS = 4
+CLEAR_CHRF_DROP = 4
 # ...or, with no references, if its chrF against its own earlier answers is below this.
 MIN_CHRF_AGAINST_ITSELF = 65
-# The weights are interpolated between the old (0) and the new (1). These shares are tried in turn, until one loses
-# no more than `BEARABLE_CHRF_LOSS` on general text.
+# The *kept share* interpolates the weights between the old (0) and the new (1). The shares below are tried in turn,
+# until the chrF on general text falls by no more than `BEARABLE_CHRF_LOSS` points.
 BEARABLE_CHRF_LOSS = 2
 KEPT_SHARES = (1.0, 0.8, 0.6)
 
@@ -75,7 +75,7 @@ class EvaluationSet:
     """These are some sentences, with the original model's translations of them."""
 
     sources: list[str]
-    references: list[str] | None  # None if the model can only be held to its own earlier answers
+    references: list[str] | None  # None if the original's translations have to serve as the references
     original_translations: list[str]
 
     @classmethod
@@ -105,7 +105,7 @@ class FineTuningReport(NamedTuple):
 
 
 class FineTuningEvaluation:
-    """This translates its sentences with the original model, before the run, and later compares others with that."""
+    """This translates some sentences with the original model before the run, to compare fine-tuned models with it."""
 
     def __init__(self, original: Translator, dataset: PairDataset, max_sentences: int) -> None:
         pairs = dataset.validation[:: 1 + (len(dataset.validation) - 1) // max_sentences]
@@ -118,27 +118,30 @@ class FineTuningEvaluation:
 
         rows = [line.split("\t") for line in EVERYDAY_SENTENCES.read_text("utf-8").splitlines()]
         config = original.usage
-        # Everyday sentences suit only a model that reads prose in one of their languages. One whose corpus was not
-        # prose, such as a list of words, has an empty `carries`: it copies no numbers or the like.
+        # Everyday sentences suit only a model that reads prose in one of their languages. The config's `carries` lists
+        # what the model copies unchanged, such as numbers. It is empty if the model's corpus was not prose, but for
+        # example a list of words.
         self.uses_random_words = config.source_language not in EVERYDAY_LANGUAGES or config.carries == ()
         if self.uses_random_words:
-            count = min(max_sentences, len(rows) // 2)
+            count = min(max_sentences, len(rows) // 2)  # as many as the everyday sentences would be
+            # A `Rehearsal` is made only for its method that draws random words.
             texts = Rehearsal(original.decoder, backward=None).draw_texts(count, np.random.default_rng(0))
             self.general = EvaluationSet.make(original, texts, references=None)
         else:
             self.general = _make_everyday_set(original, rows[::2][:max_sentences])
-        # The odd rows choose the kept share, and the even ones are reported, so that the report is not biased.
-        self.selection = _make_everyday_set(original, rows[1::2]) if self.general.references else None
+        # The kept share is chosen on the odd rows. The report is on the even rows, so that the choice does not bias it.
+        self.selection_set = _make_everyday_set(original, rows[1::2]) if self.general.references else None
 
     def choose_kept_share(self, make_translator: Callable[[float], Translator]) -> float:
         """Return the largest share of the change in the weights that general text can bear, or else the smallest.
 
-        `make_translator` takes such a share. With no references, a changed answer may be no worse, so all is kept.
+        `make_translator` makes the model for a given share. Without references, there is no telling whether a changed
+        translation is worse, so the whole change is kept.
         """
-        if not self.selection:
+        if not self.selection_set:
             return 1.0
         for share in KEPT_SHARES[:-1]:
-            comparison = self.selection.compare(make_translator(share))
+            comparison = self.selection_set.compare(make_translator(share))
             if comparison.after.chrf >= comparison.before.chrf - BEARABLE_CHRF_LOSS:
                 return share
         return KEPT_SHARES[-1]
@@ -199,12 +202,12 @@ class FineTuningEvaluation:
 
 def _shows_forgetting(comparison: Comparison) -> bool:
     if comparison.has_references:
-        return comparison.after.chrf < comparison.before.chrf - CLEAR_CHRF_LOSS
+        return comparison.after.chrf < comparison.before.chrf - CLEAR_CHRF_DROP
     return comparison.after.chrf < MIN_CHRF_AGAINST_ITSELF
 
 
 def _make_everyday_set(original: Translator, rows: list[list[str]]) -> EvaluationSet:
-    """Take the column in the model's source language. The other gives references if it is the model's target."""
+    """Make a set from the column in the model's source language. The other column gives references if it suits."""
     columns: dict[str | None, list[str]] = {}
     for number, language in enumerate(EVERYDAY_LANGUAGES):
         columns[language] = [row[number] for row in rows]

@@ -4,8 +4,8 @@ A *bundle* is the network with its tokenizers and its config (`usage`). A run ha
 both ways; lists here have an item for each.
 
 A translator *carries* numbers, names and the like through unchanged. A *slot* is a placeholder token that stands for
-one of them, and its *role*, such as "name", says for which kind. A `SlotAugmenter` makes the pairs that teach slots,
-and counts the *lexicon*: the source words with their usual translations.
+one of those, and the slot's *role*, such as "name", says what kind of thing it stands for. A `SlotAugmenter` makes the
+pairs that teach slots, and builds the *lexicon*: the source words with their counts and usual translations.
 
 To *fold* Chinese is to turn its traditional characters ("Hant") into simplified ones ("Hans").
 """
@@ -50,7 +50,7 @@ class FirstModel(NamedTuple):
     """This is the model before its first step."""
 
     bundle: TranslationModel
-    augmenters: list[SlotAugmenter | None]  # for each direction; None where nothing is carried through
+    augmenters: list[SlotAugmenter | None]  # for each direction; None where there is no lexicon
 
 
 def create_model(
@@ -68,7 +68,7 @@ def create_model(
 
     configs = []
     augmenters = []
-    # The second direction's source is the first one's target.
+    # The second direction's source is the first one's target. With one direction, `folds_target` is left over.
     for pairs, script, is_source_folded in zip(
         directions, scripts, (folds_source, folds_target), strict=False
     ):
@@ -115,10 +115,10 @@ def _check_corpus_suits_new_model(dataset: PairDataset, settings: TranslationSet
 
 
 def _is_from_chinese(source_language: str | None, target_language: str | None) -> bool:
-    """Return whether Chinese is translated into a language that is not written as Chinese is."""
+    """Return whether the source is Chinese, and the target is a language other than Chinese or Cantonese ("yue")."""
     source = (source_language or "").split("-")[0]
     target = (target_language or "").split("-")[0]
-    return source == "zh" and target not in ("zh", "yue")  # Chinese and Cantonese
+    return source == "zh" and target not in ("zh", "yue")
 
 
 def _may_fold(settings: TranslationSettings) -> bool:
@@ -135,7 +135,8 @@ def _choose_folding(
     folds_source = _may_fold(settings) and _is_from_chinese(source, target)
     if settings.learns_reverse:  # Each side is a source too, and folding is for the one that is Chinese.
         return folds_source, _may_fold(settings) and _is_from_chinese(target, source)
-    # With one direction, --fold applies to the source whatever its language.
+    # With one direction, an explicit --fold applies to the source whatever its language. The target is folded only if
+    # there is a script to convert the translations back into.
     return folds_source or bool(settings.fold), output_script is not None
 
 
@@ -144,8 +145,11 @@ def _choose_output_script(
 ) -> str | None:
     """Return the script of Chinese that translations are converted into, or None if they are left as they come.
 
-    Chinese targets are learned folded if they mix the scripts, or if they are sources too, so they need converting.
+    Chinese targets are folded for training if they mix the two scripts, or if the reverse direction reads them as
+    sources. The model then writes only simplified characters, which have to be converted. `to_flag` is what the user
+    gave as the language of these targets, such as "zh-Hant".
     """
+    # The two languages are swapped, to test the target.
     is_into_chinese = _is_from_chinese(dataset.target_language, dataset.source_language)
     if not (is_into_chinese and _may_fold(settings)):
         return None
@@ -174,7 +178,7 @@ def _describe_mixed_scripts(script: str) -> Message:
 def _study_direction(
     dataset: PairDataset, settings: TranslationSettings, script: str | None, is_source_folded: bool
 ) -> tuple[TranslatorConfig, SlotAugmenter | None]:
-    """Make one direction's config, with the kinds of thing that its pairs carry. If any, make its augmenter too."""
+    """Make one direction's config, which lists the kinds of thing that it carries, and its augmenter if it has any."""
     config = TranslatorConfig(dataset.source_language, dataset.target_language, script=script)
     config = survey_corpus(config, dataset.training)
     if not config.carries:
@@ -185,7 +189,8 @@ def _study_direction(
         config,
         slots=augmenter.roles if _has_room_for_slots(settings) else (),
         lexicon=augmenter.lexicon.to_bytes(),
-        # This turns on minimum Bayes risk decoding, which helps a model that has seen few pairs.
+        # This stored name turns on minimum Bayes risk decoding, which helps a model that has seen little text. With
+        # --mono, a model has seen more text than its pairs.
         consensus=len(dataset.training) < SMALL_CORPUS_PAIRS and not settings.mono,
     )
     return config, augmenter
@@ -211,7 +216,7 @@ def open_model_to_fine_tune(
     """Open the model that --init-from names, in the direction of the pairs, and add their words to its lexicon."""
     name = str(settings.init_from)
     bundle = _open_in_direction(name, dataset, settings, user_ops)
-    if bundle.source_tokenizer.tags:
+    if bundle.source_tokenizer.tags:  # It is a multilingual model.
         bundle = _set_language_tag(bundle, dataset, name, say)
     for notice in _describe_unknown_tokens(bundle, dataset):
         say(notice)
@@ -230,10 +235,12 @@ def was_trained_on(bundle: TranslationModel, dataset: PairDataset) -> bool:
 def _open_in_direction(
     name: str, dataset: PairDataset, settings: TranslationSettings, user_ops: UserOps
 ) -> TranslationModel:
-    """Open a model, turned to the pairs' direction if it has both. One that cannot learn these pairs is refused."""
+    """Open a model, turned to the pairs' direction if it has both. Refuse a model that cannot learn these pairs."""
     source = dataset.source_language
+    # What the user gave as --to is preferred, as it may name a script too.
     target = language_to_expect(dataset.record["target"], dataset.target_language)
     if means_opus_mt(name, source, dataset.target_language):
+        # OPUS-MT has a model for each pair of languages.
         bundle = open_single(name, user_ops, source, target)
     else:
         bundle = open_model(name, user_ops)
@@ -252,7 +259,7 @@ def _open_in_direction(
     model_source = bundle.usage.source_language
     model_target = bundle.usage.target_language
     is_opposite = model_source == dataset.target_language and model_target == source
-    if is_opposite and model_source != model_target:
+    if is_opposite and model_source != model_target:  # Two unknown or equal languages tell no direction.
         raise InputError(
             Message(
                 "{name} translates {source} to {target}, and the corpus runs the other way. "
@@ -279,7 +286,7 @@ def _set_language_tag(
 ) -> TranslationModel:
     """For a multilingual model, choose the tag, such as >>fra<<, that is put before a source which has none.
 
-    The tokenizer keeps it, so that translating adds it as training did.
+    The tokenizer keeps the tag, so that translating adds it as training did. The config gets the target language too.
     """
     if all(tags.TAG.match(source) for source, _ in dataset.training):
         return bundle

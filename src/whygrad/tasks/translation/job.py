@@ -1,11 +1,12 @@
 """This module holds a translator's part in a training run: its batches, its validation, and the weights it keeps.
 
 The training loop drives a *job*, and `SequenceJob` does the rest. A *bundle* is the network with its tokenizers and its
-config (`usage`), and the *plan* holds the run's hyperparameters.
+config (`usage`), and the *plan* holds the run's hyperparameters. The *context* holds the device and the processes of
+the run.
 
-*Synthetic* pairs are made by a model during the run: by back-translation, or for *rehearsal*, where the *initial
-weights* of a fine-tuned model translate random text so that it does not forget (rehearsal.py). It is also compared with
-those weights at the end (fine_tuning_report.py).
+*Synthetic* pairs are made by a model during the run: by back-translation, or for *rehearsal*. In rehearsal, the model
+from before fine-tuning (its *initial weights*) translates random text, and training on that prevents forgetting
+(rehearsal.py). At the end, the fine-tuned model is compared with the initial one (fine_tuning_report.py).
 """
 
 import math
@@ -43,11 +44,12 @@ from whygrad.training.job import Sample, Validation
 
 MAX_CALIBRATION_PAIRS = 500
 SHOWN_SAMPLES = 2  # translations that the user sees at each validation
-# The comparison before and after fine-tuning has so many times a validation's pairs, within these bounds.
+# The comparison before and after fine-tuning translates this multiple of the pairs that a validation translates, within
+# the two bounds below.
 COMPARED_PER_CHECKED_PAIR = 3
 MIN_COMPARED_SENTENCES = 50
 MAX_COMPARED_SENTENCES = 300
-# These are the names of a checkpoint's arrays.
+# These are the stored names of a checkpoint's arrays.
 INITIAL_WEIGHTS_KEY = "started from"
 SYNTHETIC_PAIRS_KEY = "made.{number}"
 
@@ -74,7 +76,8 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
         super().__init__(bundle, plan, context, len(bundle.target_tokenizer), max_rows)
         bundle.model.smoothing = plan.smoothing
         self.corpus = corpus
-        # Late in a run on a large corpus, chrF wavers by more than it gains, while the loss still falls steadily.
+        # This score chooses the best weights. Late in a run on a large corpus, the noise in chrF is greater than its
+        # gains, while the loss still falls steadily.
         self.metric = "loss" if sizing.is_large(dataset.training) else "chrf"
         self.is_held_out = dataset.is_validated
         # Each validation translates at most `checked_pairs`, which are evenly spaced.
@@ -85,14 +88,16 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
         )
 
         self.initial_weights = initial_weights
-        self.kept_share = 1.0  # of what fine-tuning has changed in the weights
+        # The saved weights lie this share of the way from the initial weights to the fine-tuned ones.
+        self.kept_share = 1.0
         started = time.monotonic()
-        self.fine_tuning = self._evaluate_initial_model(dataset)
+        self.fine_tuning_evaluation = self._evaluate_initial_model(dataset)
         # Leave time for the final evaluation, which takes as long as the initial one.
         self.closing_seconds += time.monotonic() - started
         self.synthetic_buffers = self._make_synthetic_buffers(monolingual)
 
     def _evaluate_initial_model(self, dataset: PairDataset) -> FineTuningEvaluation | None:
+        """Translate some sentences with the model from before fine-tuning. Only the main process reports on that."""
         if self.initial_weights is None or not self.context.process_group.is_main:
             return None
         original = self._make_translator(self.bundle.with_weights(self.initial_weights))
@@ -111,7 +116,8 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
             forward = self._make_decoder(original)
             backward = self._make_decoder(reverse_direction(original)) if original.usage.reverse else None
             generators.append(Rehearsal(forward, backward))
-        tokens = self.plan.made_tokens // max(1, len(generators))  # in each step
+        # `made_tokens` is the plan's stored name for the number of synthetic tokens in each step.
+        tokens = self.plan.made_tokens // max(1, len(generators))
         if tokens == 0:
             return []
         return [
@@ -153,14 +159,19 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
         return join([super().describe_plan(), rehearsal], SENTENCE_SPACE)
 
     def validate(self) -> Validation | None:
-        """Score the weights that would be kept. A model that has both directions is judged by its first."""
-        if self.fine_tuning and self.plan.rehearses:
+        """Score the weights that `keep` would keep, or return None if their loss is not finite.
+
+        This also updates `kept_share`, and the calibration in the bundle's config. A model that has both directions is
+        scored in the first only.
+        """
+        if self.fine_tuning_evaluation and self.plan.rehearses:
             # Move the weights part of the way back to the initial ones, if general text has suffered.
-            self.kept_share = self.fine_tuning.choose_kept_share(
+            self.kept_share = self.fine_tuning_evaluation.choose_kept_share(
                 lambda share: self._make_translator(self._snapshot(share))
             )
         snapshot = self._snapshot(self.kept_share)
-        # A translation's confidence estimates its quality. It is calibrated afresh below, so the raw one is needed.
+        # A translation's confidence estimates its quality. It is calibrated afresh below, so the translator gets the
+        # default calibration, which leaves it as it is.
         uncalibrated = replace(snapshot.usage, calibration=TranslatorConfig().calibration)
         translator = self._make_translator(snapshot._replace(usage=uncalibrated))
         sources = [source for source, _ in self.validation_pairs]
@@ -172,7 +183,7 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
         translations = [result.text for result in results]
 
         config = translator.usage
-        if self.is_held_out:
+        if self.is_held_out:  # On pairs that were trained on, the confidence would be fitted too high.
             config = self._calibrate(config, translations, [result.confidence for result in results])
         self.bundle = self.bundle._replace(usage=config)
         return self._summarise_validation(loss, sources, translations)
@@ -182,6 +193,7 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
     ) -> TranslatorConfig:
         """Fit the confidence, of both directions, so that it predicts a validation sentence's chrF."""
         chosen = range(0, len(translations), math.ceil(len(translations) / MAX_CALIBRATION_PAIRS))
+        # chrF runs from 0 to 100, and a confidence from 0 to 1.
         qualities = [
             self.scorer.sentence_chrf(translations[n], self.scorer.references[n]) / 100 for n in chosen
         ]
@@ -203,18 +215,19 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
         return Validation(figures, summary, samples)
 
     def keep(self) -> None:
-        """Make the current weights, at the kept share, the best model so far."""
+        """Make a copy of the current weights, moved back towards the initial ones by `kept_share`, the best model."""
         self.best = self._snapshot(self.kept_share)
 
     def conclude(self, outcome: RunOutcome) -> RunOutcome:
-        """Report what fine-tuning has done, if the run has come to its end."""
-        if not self.fine_tuning or outcome.ended not in FINAL_ENDINGS:
+        """Report what fine-tuning has done, unless the run diverged, or was interrupted and can be resumed."""
+        if not self.fine_tuning_evaluation or outcome.ended not in FINAL_ENDINGS:
             return outcome
-        report = self.fine_tuning.report(self._make_translator(self.best))
+        report = self.fine_tuning_evaluation.report(self._make_translator(self.best))
         self.context.reporter.say(report.message)
         return replace(outcome, adaptation=report.figures)
 
     def state(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Return a checkpoint's arrays and its JSON note, with the unused synthetic pairs and any initial weights."""
         arrays, note = super().state()
         for number, buffer in enumerate(self.synthetic_buffers):
             arrays[SYNTHETIC_PAIRS_KEY.format(number=number)] = buffer.state()

@@ -1,8 +1,8 @@
 """This module does minimum Bayes risk (MBR) decoding (Kumar and Byrne 2004; Eikema and Aziz 2020).
 
-A model that has seen few pairs spreads its belief thinly, and its likeliest translation is a short and safe one. MBR
-decoding draws many random samples, and chooses the candidate that is most like them, which holds more of what the
-model believes. Likeness is chrF: the F-score of the character n-grams that two texts share.
+A model that has seen few pairs spreads its probability thinly, and its likeliest translation is a short and safe one.
+MBR decoding draws many random samples, and chooses the candidate that is most like them. That candidate reflects more
+of the model's distribution. Likeness is chrF: the F-score of the character n-grams that two texts share.
 """
 
 from collections import Counter
@@ -14,7 +14,8 @@ from whygrad.decoding.beam_search import Hypothesis
 from whygrad.text.tokenizers import Tokenizer
 
 SAMPLE_COUNT = 48  # for each sentence
-MIN_SURE_LOG_PROBABILITY = -5.0  # If the beam's best hypothesis is at least this likely, it stands.
+# If the beam's best hypothesis is at least this likely, MBR decoding is skipped.
+MIN_SURE_LOG_PROBABILITY = -5.0
 # These are chrF's standard settings: the longest n-gram, and how much more recall counts than precision.
 MAX_NGRAM_CHARACTERS = 6
 BETA = 2
@@ -30,7 +31,7 @@ def rerank(beam: list[Hypothesis], samples: list[Hypothesis], tokenizer: Tokeniz
     """Rank a beam's hypotheses and the samples together, by their expected chrF against the samples.
 
     Each new score is that chrF less 1, so it is at most 0, as a log-probability is. Hypotheses that did not reach the
-    end token are left out, and if no sample did, the beam is returned as it is.
+    end token are left out, and if no sample reached it, the beam is returned as it is.
     """
 
     def with_texts(hypotheses: list[Hypothesis]) -> list[tuple[str, Hypothesis]]:
@@ -41,7 +42,7 @@ def rerank(beam: list[Hypothesis], samples: list[Hypothesis], tokenizer: Tokeniz
     if not ended_samples:
         return beam
     sample_counts = Counter(text for text, _ in ended_samples)
-    # Of the hypotheses that spell one text, the first is kept.
+    # Of the hypotheses that spell one text, the first is kept: in the reversed list, it overwrites the others.
     candidates = dict(reversed(with_texts(beam) + ended_samples))
     scores = expected_chrf(list(candidates), [sample_counts[text] for text in candidates])
     rescored = [
@@ -52,7 +53,7 @@ def rerank(beam: list[Hypothesis], samples: list[Hypothesis], tokenizer: Tokeniz
 
 
 def expected_chrf(texts: Sequence[str], weights: Sequence[float]) -> np.ndarray:
-    """Return each text's chrF, from 0 to 1, as a weighted mean over all the texts in turn as its reference."""
+    """Return each text's mean chrF, from 0 to 1, against all the texts as references, which have these weights."""
     precision = _pairwise_precision(texts)
     recall = precision.T
     chrf = (1 + BETA**2) * precision * recall / np.maximum(1e-9, BETA**2 * precision + recall)
@@ -67,12 +68,14 @@ def _pairwise_precision(texts: Sequence[str]) -> np.ndarray:
     # All the texts lie in one array of characters.
     characters = np.frombuffer("".join(unspaced).encode("utf-32-le", "replace"), np.uint32).astype(np.uint64)
     owners = np.repeat(np.arange(count), lengths)  # the text that each character is in
-    remaining = np.repeat(np.cumsum(lengths), lengths) - np.arange(len(characters))  # up to its text's end
+    # This is the number of characters from each one to the end of its text, itself included.
+    remaining = np.repeat(np.cumsum(lengths), lengths) - np.arange(len(characters))
 
     hashes = np.zeros_like(characters)  # of the n-gram that starts at each character
     precision_sums = np.zeros((count, count))
     usable_orders = np.zeros((count, count))  # for how many n both texts have an n-gram
     for n in range(1, MAX_NGRAM_CHARACTERS + 1):
+        # Extend each hash by the character that is n - 1 places further on.
         hashes = hashes * HASH_MULTIPLIER + np.roll(characters, 1 - n)
         is_within_text = remaining >= n
         shared = _count_shared(hashes[is_within_text], owners[is_within_text], count)
@@ -92,6 +95,7 @@ def _count_shared(hashes: np.ndarray, owners: np.ndarray, text_count: int) -> np
     hashes = hashes[order]
     owners = owners[order]
     places = np.arange(len(hashes))
+    # What is prepended differs from the first entry, so that the first entry counts as new.
     is_new_ngram = np.diff(hashes, prepend=hashes[:1] + np.uint64(1)) != 0
     is_first_in_text = is_new_ngram | (np.diff(owners, prepend=-1) != 0)
     # For each occurrence: where its n-gram's run begins, and how many earlier ones its own text has.

@@ -11,10 +11,10 @@ from whygrad.messages import LIST_COMMA, Message, join
 from whygrad.text.tokenizers import UNSPACED
 
 BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none")  # sacreBLEU's names for its ways of cutting words
-SAMPLED_REFERENCES = 2000  # So many are read to choose among those.
-# With this share of characters in a script that has no spaces, a text needs cutting.
+SAMPLED_REFERENCES = 2000  # the number of references that are read to choose a tokenizer
+# A text counts as written without spaces if at least this share of its characters is in a script that has none.
 MIN_UNSPACED_SHARE = 0.2
-# Of those characters, no more than this share may be other than Chinese, for "zh".
+# The tokenizer "zh" is chosen only if no more than this share of those characters is of another script than Chinese.
 MAX_NON_CHINESE_SHARE = 0.1
 _THAI_TO_KHMER_OR_KANA = "[\u0e00-\u17ff\u3040-\u30ff]"
 
@@ -66,7 +66,8 @@ class TranslationScorer:
 def _choose_tokenizer(references: Sequence[str]) -> str:
     """Choose how BLEU cuts words, which matters for a script that has no spaces.
 
-    Chinese has a rule of its own. Others are cut into characters, even Japanese, whose rule would need a dictionary.
+    Chinese has a tokenizer of its own. Other such scripts are cut into characters, even Japanese, whose tokenizer would
+    need a dictionary.
     """
     text = "".join(references[:SAMPLED_REFERENCES])
     unspaced_count = len(re.findall(f"[{UNSPACED}]", text))

@@ -35,7 +35,7 @@ def open_model(name: ModelName = None, user_ops: UserOps | None = None) -> Trans
     if is_published(name):
         return _open_published(name)
     folder = BUNDLED if _is_alias(name, "bundled") else Path(name).expanduser()
-    # A trusted folder's model.json is not validated, which saves time.
+    # The bundled model's model.json is trusted and not validated, which saves time.
     return storage.load(folder, user_ops or UserOps(), is_trusted=folder == BUNDLED)
 
 
@@ -50,7 +50,7 @@ def open_route(
 ) -> list[TranslationModel]:
     """Open the model for these languages, or the two that go through English.
 
-    Unless `strict`, a named model that lacks the languages stays as it is.
+    A model that lacks the languages is refused if `strict`, and is otherwise returned in its own direction.
     """
     if not means_opus_mt(name, source, target):
         return [select_direction(open_model(name, user_ops), source, target, strict)]
@@ -64,7 +64,7 @@ def open_route(
 def open_single(
     name: ModelName, user_ops: UserOps | None, source: str | None, target: str | None, strict: bool = True
 ) -> TranslationModel:
-    """Do as `open_route` does, for a job that needs one model. Two are refused before they are downloaded."""
+    """Open the one model for these languages. A route of two models is refused, before they are downloaded."""
     if means_opus_mt(name, source, target):
         route = opus_mt.find_route(source, target)
         if len(route) > 1:
@@ -113,7 +113,7 @@ def origin_record(trained: TranslationModel) -> dict[str, str]:
 
 
 def open_origin(tuned: TranslationModel, user_ops: UserOps) -> TranslationModel | None:
-    """Open the model that this one was fine-tuned from, unless that is gone, or another has taken its name."""
+    """Open the model that `tuned` was fine-tuned from, or return None if it is gone or its weights have changed."""
     training = tuned.description["training"]
     name = training["settings"].get("init_from")
     if not name:
@@ -126,20 +126,21 @@ def open_origin(tuned: TranslationModel, user_ops: UserOps) -> TranslationModel 
         return None
     if recorded := training.get("origin"):
         is_same = recorded["sha256"] == origin_record(origin)["sha256"]
-    else:  # An old folder (format 3 or earlier) has no hash, but fine-tuning keeps the vocabulary.
+    else:  # An old model folder has no hash. Fine-tuning keeps the vocabulary, so that is compared.
         is_same = origin.target_tokenizer.pieces == tuned.target_tokenizer.pieces
     return origin if is_same else None
 
 
 def _is_alias(name: str, alias: str) -> bool:
-    """Tell whether the name means this alias. A folder of the user's that has the same name comes first."""
+    """Tell whether the name means this alias. It does not if the user has a folder of that name."""
     return name == alias and not Path(name).is_dir()
 
 
 def _open_leg(leg: opus_mt.Leg, target: str) -> TranslationModel:
     """Open one model of a route, set to translate into `target`."""
     trained = open_model(leg.model)
-    # A model that writes a whole family of languages has no target of its own, and is given one by a tag.
+    # A model of one target language has a name that ends in its code, as opus-mt-en-fr does. Any other writes a whole
+    # family of languages, so it has no target of its own, and `select_direction` gives it one by a language tag.
     target_language = leg.target if leg.model.endswith(f"-{leg.target}") else None
     config = replace(trained.usage, source_language=leg.source, target_language=target_language)
     return select_direction(trained._replace(usage=config), leg.source, target)

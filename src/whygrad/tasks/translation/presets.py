@@ -1,7 +1,8 @@
 """This module holds a translator's four presets, and applies the user's settings to them.
 
 A preset is what `whygrad train --preset` names. Its *shape* is the Transformer's architecture, where `norm="after"`
-means post-norm. For a large corpus and no preset, sizing.py chooses the shape. docs/training.md has a table of them.
+means post-norm. For a large corpus and no preset, sizing.py chooses the shape. docs/training.md has a table of the
+presets.
 """
 
 from collections.abc import Sequence
@@ -27,7 +28,7 @@ class Preset:
 
 
 PRESETS = {
-    "tiny": Preset(Architecture()),  # the defaults of that class
+    "tiny": Preset(Architecture()),  # `Architecture`'s defaults: width 128, 3+3 layers, pre-norm
     "small": Preset(Architecture(width=256, ffn=1024, encoder_layers=4, decoder_layers=4)),
     # This is the base model of "Attention Is All You Need".
     "base": Preset(
@@ -57,6 +58,7 @@ def choose_preset(settings: TranslationSettings, pairs: Sequence[tuple[str, str]
     """Return the preset with the user's changes. If they name no shape, a large corpus of `pairs` decides it."""
     preset = PRESETS[settings.preset or DEFAULT_PRESET]
     shape = preset.shape
+    # A chosen shape has a width and heads that go together. --ffn and --layers can be applied on top of any shape.
     names_shape = settings.preset or settings.width or settings.heads
     if sizing.is_large(pairs) and not names_shape:
         shape = sizing.choose_shape(settings, pairs)

@@ -1,11 +1,12 @@
 """This module keeps a translator from forgetting while it is fine-tuned, without its old training data.
 
-The method is pseudo-rehearsal. The model from before fine-tuning translates strings of random words, and the new one is
-trained to go on answering as that did. A model that has both directions first turns those words into sentences, by
-translating them there and back.
+The method is pseudo-rehearsal. The model from before fine-tuning translates strings of random words, and the model in
+training learns to give the same translations. A model that has both directions first turns those words into sentences,
+by translating them there and back.
 
 The words come from the model's *lexicon*, which lists the source words of its old data with their counts, and is kept
-in its config (`usage`). A `Decoder` here is a whole translator that works on token ids.
+in its config (`usage`). A `Decoder` here is a whole translator that works on token ids. A *piece* is an entry of its
+vocabulary.
 """
 
 import numpy as np
@@ -25,14 +26,14 @@ MIN_WORDS = 2  # in a random text
 MAX_WORDS = 12
 # A translation's length is not known beforehand, so pairs are made in a few rounds, until most of the tokens are there.
 MAX_ROUNDS = 3
-ACCEPTED_SHORTFALL = 0.25
-GUESSED_TARGET_TOKENS = 10.0  # in a pair, for the first round
-MIN_TARGET_TOKENS = 2.0  # in a pair, as estimated for the later rounds
+ACCEPTED_SHORTFALL = 0.25  # the share of the requested tokens that may be missing
+GUESSED_TOKENS_PER_PAIR = 10.0  # target tokens, as assumed in the first round
+MIN_TOKENS_PER_PAIR = 2.0  # a floor under the mean that the later rounds measure
 
 # These are for a model with no lexicon, whose words are taken from its vocabulary.
-MIN_WHOLE_WORDS = 50  # With no more, the pieces within words are used too.
-# Single characters and longer pieces are two kinds. A kind is used only if it has over `MIN_PIECES_OF_A_KIND`, or if
-# the whole vocabulary has under `SMALL_VOCABULARY_PIECES`.
+MIN_WHOLE_WORDS = 50  # If no more pieces than this start a word, all alphabetic pieces are used.
+# Single characters and longer pieces are two kinds. A kind is used only if it has more than `MIN_PIECES_OF_A_KIND`
+# members, or if the vocabulary has fewer than `SMALL_VOCABULARY_PIECES` alphabetic pieces.
 MIN_PIECES_OF_A_KIND = 200
 SMALL_VOCABULARY_PIECES = 500
 ZIPF_RANK_OFFSET = 10  # A word's frequency is taken to be 1 / (its rank + this).
@@ -45,6 +46,7 @@ class Rehearsal(PairGenerator):
         self.original = original
         self.backward = backward
         lexicon = Lexicon.from_bytes(original.usage.lexicon)
+        # `entry.pairs` is the number of training pairs that had the word.
         frequencies = {word: float(entry.pairs) for word, entry in lexicon.items()}
         if not frequencies:
             frequencies = _guess_word_frequencies(original.source_tokenizer)
@@ -55,19 +57,19 @@ class Rehearsal(PairGenerator):
         self.reads_prose = original.usage.carries != ()
 
     def generate(self, tokens: int, tokens_before: int, rng: np.random.Generator) -> list[SyntheticPair]:
-        """Make pairs of about so many target tokens, from fresh random words."""
+        """Make pairs of about `tokens` target tokens in all, from fresh random words. `tokens_before` is not needed."""
         pairs: list[SyntheticPair] = []
-        tokens_per_pair = GUESSED_TARGET_TOKENS
+        tokens_per_pair = GUESSED_TOKENS_PER_PAIR
         for _ in range(MAX_ROUNDS):
             lacking = tokens - count_target_tokens(pairs)
             if lacking <= ACCEPTED_SHORTFALL * tokens:
                 break
             pairs += self._make_pairs(int(lacking / tokens_per_pair) + 1, rng)
-            tokens_per_pair = max(MIN_TARGET_TOKENS, count_target_tokens(pairs) / max(1, len(pairs)))
+            tokens_per_pair = max(MIN_TOKENS_PER_PAIR, count_target_tokens(pairs) / max(1, len(pairs)))
         return pairs
 
     def draw_texts(self, count: int, rng: np.random.Generator) -> list[str]:
-        """Return strings of random words, each drawn as often as the model met it. Each may have a language tag."""
+        """Return strings of random words, drawn by their frequencies. A multilingual model's start with a tag."""
         lengths = rng.integers(MIN_WORDS, MAX_WORDS + 1, count)
         all_words = rng.choice(self.words, lengths.sum(), p=self.chances)
         words_by_text = np.split(all_words, np.cumsum(lengths)[:-1])
@@ -79,7 +81,7 @@ class Rehearsal(PairGenerator):
         ]
 
     def _make_pairs(self, count: int, rng: np.random.Generator) -> list[SyntheticPair]:
-        """Make about so many pairs. With both directions, half of them are for each."""
+        """Make about `count` pairs. With both directions, half of them are for each."""
         texts = self.draw_texts(count // 2 + 1 if self.backward else count, rng)
         sources = [self.original.source_tokenizer.encode(text) for text in texts]
         from_random_words = translate_into_pairs(self.original, sources, sample=True)
@@ -117,6 +119,7 @@ def _guess_word_frequencies(tokenizer: Tokenizer) -> dict[str, float]:
         if len(ranking) > MIN_PIECES_OF_A_KIND or len(pieces) < SMALL_VOCABULARY_PIECES:
             for rank, word in enumerate(ranking):
                 frequencies[word] = 1 / (rank + ZIPF_RANK_OFFSET)
+    # If no word was found, every piece but the special tokens is equally likely.
     return frequencies or dict.fromkeys(tokenizer.pieces[len(SPECIALS) :], 1.0)
 
 

@@ -41,7 +41,7 @@ def _check_role(name: str) -> str:
 
 
 def _check_confidence_weights(weights: list[float]) -> list[float]:
-    """The confidence's regression has a weight for each of its features."""
+    """The regression that gives the confidence needs one weight for each of its features, or none for the defaults."""
     count = len(QualityFeatures._fields)
     if weights and len(weights) != count:
         raise ValueError(Message("there must be {count} weights, or none", count=count))
@@ -57,7 +57,7 @@ class TransformerShapeSchema(Schema):
     frozen_token: CountFromZero | None = None  # a token whose embedding is not trained
     norm_parameters: Literal[0, 1, 2] = 2  # A norm learns nothing, a gain, or a gain and a bias.
     norm_epsilon: NonNegative = 1e-5
-    distances: CountFromZero = 0  # the buckets of relative position bias
+    distances: CountFromZero = 0  # the number of buckets of the relative position bias, or 0 for none
 
 
 class TranslatorConfigSchema(Schema):
@@ -78,13 +78,13 @@ class TranslatorConfigSchema(Schema):
 
 
 class PairRecordSchema(Schema):
-    """This checks the record of where the pairs were, how they were read, and their hashes."""
+    """This checks the record of where the pairs were, the flags that they were read with, and their hashes."""
 
     corpus: list[str]
     also: list[list[str]]  # further corpora
-    valid: list[str] | None
-    source: str | None
-    target: str | None
+    valid: list[str] | None  # the validation corpus
+    source: str | None  # what was given as --from
+    target: str | None  # what was given as --to
     columns: str | None
     encoding: str | None
     sheet: str | None = None
@@ -129,7 +129,7 @@ class TrainedTranslatorSchema(TranslatorSchema):
 
     training: TranslationTrainingSchema
     validations: list[TranslationValidationSchema]
-    curve: Curve
+    curve: Curve  # the training loss over the steps
 
 
 def check_description(description: dict[str, Any]) -> None:

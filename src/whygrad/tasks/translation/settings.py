@@ -1,7 +1,8 @@
 """This module declares the settings of `whygrad train` that only a translator has.
 
-Each field is a flag, whose help is in its `FlagSpec`. None leaves it to the defaults. `FIXED_BY_MODEL` marks a setting
-that fine-tuning cannot change.
+Each field is a flag, whose help is in its `FlagSpec`. None means that the user has not given the flag, so a default
+applies. `FIXED_BY_MODEL` marks a setting that fine-tuning cannot change. A switch with `names` has only that spelling,
+and no --no- form.
 """
 
 from typing import Annotated, Literal

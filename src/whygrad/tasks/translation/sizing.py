@@ -1,7 +1,8 @@
-"""This module fits a new translator's shape and vocabulary to a large corpus, and to the time given.
+"""This module fits a new translator's shape to a large corpus, and to the time given.
 
-A *shape* is the Transformer's architecture, and this also counts its FLOPs. The machine's speed is assumed and never
-measured, so equal flags give equal shapes. docs/training.md states the rule in words.
+A *shape* is the Transformer's architecture, whose FLOPs this module also counts. The machine's speed is assumed and
+never measured, so the same flags and corpus give the same shape on any machine. docs/training.md states the rule in
+words.
 """
 
 import math
@@ -13,9 +14,9 @@ from whygrad.tasks.sequence.settings import DEFAULT_MINUTES
 from whygrad.tasks.translation.settings import TranslationSettings
 
 LARGE_CORPUS_PAIRS = 100_000  # From here on, a laptop runs out of time before it runs out of pairs.
-CHARACTERS_PER_TOKEN = 5  # That is of both sides together, for each target token.
-TOKENS_PER_MINUTE = 500_000  # A laptop trains a small model about so fast.
-TOKENS_PER_STEP = 2048  # the default batch size, for a run that is given --steps
+CHARACTERS_PER_TOKEN = 5  # the characters of a pair's two sides together, for each token of its target
+TOKENS_PER_MINUTE = 500_000  # about the target tokens that a laptop trains a small model on in a minute
+TOKENS_PER_STEP = 2048  # the usual batch size, for a run that is given --steps
 
 # The encoder is the deeper part, since it costs less for each layer, and runs only once in a search.
 SHAPES = [
@@ -35,21 +36,21 @@ def is_large(pairs: Sequence[tuple[str, str]]) -> bool:
 def choose_shape(settings: TranslationSettings, pairs: Sequence[tuple[str, str]]) -> Architecture:
     """Choose the shape whose layers' parameters are nearest, by ratio, to the number that suits the time.
 
-    That number never exceeds half of the corpus's tokens, which a larger model would learn by heart.
+    That number is capped at half of the corpus's target tokens, since a larger model would learn the corpus by heart.
     """
-    corpus_tokens = _count_tokens(pairs)
+    corpus_tokens = _estimate_target_tokens(pairs)
     minutes = _planned_tokens(settings, corpus_tokens) / TOKENS_PER_MINUTE
     suited = min(suited_parameter_count(minutes), corpus_tokens / 2)
     return min(SHAPES, key=lambda shape: abs(math.log(_layer_parameters(shape) / suited)))
 
 
 def estimate_share_read(settings: TranslationSettings, pairs: Sequence[tuple[str, str]]) -> float:
-    """Estimate how much of the corpus the run will read. A word that it never meets needs no token."""
-    corpus_tokens = _count_tokens(pairs)
+    """Estimate the share of the corpus that the run will read, for sizing the vocabulary."""
+    corpus_tokens = _estimate_target_tokens(pairs)
     return min(1.0, _planned_tokens(settings, corpus_tokens) / corpus_tokens)
 
 
-def _count_tokens(pairs: Sequence[tuple[str, str]]) -> float:
+def _estimate_target_tokens(pairs: Sequence[tuple[str, str]]) -> float:
     return sum(len(source) + len(target) for source, target in pairs) / CHARACTERS_PER_TOKEN
 
 

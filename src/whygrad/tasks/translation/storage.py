@@ -1,8 +1,9 @@
 """This module defines a translator's parts, and keeps them in a model folder.
 
-`ModelStore` stores the architecture, the weights and the *description*, which is what model.json says of the training.
-This adds the two tokenizers and the `TranslatorConfig`. In model.json, and on a `TranslationModel`, the config is
-called "usage". Translating imports this file, so pydantic is loaded only when needed.
+The base class `ModelStore` stores the architecture, the weights and the *description*, which is what model.json says of
+the training. `TranslatorStore` adds the two tokenizers and the `TranslatorConfig`. In model.json, and on a
+`TranslationModel`, the config is called "usage". This file is imported whenever a text is translated, so pydantic,
+which is slow to load, is imported only when needed.
 """
 
 import glob
@@ -24,36 +25,39 @@ from whygrad.text.tokenizers import Tokenizer
 # These fields of a `TranslatorConfig` are stored as files of their own.
 CONFIG_FILES = {"lexicon": "lexicon.json", "seen": "seen.bin"}
 REVERSE_PREFIX = "reverse."  # of those files' names, for the other direction
-SPARE_TARGET_TOKENS = 10  # A translation may have so many more than the length ratio gives.
+SPARE_TARGET_TOKENS = 10  # the tokens that a translation may have beyond what the length ratio allows
 
 Dataclass = TypeVar("Dataclass")
 
 
 @dataclass(frozen=True)
 class TranslatorConfig:
-    """This holds what translating needs to know about the text that a model learned from."""
+    """This holds what translating needs to know about the text that a model learned from.
+
+    The fields' names are stored keys.
+    """
 
     source_language: str | None = None
     target_language: str | None = None
     longest_source: int = 256  # in tokens; a longer sentence is translated in parts
-    length_ratio: float = 3.0  # target tokens for each source token that a translation may well need
+    length_ratio: float = 3.0  # the most target tokens that are allowed for each source token
     length_penalty: float = 1.0  # candidates are ranked by log-probability / length ** this
     # The kinds of thing, such as "number", that must come through a translation unchanged; None if not known.
     carries: tuple[str, ...] | None = None
-    scripts: tuple[str, ...] = ()  # that the source is written in
+    scripts: tuple[str, ...] = ()  # the writing systems of the source language
     slots: tuple[str, ...] = ()  # the kinds, such as "name", for which it has learned placeholder tokens
     # A translation's confidence, from 0 to 1, is an estimate of its quality.
     calibration: tuple[float, float] = (1.0, 0.0)  # the scale and the offset of a confidence's logit
     confidence_weights: tuple[float, ...] = ()  # of the confidence's regression, if fitted to this model
     unsure_below: float = 0.0  # the confidence under which a translation is flagged
     consensus: bool = False  # whether to use minimum Bayes risk decoding where the model is unsure
-    script: str | None = None  # of Chinese, that its translations are put into, such as "Hans"
+    script: str | None = None  # the script of Chinese that translations are put into, such as "Hans"
     reverse: "TranslatorConfig | None" = None  # the other direction, if it has that too
-    lexicon: bytes = field(default=b"", repr=False)  # its words, with their counts and translations
-    seen: bytes = field(default=b"", repr=False)  # a hash of each training sentence
+    lexicon: bytes = field(default=b"", repr=False)  # the source words, with their counts and translations
+    seen: bytes = field(default=b"", repr=False)  # a hash of each sentence that it was trained on
 
     def cap(self, source_length: int) -> int:
-        """Return the most tokens that the translation of a source of so many may have."""
+        """Return the most tokens that a translation may have, for a source of `source_length` tokens."""
         return math.ceil(self.length_ratio * source_length) + SPARE_TARGET_TOKENS
 
 
@@ -64,7 +68,7 @@ class TranslationModel(NamedTuple):
     source_tokenizer: Tokenizer
     target_tokenizer: Tokenizer
     usage: TranslatorConfig
-    description: dict[str, Any]  # how it was trained, and under "needs", with which operations of a user's
+    description: dict[str, Any]  # how it was trained; "needs" lists any user-written operations
 
     def with_weights(self, flat: Array) -> "TranslationModel":
         """Return the same bundle with a model of its own, which is bound to these weights."""
@@ -96,7 +100,7 @@ class TranslatorStore(ModelStore[TranslationModel]):
                 "kind": tokenizer.kind,
                 "file": name,
                 "folds": tokenizer.folds,  # whether it turns traditional Chinese into simplified
-                "start": tokenizer.start,
+                "start": tokenizer.start,  # the token that the decoder starts from, to write this side
             }
 
         config = asdict(bundle.usage)
@@ -169,7 +173,10 @@ def _put_back_files(config: dict[str, Any], files: Mapping[str, bytes], prefix: 
 
 
 def _build_unchecked(dataclass_type: type[Dataclass], fields: dict[str, Any]) -> Dataclass:
-    """Make a dataclass from its JSON. A list stands for a tuple, and a dict for another of the same class."""
+    """Make a dataclass from its JSON. A list stands for a tuple.
+
+    A dict stands for another instance of the same class. That is only ever a config's `reverse`, which has none itself.
+    """
     values = {}
     for name, value in fields.items():
         if isinstance(value, list):
@@ -190,7 +197,7 @@ def _unpack_tokenizer(entry: dict[str, Any], files: Mapping[str, bytes]) -> Toke
 
 
 def list_training_files(description: dict[str, Any]) -> list[Path]:
-    """Return the files that a model was trained on, as far as they still exist. No command may overwrite them."""
+    """Return the files that a model was trained on, as far as they still exist. Callers avoid overwriting them."""
     record = description.get("training", {}).get("data", {})
     locations = [record.get("corpus"), record.get("valid"), record.get("mono"), *record.get("also", ())]
     found: list[Path] = []

@@ -1,8 +1,9 @@
 """This module mixes synthetic pairs into a translator's batches: pairs that a model makes itself as it trains.
 
 A `PairGenerator` makes them, by back-translation or for rehearsal (training on the model's own earlier translations, so
-that fine-tuning does not make it forget). A `SyntheticPairBuffer` asks it for several steps' worth at a time, since
-decoding is faster in bulk, and hands them out step by step.
+that fine-tuning does not make it forget). A `SyntheticPairBuffer` asks the generator for several steps' worth at a
+time, since decoding is faster in bulk, and hands the pairs out step by step. A `Decoder` here is a whole translator
+that works on token ids.
 """
 
 from abc import ABC, abstractmethod
@@ -16,7 +17,8 @@ from whygrad.models.pairs import PairBatch
 from whygrad.tasks.translation.decoder import Decoder
 from whygrad.training.process_group import ProcessGroup
 
-# A refill is for so many steps, or has so many target tokens if that is less.
+# The buffer is refilled with pairs for this number of steps, but with no more target tokens than the limit below,
+# unless a single step needs more.
 STEPS_PER_REFILL = 16
 MAX_TOKENS_PER_REFILL = 30_000
 
@@ -32,17 +34,18 @@ class SyntheticPair(NamedTuple):
 class PairGenerator(ABC):
     """A subclass makes one kind of synthetic pair."""
 
-    first_progress = 0.0  # Its pairs are used once this share of the run is done.
+    start_at_progress = 0.0  # Its pairs are used once this share of the run is done.
 
     @abstractmethod
     def generate(self, tokens: int, tokens_before: int, rng: np.random.Generator) -> list[SyntheticPair]:
-        """Make pairs of about so many target tokens. `tokens_before` is the sum of what was asked for earlier."""
+        """Make pairs with about `tokens` target tokens in all. `tokens_before` is the total of the earlier calls."""
 
 
 class SyntheticPairBuffer:
     """This holds the pairs that have been generated and not yet used.
 
-    They depend on the weights of the moment at which they were made, so they go into a checkpoint.
+    The pairs depend on the weights at the moment when they were made, so a resumed run could not make them again. They
+    are therefore saved in the checkpoint.
     """
 
     def __init__(
@@ -56,9 +59,9 @@ class SyntheticPairBuffer:
         self.tokens_requested = 0
 
     def add_to(self, batches: Iterator[PairBatch], progress: Callable[[], float]) -> Iterator[PairBatch]:
-        """Yield each batch with a step's worth of synthetic pairs added. `progress` says how far the run is."""
+        """Yield each batch with a step's synthetic pairs added. `progress` tells what share of the run is done."""
         for batch in batches:
-            pairs = self._take() if progress() >= self.generator.first_progress else []
+            pairs = self._take() if progress() >= self.generator.start_at_progress else []
             if pairs:
                 sources, targets, starts = zip(*pairs, strict=True)
                 batch = batch.plus(PairBatch.of(sources, targets, starts))
@@ -115,7 +118,7 @@ def count_target_tokens(pairs: Iterable[SyntheticPair]) -> int:
 def translate_into_pairs(
     decoder: Decoder, sources: Sequence[list[int]], sample: bool = False
 ) -> list[SyntheticPair]:
-    """Pair each source with its translation, greedy or sampled. One that does not reach the end token is left out."""
+    """Pair each source with its translation, greedy or sampled. Leave out translations that have no end token."""
     tokenizer = decoder.target_tokenizer
     results = decoder.search(list(sources), beam=1, length_penalty=1.0, batch=None, sample=sample)
     pairs = []

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from whygrad.tasks.translation.translator import Translator
     from whygrad.training.history import RunOutcome
 
-POOR_CHRF = 20  # Under this validation score, `train` suggests `whygrad doctor`.
-FLATTERING_OVERLAP = 1 / 20  # If more of the test pairs than this were trained on, `evaluate` warns of it.
+POOR_CHRF = 20  # Under this validation chrF, `train` suggests `whygrad doctor`.
+FLATTERING_OVERLAP = 1 / 20  # `evaluate` warns if more than this share of the test pairs was trained on.
 
 
 class TranslationTask(SequenceTask):
@@ -38,8 +38,9 @@ class TranslationTask(SequenceTask):
     model_class = "whygrad.tasks.translation.translator.Translator"
     settings_class = TranslationSettings
     presets = get_args(Preset)
+    # These are the flags of `train` and `evaluate`, besides its settings, that no other task takes.
     own_options = ("source", "target", "columns", "sheet", "also", "beam", "length_penalty", "tokenize")
-    command = "translate"
+    command = "translate"  # the command that runs a trained model
     noun = in_context("kind of model", "translator")
     input_noun = in_context("kind of input", "sentence")
 
@@ -83,7 +84,7 @@ class TranslationTask(SequenceTask):
             source=data.source,
             target=data.target,
             int8=request.int8,
-            strict=False,
+            strict=False,  # --from and --to may name the corpus's columns, and not languages of the model.
         )
         corpus = read_test_corpus(
             translator, data.corpus, data.source, data.target, data.columns, data.encoding, data.sheet
@@ -115,7 +116,10 @@ class TranslationTask(SequenceTask):
         return list(model.last_leg().naming)
 
     def admit_patient(self, model: "Translator", request: DoctorRequest) -> "Patient | None":
-        """Return the model with its corpus, or None if it has none here: it is published, or came with whygrad."""
+        """Return the model with its corpus, or None if that is not available.
+
+        A published model has no record of a corpus. The one that comes with whygrad has, but --data must supply it.
+        """
         from whygrad.tasks.translation.doctor.patient import admit
         from whygrad.tasks.translation.models import is_bundled
 
@@ -124,7 +128,11 @@ class TranslationTask(SequenceTask):
         if request.data is None and is_bundled(model.description):
             return None
         return admit(
-            model, request.data, name=request.model_name, keep=request.fix, reporter=request.reporter
+            model,
+            request.data,
+            model_name=request.model_name,
+            fix_folder=request.fix,
+            reporter=request.reporter,
         )
 
     def diagnose_without_data(self, model: "Translator", language: Language) -> "Diagnosis":
@@ -149,14 +157,14 @@ def _go_to_last_leg(translator: "Translator", text: str) -> tuple["Translator", 
     return translator.last_leg(), english
 
 
-def _describe_evaluation(scores: "TestScores", pairs: int) -> Evaluation:
-    """Describe the scores on so many test pairs, with remarks on how far they can be trusted."""
+def _describe_evaluation(scores: "TestScores", pair_count: int) -> Evaluation:
+    """Describe the scores on a test set of `pair_count` pairs, with remarks on how far they can be trusted."""
     summary = Message(
         "BLEU {bleu:.1f}  chrF {chrf:.1f}  exact {exact:.1%}  on {pairs:,} pairs\n{signature}",
         bleu=scores.bleu,
         chrf=scores.chrf,
         exact=scores.exact,
-        pairs=pairs,
+        pairs=pair_count,
         signature=scores.signature,
     )
     remarks = []
@@ -168,8 +176,8 @@ def _describe_evaluation(scores: "TestScores", pairs: int) -> Evaluation:
                 protected=scores.protected,
             )
         )
-    remarks.append(_describe_overlap(scores.overlap, pairs))
-    return Evaluation({**asdict(scores), "pairs": pairs}, summary, remarks)
+    remarks.append(_describe_overlap(scores.overlap, pair_count))
+    return Evaluation({**asdict(scores), "pairs": pair_count}, summary, remarks)
 
 
 def _describe_overlap(overlap: int | None, pairs: int) -> Message:

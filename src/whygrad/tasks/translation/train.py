@@ -2,8 +2,8 @@
 
 tasks/sequence/train.py has the order of events. This file supplies what is particular to sentence pairs. It gets the
 *first* model, new or to be fine-tuned (first_model.py), tokenizes the corpus for each direction that is trained
-(training_corpus.py), and chooses the *plan*, which is every hyperparameter (defaults.py). It hands them to a
-`TranslationJob`, which the training loop drives.
+(training_corpus.py), and chooses the *plan*, which is every hyperparameter, where the user's *settings* leave most open
+(defaults.py). It hands them to a `TranslationJob`, which the training loop drives.
 
 A *bundle* is the network with its tokenizers and its config (`usage`). A *slot augmenter* makes versions of the pairs
 with placeholders for numbers and names. *Rehearsal* is training on the model's own earlier translations, so that
@@ -88,6 +88,7 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
 
     def check_settings(self) -> None:
         shape = choose_preset(self.settings).shape
+        """Refuse an activation or a norm that is neither whygrad's nor among the user's own operations."""
         check_activation(shape.activation.replace("_", "-"), self.context.user_ops, "--activation")
         # The count is not needed, but this refuses an unknown norm.
         count_norm_parameters(shape.norm_operation, self.context.user_ops)
@@ -145,6 +146,7 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
 
         directions = training_corpus.tokenize_directions(first, dataset, augmenters, settings, self.say)
         corpus = reduce(TokenizedCorpus.concatenate, directions)
+        # The preset "classic" is the Transformer exactly as tutorials teach it, so it keeps its random embeddings.
         if sizing.is_large(dataset.training) and not is_fine_tuning and settings.preset != "classic":
             self._initialise_from_counts(first.model, directions[0], corpus)
         plan = self._choose_plan(first, corpus, dataset)
@@ -211,11 +213,12 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
         if not self.settings.init_from or self.settings.forget:
             return False
         if first_model.was_trained_on(first, dataset):
-            # These pairs are all that it knows, unless it has another direction, or was itself fine-tuned.
+            # Its last run had these very pairs, so they are all that it knows. The exceptions are a direction that this
+            # run does not train, and older knowledge that the last run had to rehearse.
             has_untrained_direction = bool(first.usage.reverse) and not self.settings.learns_reverse
             rehearsed_before = bool(first.description["training"]["plan"].get("rehearses"))
             return has_untrained_direction or rehearsed_before
-        # A model that is being taught other languages is meant to forget its old ones.
+        # Rehearse only if the model already translates these languages. One that is being taught others may forget.
         return translates(first, dataset.source_language, dataset.target_language)
 
 
@@ -241,7 +244,7 @@ def _compile_kernels(shape: Architecture, plan: TranslationPlan, device: Device)
     sentence = tokenizer.encode("a")
     batch = PairBatch.of([sentence], [sentence], tokenizer.start).moved(device.move)
     trainer = Trainer(model, plan.recipe, device.training_ops(plan.float32))
-    # The search is inside the loop, where the trainer's threads are set up, as they are for a validation.
+    # The loop runs once. The search is inside it, so that it runs with the trainer's threads, as a validation does.
     for _ in trainer.train([batch], Budget(steps=1)):
         decoder = Decoder(model, tokenizer, tokenizer, TranslatorConfig(), device=device)
         decoder.search_batch([sentence], max_lengths=[2], beam=1)

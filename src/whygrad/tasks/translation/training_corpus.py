@@ -2,8 +2,9 @@
 
 A *bundle* is the network with its tokenizers and its config (`usage`). A run has one direction, or two if it learns
 both ways; lists here have an item for each. A *slot* is a placeholder token that stands for a number, a name or the
-like. A direction's `SlotAugmenter` makes versions of its pairs that teach the model to copy slots, and counts its
-*lexicon*: which words translate which. A tokenizer that *folds* turns traditional Chinese into simplified.
+like. A direction's `SlotAugmenter` makes versions of its pairs that teach the model to copy slots, and builds its
+*lexicon*: the source words, with their counts and translations. A tokenizer that *folds* turns traditional Chinese into
+simplified.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,11 +28,12 @@ from whygrad.text.folding import fold
 
 DEFAULT_MAX_LENGTH = 256  # in tokens, of either side of a pair
 
-# A model takes sources a little longer than nearly all that it has seen. Longer ones are translated in parts.
+# The limit on a source's length is this quantile of the training sources' lengths, times the margin. A longer source is
+# translated in parts.
 LONGEST_SOURCE_QUANTILE = 0.999
 LONGEST_SOURCE_MARGIN = 1.25
 MIN_LONGEST_SOURCE = 32
-# A translation may be as long, for its source, as nearly all that the model has seen.
+# The limit on a translation's length, as a multiple of its source's, is this quantile of that ratio in training.
 LENGTH_RATIO_QUANTILE = 0.995
 MIN_LENGTH_RATIO = 2.0
 
@@ -65,7 +67,8 @@ def make_slot_augmenters(
 ) -> list[SlotAugmenter | None]:
     """Make each direction's slot augmenter, for a model that exists already.
 
-    A model that has no lexicon gets none, since a lexicon of these pairs alone would call most of its words unseen.
+    A model that has no lexicon, such as a published one, gets no augmenter. A lexicon built from the new pairs alone
+    would wrongly mark most of the words that the model knows as unseen.
     """
     augmenters: list[SlotAugmenter | None] = []
     for direction in list_directions(bundle, dataset, settings):
@@ -112,7 +115,7 @@ def _tokenize(
     versions = augmenter.augmented_pairs(bundle.usage.slots) if augmenter else ()
     max_length = settings.max_length or DEFAULT_MAX_LENGTH
     corpus = TokenizedCorpus(pairs, bundle.source_tokenizer, bundle.target_tokenizer, max_length, versions)
-    if settings.batch_tokens:
+    if settings.batch_tokens:  # A pair that alone would overfill a batch is skipped too.
         fits_batch = corpus.target.lengths[corpus.usable] <= settings.batch_tokens
         corpus.usable = corpus.usable[fits_batch]
     if len(corpus.usable) == 0:
@@ -139,7 +142,8 @@ def _describe_limits(settings: TranslationSettings) -> Message | Option:
 def record_corpus_in_config(
     bundle: TranslationModel, dataset: PairDataset, corpora: list[TokenizedCorpus], is_fine_tuning: bool
 ) -> TranslationModel:
-    """Give the model's config the lengths of the training pairs, and the hashes of their sentences."""
+    """Give the model's config limits on lengths that suit the training pairs, and their sentences' hashes."""
+    # The hashes of any earlier training are kept.
     seen = fingerprints(dataset.training, bundle.usage.seen)
 
     def record(config: TranslatorConfig, corpus: TokenizedCorpus) -> TranslatorConfig:
@@ -149,7 +153,7 @@ def record_corpus_in_config(
         longest = int(LONGEST_SOURCE_MARGIN * np.quantile(source_lengths, LONGEST_SOURCE_QUANTILE))
         longest = max(MIN_LONGEST_SOURCE, longest)
         ratio = round(max(MIN_LENGTH_RATIO, float(np.quantile(ratios, LENGTH_RATIO_QUANTILE))), 2)
-        if is_fine_tuning:  # It can still do what it could before.
+        if is_fine_tuning:  # The model still handles the lengths of its earlier training.
             longest = max(longest, config.longest_source)
             ratio = max(ratio, config.length_ratio)
         return replace(config, longest_source=longest, length_ratio=ratio, seen=seen)

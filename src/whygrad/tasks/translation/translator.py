@@ -3,7 +3,8 @@
 A translator has two parts. Its `Decoder` runs the model on token ids. Its `Pipeline`, from the `localize` package, cuts
 real text into sentences for that decoder, *protects* numbers and the like by replacing them with placeholders, and
 estimates the quality of the results. This module adds loading, the checking of a program's arguments, and translating
-through a pivot language, where each of the two models is a *leg*.
+through a pivot language, where each of the two models is a *leg*. The translator that a user holds is the last leg, and
+its `into_pivot` is the first.
 
 A `Passage` is a text with markup: a sequence of strings and inline `Code`s, such as HTML tags. `@in_python` makes a
 method's error messages name Python arguments in the place of the command's flags.
@@ -60,7 +61,7 @@ class Candidate(NamedTuple):
 
     text: str
     log_probability: float
-    score: float  # Candidates are ranked by this: the log-probability, with the length penalty.
+    score: float  # the log-probability with the length penalty, or for MBR decoding the expected chrF less 1
 
 
 class _DecoderAttribute(Generic[Value]):
@@ -106,8 +107,8 @@ class Translator:
         # The files of the memory and the glossary, which no output may replace.
         self.approved_files: list[Path] = []
         self.naming = ["-m", "MODEL"]  # the flags with which a command opens this translator
-        # A pair of languages with no model of its own goes through English. This other translator then goes into
-        # English, and our own model out of it.
+        # A pair of languages with no model of its own goes through English. Then this attribute is the translator into
+        # English, and `self.decoder` translates out of English.
         self.into_pivot: Translator | None = None
 
     @classmethod
@@ -130,14 +131,15 @@ class Translator:
         """Open a model folder or a published model; by default, the Chinese ⇄ English one that comes with whygrad.
 
         `source` and `target` choose among its languages, if it has several; "zh-Hant" gives traditional characters.
-        One that lacks them is refused, if `strict`. The model "opus-mt" is the published one for those languages,
-        and so is the default for any that the bundled model lacks.
-        A `memory` of approved translations and a `glossary` of terms are each a corpus, a list of pairs or a dict.
-        With `protect=False`, the model sees numbers, placeholders and the like as they are.
-        `int8` rounds the dense layers to 8 bits, which is faster.
+        A model that lacks them is refused if `strict`. The name "opus-mt" stands for the published OPUS-MT model of
+        those languages, which is also the default if whygrad's own model lacks them. `ops` holds operations that the
+        user has written, for the model to run with. A `memory` of approved translations and a `glossary` of terms are
+        each a corpus, a list of pairs or a dict. With `protect=False`, the model sees numbers, placeholders and the
+        like as they are. `int8` rounds the dense layers to 8 bits, which is faster.
         """
         user_ops = UserOps.load(ops)
         previous_leg = None
+        # The route has one model, or two with a pivot. After the loop, `translator` is the last of them.
         for trained in open_route(model, user_ops, source, target, strict):
             translator = cls(*trained, device=open_device(device, threads, user_ops, int8), threads=threads)
             translator.protects = protect
@@ -165,12 +167,12 @@ class Translator:
         self.approved_files += approved.files
         first_leg = self.legs[0]
         first_leg.glossary = Glossary(approved.pairs, first_leg.usage.source_language)
-        if self.into_pivot:
+        if self.into_pivot:  # The second leg must pass the approved terms on unchanged.
             self.glossary = Glossary(approved.for_second_model())
 
     @cached_property
     def pipeline(self) -> Pipeline:
-        """This is made on first use, from the settings as they are then."""
+        """The pipeline is made once, on first use, with `protects`, `memory` and `glossary` as they are then."""
         return Pipeline(self.decoder, self.protects, self.memory, self.glossary)
 
     @property
@@ -185,7 +187,7 @@ class Translator:
 
     @property
     def trained(self) -> TranslationModel:
-        """This is what a model folder stores of it."""
+        """These are the parts of the last leg that a model folder stores."""
         return TranslationModel(
             self.model, self.source_tokenizer, self.target_tokenizer, self.usage, self.description
         )
@@ -216,7 +218,7 @@ class Translator:
         The flags name what may be wrong with it, for a person to check.
         """
         sources = _check_texts(texts, allow_passages=True)
-        if self.into_pivot:
+        if self.into_pivot:  # The first leg has no `into_pivot` of its own, so this recurses only once.
             halfway = self.into_pivot.assess(sources, beam, length_penalty=length_penalty, batch=batch)
             sources = list(map(_as_next_source, sources, halfway))
         candidates = self._find_candidates(
@@ -247,7 +249,7 @@ class Translator:
         return [list(map(_summarise, candidates)) for candidates in candidate_lists]
 
     def best_candidate(self, text: str, beam: int = BEAM) -> TextCandidate:
-        """Translate one text with our own model alone, and keep what the model read and wrote for each sentence."""
+        """Translate one text with the last leg alone, and keep what the model read and wrote for each sentence."""
         ((best,),) = self._find_candidates([text], count=1, beam=beam, length_penalty=None, batch=None)
         return best
 
@@ -266,6 +268,7 @@ class Translator:
         """
         from whygrad.localize import files
 
+        # The output must not replace any of these files.
         inputs = [path, *self.approved_files, *list_training_files(self.description)]
         if output is not None:
             check_writable(Path(output), inputs)
@@ -306,11 +309,12 @@ class Translator:
         return self.pipeline.translate(texts, SearchSettings(count, beam, length_penalty, batch))
 
     def last_leg(self) -> "Translator":
-        """Return the translator of our own model alone. An explanation can show the numbers of only one model."""
+        """Return this translator without any first leg. An explanation can show the numbers of only one model."""
         if not self.into_pivot:
             return self
         alone = copy.copy(self)
         alone.into_pivot = None
+        # The legs of a pivot are always published models, so a command can open this one by its published name.
         alone.naming = ["-m", self.description["published"], "--to", str(self.usage.target_language)]
         return alone
 
@@ -388,7 +392,7 @@ def _summarise(candidate: TextCandidate) -> Candidate:
 
 
 def _as_next_source(source: str | Passage, halfway: Translation) -> str | Passage:
-    """Return what the second model translates: a text for a text, and for a passage, one that keeps its codes."""
+    """Return what the second model translates: the first one's text, or for a passage, its parts with their codes."""
     return halfway.text if isinstance(source, str) else halfway.parts
 
 

@@ -23,10 +23,11 @@ from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.text.folding import fold
 from whygrad.text.tokenizers import MAX_BPE_SENTENCES, START_BACK, Characters, Subwords, Tokenizer, Words
 
-MERGED_PIECES_PER_ROOT_CHARACTER = 2.5  # times the square root of the characters that the run will read
+# The number of merged pieces is this times the square root of the number of characters that the run will read.
+MERGED_PIECES_PER_ROOT_CHARACTER = 2.5
 MAX_MERGED_PIECES = 32_000
-COMPARED_TEXTS = 5000  # of each side, to tell whether the two share a script
-MIN_COMMON_LETTER_SHARE = 0.3  # for them to share a vocabulary
+COMPARED_TEXTS = 5000  # the texts of each side that are read, to tell whether the two share a script
+MIN_COMMON_LETTER_SHARE = 0.3  # the overlap of the sides' letters above which they share a vocabulary
 
 
 class LearnedTokenizers(NamedTuple):
@@ -44,7 +45,10 @@ def learn_tokenizers(
     slots: Sequence[str] = (),
     folds_target: bool = False,
 ) -> LearnedTokenizers:
-    """Learn the tokenizers. `folds` is for the source, and `slots` are placeholders, which each get a whole token.
+    """Learn the tokenizers.
+
+    `folds` says whether the source is folded. `slots` are placeholders for numbers and the like, which each get a
+    token.
 
     A model for both directions has one vocabulary, with a start token for each direction.
     """
@@ -54,16 +58,18 @@ def learn_tokenizers(
     sources = [fold(source) if folds else source for source, _ in sample]
     targets = [fold(target) if folds_target else target for _, target in sample]
     is_shared = settings.learns_reverse or (
-        preset.shape.shared_embedding and _share_a_script(sources, targets)
+        preset.shape.shared_embedding and _can_share_vocabulary(sources, targets)
     )
     extra_starts = [START_BACK] if settings.learns_reverse else []  # the reverse direction's start token
-    # The run reads so many times as much text as the sample has.
-    samples_read = stride * sizing.estimate_share_read(settings, pairs) if sizing.is_large(pairs) else 1
+    # This is the ratio of the text that the run will read to the text of the sample.
+    read_to_sample_ratio = (
+        stride * sizing.estimate_share_read(settings, pairs) if sizing.is_large(pairs) else 1
+    )
 
     def learn(texts: list[str]) -> Tokenizer:
         if preset.tokens != "subword":
             return _learn_words_or_characters(texts, preset, settings.vocab, extra_starts)
-        size = settings.vocab or _choose_subword_count(texts, samples_read) + len(slots)
+        size = settings.vocab or _choose_subword_count(texts, read_to_sample_ratio) + len(slots)
         if is_shared and (folds or folds_target):
             texts = [_set_chinese_words_apart(text) for text in texts]
         # `whole` tokens are never split, and `silent` ones spell no text.
@@ -77,6 +83,7 @@ def learn_tokenizers(
         source_tokenizer = learn(sources)
     source_tokenizer.folds = folds
     target_tokenizer.folds = folds_target
+    # The reverse direction writes the source language, so the source's tokenizer gets its start token.
     if settings.learns_reverse:
         source_tokenizer.start = source_tokenizer.pieces.index(START_BACK)
     shape = replace(
@@ -98,11 +105,11 @@ def _learn_words_or_characters(
     return tokenizer_class(learned.pieces + extra_starts)
 
 
-def _choose_subword_count(texts: list[str], samples_read: float) -> int:
+def _choose_subword_count(texts: list[str], read_to_sample_ratio: float) -> int:
     """Choose a vocabulary's size: the bytes, the characters, and more merged pieces the more text the run reads."""
     text = "".join(texts)
     characters = len(set(text) - {" "})
-    merged = round(MERGED_PIECES_PER_ROOT_CHARACTER * math.sqrt(samples_read * len(text)))
+    merged = round(MERGED_PIECES_PER_ROOT_CHARACTER * math.sqrt(read_to_sample_ratio * len(text)))
     if is_word_list(texts):  # Single words are mapped letter by letter, which merged pieces would hide.
         merged = 0
     # `MIN_SIZE` counts the special tokens, the bytes, the space, and one character, which `characters` has too.
@@ -123,8 +130,11 @@ def _set_chinese_words_apart(text: str) -> str:
     return regex.sub(r"\p{Han}+", separate_words, text)
 
 
-def _share_a_script(sources: list[str], targets: list[str]) -> bool:
-    """Return whether the sides are alike enough for one vocabulary, which otherwise only doubles the output layer."""
+def _can_share_vocabulary(sources: list[str], targets: list[str]) -> bool:
+    """Return whether the sides are alike enough for one vocabulary. If not, sharing would only double the output layer.
+
+    They must have letters in common, and be both prose or both lists of single words.
+    """
     target_shares = _letter_shares(targets)
     # This is the overlap of the two sides' distributions of letters, from 0 to 1.
     common = sum(

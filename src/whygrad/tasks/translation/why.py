@@ -1,12 +1,12 @@
 """This module lets `whygrad why` attribute one translation to the source's words, the model and its training pairs.
 
-A *case* is the sentence with the model's translation, and its *choice* is the token that is being accounted for. It is
-the sentence as the model saw it in translating: one *segment* (a sentence, or part of a long one), with placeholders
-for numbers and the like. The probing itself is in `sequence/why`.
+A *case* is the sentence with the model's translation, and its *choice* is the token that is being accounted for. The
+case holds the sentence as the model saw it in translating: one *segment* (a sentence, or part of a long one), with
+placeholders for numbers and the like. The probing itself is in `sequence/why`.
 
 A *cue* is a word of the source that may have brought about an error. The *lexicon* is the model's list of the source
 words in its training data, with their counts. A *fix* (`why --fix`) fine-tunes a copy of the model until the error is
-gone. The *harmful* pairs are those that taught the error.
+gone. The *harmful* pairs are those that taught the error. A translator's `usage` is its config.
 """
 
 import copy
@@ -43,9 +43,9 @@ from whygrad.tasks.translation.translator import BEAM, Translator
 from whygrad.text.folding import fold
 
 MAX_CHARACTERS = 1000  # of the text, and of its right translation
-WIDE_BEAM = 25  # the width with which to look for a search error
-MIN_SCORE_GAIN = 0.01  # by which the wide beam's translation must beat the model's own
-MAX_VALIDATION_PAIRS = 1000  # that a fix is scored on
+WIDE_BEAM = 25  # the beam width with which to look for a search error
+MIN_SCORE_GAIN = 0.01  # The wide beam's translation must beat the score of the given one by more than this.
+MAX_VALIDATION_PAIRS = 1000  # the most pairs that a fix is scored on
 FIX_RATE_DIVISOR = 10  # A fix's learning rate is that of fine-tuning, divided by this.
 
 
@@ -55,7 +55,7 @@ class SentenceCase(TokenCase):
     def __init__(
         self, translator: Translator, text: str, target: str | None, token: int | None = None
     ) -> None:
-        """`target` is the right translation, and `token` the position in the model's own to ask about."""
+        """`target` is the right translation, and `token` the position in the model's translation to ask about."""
         _check_request(text, target)
         self.translator = translator
         self.model = translator.model
@@ -77,7 +77,7 @@ class SentenceCase(TokenCase):
         self.target_ids = translator.target_tokenizer.encode(segment_target) if segment_target else None
         without_end_token = self.input_ids[:-1]
         self.inputs = split_into_words(without_end_token, translator.source_tokenizer.decode)
-        self.choose_token(token)
+        self.choose_token(token)  # The base class sets `self.choice`.
 
     def _choose_segment(self, segments: list[SegmentCandidate]) -> tuple[SegmentCandidate, str | None]:
         """Return the first segment whose translation is wrong, or else the least sure, with its right translation."""
@@ -116,7 +116,11 @@ class SentenceCase(TokenCase):
         return self.decode([token]).strip() or self.translator.target_tokenizer.piece(token)
 
     def list_sublayers(self) -> list[SublayerInfo]:
-        """List the encoder's sub-layers and the decoder's. Only the decoder's self-attention looks at the answer."""
+        """List the encoder's sub-layers and the decoder's, each with its *site*, which is its name in the model.
+
+        `name_key` gives the text at a position that the sub-layer attends to. That is a token of the answer for the
+        decoder's self-attention, and a word of the source for the others. `parameters.parts` has each site's title.
+        """
         model = self.translator.model
         sublayers = []
         for number, encoder_layer in enumerate(model.encoder, 1):
@@ -149,10 +153,10 @@ class SentenceCase(TokenCase):
         return self.name_token(decoder_input[position])
 
     def locate_fault(self) -> Fault | None:
-        """Tell a model error from a search error: by the right translation's score, or else by a wider beam."""
+        """Tell a model error from a search error: by the right translation's score if given, or by a wider beam."""
         if not self.target_ids:
             return self._try_wider_beam()
-        if not self.choice.wanted:  # The right translation does not differ at the chosen token.
+        if not self.choice.wanted:  # The chosen token is not where the two translations first differ.
             return None
         right_score = self._score(self.target_ids)
         own_score = self._score(self.answer_ids)
@@ -201,7 +205,7 @@ class SentenceCase(TokenCase):
         return list(lexicon.words(SLOT.sub(" ", text)))  # `SLOT` matches a placeholder.
 
     def note_rare_input(self, inputs: Sequence[Attribution]) -> Message | None:
-        """Name a word that the lexicon counts in few training pairs. The most influential words are tried first."""
+        """Name a word that occurs in few training pairs. The influential words, `inputs`, are tried first."""
         lexicon = self.translator.pipeline.lexicon
         if not lexicon:
             return None
@@ -219,6 +223,7 @@ class SentenceCase(TokenCase):
         return PairExamples(self, dataset.match_direction(self.translator.usage), is_unchanged)
 
     def explain(self, language: Language) -> SentenceExplanation:
+        """Return what `whygrad explain` shows of the segment and the model's translation of it."""
         return SentenceExplanation(
             self.translator,
             self.model_input,
@@ -229,6 +234,7 @@ class SentenceCase(TokenCase):
         )
 
     def explain_arguments(self) -> list[str]:
+        """Return the arguments with which `whygrad explain` shows the same."""
         return [self.model_input, "--target", self.model_output]
 
 
@@ -271,8 +277,8 @@ class PairExamples(TextExamples):
         self._dataset = dataset
         self._pairs = dataset.training
         self._translator = case.translator
-        # Each side is lowered as one text, which is much quicker than line by line. So is folding, which turns
-        # traditional Chinese into simplified.
+        # Each side is put into lower case as one text, which is much quicker than line by line. The same goes for
+        # folding, which turns traditional Chinese into simplified.
         sources = "\n".join(source for source, _ in self._pairs).lower()
         targets = "\n".join(target for _, target in self._pairs).lower()
         if self._translator.source_tokenizer.folds:
@@ -280,6 +286,7 @@ class PairExamples(TextExamples):
         super().__init__(case, sources.split("\n"), targets.split("\n"), case.cues)
         self.is_unchanged = is_unchanged  # whether these are exactly the pairs that it was trained on
         self.files = [path for corpus in dataset.corpora for path in corpus.paths]
+        # A family of published models may need its own learning rate.
         traits = traits_of(self._translator.source_tokenizer)
         fine_tuning_rate = default_rate("adam", self._translator.model.shape, fine_tuning=True, traits=traits)
         self.learning_rate = fine_tuning_rate / FIX_RATE_DIVISOR
@@ -292,7 +299,7 @@ class PairExamples(TextExamples):
         return self._dataset.describe_pair(self._pairs[index])
 
     def make_batch(self, indices: np.ndarray, corrections: int) -> PairBatch:
-        """Encode these pairs, and add so many copies of the case with its right translation."""
+        """Encode these pairs, and add `corrections` copies of the case with its right translation."""
         translator = self._translator
         pairs = [self._pairs[index] for index in indices]
         sources = [translator.source_tokenizer.encode(source) for source, _ in pairs]
@@ -309,9 +316,9 @@ class PairExamples(TextExamples):
         validation = self._dataset.validation[:MAX_VALIDATION_PAIRS]
         with catch_warnings(action="ignore"):
             answer, *similar_answers = translator.translate([self.case.question, *similar_sources])
-            judge = TranslationScorer(translator.in_target_script(target for _, target in validation))
+            scorer = TranslationScorer(translator.in_target_script(target for _, target in validation))
             translations = translator.translate([source for source, _ in validation], beam=1)
-            bleu = judge(translations).bleu
+            bleu = scorer(translations).bleu
         still_wrong = [self.has_error(text) for text in similar_answers]
         return Outcome(answer, self.is_fixed(answer), still_wrong, score=bleu)
 
@@ -319,6 +326,7 @@ class PairExamples(TextExamples):
         storage.save(folder, self._with_weights_of(model).trained)
 
     def _with_weights_of(self, model: Any) -> Translator:
+        """Return a copy of the translator that runs `model`, which is its network or a fine-tuned copy of that."""
         translator = copy.copy(self._translator)
         translator.model = model
         return translator

@@ -12,11 +12,12 @@ from whygrad.models.transformer import Transformer
 from whygrad.tasks.translation.batches import TokenizedCorpus, TokenizedSentences
 
 MAX_PAIRS = 600_000  # Counting these takes about a minute.
-TOKENS_PER_BLOCK = 1000  # So many tokens' counts are held at once, which bounds the memory.
+TOKENS_PER_BLOCK = 1000  # the number of tokens whose counts are held at once, which bounds the memory
 CONTEXT_SMOOTHING = 0.75  # Without this power, the rarest contexts would have the highest PMI.
-PAIR_SHIFT = 1.0  # Within a pair, a lower PMI than this is mostly chance.
-NEIGHBOUR_WEIGHT = 0.7  # The tokens on either side tell a word's grammar, and the whole pair its meaning.
-RANDOM_WEIGHT = 0.25  # A part of the random vector stays, so that tokens of like use can be told apart.
+PAIR_SHIFT = 1.0  # This is subtracted from the PMI within sentence pairs, where a lower one is mostly chance.
+# The weight of the adjacent tokens, which tell a word's grammar. The whole pair, which tells its meaning, has weight 1.
+NEIGHBOUR_WEIGHT = 0.7
+RANDOM_WEIGHT = 0.25  # This much of the random embedding stays, so that tokens of like use can be told apart.
 # Each of these two makes the randomised SVD more exact.
 SVD_SPARE_COLUMNS = 16
 SVD_POWER_ITERATIONS = 3
@@ -69,7 +70,7 @@ def _count_occurrences(
 
 
 def _pair_ppmi(counts: sparse.csr_array) -> sparse.csr_array:
-    """Return the PPMI of each token with each other token of its pairs. A long pair weighs no more than a short one."""
+    """Return the PPMI of each token with the tokens of its sentence pairs. Long and short pairs weigh the same."""
     is_present = counts.sign()  # [pairs, tokens]
     shares = sparse.diags_array(1 / is_present.sum(axis=1)) @ is_present
     totals = is_present.sum(axis=0)
@@ -104,6 +105,7 @@ def _reduce_by_svd(matrix: sparse.csr_array, width: int, rng: np.random.Generato
     _, singular_values, directions = np.linalg.svd(matrix.T @ basis, full_matrices=False)
     vectors = (basis @ directions.T * singular_values**SINGULAR_VALUE_POWER)[:, :width]
     is_used = np.diff(matrix.indptr) > 0  # whether the row has any entry
+    # Centre the vectors of the tokens that occur. The others get zeros, and so keep their random embeddings.
     vectors[is_used] -= vectors[is_used].mean(axis=0)
     vectors[~is_used] = 0
     # A random rotation spreads the strong directions over all the columns.

@@ -19,16 +19,17 @@ from whygrad.messages import Message, in_context
 from whygrad.tasks.sequence.defaults import round_rate
 from whygrad.tasks.sequence.doctor.measurements import RunMeasurements
 
-# The learning rate is too high if the loss once rose by this much, or the rate is so many times the usual one.
+# A run that misses its baseline has too high a learning rate if its loss once rose by more than this, or if its rate is
+# above this multiple of the usual one.
 ALARMING_RISE_NATS = 1.5
 ALARMING_LR_FACTOR = 4
-LOW_LR_FACTOR = 3  # The learning rate is too low if the usual one is so many times as high.
-BRIEF_RUN_STEPS = 150  # A run with fewer has hardly begun.
-# The remedy of training longer takes `LONGER_FACTOR` times as long, and at least `MIN_LONGER_STEPS` steps.
+LOW_LR_FACTOR = 3  # The learning rate is too low if it is under the usual one divided by this.
+BRIEF_RUN_STEPS = 150  # A run with fewer steps has hardly begun.
+# The remedy of training longer takes `LONGER_FACTOR` times as long. If it is in steps, it has at least this number.
 MIN_LONGER_STEPS = 400
 LONGER_FACTOR = 4
 LOWER_LR_DIVISOR = 4  # The remedy for too high a learning rate divides it by at least this.
-NOTABLE_PEAK_NATS = 0.5  # A report mentions the highest loss if it is so far above the first.
+NOTABLE_PEAK_NATS = 0.5  # A report mentions the highest loss if it exceeds the first loss by this margin.
 
 # Both tasks have these causes, and each looks for them in its own way. A task decorates its detector with one of these.
 # A future leak is attention that could see the very tokens that it had to predict.
@@ -73,7 +74,7 @@ def _largest_rise(losses: list[float]) -> float:
 
 
 def suspect_too_slow(run: RunMeasurements) -> Suspicion:
-    """Make the suspicion for a run that has learned little even of its training data. Each task decides when."""
+    """Make the suspicion of a run that has barely learned even its training data. The caller has detected that."""
     evidence = Message(
         "In {steps:,} steps at a rate of {lr:g} ({usual_lr:g} is usual), {outcome}.",
         steps=run.steps,
@@ -120,6 +121,7 @@ def _describe_loss_curve(run: RunMeasurements) -> Message:
 def without_causal_mask(device: Device) -> Device:
     """Copy a device (a back end), with attention that also sees later tokens. This is the test for a future leak."""
     ops = copy.copy(device.ops)
+    # These instance attributes hide the two attention methods, in the copy only.
     vars(ops)["attend"] = _never_causal(device.ops.attend)
     vars(ops)["attend_in_groups"] = _never_causal(device.ops.attend_in_groups)
     return replace(device, ops=ops)

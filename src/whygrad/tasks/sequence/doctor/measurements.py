@@ -1,7 +1,7 @@
 """This module defines `RunMeasurements`: the numbers from which `whygrad doctor` tells why a training run failed.
 
-Those here come from the model's *description*, which is the model.json in its folder. The subclasses for translators
-and for language models add what they measure by running the model on its data.
+The numbers in this base class come from the model's *description*, which is the model.json in its folder. The
+subclasses for translators and for language models add what they measure by running the model on its data.
 """
 
 from abc import ABC, abstractmethod
@@ -43,7 +43,7 @@ class RunMeasurements(ABC):
 
     @property
     def planned_steps(self) -> int | None:
-        """The number of steps that the run was given, or None if it was given minutes."""
+        """The number of steps that was planned, or None if only time limited the run."""
         return self._plan["budget"]["steps"]
 
     @property
@@ -54,7 +54,7 @@ class RunMeasurements(ABC):
     @property
     @abstractmethod
     def misses_baseline(self) -> bool:
-        """Whether the model does no better than a method with no network."""
+        """Whether the model falls short of its baseline, which is the score of a method with no network."""
 
     @abstractmethod
     def describe_scores(self) -> Message:

@@ -4,7 +4,8 @@ A *patient* is a trained model with its data. A *cause* is one known way to fail
 A *remedy* is a dict of the settings to change, and a *trial* is a retraining with it.
 
 A run is healthy if no cause fits it and it beats its *baseline*, a method with no network. A trial is a whole training
-run, so only the likeliest cause gets one, and only if it is quick.
+run, so only the likeliest cause gets one, and only if it is quick. The *settings* are the flags that the user gave to
+`whygrad train`.
 """
 
 from abc import abstractmethod
@@ -19,9 +20,10 @@ from whygrad.messages import Message, in_context, join
 from whygrad.tasks.sequence.doctor.measurements import RunMeasurements
 from whygrad.training.progress import ProgressReporter
 
-# A trial of up to so many operations, about twenty seconds, is run without being asked.
+# A trial of at most this number of FLOPs, about twenty seconds, is run without being asked.
 MAX_TRIAL_FLOPS = 1e12
-# A run takes so many times as long without the compiled kernels: with a user's operations, or the plain NumPy ones.
+# This is how many times slower a run is without the compiled kernels: with a user's operations, or on the device
+# "reference", which has the plain NumPy ones.
 NO_KERNELS_SLOWDOWN = 5
 
 Measured = TypeVar("Measured", bound=RunMeasurements)
@@ -59,6 +61,7 @@ class SequencePatient(Patient, Generic[Measured]):
 
     @cached_property
     def fitting_causes(self) -> dict[Cause, Suspicion]:
+        """The causes that were detected in this run, likeliest first."""
         return self._detect_causes()
 
     def suspicions(self) -> list[tuple[Cause, Suspicion]]:
@@ -89,7 +92,7 @@ class SequencePatient(Patient, Generic[Measured]):
         return [recorded_curves(self.run.description)]
 
     def is_cheap(self, remedy: Remedy) -> bool:
-        """Return whether a trial is quick, by its estimated FLOPs. One whose length is given in minutes never is."""
+        """Return whether a trial is quick, by its estimated FLOPs. One with no known number of steps never is."""
         settings, _ = self.apply_remedy(remedy)
         steps = settings.steps
         if not steps and not settings.minutes:
@@ -101,7 +104,8 @@ class SequencePatient(Patient, Generic[Measured]):
         if self.user_ops.operations or self.run.device.name == "reference":
             flops *= NO_KERNELS_SLOWDOWN
         limit = MAX_TRIAL_FLOPS
-        # The key "without" lists operations of the user's that the trial replaces with whygrad's fast ones.
+        # A remedy's key "without" lists operations of the user's that the trial replaces with whygrad's fast ones. Such
+        # a trial has a higher limit, which cancels the slowdown if that was counted above.
         if "without" in remedy:
             limit *= NO_KERNELS_SLOWDOWN
         return flops <= limit
@@ -117,7 +121,7 @@ class SequencePatient(Patient, Generic[Measured]):
 
 
 def name_data(paths: Sequence[str]) -> Message:
-    """Name data as the subject of a sentence: by its files, or if it was given from Python, as "That"."""
+    """Name the data as the subject of a sentence: by its files, or as "That" if it was given from Python."""
     if not paths:
         return in_context("data given from Python", "That")
     files = join(paths, in_context("between names", " and "))

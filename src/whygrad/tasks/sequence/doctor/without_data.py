@@ -29,6 +29,7 @@ def diagnose_on_batch(
 
     `remarks` are further sentences for a healthy verdict. `data_noun` names its kind of data: "pairs" or "a text".
     """
+    # This is the gradient check. With no operations of the user's, an empty result stands in for it.
     user_code = check_user_code(model, batch, user_ops) if user_ops.operations else UserCodeCheck()
     if user_code.fault:
         return diagnose_mismatch(user_code.fault.place, user_code.fault.mismatch, language)

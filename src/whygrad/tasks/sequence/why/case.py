@@ -27,11 +27,15 @@ from whygrad.tasks.sequence.why.prediction import Prediction
 from whygrad.tasks.sequence.why.transformer import Head, HeadRater, LogitLens, SublayerInfo, ablate_heads
 from whygrad.tasks.sequence.why.words import Word, split_into_words, word_containing
 
-RIVAL_COUNT = 3  # how many other likely tokens a report shows beside the chosen one
+RIVAL_COUNT = 3  # the number of other likely tokens that a report shows beside the chosen one
 
 
 class TokenCase(Case):
-    """One answer of a sequence model. A subclass sets the attributes below, and then calls `choose_token`."""
+    """One answer of a sequence model.
+
+    A subclass sets the attributes below, and the base class's `model` and `ops` (the operations that the model runs
+    with). It then calls `choose_token`.
+    """
 
     input_ids: list[int]
     inputs: list[Word]  # those of the input's words that can be left out
@@ -41,7 +45,7 @@ class TokenCase(Case):
 
     # These are set by `choose_token`.
     position: int  # of the chosen token, in the answer
-    word: Word | None  # that it belongs to
+    word: Word | None  # the word that the chosen token belongs to
     target_word: Word | None  # the right answer's word in its place, if the two answers first differ there
 
     @abstractmethod
@@ -50,7 +54,7 @@ class TokenCase(Case):
 
     @abstractmethod
     def ids_read_in(self, batch: Any) -> Array:
-        """Return the array in one of those batches that holds, or starts with, the input's ids."""
+        """Return the array, in a batch from `make_batch`, that holds or starts with the input's ids."""
 
     @abstractmethod
     def name_token(self, token: int) -> str:
@@ -117,8 +121,10 @@ class TokenCase(Case):
         if not lens.sublayers:
             return []
         batch = self._batch_up_to_choice(self.input_ids)
+        # With the lens's hooks, the prediction has one row for each sub-layer.
         prediction = Prediction(self.model, self.ops, batch, rows=None, hooks=lens.hooks)
         towards_choice = prediction.hidden_gradient(self._token)
+        # A sub-layer's `branch` is what it added to the residual stream, and `leader` the likeliest token after it.
         readings = []
         for sublayer, branch, probabilities in zip(
             lens.sublayers, lens.branches, np.exp(prediction.log_probabilities), strict=True
@@ -138,8 +144,9 @@ class TokenCase(Case):
     def contrast_batches(self, word: Word | None = None) -> Contrast:
         """Return two batches, whose difference in loss stands for the error when training examples are ranked.
 
-        They are the model's answer and the right one, if those differ at the choice. If not, they single out one word,
-        which is `word` or else the chosen one: the answer up to the word's end, and the answer up to its start.
+        If the right answer differs at the choice, the batches hold the model's answer and the right one. Otherwise they
+        single out one word, which is `word` or else the chosen word: they hold the answer up to that word's end, and up
+        to its start. For the answer's first word, the second batch would be empty, and is None.
         """
         if self.target_ids and self.choice.wanted:
             own = self.make_batch(self.input_ids, self.answer_ids)
@@ -160,7 +167,10 @@ class TokenCase(Case):
             )
 
     def _make_choice(self, wanted_token: int | None) -> Choice:
-        """Describe the chosen token, the right answer's and the likeliest others. The first two are named by word."""
+        """Describe the chosen token, the right answer's token (`wanted_token`), and the likeliest other tokens.
+
+        The first two are named by the whole words that they belong to.
+        """
         batch = self._batch_up_to_choice(self.input_ids)
         probabilities = np.exp(Prediction(self.model, self.ops, batch).log_probabilities[-1])
 
@@ -203,13 +213,15 @@ class _WordRater:
         self._words = words
         self._ids = ids
         self.attributions: list[Attribution] = []
+        # These are the names of the two operations that look up embeddings.
         self.hooks: Mapping[str, Hook] = {"embed": self._look_up, "look_up": self._look_up}
 
     def _look_up(self, site: str, operation: Operation, ids: Array, *others: Any) -> tuple[Array, Backward]:
         y, _ = operation(ids, *others)
 
         def watching_backward(dy: Array, dtable: Array) -> None:
-            # `dtable` is not needed. Positions and a translator's answer are embedded too, so check the ids.
+            # The table's gradient, `dtable`, is not needed and is left alone. The model also looks up positions and a
+            # translator's answer, so only the look-up of the input's ids is rated.
             if ids is self._ids:
                 self.attributions = [_rate_word(word, dy, site) for word in self._words]
 

@@ -16,14 +16,18 @@ import numpy as np
 from whygrad.tasks.sequence.why.words import find_word, words_missing_from
 from whygrad.text.tokenizers import UNSPACED
 
-# A word systematically goes with a cue if it is in this share of the cue's examples, and so many times its usual share.
+# A word systematically goes with a cue if it is in at least this share of the cue's examples, and if that is at least
+# `MIN_SYSTEMATIC_LIFT` times its share of all examples.
 MIN_SYSTEMATIC_SHARE = 0.15
 MIN_SYSTEMATIC_LIFT = 3
-HALF_TRUSTED_COUNT = 10  # An association that so many examples show counts for half of its strength.
-# The search for a word's alternatives reads so many examples with the word, and so many without it.
+# An association that is seen in this number of examples counts for half of its strength.
+HALF_TRUSTED_COUNT = 10
+# An *alternative* to a word is what the cue's other examples have in its place. The search for alternatives reads at
+# most this number of examples with the word, and as many without it.
 MAX_EXAMPLES_READ = 100
-COMMON_WORDS_TRIED = 10  # of the examples without the word
-MIN_ALTERNATIVE_RATIO = 5  # An alternative is over so many times as frequent without the word as beside it.
+COMMON_WORDS_TRIED = 10  # the number of the commonest words, in the examples without the word, that are tried
+# An alternative must be over this number of times as frequent in the examples without the word as in those with it.
+MIN_ALTERNATIVE_RATIO = 5
 MAX_ALTERNATIVES = 3
 # It matches one character of a script with no spaces, or a run of other letters.
 WORD = re.compile(rf"[{UNSPACED}]|[^\W\d{UNSPACED}]+")
@@ -59,8 +63,8 @@ class PairCounts(NamedTuple):
     """How often a word of the targets goes with a cue."""
 
     together: int  # the examples that have both
-    share_with_cue: float  # of the cue's examples, that have the word
-    share_overall: float  # of all examples, that have the word
+    share_with_cue: float  # the share of the cue's examples that have the word
+    share_overall: float  # the share of all examples that have the word
 
 
 class Cooccurrence:
@@ -104,7 +108,8 @@ class Cooccurrence:
             for other, count in without_word.most_common(COMMON_WORDS_TRIED)
             if count > MIN_ALTERNATIVE_RATIO * beside_word[other]
         ]
-        return words_missing_from([word], common)[:MAX_ALTERNATIVES]
+        # Leave out the word's own forms with other endings.
+        return words_missing_from(others=[word], words=common)[:MAX_ALTERNATIVES]
 
     def _count_target_words(self, chosen: np.ndarray) -> Counter[str]:
         """Count how many of the chosen examples' targets have each word."""

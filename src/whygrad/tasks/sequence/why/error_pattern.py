@@ -1,7 +1,7 @@
 """This module works out which word of an answer is the error, and which word of the input brings it about.
 
 A translation may differ from the right one in many words that are no errors. The *error* is the one that the training
-examples associate most closely with a *cue*, a word of the input. The case against it is strongest if the examples are
+examples associate most closely with a *cue*, a word of the input. The evidence is strongest if the examples are
 divided, so that they associate the same cue with another word too: the *correction*. All words are in lower case.
 
 `whygrad why` uses the result to pick the training examples that taught the error. A *case* is one input with the
@@ -20,17 +20,17 @@ from whygrad.tasks.sequence.why.cooccurrence import Cooccurrence
 from whygrad.tasks.sequence.why.words import distinct_words, split_into_words, words_missing_from
 from whygrad.text.tokenizers import UNSPACED
 
-MIN_DIVIDED_NATS = 0.5  # A cue's examples are divided if its association with the correction is greater.
-MAX_CUE_CHARACTERS = 8  # of a word with no spaces, whose parts are tried as cues too
-# In ranking candidates, one with the chosen word counts so many times as much, and one with no correction still counts.
-CHOSEN_WORD_PREFERENCE = 1.3
+MIN_DIVIDED_NATS = 0.5  # A cue's examples are divided if its association with the correction exceeds this.
+MAX_CUE_CHARACTERS = 8  # In a script with no spaces, parts of a cue are tried up to this character.
+CHOSEN_WORD_PREFERENCE = 1.3  # This multiplies the strength of a candidate whose word is the chosen one.
+# This is added to a correction's strength, so that a candidate with none still counts.
 BASE_CORRECTION_NATS = 0.3
 STARTS_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 @dataclass
 class ErrorPattern:
-    """The words behind a wrong answer. One that could not be found is empty."""
+    """The words behind a wrong answer. A word that could not be found is the empty string."""
 
     cue: str
     error: str
@@ -45,18 +45,23 @@ class Candidate(NamedTuple):
     cue: str
     word: str
     correction: str  # what else the cue may mean
-    correction_strength: float  # the association of the cue with that
+    correction_strength: float  # the association of the cue with the correction
 
 
 def find_error_pattern(case: TokenCase, cues: list[str], counts: Cooccurrence) -> ErrorPattern:
-    """Find the likeliest pair of a cue and an error. `cues` are the input's words."""
+    """Find the likeliest pair of a cue and an error. `cues` are the input's words.
+
+    `counts` has the statistics of the training examples. Its *association* of a cue with a word is a weighted pointwise
+    mutual information, in nats.
+    """
     answer_words = _words_of(case, case.answer_ids)
     target_words = _words_of(case, case.target_ids or [])
     chosen_words = distinct_words([case.word.text] if case.word else [])
     suspect_words = chosen_words
     if case.choice.wanted:
         suspect_words = _differing_words(answer_words, target_words) or chosen_words
-    lacking_words = words_missing_from(answer_words, target_words)  # those that only the right answer has
+    # These are the words of the right answer that the model's answer lacks.
+    lacking_words = words_missing_from(others=answer_words, words=target_words)
 
     # With no right answer and no token asked about, any word may be the error, and the data must suggest corrections.
     is_open_question = not (case.target or case.is_asked)
@@ -76,6 +81,7 @@ def find_error_pattern(case: TokenCase, cues: list[str], counts: Cooccurrence) -
             suspect_words=suspect_words,
             is_taught=False,
         )
+    # The data has pointed to another word than the chosen one, so the suspicion moves to that word.
     if is_open_question and pattern.error not in chosen_words:
         pattern.suspect_words = [pattern.error]
     return pattern
@@ -91,7 +97,7 @@ def _first(words: list[str]) -> str:
 
 def _differing_words(answer_words: list[str], target_words: list[str]) -> list[str]:
     """Return the answer's words that the right answer lacks, or if it has them all, those with another ending."""
-    missing = words_missing_from(target_words, answer_words)
+    missing = words_missing_from(others=target_words, words=answer_words)
     return missing or [word for word in answer_words if word not in target_words]
 
 
@@ -142,11 +148,14 @@ def _choose_candidate(
     ]
     if not eligible:
         return None
-    return _widen_cue(max(eligible, key=strength), candidates, counts)
+    return _shorten_cue(max(eligible, key=strength), candidates, counts)
 
 
-def _widen_cue(best: Candidate, candidates: list[Candidate], counts: Cooccurrence) -> Candidate:
-    """Prefer the part of a cue that covers most examples of the error, if it predicts that at least half as well."""
+def _shorten_cue(best: Candidate, candidates: list[Candidate], counts: Cooccurrence) -> Candidate:
+    """Replace the best candidate's cue with the part of it that occurs in the most examples of the error.
+
+    A shorter cue matches more examples. The error's share of them must be at least half of its share with the full cue.
+    """
     min_share = counts.count_pair(best.cue, best.word).share_with_cue / 2
     parts = [
         candidate

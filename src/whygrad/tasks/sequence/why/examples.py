@@ -19,8 +19,8 @@ from whygrad.tasks.sequence.why.cooccurrence import Cooccurrence
 from whygrad.tasks.sequence.why.error_pattern import MIN_DIVIDED_NATS, find_error_pattern
 from whygrad.tasks.sequence.why.words import distinct_words, find_word, split_into_words
 
-MAX_SIMILAR_CASES = 40  # on which a fix is tested
-# If fewer examples have the correction, all that have the cue without the error count as helpful.
+MAX_SIMILAR_CASES = 40  # the most examples that a fix is tested on
+# If fewer examples than this have the correction, all those that have the cue without the error count as helpful.
 MIN_CORRECT_EXAMPLES = 3
 
 
@@ -47,9 +47,10 @@ class TextExamples(Examples):
         return self.case.contrast_batches()
 
     def shortlist(self, inputs: Sequence[Attribution]) -> np.ndarray:
-        """Return the examples to measure: the suspected, and then those with the input's words and the wrong ones.
+        """Return the examples to measure: first the suspected, then those that share most words with the case.
 
-        `inputs` are the words of the input that matter most to the answer.
+        `inputs` are the words of the input that matter most to the answer. If the pattern has no cue yet, this sets
+        one.
         """
         strongest_words = [attribution.name.lower() for attribution in inputs]
         if not self.pattern.cue:  # The data suggested none, so take the word whose ablation mattered most.
@@ -59,7 +60,7 @@ class TextExamples(Examples):
         target_scores = self._counts.targets.score_matches(self.pattern.suspect_words)
         similarity = _rescale(source_scores) * _rescale(target_scores)
         similarity[source_scores + target_scores <= 0] = 0
-        similarity[self._suspected] += 2  # which is more than any product above
+        similarity[self._suspected] += 2  # No product above reaches 2, so the suspected come first.
         size = min(self.shortlist_size, np.count_nonzero(similarity))
         return np.argsort(-similarity, kind="stable")[:size]
 
@@ -67,10 +68,13 @@ class TextExamples(Examples):
         return self._suspected[indices]
 
     def split_by_effect(self, ranked: np.ndarray, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the indices of the harmful examples and of the helpful ones. `influence` is that of `ranked`.
+        """Return the indices of the harmful examples and of the helpful ones.
+
+        `ranked` has the indices of the examples that were measured, and `influence` has their influences.
 
         The suspected examples are harmful if most of those that were measured have a positive influence.
-        The helpful ones have the cue without the error, and if there are enough such, with the correction.
+        The helpful examples have the cue but not the error. If enough of those have the correction too, only they
+        count.
         """
         suspected_influence = influence[self.is_suspected(ranked)]
         is_borne_out = 2 * np.count_nonzero(suspected_influence > 0) > len(suspected_influence)
@@ -108,7 +112,7 @@ class TextExamples(Examples):
         return sentences
 
     def pick_similar_cases(self, harmful: np.ndarray) -> np.ndarray:
-        """Pick examples like the case to test a fix on. The harmful ones are not trained on, so they are fair."""
+        """Pick examples like the case to test a fix on. A fix leaves the harmful ones out, so they are a fair test."""
         indices = harmful if len(harmful) else np.flatnonzero(self._has_cue)
         return indices[:: 1 + len(indices) // MAX_SIMILAR_CASES]
 

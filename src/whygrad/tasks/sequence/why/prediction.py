@@ -1,8 +1,8 @@
 """This module runs a model for its next-token probabilities, and backward from the probability of one token.
 
 `whygrad why` makes its ablations and its gradient attributions from such passes. They go through the model's `loss`
-alone, in which `replace_loss` swaps the last operation for one of the two below. A *hook* is a function that is called
-in the place of an operation. Like any operation, it returns its result and its backward function.
+alone, in which `replace_loss` swaps the last operation for `_from_hidden` or `_from_logits`. A *hook* is a function
+that is called in the place of an operation. Like any operation, it returns its result and its backward function.
 """
 
 from collections.abc import Mapping
@@ -35,7 +35,8 @@ class Prediction:
     ) -> None:
         self._scored_rows = slice(None) if rows is None else slice(-rows, None)
         self._output_weight: np.ndarray | None = None
-        self._token = 0  # whose log-probability the backward pass starts from
+        self._token = 0  # `run_backward` sets this to the token whose log-probability it differentiates.
+        # The backward pass needs a buffer to add the parameters' gradients into, although nothing here reads them.
         gradients = np.zeros_like(model.parameters.flat) if for_backward else None
         run = Run(replace_loss(ops, self._from_hidden, self._from_logits, hooks), gradients)
         _, backward = model.loss(batch, run)
@@ -47,7 +48,7 @@ class Prediction:
         self._token = token
         backward = self._backward
         self._backward = None  # This lets go of the pass's values, which the closure holds.
-        dloss = 1.0
+        dloss = 1.0  # The backward functions below ignore this, and start from `self._token`.
         backward(dloss)
 
     def hidden_gradient(self, token: int) -> np.ndarray:

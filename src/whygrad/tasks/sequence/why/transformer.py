@@ -1,9 +1,10 @@
 """This module holds the probes of `whygrad why` for a Transformer: rating and ablating heads, and the logit lens.
 
-Each is a set of *hooks* for one pass: functions that are called in the place of the operations of those names, and
-return a result and a backward function as they do. A *site* is the name of a sub-layer in the model, such as
-"decoder.0.cross_attention", and a head is known by its site and its index there. An `Attribution` says how much one
-token of the answer owes to a head. Its *cell* names the attention weight that `whygrad explain` can work out.
+Each is a set of *hooks* for one pass: functions that are called in the place of operations, in a dict by the
+operations' names. Like an operation, a hook returns a result and a backward function. A *site* is the name of a
+sub-layer in the model, such as "decoder.0.cross_attention", and a head is known by its site and its index there. An
+`Attribution` says how much one token of the answer owes to a head. Its *cell* names the attention weight that `whygrad
+explain` can work out.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -27,7 +28,7 @@ class SublayerInfo(NamedTuple):
 
     site: str
     title: Message  # such as "decoder layer 1's feed-forward"
-    writes_answer: bool  # whether it adds to the rows that the output layer reads, as an encoder's does not
+    writes_answer: bool  # whether it adds to the rows that the output layer reads; False in an encoder
     name_key: Callable[[int], str]  # gives the word or token at a position among the keys that it attends to
 
 
@@ -45,8 +46,8 @@ class AttentionArguments(NamedTuple):
     k: Array
     v: Array
     queries: Sentences  # which rows of `q` belong to which sentence
-    keys: Sentences  # and of `k` and `v`
-    heads: int  # how many
+    keys: Sentences  # the same for `k` and `v`
+    heads: int  # the number of heads
     causal: bool
 
 
@@ -84,7 +85,7 @@ class HeadRater:
         return y, watching_backward
 
     def _describe(self, head: Head, rating_by_row: Array, attention: AttentionArguments) -> Attribution:
-        """Name a head together with what it looks at, from the row in which it matters most."""
+        """Make a head's attribution. It names what the head attends to most, in the row with the highest rating."""
         sublayer = self._sublayer_by_site[head.site]
         row = int(rating_by_row.argmax())
         position = _most_attended_key(attention, head.number, row)
@@ -99,7 +100,10 @@ class HeadRater:
 
 
 def _most_attended_key(attention: AttentionArguments, head: int, row: int) -> int:
-    """Return the position of the key with the highest score for this row's query. Kernels do not keep the scores."""
+    """Return the position of the key with the highest score for this row's query.
+
+    The scores are computed again here, since the attention kernels do not keep them.
+    """
     head_width = attention.q.shape[1] // attention.heads
     query = attention.q[row].reshape(attention.heads, head_width)[head]
     keys = attention.k.reshape(len(attention.k), -1, head_width)  # [T, key heads, head width]
@@ -112,8 +116,9 @@ def _most_attended_key(attention: AttentionArguments, head: int, row: int) -> in
 class LogitLens:
     """These hooks make a pass predict the next token from each sub-layer, as if the model ended there.
 
-    They keep the last row of the residual stream after each sub-layer that writes the answer. The last one's output is
-    then replaced by all of those, so the final norm and the output layer give one row of logits for each.
+    They keep the last row of the residual stream after each sub-layer that writes the answer. The last sub-layer's
+    output is then replaced by those rows, so the final norm and the output layer give one row of logits for each
+    sub-layer.
     """
 
     def __init__(self, sublayers: Sequence[SublayerInfo]) -> None:

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from whygrad.text.tokenizers import UNSPACED
 
-LETTER = rf"[^\W{UNSPACED}]"  # or a digit, of a script that has spaces
+LETTER = rf"[^\W{UNSPACED}]"  # a letter or a digit, of a script that has spaces
 # It matches at a place inside a word, as in "ca|t", "don|'t" and "don'|t".
 INSIDE_WORD = re.compile(f"(?<={LETTER})['’]?{LETTER}|(?<={LETTER}['’]){LETTER}")
-INCOMPLETE_CHARACTER = "\ufffd"  # what some of a character's bytes are decoded to
+INCOMPLETE_CHARACTER = "\ufffd"  # what the first bytes of a character decode to, without the rest
 MAX_ENDING_LETTERS = 2  # as in "cats" and "boxes"
-# Two words count as the same if they agree up to the last `IGNORED_LAST_LETTERS`, and in at least `MIN_STEM_LETTERS`.
+# Two words count as the same if they begin alike. The comparison ignores a word's last `IGNORED_LAST_LETTERS` letters,
+# but always covers its first `MIN_STEM_LETTERS`.
 IGNORED_LAST_LETTERS = 3
 MIN_STEM_LETTERS = 4
 
@@ -31,6 +32,7 @@ class Word(NamedTuple):
 
 def split_into_words(ids: Sequence[int], decode: Callable[[Sequence[int]], str]) -> list[Word]:
     """Group the tokens that spell one word, or one character."""
+    # `prefixes[n]` is the text of the first n tokens, so its length tells where each token ends in the whole text.
     prefixes = [decode(ids[:count]).rstrip(INCOMPLETE_CHARACTER) for count in range(len(ids) + 1)]
     whole_text = prefixes[-1]
     words = []
@@ -65,7 +67,8 @@ def _word_pattern(word: str) -> re.Pattern[str]:
     if re.match(LETTER, word[0]):
         pattern = f"(?<!{LETTER}){pattern}"
     if re.match(LETTER, word[-1]):
-        ending_letters = MAX_ENDING_LETTERS if len(word) > 2 else 0  # or else "a" would be found in "and"
+        # A word of one or two letters gets no ending, or "a" would be found in "and".
+        ending_letters = MAX_ENDING_LETTERS if len(word) > 2 else 0
         pattern += f"{LETTER}{{0,{ending_letters}}}(?!{LETTER})"
     return re.compile(pattern)
 

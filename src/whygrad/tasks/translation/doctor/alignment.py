@@ -17,12 +17,12 @@ from scipy import sparse
 
 from whygrad.tasks.translation.doctor.similarity import idf_vectors
 
-BLOCK_LINES = 128  # at most, that are compared with each other
+BLOCK_LINES = 128  # the most lines that are compared with each other
 MIN_LINES = 40  # A shorter corpus is taken to be aligned.
 MAX_OFFSET = 12
 OFFSETS = sorted(range(-MAX_OFFSET, MAX_OFFSET + 1), key=abs)  # 0 comes first, and wins a tie
-CHANCE_SCORE = 0.06  # what lines must score on average, to count as having a translation at all
-SWITCH_PENALTY = 3.0  # what a change of offset must gain
+CHANCE_SCORE = 0.06  # the score of the state "no translation", which an offset must beat on average
+SWITCH_PENALTY = 3.0  # what each change of offset costs a path's total score
 
 
 class AlignedSpan(NamedTuple):
@@ -33,7 +33,7 @@ class AlignedSpan(NamedTuple):
 
 
 def find_spans(pairs: Sequence[tuple[str, str]]) -> list[AlignedSpan]:
-    """Divide a corpus into spans by their offsets. A sound one is a single span with an offset of 0."""
+    """Divide a corpus into spans by their offsets. An aligned corpus is a single span with an offset of 0."""
     if len(pairs) < MIN_LINES:
         return [AlignedSpan(range(len(pairs)), offset=0)]
     # A state is the index of an offset, and one more state stands for having no translation.
@@ -91,7 +91,10 @@ def _similarity_matrix(vectors: sparse.csr_array) -> np.ndarray:
 
 
 def _viterbi(scores: np.ndarray) -> list[int]:
-    """Choose a state for each line of [lines, states], for the best total less the switches. It starts from state 0."""
+    """Return the state of each line on the path with the best total of `scores` [lines, states], less the penalties.
+
+    The path starts from state 0, which is the offset 0, so any other first state costs a penalty too.
+    """
     line_count, state_count = scores.shape
     totals = np.full(state_count, -SWITCH_PENALTY)  # of the best path so far that ends in each state
     totals[0] = 0.0

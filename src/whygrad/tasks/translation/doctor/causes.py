@@ -3,8 +3,9 @@
 A *cause* is one known way to fail. Its detector looks at the run's measurements, and returns None or a `Suspicion`: the
 evidence, an explanation, and any *remedy*, which is a dict of the settings to retrain with (None means the default). A
 *decisive* suspicion needs no retraining to confirm it, and a *data* suspicion has advice in the place of a remedy. The
-*baseline* copies the translation of the most similar training sentence. Scores are chrF, from 0 to 100. The causes that
-a language model can have too come from `sequence/doctor/causes.py`.
+*baseline* copies the translation of the most similar training sentence. Scores are chrF, from 0 to 100. The decorator
+`@cause` makes a `Cause` of a detector. Each `@as_...` is the same decorator for a cause whose name a language model's
+doctor shares.
 """
 
 import copy
@@ -37,16 +38,17 @@ from whygrad.tasks.translation.metrics import TranslationScorer
 from whygrad.tasks.translation.settings import TranslationSettings
 from whygrad.text.tokenizers import Tokenizer
 
-# A corpus is misaligned if the first share of its lines is shifted against their translations, or if the second
-# share is either shifted or has no translation nearby.
+# A corpus is misaligned if this share of its lines is shifted against their translations.
 ALARMING_SHIFTED_SHARE = 0.05
+# It is also misaligned if this share of its lines is either shifted or has no translation nearby.
 ALARMING_UNMATCHED_SHARE = 0.3
-MIN_RECOVERABLE_SHARE = 0.2  # of its pairs, for realigning it to be worth a run
-# A model that scores this shows that its sources do have their translations beside them.
+# Retraining is worthwhile only if more than this share of the pairs can be realigned.
+MIN_RECOVERABLE_SHARE = 0.2
+# A model with at least this validation score shows that its sources do have their translations beside them.
 CONVINCING_CHRF = 60
-MIN_DISTINCT_SOURCE_SHARE = 0.1  # With fewer different sources, a corpus is mostly repeats.
+MIN_DISTINCT_SOURCE_SHARE = 0.1  # If a smaller share of its sources is distinct, a corpus is mostly repeats.
 
-# Too many tokens are unknown: the first share if the model misses its baseline, and the second in any case.
+# These shares of <unk> tokens are too high: the first for a model that misses its baseline, the second for any model.
 ALARMING_UNKNOWN_SHARE_IF_FAILING = 0.08
 ALARMING_UNKNOWN_SHARE = 0.2
 
@@ -56,17 +58,18 @@ ALARMING_UNKNOWN_SHARE = 0.2
 FORGOTTEN_CHRF = 20
 FORGOTTEN_VARIETY = 0.3
 MIN_PROBE_WORDS = 20
-FORGOTTEN_LR_DIVISOR = 10  # for the remedy
+FORGOTTEN_LR_DIVISOR = 10  # The remedy divides the learning rate by this.
 QUOTED_CHARACTERS = 60  # of a translation, in the evidence
 
 # A model has memorised its pairs if its chrF on them beats that on the validation pairs by this gap and by this ratio.
 MEMORISED_CHRF_GAP = 25
 MEMORISED_CHRF_RATIO = 1.8
-# The validation loss has turned upward if it ends so far above its own low, and so far above the training loss.
+# The validation loss has turned upward if it ends above its own lowest value, and above the training loss, by these
+# margins.
 UPTURN_ABOVE_BEST_NATS = 0.3
 UPTURN_ABOVE_TRAINING_NATS = 1
-POOR_BASELINE_RATIO = 1.2  # A model is poor if it scores under so many times the baseline.
-OVERFIT_DROPOUT = 0.3  # This is the remedy, for a run that had less than `AMPLE_DROPOUT`.
+POOR_BASELINE_RATIO = 1.2  # A model is poor if its score is under this multiple of the baseline's.
+OVERFIT_DROPOUT = 0.3  # The remedy sets this dropout, if the run had less than `AMPLE_DROPOUT`.
 AMPLE_DROPOUT = 0.25
 
 LEARNED_LOSS_RATIO = 0.7  # A model has learned something if its last loss is under this share of its first.
@@ -75,7 +78,7 @@ MEND_THE_PAIRS = Message("# mend or add to the pairs (`whygrad corpus` shows the
 
 
 def detect_causes(run: TranslatorMeasurements) -> dict[Cause, Suspicion]:
-    """Return the causes that fit a run. Each stands before those that it can bring about."""
+    """Return the causes that fit a run. A cause comes before any others that it can bring about."""
     found = {}
     for candidate in (
         future_leak,
@@ -89,7 +92,8 @@ def detect_causes(run: TranslatorMeasurements) -> dict[Cause, Suspicion]:
         if suspicion := candidate(run):
             found[candidate] = suspicion
 
-    # Any other cause accounts for slow learning, except that a model which has hardly trained ignores its source too.
+    # Any cause that was found explains slow learning, so `too_slow` is not tried. The exception is `source_ignored`,
+    # which is also a symptom of too little training. For a run that has hardly trained, `too_slow` then comes first.
     if found.keys() - {source_ignored}:
         return found
     slowness = too_slow(run)
@@ -107,6 +111,7 @@ def future_leak(run: TranslatorMeasurements) -> Suspicion | None:
     unmasked.device = without_causal_mask(run.device)
     masked_loss = loss_per_token(run.translator, run.training_sample)
     unmasked_loss = loss_per_token(unmasked, run.training_sample)
+    # A sound model's loss changes when the mask is removed. One that has taken a single step is too new to judge.
     if unmasked_loss == masked_loss and run.misses_baseline and run.steps > 1:
         evidence = Message(
             "The loss is {loss:.2f} with the decoder's mask and without it, so the mask does nothing.",
@@ -124,7 +129,8 @@ def future_leak(run: TranslatorMeasurements) -> Suspicion | None:
         "In training, the decoder could see the token that it had to predict, so it learned to copy. When "
         "translating there is nothing to copy. Train with the lower-triangular mask that whygrad's own attention has."
     )
-    return decisive_suspicion(evidence, explanation, remedy={"again": True})  # the same run, once more
+    # "again" is not a setting. It asks for the same run once more, with attention that has the mask.
+    return decisive_suspicion(evidence, explanation, remedy={"again": True})
 
 
 @cause("misaligned-corpus", in_context("cause", "misaligned-corpus"))
@@ -134,11 +140,12 @@ def misaligned_corpus(run: TranslatorMeasurements) -> Suspicion | None:
     # A span is a run of lines whose translations are all `offset` lines away, or nowhere near if that is None.
     shifted = [span for span in run.aligned_spans if span.offset]
     unmatched = list(shifted)
-    # Finding no translation is weak evidence, so the model has to agree.
+    # Finding no translation nearby is weak evidence, so it counts only if the model scores badly too.
     if run.validation_chrf < CONVINCING_CHRF:
         unmatched += [span for span in run.aligned_spans if span.offset is None]
     are_many_shifted = _count_lines(shifted) >= ALARMING_SHIFTED_SHARE * len(pairs)
     are_many_unmatched = _count_lines(unmatched) >= ALARMING_UNMATCHED_SHARE * len(pairs)
+    # The alignment compares sources with each other, so it tells nothing of a corpus whose sources are mostly the same.
     if not (are_many_shifted or are_many_unmatched) or _are_mostly_repeats([source for source, _ in pairs]):
         return None
 
@@ -156,6 +163,7 @@ def misaligned_corpus(run: TranslatorMeasurements) -> Suspicion | None:
         "the target beside it. Mend the file; {--fix} trains on the pairs that can be matched up again."
     )
     if len(realign(pairs, run.aligned_spans)) > MIN_RECOVERABLE_SHARE * len(pairs):
+        # "realigned" is not a setting. It asks for a run on the pairs that can be matched up again.
         return decisive_suspicion(evidence, explanation, {"realigned": True})
     # `alone` hides the other causes, whose evidence means nothing on such a corpus.
     return replace(data_suspicion(evidence, explanation, MEND_THE_PAIRS), alone=True)
@@ -196,6 +204,7 @@ def unknown_words(run: TranslatorMeasurements) -> Suspicion | None:
         "Every word outside the vocabulary becomes the same token, so the model can neither read nor write it. "
         "Subwords can spell any word."
     )
+    # Fine-tuning would keep the old vocabulary, so the remedy trains a new model.
     remedy = {"tokens": "subword", "vocab": None, "min_count": None, "init_from": None}
     return decisive_suspicion(evidence, explanation, remedy)
 
@@ -215,7 +224,7 @@ def forgotten(run: TranslatorMeasurements) -> Suspicion | None:
     probe = run.word_probe
     if len(probe.words) < MIN_PROBE_WORDS:
         return None
-    if probe.before:
+    if probe.before:  # These are the original model's translations, and `probe.now` the fine-tuned one's.
         chrf = TranslationScorer(probe.before)(probe.now).chrf
         if chrf >= FORGOTTEN_CHRF:
             return None
@@ -286,7 +295,7 @@ def overfit(run: TranslatorMeasurements) -> Suspicion | None:
     return data_suspicion(evidence, explanation, MEND_THE_PAIRS)
 
 
-def _should_fine_tune(run: TranslatorMeasurements) -> bool:
+def _is_from_scratch_on_few_pairs(run: TranslatorMeasurements) -> bool:
     """Return whether a model was trained from scratch on too few pairs."""
     return len(run.dataset.training) < FEW_PAIRS and not run.settings.init_from
 
@@ -297,16 +306,17 @@ def _explain_overfitting(run: TranslatorMeasurements) -> Message:
         "({--also}) help most.",
         count=len(run.dataset.training),
     )
-    if not _should_fine_tune(run):
+    if not _is_from_scratch_on_few_pairs(run):
         return explanation
     advice = Message("With so few, start from a trained model with {--init-from}.")
     return join([explanation, advice], SENTENCE_SPACE)
 
 
 def _choose_overfitting_remedy(run: TranslatorMeasurements) -> Remedy | None:
-    """Fine-tune whygrad's own Chinese→English model if it suits, or else add dropout, unless there is enough."""
+    """Fine-tune whygrad's own ("bundled") Chinese→English model if it suits, or else add dropout if there is little."""
     config = run.translator.usage
-    if _should_fine_tune(run) and (config.source_language, config.target_language) == ("zh", "en"):
+    languages = (config.source_language, config.target_language)
+    if _is_from_scratch_on_few_pairs(run) and languages == ("zh", "en"):
         back_to_defaults = dict.fromkeys(
             [*TranslationSettings.fixed_by_model(), "optimizer", "lr", "dropout", "weight_decay"]
         )
@@ -328,7 +338,7 @@ def source_ignored(run: TranslatorMeasurements) -> Suspicion | None:
     mismatched = list(zip(sources[1:], targets, strict=False)) or run.validation_sample
     matched_loss = loss_per_token(run.translator, run.validation_sample)
     mismatched_loss = loss_per_token(run.translator, mismatched)
-    # The wrong source costs it under 3% and 0.02 nats.
+    # The model is indifferent if the wrong source raises its loss by less than 3% plus 0.02 nats.
     is_indifferent = mismatched_loss < 1.03 * matched_loss + 0.02
     if not is_indifferent:
         return None
@@ -342,14 +352,14 @@ def source_ignored(run: TranslatorMeasurements) -> Suspicion | None:
         "It writes the target language without reading the source. Either the source column says nothing about "
         "the target (check it with `whygrad corpus`), or attention has not yet found the source, which it learns last."
     )
-    if _are_mostly_repeats(sources):
+    if _are_mostly_repeats(sources):  # Then no amount of training could tell the targets from the sources.
         return data_suspicion(evidence, explanation, MEND_THE_PAIRS)
     return decisive_suspicion(evidence, explanation, train_longer(run))
 
 
 @as_too_slow
 def too_slow(run: TranslatorMeasurements) -> Suspicion | None:
-    """Detect a model that misses the baseline, and is little better on its training pairs."""
+    """Detect a model that misses the baseline, and has not memorised its training pairs either."""
     if not run.misses_baseline or run.diverged:
         return None
     if run.training_chrf > run.validation_chrf + MEMORISED_CHRF_GAP:

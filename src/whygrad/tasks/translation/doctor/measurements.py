@@ -31,19 +31,21 @@ from whygrad.tasks.translation.translator import Translator
 from whygrad.text.tokenizers import UNSPACED
 
 SAMPLE_PAIRS = 200
-MAX_BASELINE_PAIRS = 50_000  # among which the baseline looks for the nearest
-DEFAULT_BASELINE_CHRF = 50.0  # if every training pair is a validation pair too, so that there is none to copy
-GOOD_ENOUGH_CHRF = 90  # A score of this passes whatever the baseline scores.
+MAX_BASELINE_PAIRS = 50_000  # the most training pairs among which the baseline looks for the nearest
+# This stands for the baseline's score if every training pair is a validation pair too, so that there is none to copy.
+DEFAULT_BASELINE_CHRF = 50.0
+GOOD_ENOUGH_CHRF = 90  # A model with at least this score passes, whatever the baseline scores.
 MAX_PROBE_WORDS = 150
-COMMON_TOKENS = 3000  # The probe words are taken from so many of the vocabulary's first tokens.
+# This is the number of the vocabulary's first (commonest) tokens that probe words are taken from.
+COMMON_TOKENS = 3000
 
 
 class WordProbe(NamedTuple):
     """Common words that a fine-tuned model's new pairs lack, with their translations."""
 
     words: list[str]
-    now: list[str]
-    before: list[str] | None  # by the model that it started from, if that is still to be had
+    now: list[str]  # the translations by the fine-tuned model
+    before: list[str] | None  # the translations by the model from before fine-tuning, if that is available
 
 
 class TranslatorMeasurements(RunMeasurements):
@@ -56,12 +58,14 @@ class TranslatorMeasurements(RunMeasurements):
         self.translator = translator
         self.sources = sources  # where the corpus is, and how to read it
         self.dataset = dataset
+        # The base class has read `_training`, the record of the run, from the model's description (model.json).
         self.settings = TranslationSettings(**self._training["settings"])
         self.training_sample = _sample(dataset.training, SAMPLE_PAIRS)
         self.validation_sample = _sample(dataset.validation, SAMPLE_PAIRS)
 
     @property
     def usual_lr(self) -> float:
+        """The learning rate that `whygrad train` would choose for this model and optimiser."""
         is_fine_tuned = bool(self.settings.init_from)
         traits = traits_of(self.translator.source_tokenizer)  # of its family, if it is a published model
         return default_rate(self.optimizer, self.translator.model.shape, is_fine_tuned, traits)
@@ -90,12 +94,12 @@ class TranslatorMeasurements(RunMeasurements):
 
     @cached_property
     def origin(self) -> TranslationModel | None:
-        """The model that this one was fine-tuned from, if that is still to be had."""
+        """The model that this one was fine-tuned from, if that is still available."""
         return open_origin(self.translator.trained, self.device.user_ops)
 
     @cached_property
     def word_probe(self) -> WordProbe:
-        """A test for catastrophic forgetting. A fine-tuned model's old data is not at hand, but its vocabulary is."""
+        """A test for catastrophic forgetting. A fine-tuned model's old data is gone, so its vocabulary is used."""
         words = list(islice(self._untaught_words(), MAX_PROBE_WORDS))
         with catch_warnings(action="ignore"):
             before = None
@@ -118,7 +122,7 @@ class TranslatorMeasurements(RunMeasurements):
 
     @cached_property
     def raw_pairs(self) -> Pairs:
-        """The main corpus line by line, with nothing skipped."""
+        """The main corpus (not those of --also) line by line, with nothing skipped."""
         return self.sources.pairs or self.sources.read(self.sources.corpus, clean=False).pairs
 
     @cached_property
@@ -140,6 +144,7 @@ class TranslatorMeasurements(RunMeasurements):
 
 
 def _measure_chrf(translator: Translator, pairs: Pairs) -> float:
+    """Return the chrF of greedy translations, or 0 for a model that has diverged and so cannot translate."""
     if not math.isfinite(loss_per_token(translator, pairs)):
         return 0.0
     with catch_warnings(action="ignore"):

@@ -1,8 +1,10 @@
 """This module lets `whygrad doctor` diagnose a translator's training run, and retrain it.
 
 A *patient* is a trained model with its data. A *cause* is one known way to fail (see `causes.py`), and a `Suspicion`
-the evidence for it. A *remedy* is a dict of the settings to change, and a *trial* is a retraining with it. One remedy
-is not a setting: "realigned" trains on a misaligned corpus's pairs once they have been matched up again.
+the evidence for it. A *remedy* is a dict of the settings to change, and a *trial* is a retraining with it. The remedy
+"realigned" is not a setting: it trains on a misaligned corpus's pairs once they have been matched up again. A patient's
+`run` holds its measurements, and its `fitting_causes` are the causes that were detected. One of those is `forgotten`:
+catastrophic forgetting.
 """
 
 import warnings
@@ -47,7 +49,7 @@ from whygrad.text.tokenizers import Tokenizer
 from whygrad.training.progress import ProgressReporter
 
 CLEAR_GAIN_CHRF = 5  # A trial that gains more than this has made the model better.
-MIN_CHRF_TO_JUDGE_PAIRS = 20  # A model that scores no more has failed, and is no judge of its pairs.
+MIN_CHRF_TO_JUDGE_PAIRS = 20  # A model with no higher a score has failed, and cannot judge its pairs.
 MAX_STAND_IN_VALIDATION_PAIRS = 1000  # training pairs that are scored when the validation pairs are gone
 REALIGNED_FILE = "realigned.tsv"
 
@@ -55,7 +57,7 @@ REALIGNED_FILE = "realigned.tsv"
 class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
     """A trained translator with its corpus."""
 
-    data_argument = "pairs"
+    data_argument = "pairs"  # the variable that stands for the data in a suggested call of `whygrad.train`
 
     def __init__(
         self,
@@ -97,9 +99,11 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
         ]
 
     def gradient_check_sample(self) -> tuple[Model, Batch]:
+        """Return the network and a batch on which to check the derivatives of a user's own operations."""
         return self.run.translator.model, _random_batch(self.run.translator)
 
     def is_cheap(self, remedy: Remedy) -> bool:
+        """Return whether a trial should be run without being asked: it must be quick, and must be a fair test."""
         if self.settings.init_from and not self.run.origin:  # The model that it was fine-tuned from is gone.
             return False  # A trial would start from other weights, and so say nothing of the remedy.
         return super().is_cheap(remedy)
@@ -124,18 +128,20 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
     ) -> tuple[bool, float]:
         """Return whether the retrained patient `after` confirms the cause, and its gain in validation chrF.
 
-        The score must improve too, since a cause can vanish from a run that is as bad as ever.
+        The cause must be gone and the score must improve, since a cause can vanish from a run that is as bad as ever. A
+        gain of over twice the clear one confirms the cause by itself.
         """
         gain = after.run.validation_chrf - self.run.validation_chrf
         is_gone = cause not in after.fitting_causes
-        if cause is forgotten:  # What was forgotten is not in the validation pairs.
+        if cause is forgotten:  # The validation pairs do not test what was forgotten, so the gain is ignored.
             return is_gone, gain
         is_better = gain > CLEAR_GAIN_CHRF or (after.healthy and not self.healthy)
         is_far_better = gain > 2 * CLEAR_GAIN_CHRF
         return (is_gone and is_better) or is_far_better, gain
 
     def command(self, remedy: Remedy, folder: str) -> str:
-        if remedy.get("realigned"):  # No flag of `train` does that.
+        """Return the command that retrains with this remedy into `folder`."""
+        if remedy.get("realigned"):  # No flag of `train` realigns a corpus, so `doctor --fix` must.
             return command_line("doctor", "-m", self.model_name, *self.user_ops.to_flags(), "--fix", folder)
         return super().command(remedy, folder)
 
@@ -154,11 +160,12 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
         )
 
     def _flops_per_token(self, remedy: Remedy) -> float:
-        if remedy.get("init_from"):
+        if remedy.get("init_from"):  # The trial would fine-tune that model, which has its own shape.
             return flops_per_token(open_model(remedy["init_from"]).model.shape)
         return flops_per_token(self.run.translator.model.shape)
 
     def _data_flags(self) -> list[str] | None:
+        """Return the words that give a `train` command this corpus, or None if the pairs came from Python."""
         sources = self.run.sources
         return None if sources.pairs else sources.flags()
 
@@ -184,14 +191,14 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
 def admit(
     translator: Translator,
     data: Any = None,
-    name: str = "MODEL",
-    keep: Path | None = None,
+    model_name: str = "MODEL",
+    fix_folder: Path | None = None,
     reporter: ProgressReporter | None = None,
 ) -> TranslatorPatient:
     """Make a patient of a translator, with the corpus that it was trained on.
 
-    `data` holds its pairs, or says where they are now. A suggested command calls the model `name`. Any realigned pairs
-    are saved in the folder `keep`, and `reporter` shows the progress of retraining.
+    `data` holds its pairs, or says where they are now. A suggested command calls the model `model_name`. Any realigned
+    pairs are saved in `fix_folder`, and `reporter` shows the progress of retraining.
     """
     record = translator.description["training"]["data"]
     dataset, is_unchanged = read_recorded_pairs(translator.description, data)
@@ -208,13 +215,14 @@ def admit(
             )
         )
     for note in dataset.notes:
-        if note not in CREDITS.values():  # A downloaded corpus's credit is no warning.
+        if note not in CREDITS.values():  # A note that credits a downloaded corpus is no warning.
             warnings.warn(note, stacklevel=2)
     if record["valid_sha256"] and not sources.valid:
-        # Its validation pairs were given from Python and are gone, and it was trained on all of these.
+        # The run had separate validation pairs, which are gone, such as ones given from Python. So it trained on the
+        # whole corpus, and the pairs that reading it again has held out are training pairs too.
         dataset = _without_holdout(dataset)
     run = TranslatorMeasurements(translator, sources, dataset)
-    return TranslatorPatient(run, reporter or ProgressReporter(), name, keep)
+    return TranslatorPatient(run, reporter or ProgressReporter(), model_name, fix_folder)
 
 
 def _without_holdout(dataset: PairDataset) -> PairDataset:

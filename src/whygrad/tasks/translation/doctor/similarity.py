@@ -15,13 +15,13 @@ from whygrad.text.tokenizers import UNSPACED
 
 # It matches one character of a script with no spaces, a run of other letters and digits, or a punctuation mark.
 WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|\S")
-SAMPLED_TEXTS = 200  # that decide whether the texts are single words
+SAMPLED_TEXTS = 200  # the most texts that are read to tell whether they are single words
 
 
 def idf_vectors(texts: Sequence[str]) -> sparse.csr_array:
     """Return a row of length 1 for each text, in which each of its words has its inverse document frequency.
 
-    If most texts are single words, they would share none. Then their letters and pairs of letters count instead.
+    If most texts are single words, they have no words in common. Then their letters and pairs of letters count instead.
     """
     sample = texts[:: len(texts) // SAMPLED_TEXTS + 1]
     is_word_list = np.median([len(WORD.findall(text)) for text in sample]) < 2
@@ -43,7 +43,7 @@ def idf_vectors(texts: Sequence[str]) -> sparse.csr_array:
 
 
 def _letter_ngrams(word: str) -> list[str]:
-    """Return "a", "b", " a", "ab" and "b " for "ab"."""
+    """Return a word's letters and pairs of letters: for "ab", those are "a", "b", " a", "ab" and "b "."""
     return [*word, *(first + second for first, second in pairwise(f" {word} "))]
 
 

@@ -4,7 +4,8 @@ A pair's *agreement* is the pointwise mutual information of its two sides, for e
 log-probability would not do: it is low for any long target, or one with rare words.
 
 `whygrad doctor` lists these pairs for the user to check. A model's *lexicon* holds the source words of its training
-data, each with its usual translations. It gives a cheap first test, so that not all of a large corpus is scored.
+data, each with its usual translations. The lexicon gives a cheap first test, so that not all of a large corpus is
+scored.
 """
 
 from collections.abc import Sequence
@@ -18,8 +19,8 @@ from whygrad.text.folding import fold
 
 MAX_CHARACTERS = 1000  # A pair with a longer side is not scored.
 MAX_SHORTLISTED = 4000  # the most pairs that are scored, if the model has a lexicon to shortlist them
-MAX_SCORED = 100_000  # and if it has none
-TYPICAL_SAMPLE_PAIRS = 200  # whose median agreement is the typical one
+MAX_SCORED = 100_000  # the most pairs that are scored, if the model has no lexicon
+TYPICAL_SAMPLE_PAIRS = 200  # The typical agreement is the median of a sample of this size.
 
 
 class SuspectPair(NamedTuple):
@@ -32,7 +33,7 @@ class SuspectPair(NamedTuple):
 def score_agreement(translator: Translator, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
     """Return how much likelier each pair's source makes each token of its target, in nats.
 
-    It is about 0, or less, if the two have nothing to do with each other.
+    The result is about 0, or less, if the two have nothing to do with each other.
     """
     with_source = translator.score(pairs)
     without_source = translator.score([("", target) for _, target in pairs])
@@ -55,7 +56,7 @@ def find_suspect_pairs(translator: Translator, pairs: Sequence[tuple[str, str]])
 
 
 def _shortlist(translator: Translator, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
-    """Return the positions of the pairs to score. Of many, they are those whose words match least."""
+    """Return the positions of the pairs to score. If there are too many, take those whose words match least."""
     positions = np.array(
         [index for index, pair in enumerate(pairs) if max(map(len, pair)) <= MAX_CHARACTERS], int
     )
@@ -88,5 +89,5 @@ def _lexical_coverage(lexicon: Lexicon, source: str, target: str) -> float:
         possible.append(weight)
         if any(occurs_loosely(translation, target) for translation in translations):
             found.append(weight)
-    # This is additive smoothing: a source with no known word gets 0.1 / 0.5.
+    # The constants are additive smoothing: a source with no known word gets a share of 0.1 / 0.5 = 0.2.
     return (0.1 + sum(found)) / (0.5 + sum(possible))
