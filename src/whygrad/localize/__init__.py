@@ -14,9 +14,10 @@ docs/real-text.md says what is promised.
 
 Those types are in `datatypes.py`, `items.py` and `passages.py`. The model is known only through `protocols.py`.
 
-The other files are topics that the steps draw on:
+The other files are listed here by the step that draws on them, or else by their purpose:
 
-    segment    item_finder, item_patterns, numerals, names, glossary, translation_memory, inline_markup, paragraphs
+    segment    item_finder, item_patterns, numerals, names, glossary, translation_memory, inline_markup, paragraphs,
+               masks
     decode     recovery
     restore    tag_alignment, assembly
     check      quality_estimation, flags, lexicon

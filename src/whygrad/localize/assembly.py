@@ -33,7 +33,7 @@ class _Combination(NamedTuple):
     def to_list(self) -> list[SegmentCandidate]:
         candidates = []
         link = self
-        while link.last and link.earlier:
+        while link.last and link.earlier:  # Only the empty combination at the start has neither.
             candidates.append(link.last)
             link = link.earlier
         return candidates[::-1]
@@ -56,8 +56,8 @@ def assemble_candidates(
 
 
 def _best_combinations(choices: list[list[SegmentCandidate]], n_best: int) -> list[list[SegmentCandidate]]:
-    """Return the ways to take one candidate from each list whose scores add up to most, the best first."""
-    if len(choices) == 1:
+    """Return the `n_best` ways to take one candidate from each list, by total score, the best first."""
+    if len(choices) == 1:  # Each list is already in order, and has at most `n_best` candidates.
         return [[candidate] for candidate in choices[0]]
     best = [_Combination(score=0.0)]
     for candidates in choices:
@@ -113,6 +113,8 @@ def _put_back_accelerator(accelerator: Accelerator, parts: list[Part]) -> None:
         if isinstance(part, str) and regex.search(r"\p{LC}", part):
             with_letters[index] = part
 
+    # The mark goes into the first part that has the key's letter, or else the first that has any letters. If no part
+    # has letters, or the source had the key in brackets, `put_into` adds it in brackets at the end.
     if with_letters and not accelerator.bracketed:
         with_key = [index for index, text in with_letters.items() if accelerator.key.lower() in text.lower()]
         index = min(with_key or with_letters)
@@ -124,7 +126,7 @@ def _put_back_accelerator(accelerator: Accelerator, parts: list[Part]) -> None:
 
 
 def _write_parts(parts: list[Part]) -> list[str | Code]:
-    """Turn items into text, and so too markup that was typed in plain text. A document's codes stay as codes."""
+    """Turn items, and markup that was typed in plain text, into strings. A document's own codes stay as codes."""
     written: list[str | Code] = []
     for part in parts:
         if isinstance(part, ProtectedItem):

@@ -30,14 +30,16 @@ from whygrad.localize.quality_estimation import (
 from whygrad.text.folding import fold
 from whygrad.text.languages import guess_language, script_of_language
 
-# A source word is suspect if it is rare or was left out. With this share of them, even a confident translation is
-# flagged.
+# A source word is suspect if it is rare or was left out. If at least this share of a sentence's words are suspect, they
+# are flagged even in a confident translation.
 MANY_SUSPECTS_SHARE = 0.2
-MAX_FOREIGN_ASIDE_WORDS = 2  # So many foreign words may stand alone between sentences, as a name does.
-MIN_FOREIGN_WORDS = 3  # A sentence needs about so many to be taken for one in another language.
-# In a smaller lexicon, an unseen word says nothing about a text's language.
+# This number of foreign words may stand alone between sentences without a flag, as a name does.
+MAX_FOREIGN_ASIDE_WORDS = 2
+# A sentence needs about this number of foreign or unseen words to count as being in another language.
+MIN_FOREIGN_WORDS = 3
+# In a lexicon with fewer words than this, an unseen word says nothing about a text's language.
 MIN_LEXICON_WORDS = 2000
-# A text repeats itself if a phrase of so many words comes so many times in a row.
+# This maps a phrase's length in words to the number of times in a row that make the phrase a repetition.
 REPEATS_BY_PHRASE_LENGTH = {1: 3, 2: 3, 3: 2, 4: 2, 5: 2}
 
 
@@ -53,7 +55,9 @@ class Checker:
     """This checks one model's translations, with no reference to compare them with."""
 
     decoder: TokenDecoder  # the model, whose config is `decoder.usage`
-    finder: ItemFinder  # It has no `kinds` of item if protection is off, as for a model that is not of prose.
+    # The finder knows the two languages. Its `kinds` of item are empty if the user turned protection off, or if the
+    # model's text is not prose (a list of pronunciations, say). The checks that assume prose are then skipped.
+    finder: ItemFinder
     lexicon: Lexicon
 
     def check(self, translation: TextCandidate) -> Verdict:
@@ -79,28 +83,34 @@ class Checker:
     def _check_segment(self, candidate: SegmentCandidate, has_sentences: bool) -> Verdict | None:
         """Judge one segment. One that was rightly copied, such as a bullet, does not count, and gets None."""
         segment = candidate.segment
-        if candidate.is_decoded:
+        if candidate.is_decoded:  # The model wrote it.
             match = self._match_words(candidate)
             features = extract_features(candidate, match, self.decoder.target_tokenizer.pieces)
             confidence = predict_confidence(features, self.decoder.usage)
             found = self._find_flags(candidate, match, confidence)
             return Verdict(self._lower_if_broken(confidence, found), found)
-        if segment.is_translatable:  # It came from the user's approved translations.
+        # It has words and was not decoded, so it is a translation that the user approved.
+        if segment.is_translatable:
             return Verdict(confidence=1.0, flags=[])
+        # The segment was copied, as it has no word of the source language.
         allowed_words = MAX_FOREIGN_ASIDE_WORDS if has_sentences else 0
         if _count_foreign_words(segment) > allowed_words:
             return Verdict(confidence=0.0, flags=[flags.wrong_language(segment.original)])
         return None
 
     def _source_as_read(self, segment: Segment) -> str:
-        """Return the source in simplified Chinese if the tokenizer converts it so, as the lexicon then does too."""
+        """Return the source as the lexicon spells it: in simplified Chinese, if the tokenizer `folds` to that."""
         return fold(segment.text) if self.decoder.source_tokenizer.folds else segment.text
 
     def _match_words(self, candidate: SegmentCandidate) -> WordMatch:
         return match_words(self._source_as_read(candidate.segment), candidate.text, self.lexicon)
 
     def _lower_if_broken(self, confidence: float, found: list[Flag]) -> float:
-        """Lower the confidence if a flag shows a definite fault: to the model's threshold for "unsure", or by half."""
+        """Lower the confidence if a flag shows a definite fault.
+
+        It is capped at the model's threshold for "unsure". It is halved instead if the model has no threshold, or if
+        the source is in the wrong language.
+        """
         kinds = {flag.kind for flag in found}
         if kinds.isdisjoint(flags.BROKEN):
             return confidence
@@ -115,7 +125,8 @@ class Checker:
         source = self._source_as_read(segment)
         threshold = self.decoder.usage.unsure_below  # It is 0 if none was fitted to this model.
         is_unsure = confidence < threshold
-        # A long sentence nearly always has some suspect word, so a few pass if the confidence is above a threshold.
+        # A long sentence nearly always has some suspect word, so a few suspects are not flagged in a confident
+        # translation. With no threshold, no translation is known to be confident.
         suspects = match.rare + match.left_out
         has_many_suspects = len(suspects) >= MANY_SUSPECTS_SHARE * len(match.source_words)
         should_flag_words = is_unsure or has_many_suspects or not threshold
@@ -155,7 +166,7 @@ class Checker:
             return False
         foreign_words = _count_foreign_words(segment)
         if foreign_words:
-            # Japanese shares its characters with Chinese, so only its kana count as foreign.
+            # To a model of Chinese, only the kana of a Japanese text are foreign, so two foreign words are enough.
             is_japanese = foreign_words > 1 and guess_language(segment.original) == "ja"
             source_letters = len(self.finder.source_letter.findall(segment.text))
             return is_japanese or foreign_words > max(MIN_FOREIGN_WORDS, source_letters)
@@ -170,7 +181,8 @@ def _flag_repairs(candidate: SegmentCandidate) -> list[Flag]:
     found = [flags.item_put_in(items[number].text) for number in candidate.missing]
     if candidate.misplaced:
         found.append(flags.items_reordered([items[number].text for number in candidate.misplaced]))
-    # A stray is a number or placeholder that the model made up. Each was replaced by a missing item, or else removed.
+    # A stray is a number or placeholder that the model made up. Each stray was replaced by a missing item while there
+    # was one, so only the surplus strays were removed.
     if len(candidate.strays) > len(candidate.missing):
         found.append(flags.stray_taken_out())
     return found
@@ -184,7 +196,7 @@ def _repeats_itself(text: str) -> bool:
     """Tell whether a text has one phrase several times in a row."""
     text = text.lower().replace("...", "…")
     words = text.split() if " " in text else [text[start:stop] for start, stop in word_spans(text)]
-    if len(words) - len(set(words)) < 2:  # Even the least repetition uses two words again.
+    if len(words) - len(set(words)) < 2:  # Every repetition has at least two duplicate words.
         return False
     for length, times in REPEATS_BY_PHRASE_LENGTH.items():
         for start in range(len(words) - length * times + 1):

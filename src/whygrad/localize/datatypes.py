@@ -1,8 +1,8 @@
 """This module defines the types that a text passes through on its way to a translation, in that order.
 
 A line is cut into `Segment`s, which its `Layout` holds. The model sees a `Placeholder` in the place of each protected
-item, such as a number. Each translation of a segment is a `SegmentCandidate`, and one of those for every segment makes
-a `TextCandidate`.
+item, such as a number. Each translation of a segment is a `SegmentCandidate`, and a `TextCandidate` joins one such
+candidate for each of the text's segments.
 
 A protected item is a part of the source that is carried over, and not translated. In a "masked" text, one private-use
 character, its mask, stands for each. An inline code is a piece of markup in a sentence, such as <b>. The translation
@@ -21,7 +21,7 @@ from whygrad.localize.passages import Code, text_of
 from whygrad.text.spelling import Accelerator
 
 Part = str | Code | ProtectedItem  # a piece of a translation that is still being put together
-# A hypothesis is one output of beam search. A translation that the model had no part in has this one.
+# A hypothesis is one output of beam search. This empty one marks a candidate that the model did not write.
 NO_HYPOTHESIS = Hypothesis(ids=[], log_probability=0.0, score=0.0)
 
 
@@ -49,7 +49,8 @@ class Segment:
     items: tuple[ProtectedItem, ...] = ()  # one for each mask
     tag: str = ""  # the token that tells a multilingual model which language to write
     is_translatable: bool = True  # Whether it has any word of the source language.
-    # With None, it gets what the target language puts between sentences: a space, or nothing.
+    # This is the white space before the segment. None means whatever the target language puts between sentences: a
+    # space, or nothing.
     space_before: str | None = None
     codes: list[PlacedCode] = field(default_factory=list)
     may_be_label: bool = False  # Whether it may be a heading or a button, which must not gain a full stop.
@@ -76,7 +77,8 @@ class Layout(NamedTuple):
     """A layout is one line or passage as its segments, and what is needed to put it together again."""
 
     segments: list[Segment]
-    # What follows the last segment; for a line from the translation memory, its whole translation.
+    # This is the text after the last segment. A line from the translation memory has no segments, and its whole
+    # translation is here.
     ending: str = ""
     accelerator: Accelerator | None = None  # a menu's shortcut key, as in "&Open"
 
@@ -86,7 +88,7 @@ class Placeholder(NamedTuple):
 
     shown: str  # what the model reads: ⟦name1⟧, or a common word such as 汤姆
     expected: str  # one way in which the model may write that: ⟦name1⟧, or Tom
-    find_in: Callable[[str], Span | None]  # This finds it in a translation, in any of its ways.
+    find_in: Callable[[str], Span | None]  # This finds it in a translation, however it is written.
     is_itself: bool = False  # Whether the model is shown the item itself, and no stand-in.
 
 
@@ -99,7 +101,8 @@ class SegmentCandidate:
     written: Sequence[str] = ()  # the final text that takes each mask's place
     placeholders: Sequence[Placeholder] = ()
     hypothesis: Hypothesis = NO_HYPOTHESIS
-    # These say what the model got wrong, and stay after that has been repaired.
+    # The next four fields say what the model got wrong. They are kept after `text` has been repaired, so the offsets in
+    # `strays` are those of the unrepaired text.
     looped: bool = False  # It ran into the length limit, with no end token.
     missing: Sequence[int] = ()  # the indices of the items that it left out
     strays: Sequence[Span] = ()  # where it wrote placeholders and numbers that the source lacks
@@ -124,12 +127,12 @@ class SegmentCandidate:
 
     @property
     def model_output(self) -> str:
-        """This is the translation as the model wrote it, with placeholders."""
+        """This is the translation, after any repair, with placeholders in the place of its masks."""
         return fill_masks(self.text, self.written_placeholders)
 
     @property
     def written_placeholders(self) -> list[str]:
-        """This lists what the model's own output has for each item."""
+        """This lists each item's text in `model_output`: its placeholder, or its final text if it had no stand-in."""
         pairs = zip(self.placeholders, self.written, strict=True)
         return [written if placeholder.is_itself else placeholder.expected for placeholder, written in pairs]
 

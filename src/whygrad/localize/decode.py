@@ -19,7 +19,7 @@ from whygrad.localize.protect import Attempt
 from whygrad.localize.protocols import TokenDecoder
 from whygrad.localize.recovery import read_hypothesis, repair_candidates
 
-# A segment of more words, or Chinese characters, gets only one further attempt, as each costs much.
+# A segment with more words (or Chinese characters) than this gets only one further attempt, as decoding it is slow.
 LONG_SEGMENT_WORDS = 40
 
 
@@ -56,7 +56,7 @@ def decode_segments(
     first_attempts = [(progress, next(progress.attempts)) for progress in progresses]
     _try_attempts(first_attempts, decoder, finder, search)
 
-    # Where the first attempt failed, all the others go into one search.
+    # For the segments whose first attempt failed, the remaining attempts are all decoded in one batch.
     retries: list[tuple[_Progress, Attempt]] = []
     for progress in progresses:
         if not progress.faultless:
@@ -71,7 +71,7 @@ def decode_segments(
 def _try_attempts(
     jobs: list[tuple[_Progress, Attempt]], decoder: TokenDecoder, finder: ItemFinder, search: SearchSettings
 ) -> None:
-    """Decode each segment with the placeholders beside it, and add the candidates to its progress."""
+    """Decode each job's segment with that job's attempt, and add the candidates to the segment's progress."""
     encode = decoder.source_tokenizer.encode
     sources = [encode(progress.segment.with_placeholders(attempt)) for progress, attempt in jobs]
     # This is beam search, with minimum Bayes risk (MBR) reranking if the model's config asks for that.
@@ -82,7 +82,7 @@ def _try_attempts(
         for rank, hypothesis in enumerate(hypotheses):
             looped = hypothesis.ids[-1] != decoder.target_tokenizer.end  # It ran into the length limit.
             if looped and rank > 0 and not progress.faultless:
-                break  # Other placeholders are a better hope than a runner-up that found no end.
+                break  # Another attempt is more promising than a runner-up that never ended.
             if looped:
                 hypothesis = decoder.force_end(source, hypothesis, search.length_penalty)
             candidate = read_hypothesis(hypothesis, progress.segment, attempt, decoder, finder)

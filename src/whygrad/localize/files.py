@@ -17,7 +17,8 @@ from whygrad.text.languages import language_code
 if TYPE_CHECKING:
     from whygrad.localize.documents.document import Document
 
-# So much text is translated at a time, which bounds the memory that a large file needs.
+# A chunk is translated once it reaches either of these sizes, which bounds the memory that a large file needs. A
+# document's passages are translated CHUNK_LINES at a time.
 CHUNK_LINES = 4000
 CHUNK_CHARACTERS = 400_000
 
@@ -72,6 +73,7 @@ def other_target_asked_for(path: Path, config: TextConfig, encoding: str | None)
     """Return the target language that a document declares, if a two-way model must run in reverse to write it."""
     from whygrad.localize.documents import is_document
 
+    # `config.reverse` is the config of the opposite direction, or None if the model translates only one way.
     if not (config.reverse and is_document(path)):
         return None
     _, declared_target = _read_document(path, encoding, config.target_language).languages
@@ -88,6 +90,7 @@ def _translate_document(
     passages = document.passages
     _, declared_target = document.languages
     wanted = language_code(declared_target or "")
+    # A document that asks for another language is translated anyway, with a warning.
     if passages and wanted and language and wanted != language_code(language):
         say(
             Message(

@@ -8,7 +8,8 @@ carry over, such as a number or %s.
 from whygrad.localize.passages import Flag
 from whygrad.messages import LIST_COMMA, Message, in_context, join, plural
 
-# The first argument only tells these from other messages that have the same English, like gettext's msgctxt.
+# These are the kinds of flag. Like gettext's msgctxt, the first argument only distinguishes them from other messages
+# that have the same English.
 DID_NOT_FIT = in_context("kind of flag", "did not fit")  # The model got an item wrong, which was repaired.
 LOOP = in_context("kind of flag", "loop")
 WRONG_LANGUAGE = in_context("kind of flag", "wrong language")
@@ -17,7 +18,7 @@ LEFT_OUT = in_context("kind of flag", "left out")
 UNSURE = in_context("kind of flag", "unsure")
 BROKEN = (DID_NOT_FIT, LOOP, WRONG_LANGUAGE)  # These kinds are definite faults; the others are suspicions.
 
-QUOTED_CHARACTERS = 30  # A flag quotes so much of a sentence.
+QUOTED_CHARACTERS = 30  # A flag quotes at most this number of a sentence's characters.
 
 
 def item_put_in(item: str) -> Flag:
@@ -41,6 +42,7 @@ def stray_taken_out() -> Flag:
 
 
 def loop() -> Flag:
+    """Flag a translation that repeats itself, or that ran into the length limit."""
     return Flag(LOOP, Message("the model repeats itself"))
 
 
@@ -52,7 +54,7 @@ def wrong_language(source: str) -> Flag:
 
 
 def rare_word(word: str, pair_count: int) -> Flag:
-    """Flag a source word that only so many training pairs hold."""
+    """Flag a rare source word. `pair_count` is the number of training pairs that hold it."""
     if pair_count == 0:
         evidence = Message("{word} is in no training pairs", word=word)
     else:
@@ -72,7 +74,7 @@ def left_out(words: list[str]) -> Flag:
 
 
 def not_translated(words: list[str]) -> Flag:
-    """Flag source words that the model copied."""
+    """Flag source words that the model copied. Their translations are absent, so the kind is LEFT_OUT."""
     evidence = Message("{words} is not translated", words=join(words, LIST_COMMA))
     return Flag(LEFT_OUT, evidence)
 

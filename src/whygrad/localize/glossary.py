@@ -1,8 +1,8 @@
 """This module holds the glossary: a user's terms, each of which must be translated in one way.
 
 A term that is found in a text becomes a protected item, as numbers and URLs do: the translation model sees a
-placeholder for it, and the term's translation is put in afterwards. Terms match in any case, and in simplified or
-traditional Chinese.
+placeholder for it, and the term's translation is put in afterwards. Terms match in upper or lower case (except
+short acronyms), and in simplified or traditional Chinese.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +12,7 @@ from whygrad.localize.translation_memory import normalise
 from whygrad.text.folding import fold
 
 MAX_TERM_CHARACTERS = 200
-# A term of so few capitals matches only as it is written: IT and US are not "it" and "us".
+# A term in capitals with at most this number of letters matches only as it is written: IT and US are not "it" and "us".
 MAX_ACRONYM_LETTERS = 4
 ENGLISH_ENDINGS = ("es", "s", "")  # An English term matches its plural too.
 
@@ -93,7 +93,7 @@ class Glossary:
         return None
 
     def _translation_of(self, spelling: str, key: str) -> str | None:
-        """Return the translation of the term that is spelled exactly so, or else of the first with the same key."""
+        """Return the translation of the term that has this spelling, or else of the first non-acronym with this key."""
         translations = self._terms.get(key, {})
         if translations.get(spelling):
             return translations[spelling]
@@ -109,6 +109,7 @@ def _term_item(term: str, translation: str) -> ProtectedItem:
 
     It is "familiar": the model first sees the term itself, and a placeholder only if it then writes something else.
     """
+    # Chinese has no case, so the test is that the term does not start with a small letter.
     is_name = translation.istitle() and not term[0].islower()
     role = "name" if is_name else "term"
     return ProtectedItem(kind="term", text=term, written=translation, role=role, familiar=True)
@@ -126,4 +127,5 @@ def _search_key(text: str) -> str:
     key = simplified.lower()
     if len(key) == len(text):
         return key
+    # Some character changed its length, as İ does in lower case. Keeping the offsets comes before simplifying.
     return "".join(character.lower()[0] for character in text)

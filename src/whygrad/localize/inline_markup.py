@@ -1,7 +1,8 @@
 """This module reads the markup that is typed in plain text, as in a program's messages that are to be translated.
 
-That is tags such as <b>…</b> and <br>, Markdown's **…**, line breaks in mid-sentence, and ICU's plurals. All but the
-last become inline codes, the same as a document's own markup, and are written back as they were typed.
+That markup is tags such as <b>…</b> and <br>, Markdown's **…**, and line breaks in mid-sentence. These become inline
+codes, as a document's own markup does, and are written back as they were typed. The module also translates the branches
+of a plural in ICU's message format.
 
 A `Code` is a piece of markup that the translation model does not see. Its role is "open" or "close" for half of a pair,
 or "gap" for one that stands alone. A passage is a list of texts and codes.
@@ -21,7 +22,8 @@ TYPED = "typed"  # A code with this origin is written back as its text.
 MAX_OPEN_TAGS_SEARCHED = 9
 MAX_CHARACTERS_SEARCHED = 5000
 
-# <code> and its like are not tags here: they and their content are later copied into the translation as one piece.
+# <code> and its like are not tags here: each such element, with its content, is later copied into the translation as
+# one piece.
 _HTML_TAG = r"<(?P<slash>/?)(?!code>|tt>|kbd>|samp>)(?P<name>[A-Za-z\d][\w:-]*)(?:\s[^<>]{0,1000}|/)?>"
 _BOLD_MARK = r"(?<!\*)\*\*(?!\*)"
 _TAG = regex.compile(f"{_HTML_TAG}|{_BOLD_MARK}")
@@ -30,7 +32,7 @@ _SOFT_BREAK = regex.compile(r"(?<=[\p{L},]) ?\n *(?=\p{Ll})")  # a line break be
 _ICU_CHOICE = regex.compile(
     rf"\{{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,(?:[^{{}}]++(?P<branch>{BRACES}))+\s*\}}"
 )
-# While a branch is translated, this stands for its #. It is copied, as is any format placeholder for a count.
+# In a branch, # stands for the count. It is swapped for this format placeholder, which translation leaves unchanged.
 _COUNT_AS_PLACEHOLDER = "{n_}"
 
 
@@ -99,7 +101,7 @@ def _find_tags(text: str) -> list[_FoundCode]:
             open_tags.append(tag)
         elif partners:
             opening = partners[-1]
-            while open_tags.pop() is not opening:  # Any that were opened since have no partner.
+            while open_tags.pop() is not opening:  # Tags opened after it have no partner.
                 pass
             if _may_move(opening[0], text):
                 open_code = Code("open", opening[0], origin=TYPED)
@@ -110,7 +112,11 @@ def _find_tags(text: str) -> list[_FoundCode]:
 
 
 def _may_move(tag: str, text: str) -> bool:
-    """Tell whether a tag may change places. <a href="%s"> may not pass another %s, as those are filled in order."""
+    """Tell whether a tag may move to another place in the translation.
+
+    A program fills each %s from left to right. So a tag such as <a href="%s"> may move only if the text has no other
+    %s.
+    """
     if not POSITIONAL_PLACEHOLDER.search(tag):
         return True
     return len(POSITIONAL_PLACEHOLDER.findall(text[:MAX_CHARACTERS_SEARCHED])) == 1

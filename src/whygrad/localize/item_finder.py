@@ -2,11 +2,13 @@
 
 A protected item is hidden from the translation model, and put into the translation afterwards. It has a `kind`; its
 `text` in the source; the way it is to be `written` in the translation; and a `role`, which is the sort of word that may
-stand in for it. A `familiar` one, such as 3, is first tried on the model as it is. Among the kinds, "placeholder" is a
-format placeholder such as %s, and "foreign" is a word in another script. The patterns are in `item_patterns`.
+stand in for it. A `familiar` item, such as 3, is first shown to the model as it is, and hidden only if that fails.
+Among the kinds, "placeholder" is a format placeholder such as %s, and "foreign" is a word in another script. The
+patterns are in `item_patterns`.
 
-The module also decides which kinds to protect for a given model, by surveying a sample of its corpus, and keeps those
-in the config's `carries`. A model that spells numbers out, or maps words to their sounds, must see its input as it is.
+The module also decides which kinds to protect for a given model, by surveying a sample of its corpus, and stores
+those kinds in the config's field `carries`. A model that spells numbers out, or maps words to their sounds, must see
+its input as it is.
 """
 
 import re
@@ -28,12 +30,14 @@ Config = TypeVar("Config", bound=TextConfig)
 
 # A model has met the whole numbers up to this, and may know a word or a plural for them.
 MAX_FAMILIAR_NUMBER = 100
-# A larger corpus, or a vocabulary with more pieces that are words, is sampled down to these sizes.
+# A survey samples at most this number of a corpus's pairs, or of a vocabulary's word-like pieces (tokens).
 MAX_SURVEYED_PAIRS = 3000
 MAX_SURVEYED_PIECES = 200
-MIN_OWN_SCRIPT_SHARE = 0.15  # A script is the source's own if this share of its texts are mainly in it.
+# A script belongs to the source language if at least this share of the source texts are mainly in that script.
+MIN_OWN_SCRIPT_SHARE = 0.15
 MIN_WORD_LIST_SHARE = 0.9  # Texts are a word list if more than this share of them are single words.
-# A vocabulary with fewer words than this is one of letters, digits or sounds. Knowing the language lowers the bar.
+# A vocabulary with fewer word-like pieces than this is taken to be of letters, digits or sounds, and not of prose. The
+# second, lower limit applies if the config names the source language.
 MIN_WORD_PIECES = 100
 MIN_WORD_PIECES_OF_KNOWN_LANGUAGE = 20
 
@@ -42,7 +46,7 @@ _COUNTING_PLACEHOLDER = regex.compile(item_patterns.COUNTING_PLACEHOLDER)
 _DAY_IN_DIGITS = regex.compile(r"\d+([/-]\d+){2}")  # 2025-03-14
 _CLOCK_TIME = regex.compile(r"\d\d?:\d\d")
 _CONNECTOR = regex.compile(r"[/:.=_+*x@#|\\-]{0,3}| ")  # what may stand between the parts of one item
-# Two letters, or a Chinese or Korean character.
+# This matches two letters, or one character of Korean or of a script with no spaces (UNSPACED), such as Chinese.
 _WORD_LIKE = re.compile(rf"[^\W\d_]{{2}}|[{UNSPACED}\uac00-\ud7af]")
 
 
@@ -51,7 +55,7 @@ class ItemFinder:
     """This finds protected items of some kinds, for one pair of languages. With no kinds, protection is off."""
 
     kinds: Collection[str]
-    scripts: Collection[str]  # those that the source language is written in, by their Unicode names
+    scripts: Collection[str]  # the Unicode names of the scripts that the source language is written in
     source: str | None  # a language code
     target: str | None
 
@@ -93,23 +97,25 @@ class ItemFinder:
                 item = self._read_number(match[0], match["count"])
                 if item:
                     yield FoundItem(match.start(), match.end(), item)
-            elif kind != "foreign" or match[0].strip("ー"):  # A long-vowel mark alone is no word.
+            elif kind != "foreign" or match[0].strip("ー"):  # The Japanese long-vowel mark alone is no word.
                 yield FoundItem(match.start(), match.end(), _copied_item(kind, match[0]))
 
     def _read_number(self, text: str, count: str) -> ProtectedItem | None:
         """Make the item for a number such as $1,500, whose `count` is 1,500. 三四十, "thirty or forty", gets None."""
         value = numerals.parse_number(count, self.source)
-        if value is None and count[0] in numerals.HAN:
+        if value is None and count[0] in numerals.HAN:  # HAN holds the characters of Chinese numerals.
             return None
         written = text.replace(count, numerals.localize_number(count, self.source, self.target), 1)
         has_leading_zero = count.startswith("0") and len(count) > 1
-        if text != count or value is None or has_leading_zero:  # Its value alone would not identify it.
+        # The item's `value` is used to find it in a translation. $5, 8:30 and 007 are more than a value, so they get
+        # none, and are sought by their text.
+        if text != count or value is None or has_leading_zero:
             role = "day" if _DAY_IN_DIGITS.fullmatch(text) else "number"
             is_time = bool(_CLOCK_TIME.fullmatch(text))
             return ProtectedItem(kind="number", text=text, written=written, role=role, familiar=is_time)
         # 3万 and 1.5 million are round: they end in a word, and have at most two significant digits.
         is_round = not count[-1].isdecimal() and len(value.normalize().as_tuple().digits) <= 2
-        is_small = value <= MAX_FAMILIAR_NUMBER and count.isalnum()
+        is_small = value <= MAX_FAMILIAR_NUMBER and count.isalnum()  # It has no point or comma.
         return ProtectedItem(
             kind="number",
             text=text,
@@ -120,7 +126,7 @@ class ItemFinder:
         )
 
     def _read_date(self, match: regex.Match[str]) -> Iterator[FoundItem]:
-        """Yield a Chinese date as one item. If it cannot be rewritten, yield the numbers in it that are in digits."""
+        """Yield a Chinese date as one item. If it cannot be rewritten, yield each part in digits as a number."""
         parts = [name for name in ("year", "month", "day") if match[name]]
         values = {name: int(numerals.parse_number(match[name], self.source) or 0) for name in parts}
         date = numerals.Date(values.get("year"), values["month"], values.get("day"))
@@ -161,9 +167,10 @@ def _belong_together(first: ProtectedItem, between: str, second: ProtectedItem) 
         is_arithmetic = not {first.text, second.text}.isdisjoint("+*=<×÷")
         follows_product_name = first.kind == "code" and first.text.isalnum()
         return is_arithmetic or "foreign" in kinds or follows_product_name
-    if kinds == {"number"}:
+    if kinds == {"number"}:  # Two numbers merge only as a formula: 3+4.
         return bool(regex.fullmatch(r" ?[+*=<>^] ?", between))
     follows_count = first.kind == "placeholder" and first.role == "number"
+    # Across a space, a symbol merges only with a symbol, and a count such as %d does not merge with what it counts.
     if between == " " and ("symbol" in kinds or follows_count):
         return kinds == {"symbol"}
     if kinds == {"foreign"} and between in (", ", ". ", " & "):
@@ -174,7 +181,8 @@ def _belong_together(first: ProtectedItem, between: str, second: ProtectedItem) 
 def _merge(first: FoundItem, second: FoundItem) -> FoundItem:
     """Join two neighbouring items.
 
-    The result keeps only the second's text, to be compared with the next neighbour. `_with_whole_text` mends that.
+    The result spans both, but its `text` is only the second item's, which `_belong_together` compares with the next
+    neighbour. `_with_whole_text` fills in the whole text once all merging is done.
     """
     left = first.item
     right = second.item
@@ -200,7 +208,7 @@ def _with_whole_text(found: FoundItem, text: str) -> FoundItem:
 
 
 def finder_for(config: TextConfig, tokenizer: Tokenizer | None = None) -> ItemFinder:
-    """Return a model's item finder. If its corpus was never surveyed, guess from its source tokenizer."""
+    """Return a model's item finder. If its corpus was never surveyed, survey the source vocabulary instead."""
     if config.carries is None and tokenizer:
         words = _words_among(tokenizer.input_pieces)
         if len(words) >= (MIN_WORD_PIECES_OF_KNOWN_LANGUAGE if config.source_language else MIN_WORD_PIECES):
@@ -249,16 +257,16 @@ def is_script(name: str) -> bool:
 def survey_corpus(config: Config, pairs: Sequence[tuple[str, str]]) -> Config:
     """Return the config with the kinds of item to protect, and the source's scripts, as this corpus shows them.
 
-    A corpus that is not prose gets no protection. Otherwise each kind is protected unless the targets change it, as
-    those of a corpus that spells numbers out do.
+    A corpus that is not prose gets no protection. Otherwise each kind is protected unless the targets usually change
+    it. For example, numbers are not protected if the targets spell them out.
     """
     pairs = pairs[:: 1 + len(pairs) // MAX_SURVEYED_PAIRS]
     sources = [source for source, _ in pairs]
     targets = [target for _, target in pairs]
     finder = _finder_for_prose(config, sources)
     found = [finder.find(source) for source in sources]
-    with_words = sum(map(_has_words_besides, sources, found))
-    if with_words < len(pairs) / 2 or is_word_list(sources) or is_word_list(targets):
+    sources_with_words = sum(map(_has_words_besides, sources, found))
+    if sources_with_words < len(pairs) / 2 or is_word_list(sources) or is_word_list(targets):
         return replace(config, carries=(), scripts=())
     changed = _kinds_that_change(found, targets)
     kinds = tuple(kind for kind in finder.kinds if kind not in changed)
@@ -280,12 +288,14 @@ def _kinds_that_change(found: list[list[FoundItem]], targets: list[str]) -> set[
         for _, _, item in entries:
             # A target in Chinese or the like may rightly spell a foreign word by its sound.
             may_be_transliterated = item.kind == "foreign" and re.search(f"[{UNSPACED}]", target)
+            # A familiar item may rightly change too, as 3 does to "three".
             if item.familiar or may_be_transliterated:
                 continue
             seen[item.kind] += 1
             if find_word(item.written, target):
                 kept[item.kind] += 1
-    # A kind must occur 20 times, and once for every 20 pairs. It changes if at most a third of those are kept.
+    # A kind must occur 20 times, and once for every 20 pairs. It counts as changing if the targets keep at most a third
+    # of its occurrences.
     min_seen = max(20, len(targets) / 20)
     return {kind for kind, count in seen.items() if count >= min_seen and kept[kind] <= count / 3}
 

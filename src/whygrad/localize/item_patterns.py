@@ -30,7 +30,7 @@ _URL = rf"{_URL_START}(?:{_URL_CHARACTER}|\({_URL_CHARACTER}*+\))+{_NOT_AFTER_PU
 _EMAIL = rf"(?<![{_ASCII}.+-])[{_ASCII}.+-]++@[{_ASCII}-]+(?:\.[{_ASCII}-]+)+"
 ADDRESS = _either(_URL, _EMAIL)
 
-# Format placeholders. A conversion of printf is what follows the % in %-5.2lf.
+# Format placeholders. A printf conversion is what follows the % in %-5.2lf.
 _FLAGS = r"[-+#0']*"
 _WIDTH = r"(?:\d+|\*(?:\d+\$)?)?"
 _PRECISION = rf"(?:\.{_WIDTH})?"
@@ -42,7 +42,7 @@ BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+\}"  # neste
 FORMAT_PLACEHOLDER = _either(
     "%%",
     rf"(?<![\d%])%(?:{_KEY}|\d+\$)?{_CONVERSION}",  # %s, %(name)s, %1$s; but 15%off is a percentage
-    rf"%{_KEY}{_CONVERSION}",  # These two forms count even after a digit.
+    rf"%{_KEY}{_CONVERSION}",  # This form and the next (%s or %d) count even after a digit.
     rf"%(?:\d+\$)?[sd]{_END}",
     r"(?<!\d)%\d+",  # %1
     rf"[$%#]?{BRACES}",  # {0}, ${HOME}, {{ name }}
@@ -52,15 +52,15 @@ FORMAT_PLACEHOLDER = _either(
     r"&#?\w{1,30};",  # &nbsp;
     r"\\[ntr]",  # \n, typed as two characters
     r"<(?:code|tt|kbd|samp)>[^<>]{0,1000}</\w+>",  # <code>git add</code>
-    r"</?[A-Za-z][^<>\n]{0,1000}>",  # a tag that has no partner
+    r"</?[A-Za-z][^<>\n]{0,1000}>",  # any other tag; those in pairs have already been taken out
 )
 _PLACEHOLDER_WITH_SUFFIX = rf"(?:{FORMAT_PLACEHOLDER})(?:[._/][a-z]{_ASCII_WORD}*)*"  # %s.txt
-# These have no name or number, so a program fills them from left to right.
+# These placeholders have no name or number, so a program fills them from left to right.
 POSITIONAL_PLACEHOLDER = _either(
     rf"(?<!%)(?:%%)*%(?!\d+\$){_CONVERSION}",  # %s
     r"(?<!\{)\{(?:[:!][^{}]*)?\}",  # {} and {:>8}
 )
-# A program fills these with a number.
+# A program fills these placeholders with a number.
 COUNTING_PLACEHOLDER = _either(
     r"%[^a-z(]*l*[diuf]",  # %d
     r"%\(.*\)[\d.]*[diuf]",  # %(size).1f
@@ -94,7 +94,7 @@ _BARE_CODE = _either(
 CODE = _either(_QUOTED_CODE, f"{_START}(?:{_BARE_CODE}){_END}")
 
 # Chinese dates, with 年 (year), 月 (month) and 日 or 号 (day): 2025年3月14日, 3月份 and 三月五号.
-# Without a year or a day, 一月 may mean "one month".
+# A month in one Chinese numeral counts only with a year or a day, since 一月 alone may mean "one month".
 _YEAR = rf"(?:(?P<year>\d{{4}}|[{HAN}]{{4}}) ?年 ?)?"
 _MONTH = rf"(?<![\d{HAN}])(?P<month>\d\d?|十[一二]|(?<=年)[{HAN}]) ?月份?"
 _DAY_NUMBER = rf"(?P<day>\d\d?|[{HAN}]{{1,3}})"
@@ -114,12 +114,15 @@ SYMBOL = _either(_KEYCAP, _SPACED_OPERATOR, rf"(?:{_IS_SYMBOL}{_NOT_ASCII_OF_ANY
 
 # Numbers. In Chinese numerals, 几十 ("tens of") and 十几 ("ten-odd") are vague and 第三十 ("thirtieth") is an
 # ordinal, so those are left to the model.
-_HAN_YEAR = "[〇零一二三四五六七八九]{4}(?=年)"
+_HAN_YEAR = "[〇零一二三四五六七八九]{4}(?=年)"  # four digits before 年 (year)
+# An amount has two numerals or more, among them a unit such as 十 (ten) or 万 (ten thousand).
 _HAN_AMOUNT = rf"(?=[{HAN}]{{0,20}}?[十百千万萬亿億])[{HAN}]{{2,20}}+(?![几幾])"
 _HAN_NUMBER = f"(?<![{HAN}几幾数數第])(?:{_HAN_YEAR}|{_HAN_AMOUNT})"
-_SIGN = r"(?:(?<![\p{LC}\d.%)年月日点時时-])[-−+](?=\d))?"  # After a word or a number it is a dash.
+# After a word or a number, "-" is a dash and not a minus sign.
+_SIGN = r"(?:(?<![\p{LC}\d.%)年月日点時时-])[-−+](?=\d))?"
 _CURRENCY_BEFORE = r"(?:\p{Sc} ?)?"
 _FURTHER_GROUPS = f"(?:[:/-]{numerals.DIGITS.pattern})*"  # 8:30, 2025-03-14
+# A % after a number is a percent sign, unless it starts a format placeholder.
 _PERCENT = f"%(?![%(]|[sd]{_END})"
 _CURRENCY_AFTER = r"\s?(?!\$)\p{Sc}(?! ?\d)"
 _UNIT = f"(?:{_PERCENT}|[‰℃℉]|°[CF]?|{_CURRENCY_AFTER})?"
@@ -161,7 +164,7 @@ def any_item(kinds: Collection[str], scripts: Collection[str], language: str | N
 
 
 def hint_of_item(scripts: Collection[str]) -> str:
-    """Return a quick pattern that plain prose in these scripts does not match, and a text with an item does.
+    """Return a quick pattern that matches texts that may hold an item, and not plain prose in these scripts.
 
     It misses a year such as 一九九八年, which is therefore protected only if the text has some other hint.
     """
@@ -169,4 +172,5 @@ def hint_of_item(scripts: Collection[str]) -> str:
     han_number = f"[十百千万萬亿億][{HAN}]|[{HAN}][十百千万萬亿億〇]"
     han_date = "月十|十月|月[一二三四五六七八九][日号號]"
     code = r"[a-z][A-Z]|\.[a-z]|(?<!\w)-[a-zA-Z-]|\(\)"  # camelCase, setup.py, -v, f()
+    # (?V1) enables the set intersection, &&.
     return "(?V1)" + _either(f"[^{prose}]", han_number, han_date, code)

@@ -1,8 +1,8 @@
 """This module defines the protected item: a part of a text that a translation must carry over, and not translate.
 
 Numbers, URLs, format placeholders such as %s, and the terms of a user's glossary are protected items. The translation
-model reads a stand-in for each, and the item is put back afterwards. `item_finder` finds most of them in a source
-text. This module can find one again in a translation.
+model reads a stand-in for each, and the item is put back afterwards. `item_finder` finds most items in a source
+text, and `ProtectedItem.find_in` finds an item again in a translation.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from whygrad.localize import numerals
 from whygrad.localize.numerals import Date, Span
 from whygrad.localize.passages import Code
 
-# These kinds are found by pattern, and a model's config lists those that are protected for it. Here, "address" is a
+# These kinds are found by pattern, and a model's config lists the kinds that it needs protected. Here, "address" is a
 # URL or an email address, "placeholder" is a program's format placeholder, such as %s, "code" is a path, an identifier
 # or the like, and "foreign" is a word in another script than the source language's.
 KINDS = ("address", "placeholder", "code", "date", "number", "symbol", "foreign")
@@ -37,13 +37,14 @@ class ProtectedItem:
     text: str  # as the source has it: 3万
     written: str  # as the translation is to have it: 30,000
     role: str = "name"  # one of ROLES
-    # Whether the model is likely to translate it rightly with no stand-in, as it does a 3.
+    # Whether the model is likely to translate the item correctly with no stand-in, as it does a small number like 3.
     familiar: bool = False
-    value: Decimal | None = None  # of a plain number
+    value: Decimal | None = None  # set only for a plain number, with no sign or unit
     date: Date | None = None
-    # Whether it must keep its order among such items. A program fills %s and {} from left to right.
+    # Whether the item must keep its order among the others that have this flag, as %s and {} must: a program fills
+    # those from left to right.
     in_order: bool = False
-    # If its kind is "markup", the piece of markup that it stands for, such as an image.
+    # An item of the kind "markup" holds its inline markup here, such as an image. This is unrelated to the kind "code".
     code: Code | None = None
 
     def find_in(self, translation: str, language: str | None) -> Span | None:
@@ -83,5 +84,5 @@ def find_word(word: str, text: str, any_case: bool = False) -> Span | None:
 
 
 def is_boundary(text: str, offset: int) -> bool:
-    """Tell whether a word may start or stop here. In a script that has no spaces, it may anywhere."""
+    """Tell whether a word may start or stop here. In a script that has no spaces, that is true of every offset."""
     return not _NO_BOUNDARY.match(text, offset)

@@ -23,8 +23,8 @@ _CHINESE_RUN = r"(?P<chinese>\p{Han}+)"  # It is cut into words afterwards.
 _OTHER_UNSPACED_LETTER = rf"[\p{{L}}&&[{UNSPACED}]]\p{{M}}*"
 _SPACED_WORD = rf"(?:[\p{{L}}--[{UNSPACED}]]\p{{M}}*)+(?:['’]\p{{Ll}}+)?"  # cat, don't
 _WORD = regex.compile(f"(?V1){_CHINESE_RUN}|{_OTHER_UNSPACED_LETTER}|{_SPACED_WORD}")
-_ASCII_WORD = re.compile(r"[a-zA-Z]+(?:'[a-z]+)?")  # For ASCII text this is the same, and faster.
-_RECORD_END = b"}]"  # Each word's entry ends so in the JSON.
+_ASCII_WORD = re.compile(r"[a-zA-Z]+(?:'[a-z]+)?")  # On ASCII text this matches as _WORD does, but faster.
+_RECORD_END = b"}]"  # Each word's entry in the JSON ends with these two brackets.
 
 
 class Entry(NamedTuple):
@@ -41,7 +41,8 @@ class Lexicon(Mapping[str, Entry]):
     """This maps a word to its entry, or to UNSEEN. It is stored as JSON: {"word":[pairs,{"translation":0.9}],…}
 
     Parsing a large one whole takes longer than translating a sentence. So its entries stay text, in sorted order, and
-    each is found by bisection and parsed when it is first asked for. No word holds a sign that JSON would escape.
+    each is found by bisection and parsed when it is first asked for. That is safe because no word holds a character
+    that JSON would escape.
     """
 
     def __init__(self, content: bytes = b"") -> None:
@@ -58,14 +59,14 @@ class Lexicon(Mapping[str, Entry]):
         return cls(content)
 
     def to_bytes(self) -> bytes:
-        """Return the stored form, with the words in order. That of an empty lexicon is empty."""
+        """Return the stored form, with the words in order. An empty lexicon gives no bytes."""
         if not self:
             return b""
         return b"{" + b",".join(record + _RECORD_END for record in self._records) + b"}"
 
     @cached_property
     def _records(self) -> list[bytes]:
-        """A record is one word's part of the JSON, without its last two brackets: "cat":[9,{"猫":0.9"""
+        """These are the sorted records. Each is one word's JSON without _RECORD_END, such as "cat":[9,{"猫":0.9"""
         body = self._content[1:-1].removesuffix(_RECORD_END)
         return sorted(body.split(_RECORD_END + b",")) if body else []
 
@@ -100,6 +101,7 @@ class Lexicon(Mapping[str, Entry]):
     @cached_property
     def most_pairs(self) -> int:
         """This is how many pairs hold the commonest word."""
+        # Each count follows ":[" in the JSON, so no entry has to be parsed.
         counts = re.findall(rb":\[(\d+)", self._content)
         return max(map(int, set(counts)), default=0)
 
@@ -122,7 +124,10 @@ class Lexicon(Mapping[str, Entry]):
             start = stop
 
     def plus(self, newer: "Lexicon") -> "Lexicon":
-        """Return this merged with a fine-tuning corpus's lexicon. Counts add up, and all translations are kept."""
+        """Return this lexicon merged with a fine-tuning corpus's lexicon.
+
+        Counts add up, and all translations are kept. A translation that is in both keeps its old probability.
+        """
         entries = dict(self)
         for word, new in newer.items():
             old = self[word]

@@ -24,7 +24,7 @@ _SPACE_BESIDE_MASK = regex.compile(f"(?<=[{UNSPACED}]) (?=[{MASKS}])|(?<=[{MASKS
 
 
 def mask(number: int) -> str:
-    """Return the character that stands for a sentence's item of this number."""
+    """Return the character that stands for the item with this index in its sentence."""
     return chr(FIRST_MASK + number)
 
 
@@ -36,7 +36,7 @@ def fill_masks(text: str, words: Sequence[str]) -> str:
 
 
 def remove_spaces_beside_masks(text: str) -> str:
-    """Remove the spaces that some writers of Chinese put round a number or a Latin word, and others do not."""
+    """Remove any space between a mask and Chinese text, as writers differ on whether to put one round a number."""
     return _SPACE_BESIDE_MASK.sub("", text)
 
 

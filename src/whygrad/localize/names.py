@@ -4,13 +4,13 @@ Each becomes a protected item: a part of the source that is hidden from the mode
 afterwards. An `ItemFinder` finds the other items, such as numbers, and knows the two languages.
 
 Between two languages of one script, the names are acronyms and capitalised words that the model has not learned to
-translate. It would write JSON as ASON. Its lexicon, which has each source word's count in the training corpus and its
-usual translations, tells which those are.
+translate: it might write JSON as ASON. They are recognised by the model's lexicon, which has each source word's count
+in the training corpus and its usual translations.
 
 From Chinese, they are glossed names, which the text spells twice: by their sound, and then in brackets. In
 得主阿米尔·可汗（Amir Khan）, a model would guess at a spelling and then copy the bracket: "Amil Kehan (Amir Khan)". So
-both become one protected item, which is written as the bracket has it. Chinese has no spaces to show where the name
-starts, so its consonants are compared with those in the bracket.
+the two spellings become one protected item, which is written as the bracket has it. Chinese has no spaces to show where
+the name starts, so its consonants are compared with those in the bracket.
 """
 
 import unicodedata
@@ -27,6 +27,7 @@ from whygrad.text.languages import script_of_language
 LANGUAGES_THAT_CAPITALISE_NOUNS = ("de", "lb")  # In these, a capital is no sign of a name.
 
 _ACRONYM_PATTERN = r"(?<![\w'’])\p{Lu}{2,}+(?:[-:/]\p{Lu}{2,}+)*(?![\w'’])"  # JSON, TCP/IP
+# A capital shows a name only in mid-sentence, so the word before it must be in lower case.
 _AFTER_LOWER_CASE_WORD = r"(?<=\p{Ll}{2},? [\"“'‘]?)(?<!\p{Lu}\p{Ll}* )"
 _NAME_PATTERN = _AFTER_LOWER_CASE_WORD + r"\p{Lu}\p{Ll}++(?![\w'’])"  # the Quixote of "open page Quixote"
 _ACRONYM = regex.compile(_ACRONYM_PATTERN)
@@ -34,7 +35,8 @@ _ACRONYM_OR_NAME = regex.compile(f"{_ACRONYM_PATTERN}|{_NAME_PATTERN}")
 
 MIN_CONSONANT_SIMILARITY = 0.65  # from 0 to 1, between a transliteration and the name in its bracket
 MAX_NAME_CHARACTERS = 24  # in Chinese
-# Transliterations keep to a few characters for each syllable. Any other belongs to the sentence, as 湖 (lake) does.
+# Transliterations keep to a few characters for each syllable. Any other character, such as 湖 (lake), is taken for an
+# ordinary word of the sentence.
 SOUND_CHARACTERS = (
     "阿埃艾爱安昂奥澳巴芭拜班邦保堡鲍贝本比彼毕宾波伯博勃卜布采蔡策察查恰柴昌彻茨慈楚达大戴黛丹当道德登邓迪狄蒂帝"
     "第丁东杜都敦顿多厄额恩尔耳法凡范方菲费斐芬丰冯佛夫弗福辅富盖甘冈高戈哥格葛根贡古瓜圭哈海汉翰罕杭豪赫黑亨洪"
@@ -49,9 +51,11 @@ NAME_SEPARATORS = "·•‧・-"
 _FIRST_WORD = r"\p{Lu}['’]?\p{Lu}?\p{Ll}+"  # Amir, O'Neill
 _FURTHER_WORDS = r"(?:[ '’-]\p{Latin}+|(?<=\p{Ll})\p{Lu}\p{Ll}+){0,5}"  # " Khan", or the Donald of McDonald
 _GLOSS = regex.compile(rf"(?<=[\p{{Han}}》]) ?[(（] ?(?P<name>{_FIRST_WORD}{_FURTHER_WORDS}) ?[)）]")
+# The next two match the end of the text before a bracket: the title of a work in 《》, or a possible transliteration.
 _FINAL_TITLE = regex.compile(rf"《[\p{{Han}}·，：]{{1,{MAX_NAME_CHARACTERS}}}》$")
 _FINAL_SOUNDS = regex.compile(f"[{SOUND_CHARACTERS}{NAME_SEPARATORS}]{{2,{MAX_NAME_CHARACTERS}}}$")
-# Sounds that a transliteration does not keep apart get one letter, which is the key. The first match is taken.
+# Each key is one letter for a group of sounds that transliterations confuse, and its value matches their spellings.
+# Where several patterns match, the earliest wins.
 _SPELLINGS_BY_SOUND = {
     "f": "ph|[fvw]",
     "s": "ch(?!r)|[sz]h|[dt]s|c(?=[eiy])|[szjx]",
@@ -71,15 +75,17 @@ _SOUND = regex.compile(
 def can_copy_names(finder: ItemFinder) -> bool:
     """Tell whether a name can stay as it is in the target language, because the two languages share an alphabet."""
     scripts = {script_of_language(language or "") for language in (finder.source, finder.target)}
-    # Names are copied only for a model that also has code, such as paths and identifiers, copied.
+    # `finder.kinds` are the kinds of item that are protected. Names are protected only if "code" (paths, identifiers
+    # and the like) is.
     return "code" in finder.kinds and scripts in ({"LATIN"}, {"CYRILLIC"})
 
 
 def add_copied_names(
     text: str, found: list[FoundItem], lexicon: Lexicon, language: str | None
 ) -> list[FoundItem]:
-    """Return a text's items, with the names and acronyms that the corpus lacks or that its translators copied."""
+    """Return a text's items, plus the names and acronyms that the corpus lacks or that its translators copied."""
     pattern = _ACRONYM if language in LANGUAGES_THAT_CAPITALISE_NOUNS else _ACRONYM_OR_NAME
+    # In a text that is all in capitals, every word would look like an acronym.
     names = [] if text.isupper() else list(pattern.finditer(text))
     if not names:
         return found
@@ -103,6 +109,7 @@ def _is_copied_or_unseen(word: str, lexicon: Lexicon) -> bool:
 def can_use_glosses(finder: ItemFinder) -> bool:
     """Tell whether the translation is from Chinese into a language that spells names as the brackets do."""
     is_into_latin = script_of_language(finder.target or "") == "LATIN"
+    # A glossed name replaces the "foreign" items (Latin words) in its bracket, so that kind must be protected.
     return finder.source == "zh" and is_into_latin and "foreign" in finder.kinds
 
 
@@ -132,7 +139,7 @@ def _find_glossed_names(text: str) -> Iterator[FoundItem]:
 
 
 def _length_of_chinese_name(text: str, name: str) -> int:
-    """Count the last characters of a text that are a title in 《》, or that sound like the name. There may be none."""
+    """Return the length of the 《title》 or the name's transliteration that ends a text, or 0 if neither does."""
     title = _FINAL_TITLE.search(text)
     if title:
         return len(title[0])
@@ -141,7 +148,7 @@ def _length_of_chinese_name(text: str, name: str) -> int:
 
 
 def _length_of_transliteration(characters: str, name: str) -> int:
-    """Count the last characters that sound most like the name. The count is 0 if none sound much like it."""
+    """Return the length of the suffix of `characters` that sounds most like the name, or 0 if none sounds like it."""
     from pypinyin import lazy_pinyin  # Its tables take a while to load.
 
     syllables = lazy_pinyin(list(characters))
@@ -149,8 +156,9 @@ def _length_of_transliteration(characters: str, name: str) -> int:
     similarities = {}  # by where the name would start
     for start in range(len(characters) - 1):
         if any(character in NAME_SEPARATORS for character in characters[: start + 2]):
-            break  # The first part of a name has two characters or more, and none of it may be left behind.
+            break  # The name must start at least two characters before the first separator.
         heard = _reduce_to_consonants("".join(syllables[start:]))
+        # Leading characters are dropped only if the rest begins with the same sound as the name.
         if start == 0 or heard[:1] == wanted[:1]:
             similarities[start] = SequenceMatcher(a=heard, b=wanted).ratio()
     if max(similarities.values(), default=0) < MIN_CONSONANT_SIMILARITY:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Span = tuple[int, int]  # where something starts and stops in a text
 
-MYRIAD = 10**4
+MYRIAD = 10**4  # Chinese groups digits by this unit, 万, as English does by the thousand.
 MYRIAD_LANGUAGES = ("zh", "ja", "ko", "yue")  # These count in ten thousands, and write dates alike.
 # These are the Chinese digits from 0 to 9, then another 0 and two other forms of 2.
 HAN_DIGITS = dict(zip("〇一二三四五六七八九零两兩", [*range(10), 0, 2, 2], strict=True))
@@ -32,8 +32,9 @@ DIGITS = regex.compile(r"\d+(?:[.,]\d+|[\xa0\u202f]\d{3}(?!\d))*")
 
 MAX_NUMBER_CHARACTERS = 24  # A longer number is only ever copied.
 MAX_NUMBER_IN_WORDS = 10**15  # From here up, a number is sought only in digits.
-MAX_WORD_CHARACTERS = 30  # So far back is searched for the word before a number.
-MAX_DATE_EXTRA_CHARACTERS = 16  # A date may be twice as long as its month's name, and so much more.
+MAX_WORD_CHARACTERS = 30  # The word before a number is sought within this number of characters.
+# A date that is found in a text may be twice as long as its month's name, plus this number of characters.
+MAX_DATE_EXTRA_CHARACTERS = 16
 LEAP_YEAR = 2000  # It stands in for a missing year, so that February 29 exists.
 
 _WORD_BEFORE = re.compile(r"(\w+)[ -]$")
@@ -51,7 +52,7 @@ class Date(NamedTuple):
 def parse_number(text: str, language: str | None) -> Decimal | None:
     """Return the value of digits with any word of scale after them, or of Chinese numerals.
 
-    What is no plain number, such as 1.2.3, has the value None.
+    A word of scale is one such as "million". Text that is not a plain number, such as 1.2.3, gives None.
     """
     if len(text) > MAX_NUMBER_CHARACTERS:
         return None
@@ -87,14 +88,14 @@ def _parse_han_number(text: str) -> Decimal | None:
     # Two digits in a row are a vague range, and a number does not start with a unit above ten.
     if regex.search("[一二三四五六七八九两兩]{2}|^[百千万萬亿億]", text):
         return None
-    total = 0  # all up to the last 万 or 亿
+    total = 0  # the value up to the last 万 (10⁴) or 亿 (10⁸)
     section = 0  # the thousands, hundreds and tens since then
-    digit = 0  # one that still waits for its unit
-    unit = 0  # the last one read
+    digit = 0  # a digit that still waits for its unit
+    unit = 0  # the last unit that was read
     for character in text:
         if character in HAN_DIGITS:
             digit = HAN_DIGITS[character]
-            if digit == 0:  # In 三百零五, the 零 parts the five from the hundreds.
+            if digit == 0:  # 三百零五 is 305: after 零 (zero), a last digit counts as ones.
                 unit = 0
             continue
         unit = HAN_UNITS[character]
@@ -112,7 +113,10 @@ def _parse_han_number(text: str) -> Decimal | None:
 
 
 def localize_number(text: str, source: str | None, target: str | None) -> str:
-    """Rewrite a number, but only if a reader of the target language would take it for another, or for none."""
+    """Rewrite a number for the target language, if its readers would misread it (German 1.500) or not know it (3万).
+
+    Any other number keeps its form, with its digits in ASCII. Between two of MYRIAD_LANGUAGES, nothing changes.
+    """
     value = parse_number(text, source)
     if value is None or (_counts_in_myriads(source) and _counts_in_myriads(target)):
         return text
@@ -159,7 +163,10 @@ def _is_part_of_larger_number(text: str, span: Span, language: str | None) -> bo
 
 
 def localize_date(date: Date, language: str | None) -> str | None:
-    """Write a date in a language. Return None if there is no such day, or if it writes dates as Chinese does."""
+    """Write a Chinese date in another language.
+
+    Return None if there is no such day, if the language is unknown, or if it writes dates as Chinese does.
+    """
     from babel.dates import format_date, format_skeleton
 
     locale = _locale(language)
@@ -201,9 +208,12 @@ def find_date(date: Date, text: str, language: str | None) -> Span | None:
 
 def scale_pattern(language: str | None) -> str:
     """Return the pattern of a word of scale after digits: the " million" of 3 million, or the 万 of 3万."""
+    # Words of one character, such as 万, are left to the pattern `han`.
     words = [word for word in _scale_words(language) if word.isascii() or len(word) > 1]
     words.sort(key=len, reverse=True)
-    han = "[百千]?[万萬亿億]{1,2}|[百千](?![米克瓦卡分帕])"  # 3千米 is three kilometres, and 3百分点 three points.
+    # 千 (thousand) and 百 (hundred) do not count where they start a unit:
+    # 千米 is a kilometre, and 百分点 a percentage point.
+    han = "[百千]?[万萬亿億]{1,2}|[百千](?![米克瓦卡分帕])"
     alternatives = [rf"\s?(?:{han})", *(rf"\s(?i:{word})\b" for word in words)]
     return f"(?:{'|'.join(alternatives)})"
 
@@ -221,7 +231,7 @@ def spelled_numbers(language: str | None) -> dict[str, int]:
 
 @cache
 def calendar_words(language: str | None) -> dict[str, list[str]]:
-    """Return the names of each "day" of the week, from Monday, and of each "month"."""
+    """Return the names of the weekdays, from Monday, under the key "day", and those of the months under "month"."""
     locale = _locale(language)
     if not locale:
         return {"day": [], "month": []}

@@ -34,7 +34,7 @@ _ENDS_IN_UNSPACED_SCRIPT = regex.compile(f"[{UNSPACED}][”’]?$")
 
 
 def split(line: str, fits: Callable[[str], bool]) -> list[str]:
-    """Return a line's sentences. One that `fits` finds too long is cut at clauses, or failing that at words."""
+    """Return a line's sentences. A sentence for which `fits` is false is cut at clauses, or failing that at words."""
     cuts = [match.end() for match in _SENTENCE_END.finditer(line) if _is_true_end(match)]
     sentences = []
     for start, stop in pairwise([0, *cuts, len(line)]):
@@ -63,6 +63,7 @@ def space_after(text: str) -> str:
 def _is_true_end(match: re.Match[str]) -> bool:
     """Tell whether a mark ends its sentence. It does not after an abbreviation, or before a small letter."""
     word = match["word"]
+    # Only the last pattern of _SENTENCE_ENDS has this group. The others always end a sentence.
     if word is None:
         return True
     mark = match[0][len(word)]

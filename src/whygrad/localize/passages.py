@@ -15,7 +15,7 @@ _COLON = bilingual(": ", "：")  # in English and in Chinese
 
 @dataclass(frozen=True, eq=False)
 class Code:
-    """An inline code is a piece of a document's markup inside a sentence. Two codes are never equal.
+    """An inline code is a piece of a document's markup inside a sentence. Codes are compared by identity.
 
     An "open" and a "close" stand round some words, as <b> and </b> do, and nest properly. A "whole" stands for a word,
     as an image does. A "gap" has no meaning in the sentence, as a bookmark or a line break has none.

@@ -34,7 +34,7 @@ from whygrad.localize.segment import Segmenter
 from whygrad.localize.translation_memory import TranslationMemory
 from whygrad.messages import Message
 
-QUOTED_CHARACTERS = 40  # A warning quotes so much of a sentence.
+QUOTED_CHARACTERS = 40  # A warning quotes at most this number of a sentence's characters.
 # This `stacklevel` makes the warning below point at the user's call of `Translator.assess` or `n_best`.
 CALLER_STACK_LEVEL = 7
 
@@ -84,7 +84,7 @@ class Pipeline:
     def _protect_and_decode(
         self, segments: list[Segment], search: SearchSettings
     ) -> list[list[SegmentCandidate]]:
-        """Return each segment's candidates. The model sees only those that need it, and each of those once."""
+        """Return each segment's candidates. Only segments that need the model are decoded, and duplicates only once."""
         known = [self._translate_without_model(segment) for segment in segments]
         unknown = [segment for segment, candidate in zip(segments, known, strict=True) if not candidate]
         distinct = {segment.key: segment for segment in unknown}
@@ -107,7 +107,8 @@ class Pipeline:
         if not segment.is_translatable:
             written = []
             for item in segment.items:
-                # `text` is the source's spelling and `written` the target's. 3万 must be rewritten, but not 1,500.
+                # `text` is the source's spelling and `written` the target's. An item is copied unless it is a
+                # glossary's term or has a letter of the source language: 3万 is rewritten, but 1,500 is not.
                 needs_rewriting = item.kind == "term" or self.finder.source_letter.search(item.text)
                 written.append(item.written if needs_rewriting else item.text)
             return SegmentCandidate(segment, segment.text, written)
@@ -122,6 +123,7 @@ class Pipeline:
 
         `tag` is the token that tells a multilingual model which language to write, or "".
         """
+        # This recurses into `translate`. It ends because each branch is shorter than the plural that holds it.
         passages = [[tag + branch] for branch in branches]
         return [best.text for (best,) in self.translate(passages, search._replace(n_best=1))]
 
@@ -131,7 +133,7 @@ def _segments_of(lines: list[Layout]) -> list[Segment]:
 
 
 def _warn_of_loops(candidates: list[SegmentCandidate]) -> None:
-    """Warn once if the model ran into its length limit on any of these."""
+    """Warn once if the model ran into its length limit on any of these candidates."""
     looped = [candidate for candidate in candidates if candidate.looped]
     if not looped:
         return

@@ -32,7 +32,7 @@ from whygrad.text.languages import script_of_language
 Value = TypeVar("Value")
 Attempt = list[Placeholder]  # one for each of a segment's items
 
-# Several items of one role take a slot each.
+# This is the number of slots for each role, as several items of one role need a slot each.
 SLOT_COUNTS = {"name": 6, "number": 4, "term": 3, "day": 2, "month": 1}
 SLOTS = {role: [f"⟦{role}{n}⟧" for n in range(1, count + 1)] for role, count in SLOT_COUNTS.items()}
 SLOT = regex.compile(r"⟦\w+⟧")
@@ -55,8 +55,9 @@ NUMBERS = [20, 30, 50, 100, 40, 15, 12, 10]
 YEARS = [2013, 1990, 1980]
 LIKELY_YEARS = range(1501, 2200)  # A bare number in this range gets a year as its placeholder.
 FIRST_SPARE_NUMBER = 101  # When the words run out, numbers from here up are used.
-WORD_ROUNDS = 3  # A model with no slots gets so many attempts with common words.
-# A published model was pretrained elsewhere. A "foreign" item is a word in another script than the source's.
+WORD_ROUNDS = 3  # This is the number of attempts with common words for a model that has no slots.
+# A published model, which was pretrained elsewhere, usually carries these kinds of item over with no placeholder. A
+# "foreign" item is a word in another script than the source's.
 KINDS_THAT_PUBLISHED_MODELS_COPY = ("number", "date", "foreign")
 
 
@@ -80,7 +81,8 @@ def placeholder_attempts(segment: Segment, finder: ItemFinder, decoder: TokenDec
         yield mixed
     yield first_substitutes
     yield from substitutes
-    # The last resort is to show every item as it is. One that is markup, such as an image, cannot be shown so.
+    # For a model with no slots, the last resort is to show every item as it is. That is impossible if any item has a
+    # `code`, which means that it is markup, such as an image.
     if not slot_roles and not any(item.code for item in segment.items):
         yield themselves
 
@@ -103,10 +105,10 @@ def _substitute_attempts(
 def choose_slots(
     roles: Sequence[str], slot_roles: Sequence[str], generator: random.Random | None = None
 ) -> list[str]:
-    """Return a different slot for each of `roles`: one of that role while they last, and else any that is left.
+    """Return a different slot for each of `roles`: a slot of that role if one is free, or else any free slot.
 
     The model knows only the slots of `slot_roles`, so the list may come out too short. With a `generator`, each
-    role's slots start at a random one.
+    role's slots are handed out from a random starting point, and not from number 1.
     """
     rotation = generator.randrange(SLOT_ROTATIONS) if generator else 0
     free = {role: _rotate(SLOTS[role], rotation % len(SLOTS[role])) for role in slot_roles}
@@ -137,7 +139,7 @@ def _find_slot(slot: str, text: str) -> Span | None:
 def _choose_words(segment: Segment, source: str, target: str, round_number: int) -> Attempt:
     """Choose a common word for each item, in the `source` language and with its translation in the `target` one.
 
-    Each round starts with other words, and none takes one that the text already has.
+    Each round starts at a different place in the lists of words. A word that the text already has is never chosen.
     """
 
     def words(source_words: Sequence[str], target_words: Sequence[str]) -> Iterator[Placeholder]:
@@ -152,7 +154,8 @@ def _choose_words(segment: Segment, source: str, target: str, round_number: int)
                 find_value = partial(numerals.find_number, value, language=target)
                 yield Placeholder(shown=str(value), expected=str(value), find_in=find_value)
 
-    # The last round tries names in Latin letters whatever the source's script, and uses those for terms too.
+    # The last round tries names in Latin letters whatever the source's script, and uses those for terms too: its supply
+    # of terms is empty, and an item whose supply has run out takes a name.
     is_last_round = round_number == WORD_ROUNDS - 1
     supplies = {
         "name": words(NAMES["LATIN"] if is_last_round else _names_in(source), _names_in(target)),
@@ -185,7 +188,7 @@ def _looks_like_year(item: ProtectedItem) -> bool:
 
 
 def _find_any_word(words: list[str], text: str) -> Span | None:
-    """Return where the text has the first of these words that it has at all, perhaps with a plural's "s"."""
+    """Try each word in turn, alone and with a plural's "s", and return the span of the first that the text has."""
     for word in words:
         for form in word, word + "s":
             span = find_word(form, text, any_case=True)

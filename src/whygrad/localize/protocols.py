@@ -26,7 +26,7 @@ class TextConfig(Protocol):
 
     @property
     def carries(self) -> tuple[str, ...] | None:
-        """These kinds of item, such as "number", are protected. It is None if training never made that choice."""
+        """These kinds of item, such as "number", are protected. It is None if the corpus was never surveyed."""
 
     @property
     def scripts(self) -> tuple[str, ...]:
@@ -34,7 +34,7 @@ class TextConfig(Protocol):
 
     @property
     def script(self) -> str | None:
-        """Chinese translations are put into this script, "Hans" or "Hant", if one is given."""
+        """If this is set, Chinese translations are converted to it: "Hans" is simplified, and "Hant" traditional."""
 
     @property
     def slots(self) -> tuple[str, ...]:
@@ -82,7 +82,8 @@ class TokenDecoder(Protocol):
     ) -> list[list[Hypothesis]]:
         """Return each source's hypotheses from beam search, the best first. `batch` limits the sentences at a time.
 
-        If the model's config asks for it, those of an unsure source are reranked by minimum Bayes risk (MBR).
+        If the model's config asks for it, the hypotheses are reranked by minimum Bayes risk (MBR) wherever the model is
+        unsure of the best one.
         """
 
     def force_end(self, source: list[int], hypothesis: Hypothesis, length_penalty: float) -> Hypothesis:

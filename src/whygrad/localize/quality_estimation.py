@@ -1,8 +1,9 @@
 """This module does quality estimation: it predicts a translation's chrF, from 0 to 1, with no reference.
 
-We call the prediction a confidence. It is a logistic regression on a few features. Some come from the model's own
-probabilities, and some from matching the source's words with their usual translations, which the model's lexicon
-gives. `tools/fit_confidence.py` fits the weights to a model. Training only calibrates them, with `fit_calibration`.
+chrF is a translation's character n-gram overlap with a reference. We call the prediction a confidence. It is a logistic
+regression on a few features. Some come from the model's own probabilities, and some from matching the source's words
+with their usual translations, which the model's lexicon gives. `tools/fit_confidence.py` fits the weights to a model.
+Training a model leaves the weights alone, and only fits a scale and an offset, with `fit_calibration`.
 
 A segment is a source sentence, and a candidate is a translation of it. In the `text` of each, one character stands for
 each protected item, such as a number or a URL, which is carried over untranslated.
@@ -22,14 +23,15 @@ from whygrad.localize.lexicon import Lexicon, occurs_loosely
 from whygrad.localize.protocols import TextConfig
 from whygrad.text.tokenizers import UNSPACED, UNSPACED_CHARACTER
 
-MAX_PAIRS_OF_RARE_WORD = 5  # A word is rare if so many training pairs hold it, or fewer.
-MIN_SURE_PROBABILITY = 0.6  # A word has sure translations if their probabilities add up to this.
+MAX_PAIRS_OF_RARE_WORD = 5  # A word is rare if at most this number of training pairs hold it.
+MIN_SURE_PROBABILITY = 0.6  # A word has sure translations if their probabilities add up to at least this.
 # A word that is at least a fifteenth as common as the commonest is taken for a function word, which a translation
 # may rightly leave out.
-GRAMMAR_WORD_RATIO = 15
-MIN_LENGTH_CHARACTERS = 6  # A shorter text counts as this long, since the weights were fitted on few such.
+FUNCTION_WORD_RATIO = 15
+# A shorter text is given this length, since the weights were fitted on few texts that short.
+MIN_LENGTH_CHARACTERS = 6
 MAX_WORD_LENGTH = 12  # letters; the feature `word_length` is clipped to this
-USUAL_WORD_LENGTH = 4.0  # letters; a script with no spaces gets this
+USUAL_WORD_LENGTH = 4.0  # letters; the value of `word_length` for a script with no spaces
 NEWTON_STEPS = 20
 MAX_NEWTON_STEP = 0.5  # for any one weight
 MIN_CALIBRATION_SCALE = 0.1  # A scale of 0 or less would lose the confidences' order.
@@ -44,22 +46,22 @@ class QualityFeatures(NamedTuple):
     """
 
     mean_probability: float  # over the tokens after the first, as several first words may be equally right
-    mean_square_probability: (
-        float  # over the translation's letters, each of which has its token's probability
-    )
+    # This is a mean over the translation's letters, each of which has its token's probability.
+    mean_square_probability: float
     word_length: float  # the mean, in the translation
     log_source_length: float  # in characters
     log_length_ratio: float  # of the translation to the source
     protected_share: float  # of the source's characters, those in protected items
-    found_probability: float = 0.4  # This and the next are a `WordMatch`'s sums, per source word.
-    expected_probability: float = 0.55
-    # Of the translation's letters, those in usual translations of the source's words.
+    # The next two are `WordMatch`'s two sums, each divided by the number of source words.
+    mean_found_probability: float = 0.4
+    mean_expected_probability: float = 0.55
+    # This is the share of the translation's letters that are in usual translations of the source's words.
     explained_share: float = 0.6
     constant: float = 1.0  # Its weight is the intercept.
 
 
-# A model with no weights of its own gets these, from the validation pairs of Tatoeba and of German program messages.
-# `tools/fit_confidence.py` starts from them.
+# A model with no weights of its own gets these, which were fitted on the validation pairs of Tatoeba and of German
+# program messages. `tools/fit_confidence.py` starts from them.
 DEFAULT_WEIGHTS = QualityFeatures(
     mean_probability=2.6,
     mean_square_probability=1.7,
@@ -67,8 +69,8 @@ DEFAULT_WEIGHTS = QualityFeatures(
     log_source_length=0,
     log_length_ratio=0,
     protected_share=0,
-    found_probability=1.87,
-    expected_probability=-0.62,
+    mean_found_probability=1.87,
+    mean_expected_probability=-0.62,
     explained_share=0.57,
     constant=-3.8,
 )
@@ -81,13 +83,15 @@ class WordMatch:
     source_words: list[str]  # each once
     target_words: list[str]  # or characters, in a script that has no spaces
     is_spaced: bool  # whether the translation's script puts spaces between words
-    rare: list[str] = field(default_factory=list)  # source words that are rare, and have no translation there
-    # Those that have sure translations, of which none is there.
+    # These are the source words that are rare, and that were neither translated nor copied.
+    rare: list[str] = field(default_factory=list)
+    # These are the source words that have sure translations, but were neither translated nor copied.
     left_out: list[str] = field(default_factory=list)
-    found: set[str] = field(default_factory=set)  # the usual translations that are there exactly
-    # The sum, over the source words, of the likeliest translation's probability.
-    expected_probability: float = 0.0
-    found_probability: float = 0.0  # the same sum, over the words that have a translation there
+    found: set[str] = field(default_factory=set)  # the usual translations that occur exactly
+    # This sums, over all the source words, the probability of each word's likeliest translation.
+    expected_probability_sum: float = 0.0
+    # This is the same sum, over only the source words for which a usual translation occurs.
+    found_probability_sum: float = 0.0
 
 
 def match_words(source: str, translation: str, lexicon: Lexicon) -> WordMatch:
@@ -101,9 +105,9 @@ def match_words(source: str, translation: str, lexicon: Lexicon) -> WordMatch:
         best_probability = max(usual.values(), default=0)
         exact = [target_word for target_word in usual if target_word in searched]
         match.found.update(exact)
-        match.expected_probability += best_probability
+        match.expected_probability_sum += best_probability
         if exact or any(occurs_loosely(target_word, text) for target_word in usual):
-            match.found_probability += best_probability
+            match.found_probability_sum += best_probability
         elif occurs_loosely(word, text):  # It was copied, as a name may be.
             continue
         elif lexicon[word].pairs <= MAX_PAIRS_OF_RARE_WORD:
@@ -116,9 +120,10 @@ def match_words(source: str, translation: str, lexicon: Lexicon) -> WordMatch:
 def _is_always_translated(word: str, lexicon: Lexicon) -> bool:
     """Tell whether a translation ought to reflect this word: it has sure translations, and is no function word."""
     entry = lexicon[word]
+    # A word of one character is never required.
     if len(word) <= 1 or sum(entry.translations.values()) < MIN_SURE_PROBABILITY:
         return False
-    return entry.pairs < lexicon.most_pairs / GRAMMAR_WORD_RATIO
+    return entry.pairs < lexicon.most_pairs / FUNCTION_WORD_RATIO
 
 
 def extract_features(
@@ -151,8 +156,8 @@ def extract_features(
     if not match.source_words:
         return features
     return features._replace(
-        found_probability=match.found_probability / len(match.source_words),
-        expected_probability=match.expected_probability / len(match.source_words),
+        mean_found_probability=match.found_probability_sum / len(match.source_words),
+        mean_expected_probability=match.expected_probability_sum / len(match.source_words),
         explained_share=min(1.0, sum(map(len, match.found)) / letter_count),
     )
 

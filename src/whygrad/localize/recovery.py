@@ -25,7 +25,7 @@ from whygrad.localize.numerals import Span
 from whygrad.localize.protect import SLOT
 from whygrad.localize.protocols import TokenDecoder
 
-MAX_SCORED_WORDS = 600  # This bounds the words in all the texts that are scored to put one item in.
+MAX_SCORED_WORDS = 600  # To insert one missing item, texts of about this number of words in all are scored.
 _MAY_HOLD_STRAY = regex.compile(r"[⟦%{}<$&\\]")  # Every slot, and every %s or the like, has one of these.
 
 
@@ -42,9 +42,10 @@ def read_hypothesis(
     if not items and not _MAY_HOLD_STRAY.search(text):
         return SegmentCandidate(segment, text, hypothesis=hypothesis)
 
-    written = [item.written for item in items]  # each as the final translation is to have it
+    written = [item.written for item in items]  # each item's text in the final translation
     missing = []
-    # Slots and common words are sought first, and longer items before shorter, so that none matches inside another.
+    # Slots and common words are sought before the items that were shown as themselves, and longer items before shorter,
+    # so that no placeholder is found inside another.
     order = sorted(
         range(len(items)), key=lambda number: (placeholders[number].is_itself, -len(items[number].text))
     )
@@ -72,7 +73,7 @@ def read_hypothesis(
 
 
 def _find_misplaced(text: str, segment: Segment, missing: list[int]) -> list[int]:
-    """Return the indices of the items that must keep their order, if they have not kept it."""
+    """Return the indices of all the items that must keep their order if any is out of order, and else an empty list."""
     ordered = [number for number, item in enumerate(segment.items) if item.in_order and number not in missing]
     offsets = [text.index(mask(number)) for number in ordered]
     return [] if offsets == sorted(offsets) else ordered
@@ -91,6 +92,7 @@ def _find_strays(
         pieces = "[%{}]" if "placeholder" in kinds else rf"(?<![\d{MASKS}] ?)%|[{{}}]"
         matches = regex.finditer(f"{FORMAT_PLACEHOLDER}|{pieces}", text)
         spans += [match.span() for match in matches if match[0] not in segment.text]
+    # The first copy of each placeholder is already a mask, so a copy that is found now is a duplicate.
     for placeholder in placeholders:
         second_copy = None if placeholder.is_itself else placeholder.find_in(text)
         if second_copy:
@@ -105,6 +107,7 @@ def _find_stray_numbers(text: str, segment: Segment, finder: ItemFinder) -> Iter
     for digits in numerals.DIGITS.finditer(text):
         if is_made_up(digits, segment, finder):
             yield digits.span()
+    # If the source itself has a word such as "million", the one in the translation may be right.
     if not regex.search(numerals.scale_pattern(finder.source), segment.text):
         for scale in regex.finditer(f"(?<=[{MASKS}]){numerals.scale_pattern(finder.target)}", text):
             yield scale.span()
@@ -122,13 +125,13 @@ def is_made_up(digits: regex.Match[str], segment: Segment, finder: ItemFinder) -
         return True
     month_names = numerals.calendar_words(finder.source)["month"]
     months = [month for month, name in enumerate(month_names, 1) if find_word(name, segment.text)]
-    if value in months:  # April is 4月.
+    if value in months:  # A month's name may become a number: April is 4月 in Chinese.
         return False
     return not numerals.find_number(value, segment.text, finder.source)
 
 
 def _remove_overlaps(spans: list[Span]) -> list[Span]:
-    """Sort the spans, and of any that overlap keep the earliest, or the longest of those."""
+    """Return the spans in order, with no overlaps. The one that starts first is kept, and in a tie the longest."""
     kept: list[Span] = []
     end = 0
     for start, stop in sorted(spans, key=lambda span: (span[0], -span[1])):
@@ -148,7 +151,7 @@ class _Repair:
 
 
 def repair_candidates(candidates: list[SegmentCandidate], decoder: TokenDecoder) -> list[SegmentCandidate]:
-    """Return the candidates with no strays, with every item, and with those in order that must be."""
+    """Return repaired copies: strays are removed, missing items are inserted, and misplaced items are reordered."""
     repairs = [_replace_strays(candidate) for candidate in candidates]
     while incomplete := [repair for repair in repairs if repair.missing]:
         _insert_one_item_each(incomplete, decoder)
@@ -160,7 +163,7 @@ def repair_candidates(candidates: list[SegmentCandidate], decoder: TokenDecoder)
 
 
 def _replace_strays(candidate: SegmentCandidate) -> _Repair:
-    """Start a repair. Each stray gives its place to a missing item while there is one, and otherwise just goes."""
+    """Start a repair. Each stray is replaced by a missing item, or is deleted if no missing item is left."""
     text = candidate.text
     # Going from the end keeps the earlier offsets true.
     for index, (start, stop) in reversed(list(enumerate(candidate.strays))):
@@ -190,7 +193,7 @@ def _insert_one_item_each(repairs: list[_Repair], decoder: TokenDecoder) -> None
 
 
 def _possible_insertions(text: str, item_number: int) -> list[str]:
-    """Return the text with the item's mask before each word in turn, and at its end. A long text gets fewer."""
+    """Return the text with the item's mask before each word in turn, and at its end. A long text skips some places."""
     offsets = [start for start, _ in word_spans(text)] + [len(text)]
     # There are n texts of about n words each, so the words to score grow as n².
     stride = 1 + len(offsets) ** 2 // MAX_SCORED_WORDS

@@ -47,13 +47,15 @@ class Restorer:
     """This finishes one model's candidates."""
 
     decoder: TokenDecoder  # the model, whose config is `decoder.usage`
-    finder: ItemFinder  # It knows the target language, and has no `kinds` of item if protection is off.
+    # The finder knows the target language. Its `kinds` of item are empty if protection is off, and labels are then left
+    # as the model wrote them.
+    finder: ItemFinder
     lexicon: Lexicon  # each source word's usual translations
 
     def restore(
         self, choices: list[list[SegmentCandidate]], translate_branches: TranslateBranches
     ) -> list[list[SegmentCandidate]]:
-        """Fill in the `parts` of every candidate of every segment, in place, and return the same lists."""
+        """Fill in each candidate's `parts`, in place, and return `choices`, which has a list for each segment."""
         candidates = [candidate for choice in choices for candidate in choice]
         for candidate in candidates:
             if self.finder.kinds and candidate.is_decoded and candidate.segment.may_be_label:
@@ -62,7 +64,7 @@ class Restorer:
         tagged = [candidate for candidate in candidates if _needs_tag_alignment(candidate.segment)]
         aligned = iter(align_tags(tagged, self.decoder, self.lexicon))
 
-        script = self.decoder.usage.script
+        script = self.decoder.usage.script  # simplified or traditional Chinese, if the config asks for one
         for candidate in candidates:
             if script and candidate.is_decoded:
                 _put_into_script(candidate, script)
@@ -78,7 +80,8 @@ class Restorer:
         if not (segment.codes or segment.items):
             return [candidate.text]
         items = []
-        # One of the user's approved translations has no masks, and so its `written` is empty.
+        # A candidate that is a user's approved translation has no masks, so its `written` is empty and the lengths
+        # differ.
         for item, written in zip(segment.items, candidate.written, strict=False):
             if item.kind == "placeholder":  # a program's format placeholder, which may be an ICU plural
                 written = inline_markup.translate_icu_branches(
@@ -96,7 +99,7 @@ def _needs_tag_alignment(segment: Segment) -> bool:
 
 
 def _remove_added_stop(text: str, segment: Segment) -> str:
-    """Remove the full stop with which a model of sentences ends a heading or a label. A colon is put back."""
+    """Remove a full stop that the model added to a heading or a label. If the source ends in a colon, use a colon."""
     if not text.endswith((".", "。")):
         return text
     if _ENDS_AS_SENTENCE.search(segment.text) or _ENDS_IN_ABBREVIATION_OR_DOTS.search(text):
@@ -141,6 +144,7 @@ def _unmask(text: str, items: list[ProtectedItem]) -> list[Part]:
 def _fit_items_in(parts: list[Part], segment: Segment, language: str | None) -> list[Part]:
     """Fix the capitals, "a" or "an", and spaces round each item, since the model wrote those for a stand-in."""
     parts = list(parts)
+    # These are the indices of the words and items. Codes are skipped in looking for an item's neighbours.
     visible = [index for index, part in enumerate(parts) if not isinstance(part, Code)]
     needs_space_before = {}
     for place, index in enumerate(visible):
@@ -158,12 +162,14 @@ def _fit_items_in(parts: list[Part], segment: Segment, language: str | None) -> 
         if language == "en" and not is_first and isinstance(before, str) and item.written[:1].isalnum():
             parts[visible[place - 1]] = _correct_article(before, item.written)
 
-        # An item touches a word, or another item, only if one does so in the source. \p{LC} is a cased letter.
+        # An item may touch a word, or another item, with no space only if some item does that in the source. \p{LC} is
+        # a cased letter.
         if isinstance(before, ProtectedItem):
             needs_space_before[index] = not regex.search(f"[{MASKS}]{{2}}", segment.text)
         elif isinstance(before, str) and regex.match(r"\p{LC}", before[-1:]):
             needs_space_before[index] = not regex.search(rf"\p{{LC}}[{MASKS}]", segment.text)
-        if isinstance(after, str) and regex.match(r"\p{LC}", after) and item.role != "number":  # 14th stays.
+        # A number may touch the letters after it, as in 14th.
+        if isinstance(after, str) and regex.match(r"\p{LC}", after) and item.role != "number":
             needs_space_before[visible[place + 1]] = not regex.search(rf"[{MASKS}]\p{{LC}}", segment.text)
 
     spaced: list[Part] = []

@@ -33,7 +33,7 @@ HEADINGS = [
 ]
 MAX_EXCEL_ROWS = 2**20
 HTML_LANGUAGES = {"en": "en", "zh": "zh-Hans"}
-METER_RANGES = 'low="0.4" high="0.6" optimum="1"'  # where a confidence is drawn red, amber and green
+METER_RANGES = 'low="0.4" high="0.6" optimum="1"'  # A <meter> is red below low, and green above high.
 STYLE = """
 body { margin: 0 auto; max-width: 1280px; padding: 24px clamp(10px, 3vw, 40px); color: #1d2430; background: #fff;
   font: 16px/1.5 system-ui, "Segoe UI", "PingFang SC", "Microsoft YaHei", "Noto Sans CJK SC", sans-serif }
@@ -105,7 +105,7 @@ def write_review(
 
 
 def _review_order(translation: Translation) -> tuple[bool, float]:
-    """Sort first those whose flags show a definite fault, such as a loop, and then the least confident."""
+    """Return a sort key that puts definite faults, such as a loop, first, and then goes by rising confidence."""
     is_broken = any(flag.kind in BROKEN for flag in translation.flags)
     return not is_broken, translation.confidence
 
@@ -121,7 +121,7 @@ def _make_row(number: int, translation: Translation, language: Language) -> Revi
 
 
 def _printable(text: str) -> str:
-    """Show a text's control characters, and replace the lone surrogates that no file can hold."""
+    """Write a text's control characters as escapes, and replace its lone surrogates, which UTF-8 cannot encode."""
     return re.sub("[\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", escape_control_characters(text))
 
 
@@ -138,7 +138,7 @@ def _as_workbook(rows: list[ReviewRow], language: Language) -> bytes:
     """Return an Excel workbook, in which every text is a string, even if it looks like a formula or a number."""
     from xlsxwriter import Workbook
 
-    rows = rows[: MAX_EXCEL_ROWS - 1]
+    rows = rows[: MAX_EXCEL_ROWS - 1]  # The headings take one row. Any rows that do not fit are dropped.
     content = io.BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
         sheet = book.add_worksheet(TITLE.to(language))

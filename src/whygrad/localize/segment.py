@@ -7,7 +7,8 @@ place of each.
 
 A passage is a document's paragraph, as a list of texts and inline codes. A code is a piece of markup: an "open" or a
 "close" such as <b>, a "whole" that stands for a word, as an image does, or a "gap" such as <br>. Codes are taken out,
-and each segment keeps their offsets. A `tag` here is no markup, but a token that chooses a multilingual model's target.
+and each segment keeps their offsets. A `tag` in this file is not markup: it is a token such as >>fra<<, which chooses a
+multilingual model's target language.
 """
 
 import warnings
@@ -41,10 +42,10 @@ from whygrad.text.spelling import (
     with_straight_quotes,
 )
 
-CASELESS_LANGUAGES = ("zh", "ja", "ko")
+CASELESS_LANGUAGES = ("zh", "ja", "ko")  # Their scripts have no capitals.
 
-# In an outline (see `_Outline`), these characters stand for items. A number of one or two characters stays a digit,
-# since a full stop after it may make an ordinal or a list's number.
+# In an outline (see `_Outline`), these characters stand for items. A number of one or two characters is shown as a
+# digit, so that "1." can still be recognised as an ordinal or a list's number.
 _ANY_ITEM = "\ue000"
 _SMALL_NUMBER = "0"
 
@@ -86,7 +87,7 @@ class _SegmentSpan(NamedTuple):
 
 
 class _Outline:
-    """An outline is a passage in which each item is one character, and each inline code is none."""
+    """An outline is a passage's text with each item reduced to one character, and with its inline codes set aside."""
 
     def __init__(self) -> None:
         self.pieces: list[str] = []
@@ -136,7 +137,9 @@ class Segmenter:
         glossary: Glossary,
     ) -> None:
         self.decoder = decoder  # the model, whose config is `decoder.usage`
-        self.finder = finder  # It has no `kinds` of item if protection is off.
+        # The finder's `kinds` of item are empty if the user turned protection off, or if the model's text is not prose.
+        # Text is then only cut into sentences: it is not respelled, and is not searched for bullets or markup.
+        self.finder = finder
         self.lexicon = lexicon  # It knows how many training pairs hold each source word.
         self.memory = memory  # the user's approved translations
         self.glossary = glossary
@@ -159,13 +162,15 @@ class Segmenter:
 
     def _lay_out_line(self, line: Passage, tag: str, is_passage: bool) -> Layout:
         """Take the line whole from the translation memory, or else cut it into segments."""
+        # An approved translation has no places for inline codes, so a line that has any is not looked up.
         if self.memory and all(isinstance(part, str) for part in line):
             approved = self.memory.look_up(tag + text_of(line))
             if approved is not None:
                 return Layout(segments=[], ending=approved)
         layout = self._cut(line, tag)
-        if layout.segments and self.decoder.source_tokenizer.tags:
+        if layout.segments and self.decoder.source_tokenizer.tags:  # The model is multilingual.
             self._check_tag(tag.strip())
+        # A label, such as a heading or a button, will lose any full stop that the model adds to it.
         for segment in layout.segments:
             segment.may_be_label = is_passage or bool(layout.accelerator)
         return layout
@@ -269,7 +274,8 @@ class Segmenter:
             if is_translatable:
                 masked = self._respell(masked)
             segment = Segment(masked, tuple(items[offset] for offset in offsets), tag, is_translatable)
-            # Plain spaces beside a sentence follow the target language: English has one, and Chinese none.
+            # The source's white space is kept, except for plain spaces beside a sentence. There `space_before` stays
+            # None, which means the target language's spacing: one space in English, and none in Chinese.
             space = text[end:start]
             is_beside_sentence = segments and (is_translatable or segments[-1].is_translatable)
             if not is_beside_sentence or space.strip(" \N{IDEOGRAPHIC SPACE}"):
@@ -282,10 +288,10 @@ class Segmenter:
         """Tell whether a masked sentence has anything for the model to translate."""
         if self.finder.kinds:
             return bool(self.finder.source_letter.search(masked))
-        return len(masked) > item_count  # A model that is not of prose may translate any character.
+        return len(masked) > item_count  # With protection off, any character but a mask counts.
 
     def _is_known_word(self, word: str) -> bool:
-        """Tell whether the model knows a word. That tells de_fault, with a shortcut key, from a name like user_id."""
+        """Tell whether the model knows a word. If so, the _ in it marks a shortcut key: de_fault, but not user_id."""
         if self.lexicon:
             return self.lexicon[word].pairs > 1
         return len(self.decoder.source_tokenizer.encode(word)) <= 2  # one piece, and the end token
@@ -299,8 +305,10 @@ class Segmenter:
             sentence = with_straight_quotes(sentence)
         if self._lacks_corner_brackets:
             sentence = with_curly_quotes(sentence)
-        sentence = truecase_capitals(sentence, tokenizer)
-        if self.finder.target in CASELESS_LANGUAGES:  # Elsewhere the translation would lose its capital.
+        sentence = truecase_capitals(sentence, tokenizer)  # DELETE PAGE → Delete page
+        # This lowers a short label's capitals (Draft → draft). In a target language that has capitals, the translation
+        # would then lose its own.
+        if self.finder.target in CASELESS_LANGUAGES:
             sentence = truecase_label(sentence, tokenizer)
         return sentence
 
@@ -327,6 +335,7 @@ class Segmenter:
             )
         if tag or tokenizer.usual_tag:  # The tokenizer adds its usual tag to a text that has none.
             return
+        # If no tag names the model's own target language, the model learned to write that language with no tag.
         language = self.decoder.usage.target_language
         was_learned_without_tag = language and not tags.tag_for(language, tokenizer.tags)
         if not was_learned_without_tag:
@@ -348,7 +357,10 @@ def _split_off_tag(passage: Passage) -> tuple[Passage, str]:
 
 
 def _distribute_codes(codes: list[PlacedCode], spans: list[_SegmentSpan], segments: list[Segment]) -> None:
-    """Give each inline code to a segment, in order. Between two, a closing tag goes back and any other forward."""
+    """Give each inline code to a segment, in order.
+
+    Between two segments, a "close" goes to the earlier segment, and any other code to the later.
+    """
     starts = [span.start for span in spans]
     stops = [span.stop for span in spans]
     owner = 0
@@ -357,6 +369,6 @@ def _distribute_codes(codes: list[PlacedCode], spans: list[_SegmentSpan], segmen
         owner = min(max(owner, nearest), len(spans) - 1)
         offset_within = min(max(offset, starts[owner]), stops[owner]) - starts[owner]
         segments[owner].codes.append(PlacedCode(offset_within, code))
-        is_all_that_parts_them = owner > 0 and stops[owner - 1] == offset == starts[owner]
-        if code.role == "gap" and is_all_that_parts_them:  # "One.<br>Two." gains no space.
+        is_between_touching_segments = owner > 0 and stops[owner - 1] == offset == starts[owner]
+        if code.role == "gap" and is_between_touching_segments:  # "One.<br>Two." gains no space.
             segments[owner].space_before = ""

@@ -31,23 +31,29 @@ from whygrad.localize.word_alignment import learn_translations
 from whygrad.text.folding import fold
 from whygrad.text.spelling import split_accelerator, to_half_width
 
-MAX_AUGMENTED_PAIRS = 100_000  # So many are enough to teach the slots.
-# With fewer pairs, different words, or examples of one role than these, slots could not be learned.
+# A larger corpus is sampled down to this number of pairs, which is enough to teach the slots.
+MAX_AUGMENTED_PAIRS = 100_000
+# Slots can be learned only with at least this number of pairs, of different words, and of examples of a role.
 MIN_PAIRS = 2000
 MIN_WORDS = 1000
 MIN_EXAMPLES_OF_ROLE = 50
-GRAMMAR_WORDS = 60  # So many of the commonest words are taken for function words, and get no slot.
+# This number of the commonest words are taken for function words ("the", "of"), which get no slot.
+FUNCTION_WORD_COUNT = 60
 
-# These are the shares of epochs in which a version takes its pair's place. The other epochs keep the model able to
-# read such text as it is.
+# These are the shares of epochs in which an augmented version takes its pair's place. The other epochs use the original
+# pair, so that the model can still read text with no slots.
 REAL_ITEM_SHARE = 0.9
-FAMILIAR_ITEM_SHARE = 0.4  # if all its items are "familiar": ones that are also shown as they are, like 3
+# This lower share is for a pair whose items are all "familiar", like 3: in use, the model often sees those unmasked.
+FAMILIAR_ITEM_SHARE = 0.4
 SYNTHETIC_ITEM_SHARE = 0.15
 
-# A term's slot is for the terms of a user's glossary. Most are nouns, so other words get it only with this chance.
+# A term's slot is for the terms of a user's glossary. Most terms are nouns, so a word that is not a noun may get that
+# slot only with this probability.
 NON_NOUN_CHANCE = 0.1
-NOUN_AS_NAME_CHANCE = 0.25  # A name's slot must fit wherever a noun does, since an address may stand there.
-NAME_CAPITAL_RATIO = 4  # A name has its capital more than so many times as often as not, in mid-sentence.
+# A noun gets a name's slot with this probability, since that slot also stands for URLs, which go wherever nouns do.
+NOUN_AS_NAME_CHANCE = 0.25
+# A word is a name if, in mid-sentence, its capitalised count is more than this multiple of its lower-case count.
+NAME_CAPITAL_RATIO = 4
 ARTICLES = {
     "en": ["the", "a", "an"],
     "de": ["der", "die", "das", "ein", "eine"],
@@ -58,10 +64,10 @@ ARTICLES = {
     "pt": ["o", "a", "um", "uma"],
 }
 
-# Besides a role, a word's class may be one of these.
+# A word's class is either a role or one of these three.
 NON_NOUN = "non-noun"
 CASELESS = "caseless"  # Its script has no capitals, so it may be a name or not.
-UNSUITABLE = "unsuitable"
+UNSUITABLE = "unsuitable"  # It never becomes a synthetic name or term.
 
 
 class AugmentedPair(NamedTuple):
@@ -81,7 +87,7 @@ class _MaskedPair(NamedTuple):
     roles: tuple[str, ...] = ()  # one for each mask
 
     def with_mask(self, source_span: Span | None, target_span: Span | None, role: str) -> "_MaskedPair":
-        """Return the pair with one more item masked. If it is full, or a side lacks the item, return it as it is."""
+        """Return the pair with one more item masked, or `self` if a span is None or the pair has its most masks."""
         if not (source_span and target_span) or len(self.roles) == MAX_ITEMS_PER_SEGMENT:
             return self
         new_mask = mask(len(self.roles))
@@ -103,7 +109,8 @@ class _MaskedVersion(NamedTuple):
 class SlotAugmenter:
     """This makes one corpus's augmented pairs, and its `lexicon`.
 
-    Both come from the pairs alone, with a fixed seed, so resumed training and every parallel process get the same.
+    Both depend only on the pairs and a fixed seed, so they are identical in a resumed run and in every parallel
+    process.
     """
 
     def __init__(self, pairs: Sequence[tuple[str, str]], finder: ItemFinder, folds: bool) -> None:
@@ -123,7 +130,7 @@ class SlotAugmenter:
         entries = {word: Entry(count, likely.get(word, {})) for word, count in counts.items()}
         self.lexicon = Lexicon.from_entries(entries)
 
-        for word, _ in counts.most_common(GRAMMAR_WORDS):
+        for word, _ in counts.most_common(FUNCTION_WORD_COUNT):
             self._sure_translations.pop(word, None)
         self._source_classes = _WordClasses(source_words, finder.source)
         self._target_classes = _WordClasses(target_words, finder.target)
@@ -140,14 +147,14 @@ class SlotAugmenter:
         return tuple(role for role in ROLES if counts[role] >= MIN_EXAMPLES_OF_ROLE)
 
     def augmented_pairs(self, slot_roles: Sequence[str]) -> list[AugmentedPair]:
-        """Return the augmented pairs, with slots of these roles. Each is drawn at random, so all are learned alike."""
+        """Return the augmented pairs, with slots of these roles. Slot numbers vary at random, so all get trained."""
         if not slot_roles:
             return []
         generator = random.Random(0)
         augmented = []
         for place, pair, share in self._versions:
             slots = choose_slots(pair.roles, slot_roles, generator)
-            if len(slots) == len(pair.roles):
+            if len(slots) == len(pair.roles):  # Otherwise there are too few slots for this pair.
                 source = fill_masks(remove_spaces_beside_masks(pair.source), slots)
                 augmented.append(AugmentedPair(place, source, fill_masks(pair.target, slots), share))
         return augmented
@@ -155,13 +162,16 @@ class SlotAugmenter:
     def _make_versions(
         self, real: _MaskedVersion, source_words: list[str], target_words: list[str]
     ) -> Iterator[_MaskedVersion]:
-        """Yield a pair's version with synthetic items too, and the one with real items alone, where they are new."""
+        """Yield up to two versions of a pair: one with real and synthetic items, and one with real items alone.
+
+        The first is skipped if it has no synthetic item, and the second if it equals the original pair.
+        """
         synthetic = self._mask_spelled_numbers(real.pair, source_words, target_words)
         synthetic = self._mask_words(synthetic, source_words, target_words)
         share = real.share
         if synthetic != real.pair:
             yield _MaskedVersion(real.place, synthetic, SYNTHETIC_ITEM_SHARE)
-            share -= SYNTHETIC_ITEM_SHARE
+            share -= SYNTHETIC_ITEM_SHARE  # The two versions divide `real.share` between them.
         if (real.pair.source, real.pair.target) != self._pairs[real.place]:
             yield _MaskedVersion(real.place, real.pair, share)
 
@@ -169,6 +179,7 @@ class SlotAugmenter:
         """Return a pair as translating would show it to the model: with no markup, and with its items masked."""
         original = self._pairs[place]
         without_markup = _remove_markup(*original)
+        # The higher share applies if the pair has markup, or (below) any item that is not familiar.
         share = FAMILIAR_ITEM_SHARE if without_markup == original else REAL_ITEM_SHARE
         pair = _MaskedPair(*without_markup)
         shortened_by = 0  # Each mask moves the later items of the source towards its start.
@@ -202,7 +213,7 @@ class SlotAugmenter:
             word_pair: self._classify(*word_pair)
             for word_pair in self._find_word_pairs(pair, source_words, target_words)
         }
-        # Names, days and months are few, so each is taken.
+        # Names, days and months are few, so every one of them is masked.
         chosen = []
         terms = []
         for word_pair, word_class in classes.items():
@@ -210,7 +221,7 @@ class SlotAugmenter:
                 chosen.append(word_pair)
             elif word_class == "term" or (word_class == NON_NOUN and self._random.random() < NON_NOUN_CHANCE):
                 terms.append(word_pair)
-        # Of the other words at most two are taken, which leaves a sentence to learn from.
+        # At most two other words are masked, so that enough of the sentence is left to learn from.
         has_items = chosen or pair.roles
         equally_likely_counts = [0, 1] if has_items else [1, 1, 1, 2]
         term_count = self._random.choice(equally_likely_counts)
@@ -257,8 +268,10 @@ def _remove_markup(source: str, target: str) -> tuple[str, str]:
     """Return a pair without its tags, and without the marks of a menu's shortcut key, such as the _ of "_Open"."""
     plain_source = remove_tags(to_half_width(source))
     plain_target = remove_tags(target)
-    # The callback tells a marked word, such as de_fault, from an identifier, which the target would have too.
+    # `is_word` tells a word with a shortcut mark, such as de_fault, from an identifier, such as user_id. The target
+    # would copy an identifier, so the test is whether the target has the word's first letter before an underscore.
     label, accelerator = split_accelerator(plain_source, is_word=lambda word: f"{word[0]}_" not in target)
+    # The target's mark is removed if the source had a mark, or if only the target has an underscore.
     if accelerator or ("_" in target and "_" not in label):
         target_label, _ = split_accelerator(plain_target, is_word=lambda _: True)
         return label, target_label
@@ -277,10 +290,10 @@ class _WordClasses:
         # A sentence's first word is left out, as its capital says nothing.
         counts = Counter(word for words in sentences for word in words[1:])
         articles = ARTICLES.get(language or "", [])
-        grammar_words = {word for word, _ in counts.most_common(GRAMMAR_WORDS)}
+        function_words = {word for word, _ in counts.most_common(FUNCTION_WORD_COUNT)}
 
         # Each rule overrides those before it.
-        self._classes = dict.fromkeys(_find_nouns(sentences, articles, grammar_words), "term")
+        self._classes = dict.fromkeys(_find_nouns(sentences, articles, function_words), "term")
         for word, count in counts.items():
             if word.istitle() and count > NAME_CAPITAL_RATIO * counts[word.lower()]:
                 self._classes[word] = "name"
@@ -293,13 +306,13 @@ class _WordClasses:
         """Return a role, or NON_NOUN, CASELESS or UNSUITABLE."""
         if word.lower() == word.upper():
             return CASELESS
-        if "'" in word:
+        if "'" in word:  # a contraction or a possessive
             return UNSUITABLE
         return self._classes.get(word) or self._classes.get(word.lower(), self._default)
 
 
 def _find_nouns(
-    sentences: Sequence[Sequence[str]], articles: list[str], grammar_words: set[str]
+    sentences: Sequence[Sequence[str]], articles: list[str], function_words: set[str]
 ) -> Iterator[str]:
     """Yield the words that stand after an article and, unlike an adjective, at the end of a phrase."""
     for words in sentences:
@@ -307,5 +320,5 @@ def _find_nouns(
             if words[index - 1].lower() not in articles:
                 continue
             is_last = index == len(words) - 1
-            if is_last or words[index + 1] in grammar_words:
+            if is_last or words[index + 1] in function_words:
                 yield words[index]

@@ -1,8 +1,9 @@
 """This module does tag alignment: it puts a sentence's tags round the right words of its translation.
 
-The model translates 我喜欢<b>这本</b>书 without the tags. It is then asked how likely each word of its translation is
-given the tagged words alone, and given all but those. A word that needs them, and needs little else, belongs inside:
-I like <b>this</b> book. Attention would be cheaper, but points less surely.
+The model translates 我喜欢<b>这本</b>书 without the tags. It then scores each word of its translation three times:
+given the whole source, given the tagged words alone, and given the untagged words alone. A word whose probability
+depends on the tagged words, and little on the others, belongs inside the tags: I like <b>this</b> book. Attention
+weights would be cheaper to use, but are less accurate.
 
 A word's "evidence" is a score in nats, which is positive if the word belongs inside a pair of tags. The model's
 lexicon, which has each source word's usual translations, adds to it. A "code" is any piece of inline markup: a tag, or
@@ -30,9 +31,10 @@ CERTAIN_EVIDENCE = 50.0  # for a word that is known to be inside, such as the ma
 LEXICON_EVIDENCE = 3.0  # for a word that the lexicon gives as a tagged word's translation
 MIN_LEXICON_PROBABILITY = 0.15  # A less likely translation gives no evidence.
 MAX_MODEL_EVIDENCE = 8  # Each change in a word's log-probability counts for at most this.
-CONTEXT_WEIGHT = 0.5  # A word's need of the untagged source words counts against it, by this factor.
+CONTEXT_WEIGHT = 0.5  # A word's dependence on the untagged source words is multiplied by this and subtracted.
 INCLUSION_COST = 0.5  # This is subtracted from each word's evidence, so that a neutral word stays outside.
-SPLIT_PUNCTUATION_COST = 2  # in words; a code moves so far to avoid parting a punctuation mark from its word
+# A code moves by up to this number of words to avoid parting a punctuation mark from its word.
+SPLIT_PUNCTUATION_COST = 2
 MIN_LOOSE_MATCH_LETTERS = 4  # A shorter translation must match a word exactly, and not as an inflected form.
 
 _CHINESE = regex.compile(r"\p{Han}+")
@@ -94,7 +96,7 @@ def _add_model_evidence(questions: list[_Question], decoder: TokenDecoder) -> No
             np.bincount(question.token_words, weights=next(token_scores)[:-1], minlength=word_count)
             for _ in question.sources
         )
-        # A word's need of some source words is how far its log-probability falls without them.
+        # A translated word's need of some source words is how far its log-probability falls without them.
         need_of_inside = np.minimum(given_all - given_outside, MAX_MODEL_EVIDENCE)
         need_of_outside = np.clip(given_all - given_inside, 0, MAX_MODEL_EVIDENCE)
         evidence = need_of_inside - CONTEXT_WEIGHT * need_of_outside - INCLUSION_COST
@@ -102,7 +104,7 @@ def _add_model_evidence(questions: list[_Question], decoder: TokenDecoder) -> No
 
 
 def _words_with_scores(token_words: np.ndarray, word_count: int) -> np.ndarray:
-    """Return, for each word, the word that holds its score. That is a later one if a token spans several words."""
+    """Return the index of the word whose score each word uses: its own, or the last word's if a token spans several."""
     first_tokens = np.searchsorted(token_words, np.arange(word_count))
     return token_words[np.minimum(first_tokens, len(token_words) - 1)]
 
@@ -115,7 +117,8 @@ class _Alignment:
         self.source = candidate.segment.text
         self.text = candidate.text
         self.root = _build_tree(candidate.segment)
-        self.words = _whole_word_spans(candidate.text)  # Each punctuation mark is among them.
+        self.words = _whole_word_spans(candidate.text)  # Each punctuation mark counts as a word here.
+        # This is False for the punctuation marks among `words`.
         self.is_word = np.array([_has_words(self.text[start:stop]) for start, stop in self.words], bool)
 
     def weigh_known_words(self, lexicon: Lexicon) -> None:
@@ -176,13 +179,13 @@ class _Alignment:
             start_offset = min(self._start_of(first), last_offset)
             if child.opening:
                 yield PlacedCode(start_offset, child.opening)
-            if not child.closing:
+            if not child.closing:  # It is a lone code.
                 continue
             inner_codes = self._place_children(child, first, stop)
             if stop > first:
                 yield from inner_codes
                 yield PlacedCode(self._stop_of(stop - 1), child.closing)
-            else:
+            else:  # The run is empty, so the pair and all the codes in it go at one offset.
                 yield from (PlacedCode(start_offset, code) for _, code in inner_codes)
                 yield PlacedCode(start_offset, child.closing)
 
@@ -198,7 +201,10 @@ class _Alignment:
         return stop
 
     def _choose_runs(self, parent: _Element, low: int, high: int) -> dict[int, Span]:
-        """Give a run to each child that holds words, by its index. The highest evidence goes first; none overlap."""
+        """Return a run for each child that holds words, keyed by the child's index. No two runs overlap.
+
+        The child with the highest evidence chooses first. A child gets no run if no word is left.
+        """
         is_free = np.zeros(len(self.words), bool)
         is_free[low:high] = True
         runs = {}
@@ -229,7 +235,11 @@ class _Alignment:
         return self.text[self._start_of(word) - 1] == " "
 
     def _add_empty_runs(self, runs: dict[int, Span], parent: _Element, low: int, high: int) -> None:
-        """Give each other child an empty run: as far along as it was in the source, between the runs, and in order."""
+        """Add an empty run to `runs` for each child that has no run, such as a lone <br>.
+
+        It goes at about the same fraction of the way through the parent as in the source. It is never inside another
+        run, and these children keep their order.
+        """
         within_runs = {place for first, stop in runs.values() for place in range(first + 1, stop)}
         earliest = low
         for index, child in enumerate(parent.children):
@@ -266,7 +276,8 @@ def _build_tree(segment: Segment) -> _Element:
         open_elements[-1].children.append(element)
         if code.role == "open":
             open_elements.append(element)
-    # Those that are still open close in a later sentence. Here they are lone codes, and their children move up.
+    # Any element that is still open closes in a later sentence. Here it is a lone code, and its children move up to its
+    # parent.
     while len(open_elements) > 1:
         element = open_elements.pop()
         open_elements[-1].children += element.children
@@ -275,7 +286,7 @@ def _build_tree(segment: Segment) -> _Element:
 
 
 def _whole_word_spans(text: str) -> list[Span]:
-    """Return the spans of a text's words, with Chinese in words too, so that no tag stands inside one."""
+    """Return the spans of a text's words, with Chinese cut into words so that no tag lands inside a word."""
     spans = [(start, stop) for start, stop in word_spans(text) if not _CHINESE.match(text, start)]
     for chinese in _CHINESE.finditer(text):
         lengths = map(len, split_words(chinese[0]))
@@ -313,10 +324,10 @@ def _may_come_from(word: str, source: str, lexicon: Lexicon) -> bool:
 def _best_run(evidence: np.ndarray, is_free: np.ndarray, is_word: np.ndarray) -> Span:
     """Return the run of free words whose evidence adds up to most. It neither starts nor ends with punctuation."""
     evidence_before = np.array([0, *accumulate(evidence)])
-    taken_before = np.array([0, *np.cumsum(~is_free)])
+    taken_count_before = np.array([0, *np.cumsum(~is_free)])
     # Each matrix has a row for each first word, and a column for each last one.
     totals = evidence_before[None, 1:] - evidence_before[:-1, None]
-    is_all_free = np.triu(taken_before[None, 1:] == taken_before[:-1, None])
+    is_all_free = np.triu(taken_count_before[None, 1:] == taken_count_before[:-1, None])
     is_allowed = is_all_free & is_word[:, None] & is_word[None, :]
     best = np.argmax(np.where(is_allowed, np.nan_to_num(totals), -np.inf))
     first, last = np.unravel_index(best, totals.shape)

@@ -1,6 +1,6 @@
 """This module holds the translation memory: a user's approved translations, which are reused and never retranslated.
 
-A match must be exact, apart from white space and the width of letters and digits.
+A match must be exact, apart from white space and Unicode variants of one character, such as a full-width ３ for 3.
 """
 
 import unicodedata
@@ -14,7 +14,7 @@ class TranslationMemory:
     """This maps whole texts, lines or sentences to their approved translations."""
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
-        """Take (source, target) pairs. Of several translations of one text, the most frequent wins, or the last."""
+        """Take (source, target) pairs. A text's most frequent translation wins, and in a tie the latest."""
         latest_first = reversed(list(pairs))
         counts = Counter((normalise(source), target) for source, target in latest_first)
         self._targets: dict[str, str] = {}
@@ -39,5 +39,5 @@ class TranslationMemory:
 
 
 def normalise(text: str) -> str:
-    """Return a text with single spaces, composed accents, and letters and digits of the usual width."""
+    """Return a text with single spaces, composed accents, and full-width letters and digits (３) as ASCII."""
     return " ".join(unicodedata.normalize("NFC", to_half_width(text)).split())

@@ -2,12 +2,13 @@
 
 The result is stored with a translation model, to flag the words that it leaves out, and guides data augmentation.
 
-It is IBM model 1 (Brown et al. 1993), trained by expectation-maximisation in both directions. Each token shares itself
-out among the words of the other sentence, by how likely each is to give it. The shares, summed over the corpus, are
-the new likelihoods. A link between two words counts only as far as both directions agree on it.
+It is IBM model 1 (Brown et al. 1993), trained by expectation-maximisation in both directions. Each token divides one
+count among the words of the other sentence, in proportion to each word's probability of generating that token. Those
+counts, summed over the corpus, give the new probabilities. In the end, each pair of words keeps the lower of its counts
+from the two directions.
 
 A token here is one occurrence of a word. A cell is a source token with a target token of the same sentence pair, and a
-link is a source word with a target word. So many cells share one link.
+link is a source word with a target word. All the cells that have the same two words share one link.
 """
 
 from collections.abc import Sequence
@@ -15,14 +16,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-MAX_CELLS = 4_000_000  # A corpus with more pairs of a source token and a target token is sampled.
+MAX_CELLS = 4_000_000  # A larger corpus is sampled down to about this number of cells.
 ITERATIONS = 5
-# This is added to each word's count, so that a rare word cannot claim all that stands beside it.
+# This is added to each word's count, so that a rare word is not linked to every word of its few sentences.
 SMOOTHING = 0.5
 MIN_PROBABILITY = 0.04  # A less likely translation is not kept.
 MAX_TRANSLATIONS = 5  # of one word
-# A word's likeliest translation is sure if they are linked so often, and each is so likely given the other.
-MIN_SURE_LINKS = 2
+# A word's likeliest translation is sure if their link's expected count, P(target | source) and P(source | target) all
+# reach these minimums.
+MIN_SURE_COUNT = 2
 MIN_SURE_FORWARD_PROBABILITY = 0.3
 MIN_SURE_BACKWARD_PROBABILITY = 0.15
 NULL_WORD = 0  # Every sentence gets this empty word, for the other language's words that translate nothing.
@@ -34,7 +36,7 @@ class WordTranslations(NamedTuple):
     """These are the translations that were found, by source word. All words are in lower case."""
 
     likely: dict[str, dict[str, float]]  # the likeliest first, each with its probability
-    sure: dict[str, str]  # for those words that have one translation far above the others
+    sure: dict[str, str]  # the likeliest translation, only for the words that meet the MIN_SURE limits
 
 
 class _NumberedText(NamedTuple):
@@ -64,7 +66,7 @@ def learn_translations(sources: Sentences, targets: Sentences) -> WordTranslatio
     forward = counts / np.bincount(source.ids)[link_sources]  # P(target word | source word)
     backward = counts / np.bincount(target.ids)[link_targets]  # P(source word | target word)
     is_sure = (
-        (counts >= MIN_SURE_LINKS)
+        (counts >= MIN_SURE_COUNT)
         & (forward >= MIN_SURE_FORWARD_PROBABILITY)
         & (backward >= MIN_SURE_BACKWARD_PROBABILITY)
     )
@@ -113,8 +115,8 @@ def _expected_counts(
 ) -> np.ndarray:
     """Train the model in one direction, and return how often it expects each link to be used.
 
-    `given_words` has each link's word in the language that is given, and `generated_tokens` has each cell's token in
-    the other.
+    `given_words` has, for each link, its word in the language that is conditioned on. `generated_tokens` has, for each
+    cell, its token in the other language.
     """
     counts: np.ndarray = np.ones(len(given_words))
     for _ in range(ITERATIONS):

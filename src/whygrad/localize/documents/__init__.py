@@ -4,9 +4,11 @@ A class for each format finds the document's *passages* (paragraphs, subtitles o
 `whygrad.localize.passages`). Their translations are then spliced into the file's own text, so every other byte
 stays as it was. To add a format, subclass `document.Document`, and add its suffixes to `FORMATS`.
 
+The modules are these:
+
 source             holds a document's text, and applies edits to it
 spans              turns a paragraph's text and inline markup into a passage
-document           the base class, which joins those two
+document           the base class, which joins `source` and `spans`
 po, xliff, subtitles, markdown, html     the formats
 """
 
@@ -40,7 +42,8 @@ ZIP_AND_PDF_SIGNATURES = (b"PK\x03\x04", b"%PDF-")
 def is_document(name: str | PurePath) -> bool:
     """Tell whether a file is a document, and not plain lines. That includes those that are refused, such as .docx.
 
-    A .txt file is not, since the command streams its lines. Only a server, which gets it whole, opens it as one.
+    A .txt file does not count, since `whygrad translate` streams its lines. It is in FORMATS only for the web server,
+    which receives the whole file and calls `open_document` directly.
     """
     suffix = PurePath(name).suffix.lower()
     return suffix != ".txt" and (suffix in FORMATS or suffix in UNSUPPORTED_SUFFIXES)

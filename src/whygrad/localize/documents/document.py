@@ -4,7 +4,8 @@ A format cuts each paragraph into a *run*: a list of *spans*, each of which is s
 becomes a *passage*, which is what the translator gets: a list of strings and *codes*, which stand for the markup.
 
 A document is never serialised again. Each passage has a *slot*, which is its place in the text, and a *writer*,
-which puts a translation into the format's syntax. Only the slots whose passages changed are written anew.
+which puts a translation into the format's syntax. Only the slots whose translations differ from their passages are
+written anew.
 """
 
 import re
@@ -43,15 +44,16 @@ class Document:
     def __init__(self, file: File, target_language: str | None = None) -> None:
         self.passages: list[Passage] = []
         self.notes = file.notes  # for the user; `fill` may add some
-        # Source and target, as the file declares them.
+        # These are the source and target languages that the file itself declares, if any.
         self.languages: tuple[str | None, str | None] = (None, None)
-        self.target_language = target_language
+        self.target_language = target_language  # the language that the translations will be in
         self._slots: list[WritableSlot] = []
         self._read_declarations(file)
         self.source = SourceText(file)
         self._find_passages()
         # A slot comes before any that lie inside it.
         self._slots.sort(key=lambda writable: (writable.slot.start, -writable.slot.stop))
+        # A format with no slots, such as PO, has put its passages straight into `self.passages`.
         self.passages += [writable.slot.passage for writable in self._slots]
 
     def fill(self, translations: Sequence[Passage]) -> bytes:
@@ -92,7 +94,8 @@ class Document:
 class Splicer:
     """This class puts translations into their slots.
 
-    One slot may lie inside a code of another, as an image's alt text does. It is filled when that code is written.
+    One slot may lie inside a code of another, as an image's alt text does. The inner slot is filled when that code is
+    written: `edits_within`, `_spell` and `translated_text` call each other, on ever smaller stretches of the text.
     """
 
     def __init__(self, text: str, slots: list[WritableSlot], translations: Sequence[Passage]) -> None:
@@ -124,7 +127,7 @@ class Splicer:
         return "".join(parts)
 
     def _spell(self, code: Code) -> str:
-        """Return a code's markup: its `spelling` if it has one, or else its own text with any translations in it."""
+        """Return a code's markup: its span's text with any translations in it, unless a `spelling` overrides that."""
         span: Span = code.origin
         return span.spelling or self.translated_text(span.start, span.stop)
 
@@ -139,7 +142,7 @@ def escaping_writer(escape: Callable[[str], str]) -> PassageWriter:
 
 
 class PlainTextDocument(Document):
-    """Plain text with a passage on each line, for a server that is sent it whole. The command streams it instead."""
+    """Plain text with a passage on each line. Only the web server uses this; `whygrad translate` streams such files."""
 
     def _find_passages(self) -> None:
         write = escaping_writer(unwrap_lines)

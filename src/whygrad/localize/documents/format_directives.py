@@ -22,7 +22,7 @@ ESCAPED_SIGNS = ("%%", "{{", "}}")
 class Syntax(NamedTuple):
     """One way of writing directives."""
 
-    languages: tuple[str, ...]  # The flag of each is its name and "-format".
+    languages: tuple[str, ...]  # programming languages; "c" has the flag "c-format", and so on
     pattern: str
     signs: str  # the characters that must be doubled to stand for themselves
 
@@ -59,7 +59,8 @@ def can_use_singular(singular: str, plural: str, flags: list[str], is_only_for_o
     """Tell whether the form that a count of 1 takes may be translated from the singular source (the msgid).
 
     A gettext message has a singular and a plural source, and a translation for each of its language's plural forms.
-    `is_only_for_one` says that no other count takes that form. In Russian, 21 does, so "One file" will not do.
+    `is_only_for_one` says that no other count takes the form for 1. In Russian, 21 takes it too, so a singular such as
+    "One file", which drops the %d, cannot be used.
     """
     any_directive = f"{PERCENT_DIRECTIVE}|{BRACE_DIRECTIVE}"
     in_singular = _find_directives(singular, any_directive)
@@ -69,7 +70,7 @@ def can_use_singular(singular: str, plural: str, flags: list[str], is_only_for_o
     is_format_string = any(flag.endswith("-format") and not flag.startswith("no-") for flag in flags)
     if not is_format_string:
         return True
-    # Arguments that go by their order may be dropped from the end, except in Python.
+    # The singular may omit named arguments, and the last of the ordered ones. Python's % needs all the ordered ones.
     needed = in_plural.ordered if "python-format" in flags else in_plural.ordered[: len(in_singular.ordered)]
     return in_singular.named <= in_plural.named and in_singular.ordered == needed
 

@@ -39,7 +39,7 @@ COMMENT = re.compile(rb"(?s)<!--.*?(-->|\Z)")
 DECLARED_CHARSET = re.compile(
     rb"""(?i)<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w.:-]+)"""
 )
-# Browsers read these encodings as the larger ones that Windows saves under their names.
+# A browser reads a page that declares one of these encodings as its Windows superset.
 BROWSER_ENCODINGS = {
     "ascii": "cp1252",
     "iso8859-1": "cp1252",
@@ -49,7 +49,7 @@ BROWSER_ENCODINGS = {
 }
 
 NO_BREAK_SPACE = r"(?:&nbsp;|&#160;|&#[xX]0*[aA]0;|\xa0)"
-# What counts as markup though it stands in text.
+# This matches what counts as markup though it stands in text.
 MARKUP_IN_TEXT = re.compile(
     rf"(?P<spaces>(?:(?<!\d){NO_BREAK_SPACE}|{NO_BREAK_SPACE}(?!\d))++)"  # no-break spaces, unless inside a number
     r"|(?P<value>\{\{[^{}]*+\}\}+|<%=[^%]*+%>)"  # a template's value: {{ name }}, <%= name %>
@@ -57,7 +57,7 @@ MARKUP_IN_TEXT = re.compile(
 )
 CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")
 PICTURE_NAMES = ("img", "image", "input")  # "image" is Markdown's, and an <input> may be a checkbox.
-# A picture is part of a sentence if a word comes within so many spans before it.
+# A picture is part of a sentence if there is a word in this number of spans before it.
 MAX_SPANS_BEFORE_PICTURE = 20
 
 
@@ -104,10 +104,11 @@ class HtmlReader:
         self.document = document
         # `end_run` gives each run the current writer. Markdown sets another for each of its blocks.
         self.write: PassageWriter = escaping_writer(self.escape)
+        # The stack holds the open elements, above a nameless root that is never closed.
         self._stack = [OpenElement(name="", is_translatable=True, is_verbatim=False, block_depth=0)]
         self._open_counts: Counter[str] = Counter()  # of the names on the stack
         self._run: list[Span] = []
-        self._skipped_start: int | None = None  # where the inline element began that is being skipped
+        self._skipped_start: int | None = None  # the offset of the inline element that is being skipped
         self._references = _find_character_references(document.source.text)
 
     @property
@@ -120,7 +121,7 @@ class HtmlReader:
         return len(self._stack)
 
     def escape(self, text: str) -> str:
-        """Escape a translation. A character that the page writes as a reference is written so here too."""
+        """Escape a translation. A character that the page writes as a reference, such as &eacute;, keeps that form."""
         return html.escape(text, quote=False).translate(self._references)
 
     def read_html(self, offset: int, text: str) -> int:
@@ -169,7 +170,7 @@ class HtmlReader:
         self._skipped_start = None
 
     def close_to(self, depth: int) -> None:
-        """Close the innermost elements, until only so many are open."""
+        """Close the innermost elements, until the stack has `depth` elements."""
         while self.depth > depth:
             self._pop()
 
@@ -194,7 +195,7 @@ class HtmlReader:
             self.end_run()
         elif was_skipping or is_block(name):
             return
-        elif self.is_skipping:
+        elif self.is_skipping:  # Its end tag will add the whole element as one span.
             self._skipped_start = start
         elif is_empty:
             role = ROLE_OF_ELEMENT.get(name, "whole" if name in VOID_ELEMENTS else "gap")
@@ -228,20 +229,22 @@ class HtmlReader:
         while self._open_counts[name]:
             if self._pop() == name:
                 break
+        # Skipping resumes at the end of a translate="yes" element inside a translate="no" one.
         if is_block(name) or (self.is_skipping and not was_skipping):
             self.end_run()
         elif not was_skipping:
             self.add_markup(Span("close", start, stop, name))
         elif not self.is_skipping and self._skipped_start is not None:
+            # A skipped inline element, such as <code>…</code>, ends here and becomes one span.
             self.add_markup(Span(ROLE_OF_ELEMENT.get(name, "whole"), self._skipped_start, stop))
             self._skipped_start = None
 
     def _add_attribute(self, start: int, raw: str) -> None:
-        """Add an attribute's value as a passage of its own. One that had no quotes gets them with its translation."""
+        """Add an attribute's value as a passage of its own. An unquoted value gains quotes when translated."""
         is_quoted = raw[0] in "\"'"
         quote = raw[0] if is_quoted else '"'
         runs = _split_text(start + 1, raw[1:-1], _decode) if is_quoted else _split_text(start, raw, _decode)
-        if len(runs) > 1:  # It holds a template's statement.
+        if len(runs) > 1:  # A value that holds a template's statement is left untranslated.
             return
         write_value = escaping_writer(lambda text: self.escape(text).replace(quote, html.escape(quote)))
 
@@ -255,6 +258,7 @@ def _is_translatable(keywords: dict[str, str], inherited: bool) -> bool:
     """Tell from the values of an element's attributes whether its content is to be translated."""
     if "notranslate" in keywords.get("class", "").split() or keywords.get("translate") == "no":
         return False
+    # In HTML, an empty "translate" attribute means "yes".
     return keywords.get("translate") in ("yes", "") or inherited
 
 
@@ -294,7 +298,10 @@ def _split_text(start: int, raw: str, decode: Callable[[str], str]) -> list[list
 
 
 def _split_row_of_links(run: list[Span]) -> Iterator[list[Span]]:
-    """Yield each link alone if a run has no words outside its links, as a menu has none. Otherwise yield the run."""
+    """Yield each link as a run of its own if the run has no words outside its links, as in a menu.
+
+    Otherwise yield the run whole.
+    """
     links: list[list[Span]] = []
     is_in_link = False
     for span in run:

@@ -15,7 +15,7 @@ def _names(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-# No sentence runs across a tag of these.
+# No sentence runs across a start or end tag of these elements.
 BLOCK_ELEMENTS = _names(
     "address article aside audio base blockquote body button canvas caption center col colgroup datalist dd "
     "details dialog dir div dl dt fieldset figcaption figure footer form frame frameset h1 h2 h3 h4 h5 h6 head "
@@ -23,7 +23,7 @@ BLOCK_ELEMENTS = _names(
     "optgroup option p pre script search section select style summary table tbody td template textarea tfoot th "
     "thead title tr ul video xmp"
 )
-# These blocks may stand inside a <p>. Any other ends it.
+# These blocks may stand inside a <p>. Any other block ends an open <p>.
 BLOCKS_WITHIN_PARAGRAPHS = _names("audio button canvas iframe object script select template textarea video")
 # For each start tag, these are the elements whose end tag may be left out before it.
 IMPLIED_END_TAGS = {
@@ -73,14 +73,14 @@ class HtmlToken(NamedTuple):
 
     start: int
     kind: TokenKind
-    name: str = ""  # a tag's, in lower case
+    name: str = ""  # a tag's name, in lower case
 
 
 class Attribute(NamedTuple):
     """The value of one attribute in a start tag."""
 
     start: int  # its offset in the tag
-    raw: str  # as it is written, with any quotes; "" if it has none
+    raw: str  # as it is written, with any quotes; "" if the attribute has no value
 
     @property
     def keyword(self) -> str:
@@ -89,7 +89,7 @@ class Attribute(NamedTuple):
 
 
 def tokenize(text: str) -> list[HtmlToken]:
-    """Cut HTML into tokens. The last is a "rest", which lies past the text unless a tag or a comment never ends."""
+    """Cut HTML into tokens. The last is a "rest", which starts at any unfinished tag, or else past the end."""
     parser = _PositionParser(text)
     # The added space ends a final character reference. `close` is not called, as it would take a tag that never
     # ends for text, in quadratic time.
@@ -155,7 +155,8 @@ class _PositionParser(HTMLParser):
             self.add_token("text")
 
     def handle_comment(self, data: str) -> None:
-        # A conditional comment or a server-side include must keep its place, so no sentence may move it.
+        # A conditional comment or a server-side include must keep its place, so it is an "other", which ends a
+        # sentence. A plain "comment" may move within a translated sentence.
         self.add_token("other" if data.startswith(("[", "#")) else "comment")
 
     def handle_decl(self, decl: str) -> None:

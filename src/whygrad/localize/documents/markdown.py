@@ -46,9 +46,10 @@ STRUCTURE = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+# This matches a line that has one tag and nothing else.
 LONE_TAG_LINE = re.compile(r"</?(?!script|style)\w[^<>\n]*+>[ \t]*+\n")
 BLANK_LINE = re.compile(r"\n[ \t>]*+(?=\n)")
-# The text that people read in the markup of an image or a link, where it holds no markup itself.
+# This matches an image's alt text, or the title of an image or a link, unless that text holds markup itself.
 DESCRIPTION = re.compile(
     r"""
       \A!\[(?P<alt>[^\[\]`*<\\]++)\](?=\(|\[[^\]])     # ![alt](…)
@@ -63,7 +64,7 @@ class MarkdownDocument(Document):
 
     def _find_passages(self) -> None:
         """Parse the blocks, and read each that holds text or HTML. Blocks of code hold neither."""
-        # The text that is parsed keeps the source's length, so an offset in one is the same offset in the other.
+        # The front matter is blanked out with spaces, and not removed, so offsets are the same as in the source.
         text = FRONT_MATTER.sub(lambda match: re.sub(".", " ", match[0]), self.source.text)
         self._text = text.replace("\r", "\n")
         self._line_starts = line_starts(self._text)
@@ -72,7 +73,8 @@ class MarkdownDocument(Document):
         self._last_cell_stop = 0
 
         tokens = parse_blocks(self._text, self._references)
-        # The token before an inline one opens its block. The first token gets an empty one before it.
+        # An "inline" token's parent, which opens its block, is the token just before it. A dummy token comes first, so
+        # that every real token has a predecessor.
         for parent, token in pairwise([Token(type="", tag="", nesting=0), *tokens]):
             if token.type == "html_block" and token.content.strip():
                 self._read_html_block(token)
@@ -104,17 +106,19 @@ class MarkdownDocument(Document):
 
     def _read_cell(self, content: str, line: int) -> None:
         """Find a table's cell in its line, after the cells that have been read, and read it."""
-        raw = content.replace("|", ESCAPED_BAR)
+        raw = content.replace("|", ESCAPED_BAR)  # The parser has unescaped the cell's bars.
         line_start = self._line_starts[line]
         start = self._text.find(raw, max(self._last_cell_stop, line_start), self._line_starts[line + 1])
         if start < 0:
             return
+        # Text that starts a line must not look like the start of another block. A row's first cell starts its line if
+        # the row has no leading bar.
         starts_line = self._last_cell_stop <= line_start and "|" not in self._text[line_start:start]
         self._read_inline(InlineText(start, raw, self._references, bar=ESCAPED_BAR), starts_line)
         self._last_cell_stop = start + len(raw)
 
     def _read_paragraph(self, token: Token, parent: Token) -> None:
-        """Read a paragraph or a heading, in the stretches that lie between any pieces of structure."""
+        """Read a paragraph or a heading, leaving out whatever STRUCTURE matches."""
         offset, raw = self._locate_content(token)
         # Text that starts a line must not look like the start of another block. A heading's text follows its "#".
         starts_line = "#" not in parent.markup
@@ -124,7 +128,7 @@ class MarkdownDocument(Document):
             self._read_inline(InlineText(offset + start, raw[start:stop], self._references, bar), starts_line)
 
     def _locate_content(self, token: Token) -> tuple[int, str]:
-        """Return the offset of a block's content, and its text, with a space in the place of each > that quotes it."""
+        """Return the offset of a block's content, and its text. A block quote's > marks within it become spaces."""
         first_line = token.map[0] if token.map else 0
         parts = []
         start = position = None
@@ -140,9 +144,10 @@ class MarkdownDocument(Document):
         return start or 0, "".join(parts)
 
     def _find_from_line(self, words: str, line: int) -> int:
-        """Return the offset of some words in this line, or in the first later one that has them.
+        """Return the offset of some words in this line, or in the first later line that has them.
 
-        They may be later because the parser strips whole lines from a block's content, if those hold only wide spaces.
+        The words may be in a later line, because the parser strips a block's first lines if they hold only non-ASCII
+        spaces.
         """
         while True:
             offset = self._text.rfind(words, *self._line_starts[line : line + 2])
@@ -170,7 +175,8 @@ class MarkdownDocument(Document):
 
     def _add_descriptions(self, span: Span, inline: InlineText) -> None:
         """Add an image's alt text, and the title of an image or a link, as passages of their own."""
-        # A span's value is its kind of markup. One with a `spelling` is not written back from its own text.
+        # A span's value is its kind of markup. A span with a `spelling` is written back as that string, so a
+        # translation inside the span would be lost.
         if span.value not in ("image", "link") or span.spelling:
             return
         write = escaping_writer(lambda text: escape(text, inline.bar).replace('"', '\\"'))

@@ -1,11 +1,11 @@
 """This module finds the markup inside a Markdown paragraph, and writes a translation round it.
 
 Markdown has no one safe way to write a text: whether a "*" is emphasis depends on what stands beside it, and escaping
-everything would make the file unreadable. So a translation is written in ever more careful *styles*, and each is
-parsed again, until one reads back as the same words and markup.
+everything would make the file unreadable. So a translation is tried in a series of *styles*, from the plainest to the
+most escaped. Each draft is parsed again, and the first that reads back as the same words and markup is used.
 
 A *span* is a piece of markup with its offsets. A translation is a list of strings and *codes*; each code stands for a
-span, which is its `origin`, and `spell` gives its markup. The role of either is "open" or "close" (round some words),
+span, which is its `origin`, and `spell` gives its markup. The role of a span is "open" or "close" (round some words),
 "whole" (it stands for a word), "gap" (it has no meaning in the sentence) or "break" (a gap that parts two words).
 """
 
@@ -45,8 +45,8 @@ SPECIAL_CHARACTER = re.compile(
 )
 # At the start of a line, a backslash must go after this match, or "1." would begin a list and "#" a heading.
 BEFORE_BLOCK_MARKER = re.compile(r"\A(\d{1,9}(?=[.)](?:\s|\Z))|(?=[-+#>=:]))")
-# A backtick, a backslash or the start of a tag can change how a code, or text after the paragraph, is parsed. Parsing
-# the paragraph alone would not show that, so a text that has one is always escaped.
+# A backtick, a backslash or the start of a tag can change how neighbouring markup, or text after the paragraph, is
+# parsed. Parsing the paragraph alone would not show that, so a text that has any of the three is always escaped.
 ALWAYS_ESCAPED = re.compile(r"[`\\]|<[!?/a-zA-Z]")
 HEADING_END = re.compile(r"\s#+\s*\Z")  # the optional closing marks of "## Title ##"
 TASK_BOX = re.compile(r"\[[ xX]\]")
@@ -92,7 +92,7 @@ class InlineText:
         for token in parse_inline_markup(self.raw, self.references):
             start, stop = (self.start + offset for offset in token.meta["span"])
             name = token.type.partition("_")[0]
-            # Of the two marks of "**", only the inner one's token is kept.
+            # markdown-it keeps a token only for the inner star of "**", so the span is widened by the outer star.
             outer_marks = 1 if name == "strong" else 0
             if token.type in ROLE_OF_TOKEN:
                 yield Span(ROLE_OF_TOKEN[token.type], start, stop, name)
@@ -110,6 +110,8 @@ class InlineText:
         must_escape = ALWAYS_ESCAPED.search(words) or (self.bar and "|" in words)
         styles = [ESCAPED, WITH_STARS] if must_escape else [UNESCAPED, ESCAPED, WITH_STARS]
         for style in styles:
+            # The draft has the untranslated markup, which is what `_reads_back_as` expects. Only `spell` gives the
+            # markup with its translated alt text and titles.
             draft = self._write_in_style(parts, self._original_markup, style, starts_line)
             if self._reads_back_as(draft, parts, starts_line):
                 return self._write_in_style(parts, spell, style, starts_line)
@@ -164,11 +166,12 @@ class InlineText:
         return "".join(parts)
 
     def _expected_outline(self, part: str | Code) -> str:
-        """Return what one part of a translation should add to the outline."""
+        """Return what `_outline` should give for one part of a translation."""
         if isinstance(part, str):
             return part
         span: Span = part.origin
-        # These are markup only in their context, so they cannot be parsed alone as the others are.
+        # An emphasis mark, half of a link and a hard break are markup only in their context, so their markers are made
+        # directly. Any other code is parsed alone.
         if _is_emphasis(part):
             return _marker(part.role, span.value)
         if span.value in ("link", "hardbreak"):
@@ -197,11 +200,12 @@ def _write_code(code: Code, spell: CodeSpeller, style: Style, previous: str) -> 
         return style.hard_break
     markup = spell(code)
     if previous.endswith("`") and markup.startswith("`"):
-        return " " + markup  # Two spans of code would otherwise run together.
+        return " " + markup  # Two `code` spans would otherwise run together.
     return markup
 
 
 def _marker(role: str, name: str) -> str:
+    """Return a string that identifies a piece of markup in an outline. Its NULs keep it apart from any words."""
     return f"\0{role}{name}\0"
 
 
@@ -222,6 +226,7 @@ def _is_emphasis(code: Code) -> bool:
 
 def _tighten_emphasis(parts: Passage) -> Passage:
     """Move any space at the start or the end of emphasis out of it, as "* word *" is not emphasis."""
+    # Reversing the parts lets one function serve both ends: space after an open mark then comes before that mark.
     backwards = _move_spaces_past_marks(parts[::-1], "open", str.lstrip)
     parts = merge_texts(backwards[::-1])
     return merge_texts(_move_spaces_past_marks(parts, "close", str.rstrip))

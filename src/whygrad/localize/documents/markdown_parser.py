@@ -17,7 +17,7 @@ from markdown_it.token import Token
 
 from whygrad.localize.documents.spans import unwrap_lines
 
-# markdown-it's "env", in which parsing the blocks leaves the links' definitions for parsing the paragraphs.
+# This is markdown-it's "env". Block parsing stores the link definitions in it, and inline parsing looks them up.
 References = dict[str, Any]
 # A rule tries to parse at the state's position. Its second argument, "silent", asks it to make no tokens.
 InlineRule = Callable[[StateInline, bool], bool]
@@ -52,12 +52,13 @@ def parse_inline_markup(text: str, references: References) -> list[Token]:
 def _parser() -> MarkdownIt:
     """Build the parser, with our own rules added and its inline rules wrapped."""
     parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable(["table", "strikethrough"])
-    parser.validateLink = lambda url: True  # type: ignore[method-assign]  # Nothing is rendered, so any link is safe.
+    # Nothing is rendered, so any link is safe.
+    parser.validateLink = lambda url: True  # type: ignore[method-assign]
     parser.block.ruler.at("reference", _parse_link_definition)
     rules = parser.inline.ruler
     rules.before("escape", "extension", _parse_extension)
     for name, rule in list(zip(rules.get_active_rules(), rules.getRules(""), strict=True)):
-        if name not in ("text", "entity"):
+        if name not in ("text", "entity"):  # These two rules parse words, and not markup.
             rules.at(name, _recording_spans(name, rule))
     return parser
 
@@ -71,7 +72,8 @@ def _parse_link_definition(state: StateBlock, line: int, end: int, silent: bool)
 
 def _parse_extension(state: StateInline, silent: bool) -> bool:
     """Make a token of the type "footnote" or "extension", if `EXTENSION` matches here."""
-    # In a look ahead for the end of a link's text, a match at "[" would be taken for another link.
+    # markdown-it runs rules silently to look ahead for the end of a link's text. There, a match at "[" would be taken
+    # for another link.
     if silent:
         return False
     match = EXTENSION.match(state.src, state.pos, state.posMax)
@@ -109,11 +111,11 @@ def _recording_spans(name: str, rule: InlineRule) -> InlineRule:
 
 
 def _record_delimiters(tokens: list[Token], start: int, stop: int) -> None:
-    """Record a span for each mark of a run such as "***". Each has a token, which may yet turn out to be text."""
+    """Record a span for each mark of a run such as "***". Each mark has a token, which may later become plain text."""
     token_stop = stop
     for token in reversed(tokens):
         token_start = token_stop - len(token.content)
-        if token_start >= start:
+        if token_start >= start:  # Otherwise it is the plain text that came before the marks.
             token.meta["span"] = (token_start, token_stop)
         token_stop = token_start
 
@@ -126,7 +128,7 @@ def _record_link(tokens: list[Token], start: int, state: StateInline) -> None:
     opening.meta["span"] = (start, start + 1)
     closing.meta["span"] = (text_stop, state.pos)
     # In [text] and [text][], the words are also the label of the definition. Translating them would break the link,
-    # so the close gets a `spelling`, to be written in its place, that names the label.
+    # so the close gets a `spelling`: the text "][label]", which is written instead of the original close.
     if state.src[text_stop : state.pos] in ("]", "][]"):
         label = unwrap_lines(state.src[start + 1 : text_stop])
         closing.meta["spelling"] = f"][{label}]"

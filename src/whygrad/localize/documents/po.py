@@ -4,7 +4,8 @@ No other entry is touched. The header gets what gettext then needs: the language
 that can hold the translations. polib checks the syntax, but it does not say where an entry's parts lie and would write
 them all anew, so the entries are found here with a regular expression.
 
-A *passage* is one text for the translator. An entry's *forms* are its msgstr strings: one, or one for each plural form.
+A *passage* is one text for the translator. An entry's *forms* are its msgstr strings: a single string, or one for each
+of the language's plural forms.
 """
 
 import codecs
@@ -25,7 +26,7 @@ from whygrad.localize.passages import Passage, text_of
 from whygrad.messages import Message
 from whygrad.text.languages import language_code, normalize_tag
 
-# One entry, with all the comments before it. At the end of the file it matches the last comments alone.
+# This matches one entry, with all the comments before it. At the end of the file it matches the last comments alone.
 ENTRY = re.compile(
     r"(?:(?:\s*+#(?!~).*+)*+\s*+#~.*+)*+"  # obsolete entries (#~), with their own comments
     r"(?P<comments>(?:\s*+#(?!\|).*+)*+)\s*+"
@@ -73,7 +74,7 @@ class PoDocument(Document):
         self.target_language = self.target_language or catalogue_language(file)
 
     def _find_passages(self) -> None:
-        """Find the empty entries, and settle the header's fields, on which their number of forms depends."""
+        """Find the empty entries, and settle the header's fields, which decide how many forms each entry gets."""
         entries = list(self._iter_entries())
         self._header = next(filter(self._is_header, entries), None)
         messages = [entry for entry in entries if entry is not self._header]
@@ -107,7 +108,8 @@ class PoDocument(Document):
         """Return the catalogue's language: the one that it declares, or else the one asked for, or else ""."""
         declared = self._header_fields.get("Language", "")
         code = language_code(declared)
-        # A project's untranslated English catalogue serves as its template.
+        # The declared language is ignored if it is unknown, or if the file is a template. An English catalogue with no
+        # translations counts as a template, as projects use it as one.
         if not code or self._is_template or (is_untranslated and code == "en"):
             declared = ""
         self.languages = (self._header_fields.get("X-Source-Language") or None, declared or None)
@@ -117,10 +119,10 @@ class PoDocument(Document):
         return self._new_fields["Language"]
 
     def _settle_plural_forms(self, language: str, is_untranslated: bool, needs_plurals: bool) -> PluralForms:
-        """Choose the header's own plural forms if they are valid, or else the language's usual ones, or else two."""
+        """Choose the first valid plural forms among the header's own, the language's usual ones, and English's two."""
         own = self._header_fields.get("Plural-Forms", "")
         usual = _usual_plural_forms(language)
-        # A template's own rule is that of the language that it is written in.
+        # A template's header has the rule of the template's own language, so there the target's usual rule comes first.
         declared_code = language_code(self._header_fields.get("Language", ""))
         is_for_another_language = is_untranslated and language and declared_code != language_code(language)
         preferred = [usual, own] if is_for_another_language else [own, usual]
@@ -131,6 +133,7 @@ class PoDocument(Document):
                     "{name}: its language's plural forms are not known; assumed two.", name=self.source.name
                 )
             )
+        # A catalogue that has neither the field nor any plural entry does not gain the field.
         if chosen.field != own and (own or "msgid_plural" in self.source.text):
             self._new_fields["Plural-Forms"] = chosen.field
         return chosen
@@ -147,6 +150,7 @@ class PoDocument(Document):
         sources = [plural] * plural_forms.form_count
         form_for_one = plural_forms.rule[1]
         is_only_for_one = plural_forms.rule.count(form_for_one) == 1
+        # A language with one form, such as Chinese, uses it for every count, so it is translated from the plural.
         if plural_forms.form_count > 1 and can_use_singular(singular, plural, flags, is_only_for_one):
             sources[form_for_one] = singular
         return EmptyEntry(entry, flags, sources)
@@ -284,6 +288,8 @@ def _write_forms(forms: list[str], is_plural: bool) -> str:
 
 def _quote(text: str) -> str:
     """Return what follows "msgstr" for this text, escaped and wrapped as gettext does it."""
+    # polib writes only whole entries, so a dummy msgid is written and then cut off.
     entry = str(polib.POEntry(msgid="-", msgstr=text))
     quoted = entry.removeprefix('msgid "-"\nmsgstr').rstrip("\n")
+    # Any control character that polib left as it was becomes an octal escape.
     return CONTROL_CHARACTER.sub(lambda match: f"\\{ord(match[0]):03o}", quoted)

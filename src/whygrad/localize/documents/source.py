@@ -26,7 +26,7 @@ class Edit(NamedTuple):
 
 
 class SourceText:
-    """A document's normalised `text`, with what is needed to restore its bytes."""
+    """This holds a document's normalised `text`, with what is needed to restore its bytes."""
 
     def __init__(self, file: File) -> None:
         self.name = file.name
@@ -35,13 +35,14 @@ class SourceText:
         self._exact = exact.removeprefix(BYTE_ORDER_MARK)
 
         # A lone CR ends a line only in a file that has no LF.
+        # Otherwise a line ends in LF, CR LF, or the CR CR LF of a file that was converted twice.
         line_end_pattern = r"(\r{0,2}\n)" if "\n" in exact else r"(\r)"
         lines_and_ends = re.split(line_end_pattern, self._exact)  # a line, its end, a line, its end, …
         line_ends = lines_and_ends[1::2]
         self.text = "\n".join(lines_and_ends[::2])
         self._usual_line_end = line_ends[0] if line_ends else "\n"
         self._newline_offsets = [match.start() for match in re.finditer("\n", self.text)]
-        # For each line, how many more characters come before it in the exact text than in the normalised one.
+        # This has, for each line, how many more characters come before it in the exact text than in the normalised one.
         self._shifts = [0, *accumulate(len(line_end) - 1 for line_end in line_ends)]
 
     def apply(self, edits: Iterable[Edit]) -> str:

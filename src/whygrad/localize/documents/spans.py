@@ -39,7 +39,7 @@ class Span(NamedTuple):
     start: int
     stop: int
     value: str = ""  # a text's decoded words, or the markup's name, by which a close finds its open
-    spelling: str | None = None  # how to write the markup back, if not as it stands
+    spelling: str | None = None  # if set, the text to write for this markup in the place of its original text
 
     @property
     def is_blank(self) -> bool:
@@ -51,7 +51,7 @@ class Span(NamedTuple):
 
 
 class Slot(NamedTuple):
-    """A passage and its place in the document. The translator does not see the codes before and after it."""
+    """A passage and its place in the document. `before` and `after` are codes that the translator does not see."""
 
     start: int
     stop: int
@@ -105,7 +105,7 @@ def make_slot(run: list[Span], document_text: str) -> Slot:
             passage.append(span.value)
             continue
         if span.role == "break":
-            passage.append(" ")
+            passage.append(" ")  # The translator must see two words. `_trim_spaces` removes this space later.
         passage.append(_make_code(span, document_text))
     before = [_make_code(span, document_text) for span in spans[:start]]
     after = [_make_code(span, document_text) for span in spans[stop:]]
@@ -113,7 +113,7 @@ def make_slot(run: list[Span], document_text: str) -> Slot:
 
 
 def _find_core(spans: list[Span], close_of: dict[int, int]) -> tuple[int, int]:
-    """Return the slice of a run that is left without the space, the gaps and the pairs of tags round all of it."""
+    """Return a run's start and stop after stripping space, gaps and enclosing pairs of tags from its two ends."""
     first = 0
     last = len(spans) - 1
     while first <= last:
@@ -145,7 +145,7 @@ def _make_code(span: Span, document_text: str) -> Code:
 
 
 def _trim_spaces(parts: Passage) -> Passage:
-    """Strip the space at a translation's two ends and beside each break, as those bring their own."""
+    """Strip the space at a translation's two ends and beside each break, where the source's own space is kept."""
     trimmed = []
     for position, part in enumerate(parts):
         if isinstance(part, str):
@@ -158,6 +158,7 @@ def _trim_spaces(parts: Passage) -> Passage:
 
 
 def _is_break(part: str | Code) -> bool:
+    """Tell whether a part is a break. A `Code` has no such role, and says "gap", so its span is asked."""
     return isinstance(part, Code) and part.origin.role == "break"
 
 
@@ -198,7 +199,7 @@ def _pair_tags(run: list[Span]) -> tuple[list[Span], dict[int, int]]:
             open_counts[span.value] += 1
         elif span.role == "close" and open_counts[span.value]:
             opened_at = pop_open(span.value)
-            if opened_at == len(spans) - 1:
+            if opened_at == len(spans) - 1:  # The pair is empty, so its two tags become one gap.
                 span = Span("gap", spans.pop().start, span.stop)
             else:
                 close_of[opened_at] = len(spans)

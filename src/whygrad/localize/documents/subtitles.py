@@ -1,7 +1,7 @@
 """This module translates subtitles, in SRT and in WebVTT. Numbers, times and settings stay as they are.
 
 A *cue* is the text that is on the screen at one time. It gives one *passage* (a text to translate) for each speaker in
-it. A passage's translation is wrapped onto as many lines as it had.
+it, and for each language if it is bilingual. A translation is wrapped onto the number of lines that its passage had.
 
 A passage is made from *spans*, each of which is some words or one piece of markup: an "open" or a "close" such as <i>,
 a "break" between words, or a "gap" that has no meaning in the sentence. In a translation, a *code* stands for each
@@ -41,7 +41,8 @@ WRAP_POINT = re.compile(
     rf"|(?<=[{UNSPACED}])(?<![（《「『“‘])(?=\w)(?=[{UNSPACED}])"  # within Chinese, but not after an opening mark
 )
 WRAP_POINTS_TRIED = 4  # on each side of the point that would make the lines even
-MID_CLAUSE_PENALTY_CHARACTERS = 4  # Wrapping after a punctuation mark is worth so much imbalance.
+# A wrap point that follows no punctuation mark counts as being this number of characters further from the ideal.
+MID_CLAUSE_PENALTY_CHARACTERS = 4
 
 
 class SubtitleDocument(Document):
@@ -83,6 +84,7 @@ class SubtitleDocument(Document):
         for line in lines:
             words = re.sub(self.tag_pattern, "", line[0]).strip()
             previous_script = script
+            # A change of writing system, such as from Chinese to Latin, starts the second language.
             script = script_of_text(words) or previous_script
             changes_script = previous_script not in (None, script)
             changes_speaker = NEW_SPEAKER.match(words) or "<v" in line[0]  # WebVTT has <v Tom>.
@@ -107,9 +109,10 @@ class SubtitleDocument(Document):
         yield from text_spans(offset + position, raw[position:], self._decode)
 
     def _write(self, line_count: int, parts: Passage, spell: CodeSpeller) -> str:
-        """Write a translation on so many lines of about the same length. Its codes take up no room."""
+        """Write a translation on `line_count` lines of about the same length. Its codes take up no room."""
         # White space becomes single spaces, except for no-break and ideographic spaces.
         texts = [re.sub(r"[^\S\xa0\u3000]+", " ", part) if isinstance(part, str) else "" for part in parts]
+        # The whole text is wrapped at once, and then each part takes back its own characters.
         characters = iter(_wrap_characters("".join(texts), line_count))
         written = []
         for part, text in zip(parts, texts, strict=True):
@@ -133,7 +136,7 @@ class SrtDocument(SubtitleDocument):
         """Gather the lines of each cue, which a blank line, a number or a timing ends."""
         lines = self._lines()
         cue: list[Line] = []
-        has_begun = False
+        has_seen_cue = False
         for index, line in enumerate(lines):
             # Files that were joined have stray byte order marks, and DOS's end-of-file characters.
             content = line[0].strip("\ufeff\x1a \t")
@@ -143,10 +146,10 @@ class SrtDocument(SubtitleDocument):
             )
             is_blank = not content.strip()
             if is_blank or is_cue_number or TIMING.match(content):
-                has_begun = has_begun or not is_blank
+                has_seen_cue = has_seen_cue or not is_blank
                 self._add_cue(cue)
                 cue = []
-            elif not has_begun or BROKEN_TIMING.match(content):
+            elif not has_seen_cue or BROKEN_TIMING.match(content):
                 raise self._missing_times_error(line.start())
             elif content.isdecimal() and not lines[index - 1][0].strip():
                 # This is a cue's number, as it follows a blank line, but it has no timing under it.
@@ -159,7 +162,7 @@ class SrtDocument(SubtitleDocument):
         return unwrap_lines(raw)
 
     def _escape(self, text: str) -> str:
-        """Change a little whatever would be read as a timing or a tag, as SRT has no escapes."""
+        """Replace whatever would be read as a timing or a tag with a look-alike, as SRT has no escapes."""
         text = re.sub(r"(?<!-)-{2,}>", "→", text)
         text = re.sub(r"<(?=/?[a-zA-Z])", "‹", text)
         return text.replace("{\\", "{ \\")
@@ -197,7 +200,8 @@ class WebVttDocument(SubtitleDocument):
                 raise self._missing_times_error(line.start())
             elif block == "cue":
                 cue.append(line)
-            elif "->" not in next_line:  # A line above a timing is the cue's name.
+            # Outside a block, only a cue's name may stand, directly above its timing.
+            elif "->" not in next_line:
                 raise self._missing_times_error(line.start())
         self._add_cue(cue)
 

@@ -38,7 +38,7 @@ from whygrad.localize.passages import Passage
 from whygrad.messages import Message
 from whygrad.text.languages import language_code
 
-# Any markup in a file that is known to be well-formed.
+# This matches any markup in a file that is known to be well-formed.
 MARKUP = re.compile(
     r"""
       <!--.*?-->
@@ -50,13 +50,14 @@ MARKUP = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 ATTRIBUTE = re.compile(r"""\s(?P<name>[^\s=]++)\s*+=\s*+(?P<value>"[^"]*+"|'[^']*+')""")
-# Such a line was broken only to lay out the XML.
+# A line break with an indent after it only lays out the XML, and is read as a space.
 INDENTED_LINE_BREAK = re.compile(r"(?<![ \t])[ \t]*+\n[ \t]+")
-ANGULAR_TAG_ID = re.compile(r"(?P<edge>START|CLOSE)_(?P<name>\w+?)(_\d+)?")  # <x id="START_BOLD_TEXT_1"/>
+# The Angular framework exports each half of a pair of tags as a lone <x>, such as <x id="START_BOLD_TEXT_1"/>.
+ANGULAR_TAG_ID = re.compile(r"(?P<edge>START|CLOSE)_(?P<name>\w+?)(_\d+)?")
 XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 OPENING_CODES = ("bpt", "bx", "sc", "sm")  # the inline codes that begin a pair
 
-# The attributes that ask for a review, by the name of the element that takes them.
+# These are the attributes that ask for a review, by the name of the element that takes them.
 REVIEW_ATTRIBUTES = {
     "target": {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},  # in 1.2
     "segment": {"state": "translated", "subState": "whygrad:needs-review"},  # in 2, short of "reviewed"
@@ -86,7 +87,7 @@ class XliffDocument(Document):
     has_character_references = True  # A character that the encoding lacks can be written as &#20320;.
 
     def _read_declarations(self, file: File) -> None:
-        (self._root,) = iter_elements(file)
+        (self._root,) = iter_elements(file)  # This yields only the root, and parses the whole tree under it.
         if local_name(self._root) != "xliff":
             raise InputError(
                 Message(
@@ -144,7 +145,9 @@ class XliffDocument(Document):
 
     def _read_segment(self, segment: Element, source: Element, target: Element | None) -> None:
         """Add the passages of a segment, if it has a target to fill, and plan to mark that for review."""
-        marks = find_sentence_marks(segment)  # A sentence's <mrk>s and its record in Trados share one "mid".
+        # Each sentence has a <mrk> in the source, perhaps one in the target, and perhaps a Trados <seg> record. The
+        # "mid" attribute links the three.
+        marks = find_sentence_marks(segment)
         segmented_source = segment.find("{*}seg-source")
         sentences = [
             mark for mark in marks.sources if not _is_locked(mark, marks.trados_records.get(mark.get("mid")))
@@ -156,7 +159,7 @@ class XliffDocument(Document):
             to_fill = [TargetToFill(sentence, empty_targets[sentence.get("mid")]) for sentence in sentences]
         elif not _is_empty(target) or _is_empty(source):
             return
-        elif marks.sources:
+        elif marks.sources:  # Only the source is cut into sentences. The target gets a copy of its <mrk>s.
             to_fill = [TargetToFill(segmented_source, target)]
         else:
             sentences = [source]
@@ -192,7 +195,7 @@ class XliffDocument(Document):
         yield from text_spans(position, text[position:stop], decode)
 
     def _span_of_markup(self, markup: re.Match[str]) -> Span:
-        """Return the span that starts with this markup. An inline code's takes in its whole element."""
+        """Return the span that starts with this markup. An inline code's span covers its whole element."""
         start, stop = markup.span()
         if markup["cdata"] is not None:
             return Span("text", start, stop, markup["cdata"])
@@ -226,6 +229,7 @@ class XliffDocument(Document):
     def _insert_target(self, source: Element, content: str) -> Edit:
         """Make a new <target> after a segment's sources, indented as the last of those is."""
         segment = source.getparent()
+        # XLIFF 2 keeps the state on the <segment>, so only a 1.2 target needs attributes.
         attributes = {} if local_name(segment) == "segment" else dict(REVIEW_ATTRIBUTES["target"])
         if source.get(XML_SPACE) == "preserve":
             attributes["xml:space"] = "preserve"
@@ -240,7 +244,7 @@ class XliffDocument(Document):
         return Edit(position, position, f"{indent}{start_tag}{content}</{name}>")
 
     def _replace_target(self, target: Element, content: str, attributes: dict[str, str]) -> Edit:
-        """Give an empty target its content. It may be written as <target/>."""
+        """Rewrite an empty target whole, with its content, since the file may have it as a lone <target/>."""
         start_tag = _without_tag_end(_set_attributes(self._start_tag(target), attributes)) + ">"
         name = _with_prefix_of(target, local_name(target))
         extent = self._extents[target]
@@ -268,7 +272,11 @@ def _locate_elements(root: Element, text: str) -> dict[Element, Extent]:
 
 
 def _classify_inline_code(element: Element) -> tuple[Role, str] | None:
-    """Return the role of an inline element and the name of its pair, or None if it holds words to translate."""
+    """Return an inline element's role and the name of its pair, or None if it holds words to translate.
+
+    STANDALONE_CODES are elements such as <ph> and <x>, which stand for one piece of markup. PAIRED_CODES, such as <bpt>
+    and <ept>, each stand for half of a pair, as do <sm> and <em>, the start and end of an annotation.
+    """
     name = local_name(element)
     code_id = element.get("id", "")
     # An <sm> only starts a range, so its "translate" attribute does not make a word of it.
@@ -278,6 +286,7 @@ def _classify_inline_code(element: Element) -> tuple[Role, str] | None:
     if name == "x" and (angular := ANGULAR_TAG_ID.fullmatch(code_id)):
         return ("open" if angular["edge"] == "START" else "close"), angular["name"]
     if name in STANDALONE_CODES:
+        # A code's plain text is a space only if the code is a line break or the like.
         is_break = inline_code_text(element, original_data={}) == " "
         return ("break" if is_break else "whole"), ""
     if name in PAIRED_CODES or name in ("sm", "em"):
@@ -307,7 +316,11 @@ def _is_untranslated_copy(source: Element, target: Element | None) -> bool:
 
 
 def _is_locked(element: Element, state_holder: Element | None) -> bool:
-    """Tell whether a segment or a sentence must not be touched, by its own attributes or its target's or record's."""
+    """Tell whether a segment or a sentence must not be touched.
+
+    Its own attributes may say so, or those of `state_holder`, which is a segment's target or a sentence's Trados
+    record.
+    """
     if (element.get("translate") or inherited_attribute(element, "translate")) == "no":
         return True
     attributes = list(element.items())
@@ -317,6 +330,7 @@ def _is_locked(element: Element, state_holder: Element | None) -> bool:
         _, _, name = qualified_name.rpartition("}")  # Each tool has "locked" in a namespace of its own.
         if name == "state" and value in ACCEPTED_STATES:
             return True
+        # The last of the three values is for locked="locked".
         if name in ("locked", "approved") and value in ("true", "yes", name):
             return True
     return False
