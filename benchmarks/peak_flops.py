@@ -31,7 +31,7 @@ C_ROW_BYTES = 256
 
 def run_at_peak(threads: int, bfloat16: bool) -> Iterator[int]:
     """Keep so many threads multiplying for a moment whenever asked, and yield the operations that they did."""
-    uses_amx = bfloat16 and processor.gains_by_bfloat16() and processor.HAS_AMX
+    uses_amx = bfloat16 and processor.enable_bfloat16_if_faster() and processor.HAS_AMX
     number_format = BFLOAT16 if bfloat16 else FLOAT32
     tile_config = amx.TILE_CONFIG
 

@@ -37,7 +37,7 @@ def main() -> None:
     parser.add_argument("steps", nargs="?", type=int, default=300)
     arguments = parser.parse_args()
 
-    processor.gains_by_bfloat16()  # On a processor with AMX, this also asks the system for leave to use it.
+    processor.enable_bfloat16_if_faster()  # On a processor with AMX, this also asks the system for leave to use it.
     for name, number_format in NUMBER_FORMATS.items():
         losses = train_in_format(arguments.corpus, arguments.steps, number_format)
         curve = " ".join(f"{loss:.3f}" for loss in losses)

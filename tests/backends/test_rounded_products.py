@@ -49,7 +49,7 @@ def test_int16_shows_a_run_that_has_diverged(bad):
 @FORMS
 @pytest.mark.parametrize(("seed", "turned"), list(enumerate(product([False, True], repeat=2))))
 def test_the_product_is_that_of_the_rounded_matrices(form, seed, turned):
-    processor.gains_by_bfloat16()  # It also asks the system for the use of the tiles.
+    processor.enable_bfloat16_if_faster()  # It also asks the system for the use of the tiles.
     random = np.random.default_rng(seed)
     for start_rows in ("none", "one", "all"):
         several_panels = np.array([130, 1600, 500]) * (not seed)
@@ -82,7 +82,7 @@ def test_the_product_is_that_of_the_rounded_matrices(form, seed, turned):
 @FORMS
 @pytest.mark.parametrize(("name", "optimizer"), [("tiny", "muon"), ("base", "adam")])
 def test_a_whole_models_logits_gradients_and_ten_steps_are_near_the_references(form, name, optimizer):
-    processor.gains_by_bfloat16()
+    processor.enable_bfloat16_if_faster()
     sizes = {"width": 5 * HEAD_WIDTH, "heads": 5, "ffn": 72, "source_vocabulary": 50, "target_vocabulary": 50}
     found = gaps(Device("cpu", CpuKernels(form)), replace(SHAPES[name], **sizes), optimizer)
     assert all(gap < limit for gap, limit in zip(found, LIMITS["bfloat16"], strict=True)), found

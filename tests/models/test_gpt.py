@@ -7,7 +7,7 @@ from miniatures import loss_and_gradients
 from whygrad.backends import open_device
 from whygrad.backends.cpu import CpuKernels
 from whygrad.backends.cpu.formats import BFLOAT16
-from whygrad.backends.cpu.processor import gains_by_bfloat16
+from whygrad.backends.cpu.processor import enable_bfloat16_if_faster
 from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
 from whygrad.core.tracer import Tracer, trace
@@ -38,7 +38,7 @@ def test_every_parameters_gradient_is_its_slope(name):
 @pytest.mark.parametrize("lengths", [(5, 9, 1), (80, 70)])
 @pytest.mark.parametrize("ops, error", [(CpuKernels(), 1e-5), (CpuKernels(BFLOAT16), 0.02)], ids=["32", "16"])
 def test_the_kernels_give_the_references_gradient_in_any_number_of_shares(name, lengths, ops, error):
-    if ops.number_format is BFLOAT16 and not gains_by_bfloat16():
+    if ops.number_format is BFLOAT16 and not enable_bfloat16_if_faster():
         pytest.skip("this processor does not train in bfloat16")
     batch, fast = batch_of(*lengths), miniature(name, np.float32)
     _, wanted = loss_and_gradients(miniature(name), batch, Ops(), 0.2)

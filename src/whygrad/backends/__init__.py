@@ -102,9 +102,9 @@ def _open_cpu(int8: bool) -> Device:
     from whygrad.backends.cpu import CpuKernels, formats, processor
 
     ops = CpuKernels(int8=int8)
-    if processor.gains_by_bfloat16():
+    if processor.enable_bfloat16_if_faster():
         return Device("cpu", ops, mixed_precision_ops=CpuKernels(formats.BFLOAT16))
-    if processor.GAINS_BY_INT16:
+    if processor.INT16_IS_FASTER:
         return Device("cpu", ops, mixed_precision_ops=CpuKernels(formats.INT16))
     return Device("cpu", ops)
 

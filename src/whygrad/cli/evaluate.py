@@ -24,7 +24,7 @@ class Arguments:
     tokenize: Annotated[
         str | None,
         FlagSpec(
-            Message("BLEU's word cutter. [default: by the script]"),
+            Message("BLEU's tokenizer. [default: by the script]"),
             metavar="13a|intl|zh|char|none",
         ),
     ] = None

@@ -28,7 +28,9 @@ class Arguments:
     sortable: Annotated[
         bool,
         FlagSpec(
-            Message("Print how much likelier the source makes each target token. Bad pairs are lowest."),
+            Message(
+                "Print the source's gain in log-probability per target token instead. Bad pairs are lowest."
+            ),
             names=("--sortable",),
         ),
     ] = False
@@ -39,7 +41,7 @@ class Arguments:
 
 
 def run(arguments: Arguments) -> None:
-    from whygrad.tasks.translation.doctor.suspects import score_agreement
+    from whygrad.tasks.translation.doctor.suspects import score_source_gain
     from whygrad.tasks.translation.evaluate import read_test_corpus
     from whygrad.tasks.translation.translator import Translator
 
@@ -64,7 +66,7 @@ def run(arguments: Arguments) -> None:
     for note in corpus.notes:  # what was guessed in reading it
         say(note)
     if arguments.sortable:  # "Agreement" is the library's name for the formula in this module's docstring.
-        scores = score_agreement(translator, corpus.pairs).tolist()
+        scores = score_source_gain(translator, corpus.pairs).tolist()
     else:
         scores = translator.score(corpus.pairs)
     if arguments.json:

@@ -40,7 +40,7 @@ class Arguments:
 
     text: Annotated[
         list[str] | None,
-        PositionalSpec(Message("[default: a line out for each line of input]")),
+        PositionalSpec(Message("The text to translate. [default: {--input}, or standard input]")),
     ] = None
     model: options.Translator = None
     source: options.From = None
@@ -49,7 +49,7 @@ class Arguments:
     n_best: Annotated[
         int | None,
         FlagSpec(
-            Message("Print so many candidates: line, score, log-probability and text."),
+            Message("Print this many candidates: line number, score, log-probability and text."),
             min=1,
         ),
     ] = None

@@ -80,7 +80,7 @@ class Operations:
         """Return operations to use while no weight changes. A back end may then cache converted weights."""
         return self
 
-    def many_streams(self, step: Callable[..., Any], longest: int) -> Callable[..., Any]:
+    def wrap_batch_step(self, step: Callable[..., Any], longest: int) -> Callable[..., Any]:
         """Return a function that does what `step` does: decode one more token of each text (*stream*) in a batch.
 
         No text has more than `longest` tokens. The step is repeated for every token, so a back end may record its
@@ -88,7 +88,7 @@ class Operations:
         """
         return step
 
-    def one_stream(self, step: Callable[..., Any], longest: int, threads: int) -> Callable[..., Any]:
+    def wrap_single_step(self, step: Callable[..., Any], longest: int, threads: int) -> Callable[..., Any]:
         """Wrap the decoding step of a single text, so that it returns the last token's logits as a NumPy array.
 
         `step` itself returns the hidden states, and the output layer's weight and bias. `longest`, the text's limit in

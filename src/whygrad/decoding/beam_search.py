@@ -114,8 +114,8 @@ class _Search:
         seeds: Sequence[int] | None,
     ) -> None:
         input_count = len(max_lengths)
-        # `many_streams` returns the step, or a faster equivalent that the device has for decoding a batch.
-        self.step = device.ops.many_streams(step, max(max_lengths, default=0))
+        # `wrap_batch_step` returns the step, or a faster equivalent that the device has for decoding a batch.
+        self.step = device.ops.wrap_batch_step(step, max(max_lengths, default=0))
         self.device = device
         self.cache = KVCache(device.ops)
         self.end_token = tokenizer.end

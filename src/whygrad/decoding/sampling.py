@@ -75,12 +75,12 @@ def sample_tokens(
     """
 
     def step(ids: Array, new: Sentences, past: Sentences, _owners: Array, run: Run) -> tuple[Array, ...]:
-        """Adapt `forward` to the signature that `one_stream` expects. `_owners`, each id's text, is not needed."""
+        """Adapt `forward` to the signature that `wrap_single_step` expects. `_owners`, each id's text, is not needed."""
         return forward(ids, new, past, run)
 
     cache = KVCache(device.ops, room=min(context, len(prompt) + count))
-    # `one_stream` wraps the step so that it returns just the last token's logits, and may speed it up for the device.
-    next_logits = device.ops.one_stream(step, cache.room, threads)
+    # `wrap_single_step` wraps the step so that it returns just the last token's logits, and may speed it up for the device.
+    next_logits = device.ops.wrap_single_step(step, cache.room, threads)
     text = list(prompt)
     for _ in range(count):
         if len(text) > context:

@@ -38,7 +38,7 @@ def test_a_glossary_is_learned_without_losing_everyday_sentences_unless_asked(tu
 def test_a_model_that_loses_general_text_is_kept_only_part_of_the_way(monkeypatch):
     flags = {"init_from": "bundled", "steps": 1, "lr": 0.03, "progress": False}
     old, kept = Translator.load().model.parameters.flat, train(TERMS, **flags).model.parameters.flat
-    monkeypatch.setattr("whygrad.tasks.translation.fine_tuning_report.BEARABLE_CHRF_LOSS", 100)
+    monkeypatch.setattr("whygrad.tasks.translation.fine_tuning_report.BEARABLE_CHRF_DROP", 100)
     whole = train(TERMS, **flags).model.parameters.flat
     assert np.abs(whole - old).max() > 0.001
     np.testing.assert_allclose(kept - old, 0.6 * (whole - old), atol=1e-5)

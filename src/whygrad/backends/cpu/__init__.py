@@ -88,11 +88,11 @@ class CpuKernels(Ops):
         """Return whether an operation is still this class's own, and neither a user's nor a subclass's."""
         return name not in self.overridden and getattr(type(self), name) is getattr(CpuKernels, name)
 
-    def many_streams(self, step: Callable[..., Any], longest: int) -> Callable[..., Any]:
+    def wrap_batch_step(self, step: Callable[..., Any], longest: int) -> Callable[..., Any]:
         """Speed up a beam search's decoding step, by recording and replaying it, for up to `longest` tokens."""
         return ReplayedStep(self, step, longest, threads=1, returns_logits=False)
 
-    def one_stream(self, step: Callable[..., Any], longest: int, threads: int) -> Callable[..., Any]:
+    def wrap_single_step(self, step: Callable[..., Any], longest: int, threads: int) -> Callable[..., Any]:
         """Speed up a single text's decoding step likewise, on several threads. The result returns the next logits."""
         return ReplayedStep(self, step, longest, threads, returns_logits=True)
 

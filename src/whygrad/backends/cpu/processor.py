@@ -30,7 +30,7 @@ else:
 
 # Whether matrix products are faster in int16 than in float32. Zen 3 has two execution units that multiply int16, and
 # two more that add the products. No other processor has been measured.
-GAINS_BY_INT16 = HAS_AVX2 and NAME == "znver3"
+INT16_IS_FASTER = HAS_AVX2 and NAME == "znver3"
 
 # Linux lets a process use AMX only after arch_prctl(ARCH_REQ_XCOMP_PERM, XFEATURE_XTILEDATA).
 _SYS_ARCH_PRCTL = 158
@@ -39,7 +39,7 @@ _XFEATURE_XTILEDATA = 18
 
 
 @cache
-def gains_by_bfloat16() -> bool:
+def enable_bfloat16_if_faster() -> bool:
     """Return whether matrix products are faster in bfloat16 than in float32.
 
     On Intel's processors they are faster only with AMX. This function also asks Linux for permission to use AMX, so it

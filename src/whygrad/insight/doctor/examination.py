@@ -157,8 +157,8 @@ def _try_remedies(patient: Patient, suspected: Cause, suspicion: Suspicion, may_
     for remedy in filter(patient.is_cheap, remedies):
         after = patient.run_trial(remedy)
         confirmed, score = patient.judge_trial(suspected, suspicion, after)
-        # `is_sound` means healthy, and past any further test of the task's, so no better remedy is needed.
-        if confirmed and after.is_sound:
+        # `is_good_enough` means healthy, and past any further test of the task's, so no better remedy is needed.
+        if confirmed and after.is_good_enough:
             return TrialResult(remedy, confirmed=True)
         rank = (confirmed, after.healthy, score)
         if best_rank is None or rank > best_rank:

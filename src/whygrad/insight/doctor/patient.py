@@ -81,7 +81,7 @@ class Patient(ABC):
         """Whether the model has learned what its data allows."""
 
     @property
-    def is_sound(self) -> bool:
+    def is_good_enough(self) -> bool:
         """Whether this run is good enough to stop trying other remedies. A task may require more than `healthy`."""
         return self.healthy
 

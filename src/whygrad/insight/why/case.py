@@ -91,7 +91,7 @@ class Case(ABC):
     target: str | None  # the right answer, if the user gave one
     choice: Choice
     is_regression = False  # whether the choice's value is an amount, and not a probability
-    is_asked = False  # whether the user said which step of the answer to account for
+    has_named_position = False  # whether the user said which step of the answer to account for
 
     @abstractmethod
     def ablate(self, input_key: Any = None, part_keys: Sequence[Any] = (), /) -> float:

@@ -75,8 +75,8 @@ def _describe_choice(case: Case, fault: Fault | None) -> list[Message]:
     if choice.wanted:
         sentences.append(_describe_wrong_choice(case, choice.wanted))
     else:
-        # If the user named the token to explain (`is_asked`), the rest of the answer may still be wrong.
-        if case.target and not case.is_asked:
+        # If the user named the token to explain (`has_named_position`), the rest of the answer may still be wrong.
+        if case.target and not case.has_named_position:
             sentences.append(Message("That is the right answer."))
         sentences.append(_describe_accepted_choice(case))
     if choice.rivals:
@@ -124,7 +124,8 @@ def _describe_accepted_choice(case: Case) -> Message:
             probability=probability,
             cell=choice.cell,
         )
-    if case.is_asked:  # The user named this token. Otherwise it is the one that the model was least sure of.
+    # The user named this token. Otherwise it is the one that the model was least sure of.
+    if case.has_named_position:
         return Message(
             "It chose {chosen} {where} ({probability}, `{cell}`).",
             chosen=chosen,

@@ -60,7 +60,7 @@ class LanguageSettings(SequenceSettings, frozen=True):
 class GenerationSettings(BaseSettings, frozen=True):
     """The settings for sampling text from a language model."""
 
-    max_tokens: Annotated[TokenLimit, FlagSpec(Message("Stop after so many new tokens."))] = (
+    max_tokens: Annotated[TokenLimit, FlagSpec(Message("Stop after this many new tokens."))] = (
         DEFAULT_MAX_TOKENS
     )
     temperature: Annotated[
@@ -69,7 +69,7 @@ class GenerationSettings(BaseSettings, frozen=True):
     ] = DEFAULT_TEMPERATURE
     top_k: Annotated[
         Count | None,
-        FlagSpec(Message("Draw from only so many of the likeliest tokens.")),
+        FlagSpec(Message("Draw from only this many of the likeliest tokens.")),
     ] = None
     top_p: Annotated[
         Probability | None,

@@ -89,8 +89,8 @@ class SequenceSettings(BaseSettings, frozen=True):
         Minutes | None,
         FlagSpec(Message("Finish in this time. [default: 10 at most]")),
     ] = None
-    epochs: Annotated[Size | None, FlagSpec(Message("Or pass over the corpus so many times."))] = None
-    steps: Annotated[Count | None, FlagSpec(Message("Or take so many steps."))] = None
+    epochs: Annotated[Size | None, FlagSpec(Message("Or pass over the corpus this many times."))] = None
+    steps: Annotated[Count | None, FlagSpec(Message("Or take this many steps."))] = None
     seed: Annotated[
         Seed | None,
         FlagSpec(Message("Decides first weights, order and dropout. [default: 0]")),

@@ -128,9 +128,9 @@ class TableTraining(TrainingJob):
     def finish(self) -> Predictor:
         """Train to the end of the run, and return the predictor."""
         self.advance(self.recipe.epochs)
-        return self.snapshot()
+        return self.update_predictor()
 
-    def snapshot(self) -> Predictor:
+    def update_predictor(self) -> Predictor:
         """Bring the predictor's learning curve, scores and record of its data up to date, and return it.
 
         Nothing is copied: further training goes on changing the weights of the predictor that is returned.
@@ -181,7 +181,7 @@ class TableTraining(TrainingJob):
 
     def keep(self) -> None:
         """Update the predictor's scores before a save. The weights that are saved are always the latest."""
-        self.snapshot()
+        self.update_predictor()
 
     def stored(self, history: History) -> StoredModel:
         """Return the model in the form that a model folder holds."""

@@ -29,8 +29,8 @@ CLEAR_CHRF_DROP = 4
 # ...or, with no references, if its chrF against its own earlier answers is below this.
 MIN_CHRF_AGAINST_ITSELF = 65
 # The *kept share* interpolates the weights between the old (0) and the new (1). The shares below are tried in turn,
-# until the chrF on general text falls by no more than `BEARABLE_CHRF_LOSS` points.
-BEARABLE_CHRF_LOSS = 2
+# until the chrF on general text falls by no more than `BEARABLE_CHRF_DROP` points.
+BEARABLE_CHRF_DROP = 2
 KEPT_SHARES = (1.0, 0.8, 0.6)
 
 
@@ -142,7 +142,7 @@ class FineTuningEvaluation:
             return 1.0
         for share in KEPT_SHARES[:-1]:
             comparison = self.selection_set.compare(make_translator(share))
-            if comparison.after.chrf >= comparison.before.chrf - BEARABLE_CHRF_LOSS:
+            if comparison.after.chrf >= comparison.before.chrf - BEARABLE_CHRF_DROP:
                 return share
         return KEPT_SHARES[-1]
 

@@ -70,7 +70,7 @@ class TokenCase(Case):
         if not np.isfinite(log_probabilities).all():
             raise InputError(Message("This model's numbers are not finite. `whygrad doctor` says why."))
         first_difference = _find_first_difference(self.answer_ids, self.target_ids or [])
-        self.is_asked = asked_position is not None
+        self.has_named_position = asked_position is not None
         if asked_position is not None:
             self._check_position(asked_position)
             self.position = asked_position

@@ -64,7 +64,7 @@ def find_error_pattern(case: TokenCase, cues: list[str], counts: Cooccurrence) -
     lacking_words = words_missing_from(others=answer_words, words=target_words)
 
     # With no right answer and no token asked about, any word may be the error, and the data must suggest corrections.
-    is_open_question = not (case.target or case.is_asked)
+    is_open_question = not (case.target or case.has_named_position)
     if is_open_question:
         candidates = _list_candidates(cues, answer_words, corrections=None, counts=counts)
     else:

@@ -112,7 +112,7 @@ class TablePatient(Measurements, Patient):
         return fits, not self._is_unsure, not self._is_too_sure, np.nan_to_num(score, nan=-np.inf)
 
     @property
-    def is_sound(self) -> bool:
+    def is_good_enough(self) -> bool:
         """Whether the run is healthy, and not too sure on an exercise."""
         return self.healthy and not self._is_too_sure
 

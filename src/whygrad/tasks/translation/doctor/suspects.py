@@ -30,7 +30,7 @@ class SuspectPair(NamedTuple):
     agreement: float
 
 
-def score_agreement(translator: Translator, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+def score_source_gain(translator: Translator, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
     """Return how much likelier each pair's source makes each token of its target, in nats.
 
     The result is about 0, or less, if the two have nothing to do with each other.
@@ -44,9 +44,9 @@ def score_agreement(translator: Translator, pairs: Sequence[tuple[str, str]]) ->
 def find_suspect_pairs(translator: Translator, pairs: Sequence[tuple[str, str]]) -> list[SuspectPair]:
     """Return the pairs with under half of the typical agreement, the worst first."""
     positions = _shortlist(translator, pairs)
-    agreements = score_agreement(translator, [pairs[position] for position in positions])
+    agreements = score_source_gain(translator, [pairs[position] for position in positions])
     sample = pairs[:: 1 + len(pairs) // TYPICAL_SAMPLE_PAIRS][:TYPICAL_SAMPLE_PAIRS]
-    typical = np.median(score_agreement(translator, sample))
+    typical = np.median(score_source_gain(translator, sample))
     threshold = min(typical / 2, typical)  # The second is the lower if the typical agreement is below 0.
     return [
         SuspectPair(int(positions[index]), float(agreements[index]))

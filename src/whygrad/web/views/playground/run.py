@@ -70,8 +70,8 @@ class PlaygroundRun:
         dataset = prepare_dataset(table, settings)
         _check_size(dataset, settings)
         training = TableTraining(dataset, settings, user_ops, device)
-        # `snapshot` refreshes the predictor's scores and returns it. It is no copy: training goes on changing it.
-        return cls(dataset, training.snapshot(), device, training)
+        # `update_predictor` refreshes the predictor's scores and returns it. It is no copy: training goes on changing it.
+        return cls(dataset, training.update_predictor(), device, training)
 
     @property
     def estimated_bytes(self) -> int:
@@ -89,7 +89,7 @@ class PlaygroundRun:
         if self.training is None or pace == "still":
             return
         self.training.advance(max(1, self._choose_epochs(self.training, pace)))
-        self.training.snapshot()
+        self.training.update_predictor()
 
     def describe_progress(self) -> Json:
         """Return whether the run has ended, its loss and scores so far ("result"), and its learning curve."""
