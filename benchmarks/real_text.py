@@ -98,11 +98,11 @@ def report_item_cases(label: str, cases: list[ItemCase], translator: Translator,
         chrf = score_sentence(text, case.control_reference)
         control_chrf = score_sentence(re.sub("(?i)twenty", "20", control_text), case.control_reference)
         is_carried = occurrences == 1
-        is_good_enough = is_carried and chrf >= control_chrf - MAX_CHRF_LOSS
+        is_sound = is_carried and chrf >= control_chrf - MAX_CHRF_LOSS
         counts["carried"] += is_carried
         counts["flagged"] += any(flag.kind == DID_NOT_FIT for flag in translation.flags)
-        counts["sound"] += is_good_enough
-        if not is_good_enough:
+        counts["sound"] += is_sound
+        if not is_sound:
             template = translation.source.replace(case.source_item, "…")
             failures[f"{template} → {text} (and not: {control_text})"] += 1
 

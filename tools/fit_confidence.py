@@ -35,7 +35,7 @@ def measure_corpus(translator: Translator, corpus: str, stride: int = 1) -> tupl
     sources = [source for source, _ in pairs]
     references = translator.in_target_script(reference for _, reference in pairs)
     pipeline = translator.pipeline
-    search = SearchSettings(n_best=1, beam=BEAM, length_penalty=translator.usage.length_penalty, batch=None)
+    search = SearchSettings(n_best=1, beam=BEAM, length_penalty=translator.config.length_penalty, batch=None)
     features = []
     scores = []
     for reference, (best,) in zip(references, pipeline.translate(sources, search), strict=True):
@@ -58,7 +58,7 @@ def fit_direction(translator: Translator, hard: str, easy: str) -> TranslatorCon
     confidences = 1 / (1 + np.exp(-hard_features @ weights))
     threshold = round(float(np.quantile(confidences, 1 - TRUSTED_SHARE)), 3)
     return replace(
-        translator.usage,
+        translator.config,
         confidence_weights=tuple(weights.tolist()),
         unsure_below=threshold,
         calibration=(1.0, 0.0),
@@ -73,7 +73,7 @@ def main(folder: str, hard: str, easy: str) -> None:
         backwards = translator.towards(config.target_language, config.source_language)
         reverse_config = fit_direction(backwards, hard, easy)
         config = replace(config, reverse=replace(reverse_config, reverse=None))
-    storage.save(Path(folder), translator.trained._replace(usage=config))
+    storage.save(Path(folder), translator.trained._replace(config=config))
 
 
 if __name__ == "__main__":

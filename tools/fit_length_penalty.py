@@ -27,7 +27,7 @@ def fit_direction(translator: Translator, corpora: Sequence[str]) -> TranslatorC
         print(translator.languages, penalty, *(f"{score:.1f}" for score in scores))
         mean_bleu[penalty] = geometric_mean(scores)
     best_penalty = max(mean_bleu, key=mean_bleu.__getitem__)
-    return replace(translator.usage, length_penalty=best_penalty)
+    return replace(translator.config, length_penalty=best_penalty)
 
 
 def main(folder: str, *corpora: str) -> None:
@@ -38,7 +38,7 @@ def main(folder: str, *corpora: str) -> None:
         backwards = translator.towards(config.target_language, config.source_language)
         reverse_config = fit_direction(backwards, corpora)
         config = replace(config, reverse=replace(reverse_config, reverse=None))
-    storage.save(Path(folder), translator.trained._replace(usage=config))
+    storage.save(Path(folder), translator.trained._replace(config=config))
 
 
 if __name__ == "__main__":

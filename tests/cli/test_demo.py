@@ -22,7 +22,7 @@ def test_the_demo_mends_xor_and_reports_its_translators_true_score(whygrad, monk
     right = sum(a == b for a, b in zip(translator.translate(sources), targets, strict=True))
     assert 50 <= right < 100  # It has learned, and has mistakes left for the demo to own up to.
     assert re.findall(r"(\d+) of (\d+) unseen sentences", output) == [(str(right), "100")]
-    assert translator.usage.source_language == "zh"
+    assert translator.config.source_language == "zh"
 
 
 def test_the_unseen_sentences_are_not_in_the_corpus():

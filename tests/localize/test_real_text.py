@@ -141,7 +141,7 @@ def test_a_flag_gives_its_reason(bundled, source, flag):
 
 
 def with_usage(translator, **changes):
-    return Translator(*translator.trained._replace(usage=replace(translator.usage, **changes)))
+    return Translator(*translator.trained._replace(config=replace(translator.config, **changes)))
 
 
 def test_a_threshold_flags_exactly_the_translations_below_it(bundled):
@@ -349,8 +349,8 @@ def taught(tmp_path_factory):
 
 
 def test_a_new_model_learns_slots_and_carries_what_it_never_saw(taught):
-    assert {"name", "number"} <= set(taught.usage.slots)
-    assert taught.usage.calibration != TranslatorConfig().calibration
+    assert {"name", "number"} <= set(taught.config.slots)
+    assert taught.config.calibration != TranslatorConfig().calibration
     found = taught.assess(
         ["Open page %(title)s", "Print page 1,234,567", "_Delete page https://example.com/a"]
     )

@@ -221,7 +221,7 @@ def test_greedy_output_is_that_of_transformers(published):
     )
     # So the outputs that were compared are sentences, and not noise.
     assert translator.translate(texts[:8], beam=1) == [translation for _, translation in PAIRS[:8]]
-    assert (translator.usage.source_language, translator.usage.target_language) == ("zh", "en")
+    assert (translator.config.source_language, translator.config.target_language) == ("zh", "en")
 
 
 def test_fine_tuning_learns_and_keeps_the_start_token_at_zero(published, whygrad, tmp_path):

@@ -70,7 +70,7 @@ def test_a_translator_opens_with_its_slots_its_lexicon_and_the_sentences_that_it
     translator, seen = Translator.load(THIRD / "translator"), ("我有24本书。", "I have 24 books.")
     assert translator.score([seen]) == pytest.approx([THIRD_EXPECTED["translator"]], rel=1e-4)
     assert "777 books" in translator.translate(["我有777本书。"])[0]
-    assert Lexicon.from_bytes(translator.usage.lexicon)["广州"].pairs
+    assert Lexicon.from_bytes(translator.config.lexicon)["广州"].pairs
     assert evaluate(translator, [seen, ("我有25本书。", "I have 25 books.")], beam=1).overlap == 1
 
 

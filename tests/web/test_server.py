@@ -172,7 +172,7 @@ def test_a_foreign_word_in_a_page_stays(client):
 )
 def test_a_text_that_may_be_in_the_models_language_is_taken_for_it(phrasebook_model, source, text):
     translator = Translator.load(phrasebook_model)
-    translator.usage = replace(translator.usage, source_language=source)
+    translator.config = replace(translator.config, source_language=source)
     languages = Languages(translator)
     assert languages.prefix_for(languages.detect(text).language, "en") == ""
 

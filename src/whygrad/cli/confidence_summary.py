@@ -91,8 +91,8 @@ class ConfidenceSummary:
 
     def _advise(self, translator: Translator) -> Message | None:
         """Suggest the other direction if most text was in the wrong script, or a stronger model if ours is weak."""
-        # `usage` is the translator's configuration. It has a `reverse` only if the model translates both ways.
-        reverse = translator.usage.reverse
+        # The config has a `reverse` only if the model translates both ways.
+        reverse = translator.config.reverse
         if reverse and reverse.target_language and self.untranslated > self.count / 2:
             option = Option("--to", reverse.target_language)
             return Message("To translate the other way, give {option}.", option=option)
@@ -109,6 +109,6 @@ def _opus_mt_command(translator: Translator) -> str:
     """Return the command that translates between the same languages with OPUS-MT."""
     source, target = translator.languages
     # "Hans" is simplified Chinese. Any other script is a traditional one, which the command must ask for too.
-    if translator.usage.script not in (None, "Hans"):
-        target = f"zh-{translator.usage.script}"
+    if translator.config.script not in (None, "Hans"):
+        target = f"zh-{translator.config.script}"
     return f"whygrad translate -m {opus_mt.NAME} --from {source} --to {target}"

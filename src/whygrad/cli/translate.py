@@ -154,8 +154,7 @@ def _load_translator(arguments: Arguments) -> "Translator":
     translator = load(source=arguments.source, target=arguments.target)
     if arguments.input and not (arguments.source or arguments.target):
         # This finds a language only if the file declares the opposite direction of a two-way model.
-        # `usage` is the translator's configuration, which holds its languages.
-        declared_target = other_target_asked_for(arguments.input, translator.usage, arguments.encoding)
+        declared_target = other_target_asked_for(arguments.input, translator.config, arguments.encoding)
         if declared_target:
             translator = load(target=declared_target)
     if starts_on_numpy:
@@ -265,7 +264,7 @@ def _translate_in_parts(
         batch=arguments.batch,
     )
     if arguments.input:
-        return files.translate_file(arguments.input, assess, translator.usage, arguments.encoding, say)
+        return files.translate_file(arguments.input, assess, translator.config, arguments.encoding, say)
     return files.translate_lines(_read_chunks(arguments), assess)
 
 

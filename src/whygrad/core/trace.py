@@ -43,7 +43,7 @@ class Call(NamedTuple):
     site: str  # where in the model, such as "encoder.0.attention"
     name: str  # the operation's, such as "softmax"
     definition: Operation  # the function as written, which for a chain takes the set of operations first
-    again: Operation  # the function in a form that repeats the call: `again(*arguments)`
+    recompute: Operation  # the function in a form that repeats the call: `recompute(*arguments)`
     arguments: tuple[Any, ...]
     parameters: int = 0  # how many of the arguments are parameters
 

@@ -116,7 +116,7 @@ class Tracer:
                 site,
                 name_of(function),
                 definition=function,
-                again=function,
+                recompute=function,
                 arguments=arguments,
                 parameters=self._count_parameters(arguments),
             )
@@ -144,11 +144,13 @@ class Tracer:
         )
         if not is_composite:
             call = Call(
-                site, name, definition, again=definition, arguments=arguments, parameters=parameter_count
+                site, name, definition, recompute=definition, arguments=arguments, parameters=parameter_count
             )
             return self._record_call(call, function, axes)
 
-        call = Call(site, name, definition, again=function, arguments=arguments, parameters=parameter_count)
+        call = Call(
+            site, name, definition, recompute=function, arguments=arguments, parameters=parameter_count
+        )
         earlier_names = set(self.trace)
         # The method is handed the recording copy as its `self`, so the operations that it calls are recorded.
         y, backward = function.__func__(ops, *arguments)  # type: ignore[attr-defined]
@@ -245,7 +247,7 @@ class Tracer:
             site=name,
             name="reshaped",
             definition=reshaped,
-            again=reshaped,
+            recompute=reshaped,
             arguments=(known.value, value.shape),
         )
         record.operands = (known.name,)

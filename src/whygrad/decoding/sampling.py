@@ -75,11 +75,11 @@ def sample_tokens(
     """
 
     def step(ids: Array, new: Sentences, past: Sentences, _owners: Array, run: Run) -> tuple[Array, ...]:
-        """Adapt `forward` to the signature that `wrap_single_step` expects. `_owners`, each id's text, is not needed."""
+        """Adapt `forward` for `wrap_single_step`. `_owners` gives each id's text, and here there is only one."""
         return forward(ids, new, past, run)
 
     cache = KVCache(device.ops, room=min(context, len(prompt) + count))
-    # `wrap_single_step` wraps the step so that it returns just the last token's logits, and may speed it up for the device.
+    # The wrapped step returns just the last token's logits, and the device may speed it up.
     next_logits = device.ops.wrap_single_step(step, cache.room, threads)
     text = list(prompt)
     for _ in range(count):

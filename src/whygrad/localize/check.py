@@ -54,7 +54,7 @@ class Verdict(NamedTuple):
 class Checker:
     """This checks one model's translations, with no reference to compare them with."""
 
-    decoder: TokenDecoder  # the model, whose config is `decoder.usage`
+    decoder: TokenDecoder
     # The finder knows the two languages. Its `kinds` of item are empty if the user turned protection off, or if the
     # model's text is not prose (a list of pronunciations, say). The checks that assume prose are then skipped.
     finder: ItemFinder
@@ -86,7 +86,7 @@ class Checker:
         if candidate.is_decoded:  # The model wrote it.
             match = self._match_words(candidate)
             features = extract_features(candidate, match, self.decoder.target_tokenizer.pieces)
-            confidence = predict_confidence(features, self.decoder.usage)
+            confidence = predict_confidence(features, self.decoder.config)
             found = self._find_flags(candidate, match, confidence)
             return Verdict(self._lower_if_broken(confidence, found), found)
         # It has words and was not decoded, so it is a translation that the user approved.
@@ -114,7 +114,7 @@ class Checker:
         kinds = {flag.kind for flag in found}
         if kinds.isdisjoint(flags.BROKEN):
             return confidence
-        threshold = self.decoder.usage.unsure_below
+        threshold = self.decoder.config.unsure_below
         if threshold and flags.WRONG_LANGUAGE not in kinds:
             return min(confidence, threshold)
         return confidence / 2
@@ -123,7 +123,7 @@ class Checker:
         """Return every reason to distrust a decoded candidate."""
         segment = candidate.segment
         source = self._source_as_read(segment)
-        threshold = self.decoder.usage.unsure_below  # It is 0 if none was fitted to this model.
+        threshold = self.decoder.config.unsure_below  # It is 0 if none was fitted to this model.
         is_unsure = confidence < threshold
         # A long sentence nearly always has some suspect word, so a few suspects are not flagged in a confident
         # translation. With no threshold, no translation is known to be confident.

@@ -48,9 +48,9 @@ class Pipeline:
         """With `protect` off, no items are found by pattern. The translation memory holds approved translations."""
         self.decoder = decoder
         self.memory = memory
-        # `usage` is the model's config, and the lexicon has each source word's count and usual translations.
-        self.lexicon = Lexicon.from_bytes(decoder.usage.lexicon)
-        self.finder = finder_for(decoder.usage, decoder.source_tokenizer)
+        # The lexicon has each source word's count and usual translations.
+        self.lexicon = Lexicon.from_bytes(decoder.config.lexicon)
+        self.finder = finder_for(decoder.config, decoder.source_tokenizer)
         if not protect:
             self.finder = replace(self.finder, kinds=())
         self.segmenter = Segmenter(decoder, self.finder, self.lexicon, memory, glossary)

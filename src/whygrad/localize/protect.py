@@ -66,7 +66,7 @@ def placeholder_attempts(segment: Segment, finder: ItemFinder, decoder: TokenDec
     if not segment.items:
         yield []
         return
-    slot_roles = decoder.usage.slots  # the roles for which this model has learned slots
+    slot_roles = decoder.config.slots  # the roles for which this model has learned slots
     substitutes = _substitute_attempts(segment, finder, slot_roles)
     first_substitutes = next(substitutes)
     themselves = [_as_itself(item, finder.target) for item in segment.items]

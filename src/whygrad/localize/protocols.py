@@ -65,7 +65,7 @@ class TokenDecoder(Protocol):
     """A token decoder is a translation model that works from token ids to token ids, with its tokenizers."""
 
     @property
-    def usage(self) -> TextConfig:
+    def config(self) -> TextConfig:
         """This is the model's config."""
 
     @property

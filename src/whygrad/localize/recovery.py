@@ -59,7 +59,7 @@ def read_hypothesis(
             written[number] = text[start:stop]  # The model's own wording, such as "three", is kept.
         text = text[:start] + mask(number) + text[stop:]
 
-    strays = _find_strays(text, segment, placeholders, finder, has_slots=bool(decoder.usage.slots))
+    strays = _find_strays(text, segment, placeholders, finder, has_slots=bool(decoder.config.slots))
     return SegmentCandidate(
         segment,
         text,

@@ -46,7 +46,7 @@ _TAKES_AN = regex.compile("(?i)" + "|".join(_VOWEL_SOUNDS))
 class Restorer:
     """This finishes one model's candidates."""
 
-    decoder: TokenDecoder  # the model, whose config is `decoder.usage`
+    decoder: TokenDecoder
     # The finder knows the target language. Its `kinds` of item are empty if protection is off, and labels are then left
     # as the model wrote them.
     finder: ItemFinder
@@ -64,7 +64,7 @@ class Restorer:
         tagged = [candidate for candidate in candidates if _needs_tag_alignment(candidate.segment)]
         aligned = iter(align_tags(tagged, self.decoder, self.lexicon))
 
-        script = self.decoder.usage.script  # simplified or traditional Chinese, if the config asks for one
+        script = self.decoder.config.script  # simplified or traditional Chinese, if the config asks for one
         for candidate in candidates:
             if script and candidate.is_decoded:
                 _put_into_script(candidate, script)

@@ -136,7 +136,7 @@ class Segmenter:
         memory: TranslationMemory,
         glossary: Glossary,
     ) -> None:
-        self.decoder = decoder  # the model, whose config is `decoder.usage`
+        self.decoder = decoder
         # The finder's `kinds` of item are empty if the user turned protection off, or if the model's text is not prose.
         # Text is then only cut into sentences: it is not respelled, and is not searched for bullets or markup.
         self.finder = finder
@@ -146,7 +146,7 @@ class Segmenter:
         # A glossed name is Chinese with its Latin spelling in brackets. Other names are protected only for a model that
         # has learned placeholder tokens, or "slots".
         self._protects_glossed_names = names.can_use_glosses(finder)
-        self._protects_names = names.can_copy_names(finder) and bool(decoder.usage.slots)
+        self._protects_names = names.can_copy_names(finder) and bool(decoder.config.slots)
 
     def segment(self, text: str | Passage) -> list[Layout]:
         """Return a layout for each line of a text. A passage is one layout, which keeps its white space and codes."""
@@ -336,7 +336,7 @@ class Segmenter:
         if tag or tokenizer.usual_tag:  # The tokenizer adds its usual tag to a text that has none.
             return
         # If no tag names the model's own target language, the model learned to write that language with no tag.
-        language = self.decoder.usage.target_language
+        language = self.decoder.config.target_language
         was_learned_without_tag = language and not tags.tag_for(language, tokenizer.tags)
         if not was_learned_without_tag:
             message = Message(

@@ -130,5 +130,5 @@ def _describe_page_config(translator: Translator, user_ops: UserOps) -> Json:
         # A softmax mixes all the neurons of a layer, so it is offered only for the output layer.
         "activations": [name for name in activations if name != "softmax"],
         "outputs": activations,  # for the output layer
-        "language": translator.usage.source_language,
+        "language": translator.config.source_language,
     }

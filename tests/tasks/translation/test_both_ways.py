@@ -38,7 +38,7 @@ def test_one_model_learns_both_directions_and_takes_the_corpus_own_by_default(mo
 
 def test_what_the_directions_share_is_kept_once_and_found_from_either(model):
     assert not (model / "reverse.seen.bin").exists()
-    assert Translator.load(model, target="zh").usage.seen == (model / "seen.bin").read_bytes()
+    assert Translator.load(model, target="zh").config.seen == (model / "seen.bin").read_bytes()
     seen = explain(model, CHINESE[0])
     assert seen.work("source.table[9,3]").value == seen.work("target.table[9,3]").value
 

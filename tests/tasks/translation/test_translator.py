@@ -180,8 +180,8 @@ def test_a_translator_that_has_worked_can_be_pickled(translator):
 
 def test_a_copy_can_be_changed_without_changing_its_original(translator):
     other = copy.copy(translator)
-    other.usage = replace(translator.usage, length_penalty=7.0)
-    assert other.pipeline.decoder.usage.length_penalty == 7.0 != translator.usage.length_penalty
+    other.config = replace(translator.config, length_penalty=7.0)
+    assert other.pipeline.decoder.config.length_penalty == 7.0 != translator.config.length_penalty
     assert other.model is translator.model
 
 

@@ -72,7 +72,7 @@ def check_calls(
     for call in primitives + composites:
         operands = operands_by_call.get(id(call), ())
         data_operands = [index for index, name in enumerate(operands) if _is_input_data(trace, name)]
-        operation = call.again  # the same function, ready to be called with just `call.arguments`
+        operation = call.recompute  # the same function, ready to be called with just `call.arguments`
         result = check_operation(operation, call.arguments, data_operands, parameter_count=call.parameters)
         yield CheckedCall(call, result)
 

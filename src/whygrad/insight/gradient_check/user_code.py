@@ -128,7 +128,7 @@ def _compare_with_built_in(call: Call, user_ops: UserOps) -> Message | None:
     if operation is None or not can_replace(call.name, operation):  # No built-in has its name and signature.
         return None
     built_in = getattr(Ops(), call.name)
-    actual = _compute_output(call.again, call)  # `again` is the user's function, ready to be called.
+    actual = _compute_output(call.recompute, call)
     expected = _compute_output(built_in, call)
     if call.name == "dropout":  # Any random mask is a right one, so only the scaling is compared.
         x, noise = call.arguments[:2]

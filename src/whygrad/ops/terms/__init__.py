@@ -160,7 +160,7 @@ def _cell_formulas(trace: Trace, record: Record, notation: Notation) -> CellForm
 def _measure(trace: Trace, record: Record, notation: Notation) -> MeasuredCall:
     """Prepare to measure a user's operation. Its operands' letters are the names in its own signature."""
     assert record.call
-    letters = [name for name, _ in named_operands(record.call.again, record.call.arguments)]
+    letters = [name for name, _ in named_operands(record.call.recompute, record.call.arguments)]
     operands = [
         Operand(trace[name], partial(notation, letter))
         for name, letter in zip(record.operands, letters, strict=True)

@@ -126,7 +126,7 @@ class MeasuredCall:
         arguments = [
             next(remaining).copy() if is_operand(argument) else argument for argument in self.call.arguments
         ]
-        y, backward = self.call.again(*arguments)
+        y, backward = self.call.recompute(*arguments)
         return np.asarray(y, float), backward
 
     def _estimate_derivatives(self, cell: OperandCell) -> np.ndarray:

@@ -111,9 +111,8 @@ class TokenExplanation(Explanation, ABC):
             part=logits.part,
             stem=name,  # the prefix that the names in its group of stages share
             axes=logits.axes,
-            # `again` is the function that recomputes the value from `arguments`.
             call=Call(
-                site=name, name="softmax", definition=softmax, again=softmax, arguments=(logits.value,)
+                site=name, name="softmax", definition=softmax, recompute=softmax, arguments=(logits.value,)
             ),
             operands=("logits",),
         )

@@ -174,7 +174,7 @@ class BackTranslation(PairGenerator):
         decoder = self.make_backward_decoder()
         tokenizer = decoder.source_tokenizer  # The backward model's source is the run's target language.
         encoded = (tokenizer.encode(self.sentences[index]) for index in chosen)
-        short_enough = [ids for ids in encoded if len(ids) <= decoder.usage.longest_source]
+        short_enough = [ids for ids in encoded if len(ids) <= decoder.config.longest_source]
         backward_pairs = translate_into_pairs(decoder, short_enough)
         return [
             SyntheticPair(source=pair.target, target=pair.source, start=tokenizer.start)

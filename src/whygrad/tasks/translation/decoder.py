@@ -51,7 +51,7 @@ COST_DOUBLING_TOKENS = 48  # In a sentence of this length, each token costs twic
 class Decoder:
     """This is a whole encoder-decoder model with its tokenizers, placed on a device (a back end, such as the CPU's).
 
-    `usage` is the model's config for translating, such as its length limits. `description` says how it was trained.
+    `config` holds the settings for translating, such as its length limits. `description` says how it was trained.
     """
 
     @report_out_of_memory(Message("use a smaller model"))
@@ -60,7 +60,7 @@ class Decoder:
         model: Transformer,
         source_tokenizer: Tokenizer,
         target_tokenizer: Tokenizer,
-        usage: TranslatorConfig,
+        config: TranslatorConfig,
         description: dict[str, Any] | None = None,
         device: Device | None = None,
         threads: int | None = None,
@@ -68,7 +68,7 @@ class Decoder:
         self.model = model
         self.source_tokenizer = source_tokenizer
         self.target_tokenizer = target_tokenizer
-        self.usage = usage
+        self.config = config
         self.description = description or {}
         self.device = device or open_device("cpu")
         self.threads = (threads or core_count()) if self.device.threaded else 1
@@ -80,7 +80,7 @@ class Decoder:
 
     def fits(self, sentence: str) -> bool:
         """Tell whether a sentence is short enough to be translated in one piece."""
-        max_tokens = self.usage.longest_source
+        max_tokens = self.config.longest_source
         # The caller cuts up a long line by asking about many of its parts, so clear cases are decided without encoding.
         if len(sentence) > MAX_CHARACTERS_PER_TOKEN * max_tokens:
             return False
@@ -105,7 +105,7 @@ class Decoder:
         """
         device = device or self.device
         if length_penalty is None:
-            length_penalty = self.usage.length_penalty
+            length_penalty = self.config.length_penalty
         seeds = [crc32(np.array(ids, np.int32).tobytes()) for ids in sources] if sample else None
         step = self.model.start_decoding(sources, device.move, Run(device.ops))
         return beam_search(step, device, self.target_tokenizer, max_lengths, beam, length_penalty, seeds)
@@ -129,7 +129,7 @@ class Decoder:
 
         def search_some(indices: list[int]) -> list[list[Hypothesis]]:
             chosen = [sources[index] for index in indices]
-            max_lengths = [self.usage.cap(len(ids)) for ids in chosen]  # of the translations
+            max_lengths = [self.config.cap(len(ids)) for ids in chosen]  # of the translations
             return self.search_batch(chosen, max_lengths, beam, length_penalty, sample, device)
 
         # Long sentences cost more for each token, since their last steps run when most of the batch has finished.
@@ -148,10 +148,10 @@ class Decoder:
     ) -> list[list[Hypothesis]]:
         """Do beam search, and then MBR decoding where the model is unsure.
 
-        `usage.consensus` is the stored switch for MBR decoding. A beam of 1 asks for plain greedy decoding, with none.
+        `config.consensus` is the stored switch for MBR decoding. A beam of 1 asks for plain greedy decoding, with none.
         """
         beams = self.search(sources, beam, length_penalty, batch)
-        if not self.usage.consensus or beam == 1:
+        if not self.config.consensus or beam == 1:
             return beams
         unsure = [index for index, hypotheses in enumerate(beams) if mbr.is_unsure(hypotheses[0])]
         unsure_sources = [sources[index] for index in unsure]

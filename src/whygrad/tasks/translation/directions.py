@@ -3,7 +3,7 @@
 A model may have a reverse direction, which uses the same weights. A multilingual one chooses its target language by a
 tag at the start of the source, such as >>fra<<. And Chinese may be written in simplified or traditional script.
 
-A `TranslationModel` is a network with its two tokenizers and its `usage`, the config that names its languages and holds
+A `TranslationModel` is a network with its two tokenizers and its config, which names its languages and holds
 the config of any `reverse` direction. Its `description` says how it was trained.
 """
 
@@ -30,12 +30,12 @@ _BETWEEN_DIRECTIONS = bilingual(" and ", "；")
 
 def reverse_direction(trained: TranslationModel) -> TranslationModel:
     """Return the other direction of a model that has both. It is the same weights, started with another token."""
-    forward = trained.usage
+    forward = trained.config
     assert forward.reverse
     return trained._replace(
         source_tokenizer=trained.target_tokenizer,
         target_tokenizer=trained.source_tokenizer,
-        usage=replace(forward.reverse, reverse=replace(forward, reverse=None)),
+        config=replace(forward.reverse, reverse=replace(forward, reverse=None)),
     )
 
 
@@ -57,7 +57,7 @@ def select_direction(
             )
         )
     directions = [trained]
-    if trained.usage.reverse:
+    if trained.config.reverse:
         directions.append(reverse_direction(trained))
     best = max(directions, key=lambda direction: _score_direction(direction, source, target))
     if translates(best, source, target):
@@ -76,7 +76,7 @@ def target_languages(trained: TranslationModel) -> list[str]:
     """Return the languages that the model can write: those of its tags, and its own."""
     known_tags = trained.source_tokenizer.tags
     languages = list(tags.languages_of(known_tags))
-    own = trained.usage.target_language
+    own = trained.config.target_language
     if own and not tags.tag_for(own, known_tags):
         languages.append(own)
     return languages
@@ -88,11 +88,11 @@ def _set_target(trained: TranslationModel, target: str | None) -> TranslationMod
     if target and tag:
         tokenizer = copy.copy(trained.source_tokenizer)
         tokenizer.usual_tag = tag  # It is put before any source that has no tag.
-        config = replace(trained.usage, target_language=language_code(target))
-        trained = trained._replace(source_tokenizer=tokenizer, usage=config)
+        config = replace(trained.config, target_language=language_code(target))
+        trained = trained._replace(source_tokenizer=tokenizer, config=config)
     script = chinese_script_of(target)
     if script:
-        trained = trained._replace(usage=replace(trained.usage, script=script))
+        trained = trained._replace(config=replace(trained.config, script=script))
     return trained
 
 
@@ -103,7 +103,7 @@ def _explain_mismatch(directions: list[TranslationModel], source: str | None, ta
         in_context(
             "direction of translation",
             "{source} to {targets}",
-            source=direction.usage.source_language or UNKNOWN_LANGUAGE,
+            source=direction.config.source_language or UNKNOWN_LANGUAGE,
             targets=join(target_languages(direction) or [UNKNOWN_LANGUAGE], LIST_COMMA),
         )
         for direction in directions
@@ -127,14 +127,14 @@ def _lacks_prompts(trained: TranslationModel) -> bool:
 def _score_direction(trained: TranslationModel, source: str | None, target: str | None) -> int:
     """Score how well a direction suits these languages. The score is below 0 if either is a mismatch."""
     known_tags = trained.source_tokenizer.tags
-    own_target = trained.usage.target_language
+    own_target = trained.config.target_language
     if target and tags.tag_for(target, known_tags):
         target_score = MATCH
     elif target and known_tags and not own_target:  # It writes only the languages of its tags.
         target_score = MISMATCH
     else:
         target_score = _score_language(target, own_target)
-    return _score_language(source, trained.usage.source_language) + target_score
+    return _score_language(source, trained.config.source_language) + target_score
 
 
 def _score_language(given: str | None, own: str | None) -> int:

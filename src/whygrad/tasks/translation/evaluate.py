@@ -2,7 +2,7 @@
 
 Besides BLEU and chrF, it counts the test pairs that the model was trained on, and the *protected items* that were
 *carried*. Protected items are the numbers, addresses, format placeholders and the like in a source, which an
-`ItemFinder` finds. One is carried if it comes through the translation unchanged. A translator's `usage` is its config.
+`ItemFinder` finds. One is carried if it comes through the translation unchanged.
 """
 
 import re
@@ -81,14 +81,14 @@ def evaluate(
     # A finder is made afresh, so the items are counted even if the translator's protection is off. The first leg is
     # the model that reads the source: a translator that pivots through English has two.
     first_leg = translator.legs[0]
-    finder = finder_for(first_leg.usage, first_leg.source_tokenizer)
+    finder = finder_for(first_leg.config, first_leg.source_tokenizer)
     # The items are looked for in the final translation, so the finder needs the language of the last leg.
-    finder = replace(finder, target=translator.usage.target_language)
+    finder = replace(finder, target=translator.config.target_language)
     is_carried: list[bool] = []
     for source, translation in zip(sources, translations, strict=True):
         is_carried += check_items_carried(source, translation, finder)
 
-    fingerprints = translator.usage.seen  # the hashes of the training sentences
+    fingerprints = translator.config.seen  # the hashes of the training sentences
     return Evaluation(
         **asdict(scorer(translations)),
         protected=len(is_carried),

@@ -166,7 +166,7 @@ class SentenceExplanation(TokenExplanation):
     @cached_property
     def _hypotheses(self) -> list[Hypothesis]:
         """The results of a beam search, the best first. One token's room is left for an end token."""
-        max_tokens = min(self.translator.usage.cap(len(self._source_ids)), MAX_EXPLAINED_TOKENS - 1)
+        max_tokens = min(self.translator.config.cap(len(self._source_ids)), MAX_EXPLAINED_TOKENS - 1)
         (hypotheses,) = self.translator.decoder.search_batch([self._source_ids], [max_tokens], BEAM)
         return hypotheses
 

@@ -1,8 +1,7 @@
 """This module writes the README of a model that is exported to CTranslate2.
 
 The README holds a short program that translates with the model. The program needs two functions, `cut` from a text to
-its tokens' strings (pieces) and `join` for the way back. Each kind of tokenizer has its own code for those below. A
-model's `usage` is its config.
+its tokens' strings (pieces) and `join` for the way back. Each kind of tokenizer has its own code for those below.
 """
 
 from whygrad.tasks.translation.storage import TranslationModel
@@ -71,9 +70,9 @@ def build_readme(trained: TranslationModel) -> str:
         package = "whygrad"
         tokenizer_code = WORDS_OR_CHARACTERS_CODE.format(kind=tokenizer.kind, folds=tokenizer.folds)
     return README_TEMPLATE.format(
-        source=trained.usage.source_language or "not known",
-        target=trained.usage.target_language or "not known",
+        source=trained.config.source_language or "not known",
+        target=trained.config.target_language or "not known",
         package=package,
         tokenizers=tokenizer_code,
-        longest=trained.usage.longest_source,
+        longest=trained.config.longest_source,
     )

@@ -4,7 +4,7 @@ The scores are BLEU and chrF, before and after. During the run, the general text
 the weights is kept, since a model part of the way from the old weights to the new forgets less.
 
 The general text is a file of everyday sentences, or for a model that cannot read those sentences, strings of random
-words from its own vocabulary. A translator's `usage` is its config, which names its languages.
+words from its own vocabulary. A translator's config names its languages.
 """
 
 from collections.abc import Callable
@@ -117,7 +117,7 @@ class FineTuningEvaluation:
         )
 
         rows = [line.split("\t") for line in EVERYDAY_SENTENCES.read_text("utf-8").splitlines()]
-        config = original.usage
+        config = original.config
         # Everyday sentences suit only a model that reads prose in one of their languages. The config's `carries` lists
         # what the model copies unchanged, such as numbers. It is empty if the model's corpus was not prose, but for
         # example a list of words.

@@ -1,6 +1,6 @@
 """This module makes the translator that a run starts from: a new one, or another model to fine-tune.
 
-A *bundle* is the network with its tokenizers and its config (`usage`). A run has one direction, or two if it learns
+A *bundle* is the network with its tokenizers and its config. A run has one direction, or two if it learns
 both ways; lists here have an item for each.
 
 A translator *carries* numbers, names and the like through unchanged. A *slot* is a placeholder token that stands for
@@ -80,7 +80,7 @@ def create_model(
     source, target, shape = learn_tokenizers(dataset.training, settings, folds_source, slots, folds_target)
     model = initialise_transformer(shape, settings, user_ops)
     config = replace(configs[0], reverse=configs[1] if settings.learns_reverse else None)
-    bundle = TranslationModel(model, source, target, usage=config, description={})
+    bundle = TranslationModel(model, source, target, config=config, description={})
     if source.kind != "subword":
         advice = Message("Lower {--min-count} to keep more.")
         for notice in _describe_unknown_tokens(bundle, dataset):
@@ -244,7 +244,7 @@ def _open_in_direction(
         bundle = open_single(name, user_ops, source, target)
     else:
         bundle = open_model(name, user_ops)
-    if bundle.usage.reverse:
+    if bundle.config.reverse:
         return select_direction(bundle, source, target, strict=False)
 
     if settings.learns_reverse:
@@ -256,8 +256,8 @@ def _open_in_direction(
                 option=Option("--mono" if settings.mono else "--both-ways"),
             )
         )
-    model_source = bundle.usage.source_language
-    model_target = bundle.usage.target_language
+    model_source = bundle.config.source_language
+    model_target = bundle.config.target_language
     is_opposite = model_source == dataset.target_language and model_target == source
     if is_opposite and model_source != model_target:  # Two unknown or equal languages tell no direction.
         raise InputError(
@@ -299,7 +299,7 @@ def _set_language_tag(
     say(_describe_language_tag(name, tokenizer, languages))
     if not dataset.target_language:
         return bundle
-    return bundle._replace(usage=replace(bundle.usage, target_language=dataset.target_language))
+    return bundle._replace(config=replace(bundle.config, target_language=dataset.target_language))
 
 
 def _describe_language_tag(name: str, tokenizer: Tokenizer, languages: list[str]) -> Message:

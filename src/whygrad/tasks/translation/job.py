@@ -1,7 +1,7 @@
 """This module holds a translator's part in a training run: its batches, its validation, and the weights it keeps.
 
 The training loop drives a *job*, and `SequenceJob` does the rest. A *bundle* is the network with its tokenizers and its
-config (`usage`), and the *plan* holds the run's hyperparameters. The *context* holds the device and the processes of
+config, and the *plan* holds the run's hyperparameters. The *context* holds the device and the processes of
 the run.
 
 *Synthetic* pairs are made by a model during the run: by back-translation, or for *rehearsal*. In rehearsal, the model
@@ -84,7 +84,7 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
         self.validation_pairs = dataset.validation[:: math.ceil(len(dataset.validation) / plan.checked_pairs)]
         # Chinese references are put into the script, simplified or traditional, that the model writes.
         self.scorer = TranslationScorer(
-            [convert_script(target, bundle.usage.script) for _, target in self.validation_pairs]
+            [convert_script(target, bundle.config.script) for _, target in self.validation_pairs]
         )
 
         self.initial_weights = initial_weights
@@ -114,7 +114,7 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
         if self.plan.rehearses and self.initial_weights is not None:
             original = self.bundle.with_weights(self.initial_weights)
             forward = self._make_decoder(original)
-            backward = self._make_decoder(reverse_direction(original)) if original.usage.reverse else None
+            backward = self._make_decoder(reverse_direction(original)) if original.config.reverse else None
             generators.append(Rehearsal(forward, backward))
         # `made_tokens` is the plan's stored name for the number of synthetic tokens in each step.
         tokens = self.plan.made_tokens // max(1, len(generators))
@@ -172,8 +172,8 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
         snapshot = self._snapshot(self.kept_share)
         # A translation's confidence estimates its quality. It is calibrated afresh below, so the translator gets the
         # default calibration, which leaves it as it is.
-        uncalibrated = replace(snapshot.usage, calibration=TranslatorConfig().calibration)
-        translator = self._make_translator(snapshot._replace(usage=uncalibrated))
+        uncalibrated = replace(snapshot.config, calibration=TranslatorConfig().calibration)
+        translator = self._make_translator(snapshot._replace(config=uncalibrated))
         sources = [source for source, _ in self.validation_pairs]
         with np.errstate(all="ignore"), catch_warnings(action="ignore"):
             loss = loss_per_token(translator, self.validation_pairs)
@@ -182,10 +182,10 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
             results = translator.assess(sources, beam=1)
         translations = [result.text for result in results]
 
-        config = translator.usage
+        config = translator.config
         if self.is_held_out:  # On pairs that were trained on, the confidence would be fitted too high.
             config = self._calibrate(config, translations, [result.confidence for result in results])
-        self.bundle = self.bundle._replace(usage=config)
+        self.bundle = self.bundle._replace(config=config)
         return self._summarise_validation(loss, sources, translations)
 
     def _calibrate(

@@ -2,7 +2,7 @@
 
 The *bundled* model is the Chinese ⇄ English one that comes with whygrad, and a *published* one is from the Hugging Face
 Hub. The name "opus-mt" stands for a *route*: the OPUS-MT model for a pair of languages, or the two models that pivot
-through English. Each model of a route is a *leg*. A model's `usage` is its config, which names its languages, and its
+through English. Each model of a route is a *leg*. A model's config names its languages, and its
 `description` says where it came from and how it was trained.
 """
 
@@ -120,7 +120,7 @@ def open_origin(tuned: TranslationModel, user_ops: UserOps) -> TranslationModel 
         return None
     try:
         origin = open_single(
-            name, user_ops, tuned.usage.source_language, tuned.usage.target_language, strict=False
+            name, user_ops, tuned.config.source_language, tuned.config.target_language, strict=False
         )
     except InputError:
         return None
@@ -142,5 +142,5 @@ def _open_leg(leg: opus_mt.Leg, target: str) -> TranslationModel:
     # A model of one target language has a name that ends in its code, as opus-mt-en-fr does. Any other writes a whole
     # family of languages, so it has no target of its own, and `select_direction` gives it one by a language tag.
     target_language = leg.target if leg.model.endswith(f"-{leg.target}") else None
-    config = replace(trained.usage, source_language=leg.source, target_language=target_language)
-    return select_direction(trained._replace(usage=config), leg.source, target)
+    config = replace(trained.config, source_language=leg.source, target_language=target_language)
+    return select_direction(trained._replace(config=config), leg.source, target)

@@ -5,7 +5,7 @@ training learns to give the same translations. A model that has both directions 
 by translating them there and back.
 
 The words come from the model's *lexicon*, which lists the source words of its old data with their counts, and is kept
-in its config (`usage`). A `Decoder` here is a whole translator that works on token ids. A *piece* is an entry of its
+in its config. A `Decoder` here is a whole translator that works on token ids. A *piece* is an entry of its
 vocabulary.
 """
 
@@ -45,7 +45,7 @@ class Rehearsal(PairGenerator):
     def __init__(self, original: Decoder, backward: Decoder | None) -> None:
         self.original = original
         self.backward = backward
-        lexicon = Lexicon.from_bytes(original.usage.lexicon)
+        lexicon = Lexicon.from_bytes(original.config.lexicon)
         # `entry.pairs` is the number of training pairs that had the word.
         frequencies = {word: float(entry.pairs) for word, entry in lexicon.items()}
         if not frequencies:
@@ -54,7 +54,7 @@ class Rehearsal(PairGenerator):
         self.chances = np.array(list(frequencies.values())) / sum(frequencies.values())
         # `carries` lists what a model copies unchanged, such as numbers. It is empty if the model learned from single
         # words or strings of symbols, and not from prose.
-        self.reads_prose = original.usage.carries != ()
+        self.reads_prose = original.config.carries != ()
 
     def generate(self, tokens: int, tokens_before: int, rng: np.random.Generator) -> list[SyntheticPair]:
         """Make pairs of about `tokens` target tokens in all, from fresh random words. `tokens_before` is not needed."""

@@ -1,8 +1,8 @@
 """This module defines a translator's parts, and keeps them in a model folder.
 
 The base class `ModelStore` stores the architecture, the weights and the *description*, which is what model.json says of
-the training. `TranslatorStore` adds the two tokenizers and the `TranslatorConfig`. In model.json, and on a
-`TranslationModel`, the config is called "usage". This file is imported whenever a text is translated, so pydantic,
+the training. `TranslatorStore` adds the two tokenizers and the `TranslatorConfig`. In model.json, the
+config's key is "usage". This file is imported whenever a text is translated, so pydantic,
 which is slow to load, is imported only when needed.
 """
 
@@ -67,7 +67,7 @@ class TranslationModel(NamedTuple):
     model: Transformer
     source_tokenizer: Tokenizer
     target_tokenizer: Tokenizer
-    usage: TranslatorConfig
+    config: TranslatorConfig
     description: dict[str, Any]  # how it was trained; "needs" lists any user-written operations
 
     def with_weights(self, flat: Array) -> "TranslationModel":
@@ -103,10 +103,10 @@ class TranslatorStore(ModelStore[TranslationModel]):
                 "start": tokenizer.start,  # the token that the decoder starts from, to write this side
             }
 
-        config = asdict(bundle.usage)
+        config = asdict(bundle.config)
         files |= _take_out_files(config, prefix="")
         if config["reverse"]:
-            if config["reverse"]["seen"] == bundle.usage.seen:  # One copy serves both directions.
+            if config["reverse"]["seen"] == bundle.config.seen:  # One copy serves both directions.
                 config["reverse"]["seen"] = b""
             files |= _take_out_files(config["reverse"], REVERSE_PREFIX)
         return PackedParts({"tokenizers": tokenizer_entries, "usage": config}, files)

@@ -5,7 +5,7 @@ tasks/sequence/train.py has the order of events. This file supplies what is part
 (training_corpus.py), and chooses the *plan*, which is every hyperparameter, where the user's *settings* leave most open
 (defaults.py). It hands them to a `TranslationJob`, which the training loop drives.
 
-A *bundle* is the network with its tokenizers and its config (`usage`). A *slot augmenter* makes versions of the pairs
+A *bundle* is the network with its tokenizers and its config. A *slot augmenter* makes versions of the pairs
 with placeholders for numbers and names. *Rehearsal* is training on the model's own earlier translations, so that
 fine-tuning does not make it forget.
 """
@@ -215,7 +215,7 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
         if first_model.was_trained_on(first, dataset):
             # Its last run had these very pairs, so they are all that it knows. The exceptions are a direction that this
             # run does not train, and older knowledge that the last run had to rehearse.
-            has_untrained_direction = bool(first.usage.reverse) and not self.settings.learns_reverse
+            has_untrained_direction = bool(first.config.reverse) and not self.settings.learns_reverse
             rehearsed_before = bool(first.description["training"]["plan"].get("rehearses"))
             return has_untrained_direction or rehearsed_before
         # Rehearse only if the model already translates these languages. One that is being taught others may forget.

@@ -1,6 +1,6 @@
 """This module turns a dataset into a model's tokens, and records the corpus's statistics in the model's config.
 
-A *bundle* is the network with its tokenizers and its config (`usage`). A run has one direction, or two if it learns
+A *bundle* is the network with its tokenizers and its config. A run has one direction, or two if it learns
 both ways; lists here have an item for each. A *slot* is a placeholder token that stands for a number, a name or the
 like. A direction's `SlotAugmenter` makes versions of its pairs that teach the model to copy slots, and builds its
 *lexicon*: the source words, with their counts and translations. A tokenizer that *folds* turns traditional Chinese into
@@ -72,7 +72,7 @@ def make_slot_augmenters(
     """
     augmenters: list[SlotAugmenter | None] = []
     for direction in list_directions(bundle, dataset, settings):
-        config = direction.bundle.usage
+        config = direction.bundle.config
         if not config.lexicon:
             augmenters.append(None)
             continue
@@ -112,7 +112,7 @@ def _tokenize(
 ) -> TokenizedCorpus:
     """Tokenize one direction, and refuse it if no pair is short enough."""
     bundle, pairs = direction
-    versions = augmenter.augmented_pairs(bundle.usage.slots) if augmenter else ()
+    versions = augmenter.augmented_pairs(bundle.config.slots) if augmenter else ()
     max_length = settings.max_length or DEFAULT_MAX_LENGTH
     corpus = TokenizedCorpus(pairs, bundle.source_tokenizer, bundle.target_tokenizer, max_length, versions)
     if settings.batch_tokens:  # A pair that alone would overfill a batch is skipped too.
@@ -144,7 +144,7 @@ def record_corpus_in_config(
 ) -> TranslationModel:
     """Give the model's config limits on lengths that suit the training pairs, and their sentences' hashes."""
     # The hashes of any earlier training are kept.
-    seen = fingerprints(dataset.training, bundle.usage.seen)
+    seen = fingerprints(dataset.training, bundle.config.seen)
 
     def record(config: TranslatorConfig, corpus: TokenizedCorpus) -> TranslatorConfig:
         """Return one direction's config, with its own lengths."""
@@ -167,7 +167,7 @@ def change_configs(
     items: Sequence[Item],
 ) -> TranslationModel:
     """Apply `change` to the config of each direction that is trained, with that direction's item."""
-    config = change(bundle.usage, items[0])
+    config = change(bundle.config, items[0])
     if config.reverse and len(items) > 1:
         config = replace(config, reverse=change(config.reverse, items[1]))
-    return bundle._replace(usage=config)
+    return bundle._replace(config=config)

@@ -85,7 +85,7 @@ class Translator:
     model = _DecoderAttribute[Transformer]()
     source_tokenizer = _DecoderAttribute[Tokenizer]()
     target_tokenizer = _DecoderAttribute[Tokenizer]()
-    usage = _DecoderAttribute[TranslatorConfig]()  # the model's languages, length limits and so on
+    config = _DecoderAttribute[TranslatorConfig]()  # the model's languages, length limits and so on
     description = _DecoderAttribute[dict[str, Any]]()  # where it came from, and how it was trained
     device = _DecoderAttribute[Device]()
     threads = _DecoderAttribute[int]()
@@ -110,6 +110,11 @@ class Translator:
         # A pair of languages with no model of its own goes through English. Then this attribute is the translator into
         # English, and `self.decoder` translates out of English.
         self.into_pivot: Translator | None = None
+
+    @property
+    def usage(self) -> TranslatorConfig:
+        """The config under its public name, which is its key in model.json."""
+        return self.config
 
     @classmethod
     @in_python
@@ -166,7 +171,7 @@ class Translator:
         approved = read_approved_pairs(corpus, self.languages, Option("--glossary"))
         self.approved_files += approved.files
         first_leg = self.legs[0]
-        first_leg.glossary = Glossary(approved.pairs, first_leg.usage.source_language)
+        first_leg.glossary = Glossary(approved.pairs, first_leg.config.source_language)
         if self.into_pivot:  # The second leg must pass the approved terms on unchanged.
             self.glossary = Glossary(approved.for_second_model())
 
@@ -178,7 +183,7 @@ class Translator:
     @property
     def languages(self) -> tuple[str | None, str | None]:
         """These are the language that it reads and the one that it writes."""
-        return self.legs[0].usage.source_language, self.usage.target_language
+        return self.legs[0].config.source_language, self.config.target_language
 
     @property
     def legs(self) -> list["Translator"]:
@@ -189,7 +194,7 @@ class Translator:
     def trained(self) -> TranslationModel:
         """These are the parts of the last leg that a model folder stores."""
         return TranslationModel(
-            self.model, self.source_tokenizer, self.target_tokenizer, self.usage, self.description
+            self.model, self.source_tokenizer, self.target_tokenizer, self.config, self.description
         )
 
     def translate(
@@ -273,7 +278,7 @@ class Translator:
         if output is not None:
             check_writable(Path(output), inputs)
         assess = partial(self.assess, beam=beam)
-        chunks = files.translate_file(Path(path), assess, self.usage, encoding, warnings.warn)
+        chunks = files.translate_file(Path(path), assess, self.config, encoding, warnings.warn)
         content = b"".join(chunk.content for chunk in chunks)
         if output is not None:
             with replacing(output, inputs) as stream:
@@ -305,7 +310,7 @@ class Translator:
     ) -> list[list[TextCandidate]]:
         _check_beam(beam, count)
         if length_penalty is None:
-            length_penalty = self.usage.length_penalty
+            length_penalty = self.config.length_penalty
         return self.pipeline.translate(texts, SearchSettings(count, beam, length_penalty, batch))
 
     def last_leg(self) -> "Translator":
@@ -315,7 +320,7 @@ class Translator:
         alone = copy.copy(self)
         alone.into_pivot = None
         # The legs of a pivot are always published models, so a command can open this one by its published name.
-        alone.naming = ["-m", self.description["published"], "--to", str(self.usage.target_language)]
+        alone.naming = ["-m", self.description["published"], "--to", str(self.config.target_language)]
         return alone
 
     def towards(self, source: str | None, target: str | None, strict: bool = True) -> "Translator":
@@ -327,9 +332,9 @@ class Translator:
         other = copy.copy(self)
         other.source_tokenizer = trained.source_tokenizer
         other.target_tokenizer = trained.target_tokenizer
-        other.usage = trained.usage
-        has_same_source = other.usage.source_language == self.usage.source_language
-        has_same_target = other.usage.target_language == self.usage.target_language
+        other.config = trained.config
+        has_same_source = other.config.source_language == self.config.source_language
+        has_same_target = other.config.target_language == self.config.target_language
         if not (has_same_source and has_same_target):
             other.memory = TranslationMemory()
             other.glossary = Glossary()
@@ -337,7 +342,7 @@ class Translator:
 
     def in_target_script(self, references: Iterable[str]) -> list[str]:
         """Return references in the Chinese script, simplified or traditional, that this translator writes, if any."""
-        return [convert_script(text, self.usage.script) for text in references]
+        return [convert_script(text, self.config.script) for text in references]
 
     def curves(self) -> "Curves":
         """Return the learning curves of the run that trained the model."""
@@ -379,7 +384,7 @@ class Translator:
         source, target = self.languages
         if not (source or target):
             return name
-        arrow = "⇄" if self.usage.reverse else "→"
+        arrow = "⇄" if self.config.reverse else "→"
         return join([name, source or "?", arrow, target or "?"], " ")
 
 

@@ -6,7 +6,7 @@ placeholders for numbers and the like. The probing itself is in `sequence/why`.
 
 A *cue* is a word of the source that may have brought about an error. The *lexicon* is the model's list of the source
 words in its training data, with their counts. A *fix* (`why --fix`) fine-tunes a copy of the model until the error is
-gone. The *harmful* pairs are those that taught the error. A translator's `usage` is its config.
+gone. The *harmful* pairs are those that taught the error.
 """
 
 import copy
@@ -70,7 +70,7 @@ class SentenceCase(TokenCase):
         self.model_input = segment.model_input
         self.model_output = segment.model_output
         if segment_target:
-            segment_target = segment.protect_reference(segment_target, translator.usage.target_language)
+            segment_target = segment.protect_reference(segment_target, translator.config.target_language)
 
         self.input_ids = translator.source_tokenizer.encode(self.model_input)
         self.answer_ids = translator.target_tokenizer.encode(self.model_output)
@@ -177,7 +177,7 @@ class SentenceCase(TokenCase):
 
     def _try_wider_beam(self) -> Fault:
         """Look for a translation that the model scores higher than the one that it gave."""
-        max_tokens = self.translator.usage.cap(len(self.input_ids))
+        max_tokens = self.translator.config.cap(len(self.input_ids))
         (hypotheses,) = self.translator.decoder.search_batch([self.input_ids], [max_tokens], WIDE_BEAM)
         best = hypotheses[0]
         text = self.decode(best.ids).strip()
@@ -193,7 +193,7 @@ class SentenceCase(TokenCase):
 
     def _score(self, ids: list[int]) -> float:
         """Score a translation as the beam search does: its log-probability, normalised by its length."""
-        return float(self.log_probabilities(ids).sum()) / len(ids) ** self.translator.usage.length_penalty
+        return float(self.log_probabilities(ids).sum()) / len(ids) ** self.translator.config.length_penalty
 
     @cached_property
     def cues(self) -> list[str]:
@@ -220,7 +220,7 @@ class SentenceCase(TokenCase):
 
     def load_examples(self, data: Any) -> "PairExamples":
         dataset, is_unchanged = read_recorded_pairs(self.translator.description, data)
-        return PairExamples(self, dataset.match_direction(self.translator.usage), is_unchanged)
+        return PairExamples(self, dataset.match_direction(self.translator.config), is_unchanged)
 
     def explain(self, language: Language) -> SentenceExplanation:
         """Return what `whygrad explain` shows of the segment and the model's translation of it."""

@@ -27,7 +27,7 @@ class Directions:
 
     def __init__(self, translator: Translator) -> None:
         self._translators = [translator]
-        reverse = translator.usage.reverse
+        reverse = translator.config.reverse
         # A model that rewrites text in one language has the same direction both ways, so it needs no second.
         if reverse and reverse.source_language != reverse.target_language:
             self._translators.append(translator.towards(reverse.source_language, reverse.target_language))
@@ -65,6 +65,6 @@ class Directions:
         """Return the direction with this index, set to write that script; or with None, the model's own."""
         if (index, script) not in self._opened:
             translator = copy.copy(self._translators[index])
-            translator.usage = replace(translator.usage, script=script or translator.usage.script)
+            translator.config = replace(translator.config, script=script or translator.config.script)
             self._opened[index, script] = Direction(Batcher(translator), self._languages[index])
         return self._opened[index, script]

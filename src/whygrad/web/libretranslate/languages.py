@@ -55,8 +55,8 @@ class Languages:
         has_untagged_target = self.knows_target and not tag_for(self.target, self.tags)
         if not self.tags or has_untagged_target:
             self.targets.append(self.target)
-        # If the configuration (`usage`) names a script of Chinese for the output, the other script is offered too.
-        script = translator.usage.script
+        # If the configuration names a script of Chinese for the output, the other script is offered too.
+        script = translator.config.script
         if script:
             self.targets.append("zh-Hant" if script == "Hans" else "zh-Hans")
         # The class `Directions` replaces this with all of the model's directions, for an error message that lists them.

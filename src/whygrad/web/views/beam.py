@@ -30,8 +30,8 @@ def replay_beam_search(translator: Translator, sentence: str, winner_ids: list[i
     `winner_ids` are the tokens of the final translation, whose path the page marks.
     """
     source_ids = translator.source_tokenizer.encode(sentence)
-    # `usage.cap` is the most tokens that the translation of a source of this length may have.
-    max_length = min(translator.usage.cap(len(source_ids)), MAX_EXPLAINED_TOKENS - 1)
+    # `config.cap` is the most tokens that the translation of a source of this length may have.
+    max_length = min(translator.config.cap(len(source_ids)), MAX_EXPLAINED_TOKENS - 1)
     # `BEAM` is the width of the beam.
     (finished,) = translator.decoder.search_batch([source_ids], [max_length], BEAM)
     longest = max((len(hypothesis.ids) for hypothesis in finished), default=0)
@@ -92,7 +92,7 @@ def work_out_beam_score(explanation: SentenceExplanation, working: Working) -> l
     if token != explanation.translator.target_tokenizer.end:
         return blocks
 
-    alpha = constant("α", explanation.translator.usage.length_penalty)
+    alpha = constant("α", explanation.translator.config.length_penalty)
     # `call` makes a formula from a function's name, its result and its arguments.
     length_penalty = call("^", length**alpha.value, constant("n", length), alpha)
     score = (log_probability / length_penalty).named("score")

@@ -55,7 +55,7 @@ ADJUSTABLE_SETTINGS = ("layers", "heads", "width", "optimizer", "lr", "steps", "
 LIMITS = {"layers": 4, "heads": 8, "width": 128, "steps": 5000}
 # This learning rate for the Muon optimiser is higher than that of `whygrad train`, which is for longer runs.
 MUON_LEARNING_RATE = 0.01
-# This is the translator's configuration, which it calls its `usage`. `carries` would list the kinds of item, such as
+# This is the translator's configuration. `carries` would list the kinds of item, such as
 # numbers, that are replaced by placeholders.
 CONFIG = TranslatorConfig("zh", "en", length_ratio=1.0, carries=())
 
@@ -291,7 +291,7 @@ def _translate_examples(translator: Translator, visitors_sentence: str) -> list[
         pairs.append((visitors_sentence, None))
     sources = [translator.source_tokenizer.encode(source) for source, _ in pairs]
     # `cap` is the most tokens that the translation of a source of this length may have.
-    max_lengths = [translator.usage.cap(len(ids)) for ids in sources]
+    max_lengths = [translator.config.cap(len(ids)) for ids in sources]
     results = translator.decoder.search_batch(sources, max_lengths, beam=1)
 
     tokenizer = translator.target_tokenizer

@@ -174,7 +174,7 @@ def _translate(translator: Translator, text: str) -> TextCandidate:
     """Return the best translation of a text. Its `decoded` lists the sentences that the model itself translated."""
     if not text.strip():
         raise InputError(Message("The sentence is empty."))
-    search = SearchSettings(n_best=1, beam=BEAM, length_penalty=translator.usage.length_penalty, batch=None)
+    search = SearchSettings(n_best=1, beam=BEAM, length_penalty=translator.config.length_penalty, batch=None)
     (candidates,) = translator.pipeline.translate([text], search)
     return candidates[0]
 
@@ -248,7 +248,7 @@ def _prepare_sentence(
         reference_sentences = paragraphs.split(reference, fits=lambda _: True)
         if len(reference_sentences) == len(sentences):
             reference = reference_sentences[index].strip()
-    reference = sentence.protect_reference(reference, translator.usage.target_language)
+    reference = sentence.protect_reference(reference, translator.config.target_language)
     return _ModelSentence(
         sentence.model_input, reference, sentence.hypothesis.ids, _note_placeholders(sentence)
     )

@@ -314,7 +314,7 @@ def _explain_overfitting(run: TranslatorMeasurements) -> Message:
 
 def _choose_overfitting_remedy(run: TranslatorMeasurements) -> Remedy | None:
     """Fine-tune whygrad's own ("bundled") Chinese→English model if it suits, or else add dropout if there is little."""
-    config = run.translator.usage
+    config = run.translator.config
     languages = (config.source_language, config.target_language)
     if _is_from_scratch_on_few_pairs(run) and languages == ("zh", "en"):
         back_to_defaults = dict.fromkeys(

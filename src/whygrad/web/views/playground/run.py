@@ -70,7 +70,6 @@ class PlaygroundRun:
         dataset = prepare_dataset(table, settings)
         _check_size(dataset, settings)
         training = TableTraining(dataset, settings, user_ops, device)
-        # `update_predictor` refreshes the predictor's scores and returns it. It is no copy: training goes on changing it.
         return cls(dataset, training.update_predictor(), device, training)
 
     @property
