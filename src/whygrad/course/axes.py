@@ -130,10 +130,11 @@ def _choose_ticks(low: float, high: float, log: bool = False) -> list[float]:
             ticks += [power + math.log10(digit) for digit in (1, 2, 5)]
         return [tick for tick in ticks if low <= tick <= high]
 
-    # Take the smallest round step that covers the range in MAX_TICK_INTERVALS. `unit` is a power of ten.
+    # Take the smallest round step that covers the range in MAX_TICK_INTERVALS. `unit` is the largest power of ten that
+    # fits five times in the range. For 0 to 23, `unit` is 1 and the step is 5.
     unit = 10.0 ** math.floor(math.log10(span / 5))
     step = next(unit * digit for digit in (1, 2, 5, 10) if unit * digit * MAX_TICK_INTERVALS >= span)
     if log:
-        step = max(1, step)
+        step = max(1, step)  # The ticks fall on whole powers of ten.
     last = math.floor(high / step + 1e-9)  # Rounding must not lose a tick that is at the very end.
     return [step * n for n in range(math.ceil(low / step), last + 1)]

@@ -75,7 +75,7 @@ def lines(
 
 
 def _to_points(values: Any, log: bool) -> np.ndarray:
-    """Return a series as [points, 2], without any whose height is not finite."""
+    """Return a series as [points, 2], without any whose height is not finite, and thinned out if it is long."""
     if not isinstance(values, tuple):
         values = (range(len(values)), values)
     xs, ys = np.array(values, float)
@@ -83,7 +83,8 @@ def _to_points(values: Any, log: bool) -> np.ndarray:
         with np.errstate(all="ignore"):
             ys = np.log10(ys)
     points = np.column_stack([xs, ys])[np.isfinite(ys)]
-    return points[:: len(ys) // MAX_LINE_POINTS + 1]
+    stride = len(ys) // MAX_LINE_POINTS + 1
+    return points[::stride]
 
 
 def bars(series: Mapping[str, Sequence[float]], names: Sequence[object], title: str = "") -> Figure:
@@ -94,17 +95,18 @@ def bars(series: Mapping[str, Sequence[float]], names: Sequence[object], title: 
     left = max(map(text_width, names)) + LABEL_GAP
     # The numbers stand beyond the bars' ends: on the right, and on the left too if any is negative.
     left_label_width = BAR_LABEL_WIDTH if low < 0 else 0
-    scale = (BAR_CHART_WIDTH - BAR_LABEL_WIDTH - left_label_width) / ((high - low) or 1)
-    zero = left + left_label_width - low * scale
+    room_for_bars = BAR_CHART_WIDTH - BAR_LABEL_WIDTH - left_label_width
+    pixels_per_unit = room_for_bars / ((high - low) or 1)
+    zero_x = left + left_label_width - low * pixels_per_unit
 
     elements, y = draw_heading(title, list(series), left + BAR_CHART_WIDTH)
     for name, group in zip(names, values.T, strict=True):
         elements.append(svg.text(left - 8, y + BAR_PITCH / 2 * len(group) + 3, name, "end"))
         for n, value in enumerate(group):
-            end = zero + value * scale
-            length = max(abs(end - zero), 0.5)  # A bar of 0 still shows.
+            end = zero_x + value * pixels_per_unit
+            length = max(abs(end - zero_x), 0.5)  # A bar of 0 still shows.
             anchor = "end" if value < 0 else "start"
-            elements.append(svg.box(min(zero, end), y, length, BAR_THICKNESS, svg.series_colour(n)))
+            elements.append(svg.box(min(zero_x, end), y, length, BAR_THICKNESS, svg.series_colour(n)))
             elements.append(
                 svg.text(end + math.copysign(4, value), y + 11, _format_briefly(value), anchor, FAINT_INK)
             )
@@ -141,9 +143,8 @@ def heat(
         svg.title(title),
         svg.heat_map(values, left, top, width, height, saturation=PALE if shows_numbers else 1),
     ]
-    baselines = [
-        top + cell_height * (row + 0.5) + CENTRE_TO_BASELINE for row in range(max(row_count, len(rows)))
-    ]
+    line_count = max(row_count, len(rows))  # A caller may give more labels than the matrix has rows.
+    baselines = [top + cell_height * (row + 0.5) + CENTRE_TO_BASELINE for row in range(line_count)]
     elements += [svg.text(left - 5, baselines[row], label, "end") for row, label in enumerate(rows)]
     elements += column_labels
     if shows_numbers:
@@ -209,11 +210,11 @@ def plane(
     xs = np.linspace(left, right, PLANE_SAMPLES).tolist()
     ys = np.linspace(top, bottom, PLANE_SAMPLES).tolist()
     values = np.array([[f(x, y) for x in xs] for y in ys], float) - middle
-    elements = [
-        svg.heat_map(
-            values, axes.left, axes.top, width, height, PALE, min_range=abs(middle), rendering="auto"
-        )
-    ]
+    # With `min_range`, values that all lie close to `middle` stay pale. "auto" smooths the samples into one another.
+    background = svg.heat_map(
+        values, axes.left, axes.top, width, height, saturation=PALE, min_range=abs(middle), rendering="auto"
+    )
+    elements = [background]
     for n, path in enumerate(paths.values()):
         elements.append(axes.draw_series(np.array(path), n, with_dots=True))
     for point, label in marks.items():
@@ -236,7 +237,9 @@ def flow(boxes: Mapping[str, tuple[float, float]], arrows: Sequence[Sequence[str
 
     An arrow is (from, to), optionally followed by a blue label to go over it and an orange label to go under it. It
     names a box by the box's text, or by just the first line. Trailing spaces are not drawn, so they can tell apart
-    boxes with the same words.
+    boxes with the same words. This draws x → square, with "2" over the arrow and "4" under it:
+
+        flow({"x": (0, 0), "square": (1, 0)}, [("x", "square", "2", "4")])
     """
     half_sizes = {text: _measure_box(text.split("\n")) for text in boxes}
     max_half_width = max(half_width for half_width, _ in half_sizes.values())
@@ -279,8 +282,10 @@ def _draw_arrow(start: _Node, end: _Node, labels: Sequence[str]) -> list[str]:
     angle = math.degrees(math.atan2(direction[1], direction[0]))
     elements = [
         f'<path d="M{x0:.0f} {y0:.0f}L{x1:.0f} {y1:.0f}" stroke="{FAINT_INK}"/>',
+        # The arrowhead is a triangle with its tip at the origin, moved to the line's end and turned along it.
         f'<path d="M0 0l-8 -4v8z" fill="{FAINT_INK}" transform="translate({x1:.0f} {y1:.0f}) rotate({angle:.0f})"/>',
     ]
+    # The first two series colours are blue and orange.
     for label, offset, colour in zip(labels, ARROW_LABEL_OFFSETS, svg.SERIES_COLOURS, strict=False):
         x = (x0 + x1) / 2
         y = (y0 + y1) / 2 + offset

@@ -34,7 +34,12 @@ class Case(NamedTuple):
     """A case is one set of arguments to call a learner's function with."""
 
     arguments: tuple[Any, ...]
-    edge: Message | None = None  # For an edge case, this tells the learner what is special about it.
+    edge_note: Message | None = None  # For an edge case, this tells the learner what is special about it.
+
+    @property
+    def is_edge_case(self) -> bool:
+        """Whether the arguments are unusual on purpose, as inputs of ±1000 are for a sigmoid."""
+        return self.edge_note is not None
 
 
 class Mistake(NamedTuple):
@@ -59,10 +64,10 @@ class Exercise:
     parameter_count: int = 0  # the number of an operation's arrays that are parameters, which come last
 
 
-def case(*arguments: Any, edge: Message | None = None) -> Case:
+def case(*arguments: Any, edge_note: Message | None = None) -> Case:
     """Make a case, in which each list of numbers becomes an array of floats."""
     converted = [np.array(value, float) if _is_list_of_numbers(value) else value for value in arguments]
-    return Case(tuple(converted), edge)
+    return Case(tuple(converted), edge_note)
 
 
 def random_array(*shape: int, seed: int = 0) -> np.ndarray:

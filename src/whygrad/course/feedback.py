@@ -1,9 +1,12 @@
 """This module writes what a learner of the course reads when their function fails a test case.
 
 It shows the arguments, the numbers that differ, and how the right one is worked out: an output by its formula, and a
-gradient by a finite difference, which the course calls a *nudge*. A `Trial` is one case of an exercise, with the
-*reference* function that gives the right results. A *cell* is one element of an array. A `Block` is one element of a
-report, and `Command` the kind that is shown as code.
+gradient by a finite difference, which the course calls a *nudge*. For ReLU at x = [2] with dy = [3], the right dx is
+shown by raising x[0] to 2.001, which takes L = Σ dy × y from 6 to 6.003: a slope of 3.
+
+A `Trial` is one case of an exercise, with the *reference* function that gives the right results. A *cell* is one
+element of an array. The public functions return pieces of a report (`Block`s) for `grader.py` to put together. A
+`Command` is a block that is shown as code.
 """
 
 import copy
@@ -42,17 +45,17 @@ def show_case(trial: Trial) -> list[Block]:
     """List the arguments of the case that failed, and say what is special about it if it is an edge case."""
     blocks = [
         Paragraph(Message("The smallest case that fails:")),
-        list_values(trial.arguments),
+        list_values(trial.arguments_by_name),
     ]
-    if trial.case.edge:
-        blocks.append(Paragraph(trial.case.edge))
+    if trial.case.edge_note:
+        blocks.append(Paragraph(trial.case.edge_note))
     return blocks
 
 
 def show_difference(name: str, actual: Any, expected: Any) -> Block:
     """Put a learner's result beside the right one. For a large array, show only the first cell that differs."""
-    index = find_first_difference(actual, expected)
-    if index and np.size(expected) > MAX_SHOWN_CELLS:
+    index = find_first_difference(actual, expected)  # None unless both are arrays of one shape
+    if index is not None and np.size(expected) > MAX_SHOWN_CELLS:
         name = f"{name}{list(index)}"
         actual = np.asarray(actual)[index]
         expected = expected[index]
@@ -67,8 +70,11 @@ def show_difference(name: str, actual: Any, expected: Any) -> Block:
 
 
 def show_working(trial: Trial, result_name: str, actual: Any, expected: Any) -> list[Block]:
-    """Show the right arithmetic for the first cell that differs, except in an edge case, whose numbers are extreme."""
-    index = None if trial.case.edge else find_first_difference(actual, expected)
+    """Show the right arithmetic for the first cell that differs, except in an edge case, whose numbers are extreme.
+
+    `result_name` is "y" or "loss" for the output, or such as "dx" for the gradient of the argument x.
+    """
+    index = None if trial.case.is_edge_case else find_first_difference(actual, expected)
     if trial.is_gradient(result_name):
         blocks = [
             Paragraph(Message("backward was handed:")),
@@ -77,26 +83,28 @@ def show_working(trial: Trial, result_name: str, actual: Any, expected: Any) -> 
         if index is not None:
             blocks.append(_show_finite_difference(trial, result_name.removeprefix("d"), index))
         return blocks
-    # The formula comes from a recorded call (a trace) of the built-in operation. So only the exercises in `OPERATIONS`,
-    # which are built in, have one. Dropout is left out, since its mask would not be the learner's.
+    # Only whygrad's own operations (`OPERATIONS`) have formulas. Dropout's is left out, since its random mask would
+    # not be the learner's.
     operation = trial.exercise.name
     if index is None or operation not in OPERATIONS or operation == "dropout":
         return []
+    # A tracer records the call with its inputs and its output, and the formula is written from that record.
     tracer = Tracer(Parameters(), Ops())
     recording_ops = tracer.ops(site="y")  # These record their output under the name "y".
-    getattr(recording_ops, operation)(*copy.deepcopy(trial.case.arguments))
+    getattr(recording_ops, operation)(*trial.copy_arguments())
     formula = value_line(tracer.trace, tracer.trace["y"].cell(index), notation=subscripted)
     return [Paragraph(Message("By hand:")), Equations(with_definitions(formula))]
 
 
 def _show_finite_difference(trial: Trial, argument: str, index: tuple[int, ...]) -> Block:
     """Find the right gradient of one cell of an argument by nudging that cell, and show the arithmetic."""
-    arguments = copy.deepcopy(trial.arguments)
+    arguments = copy.deepcopy(trial.arguments_by_name)
     dy = trial.output_gradient()
 
     def compute_loss() -> float:
         y, _ = trial.exercise.reference(*arguments.values())
-        return round(float(np.sum(np.where(np.isfinite(y), y, 0) * dy)), LOSS_DECIMALS)
+        finite_y = np.where(np.isfinite(y), y, 0)  # A masked score of −∞ would make the whole sum infinite.
+        return round(float(np.sum(finite_y * dy)), LOSS_DECIMALS)
 
     value = float(arguments[argument][index])
     loss = compute_loss()
@@ -130,7 +138,7 @@ def show_crash(error: BaseException, function: Operation) -> list[Block]:
         blocks.append(Paragraph(_describe_place(frame)))
         if frame.line:
             blocks.append(Command(frame.line))
-    if isinstance(error, InputError):
+    if isinstance(error, InputError):  # This is whygrad's own error, and is already worded for a user.
         blocks.append(Command(error.message))
     else:
         blocks.append(Command(f"{type(error).__name__}: {error}"))

@@ -31,6 +31,7 @@ from whygrad.insight.gradient_check.verdicts import fault_finding
 from whygrad.insight.render.blocks import Block, Paragraph
 from whygrad.messages import Message
 
+# A function is "missing" if it is absent or unfinished, and "unchecked" if no arguments could be found to call it with.
 State = Literal["right", "wrong", "missing", "unchecked"]
 
 # A learner's code may raise anything, or call exit().
@@ -71,8 +72,10 @@ def _without_warnings() -> Iterator[None]:
 def grade(function: Operation | None, exercise: Exercise) -> Grade:
     """Grade a learner's function, or None if there is none, against an exercise."""
     name = exercise.name
-    if function is None or is_unwritten(function):  # It still starts with `raise NotImplementedError`.
-        if function is not None and _has_code_after_raise(function):
+    if function is None:
+        return Grade(name, "missing")
+    if is_unwritten(function):  # It still starts with `raise NotImplementedError`.
+        if _has_code_after_raise(function):
             return Grade(name, "missing", [Paragraph(STILL_RAISES)])
         return Grade(name, "missing")
 
@@ -138,7 +141,7 @@ class _Grader:
         """Raise `WrongAnswer` unless the function's results, and an operation's gradients, are the reference's."""
         reference = self.exercise.reference
         self._compare(trial, trial.run_forward(self.function), trial.run_forward(reference))
-        if self.exercise.kind != "operation":
+        if self.exercise.kind != "operation":  # Only an operation has a `backward`.
             return
         try:
             gradients = trial.run_backward(self.function)
@@ -148,9 +151,11 @@ class _Grader:
         expected = trial.run_backward(reference)
         self._compare(trial, gradients, expected)
 
-        # Two mistakes show only when an operation is used more than once.
+        # Two mistakes show only when an operation is used more than once. The first is `dw[...] = …` for `dw += …`. To
+        # find it, the parameters' gradient arrays start as 1s, which `run_backward` subtracts again afterwards.
         added_to_ones = trial.run_backward(self.function, initial_gradient=1.0)
         _require_same_gradients(added_to_ones, expected, OVERWRITES_GRADIENT, initial_gradient=1.0)
+        # The second is state that calls share. To find it, the function is called again before `backward` runs.
         after_another_call = trial.run_backward(self.function, call_between=True)
         _require_same_gradients(after_another_call, expected, SHARES_STATE)
 
@@ -158,6 +163,7 @@ class _Grader:
         """Raise `WrongAnswer` at the first result that differs, with the right arithmetic and a hint."""
         for name, expected in expected_results.items():
             actual = actual_results.get(name)
+            # `expected` is None where the reference returns nothing, as one that works in place may.
             if expected is None or matches(actual, expected):
                 continue
             failure = hints.Outcome(trial, actual, expected)
@@ -204,11 +210,11 @@ def grade_by_finite_differences(name: str, function: Operation) -> Grade:
 def _guess_arguments(count: int) -> list[list[np.ndarray]]:
     """Return the usual kinds of arguments for an operation that takes `count`. Some guesses may not fit it."""
     x = random_array(3, 4)
-    seeds = range(1, count)
+    vectors = [random_array(4, seed=seed) for seed in range(1, count)]
+    matrices = [random_array(3, 4, seed=seed) for seed in range(1, count)]
     return [
-        [x, *(random_array(4, seed=seed) for seed in seeds)],  # a norm's: x, and vectors such as its gain
-        # Those of an elementwise operation.
-        [x, *(random_array(3, 4, seed=seed) for seed in seeds)],
+        [x, *vectors],  # a norm's: x, and vectors such as its gain
+        [x, *matrices],  # an elementwise operation's
         [x, random_array(5, 4), random_array(5)][:count],  # a dense layer's
         [x, np.array([2, 0, 3])],  # a loss's: logits and targets
         [np.abs(x)],  # a logarithm's or a root's

@@ -35,7 +35,8 @@ class Grades:
     title: str
     grades: Sequence[Grade]
     language: Language
-    file_grades: Sequence[Grade] = ()  # the grades of the learner's whole file, for the progress bar
+    # The progress bar counts the learner's whole file, even if `grades` reports on only a few of its functions.
+    file_grades: Sequence[Grade] = ()
     shows_milestones: bool = False
 
     def named(self, state: State) -> list[str]:
@@ -52,6 +53,7 @@ class Grades:
             "unchecked": self.named("unchecked"),
             "right": len(finished),
             "total": len(OPERATIONS),
+            # These are the milestones that have been reached: what the learner's operations can already do.
             "can": [milestone.goal.to("en") for milestone in MILESTONES if milestone.operations <= finished],
             "reasons": {
                 result.name: render_text(result.feedback, self.language)

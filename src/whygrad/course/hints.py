@@ -2,11 +2,12 @@
 
 It tries the exercise's own known mistakes first, and then general mistakes that can happen in any exercise, such as a
 wrong sign. One small case fits many mistakes, so a guess must also explain what the function gives on the other
-ordinary cases.
+ordinary cases. For example, a gradient of 3 where 6 is right may lack a factor of 2, or may be a mean in the place of a
+sum. Only a case of another size can tell the two apart.
 
 A `Trial` runs a function on one test case. A result is known by name: "y" or "loss" for the output, "dx" for the
-gradient of x, or an argument's name if it is updated in place. A known `Mistake` has a function that computes the
-wrong result, and the hint that the learner reads if theirs matches it.
+gradient of x, or an argument's name if it is updated in place. A known `Mistake` has a function that computes the wrong
+result, and the hint that the learner reads if theirs matches it.
 """
 
 import re
@@ -27,7 +28,8 @@ from whygrad.messages import Message
 CLOSE_RELATIVE_TOLERANCE = 1e-3
 CLOSE_ABSOLUTE_TOLERANCE = 1e-4
 
-# Each key is a regular expression that is looked for in the text of an exception.
+# Each key is a regular expression that is looked for in the text of an exception, such as NumPy's "operands could not
+# be broadcast together".
 HINTS_FOR_ERRORS = {
     "truth value of an array|arrays can be converted to Python scalars": Message(
         "`if`, `max` and the module `math` take one number. NumPy's `where`, `maximum` and `exp` take whole arrays."
@@ -98,11 +100,12 @@ def _run_other_cases(
     """Compute the named result on the other cases, except for edge cases and those where the function raises."""
     outcomes = []
     for trial in trials:
-        if trial is failed or trial.case.edge:
+        if trial is failed or trial.case.is_edge_case:
             continue
         with suppress(Exception):
-            actual = trial.run_for(function, result_name)
-            outcomes.append(Outcome(trial, actual, trial.run_for(trial.exercise.reference, result_name)))
+            actual = trial.compute_result(function, result_name)
+            expected = trial.compute_result(trial.exercise.reference, result_name)
+            outcomes.append(Outcome(trial, actual, expected))
     return outcomes
 
 
@@ -110,6 +113,7 @@ def _explains_all(mistake: Mistake, failure: Outcome, others: Sequence[Outcome])
     """Return whether a mistake gives the learner's numbers on the failed case, and no other case contradicts it."""
     if not _explains(mistake, failure):
         return False
+    # A case that gives None says nothing either way.
     return all(_explains(mistake, outcome) is not False for outcome in others)
 
 
@@ -118,7 +122,7 @@ def _explains(mistake: Mistake, outcome: Outcome) -> bool | None:
     values = outcome.trial.collect_values()
     try:
         return bool(matches(outcome.actual, mistake.wrong_result(values)))
-    except ValueError:
+    except ValueError:  # NumPy raises this when shapes do not fit.
         return None
 
 
@@ -162,8 +166,9 @@ def _find_general_hint(result_name: str, failure: Outcome, others: Sequence[Outc
 def _was_not_written_into(result_name: str, failure: Outcome) -> bool:
     """Return whether an array that the function should have changed in place is still as it was given."""
     trial = failure.trial
+    # An update's results are the arguments that it changes in place, and "y", which is whatever it returns.
     if trial.exercise.kind == "update" and result_name != "y":
-        return matches(failure.actual, trial.arguments[result_name])
+        return matches(failure.actual, trial.arguments_by_name[result_name])
     # A parameter's gradient is added into an array that starts as zeros.
     return trial.is_parameter_gradient(result_name) and matches(failure.actual, 0 * failure.expected)
 

@@ -27,6 +27,7 @@ _IS_CHECKOUT = (_LESSONS_IN_CHECKOUT / "zh" / "my_ops.py").exists()
 LESSONS = _LESSONS_IN_CHECKOUT if _IS_CHECKOUT else Path(__file__).with_name("lessons")
 
 FIGURE = re.compile(r"^!\[.*\]\((?P<path>.+)\)$", re.MULTILINE)  # ![A curve](../figures/en/01-rates.svg)
+# It matches the lines from "<details>" to "</details>".
 ANSWER = re.compile(r"^<details>.*?^</details>$", re.MULTILINE | re.DOTALL)
 # It matches " · [English](../en/01-slopes.md)".
 _LINK_TO_OTHER_LANGUAGE = re.compile(r" · \[[^\]]+\]\(\.\./(?:en|zh)/[^)]+\)")

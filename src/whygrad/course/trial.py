@@ -1,8 +1,8 @@
 """This module runs a function on one test case of a course exercise, and collects its results for the grader.
 
-The function is the learner's, or the *reference* that it must match. It always gets a copy of the arguments, since
-it may change them. An exercise is of one of three kinds: an "operation" returns its output and a `backward`, a
-"function" returns only a result, and an "update" changes its arguments in place.
+The function is the learner's, or the *reference* that it must match. It always gets a copy of the arguments, since it
+may change them. An exercise is of one of three kinds: an "operation" returns its output and a `backward`, a "function"
+returns only a result, and an "update" changes its arguments in place, as an optimiser's step does.
 """
 
 import copy
@@ -46,25 +46,29 @@ class Trial:
         self.exercise = exercise
         self.case = case
         self.output_name = "loss" if exercise.name in LOSSES else "y"
-        self.arguments = dict(zip(argument_names(exercise.reference), case.arguments, strict=False))
+        self.arguments_by_name = dict(zip(argument_names(exercise.reference), case.arguments, strict=False))
         # The arrays of floats, which are the arguments that have gradients.
-        self.operands = {name: value for name, value in self.arguments.items() if is_operand(value)}
+        self.operands = {name: value for name, value in self.arguments_by_name.items() if is_operand(value)}
+
+    def copy_arguments(self) -> tuple[Any, ...]:
+        """Return a deep copy of the case's arguments, in order, for a call that may change them."""
+        return copy.deepcopy(self.case.arguments)
 
     def run_forward(self, function: Operation) -> Results:
         """Return a function's output. For an update, return the new values of its arrays too.
 
         Raise `WrongAnswer` if an operation returns no `backward`, or if anything but an update changes an argument.
         """
-        arguments = copy.deepcopy(self.case.arguments)
+        arguments = self.copy_arguments()
         result = function(*arguments)
-        afterwards = dict(zip(self.arguments, arguments, strict=True))
+        afterwards = dict(zip(self.arguments_by_name, arguments, strict=True))
         if self.exercise.kind == "update":
             return {"y": result} | {name: value for name, value in afterwards.items() if is_operand(value)}
         if self.exercise.kind == "operation":
             if not (isinstance(result, tuple) and len(result) == 2 and callable(result[1])):
                 raise WrongAnswer(Paragraph(NOT_A_PAIR, "bad"))
             result = result[0]
-        for name, before in self.arguments.items():
+        for name, before in self.arguments_by_name.items():
             if isinstance(before, np.ndarray | list) and not matches(afterwards[name], before):
                 raise WrongAnswer(Paragraph(_describe_changed_argument(name), "bad"))
         return {self.output_name: result}
@@ -83,14 +87,13 @@ class Trial:
         `call_between`, the operation is called on other numbers before `backward` runs, so any state that calls share
         is overwritten.
         """
-        _, backward = function(*copy.deepcopy(self.case.arguments))
-        if call_between:  # Any other numbers would do as well as 0.25 − value.
-            function(
-                *(
-                    0.25 - value if is_operand(value) else copy.deepcopy(value)
-                    for value in self.case.arguments
-                )
-            )
+        _, backward = function(*self.copy_arguments())
+        if call_between:
+            # Any other numbers would do as well as 0.25 − value.
+            other_arguments = [
+                0.25 - value if is_operand(value) else value for value in self.copy_arguments()
+            ]
+            function(*other_arguments)
         if dy is None:
             dy = self.output_gradient()
         operands = list(self.operands.values())
@@ -100,18 +103,21 @@ class Trial:
         named = zip(self.operands, gradients, strict=True)
         return {f"d{name}": gradient for name, gradient in named if gradient is not None}
 
-    def run_for(self, function: Operation, result_name: str) -> Any:
+    def compute_result(self, function: Operation, result_name: str) -> Any:
         """Return one result of a function, from whichever pass makes it."""
         run = self.run_backward if self.is_gradient(result_name) else self.run_forward
         return run(function)[result_name]
 
     def output_gradient(self) -> np.ndarray:
         """Return the ∂loss/∂output that `backward` is handed."""
-        y, _ = self.exercise.reference(*copy.deepcopy(self.case.arguments))
+        y, _ = self.exercise.reference(*self.copy_arguments())
         return np.resize(OUTPUT_GRADIENTS, np.shape(y))
 
     def collect_values(self) -> Values:
-        """Return the arguments and all the right results, from which a known mistake works out its wrong one."""
+        """Return the arguments and all the right results as attributes, such as `x`, `y`, `dy` and `dx` for ReLU.
+
+        `hints.py` computes from them what a learner with a known mistake would get.
+        """
         reference = self.exercise.reference
         results = self.run_forward(reference)
         if self.exercise.kind == "update":
@@ -119,9 +125,10 @@ class Trial:
         elif self.exercise.kind == "operation":
             results |= self.run_backward(reference)
             results[f"d{self.output_name}"] = self.output_gradient()
-        return Values(**results | copy.deepcopy(self.arguments))
+        return Values(**results | copy.deepcopy(self.arguments_by_name))
 
     def is_gradient(self, result_name: str) -> bool:
+        """Return whether a result is a gradient, as every result of an operation is except its output."""
         return self.exercise.kind == "operation" and result_name != self.output_name
 
     def is_parameter_gradient(self, result_name: str) -> bool:

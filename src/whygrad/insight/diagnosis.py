@@ -1,9 +1,9 @@
 """This module defines `Diagnosis`, the report that a user gets from `whygrad doctor` or from a gradient check.
 
 The *doctor* finds out why a training run did not learn. A diagnosis is a one-paragraph verdict with *findings*. Each
-names a *cause* (one known way to fail) and a *remedy* (a change of settings), which may have been tested by a
-*trial* (retraining with it). After `doctor --fix` there is a *treatment* too: the remedies that were applied in
-turn.
+names a *cause* (one known way to fail, such as `lr-too-high`) and a *remedy* (a change of settings, such as a lower
+`--lr`), which may have been tested by a *trial* (retraining with it). After `doctor --fix` there is a *treatment* too:
+the remedies that were applied in turn.
 
 A `Message` is a string that is put into English or Chinese only when it is shown. A `Block` is one element of a report.
 """
@@ -186,5 +186,6 @@ class Diagnosis:
 
 def _format_setting(name: str, value: object) -> str:
     """Write a changed setting much as it is typed, such as "batch-tokens 512"."""
-    shown = {"None": "default", "True": "on"}.get(str(value), as_typed(value))
+    special_words = {"None": "default", "True": "on"}
+    shown = special_words.get(str(value), as_typed(value))
     return f"{name.replace('_', '-')} {shown}"

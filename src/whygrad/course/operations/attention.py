@@ -1,13 +1,13 @@
 """This module has the course's exercises on embeddings and on the three steps of attention, from lessons 7, 8 and 19.
 
-A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge` says
+A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge_note` says
 what is special about an edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and
 has the hint to show if theirs matches. It is given `v`, which holds the case's arguments by name, the right output
 (`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x).
 
 The operations are `embed(ids, table)` (the table's rows, times the root of their width D), `look_up(ids, table)` (the
-rows alone), `compare(q, k)` (q kᵀ / √d), `mask(scores, allowed)` (−∞ where a score is not allowed) and
-`mix(weights, v)` (the attention weights times the values, so the result "dv" is the values' gradient).
+rows alone), `compare(q, k)` (q kᵀ / √d), `mask(scores, allowed)` (−∞ where a score is not allowed) and `mix(weights,
+v)` (the attention weights times the values, so the result "dv" is the values' gradient).
 """
 
 import math
@@ -81,7 +81,7 @@ COMPARE = built_in_exercise(
         case([[1, 2]], [[3, 4]]),
         case([[1, 2], [0, 1]], [[3, 4], [1, -1]]),
         case(random_array(2, 4), random_array(3, 4)),
-        case(random_array(2, 2, 3, 4), random_array(2, 2, 5, 4), edge=STACKED_MATRICES),
+        case(random_array(2, 2, 3, 4), random_array(2, 2, 5, 4), edge_note=STACKED_MATRICES),
     ],
     mistakes=[
         Mistake("y", lambda v: v.q @ v.k.mT, Message("The division by √d is missing.")),
@@ -138,7 +138,7 @@ MIX = built_in_exercise(
     cases=[
         case([[0.75, 0.25]], [[10], [20]]),
         case([[0.75, 0.25], [0, 1]], [[1, 2], [3, 5]]),
-        case(random_array(2, 2, 3, 5), random_array(2, 2, 5, 4), edge=STACKED_MATRICES),
+        case(random_array(2, 2, 3, 5), random_array(2, 2, 5, 4), edge_note=STACKED_MATRICES),
     ],
     mistakes=[
         Mistake(

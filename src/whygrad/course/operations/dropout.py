@@ -4,10 +4,10 @@ Any random mask is a right one, so a learner's dropout is graded in two steps. I
 and then its numbers must be the reference's for the cells (array elements) that it has chosen to drop. `Noise` holds
 all that decides a mask: the rate, a key to seed the generator with, and where these rows start in the batch.
 
-A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge` says
-what is special about an edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and
-has the hint to show if theirs matches. It is given `v`, which holds the case's arguments by name, the right output
-(`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x).
+A learner's function must match whygrad's operation of the same name on each `case` of arguments. A `Mistake` names a
+result, computes it as a learner with that mistake would, and has the hint to show if theirs matches. It is given `v`,
+which holds the case's arguments by name, the right output (`v.y`), what `backward` is handed (`v.dy`) and the right
+gradients (`v.dx` for x).
 """
 
 import math

@@ -1,6 +1,6 @@
 """This module has the course's exercises on softmax and the losses, from lessons 5 and 6.
 
-A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge` says
+A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge_note` says
 what is special about an edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and
 has the hint to show if theirs matches. It is given `v`, which holds the case's arguments by name, the right output
 (`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x). For a loss, the output is instead
@@ -51,7 +51,7 @@ MEAN = built_in_exercise(
         case(
             [1, 2, 6],
             4,
-            edge=Message("These rows are only a share of the batch, so total is not their number."),
+            edge_note=Message("These rows are only a share of the batch, so total is not their number."),
         ),
     ],
     mistakes=[
@@ -108,12 +108,12 @@ SOFTMAX = built_in_exercise(
         case([[0, 1], [2, 0]]),
         case(random_array(2, 3)),
         case(random_array(2, 2, 3, 4)),
-        case([[1000, 1001]], edge=HUGE_INPUTS),
+        case([[1000, 1001]], edge_note=HUGE_INPUTS),
         case(
             [[1000, 1001], [-1000, -1002]],
-            edge=Message("One row is huge and the other tiny, so each needs its own largest number."),
+            edge_note=Message("One row is huge and the other tiny, so each needs its own largest number."),
         ),
-        case([[1, -math.inf, 2]], edge=MASKED_SCORES),
+        case([[1, -math.inf, 2]], edge_note=MASKED_SCORES),
     ],
     mistakes=[
         *_list_wrong_sums(np.exp),
@@ -160,7 +160,7 @@ CROSS_ENTROPY = built_in_exercise(
             [[1000, 0]],
             np.array([1]),
             0.0,
-            edge=Message(
+            edge_note=Message(
                 "The right answer's probability rounds to 0, and ln 0 is −∞. Work out ln p without p."
             ),
         ),
@@ -193,7 +193,7 @@ BINARY_CROSS_ENTROPY = built_in_exercise(
         case([[2]], [[1]]),
         case([[2]], [[0]]),
         case(random_array(3, 2), [[0, 1], [1, 1], [0, 0]]),
-        case([[-1000], [1000]], [[1], [0]], edge=HUGE_INPUTS),
+        case([[-1000], [1000]], [[1], [0]], edge_note=HUGE_INPUTS),
     ],
     mistakes=[
         Mistake(

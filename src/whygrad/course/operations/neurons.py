@@ -1,6 +1,6 @@
 """This module has the course's exercises on sums, products, activations and dense layers, in lessons 1 to 5 and 19.
 
-A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge` says
+A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge_note` says
 what is special about an edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and
 has the hint to show if theirs matches. It is given `v`, which holds the case's arguments by name, the right output
 (`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x).
@@ -52,7 +52,7 @@ MULTIPLY = built_in_exercise(
 RELU = built_in_exercise(
     "relu",
     lesson=2,
-    cases=[*ELEMENTWISE_CASES, case([0], edge=CORNER_AT_ZERO)],
+    cases=[*ELEMENTWISE_CASES, case([0], edge_note=CORNER_AT_ZERO)],
     mistakes=[
         Mistake(
             "dz",
@@ -76,7 +76,7 @@ RELU = built_in_exercise(
 SIGMOID = built_in_exercise(
     "sigmoid",
     lesson=2,
-    cases=[*ELEMENTWISE_CASES, case([-1000, 1000], edge=HUGE_INPUTS)],
+    cases=[*ELEMENTWISE_CASES, case([-1000, 1000], edge_note=HUGE_INPUTS)],
     mistakes=[
         Mistake(
             "y",
@@ -93,7 +93,7 @@ SIGMOID = built_in_exercise(
 TANH = built_in_exercise(
     "tanh",
     lesson=2,
-    cases=[*ELEMENTWISE_CASES, case([-1000, 1000], edge=HUGE_INPUTS)],
+    cases=[*ELEMENTWISE_CASES, case([-1000, 1000], edge_note=HUGE_INPUTS)],
     mistakes=[
         _slope_from_input("tanh", lambda z: 1 - z * z),
         Mistake(
@@ -175,7 +175,7 @@ def _gelu_slope(z: Array, inner_slope: Array | float) -> Array:
 GELU_TANH = built_in_exercise(
     "gelu_tanh",
     lesson=19,
-    cases=[case([1]), case([-1, 0.5]), case(random_array(2, 3)), case([-1000, 1000], edge=HUGE_INPUTS)],
+    cases=[case([1]), case([-1, 0.5]), case(random_array(2, 3)), case([-1000, 1000], edge_note=HUGE_INPUTS)],
     mistakes=[
         Mistake(
             "dz",

@@ -1,6 +1,6 @@
 """This module has the course's exercises on layer normalisation and RMSNorm, from lessons 12 and 19.
 
-A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge` says
+A learner's function must match whygrad's operation of the same name on each `case` of arguments, and `edge_note` says
 what is special about an edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and
 has the hint to show if theirs matches. It is given `v`, which holds the case's arguments by name, the right output
 (`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x).
@@ -51,8 +51,8 @@ LAYER_NORM = built_in_exercise(
         case([[1, 2, 6]], [1, 1, 1], [0, 0, 0]),
         case([[1, 2, 6], [0, 4, 2]], [2, 3, -1], [1, 0, 5]),
         case(random_array(3, 4), random_array(4), random_array(4, seed=1)),
-        case([[5, 5, 5.001]], [1, 1, 1], [0, 0, 0], edge=NO_SPREAD),
-        case([[1, 2, 6]], [1, 1, 1], [0, 0, 0], 0.5, edge=OTHER_EPSILON),
+        case([[5, 5, 5.001]], [1, 1, 1], [0, 0, 0], edge_note=NO_SPREAD),
+        case([[1, 2, 6]], [1, 1, 1], [0, 0, 0], 0.5, edge_note=OTHER_EPSILON),
     ],
     mistakes=[
         Mistake(
@@ -113,8 +113,8 @@ RMS_NORM = built_in_exercise(
     cases=[
         case([[3, 4]], [1, 1]),
         case(random_array(3, 4), random_array(4)),
-        case([[0, 0.001]], [1, 1], edge=NO_SPREAD),
-        case([[3, 4]], [1, 1], 0.5, edge=OTHER_EPSILON),
+        case([[0, 0.001]], [1, 1], edge_note=NO_SPREAD),
+        case([[3, 4]], [1, 1], 0.5, edge_note=OTHER_EPSILON),
     ],
     mistakes=[
         Mistake(

@@ -2,7 +2,7 @@
 
 Each public function is the reference for one that a learner writes in a notebook, with the same name and arguments.
 
-A learner's function must match the reference on each `case` of arguments, and `edge` says what is special about an
+A learner's function must match the reference on each `case` of arguments, and `edge_note` says what is special about an
 edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and has the hint to show if
 theirs matches. It is given `v`, which holds the case's arguments by name and the right result (`v.y`).
 """
@@ -36,7 +36,7 @@ JOINED = Exercise(
             1.0,
             1001.0,
             1.0,
-            edge=Message("e¹⁰⁰⁰ does not fit in a float."),
+            edge_note=Message("e¹⁰⁰⁰ does not fit in a float."),
         ),
     ],
     mistakes=[

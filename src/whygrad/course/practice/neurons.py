@@ -2,11 +2,11 @@
 
 Each public function is the reference for one that a learner writes in a notebook, with the same name and arguments.
 
-A learner's function must match the reference on each `case` of arguments, and `edge` says what is special about an
+A learner's function must match the reference on each `case` of arguments, and `edge_note` says what is special about an
 edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and has the hint to show if
-theirs matches. It is given `v`, which holds the case's arguments by name, the right output (`v.y`), what `backward`
-is handed (`v.dy`) and the right gradients (`v.dx` for x). An "update" changes its arrays in place, and `v.new_x` is
-the right x afterwards.
+theirs matches. It is given `v`, which holds the case's arguments by name, the right output (`v.y`), what `backward` is
+handed (`v.dy`) and the right gradients (`v.dx` for x). An "update" changes its arrays in place, and `v.new_x` is the
+right x afterwards.
 """
 
 import numpy as np
@@ -189,7 +189,7 @@ DEAD = Exercise(
     cases=[
         case([[1, -1], [-2, -3]]),
         case([[-1, 2, -1], [-1, 1, 3]]),
-        case([[0, 1], [-1, 0]], edge=Message("At 0 a ReLU is off.")),
+        case([[0, 1], [-1, 0]], edge_note=Message("At 0 a ReLU is off.")),
     ],
     mistakes=[
         Mistake(

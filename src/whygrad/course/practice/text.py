@@ -2,7 +2,7 @@
 
 Each public function is the reference for one that a learner writes in a notebook, with the same name and arguments.
 
-A learner's function must match the reference on each `case` of arguments, and `edge` says what is special about an
+A learner's function must match the reference on each `case` of arguments, and `edge_note` says what is special about an
 edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and has the hint to show if
 theirs matches. It is given `v`, which holds the case's arguments by name and the right result (`v.y`).
 """
@@ -78,7 +78,7 @@ PRECISION = Exercise(
             ["Hi"],
             ["Hi"],
             2,
-            edge=Message("It is too short to have any run of n words."),
+            edge_note=Message("It is too short to have any run of n words."),
         ),
     ],
     mistakes=[
@@ -115,7 +115,7 @@ COMMONEST_PAIR = Exercise(
         case([["a", "b"], ["c", "a", "b"], ["c", "d"], ["c", "d"], ["c", "d"]]),
         case(
             [["a"], ["b"], ["a"], ["b"], ["c", "d"]],
-            edge=Message("A pair never spans two words."),
+            edge_note=Message("A pair never spans two words."),
         ),
     ],
 )
@@ -144,7 +144,7 @@ MERGE = Exercise(
         case(
             ["a", "a", "a"],
             ("a", "a"),
-            edge=Message("A piece can be used only once."),
+            edge_note=Message("A piece can be used only once."),
         ),
     ],
 )

@@ -4,7 +4,7 @@ They cover initialisation, optimisers, label smoothing and the influence of a tr
 
 Each public function is the reference for one that a learner writes in a notebook, with the same name and arguments.
 
-A learner's function must match the reference on each `case` of arguments, and `edge` says what is special about an
+A learner's function must match the reference on each `case` of arguments, and `edge_note` says what is special about an
 edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and has the hint to show if
 theirs matches. It is given `v`, which holds the case's arguments by name and the right result (`v.y`). An "update"
 changes its arrays in place, and `v.new_x` is the right x afterwards.
@@ -126,7 +126,7 @@ ADAM = Exercise(
             0.0,
             (0.9, 0.99),
             1,
-            edge=Message("A token that is not in the batch has a gradient of 0."),
+            edge_note=Message("A token that is not in the batch has a gradient of 0."),
         ),
     ],
     mistakes=[

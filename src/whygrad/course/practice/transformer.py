@@ -2,10 +2,9 @@
 
 Each public function is the reference for one that a learner writes in a notebook, with the same name and arguments.
 
-A learner's function must match the reference on each `case` of arguments, and `edge` says what is special about an
-edge case. A `Mistake` names a result, computes it as a learner with that mistake would, and has the hint to show if
-theirs matches. It is given `v`, which holds the case's arguments by name, the right output (`v.y`), what `backward`
-is handed (`v.dy`) and the right gradients (`v.dx` for x).
+A learner's function must match the reference on each `case` of arguments. A `Mistake` names a result, computes it as a
+learner with that mistake would, and has the hint to show if theirs matches. It is given `v`, which holds the case's
+arguments by name, the right output (`v.y`), what `backward` is handed (`v.dy`) and the right gradients (`v.dx` for x).
 """
 
 from collections.abc import Sequence

@@ -1,12 +1,14 @@
 """This module makes the diagnosis that `whygrad doctor` prints: why a training run failed, and what helps.
 
-The *patient* is the trained model with its data. It is `healthy` if it has learned what that data allows. A *cause* is
-one known way to fail, and a *suspicion* is the evidence that it fits this run. A *remedy* is a dict of changed
-settings, and a *trial* is a retraining with it, which confirms the cause or not. In a remedy, "without" lists the
-user's operations that whygrad's own are to replace, and "again" asks for the same run once more.
+The *patient* is the trained model with its data. It is `healthy` if it has learned what that data allows. Suppose that
+its loss has exploded. One *cause* (known way to fail) that fits is `lr-too-high`, and the *suspicion* is the evidence
+for it. Its *remedy* is a dict of changed settings, such as {"lr": 0.01}, and a *trial* is a retraining with that, which
+confirms the cause or not. Two keys of a remedy are not settings: "without" lists the user's operations that whygrad's
+own are to replace, and "again" asks for the same run once more.
 
-A suspicion is `decisive` if it is reported whatever its trial shows, `weak` if it is dropped unless a trial confirms
-it, and `alone` if it makes all other evidence meaningless.
+A suspicion has three flags. A `decisive` one is reported whatever its trial shows. A `weak` one comes last, and is
+dropped if its trial fails or another cause has explained the run. One that is `alone` makes all other evidence
+meaningless, as a wrong derivative does, and is the only one reported.
 
 A user may train with their own operations (`--ops`). Two causes concern such code, and are the same for every task, so
 they are declared here, and are looked for before the task's own.
@@ -73,7 +75,7 @@ def different_operation(patient: Patient) -> Suspicion | None:
     differences = patient.user_code.differences
     if not differences:
         return None
-    evidence = next(iter(differences.values()))
+    evidence = next(iter(differences.values()))  # the sentence on the first operation that differs
     explanation = Message(
         "Its derivative fits it, but it is not the operation whose name it has. If that is meant, it may not suit "
         "this model; if not, the slip is in its forward pass."
@@ -116,11 +118,11 @@ def find_causes(patient: Patient, folder: str) -> Iterator[Prescription]:
     """
     unconfirmed = []
     is_explained = False
-    for position, (suspected, suspicion) in enumerate(_gather_suspicions(patient)):
+    for position, (suspected_cause, suspicion) in enumerate(_gather_suspicions(patient)):
         if is_explained and suspicion.weak and not suspicion.decisive:
             continue
-        trial = _try_remedies(patient, suspected, suspicion, may_retrain=position < patient.max_trials)
-        finding = _make_finding(patient, suspected, suspicion, trial, folder)
+        trial = _try_remedies(patient, suspected_cause, suspicion, may_retrain=position < patient.max_trials)
+        finding = _make_finding(patient, suspected_cause, suspicion, trial, folder)
         # A cause that was not tried (`confirmed` is None) is reported on its evidence alone.
         if trial.confirmed is not False or suspicion.decisive:
             is_explained = True
@@ -138,6 +140,7 @@ def _gather_suspicions(patient: Patient) -> list[tuple[Cause, Suspicion]]:
     for candidate in (wrong_backward, different_operation):
         if suspicion := candidate(patient):
             found.append((candidate, suspicion))
+    # With a wrong derivative the task's evidence means nothing, and a healthy run has no failure to explain.
     if not patient.user_code.fault and not patient.healthy:
         found += sorted(patient.suspicions(), key=lambda pair: pair[1].weak)
     for candidate, suspicion in found:
@@ -147,7 +150,9 @@ def _gather_suspicions(patient: Patient) -> list[tuple[Cause, Suspicion]]:
 
 
 @np.errstate(all="ignore")
-def _try_remedies(patient: Patient, suspected: Cause, suspicion: Suspicion, may_retrain: bool) -> TrialResult:
+def _try_remedies(
+    patient: Patient, suspected_cause: Cause, suspicion: Suspicion, may_retrain: bool
+) -> TrialResult:
     """Retrain with each remedy that is quick to try, until one cures the run. Failing that, return the best."""
     remedies = [remedy for remedy in suspicion.remedies if patient.would_change(remedy)]
     best = TrialResult(remedies[0] if remedies else None, confirmed=None)
@@ -155,12 +160,12 @@ def _try_remedies(patient: Patient, suspected: Cause, suspicion: Suspicion, may_
         return best
     best_rank = None
     for remedy in filter(patient.is_cheap, remedies):
-        after = patient.run_trial(remedy)
-        confirmed, score = patient.judge_trial(suspected, suspicion, after)
+        retrained = patient.run_trial(remedy)
+        confirmed, score = patient.judge_trial(suspected_cause, suspicion, retrained)
         # `is_good_enough` means healthy, and past any further test of the task's, so no better remedy is needed.
-        if confirmed and after.is_good_enough:
+        if confirmed and retrained.is_good_enough:
             return TrialResult(remedy, confirmed=True)
-        rank = (confirmed, after.healthy, score)
+        rank = (confirmed, retrained.healthy, score)
         if best_rank is None or rank > best_rank:
             best_rank = rank
             best = TrialResult(remedy, bool(confirmed))
@@ -168,7 +173,7 @@ def _try_remedies(patient: Patient, suspected: Cause, suspicion: Suspicion, may_
 
 
 def _make_finding(
-    patient: Patient, suspected: Cause, suspicion: Suspicion, trial: TrialResult, folder: str
+    patient: Patient, suspected_cause: Cause, suspicion: Suspicion, trial: TrialResult, folder: str
 ) -> Finding:
     """Put a cause, its evidence and the result of its trial into the form that the user reads."""
     remedy = trial.remedy or {}
@@ -176,8 +181,8 @@ def _make_finding(
     if trial.confirmed is not None:  # `run_trial` returns the cached run here, and does not train again.
         outcome = _describe_trial(patient.run_trial(remedy), remedy, trial.confirmed)
     return Finding(
-        cause=suspected.name,
-        title=suspected.title,
+        cause=suspected_cause.name,
+        title=suspected_cause.title,
         evidence=suspicion.evidence,
         explanation=suspicion.explanation,
         remedy=suspicion.advice or patient.command(remedy, folder),
@@ -187,22 +192,22 @@ def _make_finding(
     )
 
 
-def _describe_trial(after: Patient, remedy: Remedy, confirmed: bool) -> Message:
+def _describe_trial(retrained: Patient, remedy: Remedy, confirmed: bool) -> Message:
     """Say what came of retraining with a remedy."""
     change = _describe_change(remedy)
-    if confirmed and after.healthy:
-        return Message("Confirmed. With {change} it learns: {state}.", change=change, state=after.state)
+    if confirmed and retrained.healthy:
+        return Message("Confirmed. With {change} it learns: {state}.", change=change, state=retrained.state)
     if confirmed:
         return Message(
             "Confirmed: {change} removes this cause. Another lies behind it: {state}.",
             change=change,
-            state=after.state,
+            state=retrained.state,
         )
     if remedy.get("without"):
         return Message(
-            "Not confirmed. With {change} it does no better: {state}.", change=change, state=after.state
+            "Not confirmed. With {change} it does no better: {state}.", change=change, state=retrained.state
         )
-    return Message("Not confirmed. That change alone is not enough: {state}.", state=after.state)
+    return Message("Not confirmed. That change alone is not enough: {state}.", state=retrained.state)
 
 
 def _describe_change(remedy: Remedy) -> Message:

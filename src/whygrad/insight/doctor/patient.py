@@ -3,8 +3,11 @@
 - A *patient* is a trained model with its data, which can be trained again with other settings.
 - A *cause* is a known reason for failure, such as `lr-too-high`, with a function that looks for its evidence.
 - A *suspicion* is what that function returns when the cause fits: the evidence, an explanation and remedies.
-- A *remedy* is a change to the run, and a *trial* is the run that is made with it.
+- A *remedy* is a change to the run, such as {"lr": 0.01}, and a *trial* is the run that is made with it.
 - A *treatment* is what `doctor --fix` does: it applies one remedy after another.
+
+Each task subclasses `Patient`. Its methods are called by `examination.py`, which makes the diagnosis, and by
+`treatment.py`.
 """
 
 from abc import ABC, abstractmethod
@@ -72,7 +75,9 @@ class Patient(ABC):
 
     settings: Any  # the task's own `Settings`, as the user gave them
     user_ops: UserOps  # the operations and the model class in the user's `--ops` file, if any
-    max_trials = 100  # how many of the likeliest causes a diagnosis tests by retraining
+    max_trials = (
+        100  # how many of the likeliest causes a diagnosis tests by retraining; by default, in effect all
+    )
     max_remedies = 8  # how many remedies a treatment applies before it turns to `last_resort`
 
     @property
@@ -154,8 +159,8 @@ class Patient(ABC):
 
     def settings_in(self, remedy: Remedy) -> dict[str, Any]:
         """Return the part of a remedy that changes settings."""
-        known = type(self.settings).model_fields
-        return {name: value for name, value in remedy.items() if name in known}
+        setting_names = type(self.settings).model_fields  # The settings are a pydantic model.
+        return {name: value for name, value in remedy.items() if name in setting_names}
 
     def changes_only_settings(self, remedy: Remedy) -> bool:
         """Return whether every key of a remedy is the name of a setting."""

@@ -1,13 +1,18 @@
 """This module writes the arithmetic behind one number of a model, for a person to read in `whygrad explain`.
 
 A *trace* holds every value and gradient of one forward and backward pass, as named arrays (*stages* and parameters),
-and a *cell* is one number in such an array. A cell's value is worked out from the *operands* (input arrays) of the
-operation that made it. Its gradient is worked out by the chain rule: its *readers* are the operations that used it,
-and a *path* leads from it to one cell of a reader's output, with a *slope* (local partial derivative).
+and a *cell* is one number in such an array. Take y = w × x, with w = 3 and x = 2, and suppose that ∂L/∂y = 5:
 
-A `Formula` is an expression tree, whose leaves are *atoms*, and a *line* is a formula with a name (its operator is
-"="). A `Notation` gives each cell its symbol. The formulas come from `ops/terms`, and `render/equations.py` lays them
-out.
+    work_forward, for y:   y = w × x = 3 × 2 = 6
+    work_backward, for x:  ∂L/∂x = ∂L/∂y × w = 5 × 3 = 15
+    work_onward, for y:    ∂L/∂w += ∂L/∂y × ∂y/∂w = 5 × 2 = 10, and likewise for x
+
+The arrays w and x are the product's *operands*, and the product is a *reader* of each. A *path* leads from x to one
+cell of a reader's output, y, and has a *slope*, the local partial derivative ∂y/∂x. A gradient is a sum over paths.
+
+A `Formula` is an expression tree, whose leaves are *atoms*, and a *line* is a formula with a name, like those above
+(its operator is "="). A `Notation` gives each cell its symbol, such as w_{2,1}. The formulas come from `ops/terms`, and
+`render/equations.py` lays them out.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -60,6 +65,7 @@ class Working:
         return {"cell": str(self.cell), "backward": self.backward, "value": self.value, "lines": lines}
 
     def html(self) -> str:
+        """Return the blocks as a fragment of HTML, to be put into another page."""
         return Page(self.language).html(self.blocks)
 
     def __repr__(self) -> str:
@@ -102,7 +108,10 @@ def work_forward(trace: Trace, cell: Cell, notation: Notation, language: Languag
 def work_backward(
     trace: Trace, cell: Cell, notation: Notation, language: Language, write_path: PathWriter
 ) -> Working:
-    """Work out a cell's gradient as the sum over its paths. If it has several readers, each gets a sum of its own."""
+    """Work out a cell's gradient as the sum over its paths. If it has several readers, each gets a sum of its own.
+
+    Any part of the gradient that the paths do not account for is added as one more term, the *remainder*.
+    """
     record = trace[cell.name]
     paths_by_reader = {reader: found for reader, found in paths(trace, cell, notation).items() if found}
     sum_by_reader = {reader: _sum_paths(found, write_path) for reader, found in paths_by_reader.items()}
@@ -145,6 +154,7 @@ def _sum_paths(found: Sequence[Path], write_path: PathWriter) -> Formula:
 
 def _find_remainder(gradient: float, path_lists: Iterable[Sequence[Path]]) -> list[Formula]:
     """Return a term r for the part of a gradient that its paths leave out, if that is more than rounding."""
+    # The empty list is for a cell with no paths, since `concatenate` needs at least one array.
     products = np.concatenate([[], *map(values_of, path_lists)])
     remainder = gradient - float(products.sum())
     tolerance = 1e-3 * (abs(gradient) + float(np.abs(products).sum())) + 1e-9
@@ -181,7 +191,7 @@ def _state_chain_rule(cell: Cell, path_count: int, reader_count: int) -> Message
 def work_onward(trace: Trace, cell: Cell, notation: Notation) -> Equations:
     """Work out what a cell's gradient adds to its operands' gradients, for the cells in its largest terms."""
     record = trace[cell.name]
-    if record.gradient is None or not record.call:
+    if record.gradient is None or not record.call:  # An input or a parameter has no call, and so no operands.
         return Equations([])
     own_symbol = notation(letter_of(record), cell)
     symbols_by_operand = _choose_operand_cells(trace, cell, notation)
@@ -214,7 +224,7 @@ def _atoms_largest_first(formula: Formula, seen_symbols: set[str]) -> Iterator[F
     if not formula.operator:
         yield formula
     if formula.operator == "=" and formula.symbol in seen_symbols:
-        return
+        return  # A named subformula, such as softmax's denominator, is searched only once.
     seen_symbols.add(formula.symbol)
 
     parts = formula.parts
@@ -246,6 +256,6 @@ def write_legend(atoms: Iterable[Formula]) -> list[Block]:
 
 
 def _strip_indices(symbol: str) -> str:
-    """Return a symbol without its indices, and without ∂L/∂."""
+    """Return a symbol without its indices, and without ∂L/∂: "w" for "∂L/∂w_{2,1}"."""
     parts = split_symbol(symbol.removeprefix("∂L/∂"))
     return TextWriter().scripted(parts.base, "", parts.superscript)

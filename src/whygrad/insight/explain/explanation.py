@@ -1,12 +1,16 @@
 """This module defines `Explanation`, the report of `whygrad explain` on one forward and backward pass of any model.
 
-A *trace* holds every value and gradient of that pass, with a `Record` for each named array. A *stage* is an array
-that the pass made, such as `logits`, and a *cell* is one number in a stage or in a parameter. The report lists the
-stages under the *part* of the model that made them, and *works out* a few cells: it shows their arithmetic, forward
-and backward, as a `Working`. Any other cell can be worked out on request. `cells.py` does that work.
+A *trace* holds a `Record` for each named array of that pass, with its value and its gradient. The arrays are the
+model's parameters, and the *stages*: its inputs and what it computed from them, such as `logits`. A *cell* is one
+number in an array, such as `logits[0,5]`.
 
-If a record's first axis is a batch of one sentence, the user is never shown it (`hides_batch_axis`). `Values` is a
-record arranged for display.
+The report lists the stages under the *part* of the model that made them, such as "Embedding". Then it *works out* a few
+cells: it shows their arithmetic, such as y = w × x + b = 0.5 × 2 + 1 = 2, as a `Working` from `cells.py`. Any other
+cell can be worked out on request.
+
+`Values` is a record arranged for display. If the record's first axis is a batch of one sentence (`hides_batch_axis`),
+that axis is dropped, so [1, heads, queries, keys] is shown as [heads, queries, keys]. Likewise `cell.at` has an index
+for every axis of the record, and `cell.shown` only those that the user sees.
 """
 
 from collections.abc import Mapping, Sequence
@@ -54,8 +58,9 @@ class Explanation:
         self.trace = trace
         self.language = language
         self.has_gradients = "loss" in trace and trace["loss"].gradient is not None
+        # The trace has the raw records of all the arrays. These are the stages alone, arranged for display.
         self.stages = {record.name: self._to_values(record) for record in _list_stages(trace)}
-        self._requested = [self._read_cell(text) for text in cells]
+        self._requested_cells = [self._read_cell(text) for text in cells]
 
     def sections(self) -> dict[str, Section]:
         """Return the report's sections by key: one for each part of the model, then "forward" and "backward"."""
@@ -63,9 +68,10 @@ class Explanation:
         sections = self._part_sections(unfolded=computed[:1])
 
         first_stages = self._first_stage_of_each_operation(computed)
+        worked_stages = first_stages[:MAX_WORKED_OPERATIONS]
         forward: list[Block] = []
-        for name in self.stages:
-            if name in first_stages[:MAX_WORKED_OPERATIONS]:
+        for name in self.stages:  # This puts them back in the order in which the report lists them.
+            if name in worked_stages:
                 forward += self.work(self.representative_cell(name)).blocks
         sections["forward"] = Section(FORWARD_TITLE, [*forward, OTHER_CELLS_HINT])
 
@@ -81,7 +87,8 @@ class Explanation:
     def stage(self, name: str, with_gradient: bool = True) -> Values:
         """Return a stage or a parameter, arranged for display.
 
-        A large model computes a parameter's gradient only when it is read, which `with_gradient=False` avoids.
+        A large model computes a parameter's gradient only when it is read, which `with_gradient=False` avoids. A stage
+        always comes with its gradient.
         """
         record = self.trace[self._read_cell(name).name]
         if record.name in self.stages:
@@ -91,25 +98,27 @@ class Explanation:
         return self._to_values(record)
 
     def representative_cell(self, name: str, backward: bool = False) -> str:
-        """Name a good cell of a stage to start from: the largest value, or gradient, in its middle row."""
+        """Name a good cell of an array to start from: the largest value, or gradient, in its middle row."""
         stage = self.stage(name, with_gradient=backward)
         record = self.trace[stage.name]
         if np.ndim(record.value) == 0:
             return stage.name
         array = stage.gradient if backward and stage.gradient is not None else stage.value
 
-        if array.ndim == 2 and stage.name not in self.stages and array.size > MAX_CELLS_SEARCHED:
-            # This is a large parameter, such as an embedding table. Most of its rows get no gradient, so the first four
-            # columns are scanned to find a row that does.
+        is_parameter = stage.name not in self.stages
+        if is_parameter and array.ndim == 2 and array.size > MAX_CELLS_SEARCHED:
+            # Most rows of a large embedding table get no gradient, so its first four columns are scanned to find a row
+            # that does.
             row = int(np.abs(array[:, :4]).max(axis=1).argmax()) if backward else len(array) // 2
             return f"{stage.name}[{row},{np.abs(array[row]).argmax()}]"
 
         # Where the columns stand for tokens, the numbers are scores for those, such as logits.
         are_scores = not backward and array.ndim == 2 and record.axes[1] in self.trace.labels
+        # In `sizes`, −1 rules out the cells that are padding (NaN) or masked (−∞).
         if are_scores:  # Pick the highest score, and not the one that is furthest from 0.
             sizes = np.nan_to_num(array - np.nanmin(array), nan=-1)
         else:
-            sizes = np.nan_to_num(np.abs(array), nan=-1, posinf=-1)  # −1 rules out padded and masked cells.
+            sizes = np.nan_to_num(np.abs(array), nan=-1, posinf=-1)
         indices = _largest_in_middle_row(sizes, row_count=len(stage.rows))
         return f"{stage.name}[{','.join(map(str, indices))}]"
 
@@ -141,7 +150,10 @@ class Explanation:
 
     @np.errstate(all="ignore")
     def follow_gradient(self, cell: Cell) -> list[Block]:
-        """Show where a cell's gradient goes next, on its way from the loss to the weights."""
+        """Show where a cell's gradient goes next, on its way from the loss to the weights.
+
+        This is not part of the report. The browser interface of `whygrad serve` shows it under a cell's gradient.
+        """
         if self._is_padding(cell):
             return []
         equations = work_onward(self.trace, cell, self._symbol)
@@ -165,7 +177,7 @@ class Explanation:
             {"name": name, "shape": list(stage.value.shape)} for name, stage in self.stages.items()
         ]
         result["cells"] = []
-        for cell in filter(self._is_one_number, self._requested):
+        for cell in filter(self._is_one_number, self._requested_cells):
             result["cells"] += [working.as_dict() for working in self._work_both_ways(cell)]
         return result
 
@@ -182,7 +194,10 @@ class Explanation:
     # A task's subclass may override these.
 
     def _symbol(self, letter: str, cell: Cell) -> str:
-        """Return a cell's symbol: the letter, subscripted by its indices. A per-head array gets only row and column."""
+        """Return a cell's symbol: the letter, subscripted by its indices, as in w_{2,1}.
+
+        A cell of attention's [heads, queries, keys] gets only its row and its column.
+        """
         is_in_head = self.trace[cell.name].axes[:2] == (SENTENCE_AXIS, HEAD_AXIS) and len(cell.shown) == 3
         if is_in_head:
             cell = Cell(cell.name, cell.at[2:])  # without the sentence and the head
@@ -195,7 +210,8 @@ class Explanation:
     def _work_backward(self, cell: Cell) -> Working:
         """Work out a cell's gradient, as a sum over the paths from it to the loss.
 
-        Each operation that read the cell has its own letter for it, so one letter is chosen for all the formulas.
+        A path goes through one output of an operation that read the cell. Each such operation has its own letter for
+        the cell, so one letter is chosen for all the formulas.
         """
         record = self.trace[cell.name]
         if record.operation == "parameter":
@@ -209,7 +225,7 @@ class Explanation:
             return self._symbol(own_letter if other.name == cell.name else letter, other)
 
         return work_backward(
-            self.trace, cell, notation, self.language, lambda path: path.gradient * path.slope
+            self.trace, cell, notation, self.language, write_path=lambda path: path.gradient * path.slope
         )
 
     # These build the sections.
@@ -217,7 +233,7 @@ class Explanation:
     @np.errstate(all="ignore")
     def _build_report(self) -> Report:
         blocks: list[Block] = list(self.sections().values())
-        blocks += [self._requested_section(cell) for cell in self._requested]
+        blocks += [self._requested_section(cell) for cell in self._requested_cells]
         return Report(self.title, blocks, self.language)
 
     def _part_sections(
@@ -251,10 +267,11 @@ class Explanation:
         first_by_operation: dict[str, str] = {}
         for name in names:
             first_by_operation.setdefault(self.trace[name].operation, name)
-        # `has_written_formulas` is true of whygrad's own operations, whose formulas are written out in `ops/terms`.
-        return sorted(
-            first_by_operation.values(), key=lambda name: terms.has_written_formulas(self.trace[name])
-        )
+
+        def is_built_in(name: str) -> bool:
+            return terms.has_written_formulas(self.trace[name])
+
+        return sorted(first_by_operation.values(), key=is_built_in)
 
     def _parameter_records(self) -> list[Record]:
         return [record for record in self.trace.values() if record.operation == "parameter"]
@@ -313,11 +330,11 @@ class Explanation:
 
     def _to_values(self, record: Record) -> Values:
         """Arrange a record as a textbook draws it: with a row for each token, and NaN for padding."""
-        axes = shown_axes(record) or ("",)
-        value = self._arrange(record, record.value)
-        gradient = None if record.gradient is None else self._arrange(record, record.gradient)
+        axes = shown_axes(record) or ("",)  # A scalar is shown as a vector of one, whose axis has no name.
+        value = self._prepare_array(record, record.value)
+        gradient = None if record.gradient is None else self._prepare_array(record, record.gradient)
 
-        row_axis = max(0, len(axes) - 2)
+        row_axis = max(0, len(axes) - 2)  # the last axis but one, or a vector's only axis
         row_count = value.shape[row_axis]
         rows = self._row_labels(record, axes[row_axis])
         if not rows:
@@ -334,28 +351,33 @@ class Explanation:
             language=self.language,
         )
 
-    def _arrange(self, record: Record, array: np.ndarray) -> np.ndarray:
+    def _prepare_array(self, record: Record, array: np.ndarray) -> np.ndarray:
         """Drop the hidden axis of a record's value or gradient, and fill its padding with NaN."""
         axes = shown_axes(record)
         array = np.atleast_1d(array[0] if record.hides_batch_axis else array)
-        for axis, real_length in self._real_lengths(record).items():
+        for axis, unpadded_length in self._unpadded_lengths(record).items():
+            padded_length = len(self.trace.labels[axes[axis]])  # Padding tokens have labels too.
             widths = [(0, 0)] * array.ndim
-            widths[axis] = (0, len(self.trace.labels[axes[axis]]) - real_length)
-            array = np.pad(np.take(array, range(real_length), axis), widths, constant_values=np.nan)
+            widths[axis] = (0, padded_length - unpadded_length)
+            unpadded = np.take(array, range(unpadded_length), axis)
+            array = np.pad(unpadded, widths, constant_values=np.nan)
         return array
 
-    def _real_lengths(self, record: Record) -> dict[int, int]:
+    def _unpadded_lengths(self, record: Record) -> dict[int, int]:
         """Map the index of each shown axis that has padding to its unpadded length."""
         axes = shown_axes(record)
         # In attention's [heads, queries, keys], padded keys are not blanked out, so that the mask's −∞ stays visible.
         # The exception is the output of `compare`, which is the scores before the mask.
         if len(axes) >= 3 and record.operation != "compare":
             axes = axes[:-1]
-        return {index: self.trace.real[axis] for index, axis in enumerate(axes) if axis in self.trace.real}
+        length_by_axis = (
+            self.trace.real
+        )  # such as {"source": 5}, for a sentence of five tokens before its padding
+        return {index: length_by_axis[axis] for index, axis in enumerate(axes) if axis in length_by_axis}
 
     def _is_padding(self, cell: Cell) -> bool:
-        real_lengths = self._real_lengths(self.trace[cell.name])
-        return any(cell.shown[axis] >= length for axis, length in real_lengths.items())
+        unpadded_lengths = self._unpadded_lengths(self.trace[cell.name])
+        return any(cell.shown[axis] >= length for axis, length in unpadded_lengths.items())
 
     def _is_one_number(self, cell: Cell) -> bool:
         """Return whether a cell has an index for every axis, and so is not a whole array."""
@@ -395,13 +417,17 @@ def _largest_in_middle_row(sizes: np.ndarray, row_count: int) -> list[int]:
     """
     column_count = sizes.shape[-1] if sizes.ndim > 1 else 1
     matrix = sizes.reshape(-1, row_count, column_count)[0]
-    real_row_count = int((matrix.max(axis=1) >= 0).sum())
-    row = real_row_count // 2
-    position = row * column_count + matrix[row].argmax() if matrix[row].max() > 0 else sizes.argmax()
-    return [int(index) for index in np.unravel_index(position, sizes.shape)]
+    unpadded_row_count = int((matrix.max(axis=1) >= 0).sum())
+    row = unpadded_row_count // 2
+    if matrix[row].max() > 0:
+        flat_index = row * column_count + matrix[row].argmax()
+    else:
+        flat_index = sizes.argmax()
+    return [int(index) for index in np.unravel_index(flat_index, sizes.shape)]
 
 
 def _cut_first_axis(stage: Values, length: int) -> Values:
+    """Keep the first `length` rows, or the first `length` matrices of a stack, whose row labels then all stay."""
     return replace(
         stage,
         value=stage.value[:length],

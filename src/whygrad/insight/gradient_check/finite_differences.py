@@ -1,12 +1,12 @@
 """This module checks the gradient of one array by finite differences.
 
-It moves (*nudges*) the array's elements (*cells*) up and down by a small step, measures the slope of the loss on
-each side (a one-sided finite difference), and compares those with the gradient that `backward` claims. A small array
-is checked cell by cell. A large one is nudged all at once along random directions, and only if that disagrees is it
+It moves (*nudges*) the array's elements (*cells*) up and down by a small step, measures the slope of the loss on each
+side (a one-sided finite difference), and compares those with the gradient that `backward` claims. A small array is
+checked cell by cell. A large one is nudged all at once along random directions, and only if that disagrees is it
 bisected to find a wrong cell.
 
-At a *corner* (a kink), such as ReLU's at 0, the slopes on the two sides differ, and anything between them counts as
-right. A function is *rough* if it jumps about so much that no slope can be measured, as a random one does.
+At a *corner* (a kink), such as ReLU's at 0, the slopes on the two sides differ (0 and 1), and anything between them
+counts as right. A function is *rough* if it jumps about so much that no slope can be measured, as a random one does.
 """
 
 from collections.abc import Callable, Iterable
@@ -91,28 +91,32 @@ class GradientProbe:
         self.forward = forward
         self.dy = dy
         self.outputs = np.array(forward())
+        # This is the machine epsilon ε of the outputs' type. For a type narrower than float32, it is float32's.
         self.epsilon = float(np.finfo(np.result_type(self.outputs.dtype, np.float32)).eps)
-        self.step = self.epsilon**0.38  # The step grows with the rounding error. It is about 1e-6 in float64.
+        # The step is a little below ∛ε, the textbook step of a central difference. It is about 1e-6 in float64.
+        self.step = self.epsilon**0.38
         # A nudge is in proportion to its cell's size, but a cell below `min_scale` is nudged as if it were that large.
+        # `min_scale` is the array's largest magnitude, kept between 0.001 and 1. For an array of zeros it is 1.
         largest = np.abs(array[np.isfinite(array)]).max(initial=0)
         self.min_scale = float(np.clip(largest or 1, 1e-3, 1))
         self.random = np.random.default_rng(0)
-        self.corners = 0
-        self.bisections = 0
+        self.corner_count = 0
+        self.bisection_count = 0
 
     def find_wrong_cell(self, positions: np.ndarray) -> WrongCell | None:
-        """Return one of these cells whose gradient is wrong, if any is."""
-        limit = MAX_CELLS_AFTER_BISECTION if self.bisections else MAX_CELLS_ONE_BY_ONE
+        """Return one of these cells whose gradient is wrong, or None if none is or the bisections have run out."""
+        # Once a large array is being bisected, go on to small groups: halving finds a wrong cell in fewer passes.
+        limit = MAX_CELLS_AFTER_BISECTION if self.bisection_count else MAX_CELLS_ONE_BY_ONE
         if len(positions) <= limit:
             for position in positions.tolist():
                 if wrong := self._check_cell(position):
                     return wrong
             return None
-        if self.bisections > MAX_BISECTIONS:
+        if self.bisection_count > MAX_BISECTIONS:
             return None
         if all(self._agrees_along_random_direction(positions) for _ in range(RANDOM_DIRECTIONS)):
             return None
-        self.bisections += 1
+        self.bisection_count += 1
         middle = len(positions) // 2
         if wrong := self.find_wrong_cell(positions[:middle]):
             return wrong
@@ -124,17 +128,19 @@ class GradientProbe:
         direction = self.random.choice([-1, 1], count) * self.random.uniform(0.5, 1, count)
         direction *= self._scales(positions)
         up, down, noise = self._measure_slopes(positions, direction)
-        claims = self.gradient[positions] * direction
-        size = np.linalg.norm(claims)
+        claimed_terms = self.gradient[positions] * direction  # They add up to the directional derivative.
+        size = np.linalg.norm(claimed_terms)
         # The last term allows for curvature, which makes the one-sided slopes differ in proportion to the step.
         if abs(up - down) > CORNER_RELATIVE_GAP * (size + abs(up)) + noise + self.step * count:
-            self.corners += 1
-        return bool(abs(claims.sum() - (up + down) / 2) <= self.step * size + noise)
+            self.corner_count += 1
+        central_difference = (up + down) / 2
+        return bool(abs(claimed_terms.sum() - central_difference) <= self.step * size + noise)
 
     def _check_cell(self, position: int) -> WrongCell | None:
         """Nudge one cell. Its gradient is right if it lies between the slopes on its two sides."""
         positions = np.array([position])
         scale = self._scales(positions)
+        # The nudge is `scale` times the step, so dividing by `scale` gives the slopes per unit of the cell.
         up, down, noise = (value / scale[0] for value in self._measure_slopes(positions, scale))
         steepest = max(abs(up), abs(down))
         # The tolerance has three terms: one relative to the slope, the rounding error, and a floor for a slope of 0.
@@ -142,7 +148,7 @@ class GradientProbe:
         tolerance = 10 * self.step * steepest + noise + self.step**2
         is_smooth = abs(up - down) <= CORNER_RELATIVE_GAP * steepest + tolerance + 100 * self.step
         if not is_smooth:
-            self.corners += 1
+            self.corner_count += 1
 
         claimed = self.gradient[position]
         if not np.isfinite(up + down) and np.isfinite(claimed):
@@ -159,7 +165,7 @@ class GradientProbe:
     def _measure_slopes(self, positions: np.ndarray, direction: np.ndarray) -> Slopes:
         """Step these cells along the direction and against it, and then put them back."""
         original = self.cells[positions]
-        is_finite = np.isfinite(self.outputs)
+        is_finite = np.isfinite(self.outputs)  # A masked score of −∞ has no slope, and is left out.
 
         def slope(step: float) -> float:
             self.cells[positions] = original + step * direction
@@ -189,15 +195,17 @@ def check_array(
         return CheckResult(Mismatch(name, "shape"))
 
     probe = GradientProbe(array, np.array(gradient, float), forward, dy)
-    positions = np.flatnonzero(np.isfinite(array))
+    positions = np.flatnonzero(np.isfinite(array))  # A masked score of −∞ cannot be nudged.
     if wrong := probe.find_wrong_cell(positions):
         cell = tuple(map(int, np.unravel_index(wrong.position, array.shape)))
         claimed = float(probe.gradient[wrong.position])
         return CheckResult(Mismatch(name, "slope", cell, claimed, float(wrong.slope)))
+    # If groups of cells keep disagreeing and no single cell is wrong, the measurements cannot be trusted.
+    is_rough = probe.bisection_count > MAX_BISECTIONS
     return CheckResult(
-        Mismatch(name, "rough") if probe.bisections > MAX_BISECTIONS else None,
+        Mismatch(name, "rough") if is_rough else None,
         cell_counts={name: len(positions)},
-        corners=probe.corners,
+        corners=probe.corner_count,
         is_flat=not probe.gradient.any(),
     )
 

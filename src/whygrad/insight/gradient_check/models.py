@@ -54,7 +54,7 @@ def check_calls(
     dropout: float = 0.0,
     select: Callable[[list[Call]], list[Call]] = list,
 ) -> Iterator[CheckedCall]:
-    """Check the calls of a forward pass that `select` keeps, from the last to the first.
+    """Check the calls of a forward pass that `select` keeps (by default, all), from the last to the first.
 
     A composite operation only calls others, as `dense` calls `linear` and an activation, and so has no record of its
     own in the trace. Composites are checked last, so that a mistake is blamed on the innermost operation that has it.
@@ -64,7 +64,8 @@ def check_calls(
     with np.errstate(all="ignore"):
         tracer.forward(model, batch, dropout)
     trace = tracer.trace
-    # A call's operands are the names of the arrays of floats that it read.
+    # A call's operands are the names of the arrays of floats that it read. A call holds arrays, and so cannot be
+    # hashed: it is known by its `id`.
     operands_by_call = {id(record.call): record.operands for record in trace.values()}
     latest_first = select(trace.calls)[::-1]
     primitives = [call for call in latest_first if id(call) in operands_by_call]

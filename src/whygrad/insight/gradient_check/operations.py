@@ -1,12 +1,13 @@
 """This module checks the `backward` of one operation by finite differences, in float64.
 
-An operation returns its output and its `backward`. Its *operands* are those of its arguments that are arrays of
-floats. Each needs a gradient, unless it is a loss's target or input data. `backward` returns the gradients of the
-inputs, and adds those of the parameters into arrays that it is given.
+An operation returns its output and its `backward`. Its *operands* are those of its arguments that are arrays of floats:
+x, w and b in `linear(x, w, b)`. Each needs a gradient, unless it is a loss's target or input data. `backward` returns
+the gradients of the inputs (dx), and adds those of the parameters into arrays that it is given (dw and db).
+`every_gradient` calls it so, and returns both kinds in one list, with None for an operand that got no gradient.
 
 A "slope" mismatch is a gradient that differs from the finite difference, and a "rough" one means that the output jumps
-about too much for a finite difference to be taken. *Jitter* is noise that moves a check off a kink, such as ReLU's at
-0.
+about too much for a finite difference to be taken. `check_here_and_nearby` runs a check at the given arguments. If
+those lie on a kink, such as ReLU's at 0, it runs the check again with a little noise (*jitter*) added to them.
 """
 
 import copy
@@ -83,6 +84,7 @@ def _check_operands(
     arrays = [array for _, array in operands]
 
     y, backward = _call_on_copies(operation, values)
+    # Some outputs may be infinite, as masked scores are, but none may be NaN and at least one must be finite.
     if np.isnan(y).any() or not np.isfinite(y).any():
         yield CheckResult(Mismatch(name_of(operation), "not a number"))
         return
@@ -99,6 +101,7 @@ def _check_operands(
 
     for index, (name, array) in enumerate(operands):
         gradient = gradients[index]
+        # A loss's target is its last operand, and comes after the prediction.
         may_be_target = index > 0 and index == len(operands) - 1
         if gradient is None and index in data_operands:
             yield CheckResult(skipped={name: "data"})
@@ -152,8 +155,8 @@ def _is_loss(operation: Operation, y: Array, operands: list[tuple[str, np.ndarra
     """
     _, first = operands[0]
     last_name, last = operands[-1]
-    rows = first.shape[:1]
-    if np.shape(y) not in ((), rows, (*rows, 1)):
+    one_per_row = first.shape[:1]  # as the shape (rows,)
+    if np.shape(y) not in ((), one_per_row, (*one_per_row, 1)):
         return False
     if np.size(y) < first.size or LOSS_WORDS.search(f"{name_of(operation)} {last_name}"):
         return True
@@ -161,15 +164,23 @@ def _is_loss(operation: Operation, y: Array, operands: list[tuple[str, np.ndarra
         return False
     # An arbitrary point, at which the prediction is made exact, 1 too high and 1 too low.
     target = last + 0.25
-    equal, above, below = (np.asarray(operation(target + miss, target.copy())[0]) for miss in (0, 1, -1))
+
+    def output_when_off_by(error: int) -> np.ndarray:
+        output, _ = operation(target + error, target.copy())
+        return np.asarray(output)
+
+    equal = output_when_off_by(0)
+    above = output_when_off_by(1)
+    below = output_when_off_by(-1)
     return bool(np.allclose(equal, 0) and (above > 0).all() and (below > 0).all())
 
 
 def check_function(operation: Operation, arguments: Sequence[Any]) -> CheckResult:
-    """Check an operation at arguments that a user typed, which may be lists, plain numbers or whole numbers.
+    """Check an operation at arguments that a user gave `whygrad.check_gradient`: arrays, lists or plain numbers.
 
     If no argument is an array of floats, every number is converted to one and checked. Otherwise plain numbers and
-    integer arrays may be settings or ids, so they are checked only if `backward` gives gradients for all of them.
+    integer arrays may be settings or ids, so they are checked only if `backward` gives gradients for all of them. So
+    in `power(x, 3)`, with x an array of floats, the 3 is skipped as a setting unless `backward` gives it a gradient.
     """
     values = [np.array(argument, float) if isinstance(argument, list) else argument for argument in arguments]
     # These are the indices of the plain numbers and integer arrays, which may be operands or settings.
@@ -202,6 +213,7 @@ def check_function(operation: Operation, arguments: Sequence[Any]) -> CheckResul
 
 
 def _holds_numbers(value: object) -> bool:
+    """Return whether a value is an integer or a float, or an array of them. Booleans do not count."""
     return isinstance(value, int | float | np.ndarray | np.integer) and np.asarray(value).dtype.kind in "iuf"
 
 

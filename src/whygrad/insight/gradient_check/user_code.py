@@ -40,8 +40,7 @@ class UserCodeCheck:
     """What a check of a user's code found."""
 
     fault: CodeFault | None = None
-    # For each user's operation whose output differs from the built-in one of that name: a sentence on the worst
-    # element.
+    # By the name of a user's operation: a sentence on where its output differs most from the built-in one's.
     differences: dict[str, Message] = field(default_factory=dict)
     checked: list[str] = field(default_factory=list)  # the names of the operations and the class that passed
 
@@ -57,23 +56,24 @@ class UserCodeCheck:
 
 
 @np.errstate(all="ignore")
-def check_user_code(trained: Model, batch: Batch, user_ops: UserOps) -> UserCodeCheck:
+def check_user_code(trained_model: Model, batch: Batch, user_ops: UserOps) -> UserCodeCheck:
     """Check the user's code in a newly initialised model, and then in the trained one.
 
     Trained weights alone would not do. Dead units make every gradient 0, which hides a mistake, and huge weights make
     the outputs overflow or jump about, so that no finite difference can be taken.
     """
     ops = user_ops.put_over(Ops())  # whygrad's operations, with the user's overriding them
-    fresh = _with_fresh_weights(trained)
-    models = [fresh]
-    if np.abs(to_numpy(trained.parameters.flat)).max() < MAX_CHECKED_WEIGHT:
-        models.append(trained)
+    fresh_model = _with_fresh_weights(trained_model)
+    models = [fresh_model]
+    largest_weight = np.abs(to_numpy(trained_model.parameters.flat)).max()
+    if largest_weight < MAX_CHECKED_WEIGHT:
+        models.append(trained_model)
 
     found = UserCodeCheck()
     for model in models:
         for call, result in check_calls(model, batch, ops, DROPOUT_RATE, select=_select_user_calls):
             # Failing to take a finite difference counts as a fault at fresh weights, but not at trained ones.
-            if result.mismatch and (model is fresh or not result.mismatch.is_unmeasurable):
+            if result.mismatch and (model is fresh_model or not result.mismatch.is_unmeasurable):
                 return UserCodeCheck(CodeFault(_locate_operation(call), result.mismatch, call.name))
             if call.name not in found.checked:
                 found.checked.append(call.name)
@@ -81,18 +81,18 @@ def check_user_code(trained: Model, batch: Batch, user_ops: UserOps) -> UserCode
                 found.differences.setdefault(call.name, difference)
 
     # A user's own model is stored as `body` in a wrapper that adds the loss. Built-in models have no `body`.
-    if user_model := getattr(fresh, "body", None):
+    if user_model := getattr(fresh_model, "body", None):
         class_name = type(user_model).__name__
-        place, result = check_chaining(fresh, batch, ops)
+        place, result = check_chaining(fresh_model, batch, ops)
         if result.mismatch:
             return UserCodeCheck(CodeFault(place, result.mismatch, class_name))
         found.checked.append(class_name)
     return found
 
 
-def _with_fresh_weights(trained: Model) -> Model:
+def _with_fresh_weights(trained_model: Model) -> Model:
     """Copy a model and initialise it again, with some noise, so that no parameter is exactly 0 or 1."""
-    model = copy.deepcopy(trained)
+    model = copy.deepcopy(trained_model)
     model.parameters.initialise(seed=0, dtype=np.float64)
     model.parameters.flat += np.random.default_rng(0).normal(0, 0.02, model.parameters.size)
     return model
@@ -131,7 +131,7 @@ def _compare_with_built_in(call: Call, user_ops: UserOps) -> Message | None:
     actual = _compute_output(call.recompute, call)
     expected = _compute_output(built_in, call)
     if call.name == "dropout":  # Any random mask is a right one, so only the scaling is compared.
-        x, noise = call.arguments[:2]
+        x, noise = call.arguments[:2]  # `noise` holds dropout's settings, such as its rate.
         expected = x * (actual != 0) / (1 - noise.rate)
     if np.allclose(actual, expected, rtol=1e-3, atol=1e-3):
         return None

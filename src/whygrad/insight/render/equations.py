@@ -1,10 +1,16 @@
 """This module lays an equation out as on a blackboard: name = formula = the formula in numbers = result.
 
-A person reads these in `whygrad explain`, in a terminal or on a page. A `Formula` is an expression tree, whose nodes
-each have a value, an operator and parts. A *line* is a formula with a name, whose operator is "=" and whose one part
-is its right-hand side. An *atom* is a part that is written as one symbol, and may stand for a *cell*: one number of
-a model's forward pass, such as `logits[0,5]`. In a long sum, only the largest terms are written out, each in a row
-of its own.
+A person reads these in `whygrad explain`, in a terminal or on a page. In a long sum, only the largest terms are written
+out, each in a row of its own:
+
+    y = w₀ × x₀           = 0.5 × 2 = 1
+      + w₇ × x₇           = 0.3 × 1 = 0.3
+      + 62 smaller terms            = 0.1
+        total                       = 1.4
+
+A `Formula` is an expression tree, whose nodes each have a value, an operator and parts. A *line* is a formula with a
+name, such as y: its operator is "=", and its one part is its right-hand side. An *atom* is a part that is written as
+one symbol, such as x₇, and may stand for a *cell*: one number of a model's forward pass, such as `logits[0,5]`.
 """
 
 import math
@@ -76,6 +82,7 @@ def write_term(row: EquationRow, writer: type[TextWriter], digits: int) -> tuple
     symbols = ""
     # A line with no right-hand side is its own term, and its symbol is already written as the name.
     if term is not row.name and any(atom.symbol for atom in atoms(term)):
+        # Without brackets, the row "+ (a − b)" would read as two terms.
         needs_brackets = row.sign == "+" and term.operator == "−"
         symbols = writer().write(term, Precedence.PRODUCT if needs_brackets else Precedence.SUM)
     numbers = ""
@@ -92,7 +99,10 @@ def shown_atoms(line: Formula) -> Iterator[Formula]:
 
 
 def with_definitions(line: Formula) -> list[Formula]:
-    """Return the lines that define the named formulas in this one, each before its first use, and then the line."""
+    """Return the lines that define the named formulas in this one, each before its first use, and then the line.
+
+    For softmax's p = exp(x) / S, these are the line that defines the sum S, and then the line for p.
+    """
     line_by_symbol: dict[str, Formula] = {}
 
     def visit(formula: Formula) -> None:
@@ -116,7 +126,7 @@ def difference_quotient(symbol: str, losses: dict[str, float], step: Formula) ->
     def make_line(minuend: float, subtrahend: float) -> Formula:
         return ((constant(first_symbol, minuend) - constant(second_symbol, subtrahend)) / step).named(symbol)
 
-    if not math.isfinite(first - second):
+    if not math.isfinite(first - second):  # An infinite or NaN loss has no digits to count.
         return Equations([make_line(first, second)])
     shared_digits = 0.0
     if first != second:
@@ -126,6 +136,7 @@ def difference_quotient(symbol: str, losses: dict[str, float], step: Formula) ->
     printed_first = Decimal(f"{first:.{digits}g}")
     printed_second = Decimal(f"{second:.{digits}g}")
     line = make_line(float(printed_first), float(printed_second))
+    # The subtraction is done in `Decimal`, since in floats it would add rounding error that the reader cannot see.
     line.value = float(f"{float(printed_first - printed_second) / step.value:.6g}")
     return Equations([line], digits)
 

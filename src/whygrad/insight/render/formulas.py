@@ -17,7 +17,7 @@ from whygrad.ops.terms.formula import Formula
 
 # It matches "w", "w_{21}" and "w_{21}^{(1)}".
 SYMBOL = re.compile(r"(?P<base>.+?)(?:_\{(?P<subscript>.*?)\})?(?:\^\{(?P<superscript>.*?)\})?")
-# It matches the "e+0" or "e−0" with which Python pads an exponent.
+# It matches the "+" and the "0" with which Python pads an exponent, so that 1e+05 becomes 1e5, and 1e−07 becomes 1e−7.
 PADDED_EXPONENT = re.compile(r"e\+?(?P<minus>−?)0?")
 TO_SUBSCRIPT = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 TO_SUPERSCRIPT = str.maketrans("0123456789()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾")
@@ -60,12 +60,13 @@ def atoms(formula: Formula) -> Iterator[Formula]:
 
 
 def split_symbol(symbol: str) -> SymbolParts:
+    """Split a symbol such as "w_{21}^{(1)}" into "w", "21" and "(1)"."""
     match = SYMBOL.fullmatch(symbol)
     return SymbolParts(**match.groupdict("")) if match else SymbolParts(symbol, "", "")
 
 
 class TextWriter:
-    """This class writes formulas as plain text: in symbols, or with `digits` in numbers.
+    """This class writes formulas as plain text: in symbols (w × x + b), or with `digits` in numbers (0.5 × 2 + 1).
 
     `write` decides the order and the brackets. The public methods after it each write one kind of element, and
     `MathMLWriter` overrides them.
@@ -124,7 +125,10 @@ class TextWriter:
         return self.mark_cell(self.token(text, "mn"), formula), precedence
 
     def _write_first_factor(self, factor: Formula) -> str:
-        """Write a product's first factor. A negative number gets brackets, since the product may follow a + or a −."""
+        """Write a product's first factor. A negative number gets brackets, since the product may follow a + or a −.
+
+        So it is 1 + (−2) × 3 in numbers, while in symbols a leading minus stays bare: −a × b.
+        """
         return self.write(factor, Precedence.PRODUCT if self.digits else Precedence.SIGNED)
 
     def symbol(self, symbol: str) -> str:
@@ -176,7 +180,7 @@ class MathMLWriter(TextWriter):
 
     def scripted(self, base: str, subscript: str, superscript: str) -> str:
         """Write a letter with its scripts. A ∂ or Δ before it is an identifier of its own."""
-        identifiers = re.findall(r"[∂Δ]|[^∂Δ]+", base)
+        identifiers = re.findall(r"[∂Δ]|[^∂Δ]+", base)  # "∂L" gives ["∂", "L"].
         letters = self.group(*(self.token(identifier, "mi") for identifier in identifiers))
         if subscript and superscript:
             tag = "msubsup"

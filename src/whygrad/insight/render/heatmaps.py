@@ -23,7 +23,8 @@ from whygrad.messages import Language, Message
 Index = tuple[int, ...]  # of one cell in an array
 Window = list[list[int]]  # for each axis, the positions along it that are drawn
 
-# The colour scale runs through these, from the most negative value to the most positive.
+# The colour scale runs through these, from the most negative value to the most positive. `SHADES` interpolates between
+# them, and is [SHADE_COUNT, 3].
 COLOURS = [(8, 69, 148), (107, 174, 214), (250, 250, 250), (253, 174, 97), (166, 54, 3)]
 SHADE_COUNT = 63  # It is odd, so that zero has the middle shade.
 SHADES = np.stack(
@@ -51,30 +52,39 @@ MAX_SQUARE_COLUMNS = 16
 def choose_window(
     shape: Index, max_pictures: int, max_rows: int, max_columns: int, wanted: Sequence[Index] = ()
 ) -> Window:
-    """Choose the part of an array to draw. It includes the `wanted` cells, as far as the limits allow."""
+    """Choose the part of an array to draw. It includes the `wanted` cells, as far as the limits allow.
+
+    For the shape (100, 3), at most 4 rows and the wanted cell (50, 1), the window is [[48, 49, 50, 51], [0, 1, 2]].
+    """
     last_axis = len(shape) - 1
     spans_pictures = len({index[:-2] for index in wanted}) > 1  # The wanted cells lie in several pictures.
+    pictures_left = max_pictures
     chosen: Window = []
     for axis in reversed(range(len(shape))):
+        # These are the wanted cells' positions along this axis. With no wanted cell, the window starts at 0.
         needed = list(dict.fromkeys(index[axis] for index in wanted)) or [0]
         if axis == last_axis:
             positions = _choose_positions(shape[axis], max_columns, needed)
         elif axis == last_axis - 1:
             positions = _choose_positions(shape[axis], max_rows, needed)
         else:
-            # The axes of a stack share `max_pictures`: each one divides what is left for the earlier axes.
-            limit = max_pictures
-            if spans_pictures and np.prod(shape[: axis + 1]) > limit:
+            # The axes of a stack share `max_pictures`. If it is 12 and this axis draws 4 positions, the earlier axes
+            # have 3 left.
+            limit = pictures_left
+            unchosen_picture_count = np.prod(shape[: axis + 1])  # over this axis and the earlier ones
+            if spans_pictures and unchosen_picture_count > limit:
                 limit = min(limit, len(needed))  # Leave room for the wanted positions of the earlier axes.
             positions = _choose_positions(shape[axis], limit, needed)
-            max_pictures //= len(positions)
+            pictures_left //= len(positions)
         chosen.insert(0, positions)
     return chosen
 
 
 def _choose_positions(size: int, limit: int, needed: list[int]) -> list[int]:
     """Return a run of positions around the first needed one, or if that misses others, the needed ones alone."""
-    start = max(0, min(needed[0] - limit // 2, size - limit))
+    centred_start = needed[0] - limit // 2
+    last_start = size - limit  # A later start would run off the end of the axis.
+    start = max(0, min(centred_start, last_start))
     around = list(range(start, min(size, start + limit)))
     return around if set(needed) <= set(around) else sorted(needed[:limit])
 
@@ -87,7 +97,7 @@ class HeatMap:
     is_gradient: bool
     array: np.ndarray
     window: Window
-    rows: Sequence[str] = ()  # the label of each row, if they stand for anything
+    rows: Sequence[str] = ()  # the label of each row, such as a token; empty if the rows are only numbered
     columns: Sequence[str] = ()  # and of each column
     are_heads: bool = False  # whether each picture is a head of attention
     note: str = ""
@@ -97,7 +107,7 @@ class HeatMap:
     def html(self, language: Language, embedded_dtype: type | None = None) -> str:
         """Return the figure. With a float type as `embedded_dtype`, it holds the values too, for report.js to show."""
         shown = self.array[np.ix_(*self.window)]
-        magnitudes = np.abs(shown[np.isfinite(shown)])
+        magnitudes = np.abs(shown[np.isfinite(shown)])  # without padding (NaN) and masked cells (−∞)
         largest = float(magnitudes.max(initial=0)) or 1.0
         darkest = _darkest_magnitude(magnitudes, DARKEST_QUANTILE)
         title = escape(f"∂L/∂{self.name}" if self.is_gradient else self.name)
@@ -148,24 +158,28 @@ class HeatMap:
             shown_cells = np.ravel_multi_index(np.ix_(*self.window), self.array.shape)
             marked_cells = np.ravel_multi_index(tuple(np.transpose(self.marked)), self.array.shape)
             shades[~np.isin(shown_cells, marked_cells)] += SHADE_COUNT  # The faded shades follow the others.
+        # Padding and masked cells get entry 0, which is transparent.
         return np.where(np.isfinite(shown), shades, 0).astype(np.uint8)
 
     def _draw_stack(self, title: str, shades: np.ndarray, language: Language, has_numbers: bool) -> str:
         """Draw each picture with its labels. If the numbers are embedded, the keyboard can reach the pictures."""
-        *stack, rows, columns = self.window if shades.ndim > 1 else [[0], *self.window]
-        pictures = shades.reshape(-1, len(rows), len(columns))
-        size = self._choose_size(len(pictures), len(rows))
-        is_square = bool(self.columns) or len(columns) <= MAX_SQUARE_COLUMNS
+        window = self.window if shades.ndim > 1 else [[0], *self.window]  # A vector becomes a single row.
+        *stack, row_positions, column_positions = window
+        pictures = shades.reshape(-1, len(row_positions), len(column_positions))
+        size = self._choose_size(len(pictures), len(row_positions))
+        has_square_cells = bool(self.columns) or len(column_positions) <= MAX_SQUARE_COLUMNS
         cell_height = CELL_PIXELS_BY_SIZE[size]
         narrow_width = 5 if stack else 12  # pixels
-        cell_width = cell_height if is_square else narrow_width
+        cell_width = cell_height if has_square_cells else narrow_width
+        width = cell_width * len(column_positions)
+        height = cell_height * len(row_positions)
 
         has_one_row = shades.ndim == 1 or self.array.shape[-2] == 1
         row_labels = column_labels = ""
         if size != "tiny" and (self.rows or not has_one_row):
-            row_labels = _write_labels(self.rows, rows)
-        if size != "tiny" and is_square:
-            column_labels = _write_labels(self.columns, columns)
+            row_labels = _write_labels(self.rows, row_positions)
+        if size != "tiny" and has_square_cells:
+            column_labels = _write_labels(self.columns, column_positions)
 
         maps = []
         for index, (picture, stack_index) in enumerate(zip(pictures, product(*stack), strict=True)):
@@ -178,10 +192,10 @@ class HeatMap:
             maps.append(
                 f'<div class="map"><b>{caption}</b>'
                 f'<div class="columns">{column_labels}</div><div class="rows">{row_labels}</div>'
-                f'<div class="picture"><img alt="{title} {caption}" {tab_stop} width="{cell_width * len(columns)}" '
-                f'height="{cell_height * len(rows)}" src="{png_url(picture)}"></div></div>'
+                f'<div class="picture"><img alt="{title} {caption}" {tab_stop} width="{width}" '
+                f'height="{height}" src="{png_url(picture)}"></div></div>'
             )
-        classes = f"maps {size} square" if is_square else f"maps {size}"
+        classes = f"maps {size} square" if has_square_cells else f"maps {size}"
         return f'<div class="{classes}">{"".join(maps)}</div>'
 
     def _choose_size(self, picture_count: int, row_count: int) -> str:
@@ -197,7 +211,10 @@ def name_head(index: int | str) -> Message:
 
 
 def thumbnail(picture: np.ndarray, least: float = 0.0) -> str:
-    """Return the data URL of a picture with no labels. Its colour scale reaches at least to ±`least`."""
+    """Return the data URL of a picture with no labels, for the model's diagram in `whygrad serve`.
+
+    The colour scale reaches at least to ±`least`, so that a picture of tiny numbers stays pale.
+    """
     is_finite = np.isfinite(picture)
     darkest = max(_darkest_magnitude(np.abs(picture[is_finite]), THUMBNAIL_DARKEST_QUANTILE), least)
     return png_url(np.where(is_finite, _to_shades(picture, darkest), 0).astype(np.uint8))

@@ -30,7 +30,7 @@ from whygrad.messages import Language, render
 from whygrad.ops.terms.formula import Formula
 
 HTML_LANG = {"en": "en", "zh": "zh-Hans"}
-CODE_SPAN = re.compile("`(?P<code>.+?)`")
+CODE_SPAN = re.compile("`(?P<code>.+?)`")  # text in backticks, such as `logits[0,5]`
 
 MAX_CELLS_ON_PAGE = 1_700_000  # array elements in all of a page's heat maps, at under four bytes each
 # In the workbench, clicking a long sum's "smaller terms" row multiplies the number of terms shown by this factor.
@@ -51,7 +51,9 @@ class Page:
     live: bool = False
     max_columns: int = MAX_DRAWN_COLUMNS  # how many columns of each matrix are drawn
     anchors: Collection[str] = ()  # the ids of the sections that can be linked to
-    unfolded: tuple[str, int] = ("", 0)  # the symbol of one long sum, and how many of its terms to write out
+    # A long sum shows only its largest terms. This is the symbol of the one sum that the user has asked to see more of,
+    # and how many of its terms to write out.
+    unfolded: tuple[str, int] = ("", 0)
 
     def html(self, blocks: Sequence[Block], level: int = 2) -> str:
         """Draw the blocks. `level` is that of their sections' headings, such as 2 for <h2>."""
@@ -63,9 +65,9 @@ class Page:
             case Section():
                 return self._draw_section(block, level)
             case Paragraph(text, tone):
-                return f'<p class="{tone}">{CODE_SPAN.sub(self._draw_code, self._escape(text))}</p>'
+                return f'<p class="{tone}">{CODE_SPAN.sub(self._draw_code, self._write_text(text))}</p>'
             case Command(text):
-                return f"<pre>{self._escape(text)}</pre>"
+                return f"<pre>{self._write_text(text)}</pre>"
             case Table():
                 return self._draw_table(block)
             case Tokens():
@@ -77,7 +79,7 @@ class Page:
             case Curves():
                 return draw_curves(block, self.language)
 
-    def _escape(self, content: str | float) -> str:
+    def _write_text(self, content: str | float) -> str:
         """Word text in the page's language and escape it, or write a number."""
         if isinstance(content, str):
             return escape(render(content, self.language))
@@ -91,7 +93,7 @@ class Page:
         return f"<code>{code}</code>"
 
     def _draw_section(self, section: Section, level: int) -> str:
-        heading = f"<h{level}>{self._escape(section.title)}</h{level}>"
+        heading = f"<h{level}>{self._write_text(section.title)}</h{level}>"
         body = self.html(section.blocks, level + 1)
         if section.anchor:
             # The id goes inside the <details>, so that following a link to it unfolds the section.
@@ -99,9 +101,9 @@ class Page:
         return _details("section", heading, body, section.folded)
 
     def _draw_table(self, table: Table) -> str:
-        rows = ["".join(f"<th>{self._escape(cell)}</th>" for cell in table.header)]
+        rows = ["".join(f"<th>{self._write_text(cell)}</th>" for cell in table.header)]
         for row in table.rows:
-            rows.append("".join(f"<td>{self._escape(cell)}</td>" for cell in row))
+            rows.append("".join(f"<td>{self._write_text(cell)}</td>" for cell in row))
         return _scrolling_table("table", rows)
 
     def _draw_tokens(self, tokens: Tokens) -> str:
@@ -109,7 +111,7 @@ class Page:
             f"<span>{escape(piece)}<small>{token_id}</small></span>"
             for piece, token_id in zip(tokens.pieces, tokens.ids, strict=True)
         )
-        return f'<div class="tokens"><b>{self._escape(tokens.label)}</b>{chips}</div>'
+        return f'<div class="tokens"><b>{self._write_text(tokens.label)}</b>{chips}</div>'
 
     def _draw_equations(self, equations: Equations) -> str:
         """Draw the lines as one table, so that their equals signs stand under each other."""
@@ -128,12 +130,14 @@ class Page:
         if isinstance(row.term, Formula):
             symbols, numbers = write_term(row, MathMLWriter, equations.digits)
         else:
-            unfolding = ""
-            # The row holds a label: "… smaller terms", which has a sign, or "total", which has none. The first gets the
-            # attributes with which the workbench asks for more terms.
-            if row.sign and UNFOLD_FACTOR * max_terms <= MAX_UNFOLDED_TERMS:
-                unfolding = f' data-line="{escape(line.symbol)}" data-terms="{UNFOLD_FACTOR * max_terms}"'
-            symbols = f"<mtext{unfolding}>{self._escape(row.term)}</mtext>"
+            # The row holds a label: "120 smaller terms", which has a sign, or "total", which has none.
+            stands_for_smaller_terms = bool(row.sign)
+            next_max_terms = UNFOLD_FACTOR * max_terms
+            attributes = ""
+            if stands_for_smaller_terms and next_max_terms <= MAX_UNFOLDED_TERMS:
+                # With these, a click in the workbench asks for more terms.
+                attributes = f' data-line="{escape(line.symbol)}" data-terms="{next_max_terms}"'
+            symbols = f"<mtext{attributes}>{self._write_text(row.term)}</mtext>"
             numbers = ""
 
         name = MathMLWriter().write(row.name) if row.name else ""
@@ -143,7 +147,7 @@ class Page:
         value_class = "term"
         # `is` tells the line's own result from a term that happens to equal it.
         if row.value is line.value:
-            value = MathMLWriter().mark_cell(value, line)
+            value = MathMLWriter().mark_cell(value, line)  # This makes the result clickable.
             value_class = "result"
         return (
             f"<td>{_math('', name)}</td><td>{_math(sign, symbols)}</td><td>{_math('=', numbers)}</td>"
@@ -154,7 +158,7 @@ class Page:
         """Draw an array's name, shape and note, which unfold to its heat maps."""
         heading = (
             f'<code>{escape(values.name)}</code><code class="shape">{list(values.value.shape)}</code>'
-            f"<span>{self._escape(values.note)}</span>"
+            f"<span>{self._write_text(values.note)}</span>"
         )
         if values.folded and not self.live:
             return f'<div class="stage"><div>{heading}</div></div>'
@@ -167,6 +171,7 @@ def columns_that_fit(blocks: Sequence[Block]) -> int:
     """Return how many columns of each matrix can be drawn, if the page is to stay within `MAX_CELLS_ON_PAGE`."""
     arrays = list(_find_arrays(blocks))
     for columns in (1024, 512, 256, 128, 64, 32):
+        # The limit on columns applies only to matrices.
         cell_count = sum((array[:, :columns] if array.ndim == 2 else array).size for array in arrays)
         if cell_count <= MAX_CELLS_ON_PAGE:
             return columns

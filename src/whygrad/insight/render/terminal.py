@@ -104,12 +104,15 @@ def _write_curve(label: str, points: Sequence[Point], language: Language) -> lis
 
 def _draw_sparkline(losses: list[float]) -> str:
     """Draw a bar for each of some evenly spaced points of the curve, or × where the loss is not finite."""
-    sampled = [losses[bar * (len(losses) - 1) // (SPARKLINE_LENGTH - 1)] for bar in range(SPARKLINE_LENGTH)]
+    last_point = len(losses) - 1
+    last_bar = SPARKLINE_LENGTH - 1
+    sampled = [losses[bar * last_point // last_bar] for bar in range(SPARKLINE_LENGTH)]
     top = max(filter(math.isfinite, sampled), default=0) or 1
     bars = []
     for loss in sampled:
         if math.isfinite(loss):
-            bars.append(SPARKLINE_BARS[round(max(loss / top, 0) * (len(SPARKLINE_BARS) - 1))])
+            height = max(loss / top, 0)  # from 0 to 1
+            bars.append(SPARKLINE_BARS[round(height * (len(SPARKLINE_BARS) - 1))])
         else:
             bars.append("×")
     return "".join(bars)

@@ -1,7 +1,8 @@
 """This module defines `Values`, which shows one array of a model in a report: an activation or a parameter.
 
 It shows itself as a grid of numbers in a terminal, and as heat maps on a page. The array's last two axes make a
-*picture*, and any before those make a *stack* of pictures.
+*picture*, and any before those make a *stack* of pictures. So attention's weights, [heads, queries, keys], are a stack
+with a picture for each head.
 """
 
 import math

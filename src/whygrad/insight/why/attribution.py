@@ -43,18 +43,18 @@ def run_ablations(case: Case) -> Ablations:
 
 def ablation_effect(case: Case, attribution: Attribution) -> float:
     """Return how far the choice's probability fell by an ablation, or how far its amount moved either way."""
-    fall = case.choice.chosen.value - (attribution.without or 0.0)  # Callers have always filled in `without`.
+    fall = case.choice.chosen.value - (attribution.ablated_value or 0.0)  # None only before ablation
     return abs(fall) if case.is_regression else fall
 
 
 def _ablate_best_rated(
     case: Case, attributions: Sequence[Attribution], ablate: Callable[[object], float]
 ) -> list[Attribution]:
-    """Ablate those with the highest estimates, and return them with `without` filled in, the strongest first."""
+    """Ablate those with the highest estimates, and return them with `ablated_value` set, the strongest first."""
 
     def rating(attribution: Attribution) -> float:
         return abs(attribution.estimate) if case.is_regression else attribution.estimate
 
     best_rated = sorted(attributions, key=lambda attribution: -rating(attribution))[:MAX_ABLATIONS]
-    ablated = [attribution._replace(without=ablate(attribution.key)) for attribution in best_rated]
+    ablated = [attribution._replace(ablated_value=ablate(attribution.key)) for attribution in best_rated]
     return sorted(ablated, key=lambda attribution: -ablation_effect(case, attribution))

@@ -1,12 +1,16 @@
 """This module defines what `whygrad why` needs from a task, such as translation: a `Case` and its `Examples`.
 
 That command attributes one answer of a model to its inputs and parts (by ablation) and to training examples (by
-influence). With `--fix` it *unlearns* an error, by fine-tuning a copy of the model.
+influence). With `--fix` it *unlearns* an error, by fine-tuning a copy of the model. The other modules of this package
+do that work, by calling the methods that are declared here.
 
-A *case* is one input with the model's answer. Its *choice* is the step of that answer which is to be accounted for:
-a class, one token, or a regression's prediction (an *amount*). The choice's *value* is its probability, or the
-amount itself. A *cell* is the name of one number in the forward pass, such as "logits[0,5]", whose arithmetic
-`whygrad explain` can show.
+A *case* is one input with the model's answer, and its *choice* is the one step of that answer to account for: a class,
+a token, or a regression's prediction (an *amount*). Suppose that a translator answers "She is busy", and the user gives
+"He is busy" as the `target`, the whole right answer. The choice is then the first token that differs: its `chosen` is
+"She", and its `wanted` is "He". The choice's *value* is the probability of "She" (for a regression, the amount itself).
+
+A *cell* is the name of one number in the forward pass, such as "logits[0,5]", whose arithmetic `whygrad explain` can
+show.
 """
 
 from abc import ABC, abstractmethod
@@ -37,7 +41,7 @@ class Choice(NamedTuple):
     rivals: Sequence[Alternative]  # the likeliest of the alternatives that were not chosen
     wanted: Alternative | None  # what the right answer has in its place, if that differs
     cell: str  # the cell that holds the chosen alternative's score
-    after: str | None = None  # the answer so far, if it comes a token at a time
+    after: str | None = None  # the text of the answer that the choice comes after; None unless it is a token
 
 
 class Attribution(NamedTuple):
@@ -47,7 +51,7 @@ class Attribution(NamedTuple):
     estimate: float  # its effect on the choice, to first order, from gradients
     cell: str  # a cell that belongs to this input or part
     key: Any  # the value to pass to `Case.ablate` to remove it
-    without: float | None = None  # the choice's value when this is ablated, once that has been tried
+    ablated_value: float | None = None  # the choice's value without this; None until that has been tried
 
 
 class LensReading(NamedTuple):
@@ -88,10 +92,10 @@ class Case(ABC):
     ops: Operations
     question: str  # the input, as the report's title shows it
     answer: str
-    target: str | None  # the right answer, if the user gave one
+    target: str | None  # the whole right answer, if the user gave one
     choice: Choice
     is_regression = False  # whether the choice's value is an amount, and not a probability
-    has_named_position = False  # whether the user said which step of the answer to account for
+    has_named_position = False  # whether the user picked the token to account for, by its position
 
     @abstractmethod
     def ablate(self, input_key: Any = None, part_keys: Sequence[Any] = (), /) -> float:

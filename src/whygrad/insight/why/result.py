@@ -1,9 +1,12 @@
 """This module defines `Why`, the report of `whygrad why` on one answer of a model: as text, a web page or JSON.
 
 A *case* is one input with the model's answer, and its *choice* is the step of that answer to account for: a class, a
-token, or a regression's prediction (an *amount*). The `Evidence` holds the ablations of inputs and of parts of the
-model, the logit lens (`lens`, what the model would choose after each layer), and the most influential training
-examples. After `--fix` it holds what came of fine-tuning a copy of the model until the error was gone.
+token, or a regression's prediction (an *amount*). If a translator answers "She is busy" and the `target` is "He is
+busy", the choice is the first token: "She" is `chosen`, "He" is `wanted`, and the other likely tokens are its `rivals`.
+
+The `Evidence` holds the ablations of inputs and of parts of the model, the logit lens (`lens`, what the model would
+choose after each layer), and the most influential training examples. After `--fix` it holds what came of fine-tuning a
+copy of the model until the error was gone.
 
 The text and the page open with the numbered points of `summary.py`. The page adds the tables of evidence behind them,
 and the arithmetic of each *cell* (one named number of the forward pass, such as `logits[0,5]`) that they mention.
@@ -63,11 +66,12 @@ class Why:
             "target": self._case.target,
             "choice": {
                 **self._alternative_as_dict(choice.chosen),
-                "after": choice.after,
+                "after": choice.after,  # the text of the answer that comes before the choice
                 "wanted": self._alternative_as_dict(choice.wanted) if choice.wanted else None,
                 "rivals": [self._alternative_as_dict(rival) for rival in choice.rivals],
                 "cell": choice.cell,
             },
+            # This is "model" or "search": whether the model prefers the wrong answer, or beam search missed its best.
             "fault": evidence.fault.culprit if evidence.fault else None,
             "inputs": [self._attribution_as_dict(item) for item in evidence.ablations.inputs],
             "layers": layers,
@@ -106,8 +110,8 @@ class Why:
     def _attribution_as_dict(self, attribution: Attribution) -> dict[str, Any]:
         return {
             "name": render(attribution.name, self.language),
-            "gradient": attribution.estimate,
-            "without": attribution.without,
+            "gradient": attribution.estimate,  # its effect on the choice, as estimated from gradients
+            "without": attribution.ablated_value,
             "cell": attribution.cell,
         }
 
@@ -164,7 +168,10 @@ class Why:
         return Section(title, [Table(header, rows)], folded=len(rows) > MAX_UNFOLDED_LAYERS)
 
     def _worked_cells(self) -> Block:
-        """Show the arithmetic of each cell that the summary names. For an input's cell, show that of its gradient."""
+        """Show the arithmetic of each cell that the summary names.
+
+        An input's value is simply given, so for an input's cell the arithmetic is that of its gradient.
+        """
         input_cells = [attribution.cell for attribution in self._evidence.ablations.inputs]
         cells = [
             self._case.choice.cell,

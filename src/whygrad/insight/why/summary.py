@@ -1,12 +1,16 @@
 """This module writes the numbered points that open the report of `whygrad why` on one answer of a model.
 
-They say where the answer went wrong, which inputs and which parts of the model made it so (by ablation), which
-training examples taught it, and what came of the *fix*: fine-tuning a copy of the model to unlearn the error.
+They say where the answer went wrong, which inputs and which parts of the model made it so (by ablation), which training
+examples taught it, and what came of the *fix*: fine-tuning a copy of the model to unlearn the error.
 
-A *case* is one input with the model's answer, and its *choice* is the step of that answer to account for: a class, a
-token, or a regression's prediction (an *amount*). The choice's *value* is its probability, or the amount itself, and
-`wanted` is what the right answer has in its place. A *cell* is the name of one number in the forward pass, such as
-"logits[0,5]".
+A *case* is one input with the model's answer, and its *choice* is the one step of that answer to account for: a class,
+a token, or a regression's prediction (an *amount*). Suppose that a translator answers "She is busy", and the user gives
+"He is busy" as the `target`, the whole right answer. The choice is then the first token that differs: its `chosen` is
+"She", and its `wanted` is "He". The choice's *value* is the probability of "She" (for a regression, the amount itself).
+There is no `wanted` if no target was given, or if the answer is right. The user may also ask about a token at another
+position (`has_named_position`), which has no `wanted` either.
+
+A *cell* is the name of one number in the forward pass, such as "logits[0,5]".
 """
 
 from dataclasses import dataclass, field
@@ -51,7 +55,7 @@ def summarise(evidence: Evidence) -> list[Message]:
 
 
 def format_value(case: Case, value: float) -> str:
-    """Write an amount as a number, or a probability as a percentage with a decimal only below 9.5% or from 99.5%."""
+    """Write an amount as a number, or a probability as a percentage: 42%, but 3.2% and 99.7% near the two ends."""
     if case.is_regression:
         return format_number(value, digits=4)
     if 0.095 <= value < 0.995:
@@ -75,7 +79,7 @@ def _describe_choice(case: Case, fault: Fault | None) -> list[Message]:
     if choice.wanted:
         sentences.append(_describe_wrong_choice(case, choice.wanted))
     else:
-        # If the user named the token to explain (`has_named_position`), the rest of the answer may still be wrong.
+        # Where the user picked the token, the answer may still differ from the target at another one.
         if case.target and not case.has_named_position:
             sentences.append(Message("That is the right answer."))
         sentences.append(_describe_accepted_choice(case))
@@ -117,33 +121,34 @@ def _describe_accepted_choice(case: Case) -> Message:
     choice = case.choice
     chosen = quote(choice.chosen.name)
     probability = format_value(case, choice.chosen.value)
-    if choice.after is None:  # The answer is a class. For a text, `after` holds what comes before the choice.
+    answer_so_far = choice.after
+    if answer_so_far is None:  # The answer is a class, and not a text.
         return Message(
             "It chose {chosen} ({probability}, `{cell}`).",
             chosen=chosen,
             probability=probability,
             cell=choice.cell,
         )
-    # The user named this token. Otherwise it is the one that the model was least sure of.
     if case.has_named_position:
         return Message(
             "It chose {chosen} {where} ({probability}, `{cell}`).",
             chosen=chosen,
-            where=_describe_position(choice.after),
+            where=_describe_position(answer_so_far),
             probability=probability,
             cell=choice.cell,
         )
+    # With no error to point at and no token named, the choice is the answer's least probable token.
     return Message(
         "It is least sure of {chosen} {where} ({probability}, `{cell}`).",
         chosen=chosen,
-        where=_describe_position(choice.after),
+        where=_describe_position(answer_so_far),
         probability=probability,
         cell=choice.cell,
     )
 
 
 def _describe_position(answer_so_far: str | None) -> Message:
-    """Say where in the answer the choice was made."""
+    """Say where in the answer the choice was made. `answer_so_far` is the text before it, or None for a class."""
     if answer_so_far is None:
         return in_context("position in an answer", "here")
     if not answer_so_far:
@@ -194,7 +199,9 @@ def _describe_lens(readings: list[LensReading]) -> list[Message]:
     """Say from which layer on the choice is the likeliest token, or else where it came closest."""
     if not readings:
         return []
-    if not readings[-1].leads:  # Beam search or sampling can choose a token that is not the likeliest.
+    # The choice `leads` at a layer if it is the likeliest token there. It may not lead even at the last layer, since
+    # beam search or sampling can choose a less likely token.
+    if not readings[-1].leads:
         closest = max(readings, key=lambda reading: reading.probability)
         sentence = Message(
             "The choice does not end in the lead; it is likeliest after {layer} (`{cell}`).",
@@ -230,7 +237,7 @@ def _describe_parts(case: Case, ablations: Ablations) -> list[Message]:
             after=format_ablated_value(case, part),
         )
     ]
-    if ablations.together_value is not None:
+    if ablations.together_value is not None:  # The strongest few parts were also switched off all at once.
         sentences.append(
             Message(
                 "With the first {count} off, {after}.",
@@ -244,12 +251,12 @@ def _describe_parts(case: Case, ablations: Ablations) -> list[Message]:
 def _describe_fix(fix: Fix, metric: Message) -> list[Message]:
     """Say what unlearning did to the case, to similar cases and to the model's score."""
     sentences = [_describe_new_answer(fix)]
-    # `similar_has_error` has one flag for each similar case, and there may be none.
-    if len(fix.before.similar_has_error):
+    similar_case_count = len(fix.before.similar_has_error)
+    if similar_case_count:
         sentences.append(
             Message(
                 "Of {count} cases like it, {before} had the error and {after} still do.",
-                count=len(fix.before.similar_has_error),
+                count=similar_case_count,
                 before=sum(fix.before.similar_has_error),
                 after=sum(fix.after.similar_has_error),
             )
@@ -272,7 +279,7 @@ def _describe_new_answer(fix: Fix) -> Message:
         verdict = Message("The remedy works")
     else:
         verdict = Message("The remedy did not work")
-    if fix.is_corrected:
+    if fix.trained_on_correction:
         return Message(
             "{verdict}: after {steps} steps without {count:,} examples, with the correction added, "
             "it answers {answer}.",
@@ -292,7 +299,7 @@ def _describe_new_answer(fix: Fix) -> Message:
 
 def format_ablated_value(case: Case, attribution: Attribution) -> str:
     """Write the value that the choice had with this input or part ablated."""
-    return format_value(case, attribution.without or 0.0)
+    return format_value(case, attribution.ablated_value or 0.0)  # It is None only before ablation.
 
 
 def _matters(case: Case, attribution: Attribution) -> bool:

@@ -38,7 +38,7 @@ class Fix(NamedTuple):
 
     folder: Path
     dropped: list[ExampleRow]  # the examples that were left out
-    is_corrected: bool  # whether the right answer was trained on
+    trained_on_correction: bool  # whether the case itself was trained on, with its right answer
     steps: int
     before: Outcome  # how the model did on the case, on similar cases and on held-out data
     after: Outcome
@@ -46,9 +46,9 @@ class Fix(NamedTuple):
 
 def unlearn(case: Case, examples: Examples, harmful: np.ndarray, helpful: np.ndarray, folder: Path) -> Fix:
     """Fine-tune without the `harmful` examples and with more of the `helpful` ones, and save the result."""
-    is_corrected = case.choice.wanted is not None  # The user gave a right answer, and it differs.
+    has_correction = case.choice.wanted is not None  # The user gave a right answer, and it differs.
     # Without a right answer to train on, there must be both examples to drop and examples to learn from.
-    if not is_corrected and not (len(harmful) and len(helpful)):
+    if not has_correction and not (len(harmful) and len(helpful)):
         raise InputError(_nothing_to_learn_from(case))
 
     model = copy.deepcopy(case.model)
@@ -64,7 +64,7 @@ def unlearn(case: Case, examples: Examples, harmful: np.ndarray, helpful: np.nda
     def round_of_batches() -> Iterator[Batch]:
         for _ in range(STEPS_PER_ROUND):
             indices = np.concatenate([draw(kept, examples.replay_size), draw(helpful, HELPFUL_PER_BATCH)])
-            yield examples.make_batch(indices, corrections=int(is_corrected))
+            yield examples.make_batch(indices, corrections=int(has_correction))
 
     steps = 0
     while steps < MAX_STEPS:
@@ -79,7 +79,7 @@ def unlearn(case: Case, examples: Examples, harmful: np.ndarray, helpful: np.nda
     dropped = [examples.describe(index) for index in harmful.tolist()]
     examples.save(model, folder)
     _write_dropped(examples, dropped, folder / DROPPED_FILE)
-    return Fix(folder, dropped, is_corrected, steps, before, after)
+    return Fix(folder, dropped, has_correction, steps, before, after)
 
 
 def _is_good_enough(outcome: Outcome) -> bool:
