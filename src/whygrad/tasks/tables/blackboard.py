@@ -1,9 +1,11 @@
 """This module writes one row's training step through an MLP as equations, for a person to read in `whygrad explain`.
 
-It goes neuron by neuron, as a teacher would on a blackboard. The base class, `RowExplanation`, supplies `self.trace`:
-the record of every value and gradient of the row's forward and backward pass. A *stage* is one named array in the
-trace, and a *cell* is one number of a stage. There is one row, so the first index of any stage but a parameter is 0.
-A `Formula` is a number that remembers its arithmetic, and a `Working` holds the formulas that lead to one cell.
+It goes neuron by neuron, as a teacher would on a blackboard: z = w₁x₁ + w₂x₂ + b, then ŷ = σ(z), and so on.
+
+The base class, `RowExplanation`, supplies `self.trace`: the record of every value and gradient of the row's forward and
+backward pass. A *stage* is one named array in the trace, such as `layer.0.z`, and a *cell* is one number of a stage,
+such as `layer.0.z[0,2]`. There is one row, so the first index of any stage but a parameter is 0. A `Formula` is a
+number that remembers its arithmetic, and a `Working` holds the formulas that lead to one cell.
 
 The symbols are a textbook's, which count from 1: w₂₁⁽¹⁾ is `layer.0.weight[1,0]`. They are spelled as in TeX. A
 neuron's z is its weighted sum, before the activation.
@@ -35,12 +37,13 @@ from whygrad.tasks.tables.predictor import Predictor
 from whygrad.tasks.tables.wording import format_widths
 
 MAX_WRITTEN_WHOLE = 8  # Up to this many neurons of a layer, or weights of a neuron, are all written out.
-WRITTEN_OF_MANY = 4  # If there are more, only this number are written, chosen by importance.
+TOP_COUNT_WRITTEN = 4  # If there are more, only this number are written, chosen by importance.
 ROUNDING_RESIDUE = 1e-14  # what rounding may leave where terms cancel, as a share of the largest term
 NOTICEABLE_RISE = 1.001  # the factor by which an update must raise the loss, to earn a warning
 UPDATED_MARK = "′"  # after a parameter's name, for its value after the update: `layer.0.bias′[0]`
 LOSS_STAGES = ("loss", "losses")  # With one row, these two hold the same number.
-LAYER_STAGE = re.compile(r"layer\.(?P<layer>\d+)(?:\.(?P<role>weight|bias|z))?")  # "layer.0", "layer.0.bias"
+# "layer.2.bias" has the layer 2 and the role "bias". "layer.2" has no role.
+LAYER_STAGE = re.compile(r"layer\.(?P<layer>\d+)(?:\.(?P<role>weight|bias|z))?")
 LETTER_BY_ROLE = {"bias": "b", "z": "z", None: "a"}  # A stage with no role holds a layer's outputs.
 
 
@@ -57,7 +60,8 @@ class Blackboard(RowExplanation):
     mlp: MLP
 
     def _make_title(self) -> Message:
-        if self.mlp.widths[1:] == (1,):
+        is_single_neuron = self.mlp.widths[1:] == (1,)  # `widths` starts with the number of inputs.
+        if is_single_neuron:
             return Message("One row through a neuron")
         return Message("One row through a {widths} network", widths=format_widths(self.mlp))
 
@@ -77,12 +81,14 @@ class Blackboard(RowExplanation):
             # "nudge" is the report's name for a check of one gradient by finite differences.
             sections["nudge"] = Section(FINITE_DIFFERENCE_TITLE, self._show_finite_difference())
         stages_title = Message("Every stage, by name")
+        # `self.stages` has a block of the report for each stage of the trace, except the parameters and the mean loss.
         sections["stages"] = Section(stages_title, list(self.stages.values()), folded=True)
         return sections
 
     def work(self, cell: str, backward: bool = False) -> Working:
         """Work out a cell or its gradient. A name such as `layer.0.bias′[0]` asks for that parameter's update."""
         unmarked_cell = cell.replace(UPDATED_MARK, "")
+        # An updated value has no gradient of its own, so with `backward` the mark is ignored.
         if UPDATED_MARK not in cell or backward:
             return super().work(unmarked_cell, backward)
         gradient = super().work(unmarked_cell, backward=True)
@@ -202,8 +208,9 @@ class Blackboard(RowExplanation):
             Equations(lines, SHOWN_DIGITS),
             self._report_new_loss(),
         ]
-        # `recipe` holds the training settings. A model with no learning curve was not trained by whygrad.
-        if self.predictor.curve and self.predictor.recipe.optimizer == "adam":
+        was_trained_by_whygrad = bool(self.predictor.curve)  # An imported model has no learning curve.
+        training_settings = self.predictor.recipe
+        if was_trained_by_whygrad and training_settings.optimizer == "adam":
             remark = Message(
                 "This is plain gradient descent. The model was trained with Adam, which rescales each step."
             )
@@ -217,9 +224,9 @@ class Blackboard(RowExplanation):
             self.trace[cell.name].gradient.item(cell.at), symbol=f"∂L/∂{old.symbol}", cell=cell
         )
         new = old - constant("η", self.learning_rate) * gradient
-        if abs(new.value) < ROUNDING_RESIDUE * abs(old.value):
+        if abs(new.value) < ROUNDING_RESIDUE * abs(old.value):  # Show 0, as by hand, and not 1e-17.
             new.value = 0.0
-        new_symbol = old.symbol[0] + UPDATED_MARK + old.symbol[1:]  # The mark stands before any subscript.
+        new_symbol = old.symbol[0] + UPDATED_MARK + old.symbol[1:]  # "w_{21}" becomes "w′_{21}".
         return new.named(new_symbol, Cell(cell.name + UPDATED_MARK, cell.at))
 
     def _report_new_loss(self) -> Paragraph:
@@ -258,7 +265,7 @@ class Blackboard(RowExplanation):
                 name=dense.name,
                 activation=dense.activation,
                 width=width,
-                shown=WRITTEN_OF_MANY,
+                shown=TOP_COUNT_WRITTEN,
             )
         return Paragraph(heading)
 
@@ -267,7 +274,7 @@ class Blackboard(RowExplanation):
         return [name for name in (f"layer.{layer}.z", f"layer.{layer}") if name in self.trace]
 
     def _choose_neurons(self, layer: int) -> list[int]:
-        """Return the neurons to write out: those that add most to the next layer, or else the largest outputs."""
+        """Return the neurons to write out: those that add most to the next layer, or in the last layer the largest."""
         outputs = self.trace[f"layer.{layer}"].value[0]
         if layer == len(self.mlp.layers) - 1:  # The target counts too, so that the right class is shown.
             return _choose_indices(np.abs(outputs) + np.abs(self.batch.targets[0]))
@@ -283,12 +290,15 @@ class Blackboard(RowExplanation):
         return [*weight_cells, Cell(f"layer.{layer}.bias", (neuron,))]
 
     def _textbook_symbol(self, cell: Cell) -> str:
+        """Return `_symbol` for a cell with no letter to fall back on."""
         return self._symbol(letter="", cell=cell)
 
     def _symbol(self, letter: str, cell: Cell) -> str:
-        """Return a cell's textbook symbol. The formula writers call this with the letter that they would use.
+        """Return a cell's textbook symbol, such as "w_{21}^{(1)}" for `layer.0.weight[1,0]`.
 
-        That `letter` is used only for a stage that textbooks have no symbol for. `cell.at` holds the cell's indices.
+        This is the notation that is handed to `value_line`, `paths` and `work_backward`. They call it with the `letter`
+        that they would otherwise use, which is kept only for a stage that textbooks have no symbol for. `cell.at` holds
+        the cell's indices.
         """
         widths = self.mlp.widths
         layer_count = len(self.mlp.layers)
@@ -335,13 +345,15 @@ def _choose_indices(importance: np.ndarray) -> list[int]:
     """Return every index if there are few, and otherwise those of the greatest importance, whatever its sign."""
     if len(importance) <= MAX_WRITTEN_WHOLE:
         return list(range(len(importance)))
-    return find_largest(importance, WRITTEN_OF_MANY)
+    return find_largest(importance, TOP_COUNT_WRITTEN)
 
 
 def _is_rounding_residue(line: Formula) -> bool:
-    """Return whether an equation is a sum whose terms cancel, and yet leave a tiny number that is not 0."""
-    # An equation's first part is its right-hand side.
-    if not line.parts or line.parts[0].operator != "+":
+    """Return whether an equation is a sum whose terms cancel, and yet leave a residue, as 0.1 + 0.2 − 0.3 does."""
+    if not line.parts:  # It only states a value.
         return False
-    largest_term = max(abs(term.value) for term in line.parts[0].parts)
+    right_hand_side = line.parts[0]
+    if right_hand_side.operator != "+":
+        return False
+    largest_term = max(abs(term.value) for term in right_hand_side.parts)
     return 0 < abs(line.value) < ROUNDING_RESIDUE * largest_term

@@ -1,7 +1,8 @@
 """This module infers each column's type from its cells: numeric, categorical, or of no use as an input.
 
 For the target it thereby chooses between classification and regression. The result is a `Column`, which encodes cells.
-A cell is one entry of the table, as text. Its *key* is a normalised form that all spellings of one category share.
+A cell is one entry of the table, as text. Its *key* is a normalised form that all spellings of one category share:
+"Male", "male" and "male." all have the key "male".
 """
 
 import math
@@ -36,7 +37,7 @@ ID_COLUMN_NAME = re.compile(
     r"""
     (.*\W)? (id | index | idx | row | rownames | no\.? | number | \#)   # "id", "passenger id", "serial no."
     | unnamed.*                                                         # pandas' "unnamed: 0"
-    | .* [序编編学學] [号號]                                              # "序号", "学号"
+    | .* [序编編学學] [号號]                                              # "序号" (serial no.), "学号" (student no.)
     """,
     re.VERBOSE,
 )
@@ -47,8 +48,8 @@ def holds_numbers(cells: list[str]) -> bool:
     """Return whether a column is numeric.
 
     A *word* is any cell that is neither a finite number nor missing. A lone word, or a few among many different
-    numbers, is a typing error: the column is numeric, and `Table.numbers` reports the error later. Several words among
-    few different numbers are categories, as in "1", "2", "3+".
+    numbers, is a typing error, like "17O" among heights: the column is numeric, and reading its numbers will raise an
+    error that names the cell. Several words among few different numbers are categories, as in "1", "2", "3+".
     """
     counts = Counter(cells)
     numbers = [cell for cell in counts if is_number(cell)]
@@ -59,7 +60,8 @@ def holds_numbers(cells: list[str]) -> bool:
     word_count = sum(counts[cell] for cell in words)
     if number_count <= MIN_NUMBERS_PER_WORD * word_count:
         return False
-    return word_count == 1 or len(numbers) > FEW_VALUES / 2
+    has_many_different_numbers = len(numbers) > FEW_VALUES / 2
+    return word_count == 1 or has_many_different_numbers
 
 
 def infer_input(table: Table, training: Table, name: str, standardise: bool) -> Column:
@@ -93,30 +95,34 @@ def _has_id_name(table: Table, name: str) -> bool:
     # "column 1" is the name given to a blank first heading, such as pandas writes above its index.
     if table.has_header and name == "column 1":
         return True
-    return bool(ID_COLUMN_NAME.fullmatch(normalize_name(BEFORE_CAMEL_CASE_ID.sub(" ", name))))
+    spaced_name = BEFORE_CAMEL_CASE_ID.sub(" ", name)  # "PassengerId" becomes "Passenger Id".
+    return bool(ID_COLUMN_NAME.fullmatch(normalize_name(spaced_name)))
 
 
 def infer_target(table: Table, name: str, settings: TableSettings) -> Column:
     """Return the encoding of a target: classes, or else a number that is not yet standardised.
 
-    The scikit-learn estimators set `table.answers` to "classes" or to "amounts" (regression), and that decides.
-    Otherwise the cells decide, together with any loss and output activation that the user chose. `table.targets` is
-    the number of target columns. A `Column` with no `form` is a number.
+    Usually the cells decide, together with any loss and output activation that the user chose: 0, 1, 2 over many rows
+    are classes, and 0.5, 1.7, 2.2 are numbers. A `Column` with no `form` is a number.
     """
-    if table.answers == "amounts":
+    # Only the scikit-learn estimators declare the task: "classes" for a classifier, and "amounts" for a regressor.
+    declared_task = table.answers
+    if declared_task == "amounts":
         return Column(name=name)
     cells = table.cells(name)
     classes = _list_categories(cells, limit=len(cells))
     label_type = table.label_types.get(name)  # the values' Python type, which predictions are to have too
 
-    if not table.answers:
+    if not declared_task:
         if holds_numbers(cells) and not _are_numbers_classes(table, name, len(classes), settings):
             # A target with two values is fitted as a number here, but keeps them so that it has an accuracy.
-            if len(classes) == 2 and table.targets == 1:
+            is_only_target = table.targets == 1
+            if len(classes) == 2 and is_only_target:
                 return Column(name=name, categories=classes, label_type=label_type)
             return Column(name=name)
         _check_class_count(name, len(classes), len(cells))
 
+    # Two classes need only one output, except under a softmax, which has an output for each.
     if len(classes) == 2 and settings.output_activation != "softmax":
         return Column(name=name, form="binary", categories=classes, label_type=label_type)
     return Column(name=name, form="one-hot", categories=classes, label_type=label_type)
@@ -137,7 +143,9 @@ def _are_numbers_classes(table: Table, name: str, value_count: int, settings: Ta
     if value_count == 2:
         return True
     max_classes = min(FEW_VALUES, len(table) / MIN_ROWS_PER_CLASS)
-    return settings.loss is None and are_whole and 1 < value_count <= max_classes
+    if settings.loss is not None:  # The user chose the squared error, which asks for regression.
+        return False
+    return are_whole and 1 < value_count <= max_classes
 
 
 def _check_class_count(name: str, class_count: int, row_count: int) -> None:
@@ -209,6 +217,7 @@ def _fit_numeric_column(name: str, numbers: np.ndarray, standardise: bool) -> Co
     median = float(np.median(known))
     if not standardise:
         return Column(name=name, fill=median)
+    # The deviation of very tiny numbers can underflow to 0.
     return Column(name=name, fill=median, mean=float(known.mean()), scale=deviation or 1.0)
 
 
@@ -228,6 +237,6 @@ def _list_categories(cells: list[str], limit: int) -> tuple[str, ...]:
 
 
 def _spell_category(cell: str, cell_key: str) -> str:
-    """Return a word or a code such as "007" as it was written, and a number or an empty cell as its key."""
+    """Return a word, or a code such as "007", as written. A number or a blank becomes its key: "1.0" gives "1"."""
     is_word = bool(cell_key) and not is_number(cell)
     return str(cell) if is_word or is_digit_identifier(cell) else cell_key

@@ -43,13 +43,15 @@ class Column(BaseModel, frozen=True):
     fill: float = 0.0  # the value that is imputed for a missing number
     mean: float = 0.0
     scale: float = 1.0
-    label_type: LabelType | None = None  # the Python type of a target's classes, if they came from Python
+    # The type of a target's classes, if they came from Python: "bool", "number" or "text".
+    label_type: LabelType | None = None
 
     @property
     def labels(self) -> list[Any]:
         """Return the categories with the type that the user gave them.
 
-        Categories from a file become integers if all are whole numbers and none has a leading zero, as a postcode may.
+        Categories from a file have no `label_type`. They become integers if all are whole numbers, as "1" and "2" are,
+        but stay text if any has a leading zero, as the postcode "02134" has.
         """
         categories = self.categories
         if self.label_type == "bool":
@@ -84,7 +86,7 @@ class Column(BaseModel, frozen=True):
         if self.form == "number":
             return (np.array(self.categories, float)[:, None] - self.mean) / self.scale
         one_hot = np.eye(len(self.categories))
-        return one_hot[:, 1:] if self.form == "binary" else one_hot
+        return one_hot[:, 1:] if self.form == "binary" else one_hot  # A binary column's are [[0], [1]].
 
     def encode(self, table: Table) -> np.ndarray:
         """Return this column of the table as [rows, features]. A category that training never saw is all zeros."""
@@ -105,7 +107,7 @@ class Column(BaseModel, frozen=True):
         for categories in (*plain_forms, self.categories):
             for index, category in enumerate(categories):
                 index_by_key[category_key(category)] = index
-        if self.label_type == "bool":
+        if self.label_type == "bool":  # New rows may spell False and True either way.
             index_by_key |= {"false": 0, "0": 0, "true": 1, "1": 1}
 
         index_by_cell = {cell: index_by_key.get(category_key(cell), UNKNOWN) for cell in set(cells)}
@@ -139,7 +141,7 @@ def category_key(cell: str) -> str:
     if is_number(cell):
         value = parse_number(cell) + 0.0  # The addition turns −0.0 into 0.0.
         return repr(value).removesuffix(".0")
-    return normalised.rstrip(".。") or normalised
+    return normalised.rstrip(".。") or normalised  # A cell of nothing but full stops keeps them.
 
 
 def encode_columns(columns: Sequence[Column], table: Table) -> np.ndarray:

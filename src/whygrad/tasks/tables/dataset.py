@@ -46,10 +46,10 @@ class Dataset:
     lines: list[int]  # each training row's line in the file
     holdout_lines: Sequence[int]
     notes: list[Message]  # all that was guessed or left out, for the user
-    omissions: list[Message]  # those of the notes that tell of a row or a column that is not used
+    left_out_notes: list[Message]  # those of the notes that tell of a row or a column that is not used
 
     @property
-    def rows(self) -> int:
+    def row_count(self) -> int:
         """Return the number of rows, in training and holdout together."""
         return self.training.size + self.holdout.size
 
@@ -88,7 +88,7 @@ class Dataset:
         return r_squared(outputs, batch.targets)
 
     def split_off_validation(self, share: float, seed: int) -> "Dataset":
-        """Return a dataset of the training rows alone, with this share of them as its holdout.
+        """Return a dataset of the training rows alone, with this share of them as its holdout, for early stopping.
 
         It is only for training and scoring: its line numbers are not updated.
         """
@@ -112,11 +112,12 @@ def split_stratified(classes: np.ndarray, share: float, seed: int) -> tuple[np.n
     held_count = round(share * row_count)
     if share > 0:
         held_count = max(held_count, 1)
-    held_count = min(held_count, row_count - 1)
+    held_count = min(held_count, row_count - 1)  # At least one row is left to train on.
 
     # Rows that are evenly spaced in a list that is sorted by class hold each class in proportion.
     shuffled = np.random.default_rng([seed, SPLIT_STREAM]).permutation(row_count)
     sorted_by_class = shuffled[np.argsort(classes[shuffled], kind="stable")]
+    # Take the middle of each of `held_count` equal spans: for 2 of 10 rows, the positions 2.5 and 7.5.
     evenly_spaced = (np.arange(held_count) + 0.5) * row_count / max(held_count, 1)
     held_out = np.sort(sorted_by_class[evenly_spaced.astype(int)])
     return np.setdiff1d(np.arange(row_count), held_out), held_out
@@ -153,8 +154,8 @@ def _build_dataset(whole_table: Table, settings: TableSettings) -> Dataset:
             for target in targets
         )
 
-    omissions = dropped_row_notes + dropped_column_notes
-    notes = [*whole_table.notes, *omissions]
+    left_out_notes = dropped_row_notes + dropped_column_notes
+    notes = [*whole_table.notes, *left_out_notes]
     for column in (*inputs, *targets):
         if note := note_merged_spellings(table, column):
             notes.append(note)
@@ -169,13 +170,14 @@ def _build_dataset(whole_table: Table, settings: TableSettings) -> Dataset:
         lines=list(training_table.lines),
         holdout_lines=table.take(held_out).lines,
         notes=notes,
-        omissions=omissions,
+        left_out_notes=left_out_notes,
     )
 
 
 def _choose_target_names(table: Table, settings: TableSettings) -> list[str]:
     """Return the name of the column that the user chose to predict, or else those of the table's last columns."""
-    names = table.header[-table.targets :]  # `table.targets` is the number of target columns.
+    target_count = table.targets
+    names = table.header[-target_count:]
     if settings.target:  # The user's spelling may differ from the header's.
         names = [table.header[table.find(settings.target)]]
     if len(table.header) < 2:

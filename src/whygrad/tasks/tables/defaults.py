@@ -79,7 +79,7 @@ def complete_settings(given: TableSettings, dataset: Dataset) -> CompleteSetting
         "init": choose_init(activation),
         "lr": _choose_learning_rate(given.optimizer, loss, is_gate),
         "epochs": _choose_epochs(dataset.training.size, batch, is_gate),
-        "holdout": dataset.holdout.size / dataset.rows,
+        "holdout": dataset.holdout.size / dataset.row_count,
     }
     # The four settings that are passed by name below already hold the user's choice, if there was one.
     left_open = {name: value for name, value in defaults.items() if getattr(given, name) is None}

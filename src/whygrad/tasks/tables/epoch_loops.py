@@ -4,6 +4,7 @@
 overhead would be most of it, so `FusedLoop` does all the steps in one call of a compiled kernel.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -64,8 +65,8 @@ class FusedLoop(StepLoop):
         self.inputs = np.ascontiguousarray(rows.inputs, float)
         self.targets = np.ascontiguousarray(rows.targets, float)
         self.layer_table = _tabulate_layers(self.mlp)
-        # All the parameters lie end to end in one flat array. This array has a decay rate for each of its numbers, and
-        # `view` picks one weight matrix's part. A bias's decay stays 0. `trainer.recipe` is the optimiser's settings.
+        # All the parameters lie end to end in one flat array, and `weight_decays` has a rate for each of its numbers.
+        # `view` picks one weight matrix's part, so a bias's rate stays 0. `trainer.recipe` is the optimiser's settings.
         self.weight_decays = np.zeros(self.mlp.parameters.size)
         for layer in self.mlp.layers:
             layer.weight.view(self.weight_decays)[...] = trainer.recipe.weight_decay
@@ -92,7 +93,7 @@ class FusedLoop(StepLoop):
         # SGD keeps no moments. The kernel then ignores these two arrays, but needs something of the right type.
         first_moments = self.trainer.optimizer.state.get("first", weights)
         second_moments = self.trainer.optimizer.state.get("second", weights)
-        steps_per_epoch = len(range(0, self.rows.size, self.batch_size))
+        steps_per_epoch = math.ceil(self.rows.size / self.batch_size)
 
         uses_cross_entropy = self.mlp.loss_name == "cross-entropy"  # or else squared error
         uses_adam = recipe.optimizer == "adam"  # or else SGD
@@ -121,14 +122,16 @@ class FusedLoop(StepLoop):
         recipe = self.trainer.recipe
         rates = np.full(step_count, float(recipe.lr))
         if recipe.cooldown:  # This is the last share of the run, over which the rate falls linearly to 0.
-            progress = (self.trainer.steps + np.arange(step_count) + 0.5) / (self.total_steps or 1)
+            step_middles = self.trainer.steps + np.arange(step_count) + 0.5
+            progress = step_middles / (self.total_steps or 1)  # from 0 to 1 over the whole run
             rates *= np.minimum(1, (1 - progress) / recipe.cooldown)
         return rates
 
 
 def _tabulate_layers(mlp: MLP) -> np.ndarray:
     """Describe the layers as the kernel reads them, with one row of integers for each."""
-    # The kernel keeps a row's inputs and then each layer's outputs end to end, in one array.
+    # The kernel keeps a row's inputs and then each layer's outputs end to end, in one array. For the widths 2, 8 and
+    # 1, they start at 0, 2 and 10.
     value_starts = np.cumsum([0, *mlp.widths])
     table = [
         [

@@ -36,7 +36,7 @@ from whygrad.tasks.tables.predictor import Predictor
 SHOWN_DIGITS = 6
 DEFAULT_LR = 0.1  # for the update that is shown, if neither the user nor the model has a rate
 MAX_INPUTS_LISTED_WHOLE = 24
-INPUTS_LISTED_OF_MANY = 12  # If there are more inputs than that, only this number are listed.
+TOP_INPUTS_LISTED = 12  # If there are more inputs than that, only this number are listed.
 
 DIFFERENCE_STEP = 1e-6  # the step h of the central difference
 DIFFERENCE_RELATIVE_TOLERANCE = 1e-4
@@ -73,7 +73,7 @@ class RowExplanation(Explanation):
         super().__init__(self._make_title(), trace, cells, language)
 
     def _look_up_gate_answer(self) -> list[str] | None:
-        """Return the row's right answer if the model was fitted to a gate such as XOR, and otherwise None."""
+        """Return the row's right answer if the model was fitted to a built-in logic gate such as XOR, or else None."""
         name = self.predictor.data.get("source")
         if name not in GATES:
             return None
@@ -90,12 +90,15 @@ class RowExplanation(Explanation):
         run_backward = tracer.forward(self.mlp, self.batch)
         trace = tracer.trace
 
-        self.output = trace[trace["losses"].operands[0]]  # the loss's first argument
+        # The record "losses" is the loss of each row, and its first operand is the last layer's result.
+        last_layer_name = trace["losses"].operands[0]
+        self.output = trace[last_layer_name]
         if self.has_fused_loss:  # That record holds the logits, so the outputs have still to be made.
             self.mlp.activate(self.output.value, Run(tracer.ops()))
             self.output = next(reversed(trace.values()))  # the record that `activate` has just added
 
-        # The loss's records go after the outputs'. With no target they mean nothing, and are dropped.
+        # A trace is shown in order, so the loss's records are taken out here and put back after the outputs. With no
+        # target they mean nothing, and stay out.
         loss_records = {name: trace.pop(name) for name in ("targets", "losses", "loss")}
         if has_target:
             trace.update(loss_records)
@@ -142,10 +145,14 @@ class RowExplanation(Explanation):
     # Gradients
 
     def _work_backward(self, cell: Cell) -> Working:
-        """Work out a cell's gradient. A fused loss bypasses the outputs, so their gradient is a special case."""
+        """Work out a cell's gradient, when the base class is asked for it.
+
+        A fused loss bypasses the outputs, so their gradient is a special case.
+        """
         if not (self.has_fused_loss and cell.name == self.output.name):
             return self._apply_chain_rule(cell)
-        lines = [self._differentiate_cross_entropy(cell.at[1])]
+        output_index = cell.at[1]
+        lines = [self._differentiate_cross_entropy(output_index)]
         introduction = Message(
             "Backward: this is the slope of cross-entropy along `{cell}`. Training never works it out, because "
             "{activation} and cross-entropy are differentiated together: the gradient of `{logits}` is simply ŷ − y.",
@@ -162,7 +169,7 @@ class RowExplanation(Explanation):
 
     def _differentiate_cross_entropy(self, index: int) -> Formula:
         """Return ∂L/∂ŷ for one output: −y / ŷ, and under a sigmoid also + (1 − y) / (1 − ŷ). Zero terms are omitted."""
-        cell = self.output.cell((0, index))
+        cell = self.output.cell((0, index))  # `cell.at` holds these indices: the one row, and the output.
         y = Formula(self.batch.targets.item(index), symbol="y", cell=Cell("targets", cell.at))
         # This stays a NumPy number, so that dividing by an output of 0 gives infinity and no exception.
         y_hat = Formula(self.output.value[cell.at], symbol="ŷ", cell=cell)
@@ -195,16 +202,16 @@ class RowExplanation(Explanation):
         if side := find_image_side(self.predictor.inputs):
             blocks.append(self._draw_image(side))
 
-        shown = self._choose_inputs_to_list()
+        listed_indices = self._choose_inputs_to_list()
         input_count = self.batch.inputs.shape[1]
-        if len(shown) < input_count:
+        if len(listed_indices) < input_count:
             caption = Message(
                 "Of its {inputs:,} inputs, the {shown} that matter most here:",
                 inputs=input_count,
-                shown=len(shown),
+                shown=len(listed_indices),
             )
             blocks.append(Paragraph(caption))
-        blocks.append(self._tabulate_inputs(shown))
+        blocks.append(self._tabulate_inputs(listed_indices))
 
         if any(column.is_standardised for column in (*self.predictor.inputs, *self.predictor.targets)):
             remark = Message(
@@ -226,9 +233,11 @@ class RowExplanation(Explanation):
         if len(inputs) <= MAX_INPUTS_LISTED_WHOLE:
             return list(range(len(inputs)))
         gradient = self.trace["inputs"].gradient
-        if gradient is None or not gradient.any():
-            return find_largest(inputs, INPUTS_LISTED_OF_MANY)
-        return find_largest(inputs * gradient[0], INPUTS_LISTED_OF_MANY)
+        if (
+            gradient is None or not gradient.any()
+        ):  # With no gradient to rank by, the largest inputs are listed.
+            return find_largest(inputs, TOP_INPUTS_LISTED)
+        return find_largest(inputs * gradient[0], TOP_INPUTS_LISTED)
 
     def _tabulate_inputs(self, indices: list[int]) -> Table:
         """Return a table with each of these inputs' symbol, name, value as typed, and encoded value."""
@@ -262,8 +271,9 @@ class RowExplanation(Explanation):
         return [Paragraph(sentence)]
 
     def _write_symbol(self, cell: Cell) -> str:
-        """Return a cell's symbol as plain text, with Unicode subscripts."""
-        return TextWriter().symbol(self._symbol(letter_of(self.trace[cell.name]), cell))
+        """Return a cell's symbol as plain text, with Unicode subscripts, such as "x₂"."""
+        tex_symbol = self._symbol(letter_of(self.trace[cell.name]), cell)
+        return TextWriter().symbol(tex_symbol)
 
     # The finite-difference check
 
@@ -277,7 +287,7 @@ class RowExplanation(Explanation):
         }
         quotient_symbol = f"ΔL/Δ{self._symbol(letter_of(record), weight)}"
         equation = difference_quotient(quotient_symbol, losses, TWO * constant("h", DIFFERENCE_STEP))
-        numerical_gradient = equation.lines[0].value
+        numerical_gradient = equation.lines[0].value  # The equation's first line is the quotient.
         gradient = record.gradient.item(weight.at)
 
         weight_symbol = self._write_symbol(weight)
@@ -304,7 +314,10 @@ class RowExplanation(Explanation):
             return Message(
                 "These numbers have overflowed, so there is no slope to check. `whygrad doctor` says why."
             )
-        if self.predictor.needs:  # The model uses operations or a class that the user wrote.
+        uses_user_code = bool(
+            self.predictor.needs
+        )  # `needs` names the user's own operations and model class.
+        if uses_user_code:
             return Message(
                 "The chain rule gave {gradient}. Unless this is a corner, a `backward` is wrong. "
                 "`whygrad doctor` says which.",
@@ -324,8 +337,10 @@ class RowExplanation(Explanation):
         """
         matrices_first = sorted(self.mlp.parameters, key=lambda parameter: len(parameter.shape) < 2)
         records = [self.trace[parameter.name] for parameter in matrices_first]
-        record = next((record for record in records if record.gradient.any()), records[0])
-        return record.cell(np.unravel_index(np.abs(record.gradient).argmax(), record.value.shape))
+        records_with_gradient = [record for record in records if record.gradient.any()]
+        record = records_with_gradient[0] if records_with_gradient else records[0]
+        flat_index = np.abs(record.gradient).argmax()
+        return record.cell(np.unravel_index(flat_index, record.value.shape))
 
     def _measure_perturbed_loss(self, weight: Cell, step: float) -> float:
         perturbed = self.trace[weight.name].value.copy()

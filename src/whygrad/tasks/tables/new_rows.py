@@ -29,7 +29,8 @@ from whygrad.tasks.tables.wording import list_names
 
 Rows = TableLike  # anything that `fit` takes, or else the inputs alone, with a list for each row
 
-IN_BRACKETS = re.compile(r"^[\[(（](.*)[\])）]$")  # "[1, 0]" or "(1, 0)"
+# Each pattern takes the full-width punctuation of a Chinese keyboard too.
+IN_BRACKETS = re.compile(r"^[\[(（](.*)[\])）]$")  # In "[1, 0]" or "(1, 0)", it captures "1, 0".
 TAB_OR_SEMICOLON = re.compile("[\t;；]")
 COMMA = re.compile("[,，、]")
 
@@ -37,8 +38,11 @@ COMMA = re.compile("[,，、]")
 def read_rows(data: Rows, reader: TableReader) -> Table:
     """Return the rows as a table. `reader` knows the file format, and the names of the model's inputs.
 
-    A list or an array is taken for rows of inputs with no targets, unless its items are (inputs, target) pairs. A tuple
-    of two is (inputs, targets), as in `fit`.
+    Python values are read by their shape, and may come with targets, as they do for `fit`:
+
+        [[0, 1], [1, 1]]               rows of inputs, as is an array
+        [([0, 1], 1), ([1, 1], 0)]     (inputs, target) pairs
+        ([[0, 1], [1, 1]], [1, 0])     a tuple of all the inputs and all the targets
     """
     is_dataframe_row = values.is_series(data) and set(reader.inputs) <= {str(name) for name in data.index}
     if is_dataframe_row:
@@ -48,6 +52,7 @@ def read_rows(data: Rows, reader: TableReader) -> Table:
         if isinstance(data, list) and data and holds_pairs:
             return table_from_pairs(data)
         is_inputs_and_targets = isinstance(data, tuple) and len(data) == 2
+        # What is left of `holds_pairs` is a tuple of pairs, or no items at all. `read_table` deals with both.
         if holds_pairs or is_inputs_and_targets:
             return read_table(data, reader)
         return table_from_rows(data, reader)
@@ -58,7 +63,9 @@ def read_rows(data: Rows, reader: TableReader) -> Table:
 
 def _is_labelled_row(item: object) -> bool:
     """Return whether a list's item is an (inputs, target) pair, as opposed to a row of two inputs."""
-    return isinstance(item, list | tuple) and len(item) == 2 and bool(values.length(item[0]))
+    if not isinstance(item, list | tuple) or len(item) != 2:
+        return False
+    return bool(values.length(item[0]))  # A single number or text has no length.
 
 
 def match_columns(table: Table, names: list[str], is_dataframe: bool) -> Table:
@@ -84,6 +91,7 @@ def match_columns(table: Table, names: list[str], is_dataframe: bool) -> Table:
     share_no_name = {normalize_name(name) for name in names}.isdisjoint(
         normalize_name(name) for name in leading_names
     )
+    # A shared name would suggest that the columns are meant to go by name, and may be in another order.
     if has_right_width and either_is_unnamed and share_no_name:
         return replace(table, header=names + table.header[len(names) :])
     return table

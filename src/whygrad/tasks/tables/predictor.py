@@ -33,7 +33,7 @@ from whygrad.tasks.tables.new_rows import Rows
 from whygrad.tasks.tables.notes import warn_of_notes, word_note_for_python
 from whygrad.tasks.tables.settings import TableSettings
 
-AUTOMATIC_COLUMN_NAME = re.compile(r"column \d+")  # what the reader calls a column of a file with no header
+AUTOMATIC_COLUMN_NAME = re.compile(r"column \d+")  # A file with no header gets "column 1", "column 2", …
 
 
 @dataclass(repr=False)
@@ -46,7 +46,8 @@ class Predictor:
     settings: TableSettings = field(default_factory=TableSettings)  # as the user gave them
     # The recipe is the same settings as training used them, with every default filled in.
     recipe: TableSettings = field(default_factory=TableSettings)
-    # The training table's "source", "sha256", "reading" and "notes". It is empty after `from_network`.
+    # The training table's "source" (its path or built-in name), "sha256", "reading" (its format) and "notes". This is
+    # empty after `from_network`.
     data: dict[str, Any] = field(default_factory=dict)
     # How training ended: "rows", "loss", "score", "holdout_score", …
     result: dict[str, Any] = field(default_factory=dict)
@@ -186,14 +187,17 @@ class Predictor:
         """Return how `fit` read the training table: its header, decimal marks and so on."""
         if "reading" in self.data:
             return Reading(**self.data["reading"])
-        # A model from whygrad's first release has no such record. `otherwise` marks such a model: an ambiguous
-        # number is then not refused, and "." is assumed if nothing shows its decimal mark.
+        # A model from whygrad's first release has no such record, so its header is inferred from its columns' names.
+        # `otherwise` is the decimal mark to assume for an ambiguous number such as "1,234", which is usually refused.
         columns = (*self.inputs, *self.targets)
         had_header = not all(AUTOMATIC_COLUMN_NAME.fullmatch(column.name) for column in columns)
         return Reading(header=had_header, otherwise=".")
 
     def read(self, data: Rows, given: TableFormat) -> Table:
-        """Read rows to predict for, in the format of the training table except where `given` says otherwise."""
+        """Read rows to predict for, in the format of the training table except where `given` says otherwise.
+
+        `whygrad predict` calls this too, so as to read its file only once.
+        """
         reader = TableReader(given, self.reading, [column.name for column in self.inputs])
         return new_rows.read_rows(data, reader)
 
@@ -205,7 +209,10 @@ class Predictor:
         return new_rows.match_columns(table, [column.name for column in self.inputs], values.is_frame(data))
 
     def typed(self, cells: list[str], target: list[str] | None = None) -> RowBatch:
-        """Encode one row that a person has typed, in the columns' order. With no target, the targets are zeros."""
+        """Encode one row that a person has typed for `whygrad explain` or `whygrad why`, such as ["5.1", "red"].
+
+        The cells are in the columns' order. With no target, the batch's targets are zeros.
+        """
         new_rows.check_cell_count(cells, self.inputs)
         if target is None:
             table = new_rows.tabulate_typed_row(cells, self.inputs)
@@ -219,14 +226,16 @@ class Predictor:
     def read_training_table(self, data: TableLike, advice: Message) -> Table:
         """Read the table that the model was fitted to, in the format that it had then.
 
-        A table with another hash is refused, with an error that ends in `advice`.
+        Commands such as `whygrad doctor` need its rows again. A table with another hash is refused, with an error that
+        ends in `advice`.
         """
         if not self.data:  # A converted network has no record of a table to compare with.
             return read_table(data)
         table = read_table(data, TableReader(self.settings, self.reading))
         if table.sha256 == self.data["sha256"]:
             return table
-        if "reading" not in self.data and table.source:  # whygrad's first release fitted it, to a file.
+        is_from_first_release = "reading" not in self.data
+        if is_from_first_release and table.source:  # That release may have parsed the same file differently.
             problem = Message(
                 "{table} is not the table that this model was fitted to, or has changed since, or was read "
                 "differently by the earlier whygrad that fitted it.",
@@ -276,5 +285,5 @@ class Predictor:
 
     @classmethod
     def unpack(cls, stored: model_folder.StoredModel, folder: Path, user_ops: UserOps) -> "Predictor":
-        """Make the predictor from the contents of a folder that has already been read."""
+        """Make the predictor from the contents of a folder that has already been read, by `load` or a resumed fit."""
         return cls(**storage.unpack_fields(stored, folder, user_ops))

@@ -118,6 +118,8 @@ class TableTraining(TrainingJob):
             orders = self._random.permuted(orders, axis=1)
         step_losses = self._loop.run_epochs(orders)
 
+        # The loop stops at the first loss that is not finite, so the last epoch may be short. `reduceat` sums the
+        # losses from each start to the next.
         epoch_starts = np.arange(0, len(step_losses), self.steps_per_epoch)
         with np.errstate(all="ignore"):
             epoch_sums = np.add.reduceat(step_losses, epoch_starts)
@@ -137,6 +139,7 @@ class TableTraining(TrainingJob):
         """
         dataset = self.dataset
         predictor = self.predictor
+        # The empty list lets `concatenate` work before the first epoch.
         predictor.curve = _summarise_curve(np.concatenate([[], *self._epoch_losses]))
         predictor.data = {
             "source": dataset.table.source,
@@ -145,7 +148,7 @@ class TableTraining(TrainingJob):
             "notes": dataset.notes,
         }
         predictor.result = {
-            "rows": dataset.rows,
+            "rows": dataset.row_count,
             "holdout_rows": dataset.holdout.size,
             "epochs": self.epoch,
             **evaluate_predictor(predictor, dataset),
@@ -164,10 +167,12 @@ class TableTraining(TrainingJob):
         At least one step is always reported, so that a fit of no epochs is saved too.
         """
         total_epochs = self.recipe.epochs
+        epochs_per_report = 1 + total_epochs // MAX_PROGRESS_REPORTS
         while True:
             first_epoch = self.epoch
             start_time = time.perf_counter()
-            loss = self.advance(1 + total_epochs // MAX_PROGRESS_REPORTS) if total_epochs else 0.0
+            # A fit of no epochs has no loss. It reports 0, since NaN would say that it had diverged.
+            loss = self.advance(epochs_per_report) if total_epochs else 0.0
             yield StepResult(
                 number=self.epoch,
                 loss=math.nan if self.diverged else loss,
@@ -249,6 +254,7 @@ def evaluate_predictor(predictor: Predictor, dataset: Dataset) -> dict[str, Any]
 @np.errstate(all="ignore")
 def _summarise_curve(epoch_losses: np.ndarray) -> list[tuple[int, float]]:
     """Cut the epochs into equal spans, and return each span's last epoch and mean loss."""
+    # A run with fewer epochs than MAX_CURVE_POINTS has repeated bounds, which `unique` drops.
     bounds = np.unique(np.linspace(0, len(epoch_losses), MAX_CURVE_POINTS + 1).astype(int))
     return [(int(end), float(epoch_losses[start:end].mean())) for start, end in pairwise(bounds)]
 
@@ -259,7 +265,8 @@ def _find_epochs_by_early_stopping(
     """Return how many epochs to train for before the model would overfit.
 
     A pilot run trains on most of the training rows, and measures its squared error on the others. It stops after
-    twice as many epochs as its lowest error took, plus the patience.
+    twice as many epochs as its lowest error took, plus the patience. For example, if the error is lowest at epoch 30
+    and an epoch has 10 steps, the pilot stops at about epoch 60 + 35, and the result is 60.
     """
     pilot_data = dataset.split_off_validation(PILOT_VALIDATION_SHARE, given.seed)
     validation = pilot_data.holdout

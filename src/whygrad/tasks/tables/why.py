@@ -4,7 +4,10 @@
 supplies the training rows, so that `why` can find those that taught the answer (by influence), and so that `--fix` can
 fine-tune a copy of the model until the error is gone.
 
-The answer's *value* is its class's probability, or for regression the predicted number, which is called an *amount*.
+For example, a model answers "versicolor" for an iris, with probability 0.9, and the user says that "virginica" is
+right. The answer's *value* is 0.9; for regression it would be the predicted number. If giving the petal length its
+median lowers the value to 0.4, that column accounts for 0.5.
+
 A *cell*, such as "inputs[0,3]", names one number of the forward pass, which the user can look up in `whygrad explain`.
 A *hook* wraps each call of an operation, and is told the call's `site`: its name, such as "layer.0".
 """
@@ -38,8 +41,8 @@ from whygrad.tasks.tables.wording import format_answers
 
 MAX_RIVALS = 3  # the likeliest other classes, which are shown beside the answer
 NEIGHBOUR_COUNT = 20  # The same error is looked for on this number of training rows, the nearest to the case.
-MAX_HARMFUL_ROWS = 20  # A harmful training row teaches the model's answer.
-MAX_HELPFUL_ROWS = 20  # A helpful one teaches against that answer.
+MAX_HARMFUL_ROWS = 20  # A harmful training row teaches the model's answer, and looks mislabelled.
+MAX_HELPFUL_ROWS = 20  # A helpful one teaches against that answer, and looks sound.
 
 
 class NeuronKey(NamedTuple):
@@ -50,9 +53,14 @@ class NeuronKey(NamedTuple):
 
 
 class RowCase(Case):
-    """This is one row with the model's answer. A column is ablated by giving it its typical value."""
+    """This is one row with the model's answer. `insight.why` calls its public methods to make the report.
+
+    A column is ablated by giving it its typical value: its median, or an even mix of its categories. A *feature* is one
+    input of the network. A numeric column has one, and a categorical column has one for each category.
+    """
 
     def __init__(self, predictor: Predictor, row: Any, target: Any) -> None:
+        """`row` and `target` are as typed, such as "1,0" and "1". `target`, the right answer, is optional."""
         self.predictor = predictor
         self.model = predictor.mlp
         self.ops = predictor.ops
@@ -60,7 +68,9 @@ class RowCase(Case):
 
         self.input_values = split_typed_row(row, len(predictor.inputs))
         target_values = None if target is None else split_typed_row(target, len(predictor.targets))
+        # This is the encoded row, as a batch of one. Its targets are the right answer, or zeros if none was given.
         self.row = predictor.typed(self.input_values, target_values)
+        # The report quotes these two: the row, and the right answer.
         self.question = ",".join(self.input_values)
         self.target = ",".join(target_values) if target_values else None
 
@@ -74,14 +84,20 @@ class RowCase(Case):
         self.class_index = int(self.target_column.classify(outputs)[0]) if categories else 0
         # This is the output that gives the answer's value: the chosen class's own, if each class has one.
         self.output_index = self.class_index if outputs.shape[1] == len(categories) else 0
-        # `answered_row` is the same row, with the model's own answer as its target. `codes` encodes each class.
+        # `codes` holds the outputs that stand for each class, such as [0, 1, 0].
         answer_code = self.target_column.codes[[self.class_index]] if categories else outputs
-        self.answered_row = RowBatch(self.row.inputs, answer_code)
+        self.row_with_own_answer = RowBatch(self.row.inputs, answer_code)
 
         # The explanation has gradients only if it has a target, so the model's own answer stands in for a missing one.
         self._explained_target = target_values or [self.answer] * len(predictor.targets)
         self._explanation = self.explain(language="en")  # It is used only for the names of cells.
+        # `choice.wanted` is the right answer, but is None unless the user gave a target and the model missed it.
         self.choice = self._describe_choice(outputs, has_target=target_values is not None)
+
+    @property
+    def is_wrong(self) -> bool:
+        """Whether the user gave a right answer, and the model's answer differs from it."""
+        return self.choice.wanted is not None
 
     def _describe_choice(self, outputs: np.ndarray, has_target: bool) -> Choice:
         """Return the answer with its value, its closest rivals, and the right answer (`wanted`) if that differs."""
@@ -89,8 +105,10 @@ class RowCase(Case):
         right_answer = format_answers(self.target_column, self.row.targets)[0]
         is_wrong = has_target and right_answer != self.answer
         if self.is_regression:
-            chosen = Alternative(self.answer, self._read_amount(outputs))
-            wanted = Alternative(right_answer, self._read_amount(self.row.targets)) if is_wrong else None
+            chosen = Alternative(self.answer, self._read_predicted_number(outputs))
+            wanted = (
+                Alternative(right_answer, self._read_predicted_number(self.row.targets)) if is_wrong else None
+            )
             return Choice(chosen, rivals=[], wanted=wanted, cell=cell)
 
         alternatives = [
@@ -103,7 +121,7 @@ class RowCase(Case):
         rivals.sort(key=lambda rival: -rival.value)
         return Choice(chosen, rivals[:MAX_RIVALS], wanted, cell)
 
-    def _read_amount(self, outputs: np.ndarray) -> float:
+    def _read_predicted_number(self, outputs: np.ndarray) -> float:
         """Return a regression's answer in the target's own units, undoing the standardisation."""
         return float(outputs[0, self.output_index] * self.target_column.scale + self.target_column.mean)
 
@@ -120,7 +138,7 @@ class RowCase(Case):
             inputs[0, features] = self._encode_typical_row()[features]
         outputs, _ = self.predictor.mlp(inputs, Run(_hook(self.ops, "dense", silence_neurons)))
         if self.is_regression:
-            return self._read_amount(outputs)
+            return self._read_predicted_number(outputs)
         return _read_probability(outputs, self.class_index)
 
     def attribute(self) -> tuple[list[Attribution], list[Attribution]]:
@@ -137,10 +155,11 @@ class RowCase(Case):
             y, backward = dense(*arguments)
 
             def watched_backward(dy: Array, *dparameters: Array) -> Any:
-                # `mlp.last` names the output layer. A user's model may turn the one row into several, and a neuron of
-                # such a layer has no single value to rate.
-                is_hidden_layer = not site.startswith(mlp.last) and len(y) == 1
-                if is_hidden_layer and site in self._explanation.trace:
+                is_hidden_layer = not site.startswith(mlp.last)  # `mlp.last` names the output layer.
+                # A user's model may turn the one row into several, and a neuron then has no single value to rate.
+                has_one_row = len(y) == 1
+                has_cells = site in self._explanation.trace  # Each attribution has to name a cell.
+                if is_hidden_layer and has_one_row and has_cells:
                     neurons.extend(_attribute_to_neurons(site, (y * dy)[0]))
                 return backward(dy, *dparameters)
 
@@ -165,10 +184,7 @@ class RowCase(Case):
         return gradient
 
     def _attribute_to_columns(self, feature_estimates: np.ndarray) -> list[Attribution]:
-        """Add up the estimates of each column's features. The feature with the largest gives the column its cell.
-
-        A feature is one input of the network. A numeric column has one, and a categorical column one for each category.
-        """
+        """Add up the estimates of each column's features. The feature with the largest gives the column its cell."""
         attributions = []
         start = 0
         for column, typed_value in zip(self.predictor.inputs, self.input_values, strict=True):
@@ -188,14 +204,15 @@ class RowCase(Case):
         """Return the two batches whose difference in loss measures how much the model likes its answer.
 
         The first has the model's own answer as its target. The second has the right answer, if that is known and
-        differs. Otherwise a class needs no second batch, and an amount is compared with the targets' mean.
+        differs. Otherwise a class needs no second batch, and a regression's answer is compared with the targets' mean.
         """
-        if self.choice.wanted:
-            return self.answered_row, self.row
+        if self.is_wrong:
+            return self.row_with_own_answer, self.row
         if self.target_column.categories:
-            return self.answered_row, None
+            return self.row_with_own_answer, None
         # The first batch alone would have no gradient, since its squared error is 0. A standardised mean is 0.
-        return self.answered_row, replace(self.answered_row, targets=0 * self.answered_row.targets)
+        row_with_mean = replace(self.row_with_own_answer, targets=0 * self.row_with_own_answer.targets)
+        return self.row_with_own_answer, row_with_mean
 
     def load_examples(self, data: TableLike) -> "RowExamples":
         """Read the training table again. `data` says where it is, if it has moved."""
@@ -212,9 +229,9 @@ class RowCase(Case):
 
 
 class RowExamples(Examples):
-    """These are the training rows of a case's model.
+    """These are the training rows of a case's model, which `insight.why` ranks by influence and fine-tunes on.
 
-    They come from `patient`, the model with its data as `whygrad doctor` sees it. It also finds mislabelled rows.
+    They come from `patient`: the model with its data, as `whygrad doctor` sees it. That also finds mislabelled rows.
     """
 
     unit = in_context("unit of examples", "training rows")
@@ -245,13 +262,13 @@ class RowExamples(Examples):
             return mean(losses, total)
 
         model.loss(self.rows.take(indices), Run(_hook(self.case.ops, "mean", catch_losses)))
-        return caught[-1]
+        return caught[-1]  # The mean of the losses is the forward pass's last operation.
 
     def describe(self, index: int) -> dict[str, Any]:
         return self.dataset.describe_row(self.dataset.lines[index])
 
     def split_by_effect(self, ranked: np.ndarray, influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the influential rows that look mislabelled, and the sound rows that most oppose the answer.
+        """Return the harmful rows, which teach the answer and look mislabelled, and the helpful rows, which oppose it.
 
         `ranked` holds the rows' indices, the most influential first, and `influence` holds their scores in that order.
         A positive score means that the row teaches the model's answer.
@@ -259,7 +276,7 @@ class RowExamples(Examples):
         is_doubtful = self._flag_doubtful_rows()
         least_influence = max(0, influence[0]) / 10  # a tenth of the greatest
         supporting = ranked[influence > least_influence][:MAX_HARMFUL_ROWS]
-        opposing = ranked[influence < 0][-MAX_HELPFUL_ROWS:]
+        opposing = ranked[influence < 0][-MAX_HELPFUL_ROWS:]  # The most negative come last.
         return supporting[is_doubtful[supporting]], opposing[~is_doubtful[opposing]]
 
     def _flag_doubtful_rows(self) -> np.ndarray:
@@ -271,12 +288,13 @@ class RowExamples(Examples):
         case = self.case
         suspect_lines = [row["line"] for row in self.patient.suspect_examples()]
         is_doubtful = np.isin(self.dataset.lines, suspect_lines)
-        if case.choice.wanted and case.target_column.categories:
+        right_answer = case.choice.wanted
+        if right_answer and case.target_column.categories:
             distances = np.linalg.norm(self.rows.inputs - case.row.inputs, axis=1)
-            has_right_answer = (
-                np.array(format_answers(case.target_column, self.rows.targets)) == case.choice.wanted.name
-            )
-            is_doubtful |= distances < distances[has_right_answer].min(initial=np.inf) / 2
+            labels = np.array(format_answers(case.target_column, self.rows.targets))
+            # If no row has the right answer, this is infinite, and every row is doubtful.
+            distance_to_right_answer = distances[labels == right_answer.name].min(initial=np.inf)
+            is_doubtful |= distances < distance_to_right_answer / 2
         return is_doubtful
 
     def describe_error(self, harmful: np.ndarray) -> list[Message]:
@@ -303,13 +321,17 @@ class RowExamples(Examples):
         return Outcome(answer, self._is_fixed(answer, outputs), self._flag_similar_errors(predictor), score)
 
     def _is_fixed(self, answer: str, outputs: np.ndarray) -> bool:
-        """Return whether a new answer is the right class, or halves the error. With no target, any change will do."""
+        """Return whether a new answer is the right class, or halves a regression's error.
+
+        If the case has no right answer that differs from the model's, any change of answer counts.
+        """
         case = self.case
-        if not case.choice.wanted:
+        right_answer = case.choice.wanted
+        if right_answer is None:
             return answer != case.answer
         if case.target_column.categories:
-            return answer == case.choice.wanted.name
-        error_before = np.abs(case.answered_row.targets - case.row.targets).max()
+            return answer == right_answer.name
+        error_before = np.abs(case.row_with_own_answer.targets - case.row.targets).max()
         error_now = np.abs(outputs - case.row.targets).max()
         return bool(error_now < error_before / 2)
 

@@ -32,14 +32,15 @@ from whygrad.tasks.tables.wording import mention_layer
 
 
 def read_plain_network(network: Any) -> tuple[list[DenseArrays], Forward]:
-    """Return the network's layers, and the forward pass of a copy of it."""
+    """Return the network's layers as arrays, and a copy's forward pass, against which the conversion is checked."""
     _check_is_network(network)
     network = copy.deepcopy(network)
-    plain_layers = getattr(network, "layers", [network])
+    plain_layers = getattr(network, "layers", [network])  # A lone layer or neuron is its own only layer.
     layers = [_read_layer(layer, mention_layer(index)) for index, layer in enumerate(plain_layers)]
     if not layers:
         raise InputError(Message("A network needs a layer, and each layer needs a neuron."))
-    return layers, partial(_run_row_by_row, network, len(layers[-1].bias))
+    output_count = len(layers[-1].bias)
+    return layers, partial(_run_row_by_row, network, output_count)
 
 
 def _check_is_network(network: Any) -> None:
@@ -67,6 +68,7 @@ def _read_layer(layer: Any, layer_name: Message) -> DenseArrays:
     neurons = _list_neurons(layer)
     _check_neurons(neurons, type(layer).__name__, layer_name)
     weight = np.array([neuron.weights for neuron in neurons], float)
+    # The reshape allows for a bias that is an array of one number.
     bias = np.array([neuron.bias for neuron in neurons], float).reshape(len(neurons))
     activation = _find_activation(layer, layer_name)
 
@@ -76,7 +78,10 @@ def _read_layer(layer: Any, layer_name: Message) -> DenseArrays:
         layer=layer_name,
         activation=activation,
     )
-    check_same_outputs(assemble_mlp([arrays]), partial(_run_row_by_row, layer, len(neurons)), problem)
+    original_forward = partial(_run_row_by_row, layer, len(neurons))
+    check_same_outputs(
+        assemble_mlp([arrays]), original_forward, problem
+    )  # It raises `problem` if they differ.
     return arrays
 
 
@@ -111,7 +116,7 @@ def _find_activation(layer: Any, layer_name: Message) -> str:
     """Return the name of the activation that all the layer's neurons share, or say why there is none."""
     z = make_test_inputs(len(_list_neurons(layer)))  # [points, neurons]: values before the activation
     scratch_layer = copy.deepcopy(layer)
-    y = np.array([_force_through_activation(scratch_layer, row) for row in z])
+    y = np.array([_activate_through_biases(scratch_layer, row) for row in z])
     if y.shape != z.shape:
         raise InputError(
             Message(
@@ -122,11 +127,11 @@ def _find_activation(layer: Any, layer_name: Message) -> str:
         )
     activation = identify_activation(z, y)
     if activation is None:
-        raise InputError(_describe_odd_neurons(z, y, layer_name))
+        raise InputError(_describe_unconvertible_activations(z, y, layer_name))
     return activation
 
 
-def _describe_odd_neurons(z: np.ndarray, y: np.ndarray, layer_name: Message) -> Message:
+def _describe_unconvertible_activations(z: np.ndarray, y: np.ndarray, layer_name: Message) -> Message:
     """Say which neuron has an unknown activation, or else which activations the layer mixes."""
     activations = []
     for index in range(z.shape[1]):
@@ -142,8 +147,11 @@ def _describe_odd_neurons(z: np.ndarray, y: np.ndarray, layer_name: Message) -> 
     )
 
 
-def _force_through_activation(layer: Any, z: np.ndarray) -> np.ndarray:
-    """Return the layer's activation of `z`. This zeroes the layer's weights and makes `z` its biases."""
+def _activate_through_biases(layer: Any, z: np.ndarray) -> np.ndarray:
+    """Return f(z) for the layer's own activation f, which may be buried anywhere in its `forward`.
+
+    This overwrites the layer: with weights of 0 and `z` as the biases, f(Σ wᵢxᵢ + b) is f(z).
+    """
     neurons = _list_neurons(layer)
     input_count = len(neurons[0].weights)
     for neuron, bias in zip(neurons, z.tolist(), strict=True):
@@ -190,6 +198,7 @@ def _check_layer_is_convertible(dense: Dense, layer_name: Message, user_operatio
                 layer=layer_name,
             )
         )
+    # These are the operations that the layer calls. The activation "leaky-relu" is the operation `leaky_relu`.
     layer_operations = ("dense", "linear", dense.activation.replace("-", "_"))
     replaced = [name for name in user_operations if name in layer_operations]
     if replaced:

@@ -33,7 +33,11 @@ def is_torch(network: object) -> bool:
 
 
 def read_torch_network(network: "Module") -> tuple[list[DenseArrays], Forward]:
-    """Return the network's layers, and the forward pass of a float64 copy of it in evaluation mode."""
+    """Return the network's layers as arrays, and a forward pass against which the conversion is checked.
+
+    Both come from a float64 copy of the network in evaluation mode. For example, Sequential(Linear(2, 8), ReLU(),
+    Dropout(), Linear(8, 1)) gives two layers, with the activations "relu" and "linear".
+    """
     from torch import nn
 
     if not isinstance(network, nn.Sequential | nn.Linear):
@@ -95,9 +99,14 @@ def _check_weights_are_unshared(path: str, linear: "Linear", earlier: list["Line
 
 
 def _add_activation(path: str, module: "Module", layers: list[DenseArrays]) -> None:
-    """Make the module the activation of the last layer so far. Skip it if it changes nothing, as Dropout here does."""
+    """Make the module the activation of the last layer so far.
+
+    A module that changes nothing, such as Dropout in evaluation mode, is skipped.
+    """
     name = _name_module(path, module, len(layers))
-    z = make_test_inputs(len(layers[-1].bias) if layers else WIDTH_BEFORE_FIRST_LINEAR)
+    # The module is recognised by its outputs `y` for some test inputs `z`, whatever its class is.
+    width = len(layers[-1].bias) if layers else WIDTH_BEFORE_FIRST_LINEAR
+    z = make_test_inputs(width)
     y = _try_as_activation(module, z)
     if y is None:
         raise InputError(

@@ -29,12 +29,17 @@ MAX_ROW_SHORTFALL = 10
 
 
 def is_truth_table(rows: RowBatch) -> bool:
-    """Return whether the rows are very few, or cover at least half of the combinations of few-valued inputs."""
+    """Return whether the rows are very few, or cover at least half of the combinations of few-valued inputs.
+
+    For example, five inputs of 0 or 1 have 32 combinations, so 16 different rows of them are a truth table.
+    """
     distinct_row_count = len(set(find_equal_rows(rows.inputs)))
     if distinct_row_count <= FEW_ROWS:
         return True
     columns = rows.inputs.T
-    combination_count = np.prod([float(len(set(column))) for column in columns[:MAX_TRUTH_TABLE_COLUMNS]])
+    # The counts are floats, since their product could overflow an integer.
+    value_counts = [float(len(set(column))) for column in columns[:MAX_TRUTH_TABLE_COLUMNS]]
+    combination_count = np.prod(value_counts)
     if distinct_row_count < combination_count / 2:
         return False
     return bool(combination_count <= MAX_VALUES_PER_TRUTH_TABLE_COLUMN ** len(columns))
@@ -104,8 +109,10 @@ def falls_short(dataset: Dataset, rows: RowBatch, outputs: np.ndarray, baseline:
     # Accuracy alone would pass a network that always names the common class, or that is right by a hair.
     # So the outputs must also reach half of the baseline's R², or come within R_SQUARED_MARGIN of the whole of it.
     baseline_r_squared = r_squared(baseline, targets)
-    if r_squared(outputs, targets) < min(baseline_r_squared / 2, baseline_r_squared - R_SQUARED_MARGIN):
+    required_r_squared = min(baseline_r_squared / 2, baseline_r_squared - R_SQUARED_MARGIN)
+    if r_squared(outputs, targets) < required_r_squared:
         return True
+    # This is 1 for a row that only the baseline gets right, and −1 for a row that only the outputs get right.
     extra_misses = dataset.is_correct(baseline, rows).astype(float) - dataset.is_correct(outputs, rows)
     return is_significantly_over(extra_misses, ACCURACY_MARGIN)
 

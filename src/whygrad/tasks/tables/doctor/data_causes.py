@@ -3,7 +3,10 @@
 A *cause* is one known way for training to fail. Each function under `@cause` looks at a run's `Measurements`, and if
 its cause fits, returns a `Suspicion`: the evidence, an explanation, and *remedies*, which are changes of settings for
 the doctor to retrain with. A `decisive` suspicion accounts for the failure by itself, and a `weak` one is dropped
-unless retraining confirms it. `run.recipe` holds the run's settings, with every default filled in.
+unless retraining confirms it. For example, `unscaled_inputs` finds that prices in the thousands go into the network as
+they are, and offers the remedy `{"scale": True}`, which standardises them.
+
+`run.recipe` holds the run's settings, with every default filled in.
 """
 
 import math
@@ -107,13 +110,14 @@ def unscaled_inputs(run: Measurements) -> Suspicion | None:
 def _measure_scale_factors(inputs: np.ndarray) -> np.ndarray:
     """Return, for each input, the factor by which it is badly scaled. A standardised input has a factor of 1.
 
-    The factor is the input's size, or its size divided by its standard deviation if that is greater.
+    The factor is the input's size, or its size divided by its standard deviation if that is greater. So 500 ± 300 has a
+    factor of about 580, for being large, and 1 ± 0.01 has a factor of 100, for varying little.
     """
     sizes = np.sqrt((inputs**2).mean(axis=0))  # the root mean square
     # The size counts as at least 0.5, the deviation of an even mix of 0 and 1, so that tiny inputs are caught too.
-    narrowness = np.maximum(sizes, 0.5) / baseline.nonzero_deviations(inputs)
-    varies = np.ptp(inputs, axis=0) > 0
-    return np.where(varies, np.maximum(sizes, narrowness), sizes)
+    sizes_in_deviations = np.maximum(sizes, 0.5) / baseline.nonzero_deviations(inputs)
+    varies = np.ptp(inputs, axis=0) > 0  # A constant input has no deviation, so only its size counts.
+    return np.where(varies, np.maximum(sizes, sizes_in_deviations), sizes)
 
 
 @cause("overfit", in_context("cause", "overfit"))
@@ -183,8 +187,8 @@ def uninformative_inputs(run: Measurements) -> Suspicion | None:
             "Like rows do not have like targets, so these columns say too little about the target. Add columns that "
             "bear on it, check {--target}, and check that no column was sorted by itself."
         )
-        # The omissions are notes on the rows and columns that were left out of training.
-        explanation = join([explanation, *run.dataset.omissions], SENTENCE_SPACE)
+        # A column that was left out of training may be the one that bears on the target.
+        explanation = join([explanation, *run.dataset.left_out_notes], SENTENCE_SPACE)
     advice = Message("# change the table's columns, and fit again")
     return Suspicion(evidence, explanation, remedies=[], decisive=True, advice=advice)
 

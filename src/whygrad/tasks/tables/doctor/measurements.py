@@ -68,9 +68,10 @@ class Measurements:
         self.settings = predictor.settings  # as the user gave them
         self.recipe = cast(CompleteSettings, predictor.recipe)  # with every default filled in
 
-        sample = np.sort(np.random.default_rng(0).permutation(dataset.training.size)[:MAX_ROWS_MEASURED])
+        shuffled_indices = np.random.default_rng(0).permutation(dataset.training.size)
+        sample = np.sort(shuffled_indices[:MAX_ROWS_MEASURED])
         self.rows = dataset.training.take(sample)
-        self.lines = np.array(dataset.lines)[sample]
+        self.lines = np.array(dataset.lines)[sample]  # each sampled row's line in the file
         self.layer_outputs = probes.compute_layer_outputs(self.mlp, self.rows.inputs, self.ops)
         self.outputs = self.layer_outputs[-1]
         with np.errstate(all="ignore"):
@@ -101,7 +102,10 @@ class Measurements:
 
     @property
     def excess_error(self) -> float:
-        """The share of the targets' variance that the model misses and the baseline does not."""
+        """The share of the targets' variance that the model misses and the baseline does not.
+
+        A model cannot miss more than all of it, so an error over 1 counts as 1. An error that is not finite gives 1.
+        """
         error = self.errors.mean()
         baseline_error = baseline.relative_errors(self.baseline_outputs, self.rows.targets).mean()
         if not math.isfinite(error):
@@ -110,7 +114,7 @@ class Measurements:
 
     @cached_property
     def input_groups(self) -> np.ndarray:
-        """For each training row, the index of the first one that has the same inputs."""
+        """For each training row, the index of the first one that has the same inputs: rows a, b, a give 0, 1, 0."""
         return probes.find_equal_rows(self.dataset.training.inputs)
 
     @cached_property
@@ -123,7 +127,7 @@ class Measurements:
         """Return the loss of this or another model on the sampled rows."""
         return compute_loss(model, self.rows, self.ops)
 
-    # Verdicts
+    # Verdicts, which `TablePatient` and the detectors of each cause of failure read
 
     @property
     def healthy(self) -> bool:
@@ -162,7 +166,9 @@ class Measurements:
     @cached_property
     def is_guessing(self) -> bool:
         """Whether the model is no better than one answer for every row, or better only by chance."""
-        if self.diverged or not self.rows.targets.var(axis=0).any():
+        # If every target is the same, one answer for every row is right, and is no guess.
+        targets_vary = self.rows.targets.var(axis=0).any()
+        if self.diverged or not targets_vary:
             return False
         chance_gain = max(MIN_CHANCE_GAIN, min(MAX_CHANCE_GAIN, 1 / self.rows.size**0.5))
         return self.errors.mean() > 1 - chance_gain
@@ -197,7 +203,8 @@ class Measurements:
     def late_loss_fall(self) -> float:
         """The share by which the loss fell in the last quarter of the run. It is negative if the loss rose."""
         losses = [loss for _, loss in self.predictor.curve]
-        last_quarter = losses[(3 * len(losses) - 1) // 4 :]
+        three_quarter_point = (3 * len(losses) - 1) // 4  # Of 100 losses, this is the 75th.
+        last_quarter = losses[three_quarter_point:]
         if not last_quarter or last_quarter[0] == 0:
             return 0.0
         return 1 - last_quarter[-1] / last_quarter[0]
@@ -205,8 +212,9 @@ class Measurements:
     @property
     def has_converged(self) -> bool:
         """Whether the weights have moved well away from their start, and the loss has stopped falling."""
+        is_start_known = self.initial_model is not self.mlp
         has_moved = True  # This is assumed if the start is unknown.
-        if self.initial_model is not self.mlp:
+        if is_start_known:
             initial_weights = self.initial_model.parameters.flat
             change = np.linalg.norm(self.mlp.parameters.flat - initial_weights)
             has_moved = bool(change > CONVERGED_WEIGHT_CHANGE * np.linalg.norm(initial_weights))
@@ -222,7 +230,7 @@ class Measurements:
 
     @property
     def state(self) -> Message:
-        """How the model does, as a phrase that can follow a colon."""
+        """How the model does, as a phrase for the doctor's verdict, such as "accuracy 75% on the training rows"."""
         if self.diverged:
             return Message("its numbers have blown up")
         if self.rows.size <= baseline.FEW_ROWS and self.outputs.shape[1] == 1:

@@ -3,7 +3,8 @@
 A *cause* is one known way for training to fail. Each function under `@cause` looks at a run's `Measurements`, and if
 its cause fits, returns a `Suspicion`: the evidence, an explanation, and *remedies*, which are changes of settings for
 the doctor to retrain with. A `decisive` suspicion accounts for the failure by itself, and a `weak` one is dropped
-unless retraining confirms it.
+unless retraining confirms it. For example, `not_separable` finds that one neuron was fitted to XOR, and offers the
+remedy `{"hidden": (8,)}`, which adds a hidden layer of 8 neurons.
 
 `run.recipe` holds the run's settings, with every default filled in. The *baseline* is what the data is known to allow.
 A *relative error* is a squared error as a share of the targets' variance.
@@ -122,8 +123,10 @@ def identical_neurons(run: Measurements) -> Suspicion | None:
     for index, (layer, next_layer) in enumerate(pairwise(mlp.layers)):
         # A neuron is known by its incoming weights, its bias and its outgoing weights. float32 hides rounding errors.
         neurons = np.column_stack([layer.weight.value, layer.bias.value, next_layer.weight.value.T])
-        distinct_count = len(set(probes.find_equal_rows(neurons.astype(np.float32))))
-        if 2 * distinct_count > len(neurons):  # Over half are distinct.
+        first_copy_of_each = probes.find_equal_rows(neurons.astype(np.float32))
+        distinct_count = len(set(first_copy_of_each))
+        is_mostly_distinct = 2 * distinct_count > len(neurons)
+        if is_mostly_distinct:
             continue
         evidence = Message(
             "The {count} neurons of {layer} have the same weights coming in and "
@@ -164,7 +167,7 @@ def dead_units(run: Measurements) -> Suspicion | None:
         "A leaky ReLU keeps a small slope there."
     )
     remedy: Remedy = {}
-    if run.recipe.activation == "relu":
+    if run.recipe.activation == "relu":  # the hidden layers' activation
         remedy["activation"] = "leaky-relu"
     if run.recipe.output_activation == "relu":
         remedy["output_activation"] = "leaky-relu"
@@ -179,7 +182,7 @@ def dead_units(run: Measurements) -> Suspicion | None:
 
 def _find_dead_layer(run: Measurements) -> ReluLayer | None:
     """Return the first layer of ReLUs that is stuck, or else the first with many dead neurons, or else None."""
-    suspects = []
+    layers_with_many_dead = []
     for position, outputs in enumerate(run.layer_outputs):
         if run.mlp.activations[position] != "relu":
             continue
@@ -191,8 +194,8 @@ def _find_dead_layer(run: Measurements) -> ReluLayer | None:
         if is_stuck:
             return layer
         if is_dead.mean() >= SUSPECT_DEAD_SHARE:
-            suspects.append(layer)
-    return suspects[0] if suspects else None
+            layers_with_many_dead.append(layer)
+    return layers_with_many_dead[0] if layers_with_many_dead else None
 
 
 def _describe_dead_layer(run: Measurements, layer: ReluLayer) -> Message:
@@ -244,10 +247,9 @@ def saturated(run: Measurements) -> Suspicion | None:
         "near 0, where the curve is steep."
     )
     if initial_share > INITIALLY_SATURATED_SHARE:
-        # The evidence is decisive only if the initialisation was neither He's nor Xavier's.
-        return Suspicion(
-            evidence, explanation, [{"init": "xavier"}], decisive=run.recipe.init not in SCALED_INITS
-        )
+        # He's and Xavier's initialisations already scale the weights to the layer, so they may not be to blame.
+        has_unscaled_init = run.recipe.init not in SCALED_INITS
+        return Suspicion(evidence, explanation, [{"init": "xavier"}], decisive=has_unscaled_init)
     # Training itself saturated the layer, so its steps may have been too long.
     return Suspicion(evidence, explanation, [{"lr": run.recipe.lr / 10}], weak=True)
 
@@ -267,7 +269,8 @@ def _measure_saturation(run: Measurements, layer_outputs: list[np.ndarray]) -> l
     output_share = 0.0
     if run.mlp.loss_name == "squared":
         errors = (layer_outputs[-1] - run.rows.targets) ** 2
-        output_share = errors[masks[-1]].sum() / (errors.sum() or 1.0)
+        total_error = errors.sum() or 1.0  # A perfect fit would give 0 / 0.
+        output_share = errors[masks[-1]].sum() / total_error
     return [*hidden_shares, output_share]
 
 
@@ -275,7 +278,8 @@ class Bottleneck(NamedTuple):
     """This says how a layer maps different rows to nearly the same outputs."""
 
     position: int  # among the layers, from 0
-    groups: np.ndarray  # for each row, the first row that it is merged with
+    # For each row, the first row that it is merged with: [0, 1, 0] says that rows 0 and 2 are merged.
+    groups: np.ndarray
     error: float  # the least relative error that the later layers can then reach
 
 
@@ -293,8 +297,9 @@ def merged_rows(run: Measurements) -> Suspicion | None:
     targets = run.rows.targets[sample]
     lines = run.lines[sample]  # each row's line in the file
     outputs = run.layer_outputs[bottleneck.position][sample]
-    # The example is the pair of merged rows whose targets differ most.
-    second_row = int(np.abs(targets - targets[bottleneck.groups]).sum(axis=1).argmax())
+    # The example is the row whose target differs most from that of its group's first row, together with that row.
+    target_gaps = np.abs(targets - targets[bottleneck.groups]).sum(axis=1)
+    second_row = int(target_gaps.argmax())
     first_row = bottleneck.groups[second_row]
     evidence = Message(
         "Lines {first_line} and {second_line} have different targets, yet {layer} turns them "

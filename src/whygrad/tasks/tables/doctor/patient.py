@@ -1,7 +1,9 @@
 """This module presents a table's model to `whygrad doctor`, which diagnoses a training run.
 
 The *patient* is the trained model with its data. A *cause* is one known way to fail, and a *suspicion* is the evidence
-for one in this run. A *remedy* is a change of settings, and a *trial* is a retraining with it.
+for one in this run. A *remedy* is a change of settings, and a *trial* is a retraining with it. For example, a loss
+that rose is a suspicion of the cause "lr-too-high", whose remedy is `{"lr": 0.1}`. If the trial at that rate learns
+the table, the cause is confirmed.
 
 The base class `Measurements` supplies the numbers, such as `underfits`, `score` and `excess_error`. They are judged
 against a *baseline*, which is what the data is known to allow. `settings` are as the user gave them, and `recipe` is
@@ -61,7 +63,11 @@ ANY_MODEL_UNDERFITTING_CAUSES = (
     rate_causes.too_slow,
 )
 # These apply to a run that has fitted its training rows as well as the baseline does.
-OTHER_CAUSES = (data_causes.conflicting_labels, data_causes.overfit, data_causes.uninformative_inputs)
+CAUSES_WITHOUT_UNDERFITTING = (
+    data_causes.conflicting_labels,
+    data_causes.overfit,
+    data_causes.uninformative_inputs,
+)
 # The next two causes have no detector. They are only headings for the remedies of `last_resort`.
 TOO_NARROW = Cause("too-narrow", in_context("cause", "too-narrow"))
 DEFAULTS = Cause("defaults", in_context("cause", "defaults"))
@@ -82,7 +88,11 @@ EXERCISE_TOLERANCE = 0.1
 
 
 class TablePatient(Measurements, Patient):
-    """This is a fitted model with its dataset, which the doctor can examine and train again."""
+    """This is a fitted model with its dataset, which the doctor can examine and train again.
+
+    The doctor, in `insight.doctor`, calls the public methods. `Patient` supplies `apply_remedy`, which returns the
+    settings and the user's operations (`user_ops`) as a remedy would change them.
+    """
 
     @property
     def verdict(self) -> Message:
@@ -105,30 +115,36 @@ class TablePatient(Measurements, Patient):
     def ranking_key(self) -> tuple[float, ...]:
         """The key by which trials are compared, where greater is better.
 
-        A run that fits ranks first, then one that is neither unsure nor too sure on an exercise, then the better score.
+        A run that fits ranks first. Next comes one that solves an exercise neither barely nor with saturated outputs,
+        and then the better score. A score of NaN is the worst.
         """
         score = self.holdout_score if self.dataset.holdout.size else self.score
         fits = not (self.underfits or self.overfits)
-        return fits, not self._is_unsure, not self._is_too_sure, np.nan_to_num(score, nan=-np.inf)
+        return (
+            fits,
+            not self._is_barely_right,
+            not self._is_right_but_saturated,
+            np.nan_to_num(score, nan=-np.inf),
+        )
 
     @property
     def is_good_enough(self) -> bool:
-        """Whether the run is healthy, and not too sure on an exercise."""
-        return self.healthy and not self._is_too_sure
+        """Whether the run is healthy, and has not solved an exercise by saturating its outputs."""
+        return self.healthy and not self._is_right_but_saturated
 
     @property
     def _is_solved_exercise(self) -> bool:
         return self.healthy and self.dataset.has_classes and self.rows.size <= MAX_EXERCISE_ROWS
 
     @property
-    def _is_unsure(self) -> bool:
+    def _is_barely_right(self) -> bool:
         """Whether the model is right on every row of an exercise, but not by much."""
         if not self._is_solved_exercise or self.score < 1:
             return False
         return np.abs(self.outputs - self.rows.targets).max() > EXERCISE_TOLERANCE
 
     @property
-    def _is_too_sure(self) -> bool:
+    def _is_right_but_saturated(self) -> bool:
         """Whether an exercise is solved, but with logits so large that gradients vanish.
 
         This counts only if the user chose the learning rate, since the cure is to go back to the defaults.
@@ -150,7 +166,7 @@ class TablePatient(Measurements, Patient):
     def _list_possible_causes(self) -> tuple[Cause, ...]:
         """Return the causes that are worth looking for in this run, likeliest first."""
         if not self.underfits:
-            return OTHER_CAUSES
+            return CAUSES_WITHOUT_UNDERFITTING
         if self.recipe.lr == 0 or self.recipe.epochs == 0:  # No weight has ever moved.
             return (rate_causes.too_slow,)
         if isinstance(self.mlp, MLP):
@@ -173,11 +189,11 @@ class TablePatient(Measurements, Patient):
         """Return whether a trial is quick enough to run unasked. Its work is about rows × epochs × parameters."""
         settings, user_ops = self.apply_remedy(remedy)
         recipe = complete_settings(settings, self.dataset)
-        if recipe.model_class:
+        if recipe.model_class:  # No remedy resizes a model of the user's own class.
             weight_count = self.mlp.parameters.size
         else:
             widths = np.array([self.mlp.widths[0], *recipe.hidden, self.mlp.widths[-1]], float)
-            weight_count = widths[:-1] @ widths[1:]
+            weight_count = widths[:-1] @ widths[1:]  # the sum of each layer's inputs × neurons
 
         work_per_row: float = weight_count + ROW_OVERHEAD_WORK
         has_user_code = user_ops.operations or recipe.model_class
@@ -202,7 +218,7 @@ class TablePatient(Measurements, Patient):
             return after.holdout_score > self.holdout_score + gap / 3, after.holdout_score
 
         # A `weak` suspicion rests on the trial alone. If huge steps have solved the table by luck, that proves nothing.
-        if suspicion.weak and after._is_too_sure:
+        if suspicion.weak and after._is_right_but_saturated:
             is_confirmed = False
         # `decisive` evidence accounts for the failure by itself, so it is enough that the trial no longer shows it.
         # A suspicion that stands `alone` blames the user's own training loop or derivative. Its trial does without
@@ -224,20 +240,21 @@ class TablePatient(Measurements, Patient):
         hidden = self.recipe.hidden
         if self.underfits and any(width < SAFE_WIDTH for width in hidden) and self.has_converged:
             return TOO_NARROW, {"hidden": tuple(max(SAFE_WIDTH, width) for width in hidden)}
-        if self.underfits or self.overfits or self._is_too_sure:
+        if self.underfits or self.overfits or self._is_right_but_saturated:
             defaults = TableSettings()
             names = [name for name in self.settings.given() if name not in SETTINGS_KEPT_WITH_DEFAULTS]
             return DEFAULTS, {name: getattr(defaults, name) for name in names}
-        if self._is_unsure:
+        if self._is_barely_right:
             return rate_causes.too_slow, {"epochs": 4 * self.recipe.epochs}
         return None
 
     def command(self, remedy: Remedy, folder: str) -> str:
         """Return the `whygrad fit` command that applies the remedy, or a Python call if data or code is in no file."""
         settings, user_ops = self.apply_remedy(remedy)
-        source = self.dataset.table.source
+        source = self.dataset.table.source  # a path or a built-in name, or None for data from Python
         user_names = [*user_ops.operations, *user_ops.classes]
-        if source and (user_ops.file or not user_names):
+        is_code_in_a_file = user_ops.file or not user_names  # This also holds if the user wrote no code.
+        if source and is_code_in_a_file:
             flags = [*settings.flags(), *user_ops.to_flags()]
             if self.device != "cpu":
                 flags += ["--device", self.device]
@@ -267,7 +284,8 @@ def admit_predictor(
         data = _locate_training_table(predictor)
     advice = Message("Give the original with {--data}, or fit again.")
     table = predictor.read_training_table(data, advice)
-    if predictor.data:  # Only a model that `fit` trained has a record of its data.
+    was_trained_by_fit = bool(predictor.data)  # Only `fit` leaves this record of the training table.
+    if was_trained_by_fit:
         _check_recipe_matches(predictor.recipe, predictor.mlp)
     else:
         settings = _guess_settings(predictor.mlp, lr, epochs)
@@ -279,7 +297,7 @@ def admit_predictor(
 
 def _locate_training_table(predictor: Predictor) -> str:
     """Return the built-in name or the path of the table that the model was fitted to, or say why there is none."""
-    if not predictor.data:
+    if not predictor.data:  # The network was trained elsewhere.
         raise InputError(Message('Give the data too: a name such as "xor", a file, or (inputs, targets).'))
     source = predictor.data.get("source")
     if not source:

@@ -3,7 +3,8 @@
 A *cause* is one known way for training to fail. Each function under `@cause` looks at a run's `Measurements`, and if
 its cause fits, returns a `Suspicion`: the evidence, an explanation, and *remedies*, which are changes of settings. A
 *trial* is a retraining with a remedy. A `decisive` suspicion accounts for the failure by itself, a `weak` one is
-dropped unless a trial confirms it, and one that stands `alone` silences the others.
+dropped unless a trial confirms it, and one that stands `alone` silences the others. For example, `lr_too_high` finds
+that the loss rose at a rate of 50, and offers the remedies `{"lr": 5}`, `{"lr": 0.5}` and so on.
 
 `run.recipe` holds the run's settings, with every default filled in.
 """
@@ -86,6 +87,7 @@ def training_loop(run: Measurements) -> Suspicion | None:
 
 
 def _learns_in_our_loop(run: Measurements, start: Remedy) -> bool:
+    """Retrain from new initial weights, which `start` chooses, and return whether the model then fits its rows."""
     predictor = TableTraining(run.dataset, run.settings.changed(**start), run.user_ops, run.device).finish()
     return not Measurements(predictor, run.dataset, run.baseline_cache, run.device).underfits
 
@@ -123,7 +125,8 @@ def lr_too_high(run: Measurements) -> Suspicion | None:
     run_losses = np.array([initial_loss, *curve_losses, run.measure_loss(run.mlp)])
     rise = max(_find_largest_rise(step_losses), _find_largest_rise(run_losses), key=lambda rise: rise.size)
     # A loss near zero can double harmlessly, so a rise is also measured against the initial loss.
-    if not run.diverged and rise.size < MIN_LOSS_RISE * max(abs(rise.low), initial_loss / 2):
+    reference_loss = max(abs(rise.low), initial_loss / 2)
+    if not run.diverged and rise.size < MIN_LOSS_RISE * reference_loss:
         return None
 
     evidence = Message(
@@ -163,7 +166,8 @@ def too_slow(run: Measurements) -> Suspicion | None:
 
     higher_rates = [_round_rate(recipe.lr * 10**power) for power in HIGHER_LR_POWERS]
     safe_rates = [rate for rate in higher_rates if 0 < rate <= MAX_LR_BY_OPTIMIZER[recipe.optimizer]]
-    remedies: list[Remedy] = [{"lr": rate} for rate in safe_rates[-MAX_HIGHER_LRS_TRIED:]]
+    highest_safe_rates = safe_rates[-MAX_HIGHER_LRS_TRIED:]
+    remedies: list[Remedy] = [{"lr": rate} for rate in highest_safe_rates]
     remedies.append({"epochs": 10 * recipe.epochs})
     remedies.append({"optimizer": "adam", "lr": ADAM_TABLE_LR})
     remedies.append({"epochs": 100 * recipe.epochs})

@@ -20,7 +20,7 @@ from whygrad.web.views.table import to_grey_levels
 GRID_SIDE = 64  # points along a side of the plane
 MAX_POINTS = 400
 MAX_IMAGES = 24
-MAX_PROBED_ROWS = 1500  # the sample of training rows on which inputs are ranked and dead neurons are found
+MAX_SAMPLED_ROWS = 1500  # the sample of training rows on which inputs are ranked and dead neurons are found
 
 # The plane has a margin on each side, which is this share of the data's range. A logic gate, such as XOR, gets a wider
 # margin, since its four points are all at the corners.
@@ -43,27 +43,32 @@ class DecisionPlot:
         self.dataset = dataset
         self.target = dataset.targets[0]
         self.image_side = find_image_side(dataset.inputs)  # 0 if the rows are not images
-        self.probed = dataset.training.take(_sample_indices(dataset.training.size, MAX_PROBED_ROWS))
+        self.training_sample = dataset.training.take(_sample_indices(dataset.training.size, MAX_SAMPLED_ROWS))
 
-        ranked_inputs = _rank_inputs(self.probed)
+        ranked_inputs = _rank_inputs(self.training_sample)
         last_input = dataset.training.inputs.shape[1] - 1
         self.is_curve = last_input == 0  # There is only one input.
+        # The page may ask for an input that this table lacks, and then gets the last one.
         default_y_input = 0 if self.is_curve else ranked_inputs[1]
         self.x_input = ranked_inputs[0] if x_input is None else min(x_input, last_input)
         self.y_input = default_y_input if y_input is None else min(y_input, last_input)
         # The network's diagram shows only some inputs: the plot's two, and then the most informative.
-        plotted_first = list(dict.fromkeys([self.x_input, self.y_input, *ranked_inputs]))
-        self.drawn_inputs = sorted(plotted_first[: network.MAX_DRAWN_NEURONS])
+        inputs_by_priority = list(
+            dict.fromkeys([self.x_input, self.y_input, *ranked_inputs])
+        )  # with no repeats
+        self.drawn_inputs = sorted(inputs_by_priority[: network.MAX_DRAWN_NEURONS])
 
         # These index the training rows followed by the held-out ones.
         self.shown_indices = self._choose_shown_rows()
-        self.shown = _concatenate(dataset.training, dataset.holdout).take(self.shown_indices)
+        self.shown_rows = _concatenate(dataset.training, dataset.holdout).take(self.shown_indices)
 
         # Each of these is an (x, y): the data's extremes, and the plane's lower left corner and size.
-        coordinates = self._coordinates(_concatenate(self.probed, self.shown))
+        coordinates = self._coordinates(_concatenate(self.training_sample, self.shown_rows))
         self.low = coordinates.min(axis=0)
         self.high = coordinates.max(axis=0)
-        data_range = np.where(self.high > self.low, self.high - self.low, 1)
+        data_range = np.where(
+            self.high > self.low, self.high - self.low, 1
+        )  # A constant input needs room too.
         margin = (GATE_MARGIN if dataset.table.is_gate else MARGIN) * data_range
         self.origin = self.low - margin
         self.extent = self.high - self.low + 2 * margin
@@ -97,18 +102,22 @@ class DecisionPlot:
     @np.errstate(all="ignore")
     def describe_frame(self, mlp: MLP, ops: Operations) -> Json:
         """Return what changes as the network learns: its layers, and its answers across the plane or to the images."""
-        plotted_inputs = self.shown.inputs if self.image_side else self._grid_inputs()
-        # Each of these two lists has the inputs, and then every layer's outputs.
-        on_plot = [plotted_inputs, *compute_layer_outputs(mlp, plotted_inputs, ops)]
-        on_rows = [self.probed.inputs, *compute_layer_outputs(mlp, self.probed.inputs, ops)]
+        plotted_inputs = self.shown_rows.inputs if self.image_side else self._grid_inputs()
+        # Each of these two lists has the inputs, and then every layer's outputs. Each array is [points, neurons].
+        values_on_plot = [plotted_inputs, *compute_layer_outputs(mlp, plotted_inputs, ops)]
+        values_on_sample = [
+            self.training_sample.inputs,
+            *compute_layer_outputs(mlp, self.training_sample.inputs, ops),
+        ]
 
-        drawn = network.choose_drawn_neurons(mlp, self.drawn_inputs)
-        maps = self._map_neurons(drawn, on_plot, on_rows)
+        # The page draws the network beside the plot. Each drawn neuron holds a *map*: a thumbnail of its output.
+        drawn_neurons = network.choose_drawn_neurons(mlp, self.drawn_inputs)
+        maps = self._map_neurons(drawn_neurons, values_on_plot, values_on_sample)
         frame = {
-            "layers": network.describe_layers(mlp, drawn, maps, on_rows),
-            "answers": self._fill_truth_table(on_rows[-1]),
+            "layers": network.describe_layers(mlp, drawn_neurons, maps, values_on_sample),
+            "answers": self._fill_truth_table(values_on_sample[-1]),
         }
-        outputs = on_plot[-1]
+        outputs = values_on_plot[-1]
         if self.image_side:
             return frame | {"guesses": self._format_answers(outputs)}
         plane = {"shades": self._shade_outputs(outputs), "classes": outputs.argmax(axis=1).astype(np.uint8)}
@@ -149,11 +158,15 @@ class DecisionPlot:
 
     def _grid_inputs(self) -> np.ndarray:
         """Return the inputs at each point of the plane, row by row from the top."""
-        shares = (np.arange(GRID_SIDE) + 0.5) / GRID_SIDE
-        grid = np.tile(self.probed.inputs.mean(axis=0), (GRID_SIDE * GRID_SIDE, 1))
+        centres = (
+            np.arange(GRID_SIDE) + 0.5
+        ) / GRID_SIDE  # of the grid's squares along one side, from 0 to 1
+        x_shares = np.tile(centres, GRID_SIDE)  # left to right, again in each row
+        y_shares = np.repeat(centres[::-1], GRID_SIDE)  # top to bottom, and the same along a row
+        grid = np.tile(self.training_sample.inputs.mean(axis=0), (GRID_SIDE * GRID_SIDE, 1))
         # x is written last, so that it overwrites y if both axes are the same input, as they are for a curve.
-        grid[:, self.y_input] = self.origin[1] + self.extent[1] * np.repeat(shares[::-1], GRID_SIDE)
-        grid[:, self.x_input] = self.origin[0] + self.extent[0] * np.tile(shares, GRID_SIDE)
+        grid[:, self.y_input] = self.origin[1] + self.extent[1] * y_shares
+        grid[:, self.x_input] = self.origin[0] + self.extent[0] * x_shares
         return grid
 
     def _describe_axis(self, axis: int, input_index: int) -> Json:
@@ -165,7 +178,9 @@ class DecisionPlot:
         else:
             name, column = self._input_features()[input_index]
         ends = [_in_table_units(column, extreme[axis]) for extreme in (self.low, self.high)]
-        if shows_target and column.form != "number":
+        if (
+            shows_target and column.form != "number"
+        ):  # The heights are class indices, so name the two classes.
             return {
                 "input": input_index,
                 "name": name,
@@ -175,10 +190,10 @@ class DecisionPlot:
 
     def _describe_points(self) -> list[Json]:
         """Return a point for each shown row. Its place is from 0 to 1 along each axis."""
-        shown = self.shown
-        places = ((self._coordinates(shown) - self.origin) / self.extent).tolist()
-        classes = self.target.classify(shown.targets).tolist() if self.target.categories else [0] * shown.size
-        shades = self._shade_outputs(shown.targets).tolist()
+        rows = self.shown_rows
+        places = ((self._coordinates(rows) - self.origin) / self.extent).tolist()
+        classes = self.target.classify(rows.targets).tolist() if self.target.categories else [0] * rows.size
+        shades = self._shade_outputs(rows.targets).tolist()
         is_held_out = (self.shown_indices >= self.dataset.training.size).tolist()
         return [
             {
@@ -192,27 +207,30 @@ class DecisionPlot:
         ]
 
     def _describe_images(self) -> list[Json]:
-        images = to_grey_levels(self.dataset, self.shown.inputs)
-        right_answers = self._format_answers(self.shown.targets)
+        images = to_grey_levels(self.dataset, self.shown_rows.inputs)
+        right_answers = self._format_answers(self.shown_rows.targets)
         return [
             {"row": row, "shades": image, "wanted": answer}
             for row, image, answer in zip(self._shown_row_numbers(), images, right_answers, strict=True)
         ]
 
     def _map_neurons(
-        self, drawn: list[list[int]], on_plot: list[np.ndarray], on_rows: list[np.ndarray]
+        self,
+        drawn_neurons: list[list[int]],
+        values_on_plot: list[np.ndarray],
+        values_on_sample: list[np.ndarray],
     ) -> list[np.ndarray]:
         """Return the small maps of each layer's drawn neurons: over the plane, or over an image's pixels."""
         if self.image_side:
-            pixels = to_grey_levels(self.dataset, self.probed.inputs).astype(float)
+            pixels = to_grey_levels(self.dataset, self.training_sample.inputs).astype(float)
             return [
-                network.map_over_pixels(on_rows[depth][:, neurons], pixels)
-                for depth, neurons in enumerate(drawn)
+                network.map_over_pixels(values_on_sample[depth][:, neurons], pixels)
+                for depth, neurons in enumerate(drawn_neurons)
             ]
         maps = []
-        for depth, neurons in enumerate(drawn):
-            is_hidden = 0 < depth < len(drawn) - 1
-            maps.append(network.map_over_grid(on_plot[depth][:, neurons], is_hidden))
+        for depth, neurons in enumerate(drawn_neurons):
+            is_hidden = 0 < depth < len(drawn_neurons) - 1
+            maps.append(network.map_over_grid(values_on_plot[depth][:, neurons], is_hidden))
         return maps
 
     def _curve_heights(self, grid_outputs: np.ndarray) -> list[float]:
@@ -250,10 +268,11 @@ class DecisionPlot:
         least training target is −1 and the greatest is 1.
         """
         if self.target.form == "one-hot":
-            ranked = np.sort(outputs, axis=1)
-            return network.to_shades(ranked[:, -1] - ranked[:, -2])
+            ascending = np.sort(outputs, axis=1)
+            return network.to_shades(ascending[:, -1] - ascending[:, -2])
         least = self.dataset.training.targets.min()
         target_range = self.dataset.training.targets.max() - least
+        # A constant target has a range of 0, which cannot be divided by.
         return network.to_shades(2 * (outputs[:, 0] - least) / (target_range or 1) - 1)
 
 
@@ -281,8 +300,9 @@ def _rank_inputs(rows: RowBatch) -> list[int]:
     input_count = rows.inputs.shape[1]
     if input_count <= 2:
         return list(range(input_count))
-    # [bins − 1, inputs]
-    edges = np.quantile(rows.inputs, np.arange(1, QUANTILE_BINS) / QUANTILE_BINS, axis=0)
+    quantiles = np.arange(1, QUANTILE_BINS) / QUANTILE_BINS
+    edges = np.quantile(rows.inputs, quantiles, axis=0)  # [bins − 1, inputs]
+    # A value's bin is the number of edges that lie below it.
     bins = (rows.inputs > edges[:, None]).sum(axis=0)  # [rows, inputs]
     coarseness = [_rate_coarseness(values) for values in rows.inputs.T]
 

@@ -75,7 +75,7 @@ class PlaygroundRun:
     @property
     def estimated_bytes(self) -> int:
         """Estimate its memory: a fixed part, its rows twice over, and its parameters with the optimiser's buffers."""
-        numbers_in_rows = self.dataset.rows * (self.mlp.widths[0] + self.mlp.widths[-1])
+        numbers_in_rows = self.dataset.row_count * (self.mlp.widths[0] + self.mlp.widths[-1])
         numbers_in_parameters = ARRAYS_PER_PARAMETER * self.mlp.parameters.size
         return BASE_BYTES_PER_RUN + BYTES_PER_NUMBER * (2 * numbers_in_rows + numbers_in_parameters)
 

@@ -45,7 +45,7 @@ from whygrad.web.views.training import RUN_IS_GONE, SAMPLE_FOLDER, FrameRequest,
 # These are the settings that the page may set. Only an MLP can be drawn as neurons, so it cannot choose a model class.
 PAGE_SETTINGS = TableSettings.model_fields.keys() - {"model_class"}
 # In any setting but these, "auto" means the default. A column or a sheet may really be called "auto".
-NAMING_SETTINGS = ("target", "sheet")
+SETTINGS_THAT_HOLD_NAMES = ("target", "sheet")
 
 RUNS = ItemKind(max_per_visitor=4, missing=RUN_IS_GONE)
 UPLOADS = ItemKind(
@@ -102,7 +102,10 @@ class Playground:
         self.device = device
 
     def routes(self) -> list[Route]:
-        """Return all the routes but that of `upload`, whose body is a file and not JSON."""
+        """Return the routes for the server to mount. A `pool` names the worker threads that run a slow route.
+
+        `web/app.py` mounts `upload` separately, since its body is a file and not JSON.
+        """
         return [
             Route("playground/columns", self.columns),
             Route("playground/start", self.start, pool="runs"),
@@ -137,14 +140,13 @@ class Playground:
         run = self._make_run(request, visitor)
         key = secrets.token_hex(8)
         self.store.add(visitor, RUNS, key, run, run.estimated_bytes)
-        # These are the settings with which the table's file was read.
-        reading = run.dataset.table.reading.model_dump(include={"sheet", "header", "encoding"})
+        file_format = run.dataset.table.reading.model_dump(include={"sheet", "header", "encoding"})
         return {
             "run": key,
             # The notes on how the table was prepared go in both languages. The page does not ask again when its
             # language changes, as that would start another run.
             "notes": [[for_page(note, "en"), for_page(note, "zh")] for note in run.dataset.notes],
-            "used": _to_form_values(run.predictor.recipe.model_dump() | reading),
+            "used": _to_form_values(run.predictor.recipe.model_dump() | file_format),
             "command": self._write_command(run),
         }
 
@@ -173,12 +175,13 @@ class Playground:
         run = self._get_run(request, visitor)
         with run.lock:
             explanation, summary = trace_row(run.predictor, run.dataset, request.row, lang)
+            # `backward` asks for the cell's gradient. If the trace has none, the cell's value is shown.
             request.backward = request.backward and explanation.has_gradients
             work_out_z = partial(_work_out_z, explanation)
             try:
                 return show_working(explanation, request, work_out_z)
             except InputError:
-                request.cell = summary["output"]
+                request.cell = summary["output"]  # the name of the output's cell
                 return show_working(explanation, request, work_out_z)
 
     def diagnosis(self, request: RunRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
@@ -202,7 +205,8 @@ class Playground:
     def _make_run(self, request: SetupRequest, visitor: str) -> PlaygroundRun:
         """Open the saved model as it is, if that is asked for with no changes. Otherwise start a new run."""
         saved = self._saved_model_of(request.data)
-        if saved and saved.can_be_drawn and not request.settings and not request.untrained:
+        asks_for_new_run = bool(request.settings) or request.untrained
+        if saved and saved.can_be_drawn and not asks_for_new_run:
             return PlaygroundRun(saved.dataset, saved.predictor, self.device)
         settings = self._read_settings(request)
         table = self._read_table(request.data, settings, visitor)
@@ -217,7 +221,7 @@ class Playground:
         changes = {}
         for name, value in request.settings.items():
             if name in PAGE_SETTINGS:
-                is_automatic = value == "auto" and name not in NAMING_SETTINGS
+                is_automatic = value == "auto" and name not in SETTINGS_THAT_HOLD_NAMES
                 changes[name] = getattr(defaults, name) if is_automatic else value
         saved = self._saved_model_of(request.data)
         base = saved.predictor.settings if saved else defaults
@@ -243,9 +247,11 @@ class Playground:
 def _work_out_z(explanation: Explanation, working: Working) -> list[Block]:
     """Return blocks that show a neuron's weighted sum z, to go under the working of its output f(z)."""
     z_stage = f"{working.cell.name}.z"
+    # A gradient's working needs no z, and only the outputs of a layer with an activation have one.
     if working.backward or z_stage not in explanation.trace:
         return []
-    return list(explanation.work(f"{z_stage}{list(working.cell.at)}").blocks)
+    z_cell = f"{z_stage}{list(working.cell.at)}"  # "layer.0.z[0, 2]" for the cell "layer.0[0,2]"
+    return list(explanation.work(z_cell).blocks)
 
 
 def _describe_finding(finding: Finding, language: Language) -> Json:
