@@ -2,7 +2,7 @@
 
 The caller decides what a header looks like. This module knows where a header may stand, and leaves out any titles
 above it and any copies of it below. It reports what it left out in `File.notes`, which the user is shown later.
-A `Row` is a line number and a list of cells, and `top` is the first rows of a file.
+A `Row` is a line number and a list of cells.
 """
 
 from collections.abc import Callable, Iterator
@@ -32,29 +32,29 @@ def read_header_and_rows(
     the cells.
     """
     rows = read_rows(file, allow_spaces)
-    top = list(islice(rows, SAMPLE_ROWS))
-    start = find_start(top)
-    if any(count_filled(cells) for _, cells in top[: start.position]):
-        line, _ = top[start.position]
+    first_rows = list(islice(rows, SAMPLE_ROWS))
+    start = find_start(first_rows)
+    if any(count_filled(cells) for _, cells in first_rows[: start.position]):
+        line, _ = first_rows[start.position]
         file.notes.append(_note_titles(file.name, line, start.is_header))
     if not start.is_header:
-        return None, chain(top[start.position :], rows)
-    _, header = top[start.position]
-    below = chain(top[start.position + 1 :], rows)
+        return None, chain(first_rows[start.position :], rows)
+    _, header = first_rows[start.position]
+    below = chain(first_rows[start.position + 1 :], rows)
     return [cell.strip() for cell in header], _skip_repeated_headers(header, below, file)
 
 
-def header_candidates(top: list[Row], is_data: Callable[[list[str]], bool] = any) -> Iterator[int]:
+def header_candidates(first_rows: list[Row], is_data: Callable[[list[str]], bool] = any) -> Iterator[int]:
     """Yield the positions at which a header may stand: each non-empty row, down to the first row of data.
 
     That row is yielded too, as a header can look like data. A row of data fills at least the usual number of cells,
     does not start with a label such as "Date:", and passes `is_data`, which by default any filled row does.
     """
-    usual = usual_filled(top)
-    positions = (position for position, (_, cells) in enumerate(top) if count_filled(cells))
+    usual = usual_filled(first_rows)
+    positions = (position for position, (_, cells) in enumerate(first_rows) if count_filled(cells))
     for position in islice(positions, MAX_TITLE_ROWS):
         yield position
-        _, cells = top[position]
+        _, cells = first_rows[position]
         starts_with_label = cells[0].strip().endswith((":", "："))
         if count_filled(cells) >= usual and not starts_with_label and is_data(cells):
             return

@@ -25,8 +25,12 @@ MO_BYTE_ORDERS = {b"\xde\x12\x04\x95": "<", b"\x95\x04\x12\xde": ">"}
 
 # One or more strings in quotes, which gettext joins: "one\n" "two"
 QUOTED_STRINGS = r'(?:\s*+"(?:[^"\\\n]|\\.)*+")++'
+# The header entry, with its strings as the group: msgid "" msgstr "Language: de\n" "Content-Type: …\n"
 PO_HEADER = re.compile(rf'(?m)^msgid[ \t]+""\s+msgstr({QUOTED_STRINGS})'.encode())
+# This takes "UTF-8" from "Content-Type: text/plain; charset=UTF-8".
 CHARSET_FIELD = re.compile(rb"(?i)content-type:[^\n]{0,60}?charset=([\w.:-]+)")
+# This takes "pt_BR" from "Language: pt_BR". In a PO file the field follows a written \n, and in an MO file a real
+# line break or a NUL.
 LANGUAGE_FIELD = re.compile(rb"(?:^|\n|\0|\\n)Language: *([\w@-]+)")
 LOCALE_NAME = re.compile(r"[a-z]{2,3}([_.@-][\w.@-]+)?")  # de, pt_BR.UTF-8, sr@latin
 MAX_PLURAL_COUNT = 1000  # A plural rule is evaluated for every count from 0 up to this.
@@ -59,7 +63,7 @@ def catalogue_language(file: File) -> str:
     if LOCALE_NAME.fullmatch(declared) or (declared and language_code(declared)):
         return declared
     for name in (PurePath(file.filename).stem, folder):
-        # Only a code of two letters will do: man.po and cat.po are named after programs, not languages.
+        # Only a code of two letters will do, as in "de" or "pt_BR": man.po and cat.po are named after programs.
         if re.match(r"..($|[@_-])", name) and language_code(name):
             return name
     return ""
@@ -92,6 +96,7 @@ def _find_po_header(content: bytes) -> bytes:
     header = PO_HEADER.search(content)
     if not header:
         return b""
+    # Remove the quotes between neighbouring strings, and then the outer ones: "a" "b" becomes ab.
     return re.sub(rb'"\s*"', b"", header[1]).strip(b'"\r\n ')
 
 

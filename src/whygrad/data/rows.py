@@ -26,12 +26,14 @@ Row = tuple[int, list[str]]
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 SAMPLE_ROWS = 1000  # Every guess about a file is made from this many of its first rows.
 SEPARATORS = ["\t", "|||", ";", "|", ","]  # Of two that fit equally well, the earlier is chosen.
+NO_SEPARATOR = "\t"  # A file of one column is read as if it were tab-separated.
 
 DECIMAL_COMMA_NUMBER = re.compile(r"[-+]?\d+(\.\d{3})*(,\d+)?")  # 1.234,5
 ANY_SEPARATOR = re.compile(r"[\t;|]|(?<!\d),|,(?!\d)")  # A comma between two digits does not count.
 # A whole cell of a tab-separated file in quotes, in which a quote is doubled: "say ""hi"""
+# The look-arounds ask for a tab, a line break or the text's end on each side. The group is the text between the quotes.
 QUOTED_CELL = re.compile(r'(?<![^\t\n])"((?:[^"]|"")*+)"(?![^\t\n])')
-LETTER = re.compile(r"[^\W\d]")
+LETTER = re.compile(r"[^\W\d]")  # a letter of any script, or "_"
 FORMULA_START = re.compile(r"\s*[=+\-@＝＋－＠](?![\d.]+$)")  # "=SUM(…)" and "-x", but not the number "-1.5"
 
 
@@ -54,6 +56,7 @@ def read_rows(file: File, allow_spaces: bool = False) -> Iterator[Row]:
     sample = list(islice(filter(str.strip, iter_lines(file)), SAMPLE_ROWS))
     separator = _guess_separator(sample, file.suffix, allow_spaces)
     file.separator = separator if any(separator in line for line in sample) else None
+    # CSV and its variants quote their cells, files with "|" or "|||" do not, and TSV may do either.
     has_quoting = separator in (",", ";", " ") or (separator == "\t" and _tsv_has_quoting(file, sample))
     if has_quoting:
         return _read_csv(file, separator)
@@ -71,30 +74,31 @@ def _guess_separator(sample: list[str], suffix: str, allow_spaces: bool) -> str:
     """Choose a tab if most lines have one, or else the separator that gives the most lines equally many cells.
 
     A separator needs more than half of the lines, unless the file's suffix names its format, when one is enough.
-    If none fits, the file has one column, and a tab is returned.
+    If none fits, the file has one column, and `NO_SEPARATOR` is returned.
     """
     half = len(sample) / 2
     lines_with_tab = sum("\t" in line for line in sample)
-    if lines_with_tab > (0 if suffix == ".tsv" else half):
+    if lines_with_tab > half or (suffix == ".tsv" and lines_with_tab > 0):
         return "\t"
 
     unquoted = [re.sub(r'"[^"]*"', "_", line) for line in sample]  # A separator in quotes does not count.
+    # For each separator, count the lines that have it the same number of times as each other.
     agreeing_lines = {
         separator: _count_agreeing([line.count(separator) for line in unquoted if separator in line])
         for separator in SEPARATORS
     }
     best = max(SEPARATORS, key=agreeing_lines.__getitem__)
     if best == "," and _is_column_of_decimal_commas(sample):
-        return "\t"
+        return NO_SEPARATOR
     if allow_spaces:
         word_counts = [len(line.split()) for line in unquoted if not ANY_SEPARATOR.search(line)]
         agreeing_on_spaces = _count_agreeing([count for count in word_counts if count > 1])
         # Spaces must beat the best separator, and fit about half of the lines or more.
         if agreeing_on_spaces > max(agreeing_lines[best], half - 1):
             return " "
-    if agreeing_lines[best] > (0 if suffix == ".csv" else half):
+    if agreeing_lines[best] > half or (suffix == ".csv" and agreeing_lines[best] > 0):
         return best
-    return "\t"
+    return NO_SEPARATOR
 
 
 def _count_agreeing(counts: list[int]) -> int:
@@ -133,6 +137,7 @@ def _tsv_has_quoting(file: File, sample: list[str]) -> bool:
 
 def _read_csv(file: File, separator: str) -> Iterator[Row]:
     """Yield the rows of a file whose cells may be quoted. A row that spans lines has the number of its first."""
+    # `csv` would take a stray CR for the end of a row, and spaces at a line's end for part of a cell, or for one more.
     lines = (line.replace("\r", " ").rstrip(" ") + "\n" for line in iter_lines(file))
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)

@@ -21,6 +21,7 @@ Element: TypeAlias = etree._Element
 MAX_DEPTH = 100  # of elements within elements
 CHUNK_CHARACTERS = 2**16  # The parser is fed about this much at a time.
 
+# These two match <?xml version="1.0" encoding="UTF-8"?>, and the second takes "UTF-8" from it.
 XML_DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
 DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 FORBIDDEN_CHARACTER = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # by XML 1.0
@@ -47,7 +48,8 @@ def iter_elements(file: File, *names: str) -> Iterator[Element]:
             elif event == "end" and local_name(element) in names:
                 yield element
                 element.clear()
-                # Drop the earlier siblings too, or the tree would keep an empty element for each.
+                # Drop the earlier siblings too, or the tree would keep an empty element for each. The root, at
+                # depth 0, has no parent to drop them from.
                 while depth > 0 and element.getprevious() is not None:
                     del element.getparent()[0]
     except etree.XMLSyntaxError as error:
@@ -61,7 +63,10 @@ def iter_elements(file: File, *names: str) -> Iterator[Element]:
 
 
 def local_name(element: Element) -> str:
-    """Return an element's name without its namespace, or "" for a comment or an entity."""
+    """Return an element's name without its namespace, or "" for a comment or an entity.
+
+    lxml writes a name as "{urn:oasis:…}xliff", and gives comments and entities a function in place of a name.
+    """
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
 
 
@@ -109,6 +114,7 @@ def _iter_chunks(file: File) -> Iterator[str]:
     for line in iter_raw_lines(file):
         text += line
         if len(text) > CHUNK_CHARACTERS:
+            # An "&" near the end may start an unfinished reference, so it is held back for the next chunk.
             last_ampersand = text.rfind("&", -MAX_REFERENCE_CHARACTERS)
             cut = last_ampersand if last_ampersand >= 0 else len(text)
             yield text[:cut]

@@ -5,8 +5,11 @@ pairs out of a file, and `whygrad translate`, which fills in the empty targets.
 
 A *unit* is one message or paragraph. In XLIFF 2, a <unit> holds <segment>s, each with a <source> and a <target>. In
 XLIFF 1.2, a <trans-unit> has one source and one target, which <mrk>s may cut into sentences. An *inline code* is an
-element inside a text that stands for markup or a placeholder of the original document. In lxml's search paths, "{*}"
-matches any namespace.
+element inside a text that stands for markup or a placeholder of the original document. For example, "<b>Hi</b> %s" is
+
+    <source><bpt id="1">&lt;b></bpt>Hi<ept id="1">&lt;/b></ept> <ph id="2">%s</ph></source>
+
+and its plain text is "Hi %s". In lxml's search paths, "{*}" matches any namespace.
 """
 
 import html
@@ -30,14 +33,15 @@ BREAK_TYPES = {"lb", "pb", "cb", "xlf:lb", "xlf:pb", "x-br", "x-tab"}
 # The original text of a code that separates two words.
 BREAK_MARKUP = re.compile(
     r"""
-      ^\s+$
+      ^\s+$                                               # nothing but white space
     | </?(\w+:)?(br|cr|tab|p|div|li|tr|td|h[1-6])[\s/>]   # HTML and Word: <br/>, <w:tab/>
-    | ^\\[nrt]$                                           # a program's escape
-    | \\(line|par|tab)\b                                  # RTF
+    | ^\\[nrt]$                                           # a program's escape: \n
+    | \\(line|par|tab)\b                                  # RTF: \par
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-FORMATTING_MARKUP = re.compile(r"\s*(<[/!?]?\w|<!-|\{?\\[a-z*]|\}$)")  # the start of HTML, XML or RTF
+# The start of HTML or XML (<b>, </b>, <?pi, <!--), or of RTF ({\b, \i, or a lone closing brace).
+FORMATTING_MARKUP = re.compile(r"\s*(<[/!?]?\w|<!-|\{?\\[a-z*]|\}$)")
 BREAKING_SPACES = re.compile(r"[^\S\xa0\u2007\u202f]+")  # any white space but the no-break spaces
 
 
@@ -100,7 +104,7 @@ def _inner_text(element: Element, original_data: Mapping[str, str]) -> str:
             parts.append(inline_code_text(child, original_data))
         elif name == "cp":  # a character that XML cannot hold
             parts.append(" ")
-        elif name and not is_deleted(child):
+        elif name and not is_deleted(child):  # A comment has no name. <g> and the like wrap more words.
             parts.append(_inner_text(child, original_data))
         parts.append(child.tail or "")
     return "".join(parts)
@@ -112,7 +116,7 @@ def inline_code_text(code: Element, original_data: Mapping[str, str]) -> str:
     has_break_type = any(code.get(key) in BREAK_TYPES for key in ("type", "ctype", "subType"))
     if has_break_type or any(map(BREAK_MARKUP.search, spellings)):
         return " "
-    if local_name(code) in PAIRED_CODES:
+    if local_name(code) in PAIRED_CODES:  # These are formatting, and never placeholders.
         return ""
     for spelling in spellings:
         if not FORMATTING_MARKUP.match(spelling):  # It is a placeholder, or an entity such as "&nbsp;".

@@ -97,7 +97,7 @@ def load(folder: Path, kind: str) -> StoredModel:
             if _sha256(content) != checksums[name]:
                 raise checksum_error(name)
         arrays, _ = read_arrays(folder / WEIGHTS)
-        weights = dequantize(arrays)
+        weights = dequantize(arrays)  # Any weights that were stored as int8 become floats again.
         # Format 1 did not record "needs".
         needs = [str(name) for name in description["needs"]] if description["format"] > 1 else []
     task_description = {key: value for key, value in description.items() if key not in COMMON_KEYS}
@@ -176,6 +176,7 @@ def _describe_damage(error: Exception) -> str:
             problem=fault["msg"],
         )
     # One of our own clauses is returned as the `Message` that it is, so that it can still be shown in Chinese.
+    # A whole sentence cannot be, as its full stop must go: the caller puts the result inside a sentence of its own.
     if error.args and isinstance(error.args[0], Message) and not error.args[0].endswith("."):
         return error.args[0]
     return str(error).rstrip(".")
@@ -240,7 +241,7 @@ def claim(
 
     A folder that does not exist is made, and is removed again if it stays empty. A folder that already holds a model
     is refused, unless `may_hold_model`. For the error messages, `flag` is the option that named the folder, and
-    `remedy` says what to add to the command to get past that refusal.
+    `remedy` says what to add to the command to get past that refusal, such as "--overwrite to replace it".
     """
     from filelock import FileLock, Timeout
 
@@ -286,7 +287,7 @@ def claim(
 def _remove_model(folder: Path) -> None:
     """Remove the model's own files, and nothing else that the folder holds."""
     names = [CHECKPOINT, DESCRIPTION, WEIGHTS]
-    with suppress(InputError, KeyError, TypeError):
+    with suppress(InputError, KeyError, TypeError):  # A missing or damaged description lists no more files.
         names += [Path(name).name for name in describe(folder)["files"]]
     for name in names:
         remove(folder / name)

@@ -48,8 +48,9 @@ def iter_lines(file: File) -> Iterator[str]:
 
 def detect_line_end(file: File) -> str:
     """Return the character that ends a file's lines: CR if its start has several CRs and no LF, and otherwise LF."""
-    first = next(iter_raw_lines(file), "")
-    return "\r" if first.count("\r") > 1 and not first.endswith("\n") else "\n"
+    up_to_first_lf = next(iter_raw_lines(file), "")
+    has_lf = up_to_first_lf.endswith("\n")
+    return "\r" if up_to_first_lf.count("\r") > 1 and not has_lf else "\n"
 
 
 def iter_raw_lines(file: File, line_end: str = "\n") -> Iterator[str]:
@@ -88,12 +89,13 @@ def _iter_checked_lines(file: File, line_end: str) -> Iterator[str]:
 def read_exact_text(file: File) -> tuple[str, str]:
     """Return all of a file's text, and the codec that encodes it to the same bytes again.
 
-    The text keeps its byte order mark and its line ends.
+    The text keeps its byte order mark and its line ends, for a caller that edits it and writes it back.
     """
     encoding = _settle_encoding(file)
     content = file.read_bytes()
     try:
-        # The codecs that add or remove a byte order mark are exchanged for those that leave it alone.
+        # The codecs that add or remove a byte order mark are exchanged for those that leave it alone: utf-8-sig
+        # for utf-8, and utf-16 for utf-16-le or utf-16-be.
         codec = codecs.lookup(encoding).name.removesuffix("-sig")
         if codec in ("utf-16", "utf-32"):
             is_big_endian = content.startswith(BYTE_ORDER_MARK.encode(codec + "-be"))
@@ -110,8 +112,8 @@ def read_exact_text(file: File) -> tuple[str, str]:
 def use_declared_encoding(file: File, declared: bytes, sample: bytes) -> None:
     """Adopt the encoding that a file names in its own header, as XML, HTML and PO files do.
 
-    The user's choice and a byte order mark both outrank a declaration. `sample` is the start of the file, or other
-    text from it, against which the declaration is checked.
+    `declared` is that name, such as b"ISO-8859-1". The user's choice and a byte order mark both outrank it.
+    `sample` is the start of the file, or other text from it, against which the declaration is checked.
     """
     encoding = declared.decode("ascii").lower()
     if file.encoding or sample.startswith(codecs.BOM_UTF8) or not _is_ascii_compatible(encoding, declared):
@@ -135,7 +137,8 @@ def _is_ascii_compatible(encoding: str, declared: bytes) -> bool:
 
     That rules out UTF-16, Python's codecs for escapes, and names of no encoding, such as a template's "CHARSET".
     """
-    probe = b"<" + declared + b">\\u"  # The codecs for escapes fail on an unfinished \u.
+    # Any ASCII text would do, but for its ending: "unicode_escape" and its like fail on an unfinished \u.
+    probe = b"<" + declared + b">\\u"
     try:
         return probe.decode(encoding) == probe.decode("ascii")
     except (LookupError, ValueError):

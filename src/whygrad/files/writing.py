@@ -51,6 +51,7 @@ def replacing(path: PathName, inputs: Iterable[PathName | None] = ()) -> Iterato
             yield stream
         return
     target = path.resolve()
+    # For out.txt this is .out.txt.1234.partial. The process's id keeps two writers apart.
     partial = target.with_name(f".{target.name[:MAX_PARTIAL_STEM]}.{os.getpid()}{PARTIAL}")
     try:
         with _errors_naming(path):
@@ -129,7 +130,7 @@ def retry_while_locked(action: Callable[[], object]) -> None:
             action()
             return
         time.sleep(seconds)
-    action()
+    action()  # This last try lets its error through.
 
 
 def _is_pipe_or_device(path: Path) -> bool:

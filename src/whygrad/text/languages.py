@@ -26,7 +26,7 @@ QUALIFIER = re.compile(
       \(.*\)                                                    # English (US)
     | @[a-z]+$                                                  # sr@latin
     | \b(simplified|traditional|american|british|brazilian)\b   # Simplified Chinese
-    | (简体|繁体|簡體|繁體)(?=中文)
+    | (简体|繁体|簡體|繁體)(?=中文)                             # the same in Chinese: 简体中文
     """,
     re.VERBOSE,
 )
@@ -88,14 +88,17 @@ def normalize_tag(name: str) -> str:
     if not (code and tag):
         return code or name
     likely_subtags = get_global("likely_subtags")  # such as {"zh": "zh_Hans_CN", "zh_Hant": "zh_Hant_TW"}
-    # The default, "__", splits into three empty parts.
-    _, usual_script, usual_region = likely_subtags.get(code, "__").split("_")
+    usual_script = usual_region = ""
+    if code in likely_subtags:
+        _, usual_script, usual_region = likely_subtags[code].split("_")
     if code == "pt":
         usual_region = "PT"  # In gettext, plain pt is Portugal's, though the CLDR says Brazil's.
     script = (tag["script"] or usual_script).title()
     region = (tag["region"] or "").upper()
     if script != usual_script and not region:
-        _, _, region = likely_subtags.get(f"{code}_{script}", f"__{script}").split("_")
+        likely_tag = likely_subtags.get(f"{code}_{script}")
+        # If no region is known to write the script, the script itself takes the region's place.
+        region = likely_tag.split("_")[-1] if likely_tag else script
     modifier = (tag["modifier"] or "").lower()
     if region in ("", usual_region):
         return code + modifier
@@ -104,7 +107,9 @@ def normalize_tag(name: str) -> str:
 
 def script_of_language(code: str) -> str | None:
     """Return the script that a language is usually written in, or None if it is not in `SCRIPT_OF_ISO_15924`."""
-    likely_tag = get_global("likely_subtags").get(code, "_")  # such as "ru_Cyrl_RU"
+    likely_tag = get_global("likely_subtags").get(code)  # such as "ru_Cyrl_RU"
+    if likely_tag is None:
+        return None
     return SCRIPT_OF_ISO_15924.get(likely_tag.split("_")[1])
 
 

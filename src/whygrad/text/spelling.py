@@ -1,8 +1,9 @@
 """This module normalises the spellings that change no meaning, but that a translation model has seldom seen.
 
-Those are full-width letters, unusual quotation marks, words in capitals, and the mark of a menu's accelerator key.
-Truecasing (restoring a word's usual case) asks the model's tokenizer: a spelling that takes fewer tokens is the
-one that was common in its training data.
+Those are full-width letters, unusual quotation marks, words in capitals, and the mark of a menu's accelerator key
+(the & of "E&xit"). Callers apply these functions to a source text before it is translated. Truecasing (restoring a
+word's usual case) asks the model's tokenizer: a spelling that takes fewer tokens is the one that was common in its
+training data.
 """
 
 import unicodedata
@@ -39,9 +40,9 @@ BRACKETED_ACCELERATOR = regex.compile(r" ?[(（](?P<mark>[_&~])(?P<key>[A-Za-z\d
 # An accelerator inside a word, as in "_File" or "E&xit".
 INLINE_ACCELERATOR = regex.compile(
     r"""
-    (?<![^\s("'“„-])                                   # at the start of a word
-    (?P<left>\p{L}*) (?P<mark>[_&]) (?P<right>\p{L}++)
-    (?![\d_;=/@]|\.\w|\()                              # and not part of an identifier, an entity or an address
+    (?<![^\s("'“„-])                                   # at the start, or after a space, bracket, quote or hyphen
+    (?P<left>\p{L}*) (?P<mark>[_&]) (?P<right>\p{L}++) # "E", "&" and "xit"
+    (?![\d_;=/@]|\.\w|\()                              # and not as in max_len2, &amp;, a_b@c.org or my_file.txt
     """,
     regex.VERBOSE,
 )
@@ -103,7 +104,7 @@ def truecase_capitals(sentence: str, tokenizer: Tokenizer) -> str:
         # must more than halve its cost.
         if not is_all_capitals:
             return len(word) > MAX_ACRONYM_LETTERS and 2 * cost(recased) < cost(word)
-        if word == "I":
+        if word == "I":  # English always writes this word as a capital.
             return False
         if " " in sentence:  # A tie is enough in a sentence of several words, but not for a lone word.
             return cost(recased) <= cost(word)
@@ -166,6 +167,7 @@ def split_accelerator(label: str, is_word: Callable[[str], bool]) -> tuple[str, 
     word = match["left"] + match["right"]
     # In lower case, an underscore could belong to an identifier, so there `is_word` decides.
     is_lower_case_word = word.islower() and (match["mark"] == "&" or is_word(word))
+    # A word in mixed case, such as get_Value, is an identifier.
     if word.istitle() or word.isupper() or is_lower_case_word:
         bare_label = label[: match.start("mark")] + label[match.end("mark") :]
         return bare_label, Accelerator(match["mark"], match["right"][0])

@@ -90,7 +90,8 @@ def _likely_script(language: _Language) -> str | None:
     likely_subtags = get_global("likely_subtags")  # from the Unicode CLDR: {"zh_TW": "zh_Hant_TW", …}
     with_region = "_".join([language.code, *language.subtags[-1:]])
     likely_tag = likely_subtags.get(with_region) or likely_subtags.get(language.code, "")
-    return next(filter(_is_script, [*language.subtags, *likely_tag.split("_")]), None)
+    own_then_likely_subtags = [*language.subtags, *likely_tag.split("_")]
+    return next(filter(_is_script, own_then_likely_subtags), None)
 
 
 @lru_cache(1024)

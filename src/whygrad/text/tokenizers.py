@@ -1,8 +1,11 @@
 """This module defines the tokenizers, which turn text into token ids and back.
 
-A *piece* is the text of one token, and its id is its place in the vocabulary. There are three kinds of tokenizer:
-`Characters` and `Words` look pieces up in a plain list, and `Subwords` is byte-pair encoding (BPE) by
-SentencePiece. Each is learned from a corpus, and is stored in the model's folder.
+A *piece* is the text of one token, and its id is its place in the vocabulary. There are three kinds of tokenizer.
+Each is learned from a corpus, and is stored in the model's folder. They might cut "Tom reads" like this:
+
+    Characters    T  o  m  (space)  r  e  a  d  s     These two look their pieces up in a plain list.
+    Words         Tom  reads
+    Subwords      ▁Tom  ▁read  s                      This is byte-pair encoding (BPE), by SentencePiece.
 """
 
 import io
@@ -59,10 +62,11 @@ class Tokenizer:
     unknown = UNKNOWN
     start = START
     end = END
-    folds = False  # whether `encode` first converts traditional Chinese to simplified
-    tags: Sequence[str] = ()  # such as >>fra<<, for a model that writes several languages
+    folds = False  # whether `encode` first folds traditional Chinese into simplified: 學 → 学
+    # The other three are for the subclasses in `published_tokenizers.py`, which come with pretrained models.
+    is_published = False  # True if it came with a model such as OPUS-MT, and was not learned here
+    tags: Sequence[str] = ()  # what a source may start with to choose the target language, such as >>fra<<
     usual_tag = ""  # the tag that is put before a text that has none
-    is_published = False  # True if it came with a pretrained model such as OPUS-MT, and was not learned here
 
     def __len__(self) -> int:
         return len(self.pieces)
@@ -123,13 +127,17 @@ class Tokenizer:
         factors = np.ones(len(code_points), np.uint64)
         terms = np.zeros(len(code_points), np.uint64)
         for column in code_points.T:
+            # Padding multiplies by 1 and adds 0, and so changes nothing.
             multiplier = np.where(column > 0, np.uint64(HASH_MULTIPLIER), np.uint64(1))
             factors = factors * multiplier
             terms = terms * multiplier + column
         return np.stack([factors, terms])
 
     def halves(self) -> dict[int, tuple[int, int]]:
-        """Map the id of each piece that BPE merged to the ids of its two halves. Only `Subwords` has any."""
+        """Map the id of each piece that BPE merged to the ids of its two halves: "▁read" to "▁re" and "ad".
+
+        Training uses this to split some tokens at random. Only `Subwords` has any merged pieces.
+        """
         return {}
 
 
@@ -198,7 +206,9 @@ class Words(ListTokenizer):
 
     kind = "word"
     JOIN = "‿"
-    _MARKS = r"""!-&(-,./:-@\[-`{-~¡«»¿„“”…"""  # The apostrophe and the hyphen are parts of words.
+    # These ranges go inside a regular expression's [ ]. They hold some Western marks and all of ASCII's, except the
+    # apostrophe and the hyphen, which are parts of words such as "isn't" and "e-mail".
+    _MARKS = r"""!-&(-,./:-@\[-`{-~¡«»¿„“”…"""
     _PIECE_PATTERN = (
         rf"[{UNSPACED}]"  # a character of a script without spaces
         rf"|(?:\d[.,:](?=\d)|[^\s{_MARKS}{UNSPACED}])+"  # a word, or a number such as 3.14
@@ -236,6 +246,7 @@ class Words(ListTokenizer):
         ]
 
     def decode(self, ids: Sequence[int]) -> str:
+        """Put spaces between the pieces, and take out those that are wrong: "Hi ‿, Tom" and "你 好" lose one each."""
         text = " ".join(self.pieces[token] for token in ids if token != END)
         joins = rf" ?{self.JOIN}+ ?"
         spaces_beside_unspaced = rf" (?=[{UNSPACED}])|(?<=[{UNSPACED}]) "
@@ -276,8 +287,8 @@ class Subwords(Tokenizer):
         """Learn a vocabulary of `size` pieces, or of fewer if the texts do not hold that many.
 
         `sentences` says that each text starts with a whole word, and is not cut from the middle of a longer text.
-        `whole` lists strings that each become one piece, and are never split. `silent` lists control tokens, such
-        as `START_BACK`, which get an id although no text is ever encoded to them.
+        `whole` lists strings that each become one piece, and are never split (SentencePiece's user-defined symbols).
+        `silent` lists its control symbols, such as `START_BACK`, which get an id although no text is encoded to them.
         """
         from sentencepiece import SentencePieceTrainer
 
@@ -296,12 +307,14 @@ class Subwords(Tokenizer):
         # SentencePiece gives a piece to each character that it sees. If the vocabulary has no room for them all,
         # the rarest are hidden from it as spaces. The + 1 is the one character that `min_size` already counts.
         room_for_characters = size - len(whole) - min_size + 1
-        hidden = {ord(character): " " for character in _find_rare_characters(texts, room_for_characters)}
+        rare_to_space = {
+            ord(character): " " for character in _find_rare_characters(texts, room_for_characters)
+        }
         # The language is taken to put spaces between words if over a quarter of the texts have one.
         is_spaced = sum(" " in text for text in texts) > len(texts) / 4
         model = io.BytesIO()
         SentencePieceTrainer.train(
-            sentence_iterator=(text.translate(hidden)[:MAX_BPE_SENTENCE_CHARACTERS] for text in texts),
+            sentence_iterator=(text.translate(rare_to_space)[:MAX_BPE_SENTENCE_CHARACTERS] for text in texts),
             model_writer=model,
             model_type="bpe",
             vocab_size=size,
@@ -326,7 +339,8 @@ class Subwords(Tokenizer):
 
     def cut(self, text: str) -> list[str]:
         """Cut a text into its pieces."""
-        return self._processor.encode(text.encode(errors="replace").decode(), out_type=str)
+        valid_text = text.encode(errors="replace").decode()  # A lone surrogate becomes "?".
+        return self._processor.encode(valid_text, out_type=str)
 
     def _ids(self, text: str) -> list[int]:
         # With the dummy prefix, a word alone gets the same pieces as it does after a space, and no piece spans
@@ -350,7 +364,7 @@ class Subwords(Tokenizer):
         if SPACE not in text:
             return self._processor.encode(text.encode(errors="replace"))
         originals = iter(re.findall(f"[\0{SPACE}]", text))
-        nul_id = self._first_byte_id
+        nul_id = self._first_byte_id  # <0x00>
         ids = []
         # With no "▁" left in its text, the recursive call returns at the test above.
         for token in self._encode_text(text.replace(SPACE, "\0")):
@@ -367,7 +381,7 @@ class Subwords(Tokenizer):
 
     def decode(self, ids: Sequence[int]) -> str:
         """Return the text that these ids spell. Bytes that make no whole character are dropped."""
-        text = b"".join(map(self._bytes_of_pieces.__getitem__, ids)).decode(errors="ignore")
+        text = b"".join(self._bytes_of_pieces[token] for token in ids).decode(errors="ignore")
         return text.removeprefix(" ") if self._has_dummy_prefix else text
 
     @cached_property
@@ -400,7 +414,7 @@ class Subwords(Tokenizer):
         first_learned_id = self._first_byte_id + BYTE_TOKENS
         id_of = {piece: token for token, piece in enumerate(self.pieces) if token >= first_learned_id}
 
-        def ready_at(split: tuple[str, str]) -> int:
+        def id_of_later_half(split: tuple[str, str]) -> int:
             """Return the id of the later-made half. A single character exists from the start, whatever its id."""
             return max(id_of[half] if len(half) > 1 else 0 for half in split)
 
@@ -409,7 +423,7 @@ class Subwords(Tokenizer):
             splits = [(piece[:position], piece[position:]) for position in range(1, len(piece))]
             splits = [(left, right) for left, right in splits if left in id_of and right in id_of]
             if splits:
-                left, right = min(splits, key=ready_at)
+                left, right = min(splits, key=id_of_later_half)
                 halves[token] = (id_of[left], id_of[right])
         return halves
 

@@ -8,7 +8,7 @@ they have fewer heads, each shared by a group of query heads.
 - The kernel here is for decoding, where each text has one new query. It finds its keys in the KV cache through a list
   of rows, so the hypotheses of a beam search share their common past, and nothing is copied.
 
-`ops` is the CPU back end, and `Ops` is the plain NumPy *reference*. Numba compiles each `@kernel`, and inlines each
+`ops` is the CPU back end, and `Ops()` is the plain NumPy *reference*. Numba compiles each `@kernel`, and inlines each
 `@helper`. `floats_at` and `array_at` view a raw address as float32, `load(array, row, column, VECTOR)` reads a SIMD
 vector, and `add_scaled(a, factor, b)` is a + factor × b.
 """
@@ -64,6 +64,7 @@ def attend(
     if len(q) > texts:  # Some text has more than one query.
         return short_attention.attend(q, k, v, queries, keys, heads, causal)
 
+    # A single query is its text's newest token, and so needs no causal mask.
     y = np.empty_like(q)
     # `queries.sentence` is the index of each query's text. Copying it makes it contiguous.
     _attend_each_query(

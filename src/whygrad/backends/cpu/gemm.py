@@ -10,6 +10,9 @@ in GotoBLAS and BLIS. From the outermost loop to the innermost:
 3. The rows of `a` are cut into *strips*, and each strip in turn is multiplied by the block.
 4. A micro-kernel (`microkernel.py` or `amx.py`) multiplies a few rows of the strip by one panel, in registers.
 
+For example, with AVX-512 and float32, [200, 512] @ [512, 1024] has two slices of 256, two blocks of 512 columns (each
+eight panels of 64), and strips of 96, 96 and 8 rows. The micro-kernel makes 6 × 64 results at a time.
+
 All matrices are float32 and C-contiguous. A packed one is made of *cells* of four bytes, each one float32 or two 16-bit
 numbers, and a *tile* is 16 × 16 cells. A `Matrix` is a raw address with a shape, and a `View` is an address with a row
 stride in bytes. AMX is Intel's unit for multiplying whole tiles. `ops` is the CPU back end, and `keep_alive` stops an
@@ -208,6 +211,7 @@ def _blocked_gemm(
     # For int16, the four rows of `scaling` are the gains and the scales of `a`, and then those of `b` (see `_Plan`).
     scaling = np.zeros((4, max(c.rows, c.columns) + PANEL_WIDTH if is_int16 else 0), np.float32)
     plan = _make_plan(number_format, inner, c.columns, scratch, scaling)
+    # Make one row of zeros, as wide as either micro-kernel's panel.
     fill_zeros(View(plan.zeros, 0), 1, max(PANEL_WIDTH, amx.BLOCK_SIDE))
     if is_int16:
         int16.fit_scales(scaling[0], scaling[1], a, by_column=transpose_a)
@@ -222,7 +226,7 @@ def _blocked_gemm(
             first=k_first,
             length=k_count,
             padded_cells=ceil_div(k_count, TILE_SIDE * numbers_per_cell(number_format)) * TILE_SIDE,
-            start=c if k_first else start,
+            start=c if k_first else start,  # A later slice adds to what the earlier ones left in `c`.
             floor=floor if k_first + k_count == inner else NO_FLOOR,
         )
         for left in range(0, c.columns, plan.block_width):
@@ -262,6 +266,7 @@ def _make_plan(
     panel_width = amx.BLOCK_SIDE if by_amx else PANEL_WIDTH
     k_per_tile = TILE_SIDE * numbers_per_cell(number_format)
     slice_tiles = equal_block_size(ceil_div(inner, k_per_tile), MAX_SLICE_TILES)
+    # A panel takes slice_tiles × panel_width / TILE_SIDE tiles.
     max_panels = MAX_BLOCK_TILES * TILE_SIDE // (slice_tiles * panel_width)
     memory = aligned_address(scratch)
     return _Plan(
@@ -342,6 +347,7 @@ def _multiply_strip(
         a_rows = LeftFactor(
             strip.address + (row - top) * strip.row_stride, strip.row_stride, strip.cell_stride
         )
+        # With `upper_only`, begin at the panel that the diagonal crosses in this row.
         first_column = max(left, row - row % plan.panel_width) if upper_only else left
         for column in range(first_column, right, plan.panel_width):
             width = min(plan.panel_width, right - column)
@@ -350,7 +356,7 @@ def _multiply_strip(
             target = view_at(c, row, column)
             if k_slice.start.rows:
                 start = View(k_slice.start.address + row * start_stride + FLOAT_BYTES * column, start_stride)
-            else:
+            else:  # A `start` with no rows means zero.
                 start = View(plan.zeros, 0)
 
             # A micro-kernel writes a whole panel's width, and AMX's writes all `micro_rows` too. So at the edge of `c`
@@ -391,6 +397,7 @@ def _prefetch_next_amx_block(c: Matrix, row: int, column: int, left: int, right:
         block = view_at(c, row, column + amx.BLOCK_SIDE)
     else:
         block = view_at(c, row + amx.BLOCK_SIDE, left)
+    # A row of that part is two cache lines long. Each line is asked for by the address of its last float.
     for i in range(amx.BLOCK_SIDE):
         first_line_end = block.address + block.row_stride * i + CACHE_LINE_BYTES - FLOAT_BYTES
         prefetch(first_line_end)

@@ -213,6 +213,7 @@ def _dense(instruction: Instruction, part: int, rows: int, scratch: Address) -> 
     # Make a panel as `prepacked.py` would: `HEADER_ROWS` rows, of which the first holds the biases, and then the
     # weights. The first `EDGE_FLOATS` of the scratch memory are left for padded copies of a matrix's edge.
     panel = scratch + FLOAT_BYTES * EDGE_FLOATS
+    # Copy the biases as 1 row of `stop - first` floats, and pad that with zeros to 1 row of `PANEL_WIDTH`.
     copy_padded(View(panel, 0), View(instruction.b + FLOAT_BYTES * first, 0), 1, stop - first, 1, PANEL_WIDTH)
     weights = Matrix(instruction.a, neurons, inputs)
     pack_rows_into_panels(panel + HEADER_ROWS * PANEL_ROW_BYTES, PANEL_WIDTH, weights, first, stop, scratch)
@@ -260,7 +261,7 @@ def _attend(instruction: Instruction, part: int, state: StepState, scratch: Addr
             first_head=part,
             stop_head=part + 1 if instruction.parts > 1 else heads,
             d=width // heads,
-            group_size=width // key_width,
+            group_size=width // key_width,  # the query heads that share one head of keys
             key_width=key_width,
             scratch=scratch,
         )
@@ -275,7 +276,8 @@ def _execute_row_wise(instruction: Instruction, state: StepState, scratch: Addre
     width = instruction.width
     y = array_at(instruction.y, rows, width)
     x = array_at(instruction.x, rows, width)
-    a = array_at(instruction.a, rows, width)  # A norm's gain is only its first row.
+    # A view reads no memory, so an opcode that lacks x or a is safe. For a norm, only a[0] exists: it is the gain.
+    a = array_at(instruction.a, rows, width)
     if opcode == Opcode.LOOK_UP_TOKEN or opcode == Opcode.LOOK_UP_POSITION:
         indices = int64s_at(state.ids if opcode == Opcode.LOOK_UP_TOKEN else state.positions)
         factor = instruction.scalar
@@ -309,6 +311,7 @@ def _rotate(instruction: Instruction, state: StepState) -> None:
     half = head_width // 2
     for t in range(state.row_count):
         position = int64s_at(state.positions)[state.first_row + t]
+        # A position's row of the table holds `half` cosines, and then as many sines.
         table_row = floats_at(instruction.a + FLOAT_BYTES * head_width * position)
         for first in range(t * width, (t + 1) * width, head_width):
             x_head = floats_at(instruction.x + FLOAT_BYTES * first)

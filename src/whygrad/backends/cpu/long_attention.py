@@ -8,8 +8,9 @@ and stay in the cache. The forward pass keeps only the log-sum-exp of each query
 works the weights out again. So memory grows with a text's length and not with its square. Unlike FlashAttention, a
 block takes all the keys that it may see at once, so it needs no online softmax.
 
-Numba compiles each `@kernel`, and inlines each `@helper`. `gemm(format, c, start, NO_FLOOR, a, …, b, …)` sets c = start
-+ a @ b, with the factors rounded to that number format. An empty `start`, called `from_zero` below, means zero.
+Numba compiles each `@kernel`, and inlines each `@helper`. `gemm(format, c, start, NO_FLOOR, a, …, b, …)` sets
+c = start + a @ b, with the factors rounded to that number format. An empty `start`, called `from_zero` below, means
+zero. `masked_exp` is an exp that gives 0 for a masked score.
 """
 
 import numpy as np
@@ -72,7 +73,7 @@ def _forward(
     k_head = np.empty((max_keys, d), np.float32)
     v_head = np.empty((max_keys, d), np.float32)
     q_buffer = np.empty((BLOCK_QUERIES, d), np.float32)
-    mixed = np.empty((BLOCK_QUERIES, d), np.float32)
+    mixed = np.empty((BLOCK_QUERIES, d), np.float32)  # a block's weighted sums of the values
     inverse_sums = np.empty(BLOCK_QUERIES, np.float32)
     for s in range(len(query_counts)):
         query_count = query_counts[s]
@@ -83,7 +84,9 @@ def _forward(
                 _gather_head(v_head, v, keys, h // group_size, 1.0)
             for first in range(0, query_count, BLOCK_QUERIES):
                 rows = query_rows[s, first : min(query_count, first + BLOCK_QUERIES)]
-                visible = len(keys) - query_count + first + len(rows)  # keys that the last query sees
+                # The block's last query sees the keys from before the first query, those of the earlier
+                # blocks, and those of this block.
+                visible = len(keys) - query_count + first + len(rows)
                 q_block = _gather_head(q_buffer, q, rows, h, d**-0.5)
                 p = _reshape_buffer(score_buffer, len(rows), visible)
                 gemm(number_format, p, from_zero, NO_FLOOR, q_block, AS_IS, k_head[:visible], TRANSPOSED)
@@ -246,7 +249,10 @@ def _reshape_buffer(buffer: Array, rows: int, columns: int) -> Array:
 
 @kernel
 def _mask_future(scores: Array) -> None:
-    """Apply the causal mask to [queries, keys] scores, where the queries are the tokens of the last keys."""
+    """Apply the causal mask to [queries, keys] scores, where the queries are the tokens of the last keys.
+
+    With 2 queries and 5 keys, the first query is token 3, and sees keys 0 to 3. The second sees all five.
+    """
     queries, keys = scores.shape
     for i in range(queries):
         future = scores[i, keys - queries + i + 1 :]

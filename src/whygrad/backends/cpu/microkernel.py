@@ -108,7 +108,15 @@ _Sums = list[list[ir.Value]]
 
 
 class _MicroKernelWriter:
-    """This class writes the code of one call of `multiply`. Its Python loops are unrolled in that code."""
+    """This class writes the code of one call of `multiply`. Its Python loops are unrolled in that code.
+
+    For a block of rows, and leaving out the scales of integers, the code does this:
+
+        for k in range(depth):                      a real loop, from `code.loop`
+            for i in range(count):                  unrolled
+                sums[i] += a[i, k] * b[k, :]
+        c = max(floor, start + sums)
+    """
 
     def __init__(
         self,
@@ -177,6 +185,7 @@ class _MicroKernelWriter:
         c = code.at(self.c, (self.c_stride, first_row))
         start = code.at(self.start, (self.start_stride, first_row))
         sums = [self._start_sums() for _ in range(self.terms * count)]
+        # Prefetch the rows of `c`, so that they are in the cache by the time that the sums are done.
         for i in range(count):
             for offset in self.line_starts:
                 code.prefetch(code.at(c, (self.c_stride, i), (offset, 1)), cache_level=2)
@@ -256,6 +265,8 @@ def _add_int16_products(code: Emitter, total: ir.Value, a: ir.Value, b: ir.Value
     # total and $1 is a temporary register.
     function_type = ir.FunctionType(ir.LiteralStructType([total.type] * 2), [total.type] * 3)
     assembly = "vpmaddwd $4, $3, $1; vpaddd $1, $0, $0"
+    # The constraints list $0 to $4: two outputs in vector registers ("=x"), an input in the same register as
+    # output 0 ("0"), and two more inputs ("x").
     outputs = code.asm(function_type, assembly, "=x,=x,0,x,x", [total, a, b], side_effect=False)
     return code.extract_value(outputs, 0)
 
@@ -279,7 +290,7 @@ def _add_int8_products_without_vnni(code: Emitter, total: ir.Value, a: ir.Value,
     int16s = ir.VectorType(I16, 2 * REGISTER_LANES)
     a = code.bitcast(a, int8s)
     b = code.bitcast(b, int8s)
-    unsigned_a = code.call_named(f"llvm.abs.v{int8s.count}i8", int8s, a, I1(0))
+    unsigned_a = code.call_named(f"llvm.abs.v{int8s.count}i8", int8s, a, I1(0))  # 0: allow −128
     if HAS_AVX512:  # It has no vpsignb.
         signed_b = code.select(code.icmp_signed("<", a, int8s(None)), code.neg(b), b)
         vpmaddubsw = "llvm.x86.avx512.pmaddubs.w.512"

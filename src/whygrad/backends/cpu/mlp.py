@@ -6,7 +6,8 @@ at a time. That row's inputs, and then each layer's outputs, lie end to end in o
 another, `dy`. The weights are the model's own flat buffer.
 
 The network is described by `layers`, a table of unsigned integers with a row for each layer. They are unsigned because
-Numba tests every signed index for being negative, and that stops it from vectorising a loop.
+Numba tests every signed index for being negative, and that stops it from vectorising a loop. For a 2-3-1 network, `y`
+has 6 numbers: layer 0 reads y[0:2] and writes y[2:5], and layer 1 reads those and writes y[5].
 
 Numba compiles each `@kernel`, and inlines each `@helper`. z is a neuron's weighted sum, before its activation.
 """
@@ -174,7 +175,7 @@ def _activation_backward(activation: int, y: Array, dy: Array, start: int, count
         for j in range(start, start + count):
             mean += dy[j] * y[j]
     for j in range(start, start + count):
-        if activation in (RELU, LEAKY_RELU) and not y[j] > 0:
+        if activation in (RELU, LEAKY_RELU) and not y[j] > 0:  # Unlike y ≤ 0, this holds for NaN too.
             dy[j] = 0.0 if activation == RELU else LEAK * dy[j]
         elif activation == SIGMOID:
             dy[j] *= y[j] * (1 - y[j])
@@ -188,7 +189,11 @@ def _activation_backward(activation: int, y: Array, dy: Array, start: int, count
 def _cross_entropy(
     activation: int, y: Array, dy: Array, start: int, count: int, targets: Array, row: int, batch_rows: int
 ) -> float:
-    """Return a row's loss from its logits z, which a sigmoid or a softmax follows. Write ∂loss/∂z to `dy`."""
+    """Return a row's loss from its logits z, which a sigmoid or a softmax follows. Write ∂loss/∂z to `dy`.
+
+    For targets t, the loss is Σ ln(1 + eᶻ) − Σ t z after a sigmoid, and ln Σ eᶻ − Σ t z after a softmax. Either way,
+    its gradient is the probability minus t. The probabilities replace the logits in `y`.
+    """
     loss = 0.0
     for j in range(count):
         z = y[start + j]

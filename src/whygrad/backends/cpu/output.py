@@ -61,14 +61,14 @@ def output_loss(
     for rows, block in _logits_by_block(ops, x, weight, bias, number_format):
         loss += _cross_entropy_in_place(block, targets[rows], np.float32(smoothing), np.float32(1 / total))
         dlogits = block
-        if rows.stop < len(x):
+        if rows.stop < len(x):  # This is not the last block.
             if early_dweight is None:
                 early_dweight = np.zeros_like(weight)
                 early_dbias = np.zeros_like(bias)
             dense.linear_backward(
                 number_format, dx[rows], early_dweight, early_dbias, dlogits, x[rows], weight
             )
-    last_rows = rows
+    last_rows = rows  # `dlogits` is now the last block's too.
 
     def backward(dloss: float, dweight: Array, dbias: Array) -> Array:
         def times_dloss(gradient: Array) -> Array:
@@ -209,7 +209,11 @@ def _find_top_k(ids: Array, scores: Array, logits: Array, banned: Array) -> None
 
 @helper
 def _find_threshold(logits: Array, t: int, columns: int, k: int, lane_maxima: Array) -> np.float32:
-    """Return a logit that at least k in row t reach: the k-th largest of the maxima of the SIMD lanes."""
+    """Return a logit that at least k in row t reach: the k-th largest of the maxima of the SIMD lanes.
+
+    Lane 0 sees the tokens 0, 16, 32, …, lane 1 sees 1, 17, 33, …, and so on. So the 16 maxima belong to different
+    tokens. `lane_maxima` is scratch memory for them.
+    """
     maxima = load(logits, t, 0, VECTOR)
     for start in range(VECTOR_WIDTH, columns, VECTOR_WIDTH):
         maxima = maximum(maxima, load(logits, t, start, VECTOR))

@@ -8,6 +8,9 @@ along k, so packing also rounds the numbers to that format. There are two layout
   of the sum needs is contiguous, and the next step's follows it.
 - *Rows*, [row, cells along k], which is `a` as it is usually stored.
 
+For example, with a panel width of 64, a float32 `b` of [256, 128] becomes two panels: all 256 rows of b[:, :64], one
+after another, and then those of b[:, 64:].
+
 The work is done a *tile* at a time: 16 × 16 cells, which are transposed in registers if need be. Edges are padded
 with zeros to whole tiles.
 
@@ -82,7 +85,8 @@ def pack(
     # The floats that make one tile, as they lie in the matrix.
     height = k_per_tile if k_runs_down else TILE_SIDE
     width = TILE_SIDE if k_runs_down else k_per_tile
-    # The matrix is read along its rows, whichever way k runs.
+    # The matrix is read along its rows, whichever way k runs. Below, `k_tile` counts tiles along k, and `across`
+    # counts rows or columns from `first`, along the other axis.
     for tile_row in range(tiles_along_k if k_runs_down else tiles_across_k):
         for tile_column in range(tiles_across_k if k_runs_down else tiles_along_k):
             if k_runs_down:
@@ -107,6 +111,7 @@ def pack(
                 number_format,
                 to=_locate_tile(to, panel_width, packed_row_bytes, k_tile, across),
                 source=source,
+                # In 16 bits, a number shares its cell with the one that is `TILE_SIDE` places further along k.
                 partner_offset=TILE_SIDE * source.row_stride if k_runs_down else TILE_ROW_BYTES,
                 # k must run down in a panel, and across in rows. Transpose if it runs the other way in the matrix.
                 transpose=k_runs_down != (panel_width != AS_ROWS),
@@ -119,7 +124,10 @@ def pack(
 def pack_rows_into_panels(
     to: Address, panel_width: int, matrix: Matrix, first: int, stop: int, edge: Address
 ) -> None:
-    """Pack matrix[first:stop] as float32, transposed, so that each of those rows becomes a column of a panel."""
+    """Pack matrix[first:stop] as float32, transposed, so that each of those rows becomes a column of a panel.
+
+    All the matrix's columns are taken as k. Attention packs its queries in this way, and inference its weights.
+    """
     pack(
         FLOAT32,
         to,
@@ -219,7 +227,7 @@ def _pack_tile(
 def _round_to_bfloat16(code: Emitter, low: ir.Value, high: ir.Value) -> ir.Value:
     """Round the 16 floats at each of two pointers to bfloat16, and return them as the two halves of 16 cells."""
     # Adding half of the last place that is kept, and then cutting off, rounds to the nearest.
-    half_place = _ROW_OF_CELLS(0x8000)
+    half_place = _ROW_OF_CELLS(0x8000)  # Calling an LLVM type makes a constant, here in every lane.
     low_bits = code.add(code.read(_ROW_OF_CELLS, low), half_place)
     high_bits = code.add(code.read(_ROW_OF_CELLS, high), half_place)
     # A bfloat16 is a float32's upper 16 bits, and −0x10000 is the mask 0xFFFF0000.

@@ -12,7 +12,8 @@ four bytes:
 
 The int8 quantisation is symmetric, and dynamic for the inputs: each neuron's weights and each row of inputs have a
 scale of their own, by which their largest magnitude becomes 127. `int8_terms` says how many rows of int8 stand for a
-row of inputs: 0 for float32, 1, or 2, where the second holds the rounding error of the first.
+row of inputs: 0 for float32, 1, or 2, where the second holds the rounding error of the first. For example, the row
+[1.27, 0.504] has the scale 0.01 and becomes [127, 50]. A second term keeps the 0.4 that was rounded off, as [0, 102].
 
 The *zero point* is added to quantised inputs on a processor that takes them as unsigned bytes. Numba compiles each
 `@kernel`. A `View` is a raw address with a row stride in bytes, and `keep_alive` stops an array from being freed while
@@ -97,6 +98,7 @@ def pack_layer(weight: Array, bias: Array, int8_terms: int) -> PackedLayer:
     floats = panel_count * panel_bytes(inputs, int8_terms) // FLOAT_BYTES
     panels = empty_aligned(floats).reshape(panel_count, -1, PANEL_WIDTH)
     panels[-1] = 0  # The last may not be full.
+    # Give each panel its own columns of the header.
     panels[:, :HEADER_ROWS] = header.reshape(HEADER_ROWS, panel_count, PANEL_WIDTH).swapaxes(0, 1)
     _pack_weights(panels, cells)
     return PackedLayer(weight, panels, int8_terms)

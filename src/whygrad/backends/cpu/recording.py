@@ -9,6 +9,9 @@ A *step* runs the model on the newest tokens of each text that is being written.
 which text. The KV cache has a *slot* for the keys and one for the values of each layer. A dense layer's neurons are
 worked out in *panels* of `PANEL_WIDTH`, and its weights may have been *packed* (reordered, and perhaps rounded to int8)
 beforehand.
+
+For example, when the model calls `ops.add(x, other)`, the recorder appends `Call(Opcode.ADD, x=x, a=other, …)` and
+returns a `Placeholder`. `assemble` later gives each placeholder a buffer, and writes its address into the instruction.
 """
 
 import math
@@ -80,7 +83,10 @@ class Call:
 
 @dataclass
 class Recorder(Operations):
-    """These operations do no arithmetic. Each notes its call, and returns a placeholder for its result."""
+    """These operations do no arithmetic. Each notes its call, and returns a placeholder for its result.
+
+    The model calls them in place of the real operations, whose names and arguments they have, needed here or not.
+    """
 
     kernels: Ops  # the `CpuKernels` that would otherwise do the work
     max_tokens: int  # the most tokens that a text may have
@@ -92,6 +98,7 @@ class Recorder(Operations):
 
     def __getattribute__(self, name: str) -> Any:
         """Refuse an operation that the user has replaced, since its instruction would run the built-in one."""
+        # `WITH_BACKWARD` names the operations that a model is built from.
         if name in WITH_BACKWARD and not self.kernels.is_ours(name):
             raise Unrecordable
         return super().__getattribute__(name)
@@ -144,7 +151,7 @@ class Recorder(Operations):
         """Note a dense layer, with a part for each panel of neurons. Only a ReLU is fused into it."""
         if activation not in ("linear", "relu"):
             z, _ = self.dense(x, weight, bias, activation="linear")
-            return getattr(self, activation.replace("-", "_"))(z)
+            return getattr(self, activation.replace("-", "_"))(z)  # "gelu-tanh" calls `self.gelu_tanh`.
         # Layers that read the same rows, as the queries', keys' and values' do, can run concurrently.
         previous = self.calls[-1]
         shares_input = previous.opcode in (Opcode.DENSE, Opcode.PACKED_DENSE) and previous.x == x
@@ -158,12 +165,13 @@ class Recorder(Operations):
             is_concurrent=shares_input,
         )
         layer = self.kernels.packed_form(weight, bias)
-        if layer is None:
+        if layer is None:  # These weights have not been packed.
             call.a = weight
             call.b = bias
         else:
             call.opcode = Opcode.PACKED_DENSE
             call.a = layer.panels
+            # This is 0 for float32. Otherwise each row of x becomes 1 row of int8, or 2 for more precision.
             call.count = layer.int8_terms
             # In int8, x is quantised first, unless the layer before has just done so for the same x.
             if layer.int8_terms and not shares_input:
@@ -184,7 +192,7 @@ class Recorder(Operations):
     ) -> Recorded:
         """Note self-attention on the KV cache, or cross-attention on the source's keys and values."""
         call = Call(Opcode.SELF_ATTEND, q.shape[1], q, input_width=k.shape[1], count=heads)
-        if keys is self.seen:
+        if keys is self.seen:  # The keys are the text's own, so this is self-attention.
             call.a = k.slot
             call.b = v.slot
         else:
@@ -196,7 +204,7 @@ class Recorder(Operations):
             call.source_columns = call.sources.shape[1]
         return self._note(call)
 
-    attend_in_groups = attend
+    attend_in_groups = attend  # The same instruction serves grouped-query attention.
 
     def append_to_cache(self, rows: Placeholder) -> CacheSlot:
         """Note that a layer's new keys or values go into the next slot of the KV cache."""
@@ -234,7 +242,7 @@ def assemble(calls: list[Call]) -> tuple[Array, list[Array]]:
                 array = np.ascontiguousarray(operand, np.float32 if operand.dtype.kind == "f" else None)
                 arrays.append(array)
                 operand = array.ctypes.data
-            if operand:
+            if operand:  # An unused field is 0, which the instruction holds already.
                 instructions[name][n] = operand
     return instructions, arrays
 
@@ -316,7 +324,7 @@ class ReplayedStep:
         hidden, weight, bias = self.step(ids, newest, seen, source_ids, _RecordingRun(recorder))
         self.output_layer = (weight, bias)
         recorder.mark_output(hidden)
-        body_length = len(recorder.calls)
+        body_length = len(recorder.calls)  # The calls so far run for every token, and any more for the last.
         if self.returns_logits:
             recorder.dense(hidden, weight, bias, activation="linear")
         instructions, arrays = assemble(recorder.calls)

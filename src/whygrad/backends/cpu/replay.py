@@ -38,7 +38,8 @@ MIN_CACHE_STEPS = 16  # A KV cache whose final size is not known starts with roo
 
 # Indices of the shared counters. Those that threads spin on are a cache line apart. The numbering of parts continues
 # from one instruction to the next, so the first three counters only ever grow. To *offer* parts is to let the workers
-# claim them.
+# claim them. For example, if 10 parts have been done and the next layer has 4, then PARTS_OFFERED becomes 14. Threads
+# take parts 10 to 13 by raising PARTS_CLAIMED, and the layer is finished when PARTS_DONE reaches 14.
 PARTS_OFFERED = 0
 PARTS_CLAIMED = 8
 PARTS_DONE = 16
@@ -95,8 +96,9 @@ class Player:
     def play(
         self, ids: Array, newest: Sentences, seen: Sentences, source_ids: Array, used: int, capacity: int
     ) -> Array:
-        """Run one step for the tokens `ids`. Return the last one's logits if the program makes those, and otherwise
-        the model's last hidden state for each.
+        """Run one step for the tokens `ids`, and return the model's last hidden state for each.
+
+        If the program makes logits, return the last token's logits instead.
 
         `newest` gives each token's text and position, `source_ids` the index of the source sentence that it translates,
         and `seen` the rows of the KV cache that make up each text. `used` rows of the cache are filled already, and
@@ -104,11 +106,12 @@ class Player:
         """
         instructions, body_length, _, _ = self.program
         self._grow_cache(used, len(ids), capacity)
+        # The body ends with the instruction OUTPUT, whose input is the last hidden state.
         hidden = np.empty((len(ids), instructions[body_length - 1]["input_width"]), np.float32)
         logits = np.empty(instructions[-1]["width"], np.float32)  # empty if the program ends with OUTPUT
         indices = (ids, newest.positions, newest.sentence, source_ids, seen.rows)
         shared = (instructions, self.state, self.counters)
-        has_workers = len(self.scratch) > 1
+        has_workers = len(self.scratch) > 1  # `scratch` has a row for each thread. Row 0 is this thread's.
         self.counters[TURN] += 1
         try:
             for scratch in self.scratch[1:]:
@@ -135,7 +138,7 @@ class Player:
         needed = used + new_rows
         if needed <= current_capacity:
             return
-        if needed > capacity:
+        if needed > capacity:  # The final size was not known, or has proved too small.
             capacity = max(2 * needed, MIN_CACHE_STEPS * new_rows)
         larger = np.empty((slots, capacity, width), np.float32)
         larger[:, :used] = self.cache[:, :used]
@@ -160,7 +163,11 @@ def _play(
     hidden: Array,
     logits: Array,
 ) -> None:
-    """Run the program's body on each chunk of tokens, and then the rest of it on the last token."""
+    """Run the program's body on each chunk of tokens, and then the rest of it on the last token.
+
+    `states` is an array of one record, through which all the threads find this step's arrays. `texts` is the text that
+    each token belongs to, and `past` has the rows of the KV cache that make up each text.
+    """
     state = states[0]
     state.ids = address_of(ids)
     state.positions = address_of(positions)
@@ -236,10 +243,12 @@ def _try_to_do_part(instructions: Array, state: StepState, counters: Array, scra
     if is_on_offer and compare_and_swap(counters, PARTS_CLAIMED, claimed, claimed + 1):
         n = counters[OFFERED_INSTRUCTION]
         part = claimed - counters[FIRST_OFFERED_PART]
+        # An offer may span several concurrent instructions, so find the one that this part belongs to.
         while part >= instructions[n].parts:
             part -= instructions[n].parts
             n += 1
         execute(instructions[n], part, state, scratch)
+        # Add 1 to PARTS_DONE atomically, trying again if another thread got there first.
         done = atomic_load(counters, PARTS_DONE)
         while not compare_and_swap(counters, PARTS_DONE, done, done + 1):
             done = atomic_load(counters, PARTS_DONE)

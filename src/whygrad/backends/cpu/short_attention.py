@@ -3,8 +3,9 @@
 q is [T, H × d], for T tokens with no padding and H heads of width d. k and v may have fewer heads, each shared by a
 group of query heads. A `Sentences` gives each sentence's length and rows, which must be consecutive.
 
-The kernel takes a *block* of up to 16 queries of one sentence at a time, and stores their scores transposed, as [keys,
-16]: a SIMD vector is one key's scores, with a query in each lane. So the softmax never has to add across a register.
+The kernel takes a *block* of up to 16 queries of one sentence at a time. A sentence of 20 tokens has two: with a causal
+mask, 16 queries that see up to 16 keys, and 4 that see up to 20. A block's scores are stored transposed, as [keys, 16]:
+a SIMD vector is one key's scores, with a query in each lane. So the softmax never has to add across a register.
 The attention weights are kept in that layout for the backward pass, block after block and head after head. Every
 product is a call of the GEMM micro-kernel (a matrix product's innermost loop), straight on the rows where they lie.
 
@@ -99,11 +100,13 @@ def _list_blocks(
     query_rows: Array, query_counts: Array, key_rows: Array, key_counts: Array, causal: bool
 ) -> Array:
     """Cut each sentence's queries into blocks, and return a table with a row for each block."""
+    # Make room for as many blocks as there would be if every sentence were the longest. The table has 4 columns.
     blocks = np.empty((len(query_counts) * (query_rows.shape[1] // BLOCK_QUERIES + 1), 4), np.int64)
     n = 0
     for s in range(len(query_counts)):
         for first in range(0, query_counts[s], BLOCK_QUERIES):
             count = min(BLOCK_QUERIES, query_counts[s] - first)
+            # The causal mask hides the tokens after this block from all of its queries.
             future_keys = query_counts[s] - first - count if causal else 0
             blocks[n, FIRST_QUERY] = query_rows[s, first]
             blocks[n, QUERY_COUNT] = count
@@ -117,7 +120,10 @@ def _list_blocks(
 def _forward(
     y: Array, weights: Array, q: Array, k: Array, v: Array, blocks: Array, head: Lanes, causal: bool
 ) -> None:
-    """Fill y, and `weights` with the attention weights."""
+    """Fill y, and `weights` with the attention weights.
+
+    `head` is a head's width d as `Lanes`. In the loop, `query` and `key` are a block's first rows of q and of k.
+    """
     use_widest_registers()
     d = len(head)
     width = q.shape[1]
@@ -163,7 +169,10 @@ def _mask_future(scores: Array, first: int, query_count: int) -> None:
 
 @helper
 def _softmax_in_lanes(scores: Array, flat_scores: Array, first: int, stop: int, scale: np.float32) -> None:
-    """Replace each column of scores[first:stop] with the softmax of `scale` times it."""
+    """Replace each column of scores[first:stop] with the softmax of `scale` times it.
+
+    `flat_scores` is the same memory in one dimension. `masked_exp` is an exp that gives 0 for a masked score.
+    """
     largest = load(scores, first, 0, QUERIES)
     for j in range(first + 1, stop):
         largest = maximum(largest, load(scores, j, 0, QUERIES))
@@ -260,7 +269,7 @@ def _zero_rows(dk: Matrix, dv: Matrix, first: int, stop: int) -> int:
     """
     for matrix in dk, dv:
         fill_zeros(view_at(matrix, first, 0), stop - first, matrix.columns)
-    return max(first, stop)
+    return max(first, stop)  # With `stop` below `first`, these rows were zeroed already.
 
 
 @helper

@@ -2,7 +2,8 @@
 
 The user may name the columns (--columns) or their languages (--from and --to). Otherwise the headings decide, then
 the columns' order. A column's language is read from its heading, or else guessed from its cells and their script
-(Latin, Chinese and so on).
+(Latin, Chinese and so on). For example, of the columns id, en and zh, the source is en and the target is zh, unless
+--from zh reverses them.
 
 Below, `source` and `target` are the values of --from and --to, and `name` is what messages call the file. A column's
 *role* is what its heading says it is: the source, the target, or something "other", such as ids or notes.
@@ -53,7 +54,7 @@ class Column:
         heading = parse_heading(title) or Heading()
         self.role = heading.role  # "source", "target", "other" or None
         self.language = heading.language  # as the file states it
-        self.variety = heading.variety  # the words that tell zh-CN from zh-TW
+        self.variety = heading.variety  # what tells varieties of one language apart, as in zh-CN and zh-TW
         # The heading "id" usually means identifiers, but above sentences it is the code of Indonesian.
         if title == "id" and self._is_most(sum(" " in cell for cell in cells)):
             self.role = None
@@ -134,6 +135,7 @@ def describe_columns(header: list[str], sample: list[list[str]]) -> list[Column]
     # columns of text, in order.
     tagged_languages = list(filter(None, (column.repeated_language() for column in columns)))
     text_columns = [column for column in columns if column.is_text()]
+    # A column of text can have only the roles "source" and "target". Two such columns outrank any others.
     columns_with_role = [column for column in text_columns if column.role]
     if len(columns_with_role) == 2:
         text_columns = columns_with_role
@@ -154,7 +156,7 @@ def choose_columns(columns: list[Column], name: str, source: str | None, target:
     If only the direction is tied, the left column is the source. A tie between different columns is an error.
     """
     usable = _find_usable_columns(columns, name)
-    # An empty column whose heading names a language counts too.
+    # An empty column whose heading names a language counts too, as it may be waiting for its translations.
     text_columns = [column for column in usable if column.is_text() or (column.language and not column.cells)]
     candidates = text_columns if len(text_columns) > 1 else usable
 
@@ -166,7 +168,7 @@ def choose_columns(columns: list[Column], name: str, source: str | None, target:
 
     pairs = permutations(candidates[:MAX_CANDIDATE_COLUMNS], 2)
     scores = {(first, second): score(first, second) for first, second in pairs}
-    best = max(scores, key=scores.__getitem__)
+    best = max(scores, key=scores.__getitem__)  # Of equals, this is the first, whose source is on the left.
     best_fit, _ = scores[best]
     if best_fit < 0:
         problem = Message(
@@ -175,7 +177,8 @@ def choose_columns(columns: list[Column], name: str, source: str | None, target:
             languages=join(filter(None, [source, target]), AND),
         )
         raise OtherLanguages(_with_choices(problem, usable))
-    if any(pair_score == scores[best] and set(pair) != set(best) for pair, pair_score in scores.items()):
+    tied_pairs = [pair for pair, pair_score in scores.items() if pair_score == scores[best]]
+    if any(set(pair) != set(best) for pair in tied_pairs):
         problem = Message("{name} has more than two columns that could hold the pairs.", name=name)
         raise InputError(_with_choices(problem, usable))
     return best
@@ -203,20 +206,22 @@ def _find_usable_columns(columns: list[Column], name: str) -> list[Column]:
     return usable
 
 
-def split_column_names(wanted: str) -> list[str]:
-    """Split the value of --columns at its comma."""
-    return [word.strip() for word in re.split("[,，]", wanted)]
+def split_column_names(columns_option: str) -> list[str]:
+    """Split the value of --columns, such as "2,3" or "zh,en", at its comma."""
+    return [word.strip() for word in re.split("[,，]", columns_option)]
 
 
-def find_named_columns(columns: list[Column], name: str, wanted: str) -> ColumnPair:
+def find_named_columns(columns: list[Column], name: str, columns_option: str) -> ColumnPair:
     """Return the two columns that --columns gives by number, by heading or by language."""
-    words = split_column_names(wanted)
+    words = split_column_names(columns_option)
     chosen = []
     for word in words:
         chosen += _columns_named(columns, word)
     if len(words) != 2 or len(chosen) != 2 or chosen[0] is chosen[1]:
         problem = Message(
-            "{option} does not name two columns of {name}.", option=Option("--columns", wanted), name=name
+            "{option} does not name two columns of {name}.",
+            option=Option("--columns", columns_option),
+            name=name,
         )
         raise InputError(_with_choices(problem, columns))
     return chosen[0], chosen[1]
@@ -231,14 +236,14 @@ def _columns_named(columns: list[Column], word: str) -> list[Column]:
 
 
 def reuse_named_columns(
-    columns: list[Column], wanted: str, source: str | None, target: str | None
+    columns: list[Column], columns_option: str, source: str | None, target: str | None
 ) -> ColumnPair | None:
     """Apply a value of --columns that was given for another file. Return None if it does not suit this file.
 
     It does not if it names no two columns, passes over the file's text, or gets the languages wrong or reversed.
     """
     try:
-        first, second = find_named_columns(columns, name="", wanted=wanted)
+        first, second = find_named_columns(columns, name="", columns_option=columns_option)
     except InputError:
         return None
     has_text_pair = sum(column.is_text() for column in columns) >= 2

@@ -2,6 +2,8 @@
 
 The module `locate` finds the *parts*, each of which is one file of pairs or two line-aligned files. `formats` reads
 each part into a *grid* of rows and columns, `columns` chooses two of those, and `cleaning` finds the pairs to skip.
+For example, a folder of menus.tsv, news.de and news.en has two parts. If menus.tsv has the columns id, de and en,
+its pairs are made of the last two.
 
 A corpus may also be a Python list of pairs, or a *named* corpus. That is either the synthetic "phrasebook", or one
 that is downloaded, such as "tatoeba". `CREDITS` maps the name of each downloadable corpus to its attribution.
@@ -101,12 +103,13 @@ def read_corpus(
     clean         If False, no pair is skipped, so that there is one pair for each row.
     further       If True, this corpus is an addition to a main one. `columns` and `sheet` were chosen for the main
                   corpus, and are ignored where they do not suit this one.
-    given         Pairs to use in place of any file.
+    given         Pairs from Python, to use in place of any file. `corpus` then only names them.
     plain_spaces  If True, no-break spaces become ordinary spaces.
     keep_breaks   If True, line breaks inside a text are kept. Otherwise its lines are joined with spaces.
     """
     name = _name_corpus(corpus)
     paths = [Path(path).expanduser() for path in corpus]
+    # A file that happens to be called "tatoeba" wins over the corpus of that name. A folder does not.
     is_named = (name == PHRASEBOOK or name in CREDITS) and not paths[0].is_file()
     result = Corpus(name, location=[name] if is_named else [str(path.absolute()) for path in paths])
     if is_named and paths[0].is_dir():
@@ -119,7 +122,7 @@ def read_corpus(
         encoding = "utf-8"
         result.notes.append(CREDITS[name])
 
-    builder = _CorpusBuilder(result, source, target, columns, sheet, is_further=further, is_named=is_named)
+    builder = _CorpusBuilder(result, source, target, columns, sheet, is_additional=further, is_named=is_named)
     if given is not None:
         builder.add_grid(name, _grid_of_pairs(["source", "target"], given))
     elif is_named and name == PHRASEBOOK:
@@ -156,14 +159,15 @@ class _CorpusBuilder:
     """This class adds files to a corpus one by one, keeping the source and target languages of the earlier files."""
 
     corpus: Corpus
-    # These four are the user's options.
+    # These four are the user's --from, --to, --columns and --sheet, as typed.
     source: str | None
     target: str | None
     columns: str | None
     sheet: str | None
-    is_further: bool  # whether `columns` and `sheet` were chosen for another corpus
+    is_additional: bool  # whether it adds to a main corpus, for which `columns` and `sheet` were chosen
     is_named: bool  # A named corpus gets no note about which of its columns is the source.
-    # The languages that an option or a file has stated, as opposed to those guessed from the text.
+    # The codes of the languages that an option or a heading has stated. `corpus.source_language` and
+    # `corpus.target_language` equal these, but fall back on a guess from the text.
     stated_source: str | None = None
     stated_target: str | None = None
 
@@ -179,15 +183,15 @@ class _CorpusBuilder:
         """
         locator = Locator(self.source, self.target, encoding)
         parts = locator.locate(paths)
-        # This is also true of a lone part that was picked from among several files, so that messages name it.
-        has_several = len(parts) > 1 or any(part.is_optional for part in parts)
+        # A lone part that was picked from among several files counts too, so that messages name it.
+        is_among_several = len(parts) > 1 or any(part.is_optional for part in parts)
         without_pairs = list(locator.passed_over)
         in_other_languages = []
         refusals = []
         encodings = []
         for part in parts:
             try:
-                self._add_part(part, has_several)
+                self._add_part(part, is_among_several)
             except (NotACorpus, OtherLanguages) as error:
                 if not part.is_optional:
                     raise
@@ -205,12 +209,13 @@ class _CorpusBuilder:
         self.corpus.notes += locator.notes
         self.corpus.notes += _note_files_left_out(without_pairs, in_other_languages)
 
-    def _add_part(self, part: Part, has_several: bool) -> None:
+    def _add_part(self, part: Part, is_among_several: bool) -> None:
         """Add the pairs of one part. In a corpus of several, each pair's file is recorded too."""
         corpus = self.corpus
-        self.add_grid(part.name if has_several else corpus.name, self._read_part(part), part)
-        if has_several:
-            corpus.files += [part.name] * (len(corpus.pairs) - len(corpus.files))
+        self.add_grid(part.name if is_among_several else corpus.name, self._read_part(part), part)
+        if is_among_several:
+            added_count = len(corpus.pairs) - len(corpus.files)
+            corpus.files += [part.name] * added_count
         for file in part.files:
             corpus.paths.append(file.path)
             corpus.notes += file.notes
@@ -222,7 +227,7 @@ class _CorpusBuilder:
         try:
             return read_grid(part.files, column_names)
         except InputError:
-            if not (self.is_further and self.sheet):
+            if not (self.is_additional and self.sheet):
                 raise
         part.files[0].sheet = None
         return read_grid(part.files, column_names)
@@ -230,19 +235,21 @@ class _CorpusBuilder:
     def add_grid(self, name: str, grid: Grid, part: Part | None = None) -> None:
         """Choose two columns of a grid, and add a pair for each of its rows."""
         rows = iter(grid.rows)
-        top = list(islice(rows, SAMPLE_ROWS))
-        sample = [cells for _, cells in top]
-        if len(top) < SAMPLE_ROWS and not any(map(str.strip, chain.from_iterable(sample))):
+        first_rows = list(islice(rows, SAMPLE_ROWS))
+        sample = [cells for _, cells in first_rows]
+        sample_is_whole_file = len(first_rows) < SAMPLE_ROWS
+        if sample_is_whole_file and not any(cell.strip() for cells in sample for cell in cells):
             raise NotACorpus(Message("{name} is empty: it has no pairs.", name=name))
         columns = describe_columns(grid.header, sample)
-        # A file that was merely found in a folder may be no corpus at all. PO and XLIFF files always are.
+        # A file that was merely found in a folder may be no corpus at all. But the translators' formats, PO and
+        # XLIFF, always hold one.
         if part and part.is_optional and not grid.is_for_translators:
-            _check_holds_sentences(name, part, columns, row_count=len(top))
+            _check_holds_sentences(name, part, columns, row_count=len(first_rows))
         first, second = self._choose_columns(name, columns)
         self._record_languages(name, first, second)
 
         start = len(self.corpus.pairs)
-        _append_pairs(self.corpus, chain(top, rows), first.index, second.index, width=len(grid.header))
+        _append_pairs(self.corpus, chain(first_rows, rows), first.index, second.index, width=len(grid.header))
         if grid.is_for_translators:  # In PO and XLIFF, an empty target is work still to be done.
             _flag_untranslated(self.corpus, start, is_reversed=first.index > second.index)
 
@@ -256,7 +263,7 @@ class _CorpusBuilder:
             target = language_to_expect(target, corpus.target_language)
         if self.columns:
             # --columns must fit the main corpus's first file. For any other file it is only a suggestion.
-            if not self.is_further and not corpus.pairs:
+            if not self.is_additional and not corpus.pairs:
                 return find_named_columns(columns, name, self.columns)
             if reused := reuse_named_columns(columns, self.columns, source, target):
                 return reused
@@ -303,7 +310,7 @@ class _CorpusBuilder:
 
 
 def _check_holds_sentences(name: str, part: Part, columns: list[Column], row_count: int) -> None:
-    """Refuse a file that was found in a folder, if it looks like a file of settings or a table of numbers."""
+    """Refuse a file that was found in a folder, if it is a table of numbers, or one JSON object of settings."""
     if sum(bool(column.language) for column in columns) >= 2:  # The headings name two languages.
         return
     is_settings = part.files[0].suffix == ".json" and row_count == 1
@@ -325,7 +332,7 @@ def _note_direction(
         )
     fit = pair_fit(first, second, source, target)  # how well the columns match the languages
     reversed_fit = pair_fit(second, first, source, target)
-    if source != target and fit == reversed_fit:
+    if source != target and fit == reversed_fit:  # With one language, a tie is to be expected.
         return Message(
             "Nothing in {name} tells its languages apart, so the source is taken to be column {column}",
             name=name,

@@ -95,6 +95,7 @@ def choose_languages(name: str, source: str | None, target: str | None) -> tuple
 def download(name: str, source: str, target: str) -> list[Path]:
     """Return the paths of a named corpus's files in the cache, and fetch any that is not there yet."""
     if name == "tatoeba":
+        # One file, such as cmn-en, serves both directions.
         language_pair = "-".join(sorted((source, target)))
         return [_fetch("tatoeba", TATOEBA_URL, f"{language_pair}.txt.zip")]
     return [

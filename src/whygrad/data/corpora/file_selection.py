@@ -22,6 +22,7 @@ from whygrad.files.archives import File
 from whygrad.messages import LIST_COMMA, Message, join
 from whygrad.text.languages import language_code, normalize_tag
 
+# This matches README.txt, LICENSE, notes.md and the OPUS corpora's a.ids, but not authorship.csv.
 PAPERWORK = re.compile(
     r"""
       (_about|readme|licen[cs]e|copying|citation|changelog|authors|linguas)(?![a-z])
@@ -41,8 +42,8 @@ SPLIT_WORDS = {
     "test": "test|testing|newstest",
 }
 # Where one of those words may start: after anything but a letter, or only at the start of a file's or folder's name.
-WORD_START = r"(?<![a-z])"
-NAME_START = r"(?:^|[/\\])"
+WORD_START = r"(?<![a-z])"  # finds "dev" in news-dev.tsv
+NAME_START = r"(?:^|[/\\])"  # finds "dev" only in the likes of dev.tsv and news/dev.tsv
 
 SAMPLE_LINES = 100
 # If a file's suffix does not tell, it holds pairs if more than this share of its lines have a tab or "|||".
@@ -80,9 +81,10 @@ def may_be_corpus(filename: str) -> bool:
     if is_not_corpus(filename):
         return False
     suffix = unpacked_suffix(filename)
-    if suffix in PAIR_FILE_SUFFIXES or re.fullmatch(r"(\.[a-z]{2,3})?", suffix):
+    is_short_or_absent = re.fullmatch(r"(\.[a-z]{2,3})?", suffix)  # ".de", ".txt" or ""
+    if suffix in PAIR_FILE_SUFFIXES or is_short_or_absent:
         return True
-    return parse_heading(suffix[1:]) is not None
+    return parse_heading(suffix[1:]) is not None  # such as ".source" or ".zh-cn"
 
 
 def holds_pairs(file: File) -> bool:
@@ -91,6 +93,7 @@ def holds_pairs(file: File) -> bool:
         return True
     if language_code(file.suffix[1:]):  # A file such as news.de holds one side.
         return False
+    # The bytes are not decoded. In UTF-16, a blank line holds zero bytes, so those are stripped too.
     lines = [line for line in file.read_head().split(b"\n")[:SAMPLE_LINES] if line.strip(b"\0\r\t ")]
     separated_count = sum(b"\t" in line or b"|||" in line for line in lines)
     return separated_count > MIN_SEPARATED_SHARE * len(lines)
@@ -152,7 +155,8 @@ def refuse_mixed_splits(groups: list[list[File]], root: Path) -> None:
         # With no training set in sight, be stricter: a name must start with the split's word, so that
         # dpkg-dev.mo is not taken for a validation set.
         examples = _find_example_of_each_split(names, NAME_START)
-    if len(examples) < 2 or not ("valid" in examples or "test" in examples):
+    has_held_out_set = "valid" in examples or "test" in examples
+    if not has_held_out_set or len(examples) < 2:  # A test set alone is mixed with nothing.
         return
     shown = list_names(sorted(examples.values()))
     if root.is_file():  # It is an archive.
@@ -175,7 +179,10 @@ def refuse_mixed_splits(groups: list[list[File]], root: Path) -> None:
 
 
 def _find_example_of_each_split(names: list[str], boundary: str) -> dict[str, str]:
-    """Map each split to the first name that has one of its words after `boundary`. Other names go under ""."""
+    """Map each split to the first name that has one of its words after `boundary`. Other names go under "".
+
+    For dev.tsv and news.tsv, the result is {"valid": "dev.tsv", "": "news.tsv"}.
+    """
     patterns = {split: re.compile(rf"{boundary}({words})(?![a-z])") for split, words in SPLIT_WORDS.items()}
     examples: dict[str, str] = {}
     for name in names:
@@ -218,7 +225,8 @@ def _match_languages(present: set[str], source: str | None, target: str | None) 
     """
     # Catalogues are nearly always from English, so it is the other language that chooses among them.
     not_english = [tag for tag in (target, source) if tag and language_code(tag) != "en"]
-    for wanted in map(normalize_tag, not_english or [target or ""]):
+    wanted_tags = not_english or [target or ""]  # --to en may mean an English catalogue, such as en_GB.
+    for wanted in map(normalize_tag, wanted_tags):
         if wanted in present:
             return {wanted}
         if varieties := {tag for tag in present if (language_code(tag) or tag) == language_code(wanted)}:

@@ -27,8 +27,8 @@ CHINESE_HEADING_WORD = re.compile(
     "|".join(word for word in [*ROLE_OF_WORD, *FILLER_WORDS] if not word.isascii())
 )
 SENTENCE_END = re.compile(r"[?!。？！]|\.$")
-DETERMINER = re.compile(r"^([Mm]y|[Yy]?[Oo]ur|[Tt]he) ")
-CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+DETERMINER = re.compile(r"^([Mm]y|[Yy]?[Oo]ur|[Tt]he) ")  # my, your, our or the
+CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")  # the middle of "sourceText"
 CHINESE_SCRIPT_WORD = re.compile(r"simplified|traditional|[简簡繁]")
 MAX_HEADING_CHARACTERS = 59
 
@@ -58,11 +58,12 @@ def parse_heading(text: str) -> Heading | None:
         return None
     text = DETERMINER.sub("", text)  # "My translation" is not Burmese, whose code is "my".
     text = CAMEL_CASE_BOUNDARY.sub(" ", unicodedata.normalize("NFKC", text)).casefold()
-    words = re.findall(r"[^\W_]+", CHINESE_HEADING_WORD.sub(r" \g<0> ", text))
+    spaced_text = CHINESE_HEADING_WORD.sub(r" \g<0> ", text)  # "中文原文" becomes "中文 原文 ".
+    words = re.findall(r"[^\W_]+", spaced_text)  # runs of letters and digits
     if not words:
         return None
     roles = [ROLE_OF_WORD[word] for word in words if word in ROLE_OF_WORD]
-    role = "other" if "other" in roles else next(iter(roles), None)
+    role = "other" if "other" in roles else next(iter(roles), None)  # "source id" is no source.
 
     # The words that are neither roles nor fillers must name a language.
     remaining_words = [word for word in words if word not in ROLE_OF_WORD and word not in FILLER_WORDS]

@@ -1,7 +1,9 @@
 """This module turns the paths that a user gives for a corpus into its *parts*.
 
 A part is one file of pairs, or two line-aligned files. A path may be a file, an archive, a folder, or the common
-prefix of line-aligned files, as "news" is of news.de and news.en. `file_selection` judges the files that it finds.
+prefix of line-aligned files, as "news" is of news.de and news.en. The module `file_selection` judges the files that
+are found, and sorts them into *groups*: a file of pairs alone, or all of news.de, news.en and news.fr. Each group
+gives one part.
 
 Each line-aligned file holds one *side* of the pairs. A *catalogue* is a gettext PO or MO file, and *paperwork* is a
 README, a licence or the like. An argument called `name` is used only in messages to the user.
@@ -80,6 +82,7 @@ class Locator:
             if path not in plain_files:
                 parts += self._locate_path(path)
         parts += [self._make_part(group, group[0].name) for group in groups]
+        # The user named these files, so one that is left over is an error, unless it is a README or the like.
         if unmatched := [file.name for file in left_over if not is_not_corpus(file.filename)]:
             raise InputError(
                 Message(
@@ -88,7 +91,7 @@ class Locator:
                     names=list_names(unmatched),
                 )
             )
-        return self._keep_one_language(parts, list_names(paths))
+        return self._drop_unwanted_catalogues(parts, list_names(paths))
 
     def _locate_path(self, path: Path) -> list[Part]:
         """Return the parts at one path, which is tried as a file, then as a prefix, and last as a folder."""
@@ -130,7 +133,7 @@ class Locator:
             raise InputError(self._describe_no_corpus(root))
         refuse_mixed_splits(groups, root)
         parts = [self._make_part(group, str(root), is_optional=len(files) > 1) for group in groups]
-        return self._keep_one_language(parts, str(root))
+        return self._drop_unwanted_catalogues(parts, str(root))
 
     def _describe_no_corpus(self, root: Path) -> Message:
         if self.passed_over:
@@ -148,7 +151,7 @@ class Locator:
         files = self._choose_two_sides(group, name) if len(group) > 1 else group
         return Part(files, is_optional)
 
-    def _keep_one_language(self, parts: list[Part], name: str) -> list[Part]:
+    def _drop_unwanted_catalogues(self, parts: list[Part], name: str) -> list[Part]:
         """Drop the catalogues that are not in the language asked for."""
         first_files = [part.files[0] for part in parts]
         unwanted, note = find_unwanted_catalogues(first_files, name, self.source, self.target)
@@ -169,12 +172,13 @@ class Locator:
             for index, file in enumerate(files)
             if file.suffix not in PAIR_FILE_SUFFIXES
         ]
+        # Prefer the files whose names say what they hold. If there are too few, as with a.txt and b.txt, take all.
         sides = [side for side in candidates if side.language or side.role or side.title in wanted]
         if len(sides) < 2:
             sides = candidates
         if len(sides) > 2 and self.source and self.target:
             sides = _best_fitting(sides, self.source) + _best_fitting(sides, self.target)
-        if len(sides) != 2 or sides[0] is sides[1]:
+        if len(sides) != 2 or sides[0] is sides[1]:  # One file may fit both languages best.
             raise InputError(
                 Message(
                     "{name} could mean {names}. Name one file of pairs or two line-aligned files "

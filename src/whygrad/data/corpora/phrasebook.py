@@ -125,6 +125,7 @@ def phrasebook(count: int = 12000, seed: int = 0) -> list[Pair]:
 
 def _punctuate(sentence: Phrase, mood: Mood) -> Phrase:
     """End a sentence in both languages, and give the English single spaces and its capital."""
+    # The particle 吗 turns a statement into a yes-no question.
     chinese_ending = {"yes-no": "吗？", "wh": "？"}.get(mood, "。")
     english_ending = "?" if mood in QUESTIONS else "."
     english = " ".join(sentence.english.split())
@@ -140,7 +141,7 @@ def _activity(random: Random, mood: Mood) -> Phrase:
     place = random.choice([*places, NOTHING])
     question_word = ""
     if mood == "wh" and tense != "past" and random.random() < 0.5:
-        place = Phrase("哪儿", "")
+        place = Phrase("哪儿", "")  # Chinese asks "where" in this place, and English at the front.
         question_word = "where"
     elif mood == "wh":
         subject = Phrase("谁", "who")
@@ -163,10 +164,10 @@ def _journey(random: Random, mood: Mood) -> Phrase:
     city = random.choice(CITIES)
     question_word = ""
     if mood == "wh" and tense == "past":
-        time = Phrase(time.chinese + "为什么", time.english)
+        time = Phrase(time.chinese + "为什么", time.english)  # 为什么, "why", follows the time.
         question_word = "why"
     elif mood == "wh":
-        time = Phrase("什么时候", "")
+        time = Phrase("什么时候", "")  # 什么时候, "when", replaces the time.
         question_word = "when"
     predicate = vehicle.chinese + "去" + _completion_marker(tense, mood) + city.chinese
     clause = _english_clause(subject.english, "go", tense, mood)
@@ -188,6 +189,7 @@ def _shopping(random: Random, mood: Mood) -> Phrase:
     at = "在" if shop.chinese else ""
     predicate = at + shop.chinese + "买" + _completion_marker(tense, mood) + things.chinese
     clause = _english_clause(subject.english, "buy", tense, mood)
+    # English moves "what" or "how many books" to the front.
     opening = f"{things.english} {clause}" if mood == "wh" else f"{clause} {things.english}"
     return Phrase(
         subject.chinese + time.chinese + _tense_marker(tense, mood) + predicate,
@@ -345,6 +347,6 @@ def _form_of_be(subject: str, is_past: bool = False) -> str:
 
 def _add_s(word: str) -> str:
     """Return a noun's plural, or a verb's third person, for the words in this grammar."""
-    if word.endswith("dy"):
+    if word.endswith("dy"):  # "study", but not "play" or "buy"
         return word[:-1] + "ies"
     return word + ("es" if word.endswith("ch") else "s")

@@ -40,9 +40,9 @@ def sentence_key(text: str) -> str:
 def split_pairs(pairs: list[Pair], count: int, seed: int) -> tuple[list[Pair], list[Pair]]:
     """Return the training pairs and up to `count` validation pairs, each in the corpus's order.
 
-    Pairs that share a source or a target, directly or through other pairs, form a group. A group goes whole into
-    training or into validation. So there are fewer than `count` validation pairs if the groups are too large, and
-    none if all the pairs form one group.
+    Pairs that share a source or a target, directly or through other pairs, form a group: (你好, Hello), (你好, Hi)
+    and (嗨, Hi) are one. A group goes whole into training or into validation. So there are fewer than `count`
+    validation pairs if the groups are too large, and none if all the pairs form one group.
     """
     groups = _group_pairs(pairs)
     sizes = Counter(groups)

@@ -58,10 +58,15 @@ class MarkChooser:
     # True for a model that was stored before marks were recorded. An ambiguous cell is then never an error.
     never_refuse: bool
 
+    @property
+    def _point_is_usual(self) -> bool:
+        """Whether the table is a comma-separated file, or has no separator, as a workbook has none."""
+        return self.separator in (",", None)
+
     def choose(self, columns: list[NumberColumn]) -> tuple[dict[str, DecimalMark], list[Message]]:
         """Return the mark of each column for which one is known or needed, by heading, and notes for the user."""
-        votes = [_count_comma_votes(column.cells) for column in columns]
-        own_marks = [_winning_mark(count) for count in votes]
+        votes = [_count_comma_votes(column.cells) for column in columns]  # positive for ",", negative for "."
+        own_marks = [_winning_mark(count) for count in votes]  # None where a column shows no mark
         table_mark = _winning_mark(sum(votes))
         # If any column shows another mark than it had in training, the marks from training are not trusted.
         contradicts_fitted = any(
@@ -79,11 +84,11 @@ class MarkChooser:
             ambiguous_cell = _find_ambiguous_cell(column.cells) if column.is_used else None
             if ambiguous_cell:
                 if mark is None:
-                    self._check_point_is_customary(column, ambiguous_cell)
-                if self._deserves_note(column, ambiguous_cell, mark):
-                    note = _note_reading(column, ambiguous_cell, mark or ".", reason)
-                    notes_by_reason.setdefault(reason, note)
+                    self._refuse_unless_point_is_customary(column, ambiguous_cell)
+                deserves_note = self._deserves_note(column, ambiguous_cell, mark)
                 mark = mark or "."
+                if deserves_note:
+                    notes_by_reason.setdefault(reason, _note_reading(column, ambiguous_cell, mark, reason))
             if mark:
                 marks[column.heading] = mark
 
@@ -95,7 +100,10 @@ class MarkChooser:
     def _infer_mark(
         self, column: NumberColumn, table_mark: DecimalMark | None, contradicts_fitted: bool
     ) -> tuple[DecimalMark | None, Message]:
-        """Return the mark that the training table or the other columns suggest, if any, and the reason."""
+        """Return the mark that the training table or the other columns suggest, and the reason for a note.
+
+        If neither suggests one, return None, with the reason that applies if the caller then assumes a point.
+        """
         if column.fitted_mark and not contradicts_fitted:
             # A workbook or a table from Python has no separator to compare, and counts as the same kind.
             separators = (self.separator, self.fitted_separator)
@@ -108,11 +116,11 @@ class MarkChooser:
             return table_mark, AS_OTHER_COLUMNS
         return None, BY_CUSTOM
 
-    def _check_point_is_customary(self, column: NumberColumn, cell: str) -> None:
+    def _refuse_unless_point_is_customary(self, column: NumberColumn, cell: str) -> None:
         """Refuse an ambiguous cell for which no mark is known, unless it is safe to assume a point."""
         # A point is customary in comma-separated files and workbooks, and never in semicolon-separated files.
         # In the rest, such as TSV, it is assumed for a cell like "1.234", but not for "1,234".
-        is_customary = self.separator in (",", None) or (self.separator != ";" and "." in cell)
+        is_customary = self._point_is_usual or (self.separator != ";" and "." in cell)
         # If the column has a fitted mark, `_infer_mark` has just distrusted it, so custom is no safe guide either.
         if self.never_refuse or (is_customary and not column.fitted_mark):
             return
@@ -132,7 +140,7 @@ class MarkChooser:
     def _deserves_note(self, column: NumberColumn, cell: str, mark: DecimalMark | None) -> bool:
         """Tell whether to say how an ambiguous cell was read. Nobody needs telling that 1.234 in a CSV is 1.234."""
         involves_comma = "," in cell or "," in (mark, column.fitted_mark)
-        point_is_expected = self.separator in (",", None) or (mark == "." and self.separator != ";")
+        point_is_expected = self._point_is_usual or (mark == "." and self.separator != ";")
         return involves_comma or not point_is_expected
 
     def _note_decimal_comma(self) -> Message:
@@ -152,7 +160,7 @@ def normalize_columns(
 def _count_comma_votes(cells: list[str]) -> int:
     """Return the number of distinct cells that need a decimal comma, minus the number that need a point."""
     marks_of_cells = map(possible_marks, filter(_has_point_or_comma, distinct_text_cells(cells)))
-    decisive = (marks[0] for marks in marks_of_cells if len(marks) == 1)
+    decisive = (marks[0] for marks in marks_of_cells if len(marks) == 1)  # "1,5" is, and "1,234" is not.
     return sum(1 if mark == "," else -1 for mark in islice(decisive, SAMPLE_CELLS))
 
 

@@ -1,12 +1,20 @@
 """This module finds the rows under a table's header that are not data: units, totals and footnotes.
 
-Spreadsheets that were made for people to read often have them, and a model must not learn from them.
+Spreadsheets that were made for people to read often have them, and a model must not learn from them:
+
+    fruit                 weight
+                          kg         units
+    apple                 3
+    pear                  4
+    Total                 7          a total
+    Source: our survey               a footnote
+
 A `Row` is a line number and a list of cells. A *word* is any cell that is neither a number nor a missing value.
 """
 
 import re
 from collections import Counter
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 
@@ -46,11 +54,12 @@ def count_footnotes(rows: list[Row], is_predicting: bool) -> int:
     `is_predicting` says that the user wants an answer for every row, so dropping a row takes more evidence.
     """
     sample = [cells for _, cells in rows[:SAMPLE_DATA_ROWS]]
+    # Rows that fill one cell may be footnotes, so they are left out of the sample, unless all the rows are such.
     sample = [cells for cells in sample if count_filled(cells) > 1] or sample
     usual_filled_count = usual_filled(rows[:SAMPLE_DATA_ROWS])  # how many cells a row of data fills
     width = commonest(map(len, sample))
 
-    # A footnote starts in the table's first column, or to the left of it.
+    # A footnote starts in the table's first column, or to the left of it if the sheet has a margin of empty columns.
     first_column = min(map(_first_filled_position, sample))
     first_column_counts = Counter(cells[first_column] for _, cells in rows if len(cells) > first_column)
     first_column_is_numeric = is_mostly_numbers(cells[first_column] for cells in sample)
@@ -72,8 +81,10 @@ def count_footnotes(rows: list[Row], is_predicting: bool) -> int:
         # When predicting, the row must also have a different number of cells from the data.
         return stands_alone and (usual_filled_count > 2 or follows_gap) and (is_ragged or not is_predicting)
 
+    # Go up from the last row. The first row has none above it, and so is never counted.
+    neighbours = list(pairwise(rows[-SAMPLE_DATA_ROWS:]))
     count = 0
-    for (line_above, _), (line, cells) in reversed(list(pairwise(rows[-SAMPLE_DATA_ROWS:]))):
+    for (line_above, _), (line, cells) in reversed(neighbours):
         if not is_footnote(cells, follows_gap=line > line_above + 1):
             break
         count += 1
@@ -84,7 +95,7 @@ def _first_filled_position(cells: list[str]) -> int:
     return next(position for position, cell in enumerate(cells) if cell)
 
 
-@np.errstate(all="ignore")
+@np.errstate(all="ignore")  # The mean of a column of text is 0 / 0.
 def find_totals(columns: list[list[str]]) -> set[int]:
     """Return the positions of the rows that are sums or means of others. Numbers must be written as in 1234.5.
 
@@ -102,9 +113,7 @@ def find_totals(columns: list[list[str]]) -> set[int]:
     # A subtotal covers the rows since the labelled row before it.
     group_above = {row: values[previous + 1 : row] for previous, row in pairwise([-1, *labelled])}
     # A grand total is the first row, or is among the labelled rows that end the table.
-    # A labelled row is "trailing" if every row from it to the end is labelled too.
-    trailing = [row for order, row in enumerate(labelled) if len(values) - row == len(labelled) - order]
-    edge_rows = {0, *trailing}
+    edge_rows = {0, *_find_trailing_rows(set(labelled), row_count=len(values))}
 
     def is_total(row: int, is_mean: bool, is_only_use_of_label: bool) -> bool:
         """Tell whether a labelled row adds up its own group, or at an edge of the table all the data."""
@@ -113,13 +122,15 @@ def find_totals(columns: list[list[str]]) -> set[int]:
         # A scope is a set of rows that this row might add up. `matches` has a list for each scope, which says
         # of each number in this row whether it is the scope's total.
         matches = [_match_totals(cells, scope, is_mean) for scope in scopes if len(scope)]
+        # A row with no numbers gives empty lists, which must not count as matching.
         if any(match and all(match) for match in matches):
             return True
         # A single "Total" at the table's edge needs less evidence: one column that adds up, or one empty cell.
         is_single_grand_total = (
             is_only_use_of_label and row in edge_rows and not is_mean and len(all_data) > 0
         )
-        return is_single_grand_total and (any(map(any, matches)) or "" in cells)
+        some_column_adds_up = any(any(match) for match in matches)
+        return is_single_grand_total and (some_column_adds_up or "" in cells)
 
     totals = set()
     for label, rows in rows_by_label.items():
@@ -127,6 +138,12 @@ def find_totals(columns: list[list[str]]) -> set[int]:
         if all(is_total(row, is_mean, is_only_use_of_label=len(rows) == 1) for row in rows):
             totals.update(rows)
     return totals
+
+
+def _find_trailing_rows(labelled: set[int], row_count: int) -> list[int]:
+    """Return the labelled rows that have no unlabelled row below them."""
+    rows_from_last = reversed(range(row_count))
+    return list(takewhile(lambda row: row in labelled, rows_from_last))
 
 
 def _find_labelled_rows(columns: list[list[str]]) -> dict[str, list[int]]:

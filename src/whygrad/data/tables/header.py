@@ -3,8 +3,13 @@
 Three things show a row to be a header. From the strongest: it holds the names of the columns that a trained model
 reads; it has words above columns of numbers; its words do not recur further down, as the values of a category would.
 
-A *word* is any cell that is neither a number nor a missing value. A *title* is a line of text above the table.
-A `Row` is a line number and a list of cells. Guesses go into `File.notes`, which the user is shown later.
+    Fruit sales        a *title*, which is a line of text above the table
+    fruit, price       the header: "price" stands above numbers, and "fruit" does not recur
+    apple, 3           data: 3 stands above numbers, and "apple" recurs
+    apple, 4
+
+A *word* is any cell that is neither a number nor a missing value. A `Row` is a line number and a list of cells.
+Guesses go into `File.notes`, which the user is shown later.
 """
 
 import re
@@ -27,20 +32,18 @@ YEAR = re.compile(r"(19|20)\d\d")
 class HeaderFinder:
     """This class measures the first rows of a table, and judges each of them as a header."""
 
-    def __init__(self, top: list[Row], wanted_names: Collection[str]) -> None:
-        """`top` is the file's first rows.
-
-        `wanted_names` are the columns that a fitted model reads, in lower case. There are none for a training table.
-        """
-        self.lines = [line for line, _ in top]
-        self.rows = [[cell.strip() for cell in cells] for _, cells in top]
-        self.wanted_names = set(wanted_names)
-        self.top = top
-        self.usual_filled = usual_filled(top)  # how many cells a row of data usually fills
+    def __init__(self, first_rows: list[Row], input_names: Collection[str]) -> None:
+        """`input_names` are the columns that a fitted model reads, in lower case. A training table has none."""
+        self.lines = [line for line, _ in first_rows]
+        self.rows = [[cell.strip() for cell in cells] for _, cells in first_rows]
+        self.input_names = set(input_names)
+        self.first_rows = first_rows
+        self.usual_filled = usual_filled(first_rows)  # how many cells a row of data usually fills
 
         # The sample leaves out titles and blank rows. It keeps the header, which is as wide as the data.
         min_filled = min(2, self.usual_filled)
         sample = [cells for cells in self.rows if count_filled(cells) >= min_filled][:SAMPLE_DATA_ROWS]
+        # Unlike `usual_filled`, the width counts the empty cells before a row's last filled one.
         self.width = commonest(map(_width_in_use, sample))
         self.sample = [cells for cells in sample if len(cells) >= self.width]
 
@@ -49,32 +52,33 @@ class HeaderFinder:
         distinct_rows = set(map(tuple, self.sample))  # A header that is repeated counts once.
         self.is_numeric = [is_mostly_numbers(column) for column in zip_longest(*distinct_rows, fillvalue="")]
 
-    def find_start(self, file: File, has_header: bool | None, had_header: bool | None) -> Start:
+    def find_start(self, file: File, has_header: bool | None, fitted_has_header: bool | None) -> Start:
         """Return where the table starts, and note any guess on the file.
 
-        `has_header` is the user's --header or --no-header. `had_header` says whether the model's training table
-        had a header, and decides if this table's own evidence does not. Each is None if it is not known.
+        `has_header` is the user's --header or --no-header. `fitted_has_header` says whether the model's training
+        table had a header, and decides if this table's own evidence does not. Each is None if it is not known.
         """
-        candidates = list(header_candidates(self.top, self._is_data))
+        # These are the positions of the rows that are not empty, down to and including the first row of data.
+        candidates = list(header_candidates(self.first_rows, self._is_data))
         if not candidates:
             raise InputError(Message("{name} is empty.", name=file.name))
         wide_enough = [position for position in candidates if self._is_wide_enough(self.rows[position])]
         best = max(wide_enough or candidates, key=self._rank_as_header)
         if has_header is None:
-            has_header = self._guess_has_header(file, best, had_header)
+            has_header = self._guess_has_header(file, best, fitted_has_header)
         if has_header:
             return Start(best, is_header=True)
         not_titles = (position for position in candidates if not self._is_title(self.rows[position]))
         return Start(next(not_titles, best), is_header=False)
 
-    def _guess_has_header(self, file: File, position: int, had_header: bool | None) -> bool:
+    def _guess_has_header(self, file: File, position: int, fitted_has_header: bool | None) -> bool:
         """Decide whether the best candidate is a header. Tell the user of the decision, unless it clearly is one."""
         cells = self.rows[position]
         line = self.lines[position]
         verdict = self._judge(cells)  # True for a header, False for data, and None if it is unclear
         if verdict:
             return True
-        if verdict is None and had_header is None and self._is_ambiguous(cells):
+        if verdict is None and fitted_has_header is None and self._is_ambiguous(cells):
             raise AmbiguousTable(
                 Message(
                     "{name}, line {line}: this may be a header or a row of data, since its words come again "
@@ -83,7 +87,8 @@ class HeaderFinder:
                     line=line,
                 )
             )
-        if verdict is None and had_header is not False:
+        # An unclear row is taken as a header, unless the training table is known to have had none.
+        if verdict is None and fitted_has_header is not False:
             file.notes.append(
                 Message(
                     "Line {line} of {name} is taken as a header; if it is data, give {--no-header}.",
@@ -103,7 +108,7 @@ class HeaderFinder:
 
     def _judge(self, cells: list[str]) -> bool | None:
         """Tell whether a row is a header. Return None if the evidence does not settle it."""
-        if self._has_wanted_names(cells):
+        if self._has_input_names(cells):
             return True
         above_numbers = [
             cell
@@ -138,12 +143,12 @@ class HeaderFinder:
         could_be_header = self._judge(cells) is not False
         word_count = sum(map(is_word, cells))
         has_only_new_words = not any(self._find_recurrences(cells))
-        return self._has_wanted_names(cells), could_be_header, word_count, has_only_new_words, position
+        return self._has_input_names(cells), could_be_header, word_count, has_only_new_words, position
 
-    def _has_wanted_names(self, cells: list[str]) -> bool:
-        """Tell whether a row holds most of the names that the model asks for."""
-        found = self.wanted_names & {cell.casefold() for cell in cells}
-        return 2 * len(found) > len(self.wanted_names) and any(map(is_word, found))
+    def _has_input_names(self, cells: list[str]) -> bool:
+        """Tell whether a row holds most of the model's input names. Names that are all numbers could be data."""
+        found = self.input_names & {cell.casefold() for cell in cells}
+        return 2 * len(found) > len(self.input_names) and any(map(is_word, found))
 
     def _is_numbered_header(self, cells: list[str], numbers: list[str]) -> bool:
         """Tell whether a row's numbers name the columns: 0, 1, 2, … as pandas writes them, or years in order."""
@@ -165,7 +170,7 @@ class HeaderFinder:
         A word that recurs is always evidence. A word that does not recur is evidence only in a column of
         categories, where words usually do. Other columns get no entry in the result.
         """
-        copies_of_row = self.sample.count(cells)
+        copies_of_row = self.sample.count(cells)  # The row itself, or a repeat of it, is no recurrence.
         recurrences = []
         for cell, counts, is_numeric in zip(cells, self.column_counts, self.is_numeric, strict=False):
             if not cell or is_numeric:
@@ -189,8 +194,9 @@ class HeaderFinder:
 
         It may be one cell short, as the R language writes no heading above the column of the rows' names.
         """
-        heads_names_and_values = self.width == 2 and not cells[0]  # such as ",price"
-        if self._fills_one_of_several(cells) and not heads_names_and_values:
+        # A row with one filled cell is a title, except in a header such as ",price", above names and values.
+        is_header_of_two_columns = self.width == 2 and not cells[0]
+        if self._fills_one_of_several(cells) and not is_header_of_two_columns:
             return False
         return len(cells) >= self.width - 1
 

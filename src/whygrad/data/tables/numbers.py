@@ -79,8 +79,8 @@ def normalize_numbers(column: list[str], mark: DecimalMark) -> list[str]:
     """Rewrite "1.234,5", "$1,234.50" and the like as "1234.5". Cells that are not numbers stay as they are."""
     normalized = {}
     for cell in distinct_text_cells(column):
-        is_normal = mark == "." and not math.isnan(parse_number(cell))
-        if not is_normal and mark in possible_marks(cell):
+        is_already_normal = mark == "." and not math.isnan(parse_number(cell))
+        if not is_already_normal and mark in possible_marks(cell):
             normalized[cell] = _normalize_number(cell, mark)
     if not normalized:
         return column
@@ -98,21 +98,23 @@ def distinct_text_cells(column: list[str]) -> list[str]:
 def possible_marks(cell: str) -> tuple[DecimalMark, ...]:
     """Return the decimal marks under which a cell can be read as a number. There are none if it is no number."""
     if simple := SIMPLE_NUMBER.fullmatch(cell):  # This spares most cells the locales, which are slow to load.
+        # "12" has no mark, and fits both. "1,5" fits only its own.
         return tuple(mark for mark in DECIMAL_MARKS if simple["mark"] in (None, mark))
     if len(cell) > MAX_NUMBER_CHARACTERS or not re.search(r"\d", cell):
         return ()
-    amount = _bare_amount(cell)
+    amount = _strip_currency_and_fix_sign(cell)
     return tuple(mark for mark in DECIMAL_MARKS if _number_pattern(mark).fullmatch(amount))
 
 
 def _normalize_number(cell: str, mark: DecimalMark) -> str:
     """Drop a number's currency and group separators, and write its mark as a point and "%" as "e-2"."""
-    amount = cell if SIMPLE_NUMBER.fullmatch(cell) else _bare_amount(cell)
+    amount = cell if SIMPLE_NUMBER.fullmatch(cell) else _strip_currency_and_fix_sign(cell)
+    # Keep only the signs, digits, "e", "%" and the mark: with a decimal comma, "1.234,5" becomes "1234,5".
     ungrouped = re.sub(rf"[^-+\de%{mark}]", "", amount)
     return ungrouped.replace(mark, ".").replace("%", "e-2")
 
 
-def _bare_amount(cell: str) -> str:
+def _strip_currency_and_fix_sign(cell: str) -> str:
     """Remove a cell's currency, and write an accountant's (5) or 5- as -5."""
     amount = _currency_pattern().sub("", _normalize_characters(cell))
     if amount.endswith("-"):
@@ -123,6 +125,7 @@ def _bare_amount(cell: str) -> str:
 
 
 def _normalize_characters(text: str) -> str:
+    """Write a text in lower case, with plain digits, spaces, minus signs and apostrophes: "−１’０００" → "-1'000"."""
     return unicodedata.normalize("NFKC", text).lower().replace("−", "-").replace("’", "'")
 
 
@@ -146,11 +149,12 @@ def _number_pattern(mark: DecimalMark) -> re.Pattern[str]:
         for locale in _locales()
         if numbers.get_decimal_symbol(locale) == mark
     }
+    # For (3, 3) and commas, this is [1-9]\d{0,2}([,]\d{3})*[,]\d{3}, which matches "1,234" and "12,345,678".
     grouped = "|".join(
         rf"[1-9]\d{{0,{size - 1}}}({separator}\d{{{size}}})*{separator}\d{{{last_size}}}"
         for last_size, size in groupings
     )
-    mantissa = rf"({grouped}|\d+)([{mark}]\d*)?|[{mark}]\d+"
+    mantissa = rf"({grouped}|\d+)([{mark}]\d*)?|[{mark}]\d+"  # "1,234.5", "12", "12." or ".5"
     return re.compile(rf"[-+]?({mantissa})(e[-+]?\d+|%)?")
 
 
@@ -174,7 +178,7 @@ def _currency_pattern() -> re.Pattern[str]:
     signs = "".join(character for character in characters if unicodedata.category(character) == "Sc")
     alternatives = [
         rf" ?([a-z]{{1,2}}[$¥]|[{signs}元円]) ?",  # "us$5", "5 €"
-        rf"(?<![^-(])(({iso_codes}) ?|({words}) )",  # "usd5", "-kr 5"
+        rf"(?<![^-(])(({iso_codes}) ?|({words}) )",  # at the start, or after "-" or "(": "usd5", "-kr 5"
         rf" ({iso_codes}|{words})$",  # "5 chf"
         r" (?=%)",  # the space in "5 %"
         r"^'",  # a spreadsheet's sign that the cell is text

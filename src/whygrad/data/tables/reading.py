@@ -35,9 +35,13 @@ class Reading(BaseModel, frozen=True):
     separator: str | None = None
     header: bool | None = None  # whether the table had one
     decimals: dict[str, DecimalMark] = {}  # each column's decimal mark, by heading
-    # This is "." for a model from before `decimals` was recorded, and otherwise None. Such a model never refuses
-    # an ambiguous number such as "1,234": if nothing tells the mark, a point is assumed.
+    # The mark to fall back on if nothing tells how to read an ambiguous number such as "1,234". None has the
+    # number refused where a guess is unsafe. Only a model from before `decimals` was recorded has a ".".
     otherwise: DecimalMark | None = None
+
+    @property
+    def has_fallback_mark(self) -> bool:
+        return self.otherwise is not None
 
 
 class Cells(NamedTuple):
@@ -61,6 +65,11 @@ class TableReader:
     fitted: Reading = field(default_factory=Reading)  # how the model's training table was read
     inputs: Sequence[str] = ()  # the names of the columns that the model reads
     notes: list[Message] = field(default_factory=list)  # for the user
+
+    @property
+    def is_predicting(self) -> bool:
+        """Whether the rows are for a fitted model to predict, and not a training table."""
+        return bool(self.inputs)
 
     def read(self, file: File) -> tuple[Cells, Reading]:
         """Return a file's cells, and the record of how they were read."""
@@ -98,8 +107,8 @@ class TableReader:
         fitted_marks = {name.casefold(): mark for name, mark in self.fitted.decimals.items()}
         columns = []
         for heading, name, column in zip(cells.header, names, cells.columns, strict=True):
-            # There are no `input_names` for a training table, any of whose columns may be used.
-            is_used = not input_names or name.casefold() in input_names
+            # Any column of a training table may be used.
+            is_used = not self.is_predicting or name.casefold() in input_names
             columns.append(NumberColumn(heading, column, fitted_marks.get(name.casefold()), is_used))
 
         chooser = MarkChooser(
@@ -108,7 +117,7 @@ class TableReader:
             separator,
             given_mark=self.given.decimal,
             fitted_separator=self.fitted.separator,
-            never_refuse=self.fitted.otherwise is not None,
+            never_refuse=self.fitted.has_fallback_mark,
         )
         marks, notes = chooser.choose(columns)
         self.notes += notes
@@ -118,13 +127,14 @@ class TableReader:
         """Return the file's header, if it has one, and all the rows below it with their cells stripped."""
         file.encoding = self.given.encoding
         file.sheet = self.given.sheet
+        # What the user gave is obeyed. What the training table had only guides a guess.
         file.likely_encoding = self.fitted.encoding
         file.likely_sheet = self.fitted.sheet
         file.notes = self.notes  # They are now one list, so the file's notes become ours.
 
         def find_start(top: list[Row]) -> Start:
             finder = HeaderFinder(top, [name.casefold() for name in self.inputs])
-            return finder.find_start(file, has_header=self.given.header, had_header=self.fitted.header)
+            return finder.find_start(file, has_header=self.given.header, fitted_has_header=self.fitted.header)
 
         # Spaces may separate cells, except for a model with one input, where a line such as "New York" is one
         # cell. They still may if they did in that model's training table.
@@ -140,8 +150,7 @@ class TableReader:
         filled_rows = [(line, cells) for line, cells in rows if any(cells)]
         if not filled_rows:
             return []
-        is_predicting = bool(self.inputs)
-        data_count = len(filled_rows) - count_footnotes(filled_rows, is_predicting)
+        data_count = len(filled_rows) - count_footnotes(filled_rows, self.is_predicting)
         data_rows = filled_rows[:data_count]
         self.notes += map(_note_footnote, filled_rows[data_count:])
 
@@ -154,12 +163,12 @@ class TableReader:
             if line >= last_line or any(cells):  # Only the empty rows above the last row of data matter here.
                 continue
             # A line such as ",," is a row of missing values. A blank line is too, if the table has one column.
-            if is_predicting and (len(cells) > 1 or has_one_column):
+            if self.is_predicting and (len(cells) > 1 or has_one_column):
                 kept_empty.append((line, cells))
             else:
                 dropped_lines.append(line)
         self._note_empty_rows([line for line, _ in kept_empty], dropped_lines)
-        return sorted(data_rows + kept_empty)
+        return sorted(data_rows + kept_empty)  # by line number
 
     def _note_empty_rows(self, kept_lines: list[int], dropped_lines: list[int]) -> None:
         if kept_lines:
@@ -227,12 +236,14 @@ def _to_columns(headings: list[str], rows: list[Row], table_name: str) -> Cells:
     """Turn rows into named columns of equal length. A column with no heading and no cells is left out."""
     _check_widths(headings, rows, table_name)
     all_rows = [headings, *(cells for _, cells in rows)]
+    # The positions of the columns in which anything is written.
     positions = sorted({position for cells in all_rows for position, cell in enumerate(cells) if cell})
     columns = [[_cell_at(cells, position) for _, cells in rows] for position in positions]
 
-    # The R language writes no heading above the rows' names, so its header is one cell short.
-    # The last position, counted from 0, then equals the number of headings.
-    is_one_short = bool(headings) and len(headings) == positions[-1]
+    # The R language writes no heading above the rows' names, so its header is one cell short: "mpg,cyl" stands
+    # above "Valiant,18.1,6".
+    width = positions[-1] + 1
+    is_one_short = bool(headings) and len(headings) == width - 1
     if is_one_short and _are_row_names(columns[0]):
         headings = ["", *headings]
     header = [

@@ -37,14 +37,15 @@ class Table:
     """Named columns of cells, with where they came from."""
 
     name: str  # what messages call it
-    source: str | None  # the built-in name or the file's whole path; None for rows from Python
+    source: str | None  # a built-in name such as "xor", or the file's whole path; None for rows from Python
     header: list[str]
     columns: list[list[str]]
     lines: Sequence[int]  # each row's line in the file, or its number from 1
     has_header: bool = True  # False if the headings were made up: "column 1", "column 2", …
     targets: int = 1  # how many of the last columns are targets, unless the user names a target column
     notes: tuple[Message, ...] = ()  # what was guessed or left out in reading it
-    # Whether the target is for classification ("classes") or regression ("amounts"); None to have it guessed.
+    # The kind of target: "classes" for classification, "amounts" for regression, or None for the training code to
+    # guess. Nothing in this module sets it.
     answers: Literal["classes", "amounts"] | None = None
     # For columns from Python, the type of their values, so that predicted classes can have the same type.
     label_types: Mapping[str, values.LabelType] = field(default_factory=dict)
@@ -140,7 +141,7 @@ class Table:
 
 
 def normalize_name(text: str) -> str:
-    """Give one spelling to names that differ only in case, in full-width letters, or in spaces and underscores."""
+    """Give one spelling to names such as "Unit_Price", "unit  price" and "ｕｎｉｔ price"."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
 
 
@@ -192,6 +193,7 @@ def _read_python_values(data: TableLike, reader: TableReader) -> Table:
     """Make a table of a DataFrame, of (inputs, targets), or of a list of (inputs, target) pairs."""
     if values.is_frame(data):
         return _read_frame(data, reader)
+    # A dict or a single array gives no items, and so is refused below.
     is_plain_sequence = not isinstance(data, Mapping) and np.iterable(data) and not hasattr(data, "shape")
     items = list(data) if is_plain_sequence else []
     if values.is_pairs(items):
@@ -263,9 +265,11 @@ def table_from_arrays(
     )
     if values.is_frame(inputs):
         named = _name_after_frame(table, _read_frame(inputs, reader or TableReader()), targets)
-        table = replace(named, hashed_as=table if input_numbers and target_numbers else None)
+        is_all_numbers = bool(input_numbers and target_numbers)
+        table = replace(named, hashed_as=table if is_all_numbers else None)
     # A label type is recorded only for a user's single target, whose predicted classes are returned in that type.
-    if source or table.targets > 1:
+    is_built_in = bool(source)
+    if is_built_in or table.targets > 1:
         return table
     label_type = values.label_type(targets)
     if target_numbers and label_type == "text":  # The targets are numbers in strings, such as "1.5".
@@ -277,16 +281,17 @@ def _name_after_frame(table: Table, frame_table: Table, targets: Any) -> Table:
     """Replace a table's inputs with those read from a DataFrame, and use the targets' own names if they have any."""
     target_columns = table.columns[-table.targets :]
     names = table.header[-table.targets :]
-    columns_as_given = target_columns
+    # The targets as `_read_frame` spells them ("1", where `table` has "1.0"), to compare with an input's column.
+    comparable_columns = target_columns
     if values.is_series(targets) and targets.name is not None:
         targets = targets.to_frame()
     if values.is_frame(targets):
         target_table = _read_frame(targets, TableReader())
         names = target_table.header
-        columns_as_given = target_table.columns
+        comparable_columns = target_table.columns
 
     header = list(frame_table.header)
-    for name, column in zip(names, columns_as_given, strict=True):
+    for name, column in zip(names, comparable_columns, strict=True):
         if name not in frame_table.header:
             header.append(name)
         elif frame_table.cells(name) != column:  # An input has the target's name, but other values.
@@ -307,7 +312,7 @@ def table_from_pairs(pairs: Sequence[Any]) -> Table:
 
 
 def table_from_rows(rows: Any, reader: TableReader) -> Table:
-    """Make a table of rows of numbers or text, which have no header."""
+    """Make a table of rows that have no header and no targets, such as those that a model is to predict for."""
     columns = values.cell_columns(rows) if values.length(rows) else None
     if not columns:
         raise InputError(Message("Give a list of rows, each a list of equally many values."))

@@ -51,6 +51,7 @@ def is_pairs(items: Sequence[Any]) -> bool:
     if len(items) != 2:
         return True
     # Two items are pairs only if each has a list of inputs, and a target that is not a list of the same length.
+    # So [([0, 1], 1), ([1, 1], 0)] is two pairs, but ([[0, 1], [1, 1]], [1, 0]) is the inputs and the targets.
     return all(length(inputs) is not None and length(inputs) != length(target) for inputs, target in items)
 
 

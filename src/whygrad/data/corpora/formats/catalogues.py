@@ -2,8 +2,10 @@
 
 A catalogue lists a program's messages with their translations. An entry with a plural has one translation for each
 *plural form* of the language, and gives two pairs: the singular source with the form that the count 1 takes, and the
-plural source with the form that a large count takes. The result is a `Grid` of two columns, whose rows are each a
-line number and its cells.
+plural source with the form that a large count takes. Polish has three forms, so "%d file" is paired with "%d plik",
+and "%d files" with "%d plików", while "%d pliki" (for 2 to 4) is not used.
+
+The result is a `Grid` of two columns, whose rows are each a line number and its cells.
 """
 
 import struct
@@ -21,14 +23,15 @@ from whygrad.files.text import use_declared_encoding
 from whygrad.messages import Message
 from whygrad.text.languages import language_code
 
-# This is the large count. It selects the form that is called "many" in Arabic and the Slavic languages alike.
-MANY = 15
+# This count selects the form that is called "many" in Arabic and the Slavic languages alike.
+LARGE_COUNT = 15
 
 # The layout of an MO file is given in the gettext manual, under "The Format of GNU MO Files".
 MO_MAGIC_BYTES = 4
 MO_TABLE_ENTRY_BYTES = 8  # a string's length and its offset
 # At this offset the file counts its system-dependent strings, which are not read.
 MO_SYSTEM_DEPENDENT_COUNT_OFFSET = 36
+# A source is stored as "context\x04singular\0plural", and a target as its forms with "\0" between them.
 MO_CONTEXT_SEPARATOR = "\x04"
 MO_FORM_SEPARATOR = "\0"
 
@@ -72,7 +75,7 @@ def read_mo(file: File) -> Grid:
         _decode_mo_entry(number, source, target, file.encoding, file.name)
         for number, (source, target) in enumerate(messages, 1)
     ]
-    return _make_grid(file, entries, header.decode("latin-1"))
+    return _make_grid(file, entries, header.decode("latin-1"))  # The rule is ASCII, and Latin-1 never fails.
 
 
 def _iter_mo_strings(file: File) -> Iterator[tuple[bytes, bytes]]:
@@ -136,8 +139,9 @@ def _make_grid(file: File, entries: Iterable[Entry], plural_forms: str) -> Grid:
     `plural_forms` is the header's Plural-Forms field, or a whole header that `plural_rule` can find the rule in.
     """
     rule = plural_rule(plural_forms)  # rule[n] is the index of the form that the count n takes.
+    # With no rule, the forms are taken to be as in English: the singular, and then the plural.
     form_for_one = rule[1] if rule else 0
-    form_for_many = rule[MANY] if rule else 1
+    form_for_many = rule[LARGE_COUNT] if rule else 1
     rows: list[Row] = []
     left_out = 0
     for number, sources, forms in entries:

@@ -24,10 +24,10 @@ MAX_CODE_LETTERS = 3
 def read_delimited(file: File, column_names: list[str]) -> Grid:
     """Read a file of rows. `column_names` come from --columns, and a row that has both of them is the header."""
 
-    def find_start(top: list[Row]) -> Start:
-        for position in header_candidates(top):
-            _, cells = top[position]
-            if _is_header(cells, top[position + 1 :], column_names):
+    def find_start(first_rows: list[Row]) -> Start:
+        for position in header_candidates(first_rows):
+            _, cells = first_rows[position]
+            if _is_header(cells, first_rows[position + 1 :], column_names):
                 return Start(position, is_header=True)
         return Start(0, is_header=False)
 
@@ -51,7 +51,7 @@ def _is_header(cells: list[str], rows_below: list[Row], column_names: list[str])
     columns = _filled_columns(rows_below, len(cells))
     if _is_pair_of_short_words(cells, columns):
         return False
-    return _has_different_headings(cells, columns) or _names_identifiers(cells, columns)
+    return _has_different_headings(cells, columns) or _is_words_above_identifiers(cells, columns)
 
 
 def _filled_columns(rows: list[Row], width: int) -> list[list[str]]:
@@ -92,8 +92,11 @@ def _has_different_headings(cells: list[str], columns: list[list[str]]) -> bool:
     return len(headings) > 1
 
 
-def _names_identifiers(cells: list[str], columns: list[list[str]]) -> bool:
-    """Tell whether a row has a word above each of three or more columns, of which one holds only ids."""
+def _is_words_above_identifiers(cells: list[str], columns: list[list[str]]) -> bool:
+    """Tell whether a row has a word above each of three or more columns, of which one holds only ids.
+
+    An example is "nr, Satz, Entwurf" above "17, Guten Tag, Good day".
+    """
     columns_in_use = sum(map(bool, columns))
     if columns_in_use < 3 or count_filled(cells) < columns_in_use or any(map(is_identifier, cells)):
         return False

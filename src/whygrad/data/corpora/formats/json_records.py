@@ -52,6 +52,7 @@ def _iter_filled_lines(file: File) -> Iterator[str]:
 
 
 def _is_json(line: str) -> bool:
+    """Tell whether a line is valid JSON. As in `_parse`, its strings may hold raw tabs (`strict=False`)."""
     try:
         json.loads(line, strict=False, parse_int=str)
     except (ValueError, RecursionError):
@@ -78,13 +79,17 @@ def _find_records(document: Json, file: File) -> list[Json]:
         # pandas writes columns as {"en": {"0": …, "1": …}, "zh": …}. Turn them into lists for the next step.
         values = [[column.get(key) for key in inner_keys] for column in values[:MAX_PANDAS_COLUMNS]]
     if len(values) > 1 and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
-        # {"en": […], "zh": […]}
-        return [dict(zip(document, row, strict=False)) for row in zip(*values, strict=True)]
+        # {"en": […], "zh": […]}. There are more keys than `values` if the columns were cut short above.
+        rows = zip(*values, strict=True)
+        return [dict(zip(document.keys(), row, strict=False)) for row in rows]
     return [document]
 
 
 def _records_under_key(document: dict[str, Json], list_keys: list[str], file: File) -> list[Json]:
-    """Return the records of {"data": […]}. If the document also lists its "columns", those name a row's texts."""
+    """Return the document's only list of records, or of several lists the one called "data".
+
+    In pandas' {"columns": ["en", "zh"], "data": [["Hi", "嗨"], …]}, the columns become each record's keys.
+    """
     if len(list_keys) > 1 and "data" not in list_keys:
         raise InputError(
             Message(
@@ -93,7 +98,8 @@ def _records_under_key(document: dict[str, Json], list_keys: list[str], file: Fi
                 keys=join(map(repr, list_keys[:MAX_KEYS_SHOWN]), LIST_COMMA),
             )
         )
-    records = document["data" if "data" in list_keys else list_keys[0]]
+    key = "data" if "data" in list_keys else list_keys[0]
+    records = document[key]
     if not isinstance(document.get("columns"), list):
         return records
     names = [str(name) for name in document["columns"]]

@@ -28,6 +28,7 @@ from whygrad.text.languages import language_code
 
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 STATE_ATTRIBUTES = ("state", "state-qualifier", "subState", "conf")  # The tool Trados writes "conf".
+# This matches states such as "new", "needs-review-translation", "fuzzy-match" and "mt-suggestion".
 UNFINISHED_STATE = re.compile(r"(?i)^(new|initial|draft)$|needs-|fuzzy|-suggestion|leveraged-mt|rejected")
 
 
@@ -55,6 +56,7 @@ def _read_tmx(file: File) -> Grid:
             elif local_name(element) == "tu":
                 yield element.sourceline, _texts_by_language(element)
 
+    # This call reads the whole file, and so fills `source_names`.
     grid = grid_from_records(file, iter_records())
     grid.header = [f"source ({tag})" if tag in source_names else tag for tag in grid.header]
     return grid
@@ -120,13 +122,14 @@ def _iter_sources_and_targets(unit: Element) -> Iterator[tuple[Element, Element 
             # The id links a source to its target, and to the state that Trados records.
             mark_id = source.get("mid")
             is_finished = _is_finished(unit, whole_target, marks.trados_records.get(mark_id))
-            yield source, marks.targets.get(mark_id) if is_finished else None
+            target = marks.targets.get(mark_id) if is_finished else None
+            yield source, target
         return
     for segment in find_segments(unit):
         source = segment.find("{*}source")
         target = segment.find("{*}target")
         if source is not None:
-            yield source, target if _is_finished(segment, target) else None
+            yield source, (target if _is_finished(segment, target) else None)
 
 
 def _is_finished(*elements: Element | None) -> bool:
