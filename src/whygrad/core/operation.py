@@ -3,7 +3,10 @@
 An *operation* is a plain function. It takes its inputs, then its parameters, then its settings. The inputs and the
 parameters, which have gradients, are its *operands*. A differentiable operation leaves its arguments unchanged, and
 returns its output and a function `backward`. `backward` takes ∂loss/∂output and, for each parameter, an array to add
-that parameter's gradient into. It returns ∂loss/∂input, or a tuple of them for several inputs.
+that parameter's gradient into. It returns ∂loss/∂input, or a tuple of them for several inputs. For example:
+
+    y, backward = layer_norm(x, gain, bias, 1e-5)  # an input, two parameters and a setting
+    dx = backward(dy, dgain, dbias)
 
 A *chain* is an operation that is made of others: its first argument, `ops`, supplies them. A *back end* is a subclass
 of `Operations` that implements them for some hardware, and a *kernel* is its fast version of one operation.
@@ -38,7 +41,8 @@ class Operations:
     The methods here are hooks for the tracer and for the back ends. By default they do nothing special.
     """
 
-    # By the name of a fused kernel: the names of the operations whose work it does without calling them.
+    # A fused kernel does the work of several operations without calling them. This maps its name to their names, so
+    # that it can be bypassed when a user replaces one of them.
     fuses: ClassVar[Mapping[str, Sequence[str]]] = {}
 
     overridden: frozenset[str] = frozenset()  # the names of the operations that `override` has supplied
@@ -81,7 +85,7 @@ class Operations:
         return self
 
     def wrap_batch_step(self, step: Callable[..., Any], longest: int) -> Callable[..., Any]:
-        """Return a function that does what `step` does: decode one more token of each text (*stream*) in a batch.
+        """Return a function that does what `step` does: decode one more token of each text in a batch.
 
         No text has more than `longest` tokens. The step is repeated for every token, so a back end may record its
         calls once and then replay them faster.
@@ -224,13 +228,14 @@ def every_gradient(
     The parameters' gradients are added into arrays that are filled with `start`, which is then subtracted. A `start`
     other than 0 thus exposes a `backward` that assigns with `=` where it should add with `+=`.
     """
-    if not parameters or not accepts_arguments(backward, 1 + parameters):
+    parameter_count = parameters
+    if not parameter_count or not accepts_arguments(backward, 1 + parameter_count):
         arguments_after_dy = max(0, len(argument_names(backward, required=True)) - 1)
-        parameters = min(len(operands), arguments_after_dy)
-    input_count = len(operands) - parameters
+        parameter_count = min(len(operands), arguments_after_dy)
+    input_count = len(operands) - parameter_count
     dparameters = [np.full(np.shape(parameter), start) for parameter in operands[input_count:]]
     returned = backward(dy, *dparameters)
-    # With only one input, a list is taken for the numbers of its gradient, and not for a list of gradients.
+    # With only one input, a list such as [0.5, 1.0] is taken for that input's gradient, and not for two gradients.
     if isinstance(returned, list) and input_count == 1:
         returned = np.array(returned)
     dinputs = list(as_tuple(returned)[:input_count])

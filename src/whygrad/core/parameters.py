@@ -56,7 +56,7 @@ class Parameters:
     def __init__(self) -> None:
         self._by_name: dict[str, Parameter] = {}
         self.flat: Array = None
-        self.lacking: list[Parameter] = []  # the `AbsentBias` stand-ins that `absent` has made
+        self.absent_biases: list[Parameter] = []  # the stand-ins that `absent` has made
         # Captions that `whygrad explain` shows, by dotted name. The layers and the models write them.
         self.parts: dict[str, Message] = {}  # the title of a part of the model, such as "encoder.0"
         self.notes: dict[str, Message] = {}  # what the value of this name is for
@@ -80,7 +80,7 @@ class Parameters:
     def absent(self, name: str, size: int) -> Parameter:
         """Return a bias of zeros that is never learned, for a layer that has none."""
         bias = AbsentBias(name, (size,), zeros, hidden=False)
-        self.lacking.append(bias)
+        self.absent_biases.append(bias)
         return bias
 
     def __iter__(self) -> Iterator[Parameter]:
@@ -100,6 +100,7 @@ class Parameters:
         """
         hidden = [parameter for parameter in self if parameter.hidden]
         others = [parameter for parameter in self if not parameter.hidden]
+        # Both sorts put those with the most axes first.
         hidden.sort(key=lambda parameter: (-len(parameter.shape), parameter.shape))
         others.sort(key=lambda parameter: -len(parameter.shape))
         return hidden + others
@@ -111,7 +112,7 @@ class Parameters:
         for parameter in self.in_buffer_order():
             parameter.start = start
             start += parameter.size
-        for parameter in (*self, *self.lacking):
+        for parameter in (*self, *self.absent_biases):
             parameter.value = parameter.view(flat)
             parameter.prepared = None
 

@@ -2,6 +2,9 @@
 
 A *packed* batch is one [T, D] matrix that holds the tokens of all its sentences, with no padding. T counts the
 tokens, D is the width, S counts the sentences, and L is the length of the longest.
+
+For example, sentences of 3 and 2 tokens have the `rows` [[0, 1, 2], [3, 4, 0]], the `sentence` [0, 0, 0, 1, 1] and the
+`positions` [0, 1, 2, 0, 1].
 """
 
 from collections.abc import Callable, Sequence

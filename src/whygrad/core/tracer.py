@@ -8,6 +8,9 @@ An *operation* is a function that returns its output and a `backward`, and a *ch
 *operands* are its arguments that are arrays of floats: inputs first, then parameters. An operand is recognised as an
 earlier output by where its numbers lie in memory. A *site* is the dotted name that the model has given to a call
 through `ops.at`, such as "encoder.0.attention".
+
+For example, `ops.at("layer.0").dense(x, w, b, "relu")` calls a chain of `linear` and `relu`, and so leaves two records.
+On the way back, each gets its gradient, and the record of w gets the *contribution* that `linear` sends to it.
 """
 
 import copy
@@ -53,24 +56,25 @@ def trace(model: Model, batch: Batch, ops: Operations, dropout: float = 0.0) -> 
 
 
 class Tracer:
-    """A tracer builds one `trace` of a model with these parameters. `inner` is the set of operations that it wraps.
+    """A tracer builds one `trace` of a model with these parameters. `plain_ops` does the actual arithmetic.
 
     The parameters' gradients would fill most of a large model's trace. A `frugal` tracer does not store them, but
-    recomputes each one when it is read. That needs a model whose gradients all come from operations.
+    recomputes each one when it is read. That is right only if the model adds nothing to those gradients by itself,
+    outside an operation's `backward`.
     """
 
-    def __init__(self, parameters: Parameters, inner: Operations, frugal: bool = False) -> None:
+    def __init__(self, parameters: Parameters, plain_ops: Operations, frugal: bool = False) -> None:
         self.parameters = parameters
-        self.inner = inner
+        self.plain_ops = plain_ops
         self.frugal = frugal
         self.trace = Trace()
-        self._operations = _list_operations(inner)
+        self._operations = _list_operations(plain_ops)
         self._records_by_memory: dict[MemoryKey, Record] = {}
         for parameter in parameters:
             self._add_record(
                 parameter.name, "parameter", parameter.value, PARAMETER_NOTE, axes=(parameter.rows,)
             )
-        for bias in parameters.lacking:  # These are the zeros that stand in where a layer has no bias.
+        for bias in parameters.absent_biases:  # These zeros stand in where a layer has no bias.
             self._add_record(bias.name, "parameter", bias.value, ABSENT_BIAS_NOTE, axes=())
 
     def add_input(self, name: str, value: np.ndarray, note: Message = INPUT_NOTE, axes: Axes = ()) -> Record:
@@ -97,6 +101,7 @@ class Tracer:
 
     def _name_loss(self, loss: Array) -> Record:
         """Return the loss's record, renamed to "loss" unless some record has that name already."""
+        # A loss that the model has worked out by itself, outside any operation, has no record yet.
         record = self._find_record(loss) or self.add_input("loss", np.array(loss))
         if "loss" not in self.trace:
             del self.trace[record.name]
@@ -106,7 +111,7 @@ class Tracer:
 
     def ops(self, site: str = "", axes: Axes = ()) -> Operations:
         """Return a copy of the operations that records each call at this site, with these names for its axes."""
-        ops = copy.copy(self.inner)
+        ops = copy.copy(self.plain_ops)
 
         def at(name: str, axes: Axes = ()) -> Operations:
             return self.ops(f"{site}.{name}".strip("."), axes)
@@ -120,7 +125,7 @@ class Tracer:
                 arguments=arguments,
                 parameters=self._count_parameters(arguments),
             )
-            return self._record_call(call, partial(self.inner.apply, function), axes)
+            return self._record_call(call, partial(self.plain_ops.apply, function), axes)
 
         # These instance attributes hide the class's methods, so every call on the copy comes to the tracer.
         attributes = vars(ops)
@@ -135,14 +140,10 @@ class Tracer:
     ) -> tuple[Array, Backward]:
         """Call and record the operation of this name. A chain is recorded as the operations that it is made of."""
         function = self._operations[name]
+        # This is the function as it was written: not bound to an object, and without any decorator's wrapper.
         definition = inspect.unwrap(getattr(function, "__func__", function))
         parameter_count = self._count_parameters(arguments)
-        # A bound method may call other operations through `self`, so it is treated as a chain. The exception is a
-        # wrapper (one whose `definition` is another function) around a plain operation, which never sees `self`.
-        is_composite = inspect.ismethod(function) and (
-            is_chain(definition) or definition is function.__func__
-        )
-        if not is_composite:
+        if not _may_call_other_operations(function, definition):
             call = Call(
                 site, name, definition, recompute=definition, arguments=arguments, parameters=parameter_count
             )
@@ -167,7 +168,7 @@ class Tracer:
 
     def _record_call(self, call: Call, function: Operation, axes: Axes) -> tuple[Array, Backward]:
         """Call a function as one step, record its output, and return that with a `backward` that records too."""
-        site = call.site or call.name
+        site = call.site or call.name  # A call that the model has not named takes the operation's name.
         operands = [
             self._record_operand(site, argument) for argument in call.arguments if is_operand(argument)
         ]
@@ -190,6 +191,7 @@ class Tracer:
             contributions = [
                 np.zeros(parameter.value.shape, parameter.value.dtype) for parameter in parameters
             ]
+            # `accumulating` also fills `contributions` if a user's `backward` returns those gradients instead.
             dinputs = accumulating(backward)(record.gradient.copy(), *contributions)
             return dinputs, contributions
 
@@ -221,7 +223,8 @@ class Tracer:
 
     def _add_contribution(self, operand: Record, reader: Record, dx: Array) -> None:
         """Record the gradient that an operation, the `reader`, sends back to one of its operands."""
-        if dx is None or np.shape(dx) != operand.value.shape:  # A user's `backward` may be faulty.
+        # A user's faulty `backward` may give no gradient, or one of a wrong shape, which cannot be added up.
+        if dx is None or np.shape(dx) != operand.value.shape:
             return
         operand.contributions[reader.name] = operand.contributions.get(reader.name, 0) + dx
         is_reshaped = operand.call is not None and operand.call.definition is reshaped
@@ -257,11 +260,11 @@ class Tracer:
 
     def _add_record(self, name: str, operation: str, value: Array, note: Message, axes: Axes) -> Record:
         """Put a value into the trace. `note` is its caption, unless the model supplies one for this name."""
-        title, stem = self._find_part(name)
+        part_title, part_prefix = self._find_part(name)
         axis_names = [self._name_axis(axis) for axis in axes[: value.ndim]]
         axis_names += [""] * (value.ndim - len(axis_names))
         note = self.parameters.notes.get(name, note)
-        record = Record(name, operation, value, note, title, stem, tuple(axis_names))
+        record = Record(name, operation, value, note, part_title, part_prefix, tuple(axis_names))
         self.trace[name] = record
         self._records_by_memory[_memory_key(value)] = record
         return record
@@ -318,6 +321,15 @@ def _list_operations(ops: Operations) -> dict[str, Operation]:
     return operations
 
 
+def _may_call_other_operations(function: Operation, definition: Operation) -> bool:
+    """Tell whether an operation is a bound method whose code sees `self`, the set of operations."""
+    if not inspect.ismethod(function):
+        return False
+    # A user's operation is wrapped to make it a method, and the wrapper passes `self` on only to a chain.
+    is_wrapped = definition is not function.__func__
+    return is_chain(definition) or not is_wrapped
+
+
 def _inherit_axes(operands: list[Record], y: np.ndarray) -> Axes:
     """Give an output its first input's axis names: all if the shapes match, or the first if the row counts do."""
     inputs = [operand for operand in operands if operand.operation != "parameter"]
@@ -345,6 +357,7 @@ def _memory_key(array: np.ndarray) -> MemoryKey:
     """Identify an array by where its numbers lie, so that it is still known after a model has reshaped it."""
     if array.flags.c_contiguous:
         return array.ctypes.data, array.size
+    # A view such as a transpose starts at the same address but has its numbers in another order, so it is told apart.
     return array.ctypes.data, hash((array.shape, array.strides))
 
 

@@ -2,13 +2,14 @@
 
 A *hypothesis* is one candidate output. Each input has `beam` *places* for hypotheses. At every step the likeliest
 continuations fill the free places, and a hypothesis that ends keeps its place for good, so the work shrinks as the
-search goes on.
+search goes on. With a beam of 4, for example, once "Hello ." has ended, only the 3 likeliest continuations go on.
 
 The same loop can draw random samples for a batch, which minimum Bayes risk (MBR) decoding and back-translation need.
 Samples that are identical so far are stored as one hypothesis with a count, so many samples cost little more than a
 few. Their random numbers come from `scramble`, a 32-bit hash.
 
-The model is known only as a `DecodingStep`. Earlier tokens' keys and values are kept in a KV cache.
+The model is known only as a `DecodingStep`. Earlier tokens' keys and values are kept in a KV cache, with a row for
+each token. A *layout* (`Sentences`) tells the model which rows belong to which hypothesis.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,9 +27,9 @@ from whygrad.text.tokenizers import Tokenizer
 SAMPLING_TOP_K = 10  # Sampling draws from this number of the likeliest tokens.
 MIN_SAMPLED_PROBABILITY = 0.02  # A less probable token is never sampled, unless it is the likeliest of all.
 
-# One step of a model, for all live hypotheses. It takes their newest ids, a layout (`Sentences`) of those ids, a layout
-# of the cache rows that each attends to, the input that each belongs to, and the KV cache. It returns the hidden
-# states, and the weight and bias of the output layer that turns them into logits.
+# One step of a model, for all live hypotheses. It takes their newest ids, a layout of those ids, a layout of the
+# cache rows that each attends to, the input that each belongs to, and the KV cache (a kind of `Run`). It returns the
+# hidden states, and the weight and bias of the output layer that turns them into logits.
 DecodingStep = Callable[[Array, Sentences, Sentences, np.ndarray, Run], tuple[Array, Array, Array]]
 
 
@@ -56,11 +57,11 @@ class _Live(NamedTuple):
     """These arrays describe the H hypotheses that have not ended, grouped by input, after L steps."""
 
     owners: np.ndarray  # [H] the input that each belongs to
-    totals: np.ndarray  # [H] the log-probability so far
+    totals: np.ndarray  # [H] the total log-probability of its tokens so far
     ids: np.ndarray  # [H, 1 + L] the start token, and those chosen
     token_log_probs: np.ndarray  # [H, L] each chosen token's log-probability
     cache_rows: np.ndarray  # [H, L] the rows of the KV cache that hold its earlier tokens
-    samples: np.ndarray  # [H] how many samples it stands for; in beam search, 1
+    sample_counts: np.ndarray  # [H] how many samples it stands for; in beam search, 1
     random_bits: np.ndarray  # [H] 32 random bits, which decide the next tokens of its samples
 
     def select(self, index: np.ndarray) -> "_Live":
@@ -96,9 +97,15 @@ def beam_search(
 
 def _collect(ended: _Live, length_penalty: float, finished: list[list[Hypothesis]]) -> None:
     """Add each hypothesis that has ended to its input's list, once for each sample that it stands for."""
-    columns = (ended.owners, ended.ids[:, 1:], ended.totals, ended.token_log_probs, ended.samples)
-    for owner, ids, total, log_probs, samples in zip(*[column.tolist() for column in columns], strict=True):
-        finished[owner] += [Hypothesis.scored(ids, total, length_penalty, log_probs)] * samples
+    for owner, ids, total, log_probs, sample_count in zip(
+        ended.owners.tolist(),
+        ended.ids[:, 1:].tolist(),  # without the start token
+        ended.totals.tolist(),
+        ended.token_log_probs.tolist(),
+        ended.sample_counts.tolist(),
+        strict=True,
+    ):
+        finished[owner] += [Hypothesis.scored(ids, total, length_penalty, log_probs)] * sample_count
 
 
 class _Search:
@@ -122,20 +129,20 @@ class _Search:
         self.max_lengths = np.asarray(max_lengths)
         self.free_places = np.full(input_count, beam)
         self.is_sampling = bool(seeds)
-        self.top_k = min(SAMPLING_TOP_K if seeds else beam, len(tokenizer))
+        self.top_k = min(SAMPLING_TOP_K if self.is_sampling else beam, len(tokenizer))
         # The tokenizer bans some ids at every step. The first step also bans the end token, so that no output is empty.
         self.banned_at_first = device.move(np.array([*tokenizer.banned, tokenizer.end]))
-        self.duplicates: _DuplicateFilter | None = None
+        self.duplicate_filter: _DuplicateFilter | None = None
         # Only subwords can spell one text in several ways. Greedy decoding has no rivals, and samples may repeat.
-        if beam > 1 and tokenizer.kind == "subword" and not seeds:
-            self.duplicates = _DuplicateFilter(tokenizer, input_count)
+        if beam > 1 and tokenizer.kind == "subword" and not self.is_sampling:
+            self.duplicate_filter = _DuplicateFilter(tokenizer, input_count)
         self.live = _Live(
             owners=np.arange(input_count),
             totals=np.zeros(input_count),
             ids=np.full((input_count, 1), tokenizer.start),
             token_log_probs=np.zeros((input_count, 0), np.float32),
             cache_rows=np.zeros((input_count, 0), np.int64),
-            samples=np.full(input_count, beam if seeds else 1),
+            sample_counts=np.full(input_count, beam if self.is_sampling else 1),
             random_bits=scramble(np.array(seeds or [0] * input_count, np.int64)),
         )
 
@@ -146,22 +153,25 @@ class _Search:
         cache_rows = np.column_stack([live.cache_rows, new_rows])
         tokens, log_probabilities = self._predict(cache_rows)  # both [H, top_k]
         totals = live.totals[:, None] + log_probabilities
-        if self.duplicates:
-            totals = self.duplicates.rule_out(totals, tokens)
+        if self.duplicate_filter:
+            totals = self.duplicate_filter.rule_out(totals, tokens)
 
         # A continuation is a row of `tokens`, which is its parent hypothesis, and a column.
         if self.is_sampling:
-            parents, columns, samples = _share_out_samples(log_probabilities, live.samples, live.random_bits)
-            # Hashing in the chosen token gives each continuation of one parent its own random bits.
+            parents, columns, sample_counts = _share_out_samples(
+                log_probabilities, live.sample_counts, live.random_bits
+            )
+            # Hashing in the chosen token gives each continuation of one parent its own random bits. Adding 1 keeps the
+            # sum above 0, a number that `scramble` leaves unchanged.
             random_bits = scramble(live.random_bits[parents] + tokens[parents, columns] + 1)
         else:
             parents, columns = _choose_likeliest(totals, live.owners, self.free_places)
-            samples = live.samples[parents]
+            sample_counts = live.sample_counts[parents]
             random_bits = live.random_bits[parents]
 
         chosen = tokens[parents, columns]
-        if self.duplicates:
-            self.duplicates.extend(parents, chosen)
+        if self.duplicate_filter:
+            self.duplicate_filter.extend(parents, chosen)
         self.live = _Live(
             owners=live.owners[parents],
             totals=totals[parents, columns],
@@ -170,7 +180,7 @@ class _Search:
                 [live.token_log_probs[parents], log_probabilities[parents, columns]]
             ),
             cache_rows=cache_rows[parents],
-            samples=samples,
+            sample_counts=sample_counts,
             random_bits=random_bits,
         )
 
@@ -183,8 +193,8 @@ class _Search:
         finished = live.select(is_finished)
         np.subtract.at(self.free_places, finished.owners, 1)
         self.live = live.select(is_live)
-        if self.duplicates:
-            self.duplicates.keep(is_live)
+        if self.duplicate_filter:
+            self.duplicate_filter.keep(is_live)
         return finished
 
     def _predict(self, cache_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -225,27 +235,33 @@ def _choose_likeliest(
     entry_owners = np.repeat(owners, width)
     entry_totals = totals.ravel()
     order = np.lexsort((-entry_totals, entry_owners))  # by input, and within each the best first
-    # The owners are sorted, so `searchsorted` finds where each input's entries start.
-    ranks = np.arange(len(order)) - np.searchsorted(entry_owners, entry_owners)
+    # The entries were grouped by input already, so `entry_owners` holds for the sorted entries too.
+    # For the owners 0 0 0 1 1, the groups start at 0 0 0 3 3, and the ranks within them are 0 1 2 0 1.
+    group_starts = np.searchsorted(entry_owners, entry_owners)
+    ranks = np.arange(len(order)) - group_starts
     is_chosen = (ranks < free_places[entry_owners]) & (entry_totals[order] > -np.inf)
-    return np.divmod(order[is_chosen], width)
+    rows, columns = np.divmod(order[is_chosen], width)
+    return rows, columns
 
 
 def _share_out_samples(
-    log_probabilities: np.ndarray, samples: np.ndarray, random_bits: np.ndarray
+    log_probabilities: np.ndarray, sample_counts: np.ndarray, random_bits: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Share each row's samples among its columns. Return the rows and columns that get any, and how many.
 
     This is systematic sampling: the samples stand evenly spaced along the cumulative probability, from one random
-    offset. So each column gets its expected number, rounded up or down.
+    offset. So each column gets its expected number, rounded up or down. For example, 4 samples and the probabilities
+    0.6, 0.3 and 0.1 give the counts 2, 1, 1 or 2, 2, 0 or 3, 1, 0, depending on the offset.
     """
+    # A model whose weights have diverged gives NaN, which counts as 0 here.
     probabilities = np.nan_to_num(np.exp(log_probabilities.astype(np.float64)))
     runners_up = probabilities[:, 1:]  # a view of all but column 0, which is the likeliest token
     runners_up[runners_up < MIN_SAMPLED_PROBABILITY] = 0
     cumulative = np.cumsum(probabilities, axis=1)
     cumulative /= np.maximum(cumulative[:, -1:], 1e-300)  # A broken model may give nothing any probability.
     offsets = random_bits / 2**32  # from 0 to 1
-    counts = np.diff(np.floor(cumulative * samples[:, None] + offsets[:, None]), prepend=0)
+    counts_so_far = np.floor(cumulative * sample_counts[:, None] + offsets[:, None])
+    counts = np.diff(counts_so_far, prepend=0)
     rows, columns = np.nonzero(counts)
     return rows, columns, counts[rows, columns].astype(np.int64)
 
@@ -253,8 +269,9 @@ def _share_out_samples(
 class _DuplicateFilter:
     """This keeps a beam from filling with one text that is cut into subwords in several ways.
 
-    Only the first hypothesis to reach a text goes on. If several reach it in one step, the likeliest goes on. Texts
-    are compared by a rolling hash, which depends on their characters and not on where the tokens end.
+    For example, "in" + "to" and "into" spell the same text. Only the first hypothesis to reach a text goes on. If
+    several reach it in one step, the likeliest goes on. Texts are compared by a rolling hash, which depends on their
+    characters and not on where the tokens end.
     """
 
     def __init__(self, tokenizer: Tokenizer, input_count: int) -> None:
@@ -268,7 +285,7 @@ class _DuplicateFilter:
     def rule_out(self, totals: np.ndarray, tokens: np.ndarray) -> np.ndarray:
         """Return a copy of `totals`, with minus infinity for each continuation that would be a duplicate."""
         hashes = (self.hashes[:, None] * self.factors[tokens] + self.terms[tokens]).ravel()
-        entries = np.argsort(hashes)
+        entries = np.argsort(hashes)  # indices into the flattened `totals`, in the order of their hashes
         hashes = hashes[entries]
         totals = totals.copy()
         entry_totals = totals.reshape(-1)  # a view
@@ -276,7 +293,8 @@ class _DuplicateFilter:
         was_reached = self.reached[np.searchsorted(self.reached, hashes)] == hashes
         entry_totals[entries[was_reached]] = -np.inf
 
-        # Sorting has made equal hashes neighbours. The likelier of each two moves up, to be compared with any third.
+        # Sorting has made equal hashes neighbours. Of each such pair, the less likely is ruled out. The winner takes
+        # the pair's second position, so that it also meets a third entry with the same hash, if there is one.
         for index in np.flatnonzero(hashes[1:] == hashes[:-1]).tolist():
             rivals = entries[index : index + 2].tolist()
             winner, loser = sorted(rivals, key=lambda entry: (-entry_totals[entry], entry))
@@ -287,7 +305,7 @@ class _DuplicateFilter:
     def extend(self, parents: np.ndarray, tokens: np.ndarray) -> None:
         """Append the chosen tokens to their parents' texts, and note that those texts have been reached."""
         self.hashes = self.hashes[parents] * self.factors[tokens] + self.terms[tokens]
-        # A stable sort only has to merge the two sorted halves.
+        # NumPy's stable sort is the faster here, because it only has to merge the two sorted halves.
         self.reached = np.sort(np.append(self.reached, np.sort(self.hashes)), kind="stable")
 
     def keep(self, is_live: np.ndarray) -> None:

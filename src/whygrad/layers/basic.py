@@ -75,7 +75,7 @@ class LayerNorm:
         self.name = name
         self.operation = operation
         # The epsilon is passed only if it is not the default, because a user's norm need not take one.
-        self.settings = () if epsilon == EPSILON else (epsilon,)
+        self.extra_arguments = () if epsilon == EPSILON else (epsilon,)
         self.learned: list[Parameter] = []  # the parameters themselves, which the argument only counts
         if learned >= 1:
             self.learned.append(parameters.add(f"{name}.gain", (width,), ones))
@@ -85,7 +85,7 @@ class LayerNorm:
     def __call__(self, x: Array, run: Run) -> tuple[Array, Backward]:
         norm = getattr(run.ops.at(self.name), self.operation)
         values = [parameter.value for parameter in self.learned]
-        y, norm_backward = norm(x, *values, *self.settings)
+        y, norm_backward = norm(x, *values, *self.extra_arguments)
 
         def backward(dy: Array) -> Array:
             return norm_backward(dy, *map(run.gradient, self.learned))
@@ -108,7 +108,7 @@ class Embedding:
     def __call__(self, ids: Array, sentences: Sentences, run: Run) -> tuple[Array, Backward]:
         """Turn the packed ids, [T], into vectors, [T, D]."""
         ops = run.ops.at(self.name)
-        noise = run.noise(self.name, sentences.first_row)
+        noise = run.noise(self.name, sentences.first_row)  # the dropout rate, and what decides its mask
         tokens, embed_backward = ops.at("embedding", axes=(self.name,)).embed(ids, self.table.value)
         if self.layout == "none":
             y, input_backward = _dropout(ops, tokens, noise)
@@ -128,6 +128,7 @@ class Embedding:
         positions, positions_backward = ops.at("positions", axes=(self.name,)).sinusoids(
             sentences.positions, table.shape[1], self.layout, table.dtype
         )
+        # `residual(a, b, noise)` is a + dropout(b), which is just what is needed here.
         y, sum_backward = ops.at("input").residual(positions, tokens, noise)
 
         def backward(dy: Array) -> Array:

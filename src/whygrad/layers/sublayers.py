@@ -6,6 +6,7 @@ self-attention are in `attention_variants.py`.
 
 `shape` holds the model's sizes and options. x has a row for each token, and `Sentences` groups the rows by sentence.
 `run` is the context of one pass: the operations to call, the dropout, and the buffer that gradients are added into.
+`run.ops.at(name)` only names a step, and `captions` only describes one, for `whygrad explain` to show.
 """
 
 from whygrad.core.arrays import Array, Backward
@@ -30,20 +31,20 @@ class Sublayer:
     """The frame around a branch f: x + f(norm(x)), or norm(x + f(x)) when the norm comes after.
 
     x forks, into the branch and round it, so its gradient is the sum of what comes back along both.
-    A subclass calls `enter`, then its branch, then `leave`, which ends with `after`. One of `enter` and `after` is the
-    norm, and the other passes its input through unchanged.
+    A subclass calls `enter`, then its branch, then `leave`, which returns after(x + branch). With pre-norm, `enter` is
+    the norm and `after` does nothing. With post-norm, it is the other way round.
     """
 
     def __init__(self, parameters: Parameters, name: str, shape: LayerSettings) -> None:
         self.name = name
         norm = norm_for(parameters, f"{name}.norm", shape)
-        self.biases = zeros if shape.biases else None  # the initialiser for the branch's dense layers
+        self.bias_initialiser = zeros if shape.biases else None  # for the branch's dense layers
         self.enter = norm if shape.norm == "before" else unchanged
         self.after = norm if shape.norm == "after" else unchanged
 
     def leave(self, x: Array, branch: Array, sentences: Sentences, run: Run) -> tuple[Array, Backward]:
         """Add the branch's result to x, with dropout, and normalise the sum if the norm comes after."""
-        noise = run.noise(self.name, sentences.first_row)
+        noise = run.noise(self.name, sentences.first_row)  # the dropout rate, and what decides its mask
         total, sum_backward = run.ops.at(self.name).residual(x, branch, noise)
         y, after_backward = self.after(total, run)
 
@@ -59,15 +60,22 @@ class FeedForward(Sublayer):
     def __init__(self, parameters: Parameters, name: str, shape: LayerSettings) -> None:
         super().__init__(parameters, name, shape)
         self.hidden = Dense(
-            parameters, f"{name}.hidden", shape.width, shape.ffn, shape.activation, biases=self.biases
+            parameters,
+            f"{name}.hidden",
+            shape.width,
+            shape.ffn,
+            shape.activation,
+            biases=self.bias_initialiser,
         )
-        self.output = Dense(parameters, f"{name}.output", shape.ffn, shape.width, biases=self.biases)
+        self.output = Dense(
+            parameters, f"{name}.output", shape.ffn, shape.width, biases=self.bias_initialiser
+        )
         captions.caption_feed_forward(parameters, name)
 
     def __call__(self, x: Array, sentences: Sentences, run: Run) -> tuple[Array, Backward]:
         """The branch is output(hidden(x)), where the layer `hidden` includes the activation."""
-        inner, enter_backward = self.enter(x, run)
-        hidden, hidden_backward = self.hidden(inner, run)
+        branch_input, enter_backward = self.enter(x, run)
+        hidden, hidden_backward = self.hidden(branch_input, run)
         branch, output_backward = self.output(hidden, run)
         y, leave_backward = self.leave(x, branch, sentences, run)
 
@@ -84,18 +92,22 @@ class GatedFeedForward(Sublayer):
     def __init__(self, parameters: Parameters, name: str, shape: LayerSettings) -> None:
         super().__init__(parameters, name, shape)
         self.activation = shape.activation
-        self.gate = Dense(parameters, f"{name}.gate", shape.width, shape.ffn, biases=self.biases)
-        self.hidden = Dense(parameters, f"{name}.hidden", shape.width, shape.ffn, biases=self.biases)
-        self.output = Dense(parameters, f"{name}.output", shape.ffn, shape.width, biases=self.biases)
+        self.gate = Dense(parameters, f"{name}.gate", shape.width, shape.ffn, biases=self.bias_initialiser)
+        self.hidden = Dense(
+            parameters, f"{name}.hidden", shape.width, shape.ffn, biases=self.bias_initialiser
+        )
+        self.output = Dense(
+            parameters, f"{name}.output", shape.ffn, shape.width, biases=self.bias_initialiser
+        )
         captions.caption_gated_feed_forward(parameters, name)
 
     def __call__(self, x: Array, sentences: Sentences, run: Run) -> tuple[Array, Backward]:
         """The branch is output(activation(gate(x)) × hidden(x))."""
-        inner, enter_backward = self.enter(x, run)
-        gate, gate_backward = self.gate(inner, run)
-        hidden, hidden_backward = self.hidden(inner, run)
-        passed, gated_backward = run.ops.at(self.name).gated(gate, hidden, self.activation)
-        branch, output_backward = self.output(passed, run)
+        branch_input, enter_backward = self.enter(x, run)
+        gate, gate_backward = self.gate(branch_input, run)
+        hidden, hidden_backward = self.hidden(branch_input, run)
+        product, gated_backward = run.ops.at(self.name).gated(gate, hidden, self.activation)
+        branch, output_backward = self.output(product, run)
         y, leave_backward = self.leave(x, branch, sentences, run)
 
         def backward(dy: Array) -> Array:
@@ -130,11 +142,17 @@ class Attention(Sublayer):
         query_width = self.heads * shape.width_of_head
         key_width = self.key_heads * shape.width_of_head
         activation = "relu" if shape.relu_on_qkv else "linear"
-        self.query = Dense(parameters, f"{name}.query", width, query_width, activation, biases=self.biases)
-        self.key = Dense(parameters, f"{name}.key", width, key_width, activation, biases=self.biases)
-        self.value = Dense(parameters, f"{name}.value", width, key_width, activation, biases=self.biases)
+        self.query = Dense(
+            parameters, f"{name}.query", width, query_width, activation, biases=self.bias_initialiser
+        )
+        self.key = Dense(
+            parameters, f"{name}.key", width, key_width, activation, biases=self.bias_initialiser
+        )
+        self.value = Dense(
+            parameters, f"{name}.value", width, key_width, activation, biases=self.bias_initialiser
+        )
         self.output = (
-            Dense(parameters, f"{name}.output", query_width, width, biases=self.biases)
+            Dense(parameters, f"{name}.output", query_width, width, biases=self.bias_initialiser)
             if shape.output_projection
             else unchanged
         )
@@ -151,12 +169,12 @@ class SelfAttention(Attention):
 
         The two are the same, except in decoding, where x holds only the newest tokens.
         """
-        inner, enter_backward = self.enter(x, run)
-        q, query_backward = self.query(inner, run)
-        k, key_backward = self.key(inner, run)
-        v, value_backward = self.value(inner, run)
-        joined, attend_backward = self.attend(q, k, v, sentences, seen, run)
-        branch, output_backward = self.output(joined, run)
+        branch_input, enter_backward = self.enter(x, run)
+        q, query_backward = self.query(branch_input, run)
+        k, key_backward = self.key(branch_input, run)
+        v, value_backward = self.value(branch_input, run)
+        attended, attend_backward = self.attend(q, k, v, sentences, seen, run)
+        branch, output_backward = self.output(attended, run)
         y, leave_backward = self.leave(x, branch, sentences, run)
 
         def backward(dy: Array) -> Array:
@@ -197,11 +215,11 @@ class CrossAttention(Attention):
         self, x: Array, k: Array, v: Array, target: Sentences, source: Sentences, run: Run
     ) -> tuple[Array, Backward]:
         """`k` and `v` come from `project_source`. The `backward` returns the gradients of x, k and v."""
-        inner, enter_backward = self.enter(x, run)
-        q, query_backward = self.query(inner, run)
+        branch_input, enter_backward = self.enter(x, run)
+        q, query_backward = self.query(branch_input, run)
         ops = run.ops.at(self.name)
-        joined, attend_backward = ops.attend(q, k, v, target, source, self.heads, self.causal)
-        branch, output_backward = self.output(joined, run)
+        attended, attend_backward = ops.attend(q, k, v, target, source, self.heads, self.causal)
+        branch, output_backward = self.output(attended, run)
         y, leave_backward = self.leave(x, branch, target, run)
 
         def backward(dy: Array) -> tuple[Array, Array, Array]:

@@ -70,9 +70,9 @@ class GPTLayer:
         # Every sub-layer's branch adds to the same residual stream, so a deeper model starts each branch's output
         # weights smaller.
         branch_count = 2 * shape.layers  # Each layer has an attention and a feed-forward network.
-        small_weights = normal(INITIAL_DEVIATION / math.sqrt(branch_count))
+        small_initialiser = normal(INITIAL_DEVIATION / math.sqrt(branch_count))
         for branch in (self.attention, self.feed_forward):
-            parameters[f"{branch.name}.output.weight"].initialiser = small_weights
+            parameters[f"{branch.name}.output.weight"].initialiser = small_initialiser
 
     def __call__(self, x: Array, text: Sentences, seen: Sentences, run: Run) -> tuple[Array, Backward]:
         """`text` lays out the rows of x, and `seen` the tokens that they attend to, which a KV cache may hold."""
@@ -94,13 +94,13 @@ class GPT:
     def __init__(self, shape: GPTShape) -> None:
         self.shape = shape
         self.parameters = parameters = Parameters()
-        first_weights = normal(INITIAL_DEVIATION)
+        initialiser = normal(INITIAL_DEVIATION)
         table_shape = (shape.vocabulary, shape.width)
 
-        table = parameters.add("text.table", table_shape, first_weights, rows=VOCABULARY_AXIS)
+        table = parameters.add("text.table", table_shape, initialiser, rows=VOCABULARY_AXIS)
         position_table = None
         if not shape.rotary_base:  # Without rotary positions, each position has a learned vector.
-            position_table = parameters.add("text.places", (shape.context, shape.width), first_weights)
+            position_table = parameters.add("text.places", (shape.context, shape.width), initialiser)
         self.embedding = TextEmbedding(TEXT_AXIS, table, position_table)
 
         self.layers = [GPTLayer(parameters, f"layer.{n}", shape) for n in range(shape.layers)]
@@ -110,10 +110,11 @@ class GPT:
             self.output_weight = table
         else:
             self.output_weight = parameters.add(
-                "output.weight", table_shape, first_weights, rows=VOCABULARY_AXIS
+                "output.weight", table_shape, initialiser, rows=VOCABULARY_AXIS
             )
         # A GPT has no output bias, so this stand-in stays zero.
         self.output_bias = parameters.absent("output.bias", shape.vocabulary)
+        # Give the parts the titles that `whygrad explain` shows.
         caption_gpt(parameters, shape.layers, has_learned_positions=position_table is not None)
 
     def decode(self, ids: Array, text: Sentences, run: Run) -> tuple[Array, Backward]:
@@ -137,6 +138,7 @@ class GPT:
         """Return the mean cross-entropy. The model is shown the text so far, and is scored on the next token."""
         weight = self.output_weight
         bias = self.output_bias
+        # `batch.windows` is the `Sentences` of the batch, each of whose texts is a stretch of the corpus.
         decoded, decode_backward = self.decode(batch.input_ids, batch.windows, run)
         smoothing = 0.0  # no label smoothing
         loss, loss_backward = run.ops.output_loss(

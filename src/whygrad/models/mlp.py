@@ -64,7 +64,7 @@ class RowModel(ABC):
 
     def activate(self, z: Array, run: Run) -> tuple[Array, Backward]:
         """Apply the output's activation."""
-        activation = self.activations[-1].replace("-", "_")
+        activation = self.activations[-1].replace("-", "_")  # The setting leaky-relu names `leaky_relu`.
         if activation == "linear":
             return unchanged(z, run)
         return getattr(run.ops.at(self.last), activation)(z)
@@ -74,10 +74,10 @@ class RowModel(ABC):
 
     def loss(self, batch: RowBatch, run: Run) -> tuple[Array, Backward]:
         """Return the mean loss of the batch's rows."""
-        # Squared error needs the activated outputs, which calling `self` gives. A cross-entropy operation applies the
-        # last sigmoid or softmax itself, so it takes the scores.
-        forward = self if self.loss_name == "squared" else self.scores
-        y, layers_backward = forward(batch.inputs, run)
+        if self.loss_name == "squared":
+            y, layers_backward = self(batch.inputs, run)  # the outputs, after the last activation
+        else:  # A cross-entropy operation applies the last sigmoid or softmax itself.
+            y, layers_backward = self.scores(batch.inputs, run)
         check_shape("targets", batch.targets, y.shape)
         losses, losses_backward = self._row_losses(y, batch.targets, run)  # [T]
         loss, mean_backward = run.ops.at("loss").mean(losses, run.total)
@@ -101,7 +101,7 @@ class RowModel(ABC):
 class MLP(RowModel):
     """Dense layers in a chain. `widths` starts with the inputs, so it has one more entry than `activations`.
 
-    `weights` and `biases` are initialisers. Every layer has `hidden=False`, so the Muon optimiser leaves it to AdamW.
+    `weights` and `biases` are initialisers.
     """
 
     def __init__(
@@ -118,6 +118,7 @@ class MLP(RowModel):
         self.layers: list[Dense] = []
         for inputs, neurons, activation in zip(widths[:-1], widths[1:], activations, strict=True):
             name = f"layer.{len(self.layers)}"
+            # `hidden` would mark the weights for the Muon optimiser. Without it, even a Muon run gives them to AdamW.
             layer = Dense(self.parameters, name, inputs, neurons, activation, weights, biases, hidden=False)
             self.layers.append(layer)
             self.last = name

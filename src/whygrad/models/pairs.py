@@ -56,7 +56,8 @@ class PairBatch:
         start: int | Sequence[int] | np.ndarray,
     ) -> "PairBatch":
         """Make a batch from ids that are packed already. `start` is one token for all the targets, or one for each."""
-        # Teacher forcing: the decoder's input is the target, shifted right by one token.
+        # Teacher forcing: the decoder's input is the target, shifted right by one token. So the targets
+        # "a b END c END" give the inputs "START a b START c".
         input_ids = np.roll(target_ids, 1)
         input_ids[target.positions == 0] = start
         return cls(source_ids, source, input_ids, target_ids, target)
@@ -84,7 +85,9 @@ class PairBatch:
         work_so_far = np.cumsum(work)
         # A pair goes to the share in which the middle of its work falls.
         middles = work_so_far - work / 2
-        cuts = np.unique(np.searchsorted(middles, np.linspace(0, work_so_far[-1], count + 1)))
+        share_boundaries = np.linspace(0, work_so_far[-1], count + 1)  # in units of work
+        cuts = np.searchsorted(middles, share_boundaries)  # as indices of pairs
+        cuts = np.unique(cuts)  # A repeated cut would make an empty share.
         return [self._share(first, stop) for first, stop in pairwise(cuts)]
 
     def _share(self, first: int, stop: int) -> "PairBatch":

@@ -103,7 +103,7 @@ class Transformer:
         self.decoder_norm = norm_for(parameters, "decoder.norm", shape) if needs_last_norm else unchanged
 
         self.output_weight, self.output_bias = _add_output_layer(parameters, shape, target_table)
-        caption_transformer(parameters, shape)
+        caption_transformer(parameters, shape)  # Give the parts the titles that `whygrad explain` shows.
 
     def encode(self, ids: Array, source: Sentences, run: Run) -> tuple[Memory, Backward]:
         """Read the sources, and return the keys and values that each decoder layer will attend to."""
@@ -126,7 +126,8 @@ class Transformer:
                 projection_backward(dk, dv)
                 for projection_backward, (dk, dv) in zip(projection_backwards, dmemory, strict=True)
             ]
-            dencoded = sum(from_each_layer[1:], start=from_each_layer[0])
+            first, *others = from_each_layer
+            dencoded = sum(others, start=first)
             dx = norm_backward(dencoded)
             while layer_backwards:  # Letting go of a backward function frees the values that it kept.
                 dx = layer_backwards.pop()(dx)
@@ -203,13 +204,14 @@ class Transformer:
         ) -> tuple[Array, Array, Array]:
             """Decode each hypothesis's newest id. Return the output layer's input, its weight and its bias.
 
-            `newest` lays out those ids, `seen` lays out each hypothesis's rows in the KV cache, which is `run`, and
-            `owners` says which source each hypothesis translates.
+            `newest` lays out those ids, and `seen` each hypothesis's rows in the KV cache. `owners` says which source
+            each hypothesis translates. `run` here is a subclass of `Run` that holds the KV cache.
             """
-            # Make a layout that points each hypothesis at its source's rows in `memory`. Cross-attention reads only its
-            # `rows` and `lengths`, so the other fields are borrowed from `on_host`, the NumPy original of `newest`.
-            own_source = newest.on_host._replace(rows=source.rows[owners], lengths=source.lengths[owners])
-            decoded = self.decode(ids, memory, newest, seen, own_source.moved(move), run)[0]
+            # Point each hypothesis at its source's rows in `memory`. With the owners [0, 0, 1], the first two both read
+            # source 0. Cross-attention uses only a layout's `rows` and `lengths`, so any layout can supply the rest.
+            template = newest.on_host  # the NumPy original of `newest`
+            source_of_each = template._replace(rows=source.rows[owners], lengths=source.lengths[owners])
+            decoded = self.decode(ids, memory, newest, seen, source_of_each.moved(move), run)[0]
             return decoded, self.output_weight.value, self.output_bias.value
 
         return step
@@ -218,14 +220,14 @@ class Transformer:
 def _add_embedding_tables(parameters: Parameters, shape: Architecture) -> tuple[Parameter, Parameter]:
     """Return the source's table and the target's, which may be the same one."""
     # An embedding is multiplied by √width, so this normal distribution gives its numbers a variance of 1.
-    first_weights = xavier if shape.embedding_init == "xavier" else normal(shape.width**-0.5)
+    initialiser = xavier if shape.embedding_init == "xavier" else normal(shape.width**-0.5)
     target_table = parameters.add(
-        "target.table", (shape.target_vocabulary, shape.width), first_weights, rows=TARGET_VOCABULARY_AXIS
+        "target.table", (shape.target_vocabulary, shape.width), initialiser, rows=TARGET_VOCABULARY_AXIS
     )
     if shape.shared_embedding:
         return target_table, target_table
     source_table = parameters.add(
-        "source.table", (shape.source_vocabulary, shape.width), first_weights, rows=SOURCE_VOCABULARY_AXIS
+        "source.table", (shape.source_vocabulary, shape.width), initialiser, rows=SOURCE_VOCABULARY_AXIS
     )
     return source_table, target_table
 

@@ -29,7 +29,7 @@ WEIGHT_FILES = (
 )
 # Old files hold buffers among the weights: causal masks, positions and RoPE's frequencies. Our networks compute these,
 # so they are skipped.
-UNLEARNED_ENDINGS = (
+BUFFER_SUFFIXES = (
     ".attn.bias",
     ".attn.masked_bias",
     ".inv_freq",
@@ -73,7 +73,7 @@ class PublishedFiles:
     @property
     def record(self) -> dict[str, str]:
         """The model's name, and its revision (the commit on the hub), for a fine-tuned copy to save as its origin."""
-        config = None if self.folder else self.find(hub.CONFIG)
+        config = None if self.folder else self.find(hub.CONFIG)  # A local folder has no revision.
         if not config:
             return {"published": self.name}
         # The hub's cache keeps each revision's files in a folder that is named after it.
@@ -81,7 +81,7 @@ class PublishedFiles:
 
     def find(self, file: str) -> Path | None:
         """Return the file's path, or None if the model has no such file."""
-        return self._find_here(file) if self.folder else hub.fetch(self.name, file)
+        return self._find_offline(file) if self.folder else hub.fetch(self.name, file)
 
     def read(self, file: str) -> bytes:
         """Return the content of a file that the model must have."""
@@ -120,14 +120,14 @@ class PublishedFiles:
                 )
             ) from error
 
-    def _find_here(self, file: str) -> Path | None:
+    def _find_offline(self, file: str) -> Path | None:
         """Look in the folder or in the cache, and never on the network."""
         if not self.folder:
             return hub.find_cached(self.name, file)
         path = self.folder / file
         return path if path.exists() else None
 
-    def _find_weights(self, file: str) -> Path | None:
+    def _find_announcing_download(self, file: str) -> Path | None:
         """Find a file of weights as `find` does, but tell the user before a large download."""
         if self.folder or file.endswith(".json"):  # An index of shards is small.
             return self.find(file)
@@ -135,7 +135,7 @@ class PublishedFiles:
 
     def _find_first_weight_file(self) -> Path:
         """Take whichever form of the weights is at hand already, and ask the hub only if none is."""
-        for find in (self._find_here, self._find_weights):
+        for find in (self._find_offline, self._find_announcing_download):
             for file in WEIGHT_FILES:
                 if path := find(file):
                     return path
@@ -152,7 +152,7 @@ class PublishedFiles:
         listed = json.loads(path.read_bytes())["weight_map"].values()
         # Only the last part of a listed name is used, so that an index cannot point outside the model's folder.
         for shard in sorted({Path(file).name for file in listed}):
-            shard_path = self._find_weights(shard)
+            shard_path = self._find_announcing_download(shard)
             if not shard_path:
                 raise ValueError(Message("{shard} is missing", shard=shard))
             yield shard_path
@@ -163,7 +163,7 @@ class PublishedFiles:
 
         with safetensors.safe_open(path, "numpy") as file:
             for key in file.keys():  # noqa: SIM118 (It is no dictionary.)
-                if not key.endswith(UNLEARNED_ENDINGS):
+                if not key.endswith(BUFFER_SUFFIXES):
                     self._require_floats(file.get_slice(key).get_dtype())
                     yield key, file.get_tensor(key)
 
@@ -173,7 +173,7 @@ class PublishedFiles:
 
         try:
             for key, array in read_tensors(path):
-                if not key.endswith(UNLEARNED_ENDINGS):
+                if not key.endswith(BUFFER_SUFFIXES):
                     self._require_floats(array.dtype.name)
                     yield key, array
         except NotOnlyTensorsError as error:
@@ -203,6 +203,7 @@ def _describe_damage(error: Exception) -> str:
         return Message("it lacks {key}", key=str(error))
     if error.args and isinstance(cause := error.args[0], Message):
         return bilingual(cause.to("en").rstrip("."), cause.to("zh").rstrip("。"))
-    # pydantic's first three lines describe the first invalid field, and end with details in square brackets.
+    # The first three lines of an error of pydantic's describe the first invalid field, and end with details to drop:
+    # "1 validation error for Sizes", "width", and "Input should be a valid integer [type=int_type, …]".
     first_fault = " ".join(str(error).splitlines()[:3])
     return first_fault.split(" [type=")[0].rstrip(".")

@@ -15,7 +15,8 @@ CONFIG = "config.json"  # Every model has this file, so if it is missing, there 
 # The hub answers 401 for a model that it lacks, and some mirrors answer 403 for anything that they lack.
 NO_MODEL_STATUSES = (401, 403, 404)
 NO_FILE_STATUSES = (403, 404)
-# A line in the heading of a model's card, such as `license: apache-2.0`. The name may be quoted, or start a list.
+# This finds the licence in the YAML header of a model's card, its README.md. It matches `license: apache-2.0`,
+# `license: "mit"`, and `license:` with `- cc-by-4.0` on the next line.
 LICENCE_LINE = re.compile(r"^license:[\s-]*[\"']?(?P<name>[\w.+-]{1,60})", re.MULTILINE)
 
 
@@ -49,9 +50,9 @@ def fetch(name: str, file: str) -> Path | None:
             raise _not_cached(name)
         return None
     try:
-        # The cache returns a path, None if it knows nothing, or a marker if the hub lacked the file before. A path was
-        # ruled out above. A missing config is asked for again, so that the error below is raised.
+        # The file is not cached, so the cache returns either None, or a marker that the hub has lacked it before.
         is_known_to_be_missing = try_to_load_from_cache(name, file) is not None
+        # A missing config is asked for again, so that the hub's answer becomes a `NoSuchModelError` below.
         if is_known_to_be_missing and file != CONFIG:
             return None
         return Path(hf_hub_download(name, file))
@@ -101,7 +102,7 @@ def _read_licence(name: str) -> str:
 def _status_of(error: Exception) -> int | None:
     """Return the HTTP status behind an error of the client's, or None if no answer came."""
     response = getattr(error, "response", None)
-    if response is None:
+    if response is None:  # The client wraps some HTTP errors in errors of its own.
         response = getattr(error.__cause__, "response", None)
     return getattr(response, "status_code", None)
 

@@ -51,7 +51,8 @@ EMBEDDING_TABLE = "text.table"
 POSITION_TABLE = "text.places"  # learned position embeddings
 OUTPUT_LAYER = "output"
 
-# For example transformer.h.0.mlp.c_fc.weight, model.layers.3.self_attn.q_proj.bias or lm_head.weight.
+# transformer.h.0.mlp.c_fc.weight has the layer 0, the part "mlp.c_fc" and the role "weight".
+# model.layers.3.self_attn.q_proj.bias has the layer 3 and the part "self_attn.q_proj". lm_head.weight has no layer.
 WEIGHT_NAME = re.compile(
     r"""
     (?: transformer\. | model\. )?
@@ -82,13 +83,15 @@ class PublishedSizes(BaseModel, strict=True, allow_inf_nan=False, title="Sizes")
 class LanguageModelReader(Reader[GPTShape, GPT, TextTokenizer]):
     """A family of language models sets `parts`, and writes `read_shape_fields`."""
 
-    # From the family's name for a part to ours. A part that stacks several of our layers has a name for each.
+    # From the family's name for a part to ours. A part that stacks several of our layers has a name for each, as
+    # GPT-2's attn.c_attn has for the query, the key and the value.
     parts: ClassVar[dict[str, tuple[str, ...]]]
     # The parts whose matrices are [inputs, neurons], where ours are [neurons, inputs].
     transposed_parts: ClassVar[tuple[str, ...]] = ()
     # Whether a model may have a chat_template.jinja. Asking the hub for a file that it lacks slows every start.
     may_have_template_file: ClassVar[bool] = True
 
+    # With the shape's setting `tied_output`, the embedding also serves as the output layer's weight.
     ties = (Tie("tied_output", table=f"{OUTPUT_LAYER}.weight", tied_to=EMBEDDING_TABLE),)
 
     @abstractmethod
@@ -148,11 +151,14 @@ class LanguageModelReader(Reader[GPTShape, GPT, TextTokenizer]):
             array = array.T
         our_parts = cls.parts[match["part"]]
         our_names = [_parameter_name(match["layer"], part, match["role"]) for part in our_parts]
-        return dict(zip(our_names, np.split(array, len(our_names)), strict=True))
+        pieces = np.split(array, len(our_names))  # just one, unless the part stacks several layers
+        return dict(zip(our_names, pieces, strict=True))
 
     def is_table(self, name: str) -> bool:
+        """Tell whether a published weight is a table. The loader sets those aside for `choose_tables`."""
         match = self._parse_name(name)
-        is_per_token = self.parts[match["part"]] in ((EMBEDDING_TABLE,), (OUTPUT_LAYER,))
+        our_parts = self.parts[match["part"]]
+        is_per_token = our_parts in ((EMBEDDING_TABLE,), (OUTPUT_LAYER,))
         return is_per_token and match["role"] == "weight" and not match["layer"]
 
     def choose_tables(self, published: Weights, shape: GPTShape) -> Weights:
@@ -178,7 +184,7 @@ class LanguageModelReader(Reader[GPTShape, GPT, TextTokenizer]):
 
 def _parameter_name(layer: str | None, part: str, role: str) -> str:
     """Put together our name for a parameter, from its layer's number, our name for its part, and its role."""
-    if part in (EMBEDDING_TABLE, POSITION_TABLE):
+    if part in (EMBEDDING_TABLE, POSITION_TABLE):  # These are whole names already, and take no ".weight".
         name = part
     elif part.endswith("norm") and role == "weight":
         name = f"{part}.gain"

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 # The free memory that loading needs, as a multiple of the float32 weights' size. The excess is for arrays being read.
 LANGUAGE_MODEL_COPIES = 1.2
 TRANSLATOR_COPIES = 2
-# How `transformers` ends the names of its classes that continue a text.
-LANGUAGE_MODEL_ENDINGS = ("CausalLM", "LMHeadModel")
+# How `transformers` ends the names of its classes that continue a text, such as LlamaForCausalLM.
+LANGUAGE_MODEL_CLASS_SUFFIXES = ("CausalLM", "LMHeadModel")
 
 
 class PublishedLanguageModel(NamedTuple):
@@ -57,12 +57,12 @@ def task_kind(name: str | os.PathLike[str]) -> TaskKind:
     explains why. It is "translator" unless the model's class looks like a language model's.
     """
     content = PublishedFiles(name).read(CONFIG)
-    with suppress(ValueError, TypeError, AttributeError):
+    with suppress(ValueError, TypeError, AttributeError):  # A damaged config is reported later, by loading.
         config = json.loads(content)
         if family := _find_family(config):
             return family.task
         class_names = config.get("architectures") or ()
-        continues_text = any(class_name.endswith(LANGUAGE_MODEL_ENDINGS) for class_name in class_names)
+        continues_text = any(class_name.endswith(LANGUAGE_MODEL_CLASS_SUFFIXES) for class_name in class_names)
         if continues_text and not config.get("is_encoder_decoder"):
             return "language"
     return "translator"
@@ -76,13 +76,15 @@ def load_language_model(
     with files.damage_reported(in_context("kind of model", "language model")):
         config = json.loads(files.read(CONFIG))
         family = _language_model_family(files.name, config)
-        network, tokenizer = _load(family.import_reader()(files, config), copies)
+        reader_class = family.import_reader()
+        network, tokenizer = _load(reader_class(files, config), copies)
     return PublishedLanguageModel(network, tokenizer, files.record)
 
 
 def load_translator(name: str | os.PathLike[str]) -> PublishedTranslator:
     """Open a published translator."""
     files = PublishedFiles(name)
+    # An error for a damaged file names the kind of model: just "model" until the family is known, then the family.
     with files.damage_reported(in_context("kind of model", "model")):
         config = json.loads(files.read(CONFIG))
         reader_class = _translator_family(files.name, config).import_reader()

@@ -2,6 +2,7 @@
 
 The Hugging Face hub is asked for each name that such a model could have, so no list of models has to be kept up to
 date. A *route* is the one model, or the two that pivot through English, that lead from the source to the target.
+From German to Korean, for example, it might be Helsinki-NLP/opus-mt-de-en and then Helsinki-NLP/opus-mt-tc-big-en-ko.
 """
 
 from typing import NamedTuple

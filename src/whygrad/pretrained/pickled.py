@@ -95,7 +95,8 @@ class _TensorUnpickler(pickle.Unpickler):
 
     def persistent_load(self, reference: Any) -> Storage:
         """Return the storage that the pickle refers to, whose numbers lie outside it."""
-        # The old format adds a last item, which is None unless this storage is a view of another.
+        # A reference is, for example, ("storage", "FloatStorage", "0", "cpu", 768). The old format adds a last item,
+        # which is None unless this storage is a view of another.
         _, type_name, key, _device, length, *view = reference
         if any(view) or not isinstance(length, int) or length < 0:
             raise ValueError(Message("it describes its numbers in a way that PyTorch does not"))
@@ -125,7 +126,7 @@ def _open_archive(file: IO[bytes]) -> tuple[dict[str, object], StorageReader]:
     # PyTorch compresses nothing. Refusing compressed members means that none can unpack to more than the file's size.
     if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
         raise zipfile.BadZipFile
-    folder = archive.namelist()[0].partition("/")[0]
+    folder = archive.namelist()[0].partition("/")[0]  # All members are in one folder, as in archive/data.pkl.
     if f"{folder}/byteorder" in archive.namelist() and archive.read(f"{folder}/byteorder") != b"little":
         raise ValueError(Message("it was saved on a big-endian machine"))
     with archive.open(f"{folder}/data.pkl") as description:
@@ -148,7 +149,8 @@ def _open_old_format(file: IO[bytes]) -> tuple[dict[str, object], StorageReader]
     for key in keys_in_order:
         starts[key] = position + LENGTH_BYTES
         position = starts[key] + unpickler.storages[key].byte_count
-    if position > file.seek(0, os.SEEK_END):
+    file_size = file.seek(0, os.SEEK_END)
+    if position > file_size:
         raise EOFError
 
     def read_storage(storage: Storage) -> bytes:
@@ -160,8 +162,14 @@ def _open_old_format(file: IO[bytes]) -> tuple[dict[str, object], StorageReader]
 
 def _view(numbers: np.ndarray, tensor: Tensor) -> np.ndarray:
     """Lay the tensor over its storage. NumPy refuses an offset or strides that would reach outside it."""
+    # With a stride of 0, a huge tensor could fit a tiny storage, and would then exhaust the memory when it is copied.
     if math.prod(tensor.shape) > len(numbers):
         raise ValueError(Message("a tensor is larger than its storage"))
-    size = numbers.itemsize
-    strides = [stride * size for stride in tensor.strides]
-    return np.ndarray(tensor.shape, numbers.dtype, numbers.view(np.uint8), tensor.offset * size, strides)
+    # NumPy counts the offset and the strides in bytes.
+    return np.ndarray(
+        tensor.shape,
+        numbers.dtype,
+        buffer=numbers.view(np.uint8),
+        offset=tensor.offset * numbers.itemsize,
+        strides=[stride * numbers.itemsize for stride in tensor.strides],
+    )

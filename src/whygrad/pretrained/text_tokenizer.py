@@ -62,8 +62,8 @@ def read_text_tokenizer(
         tokenizer_config |= files.read_optional_json("special_tokens_map.json")
     special_tokens = _find_special_tokens(tokenizer_config)
     stop_ids = _read_stop_ids(files, config)
-    description = _read_description(files, special_tokens)
-    return TextTokenizer(description, size, stop_ids, template, special_tokens)
+    tokenizer_json = _read_tokenizer_json(files, special_tokens)
+    return TextTokenizer(tokenizer_json, size, stop_ids, template, special_tokens)
 
 
 def _read_chat_template(files: PublishedFiles, tokenizer_config: dict[str, Any], may_have_file: bool) -> str:
@@ -72,7 +72,8 @@ def _read_chat_template(files: PublishedFiles, tokenizer_config: dict[str, Any],
     if isinstance(template, list):  # A model may have several named templates.
         by_name = {entry["name"]: entry["template"] for entry in template}
         template = by_name.get("default", "")
-    # Looking in a folder costs nothing. The hub is asked only if the file is both needed and likely.
+    # Looking in a local folder costs nothing. The hub is asked only if no template has been found, and if models of
+    # this architecture may have the file.
     if files.folder or (may_have_file and not template):
         path = files.find("chat_template.jinja")
         if path:
@@ -97,8 +98,8 @@ def _read_stop_ids(files: PublishedFiles, config: dict[str, Any]) -> list[int]:
     return [] if stop_ids is None else np.ravel(stop_ids).tolist()
 
 
-def _read_description(files: PublishedFiles, special_tokens: dict[str, str]) -> str:
-    """Read tokenizer.json, or make its content from the two files of GPT-2's first layout."""
+def _read_tokenizer_json(files: PublishedFiles, special_tokens: dict[str, str]) -> str:
+    """Read tokenizer.json, or make its content from vocab.json and merges.txt, as GPT-2 was first published."""
     if files.find("tokenizer.json") or not files.find("merges.txt"):
         return files.read("tokenizer.json").decode()  # If neither file exists, this raises the error.
     from tokenizers import ByteLevelBPETokenizer

@@ -80,8 +80,9 @@ class TrainingContext:
         The model should be a copy that is on the device. Each process times itself alone, and all return the main
         process's speed times the number of processes. `float32` rules out mixed precision.
         """
-        alone = replace(self, process_group=ProcessGroup()).make_data_parallel(max_rows)
-        trainer = Trainer(model, Recipe("sgd", lr=0.0), self.device.training_ops(float32), alone)
+        alone = replace(self, process_group=ProcessGroup())  # a group of just this process
+        parallel = alone.make_data_parallel(max_rows)
+        trainer = Trainer(model, Recipe("sgd", lr=0.0), self.device.training_ops(float32), parallel)
         steps = trainer.train(batches, Budget(steps=MAX_TIMED_STEPS))
         tokens = 0
         seconds = 0.0
@@ -100,9 +101,8 @@ class TrainingContext:
         if not budget.seconds:  # A limit in steps alone stays as it is.
             return budget
         spent = time.monotonic() - self.started_at
-        left = max(
-            PLANNED_SHARE * budget.seconds - closing_seconds - spent, budget.seconds / 2, MIN_RUN_SECONDS
-        )
+        available = PLANNED_SHARE * budget.seconds - closing_seconds - spent
+        left = max(available, budget.seconds / 2, MIN_RUN_SECONDS)
         # Every process takes the main process's figure, so that their schedules agree.
         return replace(budget, seconds=round(self.process_group.broadcast_number(left), 1))
 

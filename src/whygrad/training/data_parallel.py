@@ -4,6 +4,9 @@ A batch is divided among the processes, and each process's share is cut into *mi
 runs the forward and backward passes of its micro-batches, and adds their gradients into an array of its own. The
 arrays are then summed, over the workers and over the processes. The sums are always in the same order, so the same
 number of threads gives bit-identical results. A batch's `size` is counted in *rows*: a table's rows, or target tokens.
+
+With 2 processes of 4 threads and a `max_rows` of 500, for example, a batch of 8,000 rows gives each process 4,000, and
+each worker 2 micro-batches of 500.
 """
 
 import math
@@ -65,7 +68,7 @@ class DataParallel:
                 self._map = previous_map
 
     def on_each_worker(self, function: Callable[[int], Result]) -> list[Result]:
-        """Call the function with each worker's number, all at the same time, and return the results in order."""
+        """Call the function with each worker's number, in parallel if the threads run, and list the results."""
         # NumPy's warnings are silenced in each thread, since divergence is detected from the loss.
         silenced = np.errstate(all="ignore")(function)
         return self._map(silenced, range(self.workers))
@@ -79,8 +82,9 @@ class DataParallel:
         processes, each gets the summed gradient only in its own slices. Otherwise each gets all of it.
         """
         losses = self._run_passes(forward_and_backward, batch, weights)
-        # The loss becomes an array of one number, which `all_reduce` can sum in place.
-        loss = namespace(weights).reshape(sum(losses[1:], losses[0]), (1,))
+        total_loss = sum(losses[1:], start=losses[0])
+        # The loss becomes an array of one number, which `all_reduce` can sum over the processes in place.
+        loss = namespace(weights).reshape(total_loss, (1,))
         gradient = self._sum_gradients()
         if len(shards) > 1:
             self.process_group.reduce_scatter(gradient, shards)
@@ -93,8 +97,9 @@ class DataParallel:
         self, forward_and_backward: ForwardAndBackward, batch: Batch, weights: Array
     ) -> list[Array]:
         """Fill each worker's gradient array from its micro-batches, and return each worker's loss."""
-        xp = namespace(weights)
+        xp = namespace(weights)  # NumPy, or its counterpart for the weights' device
         micro_batches = [self.place(micro_batch) for micro_batch in self._split(batch)]
+        # A process with no share of the batch still needs one worker, to supply a gradient of zeros to the sum.
         self.workers = max(1, min(self.threads, len(micro_batches)))
         while len(self._gradients) < self.workers:
             self._gradients.append(xp.zeros_like(weights))
@@ -102,7 +107,7 @@ class DataParallel:
         def work(worker: int) -> Array:
             gradient = self._gradients[worker]
             gradient[...] = 0
-            loss = xp.zeros_like(weights[0])
+            loss = xp.zeros_like(weights[0])  # a scalar of the weights' type, on their device
             for micro_batch in micro_batches[worker :: self.workers]:
                 loss = loss + forward_and_backward(micro_batch, gradient)
             return loss

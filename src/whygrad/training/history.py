@@ -52,6 +52,7 @@ class History:
 
     def add_step(self, step: StepResult) -> None:
         """Record a step whose loss is finite, and add a point to the curve if one is due."""
+        # With 100 points, one is due each time that the progress passes a whole per cent.
         is_point_due = int(step.progress * CURVE_POINTS) > int(self.progress * CURVE_POINTS)
         self.steps = step.number
         self.progress = step.progress
@@ -71,12 +72,15 @@ class History:
     def add_validation(self, scores: dict[str, float], metric: str) -> bool:
         """Record the last step's validation, and return whether it is the best so far.
 
-        The best has the best `metric`, then the lowest loss, and then is the latest. For early stopping, a new record
-        in the metric or in the loss resets `stale`, since the loss alone would stop a run whose answers still improve.
+        Validations are compared by `metric`, such as "chrf". A tie goes to the lower loss, and then to the later step.
+        For early stopping, a new record in either the metric or the loss resets `stale`, since the loss alone would
+        stop a run whose answers still improve.
         """
         rounded = {name: round(value, DECIMALS) for name, value in scores.items()}
         current = {"step": self.steps, **rounded}
-        is_best = all(_rank(current, metric) >= _rank(earlier, metric) for earlier in self.validations)
+        is_best = all(
+            _sort_key(current, metric) >= _sort_key(earlier, metric) for earlier in self.validations
+        )
         if self._beats_all(current, metric) or self._beats_all(current, "loss"):
             self.stale = 0
         else:
@@ -87,17 +91,20 @@ class History:
         return is_best
 
     def _beats_all(self, scores: dict[str, Any], metric: str) -> bool:
-        return all(_merit(scores, metric) > _merit(earlier, metric) for earlier in self.validations)
+        """Tell whether the scores set a new record in this one metric. Equalling the record is not enough."""
+        return all(
+            _signed_score(scores, metric) > _signed_score(earlier, metric) for earlier in self.validations
+        )
 
 
-def _merit(scores: dict[str, Any], metric: str) -> float:
+def _signed_score(scores: dict[str, Any], metric: str) -> float:
     """Return a metric with the sign that makes higher better."""
     return -scores["loss"] if metric == "loss" else scores[metric]
 
 
-def _rank(scores: dict[str, Any], metric: str) -> tuple[float, float]:
+def _sort_key(scores: dict[str, Any], metric: str) -> tuple[float, float]:
     """Return a key that orders validations by the metric, and then by the loss. Higher is better."""
-    return _merit(scores, metric), _merit(scores, "loss")
+    return _signed_score(scores, metric), _signed_score(scores, "loss")
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,8 @@ class Optimizer:
         self, group: ParameterGroup, whole_gradient: Array, scale: Array | None, rate: float, step: int
     ) -> None:
         """Update one group's weights, and then their running average."""
-        span, (algorithm, decay, matrix_shape) = group
+        span = group.span
+        algorithm, decay, matrix_shape = group.rule
         weights = self.parameters.flat[span]
         gradient = whole_gradient[span]
         if scale is not None:
@@ -98,6 +99,7 @@ class Optimizer:
 
         if self.recipe.average:
             # The average spans about the last `recipe.average` × `step` steps, so it lengthens as the run goes on.
+            # With 0.1, at step 1,000 it moves 1/100 of the way to the current weights.
             newest_share = 1 / max(1.0, self.recipe.average * step)
             self.ops.blend(self.state["average"][span], weights, newest_share)
 

@@ -51,11 +51,13 @@ class ProgressMeter:
     """This keeps the figures of a progress bar up to date: the smoothed loss, the speed and the time left."""
 
     def __init__(self, first_step: StepResult, now: float) -> None:
-        self.loss = first_step.loss
+        self.smoothed_loss = first_step.loss
         self.elapsed_seconds = 0.0
         self.seconds_left = 0.0
         self._total_size = first_step.size  # the number of rows or target tokens that have been trained on
-        self._step_seconds = first_step.seconds
+        self._step_seconds = (
+            first_step.seconds
+        )  # Unlike `elapsed_seconds`, this leaves out validating and saving.
         # A resumed run does not start at zero, so the time left is estimated from the first step that is seen.
         self._started_at = now
         self._first_progress = first_step.progress
@@ -63,17 +65,17 @@ class ProgressMeter:
     @property
     def speed(self) -> float:
         """The rows of a table, or the target tokens of a text, that are trained on in a second."""
-        return self._total_size / (self._step_seconds or 1)
+        return self._total_size / (self._step_seconds or 1)  # A coarse clock may have measured 0.
 
     def add_step(self, step: StepResult, now: float) -> None:
         """Count a later step. The time left assumes that the run goes on as fast as it has so far."""
         self._total_size += step.size
         self._step_seconds += step.seconds
-        self.loss += NEWEST_LOSS_SHARE * (step.loss - self.loss)
+        self.smoothed_loss += NEWEST_LOSS_SHARE * (step.loss - self.smoothed_loss)
         self.elapsed_seconds = now - self._started_at
-        advance = step.progress - self._first_progress
-        if advance > 0:
-            self.seconds_left = self.elapsed_seconds / advance * (1 - step.progress)
+        progress_made = step.progress - self._first_progress  # Progress goes from 0 to 1 over the whole run.
+        if progress_made > 0:
+            self.seconds_left = self.elapsed_seconds / progress_made * (1 - step.progress)
 
 
 class ConsoleReporter(ProgressReporter):
@@ -165,7 +167,7 @@ class ConsoleReporter(ProgressReporter):
             status = Message(
                 "epoch {number:,}  loss {loss:.3f}  {speed:,.0f} rows/s  {time} left",
                 number=step.number,
-                loss=meter.loss,
+                loss=meter.smoothed_loss,
                 speed=meter.speed,
                 time=_format_duration(meter.seconds_left),
             )
@@ -173,7 +175,7 @@ class ConsoleReporter(ProgressReporter):
             status = Message(
                 "step {number:,}  loss {loss:.3f}  {speed:,.0f} tokens/s  {time} left",
                 number=step.number,
-                loss=meter.loss,
+                loss=meter.smoothed_loss,
                 speed=meter.speed,
                 time=_format_duration(meter.seconds_left),
             )

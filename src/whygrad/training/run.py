@@ -62,68 +62,78 @@ class TrainingLoop:
         self.run_folder = run_folder
         self.reporter = reporter
         self.process_group = run_folder.process_group
-        self.rows = 0  # the number of rows, or of target tokens, that have been trained on
+        self.trained_size = 0  # the number of table rows, or of target tokens, that have been trained on
         self.step_seconds = 0.0
         self.overhead_seconds = 0.0  # spent on validating and saving
         self.last_saved_at = time.monotonic()
 
     def run(self) -> RunOutcome:
         """Take the steps, and return the outcome. Every process gets the main process's history and folder."""
-        resumed_from = self.history.steps or None
+        resumed_from = self.history.steps or None  # A new run has taken no steps.
         with _catch_stop_signals() as signals, closing(self.job.steps()) as steps:
             for step in steps:
-                is_stopping = self.process_group.any(bool(signals))
-                self._after_step(step, is_stopping)
+                # `any` is True in every process if its argument is True in at least one.
+                is_interrupted = self.process_group.any(bool(signals))
+                self._after_step(step, is_interrupted)
                 # Only the main process keeps the history, so `any` tells the others when the run has ended.
-                if is_stopping or self.process_group.any(bool(self.history.ended)):
+                if is_interrupted or self.process_group.any(bool(self.history.ended)):
                     break
         history, folder = self.process_group.broadcast((self.history, self.run_folder.model_path))
+        # A signal that came during the run's very last step has stopped nothing.
         stopped_by = signals[0] if signals and not history.ended else None
         parameter_count = self.job.parameters.size
         return RunOutcome(
-            history, parameter_count, resumed_from, folder, self.rows, self.step_seconds, signal=stopped_by
+            history,
+            parameter_count,
+            resumed_from,
+            folder,
+            self.trained_size,
+            self.step_seconds,
+            signal=stopped_by,
         )
 
-    def _after_step(self, step: StepResult, is_stopping: bool) -> None:
+    def _after_step(self, step: StepResult, is_interrupted: bool) -> None:
         """Validate, save and report, as far as each is due."""
-        self.rows += step.size
+        self.trained_size += step.size
         self.step_seconds += step.seconds
         is_main = self.process_group.is_main
         is_validation_due = is_main and self._is_validation_due(step)
-        is_save_due = is_stopping or (is_main and self._is_checkpoint_overdue())
+        is_save_due = is_interrupted or (is_main and self._is_checkpoint_overdue())
         if self.process_group.any(is_validation_due or is_save_due):
             self.job.gather()  # Every process must take part in collecting the sharded state.
         if not is_main:
             return
 
         started = time.monotonic()
-        validation = self._record(step, is_validation_due)
+        validation = self._validate_and_record(step, is_validation_due)
         if validation or is_save_due or self.history.ended:
             self._save()
             self.last_saved_at = time.monotonic()
             self.overhead_seconds += self.last_saved_at - started
         # Reporting comes last, because the Ctrl-C that stops a run may also have closed the pipe that it reports to.
-        if self.history.ended != "diverged":
+        if self.history.ended != "diverged":  # A diverged step has no usable loss to show.
             self.reporter.on_step(step)
         if validation:
             self.reporter.on_validation(step.number, validation)
 
     def _is_validation_due(self, step: StepResult) -> bool:
         """Tell whether to validate after this step. Validations are evenly spaced as progress goes from 0 to 1."""
-        count = self.job.validations  # the number of them in the whole run
-        # The history still holds the previous step's progress, so this asks whether the step passed one of the points.
-        if int(step.progress * count) <= int(self.history.progress * count):
+        validation_count = self.job.validations
+        previous_progress = self.history.progress  # This step has not been added to the history yet.
+        # With 10 validations, a step from 0.29 to 0.31 passes the third point, and one from 0.31 to 0.33 passes none.
+        if int(step.progress * validation_count) <= int(previous_progress * validation_count):
             return False
-        # A run of a set number of steps must be reproducible, so it never skips a validation to save time. Such a run
-        # is recognised by having no `patience`, since it never stops early. No run skips its final validation.
-        if not self.job.patience or step.progress >= 1:
+        # A job has `patience`, for early stopping, unless it is to run a set number of steps. Such a run must be
+        # reproducible, so it never skips a validation to save time. No run skips its final validation.
+        has_set_length = not self.job.patience
+        if has_set_length or step.progress >= 1:
             return True
         return self.overhead_seconds <= max(FREE_OVERHEAD_SECONDS, MAX_OVERHEAD_SHARE * self.step_seconds)
 
     def _is_checkpoint_overdue(self) -> bool:
         return time.monotonic() - self.last_saved_at > self.job.checkpoint_seconds
 
-    def _record(self, step: StepResult, is_validation_due: bool) -> Validation | None:
+    def _validate_and_record(self, step: StepResult, is_validation_due: bool) -> Validation | None:
         """Add the step to the history, with its validation if one is due, and note whether the run has ended."""
         job = self.job
         history = self.history
@@ -166,8 +176,8 @@ class TrainingLoop:
         self.run_folder.save(model, checkpoint, self._is_model_usable())
 
     def _is_model_usable(self) -> bool:
-        """Return whether the kept model has shown that it is fit to replace another run's, under `--overwrite`."""
-        if self.history.best:
+        """Return whether the kept model is good enough to replace the folder's old one, under `--overwrite`."""
+        if self.history.best:  # the scores of the best validation
             return self.history.best["loss"] < self.job.max_usable_loss
         # With no validation to judge by, only a job that never validates can qualify, by finishing.
         return not self.job.metric and self.history.ended == "finished"

@@ -1,9 +1,11 @@
 """This module manages the folder that a training run writes to, and the checkpoint that it resumes from.
 
-With `--overwrite`, the folder already holds another run's model. The new run is then saved in the subfolder
-`unproven`, until its model has shown that it is fit to replace the old one. The imported module `folder` does the
-locking and the atomic writes. A model's *description* is its model.json, and its *kind* says what it is for, such as
-translation.
+With `--overwrite`, the folder may already hold another run's model. A new run into runs/de-en is then saved in
+runs/de-en/unproven, until the training loop says that its model is *usable*, usually because its validation loss is low
+enough. Only then is the old model replaced, so a failed run destroys nothing.
+
+The imported module `folder` does the locking and the atomic writes. A model's *description* is its model.json, and its
+*kind* says what it is for, such as translation.
 """
 
 import shutil
@@ -103,9 +105,11 @@ class RunFolder:
     def _write(self, destination: Path, model: StoredModel, checkpoint: Checkpoint | None) -> None:
         """Write the model before the checkpoint. If the process dies in between, the older checkpoint still serves."""
         unproven = self.path / UNPROVEN
-        folder.save(destination, model, same_run=self.saved_step > 0 and destination == self.model_path)
-        # A run that has ended passes no checkpoint, and its old one is removed. A diverged run keeps its old one, but
-        # not in the subfolder, where a checkpoint would make `--resume` choose the failed run over the folder's model.
+        has_saved_here_before = self.saved_step > 0 and destination == self.model_path
+        folder.save(destination, model, same_run=has_saved_here_before)
+        # Once a run is over, there is no new checkpoint. The old one is removed if the run finished or stopped early
+        # (`FINAL_ENDINGS`). If it diverged, the old one stays, to resume from. In the subfolder even that one goes,
+        # because it would make `--resume` choose the failed run over the folder's own model.
         if checkpoint:
             write_atomically(destination, {CHECKPOINT: pack_arrays(checkpoint.arrays, checkpoint.note)})
         elif model.description["training"]["ended"] in FINAL_ENDINGS or destination == unproven:
@@ -162,6 +166,7 @@ class RunFolder:
             raise InputError(self._describe_damaged_checkpoint(error, can_fine_tune)) from error
 
     def _describe_damaged_checkpoint(self, error: Exception, can_fine_tune: bool) -> Message:
+        # An error of whygrad's own carries a `Message`, which `str` would strip of its translation.
         has_message = error.args and isinstance(error.args[0], Message)
         cause = error.args[0] if has_message else str(error)
         if can_fine_tune:

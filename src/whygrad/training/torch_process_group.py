@@ -2,7 +2,7 @@
 
 It uses Gloo between CPUs, and NCCL between GPUs. PyTorch only carries the numbers, and computes no gradient.
 `ProcessGroup` says what each collective operation does. A process's *rank* is its number, and its *shard* is the slices
-of a flat array that it is responsible for.
+of a flat array that it is responsible for. Rank 0 is the *main* process, from which every broadcast comes.
 """
 
 import os
@@ -65,15 +65,20 @@ class TorchProcessGroup(ProcessGroup):
         uses_nccl = device == "cuda" and distributed.is_nccl_available()
         with _report_failure(CANNOT_CONNECT):
             distributed.init_process_group("cpu:gloo,cuda:nccl" if uses_nccl else "gloo")
-            heartbeats = distributed.new_group(backend="gloo", timeout=timedelta(seconds=MAX_SILENCE_SECONDS))
+            # Heartbeats get their own connections, whose timeout is short.
+            heartbeat_group = distributed.new_group(
+                backend="gloo", timeout=timedelta(seconds=MAX_SILENCE_SECONDS)
+            )
         self.rank = distributed.get_rank()
         self.size = distributed.get_world_size()
-        self.local_size = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        self.local_size = int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # the processes on this machine
         # Sharding the optimiser's update needs a second exchange, of the new weights. On a GPU, that would cost more
         # than updating all the weights in every process.
         self.shards_optimizer = device == "cpu"
         self._leaving = threading.Event()
-        self._watchdog = threading.Thread(target=self._exchange_heartbeats, args=[heartbeats], daemon=True)
+        self._watchdog = threading.Thread(
+            target=self._exchange_heartbeats, args=[heartbeat_group], daemon=True
+        )
 
     def begin_run(self, identity: RunIdentity) -> None:
         """Check that all processes have the same data, settings and weights, and start to watch for a lost one."""
@@ -85,19 +90,22 @@ class TorchProcessGroup(ProcessGroup):
             self._watchdog.start()
 
     def all_reduce(self, values: Array) -> None:
+        """Replace `values`, in place, with their sum over all the processes."""
         with _report_failure(PROCESS_LOST):
             # A NumPy array shares its memory with the tensor.
             distributed.all_reduce(torch.as_tensor(values))
 
     def reduce_scatter(self, values: Array, shards: Shards) -> None:
         """Send each other process its shard of `values`, and add what they send into this process's shard."""
-        own = self._transfers_of_own_shard(values, shards)
-        received = [Transfer(rank, np.empty_like(array)) for rank, array in own]
+        own_slices = self._transfers_of_own_shard(values, shards)
+        # Every other process sends its numbers for each of those slices, into a temporary array.
+        received = [Transfer(rank, np.empty_like(array)) for rank, array in own_slices]
         self._exchange(sent=self._transfers_of_other_shards(values, shards), received=received)
-        for (_, total), (_, addend) in zip(own, received, strict=True):
+        for (_, total), (_, addend) in zip(own_slices, received, strict=True):
             total += addend
 
     def all_gather(self, values: Array, shards: Shards) -> None:
+        """Send this process's shard of `values` to all the others, and fill in the rest from theirs."""
         self._exchange(
             sent=self._transfers_of_own_shard(values, shards),
             received=self._transfers_of_other_shards(values, shards),
@@ -152,10 +160,10 @@ class TorchProcessGroup(ProcessGroup):
             requests = [distributed.irecv(torch.from_numpy(array), rank) for rank, array in received]
             requests += [distributed.isend(torch.from_numpy(array), rank) for rank, array in sent]
             for request in requests:
-                if request is not None:
+                if request is not None:  # PyTorch gives None only to a process outside the group.
                     request.wait()
 
-    def _exchange_heartbeats(self, heartbeats: "distributed.ProcessGroup") -> None:
+    def _exchange_heartbeats(self, heartbeat_group: "distributed.ProcessGroup") -> None:
         """Exchange heartbeats until a process leaves or is lost. Then end this process, unless it leaves by itself.
 
         A process that dies closes its connections, and Gloo raises an error in the others. But a machine that loses its
@@ -169,10 +177,11 @@ class TorchProcessGroup(ProcessGroup):
             while not leavers:
                 # `wait` returns True, which adds 1, if this process has called `leave`.
                 leavers += self._leaving.wait(HEARTBEAT_SECONDS)
-                distributed.all_reduce(leavers, group=heartbeats)
+                distributed.all_reduce(leavers, group=heartbeat_group)
         except RuntimeError as error:
             reason = _add_cause(PROCESS_LOST, error)
-        if not self._leaving.wait(GRACE_SECONDS):
+        has_left_in_time = self._leaving.wait(GRACE_SECONDS)
+        if not has_left_in_time:
             message = Message("Error: {message}", message=reason)
             print(localized(message), file=sys.stderr, flush=True)
             os._exit(FAILURE_EXIT_STATUS)

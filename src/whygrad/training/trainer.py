@@ -23,7 +23,7 @@ from whygrad.training.recipe import Budget, Recipe
 from whygrad.training.sharded_optimizer import ShardedOptimizer
 from whygrad.training.step import train_step
 
-PAUSE_SECONDS = 30.0  # At first, a longer gap between clock readings is taken for a pause, such as sleep.
+PAUSE_SECONDS = 30.0  # the first cap on the time that `Stopwatch` counts between two readings
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,9 @@ class Trainer:
     def step_on_schedule(self, batch: Batch, budget: Budget) -> float:
         """Take a step with the learning rate and the dropout that the schedule gives at this point of the budget."""
         # The schedule is read half a step ahead, so that neither the first step nor the last has a rate of zero.
-        middle = budget.progress(self.steps + 0.5, self.seconds)
+        midstep_progress = budget.progress(self.steps + 0.5, self.seconds)
         with np.errstate(all="ignore"):  # Divergence is detected from the loss, and needs no warnings.
-            return self.step(batch, self.recipe.rate(middle), middle)
+            return self.step(batch, self.recipe.rate(midstep_progress), midstep_progress)
 
     def train(self, batches: Iterable[Batch], budget: Budget) -> Generator[StepResult, None, None]:
         """Take a step each time that one is asked for, until the budget or the batches end, or the run diverges.
@@ -135,7 +135,8 @@ class Stopwatch:
         now = time.perf_counter()
         gap = min(now - self._last_reading, self._gap_cap)
         self._last_reading = now
-        # The cap grows to twice the longest gap counted, so steps that really are this slow soon count in full.
+        # The cap grows to twice the longest gap counted, so steps that really are slow soon count in full. Gaps of
+        # 100 seconds each are counted as 30, 60, 100, 100 and so on.
         self._gap_cap = max(self._gap_cap, 2 * gap)
         self._seconds += gap
         return self._seconds

@@ -40,7 +40,7 @@ class Adapter:
 
     `make_host_ops` returns the NumPy back end with the user's operations in it. A chain is given that as `ops` if its
     arguments had to be moved from the GPU. If `used` is given, the operation's name is added to it when the operation
-    is called.
+    is called, so that the caller can tell which of the user's operations a model really uses.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class Adapter:
         # An operation with a new name must return a backward function. A replacement need not if the built-in operation
         # does not, as an optimiser's update does not.
         self.has_backward = name in WITH_BACKWARD or name not in BUILT_IN
-        # A replacement's output is compared with the built-in operation's for its shape, on the first call only.
+        # If the operation can stand in for a built-in one, the shapes of their outputs are compared, on the first call.
         self.needs_shape_check = can_replace(name, operation)
 
     def as_method(self) -> Operation:
@@ -92,6 +92,7 @@ class Adapter:
         if result is None:  # An update, such as `adam`, changes its arguments in place.
             _copy_changes_back(ops, arguments, host_arguments)
             return None
+        # The other operations with no backward function, such as `best_tokens`, return one array or several.
         if isinstance(result, tuple):
             return tuple(ops.from_host(array) for array in result)
         return ops.from_host(result)
@@ -144,7 +145,8 @@ class Adapter:
             host_dy = np.array(ops.to_host(dy), dtype)
             host_dparameters = [np.zeros(tuple(dparameter.shape), dtype) for dparameter in dparameters]
             # `accumulating` also accepts a `backward` that takes dy alone, and returns its parameters' gradients.
-            host_dinputs = as_tuple(accumulating(backward)(host_dy, *host_dparameters))[: len(inputs)]
+            returned = accumulating(backward)(host_dy, *host_dparameters)
+            host_dinputs = as_tuple(returned)[: len(inputs)]  # Any extra, such as the targets', is dropped.
             self._check_gradients(backward, host_dinputs, inputs)
 
             for dparameter, host_dparameter in zip(dparameters, host_dparameters, strict=True):

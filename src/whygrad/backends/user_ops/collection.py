@@ -85,7 +85,7 @@ class UserOps:
             if not callable(value):
                 continue
             named_settings[key] = name_of(value)
-            if value not in BUILT_IN.values():
+            if value not in BUILT_IN.values():  # whygrad's own operations need only their names.
                 user_ops += UserOps.load(value)
         return user_ops, named_settings
 

@@ -3,11 +3,13 @@
 A *trace* holds every array of one forward and backward pass. Each array is a `Record`, with the `call` that made it,
 and a *cell* is one number in it. A cell's *terms* are formulas that add up to its value. Its *paths* are the terms of
 the chain rule, one for each later cell that reads it, and they add up to its gradient. A *slope* is a partial
-derivative within one operation.
+derivative within one operation. For example, the terms of z = w x + b are w x and b, and the path from w through z is
+the gradient ∂L/∂z times the slope x.
 
 The formulas of a built-in operation are written by hand, in a function of the same name in one of the files here. That
-function is the operation's *wording*. It takes the operation's output and then its arguments, and the names in its
-signature are the letters that the formulas show. For any other operation, `measured.py` finds the formulas numerically.
+*formula writer* takes the operation's output and then its arguments, and the names in its signature are the letters
+that the formulas show, as in `linear(z, x, w, b)`. For any other operation, `measured.py` finds the formulas
+numerically.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,11 +25,11 @@ from whygrad.ops.terms import attention, embeddings, losses, neurons, norms
 from whygrad.ops.terms.formula import CellFormulas, Derivative, Derivatives, Formula, LazyRow, Operand
 from whygrad.ops.terms.measured import MeasuredCall
 
-# The wording of each built-in operation. The key is the function itself and not its name, so that a user's replacement
-# of the same name never gets these formulas.
-_WORDINGS = {
-    WITH_BACKWARD[name]: wording
-    for name, wording in defined_in(neurons, losses, embeddings, attention, norms).items()
+# This maps each differentiable built-in operation (`WITH_BACKWARD` has them by name) to its formula writer. The key is
+# the function itself and not its name, so that a user's replacement of the same name never gets these formulas.
+_FORMULA_WRITERS = {
+    WITH_BACKWARD[name]: writer
+    for name, writer in defined_in(neurons, losses, embeddings, attention, norms).items()
     if name in WITH_BACKWARD
 }
 # A parameter's letter, by the last word of its name. "table" and "places" are the embeddings of tokens and positions.
@@ -41,6 +43,7 @@ def subscripted(letter: str, cell: Cell) -> str:
     """The usual notation: the letter with the cell's indices under it, as in w_{2,1}."""
     if not cell.at:
         return letter
+    # `cell.shown` is `cell.at` without the index of a batch that has only one sentence.
     return letter + "_{" + ",".join(map(str, cell.shown)) + "}"
 
 
@@ -57,7 +60,7 @@ class Path(NamedTuple):
 
 def has_written_formulas(record: Record) -> bool:
     """Tell whether this value was made by an operation whose formulas are written out in this package."""
-    return record.call is not None and record.call.definition in _WORDINGS
+    return record.call is not None and record.call.definition in _FORMULA_WRITERS
 
 
 def letter_of(record: Record) -> str:
@@ -65,8 +68,8 @@ def letter_of(record: Record) -> str:
     if not record.call:
         last_word = record.name.rpartition(".")[2]
         return PARAMETER_LETTERS.get(last_word, "x")
-    if wording := _WORDINGS.get(record.call.definition):
-        output_letter, *_ = argument_names(wording)
+    if writer := _FORMULA_WRITERS.get(record.call.definition):
+        output_letter, *_ = argument_names(writer)
         return output_letter
     return "L" if record.name == "loss" else "y"
 
@@ -133,7 +136,10 @@ def _paths_through(trace: Trace, reader: Record, cell: Cell, notation: Notation)
 
 
 def _derivatives_from(trace: Trace, reader: Record, cell: Cell, notation: Notation) -> list[Derivatives]:
-    """Return the reader's derivatives with respect to the cell, as one list for each argument that is its array."""
+    """Return the derivatives of the reader's cells with respect to the cell, as one list for each use of its array.
+
+    There is usually one use, but an operation may be given an array twice, as in `add(x, x)`.
+    """
     derivative_functions = _cell_formulas(trace, reader, notation).derivatives
     # The zip is not strict, because a loss's targets, the last of its operands, have no derivatives.
     pairs = zip(reader.operands, derivative_functions, strict=False)
@@ -141,12 +147,12 @@ def _derivatives_from(trace: Trace, reader: Record, cell: Cell, notation: Notati
 
 
 def _cell_formulas(trace: Trace, record: Record, notation: Notation) -> CellFormulas:
-    """Return the formulas of the call that made this value: from its wording, or else measured numerically."""
+    """Return the formulas of the call that made this value: from its formula writer, or else by measuring."""
     assert record.call
-    wording = _WORDINGS.get(record.call.definition)
-    if not wording:
+    writer = _FORMULA_WRITERS.get(record.call.definition)
+    if not writer:
         return _measure(trace, record, notation).cell_formulas()
-    output_letter, *letters = argument_names(wording)
+    output_letter, *letters = argument_names(writer)
     operand_names = iter(record.operands)
     arguments = []
     # The call may have left out a last argument that has a default.
@@ -154,7 +160,7 @@ def _cell_formulas(trace: Trace, record: Record, notation: Notation) -> CellForm
         if is_operand(argument):  # It is an array of floats, and not a setting.
             argument = Operand(trace[next(operand_names)], partial(notation, letter))
         arguments.append(argument)
-    return wording(Operand(record, partial(notation, output_letter)), *arguments)
+    return writer(Operand(record, partial(notation, output_letter)), *arguments)
 
 
 def _measure(trace: Trace, record: Record, notation: Notation) -> MeasuredCall:

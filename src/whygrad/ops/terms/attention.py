@@ -11,6 +11,7 @@ argument's name. The function returns a `CellFormulas`, whose functions take the
 
 Arrays are either padded, [S, H, L, d], where the index s is a sentence, h a head, i a query, j a key and c a column
 within the head, or packed, [T, D], where t is a token's row. `Sentences` says which rows make up which sentence.
+With sentences of 3 and 2 tokens and heads of width 4, for example, the packed cell [3, 6] is the padded [1, 1, 0, 2].
 """
 
 import math

@@ -64,7 +64,8 @@ def look_up(y: Operand, ids: Array, E: Operand) -> CellFormulas:
 def sinusoids(y: Operand, positions: Array, width: int, layout: str, dtype: object) -> CellFormulas:
     """Each cell is the sine or the cosine of its position's angle. No operand has a gradient.
 
-    With the layout "alternating", sines and cosines take turns. Otherwise all the sines come first.
+    With the layout "alternating", sines and cosines take turns. Otherwise all the sines come first. `dtype` is
+    unused, and is here because the arguments must match the operation's.
     """
 
     def terms(t: int, column: int) -> list[Formula]:
@@ -87,7 +88,10 @@ class _Rotation(NamedTuple):
 
 
 def rotate(y: Operand, x: Operand, positions: Array, head_width: int, base: float) -> CellFormulas:
-    """RoPE: in each head, a column of the first half and its partner in the second are rotated together."""
+    """RoPE: in each head, a column of the first half and its partner in the second are rotated together.
+
+    In a head of width 8, columns 1 and 5 are the pair (a, b), and become a cos θ − b sin θ and b cos θ + a sin θ.
+    """
     half = head_width // 2
 
     def rotation_of(t: int, column: int) -> _Rotation:

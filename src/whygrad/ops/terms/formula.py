@@ -3,6 +3,9 @@
 `whygrad explain` and the browser interface print these, so the formula that a person reads is always the one that gave
 the number. The other types here let the files beside this one describe an operation cell by cell. A *trace* holds every
 array of one forward and backward pass, a `Record` is one of those arrays, and a *cell* is one number in it.
+
+For example, `w[0, 1] * x[2, 1]` is a formula whose `value` is the product, whose `operator` is "×", and whose `parts`
+are the two cells.
 """
 
 import math
@@ -84,7 +87,7 @@ def constant(symbol: str, value: float) -> Formula:
 
 def total(terms: Iterable[Formula]) -> Formula:
     """Make the sum of these terms. A `LazyRow` is summed without making its items."""
-    if isinstance(terms, LazyRow) and len(terms) > 1:
+    if isinstance(terms, LazyRow) and len(terms) > 1:  # A shorter row needs no "+", and is handled below.
         return Formula(float(terms.values.sum()), "+", terms)
     parts = tuple(terms)
     if not parts:
@@ -115,7 +118,8 @@ def root(x: Formula) -> Formula:
 
 
 def exp(x: Formula) -> Formula:
-    return call("^", math.exp(x.value), Formula(math.e, "e"), x)
+    e = Formula(math.e, operator="e")  # It is a function with no arguments, which is shown by its name.
+    return call("^", math.exp(x.value), e, x)
 
 
 class Operand:

@@ -72,7 +72,7 @@ def binary_cross_entropy(loss: Operand, z: Operand, y: Operand) -> CellFormulas:
 def cross_entropy(loss: Operand, z: Operand, targets: Array, smoothing: float) -> CellFormulas:
     """loss = −(1 − ε) ln p − ε M, where p is the target's probability and M is the mean of every class's ln p.
 
-    z holds the logits, and ε is the label smoothing.
+    z holds the logits, V is the number of classes, and ε is the label smoothing.
     """
     epsilon = constant("ε", smoothing)
     classes = constant("V", z.shape[1])
@@ -88,16 +88,17 @@ def cross_entropy(loss: Operand, z: Operand, targets: Array, smoothing: float) -
         log_p = (exponents[targets[t]] - log_denominator).named("ln p")
         if not smoothing:
             return [-log_p]
+        # The mean of every ln p is the mean exponent, Z / V, less the logarithm of the denominator.
         mean_log_p = (total(exponents).named("Z") / classes - log_denominator).named("M")
         return [-(ONE - epsilon) * log_p, -epsilon * mean_log_p]
 
     def derivatives(t: int, n: int) -> Derivatives:
         exponents, denominator = row(t)
         p = (exp(exponents[n]) / denominator).named("p")
-        wanted = Formula(float(n == targets[t]))
+        target_probability = Formula(float(n == targets[t]))
         if smoothing:
-            wanted = (ONE - epsilon) * wanted + epsilon / classes
-        return [Derivative(output_at=(t,), formula=p - wanted)]
+            target_probability = (ONE - epsilon) * target_probability + epsilon / classes
+        return [Derivative(output_at=(t,), formula=p - target_probability)]
 
     return CellFormulas(terms=terms, derivatives=[derivatives])
 

@@ -7,6 +7,9 @@ are the operation's inputs and parameters.
   derivative with respect to every operand cell, and so shows which of them it reads.
 - For one operand cell, finite differences show which output cells it *reaches* (affects).
 
+For example, a cell of a user's convolution is written as w₁ x₁ + w₂ x₂ + … + b, because its derivatives times the cells
+that it reads add up to it. A cell of a user's `mish` is no such sum, and is written as mish(x).
+
 A `Formula` is a number that remembers its arithmetic. Indexing an `Operand` gives one cell as a formula, and the
 function `call(name, value, *arguments)` makes one that is shown as name(arguments).
 """
@@ -35,7 +38,7 @@ MAX_ARGUMENTS_SHOWN = 6  # when a cell is written as f(a, b, …)
 MAX_TERMS_SHOWN = 600  # from each operand, when a cell is written as a sum
 # An operand cell may reach many output cells. At most this number of them get their derivative from `backward`, which
 # costs one backward pass each. The rest keep the finite difference's estimate.
-MAX_EXACT_PATHS = 24
+MAX_EXACT_DERIVATIVES = 24
 # The step of a finite difference is STEP × the number's size, with that size held between 1 and MAX_STEP_SCALE.
 STEP = 1e-6
 MAX_STEP_SCALE = 1e6
@@ -43,7 +46,7 @@ MAX_STEP_SCALE = 1e6
 # relative tolerance.
 SUM_TOLERANCE = 1e-10
 # It does not count as one if the products cancel to less than this share of their absolute sum, as a layer norm's do.
-CANCELLATION = 1e-4
+MIN_UNCANCELLED_SHARE = 1e-4
 
 
 class OperandCell(NamedTuple):
@@ -62,7 +65,7 @@ class MeasuredCall:
     def __init__(self, record: Record, output: Operand, operands: list[Operand]) -> None:
         assert record.call
         self.record = record
-        self.call = record.call
+        self.recorded_call = record.call
         self.output = output
         self.operands = operands
         self.arrays = [np.array(operand.array, float) for operand in operands]
@@ -70,6 +73,7 @@ class MeasuredCall:
         self._gradients_of = cache(self._compute_gradients)
 
     def cell_formulas(self) -> CellFormulas:
+        """Return `terms` and `derivatives` in the form that a built-in operation's hand-written formulas have."""
         derivative_functions = [partial(self.derivatives, operand) for operand in range(len(self.operands))]
         return CellFormulas(terms=self.terms, derivatives=derivative_functions)
 
@@ -81,10 +85,13 @@ class MeasuredCall:
         arguments = [self._formula_of(cell) for cell in cells[:MAX_ARGUMENTS_SHOWN]]
         if len(cells) > MAX_ARGUMENTS_SHOWN:
             arguments.append(call("…", value=0))  # It stands for the rest, and only its name is shown.
-        return [call(self.call.name, self.output.array[at], *arguments)]
+        return [call(self.recorded_call.name, self.output.array[at], *arguments)]
 
     def local_derivatives(self, *at: int) -> list[Formula]:
-        """Return a cell's derivative for each argument that `terms` shows. A weighted sum shows them already."""
+        """For a cell that `terms` writes as f(a, b, …), return ∂f/∂a, ∂f/∂b, …, for `explain` to list beside it.
+
+        A weighted sum gets an empty list, because its weights are its derivatives.
+        """
         if self._find_summed_operands(at):
             return []
         cells = self._cells_read(at)[:MAX_ARGUMENTS_SHOWN]
@@ -94,27 +101,28 @@ class MeasuredCall:
 
     @np.errstate(all="ignore")
     def derivatives(self, operand: int, *index: int) -> Derivatives:
-        """Return the cells of the output that one cell of an operand reaches, each with its derivative."""
+        """Return the output cells that the cell at `index` of an operand reaches, each with its derivative."""
         cell = OperandCell(operand, at=index)
         estimates = self._estimate_derivatives(cell)
         reached = {tuple(at) for at in np.argwhere(estimates).tolist()}
+        # An elementwise operation keeps the shape, and a cell reaches at most the output cell with the same index.
         is_elementwise = estimates.shape == self.arrays[operand].shape and reached <= {index}
         if is_elementwise and len(self.operands) == 1:  # An activation's derivative is written as f′(x).
             derivative = call(
-                f"{self.call.name}′", self._derivative_value(index, cell), self._formula_of(cell)
+                f"{self.recorded_call.name}′", self._derivative_value(index, cell), self._formula_of(cell)
             )
             return [Derivative(output_at=index, formula=derivative)]
         if is_elementwise:
             reached = {index}  # The output cell at the same index is shown even if its derivative is 0.
 
         # The output cells that contribute most to the operand cell's gradient get exact derivatives.
-        path_sizes = np.abs(estimates * self.record.gradient)
-        largest_first = sorted(reached, key=lambda at: -path_sizes[at])
+        contributions = np.abs(estimates * self.record.gradient)
+        largest_first = sorted(reached, key=lambda at: -contributions[at])
         derivatives = [
             Derivative(output_at=at, formula=self._derivative_formula(at, cell))
-            for at in largest_first[:MAX_EXACT_PATHS]
+            for at in largest_first[:MAX_EXACT_DERIVATIVES]
         ]
-        for at in largest_first[MAX_EXACT_PATHS:]:
+        for at in largest_first[MAX_EXACT_DERIVATIVES:]:
             derivatives.append(
                 Derivative(output_at=at, formula=constant(self._derivative_symbol(at, cell), estimates[at]))
             )
@@ -124,9 +132,10 @@ class MeasuredCall:
         """Call the operation with copies of these arrays in place of its operands."""
         remaining = iter(arrays)
         arguments = [
-            next(remaining).copy() if is_operand(argument) else argument for argument in self.call.arguments
+            next(remaining).copy() if is_operand(argument) else argument
+            for argument in self.recorded_call.arguments
         ]
-        y, backward = self.call.recompute(*arguments)
+        y, backward = self.recorded_call.recompute(*arguments)
         return np.asarray(y, float), backward
 
     def _estimate_derivatives(self, cell: OperandCell) -> np.ndarray:
@@ -145,39 +154,43 @@ class MeasuredCall:
         """Return ∂y[at]/∂x for each operand x, with zeros where `backward` gives none, or one of a wrong shape."""
         dy = np.zeros_like(self.y)
         dy[at] = 1
-        returned = every_gradient(self.backward, dy, self.arrays, self.call.parameters)
+        returned = every_gradient(self.backward, dy, self.arrays, self.recorded_call.parameters)
         gradients = []
         for gradient, array in zip(returned, self.arrays, strict=True):
             is_usable = gradient is not None and np.shape(gradient) == array.shape
             gradients.append(np.asarray(gradient) if is_usable else np.zeros_like(array))
         return gradients
 
-    def _steepest_cells(self, at: Index, operand: int, limit: int) -> list[OperandCell]:
+    def _most_influential_cells(self, at: Index, operand: int, limit: int) -> list[OperandCell]:
         """Return up to `limit` cells of one operand, those with y[at]'s largest derivatives, in the array's order.
 
-        If every derivative is 0 and the operand has the output's shape, return the operand's cell at `at`.
+        If every derivative is 0 and the operand has the output's shape, return the operand's cell at `at`. That is
+        the cell that an activation has read, even where its derivative is 0, as ReLU's is for a negative input.
         """
         shape = self.arrays[operand].shape
-        steepness = np.abs(self._gradients_of(at)[operand]).ravel()
-        count = min(limit, np.count_nonzero(steepness))
+        derivative_sizes = np.abs(self._gradients_of(at)[operand]).ravel()
+        count = min(limit, np.count_nonzero(derivative_sizes))
         if not count:
             return [OperandCell(operand, at)] if shape == self.y.shape else []
-        steepest = np.sort(np.argsort(-steepness, kind="stable")[:count])
-        return [OperandCell(operand, tuple(map(int, np.unravel_index(flat, shape)))) for flat in steepest]
+        largest_first = np.argsort(-derivative_sizes, kind="stable")
+        flat_indices = np.sort(largest_first[:count])
+        return [OperandCell(operand, tuple(map(int, np.unravel_index(flat, shape)))) for flat in flat_indices]
 
     def _cells_read(self, at: Index) -> list[OperandCell]:
         """Return some cells that y[at] reads. The first MAX_ARGUMENTS_SHOWN are to be shown, in the operands' order.
 
         They are chosen in turns: each operand's cell with the largest derivative, then each one's second, and so on.
         """
-        ranked = []
+        ranked: list[tuple[int, OperandCell]] = []  # each cell, after its rank within its own operand
         for operand in range(len(self.operands)):
             # Asking for one extra cell lets `terms` tell whether any are left out.
-            cells = self._steepest_cells(at, operand, MAX_ARGUMENTS_SHOWN + 1)
+            cells = self._most_influential_cells(at, operand, MAX_ARGUMENTS_SHOWN + 1)
             cells.sort(key=lambda cell: -abs(self._derivative_value(at, cell)))
             ranked += list(enumerate(cells))
         by_rank = [cell for _, cell in sorted(ranked)]
-        return sorted(by_rank[:MAX_ARGUMENTS_SHOWN]) + by_rank[MAX_ARGUMENTS_SHOWN:]
+        shown = sorted(by_rank[:MAX_ARGUMENTS_SHOWN])  # by operand, and then by index
+        left_out = by_rank[MAX_ARGUMENTS_SHOWN:]
+        return shown + left_out
 
     @np.errstate(all="ignore")
     def _find_summed_operands(self, at: Index) -> tuple[int, ...]:
@@ -186,18 +199,19 @@ class MeasuredCall:
         Those are the first operand, and any whose own products complete the sum, such as a bias. Otherwise return ().
         """
         gradients = self._gradients_of(at)
+        # A masked score of −∞ times its derivative of 0 is NaN, which counts as 0 here.
         products = [
             np.nan_to_num(derivatives * x) for derivatives, x in zip(gradients, self.arrays, strict=True)
         ]
-        if not products or not gradients[0].any():
+        if not products or not gradients[0].any():  # There is no first operand, or y[at] does not read it.
             return ()
         # A lone operand of the output's shape suggests an activation, which is better shown as f(x).
         if len(products) == 1 and products[0].shape == self.y.shape:
             return ()
-        size = np.abs(products[0]).sum()
-        if abs(products[0].sum()) < CANCELLATION * size:
+        absolute_sum = np.abs(products[0]).sum()
+        if abs(products[0].sum()) < MIN_UNCANCELLED_SHARE * absolute_sum:
             return ()
-        tolerance = SUM_TOLERANCE * (size + abs(self.y[at]))
+        tolerance = SUM_TOLERANCE * (absolute_sum + abs(self.y[at]))
         # Try the first operand alone, and then with ever larger sets of the others.
         for added_count in range(len(products)):
             for added in combinations(range(1, len(products)), added_count):
@@ -211,7 +225,8 @@ class MeasuredCall:
         terms = []
         for operand in operands:
             terms += [
-                self._weighted_term(at, cell) for cell in self._steepest_cells(at, operand, MAX_TERMS_SHOWN)
+                self._weighted_term(at, cell)
+                for cell in self._most_influential_cells(at, operand, MAX_TERMS_SHOWN)
             ]
         gradients = self._gradients_of(at)
         if any(np.count_nonzero(gradients[operand]) > MAX_TERMS_SHOWN for operand in operands):
@@ -236,7 +251,7 @@ class MeasuredCall:
         derivative = self._derivative_value(at, cell)
         value = self.arrays[cell.operand][cell.at]
         for other, array in enumerate(self.arrays):
-            if other == cell.operand or not derivative:
+            if other == cell.operand or not derivative:  # A derivative of 0 could match any unrelated zero.
                 continue
             partners = np.argwhere((array == derivative) & (self._gradients_of(at)[other] == value))
             if len(partners) == 1:

@@ -45,7 +45,8 @@ def layer_norm(y: Operand, x: Operand, γ: Operand, β: Operand, epsilon: float 
     @cache
     def mean(t: int) -> Formula:
         row = x.array[t].astype(float)
-        return total(LazyRow(values=row / column_count, make=lambda i: x[t, i] / width)).named(f"μ_{{{t}}}")
+        shares = LazyRow(values=row / column_count, make=lambda i: x[t, i] / width)
+        return total(shares).named(f"μ_{{{t}}}")  # such as μ_{3}, a subscript as in TeX
 
     @cache
     def deviation(t: int) -> Formula:
@@ -61,11 +62,13 @@ def layer_norm(y: Operand, x: Operand, γ: Operand, β: Operand, epsilon: float 
         return [γ[i] * normalised(t, i), β[i]]
 
     def input_derivatives(t: int, i: int) -> Derivatives:
-        own = normalised(t, i)
-        # x[t, i] reaches column j through the mean, by 1 / D, and through the variance, by nᵢ nⱼ / D.
-        return _derivatives_across_row(
-            t, i, γ, deviation(t), lambda j: (ONE + own * normalised(t, j)) / width
-        )
+        n_i = normalised(t, i)
+
+        def indirect(j: int) -> Formula:
+            """x[t, i] reaches column j through the mean, by 1 / D, and through the variance, by nᵢ nⱼ / D."""
+            return (ONE + n_i * normalised(t, j)) / width
+
+        return _derivatives_across_row(t, i, γ, deviation(t), indirect)
 
     def gain_derivatives(i: int) -> Derivatives:
         return [Derivative(output_at=(t, i), formula=normalised(t, i)) for t in range(row_count)]
@@ -96,9 +99,11 @@ def rms_norm(y: Operand, x: Operand, γ: Operand, epsilon: float = EPSILON) -> C
         return [γ[i] * normalised(t, i)]
 
     def input_derivatives(t: int, i: int) -> Derivatives:
-        return _derivatives_across_row(
-            t, i, γ, root_mean_square(t), lambda j: normalised(t, i) * normalised(t, j) / width
-        )
+        def indirect(j: int) -> Formula:
+            """x[t, i] reaches column j through the root mean square, by nᵢ nⱼ / D."""
+            return normalised(t, i) * normalised(t, j) / width
+
+        return _derivatives_across_row(t, i, γ, root_mean_square(t), indirect)
 
     def gain_derivatives(i: int) -> Derivatives:
         return [Derivative(output_at=(t, i), formula=normalised(t, i)) for t in range(row_count)]

@@ -37,7 +37,8 @@ OUTPUT_BIAS = "final_logits_bias"
 # https://github.com/huggingface/transformers/issues/26216. In training, their output layer was the shared table.
 SERIES_WITH_BAD_OUTPUT_TABLES = ("opus-mt-tc-", "opus-tatoeba-")
 
-# For example model.encoder.layers.0.self_attn.q_proj.bias.
+# model.encoder.layers.0.self_attn.q_proj.bias has the stack "encoder", the layer 0, the part "self_attn.q_proj" and the
+# role "bias".
 LAYER_WEIGHT = re.compile(
     r"model\.(?P<stack>\w+)\.layers\.(?P<layer>\d+)\.(?P<part>.+)\.(?P<role>weight|bias)"
 )
@@ -78,7 +79,11 @@ class MarianSettings:
 
 
 class MarianReader(TranslatorReader):
-    """This reads a Marian model. It reads the tokenizers at once, because they give the two vocabularies' sizes."""
+    """This reads a Marian model. It reads the tokenizers at once, because they give the two vocabularies' sizes.
+
+    The loader calls `read_shape` and `read_tokenizers`, and then `convert_weight` for each weight of the layers. The
+    weights in `table_names` go instead to `choose_tables`, and each table that it returns goes to `scale_table`.
+    """
 
     title = Message("OPUS-MT model")
     traits = Traits()  # It is fine-tuned and exported as whygrad's own translators are.
@@ -142,7 +147,7 @@ class MarianReader(TranslatorReader):
             # Without `scale_embedding`, `scale_table` rescales the embedding but not the output layer, so the two
             # cannot stay tied.
             tied_output=settings.tie_word_embeddings and settings.scale_embedding,
-            frozen_token=settings.decoder_start_token_id,  # Its embedding must stay zero in fine-tuning.
+            frozen_token=settings.decoder_start_token_id,  # Marian's start embedding is 0, and must stay 0.
         )
 
     def convert_weight(self, name: str, array: np.ndarray) -> Weights:
@@ -158,9 +163,10 @@ class MarianReader(TranslatorReader):
 
     def choose_tables(self, published: Weights, shape: Architecture) -> Weights:
         """Take each table under its own name, or else under the name of one that it is tied to."""
-        if self._has_bad_output_table() and SHARED_TABLE in published:  # Drop it, to use the shared table.
+        if self._has_bad_output_table() and SHARED_TABLE in published:
+            # Drop the bad table, so that the output layer falls back on the table that it was trained with.
             published = {name: table for name, table in published.items() if name != OUTPUT_TABLE}
-        fallbacks = [SHARED_TABLE]
+        fallbacks = [SHARED_TABLE]  # the other names under which a tied table may have been saved
         if shape.shared_embedding:
             fallbacks.append(ENCODER_TABLE)
         if self.settings.tie_word_embeddings:
@@ -173,6 +179,7 @@ class MarianReader(TranslatorReader):
         }
 
     def _has_bad_output_table(self) -> bool:
+        # A local folder may have been renamed, but `_name_or_path` may still hold the model's name on the hub.
         names = f"{self.files.name} {self.config.get('_name_or_path')}"
         is_in_bad_series = any(series in names for series in SERIES_WITH_BAD_OUTPUT_TABLES)
         return is_in_bad_series and self.settings.tie_word_embeddings

@@ -43,7 +43,8 @@ STACK_WEIGHTS = {
     "final_layer_norm.weight": "norm.gain",
     "block.0.layer.0.SelfAttention.relative_attention_bias.weight": "distances",
 }
-# The rest of the name of a layer's weight, such as block.2.layer.1.EncDecAttention.q.weight.
+# This matches the name of a layer's weight, after "encoder." or "decoder.". T5 calls a layer a block, and a sub-layer a
+# layer, so block.2.layer.1.EncDecAttention.q.weight has the layer 2, the sub-layer 1 and the part "q".
 LAYER_WEIGHT = re.compile(r"block\.(?P<layer>\d+)\.layer\.(?P<sublayer>\d)\.(?:\w+\.)?(?P<part>\w+)\.weight")
 # T5 numbers the sub-layers of each stack's layers.
 SUBLAYERS = {
@@ -62,6 +63,7 @@ SUBLAYER_PARTS = {
     "wi_1": "hidden.weight",
     "wo": "output.weight",
 }
+# The name of a task in config.json's `task_specific_params`, such as translation_en_to_de.
 TRANSLATION_TASK = re.compile(r"translation_(?P<source>\w+)_to_(?P<target>\w+)")
 
 
@@ -87,10 +89,14 @@ class T5Settings:
 
 
 class T5Reader(TranslatorReader):
-    """T5 has a relative position bias in place of sinusoids, RMSNorm, and no biases in its dense layers."""
+    """T5 has RMSNorm, a relative position bias in place of sinusoids, and no biases in its dense layers.
+
+    The loader calls `read_shape` and `read_tokenizers`, and then `convert_weight` for each weight of the layers. The
+    weights in `table_names` go instead to `choose_tables`, and each table that it returns goes to `scale_table`.
+    """
 
     title = Message("T5 model")
-    traits = Traits(
+    traits = Traits(  # how fine-tuning and export treat this family
         uses_label_smoothing=False,
         learning_rate_factor=3,  # T5's weights are several times as large as ours.
         needs_prompt=True,
@@ -149,19 +155,20 @@ class T5Reader(TranslatorReader):
         return self.settings.scale_decoder_outputs
 
     def read_tokenizers(self, shape: Architecture) -> TokenizerPair:
-        """Read the one vocabulary. The config's first translation task gives the languages and the usual prompt."""
+        """Read the one vocabulary. The config's first translation task gives the languages and default prompt."""
         task_prompts = self._find_task_prompts()
+        # A T5 that lists no translation task has no known languages, and no prompts.
         source_language, target_language = next(iter(task_prompts), (None, None))
         prompts = {}  # by a tag for the target language, such as ">>de<<"
         for (source, target), prompt in task_prompts.items():
             if source == source_language:  # Our translators have one source language.
                 prompts[f">>{target}<<"] = prompt
-        usual_tag = next(iter(prompts), "")  # for when the user names no target language
+        default_tag = next(iter(prompts), "")  # for when the user names no target language
 
         model = _read_sentencepiece_model(self.files)
         start = self.settings.decoder_start_token_id
         return TokenizerPair(
-            source=T5Subwords(model, shape.source_vocabulary, start, prompts, usual_tag),
+            source=T5Subwords(model, shape.source_vocabulary, start, prompts, default_tag),
             target=T5Subwords(model, shape.target_vocabulary, start),
             source_language=source_language,
             target_language=target_language,
@@ -235,6 +242,7 @@ def _build_sentencepiece_model(description: dict[str, Any]) -> bytes:
     for piece, score in description["model"]["vocab"]:
         if not piece.startswith("<extra_id_"):  # T5's sentinel tokens, which are not in spiece.model
             model.pieces.add(piece=piece, score=score, type=special_types.get(piece, types.NORMAL))
+    # The normaliser is one step, or a sequence of them. SentencePiece needs only its table of character replacements.
     normaliser = description.get("normalizer") or {}
     for step in normaliser.get("normalizers", [normaliser]):
         if step.get("precompiled_charsmap"):
