@@ -64,10 +64,11 @@ def create_app(
         source=source,
         target=target,
     )
+    # The API gets a translator object of its own, while the workbench keeps the unquantized one.
     api_translator = _quantize(translator, device, user_ops) if int8 else copy.copy(translator)
 
     app = FastAPI(openapi_url=None)  # FastAPI's own documentation pages load scripts from the network.
-    app.include_router(page_routes(served.home))
+    app.include_router(page_routes(served.home))  # `home` is the page that "/" opens.
     app.include_router(libretranslate_routes(api_translator))
     _add_views(app, served, translator, user_ops, device)
     add_error_handlers(app)
@@ -102,7 +103,7 @@ def _add_views(
     learning = LearningView(store, user_ops, device)
     # The view can show only one model, so of two that are chained through a pivot language it gets the last.
     transformer = TransformerView(
-        translator.last_leg(), look_up_run=learning.translator, data=served.translator_data
+        translator.last_leg(), look_up_run=learning.look_up_translator, data=served.translator_data
     )
     page_config = _describe_page_config(translator, user_ops) | served.page_config
     routes = [
@@ -120,6 +121,7 @@ def _add_views(
     @app.post("/api/playground/tables")
     async def upload_table(name: str, request: Request, visitor: Visitor = "") -> Response:
         content = await request.body()
+        # It runs in the same pool of threads as the Playground's training runs.
         return await pools.reply("runs", partial(playground.upload, name, content, visitor))
 
 

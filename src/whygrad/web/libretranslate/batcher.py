@@ -77,11 +77,11 @@ class Batcher:
         future: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
         self._queue.append(_Waiting(job, future))
         if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._empty_queue())
+            self._worker = asyncio.create_task(self._drain_queue())
         # If the request is cancelled, the future must stay open, since the worker is still going to set it.
         return await asyncio.shield(future)
 
-    async def _empty_queue(self) -> None:
+    async def _drain_queue(self) -> None:
         while self._queue:
             await self._run_batch(self._take_batch())
 
@@ -121,6 +121,7 @@ class Batcher:
         # `assess` translates passages and rates its confidence. Only the translations, its `parts`, are used here.
         assessments = iter(self.translator.assess(passages) if passages else ())
 
+        # Each job takes its own results from the front of those two iterators.
         results = []
         for job in jobs:
             candidates = []

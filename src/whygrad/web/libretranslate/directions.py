@@ -1,7 +1,7 @@
 """This module chooses which of a translator's directions serves a request to the LibreTranslate-compatible API.
 
-A direction is a source and a target language. A model that was trained both ways has two. A translator's `usage` is
-its configuration, and a *script* of Chinese is simplified (Hans) or traditional (Hant).
+A direction is a source and a target language. A model that was trained both ways has two. A *script* of Chinese is
+simplified (Hans) or traditional (Hant).
 """
 
 import copy

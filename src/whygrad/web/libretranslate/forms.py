@@ -167,7 +167,7 @@ def _describe_first_fault(error: ValidationError) -> Message:
     name = str(fault["loc"][0]) if fault["loc"] else "body"
     if fault["type"] == "missing":
         return _describe_missing(name)
-    if fault["type"] == "literal_error":
+    if fault["type"] == "literal_error":  # such as "pdf format is not supported"
         return Message("{value:.40} {name} is not supported", value=str(fault["input"]), name=name)
     return in_context("invalid request", "{name}: {reason}", name=name, reason=describe_fault(fault))
 

@@ -1,7 +1,11 @@
 """This module matches the language codes that LibreTranslate's clients send against a translator's own languages.
 
-It also detects a text's language, for requests whose source is "auto". A *script* is a writing system, such as Latin
-or Cyrillic, or for Chinese, simplified (Hans) or traditional (Hant).
+For example, a client that asks for "zt" means traditional Chinese, zh-Hant, which a multilingual model writes if its
+input starts with the *tag* >>cmn_Hant<<.
+
+The module also detects a text's language, for requests whose source is "auto". A *script* is a writing system.
+Detection goes by Unicode's names for them, such as "LATIN" and "CJK". Within a language code, a script has four
+letters: Hans is simplified Chinese, and Hant traditional.
 """
 
 from typing import NamedTuple
@@ -45,10 +49,10 @@ class Languages:
         self.knows_target = bool(target)
         self.source = source or "source"
         self.target = target or "target"
-        # A multilingual model reads a tag, such as >>fra<<, that says which language to write. When two models are
-        # chained through a pivot language, the second has been given its tag already, and the first would not know it.
-        # `into_pivot` is the first of such a pair.
-        self.tags = () if translator.into_pivot else translator.source_tokenizer.tags
+        # Two models may be chained through a pivot language, as in zh → en → fr. The second has then been given its
+        # tag already, and the first would not know it, so a client has no tags to choose from.
+        is_chained = bool(translator.into_pivot)
+        self.tags = () if is_chained else translator.source_tokenizer.tags
 
         self.targets = languages_of(self.tags)
         # A model with tags may also have a default target, which it writes when it is given no tag.
@@ -81,8 +85,8 @@ class Languages:
     def is_target(self, code: str) -> bool:
         return any(_is_same_language(code, target) for target in self.targets)
 
-    def reads(self, code: str) -> bool:
-        """Tell whether a text in this language may be given to the model."""
+    def accepts_source(self, code: str) -> bool:
+        """Tell whether this is the model's source language, or whether the model takes any, not knowing its own."""
         return not self.knows_source or self.is_source(code)
 
     def check_supported(self, source: str, target: str) -> None:
@@ -92,15 +96,15 @@ class Languages:
     def prefix_for(self, source: str, target: str) -> str | None:
         """Return what the model needs before a text: a tag, or "". Return None if there is nothing to translate.
 
-        There is nothing to translate if the source and the target are the same language, and the model either reads
-        or writes that language. A model that does both rewrites the text, so it is still run.
+        A zh → en model, for example, gives "" for zh to en, None for zh to zh and for en to en, and an error for fr to
+        fr. A model that rewrites English as English gives "" for en to en, so it is still run.
         """
         source = standard_code(source)
         target = standard_code(target)
-        is_on_one_side = self.is_source(source) != self.is_target(target)
-        if source == target and is_on_one_side:
+        is_only_read_or_only_written = self.is_source(source) != self.is_target(target)
+        if source == target and is_only_read_or_only_written:
             return None
-        if self.reads(source):
+        if self.accepts_source(source):
             tag = tag_for(target, self.tags)
             if tag:
                 return f"{tag} "
@@ -130,30 +134,34 @@ class Languages:
 
     def detect(self, text: str) -> Detection:
         """Guess a text's language, from its script and its common words. In doubt, prefer the model's own."""
-        source_script = script_of_language(_base_code(self.source))
+        model_source_script = script_of_language(_base_code(self.source))
         # Latin names and terms are common in any language, so they do not count against the source's own script:
         # if the text's other letters are in that script, only they are judged.
+        # For a model that reads Chinese, "安装 Windows Server" is judged by "安装".
         non_ascii = "".join(character for character in text if not character.isascii())
-        if source_script not in (None, "LATIN") and script_of_text(non_ascii) == source_script:
+        if model_source_script not in (None, "LATIN") and script_of_text(non_ascii) == model_source_script:
             text = non_ascii
-        script = script_of_text(text)
-        own_codes = list(dict.fromkeys(_base_code(code) for code in [self.source, *self.targets]))
+        text_script = script_of_text(text)
+        model_codes = list(dict.fromkeys(_base_code(code) for code in [self.source, *self.targets]))
 
         # English is told by its words and Japanese by its kana. Any other guess only goes by the script, so it is
-        # accepted only if it is one of the model's languages, or if the text is not in the source's script.
+        # accepted only if it is one of the model's languages, or if the text is not in the source's script. So a
+        # model that reads Japanese does not take a text that is all kanji for Chinese.
         guess = guess_language(text)
-        if guess and (guess in (*own_codes, "en", "ja") or script != source_script):
+        if guess and (guess in (*model_codes, "en", "ja") or text_script != model_source_script):
             return Detection(CONFIDENCE_OF_GUESS, guess)
-        if not script:
+        if not text_script:  # The text has no letters.
             return Detection(0.0, self.source)
 
-        fitting = [code for code in own_codes if script_of_language(code) == script]
-        if not source_script:  # A language whose script is not known may be written in any.
-            fitting.insert(0, self.source)
-        if fitting:
-            confidence = CONFIDENCE_OF_OWN_SCRIPT if len(fitting) == 1 else CONFIDENCE_OF_SHARED_SCRIPT
-            return Detection(confidence, fitting[0])
-        commonest = _commonest_language(script)
+        codes_in_script = [code for code in model_codes if script_of_language(code) == text_script]
+        if not model_source_script:  # A language whose script is not known may be written in any.
+            codes_in_script.insert(0, self.source)
+        if codes_in_script:
+            confidence = (
+                CONFIDENCE_OF_OWN_SCRIPT if len(codes_in_script) == 1 else CONFIDENCE_OF_SHARED_SCRIPT
+            )
+            return Detection(confidence, codes_in_script[0])
+        commonest = _commonest_language(text_script)
         return Detection(CONFIDENCE_OF_SHARED_SCRIPT, commonest) if commonest else Detection(0.0, self.source)
 
 
@@ -173,7 +181,7 @@ def _describe_language(code: str) -> Json:
 
 
 def _is_same_language(given: str, own: str) -> bool:
-    """Tell whether a client's code names one of the model's languages, in any script or region."""
+    """Tell whether a client's code names the model's language `own`, in any script or region: zh-TW names zh."""
     return given.lower() == own.lower() or language_code(given) == _base_code(own)
 
 

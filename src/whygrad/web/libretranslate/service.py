@@ -1,9 +1,11 @@
 """This module answers requests to translate texts and files, in the form of LibreTranslate's API.
 
-A *direction* is the model set up for one source and target language, with its queue of requests. A *passage* is one
-unit of a document, such as a paragraph, as a list of strings and inline markup. A text's *prefix* is what the model
-needs before it: a target-language tag for a multilingual model, and otherwise "". A prefix of None means that the text
-is not sent to the model at all, and comes back as it is.
+A *direction* is the model set up for one source and target language, with its queue of requests (its `batcher`). A
+*passage* is one unit of a document, such as a paragraph, as a list of strings and inline markup.
+
+A text's *prefix* is what the model needs before it. For a multilingual model that is a tag for the target language, as
+in ">>fra<< Hello", and for any other it is "". A prefix of None means that the text is not sent to the model at all,
+and comes back as it is.
 """
 
 import asyncio
@@ -34,16 +36,18 @@ MAX_CHARACTERS_IN_FILE = 500_000  # This counts the text to translate, and not t
 
 async def translate_texts(direction: Direction, form: TranslateForm) -> Json:
     """Return the answer to /translate. Its values are lists only if the request's text, `q`, was a list."""
-    pages = [_open_html(text) for text in form.texts] if form.format == "html" else []
+    html_documents = [_open_html(text) for text in form.texts] if form.format == "html" else []
     answer: Json = {}
     if form.source == "auto":
-        plain_texts = [_plain_text(page.passages) for page in pages] if pages else form.texts
+        plain_texts = form.texts
+        if html_documents:
+            plain_texts = [_plain_text(document.passages) for document in html_documents]
         detections = [_detect_source(direction, text, form.target)._asdict() for text in plain_texts]
         answer["detectedLanguage"] = form.shape_like_q(detections)
 
-    if pages:
-        contents = await _translate_documents(direction, pages, form)
-        candidates = [[content.decode()] for content in contents]
+    if html_documents:
+        contents = await _translate_documents(direction, html_documents, form)
+        candidates = [[content.decode()] for content in contents]  # HTML gets no alternatives.
     else:
         candidates = await _translate_plain_texts(direction, form)
 
@@ -113,9 +117,10 @@ async def _translate_documents(
     passages: list[Passage] = []
     for document in documents:
         passages += document.passages
-    sources = await asyncio.to_thread(_prefix_passages, direction, passages, pair)
-    translations = await direction.batcher.translate_passages(list(sources.values()))
-    for index, translation in zip(sources, translations, strict=True):
+    source_by_index = await asyncio.to_thread(_prefix_passages, direction, passages, pair)
+    translations = await direction.batcher.translate_passages(list(source_by_index.values()))
+    # A passage that did not go to the model stays in the list as it is.
+    for index, translation in zip(source_by_index, translations, strict=True):
         passages[index] = translation
     return await asyncio.to_thread(_fill_documents, documents, passages)
 
@@ -126,7 +131,7 @@ def _prefix_passages(direction: Direction, passages: list[Passage], pair: Langua
     for index, passage in enumerate(passages):
         prefix = _choose_prefix(direction, _plain_text([passage]), pair)
         if prefix is not None:
-            sources[index] = merge_texts([prefix, *passage])
+            sources[index] = merge_texts([prefix, *passage])  # This joins neighbouring strings.
     return sources
 
 
@@ -151,7 +156,7 @@ def _choose_prefix(direction: Direction, text: str, pair: LanguagePair) -> str |
     source = pair.source
     if source == "auto":
         source = languages.detect(text).language
-        if not languages.reads(source):
+        if not languages.accepts_source(source):
             return None
     prefix = languages.prefix_for(source, pair.target)
     if prefix is None or _is_only_symbols(text):
@@ -173,6 +178,7 @@ def _list_alternatives(candidates: list[str]) -> list[str]:
 
 
 def _open_html(text: str) -> Document:
+    """Parse a text as HTML. The file name is made up, and its suffix chooses the format."""
     return open_document("q.html", text.encode(errors="replace"), encoding="utf-8")
 
 

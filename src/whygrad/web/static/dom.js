@@ -112,7 +112,7 @@ export function table(header, rows) {
 
 // Show a shell command. Each word is a span, so that a line never breaks after a flag's dashes.
 export function commandLine(command = "", attributes) {
-  const wordsWithSpaces = command.split(/(?<= )/);
+  const wordsWithSpaces = command.split(/(?<= )/); // "fit --lr 0.1" gives "fit ", "--lr " and "0.1".
   const spans = wordsWithSpaces.map((word) => h("span", null, word));
   return h("pre", attributes, spans);
 }
@@ -139,6 +139,7 @@ export function code(text) {
 
 // Show one of the server's sentences. What stands between backticks there is drawn with `drawName`.
 export function prose(text, drawName = code) {
+  // In "See `logits` here", for example, the name is the part at the odd index.
   return text.split("`").map((part, index) => (index % 2 === 1 ? drawName(part) : part));
 }
 

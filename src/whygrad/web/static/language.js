@@ -7,6 +7,9 @@
 // A *trace* is the record of every value and gradient of one forward and backward pass, and a *cell* is one
 // number of it, such as "probabilities[0,5]". `state` is the query of the address, and its `cell` names the
 // open cell, or an extra page such as "page.why". `offer` has the server's configuration.
+//
+// A `Query` keeps the server's last `answer` with the `request` that it answers, and `isFresh` says whether
+// that is the latest request. `h` makes a Preact element, and `t` and `tContext` translate a message.
 import {
   aside,
   button,
@@ -134,8 +137,9 @@ function writtenToken(piece, token) {
 }
 
 function writtenText(text) {
-  const isKnown = text.written.length > 0 && nextTokenQuery.request?.prompt === text.prompt;
-  const pieces = isKnown ? nextTokenQuery.answer.written : [];
+  // The state has only the tokens' ids. Their texts come with the last answer, unless the prompt has changed.
+  const hasPieces = text.written.length > 0 && nextTokenQuery.request?.prompt === text.prompt;
+  const pieces = hasPieces ? nextTokenQuery.answer.written : [];
   const hint = h("span", { class: "aside" }, t("What it writes comes here. Click a token to ask why."));
   return h("p", { class: "written" }, pieces.length > 0 ? pieces.map(writtenToken) : hint);
 }
@@ -222,12 +226,14 @@ function nextTokenColumn() {
   return dimmedIf(!nextTokenQuery.isFresh, answer && nextTokenBars(answer, request));
 }
 
+// A model of the user's own class is described by that class's name.
 function describeShape({ width, heads, layers, model_class: userClass }) {
   if (userClass) return userClass;
   return t("width {width} · {heads} heads · {layers} layers", { width, heads, layers });
 }
 
-// Draw the explorer of the trace, with its extra pages: the tokens, and why one was chosen.
+// Draw the explorer of the trace, with its extra pages: the tokens, and why one was chosen. `example` is the
+// `text` together with the continuation on which the loss is taken, if the user has typed one.
 function drawExplorer({ shape }, text, example) {
   const pages = {
     tokens: {

@@ -83,7 +83,7 @@ function lossCurve(frame) {
     xLabel: tContext("metric", "steps"),
     yLabel: tContext("metric", "loss"),
     height: 150,
-    xReach: training.frame.steps,
+    xReach: training.frame.steps, // The x axis is as long as the whole run will be.
   };
   // The line is 200 units long, which is more than the plot's height, and is clipped to it.
   return plot(options, (axes) => h("path", { class: "now", d: `M${axes.x(frame.step)} 0V200` }));
@@ -125,7 +125,7 @@ function runCard(frame) {
 function markWrongWords({ text, wanted }) {
   if (!wanted) return text;
   const rightWords = new Set(wanted.split(" "));
-  const wordsAndSpaces = text.split(/( )/);
+  const wordsAndSpaces = text.split(/( )/); // "I go" gives "I", " " and "go".
   return wordsAndSpaces.map((word) => (word === " " || rightWords.has(word) ? word : h("mark", null, word)));
 }
 

@@ -101,7 +101,7 @@ function drawPage() {
   offer.ask();
   const views = listViews();
   const current = Object.hasOwn(views, view) ? views[view] : unknownView();
-  const className = `${view.replace(/\W/g, "")}-view`;
+  const className = `${view.replace(/\W/g, "")}-view`; // "neuron-view"; a mistyped address may hold anything
   const main = h("main", { class: className, key: view }, viewContent(current));
   document.documentElement.lang = LANGUAGES[lang].tag;
   document.title = `${current.title} · whygrad`;

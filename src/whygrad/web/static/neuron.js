@@ -65,6 +65,7 @@ function findMistake() {
 function applyUpdate(updated, stateBefore) {
   const changes = {};
   for (const [name, value] of Object.entries(updated)) {
+    // The server sends null for a value that is not finite.
     if (value != null && state[name] === stateBefore[name]) changes[name] = value;
   }
   setState(changes);

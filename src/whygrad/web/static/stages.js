@@ -3,7 +3,8 @@
 // A *trace* is the record of every value and gradient of that pass. A *stage* is one named array of it, a
 // *cell* is one number of a stage, and a *working* is the arithmetic behind a cell. A *part* is a run of
 // stages, such as one layer's self-attention, and the *map* is the diagram of all the parts. The server says
-// what they are.
+// what they are. For example, the cell "encoder.0.attention.scores[0,1,2]" is in the stage
+// "encoder.0.attention.scores", which is in the part "Encoder layer 1: self-attention".
 //
 // `state` is the query of the page's address. Its `cell` says what is open: a cell, a stage's name, an extra
 // page such as the learning curve (as "page.NAME"), or nothing, which shows the whole map.
@@ -24,7 +25,7 @@ function membersOf(part) {
 
 // The explorer asks for a trace and for the open cell's working, and draws the card that shows them.
 export class StageExplorer {
-  #partTitle; // of the part that was open when the card was last drawn
+  #lastOpenPartTitle;
   #lastShownCell;
   #searchText = null; // what is being typed in "Go to a cell"
   #cameByLink = Boolean(state.cell); // whether the address named a cell when the page was loaded
@@ -45,8 +46,8 @@ export class StageExplorer {
     return this.trace.answer;
   }
 
-  // `pages` are the view's extra pages by name, each with a `title` and a `draw`.
-  // A page that `isHidden` has no button. `description` is a line about the model.
+  // Draw the card, once `ask` has returned a trace. `description` is a line about the model. `pages` are the
+  // view's extra pages by name, each with a `title` and a `draw`. A page that `isHidden` has no button.
   draw({ description, pages = {} }) {
     const trace = this.trace.answer;
     const allPages = { ...pages };
@@ -58,7 +59,7 @@ export class StageExplorer {
     const page = allPages[pageName];
     const working = page ? null : this.working.answer;
     const part = working ? this.#findPart(stageOf(working.cell)) : null;
-    this.#partTitle = part?.title;
+    this.#lastOpenPartTitle = part?.title;
 
     return card(
       "stage-view",
@@ -74,7 +75,7 @@ export class StageExplorer {
     const owners = this.trace.answer.parts.filter((part) =>
       membersOf(part).some((member) => member.name === name),
     );
-    return owners.find((part) => part.title === this.#partTitle) ?? owners[0];
+    return owners.find((part) => part.title === this.#lastOpenPartTitle) ?? owners[0];
   }
 
   #toolbar(description, pages, openPage) {
@@ -85,6 +86,7 @@ export class StageExplorer {
       return button(page.title, () => openCell(`page.${name}`), { "aria-pressed": page === openPage });
     });
     const size = tContext("size of a model", "{count} parameters", { count: formatCount(trace.parameters) });
+    // With no cell on screen, a switch between values and gradients leads to the whole map.
     const switchDirection = (isGradient) =>
       openCell(isWholeMap || openPage ? null : this.working.cell, isGradient);
     return h(
@@ -133,7 +135,8 @@ export class StageExplorer {
   // that a click on its part opens.
   #openNeighbour(offset, shownStage, part) {
     const names = this.trace.answer.parts.flatMap(({ stages }) => stages.map((stage) => stage.name));
-    // The first of these names that is a stage counts. The state leads, as it may be ahead of the screen.
+    // Count from the first of these names that is a stage. The state comes first, because after quick clicks
+    // it is ahead of the stage on screen.
     const origins = [stageOf(state.cell ?? ""), shownStage, part?.start];
     const position = origins.map((name) => names.indexOf(name)).find((index) => index >= 0) ?? 0;
     openCell(names[clamp(position + offset, 0, names.length - 1)]);
@@ -146,6 +149,7 @@ export class StageExplorer {
     };
     function openOnEnter({ key, target }) {
       if (key !== "Enter") return;
+      // A gradient's name, such as "∂L/∂logits[0,5]", is taken as its cell's: "logits[0,5]".
       const wanted = target.value.trim().replace(/^∂L\/∂/, "");
       openCell(wanted || null);
     }

@@ -5,6 +5,8 @@
 // into a field but is not yet in the state. An *action* is anything that the user does to change the state,
 // and it merges the drafts into the state. The page is drawn from these and from the server's answers, and no
 // answer is ever written into a field.
+//
+// At the address /neuron?w1=0.5&lang=en, for example, the view is "neuron" and the state is { w1: "0.5" }.
 
 // The least time between two changes of the address. Browsers refuse the flood of them that a slider makes.
 const ADDRESS_INTERVAL_MILLISECONDS = 120;
@@ -66,6 +68,7 @@ function lastStateOf(name) {
   return loadFromSession(`view ${name}`);
 }
 
+// Return the address of a view: in the given state, or in the one in which it was left.
 export function addressOf(name, viewState = lastStateOf(name)) {
   const entries = Object.entries({ ...viewState, lang }).filter(([, value]) => value !== "");
   return `/${name}?${new URLSearchParams(entries)}`;

@@ -14,7 +14,7 @@ import { Query, post, showError } from "./server.js";
 import { actionCount, commitDrafts, redraw, setState } from "./state.js";
 
 const MIN_FRAME_MILLISECONDS = 25;
-const NO_PLAN = { setupKey: null, pace: null, steps: 0 };
+const NO_INTENT = { setupKey: null, pace: null, steps: 0 };
 
 function sleep(milliseconds) {
   return new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -23,9 +23,9 @@ function sleep(milliseconds) {
 export class Training {
   frames = []; // the latest frame of the run on screen; or with `keepsHistory`, all its frames
 
-  // The plan is what the user has asked for: a `pace` to keep up, or a number of single `steps`. It holds
+  // The user has asked either for a `pace` to keep up, or for a number of single `steps`. That intent holds
   // only for the setup whose JSON is its `setupKey`.
-  #plan = NO_PLAN;
+  #intent = NO_INTENT;
   #resets = 0;
   #isInFlight = false;
   #actionCountAtFailure; // A frame that has failed is not asked for again until the user's next action.
@@ -38,6 +38,7 @@ export class Training {
     this.readSetup = readSetup;
     this.readDisplay = readDisplay;
     this.keepsHistory = keepsHistory;
+    // This query starts a run, and its answer's `run` is the key by which the server knows that run.
     // With `hasProse`, a change of language would send the request again, and so start another run.
     this.start = new Query(`${path}/start`, { hasProse: false });
   }
@@ -56,7 +57,7 @@ export class Training {
   }
 
   get isRunning() {
-    return Boolean(this.#plan.pace || this.#plan.steps);
+    return Boolean(this.#intent.pace || this.#intent.steps);
   }
 
   // The count of resets makes the same settings another request, and so another run.
@@ -67,19 +68,20 @@ export class Training {
   // Start the run, or fetch its next frame, if either is due. The view calls this whenever it is drawn.
   update() {
     this.start.ask(this.#setup);
-    if (this.#plan.setupKey !== JSON.stringify(this.#setup) || this.isDone) this.#plan = NO_PLAN;
+    if (this.#intent.setupKey !== JSON.stringify(this.#setup) || this.isDone) this.#intent = NO_INTENT;
     if (this.#isInFlight || !this.start.isFresh || this.#actionCountAtFailure === actionCount) return;
+    // A new run, or a new choice of what to show, is drawn before any more training.
     if (!this.isFresh || this.#shownDisplayKey !== JSON.stringify(this.readDisplay())) {
       this.#fetchFrame("still");
     } else if (this.isRunning) {
-      this.#fetchFrame(this.#plan.pace ?? "step");
+      this.#fetchFrame(this.#intent.pace ?? "step");
     }
   }
 
   // Keep training at a pace, "frame" or "end", until the run is paused or done.
   play(pace) {
     commitDrafts();
-    this.#plan = { setupKey: JSON.stringify(this.#setup), pace, steps: 0 };
+    this.#intent = { setupKey: JSON.stringify(this.#setup), pace, steps: 0 };
   }
 
   pause() {
@@ -90,8 +92,8 @@ export class Training {
   queueStep() {
     commitDrafts();
     const setupKey = JSON.stringify(this.#setup);
-    const waiting = this.#plan.setupKey === setupKey ? this.#plan.steps : 0;
-    this.#plan = { setupKey, pace: null, steps: waiting + 1 };
+    const waiting = this.#intent.setupKey === setupKey ? this.#intent.steps : 0;
+    this.#intent = { setupKey, pace: null, steps: waiting + 1 };
   }
 
   // Start a new run, after making these changes to the state.
@@ -104,7 +106,7 @@ export class Training {
     const { run } = this.start.answer;
     const display = this.readDisplay();
     const beganAt = performance.now();
-    if (pace === "step") this.#plan.steps--;
+    if (pace === "step") this.#intent.steps--;
     this.#isInFlight = true;
     try {
       const frame = await post(`${this.path}/frame`, { run, pace, ...display });
@@ -113,7 +115,7 @@ export class Training {
       redraw();
       await sleep(MIN_FRAME_MILLISECONDS - (performance.now() - beganAt));
     } catch (error) {
-      this.#plan = NO_PLAN;
+      this.#intent = NO_INTENT;
       this.#actionCountAtFailure = actionCount;
       showError(error);
     }
@@ -152,7 +154,7 @@ export class Training {
   }
 
   #playButton(reset) {
-    const isPlaying = this.#plan.pace && !this.start.error;
+    const isPlaying = this.#intent.pace && !this.start.error;
     const toggle = () => {
       commitDrafts();
       this.start.ask(this.#setup); // What has been typed may make this another run.

@@ -7,7 +7,8 @@
 //
 // A *trace* is the record of every value and gradient of one forward and backward pass, and a *cell* is one
 // number of it, such as "probabilities[0,5]". `state` is the query of the address, and its `cell` names the
-// open cell, or an extra page such as "page.why". `offer` has the server's configuration.
+// open cell, or an extra page such as "page.why". `offer` has the server's configuration. `h` makes a Preact
+// element, and `t` and `tContext` translate a message.
 import { aside, button, card, dimmedIf, exampleForm, field, h, input, linkButton, switcher } from "./dom.js";
 import { t, tContext } from "./i18n.js";
 import { formatCount, formatNumber } from "./numbers.js";
@@ -37,7 +38,7 @@ function sampleSentence() {
 }
 
 // A candidate's token ids mean nothing for another text. So the state holds them as "HASH:IDS", with this
-// six-digit polynomial hash of the text, the target and the sentence's index.
+// six-digit polynomial hash of the text, the target and the sentence's index: "482913:17,5,2", for example.
 function hashOfExample() {
   const example = `${state.text ?? ""}|${state.target ?? ""}|${state.sentence ?? 0}`;
   let hash = 0;
@@ -67,6 +68,7 @@ function openHypothesis(ids) {
 // Show a span of the translation. If it is a word that the model wrote, a click asks why.
 function wordButton({ text, token, sentence }, openSentence) {
   if (token == null) return text;
+  // The first sentence, 0, is the default, so it is left out of the address.
   const askWhy = () => setState({ sentence: sentence || null, token, candidate: null, cell: "page.why" });
   const isAsked = state.cell === "page.why" && Number(state.token) === token && sentence === openSentence;
   return button(text, askWhy, { class: "word", title: t("Why this word?"), "aria-current": isAsked });
@@ -135,32 +137,34 @@ function exampleCard(trace) {
   );
 }
 
-// Draw the report on why the model wrote a word. It is about the tokens `report.written`. `trace.own` is the
-// model's own translation. If the trace on screen is of other tokens than the report, the report's cells open
-// with its tokens as the candidate.
+// Draw the report on why the model wrote a word. Its links open cells in the trace of the tokens that it is
+// about, `report.written`. The page traces other tokens if the user has typed a target, or if the model's own
+// translation, `trace.own`, differs. The links then bring the report's tokens along, as the candidate.
 function whyReport(report, trace) {
   const isOtherTrace = state.target || String(report.written) !== String(trace.own);
   const ids = isOtherTrace ? report.written : null;
   return whyPage(report, (cell, isGradient) => openInCandidate(ids, cell, isGradient));
 }
 
-// Return the pages that can be opened in the place of a cell. `sentence` and `example` are requests: the
-// first names the sentence, and the second adds the translation that the decoder reads.
-function extraPages(trace, sentence, example) {
+// Return the pages that can be opened in the place of a cell. `sentenceRequest` names the sentence, and
+// `traceRequest` adds the translation that the decoder reads.
+function extraPages(trace, sentenceRequest, traceRequest) {
   return {
     tokens: {
       title: tContext("page", "Tokens"),
-      draw: () => queriedPage(tokensQuery, example),
+      draw: () => queriedPage(tokensQuery, traceRequest),
     },
     beam: {
       title: t("The beam's choices"),
-      draw: () => queriedPage(beamQuery, example, (search) => beamPage(search, openHypothesis)),
+      draw: () => queriedPage(beamQuery, traceRequest, (search) => beamPage(search, openHypothesis)),
     },
     why: {
       title: t("Why this word"),
       isHidden: true, // It has no button, and opens from a click on a word.
       draw: () =>
-        queriedPage(whyQuery, { ...sentence, token: state.token }, (report) => whyReport(report, trace)),
+        queriedPage(whyQuery, { ...sentenceRequest, token: state.token }, (report) =>
+          whyReport(report, trace),
+        ),
     },
   };
 }
@@ -176,17 +180,20 @@ function describeModel({ width, heads, encoder_layers: encoders, decoder_layers:
 
 export function transformerView() {
   // The server ignores the step. It is there so that the trace is asked for again after more training.
-  const sentence = {
+  const sentenceRequest = {
     text: state.text ?? sampleSentence(),
     sentence: state.sentence,
     run: state.run,
     step: state.step,
   };
-  const example = { ...sentence, target: state.target, candidate: candidateIds() };
-  const trace = explorer.ask(example);
+  const traceRequest = { ...sentenceRequest, target: state.target, candidate: candidateIds() };
+  const trace = explorer.ask(traceRequest);
   return [
     exampleCard(trace),
     trace &&
-      explorer.draw({ description: describeModel(trace.shape), pages: extraPages(trace, sentence, example) }),
+      explorer.draw({
+        description: describeModel(trace.shape),
+        pages: extraPages(trace, sentenceRequest, traceRequest),
+      }),
   ];
 }

@@ -51,7 +51,8 @@ export class Working extends Query {
     });
   }
 
-  // If another cell of the same example cannot be opened, put the address back to the cell on screen.
+  // `Query` calls this when a request fails. If that was for another cell of the same example, put the
+  // address back to the cell on screen.
   onError(error, failedRequest) {
     if (!this.request || !isSameExample(failedRequest, this.request)) return;
     const { cell, backward, line, terms } = this.request;

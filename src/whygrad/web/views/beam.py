@@ -80,7 +80,7 @@ def work_out_beam_score(explanation: SentenceExplanation, working: Working) -> l
         return []
     row, token = working.cell.at
     ids = explanation.target.ids
-    if token != ids[row]:
+    if token != ids[row]:  # The translation has another token at this position.
         return []
     length = row + 1
     probabilities = [

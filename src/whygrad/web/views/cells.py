@@ -4,6 +4,10 @@ An *explanation* holds a *trace*, the record of every value and gradient of one 
 `Record`) is one named array of the trace, such as `logits`, and a *cell* is one number in it, such as `logits[0,5]`. A
 *working* is the arithmetic behind a cell or its gradient, as *blocks* of prose and equations. The package `insight`
 works that out and draws it; this module only chooses what a page shows. L is the loss.
+
+A click on a dense layer's output, for example, gives the equation z = w₁x₁ + w₂x₂ + b with its numbers filled in. Its
+*operands* are the cells on the right. The page gets a heat map of z's array with a cursor on z, and one each of the
+weights, the inputs and the biases with those operands marked.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -35,7 +39,8 @@ MAX_HEAT_MAPS = 6  # for one cell, its own included
 MAX_OPERAND_PICTURES = 32
 MAX_PARAMETER_ROWS = 12  # the rows of a parameter that are drawn, round the cell
 MAX_MARKED_TERMS = 1024  # Of a longer sum, only the largest terms have their cells marked in the heat maps.
-# If an operand of the open stage has more numbers than this, no heat map of a parameter's gradient is drawn with it.
+# A large model computes a parameter's gradient only when it is read. So if an operand of the clicked stage has more
+# numbers than this, no heat map of a parameter's gradient is drawn.
 MAX_OPERAND_SIZE_FOR_GRADIENT_MAPS = 5_000_000
 MIN_FOLDED_ROWS = 15  # Definitions that take this many rows are folded away.
 
@@ -65,7 +70,7 @@ class _Array(NamedTuple):
 
 
 def show_working(explanation: Explanation, request: CellRequest, extra: ExtraBlocks | None = None) -> Json:
-    """Return the working of exactly the requested cell, with no heat maps."""
+    """Return the working of exactly the requested cell, for a page with no heat maps, such as "Neuron"."""
     working = explanation.work(request.cell, request.backward)
     return _describe_working(explanation, working, _collect_blocks(explanation, working, extra), request)
 
@@ -76,24 +81,24 @@ def show_cell(explanation: Explanation, request: CellRequest, extra: ExtraBlocks
     working, remarks = _work_nearest_cell(explanation, request.cell, backward)
     blocks = _collect_blocks(explanation, working, extra)
 
-    own_array = _Array(working.cell.name, working.backward)
+    clicked_array = _Array(working.cell.name, working.backward)
     heat_maps = {}
     for array, cells in _choose_heat_maps(explanation, working, blocks).items():
-        heat_map = _make_heat_map(explanation, array, cells, is_own=array == own_array)
+        heat_map = _make_heat_map(explanation, array, cells, is_clicked_array=(array == clicked_array))
         heat_maps[array] = heat_map.html(explanation.language, np.float32)
-    own_heat_map = heat_maps.pop(own_array, "")
+    clicked_heat_map = heat_maps.pop(clicked_array, "")
     return {
         **_describe_working(explanation, working, blocks, request),
         "caption": caption_stage(explanation, working.cell.name).to(explanation.language),
         "remarks": [for_page(remark, explanation.language) for remark in remarks],
         "token": _find_token(explanation, working.cell),
-        "own": own_heat_map,  # of the cell's own stage, as HTML
+        "own": clicked_heat_map,  # of the cell's own stage, as HTML
         "operands": "".join(heat_maps.values()),  # the other heat maps
     }
 
 
 def cell_operand(explanation: Explanation, letter: str, stage: str, row: int, column: int) -> Formula:
-    """Return a cell of a matrix as an operand for a page's own formula. It is written as that letter, with indices."""
+    """Return a cell of a matrix as an operand for a page's `extra` blocks. With "z", `logits[0,5]` is z_{0,5}."""
     value = explanation.trace[stage].value.item(row, column)
     return Formula(value, symbol=f"{letter}_{{{row},{column}}}", cell=Cell(stage, (row, column)))
 
@@ -115,6 +120,7 @@ def _work_nearest_cell(explanation: Explanation, cell: str, backward: bool) -> t
         if "[" not in cell:
             cell = explanation.representative_cell(cell or choose_first_stage(explanation), backward)
         working = explanation.work(cell, backward)
+        # A working may also be of something outside the trace, such as an updated weight. That has no heat map.
         if working.cell.name in explanation.trace:
             return working, remarks
     except InputError as error:
@@ -161,9 +167,11 @@ def _find_gradient_links(
     sources: dict[str, str] = {}
     destinations: dict[str, str] = {}
     for cell in _gradient_cells(blocks):
-        if cell.name != record.name:
-            links = destinations if cell.name in record.operands else sources
-            links.setdefault(cell.name, str(cell))
+        if cell.name == record.name:
+            continue
+        # A gradient flows backward: from the stages that read this one, to the stages that this one reads.
+        links = destinations if cell.name in record.operands else sources
+        links.setdefault(cell.name, str(cell))
     # The formulas may not name every stage that sent a gradient: those of a small network omit the loss's own, ∂L/∂L.
     # So the missing stages are added from `contributions`, which has an entry for each stage that read this one.
     for reader in record.contributions:
@@ -204,14 +212,16 @@ def _fold_definitions(blocks: list[Block], unfolded_line: str) -> list[Block]:
 
 def _has_long_definitions(equations: Equations) -> bool:
     """Tell whether the lines before the last, which define its symbols, take enough rows to be folded away."""
-    # With another sign, such as "+=", each line is an update and none is a definition.
-    return (
-        equations.sign == "=" and sum(len(lay_out(line)) for line in equations.lines[:-1]) >= MIN_FOLDED_ROWS
-    )
+    if equations.sign != "=":  # With a sign such as "+=", each line is an update and none is a definition.
+        return False
+    row_count = sum(
+        len(lay_out(line)) for line in equations.lines[:-1]
+    )  # A long sum has a row for each term.
+    return row_count >= MIN_FOLDED_ROWS
 
 
 def _find_token(explanation: Explanation, cell: Cell) -> tuple[str, int] | None:
-    """Return the token that a cell belongs to, as an axis of tokens and an index along it, if it has such an axis."""
+    """Return the token that a cell belongs to, such as ("source", 2), if the cell has an axis of tokens."""
     for axis, index in zip(explanation.trace[cell.name].axes, cell.at, strict=True):
         if axis in explanation.trace.labels:  # `labels` has the tokens along each axis that runs over tokens.
             return axis, index
@@ -228,18 +238,19 @@ def _choose_heat_maps(
         cells_by_array[_Array(working.cell.name, working.backward)] = [working.cell]
     for operand in _operands(blocks):
         if operand.cell and operand.cell.at:
-            array = _Array(operand.cell.name, is_gradient=operand.symbol.startswith("∂"))
+            is_gradient = operand.symbol.startswith("∂")  # as in "∂L/∂z"
+            array = _Array(operand.cell.name, is_gradient)
             cells_by_array.setdefault(array, []).append(operand.cell)
 
     arrays = list(cells_by_array)
     operand_sizes = [trace[name].value.size for name in trace[working.cell.name].operands]
     if max(operand_sizes, default=0) > MAX_OPERAND_SIZE_FOR_GRADIENT_MAPS:
-        arrays = [
-            array
-            for array in arrays
-            if not (array.is_gradient and trace[array.name].operation == "parameter")
-        ]
+        arrays = [array for array in arrays if not _is_parameter_gradient(explanation, array)]
     return {array: cells_by_array[array] for array in arrays[:MAX_HEAT_MAPS]}
+
+
+def _is_parameter_gradient(explanation: Explanation, array: _Array) -> bool:
+    return array.is_gradient and explanation.trace[array.name].operation == "parameter"
 
 
 def _operands(blocks: list[Block]) -> Iterator[Formula]:
@@ -251,19 +262,21 @@ def _operands(blocks: list[Block]) -> Iterator[Formula]:
             for part in line.parts:
                 terms = largest_terms(part, MAX_MARKED_TERMS) if part.operator == "+" else [part]
                 for term in terms:
-                    yield from atoms(term)
+                    yield from atoms(term)  # its single symbols, such as w₁ and x₁ in w₁x₁
 
 
-def _make_heat_map(explanation: Explanation, array: _Array, cells: list[Cell], is_own: bool) -> HeatMap:
+def _make_heat_map(
+    explanation: Explanation, array: _Array, cells: list[Cell], is_clicked_array: bool
+) -> HeatMap:
     """Draw the part of an array that holds these cells.
 
-    `is_own` means that the first cell is the open one, which gets a cursor. In any other array, the cells get marks.
+    In the clicked array, the first cell is the clicked one, which gets a cursor. In any other, the cells get marks.
     """
-    stage = explanation.stage(array.name, with_gradient=array.is_gradient)
     record = explanation.trace[array.name]
+    stage = explanation.stage(array.name, with_gradient=array.is_gradient)  # the record, arranged for display
     is_parameter = record.operation == "parameter"
     has_vocabulary_columns = record.axes[-1].endswith("vocabulary")
-    if is_own:
+    if is_clicked_array:
         cells = cells[:1]
     # A stage that `hides_batch_axis` has a batch axis of length 1, which is not drawn.
     indices = [cell.at[1:] if record.hides_batch_axis else cell.at for cell in cells]
@@ -271,17 +284,17 @@ def _make_heat_map(explanation: Explanation, array: _Array, cells: list[Cell], i
     # The window has, for each axis, the indices to draw.
     window = choose_window(
         stage.value.shape,
-        max_pictures=MAX_DRAWN_PICTURES if is_own else MAX_OPERAND_PICTURES,
+        max_pictures=MAX_DRAWN_PICTURES if is_clicked_array else MAX_OPERAND_PICTURES,
         max_rows=MAX_PARAMETER_ROWS if is_parameter else MAX_DRAWN_ROWS,
         max_columns=MAX_COLUMNS if has_vocabulary_columns else MAX_DRAWN_COLUMNS,
         wanted=indices,
     )
     if has_vocabulary_columns and not is_parameter:
         wanted_column = indices[0][-1]
-        # Neighbouring ids mean nothing in a vocabulary, so the columns are those of the notable tokens instead.
+        # Neighbouring ids mean nothing in a vocabulary, so the columns are the targets and the likeliest tokens.
         window[-1] = list(dict.fromkeys([*choose_vocabulary_columns(record), wanted_column]))
 
     heat_map = stage.heat_map(array.is_gradient, window)
-    columns = heat_map.columns or explanation.trace.labels.get(record.axes[-1], ())
-    heat_map = replace(heat_map, columns=columns, note=render(stage.note, explanation.language))
-    return replace(heat_map, cursor=indices[0]) if is_own else replace(heat_map, marked=indices)
+    column_names = heat_map.columns or explanation.trace.labels.get(record.axes[-1], ())
+    heat_map = replace(heat_map, columns=column_names, note=render(stage.note, explanation.language))
+    return replace(heat_map, cursor=indices[0]) if is_clicked_array else replace(heat_map, marked=indices)

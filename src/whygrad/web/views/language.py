@@ -1,11 +1,13 @@
 """This module serves the browser page of a language model: next-token probabilities, sampling, and their arithmetic.
 
 A token's *probability* is the model's own. Its *chance* is its probability of being sampled, after temperature, top-k
-and top-p. The page keeps the text, as a prompt and the ids that have been *written* (sampled or picked) since, and
-sends it with each request. A *piece* is a token's text.
+and top-p. With top-k = 2, for example, the probabilities 0.6, 0.2, 0.1, … become the chances 0.75, 0.25, 0, …. The page
+keeps the text, as a prompt and the ids that have been *written* (sampled or picked) since, and sends it with each
+request. A *piece* is a token's text.
 
 An *explanation* holds a *trace*, the record of every value and gradient of the text's forward and backward pass. A
-*cell* is one number of the trace, and a *working* is the arithmetic behind it, as blocks of prose and equations.
+*cell* is one number of the trace, such as `probabilities[3,17]`: that of token id 17 coming after position 3. A
+*working* is the arithmetic behind a cell, as blocks of prose and equations.
 """
 
 import math
@@ -103,6 +105,7 @@ class LanguageView:
         self._next_logits((0,))
 
     def routes(self) -> list[Route]:
+        """Return the routes under /api that the page calls. A slow route names the pool of threads that runs it."""
         return [
             Route("language/odds", self.next_token_probabilities),
             Route("language/draw", self.sample),
@@ -139,11 +142,13 @@ class LanguageView:
             }
             for token in listed_ids.tolist()
         ]
+        rest_probability = float(np.delete(probabilities, listed_ids).sum())
+        rest_chance = float(np.delete(chances, listed_ids).sum())
         written_positions = range(len(ids) - len(request.written), len(ids))
         return {
             "row": len(ids) - 1,  # the row of the trace's `probabilities` that these come from
             "likeliest": likeliest,
-            "rest": [float(np.delete(shares, listed_ids).sum()) for shares in (probabilities, chances)],
+            "rest": [rest_probability, rest_chance],
             "kept": int(np.count_nonzero(kept_chances)),  # how many tokens can be sampled
             "written": [self._spell_token(ids, position) for position in written_positions],
         }
@@ -171,7 +176,8 @@ class LanguageView:
     def cell(self, request: TextCellRequest, lang: Language = "en") -> Json:
         """Return one cell's working, with its heat maps."""
         explanation = self._explain(request, lang)
-        return show_cell(explanation, request, partial(self._work_out_chance, explanation, request))
+        # `show_cell` calls this function with the working, and puts the blocks that it returns underneath.
+        return show_cell(explanation, request, extra=partial(self._work_out_chance, explanation, request))
 
     def tokens(self, request: TextTraceRequest, lang: Language = "en") -> Json:
         """Return the text's tokens as HTML, without the explanatory asides that a saved report has."""
@@ -238,11 +244,11 @@ class LanguageView:
                 self.model,
                 request.prompt,
                 target=request.target or None,
-                cells=(),
+                cells=(),  # Workings are made later, one at each click.
                 language=language,
                 tokens=ids,
             )
-            explanation.add_probabilities()
+            explanation.add_probabilities()  # to the trace, which stops at the logits
             return Traced(explanation, summary={})
 
         return self.traces.get((ids, request.target, language), trace_text).explanation
@@ -265,7 +271,10 @@ class LanguageView:
         return sampling.distribution(allowed_logits)
 
     def _spell_token(self, ids: TokenIds, position: int) -> str:
-        """Return the text that the token at this position adds. A token that is only part of a character is a dot."""
+        """Return the text that the token at this position adds.
+
+        If the three bytes of "山" are a token each, the first two are spelled "·", and the third is spelled "山".
+        """
         decode = self.vocabulary.decode
         start = max(0, position - MAX_TOKENS_IN_CHARACTER)
         before = decode(ids[start:position]).rstrip(REPLACEMENT_CHARACTER)
@@ -281,7 +290,8 @@ class LanguageView:
     ) -> list[Block]:
         """Return blocks that derive a next token's chance, to go under its probability, if a slider has been moved."""
         sliders = request.sampling
-        if sliders is None or sliders == SamplingSliders() or working.cell.name != "probabilities":
+        is_any_slider_moved = sliders != SamplingSliders()
+        if sliders is None or not is_any_slider_moved or working.cell.name != "probabilities":
             return []
         row, token = working.cell.at
         if row != len(self._token_ids(request)) - 1:  # Only the last token's row is sampled from.
@@ -304,7 +314,9 @@ def _write_chance(
     z is its logit, T the temperature, and Z the sum of that numerator over the tokens that top-k and top-p keep.
     """
     kept_logits = explanation.trace["logits"].value[row][kept_ids]
-    best_logit = cell_operand(explanation, "z", "logits", row, int(kept_ids[kept_logits.argmax()]))
+    best_id = int(kept_ids[kept_logits.argmax()])
+    # These are `Formula`s: numbers with symbols, whose arithmetic builds the equation that the page shows.
+    best_logit = cell_operand(explanation, "z", "logits", row, best_id)
     divisor = constant("T", temperature)
 
     def numerator_of(token_id: int) -> Formula:

@@ -1,9 +1,12 @@
 """This module serves the browser page "Watch it learn", on which a visitor watches a small Transformer being trained.
 
 It learns the *phrasebook*, a built-in Chinese-English corpus. A *lesson* is one visitor's training run. It is the same
-`TranslationJob` that `whygrad train` runs, but the page asks for its steps a few at a time, and nothing is saved. After
-each such *frame* of steps, the page gets the loss, some translations and the cross-attention. The *settings* are the
-flags of that command. From them comes the job's *plan*: its budget of steps, and the optimiser's values (its *recipe*).
+`TranslationJob` that `whygrad train` runs, but nothing is saved, and it only moves when the page asks for a *frame*: a
+few more steps, and then the loss, some translations and the cross-attention. A lesson of 300 steps, for example, goes 1
+step a frame at first, and 5 later on.
+
+The *settings* are what the visitor chooses, as flags of that command, such as `layers=2`. The job's *plan* is what
+whygrad works out from them: the budget of steps, and the optimiser's hyperparameters (`plan.recipe`).
 """
 
 import math
@@ -55,9 +58,8 @@ ADJUSTABLE_SETTINGS = ("layers", "heads", "width", "optimizer", "lr", "steps", "
 LIMITS = {"layers": 4, "heads": 8, "width": 128, "steps": 5000}
 # This learning rate for the Muon optimiser is higher than that of `whygrad train`, which is for longer runs.
 MUON_LEARNING_RATE = 0.01
-# This is the translator's configuration. `carries` would list the kinds of item, such as
-# numbers, that are replaced by placeholders.
-CONFIG = TranslatorConfig("zh", "en", length_ratio=1.0, carries=())
+# The empty `carries` means that the model reads the text as it is, with no placeholders for numbers and the like.
+TRANSLATOR_CONFIG = TranslatorConfig("zh", "en", length_ratio=1.0, carries=())
 
 SCORED_PAIRS = 50  # the number of held-out pairs that each frame translates
 SHOWN_PAIRS = 6  # the number of those pairs that the page lists
@@ -119,7 +121,7 @@ class Lesson:
         self._load_kernels()
 
     @property
-    def steps(self) -> int:
+    def steps_taken(self) -> int:
         return self.job.trainer.steps
 
     @property
@@ -135,7 +137,7 @@ class Lesson:
 
     @property
     def done(self) -> bool:
-        return self.has_diverged or self.steps >= self.total_steps
+        return self.has_diverged or self.steps_taken >= self.total_steps
 
     @np.errstate(all="ignore")
     def advance(self, pace: Pace) -> None:
@@ -148,7 +150,7 @@ class Lesson:
             if self.done:
                 break
             loss = trainer.step_on_schedule(next(self._batches), self.job.plan.budget)
-            self.curve.append((self.steps, loss))
+            self.curve.append((self.steps_taken, loss))
         weights = trainer.final_weights  # the weights so far, or their running average if one is kept
         if np.isfinite(weights).all() and not self.has_diverged:
             self.translator = self._copy_translator()
@@ -159,15 +161,15 @@ class Lesson:
             return 1
         if pace == "end":
             return STEPS_PER_REQUEST_TO_END
-        early_limit = 1 + self.steps // EARLY_FRAME_DIVISOR
-        share_of_run = max(1, self.total_steps // MIN_FRAMES_PER_RUN)
-        return min(early_limit, share_of_run, MAX_STEPS_PER_FRAME)
+        early_limit = 1 + self.steps_taken // EARLY_FRAME_DIVISOR
+        whole_run_limit = max(1, self.total_steps // MIN_FRAMES_PER_RUN)
+        return min(early_limit, whole_run_limit, MAX_STEPS_PER_FRAME)
 
     def _copy_translator(self) -> Translator:
         """Return a translator with a copy of the current weights."""
         # `keep` copies the weights into `job.best`, which bundles a model with its tokenizers and configuration.
         self.job.keep()
-        bundle = self.job.best._replace(description={"step": self.steps})
+        bundle = self.job.best._replace(description={"step": self.steps_taken})
         return Translator(*bundle, device=self.job.context.device, threads=1)
 
     def _load_kernels(self) -> None:
@@ -177,7 +179,10 @@ class Lesson:
 
 
 class LearningView:
-    """This class has the page's two routes, `start` and `frame`. It keeps the lessons in the session store."""
+    """This class has the page's two routes, `start` and `frame`. It keeps the lessons in the session store.
+
+    `user_ops` are any operations that the user has written to replace whygrad's. A `visitor` names a browser's tab.
+    """
 
     def __init__(self, store: SessionStore, user_ops: UserOps, device: str) -> None:
         self.store = store
@@ -217,17 +222,19 @@ class LearningView:
 
         examples = _translate_examples(translator, request.text.strip())
         scored = examples[:SCORED_PAIRS]
-        shown = examples[:SHOWN_PAIRS] + examples[SCORED_PAIRS:]  # and the visitor's sentence, if any
-        drawn = min(request.example, len(shown) - 1)
+        visitors_own = examples[SCORED_PAIRS:]  # one sentence, or none
+        shown = scored[:SHOWN_PAIRS] + visitors_own
+        # The request may point at a sentence of the visitor's that has since been cleared.
+        chosen_index = min(request.example, len(shown) - 1)
         return progress | {
             # This is the share of the scored pairs that are translated exactly right.
             "exact": sum(example.translation == example.reference for example in scored) / SCORED_PAIRS,
             "examples": [example.to_json() for example in shown],
-            "example": drawn,
-            "attention": _draw_cross_attention(translator, shown[drawn], lang),
+            "example": chosen_index,
+            "attention": _draw_cross_attention(translator, shown[chosen_index], lang),
         }
 
-    def translator(self, visitor: str, run: str) -> Translator:
+    def look_up_translator(self, visitor: str, run: str) -> Translator:
         """Return a lesson's model as it is now, for the page that traces a sentence through a translator."""
         return self.store.get(visitor, LESSONS, run).translator
 
@@ -237,9 +244,12 @@ def _load_data() -> LessonData:
     """Learn the tokenizers, with no normalisation ("folding") of the source, and tokenize the phrasebook."""
     pairs = phrasebook()
     source, target, _ = learn_tokenizers(pairs, DEFAULT_SETTINGS, folds=False)
-    # The sort is stable, and puts first those pairs that suit being shown.
-    scored = sorted(unseen_pairs(SCORED_PAIRS), key=lambda pair: len(pair[0]) not in SHOWN_SOURCE_CHARACTERS)
-    dataset = PairDataset(pairs, scored, CONFIG.source_language, CONFIG.target_language, record={})
+    # The page lists the first few held-out pairs, so those that fit a small heat map go first (False sorts first).
+    held_out = unseen_pairs(SCORED_PAIRS)
+    scored = sorted(held_out, key=lambda pair: len(pair[0]) not in SHOWN_SOURCE_CHARACTERS)
+    dataset = PairDataset(
+        pairs, scored, TRANSLATOR_CONFIG.source_language, TRANSLATOR_CONFIG.target_language, record={}
+    )
     return LessonData(dataset, source, target, TokenizedCorpus(pairs, source, target))
 
 
@@ -264,7 +274,9 @@ def _make_job(settings: TranslationSettings, device: Device) -> TranslationJob:
         target_vocabulary=len(data.target_tokenizer),
     )
     model = initialise_transformer(shape, settings, device.user_ops)
-    bundle = TranslationModel(model, data.source_tokenizer, data.target_tokenizer, CONFIG, description={})
+    bundle = TranslationModel(
+        model, data.source_tokenizer, data.target_tokenizer, TRANSLATOR_CONFIG, description={}
+    )
     # The budget is in steps and not in time, so the plan needs no measurement of this machine's speed.
     # `float32` turns off both mixed precision and sampled softmax.
     plan = choose_plan(settings.changed(float32=True), shape, data.corpus, measure_speed=lambda: 0.0)
@@ -273,14 +285,14 @@ def _make_job(settings: TranslationSettings, device: Device) -> TranslationJob:
 
 
 def _describe_progress(lesson: Lesson) -> dict[str, Any]:
-    curve = lesson.curve
+    stride = 1 + len(lesson.curve) // MAX_CURVE_POINTS  # A long curve is thinned out.
     return {
-        "step": lesson.steps,
+        "step": lesson.steps_taken,
         "steps": lesson.total_steps,
         "done": lesson.done,
         "hasDiverged": lesson.has_diverged,
         "loss": lesson.last_loss,
-        "curve": curve[:: 1 + len(curve) // MAX_CURVE_POINTS],
+        "curve": lesson.curve[::stride],
     }
 
 
@@ -312,7 +324,7 @@ def _draw_cross_attention(translator: Translator, example: TranslatedExample, la
         example.source,
         target=example.reference,
         max_length=None,
-        cells=(),
+        cells=(),  # No single number's arithmetic is wanted.
         language=language,
         written=example.translation_ids,
     )

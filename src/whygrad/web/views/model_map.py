@@ -1,10 +1,12 @@
 """This module works out the *map* of a model: the diagram of its parts and wires that the browser interface shows.
 
 It needs only a *trace*, the record of every value and gradient of one forward and backward pass, which an *explanation*
-holds. So a user's own model has a map too. A *stage* (a `Record`) is one named array of the trace, and a *part* is the
-stages of one piece of the model, such as a layer's self-attention. A *lane* is a run of parts that one stream of tokens
-passes through, such as the encoder's. A *flow* is the norm of a gradient. The script `static/stages/map.js` draws the
-result.
+holds. So a user's own model has a map too. The script `static/stages/map.js` draws the result.
+
+A translator's map, for example, has two *lanes*, the encoder's and the decoder's. Along each stand its *parts*, such as
+"Encoder layer 1: self-attention". A part is a run of *stages* (`Record`s), which are the trace's named arrays, such as
+`encoder.0.attention.scores`. A stage's `operands` name the stages that it was computed from. A *wire* joins two parts,
+and its *flow* is the norm of the gradient that passes back along it.
 """
 
 import math
@@ -33,16 +35,16 @@ GROUP_SEPARATOR = bilingual(": ", "：")
 def map_model(explanation: Explanation) -> Json:
     """Return the model's parts, with what each reads and how much gradient it sends back, and their lanes."""
     records_by_title = _group_into_parts(explanation)
-    owners = {}  # by a stage's name, the index of its part
+    part_index_by_stage = {}
     for index, records in enumerate(records_by_title.values()):
         for record in records:
-            owners[record.name] = index
+            part_index_by_stage[record.name] = index
     headings = _split_titles(list(records_by_title), GROUP_SEPARATOR.to(explanation.language))
 
     parts = []
     lanes: list[Json] = []
     for index, records in enumerate(records_by_title.values()):
-        part = _Part(explanation, index, records, owners)
+        part = _Part(explanation, index, records, part_index_by_stage)
         if not lanes or part.starts_lane:
             lanes.append(_describe_lane(explanation, records[0]))
         parts.append({**headings[index], "lane": len(lanes) - 1, **part.describe()})
@@ -66,35 +68,35 @@ def choose_first_stage(explanation: Explanation) -> str:
 
 
 def choose_vocabulary_columns(record: Record) -> list[int]:
-    """Choose the tokens worth drawing from scores over a vocabulary: each row's own, and then their closest rivals.
+    """Choose the tokens worth drawing from scores over a vocabulary, for a thumbnail or a heat map.
 
-    A row's own token is its target, which is the one column where the cross-entropy's gradient is negative. With no
-    such gradient, it is the token with the highest score. A rival is a token that comes close to the highest in some
-    row.
+    Each row's target comes first. It is the one column where the cross-entropy's gradient is negative. A row with no
+    such gradient gives its token of highest score. Then come the rivals: the tokens that get closest to the highest
+    score in some row.
     """
     scores = record.value.reshape(-1, record.value.shape[-1])
     token_of_row = scores.argmax(axis=1)
     if record.gradient is not None:
         gradient = record.gradient.reshape(scores.shape)
         token_of_row = np.where(gradient.min(axis=1) < 0, gradient.argmin(axis=1), token_of_row)
-    own_tokens = list(dict.fromkeys(token_of_row.tolist()))
+    row_tokens = list(dict.fromkeys(token_of_row.tolist()))  # without repeats
 
     least_gap_to_best = (scores.max(axis=1, keepdims=True) - scores).min(axis=0)  # [vocabulary]
-    rivals = np.argsort(least_gap_to_best)[: len(own_tokens) + MAX_COLUMNS].tolist()
-    count = max(MAX_COLUMNS, len(own_tokens) + MIN_RIVAL_COLUMNS)
-    return list(dict.fromkeys(own_tokens + rivals))[:count]
+    rivals = np.argsort(least_gap_to_best)[: len(row_tokens) + MAX_COLUMNS].tolist()
+    count = max(MAX_COLUMNS, len(row_tokens) + MIN_RIVAL_COLUMNS)
+    return list(dict.fromkeys(row_tokens + rivals))[:count]
 
 
 class _Part:
-    """One part of the model, and how it is wired to the earlier ones. `owners` has the index of each stage's part."""
+    """One part of the model, and how it is wired to the earlier ones."""
 
     def __init__(
-        self, explanation: Explanation, index: int, records: list[Record], owners: dict[str, int]
+        self, explanation: Explanation, index: int, records: list[Record], part_index_by_stage: dict[str, int]
     ) -> None:
         self.explanation = explanation
         self.index = index
         self.records = records
-        self.owners = owners
+        self.part_index_by_stage = part_index_by_stage
         self.operands: dict[str, Record] = {}
         for record in records:
             for name in record.operands:
@@ -102,9 +104,11 @@ class _Part:
 
         # Its inputs are the stages that it reads from earlier parts, the latest first. The main one comes from the
         # part just before it.
-        self.inputs = [record for record in self.operands.values() if owners.get(record.name, index) < index]
-        self.inputs.sort(key=lambda record: -owners[record.name])
-        self.main_input = next((record for record in self.inputs if owners[record.name] == index - 1), None)
+        self.inputs = [record for record in self.operands.values() if self._count_parts_back(record) > 0]
+        self.inputs.sort(key=self._count_parts_back)
+        self.main_input = next(
+            (record for record in self.inputs if self._count_parts_back(record) == 1), None
+        )
         # Input data is an array that no operation computed, such as a table's row or the targets.
         self.has_input_data = any(record.operation == "input" for record in records)
 
@@ -119,14 +123,15 @@ class _Part:
         # The loss is computed straight from the logits, so the probabilities have no gradient to show.
         if output.name == "probabilities":
             output = self.explanation.trace["logits"]
-        shown = self._choose_shown_stage()
+        pictured = self._choose_pictured_stage()
         parameters = [record for record in self.operands.values() if record.operation == "parameter"]
         side_inputs = [record for record in self.inputs if record is not self.main_input]
         # A later part that reads only input data is still drawn as joined to the part before it.
         continues_with_data = self.index > 0 and self.has_input_data and not self.inputs
+        # With no main input, the wire that leads into the part shows the gradient of the part's own output.
         passed_back = self._gradient_sent_to(self.main_input) if self.main_input else output.gradient
         return {
-            "start": "loss" if output.name == "loss" else shown.name,  # the stage that a click opens
+            "start": "loss" if output.name == "loss" else pictured.name,  # the stage that a click opens
             "stages": [_name_and_label(record) for record in self.records],
             "parameters": [_name_and_label(record) for record in parameters],
             # This says whether a wire joins it to the part before.
@@ -140,17 +145,23 @@ class _Part:
             "flows": _row_norms(passed_back),  # the flow of each token, back along its main input
             # These are the thumbnails of its values and of their gradients.
             "pictures": [
-                _draw_thumbnail(self.explanation, shown, is_gradient) for is_gradient in (False, True)
+                _draw_thumbnail(self.explanation, pictured, is_gradient) for is_gradient in (False, True)
             ],
         }
 
+    def _count_parts_back(self, record: Record) -> int:
+        """Return how many parts before this one a stage lies. A parameter belongs to no part, and counts as 0."""
+        return self.index - self.part_index_by_stage.get(record.name, self.index)
+
     def _gradient_sent_to(self, record: Record) -> np.ndarray | float:
         """Return the share of an input's gradient that comes from this part."""
-        shares = record.contributions.items()
-        return sum(gradient for reader, gradient in shares if self.owners.get(reader) == self.index)
+        shares = record.contributions.items()  # by each stage that read the input, what it sent back
+        return sum(
+            gradient for reader, gradient in shares if self.part_index_by_stage.get(reader) == self.index
+        )
 
     def _describe_side_wire(self, record: Record) -> Json:
-        return {"from": self.owners[record.name], "flow": _norm(self._gradient_sent_to(record))}
+        return {"from": self.part_index_by_stage[record.name], "flow": _norm(self._gradient_sent_to(record))}
 
     def _describe_skip_connection(self) -> Json | None:
         """Return the flow along the part's skip (residual) connection, if it adds its main input to something."""
@@ -161,9 +172,10 @@ class _Part:
                 return {"flow": _norm(self.main_input.contributions.get(record.name))}
         return None
 
-    def _choose_shown_stage(self) -> Record:
+    def _choose_pictured_stage(self) -> Record:
         """Choose the stage that stands for the part: its attention weights, or else its largest (the last in a tie)."""
-        # Each of these filters falls back on the wider list if it leaves nothing.
+        # A reshaping only repeats another stage, and the probabilities have no gradient. Inputs, which have no `call`,
+        # and the loss, which is one number, say little too. So each of these is chosen only if there is nothing else.
         candidates = [
             record
             for record in self.records
@@ -189,25 +201,28 @@ def _group_into_parts(explanation: Explanation) -> dict[str, list[Record]]:
     records_by_title: dict[str, list[Record]] = {}
     for name in names:
         record = explanation.trace[name]
-        is_loss = name.partition(".")[0] in ("losses", "loss")
+        is_loss = name.partition(".")[0] in ("losses", "loss")  # each row's loss, and the overall one
         title = loss_title if is_loss else record.part.to(explanation.language)
         records_by_title.setdefault(title, []).append(record)
-    if loss_title in records_by_title:
+    if loss_title in records_by_title:  # Putting a key back moves it to the end.
         records_by_title[loss_title] = records_by_title.pop(loss_title)
     return records_by_title
 
 
 def _split_titles(titles: list[str], separator: str) -> list[Json]:
-    """Split each title into a group and a label. A part that would be alone in its group gets no group."""
+    """Split each title into a group and a label, such as "Encoder layer 1" and "self-attention".
+
+    A part that would be alone in its group gets no group.
+    """
     group_sizes = Counter(title.partition(separator)[0] for title in titles)
-    labels: list[Json] = []
+    headings: list[Json] = []
     for title in titles:
         group, _, label = title.partition(separator)
         if label and group_sizes[group] > 1:
-            labels.append({"title": title, "group": group, "label": label})
+            headings.append({"title": title, "group": group, "label": label})
         else:
-            labels.append({"title": title, "group": None, "label": title})
-    return labels
+            headings.append({"title": title, "group": None, "label": title})
+    return headings
 
 
 def _describe_lane(explanation: Explanation, first_stage: Record) -> Json:
@@ -217,7 +232,7 @@ def _describe_lane(explanation: Explanation, first_stage: Record) -> Json:
 
 
 def _name_and_label(record: Record) -> Json:
-    """Return a stage's full name, and as its label that name without the prefix that its whole part shares."""
+    """Return a stage's full name, such as "encoder.0.attention.scores", and its label within its part: "scores"."""
     return {"name": record.name, "label": record.name.removeprefix(f"{record.stem}.")}
 
 
@@ -227,6 +242,7 @@ def _is_attention_weights(explanation: Explanation, record: Record) -> bool:
 
 
 def _norm(gradient: np.ndarray | float | None) -> float:
+    """Return a gradient's norm. It is always finite, even for a diverged model, because it sets a wire's width."""
     if gradient is None:
         return 0.0
     return float(np.nan_to_num(np.linalg.norm(np.ravel(gradient))))
@@ -234,7 +250,8 @@ def _norm(gradient: np.ndarray | float | None) -> float:
 
 def _row_norms(gradient: np.ndarray | float | None) -> list[float]:
     rows = np.atleast_1d(0.0 if gradient is None else gradient)
-    return np.nan_to_num(np.linalg.norm(rows.reshape(len(rows), -1), axis=1)).tolist()
+    norms = np.linalg.norm(rows.reshape(len(rows), -1), axis=1)
+    return np.nan_to_num(norms).tolist()
 
 
 def _draw_thumbnail(explanation: Explanation, record: Record, is_gradient: bool) -> str:
@@ -259,8 +276,9 @@ def _reduce_to_matrix(explanation: Explanation, record: Record, is_gradient: boo
         return _tile_first_matrices(array)
     if array.ndim == 1:
         return array.reshape(-1, 1)
-    if len(array) == 1 and record.axes[0] not in labels:  # It is a row of a table, and not a token.
-        return _fold_row(array)
+    is_table_row = len(array) == 1 and record.axes[0] not in labels  # as opposed to a text of one token
+    if is_table_row:
+        return _reshape_table_row(array)
     # Columns that are tokens, and too many to draw, are taken to be a vocabulary.
     if len(labels.get(record.axes[-1], ())) > MAX_DRAWN_ROWS:
         if not is_gradient:  # Only the differences within a row of logits matter, so each row is centred.
@@ -278,7 +296,7 @@ def _tile_first_matrices(stack: np.ndarray) -> np.ndarray:
     return np.block([[matrices[0], matrices[1]], [matrices[2], matrices[3]]])
 
 
-def _fold_row(row: np.ndarray) -> np.ndarray:
+def _reshape_table_row(row: np.ndarray) -> np.ndarray:
     """Show a row as a square image if it could be one, and otherwise its first values as a column."""
     side = math.isqrt(row.size)
     if side >= MIN_IMAGE_SIDE and side * side == row.size:

@@ -4,7 +4,8 @@ It also plots the loss against one parameter, and compares the gradient there (t
 (the secant). The neuron is an ordinary MLP of one unit, so a user's own activations (`user_ops`) work here too.
 
 An *explanation* holds a *trace*, the record of every value and gradient of one forward and backward pass, and writes
-out the arithmetic behind them. A *stage* is one named array of the trace, and a *cell* is one number in it.
+out the arithmetic behind them. A *stage* is one named array of the trace, and a *cell* is one number in it. The weight
+w₂, for example, is the cell `layer.0.weight[0,1]`.
 """
 
 from typing import Annotated, Literal
@@ -92,7 +93,8 @@ class NeuronView:
         nodes = {node: _describe_node(explanation, node) for node in NODE_CELLS}
         updated = {}
         for name in PARAMETER_SYMBOLS:
-            value = explanation.work(nodes[name]["update"]).value
+            cell_after_update = nodes[name]["update"]  # such as "layer.0.bias′[0]"
+            value = explanation.work(cell_after_update).value
             # It goes back into a slider's box, so 0.4 must not be 0.39999….
             updated[name] = float(f"{value:.10g}")
 
@@ -164,10 +166,12 @@ class _SliderNeuron:
         """
         ops = self.predictor.ops
         copies = np.tile(list(self.parameters.values()), (len(values), 1))  # [values, (w1, w2, b)]
-        copies[:, list(self.parameters).index(self.request.along)] = values
+        plotted_column = list(self.parameters).index(self.request.along)
+        copies[:, plotted_column] = values
         weights = copies[:, :2]
         biases = copies[:, 2]
         z, _ = ops.dense(self.inputs, weights, biases, "linear")  # [1, values]
+        # Transposed, each copy is one row of a batch. `Run(ops)` is the context of a plain forward pass.
         outputs, _ = self.predictor.mlp.activate(z.T, Run(ops))
         losses, _ = ops.squared_error(outputs, np.full_like(outputs, self.target))
         return losses
@@ -185,6 +189,7 @@ def _describe_node(explanation: Explanation, node: str) -> Json:
     return {
         "cell": f"{cell.name}{list(cell.at)}",
         "value": record.value.item(cell.at),
+        # The target is given, and has no gradient.
         "gradient": None if node == "y" else record.gradient.item(cell.at),
         "update": f"{cell.name}{UPDATED_MARK}{list(cell.at)}",
     }
@@ -225,18 +230,21 @@ def _describe_secant_limit(neuron: _SliderNeuron) -> Message:
     and at a corner it does not.
     """
     here = neuron.plotted_value
-    steps = max(1, abs(here)) * np.array([-1e-7, 1e-7, -1e-6, 1e-6])
+    steps = max(1, abs(here)) * np.array([-1e-7, 1e-7, -1e-6, 1e-6])  # two near ones, and two far ones
     losses = neuron.losses_at(here + np.array([0, *steps]))
-    left, right, far_left, far_right = (losses[1:] - losses[0]) / steps
-    rounding_noise = 1e-5 * max(1, losses[0])
-    # From the far steps to the near ones, a smooth curve's gap falls to a tenth, which is well under a half.
-    is_corner = abs(right - left) > max(0.5 * abs(far_right - far_left), rounding_noise)
+    loss_here = losses[0]
+    left_slope, right_slope, far_left_slope, far_right_slope = (losses[1:] - loss_here) / steps
+    near_gap = abs(right_slope - left_slope)
+    far_gap = abs(far_right_slope - far_left_slope)
+    rounding_noise = 1e-5 * max(1, loss_here)
+    # On a smooth curve the near gap is a tenth of the far one, which is well under a half.
+    is_corner = near_gap > max(0.5 * far_gap, rounding_noise)
     if not is_corner:
         return Message("As h shrinks, the secant closes on the tangent:")
     return Message(
         "This is {activation}'s corner, where there is no tangent: the slope is {left} on the left and {right} on the "
         "right. The secant closes on the right one, while `backward` by convention gives:",
         activation=neuron.request.activation,
-        left=format_number(round(left, 5)),
-        right=format_number(round(right, 5)),
+        left=format_number(round(left_slope, 5)),
+        right=format_number(round(right_slope, 5)),
     )

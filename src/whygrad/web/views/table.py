@@ -90,13 +90,13 @@ def trace_row(predictor: Predictor, dataset: Dataset, row: int, language: Langua
     )
 
     named_inputs = [(column.name, value) for column, value in zip(dataset.inputs, inputs, strict=True)]
-    largest_output = np.nan_to_num(explanation.output.value).argmax()
+    largest_output_index = np.nan_to_num(explanation.output.value).argmax()  # for a classifier, its answer
     summary = {
         "inputs": named_inputs[:MAX_LISTED_INPUTS],
         "image": _describe_image(dataset, explanation.batch.inputs),
         "target": ", ".join(column.name for column in dataset.targets),
         "answer": predictor.predict([inputs])[0],
-        "output": f"{explanation.output.name}[0,{largest_output}]",  # the cell that the answer links to
+        "output": f"{explanation.output.name}[0,{largest_output_index}]",  # the cell that the answer links to
         "wanted": ", ".join(targets) if has_targets else None,  # the right answer
         # This says whether it is a training row. `dataset.lines` has those rows' line numbers in the table's file.
         "wasLearned": table.lines[row - 1] in dataset.lines,
@@ -106,10 +106,10 @@ def trace_row(predictor: Predictor, dataset: Dataset, row: int, language: Langua
 
 
 def to_grey_levels(dataset: Dataset, inputs: np.ndarray) -> np.ndarray:
-    """Turn rows whose inputs are pixels into bytes, scaled so that each row runs from 0 to 255."""
+    """Turn rows whose inputs are pixels into bytes, scaled so that each row runs from 0 to 255, for a page to draw."""
     pixels = undo_standardisation(dataset.inputs, inputs)
     pixels -= pixels.min(axis=1, keepdims=True)
-    levels = 255 * pixels / (pixels.max(axis=1, keepdims=True) + 1e-9)
+    levels = 255 * pixels / (pixels.max(axis=1, keepdims=True) + 1e-9)  # A blank image's maximum is 0.
     return levels.round().astype(np.uint8)
 
 

@@ -1,12 +1,15 @@
 """This module serves the browser page "Transformer", which translates a text and traces one of its sentences.
 
 An *explanation* holds a *trace*, the record of every value and gradient of one forward and backward pass. A *stage* is
-one named array of the trace, a *cell* is one number in it, and a *working* is the arithmetic behind a cell. A *run* is
-a model that the visitor is training on the page "Watch it learn".
+one named array of the trace, a *cell* is one number in it, such as `logits[0,5]`, and a *working* is the arithmetic
+behind a cell. A *run* is a model that the visitor is training on the page "Watch it learn".
 
-The text goes through the same pipeline as in `whygrad translate`. That cuts it into *segments* (sentences), and may put
-a *placeholder* in the place of an *item* that must come through unchanged, such as a number. The trace is of the
-sentence as the model saw it.
+The text goes through the same pipeline as in `whygrad translate`. That cuts it into *segments* (sentences). An *item*
+that must come through unchanged, such as the number 31415 in "It costs 31415 yuan.", may be swapped for a *placeholder*
+that the model can copy, and is put back afterwards. The trace is of the sentence as the model saw it.
+
+A `TextCandidate` is a translation of the whole text, and a `SegmentCandidate` is one of a sentence. A request's
+`candidate` is something else: a hypothesis of the beam search that the user has clicked on, to have it traced.
 """
 
 import re
@@ -62,8 +65,7 @@ class SentenceTraceRequest(SentenceRequest):
     """
 
     target: ShortText = ""  # the right translation, as the user typed it
-    # These are the token ids of a hypothesis of the beam.
-    candidate: Annotated[list[Index], Field(max_length=MAX_EXPLAINED_TOKENS)] = []
+    candidate: Annotated[list[Index], Field(max_length=MAX_EXPLAINED_TOKENS)] = []  # token ids
 
 
 class SentenceCellRequest(SentenceTraceRequest, CellRequest):
@@ -89,6 +91,7 @@ class TransformerView:
         self.traces: TraceCache[SentenceExplanation] = TraceCache()
 
     def routes(self) -> list[Route]:
+        """Return the routes under /api that the page calls. A slow route names the pool of threads that runs it."""
         return [
             Route("transformer/trace", self.trace, pool="traces"),
             Route("transformer/cell", self.cell),
@@ -99,7 +102,7 @@ class TransformerView:
 
     def trace(self, request: SentenceTraceRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
         """Return the text's translation, and the diagram of the model's parts for the chosen sentence."""
-        explanation, summary = self._trace(request, visitor, lang)
+        explanation, summary = self._get_cached_trace(request, visitor, lang)
         translator = explanation.translator
         return {
             **map_model(explanation),
@@ -117,22 +120,23 @@ class TransformerView:
         The preset "classic" is a variant of the Transformer with ReLUs on Q, K and V. For such a model, the stages that
         differ from the usual get a remark.
         """
-        explanation = self._trace(request, visitor, lang).explanation
-        answer = show_cell(explanation, request, partial(work_out_beam_score, explanation))
+        explanation = self._get_cached_trace(request, visitor, lang).explanation
+        answer = show_cell(explanation, request, extra=partial(work_out_beam_score, explanation))
         if explanation.is_classic:
             for stage, remark in CLASSIC_REMARKS.items():
+                # The key "attention.query", for example, is in the cell "encoder.0.attention.query[0,1]".
                 if f".{stage}" in answer["cell"]:
                     answer["remarks"].append(remark.to(lang))
         return answer
 
     def tokens(self, request: SentenceTraceRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
         """Return the tokens of the sentence and of its translation, as HTML."""
-        explanation = self._trace(request, visitor, lang).explanation
+        explanation = self._get_cached_trace(request, visitor, lang).explanation
         return {"html": Page(lang).html(explanation.tokens())}
 
     def beam(self, request: SentenceTraceRequest, visitor: Visitor = "", lang: Language = "en") -> Json:
         """Return the steps of the sentence's beam search, and the likeliest next tokens at each position."""
-        explanation, summary = self._trace(request, visitor, lang)
+        explanation, summary = self._get_cached_trace(request, visitor, lang)
         search = replay_beam_search(explanation.translator, explanation.sentence, winner_ids=summary["own"])
         return {**search, "rows": list_next_tokens(explanation)}
 
@@ -143,21 +147,23 @@ class TransformerView:
         source = request.text
         if sentences:  # With none, the model translated nothing, and is asked about the raw text.
             segment = sentences[_sentence_index(request, sentences)].segment
-            source = segment.tag + segment.original  # A multilingual model's tag names the target language.
+            # The tag, such as ">>fra<< ", tells a multilingual model which language to write. Otherwise it is "".
+            source = segment.tag + segment.original
         case = SentenceCase(translator, source, target=None, token=request.token)
-        return report_why(case, data=None if request.run else self.data, language=lang)
+        data = None if request.run else self.data  # `self.data` belongs to the served model only.
+        return report_why(case, data=data, language=lang)
 
     def _choose_translator(self, request: SentenceRequest, visitor: str) -> Translator:
         return self.look_up_run(visitor, request.run) if request.run else self.served
 
-    def _trace(
+    def _get_cached_trace(
         self, request: SentenceTraceRequest, visitor: str, language: Language
     ) -> Traced[SentenceExplanation]:
         """Return a sentence's trace, from the cache if it is there. A run's model changes, so the key has its step."""
         translator = self._choose_translator(request, visitor)
         # A request for a cell has further fields, which do not change the trace and so stay out of the key.
-        example = request.model_dump_json(include=set(SentenceTraceRequest.model_fields))
-        key = (example, translator.description.get("step"), language)
+        request_json = request.model_dump_json(include=set(SentenceTraceRequest.model_fields))
+        key = (request_json, translator.description.get("step"), language)
         return self.traces.get(key, partial(_trace_sentence, translator, request, language))
 
 
@@ -165,7 +171,7 @@ class _ModelSentence(NamedTuple):
     """The chosen sentence, as the model reads and writes it."""
 
     source: str  # with placeholders
-    reference: str  # the user's translation, with placeholders; or ""
+    reference: str  # the request's `target` for this sentence, with placeholders; or ""
     own_ids: list[int]  # of the model's own translation
     notes: list[Message]  # for the page, on how the model's input differs from what the user typed
 
@@ -248,6 +254,7 @@ def _prepare_sentence(
         reference_sentences = paragraphs.split(reference, fits=lambda _: True)
         if len(reference_sentences) == len(sentences):
             reference = reference_sentences[index].strip()
+    # The reference gets the same placeholders as the source.
     reference = sentence.protect_reference(reference, translator.config.target_language)
     return _ModelSentence(
         sentence.model_input, reference, sentence.hypothesis.ids, _note_placeholders(sentence)
@@ -272,20 +279,21 @@ def _split_translation(translator: Translator, translation: TextCandidate) -> li
     """Cut the final translation into spans, so that a click on a word can ask why the model wrote it.
 
     Each of the model's words is looked for in the final text, in which its case may have changed. A span that is
-    such a word has the indices of its sentence and of its first token. The spans between have only their text.
+    such a word has the indices of its sentence and of its first token. The spans between have only their text. So
+    "Go home" starts with {"text": ""}, {"text": "Go", "sentence": 0, "token": 0} and {"text": " "}.
     """
     tokenizer = translator.target_tokenizer
     text = translation.text
     spans: list[Json] = []
     position = 0
     for index, sentence in enumerate(translation.decoded):
-        # This maps each placeholder, as the model writes it, to the text that takes its place in the translation.
-        item_by_placeholder = dict(zip(sentence.written_placeholders, sentence.written, strict=True))
+        # `written_placeholders` are spelled as the model wrote them, and `written` has the texts that replace them.
+        final_text_by_placeholder = dict(zip(sentence.written_placeholders, sentence.written, strict=True))
         ids_without_end = tokenizer.encode(sentence.model_output)[:-1]
         for word in split_into_words(ids_without_end, tokenizer.decode):
-            final_word = item_by_placeholder.get(word.text, word.text)
+            final_word = final_text_by_placeholder.get(word.text, word.text)
             match = re.compile(re.escape(final_word), re.IGNORECASE).search(text, position)
-            if final_word and match:
+            if final_word and match:  # A word that the final text lacks gets no span.
                 spans.append({"text": text[position : match.start()]})
                 spans.append({"text": match[0], "sentence": index, "token": word.start})
                 position = match.end()

@@ -23,7 +23,7 @@ import { formatNumber } from "../numbers.js";
 import { decodeBytes } from "../server.js";
 import { lang, setState } from "../state.js";
 
-const GRID_SIDE = 64; // as in decision_plot.py
+const GRID_SIDE = 64; // the points along each axis at which the server runs the network (decision_plot.py)
 const BACKGROUND_STRENGTH = 0.5; // The plane is pale, so that the points stand out.
 const PALETTE = makePalette(BACKGROUND_STRENGTH);
 const MAX_LEGEND_CLASSES = 12;
@@ -77,8 +77,8 @@ function background({ layout, plane }) {
   const winners = decodeBytes(plane.classes);
   function colourAt(pixel) {
     const shade = shades[pixel];
-    if (!layout.isOneHot) return PALETTE[shade];
-    if (shade === 0) return null;
+    if (!layout.isOneHot) return PALETTE[shade]; // The network has no separate output for each class.
+    if (shade === 0) return null; // The output is not a number.
     return mixColours(ZERO_COLOUR, classColour(winners[pixel]), BACKGROUND_STRENGTH * shadeToValue(shade));
   }
   return pixelCanvas(GRID_SIDE, plane, colourAt);
@@ -104,6 +104,7 @@ function pointMark(point, layout, onPick) {
 }
 
 function pointMarks(layout, onPick) {
+  // The language counts too, because each point has a tooltip.
   if (pointsCache.layout !== layout || pointsCache.lang !== lang) {
     const marks = layout.points.map((point) => pointMark(point, layout, onPick));
     pointsCache = { layout, lang, group: h("g", null, marks) };
@@ -116,6 +117,7 @@ function pointMarks(layout, onPick) {
 function axisEnds({ axes, margins }) {
   const [xAxis, yAxis] = axes;
   const format = (value) => (typeof value === "string" ? value : formatNumber(value));
+  // With margins of 0.1, the least values stand at [0.1, 0.1] (end 0) and the greatest at [0.9, 0.9] (end 1).
   const endPlaces = [margins, margins.map((margin) => 1 - margin)];
   return endPlaces.map(([x, y], end) => [
     h("text", { x: 100 * x, y: 98.5, "text-anchor": "middle" }, format(xAxis.ends[end])),
@@ -145,6 +147,7 @@ function drawPlane(frame, chosenRow, onPick) {
     const move = ARROW_KEY_MOVES[event.key];
     if (move == null) return;
     event.preventDefault();
+    // The choice wraps round at both ends, since `at` counts a negative index from the end.
     onPick(points.at((chosenIndex + move) % points.length).row);
   }
   // A regression on one input is shown by its curve alone.

@@ -4,6 +4,9 @@
 // The settings live in `state`, the query of the page's address, and `offer` has the server's configuration.
 // The setting `data` is a built-in table's name, "model" for the table of the saved model that is served, or
 // the key of an upload, which starts with "table-".
+//
+// A `Query` keeps the server's last `answer` with the `request` that it answers. `h` makes a Preact element,
+// and `t` and `tContext` translate a message.
 import { aside, button, checkbox, field, h, input, plainOptions, prose, select } from "../dom.js";
 import { t, tContext } from "../i18n.js";
 import { Query, offer, post, showError } from "../server.js";
@@ -36,7 +39,8 @@ const SETTINGS = [...READING_SETTINGS, "target", ...NETWORK_SETTINGS, ...TRAININ
 // `untrained` asks for the saved model to be trained anew.
 const TABLE_STATE = [...READING_SETTINGS, "target", "row", "across", "up", "untrained"];
 
-// The columns have a query of their own, so that a target can be chosen even when no run can start.
+// The columns have a query of their own, so that a target can be chosen even when no run can start. Its
+// answer has no prose, so it is not asked for again when the language changes.
 const columnsQuery = new Query("playground/columns", { hasProse: false });
 
 // Return what the server needs to start a run.
@@ -99,11 +103,11 @@ class Form {
     this.given = settings; // as the user typed them
     this.used = used; // as the run has them, whygrad's own choices included
     this.notes = notes; // the server's remarks on how it prepared the table
-    this.isChanged = untrained || Object.keys(settings).length > 0;
+    this.differsFromSaved = untrained || Object.keys(settings).length > 0;
     this.invalidField = startQuery.error?.field;
     this.isBuiltIn = builtInTables().some(([name]) => name === data);
     if (!this.isBuiltIn) columnsQuery.ask({ data, settings: filledFields(READING_SETTINGS) });
-    this.columns = answerAbout(columnsQuery, data);
+    this.tableInfo = answerAbout(columnsQuery, data); // its `name`, `header` (column names) and `sheets`
   }
 
   draw() {
@@ -124,14 +128,14 @@ class Form {
     if (offer.answer.table) names.model = offer.answer.table.name;
     Object.assign(names, loadFromSession("tables"));
     // The address may name a table that someone else has uploaded.
-    if (!this.isBuiltIn) names[this.data] ??= this.columns.name ?? t("your table");
+    if (!this.isBuiltIn) names[this.data] ??= this.tableInfo.name ?? t("your table");
     return [...builtInTables(), ...Object.entries(names)];
   }
 
   #dataFields() {
-    const { header = [] } = this.columns;
+    const { header = [] } = this.tableInfo;
     const fileInput = h("input", { type: "file", name: "table", onChange: uploadTable });
-    const canRestore = this.data === "model" && offer.answer.table?.isDrawn && this.isChanged;
+    const canRestore = this.data === "model" && offer.answer.table?.isDrawn && this.differsFromSaved;
     return h(
       "div",
       { class: "fields" },
@@ -144,7 +148,7 @@ class Form {
 
   // Draw the fields that say how an uploaded file is read.
   #readingFields() {
-    const { sheets = [] } = this.columns;
+    const { sheets = [] } = this.tableInfo;
     const firstRowOptions = [
       ["true", tContext("first row", "header")],
       ["false", tContext("first row", "data")],
@@ -226,6 +230,7 @@ class Form {
       const usedLabel = options.find(([value]) => value === used)?.[1] ?? used;
       automaticLabel = `(${usedLabel})`;
     }
+    // The address may give a value that is not on offer, such as another table's column.
     const chosen = options.some(([value]) => value === given) ? given : "";
     const onChoose = (value) => setState({ [name]: value, ...otherChanges });
     return field(label, select(name, [["", automaticLabel], ...options], chosen, onChoose));

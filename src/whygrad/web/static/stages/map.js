@@ -1,12 +1,15 @@
-// This module draws the *map* of a model: a diagram with a *lane* for each stream of tokens, such as the
-// encoder's, and along it a *block* for each *part*, such as a layer's self-attention. A long lane wraps into
-// *rows*. The map is either *whole*, or a small strip. map_layout.js places the blocks: `pitch` is the
-// distance from one to the next, and `gutter` the room for the tokens' names at the left. Lengths are in
-// pixels.
+// This module draws the *map* of a model. A translator's, for example, has two *lanes*, the encoder's and the
+// decoder's. Along each stands a *block* for each *part*, such as "Encoder layer 1: self-attention", and a
+// bracket joins the parts of one *group*, here "Encoder layer 1". A long lane wraps into *rows*. The map is
+// either *whole*, or a small strip above the details of one part.
+//
+// map_layout.js places the blocks, in pixels. `pitch` is the distance from one block to the next, and
+// `gutter` the room for the tokens' names at the left. A block's `left` is the edge of its share of the row,
+// and its `x` is the edge of its picture.
 //
 // The `trace` is the server's description of one forward and backward pass, with its parts and lanes. A
 // *flow* is the norm of the gradient that passes along a wire. When gradients are shown, it sets the wire's
-// thickness.
+// thickness. `h` makes a Preact element, and `t` translates a message.
 import { aside, h } from "../dom.js";
 import { t } from "../i18n.js";
 import { formatNumber } from "../numbers.js";
@@ -28,8 +31,8 @@ function wireFlows({ flows, skip, sides }) {
   return [Math.hypot(...flows), skip?.flow ?? 0, ...sides.map((side) => side.flow)];
 }
 
-function shortenToken(piece) {
-  return piece.length > MAX_TOKEN_CHARACTERS ? `${piece.slice(0, MAX_TOKEN_CHARACTERS - 1)}…` : piece;
+function shortenToken(text) {
+  return text.length > MAX_TOKEN_CHARACTERS ? `${text.slice(0, MAX_TOKEN_CHARACTERS - 1)}…` : text;
 }
 
 // One drawing of the map holds what all its pieces need to know.
@@ -78,10 +81,10 @@ class MapDrawing {
     const { part, row, x } = block;
     const { rows, gutter, blockWidth } = this.layout;
     // The first block of a row is joined to the tokens' names at its left.
-    const followsNames = !previous && this.isWhole && this.trace.lanes[row.lane].tokens.length > 0;
+    const followsTokenNames = !previous && this.isWhole && this.trace.lanes[row.lane].tokens.length > 0;
     const from = previous ? previous.x + blockWidth : gutter - 3;
     const wires = [
-      (part.follows || followsNames) && this.#tokenLines(row, from, x, part.flows),
+      (part.follows || followsTokenNames) && this.#tokenLines(row, from, x, part.flows),
       part.skip && this.#skipConnection(block),
       part.sides.map((side) => this.#sideWire(side, block)),
     ];
@@ -163,12 +166,13 @@ class MapDrawing {
     const { gutter, tokenColumns } = this.layout;
     const { tokens } = this.trace.lanes[row.lane];
     const spacing = row.height / tokens.length;
-    // Every `stride`-th token is named. The 0.01 keeps a ratio that is barely over a whole number from
-    // being rounded up.
+    // Every `stride`-th token is named: with names 11 pixels high, tokens 3 pixels apart and two columns,
+    // every second. The 0.01 keeps a ratio that is barely over a whole number from being rounded up.
     const stride = Math.ceil(TOKEN_LINE_HEIGHT / spacing / tokenColumns - 0.01);
     return tokens.map((piece, index) => {
       if (index % stride !== 0) return null;
       const column = (index / stride) % tokenColumns;
+      // Column 0 is the leftmost. Names that have room all stand in the last column, beside the wires.
       const shift = spacing < TOKEN_LINE_HEIGHT ? TOKEN_COLUMN_WIDTH * (tokenColumns - 1 - column) : 0;
       const y = row.y + spacing * (index + 0.5) + 3.5;
       return h("text", { x: gutter - 6 - shift, y, class: "piece" }, shortenToken(piece));
@@ -180,6 +184,7 @@ class MapDrawing {
     const { pitch, labelHeight } = this.layout;
     const y = row.y + row.height + labelHeight + 2;
     return row.blocks.map(({ part: { group }, left }, index) => {
+      // Only the first block of a group draws the bracket.
       if (!group || group === row.blocks[index - 1]?.part.group) return null;
       const span = pitch * row.blocks.filter(({ part }) => part.group === group).length;
       // A short bracket has no room for the part of the name in parentheses.
@@ -191,8 +196,8 @@ class MapDrawing {
     });
   }
 
-  // Draw a block as a button with a thumbnail of its values or gradients. A click opens the array
-  // that `part.start` names.
+  // Draw a block as a button with a thumbnail of its values or gradients. A click opens the array that
+  // `part.start` names.
   #blockButton({ part, row, left }) {
     const { pitch, blockWidth, labelHeight } = this.layout;
     const isOpen = part === this.openPart;
@@ -218,13 +223,13 @@ class MapDrawing {
       "button",
       attributes,
       h("img", { alt: "", src, width: blockWidth, height: row.height }),
-      this.isWhole && h("small", null, this.#blockFigure(part)),
+      this.isWhole && h("small", null, this.#blockCaption(part)),
       labelHeight > 0 && h("span", null, part.label),
     );
   }
 
   // Return what stands under a block: its flow, or the shape of its output. The loss shows its value.
-  #blockFigure(part) {
+  #blockCaption(part) {
     if (this.isBackward) return formatNumber(part.flow, 2);
     if (part.shape.length === 0) return formatNumber(this.trace.loss);
     return part.shape.join("×");
@@ -240,7 +245,7 @@ function centreBlock(block) {
   if (frame && block !== centredBlock) {
     frame.scrollLeft = block.offsetLeft - (frame.clientWidth - block.offsetWidth) / 2;
   }
-  centredBlock = frame ? block : null;
+  centredBlock = frame ? block : null; // A block that is not yet inside the map is tried again later.
 }
 
 function forwardLegend({ parts, lanes }) {
