@@ -68,12 +68,14 @@ def _best_combinations(choices: list[list[SegmentCandidate]], n_best: int) -> li
 
 def _join_line(line: Layout, candidates: list[SegmentCandidate]) -> list[str | Code]:
     """Join the translations of a line's segments into texts and inline codes."""
+    if line.approved_translation is not None:  # The user's translation memory holds the whole line.
+        return _merge_texts([line.approved_translation])
     if _is_bare_sentence(line, candidates):
         return [candidates[0].text]
     parts: list[Part] = []
     previous_text = ""
     for segment, candidate in zip(line.segments, candidates, strict=True):
-        if segment.space_before is None:
+        if segment.space_before is None:  # The spacing is left to the target language.
             parts.append(paragraphs.space_after(previous_text))
         else:
             parts.append(segment.space_before)
@@ -81,12 +83,12 @@ def _join_line(line: Layout, candidates: list[SegmentCandidate]) -> list[str | C
         previous_text = _visible_text(candidate.parts)
     if line.accelerator:
         _put_back_accelerator(line.accelerator, parts)
-    return _merge_texts([*_write_parts(parts), line.ending])
+    return _merge_texts([*_write_parts(parts), line.trailing_space])
 
 
 def _is_bare_sentence(line: Layout, candidates: list[SegmentCandidate]) -> bool:
     """Tell whether a line is one sentence and nothing else, as most are."""
-    if len(candidates) != 1 or line.ending or line.accelerator:
+    if len(candidates) != 1 or line.trailing_space or line.accelerator:
         return False
     segment = candidates[0].segment
     return bool(candidates[0].text) and not (segment.space_before or segment.items or segment.codes)
@@ -117,7 +119,7 @@ def _put_back_accelerator(accelerator: Accelerator, parts: list[Part]) -> None:
     # has letters, or the source had the key in brackets, `put_into` adds it in brackets at the end.
     if with_letters and not accelerator.bracketed:
         with_key = [index for index, text in with_letters.items() if accelerator.key.lower() in text.lower()]
-        index = min(with_key or with_letters)
+        index = with_key[0] if with_key else min(with_letters)
         parts[index] = accelerator.put_into(with_letters[index])
     elif isinstance(parts[-1], str):
         parts[-1] = accelerator.put_into(parts[-1])
@@ -132,6 +134,7 @@ def _write_parts(parts: list[Part]) -> list[str | Code]:
         if isinstance(part, ProtectedItem):
             written.append(part.code or part.written)  # An item has a code if it is markup, such as an image.
         elif isinstance(part, Code) and part.origin is inline_markup.TYPED:
+            # This is markup that was typed in plain text, such as <b> or a line break in mid-sentence.
             if part.text.startswith("\n") and isinstance(written[-1], str):
                 written[-1] = written[-1].rstrip(" ")  # No line ends in a space.
             written.append(part.text)

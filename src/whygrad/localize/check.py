@@ -39,7 +39,8 @@ MAX_FOREIGN_ASIDE_WORDS = 2
 MIN_FOREIGN_WORDS = 3
 # In a lexicon with fewer words than this, an unseen word says nothing about a text's language.
 MIN_LEXICON_WORDS = 2000
-# This maps a phrase's length in words to the number of times in a row that make the phrase a repetition.
+# This maps a phrase's length in words to the number of times in a row that make the phrase a repetition. So
+# "no no no" and "I do not I do not" are repetitions, but "no no" is not.
 REPEATS_BY_PHRASE_LENGTH = {1: 3, 2: 3, 3: 2, 4: 2, 5: 2}
 
 
@@ -55,8 +56,8 @@ class Checker:
     """This checks one model's translations, with no reference to compare them with."""
 
     decoder: TokenDecoder
-    # The finder knows the two languages. Its `kinds` of item are empty if the user turned protection off, or if the
-    # model's text is not prose (a list of pronunciations, say). The checks that assume prose are then skipped.
+    # The finder knows the two languages. Its protection is off if the user asked for that, or if the model's text is
+    # not prose (a list of pronunciations, say). The checks that assume prose are then skipped.
     finder: ItemFinder
     lexicon: Lexicon
 
@@ -77,7 +78,10 @@ class Checker:
         return Verdict(confidence, list(dict.fromkeys(found)))
 
     def features(self, candidate: SegmentCandidate) -> QualityFeatures:
-        """Return the features from which the confidence is predicted, for a candidate that the model wrote."""
+        """Return the features from which the confidence is predicted, for a candidate that the model wrote.
+
+        `tools/fit_confidence.py` calls this, to fit the weights of those features.
+        """
         return extract_features(candidate, self._match_words(candidate), self.decoder.target_tokenizer.pieces)
 
     def _check_segment(self, candidate: SegmentCandidate, has_sentences: bool) -> Verdict | None:
@@ -93,6 +97,7 @@ class Checker:
         if segment.is_translatable:
             return Verdict(confidence=1.0, flags=[])
         # The segment was copied, as it has no word of the source language.
+        # A foreign word or two may be a name between sentences, but not if they are all that the text has.
         allowed_words = MAX_FOREIGN_ASIDE_WORDS if has_sentences else 0
         if _count_foreign_words(segment) > allowed_words:
             return Verdict(confidence=0.0, flags=[flags.wrong_language(segment.original)])
@@ -127,7 +132,9 @@ class Checker:
         is_unsure = confidence < threshold
         # A long sentence nearly always has some suspect word, so a few suspects are not flagged in a confident
         # translation. With no threshold, no translation is known to be confident.
-        suspects = match.rare + match.left_out
+        suspects = (
+            match.rare + match.left_out
+        )  # source words for which the translation has no usual translation
         has_many_suspects = len(suspects) >= MANY_SUSPECTS_SHARE * len(match.source_words)
         should_flag_words = is_unsure or has_many_suspects or not threshold
 
@@ -143,8 +150,9 @@ class Checker:
             if copied_chinese:
                 found.append(flags.not_translated(copied_chinese))
         adds_repetition = (
-            self.finder.kinds and _repeats_itself(candidate.text) and not _repeats_itself(source)
+            self.finder.is_protection_on and _repeats_itself(candidate.text) and not _repeats_itself(source)
         )
+        # A `looped` candidate ran into the length limit, with no end token.
         if candidate.looped or adds_repetition:
             found.append(flags.loop())
         if is_unsure and not found:
@@ -155,19 +163,20 @@ class Checker:
         """Flag the words that the model has hardly seen. With no lexicon, flag those outside its vocabulary."""
         if self.lexicon:
             return [flags.rare_word(word, self.lexicon[word].pairs) for word in match.rare]
-        if not self.finder.kinds:
+        if not self.finder.is_protection_on:
             return []
         unknown = dict.fromkeys(self.decoder.source_tokenizer.out_of_vocabulary(source))
         return [flags.rare_word(piece, pair_count=0) for piece in unknown if piece.isalpha()]
 
     def _is_in_another_language(self, segment: Segment, words: list[str]) -> bool:
         """Tell whether a sentence is mostly in another script, or mostly of words that the model never saw."""
-        if not self.finder.kinds:
+        if not self.finder.is_protection_on:
             return False
         foreign_words = _count_foreign_words(segment)
         if foreign_words:
             # To a model of Chinese, only the kana of a Japanese text are foreign, so two foreign words are enough.
             is_japanese = foreign_words > 1 and guess_language(segment.original) == "ja"
+            # Foreign words are weighed against letters since, in Chinese, each letter is about a word.
             source_letters = len(self.finder.source_letter.findall(segment.text))
             return is_japanese or foreign_words > max(MIN_FOREIGN_WORDS, source_letters)
         unseen_words = sum(not self.lexicon[word].pairs for word in words)
@@ -194,7 +203,7 @@ def _count_foreign_words(segment: Segment) -> int:
 
 def _repeats_itself(text: str) -> bool:
     """Tell whether a text has one phrase several times in a row."""
-    text = text.lower().replace("...", "…")
+    text = text.lower().replace("...", "…")  # An ellipsis is not a repeated dot.
     words = text.split() if " " in text else [text[start:stop] for start, stop in word_spans(text)]
     if len(words) - len(set(words)) < 2:  # Every repetition has at least two duplicate words.
         return False

@@ -7,6 +7,10 @@ candidate for each of the text's segments.
 A protected item is a part of the source that is carried over, and not translated. In a "masked" text, one private-use
 character, its mask, stands for each. An inline code is a piece of markup in a sentence, such as <b>. The translation
 memory holds a user's approved translations, which are reused without the model.
+
+    source          Open a.txt now
+    masked          Open □ now           (□ is the mask of the item a.txt)
+    model's input   Open ⟦name1⟧ now     (⟦name1⟧ is its placeholder)
 """
 
 from collections.abc import Callable, Sequence
@@ -77,10 +81,10 @@ class Layout(NamedTuple):
     """A layout is one line or passage as its segments, and what is needed to put it together again."""
 
     segments: list[Segment]
-    # This is the text after the last segment. A line from the translation memory has no segments, and its whole
-    # translation is here.
-    ending: str = ""
+    trailing_space: str = ""  # the white space after the last segment
     accelerator: Accelerator | None = None  # a menu's shortcut key, as in "&Open"
+    # A line that the translation memory holds has no segments, and only this.
+    approved_translation: str | None = None
 
 
 class Placeholder(NamedTuple):
@@ -101,8 +105,8 @@ class SegmentCandidate:
     written: Sequence[str] = ()  # the final text that takes each mask's place
     placeholders: Sequence[Placeholder] = ()
     hypothesis: Hypothesis = NO_HYPOTHESIS
-    # The next four fields say what the model got wrong. They are kept after `text` has been repaired, so the offsets in
-    # `strays` are those of the unrepaired text.
+    # The next four fields say what the model got wrong. A faulty `text` is later repaired, and these stay as they were,
+    # so the offsets in `strays` are those of the unrepaired text.
     looped: bool = False  # It ran into the length limit, with no end token.
     missing: Sequence[int] = ()  # the indices of the items that it left out
     strays: Sequence[Span] = ()  # where it wrote placeholders and numbers that the source lacks
@@ -137,7 +141,10 @@ class SegmentCandidate:
         return [written if placeholder.is_itself else placeholder.expected for placeholder, written in pairs]
 
     def protect_reference(self, reference: str, language: str | None) -> str:
-        """Return a reference translation of the segment as the model would have to write it, with placeholders."""
+        """Return a reference translation of the segment as the model would have to write it, with placeholders.
+
+        The tools that explain a translation use this, to score a user's own translation under the model.
+        """
         for item, placeholder in zip(self.segment.items, self.placeholders, strict=True):
             span = None if placeholder.is_itself else item.find_in(reference, language)
             if span:

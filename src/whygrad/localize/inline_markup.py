@@ -23,11 +23,11 @@ MAX_OPEN_TAGS_SEARCHED = 9
 MAX_CHARACTERS_SEARCHED = 5000
 
 # <code> and its like are not tags here: each such element, with its content, is later copied into the translation as
-# one piece.
+# one piece. Any other tag matches: <a href="x">, </a>, <br/>.
 _HTML_TAG = r"<(?P<slash>/?)(?!code>|tt>|kbd>|samp>)(?P<name>[A-Za-z\d][\w:-]*)(?:\s[^<>]{0,1000}|/)?>"
 _BOLD_MARK = r"(?<!\*)\*\*(?!\*)"
 _TAG = regex.compile(f"{_HTML_TAG}|{_BOLD_MARK}")
-_SOFT_BREAK = regex.compile(r"(?<=[\p{L},]) ?\n *(?=\p{Ll})")  # a line break before a small letter
+_SOFT_BREAK = regex.compile(r"(?<=[\p{L},]) ?\n *(?=\p{Ll})")  # the break in "open the\n  file"
 # This matches {n, plural, one {# file} other {# files}}.
 _ICU_CHOICE = regex.compile(
     rf"\{{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,(?:[^{{}}]++(?P<branch>{BRACES}))+\s*\}}"
@@ -96,7 +96,7 @@ def _find_tags(text: str) -> list[_FoundCode]:
             found.append(_FoundCode(tag.start(), tag.end(), Code("gap", tag[0], origin=TYPED)))
             continue
         partners = [other for other in open_tags[-MAX_OPEN_TAGS_SEARCHED:] if other["name"] == name]
-        is_closing = tag["slash"] if name else partners
+        is_closing = bool(tag["slash"]) if name else bool(partners)
         if not is_closing:
             open_tags.append(tag)
         elif partners:
@@ -114,8 +114,8 @@ def _find_tags(text: str) -> list[_FoundCode]:
 def _may_move(tag: str, text: str) -> bool:
     """Tell whether a tag may move to another place in the translation.
 
-    A program fills each %s from left to right. So a tag such as <a href="%s"> may move only if the text has no other
-    %s.
+    A program fills each %s from left to right. So a tag such as <a href="%s"> may move only if its %s is the only one
+    in the text.
     """
     if not POSITIONAL_PLACEHOLDER.search(tag):
         return True
@@ -129,7 +129,7 @@ def translate_icu_branches(placeholder: str, translate: Callable[[list[str]], li
         return placeholder
     sources = [branch[1:-1].replace("#", _COUNT_AS_PLACEHOLDER) for branch in choice.captures("branch")]
     branches = list(zip(choice.spans("branch"), translate(sources), strict=True))
-    for (start, stop), translation in reversed(branches):
+    for (start, stop), translation in reversed(branches):  # Going from the end keeps the offsets true.
         branch = "{" + translation.replace(_COUNT_AS_PLACEHOLDER, "#") + "}"
         placeholder = placeholder[:start] + branch + placeholder[stop:]
     return placeholder

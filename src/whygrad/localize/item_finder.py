@@ -4,7 +4,10 @@ A protected item is hidden from the translation model, and put into the translat
 `text` in the source; the way it is to be `written` in the translation; and a `role`, which is the sort of word that may
 stand in for it. A `familiar` item, such as 3, is first shown to the model as it is, and hidden only if that fails.
 Among the kinds, "placeholder" is a format placeholder such as %s, and "foreign" is a word in another script. The
-patterns are in `item_patterns`.
+patterns are in `item_patterns`. From Chinese into English, 给Bob付3万 ("pay Bob 30,000") has two items:
+
+    kind="foreign"   text="Bob"   written="Bob"      role="name"
+    kind="number"    text="3万"   written="30,000"   role="number"
 
 The module also decides which kinds to protect for a given model, by surveying a sample of its corpus, and stores
 those kinds in the config's field `carries`. A model that spells numbers out, or maps words to their sounds, must see
@@ -45,23 +48,28 @@ POSITIONAL_PLACEHOLDER = regex.compile(item_patterns.POSITIONAL_PLACEHOLDER)
 _COUNTING_PLACEHOLDER = regex.compile(item_patterns.COUNTING_PLACEHOLDER)
 _DAY_IN_DIGITS = regex.compile(r"\d+([/-]\d+){2}")  # 2025-03-14
 _CLOCK_TIME = regex.compile(r"\d\d?:\d\d")
-_CONNECTOR = regex.compile(r"[/:.=_+*x@#|\\-]{0,3}| ")  # what may stand between the parts of one item
+_CONNECTOR = regex.compile(r"[/:.=_+*x@#|\\-]{0,3}| ")  # between two parts of one item: %s/%s, %s::%s
 # This matches two letters, or one character of Korean or of a script with no spaces (UNSPACED), such as Chinese.
 _WORD_LIKE = re.compile(rf"[^\W\d_]{{2}}|[{UNSPACED}\uac00-\ud7af]")
 
 
 @dataclass(frozen=True)
 class ItemFinder:
-    """This finds protected items of some kinds, for one pair of languages. With no kinds, protection is off."""
+    """This finds protected items of some kinds, for one pair of languages."""
 
     kinds: Collection[str]
     scripts: Collection[str]  # the Unicode names of the scripts that the source language is written in
     source: str | None  # a language code
     target: str | None
 
+    @property
+    def is_protection_on(self) -> bool:
+        """This is false if the user turned protection off, or if the model's text is not prose."""
+        return bool(self.kinds)
+
     def find(self, text: str) -> list[FoundItem]:
         """Return the text's items, in order. Close neighbours become one: %s/%s, New York, iPhone 15."""
-        if not (self.kinds and self._prefilter.search(text)):
+        if not (self.is_protection_on and self._prefilter.search(text)):
             return []
         found: list[FoundItem] = []
         for current in self._find_unmerged(text):
@@ -94,28 +102,29 @@ class ItemFinder:
             if kind == "date":
                 yield from self._read_date(match)
             elif kind == "number":
-                item = self._read_number(match[0], match["count"])
+                item = self._read_number(match[0], match["amount"])
                 if item:
                     yield FoundItem(match.start(), match.end(), item)
             elif kind != "foreign" or match[0].strip("ー"):  # The Japanese long-vowel mark alone is no word.
                 yield FoundItem(match.start(), match.end(), _copied_item(kind, match[0]))
 
-    def _read_number(self, text: str, count: str) -> ProtectedItem | None:
-        """Make the item for a number such as $1,500, whose `count` is 1,500. 三四十, "thirty or forty", gets None."""
-        value = numerals.parse_number(count, self.source)
-        if value is None and count[0] in numerals.HAN:  # HAN holds the characters of Chinese numerals.
+    def _read_number(self, text: str, amount: str) -> ProtectedItem | None:
+        """Make the item for a number such as $1,500, whose `amount` is 1,500. 三四十, "thirty or forty", gets None."""
+        value = numerals.parse_number(amount, self.source)
+        is_in_chinese_numerals = amount[0] in numerals.HAN
+        if value is None and is_in_chinese_numerals:
             return None
-        written = text.replace(count, numerals.localize_number(count, self.source, self.target), 1)
-        has_leading_zero = count.startswith("0") and len(count) > 1
+        written = text.replace(amount, numerals.localize_number(amount, self.source, self.target), 1)
+        has_leading_zero = amount.startswith("0") and len(amount) > 1
         # The item's `value` is used to find it in a translation. $5, 8:30 and 007 are more than a value, so they get
         # none, and are sought by their text.
-        if text != count or value is None or has_leading_zero:
+        if text != amount or value is None or has_leading_zero:
             role = "day" if _DAY_IN_DIGITS.fullmatch(text) else "number"
             is_time = bool(_CLOCK_TIME.fullmatch(text))
             return ProtectedItem(kind="number", text=text, written=written, role=role, familiar=is_time)
         # 3万 and 1.5 million are round: they end in a word, and have at most two significant digits.
-        is_round = not count[-1].isdecimal() and len(value.normalize().as_tuple().digits) <= 2
-        is_small = value <= MAX_FAMILIAR_NUMBER and count.isalnum()  # It has no point or comma.
+        is_round = not amount[-1].isdecimal() and len(value.normalize().as_tuple().digits) <= 2
+        is_small = value <= MAX_FAMILIAR_NUMBER and amount.isalnum()  # It has no point or comma.
         return ProtectedItem(
             kind="number",
             text=text,
@@ -126,7 +135,10 @@ class ItemFinder:
         )
 
     def _read_date(self, match: regex.Match[str]) -> Iterator[FoundItem]:
-        """Yield a Chinese date as one item. If it cannot be rewritten, yield each part in digits as a number."""
+        """Yield a Chinese date as one item. If it cannot be rewritten, yield each part in digits as a number.
+
+        2025年3月14日 is written as "March 14, 2025" in English. 13月5日 is no date, so it gives the numbers 13 and 5.
+        """
         parts = [name for name in ("year", "month", "day") if match[name]]
         values = {name: int(numerals.parse_number(match[name], self.source) or 0) for name in parts}
         date = numerals.Date(values.get("year"), values["month"], values.get("day"))
@@ -141,7 +153,7 @@ class ItemFinder:
             return
         for name in parts:
             is_in_digits = match[name][0] not in numerals.HAN
-            number = self._read_number(match[name], count=match[name]) if is_in_digits else None
+            number = self._read_number(match[name], amount=match[name]) if is_in_digits else None
             if number:
                 yield FoundItem(match.start(name), match.end(name), number)
 
@@ -173,7 +185,7 @@ def _belong_together(first: ProtectedItem, between: str, second: ProtectedItem) 
     # Across a space, a symbol merges only with a symbol, and a count such as %d does not merge with what it counts.
     if between == " " and ("symbol" in kinds or follows_count):
         return kinds == {"symbol"}
-    if kinds == {"foreign"} and between in (", ", ". ", " & "):
+    if kinds == {"foreign"} and between in (", ", ". ", " & "):  # Austin, Texas; St. Louis; Tom & Jerry
         return True
     return bool(_CONNECTOR.fullmatch(between))
 
@@ -186,6 +198,7 @@ def _merge(first: FoundItem, second: FoundItem) -> FoundItem:
     """
     left = first.item
     right = second.item
+    # The whole takes the kind of its first part that is not a number, except that a format placeholder always wins.
     if "placeholder" in (left.kind, right.kind):
         kind = "placeholder"
     elif left.kind == "number":
@@ -209,10 +222,13 @@ def _with_whole_text(found: FoundItem, text: str) -> FoundItem:
 
 def finder_for(config: TextConfig, tokenizer: Tokenizer | None = None) -> ItemFinder:
     """Return a model's item finder. If its corpus was never surveyed, survey the source vocabulary instead."""
-    if config.carries is None and tokenizer:
+    was_corpus_surveyed = config.carries is not None
+    if not was_corpus_surveyed and tokenizer:
         words = _words_among(tokenizer.input_pieces)
-        if len(words) >= (MIN_WORD_PIECES_OF_KNOWN_LANGUAGE if config.source_language else MIN_WORD_PIECES):
-            return _finder_for_prose(config, words[:: 1 + len(words) // MAX_SURVEYED_PIECES])
+        min_words = MIN_WORD_PIECES_OF_KNOWN_LANGUAGE if config.source_language else MIN_WORD_PIECES
+        if len(words) >= min_words:
+            stride = 1 + len(words) // MAX_SURVEYED_PIECES
+            return _finder_for_prose(config, words[::stride])
     return ItemFinder(config.carries or (), config.scripts, config.source_language, config.target_language)
 
 
@@ -232,13 +248,14 @@ def _finder_for_prose(config: TextConfig, texts: Sequence[str]) -> ItemFinder:
 
 def _source_scripts(language_code: str | None, texts: Sequence[str]) -> set[str]:
     """Return the script that the language is known for, and any that many of the texts are mainly in."""
-    language = (language_code or "").partition("-")[0]
+    language = (language_code or "").partition("-")[0]  # zh-Hant → zh
     counts = Counter(filter(None, map(script_of_text, texts)))
     scripts = {name for name, count in counts.items() if count >= MIN_OWN_SCRIPT_SHARE * counts.total()}
     usual_script = script_of_language(language) if language else None
     if usual_script:
         scripts.add(usual_script)
-    if "CJK" in scripts:  # Unicode has no script of that name.
+    # The two functions above call the script of Chinese and Japanese "CJK", but Unicode has no script of that name.
+    if "CJK" in scripts:
         scripts.remove("CJK")
         scripts.add("HAN")
         if "ja" in (language, guess_language("".join(texts))):
@@ -257,8 +274,8 @@ def is_script(name: str) -> bool:
 def survey_corpus(config: Config, pairs: Sequence[tuple[str, str]]) -> Config:
     """Return the config with the kinds of item to protect, and the source's scripts, as this corpus shows them.
 
-    A corpus that is not prose gets no protection. Otherwise each kind is protected unless the targets usually change
-    it. For example, numbers are not protected if the targets spell them out.
+    This is called once, before a model is trained. A corpus that is not prose gets no protection. Otherwise each kind
+    is protected unless the targets usually change it. For example, numbers are not if the targets spell them out.
     """
     pairs = pairs[:: 1 + len(pairs) // MAX_SURVEYED_PAIRS]
     sources = [source for source, _ in pairs]

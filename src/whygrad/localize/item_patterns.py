@@ -23,22 +23,23 @@ _ASCII = "0-9A-Za-z_"  # for use inside a character class
 _ASCII_WORD = f"[{_ASCII}]"
 
 # Addresses: https://example.com/a_(b) and bob@example.org.
+# A URL stops at a space, a quotation mark, a bracket, or any Chinese or Japanese character or punctuation.
 _URL_CHARACTER = r"[^\s<>\"`\p{Han}\p{Hira}\p{Kana}\u2018-\u201f\u3000-\u303f\uff00-\uffef«»()\[\]]"
 _URL_START = rf"{_START}(?:[a-zA-Z]{{2,10}}://|www\.|mailto:)"
-_NOT_AFTER_PUNCTUATION = r"(?<![.,;:!?'*])"
+_NOT_AFTER_PUNCTUATION = r"(?<![.,;:!?'*])"  # The last dot of "See www.a.com." is the sentence's.
 _URL = rf"{_URL_START}(?:{_URL_CHARACTER}|\({_URL_CHARACTER}*+\))+{_NOT_AFTER_PUNCTUATION}"
 _EMAIL = rf"(?<![{_ASCII}.+-])[{_ASCII}.+-]++@[{_ASCII}-]+(?:\.[{_ASCII}-]+)+"
 ADDRESS = _either(_URL, _EMAIL)
 
 # Format placeholders. A printf conversion is what follows the % in %-5.2lf.
-_FLAGS = r"[-+#0']*"
-_WIDTH = r"(?:\d+|\*(?:\d+\$)?)?"
-_PRECISION = rf"(?:\.{_WIDTH})?"
-_SIZE = r"(?:hh|ll|[hlLqjzt])?"
-_TYPE = r"(?:[a-zA-Z@]|<PRI\w+>)"
+_FLAGS = r"[-+#0']*"  # the -
+_WIDTH = r"(?:\d+|\*(?:\d+\$)?)?"  # the 5, or * or *2$ to take it from an argument
+_PRECISION = rf"(?:\.{_WIDTH})?"  # the .2
+_SIZE = r"(?:hh|ll|[hlLqjzt])?"  # the l
+_TYPE = r"(?:[a-zA-Z@]|<PRI\w+>)"  # the f, or gettext's <PRIu64>
 _CONVERSION = _FLAGS + _WIDTH + _PRECISION + _SIZE + _TYPE
 _KEY = r"\([^()\s]{1,80}\)"  # (name)
-BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+\}"  # nested up to four deep
+BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+\}"  # {a{b}}, up to four deep
 FORMAT_PLACEHOLDER = _either(
     "%%",
     rf"(?<![\d%])%(?:{_KEY}|\d+\$)?{_CONVERSION}",  # %s, %(name)s, %1$s; but 15%off is a percentage
@@ -70,13 +71,13 @@ COUNTING_PLACEHOLDER = _either(
 
 # Code, and other things that are typed exactly.
 _QUOTED_CODE = _either(
-    r"``[^`\n]{1,500}``",
+    r"``[^`\n]{1,500}``",  # ``x``
     r"(?:(?::[a-z]{1,20}){1,2}:)?`[^`\n]{1,500}`(?:(?<=>`)__?)?",  # `x`, or reST's :func:`x` and `x <url>`_
 )
 _SHORTCUT = rf"(?:Ctrl|Alt|Shift|Cmd|Strg|Win|Meta|Option)(?:\+{_ASCII_WORD}+)+"  # Ctrl+S
-_UNIX_PATH = rf"(?:~|\.\.?)?(?:/[{_ASCII}.*-]++)+/?"
-_WINDOWS_PATH = rf"[A-Z]:(?:\\[{_ASCII}.$-]*+)+"
-_PATH = rf"(?<![-/.])(?:{_UNIX_PATH}|{_WINDOWS_PATH})(?<!\.)"
+_UNIX_PATH = rf"(?:~|\.\.?)?(?:/[{_ASCII}.*-]++)+/?"  # ~/bin, ../a/*.txt
+_WINDOWS_PATH = rf"[A-Z]:(?:\\[{_ASCII}.$-]*+)+"  # C:\Users\Bob
+_PATH = rf"(?<![-/.])(?:{_UNIX_PATH}|{_WINDOWS_PATH})(?<!\.)"  # without a sentence's full stop
 _LONG_OPTION = rf"--[a-zA-Z][{_ASCII}-]*+(?:=[{_ASCII},/-]+)?"  # --color=never
 _SHORT_OPTION = r"(?<![^ (\['])-[a-zA-Z]"  # -v
 _OPTION = f"(?<!-)(?:{_LONG_OPTION}|{_SHORT_OPTION})"
@@ -95,12 +96,12 @@ CODE = _either(_QUOTED_CODE, f"{_START}(?:{_BARE_CODE}){_END}")
 
 # Chinese dates, with 年 (year), 月 (month) and 日 or 号 (day): 2025年3月14日, 3月份 and 三月五号.
 # A month in one Chinese numeral counts only with a year or a day, since 一月 alone may mean "one month".
-_YEAR = rf"(?:(?P<year>\d{{4}}|[{HAN}]{{4}}) ?年 ?)?"
-_MONTH = rf"(?<![\d{HAN}])(?P<month>\d\d?|十[一二]|(?<=年)[{HAN}]) ?月份?"
+_YEAR = rf"(?:(?P<year>\d{{4}}|[{HAN}]{{4}}) ?年 ?)?"  # 2025年, 二〇二五年
+_MONTH = rf"(?<![\d{HAN}])(?P<month>\d\d?|十[一二]|(?<=年)[{HAN}]) ?月份?"  # 3月, 十二月, the 三月 of 年三月
 _DAY_NUMBER = rf"(?P<day>\d\d?|[{HAN}]{{1,3}})"
 DATE = _either(
-    rf"{_YEAR}{_MONTH}(?: ?{_DAY_NUMBER} ?[日号號])?",
-    rf"(?P<month>[{HAN}])月{_DAY_NUMBER}[日号號]",
+    rf"{_YEAR}{_MONTH}(?: ?{_DAY_NUMBER} ?[日号號])?",  # 2025年3月14日, 3月份
+    rf"(?P<month>[{HAN}])月{_DAY_NUMBER}[日号號]",  # 三月五号
 )
 
 # Symbols: emoji and signs.
@@ -109,29 +110,29 @@ _SPACED_OPERATOR = r"(?<=\S )[=+*<~^#@‹›]{1,3}(?= \S)"  # the + in a + b
 # Pictographs, other symbols, numbers such as ① and ½, private-use characters, and mathematical and currency signs.
 _IS_SYMBOL = r"(?=[\p{ExtPict}\p{So}\p{No}\p{Co}\p{Sm}\p{Sc}])"
 _NOT_ASCII_OF_ANY_WIDTH = r"(?![\x00-\x7f\uff00-\uff5e])"  # The second range is full-width ASCII.
-_NOT_A_PRICE = r"(?!\p{Sc} ?\d)"
+_NOT_A_PRICE = r"(?!\p{Sc} ?\d)"  # The € of €5 belongs to the number.
 SYMBOL = _either(_KEYCAP, _SPACED_OPERATOR, rf"(?:{_IS_SYMBOL}{_NOT_ASCII_OF_ANY_WIDTH}{_NOT_A_PRICE}\X)++")
 
 # Numbers. In Chinese numerals, 几十 ("tens of") and 十几 ("ten-odd") are vague and 第三十 ("thirtieth") is an
 # ordinal, so those are left to the model.
-_HAN_YEAR = "[〇零一二三四五六七八九]{4}(?=年)"  # four digits before 年 (year)
-# An amount has two numerals or more, among them a unit such as 十 (ten) or 万 (ten thousand).
+_HAN_YEAR = "[〇零一二三四五六七八九]{4}(?=年)"  # the 一九九八 of 一九九八年 (the year 1998)
+# An amount has two numerals or more, among them a unit such as 十 (ten) or 万 (ten thousand): 三十, 两万五.
 _HAN_AMOUNT = rf"(?=[{HAN}]{{0,20}}?[十百千万萬亿億])[{HAN}]{{2,20}}+(?![几幾])"
 _HAN_NUMBER = f"(?<![{HAN}几幾数數第])(?:{_HAN_YEAR}|{_HAN_AMOUNT})"
-# After a word or a number, "-" is a dash and not a minus sign.
+# This is the sign of -40. After a word or a number, as in 3-5, "-" is a dash and not a minus sign.
 _SIGN = r"(?:(?<![\p{LC}\d.%)年月日点時时-])[-−+](?=\d))?"
-_CURRENCY_BEFORE = r"(?:\p{Sc} ?)?"
+_CURRENCY_BEFORE = r"(?:\p{Sc} ?)?"  # $5
 _FURTHER_GROUPS = f"(?:[:/-]{numerals.DIGITS.pattern})*"  # 8:30, 2025-03-14
 # A % after a number is a percent sign, unless it starts a format placeholder.
 _PERCENT = f"%(?![%(]|[sd]{_END})"
-_CURRENCY_AFTER = r"\s?(?!\$)\p{Sc}(?! ?\d)"
+_CURRENCY_AFTER = r"\s?(?!\$)\p{Sc}(?! ?\d)"  # 5 €
 _UNIT = f"(?:{_PERCENT}|[‰℃℉]|°[CF]?|{_CURRENCY_AFTER})?"
 
 
 def _number(language: str | None) -> str:
-    """Return the pattern of a number, such as -40°C, $3 million or 两万五. Its group "count" is the amount alone."""
-    count = f"(?P<count>{numerals.DIGITS.pattern}{numerals.scale_pattern(language)}?)"
-    return _either(_SIGN + _CURRENCY_BEFORE + count + _FURTHER_GROUPS + _UNIT, f"(?P<count>{_HAN_NUMBER})")
+    """Return the pattern of a number, such as -40°C, $3 million or 两万五. Its group "amount" has no sign or unit."""
+    amount = f"(?P<amount>{numerals.DIGITS.pattern}{numerals.scale_pattern(language)}?)"
+    return _either(_SIGN + _CURRENCY_BEFORE + amount + _FURTHER_GROUPS + _UNIT, f"(?P<amount>{_HAN_NUMBER})")
 
 
 def _foreign_word(scripts: Collection[str]) -> str:
@@ -169,8 +170,8 @@ def hint_of_item(scripts: Collection[str]) -> str:
     It misses a year such as 一九九八年, which is therefore protected only if the text has some other hint.
     """
     prose = rf"""[\p{{L}}&&[{script_class(scripts)}]]\p{{M}} ,.;!?'"()\-，。！？、；：“”‘’"""
-    han_number = f"[十百千万萬亿億][{HAN}]|[{HAN}][十百千万萬亿億〇]"
-    han_date = "月十|十月|月[一二三四五六七八九][日号號]"
+    han_number = f"[十百千万萬亿億][{HAN}]|[{HAN}][十百千万萬亿億〇]"  # 十五, 三百
+    han_date = "月十|十月|月[一二三四五六七八九][日号號]"  # 十月, 三月五号
     code = r"[a-z][A-Z]|\.[a-z]|(?<!\w)-[a-zA-Z-]|\(\)"  # camelCase, setup.py, -v, f()
     # (?V1) enables the set intersection, &&.
     return "(?V1)" + _either(f"[^{prose}]", han_number, han_date, code)

@@ -27,7 +27,8 @@ from whygrad.text.languages import script_of_language
 LANGUAGES_THAT_CAPITALISE_NOUNS = ("de", "lb")  # In these, a capital is no sign of a name.
 
 _ACRONYM_PATTERN = r"(?<![\w'’])\p{Lu}{2,}+(?:[-:/]\p{Lu}{2,}+)*(?![\w'’])"  # JSON, TCP/IP
-# A capital shows a name only in mid-sentence, so the word before it must be in lower case.
+# A capital shows a name only in mid-sentence, so the word before it must be in lower case. This matches after
+# "page " and "said, “", but not after "New ".
 _AFTER_LOWER_CASE_WORD = r"(?<=\p{Ll}{2},? [\"“'‘]?)(?<!\p{Lu}\p{Ll}* )"
 _NAME_PATTERN = _AFTER_LOWER_CASE_WORD + r"\p{Lu}\p{Ll}++(?![\w'’])"  # the Quixote of "open page Quixote"
 _ACRONYM = regex.compile(_ACRONYM_PATTERN)
@@ -50,6 +51,7 @@ NAME_SEPARATORS = "·•‧・-"
 
 _FIRST_WORD = r"\p{Lu}['’]?\p{Lu}?\p{Ll}+"  # Amir, O'Neill
 _FURTHER_WORDS = r"(?:[ '’-]\p{Latin}+|(?<=\p{Ll})\p{Lu}\p{Ll}+){0,5}"  # " Khan", or the Donald of McDonald
+# This matches the （Amir Khan） of 可汗（Amir Khan）.
 _GLOSS = regex.compile(rf"(?<=[\p{{Han}}》]) ?[(（] ?(?P<name>{_FIRST_WORD}{_FURTHER_WORDS}) ?[)）]")
 # The next two match the end of the text before a bracket: the title of a work in 《》, or a possible transliteration.
 _FINAL_TITLE = regex.compile(rf"《[\p{{Han}}·，：]{{1,{MAX_NAME_CHARACTERS}}}》$")
@@ -65,7 +67,7 @@ _SPELLINGS_BY_SOUND = {
     "l": "[lr]",
     "n": "[mn]",
     "h": "h",
-    "a": "^[aeiouy]",
+    "a": "^[aeiouy]",  # any vowel, but only at the start
 }
 _SOUND = regex.compile(
     "|".join(f"(?P<{sound}>{spelling})" for sound, spelling in _SPELLINGS_BY_SOUND.items())
@@ -103,7 +105,9 @@ def add_copied_names(
 def _is_copied_or_unseen(word: str, lexicon: Lexicon) -> bool:
     """Tell whether the corpus lacks a word, or has the word itself as its likeliest translation."""
     pair_count, translations = lexicon[word]
-    return not pair_count or translations.get(word, 0) >= max(translations.values(), default=1)
+    if not pair_count:
+        return True
+    return bool(translations) and translations.get(word, 0) >= max(translations.values())
 
 
 def can_use_glosses(finder: ItemFinder) -> bool:
@@ -148,19 +152,23 @@ def _length_of_chinese_name(text: str, name: str) -> int:
 
 
 def _length_of_transliteration(characters: str, name: str) -> int:
-    """Return the length of the suffix of `characters` that sounds most like the name, or 0 if none sounds like it."""
+    """Return the length of the suffix of `characters` that sounds most like the name, or 0 if none sounds like it.
+
+    `characters` may start with ordinary words that happen to be sound characters. For 比阿米尔 ("than Amir") and the
+    name Amir, the best suffix is 阿米尔: its pinyin, "amier", reduces to "anl", just as "Amir" does.
+    """
     from pypinyin import lazy_pinyin  # Its tables take a while to load.
 
     syllables = lazy_pinyin(list(characters))
-    wanted = _reduce_to_consonants(name)
+    name_sounds = _reduce_to_consonants(name)
     similarities = {}  # by where the name would start
     for start in range(len(characters) - 1):
         if any(character in NAME_SEPARATORS for character in characters[: start + 2]):
             break  # The name must start at least two characters before the first separator.
-        heard = _reduce_to_consonants("".join(syllables[start:]))
+        suffix_sounds = _reduce_to_consonants("".join(syllables[start:]))
         # Leading characters are dropped only if the rest begins with the same sound as the name.
-        if start == 0 or heard[:1] == wanted[:1]:
-            similarities[start] = SequenceMatcher(a=heard, b=wanted).ratio()
+        if start == 0 or suffix_sounds[:1] == name_sounds[:1]:
+            similarities[start] = SequenceMatcher(a=suffix_sounds, b=name_sounds).ratio()
     if max(similarities.values(), default=0) < MIN_CONSONANT_SIMILARITY:
         return 0
     best_start = max(similarities, key=similarities.__getitem__)

@@ -37,8 +37,8 @@ MAX_WORD_CHARACTERS = 30  # The word before a number is sought within this numbe
 MAX_DATE_EXTRA_CHARACTERS = 16
 LEAP_YEAR = 2000  # It stands in for a missing year, so that February 29 exists.
 
-_WORD_BEFORE = re.compile(r"(\w+)[ -]$")
-_WORD_AFTER = re.compile(r"[ -](\w+)")
+_WORD_BEFORE = re.compile(r"(\w+)[ -]$")  # the "twenty-" of twenty-three
+_WORD_AFTER = re.compile(r"[ -](\w+)")  # the " hundred" of three hundred
 
 
 class Date(NamedTuple):
@@ -60,6 +60,7 @@ def parse_number(text: str, language: str | None) -> Decimal | None:
     if not digits:
         return _parse_han_number(text)
     # Groups of thousands are tried first: in German, 1.500 is not one and a half.
+    # `grouped` matches 1,500,000 with any separator but the language's decimal point.
     grouped = rf"[1-9]\d{{0,2}}(?:[^\d{_decimal_point(language)}]\d{{3}})+"
     number = regex.fullmatch(rf"(?P<whole>{grouped}|\d+)(?:[.,](?P<fraction>\d+))?", digits[0])
     if not number:
@@ -72,6 +73,7 @@ def parse_number(text: str, language: str | None) -> Decimal | None:
 def _parse_scale(text: str, language: str | None) -> int:
     """Return the factor that words such as "million" or 千万 stand for, or 1 if there are none."""
     text = text.strip().lower()
+    # Each Chinese character is a word of its own: 千万 is a thousand times ten thousand.
     words = list(text) if regex.fullmatch(f"[{HAN}]*", text) else [text]
     scale = 1
     for word in words:
@@ -83,7 +85,7 @@ def _parse_han_number(text: str) -> Decimal | None:
     """Return the value of Chinese numerals: 三百六十五, 两万五 or 二〇二五. 三四十, "thirty or forty", has none."""
     if not regex.fullmatch(f"[{HAN}]+", text):
         return None
-    if HAN_UNITS.keys().isdisjoint(text):
+    if HAN_UNITS.keys().isdisjoint(text):  # With no units, it is read digit by digit: 二〇二五 is 2025.
         return Decimal("".join(str(HAN_DIGITS[character]) for character in text))
     # Two digits in a row are a vague range, and a number does not start with a unit above ten.
     if regex.search("[一二三四五六七八九两兩]{2}|^[百千万萬亿億]", text):
@@ -109,7 +111,8 @@ def _parse_han_number(text: str) -> Decimal | None:
             section = 0
         digit = 0
     # A last digit counts in the next lower unit: 两万五 is 25,000.
-    return Decimal(total + section + digit * max(1, unit // 10))
+    last_digit_unit = max(1, unit // 10)
+    return Decimal(total + section + digit * last_digit_unit)
 
 
 def localize_number(text: str, source: str | None, target: str | None) -> str:
@@ -123,6 +126,7 @@ def localize_number(text: str, source: str | None, target: str | None) -> str:
     is_in_digits = DIGITS.fullmatch(text)
     would_be_misread = _locale(target) and _locale(source) and parse_number(text, target) != value
     if is_in_digits and not would_be_misread:
+        # Digits of other scripts become ASCII (٣ → 3), and the separators stay.
         return "".join(str(unicodedata.decimal(character, character)) for character in text)
 
     from babel.numbers import format_decimal
@@ -143,7 +147,8 @@ def find_number(value: Decimal, text: str, language: str | None) -> Span | None:
     for match in _pattern_in_digits(language).finditer(text):
         if parse_number(match[0], language) == value:
             return match.span()
-    if value % 1 or value >= MAX_NUMBER_IN_WORDS:
+    has_fraction = value % 1 != 0
+    if has_fraction or value >= MAX_NUMBER_IN_WORDS:
         return None
     pattern = _pattern_in_words(int(value), language)
     if not pattern:
@@ -188,7 +193,8 @@ def localize_date(date: Date, language: str | None) -> str | None:
 def find_date(date: Date, text: str, language: str | None) -> Span | None:
     """Return where a text has this date, from the first of its parts to the last, if they stand close together."""
     month_name = localize_date(Date(year=None, month=date.month, day=None), language) or ""
-    # Many languages inflect the month, so its last letter may give way to an ending of up to three.
+    # Many languages inflect the month, so its last letter may give way to an ending of up to three. Russian's
+    # март (March) is марта in a date.
     stem = month_name[: max(3, len(month_name) - 1)]
     month = regex.search(rf"\b{regex.escape(stem)}\w{{0,3}}", text)
     if not month:
@@ -211,9 +217,9 @@ def scale_pattern(language: str | None) -> str:
     # Words of one character, such as 万, are left to the pattern `han`.
     words = [word for word in _scale_words(language) if word.isascii() or len(word) > 1]
     words.sort(key=len, reverse=True)
-    # 千 (thousand) and 百 (hundred) do not count where they start a unit:
-    # 千米 is a kilometre, and 百分点 a percentage point.
-    han = "[百千]?[万萬亿億]{1,2}|[百千](?![米克瓦卡分帕])"
+    # 千 (thousand) and 百 (hundred) do not count where they start a unit: 千米 is a kilometre, and 百分点 a
+    # percentage point.
+    han = "[百千]?[万萬亿億]{1,2}|[百千](?![米克瓦卡分帕])"  # 万, 千万, 万亿; or 千 alone
     alternatives = [rf"\s?(?:{han})", *(rf"\s(?i:{word})\b" for word in words)]
     return f"(?:{'|'.join(alternatives)})"
 
@@ -260,6 +266,7 @@ def _scale_words(language: str | None) -> dict[str, int]:
 @cache
 def _number_words(language: str | None) -> set[str]:
     """Return the words that numbers are built from, such as "twenty", "hundred" and "million"."""
+    # The last word of "one hundred" is the word for a hundred.
     hundreds = [spelling.split()[-1] for spelling in _spell_out(100, language, with_ordinals=False)]
     return {*spelled_numbers(language), *_scale_words(language), *hundreds}
 
@@ -275,8 +282,11 @@ def _pattern_in_words(number: int, language: str | None) -> re.Pattern[str] | No
     spellings = sorted(_spell_out(number, language, with_ordinals=True), key=len, reverse=True)
     if not spellings:
         return None
-    between_words = "(?: and | )"  # one hundred and five
-    either = "|".join(between_words.join(map(re.escape, spelling.split(" "))) for spelling in spellings)
+    patterns = []
+    for spelling in spellings:
+        words = [re.escape(word) for word in spelling.split(" ")]
+        patterns.append("(?: and | )".join(words))  # "One hundred five" is also "one hundred and five".
+    either = "|".join(patterns)
     if _counts_in_myriads(language):
         either = either.replace("二", "[二两兩]")  # the three ways to write a 2
         return re.compile(f"(?<![{HAN}])(?:{either})(?![{HAN}])")
@@ -327,6 +337,7 @@ def _counts_in_myriads(language: str | None) -> bool:
 
 
 def _without_subtags(language: str | None) -> str:
+    """Return a code's language alone: "zh" for "zh-Hant"."""
     return (language or "").partition("-")[0]
 
 

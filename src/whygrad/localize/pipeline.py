@@ -35,7 +35,7 @@ from whygrad.localize.translation_memory import TranslationMemory
 from whygrad.messages import Message
 
 QUOTED_CHARACTERS = 40  # A warning quotes at most this number of a sentence's characters.
-# This `stacklevel` makes the warning below point at the user's call of `Translator.assess` or `n_best`.
+# This `stacklevel` makes the warning below point at the user's own call of the `Translator` that owns the pipeline.
 CALLER_STACK_LEVEL = 7
 
 
@@ -85,9 +85,9 @@ class Pipeline:
         self, segments: list[Segment], search: SearchSettings
     ) -> list[list[SegmentCandidate]]:
         """Return each segment's candidates. Only segments that need the model are decoded, and duplicates only once."""
-        known = [self._translate_without_model(segment) for segment in segments]
-        unknown = [segment for segment, candidate in zip(segments, known, strict=True) if not candidate]
-        distinct = {segment.key: segment for segment in unknown}
+        ready = [self._translate_without_model(segment) for segment in segments]
+        for_model = [segment for segment, candidate in zip(segments, ready, strict=True) if not candidate]
+        distinct = {segment.key: segment for segment in for_model}
 
         attempts = [placeholder_attempts(segment, self.finder, self.decoder) for segment in distinct.values()]
         decoded = decode_segments(list(distinct.values()), attempts, self.decoder, self.finder, search)
@@ -95,7 +95,7 @@ class Pipeline:
 
         decoded_by_key = dict(zip(distinct, decoded, strict=True))
         results = []
-        for segment, candidate in zip(segments, known, strict=True):
+        for segment, candidate in zip(segments, ready, strict=True):
             if candidate:
                 results.append([candidate])
             else:

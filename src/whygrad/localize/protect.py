@@ -112,6 +112,7 @@ def choose_slots(
     """
     rotation = generator.randrange(SLOT_ROTATIONS) if generator else 0
     free = {role: _rotate(SLOTS[role], rotation % len(SLOTS[role])) for role in slot_roles}
+    # Every item first takes a slot of its own role. Only then do the items that got none share out what is left.
     of_own_role = [free[role].pop(0) if free.get(role) else None for role in roles]
     spare = chain.from_iterable(free.values())
     slots = [slot or next(spare, None) for slot in of_own_role]
@@ -143,6 +144,7 @@ def _choose_words(segment: Segment, source: str, target: str, round_number: int)
     """
 
     def words(source_words: Sequence[str], target_words: Sequence[str]) -> Iterator[Placeholder]:
+        # The model may translate the word, or else copy it, so both spellings are sought in its output.
         pairs = list(zip(source_words, target_words, strict=False))
         for shown, expected in _rotate(pairs, round_number):
             if shown.lower() not in segment.text.lower():
@@ -166,14 +168,17 @@ def _choose_words(segment: Segment, source: str, target: str, round_number: int)
     for role in "day", "month":
         source_words = numerals.calendar_words(source)[role]
         target_words = numerals.calendar_words(target)[role]
+        # The names are taken from the end: Sunday and December come first.
         supplies[role] = words(source_words[::-1], target_words[::-1])
     spare_count = 2 * len(segment.items) + len(segment.text)  # more than the text can rule out
-    spare = numbers(range(FIRST_SPARE_NUMBER, FIRST_SPARE_NUMBER + spare_count))
+    spare_numbers = numbers(range(FIRST_SPARE_NUMBER, FIRST_SPARE_NUMBER + spare_count))
 
     placeholders = []
     for item in segment.items:
         role = "year" if _looks_like_year(item) else item.role
-        placeholders.append(next(chain(supplies[role], supplies["name"], spare)))
+        # The supplies are iterators, so no word is handed out twice.
+        available = chain(supplies[role], supplies["name"], spare_numbers)
+        placeholders.append(next(available))
     return placeholders
 
 

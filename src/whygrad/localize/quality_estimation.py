@@ -78,7 +78,10 @@ DEFAULT_WEIGHTS = QualityFeatures(
 
 @dataclass
 class WordMatch:
-    """This says which of a source's words have one of their usual translations in a translation."""
+    """This says which of a source's words have one of their usual translations in a translation.
+
+    For 我的猫很老 → "My dog is old", `found` may be {"my", "old"}, and `left_out` is ["猫"] (cat).
+    """
 
     source_words: list[str]  # each once
     target_words: list[str]  # or characters, in a script that has no spaces
@@ -106,18 +109,19 @@ def match_words(source: str, translation: str, lexicon: Lexicon) -> WordMatch:
         exact = [target_word for target_word in usual if target_word in searched]
         match.found.update(exact)
         match.expected_probability_sum += best_probability
+        # A loose match is by stem, so that "translated" counts for "translate".
         if exact or any(occurs_loosely(target_word, text) for target_word in usual):
             match.found_probability_sum += best_probability
         elif occurs_loosely(word, text):  # It was copied, as a name may be.
             continue
         elif lexicon[word].pairs <= MAX_PAIRS_OF_RARE_WORD:
             match.rare.append(word)
-        elif _is_always_translated(word, lexicon):
+        elif _must_be_translated(word, lexicon):
             match.left_out.append(word)
     return match
 
 
-def _is_always_translated(word: str, lexicon: Lexicon) -> bool:
+def _must_be_translated(word: str, lexicon: Lexicon) -> bool:
     """Tell whether a translation ought to reflect this word: it has sure translations, and is no function word."""
     entry = lexicon[word]
     # A word of one character is never required.

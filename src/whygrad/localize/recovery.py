@@ -6,6 +6,10 @@ item itself. Each placeholder that is found in the output becomes `mask(n)`, the
 
 There are three kinds of fault. An item may be missing, or out of order where a program fills the items from left to
 right; or the model may write a stray, which is a placeholder or a number that the source does not have.
+
+    the model reads    Open ⟦name1⟧ on ⟦name2⟧.
+    and writes         在⟦name3⟧上打开⟦name1⟧。     ⟦name2⟧ is missing, and ⟦name3⟧ is a stray.
+    the repair gives   在⟦name2⟧上打开⟦name1⟧。
 """
 
 from collections.abc import Iterator, Sequence
@@ -83,13 +87,16 @@ def _find_strays(
     text: str, segment: Segment, placeholders: Sequence[Placeholder], finder: ItemFinder, has_slots: bool
 ) -> list[Span]:
     """Return the spans of the strays in a masked translation, in order and with no overlaps."""
-    kinds = {item.kind for item in segment.items}
+    kinds_in_segment = {item.kind for item in segment.items}
     spans: list[Span] = []
     if has_slots:
         spans += [match.span() for match in SLOT.finditer(text)]
     if "placeholder" in finder.kinds:  # This kind of item is a program's format placeholder, such as %s.
-        # Pieces of a format placeholder count too. If the source has none, a % after a number is a percentage.
-        pieces = "[%{}]" if "placeholder" in kinds else rf"(?<![\d{MASKS}] ?)%|[{{}}]"
+        # A lone % or brace, left over from a format placeholder, is a stray too.
+        if "placeholder" in kinds_in_segment:
+            pieces = "[%{}]"
+        else:  # The source has no format placeholder, so the % of "50%", or one after a mask, is a percent sign.
+            pieces = rf"(?<![\d{MASKS}] ?)%|[{{}}]"
         matches = regex.finditer(f"{FORMAT_PLACEHOLDER}|{pieces}", text)
         spans += [match.span() for match in matches if match[0] not in segment.text]
     # The first copy of each placeholder is already a mask, so a copy that is found now is a duplicate.
@@ -97,7 +104,7 @@ def _find_strays(
         second_copy = None if placeholder.is_itself else placeholder.find_in(text)
         if second_copy:
             spans.append(second_copy)
-    if "number" in kinds or "date" in kinds:
+    if "number" in kinds_in_segment or "date" in kinds_in_segment:
         spans += _find_stray_numbers(text, segment, finder)
     return _remove_overlaps(spans)
 
@@ -116,7 +123,7 @@ def _find_stray_numbers(text: str, segment: Segment, finder: ItemFinder) -> Iter
 def is_made_up(digits: regex.Match[str], segment: Segment, finder: ItemFinder) -> bool:
     """Tell whether these digits of a masked translation stand for nothing in the source."""
     before = digits.string[: digits.start()]
-    if regex.search(f"[{MASKS}][.,]?$", before):  # They would become part of an item.
+    if regex.search(f"[{MASKS}][.,]?$", before):  # They would run on from an item: 3 and ".5" read as 3.5.
         return True
     if before.endswith(":") and digits[0] in ("00", "15", "30", "45"):  # as from "half past eight"
         return False
@@ -166,12 +173,14 @@ def _replace_strays(candidate: SegmentCandidate) -> _Repair:
     """Start a repair. Each stray is replaced by a missing item, or is deleted if no missing item is left."""
     text = candidate.text
     # Going from the end keeps the earlier offsets true.
-    for index, (start, stop) in reversed(list(enumerate(candidate.strays))):
+    for index in reversed(range(len(candidate.strays))):
+        start, stop = candidate.strays[index]
         if index < len(candidate.missing):
             text = text[:start] + mask(candidate.missing[index]) + text[stop:]
         else:
             text = text[:start].rstrip(" ") + text[stop:]
-    return _Repair(candidate, text, list(candidate.missing[len(candidate.strays) :]))
+    still_missing = list(candidate.missing[len(candidate.strays) :])
+    return _Repair(candidate, text, still_missing)
 
 
 def _insert_one_item_each(repairs: list[_Repair], decoder: TokenDecoder) -> None:

@@ -6,6 +6,9 @@ a URL or a glossary's term. An item's `written` is its text in the translation.
 
 This step turns a candidate into parts: words, items and inline codes (markup such as <b>), spaced and spelled to suit
 each other. `tag_alignment` decides where the codes go, and `assembly` then joins the segments of each text.
+
+    masked translation   This is a □.     (□ is the mask of the item MP3)
+    parts                "This is an ", the item MP3, "."
 """
 
 from collections.abc import Callable
@@ -30,9 +33,9 @@ from whygrad.text.folding import convert_script
 TranslateBranches = Callable[[str, list[str]], list[str]]
 
 _AT_MASKS = regex.compile(f"([{MASKS}])")  # The group makes `split` keep the masks.
-_ENDS_AS_SENTENCE = regex.compile(r"[.!?。！？…;；।؟][\p{Pe}\p{Pf}\"']*$")
+_ENDS_AS_SENTENCE = regex.compile(r"[.!?。！？…;；।؟][\p{Pe}\p{Pf}\"']*$")  # Go! or (Go.)
 _ENDS_IN_ABBREVIATION_OR_DOTS = regex.compile(r"\.\w?\.$")  # U.S. or ...
-_FINAL_ARTICLE = regex.compile(r"\b([Aa])n? $")
+_FINAL_ARTICLE = regex.compile(r"\b([Aa])n? $")  # the "a " of "This is a "
 _VOWEL_SOUNDS = (
     r"(?!eu|uni|us[eu]|ut[ei]|one\b)[aeiou]",  # an apple, but a euro and a user
     "hour|honest",
@@ -47,18 +50,17 @@ class Restorer:
     """This finishes one model's candidates."""
 
     decoder: TokenDecoder
-    # The finder knows the target language. Its `kinds` of item are empty if protection is off, and labels are then left
-    # as the model wrote them.
+    # The finder knows the target language. With its protection off, labels are left as the model wrote them.
     finder: ItemFinder
     lexicon: Lexicon  # each source word's usual translations
 
     def restore(
-        self, choices: list[list[SegmentCandidate]], translate_branches: TranslateBranches
+        self, candidates_by_segment: list[list[SegmentCandidate]], translate_branches: TranslateBranches
     ) -> list[list[SegmentCandidate]]:
-        """Fill in each candidate's `parts`, in place, and return `choices`, which has a list for each segment."""
-        candidates = [candidate for choice in choices for candidate in choice]
+        """Fill in each candidate's `parts`, in place, and return the same lists."""
+        candidates = [candidate for group in candidates_by_segment for candidate in group]
         for candidate in candidates:
-            if self.finder.kinds and candidate.is_decoded and candidate.segment.may_be_label:
+            if self.finder.is_protection_on and candidate.is_decoded and candidate.segment.may_be_label:
                 candidate.text = _remove_added_stop(candidate.text, candidate.segment)
 
         tagged = [candidate for candidate in candidates if _needs_tag_alignment(candidate.segment)]
@@ -70,7 +72,7 @@ class Restorer:
                 _put_into_script(candidate, script)
             codes = next(aligned) if _needs_tag_alignment(candidate.segment) else candidate.segment.codes
             candidate.parts = self._make_parts(candidate, codes, translate_branches)
-        return choices
+        return candidates_by_segment
 
     def _make_parts(
         self, candidate: SegmentCandidate, codes: list[PlacedCode], translate_branches: TranslateBranches
@@ -126,7 +128,7 @@ def _split_into_parts(text: str, items: list[ProtectedItem], codes: list[PlacedC
     for offset, code in codes:
         parts += _unmask(text[end:offset], items)
         parts.append(code)
-        end = max(end, offset)
+        end = max(end, offset)  # If a code's offset is behind the one before, no text is taken twice.
     return parts + _unmask(text[end:], items)
 
 
@@ -135,7 +137,7 @@ def _unmask(text: str, items: list[ProtectedItem]) -> list[Part]:
     pieces = _AT_MASKS.split(text) if items else [text]
     parts: list[Part] = []
     for piece in filter(None, pieces):
-        # The source may have had private-use characters of its own.
+        # Item n's mask is the private-use character FIRST_MASK + n. A mask with no item is the source's own text.
         is_item = MASK.fullmatch(piece) and ord(piece) - FIRST_MASK < len(items)
         parts.append(items[ord(piece) - FIRST_MASK] if is_item else piece)
     return parts
@@ -146,7 +148,7 @@ def _fit_items_in(parts: list[Part], segment: Segment, language: str | None) -> 
     parts = list(parts)
     # These are the indices of the words and items. Codes are skipped in looking for an item's neighbours.
     visible = [index for index, part in enumerate(parts) if not isinstance(part, Code)]
-    needs_space_before = {}
+    needs_space_before = {}  # by index in `parts`
     for place, index in enumerate(visible):
         item = parts[index]
         if not isinstance(item, ProtectedItem):
@@ -156,14 +158,15 @@ def _fit_items_in(parts: list[Part], segment: Segment, language: str | None) -> 
         before = "" if is_first else parts[visible[place - 1]]
         after = "" if is_last else parts[visible[place + 1]]
 
+        # A glossary's term gets a capital at the start of a sentence, unless the source starts in lower case.
         starts_sentence = is_first and not is_last and not segment.original[0].islower()
         if starts_sentence and item.kind == "term" and item.written.islower():
             parts[index] = replace(item, written=item.written[0].upper() + item.written[1:])
         if language == "en" and not is_first and isinstance(before, str) and item.written[:1].isalnum():
             parts[visible[place - 1]] = _correct_article(before, item.written)
 
-        # An item may touch a word, or another item, with no space only if some item does that in the source. \p{LC} is
-        # a cased letter.
+        # An item may touch a word, or another item, with no space only if some item does that in the source. So
+        # "open□" becomes "open □", unless the source has something like "file□". \p{LC} is a cased letter.
         if isinstance(before, ProtectedItem):
             needs_space_before[index] = not regex.search(f"[{MASKS}]{{2}}", segment.text)
         elif isinstance(before, str) and regex.match(r"\p{LC}", before[-1:]):

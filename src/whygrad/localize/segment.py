@@ -3,7 +3,10 @@
 A segment is a sentence, or something between sentences that is copied, such as a bullet. A line's `Layout` holds its
 segments and the white space round them. Protected items (numbers, URLs, a glossary's terms) are carried over and not
 translated. They are found first, so that the dot in example.com ends no sentence, and one mask character takes the
-place of each.
+place of each. Here, □ is a mask:
+
+    line        - Open a.txt now. It has 250 lines.
+    segments    "-" (copied), "Open □ now.", "It has □ lines."
 
 A passage is a document's paragraph, as a list of texts and inline codes. A code is a piece of markup: an "open" or a
 "close" such as <b>, a "whole" that stands for a word, as an image does, or a "gap" such as <br>. Codes are taken out,
@@ -50,31 +53,38 @@ _ANY_ITEM = "\ue000"
 _SMALL_NUMBER = "0"
 
 _EMOTION = "[😀-🙏🤐-🤯🥰-🥺👌-👏💓-💟❤☺✨🎉🔥]"  # faces, hands and hearts
-_PICTURE = r"[\p{ExtPict}\p{So}\p{No}]"
+_PICTURE = r"[\p{ExtPict}\p{So}\p{No}]"  # any emoji, or a sign such as ★ or ①
 _SENTENCE_END = r"[.!?。！？…]"
 _LIST_MARKERS = (  # The 0 in these is _SMALL_NUMBER.
-    r"[-*•·–—>#=|+]++ +",  # a bullet, or the sign of a heading or a quotation
-    r"\*{3,}+",  # a rule
+    r"[-*•·–—>#=|+]++ +",  # a bullet, or the sign of a heading or a quotation: "- ", "## ", "> "
+    r"\*{3,}+",  # a horizontal rule: ***
     r"[(（]?0[)）、] *",  # (1)
     r"0[.．](?= |[^\W\d]) *",  # 1.
     r"[a-z]\) ",  # a)
-    rf"{_PICTURE} *",
+    rf"{_PICTURE} *",  # ★
 )
 _SEPARATORS = (
-    rf"^ *(?:{'|'.join(_LIST_MARKERS)})+",
+    rf"^ *(?:{'|'.join(_LIST_MARKERS)})+",  # the "> 1. " of "> 1. Open it"
     r"[\n\t]",
-    r" [|>‹›»→]+ ",  # File > Open
-    r"(?<= )[-*#=|~]++$",  # a decoration at the end of a line
-    rf"(?<={_SENTENCE_END} ?){_PICTURE}",
-    r"\p{ExtPict}(?= *$|(?<=\S.) (?!\p{Ll}))",  # an emoji that ends a sentence, and so stands for no word
-    rf"{_EMOTION}(?! ?\p{{Ll}})",
+    r" [|>‹›»→]+ ",  # the " > " of "File > Open"
+    r"(?<= )[-*#=|~]++$",  # the closing marks of "== Title =="
+    rf"(?<={_SENTENCE_END} ?){_PICTURE}",  # the ★ of "Done. ★"
+    # This is an emoji at a line's end, or in the place of a full stop: "Good night 🌙", "Good night🌙 See you". The one
+    # in "a 🌙 at night" stands for a word, and stays in its sentence.
+    r"\p{ExtPict}(?= *$|(?<=\S.) (?!\p{Ll}))",
+    rf"{_EMOTION}(?! ?\p{{Ll}})",  # the face in "Thanks 😊 See you", but not the heart in "I ❤ cats"
 )
 # This matches, in an outline, what is no part of any sentence.
 _SEPARATOR = regex.compile("(?m)" + "|".join(_SEPARATORS))
 _LINE_BREAK = regex.compile("\n")
+# This matches a row such as 😊😊 or 👍🏽. `\X?` takes in what follows each emoji, such as that skin tone, and the
+# look-behind gives it back if it is a letter, a punctuation mark or a space.
 _EMOTIONS = rf"(?:{_EMOTION}\X?(?<!\p{{L}}|\p{{P}}|\s))++"
+# This matches the " 😊!" of "Thanks 😊!".
 _EMOTIONS_BEFORE_STOP = regex.compile(rf"(?<=\p{{L}}) ?(?P<emotions>{_EMOTIONS})(?P<stop>[.!?。！？，,]+)")
+# This matches letters, spaces and everyday punctuation, in which there can be no separator: "Hello. Who is it?"
 _PLAIN_PROSE = regex.compile(r"[\p{L}\p{M} ,.;!?'\"，。！？、；“”]*+")
+# This matches words and commas, with at most a final stop: "Yes, it's late."
 _ONE_PLAIN_SENTENCE = regex.compile(r"\p{L}[\p{L}\p{M} ,'，、]*+(?<! )[.!?。！？]?")
 
 
@@ -87,7 +97,11 @@ class _SegmentSpan(NamedTuple):
 
 
 class _Outline:
-    """An outline is a passage's text with each item reduced to one character, and with its inline codes set aside."""
+    """An outline is a passage's text with each item reduced to one character, and with its inline codes set aside.
+
+    The outline of "<b>12</b> rows in a.txt" is "0 rows in " + _ANY_ITEM. It is what gets cut into segments. Masks
+    replace those characters only afterwards, as each segment numbers its own masks.
+    """
 
     def __init__(self) -> None:
         self.pieces: list[str] = []
@@ -137,14 +151,14 @@ class Segmenter:
         glossary: Glossary,
     ) -> None:
         self.decoder = decoder
-        # The finder's `kinds` of item are empty if the user turned protection off, or if the model's text is not prose.
-        # Text is then only cut into sentences: it is not respelled, and is not searched for bullets or markup.
+        # With the finder's protection off, text is only cut into sentences: it is not respelled, and is not searched
+        # for bullets or markup.
         self.finder = finder
         self.lexicon = lexicon  # It knows how many training pairs hold each source word.
         self.memory = memory  # the user's approved translations
         self.glossary = glossary
-        # A glossed name is Chinese with its Latin spelling in brackets. Other names are protected only for a model that
-        # has learned placeholder tokens, or "slots".
+        # A glossed name is Chinese with its Latin spelling in brackets: 可汗（Khan）. Other names are protected only
+        # for a model that has learned to copy placeholder tokens such as ⟦name1⟧, or "slots".
         self._protects_glossed_names = names.can_use_glosses(finder)
         self._protects_names = names.can_copy_names(finder) and bool(decoder.config.slots)
 
@@ -153,9 +167,10 @@ class Segmenter:
         if not isinstance(text, str):
             passage, tag = _split_off_tag(text)
             return [self._lay_out_line(passage, tag, is_passage=True)]
+        # A text of several lines may have been approved as a whole. Single lines are looked up in `_lay_out_line`.
         approved = self.memory.look_up(text) if "\n" in text else None
         if approved is not None:
-            return [Layout(segments=[], ending=approved)]
+            return [Layout(segments=[], approved_translation=approved)]
         return [
             self._lay_out_line([line.strip()], tag, is_passage=False) for tag, line in tags.tagged_lines(text)
         ]
@@ -166,18 +181,20 @@ class Segmenter:
         if self.memory and all(isinstance(part, str) for part in line):
             approved = self.memory.look_up(tag + text_of(line))
             if approved is not None:
-                return Layout(segments=[], ending=approved)
+                return Layout(segments=[], approved_translation=approved)
         layout = self._cut(line, tag)
         if layout.segments and self.decoder.source_tokenizer.tags:  # The model is multilingual.
             self._check_tag(tag.strip())
-        # A label, such as a heading or a button, will lose any full stop that the model adds to it.
+        # A document's passage may be a heading, and a line with a shortcut key is a menu entry. Such a label will later
+        # lose any full stop that the model adds to it.
         for segment in layout.segments:
             segment.may_be_label = is_passage or bool(layout.accelerator)
         return layout
 
     def _cut(self, line: Passage, tag: str) -> Layout:
         """Cut a line into segments."""
-        if self.finder.kinds:
+        if self.finder.is_protection_on:
+            # Full-width letters and digits become ASCII: ＡＢ１ → AB1.
             line = [to_half_width(part) if isinstance(part, str) else part for part in line]
         plain_text = line[0] if len(line) == 1 and isinstance(line[0], str) else None
         if plain_text is not None and self._is_one_plain_sentence(plain_text):
@@ -187,7 +204,8 @@ class Segmenter:
         # If format placeholders such as %s are protected, the text may be a program's message.
         if "placeholder" in self.finder.kinds:
             if plain_text is not None:
-                label, accelerator = split_accelerator(plain_text, self._is_known_word)
+                # In lower case, an underscore marks a shortcut key only in a known word: de_fault, but not user_id.
+                label, accelerator = split_accelerator(plain_text, is_word=self._is_known_word)
                 line = [label]
             line = inline_markup.parse_markup(line)
 
@@ -199,11 +217,11 @@ class Segmenter:
         segments = self._make_segments(text, outline.items, spans, tag)
         _distribute_codes(outline.codes, spans, segments)
         end = spans[-1].stop if spans else 0
-        return Layout(segments, ending=text[end:], accelerator=accelerator)
+        return Layout(segments, trailing_space=text[end:], accelerator=accelerator)
 
     def _is_one_plain_sentence(self, line: str) -> bool:
         """Tell whether a line is one short sentence with no items, as most are, so that it needs no cutting."""
-        if not (self.finder.kinds and _ONE_PLAIN_SENTENCE.fullmatch(line)):
+        if not (self.finder.is_protection_on and _ONE_PLAIN_SENTENCE.fullmatch(line)):
             return False
         has_words = bool(self.finder.source_letter.search(line))
         return has_words and self.decoder.fits(line) and not self._find_items(line)
@@ -224,7 +242,9 @@ class Segmenter:
             if isinstance(part, Code):
                 outline.add_code(part, following)
                 continue
-            if self.finder.kinds:  # "Thanks 😊!" becomes "Thanks!😊", which keeps the sentence in one piece.
+            if (
+                self.finder.is_protection_on
+            ):  # "Thanks 😊!" becomes "Thanks!😊", which keeps the sentence in one piece.
                 part = _EMOTIONS_BEFORE_STOP.sub(r"\g<stop>\g<emotions>", part)
             end = 0
             for start, stop, item in self._find_items(part):
@@ -236,14 +256,16 @@ class Segmenter:
 
     def _find_spans(self, text: str, breaks: list[int]) -> Iterator[_SegmentSpan]:
         """Yield the span of each sentence in an outline's text, and of each separator that is not white space."""
-        is_plain = not self.finder.kinds or _PLAIN_PROSE.fullmatch(text)
+        is_plain = not self.finder.is_protection_on or _PLAIN_PROSE.fullmatch(text)
         pattern = _LINE_BREAK if is_plain else _SEPARATOR
         separators = {match.span() for match in pattern.finditer(text)}
-        cuts = {0, len(text), *breaks}.union(*separators)
+        cuts = {0, len(text), *breaks}
+        for start, stop in separators:
+            cuts.update((start, stop))
         for start, stop in pairwise(sorted(cuts)):
             is_separator = (start, stop) in separators
             run = text[start:stop]
-            pieces = [run.strip()] if is_separator else paragraphs.split(run, self._fits)
+            pieces = [run.strip()] if is_separator else paragraphs.split(run, fits=self._fits)
             end = start
             for piece in filter(None, pieces):
                 piece_start = text.index(piece, end)
@@ -255,7 +277,7 @@ class Segmenter:
         if not self.decoder.fits(sentence):
             return False
         item_count = sentence.count(_ANY_ITEM) + sentence.count(_SMALL_NUMBER)
-        return not self.finder.kinds or item_count <= MAX_ITEMS_PER_SEGMENT
+        return not self.finder.is_protection_on or item_count <= MAX_ITEMS_PER_SEGMENT
 
     def _make_segments(
         self, text: str, items: dict[int, ProtectedItem], spans: list[_SegmentSpan], tag: str
@@ -278,7 +300,8 @@ class Segmenter:
             # None, which means the target language's spacing: one space in English, and none in Chinese.
             space = text[end:start]
             is_beside_sentence = segments and (is_translatable or segments[-1].is_translatable)
-            if not is_beside_sentence or space.strip(" \N{IDEOGRAPHIC SPACE}"):
+            is_plain_space = not space.strip(" \N{IDEOGRAPHIC SPACE}")
+            if not (is_beside_sentence and is_plain_space):
                 segment.space_before = space
             segments.append(segment)
             end = stop
@@ -286,28 +309,28 @@ class Segmenter:
 
     def _has_words(self, masked: str, item_count: int) -> bool:
         """Tell whether a masked sentence has anything for the model to translate."""
-        if self.finder.kinds:
+        if self.finder.is_protection_on:
             return bool(self.finder.source_letter.search(masked))
         return len(masked) > item_count  # With protection off, any character but a mask counts.
 
     def _is_known_word(self, word: str) -> bool:
-        """Tell whether the model knows a word. If so, the _ in it marks a shortcut key: de_fault, but not user_id."""
+        """Tell whether several training pairs hold a word, or with no lexicon, whether the word is a single token."""
         if self.lexicon:
             return self.lexicon[word].pairs > 1
         return len(self.decoder.source_tokenizer.encode(word)) <= 2  # one piece, and the end token
 
     def _respell(self, sentence: str) -> str:
         """Spell a sentence's quotation marks and capitals as the model knows them best."""
-        if not self.finder.kinds:
+        if not self.finder.is_protection_on:
             return sentence
         tokenizer = self.decoder.source_tokenizer
         if not sentence.isascii() and self._knows_straight_quotes_better:
             sentence = with_straight_quotes(sentence)
         if self._lacks_corner_brackets:
-            sentence = with_curly_quotes(sentence)
+            sentence = with_curly_quotes(sentence)  # 「好」 → “好”
         sentence = truecase_capitals(sentence, tokenizer)  # DELETE PAGE → Delete page
-        # This lowers a short label's capitals (Draft → draft). In a target language that has capitals, the translation
-        # would then lose its own.
+        # This lowers a short label's capitals (Draft → draft). It is skipped for a target language that has capitals,
+        # as the translation would then lose its own.
         if self.finder.target in CASELESS_LANGUAGES:
             sentence = truecase_label(sentence, tokenizer)
         return sentence
@@ -359,15 +382,22 @@ def _split_off_tag(passage: Passage) -> tuple[Passage, str]:
 def _distribute_codes(codes: list[PlacedCode], spans: list[_SegmentSpan], segments: list[Segment]) -> None:
     """Give each inline code to a segment, in order.
 
-    Between two segments, a "close" goes to the earlier segment, and any other code to the later.
+    Between two segments, a "close" goes to the earlier segment, and any other code to the later. So in
+    "<b>One.</b> <i>Two.</i>", each sentence gets its own pair.
     """
     starts = [span.start for span in spans]
     stops = [span.stop for span in spans]
-    owner = 0
+    owner = 0  # the index of the segment that gets the code
     for offset, code in codes:
-        nearest = bisect_left(starts, offset) - 1 if code.role == "close" else bisect_right(stops, offset)
-        owner = min(max(owner, nearest), len(spans) - 1)
-        offset_within = min(max(offset, starts[owner]), stops[owner]) - starts[owner]
+        if code.role == "close":
+            nearest = bisect_left(starts, offset) - 1  # the last segment that starts before the code
+        else:
+            nearest = bisect_right(stops, offset)  # the first segment that stops after the code
+        owner = max(owner, nearest)  # A code never goes to an earlier segment than the code before it did.
+        owner = min(owner, len(spans) - 1)  # A code after the last segment goes to that segment.
+        # A code that lies in the white space outside its segment moves to the segment's edge.
+        clamped_offset = min(max(offset, starts[owner]), stops[owner])
+        offset_within = clamped_offset - starts[owner]
         segments[owner].codes.append(PlacedCode(offset_within, code))
         is_between_touching_segments = owner > 0 and stops[owner - 1] == offset == starts[owner]
         if code.role == "gap" and is_between_touching_segments:  # "One.<br>Two." gains no space.

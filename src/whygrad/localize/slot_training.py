@@ -114,20 +114,21 @@ class SlotAugmenter:
     """
 
     def __init__(self, pairs: Sequence[tuple[str, str]], finder: ItemFinder, folds: bool) -> None:
-        """`folds` says that the model reads traditional Chinese as simplified."""
+        """`folds` says that the model reads traditional Chinese as simplified, which is what `fold` converts to."""
         self.finder = finder
         self._random = random.Random(0)
         self._pairs = [(fold(source) if folds else source, target) for source, target in pairs]
-        sampled = range(0, len(pairs), 1 + (len(pairs) - 1) // MAX_AUGMENTED_PAIRS)
+        stride = 1 + (len(pairs) - 1) // MAX_AUGMENTED_PAIRS
+        sampled = range(0, len(pairs), stride)
         with_real_items = [self._mask_real_items(place) for place in sampled]
 
         source_words = [split_words(version.pair.source) for version in with_real_items]
         target_words = [split_words(version.pair.target) for version in with_real_items]
-        likely, self._sure_translations = learn_translations(source_words, target_words)
+        likely_translations, self._sure_translations = learn_translations(source_words, target_words)
         # Word counts cover the whole corpus, and not only the sample.
         others = (source for place, (source, _) in enumerate(self._pairs) if place not in sampled)
         counts = _count_pairs_by_word(source_words) + _count_pairs_by_word(map(split_words, others))
-        entries = {word: Entry(count, likely.get(word, {})) for word, count in counts.items()}
+        entries = {word: Entry(count, likely_translations.get(word, {})) for word, count in counts.items()}
         self.lexicon = Lexicon.from_entries(entries)
 
         for word, _ in counts.most_common(FUNCTION_WORD_COUNT):
@@ -140,14 +141,17 @@ class SlotAugmenter:
 
     @property
     def roles(self) -> tuple[str, ...]:
-        """These are the roles whose slots this corpus can teach."""
+        """These are the roles whose slots this corpus can teach. A new model's config records them."""
         if len(self._pairs) < MIN_PAIRS or len(self.lexicon) < MIN_WORDS:
             return ()
         counts = Counter(role for version in self._versions for role in version.pair.roles)
         return tuple(role for role in ROLES if counts[role] >= MIN_EXAMPLES_OF_ROLE)
 
     def augmented_pairs(self, slot_roles: Sequence[str]) -> list[AugmentedPair]:
-        """Return the augmented pairs, with slots of these roles. Slot numbers vary at random, so all get trained."""
+        """Return the augmented pairs, with slots of these roles. Slot numbers vary at random, so all get trained.
+
+        `slot_roles` are the roles that the model has slots for: `roles` for a new model, or a pretrained model's own.
+        """
         if not slot_roles:
             return []
         generator = random.Random(0)
@@ -172,7 +176,8 @@ class SlotAugmenter:
         if synthetic != real.pair:
             yield _MaskedVersion(real.place, synthetic, SYNTHETIC_ITEM_SHARE)
             share -= SYNTHETIC_ITEM_SHARE  # The two versions divide `real.share` between them.
-        if (real.pair.source, real.pair.target) != self._pairs[real.place]:
+        original = self._pairs[real.place]
+        if (real.pair.source, real.pair.target) != original:
             yield _MaskedVersion(real.place, real.pair, share)
 
     def _mask_real_items(self, place: int) -> _MaskedVersion:
@@ -186,7 +191,7 @@ class SlotAugmenter:
         for start, stop, item in self.finder.find(pair.source):
             source_span = start - shortened_by, stop - shortened_by
             masked = pair.with_mask(source_span, item.find_in(pair.target, self.finder.target), item.role)
-            if masked is pair:
+            if masked is pair:  # The target lacks the item, or the pair can hold no more masks.
                 continue
             pair = masked
             shortened_by += stop - start - 1
@@ -223,8 +228,8 @@ class SlotAugmenter:
                 terms.append(word_pair)
         # At most two other words are masked, so that enough of the sentence is left to learn from.
         has_items = chosen or pair.roles
-        equally_likely_counts = [0, 1] if has_items else [1, 1, 1, 2]
-        term_count = self._random.choice(equally_likely_counts)
+        # A pair that has items already gets 0 or 1 more. Any other gets 1, or 2 a quarter of the time.
+        term_count = self._random.choice([0, 1] if has_items else [1, 1, 1, 2])
         chosen += self._random.sample(terms, min(len(terms), term_count))
 
         for source_word, target_word in chosen:
@@ -258,7 +263,7 @@ class SlotAugmenter:
             return UNSUITABLE
         if classes - {CASELESS} == {"name"}:  # German gives every noun a capital, so both sides must agree.
             return "name"
-        for word_class in "day", "month", "term", NON_NOUN:
+        for word_class in "day", "month", "term", NON_NOUN:  # The most specific class of either side wins.
             if word_class in classes:
                 return word_class
         return "term"
@@ -268,8 +273,8 @@ def _remove_markup(source: str, target: str) -> tuple[str, str]:
     """Return a pair without its tags, and without the marks of a menu's shortcut key, such as the _ of "_Open"."""
     plain_source = remove_tags(to_half_width(source))
     plain_target = remove_tags(target)
-    # `is_word` tells a word with a shortcut mark, such as de_fault, from an identifier, such as user_id. The target
-    # would copy an identifier, so the test is whether the target has the word's first letter before an underscore.
+    # In a lower-case word, an underscore is a shortcut mark only if `is_word` accepts the word that is left. The test
+    # accepts de_fault, but not the identifier x_max: a target would copy that, and so would hold "x_".
     label, accelerator = split_accelerator(plain_source, is_word=lambda word: f"{word[0]}_" not in target)
     # The target's mark is removed if the source had a mark, or if only the target has an underscore.
     if accelerator or ("_" in target and "_" not in label):
@@ -299,6 +304,7 @@ class _WordClasses:
                 self._classes[word] = "name"
         for role, words in numerals.calendar_words(language).items():
             self._classes |= dict.fromkeys(words, role)
+        # Spelled numbers are masked separately, and the English "I" has a capital but is no name.
         self._classes |= dict.fromkeys([*numerals.spelled_numbers(language), "I"], UNSUITABLE)
         self._default = NON_NOUN if articles else "term"  # With no articles to go by, any word may be a noun.
 
@@ -314,7 +320,10 @@ class _WordClasses:
 def _find_nouns(
     sentences: Sequence[Sequence[str]], articles: list[str], function_words: set[str]
 ) -> Iterator[str]:
-    """Yield the words that stand after an article and, unlike an adjective, at the end of a phrase."""
+    """Yield the words that stand after an article and, unlike an adjective, at the end of a phrase.
+
+    "The cat is on the old mat" gives "cat", since the function word "is" follows it, and not "old".
+    """
     for words in sentences:
         for index in range(1, len(words)):
             if words[index - 1].lower() not in articles:

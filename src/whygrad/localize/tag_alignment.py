@@ -39,6 +39,7 @@ MIN_LOOSE_MATCH_LETTERS = 4  # A shorter translation must match a word exactly, 
 
 _CHINESE = regex.compile(r"\p{Han}+")
 # This matches before punctuation that has no space before it, and after an opening bracket, an apostrophe or a hyphen.
+# Those are the places marked | in: yes|, and (|so|) on.
 _BESIDE_PUNCTUATION = regex.compile(r"(?<!\s)\p{P}|(?<=[\p{Ps}\p{Pi}'’-])")
 
 
@@ -61,7 +62,7 @@ class _Element:
                 yield from child.pairs()
 
 
-class _Question(NamedTuple):
+class _ScoringJob(NamedTuple):
     """This is what the model is to score for one pair of tags: the same target, given each of three sources."""
 
     element: _Element
@@ -75,38 +76,43 @@ def align_tags(
 ) -> list[list[PlacedCode]]:
     """Return, for each candidate, its segment's inline codes with their offsets in the translation."""
     alignments = [_Alignment(candidate) for candidate in candidates]
-    questions: list[_Question] = []
+    jobs: list[_ScoringJob] = []
     for alignment in alignments:
         alignment.weigh_known_words(lexicon)
-        questions += alignment.questions(decoder)
-    if questions:
-        _add_model_evidence(questions, decoder)
+        jobs += alignment.scoring_jobs(decoder)
+    if jobs:
+        _add_model_evidence(jobs, decoder)
     return [alignment.place_codes() for alignment in alignments]
 
 
-def _add_model_evidence(questions: list[_Question], decoder: TokenDecoder) -> None:
-    """Score every question in one batch, and add what the answers show to each element's evidence."""
-    sources = [source for question in questions for source in question.sources]
-    targets = [question.target for question in questions for _ in question.sources]
+def _add_model_evidence(jobs: list[_ScoringJob], decoder: TokenDecoder) -> None:
+    """Score every job in one batch, and add what the scores show to each element's evidence."""
+    sources = [source for job in jobs for source in job.sources]
+    targets = [job.target for job in jobs for _ in job.sources]
     token_scores = iter(decoder.score_targets(sources, targets))
-    for question in questions:
-        word_count = len(question.element.evidence)
+    for job in jobs:
+        word_count = len(job.element.evidence)
         # Each is a log-probability for every word: the sum over its tokens. [:-1] drops the end token.
         given_all, given_inside, given_outside = (
-            np.bincount(question.token_words, weights=next(token_scores)[:-1], minlength=word_count)
-            for _ in question.sources
+            np.bincount(job.token_words, weights=next(token_scores)[:-1], minlength=word_count)
+            for _ in job.sources
         )
         # A translated word's need of some source words is how far its log-probability falls without them.
         need_of_inside = np.minimum(given_all - given_outside, MAX_MODEL_EVIDENCE)
         need_of_outside = np.clip(given_all - given_inside, 0, MAX_MODEL_EVIDENCE)
         evidence = need_of_inside - CONTEXT_WEIGHT * need_of_outside - INCLUSION_COST
-        question.element.evidence += evidence[_words_with_scores(question.token_words, word_count)]
+        job.element.evidence += evidence[_words_with_scores(job.token_words, word_count)]
 
 
 def _words_with_scores(token_words: np.ndarray, word_count: int) -> np.ndarray:
-    """Return the index of the word whose score each word uses: its own, or the last word's if a token spans several."""
+    """Return the index of the word whose score each word uses: its own, or the last word's if a token spans several.
+
+    If the tokens end in words [0, 2, 3], the second token covers words 1 and 2, and the result is [0, 2, 2, 3].
+    """
+    # For each word, this is the first token that ends in that word or a later one, or else the last token.
     first_tokens = np.searchsorted(token_words, np.arange(word_count))
-    return token_words[np.minimum(first_tokens, len(token_words) - 1)]
+    first_tokens = np.minimum(first_tokens, len(token_words) - 1)
+    return token_words[first_tokens]
 
 
 class _Alignment:
@@ -130,21 +136,21 @@ class _Alignment:
             if _has_words(inside) and not _has_words(outside):  # The tags hold the whole sentence.
                 element.evidence += CERTAIN_EVIDENCE
 
-    def questions(self, decoder: TokenDecoder) -> list[_Question]:
-        """Return a question for each pair of tags that has words both inside and outside it."""
+    def scoring_jobs(self, decoder: TokenDecoder) -> list[_ScoringJob]:
+        """Return a scoring job for each pair of tags that has words both inside and outside it."""
         elements = [
             element for element in self.root.pairs() if all(map(_has_words, self._split_source(element)))
         ]
         if not (elements and self.words):
             return []
         target, token_words = self._encode_translation(decoder.target_tokenizer)
-        questions = []
+        jobs = []
         for element in elements:
             inside, outside = self._split_source(element)
             texts = [self.source, inside.strip(), outside.replace("  ", " ").strip()]
             sources = [self._encode_source(text, decoder.source_tokenizer) for text in texts]
-            questions.append(_Question(element, sources, target, token_words))
-        return questions
+            jobs.append(_ScoringJob(element, sources, target, token_words))
+        return jobs
 
     def place_codes(self) -> list[PlacedCode]:
         """Return every code with its offset in the translation, in order."""
@@ -164,20 +170,23 @@ class _Alignment:
         """Return the translation's ids, and for each but the end token, the index of the word in which it ends."""
         expected = [placeholder.expected for placeholder in self.candidate.placeholders]
         ids = tokenizer.encode(fill_masks(self.text, expected))
+        # Both lists hold character offsets in the text as the model wrote it, with placeholders and not masks.
         word_ends = [len(fill_masks(self.text[:stop], expected)) for _, stop in self.words]
         token_ends = [len(tokenizer.decode(ids[:count])) for count in range(1, len(ids))]
-        return ids, np.minimum(np.searchsorted(word_ends, token_ends), len(self.words) - 1)
+        token_words = np.searchsorted(word_ends, token_ends)  # the first word that reaches each token's end
+        return ids, np.minimum(token_words, len(self.words) - 1)
 
     def _place_children(self, parent: _Element, low: int, high: int) -> Iterator[PlacedCode]:
         """Yield the codes within an element, placed among the words from `low` up to `high`."""
         runs = self._choose_runs(parent, low, high)
         self._add_empty_runs(runs, parent, low, high)
+        # No child may start after the parent's last word, even if its run is empty.
         last_offset = self._stop_of(high - 1) if high > low else self._start_of(low)
         for index in sorted(runs, key=lambda index: (runs[index], index)):
             child = parent.children[index]
             first, stop = runs[index]
             start_offset = min(self._start_of(first), last_offset)
-            if child.opening:
+            if child.opening:  # Every child has one; only the root has none.
                 yield PlacedCode(start_offset, child.opening)
             if not child.closing:  # It is a lone code.
                 continue
@@ -208,9 +217,9 @@ class _Alignment:
         is_free = np.zeros(len(self.words), bool)
         is_free[low:high] = True
         runs = {}
-        for index, child in sorted(
-            enumerate(parent.children), key=lambda pair: -pair[1].evidence.max(initial=0)
-        ):
+        best_evidence = [child.evidence.max(initial=0) for child in parent.children]
+        for index in sorted(range(len(parent.children)), key=lambda index: -best_evidence[index]):
+            child = parent.children[index]
             inside = self.source[child.start : child.stop].strip()
             if child.closing and _has_words(inside) and (is_free & self.is_word).any():
                 run = _best_run(np.where(self.is_word, child.evidence, 0), is_free, self.is_word)
@@ -220,7 +229,10 @@ class _Alignment:
         return runs
 
     def _take_in_punctuation(self, run: Span, inside: str, is_free: np.ndarray) -> Span:
-        """Widen a run over the punctuation that touches it, at each end where the source's tags hold some."""
+        """Widen a run over the punctuation that touches it, at each end where the source's tags hold some.
+
+        If the source has <b>好！</b>, the run "Good" grows to "Good!". `inside` is the source's text between the tags.
+        """
         first, stop = run
         is_free_mark = is_free & ~self.is_word
         if not _has_words(inside[0]):
@@ -246,11 +258,13 @@ class _Alignment:
             if index in runs:
                 continue
             share = (child.start - parent.start) / max(1, parent.stop - parent.start)
+            # A code at either end of its parent stays at that end, whatever punctuation is there.
             is_at_an_end = share >= 1 or child.start == parent.start
-            costs = {}
+            ideal_words_before = share * (high - low)
+            costs = {}  # for each place, which is the index of the word that the code would stand before
             for place in range(earliest, high + 1):
                 if place not in within_runs:
-                    costs[place] = abs(place - low - share * (high - low))
+                    costs[place] = abs(place - low - ideal_words_before)
                     if not is_at_an_end and self._splits_punctuation(place):
                         costs[place] += SPLIT_PUNCTUATION_COST
             earliest = min(costs, key=costs.__getitem__)
@@ -323,12 +337,14 @@ def _may_come_from(word: str, source: str, lexicon: Lexicon) -> bool:
 
 def _best_run(evidence: np.ndarray, is_free: np.ndarray, is_word: np.ndarray) -> Span:
     """Return the run of free words whose evidence adds up to most. It neither starts nor ends with punctuation."""
+    # These are prefix sums, so that a run's total is the difference of two entries.
     evidence_before = np.array([0, *accumulate(evidence)])
     taken_count_before = np.array([0, *np.cumsum(~is_free)])
-    # Each matrix has a row for each first word, and a column for each last one.
+    # Each matrix has a row for each first word, and a column for each last one. `triu` drops runs that go backwards.
     totals = evidence_before[None, 1:] - evidence_before[:-1, None]
     is_all_free = np.triu(taken_count_before[None, 1:] == taken_count_before[:-1, None])
     is_allowed = is_all_free & is_word[:, None] & is_word[None, :]
+    # A broken model may give NaN scores. As zeros, those cannot win the argmax over every real total.
     best = np.argmax(np.where(is_allowed, np.nan_to_num(totals), -np.inf))
     first, last = np.unravel_index(best, totals.shape)
     return int(first), int(last) + 1

@@ -8,7 +8,8 @@ counts, summed over the corpus, give the new probabilities. In the end, each pai
 from the two directions.
 
 A token here is one occurrence of a word. A cell is a source token with a target token of the same sentence pair, and a
-link is a source word with a target word. All the cells that have the same two words share one link.
+link is a source word with a target word. All the cells that have the same two words share one link. So the pair
+("no no", "non") has two cells and one link, not counting those of the null word.
 """
 
 from collections.abc import Sequence
@@ -55,6 +56,7 @@ def learn_translations(sources: Sentences, targets: Sentences) -> WordTranslatio
     target = _number_words(targets[::stride])
 
     source_tokens, target_tokens = _list_cells(source.lengths, target.lengths)
+    # Each cell's two word ids are packed into one integer, so that `unique` can group the cells into links.
     link_keys = source.ids[source_tokens] * len(target.vocabulary) + target.ids[target_tokens]
     links, cell_links = np.unique(link_keys, return_inverse=True)  # `cell_links` has each cell's link.
     link_sources, link_targets = np.divmod(links, len(target.vocabulary))
@@ -98,7 +100,10 @@ def _number_words(sentences: Sentences) -> _NumberedText:
 
 
 def _list_cells(source_lengths: np.ndarray, target_lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the source token and the target token of every cell, as indices into each language's array of ids."""
+    """Return the source token and the target token of every cell, as indices into each language's array of ids.
+
+    One pair with 2 source tokens and 3 target tokens gives [0, 0, 0, 1, 1, 1] and [0, 1, 2, 0, 1, 2].
+    """
     # Each source token has a row of cells, one for each token of its target sentence.
     row_lengths = np.repeat(target_lengths, source_lengths)
     row_starts = np.cumsum(row_lengths) - row_lengths
@@ -106,7 +111,9 @@ def _list_cells(source_lengths: np.ndarray, target_lengths: np.ndarray) -> tuple
 
     sentence_starts = np.cumsum(target_lengths) - target_lengths
     first_target_tokens = np.repeat(sentence_starts, source_lengths)  # for each row
-    target_tokens = np.arange(len(source_tokens)) + (first_target_tokens - row_starts)[source_tokens]
+    # A cell's target token is its sentence's first, plus the cell's place in its row.
+    cell_to_token_shifts = first_target_tokens - row_starts  # for each row
+    target_tokens = np.arange(len(source_tokens)) + cell_to_token_shifts[source_tokens]
     return source_tokens, target_tokens
 
 

@@ -8,6 +8,9 @@ or "break" (a gap that parts two words). A run's *writer* puts its translation b
 The content of <code>, <script> and the like is *skipped*, and so is whatever has translate="no" or the class
 "notranslate". An inline element that is skipped stands in its sentence as one piece of markup. `html_syntax` cuts the
 text into tokens and classifies the elements.
+
+In <p>Run <code>ls</code> <b>now</b></p>, the run is all that is inside the <p>. Its <code>ls</code> is one "whole"
+span, and <b> and </b> are an "open" and a "close".
 """
 
 import codecs
@@ -36,6 +39,7 @@ from whygrad.localize.passages import Passage
 from whygrad.messages import Message
 
 COMMENT = re.compile(rb"(?s)<!--.*?(-->|\Z)")
+# This matches <meta charset="gbk"> and <?xml version="1.0" encoding="gbk"?>, and captures the gbk.
 DECLARED_CHARSET = re.compile(
     rb"""(?i)<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w.:-]+)"""
 )
@@ -55,7 +59,7 @@ MARKUP_IN_TEXT = re.compile(
     r"|(?P<value>\{\{[^{}]*+\}\}+|<%=[^%]*+%>)"  # a template's value: {{ name }}, <%= name %>
     r"|(?P<statement>\{%(?:[^%]|(?<!\{)%(?!\}))*+%\}|<%[^%]*+%>)"  # a template's statement: {% if x %}, <% end %>
 )
-CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")
+CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")  # &eacute; or &#233;
 PICTURE_NAMES = ("img", "image", "input")  # "image" is Markdown's, and an <input> may be a checkbox.
 # A picture is part of a sentence if there is a word in this number of spans before it.
 MAX_SPANS_BEFORE_PICTURE = 20
@@ -118,6 +122,7 @@ class HtmlReader:
 
     @property
     def depth(self) -> int:
+        """This is the height of the stack of open elements. Markdown notes it, to `close_to` it after a paragraph."""
         return len(self._stack)
 
     def escape(self, text: str) -> str:
@@ -198,6 +203,8 @@ class HtmlReader:
         elif self.is_skipping:  # Its end tag will add the whole element as one span.
             self._skipped_start = start
         elif is_empty:
+            # ROLE_OF_ELEMENT lists the exceptions, such as <br>. Otherwise a void element, such as <img>, stands for a
+            # word, and an element that merely has no content, such as <span/>, means nothing.
             role = ROLE_OF_ELEMENT.get(name, "whole" if name in VOID_ELEMENTS else "gap")
             self.add_markup(Span(role, start, stop, name))
         else:
@@ -206,18 +213,23 @@ class HtmlReader:
     def _close_implied(self, name: str) -> None:
         """Close the blocks that this start tag ends, as <li> ends the <li> before it."""
         ended = elements_ended_by(name)
-        while self._stack[self._stack[-1].block_depth].name in ended:
-            self.close_to(self._stack[-1].block_depth)
+        while self._innermost_block.name in ended:
+            self.close_to(self._innermost_block.block_depth)
+
+    @property
+    def _innermost_block(self) -> OpenElement:
+        return self._stack[self._stack[-1].block_depth]
 
     def _read_element(self, name: str, start: int, raw: str) -> OpenElement:
         """Return the element that a start tag opens, and add a passage for each attribute of it that people read."""
         parent = self._stack[-1]
         attributes = parse_attributes(name, raw)
-        keywords = {key: attribute.keyword for key, attribute in attributes.items()}
-        is_translatable = _is_translatable(keywords, inherited=parent.is_translatable)
+        # These are the attributes' values without quotes and in lower case: {"translate": "no"}.
+        values = {key: attribute.keyword for key, attribute in attributes.items()}
+        is_translatable = _is_translatable(values, inherited=parent.is_translatable)
         if is_translatable and not parent.is_verbatim:
             for key, attribute in attributes.items():
-                if attribute.raw and is_readable_attribute(name, key, keywords):
+                if attribute.raw and is_readable_attribute(name, key, values):
                     self._add_attribute(start + attribute.start, attribute.raw)
         is_verbatim = parent.is_verbatim or name in VERBATIM_ELEMENTS
         block_depth = self.depth if is_block(name) else parent.block_depth
@@ -226,7 +238,7 @@ class HtmlReader:
     def _read_end_tag(self, name: str, start: int, stop: int) -> None:
         """Close an element, with any that are still open inside it, and add the tag to the run if it is inline."""
         was_skipping = self.is_skipping
-        while self._open_counts[name]:
+        while self._open_counts[name]:  # An end tag that matches no open element closes nothing.
             if self._pop() == name:
                 break
         # Skipping resumes at the end of a translate="yes" element inside a translate="no" one.
@@ -254,12 +266,12 @@ class HtmlReader:
         self.document.add_run(runs[0], write_value if is_quoted else write_with_quotes)
 
 
-def _is_translatable(keywords: dict[str, str], inherited: bool) -> bool:
+def _is_translatable(values: dict[str, str], inherited: bool) -> bool:
     """Tell from the values of an element's attributes whether its content is to be translated."""
-    if "notranslate" in keywords.get("class", "").split() or keywords.get("translate") == "no":
+    if "notranslate" in values.get("class", "").split() or values.get("translate") == "no":
         return False
     # In HTML, an empty "translate" attribute means "yes".
-    return keywords.get("translate") in ("yes", "") or inherited
+    return values.get("translate") in ("yes", "") or inherited
 
 
 def _find_character_references(text: str) -> dict[int, str]:

@@ -61,7 +61,8 @@ ROLE_OF_ELEMENT: dict[str, Role] = {
 READABLE_ATTRIBUTES = _names(
     "abbr alt aria-description aria-label aria-placeholder label placeholder summary title"
 )
-READABLE_META_NAME = re.compile(r"(?i)keywords|(og:|twitter:)?(description|title)")
+READABLE_META_NAME = re.compile(r"(?i)keywords|(og:|twitter:)?(description|title)")  # <meta name="og:title">
+# This matches alt="A cat", alt='A cat', alt=cat, or a name alone, such as hidden.
 ATTRIBUTE = re.compile(r"""(?P<name>[^\s/>=]++)(?:\s*+=\s*+(?P<value>"[^"]*+"|'[^']*+'|[^\s>]*+))?""")
 
 # An "empty" token is a tag such as <br/>. An "other" is a DOCTYPE or the like. "rest" is whatever was not parsed.
@@ -118,12 +119,12 @@ def elements_ended_by(name: str) -> frozenset[str]:
     return ended if name in BLOCKS_WITHIN_PARAGRAPHS else ended | {"p"}
 
 
-def is_readable_attribute(element: str, attribute: str, keywords: dict[str, str]) -> bool:
-    """Tell whether people read an attribute's value. `keywords` are the values of all the element's attributes."""
+def is_readable_attribute(element: str, attribute: str, values: dict[str, str]) -> bool:
+    """Tell whether people read an attribute's value. `values` has all the element's attributes, by name."""
     if (element, attribute) == ("meta", "content"):
-        return bool(READABLE_META_NAME.fullmatch(keywords.get("name") or keywords.get("property", "")))
+        return bool(READABLE_META_NAME.fullmatch(values.get("name") or values.get("property", "")))
     if (element, attribute) == ("input", "value"):
-        return keywords.get("type") in ("button", "reset", "submit")
+        return values.get("type") in ("button", "reset", "submit")
     return attribute in READABLE_ATTRIBUTES
 
 

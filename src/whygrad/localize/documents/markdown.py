@@ -24,7 +24,7 @@ from whygrad.localize.documents.source import line_starts
 from whygrad.localize.documents.spans import Span, text_spans
 from whygrad.localize.passages import Passage
 
-# YAML between lines of ---, or TOML between lines of +++, at the start of the file.
+# YAML between lines of ---, or TOML between lines of +++, at the start of the file: "---\ntitle: A\n---\n".
 FRONT_MATTER = re.compile(
     r"(?s)\A(?:---|\+\+\+)[ \t]*\n(?!\s*\n)(?:.*?\n)??(?:---|\+\+\+|\.\.\.)[ \t]*(?:\n|\Z)"
 )
@@ -46,9 +46,9 @@ STRUCTURE = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-# This matches a line that has one tag and nothing else.
+# This matches a line that has one tag and nothing else, such as <div align="center">.
 LONE_TAG_LINE = re.compile(r"</?(?!script|style)\w[^<>\n]*+>[ \t]*+\n")
-BLANK_LINE = re.compile(r"\n[ \t>]*+(?=\n)")
+BLANK_LINE = re.compile(r"\n[ \t>]*+(?=\n)")  # In a block quote, a blank line still has its >.
 # This matches an image's alt text, or the title of an image or a link, unless that text holds markup itself.
 DESCRIPTION = re.compile(
     r"""
@@ -109,12 +109,12 @@ class MarkdownDocument(Document):
         raw = content.replace("|", ESCAPED_BAR)  # The parser has unescaped the cell's bars.
         line_start = self._line_starts[line]
         start = self._text.find(raw, max(self._last_cell_stop, line_start), self._line_starts[line + 1])
-        if start < 0:
+        if start < 0:  # A cell that cannot be located is left untranslated.
             return
         # Text that starts a line must not look like the start of another block. A row's first cell starts its line if
         # the row has no leading bar.
         starts_line = self._last_cell_stop <= line_start and "|" not in self._text[line_start:start]
-        self._read_inline(InlineText(start, raw, self._references, bar=ESCAPED_BAR), starts_line)
+        self._read_inline(InlineText(start, raw, self._references, escaped_bar=ESCAPED_BAR), starts_line)
         self._last_cell_stop = start + len(raw)
 
     def _read_paragraph(self, token: Token, parent: Token) -> None:
@@ -122,13 +122,17 @@ class MarkdownDocument(Document):
         offset, raw = self._locate_content(token)
         # Text that starts a line must not look like the start of another block. A heading's text follows its "#".
         starts_line = "#" not in parent.markup
-        # In a heading that is underlined with dashes, even an escaped bar would begin a table.
-        bar = "&#124;" if parent.markup == "-" else ""  # how to write a "|"
+        # In a heading that is underlined with dashes, even "\|" would begin a table, so "|" becomes a reference.
+        escaped_bar = "&#124;" if parent.markup == "-" else ""
         for start, stop in _between_matches(STRUCTURE, raw):
-            self._read_inline(InlineText(offset + start, raw[start:stop], self._references, bar), starts_line)
+            inline = InlineText(offset + start, raw[start:stop], self._references, escaped_bar)
+            self._read_inline(inline, starts_line)
 
     def _locate_content(self, token: Token) -> tuple[int, str]:
-        """Return the offset of a block's content, and its text. A block quote's > marks within it become spaces."""
+        """Return the offset of a block's content, and its text. A block quote's > marks within it become spaces.
+
+        For the lines "> One" and "> two", the offset is that of "One", and the text is "One\\n  two".
+        """
         first_line = token.map[0] if token.map else 0
         parts = []
         start = position = None
@@ -150,7 +154,9 @@ class MarkdownDocument(Document):
         spaces.
         """
         while True:
-            offset = self._text.rfind(words, *self._line_starts[line : line + 2])
+            line_bounds = self._line_starts[line : line + 2]  # this line's start, and the next line's if any
+            # The search is from the right, so that a list's marker, as in "1. 1", is not taken for the words.
+            offset = self._text.rfind(words, *line_bounds)
             if offset >= 0:
                 return offset
             line += 1
@@ -179,7 +185,7 @@ class MarkdownDocument(Document):
         # translation inside the span would be lost.
         if span.value not in ("image", "link") or span.spelling:
             return
-        write = escaping_writer(lambda text: escape(text, inline.bar).replace('"', '\\"'))
+        write = escaping_writer(lambda text: escape(text, inline.escaped_bar).replace('"', '\\"'))
         for match in DESCRIPTION.finditer(inline.between(span.start, span.stop)):
             group = "alt" if match["alt"] else "title"
             self.add_run(list(text_spans(span.start + match.start(group), match[group], decode)), write)

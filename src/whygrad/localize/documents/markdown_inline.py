@@ -10,7 +10,8 @@ span, which is its `origin`, and `spell` gives its markup. The role of a span is
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from markdown_it.common.utils import unescapeAll
@@ -44,6 +45,7 @@ SPECIAL_CHARACTER = re.compile(
     re.VERBOSE,
 )
 # At the start of a line, a backslash must go after this match, or "1." would begin a list and "#" a heading.
+# So "1. Go" becomes "1\. Go", and "# Go" becomes "\# Go". In the second case the match is empty.
 BEFORE_BLOCK_MARKER = re.compile(r"\A(\d{1,9}(?=[.)](?:\s|\Z))|(?=[-+#>=:]))")
 # A backtick, a backslash or the start of a tag can change how neighbouring markup, or text after the paragraph, is
 # parsed. Parsing the paragraph alone would not show that, so a text that has any of the three is always escaped.
@@ -76,12 +78,13 @@ WITH_HTML = Style(
 class InlineText:
     """The raw text of one paragraph, heading or cell, which starts at the offset `start` in its document."""
 
-    def __init__(self, start: int, raw: str, references: References, bar: str = "") -> None:
+    def __init__(self, start: int, raw: str, references: References, escaped_bar: str = "") -> None:
         self.start = start
         self.stop = start + len(raw)
         self.raw = raw
         self.references = references  # the document's link definitions, such as [label]: url
-        self.bar = bar  # how a "|" must be written, where it could end a cell or begin a table; otherwise ""
+        # This is how a "|" must be written where it could end a cell or begin a table. Elsewhere it is "".
+        self.escaped_bar = escaped_bar
 
     def between(self, start: int, stop: int) -> str:
         """Return the raw text between two offsets in the document."""
@@ -107,7 +110,7 @@ class InlineText:
         """Write a translation of this text in the plainest style that is read back as the same words and codes."""
         parts = _tighten_emphasis(translation)
         words = "".join(part for part in parts if isinstance(part, str))
-        must_escape = ALWAYS_ESCAPED.search(words) or (self.bar and "|" in words)
+        must_escape = ALWAYS_ESCAPED.search(words) or (self.escaped_bar and "|" in words)
         styles = [ESCAPED, WITH_STARS] if must_escape else [UNESCAPED, ESCAPED, WITH_STARS]
         for style in styles:
             # The draft has the untranslated markup, which is what `_reads_back_as` expects. Only `spell` gives the
@@ -136,6 +139,7 @@ class InlineText:
                 starts_line = False
             else:
                 text = _write_code(part, spell, style, previous=written[-1] if written else "")
+                # The next text starts a line if this code is a line break, or is only space at a line's start.
                 starts_line = "\n" in text or (starts_line and text.isspace())
             written.append(text)
         if written[-1].endswith("\\"):
@@ -145,7 +149,7 @@ class InlineText:
     def _write_text(self, text: str, style: Style, starts_line: bool) -> str:
         if not style.escapes_text:
             return unwrap_lines(text)
-        escaped = escape(text, self.bar)
+        escaped = escape(text, self.escaped_bar)
         return BEFORE_BLOCK_MARKER.sub(r"\1\\", escaped) if starts_line else escaped
 
     def _reads_back_as(self, draft: str, parts: Passage, starts_line: bool) -> bool:
@@ -156,7 +160,10 @@ class InlineText:
         return self._outline(draft.strip()).split() == expected.split()
 
     def _outline(self, raw: str) -> str:
-        """Parse some Markdown, and return its decoded words with a marker in the place of each piece of markup."""
+        """Parse some Markdown, and return its decoded words with a marker in the place of each piece of markup.
+
+        "a *b*" gives "a ", the marker of an opening "em", "b", and the marker of a closing "em", joined together.
+        """
         parts = []
         position = 0
         for span in InlineText(start=0, raw=raw, references=self.references).find_markup():
@@ -184,10 +191,10 @@ def decode(raw: str) -> str:
     return unescapeAll(unwrap_lines(raw))
 
 
-def escape(text: str, bar: str) -> str:
-    """Escape whatever in a text could be read as inline markup. A "|" is written as `bar`, if that is given."""
+def escape(text: str, escaped_bar: str) -> str:
+    """Escape whatever in a text could be read as inline markup. A "|" becomes `escaped_bar`, if given."""
     escaped = SPECIAL_CHARACTER.sub(r"\\\g<0>", unwrap_lines(text))
-    return escaped.replace("|", bar or ESCAPED_BAR)
+    return escaped.replace("|", escaped_bar or ESCAPED_BAR)
 
 
 def _write_code(code: Code, spell: CodeSpeller, style: Style, previous: str) -> str:
@@ -225,21 +232,34 @@ def _is_emphasis(code: Code) -> bool:
 
 
 def _tighten_emphasis(parts: Passage) -> Passage:
-    """Move any space at the start or the end of emphasis out of it, as "* word *" is not emphasis."""
-    # Reversing the parts lets one function serve both ends: space after an open mark then comes before that mark.
-    backwards = _move_spaces_past_marks(parts[::-1], "open", str.lstrip)
-    parts = merge_texts(backwards[::-1])
-    return merge_texts(_move_spaces_past_marks(parts, "close", str.rstrip))
+    """Move any space at the start or the end of emphasis out of it: "a* word *b" becomes "a *word* b"."""
+    parts = merge_texts(_move_spaces_before_opening_marks(parts))
+    return merge_texts(_move_spaces_after_closing_marks(parts))
 
 
-def _move_spaces_past_marks(parts: Passage, role: Role, strip: Callable[[str], str]) -> Passage:
-    """Where the text before an emphasis mark of this role has space to strip, put a space after the mark instead."""
+def _move_spaces_before_opening_marks(parts: Passage) -> Passage:
+    """Turn "a* word" into "a *word". The parts are walked from the end, so a space can cross several marks."""
+    moved: deque[str | Code] = deque()
+    for part in reversed(parts):
+        following = moved[0] if moved else None
+        is_mark = isinstance(part, Code) and part.role == "open" and _is_emphasis(part)
+        if is_mark and isinstance(following, str) and following[:1].isspace():
+            moved[0] = following.lstrip()
+            moved.appendleft(part)
+            moved.appendleft(" ")
+        else:
+            moved.appendleft(part)
+    return list(moved)
+
+
+def _move_spaces_after_closing_marks(parts: Passage) -> Passage:
+    """Turn "word *b" into "word* b"."""
     moved: list[str | Code] = []
     for part in parts:
         previous = moved[-1] if moved else None
-        is_mark = isinstance(part, Code) and part.role == role and _is_emphasis(part)
-        if is_mark and isinstance(previous, str) and strip(previous) != previous:
-            moved[-1] = strip(previous)
+        is_mark = isinstance(part, Code) and part.role == "close" and _is_emphasis(part)
+        if is_mark and isinstance(previous, str) and previous[-1:].isspace():
+            moved[-1] = previous.rstrip()
             moved += [part, " "]
         else:
             moved.append(part)

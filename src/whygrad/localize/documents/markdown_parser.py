@@ -57,6 +57,7 @@ def _parser() -> MarkdownIt:
     parser.block.ruler.at("reference", _parse_link_definition)
     rules = parser.inline.ruler
     rules.before("escape", "extension", _parse_extension)
+    # The first call lists the rules' names, and the second their functions, in the same order.
     for name, rule in list(zip(rules.get_active_rules(), rules.getRules(""), strict=True)):
         if name not in ("text", "entity"):  # These two rules parse words, and not markup.
             rules.at(name, _recording_spans(name, rule))

@@ -5,7 +5,13 @@ that can hold the translations. polib checks the syntax, but it does not say whe
 them all anew, so the entries are found here with a regular expression.
 
 A *passage* is one text for the translator. An entry's *forms* are its msgstr strings: a single string, or one for each
-of the language's plural forms.
+of the language's plural forms. This entry is filled, with the two forms of German:
+
+    #, fuzzy, c-format
+    msgid "%d file"
+    msgid_plural "%d files"
+    msgstr[0] "%d Datei"
+    msgstr[1] "%d Dateien"
 """
 
 import codecs
@@ -29,7 +35,7 @@ from whygrad.text.languages import language_code, normalize_tag
 # This matches one entry, with all the comments before it. At the end of the file it matches the last comments alone.
 ENTRY = re.compile(
     r"(?:(?:\s*+#(?!~).*+)*+\s*+#~.*+)*+"  # obsolete entries (#~), with their own comments
-    r"(?P<comments>(?:\s*+#(?!\|).*+)*+)\s*+"
+    r"(?P<comments>(?:\s*+#(?!\|).*+)*+)\s*+"  # "#: main.c:12", "#, c-format"
     r"(?P<previous>(?:#.*+\s*+)*+)"  # the previous source (#|), which must stay directly above the msgid
     r"(?:"
     rf"(?P<context>msgctxt{QUOTED_STRINGS}\s*+)?"
@@ -40,9 +46,9 @@ ENTRY = re.compile(
 )
 Entry = re.Match[str]  # a match of ENTRY
 
-STRING_CONTENT = re.compile(r'"((?:[^"\\\n]|\\.)*+)"')
-FLAGS_LINE = re.compile(r"(?m)^[ \t]*#,(?P<flags>.*)")
-ESCAPE = re.compile(r"(?:\\[0-7]{1,3}|\\x[0-9a-fA-F]{1,2})+|\\.")  # a run of bytes, or one escaped character
+STRING_CONTENT = re.compile(r'"((?:[^"\\\n]|\\.)*+)"')  # what is inside one pair of quotes
+FLAGS_LINE = re.compile(r"(?m)^[ \t]*#,(?P<flags>.*)")  # "#, fuzzy, c-format"
+ESCAPE = re.compile(r"(?:\\[0-7]{1,3}|\\x[0-9a-fA-F]{1,2})+|\\.")  # bytes such as \303\xa9, or else \n or \"
 CONTROL_CHARACTER = re.compile("[\x01-\x09\x0b-\x1f]")
 
 MAX_PLURAL_FORMS = 10
@@ -52,9 +58,9 @@ FALLBACK_PLURAL_FORMS = "nplurals=2; plural=(n != 1);"
 class PluralForms(NamedTuple):
     """A valid Plural-Forms field of a header."""
 
-    field: str
+    field: str  # "nplurals=2; plural=(n != 1);"
     form_count: int
-    rule: list[int]  # at index n, the form that a count of n takes
+    form_by_count: list[int]  # at index n, the form that a count of n takes: [1, 0, 1, 1, …] in English
 
 
 class EmptyEntry(NamedTuple):
@@ -66,7 +72,11 @@ class EmptyEntry(NamedTuple):
 
 
 class PoDocument(Document):
-    """A PO or POT file. Its passages are the distinct sources of each empty entry, as plain text."""
+    """A PO or POT file. Its passages are the distinct sources of each empty entry, as plain text.
+
+    `Document` calls the first two methods as the file is opened. Its `self.source` is the whole file's text, while a
+    plain `source` here is a msgid or a msgid_plural.
+    """
 
     def _read_declarations(self, file: File) -> None:
         self._header_fields: dict[str, str] = parse_po(file).metadata
@@ -112,7 +122,8 @@ class PoDocument(Document):
         # translations counts as a template, as projects use it as one.
         if not code or self._is_template or (is_untranslated and code == "en"):
             declared = ""
-        self.languages = (self._header_fields.get("X-Source-Language") or None, declared or None)
+        source_language = self._header_fields.get("X-Source-Language") or None
+        self.languages = (source_language, declared or None)
         if declared or not self.target_language:
             return declared
         self._new_fields["Language"] = normalize_tag(self.target_language)
@@ -126,7 +137,8 @@ class PoDocument(Document):
         declared_code = language_code(self._header_fields.get("Language", ""))
         is_for_another_language = is_untranslated and language and declared_code != language_code(language)
         preferred = [usual, own] if is_for_another_language else [own, usual]
-        chosen = next(filter(None, map(_parse_plural_forms, [*preferred, FALLBACK_PLURAL_FORMS])))
+        parsed = (_parse_plural_forms(field) for field in [*preferred, FALLBACK_PLURAL_FORMS])
+        chosen = next(forms for forms in parsed if forms is not None)
         if needs_plurals and chosen.field not in preferred:
             self.notes.append(
                 Message(
@@ -148,9 +160,11 @@ class PoDocument(Document):
             return EmptyEntry(entry, flags, [singular])
         plural = self._decode_strings(entry["plural"])
         sources = [plural] * plural_forms.form_count
-        form_for_one = plural_forms.rule[1]
-        is_only_for_one = plural_forms.rule.count(form_for_one) == 1
+        form_for_one = plural_forms.form_by_count[1]
+        is_only_for_one = plural_forms.form_by_count.count(form_for_one) == 1
         # A language with one form, such as Chinese, uses it for every count, so it is translated from the plural.
+        # `can_use_singular` refuses a singular such as "One file" if its form also serves other counts, or if its
+        # format directives do not fit the plural's.
         if plural_forms.form_count > 1 and can_use_singular(singular, plural, flags, is_only_for_one):
             sources[form_for_one] = singular
         return EmptyEntry(entry, flags, sources)
@@ -190,6 +204,7 @@ class PoDocument(Document):
                 source: self._fit_translation(next(texts), source, empty)
                 for source in _sources_to_translate(empty)
             }
+            # A blank source was not translated, and is copied.
             forms = [translation_of.get(source, source) for source in empty.sources]
             if "fuzzy" not in empty.flags:
                 yield self._mark_fuzzy(empty.entry)
@@ -246,10 +261,12 @@ class PoDocument(Document):
 
     def _decode_escape(self, match: re.Match[str]) -> str:
         escape = match[0]
+        # Any other character after a backslash stands for itself, as in \" and \\. So does an x with no hex digits.
         if escape[1] not in "abfnrtvx01234567" or escape == "\\x":
-            return escape[1]  # such as \" and \\
+            return escape[1]
         # Python has C's escapes. Latin-1 turns each character that they give into the byte of that value.
         encoded = escape.encode().decode("unicode_escape").encode("latin-1", "replace")
+        # Bytes beyond ASCII are in the file's own encoding. ASCII ones are not read in it, as it might be UTF-16.
         return encoded.decode("utf-8" if encoded.isascii() else self.source.codec, "replace")
 
 

@@ -28,7 +28,8 @@ Role = Literal["text", "open", "close", "whole", "gap", "break"]
 
 BLANKS = " \t\n\r\f"
 MAX_CODE_CHARACTERS_SHOWN = 60
-# UNSPACED holds the characters of the scripts that are written without spaces, such as Chinese.
+# UNSPACED holds the characters of the scripts that are written without spaces, such as Chinese. This matches
+# the line break in "你\n  好", with its indent.
 LINE_WRAP_IN_UNSPACED_TEXT = re.compile(f"(?<=[{UNSPACED}])[ \t]*+\n[ \t]*+(?=[{UNSPACED}])")
 
 
@@ -60,7 +61,10 @@ class Slot(NamedTuple):
     after: Passage
 
     def surround(self, translation: Passage) -> Passage:
-        """Return all that is to be written in the slot. An empty translation leaves the passage as it was."""
+        """Return all that is to be written in the slot. An empty translation leaves the passage as it was.
+
+        A document calls this as it writes each translation, to put back the markup that was set aside at the two ends.
+        """
         trimmed = _trim_spaces(merge_texts(translation))
         return merge_texts([*self.before, *(trimmed or self.passage), *self.after])
 
@@ -121,7 +125,7 @@ def _find_core(spans: list[Span], close_of: dict[int, int]) -> tuple[int, int]:
             first += 1
         elif _is_padding(spans[last]):
             last -= 1
-        elif close_of.get(first) == last:
+        elif close_of.get(first) == last:  # One pair of tags encloses all the rest.
             first += 1
             last -= 1
         else:

@@ -6,6 +6,13 @@ it, and for each language if it is bilingual. A translation is wrapped onto the 
 A passage is made from *spans*, each of which is some words or one piece of markup: an "open" or a "close" such as <i>,
 a "break" between words, or a "gap" that has no meaning in the sentence. In a translation, a *code* stands for each
 piece of markup, and `spell` gives its text.
+
+This block of SRT has a number, a timing and a cue of two passages:
+
+    12
+    00:01:02,500 --> 00:01:04,000
+    - Who is <i>that</i>?
+    - Tom.
 """
 
 import html
@@ -27,13 +34,13 @@ from whygrad.text.tokenizers import UNSPACED
 Line = re.Match[str]  # a line of the file, without its end; `line[0]` is its text
 
 TIME = r"-?(?:\d+:)?\d+:\d+(?:[,.:]\d+)?"  # 00:01:02,500
-TIMING = re.compile(rf"\s*{TIME}\s*-->\s*{TIME}(?![^\s])")
+TIMING = re.compile(rf"\s*{TIME}\s*-->\s*{TIME}(?![^\s])")  # 00:01:02,500 --> 00:01:04,000
 # A line that was meant to be a timing: "00：01 -> 00：03", or "1 --> x".
 BROKEN_TIMING = re.compile(r"\s*(\d+[:：]\d[\d:：,，. ]*+[-–—>]+\s*(\d+[:：]|$)|\d[^\s>]*+\s*-->)")
 
 SPEAKER_DASH = r"[-–—－]|>>|&gt;&gt;"
 NEW_SPEAKER = re.compile(rf"{SPEAKER_DASH}|[A-Z][A-Z .]+:")  # "- Hello", or "TOM: Hello"
-BEFORE_SECOND_SPEAKER = re.compile(r"[^\s>}]\s+(?=-[^\d-])")  # in "-你好 -再见"
+BEFORE_SECOND_SPEAKER = re.compile(r"[^\s>}]\s+(?=-[^\d-])")  # the "好 " of "-你好 -再见"
 
 # Where a translation may be wrapped.
 WRAP_POINT = re.compile(
@@ -98,6 +105,7 @@ class SubtitleDocument(Document):
         """Cut one speaker's text into spans. A dash is markup only before the first word."""
         position = 0
         has_words = False
+        # A dash is not a speaker's if another dash or a digit follows it, as in "--" and "-5".
         for markup in re.finditer(rf"{self.tag_pattern}|(?P<dash>(?:{SPEAKER_DASH})(?![-\d])\s*)", raw):
             text_before = raw[position : markup.start()]
             has_words = has_words or bool(text_before.strip())
@@ -127,7 +135,7 @@ class SrtDocument(SubtitleDocument):
     """An SRT file: blocks of a number, a timing and a cue."""
 
     tag_pattern = (
-        r"<(?P<closes>/)?(?P<name>(?i:[bius]|font|span|br|em|strong))(?:[\s/][^<>]*+)?>"
+        r"<(?P<closes>/)?(?P<name>(?i:[bius]|font|span|br|em|strong))(?:[\s/][^<>]*+)?>"  # </i>, <font size="9">
         r"|\{\\[^{}]*+\}|\\[Nh]"  # SubStation Alpha's markup, which players accept: {\an8}, \N
     )
     example_timing = "00:00:01,000 --> 00:00:03,500"
@@ -163,8 +171,8 @@ class SrtDocument(SubtitleDocument):
 
     def _escape(self, text: str) -> str:
         """Replace whatever would be read as a timing or a tag with a look-alike, as SRT has no escapes."""
-        text = re.sub(r"(?<!-)-{2,}>", "→", text)
-        text = re.sub(r"<(?=/?[a-zA-Z])", "‹", text)
+        text = re.sub(r"(?<!-)-{2,}>", "→", text)  # -->
+        text = re.sub(r"<(?=/?[a-zA-Z])", "‹", text)  # the < of <i> or </i>
         return text.replace("{\\", "{ \\")
 
 
@@ -193,7 +201,7 @@ class WebVttDocument(SubtitleDocument):
                 block = "cue" if line[0] else None
             elif block is None and re.match(r"\s*(WEBVTT|NOTE|STYLE|REGION)\b", line[0]):
                 block = "other"
-            elif block == "other" or line[0].isspace():
+            elif block == "other" or line[0].isspace():  # A line of spaces ends a passage, but not a block.
                 self._add_cue(cue)
                 cue = []
             elif BROKEN_TIMING.match(line[0]):
@@ -217,7 +225,7 @@ def _span_of_markup(offset: int, markup: re.Match[str]) -> Span:
     start = offset + markup.start()
     stop = offset + markup.end()
     name = (markup["name"] or "").lower()
-    if name == "br" or markup[0].startswith("\\"):
+    if name == "br" or markup[0].startswith("\\"):  # \N is a line break, and \h a no-break space.
         return Span("break", start, stop)
     if not name:
         return Span("gap", start, stop)
@@ -225,7 +233,10 @@ def _span_of_markup(offset: int, markup: re.Match[str]) -> Span:
 
 
 def _wrap_characters(text: str, line_count: int) -> list[str]:
-    """Return a string for each character of a text. At a wrap, a line end replaces a space, or precedes a character."""
+    """Return a string for each character of a text. At a wrap, a line end replaces a space, or precedes a character.
+
+    On two lines, "a b" gives ["a", "\\n", "b"], and "你好" gives ["你", "\\n好"].
+    """
     characters = list(text)
     points = [match.start() for match in WRAP_POINT.finditer(text)]
     if not points:
@@ -244,4 +255,5 @@ def _best_wrap_point(text: str, points: list[int], ideal: float) -> int:
         return abs(point - ideal) + penalty
 
     middle = bisect_left(points, ideal)
-    return min(points[max(0, middle - WRAP_POINTS_TRIED) : middle + WRAP_POINTS_TRIED], key=cost)
+    nearby_points = points[max(0, middle - WRAP_POINTS_TRIED) : middle + WRAP_POINTS_TRIED]
+    return min(nearby_points, key=cost)

@@ -11,6 +11,12 @@ that stands for the original document's markup.
 A *passage* is one text to translate. It is made from *spans*, each of which is some words or one piece of markup.
 Markup has a role: "open" or "close" (round some words), "whole" (it stands for a word), "gap" (it has no meaning in the
 sentence) or "break" (a gap that parts two words).
+
+In this unit of XLIFF 1.2, <g> is an inline code, and the second line is what gets added:
+
+    <trans-unit id="1"><source>Click <g id="1">here</g></source>
+        <target state="needs-review-translation" state-qualifier="mt-suggestion">点击<g id="1">这里</g></target>
+    </trans-unit>
 """
 
 import html
@@ -49,6 +55,7 @@ MARKUP = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+# This matches one attribute, with the space before it: state="new".
 ATTRIBUTE = re.compile(r"""\s(?P<name>[^\s=]++)\s*+=\s*+(?P<value>"[^"]*+"|'[^']*+')""")
 # A line break with an indent after it only lays out the XML, and is read as a space.
 INDENTED_LINE_BREAK = re.compile(r"(?<![ \t])[ \t]*+\n[ \t]+")
@@ -82,7 +89,10 @@ class TargetToFill(NamedTuple):
 
 
 class XliffDocument(Document):
-    """An XLIFF file. Its passages are the sources, or their sentences, whose targets are empty and not locked."""
+    """An XLIFF file. Its passages are the sources, or their sentences, whose targets are empty and not locked.
+
+    `self.source`, from `Document`, is the whole file's text. A plain `source` is always a <source> element.
+    """
 
     has_character_references = True  # A character that the encoding lacks can be written as &#20320;.
 
@@ -98,14 +108,17 @@ class XliffDocument(Document):
             )
 
     def _find_passages(self) -> None:
-        """Read every segment that is not locked, and plan which targets and attributes to write."""
+        """Read every segment that is not locked, and plan which targets and attributes to write.
+
+        `Document` calls this as the file is opened, and `_make_edits` once the translations are ready.
+        """
         self._extents = _locate_elements(self._root, self.source.text)
         self._element_at = {extent.start: element for element, extent in self._extents.items()}
         self._to_fill: list[TargetToFill] = []
         self._new_attributes: dict[Element, dict[str, str]] = {}
         self._language_pairs: set[tuple[str | None, ...]] = set()
         copy_count = 0
-        for unit in self._root.iter("{*}trans-unit", "{*}unit"):
+        for unit in self._root.iter("{*}trans-unit", "{*}unit"):  # {*} is lxml's "in any namespace".
             count_before = len(self._to_fill)
             for segment in find_segments(unit):
                 source = segment.find("{*}source")
@@ -211,6 +224,8 @@ class XliffDocument(Document):
 
     def _make_edits(self, translations: Sequence[Passage]) -> Iterator[Edit]:
         """Yield an edit for each target to fill, and for each other start tag that gets new attributes."""
+        # `add_run` recorded each passage's place in `_slots`. The splicer gives any stretch of the file's text with the
+        # translations in those places.
         splicer = Splicer(self.source.text, self._slots, translations)
         new_attributes = dict(self._new_attributes)
         for source, target in self._to_fill:
@@ -238,6 +253,7 @@ class XliffDocument(Document):
 
         *_, last_source = segment.iterchildren("{*}source", "{*}seg-source")
         previous = last_source.getprevious()
+        # lxml keeps the text before an element as the `tail` of its previous sibling, or else as its parent's `text`.
         text_before = segment.text if previous is None else previous.tail
         indent = text_before if text_before and text_before.isspace() else ""
         position = self._extents[last_source].stop
@@ -290,6 +306,8 @@ def _classify_inline_code(element: Element) -> tuple[Role, str] | None:
         is_break = inline_code_text(element, original_data={}) == " "
         return ("break" if is_break else "whole"), ""
     if name in PAIRED_CODES or name in ("sm", "em"):
+        # The two halves share an id, which the second may hold as "rid" (in 1.2) or as "startRef" (in 2). The "#" keeps
+        # this name apart from the names of tags.
         pair_name = "#" + (element.get("rid") or element.get("startRef") or code_id)
         if name == "it":  # This is half of a pair whose other half lies in another segment.
             return "gap", pair_name
