@@ -82,11 +82,11 @@ def future_leak(run: TextMeasurements) -> Suspicion | None:
 
 def find_leak(model: LanguageModel) -> Message | None:
     """Return the evidence that a model's predictions depend on later tokens, if they do."""
-    moved = measure_future_leak(model)
-    if moved > MAX_HARMLESS_LEAK:
+    logit_change = measure_future_leak(model)
+    if logit_change > MAX_HARMLESS_LEAK:
         return Message(
             "When only later tokens change, the scores of earlier ones move by up to {moved:.2g}. They must not move.",
-            moved=moved,
+            moved=logit_change,
         )
     return None
 
@@ -149,6 +149,7 @@ def overfit(run: TextMeasurements) -> Suspicion | None:
         best=best_validation,
     )
     remedy = {
+        # Stop where the validation loss was lowest, and at half of the steps at the latest.
         "steps": max(1, min(run.best_step, run.steps // 2)),
         "epochs": None,
         "minutes": None,
@@ -249,4 +250,4 @@ def _reset_extreme_settings(run: TextMeasurements) -> Remedy:
         extreme.append("batch_tokens")
     if run.is_transformer and settings.width and settings.width < 16:
         extreme += ["width", "heads", "kv_heads", "ffn"]  # The last three must suit the width.
-    return dict.fromkeys(extreme)
+    return dict.fromkeys(extreme, None)  # None asks for the default.

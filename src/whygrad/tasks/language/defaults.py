@@ -125,7 +125,7 @@ def default_rate(optimizer: OptimizerName, shape: LanguageShape, fine_tuning: bo
     return shared.round_rate(rate)
 
 
-def _enough_tokens(settings: LanguageSettings, text_tokens: int) -> int:
+def _default_token_limit(settings: LanguageSettings, text_tokens: int) -> int:
     """Return the most tokens that a run trains on if the user set no limit."""
     epochs = ENOUGH_FINE_TUNING_EPOCHS if settings.init_from else ENOUGH_EPOCHS
     return epochs * text_tokens
@@ -143,7 +143,7 @@ def _estimate_run_tokens(
     affordable = max(1, round(shared.allowed_seconds(settings) * measure_speed()))
     if settings.minutes:
         return affordable
-    return min(affordable, _enough_tokens(settings, text_tokens))
+    return min(affordable, _default_token_limit(settings, text_tokens))
 
 
 def _choose_batch_tokens(settings: LanguageSettings, text_tokens: int, run_tokens: int, window: int) -> int:
@@ -167,11 +167,11 @@ def _choose_budget(
 ) -> Budget:
     """Limit the run by steps, by the clock, or by both."""
     steps = settings.steps or math.ceil(run_tokens / batch_tokens)
-    if not shared.is_by_clock(settings):
+    if not shared.is_by_clock(settings):  # The user gave --steps or --epochs.
         return Budget(steps=steps)
     seconds = shared.allowed_seconds(settings)
     # If the user set no limit and the default epochs fit in the default time, the run ends after those epochs.
-    if not settings.minutes and run_tokens == _enough_tokens(settings, text_tokens):
+    if not settings.minutes and run_tokens == _default_token_limit(settings, text_tokens):
         return Budget(steps=steps, seconds=seconds)
     return Budget(steps=None, seconds=seconds)
 

@@ -51,7 +51,7 @@ class _ScoredText:
         self.ids = ids
         self.next_ids = next_ids
         self.row_weights = np.isin(np.arange(len(ids)), counted_rows).astype(np.float32)
-        self.size = len(counted_rows)
+        self.size = len(counted_rows)  # A batch's size is the number of terms in the mean of its loss.
 
     def split(self, count: int) -> list["_ScoredText"]:
         """Return the batch in parts for several threads. One text cannot be divided."""
@@ -117,7 +117,8 @@ class TextExplanation(TokenExplanation):
         ids = text_ids + target_ids[:-1]  # The target's last token is only predicted, and never read.
         _check_length(model, len(ids), self.has_target)
         if target_ids:
-            # Row i predicts token i + 1, so the text's last row predicts the target's first token.
+            # Row i predicts token i + 1. With the text "a cat" and the target " sat down", the rows read "a", " cat"
+            # and " sat", and only the last two count, since they predict the target.
             self._counted_rows = range(len(text_ids) - 1, len(ids))
         else:  # The last row has no known next token, so it counts only if it is the only row.
             self._counted_rows = range(max(1, len(ids) - 1))
@@ -128,7 +129,7 @@ class TextExplanation(TokenExplanation):
         self._logits = trace["logits"].value
         self._target_ids = scored.next_ids
         self._vocabulary_pieces = model.vocabulary.pieces
-        # `shown` holds the token that each row reads, and `target` the token that each row should predict.
+        # These two public attributes hold each row's input token, and the token that it should predict.
         self.shown = self._make_tokens(in_context("row of tokens", "text"), ids)
         self.target = self._make_tokens(NEXT_TOKEN_LABEL, scored.next_ids)
         trace.labels = {TEXT_AXIS: self.shown.pieces, VOCABULARY_AXIS: self._vocabulary_pieces}
@@ -186,7 +187,8 @@ class TextExplanation(TokenExplanation):
         """Return the sections of stages. Only the embedding and the first and last layer's attention start unfolded."""
         outer_layers = [*self._layers[:1], *self._layers[-1:]]
         weights = [f"{layer.attention.name}.weights" for layer in outer_layers]
-        return self._part_sections(unfolded=[*self._computed_stages()[:1], *weights])
+        embedding = self._computed_stages()[:1]  # It is the first stage that a model computes.
+        return self._part_sections(unfolded=[*embedding, *weights])
 
     # The rest is only for a GPT.
 
@@ -212,7 +214,7 @@ class TextExplanation(TokenExplanation):
         ]
         return HeadExample(query, key, self.shown.pieces, cells)
 
-    def _follow_surprise(self) -> tuple[Message, list[str]]:
+    def _choose_backward_example(self) -> tuple[Message, list[str]]:
         """Return an introduction, and three cells whose gradients illustrate the backward pass.
 
         They go from the token with the largest loss, through the last layer's attention, to a first-layer weight.

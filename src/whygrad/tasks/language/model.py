@@ -175,7 +175,7 @@ class LanguageModel:
         return self.network.compute_logits(self.prompt_ids(text))
 
     def prompt_ids(self, prompt: str | Conversation, chat: bool = False, what: str = "prompt") -> list[int]:
-        """Encode a prompt, and refuse one that is empty or too long. Error messages call it `what`."""
+        """Encode a prompt, and refuse one that is empty or too long. `what` is its noun in errors, such as "text"."""
         text = self._prompt_text(prompt, chat, what)
         context = self.model.shape.context
         if len(text) > MAX_CHARACTERS_PER_TOKEN * context:
@@ -247,9 +247,11 @@ class LanguageModel:
     def loss(self, ids: np.ndarray, window: int) -> float:
         """Return the mean cross-entropy of every id but the first, reading `window` ids at a time."""
         target_count = len(ids) - 1
-        targets_per_pass = window * max(1, self.network.tokens_per_pass // window)
+        windows_per_pass = max(1, self.network.tokens_per_pass // window)
+        targets_per_pass = window * windows_per_pass
 
         def summed_loss(start: int) -> float:
+            """Sum the loss of one pass. Each window has one more id, which is only predicted."""
             window_starts = range(start, min(start + targets_per_pass, target_count), window)
             batch = WindowBatch.of([ids[first : first + window + 1] for first in window_starts])
             with np.errstate(all="ignore"):
@@ -259,7 +261,7 @@ class LanguageModel:
             return sum(parallel_map(summed_loss, range(0, target_count, targets_per_pass))) / target_count
 
     def warm_up(self) -> None:
-        """Load or compile the kernels that generating needs, so that a later timing leaves that out."""
+        """Load or compile the kernels that generating needs, so that a timing or a time limit leaves that out."""
         list(self.following([0], GenerationSettings(max_tokens=1, temperature=0)))
 
     def curves(self) -> Curves:
@@ -299,6 +301,7 @@ class LanguageModel:
             "The model has no token for {unknown:,} of these {total:,} characters: {examples}. {consequence}",
             unknown=len(positions),
             total=len(text),
+            # `repr`, less its quotes, makes a character such as a tab visible.
             examples=" ".join(repr(character)[1:-1] for character, _ in commonest),
             consequence=consequence,
         )

@@ -63,7 +63,7 @@ class TextSources:
         return cls(corpus=paths, valid=valid_paths, encoding=encoding, text=given_text, valid_text=valid_text)
 
     def flags(self) -> list[str]:
-        """Return the words of a command that names these files."""
+        """Return the arguments that give a command these files, such as ["book.txt", "--valid", "test.txt"]."""
         options = [Option("--valid", path) for path in self.valid]
         if self.encoding:
             options.append(Option("--encoding", self.encoding))
@@ -150,15 +150,16 @@ def _hold_out(text: str) -> tuple[str, str]:
     """Split a text into training and validation parts.
 
     The text is divided into equal parts, and a passage of each is held out. Its end alone would not do, since that may
-    be an index or a licence.
+    be an index or a licence. For example, of 100,000 characters, ten passages of about 500 are held out, which start at
+    5,000, 15,000 and so on.
     """
-    held_out = min(int(HELD_OUT_SHARE * len(text)), MAX_HELD_OUT_CHARACTERS)
-    passages = max(1, min(MAX_HELD_OUT_PASSAGES, held_out // MIN_PASSAGE_CHARACTERS))
-    passage_length = held_out // passages
+    held_out_length = min(int(HELD_OUT_SHARE * len(text)), MAX_HELD_OUT_CHARACTERS)
+    passage_count = max(1, min(MAX_HELD_OUT_PASSAGES, held_out_length // MIN_PASSAGE_CHARACTERS))
+    passage_length = held_out_length // passage_count
     reach = passage_length // 4  # how far a cut may move forward, to fall at the start of a line
     cuts = [0]
-    for number in range(passages):
-        start = len(text) * (2 * number + 1) // (2 * passages)  # the middle of this passage's part
+    for number in range(passage_count):
+        start = len(text) * (2 * number + 1) // (2 * passage_count)  # the middle of this passage's part
         cuts.append(_next_line_start(text, start, reach))
         cuts.append(_next_line_start(text, start + passage_length, reach))
     cuts.append(len(text))
@@ -175,7 +176,8 @@ def _next_line_start(text: str, position: int, reach: int) -> int:
 def _report_overlap(training: str, validation: str, say: Say) -> None:
     """Warn if much of the validation text stands in the training text, word for word."""
     length = OVERLAP_EXCERPT_CHARACTERS
-    starts = range(0, len(validation) - length, max(length, len(validation) // OVERLAP_EXCERPTS))
+    stride = max(length, len(validation) // OVERLAP_EXCERPTS)  # The excerpts do not overlap each other.
+    starts = range(0, len(validation) - length, stride)
     found = sum(validation[start : start + length] in training for start in starts)
     share = found / max(1, len(starts))
     if share > MAX_HARMLESS_OVERLAP:
@@ -371,7 +373,8 @@ def _paths_or_text(given: object) -> tuple[list[str], str | None]:
 
 def _normalise(text: str) -> str:
     """Give a text one kind of line end, and replace the lone surrogates that only Python's strings can hold."""
-    return re.sub("\r\n?", "\n", text).encode(errors="replace").decode()
+    with_plain_line_ends = re.sub("\r\n?", "\n", text)  # Windows has CR LF, and old Macs a lone CR.
+    return with_plain_line_ends.encode(errors="replace").decode()
 
 
 def _sha256(text: str) -> str:

@@ -23,6 +23,7 @@ Conversation = Sequence[dict[str, str]]  # Each turn has a "role" and a "content
 # A long text is encoded in chunks of this many characters, or up to twice as many.
 CHUNK_CHARACTERS = 200_000
 # A token is sure to begin at a single space between two words, and just after a single line break between two words.
+# The boundaries are marked here with a bar: "one| two\n|three". There is none in "one  two", which has two spaces.
 TOKEN_BOUNDARY = re.compile(r"(?<=\S) (?=\S)|(?<=\S\n)(?=\S)")
 REPLACEMENT_CHARACTER = "\ufffd"  # what the first bytes of a character decode to, until the rest have come
 MAX_CHARACTER_TOKENS = 4  # A character has at most four bytes, each of which may be a token.
@@ -68,7 +69,7 @@ class Vocabulary(ABC):
 
     def encode_long(self, text: str) -> np.ndarray:
         """Encode a text of any length in bounded memory. Chunks end at a token's boundary, if one can be found."""
-        chunks = [np.zeros(0, np.int32)]
+        chunks = [np.zeros(0, np.int32)]  # An empty text then gives an empty array.
         start = 0
         while start < len(text):
             latest_end = start + 2 * CHUNK_CHARACTERS
@@ -207,6 +208,7 @@ def from_bytes(kind: str, content: bytes) -> Vocabulary:
 
 
 def _make_visible(text: str) -> str:
+    """Write whitespace as symbols, such as ↵, and any other unprintable character as its Python escape."""
     characters = text.translate(VISIBLE_WHITESPACE)
     return "".join(
         character if character.isprintable() else ascii(character)[1:-1] for character in characters
@@ -216,7 +218,8 @@ def _make_visible(text: str) -> str:
 def _byte_level_alphabet() -> dict[str, int]:
     """Return the byte that each letter of a byte-level BPE's pieces stands for.
 
-    As in GPT-2, a printable byte is written as itself, and the others, in order, as the letters from U+0100 on.
+    As in GPT-2, a printable byte is written as itself, and the others, in order, as the letters from U+0100 on. So a
+    space is "Ġ", and the piece "Ġcat" is " cat".
     """
     printable = {*range(33, 127), *range(161, 173), *range(174, 256)}
     others = [byte for byte in range(256) if byte not in printable]

@@ -2,9 +2,11 @@
 
 `why` attributes one token of the answer to the prompt's words (by ablation), to a GPT's heads and layers, and to
 training examples (by influence). `--fix` then fine-tunes a copy of the model until the error is gone. An example is a
-*passage*: one line of the training text, or one sentence of a long line.
+*passage*: one line of the training text, or one sentence of a long line. Say that the prompt "The capital of France is"
+gets the answer " Rome". Then `why` may find that "France" mattered most, and list the passages that put "Rome" with it.
 
-The base classes, which translators share, do the probing. This module supplies what is particular to plain text.
+The base classes, which translators share, do the probing, and the package `insight.why` calls the public methods here
+to write its report. This module supplies what is particular to plain text.
 """
 
 import copy
@@ -122,7 +124,8 @@ class TextCase(TokenCase):
         self.target_ids = None
         if target:
             if self.answer.startswith(" ") and target[0].isalnum():
-                self.target = target = f" {target}"
+                target = f" {target}"
+                self.target = target
             ids = self.language_model.vocabulary.encode(target[:MAX_TARGET_CHARACTERS], begins=False)
             self.target_ids = ids[: self.max_answer_tokens]
 
@@ -160,13 +163,15 @@ class TextCase(TokenCase):
     def contrast_batches(self, word: Word | None = None) -> Contrast:
         """Return the two batches whose difference in loss measures how much the model likes its answer.
 
-        The first batch has the model's answer, and the second has the right one. Each loss includes the loss on the
-        prompt, which should cancel. So with no right answer, the second batch is the prompt alone.
+        The first batch has the model's answer. The second has the right answer, or else the model's own up to the word
+        in question. If that is the answer's first word, the base class gives no second batch. But here each loss
+        includes the loss on the prompt, which should cancel, so the second batch is then the prompt alone.
         """
-        own, other = super().contrast_batches(word)
-        if other is None and len(self.input_ids) > 1:  # A prompt of one token has no loss of its own.
-            other = self.make_batch(self.input_ids, answer_ids=[])
-        return own, other
+        with_answer, for_comparison = super().contrast_batches(word)
+        # A prompt of one token has no loss of its own.
+        if for_comparison is None and len(self.input_ids) > 1:
+            for_comparison = self.make_batch(self.input_ids, answer_ids=[])
+        return with_answer, for_comparison
 
     def locate_fault(self) -> Fault | None:
         """Say whether the wrong word is the model's fault or the search's, if the user gave the right one.
@@ -204,14 +209,17 @@ class TextCase(TokenCase):
         return word.text if word else self.name_token(ids[position])
 
 
-def continue_line(model: LanguageModel, prompt_ids: list[int], room: int, min_tokens: int = 0) -> list[int]:
-    """Decode a short answer greedily, of at most `room` tokens.
+def continue_line(
+    model: LanguageModel, prompt_ids: list[int], token_limit: int, min_tokens: int = 0
+) -> list[int]:
+    """Decode a short answer greedily, of at most `token_limit` tokens.
 
     It ends early at a line break, once it has `min_tokens` tokens and is not blank.
     """
     vocabulary = model.vocabulary
     usual_length = ANSWER_CHARACTERS if vocabulary.kind == "character" else ANSWER_SUBWORDS
-    max_tokens = min(max(usual_length, min_tokens), room)
+    wanted_length = max(usual_length, min_tokens)
+    max_tokens = min(wanted_length, token_limit)
     ids: list[int] = []
     for token in model.following(prompt_ids, GenerationSettings(max_tokens=max_tokens, temperature=0)):
         ends_line = "\n" in vocabulary.decode([token])
@@ -231,6 +239,7 @@ class Passage(NamedTuple):
 
 def read_passages(sources: TextSources, dataset: TextDataset) -> Iterator[Passage]:
     """Yield each line that was trained on, or each sentence of a long one."""
+    # A line of the validation text that also stands in the training text was trained on.
     held_out = {line for line in dataset.validation.split("\n") if line not in dataset.training}
     if sources.text is None:
         texts = read_texts(sources.corpus, sources.encoding, say_nothing)
@@ -281,7 +290,9 @@ class PassageExamples(TextExamples):
         losses = []
         for index in indices:
             ids = self._encode_passage(index)
-            losses.append(language_model.loss(np.array(ids), len(ids)) * (len(ids) - 1))
+            mean_loss = language_model.loss(np.array(ids), window=len(ids))
+            predicted_count = len(ids) - 1  # all but the first token
+            losses.append(mean_loss * predicted_count)
         return np.array(losses)
 
     def describe(self, index: int) -> ExampleRow:
@@ -296,8 +307,8 @@ class PassageExamples(TextExamples):
     def evaluate(self, model: Any, harmful: np.ndarray) -> Outcome:
         """Measure a model, before or after the fix: on the prompt, on similar passages, and on the validation text.
 
-        `harmful` indexes the passages that teach the error. A similar passage is continued from just before
-        the wrong word, to see whether the model still writes that.
+        `harmful` indexes the passages that teach the error. A similar passage is continued from just before the wrong
+        word, to see whether the model still writes that.
         """
         language_model = self._with_weights_of(model)
         repeats_error = []
@@ -326,6 +337,7 @@ class PassageExamples(TextExamples):
         return "".join(self._vocabulary.decode_stream(prompt_ids, ids))
 
     def _encode_passage(self, index: int) -> list[int]:
+        """Encode a passage as a line of its own, cut to the context and the one token that is predicted after it."""
         return self._vocabulary.encode(f"\n{self.passages[index].text}\n")[: self._context + 1]
 
     def _with_weights_of(self, model: Any) -> LanguageModel:

@@ -1,12 +1,13 @@
 """This module lays out the report of `whygrad explain`, as far as it is alike for translators and language models.
 
 A *trace* holds every value and gradient of one forward and backward pass. A *stage* (a `Record`) is one named array in
-it, and a *cell* is one number of a stage, such as "logits[0,5]". To *work out* a cell is to show its formula with the
-numbers filled in.
+it, such as "logits". A *cell* is one number of a stage: "logits[0,5]" is the score of token 5 in row 0. To *work out* a
+cell is to show its formula with the numbers filled in, and the base class's method `work` does that.
 
-The report lists the tokens, then the stages, and then how each next token was chosen. That needs only a trace with
-logits. If the trace has whygrad's own attention, one head is worked out too. If not, as with a user's own model or
-operations, a cell of each kind of operation is worked out instead.
+The report lists the tokens, then the stages, and then how each next token was chosen. Its last part is arithmetic. If
+the model ran whygrad's own attention, that part follows one attention head forward, and one token's gradient backward.
+A user may write a model or operations of their own, though. If so, and the trace lacks the stages of whygrad's
+attention, the last part works out one cell for each kind of operation.
 """
 
 from abc import ABC, abstractmethod
@@ -50,10 +51,11 @@ class HeadExample(NamedTuple):
 class TokenExplanation(Explanation, ABC):
     """The explanation of a model that chooses a token at a time. Each row of its logits predicts one token.
 
-    A subclass traces the model, sets the attributes below, and then calls `Explanation.__init__`.
+    A subclass traces the model, sets the attributes below, and then calls `Explanation.__init__`. For the text "a cat
+    sat", the input tokens might be ["a", "cat"] and the target tokens ["cat", "sat"].
     """
 
-    shown: Tokens  # the token that each row reads
+    shown: Tokens  # the input token of each row; the name is part of the public interface
     target: Tokens  # the next token, which each row is to predict
     _target_ids: list[int]  # the ids of `target`, without any padding
     _logits: np.ndarray  # [rows, vocabulary]
@@ -69,15 +71,18 @@ class TokenExplanation(Explanation, ABC):
 
     @abstractmethod
     def _has_built_in_attention(self) -> bool:
-        """Return whether the trace has the stages that `_choose_head_example` and `_follow_surprise` need."""
+        """Return whether the model ran whygrad's own attention, whose stages the two examples below refer to."""
 
     @abstractmethod
     def _choose_head_example(self) -> HeadExample:
         """Choose the cells with which attention's forward pass is worked out."""
 
     @abstractmethod
-    def _follow_surprise(self) -> tuple[Message, list[str]]:
-        """Return an introduction, and the cells that the gradient passes through from the token of highest loss."""
+    def _choose_backward_example(self) -> tuple[Message, list[str]]:
+        """Choose the cells with which the backward pass is worked out, and return them after an introductory text.
+
+        They lie along one path that the gradient takes, starting from the token with the highest loss.
+        """
 
     @cached_property
     def guesses(self) -> list[list[Guess]]:
@@ -98,26 +103,32 @@ class TokenExplanation(Explanation, ABC):
         return probabilities
 
     def add_probabilities(self) -> None:
-        """Add the softmax of the logits as a stage, so that its cells can be worked out. The trace lacks it."""
+        """Add a stage "probabilities", the softmax of the logits, which a forward pass does not record.
+
+        The pages of `whygrad serve` call this, so that a user can click a probability and see it worked out.
+        """
         logits = self.trace.get("logits")
-        if not logits:
+        if not logits:  # A loss that the user wrote may record no logits.
             return
         name = "probabilities"
+        # This says how the stage was computed, so that a cell of it can be worked out.
+        softmax_call = Call(
+            site=name, name="softmax", definition=softmax, recompute=softmax, arguments=(logits.value,)
+        )
         record = Record(
             name=name,
             operation="softmax",
             value=self._probabilities,
             note=Message("softmax: the chance of each next token"),
-            part=logits.part,
-            stem=name,  # the prefix that the names in its group of stages share
+            part=logits.part,  # It is listed in the same section as the logits.
+            stem=name,  # Stages are grouped by this prefix of their names, so it is a group of its own.
             axes=logits.axes,
-            call=Call(
-                site=name, name="softmax", definition=softmax, recompute=softmax, arguments=(logits.value,)
-            ),
+            call=softmax_call,
             operands=("logits",),
         )
         self.trace[name] = record
-        self.stages[name] = self._to_values(record)
+        arranged_for_display = self._to_values(record)
+        self.stages[name] = arranged_for_display
 
     def sections(self) -> dict[str, Section]:
         """Return the sections for the tokens, each part of the model, the choices, and the worked arithmetic."""
@@ -167,9 +178,9 @@ class TokenExplanation(Explanation, ABC):
             guesses = self.guesses[row][:GUESSES_IN_TABLE]
             likeliest = "  ".join(f"{guess.piece} {guess.probability:.2f}" for guess in guesses)
             probability = self._probabilities.item(row, token)
-            rows.append(
-                [row, self.shown.pieces[row], self.target.pieces[row], str(token), probability, likeliest]
-            )
+            input_piece = self.shown.pieces[row]
+            target_piece = self.target.pieces[row]
+            rows.append([row, input_piece, target_piece, str(token), probability, likeliest])
         introduction = Message("Softmax turns each row of `logits` into probabilities.")
         blocks: list[Block] = [Paragraph(introduction), Table(header, rows)]
         if self.has_gradients:
@@ -194,23 +205,27 @@ class TokenExplanation(Explanation, ABC):
         blocks: list[Block] = [Paragraph(introduction)]
         for cell in dict.fromkeys([*example.cells, *self._cells_of_user_operations()]):
             stage, _, _ = cell.partition("[")
-            if stage in self.trace:
+            if stage in self.trace:  # Some stages are optional, such as the query after RoPE.
                 blocks += self.work(cell).blocks
         return [*blocks, OTHER_CELLS_HINT]
 
     def _cells_of_user_operations(self) -> list[str]:
         """Name one cell for each of the user's operations, in the first stage that the operation made."""
         first_stages: dict[str, str] = {}
-        for name in reversed(self.stages):  # Going backwards, an earlier stage overwrites a later one.
+        last_uses: dict[str, int] = {}
+        for position, name in enumerate(self.stages):
             record = self.trace[name]
-            # Only whygrad's own operations come with a formula in words.
-            if record.call and not has_written_formulas(record):
-                first_stages[record.operation] = name
-        return [self.representative_cell(name) for name in reversed(first_stages.values())]
+            # An input has no `call`, and only whygrad's own operations come with written formulas.
+            is_from_user_operation = record.call and not has_written_formulas(record)
+            if is_from_user_operation:
+                first_stages.setdefault(record.operation, name)
+                last_uses[record.operation] = position
+        operations = sorted(last_uses, key=lambda operation: last_uses[operation])
+        return [self.representative_cell(first_stages[operation]) for operation in operations]
 
     def _work_backward_pass(self) -> list[Block]:
         """Work out the backward pass, from the token of highest loss."""
-        introduction, cells = self._follow_surprise()
+        introduction, cells = self._choose_backward_example()
         blocks = [*self._explain_zero_gradients(), Paragraph(introduction)]
         for cell in cells:
             blocks += self.work(cell, backward=True).blocks

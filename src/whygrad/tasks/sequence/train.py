@@ -121,7 +121,8 @@ class RunSetup(ABC, Generic[TaskSettings, Dataset, Bundle, TaskPlan]):
         context = self.context
         max_rows = context.device.max_rows_per_pass(bundle.model.shape.width)  # tokens in a micro-batch
         # The real batch size depends on the speed, so unless the user gave one, half a micro-batch stands in for it.
-        batch_tokens = min(max_rows * context.threads, self.settings.batch_tokens or max_rows // 2)
+        wanted_tokens = self.settings.batch_tokens or max_rows // 2
+        batch_tokens = min(max_rows * context.threads, wanted_tokens)  # at most a micro-batch for each thread
         # The test takes training steps, so it runs on a copy of the weights.
         scratch = bundle.with_weights(context.device.move(bundle.model.parameters.flat.copy()))
         seconds = min(SPEED_TEST_SECONDS, MAX_SPEED_TEST_SHARE * allowed_seconds(self.settings))
@@ -129,9 +130,9 @@ class RunSetup(ABC, Generic[TaskSettings, Dataset, Bundle, TaskPlan]):
         return context.measure_speed(scratch.model, make_batches(batch_tokens), max_rows, float32, seconds)
 
     def describe_new_run(
-        self, first: Bundle, plan: TaskPlan, record: DataRecord, origin: dict[str, str] | None
+        self, first_model: Bundle, plan: TaskPlan, record: DataRecord, origin: dict[str, str] | None
     ) -> dict[str, Any]:
-        """Return the description of a run that starts from the model `first`.
+        """Return the description of a run that starts from the model `first_model`.
 
         `record` has the data's paths and hashes. `origin` identifies the model that is fine-tuned, if there is one. The
         entry "needs" names the user's own operations that the model cannot run without.
@@ -139,4 +140,4 @@ class RunSetup(ABC, Generic[TaskSettings, Dataset, Bundle, TaskPlan]):
         training = {"settings": self.settings.given(), "plan": asdict(plan), "data": record}
         if origin:
             training["origin"] = origin
-        return {"training": training, "needs": first.description.get("needs", [])}
+        return {"training": training, "needs": first_model.description.get("needs", [])}

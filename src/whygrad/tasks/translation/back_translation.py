@@ -113,7 +113,7 @@ def _count_words_in(words: list[str], text: str) -> int:
 def _without_validation_sentences(name: str, sentences: list[str], dataset: PairDataset) -> list[str]:
     """Leave out the sentences that are in the validation pairs, which are compared by their hashes."""
     # If the run is not validated on held-out pairs, its validation pairs are training pairs and need no protecting.
-    held_out = fingerprints(dataset.validation if dataset.is_validated else [])
+    held_out = fingerprints(dataset.validation if dataset.has_holdout else [])
     are_held_out = was_seen(sentences, held_out).tolist()
     kept = [
         sentence for sentence, is_held_out in zip(sentences, are_held_out, strict=True) if not is_held_out

@@ -1,9 +1,9 @@
 """This module holds a tokenized corpus of sentence pairs, and decides the order in which training reads it.
 
 Each epoch may also augment the data: by subword sampling (splitting some BPE tokens into the two that they were merged
-from), by joining short pairs, and by replacing a pair with a *version* of it, such as one with placeholders for its
-numbers. A *piece* is an entry of the vocabulary. Every random draw follows from the seed and the epoch's number, so a
-resumed run only has to skip ahead.
+from), by joining short pairs, and by replacing a pair with a *version* of it, such as "I have ⟦number1⟧ cats" for
+"I have 12 cats". A *piece* is an entry of the vocabulary. Every random draw follows from the seed and the epoch's
+number, so a resumed run only has to skip ahead.
 
 Batches are *packed*: their sentences lie end to end with no padding, and a `Sentences` says where each one is.
 """
@@ -83,7 +83,8 @@ class TokenizedSentences:
     def _split_pieces(self, is_chosen: np.ndarray, max_tokens: float) -> np.ndarray:
         """Split the chosen tokens that are merged pieces, and return a mask of the halves among the new ids."""
         is_split = is_chosen & (self.halves[self.ids, 0] > 0)  # [tokens]
-        added = np.add.reduceat(is_split, self.starts, dtype=np.int64)  # [sentences]
+        # This is the number of splits in each sentence.
+        added = np.add.reduceat(is_split, self.starts, dtype=np.int64)
         fits = self.lengths + added <= max_tokens
         is_split &= np.repeat(fits, self.lengths)
 
@@ -111,7 +112,8 @@ class TokenizedSentences:
             lengths = np.where(is_joined, lengths - 1, lengths)
         sentences = Sentences.packed(lengths)
         # For each token of the batch, `sentences` has the number of its sentence and its position there.
-        ids = self.ids[self.starts[chosen][sentences.sentence] + sentences.positions].astype(np.int64)
+        sentence_starts = self.starts[chosen][sentences.sentence]
+        ids = self.ids[sentence_starts + sentences.positions].astype(np.int64)
         if is_joined is not None:  # Each run of joined sentences counts as one from here on.
             ends = np.cumsum(lengths)[~is_joined]
             sentences = Sentences.packed(np.diff(ends, prepend=0))
@@ -129,8 +131,8 @@ class TokenizedCorpus:
     """This holds sentence pairs as token ids, and cuts them into batches.
 
     `source` and `target` hold the pairs and then their versions. `usable` has the indices of the pairs that are trained
-    on: those with no side of more than `max_length` tokens. Each version has the index of its pair (`place`) and
-    the share of the epochs in which it is used. The versions must be sorted by `place`.
+    on: those with no side of more than `max_length` tokens. Each version has the index of its pair (`place`) and the
+    share of the epochs in which it is used. The versions must be sorted by `place`.
     """
 
     def __init__(
@@ -152,10 +154,12 @@ class TokenizedCorpus:
         self.usable = np.flatnonzero(fits[: len(pairs)])
 
         # For each version: its own index, that of the pair which it stands for, and its share of the epochs.
-        self._versions = np.arange(len(pairs), len(fits))
-        self._originals = np.array([version.place for version in versions], np.int64)
+        self._version_indices = np.arange(len(pairs), len(fits))
+        self._original_indices = np.array([version.place for version in versions], np.int64)
         # A version that is too long gets a share of 0.
-        self._shares = np.where(fits[self._versions], [version.share for version in versions], 0.0)
+        self._version_shares = np.where(
+            fits[self._version_indices], [version.share for version in versions], 0.0
+        )
         self._wants_joining: np.ndarray | None = None  # for each pair, in an epoch that joins them
 
     def concatenate(self, other: "TokenizedCorpus") -> "TokenizedCorpus":
@@ -166,44 +170,46 @@ class TokenizedCorpus:
         both.target = self.target.concatenate(other.target)
         both.start_tokens = np.append(self.start_tokens, other.start_tokens)
         both.usable = np.append(self.usable, other.usable + offset)
-        both._versions = np.append(self._versions, other._versions + offset)
-        both._originals = np.append(self._originals, other._originals + offset)
-        both._shares = np.append(self._shares, other._shares)
+        both._version_indices = np.append(self._version_indices, other._version_indices + offset)
+        both._original_indices = np.append(self._original_indices, other._original_indices + offset)
+        both._version_shares = np.append(self._version_shares, other._version_shares)
         return both
 
     def batches(
-        self, tokens: int, seed: int, skip: int = 0, augmentation: Augmentation = NO_AUGMENTATION
+        self, batch_tokens: int, seed: int, skip: int = 0, augmentation: Augmentation = NO_AUGMENTATION
     ) -> Iterator[PairBatch]:
-        """Yield batches of at most `tokens` target tokens, without end, after leaving out the first `skip`."""
-        for epoch in self.epochs(tokens, seed, augmentation):
+        """Yield batches of at most `batch_tokens` target tokens, without end, after leaving out the first `skip`."""
+        for epoch in self.epochs(batch_tokens, seed, augmentation):
             for chosen in epoch.batches[skip:]:
                 yield epoch.corpus.batch(chosen)
             skip = max(0, skip - len(epoch.batches))
 
-    def epochs(self, tokens: int, seed: int, augmentation: Augmentation = NO_AUGMENTATION) -> Iterator[Epoch]:
+    def epochs(
+        self, batch_tokens: int, seed: int, augmentation: Augmentation = NO_AUGMENTATION
+    ) -> Iterator[Epoch]:
         """Yield epochs without end, each augmented and shuffled afresh."""
         for number in count():
             rng = np.random.default_rng([seed, number, AUGMENTATION_STREAM])
-            corpus = self._augment(augmentation, tokens, rng)
-            yield Epoch(corpus, corpus.shuffle(number, tokens, seed))
+            corpus = self._augment(augmentation, batch_tokens, rng)
+            yield Epoch(corpus, corpus.shuffle(number, batch_tokens, seed))
 
-    def shuffle(self, epoch: int, tokens: int, seed: int) -> list[np.ndarray]:
+    def shuffle(self, epoch: int, batch_tokens: int, seed: int) -> list[np.ndarray]:
         """Return the indices of each batch's pairs in this epoch.
 
         The shuffle is a plain one. Batches have no padding to save, so there is no reason to group pairs by length.
         """
         rng = np.random.default_rng([seed, epoch])
         order = rng.permutation(self.usable)
-        return self.cut(self._draw_versions(tokens, rng)[order], tokens)
+        return self.cut(self._draw_versions(batch_tokens, rng)[order], batch_tokens)
 
-    def cut(self, order: np.ndarray, tokens: int) -> list[np.ndarray]:
-        """Cut these pairs, in order, into batches of at most `tokens` target tokens. A longer pair goes alone."""
+    def cut(self, order: np.ndarray, batch_tokens: int) -> list[np.ndarray]:
+        """Cut these pairs, in order, into batches of at most `batch_tokens` target tokens. A longer pair goes alone."""
         ends = np.cumsum(self.target.lengths[order])
         cuts = [0]
         while cuts[-1] < len(order):
             start = cuts[-1]
             tokens_before = ends[start - 1] if start else 0
-            stop = int(np.searchsorted(ends, tokens_before + tokens, side="right"))
+            stop = int(np.searchsorted(ends, tokens_before + batch_tokens, side="right"))
             cuts.append(max(stop, start + 1))
         return np.split(order, cuts[1:-1])
 
@@ -215,7 +221,7 @@ class TokenizedCorpus:
             # Only pairs of one direction can be joined.
             chosen = chosen[np.argsort(start_tokens, kind="stable")]
             is_joined = self._choose_joins(chosen, self._wants_joining)
-            start_tokens = self.start_tokens[chosen][~is_joined]
+            start_tokens = self.start_tokens[chosen][~is_joined]  # one for each run of joined pairs
         source_ids, source = self.source.take(chosen, is_joined)
         target_ids, target = self.target.take(chosen, is_joined)
         return PairBatch.packed(source_ids, source, target_ids, target, start_tokens)
@@ -243,32 +249,35 @@ class TokenizedCorpus:
             yield replace(batch, candidates=draw_candidates(ids, frequencies, negatives, rng))
 
     def _augment(
-        self, augmentation: Augmentation, tokens: int, rng: np.random.Generator
+        self, augmentation: Augmentation, batch_tokens: int, rng: np.random.Generator
     ) -> "TokenizedCorpus":
-        """Return a copy of the corpus for one epoch. Sampling makes no target longer than a batch of `tokens`."""
+        """Return a copy of the corpus for one epoch. Sampling makes no target longer than a batch of `batch_tokens`."""
         corpus = copy.copy(self)
         if augmentation.sampling:
             corpus.source = self.source.sample_subwords(augmentation.sampling, self.max_length, rng)
             if augmentation.splits_targets:
-                max_tokens = min(tokens, self.max_length)
+                max_tokens = min(batch_tokens, self.max_length)
                 corpus.target = self.target.sample_subwords(augmentation.sampling, max_tokens, rng)
         if augmentation.joining:
             corpus._wants_joining = rng.random(len(self.start_tokens)) < augmentation.joining
         return corpus
 
-    def _draw_versions(self, tokens: int, rng: np.random.Generator) -> np.ndarray:
+    def _draw_versions(self, batch_tokens: int, rng: np.random.Generator) -> np.ndarray:
         """Return, for each pair, the index to use in this epoch: its own, or that of one of its versions."""
         indices = np.arange(len(self.source.lengths))
-        # All the versions' shares are laid end to end as intervals. Each pair draws a number from 0 to 1, and measures
-        # it from the start of its first version's interval. If that point is in one of its versions' intervals, that
-        # version is used. Otherwise the pair itself is.
-        ends = np.cumsum(self._shares)
-        starts = ends - self._shares
-        first_versions = np.searchsorted(self._originals, self._originals)
-        points = rng.random(len(indices))[self._originals] + starts[first_versions]
-        fits_batch = self.target.lengths[self._versions] <= tokens
+        # Say that a pair has two versions, with shares of 0.2 and 0.3. It draws a number from 0 to 1: under 0.2 picks
+        # the first version, from 0.2 to 0.5 the second, and anything higher the pair itself. To do this for all pairs
+        # at once, every share is laid end to end as an interval, and each draw is measured from the start of the
+        # interval of its pair's first version. The arrays below have an entry for each version.
+        ends = np.cumsum(self._version_shares)
+        starts = ends - self._version_shares
+        # Searching a sorted array for its own values finds the first place of each value.
+        first_versions = np.searchsorted(self._original_indices, self._original_indices)
+        draws = rng.random(len(indices))[self._original_indices]  # The versions of a pair share its draw.
+        points = draws + starts[first_versions]
+        fits_batch = self.target.lengths[self._version_indices] <= batch_tokens
         is_taken = (starts <= points) & (points < ends) & fits_batch
-        indices[self._originals[is_taken]] = self._versions[is_taken]
+        indices[self._original_indices[is_taken]] = self._version_indices[is_taken]
         return indices
 
     def _choose_joins(self, chosen: np.ndarray, wants_joining: np.ndarray) -> np.ndarray:
@@ -280,7 +289,10 @@ class TokenizedCorpus:
         # Even the most pairs that can be joined must together fit `max_length`.
         is_short = longer_side <= min(MAX_TOKENS_TO_JOIN, self.max_length / MAX_JOINED_PAIRS)
         start_tokens = self.start_tokens[chosen]
-        can_join_next = np.append(is_short[1:] & (start_tokens[1:] == start_tokens[:-1]), False)
+        next_is_short = is_short[1:]
+        next_has_same_direction = start_tokens[1:] == start_tokens[:-1]
+        # The last pair has no next.
+        can_join_next = np.append(next_is_short & next_has_same_direction, False)
         # Every `MAX_JOINED_PAIRS`-th pair is not joined to the next, which keeps any chain of pairs within that limit.
         ends_a_run = np.arange(1, len(chosen) + 1) % MAX_JOINED_PAIRS == 0
         return wants_joining[chosen] & is_short & can_join_next & ~ends_a_run

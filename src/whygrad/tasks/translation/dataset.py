@@ -95,7 +95,7 @@ class PairSources:
         return [option for option in options if option.value]
 
     def flags(self) -> list[str]:
-        """Return the words of a command that names these pairs."""
+        """Return the arguments that give a command these pairs, such as ["news.tsv", "--from", "de"]."""
         return records.command_words(self.corpus, self.options())
 
 
@@ -113,7 +113,7 @@ class PairDataset:
     corpora: Sequence[Corpus] = ()  # the corpora that the training pairs were read from
 
     @property
-    def is_validated(self) -> bool:
+    def has_holdout(self) -> bool:
         """Whether the validation pairs are held out. If none could be spared, they are the first training pairs."""
         # Stand-in validation pairs are a slice of the training list, so they hold the very same objects.
         return self.validation[0] is not self.training[0]
@@ -121,7 +121,7 @@ class PairDataset:
     def reverse_direction(self) -> "PairDataset":
         """Return the same pairs, from the target language into the source language."""
         training = _swap_sides(self.training)
-        validation = _swap_sides(self.validation) if self.is_validated else training[:MAX_VALIDATION_PAIRS]
+        validation = _swap_sides(self.validation) if self.has_holdout else training[:MAX_VALIDATION_PAIRS]
         return replace(
             self,
             training=training,
@@ -139,7 +139,8 @@ class PairDataset:
         return self
 
     def describe_pair(self, pair: tuple[str, str]) -> dict[str, Any]:
-        """Return a training pair, in either direction, with the file and the line that it came from."""
+        """Return a training pair with the file and the line that it came from, as `why` and `doctor` show it."""
+        # After `reverse_direction`, the corpora still hold each pair the other way round.
         corpus, index = self._origins.get(pair) or self._origins[pair[::-1]]
         file = corpus.files[index] if corpus.files else corpus.name
         return {"file": file, "line": corpus.lines[index], "source": pair[0], "target": pair[1]}
@@ -229,6 +230,7 @@ def _cell_text(cell: object) -> str:
 
 def read_dataset(sources: PairSources, say: Say) -> PairDataset:
     """Read every corpus, and hold out some pairs unless the sources have validation pairs."""
+    # `given` holds any pairs from Python. A `further` corpus need not have the columns or the sheet of the main one.
     main = sources.read(sources.corpus, given=sources.pairs, further=False)
     _report_corpus(main, say)
 
@@ -252,9 +254,9 @@ def read_dataset(sources: PairSources, say: Say) -> PairDataset:
     else:
         training, validation = _hold_out(pairs, say)
 
-    notes = []
-    for corpus in [*corpora, valid] if valid else corpora:
-        notes += corpus.notes
+    notes = [note for corpus in corpora for note in corpus.notes]
+    if valid:
+        notes += valid.notes
     record = _make_record(sources, corpora, valid, len(training))
     return PairDataset(
         training, validation, main.source_language, main.target_language, record, sources, notes, corpora
@@ -359,7 +361,11 @@ def read_recorded_pairs(description: dict[str, Any], data: Any) -> tuple[PairDat
 
 
 def _relocate(recorded: PairSources, given: PairSources) -> PairSources:
-    """Point the recorded sources at the given corpus. If the validation files' folder is gone, look beside that too."""
+    """Point the recorded sources at the given corpus.
+
+    Validation files whose folder is gone are taken to have moved with it: given /new/train.tsv, the recorded
+    /old/valid.tsv becomes /new/valid.tsv.
+    """
     valid = recorded.valid
     if valid and not all(Path(path).parent.exists() for path in valid):
         valid = records.paths_beside(given.corpus[0], valid) if given.corpus else []
@@ -387,7 +393,7 @@ def require_recorded_pairs(dataset: PairDataset, record: DataRecord, folder: Pat
     If the hashes differ and that run had an older version of the reader, the files are first read again in its way.
     """
     recorded = PairSources.from_record(record)
-    changed_part = records.find_changed_part(dataset.record, record)
+    changed_part = records.find_changed_part(dataset.record, record)  # "training" or "validation", if either
     if changed_part and dataset.sources and dataset.sources.reader != recorded.reader:
         dataset = read_dataset(replace(dataset.sources, reader=recorded.reader), records.say_nothing)
         changed_part = records.find_changed_part(dataset.record, record)
@@ -411,7 +417,7 @@ def explain_older_reader(record: DataRecord) -> Message:
     The sentence ends in a space, as it goes in the middle of an error message.
     """
     if PairSources.from_record(record).reader >= READER_VERSION:
-        return join([], SENTENCE_SPACE)
+        return join([], SENTENCE_SPACE)  # an empty message
     return Message(
         "Or the files are the same, and give other pairs now: an older whygrad read them then, and misread some "
         "encodings, headers, plural forms, inline codes and unreviewed targets. "

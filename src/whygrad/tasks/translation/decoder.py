@@ -119,8 +119,7 @@ class Decoder:
         sample: bool = False,
     ) -> list[list[Hypothesis]]:
         """Do beam search, or sampling, for any number of sources: at most `batch` in each batch, on all threads."""
-        # The cost grows with the length and with the beam's width. At a width of 3 it is 1 for each token. It is never
-        # 0.
+        # The cost grows with the length and the beam's width: 10 tokens cost 6 at a width of 1, and 16 at a width of 5.
         costs = [len(ids) * (beam + 1) // 4 + 1 for ids in sources]
         self._add_cost(sum(costs))
         device = self.device
@@ -162,7 +161,11 @@ class Decoder:
         return beams
 
     def force_end(self, source: list[int], hypothesis: Hypothesis, length_penalty: float) -> Hypothesis:
-        """End a hypothesis that ran into the length limit. It nearly always repeats itself, so repeats are cut."""
+        """Give an end token to a hypothesis that ran into the length limit, and score it again.
+
+        The `localize` package calls this if a search leaves it with such a hypothesis. One nearly always repeats
+        itself, so the repeats are cut.
+        """
         ids = [*cut_before_loop(hypothesis.ids), self.target_tokenizer.end]
         (log_probabilities,) = self._score_batch([source], [ids])
         return Hypothesis.scored(
@@ -211,16 +214,17 @@ class Decoder:
         self, job: Job[Result], costs: list[int], max_sentences: int | None = None
     ) -> list[Result]:
         """Run a job on sentences of these costs, in batches, and return the results in the sentences' order."""
-        batches = _make_batches(costs, self._batch_cost(sum(costs)), max_sentences)
+        batches = _make_batches(costs, self._choose_batch_cost(sum(costs)), max_sentences)
         # While `open_faster_device` is set, little work has been done so far. A single batch then gets no thread pool:
         # just finding the BLAS library, to limit its threads, would take longer than the batch.
-        is_short = len(batches) < 2 and self.open_faster_device
-        with nullcontext(map) if is_short else thread_pool(self.threads) as map_on_threads:
+        skips_thread_pool = len(batches) < 2 and self.open_faster_device
+        pool = nullcontext(map) if skips_thread_pool else thread_pool(self.threads)
+        with pool as map_on_threads:
             results = chain.from_iterable(map_on_threads(partial(_run_within_memory, job), batches))
             results_by_index = dict(zip(chain.from_iterable(batches), results, strict=True))
         return [results_by_index[index] for index in range(len(costs))]
 
-    def _batch_cost(self, total_cost: int) -> int:
+    def _choose_batch_cost(self, total_cost: int) -> int:
         """Return the cost at which a batch is full, so that batches fit the device and divide evenly among threads."""
         # `device.cells` is the most tokens × width that a training pass should hold.
         # With no backward pass to keep values for, a batch may be twice the size of one in training.
@@ -256,7 +260,10 @@ def _run_within_memory(job: Job[Result], indices: list[int]) -> list[Result]:
 
 
 def cut_before_loop(ids: list[int]) -> list[int]:
-    """Cut the ids where they start to loop: where a phrase is at once repeated twice, or repeated up to the end."""
+    """Cut the ids where they start to loop: where a phrase is at once repeated twice, or repeated up to the end.
+
+    So "I am so so so glad" becomes "I am so", and "it is good is good" becomes "it is good".
+    """
     for start in range(1, len(ids)):
         for period in range(1, min(start, len(ids) - start) + 1):
             stop = min(start + 2 * period, len(ids))

@@ -6,10 +6,12 @@ Within the plan, the *recipe* holds the optimiser's hyperparameters, and the *bu
 
 *Synthetic* pairs are those that the model makes itself as it trains: by back-translation (--mono), or for *rehearsal*,
 in which a fine-tuned model also trains on its own earlier translations so as not to forget. *Sampling* is subword
-sampling, which splits some tokens at random; sampled softmax is always called by its full name. `Traits` are what a
-family of published models needs done differently.
+sampling, which splits some tokens at random, such as "playing" into "play" and "ing"; sampled softmax is always called
+by its full name. `Traits` are what a family of published models needs done differently.
 
-docs/training.md states the rules in words, and docs/results.md has the experiments behind the numbers.
+For example, a run that has time for 24 epochs over 10,000 pairs gets a dropout rate of 0.21, which is 0.07 for each
+doubling beyond 3 epochs. docs/training.md states the rules in words, and docs/results.md has the experiments behind the
+numbers.
 """
 
 import math
@@ -146,14 +148,14 @@ class Planner:
         self.corpus_tokens = int(corpus.target.lengths[corpus.usable].sum())
         pair_count = _count_pairs(settings, corpus)
         # With --mono there is a whole text to learn from, so the run is not just memorising a few pairs.
-        self.is_handful = rehearses and pair_count < HANDFUL_PAIRS and not settings.mono
+        self.memorises_few_pairs = rehearses and pair_count < HANDFUL_PAIRS and not settings.mono
 
         # Each of these choices depends on those above it.
         self.synthetic_share = self._choose_synthetic_share()
         self.run_tokens = self._estimate_run_tokens(measure_speed)
         self.batch_tokens = self._choose_batch_tokens()
         self.dropout = self._choose_dropout()
-        self.sampling = self._choose_sampling()
+        self.sampling = self._choose_subword_sampling()
         # The low-resource regularisation is for a new model that repeats a small corpus often enough to need sampling.
         is_small = pair_count < SMALL_CORPUS_PAIRS
         self.is_low_resource = is_small and self.sampling > 0 and not self.is_fine_tuning
@@ -180,7 +182,7 @@ class Planner:
         """Choose the share of each step's tokens that is back-translated or rehearsed."""
         if self.settings.mono:
             return BACK_TRANSLATED_SHARE
-        if self.is_handful:
+        if self.memorises_few_pairs:
             return HANDFUL_REHEARSED_SHARE * min(1, HANDFUL_REHEARSED_SHARE_WIDTH / self.shape.width)
         if self.rehearses:
             return REHEARSED_SHARE * min(1, REHEARSED_SHARE_WIDTH / self.shape.width)
@@ -188,6 +190,7 @@ class Planner:
 
     def _choose_synthetic_tokens(self) -> int:
         """Choose the number of synthetic target tokens in each step."""
+        # The flag gives the whole step, of which `self.batch_tokens` is the corpus's.
         if self.settings.batch_tokens:
             return self.settings.batch_tokens - self.batch_tokens
         return round(self.batch_tokens * self.synthetic_share / (1 - self.synthetic_share))
@@ -204,7 +207,7 @@ class Planner:
         return min(self.corpus_tokens, MIN_BATCH_TOKENS)
 
     @property
-    def _enough_tokens(self) -> int:
+    def _default_token_limit(self) -> int:
         """The number of tokens after which a run ends, if the user gave no minutes, epochs or steps."""
         epochs = ENOUGH_FINE_TUNING_EPOCHS if self.is_fine_tuning else ENOUGH_EPOCHS
         return epochs * self.corpus_tokens
@@ -218,20 +221,21 @@ class Planner:
         if settings.epochs:
             return settings.epochs * self.corpus_tokens
         corpus_share = 1 - self.synthetic_share
-        cost = corpus_share + SYNTHETIC_TOKEN_COST * self.synthetic_share
+        mean_token_cost = corpus_share + SYNTHETIC_TOKEN_COST * self.synthetic_share
+        tokens_in_time = shared.allowed_seconds(settings) * measure_speed()
         # This is the number of the corpus's tokens that fit in the time, beside the synthetic ones.
-        affordable = max(1, round(shared.allowed_seconds(settings) * measure_speed() * corpus_share / cost))
+        affordable_count = max(1, round(tokens_in_time * corpus_share / mean_token_cost))
         if settings.minutes:
-            return affordable
-        if self.is_handful:
-            return min(affordable, HANDFUL_STEPS * self._handful_batch_tokens)
-        return min(affordable, max(self._enough_tokens, MIN_RUN_TOKENS))
+            return affordable_count
+        if self.memorises_few_pairs:
+            return min(affordable_count, HANDFUL_STEPS * self._handful_batch_tokens)
+        return min(affordable_count, max(self._default_token_limit, MIN_RUN_TOKENS))
 
     def _choose_batch_tokens(self) -> int:
         """A batch has about the square root of the run's tokens, but an epoch must still have several batches."""
         if self._given_batch_tokens:
             return self._given_batch_tokens
-        if self.is_handful:
+        if self.memorises_few_pairs:
             return self._handful_batch_tokens
         if self.settings.steps:
             return max(MIN_BATCH_TOKENS, self.run_tokens // self.settings.steps)
@@ -241,7 +245,7 @@ class Planner:
     def _choose_dropout(self) -> float:
         if self.settings.dropout is not None:
             return self.settings.dropout
-        return 0.0 if self.is_handful else self._dropout_for_epochs()
+        return 0.0 if self.memorises_few_pairs else self._dropout_for_epochs()
 
     def _dropout_for_epochs(self) -> float:
         """The more often a run sees its corpus, the more dropout it needs, so as not to learn it by heart."""
@@ -249,7 +253,7 @@ class Planner:
         doublings = math.log2(epochs / EPOCHS_WITHOUT_DROPOUT)
         return shared.clamp(DROPOUT_PER_DOUBLING * doublings, 0, shared.MAX_DROPOUT)
 
-    def _choose_sampling(self) -> float:
+    def _choose_subword_sampling(self) -> float:
         """Subword sampling pays only over many epochs, and needs a vocabulary that has merged pieces to split."""
         # `halves` has the two tokens that each token was merged from, or zeros.
         if not self.corpus.source.halves.any():
@@ -264,7 +268,7 @@ class Planner:
             return Augmentation(self.sampling, splits_targets=False, joining=JOINING_CHANCE)
         return Augmentation(self.sampling)
 
-    def _choose_fade(self) -> float:
+    def _choose_dropout_fade(self) -> float:
         """Choose the share of the dropout that is gone by the end of the run.
 
         Heavy dropout keeps a long run from learning by heart. But if it is kept to the end, the model learns less. A
@@ -288,17 +292,17 @@ class Planner:
             return Budget(steps=sum(len(epoch.batches) for epoch in islice(epochs, settings.epochs)))
         seconds = shared.allowed_seconds(settings)
         # With no limit given, a small corpus need not take the whole of the default time.
-        if not settings.minutes and self.run_tokens >= self._enough_tokens:
+        if not settings.minutes and self.run_tokens >= self._default_token_limit:
             return Budget(steps=math.ceil(self.run_tokens / self.batch_tokens), seconds=seconds)
         return Budget(steps=None, seconds=seconds)
 
     def _choose_checked_pairs(self) -> int:
         """Choose the most validation pairs that each validation translates."""
-        if self.is_handful:
+        if self.memorises_few_pairs:
             return HANDFUL_PAIRS  # enough for all of them
         tokens_per_pair = self.corpus_tokens / len(self.corpus.usable)
-        affordable = self.run_tokens / TRAINED_PER_CHECKED_TOKEN / tokens_per_pair
-        return int(np.clip(affordable, MIN_CHECKED_PAIRS, MAX_CHECKED_PAIRS))
+        affordable_count = self.run_tokens / TRAINED_PER_CHECKED_TOKEN / tokens_per_pair
+        return int(np.clip(affordable_count, MIN_CHECKED_PAIRS, MAX_CHECKED_PAIRS))
 
     def _choose_recipe(self) -> Recipe:
         """Choose the optimiser and its hyperparameters."""
@@ -319,7 +323,7 @@ class Planner:
             dropout=self.dropout,
             betas=RARE_TOKEN_BETAS if protects_rare_tokens else shared.ADAM_BETAS,
             seed=self.seed,
-            fade=self._choose_fade(),
+            fade=self._choose_dropout_fade(),
             table_decay=min(RARE_TOKEN_TABLE_DECAY, weight_decay) if protects_rare_tokens else None,
         )
 
@@ -335,7 +339,7 @@ class Planner:
         rate = default_rate(optimizer, self.shape, self.is_fine_tuning, self.traits)
         if self.rehearses and optimizer == "adam":
             rate = min(rate, MAX_RATE_WITH_REHEARSAL)
-        if self.is_handful:
+        if self.memorises_few_pairs:
             rate = shared.round_rate(rate / HANDFUL_RATE_DIVISOR)
         return rate
 

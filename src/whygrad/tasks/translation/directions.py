@@ -28,27 +28,29 @@ MISMATCH = -9
 _BETWEEN_DIRECTIONS = bilingual(" and ", "；")
 
 
-def reverse_direction(trained: TranslationModel) -> TranslationModel:
+def reverse_direction(model: TranslationModel) -> TranslationModel:
     """Return the other direction of a model that has both. It is the same weights, started with another token."""
-    forward = trained.config
+    forward = model.config
     assert forward.reverse
-    return trained._replace(
-        source_tokenizer=trained.target_tokenizer,
-        target_tokenizer=trained.source_tokenizer,
-        config=replace(forward.reverse, reverse=replace(forward, reverse=None)),
+    # The two configs change places. Only the outer one has a `reverse`.
+    forward_alone = replace(forward, reverse=None)
+    return model._replace(
+        source_tokenizer=model.target_tokenizer,
+        target_tokenizer=model.source_tokenizer,
+        config=replace(forward.reverse, reverse=forward_alone),
     )
 
 
 def select_direction(
-    trained: TranslationModel, source: str | None, target: str | None, strict: bool = True
+    model: TranslationModel, source: str | None, target: str | None, strict: bool = True
 ) -> TranslationModel:
     """Return the model, set up for these languages.
 
     If it lacks them, raise an error; or if not `strict`, return the model unchanged.
     """
     if not (source or target):
-        return trained
-    if strict and target and _lacks_prompts(trained):
+        return model
+    if strict and target and _lacks_prompts(model):
         raise InputError(
             Message(
                 "This T5 names no prompt for translating, so it cannot take {option}. Leave the flag out, and start "
@@ -56,44 +58,44 @@ def select_direction(
                 option=Option("--to", target),
             )
         )
-    directions = [trained]
-    if trained.config.reverse:
-        directions.append(reverse_direction(trained))
+    directions = [model]
+    if model.config.reverse:
+        directions.append(reverse_direction(model))
     best = max(directions, key=lambda direction: _score_direction(direction, source, target))
     if translates(best, source, target):
         return _set_target(best, target)
     if strict:
         raise InputError(_explain_mismatch(directions, source, target))
-    return trained
+    return model
 
 
-def translates(trained: TranslationModel, source: str | None, target: str | None) -> bool:
+def translates(model: TranslationModel, source: str | None, target: str | None) -> bool:
     """Tell whether the model, in its present direction, suits these languages. An unknown language is no mismatch."""
-    return _score_direction(trained, source, target) >= 0
+    return _score_direction(model, source, target) >= 0
 
 
-def target_languages(trained: TranslationModel) -> list[str]:
+def target_languages(model: TranslationModel) -> list[str]:
     """Return the languages that the model can write: those of its tags, and its own."""
-    known_tags = trained.source_tokenizer.tags
+    known_tags = model.source_tokenizer.tags
     languages = list(tags.languages_of(known_tags))
-    own = trained.config.target_language
+    own = model.config.target_language
     if own and not tags.tag_for(own, known_tags):
         languages.append(own)
     return languages
 
 
-def _set_target(trained: TranslationModel, target: str | None) -> TranslationModel:
+def _set_target(model: TranslationModel, target: str | None) -> TranslationModel:
     """Return the model with the tag and the script that this target language calls for, if it calls for any."""
-    tag = tags.tag_for(target, trained.source_tokenizer.tags) if target else None
+    tag = tags.tag_for(target, model.source_tokenizer.tags) if target else None
     if target and tag:
-        tokenizer = copy.copy(trained.source_tokenizer)
+        tokenizer = copy.copy(model.source_tokenizer)
         tokenizer.usual_tag = tag  # It is put before any source that has no tag.
-        config = replace(trained.config, target_language=language_code(target))
-        trained = trained._replace(source_tokenizer=tokenizer, config=config)
+        config = replace(model.config, target_language=language_code(target))
+        model = model._replace(source_tokenizer=tokenizer, config=config)
     script = chinese_script_of(target)
     if script:
-        trained = trained._replace(config=replace(trained.config, script=script))
-    return trained
+        model = model._replace(config=replace(model.config, script=script))
+    return model
 
 
 def _explain_mismatch(directions: list[TranslationModel], source: str | None, target: str | None) -> Message:
@@ -115,26 +117,26 @@ def _explain_mismatch(directions: list[TranslationModel], source: str | None, ta
     )
 
 
-def _lacks_prompts(trained: TranslationModel) -> bool:
+def _lacks_prompts(model: TranslationModel) -> bool:
     """Tell whether this model needs a prompt to translate, as T5 does, but has none to offer.
 
     Such a model's prompts are kept as its tokenizer's tags. If whygrad has fine-tuned it, it needs no prompt.
     """
-    tokenizer = trained.source_tokenizer
-    return traits_of(tokenizer).needs_prompt and not tokenizer.tags and "training" not in trained.description
+    tokenizer = model.source_tokenizer
+    return traits_of(tokenizer).needs_prompt and not tokenizer.tags and "training" not in model.description
 
 
-def _score_direction(trained: TranslationModel, source: str | None, target: str | None) -> int:
+def _score_direction(model: TranslationModel, source: str | None, target: str | None) -> int:
     """Score how well a direction suits these languages. The score is below 0 if either is a mismatch."""
-    known_tags = trained.source_tokenizer.tags
-    own_target = trained.config.target_language
+    known_tags = model.source_tokenizer.tags
+    own_target = model.config.target_language
     if target and tags.tag_for(target, known_tags):
         target_score = MATCH
     elif target and known_tags and not own_target:  # It writes only the languages of its tags.
         target_score = MISMATCH
     else:
         target_score = _score_language(target, own_target)
-    return _score_language(source, trained.config.source_language) + target_score
+    return _score_language(source, model.config.source_language) + target_score
 
 
 def _score_language(given: str | None, own: str | None) -> int:

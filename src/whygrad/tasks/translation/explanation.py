@@ -62,9 +62,11 @@ CLASSIC_REMARKS = {
 class SentenceExplanation(TokenExplanation):
     """One sentence through a translator, with a translation that the decoder is teacher-forced on.
 
-    That translation is the `target`, if one is given; or else the ids in `written`, which the model wrote earlier (the
-    workbench, whygrad's browser interface, passes these); or else the model's best. Only in the first two cases is
-    there a loss, and so a gradient.
+    There are three ways to get that translation:
+
+    - The user gives the right one as `target`.
+    - The browser interface (`whygrad serve`) gives `written`: the ids of one that the model has already written.
+    - With neither, a beam search finds the model's best. Only then is there no loss, and so no gradient.
     """
 
     @np.errstate(all="ignore")
@@ -84,7 +86,7 @@ class SentenceExplanation(TokenExplanation):
         self.sentence = sentence.strip()
         self.is_classic = translator.model.shape.relu_on_qkv  # No other variant has a ReLU on Q, K and V.
         self._has_target = target is not None
-        self._was_written = bool(written)
+        self._has_written_ids = bool(written)
         source_tokenizer = translator.source_tokenizer
         target_tokenizer = translator.target_tokenizer
 
@@ -99,10 +101,11 @@ class SentenceExplanation(TokenExplanation):
         length = max_length or self._default_length()
         batch = PairBatch.of([self._source_ids], [self._target_ids], target_tokenizer.start, length)
         source_label = in_context("row of tokens", "source")
-        shown_label = in_context("row of tokens", "decoder's input")
-        # These are three rows of tokens: what the encoder reads, what the decoder reads, and what it is to predict.
+        input_label = in_context("row of tokens", "decoder's input")
+        # These three public attributes are the encoder's input, the decoder's input, and what the decoder is to
+        # predict: for example "猫 </s>", "<s> cat" and "cat </s>".
         self.source = _pad_tokens(source_label, source_tokenizer, self._source_ids, length)
-        self.shown = _pad_tokens(shown_label, target_tokenizer, batch.input_ids.tolist(), length)
+        self.shown = _pad_tokens(input_label, target_tokenizer, batch.input_ids.tolist(), length)
         self.target = _pad_tokens(NEXT_TOKEN_LABEL, target_tokenizer, self._target_ids, length)
         self._vocabulary_pieces = target_tokenizer.pieces
 
@@ -166,7 +169,8 @@ class SentenceExplanation(TokenExplanation):
     @cached_property
     def _hypotheses(self) -> list[Hypothesis]:
         """The results of a beam search, the best first. One token's room is left for an end token."""
-        max_tokens = min(self.translator.config.cap(len(self._source_ids)), MAX_EXPLAINED_TOKENS - 1)
+        usual_max_tokens = self.translator.config.cap(len(self._source_ids))
+        max_tokens = min(usual_max_tokens, MAX_EXPLAINED_TOKENS - 1)
         (hypotheses,) = self.translator.decoder.search_batch([self._source_ids], [max_tokens], BEAM)
         return hypotheses
 
@@ -186,12 +190,12 @@ class SentenceExplanation(TokenExplanation):
         # A frugal trace saves memory by recomputing the parameters' gradients from the operations when they are read.
         # Only the browser interface, which passes `written`, gets one. It would be wrong for a model with a frozen
         # token (one whose embedding is not trained), since that gradient is zeroed outside the operations.
-        is_frugal = self._was_written and translator.model.shape.frozen_token is None
+        is_frugal = self._has_written_ids and translator.model.shape.frozen_token is None
         tracer = Tracer(translator.model.parameters, translator.device.user_ops.put_over(Ops()), is_frugal)
         run_backward = tracer.forward(translator.model, batch)
         trace = tracer.trace
         self._logits = _find_logits(trace)
-        if self._has_target or self._was_written:
+        if self._has_target or self._has_written_ids:
             run_backward()
         else:  # There is no right answer, so the loss means nothing.
             trace.pop("losses", None)
@@ -208,18 +212,18 @@ class SentenceExplanation(TokenExplanation):
         return trace
 
     def _describe_source_length(self) -> Message:
-        ids = len(self._source_ids) - 1  # without the end token
-        pads = len(self.source.ids) - len(self._source_ids)
-        if not pads:
-            return Message("The sentence is {ids} ids and the end token.", ids=ids)
+        id_count = len(self._source_ids) - 1  # without the end token
+        pad_count = len(self.source.ids) - len(self._source_ids)
+        if not pad_count:
+            return Message("The sentence is {ids} ids and the end token.", ids=id_count)
         return plural(
             "At length {length}, the sentence is {ids} ids, the end token and {count} pad. "
             "Pad rows are masked, and drawn empty.",
             "At length {length}, the sentence is {ids} ids, the end token and {count} pads. "
             "Pad rows are masked, and drawn empty.",
-            count=pads,
+            count=pad_count,
             length=len(self.source.ids),
-            ids=ids,
+            ids=id_count,
         )
 
     def _describe_teacher_forcing(self) -> Message:
@@ -237,7 +241,7 @@ class SentenceExplanation(TokenExplanation):
 
         With `written` ids there are none, since the sentence is then the one that the model read in translating.
         """
-        if self._was_written:
+        if self._has_written_ids:
             return []
         return [found.item.text for found in self.translator.pipeline.finder.find(self.sentence)]
 
@@ -270,10 +274,10 @@ class SentenceExplanation(TokenExplanation):
 
     def _has_built_in_attention(self) -> bool:
         """Tell whether the trace has the stages of whygrad's own attention and loss, which a user's would not leave."""
-        has_built_in_loss = ("losses" if self.has_gradients else "logits") in self.trace
-        return has_built_in_loss and self._has_attention_stages(
-            self.translator.model.encoder[0].attention.name
-        )
+        # whygrad's loss records both "logits" and "losses", but `_trace_pair` removes "losses" if there is no gradient.
+        loss_stage = "losses" if self.has_gradients else "logits"
+        first_attention = self.translator.model.encoder[0].attention.name
+        return loss_stage in self.trace and self._has_attention_stages(first_attention)
 
     def _choose_head_example(self) -> HeadExample:
         """Choose cells that show the source's first token attending to the other token that has its highest weight."""
@@ -290,7 +294,7 @@ class SentenceExplanation(TokenExplanation):
         ]
         return HeadExample(query=0, key=key, pieces=self.source.pieces, cells=cells)
 
-    def _follow_surprise(self) -> tuple[Message, list[str]]:
+    def _choose_backward_example(self) -> tuple[Message, list[str]]:
         """Choose cells for the backward pass: from the largest loss, by the last cross-attention, to the encoder."""
         row = int(self.trace["losses"].value.argmax())
         introduction = Message(
@@ -303,8 +307,8 @@ class SentenceExplanation(TokenExplanation):
         key = self._most_attended(attention, row)
         # The keys' dense layer reads the encoder's output. If a ReLU follows that layer, the stage before the ReLU is
         # named "z".
-        keys = self.trace.get(f"{attention}.key.z", self.trace[f"{attention}.key"])
-        encoder_output = keys.operands[0]
+        key_projection = self.trace.get(f"{attention}.key.z", self.trace[f"{attention}.key"])
+        encoder_output = key_projection.operands[0]  # the name of that stage
         cells = [
             f"logits[{row},{self._target_ids[row]}]",
             f"{attention}.masked[0,{row},{key}]",

@@ -1,8 +1,8 @@
 """This module exports a translator to CTranslate2, the engine that most translation services run on.
 
 CTranslate2 describes a model by a *spec*: a tree of objects, one for each part, whose attributes are set to the
-weights. The library is optional and has no type hints, so a spec is `Any` here. A `TranslationModel` is a network with
-its two tokenizers and its description.
+weights. The library is optional and has no type hints, so a spec is `Any` here. A *bundle* is a network (its `model`)
+with its two tokenizers and its description.
 """
 
 import math
@@ -35,13 +35,13 @@ SENTENCEPIECE_ERRORS_ONLY = 2  # a level of its logging
 
 
 def export_ctranslate2(
-    trained: TranslationModel, folder: str | os.PathLike[str], int8: bool = False, overwrite: bool = False
+    bundle: TranslationModel, folder: str | os.PathLike[str], int8: bool = False, overwrite: bool = False
 ) -> None:
     """Write the weights, the vocabularies, the tokenizers and a README that shows how to use them."""
     folder = Path(folder)
-    if obstacle := _find_obstacle(trained):
+    if obstacle := _find_obstacle(bundle):
         raise InputError(obstacle)
-    spec = _build_spec(trained)
+    spec = _build_spec(bundle)
     if store.holds_model(folder):
         raise InputError(
             Message(
@@ -50,26 +50,26 @@ def export_ctranslate2(
         )
     with store.claim(folder, may_hold_model=False):  # This locks the folder against other runs.
         contents = _serialise_spec(spec, int8)
-        for side, tokenizer in (("source", trained.source_tokenizer), ("target", trained.target_tokenizer)):
+        for side, tokenizer in (("source", bundle.source_tokenizer), ("target", bundle.target_tokenizer)):
             suffix, content = _tokenizer_file(tokenizer)
             contents[side + suffix] = content
-        contents["README.md"] = build_readme(trained).encode()
+        contents["README.md"] = build_readme(bundle).encode()
         if not overwrite:
             _refuse_existing_files(folder, contents)
         # CTranslate2 prefers a shared vocabulary to two separate ones, so an older export's is removed.
         write_atomically(folder, contents, lambda: remove(folder / "shared_vocabulary.json"))
 
 
-def _find_obstacle(trained: TranslationModel) -> Message | None:
+def _find_obstacle(bundle: TranslationModel) -> Message | None:
     """Return the reason why CTranslate2 could not run this model, or None if it can."""
-    shape = trained.model.shape
-    if user_operations := trained.description.get("needs"):  # operations that the user wrote
+    shape = bundle.model.shape
+    if user_operations := bundle.description.get("needs"):  # operations that the user wrote
         return Message(
             "CTranslate2 cannot run your own {operations}, which this model was trained with.",
             operations=join(user_operations, LIST_COMMA),
         )
     # Some families of published models, which are known by their tokenizers, cannot be exported.
-    if refusal := traits_of(trained.source_tokenizer).export_refusal:
+    if refusal := traits_of(bundle.source_tokenizer).export_refusal:
         return refusal
     if shape.norm_operation != "layer_norm":
         return Message(
@@ -110,7 +110,7 @@ def _serialise_spec(spec: Any, int8: bool) -> dict[str, bytes]:
         return {file.name: file.read_bytes() for file in sorted(Path(draft).iterdir())}
 
 
-def _build_spec(trained: TranslationModel) -> Any:
+def _build_spec(bundle: TranslationModel) -> Any:
     """Describe the whole translator to CTranslate2: its shape, its weights and its vocabularies."""
     try:
         from ctranslate2 import specs
@@ -119,18 +119,18 @@ def _build_spec(trained: TranslationModel) -> Any:
             Message('Exporting needs CTranslate2. Install it: pip install "whygrad[export]"')
         ) from None
 
-    shape = trained.model.shape
-    target = trained.target_tokenizer
+    shape = bundle.model.shape
+    target = bundle.target_tokenizer
     spec = specs.TransformerSpec.from_config(
         (shape.encoder_layers, shape.decoder_layers),
         shape.heads,
         pre_norm=shape.norm == "before",
         activation=specs.Activation[shape.activation.upper()],
     )
-    _set_weights(spec, trained.model)
+    _set_weights(spec, bundle.model)
     # whygrad's search never writes the `banned` tokens, such as padding. A very low bias does the same here.
     spec.decoder.projection.bias[target.banned] = BANNED_TOKEN_BIAS
-    spec.register_source_vocabulary(trained.source_tokenizer.pieces)
+    spec.register_source_vocabulary(bundle.source_tokenizer.pieces)
     spec.register_target_vocabulary(target.pieces)
     spec.config.add_source_eos = True
     spec.config.layer_norm_epsilon = EPSILON

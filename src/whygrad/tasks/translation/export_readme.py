@@ -57,9 +57,9 @@ cut = lambda text: [source.pieces[n] for n in source.encode(text)[:-1]]
 join = lambda pieces: target.decode([target.pieces.index(piece) for piece in pieces])"""
 
 
-def build_readme(trained: TranslationModel) -> str:
+def build_readme(model: TranslationModel) -> str:
     """Return the README's text for this model."""
-    tokenizer = trained.source_tokenizer
+    tokenizer = model.source_tokenizer
     package = "sentencepiece"
     if tokenizer.kind == "subword":
         tokenizer_code = SUBWORDS_CODE
@@ -70,9 +70,9 @@ def build_readme(trained: TranslationModel) -> str:
         package = "whygrad"
         tokenizer_code = WORDS_OR_CHARACTERS_CODE.format(kind=tokenizer.kind, folds=tokenizer.folds)
     return README_TEMPLATE.format(
-        source=trained.config.source_language or "not known",
-        target=trained.config.target_language or "not known",
+        source=model.config.source_language or "not known",
+        target=model.config.target_language or "not known",
         package=package,
         tokenizers=tokenizer_code,
-        longest=trained.config.longest_source,
+        longest=model.config.longest_source,
     )

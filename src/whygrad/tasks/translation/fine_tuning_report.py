@@ -1,7 +1,8 @@
 """This module measures what fine-tuning does to a translator: on the new pairs, and on general text.
 
-The scores are BLEU and chrF, before and after. During the run, the general text also decides how much of the change in
-the weights is kept, since a model part of the way from the old weights to the new forgets less.
+The scores are BLEU and chrF, before and after. At each validation, the training job also asks how much of the change in
+the weights to keep, judging by the general text, since a model part of the way from the old weights to the new forgets
+less.
 
 The general text is a file of everyday sentences, or for a model that cannot read those sentences, strings of random
 words from its own vocabulary. A translator's config names its languages.
@@ -108,10 +109,11 @@ class FineTuningEvaluation:
     """This translates some sentences with the original model before the run, to compare fine-tuned models with it."""
 
     def __init__(self, original: Translator, dataset: PairDataset, max_sentences: int) -> None:
-        pairs = dataset.validation[:: 1 + (len(dataset.validation) - 1) // max_sentences]
-        self.is_held_out = dataset.is_validated
+        stride = 1 + (len(dataset.validation) - 1) // max_sentences  # This rounds the quotient up.
+        pairs = dataset.validation[::stride]
+        self.is_held_out = dataset.has_holdout
         # Whether the scores can show a gain, and not just that the pairs were learned by heart.
-        self.can_tell = dataset.is_validated and len(pairs) >= MIN_PAIRS_TO_JUDGE
+        self.can_show_gain = dataset.has_holdout and len(pairs) >= MIN_PAIRS_TO_JUDGE
         self.new_pairs = EvaluationSet.make(
             original, [source for source, _ in pairs], [target for _, target in pairs]
         )
@@ -129,7 +131,8 @@ class FineTuningEvaluation:
             self.general = EvaluationSet.make(original, texts, references=None)
         else:
             self.general = _make_everyday_set(original, rows[::2][:max_sentences])
-        # The kept share is chosen on the odd rows. The report is on the even rows, so that the choice does not bias it.
+        # `choose_kept_share` uses the odd rows, and needs references. The report is on the even rows, so that the
+        # choice does not bias it.
         self.selection_set = _make_everyday_set(original, rows[1::2]) if self.general.references else None
 
     def choose_kept_share(self, make_translator: Callable[[float], Translator]) -> float:
@@ -150,7 +153,7 @@ class FineTuningEvaluation:
         """Compare the fine-tuned model with the original."""
         new = self.new_pairs.compare(tuned)
         general = self.general.compare(tuned)
-        figures = {"new": new.to_json(), "general": general.to_json(), "can_tell": self.can_tell}
+        figures = {"new": new.to_json(), "general": general.to_json(), "can_tell": self.can_show_gain}
         lines = [*self._describe_new_pairs(new), *self._describe_general_text(general)]
         return FineTuningReport(figures, join(lines, "\n"))
 
@@ -166,7 +169,7 @@ class FineTuningEvaluation:
             scores = Message(
                 "On {count:,} new pairs: {scores}.", count=comparison.sentences, scores=comparison.describe()
             )
-        if not self.can_tell:
+        if not self.can_show_gain:
             too_few = Message(
                 "There are too few pairs to tell whether it has learned more than these by heart."
             )

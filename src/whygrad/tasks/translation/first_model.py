@@ -1,13 +1,13 @@
 """This module makes the translator that a run starts from: a new one, or another model to fine-tune.
 
-A *bundle* is the network with its tokenizers and its config. A run has one direction, or two if it learns
-both ways; lists here have an item for each.
+A *bundle* is the network with its tokenizers and its config. A run has one direction, or two if it learns both ways;
+lists here have an item for each.
 
-A translator *carries* numbers, names and the like through unchanged. A *slot* is a placeholder token that stands for
-one of those, and the slot's *role*, such as "name", says what kind of thing it stands for. A `SlotAugmenter` makes the
-pairs that teach slots, and builds the *lexicon*: the source words with their counts and usual translations.
+A translator *carries* numbers, names and the like through unchanged. To do so, it may read "⟦name1⟧ has ⟦number1⟧ cats"
+for "Ann has 12 cats". Such a placeholder token is a *slot*, and "name" or "number" is its *role*. A `SlotAugmenter`
+makes the pairs that teach slots, and builds the *lexicon*: the source words with their counts and usual translations.
 
-To *fold* Chinese is to turn its traditional characters ("Hant") into simplified ones ("Hans").
+To *fold* Chinese is to turn its traditional characters ("Hant", such as 貓) into simplified ones ("Hans", such as 猫).
 """
 
 from collections import Counter
@@ -68,11 +68,11 @@ def create_model(
 
     configs = []
     augmenters = []
-    # The second direction's source is the first one's target. With one direction, `folds_target` is left over.
-    for pairs, script, is_source_folded in zip(
-        directions, scripts, (folds_source, folds_target), strict=False
-    ):
-        config, augmenter = _study_direction(pairs, settings, script, is_source_folded)
+    source_folding = [folds_source]
+    if settings.learns_reverse:  # The second direction's source is the first one's target.
+        source_folding.append(folds_target)
+    for pairs, script, is_source_folded in zip(directions, scripts, source_folding, strict=True):
+        config, augmenter = _configure_direction(pairs, settings, script, is_source_folded)
         configs.append(config)
         augmenters.append(augmenter)
 
@@ -81,7 +81,7 @@ def create_model(
     model = initialise_transformer(shape, settings, user_ops)
     config = replace(configs[0], reverse=configs[1] if settings.learns_reverse else None)
     bundle = TranslationModel(model, source, target, config=config, description={})
-    if source.kind != "subword":
+    if source.kind != "subword":  # Subwords can spell any text, but a rare word or character becomes <unk>.
         advice = Message("Lower {--min-count} to keep more.")
         for notice in _describe_unknown_tokens(bundle, dataset):
             say(join([notice, advice], SENTENCE_SPACE))
@@ -116,7 +116,7 @@ def _check_corpus_suits_new_model(dataset: PairDataset, settings: TranslationSet
 
 def _is_from_chinese(source_language: str | None, target_language: str | None) -> bool:
     """Return whether the source is Chinese, and the target is a language other than Chinese or Cantonese ("yue")."""
-    source = (source_language or "").split("-")[0]
+    source = (source_language or "").split("-")[0]  # "zh-Hant" gives "zh".
     target = (target_language or "").split("-")[0]
     return source == "zh" and target not in ("zh", "yue")
 
@@ -175,14 +175,15 @@ def _describe_mixed_scripts(script: str) -> Message:
     )
 
 
-def _study_direction(
+def _configure_direction(
     dataset: PairDataset, settings: TranslationSettings, script: str | None, is_source_folded: bool
 ) -> tuple[TranslatorConfig, SlotAugmenter | None]:
     """Make one direction's config, which lists the kinds of thing that it carries, and its augmenter if it has any."""
     config = TranslatorConfig(dataset.source_language, dataset.target_language, script=script)
-    config = survey_corpus(config, dataset.training)
-    if not config.carries:
+    config = survey_corpus(config, dataset.training)  # This fills in `carries`.
+    if not config.carries:  # The corpus is not prose, or its translations change every kind of thing.
         return config, None
+    # With a script to convert its translations into, the model is trained to write simplified characters.
     pairs = fold_targets(dataset.training) if script else dataset.training
     augmenter = SlotAugmenter(pairs, finder_for(config), is_source_folded)
     config = replace(
@@ -237,7 +238,7 @@ def _open_in_direction(
 ) -> TranslationModel:
     """Open a model, turned to the pairs' direction if it has both. Refuse a model that cannot learn these pairs."""
     source = dataset.source_language
-    # What the user gave as --to is preferred, as it may name a script too.
+    # What the user gave as --to is preferred, as it may name a script too: "zh-Hant" where the corpus has "zh".
     target = language_to_expect(dataset.record["target"], dataset.target_language)
     if means_opus_mt(name, source, dataset.target_language):
         # OPUS-MT has a model for each pair of languages.
@@ -288,14 +289,14 @@ def _set_language_tag(
 
     The tokenizer keeps the tag, so that translating adds it as training did. The config gets the target language too.
     """
-    if all(tags.TAG.match(source) for source, _ in dataset.training):
+    if all(tags.TAG.match(source) for source, _ in dataset.training):  # Each source has its own tag.
         return bundle
     tokenizer = bundle.source_tokenizer
-    # The flag comes first, as it may name the script too.
+    # What the user gave as --to is tried first, as it may name a script too, such as "zh-Hant".
     languages = [language for language in (dataset.record["target"], dataset.target_language) if language]
     if languages:
         candidates = (tags.tag_for(language, tokenizer.tags) for language in languages)
-        tokenizer.usual_tag = next(filter(None, candidates), "")
+        tokenizer.usual_tag = next((tag for tag in candidates if tag), "")
     say(_describe_language_tag(name, tokenizer, languages))
     if not dataset.target_language:
         return bundle

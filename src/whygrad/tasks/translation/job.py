@@ -1,8 +1,8 @@
 """This module holds a translator's part in a training run: its batches, its validation, and the weights it keeps.
 
-The training loop drives a *job*, and `SequenceJob` does the rest. A *bundle* is the network with its tokenizers and its
-config, and the *plan* holds the run's hyperparameters. The *context* holds the device and the processes of
-the run.
+The training loop drives a *job* by calling its public methods, some of which are in `SequenceJob`. A *bundle* is the
+network with its tokenizers and its config, and the *plan* holds the run's hyperparameters. The *context* holds the
+device and the processes of the run.
 
 *Synthetic* pairs are made by a model during the run: by back-translation, or for *rehearsal*. In rehearsal, the model
 from before fine-tuning (its *initial weights*) translates random text, and training on that prevents forgetting
@@ -79,9 +79,10 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
         # This score chooses the best weights. Late in a run on a large corpus, the noise in chrF is greater than its
         # gains, while the loss still falls steadily.
         self.metric = "loss" if sizing.is_large(dataset.training) else "chrf"
-        self.is_held_out = dataset.is_validated
+        self.is_held_out = dataset.has_holdout
         # Each validation translates at most `checked_pairs`, which are evenly spaced.
-        self.validation_pairs = dataset.validation[:: math.ceil(len(dataset.validation) / plan.checked_pairs)]
+        stride = math.ceil(len(dataset.validation) / plan.checked_pairs)
+        self.validation_pairs = dataset.validation[::stride]
         # Chinese references are put into the script, simplified or traditional, that the model writes.
         self.scorer = TranslationScorer(
             [convert_script(target, bundle.config.script) for _, target in self.validation_pairs]
@@ -116,12 +117,12 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
             forward = self._make_decoder(original)
             backward = self._make_decoder(reverse_direction(original)) if original.config.reverse else None
             generators.append(Rehearsal(forward, backward))
-        # `made_tokens` is the plan's stored name for the number of synthetic tokens in each step.
-        tokens = self.plan.made_tokens // max(1, len(generators))
-        if tokens == 0:
+        synthetic_tokens_per_step = self.plan.made_tokens
+        tokens_each = synthetic_tokens_per_step // max(1, len(generators))
+        if tokens_each == 0:
             return []
         return [
-            SyntheticPairBuffer(generator, tokens, seed, self.context.process_group)
+            SyntheticPairBuffer(generator, tokens_each, seed, self.context.process_group)
             for generator in generators
         ]
 
@@ -170,8 +171,8 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
                 lambda share: self._make_translator(self._snapshot(share))
             )
         snapshot = self._snapshot(self.kept_share)
-        # A translation's confidence estimates its quality. It is calibrated afresh below, so the translator gets the
-        # default calibration, which leaves it as it is.
+        # A translation's *confidence* estimates its quality, and the *calibration* is a scale and an offset for it. A
+        # new calibration is fitted below to the raw confidences, so the translator gets the default, the identity.
         uncalibrated = replace(snapshot.config, calibration=TranslatorConfig().calibration)
         translator = self._make_translator(snapshot._replace(config=uncalibrated))
         sources = [source for source, _ in self.validation_pairs]
@@ -209,8 +210,9 @@ class TranslationJob(SequenceJob[TranslationModel, TranslationPlan]):
             bleu=scores.bleu,
             chrf=scores.chrf,
         )
-        shown = range(0, len(sources), max(1, len(sources) // SHOWN_SAMPLES))[:SHOWN_SAMPLES]
-        samples = [Sample(sources[n], translations[n]) for n in shown]
+        stride = max(1, len(sources) // SHOWN_SAMPLES)
+        sample_indices = range(0, len(sources), stride)[:SHOWN_SAMPLES]
+        samples = [Sample(sources[n], translations[n]) for n in sample_indices]
         figures = {"loss": loss, "bleu": scores.bleu, "chrf": scores.chrf, "exact": scores.exact}
         return Validation(figures, summary, samples)
 

@@ -89,7 +89,8 @@ def _count_shared(hashes: np.ndarray, owners: np.ndarray, text_count: int) -> np
     """Return a matrix of how many n-grams each two texts share, given each n-gram's hash and its text.
 
     An n-gram that one text has three times and another twice is shared twice. So each repeat within a text gets a
-    column of its own in a matrix of ones and zeros, and that matrix times its transpose has the counts.
+    column of its own in a matrix of ones and zeros: here the rows [1, 1, 1] and [1, 1, 0]. That matrix times its
+    transpose has the counts.
     """
     order = np.argsort(hashes, kind="stable")  # by n-gram, and within each by text
     hashes = hashes[order]

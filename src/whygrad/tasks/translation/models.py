@@ -2,8 +2,8 @@
 
 The *bundled* model is the Chinese ⇄ English one that comes with whygrad, and a *published* one is from the Hugging Face
 Hub. The name "opus-mt" stands for a *route*: the OPUS-MT model for a pair of languages, or the two models that pivot
-through English. Each model of a route is a *leg*. A model's config names its languages, and its
-`description` says where it came from and how it was trained.
+through English, such as opus-mt-ko-en and then opus-mt-en-de. Each model of a route is a *leg*. A model's config names
+its languages, and its `description` says where it came from and how it was trained.
 """
 
 import hashlib
@@ -30,7 +30,10 @@ ModelName = str | os.PathLike[str] | None  # None means the bundled model.
 
 
 def open_model(name: ModelName = None, user_ops: UserOps | None = None) -> TranslationModel:
-    """Open one model, in its own direction."""
+    """Open one model, set to the languages that it was saved with. The bundled one is then Chinese to English.
+
+    `user_ops` are operations that the user has written, which a model folder may need in order to run.
+    """
     name = os.fspath(name or BUNDLED)
     if is_published(name):
         return _open_published(name)
@@ -50,13 +53,13 @@ def open_route(
 ) -> list[TranslationModel]:
     """Open the model for these languages, or the two that go through English.
 
-    A model that lacks the languages is refused if `strict`, and is otherwise returned in its own direction.
+    A model that lacks the languages is refused if `strict`, and is otherwise returned as it was saved.
     """
     if not means_opus_mt(name, source, target):
         return [select_direction(open_model(name, user_ops), source, target, strict)]
     *earlier_legs, last_leg = opus_mt.find_route(source, target)
     models = [_open_leg(leg, leg.target) for leg in earlier_legs]
-    # The user's own word for the target may name a script or a region too.
+    # The user's `target` is preferred to the leg's bare code, as it may say more: "zh-Hant" where the leg has "zh".
     models.append(_open_leg(last_leg, target or last_leg.target))
     return models
 
@@ -69,8 +72,8 @@ def open_single(
         route = opus_mt.find_route(source, target)
         if len(route) > 1:
             raise _refuse_two_models(*route)
-    (trained,) = open_route(name, user_ops, source, target, strict)
-    return trained
+    (model,) = open_route(name, user_ops, source, target, strict)
+    return model
 
 
 def _refuse_two_models(first: opus_mt.Leg, second: opus_mt.Leg) -> InputError:
@@ -99,35 +102,40 @@ def is_bundled(description: dict[str, Any]) -> bool:
     return description.get("training") == describe(BUNDLED)["training"]
 
 
-def origin_record(trained: TranslationModel) -> dict[str, str]:
+def origin_record(model: TranslationModel) -> dict[str, str]:
     """Describe the model that a fine-tuning starts from.
 
     Its name may later come to stand for other weights, so the record also has their hash.
     """
-    description = trained.description
+    description = model.description
     record: dict[str, str] = {
         key: description[key] for key in ("published", "revision") if key in description
     }
-    record["sha256"] = hashlib.sha256(trained.model.parameters.flat.data).hexdigest()
+    network = model.model
+    record["sha256"] = hashlib.sha256(network.parameters.flat.data).hexdigest()
     return record
 
 
-def open_origin(tuned: TranslationModel, user_ops: UserOps) -> TranslationModel | None:
-    """Open the model that `tuned` was fine-tuned from, or return None if it is gone or its weights have changed."""
-    training = tuned.description["training"]
+def open_origin(tuned_model: TranslationModel, user_ops: UserOps) -> TranslationModel | None:
+    """Open the model that this one was fine-tuned from, or return None if it is gone or its weights have changed."""
+    training = tuned_model.description["training"]
     name = training["settings"].get("init_from")
     if not name:
         return None
     try:
         origin = open_single(
-            name, user_ops, tuned.config.source_language, tuned.config.target_language, strict=False
+            name,
+            user_ops,
+            tuned_model.config.source_language,
+            tuned_model.config.target_language,
+            strict=False,
         )
     except InputError:
         return None
     if recorded := training.get("origin"):
         is_same = recorded["sha256"] == origin_record(origin)["sha256"]
     else:  # An old model folder has no hash. Fine-tuning keeps the vocabulary, so that is compared.
-        is_same = origin.target_tokenizer.pieces == tuned.target_tokenizer.pieces
+        is_same = origin.target_tokenizer.pieces == tuned_model.target_tokenizer.pieces
     return origin if is_same else None
 
 
@@ -138,9 +146,10 @@ def _is_alias(name: str, alias: str) -> bool:
 
 def _open_leg(leg: opus_mt.Leg, target: str) -> TranslationModel:
     """Open one model of a route, set to translate into `target`."""
-    trained = open_model(leg.model)
-    # A model of one target language has a name that ends in its code, as opus-mt-en-fr does. Any other writes a whole
-    # family of languages, so it has no target of its own, and `select_direction` gives it one by a language tag.
+    model = open_model(leg.model)
+    # A model of one target language has a name that ends in its code, as opus-mt-en-fr does. Any other, such as
+    # opus-mt-en-mul, writes several languages. It has no target of its own, and `select_direction` gives it one by a
+    # language tag, such as >>fra<<.
     target_language = leg.target if leg.model.endswith(f"-{leg.target}") else None
-    config = replace(trained.config, source_language=leg.source, target_language=target_language)
-    return select_direction(trained._replace(config=config), leg.source, target)
+    config = replace(model.config, source_language=leg.source, target_language=target_language)
+    return select_direction(model._replace(config=config), leg.source, target)

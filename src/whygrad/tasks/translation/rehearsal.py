@@ -69,7 +69,10 @@ class Rehearsal(PairGenerator):
         return pairs
 
     def draw_texts(self, count: int, rng: np.random.Generator) -> list[str]:
-        """Return strings of random words, drawn by their frequencies. A multilingual model's start with a tag."""
+        """Return strings of random words, drawn by their frequencies, such as "The of cat you."
+
+        For a multilingual model, each starts with a random language tag, such as >>fra<<.
+        """
         lengths = rng.integers(MIN_WORDS, MAX_WORDS + 1, count)
         all_words = rng.choice(self.words, lengths.sum(), p=self.chances)
         words_by_text = np.split(all_words, np.cumsum(lengths)[:-1])
@@ -87,6 +90,8 @@ class Rehearsal(PairGenerator):
         from_random_words = translate_into_pairs(self.original, sources, sample=True)
         if not self.backward:
             return from_random_words
+        # Each translation reads more like a real sentence than its source did. So the random words' translations are
+        # translated back, and those results forward again, and only these two later sets of pairs are kept.
         backward_pairs = translate_into_pairs(self.backward, _targets(from_random_words), sample=True)
         forward_pairs = translate_into_pairs(self.original, _targets(backward_pairs))
         return backward_pairs + forward_pairs

@@ -1,9 +1,9 @@
 """This module defines a translator's parts, and keeps them in a model folder.
 
 The base class `ModelStore` stores the architecture, the weights and the *description*, which is what model.json says of
-the training. `TranslatorStore` adds the two tokenizers and the `TranslatorConfig`. In model.json, the
-config's key is "usage". This file is imported whenever a text is translated, so pydantic,
-which is slow to load, is imported only when needed.
+the training. `TranslatorStore` adds the two tokenizers and the `TranslatorConfig`. In model.json, the config's key is
+"usage". This file is imported whenever a text is translated, so pydantic, which is slow to load, is imported only when
+needed.
 """
 
 import glob
@@ -34,7 +34,7 @@ Dataclass = TypeVar("Dataclass")
 class TranslatorConfig:
     """This holds what translating needs to know about the text that a model learned from.
 
-    The fields' names are stored keys.
+    The fields' names are keys in model.json, and so cannot change.
     """
 
     source_language: str | None = None
@@ -210,7 +210,8 @@ def list_training_files(description: dict[str, Any]) -> list[Path]:
 def _files_at(path: Path) -> Iterable[Path]:
     """List the files at a recorded path, which may be a file, a folder, or the common prefix of some files.
 
-    The name of a corpus that whygrad downloads or generates is not a path, and has none.
+    A prefix such as /data/news stands for news.de and news.en. The name of a corpus that whygrad downloads or generates
+    is not a path, and has none.
     """
     if not (path.is_absolute() and path.name):
         return []

@@ -73,16 +73,16 @@ class SyntheticPairBuffer:
             self._refill()
         # Every pair has a token, so no more pairs than this can fit.
         ends = np.cumsum([len(pair.target) for pair in self.waiting[: self.tokens_per_step]])
-        count = max(1, int(np.searchsorted(ends, self.tokens_per_step, side="right")))
+        fitting_count = int(np.searchsorted(ends, self.tokens_per_step, side="right"))
+        count = max(1, fitting_count)
         taken = self.waiting[:count]
         del self.waiting[:count]
         return taken
 
     def _refill(self) -> None:
         """Have the main process generate more pairs, shuffle them, and send them to the other processes."""
-        tokens = max(
-            self.tokens_per_step, min(MAX_TOKENS_PER_REFILL, STEPS_PER_REFILL * self.tokens_per_step)
-        )
+        usual_tokens = min(MAX_TOKENS_PER_REFILL, STEPS_PER_REFILL * self.tokens_per_step)
+        tokens = max(self.tokens_per_step, usual_tokens)
         shuffled = []
         if self.process_group.is_main:
             rng = np.random.default_rng([self.seed, self.tokens_requested])

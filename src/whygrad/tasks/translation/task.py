@@ -113,7 +113,7 @@ class TranslationTask(SequenceTask):
 
     def flags_to_open(self, model: "Translator", name: str | None) -> list[str]:
         """Return the flags, such as -m and --to, with which a command opens the model that is being examined."""
-        return list(model.last_leg().naming)
+        return list(model.last_leg().opening_flags)
 
     def admit_patient(self, model: "Translator", request: DoctorRequest) -> "Patient | None":
         """Return the model with its corpus, or None if that is not available.

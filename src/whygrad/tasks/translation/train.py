@@ -87,8 +87,8 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
         self.sources = sources
 
     def check_settings(self) -> None:
-        shape = choose_preset(self.settings).shape
         """Refuse an activation or a norm that is neither whygrad's nor among the user's own operations."""
+        shape = choose_preset(self.settings).shape
         check_activation(shape.activation.replace("_", "-"), self.context.user_ops, "--activation")
         # The count is not needed, but this refuses an unknown norm.
         count_norm_parameters(shape.norm_operation, self.context.user_ops)
@@ -142,20 +142,24 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
         is_fine_tuning = bool(settings.init_from)
         monolingual = self._read_monolingual_text(dataset, run_folder)
         get_first_model = first_model.open_model_to_fine_tune if is_fine_tuning else first_model.create_model
-        first, augmenters = get_first_model(dataset, settings, self.context.user_ops, self.say)
+        first_bundle, augmenters = get_first_model(dataset, settings, self.context.user_ops, self.say)
 
-        directions = training_corpus.tokenize_directions(first, dataset, augmenters, settings, self.say)
+        directions = training_corpus.tokenize_directions(
+            first_bundle, dataset, augmenters, settings, self.say
+        )
         corpus = reduce(TokenizedCorpus.concatenate, directions)
         # The preset "classic" is the Transformer exactly as tutorials teach it, so it keeps its random embeddings.
         if sizing.is_large(dataset.training) and not is_fine_tuning and settings.preset != "classic":
-            self._initialise_from_counts(first.model, directions[0], corpus)
-        plan = self._choose_plan(first, corpus, dataset)
-        _compile_kernels(first.model.shape, plan, self.context.device)
+            self._initialise_from_counts(first_bundle.model, directions[0], corpus)
+        plan = self._choose_plan(first_bundle, corpus, dataset)
+        _compile_kernels(first_bundle.model.shape, plan, self.context.device)
 
-        origin = origin_record(first) if is_fine_tuning else None
-        initial_weights = first.model.parameters.flat.copy() if is_fine_tuning else None
-        bundle = training_corpus.record_corpus_in_config(first, dataset, directions, is_fine_tuning)
-        bundle = bundle._replace(description=self.describe_new_run(first, plan, dataset.record, origin))
+        origin = origin_record(first_bundle) if is_fine_tuning else None
+        initial_weights = first_bundle.model.parameters.flat.copy() if is_fine_tuning else None
+        bundle = training_corpus.record_corpus_in_config(first_bundle, dataset, directions, is_fine_tuning)
+        bundle = bundle._replace(
+            description=self.describe_new_run(first_bundle, plan, dataset.record, origin)
+        )
         return TranslationJob(bundle, plan, self.context, corpus, dataset, monolingual, initial_weights)
 
     def _read_monolingual_text(self, dataset: PairDataset, run_folder: RunFolder) -> list[str]:
@@ -190,9 +194,9 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
         word_vectors.initialise_output_bias(model, corpus)
 
     def _choose_plan(
-        self, first: TranslationModel, corpus: TokenizedCorpus, dataset: PairDataset
+        self, first_bundle: TranslationModel, corpus: TokenizedCorpus, dataset: PairDataset
     ) -> TranslationPlan:
-        shape = first.model.shape
+        shape = first_bundle.model.shape
         negatives = defaults.choose_negatives(self.settings, shape, corpus)  # for sampled softmax
 
         def speed_test_batches(batch_tokens: int) -> Iterator[PairBatch]:
@@ -203,23 +207,23 @@ class TranslationSetup(RunSetup[TranslationSettings, PairDataset, TranslationMod
             self.settings,
             shape,
             corpus,
-            measure_speed=lambda: self.measure_speed(first, speed_test_batches),
-            rehearses=self._needs_rehearsal(first, dataset),
-            traits=traits_of(first.source_tokenizer),
+            measure_speed=lambda: self.measure_speed(first_bundle, speed_test_batches),
+            rehearses=self._needs_rehearsal(first_bundle, dataset),
+            traits=traits_of(first_bundle.source_tokenizer),
         )
 
-    def _needs_rehearsal(self, first: TranslationModel, dataset: PairDataset) -> bool:
+    def _needs_rehearsal(self, first_bundle: TranslationModel, dataset: PairDataset) -> bool:
         """Return whether fine-tuning could make the model forget something that the new pairs do not teach."""
         if not self.settings.init_from or self.settings.forget:
             return False
-        if first_model.was_trained_on(first, dataset):
+        if first_model.was_trained_on(first_bundle, dataset):
             # Its last run had these very pairs, so they are all that it knows. The exceptions are a direction that this
             # run does not train, and older knowledge that the last run had to rehearse.
-            has_untrained_direction = bool(first.config.reverse) and not self.settings.learns_reverse
-            rehearsed_before = bool(first.description["training"]["plan"].get("rehearses"))
+            has_untrained_direction = bool(first_bundle.config.reverse) and not self.settings.learns_reverse
+            rehearsed_before = bool(first_bundle.description["training"]["plan"].get("rehearses"))
             return has_untrained_direction or rehearsed_before
         # Rehearse only if the model already translates these languages. One that is being taught others may forget.
-        return translates(first, dataset.source_language, dataset.target_language)
+        return translates(first_bundle, dataset.source_language, dataset.target_language)
 
 
 def _may_be_plain_text(path: Path) -> bool:

@@ -1,9 +1,9 @@
 """This module turns a dataset into a model's tokens, and records the corpus's statistics in the model's config.
 
-A *bundle* is the network with its tokenizers and its config. A run has one direction, or two if it learns
-both ways; lists here have an item for each. A *slot* is a placeholder token that stands for a number, a name or the
-like. A direction's `SlotAugmenter` makes versions of its pairs that teach the model to copy slots, and builds its
-*lexicon*: the source words, with their counts and translations. A tokenizer that *folds* turns traditional Chinese into
+A *bundle* is the network with its tokenizers and its config. A run has one direction, or two if it learns both ways;
+lists here have an item for each. A *slot* is a placeholder token that stands for a number, a name or the like. A
+direction's `SlotAugmenter` makes versions of its pairs that teach the model to copy slots, and builds its *lexicon*:
+the source words, with their counts and translations. A tokenizer that *folds* turns traditional Chinese into
 simplified.
 """
 

@@ -106,7 +106,8 @@ class Translator:
         self.glossary = Glossary()
         # The files of the memory and the glossary, which no output may replace.
         self.approved_files: list[Path] = []
-        self.naming = ["-m", "MODEL"]  # the flags with which a command opens this translator
+        # Reports suggest commands, which open this translator with these flags. `load` puts in the real ones.
+        self.opening_flags = ["-m", "MODEL"]
         # A pair of languages with no model of its own goes through English. Then this attribute is the translator into
         # English, and `self.decoder` translates out of English.
         self.into_pivot: Translator | None = None
@@ -145,15 +146,15 @@ class Translator:
         user_ops = UserOps.load(ops)
         previous_leg = None
         # The route has one model, or two with a pivot. After the loop, `translator` is the last of them.
-        for trained in open_route(model, user_ops, source, target, strict):
-            translator = cls(*trained, device=open_device(device, threads, user_ops, int8), threads=threads)
+        for parts in open_route(model, user_ops, source, target, strict):
+            translator = cls(*parts, device=open_device(device, threads, user_ops, int8), threads=threads)
             translator.protects = protect
             translator.into_pivot = previous_leg
             previous_leg = translator
-        translator.naming = []
+        translator.opening_flags = []
         for flag, value in ("-m", model), ("--from", source), ("--to", target):
             if value:
-                translator.naming += [flag, os.fspath(value)]
+                translator.opening_flags += [flag, os.fspath(value)]
         if memory is not None:
             translator._load_memory(memory)
         if glossary is not None:
@@ -164,7 +165,8 @@ class Translator:
         approved = read_approved_pairs(corpus, self.languages, Option("--memory"))
         self.approved_files += approved.files
         self.legs[0].memory = TranslationMemory(approved.pairs)
-        if self.into_pivot:  # The second leg must pass the approved translations on unchanged.
+        # The first leg then writes an approved translation in the final language, so the second must leave it as it is.
+        if self.into_pivot:
             self.memory = TranslationMemory(approved.for_second_model())
 
     def _load_glossary(self, corpus: object) -> None:
@@ -192,7 +194,7 @@ class Translator:
 
     @property
     def trained(self) -> TranslationModel:
-        """These are the parts of the last leg that a model folder stores."""
+        """The trained model, in the form that a model folder stores. With a pivot language, it is the last leg's."""
         return TranslationModel(
             self.model, self.source_tokenizer, self.target_tokenizer, self.config, self.description
         )
@@ -224,8 +226,8 @@ class Translator:
         """
         sources = _check_texts(texts, allow_passages=True)
         if self.into_pivot:  # The first leg has no `into_pivot` of its own, so this recurses only once.
-            halfway = self.into_pivot.assess(sources, beam, length_penalty=length_penalty, batch=batch)
-            sources = list(map(_as_next_source, sources, halfway))
+            in_pivot = self.into_pivot.assess(sources, beam, length_penalty=length_penalty, batch=batch)
+            sources = list(map(_as_next_source, sources, in_pivot))
         candidates = self._find_candidates(
             sources, count=1, beam=beam, length_penalty=length_penalty, batch=batch
         )
@@ -233,7 +235,7 @@ class Translator:
             self.pipeline.check(source, best) for source, (best,) in zip(sources, candidates, strict=True)
         ]
         if self.into_pivot:
-            return list(map(_join_legs, halfway, results))
+            return list(map(_join_legs, in_pivot, results))
         return results
 
     @in_python
@@ -254,8 +256,12 @@ class Translator:
         return [list(map(_summarise, candidates)) for candidates in candidate_lists]
 
     def best_candidate(self, text: str, beam: int = BEAM) -> TextCandidate:
-        """Translate one text with the last leg alone, and keep what the model read and wrote for each sentence."""
-        ((best,),) = self._find_candidates([text], count=1, beam=beam, length_penalty=None, batch=None)
+        """Translate one text with the last leg alone, and keep what the model read and wrote for each sentence.
+
+        `whygrad why` uses this to probe the model on exactly the input that it had.
+        """
+        (candidates,) = self._find_candidates([text], count=1, beam=beam, length_penalty=None, batch=None)
+        (best,) = candidates
         return best
 
     @in_python
@@ -320,7 +326,7 @@ class Translator:
         alone = copy.copy(self)
         alone.into_pivot = None
         # The legs of a pivot are always published models, so a command can open this one by its published name.
-        alone.naming = ["-m", self.description["published"], "--to", str(self.config.target_language)]
+        alone.opening_flags = ["-m", self.description["published"], "--to", str(self.config.target_language)]
         return alone
 
     def towards(self, source: str | None, target: str | None, strict: bool = True) -> "Translator":
@@ -328,11 +334,11 @@ class Translator:
 
         The memory and the glossary are dropped if the languages change.
         """
-        trained = select_direction(self.trained, source, target, strict)
+        selected = select_direction(self.trained, source, target, strict)
         other = copy.copy(self)
-        other.source_tokenizer = trained.source_tokenizer
-        other.target_tokenizer = trained.target_tokenizer
-        other.config = trained.config
+        other.source_tokenizer = selected.source_tokenizer
+        other.target_tokenizer = selected.target_tokenizer
+        other.config = selected.config
         has_same_source = other.config.source_language == self.config.source_language
         has_same_target = other.config.target_language == self.config.target_language
         if not (has_same_source and has_same_target):
@@ -341,7 +347,10 @@ class Translator:
         return other
 
     def in_target_script(self, references: Iterable[str]) -> list[str]:
-        """Return references in the Chinese script, simplified or traditional, that this translator writes, if any."""
+        """Convert Chinese reference translations to the script that this translator writes, for fair scoring.
+
+        If it writes simplified characters, 貓 becomes 猫. If it has no set script, the texts are unchanged.
+        """
         return [convert_script(text, self.config.script) for text in references]
 
     def curves(self) -> "Curves":
@@ -396,16 +405,16 @@ def _summarise(candidate: TextCandidate) -> Candidate:
     return Candidate(candidate.text, log_probability, score)
 
 
-def _as_next_source(source: str | Passage, halfway: Translation) -> str | Passage:
+def _as_next_source(source: str | Passage, in_pivot: Translation) -> str | Passage:
     """Return what the second model translates: the first one's text, or for a passage, its parts with their codes."""
-    return halfway.text if isinstance(source, str) else halfway.parts
+    return in_pivot.text if isinstance(source, str) else in_pivot.parts
 
 
-def _join_legs(halfway: Translation, final: Translation) -> Translation:
+def _join_legs(in_pivot: Translation, final: Translation) -> Translation:
     """Return a translation through a pivot language. It has the flags of both legs, and the lower confidence."""
-    flags = list(dict.fromkeys([*halfway.flags, *final.flags]))
-    confidence = min(halfway.confidence, final.confidence)
-    return final._replace(source=halfway.source, confidence=confidence, flags=flags)
+    flags = list(dict.fromkeys([*in_pivot.flags, *final.flags]))
+    confidence = min(in_pivot.confidence, final.confidence)
+    return final._replace(source=in_pivot.source, confidence=confidence, flags=flags)
 
 
 def _describe_shape(model: Transformer) -> Message:

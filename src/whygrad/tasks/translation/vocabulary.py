@@ -47,12 +47,13 @@ def learn_tokenizers(
 ) -> LearnedTokenizers:
     """Learn the tokenizers.
 
-    `folds` says whether the source is folded. `slots` are placeholders for numbers and the like, which each get a
-    token.
+    `folds` says whether the source is folded, and `folds_target` the same for the target. `slots` are placeholders for
+    numbers and the like, such as ⟦number1⟧, which each get a token.
 
     A model for both directions has one vocabulary, with a start token for each direction.
     """
     preset = choose_preset(settings, pairs)
+    # BPE learns from an evenly spaced sample of a large corpus. Words and characters are counted in all of it.
     stride = math.ceil(len(pairs) / MAX_BPE_SENTENCES) if preset.tokens == "subword" else 1
     sample = pairs[::stride]
     sources = [fold(source) if folds else source for source, _ in sample]
@@ -120,14 +121,15 @@ def _set_chinese_words_apart(text: str) -> str:
     """Keep SentencePiece from learning pieces that span two Chinese words, or that join a space to one.
 
     A vocabulary that is shared with a spaced language starts every text with a space. Without this, a Chinese word
-    would be cut one way at the start of a sentence and another way within it. So each word gets a space, which
-    ends a piece, and then a tab, which is of another script and so never joins it.
+    would be cut one way at the start of a sentence and another way within it. So each word gets a space, which ends a
+    piece, and then a tab, which is of another script and so never joins it. For example, 我的老师 is set apart as 我,
+    的 and 老师.
     """
 
     def separate_words(chinese: regex.Match[str]) -> str:
         return "".join(f" \t{word}" for word in split_words(chinese[0]))
 
-    return regex.sub(r"\p{Han}+", separate_words, text)
+    return regex.sub(r"\p{Han}+", separate_words, text)  # each run of Chinese characters
 
 
 def _can_share_vocabulary(sources: list[str], targets: list[str]) -> bool:

@@ -2,11 +2,12 @@
 
 A *case* is the sentence with the model's translation, and its *choice* is the token that is being accounted for. The
 case holds the sentence as the model saw it in translating: one *segment* (a sentence, or part of a long one), with
-placeholders for numbers and the like. The probing itself is in `sequence/why`.
+placeholders for numbers and the like, as in "I have ⟦number1⟧ cats". The probing itself is in `sequence/why`. The
+package `insight.why` calls the public methods here, and writes the report.
 
-A *cue* is a word of the source that may have brought about an error. The *lexicon* is the model's list of the source
-words in its training data, with their counts. A *fix* (`why --fix`) fine-tunes a copy of the model until the error is
-gone. The *harmful* pairs are those that taught the error.
+A *cue* is a word of the source that may have brought about an error, as 咖啡 (coffee) if the translation has "tea". The
+*lexicon* is the model's list of the source words in its training data, with their counts. A *fix* (`why --fix`)
+fine-tunes a copy of the model until the error is gone. The *harmful* pairs are those that taught the error.
 """
 
 import copy
@@ -91,7 +92,7 @@ class SentenceCase(TokenCase):
         if not self.target or len(segments) == 1:
             return least_sure, self.target
 
-        targets = paragraphs.split(self.target, fits=lambda _: True)
+        targets = paragraphs.split(self.target, fits=lambda _: True)  # into sentences, however long each is
         if len(targets) != len(segments):
             raise InputError(
                 Message(
@@ -101,8 +102,9 @@ class SentenceCase(TokenCase):
                 )
             )
         for segment, target in zip(segments, targets, strict=True):
-            # This compares the translation with its numbers and the like put back.
-            if fill_masks(segment.text, segment.written) != target:
+            # `segment.text` has a mask for each number or the like, and `segment.written` the text for each mask.
+            translation = fill_masks(segment.text, segment.written)
+            if translation != target:
                 return segment, target
         return least_sure, targets[segments.index(least_sure)]
 
@@ -202,10 +204,13 @@ class SentenceCase(TokenCase):
         if not lexicon:
             return [word.text.lower() for word in self.inputs]
         text = self.translator.source_tokenizer.decode(self.input_ids)
-        return list(lexicon.words(SLOT.sub(" ", text)))  # `SLOT` matches a placeholder.
+        return list(lexicon.words(SLOT.sub(" ", text)))  # `SLOT` matches a placeholder, such as ⟦number1⟧.
 
     def note_rare_input(self, inputs: Sequence[Attribution]) -> Message | None:
-        """Name a word that occurs in few training pairs. The influential words, `inputs`, are tried first."""
+        """Return a remark on a word of the source that occurs in few training pairs, if there is one.
+
+        `inputs` are the words that matter most to the translation, and the cues that contain them are tried first.
+        """
         lexicon = self.translator.pipeline.lexicon
         if not lexicon:
             return None
@@ -213,7 +218,7 @@ class SentenceCase(TokenCase):
         for attribution in inputs:
             influential += [cue for cue in self.cues if attribution.name.lower() in cue]
         for cue in [*influential, *self.cues]:
-            pair_count = lexicon[cue].pairs
+            pair_count = lexicon[cue].pairs  # 0 for a word that the lexicon lacks
             if pair_count <= MAX_PAIRS_OF_RARE_WORD:
                 return _describe_rare_word(cue, pair_count)
         return None
@@ -292,6 +297,7 @@ class PairExamples(TextExamples):
         self.learning_rate = fine_tuning_rate / FIX_RATE_DIVISOR
 
     def losses(self, model: Any, indices: np.ndarray) -> np.ndarray:
+        """Return each of these pairs' loss under `model`, summed over its tokens."""
         log_probabilities = self._with_weights_of(model).score([self._pairs[index] for index in indices])
         return -np.array(log_probabilities)
 

@@ -93,7 +93,8 @@ def _ppmi(counts: sparse.csr_array, context_totals: np.ndarray, shift: float = 0
     values = pmi[is_positive]
     rows = cells.row[is_positive]
     columns = cells.col[is_positive]
-    values /= np.sqrt(np.bincount(rows, values**2))[rows]
+    row_norms = np.sqrt(np.bincount(rows, weights=values**2))
+    values /= row_norms[rows]
     return sparse.csr_array((values.astype(np.float32), (rows, columns)), shape=counts.shape)
 
 

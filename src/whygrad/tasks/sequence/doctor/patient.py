@@ -95,6 +95,7 @@ class SequencePatient(Patient, Generic[Measured]):
         """Return whether a trial is quick, by its estimated FLOPs. One with no known number of steps never is."""
         settings, _ = self.apply_remedy(remedy)
         steps = settings.steps
+        # The remedy keeps the run's length, so its plan has the steps.
         if not steps and not settings.minutes:
             steps = self.run.planned_steps
         if not steps:

@@ -1,12 +1,14 @@
 """This module defines `TokenCase`, with which `whygrad why` probes a model that writes a token at a time.
 
 A *case* is one input with the model's answer, and its *choice* is the one token of the answer that is to be accounted
-for. An `Attribution` says how much the choice owes to a word of the input, or to an attention head. It names a *cell*:
-one number of the pass, such as "logits[0,5]", which `whygrad explain` can work out.
+for: in "Ich trinke Kaffee" → "I drink tea", perhaps "tea". If the user gives "I drink coffee" as the right answer (the
+*target*), the *wanted* token is "coffee". An `Attribution` says how much the choice owes to a word of the input, or to
+an attention head. It names a *cell*: one number of the pass, such as "logits[0,5]", which `whygrad explain` can work
+out.
 
-Words are rated by gradients and ablated by leaving their tokens out. That needs only the model's `loss`, and *hooks*,
-which are called in the place of its operations. Heads and the logit lens come from `transformer.py`, and are left out
-for a model that lists no sub-layers.
+The package `insight.why` calls the public methods here, and writes the report. Words are rated by gradients and ablated
+by leaving their tokens out. That needs only the model's `loss`, and *hooks*, which are called in the place of its
+operations. Heads and the logit lens come from `transformer.py`, and are left out for a model that lists no sub-layers.
 """
 
 import math
@@ -123,6 +125,7 @@ class TokenCase(Case):
         batch = self._batch_up_to_choice(self.input_ids)
         # With the lens's hooks, the prediction has one row for each sub-layer.
         prediction = Prediction(self.model, self.ops, batch, rows=None, hooks=lens.hooks)
+        # This is the direction, in the residual stream, that makes the chosen token likelier.
         towards_choice = prediction.hidden_gradient(self._token)
         # A sub-layer's `branch` is what it added to the residual stream, and `leader` the likeliest token after it.
         readings = []
@@ -130,13 +133,15 @@ class TokenCase(Case):
             lens.sublayers, lens.branches, np.exp(prediction.log_probabilities), strict=True
         ):
             leader = int(probabilities.argmax())
+            last_row = batch.size - 1
+            component = np.argmax(branch * towards_choice)
             readings.append(
                 LensReading(
                     name=sublayer.title,
                     probability=float(probabilities[self._token]),
                     leader=self.name_token(leader),
                     leads=leader == self._token,
-                    cell=f"{sublayer.site}.sum[{batch.size - 1},{np.argmax(branch * towards_choice)}]",
+                    cell=f"{sublayer.site}.sum[{last_row},{component}]",
                 )
             )
         return readings
@@ -146,12 +151,14 @@ class TokenCase(Case):
 
         If the right answer differs at the choice, the batches hold the model's answer and the right one. Otherwise they
         single out one word, which is `word` or else the chosen word: they hold the answer up to that word's end, and up
-        to its start. For the answer's first word, the second batch would be empty, and is None.
+        to its start. To single out "drink" in "I drink tea", they hold "I drink" and "I". For the answer's first word,
+        the second batch would be empty, and is None.
         """
         if self.target_ids and self.choice.wanted:
-            own = self.make_batch(self.input_ids, self.answer_ids)
-            return own, self.make_batch(self.input_ids, self.target_ids)
-        word = word or self.word or Word(text="", start=self.position, stop=self.position + 1)
+            with_answer = self.make_batch(self.input_ids, self.answer_ids)
+            return with_answer, self.make_batch(self.input_ids, self.target_ids)
+        chosen_token_alone = Word(text="", start=self.position, stop=self.position + 1)
+        word = word or self.word or chosen_token_alone
         with_word = self.make_batch(self.input_ids, self.answer_ids[: word.stop])
         if word.start == 0:
             return with_word, None

@@ -1,7 +1,7 @@
 """This module counts which words of the training examples' sources go with which words of their targets.
 
-A *cue* is a word of a source. For a language model, an example's source and its target are the same passage. All texts
-and words are in lower case.
+A *cue* is a word of a source: the cue "Kaffee" might go with the word "coffee" in 90% of its examples. For a language
+model, an example's source and its target are the same passage. All texts and words are in lower case.
 
 `whygrad why` uses these counts to find which training examples taught a model to write a wrong word.
 """
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whygrad.tasks.sequence.why.words import find_word, words_missing_from
+from whygrad.tasks.sequence.why.words import find_word, without_stem_matches
 from whygrad.text.tokenizers import UNSPACED
 
 # A word systematically goes with a cue if it is in at least this share of the cue's examples, and if that is at least
@@ -29,7 +29,8 @@ COMMON_WORDS_TRIED = 10  # the number of the commonest words, in the examples wi
 # An alternative must be over this number of times as frequent in the examples without the word as in those with it.
 MIN_ALTERNATIVE_RATIO = 5
 MAX_ALTERNATIVES = 3
-# It matches one character of a script with no spaces, or a run of other letters.
+# It matches one character of a script with no spaces, or a run of other letters. In "2 cups 咖啡", it finds "cups",
+# "咖" and "啡".
 WORD = re.compile(rf"[{UNSPACED}]|[^\W\d{UNSPACED}]+")
 
 
@@ -41,8 +42,9 @@ class WordIndex:
         self._masks: dict[str, np.ndarray] = {}
 
     def having(self, word: str) -> np.ndarray:
-        """Return whether each text has the word."""
+        """Return a mask of the texts that have the word, with or without a short ending."""
         if word not in self._masks:
+            # A quick search for the substring comes first. `find_word` then accepts "cats" for "cat", but not "bobcat".
             candidates = [index for index, text in enumerate(self.texts) if word in text]
             found = [index for index in candidates if find_word(self.texts[index], word) is not None]
             mask = np.zeros(len(self.texts), bool)
@@ -98,7 +100,11 @@ class Cooccurrence:
         return share * math.log(share / usual_share) * together / (together + HALF_TRUSTED_COUNT)
 
     def find_alternatives(self, cue: str, word: str) -> list[str]:
-        """Return a few words that are common in the cue's other examples, and hardly ever beside this word."""
+        """Return a few words that the cue's examples have in the place of this word.
+
+        For the cue "Kaffee" and the word "tea", that may be "coffee": it is common in the cue's examples that lack
+        "tea", and rare in those that have it.
+        """
         has_cue = self.sources.having(cue)
         has_word = self.targets.having(word)
         beside_word = self._count_target_words(has_cue & has_word)
@@ -109,7 +115,7 @@ class Cooccurrence:
             if count > MIN_ALTERNATIVE_RATIO * beside_word[other]
         ]
         # Leave out the word's own forms with other endings.
-        return words_missing_from(others=[word], words=common)[:MAX_ALTERNATIVES]
+        return without_stem_matches(common, others=[word])[:MAX_ALTERNATIVES]
 
     def _count_target_words(self, chosen: np.ndarray) -> Counter[str]:
         """Count how many of the chosen examples' targets have each word."""

@@ -1,12 +1,14 @@
 """This module works out which word of an answer is the error, and which word of the input brings it about.
 
-A translation may differ from the right one in many words that are no errors. The *error* is the one that the training
-examples associate most closely with a *cue*, a word of the input. The evidence is strongest if the examples are
-divided, so that they associate the same cue with another word too: the *correction*. All words are in lower case.
+Suppose that a model translates "Ich trinke Kaffee" as "I am drinking tea", where "I drink coffee" is right. Several
+words differ, and most are harmless. But many of the training examples with "Kaffee" have "tea", and the rest have
+"coffee". So "tea" is the *error*, "Kaffee" is its *cue*, and "coffee" is the *correction*. The examples of that cue are
+*divided* between two words, which is the strongest evidence. All words are in lower case here.
 
-`whygrad why` uses the result to pick the training examples that taught the error. A *case* is one input with the
-model's answer, and perhaps the right answer (its `target`). Its *chosen* word is the one that `why` is accounting for,
-and `choice.wanted` is set if the right answer has another in its place.
+`whygrad why` uses the result to pick the training examples that taught the error. It asks about a *case*: one input,
+the model's answer, and perhaps the right answer (the `target`). One word of the model's answer has been *chosen* to be
+accounted for: the one that the user named, or else the first that differs from the right answer, or else the least
+likely one.
 """
 
 import re
@@ -17,7 +19,7 @@ from typing import NamedTuple
 
 from whygrad.tasks.sequence.why.case import TokenCase
 from whygrad.tasks.sequence.why.cooccurrence import Cooccurrence
-from whygrad.tasks.sequence.why.words import distinct_words, split_into_words, words_missing_from
+from whygrad.tasks.sequence.why.words import distinct_words, split_into_words, without_stem_matches
 from whygrad.text.tokenizers import UNSPACED
 
 MIN_DIVIDED_NATS = 0.5  # A cue's examples are divided if its association with the correction exceeds this.
@@ -25,7 +27,7 @@ MAX_CUE_CHARACTERS = 8  # In a script with no spaces, parts of a cue are tried u
 CHOSEN_WORD_PREFERENCE = 1.3  # This multiplies the strength of a candidate whose word is the chosen one.
 # This is added to a correction's strength, so that a candidate with none still counts.
 BASE_CORRECTION_NATS = 0.3
-STARTS_UNSPACED = re.compile(f"[{UNSPACED}]")
+UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")  # one character of a script with no spaces, such as 咖
 
 
 @dataclass
@@ -57,14 +59,17 @@ def find_error_pattern(case: TokenCase, cues: list[str], counts: Cooccurrence) -
     answer_words = _words_of(case, case.answer_ids)
     target_words = _words_of(case, case.target_ids or [])
     chosen_words = distinct_words([case.word.text] if case.word else [])
+    differs_at_chosen_word = case.choice.wanted is not None  # `wanted` is the right answer's word there.
     suspect_words = chosen_words
-    if case.choice.wanted:
+    if differs_at_chosen_word:
         suspect_words = _differing_words(answer_words, target_words) or chosen_words
-    # These are the words of the right answer that the model's answer lacks.
-    lacking_words = words_missing_from(others=answer_words, words=target_words)
+    # These are the words of the right answer that the model's answer lacks in any form, such as "coffee".
+    lacking_words = without_stem_matches(target_words, others=answer_words)
 
-    # With no right answer and no token asked about, any word may be the error, and the data must suggest corrections.
-    is_open_question = not (case.target or case.has_named_position)
+    # If the user gave neither a right answer nor a token to ask about (--token), any word may be the error, and the
+    # training examples must suggest the corrections.
+    has_right_answer = bool(case.target)
+    is_open_question = not has_right_answer and not case.has_named_position
     if is_open_question:
         candidates = _list_candidates(cues, answer_words, corrections=None, counts=counts)
     else:
@@ -96,9 +101,12 @@ def _first(words: list[str]) -> str:
 
 
 def _differing_words(answer_words: list[str], target_words: list[str]) -> list[str]:
-    """Return the answer's words that the right answer lacks, or if it has them all, those with another ending."""
-    missing = words_missing_from(others=target_words, words=answer_words)
-    return missing or [word for word in answer_words if word not in target_words]
+    """Return the answer's words that the right answer lacks in any form.
+
+    If there are none, return those that differ only in their ending, such as "drinks" for "drink".
+    """
+    with_other_stems = without_stem_matches(answer_words, others=target_words)
+    return with_other_stems or [word for word in answer_words if word not in target_words]
 
 
 def _list_candidates(
@@ -125,7 +133,7 @@ def _with_parts(cues: list[str]) -> list[str]:
     """
     parts = []
     for cue in cues:
-        if STARTS_UNSPACED.match(cue):
+        if UNSPACED_CHARACTER.match(cue):
             boundaries = range(min(len(cue), MAX_CUE_CHARACTERS) + 1)
             parts += [cue[start:stop] for start, stop in combinations(boundaries, 2) if stop - start >= 2]
     return list(dict.fromkeys([*cues, *parts]))
@@ -154,7 +162,8 @@ def _choose_candidate(
 def _shorten_cue(best: Candidate, candidates: list[Candidate], counts: Cooccurrence) -> Candidate:
     """Replace the best candidate's cue with the part of it that occurs in the most examples of the error.
 
-    A shorter cue matches more examples. The error's share of them must be at least half of its share with the full cue.
+    For example, 喝咖啡 may become 咖啡. A shorter cue matches more examples, and the error's share of them must be at
+    least half of its share with the full cue.
     """
     min_share = counts.count_pair(best.cue, best.word).share_with_cue / 2
     parts = [
@@ -164,5 +173,5 @@ def _shorten_cue(best: Candidate, candidates: list[Candidate], counts: Cooccurre
         and candidate.cue in best.cue
         and counts.count_pair(candidate.cue, candidate.word).share_with_cue >= min_share
     ]
-    # These counts are tuples, and the first field is the number of examples that have both words.
+    # The counts compare as tuples: by the number of examples with both words, and on a tie by `share_with_cue`.
     return max(parts, key=lambda candidate: counts.count_pair(candidate.cue, candidate.word))

@@ -3,9 +3,10 @@
 A *case* is one input with the model's answer. An example's *influence* is how far training on it pushes the model
 towards that answer. There are too many texts to measure each, so those that share words with the case are shortlisted.
 
-`error_pattern.py` names a *cue* in the input, the *error* that it brings about in the answer, and the *correction* that
-should stand there. The examples that have both the cue and the error are *suspected* of teaching it. `why --fix` then
-fine-tunes a copy of the model on the *helpful* examples, and leaves out the *harmful* ones.
+If "Ich trinke Kaffee" came out as "I drink tea", `error_pattern.py` may name "kaffee" as the *cue*, "tea" as the
+*error* and "coffee" as the *correction*. The examples that have both the cue and the error are *suspected* of teaching
+the error. `why --fix` then fine-tunes a copy of the model on the *helpful* examples, and leaves out the *harmful* ones.
+The package `insight.why` calls the public methods here, in about the order in which they stand.
 """
 
 from collections.abc import Sequence
@@ -59,7 +60,7 @@ class TextExamples(Examples):
         source_scores = self._counts.sources.score_matches([*self._cues, *strongest_words])
         target_scores = self._counts.targets.score_matches(self.pattern.suspect_words)
         similarity = _rescale(source_scores) * _rescale(target_scores)
-        similarity[source_scores + target_scores <= 0] = 0
+        similarity[source_scores + target_scores <= 0] = 0  # These share no telling word with the case.
         similarity[self._suspected] += 2  # No product above reaches 2, so the suspected come first.
         size = min(self.shortlist_size, np.count_nonzero(similarity))
         return np.argsort(-similarity, kind="stable")[:size]
@@ -72,13 +73,12 @@ class TextExamples(Examples):
 
         `ranked` has the indices of the examples that were measured, and `influence` has their influences.
 
-        The suspected examples are harmful if most of those that were measured have a positive influence.
-        The helpful examples have the cue but not the error. If enough of those have the correction too, only they
-        count.
+        The suspected examples are harmful if most of those that were measured have a positive influence. The helpful
+        examples have the cue but not the error. If enough of those have the correction too, only they count.
         """
         suspected_influence = influence[self.is_suspected(ranked)]
-        is_borne_out = 2 * np.count_nonzero(suspected_influence > 0) > len(suspected_influence)
-        harmful = self._suspected & is_borne_out
+        are_most_positive = 2 * np.count_nonzero(suspected_influence > 0) > len(suspected_influence)
+        harmful = self._suspected & are_most_positive  # all the suspected examples, or none
 
         helpful = self._has_cue & ~self._counts.targets.having(self.pattern.error)
         correct = helpful & self._counts.targets.having(self.pattern.correction)
@@ -114,7 +114,8 @@ class TextExamples(Examples):
     def pick_similar_cases(self, harmful: np.ndarray) -> np.ndarray:
         """Pick examples like the case to test a fix on. A fix leaves the harmful ones out, so they are a fair test."""
         indices = harmful if len(harmful) else np.flatnonzero(self._has_cue)
-        return indices[:: 1 + len(indices) // MAX_SIMILAR_CASES]
+        stride = 1 + len(indices) // MAX_SIMILAR_CASES
+        return indices[::stride]
 
     def has_error(self, answer: str) -> bool:
         return find_word(answer.lower(), self.pattern.error) is not None
@@ -135,6 +136,7 @@ class TextExamples(Examples):
         return self._has_cue & self._counts.targets.having(self.pattern.error) & self.pattern.is_taught
 
     def _find_cue_containing(self, words: list[str]) -> str:
+        """Return the cue that holds the earliest possible one of these words, as 咖啡 holds the token 咖."""
         for word in words:
             for cue in self._cues:
                 if word in cue:

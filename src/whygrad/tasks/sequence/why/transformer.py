@@ -58,7 +58,8 @@ def ablate_heads(ablated: Collection[Head]) -> dict[str, Hook]:
         y, backward = operation(*arguments)  # [T, heads × head width]
         head_count = AttentionArguments(*arguments).heads
         is_on = [Head(site, number) not in ablated for number in range(head_count)]
-        return y * np.repeat(is_on, y.shape[1] // head_count), backward
+        head_width = y.shape[1] // head_count
+        return y * np.repeat(is_on, head_width), backward
 
     return dict.fromkeys(ATTENTION_OPERATIONS, attend)
 
@@ -69,6 +70,7 @@ class HeadRater:
     def __init__(self, sublayers: Sequence[SublayerInfo]) -> None:
         self._sublayer_by_site = {sublayer.site: sublayer for sublayer in sublayers}
         self.attributions: list[Attribution] = []
+        # A model that lists no sub-layers has no names for its heads, so they are not rated.
         self.hooks: dict[str, Hook] = dict.fromkeys(ATTENTION_OPERATIONS, self._attend) if sublayers else {}
 
     def _attend(self, site: str, operation: Operation, *arguments: Any) -> tuple[Array, Backward]:
@@ -126,7 +128,7 @@ class LogitLens:
         self.branches: list[Array] = []  # what each of them added to the last row
         self.hooks: dict[str, Hook] = {"residual": self._residual}
         self._sites = [sublayer.site for sublayer in self.sublayers]
-        self._sums: list[Array] = []
+        self._stream_rows: list[Array] = []
 
     def _residual(
         self, site: str, operation: Operation, skip: Array, branch: Array, noise: Noise
@@ -137,8 +139,8 @@ class LogitLens:
         """
         y, backward = operation(skip, branch, noise)
         if site in self._sites:
-            self._sums.append(y[-1].copy())
+            self._stream_rows.append(y[-1].copy())
             self.branches.append(branch[-1].copy())
         if site == self._sites[-1]:
-            y = np.stack(self._sums)
+            y = np.stack(self._stream_rows)
         return y, backward

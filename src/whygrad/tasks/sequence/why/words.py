@@ -79,8 +79,8 @@ def distinct_words(texts: Iterable[str]) -> list[str]:
     return [text for text in lowered if any(character.isalnum() for character in text)]
 
 
-def words_missing_from(others: Sequence[str], words: Iterable[str]) -> list[str]:
-    """Return those of the words that are not among the others, even with another ending."""
+def without_stem_matches(words: Iterable[str], others: Sequence[str]) -> list[str]:
+    """Return the words whose stem none of the others has. Of ["drinks", "tea"], ["drink"] leaves only "tea"."""
     missing = []
     for word in dict.fromkeys(words):
         stem_length = max(MIN_STEM_LETTERS, len(word) - IGNORED_LAST_LETTERS)

@@ -2,8 +2,9 @@
 
 Sources that are alike have translations that are alike. So in a block of lines, the matrix of which source is like
 which must resemble the same matrix for the targets. If it does so only once the targets are moved by some *offset*,
-then lines are missing from one side. Each line gets a score for each offset, and the Viterbi algorithm finds the
-sequence of offsets that scores best with few changes.
+then lines are missing from one side. For example, if the targets lack line 100, the offset is 0 before that line and −1
+after it. Each line gets a score for each offset, and the Viterbi algorithm finds the sequence of offsets that scores
+best with few changes.
 
 `whygrad doctor` uses this to report a misaligned corpus, and to repair it.
 """

@@ -94,7 +94,8 @@ def detect_causes(run: TranslatorMeasurements) -> dict[Cause, Suspicion]:
 
     # Any cause that was found explains slow learning, so `too_slow` is not tried. The exception is `source_ignored`,
     # which is also a symptom of too little training. For a run that has hardly trained, `too_slow` then comes first.
-    if found.keys() - {source_ignored}:
+    is_slowness_explained = any(other is not source_ignored for other in found)
+    if is_slowness_explained:
         return found
     slowness = too_slow(run)
     if not slowness:
@@ -138,7 +139,7 @@ def misaligned_corpus(run: TranslatorMeasurements) -> Suspicion | None:
     """Detect sources that do not stand beside their own translations."""
     pairs = run.raw_pairs
     # A span is a run of lines whose translations are all `offset` lines away, or nowhere near if that is None.
-    shifted = [span for span in run.aligned_spans if span.offset]
+    shifted = [span for span in run.aligned_spans if span.offset not in (0, None)]
     unmatched = list(shifted)
     # Finding no translation nearby is weak evidence, so it counts only if the model scores badly too.
     if run.validation_chrf < CONVINCING_CHRF:
@@ -179,7 +180,7 @@ def _are_mostly_repeats(sources: Sequence[str]) -> bool:
 
 
 def _describe_offset(offset: int | None) -> Message:
-    if not offset:
+    if not offset:  # It is None. A span with an offset of 0 is aligned, and is never described.
         return Message("no nearby target is like a translation of its source")
     if offset > 0:
         return Message("each source's translation is {lines} further down", lines=offset)
@@ -224,13 +225,13 @@ def forgotten(run: TranslatorMeasurements) -> Suspicion | None:
     probe = run.word_probe
     if len(probe.words) < MIN_PROBE_WORDS:
         return None
-    if probe.before:  # These are the original model's translations, and `probe.now` the fine-tuned one's.
-        chrf = TranslationScorer(probe.before)(probe.now).chrf
+    if probe.original_translations:  # The model from before fine-tuning is still available.
+        chrf = TranslationScorer(probe.original_translations)(probe.tuned_translations).chrf
         if chrf >= FORGOTTEN_CHRF:
             return None
         comparison = Message("Its answers agree with its old ones by chrF {chrf:.0f}.", chrf=chrf)
         evidence = join([_describe_probe(probe), comparison], SENTENCE_SPACE)
-    elif len(set(probe.now)) / len(probe.now) < FORGOTTEN_VARIETY:
+    elif len(set(probe.tuned_translations)) / len(probe.tuned_translations) < FORGOTTEN_VARIETY:
         evidence = _describe_probe(probe)
     else:
         return None
@@ -243,18 +244,20 @@ def forgotten(run: TranslatorMeasurements) -> Suspicion | None:
 
 def _describe_probe(probe: WordProbe) -> Message:
     """Say how few different answers the probe words get, with an example of the commonest."""
-    answer, count = Counter(probe.now).most_common(1)[0]
-    index = probe.now.index(answer)
+    answer, count = Counter(probe.tuned_translations).most_common(1)[0]
+    index = probe.tuned_translations.index(answer)
     example: str = repr(probe.words[index])
-    if probe.before:
+    if probe.original_translations:
         example = Message(
-            "{word}, where it used to give {before!r}", word=example, before=probe.before[index]
+            "{word}, where it used to give {before!r}",
+            word=example,
+            before=probe.original_translations[index],
         )
     return Message(
         "To {total} common words that are not in the new pairs, it gives {distinct} different answers. "
         "{count} get {answer!r}, such as {example}.",
         total=len(probe.words),
-        distinct=len(set(probe.now)),
+        distinct=len(set(probe.tuned_translations)),
         count=count,
         answer=answer[:QUOTED_CHARACTERS],
         example=example,
@@ -276,9 +279,7 @@ def overfit(run: TranslatorMeasurements) -> Suspicion | None:
     has_memorised = run.training_chrf > max(
         MEMORISED_CHRF_RATIO * run.validation_chrf, run.validation_chrf + MEMORISED_CHRF_GAP
     )
-    if not (
-        has_memorised or (turned_upward and run.validation_chrf < POOR_BASELINE_RATIO * run.baseline_chrf)
-    ):
+    if not (has_memorised or (turned_upward and _is_poor(run))):
         return None
 
     evidence = Message(
@@ -293,6 +294,10 @@ def overfit(run: TranslatorMeasurements) -> Suspicion | None:
     if remedy := _choose_overfitting_remedy(run):
         return decisive_suspicion(evidence, explanation, remedy)
     return data_suspicion(evidence, explanation, MEND_THE_PAIRS)
+
+
+def _is_poor(run: TranslatorMeasurements) -> bool:
+    return run.validation_chrf < POOR_BASELINE_RATIO * run.baseline_chrf
 
 
 def _is_from_scratch_on_few_pairs(run: TranslatorMeasurements) -> bool:
@@ -334,7 +339,7 @@ def source_ignored(run: TranslatorMeasurements) -> Suspicion | None:
     if run.diverged or not has_learned_something:
         return None
     sources, targets = zip(*run.validation_sample, strict=True)
-    # Each target gets the next pair's source.
+    # Each target gets the next pair's source. A sample of a single pair has no other, and stays as it is.
     mismatched = list(zip(sources[1:], targets, strict=False)) or run.validation_sample
     matched_loss = loss_per_token(run.translator, run.validation_sample)
     mismatched_loss = loss_per_token(run.translator, mismatched)

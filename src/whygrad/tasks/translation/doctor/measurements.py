@@ -44,8 +44,8 @@ class WordProbe(NamedTuple):
     """Common words that a fine-tuned model's new pairs lack, with their translations."""
 
     words: list[str]
-    now: list[str]  # the translations by the fine-tuned model
-    before: list[str] | None  # the translations by the model from before fine-tuning, if that is available
+    tuned_translations: list[str]
+    original_translations: list[str] | None  # by the model from before fine-tuning, if that is available
 
 
 class TranslatorMeasurements(RunMeasurements):
@@ -102,10 +102,10 @@ class TranslatorMeasurements(RunMeasurements):
         """A test for catastrophic forgetting. A fine-tuned model's old data is gone, so its vocabulary is used."""
         words = list(islice(self._untaught_words(), MAX_PROBE_WORDS))
         with catch_warnings(action="ignore"):
-            before = None
+            original_translations = None
             if self.origin:
-                before = Translator(*self.origin, device=self.device).translate(words, beam=1)
-            return WordProbe(words, self.translator.translate(words, beam=1), before)
+                original_translations = Translator(*self.origin, device=self.device).translate(words, beam=1)
+            return WordProbe(words, self.translator.translate(words, beam=1), original_translations)
 
     def _untaught_words(self) -> Iterator[str]:
         """Yield the tokens that look like whole words of the source language, and are not in the training sample."""
@@ -131,7 +131,7 @@ class TranslatorMeasurements(RunMeasurements):
         return find_spans(self.raw_pairs)
 
     def describe_scores(self) -> Message:
-        if not self.dataset.is_validated:
+        if not self.dataset.has_holdout:
             return Message(
                 "chrF {training:.0f} on its training pairs, with no others to validate it on",
                 training=self.training_chrf,

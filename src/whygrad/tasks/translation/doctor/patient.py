@@ -4,7 +4,7 @@ A *patient* is a trained model with its data. A *cause* is one known way to fail
 the evidence for it. A *remedy* is a dict of the settings to change, and a *trial* is a retraining with it. The remedy
 "realigned" is not a setting: it trains on a misaligned corpus's pairs once they have been matched up again. A patient's
 `run` holds its measurements, and its `fitting_causes` are the causes that were detected. One of those is `forgotten`:
-catastrophic forgetting.
+catastrophic forgetting. `insight.doctor` calls the patient's public methods, and writes the report.
 """
 
 import warnings
@@ -152,7 +152,7 @@ class TranslatorPatient(SequencePatient[TranslatorMeasurements]):
         return detect_causes(self.run)
 
     def _describe_baseline(self) -> Message:
-        if not self.dataset.is_validated:
+        if not self.dataset.has_holdout:
             return Message("So nothing shows that it can translate anything else.")
         return Message(
             "Copying the translation of the most similar training sentence scores {chrf:.0f}.",
@@ -228,7 +228,7 @@ def admit(
 def _without_holdout(dataset: PairDataset) -> PairDataset:
     """Count every pair as a training pair, and let the first ones stand in for validation pairs."""
     pairs = list(dataset.training)
-    if dataset.is_validated:
+    if dataset.has_holdout:
         pairs += dataset.validation
     return replace(dataset, training=pairs, validation=pairs[:MAX_STAND_IN_VALIDATION_PAIRS])
 
