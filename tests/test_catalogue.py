@@ -87,6 +87,10 @@ def test_only_the_course_and_language_data_hold_chinese():
     assert {name for name in with_chinese if not name.startswith("course/")} == LANGUAGE_DATA
 
 
+def test_a_mistyped_command_is_named_in_chinese(whygrad):
+    assert whygrad("trian", "--lang", "zh") == (2, "", "错误：没有 'trian' 这条命令。是不是想写 'train'？\n")
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_takes_lang(whygrad, command):
     code, help_text, _ = whygrad(command, "--help", "--lang", "zh")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from whygrad.messages import Language, Message, for_python
+from whygrad.messages import Language, Message, bilingual, for_python
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -23,6 +23,22 @@ class InputError(ValueError):
     def __init__(self, message: Message) -> None:
         super().__init__(message)
         self.message = message
+
+
+def message_of(error: BaseException) -> str:
+    """Return an error's text. If that is a `Message`, it stays one, whereas `str` would lose its Chinese."""
+    if isinstance(error, InputError):
+        return error.message
+    if error.args and isinstance(error.args[0], Message):
+        return error.args[0]
+    return str(error)
+
+
+def as_clause(text: str) -> str:
+    """Drop a sentence's full stop, in each language, so that it can stand inside another sentence."""
+    if isinstance(text, Message):
+        return bilingual(text.en.rstrip("."), text.zh.rstrip("。"))
+    return text.rstrip(".")
 
 
 def in_python(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -10,7 +10,7 @@ import sys
 import warnings
 from contextlib import suppress
 
-from whygrad.errors import InputError
+from whygrad.errors import InputError, message_of
 from whygrad.messages import Message
 from whygrad.notices import say, set_language
 
@@ -83,8 +83,8 @@ def _prepare_process() -> None:
 
 def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
     """Print a warning without the line of our source that raised it."""
-    if isinstance(message, Warning) and len(message.args) == 1:
-        message = message.args[0]  # It may be a `Message`, whose Chinese would be lost by `str(warning)`.
+    if isinstance(message, Warning):
+        message = message_of(message)
     say(Message("Warning: {warning}", warning=message))
 
 

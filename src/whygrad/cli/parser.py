@@ -141,6 +141,15 @@ def _collect_settings(values: Mapping[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def _describe_unknown_command(name: str, commands: Mapping[str, Message]) -> Message:
+    import difflib
+
+    similar = difflib.get_close_matches(name, commands, n=1)
+    if similar:
+        return Message("No such command {name!r}. Did you mean {similar!r}?", name=name, similar=similar[0])
+    return Message("No such command {name!r}. See `whygrad --help`.", name=name)
+
+
 def _describe_usage_error(error: Any) -> Message:
     """Turn one of the parser's errors, which come only in English, into a message that can be translated."""
     return Message(

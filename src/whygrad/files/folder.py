@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from whygrad.errors import InputError
+from whygrad.errors import InputError, as_clause, message_of
 from whygrad.files.tensors import checksum_error, dequantize, pack_arrays, read_arrays
 from whygrad.files.writing import DESCRIPTION, PARTIAL, remove, write_atomically
 from whygrad.messages import Message, Option
@@ -175,11 +175,7 @@ def _describe_damage(error: Exception) -> str:
             key=".".join(map(str, fault["loc"])),
             problem=fault["msg"],
         )
-    # One of our own clauses is returned as the `Message` that it is, so that it can still be shown in Chinese.
-    # A whole sentence cannot be, as its full stop must go: the caller puts the result inside a sentence of its own.
-    if error.args and isinstance(error.args[0], Message) and not error.args[0].endswith("."):
-        return error.args[0]
-    return str(error).rstrip(".")
+    return as_clause(message_of(error))
 
 
 def check_kind(folder: Path, kind: str) -> None:

@@ -132,9 +132,8 @@ class Checker:
         is_unsure = confidence < threshold
         # A long sentence nearly always has some suspect word, so a few suspects are not flagged in a confident
         # translation. With no threshold, no translation is known to be confident.
-        suspects = (
-            match.rare + match.left_out
-        )  # source words for which the translation has no usual translation
+        # Source words for which the translation has no usual translation.
+        suspects = match.rare + match.left_out
         has_many_suspects = len(suspects) >= MANY_SUSPECTS_SHARE * len(match.source_words)
         should_flag_words = is_unsure or has_many_suspects or not threshold
 

@@ -242,9 +242,8 @@ class Segmenter:
             if isinstance(part, Code):
                 outline.add_code(part, following)
                 continue
-            if (
-                self.finder.is_protection_on
-            ):  # "Thanks 😊!" becomes "Thanks!😊", which keeps the sentence in one piece.
+            # "Thanks 😊!" becomes "Thanks!😊", which keeps the sentence in one piece.
+            if self.finder.is_protection_on:
                 part = _EMOTIONS_BEFORE_STOP.sub(r"\g<stop>\g<emotions>", part)
             end = 0
             for start, stop, item in self._find_items(part):

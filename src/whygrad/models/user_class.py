@@ -6,12 +6,13 @@ models each wrap one, and add their loss.
 """
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from whygrad.core.arrays import Array, Backward
-from whygrad.core.operation import accepts_arguments, source_location
+from whygrad.core.operation import accepts_arguments, described, source_location
 from whygrad.core.parameters import Parameters
 from whygrad.errors import InputError
 from whygrad.messages import Message
@@ -69,3 +70,28 @@ def check_scores(
             input=input_name,
         )
     )
+
+
+def check_class_is_unchanged(
+    parameters: Parameters, class_name: str, weights: Mapping[str, np.ndarray], folder: Path
+) -> None:
+    """Refuse a user's class whose parameters no longer have the names and shapes of a folder's stored weights."""
+    stored_shapes = {(name, array.shape) for name, array in weights.items()}
+    present_shapes = {(parameter.name, parameter.shape) for parameter in parameters}
+    differences = stored_shapes ^ present_shapes
+    if differences:
+        parameter_name, _ = min(differences)
+        raise InputError(
+            Message(
+                "{name} has changed since {folder} was trained with it: they disagree about {parameter}.",
+                name=class_name,
+                folder=folder,
+                parameter=parameter_name,
+            )
+        )
+
+
+@described(Message("the model's scores, unchanged"))
+def as_logits(scores: Array) -> tuple[Array, Backward]:
+    """Pass the scores on. This step gives them the name "logits" in a trace, whatever the user called them."""
+    return scores, lambda dlogits: dlogits

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import safetensors
 
-from whygrad.errors import InputError
+from whygrad.errors import InputError, as_clause, message_of
 from whygrad.files.writing import DESCRIPTION
-from whygrad.messages import Message, bilingual
+from whygrad.messages import Message
 from whygrad.pretrained import hub
 
 # A model's weights are in one of these, or in the shards that one of these lists.
@@ -201,8 +201,9 @@ def _describe_damage(error: Exception) -> str:
     """Put an error into a clause with no full stop. A `Message` stays bilingual, and a library's text is cut short."""
     if isinstance(error, KeyError):
         return Message("it lacks {key}", key=str(error))
-    if error.args and isinstance(cause := error.args[0], Message):
-        return bilingual(cause.to("en").rstrip("."), cause.to("zh").rstrip("。"))
+    cause = message_of(error)
+    if isinstance(cause, Message):
+        return as_clause(cause)
     # The first three lines of an error of pydantic's describe the first invalid field, and end with details to drop:
     # "1 validation error for Sizes", "width", and "Input should be a valid integer [type=int_type, …]".
     first_fault = " ".join(str(error).splitlines()[:3])

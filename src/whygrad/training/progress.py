@@ -55,9 +55,8 @@ class ProgressMeter:
         self.elapsed_seconds = 0.0
         self.seconds_left = 0.0
         self._total_size = first_step.size  # the number of rows or target tokens that have been trained on
-        self._step_seconds = (
-            first_step.seconds
-        )  # Unlike `elapsed_seconds`, this leaves out validating and saving.
+        # Unlike `elapsed_seconds`, this leaves out validating and saving.
+        self._step_seconds = first_step.seconds
         # A resumed run does not start at zero, so the time left is estimated from the first step that is seen.
         self._started_at = now
         self._first_progress = first_step.progress

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from whygrad.errors import InputError
+from whygrad.errors import InputError, message_of
 from whygrad.files import folder
 from whygrad.files.folder import CHECKPOINT, StoredModel
 from whygrad.files.tensors import pack_arrays, read_arrays
@@ -166,9 +166,7 @@ class RunFolder:
             raise InputError(self._describe_damaged_checkpoint(error, can_fine_tune)) from error
 
     def _describe_damaged_checkpoint(self, error: Exception, can_fine_tune: bool) -> Message:
-        # An error of whygrad's own carries a `Message`, which `str` would strip of its translation.
-        has_message = error.args and isinstance(error.args[0], Message)
-        cause = error.args[0] if has_message else str(error)
+        cause = message_of(error)
         if can_fine_tune:
             return Message(
                 "The checkpoint in {folder} is damaged: {cause}. Copy it again, or start a new run "

@@ -92,7 +92,9 @@ def test_the_tools_take_the_gru(whygrad, gru, ops, tmp_path):
     why = json.loads(whygrad("why", "the c", *model)[1])
     assert why["answer"].startswith("at")
     assert why["examples"]
-    assert json.loads(whygrad("doctor", *model)[1])["healthy"]
+    diagnosis = json.loads(whygrad("doctor", *model)[1])
+    assert diagnosis["healthy"]
+    assert "of your recur, GRU agree" in diagnosis["verdict"]
     assert "recur: not checked" in whygrad("check", ops)[1]
 
     code, _, message = whygrad("why", "the c", "--target", "ha", "--fix", tmp_path / "fixed", *model)
@@ -110,6 +112,12 @@ def test_it_is_fine_tuned_and_never_opened_without_its_class(whygrad, gru, ops, 
         code, _, message = whygrad("generate", "the", "-m", folder)
         assert code == 2
         assert "your own GRU" in message
+
+
+def test_a_class_that_was_edited_after_training_is_named(whygrad, gru):
+    code, _, message = whygrad("generate", "the", "-m", gru, "--ops", EXAMPLE)
+    assert code == 2
+    assert "GRU has changed since" in message
 
 
 def test_the_doctor_finds_a_wrong_step_back_through_time(save, ops):
@@ -132,7 +140,9 @@ class Peeking:
 
 def test_the_doctor_finds_a_model_that_sees_the_future():
     model = package.train(story(), model_class=Peeking, steps=30, lr=0.1, progress=False)
-    assert "future-leak" in [finding.cause for finding in package.diagnose(model, story()).findings]
+    (finding,) = package.diagnose(model, story()).findings
+    assert finding.cause == "future-leak"
+    assert finding.remedy.startswith("# in your class")
 
 
 class TooNarrow:

@@ -5,7 +5,7 @@
 
 import traceback
 
-from whygrad.errors import InputError
+from whygrad.errors import InputError, message_of
 from whygrad.messages import Message
 
 USER_MODULE_NAME = "whygrad_ops"
@@ -28,6 +28,6 @@ def blame_user_file(error: BaseException) -> InputError | None:
             line=line,
             function=frame.f_code.co_qualname,
             error_type=type(error).__name__,
-            error=error.message if isinstance(error, InputError) else str(error),
+            error=message_of(error),
         )
     )

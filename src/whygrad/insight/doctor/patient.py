@@ -75,9 +75,8 @@ class Patient(ABC):
 
     settings: Any  # the task's own `Settings`, as the user gave them
     user_ops: UserOps  # the operations and the model class in the user's `--ops` file, if any
-    max_trials = (
-        100  # how many of the likeliest causes a diagnosis tests by retraining; by default, in effect all
-    )
+    # How many of the likeliest causes a diagnosis tests by retraining; by default, in effect all.
+    max_trials = 100
     max_remedies = 8  # how many remedies a treatment applies before it turns to `last_resort`
 
     @property

@@ -370,9 +370,8 @@ class Explanation:
         # The exception is the output of `compare`, which is the scores before the mask.
         if len(axes) >= 3 and record.operation != "compare":
             axes = axes[:-1]
-        length_by_axis = (
-            self.trace.real
-        )  # such as {"source": 5}, for a sentence of five tokens before its padding
+        # Such as {"source": 5}, for a sentence of five tokens before its padding.
+        length_by_axis = self.trace.real
         return {index: length_by_axis[axis] for index, axis in enumerate(axes) if axis in length_by_axis}
 
     def _is_padding(self, cell: Cell) -> bool:

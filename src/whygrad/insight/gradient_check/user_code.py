@@ -21,6 +21,7 @@ from whygrad.core.tracer import reshaped
 from whygrad.insight.gradient_check.finite_differences import Mismatch
 from whygrad.insight.gradient_check.models import check_calls, check_chaining
 from whygrad.messages import Message
+from whygrad.models.user_class import as_logits
 from whygrad.ops import WITH_BACKWARD, Ops
 
 DROPOUT_RATE = 0.1  # It is above 0, so that a user's own dropout is called.
@@ -100,15 +101,18 @@ def _with_fresh_weights(trained_model: Model) -> Model:
 
 def _select_user_calls(calls: list[Call]) -> list[Call]:
     """Keep the first and the last call of each operation that is not whygrad's own."""
-    # `WITH_BACKWARD` holds whygrad's operations by name, and `reshaped` is a built-in step that stands for a change of
-    # shape.
-    user_calls = [call for call in calls if call.definition not in (WITH_BACKWARD.get(call.name), reshaped)]
+    user_calls = [call for call in calls if not _is_built_in(call)]
     first: dict[Operation, Call] = {}
     last: dict[Operation, Call] = {}
     for call in user_calls:
         first.setdefault(call.definition, call)
         last[call.definition] = call
     return [call for call in user_calls if call is first[call.definition] or call is last[call.definition]]
+
+
+def _is_built_in(call: Call) -> bool:
+    """Tell whether a call is of one of whygrad's operations, or of a step that only reshapes or renames a value."""
+    return call.definition in (WITH_BACKWARD.get(call.name), reshaped, as_logits)
 
 
 def _locate_operation(call: Call) -> Message:

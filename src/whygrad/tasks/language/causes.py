@@ -68,6 +68,11 @@ def future_leak(run: TextMeasurements) -> Suspicion | None:
     """Detect a model that sees later tokens now, or that did in training and so does better without its mask."""
     remedy: Remedy
     if evidence := find_leak(run.model):
+        if not run.is_transformer:  # The leak is in a user's own class, which no setting can mend.
+            advice = Message("# in your class, let each token read only itself and those before it")
+            return Suspicion(
+                evidence, LEAK_EXPLANATION, remedies=[], decisive=True, alone=True, advice=advice
+            )
         user_operations = list(run.device.user_ops.operations)
         attention_operations = [name for name in user_operations if name in ATTENTION_OPERATIONS]
         # Only an operation that the user wrote can leak. The remedy retrains without the user's attention operations,

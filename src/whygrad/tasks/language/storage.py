@@ -4,11 +4,13 @@
 """
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from whygrad.backends.user_ops import UserOps
 from whygrad.core.arrays import Array
 from whygrad.messages import Message
+from whygrad.models.user_class import check_class_is_unchanged
 from whygrad.tasks.language import schema, vocabulary
 from whygrad.tasks.language.networks import network_class_for, network_class_of
 from whygrad.tasks.language.vocabulary import Vocabulary
@@ -48,6 +50,11 @@ class LanguageModelStore(ModelStore[TextModel]):
     def build_model(self, architecture: dict[str, Any], user_ops: UserOps) -> SequenceModel:
         network_class = network_class_for(architecture)
         return network_class.build(network_class.read_shape(architecture, user_ops), user_ops)
+
+    def check_weights(self, model: SequenceModel, weights: Mapping[str, Array], path: Path) -> None:
+        """Blame a user's class, if the model has one, since it may have been edited after training."""
+        for class_name in network_class_of(model).list_needs(model.shape):
+            check_class_is_unchanged(model.parameters, class_name, weights, path)
 
     def unpack_parts(
         self, model: SequenceModel, description: dict[str, Any], files: Mapping[str, bytes]

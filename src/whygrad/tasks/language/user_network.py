@@ -19,7 +19,6 @@ from whygrad.backends import open_device, require_cpu
 from whygrad.backends.devices import Device
 from whygrad.backends.user_ops import UserOps
 from whygrad.core.arrays import Array, Backward
-from whygrad.core.operation import described
 from whygrad.core.parameters import Parameters
 from whygrad.core.run import Run
 from whygrad.core.sentences import Sentences
@@ -27,7 +26,7 @@ from whygrad.errors import InputError
 from whygrad.messages import Message, Option
 from whygrad.models.captions import caption_next_token_scores
 from whygrad.models.gpt import TEXT_AXIS, VOCABULARY_AXIS
-from whygrad.models.user_class import build_user_class, check_scores
+from whygrad.models.user_class import as_logits, build_user_class, check_scores
 from whygrad.models.windows import WindowBatch
 from whygrad.settings import Count
 from whygrad.tasks.language.network import LanguageNetwork, TokenChooser
@@ -51,12 +50,6 @@ class UserShape:
     context: Count
     # The default learning rate depends on the width. The real one is not known, so our default model's stands in.
     width: ClassVar[int] = 128
-
-
-@described(Message("the model's scores, unchanged"))
-def as_logits(scores: Array) -> tuple[Array, Backward]:
-    """Pass the scores on. This step gives them the name "logits" in a trace, whatever the user called them."""
-    return scores, lambda dlogits: dlogits
 
 
 class UserLanguageModel:

@@ -79,8 +79,12 @@ class ModelStore(ABC, Generic[Bundle]):
         with folder.damage_reported(path):
             self.check_description(description)
             model = self.build_model(description.pop("architecture"), user_ops)
+            self.check_weights(model, stored.weights, path)
             model.parameters.load(stored.weights)
             return self.unpack_parts(model, description, stored.files)
+
+    def check_weights(self, model: SequenceModel, weights: Mapping[str, Array], path: Path) -> None:
+        """Refuse weights that do not fit the model for another reason than damage. By default there is none."""
 
     @abstractmethod
     def pack_parts(self, bundle: Bundle) -> PackedParts:

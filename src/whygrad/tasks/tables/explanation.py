@@ -233,9 +233,8 @@ class RowExplanation(Explanation):
         if len(inputs) <= MAX_INPUTS_LISTED_WHOLE:
             return list(range(len(inputs)))
         gradient = self.trace["inputs"].gradient
-        if (
-            gradient is None or not gradient.any()
-        ):  # With no gradient to rank by, the largest inputs are listed.
+        # With no gradient to rank by, the largest inputs are listed.
+        if gradient is None or not gradient.any():
             return find_largest(inputs, TOP_INPUTS_LISTED)
         return find_largest(inputs * gradient[0], TOP_INPUTS_LISTED)
 
@@ -314,9 +313,8 @@ class RowExplanation(Explanation):
             return Message(
                 "These numbers have overflowed, so there is no slope to check. `whygrad doctor` says why."
             )
-        uses_user_code = bool(
-            self.predictor.needs
-        )  # `needs` names the user's own operations and model class.
+        # `needs` names the user's own operations and model class.
+        uses_user_code = bool(self.predictor.needs)
         if uses_user_code:
             return Message(
                 "The chain rule gave {gradient}. Unless this is a corner, a `backward` is wrong. "

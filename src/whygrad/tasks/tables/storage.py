@@ -14,10 +14,10 @@ import numpy as np
 
 from whygrad.backends.user_ops import UserOps, check_stored_operations
 from whygrad.data.tables.reading import Reading
-from whygrad.errors import InputError
 from whygrad.files.folder import StoredModel, damage_reported
 from whygrad.messages import Message
 from whygrad.models.mlp import MLP, RowModel, UserModel
+from whygrad.models.user_class import check_class_is_unchanged
 from whygrad.tasks.tables.columns import Column
 from whygrad.tasks.tables.settings import TableSettings
 
@@ -64,7 +64,7 @@ def unpack_fields(stored: StoredModel, folder: Path, user_ops: UserOps) -> dict[
     model: RowModel | None = None
     if recipe.model_class:
         model = UserModel(user_ops.model_class(recipe.model_class), **network)
-        _check_class_is_unchanged(model, recipe.model_class, stored.weights, folder)
+        check_class_is_unchanged(model.parameters, recipe.model_class, stored.weights, folder)
 
     with damage_reported(folder):
         if model is None:
@@ -89,25 +89,6 @@ def unpack_fields(stored: StoredModel, folder: Path, user_ops: UserOps) -> dict[
             "user_ops": user_ops,
             "needs": list(stored.needs),
         }
-
-
-def _check_class_is_unchanged(
-    model: RowModel, class_name: str, weights: Mapping[str, np.ndarray], folder: Path
-) -> None:
-    """Refuse a user's class whose parameters no longer have the names and shapes of the stored weights."""
-    stored_shapes = {(name, array.shape) for name, array in weights.items()}
-    present_shapes = {(parameter.name, parameter.shape) for parameter in model.parameters}
-    differences = stored_shapes ^ present_shapes
-    if differences:
-        parameter_name, _ = min(differences)
-        raise InputError(
-            Message(
-                "{name} has changed since {folder} was trained with it: they disagree about {parameter}.",
-                name=class_name,
-                folder=folder,
-                parameter=parameter_name,
-            )
-        )
 
 
 def _check_data_record(data: Mapping[str, Any]) -> None:

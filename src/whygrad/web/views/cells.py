@@ -214,9 +214,8 @@ def _has_long_definitions(equations: Equations) -> bool:
     """Tell whether the lines before the last, which define its symbols, take enough rows to be folded away."""
     if equations.sign != "=":  # With a sign such as "+=", each line is an update and none is a definition.
         return False
-    row_count = sum(
-        len(lay_out(line)) for line in equations.lines[:-1]
-    )  # A long sum has a row for each term.
+    # A long sum has a row for each term.
+    row_count = sum(len(lay_out(line)) for line in equations.lines[:-1])
     return row_count >= MIN_FOLDED_ROWS
 
 

@@ -79,9 +79,8 @@ def _read_layer(layer: Any, layer_name: Message) -> DenseArrays:
         activation=activation,
     )
     original_forward = partial(_run_row_by_row, layer, len(neurons))
-    check_same_outputs(
-        assemble_mlp([arrays]), original_forward, problem
-    )  # It raises `problem` if they differ.
+    # It raises `problem` if they differ.
+    check_same_outputs(assemble_mlp([arrays]), original_forward, problem)
     return arrays
 
 

@@ -53,9 +53,8 @@ class DecisionPlot:
         self.x_input = ranked_inputs[0] if x_input is None else min(x_input, last_input)
         self.y_input = default_y_input if y_input is None else min(y_input, last_input)
         # The network's diagram shows only some inputs: the plot's two, and then the most informative.
-        inputs_by_priority = list(
-            dict.fromkeys([self.x_input, self.y_input, *ranked_inputs])
-        )  # with no repeats
+        # With no repeats.
+        inputs_by_priority = list(dict.fromkeys([self.x_input, self.y_input, *ranked_inputs]))
         self.drawn_inputs = sorted(inputs_by_priority[: network.MAX_DRAWN_NEURONS])
 
         # These index the training rows followed by the held-out ones.
@@ -66,9 +65,8 @@ class DecisionPlot:
         coordinates = self._coordinates(_concatenate(self.training_sample, self.shown_rows))
         self.low = coordinates.min(axis=0)
         self.high = coordinates.max(axis=0)
-        data_range = np.where(
-            self.high > self.low, self.high - self.low, 1
-        )  # A constant input needs room too.
+        # A constant input needs room too.
+        data_range = np.where(self.high > self.low, self.high - self.low, 1)
         margin = (GATE_MARGIN if dataset.table.is_gate else MARGIN) * data_range
         self.origin = self.low - margin
         self.extent = self.high - self.low + 2 * margin
@@ -178,9 +176,8 @@ class DecisionPlot:
         else:
             name, column = self._input_features()[input_index]
         ends = [_in_table_units(column, extreme[axis]) for extreme in (self.low, self.high)]
-        if (
-            shows_target and column.form != "number"
-        ):  # The heights are class indices, so name the two classes.
+        # The heights are class indices, so name the two classes.
+        if shows_target and column.form != "number":
             return {
                 "input": input_index,
                 "name": name,
