@@ -31,6 +31,8 @@ UsageError: Any = typer.BadParameter.__base__
 
 def parse_and_run(commands: Mapping[str, Message], words: list[str]) -> int:
     """Run the subcommand that the words name, and return the exit code."""
+    if words and not words[0].startswith("-") and words[0] not in commands:
+        raise InputError(_describe_unknown_command(words[0], commands))
     # Only the first subcommand that the words name is imported. For the others, --help needs just a summary.
     app = build_command_line(commands, loaded=[word for word in words if word in commands][:1])
     try:
