@@ -37,10 +37,12 @@ class Suspicion:
     evidence: Message  # in the run's own numbers
     explanation: Message  # why that stops learning, and what helps
     remedies: Sequence[Remedy]  # to be tried one after another
-    # Decisive evidence accounts for the failure by itself. Evidence that is not decisive is found in healthy runs too,
-    # so it counts only if its remedy also makes the model learn.
+    # The next two flags say what becomes of the cause if retraining with its remedy does not help. By default, it is
+    # then reported only if no other cause explains the failure.
+    # Decisive evidence, such as a loss of NaN, accounts for the failure by itself, so its cause is reported anyway.
     decisive: bool = False
-    weak: bool = False  # A weak suspicion ranks after the others, and is dropped unless a trial confirms it.
+    # Weak evidence is common in healthy runs too. Its cause is tried last, and unless it is also decisive, is dropped.
+    weak: bool = False
     alone: bool = False  # whether it makes all other evidence meaningless, and so is reported alone
     advice: str = ""  # a message to show in the place of a command that trains again
 

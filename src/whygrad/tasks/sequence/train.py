@@ -1,11 +1,12 @@
-"""This module trains a translator or a language model: it takes the data to a model folder.
+"""This module trains a translator or a language model on some data, and saves it in a model folder.
 
 `train_sequence_model` locks the folder, resumes the run in it or begins a new one, and trains. What is particular to a
 task comes from its subclass of `RunSetup`, which reads the data and makes the job. Nothing here knows a model's class.
 
 A *job* is the object that the training loop drives. A *bundle* is a model with its tokenizers and its description
 (model.json). The *settings* are the flags that the user gave, and the *plan* is every hyperparameter, with the defaults
-filled in. The *context* holds the device, the threads and the progress reporter.
+filled in. The *context* holds the device, the threads and the progress reporter. A folder holds the best model so far,
+and while its run is unfinished, also a *checkpoint* of the live weights and the optimiser's state.
 """
 
 from abc import ABC, abstractmethod
@@ -86,7 +87,10 @@ class RunSetup(ABC, Generic[TaskSettings, Dataset, Bundle, TaskPlan]):
 
     @abstractmethod
     def list_chosen_settings(self, saved: Bundle, plan: TaskPlan) -> dict[str, Any]:
-        """Return, by the settings' names, what a saved run chose for the task's own flags that were left out."""
+        """Return the values that a saved run has for this task's own settings, such as {"width": 128}.
+
+        A user may then give `--width 128` with `--resume`, even though the first command left it to the default.
+        """
 
     @abstractmethod
     def read_dataset(self) -> Dataset:
@@ -107,27 +111,33 @@ class RunSetup(ABC, Generic[TaskSettings, Dataset, Bundle, TaskPlan]):
         """Make a new run's first model and its plan, and from those its job."""
 
     def adopt_saved_settings(self, saved: Bundle, plan: TaskPlan, run_folder: RunFolder) -> None:
-        """Go on with the settings that the saved run began with. A flag may be left out, but not changed."""
-        original = type(self.settings)(**run_folder.training["settings"])
+        """Go on with the settings that the saved run began with. The new command may omit any, but change none."""
+        first_flags = type(self.settings)(**run_folder.training["settings"])
         # The plan's `recipe` holds the optimiser's hyperparameters, under the same names as their settings.
-        chosen = (
+        values_in_use = (
             asdict(plan.recipe) | {"batch_tokens": plan.step_tokens} | self.list_chosen_settings(saved, plan)
         )
         advice = Message("start a new run from this model with {--init-from}")
-        self.settings = self.settings.check_resumable(original, chosen, run_folder.model_path, advice)
+        self.settings = self.settings.check_resumable(
+            first_flags, values_in_use, run_folder.model_path, advice
+        )
 
     def measure_speed(self, bundle: Bundle, make_batches: Callable[[int], Iterator[Batch]]) -> float:
         """Return how many tokens a second this model trains at. `make_batches` takes a batch's size in tokens."""
         context = self.context
-        max_rows = context.device.max_rows_per_pass(bundle.model.shape.width)  # tokens in a micro-batch
+        micro_batch_tokens = context.device.max_rows_per_pass(bundle.model.shape.width)
         # The real batch size depends on the speed, so unless the user gave one, half a micro-batch stands in for it.
-        wanted_tokens = self.settings.batch_tokens or max_rows // 2
-        batch_tokens = min(max_rows * context.threads, wanted_tokens)  # at most a micro-batch for each thread
+        wanted_tokens = self.settings.batch_tokens or micro_batch_tokens // 2
+        batch_tokens = min(
+            micro_batch_tokens * context.threads, wanted_tokens
+        )  # at most a micro-batch for each thread
         # The test takes training steps, so it runs on a copy of the weights.
         scratch = bundle.with_weights(context.device.move(bundle.model.parameters.flat.copy()))
         seconds = min(SPEED_TEST_SECONDS, MAX_SPEED_TEST_SHARE * allowed_seconds(self.settings))
         float32 = bool(self.settings.float32)
-        return context.measure_speed(scratch.model, make_batches(batch_tokens), max_rows, float32, seconds)
+        return context.measure_speed(
+            scratch.model, make_batches(batch_tokens), micro_batch_tokens, float32, seconds
+        )
 
     def describe_new_run(
         self, first_model: Bundle, plan: TaskPlan, record: DataRecord, origin: dict[str, str] | None
