@@ -59,6 +59,8 @@ def whygrad(monkeypatch, capsys):
     """whygrad(*arguments, stdin=b"") runs the command in this process: (exit code, output, messages)."""
     from whygrad.cli.main import main
 
+    monkeypatch.setattr("whygrad.notices._language", "en")  # A command's --lang must not outlast its test.
+
     def run(*arguments, stdin=b""):
         monkeypatch.setattr(sys, "argv", ["whygrad", *map(str, arguments)])
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))

@@ -196,7 +196,7 @@ class Blackboard(RowExplanation):
         """Return a step of gradient descent for each parameter that is shown, and what it does to the loss."""
         introduction = Message(
             "Each parameter steps against its gradient, at the learning rate η = {lr}.",
-            lr=format_number(self.learning_rate, SHOWN_DIGITS),
+            lr=format_number(self.rate, SHOWN_DIGITS),
         )
         lines = []
         for layer in range(len(self.mlp.layers)):
@@ -223,7 +223,7 @@ class Blackboard(RowExplanation):
         gradient = Formula(
             self.trace[cell.name].gradient.item(cell.at), symbol=f"∂L/∂{old.symbol}", cell=cell
         )
-        new = old - constant("η", self.learning_rate) * gradient
+        new = old - constant("η", self.rate) * gradient
         if abs(new.value) < ROUNDING_RESIDUE * abs(old.value):  # Show 0, as by hand, and not 1e-17.
             new.value = 0.0
         new_symbol = old.symbol[0] + UPDATED_MARK + old.symbol[1:]  # "w_{21}" becomes "w′_{21}".

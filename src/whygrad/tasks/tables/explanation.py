@@ -60,13 +60,13 @@ class RowExplanation(Explanation):
         """`lr` is the rate of the update that is shown. `cells` names any cells that the user wants worked out."""
         self.predictor = predictor
         self.mlp = predictor.mlp  # our MLP, or else a model of the user's own class
-        self.learning_rate = _choose_learning_rate(lr, predictor)
-        self.typed_values = split_typed_row(row, len(predictor.inputs))  # as text, before encoding
+        self.rate = _choose_learning_rate(lr, predictor)  # the learning rate of the update that is shown
+        self.typed = split_typed_row(row, len(predictor.inputs))  # the row as text, before encoding
         if target is None:
             target_values = self._look_up_gate_answer()
         else:
             target_values = split_typed_row(target, len(predictor.targets))
-        self.batch = predictor.typed(self.typed_values, target_values)  # the encoded row, as a batch of one
+        self.batch = predictor.typed(self.typed, target_values)  # the encoded row, as a batch of one
         # Cross-entropy is fused with the output's activation, and so starts from the logits z.
         self.has_fused_loss = self.mlp.loss_name != "squared"
         trace = self._trace_row(has_target=target_values is not None)
@@ -78,7 +78,7 @@ class RowExplanation(Explanation):
         if name not in GATES:
             return None
         for inputs, answer in zip(*gate(name), strict=True):
-            if [str(value) for value in inputs] == self.typed_values:
+            if [str(value) for value in inputs] == self.typed:
                 return [str(answer)]
         return None
 
@@ -135,7 +135,7 @@ class RowExplanation(Explanation):
             loss_below = self._measure_perturbed_loss(weight, -DIFFERENCE_STEP)
             result |= {
                 "gradients": {name: self.trace[name].gradient.tolist() for name in updated},
-                "lr": self.learning_rate,
+                "lr": self.rate,
                 "updated": {name: value.tolist() for name, value in updated.items()},
                 "loss_after": self._measure_loss_with(updated),
                 "nudge": {"cell": str(weight), "slope": (loss_above - loss_below) / (2 * DIFFERENCE_STEP)},
@@ -183,7 +183,7 @@ class RowExplanation(Explanation):
     def _update_parameters(self) -> dict[str, np.ndarray]:
         """Return each parameter's value after one step of gradient descent. The model is left as it is."""
         return {
-            parameter.name: parameter.value - self.learning_rate * self.trace[parameter.name].gradient
+            parameter.name: parameter.value - self.rate * self.trace[parameter.name].gradient
             for parameter in self.mlp.parameters
         }
 
@@ -242,7 +242,7 @@ class RowExplanation(Explanation):
         """Return a table with each of these inputs' symbol, name, value as typed, and encoded value."""
         names = []
         typed_values = []
-        for column, typed_value in zip(self.predictor.inputs, self.typed_values, strict=True):
+        for column, typed_value in zip(self.predictor.inputs, self.typed, strict=True):
             names += column.names
             typed_values += [typed_value] * len(column.names)
 
@@ -263,7 +263,7 @@ class RowExplanation(Explanation):
         target = self.predictor.targets[0]
         if not target.categories and not target.is_standardised:  # The output needs no decoding.
             return []
-        answer = self.predictor.predict([self.typed_values])[0]
+        answer = self.predictor.predict([self.typed])[0]
         if isinstance(answer, float):
             answer = format_number(answer, SHOWN_DIGITS)
         sentence = Message("So it answers {name} = {answer}.", name=target.name, answer=answer)
