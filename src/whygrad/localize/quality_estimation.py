@@ -17,11 +17,12 @@ from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
+import regex
 
 from whygrad.localize.datatypes import SegmentCandidate
 from whygrad.localize.lexicon import Lexicon, occurs_loosely
 from whygrad.localize.protocols import TextConfig
-from whygrad.text.tokenizers import UNSPACED, UNSPACED_CHARACTER
+from whygrad.text.tokenizers import UNSPACED
 
 MAX_PAIRS_OF_RARE_WORD = 5  # A word is rare if at most this number of training pairs hold it.
 MIN_SURE_PROBABILITY = 0.6  # A word has sure translations if their probabilities add up to at least this.
@@ -36,6 +37,8 @@ NEWTON_STEPS = 20
 MAX_NEWTON_STEP = 0.5  # for any one weight
 MIN_CALIBRATION_SCALE = 0.1  # A scale of 0 or less would lose the confidences' order.
 
+# The `regex` package compiles these wide ranges milliseconds sooner than `re`, which matters at start-up.
+_UNSPACED_CHARACTER = regex.compile(f"[{UNSPACED}]")
 _TARGET_WORD = re.compile(rf"[{UNSPACED}]|[^\W\d{UNSPACED}]+(?:'\w+)?")  # 猫, cat or don't
 
 
@@ -101,7 +104,9 @@ def match_words(source: str, translation: str, lexicon: Lexicon) -> WordMatch:
     """Look for each source word's translations. With an empty lexicon, the match has no source words."""
     text = translation.lower()
     source_words = list(dict.fromkeys(lexicon.words(source))) if lexicon else []
-    match = WordMatch(source_words, _TARGET_WORD.findall(text), is_spaced=not UNSPACED_CHARACTER.search(text))
+    match = WordMatch(
+        source_words, _TARGET_WORD.findall(text), is_spaced=not _UNSPACED_CHARACTER.search(text)
+    )
     searched = set(match.target_words) if match.is_spaced else text  # With no spaces, any substring will do.
     for word in source_words:
         usual = lexicon[word].translations

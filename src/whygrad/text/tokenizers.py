@@ -17,7 +17,6 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
-import regex
 
 from whygrad.errors import InputError
 from whygrad.messages import Message, Option
@@ -36,8 +35,6 @@ UNSPACED = (
     "\u1780-\u17ff"  # Khmer
     "\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff65\U00020000-\U0003ffff"  # Chinese and Japanese
 )
-# This uses the `regex` package, as `re` takes milliseconds to compile these wide ranges, which would slow start-up.
-UNSPACED_CHARACTER = regex.compile(f"[{UNSPACED}]")
 # This matches the byte token of a control character, such as <0x0A>, and any piece that holds a line break or a
 # control character other than the tab.
 CONTROL_PIECE = re.compile(r"<0x([01].|7F)>$|.*[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]", re.DOTALL)
