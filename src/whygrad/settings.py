@@ -19,6 +19,8 @@ from whygrad.messages import LIST_COMMA, Message, Option, in_context, join, plur
 
 Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
 Size = Annotated[int, Field(ge=1, le=100_000)]
+LayerCount = Annotated[int, Field(ge=1, le=1000)]
+ShareBelowOne = Annotated[float, Field(ge=0, lt=1, allow_inf_nan=False)]
 
 
 class BaseSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):

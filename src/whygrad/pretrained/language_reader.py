@@ -20,6 +20,7 @@ from whygrad.messages import Message
 from whygrad.models.gpt import GPT, GPTShape
 from whygrad.pretrained.reader import Reader, Tie, Weights, unexpected_weight
 from whygrad.pretrained.text_tokenizer import TextTokenizer, read_text_tokenizer
+from whygrad.settings import Count, LayerCount
 
 # From an activation's name in config.json to ours.
 ACTIVATIONS = {
@@ -62,8 +63,6 @@ WEIGHT_NAME = re.compile(
     re.VERBOSE,
 )
 
-Count = Annotated[int, Field(ge=1, le=10**9)]
-
 
 class PublishedSizes(BaseModel, strict=True, allow_inf_nan=False, title="Sizes"):
     """These are bounds on a `GPTShape`'s numbers, which are checked because people edit config.json by hand."""
@@ -73,7 +72,7 @@ class PublishedSizes(BaseModel, strict=True, allow_inf_nan=False, title="Sizes")
     width: Count
     ffn: Count  # the feed-forward network's hidden width
     heads: Count
-    layers: Annotated[int, Field(ge=1, le=1000)]
+    layers: LayerCount
     key_heads: Count | None = None
     head_width: Count | None = None
     rotary_base: Annotated[float, Field(gt=0)] | None = None

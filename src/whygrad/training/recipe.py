@@ -10,11 +10,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from whygrad.settings import Count
+from whygrad.settings import Count, ShareBelowOne
 
 OptimizerName = Literal["sgd", "adam", "muon"]
 Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
-ShareBelowOne = Annotated[float, Field(ge=0, lt=1, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 

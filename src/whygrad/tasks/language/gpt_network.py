@@ -21,10 +21,10 @@ from whygrad.messages import Message
 from whygrad.models.gpt import GPT, GPTLayer, GPTShape
 from whygrad.models.windows import WindowBatch
 from whygrad.ops.norm import EPSILON
-from whygrad.settings import Count
+from whygrad.settings import Count, LayerCount
 from whygrad.tasks.language import presets
 from whygrad.tasks.language.network import LanguageNetwork, TokenChooser
-from whygrad.tasks.sequence.schema import LayerCount, Schema
+from whygrad.tasks.sequence.schema import Schema
 from whygrad.training.recipe import NonNegative
 
 # One thread takes this number of tokens through the model at once. With fewer, reading the weights from memory would

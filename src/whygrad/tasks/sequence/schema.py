@@ -11,7 +11,6 @@ from pydantic import BaseModel, Field, field_validator
 
 from whygrad.tasks.sequence.plan import CountFromZero, Plan, read_plan
 
-LayerCount = Annotated[int, Field(ge=1, le=1000)]
 Curve = list[Annotated[list[float], Field(min_length=2, max_length=2)]]  # a list of [step, loss]
 
 

@@ -8,22 +8,18 @@ is the flag for a file of operations that the user has written.
 import os
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from whygrad.errors import InputError
 from whygrad.flag_spec import FlagSpec
 from whygrad.messages import Message, Option
-from whygrad.settings import BaseSettings, Count, Size
+from whygrad.settings import BaseSettings, Count, LayerCount, ShareBelowOne, Size
 
 DEFAULT_MINUTES = 10.0  # the longest that a run takes, unless the user gives it a length
 # This marks a setting that describes the model itself, so that fine-tuning cannot change it.
 FIXED_BY_MODEL = "fixed by the model"
 
-LayerCount = Annotated[int, Field(ge=1, le=1000)]
 VocabularySize = Annotated[int, Field(ge=1, le=1_000_000)]
-Share = Annotated[float, Field(ge=0, lt=1)]
-Positive = Annotated[float, Field(gt=0)]
-NotNegative = Annotated[float, Field(ge=0)]
 Minutes = Annotated[float, Field(gt=0, le=1_000_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -71,7 +67,7 @@ class SequenceSettings(BaseSettings, frozen=True):
         FlagSpec(Message("The most tokens in a vocabulary.")),
         FIXED_BY_MODEL,
     ] = None
-    dropout: Annotated[Share | None, FlagSpec(Message("The share of cells dropped."))] = None
+    dropout: Annotated[ShareBelowOne | None, FlagSpec(Message("The share of cells dropped."))] = None
     batch_tokens: Annotated[
         Count | None,
         FlagSpec(Message("The most target tokens in a step.")),
@@ -80,9 +76,9 @@ class SequenceSettings(BaseSettings, frozen=True):
         Literal["sgd", "adam", "muon"] | None,
         FlagSpec(Message("adam is AdamW."), metavar="sgd|adam|muon"),
     ] = None
-    lr: Annotated[Positive | None, FlagSpec(Message("The highest learning rate."))] = None
+    lr: Annotated[PositiveFloat | None, FlagSpec(Message("The highest learning rate."))] = None
     weight_decay: Annotated[
-        NotNegative | None,
+        NonNegativeFloat | None,
         FlagSpec(Message("Of matrices, as a multiple of the rate.")),
     ] = None
     minutes: Annotated[

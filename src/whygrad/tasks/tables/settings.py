@@ -7,7 +7,7 @@ import math
 from numbers import Integral
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, field_validator
+from pydantic import NonNegativeFloat, NonNegativeInt, field_validator
 
 from whygrad.core import initialisers
 from whygrad.core.initialisers import Initialiser
@@ -15,9 +15,8 @@ from whygrad.data.tables.format import Name, TableFormat
 from whygrad.errors import InputError
 from whygrad.flag_spec import FlagSpec
 from whygrad.messages import Message
-from whygrad.settings import Count
+from whygrad.settings import Count, ShareBelowOne
 
-Share = Annotated[float, Field(ge=0, lt=1)]
 MAX_INITIAL_WEIGHT = 1e100
 
 
@@ -96,7 +95,7 @@ class TableSettings(TableFormat, frozen=True, protected_namespaces=()):
     shuffle: Annotated[bool, FlagSpec(Message("Take the rows in their order."))] = True
     scale: Annotated[bool, FlagSpec(Message("Do not standardise numbers."))] = True
     holdout: Annotated[
-        Share | None,
+        ShareBelowOne | None,
         FlagSpec(
             Message("Rows kept aside for scoring. [default: 0.2]"),
             metavar="SHARE",

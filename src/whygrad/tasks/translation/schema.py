@@ -15,9 +15,9 @@ from whygrad.localize.item_finder import is_script
 from whygrad.localize.items import KINDS, ROLES
 from whygrad.localize.quality_estimation import QualityFeatures
 from whygrad.messages import Message
-from whygrad.settings import Count
+from whygrad.settings import Count, LayerCount
 from whygrad.tasks.sequence.plan import CountFromZero
-from whygrad.tasks.sequence.schema import Curve, LayerCount, Schema, TrainingSchema, ValidationSchema
+from whygrad.tasks.sequence.schema import Curve, Schema, TrainingSchema, ValidationSchema
 from whygrad.tasks.translation.plan import TranslationPlan
 from whygrad.training.recipe import NonNegative, Share
 
